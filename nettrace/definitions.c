@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+#include "nettrace/definitions.h"
+
+#include "nettrace/table.h"
+#include "nettrace/writer.h"
+
+size_t nt_begin_block(struct nt_buffer *out)
+{
+	nt_put_uint(out, 0, sizeof(uint32_t));
+	return out->size;
+}
+
+void nt_end_block(struct nt_buffer *out, size_t begin, enum nt_block kind)
+{
+	uint32_t header = nt_block_header(kind, out->size - begin);
+
+	if (!out->failed)
+		memcpy(out->data + begin - sizeof(header), &header, sizeof(header));
+}
+
+/* By arithmetic, as gmtime_r() takes a lock that a forked child may find held. */
+static void put_date(struct nt_buffer *out, const struct timespec *utc)
+{
+	uint64_t days = utc->tv_sec / 86400, second = utc->tv_sec % 86400;
+	unsigned weekday = (days + 4) % 7, year = 1970, month = 1;
+
+	for (;;) {
+		bool leap = year % 4 == 0 && (year % 100 || year % 400 == 0);
+		unsigned length = month == 2 ? 28u + leap : 30 + (month + month / 8) % 2;
+
+		if (days < length)
+			break;
+		days -= length;
+		year += month / 12;
+		month = month % 12 + 1;
+	}
+	uint16_t date[] = { year,	   month,
+			    weekday,	   days + 1,
+			    second / 3600, second / 60 % 60,
+			    second % 60,   utc->tv_nsec / 1000000 };
+
+	nt_put(out, date, sizeof(date));
+}
+
+void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
+{
+	const uint32_t version[] = { 0, NT_VERSION, 0 };
+	size_t block;
+
+	nt_put(out, NT_MAGIC, strlen(NT_MAGIC));
+	nt_put(out, version, sizeof(version));
+	block = nt_begin_block(out);
+	put_date(out, &header->start_utc);
+	nt_put_uint(out, header->start, 8);
+	nt_put_uint(out, 1000000000, 8);
+	nt_put_uint(out, sizeof(uint64_t), 4);
+	nt_put_uint(out, header->key_count, 4);
+	for (size_t i = 0; i < header->key_count; i++) {
+		nt_put_string(out, header->keys[i].name);
+		nt_put_string(out, header->keys[i].value);
+	}
+	nt_end_block(out, block, NT_BLOCK_TRACE);
+}
+
+/*
+ * Left alone, TraceEvent derives a version 5 GUID from the name, and `dotnet-trace report` then
+ * charges sampled time to the provider's events. Version 8 is for vendors' own schemes.
+ */
+static void put_guid(struct nt_buffer *out, const char *provider)
+{
+	uint64_t low = nt_hash(provider, strlen(provider), 1);
+	uint64_t high = nt_hash(provider, strlen(provider), 2);
+
+	nt_put_uint(out, NT_META_GUID, 1);
+	nt_put_uint(out, low >> 4 | 8ull << 60, 8);
+	nt_put_uint(out, (high & ~0xc0ull) | 0x80, 8);
+}
+
+static void put_field(struct nt_buffer *out, const struct nt_field *field)
+{
+	size_t begin = nt_begin_sized(out);
+
+	nt_put_string(out, field->name);
+	nt_put_uint(out, field->type, 1);
+	if (field->type == NT_ARRAY)
+		nt_put_uint(out, field->element, 1);
+	nt_end_sized(out, begin);
+}
+
+void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema)
+{
+	size_t optional;
+
+	nt_put_string(out, schema->provider);
+	nt_put_varuint(out, schema->id);
+	nt_put_string(out, schema->name);
+	nt_put_uint(out, schema->field_count, 2);
+	for (size_t i = 0; i < schema->field_count; i++)
+		put_field(out, &schema->fields[i]);
+
+	optional = nt_begin_sized(out);
+	nt_put(out, (uint8_t[]){ NT_META_LEVEL, schema->level, NT_META_KEYWORDS }, 3);
+	nt_put_uint(out, schema->keywords, 8);
+	if (schema->opcode)
+		nt_put(out, (uint8_t[]){ NT_META_OPCODE, schema->opcode }, 2);
+	if (!schema->stock)
+		put_guid(out, schema->provider);
+	nt_end_sized(out, optional);
+}
+
+void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
+		   const char *name)
+{
+	size_t row = nt_begin_sized(out);
+
+	nt_put_varuint(out, index);
+	if (pid) {
+		nt_put_uint(out, NT_THREAD_PID, 1);
+		nt_put_varuint(out, pid);
+		nt_put_uint(out, NT_THREAD_TID, 1);
+		nt_put_varuint(out, tid);
+	}
+	if (*name) {
+		nt_put_uint(out, NT_THREAD_NAME, 1);
+		nt_put_string(out, name);
+	}
+	nt_end_sized(out, row);
+}
+
+size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause)
+{
+	/* Capture threads that no writer uses, each with the largest gap that TraceEvent takes. */
+	const uint64_t first = 1ull << 32, most = 8;
+	uint64_t count = lost / INT32_MAX < most ? lost / INT32_MAX + 1 : most;
+	/* What is put here fits, so this buffer is never reallocated. */
+	struct nt_buffer trailer = { .data = out, .capacity = NT_MAX_TRAILER };
+	size_t block = nt_begin_block(&trailer), length = strnlen(cause, 48);
+
+	for (uint64_t i = 0; i < count; i++) {
+		size_t row = nt_begin_sized(&trailer);
+
+		nt_put_varuint(&trailer, first + i);
+		if (!i) {
+			nt_put_uint(&trailer, NT_THREAD_KEY_VALUE, 1);
+			nt_put_string(&trailer, NT_KEY_CUT);
+			nt_put_varuint(&trailer, length);
+			nt_put(&trailer, cause, length);
+		}
+		nt_end_sized(&trailer, row);
+	}
+	nt_end_block(&trailer, block, NT_BLOCK_THREAD);
+
+	block = nt_begin_block(&trailer);
+	nt_put_uint(&trailer, time, 8);
+	nt_put_uint(&trailer, 0, 4);
+	nt_put_uint(&trailer, count, 4);
+	for (uint64_t i = 0; i < count; i++, lost -= INT32_MAX) {
+		nt_put_varuint(&trailer, first + i);
+		nt_put_varuint(&trailer, lost < INT32_MAX ? lost : INT32_MAX);
+	}
+	nt_end_block(&trailer, block, NT_BLOCK_SEQUENCE_POINT);
+	nt_put_uint(&trailer, nt_block_header(NT_BLOCK_END, 0), 4);
+	return trailer.size;
+}

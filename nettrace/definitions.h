@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The writer's encodings of all that is not an event: header, metadata and thread rows. */
+#pragma once
+
+#include "nettrace/buffer.h"
+#include "nettrace/rows.h"
+
+static inline uint32_t nt_block_header(enum nt_block kind, size_t size)
+{
+	return (uint32_t)kind << 24 | size;
+}
+
+/* Whatever is put between these two becomes a block. */
+size_t nt_begin_block(struct nt_buffer *out);
+void nt_end_block(struct nt_buffer *out, size_t begin, enum nt_block kind);
+
+void nt_put_header(struct nt_buffer *out, const struct nt_header *header);
+/* A metadata row's part after its size and id. */
+void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema);
+/* A zero @pid and an empty @name are left out. */
+void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
+		   const char *name);
