@@ -1,0 +1,89 @@
+# Targets: all (the default), install, test, interop, bench, lint, cross, clean.
+
+VERSION := $(shell sed -n 's/.*define RINGTRACE_VERSION "\(.*\)"/\1/p' user/include/ringtrace.h)
+SONAME := libringtrace.so.0
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+CLANG ?= clang
+OBJCOPY ?= objcopy
+PKG_CONFIG ?= pkg-config
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+
+# SANITIZE=address,undefined builds everything with those; give it a BUILD of its own.
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+INCLUDES := -D_GNU_SOURCE -I. -Iuser/include -isystem $(BUILD)
+ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES) -pthread -fno-omit-frame-pointer -MD -MP \
+	$(SANITIZER) $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(LDFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
+libs = $(shell $(PKG_CONFIG) --libs $(1))
+
+CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c)
+READER := $(call objects,nettrace/read*.c)
+ENGINE := $(filter-out $(READER),\
+	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c))
+LIBRARY := $(ENGINE) $(call objects,user/events/*.c user/library/*.c)
+PROFILER := $(call objects,user/profiler/*.c)
+ANALYSIS := $(READER) $(call objects,user/analysis/*.c)
+CLI := $(call objects,user/cli/*.c)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
+
+LIBRARY_LIBS = $(call libs,liburing)
+PROFILER_LIBS = $(call libs,libbpf libdw libelf)
+CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c)
+
+PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PRODUCTS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+
+$(BUILD)/ringtrace: $(CLI) $(ANALYSIS) $(ENGINE)
+	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) -o $@
+
+# -z now: a lazy binding would be resolved inside a signal handler's first event.
+$(BUILD)/$(SONAME): $(LIBRARY) user/library/ringtrace.map
+	$(CC) -shared $(LIBRARY) -Wl,-soname,$(SONAME),-z,nodelete,-z,now \
+		-Wl,--version-script,user/library/ringtrace.map $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@
+
+$(BUILD)/libringtrace.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+# One object with our internal names made local, so that none can clash with the program's.
+$(BUILD)/libringtrace.a: $(LIBRARY)
+	$(CC) -r -nostdlib $^ -o $(@:.a=.o)
+	$(OBJCOPY) --localize-hidden $(@:.a=.o)
+	$(AR) rcs $@ $(@:.a=.o)
+
+$(BUILD)/libringtrace-profile.so: $(PROFILER) $(CONTAINERS)
+	$(CC) -shared $^ -Wl,-z,nodelete,-z,now $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
+
+$(PROFILER): | $(SKELETONS)
+
+MACHINE := $(shell $(CC) -dumpmachine)
+BPF_CFLAGS = -target bpf -O2 -g $(WARNINGS) -I. -idirafter /usr/include/$(MACHINE) \
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MACHINE)),arm64,x86)
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*.mk tests/*/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

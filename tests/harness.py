@@ -1,0 +1,89 @@
+"""What the end-to-end and interop tests share."""
+
+import functools
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+RINGTRACE = BUILD / "ringtrace"
+SANITIZED = bool(os.environ.get("SANITIZE"))
+CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 21, 38, 39
+
+
+def program(name):
+    return BUILD / "tests" / "programs" / name
+
+
+@functools.cache
+def has_capability(number):
+    status = Path("/proc/self/status").read_text()
+    return bool(int(status.split("CapEff:")[1].split()[0], 16) >> number & 1)
+
+
+needs_bpf = unittest.skipUnless(
+    has_capability(CAP_BPF) and has_capability(CAP_PERFMON), "needs CAP_BPF and CAP_PERFMON")
+needs_admin = unittest.skipUnless(has_capability(CAP_SYS_ADMIN), "needs CAP_SYS_ADMIN")
+
+
+class Case(unittest.TestCase):
+    """Each test has a folder of its own, which is its commands' working folder and TMPDIR."""
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="ringtrace-")
+        self.addCleanup(folder.cleanup)
+        self.dir = Path(folder.name)
+        self.trace = self.dir / "trace.nettrace"
+        # A flusher has no standard error, so sanitizers report to files.
+        self.addCleanup(lambda: self.assertEqual(
+            "".join(path.read_text() for path in self.dir.glob("sanitizer.*")), ""))
+
+    def start(self, *command, env=None, **options):
+        """Starts a command, which is killed if it outlives the test."""
+        log = f"log_path={self.dir}/sanitizer"
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("RINGTRACE_")}
+        ours = {"TMPDIR": self.dir, "ASAN_OPTIONS": log, "UBSAN_OPTIONS": log, **(env or {})}
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+                    "stderr": subprocess.PIPE, "cwd": self.dir, "text": True}
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env={**inherited, **{k: str(v) for k, v in ours.items()}}, **{**defaults, **options})
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process, status=0):
+        """Waits for a started command and checks its exit status."""
+        out, err = process.communicate(timeout=120)
+        self.assertEqual(process.returncode, status, f"{process.args}\n{err}")
+        return subprocess.CompletedProcess(process.args, status, out, err)
+
+    def call(self, *command, status=0, **options):
+        return self.finish(self.start(*command, **options), status)
+
+    def ringtrace(self, *arguments, **options):
+        return self.call(RINGTRACE, *arguments, **options)
+
+    def info(self, path=None):
+        return json.loads(self.ringtrace("info", "--json", path or self.trace).stdout)
+
+    def dump(self, path=None, provider=None):
+        lines = self.ringtrace("dump", "--json", path or self.trace).stdout.split("\n")[:-1]
+        return [row for row in map(json.loads, lines) if provider in (None, row["provider"])]
+
+    def folded(self, path=None):
+        """{(process, outermost, ..., innermost): samples}"""
+        text = self.ringtrace("convert", path or self.trace, "--format", "folded").stdout
+        pairs = (line.rsplit(" ", 1) for line in text.splitlines())
+        return {tuple(stack.split(";")): int(weight) for stack, weight in pairs}
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "the condition never came true")
+            time.sleep(0.01)

@@ -1,0 +1,34 @@
+# Check suites (tests/unit), and the programs (tests/programs) that end-to-end tests run.
+
+PYTHON ?= python3
+
+UNIT := $(call objects,tests/unit/*.c)
+PROGRAMS := $(patsubst tests/programs/%,$(BUILD)/tests/programs/%,\
+	$(basename $(wildcard tests/programs/*.c tests/programs/*.cpp)))
+
+# A program that calls nothing of ours does not load the library.
+USE_LIBRARY = -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) $(ALL_LDFLAGS) -lringtrace $(LDLIBS)
+
+.PHONY: test test-build test-unit test-e2e
+
+test: test-unit test-e2e
+
+test-build: all $(BUILD)/tests/check $(PROGRAMS)
+
+test-unit: $(BUILD)/tests/check
+	$<
+
+# T=word runs the tests that have it in their name.
+test-e2e: test-build
+	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) tests/run.py tests/e2e $(T)
+
+$(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER)
+	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
+
+$(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $< $(USE_LIBRARY) -o $@
+
+$(BUILD)/tests/programs/%: tests/programs/%.cpp $(BUILD)/libringtrace.so
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 $(WARNINGS) $(INCLUDES) -MD -MP $(CXXFLAGS) $< $(USE_LIBRARY) -o $@

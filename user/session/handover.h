@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How a program that `record` started gets rings from the recorder. It connects to the socket
+ * that RINGTRACE_RECORDER names, and is sent a ring set and the list of providers. It keeps no
+ * descriptor, and what it has written outlives it.
+ */
+#pragma once
+
+#include "user/session/session.h"
+
+#define RT_RECORDER_VARIABLE "RINGTRACE_RECORDER"
+#define RT_ADDRESS_SIZE 64
+
+/* Returns a close-on-exec socket to poll, and the variable's value; or -errno, logged. */
+int rt_handover_listen(char address[RT_ADDRESS_SIZE]);
+
+/* Serves one program that waits on @listener. Never blocks; a failure is logged. */
+void rt_handover_serve(int listener, struct rt_session *session);

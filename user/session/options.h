@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The one table of options, which feeds the flags, the variables and the options struct. */
+#pragma once
+
+#include "user/include/ringtrace.h"
+
+struct rt_option {
+	const char *flag; /* the long one, without dashes */
+	char letter;	  /* or 0 */
+	const char *variable;
+	const char *argument; /* its name in the help */
+	const char *help;
+	/* Returns NULL, or what a value must look like. @options may keep a pointer to @text. */
+	const char *(*parse)(struct ringtrace_options *options, const char *text);
+};
+
+/* Ends with a zeroed entry. */
+extern const struct rt_option rt_options[];
+
+/* These log what is wrong, calling the option @name, and return -EINVAL. */
+int rt_option_set(struct ringtrace_options *options, const struct rt_option *option,
+		  const char *name, const char *text);
+int rt_options_from_environment(struct ringtrace_options *options);
+/* Copies and checks a caller's struct of any size, or takes defaults for NULL. */
+int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given);
+
+enum rt_fast_path {
+	RT_RSEQ = 1,
+	RT_TSC = 2,
+	RT_IO_URING = 4,
+	RT_BPF = 8,
+};
+
+/* The fast paths that RINGTRACE_DISABLE names, or -EINVAL, logged. */
+int rt_disabled(void);

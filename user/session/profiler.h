@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The contract between a session and libringtrace-profile.so, which exports one struct
+ * rt_profiler_ops. A statically linked program may meet a later profiler, so once released the
+ * structs here and in nettrace/rows.h change only under a new symbol.
+ *
+ * Every call comes from the flusher's thread, whose signals are blocked. Inside a traced program
+ * that thread has a descriptor table of its own: /proc/self/fd is not it, /proc/thread-self/fd is.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "nettrace/rows.h"
+
+#define RT_PROFILER_LIBRARY "libringtrace-profile.so"
+#define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
+
+struct rt_profiler;
+
+enum rt_scope {
+	RT_SCOPE_SELF,	  /* this process's threads, present and future; not its children */
+	RT_SCOPE_PROCESS, /* @pid's threads, and its descendants, present and future */
+	RT_SCOPE_COMMAND, /* likewise, from the exec that @pid is held back from */
+};
+
+struct rt_profiler_config {
+	enum rt_scope scope;
+	pid_t pid;
+	unsigned hz;
+	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
+	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+};
+
+/* The profiler's stream of the trace; the calls are those of nettrace/writer.h. */
+struct rt_profiler_output {
+	int (*schema)(struct rt_profiler_output *output, struct nt_schema *schema);
+	void (*name_thread)(struct rt_profiler_output *output, uint32_t pid, uint32_t tid,
+			    const char *name);
+	/* Events come in time order, and are written as sorted. */
+	void (*event)(struct rt_profiler_output *output, const struct nt_event *event);
+	void (*lost)(struct rt_profiler_output *output, uint64_t count);
+	uint64_t samples; /* the profiler counts them here */
+};
+
+#define RT_WHY_SIZE 512
+
+struct rt_profiler_ops {
+	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
+	int (*open)(struct rt_profiler **profiler, const struct rt_profiler_config *config,
+		    char why[RT_WHY_SIZE]);
+	/* How samples are taken, for the trace header. */
+	const char *(*method)(struct rt_profiler *profiler);
+	/*
+	 * Writes what happened up to @until (CLOCK_MONOTONIC), and returns the time that it
+	 * reached. It must not keep the flusher from the event rings: a sample whose names are
+	 * still being loaded waits, and the result is then less than @until. The @last call writes
+	 * everything.
+	 */
+	uint64_t (*drain)(struct rt_profiler *profiler, struct rt_profiler_output *output,
+			  uint64_t until, bool last);
+	void (*close)(struct rt_profiler *profiler);
+};
+
+/* Loads the profiler, unless RINGTRACE_DISABLE forbids it. On NULL, @why says why. */
+const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE]);
