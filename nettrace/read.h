@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads NetTrace version 6 as a stream, and gives its events in time order; equal times keep
+ * the file's order. Nothing in the input is trusted, and text from it may hold any byte but NUL.
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "nettrace/rows.h"
+
+/*
+ * Memory is these two limits and one block of at most 16 MB. Events wait until a sorted row or a
+ * sequence point releases them; past the limit the oldest go out anyway. Definitions past theirs
+ * end the reading.
+ */
+#define NT_READ_MAX_HELD ((size_t)1 << 30)
+#define NT_READ_MAX_DEFINED ((size_t)1 << 30)
+#define NT_READ_MAX_NESTING 16
+
+struct nt_reader;
+
+struct nt_source {
+	/* As read(), but returns -errno. */
+	ssize_t (*read)(void *context, void *data, size_t size);
+	void *context;
+	size_t max_held;    /* 0 for NT_READ_MAX_HELD */
+	size_t max_defined; /* 0 for NT_READ_MAX_DEFINED */
+};
+
+struct nt_read_header {
+	unsigned version;
+	unsigned pointer_size;
+	struct timespec start_utc;
+	uint64_t start_ticks;
+	uint64_t start; /* the same in nanoseconds, on the writer's clock */
+	uint64_t ticks_per_second;
+	const struct nt_key *keys;
+	size_t key_count;
+};
+
+struct nt_read_field {
+	const char *name;
+	uint8_t type;			   /* enum nt_type */
+	uint16_t count;			   /* an object's members, or a fixed array's elements */
+	const struct nt_read_field *inner; /* an object's members, or any array's element */
+};
+
+/* Lives as long as the reader. */
+struct nt_read_schema {
+	uint32_t index; /* counts the distinct schemas from 0 */
+	uint32_t id;
+	const char *provider;
+	const char *name;
+	uint8_t level;
+	uint8_t opcode;
+	uint8_t version;
+	uint64_t keywords;
+	uint32_t field_count;	      /* at every depth */
+	struct nt_read_field payload; /* an object */
+};
+
+struct nt_read_thread {
+	uint64_t pid;
+	uint64_t tid;
+	const char *name;
+};
+
+struct nt_read_stack {
+	size_t depth;
+	uint64_t frames[]; /* leaf first */
+};
+
+struct nt_read_event {
+	int64_t time; /* nanoseconds from the trace's start */
+	const struct nt_read_schema *schema;
+	const struct nt_read_thread *thread;
+	const struct nt_read_stack *stack; /* never NULL */
+	const uint8_t *payload;
+	uint32_t size;
+	uint32_t cpu;
+};
+
+enum nt_ending {
+	NT_READING,
+	NT_COMPLETE,
+	NT_CUT,	    /* the input ends early, or its writer says that it could not finish */
+	NT_DAMAGED, /* or past a limit, or the source failed */
+	NT_REFUSED, /* not even the header could be read */
+};
+
+/* Runs ahead of the events, and is final once they end. */
+struct nt_read_status {
+	enum nt_ending ending;
+	char cause[160];
+	uint64_t offset; /* of the cut or the damage */
+	uint64_t bytes;
+	uint64_t lost;
+	uint64_t disordered; /* events that came out older than one before them */
+};
+
+/* Reads the header. NULL if memory ran out; otherwise see whether the status is NT_REFUSED. */
+struct nt_reader *nt_reader_open(const struct nt_source *source);
+void nt_reader_close(struct nt_reader *reader);
+
+const struct nt_read_header *nt_reader_header(const struct nt_reader *reader);
+const struct nt_read_status *nt_reader_status(const struct nt_reader *reader);
+
+/* The next event, which holds until the next call; NULL after the last sound one. */
+const struct nt_read_event *nt_reader_next(struct nt_reader *reader);

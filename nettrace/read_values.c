@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+#include "nettrace/read_values.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "nettrace/read_cursor.h"
+
+#define MAX_STEPS (1 << 20)
+#define SECONDS_FROM_1601_TO_1970 11644473600
+
+struct decoder {
+	struct nt_cursor payload;
+	const uint8_t *reached; /* by a location */
+	size_t steps; /* left; empty objects and overlapping locations make values from nothing */
+	struct nt_buffer *text;
+	nt_value_fn *visit;
+	void *context;
+};
+
+static void put_utf8(struct nt_buffer *out, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	nt_put_uint(out, leads[more] | code >> 6 * more, 1);
+	while (more--)
+		nt_put_uint(out, 0x80 | (code >> 6 * more & 0x3f), 1);
+}
+
+static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
+{
+	while (nt_left(&units)) {
+		uint32_t code = nt_take_uint(&units, 2), low;
+		struct nt_cursor after = units;
+
+		low = nt_take_uint(&after, 2);
+		if (code >> 10 == 0x36 && low >> 10 == 0x37) {
+			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+			units = after;
+		}
+		put_utf8(out, code >> 11 == 0x1b ? 0xfffd : code);
+	}
+}
+
+static void put_guid(struct nt_buffer *out, struct nt_cursor *in)
+{
+	unsigned a = nt_take_uint(in, 4), b = nt_take_uint(in, 2), c = nt_take_uint(in, 2);
+	unsigned long long rest = __builtin_bswap64(nt_take_uint(in, 8));
+	char text[40];
+
+	nt_put(out, text,
+	       snprintf(text, sizeof(text), "%08x-%04x-%04x-%04llx-%012llx", a, b, c, rest >> 48,
+			rest & 0xffffffffffff));
+}
+
+/* A Windows FILETIME, as .NET writes it and TraceEvent reads it, whatever the format says. */
+static void put_date(struct nt_buffer *out, uint64_t ticks)
+{
+	time_t seconds = (time_t)(ticks / 10000000) - SECONDS_FROM_1601_TO_1970;
+	struct tm date;
+	char text[40];
+
+	nt_put(out, text, strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &date)));
+	nt_put(out, text, snprintf(text, sizeof(text), ".%07uZ", (unsigned)(ticks % 10000000)));
+}
+
+static struct nt_cursor take_terminated(struct nt_cursor *in)
+{
+	const uint8_t *start = in->at;
+
+	while (nt_take_uint(in, 2))
+		;
+	return nt_cursor(start, in->failed ? 0 : in->at - start - 2);
+}
+
+static bool is_unit(unsigned type)
+{
+	return type == NT_UTF8_UNIT || type == NT_UTF16_UNIT;
+}
+
+/* Takes @count values of @type as one text. */
+static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char *name,
+		      unsigned type, size_t count)
+{
+	struct nt_buffer *text = decoder->text;
+
+	nt_buffer_clear(text);
+	if (type == NT_GUID)
+		put_guid(text, in);
+	else if (type == NT_DATETIME)
+		put_date(text, nt_take_uint(in, 8));
+	else if (type == NT_UTF16_STRING)
+		put_utf16(text, take_terminated(in));
+	else if (type == NT_UTF16_UNIT)
+		put_utf16(text, nt_take(in, 2 * count));
+	else if (!nt_take(in, count).failed)
+		nt_put(text, in->at - count, count);
+	nt_put_uint(text, 0, 1);
+	if (in->failed || text->failed)
+		return false;
+	decoder->steps -= MIN(decoder->steps, count);
+	decoder->visit(decoder->context,
+		       &(struct nt_value){ NT_VALUE_TEXT, name, .text = (char *)text->data });
+	return true;
+}
+
+static bool take_number(struct decoder *decoder, struct nt_cursor *in, const char *name,
+			unsigned type)
+{
+	size_t size = nt_type_size(type);
+	struct nt_value value = { NT_VALUE_UNSIGNED, name,
+				  .u = size ? nt_take_uint(in, size) : nt_take_varuint(in) };
+	float single;
+
+	switch (type) {
+	case NT_BOOL8:
+	case NT_BOOL32:
+		value.kind = NT_VALUE_BOOL;
+		break;
+	case NT_I8:
+	case NT_I16:
+	case NT_I32:
+	case NT_I64:
+		value.kind = NT_VALUE_SIGNED;
+		value.i = (int64_t)(value.u << (64 - 8 * size) % 64) >> (64 - 8 * size) % 64;
+		break;
+	case NT_VARINT:
+		value.kind = NT_VALUE_SIGNED;
+		value.u = value.u >> 1 ^ -(value.u & 1);
+		break;
+	case NT_F32:
+		memcpy(&single, &value.u, sizeof(single));
+		value.kind = NT_VALUE_F32;
+		value.f = single;
+		break;
+	case NT_F64:
+		value.kind = NT_VALUE_F64;
+		break;
+	default:
+		if (!size && type != NT_VARUINT)
+			return false;
+	}
+	if (!in->failed)
+		decoder->visit(decoder->context, &value);
+	return !in->failed;
+}
+
+static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *field);
+
+static bool take_members(struct decoder *decoder, struct nt_cursor *in,
+			 const struct nt_read_field *object)
+{
+	for (size_t i = 0; i < object->count; i++)
+		if (!take_value(decoder, in, &object->inner[i]))
+			return false;
+	return true;
+}
+
+static void mark(struct decoder *decoder, enum nt_value_kind kind, const char *name)
+{
+	decoder->visit(decoder->context, &(struct nt_value){ .kind = kind, .name = name });
+}
+
+static bool take_object(struct decoder *decoder, struct nt_cursor *in,
+			const struct nt_read_field *object)
+{
+	bool sound;
+
+	mark(decoder, NT_VALUE_OBJECT, object->name);
+	sound = take_members(decoder, in, object);
+	mark(decoder, NT_VALUE_END, NULL);
+	return sound;
+}
+
+/* A @count of SIZE_MAX takes all that is left. */
+static bool take_array(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *array, size_t count)
+{
+	unsigned type = array->inner->type;
+	bool all = count == SIZE_MAX, sound = true;
+
+	if (in->failed)
+		return false;
+	if (is_unit(type))
+		return take_text(decoder, in, array->name, type,
+				 all ? nt_left(in) >> (type == NT_UTF16_UNIT) : count);
+	mark(decoder, NT_VALUE_LIST, array->name);
+	for (size_t i = 0; sound && (all ? nt_left(in) > 0 : i < count); i++)
+		sound = take_value(decoder, in, array->inner);
+	mark(decoder, NT_VALUE_END, NULL);
+	return sound;
+}
+
+static bool take_location(struct decoder *decoder, struct nt_cursor *in,
+			  const struct nt_read_field *array)
+{
+	size_t position = nt_take_uint(in, 2), size = nt_take_uint(in, 2);
+	struct nt_cursor rest = decoder->payload, elements;
+
+	if (array->type == NT_REL_LOC)
+		rest.at = in->at;
+	nt_take(&rest, position);
+	elements = nt_take(&rest, size);
+	decoder->reached = MAX(decoder->reached, rest.at);
+	return !in->failed && take_array(decoder, &elements, array, SIZE_MAX);
+}
+
+static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *field)
+{
+	if (!decoder->steps)
+		return false;
+	decoder->steps--;
+	switch (field->type) {
+	case NT_OBJECT:
+		return take_object(decoder, in, field);
+	case NT_ARRAY:
+		return take_array(decoder, in, field, nt_take_uint(in, 2));
+	case NT_FIXED_ARRAY:
+		return take_array(decoder, in, field, field->count);
+	case NT_REL_LOC:
+	case NT_DATA_LOC:
+		return take_location(decoder, in, field);
+	case NT_UTF16_STRING:
+	case NT_UTF16_UNIT:
+	case NT_UTF8_UNIT:
+	case NT_GUID:
+	case NT_DATETIME:
+		return take_text(decoder, in, field->name, field->type, 1);
+	default:
+		return take_number(decoder, in, field->name, field->type);
+	}
+}
+
+bool nt_read_values(const struct nt_read_event *event, struct nt_buffer *scratch,
+		    nt_value_fn *visit, void *context)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	size_t steps = (size_t)event->size * NT_READ_MAX_NESTING + event->schema->field_count;
+	struct decoder decoder = { in, in.at, MIN(steps, MAX_STEPS), scratch, visit, context };
+
+	return take_members(&decoder, &in, &event->schema->payload) &&
+	       MAX(in.at, decoder.reached) == in.end;
+}
