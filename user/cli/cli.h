@@ -2,6 +2,10 @@
 /* What the commands share. Results go to standard output, messages to standard error. */
 #pragma once
 
+#include <getopt.h>
+#include <stdint.h>
+#include <stdio.h>
+
 enum {
 	CLI_OK = 0,
 	CLI_FAILED = 1,
@@ -15,3 +19,45 @@ int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
+
+/* messages.c. Each prints one line, in which any text is safe. */
+
+#define CLI_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+
+void cli_note(const char *format, ...) CLI_PRINTF(1);
+void cli_warn(const char *format, ...) CLI_PRINTF(1);
+/* Returns CLI_FAILED. */
+int cli_fail(const char *format, ...) CLI_PRINTF(1);
+/* Points to @command's help, and returns CLI_WRONG_CALL. */
+int cli_wrong_call(const char *command, const char *format, ...) CLI_PRINTF(2);
+/* The handler of rt_log(). */
+void cli_log(int level, const char *message);
+/* Returns @memory, or exits if it is NULL. */
+void *cli_allocated(void *memory) __attribute__((returns_nonnull));
+
+/* arguments.c */
+
+/*
+ * getopt_long() that knows -h and --help, for which it prints @help and exits. A wrong option is
+ * explained, and exits with CLI_WRONG_CALL. Start @letters with '+' to stop at the first operand.
+ */
+int cli_option(int argc, char **argv, const char *letters, const struct option *options,
+	       const char *help);
+/* The one operand after the options; exits with CLI_WRONG_CALL if there is not just one. */
+const char *cli_only_file(int argc, char **argv);
+/* Whether @typed is plausibly a slip for @word. */
+int cli_resembles(const char *typed, const char *word);
+
+/* text.c */
+
+/* Prints untrusted text, with control characters and invalid UTF-8 as escapes. */
+void cli_put_text(FILE *out, const char *text);
+/* Likewise for serialized JSON, which stays valid. */
+void cli_put_json_text(FILE *out, const char *json);
+
+/* "1,234,567". The text holds to the end of the enclosing block. */
+#define cli_count(count) cli_format_count((char[32]){ 0 }, count)
+const char *cli_format_count(char text[32], uint64_t count);
+/* "12.3 MB", likewise. */
+#define cli_size(bytes) cli_format_size((char[32]){ 0 }, bytes)
+const char *cli_format_size(char text[32], uint64_t bytes);

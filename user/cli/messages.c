@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "user/cli/cli.h"
+#include "user/include/ringtrace.h"
+
+static void say(const char *kind, const char *command, const char *format, va_list arguments)
+{
+	char line[8192];
+
+	vsnprintf(line, sizeof(line), format, arguments);
+	flockfile(stderr);
+	fprintf(stderr, "ringtrace: %s", kind);
+	cli_put_text(stderr, line);
+	if (command)
+		fprintf(stderr, "; see 'ringtrace %s%s--help'", command, *command ? " " : "");
+	fputc('\n', stderr);
+	funlockfile(stderr);
+}
+
+#define SAY(kind, command, format)                     \
+	do {                                           \
+		va_list arguments;                     \
+		va_start(arguments, format);           \
+		say(kind, command, format, arguments); \
+		va_end(arguments);                     \
+	} while (0)
+
+void cli_note(const char *format, ...)
+{
+	SAY("", NULL, format);
+}
+
+void cli_warn(const char *format, ...)
+{
+	SAY("warning: ", NULL, format);
+}
+
+int cli_fail(const char *format, ...)
+{
+	SAY("", NULL, format);
+	return CLI_FAILED;
+}
+
+int cli_wrong_call(const char *command, const char *format, ...)
+{
+	SAY("", command, format);
+	return CLI_WRONG_CALL;
+}
+
+void cli_log(int level, const char *message)
+{
+	if (level == RINGTRACE_WARNING)
+		cli_warn("%s", message);
+	else
+		cli_note("%s", message);
+}
+
+void *cli_allocated(void *memory)
+{
+	if (!memory)
+		exit(cli_fail("out of memory"));
+	return memory;
+}
