@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of processes and addresses, as of the last Universal.System event learned. */
+#pragma once
+
+#include <limits.h>
+
+#include "nettrace/read.h"
+#include "nettrace/table.h"
+
+#define RT_NAMES_MAX_BYTES ((size_t)1 << 30)
+
+/* The texts that it gives hold until it learns more. */
+struct rt_names {
+	struct nt_table texts;
+	struct nt_table processes;   /* by pid */
+	struct nt_table mapping_ids; /* to the index of the latest mapping with that id */
+	struct nt_buffer mappings;
+	size_t cost;
+	uint64_t changes;
+};
+
+/* @function may lie in @spare. */
+struct rt_frame {
+	const char *function; /* else module+0xoffset, else the address */
+	const char *module;   /* a file's base name, or "" */
+	bool kernel;
+	char spare[NAME_MAX + 32];
+};
+
+void rt_names_init(struct rt_names *names);
+void rt_names_free(struct rt_names *names);
+
+/* Takes a Universal.System event, and passes over a malformed one. -E2BIG past the limit. */
+int rt_names_learn(struct rt_names *names, const struct nt_read_event *event);
+
+/* NULL if it has no name. */
+const char *rt_names_process(const struct rt_names *names, uint64_t pid);
+/* Differs whenever one of the process's names may. */
+uint64_t rt_names_version(const struct rt_names *names, uint64_t pid);
+void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address,
+		    struct rt_frame *frame);

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/formats.h"
+#include "user/cli/input.h"
+
+static const char help[] =
+	"Usage: ringtrace convert FILE... --format FORMAT [--profile PROFILE] [-o OUT]\n"
+	"\n"
+	"Writes the profile of one or more traces, summed, in another format. FILE may be -.\n"
+	"\n"
+	"  -f, --format FORMAT    folded: a line for each stack, for flame graph tools\n"
+	"      --profile PROFILE  cpu (the default): CPU samples\n"
+	"  -o, --output OUT       instead of standard output\n";
+
+static const struct format {
+	const char *name;
+	void (*write)(FILE *out, const struct rt_profile *profile);
+} formats[] = {
+	{ "folded", cli_write_folded },
+};
+
+struct request {
+	const struct format *format;
+	const char *output; /* NULL for standard output */
+	char **files;	    /* ends with NULL */
+};
+
+static const struct format *find_format(const char *name)
+{
+	for (size_t i = 0; i < sizeof(formats) / sizeof(*formats); i++)
+		if (!strcasecmp(name, formats[i].name))
+			return &formats[i];
+	exit(cli_wrong_call("convert", "unknown format '%s'; there is: folded", name));
+}
+
+static struct request parse(int argc, char **argv)
+{
+	static const struct option options[] = { { "format", required_argument, NULL, 'f' },
+						 { "profile", required_argument, NULL, 'P' },
+						 { "output", required_argument, NULL, 'o' },
+						 { 0 } };
+	struct request request = { 0 };
+	int option;
+
+	while ((option = cli_option(argc, argv, "f:o:", options, help)) != -1) {
+		if (option == 'f')
+			request.format = find_format(optarg);
+		else if (option == 'o')
+			request.output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+		else if (strcasecmp(optarg, "cpu") != 0)
+			exit(cli_wrong_call("convert", "unknown profile '%s'; there is: cpu",
+					    optarg));
+	}
+	if (optind == argc)
+		exit(cli_wrong_call("convert", "convert needs a trace file"));
+	if (!request.format)
+		exit(cli_wrong_call("convert", "convert needs a format, such as --format folded"));
+	request.files = argv + optind;
+	return request;
+}
+
+static bool overwrites_input(const struct request *request)
+{
+	struct stat out, in;
+
+	if (!request->output || stat(request->output, &out) || !S_ISREG(out.st_mode))
+		return false;
+	for (char **file = request->files; *file; file++)
+		if (!(strcmp(*file, "-") != 0 ? stat(*file, &in) : fstat(STDIN_FILENO, &in)) &&
+		    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+			return true;
+	return false;
+}
+
+static int write_output(const struct request *request, const struct rt_profile *profile)
+{
+	FILE *out = request->output ? fopen(request->output, "we") : stdout;
+	bool failed;
+
+	if (!out)
+		return cli_fail("%s: %s", request->output, strerror(errno));
+	request->format->write(out, profile);
+	if (!request->output)
+		return CLI_OK;
+	failed = ferror(out);
+	if (fclose(out) || failed)
+		return cli_fail("%s: %s", request->output, strerror(errno));
+	return CLI_OK;
+}
+
+/* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */
+static int convert(const struct request *request, struct rt_profile *profile)
+{
+	int status = CLI_OK;
+
+	for (char **file = request->files; *file; file++) {
+		struct cli_input input;
+
+		if (cli_input_open(&input, *file))
+			return CLI_FAILED;
+		cli_input_profile(&input, profile);
+		status |= cli_input_close(&input);
+	}
+	if (!profile->weight)
+		cli_warn(CLI_NO_SAMPLES);
+	return write_output(request, profile) | status;
+}
+
+int cli_convert(int argc, char **argv)
+{
+	struct request request = parse(argc, argv);
+	struct rt_profile profile;
+	int status;
+
+	if (overwrites_input(&request))
+		return cli_wrong_call("convert", "the output %s is also an input", request.output);
+	rt_profile_init(&profile);
+	status = convert(&request, &profile);
+	rt_profile_free(&profile);
+	return status;
+}

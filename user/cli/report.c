@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/input.h"
+
+#define DEFAULT_ROWS 30
+#define MAX_MODULE_WIDTH 28
+
+static const char help[] =
+	"Usage: ringtrace report [-n ROWS] FILE\n"
+	"\n"
+	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
+	"function itself; total adds what it called. FILE may be -.\n"
+	"\n"
+	"  -n, --top ROWS  how many functions (default 30; 0 for all)\n";
+
+static size_t parse_rows(const char *text)
+{
+	char *end;
+	long long rows = strtoll(text, &end, 10);
+
+	if (end == text || *end || rows < 0)
+		exit(cli_wrong_call("report", "--top takes a number of rows, not '%s'", text));
+	return rows ? (size_t)rows : SIZE_MAX;
+}
+
+static int module_width(const struct rt_profile *profile, const struct rt_hot *hot, size_t count)
+{
+	size_t width = strlen("Module");
+
+	for (size_t i = 0; i < count; i++)
+		width = MAX(width, strlen(rt_profile_function(profile, hot[i].function).module));
+	return (int)MIN(width, MAX_MODULE_WIDTH);
+}
+
+static void print_hottest(const struct rt_profile *profile, size_t rows)
+{
+	size_t count;
+	struct rt_hot *hot = cli_allocated(rt_profile_hottest(profile, &count));
+	int width = module_width(profile, hot, MIN(rows, count));
+	double percent = 100 / (double)profile->weight;
+
+	printf("\n%7s %7s %11s  %-*s  %s\n", "Self", "Total", "Samples", width, "Module",
+	       "Function");
+	for (size_t i = 0; i < MIN(rows, count); i++) {
+		struct rt_function function = rt_profile_function(profile, hot[i].function);
+
+		printf("%6.1f%% %6.1f%% %11s  ", (double)hot[i].self * percent,
+		       (double)hot[i].total * percent, cli_count(hot[i].self));
+		cli_put_text(stdout, function.module);
+		printf("%*s  ", MAX(width - (int)strlen(function.module), 0), "");
+		cli_put_text(stdout, function.name);
+		putchar('\n');
+	}
+	if (count > rows)
+		printf("... and %s more; -n 0 lists all\n", cli_count(count - rows));
+	free(hot);
+}
+
+static void print_report(const struct rt_trace *trace, const struct rt_profile *profile,
+			 size_t rows)
+{
+	const struct nt_read_status *status = nt_reader_status(trace->reader);
+
+	if (profile->weight)
+		printf("%s CPU sample%s\n", cli_count(profile->weight),
+		       profile->weight == 1 ? "" : "s");
+	else
+		puts("This trace has " CLI_NO_SAMPLES ".");
+	if (status->lost)
+		printf("Events or samples were lost: %s are missing from this trace.\n",
+		       cli_count(status->lost));
+	if (status->ending != NT_COMPLETE)
+		puts("The trace is incomplete.");
+	if (profile->weight)
+		print_hottest(profile, rows);
+}
+
+int cli_report(int argc, char **argv)
+{
+	static const struct option options[] = { { "top", required_argument, NULL, 'n' }, { 0 } };
+	size_t rows = DEFAULT_ROWS;
+	struct rt_profile profile;
+	struct cli_input input;
+
+	while (cli_option(argc, argv, "n:", options, help) != -1)
+		rows = parse_rows(optarg);
+	if (cli_input_open(&input, cli_only_file(argc, argv)))
+		return CLI_FAILED;
+	rt_profile_init(&profile);
+	cli_input_profile(&input, &profile);
+	print_report(&input.trace, &profile, rows);
+	rt_profile_free(&profile);
+	return cli_input_close(&input);
+}
