@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* Traces that are written to memory and read from there. */
+#pragma once
+
+#include <sys/param.h>
+
+#include "nettrace/read_cursor.h"
+#include "nettrace/read_values.h"
+#include "nettrace/writer.h"
+#include "tests/unit/suite.h"
+
+#define TRACE_START 1000000
+
+/* Check records every passing assertion, which is too slow for each of a million events. */
+#define require(condition)                                      \
+	do {                                                    \
+		if (!(condition))                               \
+			ck_abort_msg("failed: %s", #condition); \
+	} while (0)
+
+struct memory_trace {
+	struct nt_buffer bytes;
+	struct nt_totals totals;
+};
+
+struct memory_source {
+	struct nt_cursor in;
+	size_t chunk; /* the most that one read gives */
+};
+
+static inline void memory_output(void *context, const void *data, size_t size,
+				 const struct nt_totals *totals)
+{
+	struct memory_trace *trace = context;
+
+	nt_put(&trace->bytes, data, size);
+	trace->totals = *totals;
+}
+
+static inline struct nt_writer *memory_writer(struct memory_trace *trace)
+{
+	const struct nt_key key = { "Key", "välue" };
+	struct nt_header header = { .start = TRACE_START, .keys = &key, .key_count = 1 };
+	struct nt_writer *writer = NULL;
+
+	require(!nt_writer_open(&writer, &header, memory_output, trace));
+	return writer;
+}
+
+static inline ssize_t memory_read(void *context, void *data, size_t size)
+{
+	struct memory_source *source = context;
+
+	size = MIN(MIN(size, source->chunk), nt_left(&source->in));
+	memcpy(data, nt_take(&source->in, size).at, size);
+	return (ssize_t)size;
+}
+
+static inline struct nt_source memory_source(struct memory_source *source, const void *data,
+					     size_t size)
+{
+	*source = (struct memory_source){ nt_cursor(data, size), SIZE_MAX };
+	return (struct nt_source){ .read = memory_read, .context = source };
+}
