@@ -53,14 +53,14 @@ static enum role role_of(struct rt_trace *trace, const struct nt_read_schema *sc
 
 /*
  * We write a sample twice: a cpu event, then its ThreadSample. Other writers have only one of the
- * two. .NET, which writes no Universal.System events, counts threads that are off the CPU too.
+ * two. .NET, which writes no Universal events, counts threads that are off the CPU too.
  */
 static bool counts_as_sample(struct rt_trace *trace, const struct nt_read_event *event)
 {
 	bool paired = trace->last_cpu.unpaired && trace->last_cpu.tid == event->thread->tid &&
 		      trace->last_cpu.time == event->time;
 
-	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && trace->names.changes)
+	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && trace->native)
 		return false;
 	trace->last_cpu.unpaired = false;
 	return !paired;
@@ -75,12 +75,13 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 		return NULL;
 	switch (role_of(trace, event->schema)) {
 	case SYSTEM:
+		trace->native = true;
 		trace->error = rt_names_learn(&trace->names, event);
 		if (trace->error)
 			return NULL;
 		break;
 	case CPU:
-		trace->sample = trace->last_cpu.unpaired = true;
+		trace->native = trace->sample = trace->last_cpu.unpaired = true;
 		trace->last_cpu.tid = event->thread->tid;
 		trace->last_cpu.time = event->time;
 		break;

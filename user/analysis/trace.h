@@ -13,6 +13,7 @@ struct rt_trace {
 	int error; /* from the names; it ended the reading */
 
 	struct nt_buffer roles; /* by schema */
+	bool native;		/* a Universal provider has been seen */
 	struct {
 		bool unpaired;
 		uint64_t tid;
