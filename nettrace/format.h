@@ -13,7 +13,7 @@
 #define NT_MAX_PAYLOAD 65436
 #define NT_MAX_ELEMENTS 32767
 #define NT_MAX_FRAMES 8190
-#define NT_MAX_EVENT_ID 65535
+#define NT_MAX_EVENT_ID 65533 /* the two above it mean "a manifest" and "no id" */
 
 /* A thread row with this key says that the writer could not finish; the value is the cause. */
 #define NT_KEY_CUT "ringtrace.Cut"

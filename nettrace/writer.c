@@ -170,6 +170,8 @@ static int claim_event_id(struct nt_writer *writer, struct nt_schema *schema)
 		uint32_t known = writer->event_ids.count;
 		int index;
 
+		if (schema->id > NT_MAX_EVENT_ID)
+			continue;
 		nt_buffer_clear(key);
 		nt_put_uint(key, schema->id, 2);
 		nt_put_string(key, schema->provider);

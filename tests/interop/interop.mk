@@ -1,0 +1,33 @@
+# make interop: the real dotnet-trace and TraceEvent read our traces. Needs the .NET SDK 9 or later.
+
+DOTNET_TRACE_VERSION := 10.0.731102
+# The first is the one inside that dotnet-trace.
+TRACEEVENT_OLD := 3.1.23
+TRACEEVENT_NEW := 4.0.0
+
+INTEROP := $(abspath $(BUILD))/interop
+DOTNET_TRACE := $(INTEROP)/dotnet-trace-$(DOTNET_TRACE_VERSION)/dotnet-trace
+DOTNET := DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 dotnet
+REFERENCE_READERS := $(foreach version,$(TRACEEVENT_OLD) $(TRACEEVENT_NEW),\
+	$(INTEROP)/$(version)/Reader.dll)
+
+.PHONY: interop
+
+interop: all $(PROGRAMS) $(BUILD)/tests/interop/corners $(DOTNET_TRACE) $(REFERENCE_READERS)
+	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) DOTNET_TRACE=$(DOTNET_TRACE) \
+		TRACEEVENT_VERSIONS="$(TRACEEVENT_OLD) $(TRACEEVENT_NEW)" \
+		$(PYTHON) tests/run.py tests/interop $(T)
+
+$(BUILD)/tests/interop/corners: $(call objects,tests/interop/corners.c nettrace/*.c)
+	$(CC) $^ $(ALL_LDFLAGS) -o $@
+
+$(DOTNET_TRACE):
+	$(DOTNET) tool install dotnet-trace --version $(DOTNET_TRACE_VERSION) --tool-path $(@D)
+
+$(INTEROP)/$(TRACEEVENT_OLD)/Reader.dll: TRACEEVENT = Tool=$(dir $(DOTNET_TRACE)).store
+$(INTEROP)/$(TRACEEVENT_NEW)/Reader.dll: TRACEEVENT = Version=$(TRACEEVENT_NEW)
+
+$(INTEROP)/%/Reader.dll: $(wildcard tests/interop/reader/*.cs*) $(DOTNET_TRACE)
+	$(DOTNET) build tests/interop/reader --disable-build-servers --verbosity quiet \
+		--artifacts-path $(@D)-build --output $(@D) -p:TraceEvent$(TRACEEVENT)
+	@touch $@

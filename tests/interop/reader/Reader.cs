@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+// Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
+// The last line has the library's version and the lost count.
+using System.Collections;
+using System.Text.Json;
+using System.Text.Json.Serialization;
+using Microsoft.Diagnostics.Tracing;
+using Microsoft.Diagnostics.Tracing.Etlx;
+
+var options = new JsonSerializerOptions
+{
+    NumberHandling = JsonNumberHandling.AllowNamedFloatingPointLiterals,
+};
+using var output = new StreamWriter(Console.OpenStandardOutput());
+
+void Print(object value) => output.WriteLine(JsonSerializer.Serialize(value, options));
+
+// The serializer would write bytes as Base64.
+object? Plain(object? value) =>
+    value is IEnumerable list and not string ? list.Cast<object>().ToArray() : value;
+
+void PrintEvent(TraceEvent data, IEnumerable<string> stack) => Print(new
+{
+    time_ms = data.TimeStampRelativeMSec,
+    pid = data.ProcessID,
+    tid = data.ThreadID,
+    cpu = data.ProcessorNumber,
+    provider = data.ProviderName,
+    @event = data.EventName,
+    fields = data.PayloadNames.Index().ToDictionary(
+        field => field.Item, field => Plain(data.PayloadValue(field.Index))),
+    stack,
+});
+
+IEnumerable<string> Names(TraceCallStack? frame)
+{
+    for (; frame != null; frame = frame.Caller)
+        yield return frame.CodeAddress.FullMethodName;
+}
+
+int ReadDirectly(string path)
+{
+    using var source = new EventPipeEventSource(path);
+    source.Dynamic.All += data => PrintEvent(data, []);
+    source.Process();
+    return source.EventsLost;
+}
+
+// The way of PerfView, and of dotnet-trace's report and convert.
+int ReadThroughTraceLog(string path)
+{
+    using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path));
+    foreach (var data in log.Events)
+        PrintEvent(data, Names(data.CallStack()));
+    return log.EventsLost;
+}
+
+int lost = args[0] == "direct" ? ReadDirectly(args[1]) : ReadThroughTraceLog(args[1]);
+Print(new { version = typeof(TraceEvent).Assembly.GetName().Version!.ToString(3), lost });

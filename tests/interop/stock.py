@@ -1,0 +1,24 @@
+"""Runs the stock .NET tools. `make interop` builds them and says where they are."""
+
+import json
+import os
+
+from harness import BUILD, Case
+
+VERSIONS = os.environ["TRACEEVENT_VERSIONS"].split()
+
+
+class StockCase(Case):
+    def for_each_reading(self, check, modes=("direct", "tracelog")):
+        """Calls check(events, lost) with what each TraceEvent finds in the trace, in each mode."""
+        for version in VERSIONS:
+            for mode in modes:
+                with self.subTest(version=version, mode=mode):
+                    text = self.call("dotnet", BUILD / "interop" / version / "Reader.dll", mode,
+                                     self.trace).stdout
+                    *events, summary = map(json.loads, text.splitlines())
+                    self.assertEqual(summary["version"], version)
+                    check(events, summary["lost"])
+
+    def dotnet_trace(self, *arguments):
+        return self.call(os.environ["DOTNET_TRACE"], *arguments).stdout
