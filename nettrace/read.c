@@ -109,7 +109,7 @@ static void use_block(struct nt_reader *reader, unsigned kind, struct nt_read_bl
 	}
 }
 
-static bool read_block(struct nt_reader *reader)
+bool nt_read_next_block(struct nt_reader *reader)
 {
 	struct nt_read_block *block;
 	uint32_t header, size;
@@ -170,7 +170,7 @@ struct nt_reader *nt_reader_open(const struct nt_source *source)
 	reader->source.max_held = source->max_held ?: NT_READ_MAX_HELD;
 	reader->source.max_defined = source->max_defined ?: NT_READ_MAX_DEFINED;
 	reader->input = nt_cursor(reader->buffer, 0);
-	if (read_signature(reader) && read_block(reader))
+	if (read_signature(reader) && nt_read_next_block(reader))
 		return reader;
 	if (reader->status.ending == NT_CUT)
 		strcpy(reader->status.cause, "the trace is cut inside its header");
@@ -198,16 +198,4 @@ const struct nt_read_header *nt_reader_header(const struct nt_reader *reader)
 const struct nt_read_status *nt_reader_status(const struct nt_reader *reader)
 {
 	return &reader->status;
-}
-
-const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
-{
-	const struct nt_read_event *event;
-
-	while (!(event = nt_next_released(reader)) && !reader->ended) {
-		if (reader->draining)
-			nt_pass_sequence_point(reader);
-		read_block(reader);
-	}
-	return event;
 }

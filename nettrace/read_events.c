@@ -32,34 +32,45 @@ struct waiting {
 
 static const struct nt_read_stack no_stack;
 
-/* These two return the row's enum nt_row_flag. */
-static inline __attribute__((always_inline)) unsigned take_compressed(struct run *run)
+/*
+ * The common row differs from the one before only by less than 16,384 ticks and in its payload's
+ * bytes. Returns the size of its header, or 0 for any other row. Takes no branch on the time.
+ */
+static inline size_t plain_header(const uint8_t *at, size_t left, size_t size, uint64_t *delta)
 {
-	struct nt_cursor in = run->in;
-	unsigned flags = nt_take_uint(&in, 1);
+	unsigned two_bytes;
 
-	if (flags & ROW_REFERENCES) {
-		if (flags & NT_ROW_METADATA)
-			run->schema_id = nt_take_varuint(&in);
-		if (flags & NT_ROW_CAPTURE) {
-			run->sequence += nt_take_varuint(&in);
-			run->capture_index = nt_take_varuint(&in);
-			run->event.cpu = nt_take_varuint(&in);
-		}
-		if (flags & NT_ROW_THREAD)
-			run->thread_index = nt_take_varuint(&in);
-		if (flags & NT_ROW_STACK)
-			run->stack_id = nt_take_varuint(&in);
+	if (left < size + 3 || at[0] || at[1] & at[2] & 0x80)
+		return 0;
+	two_bytes = at[1] >> 7;
+	*delta = (at[1] & 0x7f) | (at[2] << 7 & -two_bytes);
+	return 2 + two_bytes;
+}
+
+/* These return the row's enum nt_row_flag. */
+static unsigned take_compressed(struct run *run)
+{
+	struct nt_cursor *in = &run->in;
+	unsigned flags = nt_take_uint(in, 1);
+
+	if (flags & NT_ROW_METADATA)
+		run->schema_id = nt_take_varuint(in);
+	if (flags & NT_ROW_CAPTURE) {
+		run->sequence += nt_take_varuint(in);
+		run->capture_index = nt_take_varuint(in);
+		run->event.cpu = nt_take_varuint(in);
 	}
+	if (flags & NT_ROW_THREAD)
+		run->thread_index = nt_take_varuint(in);
+	if (flags & NT_ROW_STACK)
+		run->stack_id = nt_take_varuint(in);
 	run->sequence++;
-	run->ticks += nt_take_varuint(&in);
+	run->ticks += nt_take_varuint(in);
 	if (flags & NT_ROW_LABELS)
-		nt_take_varuint(&in);
+		nt_take_varuint(in);
 	if (flags & NT_ROW_SIZE)
-		run->event.size = nt_take_varuint(&in);
-	run->event.payload = nt_take(&in, run->event.size).at;
-	run->in.at = in.at;
-	run->in.failed = in.failed;
+		run->event.size = nt_take_varuint(in);
+	run->event.payload = nt_take(in, run->event.size).at;
 	return flags;
 }
 
@@ -82,7 +93,7 @@ static unsigned take_uncompressed(struct run *run)
 	return ROW_REFERENCES;
 }
 
-static inline __attribute__((always_inline)) unsigned take_row(struct run *run)
+static unsigned take_row(struct run *run)
 {
 	return run->block->compressed ? take_compressed(run) : take_uncompressed(run);
 }
@@ -181,6 +192,22 @@ static bool check_row(struct nt_reader *reader, struct run *scan, unsigned flags
 	return true;
 }
 
+static void skip_plain_rows(struct run *scan)
+{
+	const uint8_t *at = scan->in.at, *end = scan->in.end;
+	uint64_t ticks = scan->ticks, delta;
+	size_t size = scan->event.size, header;
+	uint32_t count = 0;
+
+	for (; (header = plain_header(at, end - at, size, &delta)); count++) {
+		at += header + size;
+		ticks += delta;
+	}
+	scan->in.at = at;
+	scan->ticks = ticks;
+	scan->sequence += count;
+}
+
 static void scan_rows(struct nt_reader *reader, struct run *scan)
 {
 	struct run *run = NULL;
@@ -189,17 +216,18 @@ static void scan_rows(struct nt_reader *reader, struct run *scan)
 		uint64_t offset = nt_offset(scan->block, scan->in.at), before = scan->ticks;
 		unsigned flags = take_row(scan) | (run ? 0 : ROW_REFERENCES);
 
-		if ((flags & ROW_REFERENCES || scan->in.failed) &&
-		    !check_row(reader, scan, flags, offset))
+		if (!check_row(reader, scan, flags, offset))
 			return;
 		if (!run || scan->ticks < before)
 			run = add_run(reader, scan, offset);
 		if (!run)
 			return;
-		run->in.end = scan->in.at;
-		scan->capture->sequence = scan->sequence;
 		if (flags & NT_ROW_SORTED)
 			reader->horizon = scan->ticks;
+		if (scan->block->compressed)
+			skip_plain_rows(scan);
+		run->in.end = scan->in.at;
+		scan->capture->sequence = scan->sequence;
 	}
 }
 
@@ -219,29 +247,44 @@ static inline void advance_oldest_run(struct nt_reader *reader)
 {
 	struct waiting *oldest = heap_of(reader);
 	struct run *run = oldest->run;
-	unsigned flags;
+	size_t left = nt_left(&run->in), header;
+	uint64_t delta;
 
-	if (!nt_left(&run->in)) {
+	header = run->block->compressed ? plain_header(run->in.at, left, run->event.size, &delta)
+					: 0;
+	if (header) {
+		run->ticks += delta;
+		run->event.payload = run->in.at + header;
+		run->in.at += header + run->event.size;
+	} else if (left) {
+		resolve(reader, run, take_row(run));
+	} else {
 		remove_oldest_run(reader);
 		return;
 	}
-	flags = take_row(run);
-	if (flags & ROW_REFERENCES)
-		resolve(reader, run, flags);
 	sift_down(reader, (struct waiting){ run->ticks, oldest->offset, run });
 }
 
-const struct nt_read_event *nt_next_released(struct nt_reader *reader)
+static inline bool oldest_is_released(const struct nt_reader *reader)
+{
+	return reader->heap.size &&
+	       (reader->draining || reader->ended || heap_of(reader)->ticks <= reader->horizon ||
+		reader->held > reader->source.max_held);
+}
+
+const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
 {
 	struct run *run;
 
 	if (reader->given)
 		advance_oldest_run(reader);
-	reader->given = reader->heap.size && (reader->draining || reader->ended ||
-					      heap_of(reader)->ticks <= reader->horizon ||
-					      reader->held > reader->source.max_held);
-	if (!reader->given)
-		return NULL;
+	while (!(reader->given = oldest_is_released(reader))) {
+		if (reader->ended)
+			return NULL;
+		if (reader->draining)
+			nt_pass_sequence_point(reader);
+		nt_read_next_block(reader);
+	}
 	run = heap_of(reader)->run;
 	if (run->ticks < reader->latest)
 		reader->status.disordered++;

@@ -64,6 +64,8 @@ static inline int64_t nt_nanoseconds(const struct nt_read_header *header, int64_
 
 /* read.c */
 
+/* Reads and uses the next block. Returns whether more may follow. */
+bool nt_read_next_block(struct nt_reader *reader);
 /* Ends the reading; the first cause stands. Returns false. */
 bool nt_reader_stop(struct nt_reader *reader, enum nt_ending ending, uint64_t offset,
 		    const char *format, ...) __attribute__((format(printf, 4, 5)));
@@ -104,6 +106,4 @@ static inline void nt_count_gap(struct nt_reader *reader, struct nt_thread_row *
 /* read_events.c */
 
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block);
-/* The oldest waiting event, if it is released. */
-const struct nt_read_event *nt_next_released(struct nt_reader *reader);
 void nt_drop_events(struct nt_reader *reader);

@@ -92,7 +92,8 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 		break;
 	}
 	trace->events++;
-	trace->samples += trace->sample;
+	if (trace->sample)
+		trace->samples++;
 	return event;
 }
 
