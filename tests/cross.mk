@@ -1,0 +1,22 @@
+# `make cross`: builds for aarch64, and runs under qemu-user what can run there. Debian only.
+
+CROSS := aarch64-linux-gnu
+SYSROOT := $(abspath $(BUILD))/arm64-sysroot
+CROSS_LIBS := $(SYSROOT)/usr/lib/$(CROSS)
+CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev libjson-c-dev liburing-dev check
+
+.PHONY: cross cross-build
+
+cross: all $(SYSROOT)/.unpacked
+	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
+		AR=$(CROSS)-ar OBJCOPY=$(CROSS)-objcopy CLANG='$(CLANG) --sysroot=$(SYSROOT) \
+		-idirafter $(SYSROOT)/usr/include/$(CROSS)' cross-build
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/cross $(T)
+
+cross-build: all examples $(BUILD)/tests/check \
+	$(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+
+$(SYSROOT)/.unpacked: tests/sysroot.sh tests/cross.mk
+	tests/sysroot.sh $(@D) $(CROSS_PACKAGES)
+	touch $@
