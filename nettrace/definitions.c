@@ -44,7 +44,7 @@ static void put_date(struct nt_buffer *out, const struct timespec *utc)
 
 void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
 {
-	const uint32_t version[] = { 0, NT_VERSION, 0 };
+	const uint32_t version[] = { 0, NT_FORMAT_VERSION, 0 };
 	size_t block;
 
 	nt_put(out, NT_MAGIC, strlen(NT_MAGIC));

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define NT_MAGIC "Nettrace"
-#define NT_VERSION 6
+#define NT_FORMAT_VERSION 6
 
 /* TraceEvent's limits, which are tighter than the format's. */
 #define NT_MAX_PAYLOAD 65436

@@ -151,11 +151,11 @@ static bool read_signature(struct nt_reader *reader)
 		return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file");
 	if (size < sizeof(start))
 		return stop_at_cut(reader);
-	if (start.major != NT_VERSION)
-		return nt_reader_stop(reader, NT_REFUSED, 0,
-				      "this is NetTrace %u, and ringtrace reads version 6%s",
-				      start.major,
-				      start.major > NT_VERSION ? "; try a newer ringtrace" : "");
+	if (start.major != NT_FORMAT_VERSION)
+		return nt_reader_stop(
+			reader, NT_REFUSED, 0,
+			"this is NetTrace %u, and ringtrace reads version 6%s", start.major,
+			start.major > NT_FORMAT_VERSION ? "; try a newer ringtrace" : "");
 	reader->header.version = start.major;
 	return true;
 }
