@@ -30,7 +30,7 @@ struct model {
 
 static uint64_t pick(struct model *model, uint64_t below)
 {
-	return next_random(&model->random) % below;
+	return (__uint128_t)next_random(&model->random) * below >> 64;
 }
 
 /* Gives whole words, in a buffer that the next call with the same @which reuses. */

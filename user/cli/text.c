@@ -79,14 +79,12 @@ const char *cli_format_count(char text[32], uint64_t count)
 
 const char *cli_format_size(char text[32], uint64_t bytes)
 {
-	const char *unit = "KMGTPE";
-	double size = (double)bytes / 1024;
+	int power = (63 - __builtin_clzll(bytes | 1)) / 10;
 
-	for (; size >= 1024; size /= 1024)
-		unit++;
-	if (bytes < 1024)
-		snprintf(text, 32, "%" PRIu64 " bytes", bytes);
+	if (power)
+		snprintf(text, 32, "%.1f %cB", (double)bytes / (double)(1ull << 10 * power),
+			 " KMGTPE"[power]);
 	else
-		snprintf(text, 32, "%.1f %cB", size, *unit);
+		snprintf(text, 32, "%" PRIu64 " bytes", bytes);
 	return text;
 }
