@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* What the sampler's program shares with user space. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RT_PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
+#define RT_PART_FRAMES 127     /* of each part of a stack: kernel.perf_event_max_stack's default */
+#define RT_NAME_SIZE 16
+
+/* Tells the programs that a pid has run apart. /proc/PID/stat shows the same two addresses. */
+struct rt_image {
+	__u64 end_code;
+	__u64 start_stack;
+};
+
+struct rt_sample {
+	__u64 time;	       /* CLOCK_MONOTONIC, outside any time namespace */
+	struct rt_image image; /* zeros in the middle of an exec or an exit */
+	__u32 pid;	       /* both as the profiler's PID namespace sees them */
+	__u32 tid;
+	__u32 cpu;
+	__u16 kernel_depth;
+	__u16 user_depth;
+	char process_name[RT_NAME_SIZE];
+	char thread_name[RT_NAME_SIZE];
+	__u64 frames[]; /* the kernel's, then the user's; each part leaf first */
+};

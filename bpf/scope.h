@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which processes are sampled: a bit for each pid. Every new process takes its parent's bit before
+ * it first runs, so an exit needs no clean-up and a reused pid inherits nothing from its past.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/sample.h"
+
+const volatile __u32 pid_namespace; /* its inode */
+
+__u64 scope[RT_PID_LIMIT / 64];
+__u32 held_pid; /* joins the scope at its next exec */
+
+/* 0 if our namespace cannot see the task. The helper for this fails for nested namespaces. */
+static __u32 tid_of(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	void *numbers = (void *)pid + bpf_core_field_offset(pid->numbers);
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u64 level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		struct upid *number = numbers + level * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+static __u32 pid_of(struct task_struct *task)
+{
+	return tid_of(BPF_CORE_READ(task, group_leader));
+}
+
+static __u64 *scope_word(__u32 pid)
+{
+	return &scope[pid % RT_PID_LIMIT / 64];
+}
+
+static bool in_scope(__u32 pid)
+{
+	return *scope_word(pid) >> pid % 64 & 1;
+}
+
+static void set_scope(__u32 pid, bool member)
+{
+	if (member)
+		__sync_fetch_and_or(scope_word(pid), 1ULL << pid % 64);
+	else
+		__sync_fetch_and_and(scope_word(pid), ~(1ULL << pid % 64));
+}
+
+SEC("raw_tp/sched_process_fork")
+int ringtrace_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
+	__u32 pid;
+
+	if (BPF_CORE_READ(child, group_leader) != child)
+		return 0;
+	pid = tid_of(child);
+	if (pid)
+		set_scope(pid, in_scope(pid_of(parent)));
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int ringtrace_exec(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 pid = held_pid;
+
+	if (pid && pid_of((void *)context->args[0]) == pid) {
+		set_scope(pid, true);
+		held_pid = 0;
+	}
+	return 0;
+}

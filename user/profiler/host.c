@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/host.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "user/profiler/proc.h"
+
+uint64_t rt_host_time(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return rt_host_nanoseconds(now);
+}
+
+int64_t rt_host_time_offset(void)
+{
+	char text[256], *at;
+	int64_t seconds;
+
+	/* The file is about our children's namespace, which after unshare() is not ours. */
+	if (rt_proc_namespace("time") != rt_proc_namespace("time_for_children") ||
+	    rt_proc_read("/proc/self/timens_offsets", text, sizeof(text)))
+		return 0;
+	seconds = strtoll(text + strcspn(text, " "), &at, 10);
+	return seconds * (int64_t)RT_SECOND + strtoll(at, NULL, 10);
+}
+
+int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err)
+		pthread_setname_np(*thread, name);
+	return -err;
+}
+
+int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu)
+{
+	int fd;
+
+	attr.size = sizeof(attr);
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd >= 0)
+		return fd;
+	return errno == EINVAL && cpu > 0 ? -ERANGE : -errno;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* What every part of the profiler needs from the system. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+#define RT_MILLISECOND 1000000ULL
+#define RT_SECOND 1000000000ULL
+
+static inline uint64_t rt_host_nanoseconds(struct timespec time)
+{
+	return time.tv_sec * RT_SECOND + time.tv_nsec;
+}
+
+uint64_t rt_host_time(clockid_t clock);
+/* What our time namespace adds to the CLOCK_MONOTONIC of BPF and perf. */
+int64_t rt_host_time_offset(void);
+
+/* The thread takes no signals. */
+int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/*
+ * Opens a software event that is stamped with CLOCK_MONOTONIC. A CPU that is offline gives
+ * -ENODEV and one past the last -ERANGE, so no list of CPUs is needed.
+ */
+int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu);

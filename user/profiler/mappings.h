@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* The executable mappings of one address space, in address order. */
+#pragma once
+
+#include "nettrace/table.h"
+#include "user/profiler/modules.h"
+
+struct rt_mapping {
+	uint64_t start, end, offset;
+	struct rt_module *module;
+	uint64_t id;		 /* in the trace; 0 until it is written */
+	struct nt_table written; /* the symbols that the trace has for it */
+};
+
+/* A zeroed one is empty. */
+struct rt_mappings {
+	struct nt_buffer sorted;
+};
+
+static inline size_t rt_mappings_count(const struct rt_mappings *mappings)
+{
+	return mappings->sorted.size / sizeof(struct rt_mapping);
+}
+
+/* Replaces whatever else was in the range, as mmap() does. Takes its own reference to @module. */
+void rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
+		     struct rt_module *module);
+void rt_mappings_add_all(struct rt_mappings *mappings, const struct rt_mappings *from);
+/* The result holds until the next addition. */
+struct rt_mapping *rt_mappings_find(const struct rt_mappings *mappings, uint64_t address);
+void rt_mappings_free(struct rt_mappings *mappings);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* A CPU's perf ring, into which other events on that CPU can be told to write. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "user/profiler/host.h"
+
+struct rt_perf_ring {
+	int cpu;
+	int fd; /* readable from the first record on */
+	struct perf_event_mmap_page *page;
+};
+
+/* Errors are those of rt_host_perf_event(). */
+int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
+void rt_perf_ring_close(struct rt_perf_ring *ring);
+
+/* Returns false if the ring was so full that records may have been lost after these. */
+typedef void rt_perf_record_fn(void *context, const struct perf_event_header *record);
+bool rt_perf_ring_read(struct rt_perf_ring *ring, rt_perf_record_fn *visit, void *context);

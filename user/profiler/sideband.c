@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/sideband.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "user/profiler/perf_ring.h"
+
+#define MAX_EVENTS 4096 /* and at most a quarter of ulimit -n */
+#define PAUSE_US 2000	/* between wake-ups, so that a storm is read in batches */
+
+struct rt_sideband {
+	struct rt_modules *modules;
+	pid_t pid;
+	bool descendants;
+	int64_t time_offset;
+	struct nt_buffer events; /* descriptors */
+	size_t max_events;
+	size_t watched_rings; /* those that the threads' events write to already */
+	bool partial;
+	int epoll, stop;
+	bool running;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	struct nt_buffer rings;
+	struct rt_timeline heard;
+	uint64_t read_time; /* what is lost is younger than this */
+	uint64_t lost_time; /* 0, or since when records may be missing */
+};
+
+/* The layouts of perf_event_open(2). Each record ends with its time. */
+struct task_record {
+	struct perf_event_header header;
+	pid_t pid, parent; /* of PERF_RECORD_COMM, only @pid */
+};
+
+struct mmap2_record {
+	struct perf_event_header header;
+	pid_t pid, tid;
+	uint64_t start, size, offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint32_t protection, flags;
+	char path[];
+};
+
+static struct rt_perf_ring *ring_at(const struct rt_sideband *sideband, size_t index)
+{
+	return (struct rt_perf_ring *)sideband->rings.data + index;
+}
+
+static size_t ring_count(const struct rt_sideband *sideband)
+{
+	return sideband->rings.size / sizeof(struct rt_perf_ring);
+}
+
+static void note_loss(struct rt_sideband *sideband)
+{
+	if (!sideband->lost_time)
+		sideband->lost_time = sideband->read_time;
+}
+
+static bool decode_mapping(struct rt_sideband *sideband, const struct mmap2_record *record,
+			   struct rt_happening *happening)
+{
+	struct rt_region region = {
+		.start = record->start,
+		.end = record->start + record->size,
+		.offset = record->inode ? record->offset : 0,
+		.device = makedev(record->major, record->minor),
+		.inode = record->inode,
+		.generation = record->generation,
+		.time = happening->time,
+		.tid = record->tid,
+		.path = record->path,
+	};
+
+	happening->kind = RT_MAPPED;
+	happening->mapped.start = region.start;
+	happening->mapped.end = region.end;
+	happening->mapped.offset = region.offset;
+	happening->mapped.module = rt_module_of(sideband->modules, &region);
+	return happening->mapped.module;
+}
+
+static void take_record(void *context, const struct perf_event_header *header)
+{
+	const struct task_record *task = (const void *)header;
+	struct rt_sideband *sideband = context;
+	struct rt_happening happening = { .pid = task->pid };
+	bool kept = true;
+
+	memcpy(&happening.time, (const char *)header + header->size - 8, 8);
+	happening.time += sideband->time_offset;
+	if (header->type == PERF_RECORD_MMAP2) {
+		kept = decode_mapping(sideband, (const void *)header, &happening);
+	} else if (header->type == PERF_RECORD_FORK && task->pid != task->parent) {
+		happening.kind = RT_FORKED;
+		happening.parent = task->parent;
+	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		happening.kind = RT_EXECUTED;
+	} else {
+		return;
+	}
+	if (!kept || !rt_timeline_add(&sideband->heard, &happening))
+		note_loss(sideband);
+}
+
+static void read_rings(struct rt_sideband *sideband)
+{
+	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
+
+	for (size_t i = 0; i < ring_count(sideband); i++)
+		if (!rt_perf_ring_read(ring_at(sideband, i), take_record, sideband))
+			note_loss(sideband);
+	sideband->read_time = now;
+}
+
+static void *listen_for_records(void *context)
+{
+	struct rt_sideband *sideband = context;
+	struct epoll_event ready = { 0 };
+
+	while (epoll_wait(sideband->epoll, &ready, 1, -1) < 1 || ready.data.fd != sideband->stop) {
+		pthread_mutex_lock(&sideband->lock);
+		read_rings(sideband);
+		pthread_mutex_unlock(&sideband->lock);
+		usleep(PAUSE_US);
+	}
+	return NULL;
+}
+
+bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timeline, bool wait)
+{
+	struct rt_happening loss = { .kind = RT_CHANGES_LOST };
+
+	if (wait ? pthread_mutex_lock(&sideband->lock) : pthread_mutex_trylock(&sideband->lock))
+		return false;
+	read_rings(sideband);
+	if (!rt_timeline_move(timeline, &sideband->heard))
+		note_loss(sideband);
+	loss.time = sideband->lost_time;
+	loss.lost_until = rt_host_time(CLOCK_MONOTONIC);
+	if (loss.time && rt_timeline_add(timeline, &loss))
+		sideband->lost_time = 0;
+	pthread_mutex_unlock(&sideband->lock);
+	return true;
+}
+
+static int watch_on(struct rt_sideband *sideband, pid_t tid, const struct rt_perf_ring *ring)
+{
+	struct perf_event_attr attr = {
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.inherit = 1,
+		.inherit_thread = !sideband->descendants,
+		.mmap = 1,
+		.mmap2 = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+	};
+	int *place, fd;
+
+	if (sideband->events.size / sizeof(fd) >= sideband->max_events)
+		return -EMFILE;
+	fd = rt_host_perf_event(attr, tid, ring->cpu);
+	if (fd < 0)
+		return fd;
+	place = nt_buffer_extend(&sideband->events, sizeof(fd));
+	if (!place) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*place = fd;
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno : 0;
+}
+
+static void watch_thread(void *context, pid_t pid, pid_t tid)
+{
+	struct rt_sideband *sideband = context;
+	int err = 0;
+
+	(void)pid;
+	for (size_t i = sideband->watched_rings; !err && i < ring_count(sideband); i++)
+		err = watch_on(sideband, tid, ring_at(sideband, i));
+	/* A thread that is gone may have left others that we did not list. */
+	if (err)
+		sideband->partial = true;
+}
+
+static int wake_for(struct rt_sideband *sideband, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
+
+	return epoll_ctl(sideband->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static int add_ring(struct rt_sideband *sideband, int cpu)
+{
+	struct rt_perf_ring ring, *place;
+	int err;
+
+	for (size_t i = 0; i < ring_count(sideband); i++)
+		if (ring_at(sideband, i)->cpu == cpu)
+			return 0;
+	err = rt_perf_ring_open(&ring, cpu);
+	if (err)
+		return err == -ENODEV ? 0 : err;
+	pthread_mutex_lock(&sideband->lock);
+	place = nt_buffer_extend(&sideband->rings, sizeof(ring));
+	if (place)
+		*place = ring;
+	pthread_mutex_unlock(&sideband->lock);
+	if (!place)
+		rt_perf_ring_close(&ring);
+	return place ? wake_for(sideband, ring.fd) : -ENOMEM;
+}
+
+int rt_sideband_refresh(struct rt_sideband *sideband)
+{
+	int err = 0;
+
+	for (int cpu = 0; !err; cpu++)
+		err = add_ring(sideband, cpu);
+	if (err == -ERANGE)
+		err = 0;
+	if (!err && sideband->watched_rings < ring_count(sideband)) {
+		sideband->partial |= sideband->watched_rings > 0;
+		err = rt_proc_threads(sideband->pid, sideband->descendants, watch_thread, sideband);
+		sideband->watched_rings = ring_count(sideband);
+	}
+	sideband->partial |= err < 0;
+	return err;
+}
+
+bool rt_sideband_is_partial(const struct rt_sideband *sideband)
+{
+	return sideband->partial;
+}
+
+int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *config,
+		     struct rt_modules *modules)
+{
+	struct rt_sideband *sideband = *out = malloc(sizeof(*sideband));
+	struct rlimit files = { 0 };
+	int err;
+
+	if (!sideband)
+		return -ENOMEM;
+	getrlimit(RLIMIT_NOFILE, &files);
+	*sideband = (struct rt_sideband){
+		.modules = modules,
+		.pid = config->pid,
+		.descendants = config->scope != RT_SCOPE_SELF,
+		.time_offset = rt_host_time_offset(),
+		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.read_time = rt_host_time(CLOCK_MONOTONIC),
+	};
+	sideband->epoll = epoll_create1(EPOLL_CLOEXEC);
+	sideband->stop = eventfd(0, EFD_CLOEXEC);
+	err = sideband->epoll < 0 || sideband->stop < 0 ? -errno
+							: wake_for(sideband, sideband->stop);
+	if (!err)
+		err = rt_sideband_refresh(sideband);
+	if (!err)
+		err = rt_host_thread(&sideband->thread, "ringtrace-maps", listen_for_records,
+				     sideband);
+	sideband->running = !err;
+	return err;
+}
+
+void rt_sideband_close(struct rt_sideband *sideband)
+{
+	if (!sideband)
+		return;
+	if (sideband->running) {
+		eventfd_write(sideband->stop, 1);
+		pthread_join(sideband->thread, NULL);
+	}
+	for (size_t i = 0; i < sideband->events.size / sizeof(int); i++)
+		close(((int *)sideband->events.data)[i]);
+	for (size_t i = 0; i < ring_count(sideband); i++)
+		rt_perf_ring_close(ring_at(sideband, i));
+	close(sideband->epoll);
+	close(sideband->stop);
+	nt_buffer_free(&sideband->events);
+	nt_buffer_free(&sideband->rings);
+	rt_timeline_free(&sideband->heard);
+	free(sideband);
+}

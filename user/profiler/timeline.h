@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Samples and changes to processes, from every source, waiting to be taken in time order. */
+#pragma once
+
+#include "user/profiler/modules.h"
+
+enum rt_happening_kind {
+	RT_SAMPLED,
+	RT_FORKED,
+	RT_EXECUTED,
+	RT_MAPPED,
+	RT_CHANGES_LOST,
+};
+
+struct rt_happening {
+	uint64_t time; /* on our CLOCK_MONOTONIC */
+	enum rt_happening_kind kind;
+	pid_t pid;
+	union {
+		struct rt_sample *sample; /* from malloc() */
+		pid_t parent;
+		uint64_t lost_until;
+		struct {
+			uint64_t start, end, offset;
+			struct rt_module *module; /* a reference */
+		} mapped;
+	};
+};
+
+/* A zeroed one is empty. */
+struct rt_timeline {
+	struct nt_buffer happenings;
+};
+
+static inline struct rt_happening *rt_timeline_begin(const struct rt_timeline *timeline)
+{
+	return (struct rt_happening *)timeline->happenings.data;
+}
+
+static inline size_t rt_timeline_count(const struct rt_timeline *timeline)
+{
+	return timeline->happenings.size / sizeof(struct rt_happening);
+}
+
+/* Takes over what @happening owns, also when it is dropped for want of room. */
+bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *happening);
+/* Empties @from into @timeline. False if some were dropped. */
+bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from);
+void rt_timeline_sort(struct rt_timeline *timeline);
+void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count);
+void rt_timeline_free(struct rt_timeline *timeline);
