@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+#include "ring/append.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+
+/* A debugger's single step, or a storm of signals, can abort a section every time. */
+#define MAX_TRIES 16
+/* A waiting writer looks at its gate this often. */
+#define WAIT_SLICE (20 * RING_MS)
+#define CLOSE_DEADLINE RING_SECOND
+
+ptrdiff_t ring_rseq_offset;
+
+/* Above 0 while this thread counts among some writer's users. */
+static __thread unsigned depth __attribute__((tls_model("initial-exec")));
+
+struct attempt {
+	struct ring_writer *writer;
+	const uint16_t *gate;
+	const struct ring_message *message;
+	size_t length;
+	uint64_t deadline;
+};
+
+static int membarrier(int command)
+{
+	return syscall(SYS_membarrier, command, 0, 0) ? -errno : 0;
+}
+
+int ring_rseq_prepare(void)
+{
+	return __rseq_size ? membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ) : -ENOSYS;
+}
+
+void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, uint32_t *bell,
+		      uint64_t wait_ns, bool rseq)
+{
+	struct ring first = ring_set_ring(set, 0);
+
+	writer->set = *set;
+	writer->bell = bell;
+	writer->wait_ns = wait_ns;
+	writer->controls = first.control;
+	writer->data = first.data;
+	writer->ring_size = set->shape.ring_size;
+	writer->wrap = first.wrap;
+	writer->max_length = first.max_length;
+	set->header->atomic = !rseq;
+	if (rseq) {
+		ring_store(&ring_rseq_offset, __rseq_offset, RELAXED);
+		ring_store(&writer->rseq_cpus, set->shape.cpus, RELEASE);
+		/* Stands in for an acquire between the sections' loads of a gate and of these. */
+		membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
+	}
+}
+
+bool ring_writer_close(struct ring_writer *writer)
+{
+	uint64_t deadline = ring_now() + CLOSE_DEADLINE;
+	bool clear = !writer->rseq_cpus || !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
+
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with the count in append_slowly() */
+	for (size_t shard = 0; shard < RING_USER_SHARDS; shard++) {
+		while (ring_load(&writer->users[shard].count, ACQUIRE)) {
+			if (ring_now() > deadline)
+				return false;
+			usleep(100);
+		}
+	}
+	ring_store(&writer->rseq_cpus, 0, RELAXED);
+	return clear;
+}
+
+bool ring_writer_abandon(struct ring_writer *writer)
+{
+	/* A signal handler forked, and may return into an append. */
+	if (depth)
+		return false;
+	memset(writer, 0, sizeof(*writer));
+	return true;
+}
+
+/* Sleeps until the reader may have moved on from @tail. False if this append must not wait. */
+static bool wait_for_reader(struct attempt *attempt, struct ring_control *control, uint64_t tail)
+{
+	uint64_t now;
+
+	if (!attempt->writer->wait_ns || ring_load(&control->given_up, RELAXED) == tail + 1)
+		return false;
+	now = ring_now();
+	if (!attempt->deadline)
+		attempt->deadline = now + attempt->writer->wait_ns;
+	if (now >= attempt->deadline) {
+		ring_store(&control->given_up, tail + 1, RELAXED);
+		return false;
+	}
+	ring_bell_arm(&control->waiting);
+	if (ring_load(&control->tail, RELAXED) == tail)
+		ring_bell_sleep(&control->waiting, MIN(attempt->deadline - now, WAIT_SLICE));
+	return ring_load(attempt->gate, RELAXED);
+}
+
+/* True once the record fits under the limit at *@head; false if it has to be dropped. */
+static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t *head)
+{
+	struct ring_control *control = ring->control;
+
+	while (attempt->length <= ring->max_length) {
+		uint64_t tail, end;
+
+		*head = ring_load(&control->head, RELAXED);
+		end = *head + attempt->length;
+		/* Both acquires pair with ring_read_release(). */
+		if (!ring_before(ring_load(&control->limit, ACQUIRE), end))
+			return true;
+		tail = ring_load(&control->tail, ACQUIRE);
+		ring_bell_ring(attempt->writer->bell);
+		if (!ring_before(ring_room_end(tail), end)) {
+			ring_store(&control->limit, ring_room_end(tail), RELEASE);
+			return true;
+		}
+		if (!wait_for_reader(attempt, control, tail))
+			break;
+	}
+	__atomic_fetch_add(&control->lost, 1, __ATOMIC_RELAXED);
+	return false;
+}
+
+static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t schema)
+{
+	const struct ring_message *message = attempt->message;
+	struct ring ring = ring_set_ring(&attempt->writer->set, index);
+	uint64_t head, tag = ring_tag(message->tid, message->size) | schema;
+	struct ring_record *record;
+	uint8_t *at;
+
+	do {
+		if (!find_room(attempt, &ring, &head))
+			return;
+	} while (!__atomic_compare_exchange_n(&ring.control->head, &head,
+					      ring_advance(&ring, head, attempt->length), true,
+					      __ATOMIC_RELEASE, __ATOMIC_RELAXED));
+	record = ring_record_at(&ring, head);
+	ring_store(&record->tag, tag | RING_TAG_PENDING, RELAXED);
+	__atomic_thread_fence(__ATOMIC_RELEASE); /* the tag comes first, for skip_gap() */
+	record->stamp = message->stamp;
+	at = record->payload;
+	for (size_t i = 0; i < message->count; i++)
+		if (message->pieces[i].iov_len)
+			at = mempcpy(at, message->pieces[i].iov_base, message->pieces[i].iov_len);
+	ring_store(&record->tag, tag, RELEASE); /* to ring_read_next() */
+}
+
+static bool try_section(struct ring_writer *writer, const uint16_t *gate,
+			const struct ring_message *message, size_t length)
+{
+	return ring_rseq_gather(writer, gate, ring_tag(message->tid, message->size), message->stamp,
+				length, message->pieces, message->pieces + message->count);
+}
+
+/* False if the record is still to be written. */
+static bool append_rseq(struct attempt *attempt)
+{
+	for (int try = 0; try < MAX_TRIES && ring_load(attempt->gate, RELAXED); try++) {
+		uint32_t cpu = ring_rseq_area()->cpu_id;
+		struct ring ring;
+		uint64_t head;
+
+		if (cpu >= attempt->writer->set.shape.cpus)
+			break;
+		ring = ring_set_ring(&attempt->writer->set, cpu);
+		if (!find_room(attempt, &ring, &head) ||
+		    try_section(attempt->writer, attempt->gate, attempt->message, attempt->length))
+			return true;
+	}
+	return false;
+}
+
+static __attribute__((noinline)) void append_slowly(struct attempt attempt)
+{
+	struct ring_writer *writer = attempt.writer;
+	int saved_errno = errno;
+	uint32_t cpu = sched_getcpu(), *users = &writer->users[cpu % RING_USER_SHARDS].count;
+	uint16_t schema;
+
+	depth++;
+	__atomic_fetch_add(users, 1, __ATOMIC_SEQ_CST); /* with ring_writer_close() */
+	schema = ring_load(attempt.gate, SEQ_CST);
+	if (schema && !writer->rseq_cpus)
+		append_atomic(&attempt, cpu % writer->set.shape.cpus, schema);
+	else if (schema && !append_rseq(&attempt))
+		append_atomic(&attempt, writer->set.shape.cpus, schema);
+	__atomic_fetch_sub(users, 1, __ATOMIC_RELEASE);
+	depth--;
+	errno = saved_errno;
+}
+
+void ring_append(struct ring_writer *writer, const uint16_t *gate,
+		 const struct ring_message *message)
+{
+	bool fits = message->size <= RING_MAX_PAYLOAD;
+	size_t length = fits ? ring_record_length(message->size) : SIZE_MAX;
+
+	if (!fits || !ring_load(&writer->rseq_cpus, ACQUIRE) ||
+	    !try_section(writer, gate, message, length))
+		append_slowly((struct attempt){ writer, gate, message, length, 0 });
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+#include "ring/drain.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Writers wake the reader when this share of a ring is full. */
+#define WAKE_DIVISOR 8
+#define MAX_RESCANS 64
+
+void ring_reader_init(struct ring_reader *reader, const struct ring_set *set, uint32_t index)
+{
+	*reader = (struct ring_reader){
+		.ring = ring_set_ring(set, index),
+		.atomic_flag = index < set->shape.cpus ? &set->header->atomic : NULL,
+	};
+	ring_read_release(reader);
+}
+
+void ring_read_begin(struct ring_reader *reader, bool last)
+{
+	uint64_t head = ring_load(&reader->ring.control->head, ACQUIRE); /* with the commit */
+
+	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap)
+		head = reader->head; /* no writer put that there */
+	reader->due = last ? head : reader->head;
+	reader->head = head;
+	reader->next = reader->tail;
+	reader->last = last;
+	reader->atomic = !reader->atomic_flag || ring_load(reader->atomic_flag, RELAXED);
+}
+
+static uint64_t tag_at(const struct ring_reader *reader, uint64_t position)
+{
+	return ring_load(&ring_record_at(&reader->ring, position)->tag, ACQUIRE);
+}
+
+/*
+ * Finds the first tag after space whose writers have not yet stored theirs. The first word that is
+ * not zero may be a payload whose tag came just behind our back, so look until nothing is earlier.
+ */
+static uint64_t skip_gap(const struct ring_reader *reader)
+{
+	uint64_t found = reader->head;
+
+	for (int scan = 0; scan < MAX_RESCANS; scan++) {
+		uint64_t position = reader->next;
+
+		while (ring_before(position, found) && !tag_at(reader, position))
+			position = ring_advance(&reader->ring, position, sizeof(uint64_t));
+		if (!ring_before(position, found))
+			return found;
+		found = position;
+	}
+	return reader->head;
+}
+
+/* The position after the record at @position, or that same one if no record can have @tag. */
+static uint64_t record_end(const struct ring_reader *reader, uint64_t position, uint64_t tag)
+{
+	size_t length = ring_record_length(ring_tag_size(tag));
+
+	if (length > reader->ring.max_length || ring_before(reader->head, position + length))
+		return position;
+	return ring_advance(&reader->ring, position, length);
+}
+
+bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
+		    struct ring_entry *entry)
+{
+	while (ring_before(reader->next, reader->head)) {
+		struct ring_record *record = ring_record_at(&reader->ring, reader->next);
+		uint64_t tag = tag_at(reader, reader->next);
+		uint64_t end = record_end(reader, reader->next, tag);
+
+		if (reader->atomic && (!tag || tag & (RING_TAG_PENDING | RING_TAG_READ))) {
+			/* Read on past a slow writer, and come back in the next pass. */
+			reader->skipped += reader->last && !(tag & RING_TAG_READ);
+			if (!tag || end != reader->next) {
+				reader->next = tag ? end : skip_gap(reader);
+				continue;
+			}
+		}
+		if (end == reader->next) {
+			reader->skipped++;
+			reader->next = reader->tail = reader->head;
+			break;
+		}
+		*entry = (struct ring_entry){ tag, ring_span_ns(span, record->stamp),
+					      record->payload };
+		if (entry->time > span->to.ns && !ring_before(reader->next, reader->due))
+			break;
+		entry->time = MIN(entry->time, span->to.ns);
+		if (reader->atomic)
+			ring_store(&record->tag, tag | RING_TAG_READ, RELAXED);
+		reader->next = end;
+		return true;
+	}
+	return false;
+}
+
+/* Zeroes an atomic ring's records up to the first that is still unread. */
+static void sweep(struct ring_reader *reader)
+{
+	while (ring_before(reader->tail, reader->next)) {
+		uint64_t tag = tag_at(reader, reader->tail);
+		uint64_t end = record_end(reader, reader->tail, tag);
+
+		if (!(tag & RING_TAG_READ) || end == reader->tail)
+			break;
+		memset(ring_record_at(&reader->ring, reader->tail), 0,
+		       ring_record_length(ring_tag_size(tag)));
+		reader->tail = end;
+	}
+}
+
+void ring_read_release(struct ring_reader *reader)
+{
+	struct ring_control *control = reader->ring.control;
+	uint32_t wrap = reader->ring.wrap;
+	uint64_t mark;
+
+	if (reader->atomic)
+		sweep(reader);
+	else
+		reader->tail = reader->next;
+	mark = reader->tail + wrap / WAKE_DIVISOR;
+	if ((uint32_t)mark >= wrap)
+		mark += RING_LAP - wrap;
+	ring_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
+	ring_store(&control->limit, mark, RELEASE);
+	ring_bell_ring(&control->waiting);
+}
+
+uint64_t ring_read_end(struct ring_reader *reader)
+{
+	uint64_t dropped = ring_load(&reader->ring.control->lost, RELAXED), lost = reader->skipped;
+
+	if (reader->next != reader->tail || reader->head != reader->due)
+		ring_read_release(reader);
+	if (dropped > reader->dropped) {
+		lost += dropped - reader->dropped;
+		reader->dropped = dropped;
+	}
+	reader->skipped = 0;
+	return lost;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What both architectures' critical sections do, and the parts that they share.
+ *
+ *	area->rseq_cs = &descriptor;
+ * 1:	schema = *gate;
+ *	cpu = area->cpu_id;
+ *	if (!schema || cpu >= writer->rseq_cpus)
+ *		goto refused;
+ *	control = &writer->controls[cpu];
+ *	end = control->head + length;
+ *	if (ring_before(control->limit, end))
+ *		goto refused;
+ *	record = writer->data + cpu * writer->ring_size + (uint32_t)control->head;
+ *	*record = { tag | schema, stamp, payload };
+ *	if ((uint32_t)end >= writer->wrap)
+ *		end = (end | (RING_LAP - 1)) + 1;
+ *	control->head = end;	// the commit, released to ring_read_begin()
+ * 2:
+ *
+ * The kernel sends a thread that is preempted, moved or signalled between 1 and 2 to label 4,
+ * which refuses as well. Either way rseq_cs is cleared, so that our code can be unloaded.
+ *
+ * ring_rseq_block() copies one payload, which must be readable up to the next multiple of 16 bytes,
+ * and for 16 at least, and no longer than RING_MIN_SIZE / 4. ring_rseq_gather() copies any pieces.
+ */
+#pragma once
+
+#include <sys/rseq.h>
+
+#define RING_RSEQ_DESCRIPTOR               \
+	".pushsection __rseq_cs, \"aw\"\n" \
+	".balign 32\n"                     \
+	"3: .long 0, 0\n"                  \
+	".quad 1f, 2f - 1f, 4f\n"          \
+	".popsection\n"
+
+#define RING_RSEQ_INPUTS                                                      \
+	[writer] "r"(writer), [tag] RING_RSEQ_VALUE(tag), [stamp] "r"(stamp), \
+		[length] RING_RSEQ_VALUE(length),                             \
+		[controls] "i"(offsetof(struct ring_writer, controls)),       \
+		[data] "i"(offsetof(struct ring_writer, data)),               \
+		[ring_size] "i"(offsetof(struct ring_writer, ring_size)),     \
+		[cpus] "i"(offsetof(struct ring_writer, rseq_cpus)),          \
+		[wrap] "i"(offsetof(struct ring_writer, wrap)),               \
+		[max_length] "i"(offsetof(struct ring_writer, max_length))
+
+_Static_assert(sizeof(struct ring_control) == 1 << 7 && offsetof(struct ring_control, head) == 0 &&
+		       offsetof(struct ring_control, limit) == 8,
+	       "the critical sections spell these out");
+
+static inline volatile struct rseq *ring_rseq_area(void)
+{
+	return (struct rseq *)((char *)__builtin_thread_pointer() + ring_rseq_offset);
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+/* The critical section of ring/rseq.h, for x86-64. Included by ring/append.h. */
+#pragma once
+
+#include "ring/rseq.h"
+
+/* The constraint for a value that is only ever a source operand. */
+#define RING_RSEQ_VALUE "rm"
+
+/* clang-format off */
+
+/* Leaves the control in rcx, the new head in r11 and the record in r10. rax is free. */
+#define RING_RSEQ_BEGIN							\
+	RING_RSEQ_DESCRIPTOR						\
+	"	lea	3b(%%rip), %%rax\n"				\
+	"	mov	%%rax, %%fs:8(%[area])\n"			\
+	"1:	movzwl	%[gate], %%eax\n"				\
+	"	test	%%eax, %%eax\n"					\
+	"	jz	%l[refused]\n"					\
+	"	mov	%%fs:4(%[area]), %%ecx\n"			\
+	"	cmp	%c[cpus](%[writer]), %%ecx\n"			\
+	"	jae	%l[refused]\n"					\
+	"	mov	%c[ring_size](%[writer]), %%r10\n"		\
+	"	imul	%%rcx, %%r10\n"					\
+	"	add	%c[data](%[writer]), %%r10\n"			\
+	"	shl	$7, %%ecx\n"					\
+	"	add	%c[controls](%[writer]), %%rcx\n"		\
+	"	mov	(%%rcx), %%r11d\n"				\
+	"	add	%%r11, %%r10\n"					\
+	"	mov	(%%rcx), %%r11\n"				\
+	"	add	%[length], %%r11\n"				\
+	"	cmp	%%r11, 8(%%rcx)\n"				\
+	"	js	%l[refused]\n"					\
+	"	or	%[tag], %%rax\n"				\
+	"	mov	%%rax, (%%r10)\n"				\
+	"	mov	%[stamp], 8(%%r10)\n"
+
+/* Stores are seen in order here, so a plain one releases. */
+#define RING_RSEQ_COMMIT						\
+	"	cmp	%c[wrap](%[writer]), %%r11d\n"			\
+	"	jb	9f\n"						\
+	"	shr	$32, %%r11\n"					\
+	"	inc	%%r11\n"					\
+	"	shl	$32, %%r11\n"					\
+	"9:	mov	%%r11, (%%rcx)\n"				\
+	"2:\n"								\
+	".pushsection __rseq_failure, \"ax\"\n"				\
+	"	.byte	0x0f, 0xb9, 0x3d\n" /* ud1, with RSEQ_SIG as its operand */ \
+	"	.long	0x53053053\n"					\
+	"4:	jmp	%l[refused]\n"					\
+	".popsection\n"
+
+static inline bool ring_rseq_leave(ptrdiff_t area, bool committed)
+{
+	__asm__ volatile("movq $0, %%fs:8(%0)" : : "r"(area));
+	return committed;
+}
+
+static inline __attribute__((always_inline)) bool
+ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+		uint64_t stamp, size_t length, const void *payload)
+{
+	ptrdiff_t area = ring_rseq_offset;
+
+	__asm__ goto(
+		RING_RSEQ_BEGIN
+		"	mov	$16, %%eax\n"
+		"5:	movups	-16(%[payload], %%rax), %%xmm0\n"
+		"	movups	%%xmm0, (%%r10, %%rax)\n"
+		"	add	$16, %%rax\n"
+		"	cmp	%[length], %%rax\n"
+		"	jb	5b\n"
+		RING_RSEQ_COMMIT
+		:
+		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "m"(*gate), [payload] "r"(payload)
+		: "rax", "rcx", "r10", "r11", "xmm0", "cc", "memory"
+		: refused);
+	return ring_rseq_leave(area, true);
+refused:
+	return ring_rseq_leave(area, false);
+}
+
+static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
+				    uint64_t tag, uint64_t stamp, size_t length,
+				    const struct iovec *pieces, const struct iovec *end)
+{
+	ptrdiff_t area = ring_rseq_offset;
+
+	/* rdx walks the pieces; rsi and rdi are the source and its size. */
+	__asm__ goto(
+		RING_RSEQ_BEGIN
+		"	mov	%[length], %%rax\n"
+		"	cmp	%c[max_length](%[writer]), %%rax\n"
+		"	ja	%l[refused]\n"
+		"	add	$16, %%r10\n"
+		"	mov	%[pieces], %%rdx\n"
+		"	jmp	8f\n"
+		/* 16 bytes or more: in steps, then the last 16. */
+		"5:	xor	%%eax, %%eax\n"
+		"	sub	$16, %%rdi\n"
+		"51:	movups	(%%rsi, %%rax), %%xmm0\n"
+		"	movups	%%xmm0, (%%r10, %%rax)\n"
+		"	add	$16, %%rax\n"
+		"	cmp	%%rdi, %%rax\n"
+		"	jb	51b\n"
+		"	movups	(%%rsi, %%rdi), %%xmm0\n"
+		"	movups	%%xmm0, (%%r10, %%rdi)\n"
+		"	jmp	7f\n"
+		/* 8 to 15 bytes: the first 8 and the last 8. */
+		"6:	mov	(%%rsi), %%rax\n"
+		"	mov	%%rax, (%%r10)\n"
+		"	mov	-8(%%rsi, %%rdi), %%rax\n"
+		"	mov	%%rax, -8(%%r10, %%rdi)\n"
+		"	jmp	7f\n"
+		/* The next piece. Under 8 bytes go one by one. */
+		"61:	mov	(%%rdx), %%rsi\n"
+		"	mov	8(%%rdx), %%rdi\n"
+		"	cmp	$16, %%rdi\n"
+		"	jae	5b\n"
+		"	cmp	$8, %%rdi\n"
+		"	jae	6b\n"
+		"	jmp	63f\n"
+		"62:	movzbl	(%%rsi, %%rdi), %%eax\n"
+		"	mov	%%al, (%%r10, %%rdi)\n"
+		"63:	dec	%%rdi\n"
+		"	jns	62b\n"
+		"7:	add	8(%%rdx), %%r10\n"
+		"	add	$16, %%rdx\n"
+		"8:	cmp	%[end], %%rdx\n"
+		"	jne	61b\n"
+		RING_RSEQ_COMMIT
+		:
+		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "m"(*gate), [pieces] "m"(pieces),
+		  [end] "m"(end)
+		: "rax", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "cc", "memory"
+		: refused);
+	return ring_rseq_leave(area, true);
+refused:
+	return ring_rseq_leave(area, false);
+}
+
+/* clang-format on */

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+#include "ring/set.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+
+#define PAGE 4096
+#define DEFAULT_PER_CPU (4ull << 20)
+#define SPARE_SIZE (192 << 10)
+#define MAX_CPUS 8192
+
+uint32_t ring_possible_cpus(void)
+{
+	char list[4096];
+	size_t end = ring_read_line("/sys/devices/system/cpu/possible", list, sizeof(list));
+	size_t last = end;
+
+	while (last && list[last - 1] != ',' && list[last - 1] != '-')
+		last--;
+	return MIN(last < end ? strtoul(list + last, NULL, 10) + 1 : (unsigned)get_nprocs_conf(),
+		   MAX_CPUS);
+}
+
+static bool valid_size(uint32_t size)
+{
+	return size >= RING_MIN_SIZE && size <= RING_MAX_SIZE && size % PAGE == 0;
+}
+
+static bool valid_shape(const struct ring_shape *shape)
+{
+	return shape->cpus && shape->cpus <= MAX_CPUS && valid_size(shape->ring_size) &&
+	       valid_size(shape->spare_size);
+}
+
+int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes)
+{
+	if (!bytes)
+		bytes = cpus * DEFAULT_PER_CPU;
+	shape->cpus = cpus;
+	shape->spare_size = MIN(bytes / 6, SPARE_SIZE) / PAGE * PAGE;
+	shape->ring_size = MIN((bytes - shape->spare_size) / cpus, RING_MAX_SIZE) / PAGE * PAGE;
+	return valid_shape(shape) ? 0 : -ERANGE;
+}
+
+static size_t schemas_offset(const struct ring_shape *shape)
+{
+	return roundup(sizeof(struct ring_header) + (shape->cpus + 1) * sizeof(struct ring_control),
+		       PAGE);
+}
+
+static size_t mapping_size(const struct ring_shape *shape)
+{
+	return schemas_offset(shape) + RING_SCHEMA_SPACE + (size_t)shape->cpus * shape->ring_size +
+	       shape->spare_size;
+}
+
+static int map(struct ring_set *set, const struct ring_shape *shape, int fd)
+{
+	size_t size = mapping_size(shape);
+	int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+	struct ring_header *header = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	if (header == MAP_FAILED)
+		return -errno;
+	madvise(header, size, MADV_DONTDUMP); /* a dump would make every page resident */
+	set->shape = *shape;
+	set->size = size;
+	set->header = header;
+	set->controls = (struct ring_control *)(header + 1);
+	set->schemas = (uint8_t *)header + schemas_offset(shape);
+	set->data = set->schemas + RING_SCHEMA_SPACE;
+	return 0;
+}
+
+int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd)
+{
+	int err =
+		fd >= 0 && ftruncate(fd, (off_t)mapping_size(shape)) ? -errno : map(set, shape, fd);
+
+	if (!err)
+		*set->header = (struct ring_header){ .magic = RING_MAGIC, .shape = *shape };
+	return err;
+}
+
+int ring_set_open(struct ring_set *set, int fd)
+{
+	struct ring_header header;
+	struct stat file;
+
+	if (fstat(fd, &file))
+		return -errno;
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || header.magic != RING_MAGIC ||
+	    !valid_shape(&header.shape) || (size_t)file.st_size < mapping_size(&header.shape))
+		return -EPROTO;
+	return map(set, &header.shape, fd);
+}
+
+void ring_set_unmap(struct ring_set *set)
+{
+	munmap(set->header, set->size);
+}
+
+struct ring ring_set_ring(const struct ring_set *set, uint32_t index)
+{
+	uint32_t size = index < set->shape.cpus ? set->shape.ring_size : set->shape.spare_size;
+	uint32_t max_length = MIN(ring_record_length(RING_MAX_PAYLOAD), size / 2);
+
+	return (struct ring){
+		.control = &set->controls[index],
+		.data = set->data + (size_t)index * set->shape.ring_size,
+		.wrap = size - max_length - RING_OVERRUN,
+		.max_length = max_length,
+	};
+}
+
+bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size)
+{
+	size_t used = set->header->schema_bytes, end = used + sizeof(size) + size;
+
+	if (end > RING_SCHEMA_SPACE)
+		return false;
+	memcpy(mempcpy(set->schemas + used, &size, sizeof(size)), schema, size);
+	ring_store(&set->header->schema_bytes, end, RELEASE); /* to ring_set_next_schema() */
+	return true;
+}
+
+const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, uint32_t *size)
+{
+	size_t used = ring_load(&set->header->schema_bytes, ACQUIRE);
+	size_t start = *offset + sizeof(*size);
+
+	if (used > RING_SCHEMA_SPACE || start > used)
+		return NULL;
+	memcpy(size, set->schemas + *offset, sizeof(*size));
+	if (*size > used - start)
+		return NULL;
+	*offset = start + *size;
+	return set->schemas + start;
+}

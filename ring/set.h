@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* One process's view of a ring set. It is private, so nobody else can bend its bounds. */
+#pragma once
+
+#include "ring/layout.h"
+
+#define RING_MIN_SIZE (4 << 10)
+#define RING_MAX_SIZE (1 << 30)
+
+struct ring_set {
+	struct ring_shape shape;
+	size_t size;
+	struct ring_header *header;
+	struct ring_control *controls;
+	uint8_t *schemas;
+	uint8_t *data;
+};
+
+struct ring {
+	struct ring_control *control;
+	uint8_t *data;
+	uint32_t wrap;	     /* no record starts at or past this offset */
+	uint32_t max_length; /* of a record */
+};
+
+/* One more than the highest number that a CPU of this machine can ever have. */
+uint32_t ring_possible_cpus(void);
+
+/* Shares out @bytes, or 4 MiB a CPU for 0. -ERANGE if a ring would be under RING_MIN_SIZE. */
+int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
+
+/*
+ * Sizes the file @fd and lays a ring set out in it; -1 takes anonymous memory. A page becomes
+ * resident when a writer first reaches it.
+ */
+int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd);
+/* Maps the ring set that somebody else created in @fd. */
+int ring_set_open(struct ring_set *set, int fd);
+void ring_set_unmap(struct ring_set *set);
+
+/* Index shape.cpus is the spare ring. */
+struct ring ring_set_ring(const struct ring_set *set, uint32_t index);
+
+/* Appends a schema, for one writer at a time. False if there is no room. */
+bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size);
+/* The schema at @offset, which is moved past it, or NULL. Its bytes can change at any time. */
+const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, uint32_t *size);
+
+static inline struct ring_record *ring_record_at(const struct ring *ring, uint64_t position)
+{
+	return (struct ring_record *)(ring->data + (uint32_t)position);
+}
+
+static inline uint64_t ring_advance(const struct ring *ring, uint64_t position, size_t length)
+{
+	position += length;
+	return __builtin_expect((uint32_t)position < ring->wrap, 1)
+		       ? position
+		       : (position | (RING_LAP - 1)) + 1;
+}
+
+/* How far writers may go while the reader is at @tail. */
+static inline uint64_t ring_room_end(uint64_t tail)
+{
+	return tail + RING_LAP - RING_OVERRUN;
+}

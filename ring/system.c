@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include "ring/system.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ring/layout.h"
+
+size_t ring_read_line(const char *path, char *line, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, line, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	line[length > 0 ? length : 0] = '\0';
+	*strchrnul(line, '\n') = '\0';
+	return strlen(line);
+}
+
+void ring_bell_arm(uint32_t *bell)
+{
+	ring_store(bell, 1, RELAXED);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_ring() */
+}
+
+void ring_bell_sleep(uint32_t *bell, uint64_t ns)
+{
+	struct timespec timeout = { (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+
+	syscall(SYS_futex, bell, FUTEX_WAIT, 1, &timeout);
+}
+
+void ring_bell_ring(uint32_t *bell)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_arm() */
+	if (ring_load(bell, RELAXED) && __atomic_exchange_n(bell, 0, __ATOMIC_RELAXED))
+		syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX);
+}
