@@ -18,8 +18,7 @@ void nt_end_block(struct nt_buffer *out, size_t begin, enum nt_block kind)
 		memcpy(out->data + begin - sizeof(header), &header, sizeof(header));
 }
 
-/* By arithmetic, as gmtime_r() takes a lock that a forked child may find held. */
-static void put_date(struct nt_buffer *out, const struct timespec *utc)
+struct nt_date nt_date(const struct timespec *utc)
 {
 	uint64_t days = utc->tv_sec / 86400, second = utc->tv_sec % 86400;
 	unsigned weekday = (days + 4) % 7, year = 1970, month = 1;
@@ -34,23 +33,22 @@ static void put_date(struct nt_buffer *out, const struct timespec *utc)
 		year += month / 12;
 		month = month % 12 + 1;
 	}
-	uint16_t date[] = { year,	   month,
-			    weekday,	   days + 1,
-			    second / 3600, second / 60 % 60,
-			    second % 60,   utc->tv_nsec / 1000000 };
-
-	nt_put(out, date, sizeof(date));
+	return (struct nt_date){ year,		month,
+				 weekday,	days + 1,
+				 second / 3600, second / 60 % 60,
+				 second % 60,	utc->tv_nsec / 1000000 };
 }
 
 void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
 {
 	const uint32_t version[] = { 0, NT_FORMAT_VERSION, 0 };
+	struct nt_date date = nt_date(&header->start_utc);
 	size_t block;
 
 	nt_put(out, NT_MAGIC, strlen(NT_MAGIC));
 	nt_put(out, version, sizeof(version));
 	block = nt_begin_block(out);
-	put_date(out, &header->start_utc);
+	nt_put(out, &date, sizeof(date));
 	nt_put_uint(out, header->start, 8);
 	nt_put_uint(out, 1000000000, 8);
 	nt_put_uint(out, sizeof(uint64_t), 4);

@@ -14,6 +14,13 @@ static inline uint32_t nt_block_header(enum nt_block kind, size_t size)
 size_t nt_begin_block(struct nt_buffer *out);
 void nt_end_block(struct nt_buffer *out, size_t begin, enum nt_block kind);
 
+struct nt_date {
+	uint16_t year, month, weekday, day, hour, minute, second, millisecond;
+};
+
+/* Unlike gmtime_r(), takes no lock that the child of a fork may find held. */
+struct nt_date nt_date(const struct timespec *utc);
+
 void nt_put_header(struct nt_buffer *out, const struct nt_header *header);
 /* A metadata row's part after its size and id. */
 void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema);

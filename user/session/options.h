@@ -2,6 +2,7 @@
 /* The one table of options, which feeds the flags, the variables and the options struct. */
 #pragma once
 
+#include "ring/set.h"
 #include "user/include/ringtrace.h"
 
 struct rt_option {
@@ -23,6 +24,11 @@ int rt_option_set(struct ringtrace_options *options, const struct rt_option *opt
 int rt_options_from_environment(struct ringtrace_options *options);
 /* Copies and checks a caller's struct of any size, or takes defaults for NULL. */
 int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given);
+
+/* Shares the buffer out among this machine's CPUs. */
+int rt_options_shape(const struct ringtrace_options *options, struct ring_shape *shape);
+/* How long an emit may wait for room; 0 if it drops. */
+uint32_t rt_options_wait_ms(const struct ringtrace_options *options);
 
 enum rt_fast_path {
 	RT_RSEQ = 1,

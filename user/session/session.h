@@ -18,19 +18,32 @@ struct rt_session_config {
 	struct ringtrace_options options;
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
-	const char *program; /* for the header */
-	bool forked;	     /* write NAME.PID.nettrace, and only once there is an event */
+	const char *program;	      /* for the header */
+	bool forked;		      /* write NAME.PID.nettrace, and only once there is an event */
+	const struct ring_set *rings; /* a guest's own, which must outlive the session */
+	void (*chore)(void);	      /* called on the flusher's thread, about once a second */
 };
 
 struct rt_session_status {
 	struct ringtrace_stats stats;
 	int error;	     /* the output failed, and all since then is counted as lost */
 	bool sampling;	     /* a sampler that cannot start is a warning, not an error */
+	bool is_file;	     /* not a pipe, a device or standard output */
 	char path[PATH_MAX]; /* where the trace goes, or "-" */
 };
 
-/* Returns once the output is open and the sampler runs. */
+/* Returns once the output is open and the sampler runs; if @forked, at once. */
 int rt_session_start(struct rt_session **session, const struct rt_session_config *config);
+
+/* What another process needs to write into a recorder's session. */
+struct rt_grant {
+	int rings; /* a new ring set, sealed in size; the caller closes it */
+	int bell;  /* a page that starts with the flusher's bell */
+	const struct ringtrace_options *options;
+};
+
+/* Adds a ring set that is drained until @pid is gone. */
+int rt_session_grant(struct rt_session *session, pid_t pid, struct rt_grant *grant);
 
 /* As of the flusher's last pass. */
 void rt_session_status(struct rt_session *session, struct rt_session_status *status);

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/flusher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "user/session/log.h"
+
+/* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
+#define PERIOD (50 * RING_MS)
+#define CHORE_PERIOD RING_SECOND
+/* How long a stop waits for a pipe's reader that takes nothing. */
+#define GUEST_PATIENCE (2 * RING_SECOND)
+#define RECORDER_PATIENCE (30 * RING_SECOND)
+
+static bool stopping(struct rt_session *session)
+{
+	return ring_load(&session->stopping, ACQUIRE);
+}
+
+/*
+ * With a table of our own, the program cannot close our descriptors or inherit them, and we keep
+ * none of its open. If that is refused, we share its table.
+ */
+static void take_own_descriptors(bool keep_stdout)
+{
+	int fd;
+
+	if (close_range(keep_stdout ? STDOUT_FILENO + 1 : 0, ~0u, CLOSE_RANGE_UNSHARE))
+		return;
+	close(STDIN_FILENO);
+	/* What a library prints must not land in the trace. */
+	do
+		fd = open("/dev/null", O_RDONLY);
+	while (fd >= 0 && fd < STDERR_FILENO);
+}
+
+struct key {
+	const char *name;
+	char value[RT_WHY_SIZE + 32];
+};
+
+static struct nt_key number_key(struct key *key, unsigned long value)
+{
+	snprintf(key->value, sizeof(key->value), "%lu", value);
+	return (struct nt_key){ key->name, key->value };
+}
+
+/* Names a fast path, or the fallback and its cause. */
+static struct nt_key path_key(struct key *key, const char *fast, const char *slow, const char *why)
+{
+	if (!why)
+		return (struct nt_key){ key->name, fast };
+	snprintf(key->value, sizeof(key->value), "%s: %s", slow, why);
+	rt_log(RINGTRACE_INFO, "%s falls back to %s", fast, key->value);
+	return (struct nt_key){ key->name, key->value };
+}
+
+static int open_writer(struct rt_session *session)
+{
+#define KEY(text) (&(struct key){ .name = (text) })
+	const struct rt_profile_source *profile = &session->profile;
+	unsigned hz = session->config.options.sample_hz;
+	char none[RT_WHY_SIZE + 8];
+	const struct nt_key keys[] = {
+		number_key(KEY("ProcessId"), session->config.pid),
+		number_key(KEY("HardwareThreadCount"), get_nprocs()),
+		number_key(KEY("SystemPageSize"), getpagesize()),
+		{ "ringtrace.Version", RINGTRACE_VERSION },
+		{ "ringtrace.Program", session->config.program },
+		path_key(KEY("ringtrace.Rings"), "rseq", "atomic", session->why_no_rseq),
+		path_key(KEY("ringtrace.Clock"), RING_COUNTER_NAME, "monotonic",
+			 session->why_no_counter),
+		path_key(KEY("ringtrace.Writes"), "io_uring", "plain", session->sink.why_plain),
+		{ "ringtrace.Sampler",
+		  profile->profiler ? profile->ops->method(profile->profiler) : none },
+		number_key(KEY("ringtrace.SampleHz"), profile->profiler ? hz : 0),
+	};
+	struct nt_header header = session->header;
+	int err;
+#undef KEY
+
+	snprintf(none, sizeof(none), "none%s%s", hz ? ": " : "", profile->why);
+	header.keys = keys;
+	header.key_count = sizeof(keys) / sizeof(*keys);
+	err = nt_writer_open(&session->writer, &header, rt_sink_write, &session->sink);
+	return err ? rt_fail(err, "cannot start the trace: %s", rt_strerror(err)) : 0;
+}
+
+static void publish(struct rt_session *session, int err)
+{
+	struct nt_totals totals = rt_sink_totals(&session->sink);
+
+	pthread_mutex_lock(&session->lock);
+	session->status.error = err ?: session->sink.queue.error;
+	session->status.stats = (struct ringtrace_stats){
+		.size = sizeof(struct ringtrace_stats),
+		.events = totals.events,
+		.samples = session->profile.output.samples,
+		.lost = totals.lost,
+		.bytes = totals.bytes,
+	};
+	pthread_mutex_unlock(&session->lock);
+}
+
+static int open_outputs(struct rt_session *session)
+{
+	const struct rt_session_config *config = &session->config;
+	struct rt_sink *sink = &session->sink;
+	int err;
+
+	sink->stopping = &session->stopping;
+	sink->patience = config->scope == RT_SCOPE_SELF ? GUEST_PATIENCE : RECORDER_PATIENCE;
+	/* A child that is ending has nothing left to sample. */
+	if (config->options.sample_hz && !stopping(session))
+		rt_profile_source_open(&session->profile, config->scope, config->pid,
+				       config->options.sample_hz);
+	/* Of a running process there would be nothing to write: spare the earlier trace. */
+	if (config->scope == RT_SCOPE_PROCESS && !session->profile.profiler)
+		return rt_fail(-EPERM, "nothing can be recorded of process %d without samples",
+			       config->pid);
+	err = rt_sink_open(sink, config->options.output, config->forked);
+	if (err)
+		return err;
+	/* A file that takes no header is an error of the start; a pipe may be slow to take it. */
+	err = open_writer(session) ?: sink->queue.seekable ? rt_sink_flush(sink) : 0;
+	if (err) {
+		if (session->writer)
+			nt_writer_close(session->writer);
+		rt_sink_close(sink);
+		return err;
+	}
+	pthread_mutex_lock(&session->lock);
+	session->status.sampling = session->profile.profiler;
+	session->status.is_file = sink->queue.seekable;
+	memcpy(session->status.path, sink->path, sizeof(sink->path));
+	pthread_mutex_unlock(&session->lock);
+	return 0;
+}
+
+static void adopt_newcomers(struct rt_session *session)
+{
+	pthread_mutex_lock(&session->lock);
+	while (session->newcomers) {
+		struct rt_ring_source *source = session->newcomers;
+
+		session->newcomers = source->next;
+		source->next = session->sources;
+		session->sources = source;
+	}
+	pthread_mutex_unlock(&session->lock);
+}
+
+/* Writes all that happened up to now. */
+static void drain(struct rt_session *session, bool last)
+{
+	uint64_t now;
+
+	/* In this order, a source that we miss holds nothing from before the span's end. */
+	ring_span_advance(&session->span);
+	adopt_newcomers(session);
+	now = session->span.to.ns;
+	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
+		source->ended |= last;
+		rt_ring_source_drain(source, session->writer, &session->span);
+		if (source->ended) {
+			*link = source->next;
+			rt_session_drop_source(session, source);
+		} else {
+			link = &source->next;
+		}
+	}
+	if (rt_profile_source_drain(&session->profile, session->writer, now, last) >= now)
+		nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
+	else
+		nt_writer_flush(session->writer);
+}
+
+static void find_ended(struct rt_session *session)
+{
+	for (struct rt_ring_source *source = session->sources; source; source = source->next)
+		source->ended = kill(source->pid, 0) && errno == ESRCH;
+}
+
+/* Sleeps for @ns at most, then does what is due. */
+static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
+{
+	if (!stopping(session))
+		ring_bell_sleep(session->bell, MIN(ns, PERIOD));
+	ring_bell_arm(session->bell);
+	if (ring_now() < *next_chore)
+		return;
+	if (session->config.chore)
+		session->config.chore();
+	else
+		find_ended(session);
+	*next_chore = ring_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
+}
+
+/* Most children exec or exit at once, so they open nothing until there is something to write. */
+static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
+{
+	for (;;) {
+		bool last = stopping(session);
+
+		if (rt_ring_source_used(session->sources))
+			return true;
+		if (last)
+			return false;
+		rest(session, PERIOD, next_chore);
+		if (session->profile.ops && !stopping(session))
+			return true;
+	}
+}
+
+static void run(struct rt_session *session, uint64_t next_chore)
+{
+	while (!stopping(session)) {
+		uint64_t ns;
+
+		drain(session, false);
+		ns = rt_sink_pump(&session->sink);
+		publish(session, 0);
+		rest(session, ns, &next_chore);
+	}
+	drain(session, true);
+	nt_writer_close(session->writer);
+	rt_sink_flush(&session->sink);
+	rt_sink_close(&session->sink);
+}
+
+void *rt_flusher_main(void *context)
+{
+	struct rt_session *session = context;
+	const struct rt_session_config *config = &session->config;
+	uint64_t next_chore = ring_now() + CHORE_PERIOD;
+	int err;
+
+	prctl(PR_SET_NAME, "ringtrace-flush");
+	if (config->scope == RT_SCOPE_SELF)
+		take_own_descriptors(!strcmp(config->options.output, "-"));
+	ring_bell_arm(session->bell);
+	if (config->forked && !await_first_event(session, &next_chore))
+		return NULL;
+	err = open_outputs(session);
+	publish(session, err);
+	sem_post(&session->started);
+	if (!err)
+		run(session, next_chore);
+	rt_profile_source_close(&session->profile);
+	publish(session, err);
+	return NULL;
+}

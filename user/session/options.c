@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/session/log.h"
+#include "user/session/providers.h"
+#include "user/session/words.h"
+
+#define MAX_HZ 100000
+#define MAX_BUFFER_MB (64 << 10)
+#define MAX_DURATION_MS (3650 * 86400000ull)
+#define DEFAULT_WAIT_MS 1000
+
+static const char *parse_output(struct ringtrace_options *options, const char *text)
+{
+	options->output = text;
+	if (!rt_word(text).length || strstr(text, "://") || !strncmp(text, "unix:", 5))
+		return "the path of a file, or - for standard output";
+	return NULL;
+}
+
+static const char *parse_providers(struct ringtrace_options *options, const char *text)
+{
+	options->providers = text;
+	return rt_providers_check(text);
+}
+
+static const char *parse_hz(struct ringtrace_options *options, const char *text)
+{
+	static const struct rt_unit units[] = { { ",hz", 1 }, { "k,khz", 1000 }, { 0 } };
+	uint64_t hz = 0;
+
+	if (!rt_word_in(rt_word(text), "off") &&
+	    (!rt_word_quantity(rt_word(text), units, &hz) || hz > MAX_HZ))
+		return "samples a second, from 1 to 100000, or 0 for none";
+	options->sample_hz = hz;
+	return NULL;
+}
+
+static const char *parse_buffer(struct ringtrace_options *options, const char *text)
+{
+	static const struct rt_unit units[] = { { ",m,mb,mib", 1 }, { "g,gb,gib", 1024 }, { 0 } };
+	uint64_t mb;
+
+	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > MAX_BUFFER_MB)
+		return "a size from 1 MB to 64 GB, such as 16 or 16MB";
+	options->buffer_mb = mb;
+	return NULL;
+}
+
+/* Takes dotnet-trace's [[dd:]hh:]mm:ss too. */
+static bool parse_ms(struct rt_word rest, uint64_t *ms)
+{
+	static const struct rt_unit units[] = {
+		{ "ms", 1 },
+		{ ",s,sec,secs,second,seconds", 1000 },
+		{ "m,min,mins,minute,minutes", 60000 },
+		{ "h,hour,hours", 3600000 },
+		{ "d,day,days", 86400000 },
+		{ 0 },
+	};
+	uint64_t parts[4], scale = 1;
+	size_t count = 0;
+
+	while (rest.length && count < 4)
+		if (!rt_word_quantity(rt_word_split(&rest, ":"), units, &parts[count]) ||
+		    parts[count++] > MAX_DURATION_MS)
+			return false;
+	*ms = 0;
+	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
+		*ms += parts[count - 1 - i] * scale;
+	return !rest.length && *ms && *ms <= MAX_DURATION_MS;
+}
+
+static const char *parse_on_full(struct ringtrace_options *options, const char *text)
+{
+	struct rt_word rest = rt_word(text), mode = rt_word_split(&rest, ":=");
+	bool wait = rt_word_in(mode, "wait");
+	uint64_t ms = 0;
+
+	if (wait ? rest.length && (!parse_ms(rest, &ms) || ms > UINT32_MAX)
+		 : rest.length || !rt_word_in(mode, "drop"))
+		return "drop, wait, or wait with a deadline, such as wait:200ms";
+	options->on_full = wait ? RINGTRACE_ON_FULL_WAIT : RINGTRACE_ON_FULL_DROP;
+	options->wait_ms = ms;
+	return NULL;
+}
+
+static const char *parse_duration(struct ringtrace_options *options, const char *text)
+{
+	return parse_ms(rt_word(text), &options->duration_ms)
+		       ? NULL
+		       : "a time from 1 ms to 10 years, such as 500ms, 30s, 5m or 01:30:00";
+}
+
+const struct rt_option rt_options[] = {
+	{ "output", 'o', "RINGTRACE_OUTPUT", "PATH",
+	  "where the trace goes; {pid} and {time} expand, - is standard output", parse_output },
+	{ "providers", 0, "RINGTRACE_PROVIDERS", "LIST",
+	  "events to take, as Name:keywords:level,... with * (default all)", parse_providers },
+	{ "sample-hz", 'F', "RINGTRACE_SAMPLE_HZ", "HZ", "samples a second of CPU time; 0 for none",
+	  parse_hz },
+	{ "buffer-mb", 0, "RINGTRACE_BUFFER_MB", "MB",
+	  "ceiling on a process's rings (default 4 per CPU)", parse_buffer },
+	{ "on-full", 0, "RINGTRACE_ON_FULL", "MODE",
+	  "drop and count (default), or wait[:TIME] for room, 1s at most by default",
+	  parse_on_full },
+	{ "duration", 'd', "RINGTRACE_DURATION", "TIME", "stop after this long, such as 30s or 5m",
+	  parse_duration },
+	{ 0 },
+};
+
+static int check(const char *name, const char *text, const char *wanted)
+{
+	return wanted ? rt_fail(-EINVAL, "%s: cannot use \"%.200s\"; give %s", name, text, wanted)
+		      : 0;
+}
+
+int rt_option_set(struct ringtrace_options *options, const struct rt_option *option,
+		  const char *name, const char *text)
+{
+	return check(name, text, option->parse(options, text));
+}
+
+int rt_options_from_environment(struct ringtrace_options *options)
+{
+	int err = 0;
+
+	for (const struct rt_option *option = rt_options; option->flag && !err; option++) {
+		const char *text = secure_getenv(option->variable);
+
+		if (text && rt_word(text).length)
+			err = rt_option_set(options, option, option->variable, text);
+	}
+	return err;
+}
+
+static int check_range(const char *name, uint64_t value, uint64_t most)
+{
+	return value <= most
+		       ? 0
+		       : rt_fail(-EINVAL, "options.%s is %lu; the most is %lu", name, value, most);
+}
+
+int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given)
+{
+	const char *output, *providers;
+
+	*options = (struct ringtrace_options){ 0 };
+	if (given && (given->size < sizeof(given->size) || given->size > 4096))
+		return rt_fail(-EINVAL, "set options.size to sizeof(struct ringtrace_options)");
+	for (size_t i = sizeof(*options); given && i < given->size; i++)
+		if (((const char *)given)[i])
+			return rt_fail(-E2BIG, "an option is set that ringtrace " RINGTRACE_VERSION
+					       " does not have; upgrade the library");
+	if (given)
+		memcpy(options, given, MIN(given->size, sizeof(*options)));
+	options->size = sizeof(*options);
+	output = options->output ?: "-";
+	providers = options->providers ?: "";
+	if (check("options.output", output,
+		  parse_output(&(struct ringtrace_options){ 0 }, output)) ||
+	    check("options.providers", providers, rt_providers_check(providers)) ||
+	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
+	    check_range("buffer_mb", options->buffer_mb, MAX_BUFFER_MB) ||
+	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||
+	    check_range("duration_ms", options->duration_ms, MAX_DURATION_MS))
+		return -EINVAL;
+	return 0;
+}
+
+int rt_options_shape(const struct ringtrace_options *options, struct ring_shape *shape)
+{
+	uint32_t cpus = ring_possible_cpus();
+
+	if (ring_shape_for(shape, cpus, (uint64_t)options->buffer_mb << 20))
+		return rt_fail(-EINVAL,
+			       "a buffer of %u MB is too small for %u CPUs; give %u or more",
+			       options->buffer_mb, cpus, (cpus * RING_MIN_SIZE >> 20) + 2);
+	return 0;
+}
+
+uint32_t rt_options_wait_ms(const struct ringtrace_options *options)
+{
+	return options->on_full == RINGTRACE_ON_FULL_WAIT ? options->wait_ms ?: DEFAULT_WAIT_MS : 0;
+}
+
+int rt_disabled(void)
+{
+	static const char *const names[] = { "rseq", "tsc", "io_uring,io-uring,iouring", "bpf",
+					     "," };
+	struct rt_word rest = rt_word(secure_getenv("RINGTRACE_DISABLE") ?: "");
+	int disabled = 0;
+
+	while (rest.length) {
+		struct rt_word word = rt_word_split(&rest, ", ");
+		size_t i = 0;
+
+		while (!rt_word_in(word, names[i]))
+			if (++i == sizeof(names) / sizeof(*names))
+				return rt_fail(
+					-EINVAL,
+					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf",
+					RT_WORD(word));
+		disabled |= word.length ? 1 << i : 0;
+	}
+	return disabled;
+}

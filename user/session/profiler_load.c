@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* Finds libringtrace-profile.so: near the file that holds this code, then on the library path. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "ring/layout.h"
+#include "user/session/options.h"
+#include "user/session/profiler.h"
+
+#ifdef __x86_64__
+#define MULTIARCH "x86_64-linux-gnu"
+#else
+#define MULTIARCH "aarch64-linux-gnu"
+#endif
+
+static const struct rt_profiler_ops *loaded;
+
+static bool own_folder(char folder[PATH_MAX])
+{
+	struct link_map *map;
+	Dl_info info;
+
+	/* A set-id program's folder may be one that its caller has linked it into. */
+	if (getuid() != geteuid() || getgid() != getegid() ||
+	    !dladdr1(&loaded, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+	    !realpath(*map->l_name ? map->l_name : "/proc/self/exe", folder))
+		return false;
+	*strrchr(folder, '/') = '\0';
+	return true;
+}
+
+static void *open_library(void)
+{
+	static const char *const near[] = { ".", "../lib", ("../lib/" MULTIARCH), "../lib64" };
+	char folder[PATH_MAX], path[PATH_MAX + 64];
+	bool known = own_folder(folder);
+
+	for (size_t i = 0; known && i < sizeof(near) / sizeof(*near); i++) {
+		snprintf(path, sizeof(path), "%s/%s/" RT_PROFILER_LIBRARY, folder, near[i]);
+		if (!access(path, F_OK))
+			return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	}
+	return dlopen(RT_PROFILER_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+}
+
+const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
+{
+	const struct rt_profiler_ops *ops = ring_load(&loaded, ACQUIRE);
+	int disabled = rt_disabled();
+	void *library;
+
+	if (disabled > 0 && disabled & RT_BPF) {
+		snprintf(why, RT_WHY_SIZE, "RINGTRACE_DISABLE names bpf");
+		return NULL;
+	}
+	if (ops)
+		return ops;
+	library = open_library();
+	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
+	if (!ops)
+		snprintf(why, RT_WHY_SIZE,
+			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
+	ring_store(&loaded, ops, RELEASE);
+	return ops;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/ring_source.h"
+
+#include <stdlib.h>
+
+#include "user/session/log.h"
+#include "user/session/schema.h"
+
+/* Writers get their room back in steps of this much, not only at the end of a pass. */
+#define RELEASE_STEP (64 << 10)
+#define UNKNOWN_CPU UINT32_MAX
+
+struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
+{
+	struct rt_ring_source *source =
+		calloc(1, sizeof(*source) + (set->shape.cpus + 1) * sizeof(*source->streams));
+
+	if (!source)
+		return NULL;
+	source->set = *set;
+	source->pid = pid;
+	for (uint32_t i = 0; i <= set->shape.cpus; i++) {
+		ring_reader_init(&source->streams[i].reader, set, i);
+		source->streams[i].id = -1;
+	}
+	return source;
+}
+
+void rt_ring_source_free(struct rt_ring_source *source)
+{
+	nt_buffer_free(&source->layouts);
+	nt_buffer_free(&source->scratch);
+	free(source);
+}
+
+static bool ring_used(const struct rt_ring_source *source, uint32_t index)
+{
+	const struct ring_control *control = &source->set.controls[index];
+
+	return ring_load(&control->head, RELAXED) || ring_load(&control->lost, RELAXED);
+}
+
+bool rt_ring_source_used(const struct rt_ring_source *source)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		if (ring_used(source, i))
+			return true;
+	return false;
+}
+
+static uint8_t *scratch(struct rt_ring_source *source)
+{
+	return source->scratch.data ?: nt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
+}
+
+static struct rt_layout define(struct nt_writer *writer, const uint8_t *bytes, size_t size)
+{
+	struct nt_field fields[RINGTRACE_MAX_FIELDS];
+	struct nt_schema schema;
+	struct rt_layout layout;
+	unsigned declared;
+	int id;
+
+	if (!rt_schema_unpack(bytes, size, &schema, fields, &layout))
+		return (struct rt_layout){ 0 };
+	declared = schema.id;
+	id = nt_writer_schema(writer, &schema);
+	layout.id = id > 0 ? id : 0;
+	if (schema.id != declared)
+		rt_log(RINGTRACE_WARNING,
+		       "%.200s has two events with id %u, so %.200s is written as %u; give each its own",
+		       schema.provider, declared, schema.name, schema.id);
+	return layout;
+}
+
+/* NULL if events with this schema id cannot be written. */
+static const struct rt_layout *find_layout(struct rt_ring_source *source, struct nt_writer *writer,
+					   size_t id)
+{
+	const struct rt_layout *layout;
+
+	while (source->layouts.size < id * sizeof(*layout)) {
+		uint32_t offset = source->schema_offset, size;
+		const void *shared = ring_set_next_schema(&source->set, &offset, &size);
+		uint8_t *copy = scratch(source);
+		struct rt_layout *added =
+			shared && copy ? nt_buffer_extend(&source->layouts, sizeof(*added)) : NULL;
+
+		if (!added)
+			return NULL;
+		size = size <= RT_MAX_SCHEMA_SIZE ? size : 0;
+		*added = define(writer, memcpy(copy, shared, size), size);
+		source->schema_offset = offset;
+	}
+	layout = id ? (struct rt_layout *)source->layouts.data + id - 1 : NULL;
+	return layout && layout->id ? layout : NULL;
+}
+
+/* The hot loop: more events of the same kind from the same thread. */
+static void write_run(struct ring_reader *shared, struct nt_writer *writer,
+		      const struct ring_span *shared_span, struct ring_entry entry)
+{
+	/* Copies, which the compiler can keep in registers across the stores of bytes. */
+	struct ring_reader reader = *shared;
+	const struct ring_span span = *shared_span;
+	struct nt_run run = nt_run_begin(writer);
+
+	while (nt_run_has_room(&run) && ring_read_alike(&reader, &span, &entry))
+		nt_run_add(&run, entry.time, entry.payload, ring_tag_size(entry.tag));
+	nt_run_end(writer, run);
+	shared->next = reader.next;
+}
+
+/* False if the record is not what its schema says. */
+static bool fill_event(struct rt_ring_source *source, const struct rt_layout *layout,
+		       const struct ring_entry *entry, struct nt_event *event)
+{
+	long size = ring_tag_size(entry->tag);
+
+	event->schema = layout->id;
+	event->tid = ring_tag_tid(entry->tag);
+	event->time = entry->time;
+	event->payload = entry->payload;
+	if (!layout->fixed) {
+		size = rt_payload_transcode(layout, entry->payload, size, source->scratch.data);
+		event->payload = source->scratch.data;
+	}
+	event->size = size;
+	return layout->fixed ? size == layout->fixed_size : size >= 0;
+}
+
+static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
+		       const struct ring_span *span)
+{
+	struct ring_reader *reader = &source->streams[index].reader;
+	struct nt_event event = { .pid = source->pid,
+				  .cpu = index < source->set.shape.cpus ? index : UNKNOWN_CPU };
+	int stream = source->streams[index].id;
+	struct ring_entry entry;
+	uint64_t released;
+
+	ring_read_begin(reader, source->ended);
+	for (released = reader->next; ring_read_next(reader, span, &entry);) {
+		const struct rt_layout *layout =
+			find_layout(source, writer, ring_tag_schema(entry.tag));
+
+		if (!layout || !fill_event(source, layout, &entry, &event))
+			nt_writer_lost(writer, stream, 1);
+		else if (nt_writer_event(writer, stream, &event) && layout->fixed &&
+			 !reader->atomic && ring_peek_tag(reader) == entry.tag)
+			write_run(reader, writer, span, entry);
+		if (reader->next - released >= RELEASE_STEP) {
+			ring_read_release(reader);
+			released = reader->next;
+		}
+	}
+	nt_writer_lost(writer, stream, ring_read_end(reader));
+}
+
+void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
+			  const struct ring_span *span)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
+		struct rt_ring_stream *stream = &source->streams[i];
+
+		if (stream->id < 0 && ring_used(source, i))
+			stream->id = nt_writer_add_stream(writer);
+		if (stream->id < 0)
+			continue;
+		drain_ring(source, i, writer, span);
+		if (source->ended)
+			nt_writer_remove_stream(writer, stream->id);
+	}
+}

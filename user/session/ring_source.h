@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Drains one process's ring set into a writer, a stream for each ring. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "nettrace/buffer.h"
+#include "nettrace/writer.h"
+#include "ring/drain.h"
+
+struct rt_ring_source {
+	struct rt_ring_source *next;
+	struct ring_set set;
+	pid_t pid;
+	bool ended; /* its writers are gone, so the next drain is its last */
+	uint32_t schema_offset;
+	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
+	struct nt_buffer scratch;
+	struct rt_ring_stream {
+		struct ring_reader reader;
+		int id; /* the writer's, or -1 */
+	} streams[];
+};
+
+/* NULL if memory ran out. The mapping stays the caller's. */
+struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid);
+void rt_ring_source_free(struct rt_ring_source *source);
+
+/* Whether anything was ever written or dropped. */
+bool rt_ring_source_used(const struct rt_ring_source *source);
+void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
+			  const struct ring_span *span);

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* An event's declaration as it lies in a ring set, and its payload's way from there to NetTrace. */
+#pragma once
+
+#include "nettrace/buffer.h"
+#include "nettrace/rows.h"
+#include "user/include/ringtrace.h"
+
+/* Names and all. */
+#define RT_MAX_SCHEMA_SIZE (16 << 10)
+
+void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *declaration);
+
+/* What the flusher keeps of a schema. */
+struct rt_layout {
+	uint32_t id;	     /* the writer's; 0 if its events cannot be written */
+	uint32_t fixed_size; /* if @fixed */
+	bool fixed;	     /* no text or arrays, so the payload needs no change */
+	uint8_t count;
+	uint16_t types[RINGTRACE_MAX_FIELDS];
+};
+
+/* Checks packed @bytes, which @schema then points into. */
+bool rt_schema_unpack(const uint8_t *bytes, size_t size, struct nt_schema *schema,
+		      struct nt_field fields[RINGTRACE_MAX_FIELDS], struct rt_layout *layout);
+
+/* A ring's largest payload, with all of it text. */
+#define RT_TRANSCODE_ROOM (2 * UINT16_MAX)
+
+/* Copies a payload with its text as UTF-16. Returns the size, or -1 if it belies its layout. */
+long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t size,
+			  uint8_t out[RT_TRANSCODE_ROOM]);

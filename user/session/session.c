@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "user/session/flusher.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+#include "user/session/probe.h"
+
+static const char *keep_string(char **at, const char *text)
+{
+	char *copy = *at;
+
+	*at = stpcpy(copy, text) + 1;
+	return copy;
+}
+
+static struct rt_session *allocate(const struct rt_session_config *config)
+{
+	const char *providers = config->options.providers ?: "", *program = config->program ?: "";
+	struct rt_session *session = calloc(1, sizeof(*session) + strlen(config->options.output) +
+						       strlen(providers) + strlen(program) + 3);
+	char *at;
+
+	if (!session)
+		return NULL;
+	at = session->strings;
+	session->config = *config;
+	session->config.options.output = keep_string(&at, config->options.output);
+	session->config.options.providers = keep_string(&at, providers);
+	session->config.program = keep_string(&at, program);
+	session->bell_fd = -1;
+	session->status.stats.size = sizeof(session->status.stats);
+	sem_init(&session->started, 0, 0);
+	pthread_mutex_init(&session->lock, NULL);
+	return session;
+}
+
+void rt_session_drop_source(struct rt_session *session, struct rt_ring_source *source)
+{
+	if (!session->config.rings)
+		ring_set_unmap(&source->set);
+	rt_ring_source_free(source);
+}
+
+static void drop_sources(struct rt_session *session, struct rt_ring_source *source)
+{
+	for (struct rt_ring_source *next; source; source = next) {
+		next = source->next;
+		rt_session_drop_source(session, source);
+	}
+}
+
+static void destroy(struct rt_session *session)
+{
+	drop_sources(session, session->sources);
+	drop_sources(session, session->newcomers);
+	if (session->bell && !session->config.rings)
+		munmap(session->bell, sizeof(*session->bell));
+	if (session->bell_fd >= 0)
+		close(session->bell_fd);
+	free(session);
+}
+
+static int new_memory_file(void)
+{
+	return memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
+
+/* A program that could shrink the file could make us fault. */
+static int seal(int fd)
+{
+	return fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ? -errno : 0;
+}
+
+static int share_bell(struct rt_session *session)
+{
+	int fd = session->bell_fd = new_memory_file();
+	void *bell = MAP_FAILED;
+
+	if (fd >= 0 && !ftruncate(fd, sizeof(*session->bell)) && !seal(fd))
+		bell = mmap(NULL, sizeof(*session->bell), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+			    0);
+	if (bell == MAP_FAILED)
+		return -errno;
+	session->bell = bell;
+	return 0;
+}
+
+static int take_rings(struct rt_session *session, const struct ring_set *rings)
+{
+	session->bell = &rings->header->bell;
+	session->sources = rt_ring_source_new(rings, session->config.pid);
+	return session->sources ? 0 : -ENOMEM;
+}
+
+/* The thread takes none of the program's signals, and a failed write raises none. */
+static int start_flusher(struct rt_session *session)
+{
+	sigset_t all, old;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = -pthread_create(&session->thread, NULL, rt_flusher_main, session);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return err;
+}
+
+static int launch(struct rt_session *session)
+{
+	const struct rt_session_config *config = &session->config;
+	int err = config->rings ? take_rings(session, config->rings) : share_bell(session);
+
+	session->why_no_rseq = rt_why_no_rseq();
+	session->why_no_counter = rt_why_no_counter();
+	/* Not on the flusher's thread: our caller may be a constructor, inside dlopen(). */
+	if (config->options.sample_hz)
+		session->profile.ops = rt_profiler_load(session->profile.why);
+	ring_span_advance(&session->span);
+	session->header.start = session->span.to.ns;
+	clock_gettime(CLOCK_REALTIME, &session->header.start_utc);
+	err = err ?: start_flusher(session);
+	return err ? rt_fail(err,
+			     "cannot start a session: %s; check the limits on memory, files and threads",
+			     rt_strerror(err))
+		   : 0;
+}
+
+int rt_session_start(struct rt_session **out, const struct rt_session_config *config)
+{
+	struct rt_session *session = allocate(config);
+	struct rt_session_status status;
+	int err;
+
+	if (!session)
+		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
+	err = rt_disabled();
+	if (err >= 0)
+		err = config->rings ? 0 : rt_options_shape(&config->options, &session->shape);
+	err = err ?: launch(session);
+	if (err) {
+		destroy(session);
+		return err;
+	}
+	if (!config->forked) {
+		while (sem_wait(&session->started))
+			continue;
+		rt_session_status(session, &status);
+		if (!*status.path)
+			return rt_session_stop(session, &status);
+	}
+	*out = session;
+	return 0;
+}
+
+int rt_session_grant(struct rt_session *session, pid_t pid, struct rt_grant *grant)
+{
+	int fd = new_memory_file();
+	struct rt_ring_source *source;
+	struct ring_set set;
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	err = ring_set_create(&set, &session->shape, fd);
+	if (err)
+		goto close_file;
+	err = seal(fd);
+	source = err ? NULL : rt_ring_source_new(&set, pid);
+	if (!source) {
+		ring_set_unmap(&set);
+		goto close_file;
+	}
+	pthread_mutex_lock(&session->lock);
+	source->next = session->newcomers;
+	session->newcomers = source;
+	pthread_mutex_unlock(&session->lock);
+	*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
+	return 0;
+
+close_file:
+	close(fd);
+	return err ?: -ENOMEM;
+}
+
+void rt_session_status(struct rt_session *session, struct rt_session_status *status)
+{
+	pthread_mutex_lock(&session->lock);
+	*status = session->status;
+	pthread_mutex_unlock(&session->lock);
+}
+
+int rt_session_stop(struct rt_session *session, struct rt_session_status *status)
+{
+	ring_store(&session->stopping, true, RELEASE);
+	ring_bell_ring(session->bell);
+	pthread_join(session->thread, NULL);
+	*status = session->status;
+	destroy(session);
+	return status->error;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes typed text apart without changing it. Space around a word, and its case, do not count. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct rt_word {
+	const char *text;
+	size_t length;
+};
+
+/* For printf("%.*s"). */
+#define RT_WORD(word) (int)(word).length, (word).text
+
+struct rt_word rt_word(const char *text);
+/* Removes and returns what precedes the first of @separators outside double quotes. */
+struct rt_word rt_word_split(struct rt_word *rest, const char *separators);
+/* @list has commas between its words, and one at its start if it includes the empty word. */
+bool rt_word_in(struct rt_word word, const char *list);
+/* Whether @text fits @pattern, in which '*' stands for anything. */
+bool rt_word_matches(struct rt_word pattern, const char *text);
+
+struct rt_unit {
+	const char *names; /* for rt_word_in() */
+	uint64_t factor;
+};
+
+/* A decimal number, perhaps with a fraction, times its unit. @units ends with a zeroed one. */
+bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t *value);

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include "user/sinks/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nettrace/definitions.h"
+#include "user/session/log.h"
+
+#define EXTENSION ".nettrace"
+#define MAX_TRIES 16
+/* A named pipe's reader is often started at the same moment as we are. */
+#define READER_WAIT_MS 2000
+
+static int expand(const char *pattern, char path[PATH_MAX])
+{
+	struct timespec now;
+	struct nt_date date;
+	size_t at = 0;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	date = nt_date(&now);
+	for (; *pattern && at < PATH_MAX - 32; pattern++) {
+		if (!strncasecmp(pattern, "{pid}", 5)) {
+			at += snprintf(path + at, 32, "%d", getpid());
+			pattern += 4;
+		} else if (!strncasecmp(pattern, "{time}", 6)) {
+			at += snprintf(path + at, 32, "%04u%02u%02uT%02u%02u%02uZ",
+				       date.year % 10000, date.month % 100, date.day % 100,
+				       date.hour % 100, date.minute % 100, date.second % 100);
+			pattern += 5;
+		} else {
+			path[at++] = *pattern;
+		}
+	}
+	/* An environment file with CRLF line ends. */
+	while (at && (path[at - 1] == '\r' || path[at - 1] == '\n'))
+		at--;
+	path[at] = '\0';
+	return *pattern ? -ENAMETOOLONG : 0;
+}
+
+static int add_pid(char path[PATH_MAX])
+{
+	size_t length = strlen(path), extension = strlen(EXTENSION);
+
+	if (length > extension && !strcasecmp(path + length - extension, EXTENSION))
+		length -= extension;
+	length += snprintf(path + length, PATH_MAX - length, ".%d" EXTENSION, getpid());
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+static int open_output(const char *path)
+{
+	for (int waited = 0;; waited += 10) {
+		int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+
+		if (fd >= 0 || errno != ENXIO || waited >= READER_WAIT_MS)
+			return fd < 0 ? -errno : fd;
+		usleep(10000);
+	}
+}
+
+/* 0 if @fd is ours to write, -EAGAIN if @path is worth another try. */
+static int claim(int fd, char path[PATH_MAX], bool *is_file)
+{
+	char real[PATH_MAX], old[PATH_MAX + sizeof(".old")];
+	struct stat opened, named;
+
+	if (fstat(fd, &opened))
+		return -errno;
+	*is_file = S_ISREG(opened.st_mode);
+	if (!*is_file)
+		return 0;
+	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return add_pid(path) ?: -EAGAIN;
+	/* Somebody may have written and renamed it before we had the lock. */
+	if (stat(path, &named) || named.st_ino != opened.st_ino)
+		return -EAGAIN;
+	if (!named.st_size)
+		return 0;
+	if (!realpath(path, real))
+		return -errno;
+	snprintf(old, sizeof(old), "%s.old", real);
+	return rename(real, old) ? -errno : -EAGAIN;
+}
+
+static const char *remedy(int err)
+{
+	switch (err) {
+	case -ENOENT:
+		return "create its folder first";
+	case -EISDIR:
+		return "name a file in that folder";
+	case -ENXIO:
+		return "start the pipe's reader first";
+	default:
+		return "choose another path";
+	}
+}
+
+int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file)
+{
+	int err = expand(pattern, path);
+
+	if (!err && forked && !strcasestr(pattern, "{pid}"))
+		err = add_pid(path);
+	for (int try = 0; try < MAX_TRIES && (!err || err == -EAGAIN); try++) {
+		int fd = open_output(path);
+
+		err = fd < 0 ? fd : claim(fd, path, is_file);
+		if (!err && !fcntl(fd, F_SETFL, 0))
+			return fd;
+		if (fd >= 0)
+			close(fd);
+	}
+	err = err ?: -EIO;
+	return rt_fail(err, "cannot write %.500s: %s; %s", path, rt_strerror(err), remedy(err));
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* From what the user named to an open descriptor. Errors are logged. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/*
+ * Expands {pid} and {time} in @pattern and opens the result, which is left in @path. An earlier
+ * file there becomes PATH.old. If it is still being written, or we are a @forked child, the name
+ * becomes NAME.PID.nettrace. Returns the descriptor or -errno.
+ */
+int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file);

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+#include "user/sinks/queue.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+
+/* Only as much becomes resident as a backlog needs, since an empty queue starts over. */
+#define CAPACITY (32 << 20)
+#define MAX_FILE_WRITE (2 << 20)
+/* Small enough that a slow reader is seen to make progress. */
+#define MAX_STREAM_WRITE (64 << 10)
+
+enum {
+	WRITE = 1,
+	OTHER
+};
+
+int rt_queue_setup_ring(struct io_uring *ring)
+{
+	/* Completions run when we ask for them, not by interrupting the encoder. */
+	int err =
+		io_uring_queue_init(2, ring, IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
+	struct io_uring_cqe *cqe;
+
+	if (err)
+		return err;
+	io_uring_ring_dontfork(ring);
+	/* A filter may allow the set-up and refuse the use. */
+	io_uring_prep_nop(io_uring_get_sqe(ring));
+	err = io_uring_submit(ring);
+	if (err >= 0)
+		err = io_uring_wait_cqe(ring, &cqe);
+	if (err)
+		io_uring_queue_exit(ring);
+	else
+		io_uring_cq_advance(ring, 1);
+	return err;
+}
+
+int rt_queue_open(struct rt_queue *queue)
+{
+	void *buffer = mmap(NULL, CAPACITY, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (buffer == MAP_FAILED)
+		return -errno;
+	madvise(buffer, CAPACITY, MADV_DONTFORK);
+	madvise(buffer, CAPACITY, MADV_NOHUGEPAGE);
+	queue->buffer = buffer;
+	return 0;
+}
+
+size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
+{
+	size_t offset;
+
+	if (queue->written == queue->queued) {
+		queue->origin = queue->queued;
+		queue->moved = ring_now();
+	}
+	offset = (queue->queued - queue->origin) % CAPACITY;
+	size = MIN(size, MIN(CAPACITY - offset, CAPACITY - (queue->queued - queue->written)));
+	memcpy(queue->buffer + offset, data, size);
+	queue->queued += size;
+	return size;
+}
+
+static const uint8_t *next_bytes(const struct rt_queue *queue, size_t most, size_t *size)
+{
+	size_t offset = (queue->written - queue->origin) % CAPACITY;
+
+	*size = MIN(most, MIN(CAPACITY - offset, queue->queued - queue->written));
+	return queue->buffer + offset;
+}
+
+static void advance(struct rt_queue *queue, size_t size)
+{
+	queue->written += size;
+	queue->moved = ring_now();
+}
+
+static void pump_plainly(struct rt_queue *queue, uint64_t ns)
+{
+	struct pollfd ready = { .fd = queue->fd, .events = POLLOUT };
+
+	for (int ms = (int)(ns / RING_MS); rt_queue_busy(queue) && poll(&ready, 1, ms) > 0;
+	     ms = 0) {
+		/* A descriptor that we share may block; a pipe that polls ready takes PIPE_BUF. */
+		size_t size;
+		const uint8_t *bytes =
+			next_bytes(queue, queue->seekable ? MAX_FILE_WRITE : PIPE_BUF, &size);
+		ssize_t done = queue->seekable
+				       ? pwrite(queue->fd, bytes, size, (off_t)queue->written)
+				       : write(queue->fd, bytes, size);
+
+		if (done > 0)
+			advance(queue, done);
+		else if (!done || (errno != EAGAIN && errno != EINTR))
+			queue->error = done ? -errno : -EIO;
+		else
+			break;
+	}
+}
+
+/* Whatever went wrong, a plain write either works or gives the descriptor's own error. */
+static void leave_ring(struct rt_queue *queue)
+{
+	io_uring_queue_exit(&queue->ring);
+	queue->use_ring = queue->in_flight = false;
+}
+
+static void submit(struct rt_queue *queue)
+{
+	struct io_uring_sqe *sqe = io_uring_get_sqe(&queue->ring);
+	size_t size;
+	const uint8_t *bytes =
+		next_bytes(queue, queue->seekable ? MAX_FILE_WRITE : MAX_STREAM_WRITE, &size);
+
+	io_uring_prep_write(sqe, queue->fd, bytes, size, queue->seekable ? queue->written : -1ull);
+	io_uring_sqe_set_data64(sqe, WRITE);
+	queue->in_flight = true;
+	if (io_uring_submit(&queue->ring) != 1)
+		leave_ring(queue);
+}
+
+/* True if the write in flight has ended. */
+static bool reap(struct rt_queue *queue, uint64_t ns)
+{
+	struct __kernel_timespec timeout = { (long long)(ns / RING_SECOND),
+					     (long long)(ns % RING_SECOND) };
+	struct io_uring_cqe *cqe;
+	int result;
+	bool ours;
+
+	do {
+		if (ns ? io_uring_wait_cqe_timeout(&queue->ring, &cqe, &timeout)
+		       : io_uring_peek_cqe(&queue->ring, &cqe))
+			return false;
+		result = cqe->res;
+		ours = cqe->user_data == WRITE;
+		io_uring_cqe_seen(&queue->ring, cqe);
+	} while (!ours);
+	queue->in_flight = false;
+	if (result > 0)
+		advance(queue, result);
+	else
+		leave_ring(queue);
+	return true;
+}
+
+void rt_queue_pump(struct rt_queue *queue, uint64_t ns)
+{
+	while (queue->use_ring && rt_queue_busy(queue)) {
+		if (!queue->in_flight)
+			submit(queue);
+		else if (reap(queue, ns))
+			ns = 0;
+		else
+			return;
+	}
+	pump_plainly(queue, ns);
+}
+
+void rt_queue_close(struct rt_queue *queue)
+{
+	if (queue->in_flight) {
+		struct io_uring_sqe *sqe = io_uring_get_sqe(&queue->ring);
+
+		io_uring_prep_cancel64(sqe, WRITE, 0);
+		io_uring_sqe_set_data64(sqe, OTHER);
+		io_uring_submit(&queue->ring);
+		if (!reap(queue, RING_SECOND))
+			queue->buffer = NULL; /* the kernel may still read it */
+	}
+	if (queue->use_ring)
+		leave_ring(queue);
+	if (queue->buffer)
+		munmap(queue->buffer, CAPACITY);
+	queue->buffer = NULL;
+}

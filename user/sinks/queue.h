@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Bytes on their way to a descriptor. One write is in flight at a time, and takes whatever has
+ * gathered behind the last. So bytes arrive in order, a short write needs no special care, and a
+ * killed process leaves a file without holes. All calls come from one thread.
+ */
+#pragma once
+
+#include <liburing.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rt_queue {
+	int fd;
+	bool seekable; /* a file of our own */
+	bool use_ring; /* else plain writes */
+	bool in_flight;
+	int error;	 /* the first; nothing is written after it */
+	uint64_t queued; /* bytes, ever */
+	uint64_t written;
+	uint64_t origin; /* the count of bytes at the buffer's start */
+	uint64_t moved;	 /* when a write last ended, or bytes came to an empty queue */
+	uint8_t *buffer;
+	struct io_uring ring;
+};
+
+int rt_queue_setup_ring(struct io_uring *ring);
+
+/* Set @fd, @seekable and, with @use_ring, @ring first. */
+int rt_queue_open(struct rt_queue *queue);
+/* Drops what is unwritten, and leaves @fd open. */
+void rt_queue_close(struct rt_queue *queue);
+
+/* Takes as much as there is room for, and returns how much. */
+size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size);
+/* Reaps and starts writes, waiting up to @ns for one to end. */
+void rt_queue_pump(struct rt_queue *queue, uint64_t ns);
+
+static inline bool rt_queue_busy(const struct rt_queue *queue)
+{
+	return queue->written < queue->queued && !queue->error;
+}
