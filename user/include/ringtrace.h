@@ -127,18 +127,15 @@ RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);
  * Types: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 bool ptr; str (UTF-8 or NULL); guid (a pointer to
  * 16 bytes); bytes, and i8_array to f64_array (a pointer and a count).
  */
-#define RINGTRACE_EVENT(provider, name, id, level, ...)                                        \
-	RINGTRACE_EVENT_(ringtrace_provider_##provider, provider##_0_##name, #name, id, level, \
-			 __VA_ARGS__)
+#define RINGTRACE_EVENT(provider, name, id, level, ...)                                         \
+	RINGTRACE_EVENT_(ringtrace_provider_##provider, ringtrace_##provider##_0_##name, #name, \
+			 id, level, __VA_ARGS__)
 
 /* Whether any session takes the event: one load. */
-#define ringtrace_enabled(provider, name) RINGTRACE_ENABLED_(ringtrace_event_##provider##_0_##name)
+#define ringtrace_enabled(provider, name) RINGTRACE_ENABLED_(ringtrace_##provider##_0_##name)
 
 /* ringtrace_emit(provider, name, arguments...). They are not evaluated while the event is off. */
-#define ringtrace_emit(provider, name, ...)                          \
-	(RINGTRACE_ENABLED_(ringtrace_event_##provider##_0_##name)   \
-		 ? ringtrace_emit_##provider##_0_##name(__VA_ARGS__) \
-		 : (void)0)
+#define ringtrace_emit(provider, ...) RINGTRACE_EMIT_(ringtrace_##provider##_0_##__VA_ARGS__, 0)
 
 #include "ringtrace_macros.h"
 

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+#include "user/events/registry.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "nettrace/table.h"
+#include "user/session/log.h"
+#include "user/session/providers.h"
+#include "user/session/schema.h"
+
+/* An id that no schema has, so the flusher counts its events as lost. */
+#define NO_SCHEMA UINT16_MAX
+
+struct attachment {
+	const char *providers;
+	struct nt_table schemas; /* packed, to their ids; many files declare the same event */
+	uint16_t count;
+	bool warned;
+};
+
+struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ringtrace_event *events;
+static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
+static uint32_t attached;
+
+void rt_events_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void rt_events_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+/* Returns its id in the slot's ring set, or 0. */
+static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
+{
+	struct attachment *attachment = &attachments[slot];
+	uint16_t *id;
+	int index;
+
+	if (schema->failed || schema->size > RT_MAX_SCHEMA_SIZE)
+		return 0;
+	index = nt_table_intern(&attachment->schemas, schema->data, schema->size);
+	if (index < 0)
+		return 0;
+	id = nt_table_value(&attachment->schemas, index);
+	if (!*id && attachment->count < NO_SCHEMA - 1 &&
+	    ring_set_add_schema(&rt_writers[slot].set, schema->data, schema->size))
+		*id = ++attachment->count;
+	return *id;
+}
+
+static void turn_on(struct ringtrace_event *event, unsigned slot)
+{
+	const struct ringtrace_declaration *declaration = event->declaration;
+	struct attachment *attachment = &attachments[slot];
+	struct nt_buffer schema = { 0 };
+	uint16_t id;
+
+	if (!rt_providers_take(attachment->providers, declaration->provider->name,
+			       (uint8_t)declaration->level, declaration->keywords))
+		return;
+	rt_schema_pack(&schema, declaration);
+	id = publish(slot, &schema);
+	nt_buffer_free(&schema);
+	if (!id && !attachment->warned)
+		rt_log(RINGTRACE_WARNING,
+		       "no room to describe %.200s, whose events will count as lost; take fewer providers",
+		       declaration->name);
+	attachment->warned |= !id;
+	ring_store(&event->schemas[slot], id ?: NO_SCHEMA, RELEASE);
+	ring_store(&event->sessions, event->sessions | 1u << slot, RELEASE);
+}
+
+void rt_events_attach(unsigned slot, const char *providers)
+{
+	rt_events_lock();
+	attachments[slot] =
+		(struct attachment){ providers, { .value_size = sizeof(uint16_t) }, 0, false };
+	attached |= 1u << slot;
+	for (struct ringtrace_event *event = events; event; event = event->next)
+		turn_on(event, slot);
+	rt_events_unlock();
+}
+
+static void turn_off(struct ringtrace_event *event, unsigned slot)
+{
+	ring_store(&event->sessions, event->sessions & ~(1u << slot), RELAXED);
+	ring_store(&event->schemas[slot], 0, RELAXED);
+}
+
+void rt_events_detach(unsigned slot)
+{
+	rt_events_lock();
+	attached &= ~(1u << slot);
+	for (struct ringtrace_event *event = events; event; event = event->next)
+		turn_off(event, slot);
+	nt_table_free(&attachments[slot].schemas);
+	rt_events_unlock();
+}
+
+void ringtrace_register_(struct ringtrace_event *event,
+			 const struct ringtrace_declaration *declaration)
+{
+	int saved_errno = errno;
+
+	rt_events_lock();
+	event->declaration = declaration;
+	event->next = events;
+	event->link = &events;
+	if (events)
+		events->link = &event->next;
+	events = event;
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		turn_on(event, __builtin_ctz(slots));
+	rt_events_unlock();
+	errno = saved_errno;
+}
+
+void ringtrace_unregister_(struct ringtrace_event *event)
+{
+	rt_events_lock();
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		turn_off(event, __builtin_ctz(slots));
+	/* Not linked if the program exits from an earlier constructor. */
+	if (event->link)
+		*event->link = event->next;
+	if (event->next)
+		event->next->link = event->link;
+	event->next = NULL;
+	event->link = NULL;
+	rt_events_unlock();
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* The program's events, and which of the sessions' slots each is on for. */
+#pragma once
+
+#include "ring/append.h"
+#include "user/include/ringtrace.h"
+
+extern struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS] __attribute__((visibility("hidden")));
+
+/* Turns on the events that @providers takes, now and as they come. Open the slot's writer first. */
+void rt_events_attach(unsigned slot, const char *providers);
+/* Turns them off; the slot's writer can then be closed. */
+void rt_events_detach(unsigned slot);
+
+/* Held across a fork. */
+void rt_events_lock(void);
+void rt_events_unlock(void);

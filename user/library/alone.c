@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/alone.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+
+/* Takes the start of a stat file: "tid (name) state". */
+static bool is_zombie(const char *stat)
+{
+	const char *end = strrchr(stat, ')');
+
+	return end && !strncmp(end, ") Z", 3);
+}
+
+static bool is_ours(const char *stat)
+{
+	static const char *const names[] = { "(ringtrace-flush)", "(ringtrace-keep)",
+					     "(ringtrace-load", "(iou-wrk-" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (strstr(stat, names[i]))
+			return true;
+	return false;
+}
+
+bool rt_left_alone(void)
+{
+	char path[300], stat[64];
+	const struct dirent *task;
+	bool alone = true;
+	DIR *tasks;
+
+	/* Not /proc/self/stat, which adds up every thread's times. */
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
+	ring_read_line(path, stat, sizeof(stat));
+	tasks = is_zombie(stat) ? opendir("/proc/self/task") : NULL;
+	if (!tasks)
+		return false;
+	while (alone && (task = readdir(tasks))) {
+		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
+		/* A thread that has just gone may have started another that we do not see. */
+		ring_read_line(path, stat, sizeof(stat));
+		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat);
+	}
+	closedir(tasks);
+	return alone;
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/messages.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "ring/system.h"
+#include "user/session/log.h"
+
+#define CAPACITY 32
+
+struct message {
+	int level;
+	char text[RT_LOG_SIZE];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ringtrace_log_fn *callback;
+static void *callback_context;
+static uint32_t *courier;
+static struct message queue[CAPACITY];
+static unsigned first, count;
+
+void rt_messages_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void rt_messages_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+void rt_messages_drop(void)
+{
+	count = 0;
+}
+
+void ringtrace_set_log(ringtrace_log_fn *log, void *context)
+{
+	rt_messages_lock();
+	callback = log;
+	callback_context = context;
+	rt_messages_unlock();
+}
+
+static void enqueue(int level, const char *text)
+{
+	rt_messages_lock();
+	/* The last places are kept for errors. */
+	if (callback && count < (level <= RINGTRACE_ERROR ? CAPACITY : CAPACITY / 2)) {
+		struct message *message = &queue[(first + count++) % CAPACITY];
+
+		message->level = level;
+		snprintf(message->text, sizeof(message->text), "%s", text);
+		ring_bell_ring(courier);
+	}
+	rt_messages_unlock();
+}
+
+void rt_messages_open(uint32_t *bell)
+{
+	courier = bell;
+	rt_log_handler = enqueue;
+}
+
+void rt_messages_deliver(void)
+{
+	rt_messages_lock();
+	while (count) {
+		struct message message = queue[first++ % CAPACITY];
+		ringtrace_log_fn *log = callback;
+		void *context = callback_context;
+
+		count--;
+		rt_messages_unlock();
+		if (log)
+			log(context, message.level, message.text);
+		rt_messages_lock();
+	}
+	rt_messages_unlock();
+}

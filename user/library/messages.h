@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Log lines on their way to the program's callback. They wait in a queue, because the callback
+ * must run with the program's descriptors, which a flusher lacks, and outside our locks.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Makes rt_log() queue its lines and ring @bell. */
+void rt_messages_open(uint32_t *bell);
+/* Hands the waiting lines to the callback. */
+void rt_messages_deliver(void);
+
+/* Held across a fork. The child drops the parent's lines. */
+void rt_messages_lock(void);
+void rt_messages_unlock(void);
+void rt_messages_drop(void);
