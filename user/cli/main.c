@@ -11,6 +11,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "record", cli_record, "trace a command, or sample a running process" },
 	{ "info", cli_info, "sum up a trace" },
 	{ "dump", cli_dump, "print its events in time order" },
 	{ "report", cli_report, "list its hottest functions" },

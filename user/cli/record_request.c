@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/* The arguments of `ringtrace record`: defaults, then the variables, then the flags. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/record.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+
+#define DEFAULT_OUTPUT "trace.nettrace"
+#define DEFAULT_HZ 999
+#define FIRST_LONG_KEY 0x100
+
+static void describe(FILE *out, char letter, const char *flag, const char *argument,
+		     const char *help)
+{
+	int width = letter ? fprintf(out, "  -%c, ", letter) : fprintf(out, "      ");
+
+	width += fprintf(out, "--%s %s", flag, argument);
+	fprintf(out, "%*s%s\n", width < 26 ? 26 - width : 1, "", help);
+}
+
+static const char *help_text(void)
+{
+	static char text[8192];
+	FILE *out = cli_allocated(fmemopen(text, sizeof(text), "w"));
+
+	fprintf(out,
+		"Usage: ringtrace record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+		"       ringtrace record [OPTION...] -p PID\n\n"
+		"Samples a program and its children, and takes the events of those that COMMAND\n"
+		"starts. Writes %s at %d Hz by default; -F 0 takes events only.\n"
+		"Exits with COMMAND's status.\n\n",
+		DEFAULT_OUTPUT, DEFAULT_HZ);
+	describe(out, 'p', "pid", "PID", "sample a running process, until it exits or Ctrl-C");
+	for (const struct rt_option *option = rt_options; option->flag; option++)
+		describe(out, option->letter, option->flag, option->argument, option->help);
+	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n", out);
+	fclose(out);
+	return text;
+}
+
+static int key_of(const struct rt_option *option)
+{
+	return option->letter ? option->letter : FIRST_LONG_KEY + (int)(option - rt_options);
+}
+
+static int parse_pid(pid_t *pid, const char *text)
+{
+	char *end;
+	long value = strtol(text, &end, 10);
+
+	if (value <= 0 || value > INT_MAX || end[strspn(end, " \t\r\n")])
+		return rt_fail(-EINVAL, "-p takes one process id, not '%s'", text);
+	*pid = value;
+	return 0;
+}
+
+static int take_flag(struct cli_request *request, int key)
+{
+	const struct rt_option *option = rt_options;
+	char name[64];
+
+	if (key == 'p' && request->pid)
+		return rt_fail(-EINVAL, "-p takes one process id; its children come with it");
+	if (key == 'p')
+		return parse_pid(&request->pid, optarg);
+	while (key_of(option) != key)
+		option++;
+	snprintf(name, sizeof(name), "--%s", option->flag);
+	return rt_option_set(&request->options, option, name, optarg);
+}
+
+static size_t count_options(void)
+{
+	size_t count = 0;
+
+	while (rt_options[count].flag)
+		count++;
+	return count;
+}
+
+static int parse_flags(struct cli_request *request, int argc, char **argv)
+{
+	size_t count = count_options();
+	struct option flags[count + 2];
+	char letters[2 * count + 8];
+	/* '+' stops at the command, whose flags are its own. */
+	char *end = stpcpy(letters, "+p:");
+	const char *help = help_text();
+	int key, err = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct rt_option *option = &rt_options[i];
+
+		flags[i] = (struct option){ option->flag, required_argument, NULL, key_of(option) };
+		if (option->letter)
+			end += sprintf(end, "%c:", option->letter);
+	}
+	flags[count] = (struct option){ "pid", required_argument, NULL, 'p' };
+	flags[count + 1] = (struct option){ 0 };
+
+	while (!err && (key = cli_option(argc, argv, letters, flags, help)) != -1)
+		err = take_flag(request, key);
+	request->command = optind < argc ? argv + optind : NULL;
+	return err;
+}
+
+static const char *find_fault(const struct cli_request *request)
+{
+	if (!request->pid && !request->command)
+		return "nothing to record: give a command after --, or -p PID";
+	if (request->pid && request->command)
+		return "give a command or -p PID, not both; -d sets how long to record";
+	if (request->pid && !request->options.sample_hz)
+		return "-p takes only samples, so a rate of 0 leaves nothing to record";
+	if (strcmp(request->options.output, "-") == 0 && isatty(STDOUT_FILENO))
+		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
+	return NULL;
+}
+
+int cli_request_parse(struct cli_request *request, int argc, char **argv)
+{
+	struct ringtrace_options *options = &request->options;
+	const char *fault;
+
+	*request = (struct cli_request){
+		.options = { sizeof(*options), .output = DEFAULT_OUTPUT, .sample_hz = DEFAULT_HZ },
+	};
+	if (rt_options_from_environment(options) || parse_flags(request, argc, argv))
+		return CLI_WRONG_CALL;
+	if (strcmp(options->output, "/dev/stdout") == 0)
+		options->output = "-";
+	fault = find_fault(request);
+	return fault ? cli_wrong_call("record", "%s", fault) : CLI_OK;
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* What `ringtrace record` tells the user: a live line on a terminal, and a closing summary. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/record.h"
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define ERASE "\033[K"
+#define LINE_SIZE 256
+
+/* Under the lock of stderr. */
+static bool at_cursor; /* the line stands where a message would go */
+static int last_row;   /* or on this row, which is kept out of the scrolling */
+
+static void describe(char line[LINE_SIZE], const struct ringtrace_stats *stats, uint64_t elapsed_ms)
+{
+	snprintf(line, LINE_SIZE, "%.1f s: %s samples, %s events, %s lost, %s", elapsed_ms / 1e3,
+		 cli_count(stats->samples), cli_count(stats->events), cli_count(stats->lost),
+		 cli_size(stats->bytes));
+}
+
+static bool may_draw(void)
+{
+	const char *terminal = getenv("TERM");
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+	       (foreground < 0 || foreground == getpgrp());
+}
+
+static void leave_cursor(void)
+{
+	if (at_cursor)
+		fputs("\r" ERASE, stderr);
+	at_cursor = false;
+}
+
+void cli_status_hide(void)
+{
+	flockfile(stderr);
+	leave_cursor();
+	if (last_row)
+		fprintf(stderr, SAVE_CURSOR "\033[r\033[%d;1H" ERASE RESTORE_CURSOR, last_row);
+	last_row = 0;
+	funlockfile(stderr);
+}
+
+/* The command's output scrolls above the last row, so neither overwrites the other. */
+static void draw_on_last_row(const char *line, int row)
+{
+	if (row != last_row) {
+		cli_status_hide();
+		/* Down and up again makes room, should the cursor be on that row. */
+		fprintf(stderr, "\033D\033[A" SAVE_CURSOR "\033[1;%dr" RESTORE_CURSOR, row - 1);
+		last_row = row;
+	}
+	fprintf(stderr, SAVE_CURSOR "\033[%d;1H%s" ERASE RESTORE_CURSOR, row, line);
+}
+
+void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, bool shared)
+{
+	char line[LINE_SIZE + 16] = "recording, ";
+	struct winsize size = { 0 };
+
+	if (!may_draw())
+		return;
+	describe(line + strlen(line), stats, elapsed_ms);
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	if (size.ws_col && size.ws_col <= strlen(line))
+		line[size.ws_col - 1] = '\0';
+
+	flockfile(stderr);
+	if (shared && size.ws_row > 2) {
+		draw_on_last_row(line, size.ws_row);
+	} else {
+		fprintf(stderr, "\r%s" ERASE, line);
+		at_cursor = true;
+	}
+	funlockfile(stderr);
+}
+
+void cli_status_log(int level, const char *message)
+{
+	flockfile(stderr);
+	leave_cursor();
+	cli_log(level, message);
+	funlockfile(stderr);
+}
+
+/* @path as one word for a shell, and not an option. The caller frees it. */
+static char *quote(const char *path)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+./,:@%";
+	const char *mark = path[strspn(path, plain)] ? "'" : "";
+	char *word = cli_allocated(malloc(4 * strlen(path) + sizeof("./''")));
+	char *end = stpcpy(stpcpy(word, *path == '-' ? "./" : ""), mark);
+
+	for (; *path; path++)
+		end = stpcpy(end, *path == '\'' ? "'\\''" : (char[]){ *path, '\0' });
+	stpcpy(end, mark);
+	return word;
+}
+
+static void suggest_next(const struct rt_session_status *status)
+{
+	char *self = quote(program_invocation_name), *path = quote(status->path);
+
+	cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
+	free(self);
+	free(path);
+}
+
+void cli_status_summary(const struct rt_session_status *status,
+			const struct ringtrace_options *options, uint64_t elapsed_ms)
+{
+	bool to_stdout = strcmp(status->path, "-") == 0;
+	bool waits = options->on_full == RINGTRACE_ON_FULL_WAIT;
+	char line[LINE_SIZE];
+	struct stat file;
+
+	describe(line, &status->stats, elapsed_ms);
+	cli_note("recorded %s in %s", line, to_stdout ? "standard output" : status->path);
+	if (status->error)
+		cli_warn("the trace is cut short, because its output failed");
+	else if (status->stats.lost)
+		cli_warn("some were lost: raise --buffer-mb, narrow --providers%s, or lower -F",
+			 waits ? "" : ", use --on-full wait");
+	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
+		suggest_next(status);
+}

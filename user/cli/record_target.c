@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+/* The process that `ringtrace record` follows: one that runs already, or a command of ours. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/record.h"
+#include "user/session/handover.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+
+/* As a shell exits. */
+#define CANNOT_RUN 126
+#define NOT_FOUND 127
+
+static int watch(struct cli_target *target)
+{
+	/* glibc has no wrapper before 2.36. */
+	target->pidfd = syscall(SYS_pidfd_open, target->pid, 0);
+	if (target->pidfd >= 0)
+		return 0;
+	if (errno == ESRCH)
+		return rt_fail(-ESRCH, "there is no process %d", target->pid);
+	if (errno == EINVAL || errno == ENOENT)
+		return rt_fail(-EINVAL, "%d is a thread; `ps -L -e` shows its process id",
+			       target->pid);
+	return rt_fail(-EIO, "cannot watch process %d: %s", target->pid, rt_strerror(-errno));
+}
+
+int cli_target_attach(struct cli_target *target, pid_t pid)
+{
+	char path[32];
+	FILE *file;
+
+	*target = (struct cli_target){ .pid = pid, .pidfd = -1, .gate = -1 };
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	file = fopen(path, "re");
+	if (file) {
+		if (fgets(target->name, sizeof(target->name), file))
+			*strchrnul(target->name, '\n') = '\0';
+		fclose(file);
+	}
+	return watch(target);
+}
+
+static int check_file(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return -errno;
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	return eaccess(path, X_OK) ? -EACCES : 0;
+}
+
+/* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
+static int check_program(const char *name)
+{
+	const char *folder = getenv("PATH") ?: "/bin:/usr/bin";
+	int worst = -ENOENT;
+
+	if (strchr(name, '/'))
+		return check_file(name);
+	for (;;) {
+		int length = strcspn(folder, ":");
+		char path[PATH_MAX];
+		int err;
+
+		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "", name);
+		err = check_file(path);
+		if (!err)
+			return 0;
+		if (err == -EACCES && access(path, F_OK) == 0)
+			worst = err;
+		if (!folder[length])
+			return worst;
+		folder += length + 1;
+	}
+}
+
+static int cannot_run(const char *name, int err)
+{
+	return rt_fail(err == -ENOENT ? NOT_FOUND : CANNOT_RUN, "cannot run '%s': %s", name,
+		       err == -ENOENT && !strchr(name, '/') ? "not found on PATH"
+							    : rt_strerror(err));
+}
+
+static int become_command(const struct cli_launch *launch)
+{
+	for (const struct rt_option *option = rt_options; option->flag; option++)
+		unsetenv(option->variable);
+	if (setenv(RT_RECORDER_VARIABLE, launch->recorder, 1))
+		return -errno;
+	if (launch->stdout_taken && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return -errno;
+	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
+	execvp(launch->command[0], launch->command);
+	return -errno;
+}
+
+static _Noreturn void wait_at_gate(int gate, const struct cli_launch *launch)
+{
+	char go;
+
+	if (read(gate, &go, 1) == 1) {
+		int err = become_command(launch);
+
+		send(gate, &err, sizeof(err), MSG_NOSIGNAL);
+	}
+	_exit(CANNOT_RUN);
+}
+
+int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
+{
+	int err = check_program(launch->command[0]);
+	int gate[2];
+
+	*target = (struct cli_target){ .pidfd = -1, .gate = -1 };
+	if (err)
+		return cannot_run(launch->command[0], err);
+	snprintf(target->name, sizeof(target->name), "%s", basename(launch->command[0]));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
+		return cannot_run(target->name, -errno);
+
+	target->pid = fork();
+	if (target->pid == 0) {
+		close(gate[0]);
+		wait_at_gate(gate[1], launch);
+	}
+	err = -errno;
+	close(gate[1]);
+	target->gate = gate[0];
+	if (target->pid < 0)
+		return cannot_run(target->name, err);
+	target->child = true;
+	/* If this came to us ignored, the kernel would discard the command's status. */
+	signal(SIGCHLD, SIG_DFL);
+	return watch(target) ? CLI_FAILED : CLI_OK;
+}
+
+int cli_target_release(struct cli_target *target)
+{
+	int err;
+
+	send(target->gate, "", 1, MSG_NOSIGNAL);
+	if (recv(target->gate, &err, sizeof(err), MSG_WAITALL) != sizeof(err))
+		return CLI_OK;
+	if (err == -ENOENT)
+		return rt_fail(NOT_FOUND, "cannot run '%s': its interpreter or loader is missing",
+			       target->name);
+	return rt_fail(CANNOT_RUN, "cannot run '%s': %s", target->name, rt_strerror(err));
+}
+
+int cli_target_close(struct cli_target *target)
+{
+	int status = 0;
+
+	if (target->gate >= 0)
+		close(target->gate);
+	if (target->pidfd >= 0)
+		close(target->pidfd);
+	if (target->child)
+		waitpid(target->pid, &status, 0);
+	return status;
+}
