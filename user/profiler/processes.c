@@ -108,10 +108,8 @@ static void add_existing(void *context, pid_t pid, pid_t tid)
 	struct rt_processes *processes = context;
 	struct rt_process *process = find_or_add(&processes->by_pid, pid);
 
-	if (!process || process->known_time)
-		return;
-	process->existed = true;
-	scan(processes, process, tid);
+	if (process && !process->known_time)
+		scan(processes, process, tid);
 }
 
 int rt_processes_start(struct rt_processes *processes)

@@ -12,7 +12,6 @@
 /* One program's run: an exec starts it afresh. */
 struct rt_process {
 	pid_t pid;
-	bool existed;	       /* before the session */
 	bool written;	       /* the trace has its name */
 	struct rt_image image; /* zeros until a sample or /proc tells */
 	struct rt_mappings mappings;

@@ -20,8 +20,9 @@
 #include "user/profiler/sideband.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
-#define NAMES_PATIENCE (5 * RT_SECOND) /* then a sample goes out without the names that it lacks \
-					*/
+#define NAMES_PATIENCE                                                            \
+	(5 * RT_SECOND) /* then a sample goes out without the names that it lacks \
+			 */
 
 struct rt_profiler {
 	struct rt_profiler_config config;

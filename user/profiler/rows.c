@@ -30,10 +30,8 @@ static const struct nt_field cpu_fields[] = { NUMBER("Value") };
 static const struct nt_field sample_fields[] = { { "Type", NT_I32, 0 } };
 
 static const struct nt_schema schemas[RT_ROW_KINDS] = {
-	[RT_ROW_EXISTING_PROCESS] =
+	[RT_ROW_PROCESS] =
 		SCHEMA(NT_PROVIDER_SYSTEM, "ExistingProcess", NT_EXISTING_PROCESS, process_fields),
-	[RT_ROW_PROCESS_CREATE] =
-		SCHEMA(NT_PROVIDER_SYSTEM, "ProcessCreate", NT_PROCESS_CREATE, process_fields),
 	[RT_ROW_MAPPING] =
 		SCHEMA(NT_PROVIDER_SYSTEM, "ProcessMapping", NT_PROCESS_MAPPING, mapping_fields),
 	[RT_ROW_SYMBOL] =
@@ -85,14 +83,17 @@ static void put_text(struct nt_buffer *payload, const char *text, size_t limit)
 	nt_put(payload, text, length);
 }
 
+/*
+ * Never as ProcessCreate. If TraceEvent knows the pid, that starts a second process which gets the
+ * mappings while the threads stay with the first, and nothing after an exec has a name.
+ */
 static void write_process(struct rt_rows *rows, const struct rt_moment *moment,
 			  struct rt_process *process, const char name[RT_NAME_SIZE])
 {
 	nt_put_varuint(&rows->payload, process->pid);
 	put_text(&rows->payload, name, RT_NAME_SIZE);
 	put_text(&rows->payload, "", 0);
-	write_row(rows, process->existed ? RT_ROW_EXISTING_PROCESS : RT_ROW_PROCESS_CREATE, moment,
-		  NULL);
+	write_row(rows, RT_ROW_PROCESS, moment, NULL);
 	process->written = true;
 }
 

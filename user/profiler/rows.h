@@ -5,8 +5,7 @@
 #include "user/profiler/stack.h"
 
 enum rt_row_kind {
-	RT_ROW_EXISTING_PROCESS,
-	RT_ROW_PROCESS_CREATE,
+	RT_ROW_PROCESS,
 	RT_ROW_MAPPING,
 	RT_ROW_SYMBOL,
 	RT_ROW_CPU,
