@@ -193,7 +193,7 @@ class Stopping(RecordCase):
 class Summary(RecordCase):
     def test_the_next_command_can_be_pasted(self):
         text = self.record("-o", "-it's $HOME.nettrace", RECORDED, 1234).stderr
-        self.assertRegex(text, r"0 samples, 1,23\d events, 0 lost, [\d.]+ kB")
+        self.assertRegex(text, r"0 samples, 1,23\d events, 0 lost, [\d.]+ KB")
         self.assertNotRegex(text, "[\r\033]")
         self.assertIn("Recorded", self.call("sh", "-c", text.split("next: ")[1]).stdout)
 
@@ -284,7 +284,7 @@ class RunningProcess(RecordCase):
         self.record(RECORDED, 3)
         result = self.ringtrace("record", "-p", self.start("sleep", 1000).pid, status=1,
                                 env={"RINGTRACE_DISABLE": "bpf"})
-        self.assertIn("nothing to record", result.stderr)
+        self.assertIn("without samples", result.stderr)
         self.assert_whole(range(3))
 
     def test_one_that_does_not_exist(self):

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -102,22 +103,27 @@ static int find_target(struct recorder *recorder)
 	return recorder->listener < 0 ? CLI_FAILED : cli_target_spawn(&recorder->target, &launch);
 }
 
-/* Takes back a session that had nothing to record, and puts the earlier trace where it was. */
-static void abandon(struct recorder *recorder)
+static bool is_file(const char *path, const struct stat *file)
 {
-	const struct stat *earlier = &recorder->earlier;
-	const char *path = recorder->status.path;
-	char old[PATH_MAX + sizeof(".old")];
 	struct stat found;
 
+	return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+/* Takes back a session whose command did not run, and puts the earlier trace where it was. */
+static void abandon(struct recorder *recorder)
+{
+	char path[PATH_MAX], old[PATH_MAX + sizeof(".old")];
+	struct stat ours;
+
 	rt_session_stop(recorder->session, &recorder->status);
-	if (strcmp(path, "-") == 0 || lstat(path, &found) || !S_ISREG(found.st_mode))
+	if (strcmp(recorder->status.path, "-") == 0 || !realpath(recorder->status.path, path) ||
+	    stat(path, &ours) || !S_ISREG(ours.st_mode))
 		return;
 	snprintf(old, sizeof(old), "%s.old", path);
-	if (stat(old, &found) == 0 && found.st_dev == earlier->st_dev &&
-	    found.st_ino == earlier->st_ino)
+	if (is_file(old, &recorder->earlier))
 		rename(old, path);
-	else
+	else if (!is_file(path, &recorder->earlier))
 		unlink(path);
 }
 
@@ -135,12 +141,9 @@ static int start(struct recorder *recorder)
 	stat(config.options.output, &recorder->earlier);
 	if (rt_session_start(&recorder->session, &config))
 		return CLI_FAILED;
-	rt_session_status(recorder->session, &recorder->status);
 	recorder->started = now_ms();
 	if (target->child)
 		result = cli_target_release(target);
-	else if (!recorder->status.sampling)
-		result = rt_fail(CLI_FAILED, "without samples, -p has nothing to record");
 	if (result)
 		abandon(recorder);
 	return result;
