@@ -16,6 +16,7 @@ static const struct command {
 	{ "dump", cli_dump, "print its events in time order" },
 	{ "report", cli_report, "list its hottest functions" },
 	{ "convert", cli_convert, "write its profile in another format" },
+	{ "doctor", cli_doctor, "say which fast paths work here" },
 	{ 0 },
 };
 

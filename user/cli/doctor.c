@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+#include "user/session/probe.h"
+#include "user/session/profiler.h"
+
+static const char help[] =
+	"Usage: ringtrace doctor\n"
+	"\n"
+	"Tries each fast path, as this user and in this container, and says how to\n"
+	"get those that do not work. Exits with 0 either way.\n";
+
+/* Samples ourselves for a moment, as nothing less shows that it works. */
+static const char *why_no_bpf(void)
+{
+	static char why[RT_WHY_SIZE];
+	struct rt_profiler_config config = { RT_SCOPE_PROCESS, getpid(), 999, rt_log };
+	const struct rt_profiler_ops *ops = rt_profiler_load(why);
+	struct rt_profiler *profiler;
+
+	if (!ops || ops->open(&profiler, &config, why))
+		return why;
+	ops->close(profiler);
+	return NULL;
+}
+
+static const struct path {
+	const char *name; /* as RINGTRACE_DISABLE has it */
+	const char *(*why_not)(void);
+	const char *with, *without;
+} paths[] = {
+	{ "rseq", rt_why_no_rseq, "events are appended without atomic instructions",
+	  "events take the slower atomic rings" },
+	{ "tsc", rt_why_no_counter, "timestamps come from the CPU's counter",
+	  "timestamps come from the slower CLOCK_MONOTONIC" },
+	{ "io_uring", rt_why_no_io_uring, "the trace is written while more is encoded",
+	  "the trace goes out by plain writes" },
+	{ "bpf", why_no_bpf, "CPU samples are taken in the kernel",
+	  "there are events, but no CPU samples" },
+	{ 0 },
+};
+
+int cli_doctor(int argc, char **argv)
+{
+	while (cli_option(argc, argv, "", (const struct option[]){ { 0 } }, help) != -1)
+		;
+	if (optind < argc)
+		return cli_wrong_call(argv[0], "unexpected argument '%s'", argv[optind]);
+	if (rt_disabled() < 0)
+		return CLI_WRONG_CALL;
+	for (const struct path *path = paths; path->name; path++) {
+		const char *why = path->why_not();
+
+		printf("%-9s %-4s %s\n", path->name, why ? "no" : "yes",
+		       why ? path->without : path->with);
+		if (why) {
+			printf("%15s", "");
+			cli_put_text(stdout, why);
+			putchar('\n');
+		}
+	}
+	return CLI_OK;
+}
