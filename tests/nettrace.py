@@ -78,7 +78,7 @@ class Trace:
         self.block(EVENT, struct.pack("<HHQQI", 20, 0, ticks, ticks, len(row)) + row)
 
     def process(self, name, pid=10):
-        self.event(SYSTEM, "ProcessCreate", varuint(pid) + sized(name) + sized(""), id=1, pid=pid)
+        self.event(SYSTEM, "ExistingProcess", varuint(pid) + sized(name) + sized(""), id=0, pid=pid)
 
     def mapping(self, id, start, end, path, symbols=(), offset=0, pid=10):
         self.event(SYSTEM, "ProcessMapping",

@@ -33,7 +33,7 @@ FIELDS = [
 
 class Events(StockCase):
     def test_every_field_type(self):
-        """The last event that the program emits is too large, so there is loss at the very end."""
+        # The program's last event is too large, so there is loss at the very end.
         output = self.call(program("fields"), env={"RINGTRACE_OUTPUT": self.trace}).stdout
         ids = [int(word) for word in output.split()]
 

@@ -25,8 +25,10 @@ class Samples(StockCase):
         self.check_ratio(exclusive["hot!hot_three"], exclusive["hot!hot_one"])
         self.assertNotIn("Event", text)
 
-    def test_top(self):
-        self.record()
+    def test_top_after_an_exec(self):
+        script = 'i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; exec "$0" -m800'
+        self.ringtrace("record", "-o", self.trace, "--", "sh", "-c", script, program("hot"))
+        self.assertEqual({stack[0] for stack in self.folded()} & {"sh", "hot"}, {"sh", "hot"})
         self.check_top()
 
     def test_top_of_a_thread_that_sleeps(self):
@@ -51,7 +53,7 @@ class Samples(StockCase):
         self.check_ratio(time["hot!hot_three"], time["hot!hot_one"])
 
     def test_cpu_events(self):
-        """PerfView's CPU view is made of these."""
+        # PerfView's CPU view is made of these.
         self.record("-e", "-t2")
         info = self.info()
         ours = [row for row in self.dump(provider="Universal.Events") if row["event"] == "cpu"]

@@ -80,7 +80,7 @@ static struct process *change_process(struct rt_names *names, uint64_t pid)
 	return process;
 }
 
-static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor *in, bool created)
+static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor *in)
 {
 	struct process *process;
 	int name;
@@ -93,8 +93,8 @@ static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor 
 	if (name < 0 || !process)
 		return -ENOMEM;
 	process->name = *text_at(names, name) ? name + 1 : 0;
-	/* After an exec, or under a reused pid, only the kernel is where it was. */
-	return created ? rt_ranges_set(&process->mappings, 0, KERNEL_START, -1) : 0;
+	/* A known pid has run exec, or was reused. Only the kernel is where it was. */
+	return rt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
 }
 
 static int learn_mapping(struct rt_names *names, uint64_t pid, struct nt_cursor *in)
@@ -139,15 +139,14 @@ static int learn_symbol(struct rt_names *names, struct nt_cursor *in)
 int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
 {
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	uint32_t id = event->schema->id;
 
 	names->cost += ENTRY_COST;
 	if (names->cost + names->texts.bytes.size > RT_NAMES_MAX_BYTES)
 		return -E2BIG;
-	switch (id) {
+	switch (event->schema->id) {
 	case NT_EXISTING_PROCESS:
 	case NT_PROCESS_CREATE:
-		return learn_process(names, event->thread->pid, &in, id == NT_PROCESS_CREATE);
+		return learn_process(names, event->thread->pid, &in);
 	case NT_PROCESS_MAPPING:
 		return learn_mapping(names, event->thread->pid, &in);
 	case NT_PROCESS_SYMBOL:

@@ -71,8 +71,7 @@ static void print_report(const struct rt_trace *trace, const struct rt_profile *
 	else
 		puts("This trace has " CLI_NO_SAMPLES ".");
 	if (status->lost)
-		printf("Events or samples were lost: %s are missing from this trace.\n",
-		       cli_count(status->lost));
+		printf("Events and samples lost: %s\n", cli_count(status->lost));
 	if (status->ending != NT_COMPLETE)
 		puts("The trace is incomplete.");
 	if (profile->weight)
