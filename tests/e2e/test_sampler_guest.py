@@ -1,0 +1,83 @@
+"""The sampler inside a program that uses the library, and what is said when it cannot start."""
+
+from collections import Counter
+
+from harness import RINGTRACE, needs_admin, needs_bpf
+from test_sampler import HOT, SAMPLED, SamplerCase
+
+
+def without(*capabilities):
+    return "setpriv", "--bounding-set=" + ",".join(f"-{name}" for name in capabilities)
+
+
+@needs_bpf
+class Guest(SamplerCase):
+    def sample(self, *command, **variables):
+        done = self.call(*command, env={"RINGTRACE_OUTPUT": self.trace,
+                                        "RINGTRACE_SAMPLE_HZ": 999, **variables})
+        self.assertEqual(done.stderr, "")
+        return int(done.stdout)
+
+    def test_samples_fall_inside_their_events_with_either_clock(self):
+        for disabled in "", "tsc":
+            with self.subTest(disabled):
+                self.sample(HOT, "-e", RINGTRACE_DISABLE=disabled)
+                share, seen = None, Counter()
+                for row in self.dump():
+                    if row["provider"] == "Test-Hot":
+                        share = row["fields"]["share"] if row["event"] == "enter" else None
+                    elif row["event"] == "cpu":
+                        seen.update((name, share) for name in ("hot_three", "hot_one")
+                                    if name in str(row["stack"]))
+                self.assertEqual(set(seen), {("hot_three", 3), ("hot_one", 1)})
+
+    def test_a_flood_of_events_costs_no_sample(self):
+        self.sample(HOT, "-f", 200000, RINGTRACE_BUFFER_MB=1)
+        info = self.info()
+        self.assertEqual(info["providers"]["Test-Hot"]["flood"] + info["lost"], 20 * 200000)
+        self.assert_near(self.samples_in("hot_three") + self.samples_in("hot_one"), 400)
+
+    def test_a_forked_child_is_not_in_its_parents_trace(self):
+        self.sample(SAMPLED, "fork")
+        self.assert_near(self.samples_in("in_parent"), 200)
+        self.assertEqual(self.samples_in("in_child"), 0)
+        (childs,) = self.dir.glob("trace.*.nettrace")
+        self.assertGreater(self.samples_in("in_child", path=childs), 100)
+        self.assertEqual(self.samples_in("in_parent", path=childs), 0)
+
+    def test_two_capabilities_are_enough(self):
+        self.sample("setpriv", "--bounding-set=-all,+bpf,+perfmon", HOT, "-m", 200)
+        self.assert_near(self.samples_in("work"), 200)
+
+    def test_events_flow_without_the_sampler(self):
+        for wrapper, disabled in (without("bpf", "sys_admin"), ""), ((), "bpf"):
+            self.sample(*wrapper, HOT, "-e", "-m", 40, RINGTRACE_DISABLE=disabled)
+            info = self.info()
+            self.assertEqual((info["samples"], info["providers"]["Test-Hot"]["enter"]), (0, 4))
+
+
+@needs_bpf
+class Refusals(SamplerCase):
+    def complaint(self, *wrapper, hz=999):
+        err = self.call(*wrapper, RINGTRACE, "record", "-F", hz, "--", HOT, "-e", "-m", 20).stderr
+        self.assertEqual(self.info()["providers"]["Test-Hot"]["enter"], 2)
+        return err
+
+    def test_the_missing_capability_is_named(self):
+        for missing, text in ((["bpf"], "CAP_BPF is missing"),
+                              (["perfmon"], "CAP_PERFMON is missing"),
+                              (["bpf", "perfmon"], "CAP_BPF and CAP_PERFMON are missing")):
+            self.assertRegex(self.complaint(*without("sys_admin", *missing)),
+                             f"{text}.*sudo.*setcap.*--cap-add")
+
+    @needs_admin
+    def test_missing_btf(self):
+        hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
+        self.assertIn("BTF is missing", self.complaint("unshare", "-m", "sh", "-c", hide, "sh"))
+
+    def test_doctor_tries_the_sampler(self):
+        self.assertRegex(self.ringtrace("doctor").stdout, r"(?m)^bpf +yes")
+        self.assertRegex(self.call(*without("bpf", "sys_admin"), RINGTRACE, "doctor").stdout,
+                         r"(?m)^bpf +no .*\n.*CAP_BPF is missing")
+        self.assertRegex(self.ringtrace("doctor", env={"RINGTRACE_DISABLE": "bpf"}).stdout,
+                         r"(?m)^bpf +no .*\n.*RINGTRACE_DISABLE")
