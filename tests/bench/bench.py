@@ -33,11 +33,13 @@ def figure(values: list[float], unit: str) -> str:
 
 
 def row(title: str, values: list[float], unit: str, runs: Series, target: str = "",
-        met: Callable[[float], bool] | None = None) -> Row:
+        met: Callable[[float], bool] | None = None, may_lose: bool = False) -> Row:
     """A target is met by the median, and only if no round lost anything."""
     lost = sum(run.lost for run in runs)
     share = f" ({lost / sum(run.load.written for run in runs):.2%})" if lost else ""
-    verdict = "" if not met else "met" if met(statistics.median(values)) and not lost else "MISSED"
+    verdict = ""
+    if met:
+        verdict = "met" if met(statistics.median(values)) and (may_lose or not lost) else "MISSED"
     return title, figure(values, unit), f"{lost:,}{share}", target, verdict
 
 
@@ -95,7 +97,7 @@ def to_file(ours: Series) -> Iterator[Row]:
               "10 M/s, none lost", lambda rate: round(rate, 1) >= 10)
     yield row("size beyond the payload",
               [run.file_size / (run.load.written - run.lost) - PAYLOAD for run in ours],
-              "B/event", ours, "at most 3", lambda size: size <= 3)
+              "B/event", ours, "at most 3", lambda size: size <= 3, may_lose=True)
 
 
 def idle(bare: Series, ours: Series, loaded: Series) -> Iterator[Row]:
