@@ -38,7 +38,8 @@ class Guest(SamplerCase):
         self.assert_near(self.samples_in("hot_three") + self.samples_in("hot_one"), 400)
 
     def test_a_forked_child_is_not_in_its_parents_trace(self):
-        self.sample(SAMPLED, "fork")
+        # In the child, LeakSanitizer complains of the parent's threads.
+        self.sample(SAMPLED, "fork", LSAN_OPTIONS="detect_leaks=0")
         self.assert_near(self.samples_in("in_parent"), 200)
         self.assertEqual(self.samples_in("in_child"), 0)
         (childs,) = self.dir.glob("trace.*.nettrace")

@@ -180,7 +180,7 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 	}
 	if (length > suffix && !strcmp(path + length - suffix, DELETED))
 		length -= suffix;
-	memcpy(module->path, path, length);
+	*(char *)mempcpy(module->path, path, length) = '\0';
 	module->identity = identity;
 	module->modules = modules;
 	module->fd = fd;
@@ -191,7 +191,7 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
 {
-	struct identity identity = { SOURCE_NONE };
+	struct identity identity = { .source = SOURCE_NONE };
 	bool anonymous = !*region->path || !strcmp(region->path, "//anon");
 	struct rt_module *module;
 	struct stat status;

@@ -7,6 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifdef __clang_analyzer__
+/* Declared outside a system header, or the analyzer holds that it frees nothing. */
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 #include "bpf/sampler.skel.h"
 #include "user/profiler/clocks.h"
 #include "user/profiler/host.h"
@@ -29,7 +34,8 @@ struct rt_sampler {
 
 /* libbpf has one printer for the process, and the program may use libbpf too. */
 static _Atomic libbpf_print_fn_t programs_printer;
-static __thread bool ours;
+/* GCC 12's LeakSanitizer crashes on the dynamic model in a loaded library. */
+static __thread bool ours __attribute__((tls_model("initial-exec")));
 
 static int print(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -105,6 +111,7 @@ static int take_sample(void *context, void *data, size_t size)
 
 	if (happening.sample)
 		memcpy(happening.sample, sample, size);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the timeline takes it over
 	if (!happening.sample || !rt_timeline_add(sampler->timeline, &happening))
 		sampler->dropped_here++;
 	return 0;
