@@ -6,6 +6,8 @@ UNIT := $(call objects,tests/unit/*.c)
 PROGRAMS := $(patsubst tests/programs/%,$(BUILD)/tests/programs/%,\
 	$(basename $(wildcard tests/programs/*.c tests/programs/*.cpp)))
 
+PLUGINS := $(addprefix $(BUILD)/tests/programs/plugins/,plugin.so plugin-static.so)
+
 # A program that calls nothing of ours does not load the library.
 USE_LIBRARY = -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) $(ALL_LDFLAGS) -lringtrace $(LDLIBS)
 
@@ -13,7 +15,7 @@ USE_LIBRARY = -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) $(ALL_LDFLAGS) -lringtra
 
 test: test-unit test-e2e
 
-test-build: all $(BUILD)/tests/check $(PROGRAMS)
+test-build: all $(BUILD)/tests/check $(PROGRAMS) $(PLUGINS)
 
 test-unit: $(BUILD)/tests/check
 	$<
@@ -32,3 +34,11 @@ $(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so
 $(BUILD)/tests/programs/%: tests/programs/%.cpp $(BUILD)/libringtrace.so
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(WARNINGS) $(INCLUDES) -MD -MP $(CXXFLAGS) $< $(USE_LIBRARY) -o $@
+
+$(BUILD)/tests/programs/plugins/%.so: tests/programs/plugins/%.c $(BUILD)/libringtrace.so
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -shared -fPIC $< $(USE_LIBRARY) -o $@
+
+$(BUILD)/tests/programs/plugins/%-static.so: tests/programs/plugins/%.c $(BUILD)/libringtrace.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -shared -fPIC $< $(BUILD)/libringtrace.a $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@

@@ -16,35 +16,34 @@ static bool is_zombie(const char *stat)
 	return end && !strncmp(end, ") Z", 3);
 }
 
-static bool is_ours(const char *stat)
+/* The program's threads take its name, which may well start as ours do. */
+static bool is_ours(const char *stat, const char *leader)
 {
-	static const char *const names[] = { "(ringtrace-flush)", "(ringtrace-keep)",
-					     "(ringtrace-load", "(iou-wrk-" };
+	const char *name = strchrnul(stat, '(');
 
-	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
-		if (strstr(stat, names[i]))
-			return true;
-	return false;
+	return !strncmp(name, "(iou-wrk-", 9) ||
+	       (!strncmp(name, "(ringtrace-", 11) &&
+		strncmp(name, strchrnul(leader, '('), strcspn(name, ")") + 1) != 0);
 }
 
 bool rt_left_alone(void)
 {
-	char path[300], stat[64];
+	char path[300], leader[64], stat[64];
 	const struct dirent *task;
 	bool alone = true;
 	DIR *tasks;
 
 	/* Not /proc/self/stat, which adds up every thread's times. */
 	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
-	ring_read_line(path, stat, sizeof(stat));
-	tasks = is_zombie(stat) ? opendir("/proc/self/task") : NULL;
+	ring_read_line(path, leader, sizeof(leader));
+	tasks = is_zombie(leader) ? opendir("/proc/self/task") : NULL;
 	if (!tasks)
 		return false;
 	while (alone && (task = readdir(tasks))) {
 		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
 		/* A thread that has just gone may have started another that we do not see. */
 		ring_read_line(path, stat, sizeof(stat));
-		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat);
+		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat, leader);
 	}
 	closedir(tasks);
 	return alone;

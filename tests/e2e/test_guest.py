@@ -1,0 +1,102 @@
+"""Living in someone's process: forks, signals, descriptors, unloading, exit."""
+
+import subprocess
+
+from harness import BUILD, SANITIZED, Case, program
+
+
+class Guest(Case):
+    def guest(self, scenario, **variables):
+        return self.call(program("guest"), scenario,
+                         env={"RINGTRACE_OUTPUT": "trace.nettrace", **variables}).stdout
+
+    def notes(self, path=None):
+        return [row["fields"]["text"] for row in self.dump(path) if row["event"] == "note"]
+
+    def test_errno_signals_and_descriptors_are_left_alone(self):
+        self.assertEqual(self.guest("manners"), "")
+        self.assertEqual(self.info()["providers"], {"Test-Guest": {"tick": 1, "note": 1}})
+        self.assertEqual((self.dir / "own").read_bytes(), b"")
+
+    def test_a_thousand_forks_under_writers(self):
+        written = int(self.guest("forks"))
+        info = self.info()
+        self.assertEqual((info["events"], info["lost"], info["complete"]), (written, 0, True))
+        children = list(self.dir.glob("trace.*.nettrace"))
+        self.assertEqual(len(children), 20)
+        for path in children:
+            pid = int(path.name.split(".")[1])
+            self.assertEqual([(row["pid"], row["tid"], row["fields"]["who"])
+                              for row in self.dump(path)], [(pid, pid, pid)])
+
+    def test_a_daemon_goes_on_tracing(self):
+        pid = int(self.guest("daemonize"))
+        self.assertEqual(self.notes(), ["parent"])
+        self.assertEqual(self.notes(f"trace.{pid}.nettrace"), ["daemon"])
+        self.assertEqual(len(list(self.dir.iterdir())), 2)
+
+    def test_children_can_be_left_silent_and_threadless(self):
+        self.assertEqual(self.guest("silent_child", RINGTRACE_FOLLOW_FORK="0"), "")
+
+    def test_a_child_with_nowhere_to_write_is_reported(self):
+        self.assertIn("write to a file to follow forks",
+                      self.guest("silent_child", RINGTRACE_OUTPUT="/dev/null"))
+
+    def test_the_process_ends_when_its_own_threads_have(self):
+        self.assertEqual(self.guest("main_leaves"), "buffered\n")
+        self.assertEqual(self.notes(), ["outlived main"])
+        self.assertTrue(self.info()["complete"])
+
+    def test_exit_handlers_and_destructors_can_emit(self):
+        self.guest("late")
+        self.assertEqual(self.notes(), ["exit handler", "destructor"])
+
+    def test_sessions_each_take_their_own_events(self):
+        self.assertIn("16 sessions are running", self.guest("many_sessions"))
+        counts = [self.info(f"{n}.nettrace")["providers"].get("Test-Guest") for n in range(17)]
+        kinds = [{"tick": 2, "note": 1}, {"tick": 2}, {"note": 1}, None]
+        self.assertEqual(counts, [{"tick": 1, "note": 1}, *(kinds * 4)[1:], {"tick": 1}])
+
+    def test_sessions_stop_under_running_writers(self):
+        for disabled in ("", "rseq"):
+            self.guest("restarts", RINGTRACE_DISABLE=disabled)
+            infos = [self.info(f"{n}.nettrace") for n in range(10)]
+            self.assertTrue(all(info["complete"] for info in infos))
+            for first, event in enumerate(["note", "tick"]):
+                self.assertEqual({name for info in infos[first::2]
+                                  for name in info["providers"].get("Test-Guest", {})}, {event})
+
+    def test_short_threads_leave_memory_flat(self):
+        early, late = map(int, self.guest("churn").split())
+        info = self.info()
+        self.assertEqual((info["events"], info["lost"]), (100000, 0))
+        if not SANITIZED:  # which keeps what was freed
+            self.assertLess(late - early, 2048)
+
+    def test_a_duration_ends_the_session_and_not_the_program(self):
+        guest = self.start(program("guest"), "echo", stdin=subprocess.PIPE, env={
+            "RINGTRACE_OUTPUT": self.trace, "RINGTRACE_DURATION": "100ms"})
+        self.wait_until(lambda: self.trace.exists() and self.trace.stat().st_size
+                        and self.info()["complete"])
+        self.assertEqual(guest.communicate("late\n")[0], "off\n")
+
+    def host(self, plugin, rounds, **variables):
+        self.call(program("plugin_host"), BUILD / "tests/programs/plugins" / plugin, rounds,
+                  env={"RINGTRACE_OUTPUT": self.trace, **variables})
+        info = self.info()
+        self.assertEqual((info["lost"], info["complete"]), (0, True))
+        return info
+
+    def test_a_plugin_comes_and_goes_and_emits_from_inside_malloc(self):
+        self.assertEqual(self.host("plugin.so", 5)["providers"],
+                         {"Test-Guest": {"tick": 10, "note": 10, "clash": 10}})
+        self.assertEqual(self.notes(), ["plugin"] * 10)
+
+    def test_a_plugin_takes_the_static_library_with_it(self):
+        self.assertEqual(self.host("plugin-static.so", 5)["events"], 6)
+
+    def test_another_library_can_have_rseq(self):
+        for when in ("before", "after"):
+            info = self.host("plugin.so", 2, OWN_RSEQ=when, GLIBC_TUNABLES="glibc.pthread.rseq=0")
+            self.assertEqual(info["events"], 12)
+            self.assertIn("atomic: glibc has not registered", info["header"]["ringtrace.Rings"])

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+/* A shared object that uses the library; built against the shared and the static one. */
+#include "tests/programs/guest_events.h"
+
+/* The id of the header's note, with other fields. */
+RINGTRACE_EVENT(guest, clash, 2, RINGTRACE_INFO, 0, (u32, value));
+
+int plugin_init(void)
+{
+	return ringtrace_init(NULL);
+}
+
+void plugin_emit(uint32_t n)
+{
+	ringtrace_emit(guest, tick, n, 0);
+	ringtrace_emit(guest, note, "plugin");
+	ringtrace_emit(guest, clash, n);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/unit/suite.h"
+#include "user/session/providers.h"
+
+#define SUITE "options"
+
+static struct ringtrace_options options;
+
+static int set(const char *variable, const char *text)
+{
+	int err;
+
+	options = (struct ringtrace_options){ 0 };
+	setenv(variable, text, 1);
+	err = rt_options_from_environment(&options);
+	unsetenv(variable);
+	return err;
+}
+
+#define TAKES(variable, text, field, value)                            \
+	do {                                                           \
+		ck_assert_int_eq(set("RINGTRACE_" variable, text), 0); \
+		ck_assert_uint_eq(options.field, value);               \
+	} while (0)
+
+TEST(what_people_type_is_understood)
+{
+	TAKES("BUFFER_MB", "10", buffer_mb, 10);
+	TAKES("BUFFER_MB", " 10 mb\r\n", buffer_mb, 10);
+	TAKES("BUFFER_MB", "1.5GiB", buffer_mb, 1536);
+	TAKES("SAMPLE_HZ", "99Hz", sample_hz, 99);
+	TAKES("SAMPLE_HZ", "2k", sample_hz, 2000);
+	TAKES("SAMPLE_HZ", "Off", sample_hz, 0);
+	TAKES("SAMPLE_HZ", "", sample_hz, 0);
+	TAKES("DURATION", "2", duration_ms, 2000);
+	TAKES("DURATION", "0.25s", duration_ms, 250);
+	TAKES("DURATION", "500MS", duration_ms, 500);
+	TAKES("DURATION", "5 min", duration_ms, 300000);
+	TAKES("DURATION", "01:30", duration_ms, 90000);
+	TAKES("DURATION", "01:02:03:04", duration_ms, 93784000);
+	TAKES("ON_FULL", "WAIT", on_full, RINGTRACE_ON_FULL_WAIT);
+	ck_assert_uint_eq(rt_options_wait_ms(&options), 1000);
+	TAKES("ON_FULL", "wait: 200ms", wait_ms, 200);
+	TAKES("ON_FULL", "Drop", on_full, RINGTRACE_ON_FULL_DROP);
+	ck_assert_uint_eq(rt_options_wait_ms(&options), 0);
+}
+
+TEST(wrong_values_are_refused)
+{
+	static const char *const wrong[][2] = {
+		{ "RINGTRACE_BUFFER_MB", "0" },
+		{ "RINGTRACE_BUFFER_MB", "-1" },
+		{ "RINGTRACE_BUFFER_MB", "65GB" },
+		{ "RINGTRACE_BUFFER_MB", "10 apples" },
+		{ "RINGTRACE_SAMPLE_HZ", "0.5" },
+		{ "RINGTRACE_SAMPLE_HZ", "100001" },
+		{ "RINGTRACE_DURATION", "0" },
+		{ "RINGTRACE_DURATION", "1:2:3:4:5" },
+		{ "RINGTRACE_DURATION", "1.2.3" },
+		{ "RINGTRACE_DURATION", "99999999999999999999999d" },
+		{ "RINGTRACE_ON_FULL", "block" },
+		{ "RINGTRACE_ON_FULL", "drop:1s" },
+		{ "RINGTRACE_PROVIDERS", "A:xyz" },
+		{ "RINGTRACE_PROVIDERS", "A:1:loud" },
+		{ "RINGTRACE_PROVIDERS", ":1:4" },
+		{ "RINGTRACE_PROVIDERS", "A:0x1ffffffffffffffff" },
+		{ "RINGTRACE_OUTPUT", "tcp://host:1" },
+	};
+
+	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++)
+		ck_assert_msg(set(wrong[i][0], wrong[i][1]) == -EINVAL, "%s", wrong[i][1]);
+}
+
+TEST(providers_choose_by_name_keywords_and_level)
+{
+	const char *list = " acme-* : 0x6 : Warning , Other:::a=\"x,y\";b=2, *-db:0:1";
+
+	ck_assert_ptr_null(rt_providers_check(list));
+	ck_assert(rt_providers_take(list, "Acme-Shop", RINGTRACE_WARNING, 0x2));
+	ck_assert(rt_providers_take(list, "Acme-Shop", RINGTRACE_ERROR, 0));
+	ck_assert(!rt_providers_take(list, "Acme-Shop", RINGTRACE_INFO, 0x2));
+	ck_assert(!rt_providers_take(list, "Acme-Shop", RINGTRACE_ERROR, 0x9));
+	ck_assert(rt_providers_take(list, "Acme-DB", RINGTRACE_CRITICAL, 0x9));
+	ck_assert(rt_providers_take(list, "other", RINGTRACE_VERBOSE, 0x10));
+	ck_assert(!rt_providers_take(list, "Others", RINGTRACE_ALWAYS, 0));
+	ck_assert(!rt_providers_take(list, "Acme", RINGTRACE_ALWAYS, 0));
+	ck_assert(rt_providers_take("A:1,", "A", RINGTRACE_VERBOSE, 1));
+	ck_assert(rt_providers_take(NULL, "A", RINGTRACE_VERBOSE, 1));
+}
+
+TEST(the_options_struct_may_be_older_or_newer)
+{
+	struct {
+		struct ringtrace_options known;
+		uint64_t later;
+	} given = { { .size = sizeof(given), .output = "a", .sample_hz = 9 }, 0 };
+
+	ck_assert_int_eq(rt_options_import(&options, &given.known), 0);
+	ck_assert_uint_eq(options.sample_hz, 9);
+	given.later = 1;
+	ck_assert_int_eq(rt_options_import(&options, &given.known), -E2BIG);
+	given.known.size = offsetof(struct ringtrace_options, sample_hz);
+	ck_assert_int_eq(rt_options_import(&options, &given.known), 0);
+	ck_assert_str_eq(options.output, "a");
+	ck_assert_uint_eq(options.sample_hz, 0);
+	given.known.size = 0;
+	ck_assert_int_eq(rt_options_import(&options, &given.known), -EINVAL);
+}
+
+TEST(fallbacks_are_named_in_any_order)
+{
+	setenv("RINGTRACE_DISABLE", "BPF, io_uring,,rseq", 1);
+	ck_assert_int_eq(rt_disabled(), RT_BPF | RT_IO_URING | RT_RSEQ);
+	setenv("RINGTRACE_DISABLE", "tsc,clock", 1);
+	ck_assert_int_eq(rt_disabled(), -EINVAL);
+}
