@@ -2,7 +2,7 @@
 /* What the sampler's program shares with user space. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/frames.h"
 
 #define RT_PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
 #define RT_PART_FRAMES 127     /* of each part of a stack: kernel.perf_event_max_stack's default */
@@ -14,12 +14,26 @@ struct rt_image {
 	__u64 start_stack;
 };
 
+enum rt_sample_kind {
+	RT_SAMPLE_CPU,
+	RT_SAMPLE_OFF_CPU, /* stamped when the thread runs again, with the stack that blocked */
+	RT_SAMPLE_NAMES,   /* an event's stack, which is named but not written */
+};
+
+/*
+ * Each frame lies in the function that it stands for: a return address is stored minus one. If
+ * @copy_size is not 0 the user part is unfinished, and the frames are followed by the struct
+ * rt_registers to go on from and that many bytes of stack, from its @sp up.
+ */
 struct rt_sample {
 	__u64 time;	       /* CLOCK_MONOTONIC, outside any time namespace */
 	struct rt_image image; /* zeros in the middle of an exec or an exit */
 	__u32 pid;	       /* both as the profiler's PID namespace sees them */
 	__u32 tid;
 	__u32 cpu;
+	__u32 kind;
+	__u64 weight; /* the time that it stands for, in ns; 0 for one period */
+	__u32 copy_size;
 	__u16 kernel_depth;
 	__u16 user_depth;
 	char process_name[RT_NAME_SIZE];

@@ -2,7 +2,7 @@
 /*
  * The contract between a session and libringtrace-profile.so, which exports one struct
  * rt_profiler_ops. A statically linked program may meet a later profiler, so once released the
- * structs here and in nettrace/rows.h change only under a new symbol.
+ * structs here, in nettrace/rows.h and in bpf/sample.h change only under a new symbol.
  *
  * Every call comes from the flusher's thread, whose signals are blocked. Inside a traced program
  * that thread has a descriptor table of its own: /proc/self/fd is not it, /proc/thread-self/fd is.
@@ -17,17 +17,31 @@
 #define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
 
 struct rt_profiler;
+struct rt_sample;
 
 enum rt_scope {
 	RT_SCOPE_SELF,	  /* this process's threads, present and future; not its children */
 	RT_SCOPE_PROCESS, /* @pid's threads, and its descendants, present and future */
 	RT_SCOPE_COMMAND, /* likewise, from the exec that @pid is held back from */
+	RT_SCOPE_CGROUP,  /* every process in @cgroup or below it */
+	RT_SCOPE_ALL,	  /* every process that our PID namespace can see */
+};
+
+enum rt_unwind {
+	RT_UNWIND_KERNEL, /* tables in the kernel; stack copies until it has them */
+	RT_UNWIND_COPY,
+	RT_UNWIND_FP,
 };
 
 struct rt_profiler_config {
 	enum rt_scope scope;
 	pid_t pid;
+	const char *cgroup;  /* the path of a cgroup v2 folder */
+	const char *command; /* of RT_SCOPE_COMMAND: what @pid will give to execvp() */
 	unsigned hz;
+	enum rt_unwind unwind;
+	bool off_cpu;
+	bool passive; /* take no samples and need no privilege; only write what is submitted */
 	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
 	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 };
@@ -59,6 +73,11 @@ struct rt_profiler_ops {
 	 */
 	uint64_t (*drain)(struct rt_profiler *profiler, struct rt_profiler_output *output,
 			  uint64_t until, bool last);
+	/*
+	 * Copies a sample that was taken elsewhere, for a later drain. Its time is on our clock,
+	 * and later than the last drain's. The caller has checked @size against its depths.
+	 */
+	void (*submit)(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size);
 	void (*close)(struct rt_profiler *profiler);
 };
 

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What every unwinder starts from and ends with, in the kernel, the flusher and the program. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RT_USER_FRAMES 512 /* and then a marker */
+#define RT_MAX_STACK_COPY (32 << 10)
+
+/* The outermost frame of a stack that is not whole. Nothing can be mapped this low. */
+#define RT_FRAME_TRUNCATED 0x100 /* "[truncated]": too deep, or past the end of its copy */
+#define RT_FRAME_BROKEN 0x200	 /* "[broken]": the next caller could not be found */
+
+struct rt_registers {
+	__u64 pc, sp, fp;
+	__u64 extra; /* x86-64: rbx; aarch64: the link register */
+	__u64 exact; /* @pc was interrupted, and is not a return address */
+};
+
+/* From @offset in a module's file up to the next row's, @rule leads to the caller. */
+struct rt_unwind_row {
+	__u32 offset;
+	__u32 rule;
+};
+
+#define RT_RULE_NONE 0 /* no row covers the address: follow the frame pointer */
