@@ -8,6 +8,8 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
+# 0 leaves out the walk of unwind tables in the kernel; see docs/stacks.md.
+KERNEL_UNWIND ?= 1
 CLANG ?= clang
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
@@ -16,7 +18,8 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpft
 # SANITIZE=address,undefined builds everything with those; give it a BUILD of its own.
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
-INCLUDES := -D_GNU_SOURCE -I. -Iuser/include -isystem $(BUILD)
+FEATURES := -DRT_KERNEL_UNWIND=$(KERNEL_UNWIND)
+INCLUDES := -D_GNU_SOURCE $(FEATURES) -I. -Iuser/include -isystem $(BUILD)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES) -pthread -fno-omit-frame-pointer -MD -MP \
 	$(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(LDFLAGS)
@@ -28,14 +31,15 @@ CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c)
 READER := $(call objects,nettrace/read*.c)
 ENGINE := $(filter-out $(READER),\
 	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c))
-LIBRARY := $(ENGINE) $(call objects,user/events/*.c user/library/*.c)
+UNWINDER := $(call objects,user/unwind/*.c)
+LIBRARY := $(ENGINE) $(UNWINDER) $(call objects,user/events/*.c user/library/*.c)
 PROFILER := $(call objects,user/profiler/*.c)
 ANALYSIS := $(READER) $(call objects,user/analysis/*.c)
 CLI := $(call objects,user/cli/*.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)
-PROFILER_LIBS = $(call libs,libbpf libdw libelf)
+PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
 CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c)
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
@@ -67,13 +71,13 @@ $(BUILD)/libringtrace.a: $(LIBRARY)
 	$(OBJCOPY) --localize-hidden $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
 
-$(BUILD)/libringtrace-profile.so: $(PROFILER) $(CONTAINERS)
-	$(CC) -shared $^ -Wl,-z,nodelete,-z,now $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
+$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS)
+	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,--exclude-libs,ALL $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
 
 $(PROFILER): | $(SKELETONS)
 
 MACHINE := $(shell $(CC) -dumpmachine)
-BPF_CFLAGS = -target bpf -O2 -g $(WARNINGS) -I. -idirafter /usr/include/$(MACHINE) \
+BPF_CFLAGS = -target bpf -O2 -g $(WARNINGS) $(FEATURES) -I. -idirafter /usr/include/$(MACHINE) \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c

@@ -3,7 +3,8 @@
 CROSS := aarch64-linux-gnu
 SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 CROSS_LIBS := $(SYSROOT)/usr/lib/$(CROSS)
-CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev libjson-c-dev liburing-dev check
+CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev libjson-c-dev liburing-dev \
+	libiberty-dev liblzma-dev check
 
 .PHONY: cross cross-build
 

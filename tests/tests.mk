@@ -24,7 +24,7 @@ test-unit: $(BUILD)/tests/check
 test-e2e: test-build
 	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) tests/run.py tests/e2e $(T)
 
-$(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER)
+$(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER) $(UNWINDER)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
 
 $(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so
