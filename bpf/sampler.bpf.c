@@ -26,7 +26,11 @@ static __always_inline __u64 take_stack(void *context, void *frames, __u64 flags
 {
 	__u64 size = bpf_get_stack(context, frames, PART_SIZE, flags);
 
-	return size <= PART_SIZE ? size : 0;
+	if (size > PART_SIZE)
+		return 0;
+	for (__u64 i = 1; i < RT_PART_FRAMES && i < size / sizeof(__u64); i++)
+		((__u64 *)frames)[i]--;
+	return size;
 }
 
 static __always_inline void describe(struct rt_sample *sample, struct task_struct *task)

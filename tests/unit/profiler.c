@@ -89,9 +89,9 @@ TEST(the_vdso_has_names)
 	rt_symbols_free(&symbols);
 }
 
-TEST(a_stack_holds_call_sites_and_ends_at_junk)
+TEST(a_stack_ends_at_junk)
 {
-	static const __u64 frames[] = { 100, 200, 7, 150 };
+	static const __u64 frames[] = { 100, 199, 7, 150 };
 	struct rt_sample *sample = calloc(1, sizeof(*sample) + sizeof(frames));
 	struct rt_process process = { 0 };
 	struct rt_modules *modules;

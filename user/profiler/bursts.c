@@ -6,40 +6,52 @@
 
 #include "user/profiler/host.h"
 
-static struct rt_moment *end_at(const struct rt_bursts *bursts, size_t index)
+struct end {
+	struct rt_moment moment;
+	uint64_t deadline; /* for a late sample to go on with the burst */
+};
+
+static struct end *end_at(const struct rt_bursts *bursts, size_t index)
 {
-	return (struct rt_moment *)bursts->ends.data + index;
+	return (struct end *)bursts->ends.data + index;
 }
 
 static size_t burst_count(const struct rt_bursts *bursts)
 {
-	return bursts->ends.size / sizeof(struct rt_moment);
+	return bursts->ends.size / sizeof(struct end);
 }
 
 static void remove_burst(struct rt_bursts *bursts, size_t index)
 {
-	bursts->ends.size -= sizeof(struct rt_moment);
+	bursts->ends.size -= sizeof(struct end);
 	memmove(end_at(bursts, index), end_at(bursts, index + 1),
-		(burst_count(bursts) - index) * sizeof(struct rt_moment));
+		(burst_count(bursts) - index) * sizeof(struct end));
 }
 
-uint64_t rt_bursts_slack(uint64_t period)
+static void insert_burst(struct rt_bursts *bursts, const struct end *end)
 {
-	return MIN(period / 8, RT_MILLISECOND);
+	size_t index = burst_count(bursts);
+
+	if (!nt_buffer_extend(&bursts->ends, sizeof(*end)))
+		return;
+	for (; index && end_at(bursts, index - 1)->moment.time > end->moment.time; index--)
+		*end_at(bursts, index) = *end_at(bursts, index - 1);
+	*end_at(bursts, index) = *end;
 }
 
-void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled, uint64_t period)
+void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled, uint64_t length)
 {
-	struct rt_moment end = *sampled;
+	struct end end = { .moment = *sampled };
 
 	for (size_t i = 0; i < burst_count(bursts); i++) {
-		if (end_at(bursts, i)->tid == sampled->tid) {
+		if (end_at(bursts, i)->moment.tid == sampled->tid) {
 			remove_burst(bursts, i);
 			break;
 		}
 	}
-	end.time += period;
-	nt_put(&bursts->ends, &end, sizeof(end));
+	end.moment.time += length;
+	end.deadline = end.moment.time + MIN(length / 8, RT_MILLISECOND);
+	insert_burst(bursts, &end);
 }
 
 static bool is_sampled_by(const struct rt_timeline *timeline, size_t next, uint32_t tid,
@@ -48,7 +60,8 @@ static bool is_sampled_by(const struct rt_timeline *timeline, size_t next, uint3
 	const struct rt_happening *all = rt_timeline_begin(timeline);
 
 	for (; next < rt_timeline_count(timeline) && all[next].time <= time; next++)
-		if (all[next].kind == RT_SAMPLED && all[next].sample->tid == tid)
+		if (all[next].kind == RT_SAMPLED && all[next].sample->tid == tid &&
+		    all[next].sample->kind == RT_SAMPLE_CPU)
 			return true;
 	return false;
 }
@@ -56,14 +69,20 @@ static bool is_sampled_by(const struct rt_timeline *timeline, size_t next, uint3
 void rt_bursts_end(struct rt_bursts *bursts, struct rt_rows *rows, uint64_t time,
 		   const struct rt_timeline *timeline, size_t next)
 {
-	while (burst_count(bursts) && end_at(bursts, 0)->time <= time) {
-		const struct rt_moment *end = end_at(bursts, 0);
+	for (size_t i = 0; i < burst_count(bursts) && end_at(bursts, i)->moment.time <= time;) {
+		struct end *end = end_at(bursts, i);
 
-		if (!is_sampled_by(timeline, next, end->tid,
-				   end->time + rt_bursts_slack(rows->period)))
-			rt_rows_end_burst(rows, end);
-		remove_burst(bursts, 0);
+		if (!is_sampled_by(timeline, next, end->moment.tid, end->deadline)) {
+			if (end->deadline > bursts->known) {
+				i++;
+				continue;
+			}
+			end->moment.time = MAX(end->moment.time, bursts->floor);
+			rt_rows_end_burst(rows, &end->moment);
+		}
+		remove_burst(bursts, i);
 	}
+	bursts->floor = MAX(bursts->floor, time);
 }
 
 void rt_bursts_free(struct rt_bursts *bursts)

@@ -20,27 +20,29 @@
 #include "user/profiler/sideband.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
-#define NAMES_PATIENCE                                                            \
-	(5 * RT_SECOND) /* then a sample goes out without the names that it lacks \
-			 */
+/* Then a sample goes out without the names that it lacks. */
+#define NAMES_PATIENCE (5 * RT_SECOND)
 
 struct rt_profiler {
 	struct rt_profiler_config config;
 	struct rt_modules *modules;
-	struct rt_sideband *sideband;
-	struct rt_sampler *sampler;
+	struct rt_sideband *sideband; /* a passive profiler may have none */
+	struct rt_sampler *sampler;   /* and has none */
+	char method[RT_METHOD_SIZE];
 	struct rt_timeline timeline;
 	struct rt_processes processes;
 	struct rt_rows rows;
 	struct rt_bursts bursts;
 	uint64_t reached;
 	uint64_t upkeep_time;
+	uint64_t refused; /* submitted samples that found no room */
 	bool warned_of_cpus, warned_of_kernel;
 };
 
 static void close_profiler(struct rt_profiler *profiler)
 {
-	rt_sampler_close(profiler->sampler);
+	if (profiler->sampler)
+		profiler->sampler->ops->close(profiler->sampler);
 	rt_sideband_close(profiler->sideband);
 	rt_timeline_free(&profiler->timeline);
 	rt_processes_free(&profiler->processes);
@@ -50,29 +52,41 @@ static void close_profiler(struct rt_profiler *profiler)
 	free(profiler);
 }
 
+static int listen_to_changes(struct rt_profiler *profiler)
+{
+	int err = rt_sideband_open(&profiler->sideband, &profiler->config, profiler->modules);
+
+	if (!err || !profiler->config.passive)
+		return err;
+	rt_sideband_close(profiler->sideband);
+	profiler->sideband = NULL;
+	profiler->processes.partial = true;
+	return 0;
+}
+
 /* Listen, then look, then sample: so every sample's mappings are in /proc or in a record. */
 static int start(struct rt_profiler *profiler, char *why)
 {
 	const struct rt_profiler_config *config = &profiler->config;
 	int err = rt_refuse_config(config, why);
 
-	if (!err)
-		err = rt_refuse_bpf(why);
 	if (err)
 		return err;
 	err = rt_modules_open(&profiler->modules);
 	if (err)
 		return rt_refuse_step(err, "start a thread", why);
-	err = rt_sideband_open(&profiler->sideband, config, profiler->modules);
+	err = listen_to_changes(profiler);
 	if (err)
-		return rt_refuse_step(err, "open a perf event", why);
+		return rt_refuse_bpf(why) ?: rt_refuse_step(err, "open a perf event", why);
 	profiler->processes.modules = profiler->modules;
 	profiler->processes.config = config;
 	err = rt_processes_start(&profiler->processes);
 	if (err)
 		return rt_refuse_step(err, "read the process's mappings", why);
-	profiler->rows.period = RT_SECOND / config->hz;
-	return rt_sampler_open(&profiler->sampler, config, why);
+	profiler->rows.period = config->hz ? RT_SECOND / config->hz : 0;
+	if (config->passive)
+		return 0;
+	return rt_sampler_open(&profiler->sampler, config, profiler->method, why);
 }
 
 static int open_profiler(struct rt_profiler **out, const struct rt_profiler_config *config,
@@ -98,8 +112,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 
 static const char *method(struct rt_profiler *profiler)
 {
-	(void)profiler;
-	return "bpf";
+	return profiler->sampler ? profiler->method : "none";
 }
 
 static void check_kernel_names(struct rt_profiler *profiler)
@@ -114,12 +127,23 @@ static void check_kernel_names(struct rt_profiler *profiler)
 	profiler->warned_of_kernel = true;
 }
 
+static void write_rows(struct rt_profiler *profiler, const struct rt_happening *sampled,
+		       struct rt_process *process, const struct rt_stack *stack)
+{
+	const struct rt_sample *sample = sampled->sample;
+	struct rt_moment moment = { sampled->time, sample->pid, sample->tid, sample->cpu };
+
+	rt_rows_sample(&profiler->rows, &moment, process, sample, stack);
+	if (sample->kind == RT_SAMPLE_CPU)
+		rt_bursts_extend(&profiler->bursts, &moment,
+				 sample->weight ?: profiler->rows.period);
+}
+
 /* False if the sample must wait for its names. */
 static bool write_sample(struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	struct rt_process *process = rt_processes_sampled(&profiler->processes, sampled);
 	const struct rt_sample *sample = sampled->sample;
-	struct rt_moment moment = { sampled->time, sample->pid, sample->tid, sample->cpu };
 	struct rt_stack stack;
 
 	if (!process) {
@@ -132,8 +156,7 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_happening
 		return false;
 	if (sample->kernel_depth)
 		check_kernel_names(profiler);
-	rt_rows_sample(&profiler->rows, &moment, process, sample, &stack);
-	rt_bursts_extend(&profiler->bursts, &moment, profiler->rows.period);
+	write_rows(profiler, sampled, process, &stack);
 	return true;
 }
 
@@ -160,7 +183,7 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 
 static void keep_up(struct rt_profiler *profiler)
 {
-	int err = rt_sampler_refresh(profiler->sampler);
+	int err = profiler->sampler ? profiler->sampler->ops->refresh(profiler->sampler) : 0;
 
 	if (err && !profiler->warned_of_cpus) {
 		char why[RT_WHY_SIZE];
@@ -169,7 +192,8 @@ static void keep_up(struct rt_profiler *profiler)
 		profiler->config.log(RINGTRACE_WARNING, "%s", why);
 		profiler->warned_of_cpus = true;
 	}
-	rt_sideband_refresh(profiler->sideband);
+	if (profiler->sideband)
+		rt_sideband_refresh(profiler->sideband);
 	rt_processes_sweep(&profiler->processes, profiler->reached);
 	profiler->upkeep_time = rt_host_time(CLOCK_MONOTONIC);
 }
@@ -177,13 +201,19 @@ static void keep_up(struct rt_profiler *profiler)
 /* Samples first, so that the changes which came before them are all there. */
 static bool collect(struct rt_profiler *profiler, bool wait)
 {
-	uint64_t dropped = rt_sampler_collect(profiler->sampler, &profiler->timeline);
+	struct rt_sampler *sampler = profiler->sampler;
+	uint64_t lost = profiler->refused;
 
-	if (dropped)
-		profiler->rows.output->lost(profiler->rows.output, dropped);
-	if (!rt_sideband_collect(profiler->sideband, &profiler->timeline, wait))
-		return false;
-	profiler->processes.partial = rt_sideband_is_partial(profiler->sideband);
+	profiler->refused = 0;
+	if (sampler)
+		lost += sampler->ops->collect(sampler, &profiler->timeline);
+	if (lost)
+		profiler->rows.output->lost(profiler->rows.output, lost);
+	if (profiler->sideband) {
+		if (!rt_sideband_collect(profiler->sideband, &profiler->timeline, wait))
+			return false;
+		profiler->processes.partial = rt_sideband_is_partial(profiler->sideband);
+	}
 	rt_timeline_sort(&profiler->timeline);
 	return true;
 }
@@ -194,17 +224,18 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
 
 	profiler->rows.output = output;
+	/* Submitted samples have come only up to @until. */
+	profiler->bursts.known = last ? UINT64_MAX : until;
 	if (last) {
-		rt_sampler_stop(profiler->sampler);
+		if (profiler->sampler)
+			profiler->sampler->ops->stop(profiler->sampler);
 		collect(profiler, true);
 		while (replay(profiler, UINT64_MAX) != UINT64_MAX)
 			usleep(1000);
 		return until;
 	}
 	if (collect(profiler, false)) {
-		/* The slack is for the samples that tell whether a burst goes on. */
-		uint64_t reached =
-			replay(profiler, MIN(until, now - rt_bursts_slack(profiler->rows.period)));
+		uint64_t reached = replay(profiler, until);
 
 		profiler->reached = MAX(profiler->reached, reached);
 	}
@@ -213,9 +244,16 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	return MIN(until, profiler->reached);
 }
 
+static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
+{
+	if (!rt_sampler_deliver(&profiler->timeline, sample, size, 0))
+		profiler->refused += sample->kind != RT_SAMPLE_NAMES;
+}
+
 __attribute__((visibility("default"))) const struct rt_profiler_ops ringtrace_profiler_v1 = {
 	.open = open_profiler,
 	.method = method,
 	.drain = drain,
+	.submit = submit,
 	.close = close_profiler,
 };

@@ -1,200 +1,45 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/sampler.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#ifdef __clang_analyzer__
-/* Declared outside a system header, or the analyzer holds that it frees nothing. */
-void destroy_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
-#include "bpf/sampler.skel.h"
-#include "user/profiler/clocks.h"
-#include "user/profiler/host.h"
-#include "user/profiler/refusal.h"
+/* The best first. */
+static const struct rt_sampler_ops *const samplers[] = { &rt_bpf_sampler };
 
-/* The ring holds a second of every CPU's samples, 56 frames deep, within these bounds. */
-#define USUAL_SAMPLE 512
-#define MIN_RING (256 << 10)
-#define MAX_RING (64 << 20)
-#define VERIFIER_LOG (64 << 10)
-
-struct rt_sampler {
-	struct sampler_bpf *bpf;
-	struct ring_buffer *ring;
-	struct rt_clocks clocks;
-	int64_t time_offset;
-	struct rt_timeline *timeline; /* during a collection */
-	uint64_t dropped_here, dropped_told;
-};
-
-/* libbpf has one printer for the process, and the program may use libbpf too. */
-static _Atomic libbpf_print_fn_t programs_printer;
-/* GCC 12's LeakSanitizer crashes on the dynamic model in a loaded library. */
-static __thread bool ours __attribute__((tls_model("initial-exec")));
-
-static int print(enum libbpf_print_level level, const char *format, va_list arguments)
+int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
+		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
-	libbpf_print_fn_t printer = programs_printer;
+	char later_why[RT_WHY_SIZE];
+	int first_err = 0;
 
-	return ours || !printer ? 0 : printer(level, format, arguments);
+	for (size_t i = 0; i < sizeof(samplers) / sizeof(const void *); i++) {
+		int err = samplers[i]->open(sampler, config, i ? later_why : why);
+
+		if (!err) {
+			snprintf(method, RT_METHOD_SIZE, "%s%s%s", (*sampler)->method,
+				 i ? ": " : "", i ? why : "");
+			return 0;
+		}
+		first_err = first_err ?: err;
+	}
+	return first_err;
 }
 
-static void quieten_libbpf(void)
+bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
+			int64_t time_offset)
 {
-	libbpf_print_fn_t before = libbpf_set_print(print);
-
-	if (before != print)
-		programs_printer = before;
-	ours = true;
-}
-
-static uint32_t ring_size(unsigned hz)
-{
-	uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * hz * USUAL_SAMPLE;
-	uint32_t size = MIN_RING;
-
-	while (size < wanted && size < MAX_RING)
-		size *= 2;
-	return size;
-}
-
-/* The verifier's log ends with its complaint and a line of statistics. */
-static const char *complaint(char *log)
-{
-	char *end = strstr(log, "\nprocessed "), *line;
-
-	if (end)
-		*end = '\0';
-	line = strrchr(log, '\n');
-	return line ? line + 1 : log;
-}
-
-static int load(struct rt_sampler *sampler, const struct rt_profiler_config *config, char *log,
-		char *why)
-{
-	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
-		    .kernel_log_size = VERIFIER_LOG);
-	struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open_opts(&options);
-	int err;
-
-	if (!bpf)
-		return rt_refuse_step(-errno, "open the BPF program", why);
-	bpf->rodata->pid_namespace = rt_proc_namespace("pid");
-	bpf->bss->held_pid = config->scope == RT_SCOPE_COMMAND ? config->pid : 0;
-	bpf_map__set_max_entries(bpf->maps.samples, ring_size(config->hz));
-	bpf_program__set_autoload(bpf->progs.ringtrace_fork, config->scope != RT_SCOPE_SELF);
-	bpf_program__set_autoload(bpf->progs.ringtrace_exec, config->scope == RT_SCOPE_COMMAND);
-	err = sampler_bpf__load(bpf);
-	if (err && *log)
-		return rt_refuse(
-			err, why,
-			"the kernel's BPF verifier refused the sampler (%.200s); it needs Linux 6.1 or later, and there this is a bug to report",
-			complaint(log));
-	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
-}
-
-static int take_sample(void *context, void *data, size_t size)
-{
-	struct rt_sampler *sampler = context;
-	const struct rt_sample *sample = data;
 	struct rt_happening happening = {
-		.time = sample->time + sampler->time_offset,
+		.time = sample->time + time_offset,
 		.kind = RT_SAMPLED,
 		.pid = (pid_t)sample->pid,
 		.sample = malloc(size),
 	};
 
-	if (happening.sample)
-		memcpy(happening.sample, sample, size);
+	if (!happening.sample)
+		return false;
+	memcpy(happening.sample, sample, size);
 	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the timeline takes it over
-	if (!happening.sample || !rt_timeline_add(sampler->timeline, &happening))
-		sampler->dropped_here++;
-	return 0;
-}
-
-/* From here on the kernel adds its children, and the walk finds those that it had before. */
-static void add_to_scope(void *context, pid_t pid, pid_t tid)
-{
-	struct sampler_bpf *bpf = context;
-
-	(void)tid;
-	__atomic_fetch_or(&bpf->bss->scope[pid / 64], 1ULL << pid % 64, __ATOMIC_SEQ_CST);
-}
-
-static int start(struct rt_sampler *sampler, const struct rt_profiler_config *config, char *why)
-{
-	struct sampler_bpf *bpf = sampler->bpf;
-	int err;
-
-	sampler->ring =
-		ring_buffer__new(bpf_map__fd(bpf->maps.samples), take_sample, sampler, NULL);
-	if (!sampler->ring)
-		return rt_refuse_step(-errno, "map the ring of samples", why);
-	err = sampler_bpf__attach(bpf);
-	if (!err && config->scope != RT_SCOPE_COMMAND)
-		err = rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_to_scope,
-				      bpf);
-	if (err)
-		return rt_refuse_step(err, "follow the process", why);
-	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
-	sampler->clocks.period = RT_SECOND / config->hz;
-	err = rt_clocks_start(&sampler->clocks);
-	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
-}
-
-int rt_sampler_open(struct rt_sampler **out, const struct rt_profiler_config *config,
-		    char why[RT_WHY_SIZE])
-{
-	struct rt_sampler *sampler = *out = calloc(1, sizeof(*sampler));
-	char *log = calloc(1, VERIFIER_LOG);
-	int err;
-
-	if (!sampler || !log) {
-		free(log);
-		return rt_refuse_step(-ENOMEM, "start the sampler", why);
-	}
-	sampler->time_offset = rt_host_time_offset();
-	quieten_libbpf();
-	err = load(sampler, config, log, why);
-	if (!err)
-		err = start(sampler, config, why);
-	ours = false;
-	free(log);
-	return err;
-}
-
-uint64_t rt_sampler_collect(struct rt_sampler *sampler, struct rt_timeline *timeline)
-{
-	uint64_t before = sampler->dropped_told;
-
-	sampler->timeline = timeline;
-	ring_buffer__consume(sampler->ring);
-	sampler->dropped_told = __atomic_load_n(&sampler->bpf->bss->dropped, __ATOMIC_RELAXED) +
-				sampler->dropped_here;
-	return sampler->dropped_told - before;
-}
-
-int rt_sampler_refresh(struct rt_sampler *sampler)
-{
-	return rt_clocks_start(&sampler->clocks);
-}
-
-void rt_sampler_stop(struct rt_sampler *sampler)
-{
-	rt_clocks_stop(&sampler->clocks);
-}
-
-void rt_sampler_close(struct rt_sampler *sampler)
-{
-	if (!sampler)
-		return;
-	rt_sampler_stop(sampler);
-	ring_buffer__free(sampler->ring);
-	sampler_bpf__destroy(sampler->bpf);
-	free(sampler);
+	return rt_timeline_add(timeline, &happening);
 }

@@ -1,21 +1,37 @@
 /* SPDX-License-Identifier: MIT */
-/* Takes samples with bpf/sampler.bpf.c. */
+/* The ways to take samples, and the choice among them. */
 #pragma once
 
 #include "user/profiler/timeline.h"
 #include "user/session/profiler.h"
 
-struct rt_sampler;
+#define RT_METHOD_SIZE (RT_WHY_SIZE + 64)
 
-/*
- * Call rt_refuse_bpf() first: where bpf() is denied, libbpf takes the kernel for an old one and
- * raises RLIMIT_MEMLOCK. Close @sampler also if this fails.
- */
-int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
+/* Each kind of sampler starts with this. */
+struct rt_sampler {
+	const struct rt_sampler_ops *ops;
+	const char *method; /* the sampler and its unwinding, as "bpf, stack copies" */
+};
+
+struct rt_sampler_ops {
+	/* Leaves nothing behind if it fails. @config outlives the sampler. */
+	int (*open)(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char why[RT_WHY_SIZE]);
-/* Adds the samples so far to @timeline. Returns how many were dropped since the last call. */
-uint64_t rt_sampler_collect(struct rt_sampler *sampler, struct rt_timeline *timeline);
-/* Covers the CPUs that have come online. */
-int rt_sampler_refresh(struct rt_sampler *sampler);
-void rt_sampler_stop(struct rt_sampler *sampler);
-void rt_sampler_close(struct rt_sampler *sampler);
+	/* Adds the samples so far to @timeline. Returns how many were lost since the last call. */
+	uint64_t (*collect)(struct rt_sampler *sampler, struct rt_timeline *timeline);
+	/* Called once a second, to cover the CPUs that have come online. */
+	int (*refresh)(struct rt_sampler *sampler);
+	/* One more collection follows. */
+	void (*stop)(struct rt_sampler *sampler);
+	void (*close)(struct rt_sampler *sampler);
+};
+
+extern const struct rt_sampler_ops rt_bpf_sampler;
+
+/* Opens the best sampler that works here. @method names it, and says why it is not a better one. */
+int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
+		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
+
+/* Copies a sample of @size bytes into @timeline, @time_offset later. False if there is no room. */
+bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
+			int64_t time_offset);

@@ -5,9 +5,7 @@ static void add_part(struct rt_stack *stack, const struct rt_mappings *mappings,
 		     const __u64 *frames, size_t depth)
 {
 	for (size_t i = 0; i < depth; i++) {
-		/* A return address may be the next function's first; the byte before is the call's.
-		 */
-		uint64_t address = frames[i] - (i > 0);
+		uint64_t address = frames[i];
 		struct rt_mapping *mapping = rt_mappings_find(mappings, address);
 
 		/* The walk has met code that keeps something else in the frame pointer. */
