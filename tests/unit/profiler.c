@@ -82,11 +82,18 @@ TEST(an_address_never_gets_its_neighbours_name)
 
 TEST(the_vdso_has_names)
 {
+	struct rt_region region = { .start = 1ULL << 40, .path = "[vdso]" };
 	struct rt_symbols symbols = { 0 };
+	struct rt_modules *modules;
+	int fd;
 
-	rt_symbols_add_vdso(&symbols);
+	ck_assert_int_eq(rt_modules_open(&modules), 0);
+	fd = rt_module_file(rt_module_of(modules, &region));
+	rt_symbols_add_elf(&symbols, fd);
 	ck_assert_ptr_nonnull(memmem(symbols.names.data, symbols.names.size, "clock_gettime", 13));
 	rt_symbols_free(&symbols);
+	rt_modules_close(modules);
+	close(fd);
 }
 
 TEST(a_stack_ends_at_junk)
@@ -141,7 +148,9 @@ TEST(another_file_at_the_path_is_not_taken)
 
 TEST(a_wrong_pid_or_rate_is_explained)
 {
-	struct rt_profiler_config config = { RT_SCOPE_PROCESS, RT_PID_LIMIT, 1, NULL };
+	struct rt_profiler_config config = { .scope = RT_SCOPE_PROCESS,
+					     .pid = RT_PID_LIMIT,
+					     .hz = 1 };
 	char why[RT_WHY_SIZE];
 
 	ck_assert_int_eq(rt_refuse_config(&config, why), -ESRCH);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/modules.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <link.h>
 #include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
@@ -13,7 +18,7 @@
 #include "user/profiler/mapped_file.h"
 
 #define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
-#define MAX_OPEN_FILES 256 /* past this, a file is read at once, to spare its descriptor */
+#define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
 #define DELETED " (deleted)"
 
 enum source {
@@ -21,6 +26,7 @@ enum source {
 	SOURCE_FILE,
 	SOURCE_VDSO,
 	SOURCE_KERNEL,
+	SOURCE_MARKERS,
 };
 
 /* With the path, the key of a module. Size and time tell of a file rewritten in place. */
@@ -33,7 +39,9 @@ struct rt_module {
 	struct rt_modules *modules;
 	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
 	unsigned references;
-	int fd; /* until it is loaded */
+	int fd;
+	struct rt_region region; /* where it was first seen */
+	struct rt_build_id build_id;
 	atomic_bool requested, loaded;
 	struct rt_symbols symbols;
 	char path[];
@@ -58,20 +66,14 @@ static int compare_modules(const void *left, const void *right)
 	return order ? order : strcmp(a->path, b->path);
 }
 
-static void close_file(struct rt_module *module)
-{
-	if (module->fd < 0)
-		return;
-	close(module->fd);
-	module->fd = -1;
-	module->modules->open_files--;
-}
-
 static void free_module(void *pointer)
 {
 	struct rt_module *module = pointer;
 
-	close_file(module);
+	if (module->fd >= 0) {
+		close(module->fd);
+		module->modules->open_files--;
+	}
 	rt_symbols_free(&module->symbols);
 	free(module);
 }
@@ -82,28 +84,71 @@ static struct identity identify(const struct stat *status)
 				  rt_host_nanoseconds(status->st_mtim) };
 }
 
-static void load_file(struct rt_module *module)
+bool rt_module_is_unchanged(const struct rt_module *module, int fd)
 {
 	struct identity now = { 0 };
 	struct stat status;
 
-	rt_symbols_add_elf(&module->symbols, module->fd);
-	if (!fstat(module->fd, &status))
+	if (!fstat(fd, &status))
 		now = identify(&status);
-	/* It was overwritten since we opened it, so these are another program's names. */
-	if (memcmp(&now, &module->identity, sizeof(now)) != 0)
+	return rt_module_is_vdso(module) || !memcmp(&now, &module->identity, sizeof(now));
+}
+
+/* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
+static int copy_vdso(void)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && write(fd, header,
+			     header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0) {
+		close(fd);
+		return -ENOENT;
+	}
+	return fd;
+}
+
+int rt_module_file(const struct rt_module *module)
+{
+	struct stat status;
+	int fd = -1;
+
+	if (module->fd >= 0)
+		fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
+	else if (module->identity.source == SOURCE_FILE)
+		fd = rt_mapped_file_open(&module->region, &status);
+	else if (rt_module_is_vdso(module))
+		fd = copy_vdso();
+	if (fd >= 0 && !rt_module_is_unchanged(module, fd)) {
+		close(fd);
+		return -ESTALE;
+	}
+	return fd < 0 ? -ENOENT : fd;
+}
+
+static void load_file(struct rt_module *module)
+{
+	int fd = rt_module_file(module);
+
+	if (fd < 0)
+		return;
+	rt_symbols_add_elf(&module->symbols, fd);
+	if (!rt_module_is_unchanged(module, fd))
 		rt_symbols_free(&module->symbols);
-	close_file(module);
+	close(fd);
 }
 
 static void load(struct rt_module *module)
 {
-	if (module->identity.source == SOURCE_FILE)
-		load_file(module);
-	else if (module->identity.source == SOURCE_VDSO)
-		rt_symbols_add_vdso(&module->symbols);
-	else if (module->identity.source == SOURCE_KERNEL)
+	if (module->identity.source == SOURCE_KERNEL) {
 		rt_symbols_add_kernel(&module->symbols);
+	} else if (module->identity.source == SOURCE_MARKERS) {
+		rt_symbols_add(&module->symbols, RT_FRAME_TRUNCATED, 1, "[truncated]");
+		rt_symbols_add(&module->symbols, RT_FRAME_BROKEN, 1, "[broken]");
+	} else {
+		load_file(module);
+	}
 	rt_symbols_finish(&module->symbols);
 	module->loaded = true;
 }
@@ -148,52 +193,83 @@ const struct rt_symbols *rt_module_symbols(struct rt_module *module)
 	return NULL;
 }
 
-/* Returns a reference to @fresh, or to the module that it turns out to be. */
-static struct rt_module *intern(struct rt_modules *modules, struct rt_module *fresh)
+/* Returns a reference to the module that equals @key. If there is none, it may @add that. */
+static struct rt_module *look_up(struct rt_modules *modules, struct rt_module *key, bool add)
 {
 	struct rt_module **found, *module;
 
 	pthread_mutex_lock(&modules->lock);
-	found = tsearch(fresh, &modules->tree, compare_modules);
+	found = add ? tsearch(key, &modules->tree, compare_modules)
+		    : tfind(key, &modules->tree, compare_modules);
 	module = found ? *found : NULL;
-	if (module && !module->references++ && module != fresh) {
+	if (module && !module->references++ && module != key) {
 		TAILQ_REMOVE(&modules->unused, module, link);
 		modules->unused_count--;
 	}
 	pthread_mutex_unlock(&modules->lock);
-	if (module != fresh)
-		free_module(fresh);
 	return module;
 }
 
-/* Takes @fd over. */
-static struct rt_module *get(struct rt_modules *modules, struct identity identity, const char *path,
-			     int fd)
+static void read_build_id(struct rt_module *module)
 {
-	size_t length = strlen(path), suffix = strlen(DELETED);
-	struct rt_module *module = calloc(1, sizeof(*module) + length + 1);
+	int fd = rt_module_file(module);
+	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	const void *bytes;
+	ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
 
-	if (!module) {
+	if (size > 0 && size <= RT_MAX_BUILD_ID) {
+		module->build_id.size = size;
+		memcpy(module->build_id.bytes, bytes, size);
+	}
+	elf_end(elf);
+	if (fd >= 0)
+		close(fd);
+}
+
+static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh)
+{
+	read_build_id(fresh);
+	if (fresh->fd >= 0 && modules->open_files > MAX_OPEN_FILES) {
+		close(fresh->fd);
+		fresh->fd = -1;
+		modules->open_files--;
+	}
+	return look_up(modules, fresh, true);
+}
+
+/* Takes @fd over. */
+static struct rt_module *get(struct rt_modules *modules, struct identity identity,
+			     const struct rt_region *region, int fd)
+{
+	const char *path = region->path;
+	size_t length = strlen(path), suffix = strlen(DELETED);
+	struct rt_module *fresh = calloc(1, sizeof(*fresh) + length + 1), *module;
+
+	if (!fresh) {
 		if (fd >= 0)
 			close(fd);
 		return NULL;
 	}
 	if (length > suffix && !strcmp(path + length - suffix, DELETED))
 		length -= suffix;
-	*(char *)mempcpy(module->path, path, length) = '\0';
-	module->identity = identity;
-	module->modules = modules;
-	module->fd = fd;
-	module->loaded = identity.source == SOURCE_NONE;
+	*(char *)mempcpy(fresh->path, path, length) = '\0';
+	fresh->identity = identity;
+	fresh->modules = modules;
+	fresh->fd = fd;
+	fresh->region = *region;
+	fresh->region.path = fresh->path;
+	fresh->loaded = identity.source == SOURCE_NONE;
 	modules->open_files += fd >= 0;
-	return intern(modules, module);
+	module = look_up(modules, fresh, false) ?: add(modules, fresh);
+	if (module != fresh)
+		free_module(fresh);
+	return module;
 }
 
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
 {
 	struct identity identity = { .source = SOURCE_NONE };
-	bool anonymous = !*region->path || !strcmp(region->path, "//anon");
-	struct rt_module *module;
+	struct rt_region named = *region;
 	struct stat status;
 	int fd = region->inode ? rt_mapped_file_open(region, &status) : -1;
 
@@ -201,16 +277,21 @@ struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_regio
 		identity = identify(&status);
 	else if (!strcmp(region->path, "[vdso]") && region->start > UINT32_MAX)
 		identity.source = SOURCE_VDSO;
-	module = get(modules, identity, anonymous ? "[anon]" : region->path, fd);
-	if (module && fd >= 0 && modules->open_files > MAX_OPEN_FILES &&
-	    !atomic_exchange(&module->requested, true))
-		load(module);
-	return module;
+	else if (!*region->path || !strcmp(region->path, "//anon"))
+		named.path = "[anon]";
+	return get(modules, identity, &named, fd);
 }
 
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules)
 {
-	return get(modules, (struct identity){ .source = SOURCE_KERNEL }, "vmlinux", -1);
+	return get(modules, (struct identity){ .source = SOURCE_KERNEL },
+		   &(struct rt_region){ .path = "vmlinux" }, -1);
+}
+
+struct rt_module *rt_module_of_markers(struct rt_modules *modules)
+{
+	return get(modules, (struct identity){ .source = SOURCE_MARKERS },
+		   &(struct rt_region){ .path = "ringtrace" }, -1);
 }
 
 struct rt_module *rt_module_hold(struct rt_module *module)
@@ -247,6 +328,16 @@ const char *rt_module_path(const struct rt_module *module)
 	return module->path;
 }
 
+const struct rt_build_id *rt_module_build_id(const struct rt_module *module)
+{
+	return &module->build_id;
+}
+
+bool rt_module_is_vdso(const struct rt_module *module)
+{
+	return module->identity.source == SOURCE_VDSO;
+}
+
 int rt_modules_open(struct rt_modules **out)
 {
 	struct rt_modules *modules = calloc(1, sizeof(*modules));
@@ -254,6 +345,7 @@ int rt_modules_open(struct rt_modules **out)
 
 	if (!modules)
 		return -ENOMEM;
+	elf_version(EV_CURRENT);
 	pthread_mutex_init(&modules->lock, NULL);
 	pthread_cond_init(&modules->wake, NULL);
 	TAILQ_INIT(&modules->wanted);

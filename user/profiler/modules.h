@@ -8,6 +8,14 @@
 #include "user/profiler/proc.h"
 #include "user/profiler/symbols.h"
 
+#define RT_MAX_BUILD_ID 32
+
+/* The bytes past @size are zeros, so the whole can serve as a key. */
+struct rt_build_id {
+	uint8_t size; /* 0 if there is none */
+	uint8_t bytes[RT_MAX_BUILD_ID];
+};
+
 struct rt_modules;
 struct rt_module;
 
@@ -17,9 +25,17 @@ void rt_modules_close(struct rt_modules *modules);
 /* These return a reference, or NULL if memory ran out. A file out of reach has no symbols. */
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region);
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
+/* Names the marker frames of bpf/frames.h. */
+struct rt_module *rt_module_of_markers(struct rt_modules *modules);
 struct rt_module *rt_module_hold(struct rt_module *module);
 void rt_module_release(struct rt_module *module);
 
 const char *rt_module_path(const struct rt_module *module);
+const struct rt_build_id *rt_module_build_id(const struct rt_module *module);
+bool rt_module_is_vdso(const struct rt_module *module);
+/* A new descriptor of its very file, or of a copy of the vDSO, for pread(); or -errno. */
+int rt_module_file(const struct rt_module *module);
+/* False if @fd was overwritten, so that what was read from it is another program's. */
+bool rt_module_is_unchanged(const struct rt_module *module, int fd);
 /* NULL while they are being loaded, which the first call asks for. */
 const struct rt_symbols *rt_module_symbols(struct rt_module *module);

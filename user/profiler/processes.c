@@ -11,6 +11,8 @@
 #define KERNEL_START 0xffff800000000000
 #define KERNEL_END 0xfffffffffffff000
 
+#define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
+
 #define MAX_STALE 1024 /* perf does not tell of munmap(), so mappings pile up between scans */
 
 struct scan {
@@ -118,9 +120,10 @@ int rt_processes_start(struct rt_processes *processes)
 
 	processes->by_pid.value_size = sizeof(struct rt_process);
 	processes->kernel = rt_module_of_kernel(processes->modules);
-	if (!processes->kernel)
+	processes->markers = rt_module_of_markers(processes->modules);
+	if (!processes->kernel || !processes->markers)
 		return -ENOMEM;
-	if (config->scope == RT_SCOPE_COMMAND)
+	if (config->scope != RT_SCOPE_SELF && config->scope != RT_SCOPE_PROCESS)
 		return 0;
 	return rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_existing,
 			       processes);
@@ -159,6 +162,17 @@ void rt_processes_apply(struct rt_processes *processes, const struct rt_happenin
 	}
 }
 
+static bool has_user_part(const struct rt_sample *sample)
+{
+	return sample->user_depth || sample->copy_size;
+}
+
+/* With no user frames, the registers follow the kernel's, and they begin with the pc. */
+static uint64_t user_leaf(const struct rt_sample *sample)
+{
+	return sample->frames[sample->kernel_depth];
+}
+
 static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
 		       const struct rt_happening *sampled)
 {
@@ -171,8 +185,15 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 		return false;
 	/* Any other frame may be junk, but the leaf was being executed. */
 	return !process->known_time ||
-	       (processes->partial && sampled->time > process->scan_time + RT_SECOND) ||
-	       !rt_mappings_find(&process->mappings, sample->frames[sample->kernel_depth]);
+	       ((processes->partial || processes->config->passive) &&
+		sampled->time > process->scan_time + RT_SECOND) ||
+	       !rt_mappings_find(&process->mappings, user_leaf(sample));
+}
+
+void rt_processes_expect(struct rt_processes *processes, const struct rt_happening *sampled)
+{
+	if (processes->config->passive)
+		rt_processes_sampled(processes, sampled);
 }
 
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
@@ -185,14 +206,16 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 		return NULL;
 	if (images_differ(&process->image, &sample->image))
 		restart(process, 0);
-	if (sample->user_depth && !process->image.end_code) {
+	if (sample->image.end_code && !process->image.end_code) {
 		/* With an exec among the lost records, these would be another program's. */
 		if (process->known_time < processes->lost_until)
 			rt_mappings_free(&process->mappings);
 		process->image = sample->image;
 	}
-	if (sample->user_depth && needs_scan(processes, process, sampled))
+	if (has_user_part(sample) && needs_scan(processes, process, sampled))
 		scan(processes, process, (pid_t)sample->tid);
+	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, MARKERS_END, RT_FRAME_TRUNCATED,
+			processes->markers);
 	if (sample->kernel_depth)
 		rt_mappings_add(&process->kernel, KERNEL_START, KERNEL_END, KERNEL_START,
 				processes->kernel);
@@ -226,4 +249,6 @@ void rt_processes_free(struct rt_processes *processes)
 	nt_table_free(&processes->by_pid);
 	if (processes->kernel)
 		rt_module_release(processes->kernel);
+	if (processes->markers)
+		rt_module_release(processes->markers);
 }

@@ -22,12 +22,14 @@ struct rt_process {
 	uint64_t gone_time;	   /* when it was found to have exited, or 0 */
 };
 
-/* Set the first two and leave the rest zero. */
+/* Set the first four and leave the rest zero. */
 struct rt_processes {
 	struct rt_modules *modules;
 	const struct rt_profiler_config *config;
-	bool partial; /* some changes go unheard, so look at /proc now and then */
-	struct rt_module *kernel;
+	struct rt_timeline *timeline; /* gets what /proc shows */
+	struct rt_rows *rows;	      /* gets the life of each process */
+	bool partial;		      /* some changes go unheard, so look at /proc now and then */
+	struct rt_module *kernel, *markers;
 	struct nt_table by_pid;
 	uint64_t lost_until;
 	bool warned;
@@ -37,6 +39,8 @@ struct rt_processes {
 int rt_processes_start(struct rt_processes *processes);
 /* Takes any happening but a sample. */
 void rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change);
+/* Takes a submitted sample before the timeline does, while its process may still be there. */
+void rt_processes_expect(struct rt_processes *processes, const struct rt_happening *sampled);
 /* The process that a sample is of, or NULL if memory ran out. It holds until the next call. */
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_happening *sampled);

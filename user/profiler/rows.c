@@ -26,7 +26,7 @@ static const struct nt_field mapping_fields[] = { NUMBER("Id"),		NUMBER("StartAd
 static const struct nt_field symbol_fields[] = { NUMBER("Id"), NUMBER("MappingId"),
 						 NUMBER("StartAddress"), NUMBER("EndAddress"),
 						 TEXT("Name") };
-static const struct nt_field cpu_fields[] = { NUMBER("Value") };
+static const struct nt_field value_fields[] = { NUMBER("Value") };
 static const struct nt_field sample_fields[] = { { "Type", NT_I32, 0 } };
 
 static const struct nt_schema schemas[RT_ROW_KINDS] = {
@@ -36,7 +36,8 @@ static const struct nt_schema schemas[RT_ROW_KINDS] = {
 		SCHEMA(NT_PROVIDER_SYSTEM, "ProcessMapping", NT_PROCESS_MAPPING, mapping_fields),
 	[RT_ROW_SYMBOL] =
 		SCHEMA(NT_PROVIDER_SYSTEM, "ProcessSymbol", NT_PROCESS_SYMBOL, symbol_fields),
-	[RT_ROW_CPU] = SCHEMA(NT_PROVIDER_VALUES, "cpu", 1, cpu_fields),
+	[RT_ROW_CPU] = SCHEMA(NT_PROVIDER_VALUES, "cpu", 1, value_fields),
+	[RT_ROW_CSWITCH] = SCHEMA(NT_PROVIDER_VALUES, "cswitch", 2, value_fields),
 	[RT_ROW_THREAD_SAMPLE] = SCHEMA(NT_PROVIDER_SAMPLES, "ThreadSample", 0, sample_fields),
 };
 
@@ -162,11 +163,11 @@ static void name_address(struct rt_rows *rows, const struct rt_moment *moment,
  * PerfView shows the sum of the values as milliseconds, and they are whole numbers. Rounding up
  * or down by chance keeps each function's sum right at any rate.
  */
-static uint64_t weight(const struct rt_rows *rows)
+static uint64_t weight(const struct rt_rows *rows, const struct rt_sample *sample)
 {
 	uint64_t chance = nt_hash(&rows->output->samples, sizeof(rows->output->samples), 0);
 
-	return (rows->period + chance % RT_MILLISECOND) / RT_MILLISECOND;
+	return ((sample->weight ?: rows->period) + chance % RT_MILLISECOND) / RT_MILLISECOND;
 }
 
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
@@ -176,16 +177,23 @@ void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
 	char name[RT_NAME_SIZE + 1] = "";
 
 	memcpy(name, sample->thread_name, RT_NAME_SIZE);
-	rows->output->name_thread(rows->output, moment->pid, moment->tid, name);
-	if (!process->written)
+	if (*name)
+		rows->output->name_thread(rows->output, moment->pid, moment->tid, name);
+	if (!process->written && *sample->process_name)
 		write_process(rows, moment, process, sample->process_name);
 	for (uint32_t i = 0; i < stack->depth; i++)
 		if (stack->mappings[i])
 			name_address(rows, moment, stack->mappings[i], stack->addresses[i]);
 
+	if (sample->kind == RT_SAMPLE_OFF_CPU) {
+		nt_put_varuint(&rows->payload, sample->weight);
+		write_row(rows, RT_ROW_CSWITCH, moment, stack);
+	}
+	if (sample->kind != RT_SAMPLE_CPU)
+		return;
 	/* PerfView reads the first and dotnet-trace the second, which is wrong in the other order.
 	 */
-	nt_put_varuint(&rows->payload, weight(rows));
+	nt_put_varuint(&rows->payload, weight(rows, sample));
 	write_row(rows, RT_ROW_CPU, moment, stack);
 	nt_put_uint(&rows->payload, NT_SAMPLE_ON_CPU, sizeof(int32_t));
 	write_row(rows, RT_ROW_THREAD_SAMPLE, moment, stack);

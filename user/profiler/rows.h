@@ -9,6 +9,7 @@ enum rt_row_kind {
 	RT_ROW_MAPPING,
 	RT_ROW_SYMBOL,
 	RT_ROW_CPU,
+	RT_ROW_CSWITCH,
 	RT_ROW_THREAD_SAMPLE,
 	RT_ROW_KINDS,
 };
@@ -28,6 +29,7 @@ struct rt_moment {
 	uint32_t pid, tid, cpu;
 };
 
+/* Writes what the kind of @sample asks for. */
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
 		    struct rt_process *process, const struct rt_sample *sample,
 		    const struct rt_stack *stack);

@@ -31,6 +31,5 @@ static inline const char *rt_symbol_name(const struct rt_symbols *symbols,
 
 /* A source that is damaged or unreadable adds what it can. */
 void rt_symbols_add_elf(struct rt_symbols *symbols, int fd);
-void rt_symbols_add_vdso(struct rt_symbols *symbols);
 /* The kernel's offsets are its addresses. */
 void rt_symbols_add_kernel(struct rt_symbols *symbols);

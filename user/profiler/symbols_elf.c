@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Function names from .symtab and .dynsym. */
 #include <gelf.h>
-#include <link.h>
-#include <sys/auxv.h>
 
 #include "user/profiler/symbols.h"
 
@@ -79,19 +77,4 @@ void rt_symbols_add_elf(struct rt_symbols *symbols, int fd)
 	elf_version(EV_CURRENT);
 	/* Read, not mapped: a file that is cut meanwhile must not raise SIGBUS. */
 	add_and_end(symbols, elf_begin(fd, ELF_C_READ, NULL));
-}
-
-/* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
-void rt_symbols_add_vdso(struct rt_symbols *symbols)
-{
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct nt_buffer copy = { 0 };
-
-	if (!header)
-		return;
-	elf_version(EV_CURRENT);
-	nt_put(&copy, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
-	add_and_end(symbols, elf_memory((char *)copy.data, copy.size));
-	nt_buffer_free(&copy);
 }
