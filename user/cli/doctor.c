@@ -18,7 +18,11 @@ static const char *why_no_bpf(void)
 {
 	static char why[RT_WHY_SIZE];
 	struct rt_profiler_config config = {
-		.scope = RT_SCOPE_PROCESS, .pid = getpid(), .hz = 999, .log = rt_log
+		.scope = RT_SCOPE_PROCESS,
+		.pid = getpid(),
+		.hz = 999,
+		.no_bpf = rt_disabled() & RT_BPF,
+		.log = rt_log,
 	};
 	const struct rt_profiler_ops *ops = rt_profiler_load(why);
 	struct rt_profiler *profiler;

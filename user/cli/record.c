@@ -99,6 +99,8 @@ static int find_target(struct recorder *recorder)
 		return CLI_FAILED;
 	if (request->pid)
 		return cli_target_attach(&recorder->target, request->pid) ? CLI_FAILED : CLI_OK;
+	if (!request->command)
+		return CLI_OK;
 	recorder->listener = rt_handover_listen(address);
 	return recorder->listener < 0 ? CLI_FAILED : cli_target_spawn(&recorder->target, &launch);
 }
@@ -129,11 +131,14 @@ static void abandon(struct recorder *recorder)
 
 static int start(struct recorder *recorder)
 {
+	const struct cli_request *request = &recorder->request;
 	struct cli_target *target = &recorder->target;
 	struct rt_session_config config = {
-		.options = recorder->request.options,
-		.scope = target->child ? RT_SCOPE_COMMAND : RT_SCOPE_PROCESS,
+		.options = request->options,
+		.scope = request->scope,
 		.pid = target->pid,
+		.cgroup = request->scope == RT_SCOPE_CGROUP ? request->cgroup : NULL,
+		.command = request->command ? request->command[0] : NULL,
 		.program = target->name,
 	};
 	int result = CLI_OK;

@@ -10,12 +10,19 @@
 
 struct cli_request {
 	struct ringtrace_options options;
-	pid_t pid;	/* with -p */
-	char **command; /* otherwise */
+	enum rt_scope scope;
+	pid_t pid;
+	char cgroup[PATH_MAX];
+	char **command; /* or NULL */
 };
 
 /* Returns an exit status. */
 int cli_request_parse(struct cli_request *request, int argc, char **argv);
+
+/* record_cgroup.c */
+
+/* Takes a folder, or a name as /proc/PID/cgroup and systemctl show it. */
+int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 
 /* record_target.c: the process that is recorded */
 

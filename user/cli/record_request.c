@@ -12,14 +12,15 @@
 
 #define DEFAULT_OUTPUT "trace.nettrace"
 #define DEFAULT_HZ 999
-#define FIRST_LONG_KEY 0x100
+#define CGROUP_KEY 0x100
+#define FIRST_LONG_KEY 0x101
 
 static void describe(FILE *out, char letter, const char *flag, const char *argument,
 		     const char *help)
 {
 	int width = letter ? fprintf(out, "  -%c, ", letter) : fprintf(out, "      ");
 
-	width += fprintf(out, "--%s %s", flag, argument);
+	width += fprintf(out, "--%s %s", flag, argument ?: "");
 	fprintf(out, "%*s%s\n", width < 26 ? 26 - width : 1, "", help);
 }
 
@@ -30,12 +31,15 @@ static const char *help_text(void)
 
 	fprintf(out,
 		"Usage: ringtrace record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-		"       ringtrace record [OPTION...] -p PID\n\n"
+		"       ringtrace record [OPTION...] -p PID\n"
+		"       ringtrace record [OPTION...] --cgroup PATH | -a [-- COMMAND [ARGUMENT...]]\n\n"
 		"Samples a program and its children, and takes the events of those that COMMAND\n"
 		"starts. Writes %s at %d Hz by default; -F 0 takes events only.\n"
 		"Exits with COMMAND's status.\n\n",
 		DEFAULT_OUTPUT, DEFAULT_HZ);
 	describe(out, 'p', "pid", "PID", "sample a running process, until it exits or Ctrl-C");
+	describe(out, 0, "cgroup", "PATH", "sample a cgroup v2, until Ctrl-C or COMMAND's end");
+	describe(out, 'a', "all", NULL, "likewise, every process in this PID namespace");
 	for (const struct rt_option *option = rt_options; option->flag; option++)
 		describe(out, option->letter, option->flag, option->argument, option->help);
 	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n", out);
@@ -59,19 +63,31 @@ static int parse_pid(pid_t *pid, const char *text)
 	return 0;
 }
 
+static int take_scope(struct cli_request *request, int key)
+{
+	if (key == 'p' && request->pid)
+		return rt_fail(-EINVAL, "-p takes one process id; its children come with it");
+	if (request->scope != RT_SCOPE_COMMAND)
+		return rt_fail(-EINVAL, "give only one of -p PID, --cgroup PATH and -a");
+	request->scope = key == 'p'   ? RT_SCOPE_PROCESS
+			 : key == 'a' ? RT_SCOPE_ALL
+				      : RT_SCOPE_CGROUP;
+	if (key == 'p')
+		return parse_pid(&request->pid, optarg);
+	return key == 'a' ? 0 : cli_cgroup_find(optarg, request->cgroup);
+}
+
 static int take_flag(struct cli_request *request, int key)
 {
 	const struct rt_option *option = rt_options;
 	char name[64];
 
-	if (key == 'p' && request->pid)
-		return rt_fail(-EINVAL, "-p takes one process id; its children come with it");
-	if (key == 'p')
-		return parse_pid(&request->pid, optarg);
+	if (key == 'p' || key == 'a' || key == CGROUP_KEY)
+		return take_scope(request, key);
 	while (key_of(option) != key)
 		option++;
 	snprintf(name, sizeof(name), "--%s", option->flag);
-	return rt_option_set(&request->options, option, name, optarg);
+	return rt_option_set(&request->options, option, name, optarg ?: "1");
 }
 
 static size_t count_options(void)
@@ -86,22 +102,25 @@ static size_t count_options(void)
 static int parse_flags(struct cli_request *request, int argc, char **argv)
 {
 	size_t count = count_options();
-	struct option flags[count + 2];
+	struct option flags[count + 4];
 	char letters[2 * count + 8];
 	/* '+' stops at the command, whose flags are its own. */
-	char *end = stpcpy(letters, "+p:");
+	char *end = stpcpy(letters, "+ap:");
 	const char *help = help_text();
 	int key, err = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct rt_option *option = &rt_options[i];
+		int value = option->argument ? required_argument : optional_argument;
 
-		flags[i] = (struct option){ option->flag, required_argument, NULL, key_of(option) };
+		flags[i] = (struct option){ option->flag, value, NULL, key_of(option) };
 		if (option->letter)
 			end += sprintf(end, "%c:", option->letter);
 	}
 	flags[count] = (struct option){ "pid", required_argument, NULL, 'p' };
-	flags[count + 1] = (struct option){ 0 };
+	flags[count + 1] = (struct option){ "cgroup", required_argument, NULL, CGROUP_KEY };
+	flags[count + 2] = (struct option){ "all", no_argument, NULL, 'a' };
+	flags[count + 3] = (struct option){ 0 };
 
 	while (!err && (key = cli_option(argc, argv, letters, flags, help)) != -1)
 		err = take_flag(request, key);
@@ -111,12 +130,12 @@ static int parse_flags(struct cli_request *request, int argc, char **argv)
 
 static const char *find_fault(const struct cli_request *request)
 {
-	if (!request->pid && !request->command)
-		return "nothing to record: give a command after --, or -p PID";
+	if (request->scope == RT_SCOPE_COMMAND && !request->command)
+		return "nothing to record: give a command after --, -p PID, --cgroup PATH or -a";
 	if (request->pid && request->command)
 		return "give a command or -p PID, not both; -d sets how long to record";
-	if (request->pid && !request->options.sample_hz)
-		return "-p takes only samples, so a rate of 0 leaves nothing to record";
+	if (request->scope != RT_SCOPE_COMMAND && !rt_options_sample(&request->options))
+		return "-p, --cgroup and -a take only samples, so a rate of 0 leaves nothing to record";
 	if (strcmp(request->options.output, "-") == 0 && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
 	return NULL;
@@ -129,6 +148,7 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 
 	*request = (struct cli_request){
 		.options = { sizeof(*options), .output = DEFAULT_OUTPUT, .sample_hz = DEFAULT_HZ },
+		.scope = RT_SCOPE_COMMAND,
 	};
 	if (rt_options_from_environment(options) || parse_flags(request, argc, argv))
 		return CLI_WRONG_CALL;

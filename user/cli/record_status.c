@@ -109,11 +109,14 @@ static char *quote(const char *path)
 	return word;
 }
 
-static void suggest_next(const struct rt_session_status *status)
+static void suggest_next(const struct rt_session_status *status, bool off_cpu)
 {
 	char *self = quote(program_invocation_name), *path = quote(status->path);
 
-	cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
+	if (status->stats.samples || !off_cpu)
+		cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
+	if (off_cpu)
+		cli_note("for blocked time: %s report --profile off-cpu %s", self, path);
 	free(self);
 	free(path);
 }
@@ -128,11 +131,13 @@ void cli_status_summary(const struct rt_session_status *status,
 
 	describe(line, &status->stats, elapsed_ms);
 	cli_note("recorded %s in %s", line, to_stdout ? "standard output" : status->path);
+	if (*status->method)
+		cli_note("sampled by %.*s", (int)strcspn(status->method, ":"), status->method);
 	if (status->error)
 		cli_warn("the trace is cut short, because its output failed");
 	else if (status->stats.lost)
 		cli_warn("some were lost: raise --buffer-mb, narrow --providers%s, or lower -F",
 			 waits ? "" : ", use --on-full wait");
 	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
-		suggest_next(status);
+		suggest_next(status, options->off_cpu && strncmp(status->method, "bpf", 3) == 0);
 }

@@ -60,6 +60,12 @@ enum ringtrace_on_full {
 	RINGTRACE_ON_FULL_WAIT,
 };
 
+enum ringtrace_unwind {
+	RINGTRACE_UNWIND_KERNEL, /* by tables, in the kernel; by stack copies until it has them */
+	RINGTRACE_UNWIND_COPY,	 /* by tables, from stack copies */
+	RINGTRACE_UNWIND_FP,	 /* by frame pointers */
+};
+
 /* Set @size to the struct's size. A field that is zero takes its default. */
 struct ringtrace_options {
 	size_t size;
@@ -70,6 +76,8 @@ struct ringtrace_options {
 	uint32_t on_full;      /* enum ringtrace_on_full */
 	uint32_t wait_ms;      /* the longest that one emit waits for room; default 1000 */
 	uint64_t duration_ms;  /* the session ends by itself after this */
+	uint32_t unwind;       /* enum ringtrace_unwind */
+	uint32_t off_cpu;      /* 1 records the time that threads are blocked, too */
 };
 
 /* Set @size to the struct's size. */

@@ -184,7 +184,7 @@ static void prepare(const struct ringtrace_options *options)
 
 	/* This late, our handlers run inside those of the program's allocator. */
 	pthread_once(&once, handle_forks);
-	if (options->output && options->sample_hz)
+	if (options->output && rt_options_sample(options))
 		rt_profiler_load(why);
 }
 
@@ -234,7 +234,7 @@ static int init(const struct ringtrace_options *options)
 
 	if (recorder && *recorder && !start(options, recorder, &handle))
 		return 0;
-	if (!options->output && options->sample_hz)
+	if (!options->output && rt_options_sample(options))
 		rt_log(RINGTRACE_WARNING,
 		       "nothing is sampled without an output; set RINGTRACE_OUTPUT");
 	return options->output ? start(options, NULL, &handle) : 0;

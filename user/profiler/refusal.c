@@ -74,11 +74,14 @@ static int check_pid(pid_t pid, char *why)
 
 int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
 {
-	int err = check_rate(config->hz, why);
+	bool rateless = !config->hz && (config->passive || config->off_cpu);
+	int err = rateless ? 0 : check_rate(config->hz, why);
 
 	if (!err)
 		err = check_proc(why);
-	return err ? err : check_pid(config->pid, why);
+	return err || (!config->pid && config->scope >= RT_SCOPE_CGROUP)
+		       ? err
+		       : check_pid(config->pid, why);
 }
 
 static bool is_capable(int capability)

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/sampler.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "user/profiler/refusal.h"
 
 /* The best first. */
 static const struct rt_sampler_ops *const samplers[] = { &rt_bpf_sampler };
@@ -15,7 +18,8 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 	int first_err = 0;
 
 	for (size_t i = 0; i < sizeof(samplers) / sizeof(const void *); i++) {
-		int err = samplers[i]->open(sampler, config, i ? later_why : why);
+		int err = config->no_bpf ? rt_refuse(-EPERM, why, "RINGTRACE_DISABLE names bpf")
+					 : samplers[i]->open(sampler, config, i ? later_why : why);
 
 		if (!err) {
 			snprintf(method, RT_METHOD_SIZE, "%s%s%s", (*sampler)->method,

@@ -5,8 +5,6 @@
 #include "user/profiler/timeline.h"
 #include "user/session/profiler.h"
 
-#define RT_METHOD_SIZE (RT_WHY_SIZE + 64)
-
 /* Each kind of sampler starts with this. */
 struct rt_sampler {
 	const struct rt_sampler_ops *ops;

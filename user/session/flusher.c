@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "user/session/log.h"
+#include "user/session/options.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)
@@ -66,7 +67,8 @@ static int open_writer(struct rt_session *session)
 {
 #define KEY(text) (&(struct key){ .name = (text) })
 	const struct rt_profile_source *profile = &session->profile;
-	unsigned hz = session->config.options.sample_hz;
+	const struct ringtrace_options *options = &session->config.options;
+	bool many = session->config.scope >= RT_SCOPE_CGROUP;
 	char none[RT_WHY_SIZE + 8];
 	const struct nt_key keys[] = {
 		number_key(KEY("ProcessId"), session->config.pid),
@@ -78,17 +80,18 @@ static int open_writer(struct rt_session *session)
 		path_key(KEY("ringtrace.Clock"), RING_COUNTER_NAME, "monotonic",
 			 session->why_no_counter),
 		path_key(KEY("ringtrace.Writes"), "io_uring", "plain", session->sink.why_plain),
-		{ "ringtrace.Sampler",
-		  profile->profiler ? profile->ops->method(profile->profiler) : none },
-		number_key(KEY("ringtrace.SampleHz"), profile->profiler ? hz : 0),
+		{ "ringtrace.Sampler", *profile->method ? profile->method : none },
+		number_key(KEY("ringtrace.SampleHz"), *profile->method ? options->sample_hz : 0),
 	};
 	struct nt_header header = session->header;
 	int err;
 #undef KEY
 
-	snprintf(none, sizeof(none), "none%s%s", hz ? ": " : "", profile->why);
-	header.keys = keys;
-	header.key_count = sizeof(keys) / sizeof(*keys);
+	snprintf(none, sizeof(none), rt_options_sample(options) ? "none: %s" : "none",
+		 profile->why);
+	/* A trace of many processes has no ProcessId. */
+	header.keys = keys + many;
+	header.key_count = sizeof(keys) / sizeof(*keys) - many;
 	err = nt_writer_open(&session->writer, &header, rt_sink_write, &session->sink);
 	return err ? rt_fail(err, "cannot start the trace: %s", rt_strerror(err)) : 0;
 }
@@ -117,15 +120,10 @@ static int open_outputs(struct rt_session *session)
 
 	sink->stopping = &session->stopping;
 	sink->patience = config->scope == RT_SCOPE_SELF ? GUEST_PATIENCE : RECORDER_PATIENCE;
-	/* A child that is ending has nothing left to sample. */
-	if (config->options.sample_hz && !stopping(session))
-		rt_profile_source_open(&session->profile, config->scope, config->pid,
-				       config->options.sample_hz);
-	/* Of a running process there would be nothing to write: spare the earlier trace. */
-	if (config->scope == RT_SCOPE_PROCESS && !session->profile.profiler)
-		return rt_fail(-EPERM, "nothing can be recorded of process %d without samples",
-			       config->pid);
-	err = rt_sink_open(sink, config->options.output, config->forked);
+	/* First, so that a refusal spares the earlier trace. An ending child has nothing to sample.
+	 */
+	err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
+	err = err ?: rt_sink_open(sink, config->options.output, config->forked);
 	if (err)
 		return err;
 	/* A file that takes no header is an error of the start; a pipe may be slow to take it. */
@@ -137,7 +135,7 @@ static int open_outputs(struct rt_session *session)
 		return err;
 	}
 	pthread_mutex_lock(&session->lock);
-	session->status.sampling = session->profile.profiler;
+	memcpy(session->status.method, session->profile.method, RT_METHOD_SIZE);
 	session->status.is_file = sink->queue.seekable;
 	memcpy(session->status.path, sink->path, sizeof(sink->path));
 	pthread_mutex_unlock(&session->lock);

@@ -97,6 +97,29 @@ static const char *parse_duration(struct ringtrace_options *options, const char 
 		       : "a time from 1 ms to 10 years, such as 500ms, 30s, 5m or 01:30:00";
 }
 
+static const char *parse_unwind(struct ringtrace_options *options, const char *text)
+{
+	static const char *const names[] = {
+		[RINGTRACE_UNWIND_KERNEL] = "kernel",
+		[RINGTRACE_UNWIND_COPY] = "copy",
+		[RINGTRACE_UNWIND_FP] = "fp",
+	};
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
+		if (rt_word_in(rt_word(text), names[i])) {
+			options->unwind = i;
+			return NULL;
+		}
+	}
+	return "kernel, copy or fp";
+}
+
+static const char *parse_off_cpu(struct ringtrace_options *options, const char *text)
+{
+	options->off_cpu = rt_word_in(rt_word(text), "1,yes,on,true");
+	return options->off_cpu || rt_word_in(rt_word(text), "0,no,off,false") ? NULL : "1 or 0";
+}
+
 const struct rt_option rt_options[] = {
 	{ "output", 'o', "RINGTRACE_OUTPUT", "PATH",
 	  "where the trace goes; {pid} and {time} expand, - is standard output", parse_output },
@@ -111,6 +134,10 @@ const struct rt_option rt_options[] = {
 	  parse_on_full },
 	{ "duration", 'd', "RINGTRACE_DURATION", "TIME", "stop after this long, such as 30s or 5m",
 	  parse_duration },
+	{ "unwind", 0, "RINGTRACE_UNWIND", "METHOD",
+	  "kernel (tables; default), copy (stack copies) or fp (frame pointers)", parse_unwind },
+	{ "off-cpu", 0, "RINGTRACE_OFF_CPU", NULL,
+	  "also record the time that threads are blocked, and where", parse_off_cpu },
 	{ 0 },
 };
 
@@ -168,7 +195,9 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
 	    check_range("buffer_mb", options->buffer_mb, MAX_BUFFER_MB) ||
 	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||
-	    check_range("duration_ms", options->duration_ms, MAX_DURATION_MS))
+	    check_range("duration_ms", options->duration_ms, MAX_DURATION_MS) ||
+	    check_range("unwind", options->unwind, RINGTRACE_UNWIND_FP) ||
+	    check_range("off_cpu", options->off_cpu, 1))
 		return -EINVAL;
 	return 0;
 }
@@ -191,8 +220,8 @@ uint32_t rt_options_wait_ms(const struct ringtrace_options *options)
 
 int rt_disabled(void)
 {
-	static const char *const names[] = { "rseq", "tsc", "io_uring,io-uring,iouring", "bpf",
-					     "," };
+	static const char *const names[] = { "rseq", "tsc",  "io_uring,io-uring,iouring",
+					     "bpf",  "perf", "," };
 	struct rt_word rest = rt_word(secure_getenv("RINGTRACE_DISABLE") ?: "");
 	int disabled = 0;
 
@@ -204,7 +233,7 @@ int rt_disabled(void)
 			if (++i == sizeof(names) / sizeof(*names))
 				return rt_fail(
 					-EINVAL,
-					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf",
+					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf",
 					RT_WORD(word));
 		disabled |= word.length ? 1 << i : 0;
 	}

@@ -9,7 +9,7 @@ struct rt_option {
 	const char *flag; /* the long one, without dashes */
 	char letter;	  /* or 0 */
 	const char *variable;
-	const char *argument; /* its name in the help */
+	const char *argument; /* its name in the help; NULL for a switch */
 	const char *help;
 	/* Returns NULL, or what a value must look like. @options may keep a pointer to @text. */
 	const char *(*parse)(struct ringtrace_options *options, const char *text);
@@ -25,6 +25,12 @@ int rt_options_from_environment(struct ringtrace_options *options);
 /* Copies and checks a caller's struct of any size, or takes defaults for NULL. */
 int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given);
 
+/* Whether they ask for CPU samples or for blocked time. */
+static inline bool rt_options_sample(const struct ringtrace_options *options)
+{
+	return options->sample_hz || options->off_cpu;
+}
+
 /* Shares the buffer out among this machine's CPUs. */
 int rt_options_shape(const struct ringtrace_options *options, struct ring_shape *shape);
 /* How long an emit may wait for room; 0 if it drops. */
@@ -35,6 +41,7 @@ enum rt_fast_path {
 	RT_TSC = 2,
 	RT_IO_URING = 4,
 	RT_BPF = 8,
+	RT_PERF = 16,
 };
 
 /* The fast paths that RINGTRACE_DISABLE names, or -EINVAL, logged. */

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/profile_source.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <sys/param.h>
+
 #include "user/session/log.h"
+#include "user/session/options.h"
 
 static struct rt_profile_source *source_of(struct rt_profiler_output *output)
 {
@@ -31,19 +36,71 @@ static void on_lost(struct rt_profiler_output *output, uint64_t count)
 	nt_writer_lost(source_of(output)->writer, source_of(output)->stream, count);
 }
 
-void rt_profile_source_open(struct rt_profile_source *source, enum rt_scope scope, pid_t pid,
-			    unsigned hz)
+static bool open_profiler(struct rt_profile_source *source, bool passive, char why[RT_WHY_SIZE])
 {
-	struct rt_profiler_config config = { .scope = scope, .pid = pid, .hz = hz, .log = rt_log };
+	const struct rt_session_config *session = source->session;
+	int disabled = MAX(rt_disabled(), 0);
+	struct rt_profiler_config config = {
+		.scope = session->scope,
+		.pid = session->pid,
+		.cgroup = session->cgroup,
+		.command = session->command,
+		.hz = session->options.sample_hz,
+		.unwind = (enum rt_unwind)session->options.unwind,
+		.off_cpu = session->options.off_cpu && !passive,
+		.passive = passive,
+		.no_bpf = disabled & RT_BPF,
+		.no_perf = disabled & RT_PERF,
+		.log = rt_log,
+	};
 
 	source->output = (struct rt_profiler_output){
 		.schema = on_schema, .name_thread = on_name, .event = on_event, .lost = on_lost
 	};
 	source->stream = -1;
-	if (!source->ops || source->ops->open(&source->profiler, &config, source->why)) {
+	if (!source->ops || source->ops->open(&source->profiler, &config, why))
 		source->profiler = NULL;
-		rt_log(RINGTRACE_WARNING, "no CPU samples: %s", source->why);
+	return source->profiler;
+}
+
+static void open_for_names(struct rt_profile_source *source)
+{
+	char why[RT_WHY_SIZE] = RT_PROFILER_LIBRARY " is not loaded; install it";
+
+	if (source->profiler || source->cannot_name)
+		return;
+	source->ops = rt_profiler_loaded();
+	source->cannot_name = !open_profiler(source, true, why);
+	if (source->cannot_name)
+		rt_log(RINGTRACE_WARNING, "the stacks of events get no names: %s", why);
+}
+
+int rt_profile_source_open(struct rt_profile_source *source)
+{
+	const struct rt_session_config *session = source->session;
+	bool wanted = rt_options_sample(&session->options);
+
+	if (wanted && open_profiler(source, false, source->why)) {
+		snprintf(source->method, sizeof(source->method), "%s",
+			 source->ops->method(source->profiler));
+		return 0;
 	}
+	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND)
+		return rt_fail(-EPERM, "nothing can be recorded without samples: %s", source->why);
+	if (wanted)
+		rt_log(RINGTRACE_WARNING, "no CPU samples: %s", source->why);
+	/* A command may be gone by the time that its first stack is read. */
+	if (session->scope == RT_SCOPE_COMMAND && source->ops)
+		open_profiler(source, true, (char[RT_WHY_SIZE]){ "" });
+	return 0;
+}
+
+void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_sample *sample,
+			      size_t size)
+{
+	open_for_names(source);
+	if (source->profiler)
+		source->ops->submit(source->profiler, sample, size);
 }
 
 uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,

@@ -3,20 +3,28 @@
 #pragma once
 
 #include "nettrace/writer.h"
-#include "user/session/profiler.h"
+#include "user/session/session.h"
 
 struct rt_profile_source {
 	struct rt_profiler_output output;
+	const struct rt_session_config *session;
 	const struct rt_profiler_ops *ops; /* NULL if the profiler could not be loaded */
-	struct rt_profiler *profiler;	   /* NULL while nothing is sampled */
+	struct rt_profiler *profiler;	   /* NULL while nothing is sampled or named */
+	char method[RT_METHOD_SIZE];	   /* empty while nothing is sampled */
+	bool cannot_name;
 	char why[RT_WHY_SIZE];
 	struct nt_writer *writer;
 	int stream;
 };
 
-/* Set @ops, or @why, first. A failure is logged as a warning. */
-void rt_profile_source_open(struct rt_profile_source *source, enum rt_scope scope, pid_t pid,
-			    unsigned hz);
+/*
+ * Starts the sampling that the session asks for. Set @session, and @ops or @why, first. A failure
+ * is a warning, unless it leaves nothing to record.
+ */
+int rt_profile_source_open(struct rt_profile_source *source);
+/* As the profiler's submit(). If nothing is sampled, it opens the profiler for names alone. */
+void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_sample *sample,
+			      size_t size);
 /* Returns the time that it reached. */
 uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
 				 uint64_t until, bool last);

@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include "nettrace/rows.h"
+#include "user/include/ringtrace.h"
 
 #define RT_PROFILER_LIBRARY "libringtrace-profile.so"
 #define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
@@ -28,20 +29,21 @@ enum rt_scope {
 };
 
 enum rt_unwind {
-	RT_UNWIND_KERNEL, /* tables in the kernel; stack copies until it has them */
-	RT_UNWIND_COPY,
-	RT_UNWIND_FP,
+	RT_UNWIND_KERNEL = RINGTRACE_UNWIND_KERNEL,
+	RT_UNWIND_COPY = RINGTRACE_UNWIND_COPY,
+	RT_UNWIND_FP = RINGTRACE_UNWIND_FP,
 };
 
 struct rt_profiler_config {
 	enum rt_scope scope;
-	pid_t pid;
+	pid_t pid;	     /* in the last two scopes 0, or that of a command which is held back */
 	const char *cgroup;  /* the path of a cgroup v2 folder */
-	const char *command; /* of RT_SCOPE_COMMAND: what @pid will give to execvp() */
-	unsigned hz;
+	const char *command; /* what a held @pid will give to execvp(), or NULL */
+	unsigned hz;	     /* may be 0 with @off_cpu or @passive */
 	enum rt_unwind unwind;
 	bool off_cpu;
 	bool passive; /* take no samples and need no privilege; only write what is submitted */
+	bool no_bpf, no_perf; /* RINGTRACE_DISABLE names them */
 	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
 	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 };
@@ -57,7 +59,8 @@ struct rt_profiler_output {
 	uint64_t samples; /* the profiler counts them here */
 };
 
-#define RT_WHY_SIZE 512
+#define RT_WHY_SIZE 768
+#define RT_METHOD_SIZE (RT_WHY_SIZE + 64)
 
 struct rt_profiler_ops {
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
@@ -81,5 +84,10 @@ struct rt_profiler_ops {
 	void (*close)(struct rt_profiler *profiler);
 };
 
-/* Loads the profiler, unless RINGTRACE_DISABLE forbids it. On NULL, @why says why. */
+/*
+ * On NULL, @why says why. It takes the dynamic loader's lock, whose holder may be starting or
+ * stopping a session: so never call it on a flusher's thread, or under a lock of ours.
+ */
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE]);
+/* NULL unless somebody has loaded it. */
+const struct rt_profiler_ops *rt_profiler_loaded(void);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "ring/layout.h"
-#include "user/session/options.h"
 #include "user/session/profiler.h"
 
 #ifdef __x86_64__
@@ -49,16 +48,16 @@ static void *open_library(void)
 	return dlopen(RT_PROFILER_LIBRARY, RTLD_NOW | RTLD_LOCAL);
 }
 
+const struct rt_profiler_ops *rt_profiler_loaded(void)
+{
+	return ring_load(&loaded, ACQUIRE);
+}
+
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
 {
-	const struct rt_profiler_ops *ops = ring_load(&loaded, ACQUIRE);
-	int disabled = rt_disabled();
+	const struct rt_profiler_ops *ops = rt_profiler_loaded();
 	void *library;
 
-	if (disabled > 0 && disabled & RT_BPF) {
-		snprintf(why, RT_WHY_SIZE, "RINGTRACE_DISABLE names bpf");
-		return NULL;
-	}
 	if (ops)
 		return ops;
 	library = open_library();

@@ -118,10 +118,11 @@ static int launch(struct rt_session *session)
 	const struct rt_session_config *config = &session->config;
 	int err = config->rings ? take_rings(session, config->rings) : share_bell(session);
 
+	session->profile.session = config;
 	session->why_no_rseq = rt_why_no_rseq();
 	session->why_no_counter = rt_why_no_counter();
 	/* Not on the flusher's thread: our caller may be a constructor, inside dlopen(). */
-	if (config->options.sample_hz)
+	if (rt_options_sample(&config->options) || !config->rings)
 		session->profile.ops = rt_profiler_load(session->profile.why);
 	ring_span_advance(&session->span);
 	session->header.start = session->span.to.ns;

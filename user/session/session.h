@@ -18,6 +18,7 @@ struct rt_session_config {
 	struct ringtrace_options options;
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
+	const char *cgroup, *command; /* as in struct rt_profiler_config; not copied */
 	const char *program;	      /* for the header */
 	bool forked;		      /* write NAME.PID.nettrace, and only once there is an event */
 	const struct ring_set *rings; /* a guest's own, which must outlive the session */
@@ -26,10 +27,10 @@ struct rt_session_config {
 
 struct rt_session_status {
 	struct ringtrace_stats stats;
-	int error;	     /* the output failed, and all since then is counted as lost */
-	bool sampling;	     /* a sampler that cannot start is a warning, not an error */
-	bool is_file;	     /* not a pipe, a device or standard output */
-	char path[PATH_MAX]; /* where the trace goes, or "-" */
+	int error;		     /* the output failed, and all since then is counted as lost */
+	bool is_file;		     /* not a pipe, a device or standard output */
+	char method[RT_METHOD_SIZE]; /* of sampling, as in the trace header; empty for none */
+	char path[PATH_MAX];	     /* where the trace goes, or "-" */
 };
 
 /* Returns once the output is open and the sampler runs; if @forked, at once. */
