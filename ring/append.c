@@ -159,13 +159,6 @@ static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t sche
 	ring_store(&record->tag, tag, RELEASE); /* to ring_read_next() */
 }
 
-static bool try_section(struct ring_writer *writer, const uint16_t *gate,
-			const struct ring_message *message, size_t length)
-{
-	return ring_rseq_gather(writer, gate, ring_tag(message->tid, message->size), message->stamp,
-				length, message->pieces, message->pieces + message->count);
-}
-
 /* False if the record is still to be written. */
 static bool append_rseq(struct attempt *attempt)
 {
@@ -178,7 +171,7 @@ static bool append_rseq(struct attempt *attempt)
 			break;
 		ring = ring_set_ring(&attempt->writer->set, cpu);
 		if (!find_room(attempt, &ring, &head) ||
-		    try_section(attempt->writer, attempt->gate, attempt->message, attempt->length))
+		    ring_rseq_gather(attempt->writer, attempt->gate, attempt->message))
 			return true;
 	}
 	return false;
@@ -210,6 +203,6 @@ void ring_append(struct ring_writer *writer, const uint16_t *gate,
 	size_t length = fits ? ring_record_length(message->size) : SIZE_MAX;
 
 	if (!fits || !ring_load(&writer->rseq_cpus, ACQUIRE) ||
-	    !try_section(writer, gate, message, length))
+	    !ring_rseq_gather(writer, gate, message))
 		append_slowly((struct attempt){ writer, gate, message, length, 0 });
 }

@@ -37,6 +37,14 @@ struct ring_writer {
 	} __attribute__((aligned(128))) users[RING_USER_SHARDS];
 };
 
+struct ring_message {
+	uint64_t stamp;
+	uint32_t tid;
+	size_t size; /* of all pieces; past RING_MAX_PAYLOAD they are not looked at */
+	const struct iovec *pieces;
+	size_t count;
+};
+
 /* Where a thread's rseq area lies from its thread pointer; 0 until a writer is opened with rseq. */
 extern ptrdiff_t ring_rseq_offset __attribute__((visibility("hidden")));
 
@@ -56,14 +64,6 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 bool ring_writer_close(struct ring_writer *writer);
 /* In the child of a fork, which has no other writers. False as ring_writer_close(). */
 bool ring_writer_abandon(struct ring_writer *writer);
-
-struct ring_message {
-	uint64_t stamp;
-	uint32_t tid;
-	size_t size; /* of all pieces; past RING_MAX_PAYLOAD they are not looked at */
-	const struct iovec *pieces;
-	size_t count;
-};
 
 /* Appends the record or counts it as lost, unless the gate is closed. */
 void ring_append(struct ring_writer *writer, const uint16_t *gate,

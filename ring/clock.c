@@ -39,10 +39,15 @@ static struct ring_instant read_both(void)
 void ring_span_advance(struct ring_span *span)
 {
 	struct ring_instant from = span->to, to = read_both();
-
-	*span = (struct ring_span){ from, to, 0 };
 	/* A suspend can reset the counter. */
-	if (to.counter > from.counter)
-		span->ns_per_tick =
-			((__uint128_t)(to.ns - from.ns) << 32) / (to.counter - from.counter);
+	uint64_t ticks = to.counter > from.counter ? to.counter - from.counter : 0;
+	uint64_t ns = to.ns - from.ns;
+
+	span->from = from;
+	span->to = to;
+	span->lines[0] =
+		(struct ring_line){ from.counter, ticks, from.ns,
+				    ticks ? ((__uint128_t)ns << RING_SLOPE_BITS) / ticks : 0 };
+	span->lines[1] =
+		(struct ring_line){ from.ns | RING_STAMP_NS, ns, from.ns, 1ull << RING_SLOPE_BITS };
 }

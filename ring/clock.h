@@ -59,19 +59,41 @@ struct ring_instant {
 	uint64_t ns;
 };
 
+/* Maps the stamps from @stamp to @stamp + @width onto time from @ns on. */
+struct ring_line {
+	uint64_t stamp, width, ns;
+	uint64_t slope; /* ns per tick, times 2^RING_SLOPE_BITS */
+};
+
+/* Enough for counters of 250 kHz and up, and for spans of weeks. */
+#define RING_SLOPE_BITS 52
+
 struct ring_span {
 	struct ring_instant from, to;
-	uint64_t ns_per_tick; /* times 2^32 */
+	struct ring_line lines[2]; /* for stamps without and with RING_STAMP_NS */
 };
 
 /* Makes @span run from its old end to now. A zeroed span needs this once before it is used. */
 void ring_span_advance(struct ring_span *span);
 
-/* A stamp from before the span is given its start. */
+static inline const struct ring_line *ring_span_line(const struct ring_span *span, uint64_t stamp)
+{
+	return &span->lines[stamp >= RING_STAMP_NS];
+}
+
+/* The high half of a product needs no shift, which some CPUs are slow at. */
+static inline uint64_t ring_line_ns(const struct ring_line *line, uint64_t ticks)
+{
+	return line->ns +
+	       (uint64_t)((__uint128_t)(ticks << (64 - RING_SLOPE_BITS)) * line->slope >> 64);
+}
+
+/* A stamp from before the span is given its start, and one from after it UINT64_MAX. */
 static inline uint64_t ring_span_ns(const struct ring_span *span, uint64_t stamp)
 {
-	if (__builtin_expect((int64_t)stamp < (int64_t)span->from.counter, 0))
-		return stamp & RING_STAMP_NS ? stamp & ~RING_STAMP_NS : span->from.ns;
-	return span->from.ns +
-	       (uint64_t)((__uint128_t)(stamp - span->from.counter) * span->ns_per_tick >> 32);
+	const struct ring_line *line = ring_span_line(span, stamp);
+
+	if (stamp - line->stamp > line->width)
+		return stamp < line->stamp ? line->ns : UINT64_MAX;
+	return ring_line_ns(line, stamp - line->stamp);
 }

@@ -38,27 +38,60 @@ void ring_read_release(struct ring_reader *reader);
 uint64_t ring_read_end(struct ring_reader *reader);
 
 /*
- * ring_read_next() for a record of an rseq ring whose tag is that in @entry, the record before.
- * For speed, call it on a local copy of the reader, and store @next back.
+ * The fast way through records of an rseq ring that have one tag, and lie side by side within the
+ * span. No other call may come between begin and end.
  */
-static inline bool ring_read_alike(struct ring_reader *reader, const struct ring_span *span,
-				   struct ring_entry *entry)
-{
-	const struct ring_record *record = ring_record_at(&reader->ring, reader->next);
+struct ring_stretch {
+	const uint8_t *at, *end;
+	uint64_t tag;
+	size_t length;
+	struct ring_line line;
+};
 
-	if (!ring_before(reader->next, reader->head) || record->tag != entry->tag)
-		return false;
-	entry->time = ring_span_ns(span, record->stamp);
-	if (entry->time > span->to.ns)
-		return false;
-	entry->payload = record->payload;
-	reader->next = ring_advance(&reader->ring, reader->next,
-				    ring_record_length(ring_tag_size(entry->tag)));
-	return true;
+/* A hint at whether a stretch is worth beginning. */
+static inline bool ring_next_has_tag(const struct ring_reader *reader, uint64_t tag)
+{
+	return !reader->atomic && ring_record_at(&reader->ring, reader->next)->tag == tag;
 }
 
-/* A hint at whether ring_read_alike() will find something. */
-static inline uint64_t ring_peek_tag(const struct ring_reader *reader)
+/* @tag is that of a record which ring_read_next() gave. */
+static inline struct ring_stretch ring_stretch_begin(const struct ring_reader *reader,
+						     const struct ring_span *span, uint64_t tag)
 {
-	return ring_load(&ring_record_at(&reader->ring, reader->next)->tag, RELAXED);
+	const struct ring_record *first = ring_record_at(&reader->ring, reader->next);
+	uint64_t left = reader->head - reader->next,
+		 to_wrap = reader->ring.wrap - (uint32_t)reader->next;
+
+	return (struct ring_stretch){
+		.at = (const uint8_t *)first,
+		.end = (const uint8_t *)first + (left < to_wrap ? left : to_wrap),
+		.tag = tag,
+		.length = ring_record_length(ring_tag_size(tag)),
+		.line = *ring_span_line(span, first->stamp),
+	};
+}
+
+/* Returns the payload, or NULL. */
+static inline const uint8_t *ring_stretch_next(struct ring_stretch *stretch, uint64_t *time)
+{
+	const struct ring_record *record = (const struct ring_record *)stretch->at;
+	uint64_t ticks;
+
+	if (stretch->at >= stretch->end || record->tag != stretch->tag)
+		return NULL;
+	ticks = record->stamp - stretch->line.stamp;
+	if (ticks > stretch->line.width)
+		return NULL;
+	__builtin_prefetch(stretch->at + 1024); /* from the writer's cache */
+	stretch->at += stretch->length;
+	*time = ring_line_ns(&stretch->line, ticks);
+	return record->payload;
+}
+
+static inline void ring_stretch_end(struct ring_reader *reader, const struct ring_stretch *stretch)
+{
+	const uint8_t *first = (const uint8_t *)ring_record_at(&reader->ring, reader->next);
+	uint64_t next = ring_advance(&reader->ring, reader->next, stretch->at - first);
+
+	reader->next = ring_before(reader->head, next) ? reader->head : next;
 }

@@ -21,8 +21,9 @@
  * The kernel sends a thread that is preempted, moved or signalled between 1 and 2 to label 4,
  * which refuses as well. Either way rseq_cs is cleared, so that our code can be unloaded.
  *
- * ring_rseq_block() copies one payload, which must be readable up to the next multiple of 16 bytes,
- * and for 16 at least, and no longer than RING_MIN_SIZE / 4. ring_rseq_gather() copies any pieces.
+ * ring_rseq_block() takes a tag with only a thread id, and copies one payload, which must be
+ *readable up to the next multiple of 16 bytes, and for 16 at least, and no longer than
+ *RING_MIN_SIZE / 4. ring_rseq_gather() copies any pieces.
  */
 #pragma once
 
@@ -34,16 +35,6 @@
 	"3: .long 0, 0\n"                  \
 	".quad 1f, 2f - 1f, 4f\n"          \
 	".popsection\n"
-
-#define RING_RSEQ_INPUTS                                                      \
-	[writer] "r"(writer), [tag] RING_RSEQ_VALUE(tag), [stamp] "r"(stamp), \
-		[length] RING_RSEQ_VALUE(length),                             \
-		[controls] "i"(offsetof(struct ring_writer, controls)),       \
-		[data] "i"(offsetof(struct ring_writer, data)),               \
-		[ring_size] "i"(offsetof(struct ring_writer, ring_size)),     \
-		[cpus] "i"(offsetof(struct ring_writer, rseq_cpus)),          \
-		[wrap] "i"(offsetof(struct ring_writer, wrap)),               \
-		[max_length] "i"(offsetof(struct ring_writer, max_length))
 
 _Static_assert(sizeof(struct ring_control) == 1 << 7 && offsetof(struct ring_control, head) == 0 &&
 		       offsetof(struct ring_control, limit) == 8,

@@ -4,7 +4,14 @@
 
 #include "ring/rseq.h"
 
-#define RING_RSEQ_VALUE "r"
+#define RING_RSEQ_INPUTS                                                                \
+	[writer] "r"(writer), [tag] "r"(tag), [stamp] "r"(stamp), [length] "r"(length), \
+		[controls] "i"(offsetof(struct ring_writer, controls)),                 \
+		[data] "i"(offsetof(struct ring_writer, data)),                         \
+		[ring_size] "i"(offsetof(struct ring_writer, ring_size)),               \
+		[cpus] "i"(offsetof(struct ring_writer, rseq_cpus)),                    \
+		[wrap] "i"(offsetof(struct ring_writer, wrap)),                         \
+		[max_length] "i"(offsetof(struct ring_writer, max_length))
 
 /* clang-format off */
 
@@ -33,6 +40,7 @@
 	"	add	x11, x11, %[length]\n"				\
 	"	cmp	x13, x11\n"					\
 	"	b.mi	%l[refused]\n"					\
+	"	prfm	pstl1keep, [x12, #512]\n" /* the reader's cache has it */ \
 	"	orr	x9, x9, %[tag]\n"				\
 	"	stp	x9, %[stamp], [x12], #16\n"
 
@@ -55,10 +63,12 @@ static inline bool ring_rseq_leave(volatile struct rseq *area, bool committed)
 
 static inline __attribute__((always_inline)) bool
 ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
-		uint64_t stamp, size_t length, const void *payload)
+		uint64_t stamp, const void *payload, size_t size)
 {
 	volatile struct rseq *area = ring_rseq_area();
+	size_t length = ring_record_length(size);
 
+	tag |= ring_tag(0, size);
 	__asm__ goto(
 		RING_RSEQ_BEGIN
 		"	mov	x9, #0\n"
@@ -79,10 +89,12 @@ refused:
 }
 
 static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
-				    uint64_t tag, uint64_t stamp, size_t length,
-				    const struct iovec *pieces, const struct iovec *end)
+				    const struct ring_message *message)
 {
 	volatile struct rseq *area = ring_rseq_area();
+	const struct iovec *pieces = message->pieces, *end = pieces + message->count;
+	uint64_t tag = ring_tag(message->tid, message->size), stamp = message->stamp;
+	size_t length = ring_record_length(message->size);
 
 	/* x13 walks the pieces; x14 and x15 are the source and what is left of it. */
 	__asm__ goto(

@@ -4,51 +4,61 @@
 
 #include "ring/rseq.h"
 
-/* The constraint for a value that is only ever a source operand. */
-#define RING_RSEQ_VALUE "rm"
-
 /* clang-format off */
 
 /* Leaves the control in rcx, the new head in r11 and the record in r10. rax is free. */
-#define RING_RSEQ_BEGIN							\
-	RING_RSEQ_DESCRIPTOR						\
-	"	lea	3b(%%rip), %%rax\n"				\
-	"	mov	%%rax, %%fs:8(%[area])\n"			\
-	"1:	movzwl	%[gate], %%eax\n"				\
-	"	test	%%eax, %%eax\n"					\
-	"	jz	%l[refused]\n"					\
-	"	mov	%%fs:4(%[area]), %%ecx\n"			\
-	"	cmp	%c[cpus](%[writer]), %%ecx\n"			\
-	"	jae	%l[refused]\n"					\
-	"	mov	%c[ring_size](%[writer]), %%r10\n"		\
-	"	imul	%%rcx, %%r10\n"					\
-	"	add	%c[data](%[writer]), %%r10\n"			\
-	"	shl	$7, %%ecx\n"					\
-	"	add	%c[controls](%[writer]), %%rcx\n"		\
-	"	mov	(%%rcx), %%r11d\n"				\
-	"	add	%%r11, %%r10\n"					\
-	"	mov	(%%rcx), %%r11\n"				\
-	"	add	%[length], %%r11\n"				\
-	"	cmp	%%r11, 8(%%rcx)\n"				\
-	"	js	%l[refused]\n"					\
-	"	or	%[tag], %%rax\n"				\
-	"	mov	%%rax, (%%r10)\n"				\
+#define RING_RSEQ_BEGIN(FIELD)							\
+	RING_RSEQ_DESCRIPTOR							\
+	"	lea	3b(%%rip), %%rax\n"					\
+	"	mov	%%rax, %%fs:8(%[area])\n"				\
+	"1:	movzwl	%[gate], %%eax\n"					\
+	"	test	%%eax, %%eax\n"						\
+	"	jz	%l[refused]\n"						\
+	"	mov	%%fs:4(%[area]), %%ecx\n"				\
+	"	cmp	" FIELD(rseq_cpus) ", %%ecx\n"				\
+	"	jae	%l[refused]\n"						\
+	"	mov	" FIELD(ring_size) ", %%r11\n"				\
+	"	imul	%%rcx, %%r11\n"						\
+	"	add	" FIELD(data) ", %%r11\n"				\
+	"	shl	$7, %%ecx\n"						\
+	"	add	" FIELD(controls) ", %%rcx\n"				\
+	"	mov	(%%rcx), %%r10d\n"					\
+	"	add	%%r11, %%r10\n"						\
+	"	lea	16 + 7(%[size]), %%r11\n"				\
+	"	and	$-8, %%r11\n"						\
+	"	add	(%%rcx), %%r11\n"					\
+	"	cmp	%%r11, 8(%%rcx)\n"					\
+	"	js	%l[refused]\n"						\
+	"	prefetchw 512(%%r10)\n" /* the reader's cache has it */		\
+	"	or	%[tag], %%rax\n"					\
+	"	mov	%%rax, (%%r10)\n"					\
+	"	mov	%w[size], 2(%%r10)\n"					\
 	"	mov	%[stamp], 8(%%r10)\n"
 
 /* Stores are seen in order here, so a plain one releases. */
-#define RING_RSEQ_COMMIT						\
-	"	cmp	%c[wrap](%[writer]), %%r11d\n"			\
-	"	jb	9f\n"						\
-	"	shr	$32, %%r11\n"					\
-	"	inc	%%r11\n"					\
-	"	shl	$32, %%r11\n"					\
-	"9:	mov	%%r11, (%%rcx)\n"				\
-	"2:\n"								\
-	".pushsection __rseq_failure, \"ax\"\n"				\
-	"	.byte	0x0f, 0xb9, 0x3d\n" /* ud1, with RSEQ_SIG as its operand */ \
-	"	.long	0x53053053\n"					\
-	"4:	jmp	%l[refused]\n"					\
+#define RING_RSEQ_COMMIT(FIELD)							\
+	"	cmp	" FIELD(wrap) ", %%r11d\n"				\
+	"	jb	9f\n"							\
+	"	shr	$32, %%r11\n"						\
+	"	inc	%%r11\n"						\
+	"	shl	$32, %%r11\n"						\
+	"9:	mov	%%r11, (%%rcx)\n"					\
+	"2:\n"									\
+	".pushsection __rseq_failure, \"ax\"\n"					\
+	"	.byte	0x0f, 0xb9, 0x3d\n" /* ud1, with RSEQ_SIG as its operand */	\
+	"	.long	0x53053053\n"						\
+	"4:	jmp	%l[refused]\n"						\
 	".popsection\n"
+
+/* The writer's fields: a writer at a known address needs no register, and any other only one. */
+#define RING_BY_ADDRESS(field) "%[" #field "]"
+#define RING_ADDRESS(field) [field] "m"(writer->field)
+#define RING_BY_OFFSET(field) "%c[" #field "](%[writer])"
+#define RING_OFFSET(field) [field] "i"(offsetof(struct ring_writer, field))
+
+#define RING_RSEQ_INPUTS(FIELD)								\
+	[area] "r"(area), [gate] "m"(*gate), [stamp] "r"(stamp), [size] "r"(size),	\
+	FIELD(controls), FIELD(data), FIELD(ring_size), FIELD(rseq_cpus), FIELD(wrap)
 
 static inline bool ring_rseq_leave(ptrdiff_t area, bool committed)
 {
@@ -58,21 +68,21 @@ static inline bool ring_rseq_leave(ptrdiff_t area, bool committed)
 
 static inline __attribute__((always_inline)) bool
 ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
-		uint64_t stamp, size_t length, const void *payload)
+		uint64_t stamp, const void *payload, size_t size)
 {
 	ptrdiff_t area = ring_rseq_offset;
 
 	__asm__ goto(
-		RING_RSEQ_BEGIN
-		"	mov	$16, %%eax\n"
-		"5:	movups	-16(%[payload], %%rax), %%xmm0\n"
-		"	movups	%%xmm0, (%%r10, %%rax)\n"
+		RING_RSEQ_BEGIN(RING_BY_ADDRESS)
+		"	xor	%%eax, %%eax\n"
+		"5:	movups	(%[payload], %%rax), %%xmm0\n"
+		"	movups	%%xmm0, 16(%%r10, %%rax)\n"
 		"	add	$16, %%rax\n"
-		"	cmp	%[length], %%rax\n"
+		"	cmp	%[size], %%rax\n"
 		"	jb	5b\n"
-		RING_RSEQ_COMMIT
+		RING_RSEQ_COMMIT(RING_BY_ADDRESS)
 		:
-		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "m"(*gate), [payload] "r"(payload)
+		: RING_RSEQ_INPUTS(RING_ADDRESS), [tag] "r"(tag), [payload] "r"(payload)
 		: "rax", "rcx", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);
@@ -81,16 +91,17 @@ refused:
 }
 
 static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
-				    uint64_t tag, uint64_t stamp, size_t length,
-				    const struct iovec *pieces, const struct iovec *end)
+				    const struct ring_message *message)
 {
+	const struct iovec *pieces = message->pieces, *end = pieces + message->count;
+	uint64_t tag = ring_tag(message->tid, 0), stamp = message->stamp, size = message->size;
 	ptrdiff_t area = ring_rseq_offset;
 
 	/* rdx walks the pieces; rsi and rdi are the source and its size. */
 	__asm__ goto(
-		RING_RSEQ_BEGIN
-		"	mov	%[length], %%rax\n"
-		"	cmp	%c[max_length](%[writer]), %%rax\n"
+		RING_RSEQ_BEGIN(RING_BY_OFFSET)
+		"	lea	16(%[size]), %%rax\n"
+		"	cmp	" RING_BY_OFFSET(max_length) ", %%rax\n"
 		"	ja	%l[refused]\n"
 		"	add	$16, %%r10\n"
 		"	mov	%[pieces], %%rdx\n"
@@ -128,10 +139,10 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	add	$16, %%rdx\n"
 		"8:	cmp	%[end], %%rdx\n"
 		"	jne	61b\n"
-		RING_RSEQ_COMMIT
+		RING_RSEQ_COMMIT(RING_BY_OFFSET)
 		:
-		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "m"(*gate), [pieces] "m"(pieces),
-		  [end] "m"(end)
+		: RING_RSEQ_INPUTS(RING_OFFSET), RING_OFFSET(max_length), [writer] "r"(writer),
+		  [tag] "m"(tag), [pieces] "m"(pieces), [end] "m"(end)
 		: "rax", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);

@@ -69,8 +69,7 @@ static void append(uint32_t tid, uint32_t number)
 	struct iovec pieces[] = { { payload, cut }, { NULL, 0 }, { payload + cut, size - cut } };
 
 	if (number % 2 && writer.rseq_cpus &&
-	    ring_rseq_block(&writer, &gate, ring_tag(tid, size), ring_counter(),
-			    ring_record_length(size), payload))
+	    ring_rseq_block(&writer, &gate, ring_tag(tid, 0), ring_counter(), payload, size))
 		return;
 	ring_append(&writer, &gate, &(struct ring_message){ ring_counter(), tid, size, pieces, 3 });
 }

@@ -9,29 +9,31 @@
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-enum {
-	COUNTER = 1,
-	RSEQ = 2
-};
+#define FIRST_SLOT 1u
+#define NO_EVENT UINT32_MAX
 
-static unsigned fast_paths;
+static bool use_counter;
+/* The sessions of an event that takes the short way, so that one comparison checks it all. */
+static uint32_t short_way = NO_EVENT;
 
 /* Any other model may allocate at a thread's first use, in a library that dlopen() loaded. */
-static __thread uint32_t own_tid __attribute__((tls_model("initial-exec")));
+static __thread uint64_t own_tag __attribute__((tls_model("initial-exec")));
 
 void rt_emit_use(bool rseq, bool counter)
 {
-	ring_store(&fast_paths, (rseq ? RSEQ : 0) | (counter ? COUNTER : 0), RELEASE);
+	ring_store(&use_counter, counter, RELAXED);
+	ring_store(&short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
 }
 
 bool rt_emit_drop_counter(void)
 {
-	return __atomic_fetch_and(&fast_paths, ~COUNTER, __ATOMIC_RELAXED) & COUNTER;
+	ring_store(&short_way, NO_EVENT, RELAXED);
+	return __atomic_exchange_n(&use_counter, false, __ATOMIC_RELAXED);
 }
 
 void rt_emit_forget_thread(void)
 {
-	own_tid = 0;
+	own_tag = 0;
 }
 
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,
@@ -40,11 +42,11 @@ void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *
 	uint32_t sessions = ring_load(&event->sessions, ACQUIRE);
 	struct ring_message message = { .pieces = pieces, .count = count };
 
-	if (unlikely(!own_tid))
-		own_tid = gettid();
-	message.tid = own_tid;
-	message.stamp = ring_load(&fast_paths, RELAXED) & COUNTER ? ring_counter()
-								  : ring_now() | RING_STAMP_NS;
+	if (unlikely(!own_tag))
+		own_tag = ring_tag(gettid(), 0);
+	message.tid = ring_tag_tid(own_tag);
+	message.stamp =
+		ring_load(&use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
 	for (size_t i = 0; i < count; i++)
 		message.size += pieces[i].iov_len;
 	if (unlikely(message.size > RINGTRACE_MAX_PAYLOAD))
@@ -62,18 +64,14 @@ static __attribute__((noinline)) void write_as_piece(struct ringtrace_event *eve
 	ringtrace_write_pieces_(event, &(struct iovec){ (void *)payload, size }, 1);
 }
 
-/* Takes the usual case, one session with every fast path, without a call. */
+/* The short way is for the usual case: the first session alone, with rseq and the counter. */
 void ringtrace_write_block_(struct ringtrace_event *event, const void *payload, size_t size)
 {
-	uint32_t sessions = ring_load(&event->sessions, ACQUIRE), tid = own_tid;
-	unsigned slot;
+	uint64_t tag = own_tag;
 
-	if (unlikely(!sessions))
-		return;
-	slot = __builtin_ctz(sessions);
-	if (unlikely(sessions & (sessions - 1)) || unlikely(!tid) ||
-	    unlikely(ring_load(&fast_paths, RELAXED) != (COUNTER | RSEQ)) ||
-	    unlikely(!ring_rseq_block(&rt_writers[slot], &event->schemas[slot], ring_tag(tid, size),
-				      ring_counter(), ring_record_length(size), payload)))
+	if (unlikely(ring_load(&event->sessions, ACQUIRE) != ring_load(&short_way, RELAXED)) ||
+	    unlikely(!tag) ||
+	    unlikely(!ring_rseq_block(&rt_writers[0], &event->schemas[0], tag, ring_counter(),
+				      payload, size)))
 		write_as_piece(event, payload, size);
 }

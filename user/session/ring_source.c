@@ -97,18 +97,19 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 }
 
 /* The hot loop: more events of the same kind from the same thread. */
-static void write_run(struct ring_reader *shared, struct nt_writer *writer,
-		      const struct ring_span *shared_span, struct ring_entry entry)
+static __attribute__((noinline)) void write_run(struct ring_reader *reader,
+						struct nt_writer *writer,
+						const struct ring_span *span, uint64_t tag)
 {
-	/* Copies, which the compiler can keep in registers across the stores of bytes. */
-	struct ring_reader reader = *shared;
-	const struct ring_span span = *shared_span;
+	struct ring_stretch stretch = ring_stretch_begin(reader, span, tag);
 	struct nt_run run = nt_run_begin(writer);
+	const uint8_t *payload;
+	uint64_t time;
 
-	while (nt_run_has_room(&run) && ring_read_alike(&reader, &span, &entry))
-		nt_run_add(&run, entry.time, entry.payload, ring_tag_size(entry.tag));
+	while (nt_run_has_room(&run) && (payload = ring_stretch_next(&stretch, &time)))
+		nt_run_add(&run, time, payload, ring_tag_size(tag));
 	nt_run_end(writer, run);
-	shared->next = reader.next;
+	ring_stretch_end(reader, &stretch);
 }
 
 /* False if the record is not what its schema says. */
@@ -147,8 +148,8 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 		if (!layout || !fill_event(source, layout, &entry, &event))
 			nt_writer_lost(writer, stream, 1);
 		else if (nt_writer_event(writer, stream, &event) && layout->fixed &&
-			 !reader->atomic && ring_peek_tag(reader) == entry.tag)
-			write_run(reader, writer, span, entry);
+			 ring_next_has_tag(reader, entry.tag))
+			write_run(reader, writer, span, entry.tag);
 		if (reader->next - released >= RELEASE_STEP) {
 			ring_read_release(reader);
 			released = reader->next;
