@@ -11,10 +11,23 @@
 #define RT_FRAME_TRUNCATED 0x100 /* "[truncated]": too deep, or past the end of its copy */
 #define RT_FRAME_BROKEN 0x200	 /* "[broken]": the next caller could not be found */
 
+/* x86-64: where vfork, stack probes and OpenSSL's assembly keep the way to their caller. */
+enum rt_scratch {
+	RT_RAX,
+	RT_RDI,
+	RT_R9,
+	RT_R10,
+	RT_R11,
+	RT_SCRATCH_COUNT
+};
+
+/* A register that is not known is 0. */
 struct rt_registers {
 	__u64 pc, sp, fp;
-	__u64 extra; /* x86-64: rbx; aarch64: the link register */
-	__u64 exact; /* @pc was interrupted, and is not a return address */
+	__u64 extra;   /* x86-64: rbx; aarch64: the link register */
+	__u32 exact;   /* @pc was interrupted, and is not a return address */
+	__u32 chained; /* the last step followed the frame pointer; 0 at the start */
+	__u64 scratch[RT_SCRATCH_COUNT];
 };
 
 /* From @offset in a module's file up to the next row's, @rule leads to the caller. */

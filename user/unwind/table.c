@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* Sorts the functions, which are few, so that the rows, which are many, come out in order. */
+#include "user/unwind/table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nettrace/buffer.h"
+
+#define STUBS 2 /* the source that follows the two sections */
+
+struct piece {
+	uint32_t start, end; /* in the file */
+	uint32_t source : 2;
+	uint32_t entry : 30; /* an offset in a section, or a stub's index */
+};
+
+struct compiler {
+	const struct rt_unwind_input *input;
+	struct nt_buffer pieces, rows;
+	size_t limit;
+	bool cut;
+};
+
+/* Leaves out what is not in the code, such as functions that the linker discarded. */
+static void add_piece(struct compiler *compiler, uint64_t address, uint64_t size, unsigned source,
+		      size_t entry)
+{
+	for (size_t i = 0; i < RT_MAX_CODE_SEGMENTS && address && size; i++) {
+		const struct rt_code_segment *segment = &compiler->input->segments[i];
+		uint64_t into = address - segment->address, start = segment->offset + into;
+		struct piece piece = { start, start + size, source, entry };
+
+		if (into >= segment->size || size > segment->size - into)
+			continue;
+		if (start <= UINT32_MAX && size <= UINT32_MAX - start && piece.entry == entry)
+			nt_put(&compiler->pieces, &piece, sizeof(piece));
+		return;
+	}
+}
+
+static void add_section(struct compiler *compiler, unsigned source)
+{
+	const struct rt_cfi_section *section = &compiler->input->sections[source];
+	struct rt_cfi_function function;
+	size_t offset = 0;
+
+	if (!section->size)
+		return;
+	do {
+		if (rt_cfi_function(section, offset, &function))
+			add_piece(compiler, function.start, function.end - function.start, source,
+				  offset);
+	} while ((offset = rt_cfi_skip(section, offset)));
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+
+	return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
+				    : a->source - b->source;
+}
+
+/* Replaces a last row at the same offset, and adds none that repeats the rule before it. */
+static void add_row(struct compiler *compiler, uint32_t offset, uint32_t rule)
+{
+	const struct rt_unwind_row *rows = (void *)compiler->rows.data;
+	size_t count = compiler->rows.size / sizeof(*rows);
+	struct rt_unwind_row row = { offset, rule };
+
+	if (compiler->cut)
+		return;
+	if (count && rows[count - 1].offset == offset)
+		compiler->rows.size = --count * sizeof(*rows);
+	if (rule == (count ? rows[count - 1].rule : RT_RULE_NONE))
+		return;
+	if (count + 1 >= compiler->limit) {
+		compiler->cut = true;
+		row.rule = RT_RULE_UNSUPPORTED;
+	}
+	nt_put(&compiler->rows, &row, sizeof(row));
+}
+
+static void compile_piece(struct compiler *compiler, const struct piece *piece)
+{
+	struct rt_cfi_run run;
+
+	if (piece->source == STUBS) {
+		add_row(compiler, piece->start, compiler->input->stubs[piece->entry].rule);
+		return;
+	}
+	if (!rt_cfi_function(&compiler->input->sections[piece->source], piece->entry,
+			     &run.function))
+		return;
+	for (rt_cfi_start(&run); run.address < run.function.end;) {
+		uint32_t offset = piece->start + (run.address - run.function.start);
+
+		add_row(compiler, offset, rt_cfi_next(&run));
+	}
+}
+
+/* A piece that starts inside another is left out. */
+static void compile_pieces(struct compiler *compiler)
+{
+	struct piece *pieces = (void *)compiler->pieces.data;
+	size_t count = compiler->pieces.size / sizeof(*pieces);
+	uint32_t reached = 0;
+
+	if (count)
+		qsort(pieces, count, sizeof(*pieces), by_start);
+	for (size_t i = 0; i < count && !compiler->cut; i++) {
+		if (pieces[i].start < reached)
+			continue;
+		compile_piece(compiler, &pieces[i]);
+		reached = pieces[i].end;
+		add_row(compiler, reached, RT_RULE_NONE);
+	}
+}
+
+int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
+		      size_t limit)
+{
+	struct compiler compiler = { .input = input, .limit = limit };
+	bool failed;
+
+	for (unsigned source = 0; source < STUBS; source++)
+		add_section(&compiler, source);
+	for (size_t i = 0; i < RT_MAX_STUBS; i++)
+		add_piece(&compiler, input->stubs[i].address, input->stubs[i].size, STUBS, i);
+	compile_pieces(&compiler);
+	failed = compiler.pieces.failed || compiler.rows.failed;
+	nt_buffer_free(&compiler.pieces);
+	if (failed)
+		nt_buffer_free(&compiler.rows);
+	*table =
+		(struct rt_unwind_table){ (void *)compiler.rows.data,
+					  compiler.rows.size / sizeof(*table->rows), compiler.cut };
+	return failed ? -ENOMEM : 0;
+}
+
+uint32_t rt_unwind_lookup(const struct rt_unwind_table *table, uint64_t offset)
+{
+	size_t low = 0, high = table->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->rows[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? table->rows[low - 1].rule : RT_RULE_NONE;
+}
+
+void rt_unwind_table_free(struct rt_unwind_table *table)
+{
+	free(table->rows);
+	*table = (struct rt_unwind_table){ 0 };
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Compiles a module's CFI to rows. */
+#pragma once
+
+#include "user/unwind/cfi.h"
+
+#define RT_MAX_CODE_SEGMENTS 8
+#define RT_MAX_STUBS 8
+
+/* Sorted by offset; neighbours differ; a gap, and the end, start with RT_RULE_NONE. */
+struct rt_unwind_table {
+	struct rt_unwind_row *rows; /* from malloc() */
+	size_t count;
+	bool cut; /* at the limit: from the last row on, the rule is RT_RULE_UNSUPPORTED */
+};
+
+struct rt_code_segment {
+	uint64_t address, offset, size;
+};
+
+/* Code that has no CFI, but is known. */
+struct rt_stub {
+	uint64_t address, size;
+	uint32_t rule;
+};
+
+/* Unused elements are zero. Where two describe the same start, the one listed first counts. */
+struct rt_unwind_input {
+	struct rt_cfi_section sections[2];
+	struct rt_stub stubs[RT_MAX_STUBS];
+	struct rt_code_segment segments[RT_MAX_CODE_SEGMENTS];
+};
+
+/* Makes at most @limit rows, which is at least 1. Malformed input gives fewer. 0 or -ENOMEM. */
+int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
+		      size_t limit);
+uint32_t rt_unwind_lookup(const struct rt_unwind_table *table, uint64_t offset);
+void rt_unwind_table_free(struct rt_unwind_table *table);
