@@ -115,6 +115,7 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 
 	while (attempt->length <= ring->max_length) {
 		uint64_t tail, end;
+		bool fits;
 
 		*head = ring_load(&control->head, RELAXED);
 		end = *head + attempt->length;
@@ -122,11 +123,12 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 		if (!ring_before(ring_load(&control->limit, ACQUIRE), end))
 			return true;
 		tail = ring_load(&control->tail, ACQUIRE);
-		ring_bell_ring(attempt->writer->bell);
-		if (!ring_before(ring_room_end(tail), end)) {
+		fits = !ring_before(ring_room_end(tail), end);
+		if (fits)
 			ring_store(&control->limit, ring_room_end(tail), RELEASE);
+		ring_bell_ring(attempt->writer->bell);
+		if (fits)
 			return true;
-		}
 		if (!wait_for_reader(attempt, control, tail))
 			break;
 	}

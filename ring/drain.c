@@ -6,6 +6,8 @@
 
 /* Writers wake the reader when this share of a ring is full. */
 #define WAKE_DIVISOR 8
+/* After this many empty passes any record does, which costs its writer a system call. */
+#define IDLE_PASSES 16
 #define MAX_RESCANS 64
 
 void ring_reader_init(struct ring_reader *reader, const struct ring_set *set, uint32_t index)
@@ -132,12 +134,35 @@ void ring_read_release(struct ring_reader *reader)
 	ring_bell_ring(&control->waiting);
 }
 
+static void note_idleness(struct ring_reader *reader)
+{
+	uint64_t *limit = &reader->ring.control->limit;
+
+	if (reader->idle < IDLE_PASSES) {
+		if (++reader->idle == IDLE_PASSES)
+			ring_store(limit, reader->head, RELAXED);
+	} else {
+		/* One pass later, writers that saw the old limit are done. One that moved it is
+		 * not. */
+		reader->idle = ring_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
+	}
+}
+
+bool ring_read_dozes(const struct ring_reader *reader)
+{
+	return reader->idle > IDLE_PASSES;
+}
+
 uint64_t ring_read_end(struct ring_reader *reader)
 {
 	uint64_t dropped = ring_load(&reader->ring.control->lost, RELAXED), lost = reader->skipped;
 
-	if (reader->next != reader->tail || reader->head != reader->due)
+	if (reader->head != reader->tail || reader->head != reader->due) {
 		ring_read_release(reader);
+		reader->idle = 0;
+	} else {
+		note_idleness(reader);
+	}
 	if (dropped > reader->dropped) {
 		lost += dropped - reader->dropped;
 		reader->dropped = dropped;

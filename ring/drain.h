@@ -15,6 +15,7 @@ struct ring_reader {
 	bool last;
 	uint64_t tail, next, head;
 	uint64_t due;	  /* records before this are taken, however late their stamps claim to be */
+	unsigned idle;	  /* passes in a row that found nothing */
 	uint64_t dropped; /* the control's count, as last seen */
 	uint64_t skipped; /* by us, in this pass */
 };
@@ -36,6 +37,9 @@ bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 void ring_read_release(struct ring_reader *reader);
 /* Releases, and returns how many records were lost since the pass before. */
 uint64_t ring_read_end(struct ring_reader *reader);
+
+/* Whether the ring has long been idle, and its next writer will ring the bell. */
+bool ring_read_dozes(const struct ring_reader *reader);
 
 /*
  * The fast way through records of an rseq ring that have one tag, and lie side by side within the

@@ -4,15 +4,6 @@
 
 #include "ring/rseq.h"
 
-#define RING_RSEQ_INPUTS                                                                \
-	[writer] "r"(writer), [tag] "r"(tag), [stamp] "r"(stamp), [length] "r"(length), \
-		[controls] "i"(offsetof(struct ring_writer, controls)),                 \
-		[data] "i"(offsetof(struct ring_writer, data)),                         \
-		[ring_size] "i"(offsetof(struct ring_writer, ring_size)),               \
-		[cpus] "i"(offsetof(struct ring_writer, rseq_cpus)),                    \
-		[wrap] "i"(offsetof(struct ring_writer, wrap)),                         \
-		[max_length] "i"(offsetof(struct ring_writer, max_length))
-
 /* clang-format off */
 
 /*
@@ -27,7 +18,7 @@
 	"1:	ldrh	w9, [%[gate]]\n"				\
 	"	cbz	w9, %l[refused]\n"				\
 	"	ldr	w10, [%[area], #4]\n"				\
-	"	ldr	w11, [%[writer], %[cpus]]\n"			\
+	"	ldr	w11, [%[writer], %[rseq_cpus]]\n"			\
 	"	cmp	w10, w11\n"					\
 	"	b.hs	%l[refused]\n"					\
 	"	ldr	x11, [%[writer], %[ring_size]]\n"		\
@@ -55,6 +46,10 @@
 	"4:	b	%l[refused]\n"					\
 	"9:\n"
 
+#define RING_RSEQ_INPUTS						\
+	RING_RSEQ_WRITER, [area] "r"(area), [gate] "r"(gate), [tag] "r"(tag), \
+	[stamp] "r"(stamp), [length] "r"(length)
+
 static inline bool ring_rseq_leave(volatile struct rseq *area, bool committed)
 {
 	__asm__ volatile("str xzr, [%0, #8]" : : "r"(area));
@@ -80,7 +75,7 @@ ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t
 		"	b.lo	5b\n"
 		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "r"(gate), [payload] "r"(payload)
+		: RING_RSEQ_INPUTS, [payload] "r"(payload)
 		: "x9", "x10", "x11", "x12", "x13", "v0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);
@@ -127,8 +122,7 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	b.ne	5b\n"
 		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS, [area] "r"(area), [gate] "r"(gate), [pieces] "r"(pieces),
-		  [end] "r"(end)
+		: RING_RSEQ_INPUTS, [pieces] "r"(pieces), [end] "r"(end)
 		: "x9", "x10", "x11", "x12", "x13", "x14", "x15", "v0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);

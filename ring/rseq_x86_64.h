@@ -7,7 +7,7 @@
 /* clang-format off */
 
 /* Leaves the control in rcx, the new head in r11 and the record in r10. rax is free. */
-#define RING_RSEQ_BEGIN(FIELD)							\
+#define RING_RSEQ_BEGIN								\
 	RING_RSEQ_DESCRIPTOR							\
 	"	lea	3b(%%rip), %%rax\n"					\
 	"	mov	%%rax, %%fs:8(%[area])\n"				\
@@ -15,13 +15,13 @@
 	"	test	%%eax, %%eax\n"						\
 	"	jz	%l[refused]\n"						\
 	"	mov	%%fs:4(%[area]), %%ecx\n"				\
-	"	cmp	" FIELD(rseq_cpus) ", %%ecx\n"				\
+	"	cmp	%c[rseq_cpus](%[writer]), %%ecx\n"			\
 	"	jae	%l[refused]\n"						\
-	"	mov	" FIELD(ring_size) ", %%r11\n"				\
+	"	mov	%c[ring_size](%[writer]), %%r11\n"			\
 	"	imul	%%rcx, %%r11\n"						\
-	"	add	" FIELD(data) ", %%r11\n"				\
+	"	add	%c[data](%[writer]), %%r11\n"				\
 	"	shl	$7, %%ecx\n"						\
-	"	add	" FIELD(controls) ", %%rcx\n"				\
+	"	add	%c[controls](%[writer]), %%rcx\n"			\
 	"	mov	(%%rcx), %%r10d\n"					\
 	"	add	%%r11, %%r10\n"						\
 	"	lea	16 + 7(%[size]), %%r11\n"				\
@@ -36,8 +36,8 @@
 	"	mov	%[stamp], 8(%%r10)\n"
 
 /* Stores are seen in order here, so a plain one releases. */
-#define RING_RSEQ_COMMIT(FIELD)							\
-	"	cmp	" FIELD(wrap) ", %%r11d\n"				\
+#define RING_RSEQ_COMMIT							\
+	"	cmp	%c[wrap](%[writer]), %%r11d\n"				\
 	"	jb	9f\n"							\
 	"	shr	$32, %%r11\n"						\
 	"	inc	%%r11\n"						\
@@ -50,15 +50,8 @@
 	"4:	jmp	%l[refused]\n"						\
 	".popsection\n"
 
-/* The writer's fields: a writer at a known address needs no register, and any other only one. */
-#define RING_BY_ADDRESS(field) "%[" #field "]"
-#define RING_ADDRESS(field) [field] "m"(writer->field)
-#define RING_BY_OFFSET(field) "%c[" #field "](%[writer])"
-#define RING_OFFSET(field) [field] "i"(offsetof(struct ring_writer, field))
-
-#define RING_RSEQ_INPUTS(FIELD)								\
-	[area] "r"(area), [gate] "m"(*gate), [stamp] "r"(stamp), [size] "r"(size),	\
-	FIELD(controls), FIELD(data), FIELD(ring_size), FIELD(rseq_cpus), FIELD(wrap)
+#define RING_RSEQ_INPUTS							\
+	RING_RSEQ_WRITER, [area] "r"(area), [gate] "m"(*gate), [stamp] "r"(stamp), [size] "r"(size)
 
 static inline bool ring_rseq_leave(ptrdiff_t area, bool committed)
 {
@@ -73,16 +66,16 @@ ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t
 	ptrdiff_t area = ring_rseq_offset;
 
 	__asm__ goto(
-		RING_RSEQ_BEGIN(RING_BY_ADDRESS)
+		RING_RSEQ_BEGIN
 		"	xor	%%eax, %%eax\n"
 		"5:	movups	(%[payload], %%rax), %%xmm0\n"
 		"	movups	%%xmm0, 16(%%r10, %%rax)\n"
 		"	add	$16, %%rax\n"
 		"	cmp	%[size], %%rax\n"
 		"	jb	5b\n"
-		RING_RSEQ_COMMIT(RING_BY_ADDRESS)
+		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS(RING_ADDRESS), [tag] "r"(tag), [payload] "r"(payload)
+		: RING_RSEQ_INPUTS, [tag] "r"(tag), [payload] "r"(payload)
 		: "rax", "rcx", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);
@@ -99,9 +92,9 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 
 	/* rdx walks the pieces; rsi and rdi are the source and its size. */
 	__asm__ goto(
-		RING_RSEQ_BEGIN(RING_BY_OFFSET)
+		RING_RSEQ_BEGIN
 		"	lea	16(%[size]), %%rax\n"
-		"	cmp	" RING_BY_OFFSET(max_length) ", %%rax\n"
+		"	cmp	%c[max_length](%[writer]), %%rax\n"
 		"	ja	%l[refused]\n"
 		"	add	$16, %%r10\n"
 		"	mov	%[pieces], %%rdx\n"
@@ -139,10 +132,9 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	add	$16, %%rdx\n"
 		"8:	cmp	%[end], %%rdx\n"
 		"	jne	61b\n"
-		RING_RSEQ_COMMIT(RING_BY_OFFSET)
+		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS(RING_OFFSET), RING_OFFSET(max_length), [writer] "r"(writer),
-		  [tag] "m"(tag), [pieces] "m"(pieces), [end] "m"(end)
+		: RING_RSEQ_INPUTS, [tag] "m"(tag), [pieces] "m"(pieces), [end] "m"(end)
 		: "rax", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);

@@ -234,6 +234,22 @@ TEST(a_wait_that_ran_out_is_not_repeated)
 	ck_assert_uint_eq(read_count + lost_count, RECORDS / 2);
 }
 
+TEST(only_a_dozing_ring_has_its_reader_woken_for_one_record)
+{
+	open_rings(1, 0, false, 0);
+	for (uint32_t number = 1; number < 4; number++) {
+		ring_bell_arm(writer.bell);
+		append(0, number);
+		ck_assert_uint_eq(*writer.bell, number == 1);
+		drain(false, check_record);
+		ck_assert(!ring_read_dozes(&readers[0]));
+		for (int pass = 0; pass < 20; pass++)
+			drain(false, check_record);
+		ck_assert(ring_read_dozes(&readers[0]));
+	}
+	ck_assert_uint_eq(read_count, 3);
+}
+
 TEST(a_closed_gate_lets_nothing_in)
 {
 	for (int rseq = 0; rseq < 2; rseq++) {

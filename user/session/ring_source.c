@@ -33,17 +33,12 @@ void rt_ring_source_free(struct rt_ring_source *source)
 	free(source);
 }
 
-static bool ring_used(const struct rt_ring_source *source, uint32_t index)
-{
-	const struct ring_control *control = &source->set.controls[index];
-
-	return ring_load(&control->head, RELAXED) || ring_load(&control->lost, RELAXED);
-}
-
 bool rt_ring_source_used(const struct rt_ring_source *source)
 {
+	const struct ring_control *controls = source->set.controls;
+
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
-		if (ring_used(source, i))
+		if (ring_load(&controls[i].head, RELAXED) || ring_load(&controls[i].lost, RELAXED))
 			return true;
 	return false;
 }
@@ -161,15 +156,16 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
 			  const struct ring_span *span)
 {
+	source->dozes = true;
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
 		struct rt_ring_stream *stream = &source->streams[i];
 
-		if (stream->id < 0 && ring_used(source, i))
-			stream->id = nt_writer_add_stream(writer);
 		if (stream->id < 0)
-			continue;
-		drain_ring(source, i, writer, span);
-		if (source->ended)
+			stream->id = nt_writer_add_stream(writer);
+		if (stream->id >= 0)
+			drain_ring(source, i, writer, span);
+		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(writer, stream->id);
+		source->dozes &= ring_read_dozes(&stream->reader);
 	}
 }

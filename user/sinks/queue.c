@@ -14,6 +14,7 @@
 
 /* Only as much becomes resident as a backlog needs, since an empty queue starts over. */
 #define CAPACITY (32 << 20)
+#define KEPT (1 << 20) /* stays resident when the load has passed */
 #define MAX_FILE_WRITE (2 << 20)
 /* Small enough that a slow reader is seen to make progress. */
 #define MAX_STREAM_WRITE (64 << 10)
@@ -70,6 +71,8 @@ size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 	size = MIN(size, MIN(CAPACITY - offset, CAPACITY - (queue->queued - queue->written)));
 	memcpy(queue->buffer + offset, data, size);
 	queue->queued += size;
+	if (offset + size > KEPT)
+		queue->crowded = queue->moved;
 	return size;
 }
 
@@ -156,6 +159,15 @@ static bool reap(struct rt_queue *queue, uint64_t ns)
 	return true;
 }
 
+static void shrink(struct rt_queue *queue)
+{
+	if (!queue->crowded || queue->written != queue->queued ||
+	    ring_now() - queue->crowded < RING_SECOND)
+		return;
+	madvise(queue->buffer + KEPT, CAPACITY - KEPT, MADV_DONTNEED);
+	queue->crowded = 0;
+}
+
 void rt_queue_pump(struct rt_queue *queue, uint64_t ns)
 {
 	while (queue->use_ring && rt_queue_busy(queue)) {
@@ -167,6 +179,7 @@ void rt_queue_pump(struct rt_queue *queue, uint64_t ns)
 			return;
 	}
 	pump_plainly(queue, ns);
+	shrink(queue);
 }
 
 void rt_queue_close(struct rt_queue *queue)
