@@ -32,7 +32,7 @@ READER := $(call objects,nettrace/read*.c)
 ENGINE := $(filter-out $(READER),\
 	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c))
 UNWINDER := $(call objects,user/unwind/*.c)
-LIBRARY := $(ENGINE) $(UNWINDER) $(call objects,user/events/*.c user/library/*.c)
+LIBRARY := $(ENGINE) $(UNWINDER) $(call objects,user/events/*.c user/library/*.c user/timers/*.c)
 PROFILER := $(call objects,user/profiler/*.c)
 ANALYSIS := $(READER) $(call objects,user/analysis/*.c)
 CLI := $(call objects,user/cli/*.c)
@@ -104,5 +104,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*.mk tests/*/*.mk)
+include $(wildcard user/*/*.mk tests/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
