@@ -63,6 +63,36 @@ int rt_proc_image(pid_t tid, struct rt_image *image)
 	return 0;
 }
 
+static void put_quoted(struct nt_buffer *line, const char *word, size_t length)
+{
+	bool plain = length;
+
+	for (size_t i = 0; i < length; i++)
+		plain &= (uint8_t)word[i] > ' ' && !strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]);
+	nt_put(line, "'", !plain);
+	for (size_t i = 0; i < length; i++) {
+		if (word[i] == '\'')
+			nt_put(line, "'\\'", 3);
+		nt_put(line, &word[i], 1);
+	}
+	nt_put(line, "'", !plain);
+}
+
+char *rt_proc_quote(const char *arguments, size_t size)
+{
+	struct nt_buffer line = { 0 };
+
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(arguments + at, size - at);
+		nt_put(&line, " ", at > 0);
+		put_quoted(&line, arguments + at, length);
+	}
+	nt_put_uint(&line, 0, 1);
+	if (line.failed)
+		nt_buffer_free(&line);
+	return (char *)line.data;
+}
+
 /* "start-end perms offset major:minor inode path". False unless it is executable. */
 static bool parse_region(char *at, struct rt_region *region)
 {

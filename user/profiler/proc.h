@@ -26,6 +26,9 @@ uint64_t rt_proc_namespace(const char *kind);
 /* Zeros if we may not see it. */
 int rt_proc_image(pid_t tid, struct rt_image *image);
 
+/* Arguments that each end in a NUL, as a shell would take them. From malloc(), or NULL. */
+char *rt_proc_quote(const char *arguments, size_t size);
+
 typedef void rt_region_fn(void *context, const struct rt_region *region);
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context);
 

@@ -143,6 +143,8 @@ void rt_processes_apply(struct rt_processes *processes, const struct rt_happenin
 {
 	struct rt_process *process;
 
+	if (change->kind == RT_COMMAND)
+		return;
 	if (change->kind == RT_CHANGES_LOST) {
 		processes->lost_until = change->lost_until;
 		return;

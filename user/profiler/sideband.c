@@ -162,6 +162,8 @@ static int watch_on(struct rt_sideband *sideband, pid_t tid, const struct rt_per
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
 		.inherit = 1,
 		.inherit_thread = !sideband->descendants,
 		.mmap = 1,

@@ -4,12 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bpf/command.h"
+
 #define MAX_WAITING (1 << 18)
 
 static void release(const struct rt_happening *happening)
 {
 	if (happening->kind == RT_SAMPLED)
 		free(happening->sample);
+	else if (happening->kind == RT_COMMAND)
+		free(happening->command);
 	else if (happening->kind == RT_MAPPED)
 		rt_module_release(happening->mapped.module);
 }
@@ -25,6 +29,21 @@ bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *ha
 	else
 		release(happening);
 	return place;
+}
+
+void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
+			     int64_t time_offset)
+{
+	const struct rt_command *command = record;
+	struct rt_happening happening = {
+		.time = command->time + time_offset,
+		.kind = RT_COMMAND,
+		.pid = (pid_t)command->pid,
+		.command = rt_proc_quote((const char *)(command + 1), size - sizeof(*command)),
+	};
+
+	if (happening.command)
+		rt_timeline_add(timeline, &happening);
 }
 
 bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from)

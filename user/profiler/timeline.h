@@ -9,6 +9,7 @@ enum rt_happening_kind {
 	RT_FORKED,
 	RT_EXECUTED,
 	RT_MAPPED,
+	RT_COMMAND, /* the command line of the exec before it */
 	RT_CHANGES_LOST,
 };
 
@@ -18,6 +19,7 @@ struct rt_happening {
 	pid_t pid;
 	union {
 		struct rt_sample *sample; /* from malloc() */
+		char *command;		  /* likewise */
 		pid_t parent;
 		uint64_t lost_until;
 		struct {
@@ -44,6 +46,9 @@ static inline size_t rt_timeline_count(const struct rt_timeline *timeline)
 
 /* Takes over what @happening owns, also when it is dropped for want of room. */
 bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *happening);
+/* Takes a record of bpf/command.h, @time_offset later. */
+void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
+			     int64_t time_offset);
 /* Empties @from into @timeline. False if some were dropped. */
 bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from);
 void rt_timeline_sort(struct rt_timeline *timeline);
