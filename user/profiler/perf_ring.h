@@ -8,12 +8,15 @@
 
 struct rt_perf_ring {
 	int cpu;
-	int fd; /* readable from the first record on */
+	int fd; /* to poll */
+	uint32_t max_record;
 	struct perf_event_mmap_page *page;
 };
 
-/* Errors are those of rt_host_perf_event(). */
+/* For side-band records; readable from the first on. Errors are those of rt_host_perf_event(). */
 int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
+/* For samples; readable when a quarter full. -ENOMEM if @size cannot be locked. */
+int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size);
 void rt_perf_ring_close(struct rt_perf_ring *ring);
 
 /* Returns false if the ring was so full that records may have been lost after these. */

@@ -77,7 +77,7 @@ static int start(struct rt_profiler *profiler, char *why)
 		return rt_refuse_step(err, "start a thread", why);
 	err = listen_to_changes(profiler);
 	if (err)
-		return rt_refuse_bpf(why) ?: rt_refuse_step(err, "open a perf event", why);
+		return rt_sampler_refuse(err, config, why);
 	profiler->processes.modules = profiler->modules;
 	profiler->processes.config = config;
 	err = rt_processes_start(&profiler->processes);

@@ -156,3 +156,23 @@ int rt_refuse_step(int err, const char *step, char why[RT_WHY_SIZE])
 	return rt_refuse(err, why, "cannot %s (%s): %s", step,
 			 strerrordesc_np(-err) ?: "unknown error", remedy(err));
 }
+
+static const char *perf_remedy(int err, const struct rt_profiler_config *config)
+{
+	char paranoid[16];
+
+	rt_proc_read("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
+	if (err == -EACCES && strtol(paranoid, NULL, 10) > 2)
+		return "set the sysctl kernel.perf_event_paranoid to 2";
+	if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())
+		return "they reach only your own processes, and none that is set-id or not dumpable";
+	if (err == -EMFILE)
+		return "they need a descriptor for each thread and CPU, so raise ulimit -n";
+	return remedy(err);
+}
+
+int rt_refuse_perf(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
+{
+	return rt_refuse(err, why, "plain perf events fail too (%s): %s",
+			 strerrordesc_np(-err) ?: "unknown error", perf_remedy(err, config));
+}

@@ -8,6 +8,8 @@
 int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SIZE]);
 /* What is seen to stand in the way of BPF before a program is loaded. */
 int rt_refuse_bpf(char why[RT_WHY_SIZE]);
+/* After a plain perf event failed with @err. */
+int rt_refuse_perf(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE]);
 /* After @step, such as "open a perf event", failed with @err. */
 int rt_refuse_step(int err, const char *step, char why[RT_WHY_SIZE]);
 

@@ -24,11 +24,13 @@ struct rt_sampler_ops {
 	void (*close)(struct rt_sampler *sampler);
 };
 
-extern const struct rt_sampler_ops rt_bpf_sampler;
+extern const struct rt_sampler_ops rt_bpf_sampler, rt_perf_sampler;
 
 /* Opens the best sampler that works here. @method names it, and says why it is not a better one. */
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
+/* Says why none can work, after a side-band event failed with @err. */
+int rt_sampler_refuse(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE]);
 
 /* Copies a sample of @size bytes into @timeline, @time_offset later. False if there is no room. */
 bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "user/session/log.h"
@@ -75,6 +76,16 @@ static void open_for_names(struct rt_profile_source *source)
 		rt_log(RINGTRACE_WARNING, "the stacks of events get no names: %s", why);
 }
 
+static void warn_of_fallback(const struct rt_profile_source *source)
+{
+	const char *why = strstr(source->method, ": ");
+
+	if (why)
+		rt_log(RINGTRACE_WARNING, "sampling without BPF%s: %s",
+		       source->session->options.off_cpu ? ", so off-CPU time is not recorded" : "",
+		       why + 2);
+}
+
 int rt_profile_source_open(struct rt_profile_source *source)
 {
 	const struct rt_session_config *session = source->session;
@@ -83,6 +94,7 @@ int rt_profile_source_open(struct rt_profile_source *source)
 	if (wanted && open_profiler(source, false, source->why)) {
 		snprintf(source->method, sizeof(source->method), "%s",
 			 source->ops->method(source->profiler));
+		warn_of_fallback(source);
 		return 0;
 	}
 	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND)
