@@ -27,7 +27,7 @@ ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(LDFLAGS)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
-CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c)
+CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c user/analysis/ranges.c)
 READER := $(call objects,nettrace/read*.c)
 ENGINE := $(filter-out $(READER),\
 	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c))

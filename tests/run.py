@@ -13,5 +13,5 @@ for test, reason in result.skipped:
     print(f"SKIPPED {test.id()}: {reason}")
 failed = len({getattr(test, "test_case", test) for test, _ in result.failures + result.errors})
 skipped = len(result.skipped)
-print(f"{result.testsRun - failed - skipped} passed, {failed} failed, {skipped} skipped")
+print(f"{max(result.testsRun - failed - skipped, 0)} passed, {failed} failed, {skipped} skipped")
 sys.exit(1 if failed or not result.testsRun or (skipped and os.environ.get("CI")) else 0)
