@@ -217,3 +217,12 @@ RT_STEP_INLINE enum rt_step rt_unwind_step(struct rt_registers *registers, __u32
 		return rt_step_vfork(registers);
 	return rule == RT_RULE_END ? RT_STEP_END : RT_STEP_BROKEN;
 }
+
+/*
+ * After a step that broke: whether to put the marker in place of the last frame. It came from a
+ * frame pointer, and neither a row nor a frame of its own bears it out.
+ */
+RT_STEP_INLINE bool rt_unwind_doubtful(const struct rt_registers *registers, __u32 rule)
+{
+	return registers->chained && rule == RT_RULE_NONE;
+}

@@ -4,9 +4,10 @@
 
 #include <string.h>
 
-#define WIDE 0xffffffff	    /* a length that announces 64-bit DWARF */
-#define MAX_COMMON_SIZE 256 /* it is read again for each function; real ones have about 24 bytes \
-			     */
+#define WIDE 0xffffffff /* a length that announces 64-bit DWARF */
+#define MAX_COMMON_SIZE                                                          \
+	256 /* it is read again for each function; real ones have about 24 bytes \
+	     */
 
 struct entry {
 	struct rt_cursor body;

@@ -30,3 +30,49 @@ uint32_t rt_plt_rule(const uint8_t *entry)
 		return RT_RULE(RT_KIND_PLT, 0, 0, 9);
 	return RT_RULE_ENTRY;
 }
+
+#if RT_AARCH64
+
+#define MOV_X8_SIGRETURN 0xd2801168
+#define SVC 0xd4000001
+#define BR_X17 0xd61f0220
+
+/* 0, which is no instruction, outside the code. */
+static uint32_t instruction(const uint8_t *code, size_t size, size_t offset)
+{
+	uint32_t word = 0;
+
+	if (offset < size && size - offset >= sizeof(word))
+		memcpy(&word, code + offset, sizeof(word));
+	return word;
+}
+
+uint32_t rt_stub_rule(const uint8_t *code, size_t size, size_t offset, bool exact)
+{
+	size_t start = offset - (instruction(code, size, offset) == SVC ? 4 : 0);
+
+	if (instruction(code, size, start) == MOV_X8_SIGRETURN &&
+	    instruction(code, size, start + 4) == SVC)
+		return RT_RULE_SIGNAL;
+	/* A PLT entry loads x16 and x17, and then jumps. */
+	for (size_t ahead = 0; exact && ahead < 16; ahead += 4) {
+		uint32_t word = instruction(code, size, offset + ahead);
+
+		if (word == BR_X17)
+			return RT_RULE_ENTRY;
+		exact = (word & 30) == 16;
+	}
+	return RT_RULE_NONE;
+}
+
+#else
+
+uint32_t rt_stub_rule(const uint8_t *code, size_t size, size_t offset, bool exact)
+{
+	/* jmp *slot(%rip), as in a PLT entry. */
+	bool jumps = exact && offset + 1 < size && code[offset] == 0xff && code[offset + 1] == 0x25;
+
+	return jumps ? RT_RULE_ENTRY : RT_RULE_NONE;
+}
+
+#endif
