@@ -3,8 +3,8 @@
  * A shop's order pipeline. The main thread takes orders; workers search the catalog for each,
  * price it and sign its receipt.
  *
- *	cc -O2 -fno-omit-frame-pointer -pthread shop.c $(pkg-config --cflags --libs ringtrace) -o
- *shop ringtrace record -- ./shop [ORDERS]
+ *	cc -O2 -pthread shop.c $(pkg-config --cflags --libs ringtrace) -o shop
+ *	ringtrace record -- ./shop [ORDERS]
  */
 #include <pthread.h>
 #include <ringtrace.h>
