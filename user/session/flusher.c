@@ -155,9 +155,10 @@ static void adopt_newcomers(struct rt_session *session)
 	pthread_mutex_unlock(&session->lock);
 }
 
-/* Writes all that happened up to now. */
-static void drain(struct rt_session *session, bool last)
+/* Writes all that happened up to now. True if the bell will tell when there is more. */
+static bool drain(struct rt_session *session, bool last)
 {
+	bool dozes = !*session->profile.method;
 	uint64_t now;
 
 	/* In this order, a source that we miss holds nothing from before the span's end. */
@@ -167,6 +168,7 @@ static void drain(struct rt_session *session, bool last)
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
 		source->ended |= last;
 		rt_ring_source_drain(source, session->writer, &session->span);
+		dozes &= source->dozes;
 		if (source->ended) {
 			*link = source->next;
 			rt_session_drop_source(session, source);
@@ -174,10 +176,12 @@ static void drain(struct rt_session *session, bool last)
 			link = &source->next;
 		}
 	}
-	if (rt_profile_source_drain(&session->profile, session->writer, now, last) >= now)
-		nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
-	else
+	if (rt_profile_source_drain(&session->profile, session->writer, now, last) < now) {
 		nt_writer_flush(session->writer);
+		return false;
+	}
+	nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
+	return dozes;
 }
 
 static void find_ended(struct rt_session *session)
@@ -190,7 +194,7 @@ static void find_ended(struct rt_session *session)
 static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 {
 	if (!stopping(session))
-		ring_bell_sleep(session->bell, MIN(ns, PERIOD));
+		ring_bell_sleep(session->bell, ns);
 	ring_bell_arm(session->bell);
 	if (ring_now() < *next_chore)
 		return;
@@ -220,12 +224,11 @@ static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 static void run(struct rt_session *session, uint64_t next_chore)
 {
 	while (!stopping(session)) {
-		uint64_t ns;
+		uint64_t period = drain(session, false) ? CHORE_PERIOD : PERIOD;
+		uint64_t ns = rt_sink_pump(&session->sink);
 
-		drain(session, false);
-		ns = rt_sink_pump(&session->sink);
 		publish(session, 0);
-		rest(session, ns, &next_chore);
+		rest(session, MIN(ns, period), &next_chore);
 	}
 	drain(session, true);
 	nt_writer_close(session->writer);

@@ -183,6 +183,7 @@ int rt_session_grant(struct rt_session *session, pid_t pid, struct rt_grant *gra
 	source->next = session->newcomers;
 	session->newcomers = source;
 	pthread_mutex_unlock(&session->lock);
+	ring_bell_ring(session->bell);
 	*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
 	return 0;
 
