@@ -9,6 +9,17 @@
 #include <bpf/bpf_helpers.h>
 
 #define MAX_PID_NS_LEVEL 32
+#define TASK_DEAD 0x80
+#define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
+
+/* Makes the compiler check the very register that the verifier will see used. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+enum maple_type {
+	maple_arange_64 = 3,
+	maple_leaf_64 = 1
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -30,16 +41,67 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct timespec64 {
+	long long tv_sec;
+	long tv_nsec;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
+	struct timespec64 i_mtime;   /* up to Linux 6.6 */
+	struct timespec64 __i_mtime; /* up to 6.10 */
+	long long i_mtime_sec;
+	__u32 i_mtime_nsec;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+	void *vm_private_data;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
+struct maple_range_64 {
+	unsigned long pivot[15];
+	void *slot[16];
+};
+
+struct maple_arange_64 {
+	unsigned long pivot[9];
+	void *slot[10];
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
 	unsigned long end_code;
 	unsigned long start_stack;
 };
 
 struct task_struct {
+	int pid, tgid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	char comm[16];
+};
+
+struct pt_regs {
+#ifdef __TARGET_ARCH_arm64
+	__u64 regs[31], sp, pc, pstate;
+#else
+	unsigned long ip, sp, bp, bx, ax, di, r9, r10, r11;
+#endif
 };
 
 #pragma clang attribute pop

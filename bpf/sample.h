@@ -40,3 +40,9 @@ struct rt_sample {
 	char thread_name[RT_NAME_SIZE];
 	__u64 frames[]; /* the kernel's, then the user's; each part leaf first */
 };
+
+/* In the ring of switches, follows the sample that its thread left when it blocked. */
+struct rt_resumption {
+	__u64 time;
+	__u32 tid, cpu;
+};

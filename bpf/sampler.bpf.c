@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Runs at each tick of a CPU's clock event, and records the running thread if it is in scope. */
+/* Samples the running thread if it is in scope: at each tick of a CPU's clock, and as it blocks. */
+#include "bpf/commands.h"
 #include "bpf/scope.h"
+#include "bpf/send.h"
 
 #define PART_SIZE (RT_PART_FRAMES * sizeof(__u64))
+#define TRACING_FRAMES 2 /* this program and bpf_trace_run() */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+bool copy_always;
 __u64 dropped;
 
 /* Whole stacks go through the ring: a stack map would lose those whose hashes collide. */
@@ -13,65 +17,161 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
 
-/* A reservation's size must be constant, so a sample is put together here and then copied. */
+/* A ring of their own, so that a storm of them costs no CPU sample. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} switches SEC(".maps");
+
+/* A bit for each thread that left a sample when it blocked, by its id in the first namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, RT_PID_LIMIT / 64);
+	__type(key, __u32);
+	__type(value, __u64);
+} blocked SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct rt_sample) + 2 * PART_SIZE);
-} scratch SEC(".maps");
-
-/* Returns the size in bytes. */
-static __always_inline __u64 take_stack(void *context, void *frames, __u64 flags)
-{
-	__u64 size = bpf_get_stack(context, frames, PART_SIZE, flags);
-
-	if (size > PART_SIZE)
-		return 0;
-	for (__u64 i = 1; i < RT_PART_FRAMES && i < size / sizeof(__u64); i++)
-		((__u64 *)frames)[i]--;
-	return size;
-}
+	__type(key, __u32);
+	__type(value, struct walk);
+} walks SEC(".maps");
 
 static __always_inline void describe(struct rt_sample *sample, struct task_struct *task)
 {
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = task->mm;
 
 	sample->time = bpf_ktime_get_ns();
-	sample->tid = tid_of(task);
 	sample->cpu = bpf_get_smp_processor_id();
-	sample->image.end_code = BPF_CORE_READ(mm, end_code);
-	sample->image.start_stack = sample->image.end_code ? BPF_CORE_READ(mm, start_stack) : 0;
+	sample->image.end_code = mm->end_code;
+	sample->image.start_stack = sample->image.end_code ? mm->start_stack : 0;
+	sample->copy_size = sample->user_depth = 0;
 	BPF_CORE_READ_INTO(&sample->process_name, task, group_leader, comm);
 	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
+}
+
+/* NULL if the current thread is not to be sampled. */
+static __always_inline struct walk *begin(enum rt_sample_kind kind)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = pid_of(task), zero = 0;
+	struct rt_sample *sample;
+	struct walk *walk;
+
+	if (!is_current_in_scope(pid))
+		return NULL;
+	walk = bpf_map_lookup_elem(&walks, &zero);
+	if (!walk)
+		return NULL;
+	sample = sample_of(walk);
+	sample->kind = kind;
+	sample->pid = pid;
+	sample->tid = task->pid == task->tgid ? pid : tid_of(task);
+	describe(sample, task);
+	/* A thread that has given up its id is no longer charged to its process. */
+	return sample->tid ? walk : NULL;
+}
+
+__noinline int to_call_sites(struct walk *walk, __u32 first)
+{
+	for (__u64 i = 0; walk && i < RT_PART_FRAMES && i < sample_of(walk)->kernel_depth; i++)
+		sample_of(walk)->frames[i] -= i != 0 || !first;
+	return 0;
+}
+
+static __always_inline void take_stack(void *context, struct walk *walk, __u64 skipped)
+{
+	struct rt_sample *sample = sample_of(walk);
+	__u64 size = bpf_get_stack(context, sample->frames, PART_SIZE, skipped);
+
+	sample->kernel_depth = size <= PART_SIZE ? size / sizeof(__u64) : 0;
+	to_call_sites(walk, !skipped);
+	read_registers(&walk->registers);
+	walk->unfinished = false;
+	/* There is no user part halfway through an exec or an exit, or in a kernel's worker. */
+	if (!sample->image.end_code || !walk->registers.pc)
+		return;
+	if (copy_always)
+		walk->unfinished = true;
+	else
+		walk_stack(walk);
 }
 
 SEC("perf_event")
 int ringtrace_sample(void *context)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
-	__u32 pid = pid_of(task), zero = 0;
-	struct rt_sample *sample;
-	__u64 kernel, user = 0;
+	struct walk *walk = begin(RT_SAMPLE_CPU);
 
-	if (!in_scope(pid))
+	if (!walk)
 		return 0;
-	sample = bpf_map_lookup_elem(&scratch, &zero);
-	if (!sample)
-		return 0;
-	sample->pid = pid;
-	describe(sample, task);
-	/* A thread that has given up its id is no longer charged to its process. */
-	if (!sample->tid)
-		return 0;
-
-	kernel = take_stack(context, sample->frames, 0);
-	/* Halfway through an exec, the user registers are still the old program's. */
-	if (sample->image.end_code)
-		user = take_stack(context, (void *)sample->frames + kernel, BPF_F_USER_STACK);
-	sample->kernel_depth = kernel / sizeof(__u64);
-	sample->user_depth = user / sizeof(__u64);
-	if (bpf_ringbuf_output(&samples, sample, sizeof(*sample) + kernel + user, BPF_RB_NO_WAKEUP))
+	take_stack(context, walk, 0);
+	if (!send(&samples, walk))
 		__sync_fetch_and_add(&dropped, 1);
+	return 0;
+}
+
+static __always_inline __u64 *blocked_word(__u32 id)
+{
+	__u32 index = id / 64;
+
+	return bpf_map_lookup_elem(&blocked, &index);
+}
+
+static __always_inline void block(void *context, __u32 id)
+{
+	struct walk *walk = begin(RT_SAMPLE_OFF_CPU);
+	__u64 *word = blocked_word(id);
+
+	if (!walk || !word)
+		return;
+	/* The rest of the ring is for resumptions. */
+	if (!is_fuller_than(&switches, 7)) {
+		take_stack(context, walk, TRACING_FRAMES);
+		if (send(&switches, walk)) {
+			__sync_fetch_and_or(word, 1ULL << id % 64);
+			return;
+		}
+	}
+	__sync_fetch_and_add(&dropped, 1);
+}
+
+static __always_inline void resume(struct task_struct *task)
+{
+	__u32 id = task->pid;
+	__u64 *word = blocked_word(id), bit = 1ULL << id % 64;
+	struct rt_resumption resumption;
+
+	if (!word || !(*word & bit))
+		return;
+	__sync_fetch_and_and(word, ~bit);
+	resumption = (struct rt_resumption){ bpf_ktime_get_ns(), tid_of(task),
+					     bpf_get_smp_processor_id() };
+	if (bpf_ringbuf_output(&switches, &resumption, sizeof(resumption), BPF_RB_NO_WAKEUP))
+		__sync_fetch_and_add(&dropped, 1);
+}
+
+/* The thread that leaves is still the current one, with its memory in place. */
+SEC("tp_btf/sched_switch")
+int ringtrace_switch(__u64 *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	bool preempted = (__u8)arguments[0];
+	__u32 state = arguments[3];
+
+	resume(next);
+	if (!preempted && state && state != TASK_DEAD)
+		block(arguments, previous->pid);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int ringtrace_exec(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (void *)context->args[0];
+	__u32 pid = pid_of(task);
+
+	release_held(pid);
+	if (is_current_in_scope(pid))
+		send_command(task, pid);
 	return 0;
 }

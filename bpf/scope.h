@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which processes are sampled: a bit for each pid. Every new process takes its parent's bit before
- * it first runs, so an exit needs no clean-up and a reused pid inherits nothing from its past.
+ * Which processes are sampled: all that we can see, those in a cgroup, or those with a bit for
+ * their pid. Every new process takes its parent's bit before it first runs, so an exit needs no
+ * clean-up and a reused pid inherits nothing from its past.
  */
 #pragma once
 
@@ -9,9 +10,17 @@
 #include "bpf/sample.h"
 
 const volatile __u32 pid_namespace; /* its inode */
+const volatile bool by_pid, by_cgroup;
 
 __u64 scope[RT_PID_LIMIT / 64];
 __u32 held_pid; /* joins the scope at its next exec */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} cgroup SEC(".maps");
 
 /* 0 if our namespace cannot see the task. The helper for this fails for nested namespaces. */
 static __u32 tid_of(struct task_struct *task)
@@ -44,6 +53,13 @@ static bool in_scope(__u32 pid)
 	return *scope_word(pid) >> pid % 64 & 1;
 }
 
+static bool is_current_in_scope(__u32 pid)
+{
+	if (by_pid)
+		return in_scope(pid);
+	return pid && (!by_cgroup || bpf_current_task_under_cgroup(&cgroup, 0) == 1);
+}
+
 static void set_scope(__u32 pid, bool member)
 {
 	if (member)
@@ -66,14 +82,10 @@ int ringtrace_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_exec")
-int ringtrace_exec(struct bpf_raw_tracepoint_args *context)
+static void release_held(__u32 pid)
 {
-	__u32 pid = held_pid;
-
-	if (pid && pid_of((void *)context->args[0]) == pid) {
+	if (pid && pid == held_pid) {
 		set_scope(pid, true);
 		held_pid = 0;
 	}
-	return 0;
 }

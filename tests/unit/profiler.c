@@ -108,8 +108,9 @@ TEST(a_stack_ends_at_junk)
 	rt_mappings_add(&process.mappings, 100, 200, 0, module_named(modules, "a"));
 	memcpy(sample->frames, frames, sizeof(frames));
 	sample->user_depth = 4;
-	rt_stack_build(&stack, &process, sample);
-	ck_assert_uint_eq(stack.depth, 2);
+	rt_stack_build(&stack, &process, sample, NULL);
+	ck_assert_uint_eq(stack.depth, 3);
+	ck_assert_uint_eq(stack.addresses[2], RT_FRAME_BROKEN);
 	ck_assert_uint_eq(stack.addresses[0], 100);
 	ck_assert_uint_eq(stack.addresses[1], 199);
 	rt_mappings_free(&process.mappings);

@@ -3,6 +3,8 @@
  * sampler ───┐               ┌─ changes ─▶ processes ─▶ mappings ─▶ modules ─▶ symbols
  *            ├─▶ timeline ───┤
  * sideband ──┘               └─ samples ─▶ stack ─▶ rows and bursts ─▶ the session's output
+ *                                            ▲
+ *                              the kernel ◀─ tables
  */
 #include "user/session/profiler.h"
 
@@ -10,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "user/include/ringtrace.h"
@@ -20,8 +23,9 @@
 #include "user/profiler/sideband.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
-/* Then a sample goes out without the names that it lacks. */
-#define NAMES_PATIENCE (5 * RT_SECOND)
+/* Past either, a sample goes out without the names or the table that it lacks. */
+#define PATIENCE (5 * RT_SECOND)
+#define WAITING_COPIES_PER_CPU (16 << 20)
 
 struct rt_profiler {
 	struct rt_profiler_config config;
@@ -29,18 +33,21 @@ struct rt_profiler {
 	struct rt_sideband *sideband; /* a passive profiler may have none */
 	struct rt_sampler *sampler;   /* and has none */
 	char method[RT_METHOD_SIZE];
+	struct rt_tables *tables; /* NULL for frame pointers */
 	struct rt_timeline timeline;
 	struct rt_processes processes;
 	struct rt_rows rows;
 	struct rt_bursts bursts;
 	uint64_t reached;
 	uint64_t upkeep_time;
-	uint64_t refused; /* submitted samples that found no room */
+	uint64_t refused;			   /* submitted samples that found no room */
+	size_t waiting_copies, max_waiting_copies; /* in bytes */
 	bool warned_of_cpus, warned_of_kernel;
 };
 
 static void close_profiler(struct rt_profiler *profiler)
 {
+	rt_tables_close(profiler->tables);
 	if (profiler->sampler)
 		profiler->sampler->ops->close(profiler->sampler);
 	rt_sideband_close(profiler->sideband);
@@ -54,7 +61,9 @@ static void close_profiler(struct rt_profiler *profiler)
 
 static int listen_to_changes(struct rt_profiler *profiler)
 {
-	int err = rt_sideband_open(&profiler->sideband, &profiler->config, profiler->modules);
+	int err = profiler->config.no_perf ? -EPERM
+					   : rt_sideband_open(&profiler->sideband,
+							      &profiler->config, profiler->modules);
 
 	if (!err || !profiler->config.passive)
 		return err;
@@ -89,6 +98,22 @@ static int start(struct rt_profiler *profiler, char *why)
 	return rt_sampler_open(&profiler->sampler, config, profiler->method, why);
 }
 
+static int open_tables(struct rt_profiler *profiler, char *why)
+{
+	const struct rt_profiler_config *config = &profiler->config;
+	struct rt_tables_config tables = { RT_TABLES_BUDGET, RT_TABLES_IDLE,
+					   rt_kernel_tables_of(profiler->sampler), config->log };
+
+	profiler->max_waiting_copies = (size_t)get_nprocs() * WAITING_COPIES_PER_CPU;
+	if (config->unwind == RT_UNWIND_FP)
+		return 0;
+	if (rt_tables_open(&profiler->tables, &tables))
+		return rt_refuse_step(-ENOMEM, "start the profiler", why);
+	if (config->command && profiler->sampler)
+		rt_tables_prepare(profiler->tables, profiler->modules, config->command);
+	return 0;
+}
+
 static int open_profiler(struct rt_profiler **out, const struct rt_profiler_config *config,
 			 char why[RT_WHY_SIZE])
 {
@@ -100,7 +125,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 	profiler->config = *config;
 	if (config->scope == RT_SCOPE_SELF)
 		profiler->config.pid = getpid();
-	err = start(profiler, why);
+	err = start(profiler, why) ?: open_tables(profiler, why);
 	if (err) {
 		close_profiler(profiler);
 		return err;
@@ -139,25 +164,42 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 				 sample->weight ?: profiler->rows.period);
 }
 
-/* False if the sample must wait for its names. */
+static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
+{
+	return profiler->waiting_copies < profiler->max_waiting_copies &&
+	       rt_host_time(CLOCK_MONOTONIC) < sampled->time + PATIENCE;
+}
+
+/* False if the sample must wait for a table or for its names. */
 static bool write_sample(struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	struct rt_process *process = rt_processes_sampled(&profiler->processes, sampled);
 	const struct rt_sample *sample = sampled->sample;
 	struct rt_stack stack;
+	bool finished;
 
 	if (!process) {
 		profiler->rows.output->lost(profiler->rows.output, 1);
 		return true;
 	}
-	rt_stack_build(&stack, process, sample);
-	if (!rt_stack_request_names(&stack) &&
-	    rt_host_time(CLOCK_MONOTONIC) < sampled->time + NAMES_PATIENCE)
+	finished = rt_stack_build(&stack, process, sample, profiler->tables);
+	if ((!rt_stack_request_names(&stack) || !finished) && may_wait(profiler, sampled))
 		return false;
 	if (sample->kernel_depth)
 		check_kernel_names(profiler);
 	write_rows(profiler, sampled, process, &stack);
 	return true;
+}
+
+static size_t size_of_copies(const struct rt_timeline *timeline)
+{
+	const struct rt_happening *all = rt_timeline_begin(timeline);
+	size_t size = 0;
+
+	for (size_t i = 0; i < rt_timeline_count(timeline); i++)
+		if (all[i].kind == RT_SAMPLED)
+			size += all[i].sample->copy_size;
+	return size;
 }
 
 /* Returns @until, or the time just before a sample that waits. */
@@ -178,6 +220,7 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 	}
 	rt_bursts_end(&profiler->bursts, &profiler->rows, until, timeline, next);
 	rt_timeline_remove_first(timeline, next);
+	profiler->waiting_copies = size_of_copies(timeline);
 	return until;
 }
 
@@ -195,6 +238,8 @@ static void keep_up(struct rt_profiler *profiler)
 	if (profiler->sideband)
 		rt_sideband_refresh(profiler->sideband);
 	rt_processes_sweep(&profiler->processes, profiler->reached);
+	if (profiler->tables)
+		rt_tables_sweep(profiler->tables);
 	profiler->upkeep_time = rt_host_time(CLOCK_MONOTONIC);
 }
 
