@@ -1,141 +1,24 @@
-"""Measures the table of docs/performance.md, and prints it."""
+"""Measures the tables of docs/performance.md, and prints them."""
 
 import argparse
-import os
 import platform
-import statistics
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import tempfile
 from pathlib import Path
 
-from disassembly import is_one_load_and_a_branch, path_while_off
-from runs import PAYLOAD, Load, Run, measure
+import events
+import samples
+from table import Counted, Measurable, print_table
 
-CPUS = len(os.sched_getaffinity(0))
-
-FLOOR, OURS, LTTNG = Load("floor"), Load("ringtrace"), Load("lttng")
-OFF = Load("ringtrace", "off", events=500_000_000, rate=0)
-FLAT_OUT = Load("ringtrace", events=20_000_000, rate=0)
-TO_NULL = Load("ringtrace", "null", events=10_000_000, rate=10_000_000)
-SUSTAINED = Load("ringtrace", warm_up=0, events=100_000_000, rate=10_000_000)
-IDLE = Load("ringtrace", threads=CPUS, warm_up=0, events=1, idle_ms=3000)
-BARE = replace(IDLE, tracer="floor", idle_ms=0)
-
-Row = tuple[str, str, str, str, str]
-Series = list[Run]
-
-
-def figure(values: list[float], unit: str) -> str:
-    middle = statistics.median(values)
-    digits = 3 if middle < 0.1 else 2 if middle < 10 else 1
-    return f"{middle:.{digits}f} {unit} ({min(values):.{digits}f}–{max(values):.{digits}f})"
-
-
-def row(title: str, values: list[float], unit: str, runs: Series, target: str = "",
-        met: Callable[[float], bool] | None = None, may_lose: bool = False) -> Row:
-    """A target is met by the median, and only if no round lost anything."""
-    lost = sum(run.lost for run in runs)
-    share = f" ({lost / sum(run.load.written for run in runs):.2%})" if lost else ""
-    verdict = ""
-    if met:
-        verdict = "met" if met(statistics.median(values)) and (may_lose or not lost) else "MISSED"
-    return title, figure(values, unit), f"{lost:,}{share}", target, verdict
-
-
-def cost(title: str, runs: Series) -> Row:
-    return row(title, [run.ns_per_event for run in runs], "ns", runs)
-
-
-def ratios(above: Series, below: Series) -> list[float]:
-    return [a.ns_per_event / b.ns_per_event for a, b in zip(above, below)]
-
-
-def event_off(off: Series) -> Iterator[Row]:
-    path = path_while_off()
-    yield cost("event off, with the loop around it", off)
-    yield ("event off, instructions", f"`{'; '.join(path)}`", "", "one load and a branch",
-           "met" if is_one_load_and_a_branch(path) else "MISSED")
-
-
-def event_on(floor: Series, ours: Series) -> Iterator[Row]:
-    yield cost("floor", floor)
-    yield cost("event on", ours)
-    yield row("event on / floor", ratios(ours, floor), "x", ours, "at most 1.5", lambda x: x <= 1.5)
-
-
-def against_lttng(ours: Series, lttng: Series) -> Iterator[Row]:
-    yield cost("LTTng-UST", lttng)
-    yield row("LTTng-UST / event on", ratios(lttng, ours), "x", lttng + ours, "at least 8",
-              lambda x: x >= 8)
-
-
-def flat_out(ours: Series) -> Iterator[Row]:
-    yield cost("event on, not paced (a drop counts as an event)", ours)
-
-
-def every_cpu(floor: Series, floors: Series, one: Series, every: Series) -> Iterator[Row]:
-    yield cost(f"a writer on each of {CPUS} CPUs", every)
-    yield row(f"{CPUS} writers / one", ratios(every, one), "x", every + one, "at most 1.2",
-              lambda x: x <= 1.2)
-    yield row(f"{CPUS} floors / one", ratios(floors, floor), "x", floors)
-
-
-def flusher(floor: Series, ours: Series) -> Iterator[Row]:
-    if not all(run.flusher_ns for run in ours):
-        raise SystemExit("no thread is named ringtrace-flush")
-    costs = [run.flusher_ns / (run.load.written - run.lost) for run in ours]
-    yield row("flusher CPU before I/O", costs, "ns", ours)
-    yield row("flusher / floor", [ns / run.ns_per_event for ns, run in zip(costs, floor)], "x",
-              ours, "at most 0.7", lambda x: x <= 0.7)
-
-
-def to_file(ours: Series) -> Iterator[Row]:
-    # The pace is the goal itself, so the last wake-up alone puts a run a hair under it.
-    yield row("to a file for 10 s, default buffers",
-              [run.load.events / run.wall_ns * 1e3 for run in ours], "M/s", ours,
-              "10 M/s, none lost", lambda rate: round(rate, 1) >= 10)
-    yield row("size beyond the payload",
-              [run.file_size / (run.load.written - run.lost) - PAYLOAD for run in ours],
-              "B/event", ours, "at most 3", lambda size: size <= 3, may_lose=True)
-
-
-def idle(bare: Series, ours: Series, loaded: Series) -> Iterator[Row]:
-    def added(runs: Series) -> list[float]:
-        return [(run.resident - base.resident) / 2**20 for run, base in zip(runs, bare)]
-
-    yield row("idle session, CPU", [run.idle_ns / run.load.idle_ms / 1e4 for run in ours], "%",
-              ours, "under 0.1", lambda percent: percent < 0.1)
-    yield row("idle session, memory added", added(ours), "MiB", ours, "under 16", lambda x: x < 16)
-    yield row("memory added after load on every CPU", added(loaded), "MiB", loaded)
-
-
-EVERY = replace(OURS, threads=CPUS)
-GROUPS: dict[str, tuple[Callable[..., Iterator[Row]], list[Load]]] = {
-    "off": (event_off, [OFF]),
-    "on": (event_on, [FLOOR, OURS]),
-    "lttng": (against_lttng, [OURS, LTTNG]),
-    "flat": (flat_out, [FLAT_OUT]),
-    "cpus": (every_cpu, [FLOOR, replace(FLOOR, threads=CPUS), OURS, EVERY]),
-    "flusher": (flusher, [FLOOR, TO_NULL]),
-    "file": (to_file, [SUSTAINED]),
-    "idle": (idle, [BARE, IDLE, EVERY]),
-}
-
-
-def print_table(rows: list[Row]) -> None:
-    rows = [("", "Median (range)", "Lost", "Target", ""), *rows]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [[cell.ljust(width) for cell, width in zip(cells, widths)] for cells in rows]
-    lines.insert(1, ["-" * max(width, 1) for width in widths])
-    for cells in lines:
-        print("|", " | ".join(cells), "|")
+GROUPS = events.GROUPS | samples.GROUPS
+SETS = {"events": list(events.GROUPS), "samples": list(samples.GROUPS)}
 
 
 def machine() -> str:
     models = [line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().split("\n")
               if line.startswith("model name")]
-    return f"{CPUS} CPUs, {models[0] if models else platform.machine()}, Linux {platform.release()}"
+    model = models[0] if models else platform.machine()
+    return f"{events.CPUS} CPUs, {model}, Linux {platform.release()}"
 
 
 def main() -> None:
@@ -144,15 +27,17 @@ def main() -> None:
     parser.add_argument("--dir", type=Path, required=True, help="where traces are written")
     parser.add_argument("words", nargs="*", help=", ".join(GROUPS))
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or not set(arguments.words) <= set(GROUPS):
-        parser.error(f"expected a round or more, and rows among: {' '.join(GROUPS)}")
+    if arguments.rounds < 1 or not set(arguments.words) <= {*GROUPS, *SETS}:
+        parser.error(f"expected a round or more, and rows among: {' '.join([*SETS, *GROUPS])}")
 
-    groups = [GROUPS[word] for word in arguments.words or GROUPS]
-    results: dict[Load, Series] = {load: [] for _, loads in groups for load in loads}
+    words = [word for given in arguments.words or GROUPS for word in SETS.get(given, [given])]
+    groups = [GROUPS[word] for word in words]
+    results: dict[Measurable, list[Counted]] = {load: [] for _, loads in groups for load in loads}
     for number in range(1, arguments.rounds + 1):
         print(f"round {number} of {arguments.rounds}", file=sys.stderr)
         for load, runs in results.items():
-            runs.append(measure(load, arguments.dir))
+            with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir.resolve()) as folder:
+                runs.append(load.measure(Path(folder)))
     print(f"{machine()}; {arguments.rounds} rounds\n")
     print_table([line for rows, loads in groups for line in rows(*map(results.get, loads))])
 

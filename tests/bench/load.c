@@ -46,7 +46,7 @@ static void sleep_until(uint64_t ns)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
-static void write_events(struct writer *writer, uint64_t count)
+static __attribute__((noinline)) void write_events(struct writer *writer, uint64_t count)
 {
 	uint64_t began = now(CLOCK_MONOTONIC);
 

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,11 +11,12 @@ from xml.etree import ElementTree
 from harness import BUILD, RINGTRACE
 
 PAYLOAD = 12
+FRAMES = 20
 
 
 @dataclass(frozen=True)
 class Load:
-    tracer: Literal["floor", "lttng", "ringtrace"]
+    tracer: Literal["floor", "lttng", "ringtrace", "stacks", "eventpipe"]
     output: Literal["file", "null", "off"] = "file"
     threads: int = 1
     warm_up: int = 500_000
@@ -27,6 +27,17 @@ class Load:
     @property
     def written(self) -> int:
         return self.threads * (self.warm_up + self.events)
+
+    def measure(self, folder: Path) -> "Run":
+        if self.tracer == "lttng":
+            return run_lttng(self, folder)
+        if self.tracer == "eventpipe":
+            return run_eventpipe(self, folder / "bench.nettrace")
+        if self.tracer == "floor" or self.output == "off":
+            return apply(self)
+        if self.output == "null":
+            return apply(self, BENCH_OUTPUT=os.devnull)
+        return run_to_file(self, folder / "bench.nettrace")
 
 
 @dataclass
@@ -39,6 +50,10 @@ class Run:
     resident: int
     lost: int
     file_size: int = 0
+
+    @property
+    def written(self) -> int:
+        return self.load.written
 
     @property
     def ns_per_event(self) -> float:
@@ -68,22 +83,29 @@ def run_lttng(load: Load, folder: Path) -> Run:
     return run
 
 
+def run_eventpipe(load: Load, path: Path) -> Run:
+    text = output_of("dotnet", BUILD / "tests/bench/eventpipe/EventPipe.dll", load.warm_up,
+                     load.events, DOTNET_EnableEventPipe="1", DOTNET_EventPipeConfig="Bench:1:4",
+                     DOTNET_EventPipeOutputPath=str(path), DOTNET_EventPipeOutputStreaming="1",
+                     DOTNET_EventPipeCircularMB="400", DOTNET_TieredCompilation="0")
+    rows = output_of("dotnet", os.environ["REFERENCE_READER"], "direct", path)
+    return Run(load, int(text), 0, 0, 0, 0, lost=load.written - rows.count('"event":"Pair"'))
+
+
+def check_stack(path: Path) -> None:
+    last = json.loads(output_of("sh", "-c", '"$0" dump --json "$1" | grep -F Bench | tail -n 1',
+                                RINGTRACE, path))
+    if len(last["stack"]) != FRAMES or "run_writer" not in last["stack"]:
+        raise SystemExit(f"expected a whole stack of {FRAMES} frames: {last}")
+
+
 def run_to_file(load: Load, path: Path) -> Run:
     run = apply(load, BENCH_OUTPUT=str(path))
     info = json.loads(output_of(RINGTRACE, "info", "--json", path))
     read = info["providers"].get("Bench", {}).get("pair", 0)
     if not info["complete"] or info["lost"] != run.lost or read + run.lost != load.written:
         raise SystemExit(f"the trace does not add up: {run} but {info}")
+    if load.tracer == "stacks":
+        check_stack(path)
     run.file_size = path.stat().st_size
     return run
-
-
-def measure(load: Load, disk: Path) -> Run:
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=disk.resolve()) as folder:
-        if load.tracer == "lttng":
-            return run_lttng(load, Path(folder))
-        if load.tracer == "floor" or load.output == "off":
-            return apply(load)
-        if load.output == "null":
-            return apply(load, BENCH_OUTPUT=os.devnull)
-        return run_to_file(load, Path(folder) / "bench.nettrace")

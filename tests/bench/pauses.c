@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/*
+ * pauses MS: spins on the CPU's counter, 20 frames deep, and prints the length in ns of each
+ * pause. The first half second, in which a profiler settles, is left out.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ring/clock.h"
+#include "tests/bench/nest.h"
+
+#define SHORTEST_NS 1000
+#define MAX_PAUSES (1 << 20)
+
+static uint64_t pauses[MAX_PAUSES];
+static size_t count;
+
+static __attribute__((noinline)) void nest_0(uint64_t ticks, uint64_t shortest)
+{
+	uint64_t last = ring_counter(), until = last + ticks;
+
+	for (uint64_t now; last < until && count < MAX_PAUSES; last = now) {
+		now = ring_counter();
+		if (now - last > shortest)
+			pauses[count++] = now - last;
+	}
+}
+
+NEST_15
+
+int main(int argc, char **argv)
+{
+	uint64_t ns = ring_now(), ticks = ring_counter();
+	double per_ns;
+
+	while (ring_now() < ns + RING_SECOND / 2)
+		nest_15(10000, UINT64_MAX);
+	per_ns = (double)(ring_counter() - ticks) / (double)(ring_now() - ns);
+	nest_15(strtod(argc > 1 ? argv[1] : "0", NULL) * RING_MS * per_ns, SHORTEST_NS * per_ns);
+	for (size_t i = 0; i < count; i++)
+		printf("%.0f\n", (double)pauses[i] / per_ns);
+	return 0;
+}

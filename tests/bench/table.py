@@ -1,0 +1,48 @@
+"""From the rounds' figures to a Markdown table."""
+
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+
+class Counted(Protocol):
+    lost: int
+
+    @property
+    def written(self) -> int: ...
+
+
+class Measurable(Protocol):
+    def measure(self, folder: Path) -> Counted: ...
+
+
+Row = tuple[str, str, str, str, str]
+# By the word that picks it: what makes the rows, and the loads whose runs it is given.
+Groups = dict[str, tuple[Callable[..., Iterator[Row]], Sequence[Measurable]]]
+
+
+def figure(values: list[float], unit: str) -> str:
+    middle = statistics.median(values)
+    digits = 3 if middle < 0.1 else 2 if middle < 10 else 1
+    return f"{middle:.{digits}f} {unit} ({min(values):.{digits}f}–{max(values):.{digits}f})"
+
+
+def row(title: str, values: list[float], unit: str, runs: Sequence[Counted], target: str = "",
+        met: Callable[[float], bool] | None = None, may_lose: bool = False) -> Row:
+    """A target is met by the median, and only if no round lost anything."""
+    lost = sum(run.lost for run in runs)
+    share = f" ({lost / sum(run.written for run in runs):.2%})" if lost else ""
+    verdict = ""
+    if met:
+        verdict = "met" if met(statistics.median(values)) and (may_lose or not lost) else "MISSED"
+    return title, figure(values, unit), f"{lost:,}{share}", target, verdict
+
+
+def print_table(rows: list[Row]) -> None:
+    rows = [("", "Median (range)", "Lost", "Target", ""), *rows]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = [[cell.ljust(width) for cell, width in zip(cells, widths)] for cells in rows]
+    lines.insert(1, ["-" * max(width, 1) for width in widths])
+    for cells in lines:
+        print("|", " | ".join(cells), "|")

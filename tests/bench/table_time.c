@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+/* table_time FILE: compiles a file's unwind table, and prints its rows and the time in ns. */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "ring/clock.h"
+#include "user/profiler/elf_rows.h"
+
+int main(int argc, char **argv)
+{
+	uint64_t began = ring_now();
+	struct rt_unwind_table table;
+
+	if (argc != 2 || rt_elf_rows(&table, open(argv[1], O_RDONLY), UINT32_MAX))
+		errx(1, "expected an ELF file");
+	printf("%zu %lu\n", table.count, ring_now() - began);
+	rt_unwind_table_free(&table);
+	return 0;
+}
