@@ -10,7 +10,8 @@ BENCH_PROGRAMS := $(addprefix $(BENCH)/,with_floor with_ringtrace with_stacks wi
 
 # Only the row `stacks` needs .NET.
 .SECONDEXPANSION:
-bench: all $(BENCH_PROGRAMS) $(if $(filter stacks events,$(or $(B),events)),\
+bench: all $(BENCH_PROGRAMS) $(BUILD)/tests/programs/guest \
+	$(if $(filter stacks events,$(or $(B),events)),\
 	$(BENCH)/eventpipe/EventPipe.dll $$(lastword $$(REFERENCE_READERS)))
 	@BUILD=$(abspath $(BUILD)) REFERENCE_READER=$(lastword $(REFERENCE_READERS)) PYTHONPATH=tests \
 		$(PYTHON) tests/bench/bench.py --rounds $(ROUNDS) --dir $(BENCH_DIR) $(B)

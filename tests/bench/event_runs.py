@@ -3,12 +3,13 @@
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-from harness import BUILD, RINGTRACE
+from harness import BUILD, RINGTRACE, program
 
 PAYLOAD = 12
 FRAMES = 20
@@ -58,6 +59,34 @@ class Run:
     @property
     def ns_per_event(self) -> float:
         return self.writer_ns / (self.load.threads * self.load.events)
+
+
+@dataclass
+class Delays:
+    written: int
+    worst_ns: int
+    lost: int = 0
+
+
+@dataclass(frozen=True)
+class LoneEvents:
+    """Times each from before its emit until the file grows. The last finds the flusher dozing."""
+
+    pauses_ms: tuple[int, ...] = (*range(0, 60, 3), 1500)
+
+    def measure(self, folder: Path) -> Delays:
+        path, worst = folder / "bench.nettrace", 0
+        with subprocess.Popen([program("guest"), "echo"], stdin=subprocess.PIPE, text=True,
+                              stdout=subprocess.DEVNULL, env={"RINGTRACE_OUTPUT": path}) as guest:
+            time.sleep(0.2)
+            for pause in self.pauses_ms:
+                time.sleep(pause / 1000)
+                size, began = path.stat().st_size, time.monotonic_ns()
+                print(file=guest.stdin, flush=True)
+                while path.stat().st_size == size:
+                    time.sleep(0.0005)
+                worst = max(worst, time.monotonic_ns() - began)
+        return Delays(len(self.pauses_ms), worst)
 
 
 def output_of(*command: object, **variables: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from disassembly import is_one_load_and_a_branch, path_while_off
-from event_runs import PAYLOAD, Load, Run
+from event_runs import PAYLOAD, Delays, Load, LoneEvents, Run
 from table import Groups, Row, row
 
 CPUS = len(os.sched_getaffinity(0))
@@ -88,6 +88,11 @@ def idle(bare: Series, ours: Series, loaded: Series) -> Iterator[Row]:
     yield row("memory added after load on every CPU", added(loaded), "MiB", loaded)
 
 
+def delay(runs: list[Delays]) -> Iterator[Row]:
+    yield row("from an event to the file, at worst", [run.worst_ns / 1e6 for run in runs], "ms",
+              runs, "under 100", lambda ms: ms < 100)
+
+
 def with_stacks(ours: Series, eventpipe: Series) -> Iterator[Row]:
     yield row("event with a 20-frame stack", [run.ns_per_event for run in ours], "ns", ours,
               "under 300, or the next", lambda ns: ns < 300)
@@ -106,6 +111,7 @@ GROUPS: Groups = {
     "cpus": (every_cpu, [FLOOR, replace(FLOOR, threads=CPUS), OURS, EVERY]),
     "flusher": (flusher, [FLOOR, TO_NULL]),
     "file": (to_file, [SUSTAINED]),
+    "delay": (delay, [LoneEvents()]),
     "stacks": (with_stacks, [STACKS, replace(STACKS, tracer="eventpipe")]),
     "idle": (idle, [BARE, IDLE, EVERY]),
 }
