@@ -6,6 +6,7 @@
 
 #include "nettrace/table.h"
 #include "user/session/log.h"
+#include "user/session/profiler.h"
 #include "user/session/providers.h"
 #include "user/session/schema.h"
 
@@ -25,6 +26,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ringtrace_event *events;
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
 static uint32_t attached;
+static bool names_stacks; /* this process has flushed a session itself */
 
 void rt_events_lock(void)
 {
@@ -55,11 +57,40 @@ static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
 	return *id;
 }
 
+static bool has_stacks(const struct ringtrace_declaration *declaration, const char *providers)
+{
+	return rt_providers_stacks(providers, declaration->provider->name,
+				   (uint8_t)declaration->level, declaration->keywords,
+				   declaration->level & RINGTRACE_STACK);
+}
+
+/* If it is missing, the flusher says so. */
+static void load_profiler(void)
+{
+	char why[RT_WHY_SIZE];
+
+	rt_profiler_load(why);
+}
+
+void rt_events_prepare_names(const char *providers)
+{
+	bool wanted = rt_providers_ask_stacks(providers);
+
+	rt_events_lock();
+	names_stacks = true;
+	for (struct ringtrace_event *event = events; event && !wanted; event = event->next)
+		wanted = has_stacks(event->declaration, providers);
+	rt_events_unlock();
+	if (wanted)
+		load_profiler();
+}
+
 static void turn_on(struct ringtrace_event *event, unsigned slot)
 {
 	const struct ringtrace_declaration *declaration = event->declaration;
 	struct attachment *attachment = &attachments[slot];
 	struct nt_buffer schema = { 0 };
+	uint32_t bits = 1u << slot;
 	uint16_t id;
 
 	if (!rt_providers_take(attachment->providers, declaration->provider->name,
@@ -74,7 +105,9 @@ static void turn_on(struct ringtrace_event *event, unsigned slot)
 		       declaration->name);
 	attachment->warned |= !id;
 	ring_store(&event->schemas[slot], id ?: NO_SCHEMA, RELEASE);
-	ring_store(&event->sessions, event->sessions | 1u << slot, RELEASE);
+	if (has_stacks(declaration, attachment->providers))
+		bits |= bits << RT_STACKS_SHIFT;
+	ring_store(&event->sessions, event->sessions | bits, RELEASE);
 }
 
 void rt_events_attach(unsigned slot, const char *providers)
@@ -90,7 +123,9 @@ void rt_events_attach(unsigned slot, const char *providers)
 
 static void turn_off(struct ringtrace_event *event, unsigned slot)
 {
-	ring_store(&event->sessions, event->sessions & ~(1u << slot), RELAXED);
+	uint32_t bits = (1u | 1u << RT_STACKS_SHIFT) << slot;
+
+	ring_store(&event->sessions, event->sessions & ~bits, RELAXED);
 	ring_store(&event->schemas[slot], 0, RELAXED);
 }
 
@@ -108,8 +143,10 @@ void ringtrace_register_(struct ringtrace_event *event,
 			 const struct ringtrace_declaration *declaration)
 {
 	int saved_errno = errno;
+	bool needs_names;
 
 	rt_events_lock();
+	needs_names = names_stacks && declaration->level & RINGTRACE_STACK;
 	event->declaration = declaration;
 	event->next = events;
 	event->link = &events;
@@ -119,6 +156,8 @@ void ringtrace_register_(struct ringtrace_event *event,
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
 		turn_on(event, __builtin_ctz(slots));
 	rt_events_unlock();
+	if (needs_names)
+		load_profiler();
 	errno = saved_errno;
 }
 

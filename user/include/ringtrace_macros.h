@@ -234,7 +234,10 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 #define RINGTRACE_NULL_ NULL
 #endif
 
-/* The priority lets the program's own constructors and destructors emit. */
+/*
+ * The priority lets the program's own constructors and destructors emit. The emitting function is
+ * always inlined, so that a stack's leaf is its caller.
+ */
 #define RINGTRACE_EVENT_(provider, event, name, id, level, ...)					\
 	static struct ringtrace_event event;							\
 	static __attribute__((constructor(101))) void event##_add(void)				\
@@ -252,7 +255,7 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 	{											\
 		ringtrace_unregister_(&(event));						\
 	}											\
-	static inline __attribute__((unused)) void						\
+	RINGTRACE_INLINE_ void									\
 	event##_emit(RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
 	{											\
 		unsigned char buffer_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16]		\

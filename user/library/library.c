@@ -186,6 +186,8 @@ static void prepare(const struct ringtrace_options *options)
 	pthread_once(&once, handle_forks);
 	if (options->output && rt_options_sample(options))
 		rt_profiler_load(why);
+	if (options->output)
+		rt_events_prepare_names(options->providers);
 }
 
 /* Starts a session that the recorder at @recorder drains, or else as @options say. */

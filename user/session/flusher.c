@@ -167,7 +167,7 @@ static bool drain(struct rt_session *session, bool last)
 	now = session->span.to.ns;
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
 		source->ended |= last;
-		rt_ring_source_drain(source, session->writer, &session->span);
+		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
 		if (source->ended) {
 			*link = source->next;

@@ -12,6 +12,7 @@ struct entry {
 	struct rt_word name;
 	uint64_t keywords;
 	unsigned level;
+	bool stacks, no_stacks;
 };
 
 static bool parse_keywords(struct rt_word word, uint64_t *keywords)
@@ -39,15 +40,44 @@ static bool parse_level(struct rt_word word, unsigned *level)
 	return false;
 }
 
+static bool parse_arguments(struct rt_word arguments, struct entry *entry)
+{
+	entry->stacks = entry->no_stacks = false;
+	while (arguments.length) {
+		struct rt_word value = rt_word_split(&arguments, ";");
+
+		if (!rt_word_in(rt_word_split(&value, "="), "stacks,stack"))
+			continue;
+		entry->stacks = rt_word_in(value, ",1,yes,on,true");
+		entry->no_stacks = rt_word_in(value, "0,no,off,false");
+		if (!entry->stacks && !entry->no_stacks)
+			return false;
+	}
+	return true;
+}
+
+/* Keywords and level may be left out with their colons, as in "Name:stacks=1". */
+static struct rt_word next_part(struct rt_word *text)
+{
+	struct rt_word rest = *text, part = rt_word_split(&rest, ":");
+
+	if (memchr(part.text, '=', part.length))
+		return rt_word("");
+	*text = rest;
+	return part;
+}
+
 static const char *parse_entry(struct rt_word text, struct entry *entry)
 {
 	entry->name = rt_word_split(&text, ":");
 	if (!entry->name.length)
 		return "a name, or *, at the start of each entry";
-	if (!parse_keywords(rt_word_split(&text, ":"), &entry->keywords))
+	if (!parse_keywords(next_part(&text), &entry->keywords))
 		return "Name:keywords:level, with keywords in hexadecimal, such as 0x1f";
-	if (!parse_level(rt_word_split(&text, ":"), &entry->level))
+	if (!parse_level(next_part(&text), &entry->level))
 		return "Name:keywords:level, with a level from 0 to 5 or one of critical, error, warning, informational and verbose";
+	if (!parse_arguments(text, entry))
+		return "stacks=1 or stacks=0";
 	/* As in EventPipe, asking for level 0 asks for all. */
 	entry->level = entry->level ?: RINGTRACE_VERBOSE;
 	return NULL;
@@ -65,6 +95,21 @@ const char *rt_providers_check(const char *list)
 	return wanted;
 }
 
+static bool takes(const struct entry *entry, const char *provider, unsigned level,
+		  uint64_t keywords)
+{
+	return rt_word_matches(entry->name, provider) && level <= entry->level &&
+	       (!keywords || !entry->keywords || keywords & entry->keywords);
+}
+
+static bool next_entry(struct rt_word *rest, struct entry *entry)
+{
+	while (rest->length)
+		if (!parse_entry(rt_word_split(rest, ","), entry))
+			return true;
+	return false;
+}
+
 bool rt_providers_take(const char *list, const char *provider, unsigned level, uint64_t keywords)
 {
 	struct rt_word rest = rt_word(list ?: "");
@@ -72,10 +117,29 @@ bool rt_providers_take(const char *list, const char *provider, unsigned level, u
 
 	if (!rest.length)
 		return true;
-	while (rest.length)
-		if (!parse_entry(rt_word_split(&rest, ","), &entry) &&
-		    rt_word_matches(entry.name, provider) && level <= entry.level &&
-		    (!keywords || !entry.keywords || keywords & entry.keywords))
+	while (next_entry(&rest, &entry))
+		if (takes(&entry, provider, level, keywords))
+			return true;
+	return false;
+}
+
+bool rt_providers_stacks(const char *list, const char *provider, unsigned level, uint64_t keywords,
+			 bool declared)
+{
+	struct entry entry;
+
+	for (struct rt_word rest = rt_word(list ?: ""); next_entry(&rest, &entry);)
+		if ((entry.stacks || entry.no_stacks) && takes(&entry, provider, level, keywords))
+			declared = entry.stacks;
+	return declared;
+}
+
+bool rt_providers_ask_stacks(const char *list)
+{
+	struct entry entry;
+
+	for (struct rt_word rest = rt_word(list ?: ""); next_entry(&rest, &entry);)
+		if (entry.stacks)
 			return true;
 	return false;
 }

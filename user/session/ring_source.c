@@ -30,6 +30,7 @@ void rt_ring_source_free(struct rt_ring_source *source)
 {
 	nt_buffer_free(&source->layouts);
 	nt_buffer_free(&source->scratch);
+	rt_event_stacks_free(&source->stacks);
 	free(source);
 }
 
@@ -111,18 +112,23 @@ static __attribute__((noinline)) void write_run(struct ring_reader *reader,
 static bool fill_event(struct rt_ring_source *source, const struct rt_layout *layout,
 		       const struct ring_entry *entry, struct nt_event *event)
 {
-	long size = ring_tag_size(entry->tag);
+	uint32_t tid = ring_tag_tid(entry->tag);
+	long size;
 
 	event->schema = layout->id;
-	event->tid = ring_tag_tid(entry->tag);
+	event->tid = tid & ~RT_TID_STACK;
 	event->time = entry->time;
+	event->depth = 0;
+	event->size = ring_tag_size(entry->tag);
 	event->payload = entry->payload;
-	if (!layout->fixed) {
-		size = rt_payload_transcode(layout, entry->payload, size, source->scratch.data);
-		event->payload = source->scratch.data;
-	}
+	if (tid & RT_TID_STACK && !rt_event_stacks_take(&source->stacks, event))
+		return false;
+	if (layout->fixed)
+		return event->size == layout->fixed_size;
+	size = rt_payload_transcode(layout, event->payload, event->size, source->scratch.data);
+	event->payload = source->scratch.data;
 	event->size = size;
-	return layout->fixed ? size == layout->fixed_size : size >= 0;
+	return size >= 0;
 }
 
 static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
@@ -140,11 +146,14 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 		const struct rt_layout *layout =
 			find_layout(source, writer, ring_tag_schema(entry.tag));
 
-		if (!layout || !fill_event(source, layout, &entry, &event))
+		if (!layout || !fill_event(source, layout, &entry, &event)) {
 			nt_writer_lost(writer, stream, 1);
-		else if (nt_writer_event(writer, stream, &event) && layout->fixed &&
-			 ring_next_has_tag(reader, entry.tag))
-			write_run(reader, writer, span, entry.tag);
+		} else if (nt_writer_event(writer, stream, &event)) {
+			if (event.depth)
+				rt_event_stacks_name(&source->stacks, &event);
+			else if (layout->fixed && ring_next_has_tag(reader, entry.tag))
+				write_run(reader, writer, span, entry.tag);
+		}
 		if (reader->next - released >= RELEASE_STEP) {
 			ring_read_release(reader);
 			released = reader->next;
@@ -154,8 +163,9 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 }
 
 void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
-			  const struct ring_span *span)
+			  struct rt_profile_source *profile, const struct ring_span *span)
 {
+	rt_event_stacks_begin_pass(&source->stacks, profile, span);
 	source->dozes = true;
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
 		struct rt_ring_stream *stream = &source->streams[i];

@@ -7,6 +7,7 @@
 #include "nettrace/buffer.h"
 #include "nettrace/writer.h"
 #include "ring/drain.h"
+#include "user/session/event_stacks.h"
 
 struct rt_ring_source {
 	struct rt_ring_source *next;
@@ -17,6 +18,7 @@ struct rt_ring_source {
 	uint32_t schema_offset;
 	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
 	struct nt_buffer scratch;
+	struct rt_event_stacks stacks;
 	struct rt_ring_stream {
 		struct ring_reader reader;
 		int id; /* the writer's, or -1 */
@@ -29,5 +31,6 @@ void rt_ring_source_free(struct rt_ring_source *source);
 
 /* Whether anything was ever written or dropped. */
 bool rt_ring_source_used(const struct rt_ring_source *source);
+/* Stacks go to @profile too, to be named. */
 void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
-			  const struct ring_span *span);
+			  struct rt_profile_source *profile, const struct ring_span *span);

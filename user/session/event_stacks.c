@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/event_stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profile_source *profile,
+				const struct ring_span *span)
+{
+	stacks->profile = profile;
+	stacks->not_before = span->from.ns;
+	/* Since the last pass, other code may have come to the same addresses. */
+	nt_table_free(&stacks->named);
+	stacks->named.value_size = sizeof(uint64_t);
+}
+
+bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event)
+{
+	const uint64_t *words = event->payload;
+	uint64_t depth = event->size >= sizeof(*words) ? ring_load(words, RELAXED) : 0;
+
+	if (!stacks->sample)
+		stacks->sample = malloc(sizeof(*stacks->sample) + RT_EVENT_FRAMES * sizeof(*words));
+	if (!stacks->sample || !depth || depth > RT_EVENT_FRAMES ||
+	    depth >= event->size / sizeof(*words))
+		return false;
+	event->stack = memcpy(stacks->sample->frames, words + 1, depth * sizeof(*words));
+	event->depth = depth;
+	event->payload = words + 1 + depth;
+	event->size -= (1 + depth) * sizeof(*words);
+	return true;
+}
+
+void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event)
+{
+	size_t size = event->depth * sizeof(*event->stack);
+	uint64_t time = MAX(event->time - 1, stacks->not_before), *earliest;
+	int index = nt_table_intern(&stacks->named, event->stack, size);
+
+	if (index < 0)
+		return;
+	/* Rings are drained one by one, so an earlier event may come later. */
+	earliest = nt_table_value(&stacks->named, index);
+	if (*earliest && *earliest <= time)
+		return;
+	*earliest = time;
+	*stacks->sample = (struct rt_sample){ .time = time,
+					      .pid = event->pid,
+					      .tid = event->tid,
+					      .cpu = event->cpu,
+					      .kind = RT_SAMPLE_NAMES,
+					      .user_depth = event->depth };
+	rt_profile_source_submit(stacks->profile, stacks->sample, sizeof(*stacks->sample) + size);
+}
+
+void rt_event_stacks_free(struct rt_event_stacks *stacks)
+{
+	nt_table_free(&stacks->named);
+	free(stacks->sample);
+}
