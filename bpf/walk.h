@@ -124,6 +124,8 @@ __noinline int take_frame(struct walk *walk)
 	}
 	add_frame(walk, address);
 	result = step(walk, rule);
+	if (result == RT_STEP_BROKEN && rt_unwind_doubtful(&walk->registers, rule))
+		sample_of(walk)->user_depth--;
 	if (result != RT_STEP_CALLER && result != RT_STEP_END)
 		add_frame(walk, RT_FRAME_BROKEN);
 	return result != RT_STEP_CALLER;

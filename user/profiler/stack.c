@@ -88,20 +88,22 @@ static int walk(struct part *part, struct rt_registers *registers, struct copy *
 	struct rt_unwind_table table = { 0 };
 	enum rt_step step = RT_STEP_CALLER;
 	struct rt_module *module = NULL;
+	uint32_t rule = RT_RULE_NONE;
 	int err = 0;
 
 	while (step == RT_STEP_CALLER) {
-		uint64_t address = rt_unwind_address(registers), offset;
+		uint64_t address = rt_unwind_address(registers);
 		struct rt_mapping *mapping = add_frame(part, address);
 
 		if (!mapping)
 			return 0;
 		if (tables && mapping->module != module)
 			err = rt_tables_find(tables, module = mapping->module, &table);
-		offset = address - mapping->start + mapping->offset;
-		step = err ? RT_STEP_BROKEN
-			   : rt_unwind_step(registers, rt_unwind_lookup(&table, offset), copy);
+		rule = rt_unwind_lookup(&table, address - mapping->start + mapping->offset);
+		step = err ? RT_STEP_BROKEN : rt_unwind_step(registers, rule, copy);
 	}
+	if (step == RT_STEP_BROKEN && !err && rt_unwind_doubtful(registers, rule))
+		part->stack->depth--;
 	if (step == RT_STEP_UNREADABLE && copy->missed < USUAL_STACK_LIMIT)
 		mark(part, RT_FRAME_TRUNCATED);
 	else if (step != RT_STEP_END)
