@@ -23,7 +23,7 @@ void ring_read_begin(struct ring_reader *reader, bool last)
 {
 	uint64_t head = ring_load(&reader->ring.control->head, ACQUIRE); /* with the commit */
 
-	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap)
+	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap || head % 8)
 		head = reader->head; /* no writer put that there */
 	reader->due = last ? head : reader->head;
 	reader->head = head;

@@ -313,6 +313,8 @@ static void check_bounds(const struct ring_entry *entry)
 
 	if (entry->payload < set.data || end > (uint8_t *)set.header + set.size)
 		ck_abort_msg("a record lies outside the rings");
+	if ((uintptr_t)entry->payload % 8)
+		ck_abort_msg("a record is misaligned, which faults on aarch64");
 }
 
 TEST(the_reader_stays_in_bounds_whatever_is_scribbled)
