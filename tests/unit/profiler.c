@@ -89,7 +89,7 @@ TEST(the_vdso_has_names)
 
 	ck_assert_int_eq(rt_modules_open(&modules), 0);
 	fd = rt_module_file(rt_module_of(modules, &region));
-	rt_symbols_add_elf(&symbols, fd);
+	rt_symbols_add_elf(&symbols, fd, -1, "[vdso]");
 	ck_assert_ptr_nonnull(memmem(symbols.names.data, symbols.names.size, "clock_gettime", 13));
 	rt_symbols_free(&symbols);
 	rt_modules_close(modules);

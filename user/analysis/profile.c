@@ -13,9 +13,9 @@
  * A function's key is its kernel flag, name and module. A stack's key is its process and its
  * functions, as their indices; its value is its weight.
  */
-void rt_profile_init(struct rt_profile *profile)
+void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 {
-	*profile = (struct rt_profile){ .stacks.value_size = sizeof(uint64_t) };
+	*profile = (struct rt_profile){ .kind = kind, .stacks.value_size = sizeof(uint64_t) };
 }
 
 void rt_profile_free(struct rt_profile *profile)
@@ -98,13 +98,15 @@ int rt_profile_add_samples(struct rt_profile *profile, struct rt_trace *trace)
 	int index = 0;
 
 	while ((event = rt_trace_next(trace))) {
-		if (!trace->sample)
+		uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
+
+		if (!weight)
 			continue;
 		index = find_stack(profile, &seen, &trace->names, event);
 		if (index < 0)
 			break;
-		++*(uint64_t *)nt_table_value(&profile->stacks, index);
-		profile->weight++;
+		*(uint64_t *)nt_table_value(&profile->stacks, index) += weight;
+		profile->weight += weight;
 	}
 	nt_table_free(&seen);
 	return index < 0 ? index : 0;

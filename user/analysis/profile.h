@@ -6,7 +6,13 @@
 
 #define RT_PROFILE_MAX_BYTES ((size_t)1 << 30)
 
+enum rt_profile_kind {
+	RT_PROFILE_CPU,	    /* in samples */
+	RT_PROFILE_OFF_CPU, /* in ns */
+};
+
 struct rt_profile {
+	enum rt_profile_kind kind;
 	struct nt_table functions; /* processes' names too */
 	struct nt_table stacks;
 	uint64_t weight;
@@ -32,10 +38,10 @@ struct rt_hot {
 	uint64_t total; /* a recursive function counts once in a stack */
 };
 
-void rt_profile_init(struct rt_profile *profile);
+void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind);
 void rt_profile_free(struct rt_profile *profile);
 
-/* Reads @trace to its end, and adds its CPU samples. -ENOMEM, or -E2BIG past the limit. */
+/* Reads @trace to its end, and adds the events of our kind. -ENOMEM, or -E2BIG past the limit. */
 int rt_profile_add_samples(struct rt_profile *profile, struct rt_trace *trace);
 
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index);

@@ -25,8 +25,10 @@ static int insert(struct rt_ranges *ranges, struct range range)
 	if (!copy)
 		return -ENOMEM;
 	*copy = range;
-	if (tsearch(copy, &ranges->root, compare))
+	if (tsearch(copy, &ranges->root, compare)) {
+		ranges->count++;
 		return 0;
+	}
 	free(copy);
 	return -ENOMEM;
 }
@@ -37,6 +39,7 @@ static int carve(struct rt_ranges *ranges, struct range *old, const struct range
 	int err = 0;
 
 	tdelete(old, &ranges->root, compare);
+	ranges->count--;
 	if (old->first < hole->first)
 		err = insert(ranges, (struct range){ old->first, hole->first - 1, old->value });
 	if (!err && old->last > hole->last)
@@ -57,16 +60,28 @@ int rt_ranges_set(struct rt_ranges *ranges, uint64_t start, uint64_t end, int va
 	return err || value < 0 ? err : insert(ranges, range);
 }
 
-int rt_ranges_find(const struct rt_ranges *ranges, uint64_t address)
+int rt_ranges_locate(const struct rt_ranges *ranges, uint64_t address, uint64_t *start,
+		     uint64_t *end)
 {
 	struct range **found =
 		tfind(&(struct range){ address, address, 0 }, &ranges->root, compare);
 
-	return found ? (*found)->value : -ENOENT;
+	if (!found)
+		return -ENOENT;
+	*start = (*found)->first;
+	*end = (*found)->last + 1;
+	return (*found)->value;
+}
+
+int rt_ranges_find(const struct rt_ranges *ranges, uint64_t address)
+{
+	uint64_t start, end;
+
+	return rt_ranges_locate(ranges, address, &start, &end);
 }
 
 void rt_ranges_free(struct rt_ranges *ranges)
 {
 	tdestroy(ranges->root, free);
-	ranges->root = NULL;
+	*ranges = (struct rt_ranges){ 0 };
 }

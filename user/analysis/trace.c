@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "nettrace/read_cursor.h"
+
 enum role {
 	UNSEEN,
 	PLAIN,
 	SYSTEM,
 	CPU,
+	CSWITCH,
 	THREAD_SAMPLE,
 };
 
@@ -33,6 +36,8 @@ static enum role classify(const struct nt_read_schema *schema)
 		return SYSTEM;
 	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cpu"))
 		return CPU;
+	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cswitch"))
+		return CSWITCH;
 	if (!strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id)
 		return THREAD_SAMPLE;
 	return PLAIN;
@@ -66,11 +71,22 @@ static bool counts_as_sample(struct rt_trace *trace, const struct nt_read_event 
 	return !paired;
 }
 
+/* The value is in the trace's ticks, which are nanoseconds in ours. */
+static uint64_t time_blocked(const struct rt_trace *trace, const struct nt_read_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	__uint128_t ticks = nt_take_varuint(&in);
+
+	return in.failed ? 0
+			 : ticks * 1000000000 / nt_reader_header(trace->reader)->ticks_per_second;
+}
+
 const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 {
 	const struct nt_read_event *event = nt_reader_next(trace->reader);
 
 	trace->sample = false;
+	trace->blocked = 0;
 	if (!event)
 		return NULL;
 	switch (role_of(trace, event->schema)) {
@@ -84,6 +100,10 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 		trace->native = trace->sample = trace->last_cpu.unpaired = true;
 		trace->last_cpu.tid = event->thread->tid;
 		trace->last_cpu.time = event->time;
+		break;
+	case CSWITCH:
+		trace->native = true;
+		trace->blocked = time_blocked(trace, event);
 		break;
 	case THREAD_SAMPLE:
 		trace->sample = counts_as_sample(trace, event);

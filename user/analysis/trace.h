@@ -7,7 +7,8 @@
 struct rt_trace {
 	struct nt_reader *reader;
 	struct rt_names names;
-	bool sample; /* the event just given is the one that counts for a CPU sample */
+	bool sample;	  /* the event just given is the one that counts for a CPU sample */
+	uint64_t blocked; /* in ns, if it is a cswitch event */
 	uint64_t events;
 	uint64_t samples;
 	int error; /* from the names; it ended the reading */

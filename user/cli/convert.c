@@ -16,6 +16,7 @@ static const char help[] =
 	"\n"
 	"  -f, --format FORMAT    folded: a line for each stack, for flame graph tools\n"
 	"      --profile PROFILE  cpu (the default): CPU samples\n"
+	"                         off-cpu: nanoseconds spent blocked\n"
 	"  -o, --output OUT       instead of standard output\n";
 
 static const struct format {
@@ -27,6 +28,7 @@ static const struct format {
 
 struct request {
 	const struct format *format;
+	enum rt_profile_kind profile;
 	const char *output; /* NULL for standard output */
 	char **files;	    /* ends with NULL */
 };
@@ -53,9 +55,8 @@ static struct request parse(int argc, char **argv)
 			request.format = find_format(optarg);
 		else if (option == 'o')
 			request.output = strcmp(optarg, "-") != 0 ? optarg : NULL;
-		else if (strcasecmp(optarg, "cpu") != 0)
-			exit(cli_wrong_call("convert", "unknown profile '%s'; there is: cpu",
-					    optarg));
+		else
+			request.profile = cli_profile_kind("convert", optarg);
 	}
 	if (optind == argc)
 		exit(cli_wrong_call("convert", "convert needs a trace file"));
@@ -108,7 +109,7 @@ static int convert(const struct request *request, struct rt_profile *profile)
 		status |= cli_input_close(&input);
 	}
 	if (!profile->weight)
-		cli_warn(CLI_NO_SAMPLES);
+		cli_warn("%s", cli_profile_lack(profile));
 	return write_output(request, profile) | status;
 }
 
@@ -120,7 +121,7 @@ int cli_convert(int argc, char **argv)
 
 	if (overwrites_input(&request))
 		return cli_wrong_call("convert", "the output %s is also an input", request.output);
-	rt_profile_init(&profile);
+	rt_profile_init(&profile, request.profile);
 	status = convert(&request, &profile);
 	rt_profile_free(&profile);
 	return status;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -85,4 +86,26 @@ void cli_input_profile(struct cli_input *input, struct rt_profile *profile)
 
 	if (err)
 		input->trace.error = err;
+}
+
+static const struct {
+	const char *name, *lack;
+} profiles[] = {
+	[RT_PROFILE_CPU] = { "cpu",
+			     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
+	[RT_PROFILE_OFF_CPU] = { "off-cpu",
+				 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program" },
+};
+
+enum rt_profile_kind cli_profile_kind(const char *command, const char *name)
+{
+	for (size_t i = 0; i < sizeof(profiles) / sizeof(*profiles); i++)
+		if (!strcasecmp(name, profiles[i].name))
+			return i;
+	exit(cli_wrong_call(command, "unknown profile '%s'; there are: cpu, off-cpu", name));
+}
+
+const char *cli_profile_lack(const struct rt_profile *profile)
+{
+	return profiles[profile->kind].lack;
 }

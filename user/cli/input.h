@@ -18,6 +18,7 @@ int cli_input_close(struct cli_input *input);
 /* Adds all of an open input's samples to @profile. A failure shows when the input is closed. */
 void cli_input_profile(struct cli_input *input, struct rt_profile *profile);
 
-/* How to get samples, for a command that found none. */
-#define CLI_NO_SAMPLES \
-	"no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program"
+/* Exits if @name, the argument of @command's --profile, is none. */
+enum rt_profile_kind cli_profile_kind(const char *command, const char *name);
+/* What a trace lacks if the profile is empty, and how to get it. */
+const char *cli_profile_lack(const struct rt_profile *profile);

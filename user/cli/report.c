@@ -10,12 +10,14 @@
 #define MAX_MODULE_WIDTH 28
 
 static const char help[] =
-	"Usage: ringtrace report [-n ROWS] FILE\n"
+	"Usage: ringtrace report [-n ROWS] [--profile PROFILE] FILE\n"
 	"\n"
 	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
 	"function itself; total adds what it called. FILE may be -.\n"
 	"\n"
-	"  -n, --top ROWS  how many functions (default 30; 0 for all)\n";
+	"  -n, --top ROWS         how many functions (default 30; 0 for all)\n"
+	"      --profile PROFILE  cpu (the default): CPU samples\n"
+	"                         off-cpu: nanoseconds spent blocked\n";
 
 static size_t parse_rows(const char *text)
 {
@@ -42,14 +44,16 @@ static void print_hottest(const struct rt_profile *profile, size_t rows)
 	struct rt_hot *hot = cli_allocated(rt_profile_hottest(profile, &count));
 	int width = module_width(profile, hot, MIN(rows, count));
 	double percent = 100 / (double)profile->weight;
+	bool cpu = profile->kind == RT_PROFILE_CPU;
+	int digits = MAX(11, (int)strlen(cli_count(hot->self)));
 
-	printf("\n%7s %7s %11s  %-*s  %s\n", "Self", "Total", "Samples", width, "Module",
-	       "Function");
+	printf("\n%7s %7s %*s  %-*s  %s\n", "Self", "Total", digits,
+	       cpu ? "Samples" : "Nanoseconds", width, "Module", "Function");
 	for (size_t i = 0; i < MIN(rows, count); i++) {
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
 
-		printf("%6.1f%% %6.1f%% %11s  ", (double)hot[i].self * percent,
-		       (double)hot[i].total * percent, cli_count(hot[i].self));
+		printf("%6.1f%% %6.1f%% %*s  ", (double)hot[i].self * percent,
+		       (double)hot[i].total * percent, digits, cli_count(hot[i].self));
 		cli_put_text(stdout, function.module);
 		printf("%*s  ", MAX(width - (int)strlen(function.module), 0), "");
 		cli_put_text(stdout, function.name);
@@ -65,11 +69,13 @@ static void print_report(const struct rt_trace *trace, const struct rt_profile *
 {
 	const struct nt_read_status *status = nt_reader_status(trace->reader);
 
-	if (profile->weight)
+	if (!profile->weight)
+		printf("This trace has %s.\n", cli_profile_lack(profile));
+	else if (profile->kind == RT_PROFILE_OFF_CPU)
+		printf("%s ns off the CPU\n", cli_count(profile->weight));
+	else
 		printf("%s CPU sample%s\n", cli_count(profile->weight),
 		       profile->weight == 1 ? "" : "s");
-	else
-		puts("This trace has " CLI_NO_SAMPLES ".");
 	if (status->lost)
 		printf("Events and samples lost: %s\n", cli_count(status->lost));
 	if (status->ending != NT_COMPLETE)
@@ -80,16 +86,24 @@ static void print_report(const struct rt_trace *trace, const struct rt_profile *
 
 int cli_report(int argc, char **argv)
 {
-	static const struct option options[] = { { "top", required_argument, NULL, 'n' }, { 0 } };
+	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
+						 { "profile", required_argument, NULL, 'P' },
+						 { 0 } };
+	enum rt_profile_kind kind = RT_PROFILE_CPU;
 	size_t rows = DEFAULT_ROWS;
 	struct rt_profile profile;
 	struct cli_input input;
+	int option;
 
-	while (cli_option(argc, argv, "n:", options, help) != -1)
-		rows = parse_rows(optarg);
+	while ((option = cli_option(argc, argv, "n:", options, help)) != -1) {
+		if (option == 'n')
+			rows = parse_rows(optarg);
+		else
+			kind = cli_profile_kind("report", optarg);
+	}
 	if (cli_input_open(&input, cli_only_file(argc, argv)))
 		return CLI_FAILED;
-	rt_profile_init(&profile);
+	rt_profile_init(&profile, kind);
 	cli_input_profile(&input, &profile);
 	print_report(&input.trace, &profile, rows);
 	rt_profile_free(&profile);

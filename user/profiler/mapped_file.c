@@ -7,13 +7,34 @@
 #include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "user/profiler/host.h"
+
+int rt_file_open(int root, const char *path, int flags, struct stat *status)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int place = root < 0 ? open(path, (int)how.flags)
+			     : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	char link[64];
+	int fd = -1;
+
+	if (place < 0)
+		return -ENOENT;
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", place);
+	/* O_NONBLOCK, or a lease could hold us up. */
+	if (!fstat(place, status) && S_ISREG(status->st_mode))
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	close(place);
+	return fd < 0 ? -ENOENT : fd;
+}
 
 static bool same_device(int fd, const struct stat *status, const struct rt_region *region)
 {

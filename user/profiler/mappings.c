@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-static struct rt_mapping *mapping_at(const struct rt_mappings *mappings, size_t index)
-{
-	return (struct rt_mapping *)mappings->sorted.data + index;
-}
-
 /* The index of the first mapping that ends above @address. */
 static size_t first_above(const struct rt_mappings *mappings, uint64_t address)
 {
@@ -16,7 +11,7 @@ static size_t first_above(const struct rt_mappings *mappings, uint64_t address)
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (mapping_at(mappings, middle)->end > address)
+		if (rt_mappings_at(mappings, middle)->end > address)
 			high = middle;
 		else
 			low = middle + 1;
@@ -28,9 +23,10 @@ struct rt_mapping *rt_mappings_find(const struct rt_mappings *mappings, uint64_t
 {
 	size_t index = first_above(mappings, address);
 
-	if (index == rt_mappings_count(mappings) || mapping_at(mappings, index)->start > address)
+	if (index == rt_mappings_count(mappings) ||
+	    rt_mappings_at(mappings, index)->start > address)
 		return NULL;
-	return mapping_at(mappings, index);
+	return rt_mappings_at(mappings, index);
 }
 
 static void release(struct rt_mapping *mapping)
@@ -56,7 +52,7 @@ static bool is_known(const struct rt_mappings *mappings, const struct rt_mapping
 	       old->start - old->offset == fresh->start - fresh->offset;
 }
 
-void rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
+bool rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
 		     struct rt_module *module)
 {
 	struct rt_mapping fresh = {
@@ -68,8 +64,8 @@ void rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end,
 
 	if (start >= end || is_known(mappings, &fresh) ||
 	    !nt_buffer_extend(&mappings->sorted, 2 * sizeof(fresh)))
-		return;
-	all = mapping_at(mappings, 0);
+		return false;
+	all = rt_mappings_at(mappings, 0);
 	while (past < count && all[past].start < end)
 		past++;
 	if (past > first && all[first].start < start)
@@ -83,20 +79,46 @@ void rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end,
 	memmove(all + first + added, all + past, (count - past) * sizeof(fresh));
 	memcpy(all + first, parts, added * sizeof(fresh));
 	mappings->sorted.size = (first + added + count - past) * sizeof(fresh);
+	return past > first;
 }
 
 void rt_mappings_add_all(struct rt_mappings *mappings, const struct rt_mappings *from)
 {
 	for (size_t i = 0; i < rt_mappings_count(from); i++) {
-		const struct rt_mapping *each = mapping_at(from, i);
+		const struct rt_mapping *each = rt_mappings_at(from, i);
 
 		rt_mappings_add(mappings, each->start, each->end, each->offset, each->module);
 	}
 }
 
+bool rt_mappings_have(const struct rt_mappings *mappings, uint64_t start, uint64_t end,
+		      const struct rt_module *module)
+{
+	for (size_t i = first_above(mappings, start);
+	     i < rt_mappings_count(mappings) && rt_mappings_at(mappings, i)->start < end; i++)
+		if (!module || rt_mappings_at(mappings, i)->module == module)
+			return true;
+	return false;
+}
+
+void rt_mappings_retain(struct rt_mappings *mappings, const struct rt_mappings *seen)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rt_mappings_count(mappings); i++) {
+		struct rt_mapping *each = rt_mappings_at(mappings, i);
+
+		if (rt_mappings_have(seen, each->start, each->end, NULL))
+			*rt_mappings_at(mappings, kept++) = *each;
+		else
+			release(each);
+	}
+	mappings->sorted.size = kept * sizeof(struct rt_mapping);
+}
+
 void rt_mappings_free(struct rt_mappings *mappings)
 {
 	for (size_t i = 0; i < rt_mappings_count(mappings); i++)
-		release(mapping_at(mappings, i));
+		release(rt_mappings_at(mappings, i));
 	nt_buffer_free(&mappings->sorted);
 }

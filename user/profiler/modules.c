@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/modules.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -40,8 +39,10 @@ struct rt_module {
 	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
 	unsigned references;
 	int fd;
+	int root; /* of the process that had it first, if that is not ours; for its debug file */
 	struct rt_region region; /* where it was first seen */
-	struct rt_build_id build_id;
+	struct rt_elf_summary summary;
+	bool generated;
 	atomic_bool requested, loaded;
 	struct rt_symbols symbols;
 	char path[];
@@ -66,14 +67,21 @@ static int compare_modules(const void *left, const void *right)
 	return order ? order : strcmp(a->path, b->path);
 }
 
+static void close_files(struct rt_module *module)
+{
+	module->modules->open_files -= (module->fd >= 0) + (module->root >= 0);
+	if (module->fd >= 0)
+		close(module->fd);
+	if (module->root >= 0)
+		close(module->root);
+	module->fd = module->root = -1;
+}
+
 static void free_module(void *pointer)
 {
 	struct rt_module *module = pointer;
 
-	if (module->fd >= 0) {
-		close(module->fd);
-		module->modules->open_files--;
-	}
+	close_files(module);
 	rt_symbols_free(&module->symbols);
 	free(module);
 }
@@ -133,7 +141,7 @@ static void load_file(struct rt_module *module)
 
 	if (fd < 0)
 		return;
-	rt_symbols_add_elf(&module->symbols, fd);
+	rt_symbols_add_elf(&module->symbols, fd, module->root, module->path);
 	if (!rt_module_is_unchanged(module, fd))
 		rt_symbols_free(&module->symbols);
 	close(fd);
@@ -142,7 +150,7 @@ static void load_file(struct rt_module *module)
 static void load(struct rt_module *module)
 {
 	if (module->identity.source == SOURCE_KERNEL) {
-		rt_symbols_add_kernel(&module->symbols);
+		rt_symbols_add_kernel(&module->symbols, "/proc");
 	} else if (module->identity.source == SOURCE_MARKERS) {
 		rt_symbols_add(&module->symbols, RT_FRAME_TRUNCATED, 1, "[truncated]");
 		rt_symbols_add(&module->symbols, RT_FRAME_BROKEN, 1, "[broken]");
@@ -210,29 +218,49 @@ static struct rt_module *look_up(struct rt_modules *modules, struct rt_module *k
 	return module;
 }
 
-static void read_build_id(struct rt_module *module)
+static bool is_memory(const struct rt_region *region)
 {
-	int fd = rt_module_file(module);
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-	const void *bytes;
-	ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+	static const char *const names[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
 
-	if (size > 0 && size <= RT_MAX_BUILD_ID) {
-		module->build_id.size = size;
-		memcpy(module->build_id.bytes, bytes, size);
-	}
-	elf_end(elf);
-	if (fd >= 0)
-		close(fd);
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (!strncmp(region->path, names[i], strlen(names[i])))
+			return true;
+	return !region->inode;
+}
+
+/* -1 if it is ours. Another mount namespace has another mount of the same folder. */
+static int open_foreign_root(pid_t tid)
+{
+	int root = rt_proc_root(tid);
+	struct statx theirs, ours;
+
+	if (root < 0)
+		return -1;
+	if (statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
+	    theirs.stx_mnt_id != ours.stx_mnt_id || theirs.stx_ino != ours.stx_ino)
+		return root;
+	close(root);
+	return -1;
 }
 
 static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh)
 {
-	read_build_id(fresh);
-	if (fresh->fd >= 0 && modules->open_files > MAX_OPEN_FILES) {
-		close(fresh->fd);
-		fresh->fd = -1;
-		modules->open_files--;
+	int fd = rt_module_file(fresh);
+	bool is_elf = fd >= 0 && rt_elf_summarize(fd, &fresh->summary);
+
+	if (fd >= 0)
+		close(fd);
+	if (!is_elf && fresh->identity.source <= SOURCE_FILE) {
+		fresh->generated = is_memory(&fresh->region);
+		fresh->loaded = true;
+	}
+	/* A descriptor would keep a JIT's memory alive. */
+	if (!is_elf || modules->open_files > MAX_OPEN_FILES)
+		close_files(fresh);
+	if (fresh->fd >= 0) {
+		fresh->root = open_foreign_root(fresh->region.tid);
+		modules->open_files += fresh->root >= 0;
 	}
 	return look_up(modules, fresh, true);
 }
@@ -258,7 +286,7 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 	fresh->fd = fd;
 	fresh->region = *region;
 	fresh->region.path = fresh->path;
-	fresh->loaded = identity.source == SOURCE_NONE;
+	fresh->root = -1;
 	modules->open_files += fd >= 0;
 	module = look_up(modules, fresh, false) ?: add(modules, fresh);
 	if (module != fresh)
@@ -268,7 +296,7 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
 {
-	struct identity identity = { .source = SOURCE_NONE };
+	struct identity identity = { .source = SOURCE_NONE, .inode = region->inode };
 	struct rt_region named = *region;
 	struct stat status;
 	int fd = region->inode ? rt_mapped_file_open(region, &status) : -1;
@@ -277,15 +305,17 @@ struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_regio
 		identity = identify(&status);
 	else if (!strcmp(region->path, "[vdso]") && region->start > UINT32_MAX)
 		identity.source = SOURCE_VDSO;
-	else if (!*region->path || !strcmp(region->path, "//anon"))
+	else if (rt_region_is_anonymous(region))
 		named.path = "[anon]";
 	return get(modules, identity, &named, fd);
 }
 
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules)
 {
-	return get(modules, (struct identity){ .source = SOURCE_KERNEL },
-		   &(struct rt_region){ .path = "vmlinux" }, -1);
+	struct identity identity = { .source = SOURCE_KERNEL,
+				     .modified = rt_symbols_kernel_version("/proc") };
+
+	return get(modules, identity, &(struct rt_region){ .path = "vmlinux" }, -1);
 }
 
 struct rt_module *rt_module_of_markers(struct rt_modules *modules)
@@ -330,7 +360,27 @@ const char *rt_module_path(const struct rt_module *module)
 
 const struct rt_build_id *rt_module_build_id(const struct rt_module *module)
 {
-	return &module->build_id;
+	return &module->summary.build_id;
+}
+
+const struct rt_elf_summary *rt_module_summary(const struct rt_module *module)
+{
+	return &module->summary;
+}
+
+uint64_t rt_module_inode(const struct rt_module *module)
+{
+	return module->identity.inode;
+}
+
+bool rt_module_is_generated(const struct rt_module *module)
+{
+	return module->generated;
+}
+
+bool rt_module_is_loadable(const struct rt_module *module)
+{
+	return !module->generated && module->identity.source <= SOURCE_VDSO;
 }
 
 bool rt_module_is_vdso(const struct rt_module *module)

@@ -5,16 +5,9 @@
  */
 #pragma once
 
+#include "user/profiler/elf_file.h"
 #include "user/profiler/proc.h"
 #include "user/profiler/symbols.h"
-
-#define RT_MAX_BUILD_ID 32
-
-/* The bytes past @size are zeros, so the whole can serve as a key. */
-struct rt_build_id {
-	uint8_t size; /* 0 if there is none */
-	uint8_t bytes[RT_MAX_BUILD_ID];
-};
 
 struct rt_modules;
 struct rt_module;
@@ -24,6 +17,7 @@ void rt_modules_close(struct rt_modules *modules);
 
 /* These return a reference, or NULL if memory ran out. A file out of reach has no symbols. */
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region);
+/* Another one whenever the kernel's own modules have changed. */
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
 /* Names the marker frames of bpf/frames.h. */
 struct rt_module *rt_module_of_markers(struct rt_modules *modules);
@@ -32,6 +26,12 @@ void rt_module_release(struct rt_module *module);
 
 const char *rt_module_path(const struct rt_module *module);
 const struct rt_build_id *rt_module_build_id(const struct rt_module *module);
+const struct rt_elf_summary *rt_module_summary(const struct rt_module *module);
+uint64_t rt_module_inode(const struct rt_module *module);
+/* Memory that a JIT may have filled, whose names are the process's and not the module's. */
+bool rt_module_is_generated(const struct rt_module *module);
+/* A program, a library or the vDSO. */
+bool rt_module_is_loadable(const struct rt_module *module);
 bool rt_module_is_vdso(const struct rt_module *module);
 /* A new descriptor of its very file, or of a copy of the vDSO, for pread(); or -errno. */
 int rt_module_file(const struct rt_module *module);

@@ -11,25 +11,35 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "nettrace/table.h"
+#include "bpf/command.h"
 #include "user/profiler/host.h"
 
-#define STAT_END_CODE 27 /* the field's number in proc(5); the stack's start is next */
+/* The numbers of the fields in proc(5). */
+#define STAT_PARENT 4
+#define STAT_START_TIME 22
+#define STAT_END_CODE 27
+#define STAT_START_STACK 28
+
+static ssize_t read_file(const char *path, char *data, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length;
+
+	if (fd < 0)
+		return -errno;
+	length = read(fd, data, size);
+	if (length < 0)
+		length = -errno;
+	close(fd);
+	return length;
+}
 
 int rt_proc_read(const char *path, char *text, size_t size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC), err;
-	ssize_t length;
+	ssize_t length = read_file(path, text, size - 1);
 
-	*text = '\0';
-	if (fd < 0)
-		return -errno;
-	length = read(fd, text, size - 1);
-	err = length < 0 ? -errno : 0;
-	close(fd);
-	if (length >= 0)
-		text[length] = '\0';
-	return err;
+	text[length < 0 ? 0 : length] = '\0';
+	return length < 0 ? (int)length : 0;
 }
 
 uint64_t rt_proc_namespace(const char *kind)
@@ -41,8 +51,9 @@ uint64_t rt_proc_namespace(const char *kind)
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 
-int rt_proc_image(pid_t tid, struct rt_image *image)
+int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 {
+	uint64_t fields[STAT_START_STACK + 1];
 	char path[64], text[1024], *at;
 	int err;
 
@@ -52,15 +63,73 @@ int rt_proc_image(pid_t tid, struct rt_image *image)
 	if (err)
 		return err;
 	at = strrchr(text, ')');
-	for (int field = 2; at && field < STAT_END_CODE; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return -EPROTO;
-	image->end_code = strtoull(at, &at, 10);
-	image->start_stack = strtoull(at, NULL, 10);
-	if (!image->start_stack)
-		image->end_code = 0;
+	for (int field = 3; field <= STAT_START_STACK; field++) {
+		at = at ? strchr(at + 1, ' ') : NULL;
+		if (!at)
+			return -EPROTO;
+		fields[field] = strtoull(at, NULL, 10);
+	}
+	*stat = (struct rt_proc_stat){
+		.parent = (pid_t)fields[STAT_PARENT],
+		.birth = fields[STAT_START_TIME] * (RT_SECOND / sysconf(_SC_CLK_TCK)),
+	};
+	if (fields[STAT_START_STACK])
+		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
 	return 0;
+}
+
+uint64_t rt_proc_status(pid_t pid, const char *key)
+{
+	char path[64], text[4096], label[32], *at, *end;
+	uint64_t last = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	snprintf(label, sizeof(label), "\n%s:", key);
+	rt_proc_read(path, text, sizeof(text));
+	at = strstr(text, label);
+	/* The next line starts with a letter. */
+	for (at = at ? at + strlen(label) : NULL; at; at = end) {
+		uint64_t number = strtoull(at, &end, 10);
+
+		if (end == at)
+			break;
+		last = number;
+	}
+	return last;
+}
+
+int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
+{
+	char path[64];
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
+	length = read_file(path, name, RT_NAME_SIZE);
+	name[length > 0 ? length - 1 : 0] = '\0';
+	return length < 0 ? (int)length : 0;
+}
+
+char *rt_proc_command(pid_t tid)
+{
+	char path[64], arguments[RT_COMMAND_SIZE];
+	ssize_t size;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);
+	size = read_file(path, arguments, sizeof(arguments));
+	/* A program that rewrites its arguments pads them. */
+	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
+		size--;
+	return size > 0 ? rt_proc_quote(arguments, size) : NULL;
+}
+
+int rt_proc_root(pid_t tid)
+{
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/root", tid);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 static void put_quoted(struct nt_buffer *line, const char *word, size_t length)
@@ -91,6 +160,19 @@ char *rt_proc_quote(const char *arguments, size_t size)
 	if (line.failed)
 		nt_buffer_free(&line);
 	return (char *)line.data;
+}
+
+bool rt_region_is_anonymous(const struct rt_region *region)
+{
+	return !*region->path || !strcmp(region->path, "//anon") ||
+	       !strncmp(region->path, "[anon:", 6);
+}
+
+uint64_t rt_region_offset(const struct rt_region *region)
+{
+	if (rt_region_is_anonymous(region))
+		return region->start;
+	return region->inode ? region->offset : 0;
 }
 
 /* "start-end perms offset major:minor inode path". False unless it is executable. */
@@ -131,20 +213,33 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 	return err;
 }
 
+void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
+{
+	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	char word[16];
+
+	if (!list) {
+		if (fd >= 0)
+			close(fd);
+		return;
+	}
+	while (fscanf(list, "%15s", word) == 1) {
+		pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+		/* A cgroup lists as 0 what our namespace cannot see. */
+		if (pid > 0)
+			nt_table_intern(pids, &pid, sizeof(pid));
+	}
+	fclose(list);
+}
+
 static void add_children(struct nt_table *pids, pid_t pid, pid_t tid)
 {
-	char path[64], *word = NULL;
-	size_t size = 0;
-	FILE *children;
+	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, tid);
-	children = fopen(path, "re");
-	if (!children)
-		return;
-	while (getdelim(&word, &size, ' ', children) > 0)
-		nt_table_intern(pids, &(pid_t){ (pid_t)strtol(word, NULL, 10) }, sizeof(pid_t));
-	free(word);
-	fclose(children);
+	rt_proc_pids(pids, AT_FDCWD, path);
 }
 
 static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *visit, void *context)

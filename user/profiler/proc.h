@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "bpf/sample.h"
+#include "nettrace/table.h"
 
 /* An executable mapping, as /proc or a side-band record tells of it. */
 struct rt_region {
@@ -19,12 +20,37 @@ struct rt_region {
 	const char *path;
 };
 
+struct rt_proc_stat {
+	pid_t parent;
+	uint64_t birth;	       /* on CLOCK_BOOTTIME, to the tick */
+	struct rt_image image; /* zeros if we may not see it */
+};
+
+static inline bool rt_images_differ(const struct rt_image *a, const struct rt_image *b)
+{
+	return a->end_code && b->end_code &&
+	       (a->end_code != b->end_code || a->start_stack != b->start_stack);
+}
+
+bool rt_region_is_anonymous(const struct rt_region *region);
+/* In its module. Anonymous memory goes by its address, so that its parts agree. */
+uint64_t rt_region_offset(const struct rt_region *region);
+
 /* Reads a short file as a string. */
 int rt_proc_read(const char *path, char *text, size_t size);
 /* The inode of one of our namespaces, or 0. */
 uint64_t rt_proc_namespace(const char *kind);
-/* Zeros if we may not see it. */
-int rt_proc_image(pid_t tid, struct rt_image *image);
+/* Adds the pids that a file lists as keys of @pids. */
+void rt_proc_pids(struct nt_table *pids, int folder, const char *path);
+
+int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat);
+/* The last number on a line of /proc/PID/status, or 0. */
+uint64_t rt_proc_status(pid_t pid, const char *key);
+int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE]);
+/* As rt_proc_quote() gives it; NULL if it is empty. */
+char *rt_proc_command(pid_t tid);
+/* An O_PATH descriptor of the thread's root folder, or -errno. */
+int rt_proc_root(pid_t tid);
 
 /* Arguments that each end in a NUL, as a shell would take them. From malloc(), or NULL. */
 char *rt_proc_quote(const char *arguments, size_t size);

@@ -1,256 +1,312 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/processes.h"
 
-#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "user/include/ringtrace.h"
 #include "user/profiler/host.h"
+#include "user/profiler/members.h"
 
 /* Holds the kernel's code and its modules', on x86-64 and aarch64. */
 #define KERNEL_START 0xffff800000000000
 #define KERNEL_END 0xfffffffffffff000
-
 #define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
 
-#define MAX_STALE 1024 /* perf does not tell of munmap(), so mappings pile up between scans */
+#define USUAL_EXEC (20 * RT_MILLISECOND) /* from its record to its command line */
+#define SLOWEST_EXEC RT_SECOND
 
-struct scan {
-	struct rt_modules *modules;
-	struct rt_mappings found;
-};
-
-static bool images_differ(const struct rt_image *a, const struct rt_image *b)
-{
-	return a->end_code && b->end_code &&
-	       (a->end_code != b->end_code || a->start_stack != b->start_stack);
-}
-
-static void release(struct rt_process *process)
-{
-	rt_mappings_free(&process->mappings);
-	rt_mappings_free(&process->kernel);
-}
-
-static void restart(struct rt_process *process, uint64_t known_time)
-{
-	release(process);
-	*process = (struct rt_process){ .pid = process->pid, .known_time = known_time };
-}
-
-static struct rt_process *find(struct rt_processes *processes, pid_t pid)
+struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid)
 {
 	int index = nt_table_find(&processes->by_pid, &pid, sizeof(pid));
 
 	return index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
 }
 
-static struct rt_process *find_or_add(struct nt_table *by_pid, pid_t pid)
+struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid)
 {
-	int index = nt_table_intern(by_pid, &pid, sizeof(pid));
-	struct rt_process *process = index < 0 ? NULL : nt_table_value(by_pid, index);
+	int index = nt_table_intern(&processes->by_pid, &pid, sizeof(pid));
+	struct rt_process *process = index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
 
 	if (process)
 		process->pid = pid;
 	return process;
 }
 
-static void add_region(void *context, const struct rt_region *region)
+/* The process's next happening of one of @kinds, a set of bits, no more than @within later. */
+static struct rt_happening *look_ahead(const struct rt_processes *processes,
+				       const struct rt_happening *from, unsigned kinds,
+				       uint64_t within)
 {
-	struct scan *scan = context;
-	struct rt_module *module = rt_module_of(scan->modules, region);
+	struct rt_happening *all = rt_timeline_begin(processes->timeline);
 
-	if (!module)
-		return;
-	rt_mappings_add(&scan->found, region->start, region->end, region->offset, module);
-	rt_module_release(module);
+	for (size_t i = from - all + 1;
+	     i < rt_timeline_count(processes->timeline) && all[i].time <= from->time + within; i++)
+		if (all[i].pid == from->pid && kinds >> all[i].kind & 1)
+			return &all[i];
+	return NULL;
 }
 
-static bool has_piled_up(const struct rt_process *process)
+static struct rt_happening *next_start(const struct rt_processes *processes,
+				       const struct rt_happening *from, uint64_t within)
 {
-	return rt_mappings_count(&process->mappings) > 2 * process->scan_count + MAX_STALE;
+	return look_ahead(processes, from, 1 << RT_FORKED | 1 << RT_EXECUTED | 1 << RT_COMMAND,
+			  within);
 }
 
-static void warn_of_denial(struct rt_processes *processes, pid_t pid)
+static void update(struct rt_processes *processes, struct rt_process *process,
+		   const struct rt_turn *turn, const struct rt_snapshot *snapshot, bool own_time)
 {
-	if (!processes->warned)
+	if (snapshot->denied && !processes->warned) {
 		processes->config->log(
 			RINGTRACE_WARNING,
 			"cannot read the mappings of process %d, so its functions have no names; run as its user or with CAP_SYS_PTRACE",
-			pid);
-	processes->warned = true;
+			process->pid);
+		processes->warned = true;
+	}
+	rt_process_update(process, turn, snapshot, own_time);
 }
 
-/* /proc shows the present, which is of use only if the process still runs the same program. */
-static void scan(struct rt_processes *processes, struct rt_process *process, pid_t tid)
+/* /proc shows the present, which is of use only if the process still runs @image. */
+static struct rt_snapshot *look_back(struct rt_processes *processes, struct rt_process *process,
+				     const struct rt_image *image)
 {
-	struct scan scan = { .modules = processes->modules };
-	struct rt_image image = { 0 };
-	int err;
+	struct rt_snapshot *snapshot =
+		rt_snapshot_take(processes->modules, process, !process->announced);
+
+	if (!snapshot || !rt_images_differ(&snapshot->stat.image, image))
+		return snapshot;
+	rt_snapshot_free(snapshot);
+	return NULL;
+}
+
+static void scan(struct rt_processes *processes, struct rt_process *process,
+		 const struct rt_turn *turn)
+{
+	struct rt_snapshot *snapshot = look_back(processes, process, &process->image);
 
 	process->scan_time = rt_host_time(CLOCK_MONOTONIC);
-	err = rt_proc_regions(tid, add_region, &scan);
-	if (err == -EACCES)
-		warn_of_denial(processes, process->pid);
-	if (!err && !rt_proc_image(tid, &image) && !images_differ(&image, &process->image)) {
-		process->scan_count = rt_mappings_count(&scan.found);
-		if (has_piled_up(process))
-			rt_mappings_free(&process->mappings);
-		rt_mappings_add_all(&process->mappings, &scan.found);
-		process->known_time = process->scan_time;
-		if (image.end_code)
-			process->image = image;
+	if (snapshot)
+		update(processes, process, turn, snapshot, false);
+	rt_snapshot_free(snapshot);
+}
+
+static char *copy_command(const struct rt_snapshot *snapshot)
+{
+	return snapshot && snapshot->command ? strdup(snapshot->command) : NULL;
+}
+
+static void take_snapshot(struct rt_processes *processes, struct rt_process *process,
+			  const struct rt_turn *turn, const struct rt_snapshot *snapshot)
+{
+	if (process->birth && process->birth != snapshot->stat.birth)
+		rt_process_fork(process, turn, NULL, 0);
+	if (!process->announced && rt_images_differ(&process->image, &snapshot->stat.image))
+		rt_process_clear(process);
+	if (rt_images_differ(&process->image, &snapshot->stat.image)) {
+		rt_process_exec(process, turn, snapshot->name, copy_command(snapshot));
+		process->scan_time = snapshot->time;
 	}
-	rt_mappings_free(&scan.found);
-}
-
-/* The first thread may have exited, and then shows no mappings. */
-static void add_existing(void *context, pid_t pid, pid_t tid)
-{
-	struct rt_processes *processes = context;
-	struct rt_process *process = find_or_add(&processes->by_pid, pid);
-
-	if (process && !process->known_time)
-		scan(processes, process, tid);
-}
-
-int rt_processes_start(struct rt_processes *processes)
-{
-	const struct rt_profiler_config *config = processes->config;
-
-	processes->by_pid.value_size = sizeof(struct rt_process);
-	processes->kernel = rt_module_of_kernel(processes->modules);
-	processes->markers = rt_module_of_markers(processes->modules);
-	if (!processes->kernel || !processes->markers)
-		return -ENOMEM;
-	if (config->scope != RT_SCOPE_SELF && config->scope != RT_SCOPE_PROCESS)
-		return 0;
-	return rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_existing,
-			       processes);
-}
-
-static void inherit(struct rt_process *child, const struct rt_process *parent)
-{
-	restart(child, parent ? parent->known_time : 0);
-	if (!parent)
+	if (process->exited)
 		return;
-	child->image = parent->image;
-	child->scan_count = parent->scan_count;
-	rt_mappings_add_all(&child->mappings, &parent->mappings);
+	update(processes, process, turn, snapshot, true);
+	rt_process_announce(process, turn, true);
 }
 
-void rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change)
+/* clone3() can put a child outside its parent's cgroup, and then nothing more is heard of it. */
+static bool is_born_in_scope(struct rt_processes *processes, const struct rt_happening *fork)
 {
+	struct nt_table members = { 0 };
+	bool member;
+
+	if (processes->config->scope != RT_SCOPE_CGROUP)
+		return processes->config->scope != RT_SCOPE_SELF;
+	if (look_ahead(processes, fork, ~0U, SLOWEST_EXEC))
+		return true;
+	rt_members_list(&members, processes->config, processes->cgroup);
+	member = nt_table_find(&members, &fork->pid, sizeof(fork->pid)) >= 0;
+	nt_table_free(&members);
+	return member;
+}
+
+static void take_fork(struct rt_processes *processes, const struct rt_turn *turn,
+		      const struct rt_happening *fork)
+{
+	struct rt_process *child, *parent;
+
+	child = is_born_in_scope(processes, fork) ? rt_processes_get(processes, fork->pid) : NULL;
+	if (!child)
+		return;
+	parent = rt_processes_find(processes, fork->creator.pid);
+	rt_process_fork(child, turn, parent, fork->creator.tid);
+	if ((!parent || !*parent->name) && !next_start(processes, fork, SLOWEST_EXEC))
+		scan(processes, child, turn);
+	child->parent = fork->creator.pid;
+	rt_process_announce(child, turn, false);
+}
+
+/* Where BPF has not sent the command line, /proc may still have it. */
+static bool take_exec(struct rt_processes *processes, struct rt_process *process,
+		      const struct rt_turn *turn, const struct rt_happening *exec)
+{
+	struct rt_happening *next = next_start(processes, exec, SLOWEST_EXEC);
+	bool sent = next && next->kind == RT_COMMAND;
+	char *command = sent ? next->command : next ? NULL : rt_proc_command(process->pid);
+	struct rt_proc_stat stat;
+
+	if (!next && !command && rt_host_time(CLOCK_MONOTONIC) < exec->time + USUAL_EXEC)
+		return false;
+	if (sent)
+		next->command = NULL;
+	if (!process->announced && !rt_proc_stat(process->pid, &stat))
+		process->parent = stat.parent;
+	else if (!process->announced && process->pid == processes->config->pid)
+		process->parent = getpid();
+	rt_process_exec(process, turn, exec->name, command);
+	process->known_time = exec->time;
+	process->awaits_command = !sent;
+	return true;
+}
+
+/* An exec that no record told of. Takes @command over. */
+static void infer_exec(struct rt_processes *processes, struct rt_process *process,
+		       const struct rt_turn *turn, const struct rt_image *image, const char *name,
+		       char *command)
+{
+	struct rt_snapshot *snapshot = look_back(processes, process, image);
+	struct rt_turn first = *turn;
+
+	first.moment.tid = process->pid;
+	if (snapshot && !process->announced)
+		process->parent = snapshot->stat.parent;
+	rt_process_exec(process, &first, *name || !snapshot ? name : snapshot->name,
+			command ?: copy_command(snapshot));
+	process->image = *image;
+	rt_snapshot_free(snapshot);
+}
+
+static void take_command(struct rt_processes *processes, struct rt_process *process,
+			 const struct rt_turn *turn, const char *command)
+{
+	char *program = NULL;
+
+	if (command && !process->awaits_command)
+		program = strndup(command, strcspn(command, " "));
+	if (program)
+		infer_exec(processes, process, turn, &(struct rt_image){ 0 }, basename(program),
+			   strdup(command));
+	process->awaits_command = false;
+	free(program);
+}
+
+/* perf lets go of a process that gains privilege in an exec, and calls that an exit. */
+static bool is_exec(const struct rt_processes *processes, const struct rt_process *process,
+		    const struct rt_happening *exit)
+{
+	const struct rt_happening *next = NULL;
+
+	if (exit->tid == exit->pid && rt_threads_count(&process->threads) == 1)
+		next = next_start(processes, exit, USUAL_EXEC);
+	return next && next->kind != RT_FORKED;
+}
+
+static void change_process(struct rt_processes *processes, struct rt_process *process,
+			   const struct rt_turn *turn, const struct rt_happening *change)
+{
+	switch (change->kind) {
+	case RT_SEEN:
+		take_snapshot(processes, process, turn, change->snapshot);
+		break;
+	case RT_COMMAND:
+		take_command(processes, process, turn, change->command);
+		break;
+	case RT_MAPPED:
+		rt_process_map(process, turn, change->mapped.start, change->mapped.end,
+			       change->mapped.offset, change->mapped.module);
+		break;
+	case RT_THREAD_STARTED:
+		rt_process_add_thread(process, turn, change->creator.tid);
+		break;
+	case RT_THREAD_RENAMED:
+		rt_process_name_thread(process, turn, change->name);
+		break;
+	case RT_THREAD_EXITED:
+		if (!is_exec(processes, process, change))
+			rt_process_end_thread(process, turn);
+		break;
+	default:
+		rt_process_exit(process, turn);
+	}
+}
+
+bool rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change)
+{
+	struct rt_turn turn = { processes->rows,
+				{ change->time, change->pid, change->tid ?: change->pid,
+				  change->cpu } };
 	struct rt_process *process;
 
-	if (change->kind == RT_COMMAND)
-		return;
 	if (change->kind == RT_CHANGES_LOST) {
 		processes->lost_until = change->lost_until;
-		return;
+		return true;
 	}
-	process = find_or_add(&processes->by_pid, change->pid);
-	if (!process)
-		return;
 	if (change->kind == RT_FORKED) {
-		inherit(process, find(processes, change->parent));
-	} else if (change->kind == RT_EXECUTED) {
-		restart(process, change->time);
-	} else {
-		rt_mappings_add(&process->mappings, change->mapped.start, change->mapped.end,
-				change->mapped.offset, change->mapped.module);
-		if (has_piled_up(process) && change->time > process->scan_time)
-			scan(processes, process, process->pid);
+		take_fork(processes, &turn, change);
+		return true;
 	}
-}
-
-static bool has_user_part(const struct rt_sample *sample)
-{
-	return sample->user_depth || sample->copy_size;
-}
-
-/* With no user frames, the registers follow the kernel's, and they begin with the pc. */
-static uint64_t user_leaf(const struct rt_sample *sample)
-{
-	return sample->frames[sample->kernel_depth];
+	process = rt_processes_get(processes, change->pid);
+	if (process && change->kind == RT_EXECUTED)
+		return take_exec(processes, process, &turn, change);
+	if (process)
+		change_process(processes, process, &turn, change);
+	return true;
 }
 
 static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
 		       const struct rt_happening *sampled)
 {
-	const struct rt_sample *sample = sampled->sample;
-
 	if (process->scan_time < processes->lost_until &&
 	    process->known_time < processes->lost_until)
 		return true;
 	if (sampled->time < process->scan_time)
 		return false;
 	/* Any other frame may be junk, but the leaf was being executed. */
-	return !process->known_time ||
-	       ((processes->partial || processes->config->passive) &&
-		sampled->time > process->scan_time + RT_SECOND) ||
-	       !rt_mappings_find(&process->mappings, user_leaf(sample));
-}
-
-void rt_processes_expect(struct rt_processes *processes, const struct rt_happening *sampled)
-{
-	if (processes->config->passive)
-		rt_processes_sampled(processes, sampled);
+	return !process->announced || rt_process_lacks_leaf(process, sampled->sample) ||
+	       ((!process->known_time || processes->partial) &&
+		sampled->time > process->scan_time + RT_SECOND);
 }
 
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_happening *sampled)
 {
-	struct rt_process *process = find_or_add(&processes->by_pid, sampled->pid);
+	struct rt_process *process = rt_processes_get(processes, sampled->pid);
 	const struct rt_sample *sample = sampled->sample;
+	struct rt_turn turn = { processes->rows,
+				{ sampled->time, sample->pid, sample->tid, sample->cpu } };
 
 	if (!process)
 		return NULL;
-	if (images_differ(&process->image, &sample->image))
-		restart(process, 0);
+	if (rt_images_differ(&process->image, &sample->image))
+		infer_exec(processes, process, &turn, &sample->image, sample->process_name, NULL);
 	if (sample->image.end_code && !process->image.end_code) {
 		/* With an exec among the lost records, these would be another program's. */
 		if (process->known_time < processes->lost_until)
 			rt_mappings_free(&process->mappings);
 		process->image = sample->image;
 	}
-	if (has_user_part(sample) && needs_scan(processes, process, sampled))
-		scan(processes, process, (pid_t)sample->tid);
 	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, MARKERS_END, RT_FRAME_TRUNCATED,
 			processes->markers);
+	if (needs_scan(processes, process, sampled))
+		scan(processes, process, &turn);
+	if (!*process->name && *sample->process_name) {
+		turn.moment.tid = process->pid;
+		rt_process_name_thread(process, &turn, sample->process_name);
+	}
+	rt_process_announce(process, &turn, true);
+	process->sampled = true;
 	if (sample->kernel_depth)
 		rt_mappings_add(&process->kernel, KERNEL_START, KERNEL_END, KERNEL_START,
 				processes->kernel);
 	return process;
-}
-
-void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
-{
-	struct nt_table kept = { .value_size = sizeof(struct rt_process) };
-
-	for (uint32_t i = 0; i < processes->by_pid.count; i++) {
-		struct rt_process *process = nt_table_value(&processes->by_pid, i), *place = NULL;
-
-		if (!process->gone_time && getpgid(process->pid) < 0 && errno == ESRCH)
-			process->gone_time = rt_host_time(CLOCK_MONOTONIC);
-		if (!process->gone_time || process->gone_time > reached)
-			place = find_or_add(&kept, process->pid);
-		if (place)
-			*place = *process;
-		else
-			release(process);
-	}
-	nt_table_free(&processes->by_pid);
-	processes->by_pid = kept;
-}
-
-void rt_processes_free(struct rt_processes *processes)
-{
-	for (uint32_t i = 0; i < processes->by_pid.count; i++)
-		release(nt_table_value(&processes->by_pid, i));
-	nt_table_free(&processes->by_pid);
-	if (processes->kernel)
-		rt_module_release(processes->kernel);
-	if (processes->markers)
-		rt_module_release(processes->markers);
 }

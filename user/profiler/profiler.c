@@ -18,6 +18,7 @@
 #include "user/include/ringtrace.h"
 #include "user/profiler/bursts.h"
 #include "user/profiler/host.h"
+#include "user/profiler/naming.h"
 #include "user/profiler/refusal.h"
 #include "user/profiler/sampler.h"
 #include "user/profiler/sideband.h"
@@ -89,6 +90,8 @@ static int start(struct rt_profiler *profiler, char *why)
 		return rt_sampler_refuse(err, config, why);
 	profiler->processes.modules = profiler->modules;
 	profiler->processes.config = config;
+	profiler->processes.timeline = &profiler->timeline;
+	profiler->processes.rows = &profiler->rows;
 	err = rt_processes_start(&profiler->processes);
 	if (err)
 		return rt_refuse_step(err, "read the process's mappings", why);
@@ -183,6 +186,7 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_happening
 		return true;
 	}
 	finished = rt_stack_build(&stack, process, sample, profiler->tables);
+	finished &= rt_naming_catch_up(process, &stack, sampled->time);
 	if ((!rt_stack_request_names(&stack) || !finished) && may_wait(profiler, sampled))
 		return false;
 	if (sample->kernel_depth)
@@ -211,9 +215,9 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 
 	for (next = 0; next < rt_timeline_count(timeline) && all[next].time <= until; next++) {
 		rt_bursts_end(&profiler->bursts, &profiler->rows, all[next].time, timeline, next);
-		if (all[next].kind != RT_SAMPLED) {
-			rt_processes_apply(&profiler->processes, &all[next]);
-		} else if (!write_sample(profiler, &all[next])) {
+		if (all[next].kind == RT_SAMPLED
+			    ? !write_sample(profiler, &all[next])
+			    : !rt_processes_apply(&profiler->processes, &all[next])) {
 			until = all[next].time - 1;
 			break;
 		}
@@ -274,6 +278,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	if (last) {
 		if (profiler->sampler)
 			profiler->sampler->ops->stop(profiler->sampler);
+		rt_processes_sweep(&profiler->processes, profiler->reached);
 		collect(profiler, true);
 		while (replay(profiler, UINT64_MAX) != UINT64_MAX)
 			usleep(1000);
@@ -291,6 +296,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 
 static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
 {
+	rt_processes_expect(&profiler->processes, sample);
 	if (!rt_sampler_deliver(&profiler->timeline, sample, size, 0))
 		profiler->refused += sample->kind != RT_SAMPLE_NAMES;
 }

@@ -1,18 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes samples, and before them whatever names they need, in the form that stock tools read. */
+/* Writes rows, and samples in the form that stock tools read. */
 #pragma once
 
+#include "user/profiler/row_kinds.h"
 #include "user/profiler/stack.h"
 
-enum rt_row_kind {
-	RT_ROW_PROCESS,
-	RT_ROW_MAPPING,
-	RT_ROW_SYMBOL,
-	RT_ROW_CPU,
-	RT_ROW_CSWITCH,
-	RT_ROW_THREAD_SAMPLE,
-	RT_ROW_KINDS,
-};
+#define RT_NAMED_ADDRESSES 4096
 
 /* Set the first two and leave the rest zero. */
 struct rt_rows {
@@ -20,14 +13,19 @@ struct rt_rows {
 	uint64_t period;
 	int schemas[RT_ROW_KINDS];
 	uint64_t mapping_ids, symbol_ids;
-	struct nt_buffer payload;
+	struct nt_table metadata; /* a module's summary; the index is the id, less one */
+	struct {
+		uint64_t mapping, address;
+	} named[RT_NAMED_ADDRESSES]; /* some that need no further row */
+	struct nt_table latest; /* by CPU, its last sample; kept once threads are seen to block */
+	struct nt_buffer payload, spare;
 };
 
-/* Who ran where, and when. */
-struct rt_moment {
-	uint64_t time;
-	uint32_t pid, tid, cpu;
-};
+/* Writes the payload that was put, and clears it. @stack may be NULL. */
+void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
+		   const struct rt_stack *stack);
+/* Puts text as Universal.System has it. */
+void rt_rows_put_text(struct rt_rows *rows, const char *text);
 
 /* Writes what the kind of @sample asks for. */
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,

@@ -2,6 +2,7 @@
 #include "user/profiler/sideband.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -9,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -19,8 +21,9 @@
 
 struct rt_sideband {
 	struct rt_modules *modules;
+	enum rt_scope scope;
 	pid_t pid;
-	bool descendants;
+	int cgroup;
 	int64_t time_offset;
 	struct nt_buffer events; /* descriptors */
 	size_t max_events;
@@ -37,10 +40,21 @@ struct rt_sideband {
 	uint64_t lost_time; /* 0, or since when records may be missing */
 };
 
-/* The layouts of perf_event_open(2). Each record ends with its time. */
+/* The layouts of perf_event_open(2). */
+struct record_end {
+	uint64_t time;
+	uint32_t cpu, reserved;
+};
+
 struct task_record {
 	struct perf_event_header header;
-	pid_t pid, parent; /* of PERF_RECORD_COMM, only @pid */
+	pid_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+	struct perf_event_header header;
+	pid_t pid, tid;
+	char name[];
 };
 
 struct mmap2_record {
@@ -75,7 +89,7 @@ static bool decode_mapping(struct rt_sideband *sideband, const struct mmap2_reco
 	struct rt_region region = {
 		.start = record->start,
 		.end = record->start + record->size,
-		.offset = record->inode ? record->offset : 0,
+		.offset = record->offset,
 		.device = makedev(record->major, record->minor),
 		.inode = record->inode,
 		.generation = record->generation,
@@ -85,32 +99,56 @@ static bool decode_mapping(struct rt_sideband *sideband, const struct mmap2_reco
 	};
 
 	happening->kind = RT_MAPPED;
+	happening->tid = record->tid;
 	happening->mapped.start = region.start;
 	happening->mapped.end = region.end;
-	happening->mapped.offset = region.offset;
+	happening->mapped.offset = rt_region_offset(&region);
 	happening->mapped.module = rt_module_of(sideband->modules, &region);
 	return happening->mapped.module;
 }
 
+static void decode_task(const struct task_record *record, struct rt_happening *happening)
+{
+	happening->kind = record->header.type == PERF_RECORD_EXIT ? RT_THREAD_EXITED
+			  : record->tid == record->pid		  ? RT_FORKED
+								  : RT_THREAD_STARTED;
+	happening->tid = record->tid;
+	happening->creator.pid = record->parent_pid;
+	happening->creator.tid = record->parent_tid;
+}
+
+static void decode_name(const struct comm_record *record, struct rt_happening *happening)
+{
+	happening->kind =
+		record->header.misc & PERF_RECORD_MISC_COMM_EXEC ? RT_EXECUTED : RT_THREAD_RENAMED;
+	happening->tid = record->tid;
+	memcpy(happening->name, record->name, strnlen(record->name, RT_NAME_SIZE - 1));
+}
+
 static void take_record(void *context, const struct perf_event_header *header)
 {
+	const struct record_end *end =
+		(const void *)((const char *)header + header->size - sizeof(*end));
 	const struct task_record *task = (const void *)header;
 	struct rt_sideband *sideband = context;
-	struct rt_happening happening = { .pid = task->pid };
+	struct rt_happening happening;
 	bool kept = true;
 
-	memcpy(&happening.time, (const char *)header + header->size - 8, 8);
-	happening.time += sideband->time_offset;
-	if (header->type == PERF_RECORD_MMAP2) {
-		kept = decode_mapping(sideband, (const void *)header, &happening);
-	} else if (header->type == PERF_RECORD_FORK && task->pid != task->parent) {
-		happening.kind = RT_FORKED;
-		happening.parent = task->parent;
-	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		happening.kind = RT_EXECUTED;
-	} else {
+	/* It is outside our PID namespace. */
+	if (task->pid <= 0)
 		return;
-	}
+	memset(&happening, 0, sizeof(happening));
+	happening.time = end->time + sideband->time_offset;
+	happening.pid = task->pid;
+	happening.cpu = end->cpu;
+	if (header->type == PERF_RECORD_MMAP2)
+		kept = decode_mapping(sideband, (const void *)header, &happening);
+	else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
+		decode_task(task, &happening);
+	else if (header->type == PERF_RECORD_COMM)
+		decode_name((const void *)header, &happening);
+	else
+		return;
 	if (!kept || !rt_timeline_add(&sideband->heard, &happening))
 		note_loss(sideband);
 }
@@ -156,27 +194,46 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	return true;
 }
 
-static int watch_on(struct rt_sideband *sideband, pid_t tid, const struct rt_perf_ring *ring)
+static bool follows_threads(const struct rt_sideband *sideband)
+{
+	return sideband->scope != RT_SCOPE_CGROUP && sideband->scope != RT_SCOPE_ALL;
+}
+
+/* @tid is -1 for whatever runs on the CPU, in the cgroup if there is one. */
+static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 {
 	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
 		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
-		.inherit = 1,
-		.inherit_thread = !sideband->descendants,
+		.inherit = follows_threads(sideband),
+		.inherit_thread = sideband->scope == RT_SCOPE_SELF,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
 	};
+	bool cgroup = sideband->scope == RT_SCOPE_CGROUP;
+	int fd = (int)syscall(SYS_perf_event_open, &attr, cgroup ? sideband->cgroup : tid, cpu, -1,
+			      PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int watch_on(struct rt_sideband *sideband, pid_t tid, const struct rt_perf_ring *ring)
+{
 	int *place, fd;
 
 	if (sideband->events.size / sizeof(fd) >= sideband->max_events)
 		return -EMFILE;
-	fd = rt_host_perf_event(attr, tid, ring->cpu);
+	fd = open_event(sideband, tid, ring->cpu);
 	if (fd < 0)
 		return fd;
 	place = nt_buffer_extend(&sideband->events, sizeof(fd));
@@ -196,7 +253,10 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 	(void)pid;
 	for (size_t i = sideband->watched_rings; !err && i < ring_count(sideband); i++)
 		err = watch_on(sideband, tid, ring_at(sideband, i));
-	/* A thread that is gone may have left others that we did not list. */
+	/*
+	 * A thread that is gone may have left others that we did not list. A cgroup cannot be
+	 * watched where the perf_event controller belongs to cgroup v1.
+	 */
 	if (err)
 		sideband->partial = true;
 }
@@ -239,7 +299,11 @@ int rt_sideband_refresh(struct rt_sideband *sideband)
 		err = 0;
 	if (!err && sideband->watched_rings < ring_count(sideband)) {
 		sideband->partial |= sideband->watched_rings > 0;
-		err = rt_proc_threads(sideband->pid, sideband->descendants, watch_thread, sideband);
+		if (follows_threads(sideband))
+			err = rt_proc_threads(sideband->pid, sideband->scope != RT_SCOPE_SELF,
+					      watch_thread, sideband);
+		else
+			watch_thread(sideband, -1, -1);
 		sideband->watched_rings = ring_count(sideband);
 	}
 	sideband->partial |= err < 0;
@@ -264,7 +328,8 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 	*sideband = (struct rt_sideband){
 		.modules = modules,
 		.pid = config->pid,
-		.descendants = config->scope != RT_SCOPE_SELF,
+		.scope = config->scope,
+		.cgroup = -1,
 		.time_offset = rt_host_time_offset(),
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -274,6 +339,10 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 	sideband->stop = eventfd(0, EFD_CLOEXEC);
 	err = sideband->epoll < 0 || sideband->stop < 0 ? -errno
 							: wake_for(sideband, sideband->stop);
+	if (!err && config->scope == RT_SCOPE_CGROUP) {
+		sideband->cgroup = open(config->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		err = sideband->cgroup < 0 ? -errno : 0;
+	}
 	if (!err)
 		err = rt_sideband_refresh(sideband);
 	if (!err)
@@ -295,6 +364,8 @@ void rt_sideband_close(struct rt_sideband *sideband)
 		close(((int *)sideband->events.data)[i]);
 	for (size_t i = 0; i < ring_count(sideband); i++)
 		rt_perf_ring_close(ring_at(sideband, i));
+	if (sideband->cgroup >= 0)
+		close(sideband->cgroup);
 	close(sideband->epoll);
 	close(sideband->stop);
 	nt_buffer_free(&sideband->events);

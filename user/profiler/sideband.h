@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Hears of forks, execs and new mappings from perf's side-band records, on a thread that opens
- * each mapped file at once. The events belong to the threads in scope, which hand them down, so
- * nothing is heard of any other process. No sample depends on them, only its names.
+ * Hears of forks, execs, exits, names and new mappings from perf's side-band records, on a thread
+ * that opens each mapped file at once. The events belong to the cgroup, or to the threads in scope,
+ * which hand them down, so nothing is heard of any other process. No sample depends on them, only
+ * its names.
  */
 #pragma once
 

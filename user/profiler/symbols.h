@@ -29,7 +29,15 @@ static inline const char *rt_symbol_name(const struct rt_symbols *symbols,
 	return (const char *)symbols->names.data + symbol->name;
 }
 
-/* A source that is damaged or unreadable adds what it can. */
-void rt_symbols_add_elf(struct rt_symbols *symbols, int fd);
-/* The kernel's offsets are its addresses. */
-void rt_symbols_add_kernel(struct rt_symbols *symbols);
+/* Returns @name, or its demangled form, without parameters, in @spare. */
+const char *rt_symbol_demangle(const char *name, struct nt_buffer *spare);
+
+/*
+ * A source that is damaged or unreadable adds what it can. The debug file of the module at @path
+ * is looked for under @root, unless that is -1, and then under ours.
+ */
+void rt_symbols_add_elf(struct rt_symbols *symbols, int fd, int root, const char *path);
+/* The kernel's offsets are its addresses. @proc is the folder with kallsyms and modules. */
+void rt_symbols_add_kernel(struct rt_symbols *symbols, const char *proc);
+/* Differs when one of the kernel's modules has been loaded or unloaded. */
+uint64_t rt_symbols_kernel_version(const char *proc);

@@ -14,6 +14,8 @@ static void release(const struct rt_happening *happening)
 		free(happening->sample);
 	else if (happening->kind == RT_COMMAND)
 		free(happening->command);
+	else if (happening->kind == RT_SEEN)
+		rt_snapshot_free(happening->snapshot);
 	else if (happening->kind == RT_MAPPED)
 		rt_module_release(happening->mapped.module);
 }

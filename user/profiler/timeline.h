@@ -2,14 +2,20 @@
 /* Samples and changes to processes, from every source, waiting to be taken in time order. */
 #pragma once
 
-#include "user/profiler/modules.h"
+#include "user/profiler/snapshot.h"
 
+/* In the order that they take at equal times. */
 enum rt_happening_kind {
-	RT_SAMPLED,
 	RT_FORKED,
+	RT_THREAD_STARTED,
 	RT_EXECUTED,
 	RT_MAPPED,
 	RT_COMMAND, /* the command line of the exec before it */
+	RT_THREAD_RENAMED,
+	RT_SEEN, /* in /proc */
+	RT_SAMPLED,
+	RT_THREAD_EXITED,
+	RT_GONE,
 	RT_CHANGES_LOST,
 };
 
@@ -17,10 +23,16 @@ struct rt_happening {
 	uint64_t time; /* on our CLOCK_MONOTONIC */
 	enum rt_happening_kind kind;
 	pid_t pid;
+	pid_t tid; /* with @cpu, of a side-band record */
+	uint32_t cpu;
 	union {
 		struct rt_sample *sample; /* from malloc() */
 		char *command;		  /* likewise */
-		pid_t parent;
+		struct rt_snapshot *snapshot;
+		char name[RT_NAME_SIZE];
+		struct {
+			pid_t pid, tid;
+		} creator;
 		uint64_t lost_until;
 		struct {
 			uint64_t start, end, offset;

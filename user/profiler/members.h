@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Lists the processes that are in a scope now, without a look at any other. */
+#pragma once
+
+#include "nettrace/table.h"
+#include "user/session/profiler.h"
+
+/* Adds each pid as a key of @pids. @cgroup is a descriptor of the folder, for that scope. */
+int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup);
+
+static inline pid_t rt_members_at(const struct nt_table *pids, uint32_t index)
+{
+	return *(const pid_t *)nt_table_key(pids, index, NULL);
+}
