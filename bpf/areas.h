@@ -49,6 +49,29 @@ static __always_inline struct mm_struct *current_mm(void)
 	return bpf_get_current_task_btf()->mm;
 }
 
+/* While this stays the same, so do the current process's areas. */
+struct areas_version {
+	__u64 start_time, exec_count, mm, change_count;
+};
+
+/* False if this kernel cannot tell. */
+static __always_inline bool read_version(struct areas_version *version)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct___seqcount *newer = (void *)task->mm;
+	struct mm_struct___int *older = (void *)newer;
+
+	*version = (struct areas_version){ task->group_leader->start_time, task->self_exec_id,
+					   (__u64)newer, 0 };
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
+		version->change_count = newer->mm_lock_seq.sequence;
+	else if (bpf_core_field_exists(older->mm_lock_seq))
+		version->change_count = older->mm_lock_seq;
+	else
+		return false;
+	return true;
+}
+
 struct area {
 	struct vm_area_struct *vma;
 	__u64 start, end, flags;

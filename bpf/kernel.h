@@ -88,8 +88,20 @@ struct mm_struct {
 	unsigned long start_stack;
 };
 
+/* Since Linux 6.4 this counts the changes to the areas: as an int, and later as a seqcount_t. */
+struct mm_struct___int {
+	int mm_lock_seq;
+};
+
+struct mm_struct___seqcount {
+	struct seqcount {
+		unsigned int sequence;
+	} mm_lock_seq;
+};
+
 struct task_struct {
-	int pid, tgid;
+	int pid;
+	__u64 start_time, self_exec_id;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

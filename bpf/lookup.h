@@ -9,6 +9,7 @@
 #include "bpf/tables.h"
 
 #define CACHE_BITS 11
+#define HASH_FACTOR 0x9e3779b97f4a7c15
 #define MAX_BISECTIONS 32
 
 const volatile __u32 page_shift;
@@ -53,9 +54,8 @@ struct {
 
 /* A bisection touches a dozen cold cache lines, and most frames were in the last sample too. */
 struct cache {
-	struct {
-		__u64 place; /* a table's id and an offset */
-		__u32 rule;
+	struct line {
+		__u32 id, offset, rule;
 	} lines[1 << CACHE_BITS];
 };
 
@@ -127,30 +127,38 @@ struct search {
 	__u32 state[3];
 };
 
+/* Fills @line, unless the table is not there. */
+__noinline int search_table(const struct code *code, __u32 offset, struct search *search,
+			    struct line *line)
+{
+	struct bisection bisection = { .offset = offset };
+	__u32 id;
+
+	if (!RT_KERNEL_UNWIND || !code || !search || !line)
+		return false;
+	id = code->table.id;
+	bisection.rows = bpf_map_lookup_elem(&tables, &id);
+	if (!bisection.rows)
+		return false;
+	*search = (struct search){ { 0, code->table.count, RT_RULE_NONE } };
+	bisection.state = search->state;
+	bpf_loop(MAX_BISECTIONS, bisect, &bisection, 0);
+	*line = (struct line){ id, offset, search->state[2] };
+	return true;
+}
+
 /* The rule, or -ENOENT if the table is not there. */
 static __always_inline __s64 find_rule(const struct code *code, __u64 address,
-				       struct search *search)
+				       struct search *search, struct cache *cache)
 {
-	__u64 offset = address - code->bias, place = (__u64)code->table.id << 32 | offset;
-	__u64 line = place * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
-	struct bisection bisection = { .state = search->state, .offset = offset };
-	__u32 zero = 0, id = code->table.id;
-	struct cache *cache;
+	__u64 offset = address - code->bias, id = code->table.id;
+	struct line *line = &cache->lines[(id << 32 | offset) * HASH_FACTOR >> (64 - CACHE_BITS)];
 
 	if (!RT_KERNEL_UNWIND || !code->table.count || offset >> 32)
 		return RT_RULE_NONE;
-	cache = bpf_map_lookup_elem(&caches, &zero);
-	if (!cache)
+	if ((line->id != id || line->offset != offset) && !search_table(code, offset, search, line))
 		return -ENOENT;
-	if (cache->lines[line].place == place)
-		return cache->lines[line].rule;
-	bisection.rows = bpf_map_lookup_elem(&tables, &id);
-	if (!bisection.rows)
-		return -ENOENT;
-	*search = (struct search){ { 0, code->table.count, RT_RULE_NONE } };
-	bpf_loop(MAX_BISECTIONS, bisect, &bisection, 0);
-	cache->lines[line].place = place;
-	return cache->lines[line].rule = search->state[2];
+	return line->rule;
 }
 
 /* Is not attached: user space runs it, with a struct rt_table_binding. */

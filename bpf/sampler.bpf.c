@@ -5,7 +5,8 @@
 #include "bpf/send.h"
 
 #define PART_SIZE (RT_PART_FRAMES * sizeof(__u64))
-#define TRACING_FRAMES 2 /* this program and bpf_trace_run() */
+#define TRACING_FRAMES 2		/* this program and bpf_trace_run() */
+#define PC_INDEX (RT_AARCH64 ? 32 : 16) /* in the registers that start a perf event's context */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -37,6 +38,12 @@ struct {
 	__type(value, struct walk);
 } walks SEC(".maps");
 
+static __always_inline void copy_name(void *to, const void *from)
+{
+	((__u64 *)to)[0] = ((const __u64 *)from)[0];
+	((__u64 *)to)[1] = ((const __u64 *)from)[1];
+}
+
 static __always_inline void describe(struct rt_sample *sample, struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
@@ -45,31 +52,32 @@ static __always_inline void describe(struct rt_sample *sample, struct task_struc
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->image.end_code = mm->end_code;
 	sample->image.start_stack = sample->image.end_code ? mm->start_stack : 0;
-	sample->copy_size = sample->user_depth = 0;
-	BPF_CORE_READ_INTO(&sample->process_name, task, group_leader, comm);
-	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
+	sample->copy_size = sample->user_depth = sample->kernel_depth = 0;
+	copy_name(sample->process_name, task->group_leader->comm);
+	copy_name(sample->thread_name, task->comm);
 }
 
 /* NULL if the current thread is not to be sampled. */
 static __always_inline struct walk *begin(enum rt_sample_kind kind)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 pid = pid_of(task), zero = 0;
+	struct bpf_pidns_info ids = current_ids();
+	__u32 zero = 0;
 	struct rt_sample *sample;
 	struct walk *walk;
 
-	if (!is_current_in_scope(pid))
+	/* A thread that has given up its id is no longer charged to its process. */
+	if (!ids.pid || !is_current_in_scope(ids.tgid))
 		return NULL;
 	walk = bpf_map_lookup_elem(&walks, &zero);
 	if (!walk)
 		return NULL;
 	sample = sample_of(walk);
 	sample->kind = kind;
-	sample->pid = pid;
-	sample->tid = task->pid == task->tgid ? pid : tid_of(task);
+	sample->pid = ids.tgid;
+	sample->tid = ids.pid;
 	describe(sample, task);
-	/* A thread that has given up its id is no longer charged to its process. */
-	return sample->tid ? walk : NULL;
+	return walk;
 }
 
 __noinline int to_call_sites(struct walk *walk, __u32 first)
@@ -79,17 +87,21 @@ __noinline int to_call_sites(struct walk *walk, __u32 first)
 	return 0;
 }
 
-static __always_inline void take_stack(void *context, struct walk *walk, __u64 skipped)
+static __always_inline void take_kernel_part(void *context, struct walk *walk, __u64 skipped)
 {
 	struct rt_sample *sample = sample_of(walk);
 	__u64 size = bpf_get_stack(context, sample->frames, PART_SIZE, skipped);
 
 	sample->kernel_depth = size <= PART_SIZE ? size / sizeof(__u64) : 0;
 	to_call_sites(walk, !skipped);
+}
+
+static __always_inline void take_user_part(struct walk *walk)
+{
 	read_registers(&walk->registers);
 	walk->unfinished = false;
 	/* There is no user part halfway through an exec or an exit, or in a kernel's worker. */
-	if (!sample->image.end_code || !walk->registers.pc)
+	if (!sample_of(walk)->image.end_code || !walk->registers.pc)
 		return;
 	if (copy_always)
 		walk->unfinished = true;
@@ -98,13 +110,15 @@ static __always_inline void take_stack(void *context, struct walk *walk, __u64 s
 }
 
 SEC("perf_event")
-int ringtrace_sample(void *context)
+int ringtrace_sample(__u64 *registers)
 {
 	struct walk *walk = begin(RT_SAMPLE_CPU);
 
 	if (!walk)
 		return 0;
-	take_stack(context, walk, 0);
+	if ((__s64)registers[PC_INDEX] < 0)
+		take_kernel_part(registers, walk, 0);
+	take_user_part(walk);
 	if (!send(&samples, walk))
 		__sync_fetch_and_add(&dropped, 1);
 	return 0;
@@ -126,7 +140,8 @@ static __always_inline void block(void *context, __u32 id)
 		return;
 	/* The rest of the ring is for resumptions. */
 	if (!is_fuller_than(&switches, 7)) {
-		take_stack(context, walk, TRACING_FRAMES);
+		take_kernel_part(context, walk, TRACING_FRAMES);
+		take_user_part(walk);
 		if (send(&switches, walk)) {
 			__sync_fetch_and_or(word, 1ULL << id % 64);
 			return;

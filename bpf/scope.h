@@ -9,7 +9,7 @@
 #include "bpf/kernel.h"
 #include "bpf/sample.h"
 
-const volatile __u32 pid_namespace; /* its inode */
+const volatile __u64 pid_namespace, namespace_device; /* its inode, and that one's device */
 const volatile bool by_pid, by_cgroup;
 
 __u64 scope[RT_PID_LIMIT / 64];
@@ -43,6 +43,16 @@ static __u32 pid_of(struct task_struct *task)
 	return tid_of(BPF_CORE_READ(task, group_leader));
 }
 
+static __always_inline struct bpf_pidns_info current_ids(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct bpf_pidns_info ids;
+
+	if (bpf_get_ns_current_pid_tgid(namespace_device, pid_namespace, &ids, sizeof(ids)))
+		ids = (struct bpf_pidns_info){ .pid = tid_of(task), .tgid = pid_of(task) };
+	return ids;
+}
+
 static __u64 *scope_word(__u32 pid)
 {
 	return &scope[pid % RT_PID_LIMIT / 64];
@@ -53,7 +63,7 @@ static bool in_scope(__u32 pid)
 	return *scope_word(pid) >> pid % 64 & 1;
 }
 
-static bool is_current_in_scope(__u32 pid)
+static __always_inline bool is_current_in_scope(__u32 pid)
 {
 	if (by_pid)
 		return in_scope(pid);

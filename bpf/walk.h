@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Walks the user part of the current thread's stack. */
+/*
+ * Walks the user part of the current thread's stack.
+ *
+ * Calls are dear in a kernel that guards its returns, so the usual frame makes none. The rest is in
+ * global functions, which the verifier checks once each, and whose pointers it takes for nullable.
+ */
 #pragma once
 
 #include "bpf/lookup.h"
@@ -15,9 +20,10 @@
 struct walk {
 	struct rt_registers registers;
 	bool unfinished; /* user space must go on from @registers */
-	__u32 second;
-	__u32 code_count;
 	struct search search;
+	struct areas_version version; /* with @second, what @code is good for */
+	__u32 second;
+	__u32 code_count, code_index; /* how many were found, and the last one used */
 	struct code code[RECENT_CODE];
 	__u64 window_start, window_size;
 	__u8 window[SMALLEST_PAGE];
@@ -60,33 +66,53 @@ RT_STEP_INLINE bool rt_unwind_read(void *memory, __u64 address, __u64 *word)
 	return true;
 }
 
-/* Returns an enum rt_step. Like all global functions, it is verified once, and by itself. */
-__noinline int step(struct walk *walk, __u32 rule)
+/* Returns an enum rt_step. */
+__noinline int step_rarely(struct walk *walk, __u32 rule)
 {
 	return walk ? rt_unwind_step(&walk->registers, rule, walk) : RT_STEP_BROKEN;
 }
 
-/* Returns an index into @walk->code, or a negated enum code_state. */
-__noinline int recall_code(struct walk *walk, __u64 address)
+static __always_inline int step(struct walk *walk, __u32 rule)
 {
-	__u64 index;
+	if (RT_RULE_KIND(rule) == RT_KIND_SP || RT_RULE_KIND(rule) == RT_KIND_FP)
+		return rt_unwind_step(&walk->registers, rule, walk);
+	return step_rarely(walk, rule);
+}
+
+static __always_inline struct code *current_code(struct walk *walk)
+{
+	return &walk->code[walk->code_index % RECENT_CODE];
+}
+
+static __always_inline bool covers(const struct code *code, __u64 address)
+{
+	return address - code->start < code->end - code->start;
+}
+
+/* Makes the code at @address the current. Returns an enum code_state. */
+__noinline int enter_code(struct walk *walk, __u64 address)
+{
+	struct code code = { 0 };
 	__u32 *used;
 	int state;
 
 	if (!walk)
-		return -CODE_UNKNOWN;
-	for (index = 0; index < RECENT_CODE && index < walk->code_count; index++)
-		if (walk->code[index].start <= address && address < walk->code[index].end)
-			return (int)index;
-	index = walk->code_count++ % RECENT_CODE;
-	state = find_code(address, &walk->code[index]);
+		return CODE_UNKNOWN;
+	for (__u32 index = 0; index < RECENT_CODE && index < walk->code_count; index++) {
+		walk->code_index = index;
+		if (covers(&walk->code[index], address))
+			return CODE_KNOWN;
+	}
+	state = find_code(address, &code);
 	if (state != CODE_KNOWN)
-		return -state;
+		return state;
+	walk->code_index = walk->code_count++;
+	*current_code(walk) = code;
 	/* All CPUs share the line, so it is written once a second. */
-	used = &table_used[walk->code[index].table.id % RT_MAX_TABLES];
+	used = &table_used[code.table.id % RT_MAX_TABLES];
 	if (*used != walk->second)
 		*used = walk->second;
-	return (int)index;
+	return CODE_KNOWN;
 }
 
 static __always_inline void add_frame(struct walk *walk, __u64 address)
@@ -101,40 +127,40 @@ static __always_inline void add_frame(struct walk *walk, __u64 address)
 	sample->user_depth++;
 }
 
-/* Returns whether the walk is over. */
-__noinline int take_frame(struct walk *walk)
-{
-	__u64 address;
-	__s64 rule = -ENOENT;
-	int index, result;
+struct loop {
+	struct walk *walk;
+	struct cache *cache;
+};
 
-	if (!walk)
-		return true;
-	address = rt_unwind_address(&walk->registers);
-	index = recall_code(walk, address);
-	if (index == -NOT_CODE || sample_of(walk)->user_depth == RT_USER_FRAMES) {
-		add_frame(walk, index == -NOT_CODE ? RT_FRAME_BROKEN : RT_FRAME_TRUNCATED);
+/* Returns whether the walk is over. */
+static long take_frame(__u32 depth, struct loop *loop)
+{
+	struct walk *walk = loop->walk;
+	__u64 address = rt_unwind_address(&walk->registers);
+	int state = CODE_KNOWN, result;
+	__s64 rule = -ENOENT;
+
+	if (!covers(current_code(walk), address))
+		state = enter_code(walk, address);
+	if (state == NOT_CODE || depth == RT_USER_FRAMES) {
+		add_frame(walk, state == NOT_CODE ? RT_FRAME_BROKEN : RT_FRAME_TRUNCATED);
 		return true;
 	}
-	if (index >= 0)
-		rule = find_rule(&walk->code[index & (RECENT_CODE - 1)], address, &walk->search);
+	if (state == CODE_KNOWN)
+		rule = find_rule(current_code(walk), address, &walk->search, loop->cache);
 	if (rule < 0) {
 		walk->unfinished = true;
 		return true;
 	}
 	add_frame(walk, address);
 	result = step(walk, rule);
+	if (result == RT_STEP_CALLER)
+		return false;
 	if (result == RT_STEP_BROKEN && rt_unwind_doubtful(&walk->registers, rule))
 		sample_of(walk)->user_depth--;
-	if (result != RT_STEP_CALLER && result != RT_STEP_END)
+	if (result != RT_STEP_END)
 		add_frame(walk, RT_FRAME_BROKEN);
-	return result != RT_STEP_CALLER;
-}
-
-static long next_frame(__u32 round, struct walk **walk)
-{
-	(void)round;
-	return take_frame(*walk) ? 1 : 0;
+	return true;
 }
 
 /* Those of the thread's last entry to the kernel, be that this interrupt. */
@@ -162,11 +188,31 @@ static __always_inline void read_registers(struct rt_registers *registers)
 #endif
 }
 
-/* Adds to the sample's frames, from @walk->registers on. */
-static __always_inline void walk_stack(struct walk *walk)
+/* The last sample's code serves again if no area has changed, but for a second at most. */
+static __always_inline void check_code(struct walk *walk)
 {
-	walk->code_count = 0;
+	__u32 second = sample_of(walk)->time / 1000000000;
+	struct areas_version now, *then = &walk->version;
+
+	if (read_version(&now) && second == walk->second && now.start_time == then->start_time &&
+	    now.exec_count == then->exec_count && now.mm == then->mm &&
+	    now.change_count == then->change_count)
+		return;
+	*then = now;
+	walk->second = second;
+	walk->code_count = walk->code_index = 0;
+	walk->code[0] = (struct code){ 0 };
+}
+
+/* Adds to the sample's frames, from @walk->registers on. */
+__noinline int walk_stack(struct walk *walk)
+{
+	struct loop loop = { walk, bpf_map_lookup_elem(&caches, &(__u32){ 0 }) };
+
+	if (!loop.walk || !loop.cache)
+		return 0;
+	check_code(walk);
 	walk->window_size = 0;
-	walk->second = sample_of(walk)->time / 1000000000;
-	bpf_loop(RT_USER_FRAMES + 1, next_frame, &walk, 0);
+	bpf_loop(RT_USER_FRAMES + 1, take_frame, &loop, 0);
+	return 0;
 }

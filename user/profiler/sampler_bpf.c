@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifdef __clang_analyzer__
@@ -110,7 +111,11 @@ static bool has_descendants(const struct rt_profiler_config *config)
 
 static void configure(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
 {
-	bpf->rodata->pid_namespace = rt_proc_namespace("pid");
+	struct stat pids = { 0 };
+
+	stat("/proc/self/ns/pid", &pids);
+	bpf->rodata->pid_namespace = pids.st_ino;
+	bpf->rodata->namespace_device = pids.st_dev;
 	bpf->rodata->by_pid = config->scope == RT_SCOPE_SELF || has_descendants(config);
 	bpf->rodata->by_cgroup = config->scope == RT_SCOPE_CGROUP;
 	bpf->rodata->use_tables = unwinding(config) == RT_UNWIND_KERNEL;
