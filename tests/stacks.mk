@@ -1,0 +1,21 @@
+# What test_stacks.py samples is built as distributions build: no frame pointers, no sanitizer.
+
+STACKS := $(BUILD)/tests/programs/stacks
+AS_SHIPPED = $(CC) -std=gnu11 $(WARNINGS) $(INCLUDES) -O2 -fomit-frame-pointer -fno-builtin -MD -MP
+
+test-build: $(addprefix $(STACKS)/,shapes through_a.so through_b.so spoil_bpf.so addresses)
+
+$(STACKS)/shapes: tests/programs/stacks/shapes.c
+	@mkdir -p $(@D)
+	$(AS_SHIPPED) $< -pthread -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(STACKS)/through_%.so: tests/programs/stacks/through.c
+	@mkdir -p $(@D)
+	$(AS_SHIPPED) -shared -fPIC -DNAME=through_$* -DLETTER="'$*'" $< -o $@
+
+$(STACKS)/spoil_bpf.so: tests/programs/stacks/spoil_bpf.c
+	@mkdir -p $(@D)
+	$(AS_SHIPPED) -shared -fPIC $< -o $@
+
+$(STACKS)/addresses: $(STACKS)/addresses.o $(READER) $(CONTAINERS) $(BUILD)/nettrace/text.o
+	$(CC) $^ $(ALL_LDFLAGS) -o $@
