@@ -9,6 +9,7 @@
 #include "user/unwind/stubs.h"
 
 #define MAX_SECTION_SIZE (256 << 20)
+#define MAX_VDSO_SIZE (32 << 10)
 
 struct reader {
 	Elf *elf;
@@ -117,8 +118,9 @@ static void read_sections(struct reader *reader)
 	}
 }
 
-/* Ends @elf. */
-static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit)
+/* Ends @elf. Up to @bare bytes of its code get rules from their instructions, where CFI has none.
+ */
+static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t bare)
 {
 	struct reader reader = { .elf = elf };
 	struct rt_cfi_section entry;
@@ -133,6 +135,8 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit)
 		entry = read_at(elf, header.e_entry, RT_LOADER_ENTRY_SIZE);
 		add_stub(&reader, header.e_entry, rt_loader_entry_size(entry.data, entry.size),
 			 RT_RULE_END);
+		if (bare)
+			reader.input.code = read_at(elf, reader.input.segments[0].address, bare);
 		error = rt_unwind_compile(table, &reader.input, limit);
 	}
 	elf_end(elf);
@@ -142,7 +146,7 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit)
 int rt_elf_rows(struct rt_unwind_table *table, int fd, size_t limit)
 {
 	elf_version(EV_CURRENT);
-	return compile(table, elf_begin(fd, ELF_C_READ, NULL), limit);
+	return compile(table, elf_begin(fd, ELF_C_READ, NULL), limit, 0);
 }
 
 int rt_elf_rows_of_image(struct rt_unwind_table *table, const void *image, size_t size,
@@ -155,7 +159,8 @@ int rt_elf_rows_of_image(struct rt_unwind_table *table, const void *image, size_
 	if (!copy)
 		return -ENOMEM;
 	elf_version(EV_CURRENT);
-	error = compile(table, elf_memory(memcpy(copy, image, size), size), limit);
+	error = compile(table, elf_memory(memcpy(copy, image, size), size), limit,
+			RT_AARCH64 ? MAX_VDSO_SIZE : 0);
 	free(copy);
 	return error;
 }

@@ -9,6 +9,6 @@
  * stays. 0, -ENOMEM, or -ENOEXEC for what is not ELF for this machine; @table is then empty.
  */
 int rt_elf_rows(struct rt_unwind_table *table, int fd, size_t limit);
-/* Likewise from a file's bytes, such as the vDSO's. */
+/* Likewise from the vDSO's bytes. aarch64's has no CFI, so its instructions are read instead. */
 int rt_elf_rows_of_image(struct rt_unwind_table *table, const void *image, size_t size,
 			 size_t limit);

@@ -108,6 +108,9 @@ static uint32_t frame_rule(const struct rt_cfi_state *state)
 	uint32_t rule = cfa_rule(&state->of[RT_CFI_CFA]);
 	bool realigned = RT_RULE_KIND(rule) == RT_KIND_REALIGNED;
 
+	/* glibc's CFI still names rdi after vfork has pushed it back. */
+	if (pc->how == RT_CFI_REGISTER && pc->base == DWARF_RDI && rule == RT_RULE_ENTRY)
+		return rule;
 	if (pc->how == RT_CFI_REGISTER && pc->base == DWARF_RDI && rule == sized(RT_KIND_SP, 0))
 		return RT_RULE_VFORK;
 	if (pc->how != RT_CFI_AT_CFA || pc->offset != -8 || rule == RT_RULE_UNSUPPORTED)

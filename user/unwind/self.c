@@ -2,9 +2,9 @@
 #include "user/unwind/self.h"
 
 #include "bpf/unwind.h"
+#include "user/unwind/instructions.h"
 #include "user/unwind/loaded.h"
 #include "user/unwind/readable.h"
-#include "user/unwind/stubs.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
@@ -87,14 +87,17 @@ RT_STEP_INLINE bool rt_unwind_read(void *context, __u64 address, __u64 *word)
 	return true;
 }
 
-/* Stubs that no CFI describes, such as aarch64's way back from a signal handler. */
-static __attribute__((noinline)) uint32_t rule_by_code(uint64_t pc, bool exact)
+/* What follows a return address may be another function, so only a signal's stub counts there. */
+static __attribute__((noinline)) uint32_t rule_without_cfi(uint64_t pc, bool exact)
 {
 	uint64_t page = pc & -(uint64_t)RT_PROBED_SIZE;
 
 	if (!(exact || RT_AARCH64) || !rt_readable(pc))
 		return RT_RULE_NONE;
-	return rt_stub_rule((void *)page, RT_PROBED_SIZE, pc - page, exact);
+	if (exact)
+		return rt_rule_by_instructions((void *)page, RT_PROBED_SIZE, pc - page);
+	return rt_is_signal_stub((void *)page, RT_PROBED_SIZE, pc - page) ? RT_RULE_SIGNAL
+									  : RT_RULE_NONE;
 }
 
 RT_STEP_INLINE uint32_t rule_of(const struct rt_registers *registers, struct rt_object *object)
@@ -104,7 +107,8 @@ RT_STEP_INLINE uint32_t rule_of(const struct rt_registers *registers, struct rt_
 
 	if (!likely(recall(hash_of(address, RT_PERMANENT), &rule)))
 		rule = find_rule(object, address);
-	return likely(rule != RT_RULE_NONE) ? rule : rule_by_code(registers->pc, registers->exact);
+	return likely(rule != RT_RULE_NONE) ? rule
+					    : rule_without_cfi(registers->pc, registers->exact);
 }
 
 /* Leaves out the frames before the one that returns to @leaf, if that is not 0. */

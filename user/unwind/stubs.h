@@ -2,7 +2,6 @@
 /* Code that has no CFI, and is known by its bytes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,8 +11,3 @@
 size_t rt_loader_entry_size(const uint8_t *code, size_t size);
 /* The rule for the entries of a .plt, from the 16 bytes that follow its first 16. */
 uint32_t rt_plt_rule(const uint8_t *entry);
-/*
- * The rule for a pc @offset bytes into @code, if it is in a stub that returns from a signal
- * handler, or is @exact and in one that jumps to another function. Otherwise RT_RULE_NONE.
- */
-uint32_t rt_stub_rule(const uint8_t *code, size_t size, size_t offset, bool exact);

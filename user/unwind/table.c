@@ -6,13 +6,16 @@
 #include <stdlib.h>
 
 #include "nettrace/buffer.h"
+#include "user/unwind/instructions.h"
 
-#define STUBS 2 /* the source that follows the two sections */
+/* The sources that follow the two sections. */
+#define STUBS 2
+#define CODE 3
 
 struct piece {
 	uint32_t start, end; /* in the file */
 	uint32_t source : 2;
-	uint32_t entry : 30; /* an offset in a section, or a stub's index */
+	uint32_t entry : 30; /* an offset in a section or the code, or a stub's index */
 };
 
 struct compiler {
@@ -82,14 +85,10 @@ static void add_row(struct compiler *compiler, uint32_t offset, uint32_t rule)
 	nt_put(&compiler->rows, &row, sizeof(row));
 }
 
-static void compile_piece(struct compiler *compiler, const struct piece *piece)
+static void compile_function(struct compiler *compiler, const struct piece *piece)
 {
 	struct rt_cfi_run run;
 
-	if (piece->source == STUBS) {
-		add_row(compiler, piece->start, compiler->input->stubs[piece->entry].rule);
-		return;
-	}
 	if (!rt_cfi_function(&compiler->input->sections[piece->source], piece->entry,
 			     &run.function))
 		return;
@@ -98,6 +97,19 @@ static void compile_piece(struct compiler *compiler, const struct piece *piece)
 
 		add_row(compiler, offset, rt_cfi_next(&run));
 	}
+}
+
+static void compile_piece(struct compiler *compiler, const struct piece *piece)
+{
+	const struct rt_cfi_section *code = &compiler->input->code;
+
+	if (piece->source == STUBS)
+		add_row(compiler, piece->start, compiler->input->stubs[piece->entry].rule);
+	else if (piece->source == CODE)
+		add_row(compiler, piece->start,
+			rt_rule_by_instructions(code->data, code->size, piece->entry));
+	else
+		compile_function(compiler, piece);
 }
 
 /* A piece that starts inside another is left out. */
@@ -128,6 +140,8 @@ int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_inpu
 		add_section(&compiler, source);
 	for (size_t i = 0; i < RT_MAX_STUBS; i++)
 		add_piece(&compiler, input->stubs[i].address, input->stubs[i].size, STUBS, i);
+	for (size_t at = 0; at < input->code.size; at += 4)
+		add_piece(&compiler, input->code.address + at, 4, CODE, at);
 	compile_pieces(&compiler);
 	failed = compiler.pieces.failed || compiler.rows.failed;
 	nt_buffer_free(&compiler.pieces);

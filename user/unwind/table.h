@@ -28,6 +28,7 @@ struct rt_stub {
 struct rt_unwind_input {
 	struct rt_cfi_section sections[2];
 	struct rt_stub stubs[RT_MAX_STUBS];
+	struct rt_cfi_section code; /* aarch64 instructions to work out the other rules from */
 	struct rt_code_segment segments[RT_MAX_CODE_SEGMENTS];
 };
 

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Rules for code that has no CFI, from its instructions. aarch64's vDSO and PLT are such code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Whether @offset is in aarch64's stub that returns from a signal handler, or just before it. */
+bool rt_is_signal_stub(const uint8_t *code, size_t size, size_t offset);
+/* The rule for a thread that is about to run the instruction at @offset, or RT_RULE_NONE. */
+uint32_t rt_rule_by_instructions(const uint8_t *code, size_t size, size_t offset);
