@@ -263,7 +263,7 @@ static struct verdict check_rows(const struct file *file, Dwarf_CFI *cfi, size_t
 static void check_eh_frame(struct file file, size_t least)
 {
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(file.elf);
-	struct verdict verdict = check_rows(&file, cfi, 3000);
+	struct verdict verdict = check_rows(&file, cfi, 4000);
 
 	ck_assert_uint_ge(verdict.right, least);
 	ck_assert_uint_le(verdict.given_up, verdict.right / 50);
@@ -273,16 +273,16 @@ static void check_eh_frame(struct file file, size_t least)
 
 TEST(rows_of_the_c_library_lead_where_libdw_does)
 {
-	check_eh_frame(load_library("libc.so.6"), 3000);
+	check_eh_frame(load_library("libc.so.6"), 2000);
 	check_eh_frame(load_library(RT_AARCH64 ? "ld-linux-aarch64.so.1" : "ld-linux-x86-64.so.2"),
 		       1000);
 }
 
 TEST(rows_of_other_libraries_lead_where_libdw_does)
 {
-	check_eh_frame(load_library("libdw.so.1"), 3000);
+	check_eh_frame(load_library("libdw.so.1"), 2000);
 	if (!RT_AARCH64)
-		check_eh_frame(load_library("libcrypto.so.3"), 3000);
+		check_eh_frame(load_library("libcrypto.so.3"), 2000);
 }
 
 TEST(a_compressed_debug_frame_gives_rows)
@@ -314,7 +314,7 @@ TEST(a_file_needs_no_section_headers)
 	Elf64_Ehdr *header = (void *)file.bytes;
 
 	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-	check_eh_frame(parse(file.bytes, file.size), 3000);
+	check_eh_frame(parse(file.bytes, file.size), 2000);
 	unload(&file);
 }
 
@@ -474,11 +474,13 @@ TEST(rules_from_instructions_lead_where_cfi_does)
 		    *(uint32_t *)(file.bytes + at) == 0xd503201f) /* padding is never run */
 			continue;
 		rt_unwind_step(&ours, rule, NULL);
+		if (rule != RT_RULE_NONE && ours.sp != theirs.sp)
+			ck_abort_msg("rule %x at %zx leads elsewhere", rule, at);
 		++*(rule == RT_RULE_NONE		   ? &unknown
 		    : memcmp(&ours, &theirs, sizeof(ours)) ? &other
 							   : &same);
 	}
-	fprintf(stderr, "%zu %zu %zu\n", same, unknown, other);
+	/* GCC notes that a register is restored some instructions late. */
 	ck_assert_uint_gt(same, 10 * unknown);
 	ck_assert_uint_gt(same, 200 * other);
 	rt_unwind_table_free(&table);

@@ -35,8 +35,9 @@ bool rt_is_signal_stub(const uint8_t *code, size_t size, size_t offset)
 
 /* Follows some way to the function's return, and notes what it does to the stack. */
 struct path {
-	int32_t sp; /* from where it was at the start */
-	bool called, lost;
+	int32_t sp;  /* from where it was at the start */
+	bool called; /* and has not loaded the link register since */
+	bool lost;
 	struct tracked {
 		bool stored, loaded; /* whichever came first */
 		int32_t at;
@@ -52,11 +53,13 @@ static void transfer(struct path *path, unsigned number, bool loads, int32_t at)
 {
 	struct tracked *tracked = number == LINK ? &path->link : &path->fp;
 
-	if ((number != LINK && number != RT_DWARF_FP) || tracked->stored || tracked->loaded)
-		return;
-	*tracked = (struct tracked){ !loads, loads, at };
-	/* A call that never returns has led into the next function. */
-	path->lost |= number == LINK && !loads && path->called;
+	if (number == LINK) {
+		/* A call that never returns has led into the next function. */
+		path->lost |= !loads && path->called;
+		path->called = false;
+	}
+	if ((number == LINK || number == RT_DWARF_FP) && !tracked->stored && !tracked->loaded)
+		*tracked = (struct tracked){ !loads, loads, at };
 }
 
 /* Loads and stores whose base is sp. */
@@ -122,9 +125,7 @@ static uint32_t rule_at_return(const struct path *path)
 	} };
 	uint32_t rule = rt_rule_of(&state);
 
-	if (path->called && !path->link.loaded && !path->link.stored)
-		return RT_RULE_NONE;
-	return rule == RT_RULE_UNSUPPORTED ? RT_RULE_NONE : rule;
+	return path->called || rule == RT_RULE_UNSUPPORTED ? RT_RULE_NONE : rule;
 }
 
 uint32_t rt_rule_by_instructions(const uint8_t *code, size_t size, size_t offset)
