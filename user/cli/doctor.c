@@ -13,24 +13,33 @@ static const char help[] =
 	"Tries each fast path, as this user and in this container, and says how to\n"
 	"get those that do not work. Exits with 0 either way.\n";
 
-/* Samples ourselves for a moment, as nothing less shows that it works. */
+static char method[RT_METHOD_SIZE];
+
+/* Samples ourselves for a moment, as nothing less shows what works. */
 static const char *why_no_bpf(void)
 {
 	static char why[RT_WHY_SIZE];
 	struct rt_profiler_config config = {
-		.scope = RT_SCOPE_PROCESS,
+		.scope = RT_SCOPE_SELF,
 		.pid = getpid(),
 		.hz = 999,
 		.no_bpf = rt_disabled() & RT_BPF,
+		.no_perf = rt_disabled() & RT_PERF,
 		.log = rt_log,
 	};
 	const struct rt_profiler_ops *ops = rt_profiler_load(why);
 	struct rt_profiler *profiler;
+	char *reason;
 
 	if (!ops || ops->open(&profiler, &config, why))
 		return why;
+	snprintf(method, sizeof(method), "%s", ops->method(profiler));
 	ops->close(profiler);
-	return NULL;
+	reason = strstr(method, ": ");
+	if (!reason)
+		return NULL;
+	*reason = '\0';
+	return reason + 2;
 }
 
 static const struct path {
@@ -45,7 +54,7 @@ static const struct path {
 	{ "io_uring", rt_why_no_io_uring, "the trace is written while more is encoded",
 	  "the trace goes out by plain writes" },
 	{ "bpf", why_no_bpf, "CPU samples are taken in the kernel",
-	  "there are events, but no CPU samples" },
+	  "there is no off-CPU time, --cgroup or -a, and samples cost more" },
 	{ 0 },
 };
 
@@ -68,5 +77,7 @@ int cli_doctor(int argc, char **argv)
 			putchar('\n');
 		}
 	}
+	printf("\n%s%s\n", *method ? "CPU samples are taken by " : "There are no CPU samples",
+	       method);
 	return CLI_OK;
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -129,6 +130,25 @@ static void abandon(struct recorder *recorder)
 		unlink(path);
 }
 
+static int release(struct recorder *recorder)
+{
+	char preload[PATH_MAX];
+
+	rt_session_status(recorder->session, &recorder->status);
+	if (cli_program_prepare(recorder->request.command[0], recorder->status.method, preload))
+		return CLI_FAILED;
+	return cli_target_release(&recorder->target, preload);
+}
+
+/* Perf events take a descriptor for each thread and CPU. A command keeps the limit that it had. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
 static int start(struct recorder *recorder)
 {
 	const struct cli_request *request = &recorder->request;
@@ -143,12 +163,13 @@ static int start(struct recorder *recorder)
 	};
 	int result = CLI_OK;
 
+	allow_many_files();
 	stat(config.options.output, &recorder->earlier);
 	if (rt_session_start(&recorder->session, &config))
 		return CLI_FAILED;
 	recorder->started = now_ms();
 	if (target->child)
-		result = cli_target_release(target);
+		result = release(recorder);
 	if (result)
 		abandon(recorder);
 	return result;

@@ -24,6 +24,13 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv);
 /* Takes a folder, or a name as /proc/PID/cgroup and systemctl show it. */
 int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 
+/* record_program.c: the file that a command names */
+
+/* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
+int cli_program_find(const char *name, char path[PATH_MAX]);
+/* Refuses a program that @method cannot sample. Gives the library that it must load, if any. */
+int cli_program_prepare(const char *name, const char *method, char preload[PATH_MAX]);
+
 /* record_target.c: the process that is recorded */
 
 struct cli_target {
@@ -44,7 +51,8 @@ struct cli_launch {
 int cli_target_attach(struct cli_target *target, pid_t pid);
 /* Forks the command and holds it back. Returns an exit status, as does the next. */
 int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch);
-int cli_target_release(struct cli_target *target);
+/* @preload is a library for LD_PRELOAD, or empty. */
+int cli_target_release(struct cli_target *target, const char *preload);
 /* Returns a command's wait status, once it ends. One that is still held back never runs. */
 int cli_target_close(struct cli_target *target);
 

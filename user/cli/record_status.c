@@ -139,5 +139,5 @@ void cli_status_summary(const struct rt_session_status *status,
 		cli_warn("some were lost: raise --buffer-mb, narrow --providers%s, or lower -F",
 			 waits ? "" : ", use --on-full wait");
 	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
-		suggest_next(status, options->off_cpu && strncmp(status->method, "bpf", 3) == 0);
+		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
 }

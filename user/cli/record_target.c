@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,42 +49,6 @@ int cli_target_attach(struct cli_target *target, pid_t pid)
 	return watch(target);
 }
 
-static int check_file(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status))
-		return -errno;
-	if (S_ISDIR(status.st_mode))
-		return -EISDIR;
-	return eaccess(path, X_OK) ? -EACCES : 0;
-}
-
-/* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
-static int check_program(const char *name)
-{
-	const char *folder = getenv("PATH") ?: "/bin:/usr/bin";
-	int worst = -ENOENT;
-
-	if (strchr(name, '/'))
-		return check_file(name);
-	for (;;) {
-		int length = strcspn(folder, ":");
-		char path[PATH_MAX];
-		int err;
-
-		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "", name);
-		err = check_file(path);
-		if (!err)
-			return 0;
-		if (err == -EACCES && access(path, F_OK) == 0)
-			worst = err;
-		if (!folder[length])
-			return worst;
-		folder += length + 1;
-	}
-}
-
 static int cannot_run(const char *name, int err)
 {
 	return rt_fail(err == -ENOENT ? NOT_FOUND : CANNOT_RUN, "cannot run '%s': %s", name,
@@ -93,8 +56,23 @@ static int cannot_run(const char *name, int err)
 							    : rt_strerror(err));
 }
 
-static int become_command(const struct cli_launch *launch)
+/* Puts @item ahead of what the user has in the list @name. */
+static int prepend(const char *name, const char *item)
 {
+	const char *rest = getenv(name) ?: "";
+	char *both;
+
+	if (asprintf(&both, "%s=%s%s%s", name, item, *rest ? ":" : "", rest) < 0 || putenv(both))
+		return -ENOMEM;
+	return 0;
+}
+
+static int become_command(const struct cli_launch *launch, const char *preload)
+{
+	/* A program built with AddressSanitizer would refuse to start behind another library. */
+	if (*preload &&
+	    (prepend("LD_PRELOAD", preload) || prepend("ASAN_OPTIONS", "verify_asan_link_order=0")))
+		return -ENOMEM;
 	for (const struct rt_option *option = rt_options; option->flag; option++)
 		unsetenv(option->variable);
 	if (setenv(RT_RECORDER_VARIABLE, launch->recorder, 1))
@@ -108,10 +86,10 @@ static int become_command(const struct cli_launch *launch)
 
 static _Noreturn void wait_at_gate(int gate, const struct cli_launch *launch)
 {
-	char go;
+	char preload[PATH_MAX];
 
-	if (read(gate, &go, 1) == 1) {
-		int err = become_command(launch);
+	if (read(gate, preload, sizeof(preload)) > 0) {
+		int err = become_command(launch, preload);
 
 		send(gate, &err, sizeof(err), MSG_NOSIGNAL);
 	}
@@ -120,14 +98,14 @@ static _Noreturn void wait_at_gate(int gate, const struct cli_launch *launch)
 
 int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
 {
-	int err = check_program(launch->command[0]);
+	int err = cli_program_find(launch->command[0], (char[PATH_MAX]){ 0 });
 	int gate[2];
 
 	*target = (struct cli_target){ .pidfd = -1, .gate = -1 };
 	if (err)
 		return cannot_run(launch->command[0], err);
 	snprintf(target->name, sizeof(target->name), "%s", basename(launch->command[0]));
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
 		return cannot_run(target->name, -errno);
 
 	target->pid = fork();
@@ -146,11 +124,11 @@ int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
 	return watch(target) ? CLI_FAILED : CLI_OK;
 }
 
-int cli_target_release(struct cli_target *target)
+int cli_target_release(struct cli_target *target, const char *preload)
 {
 	int err;
 
-	send(target->gate, "", 1, MSG_NOSIGNAL);
+	send(target->gate, preload, strlen(preload) + 1, MSG_NOSIGNAL);
 	if (recv(target->gate, &err, sizeof(err), MSG_WAITALL) != sizeof(err))
 		return CLI_OK;
 	if (err == -ENOENT)

@@ -95,7 +95,8 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options,
 static int ask_recorder(struct rt_slot *slot)
 {
 	struct rt_handover handover;
-	int err = slot->recorder ? rt_handover_request(&handover, slot->recorder) : -ENOMEM;
+	int err = slot->recorder ? rt_handover_request(&handover, slot->recorder, RT_WANT_EVENTS)
+				 : -ENOMEM;
 
 	if (err) {
 		rt_log(RINGTRACE_WARNING,

@@ -31,8 +31,8 @@
 struct rt_profiler {
 	struct rt_profiler_config config;
 	struct rt_modules *modules;
-	struct rt_sideband *sideband; /* a passive profiler may have none */
-	struct rt_sampler *sampler;   /* and has none */
+	struct rt_sideband *sideband; /* NULL where perf events are denied */
+	struct rt_sampler *sampler;   /* NULL if passive */
 	char method[RT_METHOD_SIZE];
 	struct rt_tables *tables; /* NULL for frame pointers */
 	struct rt_timeline timeline;
@@ -60,18 +60,15 @@ static void close_profiler(struct rt_profiler *profiler)
 	free(profiler);
 }
 
-static int listen_to_changes(struct rt_profiler *profiler)
+/* Where perf events are denied, /proc has to do. */
+static void listen_to_changes(struct rt_profiler *profiler)
 {
-	int err = profiler->config.no_perf ? -EPERM
-					   : rt_sideband_open(&profiler->sideband,
-							      &profiler->config, profiler->modules);
-
-	if (!err || !profiler->config.passive)
-		return err;
+	if (!profiler->config.no_perf &&
+	    !rt_sideband_open(&profiler->sideband, &profiler->config, profiler->modules))
+		return;
 	rt_sideband_close(profiler->sideband);
 	profiler->sideband = NULL;
 	profiler->processes.partial = true;
-	return 0;
 }
 
 /* Listen, then look, then sample: so every sample's mappings are in /proc or in a record. */
@@ -85,9 +82,7 @@ static int start(struct rt_profiler *profiler, char *why)
 	err = rt_modules_open(&profiler->modules);
 	if (err)
 		return rt_refuse_step(err, "start a thread", why);
-	err = listen_to_changes(profiler);
-	if (err)
-		return rt_sampler_refuse(err, config, why);
+	listen_to_changes(profiler);
 	profiler->processes.modules = profiler->modules;
 	profiler->processes.config = config;
 	profiler->processes.timeline = &profiler->timeline;
@@ -98,7 +93,10 @@ static int start(struct rt_profiler *profiler, char *why)
 	profiler->rows.period = config->hz ? RT_SECOND / config->hz : 0;
 	if (config->passive)
 		return 0;
-	return rt_sampler_open(&profiler->sampler, config, profiler->method, why);
+	err = rt_sampler_open(&profiler->sampler, config, profiler->method, why);
+	if (!err)
+		profiler->sampler->processes = &profiler->processes;
+	return err;
 }
 
 static int open_tables(struct rt_profiler *profiler, char *why)
@@ -230,7 +228,8 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 
 static void keep_up(struct rt_profiler *profiler)
 {
-	int err = profiler->sampler ? profiler->sampler->ops->refresh(profiler->sampler) : 0;
+	struct rt_sampler *sampler = profiler->sampler;
+	int err = sampler && sampler->ops->refresh ? sampler->ops->refresh(sampler) : 0;
 
 	if (err && !profiler->warned_of_cpus) {
 		char why[RT_WHY_SIZE];
@@ -301,10 +300,16 @@ static void submit(struct rt_profiler *profiler, const struct rt_sample *sample,
 		profiler->refused += sample->kind != RT_SAMPLE_NAMES;
 }
 
+static int grant(struct rt_profiler *profiler, int fd, pid_t pid)
+{
+	return profiler->sampler->ops->grant(profiler->sampler, fd, pid);
+}
+
 __attribute__((visibility("default"))) const struct rt_profiler_ops ringtrace_profiler_v1 = {
 	.open = open_profiler,
 	.method = method,
 	.drain = drain,
 	.submit = submit,
+	.grant = grant,
 	.close = close_profiler,
 };

@@ -8,14 +8,6 @@
 
 #include "user/profiler/refusal.h"
 
-static int refuse_disabled(const struct rt_profiler_config *config, char *why)
-{
-	if (!config->no_bpf && !config->no_perf)
-		return 0;
-	return rt_refuse(-EPERM, why, "RINGTRACE_DISABLE names %s",
-			 config->no_bpf ? "bpf" : "perf");
-}
-
 /* What was asked for that nothing but BPF can give, or NULL. */
 static const char *needs_bpf(const struct rt_profiler_config *config)
 {
@@ -26,39 +18,43 @@ static const char *needs_bpf(const struct rt_profiler_config *config)
 	return config->hz ? NULL : "off-CPU time";
 }
 
-static int refuse_both(int err, const struct rt_profiler_config *config, const char *no_bpf,
-		       const char *no_perf, char *why)
+/* Adds the reason for a failure to those in @why. */
+static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
+	       const struct rt_profiler_config *config, char *why)
 {
-	if (needs_bpf(config))
-		return rt_refuse(err, why, "%s needs BPF: %s", needs_bpf(config), no_bpf);
-	if (config->no_perf)
-		return rt_refuse(err, why, "%s%s", no_bpf, config->no_bpf ? " and perf" : "");
-	return rt_refuse(err, why, "%s; %s", no_bpf, no_perf);
-}
+	size_t used = strlen(why);
+	char reason[RT_WHY_SIZE];
+	int err = ops->open(sampler, config, reason);
 
-int rt_sampler_refuse(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
-{
-	char no_bpf[RT_WHY_SIZE], no_perf[RT_WHY_SIZE];
-
-	if (!refuse_disabled(config, no_bpf) && !rt_refuse_bpf(no_bpf))
-		return rt_refuse_step(err, "open a perf event", why);
-	rt_refuse_perf(err, config, no_perf);
-	return refuse_both(err, config, no_bpf, no_perf, why);
+	if (err)
+		snprintf(why + used, RT_WHY_SIZE - used, "%s%.*s", used ? "; " : "",
+			 RT_WHY_SIZE - 3, reason);
+	return err;
 }
 
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
-	char no_bpf[RT_WHY_SIZE], no_perf[RT_WHY_SIZE] = "";
-	int err = refuse_disabled(config, no_bpf) ?: rt_bpf_sampler.open(sampler, config, no_bpf);
+	char reasons[RT_WHY_SIZE] = "";
+	int err = -EPERM;
 
-	if (!err) {
-		snprintf(method, RT_METHOD_SIZE, "%s", (*sampler)->method);
-		return 0;
-	}
-	if (needs_bpf(config) || config->no_perf || rt_perf_sampler.open(sampler, config, no_perf))
-		return refuse_both(err, config, no_bpf, no_perf, why);
-	snprintf(method, RT_METHOD_SIZE, "%s: %s", (*sampler)->method, no_bpf);
+	/* BPF is run by perf events. */
+	if (config->no_bpf || config->no_perf)
+		rt_refuse(err, reasons, "RINGTRACE_DISABLE names %s",
+			  config->no_perf ? "perf" : "bpf");
+	else
+		err = try(&rt_bpf_sampler, sampler, config, reasons);
+	if (err && needs_bpf(config))
+		return rt_refuse(err, why, "%s needs BPF: %s", needs_bpf(config), reasons);
+	if (err && !config->no_perf)
+		err = try(&rt_perf_sampler, sampler, config, reasons);
+	/* No timer can be put into a process that runs already. */
+	if (err && config->scope != RT_SCOPE_PROCESS)
+		err = try(&rt_timer_sampler, sampler, config, reasons);
+	if (err)
+		return rt_refuse(err, why, "%s", reasons);
+	snprintf(method, RT_METHOD_SIZE, "%s%s%s", (*sampler)->method, *reasons ? ": " : "",
+		 reasons);
 	return 0;
 }
 

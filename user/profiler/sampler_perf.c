@@ -289,17 +289,9 @@ static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config
 	return 0;
 }
 
-/* The CPUs that are offline have their clocks already. */
-static int refresh(struct rt_sampler *base)
-{
-	(void)base;
-	return 0;
-}
-
 const struct rt_sampler_ops rt_perf_sampler = {
 	.open = open_sampler,
 	.collect = collect,
-	.refresh = refresh,
 	.stop = stop,
 	.close = close_sampler,
 };

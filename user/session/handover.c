@@ -26,11 +26,17 @@ struct address {
 	uint64_t name, question, answer;
 };
 
+struct request {
+	uint64_t question;
+	uint64_t want;
+};
+
 /* The providers follow, and the rings' and the bell's descriptors come along. */
 struct reply {
 	uint64_t answer;
 	int32_t error;
 	uint32_t wait_ms;
+	uint64_t sample_hz;
 };
 
 union control {
@@ -70,7 +76,8 @@ int rt_handover_listen(char address[RT_ADDRESS_SIZE])
 
 static int send_reply(int listener, struct msghdr message, int err, const struct rt_grant *grant)
 {
-	struct reply reply = { served.answer, err, err ? 0 : rt_options_wait_ms(grant->options) };
+	struct reply reply = { served.answer, err, err ? 0 : rt_options_wait_ms(grant->options),
+			       err ? 0 : grant->options->sample_hz };
 	const char *providers = err ? "" : grant->options->providers;
 	struct iovec parts[] = { { &reply, sizeof(reply) },
 				 { (char *)providers, strlen(providers) } };
@@ -90,29 +97,32 @@ void rt_handover_serve(int listener, struct rt_session *session)
 {
 	struct sockaddr_un from;
 	union control control;
-	uint64_t question;
-	struct iovec part = { &question, sizeof(question) };
+	struct request request;
+	struct iovec part = { &request, sizeof(request) };
 	struct msghdr message = { &from, sizeof(from), &part, 1, &control, sizeof(control), 0 };
 	struct rt_grant grant = { .rings = -1 };
 	struct ucred peer;
 	int err;
 
 	/* The credentials fill the control buffer, so no descriptor can be slipped in. */
-	if (recvmsg(listener, &message, 0) != sizeof(question) || question != served.question)
+	if (recvmsg(listener, &message, 0) != sizeof(request) ||
+	    request.question != served.question)
 		return;
 	memcpy(&peer, CMSG_DATA(&control.header), sizeof(peer));
-	err = rt_session_grant(session, peer.pid, &grant);
+	err = rt_session_grant(session, peer.pid, request.want, &grant);
 	err = send_reply(listener, message, err, &grant);
 	if (grant.rings >= 0)
 		close(grant.rings);
 	if (err && err != -ECONNREFUSED)
 		rt_log(RINGTRACE_WARNING,
-		       "the events of process %d are not recorded: %s; check the limits on memory and file size",
-		       peer.pid, rt_strerror(err));
+		       "the %s of process %d are not recorded: %s; check the limits on memory and file size",
+		       request.want == RT_WANT_TIMERS ? "samples" : "events", peer.pid,
+		       rt_strerror(err));
 }
 
-static int ask(int fd, const struct address *address)
+static int ask(int fd, const struct address *address, enum rt_want want)
 {
+	struct request request = { address->question, want };
 	struct timeval deadline = { .tv_sec = DEADLINE_SECONDS };
 	sa_family_t any_name = AF_UNIX;
 
@@ -120,8 +130,7 @@ static int ask(int fd, const struct address *address)
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &deadline, sizeof(deadline)) ||
 	    bind(fd, (struct sockaddr *)&any_name, sizeof(any_name)) ||
 	    attach(fd, address->name, connect) ||
-	    TEMP_FAILURE_RETRY(
-		    send(fd, &address->question, sizeof(address->question), MSG_NOSIGNAL)) < 0)
+	    TEMP_FAILURE_RETRY(send(fd, &request, sizeof(request), MSG_NOSIGNAL)) < 0)
 		return -errno;
 	return 0;
 }
@@ -144,7 +153,8 @@ static int take_reply(int fd, const struct address *address, struct rt_handover 
 {
 	struct reply reply;
 	struct iovec parts[] = { { &reply, sizeof(reply) },
-				 { handover->providers, RT_MAX_PROVIDERS_SIZE - 1 } };
+				 { handover->providers,
+				   handover->providers ? RT_MAX_PROVIDERS_SIZE - 1 : 0 } };
 	union control control = { .room = "" };
 	struct msghdr message = { NULL, 0, parts, 2, &control, CMSG_LEN(2 * sizeof(int)), 0 };
 	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
@@ -157,7 +167,9 @@ static int take_reply(int fd, const struct address *address, struct rt_handover 
 	if ((size_t)size < sizeof(reply) || reply.answer != address->answer) {
 		err = -EPROTO;
 	} else {
-		handover->providers[size - sizeof(reply)] = '\0';
+		if (handover->providers)
+			handover->providers[size - sizeof(reply)] = '\0';
+		handover->sample_hz = reply.sample_hz;
 		handover->wait_ms = reply.wait_ms;
 		err = reply.error ?: map_grant(handover, fds);
 	}
@@ -176,15 +188,16 @@ static struct address parse_address(const char *text)
 	return (struct address){ parts[0], parts[1], parts[2] };
 }
 
-int rt_handover_request(struct rt_handover *handover, const char *text)
+int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_want want)
 {
 	struct address address = parse_address(text);
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
 
 	if (fd < 0)
 		return -errno;
-	handover->providers = malloc(RT_MAX_PROVIDERS_SIZE);
-	err = !handover->providers ? -ENOMEM : ask(fd, &address) ?: take_reply(fd, &address, handover);
+	handover->providers = want == RT_WANT_EVENTS ? malloc(RT_MAX_PROVIDERS_SIZE) : NULL;
+	err = want == RT_WANT_EVENTS && !handover->providers ? -ENOMEM : ask(fd, &address, want);
+	err = err ?: take_reply(fd, &address, handover);
 	if (err)
 		free(handover->providers);
 	close(fd);

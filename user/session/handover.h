@@ -21,9 +21,9 @@ void rt_handover_serve(int listener, struct rt_session *session);
 struct rt_handover {
 	struct ring_set rings;
 	uint32_t *bell;
-	uint32_t wait_ms;
-	char *providers; /* to be freed */
+	uint32_t wait_ms, sample_hz;
+	char *providers; /* to be freed; NULL for timers, for which nothing is allocated */
 };
 
-int rt_handover_request(struct rt_handover *handover, const char *address);
+int rt_handover_request(struct rt_handover *handover, const char *address, enum rt_want want);
 void rt_handover_unmap_bell(uint32_t *bell);

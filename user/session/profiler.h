@@ -9,12 +9,15 @@
  */
 #pragma once
 
+#include <limits.h>
+#include <string.h>
 #include <sys/types.h>
 
 #include "nettrace/rows.h"
 #include "user/include/ringtrace.h"
 
 #define RT_PROFILER_LIBRARY "libringtrace-profile.so"
+#define RT_PRELOAD_LIBRARY "libringtrace-preload.so"
 #define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
 
 struct rt_profiler;
@@ -66,7 +69,8 @@ struct rt_profiler_ops {
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
 	int (*open)(struct rt_profiler **profiler, const struct rt_profiler_config *config,
 		    char why[RT_WHY_SIZE]);
-	/* How samples are taken, for the trace header. */
+	/* How samples are taken: "bpf", "perf" or "timers", details, and ": " with why not better.
+	 */
 	const char *(*method)(struct rt_profiler *profiler);
 	/*
 	 * Writes what happened up to @until (CLOCK_MONOTONIC), and returns the time that it
@@ -81,8 +85,18 @@ struct rt_profiler_ops {
 	 * and later than the last drain's. The caller has checked @size against its depths.
 	 */
 	void (*submit)(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size);
+	/*
+	 * With timers: lays out in the file @fd a ring set for those of @pid, and reads it until
+	 * that is gone. Unlike the other calls, it may come from any thread.
+	 */
+	int (*grant)(struct rt_profiler *profiler, int fd, pid_t pid);
 	void (*close)(struct rt_profiler *profiler);
 };
+
+static inline bool rt_method_is(const char *method, const char *kind)
+{
+	return strncmp(method, kind, strlen(kind)) == 0;
+}
 
 /*
  * On NULL, @why says why. It takes the dynamic loader's lock, whose holder may be starting or
@@ -91,3 +105,5 @@ struct rt_profiler_ops {
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE]);
 /* NULL unless somebody has loaded it. */
 const struct rt_profiler_ops *rt_profiler_loaded(void);
+/* The path that a file called @name has in the loaded profiler's folder. */
+bool rt_profiler_neighbour(const char *name, char path[PATH_MAX]);

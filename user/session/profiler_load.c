@@ -20,14 +20,14 @@
 
 static const struct rt_profiler_ops *loaded;
 
-static bool own_folder(char folder[PATH_MAX])
+static bool folder_of(const void *object, char folder[PATH_MAX])
 {
 	struct link_map *map;
 	Dl_info info;
 
 	/* A set-id program's folder may be one that its caller has linked it into. */
 	if (getuid() != geteuid() || getgid() != getegid() ||
-	    !dladdr1(&loaded, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+	    !dladdr1(object, &info, (void **)&map, RTLD_DL_LINKMAP) ||
 	    !realpath(*map->l_name ? map->l_name : "/proc/self/exe", folder))
 		return false;
 	*strrchr(folder, '/') = '\0';
@@ -38,7 +38,7 @@ static void *open_library(void)
 {
 	static const char *const near[] = { ".", "../lib", ("../lib/" MULTIARCH), "../lib64" };
 	char folder[PATH_MAX], path[PATH_MAX + 64];
-	bool known = own_folder(folder);
+	bool known = folder_of(&loaded, folder);
 
 	for (size_t i = 0; known && i < sizeof(near) / sizeof(*near); i++) {
 		snprintf(path, sizeof(path), "%s/%s/" RT_PROFILER_LIBRARY, folder, near[i]);
@@ -67,4 +67,12 @@ const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
 			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
 	ring_store(&loaded, ops, RELEASE);
 	return ops;
+}
+
+bool rt_profiler_neighbour(const char *name, char path[PATH_MAX])
+{
+	char folder[PATH_MAX];
+
+	return folder_of(rt_profiler_loaded(), folder) &&
+	       snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }

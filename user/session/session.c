@@ -161,35 +161,49 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 	return 0;
 }
 
-int rt_session_grant(struct rt_session *session, pid_t pid, struct rt_grant *grant)
+static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
 {
-	int fd = new_memory_file();
 	struct rt_ring_source *source;
 	struct ring_set set;
-	int err;
+	int err = ring_set_create(&set, &session->shape, fd);
 
-	if (fd < 0)
-		return -errno;
-	err = ring_set_create(&set, &session->shape, fd);
 	if (err)
-		goto close_file;
-	err = seal(fd);
-	source = err ? NULL : rt_ring_source_new(&set, pid);
+		return err;
+	source = rt_ring_source_new(&set, pid);
 	if (!source) {
 		ring_set_unmap(&set);
-		goto close_file;
+		return -ENOMEM;
 	}
 	pthread_mutex_lock(&session->lock);
 	source->next = session->newcomers;
 	session->newcomers = source;
 	pthread_mutex_unlock(&session->lock);
 	ring_bell_ring(session->bell);
-	*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
 	return 0;
+}
 
-close_file:
-	close(fd);
-	return err ?: -ENOMEM;
+static int add_timer_rings(const struct rt_profile_source *profile, int fd, pid_t pid)
+{
+	return rt_method_is(profile->method, "timers")
+		       ? profile->ops->grant(profile->profiler, fd, pid)
+		       : -ECONNREFUSED;
+}
+
+int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
+		     struct rt_grant *grant)
+{
+	int fd = new_memory_file(), err;
+
+	if (fd < 0)
+		return -errno;
+	err = want == RT_WANT_TIMERS ? add_timer_rings(&session->profile, fd, pid)
+				     : add_event_rings(session, fd, pid);
+	err = err ?: seal(fd);
+	if (err)
+		close(fd);
+	else
+		*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
+	return err;
 }
 
 void rt_session_status(struct rt_session *session, struct rt_session_status *status)

@@ -43,8 +43,14 @@ struct rt_grant {
 	const struct ringtrace_options *options;
 };
 
+enum rt_want {
+	RT_WANT_EVENTS,
+	RT_WANT_TIMERS, /* for libringtrace-preload.so */
+};
+
 /* Adds a ring set that is drained until @pid is gone. */
-int rt_session_grant(struct rt_session *session, pid_t pid, struct rt_grant *grant);
+int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
+		     struct rt_grant *grant);
 
 /* As of the flusher's last pass. */
 void rt_session_status(struct rt_session *session, struct rt_session_status *status);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps a timer on each of this process's threads. Nothing tells us of new ones, so we look. */
+#pragma once
+
+#include <pthread.h>
+
+#include "nettrace/table.h"
+
+/* A zeroed one has not started. */
+struct rt_timer_threads {
+	struct nt_table timers; /* by tid */
+	pthread_t thread;
+	uint32_t bell;
+	bool running;
+};
+
+int rt_timer_threads_start(struct rt_timer_threads *threads);
+/* Removes every timer. */
+void rt_timer_threads_stop(struct rt_timer_threads *threads);
