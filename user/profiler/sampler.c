@@ -18,14 +18,17 @@ static const char *needs_bpf(const struct rt_profiler_config *config)
 	return config->hz ? NULL : "off-CPU time";
 }
 
-/* Adds the reason for a failure to those in @why. */
+/* Adds the reason for a failure to those in @why, without repeating a remedy. */
 static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
 	       const struct rt_profiler_config *config, char *why)
 {
 	size_t used = strlen(why);
-	char reason[RT_WHY_SIZE];
+	char reason[RT_WHY_SIZE], *remedy;
 	int err = ops->open(sampler, config, reason);
 
+	remedy = err ? strstr(reason, "): ") : NULL;
+	if (remedy && strstr(why, remedy))
+		remedy[1] = '\0';
 	if (err)
 		snprintf(why + used, RT_WHY_SIZE - used, "%s%.*s", used ? "; " : "",
 			 RT_WHY_SIZE - 3, reason);

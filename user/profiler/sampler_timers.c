@@ -273,9 +273,9 @@ static int sample_ourselves(struct timer_sampler *sampler)
 static int refuse(int err, char *why)
 {
 	if (err == -EBUSY)
-		return rt_refuse(err, why,
-				 "timers need " RT_TIMER_SIGNAL_NAME
-				 ", which has a handler already");
+		return rt_refuse(
+			err, why,
+			"timers are left out, as the program has its own handler for " RT_TIMER_SIGNAL_NAME);
 	if (err == -EALREADY)
 		return rt_refuse(err, why, "timers serve one session at a time");
 	return rt_refuse(err, why, "timers fail too (%s)",
