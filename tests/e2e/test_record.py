@@ -48,6 +48,13 @@ class Arguments(RecordCase):
                 (("-p", "1x"), "'1x'"),
                 (("-p", os.getpid(), "true"), "not both"),
                 (("-p", os.getpid(), "-F", 0), "nothing to record"),
+                (("-a", "-F", 0, "true"), "nothing to record"),
+                (("-a", "-p", os.getpid()), "only one of"),
+                (("--cgroup", "/no/such"), "no folder and no cgroup"),
+                (("--cgroup", self.dir), "not a cgroup"),
+                (("--cgroup", ""), "no cgroup"),
+                (("--unwind", "dwarf", "true"), "kernel, copy or fp"),
+                (("--off-cpu=maybe", "true"), "1 or 0"),
                 (("-F", "fast", "true"), "--sample-hz"),
                 (("--ouput", "x", "true"), "did you mean --output"),
                 (("-o",), "needs a value")]:
@@ -57,7 +64,8 @@ class Arguments(RecordCase):
 
     def test_help_lists_the_options(self):
         text = self.ringtrace("record", "--help").stdout
-        for flag in "--pid", "--output", "--providers", "--sample-hz", "--on-full", "--duration":
+        for flag in ("--pid", "--output", "--providers", "--sample-hz", "--on-full", "--duration",
+                     "--cgroup", "--all", "--unwind", "--off-cpu"):
             self.assertIn(flag, text)
 
     def test_flags_win_over_variables(self):
@@ -151,7 +159,7 @@ class Events(RecordCase):
         self.record("sh", "-c", 'for i in $(seq 30); do "$0" 2; done', RECORDED)
         self.assert_whole([0, 1] * 30)
 
-    def test_they_flow_without_the_sampler(self):
+    def test_they_flow_without_bpf(self):
         result = self.ringtrace("record", RECORDED, 10, env={"RINGTRACE_DISABLE": "bpf"})
         self.assertRegex(result.stderr, "warning: .*RINGTRACE_DISABLE")
         self.assert_whole(range(10))
@@ -196,6 +204,13 @@ class Summary(RecordCase):
         self.assertRegex(text, r"0 samples, 1,23\d events, 0 lost, [\d.]+ KB")
         self.assertNotRegex(text, "[\r\033]")
         self.assertIn("Recorded", self.call("sh", "-c", text.split("next: ")[1]).stdout)
+
+    @needs_bpf
+    def test_it_names_the_method_and_the_way_to_blocked_time(self):
+        text = self.ringtrace("record", "--off-cpu", "sh", "-c", "sleep 0.1; true",
+                              env={"RINGTRACE_UNWIND": " Copy "}).stderr
+        self.assertIn("sampled by bpf, stack copies\n", text)
+        self.assertIn("sleep", self.call("sh", "-c", text.split("blocked time: ")[1]).stdout)
 
     def test_loss_comes_with_its_remedy(self):
         recorder = self.start(*EVENTS_ONLY, "-o", "-", "--buffer-mb", 1, "sh", "-c",
@@ -283,7 +298,7 @@ class RunningProcess(RecordCase):
     def test_without_the_sampler_there_is_nothing_to_record(self):
         self.record(RECORDED, 3)
         result = self.ringtrace("record", "-p", self.start("sleep", 1000).pid, status=1,
-                                env={"RINGTRACE_DISABLE": "bpf"})
+                                env={"RINGTRACE_DISABLE": "bpf,perf"})
         self.assertIn("without samples", result.stderr)
         self.assert_whole(range(3))
 

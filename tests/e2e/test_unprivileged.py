@@ -52,8 +52,8 @@ class Fallback:
         self.assertIn(("_start", "threads"), {(root[0], root[-1]) for root in roots})
         self.assertNotRegex(str(roots), r"broken|truncated|run_posix|run_c11")
         self.assertEqual(self.info()["lost"], 0)
-        self.assertRegex(self.ringtrace("info", self.trace).stdout,
-                         f"Sampler: {self.method}.*CAP_BPF.*missing.*setcap")
+        self.assertRegex(self.info()["header"]["ringtrace.Sampler"],
+                         f"^{self.method}.*CAP_BPF.*missing.*setcap")
         self.assertRegex(done.stderr, "without BPF: .*CAP_BPF.*missing.*sudo.*setcap.*--cap-add")
 
     def test_an_unmodified_program_has_whole_stacks_and_the_right_time(self):
@@ -213,6 +213,12 @@ class Timers(Fallback, Case):
         for path in self.dir / "1.nettrace", self.dir / "2.nettrace":
             self.assert_near(self.samples_in("heavy", path), 200)
             self.assertEqual(self.samples_in("light", path), 0)
+
+    def test_a_plugin_that_samples_can_be_unloaded(self):
+        self.call(*self.denial, program("plugin_host"), program("plugins/plugin-static.so"), 5,
+                  env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 9999,
+                       "LD_LIBRARY_PATH": BUILD})
+        self.assertRegex(self.info()["header"]["ringtrace.Sampler"], "^timers")
 
     def test_a_static_program_is_refused_and_the_earlier_trace_kept(self):
         script = self.dir / "script"

@@ -44,6 +44,9 @@ TEST(what_people_type_is_understood)
 	TAKES("DURATION", "5 min", duration_ms, 300000);
 	TAKES("DURATION", "01:30", duration_ms, 90000);
 	TAKES("DURATION", "01:02:03:04", duration_ms, 93784000);
+	TAKES("UNWIND", " FP\r\n", unwind, RINGTRACE_UNWIND_FP);
+	TAKES("OFF_CPU", "Yes", off_cpu, 1);
+	TAKES("OFF_CPU", "0", off_cpu, 0);
 	TAKES("ON_FULL", "WAIT", on_full, RINGTRACE_ON_FULL_WAIT);
 	ck_assert_uint_eq(rt_options_wait_ms(&options), 1000);
 	TAKES("ON_FULL", "wait: 200ms", wait_ms, 200);
