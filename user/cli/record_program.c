@@ -94,7 +94,7 @@ static bool read_loader(const char *path, char loader[PATH_MAX])
 		return false;
 	}
 	if (header.e_ident[EI_CLASS] != ELFCLASS64)
-		strcpy(loader, "32-bit");
+		snprintf(loader, PATH_MAX, "32-bit");
 	for (size_t i = 0; i < header.e_phnum && !*loader; i++)
 		if (pread(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment)) !=
 			    sizeof(segment) ||

@@ -104,9 +104,7 @@ static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint
 	size_t size = sizeof(*sample) + sample->user_depth * sizeof(*sample->frames);
 	uint64_t step = MIN(sampler->period, MAX_SPREAD / MAX(periods, 1));
 
-	rt_processes_expect(sampler->base.processes,
-			    &(struct rt_happening){ sample->time, RT_SAMPLED, (pid_t)sample->pid,
-						    .sample = sample });
+	rt_processes_expect(sampler->base.processes, sample);
 	for (; periods && rt_sampler_deliver(sampler->timeline, sample, size, 0); periods--)
 		sample->time += step;
 	sampler->lost += periods;
