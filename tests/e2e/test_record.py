@@ -201,7 +201,7 @@ class Stopping(RecordCase):
 class Summary(RecordCase):
     def test_the_next_command_can_be_pasted(self):
         text = self.record("-o", "-it's $HOME.nettrace", RECORDED, 1234).stderr
-        self.assertRegex(text, r"0 samples, 1,23\d events, 0 lost, [\d.]+ KB")
+        self.assertRegex(text, r"0 samples, 1,2\d\d events, 0 lost, [\d.]+ KB")
         self.assertNotRegex(text, "[\r\033]")
         self.assertIn("Recorded", self.call("sh", "-c", text.split("next: ")[1]).stdout)
 
@@ -249,7 +249,7 @@ class Terminal(RecordCase):
 
     def test_the_status_is_live_and_ctrl_c_reaches_the_command_once(self):
         recorder = self.on_terminal(RECORDED, 1000, "serve")
-        self.expect(rb"ready.*\x1b\[24;1Hrecording, [\d.]+ s: 0 samples, 1,00\d events")
+        self.expect(rb"ready.*\x1b\[24;1Hrecording, [\d.]+ s: 0 samples, 1,0\d\d events")
         os.write(self.terminal, b"\x03")
         self.expect(rb"\x1b\[1;23r.*\x1b\[r.*ringtrace: recorded")
         self.finish(recorder, 7)

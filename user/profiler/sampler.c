@@ -64,16 +64,13 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
 			int64_t time_offset)
 {
-	struct rt_happening happening = {
-		.time = sample->time + time_offset,
-		.kind = RT_SAMPLED,
-		.pid = (pid_t)sample->pid,
-		.sample = malloc(size),
-	};
+	struct rt_sample *copy = malloc(size);
 
-	if (!happening.sample)
+	if (!copy)
 		return false;
-	memcpy(happening.sample, sample, size);
+	memcpy(copy, sample, size);
 	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the timeline takes it over
-	return rt_timeline_add(timeline, &happening);
+	return rt_timeline_add(timeline,
+			       &(struct rt_happening){ sample->time + time_offset, RT_SAMPLED,
+						       (pid_t)sample->pid, .sample = copy });
 }
