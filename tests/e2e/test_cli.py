@@ -236,6 +236,29 @@ class Profiles(Reading):
         self.assertRegex(self.ringtrace("report", self.trace).stdout,
                          r"no CPU samples.*\n.*lost: 1,234")
 
+    def test_time_off_the_cpu_stays_apart(self):
+        trace = profile()
+        trace.sample(0x1200, 0x1000)
+        for ticks in 1500, 2_000_000:
+            trace.event("Universal.Events", "cswitch", varuint(ticks), id=2,
+                        stack=[KERNEL, 0x1100, 0x1000])
+        self.save(trace)
+        self.assertEqual((self.info()["samples"], self.folded()),
+                         (1, {("shop", "main", "hash"): 1}))
+        self.assertEqual(
+            self.ringtrace("convert", self.trace, "-f", "folded", "--profile", "Off-CPU").stdout,
+            "shop;main;walk;sys_read_[k] 2001500\n")
+        self.assertRegex(self.ringtrace("report", "--profile=off-cpu", self.trace).stdout,
+                         r"^2,001,500 ns off the CPU\n\n.*\n 100.0% +100.0% +2,001,500 +shop +walk")
+
+    def test_off_cpu_ticks_become_nanoseconds(self):
+        some, none = Trace(ticks_per_second=1000), profile()
+        some.event("Universal.Events", "cswitch", varuint(3))
+        for trace, expected in (some, "3,000,000 ns"), (none, "record --off-cpu"):
+            self.save(trace)
+            self.assertIn(expected,
+                          self.ringtrace("report", "--profile=off-cpu", self.trace).stdout)
+
     def test_convert_sums_files(self):
         first, second = profile(), profile()
         second.mapping(3, 0x7000, 0x8000, "/lib/other.so", [(0x7000, 0x7100, "main")])

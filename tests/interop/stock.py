@@ -8,6 +8,11 @@ from harness import BUILD, Case
 VERSIONS = os.environ["TRACEEVENT_VERSIONS"].split()
 
 
+def named(stack):
+    """TraceEvent has no name for what we show as an offset or an address."""
+    return ["" if "0x" in name else name for name in stack]
+
+
 class StockCase(Case):
     def for_each_reading(self, check, modes=("direct", "tracelog")):
         """Calls check(events, lost) with what each TraceEvent finds in the trace, in each mode."""

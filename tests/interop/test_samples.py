@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from harness import needs_bpf, program
-from stock import StockCase
+from stock import StockCase, named
 
 
 @needs_bpf
@@ -34,6 +34,19 @@ class Samples(StockCase):
     def test_top_of_a_thread_that_sleeps(self):
         self.record("-s20")
         self.check_top()
+
+    def test_top_beside_time_off_the_cpu(self):
+        self.ringtrace("record", "--off-cpu", "--", program("hot"), "-m800", "-s20")
+        self.check_top()
+        ours = [row for row in self.dump() if row["event"] == "cswitch"]
+        self.assertGreater(sum(row["fields"]["Value"] for row in ours), 0.7e9)
+
+        def check(events, lost):
+            theirs = [event for event in events if event["event"] == "cswitch"]
+            self.assertEqual([(event["fields"], event["stack"]) for event in theirs],
+                             [(row["fields"], named(row["stack"])) for row in ours])
+
+        self.for_each_reading(check, modes=["tracelog"])
 
     def test_top_while_events_flow(self):
         self.call(program("hot"), "-m800", "-e", "-f100",
@@ -65,9 +78,7 @@ class Samples(StockCase):
             self.assertEqual((len(events), len(theirs), lost),
                              (info["events"], len(ours), info["lost"]))
             for row, event in zip(ours, theirs):
-                # TraceEvent has no name for what we show as an offset or an address.
-                stack = ["" if "0x" in name else name for name in row["stack"]]
                 self.assertEqual((event["pid"], event["tid"], event["stack"], event["fields"]),
-                                 (row["pid"], row["tid"], stack, row["fields"]))
+                                 (row["pid"], row["tid"], named(row["stack"]), row["fields"]))
 
         self.for_each_reading(check, modes=["tracelog"])

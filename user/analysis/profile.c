@@ -140,6 +140,15 @@ static int hotter_first(const void *left, const void *right)
 	return a->function < b->function ? -1 : a->function > b->function;
 }
 
+/* Every thread blocks in the scheduler, so there the program's last function counts as the leaf. */
+static uint32_t leaf_of(const struct rt_profile *profile, struct rt_stack stack)
+{
+	for (size_t i = 0; profile->kind == RT_PROFILE_OFF_CPU && i < stack.depth; i++)
+		if (!rt_profile_function(profile, stack.functions[i]).kernel)
+			return stack.functions[i];
+	return stack.functions[0];
+}
+
 struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count)
 {
 	struct rt_hot *hot = calloc(profile->functions.count + 1, sizeof(*hot));
@@ -150,7 +159,7 @@ struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *coun
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
 		struct rt_stack stack = rt_profile_stack(profile, index);
 
-		hot[stack.functions[0]].self += stack.weight;
+		hot[leaf_of(profile, stack)].self += stack.weight;
 		for (size_t i = 0; i < stack.depth; i++) {
 			struct rt_hot *function = &hot[stack.functions[i]];
 
