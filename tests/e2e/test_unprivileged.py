@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, CAP_PERFMON, RINGTRACE, Case, has_capability, program
+from harness import BUILD, CAP_PERFMON, RINGTRACE, Case, has_capability, needs_admin, program
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)
                                   for kind in ("", "-archive", "-plain", "-static"))
@@ -103,6 +103,8 @@ class Fallback:
         done = self.record("-a", "echo", "ran", status=1)
         self.assertRegex(done.stderr, "every process needs BPF: .*CAP_BPF")
         self.assertEqual((done.stdout, self.trace.read_bytes()), ("", earlier))
+        own = Path("/proc/self/cgroup").read_text().splitlines()[-1]
+        self.assertIn("a cgroup needs BPF", self.record("--cgroup", own, "true", status=1).stderr)
 
     def test_doctor_names_the_method(self):
         self.assertRegex(self.call(*self.denial, RINGTRACE, "doctor").stdout,
@@ -197,6 +199,21 @@ class Timers(Fallback, Case):
             self.assertRegex(done.stderr, r"thread \d+ \(deaf\) blocks SIGURG")
             self.assert_near(self.info()["lost"], 400, 0.15)
             self.assert_near(self.samples_in("light"), 100, 0.15)
+
+    def test_a_worker_that_is_born_with_the_signal_blocked_is_sampled(self):
+        self.record(PLAIN, "pool")
+        self.assert_near(self.samples_in("compare"), 200)
+
+    @needs_admin
+    def test_a_child_that_has_its_parents_pid_in_a_new_namespace(self):
+        self.ringtrace("record", "unshare", "-pf", "unshare", "-pf", PLAIN, "threads",
+                       env={"RINGTRACE_DISABLE": "perf"})
+        self.assert_near(self.samples_in("compare"), 600)
+
+    def test_the_time_that_brief_processes_hide_is_counted(self):
+        done = self.record("bash", "-c", "for ((i = 0; i < 2000; i++)); do /bin/true; done")
+        self.assertIn("start and end of each process", done.stderr)
+        self.assertGreater(self.info()["lost"], 200)
 
     def test_a_program_keeps_its_own_handler(self):
         for done in self.each_way("own-handler"):

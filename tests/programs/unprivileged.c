@@ -161,6 +161,15 @@ static void blocked(void)
 	pthread_join(thread, NULL);
 }
 
+static void pool(void)
+{
+	pthread_t thread;
+
+	mask(SIG_BLOCK);
+	expect(!pthread_create(&thread, NULL, sort, NULL), "no thread");
+	pthread_join(thread, NULL);
+}
+
 static void count_signal(int number)
 {
 	(void)number;
@@ -254,6 +263,7 @@ static const struct {
 	{ "successor", successor },
 	{ "fleeting", fleeting },
 	{ "blocked", blocked },
+	{ "pool", pool },
 	{ "own-handler", own_handler },
 	{ "late-handler", late_handler },
 	{ "manners", manners },

@@ -121,6 +121,13 @@ static void suggest_next(const struct rt_session_status *status, bool off_cpu)
 	free(path);
 }
 
+static const char *remedy_of(const char *method)
+{
+	if (rt_method_is(method, "timers"))
+		return "unless a warning about timers says why, ";
+	return rt_method_is(method, "perf") ? "raise ulimit -l, " : "";
+}
+
 void cli_status_summary(const struct rt_session_status *status,
 			const struct ringtrace_options *options, uint64_t elapsed_ms)
 {
@@ -136,8 +143,8 @@ void cli_status_summary(const struct rt_session_status *status,
 	if (status->error)
 		cli_warn("the trace is cut short, because its output failed");
 	else if (status->stats.lost)
-		cli_warn("some were lost: raise --buffer-mb, narrow --providers%s, or lower -F",
-			 waits ? "" : ", use --on-full wait");
+		cli_warn("some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F",
+			 remedy_of(status->method), waits ? "" : ", use --on-full wait");
 	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
 		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
 }

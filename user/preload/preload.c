@@ -27,12 +27,13 @@ static void remove_timer(void *value)
 	rt_timer_remove((int)(intptr_t)value - 1);
 }
 
-static void add_timer(uint64_t since)
+static bool add_timer(uint64_t since)
 {
 	int timer = sampled == getpid() ? rt_timer_add(gettid(), since) : -1;
 
 	if (timer >= 0)
 		pthread_setspecific(timer_key, (void *)(intptr_t)(timer + 1));
+	return timer >= 0;
 }
 
 static void join_recorder(void)
@@ -56,6 +57,8 @@ static void after_fork_in_child(void)
 	if (!grant.bell)
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	sampled = 0;
+	rt_timers_forked();
 	pthread_setspecific(timer_key, NULL);
 	ring_set_unmap(&grant.rings);
 	rt_handover_unmap_bell(grant.bell);
@@ -110,12 +113,17 @@ static struct task *new_task(struct task task)
 	return copy;
 }
 
+/* Thread pools start their workers with every signal blocked, but this one is not theirs. */
 static __attribute__((noinline)) struct task begin_task(struct task *copy)
 {
 	struct task task = *copy;
+	sigset_t ours;
 
 	free(copy);
-	add_timer(0);
+	sigemptyset(&ours);
+	sigaddset(&ours, RT_TIMER_SIGNAL);
+	if (add_timer(0))
+		pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
 	errno = 0;
 	return task;
 }

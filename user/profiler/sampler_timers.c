@@ -159,7 +159,9 @@ static void take_notice(struct timer_sampler *sampler, struct source *source,
 {
 	uint32_t record = ring_tag_schema(entry->tag);
 
-	if (record != RT_TIMER_GOODBYE)
+	if (record == RT_TIMER_GOODBYE)
+		source->audit.exiting = true;
+	else
 		source->own_pid = (pid_t)ring_tag_tid(entry->tag);
 	if (record == RT_TIMER_REFUSAL)
 		rt_timer_audit_refused(&source->audit);

@@ -89,7 +89,8 @@ bool rt_timer_audit_update(struct rt_timer_audit *audit)
 {
 	uint64_t cpu = audit->pid ? rt_cpu_time(audit->clock) : 0;
 
-	audit->cpu = MAX(audit->cpu, cpu);
+	if (!audit->exiting)
+		audit->cpu = MAX(audit->cpu, cpu);
 	return cpu;
 }
 
@@ -144,13 +145,30 @@ void rt_timer_audit_search(struct rt_timer_audit *audit)
 	explain(audit, cause);
 }
 
+static int64_t pool(const struct rt_timer_audit *audit)
+{
+	struct rt_timer_auditor *auditor = audit->auditor;
+	int64_t lost = auditor->missing += missing(audit);
+
+	auditor->used += used(audit);
+	if (lost < NOTABLE_PART * notable(audit) || lost < auditor->used / NOTABLE_PART)
+		return 0;
+	if (!auditor->explained)
+		auditor->config->log(
+			RINGTRACE_WARNING,
+			"timers miss the start and end of each process, which here is much of the CPU time; BPF does not");
+	auditor->explained = true;
+	auditor->used = auditor->missing = 0;
+	return lost;
+}
+
 uint64_t rt_timer_audit_end(struct rt_timer_audit *audit)
 {
 	if (audit->pid == getpid())
 		search_threads(audit);
 	if (missing(audit) < notable(audit) ||
 	    (!audit->explained && missing(audit) < used(audit) / NOTABLE_PART))
-		return 0;
+		return pool(audit) / period(audit);
 	explain(audit, "it took over or blocked " RT_TIMER_SIGNAL_NAME
 		       ", has very brief threads, or became a program that cannot load the timers");
 	return missing(audit) / period(audit);

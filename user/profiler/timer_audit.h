@@ -13,6 +13,8 @@
 struct rt_timer_auditor {
 	const struct rt_profiler_config *config;
 	unsigned warnings;
+	int64_t used, missing; /* by processes that each missed too little to tell */
+	bool explained;
 };
 
 struct rt_timer_audit {
@@ -26,6 +28,7 @@ struct rt_timer_audit {
 	int64_t ours_at_start;
 	int64_t searched; /* how much was missing then */
 	bool explained;
+	bool exiting; /* the caller sets it: no timer sees the rest */
 };
 
 void rt_timer_audit_start(struct rt_timer_audit *audit, struct rt_timer_auditor *auditor,

@@ -152,6 +152,11 @@ int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t perio
 	return err;
 }
 
+void rt_timers_forked(void)
+{
+	timers.owner = -1;
+}
+
 bool rt_timers_stop(void)
 {
 	uint64_t deadline = ring_now() + PATIENCE;

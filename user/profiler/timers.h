@@ -36,9 +36,11 @@ struct rt_timer_sample {
 /*
  * Takes the signal, and @rings for samples until their reader clears their magic. -EBUSY if the
  * program has a handler, and -EALREADY if we have; after the former, rt_timers_tell() works.
- * The child of a fork has no timers, and starts anew.
+ * The child of a fork has no timers, and may start anew.
  */
 int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t period);
+/* In the child of a fork, which in a new PID namespace may have its parent's pid. */
+void rt_timers_forked(void);
 /* Gives the signal back; remove the timers first. False if the rings must stay mapped. */
 bool rt_timers_stop(void);
 /* Appends an empty record, and waits a second at most for the reader to take it. */
