@@ -155,6 +155,17 @@ class Events(RecordCase):
         self.record(RECORDED, 100, "exec")
         self.assert_whole([*range(100), *range(100)])
 
+    def test_none_is_lost_if_they_may_wait(self):
+        self.record("--on-full", "wait:60s", "--buffer-mb", 1, RECORDED, 2000000)
+        info = self.info()
+        self.assertEqual((info["providers"]["Recorded"]["step"], info["lost"]), (2000000, 0))
+
+    def test_a_limit_on_file_size_that_forbids_rings_is_explained(self):
+        result = self.record("sh", "-c", '"$0" 5; exit 3', RECORDED, status=3, preexec_fn=lambda:
+                             resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
+        self.assertIn("limits on memory and file size", result.stderr)
+        self.assertTrue(self.info()["complete"])
+
     def test_many_short_programs(self):
         self.record("sh", "-c", 'for i in $(seq 30); do "$0" 2; done', RECORDED)
         self.assert_whole([0, 1] * 30)

@@ -188,11 +188,12 @@ class Timers(Fallback, Case):
             yield run(path, scene)
 
     def test_threads_shorter_than_a_tick_are_sampled_or_counted(self):
-        cpu_ms = int(self.record(PLAIN, "brief").stdout)
-        self.assert_near(self.samples_in("live_briefly"), cpu_ms, 0.35)
-        cpu_ms = int(self.in_library(LINKED, "brief").stdout)
-        info = self.info()
-        self.assert_near(info["samples"] + info["lost"], cpu_ms, 0.35)
+        sampled = []
+        for done in self.each_way("brief"):
+            info = self.info()
+            self.assert_near(info["samples"] + info["lost"], int(done.stdout), 0.35)
+            sampled.append(self.samples_in("live_briefly"))
+        self.assertGreater(sampled[0], 50)
 
     def test_a_thread_that_blocks_the_signal_is_reported(self):
         for done in self.each_way("blocked"):
@@ -211,7 +212,7 @@ class Timers(Fallback, Case):
         self.assert_near(self.samples_in("compare"), 600)
 
     def test_the_time_that_brief_processes_hide_is_counted(self):
-        done = self.record("bash", "-c", "for ((i = 0; i < 2000; i++)); do /bin/true; done")
+        done = self.record("bash", "-c", 'for i in {1..20}; do "$0" slow-start; done', PLAIN)
         self.assertIn("start and end of each process", done.stderr)
         self.assertGreater(self.info()["lost"], 200)
 

@@ -22,13 +22,27 @@
 #define KEPT static __attribute__((noipa, optimize("no-optimize-sibling-calls,omit-frame-pointer")))
 #endif
 
-/* Reads the clock seldom, so that next to no time is spent in the kernel. */
-#define BURNER(name)                                                          \
-	KEPT void name(long us)                                               \
-	{                                                                     \
-		for (long end = thread_cpu_us() + us; thread_cpu_us() < end;) \
-			for (int i = 0; i < 300000; i++)                      \
-				__asm__ volatile("");                         \
+/*
+ * Reads its clock seldom: that is time in the kernel, and on a busy machine it lets the scheduler
+ * take the thread off its CPU before every tick.
+ */
+static inline __attribute__((always_inline)) void spin(long us)
+{
+	long start = thread_cpu_us(), done = 0;
+
+	for (long spent = 0; spent < us; spent = thread_cpu_us() - start) {
+		long turns = 200000 + (us - spent) / 3 * done / (spent + 1);
+
+		for (long i = 0; i < turns; i++)
+			__asm__ volatile("");
+		done += turns;
+	}
+}
+
+#define BURNER(name)            \
+	KEPT void name(long us) \
+	{                       \
+		spin(us);       \
 	}
 
 BURNER(heavy)
@@ -181,6 +195,12 @@ static void handle_first(int argc, char **argv)
 {
 	if (argc > 1 && !strcmp(argv[1], "own-handler"))
 		signal(SIGURG, count_signal);
+	if (argc > 1 && !strcmp(argv[1], "slow-start"))
+		light(20000);
+}
+
+static void nothing(void)
+{
 }
 
 static __attribute__((used, section(".preinit_array"))) void (*first)(int, char **) = handle_first;
@@ -257,17 +277,10 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } scenes[] = {
-	{ "threads", threads },
-	{ "brief", brief },
-	{ "family", family },
-	{ "successor", successor },
-	{ "fleeting", fleeting },
-	{ "blocked", blocked },
-	{ "pool", pool },
-	{ "own-handler", own_handler },
-	{ "late-handler", late_handler },
-	{ "manners", manners },
-	{ "waiting", waiting },
+	{ "threads", threads },		  { "brief", brief },	    { "family", family },
+	{ "successor", successor },	  { "fleeting", fleeting }, { "slow-start", nothing },
+	{ "blocked", blocked },		  { "pool", pool },	    { "own-handler", own_handler },
+	{ "late-handler", late_handler }, { "manners", manners },   { "waiting", waiting },
 #ifndef STATIC
 	{ "late-library", late_library },
 #endif

@@ -81,8 +81,9 @@ static int catch_signals(struct recorder *recorder, sigset_t *original)
 	recorder->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (recorder->signals < 0)
 		return rt_fail(-EIO, "cannot catch signals: %s", rt_strerror(-errno));
-	/* Losing the reader of our messages must not cost the trace. */
+	/* Losing the reader of our messages, or a limit on file size, must not cost the trace. */
 	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
 	return sigprocmask(SIG_BLOCK, &set, original);
 }
 
@@ -158,7 +159,7 @@ static int start(struct recorder *recorder)
 		.scope = request->scope,
 		.pid = target->pid,
 		.cgroup = request->scope == RT_SCOPE_CGROUP ? request->cgroup : NULL,
-		.command = request->command ? request->command[0] : NULL,
+		.command = request->command,
 		.program = target->name,
 	};
 	int result = CLI_OK;

@@ -143,8 +143,10 @@ void cli_status_summary(const struct rt_session_status *status,
 	if (status->error)
 		cli_warn("the trace is cut short, because its output failed");
 	else if (status->stats.lost)
-		cli_warn("some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F",
-			 remedy_of(status->method), waits ? "" : ", use --on-full wait");
+		cli_warn(
+			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
+			remedy_of(status->method), waits ? "" : ", use --on-full wait",
+			cli_count(RINGTRACE_MAX_PAYLOAD));
 	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
 		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
 }

@@ -39,10 +39,10 @@ enum rt_unwind {
 
 struct rt_profiler_config {
 	enum rt_scope scope;
-	pid_t pid;	     /* in the last two scopes 0, or that of a command which is held back */
-	const char *cgroup;  /* the path of a cgroup v2 folder */
-	const char *command; /* what a held @pid will give to execvp(), or NULL */
-	unsigned hz;	     /* may be 0 with @off_cpu or @passive */
+	pid_t pid;	    /* in the last two scopes 0, or that of a command which is held back */
+	const char *cgroup; /* the path of a cgroup v2 folder */
+	char *const *command; /* what a held @pid will give to execvp(), or NULL */
+	unsigned hz;	      /* may be 0 with @off_cpu or @passive */
 	enum rt_unwind unwind;
 	bool off_cpu;
 	bool passive; /* take no samples and need no privilege; only write what is submitted */

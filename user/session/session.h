@@ -18,7 +18,8 @@ struct rt_session_config {
 	struct ringtrace_options options;
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
-	const char *cgroup, *command; /* as in struct rt_profiler_config; not copied */
+	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
+	char *const *command;
 	const char *program;	      /* for the header */
 	bool forked;		      /* write NAME.PID.nettrace, and only once there is an event */
 	const struct ring_set *rings; /* a guest's own, which must outlive the session */
