@@ -156,10 +156,8 @@ RT_STEP_INLINE bool rt_step_cfa(const struct rt_registers *registers, __u32 rule
 	__u64 size = RT_RULE_SIZE(rule), kind = RT_RULE_KIND(rule);
 	__s64 rest = (__s32)rule >> (RT_SIZE_SHIFT + 8);
 
-	if (__builtin_expect(kind == RT_KIND_SP, 1)) {
-		*cfa = registers->sp + 8 * size;
-	} else if (kind == RT_KIND_FP) {
-		*cfa = registers->fp + 8 * size;
+	if (__builtin_expect(kind <= RT_KIND_FP, 1)) {
+		*cfa = (kind == RT_KIND_SP ? registers->sp : registers->fp) + 8 * size;
 	} else if (kind == RT_KIND_RBX) {
 		*cfa = registers->extra + 8 * size;
 	} else if (kind == RT_KIND_SCRATCH) {

@@ -8,7 +8,10 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
-#define SET_BITS 11
+/* A stack holds the red zones of other frames. */
+#define UNSANITIZED __attribute__((no_sanitize("address")))
+
+#define SETS 2048
 #define WAYS 4
 #define MAX_OWN_FRAMES 8 /* between rt_unwind_self() and its leaf */
 
@@ -16,40 +19,42 @@
  * Each word is a rule under 32 bits of its address's hash, and stands alone: threads and signal
  * handlers that race here can only lose one.
  */
-static uint64_t cache[1 << SET_BITS][WAYS] __attribute__((aligned(8 * WAYS)));
+static uint64_t cache[SETS][WAYS] __attribute__((aligned(8 * WAYS)));
 
 struct memory {
 	struct rt_range stack;
-	uint64_t page; /* the last that was found readable outside @stack */
+	bool probes;   /* for what lies outside @stack */
+	uint64_t page; /* the last that it found readable */
 };
 
-static uint64_t hash_of(uint64_t address, uint64_t identity)
+/* Each step waits for its set, so the address picks that directly. */
+static uint64_t *set_of(uint64_t address)
 {
-	return (address ^ identity) * 0x9e3779b97f4a7c15;
+	return cache[(address >> (RT_AARCH64 ? 2 : 0)) % SETS];
 }
 
-static uint32_t tag_of(uint64_t hash)
+static uint32_t tag_of(uint64_t address, uint64_t identity)
 {
-	return hash >> (32 - SET_BITS);
+	return (address ^ identity) * 0x9e3779b97f4a7c15 >> 32;
 }
 
-RT_STEP_INLINE bool recall(uint64_t hash, uint32_t *rule)
+RT_STEP_INLINE bool recall(uint64_t address, uint64_t identity, uint32_t *rule)
 {
-	const uint64_t *set = cache[hash >> (64 - SET_BITS)];
+	const uint64_t *set = set_of(address);
 
 	for (size_t way = 0; way < WAYS; way++) {
 		uint64_t word = __atomic_load_n(&set[way], __ATOMIC_RELAXED);
 
 		*rule = word;
-		if (likely(word >> 32 == tag_of(hash)))
+		if (likely(word >> 32 == tag_of(address, identity)))
 			return true;
 	}
 	return false;
 }
 
-static void remember(uint64_t hash, uint32_t rule)
+static void remember(uint64_t address, uint64_t identity, uint32_t rule)
 {
-	uint64_t *set = cache[hash >> (64 - SET_BITS)], word = (uint64_t)tag_of(hash) << 32 | rule;
+	uint64_t *set = set_of(address), word = (uint64_t)tag_of(address, identity) << 32 | rule;
 
 	for (size_t way = 0; way < WAYS && word; way++)
 		word = __atomic_exchange_n(&set[way], word, __ATOMIC_RELAXED);
@@ -58,16 +63,14 @@ static void remember(uint64_t hash, uint32_t rule)
 /* For code that may be unloaded, or is met for the first time. @object is the last one found. */
 static __attribute__((noinline)) uint32_t find_rule(struct rt_object *object, uint64_t address)
 {
-	uint64_t hash;
 	uint32_t rule;
 
 	if (address - object->start >= object->size && !rt_object_find(object, address))
 		return RT_RULE_NONE;
 	if (object->identity == RT_NAMELESS)
 		return rt_object_rule(object, address);
-	hash = hash_of(address, object->identity);
-	if (!recall(hash, &rule))
-		remember(hash, rule = rt_object_rule(object, address));
+	if (!recall(address, object->identity, &rule))
+		remember(address, object->identity, rule = rt_object_rule(object, address));
 	return rule;
 }
 
@@ -77,9 +80,9 @@ RT_STEP_INLINE bool rt_unwind_read(void *context, __u64 address, __u64 *word)
 
 	if (address % 8)
 		return false;
-	if (!likely(address - memory->stack.start < memory->stack.size) &&
-	    address / RT_PROBED_SIZE != memory->page) {
-		if (!rt_readable(address))
+	if (!likely(address - memory->stack.start < memory->stack.size)) {
+		if (!memory->probes ||
+		    (address / RT_PROBED_SIZE != memory->page && !rt_readable(address)))
 			return false;
 		memory->page = address / RT_PROBED_SIZE;
 	}
@@ -105,40 +108,70 @@ RT_STEP_INLINE uint32_t rule_of(const struct rt_registers *registers, struct rt_
 	uint64_t address = rt_unwind_address(registers);
 	uint32_t rule;
 
-	if (!likely(recall(hash_of(address, RT_PERMANENT), &rule)))
+	if (!likely(recall(address, RT_PERMANENT, &rule)))
 		rule = find_rule(object, address);
 	return likely(rule != RT_RULE_NONE) ? rule
 					    : rule_without_cfi(registers->pc, registers->exact);
 }
 
-/* Leaves out the frames before the one that returns to @leaf, if that is not 0. */
-static __attribute__((no_sanitize("address"))) size_t
-walk(const struct rt_registers *start, uint64_t leaf, __u64 *frames, size_t capacity)
+/*
+ * Adds callers while they are plain, have cached rules and lie on the thread's own stack. With no
+ * call in it, this loop keeps everything in registers.
+ */
+static UNSANITIZED __attribute__((noinline)) __u64 *walk_quickly(struct rt_registers *from,
+								 struct rt_range stack,
+								 uint64_t identity, __u64 *next,
+								 const __u64 *end)
 {
-	struct rt_registers registers = *start;
-	struct memory memory = { rt_own_stack(start->sp), UINT64_MAX };
-	struct rt_object object;
-	size_t depth = 0, own = 0;
-	enum rt_step step;
+	struct rt_registers registers = { from->pc, from->sp, from->fp, from->extra,
+					  .exact = false };
+	struct memory memory = { .stack = stack };
 	uint32_t rule;
 
-	object.start = object.size = 0;
+	while (next < end && recall(registers.pc - 1, identity, &rule) &&
+	       (RT_RULE_KIND(rule) == RT_KIND_SP || RT_RULE_KIND(rule) == RT_KIND_FP) &&
+	       rt_unwind_step(&registers, rule, &memory) == RT_STEP_CALLER)
+		*next++ = registers.pc - 1;
+	from->pc = registers.pc;
+	from->sp = registers.sp;
+	from->fp = registers.fp;
+	from->extra = registers.extra;
+	return next;
+}
+
+/* Leaves out the frames before the one that returns to @leaf, if that is not 0. */
+static UNSANITIZED size_t walk(struct rt_registers *registers, uint64_t leaf, __u64 *frames,
+			       size_t capacity)
+{
+	struct memory memory = { rt_own_stack(registers->sp), true, UINT64_MAX };
+	__u64 *next = frames, *end = frames + capacity - 1;
+	struct rt_object object = { 0 };
+	enum rt_step step;
+	size_t own = 0;
+	uint32_t rule;
+
 	do {
-		if (likely(!leaf) || registers.pc == leaf) {
-			frames[depth++] = rt_unwind_address(&registers);
+		if (!leaf || registers->pc == leaf) {
+			bool in_object = registers->pc - object.start < object.size;
+
 			leaf = 0;
+			*next++ = rt_unwind_address(registers);
+			if (!registers->exact && !registers->chained)
+				next = walk_quickly(registers, memory.stack,
+						    in_object ? object.identity : RT_PERMANENT,
+						    next, end);
 		}
-		rule = rule_of(&registers, &object);
-		step = rt_unwind_step(&registers, rule, &memory);
-	} while (step == RT_STEP_CALLER && (leaf ? ++own < MAX_OWN_FRAMES : depth < capacity - 1));
+		rule = rule_of(registers, &object);
+		step = rt_unwind_step(registers, rule, &memory);
+	} while (step == RT_STEP_CALLER && (leaf ? ++own < MAX_OWN_FRAMES : next < end));
 	if (leaf)
-		frames[depth++] = leaf - 1;
+		*next++ = leaf - 1;
 	else if (step == RT_STEP_END)
-		return depth;
-	else if (step != RT_STEP_CALLER && depth > 1)
-		depth -= rt_unwind_doubtful(&registers, rule);
-	frames[depth] = step == RT_STEP_CALLER && !leaf ? RT_FRAME_TRUNCATED : RT_FRAME_BROKEN;
-	return depth + 1;
+		return next - frames;
+	else if (step != RT_STEP_CALLER && next > frames + 1)
+		next -= rt_unwind_doubtful(registers, rule);
+	*next++ = step == RT_STEP_CALLER && !leaf ? RT_FRAME_TRUNCATED : RT_FRAME_BROKEN;
+	return next - frames;
 }
 
 size_t rt_unwind_context(const ucontext_t *context, __u64 *frames, size_t capacity)
