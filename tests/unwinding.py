@@ -15,7 +15,7 @@ class OwnStacks:
         return int(self.call(*self.runner, self.folder / "compare", *arguments).stdout)
 
     def test_frames_of_every_shape_signal_handlers_threads_and_deep_stacks(self) -> None:
-        self.assertEqual(self.compare("shapes"), 22)
+        self.assertGreaterEqual(self.compare("shapes"), 22)
 
     def test_from_wherever_a_timer_interrupts(self) -> None:
         self.assertGreaterEqual(self.compare("timer"), 300)

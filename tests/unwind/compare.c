@@ -172,7 +172,7 @@ static void steps(void)
 /* Libraries that come to lie at one address, and whose frames differ. */
 static void reload(void)
 {
-	void *first = NULL;
+	void (*first)(then_fn *) = NULL;
 
 	for (char **path = arguments; *path; path++) {
 		void *library = dlopen(*path, RTLD_NOW);
@@ -220,13 +220,16 @@ static void require_broken_at_leaf(void)
 	compared++;
 }
 
-/* On a stack of our own making, so that what lies above it is known: a page that faults. */
-static void follow_garbage(char *faults)
+/* On an alternate stack, so that what lies above it is known: a page that faults. */
+static void follow_garbage(int number, siginfo_t *info, void *context)
 {
+	const stack_t *stack = &((ucontext_t *)context)->uc_stack;
+	const char *faults = (char *)stack->ss_sp + stack->ss_size;
 	uintptr_t to_stack[2] = { 0, (uintptr_t)to_stack }, to_heap[2] = { 1, (uintptr_t)&ours };
 	const void *false_fps[] = { NULL,	(void *)8, (void *)-16L, faults, faults - 8,
 				    faults - 3, &ours,	   to_stack,	 to_heap };
 
+	(void)number, (void)info;
 	for (size_t i = 0; i < sizeof(false_fps) / sizeof(*false_fps); i++) {
 		with_false_frame_pointer(take, false_fps[i]);
 		require_broken_at_leaf();
@@ -239,14 +242,13 @@ static void follow_garbage(char *faults)
 
 static void follow_garbage_on(char *stack, size_t size)
 {
-	ucontext_t there, back;
-
 	mprotect(stack + size, size, PROT_NONE);
-	getcontext(&there);
-	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = size };
-	there.uc_link = &back;
-	makecontext(&there, (then_fn *)follow_garbage, 1, stack + size);
-	swapcontext(&back, &there);
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = size }, NULL);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_sigaction = follow_garbage,
+				       .sa_flags = SA_SIGINFO | SA_ONSTACK },
+		  NULL);
+	raise(SIGUSR1);
 }
 
 static void garbage(void)
@@ -262,7 +264,7 @@ static void garbage(void)
 /* Registers and a stack of words that are code, stack addresses or noise. */
 static void noise(void)
 {
-	uintptr_t words[512], seeds[] = { (uintptr_t)qsort, (uintptr_t)noise, (uintptr_t)words, 0 };
+	uintptr_t words[512], seeds[] = { (uintptr_t)getenv, (uintptr_t)ldiv, (uintptr_t)words, 0 };
 	ucontext_t context;
 	uintptr_t *registers = (uintptr_t *)&context.uc_mcontext;
 	unsigned short state[3] = { 1 };

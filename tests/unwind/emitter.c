@@ -25,7 +25,10 @@ static const char *argument;
 
 FRAME int compare(const void *a, const void *b)
 {
-	ringtrace_emit(test, text, "Zoë", 7);
+	static int calls; /* a sanitizer adds some */
+
+	if (!calls++)
+		ringtrace_emit(test, text, "Zoë", 7);
 	return (a > b) - (a < b);
 }
 
@@ -119,10 +122,11 @@ FRAME void threaded(void)
 
 FRAME void forked(void)
 {
-	if (fork())
-		wait(NULL);
-	else
+	if (!fork()) {
 		bottom();
+		_exit(-ringtrace_shutdown());
+	}
+	wait(NULL);
 }
 
 FRAME void plugged(void)

@@ -11,6 +11,9 @@
 
 #define keep(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
+/* glibc's own, which sanitizers do not replace. */
+pid_t __vfork(void) __attribute__((returns_twice));
+
 static volatile size_t variable_size = 100;
 static then_fn *pending;
 static jmp_buf way_out;
@@ -57,8 +60,7 @@ void with_realigned_stack(then_fn *then)
 
 void after_vfork(then_fn *then)
 {
-	// NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): its frame is what we test
-	if (!vfork())
+	if (!__vfork())
 		_exit(0);
 	wait(NULL);
 	then();

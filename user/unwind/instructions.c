@@ -1,31 +1,29 @@
 // SPDX-License-Identifier: MIT
 #include "user/unwind/instructions.h"
 
-#include <string.h>
-
 #include "user/unwind/rule.h"
 
 #define NOP 0xd503201f
 #define MOV_X8_SIGRETURN 0xd2801168
 #define SVC 0xd4000001
 
-/* 0, which is no instruction, outside the code. */
-static uint32_t fetch(const uint8_t *code, size_t size, size_t offset)
+/* 0, which is no instruction, outside the code. A damaged pc may be in a sanitizer's memory. */
+static __attribute__((no_sanitize("address"))) uint32_t fetch(const uint8_t *code, size_t size,
+							      size_t offset)
 {
 	uint32_t word = 0;
 
 	if (offset < size && size - offset >= sizeof(word))
-		memcpy(&word, code + offset, sizeof(word));
+		__builtin_memcpy(&word, code + offset, sizeof(word));
 	return word;
 }
 
 bool rt_is_signal_stub(const uint8_t *code, size_t size, size_t offset)
 {
 	uint32_t word = fetch(code, size, offset);
+	size_t start = word == NOP ? offset + 4 : word == SVC ? offset - 4 : offset;
 
-	offset += word == NOP ? 4 : word == SVC ? -4 : 0;
-	return RT_AARCH64 && fetch(code, size, offset) == MOV_X8_SIGRETURN &&
-	       fetch(code, size, offset + 4) == SVC;
+	return fetch(code, size, start) == MOV_X8_SIGRETURN && fetch(code, size, start + 4) == SVC;
 }
 
 #if RT_AARCH64

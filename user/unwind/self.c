@@ -8,9 +8,6 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
-/* A stack holds the red zones of other frames. */
-#define UNSANITIZED __attribute__((no_sanitize("address")))
-
 #define SETS 2048
 #define WAYS 4
 #define MAX_OWN_FRAMES 8 /* between rt_unwind_self() and its leaf */
@@ -74,6 +71,12 @@ static __attribute__((noinline)) uint32_t find_rule(struct rt_object *object, ui
 	return rule;
 }
 
+/* A wrong rule may lead into a red zone. */
+static __attribute__((no_sanitize("address"))) uint64_t peek(uint64_t address)
+{
+	return *(const volatile uint64_t *)address; // NOLINT(clang-analyzer-core.NullDereference)
+}
+
 RT_STEP_INLINE bool rt_unwind_read(void *context, __u64 address, __u64 *word)
 {
 	struct memory *memory = context;
@@ -86,7 +89,7 @@ RT_STEP_INLINE bool rt_unwind_read(void *context, __u64 address, __u64 *word)
 			return false;
 		memory->page = address / RT_PROBED_SIZE;
 	}
-	*word = *(const volatile __u64 *)address;
+	*word = peek(address);
 	return true;
 }
 
@@ -118,10 +121,9 @@ RT_STEP_INLINE uint32_t rule_of(const struct rt_registers *registers, struct rt_
  * Adds callers while they are plain, have cached rules and lie on the thread's own stack. With no
  * call in it, this loop keeps everything in registers.
  */
-static UNSANITIZED __attribute__((noinline)) __u64 *walk_quickly(struct rt_registers *from,
-								 struct rt_range stack,
-								 uint64_t identity, __u64 *next,
-								 const __u64 *end)
+static __attribute__((noinline)) __u64 *walk_quickly(struct rt_registers *from,
+						     struct rt_range stack, uint64_t identity,
+						     __u64 *next, const __u64 *end)
 {
 	struct rt_registers registers = { from->pc, from->sp, from->fp, from->extra,
 					  .exact = false };
@@ -140,8 +142,7 @@ static UNSANITIZED __attribute__((noinline)) __u64 *walk_quickly(struct rt_regis
 }
 
 /* Leaves out the frames before the one that returns to @leaf, if that is not 0. */
-static UNSANITIZED size_t walk(struct rt_registers *registers, uint64_t leaf, __u64 *frames,
-			       size_t capacity)
+static size_t walk(struct rt_registers *registers, uint64_t leaf, __u64 *frames, size_t capacity)
 {
 	struct memory memory = { rt_own_stack(registers->sp), true, UINT64_MAX };
 	__u64 *next = frames, *end = frames + capacity - 1;
