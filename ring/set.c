@@ -108,6 +108,16 @@ void ring_set_unmap(struct ring_set *set)
 	munmap(set->header, set->size);
 }
 
+struct ring_set ring_set_split(struct ring_set *set)
+{
+	struct ring_set start = *set;
+
+	start.size = roundup(schemas_offset(&set->shape), (size_t)getpagesize());
+	set->header = (struct ring_header *)((uint8_t *)set->header + start.size);
+	set->size -= start.size;
+	return start;
+}
+
 struct ring ring_set_ring(const struct ring_set *set, uint32_t index)
 {
 	uint32_t size = index < set->shape.cpus ? set->shape.ring_size : set->shape.spare_size;

@@ -37,6 +37,9 @@ int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd
 /* Maps the ring set that somebody else created in @fd. */
 int ring_set_open(struct ring_set *set, int fd);
 void ring_set_unmap(struct ring_set *set);
+/* Returns a view of the header and controls alone. @set is then only good for unmapping the rest.
+ */
+struct ring_set ring_set_split(struct ring_set *set);
 
 /* Index shape.cpus is the spare ring. */
 struct ring ring_set_ring(const struct ring_set *set, uint32_t index);

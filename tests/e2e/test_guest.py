@@ -1,8 +1,12 @@
 """Living in someone's process: forks, signals, descriptors, unloading, exit."""
 
+import errno
+import platform
+import resource
 import subprocess
+from pathlib import Path
 
-from harness import BUILD, SANITIZED, Case, program
+from harness import BUILD, RINGTRACE, SANITIZED, Case, needs_admin, program
 
 
 class Guest(Case):
@@ -50,6 +54,59 @@ class Guest(Case):
     def test_exit_handlers_and_destructors_can_emit(self):
         self.guest("late")
         self.assertEqual(self.notes(), ["exit handler", "destructor"])
+
+    def test_the_log_callback_is_not_called_in_a_fork_or_after_its_end(self):
+        self.assertEqual(self.guest("careful_logger", RINGTRACE_OUTPUT="/dev/null").count("\n"), 1)
+        result = self.call(program("guest"), "careful_logger", env={"RINGTRACE_OUTPUT": self.trace},
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)))
+        self.assertIn("File too large", result.stdout)
+
+    def test_exit_from_a_handler_that_interrupted_malloc(self):
+        for _ in range(10):
+            # The leak check needs the allocator's locks itself.
+            self.guest("exit_inside_malloc", ASAN_OPTIONS="detect_leaks=0")
+            self.assertEqual((self.notes(), self.info()["complete"]), (["before"], True))
+
+    def test_a_flush_saves_the_last_events_before_a_sudden_end(self):
+        self.guest("flush_and_vanish")
+        self.assertEqual((self.notes(), self.info()["complete"]), (["last words"], False))
+
+    def test_the_child_of_a_bare_clone_leaves_the_session_alone(self):
+        self.guest("bare_child", ASAN_OPTIONS="detect_leaks=0")
+        self.assertEqual((self.notes(), self.info()["complete"]), (["child", "parent"], True))
+
+    def test_what_a_child_cannot_write_is_lost_in_its_parents_trace(self):
+        (self.dir / "folder").mkdir()
+        self.guest("child_without_a_file", RINGTRACE_OUTPUT="folder/trace")
+        self.assertEqual(self.info("moved/trace")["lost"], 1000)
+
+    def test_a_shared_descriptor_table_never_harms_the_programs_files(self):
+        self.call(program("deny"), "close_range", errno.EPERM, program("guest"),
+                  "take_our_descriptor", env={"RINGTRACE_OUTPUT": self.trace})
+        self.assertEqual((self.dir / "own").read_text(), "mine")
+
+    def test_the_recorder_lets_go_of_rings_that_were_shut_down(self):
+        recorder = self.start(RINGTRACE, "record", "-F0", program("guest"), "many_lives",
+                              stdin=subprocess.PIPE)
+        self.assertEqual(recorder.stdout.readline(), "done\n")
+        maps = Path(f"/proc/{recorder.pid}/maps")
+        self.wait_until(lambda: maps.read_text().count("memfd:ringtrace") == 1)
+        self.finish(recorder)
+        self.assertEqual(self.info()["providers"]["Test-Guest"], {"tick": 50})
+
+    @needs_admin
+    def test_a_counter_that_loses_the_kernels_trust_is_dropped(self):
+        source = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+        (self.dir / "mock").write_text({"x86_64": "tsc"}.get(platform.machine(), "arch_sys_counter"))
+        guest = self.start("unshare", "--mount", "sh", "-c", f'mount --bind mock {source} && exec "$@"',
+                           "sh", program("guest"), "echo", stdin=subprocess.PIPE,
+                           env={"RINGTRACE_OUTPUT": self.trace})
+        print("before", file=guest.stdin, flush=True)
+        self.assertEqual(guest.stdout.readline(), "on\n")
+        (self.dir / "mock").write_text("hpet")
+        self.assertIn("no longer trusts the counter", guest.stdout.readline())
+        guest.communicate("after\n")
+        self.assertEqual(self.notes(), ["before\n", "after\n"])
 
     def test_sessions_each_take_their_own_events(self):
         self.assertIn("16 sessions are running", self.guest("many_sessions"))

@@ -76,6 +76,28 @@ class Output(Case):
         self.finish(reader)
         self.assertEqual(self.info()["events"], 1000)
 
+    def test_a_second_writer_is_kept_off_a_pipe(self):
+        reading, writing = os.pipe()
+        self.addCleanup(os.close, reading)
+        self.addCleanup(os.close, writing)
+        self.start(program("guest"), "echo", stdin=subprocess.PIPE, stdout=writing,
+                   env={"RINGTRACE_OUTPUT": "-"})
+        self.assertEqual(os.read(reading, 8), b"Nettrace")
+        self.assertIn("another trace is going there",
+                      self.flood(1, stdout=writing, env={"RINGTRACE_OUTPUT": "-"}))
+
+    def test_a_path_that_follows_its_file_is_refused(self):
+        (self.dir / "log").write_text("mine")
+        log = self.flood(1, "sh", "-c", '"$@" 3>>log', "sh", env={"RINGTRACE_OUTPUT": "/dev/fd/3"})
+        self.assertIn(f"init: -{errno.EEXIST}\n", log)
+        self.assertEqual([(path.name, path.read_text()) for path in self.dir.iterdir()], [("log", "mine")])
+
+    def test_a_read_only_earlier_trace_is_kept_too(self):
+        self.flood(1)
+        self.trace.chmod(0o444)
+        self.flood(2, *(["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []))
+        self.assertEqual((self.info()["events"], self.info(f"{self.trace}.old")["events"]), (2, 1))
+
     def test_a_closed_pipe_is_reported_and_the_program_runs_on(self):
         for disabled in WAYS:
             reading, writing = os.pipe()
@@ -121,9 +143,10 @@ class Output(Case):
 
 class Fallbacks(Case):
     def header(self, *wrapper, **variables):
-        """Floods the rings from more threads than CPUs, and checks the count."""
+        """Floods the rings from more threads than CPUs, which keep moving, and checks the count."""
         self.call(*wrapper, program("flood"), 8, 50000,
-                  env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_BUFFER_MB": 1, **variables})
+                  env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_BUFFER_MB": 1,
+                       "FLOOD_MIGRATE": 1, **variables})
         info = self.info()
         self.assertEqual(info["events"] + info["lost"], 400000)
         self.assertGreater(info["events"], 1000)
@@ -136,6 +159,9 @@ class Fallbacks(Case):
             "atomic: RINGTRACE_DISABLE names rseq", "monotonic: RINGTRACE_DISABLE names tsc",
             "plain: RINGTRACE_DISABLE names io_uring"])
 
+    def test_glibc_without_rseq(self):
+        self.assertIn("atomic", self.header(GLIBC_TUNABLES="glibc.pthread.rseq=0")["ringtrace.Rings"])
+
     def test_refused_system_calls(self):
         for call, code, key, words in [
                 ("io_uring_setup", errno.EPERM, "Writes", "plain: io_uring is refused"),
@@ -143,7 +169,7 @@ class Fallbacks(Case):
                 ("io_uring_setup", errno.ENOMEM, "Writes", "ulimit -l"),
                 ("io_uring_enter", errno.EPERM, "Writes", "plain: io_uring is refused"),
                 ("io_uring_register", errno.ENOMEM, "Version", ""),
-                ("close_range", errno.ENOSYS, "Version", ""),
+                ("close_range", errno.ENOSYS, "Writes", "plain: close_range is refused"),
                 ("rseq", errno.ENOSYS, "Rings", "atomic: glibc has not registered"),
                 ("membarrier", errno.EPERM, "Rings", "atomic: membarrier is refused")]:
             with self.subTest(call=call, code=code):

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * flood THREADS EVENTS: each thread emits that many numbered events as fast as it can. Log lines
- * go to standard error, and last of all "shutdown: ERROR".
+ * go to standard error, and last of all "shutdown: ERROR". With FLOOD_MIGRATE set, threads keep
+ * changing CPU.
  */
 #include <pthread.h>
 #include <ringtrace.h>
@@ -22,9 +23,18 @@ static void print_line(void *context, int level, const char *message)
 static void *flood(void *unused)
 {
 	uint32_t tid = gettid();
+	bool migrate = getenv("FLOOD_MIGRATE");
+	cpu_set_t allowed, others;
 
-	for (uint64_t n = 0; n < events; n++)
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	for (uint64_t n = 0; n < events; n++) {
 		ringtrace_emit(test, tick, n, tid);
+		if (migrate && n % 5000 == 0) {
+			others = allowed;
+			CPU_CLR(sched_getcpu(), &others);
+			sched_setaffinity(0, sizeof(others), &others);
+		}
+	}
 	return unused;
 }
 

@@ -277,6 +277,113 @@ static void echo(void)
 	}
 }
 
+static pthread_mutex_t logger = PTHREAD_MUTEX_INITIALIZER;
+static bool logger_gone;
+
+static void print_under_lock(void *context, int level, const char *message)
+{
+	EXPECT(!logger_gone);
+	pthread_mutex_lock(&logger);
+	print_line(context, level, message);
+	pthread_mutex_unlock(&logger);
+}
+
+static void destroy_logger(void)
+{
+	logger_gone = true;
+}
+
+/* Forks while the logger's lock is held. What it emits is too much for its file. */
+static void careful_logger(void)
+{
+	pid_t pid;
+
+	atexit(destroy_logger);
+	ringtrace_set_log(print_under_lock, NULL);
+	init();
+	pthread_mutex_lock(&logger);
+	pid = fork();
+	if (!pid)
+		exit(0);
+	await_child(pid);
+	pthread_mutex_unlock(&logger);
+	for (int n = 0; n < 1000; n++)
+		ringtrace_emit(guest, tick, n, 0);
+}
+
+static void exit_now(int signal)
+{
+	exit(signal - SIGALRM); // NOLINT(bugprone-signal-handler,cert-sig30-c): as programs do
+}
+
+static void exit_inside_malloc(void)
+{
+	init();
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = exit_now }, NULL);
+	ringtrace_emit(guest, note, "before");
+	ualarm(5000, 0);
+	for (size_t size = 0;; size++) {
+		void *volatile memory = malloc(2000 + size % 4096);
+
+		free(memory);
+	}
+}
+
+static void bare_child(void)
+{
+	pid_t pid;
+
+	init();
+	pid = _Fork();
+	if (!pid) {
+		ringtrace_emit(guest, note, "child");
+		exit(0);
+	}
+	await_child(pid);
+	ringtrace_emit(guest, note, "parent");
+}
+
+/* As when a worker gives up its privileges. */
+static void child_without_a_file(void)
+{
+	pid_t pid;
+
+	init();
+	EXPECT(!rename("folder", "moved"));
+	pid = fork();
+	for (int n = 0; n < 1000 && !pid; n++)
+		ringtrace_emit(guest, tick, n, 0);
+	if (!pid)
+		exit(0);
+	await_child(pid);
+}
+
+static void flush_and_vanish(void)
+{
+	init();
+	ringtrace_emit(guest, note, "last words");
+	_exit(ringtrace_flush());
+}
+
+static void take_our_descriptor(void)
+{
+	init();
+	EXPECT(dup2(open("own", O_WRONLY | O_CREAT, 0600), 900) == 900);
+	ringtrace_emit(guest, note, "not for that file");
+	EXPECT(ringtrace_shutdown() == -EBADF && write(900, "mine", 4) == 4);
+}
+
+static void many_lives(void)
+{
+	for (int n = 0; n < 50; n++) {
+		init();
+		ringtrace_emit(guest, tick, n, 0);
+		EXPECT(!ringtrace_shutdown());
+	}
+	dprintf(STDOUT_FILENO, "done\n");
+	getchar();
+}
+
 static void at_exit(void)
 {
 	ringtrace_emit(guest, note, "exit handler");
@@ -304,10 +411,25 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} scenarios[] = { SCENARIO(forks),    SCENARIO(daemonize),   SCENARIO(silent_child),
-			  SCENARIO(manners),  SCENARIO(main_leaves), SCENARIO(many_sessions),
-			  SCENARIO(restarts), SCENARIO(churn),	     SCENARIO(echo),
-			  SCENARIO(late) };
+	} scenarios[] = {
+		SCENARIO(forks),
+		SCENARIO(daemonize),
+		SCENARIO(silent_child),
+		SCENARIO(manners),
+		SCENARIO(main_leaves),
+		SCENARIO(many_sessions),
+		SCENARIO(restarts),
+		SCENARIO(churn),
+		SCENARIO(echo),
+		SCENARIO(late),
+		SCENARIO(careful_logger),
+		SCENARIO(exit_inside_malloc),
+		SCENARIO(bare_child),
+		SCENARIO(child_without_a_file),
+		SCENARIO(flush_and_vanish),
+		SCENARIO(take_our_descriptor),
+		SCENARIO(many_lives),
+	};
 
 	ringtrace_set_log(print_line, NULL);
 	for (size_t i = 0; argc == 2 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {

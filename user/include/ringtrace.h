@@ -98,6 +98,12 @@ struct ringtrace_session;
  */
 RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
 
+/*
+ * Returns once all that was emitted before is written, or with -ETIMEDOUT after 2 s. For use
+ * before _exit(), exec or abort(). Under a recorder there is no need, and it returns at once.
+ */
+RINGTRACE_API_ int ringtrace_flush(void);
+
 /* Stops every session, as exit() does, and returns the first error that any of them met. */
 RINGTRACE_API_ int ringtrace_shutdown(void);
 
@@ -118,7 +124,8 @@ RINGTRACE_API_ const char *ringtrace_version(void);
 /*
  * The library never prints; it hands @log one line at a time, with a level from RINGTRACE_ERROR
  * to RINGTRACE_INFO. @log runs on the thread that called the library or on one of the library's
- * own. It may emit events, but must not start or stop sessions.
+ * own. It may emit events, but must not start or stop sessions. exit() calls it for the
+ * last time before it destroys the objects that are older than the first session.
  */
 typedef void ringtrace_log_fn(void *context, int level, const char *message);
 RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);

@@ -33,6 +33,9 @@ bool rt_left_alone(void)
 	bool alone = true;
 	DIR *tasks;
 
+	/* This link goes with the first thread. */
+	if (readlink("/proc/self/exe", path, sizeof(path)) > 0)
+		return false;
 	/* Not /proc/self/stat, which adds up every thread's times. */
 	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
 	ring_read_line(path, leader, sizeof(leader));

@@ -64,6 +64,16 @@ void rt_messages_open(uint32_t *bell)
 	rt_log_handler = enqueue;
 }
 
+bool rt_messages_waiting(void)
+{
+	return __atomic_load_n(&count, __ATOMIC_RELAXED);
+}
+
+bool rt_messages_are_heard(void)
+{
+	return __atomic_load_n(&callback, __ATOMIC_RELAXED);
+}
+
 void rt_messages_deliver(void)
 {
 	rt_messages_lock();

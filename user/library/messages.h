@@ -5,12 +5,15 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Makes rt_log() queue its lines and ring @bell. */
 void rt_messages_open(uint32_t *bell);
 /* Hands the waiting lines to the callback. */
 void rt_messages_deliver(void);
+bool rt_messages_waiting(void);
+bool rt_messages_are_heard(void);
 
 /* Held across a fork. The child drops the parent's lines. */
 void rt_messages_lock(void);

@@ -10,6 +10,7 @@
 #include "ring/clock.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
+#include "user/library/control.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -23,17 +24,17 @@ static void open_rings(struct rt_slot *slot, const struct ring_set *rings, uint3
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RING_MS, rseq);
 	rt_emit_use(rseq, !rt_why_no_counter());
 	rt_events_attach(slot->index, slot->providers);
-	slot->running = true;
+	slot->running = slot->mapped = true;
 }
 
-static void unmap_rings(const struct rt_slot *slot, struct ring_set *rings, uint32_t *bell)
+static void check_counter(void)
 {
-	if (slot->recorder)
-		rt_handover_unmap_bell(bell);
-	ring_set_unmap(rings);
+	if (!ring_counter_trusted() && rt_emit_drop_counter())
+		rt_log(RINGTRACE_INFO,
+		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 }
 
-static int start_flusher(struct rt_slot *slot, bool forked, void (*chore)(void))
+static int start_flusher(struct rt_slot *slot)
 {
 	struct ring_set rings;
 	struct rt_session_config config = {
@@ -41,9 +42,10 @@ static int start_flusher(struct rt_slot *slot, bool forked, void (*chore)(void))
 		.scope = RT_SCOPE_SELF,
 		.pid = getpid(),
 		.program = program_invocation_short_name,
-		.forked = forked,
+		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
 		.rings = &rings,
-		.chore = chore,
+		.chore = check_counter,
+		.progress = &rt_control_bell,
 	};
 	struct ring_shape shape;
 	int err = rt_options_shape(&slot->options, &shape);
@@ -72,8 +74,7 @@ static char *absolute(const char *path)
 	return asprintf(&joined, "%s/%s", folder, path) < 0 ? NULL : joined;
 }
 
-int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options,
-		  void (*chore)(void))
+int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 {
 	struct rt_session_status status;
 	int err;
@@ -83,7 +84,7 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options,
 	slot->options.providers = slot->providers = strdup(options->providers ?: "");
 	if (!slot->output || !slot->providers)
 		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
-	err = start_flusher(slot, false, chore);
+	err = start_flusher(slot);
 	if (err)
 		return err;
 	rt_session_status(slot->session, &status);
@@ -100,7 +101,7 @@ static int ask_recorder(struct rt_slot *slot)
 
 	if (err) {
 		rt_log(RINGTRACE_WARNING,
-		       "the recorder takes no events: %s; if it has ended, unset " RT_RECORDER_VARIABLE,
+		       "the recorder takes no events: %s; if it has ended, or is in another network namespace, unset " RT_RECORDER_VARIABLE,
 		       rt_strerror(err));
 		return err;
 	}
@@ -117,51 +118,70 @@ int rt_slot_join_recorder(struct rt_slot *slot, const char *address)
 	return ask_recorder(slot);
 }
 
-void rt_slot_end(struct rt_slot *slot)
+void rt_slot_close(struct rt_slot *slot)
+{
+	struct ring_writer *writer = &rt_writers[slot->index];
+
+	if (!slot->running)
+		return;
+	slot->running = false;
+	rt_events_detach(slot->index);
+	slot->retired = !ring_writer_close(writer);
+	if (slot->session)
+		rt_session_finish(slot->session);
+	else
+		ring_store(&writer->set.header->closed, 1, RELEASE); /* to the recorder */
+}
+
+static void unmap_rings(struct rt_slot *slot, struct ring_set *rings, uint32_t *bell)
+{
+	if (slot->mapped && !slot->retired) {
+		if (slot->recorder)
+			rt_handover_unmap_bell(bell);
+		ring_set_unmap(rings);
+	}
+	if (slot->parent.header)
+		ring_set_unmap(&slot->parent);
+	slot->parent.header = NULL;
+	slot->mapped = false;
+}
+
+bool rt_slot_reap(struct rt_slot *slot)
 {
 	struct ring_writer *writer = &rt_writers[slot->index];
 	struct rt_session_status status;
-	bool clear;
 
-	if (!slot->running)
-		return;
-	rt_events_detach(slot->index);
-	clear = ring_writer_close(writer);
+	if (slot->running || (slot->session && !rt_session_finished(slot->session)))
+		return false;
 	if (slot->session) {
 		slot->result = rt_session_stop(slot->session, &status);
 		slot->stats = status.stats;
+		slot->session = NULL;
 	}
-	if (clear)
-		unmap_rings(slot, &writer->set, writer->bell);
-	slot->retired = !clear;
-	slot->session = NULL;
-	slot->running = false;
+	unmap_rings(slot, &writer->set, writer->bell);
+	return true;
 }
 
-void rt_slot_forked(struct rt_slot *slot, bool follow, void (*chore)(void))
+void rt_slot_forked(struct rt_slot *slot, bool follow)
 {
 	struct ring_writer *writer = &rt_writers[slot->index];
-	struct ring_set rings = writer->set;
+	struct ring_set rings = writer->set, parent = { 0 };
 	uint32_t *bell = writer->bell;
 
-	if (!slot->running)
+	if (!slot->mapped)
 		return;
 	rt_events_detach(slot->index);
-	/* The parent's session is not freed: its flusher may have been in the middle of anything.
-	 */
+	slot->retired |= !ring_writer_abandon(writer);
+	follow &= slot->running && slot->inheritable && !slot->retired;
+	if (follow && slot->session)
+		parent = ring_set_split(&rings);
+	/* The parent's session is not freed: its flusher may have been in the midst of anything. */
 	slot->session = NULL;
 	slot->running = false;
-	slot->retired = !ring_writer_abandon(writer);
-	if (slot->retired)
-		return;
 	unmap_rings(slot, &rings, bell);
-	if (follow && slot->inheritable)
-		slot->result =
-			slot->recorder ? ask_recorder(slot) : start_flusher(slot, true, chore);
-	else if (follow)
-		rt_log(RINGTRACE_WARNING,
-		       "the events of child %d are not traced; write to a file to follow forks",
-		       getpid());
+	slot->parent = parent;
+	if (follow)
+		slot->result = slot->recorder ? ask_recorder(slot) : start_flusher(slot);
 }
 
 void rt_slot_free(struct rt_slot *slot)

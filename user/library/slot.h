@@ -7,25 +7,30 @@
 struct rt_slot {
 	unsigned index;
 	uintptr_t handle; /* 0 while the slot is free */
-	bool running;	  /* false once it has ended, until it is stopped */
+	bool running;	  /* its events are on */
+	bool mapped;	  /* it has rings */
 	bool retired;	  /* a writer may still be in its rings, so it is never used again */
-	struct rt_session *session; /* NULL under a recorder */
+	bool inheritable; /* the child of a fork has somewhere to write */
+	bool warned_of_children;
+	struct rt_session *session; /* NULL under a recorder, and once it is reaped */
 	char *recorder;		    /* its address */
 	char *output, *providers;   /* what @options points to */
 	struct ringtrace_options options;
-	uint64_t deadline; /* 0 for none */
-	bool inheritable;  /* the child of a fork has somewhere to write */
+	uint64_t deadline;	/* 0 for none */
+	struct ring_set parent; /* in a forked child: where to count what it cannot write */
 	int result;
 	struct ringtrace_stats stats;
 };
 
-/* Each leaves the slot to be freed, whatever it returns. */
-int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options,
-		  void (*chore)(void));
+/* Whatever these return, the slot is then to be closed, reaped and freed. */
+int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options);
 int rt_slot_join_recorder(struct rt_slot *slot, const char *address);
 
-/* Finishes the trace, and sets @result and @stats. */
-void rt_slot_end(struct rt_slot *slot);
-/* In the child of a fork: lets go of the parent's session, and if @follow, starts a like one. */
-void rt_slot_forked(struct rt_slot *slot, bool follow, void (*chore)(void));
+/* Turns the events off, and has the flusher finish. */
+void rt_slot_close(struct rt_slot *slot);
+/* Once a closed slot's flusher has finished, sets @result and @stats and returns true. */
+bool rt_slot_reap(struct rt_slot *slot);
 void rt_slot_free(struct rt_slot *slot);
+
+/* In the child of a fork: lets go of the parent's session, and if @follow, starts a like one. */
+void rt_slot_forked(struct rt_slot *slot, bool follow);

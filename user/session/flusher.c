@@ -16,9 +16,9 @@
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)
 #define CHORE_PERIOD RING_SECOND
-/* How long a stop waits for a pipe's reader that takes nothing. */
-#define GUEST_PATIENCE (2 * RING_SECOND)
-#define RECORDER_PATIENCE (30 * RING_SECOND)
+/* How long a stop waits for a pipe's reader: one that takes nothing, and a slow one. */
+static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
+static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
 
 static bool stopping(struct rt_session *session)
 {
@@ -27,19 +27,20 @@ static bool stopping(struct rt_session *session)
 
 /*
  * With a table of our own, the program cannot close our descriptors or inherit them, and we keep
- * none of its open. If that is refused, we share its table.
+ * none of its open. False if that is refused.
  */
-static void take_own_descriptors(bool keep_stdout)
+static bool take_own_descriptors(bool keep_stdout)
 {
 	int fd;
 
 	if (close_range(keep_stdout ? STDOUT_FILENO + 1 : 0, ~0u, CLOSE_RANGE_UNSHARE))
-		return;
+		return false;
 	close(STDIN_FILENO);
 	/* What a library prints must not land in the trace. */
 	do
 		fd = open("/dev/null", O_RDONLY);
 	while (fd >= 0 && fd < STDERR_FILENO);
+	return true;
 }
 
 struct key {
@@ -101,6 +102,9 @@ static void publish(struct rt_session *session, int err)
 	struct nt_totals totals = rt_sink_totals(&session->sink);
 
 	pthread_mutex_lock(&session->lock);
+	if (session->config.parent_lost && !*session->status.path)
+		__atomic_fetch_add(session->config.parent_lost,
+				   totals.lost - session->status.stats.lost, __ATOMIC_RELAXED);
 	session->status.error = err ?: session->sink.queue.error;
 	session->status.stats = (struct ringtrace_stats){
 		.size = sizeof(struct ringtrace_stats),
@@ -119,11 +123,11 @@ static int open_outputs(struct rt_session *session)
 	int err;
 
 	sink->stopping = &session->stopping;
-	sink->patience = config->scope == RT_SCOPE_SELF ? GUEST_PATIENCE : RECORDER_PATIENCE;
+	sink->patience = config->scope == RT_SCOPE_SELF ? guest_patience : recorder_patience;
 	/* First, so that a refusal spares the earlier trace. An ending child has nothing to sample.
 	 */
 	err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
-	err = err ?: rt_sink_open(sink, config->options.output, config->forked);
+	err = err ?: rt_sink_open(sink, config->options.output, config->parent_lost);
 	if (err)
 		return err;
 	/* A file that takes no header is an error of the start; a pipe may be slow to take it. */
@@ -131,6 +135,7 @@ static int open_outputs(struct rt_session *session)
 	if (err) {
 		if (session->writer)
 			nt_writer_close(session->writer);
+		session->writer = NULL;
 		rt_sink_close(sink);
 		return err;
 	}
@@ -169,7 +174,7 @@ static bool drain(struct rt_session *session, bool last)
 		source->ended |= last;
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
-		if (source->ended) {
+		if (source->ended && !last) {
 			*link = source->next;
 			rt_session_drop_source(session, source);
 		} else {
@@ -187,7 +192,8 @@ static bool drain(struct rt_session *session, bool last)
 static void find_ended(struct rt_session *session)
 {
 	for (struct rt_ring_source *source = session->sources; source; source = source->next)
-		source->ended = kill(source->pid, 0) && errno == ESRCH;
+		source->ended = ring_load(&source->set.header->closed, ACQUIRE) ||
+				(kill(source->pid, 0) && errno == ESRCH);
 }
 
 /* Sleeps for @ns at most, then does what is due. */
@@ -205,16 +211,26 @@ static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 	*next_chore = ring_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
 }
 
+static void tell_flushed(struct rt_session *session, uint32_t flushes)
+{
+	if (flushes == session->flushes_done || rt_queue_busy(&session->sink.queue))
+		return;
+	ring_store(&session->flushes_done, flushes, RELEASE);
+	ring_bell_ring(session->config.progress);
+}
+
 /* Most children exec or exit at once, so they open nothing until there is something to write. */
 static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 {
 	for (;;) {
+		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
 		bool last = stopping(session);
 
 		if (rt_ring_source_used(session->sources))
 			return true;
 		if (last)
 			return false;
+		tell_flushed(session, flushes);
 		rest(session, PERIOD, next_chore);
 		if (session->profile.ops && !stopping(session))
 			return true;
@@ -224,10 +240,12 @@ static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 static void run(struct rt_session *session, uint64_t next_chore)
 {
 	while (!stopping(session)) {
+		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
 		uint64_t period = drain(session, false) ? CHORE_PERIOD : PERIOD;
 		uint64_t ns = rt_sink_pump(&session->sink);
 
 		publish(session, 0);
+		tell_flushed(session, flushes);
 		rest(session, MIN(ns, period), &next_chore);
 	}
 	drain(session, true);
@@ -236,25 +254,40 @@ static void run(struct rt_session *session, uint64_t next_chore)
 	rt_sink_close(&session->sink);
 }
 
-void *rt_flusher_main(void *context)
+static void flush_to_the_end(struct rt_session *session)
 {
-	struct rt_session *session = context;
 	const struct rt_session_config *config = &session->config;
 	uint64_t next_chore = ring_now() + CHORE_PERIOD;
 	int err;
 
-	prctl(PR_SET_NAME, "ringtrace-flush");
-	if (config->scope == RT_SCOPE_SELF)
-		take_own_descriptors(!strcmp(config->options.output, "-"));
-	ring_bell_arm(session->bell);
-	if (config->forked && !await_first_event(session, &next_chore))
-		return NULL;
+	if (config->parent_lost && !await_first_event(session, &next_chore))
+		return;
 	err = open_outputs(session);
+	/* A child has nobody to return an error to, so it goes on and counts. */
+	if (err && config->parent_lost) {
+		rt_sink_open_failed(&session->sink, err);
+		err = open_writer(session);
+	}
 	publish(session, err);
 	sem_post(&session->started);
 	if (!err)
 		run(session, next_chore);
-	rt_profile_source_close(&session->profile);
 	publish(session, err);
+}
+
+void *rt_flusher_main(void *context)
+{
+	struct rt_session *session = context;
+	const struct rt_session_config *config = &session->config;
+
+	prctl(PR_SET_NAME, "ringtrace-flush");
+	if (config->scope == RT_SCOPE_SELF)
+		session->sink.exposed = !take_own_descriptors(!strcmp(config->options.output, "-"));
+	ring_bell_arm(session->bell);
+	flush_to_the_end(session);
+	ring_store(&session->finished, true, RELEASE);
+	if (config->progress)
+		ring_bell_ring(config->progress);
+	rt_profile_source_close(&session->profile);
 	return NULL;
 }

@@ -21,7 +21,8 @@ struct rt_session {
 	pthread_t thread;
 
 	sem_t started;
-	bool stopping;
+	bool stopping, finished;
+	uint32_t flushes_asked, flushes_done;
 	pthread_mutex_t lock; /* for these two */
 	struct rt_ring_source *newcomers;
 	struct rt_session_status status;

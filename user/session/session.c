@@ -150,7 +150,7 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 		destroy(session);
 		return err;
 	}
-	if (!config->forked) {
+	if (!config->parent_lost) {
 		while (sem_wait(&session->started))
 			continue;
 		rt_session_status(session, &status);
@@ -213,10 +213,33 @@ void rt_session_status(struct rt_session *session, struct rt_session_status *sta
 	pthread_mutex_unlock(&session->lock);
 }
 
-int rt_session_stop(struct rt_session *session, struct rt_session_status *status)
+void rt_session_flush(struct rt_session *session)
+{
+	__atomic_fetch_add(&session->flushes_asked, 1, __ATOMIC_RELEASE);
+	ring_bell_ring(session->bell);
+}
+
+bool rt_session_flushed(struct rt_session *session)
+{
+	return ring_load(&session->flushes_done, ACQUIRE) ==
+		       ring_load(&session->flushes_asked, RELAXED) ||
+	       rt_session_finished(session);
+}
+
+void rt_session_finish(struct rt_session *session)
 {
 	ring_store(&session->stopping, true, RELEASE);
 	ring_bell_ring(session->bell);
+}
+
+bool rt_session_finished(struct rt_session *session)
+{
+	return ring_load(&session->finished, ACQUIRE);
+}
+
+int rt_session_stop(struct rt_session *session, struct rt_session_status *status)
+{
+	rt_session_finish(session);
 	pthread_join(session->thread, NULL);
 	*status = session->status;
 	destroy(session);

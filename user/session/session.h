@@ -21,9 +21,14 @@ struct rt_session_config {
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
 	char *const *command;
 	const char *program;	      /* for the header */
-	bool forked;		      /* write NAME.PID.nettrace, and only once there is an event */
 	const struct ring_set *rings; /* a guest's own, which must outlive the session */
 	void (*chore)(void);	      /* called on the flusher's thread, about once a second */
+	uint32_t *progress;	      /* a bell, rung when the session has flushed or finished */
+	/*
+	 * Set in a forked child, which writes NAME.PID.nettrace, and only once there is an event.
+	 * If it cannot, its events are added to this count.
+	 */
+	uint64_t *parent_lost;
 };
 
 struct rt_session_status {
@@ -34,7 +39,7 @@ struct rt_session_status {
 	char path[PATH_MAX];	     /* where the trace goes, or "-" */
 };
 
-/* Returns once the output is open and the sampler runs; if @forked, at once. */
+/* Returns once the output is open and the sampler runs; in a forked child, at once. */
 int rt_session_start(struct rt_session **session, const struct rt_session_config *config);
 
 /* What another process needs to write into a recorder's session. */
@@ -55,6 +60,12 @@ int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 
 /* As of the flusher's last pass. */
 void rt_session_status(struct rt_session *session, struct rt_session_status *status);
+
+/* Each asks the flusher for something, and returns at once; its partner says when that is done. */
+void rt_session_flush(struct rt_session *session);
+bool rt_session_flushed(struct rt_session *session);
+void rt_session_finish(struct rt_session *session);
+bool rt_session_finished(struct rt_session *session);
 
 /* Drains everything, finishes the trace and frees the session. Returns status->error. */
 int rt_session_stop(struct rt_session *session, struct rt_session_status *status);

@@ -61,34 +61,60 @@ static int open_output(const char *path)
 	for (int waited = 0;; waited += 10) {
 		int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
 
+		/* Another user's earlier trace can still be renamed. */
+		if (fd < 0 && errno == EACCES && !access(path, R_OK))
+			fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 		if (fd >= 0 || errno != ENXIO || waited >= READER_WAIT_MS)
 			return fd < 0 ? -errno : fd;
 		usleep(10000);
 	}
 }
 
+/* Two writers would garble a pipe. Unlike flock(), this lock tells users of one descriptor apart.
+ */
+static int claim_stream(int fd, const struct stat *opened)
+{
+	struct flock whole = { .l_type = F_WRLCK };
+
+	return !S_ISCHR(opened->st_mode) && fcntl(fd, F_SETLK, &whole) && errno == EAGAIN ? -EBUSY
+											  : 0;
+}
+
+/* -EAGAIN if @path is now free. */
+static int set_aside(const char *path, const struct stat *opened)
+{
+	char real[PATH_MAX], old[PATH_MAX + sizeof(".old")];
+	struct stat named;
+
+	if (!realpath(path, real))
+		return -errno;
+	snprintf(old, sizeof(old), "%s.old", real);
+	if (rename(real, old))
+		return -errno;
+	/* A path such as /dev/fd/3 follows its file. */
+	if (stat(path, &named) || named.st_ino != opened->st_ino)
+		return -EAGAIN;
+	rename(old, real);
+	return -EEXIST;
+}
+
 /* 0 if @fd is ours to write, -EAGAIN if @path is worth another try. */
 static int claim(int fd, char path[PATH_MAX], bool *is_file)
 {
-	char real[PATH_MAX], old[PATH_MAX + sizeof(".old")];
+	bool writable = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
 	struct stat opened, named;
 
 	if (fstat(fd, &opened))
 		return -errno;
 	*is_file = S_ISREG(opened.st_mode);
 	if (!*is_file)
-		return 0;
+		return writable ? claim_stream(fd, &opened) : -EACCES;
 	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return add_pid(path) ?: -EAGAIN;
 	/* Somebody may have written and renamed it before we had the lock. */
 	if (stat(path, &named) || named.st_ino != opened.st_ino)
 		return -EAGAIN;
-	if (!named.st_size)
-		return 0;
-	if (!realpath(path, real))
-		return -errno;
-	snprintf(old, sizeof(old), "%s.old", real);
-	return rename(real, old) ? -errno : -EAGAIN;
+	return writable && !named.st_size ? 0 : set_aside(path, &opened);
 }
 
 static const char *remedy(int err)
@@ -98,6 +124,8 @@ static const char *remedy(int err)
 		return "create its folder first";
 	case -EISDIR:
 		return "name a file in that folder";
+	case -EBUSY:
+		return "another trace is going there, so choose a file";
 	case -ENXIO:
 		return "start the pipe's reader first";
 	default:
@@ -105,10 +133,23 @@ static const char *remedy(int err)
 	}
 }
 
+static int open_standard_output(char path[PATH_MAX])
+{
+	struct stat opened;
+	int err = fstat(STDOUT_FILENO, &opened) ? -errno : claim_stream(STDOUT_FILENO, &opened);
+
+	snprintf(path, PATH_MAX, "-");
+	return err ? rt_fail(err, "cannot write standard output: %s; %s", rt_strerror(err),
+			     remedy(err))
+		   : STDOUT_FILENO;
+}
+
 int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file)
 {
 	int err = expand(pattern, path);
 
+	if (!strcmp(pattern, "-"))
+		return open_standard_output(path);
 	if (!err && forked && !strcasestr(pattern, "{pid}"))
 		err = add_pid(path);
 	for (int try = 0; try < MAX_TRIES && (!err || err == -EAGAIN); try++) {

@@ -8,6 +8,6 @@
 /*
  * Expands {pid} and {time} in @pattern and opens the result, which is left in @path. An earlier
  * file there becomes PATH.old. If it is still being written, or we are a @forked child, the name
- * becomes NAME.PID.nettrace. Returns the descriptor or -errno.
+ * becomes NAME.PID.nettrace. "-" is standard output. Returns the descriptor or -errno.
  */
 int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file);

@@ -2,12 +2,12 @@
 #include "user/sinks/queue.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
@@ -15,6 +15,7 @@
 /* Only as much becomes resident as a backlog needs, since an empty queue starts over. */
 #define CAPACITY (32 << 20)
 #define KEPT (1 << 20) /* stays resident when the load has passed */
+#define SHELTERED_FD 900
 #define MAX_FILE_WRITE (2 << 20)
 /* Small enough that a slow reader is seen to make progress. */
 #define MAX_STREAM_WRITE (64 << 10)
@@ -46,13 +47,35 @@ int rt_queue_setup_ring(struct io_uring *ring)
 	return err;
 }
 
+/* Out of the way of the numbers that the program's next files would take. */
+static void shelter(struct rt_queue *queue)
+{
+	int fd = fcntl(queue->fd, F_DUPFD_CLOEXEC, SHELTERED_FD);
+
+	if (fd >= 0) {
+		close(queue->fd);
+		queue->fd = fd;
+	}
+	fstat(queue->fd, &queue->file);
+}
+
+bool rt_queue_has_its_file(const struct rt_queue *queue)
+{
+	struct stat now;
+
+	return !queue->exposed || (!fstat(queue->fd, &now) && now.st_dev == queue->file.st_dev &&
+				   now.st_ino == queue->file.st_ino);
+}
+
 int rt_queue_open(struct rt_queue *queue)
 {
 	void *buffer = mmap(NULL, CAPACITY, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
+	if (queue->exposed)
+		shelter(queue);
 	if (buffer == MAP_FAILED)
-		return -errno;
+		return -ENOMEM;
 	madvise(buffer, CAPACITY, MADV_DONTFORK);
 	madvise(buffer, CAPACITY, MADV_NOHUGEPAGE);
 	queue->buffer = buffer;
@@ -94,6 +117,8 @@ static void pump_plainly(struct rt_queue *queue, uint64_t ns)
 {
 	struct pollfd ready = { .fd = queue->fd, .events = POLLOUT };
 
+	if (rt_queue_busy(queue) && !rt_queue_has_its_file(queue))
+		queue->error = -EBADF;
 	for (int ms = (int)(ns / RING_MS); rt_queue_busy(queue) && poll(&ready, 1, ms) > 0;
 	     ms = 0) {
 		/* A descriptor that we share may block; a pipe that polls ready takes PIPE_BUF. */

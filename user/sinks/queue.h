@@ -9,12 +9,15 @@
 #include <liburing.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 struct rt_queue {
 	int fd;
 	bool seekable; /* a file of our own */
 	bool use_ring; /* else plain writes */
 	bool in_flight;
+	bool exposed; /* the program may close @fd, and give its number to a file of its own */
+	struct stat file;
 	int error;	 /* the first; nothing is written after it */
 	uint64_t queued; /* bytes, ever */
 	uint64_t written;
@@ -27,10 +30,12 @@ struct rt_queue {
 
 int rt_queue_setup_ring(struct io_uring *ring);
 
-/* Set @fd, @seekable and, with @use_ring, @ring first. */
+/* Set @fd, @seekable, @exposed and, with @use_ring, @ring first. */
 int rt_queue_open(struct rt_queue *queue);
 /* Drops what is unwritten, and leaves @fd open. */
 void rt_queue_close(struct rt_queue *queue);
+
+bool rt_queue_has_its_file(const struct rt_queue *queue);
 
 /* Takes as much as there is room for, and returns how much. */
 size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size);

@@ -20,15 +20,14 @@ int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
 	struct rt_queue *queue = &sink->queue;
 	int err;
 
-	if (strcmp(output, "-") == 0) {
-		sink->path[0] = '-';
-		queue->fd = STDOUT_FILENO;
-	} else {
-		queue->fd = rt_path_open(output, forked, sink->path, &queue->seekable);
-	}
+	queue->fd = rt_path_open(output, forked, sink->path, &queue->seekable);
 	if (queue->fd < 0)
 		return queue->fd;
-	sink->why_plain = rt_try_io_uring(&queue->ring);
+	queue->exposed = sink->exposed && queue->fd != STDOUT_FILENO;
+	sink->why_plain =
+		sink->exposed
+			? "close_range is refused, so the program could close the ring; allow that system call"
+			: rt_try_io_uring(&queue->ring);
 	queue->use_ring = !sink->why_plain;
 	err = rt_queue_open(queue);
 	if (!err)
@@ -36,6 +35,14 @@ int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
 	rt_sink_close(sink);
 	return rt_fail(err, "cannot map the output's buffer: %s; raise the memory limit",
 		       rt_strerror(err));
+}
+
+void rt_sink_open_failed(struct rt_sink *sink, int err)
+{
+	sink->queue = (struct rt_queue){ .fd = -1, .error = err };
+	sink->kept = (struct nt_totals){ 0 };
+	sink->mark_count = 0;
+	sink->reported = true;
 }
 
 /* The end goes over bytes that are on the disk already, so a full disk has room for it. */
@@ -47,7 +54,8 @@ static void end_file(struct rt_sink *sink)
 					       rt_sink_totals(sink).lost - sink->kept.lost,
 					       rt_strerror(sink->queue.error));
 
-	if (sink->queue.seekable && at && pwrite(sink->queue.fd, trailer, size, at) == size)
+	if (sink->queue.seekable && at && rt_queue_has_its_file(&sink->queue) &&
+	    pwrite(sink->queue.fd, trailer, size, at) == size)
 		(void)!ftruncate(sink->queue.fd, at + size);
 }
 
@@ -57,7 +65,9 @@ static const char *remedy(int err)
 	case -EPIPE:
 		return "its reader has gone";
 	case -ETIMEDOUT:
-		return "its reader has stalled";
+		return "its reader has stalled or is too slow";
+	case -EBADF:
+		return "the program closed it; allow the close_range system call, which keeps our descriptors apart";
 	case -EFBIG:
 		return "raise the file size limit (ulimit -f)";
 	default:
@@ -93,9 +103,14 @@ static void wait_for_write(struct rt_sink *sink)
 
 	rt_queue_pump(queue, WAIT_SLICE);
 	/* A slow disk is waited for, as the program's own writes would be. */
-	if (rt_queue_busy(queue) && !queue->seekable && ring_load(sink->stopping, RELAXED) &&
-	    ring_now() - queue->moved > sink->patience)
-		queue->error = -ETIMEDOUT;
+	if (rt_queue_busy(queue) && !queue->seekable && ring_load(sink->stopping, RELAXED)) {
+		uint64_t now = ring_now();
+
+		sink->waiting_since = sink->waiting_since ?: now;
+		if (now - queue->moved > sink->patience.stalled ||
+		    now - sink->waiting_since > sink->patience.in_all)
+			queue->error = -ETIMEDOUT;
+	}
 	take_stock(sink);
 }
 
@@ -138,7 +153,8 @@ void rt_sink_close(struct rt_sink *sink)
 	if (sink->queue.error)
 		end_file(sink); /* again, with the final count */
 	/* A network file system may save its error for now. */
-	if (strcmp(sink->path, "-") != 0 && close(sink->queue.fd) && !sink->queue.error)
+	if (strcmp(sink->path, "-") != 0 && rt_queue_has_its_file(&sink->queue) &&
+	    close(sink->queue.fd) && !sink->queue.error)
 		sink->queue.error = rt_fail(-errno, "cannot finish %.500s: %s; %s", sink->path,
 					    rt_strerror(-errno), remedy(-errno));
 }

@@ -12,13 +12,19 @@
 
 #define RT_SINK_MARKS 2048
 
+struct rt_patience {
+	uint64_t stalled, in_all;
+};
+
 struct rt_sink {
 	struct rt_queue queue;
 	char path[PATH_MAX];
 	const char *why_plain; /* NULL if io_uring is used */
-	/* Once this is set, a reader that takes nothing for @patience is given up. */
+	bool exposed;	       /* the program can close our descriptors */
+	/* Once this is set, a reader that outlasts our patience is given up. */
 	const bool *stopping;
-	uint64_t patience;
+	struct rt_patience patience;
+	uint64_t waiting_since;
 	bool reported;
 
 	struct nt_totals given;
@@ -27,8 +33,10 @@ struct rt_sink {
 	uint32_t first_mark, mark_count;
 };
 
-/* @sink starts zeroed. See rt_path_open(); "-" is descriptor 1. */
+/* @sink starts zeroed. See rt_path_open(). */
 int rt_sink_open(struct rt_sink *sink, const char *output, bool forked);
+/* Makes a sink that could not be opened count what it is given. */
+void rt_sink_open_failed(struct rt_sink *sink, int err);
 /* An nt_output_fn. Waits only while the queue is full. */
 void rt_sink_write(void *sink, const void *data, size_t size, const struct nt_totals *totals);
 /* Moves bytes along without waiting. Returns how soon it wants to be called again. */

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The program's sessions, and the lock over them. Nobody waits for I/O while holding it. */
+#pragma once
+
+#include <signal.h>
+
+#include "user/library/slot.h"
+
+extern struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
+
+#define for_each_slot(slot) \
+	for (struct rt_slot *slot = rt_slots; (slot) < rt_slots + RINGTRACE_MAX_SESSIONS; (slot)++)
+
+/* Rung when there is something for the keeper, or for a thread in rt_control_wait(). */
+extern uint32_t rt_control_bell;
+
+/* What is put back as it was. */
+struct rt_caller {
+	int saved_errno, cancel_state;
+	sigset_t signals;
+};
+
+/* Signals are blocked meanwhile, so no handler can call exit() or fork() under the lock. */
+void rt_control_enter(struct rt_caller *caller);
+void rt_control_leave(const struct rt_caller *caller);
+
+/*
+ * Lets go of the lock, and takes signals again, until @done or for @ns at most. @done is called
+ * with the lock held, and its last result is returned.
+ */
+#define RT_FOR_EVER (UINT64_MAX / 2)
+bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
+		     uint64_t ns);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/keeper.h"
+
+#include <pthread.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#include "ring/clock.h"
+#include "user/library/alone.h"
+#include "user/library/messages.h"
+#include "user/session/log.h"
+
+#define PERIOD RING_SECOND
+
+static pthread_t thread;
+static bool running, joinable;
+
+/* Returns how long to sleep, or 0 if no flusher is left. */
+static uint64_t tend_sessions(bool alone)
+{
+	uint64_t now = ring_now(), sleep = PERIOD;
+	bool needed = false;
+
+	for_each_slot(slot) {
+		if (!slot->session)
+			continue;
+		if (alone || (slot->deadline && slot->deadline <= now))
+			rt_slot_close(slot);
+		else if (slot->deadline)
+			sleep = MIN(sleep, slot->deadline - now);
+		needed |= !rt_slot_reap(slot);
+	}
+	return needed ? sleep : 0;
+}
+
+static void *keep(void *unused)
+{
+	struct rt_caller self;
+	uint64_t sleep = 0;
+
+	prctl(PR_SET_NAME, "ringtrace-keep");
+	for (bool ending = false; !ending;) {
+		bool alone;
+
+		ring_bell_sleep(&rt_control_bell, sleep);
+		ring_bell_arm(&rt_control_bell);
+		rt_messages_deliver();
+		alone = rt_left_alone();
+		rt_control_enter(&self);
+		sleep = tend_sessions(alone);
+		/* Whoever joins us may hold the lock, so after this we only return. */
+		ending = !sleep && !rt_messages_waiting();
+		running = !ending;
+		rt_control_leave(&self);
+	}
+	ring_bell_ring(&rt_control_bell);
+	return unused;
+}
+
+static void join(void)
+{
+	if (joinable && !running)
+		pthread_join(thread, NULL);
+	joinable = running;
+}
+
+int rt_keeper_start(void)
+{
+	int err;
+
+	ring_bell_ring(&rt_control_bell);
+	if (running)
+		return 0;
+	join();
+	err = -pthread_create(&thread, NULL, keep, NULL);
+	running = joinable = !err;
+	return err ? rt_fail(err, "cannot start a thread: %s; raise the limit on threads",
+			     rt_strerror(err))
+		   : 0;
+}
+
+static bool gone_or_needed(uintptr_t unused)
+{
+	(void)unused;
+	if (!running || tend_sessions(false))
+		return true;
+	ring_bell_ring(&rt_control_bell);
+	ring_bell_arm(&rt_control_bell);
+	return false;
+}
+
+void rt_keeper_join(struct rt_caller *caller)
+{
+	rt_control_wait(caller, gone_or_needed, 0, RING_SECOND);
+	join();
+}
+
+void rt_keeper_forget(void)
+{
+	running = joinable = false;
+}

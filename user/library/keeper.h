@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A thread that runs while any flusher does. It ends the sessions whose time is up. As it has the
+ * program's descriptors, it is also the one to call the log callback, and the last to go if the
+ * program's own threads all end. Call these under the control lock.
+ */
+#pragma once
+
+#include "user/library/control.h"
+
+int rt_keeper_start(void);
+/* Waits for it to go, unless a session needs it or it is held up in the program's callback. */
+void rt_keeper_join(struct rt_caller *caller);
+/* In the child of a fork. */
+void rt_keeper_forget(void);

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/lifetime.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+#include "user/events/emit.h"
+#include "user/events/registry.h"
+#include "user/library/keeper.h"
+#include "user/library/messages.h"
+#include "user/session/log.h"
+#include "user/session/words.h"
+
+/* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
+#define EXIT_DEADLINE (30 * RING_SECOND)
+
+static pid_t owner;
+static bool follow_fork, forked, exiting, unloading;
+static struct rt_caller forker;
+
+bool rt_lifetime_is_foreign(void)
+{
+	return owner && owner != getpid();
+}
+
+/* None of the three calls the log callback, whose locks another thread may hold at the fork. */
+static void before_fork(void)
+{
+	rt_control_enter(&forker);
+	for_each_slot(slot) {
+		if (follow_fork && slot->running && !slot->inheritable && !slot->warned_of_children)
+			rt_log(RINGTRACE_WARNING,
+			       "the events of forked children are not traced; write to a file to follow forks");
+		slot->warned_of_children = slot->running;
+	}
+	rt_events_lock();
+	rt_messages_lock();
+}
+
+static void after_fork_in_parent(void)
+{
+	rt_messages_unlock();
+	rt_events_unlock();
+	rt_control_leave(&forker);
+}
+
+static void after_fork_in_child(void)
+{
+	owner = getpid();
+	forked = true;
+	rt_messages_drop();
+	rt_messages_unlock();
+	rt_events_unlock();
+	rt_emit_forget_thread();
+	rt_keeper_forget();
+	for_each_slot(slot) {
+		rt_slot_forked(slot, follow_fork);
+		if (slot->session && rt_keeper_start())
+			rt_slot_close(slot);
+	}
+	rt_control_leave(&forker);
+}
+
+/* The last moment at which the callback's context is sure to exist. */
+static void at_exit(void)
+{
+	exiting = !unloading;
+	if (!exiting || rt_lifetime_is_foreign())
+		return;
+	if (!forked && rt_messages_are_heard())
+		ringtrace_flush();
+	ringtrace_set_log(NULL, NULL);
+}
+
+static void watch(void)
+{
+	const char *follow = secure_getenv("RINGTRACE_FOLLOW_FORK");
+
+	owner = getpid();
+	follow_fork = !rt_word_in(rt_word(follow ?: ""), "0,no,off,false");
+	/* This late, our handlers run inside those of the program's allocator. */
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	atexit(at_exit);
+}
+
+void rt_lifetime_watch(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, watch);
+}
+
+/* exit() calls at_exit() before this, and dlclose() after. */
+static __attribute__((destructor)) void at_unload(void)
+{
+	unloading = true;
+}
+
+static bool all_finished(uintptr_t unused)
+{
+	(void)unused;
+	for_each_slot(slot)
+		if (slot->session && !rt_session_finished(slot->session))
+			return false;
+	return true;
+}
+
+/*
+ * After the program's own destructors, which may still emit. At exit nothing is freed or joined,
+ * since programs call exit() from a handler that may have interrupted malloc() or an emit.
+ */
+static __attribute__((destructor(101))) void finish(void)
+{
+	struct rt_caller caller;
+
+	if (!exiting) {
+		ringtrace_shutdown();
+	} else if (!rt_lifetime_is_foreign()) {
+		rt_control_enter(&caller);
+		for_each_slot(slot)
+			if (slot->session)
+				rt_session_finish(slot->session);
+		rt_control_wait(&caller, all_finished, 0, EXIT_DEADLINE);
+		rt_control_leave(&caller);
+	}
+}
