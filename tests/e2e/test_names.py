@@ -58,6 +58,11 @@ class Files(NamesCase):
         self.build("app", "-DSPIN=_ZN4shop4CartIiE3addERKSt6vectorIiSaIiEE")
         self.assertEqual(self.hottest("./app"), "shop::Cart<int>::add")
 
+    def test_a_large_string_table(self):
+        (self.dir / "many.s").write_text("".join(f"{'x' * 1000}{i}: nop\n" for i in range(1100)))
+        self.build("app", "many.s", "-znoexecstack")
+        self.assertEqual(self.hottest("./app"), "spin")
+
     def test_processes_of_20_ms_are_named_against_their_own_image(self):
         # At one address, and half of them after an exec.
         for name in "left", "right":

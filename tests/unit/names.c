@@ -18,8 +18,9 @@
 static const char *name_at(const struct rt_symbols *symbols, uint64_t offset)
 {
 	const struct rt_symbol *symbol = rt_symbols_find(symbols, offset);
+	static char spare[RT_SYMBOL_NAME_SIZE];
 
-	return symbol ? rt_symbol_name(symbols, symbol) : "";
+	return symbol ? rt_symbols_name(symbols, symbol->name, spare) : "";
 }
 
 TEST(mangled_names_become_bare)
@@ -113,6 +114,27 @@ TEST(the_kernels_modules_lend_no_names_and_their_changes_show)
 	rt_symbols_free(&symbols);
 }
 
+TEST(names_left_in_a_file_are_read_until_it_changes)
+{
+	static const char names[] = "skipped\0__libc_malloc\0malloc@@GLIBC_2.2.5";
+	struct timespec times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+	struct rt_symbols symbols = { 0 };
+	int fd = memfd_create("names", 0);
+
+	ck_assert_int_eq(write(fd, names, sizeof(names)), sizeof(names));
+	ck_assert(rt_symbols_use_file(&symbols, fd, 7, sizeof(names) - 7));
+	rt_symbols_add_in_file(&symbols, 10, 5, 1);
+	rt_symbols_add_in_file(&symbols, 10, 5, 15);
+	rt_symbols_add(&symbols, 20, 5, "copied");
+	rt_symbols_finish(&symbols);
+	ck_assert_str_eq(name_at(&symbols, 10), "malloc");
+	ck_assert_int_eq(futimens(fd, times), 0);
+	ck_assert_str_eq(name_at(&symbols, 10), "");
+	ck_assert_str_eq(name_at(&symbols, 20), "copied");
+	rt_symbols_free(&symbols);
+	close(fd);
+}
+
 TEST(a_plt_stub_is_named_for_its_target)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
@@ -123,8 +145,9 @@ TEST(a_plt_stub_is_named_for_its_target)
 	rt_symbols_add_elf(&symbols, fd, -1, "");
 	rt_symbols_finish(&symbols);
 	for (size_t at = 0; at < symbols.entries.size; at += sizeof(struct rt_symbol))
-		stubs += !strcmp(rt_symbol_name(&symbols, (void *)(symbols.entries.data + at)),
-				 "getppid@plt");
+		stubs += !strcmp(
+			name_at(&symbols, ((struct rt_symbol *)(symbols.entries.data + at))->start),
+			"getppid@plt");
 	ck_assert_uint_eq(stubs, 1);
 	rt_symbols_free(&symbols);
 	close(fd);

@@ -57,8 +57,9 @@ TEST(mappings_replace_each_other_as_mmap_does)
 static const char *name_at(const struct rt_symbols *symbols, uint64_t offset)
 {
 	const struct rt_symbol *symbol = rt_symbols_find(symbols, offset);
+	static char spare[RT_SYMBOL_NAME_SIZE];
 
-	return symbol ? rt_symbol_name(symbols, symbol) : "";
+	return symbol ? rt_symbols_name(symbols, symbol->name, spare) : "";
 }
 
 TEST(an_address_never_gets_its_neighbours_name)

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define MAX_JIT_LINE 4096
-
 /* A mapping, and where its names come from. */
 struct site {
 	struct rt_rows *rows;
@@ -106,13 +104,12 @@ static bool find_unwritten(const struct site *site, uint64_t address, struct fun
 static void write_symbol(const struct site *site, const struct function *function, uint64_t end)
 {
 	struct rt_rows *rows = site->rows;
-	char line[MAX_JIT_LINE];
-	const char *name = line;
+	char spare[RT_SYMBOL_NAME_SIZE];
+	const char *name = site->perf_map ? rt_perf_map_name(site->perf_map, (int)function->name,
+							     function->start, spare, sizeof(spare))
+					  : rt_symbols_name(site->symbols, function->name, spare);
 
-	if (!site->perf_map)
-		name = (const char *)site->symbols->names.data + function->name;
-	else if (!rt_perf_map_name(site->perf_map, (int)function->name, function->start, line,
-				   sizeof(line)))
+	if (!*name)
 		return;
 	nt_put_varuint(&rows->payload, ++rows->symbol_ids);
 	nt_put_varuint(&rows->payload, site->mapping->id);

@@ -155,19 +155,16 @@ bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
 	return true;
 }
 
-bool rt_perf_map_name(const struct rt_perf_map *map, int line, uint64_t address, char *name,
-		      size_t size)
+const char *rt_perf_map_name(const struct rt_perf_map *map, int line, uint64_t address, char *spare,
+			     size_t size)
 {
-	ssize_t length = pread(map->fd, name, size - 1, (off_t)(map->base + line));
+	ssize_t length = pread(map->fd, spare, size - 1, (off_t)(map->base + line));
 	uint64_t start, end;
-	const char *found;
+	const char *name;
 
-	name[MAX(length, 0)] = '\0';
-	found = parse(name, &start, &end);
-	if (!found || address < start || address >= end)
-		return false;
-	memmove(name, found, strlen(found) + 1);
-	return true;
+	spare[MAX(length, 0)] = '\0';
+	name = parse(spare, &start, &end);
+	return name && address >= start && address < end ? name : "";
 }
 
 void rt_perf_map_free(struct rt_perf_map *map)

@@ -22,7 +22,7 @@ struct rt_perf_map {
 
 /* Reads a bounded amount. False if lines from before @time may be left. */
 bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time);
-/* Reads the name of a value of @ranges, which holds @address. False if it is there no more. */
-bool rt_perf_map_name(const struct rt_perf_map *map, int line, uint64_t address, char *name,
-		      size_t size);
+/* Reads the name of a value of @ranges, which holds @address. Empty if it is there no more. */
+const char *rt_perf_map_name(const struct rt_perf_map *map, int line, uint64_t address, char *spare,
+			     size_t size);
 void rt_perf_map_free(struct rt_perf_map *map);

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/symbols.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+#define IN_FILE (1U << 31)
 
 static size_t symbol_count(const struct rt_symbols *symbols)
 {
@@ -14,12 +18,56 @@ void rt_symbols_add(struct rt_symbols *symbols, uint64_t start, uint64_t size, c
 {
 	struct rt_symbol symbol = { start, MIN(size, UINT32_MAX), symbols->names.size };
 
-	if (symbols->names.size > UINT32_MAX)
+	if (symbols->names.size >= IN_FILE)
 		return;
-	nt_put(&symbols->names, name, strnlen(name, NT_MAX_ELEMENTS));
+	nt_put(&symbols->names, name, strnlen(name, RT_SYMBOL_NAME_SIZE - 1));
 	nt_put_uint(&symbols->names, 0, 1);
 	if (!symbols->names.failed)
 		nt_put(&symbols->entries, &symbol, sizeof(symbol));
+}
+
+bool rt_symbols_use_file(struct rt_symbols *symbols, int fd, uint64_t offset, uint64_t size)
+{
+	struct stat status;
+
+	if (symbols->file.size || !size || fstat(fd, &status))
+		return false;
+	symbols->file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (symbols->file.fd < 0)
+		return false;
+	symbols->file.offset = offset;
+	symbols->file.size = MIN(size, IN_FILE);
+	symbols->file.modified = status.st_mtim;
+	/* Names are read on the flusher's thread, which should not wait for the disk. */
+	posix_fadvise(fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+	return true;
+}
+
+void rt_symbols_add_in_file(struct rt_symbols *symbols, uint64_t start, uint64_t size,
+			    uint32_t name)
+{
+	struct rt_symbol symbol = { start, MIN(size, UINT32_MAX), IN_FILE | name };
+
+	if (name && name < symbols->file.size)
+		nt_put(&symbols->entries, &symbol, sizeof(symbol));
+}
+
+const char *rt_symbols_name(const struct rt_symbols *symbols, uint32_t name,
+			    char spare[RT_SYMBOL_NAME_SIZE])
+{
+	struct stat status;
+	ssize_t length;
+
+	if (name < IN_FILE)
+		return (const char *)symbols->names.data + name;
+	length = pread(symbols->file.fd, spare, RT_SYMBOL_NAME_SIZE - 1,
+		       (off_t)(symbols->file.offset + (name - IN_FILE)));
+	if (length < 0 || fstat(symbols->file.fd, &status) ||
+	    memcmp(&status.st_mtim, &symbols->file.modified, sizeof(status.st_mtim)) != 0)
+		return "";
+	spare[length] = '\0';
+	spare[strcspn(spare, "@")] = '\0';
+	return spare;
 }
 
 /* Of the aliases __libc_malloc and malloc, the second is the one that people know. */
@@ -32,15 +80,22 @@ static int compare_aliases(const char *a, const char *b)
 	return order ? order : strcmp(a, b);
 }
 
-static int compare_symbols(const void *left, const void *right, void *symbols)
+static int compare_symbols(const void *left, const void *right)
 {
 	const struct rt_symbol *a = left, *b = right;
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
-	if (!a->size != !b->size)
-		return a->size ? -1 : 1;
-	return compare_aliases(rt_symbol_name(symbols, a), rt_symbol_name(symbols, b));
+	return !a->size - !b->size;
+}
+
+static bool is_plainer(const struct rt_symbols *symbols, const struct rt_symbol *a,
+		       const struct rt_symbol *b)
+{
+	char spares[2][RT_SYMBOL_NAME_SIZE];
+
+	return a->size && compare_aliases(rt_symbols_name(symbols, a->name, spares[0]),
+					  rt_symbols_name(symbols, b->name, spares[1])) < 0;
 }
 
 void rt_symbols_finish(struct rt_symbols *symbols)
@@ -50,12 +105,14 @@ void rt_symbols_finish(struct rt_symbols *symbols)
 
 	if (!count)
 		return;
-	qsort_r(all, count, sizeof(*all), compare_symbols, symbols);
+	qsort(all, count, sizeof(*all), compare_symbols);
 	for (size_t i = 1; i < count; i++) {
-		if (all[i].start == last->start)
-			continue;
-		last->size = MIN(last->size, all[i].start - last->start);
-		*++last = all[i];
+		if (all[i].start != last->start) {
+			last->size = MIN(last->size, all[i].start - last->start);
+			*++last = all[i];
+		} else if (is_plainer(symbols, &all[i], last)) {
+			*last = all[i];
+		}
 	}
 	symbols->entries.size = (last + 1 - all) * sizeof(*all);
 }
@@ -80,4 +137,7 @@ void rt_symbols_free(struct rt_symbols *symbols)
 {
 	nt_buffer_free(&symbols->entries);
 	nt_buffer_free(&symbols->names);
+	if (symbols->file.size)
+		close(symbols->file.fd);
+	*symbols = (struct rt_symbols){ 0 };
 }

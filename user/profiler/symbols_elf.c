@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Function names from an ELF file's symbol tables, from its debug file's, and for its PLT. */
-#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "user/profiler/elf_file.h"
+#include "user/profiler/plt.h"
 #include "user/profiler/symbols.h"
 
 #define MAX_SEGMENTS 16
-#define MAX_STUB_NAME 1024
+#define MAX_COPIED_NAMES (1 << 20)
 
 /* The executable segments place an address in the file. A debug file's do not. */
 struct target {
@@ -26,18 +27,17 @@ static void find_segments(Elf *elf, struct target *target)
 			target->segments[target->count++] = header;
 }
 
-static void add_function(const struct target *target, uint64_t address, uint64_t size,
-			 const char *name)
+static bool find_offset(const struct target *target, uint64_t address, uint64_t *offset)
 {
 	for (size_t i = 0; i < target->count; i++) {
-		const GElf_Phdr *segment = &target->segments[i];
-		uint64_t into = address - segment->p_vaddr;
+		uint64_t into = address - target->segments[i].p_vaddr;
 
-		if (into < segment->p_filesz) {
-			rt_symbols_add(target->symbols, segment->p_offset + into, size, name);
-			return;
+		if (into < target->segments[i].p_filesz) {
+			*offset = target->segments[i].p_offset + into;
+			return true;
 		}
 	}
+	return false;
 }
 
 static bool is_function(const GElf_Sym *symbol)
@@ -49,34 +49,53 @@ static bool is_function(const GElf_Sym *symbol)
 }
 
 /* A .symtab has the version in the name: memcpy@@GLIBC_2.14. */
-static void add_symbol(const struct target *target, const GElf_Sym *symbol, const char *name)
+static void add_copy(struct rt_symbols *symbols, uint64_t offset, uint64_t size, const char *name)
 {
-	const char *version = strchr(name, '@');
-	char bare[MAX_STUB_NAME];
+	char bare[RT_SYMBOL_NAME_SIZE];
+	size_t length = MIN(strcspn(name, "@"), sizeof(bare) - 1);
 
-	if (version)
-		snprintf(bare, sizeof(bare), "%.*s", (int)(version - name), name);
-	if (*name && version != name)
-		add_function(target, symbol->st_value, symbol->st_size, version ? bare : name);
+	*(char *)mempcpy(bare, name, length) = '\0';
+	if (length)
+		rt_symbols_add(symbols, offset, size, bare);
 }
 
-/* Returns whether it has a table of @type. */
-static bool add_table(const struct target *target, Elf *elf, GElf_Word type)
+static bool leave_names(struct rt_symbols *symbols, Elf *elf, int fd, size_t section)
+{
+	GElf_Shdr names;
+
+	return gelf_getshdr(elf_getscn(elf, section), &names) && names.sh_size > MAX_COPIED_NAMES &&
+	       !(names.sh_flags & SHF_COMPRESSED) &&
+	       rt_symbols_use_file(symbols, fd, names.sh_offset, names.sh_size);
+}
+
+/* Returns whether it has a table of @type. @fd is -1 for an image in memory. */
+static bool add_table(const struct target *target, Elf *elf, int fd, GElf_Word type)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 	GElf_Sym symbol;
+	uint64_t offset;
 	Elf_Data *data;
+	bool in_file;
 
 	do
 		section = elf_nextscn(elf, section);
 	while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
 	data = section ? elf_getdata(section, NULL) : NULL;
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-		if (is_function(&symbol))
-			add_symbol(target, &symbol,
-				   elf_strptr(elf, header.sh_link, symbol.st_name) ?: "");
-	return data;
+	if (!data)
+		return false;
+	in_file = leave_names(target->symbols, elf, fd, header.sh_link);
+	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+		if (!is_function(&symbol) || !find_offset(target, symbol.st_value, &offset))
+			continue;
+		if (in_file)
+			rt_symbols_add_in_file(target->symbols, offset, symbol.st_size,
+					       symbol.st_name);
+		else
+			add_copy(target->symbols, offset, symbol.st_size,
+				 elf_strptr(elf, header.sh_link, symbol.st_name) ?: "");
+	}
+	return true;
 }
 
 static bool add_debug_file(const struct target *target, Elf *elf, int root, const char *path)
@@ -88,7 +107,7 @@ static bool add_debug_file(const struct target *target, Elf *elf, int root, cons
 	if (fd < 0)
 		return false;
 	debug = rt_elf_begin(fd);
-	found = debug && add_table(target, debug, SHT_SYMTAB);
+	found = debug && add_table(target, debug, fd, SHT_SYMTAB);
 	elf_end(debug);
 	close(fd);
 	return found;
@@ -102,85 +121,23 @@ static void add_mini_debug(const struct target *target, Elf *elf)
 	if (rt_elf_unpack_debug(elf, &image))
 		debug = elf_memory((char *)image.data, image.size);
 	if (debug)
-		add_table(target, debug, SHT_SYMTAB);
+		add_table(target, debug, -1, SHT_SYMTAB);
 	elf_end(debug);
 	nt_buffer_free(&image);
 }
 
-/* The slots of the GOT that stubs jump through, as symbols named for their stubs. */
-static void find_slots(Elf *elf, struct rt_symbols *slots)
+static void add_stub(void *context, uint64_t address, uint64_t size, const char *name)
 {
-	GElf_Shdr header;
-	Elf_Data *relocations = rt_elf_section(elf, ".rela.plt", &header);
-	Elf_Data *table = rt_elf_section(elf, ".dynsym", &header);
-	GElf_Rela slot;
-	GElf_Sym symbol;
+	const struct target *target = context;
+	uint64_t offset;
 
-	for (int i = 0; relocations && table && gelf_getrela(relocations, i, &slot); i++) {
-		const char *name = NULL;
-		char stub[MAX_STUB_NAME];
-
-		if (gelf_getsym(table, GELF_R_SYM(slot.r_info), &symbol))
-			name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		if (name && *name && snprintf(stub, sizeof(stub), "%s@plt", name) < MAX_STUB_NAME)
-			rt_symbols_add(slots, slot.r_offset, 1, stub);
-	}
-	rt_symbols_finish(slots);
-}
-
-#define STUB_SIZE 16
-
-/* "jmp *slot(%rip)", perhaps after endbr64 and bnd. */
-static uint64_t x86_slot(const uint8_t *stub, uint64_t address)
-{
-	size_t at = memcmp(stub, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;
-	int32_t distance;
-
-	at += stub[at] == 0xf2;
-	memcpy(&distance, stub + at + 2, sizeof(distance));
-	return memcmp(stub + at, "\xff\x25", 2) ? 0 : address + at + 6 + distance;
-}
-
-/* "adrp x16, page; ldr x17, [x16, offset]; add; br x17". The longer stubs go unnamed. */
-static uint64_t aarch64_slot(const uint8_t *stub, uint64_t address)
-{
-	uint32_t code[4];
-	int64_t pages;
-
-	memcpy(code, stub, sizeof(code));
-	if ((code[0] & 0x9f00001f) != 0x90000010 || (code[1] & 0xffc003ff) != 0xf9400211 ||
-	    code[3] != 0xd61f0220)
-		return 0;
-	pages = (code[0] >> 5 & 0x7ffff) << 2 | (code[0] >> 29 & 3);
-	pages = (pages ^ 1 << 20) - (1 << 20);
-	return (address & ~0xfffULL) + pages * 4096 + (code[1] >> 10 & 0xfff) * 8;
-}
-
-/* Stubs are decoded, as their order is not always that of their slots. */
-static void add_stubs(const struct target *target, Elf *elf, const char *section,
-		      const struct rt_symbols *slots)
-{
-	GElf_Shdr header;
-	Elf_Data *code = rt_elf_section(elf, section, &header);
-	GElf_Ehdr file;
-
-	if (!code || !gelf_getehdr(elf, &file))
-		return;
-	for (size_t at = 0; at + STUB_SIZE <= code->d_size; at += STUB_SIZE) {
-		const struct rt_symbol *slot = rt_symbols_find(
-			slots, (file.e_machine == EM_AARCH64 ? aarch64_slot : x86_slot)(
-				       (const uint8_t *)code->d_buf + at, header.sh_addr + at));
-
-		if (slot)
-			add_function(target, header.sh_addr + at, STUB_SIZE,
-				     rt_symbol_name(slots, slot));
-	}
+	if (find_offset(target, address, &offset))
+		rt_symbols_add(target->symbols, offset, size, name);
 }
 
 void rt_symbols_add_elf(struct rt_symbols *symbols, int fd, int root, const char *path)
 {
 	struct target target = { .symbols = symbols };
-	struct rt_symbols slots = { 0 };
 	Elf *elf = rt_elf_begin(fd);
 	size_t before = symbols->entries.size;
 
@@ -188,14 +145,11 @@ void rt_symbols_add_elf(struct rt_symbols *symbols, int fd, int root, const char
 		return;
 	find_segments(elf, &target);
 	/* A whole .symtab has all that .dynsym has, but one that was stripped in part has less. */
-	add_table(&target, elf, SHT_SYMTAB);
+	add_table(&target, elf, fd, SHT_SYMTAB);
 	if (symbols->entries.size > before || !add_debug_file(&target, elf, root, path)) {
-		add_table(&target, elf, SHT_DYNSYM);
+		add_table(&target, elf, fd, SHT_DYNSYM);
 		add_mini_debug(&target, elf);
 	}
-	find_slots(elf, &slots);
-	add_stubs(&target, elf, ".plt", &slots);
-	add_stubs(&target, elf, ".plt.sec", &slots);
-	rt_symbols_free(&slots);
+	rt_plt_stubs(elf, fd, add_stub, &target);
 	elf_end(elf);
 }
