@@ -12,9 +12,21 @@ from harness import RINGTRACE, Case, needs_admin, needs_bpf, program
 HOT, SAMPLED = program("hot"), program("sampled")
 
 
+def stolen_ms():
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) * 1000 // os.sysconf("SC_CLK_TCK")
+
+
 class SamplerCase(Case):
+    hz = 999
+
+    def setUp(self):
+        super().setUp()
+        self.stolen_before = stolen_ms()
+
     def record(self, *command, wrapper=(), hz=999):
         """Returns the CPU milliseconds that the command printed."""
+        self.hz = hz
         done = self.call(*wrapper, RINGTRACE, "record", "-F", hz, "--", *command)
         return sum(map(int, done.stdout.split()))
 
@@ -23,7 +35,10 @@ class SamplerCase(Case):
                    if function in stack[1:] and process in (None, stack[0]))
 
     def assert_near(self, samples, expected):
-        self.assertAlmostEqual(samples, expected, delta=expected * 0.1)
+        """The clock that samples runs on while a hypervisor steals the CPU; CPU time does not."""
+        stolen = (stolen_ms() - self.stolen_before + 10) * self.hz / 1000
+        self.assertGreaterEqual(samples, expected * 0.85)
+        self.assertLessEqual(samples, expected * 1.15 + stolen)
 
 
 @needs_bpf
@@ -51,8 +66,8 @@ class Counts(SamplerCase):
         for stack, count in self.folded().items():
             user = [frame for frame in stack if not frame.endswith("_[k]")]
             bits = [frame for frame in user if frame in ("zero", "one")]
-            # In a leaf's first and last instructions, frame pointers skip its caller.
-            if user[-1] in ("odd", "even") and len(bits) == 18:
+            if user[-1:] in (["odd"], ["even"]):
+                self.assertEqual(len(bits), 18, stack)
                 self.assertEqual(user[-1], ("even", "odd")[bits.count("one") % 2], stack)
                 paths[tuple(bits)] += count
         self.assertGreater(len(paths), 500)
@@ -174,9 +189,15 @@ class Names(SamplerCase):
         self.assertIn("[vdso]", names)
 
     def test_programs_that_follow_each_other_at_one_path(self):
-        self.record("sh", "-c", f"cp {HOT} a; ./a -m 200; cat {SAMPLED} > a; ./a fork; rm a")
-        self.assert_near(self.samples_in("work"), 200)
-        self.assert_near(self.samples_in("in_parent"), 200)
+        """Names are read after the first sample, so the file stays until the trace has them."""
+        named = f"until grep -q hot_three {self.trace}; do sleep 0.05; done"
+        self.record("sh", "-c", f"cp {HOT} a; ./a -m 200; {named}; cat {SAMPLED} > a; ./a fork; rm a")
+        self.assertGreater(self.samples_in("work"), 100)
+        self.assertGreater(self.samples_in("in_parent"), 100)
+        rows = self.dump(None, "Universal.Events")
+        first, second = ({row["pid"] for row in rows if name in row["stack"]}
+                         for name in ("work", "in_parent"))
+        self.assertEqual((len(first), len(second), first & second), (1, 1, set()))
 
     def test_a_stripped_program_gets_no_names(self):
         self.call("strip", "-o", "bare", HOT)

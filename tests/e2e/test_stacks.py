@@ -111,15 +111,15 @@ class AgainstLibgcc(StacksCase):
 class Shapes(StacksCase):
     def test_stubs_the_vdso_and_system_calls(self):
         for unwind in BY_TABLES:
-            for shape in "plt", "vdso", "kernel", "vfork":
+            for shape, callee in (("plt", "labs@plt"), ("vdso", "clock_gettime"),
+                                  ("kernel", "read"), ("vfork", "vfork")):
                 with self.subTest(unwind=unwind, shape=shape):
-                    self.record(SHAPES, shape, 100, unwind=unwind)
-                    # A child that is exiting has no user part.
-                    stacks = Counter({stack: count for stack, count in self.stacks().items()
-                                      if stack and not stack[0].startswith(("ld-", "_dl_"))})
-                    self.assert_whole(stacks, 1)
-                    self.assertEqual({stack[stack.index("main") + 1] for stack in stacks
-                                      if f"in_{shape}" in stack}, {f"in_{shape}"})
+                    self.record(SHAPES, shape, 150, unwind=unwind)
+                    stacks = [stack for stack in self.stacks().elements() if callee in stack]
+                    self.assertGreater(len(stacks), 5)
+                    self.assertEqual(
+                        {(stack[0], *stack[:stack.index(callee)][-2:]) for stack in stacks},
+                        {("_start", "main", f"in_{shape}")})
 
     def test_jit_code_with_frame_pointers(self):
         for unwind in BY_TABLES:

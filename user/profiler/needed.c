@@ -127,18 +127,38 @@ static void read_elf(struct search *search, int fd)
 	elf_end(elf);
 }
 
+static bool is_wrapper(const char *word)
+{
+	static const char *const wrappers[] = { "chrt",	   "env",     "ionice", "nice",
+						"nohup",   "numactl", "setsid", "stdbuf",
+						"taskset", "time",    "timeout" };
+
+	for (size_t i = 0; i < sizeof(wrappers) / sizeof(*wrappers); i++)
+		if (!strcmp(basename(word), wrappers[i]))
+			return true;
+	return false;
+}
+
+/* A wrapper's options and their values are told from its program by naming no file. */
+static void add_command(struct search *search, char *const *words)
+{
+	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
+
+	for (char *const *word = words; *word; word++)
+		if ((add_from(search, folders, *word) || word == words) && !is_wrapper(*word))
+			return;
+}
+
 static bool read_script(struct search *search, int fd)
 {
-	char line[256] = "", *rest, *interpreter, *argument;
+	char line[256] = "", *words[3] = { 0 }, *rest;
 
 	if (pread(fd, line, sizeof(line) - 1, 0) < 0 || !prefix(line, "#!"))
 		return false;
 	*strchrnul(line, '\n') = '\0';
-	interpreter = strtok_r(line + 2, " \t", &rest);
-	argument = strtok_r(NULL, " \t", &rest);
-	if (interpreter && add_file(search, interpreter) && argument &&
-	    !strcmp(basename(interpreter), "env"))
-		add_from(search, getenv("PATH"), argument);
+	words[0] = strtok_r(line + 2, " \t", &rest);
+	words[1] = strtok_r(NULL, " \t", &rest);
+	add_command(search, words);
 	return true;
 }
 
@@ -154,13 +174,13 @@ static void read_cache(struct nt_buffer *cache)
 	close(fd);
 }
 
-void rt_needed_files(const char *command, rt_needed_fn *visit, void *context)
+void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
 {
 	struct search search = { 0 };
 
 	elf_version(EV_CURRENT);
 	read_cache(&search.cache);
-	add_from(&search, getenv("PATH") ?: "/bin:/usr/bin", command);
+	add_command(&search, command);
 	for (uint32_t i = 0; i < search.found.count; i++) {
 		char path[PATH_MAX];
 		int fd;

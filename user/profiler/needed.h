@@ -5,6 +5,9 @@
  */
 #pragma once
 
-/* Visits the real path of each once: the program, or a script's interpreter, then its libraries. */
+/*
+ * Visits the real path of each once: the program, or a script's interpreter, and its libraries.
+ * Behind a wrapper such as env or taskset, also the program that it will run.
+ */
 typedef void rt_needed_fn(void *context, const char *path);
-void rt_needed_files(const char *command, rt_needed_fn *visit, void *context);
+void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context);

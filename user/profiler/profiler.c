@@ -111,7 +111,7 @@ static int open_tables(struct rt_profiler *profiler, char *why)
 	if (rt_tables_open(&profiler->tables, &tables))
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	if (config->command && profiler->sampler)
-		rt_tables_prepare(profiler->tables, profiler->modules, config->command[0]);
+		rt_tables_prepare(profiler->tables, profiler->modules, config->command);
 	return 0;
 }
 

@@ -388,7 +388,7 @@ static void prepare_file(void *preparation, const char *path)
 						    .path = path });
 }
 
-void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, const char *command)
+void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command)
 {
 	struct preparation preparation = { tables, modules };
 

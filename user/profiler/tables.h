@@ -35,6 +35,6 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module,
 		   struct rt_unwind_table *table);
 
 /* Returns when the tables of what @command will map are ready, in the kernel too. */
-void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, const char *command);
+void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command);
 /* Lets go of the modules that were not asked about lately. Their tables stay. */
 void rt_tables_sweep(struct rt_tables *tables);
