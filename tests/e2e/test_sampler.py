@@ -24,10 +24,11 @@ class SamplerCase(Case):
         super().setUp()
         self.stolen_before = stolen_ms()
 
-    def record(self, *command, wrapper=(), hz=999):
+    def record(self, *command, wrapper=(), hz=999, unwind="kernel"):
         """Returns the CPU milliseconds that the command printed."""
         self.hz = hz
-        done = self.call(*wrapper, RINGTRACE, "record", "-F", hz, "--", *command)
+        done = self.call(*wrapper, RINGTRACE, "record", "-F", hz, "--unwind", unwind,
+                         "--", *command)
         return sum(map(int, done.stdout.split()))
 
     def samples_in(self, function, process=None, path=None):
@@ -37,8 +38,8 @@ class SamplerCase(Case):
     def assert_near(self, samples, expected):
         """The clock that samples runs on while a hypervisor steals the CPU; CPU time does not."""
         stolen = (stolen_ms() - self.stolen_before + 10) * self.hz / 1000
-        self.assertGreaterEqual(samples, expected * 0.85)
-        self.assertLessEqual(samples, expected * 1.15 + stolen)
+        self.assertGreaterEqual(samples, expected * 0.9)
+        self.assertLessEqual(samples, expected * 1.1 + stolen)
 
 
 @needs_bpf
@@ -77,7 +78,7 @@ class Counts(SamplerCase):
 
     def test_samples_that_overflow_the_ring_are_counted(self):
         script = f"kill -STOP $PPID; {SAMPLED} deep; kill -CONT $PPID"
-        cpu_ms = self.record("sh", "-c", script, hz=1999)
+        cpu_ms = self.record("sh", "-c", script, hz=1999, unwind="fp")
         info = self.info()
         self.assertGreater(info["lost"], 0)
         self.assert_near(info["samples"] + info["lost"], cpu_ms * 2)
@@ -189,7 +190,7 @@ class Names(SamplerCase):
         self.assertIn("[vdso]", names)
 
     def test_programs_that_follow_each_other_at_one_path(self):
-        """Names are read after the first sample, so the file stays until the trace has them."""
+        # Names are read after the first sample, so the file stays until the trace has them.
         named = f"until grep -q hot_three {self.trace}; do sleep 0.05; done"
         self.record("sh", "-c", f"cp {HOT} a; ./a -m 200; {named}; cat {SAMPLED} > a; ./a fork; rm a")
         self.assertGreater(self.samples_in("work"), 100)

@@ -99,7 +99,7 @@ class AgainstLibgcc(StacksCase):
                 self.assertEqual({stack[-1] for stack in self.callers_of_spin()}, {TRUNCATED})
 
     def test_a_commands_tables_are_in_the_kernel_from_its_first_sample(self):
-        """No copy holds this stack, so one that is whole was walked in the kernel."""
+        # No copy holds this stack, so one that is whole was walked in the kernel.
         ours, theirs = self.both_unwinders("width", 60, 100, unwind="copy")
         self.assertEqual(ours, theirs[:len(ours) - 1] + [MARKER_ADDRESS])
         self.assertGreater(len(ours), 30)
