@@ -1,35 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Takes samples with bpf/sampler.bpf.c. */
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#ifdef __clang_analyzer__
-/* Declared outside a system header, or the analyzer holds that it frees nothing. */
-void destroy_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
-#include "bpf/sampler.skel.h"
 #include "user/profiler/blocked.h"
+#include "user/profiler/bpf_object.h"
 #include "user/profiler/clocks.h"
 #include "user/profiler/host.h"
 #include "user/profiler/kernel_tables.h"
 #include "user/profiler/refusal.h"
 #include "user/profiler/sampler.h"
-
-/* The ring holds a second of samples 56 frames deep, or a flusher's period of full copies. */
-#define USUAL_SAMPLE 512
-#define COPY_SHARE (2 << 10)
-#define MIN_RING (256 << 10)
-#define MAX_RING (64 << 20)
-#define MAX_RING_FOR_START (16 << 20) /* where copies come only until there are tables */
-#define SWITCHES_PER_CPU (2 << 20)
-#define VERIFIER_LOG (64 << 10)
 
 enum ring {
 	SAMPLES,
@@ -52,113 +35,6 @@ struct sampler {
 	uint64_t dropped_here, dropped_told;
 };
 
-/* libbpf has one printer for the process, and the program may use libbpf too. */
-static _Atomic libbpf_print_fn_t programs_printer;
-/* GCC 12's LeakSanitizer crashes on the dynamic model in a loaded library. */
-static __thread bool ours __attribute__((tls_model("initial-exec")));
-
-static int print(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	libbpf_print_fn_t printer = programs_printer;
-
-	return ours || !printer ? 0 : printer(level, format, arguments);
-}
-
-static void quieten_libbpf(void)
-{
-	libbpf_print_fn_t before = libbpf_set_print(print);
-
-	if (before != print)
-		programs_printer = before;
-	ours = true;
-}
-
-static enum rt_unwind unwinding(const struct rt_profiler_config *config)
-{
-	return !RT_KERNEL_UNWIND && config->unwind == RT_UNWIND_KERNEL ? RT_UNWIND_COPY
-								       : config->unwind;
-}
-
-static uint32_t ring_size(uint64_t wanted)
-{
-	uint32_t size = MIN_RING;
-
-	while (size < wanted && size < MAX_RING)
-		size *= 2;
-	return size;
-}
-
-static void size_maps(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
-{
-	uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN), rate = cpus * config->hz;
-	uint64_t samples = rate * USUAL_SAMPLE;
-
-	if (unwinding(config) == RT_UNWIND_COPY)
-		samples = 2 * rate * COPY_SHARE;
-	else if (unwinding(config) == RT_UNWIND_KERNEL)
-		samples = MAX(samples, MIN(rate * COPY_SHARE, MAX_RING_FOR_START));
-	bpf_map__set_max_entries(bpf->maps.samples, ring_size(samples));
-	bpf_map__set_max_entries(bpf->maps.switches, ring_size(cpus * SWITCHES_PER_CPU));
-	bpf_map__set_autocreate(bpf->maps.switches, config->off_cpu);
-	bpf_map__set_autocreate(bpf->maps.blocked, config->off_cpu);
-	bpf_map__set_autocreate(bpf->maps.commands, config->scope != RT_SCOPE_SELF);
-}
-
-static bool has_descendants(const struct rt_profiler_config *config)
-{
-	return config->scope == RT_SCOPE_PROCESS || config->scope == RT_SCOPE_COMMAND;
-}
-
-static void configure(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
-{
-	struct stat pids = { 0 };
-
-	stat("/proc/self/ns/pid", &pids);
-	bpf->rodata->pid_namespace = pids.st_ino;
-	bpf->rodata->namespace_device = pids.st_dev;
-	bpf->rodata->by_pid = config->scope == RT_SCOPE_SELF || has_descendants(config);
-	bpf->rodata->by_cgroup = config->scope == RT_SCOPE_CGROUP;
-	bpf->rodata->use_tables = unwinding(config) == RT_UNWIND_KERNEL;
-	bpf->rodata->page_shift = __builtin_ctz(getpagesize());
-	bpf->bss->held_pid = config->scope == RT_SCOPE_COMMAND ? config->pid : 0;
-	bpf_program__set_autoload(bpf->progs.ringtrace_sample, config->hz);
-	bpf_program__set_autoload(bpf->progs.ringtrace_switch, config->off_cpu);
-	bpf_program__set_autoload(bpf->progs.ringtrace_fork, has_descendants(config));
-	bpf_program__set_autoload(bpf->progs.ringtrace_exec, config->scope != RT_SCOPE_SELF);
-	size_maps(bpf, config);
-}
-
-/* The verifier's log ends with its complaint and a line of statistics. */
-static const char *complaint(char *log)
-{
-	char *end = strstr(log, "\nprocessed "), *line;
-
-	if (end)
-		*end = '\0';
-	line = strrchr(log, '\n');
-	return line ? line + 1 : log;
-}
-
-static int load(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
-{
-	char log[VERIFIER_LOG] = "";
-	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
-		    .kernel_log_size = sizeof(log));
-	int err;
-
-	sampler->bpf = sampler_bpf__open_opts(&options);
-	if (!sampler->bpf)
-		return rt_refuse_step(-errno, "open the BPF program", why);
-	configure(sampler->bpf, config);
-	err = sampler_bpf__load(sampler->bpf);
-	if (err && *log)
-		return rt_refuse(
-			err, why,
-			"the kernel's BPF verifier refused the sampler (%.200s); it needs Linux 6.1 or later, and there this is a bug to report",
-			complaint(log));
-	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
-}
-
 static void choose_unwinding(struct sampler *sampler, const struct rt_profiler_config *config)
 {
 	static const char *const methods[] = {
@@ -167,7 +43,7 @@ static void choose_unwinding(struct sampler *sampler, const struct rt_profiler_c
 		[RT_UNWIND_FP] = "bpf, frame pointers",
 	};
 	struct sampler_bpf *bpf = sampler->bpf;
-	enum rt_unwind unwind = unwinding(config);
+	enum rt_unwind unwind = rt_bpf_unwinding(config);
 
 	sampler->tables = (struct rt_kernel_tables){
 		.tables = bpf_map__fd(bpf->maps.tables),
@@ -256,7 +132,8 @@ static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *conf
 	if (config->scope == RT_SCOPE_CGROUP)
 		return set_cgroup(bpf, config->cgroup, why);
 	if (config->scope == RT_SCOPE_SELF || config->scope == RT_SCOPE_PROCESS)
-		err = rt_proc_threads(config->pid, has_descendants(config), add_to_scope, bpf);
+		err = rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_to_scope,
+				      bpf);
 	return err ? rt_refuse_step(err, "follow the process", why) : 0;
 }
 
@@ -336,9 +213,9 @@ static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config
 		return err ?: rt_refuse_step(-ENOMEM, "start the sampler", why);
 	sampler->base.ops = &rt_bpf_sampler;
 	sampler->blocked.time_offset = sampler->time_offset = rt_host_time_offset();
-	quieten_libbpf();
-	err = load(sampler, config, why) ?: start(sampler, config, why);
-	ours = false;
+	rt_bpf_quiet(true);
+	err = rt_bpf_load(&sampler->bpf, config, why) ?: start(sampler, config, why);
+	rt_bpf_quiet(false);
 	if (err)
 		close_sampler(&sampler->base);
 	else

@@ -3,55 +3,32 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/profiler/elf_rows.h"
 #include "user/profiler/needed.h"
 
 /* Copies that go on coming from a file show that the kernel has forgotten it. */
 #define REBIND_INTERVAL RT_SECOND
 
-/* The size tells a stripped or patched file from its original. Without a build id, all counts. */
-struct key {
-	uint64_t size, device, inode, modified;
-	uint64_t build_id[sizeof(struct rt_build_id) / sizeof(uint64_t) + 1];
-};
-
-/* Only the compiler's thread changes these, and does so under the lock. */
-struct table {
-	LIST_ENTRY(table) link;
-	struct key key;
-	struct rt_table_handle handle;
-	struct rt_unwind_row *rows; /* NULL if it is empty, evicted, or did not fit */
-	bool in_kernel, refused;
-	_Atomic uint64_t used;
-};
-
 /* A module that was asked about lately. */
 struct request {
 	TAILQ_ENTRY(request) link; /* the latest first */
 	struct rt_module *module;
-	struct table *table;
+	struct rt_table *table;
 	int result; /* for rt_tables_find() */
 	bool wanted;
 	uint64_t asked, served;
 };
 
 struct rt_tables {
-	struct rt_tables_config config;
-	pthread_mutex_t lock; /* the compiler never holds it for long */
+	struct rt_table_store store; /* the compiler's */
+	pthread_mutex_t lock;	     /* the compiler never holds it for long */
 	pthread_cond_t changed;
 	pthread_t compiler;
 	bool started, busy, closing;
 	TAILQ_HEAD(requests, request) requests;
-	LIST_HEAD(, table) all;
-	size_t size, count; /* of those that have rows */
-	uint32_t last_id;
 };
 
 void rt_tables_lock(struct rt_tables *tables)
@@ -64,33 +41,12 @@ void rt_tables_unlock(struct rt_tables *tables)
 	pthread_mutex_unlock(&tables->lock);
 }
 
-static size_t size_of(const struct table *table)
+static void forget_table(struct rt_table_store *store, const struct rt_table *table)
 {
-	return roundup(table->handle.count * sizeof(*table->rows), getpagesize());
-}
-
-static void free_table(struct table *table)
-{
-	if (!table->in_kernel)
-		free(table->rows);
-	free(table);
-}
-
-static uint64_t last_use(const struct rt_tables *tables, const struct table *table)
-{
-	uint64_t used = table->used;
-
-	if (!table->in_kernel)
-		return used;
-	return MAX(used, rt_kernel_tables_used(tables->config.kernel, table->handle));
-}
-
-static void evict(struct rt_tables *tables, struct table *table)
-{
+	struct rt_tables *tables = (struct rt_tables *)store;
 	struct request *request;
 
 	rt_tables_lock(tables);
-	LIST_REMOVE(table, link);
 	TAILQ_FOREACH(request, &tables->requests, link) {
 		if (request->table == table) {
 			request->table = NULL;
@@ -98,167 +54,15 @@ static void evict(struct rt_tables *tables, struct table *table)
 		}
 	}
 	rt_tables_unlock(tables);
-	tables->size -= table->refused ? 0 : size_of(table);
-	tables->count--;
-	if (table->in_kernel)
-		rt_kernel_tables_remove(tables->config.kernel, table->handle, table->rows);
-	free_table(table);
-}
-
-/* Returns the longest idle, or NULL, and what evicting all the idle ones would free. */
-static struct table *find_idle(const struct rt_tables *tables, size_t *size)
-{
-	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
-	struct table *table, *oldest = NULL;
-
-	*size = 0;
-	LIST_FOREACH(table, &tables->all, link) {
-		if (last_use(tables, table) + tables->config.idle > now)
-			continue;
-		*size += table->refused ? 0 : size_of(table);
-		if (!oldest || last_use(tables, table) < last_use(tables, oldest))
-			oldest = table;
-	}
-	return oldest;
-}
-
-/* Evicts nothing if that would not be enough. */
-static bool make_room(struct rt_tables *tables, size_t size, size_t count)
-{
-	while (tables->size + size > tables->config.budget ||
-	       tables->count + count > RT_MAX_TABLES) {
-		size_t idle;
-		struct table *oldest = find_idle(tables, &idle);
-
-		if (!oldest || tables->size - idle + size > tables->config.budget)
-			return false;
-		evict(tables, oldest);
-	}
-	return true;
-}
-
-static void move_to_kernel(struct rt_tables *tables, struct table *table)
-{
-	struct rt_unwind_row *rows =
-		rt_kernel_tables_add(tables->config.kernel, table->handle, table->rows);
-
-	/* Otherwise copies go on coming, and we finish them. */
-	if (!rows)
-		return;
-	free(table->rows);
-	table->rows = rows;
-	table->in_kernel = true;
-}
-
-/* A table that is refused keeps its count, so that a retry need not compile it to find out. */
-static int compile(struct rt_tables *tables, struct table *table, struct rt_module *module, int fd)
-{
-	size_t limit = tables->config.budget / sizeof(*table->rows) + 1;
-	struct rt_unwind_table compiled;
-	int err = rt_elf_rows(&compiled, fd, limit);
-
-	if (err == -ENOMEM || !rt_module_is_unchanged(module, fd)) {
-		rt_unwind_table_free(&compiled);
-		return -ESTALE;
-	}
-	table->handle = (struct rt_table_handle){ ++tables->last_id, compiled.count };
-	table->refused = compiled.cut || !make_room(tables, size_of(table), 1);
-	if (table->refused || !compiled.count) {
-		rt_unwind_table_free(&compiled);
-		return 0;
-	}
-	table->rows = compiled.rows;
-	tables->size += size_of(table);
-	if (tables->config.kernel)
-		move_to_kernel(tables, table);
-	return 0;
-}
-
-static void warn_of_refusal(const struct rt_tables *tables, const struct rt_module *module)
-{
-	tables->config.log(
-		RINGTRACE_WARNING,
-		"the unwind table of %s does not fit into the %zu MiB that all tables share, so stacks end there with [broken]; record fewer programs at once, or use --unwind fp if it has frame pointers",
-		rt_module_path(module), tables->config.budget >> 20);
-}
-
-static struct table *add_table(struct rt_tables *tables, const struct key *key,
-			       struct rt_module *module, int fd)
-{
-	struct table *table = calloc(1, sizeof(*table));
-
-	if (!table || compile(tables, table, module, fd)) {
-		free(table);
-		return NULL;
-	}
-	if (table->refused)
-		warn_of_refusal(tables, module);
-	table->key = *key;
-	table->used = rt_host_time(CLOCK_MONOTONIC);
-	tables->count++;
-	LIST_INSERT_HEAD(&tables->all, table, link);
-	return table;
-}
-
-static struct key key_of(const struct rt_module *module, int fd)
-{
-	const struct rt_build_id *build_id = rt_module_build_id(module);
-	struct stat status = { 0 };
-	struct key key;
-
-	fstat(fd, &status);
-	key = (struct key){ .size = status.st_size };
-	memcpy(key.build_id, build_id, sizeof(*build_id));
-	if (!build_id->size && !rt_module_is_vdso(module)) {
-		key.device = status.st_dev;
-		key.inode = status.st_ino;
-		key.modified = rt_host_nanoseconds(status.st_mtim);
-	}
-	return key;
-}
-
-static struct table *get_table(struct rt_tables *tables, struct rt_module *module, int fd)
-{
-	struct key key = key_of(module, fd);
-	struct table *table;
-
-	LIST_FOREACH(table, &tables->all, link)
-		if (!memcmp(&table->key, &key, sizeof(key)))
-			break;
-	if (table && table->refused) {
-		/* make_room() must not evict the very table that we hold. */
-		table->used = UINT64_MAX / 2;
-		if (make_room(tables, size_of(table), 0)) {
-			evict(tables, table);
-			table = NULL;
-		} else {
-			table->used = rt_host_time(CLOCK_MONOTONIC);
-		}
-	}
-	return table ?: add_table(tables, &key, module, fd);
-}
-
-/* NULL if the file is out of reach. */
-static struct table *load(struct rt_tables *tables, struct rt_module *module)
-{
-	int fd = rt_module_file(module);
-	struct table *table = fd < 0 ? NULL : get_table(tables, module, fd);
-
-	if (table && tables->config.kernel && (table->in_kernel || !table->handle.count))
-		rt_kernel_tables_bind(tables->config.kernel, table->handle,
-				      rt_module_is_vdso(module) ? -1 : fd);
-	if (fd >= 0)
-		close(fd);
-	return table;
 }
 
 /* These two are called with the lock held, and drop it meanwhile. */
 static void serve(struct rt_tables *tables, struct request *request)
 {
-	struct table *table;
+	struct rt_table *table;
 
 	rt_tables_unlock(tables);
-	table = load(tables, request->module);
+	table = rt_table_store_load(&tables->store, request->module);
 	rt_tables_lock(tables);
 	/* A file that is overwritten by now still has the table that it had. */
 	request->table = table ?: request->table;
@@ -270,8 +74,8 @@ static void serve(struct rt_tables *tables, struct request *request)
 static void commit(struct rt_tables *tables)
 {
 	rt_tables_unlock(tables);
-	if (tables->config.kernel)
-		rt_kernel_tables_commit(tables->config.kernel);
+	if (tables->store.config.kernel)
+		rt_kernel_tables_commit(tables->store.config.kernel);
 	rt_tables_lock(tables);
 }
 
@@ -346,7 +150,7 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module, struct rt
 		return -ENOMEM;
 	request->asked = rt_host_time(CLOCK_MONOTONIC);
 	due = request->asked > request->served + REBIND_INTERVAL &&
-	      (tables->config.kernel || request->result);
+	      (tables->store.config.kernel || request->result);
 	if (!request->wanted && (request->result == -EAGAIN || due) && !want(tables, request))
 		return -ENOMEM;
 	if (request->table && !request->result) {
@@ -418,7 +222,7 @@ void rt_tables_sweep(struct rt_tables *tables)
 	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
 
 	rt_tables_lock(tables);
-	forget_requests(tables, now - MIN(now, tables->config.idle));
+	forget_requests(tables, now - MIN(now, tables->store.config.idle));
 	rt_tables_unlock(tables);
 }
 
@@ -428,7 +232,7 @@ int rt_tables_open(struct rt_tables **out, const struct rt_tables_config *config
 
 	if (!tables)
 		return -ENOMEM;
-	tables->config = *config;
+	tables->store = (struct rt_table_store){ .config = *config, .evicting = forget_table };
 	pthread_mutex_init(&tables->lock, NULL);
 	pthread_cond_init(&tables->changed, NULL);
 	TAILQ_INIT(&tables->requests);
@@ -446,13 +250,6 @@ void rt_tables_close(struct rt_tables *tables)
 	if (tables->started)
 		pthread_join(tables->compiler, NULL);
 	forget_requests(tables, 0);
-	for (struct table *table = LIST_FIRST(&tables->all), *next; table; table = next) {
-		next = LIST_NEXT(table, link);
-		if (table->in_kernel)
-			munmap(table->rows, size_of(table));
-		free_table(table);
-	}
-	if (tables->config.kernel)
-		rt_kernel_tables_commit(tables->config.kernel);
+	rt_table_store_free(&tables->store);
 	free(tables);
 }

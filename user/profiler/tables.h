@@ -5,21 +5,10 @@
  */
 #pragma once
 
-#include "user/profiler/host.h"
-#include "user/profiler/kernel_tables.h"
+#include "user/profiler/table_store.h"
 #include "user/unwind/table.h"
 
 struct rt_tables;
-
-struct rt_tables_config {
-	size_t budget; /* in bytes, for all rows */
-	uint64_t idle; /* a table that no walk has used for so long may make room */
-	struct rt_kernel_tables *kernel; /* or NULL */
-	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
-};
-
-#define RT_TABLES_BUDGET (32 << 20)
-#define RT_TABLES_IDLE (5 * RT_SECOND)
 
 int rt_tables_open(struct rt_tables **tables, const struct rt_tables_config *config);
 void rt_tables_close(struct rt_tables *tables);
