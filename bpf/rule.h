@@ -55,3 +55,9 @@ enum rt_rule_kind {
 #define RT_RULE_VFORK RT_RULE(RT_KIND_SPECIAL, 0, 0, 4)	      /* the return address is in rdi */
 /* At a function's first instruction. */
 #define RT_RULE_ENTRY RT_RULE(RT_KIND_SP, RT_SLOT_SAME, RT_SLOT_SAME, !RT_AARCH64)
+
+/* Where the kernel saved the interrupted registers, in words from the return stub's sp. */
+#define RT_SIGNAL_FP (RT_AARCH64 ? 39 + 29 : 5 + 10)
+#define RT_SIGNAL_EXTRA (RT_SIGNAL_FP + 1)
+#define RT_SIGNAL_SP (RT_AARCH64 ? 39 + 31 : 5 + 15)
+#define RT_SIGNAL_PC (RT_SIGNAL_SP + 1)

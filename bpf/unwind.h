@@ -72,12 +72,6 @@ RT_STEP_INLINE enum rt_step rt_step_chain(struct rt_registers *registers, void *
 	return rt_step_to(registers, &caller, false, true);
 }
 
-/* Where the kernel saved the interrupted registers, in words from the return stub's sp. */
-#define RT_SIGNAL_FP (RT_AARCH64 ? 39 + 29 : 5 + 10)
-#define RT_SIGNAL_EXTRA (RT_SIGNAL_FP + 1)
-#define RT_SIGNAL_SP (RT_AARCH64 ? 39 + 31 : 5 + 15)
-#define RT_SIGNAL_PC (RT_SIGNAL_SP + 1)
-
 /* The handler may have run on another stack, so sp may move either way. */
 RT_STEP_INLINE enum rt_step rt_step_signal(struct rt_registers *registers, void *memory)
 {

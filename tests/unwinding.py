@@ -20,6 +20,9 @@ class OwnStacks:
     def test_from_wherever_a_timer_interrupts(self) -> None:
         self.assertGreaterEqual(self.compare("timer"), 300)
 
+    def test_a_stack_is_whole_while_the_dynamic_linker_starts_the_program(self) -> None:
+        self.assertGreaterEqual(self.compare("start-up"), 3)
+
     def test_code_without_cfi_is_crossed_by_its_frame_pointer(self) -> None:
         self.assertEqual(self.compare("chain"), 1)
 

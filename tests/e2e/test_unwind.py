@@ -105,6 +105,22 @@ class EventStacks(Case):
         [row] = self.dump(provider="Late")
         self.check_stack(row, "plugin_work", "plugged", "main", "_start")
 
+    def test_a_plugin_that_is_gone_at_once_is_named(self):
+        self.emit("unplugged", FOLDER / "emitting.so")
+        [row] = self.dump(provider="Late")
+        self.check_stack(row, "plugin_work", "unplugged", "main", "_start")
+
+    def test_many_stacks_from_threads_and_handlers_are_each_right(self):
+        rows = self.emit("spelled", RINGTRACE_ON_FULL="wait")
+        handled = [row["stack"] for row in rows if row["stack"][0] == "handler"]
+        self.assertGreater(len(handled), 0)
+        self.assertEqual(len(rows) - len(handled), 10000)
+        for row in rows:
+            if row["stack"][0] != "handler":
+                bits = f"{row['fields']['n']:016b}0"
+                self.assertEqual(row["stack"][:18],
+                                 [("left", "right")[int(bit)] for bit in bits] + ["spell_all"])
+
     def test_without_the_profiler_stacks_are_written_with_a_warning(self):
         shutil.copy(BUILD / "libringtrace.so.0", self.dir)
         result = self.call(EMITTER, "outer",

@@ -391,6 +391,19 @@ static GElf_Shdr section_named(const struct file *file, const char *name)
 	ck_abort_msg("no %s", name);
 }
 
+TEST(a_plt_without_cfi_gets_rows)
+{
+	struct file file = load_built("debug-frame.so");
+	struct rt_unwind_table table = rows_of(&file, NO_LIMIT);
+	GElf_Shdr plt = section_named(&file, ".plt");
+
+	ck_assert_uint_eq(rt_unwind_lookup(&table, plt.sh_offset + plt.sh_size - 16),
+			  RT_AARCH64 ? RT_RULE_ENTRY : RT_RULE(RT_KIND_PLT, 0, 0, 11));
+	ck_assert_uint_eq(rt_unwind_lookup(&table, plt.sh_offset), RT_RULE_UNSUPPORTED);
+	rt_unwind_table_free(&table);
+	unload(&file);
+}
+
 static void corrupt(struct file file, const char *name, uint64_t seed)
 {
 	const Elf64_Ehdr *header = (void *)file.bytes;

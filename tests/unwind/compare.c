@@ -283,6 +283,23 @@ static void noise(void)
 	}
 }
 
+static void before_start(void)
+{
+	take();
+}
+
+/* The dynamic linker calls this, and libgcc cannot tell that its stack is whole. */
+static then_fn *const early __attribute__((section(".preinit_array"), used)) = before_start;
+
+static void start_up(void)
+{
+	Dl_info root;
+
+	require(dladdr((void *)ours.frames[ours.depth - 1], &root) &&
+		strstr(root.dli_fname, "/ld-linux"));
+	compared = ours.depth;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -299,6 +316,7 @@ int main(int argc, char **argv)
 		{ "chain", cross_frame_pointer_code },
 		{ "garbage", garbage },
 		{ "noise", noise },
+		{ "start-up", start_up },
 	};
 
 	arguments = argv + 2;

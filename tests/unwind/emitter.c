@@ -136,6 +136,51 @@ FRAME void plugged(void)
 	work();
 }
 
+FRAME void unplugged(void)
+{
+	void *plugin = dlopen(argument, RTLD_NOW);
+
+	((void (*)(void))dlsym(plugin, "plugin_work"))();
+	dlclose(plugin);
+}
+
+FRAME void left(uint32_t n, unsigned levels);
+FRAME void right(uint32_t n, unsigned levels);
+
+/* The stack spells out the bits of @n, from the highest at its leaf. */
+#define SPELL(name)                                                      \
+	FRAME void name(uint32_t n, unsigned levels)                     \
+	{                                                                \
+		__asm__ volatile("# " #name);                            \
+		if (levels == 16)                                        \
+			ringtrace_emit(test, number, n);                 \
+		else                                                     \
+			(n >> levels & 1 ? right : left)(n, levels + 1); \
+	}
+SPELL(left)
+SPELL(right)
+
+FRAME void *spell_all(void *unused)
+{
+	for (uint32_t n = 0; n < 5000; n++)
+		left(n * 13, 0);
+	return unused;
+}
+
+/* Handlers emit too, from the middle of other emits. */
+FRAME void spelled(void)
+{
+	pthread_t thread;
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
+		  NULL);
+	ualarm(200, 200);
+	pthread_create(&thread, NULL, spell_all, NULL);
+	spell_all(NULL);
+	pthread_join(thread, NULL);
+	ualarm(0, 0);
+}
+
 /* A second session, which wants the opposite of each declaration. */
 FRAME void twice(void)
 {
@@ -164,7 +209,8 @@ int main(int argc, char **argv)
 	} scenes[] = {
 		{ "outer", outer },	    { "deep", deep },	      { "large", large },
 		{ "signalled", signalled }, { "threaded", threaded }, { "forked", forked },
-		{ "plugged", plugged },	    { "twice", twice },
+		{ "plugged", plugged },	    { "twice", twice },	      { "unplugged", unplugged },
+		{ "spelled", spelled },
 	};
 
 	argument = argv[argc - 1];

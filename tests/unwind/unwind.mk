@@ -26,9 +26,12 @@ $(UNWIND_BUILD)/frame-%.so: tests/unwind/frame.c
 	$(CC) $(UNWIND_CFLAGS) -shared -fPIC -DFRAME_SIZE=$(*:-nameless=) $< -o $@ \
 		-Wl,--build-id=$(if $(filter %-nameless,$*),none,sha1)
 
+# Its one import gives it a PLT.
+NO_PLT_CFI := -Wl,--no-ld-generated-unwind-info
 $(UNWIND_BUILD)/debug-frame.so: tests/unwind/frame.c
 	@mkdir -p $(@D)
 	$(CC) $(UNWIND_CFLAGS) -shared -fPIC -fno-asynchronous-unwind-tables -fno-unwind-tables -gz \
-		$< -o $@
+		-fstack-protector-all $< $(if $(filter x86%,$(MACHINE)),$(NO_PLT_CFI)) -o $@
 
 $(BUILD)/tests/check: | $(UNWIND_BUILD)/debug-frame.so
+interop: $(UNWIND_BUILD)/emitter

@@ -72,16 +72,21 @@ static void load_profiler(void)
 	rt_profiler_load(why);
 }
 
-void rt_events_prepare_names(const char *providers)
+bool rt_events_have_stacks(const char *providers)
 {
-	bool wanted = rt_providers_ask_stacks(providers);
+	bool any = rt_providers_ask_stacks(providers);
 
 	rt_events_lock();
-	names_stacks = true;
-	for (struct ringtrace_event *event = events; event && !wanted; event = event->next)
-		wanted = has_stacks(event->declaration, providers);
+	for (struct ringtrace_event *event = events; event && !any; event = event->next)
+		any = has_stacks(event->declaration, providers);
 	rt_events_unlock();
-	if (wanted)
+	return any;
+}
+
+void rt_events_prepare_names(const char *providers)
+{
+	ring_store(&names_stacks, true, RELAXED);
+	if (rt_events_have_stacks(providers))
 		load_profiler();
 }
 
@@ -146,7 +151,7 @@ void ringtrace_register_(struct ringtrace_event *event,
 	bool needs_names;
 
 	rt_events_lock();
-	needs_names = names_stacks && declaration->level & RINGTRACE_STACK;
+	needs_names = ring_load(&names_stacks, RELAXED) && declaration->level & RINGTRACE_STACK;
 	event->declaration = declaration;
 	event->next = events;
 	event->link = &events;

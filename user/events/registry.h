@@ -10,6 +10,8 @@
 
 extern struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS] __attribute__((visibility("hidden")));
 
+/* Whether a session with @providers can expect stacks. */
+bool rt_events_have_stacks(const char *providers);
 /*
  * Before a session that this process will flush: loads the profiler if stacks will need names, and
  * from now on does so for events that come later. Takes the dynamic linker's lock, so hold none.

@@ -11,8 +11,9 @@ void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profil
 	stacks->profile = profile;
 	stacks->not_before = span->from.ns;
 	/* Since the last pass, other code may have come to the same addresses. */
+	nt_table_free(&stacks->seen);
 	nt_table_free(&stacks->named);
-	stacks->named.value_size = sizeof(uint64_t);
+	stacks->seen.value_size = stacks->named.value_size = sizeof(uint64_t);
 }
 
 bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event)
@@ -32,19 +33,32 @@ bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event
 	return true;
 }
 
+/* Rings are drained one by one, so an earlier event may come later. */
+static bool is_earliest(struct nt_table *table, const uint64_t *key, size_t size, uint64_t time)
+{
+	int index = nt_table_intern(table, key, size);
+	uint64_t *earliest = index < 0 ? NULL : nt_table_value(table, index);
+
+	if (!earliest || (*earliest && *earliest <= time))
+		return false;
+	*earliest = time;
+	return true;
+}
+
+/* Only a stack with a new address is submitted, so that a flood of events costs no CPU sample. */
 void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event)
 {
 	size_t size = event->depth * sizeof(*event->stack);
-	uint64_t time = MAX(event->time - 1, stacks->not_before), *earliest;
-	int index = nt_table_intern(&stacks->named, event->stack, size);
+	uint64_t time = MAX(event->time - 1, stacks->not_before);
+	bool is_new = false;
 
-	if (index < 0)
+	if (!is_earliest(&stacks->seen, event->stack, size, time))
 		return;
-	/* Rings are drained one by one, so an earlier event may come later. */
-	earliest = nt_table_value(&stacks->named, index);
-	if (*earliest && *earliest <= time)
+	for (uint32_t i = 0; i < event->depth; i++)
+		is_new |=
+			is_earliest(&stacks->named, &event->stack[i], sizeof(*event->stack), time);
+	if (!is_new)
 		return;
-	*earliest = time;
 	*stacks->sample = (struct rt_sample){ .time = time,
 					      .pid = event->pid,
 					      .tid = event->tid,
@@ -56,6 +70,7 @@ void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event 
 
 void rt_event_stacks_free(struct rt_event_stacks *stacks)
 {
+	nt_table_free(&stacks->seen);
 	nt_table_free(&stacks->named);
 	free(stacks->sample);
 }

@@ -244,7 +244,5 @@ uint32_t rt_cfi_next(struct rt_cfi_run *run)
 	while (!advance && code->at < code->end)
 		advance = execute(run, code);
 	run->address += advance && advance < left ? advance : left;
-	if (code->failed)
-		return RT_RULE_UNSUPPORTED;
-	return run->function.signal ? RT_RULE_SIGNAL : rt_rule_of(&run->state);
+	return code->failed ? RT_RULE_UNSUPPORTED : rt_rule_of(&run->state);
 }

@@ -25,7 +25,7 @@ struct rt_cfi_function {
 	int64_t data_factor;
 	uint64_t return_column;
 	uint8_t encoding;
-	bool augmented, signal;
+	bool augmented;
 };
 
 struct rt_cfi_run {

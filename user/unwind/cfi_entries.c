@@ -52,13 +52,11 @@ static bool read_augmentation(const char *letters, struct rt_cursor data,
 	for (; *letters; letters++) {
 		if (*letters == 'R')
 			function->encoding = rt_cursor_uint(&data, 1);
-		else if (*letters == 'S')
-			function->signal = true;
 		else if (*letters == 'L')
 			rt_cursor_uint(&data, 1);
 		else if (*letters == 'P')
 			rt_cursor_pointer(&data, rt_cursor_uint(&data, 1) & RT_PE_FORMAT);
-		else if (*letters != 'B' && *letters != 'G') /* aarch64's keys and tags */
+		else if (!strchr("SBG", *letters)) /* signal frames; aarch64's keys and tags */
 			return false;
 	}
 	return !data.failed;

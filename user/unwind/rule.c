@@ -102,12 +102,21 @@ static uint32_t cfa_rule(const struct rt_cfi_value *cfa)
 	}
 }
 
+static bool on_stack_at(const struct rt_cfi_value *value, int word)
+{
+	return value->how == RT_CFI_AT_REGISTER && value->base == RT_DWARF_SP &&
+	       value->offset == 8 * word;
+}
+
 static uint32_t frame_rule(const struct rt_cfi_state *state)
 {
 	const struct rt_cfi_value *pc = &state->of[RT_CFI_RETURN];
 	uint32_t rule = cfa_rule(&state->of[RT_CFI_CFA]);
 	bool realigned = RT_RULE_KIND(rule) == RT_KIND_REALIGNED;
 
+	/* Other code calls itself a signal frame too, so the layout decides. */
+	if (on_stack_at(&state->of[RT_CFI_CFA], RT_SIGNAL_SP) && on_stack_at(pc, RT_SIGNAL_PC))
+		return RT_RULE_SIGNAL;
 	/* glibc's CFI still names rdi after vfork has pushed it back. */
 	if (pc->how == RT_CFI_REGISTER && pc->base == DWARF_RDI && rule == RT_RULE_ENTRY)
 		return rule;
