@@ -53,6 +53,7 @@ enum rt_rule_kind {
 #define RT_RULE_UNSUPPORTED RT_RULE(RT_KIND_SPECIAL, 0, 0, 2) /* no rule says what the CFI does */
 #define RT_RULE_SIGNAL RT_RULE(RT_KIND_SPECIAL, 0, 0, 3)      /* sp is at the kernel's frame */
 #define RT_RULE_VFORK RT_RULE(RT_KIND_SPECIAL, 0, 0, 4)	      /* the return address is in rdi */
+#define RT_RULE_CLONE RT_RULE(RT_KIND_SPECIAL, 0, 0, 5)	      /* a new thread's start if rax is 0 */
 /* At a function's first instruction. */
 #define RT_RULE_ENTRY RT_RULE(RT_KIND_SP, RT_SLOT_SAME, RT_SLOT_SAME, !RT_AARCH64)
 

@@ -199,6 +199,8 @@ RT_STEP_INLINE enum rt_step rt_step_vfork(struct rt_registers *registers)
 /* @rule is that of rt_unwind_address(). Any 32 bits are safe. */
 RT_STEP_INLINE enum rt_step rt_unwind_step(struct rt_registers *registers, __u32 rule, void *memory)
 {
+	if (!RT_AARCH64 && rule == RT_RULE_CLONE)
+		rule = registers->scratch[RT_RAX] ? RT_RULE_ENTRY : RT_RULE_END;
 	if (__builtin_expect(RT_RULE_KIND(rule) != RT_KIND_SPECIAL, 1))
 		return rt_step_frame(registers, rule, memory);
 	if (rule == RT_RULE_NONE)

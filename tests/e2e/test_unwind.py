@@ -3,7 +3,7 @@
 import platform
 import shutil
 
-from harness import BUILD, RINGTRACE, SANITIZED, Case
+from harness import BUILD, RINGTRACE, SANITIZED, Case, needs_bpf
 from unwinding import OwnStacks
 
 FOLDER = BUILD / "tests" / "unwind"
@@ -105,8 +105,9 @@ class EventStacks(Case):
         [row] = self.dump(provider="Late")
         self.check_stack(row, "plugin_work", "plugged", "main", "_start")
 
+    @needs_bpf
     def test_a_plugin_that_is_gone_at_once_is_named(self):
-        self.emit("unplugged", FOLDER / "emitting.so")
+        self.call(RINGTRACE, "record", "-F", 0, "--", EMITTER, "unplugged", FOLDER / "emitting.so")
         [row] = self.dump(provider="Late")
         self.check_stack(row, "plugin_work", "unplugged", "main", "_start")
 

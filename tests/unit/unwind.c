@@ -529,6 +529,24 @@ TEST(the_vdso_gets_rows_without_cfi)
 
 #else
 
+TEST(the_system_call_of_clone_ends_only_the_childs_stack)
+{
+	struct file file = load_library("libc.so.6");
+	struct rt_unwind_table table = rows_of(&file, NO_LIMIT);
+	struct rt_registers parent = registers_at(0x401000), child = parent;
+	size_t calls = 0;
+
+	for (size_t i = 0; i < table.count; i++)
+		calls += table.rows[i].rule == RT_RULE_CLONE;
+	ck_assert_uint_eq(calls, 2); /* clone and clone3 */
+	child.scratch[RT_RAX] = 0;
+	ck_assert_int_eq(rt_unwind_step(&child, RT_RULE_CLONE, NULL), RT_STEP_END);
+	ck_assert_int_eq(rt_unwind_step(&parent, RT_RULE_CLONE, NULL), RT_STEP_CALLER);
+	ck_assert_uint_eq(parent.pc, word_at(STACK));
+	rt_unwind_table_free(&table);
+	unload(&file);
+}
+
 TEST(rows_of_the_vdso_lead_where_libdw_does)
 {
 	const Elf64_Ehdr *header = (void *)getauxval(AT_SYSINFO_EHDR);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/unwind/instructions.h"
 #include "user/unwind/stubs.h"
 
 #define MAX_SECTION_SIZE (256 << 20)
@@ -118,6 +119,23 @@ static void read_sections(struct reader *reader)
 	}
 }
 
+/* On x86-64, clone's system call lies in a gap, just before the new thread's entry point. */
+static void add_clones(struct rt_unwind_table *table, Elf *elf)
+{
+	for (size_t i = 1, tries = 0; i < table->count && tries < RT_MAX_STUBS; i++) {
+		struct rt_unwind_row *gap = &table->rows[i - 1];
+		Elf_Data *code;
+
+		if (gap[1].rule != RT_RULE_END || gap->rule != RT_RULE_NONE ||
+		    gap[1].offset - gap->offset != RT_CLONE_SIZE)
+			continue;
+		tries++;
+		code = elf_getdata_rawchunk(elf, gap->offset, RT_CLONE_SIZE, ELF_T_BYTE);
+		if (code && rt_rule_by_instructions(code->d_buf, code->d_size, 0) == RT_RULE_CLONE)
+			gap->rule = RT_RULE_CLONE;
+	}
+}
+
 /* Ends @elf. Up to @bare bytes of its code get rules from their instructions, where CFI has none.
  */
 static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t bare)
@@ -138,6 +156,7 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t
 		if (bare)
 			reader.input.code = read_at(elf, reader.input.segments[0].address, bare);
 		error = rt_unwind_compile(table, &reader.input, limit);
+		add_clones(table, elf);
 	}
 	elf_end(elf);
 	return error;

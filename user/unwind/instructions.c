@@ -146,8 +146,18 @@ uint32_t rt_rule_by_instructions(const uint8_t *code, size_t size, size_t offset
 
 #else
 
+/* glibc leaves this out of its CFI: syscall; test %rax, %rax; jl error; je child; ret */
+static bool is_clone(const uint8_t *code, size_t size, size_t start)
+{
+	return fetch(code, size, start) == 0x8548050f &&
+	       fetch(code, size, start + 6) >> 8 == 0xc30174;
+}
+
 uint32_t rt_rule_by_instructions(const uint8_t *code, size_t size, size_t offset)
 {
+	for (size_t into = 0; into < RT_CLONE_SIZE; into++)
+		if (is_clone(code, size, offset - into))
+			return RT_RULE_CLONE;
 	/* jmp *slot(%rip), as in a PLT entry. */
 	return (uint16_t)fetch(code, size, offset) == 0x25ff ? RT_RULE_ENTRY : RT_RULE_NONE;
 }
