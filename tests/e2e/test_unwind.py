@@ -107,9 +107,12 @@ class EventStacks(Case):
 
     @needs_bpf
     def test_a_plugin_that_is_gone_at_once_is_named(self):
-        self.call(RINGTRACE, "record", "-F", 0, "--", EMITTER, "unplugged", FOLDER / "emitting.so")
-        [row] = self.dump(provider="Late")
-        self.check_stack(row, "plugin_work", "unplugged", "main", "_start")
+        for recorder in [], [RINGTRACE, "record", "-F", 0, "--"]:
+            with self.subTest(recorder=recorder):
+                self.call(*recorder, EMITTER, "unplugged", FOLDER / "emitting.so",
+                          env={"RINGTRACE_OUTPUT": self.trace})
+                [row] = self.dump(provider="Late")
+                self.check_stack(row, "plugin_work", "unplugged", "main", "_start")
 
     def test_many_stacks_from_threads_and_handlers_are_each_right(self):
         rows = self.emit("spelled", RINGTRACE_ON_FULL="wait")

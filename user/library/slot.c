@@ -43,6 +43,7 @@ static int start_flusher(struct rt_slot *slot)
 		.pid = getpid(),
 		.program = program_invocation_short_name,
 		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
+		.stacks = rt_events_have_stacks(slot->providers),
 		.rings = &rings,
 		.chore = check_counter,
 		.progress = &rt_control_bell,

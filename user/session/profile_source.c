@@ -104,6 +104,9 @@ int rt_profile_source_open(struct rt_profile_source *source)
 	/* A command may be gone by the time that its first stack is read. */
 	if (session->scope == RT_SCOPE_COMMAND && source->ops)
 		open_profiler(source, true, (char[RT_WHY_SIZE]){ "" });
+	/* So may a library. */
+	if (session->stacks)
+		open_for_names(source);
 	return 0;
 }
 

@@ -21,6 +21,7 @@ struct rt_session_config {
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
 	char *const *command;
 	const char *program;	      /* for the header */
+	bool stacks;		      /* events are expected to have some */
 	const struct ring_set *rings; /* a guest's own, which must outlive the session */
 	void (*chore)(void);	      /* called on the flusher's thread, about once a second */
 	uint32_t *progress;	      /* a bell, rung when the session has flushed or finished */
