@@ -15,6 +15,9 @@
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)
+/* While only samples come, whose cost is mostly that of waking up and writing. */
+#define SAMPLES_PERIOD (85 * RING_MS)
+#define FLUSH_PERIOD RING_MS
 #define CHORE_PERIOD RING_SECOND
 /* How long a stop waits for a pipe's reader: one that takes nothing, and a slow one. */
 static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
@@ -160,10 +163,10 @@ static void adopt_newcomers(struct rt_session *session)
 	pthread_mutex_unlock(&session->lock);
 }
 
-/* Writes all that happened up to now. True if the bell will tell when there is more. */
-static bool drain(struct rt_session *session, bool last)
+/* Writes all that happened up to now. Returns how long until the next pass. */
+static uint64_t drain(struct rt_session *session, bool last)
 {
-	bool dozes = !*session->profile.method;
+	bool dozes = true;
 	uint64_t now;
 
 	/* In this order, a source that we miss holds nothing from before the span's end. */
@@ -183,10 +186,10 @@ static bool drain(struct rt_session *session, bool last)
 	}
 	if (rt_profile_source_drain(&session->profile, session->writer, now, last) < now) {
 		nt_writer_flush(session->writer);
-		return false;
+		return PERIOD;
 	}
 	nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
-	return dozes;
+	return !dozes ? PERIOD : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
 }
 
 static void find_ended(struct rt_session *session)
@@ -241,11 +244,16 @@ static void run(struct rt_session *session, uint64_t next_chore)
 {
 	while (!stopping(session)) {
 		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
-		uint64_t period = drain(session, false) ? CHORE_PERIOD : PERIOD;
-		uint64_t ns = rt_sink_pump(&session->sink);
+		uint64_t period, ns;
 
+		/* First too, so that a queue which has emptied starts over at its warm end. */
+		rt_sink_pump(&session->sink);
+		period = drain(session, false);
+		ns = rt_sink_pump(&session->sink);
 		publish(session, 0);
 		tell_flushed(session, flushes);
+		if (flushes != session->flushes_done && ns == UINT64_MAX)
+			ns = FLUSH_PERIOD;
 		rest(session, MIN(ns, period), &next_chore);
 	}
 	drain(session, true);

@@ -155,6 +155,7 @@ static void submit(struct rt_queue *queue)
 	io_uring_prep_write(sqe, queue->fd, bytes, size, queue->seekable ? queue->written : -1ull);
 	io_uring_sqe_set_data64(sqe, WRITE);
 	queue->in_flight = true;
+	queue->submitted = queue->written + size;
 	if (io_uring_submit(&queue->ring) != 1)
 		leave_ring(queue);
 }

@@ -20,7 +20,7 @@ struct rt_queue {
 	struct stat file;
 	int error;	 /* the first; nothing is written after it */
 	uint64_t queued; /* bytes, ever */
-	uint64_t written;
+	uint64_t submitted, written;
 	uint64_t origin;  /* the count of bytes at the buffer's start */
 	uint64_t moved;	  /* when a write last ended, or bytes came to an empty queue */
 	uint64_t crowded; /* when the buffer was last used past its first part, or 0 */

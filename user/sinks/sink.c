@@ -133,11 +133,15 @@ void rt_sink_write(void *context, const void *data, size_t size, const struct nt
 
 uint64_t rt_sink_pump(struct rt_sink *sink)
 {
-	rt_queue_pump(&sink->queue, 0);
+	struct rt_queue *queue = &sink->queue;
+
+	rt_queue_pump(queue, 0);
 	take_stock(sink);
+	/* A file takes a write whole, or else is failing. */
+	if (!rt_queue_busy(queue) || (queue->seekable && queue->submitted == queue->queued))
+		return UINT64_MAX;
 	/* Linux 6.1 cannot wait for a futex and a completion at once, so look again, ever later. */
-	return rt_queue_busy(&sink->queue) ? 2 * RING_MS + ring_now() - sink->queue.moved
-					   : UINT64_MAX;
+	return 2 * RING_MS + ring_now() - queue->moved;
 }
 
 int rt_sink_flush(struct rt_sink *sink)
