@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from harness import RINGTRACE, needs_admin, needs_bpf
-from test_sampler import HOT, SAMPLED, SamplerCase
+from harness import RINGTRACE, needs_admin, needs_bpf, program
+from test_sampler import HOT, SamplerCase
 
 
 def without(*capabilities):
@@ -38,14 +38,14 @@ class Guest(SamplerCase):
         self.assert_near(self.samples_in("hot_three") + self.samples_in("hot_one"), 400)
 
     def test_a_forked_child_is_not_in_its_parents_trace(self):
-        # In the child, LeakSanitizer complains of the parent's threads.
-        self.sample(SAMPLED, "fork", LSAN_OPTIONS="detect_leaks=0")
-        self.assert_near(self.samples_in("in_parent"), 200)
+        self.call(program("unprivileged"), "family",
+                  env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999})
+        self.assert_near(self.samples_in("heavy"), 100)
         self.assertEqual(self.samples_in("in_child"), 0)
-        (childs,) = self.dir.glob("trace.*.nettrace")
+        childs = list(self.dir.glob("trace.*.nettrace*"))
         # The child runs on while its sampler starts.
-        self.assertGreater(self.samples_in("in_child", path=childs), 0)
-        self.assertEqual(self.samples_in("in_parent", path=childs), 0)
+        self.assertGreater(sum(self.samples_in("in_child", path=path) for path in childs), 0)
+        self.assertEqual(sum(self.samples_in("heavy", path=path) for path in childs), 0)
 
     def test_two_capabilities_are_enough(self):
         self.sample("setpriv", "--bounding-set=-all,+bpf,+perfmon", HOT, "-m", 200)

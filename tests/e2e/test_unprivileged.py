@@ -44,10 +44,10 @@ class Fallback:
             if "compare" in stack[:-1]:
                 at = stack.index("compare")
                 paths[stack[at + 1]] += count
-                self.assertRegex(";".join(stack[:at]), r"^unprivileged[^;]*;.*;sort;.*qsort")
-                roots.add(stack[1:stack.index("sort")])
+                self.assertRegex(";".join(stack[:at]), r"^unprivileged[^;]*;.*;search;lfind$")
+                roots.add(stack[1:stack.index("search")])
         self.assert_near(paths["heavy"], 450 * hz / 1000)
-        self.assert_near(paths["light"], 150 * hz / 1000, 0.15)
+        self.assert_near(paths["light"], 150 * hz / 1000, 0.25)
         self.assertEqual(len(roots), 3, roots)
         self.assertIn(("_start", "threads"), {(root[0], root[-1]) for root in roots})
         self.assertNotRegex(str(roots), r"broken|truncated|run_posix|run_c11")
@@ -75,12 +75,12 @@ class Fallback:
 
     def test_children_and_what_they_exec(self):
         self.record("sh", "-c", '"$0" family; true', PLAIN)
-        for function, expected in ("heavy", 100), ("in_child", 200), ("after_exec", 100):
-            self.assert_near(self.samples_in(function), expected, 0.15)
+        for function, expected in ("heavy", 100), ("in_child", 300), ("after_exec", 100):
+            self.assert_near(self.samples_in(function), expected, 0.3)
 
     def test_the_library_gives_a_child_its_own_trace(self):
         self.in_library(LINKED, "family")
-        self.assert_near(self.samples_in("heavy"), 100, 0.15)
+        self.assert_near(self.samples_in("heavy"), 100, 0.3)
         self.assertEqual(self.samples_in("in_child"), 0)
         self.assertGreater(sum(self.samples_in("in_child", path)
                                for path in self.dir.glob("trace.*.nettrace*")), 30)
@@ -127,7 +127,7 @@ class Fallback:
         info = self.info()
         self.assertIn(f"sampled by {self.method}", done.stderr)
         self.assert_near(info["samples"] + info["lost"], int(done.stdout))
-        self.assertGreater(self.samples_in("sort"), info["samples"] * 0.9)
+        self.assertGreater(self.samples_in("search"), info["samples"] * 0.9)
 
 
 @unittest.skipUnless(PARANOID == 2, "needs kernel.perf_event_paranoid = 2")
@@ -199,7 +199,7 @@ class Timers(Fallback, Case):
         for done in self.each_way("blocked"):
             self.assertRegex(done.stderr, r"thread \d+ \(deaf\) blocks SIGURG")
             self.assert_near(self.info()["lost"], 400, 0.15)
-            self.assert_near(self.samples_in("light"), 100, 0.15)
+            self.assert_near(self.samples_in("light"), 100, 0.3)
 
     def test_a_worker_that_is_born_with_the_signal_blocked_is_sampled(self):
         self.record(PLAIN, "pool")

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <ringtrace.h>
+#include <search.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,15 +67,15 @@ KEPT int compare(const void *a, const void *b)
 	return *(const char *)a - *(const char *)b;
 }
 
-KEPT void *sort(void *unused)
+/* Through libc. Not qsort(), whose sanitizer compares twice. */
+KEPT void *search(void *unused)
 {
-	qsort((char[]){ 2, 1 }, 2, 1, compare);
-	return unused;
+	return lfind("a", "b", &(size_t){ 1 }, 1, compare) ?: unused;
 }
 
-KEPT int sort_c11(void *unused)
+KEPT int search_c11(void *unused)
 {
-	return sort(unused) != NULL;
+	return search(unused) != NULL;
 }
 
 KEPT void threads(void)
@@ -82,9 +83,9 @@ KEPT void threads(void)
 	pthread_t posix;
 	thrd_t c11;
 
-	expect(!pthread_create(&posix, NULL, sort, NULL), "no thread");
-	expect(thrd_create(&c11, sort_c11, NULL) == thrd_success, "no thread");
-	sort(NULL);
+	expect(!pthread_create(&posix, NULL, search, NULL), "no thread");
+	expect(thrd_create(&c11, search_c11, NULL) == thrd_success, "no thread");
+	search(NULL);
 	pthread_join(posix, NULL);
 	thrd_join(c11, NULL);
 }
@@ -114,20 +115,28 @@ static void mask(int how)
 	pthread_sigmask(how, &set, NULL);
 }
 
-/* The child execs with a timer's signal pending. */
+/*
+ * The child execs with a timer's signal pending. The fork comes once a sampler has settled, as a
+ * sanitizer's allocator stays locked in the child of a busy process.
+ */
 KEPT void family(void)
 {
-	pid_t child = fork();
+	pid_t child;
 	int status;
 
+	heavy(100000);
+	usleep(200000);
+	child = fork();
 	if (!child) {
-		in_child(200000);
+		in_child(300000);
 		mask(SIG_BLOCK);
 		light(12000);
+#ifndef PLAIN
+		ringtrace_shutdown();
+#endif
 		execl(self, self, "successor", NULL);
 		_exit(1);
 	}
-	heavy(100000);
 	expect(waitpid(child, &status, 0) == child && !status, "the child failed");
 }
 
@@ -180,7 +189,7 @@ static void pool(void)
 	pthread_t thread;
 
 	mask(SIG_BLOCK);
-	expect(!pthread_create(&thread, NULL, sort, NULL), "no thread");
+	expect(!pthread_create(&thread, NULL, search, NULL), "no thread");
 	pthread_join(thread, NULL);
 }
 

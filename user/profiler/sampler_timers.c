@@ -191,7 +191,8 @@ static void read_source(struct timer_sampler *sampler, struct source *source,
 		else
 			take_notice(sampler, source, &entry);
 	}
-	rt_timer_audit_search(&source->audit);
+	if (!sampler->stopped || source->pid != getpid())
+		rt_timer_audit_search(&source->audit);
 	dropped = ring_read_end(&source->reader);
 	source->audit.sampled += dropped * sampler->period;
 	sampler->lost += dropped;

@@ -14,6 +14,8 @@
 /* Less than both may be chance. */
 #define NOTABLE_TIME (50 * (int64_t)RT_MILLISECOND)
 #define NOTABLE_PART 5
+/* The time of a system call is missing until it returns. */
+#define LONGEST_CALL (2 * (int64_t)RT_SECOND)
 #define MAX_WARNINGS 5
 
 struct search {
@@ -129,6 +131,17 @@ void rt_timer_audit_refused(struct rt_timer_audit *audit)
 	explain(audit, "it has its own handler for " RT_TIMER_SIGNAL_NAME);
 }
 
+static bool misses_much(const struct rt_timer_audit *audit)
+{
+	return missing(audit) >= notable(audit) && missing(audit) >= used(audit) / NOTABLE_PART;
+}
+
+static void guess(struct rt_timer_audit *audit)
+{
+	explain(audit, "it took over or blocked " RT_TIMER_SIGNAL_NAME
+		       ", has very brief threads, or became a program that cannot load the timers");
+}
+
 void rt_timer_audit_search(struct rt_timer_audit *audit)
 {
 	struct search search;
@@ -138,11 +151,16 @@ void rt_timer_audit_search(struct rt_timer_audit *audit)
 		return;
 	search = search_threads(audit);
 	audit->searched = missing(audit);
-	if (!search.blocker || missing(audit) < notable(audit))
+	if (missing(audit) < notable(audit))
 		return;
 	snprintf(cause, sizeof(cause), "its thread %d (%s) blocks " RT_TIMER_SIGNAL_NAME,
 		 search.blocker, search.name);
-	explain(audit, cause);
+	if (search.blocker)
+		explain(audit, cause);
+	else if (audit->pid == getpid() && !rt_timers_have_signal())
+		explain(audit, "it took over " RT_TIMER_SIGNAL_NAME);
+	else if (misses_much(audit) && missing(audit) > LONGEST_CALL)
+		guess(audit);
 }
 
 static int64_t pool(const struct rt_timer_audit *audit)
@@ -166,10 +184,8 @@ uint64_t rt_timer_audit_end(struct rt_timer_audit *audit)
 {
 	if (audit->pid == getpid())
 		search_threads(audit);
-	if (missing(audit) < notable(audit) ||
-	    (!audit->explained && missing(audit) < used(audit) / NOTABLE_PART))
+	if (!misses_much(audit) && !(audit->explained && missing(audit) >= notable(audit)))
 		return pool(audit) / period(audit);
-	explain(audit, "it took over or blocked " RT_TIMER_SIGNAL_NAME
-		       ", has very brief threads, or became a program that cannot load the timers");
+	guess(audit);
 	return missing(audit) / period(audit);
 }

@@ -37,7 +37,7 @@ void rt_timer_audit_start(struct rt_timer_audit *audit, struct rt_timer_auditor 
 void rt_timer_audit_refused(struct rt_timer_audit *audit);
 /* Reads the clock. False if the process is gone. */
 bool rt_timer_audit_update(struct rt_timer_audit *audit);
-/* Once much is missing, looks for a thread that blocks the signal, and warns of it. */
+/* Once much is missing, looks for the cause, and warns of it. */
 void rt_timer_audit_search(struct rt_timer_audit *audit);
 /* Returns how many samples were lost, and warns of them. */
 uint64_t rt_timer_audit_end(struct rt_timer_audit *audit);

@@ -113,6 +113,13 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	errno = saved_errno;
 }
 
+bool rt_timers_have_signal(void)
+{
+	struct sigaction found;
+
+	return !sigaction(RT_TIMER_SIGNAL, NULL, &found) && found.sa_sigaction == on_signal;
+}
+
 static int take_signal(void)
 {
 	struct sigaction found,
@@ -160,11 +167,9 @@ void rt_timers_forked(void)
 bool rt_timers_stop(void)
 {
 	uint64_t deadline = ring_now() + PATIENCE;
-	struct sigaction found;
 
 	ring_store(&timers.gate, 0, SEQ_CST); /* with on_signal() */
-	sigaction(RT_TIMER_SIGNAL, NULL, &found);
-	if (found.sa_sigaction == on_signal)
+	if (rt_timers_have_signal())
 		sigaction(RT_TIMER_SIGNAL, &timers.before, NULL);
 	while (ring_load(&timers.inside, SEQ_CST)) {
 		if (ring_now() > deadline)
@@ -201,10 +206,9 @@ int rt_timer_add(pid_t tid, uint64_t since)
 		.sigev_notify = SIGEV_THREAD_ID,
 		._sigev_un._tid = tid,
 	};
-	struct sigaction found;
 	int timer, err;
 
-	if (sigaction(RT_TIMER_SIGNAL, NULL, &found) || found.sa_sigaction != on_signal)
+	if (!rt_timers_have_signal())
 		return -EBUSY;
 	if (syscall(SYS_timer_create, rt_thread_clock(tid), &event, &timer))
 		return -errno;

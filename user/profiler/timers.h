@@ -39,6 +39,8 @@ struct rt_timer_sample {
  * The child of a fork has no timers, and may start anew.
  */
 int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t period);
+/* False once the program has replaced our handler. */
+bool rt_timers_have_signal(void);
 /* In the child of a fork, which in a new PID namespace may have its parent's pid. */
 void rt_timers_forked(void);
 /* Gives the signal back; remove the timers first. False if the rings must stay mapped. */
