@@ -13,6 +13,11 @@
 #define RING_SIZE (128 << 10)
 #define MIN_RING_SIZE (16 << 10)
 #define MAX_SIDE_RECORD (PATH_MAX + 256)
+/*
+ * The least that a mapping's record takes. A thread's start or exit is half that, and each wake-up
+ * costs its thread an interrupt.
+ */
+#define WAKE_BYTES 96
 #define MAX_RECORD (1 << 16)
 #define CPUS "/sys/devices/system/cpu/"
 
@@ -59,9 +64,10 @@ static int open_owner(int cpu, bool ours, uint32_t watermark)
 
 int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu)
 {
-	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, false, 1), MAX_SIDE_RECORD, NULL };
+	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, false, WAKE_BYTES), MAX_SIDE_RECORD,
+				       NULL };
 	if (ring->fd == -EACCES)
-		ring->fd = open_owner(cpu, true, 1);
+		ring->fd = open_owner(cpu, true, WAKE_BYTES);
 	return ring->fd < 0 ? ring->fd : map_ring(ring, RING_SIZE, MIN_RING_SIZE);
 }
 

@@ -13,7 +13,8 @@ struct rt_perf_ring {
 	struct perf_event_mmap_page *page;
 };
 
-/* For side-band records; readable from the first on. Errors are those of rt_host_perf_event(). */
+/* For side-band records; readable from the first mapping on. Errors are those of
+ * rt_host_perf_event(). */
 int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
 /* For samples; readable when a quarter full. -ENOMEM if @size cannot be locked. */
 int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size);
