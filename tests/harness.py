@@ -47,7 +47,9 @@ class Case(unittest.TestCase):
         """Starts a command, which is killed if it outlives the test."""
         log = f"log_path={self.dir}/sanitizer"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("RINGTRACE_")}
-        ours = {"TMPDIR": self.dir, "ASAN_OPTIONS": log, "UBSAN_OPTIONS": log, **(env or {})}
+        ours = {"TMPDIR": self.dir, "UBSAN_OPTIONS": log, **(env or {})}
+        # GCC 12's leak check misreads the thread-local storage of a library that dlopen() loaded.
+        ours["ASAN_OPTIONS"] = f"{log}:intercept_tls_get_addr=0:{ours.get('ASAN_OPTIONS', '')}"
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "cwd": self.dir, "text": True}
         process = subprocess.Popen(
