@@ -50,10 +50,12 @@ class StacksCase(Case):
         self.assertGreater(found.total(), 30)
         return set(found)
 
-    def assert_whole(self, stacks, share):
-        whole = sum(count for stack, count in stacks.items() if stack[:1] == ("_start",))
-        self.assertGreater(whole, 30)
-        self.assertGreaterEqual(whole, share * stacks.total(), stacks.most_common(20))
+    def assert_whole(self, process):
+        """Of the samples that have a user part. The loader's own entry point has no name."""
+        roots = Counter(re.sub(r"^ld-.*\+0x.*", "_start", stack[0])
+                        for stack in self.stacks(process).elements() if stack)
+        self.assertGreater(roots["_start"], 100)
+        self.assertGreaterEqual(roots["_start"], 0.99 * roots.total(), roots)
 
 
 class AgainstLibgcc(StacksCase):
@@ -144,7 +146,7 @@ class Shapes(StacksCase):
 
     def test_processes_that_live_20_ms(self):
         self.record("sh", "-c", f"for i in $(seq 40); do env {SHAPES} qsort 20; done")
-        self.assert_whole(self.stacks("shapes"), 0.95)
+        self.assert_whole("shapes")
 
     def test_a_kernel_worker_has_no_user_part(self):
         self.record(SHAPES, "uring", 100)
@@ -194,7 +196,7 @@ class Hazards(StacksCase):
     def test_three_million_rows_in_128_mib(self):
         self.build_huge(3_000_000)
         done = self.record("sh", "-c", "./huge; sleep 1; cat /proc/$PPID/status /proc/$PPID/fdinfo/*")
-        self.assert_whole(self.stacks("huge"), 0.95)
+        self.assert_whole("huge")
         resident = int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1]) << 10
         maps = sum(map(int, re.findall(r"memlock:\s*(\d+)", done.stdout)))
         if not SANITIZED:
