@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 from collections import Counter
 
 from harness import RINGTRACE, Case, needs_admin, needs_bpf, program
@@ -77,11 +78,19 @@ class Counts(SamplerCase):
         self.assertEqual(self.info()["lost"], 0)
 
     def test_samples_that_overflow_the_ring_are_counted(self):
-        script = f"kill -STOP $PPID; {SAMPLED} deep; kill -CONT $PPID"
+        script = f"kill -STOP $PPID; env -i {SAMPLED} deep; kill -CONT $PPID"
         cpu_ms = self.record("sh", "-c", script, hz=1999, unwind="fp")
         info = self.info()
         self.assertGreater(info["lost"], 0)
         self.assert_near(info["samples"] + info["lost"], cpu_ms * 2)
+
+    def test_a_storm_of_switches_costs_no_cpu_sample(self):
+        naps = f"[__import__('time').sleep(1e-5) for _ in range({15000 * os.cpu_count()})]"
+        storm = f'{sys.executable} -c "{naps}"'
+        script = f"kill -STOP $PPID; {storm}; env -i {HOT} -m 300; kill -CONT $PPID"
+        done = self.call(RINGTRACE, "record", "--off-cpu", "--unwind", "fp", "--", "sh", "-c", script)
+        self.assertGreater(self.info()["lost"], 0)
+        self.assert_near(self.samples_in("work"), int(done.stdout))
 
     def test_each_sample_has_its_cpu_event_and_each_burst_its_end(self):
         self.record(HOT, "-m", 100, "-s", 20, "-t", 2)

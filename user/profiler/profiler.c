@@ -40,6 +40,7 @@ struct rt_profiler {
 	struct rt_rows rows;
 	struct rt_bursts bursts;
 	uint64_t reached;
+	uint64_t behind_since; /* or 0 if the last replay got to its end */
 	uint64_t upkeep_time;
 	uint64_t refused;			   /* submitted samples that found no room */
 	size_t waiting_copies, max_waiting_copies; /* in bytes */
@@ -165,10 +166,11 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 				 sample->weight ?: profiler->rows.period);
 }
 
+/* A sample that lay in its ring while the recorder was stopped has not waited yet. */
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       rt_host_time(CLOCK_MONOTONIC) < sampled->time + PATIENCE;
+	       rt_host_time(CLOCK_MONOTONIC) < MAX(sampled->time, profiler->behind_since) + PATIENCE;
 }
 
 /* False if the sample must wait for a table or for its names. */
@@ -210,18 +212,23 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 	struct rt_timeline *timeline = &profiler->timeline;
 	const struct rt_happening *all = rt_timeline_begin(timeline);
 	size_t next;
+	bool behind = false;
 
+	profiler->behind_since = profiler->behind_since ?: rt_host_time(CLOCK_MONOTONIC);
 	for (next = 0; next < rt_timeline_count(timeline) && all[next].time <= until; next++) {
 		rt_bursts_end(&profiler->bursts, &profiler->rows, all[next].time, timeline, next);
 		if (all[next].kind == RT_SAMPLED
 			    ? !write_sample(profiler, &all[next])
 			    : !rt_processes_apply(&profiler->processes, &all[next])) {
 			until = all[next].time - 1;
+			behind = true;
 			break;
 		}
 	}
 	rt_bursts_end(&profiler->bursts, &profiler->rows, until, timeline, next);
 	rt_timeline_remove_first(timeline, next);
+	if (!behind)
+		profiler->behind_since = 0;
 	profiler->waiting_copies = size_of_copies(timeline);
 	return until;
 }
