@@ -11,10 +11,10 @@
 
 /* The ring holds a second of samples 56 frames deep, or a flusher's period of full copies. */
 #define USUAL_SAMPLE 512
-#define COPY_SHARE (2 << 10)
+#define COPY_SHARE (4 << 10)
 #define MIN_RING (256 << 10)
 #define MAX_RING (64 << 20)
-#define MAX_RING_FOR_START (16 << 20) /* where copies come only until there are tables */
+#define MAX_RING_FOR_START (8 << 20) /* where copies come only until there are tables */
 #define SWITCHES_PER_CPU (2 << 20)
 #define VERIFIER_LOG (64 << 10)
 
@@ -54,7 +54,7 @@ static void size_maps(struct sampler_bpf *bpf, const struct rt_profiler_config *
 	uint64_t samples = rate * USUAL_SAMPLE;
 
 	if (rt_bpf_unwinding(config) == RT_UNWIND_COPY)
-		samples = 2 * rate * COPY_SHARE;
+		samples = rate * COPY_SHARE;
 	else if (rt_bpf_unwinding(config) == RT_UNWIND_KERNEL)
 		samples = MAX(samples, MIN(rate * COPY_SHARE, MAX_RING_FOR_START));
 	bpf_map__set_max_entries(bpf->maps.samples, ring_size(samples));

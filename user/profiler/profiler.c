@@ -170,7 +170,8 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       rt_host_time(CLOCK_MONOTONIC) < MAX(sampled->time, profiler->behind_since) + PATIENCE;
+	       rt_host_time(CLOCK_MONOTONIC) <
+		       MAX(sampled->time, profiler->behind_since) + PATIENCE;
 }
 
 /* False if the sample must wait for a table or for its names. */
