@@ -93,6 +93,17 @@ class Life(LifeCase):
                          [("ProcessCreate", "sh"), ("Exec", "true"), ("ProcessExit", "true"),
                           ("ProcessCreate", "sh"), ("Exec", "false"), ("ProcessExit", "false")])
 
+    @needs_admin
+    def test_an_exec_that_changes_the_user_is_no_exit(self):
+        self.build("setuid")
+        os.chown(self.dir / "setuid", 65534, 65534)
+        os.chmod(self.dir / "setuid", 0o4755)
+        self.record("sh", "-c", "exec ./setuid spin 300")
+        self.assertEqual([(row["event"], row["fields"]["Name"]) for row in self.life()
+                          if not re.match("Thread|Module", row["event"])],
+                         [("ProcessCreate", "sh"), ("Exec", "setuid"), ("ProcessExit", "setuid")])
+        self.assertGreater(self.leaves()["spin"], 200)
+
     def test_time_blocked_has_its_stack_and_is_no_sample(self):
         self.ringtrace("record", "--off-cpu", "--", "sh", "-c", f"sleep 0.3; {NAMED} spin 50")
         text = self.ringtrace("convert", self.trace, "-f", "folded", "--profile", "off-cpu").stdout

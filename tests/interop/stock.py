@@ -14,14 +14,16 @@ def named(stack):
 
 
 class StockCase(Case):
+    def read(self, version, mode):
+        done = self.call("dotnet", BUILD / "interop" / version / "Reader.dll", mode, self.trace)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
     def for_each_reading(self, check, modes=("direct", "tracelog")):
         """Calls check(events, lost) with what each TraceEvent finds in the trace, in each mode."""
         for version in VERSIONS:
             for mode in modes:
                 with self.subTest(version=version, mode=mode):
-                    text = self.call("dotnet", BUILD / "interop" / version / "Reader.dll", mode,
-                                     self.trace).stdout
-                    *events, summary = map(json.loads, text.splitlines())
+                    *events, summary = self.read(version, mode)
                     self.assertEqual(summary["version"], version)
                     check(events, summary["lost"])
 

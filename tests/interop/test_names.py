@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from harness import RINGTRACE, needs_admin, needs_bpf, program
-from stock import StockCase, named
+from stock import VERSIONS, StockCase, named
 
 QUERY = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500000)
     SELECT count(DISTINCT i * 7919 % 100003) FROM n"""
@@ -51,6 +51,14 @@ class Names(StockCase):
         self.check_stacks("[truncated]")
         self.assertIn("[truncated]", " ".join(self.inclusive()))
 
+    def test_blocking_often_takes_no_time_from_a_sample(self):
+        self.ringtrace("record", "--off-cpu", "--", program("named"), "nap")
+        rows = [row for row in self.dump() if row["event"] == "ThreadSample"]
+        samples = sum(row["fields"]["Type"] == 2 and "nap" in row["stack"] for row in rows)
+        expected = 100 * samples * 1e6 / (rows[-1]["time_ns"] - rows[0]["time_ns"])
+        self.assertGreater(len(rows), 3 * samples)
+        self.assertAlmostEqual(self.inclusive()["named!nap"], expected, delta=0.2 * expected)
+
     @needs_admin
     def test_a_reused_pid_keeps_its_names(self):
         reuse = "echo 499 > /proc/sys/kernel/ns_last_pid"
@@ -71,3 +79,9 @@ class Names(StockCase):
                 [(row["pid"], row["tid"], row["event"], row["fields"]) for row in ours])
 
         self.for_each_reading(check)
+
+    def test_mappings_have_their_build_ids(self):
+        self.ringtrace("record", "--", program("named"), "spin", 50)
+        id = re.search(r"Build ID: (\w+)", self.call("readelf", "-n", program("named")).stdout)[1]
+        # Only the newer TraceEvent reads them.
+        self.assertIn(id, self.read(VERSIONS[-1], "tracelog")[-1]["build_ids"])

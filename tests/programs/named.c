@@ -3,6 +3,7 @@
  * Does what is hard to put a name to. It needs nothing but libc, so tests also link it statically.
  *
  *	spin MS [DEPTH]	spends that much CPU time in a function whose name is the macro SPIN
+ *	nap		spins in nap(), and sleeps about every tenth of a millisecond
  *	adjacent	spins in the first bytes of two functions that touch
  *	jit		prints its pid and the address of SLOTS functions in a memfd that is mapped
  *			twice; for each digit on its input, runs that one and prints a line
@@ -59,6 +60,14 @@ FRAME void descend(long ms, long depth)
 		descend(ms, depth - 1);
 	else
 		SPIN(ms);
+}
+
+FRAME void nap(void)
+{
+	for (int i = 0; i < 3000; i++) {
+		burn(100);
+		usleep(1);
+	}
 }
 
 FRAME void run(loop_fn *loop, long us)
@@ -125,6 +134,8 @@ int main(int argc, char **argv)
 		descend(strtol(argv[2], NULL, 10), strtol(argv[3] ?: "0", NULL, 10));
 	else if (argc == 2 && !strcmp(argv[1], "adjacent"))
 		run(adjacent_first, 4 * RUN_US);
+	else if (argc == 2 && !strcmp(argv[1], "nap"))
+		nap();
 	else
 		return 2;
 	return 0;

@@ -18,6 +18,8 @@
 
 #define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
 #define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
+#define FRESH_AGE (60 * RT_SECOND)
+#define FRESH_SIZE (16 << 20)
 #define DELETED " (deleted)"
 
 enum source {
@@ -244,6 +246,14 @@ static int open_foreign_root(pid_t tid)
 	return -1;
 }
 
+/* What was just built or copied is often overwritten soon, so its names cannot wait for a sample.
+ */
+static bool is_fresh(const struct identity *identity)
+{
+	return identity->source == SOURCE_FILE && identity->size < FRESH_SIZE &&
+	       rt_host_time(CLOCK_REALTIME) - identity->modified < FRESH_AGE;
+}
+
 static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh)
 {
 	int fd = rt_module_file(fresh);
@@ -291,6 +301,8 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 	module = look_up(modules, fresh, false) ?: add(modules, fresh);
 	if (module != fresh)
 		free_module(fresh);
+	else if (is_fresh(&identity))
+		rt_module_symbols(module);
 	return module;
 }
 

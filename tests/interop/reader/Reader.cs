@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
-// The last line has the library's version and the lost count.
+// The last line has the library's version, the lost count and the modules' build ids.
 using System.Collections;
 using System.Text.Json;
 using System.Text.Json.Serialization;
@@ -46,14 +46,21 @@ int ReadDirectly(string path)
     return source.EventsLost;
 }
 
+// By reflection, as the older version has no such property.
+object? Property(object? owner, string name) => owner?.GetType().GetProperty(name)?.GetValue(owner);
+
+object?[] build_ids = [];
+
 // The way of PerfView, and of dotnet-trace's report and convert.
 int ReadThroughTraceLog(string path)
 {
     using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path));
     foreach (var data in log.Events)
         PrintEvent(data, Names(data.CallStack()));
+    build_ids = [.. log.ModuleFiles.Select(file => Property(Property(file, "ElfInfo"), "BuildId"))];
     return log.EventsLost;
 }
 
 int lost = args[0] == "direct" ? ReadDirectly(args[1]) : ReadThroughTraceLog(args[1]);
-Print(new { version = typeof(TraceEvent).Assembly.GetName().Version!.ToString(3), lost });
+var version = typeof(TraceEvent).Assembly.GetName().Version!.ToString(3);
+Print(new { version, lost, build_ids });
