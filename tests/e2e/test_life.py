@@ -113,6 +113,19 @@ class Life(LifeCase):
         self.assertLess(self.leaves()["clock_nanosleep"], 5)
 
 
+class WithoutBpf(LifeCase):
+    def test_a_process_that_lasts_has_its_life_from_proc(self):
+        for disabled in "bpf", "perf":
+            with self.subTest(disabled):
+                recorder = self.start_recording(
+                    "--", "sh", "-c", "read go; exec cat -", env={"RINGTRACE_DISABLE": disabled})
+                self.await_event("ProcessCreate", CommandLine="sh -c 'read go; exec cat -'")
+                self.tell(recorder, "go\necho\n")
+                self.await_event("Exec", CommandLine="cat -")
+                self.finish(recorder)
+                self.assertEqual(list(self.fields("ProcessExit").values()), [{"Name": "cat"}])
+
+
 @needs_bpf
 @needs_admin
 class Scopes(LifeCase):

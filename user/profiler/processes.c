@@ -146,19 +146,21 @@ static void take_fork(struct rt_processes *processes, const struct rt_turn *turn
 	rt_process_announce(child, turn, false);
 }
 
-/* Where BPF has not sent the command line, /proc may still have it. */
+/* Where BPF has not sent the command line, /proc may have had it, or have it still. */
 static bool take_exec(struct rt_processes *processes, struct rt_process *process,
 		      const struct rt_turn *turn, const struct rt_happening *exec)
 {
 	struct rt_happening *next = next_start(processes, exec, SLOWEST_EXEC);
 	bool sent = next && next->kind == RT_COMMAND;
-	char *command = sent ? next->command : next ? NULL : rt_proc_command(process->pid);
+	struct rt_happening *source =
+		sent ? next : look_ahead(processes, exec, 1 << RT_ARGUMENTS, 0);
+	char *command = source ? source->command : next ? NULL : rt_proc_command(process->pid);
 	struct rt_proc_stat stat;
 
 	if (!next && !command && rt_host_time(CLOCK_MONOTONIC) < exec->time + USUAL_EXEC)
 		return false;
-	if (sent)
-		next->command = NULL;
+	if (source)
+		source->command = NULL;
 	if (!process->announced && !rt_proc_stat(process->pid, &stat))
 		process->parent = stat.parent;
 	else if (!process->announced && process->pid == processes->config->pid)
@@ -235,8 +237,11 @@ static void change_process(struct rt_processes *processes, struct rt_process *pr
 		if (!is_exec(processes, process, change))
 			rt_process_end_thread(process, turn);
 		break;
-	default:
+	case RT_GONE:
 		rt_process_exit(process, turn);
+		break;
+	default:
+		break;
 	}
 }
 

@@ -36,8 +36,9 @@ struct rt_sideband {
 	pthread_mutex_t lock;
 	struct nt_buffer rings;
 	struct rt_timeline heard;
-	uint64_t read_time; /* what is lost is younger than this */
-	uint64_t lost_time; /* 0, or since when records may be missing */
+	struct rt_timeline execs; /* whose arguments /proc has not shown yet */
+	uint64_t read_time;	  /* what is lost is younger than this */
+	uint64_t lost_time;	  /* 0, or since when records may be missing */
 };
 
 /* The layouts of perf_event_open(2). */
@@ -149,8 +150,42 @@ static void take_record(void *context, const struct perf_event_header *header)
 		decode_name((const void *)header, &happening);
 	else
 		return;
+	if (happening.kind == RT_EXECUTED)
+		rt_timeline_add(&sideband->execs, &happening);
 	if (!kept || !rt_timeline_add(&sideband->heard, &happening))
 		note_loss(sideband);
+}
+
+/* An exec is heard of before its arguments are in place. False if they may still come. */
+static bool read_arguments(struct rt_sideband *sideband, const struct rt_happening *exec,
+			   uint64_t now)
+{
+	struct rt_happening found = { .time = exec->time,
+				      .kind = RT_ARGUMENTS,
+				      .pid = exec->pid,
+				      .command = rt_proc_command(exec->pid) };
+	char name[RT_NAME_SIZE];
+
+	/* By another name, it may be another program. */
+	if (rt_proc_name(exec->pid, exec->pid, name) || strcmp(name, exec->name) != 0) {
+		free(found.command);
+		return true;
+	}
+	if (!found.command)
+		return now > exec->time + RT_SECOND;
+	rt_timeline_add(&sideband->heard, &found);
+	return true;
+}
+
+static void follow_execs(struct rt_sideband *sideband, uint64_t now)
+{
+	struct rt_happening *execs = rt_timeline_begin(&sideband->execs);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rt_timeline_count(&sideband->execs); i++)
+		if (!read_arguments(sideband, &execs[i], now))
+			execs[kept++] = execs[i];
+	sideband->execs.happenings.size = kept * sizeof(*execs);
 }
 
 static void read_rings(struct rt_sideband *sideband)
@@ -160,6 +195,7 @@ static void read_rings(struct rt_sideband *sideband)
 	for (size_t i = 0; i < ring_count(sideband); i++)
 		if (!rt_perf_ring_read(ring_at(sideband, i), take_record, sideband))
 			note_loss(sideband);
+	follow_execs(sideband, now);
 	sideband->read_time = now;
 }
 
@@ -371,5 +407,6 @@ void rt_sideband_close(struct rt_sideband *sideband)
 	nt_buffer_free(&sideband->events);
 	nt_buffer_free(&sideband->rings);
 	rt_timeline_free(&sideband->heard);
+	rt_timeline_free(&sideband->execs);
 	free(sideband);
 }

@@ -2,6 +2,8 @@
 /* Looks at the processes as they are now, for what no record tells of. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "user/profiler/host.h"
@@ -122,13 +124,26 @@ static void look_at_kernel(struct rt_processes *processes)
 	processes->kernel = kernel;
 }
 
+/* Also if its parent has not yet waited for it. */
+static bool has_exited(pid_t pid)
+{
+	struct pollfd exit = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+
+	if (exit.fd < 0)
+		return getpgid(pid) < 0 && errno == ESRCH;
+	poll(&exit, 1, 0);
+	close(exit.fd);
+	return exit.revents & POLLIN;
+}
+
 /* @members is NULL where a process leaves the scope only by its exit. */
 static void check_presence(struct rt_processes *processes, struct rt_process *process,
 			   const struct nt_table *members)
 {
+	bool exited = has_exited(process->pid);
 	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
 
-	if (getpgid(process->pid) < 0 && errno == ESRCH) {
+	if (exited) {
 		process->gone_time = now;
 		if (!process->exited)
 			rt_timeline_add(processes->timeline,

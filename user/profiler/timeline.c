@@ -12,7 +12,7 @@ static void release(const struct rt_happening *happening)
 {
 	if (happening->kind == RT_SAMPLED)
 		free(happening->sample);
-	else if (happening->kind == RT_COMMAND)
+	else if (happening->kind == RT_COMMAND || happening->kind == RT_ARGUMENTS)
 		free(happening->command);
 	else if (happening->kind == RT_SEEN)
 		rt_snapshot_free(happening->snapshot);

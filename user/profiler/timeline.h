@@ -10,7 +10,8 @@ enum rt_happening_kind {
 	RT_THREAD_STARTED,
 	RT_EXECUTED,
 	RT_MAPPED,
-	RT_COMMAND, /* the command line of the exec before it */
+	RT_ARGUMENTS, /* what /proc showed soon after the exec of that time */
+	RT_COMMAND,   /* the command line of the exec before it */
 	RT_THREAD_RENAMED,
 	RT_SEEN, /* in /proc */
 	RT_SAMPLED,
