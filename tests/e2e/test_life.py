@@ -172,7 +172,9 @@ class Scopes(LifeCase):
         recorder = self.start_recording("--cgroup", outer)
         self.await_event("ProcessCreate")
         (inner / "cgroup.procs").write_text(str(moved.pid))
-        fresh = self.start_in(outer, "sh", "-c", f"{NAMED} spin 100; true")
+        # LeakSanitizer would start a process of its own.
+        fresh = self.start_in(outer, "sh", "-c",
+                              f"ASAN_OPTIONS=detect_leaks=0 {NAMED} spin 100; true")
         self.tell(self.stranger, "0")
         self.call("true", "stranger")
         self.finish(fresh)
