@@ -111,7 +111,7 @@ int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
 
 char *rt_proc_command(pid_t tid)
 {
-	char path[64], arguments[RT_COMMAND_SIZE];
+	char path[64], arguments[RT_COMMAND_SIZE] = "";
 	ssize_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);

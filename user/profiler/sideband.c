@@ -4,27 +4,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "user/profiler/perf_ring.h"
+#include "user/profiler/records.h"
 
 #define MAX_EVENTS 4096 /* and at most a quarter of ulimit -n */
 #define PAUSE_US 2000	/* between wake-ups, so that a storm is read in batches */
 
 struct rt_sideband {
-	struct rt_modules *modules;
 	enum rt_scope scope;
 	pid_t pid;
 	int cgroup;
-	int64_t time_offset;
 	struct nt_buffer events; /* descriptors */
 	size_t max_events;
 	size_t watched_rings; /* those that the threads' events write to already */
@@ -35,37 +32,9 @@ struct rt_sideband {
 
 	pthread_mutex_t lock;
 	struct nt_buffer rings;
-	struct rt_timeline heard;
-	struct rt_timeline execs; /* whose arguments /proc has not shown yet */
-	uint64_t read_time;	  /* what is lost is younger than this */
-	uint64_t lost_time;	  /* 0, or since when records may be missing */
-};
-
-/* The layouts of perf_event_open(2). */
-struct record_end {
-	uint64_t time;
-	uint32_t cpu, reserved;
-};
-
-struct task_record {
-	struct perf_event_header header;
-	pid_t pid, parent_pid, tid, parent_tid;
-};
-
-struct comm_record {
-	struct perf_event_header header;
-	pid_t pid, tid;
-	char name[];
-};
-
-struct mmap2_record {
-	struct perf_event_header header;
-	pid_t pid, tid;
-	uint64_t start, size, offset;
-	uint32_t major, minor;
-	uint64_t inode, generation;
-	uint32_t protection, flags;
-	char path[];
+	struct rt_records records;
+	uint64_t read_time; /* what is lost is younger than this */
+	uint64_t lost_time; /* 0, or since when records may be missing */
 };
 
 static struct rt_perf_ring *ring_at(const struct rt_sideband *sideband, size_t index)
@@ -84,118 +53,17 @@ static void note_loss(struct rt_sideband *sideband)
 		sideband->lost_time = sideband->read_time;
 }
 
-static bool decode_mapping(struct rt_sideband *sideband, const struct mmap2_record *record,
-			   struct rt_happening *happening)
-{
-	struct rt_region region = {
-		.start = record->start,
-		.end = record->start + record->size,
-		.offset = record->offset,
-		.device = makedev(record->major, record->minor),
-		.inode = record->inode,
-		.generation = record->generation,
-		.time = happening->time,
-		.tid = record->tid,
-		.path = record->path,
-	};
-
-	happening->kind = RT_MAPPED;
-	happening->tid = record->tid;
-	happening->mapped.start = region.start;
-	happening->mapped.end = region.end;
-	happening->mapped.offset = rt_region_offset(&region);
-	happening->mapped.module = rt_module_of(sideband->modules, &region);
-	return happening->mapped.module;
-}
-
-static void decode_task(const struct task_record *record, struct rt_happening *happening)
-{
-	happening->kind = record->header.type == PERF_RECORD_EXIT ? RT_THREAD_EXITED
-			  : record->tid == record->pid		  ? RT_FORKED
-								  : RT_THREAD_STARTED;
-	happening->tid = record->tid;
-	happening->creator.pid = record->parent_pid;
-	happening->creator.tid = record->parent_tid;
-}
-
-static void decode_name(const struct comm_record *record, struct rt_happening *happening)
-{
-	happening->kind =
-		record->header.misc & PERF_RECORD_MISC_COMM_EXEC ? RT_EXECUTED : RT_THREAD_RENAMED;
-	happening->tid = record->tid;
-	memcpy(happening->name, record->name, strnlen(record->name, RT_NAME_SIZE - 1));
-}
-
-static void take_record(void *context, const struct perf_event_header *header)
-{
-	const struct record_end *end =
-		(const void *)((const char *)header + header->size - sizeof(*end));
-	const struct task_record *task = (const void *)header;
-	struct rt_sideband *sideband = context;
-	struct rt_happening happening;
-	bool kept = true;
-
-	/* It is outside our PID namespace. */
-	if (task->pid <= 0)
-		return;
-	memset(&happening, 0, sizeof(happening));
-	happening.time = end->time + sideband->time_offset;
-	happening.pid = task->pid;
-	happening.cpu = end->cpu;
-	if (header->type == PERF_RECORD_MMAP2)
-		kept = decode_mapping(sideband, (const void *)header, &happening);
-	else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
-		decode_task(task, &happening);
-	else if (header->type == PERF_RECORD_COMM)
-		decode_name((const void *)header, &happening);
-	else
-		return;
-	if (happening.kind == RT_EXECUTED)
-		rt_timeline_add(&sideband->execs, &happening);
-	if (!kept || !rt_timeline_add(&sideband->heard, &happening))
-		note_loss(sideband);
-}
-
-/* An exec is heard of before its arguments are in place. False if they may still come. */
-static bool read_arguments(struct rt_sideband *sideband, const struct rt_happening *exec,
-			   uint64_t now)
-{
-	struct rt_happening found = { .time = exec->time,
-				      .kind = RT_ARGUMENTS,
-				      .pid = exec->pid,
-				      .command = rt_proc_command(exec->pid) };
-	char name[RT_NAME_SIZE];
-
-	/* By another name, it may be another program. */
-	if (rt_proc_name(exec->pid, exec->pid, name) || strcmp(name, exec->name) != 0) {
-		free(found.command);
-		return true;
-	}
-	if (!found.command)
-		return now > exec->time + RT_SECOND;
-	rt_timeline_add(&sideband->heard, &found);
-	return true;
-}
-
-static void follow_execs(struct rt_sideband *sideband, uint64_t now)
-{
-	struct rt_happening *execs = rt_timeline_begin(&sideband->execs);
-	size_t kept = 0;
-
-	for (size_t i = 0; i < rt_timeline_count(&sideband->execs); i++)
-		if (!read_arguments(sideband, &execs[i], now))
-			execs[kept++] = execs[i];
-	sideband->execs.happenings.size = kept * sizeof(*execs);
-}
-
 static void read_rings(struct rt_sideband *sideband)
 {
 	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
 
 	for (size_t i = 0; i < ring_count(sideband); i++)
-		if (!rt_perf_ring_read(ring_at(sideband, i), take_record, sideband))
+		if (!rt_perf_ring_read(ring_at(sideband, i), rt_records_take, &sideband->records))
 			note_loss(sideband);
-	follow_execs(sideband, now);
+	if (sideband->records.dropped)
+		note_loss(sideband);
+	sideband->records.dropped = false;
+	rt_records_follow_execs(&sideband->records, now);
 	sideband->read_time = now;
 }
 
@@ -220,7 +88,7 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	if (wait ? pthread_mutex_lock(&sideband->lock) : pthread_mutex_trylock(&sideband->lock))
 		return false;
 	read_rings(sideband);
-	if (!rt_timeline_move(timeline, &sideband->heard))
+	if (!rt_timeline_move(timeline, &sideband->records.heard))
 		note_loss(sideband);
 	loss.time = sideband->lost_time;
 	loss.lost_until = rt_host_time(CLOCK_MONOTONIC);
@@ -362,11 +230,10 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 		return -ENOMEM;
 	getrlimit(RLIMIT_NOFILE, &files);
 	*sideband = (struct rt_sideband){
-		.modules = modules,
+		.records = { .modules = modules, .time_offset = rt_host_time_offset() },
 		.pid = config->pid,
 		.scope = config->scope,
 		.cgroup = -1,
-		.time_offset = rt_host_time_offset(),
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.read_time = rt_host_time(CLOCK_MONOTONIC),
@@ -406,7 +273,6 @@ void rt_sideband_close(struct rt_sideband *sideband)
 	close(sideband->stop);
 	nt_buffer_free(&sideband->events);
 	nt_buffer_free(&sideband->rings);
-	rt_timeline_free(&sideband->heard);
-	rt_timeline_free(&sideband->execs);
+	rt_records_free(&sideband->records);
 	free(sideband);
 }
