@@ -2,6 +2,7 @@
 #include "user/profiler/bpf_object.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -16,7 +17,8 @@
 #define MAX_RING (64 << 20)
 #define MAX_RING_FOR_START (8 << 20) /* where copies come only until there are tables */
 #define SWITCHES_PER_CPU (2 << 20)
-#define VERIFIER_LOG (64 << 10)
+/* Before Linux 6.4 a log that is too long loses its end. Its pages are touched only on failure. */
+#define VERIFIER_LOG (16 << 20)
 
 /* libbpf has one printer for the process, and the program may use libbpf too. */
 static _Atomic libbpf_print_fn_t programs_printer;
@@ -99,12 +101,11 @@ static const char *complaint(char *log)
 	return line ? line + 1 : log;
 }
 
-int rt_bpf_load(struct sampler_bpf **bpf, const struct rt_profiler_config *config,
-		char why[RT_WHY_SIZE])
+static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, char *log,
+		char *why)
 {
-	char log[VERIFIER_LOG] = "";
 	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
-		    .kernel_log_size = sizeof(log));
+		    .kernel_log_size = VERIFIER_LOG);
 	int err;
 
 	*bpf = sampler_bpf__open_opts(&options);
@@ -118,4 +119,15 @@ int rt_bpf_load(struct sampler_bpf **bpf, const struct rt_profiler_config *confi
 			"the kernel's BPF verifier refused the sampler (%.200s); it needs Linux 6.1 or later, and there this is a bug to report",
 			complaint(log));
 	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
+}
+
+int rt_bpf_load(struct sampler_bpf **bpf, const struct rt_profiler_config *config,
+		char why[RT_WHY_SIZE])
+{
+	char *log = calloc(1, VERIFIER_LOG);
+	int err = log ? load(bpf, config, log, why)
+		      : rt_refuse_step(-ENOMEM, "start the sampler", why);
+
+	free(log);
+	return err;
 }
