@@ -12,6 +12,7 @@
 
 #define MAX_TREE_HEIGHT 10
 #define MAX_PIVOTS 15
+#define PIVOTS_PER_READ 5 /* all the frames of a call chain share 512 bytes of stack */
 #define NODE_TAG_MASK 0xffULL
 
 /* Tells a file from any other, and from what it held before it was overwritten. */
@@ -30,16 +31,22 @@ __noinline __u64 child_for(__u64 node, __u64 address)
 	bool inner = node_type(node) == bpf_core_enum_value(enum maple_type, maple_arange_64);
 	struct maple_arange_64 *narrow = (void *)(node & ~NODE_TAG_MASK);
 	struct maple_range_64 *wide = (void *)narrow;
-	__u64 pivots[MAX_PIVOTS], child, count = inner ? 9 : MAX_PIVOTS, i;
+	__u64 pivots[PIVOTS_PER_READ], child, count = inner ? 9 : MAX_PIVOTS, i;
+	unsigned long *first_pivot = wide->pivot;
 	void **slots = wide->slot;
 
 	OPAQUE(slots);
 	if (inner)
 		slots = narrow->slot;
-	bpf_probe_read_kernel(pivots, sizeof(pivots), wide->pivot);
-	for (i = 0; i < MAX_PIVOTS; i++)
-		if (i == count || pivots[i] >= address || (i && !pivots[i]))
+#pragma unroll
+	for (i = 0; i < MAX_PIVOTS; i++) {
+		__u64 *pivot = &pivots[i % PIVOTS_PER_READ];
+
+		if (pivot == pivots)
+			bpf_probe_read_kernel(pivots, sizeof(pivots), first_pivot + i);
+		if (i == count || *pivot >= address || (i && !*pivot))
 			break;
+	}
 	bpf_probe_read_kernel(&child, sizeof(child), slots + i);
 	return child;
 }

@@ -2,7 +2,7 @@
 /*
  * Walks the user part of the current thread's stack.
  *
- * Calls are dear in a kernel that guards its returns, so the usual frame makes none. The rest is in
+ * Calls are dear in a kernel that guards its returns, so the usual frame makes few. The rest is in
  * global functions, which the verifier checks once each, and whose pointers it takes for nullable.
  */
 #pragma once
@@ -66,17 +66,10 @@ RT_STEP_INLINE bool rt_unwind_read(void *memory, __u64 address, __u64 *word)
 	return true;
 }
 
-/* Returns an enum rt_step. */
-__noinline int step_rarely(struct walk *walk, __u32 rule)
+/* Returns an enum rt_step. Inlined, its large frame would lie under every lookup's. */
+__noinline int step(struct walk *walk, __u32 rule)
 {
 	return walk ? rt_unwind_step(&walk->registers, rule, walk) : RT_STEP_BROKEN;
-}
-
-static __always_inline int step(struct walk *walk, __u32 rule)
-{
-	if (RT_RULE_KIND(rule) == RT_KIND_SP || RT_RULE_KIND(rule) == RT_KIND_FP)
-		return rt_unwind_step(&walk->registers, rule, walk);
-	return step_rarely(walk, rule);
 }
 
 static __always_inline struct code *current_code(struct walk *walk)
