@@ -44,7 +44,7 @@ CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c)
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
 
-.PHONY: all install clean
+.PHONY: all install clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -75,6 +75,12 @@ $(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS)
 	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,--exclude-libs,ALL $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
 
 $(PROFILER): | $(SKELETONS)
+
+# A change of KERNEL_UNWIND must not leave the old choice in the build.
+CHOICE := $(BUILD)/kernel-unwind.$(KERNEL_UNWIND)
+$(PROFILER) $(SKELETONS:.skel.h=.bpf.o): $(CHOICE)
+$(CHOICE): FORCE
+	@[ -e $@ ] || { mkdir -p $(@D) && rm -f $(basename $@).* && touch $@; }
 
 MACHINE := $(shell $(CC) -dumpmachine)
 BPF_CFLAGS = -target bpf -O2 -g $(WARNINGS) $(FEATURES) -I. -idirafter /usr/include/$(MACHINE) \
