@@ -22,7 +22,8 @@ test-unit: $(BUILD)/tests/check
 
 # T=word runs the tests that have it in their name.
 test-e2e: test-build
-	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) tests/run.py tests/e2e $(T)
+	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) KERNEL_UNWIND=$(KERNEL_UNWIND) \
+		$(PYTHON) tests/run.py tests/e2e $(T)
 
 $(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER) $(UNWINDER)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
