@@ -62,9 +62,11 @@ class Guest(Case):
         self.assertIn("File too large", result.stdout)
 
     def test_exit_from_a_handler_that_interrupted_malloc(self):
-        for _ in range(10):
+        by_constructor = {"LD_PRELOAD": program("plugins/plugin.so"), "PLUGIN_EARLY": 1}
+        for variables in [{}, by_constructor] * 5:
             # The leak check needs the allocator's locks itself.
-            self.guest("exit_inside_malloc", ASAN_OPTIONS="detect_leaks=0")
+            self.guest("exit_inside_malloc", **variables,
+                       ASAN_OPTIONS="detect_leaks=0:verify_asan_link_order=0")
             self.assertEqual((self.notes(), self.info()["complete"]), (["before"], True))
 
     def test_a_flush_saves_the_last_events_before_a_sudden_end(self):

@@ -169,6 +169,15 @@ class PerfEvents(Fallback, Case):
                          status=1)
         self.assertIn("set-id", done.stderr)
 
+    @needs_setuid
+    def test_a_set_id_program_says_that_it_ignores_its_variables(self):
+        path = self.install_for_nobody() / ARCHIVE.name
+        shutil.copy(ARCHIVE, path)
+        path.chmod(0o4755)
+        done = self.call(*NOBODY, path, "fleeting", env={"RINGTRACE_OUTPUT": self.trace})
+        self.assertIn("ignores RINGTRACE_* variables", done.stderr)
+        self.assertFalse(self.trace.exists())
+
     @unittest.skipUnless(has_capability(CAP_PERFMON), "needs CAP_PERFMON")
     def test_with_privilege_the_kernel_is_sampled_too(self):
         for method, words in ("kernel", "stack copies"), ("fp", "frame pointers"):
@@ -215,6 +224,25 @@ class Timers(Fallback, Case):
         done = self.record("bash", "-c", 'for i in {1..20}; do "$0" slow-start; done', PLAIN)
         self.assertIn("start and end of each process", done.stderr)
         self.assertGreater(self.info()["lost"], 200)
+
+    def test_a_coroutine_with_a_small_stack_survives(self):
+        self.record(PLAIN, "coroutine")
+        self.assert_near(self.samples_in("heavy"), 100, 0.3)
+
+    def test_a_library_in_anothers_place_gets_its_own_names(self):
+        (self.dir / "host.c").write_text("""#include <dlfcn.h>
+            void use(char *path) { void *h = dlopen(path, RTLD_NOW); ((void (*)(void))dlsym(h, "run"))(); dlclose(h); }
+            void first(void) { use("./a.so"); }
+            void second(void) { use("./b.so"); }
+            int main(void) { first(); second(); }""")
+        (self.dir / "work.c").write_text("""#include <time.h>
+            static void NAME(void) { for (volatile int i = 0; i < 100000; i++); }
+            void run(void) { for (clock_t end = clock() + 400000; clock() < end;) NAME(); }""")
+        self.call("cc", "host.c", "-o", "host")
+        for name in "ab":
+            self.call("cc", "-shared", "-fPIC", f"-DNAME=in_{name}", "work.c", "-o", f"{name}.so")
+        self.record("./host")
+        self.assert_near(self.samples_in("in_b"), 400, 0.4)
 
     def test_a_program_keeps_its_own_handler(self):
         for done in self.each_way("own-handler"):

@@ -11,8 +11,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <threads.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/programs/burn.h"
@@ -184,6 +187,27 @@ static void blocked(void)
 	pthread_join(thread, NULL);
 }
 
+static void in_coroutine(void)
+{
+	heavy(100000);
+}
+
+/* Little more than the kernel's signal frame, above a guard page. */
+static void coroutine(void)
+{
+	size_t page = getpagesize(), size = getauxval(AT_MINSIGSTKSZ) + 3500;
+	char *guard =
+		mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ucontext_t inner, outer;
+
+	expect(!mprotect(guard, page, PROT_NONE) && !getcontext(&inner), "no coroutine");
+	heavy(1); /* binds its calls, which takes stack too */
+	inner.uc_stack = (stack_t){ .ss_sp = guard + page, .ss_size = size };
+	inner.uc_link = &outer;
+	makecontext(&inner, in_coroutine, 0);
+	swapcontext(&outer, &inner);
+}
+
 static void pool(void)
 {
 	pthread_t thread;
@@ -286,10 +310,19 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } scenes[] = {
-	{ "threads", threads },		  { "brief", brief },	    { "family", family },
-	{ "successor", successor },	  { "fleeting", fleeting }, { "slow-start", nothing },
-	{ "blocked", blocked },		  { "pool", pool },	    { "own-handler", own_handler },
-	{ "late-handler", late_handler }, { "manners", manners },   { "waiting", waiting },
+	{ "threads", threads },
+	{ "brief", brief },
+	{ "family", family },
+	{ "successor", successor },
+	{ "fleeting", fleeting },
+	{ "slow-start", nothing },
+	{ "blocked", blocked },
+	{ "pool", pool },
+	{ "coroutine", coroutine },
+	{ "own-handler", own_handler },
+	{ "late-handler", late_handler },
+	{ "manners", manners },
+	{ "waiting", waiting },
 #ifndef STATIC
 	{ "late-library", late_library },
 #endif

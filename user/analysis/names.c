@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "bpf/frames.h"
 #include "nettrace/read_cursor.h"
 #include "user/analysis/ranges.h"
 
@@ -183,6 +184,8 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 	frame->function = frame->spare;
 	if (symbol >= 0)
 		frame->function = text_at(names, symbol);
+	else if (address == RT_FRAME_TRUNCATED || address == RT_FRAME_BROKEN)
+		frame->function = address == RT_FRAME_BROKEN ? "[broken]" : "[truncated]";
 	else if (*frame->module)
 		snprintf(frame->spare, sizeof(frame->spare), "%.*s+0x%" PRIx64, NAME_MAX,
 			 frame->module, address - mapping->start + mapping->file_offset);

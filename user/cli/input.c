@@ -94,7 +94,7 @@ static const struct {
 	[RT_PROFILE_CPU] = { "cpu",
 			     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
 	[RT_PROFILE_OFF_CPU] = { "off-cpu",
-				 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program" },
+				 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program. A wait that began before the recording is not seen" },
 };
 
 enum rt_profile_kind cli_profile_kind(const char *command, const char *name)

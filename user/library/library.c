@@ -114,6 +114,9 @@ static int init(struct rt_caller *caller, const struct ringtrace_options *option
 		if (!err || !options->output)
 			return err;
 	}
+	if (getenv("RINGTRACE_OUTPUT") && !secure_getenv("RINGTRACE_OUTPUT"))
+		rt_log(RINGTRACE_WARNING,
+		       "a program that is set-id or has file capabilities ignores RINGTRACE_* variables; set the options in code, or give it ambient capabilities");
 	if (!options->output && rt_options_sample(options))
 		rt_log(RINGTRACE_WARNING,
 		       "nothing is sampled without an output; set RINGTRACE_OUTPUT");

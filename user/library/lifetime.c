@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/lifetime.h"
 
+#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -92,10 +93,23 @@ void rt_lifetime_watch(void)
 	pthread_once(&once, watch);
 }
 
-/* exit() calls at_exit() before this, and dlclose() after. */
+extern ElfW(Dyn) _DYNAMIC[] __attribute__((weak)); /* a static program has none */
+
+static bool stays_loaded(void)
+{
+	for (const ElfW(Dyn) *entry = _DYNAMIC; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
+			return true;
+	return false;
+}
+
+/*
+ * dlclose() calls at_exit() after this. exit() calls it before, unless it was registered by a
+ * library's constructor, ahead of the loader's own exit handler.
+ */
 static __attribute__((destructor)) void at_unload(void)
 {
-	unloading = true;
+	unloading = !stays_loaded();
 }
 
 static bool all_finished(uintptr_t unused)

@@ -2,7 +2,11 @@
 /* Looks at the processes as they are now, for what no record tells of. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -66,12 +70,41 @@ int rt_processes_start(struct rt_processes *processes)
 	return err;
 }
 
+/* A library is often loaded where the last one was unloaded. */
+static bool is_still_mapped(const struct rt_sample *sample, const struct rt_mapping *mapping)
+{
+	const char *path = rt_module_path(mapping->module);
+	char link[96], target[PATH_MAX] = "";
+
+	if (!rt_module_inode(mapping->module))
+		return true;
+	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, sample->tid,
+		 mapping->start, mapping->end);
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       (!strcmp(target, path) ||
+		(!strncmp(target, path, strlen(path)) && target[strlen(path)] == ' '));
+}
+
+static bool has_same_modules(const struct rt_process *process, const struct rt_sample *sample)
+{
+	const struct rt_mapping *last = NULL;
+
+	for (size_t i = 0; i < sample->user_depth; i++) {
+		const struct rt_mapping *mapping = rt_mappings_find(
+			&process->mappings, sample->frames[sample->kernel_depth + i]);
+
+		if (mapping && mapping != last && !is_still_mapped(sample, last = mapping))
+			return false;
+	}
+	return true;
+}
+
 static bool is_explained(const struct rt_process *process, const struct rt_sample *sample)
 {
 	struct rt_proc_stat stat;
 
 	if (!rt_threads_find(&process->threads, (pid_t)sample->tid) ||
-	    rt_process_lacks_leaf(process, sample))
+	    rt_process_lacks_leaf(process, sample) || !has_same_modules(process, sample))
 		return false;
 	return rt_proc_stat((pid_t)sample->tid, &stat) ||
 	       !rt_images_differ(&stat.image, &process->image);

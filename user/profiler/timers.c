@@ -18,7 +18,8 @@
 #include "user/unwind/self.h"
 
 #define PATIENCE RING_SECOND
-#define STACK_NEEDED (sizeof(struct rt_timer_sample) + 4096)
+#define STACK_NEEDED 4096
+#define BENCHES 64
 
 static struct {
 	pid_t owner;   /* the process that has the signal, or 0 */
@@ -29,6 +30,12 @@ static struct {
 	struct sigaction before;
 	struct ring_writer writer;
 } timers;
+
+/* A sample is put together here, as it would not fit on a coroutine's stack. */
+static struct bench {
+	bool taken;
+	struct rt_timer_sample sample;
+} benches[BENCHES];
 
 static __thread struct {
 	unsigned run;
@@ -55,17 +62,25 @@ static int64_t start_of_count(int64_t since, int64_t now)
 	return MIN(since, now - (int64_t)timers.tick) - (int64_t)(random % timers.period);
 }
 
-static __attribute__((noinline)) void append_sample(const ucontext_t *context, uint64_t periods)
+static struct bench *take_bench(void)
 {
-	struct rt_timer_sample sample;
-	struct iovec piece = { &sample, offsetof(struct rt_timer_sample, frames) };
+	for (struct bench *bench = benches; bench < benches + BENCHES; bench++)
+		if (!__atomic_exchange_n(&bench->taken, true, __ATOMIC_ACQUIRE))
+			return bench;
+	return NULL;
+}
+
+static void append_sample(struct rt_timer_sample *sample, const ucontext_t *context,
+			  uint64_t periods)
+{
+	struct iovec piece = { sample, offsetof(struct rt_timer_sample, frames) };
 	struct ring_message message = { ring_now() | RING_STAMP_NS, gettid(), 0, &piece, 1 };
 
-	sample.periods = MIN(periods, UINT32_MAX);
-	sample.cpu = sched_getcpu();
-	prctl(PR_GET_NAME, sample.thread_name);
+	sample->periods = MIN(periods, UINT32_MAX);
+	sample->cpu = sched_getcpu();
+	prctl(PR_GET_NAME, sample->thread_name);
 	piece.iov_len +=
-		rt_unwind_context(context, sample.frames, RT_USER_FRAMES + 1) * sizeof(__u64);
+		rt_unwind_context(context, sample->frames, RT_USER_FRAMES + 1) * sizeof(__u64);
 	message.size = piece.iov_len;
 	ring_append(&timers.writer, &timers.gate, &message);
 }
@@ -81,14 +96,17 @@ static bool has_room(const ucontext_t *context)
 static void take_sample(const siginfo_t *info, const ucontext_t *context)
 {
 	int64_t now = (int64_t)rt_cpu_time(CLOCK_THREAD_CPUTIME_ID);
+	struct bench *bench;
 	uint64_t periods;
 
 	if (thread.run != timers.run)
 		thread.counted = start_of_count((intptr_t)info->si_value.sival_ptr, now);
 	thread.run = timers.run;
 	periods = MAX(now - thread.counted, 0) / timers.period;
-	if (periods && has_room(context)) {
-		append_sample(context, periods);
+	bench = periods && has_room(context) ? take_bench() : NULL;
+	if (bench) {
+		append_sample(&bench->sample, context, periods);
+		ring_store(&bench->taken, false, RELEASE);
 		thread.counted += (int64_t)(periods * timers.period);
 	}
 	set_timer(info->si_timerid, MAX(thread.counted + (int64_t)timers.period - now, 1));
@@ -145,6 +163,9 @@ int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t perio
 	if (owner) {
 		timers.gate = timers.inside = 0;
 		ring_writer_abandon(&timers.writer);
+		for (size_t i = 0; i < BENCHES; i++)
+			if (benches[i].taken)
+				benches[i].taken = false;
 	}
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 	timers.tick = tick.tv_nsec;

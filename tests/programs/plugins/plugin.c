@@ -5,6 +5,12 @@
 /* The id of the header's note, with other fields. */
 RINGTRACE_EVENT(guest, clash, 2, RINGTRACE_INFO, 0, (u32, value));
 
+static __attribute__((constructor)) void init_early(void)
+{
+	if (getenv("PLUGIN_EARLY"))
+		ringtrace_init(NULL);
+}
+
 int plugin_init(void)
 {
 	return ringtrace_init(NULL);
