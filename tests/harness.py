@@ -31,6 +31,11 @@ needs_bpf = unittest.skipUnless(
 needs_admin = unittest.skipUnless(has_capability(CAP_SYS_ADMIN), "needs CAP_SYS_ADMIN")
 
 
+def forks_beside_a_flusher(test):
+    """Leaves a test to the plain build: GCC 12's ASan can hand a child its allocator locked."""
+    return None if SANITIZED else test
+
+
 class Case(unittest.TestCase):
     """Each test has a folder of its own, which is its commands' working folder and TMPDIR."""
 

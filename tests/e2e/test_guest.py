@@ -6,7 +6,7 @@ import resource
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, RINGTRACE, SANITIZED, Case, needs_admin, program
+from harness import BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_admin, program
 
 
 class Guest(Case):
@@ -22,6 +22,7 @@ class Guest(Case):
         self.assertEqual(self.info()["providers"], {"Test-Guest": {"tick": 1, "note": 1}})
         self.assertEqual((self.dir / "own").read_bytes(), b"")
 
+    @forks_beside_a_flusher
     def test_a_thousand_forks_under_writers(self):
         written = int(self.guest("forks"))
         info = self.info()
@@ -33,15 +34,18 @@ class Guest(Case):
             self.assertEqual([(row["pid"], row["tid"], row["fields"]["who"])
                               for row in self.dump(path)], [(pid, pid, pid)])
 
+    @forks_beside_a_flusher
     def test_a_daemon_goes_on_tracing(self):
         pid = int(self.guest("daemonize"))
         self.assertEqual(self.notes(), ["parent"])
         self.assertEqual(self.notes(f"trace.{pid}.nettrace"), ["daemon"])
         self.assertEqual(len(list(self.dir.iterdir())), 2)
 
+    @forks_beside_a_flusher
     def test_children_can_be_left_silent_and_threadless(self):
         self.assertEqual(self.guest("silent_child", RINGTRACE_FOLLOW_FORK="0"), "")
 
+    @forks_beside_a_flusher
     def test_a_child_with_nowhere_to_write_is_reported(self):
         self.assertIn("write to a file to follow forks",
                       self.guest("silent_child", RINGTRACE_OUTPUT="/dev/null"))
@@ -55,6 +59,7 @@ class Guest(Case):
         self.guest("late")
         self.assertEqual(self.notes(), ["exit handler", "destructor"])
 
+    @forks_beside_a_flusher
     def test_the_log_callback_is_not_called_in_a_fork_or_after_its_end(self):
         self.assertEqual(self.guest("careful_logger", RINGTRACE_OUTPUT="/dev/null").count("\n"), 1)
         result = self.call(program("guest"), "careful_logger", env={"RINGTRACE_OUTPUT": self.trace},
@@ -77,6 +82,7 @@ class Guest(Case):
         self.guest("bare_child", ASAN_OPTIONS="detect_leaks=0")
         self.assertEqual((self.notes(), self.info()["complete"]), (["child", "parent"], True))
 
+    @forks_beside_a_flusher
     def test_what_a_child_cannot_write_is_lost_in_its_parents_trace(self):
         (self.dir / "folder").mkdir()
         self.guest("child_without_a_file", RINGTRACE_OUTPUT="folder/trace")

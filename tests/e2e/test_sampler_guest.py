@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from harness import RINGTRACE, needs_admin, needs_bpf, program
+from harness import RINGTRACE, forks_beside_a_flusher, needs_admin, needs_bpf, program
 from test_sampler import HOT, SamplerCase
 
 
@@ -37,6 +37,7 @@ class Guest(SamplerCase):
         self.assertEqual(info["providers"]["Test-Hot"]["flood"] + info["lost"], 20 * 200000)
         self.assert_near(self.samples_in("hot_three") + self.samples_in("hot_one"), 400)
 
+    @forks_beside_a_flusher
     def test_a_forked_child_is_not_in_its_parents_trace(self):
         self.call(program("unprivileged"), "family",
                   env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999})

@@ -9,7 +9,8 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, CAP_PERFMON, RINGTRACE, Case, has_capability, needs_admin, program
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, forks_beside_a_flusher, has_capability,
+                     needs_admin, program)
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)
                                   for kind in ("", "-archive", "-plain", "-static"))
@@ -78,6 +79,7 @@ class Fallback:
         for function, expected in ("heavy", 100), ("in_child", 300), ("after_exec", 100):
             self.assert_near(self.samples_in(function), expected, 0.3)
 
+    @forks_beside_a_flusher
     def test_the_library_gives_a_child_its_own_trace(self):
         self.in_library(LINKED, "family")
         self.assert_near(self.samples_in("heavy"), 100, 0.3)

@@ -3,7 +3,7 @@
 import platform
 import shutil
 
-from harness import BUILD, RINGTRACE, SANITIZED, Case, needs_bpf
+from harness import BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_bpf
 from unwinding import OwnStacks
 
 FOLDER = BUILD / "tests" / "unwind"
@@ -94,6 +94,7 @@ class EventStacks(Case):
         self.assertEqual(row["stack"][:2], ["bottom", "thread_main"])
         self.assertRegex(row["stack"][-1], r"clone|^libc\.so")
 
+    @forks_beside_a_flusher
     def test_a_forked_childs_stack_is_named_in_its_own_trace(self):
         self.assertEqual(self.emit("forked"), [])
         [child] = self.dir.glob("trace.*.nettrace")
@@ -133,3 +134,6 @@ class EventStacks(Case):
         stack = self.dump(provider="Stacks")[0]["stack"]
         self.assertEqual(len(stack), 6)
         self.assertRegex(stack[0], "^0x")
+        self.call(EMITTER, "deep", 5000,
+                  env={"RINGTRACE_OUTPUT": self.trace, "LD_LIBRARY_PATH": self.dir})
+        self.assertEqual(self.dump(provider="Stacks")[0]["stack"][-1], "[truncated]")

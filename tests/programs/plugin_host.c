@@ -97,8 +97,10 @@ int main(int argc, char **argv)
 			errx(1, "the plugin is still loaded");
 		/* A preemption and a fork: neither may reach into what was unloaded. */
 		usleep(1000);
+#ifndef __SANITIZE_ADDRESS__ /* see forks_beside_a_flusher() in harness.py */
 		if (!fork())
 			_exit(0);
+#endif
 	}
 	return 0;
 }
