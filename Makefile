@@ -54,6 +54,9 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
 
+# The hot path has no use for a frame, and needs the register.
+$(BUILD)/user/events/emit.o: ALL_CFLAGS += -fomit-frame-pointer
+
 $(BUILD)/ringtrace: $(CLI) $(ANALYSIS) $(ENGINE)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) -o $@
 

@@ -5,7 +5,9 @@
 #include <sys/param.h>
 
 /* Writers wake the reader when this share of a ring is full. */
-#define WAKE_DIVISOR 8
+#define WAKE_DIVISOR 4
+/* A reader that comes when this share is full spares them that system call. */
+#define VISIT_DIVISOR 7
 /* After this many empty passes any record does, which costs its writer a system call. */
 #define IDLE_PASSES 16
 #define MAX_RESCANS 64
@@ -146,6 +148,18 @@ static void note_idleness(struct ring_reader *reader)
 		 * not. */
 		reader->idle = ring_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
 	}
+}
+
+uint64_t ring_read_patience(const struct ring_reader *reader, const struct ring_span *span)
+{
+	uint64_t grown = reader->head - reader->due;
+
+	if ((uint32_t)reader->head < (uint32_t)reader->due)
+		grown -= RING_LAP - reader->ring.wrap;
+	if (!grown)
+		return UINT64_MAX;
+	return (span->to.ns - span->from.ns) / 1024 * (reader->ring.wrap / VISIT_DIVISOR) / grown *
+	       1024;
 }
 
 bool ring_read_dozes(const struct ring_reader *reader)

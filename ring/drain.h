@@ -38,6 +38,8 @@ void ring_read_release(struct ring_reader *reader);
 /* Releases, and returns how many records were lost since the pass before. */
 uint64_t ring_read_end(struct ring_reader *reader);
 
+/* After a pass: in how many ns to come again, if writers keep the pace that they had in @span. */
+uint64_t ring_read_patience(const struct ring_reader *reader, const struct ring_span *span);
 /* Whether the ring has long been idle, and its next writer will ring the bell. */
 bool ring_read_dozes(const struct ring_reader *reader);
 

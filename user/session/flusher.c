@@ -166,8 +166,8 @@ static void adopt_newcomers(struct rt_session *session)
 /* Writes all that happened up to now. Returns how long until the next pass. */
 static uint64_t drain(struct rt_session *session, bool last)
 {
+	uint64_t now, period = PERIOD;
 	bool dozes = true;
-	uint64_t now;
 
 	/* In this order, a source that we miss holds nothing from before the span's end. */
 	ring_span_advance(&session->span);
@@ -177,6 +177,7 @@ static uint64_t drain(struct rt_session *session, bool last)
 		source->ended |= last;
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
+		period = MIN(period, source->patience);
 		if (source->ended && !last) {
 			*link = source->next;
 			rt_session_drop_source(session, source);
@@ -186,10 +187,10 @@ static uint64_t drain(struct rt_session *session, bool last)
 	}
 	if (rt_profile_source_drain(&session->profile, session->writer, now, last) < now) {
 		nt_writer_flush(session->writer);
-		return PERIOD;
+		return period;
 	}
 	nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
-	return !dozes ? PERIOD : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
+	return !dozes ? period : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
 }
 
 static void find_ended(struct rt_session *session)
@@ -244,17 +245,18 @@ static void run(struct rt_session *session, uint64_t next_chore)
 {
 	while (!stopping(session)) {
 		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
-		uint64_t period, ns;
+		uint64_t due, ns;
 
 		/* First too, so that a queue which has emptied starts over at its warm end. */
 		rt_sink_pump(&session->sink);
-		period = drain(session, false);
+		due = drain(session, false);
+		due += session->span.to.ns;
 		ns = rt_sink_pump(&session->sink);
 		publish(session, 0);
 		tell_flushed(session, flushes);
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
-		rest(session, MIN(ns, period), &next_chore);
+		rest(session, MIN(ns, due - MIN(due, ring_now())), &next_chore);
 	}
 	drain(session, true);
 	nt_writer_close(session->writer);

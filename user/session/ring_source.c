@@ -2,6 +2,7 @@
 #include "user/session/ring_source.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "user/session/log.h"
 #include "user/session/schema.h"
@@ -167,6 +168,7 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 {
 	rt_event_stacks_begin_pass(&source->stacks, profile, span);
 	source->dozes = true;
+	source->patience = UINT64_MAX;
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
 		struct rt_ring_stream *stream = &source->streams[i];
 
@@ -177,5 +179,6 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(writer, stream->id);
 		source->dozes &= ring_read_dozes(&stream->reader);
+		source->patience = MIN(source->patience, ring_read_patience(&stream->reader, span));
 	}
 }

@@ -13,8 +13,9 @@ struct rt_ring_source {
 	struct rt_ring_source *next;
 	struct ring_set set;
 	pid_t pid;
-	bool ended; /* its writers are gone, so the next drain is its last */
-	bool dozes; /* it is idle, and its next event will ring the bell */
+	bool ended;	   /* its writers are gone, so the next drain is its last */
+	bool dozes;	   /* it is idle, and its next event will ring the bell */
+	uint64_t patience; /* ns in which it wants the next drain */
 	uint32_t schema_offset;
 	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
 	struct nt_buffer scratch;
