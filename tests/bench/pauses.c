@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * pauses MS: spins on the CPU's counter, 20 frames deep, and prints the length in ns of each
- * pause. The first half second, in which a profiler settles, is left out.
+ * pauses MS: spins on the CPU's counter, 20 frames deep, and prints the start and length in ns
+ * of each pause. The first half second, in which a profiler settles, is left out.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,9 @@
 #define SHORTEST_NS 1000
 #define MAX_PAUSES (1 << 20)
 
-static uint64_t pauses[MAX_PAUSES];
+static struct pause {
+	uint64_t start, length;
+} pauses[MAX_PAUSES];
 static size_t count;
 
 static __attribute__((noinline)) void nest_0(uint64_t ticks, uint64_t shortest)
@@ -22,7 +24,7 @@ static __attribute__((noinline)) void nest_0(uint64_t ticks, uint64_t shortest)
 	for (uint64_t now; last < until && count < MAX_PAUSES; last = now) {
 		now = ring_counter();
 		if (now - last > shortest)
-			pauses[count++] = now - last;
+			pauses[count++] = (struct pause){ last, now - last };
 	}
 }
 
@@ -38,6 +40,7 @@ int main(int argc, char **argv)
 	per_ns = (double)(ring_counter() - ticks) / (double)(ring_now() - ns);
 	nest_15(strtod(argc > 1 ? argv[1] : "0", NULL) * RING_MS * per_ns, SHORTEST_NS * per_ns);
 	for (size_t i = 0; i < count; i++)
-		printf("%.0f\n", (double)pauses[i] / per_ns);
+		printf("%.0f %.0f\n", (double)(pauses[i].start - ticks) / per_ns,
+		       (double)pauses[i].length / per_ns);
 	return 0;
 }

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+from bisect import bisect
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,8 @@ from event_runs import output_of
 from harness import BUILD, RINGTRACE
 
 HZ = 999
-SPIN_MS = 3000
+SPIN_MS = 1500
+JITTER_NS = 8000
 START_UP_S = 1.5
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -45,7 +47,6 @@ PROGRAMS: dict[str, list[object]] = {
 }
 PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", HZ, "-o", "out"]
 PROFILERS: dict[str, list[object]] = {
-    "none": [],
     "ringtrace": [RINGTRACE, "record", "-F", HZ, "-o", "out", "--"],
     "perf": [*PERF, "--"],
     "perf -g": [*PERF, "-g", "--"],
@@ -85,8 +86,23 @@ def read_perf(profile: Profile, path: Path) -> None:
     for sample in output_of(*script, "-F", "tid,ip,sym").strip().split("\n\n"):
         profile.written += 1
         profile.whole += is_whole([line.split()[-1] for line in sample.split("\n")[:0:-1]])
-    losses = output_of(*script, "-F", "tid", "--show-lost-events")
+    losses = output_of(*script, "-F", "tid", "--hide-call-graph", "--show-lost-events")
     profile.lost = sum(map(int, re.findall(r"LOST lost (\d+)", losses)))
+
+
+def sample_pauses(text: str) -> list[int]:
+    """Tells samples from ticks and noise by their rhythm: others follow 1 and 50 periods later."""
+    pauses = dict(map(int, line.split()) for line in text.splitlines())
+    starts = list(pauses)
+
+    def has_pause(time: float) -> bool:
+        return bisect(starts, time - JITTER_NS) != bisect(starts, time + JITTER_NS)
+
+    found = [length for start, length in pauses.items()
+             if has_pause(start + 1e9 / HZ) and has_pause(start + 50e9 / HZ)]
+    if len(found) < 50:
+        raise SystemExit(f"only {len(found)} of {len(pauses)} pauses look like samples")
+    return found
 
 
 def memory_of(pid: int) -> int:
@@ -121,11 +137,13 @@ class Profiled:
     profiler: str
 
     def measure(self, folder: Path) -> Profile:
-        """The program has the last CPU to itself."""
         profile = Profile()
         (folder / "source.cpp").write_text(CPLUSPLUS)
-        command = ["taskset", "-c", CPUS[0], *PROFILERS[self.profiler], "taskset", "-c", CPUS[-1],
-                   *PROGRAMS[self.program]]
+        command = [*PROFILERS[self.profiler], *PROGRAMS[self.program]]
+        # Only this one is pinned, as perf's unwinder can fail after taskset's exec.
+        if self.program == "pauses":
+            command = ["taskset", "-c", CPUS[0], *PROFILERS[self.profiler],
+                       "taskset", "-c", CPUS[-1], *PROGRAMS[self.program]]
         with (folder / "printed").open("w") as printed, subprocess.Popen(
                 list(map(str, command)), cwd=folder, stdout=printed, stderr=subprocess.PIPE) as recorder:
             if self.profiler == "ringtrace" and self.program != "pauses":
@@ -133,11 +151,10 @@ class Profiled:
             messages = recorder.communicate()[1].decode()
         if recorder.returncode:
             raise SystemExit(f"{self} failed: {messages}")
-        if self.profiler != "none":
-            profile.file_size = (folder / "out").stat().st_size
-            (read_ours if self.profiler == "ringtrace" else read_perf)(profile, folder / "out")
+        profile.file_size = (folder / "out").stat().st_size
+        (read_ours if self.profiler == "ringtrace" else read_perf)(profile, folder / "out")
         if self.program == "pauses":
-            profile.pauses = list(map(int, (folder / "printed").read_text().split()))
+            profile.pauses = sample_pauses((folder / "printed").read_text())
         return profile
 
 

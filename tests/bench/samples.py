@@ -1,14 +1,13 @@
 """The rows about CPU samples, beside perf."""
 
 import platform
+import statistics
 from collections.abc import Iterator
 from functools import partial
 
-from sample_runs import HZ, SPIN_MS, Compiled, Profile, Profiled, Table
+from sample_runs import Compiled, Profile, Profiled, Table
 from table import Groups, Row, row
 
-# Longer pauses are the scheduler's or the hypervisor's, not a sample's.
-LONGEST_PAUSE_NS = 200_000
 LLVM = f"/usr/lib/{platform.machine()}-linux-gnu/libLLVM-14.so.1"
 
 Series = list[Profile]
@@ -37,13 +36,9 @@ def real_program(name: str, ours: Series, pointers: Series, dwarf: Series) -> It
               "under 64", lambda size: size < 64)
 
 
-def sample_cost(idle: Series, ours: Series, bare: Series, pointers: Series,
-                dwarf: Series) -> Iterator[Row]:
-    def paused(run: Profile) -> int:
-        return sum(ns for ns in run.pauses if ns < LONGEST_PAUSE_NS)
-
+def sample_cost(ours: Series, bare: Series, pointers: Series, dwarf: Series) -> Iterator[Row]:
     def costs(runs: Series) -> list[float]:
-        return [(paused(run) - paused(base)) / (HZ * SPIN_MS) for run, base in zip(runs, idle)]
+        return [statistics.median(run.pauses) / 1000 for run in runs]
 
     def against(peer: Series) -> list[float]:
         return [a / b for a, b in zip(costs(ours), costs(peer))]
@@ -69,6 +64,6 @@ GROUPS: Groups = {
     **{name: (partial(real_program, name), under(name, *STACKS))
        for name in ("sqlite3", "python3", "clang")},
     "short": (partial(whole_stacks, "20 ms processes", 95), under("short", *STACKS)),
-    "pause": (sample_cost, under("pauses", "none", "ringtrace", "perf", "perf -g", "perf dwarf")),
+    "pause": (sample_cost, under("pauses", "ringtrace", "perf", "perf -g", "perf dwarf")),
     "table": (table, [Compiled(LLVM)]),
 }
