@@ -30,17 +30,18 @@ libs = $(shell $(PKG_CONFIG) --libs $(1))
 CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c nettrace/text.c user/analysis/ranges.c)
 READER := $(call objects,nettrace/read*.c)
 ENGINE := $(filter-out $(READER),\
-	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c))
+	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c user/ipc/*.c))
 UNWINDER := $(call objects,user/unwind/*.c)
-LIBRARY := $(ENGINE) $(UNWINDER) $(call objects,user/events/*.c user/library/*.c)
+LIBRARY := $(ENGINE) $(UNWINDER) \
+	$(call objects,user/events/*.c user/counters/*.c user/server/*.c user/library/*.c)
 PROFILER := $(call objects,user/profiler/*.c)
-ANALYSIS := $(READER) $(call objects,user/analysis/*.c)
-CLI := $(call objects,user/cli/*.c)
+ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
+CLI := $(call objects,user/export/*.c user/page/*.c user/cli/*.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)
 PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
-CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c)
+CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c libzstd)
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
 

@@ -2,7 +2,7 @@
 # The Debian packages that the scripts need, and how they get them.
 
 BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config libbpf-dev libdw-dev libelf-dev
-	libiberty-dev libjson-c-dev liblzma-dev liburing-dev zlib1g-dev"
+	libiberty-dev libjson-c-dev liblzma-dev liburing-dev libzstd-dev zlib1g-dev"
 TEST_PACKAGES="$BUILD_PACKAGES check g++ python3 sqlite3"
 LINT_PACKAGES="clang-format clang-tidy shellcheck liblttng-ust-dev"
 CROSS_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"

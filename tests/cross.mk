@@ -4,7 +4,7 @@ CROSS := aarch64-linux-gnu
 SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 CROSS_LIBS := $(SYSROOT)/usr/lib/$(CROSS)
 CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev libjson-c-dev liburing-dev \
-	libiberty-dev liblzma-dev check
+	libiberty-dev liblzma-dev libzstd-dev check
 
 .PHONY: cross cross-build
 
