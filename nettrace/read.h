@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads NetTrace version 6 as a stream, and gives its events in time order; equal times keep
+ * Reads NetTrace versions 3 to 6 as a stream, and gives its events in time order; equal times keep
  * the file's order. Nothing in the input is trusted, and text from it may hold any byte but NUL.
  */
 #pragma once
@@ -19,12 +19,26 @@
 #define NT_READ_MAX_DEFINED ((size_t)1 << 30)
 #define NT_READ_MAX_NESTING 16
 
+#define NT_NO_CPU UINT32_MAX
+
 struct nt_reader;
+
+/* Nanoseconds from the trace's start; both ends are inside. */
+struct nt_range {
+	int64_t from, to;
+};
 
 struct nt_source {
 	/* As read(), but returns -errno. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
+	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */
+	void (*lost)(void *context, int64_t time, uint64_t count);
+	/*
+	 * NULL for all. Outside it only events whose schema is @naming are given, marked @outside.
+	 * Loss is still counted over the whole trace.
+	 */
+	const struct nt_range *range;
 	size_t max_held;    /* 0 for NT_READ_MAX_HELD */
 	size_t max_defined; /* 0 for NT_READ_MAX_DEFINED */
 };
@@ -38,7 +52,11 @@ struct nt_read_header {
 	uint64_t ticks_per_second;
 	const struct nt_key *keys;
 	size_t key_count;
+	bool late_names; /* stacks may be named only at the end, as in .NET's rundown */
 };
+
+/* A header key that sets @late_names in version 6. */
+#define NT_KEY_LATE_NAMES "ringtrace.LateNames"
 
 struct nt_read_field {
 	const char *name;
@@ -57,6 +75,9 @@ struct nt_read_schema {
 	uint8_t opcode;
 	uint8_t version;
 	uint64_t keywords;
+	const uint8_t *guid;	      /* the provider's 16 bytes, or NULL */
+	bool naming;		      /* its events name processes, modules or code */
+	bool supplied;		      /* the file has no name or fields for it; these are ours */
 	uint32_t field_count;	      /* at every depth */
 	struct nt_read_field payload; /* an object */
 };
@@ -72,6 +93,23 @@ struct nt_read_stack {
 	uint64_t frames[]; /* leaf first */
 };
 
+/* A trace id and a span id have the keys "TraceId" and "SpanId", and hexadecimal text. */
+struct nt_read_label {
+	const char *key;
+	const char *text; /* NULL for a number */
+	int64_t number;
+};
+
+/* A label that overrides the opcode, keywords, level or version shows in the event's schema. */
+struct nt_read_labels {
+	const uint8_t *activity; /* a GUID's 16 bytes, or NULL */
+	const uint8_t *related;	 /* likewise */
+	const struct nt_read_label *others;
+	size_t count;
+	const uint8_t *list; /* version 6 only: all of them as the file has them, for a copy */
+	size_t list_size;
+};
+
 struct nt_read_event {
 	int64_t time; /* nanoseconds from the trace's start */
 	const struct nt_read_schema *schema;
@@ -79,7 +117,9 @@ struct nt_read_event {
 	const struct nt_read_stack *stack; /* never NULL */
 	const uint8_t *payload;
 	uint32_t size;
-	uint32_t cpu;
+	uint32_t cpu; /* or NT_NO_CPU */
+	struct nt_read_labels labels;
+	bool outside; /* of the source's range */
 };
 
 enum nt_ending {
@@ -97,6 +137,7 @@ struct nt_read_status {
 	uint64_t offset; /* of the cut or the damage */
 	uint64_t bytes;
 	uint64_t lost;
+	uint64_t skipped;    /* event blocks passed over by their headers */
 	uint64_t disordered; /* events that came out older than one before them */
 };
 

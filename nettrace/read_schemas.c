@@ -129,6 +129,7 @@ static bool take_schema(struct parser *parser, struct nt_cursor *row)
 	schema->payload.type = NT_OBJECT;
 	if (!schema->provider || !schema->name || !take_members(parser, row, &schema->payload, 0))
 		return false;
+	schema->naming = !strcmp(schema->provider, NT_PROVIDER_SYSTEM);
 	options = nt_take_sized(row);
 	take_options(&options, schema);
 	return !options.failed || malformed(parser, "a malformed row");

@@ -43,15 +43,29 @@ static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
 	}
 }
 
-static void put_guid(struct nt_buffer *out, struct nt_cursor *in)
+void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size)
 {
-	unsigned a = nt_take_uint(in, 4), b = nt_take_uint(in, 2), c = nt_take_uint(in, 2);
-	unsigned long long rest = __builtin_bswap64(nt_take_uint(in, 8));
-	char text[40];
+	put_utf16(out, nt_cursor(units, size));
+}
 
-	nt_put(out, text,
-	       snprintf(text, sizeof(text), "%08x-%04x-%04x-%04llx-%012llx", a, b, c, rest >> 48,
-			rest & 0xffffffffffff));
+char *nt_guid_text(const uint8_t *guid, char text[37])
+{
+	struct nt_cursor in = nt_cursor(guid, 16);
+	uint32_t a = nt_take_uint(&in, 4);
+	uint16_t b = nt_take_uint(&in, 2), c = nt_take_uint(&in, 2);
+	unsigned long long rest = __builtin_bswap64(nt_take_uint(&in, 8));
+
+	snprintf(text, 37, "%08x-%04x-%04x-%04llx-%012llx", a, b, c, rest >> 48,
+		 rest & 0xffffffffffff);
+	return text;
+}
+
+static void put_guid(struct nt_buffer *out, struct nt_cursor guid)
+{
+	char text[37];
+
+	if (!guid.failed)
+		nt_put(out, nt_guid_text(guid.at, text), sizeof(text) - 1);
 }
 
 /* A Windows FILETIME, as .NET writes it and TraceEvent reads it, whatever the format says. */
@@ -87,7 +101,7 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 
 	nt_buffer_clear(text);
 	if (type == NT_GUID)
-		put_guid(text, in);
+		put_guid(text, nt_take(in, 16));
 	else if (type == NT_DATETIME)
 		put_date(text, nt_take_uint(in, 8));
 	else if (type == NT_UTF16_STRING)

@@ -37,3 +37,8 @@ typedef void nt_value_fn(void *context, const struct nt_value *value);
  */
 bool nt_read_values(const struct nt_read_event *event, struct nt_buffer *scratch,
 		    nt_value_fn *visit, void *context);
+
+/* Writes 16 bytes in a GUID's usual form, and returns @text. */
+char *nt_guid_text(const uint8_t *guid, char text[37]);
+/* Appends @size bytes of UTF-16 as UTF-8, without a terminator. */
+void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size);

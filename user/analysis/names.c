@@ -157,6 +157,38 @@ int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
 	}
 }
 
+static int learn_all(struct rt_names *names, struct rt_source *source)
+{
+	struct nt_range none = { INT64_MAX, INT64_MAX };
+	struct nt_reader *reader = nt_reader_open(
+		&(struct nt_source){ .read = rt_source_read, .context = source, .range = &none });
+	const struct nt_read_event *event;
+	int err = reader ? 0 : -ENOMEM;
+
+	while (!err && (event = nt_reader_next(reader)))
+		if (event->schema->naming &&
+		    strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0)
+			err = rt_names_learn(names, event);
+	nt_reader_close(reader);
+	return err;
+}
+
+int rt_names_look_ahead(struct rt_names *names, struct rt_source *source,
+			const struct nt_read_header *header)
+{
+	struct rt_source *again;
+	int err;
+
+	if (!header->late_names)
+		return 0;
+	err = rt_source_reopen(source, &again);
+	if (err)
+		return err;
+	err = learn_all(names, again);
+	rt_source_close(again);
+	return err;
+}
+
 const char *rt_names_process(const struct rt_names *names, uint64_t pid)
 {
 	const struct process *process = find_process(names, pid);

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of processes and addresses, as of the last Universal.System event learned. */
+/* The names of processes and addresses, as of the last naming event learned. */
 #pragma once
 
 #include <limits.h>
 
 #include "nettrace/read.h"
 #include "nettrace/table.h"
+#include "user/reader/source.h"
 
 #define RT_NAMES_MAX_BYTES ((size_t)1 << 30)
 
@@ -30,8 +31,14 @@ struct rt_frame {
 void rt_names_init(struct rt_names *names);
 void rt_names_free(struct rt_names *names);
 
-/* Takes a Universal.System event, and passes over a malformed one. -E2BIG past the limit. */
+/* Takes an event whose schema is @naming; passes over a malformed one. -E2BIG past the limit. */
 int rt_names_learn(struct rt_names *names, const struct nt_read_event *event);
+/*
+ * .NET names most methods at the end of its trace. If @header is of such a trace, this learns them
+ * by a pass of its own; a pipe is then first read to its end. Call it before the first event.
+ */
+int rt_names_look_ahead(struct rt_names *names, struct rt_source *source,
+			const struct nt_read_header *header);
 
 /* NULL if it has no name. */
 const char *rt_names_process(const struct rt_names *names, uint64_t pid);
