@@ -36,6 +36,12 @@ def forks_beside_a_flusher(test):
     return None if SANITIZED else test
 
 
+def alone(test):
+    """Runs a test while no other does: it needs the CPUs, or counts what the whole host has."""
+    test.alone = True
+    return test
+
+
 class Case(unittest.TestCase):
     """Each test has a folder of its own, which is its commands' working folder and TMPDIR."""
 

@@ -1,17 +1,82 @@
-"""Runs the test_*.py files of a folder: run.py FOLDER [WORD...]. In CI a skip fails."""
+"""Runs the test_*.py files of a folder, JOBS at a time: run.py FOLDER [WORD...].
 
+In CI a skip fails.
+"""
+
+import collections
+import concurrent.futures
+import multiprocessing
 import os
+import resource
 import sys
+import time
 import unittest
 
-folder, words = sys.argv[1], sys.argv[2:]
-loader = unittest.TestLoader()
-loader.testNamePatterns = [f"*{word}*" for word in words] or None
-result = unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(loader.discover(folder))
+JOBS = int(os.environ.get("JOBS", 2 * len(os.sched_getaffinity(0))))
 
-for test, reason in result.skipped:
-    print(f"SKIPPED {test.id()}: {reason}")
-failed = len({getattr(test, "test_case", test) for test, _ in result.failures + result.errors})
-skipped = len(result.skipped)
-print(f"{max(result.testsRun - failed - skipped, 0)} passed, {failed} failed, {skipped} skipped")
-sys.exit(1 if failed or not result.testsRun or (skipped and os.environ.get("CI")) else 0)
+
+def flatten(suite):
+    return [suite] if isinstance(suite, unittest.TestCase) else [
+        test for member in suite for test in flatten(member)]
+
+
+def batch_of(test):
+    """Tests that share a fixture run in one process."""
+    if hasattr(sys.modules[test.__module__], "setUpModule"):
+        return test.__module__
+    if type(test).setUpClass.__func__ is not unittest.TestCase.setUpClass.__func__:
+        return type(test)
+    return test.id()
+
+
+def is_alone(batch):
+    return any(getattr(getattr(test, test._testMethodName), "alone", False) for test in batch)
+
+
+def clocks():
+    """Seconds on the wall, and of CPU in this process and its children."""
+    return time.monotonic(), sum(sum(resource.getrusage(who)[:2])
+                                 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+class Result(unittest.TestResult):
+    def startTest(self, test):
+        super().startTest(test)
+        self.began = clocks()
+        self.problems = len(self.failures + self.errors)
+
+    def stopTest(self, test):
+        wall, cpu = (now - then for now, then in zip(clocks(), self.began))
+        verdict = "FAIL" if len(self.failures + self.errors) > self.problems else "ok"
+        if not any(test is skipped for skipped, _ in self.skipped):
+            os.write(1, f"{verdict:4} {wall:5.1f} s {cpu:5.1f} cpu  {test.id()}\n".encode())
+
+
+def run(index):
+    result = Result()
+    unittest.TestSuite(batches[index]).run(result)
+    problems = result.failures + result.errors
+    failed = len({getattr(test, "test_case", test).id() for test, _ in problems})
+    skipped = len(result.skipped)
+    notes = [f"\nFAILED {test.id()}\n{text}" for test, text in problems]
+    notes += [f"SKIPPED {test.id()}: {reason}" for test, reason in result.skipped]
+    return notes, collections.Counter(passed=max(result.testsRun - failed - skipped, 0),
+                                      failed=failed, skipped=skipped)
+
+
+loader = unittest.TestLoader()
+loader.testNamePatterns = [f"*{word}*" for word in sys.argv[2:]] or None
+grouped = collections.defaultdict(list)
+for found in flatten(loader.discover(sys.argv[1])):
+    grouped[batch_of(found)].append(found)
+batches = sorted(grouped.values(), key=len, reverse=True)
+
+outcomes = []
+for alone, jobs in (False, JOBS), (True, 1):
+    with concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+        outcomes += pool.map(run, [i for i, batch in enumerate(batches) if is_alone(batch) == alone])
+
+total = sum((counts for _, counts in outcomes), collections.Counter())
+print(*(note for notes, _ in outcomes for note in notes),
+      f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped", sep="\n")
+sys.exit(1 if total["failed"] or not total or (total["skipped"] and os.environ.get("CI")) else 0)

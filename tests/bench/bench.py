@@ -1,24 +1,26 @@
 """Measures the tables of docs/performance.md, and prints them."""
 
 import argparse
+import importlib
+import os
 import platform
 import sys
 import tempfile
 from pathlib import Path
 
-import events
-import samples
 from table import Counted, Measurable, print_table
 
-GROUPS = events.GROUPS | samples.GROUPS
-SETS = {"events": list(events.GROUPS), "samples": list(samples.GROUPS)}
+MODULES = [importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*.py"))
+           if path.stem != "bench"]
+SETS = {module.__name__: module.GROUPS for module in MODULES if hasattr(module, "GROUPS")}
+GROUPS = {word: group for groups in SETS.values() for word, group in groups.items()}
 
 
 def machine() -> str:
     models = [line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().split("\n")
               if line.startswith("model name")]
     model = models[0] if models else platform.machine()
-    return f"{events.CPUS} CPUs, {model}, Linux {platform.release()}"
+    return f"{len(os.sched_getaffinity(0))} CPUs, {model}, Linux {platform.release()}"
 
 
 def main() -> None:
