@@ -3,6 +3,8 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 SHELLCHECK ?= shellcheck
+# The states that the analyzer visits in a function. Its own 225000 take four times as long.
+NODES ?= 30000
 
 LINTED := $(filter $(or $(L),%),$(shell find $(wildcard ring nettrace bpf user tests docs) \
 	-name '*.[ch]' -o -name '*.cpp'))
@@ -27,4 +29,5 @@ lint-shell:
 
 # Without carets, clang does not count the warnings that it hid in system headers.
 $(TIDIED): tidy/%: % | $(SKELETONS)
-	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(NODES)
