@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "user/ipc/name.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PREFIX "dotnet-diagnostic-"
+/* Fields of /proc/PID/stat. */
+#define STAT_NAME 2
+#define STAT_PARENT 4
+#define STAT_START_TIME 22
+
+const char *rt_ipc_folder(void)
+{
+	const char *folder = secure_getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/tmp";
+}
+
+int rt_ipc_address(struct sockaddr_un *address, const char *folder, struct rt_ipc_name name)
+{
+	size_t length = strlen(folder);
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	length = snprintf(address->sun_path, sizeof(address->sun_path),
+			  "%s%s" PREFIX "%d-%lu-socket", folder,
+			  length && folder[length - 1] == '/' ? "" : "/", name.pid, name.key);
+	return length < sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
+}
+
+bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
+{
+	const char *file = basename(path);
+	unsigned long pid;
+	char *end;
+
+	if (strncmp(file, PREFIX, strlen(PREFIX)) != 0 || !isdigit((uint8_t)file[strlen(PREFIX)]))
+		return false;
+	pid = strtoul(file + strlen(PREFIX), &end, 10);
+	if (!pid || pid > INT_MAX || *end != '-' || !isdigit((uint8_t)end[1]))
+		return false;
+	*name = (struct rt_ipc_name){ (pid_t)pid, strtoull(end + 1, &end, 10) };
+	return strcmp(end, "-socket") == 0;
+}
+
+static uint64_t stat_field(pid_t pid, int field)
+{
+	char text[1024] = "/proc/self/stat", *at;
+	ssize_t size;
+	int fd;
+
+	if (pid)
+		snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[size > 0 ? size : 0] = '\0';
+	/* The name may hold anything. */
+	at = strrchr(text, ')');
+	for (int i = STAT_NAME; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t rt_ipc_start_time(pid_t pid)
+{
+	return stat_field(pid, STAT_START_TIME);
+}
+
+pid_t rt_ipc_parent(pid_t pid)
+{
+	return stat_field(pid, STAT_PARENT);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a process listens: FOLDER/dotnet-diagnostic-PID-KEY-socket. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+struct rt_ipc_name {
+	pid_t pid;    /* in the process's own namespace */
+	uint64_t key; /* its start time, which tells it from an earlier one with that pid */
+};
+
+/* TMPDIR, or /tmp. */
+const char *rt_ipc_folder(void);
+/* -ENAMETOOLONG if it does not fit. */
+int rt_ipc_address(struct sockaddr_un *address, const char *folder, struct rt_ipc_name name);
+/* Whether the last part of @path is such a name. */
+bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name);
+
+/* Of process @pid, or of this one for 0. Each gives 0 if /proc does not say. */
+uint64_t rt_ipc_start_time(pid_t pid);
+pid_t rt_ipc_parent(pid_t pid);
