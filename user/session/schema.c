@@ -49,7 +49,7 @@ static bool known_type(unsigned type)
 
 	return (element >= RINGTRACE_TYPE_I8 && element <= RINGTRACE_TYPE_F64) ||
 	       type == RINGTRACE_TYPE_BOOL || type == RINGTRACE_TYPE_GUID ||
-	       type == RINGTRACE_TYPE_STR;
+	       type == RINGTRACE_TYPE_STR || type == NT_OBJECT;
 }
 
 bool rt_schema_unpack(const uint8_t *bytes, size_t size, struct nt_schema *schema,

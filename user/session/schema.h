@@ -9,6 +9,7 @@
 /* Names and all. */
 #define RT_MAX_SCHEMA_SIZE (16 << 10)
 
+/* A field may also be an NT_OBJECT, which holds all those after it. */
 void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *declaration);
 
 /* What the flusher keeps of a schema. */
