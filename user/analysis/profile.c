@@ -7,7 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bpf/frames.h"
+
 #define MAX_SEEN_BYTES (16 << 20)
+
+const struct rt_profile_type rt_profile_types[] = {
+	[RT_PROFILE_CPU] = { "cpu", "samples", "CPU samples" },
+	[RT_PROFILE_OFF_CPU] = { "off-cpu", "nanoseconds", "ns off the CPU" },
+	{ 0 },
+};
+
+/* Both names lie among the functions. */
+struct thread {
+	uint64_t weight;
+	uint32_t process, name;
+};
 
 /*
  * A function's key is its kernel flag, name and module. A stack's key is its process and its
@@ -15,34 +29,49 @@
  */
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 {
-	*profile = (struct rt_profile){ .kind = kind, .stacks.value_size = sizeof(uint64_t) };
+	*profile = (struct rt_profile){ .kind = kind,
+					.stacks.value_size = sizeof(uint64_t),
+					.threads.value_size = sizeof(struct thread),
+					.seen.value_size = sizeof(int) };
 }
 
 void rt_profile_free(struct rt_profile *profile)
 {
 	nt_table_free(&profile->functions);
 	nt_table_free(&profile->stacks);
+	nt_table_free(&profile->threads);
+	nt_table_free(&profile->seen);
 	nt_buffer_free(&profile->key);
 	nt_buffer_free(&profile->scratch);
 }
 
-static int intern(struct nt_table *table, const struct nt_buffer *key)
+static int intern(struct nt_table *table, const void *key, size_t size)
 {
 	if (table->bytes.size + table->entries.size > RT_PROFILE_MAX_BYTES)
 		return -E2BIG;
-	return key->failed ? -ENOMEM : nt_table_intern(table, key->data, key->size);
+	return nt_table_intern(table, key, size);
 }
 
-static int put_function(struct rt_profile *profile, struct rt_function function)
+static int intern_key(struct nt_table *table, const struct nt_buffer *key)
+{
+	return key->failed ? -ENOMEM : intern(table, key->data, key->size);
+}
+
+static int intern_function(struct rt_profile *profile, struct rt_function function)
 {
 	struct nt_buffer *key = &profile->scratch;
-	int index;
 
 	nt_buffer_clear(key);
 	nt_put_uint(key, function.kernel, 1);
 	nt_put(key, function.name, strlen(function.name) + 1);
 	nt_put(key, function.module, strlen(function.module) + 1);
-	index = intern(&profile->functions, key);
+	return intern_key(&profile->functions, key);
+}
+
+static int put_function(struct rt_profile *profile, struct rt_function function)
+{
+	int index = intern_function(profile, function);
+
 	nt_put_uint(&profile->key, index, sizeof(uint32_t));
 	return index < 0 ? index : 0;
 }
@@ -66,50 +95,108 @@ static int name_stack(struct rt_profile *profile, const struct rt_names *names,
 		err = put_function(profile, (struct rt_function){ frame.function, frame.module,
 								  frame.kernel });
 	}
-	return err ?: intern(&profile->stacks, &profile->key);
+	return err ?: intern_key(&profile->stacks, &profile->key);
 }
 
 /* Naming is the dear part, so @seen remembers what raw stacks came to, as an index + 1. */
-static int find_stack(struct rt_profile *profile, struct nt_table *seen,
-		      const struct rt_names *names, const struct nt_read_event *event)
+int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
+			  const struct nt_read_event *event)
 {
+	const struct rt_names *names = &trace->input->names;
+	uint64_t pid = event->thread->pid;
+	uint64_t owner[] = { trace->input->index, pid, rt_names_version(names, pid) };
 	struct nt_buffer *key = &profile->key;
 	int index, *stack;
 
-	if (seen->bytes.size > MAX_SEEN_BYTES)
-		nt_table_free(seen);
+	if (profile->seen.bytes.size > MAX_SEEN_BYTES)
+		nt_table_free(&profile->seen);
 	nt_buffer_clear(key);
-	nt_put_uint(key, event->thread->pid, 8);
-	nt_put_uint(key, rt_names_version(names, event->thread->pid), 8);
+	nt_put(key, owner, sizeof(owner));
 	nt_put(key, event->stack->frames, event->stack->depth * sizeof(uint64_t));
-	index = intern(seen, key);
+	index = intern_key(&profile->seen, key);
 	if (index < 0)
 		return index;
-	stack = nt_table_value(seen, index);
+	stack = nt_table_value(&profile->seen, index);
 	if (!*stack)
 		*stack = name_stack(profile, names, event) + 1;
 	return *stack - 1;
 }
 
-int rt_profile_add_samples(struct rt_profile *profile, struct rt_trace *trace)
+static int add_to_thread(struct rt_profile *profile, struct rt_trace *trace,
+			 const struct nt_read_thread *row, const struct rt_sample *sample)
 {
-	struct nt_table seen = { .value_size = sizeof(int) };
-	const struct nt_read_event *event;
-	int index = 0;
+	uint64_t key[] = { rt_trace_pid(trace, row->pid), row->tid };
+	int index = intern(&profile->threads, key, sizeof(key)), name;
+	struct rt_function named = { row->name ?: "", "", false };
+	struct thread *thread;
 
-	while ((event = rt_trace_next(trace))) {
-		uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
-
-		if (!weight)
-			continue;
-		index = find_stack(profile, &seen, &trace->names, event);
-		if (index < 0)
-			break;
-		*(uint64_t *)nt_table_value(&profile->stacks, index) += weight;
-		profile->weight += weight;
+	if (index < 0)
+		return index;
+	thread = nt_table_value(&profile->threads, index);
+	if (!thread->weight ||
+	    strcmp(rt_profile_function(profile, thread->name).name, named.name) != 0) {
+		name = intern_function(profile, named);
+		if (name < 0)
+			return name;
+		thread->name = name;
 	}
-	nt_table_free(&seen);
-	return index < 0 ? index : 0;
+	thread->process = *(const uint32_t *)nt_table_key(&profile->stacks, sample->stack, NULL);
+	thread->weight += sample->weight;
+	return index;
+}
+
+bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
+		     const struct nt_read_event *event, struct rt_sample *sample)
+{
+	uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked, root;
+	int index;
+
+	if (!weight)
+		return false;
+	index = rt_profile_name_stack(profile, trace, event);
+	*sample = (struct rt_sample){ event->time, .stack = index, .weight = weight };
+	if (index >= 0)
+		index = add_to_thread(profile, trace, event->thread, sample);
+	if (index < 0) {
+		trace->error = index;
+		return false;
+	}
+	sample->thread = index;
+	*(uint64_t *)nt_table_value(&profile->stacks, sample->stack) += weight;
+	root = event->stack->depth ? event->stack->frames[event->stack->depth - 1] : 0;
+	profile->truncated += root == RT_FRAME_TRUNCATED ? weight : 0;
+	profile->broken += root == RT_FRAME_BROKEN ? weight : 0;
+	profile->weight += weight;
+	return true;
+}
+
+bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample)
+{
+	const struct nt_read_event *event;
+
+	while ((event = rt_trace_next(trace)))
+		if (rt_profile_take(profile, trace, event, sample))
+			return true;
+	return false;
+}
+
+void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace)
+{
+	struct rt_sample sample;
+
+	while (rt_profile_next(profile, trace, &sample))
+		continue;
+}
+
+struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index)
+{
+	const uint64_t *key = nt_table_key(&profile->threads, index, NULL);
+	const struct thread *thread = nt_table_value(&profile->threads, index);
+
+	return (struct rt_thread){ key[0], key[1],
+				   rt_profile_function(profile, thread->process).name,
+				   rt_profile_function(profile, thread->name).name,
+				   thread->weight };
 }
 
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index)
@@ -141,7 +228,7 @@ static int hotter_first(const void *left, const void *right)
 }
 
 /* Every thread blocks in the scheduler, so there the program's last function counts as the leaf. */
-static uint32_t leaf_of(const struct rt_profile *profile, struct rt_stack stack)
+uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_stack stack)
 {
 	for (size_t i = 0; profile->kind == RT_PROFILE_OFF_CPU && i < stack.depth; i++)
 		if (!rt_profile_function(profile, stack.functions[i]).kernel)
@@ -159,7 +246,7 @@ struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *coun
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
 		struct rt_stack stack = rt_profile_stack(profile, index);
 
-		hot[leaf_of(profile, stack)].self += stack.weight;
+		hot[rt_profile_leaf(profile, stack)].self += stack.weight;
 		for (size_t i = 0; i < stack.depth; i++) {
 			struct rt_hot *function = &hot[stack.functions[i]];
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Weights summed by named stack, over any number of traces. */
+/* Weights summed by named stack, and each sample on the way. */
 #pragma once
 
 #include "user/analysis/trace.h"
@@ -11,12 +11,41 @@ enum rt_profile_kind {
 	RT_PROFILE_OFF_CPU, /* in ns */
 };
 
+struct rt_profile_type {
+	const char *name; /* "cpu" */
+	const char
+		*unit; /* of a weight, as pprof and speedscope spell it: "samples", "nanoseconds" */
+	const char *title; /* follows a weight: "CPU samples" */
+};
+
+/* By kind, and ends with a zeroed one. */
+extern const struct rt_profile_type rt_profile_types[];
+
 struct rt_profile {
 	enum rt_profile_kind kind;
 	struct nt_table functions; /* processes' names too */
 	struct nt_table stacks;
+	struct nt_table threads;
 	uint64_t weight;
+	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
+	struct nt_table seen;
 	struct nt_buffer key, scratch;
+};
+
+struct rt_sample {
+	int64_t time;	 /* off the CPU, when the wait ended */
+	uint32_t thread; /* for rt_profile_thread() */
+	uint32_t stack;	 /* for rt_profile_stack() */
+	uint64_t weight;
+};
+
+/* The texts and lists in these three hold until the profile takes another event. */
+
+struct rt_thread {
+	uint64_t pid, tid;   /* the pid is rt_trace_pid()'s */
+	const char *process; /* as of its last sample */
+	const char *name;    /* likewise; may be "" */
+	uint64_t weight;
 };
 
 struct rt_function {
@@ -41,9 +70,24 @@ struct rt_hot {
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind);
 void rt_profile_free(struct rt_profile *profile);
 
-/* Reads @trace to its end, and adds the events of our kind. -ENOMEM, or -E2BIG past the limit. */
-int rt_profile_add_samples(struct rt_profile *profile, struct rt_trace *trace);
+/*
+ * Takes the event that @trace just gave. If it is of the profile's kind, adds it, fills @sample and
+ * returns true. A failure becomes the trace's error, which ends it.
+ */
+bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
+		     const struct nt_read_event *event, struct rt_sample *sample);
+/* Takes events up to the next sample. False at the trace's end. */
+bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample);
+/* Takes all events. */
+void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace);
+/* Interns the named stack of any event that @trace just gave. Its index, or -errno. */
+int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
+			  const struct nt_read_event *event);
 
+/* For an @index below @threads.count. */
+struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index);
+/* The function that has a stack's self weight. */
+uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_stack stack);
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index);
 /* For an @index below @stacks.count. An event without a stack has the one frame "[no stack]". */
 struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include "user/analysis/trace.h"
-
+/* Which events the filter takes, and what they mean. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "nettrace/read_cursor.h"
+#include "user/analysis/merge.h"
+#include "user/session/providers.h"
+
+#define PROGRESS_STEPS 65536
+#define DEFAULT_PERIOD 1000000
 
 enum role {
 	UNSEEN,
@@ -16,18 +21,22 @@ enum role {
 	THREAD_SAMPLE,
 };
 
-int rt_trace_open(struct rt_trace *trace, const struct nt_source *source)
-{
-	*trace = (struct rt_trace){ .reader = nt_reader_open(source) };
-	rt_names_init(&trace->names);
-	return trace->reader ? 0 : -ENOMEM;
-}
+/* What follows from an event's schema. */
+struct note {
+	uint32_t kind;
+	uint8_t role;
+	bool taken;
+};
 
 void rt_trace_close(struct rt_trace *trace)
 {
-	nt_reader_close(trace->reader);
-	rt_names_free(&trace->names);
-	nt_buffer_free(&trace->roles);
+	for (size_t i = 0; i < trace->input_count; i++)
+		rt_input_free(trace->inputs[i]);
+	free(trace->inputs);
+	free(trace->open);
+	nt_table_free(&trace->kinds);
+	nt_table_free(&trace->pids);
+	nt_table_free(&trace->taken_pids);
 }
 
 static enum role classify(const struct nt_read_schema *schema)
@@ -43,78 +52,175 @@ static enum role classify(const struct nt_read_schema *schema)
 	return PLAIN;
 }
 
-static enum role role_of(struct rt_trace *trace, const struct nt_read_schema *schema)
+/* A kind's key is its provider and name; its value is its count. */
+static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *schema)
 {
-	struct nt_buffer *roles = &trace->roles;
+	struct nt_buffer key = { 0 };
+	char spare[32];
+	const char *name = rt_event_name(schema, spare);
+	int index;
 
-	while (roles->size <= schema->index && !roles->failed)
-		nt_put_uint(roles, UNSEEN, 1);
-	if (roles->failed)
-		return classify(schema);
-	if (roles->data[schema->index] == UNSEEN)
-		roles->data[schema->index] = classify(schema);
-	return roles->data[schema->index];
+	if (kinds->bytes.size + kinds->entries.size > RT_TRACE_MAX_TABLE_BYTES)
+		return -E2BIG;
+	kinds->value_size = sizeof(uint64_t);
+	nt_put(&key, schema->provider, strlen(schema->provider) + 1);
+	nt_put(&key, name, strlen(name) + 1);
+	index = key.failed ? -ENOMEM : nt_table_intern(kinds, key.data, key.size);
+	nt_buffer_free(&key);
+	return index;
+}
+
+struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
+{
+	const char *key = nt_table_key(&trace->kinds, index, NULL);
+
+	return (struct rt_event_kind){ key, key + strlen(key) + 1,
+				       *(uint64_t *)nt_table_value(&trace->kinds, index) };
+}
+
+static const struct note *make_note(struct rt_trace *trace, const struct nt_read_schema *schema)
+{
+	struct nt_buffer *notes = &trace->input->schemas;
+	int kind = intern_kind(&trace->kinds, schema);
+	struct note *note;
+
+	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
+		nt_put(notes, &(struct note){ 0 }, sizeof(*note));
+	if (kind < 0 || notes->failed) {
+		trace->error = kind < 0 ? kind : -ENOMEM;
+		return NULL;
+	}
+	note = (struct note *)notes->data + schema->index;
+	*note = (struct note){ kind, classify(schema),
+			       rt_providers_take(trace->filter.providers, schema->provider,
+						 schema->level, schema->keywords) };
+	trace->input->native |= note->role == SYSTEM || note->role == CPU || note->role == CSWITCH;
+	return note;
+}
+
+static const struct note *note_of(struct rt_trace *trace, const struct nt_read_schema *schema)
+{
+	const struct note *notes = (struct note *)trace->input->schemas.data;
+
+	if (schema->index < trace->input->schemas.size / sizeof(*notes) &&
+	    notes[schema->index].role != UNSEEN)
+		return &notes[schema->index];
+	return make_note(trace, schema);
+}
+
+static bool among(uint64_t id, const uint64_t *ids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ids[i] == id)
+			return true;
+	return !count;
+}
+
+static bool passes(const struct rt_filter *filter, const struct nt_read_event *event)
+{
+	return (!filter->from || event->time >= filter->from) &&
+	       (!filter->to || event->time < filter->to) &&
+	       among(event->thread->pid, filter->pids, filter->pid_count) &&
+	       among(event->thread->tid, filter->tids, filter->tid_count);
 }
 
 /*
  * We write a sample twice: a cpu event, then its ThreadSample. Other writers have only one of the
  * two. .NET, which writes no Universal events, counts threads that are off the CPU too.
  */
-static bool counts_as_sample(struct rt_trace *trace, const struct nt_read_event *event)
+static bool counts_as_sample(struct rt_input *input, const struct nt_read_event *event)
 {
-	bool paired = trace->last_cpu.unpaired && trace->last_cpu.tid == event->thread->tid &&
-		      trace->last_cpu.time == event->time;
+	bool paired = input->last_cpu.unpaired && input->last_cpu.tid == event->thread->tid &&
+		      input->last_cpu.time == event->time;
 
-	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && trace->native)
+	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && input->native)
 		return false;
-	trace->last_cpu.unpaired = false;
+	input->last_cpu.unpaired = false;
 	return !paired;
 }
 
-/* The value is in the trace's ticks, which are nanoseconds in ours. */
-static uint64_t time_blocked(const struct rt_trace *trace, const struct nt_read_event *event)
+/* The value is in the input's ticks, which are nanoseconds in ours. */
+static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_event *event)
 {
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
 	__uint128_t ticks = nt_take_varuint(&in);
 
-	return in.failed ? 0
-			 : ticks * 1000000000 / nt_reader_header(trace->reader)->ticks_per_second;
+	return in.failed ? 0 : ticks * 1000000000 / input->header.ticks_per_second;
+}
+
+static void count_event(struct rt_trace *trace, const struct nt_read_event *event, enum role role)
+{
+	struct rt_input *input = trace->input;
+
+	if (role == CPU) {
+		trace->sample = input->last_cpu.unpaired = true;
+		input->last_cpu.tid = event->thread->tid;
+		input->last_cpu.time = event->time;
+	} else if (role == THREAD_SAMPLE) {
+		trace->sample = counts_as_sample(input, event);
+	} else if (role == CSWITCH) {
+		trace->blocked = time_blocked(input, event);
+	}
+	++*(uint64_t *)nt_table_value(&trace->kinds, trace->kind);
+	trace->events++;
+	trace->samples += trace->sample;
+	if (event->time > trace->end)
+		trace->end = event->time;
+}
+
+/* Whether the caller gets the event. */
+static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
+{
+	const struct note *note = note_of(trace, event->schema);
+
+	if (note && event->schema->naming)
+		trace->error = rt_names_learn(&trace->input->names, event);
+	if (!note || trace->error)
+		return false;
+	trace->kind = note->kind;
+	trace->only_names = !note->taken || !passes(&trace->filter, event);
+	if (!trace->only_names) {
+		count_event(trace, event, note->role);
+		return true;
+	}
+	return trace->with_names && event->schema->naming &&
+	       among(event->thread->pid, trace->filter.pids, trace->filter.pid_count);
 }
 
 const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 {
-	const struct nt_read_event *event = nt_reader_next(trace->reader);
+	const struct nt_read_event *event;
 
 	trace->sample = false;
 	trace->blocked = 0;
-	if (!event)
-		return NULL;
-	switch (role_of(trace, event->schema)) {
-	case SYSTEM:
-		trace->native = true;
-		trace->error = rt_names_learn(&trace->names, event);
-		if (trace->error)
-			return NULL;
-		break;
-	case CPU:
-		trace->native = trace->sample = trace->last_cpu.unpaired = true;
-		trace->last_cpu.tid = event->thread->tid;
-		trace->last_cpu.time = event->time;
-		break;
-	case CSWITCH:
-		trace->native = true;
-		trace->blocked = time_blocked(trace, event);
-		break;
-	case THREAD_SAMPLE:
-		trace->sample = counts_as_sample(trace, event);
-		break;
-	default:
-		break;
+	while (!trace->error && (event = rt_merge_next(trace))) {
+		if (++trace->steps % PROGRESS_STEPS == 0 && trace->progress)
+			trace->progress(trace);
+		if (take_event(trace, event))
+			return event;
+		if (trace->filter.to && event->time >= trace->filter.to && !trace->with_names)
+			break;
 	}
-	trace->events++;
-	if (trace->sample)
-		trace->samples++;
-	return event;
+	rt_merge_stop(trace);
+	return NULL;
+}
+
+uint64_t rt_sample_period(const struct rt_input *input)
+{
+	long hz = strtol(rt_input_key(input, "ringtrace.SampleHz") ?: "", NULL, 10);
+	long period = strtol(rt_input_key(input, "ExpectedCPUSamplingRate") ?: "", NULL, 10);
+
+	if (hz > 0 && hz <= 1000000000)
+		return 1000000000 / hz;
+	return period > 0 && period <= 1000000000 ? period : DEFAULT_PERIOD;
+}
+
+bool rt_trace_complete(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->status.ending > NT_COMPLETE)
+			return false;
+	return !trace->error;
 }
 
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])

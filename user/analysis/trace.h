@@ -1,33 +1,82 @@
 /* SPDX-License-Identifier: MIT */
-/* A trace's events with their meaning: the names in force, and which events are CPU samples. */
+/*
+ * Any number of inputs as one filtered stream in time order, with each event's meaning. Times
+ * count from the start of the earliest input. An input is open only while its events are due.
+ *
+ * Zero a trace, set @filter, add the inputs, then call rt_trace_next() until it gives NULL.
+ */
 #pragma once
 
-#include "user/analysis/names.h"
+#include "user/analysis/input.h"
 
-struct rt_trace {
-	struct nt_reader *reader;
-	struct rt_names names;
-	bool sample;	  /* the event just given is the one that counts for a CPU sample */
-	uint64_t blocked; /* in ns, if it is a cswitch event */
-	uint64_t events;
-	uint64_t samples;
-	int error; /* from the names; it ended the reading */
+#define RT_TRACE_MAX_TABLE_BYTES ((size_t)1 << 30)
 
-	struct nt_buffer roles; /* by schema */
-	bool native;		/* a Universal provider has been seen */
-	struct {
-		bool unpaired;
-		uint64_t tid;
-		int64_t time;
-	} last_cpu;
+/* A zeroed one takes everything. */
+struct rt_filter {
+	int64_t from, to; /* [from, to) in ns; 0 sets no bound */
+	const uint64_t *pids, *tids;
+	size_t pid_count, tid_count;
+	const char *providers; /* for rt_providers_take() */
 };
 
-/* 0 or -ENOMEM. The reader's status may still be NT_REFUSED. */
-int rt_trace_open(struct rt_trace *trace, const struct nt_source *source);
+/* The events of one provider and name, whatever their layout or input. */
+struct rt_event_kind {
+	const char *provider;
+	const char *name; /* never empty */
+	uint64_t count;	  /* so far */
+};
+
+struct rt_trace {
+	/* The caller's to set before the first event. */
+	struct rt_filter filter;
+	bool with_names;       /* give the rows that hold names even if the filter refuses them */
+	bool unnamed;	       /* no stack will be named, so a pass for late names is spared */
+	void (*waiting)(void); /* called before a read that may block, if set */
+	void (*progress)(const struct rt_trace *trace); /* called now and then, if set */
+
+	/* Of the event just given. Its schema lives as long as @input is open. */
+	struct rt_input *input; /* whose names apply */
+	uint32_t kind;		/* for rt_trace_kind() */
+	bool sample;		/* it is the row that counts for a CPU sample */
+	bool only_names;	/* it is given for @with_names alone, and is not counted */
+	uint64_t blocked;	/* in ns, if it is a cswitch event */
+
+	/* So far. */
+	uint64_t events;
+	uint64_t samples;
+	uint64_t lost; /* rises at the first event after a loss, and at the end */
+	int64_t end;   /* the latest event's time */
+	int error;     /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
+
+	struct rt_input **inputs; /* by their start, once one has been added */
+	size_t input_count;
+	struct nt_table kinds; /* @kinds.count of them */
+
+	struct rt_input **open; /* by their next event */
+	size_t open_count, opened;
+	uint32_t machines, steps;
+	struct nt_table pids, taken_pids;
+	struct nt_read_event shifted;
+};
+
+/*
+ * Reads the header of @path, which may be "-". If it returns NULL, memory ran out. If the input's
+ * status is NT_REFUSED, that says why, and it gives no events.
+ */
+const struct rt_input *rt_trace_add(struct rt_trace *trace, const char *path);
 void rt_trace_close(struct rt_trace *trace);
 
-/* As nt_reader_next(). */
+/* The next event, which holds until the next call; NULL after the last sound one. */
 const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
+
+/* Its texts hold until the next event. */
+struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
+/* @pid of the current input, or an unused one if another machine's process has that. */
+uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
+/* The nanoseconds that a CPU sample of @input stands for. */
+uint64_t rt_sample_period(const struct rt_input *input);
+/* Whether no input was cut or damaged. Final once the events end. */
+bool rt_trace_complete(const struct rt_trace *trace);
 
 /* The schema's name, or else one made of its id in @spare. */
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32]);

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/analysis/format.h"
 #include "user/cli/cli.h"
-#include "user/cli/formats.h"
 #include "user/cli/input.h"
 
 static const char help[] =
@@ -19,11 +19,25 @@ static const char help[] =
 	"                         off-cpu: nanoseconds spent blocked\n"
 	"  -o, --output OUT       instead of standard output\n";
 
+void cli_write_folded(FILE *out, const struct rt_profile *profile);
+__attribute__((weak)) int rt_export_folded(FILE *out, const struct rt_conversion *conversion)
+{
+	rt_profile_read(conversion->profile, conversion->trace);
+	cli_write_folded(out, conversion->profile);
+	return 0;
+}
+__attribute__((weak)) void cli_write_folded(FILE *out, const struct rt_profile *profile);
+__attribute__((weak)) rt_format_fn rt_export_speedscope, rt_export_pprof, rt_export_chrome,
+	rt_export_nettrace, rt_export_nettrace4, rt_write_page;
+
 static const struct format {
 	const char *name;
-	void (*write)(FILE *out, const struct rt_profile *profile);
+	rt_format_fn *write;
 } formats[] = {
-	{ "folded", cli_write_folded },
+	{ "folded", rt_export_folded },		{ "html", rt_write_page },
+	{ "speedscope", rt_export_speedscope }, { "pprof", rt_export_pprof },
+	{ "chrome", rt_export_chrome },		{ "nettrace", rt_export_nettrace },
+	{ "nettrace4", rt_export_nettrace4 },
 };
 
 struct request {
@@ -36,7 +50,7 @@ struct request {
 static const struct format *find_format(const char *name)
 {
 	for (size_t i = 0; i < sizeof(formats) / sizeof(*formats); i++)
-		if (!strcasecmp(name, formats[i].name))
+		if (!strcasecmp(name, formats[i].name) && formats[i].write)
 			return &formats[i];
 	exit(cli_wrong_call("convert", "unknown format '%s'; there is: folded", name));
 }
@@ -79,38 +93,34 @@ static bool overwrites_input(const struct request *request)
 	return false;
 }
 
-static int write_output(const struct request *request, const struct rt_profile *profile)
+static int write_output(const struct request *request, const struct rt_conversion *conversion)
 {
 	FILE *out = request->output ? fopen(request->output, "we") : stdout;
 	bool failed;
+	int err;
 
 	if (!out)
 		return cli_fail("%s: %s", request->output, strerror(errno));
-	request->format->write(out, profile);
-	if (!request->output)
-		return CLI_OK;
+	err = request->format->write(out, conversion);
 	failed = ferror(out);
-	if (fclose(out) || failed)
+	if (request->output && (fclose(out) || failed))
 		return cli_fail("%s: %s", request->output, strerror(errno));
-	return CLI_OK;
+	return err ? cli_fail("cannot convert: %s", strerror(-err)) : CLI_OK;
 }
 
 /* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */
 static int convert(const struct request *request, struct rt_profile *profile)
 {
-	int status = CLI_OK;
+	struct rt_trace trace = { 0 };
+	struct rt_conversion conversion = { &trace, profile, NULL, basename(*request->files) };
+	int status;
 
-	for (char **file = request->files; *file; file++) {
-		struct cli_input input;
-
-		if (cli_input_open(&input, *file))
-			return CLI_FAILED;
-		cli_input_profile(&input, profile);
-		status |= cli_input_close(&input);
-	}
+	if (cli_input_open(&trace, request->files))
+		return CLI_FAILED;
+	status = write_output(request, &conversion);
 	if (!profile->weight)
 		cli_warn("%s", cli_profile_lack(profile));
-	return write_output(request, profile) | status;
+	return cli_input_close(&trace) | status;
 }
 
 int cli_convert(int argc, char **argv)

@@ -96,19 +96,19 @@ int cli_dump(int argc, char **argv)
 	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	const struct nt_read_event *event;
 	struct nt_buffer scratch = { 0 };
-	struct cli_input input;
+	struct rt_trace trace = { 0 };
 	bool json = false, whole;
 
 	while (cli_option(argc, argv, "", options, help) != -1)
 		json = true;
-	if (cli_input_open(&input, cli_only_file(argc, argv)))
+	if (cli_input_open(&trace, (char *[]){ (char *)cli_only_file(argc, argv), NULL }))
 		return CLI_FAILED;
-	while (!ferror(stdout) && (event = rt_trace_next(&input.trace))) {
+	while (!ferror(stdout) && (event = rt_trace_next(&trace))) {
 		json_object *fields = cli_json_fields(event, &scratch, &whole);
 
-		(json ? print_json : print_text)(&input.trace.names, event, fields, whole);
+		(json ? print_json : print_text)(&trace.input->names, event, fields, whole);
 		json_object_put(fields);
 	}
 	nt_buffer_free(&scratch);
-	return cli_input_close(&input);
+	return cli_input_close(&trace);
 }

@@ -14,11 +14,6 @@ static const char help[] =
 	"\n"
 	"      --json  as one JSON object\n";
 
-struct tally {
-	const struct nt_read_schema *schema;
-	uint64_t count;
-};
-
 struct summary {
 	const struct rt_trace *trace;
 	const struct nt_read_header *header;
@@ -29,73 +24,50 @@ struct summary {
 	char start[64];
 };
 
-/* Unused entries last. */
 static int by_name(const void *left, const void *right)
 {
-	const struct nt_read_schema *a = ((const struct tally *)left)->schema;
-	const struct nt_read_schema *b = ((const struct tally *)right)->schema;
+	const struct rt_event_kind *a = left, *b = right;
 
-	if (!a || !b)
-		return !a - !b;
 	return strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name);
 }
 
-/* Schemas that share their names are counted together. */
-static json_object *new_providers(struct tally *tallies, size_t count)
+static json_object *new_providers(const struct rt_trace *trace)
 {
 	json_object *providers = cli_allocated(json_object_new_object());
+	uint32_t count = trace->kinds.count;
+	struct rt_event_kind *kinds = cli_allocated(calloc(count + 1, sizeof(*kinds)));
 
-	if (count)
-		qsort(tallies, count, sizeof(*tallies), by_name);
-	for (size_t i = 0; i < count && tallies[i].schema; i++) {
-		char spare[32];
-		const char *provider = tallies[i].schema->provider;
-		const char *name = rt_event_name(tallies[i].schema, spare);
+	for (uint32_t i = 0; i < count; i++)
+		kinds[i] = rt_trace_kind(trace, i);
+	qsort(kinds, count, sizeof(*kinds), by_name);
+	for (uint32_t i = 0; i < count; i++) {
+		const char *provider = kinds[i].provider;
 		json_object *events =
 			json_object_object_get(providers, provider)
 				?: cli_json_add(providers, provider, json_object_new_object());
-		uint64_t before = json_object_get_uint64(json_object_object_get(events, name));
 
-		cli_json_add(events, name, json_object_new_uint64(before + tallies[i].count));
+		cli_json_add(events, kinds[i].name, json_object_new_uint64(kinds[i].count));
 	}
+	free(kinds);
 	return providers;
-}
-
-static void count_events(struct rt_trace *trace, struct summary *summary)
-{
-	const struct nt_read_event *event;
-	struct nt_buffer tallies = { 0 };
-
-	while ((event = rt_trace_next(trace))) {
-		size_t at = event->schema->index * sizeof(struct tally);
-		struct tally *tally;
-
-		while (tallies.size <= at)
-			*(struct tally *)cli_allocated(nt_buffer_extend(&tallies, sizeof(*tally))) =
-				(struct tally){ 0 };
-		tally = (struct tally *)(tallies.data + at);
-		*tally = (struct tally){ event->schema, tally->count + 1 };
-		if (event->time > summary->duration)
-			summary->duration = event->time;
-	}
-	summary->providers =
-		new_providers((struct tally *)tallies.data, tallies.size / sizeof(struct tally));
-	nt_buffer_free(&tallies);
 }
 
 static void summarize(struct rt_trace *trace, struct summary *summary)
 {
-	const struct nt_read_header *header = nt_reader_header(trace->reader);
+	const struct nt_read_header *header = &trace->inputs[0]->header;
 	struct tm date;
 	size_t length;
 
-	*summary = (struct summary){ trace, header, .status = nt_reader_status(trace->reader) };
+	*summary = (struct summary){ trace, header, .status = &trace->inputs[0]->status };
 	snprintf(summary->format, sizeof(summary->format), "nettrace %u", header->version);
 	length = strftime(summary->start, sizeof(summary->start), "%FT%T",
 			  gmtime_r(&header->start_utc.tv_sec, &date));
 	snprintf(summary->start + length, sizeof(summary->start) - length, ".%03ldZ",
 		 header->start_utc.tv_nsec / 1000000);
-	count_events(trace, summary);
+	while (rt_trace_next(trace))
+		continue;
+	summary->duration = trace->end;
+	summary->providers = new_providers(trace);
 }
 
 static void print_json(const struct summary *summary)
@@ -169,15 +141,15 @@ int cli_info(int argc, char **argv)
 {
 	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	struct summary summary;
-	struct cli_input input;
+	struct rt_trace trace = { .unnamed = true };
 	bool json = false;
 
 	while (cli_option(argc, argv, "", options, help) != -1)
 		json = true;
-	if (cli_input_open(&input, cli_only_file(argc, argv)))
+	if (cli_input_open(&trace, (char *[]){ (char *)cli_only_file(argc, argv), NULL }))
 		return CLI_FAILED;
-	summarize(&input.trace, &summary);
+	summarize(&trace, &summary);
 	(json ? print_json : print_text)(&summary);
 	json_object_put(summary.providers);
-	return cli_input_close(&input);
+	return cli_input_close(&trace);
 }

@@ -10,82 +10,69 @@
 
 #include "user/cli/cli.h"
 
-static ssize_t read_input(void *context, void *data, size_t size)
+static int add_input(struct rt_trace *trace, const char *path)
 {
-	const struct cli_input *input = context;
-	ssize_t got;
+	const struct rt_input *input;
 
-	fflush(stdout); /* a pipe may keep us waiting, and its events should show meanwhile */
-	got = TEMP_FAILURE_RETRY(read(input->fd, data, size));
-	return got < 0 ? -errno : got;
+	if (!strcmp(path, "-") && isatty(STDIN_FILENO))
+		return cli_fail("standard input is a terminal; pipe a trace in, or name a file");
+	input = cli_allocated((void *)rt_trace_add(trace, path));
+	if (input->status.ending == NT_REFUSED)
+		return cli_fail("%s: %s", input->name, input->status.cause);
+	return CLI_OK;
 }
 
-static int release(struct cli_input *input, int status)
+static void show_output(void)
 {
-	rt_trace_close(&input->trace);
-	if (input->fd != STDIN_FILENO)
-		close(input->fd);
+	fflush(stdout);
+}
+
+int cli_input_open(struct rt_trace *trace, char *const *paths)
+{
+	int status = CLI_OK;
+
+	trace->waiting = show_output;
+	while (*paths && !status)
+		status = add_input(trace, *paths++);
+	if (status)
+		rt_trace_close(trace);
 	return status;
 }
 
-int cli_input_open(struct cli_input *input, const char *path)
+static int tell_ending(const char *name, const struct nt_read_status *status)
 {
-	struct nt_source source = { .read = read_input, .context = input };
-	bool piped = !strcmp(path, "-");
-	const struct nt_read_status *status;
-
-	input->name = piped ? "standard input" : path;
-	if (piped && isatty(STDIN_FILENO))
-		return cli_fail("standard input is a terminal; pipe a trace in, or name a file");
-	input->fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-	if (input->fd < 0)
-		return cli_fail("%s: %s", path, strerror(errno));
-	if (rt_trace_open(&input->trace, &source))
-		return release(input, cli_fail("out of memory"));
-	status = nt_reader_status(input->trace.reader);
+	if (status->lost)
+		cli_warn("%s: %s %s lost while recording; see --buffer-mb and --on-full", name,
+			 cli_count(status->lost), status->lost == 1 ? "event was" : "events were");
+	if (status->disordered)
+		cli_warn("%s: %s events could not be put in time order", name,
+			 cli_count(status->disordered));
 	if (status->ending == NT_REFUSED)
-		return release(input, cli_fail("%s: %s", input->name, status->cause));
-	return CLI_OK;
-}
-
-static int tell_ending(const struct cli_input *input, const struct nt_read_status *status)
-{
-	if (input->trace.error)
-		return cli_fail("%s: stopped after %s events: %s", input->name,
-				cli_count(input->trace.events),
-				input->trace.error == -E2BIG
-					? "its names or stacks pass the limit of 1 GB"
-					: strerror(-input->trace.error));
+		return cli_fail("%s: %s", name, status->cause);
 	if (status->ending == NT_DAMAGED)
 		return cli_fail("%s: damaged at offset %" PRIu64 ": %s; what came before was read",
-				input->name, status->offset, status->cause);
+				name, status->offset, status->cause);
 	if (status->ending == NT_CUT)
-		cli_warn("%s: cut at offset %" PRIu64 ": %s; what came before was read",
-			 input->name, status->offset, status->cause);
+		cli_warn("%s: cut at offset %" PRIu64 ": %s; what came before was read", name,
+			 status->offset, status->cause);
 	return CLI_OK;
 }
 
-int cli_input_close(struct cli_input *input)
+int cli_input_close(struct rt_trace *trace)
 {
-	const struct nt_read_status *status = nt_reader_status(input->trace.reader);
+	int status = CLI_OK;
 
 	fflush(stdout);
-	if (status->lost)
-		cli_warn("%s: %s %s lost while recording; see --buffer-mb and --on-full",
-			 input->name, cli_count(status->lost),
-			 status->lost == 1 ? "event was" : "events were");
-	if (status->disordered)
-		cli_warn("%s: %s events could not be put in time order", input->name,
-			 cli_count(status->disordered));
-	return release(input, tell_ending(input, status));
-}
-
-void cli_input_profile(struct cli_input *input, struct rt_profile *profile)
-{
-	int err = rt_profile_add_samples(profile, &input->trace);
-
-	if (err)
-		input->trace.error = err;
+	for (size_t i = 0; i < trace->input_count; i++)
+		status |= tell_ending(trace->inputs[i]->name, &trace->inputs[i]->status);
+	if (trace->error)
+		status = cli_fail("%s: stopped after %s events: %s", trace->input->name,
+				  cli_count(trace->events),
+				  trace->error == -E2BIG
+					  ? "its names or stacks pass the limit of 1 GB"
+					  : strerror(-trace->error));
+	rt_trace_close(trace);
+	return status;
 }
 
 static const struct {

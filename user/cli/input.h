@@ -4,19 +4,10 @@
 
 #include "user/analysis/profile.h"
 
-struct cli_input {
-	const char *name;
-	int fd;
-	struct rt_trace trace;
-};
-
-/* @path may be "-". Returns the exit status so far; unless that is CLI_OK, nothing is open. */
-int cli_input_open(struct cli_input *input, const char *path);
+/* @paths ends with NULL. Returns the exit status so far; unless that is CLI_OK, nothing is open. */
+int cli_input_open(struct rt_trace *trace, char *const *paths);
 /* Tells of loss, a cut or damage, and returns the exit status. */
-int cli_input_close(struct cli_input *input);
-
-/* Adds all of an open input's samples to @profile. A failure shows when the input is closed. */
-void cli_input_profile(struct cli_input *input, struct rt_profile *profile);
+int cli_input_close(struct rt_trace *trace);
 
 /* Exits if @name, the argument of @command's --profile, is none. */
 enum rt_profile_kind cli_profile_kind(const char *command, const char *name);

@@ -67,7 +67,7 @@ static void print_hottest(const struct rt_profile *profile, size_t rows)
 static void print_report(const struct rt_trace *trace, const struct rt_profile *profile,
 			 size_t rows)
 {
-	const struct nt_read_status *status = nt_reader_status(trace->reader);
+	const struct nt_read_status *status = &trace->inputs[0]->status;
 
 	if (!profile->weight)
 		printf("This trace has %s.\n", cli_profile_lack(profile));
@@ -92,7 +92,7 @@ int cli_report(int argc, char **argv)
 	enum rt_profile_kind kind = RT_PROFILE_CPU;
 	size_t rows = DEFAULT_ROWS;
 	struct rt_profile profile;
-	struct cli_input input;
+	struct rt_trace trace = { 0 };
 	int option;
 
 	while ((option = cli_option(argc, argv, "n:", options, help)) != -1) {
@@ -101,11 +101,11 @@ int cli_report(int argc, char **argv)
 		else
 			kind = cli_profile_kind("report", optarg);
 	}
-	if (cli_input_open(&input, cli_only_file(argc, argv)))
+	if (cli_input_open(&trace, (char *[]){ (char *)cli_only_file(argc, argv), NULL }))
 		return CLI_FAILED;
 	rt_profile_init(&profile, kind);
-	cli_input_profile(&input, &profile);
-	print_report(&input.trace, &profile, rows);
+	rt_profile_read(&profile, &trace);
+	print_report(&trace, &profile, rows);
 	rt_profile_free(&profile);
-	return cli_input_close(&input);
+	return cli_input_close(&trace);
 }

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* One file or pipe of a trace, and what its events mean. */
+#pragma once
+
+#include "user/analysis/names.h"
+
+struct rt_input {
+	char *name;		      /* its path, or "standard input" */
+	uint32_t index;		      /* in the order of adding */
+	uint32_t machine;	      /* inputs on one clock share it, and so share their pids */
+	int64_t offset;		      /* of its start from the trace's, in ns */
+	uint64_t size;		      /* of a regular file, else 0 */
+	struct nt_read_header header; /* a copy that outlasts the reader */
+	struct nt_read_status status; /* as of its closing; NT_READING if its end was not needed */
+	struct rt_names names;	      /* while it is open */
+	struct nt_reader *reader;     /* NULL while it is closed */
+	const struct nt_read_event *event; /* its oldest, which waits its turn */
+
+	bool piped; /* it is standard input */
+	struct rt_source *source;
+	void (*waiting)(void);
+	struct nt_range range; /* on its own clock */
+	bool to_the_end; /* names after @range are wanted; else the trace stops at the first event
+			    there */
+	struct nt_buffer gaps; /* loss that the events have not come to */
+	int64_t first_gap;
+	struct nt_buffer schemas; /* the trace's notes, by schema */
+	struct nt_table texts;	  /* of @header */
+	struct nt_buffer keys;
+	bool native; /* a Universal provider has been seen */
+	struct {
+		bool unpaired;
+		uint64_t tid;
+		int64_t time;
+	} last_cpu;
+};
+
+/* "-" is standard input. NULL if memory ran out. */
+struct rt_input *rt_input_new(const char *path);
+void rt_input_free(struct rt_input *input);
+
+/* Reads the header. If it returns false, @status says why. */
+bool rt_input_open(struct rt_input *input);
+void rt_input_close(struct rt_input *input);
+/* Closes it, as one that cannot be read because @what failed with @error. Returns false. */
+bool rt_input_refuse(struct rt_input *input, const char *what, int error);
+
+/* How many events were lost within @range up to @time, and were not taken before. */
+uint64_t rt_input_take_loss(struct rt_input *input, int64_t time);
+/* A header key's value, or NULL. */
+const char *rt_input_key(const struct rt_input *input, const char *name);

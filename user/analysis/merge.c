@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+#include "user/analysis/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A header has the date to the millisecond, and reads its two clocks one after the other. */
+#define CLOCK_SLACK 10000000
+#define SPARE_PIDS 10000000 /* above any that Linux gives */
+
+static int64_t clamp(__int128 time)
+{
+	return (int64_t)MAX(MIN(time, INT64_MAX), INT64_MIN);
+}
+
+static __int128 utc_of(const struct rt_input *input)
+{
+	return (__int128)input->header.start_utc.tv_sec * 1000000000 +
+	       input->header.start_utc.tv_nsec;
+}
+
+/* By the monotonic clock if an earlier input was on the same one, or else by the date. */
+static void align(struct rt_trace *trace, struct rt_input *input)
+{
+	for (size_t i = trace->input_count; i--;) {
+		const struct rt_input *other = trace->inputs[i];
+		__int128 apart = (__int128)input->header.start - other->header.start;
+		__int128 skew = utc_of(input) - utc_of(other) - apart;
+
+		if (!other->header.version)
+			continue;
+		if (skew > -CLOCK_SLACK && skew < CLOCK_SLACK) {
+			input->offset = clamp(other->offset + apart);
+			input->machine = other->machine;
+			return;
+		}
+		input->offset = clamp(other->offset + apart + skew);
+	}
+	input->machine = trace->machines++;
+}
+
+static void insert_by_start(struct rt_trace *trace, struct rt_input *input)
+{
+	int64_t earliest = MIN(input->offset, 0);
+	size_t at = trace->input_count++;
+
+	for (; at && trace->inputs[at - 1]->offset > input->offset; at--)
+		trace->inputs[at] = trace->inputs[at - 1];
+	trace->inputs[at] = input;
+	for (size_t i = 0; earliest && i < trace->input_count; i++)
+		trace->inputs[i]->offset = clamp((__int128)trace->inputs[i]->offset - earliest);
+}
+
+static bool grow(struct rt_input ***inputs, size_t count)
+{
+	struct rt_input **grown = reallocarray(*inputs, count, sizeof(struct rt_input *));
+
+	*inputs = grown ?: *inputs;
+	return grown;
+}
+
+const struct rt_input *rt_trace_add(struct rt_trace *trace, const char *path)
+{
+	size_t count = trace->input_count + 1;
+	struct rt_input *input;
+
+	if (!grow(&trace->inputs, count) || !grow(&trace->open, count))
+		return NULL;
+	input = rt_input_new(path);
+	if (!input)
+		return NULL;
+	input->index = trace->input_count;
+	if (rt_input_open(input))
+		align(trace, input);
+	else
+		input->offset = INT64_MAX;
+	if (input->size && input->reader) {
+		rt_input_close(input);
+		input->status = (struct nt_read_status){ 0 };
+	}
+	insert_by_start(trace, input);
+	return input;
+}
+
+static int64_t due(const struct rt_input *input)
+{
+	int64_t time;
+
+	return __builtin_add_overflow(input->event->time, input->offset, &time) ? INT64_MAX : time;
+}
+
+static bool precedes(const struct rt_input *a, const struct rt_input *b)
+{
+	return due(a) < due(b) || (due(a) == due(b) && a->index < b->index);
+}
+
+static void finish(struct rt_trace *trace, struct rt_input *input)
+{
+	trace->lost += rt_input_take_loss(input, INT64_MAX);
+	rt_input_close(input);
+}
+
+/* Reads the next event of the first open input, and moves that back to its place. */
+static void advance(struct rt_trace *trace)
+{
+	struct rt_input **open = trace->open, *input = *open;
+	size_t at = 0;
+
+	input->event = nt_reader_next(input->reader);
+	for (; at + 1 < trace->open_count && (!input->event || precedes(open[at + 1], input)); at++)
+		open[at] = open[at + 1];
+	open[at] = input;
+	if (!input->event) {
+		finish(trace, input);
+		trace->open_count--;
+	}
+}
+
+/* A pipe is open already, so its reader skips nothing. */
+static bool begin(const struct rt_trace *trace, struct rt_input *input)
+{
+	const struct rt_filter *filter = &trace->filter;
+	int err;
+
+	if (filter->from)
+		input->range.from = clamp((__int128)filter->from - input->offset);
+	if (filter->to)
+		input->range.to = clamp((__int128)filter->to - 1 - input->offset);
+	input->to_the_end = trace->with_names;
+	input->waiting = trace->waiting;
+	if (input->status.ending == NT_REFUSED || (filter->to && input->offset >= filter->to) ||
+	    (!input->reader && !rt_input_open(input)))
+		return false;
+	err = trace->unnamed ? 0
+			     : rt_names_look_ahead(&input->names, input->source, &input->header);
+	return !err || rt_input_refuse(input, "cannot look ahead for its method names", err);
+}
+
+static void open_due_inputs(struct rt_trace *trace)
+{
+	for (; trace->opened < trace->input_count; trace->opened++) {
+		struct rt_input *input = trace->inputs[trace->opened];
+
+		if (trace->open_count && input->offset > due(*trace->open))
+			return;
+		if (!begin(trace, input))
+			continue;
+		memmove(trace->open + 1, trace->open,
+			trace->open_count++ * sizeof(struct rt_input *));
+		*trace->open = input;
+		advance(trace);
+	}
+}
+
+const struct nt_read_event *rt_merge_next(struct rt_trace *trace)
+{
+	if (trace->open_count)
+		advance(trace);
+	open_due_inputs(trace);
+	if (!trace->open_count)
+		return NULL;
+	trace->input = *trace->open;
+	if (trace->input->event->time >= trace->input->first_gap)
+		trace->lost += rt_input_take_loss(trace->input, trace->input->event->time);
+	if (!trace->input->offset)
+		return trace->input->event;
+	trace->shifted = *trace->input->event;
+	trace->shifted.time = due(trace->input);
+	return &trace->shifted;
+}
+
+void rt_merge_stop(struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		finish(trace, trace->inputs[i]);
+	trace->opened = trace->input_count;
+	trace->open_count = 0;
+}
+
+uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid)
+{
+	uint64_t key[] = { trace->input->machine, pid }, *known;
+	uint32_t count = trace->pids.count;
+	int index;
+
+	if (trace->machines < 2)
+		return pid;
+	trace->pids.value_size = sizeof(pid);
+	index = nt_table_intern(&trace->pids, key, sizeof(key));
+	if (index < 0) {
+		trace->error = index;
+		return pid;
+	}
+	known = nt_table_value(&trace->pids, index);
+	if ((uint32_t)index < count)
+		return *known;
+	for (uint64_t spare = SPARE_PIDS + count;
+	     nt_table_find(&trace->taken_pids, &pid, sizeof(pid)) >= 0;)
+		pid = spare++;
+	if (nt_table_intern(&trace->taken_pids, &pid, sizeof(pid)) < 0)
+		trace->error = -ENOMEM;
+	return *known = pid;
+}
