@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "nettrace/definitions.h"
 
+#include "nettrace/read.h"
 #include "nettrace/table.h"
 #include "nettrace/writer.h"
 
@@ -51,7 +52,7 @@ void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
 	nt_put(out, &date, sizeof(date));
 	nt_put_uint(out, header->start, 8);
 	nt_put_uint(out, 1000000000, 8);
-	nt_put_uint(out, sizeof(uint64_t), 4);
+	nt_put_uint(out, header->narrow ? 4 : 8, 4);
 	nt_put_uint(out, header->key_count, 4);
 	for (size_t i = 0; i < header->key_count; i++) {
 		nt_put_string(out, header->keys[i].name);
@@ -74,15 +75,50 @@ static void put_guid(struct nt_buffer *out, const char *provider)
 	nt_put_uint(out, (high & ~0xc0ull) | 0x80, 8);
 }
 
-static void put_field(struct nt_buffer *out, const struct nt_field *field)
+static void put_fields(struct nt_buffer *out, const struct nt_field *fields, size_t count)
 {
-	size_t begin = nt_begin_sized(out);
+	size_t own = 0;
 
-	nt_put_string(out, field->name);
-	nt_put_uint(out, field->type, 1);
-	if (field->type == NT_ARRAY)
-		nt_put_uint(out, field->element, 1);
-	nt_end_sized(out, begin);
+	while (own < count && fields[own++].type != NT_OBJECT)
+		continue;
+	nt_put_uint(out, own, 2);
+	for (size_t i = 0; i < own; i++) {
+		size_t begin = nt_begin_sized(out);
+
+		nt_put_string(out, fields[i].name);
+		nt_put_uint(out, fields[i].type, 1);
+		if (fields[i].type == NT_ARRAY)
+			nt_put_uint(out, fields[i].element, 1);
+		if (fields[i].type == NT_OBJECT)
+			put_fields(out, fields + own, count - own);
+		nt_end_sized(out, begin);
+	}
+}
+
+static void put_members(struct nt_buffer *out, const struct nt_read_field *object);
+
+static void put_type(struct nt_buffer *out, const struct nt_read_field *field)
+{
+	/* TraceEvent 3.1.23 rejects a file with Boolean8. */
+	nt_put_uint(out, field->type == NT_BOOL8 ? NT_U8 : field->type, 1);
+	if (field->type == NT_OBJECT)
+		put_members(out, field);
+	else if (field->inner)
+		put_type(out, field->inner);
+	if (field->type == NT_FIXED_ARRAY)
+		nt_put_uint(out, field->count, 2);
+}
+
+static void put_members(struct nt_buffer *out, const struct nt_read_field *object)
+{
+	nt_put_uint(out, object->count, 2);
+	for (size_t i = 0; i < object->count; i++) {
+		size_t begin = nt_begin_sized(out);
+
+		nt_put_string(out, object->inner[i].name);
+		put_type(out, &object->inner[i]);
+		nt_end_sized(out, begin);
+	}
 }
 
 void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema)
@@ -92,17 +128,24 @@ void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema)
 	nt_put_string(out, schema->provider);
 	nt_put_varuint(out, schema->id);
 	nt_put_string(out, schema->name);
-	nt_put_uint(out, schema->field_count, 2);
-	for (size_t i = 0; i < schema->field_count; i++)
-		put_field(out, &schema->fields[i]);
+	if (schema->payload)
+		put_members(out, schema->payload);
+	else
+		put_fields(out, schema->fields, schema->field_count);
 
 	optional = nt_begin_sized(out);
 	nt_put(out, (uint8_t[]){ NT_META_LEVEL, schema->level, NT_META_KEYWORDS }, 3);
 	nt_put_uint(out, schema->keywords, 8);
 	if (schema->opcode)
 		nt_put(out, (uint8_t[]){ NT_META_OPCODE, schema->opcode }, 2);
-	if (!schema->stock)
+	if (schema->version)
+		nt_put(out, (uint8_t[]){ NT_META_VERSION, schema->version }, 2);
+	if (schema->guid) {
+		nt_put_uint(out, NT_META_GUID, 1);
+		nt_put(out, schema->guid, 16);
+	} else if (!schema->stock) {
 		put_guid(out, schema->provider);
+	}
 	nt_end_sized(out, optional);
 }
 
@@ -112,7 +155,7 @@ void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t
 	size_t row = nt_begin_sized(out);
 
 	nt_put_varuint(out, index);
-	if (pid) {
+	if (pid || tid) {
 		nt_put_uint(out, NT_THREAD_PID, 1);
 		nt_put_varuint(out, pid);
 		nt_put_uint(out, NT_THREAD_TID, 1);
@@ -123,6 +166,15 @@ void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t
 		nt_put_string(out, name);
 	}
 	nt_end_sized(out, row);
+}
+
+void nt_put_stack(struct nt_buffer *out, const uint64_t *stack, size_t depth, bool narrow)
+{
+	nt_put_uint(out, depth * (narrow ? 4 : 8), 4);
+	if (!narrow)
+		nt_put(out, stack, depth * 8);
+	for (size_t i = 0; narrow && i < depth; i++)
+		nt_put_uint(out, stack[i], 4);
 }
 
 size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause)

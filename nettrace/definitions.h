@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The writer's encodings of all that is not an event: header, metadata and thread rows. */
+/* The writer's encodings of all that is not an event: header, metadata, threads, stacks. */
 #pragma once
 
 #include "nettrace/buffer.h"
@@ -24,6 +24,7 @@ struct nt_date nt_date(const struct timespec *utc);
 void nt_put_header(struct nt_buffer *out, const struct nt_header *header);
 /* A metadata row's part after its size and id. */
 void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema);
-/* A zero @pid and an empty @name are left out. */
+/* Ids that are both zero, and an empty @name, are left out. */
 void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
 		   const char *name);
+void nt_put_stack(struct nt_buffer *out, const uint64_t *stack, size_t depth, bool narrow);

@@ -32,6 +32,11 @@ enum nt_block {
 
 #define NT_EVENT_BLOCK_HEADER 20
 #define NT_EVENT_BLOCK_COMPRESSED 1
+/*
+ * Our event blocks' headers go on with this tag and a count of rows, both u16. A count above 0 lets
+ * a reader skip the block: it has one capture thread, no gap after its first row, and no names.
+ */
+#define NT_BLOCK_TALLY_TAG 0x7472
 
 /* The first byte of a compressed row says what differs from the row before. */
 enum nt_row_flag {
@@ -97,6 +102,17 @@ enum nt_thread_kind {
 	NT_THREAD_PID = 2,
 	NT_THREAD_TID = 3,
 	NT_THREAD_KEY_VALUE = 4,
+};
+
+/* Those that TraceEvent 3.1.23 takes. */
+enum nt_label_kind {
+	NT_LABEL_ACTIVITY = 1, /* a GUID */
+	NT_LABEL_RELATED = 2,  /* a GUID */
+	NT_LABEL_TRACE_ID = 3, /* 16 bytes */
+	NT_LABEL_SPAN_ID = 4,  /* a u64 */
+	NT_LABEL_TEXT = 5,     /* two strings */
+	NT_LABEL_NUMBER = 6,   /* a string and a varint */
+	NT_LABEL_LAST = 0x80,  /* or-ed into a list's last */
 };
 
 /* Providers whose events stock tools decode by name and id, with fixed layouts. */

@@ -280,7 +280,9 @@ TEST(header)
 
 	for (size_t i = 0; i < 500; i++) {
 		time_t second = i < 5 ? chosen[i] : (time_t)(next_random(&random) >> 31);
-		struct nt_header written = { 12345 + i, { second, 987654321 }, keys, 2 };
+		struct nt_header written = {
+			12345 + i, { second, 987654321 }, keys, .key_count = 2
+		};
 		const struct nt_read_header *header;
 		struct memory_trace trace = { 0 };
 		struct memory_source memory;

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+#include "nettrace/interned.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "nettrace/definitions.h"
+
+#define BLOCK_FULL (32 << 10) /* keeps blocks far below the format's 16 MB */
+
+struct schema {
+	uint32_t event_id;
+	bool written;
+};
+
+struct thread {
+	uint32_t index; /* 0 until it needs a row */
+	char name[60];
+};
+
+void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bool narrow)
+{
+	*interned = (struct nt_interned){ .output = output,
+					  .narrow = narrow,
+					  .schemas.value_size = sizeof(struct schema),
+					  .threads.value_size = sizeof(struct thread) };
+}
+
+void nt_interned_forget_lists(struct nt_interned *interned)
+{
+	nt_table_free(&interned->stacks.table);
+	nt_table_free(&interned->labels.table);
+}
+
+void nt_interned_forget_threads(struct nt_interned *interned)
+{
+	nt_table_free(&interned->threads);
+	interned->thread_rows = interned->last_thread_index = 0;
+}
+
+void nt_interned_free(struct nt_interned *interned)
+{
+	nt_interned_forget_lists(interned);
+	nt_interned_forget_threads(interned);
+	nt_table_free(&interned->schemas);
+	nt_table_free(&interned->event_ids);
+	nt_buffer_free(&interned->naming);
+	nt_buffer_free(&interned->scratch);
+	nt_buffer_free(&interned->new_schemas.rows);
+	nt_buffer_free(&interned->new_threads.rows);
+	nt_buffer_free(&interned->stacks.pending.rows);
+	nt_buffer_free(&interned->labels.pending.rows);
+}
+
+static void emit_pending(struct nt_output *output, struct nt_pending *pending, enum nt_block kind)
+{
+	if (!pending->count)
+		return;
+	nt_end_block(&pending->rows, 4, kind);
+	nt_emit(output, pending->rows.data, pending->rows.size);
+	nt_buffer_clear(&pending->rows);
+	pending->count = 0;
+}
+
+static void emit_lists(struct nt_output *output, struct nt_lists *lists, enum nt_block kind)
+{
+	uint32_t count = lists->pending.count, header[] = { lists->table.count - count + 1, count };
+
+	if (count)
+		memcpy(lists->pending.rows.data + 4, header, sizeof(header));
+	emit_pending(output, &lists->pending, kind);
+}
+
+void nt_interned_flush(struct nt_interned *interned)
+{
+	emit_pending(interned->output, &interned->new_schemas, NT_BLOCK_METADATA);
+	emit_pending(interned->output, &interned->new_threads, NT_BLOCK_THREAD);
+	emit_lists(interned->output, &interned->stacks, NT_BLOCK_STACK);
+	emit_lists(interned->output, &interned->labels, NT_BLOCK_LABEL_LIST);
+}
+
+/* Opens a row. Returns the size to give end_row(). */
+static size_t begin_row(struct nt_pending *pending, size_t block_header)
+{
+	size_t before = pending->rows.size;
+
+	if (!before)
+		nt_put(&pending->rows, (uint8_t[12]){ 0 }, 4 + block_header);
+	return before;
+}
+
+/* Keeps the row if it is whole and @wanted. */
+static bool end_row(struct nt_interned *interned, struct nt_pending *pending, size_t before,
+		    bool wanted)
+{
+	bool kept = wanted && !pending->rows.failed;
+
+	if (!kept)
+		pending->rows.size = before;
+	pending->rows.failed = false;
+	pending->count += kept;
+	if (pending->rows.size > BLOCK_FULL)
+		nt_interned_flush(interned);
+	return kept;
+}
+
+/* Takes @schema's event id, or else the highest that its provider has free. */
+static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema)
+{
+	struct nt_buffer *key = &interned->scratch;
+
+	for (int spare = NT_MAX_EVENT_ID; spare >= 0; schema->id = spare--) {
+		uint32_t known = interned->event_ids.count;
+		int index;
+
+		if (schema->id > NT_MAX_EVENT_ID && !schema->keep_id)
+			continue;
+		nt_buffer_clear(key);
+		nt_put_uint(key, schema->id, 2);
+		nt_put_string(key, schema->provider);
+		index = key->failed ? -ENOMEM
+				    : nt_table_intern(&interned->event_ids, key->data, key->size);
+		if (index < 0 || (uint32_t)index == known || schema->keep_id)
+			return MIN(index, 0);
+	}
+	return -ENOSPC;
+}
+
+static bool is_naming(const char *provider)
+{
+	static const char *const providers[] = { NT_PROVIDER_SYSTEM,
+						 "Microsoft-Windows-DotNETRuntime",
+						 "Microsoft-Windows-DotNETRuntimeRundown",
+						 "Microsoft-DotNETCore-EventPipe" };
+
+	for (size_t i = 0; i < sizeof(providers) / sizeof(*providers); i++)
+		if (!strcmp(provider, providers[i]))
+			return true;
+	return false;
+}
+
+static int add_schema(struct nt_interned *interned, struct nt_schema *schema, uint32_t index)
+{
+	struct nt_pending *pending = &interned->new_schemas;
+	int err = claim_event_id(interned, schema);
+	size_t before, row;
+
+	if (err)
+		return err;
+	if (interned->naming.size <= index &&
+	    !nt_buffer_extend(&interned->naming, index + 1 - interned->naming.size))
+		return -ENOMEM;
+	interned->naming.data[index] = is_naming(schema->provider);
+	before = begin_row(pending, 2);
+	row = nt_begin_sized(&pending->rows);
+	nt_put_varuint(&pending->rows, index + 1);
+	nt_put_schema(&pending->rows, schema);
+	nt_end_sized(&pending->rows, row);
+	return end_row(interned, pending, before, true) ? 0 : -ENOMEM;
+}
+
+int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
+{
+	struct nt_buffer *key = &interned->scratch;
+	struct schema *known;
+	int index, err;
+
+	nt_buffer_clear(key);
+	nt_put_schema(key, schema);
+	index = key->failed ? -ENOMEM : nt_table_intern(&interned->schemas, key->data, key->size);
+	if (index < 0)
+		return index;
+	known = nt_table_value(&interned->schemas, index);
+	if (!known->written) {
+		err = add_schema(interned, schema, index);
+		if (err)
+			return err;
+		*known = (struct schema){ schema->id, true };
+	}
+	schema->id = known->event_id;
+	return index + 1;
+}
+
+uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
+				const char *name)
+{
+	size_t before = begin_row(&interned->new_threads, 0);
+
+	nt_put_thread(&interned->new_threads.rows, interned->thread_rows + 1, pid, tid, name);
+	return end_row(interned, &interned->new_threads, before, true) ? ++interned->thread_rows
+								       : 0;
+}
+
+static struct thread *find_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
+{
+	int index = nt_table_intern(&interned->threads, (uint32_t[]){ pid, tid }, 8);
+
+	return index < 0 ? NULL : nt_table_value(&interned->threads, index);
+}
+
+void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
+			     const char *name)
+{
+	struct thread *thread = find_thread(interned, pid, tid);
+
+	if (!thread || !strncmp(thread->name, name, sizeof(thread->name) - 1))
+		return;
+	/* A row cannot be redefined, but a thread may have several. */
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	thread->index = interned->last_thread_index = 0;
+}
+
+uint32_t nt_intern_other_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = find_thread(interned, pid, tid);
+
+	if (!thread)
+		return 0;
+	if (!thread->index)
+		thread->index = nt_interned_add_thread(interned, pid, tid, thread->name);
+	interned->last_thread = (uint64_t)pid << 32 | tid;
+	return interned->last_thread_index = thread->index;
+}
+
+/* Ends a list's row, and files it under @key. */
+static uint32_t end_list(struct nt_interned *interned, struct nt_lists *lists, size_t before,
+			 const void *key, size_t size)
+{
+	int index =
+		lists->pending.rows.failed ? -ENOMEM : nt_table_intern(&lists->table, key, size);
+
+	return end_row(interned, &lists->pending, before, index >= 0) ? index + 1 : 0;
+}
+
+uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth)
+{
+	size_t count = MIN(depth, NT_MAX_FRAMES), size = count * sizeof(*stack), before;
+	struct nt_buffer *rows = &interned->stacks.pending.rows;
+	int index = nt_table_find(&interned->stacks.table, stack, size);
+
+	if (index >= 0)
+		return index + 1;
+	before = begin_row(&interned->stacks.pending, 8);
+	nt_put_stack(rows, stack, count, interned->narrow);
+	return end_list(interned, &interned->stacks, before, stack, size);
+}
+
+uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels)
+{
+	const struct nt_buffer *list = &labels->bytes;
+	size_t before;
+	int index;
+
+	/* With the rows that wait, it must fit a block. */
+	if (list->failed || list->size >= (1 << 24) - 2 * BLOCK_FULL)
+		return 0;
+	index = nt_table_find(&interned->labels.table, list->data, list->size);
+	if (index >= 0)
+		return index + 1;
+	before = begin_row(&interned->labels.pending, 8);
+	nt_put(&interned->labels.pending.rows, list->data, list->size);
+	return end_list(interned, &interned->labels, before, list->data, list->size);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a writer's events refer to by number: schemas, threads, stacks and label lists. Each is
+ * written once, in a block that goes out ahead of the first event that needs it.
+ */
+#pragma once
+
+#include "nettrace/table.h"
+#include "nettrace/writer.h"
+
+struct nt_output {
+	nt_output_fn *write;
+	void *context;
+	struct nt_totals totals;
+};
+
+static inline void nt_emit(struct nt_output *output, const void *data, size_t size)
+{
+	output->totals.bytes += size;
+	output->write(output->context, data, size, &output->totals);
+}
+
+/* Rows that wait to go out as one block. */
+struct nt_pending {
+	struct nt_buffer rows;
+	uint32_t count;
+};
+
+/* Stacks or label lists: numbered from 1, anew after each sequence point. */
+struct nt_lists {
+	struct nt_table table;
+	struct nt_pending pending;
+};
+
+struct nt_interned {
+	struct nt_output *output;
+	bool narrow;
+	struct nt_table schemas;   /* metadata rows, to the event id that each was given */
+	struct nt_table event_ids; /* event id and provider */
+	struct nt_buffer naming;   /* a bool for each schema */
+	struct nt_table threads;   /* by pid and tid */
+	struct nt_pending new_schemas, new_threads;
+	struct nt_lists stacks, labels;
+	struct nt_buffer scratch;
+	uint32_t thread_rows;
+	uint64_t last_thread;	    /* the pid and tid that were looked up last */
+	uint32_t last_thread_index; /* 0 if none */
+};
+
+void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bool narrow);
+void nt_interned_free(struct nt_interned *interned);
+void nt_interned_flush(struct nt_interned *interned);
+void nt_interned_forget_lists(struct nt_interned *interned);
+void nt_interned_forget_threads(struct nt_interned *interned);
+
+/* As nt_writer_schema(). */
+int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema);
+void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
+			     const char *name);
+
+/* These return a row's number, or 0 if memory ran out. */
+uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth);
+uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels);
+uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
+				const char *name);
+uint32_t nt_intern_other_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid);
+
+static inline uint32_t nt_intern_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
+{
+	if (interned->last_thread_index && interned->last_thread == ((uint64_t)pid << 32 | tid))
+		return interned->last_thread_index;
+	return nt_intern_other_thread(interned, pid, tid);
+}
+
+/* Whether the schema's events may name processes, modules or code. */
+static inline bool nt_interned_is_naming(const struct nt_interned *interned, uint32_t schema)
+{
+	return schema - 1 < interned->naming.size && interned->naming.data[schema - 1];
+}
