@@ -1,9 +1,11 @@
 # shellcheck shell=sh disable=SC2034
 # The Debian packages that the scripts need, and how they get them.
 
-BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config libbpf-dev libdw-dev libelf-dev
-	libiberty-dev libjson-c-dev liblzma-dev liburing-dev libzstd-dev zlib1g-dev"
-TEST_PACKAGES="$BUILD_PACKAGES check g++ python3 sqlite3"
+BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config protobuf-c-compiler libbpf-dev
+	libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev
+	libmicrohttpd-dev libprotobuf-c-dev liburing-dev libzstd-dev zlib1g-dev"
+TEST_PACKAGES="$BUILD_PACKAGES check g++ openssl python3 sqlite3 strace zstd"
+INTEROP_PACKAGES="chromium chromium-driver golang-go nodejs npm"
 LINT_PACKAGES="clang-format clang-tidy shellcheck liblttng-ust-dev"
 CROSS_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 VM_PACKAGES="qemu-system-x86"
