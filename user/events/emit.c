@@ -45,14 +45,19 @@ void rt_emit_forget_thread(void)
 	own_tag = 0;
 }
 
-static inline __attribute__((always_inline)) void
-append(struct ringtrace_event *event, uint32_t slots, struct ring_message *message)
+static inline __attribute__((always_inline)) void stamp(struct ring_message *message)
 {
 	if (unlikely(!own_tag))
 		own_tag = ring_tag(gettid(), 0);
 	message->tid |= ring_tag_tid(own_tag);
 	message->stamp =
 		ring_load(&use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
+}
+
+static inline __attribute__((always_inline)) void
+append(struct ringtrace_event *event, uint32_t slots, struct ring_message *message)
+{
+	stamp(message);
 	for (; slots; slots &= slots - 1) {
 		unsigned slot = __builtin_ctz(slots);
 
@@ -112,6 +117,16 @@ static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_
 	}
 	if (sessions & SLOTS)
 		append(event, sessions & SLOTS, &message);
+}
+
+void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size)
+{
+	struct ring_message message = { .size = size,
+					.pieces = &(struct iovec){ (void *)payload, size },
+					.count = 1 };
+
+	stamp(&message);
+	ring_append(&rt_writers[slot], schema, &message);
 }
 
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,

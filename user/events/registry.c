@@ -26,7 +26,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ringtrace_event *events;
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
 static uint32_t attached;
-static bool names_stacks; /* this process has flushed a session itself */
+static struct rt_totals past; /* of the sessions that have ended */
+static bool names_stacks;     /* this process has flushed a session itself */
 
 void rt_events_lock(void)
 {
@@ -90,17 +91,12 @@ void rt_events_prepare_names(const char *providers)
 		load_profiler();
 }
 
-static void turn_on(struct ringtrace_event *event, unsigned slot)
+uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration)
 {
-	const struct ringtrace_declaration *declaration = event->declaration;
 	struct attachment *attachment = &attachments[slot];
 	struct nt_buffer schema = { 0 };
-	uint32_t bits = 1u << slot;
 	uint16_t id;
 
-	if (!rt_providers_take(attachment->providers, declaration->provider->name,
-			       (uint8_t)declaration->level, declaration->keywords))
-		return;
 	rt_schema_pack(&schema, declaration);
 	id = publish(slot, &schema);
 	nt_buffer_free(&schema);
@@ -109,7 +105,20 @@ static void turn_on(struct ringtrace_event *event, unsigned slot)
 		       "no room to describe %.200s, whose events will count as lost; take fewer providers",
 		       declaration->name);
 	attachment->warned |= !id;
-	ring_store(&event->schemas[slot], id ?: NO_SCHEMA, RELEASE);
+	return id ?: NO_SCHEMA;
+}
+
+static void turn_on(struct ringtrace_event *event, unsigned slot)
+{
+	const struct ringtrace_declaration *declaration = event->declaration;
+	struct attachment *attachment = &attachments[slot];
+	uint32_t bits = 1u << slot;
+
+	if (!rt_providers_take_id(attachment->providers, declaration->provider->name,
+				  (uint8_t)declaration->level, declaration->keywords,
+				  declaration->id))
+		return;
+	ring_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
 	if (has_stacks(declaration, attachment->providers))
 		bits |= bits << RT_STACKS_SHIFT;
 	ring_store(&event->sessions, event->sessions | bits, RELEASE);
@@ -134,14 +143,49 @@ static void turn_off(struct ringtrace_event *event, unsigned slot)
 	ring_store(&event->schemas[slot], 0, RELAXED);
 }
 
+static void add_totals(struct rt_totals *totals, unsigned slot)
+{
+	const struct ring_set *set = &rt_writers[slot].set;
+
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		totals->lost += ring_load(&set->controls[i].lost, RELAXED);
+}
+
+struct rt_totals rt_events_totals(void)
+{
+	struct rt_totals totals = past;
+
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		add_totals(&totals, __builtin_ctz(slots));
+	return totals;
+}
+
 void rt_events_detach(unsigned slot)
 {
 	rt_events_lock();
+	if (attached & 1u << slot)
+		add_totals(&past, slot);
 	attached &= ~(1u << slot);
 	for (struct ringtrace_event *event = events; event; event = event->next)
 		turn_off(event, slot);
 	nt_table_free(&attachments[slot].schemas);
 	rt_events_unlock();
+}
+
+void rt_events_describe(struct nt_buffer *out)
+{
+	struct nt_buffer schema = { 0 };
+
+	rt_events_lock();
+	for (struct ringtrace_event *event = events; event; event = event->next) {
+		nt_buffer_clear(&schema);
+		rt_schema_pack(&schema, event->declaration);
+		out->failed |= schema.failed;
+		nt_put_uint(out, schema.size, sizeof(uint32_t));
+		nt_put(out, schema.data, schema.size);
+	}
+	rt_events_unlock();
+	nt_buffer_free(&schema);
 }
 
 void ringtrace_register_(struct ringtrace_event *event,

@@ -2,6 +2,7 @@
 /* The program's events, and which of the sessions' slots each is on for. */
 #pragma once
 
+#include "nettrace/buffer.h"
 #include "ring/append.h"
 #include "user/include/ringtrace.h"
 
@@ -22,6 +23,20 @@ void rt_events_attach(unsigned slot, const char *providers);
 /* Turns them off; the slot's writer can then be closed. */
 void rt_events_detach(unsigned slot);
 
-/* Held across a fork. */
+/* Under the lock: the id that an attached slot's records of such an event carry. */
+uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration);
+
+/* Of all sessions so far. An event counts once for each session that takes it. */
+struct rt_totals {
+	uint64_t written, lost;
+};
+
+/* Under the lock. */
+struct rt_totals rt_events_totals(void);
+
+/* Appends a u32 size and a packed schema for each event, once for each file that declares it. */
+void rt_events_describe(struct nt_buffer *out);
+
+/* Over events, callbacks and counters. Held across a fork. */
 void rt_events_lock(void);
 void rt_events_unlock(void);

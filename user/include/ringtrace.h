@@ -152,6 +152,94 @@ RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);
 /* ringtrace_emit(provider, name, arguments...). They are not evaluated while the event is off. */
 #define ringtrace_emit(provider, ...) RINGTRACE_EMIT_(ringtrace_##provider##_0_##__VA_ARGS__, 0)
 
+/* Providers' callbacks */
+
+enum ringtrace_command {
+	RINGTRACE_ENABLE = 1,	 /* a session has turned the provider's events on */
+	RINGTRACE_CAPTURE_STATE, /* emit the program's current state */
+	RINGTRACE_DISABLE,	 /* the session is about to turn them off */
+};
+
+struct ringtrace_argument {
+	const char *key, *value; /* without their quotes */
+};
+
+/* What one session asks of one provider. Good until the callback returns. */
+struct ringtrace_request {
+	size_t size;
+	uint32_t command;  /* enum ringtrace_command */
+	uint32_t level;	   /* from RINGTRACE_CRITICAL to RINGTRACE_VERBOSE */
+	uint64_t keywords; /* all ones if the session named none */
+	uint64_t session;  /* the same in all of a session's requests, and never used again */
+	const char *provider;
+	const struct ringtrace_argument *arguments;
+	size_t argument_count;
+};
+
+/*
+ * For each session that names the provider, it hears ENABLE and CAPTURE_STATE at the start, and
+ * CAPTURE_STATE and DISABLE at the end, all while the events are on. One provider's calls never
+ * overlap. They come on a thread of the library's, or on the one that creates or deletes the
+ * provider. A session, and exit(), wait for them for 1 s at most.
+ */
+typedef void ringtrace_request_fn(void *context, const struct ringtrace_request *request);
+
+/* Gives a declared provider a callback for as long as this file is loaded. Not for a header. */
+#define RINGTRACE_CALLBACK(provider, callback, context)                                   \
+	RINGTRACE_CALLBACK_(ringtrace_provider_##provider, ringtrace_callback_##provider, \
+			    callback, context)
+
+/* Set @size to the struct's size. */
+struct ringtrace_provider_options {
+	size_t size;
+	const char *name; /* copied */
+	ringtrace_request_fn *callback;
+	void *context;
+};
+
+struct ringtrace_provider_handle;
+
+/* Running sessions that name the provider are announced to the callback before this returns. */
+RINGTRACE_API_ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
+					     struct ringtrace_provider_handle **provider);
+
+/*
+ * Waits for a call under way, then makes each running session's closing calls. None comes after
+ * that. A callback may delete its own provider. -ESRCH if it was deleted before.
+ */
+RINGTRACE_API_ int ringtrace_provider_delete(struct ringtrace_provider_handle *provider);
+
+/* The value of the last argument called @key, in any letter case, or NULL. */
+RINGTRACE_API_ const char *ringtrace_request_argument(const struct ringtrace_request *request,
+						      const char *key);
+
+/*
+ * Has the providers that match @name, which may hold '*' or be NULL for all, write their state:
+ * one request for each session. Waits for them, or returns -ETIMEDOUT after 1 s.
+ */
+RINGTRACE_API_ int ringtrace_capture_state(const char *name);
+
+/*
+ * Counters. The declarations may stand in a shared header too; @title and @unit are text for
+ * display. Updates are async-signal-safe, and count whether or not a session is running.
+ */
+
+/* A total that only grows, shown as its increase in each interval. */
+#define RINGTRACE_SUM(provider, name, title, unit)                                                \
+	RINGTRACE_COUNTER_(ringtrace_provider_##provider, ringtrace_##provider##_1_##name, #name, \
+			   RINGTRACE_KIND_SUM, title, unit)
+#define ringtrace_count(provider, name, amount) \
+	ringtrace_count_(&ringtrace_##provider##_1_##name, amount)
+
+/* A double that starts at 0, shown as it stands at the end of each interval. */
+#define RINGTRACE_GAUGE(provider, name, title, unit)                                              \
+	RINGTRACE_COUNTER_(ringtrace_provider_##provider, ringtrace_##provider##_2_##name, #name, \
+			   RINGTRACE_KIND_GAUGE, title, unit)
+#define ringtrace_gauge_set(provider, name, value) \
+	ringtrace_gauge_set_(&ringtrace_##provider##_2_##name, value)
+#define ringtrace_gauge_add(provider, name, change) \
+	ringtrace_gauge_add_(&ringtrace_##provider##_2_##name, change)
+
 #include "ringtrace_macros.h"
 
 #ifdef __cplusplus

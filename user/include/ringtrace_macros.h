@@ -60,6 +60,36 @@ RINGTRACE_API_ void ringtrace_write_block_(struct ringtrace_event *event, const 
 RINGTRACE_API_ void ringtrace_write_pieces_(struct ringtrace_event *event,
 					    const struct iovec *pieces, size_t count);
 
+enum ringtrace_counter_kind {
+	RINGTRACE_KIND_SUM = 1,
+	RINGTRACE_KIND_GAUGE,
+};
+
+struct ringtrace_counter_declaration {
+	size_t size;
+	const struct ringtrace_provider *provider;
+	const char *name, *title, *unit;
+	uint32_t kind;
+};
+
+/* Each file that sees a counter's declaration has one of these, zeroed, for the library to keep. */
+struct ringtrace_counter {
+	void *value, *shared;
+};
+
+RINGTRACE_API_ void
+ringtrace_register_counter_(struct ringtrace_counter *counter,
+			    const struct ringtrace_counter_declaration *declaration);
+RINGTRACE_API_ void ringtrace_unregister_counter_(struct ringtrace_counter *counter);
+RINGTRACE_API_ void ringtrace_count_(struct ringtrace_counter *counter, uint64_t amount);
+RINGTRACE_API_ void ringtrace_gauge_set_(struct ringtrace_counter *counter, double value);
+RINGTRACE_API_ void ringtrace_gauge_add_(struct ringtrace_counter *counter, double change);
+
+/* If @provider has not been deleted, the program is exiting. */
+RINGTRACE_API_ void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *provider);
+/* Under a name of ours, so that the program need not see <stdlib.h>. */
+int ringtrace_atexit_(void (*handler)(void)) __asm__("atexit");
+
 /* A payload under way: small values are packed into a buffer, and the others are pointed at. */
 struct ringtrace_packer_ {
 	unsigned char *start, *at;
@@ -268,6 +298,56 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 		ringtrace_send_(&(event), &packer_);						\
 	}											\
 	RINGTRACE_ASSERT_((id) + 0ull <= UINT16_MAX, "an event's id must be from 0 to 65535")
+
+#define RINGTRACE_COUNTER_(provider, counter, name, kind, title, unit)				\
+	static struct ringtrace_counter counter;						\
+	static __attribute__((constructor(101))) void counter##_add_(void)			\
+	{											\
+		static const struct ringtrace_counter_declaration declaration_ = {		\
+			sizeof(struct ringtrace_counter_declaration), &(provider), name,	\
+			title, unit, kind							\
+		};										\
+		ringtrace_register_counter_(&(counter), &declaration_);				\
+	}											\
+	static __attribute__((destructor(101))) void counter##_remove_(void)			\
+	{											\
+		ringtrace_unregister_counter_(&(counter));					\
+	}											\
+	RINGTRACE_ASSERT_(1, "")
+
+/* In C++ the objects that stand above the callback in its file are made first. */
+#ifdef __cplusplus
+#define RINGTRACE_AT_LOAD_(function) \
+	static const int function##_done __attribute__((unused)) = (function(), 0)
+#else
+#define RINGTRACE_AT_LOAD_(function)								\
+	static __attribute__((constructor)) void function##_now(void) { function(); }		\
+	RINGTRACE_ASSERT_(1, "")
+#endif
+
+/*
+ * Those objects are destroyed after the last call. exit() reaches the handler before them, and
+ * dlclose() the destructor.
+ */
+#define RINGTRACE_CALLBACK_(provider, handle, callback, context)				\
+	static struct ringtrace_provider_handle *handle;					\
+	static void handle##_exit(void)								\
+	{											\
+		ringtrace_provider_at_exit_(handle);						\
+	}											\
+	static __attribute__((destructor)) void handle##_delete(void)				\
+	{											\
+		ringtrace_provider_delete(handle);						\
+	}											\
+	static void handle##_create(void)							\
+	{											\
+		const struct ringtrace_provider_options options_ = {				\
+			sizeof(options_), (provider).name, callback, context			\
+		};										\
+		ringtrace_provider_create(&options_, &(handle));				\
+		ringtrace_atexit_(handle##_exit);						\
+	}											\
+	RINGTRACE_AT_LOAD_(handle##_create)
 
 #define RINGTRACE_ENABLED_(event) \
 	__builtin_expect(__atomic_load_n(&(event).sessions, __ATOMIC_RELAXED) != 0, 0)

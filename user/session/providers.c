@@ -8,24 +8,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/session/words.h"
-
 #define YES ",1,yes,on,true"
 #define NO "0,no,off,false"
 #define OWN_KEYS "stacks,stack,rundown,only-ids,skip-ids"
 #define MIN_INTERVAL_MS 10
+#define MAX_INTERVAL_MS 86400000
 #define ANY_ID (-1)
-
-struct entry {
-	struct rt_word name, arguments;
-	uint64_t keywords;
-	unsigned level;
-	bool stacks, no_stacks, no_rundown;
-	bool only_ids; /* and not all but these */
-	struct rt_word ids;
-	uint64_t interval_ms;
-	bool has_client_id;
-};
 
 static bool parse_keywords(struct rt_word word, uint64_t *keywords)
 {
@@ -76,15 +64,18 @@ static int find_id(struct rt_word ids, int64_t id)
 	return 0;
 }
 
-static bool parse_interval(struct rt_word word, uint64_t *ms)
+static bool parse_interval(struct rt_word word, uint32_t *interval_ms)
 {
 	static const struct rt_unit units[] = { { ",s", 1000 }, { "ms", 1 }, { 0 } };
+	uint64_t ms = 0;
+	bool good = rt_word_quantity(word, units, &ms);
 
-	return rt_word_quantity(word, units, ms) && (!*ms || *ms >= MIN_INTERVAL_MS) &&
-	       *ms <= INT32_MAX;
+	*interval_ms = ms;
+	return good && (!ms || ms >= MIN_INTERVAL_MS) && ms <= MAX_INTERVAL_MS;
 }
 
-static const char *parse_argument(struct rt_word key, struct rt_word value, struct entry *entry)
+static const char *parse_argument(struct rt_word key, struct rt_word value,
+				  struct rt_provider_entry *entry)
 {
 	if (rt_word_in(key, "stacks,stack")) {
 		entry->stacks = rt_word_in(value, YES);
@@ -104,12 +95,12 @@ static const char *parse_argument(struct rt_word key, struct rt_word value, stru
 	}
 	if (rt_word_in(key, "EventCounterIntervalSec") &&
 	    !parse_interval(value, &entry->interval_ms))
-		return "EventCounterIntervalSec=1, or other seconds from 0.01 to 2000000";
+		return "EventCounterIntervalSec=1, or other seconds from 0.01 to 86400";
 	entry->has_client_id |= rt_word_in(key, "ClientId");
 	return NULL;
 }
 
-static const char *parse_arguments(struct rt_word arguments, struct entry *entry)
+static const char *parse_arguments(struct rt_word arguments, struct rt_provider_entry *entry)
 {
 	const char *wanted = NULL;
 
@@ -133,9 +124,9 @@ static struct rt_word next_part(struct rt_word *text)
 	return part;
 }
 
-static const char *parse_entry(struct rt_word text, struct entry *entry)
+static const char *parse_entry(struct rt_word text, struct rt_provider_entry *entry)
 {
-	*entry = (struct entry){ .name = rt_word_split(&text, ":") };
+	*entry = (struct rt_provider_entry){ .name = rt_word_split(&text, ":") };
 	if (!entry->name.length)
 		return "a name, or *, at the start of each entry";
 	if (!parse_keywords(next_part(&text), &entry->keywords))
@@ -151,7 +142,7 @@ static const char *parse_entry(struct rt_word text, struct entry *entry)
 const char *rt_providers_check(const char *list)
 {
 	const char *wanted = NULL;
-	struct entry entry;
+	struct rt_provider_entry entry;
 
 	if (strlen(list) >= RT_MAX_PROVIDERS_SIZE)
 		return "a list under 32 KB; * matches many names";
@@ -160,14 +151,14 @@ const char *rt_providers_check(const char *list)
 	return wanted;
 }
 
-static bool takes(const struct entry *entry, const char *provider, unsigned level,
+static bool takes(const struct rt_provider_entry *entry, const char *provider, unsigned level,
 		  uint64_t keywords)
 {
 	return rt_word_matches(entry->name, provider) && level <= entry->level &&
 	       (!keywords || !entry->keywords || keywords & entry->keywords);
 }
 
-static bool next_entry(struct rt_word *rest, struct entry *entry)
+bool rt_providers_next(struct rt_word *rest, struct rt_provider_entry *entry)
 {
 	while (rest->length)
 		if (!parse_entry(rt_word_split(rest, ","), entry))
@@ -178,9 +169,9 @@ static bool next_entry(struct rt_word *rest, struct entry *entry)
 /* dotnet-counters cannot help asking for every event too, and a flood would drown its counters. */
 static bool is_for_counters_alone(const char *list)
 {
-	struct entry entry;
+	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list); next_entry(&rest, &entry);)
+	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);)
 		if (entry.has_client_id && rt_word_in(entry.name, "System.Diagnostics.Metrics"))
 			return true;
 	return false;
@@ -197,9 +188,9 @@ static struct rt_word entries(const char *list)
 bool rt_providers_take_id(const char *list, const char *provider, unsigned level, uint64_t keywords,
 			  int64_t id)
 {
-	struct entry entry;
+	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = entries(list); next_entry(&rest, &entry);)
+	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
 		if (takes(&entry, provider, level, keywords) &&
 		    (id == ANY_ID || find_id(entry.ids, id) == entry.only_ids) &&
 		    !(entry.interval_ms && is_for_counters_alone(list)))
@@ -215,9 +206,9 @@ bool rt_providers_take(const char *list, const char *provider, unsigned level, u
 bool rt_providers_stacks(const char *list, const char *provider, unsigned level, uint64_t keywords,
 			 bool declared)
 {
-	struct entry entry;
+	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list ?: ""); next_entry(&rest, &entry);)
+	for (struct rt_word rest = rt_word(list ?: ""); rt_providers_next(&rest, &entry);)
 		if ((entry.stacks || entry.no_stacks) && takes(&entry, provider, level, keywords))
 			declared = entry.stacks;
 	return declared;
@@ -225,9 +216,9 @@ bool rt_providers_stacks(const char *list, const char *provider, unsigned level,
 
 bool rt_providers_ask_stacks(const char *list)
 {
-	struct entry entry;
+	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list ?: ""); next_entry(&rest, &entry);)
+	for (struct rt_word rest = rt_word(list ?: ""); rt_providers_next(&rest, &entry);)
 		if (entry.stacks)
 			return true;
 	return false;
@@ -236,9 +227,9 @@ bool rt_providers_ask_stacks(const char *list)
 uint32_t rt_providers_interval_ms(const char *list, const char *provider)
 {
 	uint32_t ms = 0;
-	struct entry entry;
+	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = entries(list); next_entry(&rest, &entry);)
+	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
 		if (entry.interval_ms && (!provider || rt_word_matches(entry.name, provider)))
 			ms = entry.interval_ms;
 	return ms;
@@ -279,7 +270,7 @@ static void put_plain(struct nt_buffer *out, struct rt_word word)
 	nt_put_uint(out, 0, 1);
 }
 
-static void add_interest(struct rt_interest *interest, const struct entry *entry)
+static void add_interest(struct rt_interest *interest, const struct rt_provider_entry *entry)
 {
 	interest->keywords |= entry->keywords ?: UINT64_MAX;
 	interest->level = MAX(interest->level, entry->level);
@@ -298,10 +289,10 @@ static void add_interest(struct rt_interest *interest, const struct entry *entry
 
 bool rt_providers_interest(const char *list, const char *provider, struct rt_interest *interest)
 {
-	struct entry entry;
+	struct rt_provider_entry entry;
 
 	*interest = (struct rt_interest){ 0 };
-	for (struct rt_word rest = entries(list); next_entry(&rest, &entry);)
+	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
 		if (rt_word_matches(entry.name, provider))
 			add_interest(interest, &entry);
 	return interest->level;

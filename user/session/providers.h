@@ -8,11 +8,28 @@
 
 #include "nettrace/buffer.h"
 #include "user/include/ringtrace.h"
+#include "user/session/words.h"
 
 #define RT_MAX_PROVIDERS_SIZE (32 << 10)
 
 /* NULL, or what a list must look like. */
 const char *rt_providers_check(const char *list);
+
+struct rt_provider_entry {
+	struct rt_word name, arguments; /* as typed */
+	uint64_t keywords;
+	unsigned level;
+
+	/* What our own arguments say. */
+	bool stacks, no_stacks, no_rundown;
+	bool only_ids; /* and not all but these */
+	struct rt_word ids;
+	uint32_t interval_ms;
+	bool has_client_id;
+};
+
+/* Removes the first good entry from what is left of a list. False if there is none. */
+bool rt_providers_next(struct rt_word *rest, struct rt_provider_entry *entry);
 
 /* Whether any entry of @list takes such an event. A NULL list takes all. */
 bool rt_providers_take(const char *list, const char *provider, unsigned level, uint64_t keywords);

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "user/events/helper.h"
+
+#include "ring/clock.h"
+#include "user/events/registry.h"
+#include "user/session/log.h"
+
+static uint32_t changes, *other_bell;
+
+void rt_events_enter(struct rt_events_caller *caller)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &caller->signals);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller->cancel_state);
+	rt_events_lock();
+}
+
+void rt_events_leave(const struct rt_events_caller *caller)
+{
+	rt_events_unlock();
+	pthread_sigmask(SIG_SETMASK, &caller->signals, NULL);
+	pthread_setcancelstate(caller->cancel_state, NULL);
+}
+
+static void sleep_on(uint32_t *bell, struct rt_events_caller *caller, uint64_t ns)
+{
+	ring_bell_arm(bell);
+	rt_events_leave(caller);
+	ring_bell_sleep(bell, ns);
+	rt_events_enter(caller);
+}
+
+bool rt_events_wait(struct rt_events_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
+		    uint64_t ns)
+{
+	uint64_t deadline = ring_now() + ns;
+
+	while (!done(argument)) {
+		if (ring_now() > deadline)
+			return false;
+		/* In slices, as another waiter can arm the bell again before we have slept. */
+		sleep_on(&changes, caller, 5 * RING_MS);
+	}
+	return true;
+}
+
+void rt_events_changed(void)
+{
+	ring_bell_ring(&changes);
+	if (other_bell)
+		ring_bell_ring(other_bell);
+}
+
+void rt_events_tell(uint32_t *bell)
+{
+	ring_store(&other_bell, bell, RELAXED);
+}
+
+void rt_helper_join(struct rt_helper *helper)
+{
+	if (helper->joinable && !helper->running)
+		pthread_join(helper->thread, NULL);
+	helper->joinable = helper->running;
+}
+
+void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
+{
+	int err;
+
+	ring_bell_ring(&helper->bell);
+	if (helper->running)
+		return;
+	rt_helper_join(helper);
+	err = -pthread_create(&helper->thread, NULL, main, NULL);
+	helper->running = helper->joinable = !err;
+	if (err && !helper->failed)
+		rt_log(RINGTRACE_ERROR,
+		       "cannot start a thread for callbacks or counters: %s; raise the limit on threads",
+		       rt_strerror(err));
+	helper->failed = err;
+}
+
+void rt_helper_sleep(struct rt_helper *helper, struct rt_events_caller *self, uint64_t ns)
+{
+	sleep_on(&helper->bell, self, ns);
+}
+
+void rt_helper_end(struct rt_helper *helper, struct rt_events_caller *self)
+{
+	helper->running = false;
+	rt_events_changed();
+	rt_events_leave(self);
+}

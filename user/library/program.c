@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/program.h"
+
+#include <errno.h>
+
+#include "user/counters/counters.h"
+#include "user/events/callbacks.h"
+#include "user/events/helper.h"
+#include "user/library/control.h"
+
+void rt_program_open(unsigned slot, const char *providers, uint64_t session)
+{
+	rt_events_tell(&rt_control_bell);
+	rt_counters_open(slot, providers);
+	rt_callbacks_open(slot, providers, session);
+}
+
+/* A closing call may still update a counter. */
+bool rt_program_close(unsigned slot)
+{
+	return rt_callbacks_close(slot) && rt_counters_close(slot);
+}
+
+void rt_program_not_here(void)
+{
+	rt_callbacks_not_here();
+}
+
+void rt_program_run(void)
+{
+	rt_callbacks_run();
+}
+
+void rt_program_forked(void)
+{
+	rt_counters_forked();
+	rt_callbacks_forked();
+}
+
+void rt_program_wait(void)
+{
+	int saved_errno = errno;
+
+	rt_callbacks_wait();
+	errno = saved_errno;
+}
+
+void rt_program_join(void)
+{
+	int saved_errno = errno;
+
+	rt_callbacks_join();
+	errno = saved_errno;
+}
+
+void rt_program_exit(void)
+{
+	rt_callbacks_exit();
+}
+
+void rt_program_finish(void)
+{
+	rt_counters_exit();
+}
