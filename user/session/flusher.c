@@ -10,6 +10,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "user/session/descriptors.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 
@@ -19,31 +20,10 @@
 #define SAMPLES_PERIOD (85 * RING_MS)
 #define FLUSH_PERIOD RING_MS
 #define CHORE_PERIOD RING_SECOND
-/* How long a stop waits for a pipe's reader: one that takes nothing, and a slow one. */
-static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
-static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
 
 static bool stopping(struct rt_session *session)
 {
 	return ring_load(&session->stopping, ACQUIRE);
-}
-
-/*
- * With a table of our own, the program cannot close our descriptors or inherit them, and we keep
- * none of its open. False if that is refused.
- */
-static bool take_own_descriptors(bool keep_stdout)
-{
-	int fd;
-
-	if (close_range(keep_stdout ? STDOUT_FILENO + 1 : 0, ~0u, CLOSE_RANGE_UNSHARE))
-		return false;
-	close(STDIN_FILENO);
-	/* What a library prints must not land in the trace. */
-	do
-		fd = open("/dev/null", O_RDONLY);
-	while (fd >= 0 && fd < STDERR_FILENO);
-	return true;
 }
 
 struct key {
@@ -119,18 +99,30 @@ static void publish(struct rt_session *session, int err)
 	pthread_mutex_unlock(&session->lock);
 }
 
-static int open_outputs(struct rt_session *session)
+static int open_sink(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
 	struct rt_sink *sink = &session->sink;
+	int fd;
+
+	if (!config->queue_size)
+		return rt_sink_open(sink, config->options.output, config->parent_lost);
+	fd = fcntl(config->connection, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return rt_fail(-errno, "cannot keep a connection: %s; raise the limit on files",
+			       rt_strerror(-errno));
+	return rt_sink_open_connection(sink, config->options.output, fd, config->queue_size);
+}
+
+static int open_outputs(struct rt_session *session)
+{
+	struct rt_sink *sink = &session->sink;
 	int err;
 
-	sink->stopping = &session->stopping;
-	sink->patience = config->scope == RT_SCOPE_SELF ? guest_patience : recorder_patience;
 	/* First, so that a refusal spares the earlier trace. An ending child has nothing to sample.
 	 */
 	err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
-	err = err ?: rt_sink_open(sink, config->options.output, config->parent_lost);
+	err = err ?: open_sink(session);
 	if (err)
 		return err;
 	/* A file that takes no header is an error of the start; a pipe may be slow to take it. */
@@ -251,6 +243,10 @@ static void run(struct rt_session *session, uint64_t next_chore)
 		rt_sink_pump(&session->sink);
 		due = drain(session, false);
 		due += session->span.to.ns;
+		/* A socket holds too little to keep its reader busy while we sleep. */
+		while (rt_sink_feed(&session->sink) && ring_load(session->bell, RELAXED) &&
+		       ring_now() < due)
+			continue;
 		ns = rt_sink_pump(&session->sink);
 		publish(session, 0);
 		tell_flushed(session, flushes);
@@ -280,6 +276,8 @@ static void flush_to_the_end(struct rt_session *session)
 	}
 	publish(session, err);
 	sem_post(&session->started);
+	while (!err && config->queue_size && sem_wait(&session->released))
+		continue;
 	if (!err)
 		run(session, next_chore);
 	publish(session, err);
@@ -291,8 +289,12 @@ void *rt_flusher_main(void *context)
 	const struct rt_session_config *config = &session->config;
 
 	prctl(PR_SET_NAME, "ringtrace-flush");
-	if (config->scope == RT_SCOPE_SELF)
-		session->sink.exposed = !take_own_descriptors(!strcmp(config->options.output, "-"));
+	/* A connection comes from a table that is not the program's, which will do if need be. */
+	if (config->queue_size)
+		rt_descriptors_detach(config->connection);
+	else if (config->scope == RT_SCOPE_SELF)
+		session->sink.exposed = !rt_descriptors_detach(
+			strcmp(config->options.output, "-") ? -1 : STDOUT_FILENO);
 	ring_bell_arm(session->bell);
 	flush_to_the_end(session);
 	ring_store(&session->finished, true, RELEASE);

@@ -20,7 +20,7 @@ struct rt_session {
 	int bell_fd; /* a recorder's */
 	pthread_t thread;
 
-	sem_t started;
+	sem_t started, released;
 	bool stopping, finished;
 	uint32_t flushes_asked, flushes_done;
 	pthread_mutex_t lock; /* for these two */

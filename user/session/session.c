@@ -13,6 +13,11 @@
 #include "user/session/options.h"
 #include "user/session/probe.h"
 
+/* How long a stop waits for a reader: one that takes nothing, and a slow one. */
+static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
+static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
+static const struct rt_patience hurried_patience = { 500 * RING_MS, 2 * RING_SECOND };
+
 static const char *keep_string(char **at, const char *text)
 {
 	char *copy = *at;
@@ -38,6 +43,7 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	session->bell_fd = -1;
 	session->status.stats.size = sizeof(session->status.stats);
 	sem_init(&session->started, 0, 0);
+	sem_init(&session->released, 0, 0);
 	pthread_mutex_init(&session->lock, NULL);
 	return session;
 }
@@ -226,8 +232,23 @@ bool rt_session_flushed(struct rt_session *session)
 	       rt_session_finished(session);
 }
 
+void rt_session_release(struct rt_session *session)
+{
+	sem_post(&session->released);
+}
+
+void rt_session_hurry(struct rt_session *session)
+{
+	ring_store(&session->sink.patience, &hurried_patience, RELAXED);
+}
+
 void rt_session_finish(struct rt_session *session)
 {
+	if (!ring_load(&session->sink.patience, RELAXED))
+		ring_store(&session->sink.patience,
+			   session->config.scope == RT_SCOPE_SELF ? &guest_patience
+								  : &recorder_patience,
+			   RELAXED);
 	ring_store(&session->stopping, true, RELEASE);
 	ring_bell_ring(session->bell);
 }

@@ -30,6 +30,12 @@ struct rt_session_config {
 	 * If it cannot, its events are added to this count.
 	 */
 	uint64_t *parent_lost;
+	/*
+	 * With a @queue_size the trace goes to the socket @connection, which stays the caller's,
+	 * and options.output only names it. Nothing is sent before rt_session_release().
+	 */
+	size_t queue_size;
+	int connection;
 };
 
 struct rt_session_status {
@@ -42,6 +48,7 @@ struct rt_session_status {
 
 /* Returns once the output is open and the sampler runs; in a forked child, at once. */
 int rt_session_start(struct rt_session **session, const struct rt_session_config *config);
+void rt_session_release(struct rt_session *session);
 
 /* What another process needs to write into a recorder's session. */
 struct rt_grant {
@@ -67,6 +74,8 @@ void rt_session_flush(struct rt_session *session);
 bool rt_session_flushed(struct rt_session *session);
 void rt_session_finish(struct rt_session *session);
 bool rt_session_finished(struct rt_session *session);
+/* Shortens the time that a finishing session waits for its reader. */
+void rt_session_hurry(struct rt_session *session);
 
 /* Drains everything, finishes the trace and frees the session. Returns status->error. */
 int rt_session_stop(struct rt_session *session, struct rt_session_status *status);

@@ -8,12 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
 
-/* Only as much becomes resident as a backlog needs, since an empty queue starts over. */
-#define CAPACITY (32 << 20)
 #define KEPT (1 << 20) /* stays resident when the load has passed */
 #define SHELTERED_FD 900
 #define MAX_FILE_WRITE (2 << 20)
@@ -69,15 +68,15 @@ bool rt_queue_has_its_file(const struct rt_queue *queue)
 
 int rt_queue_open(struct rt_queue *queue)
 {
-	void *buffer = mmap(NULL, CAPACITY, PROT_READ | PROT_WRITE,
+	void *buffer = mmap(NULL, queue->capacity, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (queue->exposed)
 		shelter(queue);
 	if (buffer == MAP_FAILED)
 		return -ENOMEM;
-	madvise(buffer, CAPACITY, MADV_DONTFORK);
-	madvise(buffer, CAPACITY, MADV_NOHUGEPAGE);
+	madvise(buffer, queue->capacity, MADV_DONTFORK);
+	madvise(buffer, queue->capacity, MADV_NOHUGEPAGE);
 	queue->buffer = buffer;
 	return 0;
 }
@@ -90,8 +89,9 @@ size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 		queue->origin = queue->queued;
 		queue->moved = ring_now();
 	}
-	offset = (queue->queued - queue->origin) % CAPACITY;
-	size = MIN(size, MIN(CAPACITY - offset, CAPACITY - (queue->queued - queue->written)));
+	offset = (queue->queued - queue->origin) % queue->capacity;
+	size = MIN(size, MIN(queue->capacity - offset,
+			     queue->capacity - (queue->queued - queue->written)));
 	memcpy(queue->buffer + offset, data, size);
 	queue->queued += size;
 	if (offset + size > KEPT)
@@ -101,9 +101,9 @@ size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 
 static const uint8_t *next_bytes(const struct rt_queue *queue, size_t most, size_t *size)
 {
-	size_t offset = (queue->written - queue->origin) % CAPACITY;
+	size_t offset = (queue->written - queue->origin) % queue->capacity;
 
-	*size = MIN(most, MIN(CAPACITY - offset, queue->queued - queue->written));
+	*size = MIN(most, MIN(queue->capacity - offset, queue->queued - queue->written));
 	return queue->buffer + offset;
 }
 
@@ -111,6 +111,19 @@ static void advance(struct rt_queue *queue, size_t size)
 {
 	queue->written += size;
 	queue->moved = ring_now();
+}
+
+static ssize_t write_plainly(const struct rt_queue *queue)
+{
+	size_t size;
+	const uint8_t *bytes = next_bytes(queue, MAX_FILE_WRITE, &size);
+
+	if (queue->seekable)
+		return pwrite(queue->fd, bytes, size, (off_t)queue->written);
+	if (queue->connected)
+		return send(queue->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	/* A descriptor that we share may block; a pipe that polls ready takes PIPE_BUF. */
+	return write(queue->fd, bytes, MIN(size, PIPE_BUF));
 }
 
 static void pump_plainly(struct rt_queue *queue, uint64_t ns)
@@ -121,13 +134,7 @@ static void pump_plainly(struct rt_queue *queue, uint64_t ns)
 		queue->error = -EBADF;
 	for (int ms = (int)(ns / RING_MS); rt_queue_busy(queue) && poll(&ready, 1, ms) > 0;
 	     ms = 0) {
-		/* A descriptor that we share may block; a pipe that polls ready takes PIPE_BUF. */
-		size_t size;
-		const uint8_t *bytes =
-			next_bytes(queue, queue->seekable ? MAX_FILE_WRITE : PIPE_BUF, &size);
-		ssize_t done = queue->seekable
-				       ? pwrite(queue->fd, bytes, size, (off_t)queue->written)
-				       : write(queue->fd, bytes, size);
+		ssize_t done = write_plainly(queue);
 
 		if (done > 0)
 			advance(queue, done);
@@ -190,7 +197,7 @@ static void shrink(struct rt_queue *queue)
 	if (!queue->crowded || queue->written != queue->queued ||
 	    ring_now() - queue->crowded < RING_SECOND)
 		return;
-	madvise(queue->buffer + KEPT, CAPACITY - KEPT, MADV_DONTNEED);
+	madvise(queue->buffer + KEPT, queue->capacity - KEPT, MADV_DONTNEED);
 	queue->crowded = 0;
 }
 
@@ -222,6 +229,6 @@ void rt_queue_close(struct rt_queue *queue)
 	if (queue->use_ring)
 		leave_ring(queue);
 	if (queue->buffer)
-		munmap(queue->buffer, CAPACITY);
+		munmap(queue->buffer, queue->capacity);
 	queue->buffer = NULL;
 }

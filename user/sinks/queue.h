@@ -11,10 +11,15 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+/* Only as much becomes resident as a backlog needs, since an empty queue starts over. */
+#define RT_QUEUE_CAPACITY (32 << 20)
+
 struct rt_queue {
 	int fd;
-	bool seekable; /* a file of our own */
-	bool use_ring; /* else plain writes */
+	size_t capacity;
+	bool connected; /* a socket of our own */
+	bool seekable;	/* a file of our own */
+	bool use_ring;	/* else plain writes */
 	bool in_flight;
 	bool exposed; /* the program may close @fd, and give its number to a file of its own */
 	struct stat file;
@@ -30,7 +35,7 @@ struct rt_queue {
 
 int rt_queue_setup_ring(struct io_uring *ring);
 
-/* Set @fd, @seekable, @exposed and, with @use_ring, @ring first. */
+/* Set @fd, what kind it is, @capacity and, with @use_ring, @ring first. */
 int rt_queue_open(struct rt_queue *queue);
 /* Drops what is unwritten, and leaves @fd open. */
 void rt_queue_close(struct rt_queue *queue);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
@@ -14,15 +15,14 @@
 #define WAIT_SLICE (100 * RING_MS)
 /* While the flusher encodes, a write is started only for this much. */
 #define BATCH (256 << 10)
+#define SOCKET_BUFFER (1 << 20)
 
-int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
+static int open_queue(struct rt_sink *sink, size_t capacity)
 {
 	struct rt_queue *queue = &sink->queue;
 	int err;
 
-	queue->fd = rt_path_open(output, forked, sink->path, &queue->seekable);
-	if (queue->fd < 0)
-		return queue->fd;
+	queue->capacity = capacity;
 	queue->exposed = sink->exposed && queue->fd != STDOUT_FILENO;
 	sink->why_plain =
 		sink->exposed
@@ -35,6 +35,25 @@ int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
 	rt_sink_close(sink);
 	return rt_fail(err, "cannot map the output's buffer: %s; raise the memory limit",
 		       rt_strerror(err));
+}
+
+int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
+{
+	struct rt_queue *queue = &sink->queue;
+
+	queue->fd = rt_path_open(output, forked, sink->path, &queue->seekable);
+	return queue->fd < 0 ? queue->fd : open_queue(sink, RT_QUEUE_CAPACITY);
+}
+
+int rt_sink_open_connection(struct rt_sink *sink, const char *name, int fd, size_t capacity)
+{
+	snprintf(sink->path, sizeof(sink->path), "%s", name);
+	sink->queue.fd = fd;
+	sink->queue.connected = true;
+	/* The kernel cuts this down to net.core.wmem_max. */
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ (int)MIN(capacity / 8, SOCKET_BUFFER) },
+		   sizeof(int));
+	return open_queue(sink, capacity);
 }
 
 void rt_sink_open_failed(struct rt_sink *sink, int err)
@@ -91,6 +110,12 @@ static void take_stock(struct rt_sink *sink)
 	if (!err || sink->reported)
 		return;
 	sink->reported = true;
+	if (sink->queue.connected) {
+		rt_log(RINGTRACE_WARNING, "%.500s is cut short: %s", sink->path,
+		       remedy(err == -ETIMEDOUT ? err : -EPIPE));
+		shutdown(sink->queue.fd, SHUT_RDWR);
+		return;
+	}
 	end_file(sink);
 	rt_log(RINGTRACE_ERROR, "cannot write %.500s: %s; %s. Later events are counted as lost",
 	       strcmp(sink->path, "-") ? sink->path : "standard output", rt_strerror(err),
@@ -100,15 +125,17 @@ static void take_stock(struct rt_sink *sink)
 static void wait_for_write(struct rt_sink *sink)
 {
 	struct rt_queue *queue = &sink->queue;
+	const struct rt_patience *patience;
 
 	rt_queue_pump(queue, WAIT_SLICE);
+	patience = ring_load(&sink->patience, RELAXED);
 	/* A slow disk is waited for, as the program's own writes would be. */
-	if (rt_queue_busy(queue) && !queue->seekable && ring_load(sink->stopping, RELAXED)) {
+	if (rt_queue_busy(queue) && !queue->seekable && patience) {
 		uint64_t now = ring_now();
 
 		sink->waiting_since = sink->waiting_since ?: now;
-		if (now - queue->moved > sink->patience.stalled ||
-		    now - sink->waiting_since > sink->patience.in_all)
+		if (now - queue->moved > patience->stalled ||
+		    now - sink->waiting_since > patience->in_all)
 			queue->error = -ETIMEDOUT;
 	}
 	take_stock(sink);
@@ -144,6 +171,16 @@ uint64_t rt_sink_pump(struct rt_sink *sink)
 	return 2 * RING_MS + ring_now() - queue->moved;
 }
 
+bool rt_sink_feed(struct rt_sink *sink)
+{
+	struct rt_queue *queue = &sink->queue;
+	uint64_t before = queue->written;
+
+	if (!queue->seekable && rt_queue_busy(queue))
+		rt_queue_pump(queue, RING_MS);
+	return queue->written != before;
+}
+
 int rt_sink_flush(struct rt_sink *sink)
 {
 	while (rt_queue_busy(&sink->queue))
@@ -156,6 +193,9 @@ void rt_sink_close(struct rt_sink *sink)
 	rt_queue_close(&sink->queue);
 	if (sink->queue.error)
 		end_file(sink); /* again, with the final count */
+	/* The reader waits for the end of the stream, whoever else has the descriptor. */
+	if (sink->queue.connected)
+		shutdown(sink->queue.fd, SHUT_RDWR);
 	/* A network file system may save its error for now. */
 	if (strcmp(sink->path, "-") != 0 && rt_queue_has_its_file(&sink->queue) &&
 	    close(sink->queue.fd) && !sink->queue.error)
