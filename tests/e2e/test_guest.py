@@ -48,7 +48,7 @@ class Guest(Case):
     @forks_beside_a_flusher
     def test_a_child_with_nowhere_to_write_is_reported(self):
         self.assertIn("write to a file to follow forks",
-                      self.guest("silent_child", RINGTRACE_OUTPUT="/dev/null"))
+                      self.guest("silent_child", RINGTRACE_OUTPUT="/dev/null", RINGTRACE_DIAGNOSTICS=0))
 
     def test_the_process_ends_when_its_own_threads_have(self):
         self.assertEqual(self.guest("main_leaves"), "buffered\n")

@@ -2,11 +2,55 @@
 #include "user/library/alone.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ring/system.h"
+
+static pthread_key_t key;
+static bool has_key;
+static unsigned witnesses; /* threads of the program that will tell us when they end */
+static uint32_t *news;
+
+static void witness_ends(void *unused)
+{
+	(void)unused;
+	if (!__atomic_sub_fetch(&witnesses, 1, __ATOMIC_RELAXED))
+		ring_bell_ring(news);
+}
+
+void rt_alone_watch_thread(void)
+{
+	if (has_key && !pthread_getspecific(key) && !pthread_setspecific(key, &key))
+		__atomic_add_fetch(&witnesses, 1, __ATOMIC_RELAXED);
+}
+
+void rt_alone_open(uint32_t *bell)
+{
+	news = bell;
+	has_key = !pthread_key_create(&key, witness_ends);
+	rt_alone_watch_thread();
+}
+
+void rt_alone_forked(void)
+{
+	witnesses = has_key && pthread_getspecific(key);
+	rt_alone_watch_thread();
+}
+
+void rt_alone_close(void)
+{
+	if (has_key)
+		pthread_key_delete(key);
+	has_key = false;
+}
+
+bool rt_alone_is_possible(void)
+{
+	return !__atomic_load_n(&witnesses, __ATOMIC_RELAXED);
+}
 
 /* Takes the start of a stat file: "tid (name) state". */
 static bool is_zombie(const char *stat)

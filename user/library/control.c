@@ -3,16 +3,51 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "ring/clock.h"
+#include "user/session/log.h"
 
-/* Several threads may sleep on the bell, and one can arm it again before another has slept. */
+/* Several threads may wait, and one can arm their bell again before another has slept. */
 #define WAIT_SLICE (5 * RING_MS)
 
 struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
 uint32_t rt_control_bell;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint32_t waiters_bell;
+static uintptr_t last_handle; /* never reused, so a stale one is harmless */
+
+struct rt_slot *rt_slot_find(uintptr_t handle)
+{
+	for_each_slot(slot)
+		if (handle && slot->handle == handle)
+			return slot;
+	return NULL;
+}
+
+struct rt_slot *rt_slot_claim(bool client)
+{
+	struct rt_slot *vacant = NULL;
+	unsigned clients = 0;
+
+	for_each_slot(slot) {
+		clients += slot->client && !rt_slot_reap(slot);
+		if (!vacant && !slot->handle && !slot->retired)
+			vacant = slot;
+	}
+	if (!vacant || (client && clients >= RT_MAX_CLIENTS)) {
+		rt_log(client ? RINGTRACE_WARNING : RINGTRACE_ERROR,
+		       "%d sessions%s are running, which is the most; stop one first",
+		       vacant ? RT_MAX_CLIENTS : RINGTRACE_MAX_SESSIONS,
+		       vacant ? " of clients" : "");
+		return NULL;
+	}
+	vacant->index = vacant - rt_slots;
+	vacant->handle = ++last_handle;
+	vacant->client = client;
+	return vacant;
+}
 
 void rt_control_enter(struct rt_caller *caller)
 {
@@ -39,17 +74,23 @@ void rt_control_leave(const struct rt_caller *caller)
 bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		     uint64_t ns)
 {
-	uint64_t deadline = ring_now() + ns;
+	uint64_t start = ring_now();
 
-	for (ring_bell_arm(&rt_control_bell); !done(argument); ring_bell_arm(&rt_control_bell)) {
+	for (ring_bell_arm(&waiters_bell); !done(argument); ring_bell_arm(&waiters_bell)) {
 		int saved_errno = caller->saved_errno;
+		uint64_t waited = ring_now() - start;
 
-		if (ring_now() > deadline)
+		if (waited > ns)
 			return false;
 		rt_control_leave(caller);
-		ring_bell_sleep(&rt_control_bell, WAIT_SLICE);
+		ring_bell_sleep(&waiters_bell, WAIT_SLICE + MIN(waited / 16, RING_SECOND));
 		errno = saved_errno;
 		rt_control_enter(caller);
 	}
 	return true;
+}
+
+void rt_control_wake_waiters(void)
+{
+	ring_bell_ring(&waiters_bell);
 }

@@ -11,7 +11,15 @@ extern struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
 #define for_each_slot(slot) \
 	for (struct rt_slot *slot = rt_slots; (slot) < rt_slots + RINGTRACE_MAX_SESSIONS; (slot)++)
 
-/* Rung when there is something for the keeper, or for a thread in rt_control_wait(). */
+/* Clients leave the program some sessions of its own. */
+#define RT_MAX_CLIENTS 12
+
+/* NULL if that session is gone. */
+struct rt_slot *rt_slot_find(uintptr_t handle);
+/* A vacant slot with a new handle, or NULL, logged. */
+struct rt_slot *rt_slot_claim(bool client);
+
+/* The keeper's. Rung when there is something for it, or for a thread in rt_control_wait(). */
 extern uint32_t rt_control_bell;
 
 /* What is put back as it was. */
@@ -31,3 +39,4 @@ void rt_control_leave(const struct rt_caller *caller);
 #define RT_FOR_EVER (UINT64_MAX / 2)
 bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		     uint64_t ns);
+void rt_control_wake_waiters(void);

@@ -7,6 +7,7 @@
 
 #include "ring/clock.h"
 #include "user/library/alone.h"
+#include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/session/log.h"
 
@@ -33,6 +34,20 @@ static uint64_t tend_sessions(bool alone)
 	return needed ? sleep : 0;
 }
 
+/* Returns how long to sleep, or 0 if nothing needs us. */
+static uint64_t tend(bool alone)
+{
+	uint64_t sessions, server;
+
+	if (alone)
+		rt_live_close();
+	sessions = tend_sessions(alone);
+	server = rt_live_tend();
+	if (rt_alone_is_possible())
+		server = MIN(server, PERIOD);
+	return sessions && server ? MIN(sessions, server) : sessions ?: server;
+}
+
 static void *keep(void *unused)
 {
 	struct rt_caller self;
@@ -47,13 +62,13 @@ static void *keep(void *unused)
 		rt_messages_deliver();
 		alone = rt_left_alone();
 		rt_control_enter(&self);
-		sleep = tend_sessions(alone);
+		sleep = tend(alone);
 		/* Whoever joins us may hold the lock, so after this we only return. */
 		ending = !sleep && !rt_messages_waiting();
 		running = !ending;
 		rt_control_leave(&self);
+		rt_control_wake_waiters();
 	}
-	ring_bell_ring(&rt_control_bell);
 	return unused;
 }
 
@@ -82,10 +97,9 @@ int rt_keeper_start(void)
 static bool gone_or_needed(uintptr_t unused)
 {
 	(void)unused;
-	if (!running || tend_sessions(false))
+	if (!running || tend(false))
 		return true;
 	ring_bell_ring(&rt_control_bell);
-	ring_bell_arm(&rt_control_bell);
 	return false;
 }
 
@@ -93,6 +107,11 @@ void rt_keeper_join(struct rt_caller *caller)
 {
 	rt_control_wait(caller, gone_or_needed, 0, RING_SECOND);
 	join();
+}
+
+bool rt_keeper_runs(void)
+{
+	return running;
 }
 
 void rt_keeper_forget(void)

@@ -6,22 +6,22 @@
 #include <sys/param.h>
 
 #include "ring/system.h"
-#include "user/events/registry.h"
+#include "user/library/alone.h"
+#include "user/library/flush.h"
 #include "user/library/keeper.h"
 #include "user/library/lifetime.h"
+#include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 
-#define FLUSH_DEADLINE (2 * RING_SECOND)
-
-static uintptr_t last_handle; /* never reused, so a stale one is harmless */
 static bool initialised;
 
 static __attribute__((constructor(101))) void set_up(void)
 {
 	rt_messages_open(&rt_control_bell);
+	rt_alone_open(&rt_control_bell);
 }
 
 static int leave(const struct rt_caller *caller, int result)
@@ -36,36 +36,24 @@ static int leave(const struct rt_caller *caller, int result)
 static int prepare_and_enter(struct rt_caller *caller, const struct ringtrace_options *options,
 			     int err, int saved_errno)
 {
-	char why[RT_WHY_SIZE];
-
 	rt_lifetime_watch();
-	if (!err && options->output && rt_options_sample(options))
-		rt_profiler_load(why);
 	if (!err && options->output)
-		rt_events_prepare_names(options->providers);
+		rt_slot_prepare(options);
 	errno = saved_errno;
 	rt_control_enter(caller);
 	return err;
 }
 
-static struct rt_slot *find(uintptr_t handle)
-{
-	for_each_slot(slot)
-		if (slot->handle == handle && (handle || !slot->retired))
-			return slot;
-	return NULL;
-}
-
 static bool has_ended(uintptr_t handle)
 {
-	struct rt_slot *slot = find(handle);
+	struct rt_slot *slot = rt_slot_find(handle);
 
 	return !slot || rt_slot_reap(slot);
 }
 
 static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_stats *stats)
 {
-	struct rt_slot *slot = handle ? find(handle) : NULL;
+	struct rt_slot *slot = rt_slot_find(handle);
 	int result;
 
 	if (slot) {
@@ -86,14 +74,11 @@ static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_sta
 static int start(struct rt_caller *caller, const struct ringtrace_options *options,
 		 const char *recorder, uintptr_t *handle)
 {
-	struct rt_slot *slot = find(0);
+	struct rt_slot *slot = rt_slot_claim(false);
 	int err;
 
 	if (!slot)
-		return rt_fail(-EBUSY, "%d sessions are running, which is the most; stop one first",
-			       RINGTRACE_MAX_SESSIONS);
-	slot->index = slot - rt_slots;
-	slot->handle = ++last_handle;
+		return -EBUSY;
 	err = recorder ? rt_slot_join_recorder(slot, recorder) :
 			 rt_slot_start(slot, options) ?: rt_keeper_start();
 	if (err)
@@ -130,10 +115,15 @@ int ringtrace_init(const struct ringtrace_options *given)
 	int saved_errno = errno;
 	int err = rt_options_import(&options, given) ?: rt_options_from_environment(&options);
 
+	if (!err)
+		rt_live_prepare();
 	err = prepare_and_enter(&caller, &options, err, saved_errno);
 	if (!err && !initialised) {
 		err = init(&caller, &options);
 		initialised = !err;
+		rt_alone_watch_thread();
+		if (rt_live_open() && !rt_keeper_start())
+			rt_live_await_resume(&caller);
 	}
 	return leave(&caller, err);
 }
@@ -166,15 +156,6 @@ int ringtrace_session_stop(struct ringtrace_session *session, struct ringtrace_s
 	return leave(&caller, stop(&caller, (uintptr_t)session, stats));
 }
 
-static bool all_flushed(uintptr_t unused)
-{
-	(void)unused;
-	for_each_slot(slot)
-		if (slot->session && !rt_session_flushed(slot->session))
-			return false;
-	return true;
-}
-
 int ringtrace_flush(void)
 {
 	struct rt_caller caller;
@@ -182,11 +163,7 @@ int ringtrace_flush(void)
 	if (rt_lifetime_is_foreign())
 		return 0;
 	rt_control_enter(&caller);
-	for_each_slot(slot)
-		if (slot->session)
-			rt_session_flush(slot->session);
-	return leave(&caller,
-		     rt_control_wait(&caller, all_flushed, 0, FLUSH_DEADLINE) ? 0 : -ETIMEDOUT);
+	return leave(&caller, rt_flush(&caller));
 }
 
 int ringtrace_shutdown(void)
@@ -199,6 +176,7 @@ int ringtrace_shutdown(void)
 		return 0;
 	rt_control_enter(&caller);
 	initialised = false;
+	rt_live_close();
 	/* All at once, so that slow outputs are waited for side by side. */
 	for_each_slot(slot) {
 		handles[slot - rt_slots] = slot->handle;
@@ -209,6 +187,7 @@ int ringtrace_shutdown(void)
 
 		first = first ?: err == -ESRCH ? 0 : err;
 	}
+	rt_live_await_close(&caller);
 	rt_keeper_join(&caller);
 	return leave(&caller, first);
 }

@@ -9,13 +9,17 @@
 #include "ring/system.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
+#include "user/library/alone.h"
+#include "user/library/flush.h"
 #include "user/library/keeper.h"
+#include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/session/log.h"
 #include "user/session/words.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
 #define EXIT_DEADLINE (30 * RING_SECOND)
+#define CALLBACK_DEADLINE RING_SECOND
 
 static pid_t owner;
 static bool follow_fork, forked, exiting, unloading;
@@ -31,7 +35,8 @@ static void before_fork(void)
 {
 	rt_control_enter(&forker);
 	for_each_slot(slot) {
-		if (follow_fork && slot->running && !slot->inheritable && !slot->warned_of_children)
+		if (follow_fork && slot->running && !slot->inheritable && !slot->client &&
+		    !slot->warned_of_children)
 			rt_log(RINGTRACE_WARNING,
 			       "the events of forked children are not traced; write to a file to follow forks");
 		slot->warned_of_children = slot->running;
@@ -56,6 +61,9 @@ static void after_fork_in_child(void)
 	rt_events_unlock();
 	rt_emit_forget_thread();
 	rt_keeper_forget();
+	rt_alone_forked();
+	if (rt_live_forked(follow_fork))
+		rt_keeper_start();
 	for_each_slot(slot) {
 		rt_slot_forked(slot, follow_fork);
 		if (slot->session && rt_keeper_start())
@@ -64,15 +72,30 @@ static void after_fork_in_child(void)
 	rt_control_leave(&forker);
 }
 
-/* The last moment at which the callback's context is sure to exist. */
+static bool all_heard(uintptr_t unused)
+{
+	(void)unused;
+	return !rt_keeper_runs() || rt_messages_all_heard();
+}
+
+/*
+ * The last moment at which the callback's context is sure to exist. It is left to the keeper, since
+ * this thread may be in a handler that interrupted malloc().
+ */
 static void at_exit(void)
 {
+	struct rt_caller caller;
+
 	exiting = !unloading;
 	if (!exiting || rt_lifetime_is_foreign())
 		return;
-	if (!forked && rt_messages_are_heard())
-		ringtrace_flush();
+	rt_control_enter(&caller);
+	if (!forked && rt_messages_are_heard()) {
+		rt_flush(&caller);
+		rt_control_wait(&caller, all_heard, 0, CALLBACK_DEADLINE);
+	}
 	ringtrace_set_log(NULL, NULL);
+	rt_control_leave(&caller);
 }
 
 static void watch(void)
@@ -131,12 +154,15 @@ static __attribute__((destructor(101))) void finish(void)
 
 	if (!exiting) {
 		ringtrace_shutdown();
+		rt_alone_close();
 	} else if (!rt_lifetime_is_foreign()) {
 		rt_control_enter(&caller);
+		rt_live_close();
 		for_each_slot(slot)
 			if (slot->session)
 				rt_session_finish(slot->session);
 		rt_control_wait(&caller, all_finished, 0, EXIT_DEADLINE);
+		rt_live_await_close(&caller);
 		rt_control_leave(&caller);
 	}
 }

@@ -19,7 +19,7 @@ static ringtrace_log_fn *callback;
 static void *callback_context;
 static uint32_t *courier;
 static struct message queue[CAPACITY];
-static unsigned first, count;
+static unsigned first, count, in_callback;
 
 void rt_messages_lock(void)
 {
@@ -33,7 +33,7 @@ void rt_messages_unlock(void)
 
 void rt_messages_drop(void)
 {
-	count = 0;
+	count = in_callback = 0;
 }
 
 void ringtrace_set_log(ringtrace_log_fn *log, void *context)
@@ -69,6 +69,16 @@ bool rt_messages_waiting(void)
 	return __atomic_load_n(&count, __ATOMIC_RELAXED);
 }
 
+bool rt_messages_all_heard(void)
+{
+	bool heard;
+
+	rt_messages_lock();
+	heard = !count && !in_callback;
+	rt_messages_unlock();
+	return heard;
+}
+
 bool rt_messages_are_heard(void)
 {
 	return __atomic_load_n(&callback, __ATOMIC_RELAXED);
@@ -83,10 +93,12 @@ void rt_messages_deliver(void)
 		void *context = callback_context;
 
 		count--;
+		in_callback++;
 		rt_messages_unlock();
 		if (log)
 			log(context, message.level, message.text);
 		rt_messages_lock();
+		in_callback -= !!in_callback; /* the callback may have forked */
 	}
 	rt_messages_unlock();
 }

@@ -13,6 +13,9 @@ void rt_messages_open(uint32_t *bell);
 /* Hands the waiting lines to the callback. */
 void rt_messages_deliver(void);
 bool rt_messages_waiting(void);
+/* Whether none waits, and the callback has returned from the last. */
+bool rt_messages_all_heard(void);
+/* Whether there is a callback. */
 bool rt_messages_are_heard(void);
 
 /* Held across a fork. The child drops the parent's lines. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
@@ -15,6 +16,7 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/probe.h"
+#include "user/sinks/queue.h"
 
 static void open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
 		       uint32_t wait_ms)
@@ -34,7 +36,23 @@ static void check_counter(void)
 		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 }
 
-static int start_flusher(struct rt_slot *slot)
+/* Rings become resident as they are used, so a client gets no larger ones than the default. */
+static int share_out(struct rt_session_config *config, struct ring_shape *shape)
+{
+	uint64_t ceiling = (uint64_t)config->options.buffer_mb << 20;
+	uint32_t cpus = ring_possible_cpus();
+
+	config->queue_size = MIN(ceiling / 2, MAX(ceiling / 8, RT_QUEUE_CAPACITY));
+	ring_shape_for(shape, cpus, 0);
+	if ((uint64_t)cpus * shape->ring_size + shape->spare_size > ceiling - config->queue_size &&
+	    ring_shape_for(shape, cpus, ceiling - config->queue_size))
+		return rt_fail(-EINVAL, "a buffer of %u MB is too small for %u CPUs; ask for more",
+			       config->options.buffer_mb, cpus);
+	return 0;
+}
+
+/* @connection is -1 for the output that the options name. */
+static int start_flusher(struct rt_slot *slot, int connection)
 {
 	struct ring_set rings;
 	struct rt_session_config config = {
@@ -47,9 +65,11 @@ static int start_flusher(struct rt_slot *slot)
 		.rings = &rings,
 		.chore = check_counter,
 		.progress = &rt_control_bell,
+		.connection = connection,
 	};
 	struct ring_shape shape;
-	int err = rt_options_shape(&slot->options, &shape);
+	int err = connection < 0 ? rt_options_shape(&slot->options, &shape)
+				 : share_out(&config, &shape);
 
 	if (err)
 		return err;
@@ -75,17 +95,38 @@ static char *absolute(const char *path)
 	return asprintf(&joined, "%s/%s", folder, path) < 0 ? NULL : joined;
 }
 
+void rt_slot_prepare(const struct ringtrace_options *options)
+{
+	char why[RT_WHY_SIZE];
+
+	if (rt_options_sample(options))
+		rt_profiler_load(why);
+	rt_events_prepare_names(options->providers);
+}
+
+/* Takes over @output. */
+static int keep_options(struct rt_slot *slot, const struct ringtrace_options *options, char *output)
+{
+	slot->options = *options;
+	slot->options.output = slot->output = output;
+	slot->options.providers = slot->providers = strdup(options->providers ?: "");
+	return output && slot->providers
+		       ? 0
+		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
+}
+
+int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
+			 int connection)
+{
+	return keep_options(slot, options, strdup(options->output))
+		       ?: start_flusher(slot, connection);
+}
+
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 {
 	struct rt_session_status status;
-	int err;
+	int err = keep_options(slot, options, absolute(options->output)) ?: start_flusher(slot, -1);
 
-	slot->options = *options;
-	slot->options.output = slot->output = absolute(options->output);
-	slot->options.providers = slot->providers = strdup(options->providers ?: "");
-	if (!slot->output || !slot->providers)
-		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
-	err = start_flusher(slot);
 	if (err)
 		return err;
 	rt_session_status(slot->session, &status);
@@ -160,6 +201,8 @@ bool rt_slot_reap(struct rt_slot *slot)
 		slot->session = NULL;
 	}
 	unmap_rings(slot, &writer->set, writer->bell);
+	if (slot->client)
+		rt_slot_free(slot);
 	return true;
 }
 
@@ -182,7 +225,9 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	unmap_rings(slot, &rings, bell);
 	slot->parent = parent;
 	if (follow)
-		slot->result = slot->recorder ? ask_recorder(slot) : start_flusher(slot);
+		slot->result = slot->recorder ? ask_recorder(slot) : start_flusher(slot, -1);
+	else if (slot->client)
+		rt_slot_free(slot);
 }
 
 void rt_slot_free(struct rt_slot *slot)

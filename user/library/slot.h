@@ -7,9 +7,10 @@
 struct rt_slot {
 	unsigned index;
 	uintptr_t handle; /* 0 while the slot is free */
-	bool running;	  /* its events are on */
-	bool mapped;	  /* it has rings */
-	bool retired;	  /* a writer may still be in its rings, so it is never used again */
+	bool client;  /* started over a socket; nobody asks for its result, so reaping frees it */
+	bool running; /* its events are on */
+	bool mapped;  /* it has rings */
+	bool retired; /* a writer may still be in its rings, so it is never used again */
 	bool inheritable; /* the child of a fork has somewhere to write */
 	bool warned_of_children;
 	struct rt_session *session; /* NULL under a recorder, and once it is reaped */
@@ -22,8 +23,14 @@ struct rt_slot {
 	struct ringtrace_stats stats;
 };
 
+/* Loads what such a session needs. Takes locks whose holders may call us, so hold none. */
+void rt_slot_prepare(const struct ringtrace_options *options);
+
 /* Whatever these return, the slot is then to be closed, reaped and freed. */
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options);
+/* Likewise, to a socket. options->buffer_mb is the ceiling on the rings and the queue together. */
+int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
+			 int connection);
 int rt_slot_join_recorder(struct rt_slot *slot, const char *address);
 
 /* Turns the events off, and has the flusher finish. */

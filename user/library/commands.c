@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/commands.h"
+
+#include <errno.h>
+
+#include "ring/system.h"
+#include "user/library/live.h"
+#include "user/server/collect.h"
+
+/* The answer goes out when the events are on, and before the first byte of the trace. */
+static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options)
+{
+	struct rt_slot *slot;
+	int err;
+
+	if (!rt_live_is_open())
+		return RT_IPC_FAIL;
+	slot = rt_slot_claim(true);
+	if (!slot)
+		return RT_IPC_TOO_MANY_SESSIONS;
+	options.output = "a client's trace";
+	err = rt_slot_start_stream(slot, &options, call->fd);
+	if (err) {
+		rt_slot_free(slot);
+		return err == -EINVAL ? RT_IPC_INVALID_ARGUMENT : RT_IPC_FAIL;
+	}
+	call->session = slot->handle;
+	nt_put_uint(&call->reply, call->session, sizeof(uint64_t));
+	rt_call_answer(call, 0);
+	rt_session_release(slot->session);
+	ring_bell_ring(&rt_control_bell);
+	return 0;
+}
+
+static uint32_t collect_tracing(struct rt_call *call)
+{
+	struct rt_collect collect;
+	struct rt_caller caller;
+	uint32_t code = rt_collect_parse(&collect, call->request);
+
+	if (!code) {
+		rt_slot_prepare(&collect.options);
+		rt_control_enter(&caller);
+		code = start_stream(call, collect.options);
+		rt_control_leave(&caller);
+	}
+	nt_buffer_free(&collect.providers);
+	return code;
+}
+
+/* The keeper reaps it. The program's own sessions are not a client's to end. */
+static void end_stream(uintptr_t session)
+{
+	struct rt_caller caller;
+	struct rt_slot *slot;
+
+	rt_control_enter(&caller);
+	slot = rt_slot_find(session);
+	if (slot && slot->client)
+		rt_slot_close(slot);
+	rt_control_leave(&caller);
+}
+
+/* As in .NET, to stop a session that is gone is no error. */
+static uint32_t stop_tracing(struct rt_call *call)
+{
+	uint64_t session = nt_take_uint(&call->request.payload, sizeof(session));
+
+	if (call->request.payload.failed)
+		return RT_IPC_BAD_ENCODING;
+	end_stream(session);
+	nt_put_uint(&call->reply, session, sizeof(session));
+	return 0;
+}
+
+static uint32_t serve(struct rt_call *call)
+{
+	switch (call->request.command) {
+	case RT_IPC_STOP_TRACING:
+		return stop_tracing(call);
+	case RT_IPC_COLLECT_TRACING ... RT_IPC_COLLECT_TRACING6:
+		return collect_tracing(call);
+	default:
+		return RT_IPC_UNKNOWN_COMMAND;
+	}
+}
+
+const struct rt_server_host rt_commands = { serve, end_stream, &rt_control_bell };

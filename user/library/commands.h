@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+/* The diagnostic commands that act on the program's sessions. */
+#pragma once
+
+#include "user/server/server.h"
+
+extern const struct rt_server_host rt_commands;

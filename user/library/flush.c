@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/flush.h"
+
+#include <errno.h>
+
+#include "ring/system.h"
+
+#define DEADLINE (2 * RING_SECOND)
+/* A client that does not read must not hold the program up, nor make its call fail. */
+#define CLIENTS_DEADLINE (100 * RING_MS)
+
+static bool all_flushed(uintptr_t of_clients)
+{
+	for_each_slot(slot)
+		if (slot->session && slot->client == of_clients &&
+		    !rt_session_flushed(slot->session))
+			return false;
+	return true;
+}
+
+int rt_flush(struct rt_caller *caller)
+{
+	for_each_slot(slot)
+		if (slot->session)
+			rt_session_flush(slot->session);
+	rt_control_wait(caller, all_flushed, true, CLIENTS_DEADLINE);
+	return rt_control_wait(caller, all_flushed, false, DEADLINE) ? 0 : -ETIMEDOUT;
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/live.h"
+
+#include <stdlib.h>
+
+#include "ring/clock.h"
+#include "user/library/commands.h"
+#include "user/session/log.h"
+#include "user/session/words.h"
+
+/* Most children exec or exit before this, and would leave a socket behind. */
+#define CHILD_DELAY (100 * RING_MS)
+#define CLOSE_DEADLINE RING_SECOND
+#define SILENT_SUSPENSION (5 * RING_SECOND)
+
+static bool wanted, running;
+static uint64_t not_before;
+
+static bool turned_off(void)
+{
+	return rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), "0,no,off,false");
+}
+
+/* A program that is held back inside dlopen() keeps the server from loading anything. */
+void rt_live_prepare(void)
+{
+	if (!turned_off() && (secure_getenv("DOTNET_DiagnosticPorts") ||
+			      secure_getenv("DOTNET_DefaultDiagnosticPortSuspend")))
+		rt_profiler_load((char[RT_WHY_SIZE]){ "" });
+}
+
+uint64_t rt_live_tend(void)
+{
+	uint64_t now = ring_now();
+
+	if (running && rt_server_stopped()) {
+		rt_server_join();
+		running = false;
+	}
+	if (wanted && !running && now < not_before)
+		return not_before - now;
+	if (wanted && !running)
+		wanted = running = rt_server_start(&rt_commands);
+	return running ? RT_FOR_EVER : 0;
+}
+
+bool rt_live_open(void)
+{
+	if (turned_off())
+		return false;
+	rt_live_tend();
+	if (!running)
+		rt_server_configure();
+	wanted = true;
+	not_before = 0;
+	return rt_live_tend();
+}
+
+static bool is_resumed(uintptr_t unused)
+{
+	(void)unused;
+	return !rt_live_is_open() || !rt_server_suspended();
+}
+
+void rt_live_await_resume(struct rt_caller *caller)
+{
+	if (rt_control_wait(caller, is_resumed, 0, SILENT_SUSPENSION))
+		return;
+	rt_log(RINGTRACE_WARNING,
+	       "the program waits for a tool at a diagnostic port; start the tool, or add nosuspend to DOTNET_DiagnosticPorts");
+	rt_control_wait(caller, is_resumed, 0, RT_FOR_EVER);
+}
+
+bool rt_live_is_open(void)
+{
+	return wanted && running;
+}
+
+void rt_live_close(void)
+{
+	wanted = false;
+	if (running)
+		rt_server_stop();
+	for_each_slot(slot)
+		if (slot->client && slot->session)
+			rt_session_hurry(slot->session);
+}
+
+static bool is_closed(uintptr_t unused)
+{
+	(void)unused;
+	return wanted || !running || rt_server_stopped();
+}
+
+void rt_live_await_close(struct rt_caller *caller)
+{
+	rt_control_wait(caller, is_closed, 0, CLOSE_DEADLINE);
+}
+
+bool rt_live_forked(bool follow)
+{
+	rt_server_forget();
+	running = false;
+	wanted &= follow;
+	not_before = ring_now() + CHILD_DELAY;
+	return wanted;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* When the diagnostic server runs. But for the first, call these under the control lock. */
+#pragma once
+
+#include "user/library/control.h"
+
+/* Before ringtrace_init() takes the lock. */
+void rt_live_prepare(void);
+/* Starts the server, unless it is turned off. If that is true, the keeper is needed. */
+bool rt_live_open(void);
+/* Holds the program back while a port asks for that. */
+void rt_live_await_resume(struct rt_caller *caller);
+/* Whether clients are served. */
+bool rt_live_is_open(void);
+
+/* Stops the server, and leaves the clients' sessions little time once they are closed. */
+void rt_live_close(void);
+/* Waits, not for long, until the sockets are gone. */
+void rt_live_await_close(struct rt_caller *caller);
+
+/* For the keeper. Returns how long it may sleep, or 0 if it is not needed. */
+uint64_t rt_live_tend(void);
+/* In the child of a fork. Returns whether the keeper is needed. */
+bool rt_live_forked(bool follow);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Sockets in the file system: making them, removing them, and sweeping up after a crash. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+struct rt_listener {
+	struct sockaddr_un address;
+	dev_t device;
+	ino_t inode;
+};
+
+/* These return a descriptor that does not block, or log why not and return -errno. */
+int rt_listen(struct rt_listener *listener);
+/* Sweeps @folder, and listens there under the name that clients look for. */
+int rt_listen_in(struct rt_listener *listener, const char *folder);
+
+void rt_listener_unlink(const struct rt_listener *listener);
