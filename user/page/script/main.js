@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+// Holds what the user has chosen, and keeps the parts of the page in step with it.
+"use strict";
+
+class Page {
+	/** @param {Trace} trace */
+	constructor(trace) {
+		this.trace = trace;
+		this.span = { from: 0, to: trace.slices };
+		/** @type {Row | null} */
+		this.thread = null;
+		this.chosen = { inverted: false, byThread: false, old: false };
+		this.entries = sumStacks(trace, trace.threads, this.span);
+		this.hot = sumFunctions(trace, this.entries);
+		this.redrawing = 0;
+		this.search = /** @type {HTMLInputElement} */ ($("search"));
+
+		this.colors = new Colors(trace, this.hot);
+		this.flame = new Flame(this.colors, this.tree());
+		this.table = new Table(trace, this.colors, id => this.pickFunction(id));
+		this.timeline = new Timeline(trace, thread => this.narrow(this.span, thread === this.thread ? null : thread));
+		this.brush = new Brush(trace, span => this.narrow(span, this.thread));
+		this.introduce();
+		this.listen();
+		this.timeline.layOut();
+		this.showLegend();
+		this.show();
+	}
+
+	introduce() {
+		const { title, oldTitle, slices, sliceTime, threads, events } = this.trace;
+		const weight = sumRows(threads, this.span), count = sumRows(events, this.span);
+		const facts = [time(slices * sliceTime), amount(this.trace, weight),
+			counted(threads.length, "threads"), counted(count, "events")];
+		$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
+		document.title = `${title} · ringtrace`;
+		$("facts").append(...facts.filter((_, i) => [weight + count, weight, weight, count][i]).map(fact =>
+			element("li", "", element("b", "", fact.split(" ")[0]), fact.slice(fact.indexOf(" ")))));
+		$("warnings").append(...warningsOf(this.trace, sumEntries(this.entries))
+			.map(([point, reason]) => element("li", "", element("b", "", point), " ", reason)));
+		$("timeline").hidden = !$("lanes").children.length;
+		$("graph").hidden = $("hottest").hidden = !this.entries.length;
+		$("keys").hidden = $("timeline").hidden && $("graph").hidden;
+		$(oldTitle ? "grouping" : "sides").hidden = true;
+		if (oldTitle)
+			$("hottest-heading").textContent = "What grew and what shrank, in percentage points";
+	}
+
+	listen() {
+		this.offer("inverted", "top-down", "inverted");
+		this.offer("byThread", "merged", "by-thread");
+		this.offer("old", "side-new", "side-old");
+		this.search.oninput = () => {
+			this.table.picked = -1;
+			this.showSearch();
+		};
+		this.search.onkeydown = event => onKey(event, { Enter: () => this.flame.nextMarked() });
+		onkeydown = event => event.target === this.search || onKey(event, { "/": () => this.search.focus() });
+		onresize = () => {
+			this.timeline.layOut();
+			this.flame.layOut();
+		};
+		matchMedia("(prefers-color-scheme: dark)").onchange = () => {
+			this.colors.readTheme();
+			this.showLegend();
+			this.showSearch();
+		};
+	}
+
+	/**
+	 * @param {"inverted" | "byThread" | "old"} choice
+	 * @param {string} no
+	 * @param {string} yes
+	 */
+	offer(choice, no, yes) {
+		const choose = (/** @type {boolean} */ value) => {
+			this.chosen[choice] = value;
+			press($(no), !value);
+			press($(yes), value);
+		};
+		choose(false);
+		for (const id of [no, yes])
+			$(id).onclick = () => {
+				choose(id === yes);
+				if (choice !== "old")
+					this.flame.zoomPath = [];
+				this.flame.show(this.tree());
+				this.showMarks();
+			};
+	}
+
+	threads() {
+		return this.thread ? [this.thread] : this.trace.threads;
+	}
+
+	tree() {
+		const { inverted, byThread, old } = this.chosen;
+		// Two builds of a program often differ in name, and must still be compared.
+		const processes = !byThread && !this.trace.oldTitle;
+		const tree = new Tree(this.trace, this.entries, { inverted, processes, side: old ? "old" : "weight" },
+			this.thread ? `only ${threadName(this.thread)}` : "all");
+		if (byThread)
+			tree.split(this.threads(), this.span);
+		return tree;
+	}
+
+	/**
+	 * A drag may ask many times before the next picture.
+	 * @param {Span} span
+	 * @param {Row | null} thread
+	 */
+	narrow(span, thread) {
+		this.span = span;
+		this.thread = thread;
+		this.redrawing ||= requestAnimationFrame(() => {
+			this.redrawing = 0;
+			this.entries = sumStacks(this.trace, this.threads(), this.span);
+			this.hot = sumFunctions(this.trace, this.entries);
+			this.show();
+		});
+	}
+
+	show() {
+		this.timeline.show(this.span, this.thread);
+		this.flame.show(this.tree());
+		this.showSearch();
+	}
+
+	showLegend() {
+		$("legend").replaceChildren(...this.colors.legend(Boolean(this.trace.oldTitle))
+			.map(([name, color]) => element("li", "", swatch(color), name)));
+	}
+
+	showSearch() {
+		const found = matches(this.trace.functions, this.search.value);
+		this.table.show(found ? this.hot.filter(({ id }) => found[id]) : this.hot, this.flame.tree.root);
+		this.showMarks();
+	}
+
+	/** Marks the function that was picked in the table, or else those that were found. */
+	showMarks() {
+		const { picked } = this.table, { functions } = this.trace, { root, shape } = this.flame.tree;
+		const marks = picked < 0 ? matches(functions, this.search.value) : functions.map((_, id) => id === picked);
+		const weight = marks ? sumMarked(this.trace, this.entries, marks)[shape.side] : 0;
+		$("matched").textContent = !marks ? "" : weight ? `${percent(weight / root[shape.side])} match` : "No match";
+		this.flame.marks = marks;
+		this.flame.paint();
+	}
+
+	/** @param {number} id */
+	pickFunction(id) {
+		this.showMarks();
+		if (id < 0)
+			return;
+		this.flame.nextMarked();
+		$("frame").scrollIntoView({ block: "nearest" });
+	}
+}
+
+/**
+ * Which functions have the text, in any case, in their name or module; null for no text.
+ * @param {Func[]} functions @param {string} text
+ */
+function matches(functions, text) {
+	const sought = text.trim();
+	let pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+	try {
+		if (/^\/.+\/$/.test(sought))
+			pattern = new RegExp(sought.slice(1, -1), "i");
+	} catch {
+		// Not an expression, so it is sought as it stands.
+	}
+	return sought ? functions.map(({ name, module }) => pattern.test(name) || pattern.test(module)) : null;
+}
+
+addEventListener("DOMContentLoaded", async () => {
+	try {
+		const trace = await unpack($("data").textContent ?? "");
+		$("data").remove();
+		$("waiting").hidden = true;
+		$("main").hidden = false;
+		new Page(trace);
+	} catch (error) {
+		$("main").hidden = true;
+		$("waiting").hidden = false;
+		$("waiting").textContent =
+			`This page cannot be shown: its file is incomplete, or this browser is from before 2024. (${error})`;
+	}
+});

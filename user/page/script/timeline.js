@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+// The timeline's axis and lanes: threads, event rates and loss.
+"use strict";
+
+const MOST_BARS = 400, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 8, TICK_ROOM = 110;
+
+class Timeline {
+	/** @param {Trace} trace @param {(thread: Row | null) => void} pick */
+	constructor(trace, pick) {
+		this.trace = trace;
+		/**
+		 * What each lane's label says of a range.
+		 * @type {((span: Span, thread: Row | null) => void)[]}
+		 */
+		this.updates = [];
+		// Bars of only a sample or two would show the sampler's rhythm, not the program's.
+		const least = trace.perSecond ? SAMPLES_TO_A_BAR * 1e9 / trace.perSecond / trace.sliceTime : 1;
+		this.barSlices = Math.ceil(Math.max(trace.slices / MOST_BARS, Math.min(least, trace.slices / 20)));
+		this.barSeconds = this.barSlices * trace.sliceTime / 1e9;
+		if (trace.threads.length)
+			this.addThreads(pick);
+		$("lanes").append(...laneGroup(trace.events.map(row => this.countLane("events", row)),
+			"kinds of events"));
+		$("lanes").append(...trace.losses.map(row => this.countLane("loss", row)));
+	}
+
+	/**
+	 * Weight per second, by bar. A wait is written as it ends, so what is over the most that a
+	 * bar can have belongs to the bars before it.
+	 * @param {Row} row @param {number} most
+	 */
+	rates({ slices, weights }, most = Infinity) {
+		const rates = new Float64Array(Math.ceil(this.trace.slices / this.barSlices));
+		slices.forEach((slice, i) => rates[Math.floor(slice / this.barSlices)] += weights[i]);
+		for (let bar = rates.length, over = 0; bar--;) {
+			over += rates[bar] / this.barSeconds;
+			over -= rates[bar] = Math.min(over, most);
+		}
+		return rates;
+	}
+
+	/** @param {(thread: Row | null) => void} pick */
+	addThreads(pick) {
+		const { threads, perSecond, measure, unit } = this.trace;
+		const most = (/** @type {Row} */ row) => unit === "nanoseconds" && row.id ? perSecond : Infinity;
+		const rates = threads.map(thread => this.rates(thread, most(thread)));
+		const sum = rates.reduce((a, b) => a.map((rate, bar) => rate + b[bar]));
+		const full = perSecond || Math.max(...rates.map(lane => Math.max(...lane)));
+		/** @param {Row | null} row @param {Float64Array} values @param {number} top */
+		const lane = (row, values, top) => {
+			const label = row ? laneLabel("button", row.name || row.group, row.id)
+				: laneLabel("button", measure.replace("cpu", "CPU"), "all threads");
+			label.title = row ? threadName(row) : "";
+			label.onclick = () => pick(row);
+			this.updates.push((span, thread) => {
+				label.children[2].textContent = this.use(sumRows(row ? [row] : threads, span) / this.seconds(span));
+				if (row)
+					press(label, row === thread);
+			});
+			return this.lane(row ? "threads" : "threads sum", label, values, top, rate => this.use(rate));
+		};
+		$("lanes").append(lane(null, sum, Math.max(...sum, full)),
+			...laneGroup(threads.map((thread, i) => lane(thread, rates[i], full)), "threads"));
+	}
+
+	/** @param {string} kind @param {Row} row */
+	countLane(kind, row) {
+		const label = laneLabel("span", row.name, ""), rates = this.rates(row);
+		const words = (/** @type {number} */ rate) => `${ROUGH.format(rate)}/s`;
+		label.title = row.group ? `${row.group}/${row.name}` : row.name;
+		this.updates.push(span => {
+			const count = sumRows([row], span);
+			label.children[2].textContent = kind === "loss" ? WHOLE.format(count) : words(count / this.seconds(span));
+		});
+		return this.lane(kind, label, rates, Math.max(...rates), words);
+	}
+
+	/**
+	 * @param {string} kind @param {HTMLElement} label @param {Float64Array} rates
+	 * @param {number} top @param {(rate: number) => string} words
+	 */
+	lane(kind, label, rates, top, words) {
+		const { slices, start, sliceTime } = this.trace, bars = slices / this.barSlices;
+		const plot = barChart(rates, top, bars);
+		plot.onpointermove = ({ offsetX }) => {
+			const bar = clamp(Math.floor(offsetX / plot.clientWidth * bars), 0, rates.length - 1);
+			const at = time(start + bar * this.barSlices * sliceTime, this.barSeconds * 1e9);
+			$("reading").textContent = `${label.title || "All threads"}: ${words(rates[bar])} at ${at}`;
+		};
+		plot.onpointerleave = () => $("reading").textContent = "";
+		return element("div", `lane ${kind}`, label, plot);
+	}
+
+	/** @param {Span} span */
+	seconds({ from, to }) {
+		return (to - from) * this.trace.sliceTime / 1e9;
+	}
+
+	/**
+	 * 100% is all of one thread's time.
+	 * @param {number} rate
+	 */
+	use(rate) {
+		const { perSecond } = this.trace, use = 100 * rate / perSecond;
+		return perSecond ? `${use.toFixed(use && use < 10 ? 1 : 0)}%` : `${ROUGH.format(rate)}/s`;
+	}
+
+	/** @param {Span} span @param {Row | null} thread */
+	show(span, thread) {
+		for (const update of this.updates)
+			update(span, thread);
+	}
+
+	layOut() {
+		const { start, slices, sliceTime } = this.trace, length = slices * sliceTime;
+		const least = length * TICK_ROOM / Math.max($("axis").clientWidth, TICK_ROOM);
+		const power = 10 ** Math.floor(Math.log10(least));
+		const step = power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
+		$("chart").style.setProperty("--width", `${$("chart").clientWidth}px`);
+		$("axis").replaceChildren();
+		for (let tick = Math.ceil(start / step); tick * step < start + length - least / 2; tick++) {
+			const mark = element("span", "", tick ? time(tick * step, step) : "0");
+			mark.style.left = `${100 * (tick * step - start) / length}%`;
+			$("axis").append(mark);
+		}
+	}
+}
+
+/** @param {string} tag @param {string} name @param {string} id */
+function laneLabel(tag, name, id) {
+	return element(tag, "label", element("span", "name", name), element("span", "quiet id", id),
+		element("span", "quiet last"));
+}
+
+/**
+ * The first lanes, and a button for the rest.
+ * @param {HTMLElement[]} lanes
+ * @param {string} plural
+ */
+function laneGroup(lanes, plural) {
+	const group = element("div", "group"), more = element("button", "link");
+	const fill = (/** @type {boolean} */ all) => {
+		group.replaceChildren(...all ? lanes : lanes.slice(0, FIRST_LANES));
+		oneTabStop(group);
+		more.textContent = all ? "Show fewer" : `Show all ${counted(lanes.length, plural)}`;
+		more.onclick = () => fill(!all);
+	};
+	more.hidden = lanes.length <= FIRST_LANES + 2;
+	fill(more.hidden);
+	return [group, more];
+}
+
+/**
+ * Whatever is not zero shows.
+ * @param {Float64Array} values
+ * @param {number} top
+ * @param {number} width
+ */
+function barChart(values, top, width) {
+	const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+	const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
+	let steps = "M0 100";
+	values.forEach((value, bar) => {
+		if (value !== values[bar - 1])
+			steps += `H${bar}V${value ? Math.round(100 - clamp(100 * value / top, 8, 100)) : 100}`;
+	});
+	path.setAttribute("d", `${steps}H${values.length}V100z`);
+	svg.setAttribute("viewBox", `0 0 ${width} 100`);
+	svg.setAttribute("preserveAspectRatio", "none");
+	svg.setAttribute("aria-hidden", "true");
+	svg.append(path);
+	return svg;
+}

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+// What must be known before the picture is trusted.
+"use strict";
+
+/**
+ * @param {Trace} trace
+ * @param {Weights} sum of the whole trace
+ * @returns {string[][]} a point and its reason
+ */
+function warningsOf(trace, sum) {
+	const { incomplete, cause, truncated, broken, shortened, unnamed, waitsSampled } = trace.flaws;
+	const lost = trace.losses[0]?.total, cpu = trace.measure === "cpu";
+	/** @param {number} weight */
+	const part = weight => `${amount(trace, weight)} (${percent(share(weight, sum.weight))})`;
+	/** @type {[unknown, string, string][]} */
+	const warnings = [
+		[lost, `Events and samples lost: ${WHOLE.format(lost)}.`,
+			"The timeline shows when; figures there are too low."],
+		[incomplete, "The trace is incomplete.",
+			`This page shows what could be read${cause ? `: ${cause}` : ""}.`],
+		[truncated, `Stacks cut short: ${part(truncated)}.`,
+			"They lack their outer callers, and stand under [truncated]."],
+		[broken, `Stacks broken: ${part(broken)}.`,
+			"A caller could not be found, so they stand under [broken]."],
+		[shortened, `Too many stacks for one page: ${percent(shortened / (sum.weight + sum.old))} ` +
+			"stand under [rare stacks].",
+			"Self is exact, but totals are too low. Convert less, with --from, --to or --pid."],
+		[unnamed, "Too many names for one page.", "The rarest stand as [other functions]."],
+		[waitsSampled && cpu, "These samples are wall time.",
+			".NET samples every managed thread, whether it runs or waits."],
+		[!sum.weight, `This trace has no ${cpu ? "CPU samples" : `${trace.measure} profile`}.`,
+			cpu ? "ringtrace record takes them; ringtrace doctor says whether it can."
+				: `ringtrace record --${trace.measure} takes one.`],
+		[trace.oldTitle && !sum.old, "The old trace has nothing to compare with.", ""],
+	];
+	return warnings.filter(([applies]) => applies).map(([, point, reason]) => [point, reason]);
+}

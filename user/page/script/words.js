@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// Numbers and names as people read them.
+"use strict";
+
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const ROUGH = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/**
+ * Spells out what would not show, or would reorder its neighbours.
+ * @param {string} text
+ */
+function visible(text) {
+	return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, character => {
+		const code = character.charCodeAt(0).toString(16);
+		return code.length > 2 ? `\\u${code.padStart(4, "0")}` : `\\x${code.padStart(2, "0")}`;
+	});
+}
+
+/** @param {number} part @param {number} whole */
+function share(part, whole) {
+	return whole ? part / whole : 0;
+}
+
+/** @param {number} fraction */
+function percent(fraction) {
+	return `${(100 * fraction).toFixed(1)}%`;
+}
+
+/**
+ * A difference of two shares, in percentage points.
+ * @param {number} change
+ */
+function points(change) {
+	const size = Math.abs(100 * change).toFixed(1);
+	return size === "0.0" ? size : (change > 0 ? "+" : "−") + size;
+}
+
+/** @param {number} ns @param {number} step the least difference that must show */
+function time(ns, step = ns / 100) {
+	const size = Math.max(ns, step);
+	const [scale, unit] = size >= 1e9 ? [1e9, "s"] : size >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
+	const digits = ns ? Math.min(Math.max(Math.ceil(Math.log10(scale / step)), 0), 9) : 0;
+	return `${(ns / scale).toFixed(digits)} ${unit}`;
+}
+
+/** @param {number} count @param {string} plural */
+function counted(count, plural) {
+	return `${WHOLE.format(count)} ${count === 1 ? plural.slice(0, -1) : plural}`;
+}
+
+/** @param {Trace} trace @param {number} weight */
+function amount(trace, weight) {
+	return trace.unit === "nanoseconds" ? time(weight) : counted(weight, trace.unit);
+}
+
+/** @param {Row} thread */
+function threadName(thread) {
+	const names = new Set([thread.group, thread.name].filter(Boolean));
+	return `${[...names].join(" · ")} ${thread.id}`.trim();
+}

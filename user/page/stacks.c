@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include "user/page/stacks.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "user/page/rank.h"
+
+/* One profile on its way in. */
+struct intake {
+	struct rt_page_stacks *kept;
+	const struct rt_profile *profile;
+	uint32_t *functions; /* the index in @kept + 1, once it has one */
+	struct nt_buffer key, name;
+	size_t stacks, frames, cells, name_bytes;
+};
+
+void rt_page_stacks_init(struct rt_page_stacks *kept)
+{
+	*kept = (struct rt_page_stacks){ .stacks.value_size = sizeof(struct rt_page_stack) };
+}
+
+void rt_page_stacks_free(struct rt_page_stacks *kept)
+{
+	nt_table_free(&kept->functions);
+	nt_table_free(&kept->stacks);
+}
+
+static uint32_t put_named(struct intake *in, struct rt_function function)
+{
+	struct nt_table *functions = &in->kept->functions;
+	int index, count = (int)functions->count;
+
+	nt_buffer_clear(&in->name);
+	nt_put_string(&in->name, function.name);
+	nt_put_string(&in->name, function.module);
+	nt_put_varuint(&in->name, function.kernel);
+	index = in->name.failed ? -ENOMEM
+				: nt_table_intern(functions, in->name.data, in->name.size);
+	in->name_bytes += index == count ? in->name.size : 0;
+	in->key.failed |= index < 0;
+	nt_put_uint(&in->key, index, sizeof(uint32_t));
+	return index;
+}
+
+static void put_label(struct intake *in, const char *label)
+{
+	put_named(in, (struct rt_function){ label, "", false });
+}
+
+static void put_function(struct intake *in, uint32_t index)
+{
+	if (in->functions[index]) {
+		nt_put_uint(&in->key, in->functions[index] - 1, sizeof(uint32_t));
+	} else if (in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
+		in->functions[index] = put_named(in, rt_profile_function(in->profile, index)) + 1;
+	} else {
+		in->kept->unnamed = true;
+		put_label(in, "[other functions]");
+	}
+}
+
+static bool fits(struct intake *in, struct rt_stack stack, size_t cells)
+{
+	in->frames += stack.depth;
+	in->cells += cells;
+	return ++in->stacks <= RT_PAGE_MAX_STACKS && in->frames <= RT_PAGE_MAX_FRAMES &&
+	       in->cells <= RT_PAGE_MAX_STACK_CELLS;
+}
+
+static int keep(struct intake *in, struct rt_stack stack, size_t cells)
+{
+	uint32_t leaf = rt_profile_leaf(in->profile, stack), below = 0;
+	struct nt_table *stacks = &in->kept->stacks;
+	int index, count = (int)stacks->count;
+
+	nt_buffer_clear(&in->key);
+	if (fits(in, stack, cells)) {
+		put_label(in, stack.process);
+		for (size_t i = stack.depth; i--;)
+			put_function(in, stack.functions[i]);
+		while (stack.functions[below] != leaf)
+			below++;
+	} else {
+		put_label(in, "[any process]");
+		put_label(in, "[rare stacks]");
+		put_function(in, leaf);
+		in->kept->shortened += stack.weight;
+	}
+	index = in->key.failed ? -ENOMEM : nt_table_intern(stacks, in->key.data, in->key.size);
+	if (index == count) {
+		((struct rt_page_stack *)nt_table_value(stacks, index))->below = below;
+		in->kept->frames += in->key.size / sizeof(uint32_t);
+	}
+	return index;
+}
+
+static int heavier_first(uint32_t a, uint32_t b, const void *profile)
+{
+	return rt_compare(rt_profile_stack(profile, b).weight, rt_profile_stack(profile, a).weight);
+}
+
+static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)
+{
+	for (uint32_t i = 0; i < in->profile->stacks.count; i++) {
+		struct rt_stack stack = rt_profile_stack(in->profile, order[i]);
+		int index = keep(in, stack, stacks ? stacks[order[i]] : 0);
+
+		if (index < 0)
+			return index;
+		if (stacks)
+			stacks[order[i]] = index;
+		else
+			((struct rt_page_stack *)nt_table_value(&in->kept->stacks, index))->old +=
+				stack.weight;
+	}
+	return 0;
+}
+
+int rt_page_stacks_add(struct rt_page_stacks *kept, const struct rt_profile *profile,
+		       uint32_t *stacks)
+{
+	uint32_t *order = rt_rank(profile->stacks.count, heavier_first, profile);
+	struct intake in = { .kept = kept,
+			     .profile = profile,
+			     .functions = calloc(profile->functions.count + 1, sizeof(uint32_t)) };
+	int err = order && in.functions ? keep_all(&in, order, stacks) : -ENOMEM;
+
+	free(order);
+	free(in.functions);
+	nt_buffer_free(&in.key);
+	nt_buffer_free(&in.name);
+	return err;
+}
