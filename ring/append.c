@@ -93,7 +93,8 @@ static bool wait_for_reader(struct attempt *attempt, struct ring_control *contro
 {
 	uint64_t now;
 
-	if (!attempt->writer->wait_ns || ring_load(&control->given_up, RELAXED) == tail + 1)
+	if (!attempt->writer->wait_ns || ring_load(&control->given_up, RELAXED) == tail + 1 ||
+	    ring_set_orphaned(&attempt->writer->set))
 		return false;
 	now = ring_now();
 	if (!attempt->deadline)

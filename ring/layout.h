@@ -39,6 +39,7 @@ struct ring_header {
 	uint32_t schema_bytes; /* released by the writer that appended them */
 	uint32_t bell;	       /* wakes a reader that drains this set alone */
 	uint32_t closed;       /* its writers have let go of it */
+	uint64_t written;      /* events that the reader has put in a trace */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */

@@ -73,6 +73,7 @@ static int map(struct ring_set *set, const struct ring_shape *shape, int fd)
 	madvise(header, size, MADV_DONTDUMP); /* a dump would make every page resident */
 	set->shape = *shape;
 	set->size = size;
+	set->reader = NULL;
 	set->header = header;
 	set->controls = (struct ring_control *)(header + 1);
 	set->schemas = (uint8_t *)header + schemas_offset(shape);

@@ -2,6 +2,8 @@
 /* One process's view of a ring set. It is private, so nobody else can bend its bounds. */
 #pragma once
 
+#include <linux/futex.h>
+
 #include "ring/layout.h"
 
 #define RING_MIN_SIZE (4 << 10)
@@ -14,6 +16,7 @@ struct ring_set {
 	struct ring_control *controls;
 	uint8_t *schemas;
 	uint8_t *data;
+	const uint32_t *reader; /* a robust futex that a reader in another process holds, or NULL */
 };
 
 struct ring {
@@ -48,6 +51,11 @@ struct ring ring_set_ring(const struct ring_set *set, uint32_t index);
 bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size);
 /* The schema at @offset, which is moved past it, or NULL. Its bytes can change at any time. */
 const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, uint32_t *size);
+
+static inline bool ring_set_orphaned(const struct ring_set *set)
+{
+	return set->reader && !(ring_load(set->reader, RELAXED) & FUTEX_TID_MASK);
+}
 
 static inline struct ring_record *ring_record_at(const struct ring *ring, uint64_t position)
 {

@@ -80,3 +80,23 @@ pid_t rt_ipc_parent(pid_t pid)
 {
 	return stat_field(pid, STAT_PARENT);
 }
+
+pid_t rt_ipc_inner_pid(pid_t pid)
+{
+	char path[32] = "/proc/self/status", *line = NULL;
+	pid_t inner = 0;
+	size_t size;
+	FILE *file;
+
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	file = fopen(path, "re");
+	if (!file)
+		return 0;
+	while (getline(&line, &size, file) > 0)
+		if (!strncmp(line, "NSpid:", 6) && strchr(line, '\t') != strrchr(line, '\t'))
+			inner = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+	free(line);
+	fclose(file);
+	return inner;
+}

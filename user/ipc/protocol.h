@@ -35,6 +35,7 @@ enum rt_ipc_command {
 	RT_IPC_LIST_EVENTS = 0x5202, /* takes a u32 offset, and gives packed schemas from there */
 	RT_IPC_ATTACH = 0x5203,	     /* comes with the descriptors of a recorder's grant */
 	RT_IPC_DETACH = 0x5204,	     /* leave the recorders that are ending, without delay */
+	RT_IPC_CAPTURE = 0x5205, /* takes a provider's name; gives how many were asked, as a u32 */
 
 	RT_IPC_OK = 0xff00,
 	RT_IPC_ERROR = 0xffff, /* has one of the codes below, as a u32 */

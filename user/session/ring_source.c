@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/ring_source.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "user/session/log.h"
 #include "user/session/schema.h"
@@ -20,6 +25,7 @@ struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
 		return NULL;
 	source->set = *set;
 	source->pid = pid;
+	source->file = -1;
 	for (uint32_t i = 0; i <= set->shape.cpus; i++) {
 		ring_reader_init(&source->streams[i].reader, set, i);
 		source->streams[i].id = -1;
@@ -27,8 +33,45 @@ struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
 	return source;
 }
 
+/*
+ * The lock belongs to @fd's open file, which the borrower's mapping keeps alive after every
+ * descriptor is closed. So it lasts just as long as that mapping, if ours is of another open file.
+ */
+int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
+			pid_t pid)
+{
+	struct ring_set set;
+	char path[32];
+	int file, err;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	file = flock(fd, LOCK_SH) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+	if (file < 0)
+		return -errno;
+	err = ring_set_create(&set, shape, file);
+	*source = err ? NULL : rt_ring_source_new(&set, pid);
+	if (!*source) {
+		if (!err)
+			ring_set_unmap(&set);
+		close(file);
+		return err ?: -ENOMEM;
+	}
+	(*source)->file = file;
+	rt_tids_open(&(*source)->tids, pid);
+	return 0;
+}
+
+bool rt_ring_source_returned(const struct rt_ring_source *source)
+{
+	return ring_load(&source->set.header->closed, ACQUIRE) ||
+	       !flock(source->file, LOCK_EX | LOCK_NB);
+}
+
 void rt_ring_source_free(struct rt_ring_source *source)
 {
+	if (source->file >= 0)
+		close(source->file);
+	rt_tids_free(&source->tids);
 	nt_buffer_free(&source->layouts);
 	nt_buffer_free(&source->scratch);
 	rt_event_stacks_free(&source->stacks);
@@ -93,10 +136,10 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 	return layout && layout->id ? layout : NULL;
 }
 
-/* The hot loop: more events of the same kind from the same thread. */
-static __attribute__((noinline)) void write_run(struct ring_reader *reader,
-						struct nt_writer *writer,
-						const struct ring_span *span, uint64_t tag)
+/* The hot loop: more events of the same kind from the same thread. Returns their count. */
+static __attribute__((noinline)) uint32_t write_run(struct ring_reader *reader,
+						    struct nt_writer *writer,
+						    const struct ring_span *span, uint64_t tag)
 {
 	struct ring_stretch stretch = ring_stretch_begin(reader, span, tag);
 	struct nt_run run = nt_run_begin(writer);
@@ -107,6 +150,7 @@ static __attribute__((noinline)) void write_run(struct ring_reader *reader,
 		nt_run_add(&run, time, payload, ring_tag_size(tag));
 	nt_run_end(writer, run);
 	ring_stretch_end(reader, &stretch);
+	return run.count;
 }
 
 /* False if the record is not what its schema says. */
@@ -118,6 +162,8 @@ static bool fill_event(struct rt_ring_source *source, const struct rt_layout *la
 
 	event->schema = layout->id;
 	event->tid = tid & ~RT_TID_STACK;
+	if (source->tids.pid)
+		event->tid = rt_tids_translate(&source->tids, event->tid);
 	event->time = entry->time;
 	event->depth = 0;
 	event->size = ring_tag_size(entry->tag);
@@ -132,6 +178,12 @@ static bool fill_event(struct rt_ring_source *source, const struct rt_layout *la
 	return size >= 0;
 }
 
+/* Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. */
+static uint64_t plausible(uint64_t lost, const struct ring_span *span)
+{
+	return lost > RING_SECOND && lost > ring_now() - span->from.ns ? 1 : lost;
+}
+
 static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
 		       const struct ring_span *span)
 {
@@ -140,7 +192,7 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 				  .cpu = index < source->set.shape.cpus ? index : UNKNOWN_CPU };
 	int stream = source->streams[index].id;
 	struct ring_entry entry;
-	uint64_t released;
+	uint64_t released, written = 0;
 
 	ring_read_begin(reader, source->ended);
 	for (released = reader->next; ring_read_next(reader, span, &entry);) {
@@ -150,23 +202,27 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 		if (!layout || !fill_event(source, layout, &entry, &event)) {
 			nt_writer_lost(writer, stream, 1);
 		} else if (nt_writer_event(writer, stream, &event)) {
+			written++;
 			if (event.depth)
 				rt_event_stacks_name(&source->stacks, &event);
 			else if (layout->fixed && ring_next_has_tag(reader, entry.tag))
-				write_run(reader, writer, span, entry.tag);
+				written += write_run(reader, writer, span, entry.tag);
 		}
 		if (reader->next - released >= RELEASE_STEP) {
 			ring_read_release(reader);
 			released = reader->next;
 		}
 	}
-	nt_writer_lost(writer, stream, ring_read_end(reader));
+	nt_writer_lost(writer, stream, plausible(ring_read_end(reader), span));
+	if (written)
+		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
 }
 
 void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
 			  struct rt_profile_source *profile, const struct ring_span *span)
 {
 	rt_event_stacks_begin_pass(&source->stacks, profile, span);
+	rt_tids_begin_pass(&source->tids, span->to.ns);
 	source->dozes = true;
 	source->patience = UINT64_MAX;
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {

@@ -8,11 +8,13 @@
 #include "nettrace/writer.h"
 #include "ring/drain.h"
 #include "user/session/event_stacks.h"
+#include "user/session/tids.h"
 
 struct rt_ring_source {
 	struct rt_ring_source *next;
 	struct ring_set set;
 	pid_t pid;
+	int file;	   /* of rings that are lent, or -1 */
 	bool ended;	   /* its writers are gone, so the next drain is its last */
 	bool dozes;	   /* it is idle, and its next event will ring the bell */
 	uint64_t patience; /* ns in which it wants the next drain */
@@ -20,6 +22,7 @@ struct rt_ring_source {
 	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
 	struct nt_buffer scratch;
 	struct rt_event_stacks stacks;
+	struct rt_tids tids;
 	struct rt_ring_stream {
 		struct ring_reader reader;
 		int id; /* the writer's, or -1 */
@@ -28,6 +31,14 @@ struct rt_ring_source {
 
 /* NULL if memory ran out. The mapping stays the caller's. */
 struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid);
+/*
+ * Lays a ring set out in the empty file @fd, which is to be sent to process @pid and closed. The
+ * mapping is the caller's to undo.
+ */
+int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
+			pid_t pid);
+/* Whether lent rings have no writer left: it closed them, exec'd, ended, or never got them. */
+bool rt_ring_source_returned(const struct rt_ring_source *source);
 void rt_ring_source_free(struct rt_ring_source *source);
 
 /* Whether anything was ever written or dropped. */
