@@ -5,6 +5,7 @@
 
 #include "ring/system.h"
 #include "user/library/live.h"
+#include "user/library/program.h"
 #include "user/server/collect.h"
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
@@ -75,6 +76,7 @@ static uint32_t stop_tracing(struct rt_call *call)
 
 static uint32_t serve(struct rt_call *call)
 {
+	rt_program_not_here();
 	switch (call->request.command) {
 	case RT_IPC_STOP_TRACING:
 		return stop_tracing(call);

@@ -9,6 +9,7 @@
 #include "user/library/alone.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
+#include "user/library/program.h"
 #include "user/session/log.h"
 
 #define PERIOD RING_SECOND
@@ -59,6 +60,7 @@ static void *keep(void *unused)
 
 		ring_bell_sleep(&rt_control_bell, sleep);
 		ring_bell_arm(&rt_control_bell);
+		rt_program_run();
 		rt_messages_deliver();
 		alone = rt_left_alone();
 		rt_control_enter(&self);

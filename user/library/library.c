@@ -12,6 +12,7 @@
 #include "user/library/lifetime.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
+#include "user/library/program.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -30,6 +31,14 @@ static int leave(const struct rt_caller *caller, int result)
 	rt_messages_deliver();
 	errno = caller->saved_errno;
 	return result;
+}
+
+/* A new session's opening state comes before what the caller emits next. */
+static int leave_started(const struct rt_caller *caller, int err)
+{
+	if (!leave(caller, err))
+		rt_program_wait();
+	return err;
 }
 
 /* Does first what takes locks whose holders may call us. Returns @err. */
@@ -125,7 +134,7 @@ int ringtrace_init(const struct ringtrace_options *given)
 		if (rt_live_open() && !rt_keeper_start())
 			rt_live_await_resume(&caller);
 	}
-	return leave(&caller, err);
+	return leave_started(&caller, err);
 }
 
 int ringtrace_session_start(const struct ringtrace_options *given,
@@ -143,7 +152,7 @@ int ringtrace_session_start(const struct ringtrace_options *given,
 		      ?: start(&caller, &options, NULL, &handle);
 	if (session)
 		*session = (struct ringtrace_session *)handle;
-	return leave(&caller, err);
+	return leave_started(&caller, err);
 }
 
 int ringtrace_session_stop(struct ringtrace_session *session, struct ringtrace_stats *stats)
@@ -189,7 +198,9 @@ int ringtrace_shutdown(void)
 	}
 	rt_live_await_close(&caller);
 	rt_keeper_join(&caller);
-	return leave(&caller, first);
+	leave(&caller, first);
+	rt_program_join();
+	return first;
 }
 
 const char *ringtrace_version(void)

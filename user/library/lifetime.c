@@ -14,6 +14,7 @@
 #include "user/library/keeper.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
+#include "user/library/program.h"
 #include "user/session/log.h"
 #include "user/session/words.h"
 
@@ -60,6 +61,7 @@ static void after_fork_in_child(void)
 	rt_messages_unlock();
 	rt_events_unlock();
 	rt_emit_forget_thread();
+	rt_program_forked();
 	rt_keeper_forget();
 	rt_alone_forked();
 	if (rt_live_forked(follow_fork))
@@ -89,6 +91,7 @@ static void at_exit(void)
 	exiting = !unloading;
 	if (!exiting || rt_lifetime_is_foreign())
 		return;
+	rt_program_exit();
 	rt_control_enter(&caller);
 	if (!forked && rt_messages_are_heard()) {
 		rt_flush(&caller);
@@ -156,6 +159,7 @@ static __attribute__((destructor(101))) void finish(void)
 		ringtrace_shutdown();
 		rt_alone_close();
 	} else if (!rt_lifetime_is_foreign()) {
+		rt_program_finish();
 		rt_control_enter(&caller);
 		rt_live_close();
 		for_each_slot(slot)

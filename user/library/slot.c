@@ -12,6 +12,7 @@
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/library/control.h"
+#include "user/library/program.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -26,6 +27,7 @@ static void open_rings(struct rt_slot *slot, const struct ring_set *rings, uint3
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RING_MS, rseq);
 	rt_emit_use(rseq, !rt_why_no_counter());
 	rt_events_attach(slot->index, slot->providers);
+	rt_program_open(slot->index, slot->providers, slot->handle);
 	slot->running = slot->mapped = true;
 }
 
@@ -166,6 +168,9 @@ void rt_slot_close(struct rt_slot *slot)
 
 	if (!slot->running)
 		return;
+	slot->closing = !rt_program_close(slot->index);
+	if (slot->closing)
+		return;
 	slot->running = false;
 	rt_events_detach(slot->index);
 	slot->retired = !ring_writer_close(writer);
@@ -193,6 +198,8 @@ bool rt_slot_reap(struct rt_slot *slot)
 	struct ring_writer *writer = &rt_writers[slot->index];
 	struct rt_session_status status;
 
+	if (slot->closing)
+		rt_slot_close(slot);
 	if (slot->running || (slot->session && !rt_session_finished(slot->session)))
 		return false;
 	if (slot->session) {
@@ -216,12 +223,12 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 		return;
 	rt_events_detach(slot->index);
 	slot->retired |= !ring_writer_abandon(writer);
-	follow &= slot->running && slot->inheritable && !slot->retired;
+	follow &= slot->running && !slot->closing && slot->inheritable && !slot->retired;
 	if (follow && slot->session)
 		parent = ring_set_split(&rings);
 	/* The parent's session is not freed: its flusher may have been in the midst of anything. */
 	slot->session = NULL;
-	slot->running = false;
+	slot->running = slot->closing = false;
 	unmap_rings(slot, &rings, bell);
 	slot->parent = parent;
 	if (follow)

@@ -9,6 +9,7 @@ struct rt_slot {
 	uintptr_t handle; /* 0 while the slot is free */
 	bool client;  /* started over a socket; nobody asks for its result, so reaping frees it */
 	bool running; /* its events are on */
+	bool closing; /* but only until the program has written its last state */
 	bool mapped;  /* it has rings */
 	bool retired; /* a writer may still be in its rings, so it is never used again */
 	bool inheritable; /* the child of a fork has somewhere to write */
@@ -33,7 +34,7 @@ int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *o
 			 int connection);
 int rt_slot_join_recorder(struct rt_slot *slot, const char *address);
 
-/* Turns the events off, and has the flusher finish. */
+/* Turns the events off, and has the flusher finish. rt_slot_reap() does what cannot be done yet. */
 void rt_slot_close(struct rt_slot *slot);
 /* Once a closed slot's flusher has finished, sets @result and @stats and returns true. */
 bool rt_slot_reap(struct rt_slot *slot);
