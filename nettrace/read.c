@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The input, its blocks, and how it ends. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include "nettrace/read_state.h"
 
 #define OLD_SIGNATURE "\x14\0\0\0!FastSerialization.1"
+#define BLOCK_START 64 /* holds an event block's header, and that of its first row */
 
 bool nt_reader_stop(struct nt_reader *reader, enum nt_ending ending, uint64_t offset,
 		    const char *format, ...)
@@ -26,21 +28,44 @@ bool nt_reader_stop(struct nt_reader *reader, enum nt_ending ending, uint64_t of
 	return false;
 }
 
+bool nt_reader_fail(struct nt_reader *reader, int err)
+{
+	const char *cause = strerror(-err);
+
+	if (err == -EBADMSG)
+		cause = "its zstd data is damaged";
+	else if (err == -EFBIG)
+		cause = "its zstd window is over 128 MB; unpack it with 'zstd -d --long=31'";
+	if (reader->status.ending == NT_READING)
+		reader->status.error = err;
+	return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "%s", cause);
+}
+
+bool nt_refuse_version(struct nt_reader *reader, uint32_t version)
+{
+	if (version >= 3 && version <= NT_FORMAT_VERSION)
+		return nt_reader_stop(reader, NT_REFUSED, 0, "the trace's header is damaged");
+	return nt_reader_stop(reader, NT_REFUSED, 0,
+			      "this is NetTrace %u, and ringtrace reads versions 3 to 6%s", version,
+			      version > NT_FORMAT_VERSION ? "; try a newer ringtrace" : "");
+}
+
 static bool has_input(struct nt_reader *reader)
 {
 	ssize_t size;
 
 	if (nt_left(&reader->input))
 		return true;
+	if (reader->ended)
+		return false;
 	size = reader->source.read(reader->source.context, reader->buffer, sizeof(reader->buffer));
 	if (size < 0)
-		return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "%s",
-				      strerror((int)-size));
+		return nt_reader_fail(reader, (int)size);
 	reader->input = nt_cursor(reader->buffer, size);
 	return size > 0;
 }
 
-/* Returns less than @size only at the input's end. */
+/* Returns less than @size only at the input's end. Without @data it drops the bytes. */
 static size_t read_input(struct nt_reader *reader, void *data, size_t size)
 {
 	size_t done = 0;
@@ -48,7 +73,9 @@ static size_t read_input(struct nt_reader *reader, void *data, size_t size)
 	while (done < size && has_input(reader)) {
 		size_t part = MIN(size - done, nt_left(&reader->input));
 
-		memcpy((uint8_t *)data + done, nt_take(&reader->input, part).at, part);
+		if (data)
+			memcpy((uint8_t *)data + done, reader->input.at, part);
+		reader->input.at += part;
 		reader->status.bytes += part;
 		done += part;
 	}
@@ -61,36 +88,36 @@ static bool stop_at_cut(struct nt_reader *reader)
 			      "it is still being written, or its writer did not finish it");
 }
 
+bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size)
+{
+	return read_input(reader, data, size) == size || stop_at_cut(reader);
+}
+
 /* Zeros look like the end marker, so a hole must not pass for a complete trace. */
-static void read_end(struct nt_reader *reader, const struct nt_read_block *block)
+static void read_end(struct nt_reader *reader, uint64_t offset)
 {
 	if (reader->status.ending == NT_READING && has_input(reader))
-		nt_reader_stop(reader, NT_DAMAGED, block->offset - 4,
-			       "more data follows an end marker");
+		nt_reader_stop(reader, NT_DAMAGED, offset, "more data follows an end marker");
 	nt_reader_stop(reader, NT_COMPLETE, reader->status.bytes, "%s", "");
 }
 
 static void use_block(struct nt_reader *reader, unsigned kind, struct nt_read_block *block)
 {
-	bool first = !reader->header.ticks_per_second;
-
-	if (first != (kind == NT_BLOCK_TRACE)) {
-		nt_reader_stop(reader, NT_DAMAGED, block->offset - 4, "%s",
-			       first ? "the trace block is missing" : "a second trace block");
-		return;
-	}
 	switch (kind) {
-	case NT_BLOCK_END:
-		read_end(reader, block);
-		break;
 	case NT_BLOCK_TRACE:
 		nt_read_trace_block(reader, block);
 		break;
 	case NT_BLOCK_EVENT:
-		nt_read_events(reader, block);
+		if (reader->header.version == 3)
+			nt_read_netperf_events(reader, block);
+		else
+			nt_read_events(reader, block);
 		break;
 	case NT_BLOCK_METADATA:
-		nt_read_schemas(reader, block);
+		if (block->old)
+			nt_read_old_schemas(reader, block);
+		else
+			nt_read_schemas(reader, block);
 		break;
 	case NT_BLOCK_SEQUENCE_POINT:
 		nt_read_sequence_point(reader, block);
@@ -104,36 +131,100 @@ static void use_block(struct nt_reader *reader, unsigned kind, struct nt_read_bl
 	case NT_BLOCK_REMOVE_THREAD:
 		nt_read_removed_threads(reader, block);
 		break;
-	default: /* labels, and the kinds of later minor versions */
+	case NT_BLOCK_LABEL_LIST:
+		nt_read_labels(reader, block);
+		break;
+	default: /* of a later minor version */
 		break;
 	}
 }
 
-bool nt_read_next_block(struct nt_reader *reader)
+static void read_content(struct nt_reader *reader, unsigned kind, size_t size)
 {
+	uint64_t offset = reader->status.bytes;
+	uint8_t start[BLOCK_START];
+	size_t got = read_input(reader, start, MIN(size, sizeof(start)));
 	struct nt_read_block *block;
-	uint32_t header, size;
 
-	if (read_input(reader, &header, sizeof(header)) < sizeof(header))
-		return stop_at_cut(reader);
-	size = header & 0xffffff;
+	if (kind == NT_BLOCK_EVENT && nt_skip_events(reader, nt_cursor(start, got))) {
+		nt_read_bytes(reader, NULL, size - got);
+		return;
+	}
 	block = malloc(sizeof(*block) + size);
-	if (!block)
-		return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "out of memory");
-	*block = (struct nt_read_block){ .offset = reader->status.bytes };
-	block->size = read_input(reader, block->data, size);
+	if (!block) {
+		nt_reader_fail(reader, -ENOMEM);
+		return;
+	}
+	*block = (struct nt_read_block){ .offset = offset, .old = nt_is_old(reader) };
+	memcpy(block->data, start, got);
+	block->size = got + read_input(reader, block->data + got, size - got);
 	if (block->size < size)
 		stop_at_cut(reader);
 	/* The whole rows of a cut event block are sound. */
-	if (block->size == size || header >> 24 == NT_BLOCK_EVENT)
-		use_block(reader, header >> 24, block);
+	if (block->size == size || kind == NT_BLOCK_EVENT)
+		use_block(reader, kind, block);
 	if (!block->users)
 		free(block);
-	return !reader->ended;
+}
+
+void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_t offset)
+{
+	bool first = !reader->header.ticks_per_second;
+
+	if (first != (kind == NT_BLOCK_TRACE))
+		nt_reader_stop(reader, NT_DAMAGED, offset, "%s",
+			       first ? "the trace block is missing" : "a second trace block");
+	else if (size > NT_READ_MAX_BLOCK)
+		nt_reader_stop(reader, NT_DAMAGED, offset, "a block passes the limit of %zu MB",
+			       NT_READ_MAX_BLOCK >> 20);
+	else if (kind != NT_BLOCK_END)
+		read_content(reader, kind, size);
+	else if (nt_read_bytes(reader, NULL, size))
+		read_end(reader, offset);
+}
+
+void nt_read_next_block(struct nt_reader *reader)
+{
+	uint64_t offset = reader->status.bytes;
+	uint32_t header;
+
+	if (nt_is_old(reader))
+		nt_read_next_object(reader);
+	else if (nt_read_bytes(reader, &header, sizeof(header)))
+		nt_read_block(reader, header >> 24, header & 0xffffff, offset);
+}
+
+static bool refuse_other_kind(struct nt_reader *reader, const void *start, size_t size)
+{
+	static const struct {
+		const char *magic, *advice;
+	} kinds[] = {
+		{ "PK\3\4", "a zip archive; unzip it first" },
+		{ "\x1f\x8b", "gzip data; pipe it in through zcat" },
+		{ "\xfd\x37zXZ", "xz data; pipe it in through xzcat" },
+		{ "PERFILE2", "a perf.data file; open it with 'perf report'" },
+	};
+
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
+		if (size >= strlen(kinds[i].magic) &&
+		    !memcmp(start, kinds[i].magic, strlen(kinds[i].magic)))
+			return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file, but %s",
+					      kinds[i].advice);
+	return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file");
+}
+
+/* Checks the rest of an old signature. The version comes later, with the first object. */
+static bool read_old_signature(struct nt_reader *reader, const char *rest, size_t size)
+{
+	char found[sizeof(NT_MAGIC OLD_SIGNATURE)];
+
+	return nt_read_bytes(reader, found, size) &&
+	       (!memcmp(found, rest, size) || refuse_other_kind(reader, "", 0));
 }
 
 static bool read_signature(struct nt_reader *reader)
 {
+	static const char netperf[] = OLD_SIGNATURE, old[] = NT_MAGIC OLD_SIGNATURE;
 	struct {
 		char magic[8];
 		uint32_t reserved, major, minor;
@@ -142,20 +233,16 @@ static bool read_signature(struct nt_reader *reader)
 
 	if (!size)
 		return nt_reader_stop(reader, NT_REFUSED, 0, "the file is empty");
-	if (size == sizeof(start) &&
-	    (!memcmp(&start, OLD_SIGNATURE, size) || !memcmp(&start, NT_MAGIC OLD_SIGNATURE, size)))
-		return nt_reader_stop(reader, NT_REFUSED, 0,
-				      "this is NetTrace 5 or older, and ringtrace reads version 6; "
-				      "open it with dotnet-trace or PerfView");
-	if (memcmp(start.magic, NT_MAGIC, MIN(size, sizeof(start.magic))) != 0 || start.reserved)
-		return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file");
+	if (!memcmp(&start, netperf, size))
+		return read_old_signature(reader, netperf + size, sizeof(netperf) - 1 - size);
+	if (!memcmp(&start, old, size))
+		return read_old_signature(reader, old + size, sizeof(old) - 1 - size);
+	if (memcmp(start.magic, NT_MAGIC, sizeof(start.magic)) != 0 || start.reserved)
+		return refuse_other_kind(reader, &start, size);
 	if (size < sizeof(start))
 		return stop_at_cut(reader);
 	if (start.major != NT_FORMAT_VERSION)
-		return nt_reader_stop(
-			reader, NT_REFUSED, 0,
-			"this is NetTrace %u, and ringtrace reads version 6%s", start.major,
-			start.major > NT_FORMAT_VERSION ? "; try a newer ringtrace" : "");
+		return nt_refuse_version(reader, start.major);
 	reader->header.version = start.major;
 	return true;
 }
@@ -170,7 +257,10 @@ struct nt_reader *nt_reader_open(const struct nt_source *source)
 	reader->source.max_held = source->max_held ?: NT_READ_MAX_HELD;
 	reader->source.max_defined = source->max_defined ?: NT_READ_MAX_DEFINED;
 	reader->input = nt_cursor(reader->buffer, 0);
-	if (read_signature(reader) && nt_read_next_block(reader))
+	reader->range = source->range ? *source->range : (struct nt_range){ INT64_MIN, INT64_MAX };
+	if (read_signature(reader))
+		nt_read_next_block(reader);
+	if (!reader->ended)
 		return reader;
 	if (reader->status.ending == NT_CUT)
 		strcpy(reader->status.cause, "the trace is cut inside its header");
@@ -183,10 +273,13 @@ void nt_reader_close(struct nt_reader *reader)
 	if (!reader)
 		return;
 	nt_drop_events(reader);
-	nt_scope_clear(&reader->lasting);
-	nt_scope_clear(&reader->schemas);
-	nt_scope_clear(&reader->threads);
-	nt_scope_clear(&reader->stacks);
+	nt_scope_clear(reader, &reader->lasting);
+	nt_scope_clear(reader, &reader->variants);
+	nt_scope_clear(reader, &reader->schemas);
+	nt_scope_clear(reader, &reader->threads);
+	nt_scope_clear(reader, &reader->stacks);
+	nt_scope_clear(reader, &reader->labels);
+	nt_buffer_free(&reader->scratch);
 	free(reader);
 }
 

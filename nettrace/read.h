@@ -11,13 +11,14 @@
 #include "nettrace/rows.h"
 
 /*
- * Memory is these two limits and one block of at most 16 MB. Events wait until a sorted row or a
+ * Memory is these two limits and one block. Events wait until a sorted row or a
  * sequence point releases them; past the limit the oldest go out anyway. Definitions past theirs
  * end the reading.
  */
 #define NT_READ_MAX_HELD ((size_t)1 << 30)
 #define NT_READ_MAX_DEFINED ((size_t)1 << 30)
 #define NT_READ_MAX_NESTING 16
+#define NT_READ_MAX_BLOCK ((size_t)16 << 20)
 
 #define NT_NO_CPU UINT32_MAX
 
@@ -29,7 +30,7 @@ struct nt_range {
 };
 
 struct nt_source {
-	/* As read(), but returns -errno. */
+	/* As read(), but returns -errno: -EBADMSG and -EFBIG for zstd's damage and window. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
 	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */
@@ -65,6 +66,15 @@ struct nt_read_field {
 	const struct nt_read_field *inner; /* an object's members, or any array's element */
 };
 
+/* What an event gives a name to. */
+enum nt_naming {
+	NT_NAMES_NOTHING,
+	NT_NAMES_NATIVE, /* any event of Universal.System; the rest are .NET's */
+	NT_NAMES_METHOD,
+	NT_NAMES_MODULE,
+	NT_NAMES_PROCESS,
+};
+
 /* Lives as long as the reader. */
 struct nt_read_schema {
 	uint32_t index; /* counts the distinct schemas from 0 */
@@ -75,8 +85,8 @@ struct nt_read_schema {
 	uint8_t opcode;
 	uint8_t version;
 	uint64_t keywords;
-	const uint8_t *guid;	      /* the provider's 16 bytes, or NULL */
-	bool naming;		      /* its events name processes, modules or code */
+	const uint8_t *guid; /* the provider's 16 bytes, or NULL */
+	enum nt_naming naming;
 	bool supplied;		      /* the file has no name or fields for it; these are ours */
 	uint32_t field_count;	      /* at every depth */
 	struct nt_read_field payload; /* an object */
@@ -134,6 +144,7 @@ enum nt_ending {
 struct nt_read_status {
 	enum nt_ending ending;
 	char cause[160];
+	int error;	 /* the source's, or -ENOMEM, if that is the cause */
 	uint64_t offset; /* of the cut or the damage */
 	uint64_t bytes;
 	uint64_t lost;

@@ -56,6 +56,8 @@ static inline uint64_t nt_take_varuint(struct nt_cursor *in)
 {
 	uint64_t value = 0;
 
+	if (__builtin_expect(in->at < in->end && *in->at < 0x80, 1))
+		return *in->at++;
 	for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
 		uint8_t byte = *in->at++;
 
@@ -65,6 +67,16 @@ static inline uint64_t nt_take_varuint(struct nt_cursor *in)
 	}
 	nt_cursor_fail(in);
 	return 0;
+}
+
+/* UTF-16 units up to a NUL, which is taken too. */
+static inline struct nt_cursor nt_take_utf16(struct nt_cursor *in)
+{
+	const uint8_t *start = in->at;
+
+	while (nt_take_uint(in, 2))
+		;
+	return nt_cursor(start, in->failed ? 0 : in->at - start - 2);
 }
 
 /* Bytes after their count as a u16. */

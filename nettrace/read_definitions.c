@@ -33,11 +33,36 @@ static void take_keys(struct nt_reader *reader, struct nt_cursor *in)
 	for (size_t i = 0; i < count && !reader->ended; i++) {
 		keys[i].name = nt_scope_text(reader, &reader->lasting, nt_take_string(in));
 		keys[i].value = nt_scope_text(reader, &reader->lasting, nt_take_string(in));
-		if (!reader->ended && !strcmp(keys[i].name, "ProcessId"))
-			reader->default_pid = strtoull(keys[i].value, NULL, 10);
 	}
 	reader->header.keys = keys;
 	reader->header.key_count = reader->ended ? 0 : count;
+}
+
+/* Gives the numbers that end an old header the keys that version 6 has for them. */
+static void take_old_keys(struct nt_reader *reader, struct nt_cursor *in)
+{
+	static const char *const names[] = { "ProcessId", "HardwareThreadCount",
+					     "ExpectedCPUSamplingRate" };
+	size_t count = sizeof(names) / sizeof(*names);
+	struct nt_key *keys = nt_scope_alloc(reader, &reader->lasting, count * sizeof(*keys));
+
+	for (size_t i = 0; i < count && !reader->ended; i++) {
+		char text[16];
+		int size = snprintf(text, sizeof(text), "%" PRIu32, (uint32_t)nt_take_uint(in, 4));
+
+		keys[i].name = names[i];
+		keys[i].value = nt_scope_text(reader, &reader->lasting, nt_cursor(text, size));
+	}
+	reader->header.keys = keys;
+	reader->header.key_count = reader->ended ? 0 : count;
+}
+
+static const char *find_key(const struct nt_read_header *header, const char *name)
+{
+	for (size_t i = 0; i < header->key_count; i++)
+		if (!strcmp(header->keys[i].name, name))
+			return header->keys[i].value;
+	return NULL;
 }
 
 void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *block)
@@ -49,12 +74,18 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 	header->start_ticks = nt_take_uint(&in, 8);
 	header->ticks_per_second = nt_take_uint(&in, 8);
 	header->pointer_size = nt_take_uint(&in, 4);
-	take_keys(reader, &in);
+	(nt_is_old(reader) ? take_old_keys : take_keys)(reader, &in);
 	if (in.failed || !header->ticks_per_second ||
-	    (header->pointer_size != 4 && header->pointer_size != 8))
+	    (header->pointer_size != 4 && header->pointer_size != 8)) {
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "the trace's header is damaged");
-	else
-		header->start = nt_nanoseconds(header, (int64_t)header->start_ticks);
+		return;
+	}
+	if (1000000000 % header->ticks_per_second == 0)
+		reader->tick = 1000000000 / header->ticks_per_second;
+	reader->scanned = header->start_ticks;
+	header->start = nt_nanoseconds(reader, header->start_ticks);
+	header->late_names = nt_is_old(reader) || find_key(header, NT_KEY_LATE_NAMES);
+	reader->default_pid = strtoull(find_key(header, "ProcessId") ?: "0", NULL, 10);
 }
 
 /* The reading goes on, as the count of what was lost follows. */
@@ -74,7 +105,6 @@ static void take_thread_key(struct nt_reader *reader, struct nt_cursor *row, uin
 static void take_thread_info(struct nt_reader *reader, struct nt_cursor *row, uint64_t offset,
 			     struct nt_read_thread *thread)
 {
-	*thread = (struct nt_read_thread){ .pid = reader->default_pid, .name = "" };
 	while (nt_left(row) && !reader->ended) {
 		switch (nt_take_uint(row, 1)) {
 		case NT_THREAD_NAME:
@@ -95,21 +125,34 @@ static void take_thread_info(struct nt_reader *reader, struct nt_cursor *row, ui
 	}
 }
 
+static struct nt_thread_row *add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid)
+{
+	struct nt_thread_row *row = nt_scope_alloc(reader, &reader->threads, sizeof(*row));
+
+	if (!nt_scope_define(reader, &reader->threads, index, row))
+		return NULL;
+	row->thread = (struct nt_read_thread){ reader->default_pid, tid, "" };
+	return row;
+}
+
+struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid)
+{
+	return add_thread(reader, tid, tid);
+}
+
 static bool read_thread(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
 {
 	uint64_t index = nt_take_varuint(&row);
 	struct nt_thread_row *thread = nt_scope_find(&reader->threads, index);
-	void **slot;
 
 	/* Until a sequence point, waiting events may still mean the removed thread. */
 	if (thread && !(thread->removed_at && thread->removed_at < reader->point_offset))
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "thread %" PRIu64 " is defined twice", index);
-	thread = nt_scope_alloc(reader, &reader->threads, sizeof(*thread));
-	slot = nt_scope_slot(reader, &reader->threads, &index, sizeof(index));
-	if (!thread || !slot)
+	thread = add_thread(reader, index, 0);
+	if (!thread)
 		return false;
-	*slot = thread;
+	thread->blind = reader->blind;
 	take_thread_info(reader, &row, offset, &thread->thread);
 	return !row.failed || nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed thread row");
 }
@@ -125,25 +168,24 @@ void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block
 	}
 }
 
-static bool read_stack(struct nt_reader *reader, uint64_t id, struct nt_cursor row, uint64_t offset)
+bool nt_read_stack(struct nt_reader *reader, uint64_t id, struct nt_cursor row, uint64_t offset)
 {
-	size_t width = reader->header.pointer_size, depth = nt_left(&row) / width;
+	size_t width = reader->header.pointer_size, depth = nt_left(&row) >> (width == 8 ? 3 : 2);
 	struct nt_read_stack *stack;
-	void **slot;
 
-	if (row.failed || nt_left(&row) % width)
+	if (row.failed || depth * width != nt_left(&row))
 		return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed stack");
-	stack = nt_scope_alloc(reader, &reader->stacks, sizeof(*stack) + depth * sizeof(uint64_t));
-	slot = nt_scope_slot(reader, &reader->stacks, &id, sizeof(id));
-	if (!stack || !slot)
-		return false;
-	if (*slot)
+	if (nt_scope_find(&reader->stacks, id))
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "stack %" PRIu64 " is defined twice", id);
-	*slot = stack;
-	while (stack->depth < depth)
-		stack->frames[stack->depth++] =
-			width == 8 ? nt_take_uint(&row, 8) : nt_take_uint(&row, 4);
+	stack = nt_scope_alloc(reader, &reader->stacks, sizeof(*stack) + depth * sizeof(uint64_t));
+	if (!nt_scope_define(reader, &reader->stacks, id, stack))
+		return false;
+	stack->depth = depth;
+	if (width == 8)
+		memcpy(stack->frames, row.at, nt_left(&row));
+	for (size_t i = 0; width == 4 && i < depth; i++)
+		stack->frames[i] = nt_take_uint(&row, 4);
 	return true;
 }
 
@@ -157,23 +199,42 @@ void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block)
 	for (uint64_t i = 0; i < count && !reader->ended; i++) {
 		uint64_t offset = nt_offset(block, in.at);
 
-		read_stack(reader, first + i, nt_take(&in, nt_take_uint(&in, 4)), offset);
+		nt_read_stack(reader, first + i, nt_take(&in, nt_take_uint(&in, 4)), offset);
 	}
+}
+
+void nt_count_gap(struct nt_reader *reader, struct nt_thread_row *capture, uint32_t sequence,
+		  uint64_t ticks)
+{
+	uint32_t gap = sequence - capture->sequence;
+	bool known = capture->blind == reader->blind;
+
+	if (known && gap > INT32_MAX)
+		return;
+	capture->sequence = sequence;
+	capture->blind = reader->blind;
+	if (!known || !gap)
+		return;
+	reader->status.lost += gap;
+	if (reader->source.lost)
+		reader->source.lost(reader->source.context, nt_time(reader, ticks), gap);
 }
 
 /* Takes a thread and the number of its last event. */
 static struct nt_thread_row *take_sequence(struct nt_reader *reader,
-					   const struct nt_read_block *block, struct nt_cursor *in)
+					   const struct nt_read_block *block, struct nt_cursor *in,
+					   uint64_t ticks)
 {
 	uint64_t offset = nt_offset(block, in->at);
-	struct nt_thread_row *capture = nt_scope_find(&reader->threads, nt_take_varuint(in));
-	uint32_t sequence = nt_take_varuint(in);
+	uint64_t index = block->old ? nt_take_uint(in, 8) : nt_take_varuint(in);
+	uint32_t sequence = block->old ? nt_take_uint(in, 4) : nt_take_varuint(in);
+	struct nt_thread_row *capture = in->failed ? NULL : nt_find_thread(reader, index);
 
-	if (in->failed || !capture) {
+	if (!capture) {
 		nt_reader_stop(reader, NT_DAMAGED, offset, "a sequence number of no known thread");
 		return NULL;
 	}
-	nt_count_gap(reader, capture, sequence);
+	nt_count_gap(reader, capture, sequence, ticks);
 	return capture;
 }
 
@@ -182,32 +243,33 @@ void nt_read_removed_threads(struct nt_reader *reader, const struct nt_read_bloc
 	struct nt_cursor in = nt_cursor(block->data, block->size);
 	struct nt_thread_row *thread;
 
-	while (nt_left(&in) && (thread = take_sequence(reader, block, &in)))
+	while (nt_left(&in) && (thread = take_sequence(reader, block, &in, reader->scanned)))
 		thread->removed_at = block->offset;
 }
 
 void nt_read_sequence_point(struct nt_reader *reader, const struct nt_read_block *block)
 {
 	struct nt_cursor in = nt_cursor(block->data, block->size);
+	uint64_t ticks = nt_take_uint(&in, 8);
 	uint32_t count;
 
-	nt_take(&in, 8); /* its time */
-	reader->point_flags = nt_take_uint(&in, 4);
+	reader->point_flags = block->old ? 0 : nt_take_uint(&in, 4);
 	reader->point_offset = block->offset;
 	reader->draining = true;
 	count = nt_take_uint(&in, 4);
 	if (in.failed)
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed sequence point");
-	while (count && take_sequence(reader, block, &in))
+	while (count && take_sequence(reader, block, &in, ticks))
 		count--;
 }
 
 void nt_pass_sequence_point(struct nt_reader *reader)
 {
 	reader->draining = false;
-	nt_scope_clear(&reader->stacks);
+	nt_scope_clear(reader, &reader->stacks);
+	nt_scope_clear(reader, &reader->labels);
 	if (reader->point_flags & NT_FORGET_THREADS)
-		nt_scope_clear(&reader->threads);
+		nt_scope_clear(reader, &reader->threads);
 	if (reader->point_flags & NT_FORGET_METADATA)
-		nt_scope_clear(&reader->schemas);
+		nt_scope_clear(reader, &reader->schemas);
 }

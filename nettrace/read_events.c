@@ -4,21 +4,14 @@
  * its gaps and split it into runs whose time never steps back; then as its events go out. So a
  * waiting event takes no more memory than it does in the file.
  */
+#include <errno.h>
 #include <stdlib.h>
 
-#include "nettrace/read_state.h"
-
-#define ROW_REFERENCES (NT_ROW_METADATA | NT_ROW_CAPTURE | NT_ROW_THREAD | NT_ROW_STACK)
+#include "nettrace/read_rows.h"
 
 /* A place in a block, with the row before it. */
 struct run {
-	struct nt_cursor in;
-	struct nt_read_event event;
-	uint64_t ticks;
-	uint32_t sequence;
-	uint32_t schema_id, stack_id;
-	uint64_t thread_index, capture_index;
-	struct nt_thread_row *capture;
+	struct nt_row row;
 	struct nt_read_block *block;
 };
 
@@ -30,93 +23,43 @@ struct waiting {
 
 #define RUN_COST (sizeof(struct run) + 2 * sizeof(struct waiting))
 
+struct block_header {
+	bool compressed;
+	bool outside; /* of the range */
+	uint16_t tally;
+};
+
 static const struct nt_read_stack no_stack;
 
-/*
- * The common row differs from the one before only by less than 16,384 ticks and in its payload's
- * bytes. Returns the size of its header, or 0 for any other row. Takes no branch on the time.
- */
-static inline size_t plain_header(const uint8_t *at, size_t left, size_t size, uint64_t *delta)
+static void resolve_labels(struct nt_reader *reader, struct nt_row *row)
 {
-	unsigned two_bytes;
+	static const struct nt_label_list none;
+	const struct nt_label_list *list =
+		row->labels_id ? nt_scope_find(&reader->labels, row->labels_id) : &none;
+	struct nt_read_event *event = &row->event;
 
-	if (left < size + 3 || at[0] || at[1] & at[2] & 0x80)
-		return 0;
-	two_bytes = at[1] >> 7;
-	*delta = (at[1] & 0x7f) | (at[2] << 7 & -two_bytes);
-	return 2 + two_bytes;
+	event->schema = list ? nt_scope_find(&reader->schemas, row->schema_id) : NULL;
+	if (!event->schema)
+		return;
+	event->labels = list->labels;
+	if (list->overrides.kinds)
+		event->schema = nt_override_schema(reader, event->schema, &list->overrides);
 }
 
-/* These return the row's enum nt_row_flag. */
-static unsigned take_compressed(struct run *run)
+/* Looks up what @flags says has changed. What is not defined becomes NULL. */
+NT_ALWAYS_INLINE void resolve(struct nt_reader *reader, struct nt_row *row, unsigned flags)
 {
-	struct nt_cursor *in = &run->in;
-	unsigned flags = nt_take_uint(in, 1);
+	struct nt_read_event *event = &row->event;
 
-	if (flags & NT_ROW_METADATA)
-		run->schema_id = nt_take_varuint(in);
-	if (flags & NT_ROW_CAPTURE) {
-		run->sequence += nt_take_varuint(in);
-		run->capture_index = nt_take_varuint(in);
-		run->event.cpu = nt_take_varuint(in);
-	}
+	if (flags & NT_ROW_LABELS || (flags & NT_ROW_METADATA && row->labels_id))
+		resolve_labels(reader, row);
+	else if (flags & NT_ROW_METADATA)
+		event->schema = nt_scope_find(&reader->schemas, row->schema_id);
 	if (flags & NT_ROW_THREAD)
-		run->thread_index = nt_take_varuint(in);
-	if (flags & NT_ROW_STACK)
-		run->stack_id = nt_take_varuint(in);
-	run->sequence++;
-	run->ticks += nt_take_varuint(in);
-	if (flags & NT_ROW_LABELS)
-		nt_take_varuint(in);
-	if (flags & NT_ROW_SIZE)
-		run->event.size = nt_take_varuint(in);
-	run->event.payload = nt_take(in, run->event.size).at;
-	return flags;
-}
-
-/* The format and TraceEvent disagree on the sense of the sorted bit here, so it is not used. */
-static unsigned take_uncompressed(struct run *run)
-{
-	struct nt_cursor row = nt_take(&run->in, nt_take_uint(&run->in, 4));
-
-	run->schema_id = nt_take_uint(&row, 4) & INT32_MAX;
-	run->sequence = nt_take_uint(&row, 4);
-	run->thread_index = nt_take_uint(&row, 8);
-	run->capture_index = nt_take_uint(&row, 8);
-	run->event.cpu = nt_take_uint(&row, 4);
-	run->stack_id = nt_take_uint(&row, 4);
-	run->ticks = nt_take_uint(&row, 8);
-	nt_take(&row, 4); /* its labels */
-	run->event.size = nt_take_uint(&row, 4);
-	run->event.payload = nt_take(&row, run->event.size).at;
-	run->in.failed = row.failed;
-	return ROW_REFERENCES;
-}
-
-static unsigned take_row(struct run *run)
-{
-	return run->block->compressed ? take_compressed(run) : take_uncompressed(run);
-}
-
-/* Looks up what @flags says has changed. Returns NULL, or what is not defined. */
-static const char *resolve(struct nt_reader *reader, struct run *run, unsigned flags)
-{
-	struct nt_read_event *event = &run->event;
-
-	if (flags & NT_ROW_METADATA)
-		event->schema = nt_scope_find(&reader->schemas, run->schema_id);
-	if (flags & NT_ROW_CAPTURE)
-		run->capture = nt_scope_find(&reader->threads, run->capture_index);
-	if (flags & NT_ROW_THREAD)
-		event->thread = nt_scope_find(&reader->threads, run->thread_index);
+		event->thread = (struct nt_read_thread *)nt_find_thread(reader, row->thread_index);
 	if (flags & NT_ROW_STACK)
 		event->stack =
-			run->stack_id ? nt_scope_find(&reader->stacks, run->stack_id) : &no_stack;
-	if (!event->schema)
-		return "schema";
-	if (!event->thread || !run->capture)
-		return "thread";
-	return event->stack ? NULL : "stack";
+			row->stack_id ? nt_scope_find(&reader->stacks, row->stack_id) : &no_stack;
 }
 
 static inline bool older(const struct waiting *a, const struct waiting *b)
@@ -148,12 +91,12 @@ static inline void sift_down(struct nt_reader *reader, struct waiting entry)
 /* Starts a run with the row that @scan has just taken from @offset. */
 static struct run *add_run(struct nt_reader *reader, const struct run *scan, uint64_t offset)
 {
-	struct waiting entry = { scan->ticks, offset, malloc(sizeof(*scan)) }, *heap;
+	struct waiting entry = { scan->row.ticks, offset, malloc(sizeof(*scan)) }, *heap;
 	size_t at = reader->heap.size / sizeof(entry);
 
 	if (!entry.run || !nt_buffer_extend(&reader->heap, sizeof(entry))) {
 		free(entry.run);
-		nt_reader_stop(reader, NT_DAMAGED, offset, "out of memory");
+		nt_reader_fail(reader, -ENOMEM);
 		return NULL;
 	}
 	*entry.run = *scan;
@@ -178,91 +121,147 @@ static void remove_oldest_run(struct nt_reader *reader)
 	free(run);
 }
 
-static bool check_row(struct nt_reader *reader, struct run *scan, unsigned flags, uint64_t offset)
+/* NULL if the row is sound. */
+static inline const char *fault_of(struct nt_reader *reader, const struct nt_row *row,
+				   const struct nt_thread_row *capture)
 {
-	const char *missing;
-
-	if (scan->in.failed)
-		return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed event");
-	missing = resolve(reader, scan, flags);
-	if (missing)
-		return nt_reader_stop(reader, NT_DAMAGED, offset, "an event of an undefined %s",
-				      missing);
-	nt_count_gap(reader, scan->capture, scan->sequence - 1);
-	return true;
+	if (!row->event.schema)
+		return nt_scope_find(&reader->schemas, row->schema_id)
+			       ? "an event of an undefined label list"
+			       : "an event of an undefined schema";
+	if (!row->event.thread || !capture)
+		return "an event of an undefined thread";
+	return row->event.stack ? NULL : "an event of an undefined stack";
 }
 
-static void skip_plain_rows(struct run *scan)
+/*
+ * Returns NULL, or the fault of the row at @offset. A block @outside the range is walked only for
+ * its sequence numbers and its naming events.
+ */
+static const char *scan_rows(struct nt_reader *reader, struct run *scan, bool outside,
+			     uint64_t *offset)
 {
-	const uint8_t *at = scan->in.at, *end = scan->in.end;
-	uint64_t ticks = scan->ticks, delta;
-	size_t size = scan->event.size, header;
-	uint32_t count = 0;
-
-	for (; (header = plain_header(at, end - at, size, &delta)); count++) {
-		at += header + size;
-		ticks += delta;
-	}
-	scan->in.at = at;
-	scan->ticks = ticks;
-	scan->sequence += count;
-}
-
-static void scan_rows(struct nt_reader *reader, struct run *scan)
-{
+	struct nt_row *row = &scan->row;
+	struct nt_thread_row *capture = NULL;
 	struct run *run = NULL;
+	const char *fault;
 
-	while (nt_left(&scan->in)) {
-		uint64_t offset = nt_offset(scan->block, scan->in.at), before = scan->ticks;
-		unsigned flags = take_row(scan) | (run ? 0 : ROW_REFERENCES);
+	for (unsigned first = NT_ROW_REFERENCES; nt_left(&row->in); first = 0) {
+		uint64_t before = row->ticks;
+		unsigned flags;
 
-		if (!check_row(reader, scan, flags, offset))
-			return;
-		if (!run || scan->ticks < before)
-			run = add_run(reader, scan, offset);
-		if (!run)
-			return;
+		*offset = nt_offset(scan->block, row->in.at);
+		flags = nt_take_row(row, scan->block) | first;
+		if (row->in.failed)
+			return "a malformed event";
+		resolve(reader, row, flags);
+		if (flags & NT_ROW_CAPTURE)
+			capture = nt_find_thread(reader, row->capture_index);
+		fault = fault_of(reader, row, capture);
+		if (fault)
+			return fault;
+		if (flags & NT_ROW_CAPTURE)
+			nt_count_gap(reader, capture, row->sequence - 1, row->ticks);
+		if (outside && !row->event.schema->naming)
+			run = NULL;
+		else if ((!run || row->ticks < before) && !(run = add_run(reader, scan, *offset)))
+			return NULL;
 		if (flags & NT_ROW_SORTED)
-			reader->horizon = scan->ticks;
+			reader->horizon = row->ticks;
 		if (scan->block->compressed)
-			skip_plain_rows(scan);
-		run->in.end = scan->in.at;
-		scan->capture->sequence = scan->sequence;
+			nt_skip_plain_rows(row);
+		if (run)
+			run->row.in.end = row->in.at;
+		capture->sequence = row->sequence;
 	}
+	reader->scanned = row->ticks;
+	return NULL;
+}
+
+/* Fails @in if it is malformed. */
+static struct block_header take_block_header(const struct nt_reader *reader, struct nt_cursor *in)
+{
+	struct nt_cursor fields = nt_take(in, nt_take_uint(in, 2) - 2);
+	struct block_header header = { .compressed = nt_take_uint(&fields, 2) &
+						     NT_EVENT_BLOCK_COMPRESSED };
+	uint64_t first = nt_take_uint(&fields, 8), last = nt_take_uint(&fields, 8);
+
+	if (fields.failed)
+		nt_cursor_fail(in);
+	header.outside = first && first <= last &&
+			 (nt_time(reader, last) < reader->range.from ||
+			  nt_time(reader, first) > reader->range.to);
+	if (nt_take_uint(&fields, 2) == NT_BLOCK_TALLY_TAG)
+		header.tally = nt_take_uint(&fields, 2);
+	return header;
+}
+
+/* A tally says that the rows have no gap after the first, and that none of them names anything. */
+bool nt_skip_events(struct nt_reader *reader, struct nt_cursor start)
+{
+	struct nt_row row = { .in = start };
+	struct block_header header = take_block_header(reader, &row.in);
+	struct nt_thread_row *capture;
+
+	if (nt_is_old(reader) || !header.outside || !header.tally || !header.compressed)
+		return false;
+	nt_take_compressed_header(&row, false);
+	capture = row.in.failed ? NULL : nt_find_thread(reader, row.capture_index);
+	if (!capture)
+		return false;
+	nt_count_gap(reader, capture, row.sequence - 1, row.ticks);
+	capture->sequence = row.sequence - 1 + header.tally;
+	reader->status.skipped++;
+	return true;
 }
 
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block)
 {
-	struct run scan = { .in = nt_cursor(block->data, block->size), .block = block };
-	size_t header_size = nt_take_uint(&scan.in, 2);
+	struct run scan = { .row.in = nt_cursor(block->data, block->size), .block = block };
+	struct block_header header = take_block_header(reader, &scan.row.in);
+	uint64_t offset = block->offset;
+	const char *fault = "a malformed event block";
 
-	block->compressed = nt_take_uint(&scan.in, 2) & NT_EVENT_BLOCK_COMPRESSED;
-	if (header_size < NT_EVENT_BLOCK_HEADER || nt_take(&scan.in, header_size - 4).failed)
-		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed event block");
-	else
-		scan_rows(reader, &scan);
+	block->compressed = header.compressed;
+	if (!scan.row.in.failed)
+		fault = scan_rows(reader, &scan, header.outside, &offset);
+	if (fault && header.outside) /* nothing that was asked for is hurt */
+		reader->blind++;
+	else if (fault)
+		nt_reader_stop(reader, NT_DAMAGED, offset, "%s", fault);
+}
+
+void nt_read_old_schemas(struct nt_reader *reader, struct nt_read_block *block)
+{
+	struct nt_row row = { .in = nt_cursor(block->data, block->size) };
+	uint64_t offset = block->offset;
+
+	block->compressed = take_block_header(reader, &row.in).compressed;
+	while (nt_left(&row.in) && !reader->ended) {
+		offset = nt_offset(block, row.in.at);
+		nt_take_row(&row, block);
+		if (!row.in.failed)
+			nt_read_schema(reader, nt_cursor(row.event.payload, row.event.size),
+				       offset);
+	}
+	if (row.in.failed)
+		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed metadata block");
 }
 
 static inline void advance_oldest_run(struct nt_reader *reader)
 {
 	struct waiting *oldest = heap_of(reader);
 	struct run *run = oldest->run;
-	size_t left = nt_left(&run->in), header;
-	uint64_t delta;
+	struct nt_row *row = &run->row;
 
-	header = run->block->compressed ? plain_header(run->in.at, left, run->event.size, &delta)
-					: 0;
-	if (header) {
-		run->ticks += delta;
-		run->event.payload = run->in.at + header;
-		run->in.at += header + run->event.size;
-	} else if (left) {
-		resolve(reader, run, take_row(run));
-	} else {
-		remove_oldest_run(reader);
-		return;
+	if (!run->block->compressed || !nt_take_plain_row(row)) {
+		if (!nt_left(&row->in)) {
+			remove_oldest_run(reader);
+			return;
+		}
+		resolve(reader, row, nt_take_row(row, run->block));
 	}
-	sift_down(reader, (struct waiting){ run->ticks, oldest->offset, run });
+	sift_down(reader, (struct waiting){ row->ticks, oldest->offset, run });
 }
 
 static inline bool oldest_is_released(const struct nt_reader *reader)
@@ -272,10 +271,8 @@ static inline bool oldest_is_released(const struct nt_reader *reader)
 		reader->held > reader->source.max_held);
 }
 
-const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
+static inline struct nt_row *next_row(struct nt_reader *reader)
 {
-	struct run *run;
-
 	if (reader->given)
 		advance_oldest_run(reader);
 	while (!(reader->given = oldest_is_released(reader))) {
@@ -285,14 +282,27 @@ const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
 			nt_pass_sequence_point(reader);
 		nt_read_next_block(reader);
 	}
-	run = heap_of(reader)->run;
-	if (run->ticks < reader->latest)
+	return &heap_of(reader)->run->row;
+}
+
+const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
+{
+	struct nt_read_event *event;
+	struct nt_row *row;
+
+	do {
+		row = next_row(reader);
+		if (!row)
+			return NULL;
+		event = &row->event;
+		event->time = nt_time(reader, row->ticks);
+		event->outside = event->time < reader->range.from || event->time > reader->range.to;
+	} while (event->outside && !event->schema->naming);
+	if (row->ticks >= reader->latest)
+		reader->latest = row->ticks;
+	else if (!event->outside)
 		reader->status.disordered++;
-	else
-		reader->latest = run->ticks;
-	run->event.time =
-		nt_nanoseconds(&reader->header, (int64_t)(run->ticks - reader->header.start_ticks));
-	return &run->event;
+	return event;
 }
 
 void nt_drop_events(struct nt_reader *reader)

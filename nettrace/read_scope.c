@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* The memory of definitions, and its limit. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "nettrace/read_state.h"
 
-#define OVERHEAD 64 /* of an allocation or a table entry, with room to grow */
+#define OVERHEAD 64 /* of a table entry, with room to grow */
+#define CHUNK (32 << 10)
+#define MAX_LEAP 1024 /* from one dense id to the next */
 
 static bool charge(struct nt_reader *reader, struct nt_scope *scope, size_t size)
 {
-	scope->cost += size + OVERHEAD;
-	if (reader->lasting.cost + reader->schemas.cost + reader->threads.cost +
-		    reader->stacks.cost <=
-	    reader->source.max_defined)
+	scope->cost += size;
+	reader->defined += size;
+	if (reader->defined <= reader->source.max_defined)
 		return true;
 	return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes,
 			      "its schemas, threads and stacks pass the limit of %zu MB",
@@ -20,21 +22,36 @@ static bool charge(struct nt_reader *reader, struct nt_scope *scope, size_t size
 
 static void *out_of_memory(struct nt_reader *reader)
 {
-	nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "out of memory");
+	nt_reader_fail(reader, -ENOMEM);
 	return NULL;
+}
+
+static void *add_chunk(struct nt_reader *reader, struct nt_scope *scope, size_t size)
+{
+	void **chunk = nt_buffer_extend(&scope->chunks, sizeof(*chunk));
+
+	if (chunk)
+		*chunk = calloc(1, size);
+	return chunk && *chunk ? *chunk : out_of_memory(reader);
 }
 
 void *nt_scope_alloc(struct nt_reader *reader, struct nt_scope *scope, size_t size)
 {
-	void **owned;
-
-	if (!charge(reader, scope, size))
+	size = (size + 7) & ~(size_t)7;
+	/* The extra eighth covers what is left unused at the end of a chunk. */
+	if (!charge(reader, scope, size + size / 8))
 		return NULL;
-	owned = nt_buffer_extend(&scope->owned, sizeof(*owned));
-	if (!owned)
-		return out_of_memory(reader);
-	*owned = calloc(1, size ?: 1);
-	return *owned ?: out_of_memory(reader);
+	if (size > CHUNK / 10)
+		return add_chunk(reader, scope, size);
+	if (size >= scope->room_size) {
+		scope->room = add_chunk(reader, scope, CHUNK);
+		scope->room_size = scope->room ? CHUNK : 0;
+		if (!scope->room)
+			return NULL;
+	}
+	scope->room += size;
+	scope->room_size -= size;
+	return scope->room - size;
 }
 
 const char *nt_scope_text(struct nt_reader *reader, struct nt_scope *scope, struct nt_cursor text)
@@ -53,23 +70,58 @@ void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const voi
 	index = nt_table_intern(&scope->ids, key, size);
 	if (index < 0)
 		return out_of_memory(reader);
-	if ((uint32_t)index == known && !charge(reader, scope, 2 * size))
+	if ((uint32_t)index == known && !charge(reader, scope, 2 * size + OVERHEAD))
 		return NULL;
 	return nt_table_value(&scope->ids, index);
 }
 
-void *nt_scope_find(const struct nt_scope *scope, uint64_t id)
+static void **dense_slot(struct nt_reader *reader, struct nt_scope *scope, size_t id)
 {
-	int index = nt_table_find(&scope->ids, &id, sizeof(id));
+	size_t size = (id + 1) * sizeof(void *), more = size - scope->dense.size;
 
-	return index < 0 ? NULL : *(void **)nt_table_value(&scope->ids, index);
+	if (size > scope->dense.size) {
+		if (!charge(reader, scope, 2 * more))
+			return NULL;
+		if (!nt_buffer_extend(&scope->dense, more))
+			return out_of_memory(reader);
+		memset(scope->dense.data + size - more, 0, more);
+	}
+	return (void **)scope->dense.data + id;
 }
 
-void nt_scope_clear(struct nt_scope *scope)
+bool nt_scope_define(struct nt_reader *reader, struct nt_scope *scope, uint64_t id, void *value)
 {
-	for (size_t i = 0; i < scope->owned.size / sizeof(void *); i++)
-		free(((void **)scope->owned.data)[i]);
-	nt_buffer_free(&scope->owned);
+	void **slot;
+
+	if (!value)
+		return false;
+	slot = id < scope->dense.size / sizeof(*slot) + MAX_LEAP
+		       ? dense_slot(reader, scope, id)
+		       : nt_scope_slot(reader, scope, &id, sizeof(id));
+	if (slot)
+		*slot = value;
+	scope->recent[id % NT_RECENT_IDS].value = NULL;
+	return slot;
+}
+
+void *nt_scope_find_sparse(struct nt_scope *scope, uint64_t id)
+{
+	int index = scope->ids.count ? nt_table_find(&scope->ids, &id, sizeof(id)) : -ENOENT;
+
+	if (index < 0)
+		return NULL;
+	scope->recent[id % NT_RECENT_IDS].id = id;
+	return scope->recent[id % NT_RECENT_IDS].value =
+		       *(void **)nt_table_value(&scope->ids, index);
+}
+
+void nt_scope_clear(struct nt_reader *reader, struct nt_scope *scope)
+{
+	for (size_t i = 0; i < scope->chunks.size / sizeof(void *); i++)
+		free(((void **)scope->chunks.data)[i]);
+	nt_buffer_free(&scope->chunks);
+	nt_buffer_free(&scope->dense);
 	nt_table_free(&scope->ids);
-	scope->cost = 0;
+	reader->defined -= scope->cost;
+	*scope = (struct nt_scope){ 0 };
 }

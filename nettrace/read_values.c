@@ -6,6 +6,7 @@
 
 #include "nettrace/read_cursor.h"
 
+#define DECIMAL 15 /* a type that version 6 dropped */
 #define MAX_STEPS (1 << 20)
 #define SECONDS_FROM_1601_TO_1970 11644473600
 
@@ -34,6 +35,10 @@ static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
 		uint32_t code = nt_take_uint(&units, 2), low;
 		struct nt_cursor after = units;
 
+		if (code < 0x80 && out->size < out->capacity) {
+			out->data[out->size++] = code;
+			continue;
+		}
 		low = nt_take_uint(&after, 2);
 		if (code >> 10 == 0x36 && low >> 10 == 0x37) {
 			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
@@ -79,13 +84,23 @@ static void put_date(struct nt_buffer *out, uint64_t ticks)
 	nt_put(out, text, snprintf(text, sizeof(text), ".%07uZ", (unsigned)(ticks % 10000000)));
 }
 
-static struct nt_cursor take_terminated(struct nt_cursor *in)
+/* .NET's: a sign and a power of ten, then 96 bits with the high 32 first. */
+static void put_decimal(struct nt_buffer *out, struct nt_cursor *in)
 {
-	const uint8_t *start = in->at;
+	uint32_t flags = nt_take_uint(in, 4);
+	__uint128_t value = (__uint128_t)nt_take_uint(in, 4) << 64;
+	int scale = (uint8_t)(flags >> 16);
+	char text[UINT8_MAX + 4], *end = text + sizeof(text), *at = end;
 
-	while (nt_take_uint(in, 2))
-		;
-	return nt_cursor(start, in->failed ? 0 : in->at - start - 2);
+	value |= nt_take_uint(in, 8);
+	for (int digit = 0; value || digit <= scale; digit++, value /= 10) {
+		if (digit && digit == scale)
+			*--at = '.';
+		*--at = (char)('0' + value % 10);
+	}
+	if (flags >> 31)
+		*--at = '-';
+	nt_put(out, at, end - at);
 }
 
 static bool is_unit(unsigned type)
@@ -104,8 +119,10 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 		put_guid(text, nt_take(in, 16));
 	else if (type == NT_DATETIME)
 		put_date(text, nt_take_uint(in, 8));
+	else if (type == DECIMAL)
+		put_decimal(text, in);
 	else if (type == NT_UTF16_STRING)
-		put_utf16(text, take_terminated(in));
+		put_utf16(text, nt_take_utf16(in));
 	else if (type == NT_UTF16_UNIT)
 		put_utf16(text, nt_take(in, 2 * count));
 	else if (!nt_take(in, count).failed)
@@ -242,6 +259,7 @@ static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 	case NT_UTF8_UNIT:
 	case NT_GUID:
 	case NT_DATETIME:
+	case DECIMAL:
 		return take_text(decoder, in, field->name, field->type, 1);
 	default:
 		return take_number(decoder, in, field->name, field->type);

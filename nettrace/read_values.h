@@ -11,7 +11,7 @@ enum nt_value_kind {
 	NT_VALUE_UNSIGNED,
 	NT_VALUE_F32,
 	NT_VALUE_F64,
-	NT_VALUE_TEXT,	 /* also a GUID or a date, in its usual form */
+	NT_VALUE_TEXT,	 /* also a GUID, a date or a decimal, in its usual form */
 	NT_VALUE_LIST,	 /* its elements follow, without names */
 	NT_VALUE_OBJECT, /* its members follow */
 	NT_VALUE_END,	 /* of the innermost list or object */

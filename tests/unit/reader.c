@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "tests/unit/memory_trace.h"
-#include "user/analysis/trace.h"
+#include "user/analysis/names.h"
 
 #define SUITE "reader"
 #define EVENTS 48
@@ -144,18 +144,20 @@ static enum nt_ending read_anything(const struct nt_buffer *bytes)
 	const struct nt_read_event *event;
 	struct nt_buffer scratch = { 0 };
 	struct nt_read_status status;
-	struct rt_trace trace;
+	struct nt_reader *reader = nt_reader_open(&source);
+	struct rt_names names;
 	int depth = 0;
 
-	require(!rt_trace_open(&trace, &source));
-	while ((event = rt_trace_next(&trace))) {
+	rt_names_init(&names);
+	while ((event = nt_reader_next(reader))) {
 		nt_read_values(event, &scratch, check_nesting, &depth);
-		require(!depth && !rt_names_learn(&trace.names, event));
+		require(!depth && !rt_names_learn(&names, event));
 	}
-	status = *nt_reader_status(trace.reader);
+	status = *nt_reader_status(reader);
 	require(status.ending == NT_COMPLETE || *status.cause);
 	require(status.offset <= bytes->size);
-	rt_trace_close(&trace);
+	nt_reader_close(reader);
+	rt_names_free(&names);
 	nt_buffer_free(&scratch);
 	return status.ending;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "bpf/frames.h"
 #include "nettrace/read_cursor.h"
@@ -46,6 +47,7 @@ void rt_names_free(struct rt_names *names)
 	nt_table_free(&names->processes);
 	nt_table_free(&names->mapping_ids);
 	nt_buffer_free(&names->mappings);
+	rt_managed_free(&names->managed);
 }
 
 static int intern_text(struct rt_names *names, struct nt_cursor text)
@@ -137,13 +139,11 @@ static int learn_symbol(struct rt_names *names, struct nt_cursor *in)
 	return *text_at(names, name) ? rt_ranges_set(&mapping->symbols, start, end, name) : 0;
 }
 
-int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
+static int learn_native(struct rt_names *names, const struct nt_read_event *event)
 {
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
 
 	names->cost += ENTRY_COST;
-	if (names->cost + names->texts.bytes.size > RT_NAMES_MAX_BYTES)
-		return -E2BIG;
 	switch (event->schema->id) {
 	case NT_EXISTING_PROCESS:
 	case NT_PROCESS_CREATE:
@@ -157,6 +157,51 @@ int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
 	}
 }
 
+static int learn_program(struct rt_names *names, const struct nt_read_event *event)
+{
+	const char *text = rt_managed_program(&names->managed, event);
+	struct process *process = change_process(names, event->thread->pid);
+	int name =
+		text ? intern_text(names, nt_cursor(text, MIN(strlen(text), NAME_MAX))) : -ENOMEM;
+
+	if (name < 0 || !process)
+		return -ENOMEM;
+	process->name = *text ? name + 1 : 0;
+	return 0;
+}
+
+static int learn(struct rt_names *names, const struct nt_read_event *event, bool ahead)
+{
+	int changed = false;
+
+	if (names->cost + names->texts.bytes.size + rt_managed_bytes(&names->managed) +
+		    (size_t)names->processes.count * ENTRY_COST >
+	    RT_NAMES_MAX_BYTES)
+		return -E2BIG;
+	switch (event->schema->naming) {
+	case NT_NAMES_NATIVE:
+		return ahead ? 0 : learn_native(names, event);
+	case NT_NAMES_PROCESS:
+		return learn_program(names, event);
+	case NT_NAMES_METHOD:
+		changed = rt_managed_method(&names->managed, event, ahead);
+		break;
+	case NT_NAMES_MODULE:
+		changed = rt_managed_module(&names->managed, event);
+		break;
+	case NT_NAMES_NOTHING:
+		break;
+	}
+	if (changed <= 0)
+		return changed;
+	return change_process(names, event->thread->pid) ? 0 : -ENOMEM;
+}
+
+int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
+{
+	return learn(names, event, false);
+}
+
 static int learn_all(struct rt_names *names, struct rt_source *source)
 {
 	struct nt_range none = { INT64_MAX, INT64_MAX };
@@ -166,9 +211,7 @@ static int learn_all(struct rt_names *names, struct rt_source *source)
 	int err = reader ? 0 : -ENOMEM;
 
 	while (!err && (event = nt_reader_next(reader)))
-		if (event->schema->naming &&
-		    strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0)
-			err = rt_names_learn(names, event);
+		err = learn(names, event, true);
 	nt_reader_close(reader);
 	return err;
 }
@@ -210,12 +253,15 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 	int index = process ? rt_ranges_find(&process->mappings, address) : -ENOENT;
 	const struct mapping *mapping = index < 0 ? NULL : mapping_at(names, index);
 	int symbol = mapping ? rt_ranges_find(&mapping->symbols, address) : -ENOENT;
+	const char *method;
 
 	frame->kernel = address >= KERNEL_START;
 	frame->module = mapping ? basename(text_at(names, mapping->path)) : "";
 	frame->function = frame->spare;
 	if (symbol >= 0)
 		frame->function = text_at(names, symbol);
+	else if ((method = rt_managed_find(&names->managed, pid, address, &frame->module)))
+		frame->function = method;
 	else if (address == RT_FRAME_TRUNCATED || address == RT_FRAME_BROKEN)
 		frame->function = address == RT_FRAME_BROKEN ? "[broken]" : "[truncated]";
 	else if (*frame->module)

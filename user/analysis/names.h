@@ -6,6 +6,7 @@
 
 #include "nettrace/read.h"
 #include "nettrace/table.h"
+#include "user/analysis/names_managed.h"
 #include "user/reader/source.h"
 
 #define RT_NAMES_MAX_BYTES ((size_t)1 << 30)
@@ -16,6 +17,7 @@ struct rt_names {
 	struct nt_table processes;   /* by pid */
 	struct nt_table mapping_ids; /* to the index of the latest mapping with that id */
 	struct nt_buffer mappings;
+	struct rt_managed managed;
 	size_t cost;
 	uint64_t changes;
 };

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "user/analysis/names_managed.h"
+
+#include <errno.h>
+
+#include "nettrace/read_cursor.h"
+#include "nettrace/read_values.h"
+#include "user/analysis/ranges.h"
+
+#define RANGE_COST 80
+
+void rt_managed_free(struct rt_managed *managed)
+{
+	for (uint32_t i = 0; i < managed->code.count; i++)
+		rt_ranges_free(nt_table_value(&managed->code, i));
+	nt_table_free(&managed->code);
+	nt_table_free(&managed->methods);
+	nt_table_free(&managed->modules);
+	nt_table_free(&managed->files);
+	nt_buffer_free(&managed->text);
+}
+
+size_t rt_managed_bytes(const struct rt_managed *managed)
+{
+	return managed->ranges * RANGE_COST +
+	       2 * (managed->code.bytes.size + managed->methods.bytes.size +
+		    managed->modules.bytes.size + managed->files.bytes.size);
+}
+
+static void put_text(struct nt_buffer *text, struct nt_cursor *in)
+{
+	struct nt_cursor units = nt_take_utf16(in);
+
+	nt_put_utf16_as_utf8(text, units.at, nt_left(&units));
+}
+
+/* As Namespace.Class.Method: without its parameters, like a name from C++. */
+static int intern_method(struct rt_managed *managed, uint64_t module, struct nt_cursor *in)
+{
+	struct nt_buffer *key = &managed->text;
+
+	nt_buffer_clear(key);
+	nt_put_uint(key, module, sizeof(module));
+	put_text(key, in);
+	if (key->size > sizeof(module))
+		nt_put_uint(key, '.', 1);
+	put_text(key, in);
+	nt_put_uint(key, 0, 1);
+	return key->failed ? -ENOMEM : nt_table_intern(&managed->methods, key->data, key->size);
+}
+
+static struct rt_ranges *code_of(struct rt_managed *managed, uint64_t pid)
+{
+	int index;
+
+	managed->code.value_size = sizeof(struct rt_ranges);
+	index = nt_table_intern(&managed->code, &pid, sizeof(pid));
+	return index < 0 ? NULL : nt_table_value(&managed->code, index);
+}
+
+int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *event, bool ahead)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_ranges *code = code_of(managed, event->thread->pid);
+	uint64_t module, start, size, known_start = 0, known_end = 0;
+	int method, known, err;
+
+	nt_take(&in, 8); /* its id */
+	module = nt_take_uint(&in, 8);
+	start = nt_take_uint(&in, 8);
+	size = nt_take_uint(&in, 4);
+	nt_take(&in, 8); /* its token and flags */
+	method = intern_method(managed, module, &in);
+	if (method < 0 || !code)
+		return -ENOMEM;
+	known = rt_ranges_locate(code, start, &known_start, &known_end);
+	if (in.failed || (ahead && known >= 0) || (known == method && known_end == start + size))
+		return false;
+	managed->ranges -= code->count;
+	err = rt_ranges_set(code, start, start + size, method);
+	managed->ranges += code->count;
+	return err ?: true;
+}
+
+/* Takes a path, from Linux or Windows. */
+static char *take_path(struct rt_managed *managed, struct nt_cursor *in)
+{
+	nt_buffer_clear(&managed->text);
+	put_text(&managed->text, in);
+	nt_put_uint(&managed->text, 0, 1);
+	return managed->text.failed ? NULL : (char *)managed->text.data;
+}
+
+static const char *base_name(const char *path)
+{
+	for (const char *slash; (slash = strpbrk(path, "/\\"));)
+		path = slash + 1;
+	return path;
+}
+
+int rt_managed_module(struct rt_managed *managed, const struct nt_read_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	uint64_t key[] = { event->thread->pid, nt_take_uint(&in, 8) };
+	const char *path;
+	int module, file, *known;
+
+	nt_take(&in, 16); /* its assembly and flags */
+	path = take_path(managed, &in);
+	if (!path || in.failed)
+		return path ? false : -ENOMEM;
+	path = base_name(path);
+	file = nt_table_intern(&managed->files, path, strlen(path) + 1);
+	managed->modules.value_size = sizeof(int);
+	module = file < 0 ? file : nt_table_intern(&managed->modules, key, sizeof(key));
+	if (module < 0)
+		return -ENOMEM;
+	known = nt_table_value(&managed->modules, module);
+	if (*known == file + 1)
+		return false;
+	*known = file + 1;
+	return true;
+}
+
+const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	char *command = take_path(managed, &in);
+
+	if (!command || !strpbrk(command, "/\\"))
+		return command;
+	if (*command == '"')
+		*strchrnul(++command, '"') = '\0';
+	else
+		*strchrnul(command, ' ') = '\0';
+	return base_name(command);
+}
+
+const char *rt_managed_find(const struct rt_managed *managed, uint64_t pid, uint64_t address,
+			    const char **module)
+{
+	int index = nt_table_find(&managed->code, &pid, sizeof(pid));
+	const uint64_t *method;
+
+	if (index >= 0)
+		index = rt_ranges_find(nt_table_value(&managed->code, index), address);
+	if (index < 0)
+		return NULL;
+	method = nt_table_key(&managed->methods, index, NULL);
+	index = nt_table_find(&managed->modules, (uint64_t[]){ pid, *method }, 16);
+	if (index >= 0)
+		*module = nt_table_key(&managed->files,
+				       *(int *)nt_table_value(&managed->modules, index) - 1, NULL);
+	return (const char *)(method + 1);
+}
