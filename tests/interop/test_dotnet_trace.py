@@ -35,7 +35,7 @@ class DotnetTrace(StockCase, ServedCase):
         self.order("spin=200")
         self.finish(self.program)
         self.finish(tool)
-        self.assertRegex(self.dotnet_trace("report", self.trace, "topN", "-n", 1), r"1\. .*spin")
+        self.assertRegex(self.dotnet_trace("report", self.trace, "topN", "-n", 2), r"\d\. served!spin ")
 
     def test_a_launched_program_is_traced_from_its_first_event(self):
         self.finish(self.collect("--providers", f"{GUEST}:0x2,{SAMPLER}", "--",

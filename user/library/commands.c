@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "ring/system.h"
+#include "user/events/callbacks.h"
 #include "user/library/live.h"
 #include "user/library/program.h"
 #include "user/server/collect.h"
@@ -74,6 +75,21 @@ static uint32_t stop_tracing(struct rt_call *call)
 	return 0;
 }
 
+static uint32_t capture_state(struct rt_call *call)
+{
+	struct nt_buffer name = { 0 };
+	uint32_t code;
+
+	rt_ipc_to_utf8(&name, rt_ipc_take_string(&call->request.payload));
+	nt_put_uint(&name, 0, 1);
+	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : name.failed ? RT_IPC_FAIL : 0;
+	if (!code)
+		nt_put_uint(&call->reply, rt_callbacks_capture((char *)name.data),
+			    sizeof(uint32_t));
+	nt_buffer_free(&name);
+	return code;
+}
+
 static uint32_t serve(struct rt_call *call)
 {
 	rt_program_not_here();
@@ -82,6 +98,8 @@ static uint32_t serve(struct rt_call *call)
 		return stop_tracing(call);
 	case RT_IPC_COLLECT_TRACING ... RT_IPC_COLLECT_TRACING6:
 		return collect_tracing(call);
+	case RT_IPC_CAPTURE:
+		return capture_state(call);
 	default:
 		return RT_IPC_UNKNOWN_COMMAND;
 	}

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -188,8 +187,7 @@ static uint64_t drain(struct rt_session *session, bool last)
 static void find_ended(struct rt_session *session)
 {
 	for (struct rt_ring_source *source = session->sources; source; source = source->next)
-		source->ended = ring_load(&source->set.header->closed, ACQUIRE) ||
-				(kill(source->pid, 0) && errno == ESRCH);
+		source->ended = rt_ring_source_returned(source);
 }
 
 /* Sleeps for @ns at most, then does what is due. */

@@ -97,12 +97,14 @@ int rt_profile_source_open(struct rt_profile_source *source)
 		warn_of_fallback(source);
 		return 0;
 	}
-	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND)
+	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND &&
+	    !session->has_guests)
 		return rt_fail(-EPERM, "nothing can be recorded without samples: %s", source->why);
 	if (wanted)
 		rt_log(RINGTRACE_WARNING, "no CPU samples: %s", source->why);
 	/* A command may be gone by the time that its first stack is read. */
-	if (session->scope == RT_SCOPE_COMMAND && source->ops)
+	if ((session->scope == RT_SCOPE_COMMAND || session->scope == RT_SCOPE_PROCESS) &&
+	    source->ops)
 		open_profiler(source, true, (char[RT_WHY_SIZE]){ "" });
 	/* So may a library. */
 	if (session->stacks)

@@ -170,16 +170,10 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
 {
 	struct rt_ring_source *source;
-	struct ring_set set;
-	int err = ring_set_create(&set, &session->shape, fd);
+	int err = rt_ring_source_lend(&source, &session->shape, fd, pid);
 
 	if (err)
 		return err;
-	source = rt_ring_source_new(&set, pid);
-	if (!source) {
-		ring_set_unmap(&set);
-		return -ENOMEM;
-	}
 	pthread_mutex_lock(&session->lock);
 	source->next = session->newcomers;
 	session->newcomers = source;

@@ -20,8 +20,9 @@ struct rt_session_config {
 	pid_t pid;
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
 	char *const *command;
-	const char *program;	      /* for the header */
-	bool stacks;		      /* events are expected to have some */
+	const char *program; /* for the header */
+	bool stacks;	     /* events are expected to have some */
+	bool has_guests;     /* programs will be granted rings, so it can do without samples */
 	const struct ring_set *rings; /* a guest's own, which must outlive the session */
 	void (*chore)(void);	      /* called on the flusher's thread, about once a second */
 	uint32_t *progress;	      /* a bell, rung when the session has flushed or finished */
