@@ -57,7 +57,7 @@ static void take_old_keys(struct nt_reader *reader, struct nt_cursor *in)
 	reader->header.key_count = reader->ended ? 0 : count;
 }
 
-static const char *find_key(const struct nt_read_header *header, const char *name)
+const char *nt_header_key(const struct nt_read_header *header, const char *name)
 {
 	for (size_t i = 0; i < header->key_count; i++)
 		if (!strcmp(header->keys[i].name, name))
@@ -84,8 +84,8 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 		reader->tick = 1000000000 / header->ticks_per_second;
 	reader->scanned = header->start_ticks;
 	header->start = nt_nanoseconds(reader, header->start_ticks);
-	header->late_names = nt_is_old(reader) || find_key(header, NT_KEY_LATE_NAMES);
-	reader->default_pid = strtoull(find_key(header, "ProcessId") ?: "0", NULL, 10);
+	header->late_names = nt_is_old(reader) || nt_header_key(header, NT_KEY_LATE_NAMES);
+	reader->default_pid = strtoull(nt_header_key(header, "ProcessId") ?: "0", NULL, 10);
 }
 
 /* The reading goes on, as the count of what was lost follows. */

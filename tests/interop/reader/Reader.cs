@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 // Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
 // The last line has the library's version, the lost count and the modules' build ids.
+// Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
+// Reader time FILE prints the events, and the seconds that a pass over them takes once warm.
+// Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
+using System.Diagnostics;
 using System.Text.Json;
 using System.Text.Json.Serialization;
 using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Etlx;
+using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 
 var options = new JsonSerializerOptions
 {
@@ -59,6 +64,53 @@ int ReadThroughTraceLog(string path)
         PrintEvent(data, Names(data.CallStack()));
     build_ids = [.. log.ModuleFiles.Select(file => Property(Property(file, "ElfInfo"), "BuildId"))];
     return log.EventsLost;
+}
+
+void Count(string path)
+{
+    using var source = new EventPipeEventSource(path);
+    var counts = new Dictionary<string, int>();
+    // The parsers are what gives a provider its name.
+    _ = (source.Clr, source.Dynamic, new ClrRundownTraceEventParser(source));
+    source.AllEvents += data =>
+    {
+        string key = $"{data.ProviderName}/{(int)data.ID}";
+        counts[key] = counts.GetValueOrDefault(key) + 1;
+    };
+    source.Process();
+    Print(new { counts, lost = source.EventsLost });
+}
+
+(long, double) Pass(string path)
+{
+    var watch = Stopwatch.StartNew();
+    using var source = new EventPipeEventSource(path);
+    long events = 0;
+    source.AllEvents += _ => events++;
+    source.Process();
+    return (events, watch.Elapsed.TotalSeconds);
+}
+
+// The first seconds are left to the compiler's tiers.
+void Time(string path)
+{
+    for (var watch = Stopwatch.StartNew(); watch.Elapsed.TotalSeconds < 2;)
+        Pass(path);
+    var (events, seconds) = Enumerable.Range(0, 3).Select(_ => Pass(path)).Min();
+    Print(new { events, seconds });
+}
+
+switch (args[0])
+{
+    case "counts":
+        Array.ForEach(args[1..], Count);
+        return;
+    case "time":
+        Time(args[1]);
+        return;
+    case "work":
+        Workload.Run(double.Parse(args[1], System.Globalization.CultureInfo.InvariantCulture));
+        return;
 }
 
 int lost = args[0] == "direct" ? ReadDirectly(args[1]) : ReadThroughTraceLog(args[1]);

@@ -1,0 +1,30 @@
+# libringtrace-reader is apart from libringtrace, which must load nothing but libc and liburing.
+
+READER_SONAME := libringtrace-reader.so.0
+READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c user/analysis/names*.c)
+READER_LIBS = $(call libs,libzstd)
+
+.PHONY: install-reader
+
+all: $(BUILD)/libringtrace-reader.so $(BUILD)/libringtrace-reader.a
+install: install-reader
+
+$(BUILD)/$(READER_SONAME): $(READER_LIBRARY) user/reader/ringtrace-reader.map
+	$(CC) -shared $(READER_LIBRARY) -Wl,-soname,$(READER_SONAME) \
+		-Wl,--version-script,user/reader/ringtrace-reader.map $(ALL_LDFLAGS) $(READER_LIBS) -o $@
+
+$(BUILD)/libringtrace-reader.so: $(BUILD)/$(READER_SONAME)
+	ln -sf $(READER_SONAME) $@
+
+$(BUILD)/libringtrace-reader.a: $(READER_LIBRARY)
+	$(CC) -r -nostdlib $^ -o $(@:.a=.o)
+	$(OBJCOPY) --localize-hidden $(@:.a=.o)
+	$(AR) rcs $@ $(@:.a=.o)
+
+install-reader: all
+	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 $(addprefix $(BUILD)/,$(READER_SONAME) libringtrace-reader.a)
+	ln -sf $(READER_SONAME) "$(DESTDIR)$(LIBDIR)/libringtrace-reader.so"
+	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
+		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(READER_LIBS))|' \
+		user/reader/ringtrace-reader.pc.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/ringtrace-reader.pc"
