@@ -333,7 +333,8 @@ class BadInput(Reading):
                 result = self.ringtrace(*command, "trace.nettrace", status=1)
                 self.assertRegex(result.stderr, rf"\Aringtrace: trace.nettrace: .*{message}.*\n\Z")
                 self.assertEqual(result.stdout, "")
-        self.assertIn("Is a directory", self.ringtrace("info", ".", status=1).stderr)
+        self.trace.unlink()
+        self.assertIn("no .nettrace file", self.ringtrace("info", ".", status=1).stderr)
         self.assertIn("No such file", self.ringtrace("info", "missing", status=1).stderr)
 
 
@@ -354,7 +355,7 @@ class Calls(Case):
     def test_wrong_calls(self):
         for call, message in {
                 "": "Usage", "reprot": "did you mean 'report'", "frobnicate": "unknown command",
-                "info": "needs a trace file", "dump a b": "one file",
+                "info": "needs a trace file", "dump --to 0 a": "later than",
                 "dump --jsno a": "did you mean --json", "dump --json=1 a": "takes no value",
                 "dump --json -xy a": "unknown option -x", "report a -n": "-n needs a value",
                 "report -n x a": "number of rows", "convert a": "--format folded",

@@ -11,6 +11,7 @@ struct rt_conversion {
 	struct rt_profile *profile;	   /* empty, of the kind asked for; the format fills it */
 	const struct rt_profile *baseline; /* the older profile to compare with, or NULL */
 	const char *title;		   /* untrusted text, such as the first file's name */
+	const char *baseline_title;
 };
 
 /*

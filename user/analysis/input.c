@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/analysis/trace.h"
+
 #define MAX_GAPS 1024 /* more are added to the last */
 
 struct gap {
@@ -48,8 +50,8 @@ static ssize_t read_input(void *context, void *data, size_t size)
 {
 	const struct rt_input *input = context;
 
-	if (input->waiting && !input->size)
-		input->waiting();
+	if (input->trace && input->trace->before_read)
+		input->trace->before_read(input->trace, input);
 	return rt_source_read(input->source, data, size);
 }
 
@@ -128,8 +130,9 @@ static bool keep_header(struct rt_input *input)
 
 bool rt_input_open(struct rt_input *input)
 {
-	struct nt_range decoded = { input->range.from,
-				    input->to_the_end ? input->range.to : INT64_MAX };
+	/* Unless later names are wanted, the trace stops at the first event past the range. */
+	bool to_the_end = input->trace && input->trace->with_names;
+	struct nt_range decoded = { input->range.from, to_the_end ? input->range.to : INT64_MAX };
 	struct nt_source source = { read_input, input, note_gap, .range = &decoded };
 	int err = input->piped ? rt_source_open_fd(&input->source, STDIN_FILENO)
 			       : rt_source_open(&input->source, input->name);

@@ -4,6 +4,8 @@
 
 #include "user/analysis/names.h"
 
+struct rt_trace;
+
 struct rt_input {
 	char *name;		      /* its path, or "standard input" */
 	uint32_t index;		      /* in the order of adding */
@@ -18,11 +20,9 @@ struct rt_input {
 
 	bool piped; /* it is standard input */
 	struct rt_source *source;
-	void (*waiting)(void);
-	struct nt_range range; /* on its own clock */
-	bool to_the_end; /* names after @range are wanted; else the trace stops at the first event
-			    there */
-	struct nt_buffer gaps; /* loss that the events have not come to */
+	const struct rt_trace *trace; /* once its events are due */
+	struct nt_range range;	      /* on its own clock */
+	struct nt_buffer gaps;	      /* loss that the events have not come to */
 	int64_t first_gap;
 	struct nt_buffer schemas; /* the trace's notes, by schema */
 	struct nt_table texts;	  /* of @header */

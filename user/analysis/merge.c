@@ -128,8 +128,7 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 		input->range.from = clamp((__int128)filter->from - input->offset);
 	if (filter->to)
 		input->range.to = clamp((__int128)filter->to - 1 - input->offset);
-	input->to_the_end = trace->with_names;
-	input->waiting = trace->waiting;
+	input->trace = trace;
 	if (input->status.ending == NT_REFUSED || (filter->to && input->offset >= filter->to) ||
 	    (!input->reader && !rt_input_open(input)))
 		return false;

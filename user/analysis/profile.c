@@ -10,6 +10,7 @@
 #include "bpf/frames.h"
 
 #define MAX_SEEN_BYTES (16 << 20)
+#define DOTNET_FRAMES 100
 
 const struct rt_profile_type rt_profile_types[] = {
 	[RT_PROFILE_CPU] = { "cpu", "samples", "CPU samples" },
@@ -102,23 +103,17 @@ static int name_stack(struct rt_profile *profile, const struct rt_names *names,
 int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
 			  const struct nt_read_event *event)
 {
-	const struct rt_names *names = &trace->input->names;
-	uint64_t pid = event->thread->pid;
-	uint64_t owner[] = { trace->input->index, pid, rt_names_version(names, pid) };
-	struct nt_buffer *key = &profile->key;
 	int index, *stack;
 
 	if (profile->seen.bytes.size > MAX_SEEN_BYTES)
 		nt_table_free(&profile->seen);
-	nt_buffer_clear(key);
-	nt_put(key, owner, sizeof(owner));
-	nt_put(key, event->stack->frames, event->stack->depth * sizeof(uint64_t));
-	index = intern_key(&profile->seen, key);
+	rt_trace_stack_key(trace, event, &profile->key);
+	index = intern_key(&profile->seen, &profile->key);
 	if (index < 0)
 		return index;
 	stack = nt_table_value(&profile->seen, index);
 	if (!*stack)
-		*stack = name_stack(profile, names, event) + 1;
+		*stack = name_stack(profile, &trace->input->names, event) + 1;
 	return *stack - 1;
 }
 
@@ -145,10 +140,22 @@ static int add_to_thread(struct rt_profile *profile, struct rt_trace *trace,
 	return index;
 }
 
+/* .NET marks no stack that it cuts; those are the ones that fill its buffer. */
+static void count_cut(struct rt_profile *profile, const struct rt_input *input,
+		      const struct nt_read_stack *stack, uint64_t weight)
+{
+	uint64_t root = stack->depth ? stack->frames[stack->depth - 1] : 0;
+
+	if (root == RT_FRAME_BROKEN)
+		profile->broken += weight;
+	else if (root == RT_FRAME_TRUNCATED || (!input->native && stack->depth == DOTNET_FRAMES))
+		profile->truncated += weight;
+}
+
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 		     const struct nt_read_event *event, struct rt_sample *sample)
 {
-	uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked, root;
+	uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
 	int index;
 
 	if (!weight)
@@ -163,9 +170,7 @@ bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 	}
 	sample->thread = index;
 	*(uint64_t *)nt_table_value(&profile->stacks, sample->stack) += weight;
-	root = event->stack->depth ? event->stack->frames[event->stack->depth - 1] : 0;
-	profile->truncated += root == RT_FRAME_TRUNCATED ? weight : 0;
-	profile->broken += root == RT_FRAME_BROKEN ? weight : 0;
+	count_cut(profile, trace->input, event->stack, weight);
 	profile->weight += weight;
 	return true;
 }
@@ -213,7 +218,7 @@ struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t inde
 
 	return (struct rt_stack){ rt_profile_function(profile, *key).name, key + 1,
 				  size / sizeof(*key) - 1,
-				  *(uint64_t *)nt_table_value(&profile->stacks, index) };
+				  *(uint64_t *)nt_table_value(&profile->stacks, index), *key };
 }
 
 static int hotter_first(const void *left, const void *right)

@@ -59,6 +59,7 @@ struct rt_stack {
 	const uint32_t *functions; /* leaf first */
 	size_t depth;
 	uint64_t weight;
+	uint32_t process_function; /* @process, as one of the functions */
 };
 
 struct rt_hot {

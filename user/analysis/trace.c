@@ -9,7 +9,6 @@
 #include "user/analysis/merge.h"
 #include "user/session/providers.h"
 
-#define PROGRESS_STEPS 65536
 #define DEFAULT_PERIOD 1000000
 
 enum role {
@@ -173,7 +172,7 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 {
 	const struct note *note = note_of(trace, event->schema);
 
-	if (note && event->schema->naming)
+	if (note && event->schema->naming && !trace->unnamed)
 		trace->error = rt_names_learn(&trace->input->names, event);
 	if (!note || trace->error)
 		return false;
@@ -194,8 +193,6 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 	trace->sample = false;
 	trace->blocked = 0;
 	while (!trace->error && (event = rt_merge_next(trace))) {
-		if (++trace->steps % PROGRESS_STEPS == 0 && trace->progress)
-			trace->progress(trace);
 		if (take_event(trace, event))
 			return event;
 		if (trace->filter.to && event->time >= trace->filter.to && !trace->with_names)
@@ -203,6 +200,18 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 	}
 	rt_merge_stop(trace);
 	return NULL;
+}
+
+void rt_trace_stack_key(const struct rt_trace *trace, const struct nt_read_event *event,
+			struct nt_buffer *key)
+{
+	uint64_t pid = event->thread->pid;
+	uint64_t owner[] = { trace->input->index, pid,
+			     rt_names_version(&trace->input->names, pid) };
+
+	nt_buffer_clear(key);
+	nt_put(key, owner, sizeof(owner));
+	nt_put(key, event->stack->frames, event->stack->depth * sizeof(uint64_t));
 }
 
 uint64_t rt_sample_period(const struct rt_input *input)

@@ -29,10 +29,10 @@ struct rt_event_kind {
 struct rt_trace {
 	/* The caller's to set before the first event. */
 	struct rt_filter filter;
-	bool with_names;       /* give the rows that hold names even if the filter refuses them */
-	bool unnamed;	       /* no stack will be named, so a pass for late names is spared */
-	void (*waiting)(void); /* called before a read that may block, if set */
-	void (*progress)(const struct rt_trace *trace); /* called now and then, if set */
+	bool with_names; /* give the rows that hold names even if the filter refuses them */
+	bool unnamed;	 /* no names are needed, so none are learned */
+	/* If set, called before each read of an input, which may block. */
+	void (*before_read)(const struct rt_trace *trace, const struct rt_input *input);
 
 	/* Of the event just given. Its schema lives as long as @input is open. */
 	struct rt_input *input; /* whose names apply */
@@ -54,7 +54,7 @@ struct rt_trace {
 
 	struct rt_input **open; /* by their next event */
 	size_t open_count, opened;
-	uint32_t machines, steps;
+	uint32_t machines;
 	struct nt_table pids, taken_pids;
 	struct nt_read_event shifted;
 };
@@ -73,6 +73,9 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
 /* @pid of the current input, or an unused one if another machine's process has that. */
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
+/* Fills @key with bytes that are the same for two events only if their stacks' names are. */
+void rt_trace_stack_key(const struct rt_trace *trace, const struct nt_read_event *event,
+			struct nt_buffer *key);
 /* The nanoseconds that a CPU sample of @input stands for. */
 uint64_t rt_sample_period(const struct rt_input *input);
 /* Whether no input was cut or damaged. Final once the events end. */

@@ -65,13 +65,3 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
 		exit(cli_wrong_call(argv[0], "unknown option -%c", optopt));
 	return option;
 }
-
-const char *cli_only_file(int argc, char **argv)
-{
-	if (optind == argc)
-		exit(cli_wrong_call(argv[0], "%s needs a trace file", argv[0]));
-	if (optind + 1 < argc)
-		exit(cli_wrong_call(argv[0], "%s takes one file, but got '%s' too", argv[0],
-				    argv[optind + 1]));
-	return argv[optind];
-}

@@ -4,7 +4,8 @@
 
 #include <getopt.h>
 #include <stdint.h>
-#include <stdio.h>
+
+#include "user/analysis/text.h"
 
 enum {
 	CLI_OK = 0,
@@ -19,6 +20,8 @@ int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
+
+#define CLI_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* messages.c. Each prints one line, in which any text is safe. */
 
@@ -35,6 +38,11 @@ void cli_log(int level, const char *message);
 /* Returns @memory, or exits if it is NULL. */
 void *cli_allocated(void *memory) __attribute__((returns_nonnull));
 
+/* Whether standard error is a terminal on which a line may be drawn and erased. */
+bool cli_may_draw(void);
+/* CLOCK_MONOTONIC, in ns. */
+uint64_t cli_now(void);
+
 /* arguments.c */
 
 /*
@@ -43,17 +51,13 @@ void *cli_allocated(void *memory) __attribute__((returns_nonnull));
  */
 int cli_option(int argc, char **argv, const char *letters, const struct option *options,
 	       const char *help);
-/* The one operand after the options; exits with CLI_WRONG_CALL if there is not just one. */
-const char *cli_only_file(int argc, char **argv);
 /* Whether @typed is plausibly a slip for @word. */
 int cli_resembles(const char *typed, const char *word);
 
 /* text.c */
 
-/* Prints untrusted text, with control characters and invalid UTF-8 as escapes. */
-void cli_put_text(FILE *out, const char *text);
-/* Likewise for serialized JSON, which stays valid. */
-void cli_put_json_text(FILE *out, const char *json);
+#define cli_put_text rt_put_text
+#define cli_put_json_text rt_put_json_text
 
 /* "1,234,567". The text holds to the end of the enclosing block. */
 #define cli_count(count) cli_format_count((char[32]){ 0 }, count)

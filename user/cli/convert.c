@@ -6,18 +6,26 @@
 #include <unistd.h>
 
 #include "user/analysis/format.h"
-#include "user/cli/cli.h"
+#include "user/cli/convert_output.h"
 #include "user/cli/input.h"
+#include "user/session/words.h"
 
 static const char help[] =
-	"Usage: ringtrace convert FILE... --format FORMAT [--profile PROFILE] [-o OUT]\n"
+	"Usage: ringtrace convert FILE... [--format FORMAT] [-o OUT] [OPTION...]\n"
 	"\n"
-	"Writes the profile of one or more traces, summed, in another format. FILE may be -.\n"
+	"Writes a trace in another format. FILE may be -.\n"
 	"\n"
-	"  -f, --format FORMAT    folded: a line for each stack, for flame graph tools\n"
-	"      --profile PROFILE  cpu (the default): CPU samples\n"
-	"                         off-cpu: nanoseconds spent blocked\n"
-	"  -o, --output OUT       instead of standard output\n";
+	"  -f, --format FORMAT    needed unless OUT has one of these endings:\n"
+	"        html               a flame graph and timeline in one page   .html\n"
+	"        folded             a line for each stack                    .folded\n"
+	"        speedscope         for speedscope                           .speedscope.json\n"
+	"        pprof              for go tool pprof                        .pprof, .pb.gz\n"
+	"        chrome             for Perfetto, with the events            .chrome.json\n"
+	"        nettrace           a subset, or several files as one        .nettrace\n"
+	"        nettrace4          likewise, for older .NET tools\n"
+	"  -o, --output OUT       instead of standard output\n"
+	"      --diff OLD         html: compare with the trace OLD\n" CLI_PROFILE_HELP
+		CLI_FILTER_HELP;
 
 void cli_write_folded(FILE *out, const struct rt_profile *profile);
 __attribute__((weak)) int rt_export_folded(FILE *out, const struct rt_conversion *conversion)
@@ -30,109 +38,183 @@ __attribute__((weak)) void cli_write_folded(FILE *out, const struct rt_profile *
 __attribute__((weak)) rt_format_fn rt_export_speedscope, rt_export_pprof, rt_export_chrome,
 	rt_export_nettrace, rt_export_nettrace4, rt_write_page;
 
+enum {
+	READABLE = 1, /* on a terminal */
+	EVENTS = 2,   /* is of use without samples */
+	COMPARES = 4,
+};
+
 static const struct format {
 	const char *name;
 	rt_format_fn *write;
+	const char *endings;
+	unsigned traits;
 } formats[] = {
-	{ "folded", rt_export_folded },		{ "html", rt_write_page },
-	{ "speedscope", rt_export_speedscope }, { "pprof", rt_export_pprof },
-	{ "chrome", rt_export_chrome },		{ "nettrace", rt_export_nettrace },
-	{ "nettrace4", rt_export_nettrace4 },
+	{ "html", rt_write_page, "*.html,*.htm", COMPARES },
+	{ "folded", rt_export_folded, "*.folded,*.collapsed", READABLE },
+	{ "speedscope", rt_export_speedscope, "*speedscope.json,*.speedscope", READABLE },
+	{ "pprof", rt_export_pprof, "*.pprof,*.pb.gz", 0 },
+	{ "chrome", rt_export_chrome, "*chrome.json,*chromium.json,*perfetto.json",
+	  READABLE | EVENTS },
+	{ "nettrace", rt_export_nettrace, "*.nettrace", EVENTS },
+	{ "nettrace4", rt_export_nettrace4, "", EVENTS },
+	{ 0 },
 };
 
 struct request {
 	const struct format *format;
-	enum rt_profile_kind profile;
+	struct cli_filter filter;
+	enum rt_profile_kind kind;
 	const char *output; /* NULL for standard output */
-	char **files;	    /* ends with NULL */
+	char *old;
+	char **files; /* ends with NULL */
 };
 
-static const struct format *find_format(const char *name)
+static const struct format *format_by_name(const char *name)
 {
-	for (size_t i = 0; i < sizeof(formats) / sizeof(*formats); i++)
-		if (!strcasecmp(name, formats[i].name) && formats[i].write)
-			return &formats[i];
-	exit(cli_wrong_call("convert", "unknown format '%s'; there is: folded", name));
+	char names[128] = "";
+
+	for (const struct format *format = formats; format->name; format++) {
+		if (rt_word_in(rt_word(name), format->name) && format->write)
+			return format;
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			 *names ? ", " : "", format->name);
+	}
+	exit(cli_wrong_call("convert", "unknown format '%s'; there are: %s", name, names));
 }
 
-static struct request parse(int argc, char **argv)
+static const struct format *format_by_ending(const char *path)
+{
+	for (const struct format *format = formats; path && format->name; format++)
+		for (struct rt_word rest = rt_word(format->endings); rest.length;)
+			if (rt_word_matches(rt_word_split(&rest, ","), path))
+				return format;
+	exit(cli_wrong_call("convert", "convert needs a format, such as %s",
+			    path && rt_word_matches(rt_word("*.json"), path)
+				    ? "--format speedscope or --format chrome"
+				    : "--format html or --format folded"));
+}
+
+static void parse(struct request *request, int argc, char **argv)
 {
 	static const struct option options[] = { { "format", required_argument, NULL, 'f' },
 						 { "profile", required_argument, NULL, 'P' },
 						 { "output", required_argument, NULL, 'o' },
-						 { 0 } };
-	struct request request = { 0 };
+						 { "diff", required_argument, NULL, 'd' },
+						 CLI_FILTER_OPTIONS };
 	int option;
 
-	while ((option = cli_option(argc, argv, "f:o:", options, help)) != -1) {
+	while ((option = cli_filter_option(&request->filter, argc, argv, "f:o:", options, help)) !=
+	       -1) {
 		if (option == 'f')
-			request.format = find_format(optarg);
+			request->format = format_by_name(optarg);
 		else if (option == 'o')
-			request.output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+			request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+		else if (option == 'd')
+			request->old = optarg;
 		else
-			request.profile = cli_profile_kind("convert", optarg);
+			request->kind = cli_profile_kind("convert", optarg);
 	}
-	if (optind == argc)
-		exit(cli_wrong_call("convert", "convert needs a trace file"));
-	if (!request.format)
-		exit(cli_wrong_call("convert", "convert needs a format, such as --format folded"));
-	request.files = argv + optind;
-	return request;
+	request->format = request->format ?: format_by_ending(request->output);
+	request->files = argv + optind;
+	if (request->old && !(request->format->traits & COMPARES))
+		exit(cli_wrong_call("convert",
+				    "--diff is for --format html, and for 'ringtrace report'"));
 }
 
-static bool overwrites_input(const struct request *request)
+static bool is_file(const char *path, const struct stat *file)
 {
-	struct stat out, in;
+	struct stat found;
+
+	return !(path ? stat(path, &found) : fstat(STDIN_FILENO, &found)) &&
+	       found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+static bool overwrites_input(const struct request *request, const struct rt_trace *trace)
+{
+	struct stat out;
 
 	if (!request->output || stat(request->output, &out) || !S_ISREG(out.st_mode))
 		return false;
-	for (char **file = request->files; *file; file++)
-		if (!(strcmp(*file, "-") != 0 ? stat(*file, &in) : fstat(STDIN_FILENO, &in)) &&
-		    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (is_file(trace->inputs[i]->piped ? NULL : trace->inputs[i]->name, &out))
 			return true;
-	return false;
+	return request->old && is_file(request->old, &out);
+}
+
+static int write_format(const struct request *request, const struct rt_conversion *conversion,
+			FILE *out)
+{
+	const struct format *format = request->format;
+	int err;
+
+	if (isatty(fileno(out))) {
+		if (!(format->traits & READABLE))
+			return cli_wrong_call(
+				"convert",
+				"%s is not for a terminal: use -o FILE, or redirect standard output",
+				format->name);
+		cli_progress_forbid();
+	}
+	err = format->write(out, conversion);
+	if (err)
+		return cli_fail(
+			"cannot write %s: %s", format->name,
+			err == -E2BIG
+				? "the trace is past its limits; take a part with --from, --to or --pid"
+				: strerror(-err));
+	if (!conversion->profile->weight && !(format->traits & EVENTS))
+		cli_warn("%s", cli_profile_lack(conversion->trace, conversion->profile));
+	return CLI_OK;
 }
 
 static int write_output(const struct request *request, const struct rt_conversion *conversion)
 {
-	FILE *out = request->output ? fopen(request->output, "we") : stdout;
-	bool failed;
-	int err;
+	int status, err;
+	FILE *out;
 
+	if (overwrites_input(request, conversion->trace))
+		return cli_wrong_call("convert", "the output %s is also an input", request->output);
+	out = cli_output_open(request->output);
 	if (!out)
 		return cli_fail("%s: %s", request->output, strerror(errno));
-	err = request->format->write(out, conversion);
-	failed = ferror(out);
-	if (request->output && (fclose(out) || failed))
-		return cli_fail("%s: %s", request->output, strerror(errno));
-	return err ? cli_fail("cannot convert: %s", strerror(-err)) : CLI_OK;
+	status = write_format(request, conversion, out);
+	err = cli_output_close(out, !status);
+	return err && !status ? cli_fail("%s: %s", request->output, strerror(-err)) : status;
 }
 
 /* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */
-static int convert(const struct request *request, struct rt_profile *profile)
+static int convert(const struct request *request, struct rt_profile *profile,
+		   struct rt_profile *old)
 {
+	int status =
+		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
 	struct rt_trace trace = { 0 };
-	struct rt_conversion conversion = { &trace, profile, NULL, basename(*request->files) };
-	int status;
+	struct rt_conversion conversion = { &trace, profile, .baseline = request->old ? old : NULL,
+					    .baseline_title =
+						    request->old ? basename(request->old) : NULL };
+	int written;
 
-	if (cli_input_open(&trace, request->files))
+	if ((request->old && !old->weight) ||
+	    cli_input_open(&trace, &request->filter, request->files))
 		return CLI_FAILED;
-	status = write_output(request, &conversion);
-	if (!profile->weight)
-		cli_warn("%s", cli_profile_lack(profile));
-	return cli_input_close(&trace) | status;
+	conversion.title = basename(trace.inputs[0]->name);
+	written = write_output(request, &conversion);
+	status |= cli_input_close(&trace);
+	return written ?: status;
 }
 
 int cli_convert(int argc, char **argv)
 {
-	struct request request = parse(argc, argv);
-	struct rt_profile profile;
+	struct request request = { 0 };
+	struct rt_profile profile, old;
 	int status;
 
-	if (overwrites_input(&request))
-		return cli_wrong_call("convert", "the output %s is also an input", request.output);
-	rt_profile_init(&profile, request.profile);
-	status = convert(&request, &profile);
+	parse(&request, argc, argv);
+	rt_profile_init(&profile, request.kind);
+	rt_profile_init(&old, request.kind);
+	status = convert(&request, &profile, &old);
 	rt_profile_free(&profile);
+	rt_profile_free(&old);
 	return status;
 }

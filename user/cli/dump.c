@@ -1,114 +1,253 @@
 // SPDX-License-Identifier: MIT
-#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "nettrace/read_values.h"
 #include "user/cli/cli.h"
 #include "user/cli/input.h"
-#include "user/cli/json.h"
+
+#define MAX_CACHE_BYTES (1 << 20)
 
 static const char help[] =
-	"Usage: ringtrace dump [--json] FILE\n"
+	"Usage: ringtrace dump [--json] [FILTER...] FILE...\n"
 	"\n"
 	"Prints a trace's events in time order: seconds from the start, pid/tid, CPU,\n"
 	"provider/event and fields, then the stack, leaf first. FILE may be -.\n"
 	"\n"
-	"      --json  one JSON object a line\n";
+	"      --json             one JSON object a line\n" CLI_FILTER_HELP;
 
-static json_object *new_payload(const struct nt_read_event *event)
-{
-	json_object *bytes = cli_allocated(json_object_new_array());
+struct span {
+	size_t start, size;
+};
 
-	for (size_t i = 0; i < event->size; i++)
-		cli_json_add(bytes, NULL, json_object_new_int(event->payload[i]));
-	return bytes;
-}
+struct dump {
+	struct rt_trace trace;
+	bool json;
+	struct nt_buffer scratch;
+	/* Stacks repeat, so the latest are kept as they were printed: spans of @texts. */
+	struct nt_table stacks;
+	FILE *text_stream;
+	char *texts;
+	size_t texts_size;
+};
 
-static void print_json(const struct rt_names *names, const struct nt_read_event *event,
-		       json_object *fields, bool whole)
-{
-	json_object *row = cli_allocated(json_object_new_object()), *stack;
-	struct rt_frame frame;
-	char spare[32];
+#define PUT(literal) fwrite_unlocked(literal, 1, sizeof(literal) - 1, stdout)
 
-	cli_json_add(row, "time_ns", json_object_new_int64(event->time));
-	cli_json_add(row, "pid", json_object_new_uint64(event->thread->pid));
-	cli_json_add(row, "tid", json_object_new_uint64(event->thread->tid));
-	cli_json_add(row, "cpu", json_object_new_int((int32_t)event->cpu));
-	cli_json_add(row, "provider", json_object_new_string(event->schema->provider));
-	cli_json_add(row, "event", json_object_new_string(rt_event_name(event->schema, spare)));
-	cli_json_add(row, "fields", json_object_get(fields));
-	if (!whole)
-		cli_json_add(row, "payload", new_payload(event));
-	stack = cli_json_add(row, "stack", json_object_new_array());
-	for (size_t i = 0; i < event->stack->depth; i++) {
-		rt_names_frame(names, event->thread->pid, event->stack->frames[i], &frame);
-		cli_json_add(stack, NULL, json_object_new_string(frame.function));
-	}
-	cli_json_print(row);
-	putchar('\n');
-	json_object_put(row);
-}
-
-static void print_stack(const struct rt_names *names, const struct nt_read_event *event)
+static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
 {
 	struct rt_frame frame;
 
 	for (size_t i = 0; i < event->stack->depth; i++) {
-		rt_names_frame(names, event->thread->pid, event->stack->frames[i], &frame);
-		printf("%16s", "");
-		cli_put_text(stdout, frame.function);
-		if (frame.function != frame.spare && *frame.module) {
-			fputs(" (", stdout);
-			cli_put_text(stdout, frame.module);
-			putchar(')');
+		rt_names_frame(&dump->trace.input->names, event->thread->pid,
+			       event->stack->frames[i], &frame);
+		if (dump->json) {
+			fputs(i ? "," : "", out);
+			rt_put_json_string(out, frame.function);
+			continue;
 		}
-		putchar('\n');
+		fputs("                ", out);
+		rt_put_text(out, frame.function);
+		if (frame.function != frame.spare && *frame.module) {
+			fputs(" (", out);
+			rt_put_text(out, frame.module);
+			putc(')', out);
+		}
+		putc('\n', out);
 	}
 }
 
-static void print_text(const struct rt_names *names, const struct nt_read_event *event,
-		       json_object *fields, bool whole)
+static struct span *find_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	int index;
+
+	if (dump->stacks.bytes.size + dump->texts_size > MAX_CACHE_BYTES) {
+		nt_table_free(&dump->stacks);
+		rewind(dump->text_stream);
+		dump->texts_size = 0;
+	}
+	rt_trace_stack_key(&dump->trace, event, &dump->scratch);
+	index = nt_table_intern(&dump->stacks, dump->scratch.data, dump->scratch.size);
+	return cli_allocated(
+		index < 0 || dump->scratch.failed ? NULL : nt_table_value(&dump->stacks, index));
+}
+
+static void put_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	struct span *text;
+
+	if (!event->stack->depth)
+		return;
+	/* Names can be 64 KB long, and no stack is to take memory by the gigabyte. */
+	if (event->stack->depth > 1024) {
+		put_frames(stdout, dump, event);
+		return;
+	}
+	text = find_stack(dump, event);
+	if (!text->size) {
+		text->start = dump->texts_size;
+		put_frames(dump->text_stream, dump, event);
+		cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
+		text->size = dump->texts_size - text->start;
+	}
+	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
+}
+
+static void put_guid(const char *before, const uint8_t *guid)
+{
+	char text[37];
+
+	if (!guid)
+		return;
+	fputs_unlocked(before, stdout);
+	rt_put_json_string(stdout, nt_guid_text(guid, text));
+}
+
+static void put_labels(const struct nt_read_labels *labels, bool json)
+{
+	put_guid(json ? ",\"activity_id\":" : " activity:", labels->activity);
+	put_guid(json ? ",\"related_activity_id\":" : " related:", labels->related);
+	for (size_t i = 0; i < labels->count; i++) {
+		const struct nt_read_label *label = &labels->others[i];
+
+		fputs_unlocked(i ? "," : json ? ",\"labels\":{" : " labels:{", stdout);
+		rt_put_json_string(stdout, label->key);
+		PUT(":");
+		if (label->text)
+			rt_put_json_string(stdout, label->text);
+		else
+			rt_put_signed(stdout, label->number);
+	}
+	if (labels->count)
+		PUT("}");
+}
+
+static void put_payload(const struct nt_read_event *event, bool json)
+{
+	fputs_unlocked(json ? ",\"payload\":[" : " payload:", stdout);
+	for (size_t i = 0; json && i < event->size; i++) {
+		if (i)
+			PUT(",");
+		rt_put_unsigned(stdout, event->payload[i]);
+	}
+	for (size_t i = 0; !json && i < 2 * (size_t)event->size; i++)
+		putchar_unlocked("0123456789abcdef"[event->payload[i / 2] >> (i % 2 ? 0 : 4) & 15]);
+	if (json)
+		PUT("]");
+}
+
+static void put_json(struct dump *dump, const struct nt_read_event *event)
 {
 	char spare[32];
 
-	printf("%14.9f %7" PRIu64 "/%-7" PRIu64 " [%03d] ", (double)event->time / 1e9,
-	       event->thread->pid, event->thread->tid, (int32_t)event->cpu);
-	cli_put_text(stdout, event->schema->provider);
-	putchar('/');
-	cli_put_text(stdout, rt_event_name(event->schema, spare));
-	json_object_object_foreach(fields, name, value)
-	{
-		putchar(' ');
-		cli_put_text(stdout, name);
-		putchar('=');
-		cli_json_print(value);
+	PUT("{\"time_ns\":");
+	rt_put_signed(stdout, event->time);
+	PUT(",\"pid\":");
+	rt_put_unsigned(stdout, event->thread->pid);
+	PUT(",\"tid\":");
+	rt_put_unsigned(stdout, event->thread->tid);
+	PUT(",\"cpu\":");
+	rt_put_signed(stdout, (int32_t)event->cpu);
+	PUT(",\"provider\":");
+	rt_put_json_string(stdout, event->schema->provider);
+	PUT(",\"event\":");
+	rt_put_json_string(stdout, rt_event_name(event->schema, spare));
+	PUT(",\"fields\":");
+	if (!rt_put_json_fields(stdout, event, &dump->scratch))
+		put_payload(event, true);
+	put_labels(&event->labels, true);
+	if (dump->trace.input_count > 1) {
+		PUT(",\"file\":");
+		rt_put_json_string(stdout, dump->trace.input->name);
 	}
-	if (!whole) {
-		fputs(" payload:", stdout);
-		for (size_t i = 0; i < event->size; i++)
-			printf("%02x", event->payload[i]);
-	}
-	putchar('\n');
-	print_stack(names, event);
+	PUT(",\"stack\":[");
+	put_stack(dump, event);
+	PUT("]}\n");
+}
+
+static char *pad(char *start, const char *end, char filler, long width)
+{
+	while (end - start < width)
+		*--start = filler;
+	return start;
+}
+
+/* "%14.9f %7u/%-7u [%03d] " from its end, as printf() would take longer than all the rest. */
+static void put_columns(const struct nt_read_event *event)
+{
+	uint64_t time = event->time < 0 ? -(uint64_t)event->time : (uint64_t)event->time;
+	char text[96], *end = text + sizeof(text), *at = end, *stop;
+
+	*--at = ' ';
+	*--at = ']';
+	at = event->cpu == NT_NO_CPU ? pad(at, at, '-', 3)
+				     : pad(rt_digits(at, event->cpu), at, '0', 3);
+	*--at = '[';
+	*--at = ' ';
+	for (uint64_t wide = 1000000; wide > MAX(event->thread->tid, 1); wide /= 10)
+		*--at = ' ';
+	at = rt_digits(at, event->thread->tid);
+	*--at = '/';
+	at = pad(rt_digits(at, event->thread->pid), at, ' ', 7);
+	*--at = ' ';
+	stop = at;
+	at = pad(rt_digits(at, time % 1000000000), at, '0', 9);
+	*--at = '.';
+	at = rt_digits(at, time / 1000000000);
+	if (event->time < 0)
+		*--at = '-';
+	at = pad(at, stop, ' ', 14);
+	fwrite_unlocked(at, 1, end - at, stdout);
+}
+
+static void put_text(struct dump *dump, const struct nt_read_event *event)
+{
+	char spare[32];
+
+	put_columns(event);
+	rt_put_text(stdout, event->schema->provider);
+	PUT("/");
+	rt_put_text(stdout, rt_event_name(event->schema, spare));
+	if (!rt_put_fields(stdout, event, &dump->scratch))
+		put_payload(event, false);
+	put_labels(&event->labels, false);
+	PUT("\n");
+	put_stack(dump, event);
+}
+
+static void put_events(struct dump *dump)
+{
+	static char buffer[64 << 10];
+	const struct nt_read_event *event;
+
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	dump->stacks.value_size = sizeof(struct span);
+	dump->text_stream = cli_allocated(open_memstream(&dump->texts, &dump->texts_size));
+	while (!ferror_unlocked(stdout) && (event = rt_trace_next(&dump->trace)))
+		(dump->json ? put_json : put_text)(dump, event);
+	fclose(dump->text_stream);
+	free(dump->texts);
+	nt_table_free(&dump->stacks);
+	nt_buffer_free(&dump->scratch);
 }
 
 int cli_dump(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
-	const struct nt_read_event *event;
-	struct nt_buffer scratch = { 0 };
-	struct rt_trace trace = { 0 };
-	bool json = false, whole;
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 CLI_FILTER_OPTIONS };
+	struct cli_filter filter = { 0 };
+	struct dump dump = { 0 };
+	struct stat out;
 
-	while (cli_option(argc, argv, "", options, help) != -1)
-		json = true;
-	if (cli_input_open(&trace, (char *[]){ (char *)cli_only_file(argc, argv), NULL }))
+	while (cli_filter_option(&filter, argc, argv, "", options, help) != -1)
+		dump.json = true;
+	/* Progress would get among the events, on a terminal or in a pager. */
+	if (fstat(STDOUT_FILENO, &out) || isatty(STDOUT_FILENO) || S_ISFIFO(out.st_mode))
+		cli_progress_forbid();
+	if (cli_input_open(&dump.trace, &filter, argv + optind))
 		return CLI_FAILED;
-	while (!ferror(stdout) && (event = rt_trace_next(&trace))) {
-		json_object *fields = cli_json_fields(event, &scratch, &whole);
-
-		(json ? print_json : print_text)(&trace.input->names, event, fields, whole);
-		json_object_put(fields);
-	}
-	nt_buffer_free(&scratch);
-	return cli_input_close(&trace);
+	put_events(&dump);
+	return cli_input_close(&dump.trace);
 }

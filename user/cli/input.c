@@ -2,97 +2,185 @@
 #include "user/cli/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <fts.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/cli/cli.h"
+#include "user/session/words.h"
 
-static int add_input(struct rt_trace *trace, const char *path)
+static int add_file(struct rt_trace *trace, const char *path)
 {
+	static bool stdin_taken;
+	bool piped = !strcmp(path, "-");
 	const struct rt_input *input;
 
-	if (!strcmp(path, "-") && isatty(STDIN_FILENO))
+	if (piped && isatty(STDIN_FILENO))
 		return cli_fail("standard input is a terminal; pipe a trace in, or name a file");
+	if (piped && stdin_taken)
+		return cli_fail("standard input can be read only once");
+	stdin_taken |= piped;
 	input = cli_allocated((void *)rt_trace_add(trace, path));
 	if (input->status.ending == NT_REFUSED)
 		return cli_fail("%s: %s", input->name, input->status.cause);
 	return CLI_OK;
 }
 
-static void show_output(void)
+static bool is_named_as_trace(const char *name)
 {
-	fflush(stdout);
+	for (struct rt_word rest = rt_word("*.nettrace,*.nettrace.zst,*.netperf,*.netperf.zst");
+	     rest.length;)
+		if (rt_word_matches(rt_word_split(&rest, ","), name))
+			return true;
+	return false;
 }
 
-int cli_input_open(struct rt_trace *trace, char *const *paths)
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* A file in it that cannot be read spoils only itself, and is told of at the end. */
+static int add_folder(struct rt_trace *trace, char *path)
+{
+	FTS *walk = cli_allocated(
+		fts_open((char *[]){ path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name));
+	size_t before = trace->input_count;
+
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_level && entry->fts_name[0] == '.')
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F && is_named_as_trace(entry->fts_name))
+			cli_allocated((void *)rt_trace_add(trace, entry->fts_path));
+		else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+			cli_warn("%s: %s; it is left out", entry->fts_path,
+				 strerror(entry->fts_errno));
+	}
+	fts_close(walk);
+	if (trace->input_count == before)
+		return cli_fail("%s: Is a directory, with no .nettrace file in it", path);
+	return CLI_OK;
+}
+
+static void before_read(const struct rt_trace *trace, const struct rt_input *input)
+{
+	if (!input->size) /* a pipe may keep us waiting, and its events should show meanwhile */
+		fflush(stdout);
+	cli_progress_show(trace);
+}
+
+int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char *const *paths)
 {
 	int status = CLI_OK;
 
-	trace->waiting = show_output;
-	while (*paths && !status)
-		status = add_input(trace, *paths++);
-	if (status)
+	for (struct stat file; !status && *paths; paths++)
+		status = strcmp(*paths, "-") != 0 && !stat(*paths, &file) && S_ISDIR(file.st_mode)
+				 ? add_folder(trace, *paths)
+				 : add_file(trace, *paths);
+	if (!status && trace->inputs[0]->status.ending == NT_REFUSED)
+		status = cli_fail("%s: %s", trace->inputs[0]->name, trace->inputs[0]->status.cause);
+	if (status) {
 		rt_trace_close(trace);
-	return status;
+		return status;
+	}
+	cli_filter_apply(filter, trace);
+	trace->before_read = before_read;
+	return CLI_OK;
 }
 
-static int tell_ending(const char *name, const struct nt_read_status *status)
+static int tell_ending(const struct rt_input *input, bool alone)
 {
-	if (status->lost)
-		cli_warn("%s: %s %s lost while recording; see --buffer-mb and --on-full", name,
-			 cli_count(status->lost), status->lost == 1 ? "event was" : "events were");
+	const struct nt_read_status *status = &input->status;
+
 	if (status->disordered)
-		cli_warn("%s: %s events could not be put in time order", name,
+		cli_warn("%s: %s events could not be put in time order", input->name,
 			 cli_count(status->disordered));
-	if (status->ending == NT_REFUSED)
-		return cli_fail("%s: %s", name, status->cause);
 	if (status->ending == NT_DAMAGED)
 		return cli_fail("%s: damaged at offset %" PRIu64 ": %s; what came before was read",
-				name, status->offset, status->cause);
+				input->name, status->offset, status->cause);
 	if (status->ending == NT_CUT)
-		cli_warn("%s: cut at offset %" PRIu64 ": %s; what came before was read", name,
-			 status->offset, status->cause);
+		cli_warn("%s: cut at offset %" PRIu64 ": %s; what came before was read",
+			 input->name, status->offset, status->cause);
+	if (status->ending != NT_REFUSED)
+		return CLI_OK;
+	/* Among segments, the oldest may be gone by now, and the newest still empty. */
+	if (alone || (input->size && !access(input->name, F_OK)))
+		return cli_fail("%s: %s", input->name, status->cause);
+	cli_warn("%s: %s; it is left out", input->name, status->cause);
 	return CLI_OK;
+}
+
+static bool is_filtered(const struct rt_trace *trace)
+{
+	const struct rt_filter *filter = &trace->filter;
+
+	return filter->from || filter->to || filter->pid_count || filter->tid_count ||
+	       filter->providers;
 }
 
 int cli_input_close(struct rt_trace *trace)
 {
+	bool alone = trace->input_count == 1;
 	int status = CLI_OK;
 
+	cli_progress_hide();
 	fflush(stdout);
+	if (trace->lost)
+		cli_warn("%s%s%s %s lost while recording; see --buffer-mb and --on-full",
+			 alone ? trace->inputs[0]->name : "", alone ? ": " : "",
+			 cli_count(trace->lost), trace->lost == 1 ? "event was" : "events were");
 	for (size_t i = 0; i < trace->input_count; i++)
-		status |= tell_ending(trace->inputs[i]->name, &trace->inputs[i]->status);
+		status |= tell_ending(trace->inputs[i], alone);
 	if (trace->error)
 		status = cli_fail("%s: stopped after %s events: %s", trace->input->name,
 				  cli_count(trace->events),
 				  trace->error == -E2BIG
 					  ? "its names or stacks pass the limit of 1 GB"
 					  : strerror(-trace->error));
+	else if (trace->opened && !trace->events && is_filtered(trace))
+		cli_warn(
+			"no event passes the filters; 'ringtrace info' shows the trace's length and providers");
 	rt_trace_close(trace);
 	return status;
 }
 
-static const struct {
-	const char *name, *lack;
-} profiles[] = {
-	[RT_PROFILE_CPU] = { "cpu",
-			     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
-	[RT_PROFILE_OFF_CPU] = { "off-cpu",
-				 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program. A wait that began before the recording is not seen" },
-};
+int cli_input_baseline(struct rt_profile *profile, const struct cli_filter *filter, char *path)
+{
+	struct rt_trace trace = { 0 };
+
+	if (cli_input_open(&trace, filter, (char *[]){ path, NULL }))
+		return CLI_FAILED;
+	rt_profile_read(profile, &trace);
+	if (!profile->weight)
+		cli_fail("nothing to compare with: %s has %s", path,
+			 cli_profile_lack(&trace, profile));
+	else if (profile->truncated + profile->broken)
+		cli_warn("%s: %.1f%% of its stacks were cut short", path,
+			 100 * (double)(profile->truncated + profile->broken) /
+				 (double)profile->weight);
+	return cli_input_close(&trace);
+}
 
 enum rt_profile_kind cli_profile_kind(const char *command, const char *name)
 {
-	for (size_t i = 0; i < sizeof(profiles) / sizeof(*profiles); i++)
-		if (!strcasecmp(name, profiles[i].name))
+	for (size_t i = 0; rt_profile_types[i].name; i++)
+		if (rt_word_in(rt_word(name), rt_profile_types[i].name))
 			return i;
 	exit(cli_wrong_call(command, "unknown profile '%s'; there are: cpu, off-cpu", name));
 }
 
-const char *cli_profile_lack(const struct rt_profile *profile)
+const char *cli_profile_lack(const struct rt_trace *trace, const struct rt_profile *profile)
 {
-	return profiles[profile->kind].lack;
+	static const struct {
+		const char *filtered, *whole;
+	} lacks[] = {
+		[RT_PROFILE_CPU] = { "no CPU samples that pass the filters",
+				     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
+		[RT_PROFILE_OFF_CPU] = { "no off-CPU time that passes the filters",
+					 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program. A wait that began before the recording is not seen" },
+	};
+
+	return is_filtered(trace) ? lacks[profile->kind].filtered : lacks[profile->kind].whole;
 }

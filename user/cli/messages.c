@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "user/cli/cli.h"
+#include "user/cli/input.h"
 #include "user/include/ringtrace.h"
 
 static void say(const char *kind, const char *command, const char *format, va_list arguments)
@@ -11,8 +13,9 @@ static void say(const char *kind, const char *command, const char *format, va_li
 
 	vsnprintf(line, sizeof(line), format, arguments);
 	flockfile(stderr);
+	cli_progress_hide();
 	fprintf(stderr, "ringtrace: %s", kind);
-	cli_put_text(stderr, line);
+	rt_put_text(stderr, line);
 	if (command)
 		fprintf(stderr, "; see 'ringtrace %s%s--help'", command, *command ? " " : "");
 	fputc('\n', stderr);
@@ -62,4 +65,20 @@ void *cli_allocated(void *memory)
 	if (!memory)
 		exit(cli_fail("out of memory"));
 	return memory;
+}
+
+bool cli_may_draw(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0 &&
+	       (foreground < 0 || foreground == getpgrp());
+}
+
+uint64_t cli_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
 }

@@ -1,111 +1,194 @@
 // SPDX-License-Identifier: MIT
+#include "user/cli/report.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "user/cli/cli.h"
-#include "user/cli/input.h"
+#include "user/session/words.h"
 
 #define DEFAULT_ROWS 30
-#define MAX_MODULE_WIDTH 28
+#define DEFAULT_LEAST 0.5
 
 static const char help[] =
-	"Usage: ringtrace report [-n ROWS] [--profile PROFILE] FILE\n"
+	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD] [OPTION...] FILE...\n"
 	"\n"
 	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
 	"function itself; total adds what it called. FILE may be -.\n"
 	"\n"
-	"  -n, --top ROWS         how many functions (default 30; 0 for all)\n"
-	"      --profile PROFILE  cpu (the default): CPU samples\n"
-	"                         off-cpu: nanoseconds spent blocked\n";
+	"      --tree             the call tree instead\n"
+	"      --callers FUNCTION what called a function; part of its name will do\n"
+	"      --diff OLD         what grew and what shrank since the trace OLD\n"
+	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
+	"      --sort KEY         the list by self (the default) or total\n"
+	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
+		CLI_FILTER_HELP;
+
+struct request {
+	struct cli_filter filter;
+	enum rt_profile_kind kind;
+	size_t rows;
+	double least;
+	bool by_total;
+	bool tree;
+	const char *callers;
+	char *old;
+};
 
 static size_t parse_rows(const char *text)
 {
 	char *end;
 	long long rows = strtoll(text, &end, 10);
 
-	if (end == text || *end || rows < 0)
+	if (end == text || rt_word(end).length || rows < 0)
 		exit(cli_wrong_call("report", "--top takes a number of rows, not '%s'", text));
 	return rows ? (size_t)rows : SIZE_MAX;
 }
 
-static int module_width(const struct rt_profile *profile, const struct rt_hot *hot, size_t count)
+static double parse_percent(const char *text)
 {
-	size_t width = strlen("Module");
+	char *end;
+	double percent = strtod(text, &end);
 
-	for (size_t i = 0; i < count; i++)
-		width = MAX(width, strlen(rt_profile_function(profile, hot[i].function).module));
-	return (int)MIN(width, MAX_MODULE_WIDTH);
+	if (end == text || !rt_word_in(rt_word(end), ",%") || !(percent >= 0 && percent <= 100))
+		exit(cli_wrong_call("report", "--min takes a percentage from 0 to 100, not '%s'",
+				    text));
+	return percent;
 }
 
-static void print_hottest(const struct rt_profile *profile, size_t rows)
+static void take_option(struct request *request, int option)
 {
-	size_t count;
-	struct rt_hot *hot = cli_allocated(rt_profile_hottest(profile, &count));
-	int width = module_width(profile, hot, MIN(rows, count));
-	double percent = 100 / (double)profile->weight;
-	bool cpu = profile->kind == RT_PROFILE_CPU;
-	int digits = MAX(11, (int)strlen(cli_count(hot->self)));
-
-	printf("\n%7s %7s %*s  %-*s  %s\n", "Self", "Total", digits,
-	       cpu ? "Samples" : "Nanoseconds", width, "Module", "Function");
-	for (size_t i = 0; i < MIN(rows, count); i++) {
-		struct rt_function function = rt_profile_function(profile, hot[i].function);
-
-		printf("%6.1f%% %6.1f%% %*s  ", (double)hot[i].self * percent,
-		       (double)hot[i].total * percent, digits, cli_count(hot[i].self));
-		cli_put_text(stdout, function.module);
-		printf("%*s  ", MAX(width - (int)strlen(function.module), 0), "");
-		cli_put_text(stdout, function.name);
-		putchar('\n');
+	switch (option) {
+	case 'n':
+		request->rows = parse_rows(optarg);
+		request->least = request->rows == SIZE_MAX ? 0 : request->least;
+		break;
+	case 'm':
+		request->least = parse_percent(optarg);
+		break;
+	case 's':
+		if (!rt_word_in(rt_word(optarg), "self,total"))
+			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
+					    optarg));
+		request->by_total = rt_word_in(rt_word(optarg), "total");
+		break;
+	case 'T':
+		request->tree = true;
+		break;
+	case 'c':
+		if (!rt_word(optarg).length)
+			exit(cli_wrong_call("report", "--callers takes a function's name"));
+		request->callers = optarg;
+		break;
+	case 'd':
+		request->old = optarg;
+		break;
+	default:
+		request->kind = cli_profile_kind("report", optarg);
 	}
-	if (count > rows)
-		printf("... and %s more; -n 0 lists all\n", cli_count(count - rows));
-	free(hot);
 }
 
-static void print_report(const struct rt_trace *trace, const struct rt_profile *profile,
-			 size_t rows)
+static void parse(struct request *request, int argc, char **argv)
 {
-	const struct nt_read_status *status = &trace->inputs[0]->status;
+	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
+						 { "min", required_argument, NULL, 'm' },
+						 { "sort", required_argument, NULL, 's' },
+						 { "tree", no_argument, NULL, 'T' },
+						 { "callers", required_argument, NULL, 'c' },
+						 { "diff", required_argument, NULL, 'd' },
+						 { "profile", required_argument, NULL, 'P' },
+						 CLI_FILTER_OPTIONS };
+	int option;
 
-	if (!profile->weight)
-		printf("This trace has %s.\n", cli_profile_lack(profile));
-	else if (profile->kind == RT_PROFILE_OFF_CPU)
-		printf("%s ns off the CPU\n", cli_count(profile->weight));
-	else
-		printf("%s CPU sample%s\n", cli_count(profile->weight),
-		       profile->weight == 1 ? "" : "s");
-	if (status->lost)
-		printf("Events and samples lost: %s\n", cli_count(status->lost));
-	if (status->ending != NT_COMPLETE)
+	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
+	       -1)
+		take_option(request, option);
+	if (request->old && (request->tree || request->callers))
+		exit(cli_wrong_call(
+			"report",
+			"--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one"));
+}
+
+static void print_weight(const struct rt_profile *profile)
+{
+	bool one = profile->kind == RT_PROFILE_CPU && profile->weight == 1;
+
+	printf("%s %s", cli_count(profile->weight),
+	       one ? "CPU sample" : rt_profile_types[profile->kind].title);
+}
+
+static void print_cut(const struct rt_profile *profile, uint64_t weight, const char *why)
+{
+	if (weight)
+		printf("Stacks were cut short in %s (%.1f%%): %s. Their outer callers are missing from Total.\n",
+		       cli_count(weight), cli_share(profile, weight), why);
+}
+
+static void print_summary(const struct rt_trace *trace, const struct rt_profile *profile,
+			  const struct rt_profile *old)
+{
+	if (!profile->weight) {
+		printf("This trace has %s.", cli_profile_lack(trace, profile));
+	} else {
+		print_weight(profile);
+		if (old->weight)
+			printf("; the old trace has %s (%+.1f%%)", cli_count(old->weight),
+			       cli_share(old, profile->weight) - 100);
+	}
+	putchar('\n');
+	if (trace->lost)
+		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
+		       cli_count(trace->lost));
+	print_cut(profile, profile->truncated, "they were truncated, as too deep to keep");
+	print_cut(profile, profile->broken, "they are broken where no caller could be found");
+	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
+}
+
+static int print_view(const struct request *request, const struct rt_profile *profile,
+		      const struct rt_profile *old)
+{
+	size_t more;
+
+	putchar('\n');
+	if (request->callers)
+		return cli_print_callers(profile, request->callers, request->least);
+	if (request->tree)
+		cli_print_tree(profile, request->least);
+	else if (request->old)
+		cli_print_diff(old, profile, request->rows);
+	else if ((more = cli_print_hottest(stdout, profile, request->rows, request->by_total)))
+		printf("... and %s more; -n 0 lists all\n", cli_count(more));
+	return CLI_OK;
+}
+
+static int report(const struct request *request, char **paths, struct rt_profile *profile,
+		  struct rt_profile *old)
+{
+	struct rt_trace trace = { 0 };
+	int status =
+		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
+
+	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
+		return CLI_FAILED;
+	rt_profile_read(profile, &trace);
+	cli_progress_hide();
+	print_summary(&trace, profile, old);
 	if (profile->weight)
-		print_hottest(profile, rows);
+		status |= print_view(request, profile, old);
+	return cli_input_close(&trace) | status;
 }
 
 int cli_report(int argc, char **argv)
 {
-	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
-						 { "profile", required_argument, NULL, 'P' },
-						 { 0 } };
-	enum rt_profile_kind kind = RT_PROFILE_CPU;
-	size_t rows = DEFAULT_ROWS;
-	struct rt_profile profile;
-	struct rt_trace trace = { 0 };
-	int option;
+	struct request request = { .rows = DEFAULT_ROWS, .least = DEFAULT_LEAST };
+	struct rt_profile profile, old;
+	int status;
 
-	while ((option = cli_option(argc, argv, "n:", options, help)) != -1) {
-		if (option == 'n')
-			rows = parse_rows(optarg);
-		else
-			kind = cli_profile_kind("report", optarg);
-	}
-	if (cli_input_open(&trace, (char *[]){ (char *)cli_only_file(argc, argv), NULL }))
-		return CLI_FAILED;
-	rt_profile_init(&profile, kind);
-	rt_profile_read(&profile, &trace);
-	print_report(&trace, &profile, rows);
+	parse(&request, argc, argv);
+	rt_profile_init(&profile, request.kind);
+	rt_profile_init(&old, request.kind);
+	status = report(&request, argv + optind, &profile, &old);
 	rt_profile_free(&profile);
-	return cli_input_close(&trace);
+	rt_profile_free(&old);
+	return status;
 }

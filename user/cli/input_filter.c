@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+/* The filters, as people type them. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/cli/input.h"
+#include "user/session/providers.h"
+#include "user/session/words.h"
+
+#define SECOND 1000000000LL
+#define SPACE " \t\r\n"
+#define DIGITS "0123456789"
+#define MAX_SECONDS 9000000000 /* that 64 bits of nanoseconds hold */
+
+static bool take_number(const char **text, long double *number)
+{
+	const char *start = *text + strspn(*text, SPACE);
+	char *end;
+
+	*number = strtold(start, &end);
+	*text = end + strspn(end, SPACE);
+	return end > start && end == start + strspn(start, DIGITS ".");
+}
+
+/* 0 if there is no such unit. */
+static uint64_t take_unit(const char **text, uint64_t unless_named)
+{
+	static const struct rt_unit units[] = {
+		{ "ns,nsec,nanosecond,nanoseconds", 1 },
+		{ "us,µs,μs,usec,microsecond,microseconds", 1000 },
+		{ "ms,msec,millisecond,milliseconds", 1000000 },
+		{ "s,sec,secs,second,seconds", SECOND },
+		{ "m,min,mins,minute,minutes", 60 * SECOND },
+		{ "h,hr,hour,hours", 3600 * SECOND },
+		{ "d,day,days", 86400 * SECOND },
+		{ 0 },
+	};
+	struct rt_word word = { *text, strcspn(*text, DIGITS SPACE) };
+	const struct rt_unit *unit = units;
+
+	*text += word.length + strspn(*text + word.length, SPACE);
+	while (unit->names && !rt_word_in(word, unit->names))
+		unit++;
+	return word.length ? unit->factor : unless_named;
+}
+
+/* [hh:]mm:ss */
+static long double clock_duration(const char *text)
+{
+	long double sum = 0, number;
+
+	for (int parts = 0; parts < 3 && take_number(&text, &number); parts++) {
+		sum = 60 * sum + number;
+		if (!*text)
+			return sum * SECOND;
+		if (*text++ != ':')
+			break;
+	}
+	return -1;
+}
+
+/* Units get smaller from left to right, and a bare number is seconds. */
+static long double unit_duration(const char *text)
+{
+	long double sum = 0, number;
+
+	for (uint64_t last = UINT64_MAX, unit; take_number(&text, &number); last = unit) {
+		unit = take_unit(&text, SECOND);
+		if (!unit || unit >= last)
+			break;
+		sum += number * unit;
+		if (!*text)
+			return sum;
+	}
+	return -1;
+}
+
+bool cli_parse_duration(const char *text, int64_t *ns)
+{
+	long double sum = strchr(text, ':') ? clock_duration(text) : unit_duration(text);
+
+	if (sum < 0 || sum > (long double)MAX_SECONDS * SECOND)
+		return false;
+	*ns = (int64_t)(sum + 0.5L);
+	return true;
+}
+
+/* ISO 8601, as `info` prints it. Without a zone it is local time. */
+static bool parse_date(const char *text, int64_t *ns)
+{
+	struct tm date = { .tm_isdst = -1 }, zone = { 0 };
+	long double seconds = 0;
+	time_t minute;
+
+	text = strptime(text, " %Y-%m-%d", &date);
+	if (text && *text)
+		text = strptime(text + (toupper((unsigned char)*text) == 'T'), " %H:%M", &date);
+	if (!text || (*text == ':' && (text++, !take_number(&text, &seconds))) || seconds >= 61)
+		return false;
+	if (!rt_word(text).length)
+		minute = mktime(&date);
+	else if (rt_word_in(rt_word(text), "z,utc") ||
+		 ((text = strptime(text, " %z ", &zone)) && !*text))
+		minute = timegm(&date) - zone.tm_gmtoff;
+	else
+		return false;
+	*ns = MIN(MAX(minute, 0), MAX_SECONDS) * SECOND + (int64_t)(seconds * SECOND + 0.5L);
+	return true;
+}
+
+static struct cli_time parse_time(const char *command, const char *flag, const char *typed)
+{
+	const char *text = typed + strspn(typed, SPACE);
+	struct cli_time time = { .kind = *text == '+' ? CLI_SINCE_FROM : CLI_SINCE_START };
+
+	if (cli_parse_duration(text + (*text == '+'), &time.ns))
+		return time;
+	time.kind = CLI_DATE;
+	if (parse_date(text, &time.ns))
+		return time;
+	exit(cli_wrong_call(
+		command,
+		"%s takes a time from the trace's start, such as 1.5s, 200ms or 1m30s, or a date, such as 2025-03-01T14:05:00Z; not '%s'",
+		flag, typed));
+}
+
+static void parse_ids(const char *command, const char *flag, uint64_t *ids, size_t *count)
+{
+	struct rt_word rest = rt_word(optarg);
+
+	do {
+		struct rt_word word = rt_word_split(&rest, "," SPACE);
+
+		if (!word.length || word.length > 19 || strspn(word.text, DIGITS) != word.length)
+			exit(cli_wrong_call(command,
+					    "%s takes numbers, such as 412 or 412,415; not '%s'",
+					    flag, optarg));
+		if (*count == CLI_MAX_IDS)
+			exit(cli_wrong_call(command, "%s takes at most %d ids", flag, CLI_MAX_IDS));
+		ids[(*count)++] = strtoull(word.text, NULL, 10);
+	} while (rest.length);
+}
+
+/* The flag may be repeated. */
+static void parse_providers(const char *command, struct cli_filter *filter)
+{
+	static char list[RT_MAX_PROVIDERS_SIZE + 1];
+	size_t length = strlen(list);
+	const char *wanted;
+
+	snprintf(list + length, sizeof(list) - length, "%s%s", length ? "," : "", optarg);
+	wanted = rt_providers_check(list);
+	if (wanted)
+		exit(cli_wrong_call(command, "--providers takes %s; not '%s'", wanted, optarg));
+	filter->providers = list;
+}
+
+static void check_call(const struct cli_filter *filter, int argc, char **argv)
+{
+	const struct cli_time *from = &filter->from, *to = &filter->to;
+	bool comparable =
+		to->kind != CLI_SINCE_FROM && (from->kind == CLI_DATE) == (to->kind == CLI_DATE);
+
+	if (to->kind && to->ns <= (comparable ? from->ns : 0))
+		exit(cli_wrong_call(argv[0], "--to must be later than %s",
+				    from->kind ? "--from" : "the start"));
+	if (optind == argc)
+		exit(cli_wrong_call(argv[0], "%s needs a trace file", argv[0]));
+}
+
+int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *letters,
+		      const struct option *options, const char *help)
+{
+	char all_letters[64];
+
+	snprintf(all_letters, sizeof(all_letters), "%sp:t:", letters);
+	for (;;) {
+		int option = cli_option(argc, argv, all_letters, options, help);
+
+		switch (option) {
+		case CLI_FROM:
+			filter->from = parse_time(argv[0], "--from", optarg);
+			break;
+		case CLI_TO:
+			filter->to = parse_time(argv[0], "--to", optarg);
+			break;
+		case 'p':
+			parse_ids(argv[0], "--pid", filter->pids, &filter->pid_count);
+			break;
+		case 't':
+			parse_ids(argv[0], "--tid", filter->tids, &filter->tid_count);
+			break;
+		case CLI_PROVIDERS:
+			parse_providers(argv[0], filter);
+			break;
+		case -1:
+			check_call(filter, argc, argv);
+			return -1;
+		default:
+			return option;
+		}
+	}
+}
+
+static int64_t since_start(struct cli_time time, const struct timespec *start, int64_t from)
+{
+	__int128 ns = time.ns;
+
+	if (time.kind == CLI_DATE)
+		ns -= (__int128)start->tv_sec * SECOND + start->tv_nsec;
+	else if (time.kind == CLI_SINCE_FROM)
+		ns += from;
+	return (int64_t)MAX(MIN(ns, INT64_MAX), INT64_MIN);
+}
+
+void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace)
+{
+	const struct timespec *start = &trace->inputs[0]->header.start_utc;
+	int64_t from = since_start(filter->from, start, 0);
+
+	trace->filter = (struct rt_filter){
+		.from = MAX(from, 0),
+		.to = filter->to.kind ? since_start(filter->to, start, from) ?: -1 : 0,
+		.pids = filter->pids,
+		.tids = filter->tids,
+		.pid_count = filter->pid_count,
+		.tid_count = filter->tid_count,
+		.providers = filter->providers,
+	};
+}
