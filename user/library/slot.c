@@ -19,8 +19,8 @@
 #include "user/session/probe.h"
 #include "user/sinks/queue.h"
 
-static void open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
-		       uint32_t wait_ms)
+void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
+			uint32_t wait_ms)
 {
 	bool rseq = !rt_why_no_rseq();
 
@@ -83,7 +83,8 @@ static int start_flusher(struct rt_slot *slot, int connection)
 	if (err)
 		ring_set_unmap(&rings);
 	else
-		open_rings(slot, &rings, &rings.header->bell, rt_options_wait_ms(&slot->options));
+		rt_slot_open_rings(slot, &rings, &rings.header->bell,
+				   rt_options_wait_ms(&slot->options));
 	return err;
 }
 
@@ -151,7 +152,7 @@ static int ask_recorder(struct rt_slot *slot)
 	}
 	free(slot->providers);
 	slot->providers = handover.providers;
-	open_rings(slot, &handover.rings, handover.bell, handover.wait_ms);
+	rt_slot_open_rings(slot, &handover.rings, handover.bell, handover.wait_ms);
 	return 0;
 }
 

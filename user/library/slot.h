@@ -34,6 +34,9 @@ int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *o
 			 int connection);
 int rt_slot_join_recorder(struct rt_slot *slot, const char *address);
 
+/* Turns the events on. */
+void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
+			uint32_t wait_ms);
 /* Turns the events off, and has the flusher finish. rt_slot_reap() does what cannot be done yet. */
 void rt_slot_close(struct rt_slot *slot);
 /* Once a closed slot's flusher has finished, sets @result and @stats and returns true. */
