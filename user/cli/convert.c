@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/analysis/format.h"
 #include "user/cli/convert_output.h"
 #include "user/cli/input.h"
+#include "user/export/export.h"
+#include "user/page/page.h"
 #include "user/session/words.h"
 
 static const char help[] =
@@ -26,17 +27,6 @@ static const char help[] =
 	"  -o, --output OUT       instead of standard output\n"
 	"      --diff OLD         html: compare with the trace OLD\n" CLI_PROFILE_HELP
 		CLI_FILTER_HELP;
-
-void cli_write_folded(FILE *out, const struct rt_profile *profile);
-__attribute__((weak)) int rt_export_folded(FILE *out, const struct rt_conversion *conversion)
-{
-	rt_profile_read(conversion->profile, conversion->trace);
-	cli_write_folded(out, conversion->profile);
-	return 0;
-}
-__attribute__((weak)) void cli_write_folded(FILE *out, const struct rt_profile *profile);
-__attribute__((weak)) rt_format_fn rt_export_speedscope, rt_export_pprof, rt_export_chrome,
-	rt_export_nettrace, rt_export_nettrace4, rt_write_page;
 
 enum {
 	READABLE = 1, /* on a terminal */

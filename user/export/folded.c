@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Folded stacks: "process;outermost;...;innermost WEIGHT", sorted. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/cli/cli.h"
-#include "user/cli/formats.h"
+#include "user/analysis/text.h"
+#include "user/export/export.h"
 
 struct line {
 	char *text;
@@ -38,7 +39,9 @@ static struct line fold(const struct rt_profile *profile, struct rt_stack stack)
 			put_name(&line, "_[k]");
 	}
 	nt_put_uint(&line, '\0', 1);
-	return (struct line){ cli_allocated(line.failed ? NULL : line.data), stack.weight };
+	if (line.failed)
+		nt_buffer_free(&line);
+	return (struct line){ (char *)line.data, stack.weight };
 }
 
 static int by_text(const void *a, const void *b)
@@ -46,23 +49,39 @@ static int by_text(const void *a, const void *b)
 	return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
 }
 
-void cli_write_folded(FILE *out, const struct rt_profile *profile)
+static void put_lines(FILE *out, struct line *lines, uint32_t count)
 {
-	uint32_t count = profile->stacks.count;
-	struct line *lines = cli_allocated(calloc(count + 1, sizeof(*lines)));
-
-	for (uint32_t i = 0; i < count; i++)
-		lines[i] = fold(profile, rt_profile_stack(profile, i));
 	qsort(lines, count, sizeof(*lines), by_text);
 	for (uint32_t i = 0; i < count; i++) {
 		/* Functions of one name in different modules fold into one line. */
 		if (i + 1 < count && !by_text(&lines[i], &lines[i + 1])) {
 			lines[i + 1].weight += lines[i].weight;
 		} else {
-			cli_put_text(out, lines[i].text);
+			rt_put_text(out, lines[i].text);
 			fprintf(out, " %" PRIu64 "\n", lines[i].weight);
 		}
-		free(lines[i].text);
 	}
+}
+
+int rt_export_folded(FILE *out, const struct rt_conversion *conversion)
+{
+	struct rt_profile *profile = conversion->profile;
+	struct line *lines;
+	uint32_t count;
+	int err = 0;
+
+	rt_profile_read(profile, conversion->trace);
+	lines = calloc(profile->stacks.count + 1, sizeof(*lines));
+	if (!lines)
+		return -ENOMEM;
+	for (count = 0; !err && count < profile->stacks.count; count++) {
+		lines[count] = fold(profile, rt_profile_stack(profile, count));
+		err = lines[count].text ? 0 : -ENOMEM;
+	}
+	if (!err)
+		put_lines(out, lines, count);
+	while (count)
+		free(lines[--count].text);
 	free(lines);
+	return err;
 }

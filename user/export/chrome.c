@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* Chrome's Trace Event Format, for Perfetto, written as the events come. */
+#include "user/export/chrome.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/analysis/text.h"
+
+#define MAX_NAMED_THREADS (1 << 20) /* past this, names are written again */
+
+void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns)
+{
+	/* Perfetto drops what is before 0. */
+	ns = ns < 0 ? 0 : ns;
+	fprintf(chrome->out, ",\"%s\":%" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
+}
+
+void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
+		   const char *category, const char *name)
+{
+	fputs(chrome->begun ? ",\n{\"ph\":\"" : "\n{\"ph\":\"", chrome->out);
+	fputc(phase, chrome->out);
+	fputs("\",\"pid\":", chrome->out);
+	rt_put_unsigned(chrome->out, place.pid);
+	fputs(",\"tid\":", chrome->out);
+	rt_put_unsigned(chrome->out, place.tid);
+	fputs(",\"cat\":", chrome->out);
+	chrome->begun = true;
+	rt_put_json_string(chrome->out, category);
+	fputs(",\"name\":", chrome->out);
+	rt_put_json_string(chrome->out, name);
+	rt_chrome_time(chrome, "ts", place.time);
+}
+
+void rt_chrome_name(struct rt_chrome *chrome, const char *what, struct rt_chrome_place place,
+		    const char *name)
+{
+	rt_chrome_row(chrome, 'M', place, "__metadata", what);
+	fputs(",\"args\":{\"name\":", chrome->out);
+	rt_put_json_string(chrome->out, name);
+	fputs("}}", chrome->out);
+}
+
+/* Without the sampler, only the header names the program. */
+static const char *process_name(const struct rt_input *input, uint64_t pid)
+{
+	return rt_names_process(&input->names, pid) ?: rt_input_key(input, "ringtrace.Program") ?: "";
+}
+
+static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *thread,
+		       struct rt_chrome_place place)
+{
+	const char *process = process_name(chrome->trace->input, thread->pid);
+	uint64_t hash = nt_hash(process, strlen(process), 0), *known;
+	int index;
+
+	if (chrome->names.count > MAX_NAMED_THREADS)
+		nt_table_free(&chrome->names);
+	index = nt_table_intern(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
+	if (index < 0)
+		return index;
+	known = nt_table_value(&chrome->names, index);
+	hash = nt_hash(thread->name, strlen(thread->name), hash);
+	if (*known != hash && *process)
+		rt_chrome_name(chrome, "process_name", place, process);
+	if (*known != hash && *thread->name)
+		rt_chrome_name(chrome, "thread_name", place, thread->name);
+	*known = hash;
+	return 0;
+}
+
+/* Whether its rows are samples or names, which show as such or not at all. */
+static bool is_machinery(const struct nt_read_schema *schema)
+{
+	return schema->naming || !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
+	       !strcmp(schema->provider, "Microsoft-Windows-DotNETRuntimeRundown") ||
+	       (!strcmp(schema->provider, NT_PROVIDER_VALUES) &&
+		(!strcmp(schema->name, "cpu") || !strcmp(schema->name, "cswitch")));
+}
+
+static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event)
+{
+	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
+					 event->thread->tid, event->time };
+	struct rt_sample sample;
+	char spare[32];
+	int taken;
+
+	if (rt_profile_take(chrome->profile, chrome->trace, event, &sample))
+		return name_thread(chrome, event->thread, place)
+			       ?: rt_chrome_sample(chrome, &sample);
+	if (is_machinery(event->schema))
+		return 0;
+	taken = name_thread(chrome, event->thread, place);
+	taken = taken ?: rt_chrome_counter(chrome, event, place);
+	taken = taken ?: rt_chrome_slice(chrome, event, place);
+	if (taken)
+		return taken < 0 ? taken : 0;
+	rt_chrome_row(chrome, 'I', place, event->schema->provider,
+		      rt_event_name(event->schema, spare));
+	fputs(",\"s\":\"t\",\"args\":", chrome->out);
+	rt_put_json_fields(chrome->out, event, &chrome->scratch);
+	fputc('}', chrome->out);
+	return 0;
+}
+
+static int put_events(struct rt_chrome *chrome)
+{
+	struct rt_trace *trace = chrome->trace;
+	const struct nt_read_event *event;
+	uint64_t lost = 0;
+	int err = 0;
+
+	do {
+		event = rt_trace_next(trace);
+		if (trace->lost > lost) {
+			rt_chrome_row(chrome, 'I', (struct rt_chrome_place){ .time = trace->end },
+				      "ringtrace", "events lost");
+			fprintf(chrome->out, ",\"s\":\"g\",\"args\":{\"count\":%" PRIu64 "}}",
+				trace->lost - lost);
+			lost = trace->lost;
+		}
+	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
+	return err;
+}
+
+int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
+{
+	struct rt_chrome chrome = { out, conversion->trace, conversion->profile,
+				    .names.value_size = sizeof(uint64_t) };
+	int err;
+
+	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
+	err = put_events(&chrome);
+	rt_chrome_end_slices(&chrome);
+	err = rt_chrome_end_samples(&chrome) ?: err;
+	fputs("\n]}\n", out);
+	nt_buffer_free(&chrome.scratch);
+	nt_table_free(&chrome.names);
+	return err;
+}

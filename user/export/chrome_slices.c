@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* Slices, from pairs of a start and a stop. Either one alone is an instant. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/analysis/text.h"
+#include "user/export/chrome.h"
+
+/* Past either, the older half of the waiting starts become instants. */
+#define MAX_STARTS 16384
+#define MAX_START_BYTES (64 << 20)
+
+struct start {
+	uint64_t pairing; /* a hash of what its stop must share with it */
+	struct rt_chrome_place place;
+	char *texts; /* its provider, name, slice's name and fields, each with a NUL */
+	size_t size;
+};
+
+static const char *next_text(const char *text)
+{
+	return text + strlen(text) + 1;
+}
+
+static size_t before_suffix(const char *name, const char *suffix)
+{
+	size_t length = strlen(name), cut = strlen(suffix);
+
+	return length > cut && !strcmp(name + length - cut, suffix) ? length - cut : 0;
+}
+
+/* .NET's files often have no opcodes, and its tools then go by the name. */
+static unsigned opcode_of(const struct nt_read_schema *schema)
+{
+	if (schema->opcode)
+		return schema->opcode;
+	if (before_suffix(schema->name, "Start"))
+		return NT_OPCODE_START;
+	return before_suffix(schema->name, "Stop") ? NT_OPCODE_STOP : 0;
+}
+
+/* The length of "request" in "request_start" or "RequestEnd"; 0 without such an ending. */
+static int stem_length(const char *name)
+{
+	static const char *const suffixes[] = { "_start", "_stop", "_begin", "_end",  "/Start",
+						"/Stop",  "Start", "Stop",   "Begin", "End" };
+	size_t length = 0;
+
+	for (size_t i = 0; !length && i < sizeof(suffixes) / sizeof(*suffixes); i++)
+		length = before_suffix(name, suffixes[i]);
+	return (int)length;
+}
+
+/* An activity may stop on any thread. */
+static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place)
+{
+	const struct nt_read_schema *schema = event->schema;
+	const uint8_t *activity = event->labels.activity;
+	uint64_t hash = nt_hash(schema->provider, strlen(schema->provider), place.pid);
+
+	hash = nt_hash(schema->name, stem_length(schema->name), hash);
+	return activity ? nt_hash(activity, 16, hash) : nt_hash(&place.tid, 8, hash);
+}
+
+static size_t start_count(const struct rt_chrome *chrome)
+{
+	return chrome->starts.size / sizeof(struct start);
+}
+
+static void remove_starts(struct rt_chrome *chrome, size_t first, size_t count)
+{
+	struct start *starts = (struct start *)chrome->starts.data + first;
+
+	for (size_t i = 0; i < count; i++) {
+		chrome->start_bytes -= starts[i].size;
+		free(starts[i].texts);
+	}
+	chrome->starts.size -= count * sizeof(*starts);
+	memmove(starts, starts + count, (start_count(chrome) - first) * sizeof(*starts));
+}
+
+static void give_up(struct rt_chrome *chrome, size_t count)
+{
+	const struct start *starts = (struct start *)chrome->starts.data;
+
+	for (size_t i = 0; i < count; i++) {
+		const char *name = next_text(starts[i].texts);
+
+		rt_chrome_row(chrome, 'I', starts[i].place, starts[i].texts, name);
+		fprintf(chrome->out, ",\"s\":\"t\",\"args\":%s}", next_text(next_text(name)));
+	}
+	if (count)
+		remove_starts(chrome, 0, count);
+}
+
+static int take_start(struct rt_chrome *chrome, const struct nt_read_event *event,
+		      struct rt_chrome_place place)
+{
+	struct start start = { pairing_of(event, place), .place = place };
+	FILE *texts = open_memstream(&start.texts, &start.size);
+	char spare[32];
+	const char *name = rt_event_name(event->schema, spare);
+	bool failed;
+
+	if (!texts)
+		return -ENOMEM;
+	if (start_count(chrome) == MAX_STARTS || chrome->start_bytes > MAX_START_BYTES)
+		give_up(chrome, (start_count(chrome) + 1) / 2);
+	fprintf(texts, "%s%c%s%c%.*s%c", event->schema->provider, 0, name, 0,
+		stem_length(name) ?: (int)strlen(name), name, 0);
+	rt_put_json_fields(texts, event, &chrome->scratch);
+	failed = ferror(texts);
+	if (!fclose(texts) && !failed) {
+		nt_put(&chrome->starts, &start, sizeof(start));
+		chrome->start_bytes += start.size;
+		if (!chrome->starts.failed)
+			return true;
+	}
+	free(start.texts);
+	return -ENOMEM;
+}
+
+/* An asynchronous slice has a track of its own, for those that do not nest within a thread. */
+static void put_slice(struct rt_chrome *chrome, const struct start *start,
+		      const struct nt_read_event *stop, struct rt_chrome_place end, bool nests)
+{
+	const char *name = next_text(next_text(start->texts));
+
+	rt_chrome_row(chrome, nests ? 'X' : 'b', start->place, start->texts, name);
+	if (nests)
+		rt_chrome_time(chrome, "dur", end.time - start->place.time);
+	else
+		fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}", ++chrome->async_ids);
+	fprintf(chrome->out, ",\"args\":{\"start\":%s,\"stop\":", next_text(name));
+	rt_put_json_fields(chrome->out, stop, &chrome->scratch);
+	fputs("}}", chrome->out);
+	if (nests)
+		return;
+	rt_chrome_row(chrome, 'e', end, start->texts, name);
+	fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", chrome->async_ids);
+}
+
+static bool take_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
+		      struct rt_chrome_place place)
+{
+	const struct start *starts = (struct start *)chrome->starts.data;
+	uint64_t pairing = pairing_of(event, place);
+	bool innermost = true;
+
+	for (size_t i = start_count(chrome); i--;) {
+		bool here = starts[i].place.tid == place.tid && starts[i].place.pid == place.pid;
+
+		if (starts[i].pairing == pairing) {
+			put_slice(chrome, &starts[i], event, place, here && innermost);
+			remove_starts(chrome, i, 1);
+			return true;
+		}
+		innermost &= !here;
+	}
+	return false;
+}
+
+int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
+		    struct rt_chrome_place place)
+{
+	unsigned opcode = opcode_of(event->schema);
+
+	if (opcode == NT_OPCODE_START)
+		return take_start(chrome, event, place);
+	return opcode == NT_OPCODE_STOP && take_stop(chrome, event, place);
+}
+
+void rt_chrome_end_slices(struct rt_chrome *chrome)
+{
+	give_up(chrome, start_count(chrome));
+	nt_buffer_free(&chrome->starts);
+}
