@@ -58,6 +58,13 @@ static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
 	return *id;
 }
 
+static bool is_taken(const struct ringtrace_declaration *declaration, const char *providers)
+{
+	return rt_providers_take_id(providers, declaration->provider->name,
+				    (uint8_t)declaration->level, declaration->keywords,
+				    declaration->id);
+}
+
 static bool has_stacks(const struct ringtrace_declaration *declaration, const char *providers)
 {
 	return rt_providers_stacks(providers, declaration->provider->name,
@@ -79,7 +86,8 @@ bool rt_events_have_stacks(const char *providers)
 
 	rt_events_lock();
 	for (struct ringtrace_event *event = events; event && !any; event = event->next)
-		any = has_stacks(event->declaration, providers);
+		any = has_stacks(event->declaration, providers) &&
+		      is_taken(event->declaration, providers);
 	rt_events_unlock();
 	return any;
 }
@@ -114,9 +122,7 @@ static void turn_on(struct ringtrace_event *event, unsigned slot)
 	struct attachment *attachment = &attachments[slot];
 	uint32_t bits = 1u << slot;
 
-	if (!rt_providers_take_id(attachment->providers, declaration->provider->name,
-				  (uint8_t)declaration->level, declaration->keywords,
-				  declaration->id))
+	if (!is_taken(declaration, attachment->providers))
 		return;
 	ring_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
 	if (has_stacks(declaration, attachment->providers))
@@ -147,6 +153,7 @@ static void add_totals(struct rt_totals *totals, unsigned slot)
 {
 	const struct ring_set *set = &rt_writers[slot].set;
 
+	totals->written += ring_load(&set->header->written, RELAXED);
 	for (uint32_t i = 0; i <= set->shape.cpus; i++)
 		totals->lost += ring_load(&set->controls[i].lost, RELAXED);
 }
