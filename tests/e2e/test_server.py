@@ -17,6 +17,8 @@ from served import *
 
 EACH = {"tick": 1, "note": 1, "placed": 1}
 NOBODY = 65534
+PLUGIN = program("plugins/plugin.so")
+WITHOUT_PROC = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
 
 
 def strings(data):
@@ -89,6 +91,22 @@ class Commands(ServerCase):
                 self.assertEqual(header["ringtrace.SampleHz"], hz)
                 self.assertTrue(any("main" in stack and "spin" in stack for stack in self.folded()))
             self.finish(self.program)
+
+    @needs_admin
+    def test_the_sampler_in_a_program_without_privileges(self):
+        self.serve("setpriv", "--bounding-set=-all", "--inh-caps=-all")
+        stream = self.stream(SAMPLER).read()
+        self.order("spin=100")
+        self.assertRegex(self.stop(stream)["header"]["ringtrace.Sampler"], "^(perf|timers)")
+        self.assertTrue(any("spin" in stack for stack in self.folded()))
+
+    def test_a_library_that_comes_later_joins_the_sessions_that_asked_for_it(self):
+        self.serve(PLUGIN=PLUGIN)
+        everything, keyword = self.stream(), self.stream(GUEST, 0x1)
+        self.order("plugin")
+        self.order("plugin")
+        self.assertEqual(self.stop(everything)["providers"][GUEST], {"tick": 2, "note": 2, "clash": 2})
+        self.assertEqual(self.stop(keyword)["providers"][GUEST], {"tick": 2, "clash": 2})
 
     def test_process_info(self):
         self.serve()
@@ -173,6 +191,17 @@ class BadClients(ServerCase):
         self.finish(self.program)
         forgotten.save(self.trace)
         self.assertFalse(self.info()["complete"])
+
+    def test_one_that_dawdles_is_cut_off_at_exit(self):
+        self.serve()
+        stream = self.stream()
+        self.order("notes=15000")
+        print("quit", file=self.program.stdin, flush=True)
+        while self.program.poll() is None:
+            stream.data += stream.connection.recv(1 << 16)
+            time.sleep(0.05)
+        stream.save(self.trace)
+        self.assertEqual((self.program.returncode, self.info()["complete"]), (0, False))
 
     def test_one_that_pauses_is_told_what_it_lost(self):
         self.serve()
@@ -317,6 +346,16 @@ class Manners(ServerCase):
         self.assertEqual(self.call(program("served"), "leave").stdout, "buffered\n")
         self.assertEqual(self.sockets(), [])
 
+    @needs_admin
+    def test_the_process_ends_with_its_last_thread_without_proc(self):
+        result = self.call(*WITHOUT_PROC, program("served"), "leave", env={"ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertEqual((result.stdout, self.sockets()), ("buffered\n", []))
+
+    def test_there_is_no_socket_that_the_program_could_close(self):
+        self.serve(program("deny"), "close_range", errno.EPERM, program("deny"), "unshare", errno.EPERM)
+        self.assertEqual(self.sockets(), [])
+        self.assertIn("close_range and unshare are refused", self.finish(self.program).stderr)
+
     def test_the_program_has_none_of_its_descriptors(self):
         denied = [program("deny"), "close_range", errno.EPERM]
         for wrapper in [], denied:
@@ -379,9 +418,9 @@ class Files(ServerCase):
         targets = []
         for _ in range(2):
             # With no /proc to give a start time, both want the same name.
-            targets.append(self.serve("unshare", "--pid", "--fork", "--kill-child", "--mount", "sh", "-c",
-                                      'mount -t tmpfs none /proc && exec "$@"', "sh"))
-        for count, (target, address) in enumerate(zip(targets, self.sockets(1), strict=True), 1):
+            targets.append(self.serve("unshare", "--pid", "--fork", "--kill-child", *WITHOUT_PROC))
+        self.assertEqual(len(self.sockets(1)), 2)
+        for count, address in enumerate(self.sockets(1), 1):
             stream = self.stream(address=address)
             for n, each in enumerate(targets, 1):
                 self.order(f"ticks={n}", each)
@@ -422,6 +461,16 @@ class Ports(ServerCase):
         ask(self.accept(second), message(RESUME))
         self.assertEqual(self.cookie, cookie)
         self.assert_starts_with_main(stream)
+
+    def test_a_program_that_waits_inside_dlopen_can_be_sampled(self):
+        port = self.listen("port")
+        self.program = self.start(program("plugin_host"), PLUGIN, 1,
+                                  env={"DOTNET_DiagnosticPorts": "port", "PLUGIN_EARLY": 1})
+        stream = Stream(self.accept(port), collect(SAMPLER)).read()
+        ask(self.accept(port), message(RESUME))
+        self.finish(self.program)
+        stream.save(self.trace)
+        self.assertEqual(self.info()["header"]["ringtrace.SampleHz"], "999")
 
     def test_a_port_that_listens(self):
         self.address = self.dir / "port"

@@ -3,9 +3,9 @@
  * served [ORDER...]: a program for clients to trace. It carries out its arguments, then the lines
  * of its input, and answers each with a number. Log lines go to standard error.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -131,10 +131,13 @@ static long become(long uid)
 	return setuid(uid) ? -errno : 0;
 }
 
-static long new_user_namespace(long unused)
+static long plugin(long n)
 {
-	(void)unused;
-	return unshare(CLONE_NEWUSER) ? -errno : 0;
+	void *object = dlopen(getenv("PLUGIN"), RTLD_NOW);
+
+	EXPECT(object);
+	((void (*)(uint32_t))dlsym(object, "plugin_emit"))(n);
+	return dlclose(object);
 }
 
 static long leave(long unused)
@@ -160,14 +163,10 @@ static void obey(const char *order)
 		const char *name;
 		long (*run)(long number);
 	} orders[] = {
-		ORDER(one_of_each), ORDER(ticks),
-		ORDER(notes),	    ORDER(enabled),
-		ORDER(spin),	    ORDER(writers),
-		ORDER(child),	    ORDER(close_all),
-		ORDER(own_session), ORDER(init),
-		ORDER(flush),	    ORDER(shut_down),
-		ORDER(become),	    ORDER(new_user_namespace),
-		ORDER(leave),	    ORDER(quit),
+		ORDER(one_of_each), ORDER(ticks),   ORDER(notes), ORDER(enabled),
+		ORDER(spin),	    ORDER(writers), ORDER(child), ORDER(close_all),
+		ORDER(own_session), ORDER(init),    ORDER(flush), ORDER(shut_down),
+		ORDER(become),	    ORDER(plugin),  ORDER(leave), ORDER(quit),
 	};
 	size_t length = strcspn(order, "=\n"), i = 0;
 

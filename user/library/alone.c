@@ -52,6 +52,14 @@ bool rt_alone_is_possible(void)
 	return !__atomic_load_n(&witnesses, __ATOMIC_RELAXED);
 }
 
+bool rt_alone_cannot_be_seen(void)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d", getpid());
+	return rt_alone_is_possible() && access(path, F_OK);
+}
+
 /* Takes the start of a stat file: "tid (name) state". */
 static bool is_zombie(const char *stat)
 {

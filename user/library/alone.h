@@ -13,6 +13,8 @@ bool rt_left_alone(void);
 
 /* False while a watched thread lives, so nobody needs to look. The last one rings @bell. */
 bool rt_alone_is_possible(void);
+/* Whether it is possible, and there is no /proc of ours to say. */
+bool rt_alone_cannot_be_seen(void);
 /* These three watch the calling thread. */
 void rt_alone_open(uint32_t *bell);
 void rt_alone_watch_thread(void);

@@ -40,7 +40,7 @@ static uint64_t tend(bool alone)
 {
 	uint64_t sessions, server;
 
-	if (alone)
+	if (alone || rt_alone_cannot_be_seen())
 		rt_live_close();
 	sessions = tend_sessions(alone);
 	server = rt_live_tend();

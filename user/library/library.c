@@ -124,11 +124,10 @@ int ringtrace_init(const struct ringtrace_options *given)
 	int saved_errno = errno;
 	int err = rt_options_import(&options, given) ?: rt_options_from_environment(&options);
 
-	if (!err)
-		rt_live_prepare();
+	rt_live_prepare();
 	err = prepare_and_enter(&caller, &options, err, saved_errno);
-	if (!err && !initialised) {
-		err = init(&caller, &options);
+	if (!initialised) {
+		err = err ?: init(&caller, &options);
 		initialised = !err;
 		rt_alone_watch_thread();
 		if (rt_live_open() && !rt_keeper_start())
