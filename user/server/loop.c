@@ -12,7 +12,7 @@
 #include "user/server/ports.h"
 
 #define NEVER UINT64_MAX
-#define COMMAND_DEADLINE (5 * RING_SECOND)
+#define COMMAND_DEADLINE (3 * RING_SECOND)
 /* After the kernel has run out of something. */
 #define REST_US 100000
 

@@ -16,6 +16,7 @@
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
 static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
 static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
+static const struct rt_patience client_patience = { 3 * RING_SECOND, UINT64_MAX };
 static const struct rt_patience hurried_patience = { 500 * RING_MS, 2 * RING_SECOND };
 
 static const char *keep_string(char **at, const char *text)
@@ -236,13 +237,17 @@ void rt_session_hurry(struct rt_session *session)
 	ring_store(&session->sink.patience, &hurried_patience, RELAXED);
 }
 
+static const struct rt_patience *patience_of(const struct rt_session_config *config)
+{
+	if (config->queue_size)
+		return &client_patience;
+	return config->scope == RT_SCOPE_SELF ? &guest_patience : &recorder_patience;
+}
+
 void rt_session_finish(struct rt_session *session)
 {
 	if (!ring_load(&session->sink.patience, RELAXED))
-		ring_store(&session->sink.patience,
-			   session->config.scope == RT_SCOPE_SELF ? &guest_patience
-								  : &recorder_patience,
-			   RELAXED);
+		ring_store(&session->sink.patience, patience_of(&session->config), RELAXED);
 	ring_store(&session->stopping, true, RELEASE);
 	ring_bell_ring(session->bell);
 }
