@@ -12,10 +12,11 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", cli_record, "trace a command, or sample a running process" },
+	{ "top", cli_top, "watch a process's hottest functions and event rates" },
 	{ "info", cli_info, "sum up a trace" },
 	{ "dump", cli_dump, "print its events in time order" },
-	{ "report", cli_report, "list its hottest functions" },
-	{ "convert", cli_convert, "write its profile in another format" },
+	{ "report", cli_report, "list its hottest functions, their callers, or what changed" },
+	{ "convert", cli_convert, "make a flame graph of it, or another format" },
 	{ "doctor", cli_doctor, "say which fast paths work here" },
 	{ 0 },
 };
@@ -35,7 +36,8 @@ static void print_help(FILE *out)
 	      "\n"
 	      "To start:\n"
 	      "  ringtrace record -- ./program\n"
-	      "  ringtrace report trace.nettrace\n",
+	      "  ringtrace report trace.nettrace\n"
+	      "  ringtrace convert trace.nettrace -o trace.html\n",
 	      out);
 }
 
