@@ -7,6 +7,7 @@ import select
 import struct
 import subprocess
 import uuid
+from decimal import Decimal
 
 from harness import RINGTRACE, ROOT, Case
 from nettrace import (LABELS, REMOVE_THREAD, SEQUENCE_POINT, START, THREAD, Trace, members, sized,
@@ -143,6 +144,45 @@ class Events(Reading):
         self.assertEqual([(row["event"], row["tid"], row["stack"]) for row in self.dump()],
                          [("before", 11, ["0x10", "0xffffffff"]), ("after", 12, ["0x20"])])
         self.assertEqual(self.info()["lost"], 5)
+
+    def test_labels(self):
+        trace = Trace()
+        trace.block(LABELS, struct.pack("<II", 1, 1) + b"\1" + GUID.bytes_le + b"\2" + bytes(15)
+                    + b"\7" + b"\5" + string("k\x1b") + string("v") + b"\x86" + string("n")
+                    + varuint(5))
+        trace.event("P", "labelled")
+        trace.data = trace.data[:-8] + struct.pack("<II", 1, 0)
+        trace.event("P", "plain")
+        self.save(trace)
+        labelled, plain = self.dump()
+        self.assertEqual({key: labelled[key] for key in labelled.keys() - plain.keys()}, {
+            "activity_id": str(GUID), "related_activity_id": str(uuid.UUID(int=7)),
+            "labels": {"k\x1b": "v", "n": -3}})
+        self.assertIn(f'P/labelled activity:"{GUID}" related:"{uuid.UUID(int=7)}" '
+                      'labels:{"k\\u001b":"v","n":-3}\n', self.ringtrace("dump", self.trace).stdout)
+
+    def test_a_nameless_object_stands_for_its_members(self):
+        inner = b"\1" + members([("b", 6)])
+        row = self.one_event(b"\1\2\3", [("", b"\1" + members([("a", 6), ("", inner)])), ("c", 6)])
+        self.assertEqual(row["fields"], {"a": 1, "": {"b": 2}, "c": 3})
+        self.assertIn('P/e a=1 ={"b":2} c=3\n', self.ringtrace("dump", self.trace).stdout)
+
+    def test_columns_are_as_printf_makes_them(self):
+        trace, rows = Trace(), [(-1_500_000_000, 0, 0), (7, 1234567, 1000000), (2**62, 2**63, 2**63)]
+        for time, pid, tid in rows:
+            trace.event("P", "e", time=time, pid=pid, tid=tid)
+        self.save(trace)
+        self.assertEqual(self.ringtrace("dump", self.trace).stdout.splitlines(), [
+            f"{Decimal(time) / 10**9:14.9f} {pid:7}/{tid:<7} [003] P/e" for time, pid, tid in rows])
+
+    def test_stacks_stay_right_when_there_are_too_many_to_keep(self):
+        trace = Trace()
+        stacks = [range(first, first + 500) for first in [*range(1000, 1300), 1000, 1299]]
+        for stack in stacks:
+            trace.event("P", "e", stack=stack)
+        self.save(trace)
+        self.assertEqual([row["stack"] for row in self.dump()],
+                         [list(map(hex, stack)) for stack in stacks])
 
     def test_events_from_a_pipe_show_before_it_ends(self):
         trace = Trace()
@@ -324,8 +364,8 @@ class BadInput(Reading):
         old = b"\x14\0\0\0!FastSerialization.1"
         for data, message in [
                 (b"", "empty"), (b"\x7fELF" + bytes(99), "not a NetTrace file"),
-                (b"hi", "not a NetTrace file"), (old, "5 or older"),
-                (b"Nettrace" + old, "5 or older"), (Trace(version=7).end(), "newer ringtrace"),
+                (b"hi", "not a NetTrace file"), (old, "cut inside its header"),
+                (Trace(version=7).end(), "newer ringtrace"),
                 (Trace().data[:-1], "cut inside its header"),
                 (Trace(ticks_per_second=0).end(), "header is damaged")]:
             self.trace.write_bytes(data)

@@ -10,8 +10,9 @@
 
 struct printer {
 	FILE *out;
-	bool pairs; /* the outermost level is " name=value" */
-	bool first; /* of its list or object */
+	bool pairs;	/* the outermost level is " name=value" */
+	bool first;	/* of its list or object */
+	bool unwrapped; /* inside an object whose members stand for fields */
 	size_t depth;
 	char closers[NT_READ_MAX_NESTING + 2];
 };
@@ -54,11 +55,26 @@ static void put_name(struct printer *printer, const char *name)
 	}
 }
 
+/* .NET wraps a self-describing event's fields in an object without a name. */
+static bool unwrap(struct printer *printer, const struct nt_value *value)
+{
+	bool ends = printer->unwrapped && value->kind == NT_VALUE_END;
+	bool begins =
+		!printer->unwrapped && value->kind == NT_VALUE_OBJECT && !*(value->name ?: "");
+
+	if (printer->depth || !(begins || ends))
+		return false;
+	printer->unwrapped = begins;
+	return true;
+}
+
 static void put_value(void *context, const struct nt_value *value)
 {
 	struct printer *printer = context;
 	FILE *out = printer->out;
 
+	if (unwrap(printer, value))
+		return;
 	if (value->kind != NT_VALUE_END)
 		put_name(printer, value->name);
 	printer->first = false;
