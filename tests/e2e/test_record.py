@@ -48,7 +48,6 @@ class Arguments(RecordCase):
                 (("-p", "1x"), "'1x'"),
                 (("-p", os.getpid(), "true"), "not both"),
                 (("-p", os.getpid(), "-F", 0), "nothing to record"),
-                (("-a", "-F", 0, "true"), "nothing to record"),
                 (("-a", "-p", os.getpid()), "only one of"),
                 (("--cgroup", "/no/such"), "no folder and no cgroup"),
                 (("--cgroup", self.dir), "not a cgroup"),

@@ -15,6 +15,9 @@ enum {
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int cli_record(int argc, char **argv);
+int cli_ps(int argc, char **argv);
+int cli_list(int argc, char **argv);
+int cli_capture(int argc, char **argv);
 int cli_info(int argc, char **argv);
 int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);

@@ -11,7 +11,10 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-	{ "record", cli_record, "trace a command, or sample a running process" },
+	{ "record", cli_record, "trace a command or a running process" },
+	{ "ps", cli_ps, "list the programs that can be traced live" },
+	{ "list", cli_list, "list a running program's providers and events" },
+	{ "capture", cli_capture, "have a running program write its state" },
 	{ "top", cli_top, "watch a process's hottest functions and event rates" },
 	{ "info", cli_info, "sum up a trace" },
 	{ "dump", cli_dump, "print its events in time order" },

@@ -7,23 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
-#include "user/session/handover.h"
 #include "user/session/log.h"
+#include "user/session/options.h"
 
-#define TICK_MS 250
 /* How long a command that was told to stop is still recorded. */
 #define GRACE_MS 10000
-/* A signal this soon after the first is the same request: timeout(1) sends to us, then the group.
- */
-#define ECHO_MS 200
 
 struct recorder {
 	struct cli_request request;
@@ -31,21 +25,14 @@ struct recorder {
 	struct rt_session *session; /* NULL once the trace is finished */
 	struct rt_session_status status;
 	struct stat earlier; /* what was at the output's path; zeroed if nothing */
-	int listener;
+	struct cli_door door;
+	struct cli_guests guests;
 	int signals;
 	uint64_t started;
 	uint64_t asked_to_stop; /* when, or 0 */
 	bool timed_out;
 	bool exited;
 };
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ull + now.tv_nsec / 1000000;
-}
 
 /* Keeps our files off closed standard descriptors, which stay closed for the command. */
 static void fill_standard_descriptors(void)
@@ -59,52 +46,29 @@ static void fill_standard_descriptors(void)
 		close(fd);
 }
 
-static bool is_ignored(int number)
-{
-	struct sigaction action;
-
-	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-/* By the mask alone, so that the command inherits every disposition as it was. */
-static int catch_signals(struct recorder *recorder, sigset_t *original)
-{
-	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGTSTP };
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	for (size_t i = 0; i < sizeof(unless_ignored) / sizeof(*unless_ignored); i++)
-		if (!is_ignored(unless_ignored[i]))
-			sigaddset(&set, unless_ignored[i]);
-	recorder->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (recorder->signals < 0)
-		return rt_fail(-EIO, "cannot catch signals: %s", rt_strerror(-errno));
-	/* Losing the reader of our messages, or a limit on file size, must not cost the trace. */
-	sigaddset(&set, SIGPIPE);
-	sigaddset(&set, SIGXFSZ);
-	return sigprocmask(SIG_BLOCK, &set, original);
-}
-
 static int find_target(struct recorder *recorder)
 {
-	const struct cli_request *request = &recorder->request;
+	struct cli_request *request = &recorder->request;
 	char address[RT_ADDRESS_SIZE];
 	struct cli_launch launch = {
 		.command = request->command,
 		.recorder = address,
 		.stdout_taken = strcmp(request->options.output, "-") == 0,
 	};
+	int result;
 
-	if (catch_signals(recorder, &launch.mask))
+	recorder->signals = cli_signals_catch(&launch.mask);
+	if (recorder->signals < 0 || cli_door_name(&recorder->door, &request->scope))
 		return CLI_FAILED;
-	if (request->pid)
-		return cli_target_attach(&recorder->target, request->pid) ? CLI_FAILED : CLI_OK;
+	if (request->scope.pid)
+		return cli_target_attach(&recorder->target, request->scope.pid) ? CLI_FAILED
+										: CLI_OK;
 	if (!request->command)
 		return CLI_OK;
-	recorder->listener = rt_handover_listen(address);
-	return recorder->listener < 0 ? CLI_FAILED : cli_target_spawn(&recorder->target, &launch);
+	rt_address_format(&recorder->door.for_command, address);
+	result = cli_target_spawn(&recorder->target, &launch);
+	request->scope.pid = recorder->target.pid;
+	return result;
 }
 
 static bool is_file(const char *path, const struct stat *file)
@@ -114,13 +78,22 @@ static bool is_file(const char *path, const struct stat *file)
 	return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
 }
 
+static void stop(struct recorder *recorder)
+{
+	cli_door_close(&recorder->door);
+	cli_guests_dismiss(&recorder->guests, &recorder->request.scope);
+	rt_session_stop(recorder->session, &recorder->status);
+	cli_door_leave(&recorder->door);
+	recorder->session = NULL;
+}
+
 /* Takes back a session whose command did not run, and puts the earlier trace where it was. */
 static void abandon(struct recorder *recorder)
 {
 	char path[PATH_MAX], old[PATH_MAX + sizeof(".old")];
 	struct stat ours;
 
-	rt_session_stop(recorder->session, &recorder->status);
+	stop(recorder);
 	if (strcmp(recorder->status.path, "-") == 0 || !realpath(recorder->status.path, path) ||
 	    stat(path, &ours) || !S_ISREG(ours.st_mode))
 		return;
@@ -153,23 +126,36 @@ static void allow_many_files(void)
 static int start(struct recorder *recorder)
 {
 	const struct cli_request *request = &recorder->request;
+	const struct cli_scope *scope = &request->scope;
 	struct cli_target *target = &recorder->target;
+	bool samples = rt_options_sample(&request->options);
 	struct rt_session_config config = {
 		.options = request->options,
-		.scope = request->scope,
+		.scope = scope->kind,
 		.pid = target->pid,
-		.cgroup = request->scope == RT_SCOPE_CGROUP ? request->cgroup : NULL,
+		.cgroup = scope->kind == RT_SCOPE_CGROUP ? scope->cgroup : NULL,
 		.command = request->command,
 		.program = target->name,
+		.has_guests =
+			(!samples && scope->kind != RT_SCOPE_PROCESS) || cli_guests_exist(scope),
 	};
-	int result = CLI_OK;
+	int result;
 
+	if (!samples && !config.has_guests)
+		return cli_wrong_call(
+			"record",
+			"a rate of 0 leaves nothing to record, as process %d gives no events: %s",
+			scope->pid,
+			cli_client_why(
+				cli_client_find(&(struct cli_peer){ 0 }, scope->pid, CLI_RINGTRACE)
+					?: -ENOENT));
 	allow_many_files();
 	stat(config.options.output, &recorder->earlier);
 	if (rt_session_start(&recorder->session, &config))
 		return CLI_FAILED;
-	recorder->started = now_ms();
-	if (target->child)
+	recorder->started = cli_now_ms();
+	result = cli_door_open(&recorder->door, recorder->session) ? CLI_FAILED : CLI_OK;
+	if (!result && target->child)
 		result = release(recorder);
 	if (result)
 		abandon(recorder);
@@ -178,23 +164,19 @@ static int start(struct recorder *recorder)
 
 static void finish(struct recorder *recorder)
 {
-	uint64_t elapsed = now_ms() - recorder->started;
+	uint64_t elapsed = cli_now_ms() - recorder->started;
 
 	if (!recorder->session)
 		return;
-	if (recorder->listener >= 0)
-		close(recorder->listener);
-	recorder->listener = -1;
 	cli_status_hide();
-	rt_session_stop(recorder->session, &recorder->status);
-	recorder->session = NULL;
+	stop(recorder);
 	cli_status_summary(&recorder->status, &recorder->request.options, elapsed);
 }
 
 /* A command is recorded while it shuts down. @number is sent to it, unless it is 0. */
 static void ask_to_stop(struct recorder *recorder, int number)
 {
-	recorder->asked_to_stop = now_ms();
+	recorder->asked_to_stop = cli_now_ms();
 	if (!recorder->target.child)
 		finish(recorder);
 	else if (number)
@@ -212,42 +194,15 @@ static void stop_now(struct recorder *recorder)
 	kill(target->pid, SIGTERM);
 }
 
-/* What the command must be sent, to learn of a signal that we got; 0 if it got it too. */
-static int signal_to_pass(const struct recorder *recorder, const struct signalfd_siginfo *info)
-{
-	int number = info->ssi_signo;
-	bool to_group = info->ssi_code == SI_KERNEL && (number != SIGHUP || getsid(0) != getpid());
-
-	/* A script's background jobs start with SIGINT ignored. */
-	if (is_ignored(number))
-		return SIGTERM;
-	return to_group && getpgid(recorder->target.pid) == getpgrp() ? 0 : number;
-}
-
-/* Ctrl-Z: gives the terminal back before stopping. */
-static void suspend(void)
-{
-	sigset_t set;
-
-	cli_status_hide();
-	sigemptyset(&set);
-	sigaddset(&set, SIGTSTP);
-	raise(SIGTSTP);
-	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-	pthread_sigmask(SIG_BLOCK, &set, NULL);
-}
-
 static void take_signal(struct recorder *recorder)
 {
 	struct signalfd_siginfo info;
 
-	if (read(recorder->signals, &info, sizeof(info)) != sizeof(info))
+	if (!cli_signals_take(recorder->signals, &info))
 		return;
-	if (info.ssi_signo == SIGTSTP)
-		suspend();
-	else if (!recorder->asked_to_stop)
-		ask_to_stop(recorder, signal_to_pass(recorder, &info));
-	else if (now_ms() - recorder->asked_to_stop > ECHO_MS)
+	if (!recorder->asked_to_stop)
+		ask_to_stop(recorder, cli_signal_to_pass(&info, recorder->target.pid));
+	else if (cli_now_ms() - recorder->asked_to_stop > CLI_ECHO_MS)
 		stop_now(recorder);
 }
 
@@ -255,22 +210,23 @@ static void take_signal(struct recorder *recorder)
 static int tick(struct recorder *recorder)
 {
 	uint64_t duration = recorder->request.options.duration_ms ?: UINT64_MAX;
-	uint64_t elapsed = now_ms() - recorder->started;
+	uint64_t elapsed = cli_now_ms() - recorder->started;
 
+	cli_guests_tend(&recorder->guests, &recorder->door);
 	rt_session_status(recorder->session, &recorder->status);
 	cli_status_show(&recorder->status.stats, elapsed, recorder->target.child);
 	if (recorder->status.error && !recorder->target.child) {
 		finish(recorder);
 	} else if (recorder->asked_to_stop) {
-		if (now_ms() - recorder->asked_to_stop >= GRACE_MS)
+		if (cli_now_ms() - recorder->asked_to_stop >= GRACE_MS)
 			stop_now(recorder);
 	} else if (elapsed >= duration) {
 		recorder->timed_out = true;
 		ask_to_stop(recorder, SIGTERM);
-	} else if (duration - elapsed < TICK_MS) {
+	} else if (duration - elapsed < CLI_TICK_MS) {
 		return duration - elapsed;
 	}
-	return recorder->session ? TICK_MS : 0;
+	return recorder->session ? CLI_TICK_MS : 0;
 }
 
 /* A command is never left behind: we wait for it even once the trace is finished. */
@@ -279,14 +235,14 @@ static void follow(struct recorder *recorder)
 	while (!recorder->exited && (recorder->session || recorder->target.child)) {
 		int timeout = recorder->session ? tick(recorder) : -1;
 		struct pollfd watched[] = {
-			{ .fd = recorder->listener, .events = POLLIN },
+			{ .fd = recorder->door.poller, .events = POLLIN },
 			{ .fd = recorder->target.pidfd, .events = POLLIN },
 			{ .fd = recorder->signals, .events = POLLIN },
 		};
 
 		poll(watched, 3, timeout);
 		if (watched[0].revents)
-			rt_handover_serve(recorder->listener, recorder->session);
+			cli_door_serve(&recorder->door);
 		if (watched[1].revents)
 			recorder->exited = true;
 		else if (watched[2].revents && (recorder->session || recorder->target.child))
@@ -309,9 +265,24 @@ static int exit_status(const struct recorder *recorder, int wait_status)
 	return 128 + WTERMSIG(wait_status);
 }
 
+static int run(struct recorder *recorder)
+{
+	const struct cli_request *request = &recorder->request;
+	struct cli_peer peer;
+	int result;
+
+	if (request->scope.kind == RT_SCOPE_PROCESS && !request->native &&
+	    !cli_client_find(&peer, request->scope.pid, CLI_DOTNET) && peer.kind == CLI_DOTNET)
+		return cli_dotnet_record(request, &peer.socket, recorder->signals);
+	result = start(recorder);
+	if (!result)
+		follow(recorder);
+	return result;
+}
+
 int cli_record(int argc, char **argv)
 {
-	struct recorder recorder = { .listener = -1, .target = { .pidfd = -1, .gate = -1 } };
+	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 } };
 	int result, wait_status;
 
 	rt_log_handler = cli_status_log;
@@ -319,9 +290,7 @@ int cli_record(int argc, char **argv)
 	result = cli_request_parse(&recorder.request, argc, argv);
 	if (result)
 		return result;
-	result = find_target(&recorder) ?: start(&recorder);
-	if (!result)
-		follow(&recorder);
+	result = find_target(&recorder) ?: run(&recorder);
 	wait_status = cli_target_close(&recorder.target);
 	return result ?: exit_status(&recorder, wait_status);
 }

@@ -9,11 +9,14 @@
 #include "user/cli/record.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
+#include "user/session/words.h"
 
 #define DEFAULT_OUTPUT "trace.nettrace"
 #define DEFAULT_HZ 999
 #define CGROUP_KEY 0x100
-#define FIRST_LONG_KEY 0x101
+#define NATIVE_KEY 0x101
+#define FIRST_LONG_KEY 0x102
+#define DOTNET_FLAGS "output,providers,buffer-mb,duration"
 
 static void describe(FILE *out, char letter, const char *flag, const char *argument,
 		     const char *help)
@@ -33,13 +36,14 @@ static const char *help_text(void)
 		"Usage: ringtrace record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
 		"       ringtrace record [OPTION...] -p PID\n"
 		"       ringtrace record [OPTION...] --cgroup PATH | -a [-- COMMAND [ARGUMENT...]]\n\n"
-		"Samples a program and its children, and takes the events of those that COMMAND\n"
-		"starts. Writes %s at %d Hz by default; -F 0 takes events only.\n"
-		"Exits with COMMAND's status.\n\n",
+		"Samples a program and its children, and takes the events of those that use the\n"
+		"library. Writes %s at %d Hz by default; -F 0 takes events only.\n"
+		"Exits with COMMAND's status. Of a .NET process, -p saves the runtime's own trace.\n\n",
 		DEFAULT_OUTPUT, DEFAULT_HZ);
-	describe(out, 'p', "pid", "PID", "sample a running process, until it exits or Ctrl-C");
-	describe(out, 0, "cgroup", "PATH", "sample a cgroup v2, until Ctrl-C or COMMAND's end");
+	describe(out, 'p', "pid", "PID", "record a running process, until it exits or Ctrl-C");
+	describe(out, 0, "cgroup", "PATH", "record a cgroup v2, until Ctrl-C or COMMAND's end");
 	describe(out, 'a', "all", NULL, "likewise, every process in this PID namespace");
+	describe(out, 0, "native", NULL, "sample a .NET process as any other program");
 	for (const struct rt_option *option = rt_options; option->flag; option++)
 		describe(out, option->letter, option->flag, option->argument, option->help);
 	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n", out);
@@ -52,29 +56,18 @@ static int key_of(const struct rt_option *option)
 	return option->letter ? option->letter : FIRST_LONG_KEY + (int)(option - rt_options);
 }
 
-static int parse_pid(pid_t *pid, const char *text)
-{
-	char *end;
-	long value = strtol(text, &end, 10);
-
-	if (value <= 0 || value > INT_MAX || end[strspn(end, " \t\r\n")])
-		return rt_fail(-EINVAL, "-p takes one process id, not '%s'", text);
-	*pid = value;
-	return 0;
-}
-
 static int take_scope(struct cli_request *request, int key)
 {
-	if (key == 'p' && request->pid)
+	if (key == 'p' && request->scope.pid)
 		return rt_fail(-EINVAL, "-p takes one process id; its children come with it");
-	if (request->scope != RT_SCOPE_COMMAND)
+	if (request->scope.kind != RT_SCOPE_COMMAND)
 		return rt_fail(-EINVAL, "give only one of -p PID, --cgroup PATH and -a");
-	request->scope = key == 'p'   ? RT_SCOPE_PROCESS
-			 : key == 'a' ? RT_SCOPE_ALL
-				      : RT_SCOPE_CGROUP;
+	request->scope.kind = key == 'p'   ? RT_SCOPE_PROCESS
+			      : key == 'a' ? RT_SCOPE_ALL
+					   : RT_SCOPE_CGROUP;
 	if (key == 'p')
-		return parse_pid(&request->pid, optarg);
-	return key == 'a' ? 0 : cli_cgroup_find(optarg, request->cgroup);
+		return cli_parse_pid(&request->scope.pid, optarg);
+	return key == 'a' ? 0 : cli_cgroup_find(optarg, request->scope.cgroup);
 }
 
 static int take_flag(struct cli_request *request, int key)
@@ -84,8 +77,14 @@ static int take_flag(struct cli_request *request, int key)
 
 	if (key == 'p' || key == 'a' || key == CGROUP_KEY)
 		return take_scope(request, key);
+	if (key == NATIVE_KEY) {
+		request->native = true;
+		return 0;
+	}
 	while (key_of(option) != key)
 		option++;
+	if (!rt_word_in(rt_word(option->flag), DOTNET_FLAGS))
+		request->native_flag = option->flag;
 	snprintf(name, sizeof(name), "--%s", option->flag);
 	return rt_option_set(&request->options, option, name, optarg ?: "1");
 }
@@ -102,7 +101,7 @@ static size_t count_options(void)
 static int parse_flags(struct cli_request *request, int argc, char **argv)
 {
 	size_t count = count_options();
-	struct option flags[count + 4];
+	struct option flags[count + 5];
 	char letters[2 * count + 8];
 	/* '+' stops at the command, whose flags are its own. */
 	char *end = stpcpy(letters, "+ap:");
@@ -120,7 +119,8 @@ static int parse_flags(struct cli_request *request, int argc, char **argv)
 	flags[count] = (struct option){ "pid", required_argument, NULL, 'p' };
 	flags[count + 1] = (struct option){ "cgroup", required_argument, NULL, CGROUP_KEY };
 	flags[count + 2] = (struct option){ "all", no_argument, NULL, 'a' };
-	flags[count + 3] = (struct option){ 0 };
+	flags[count + 3] = (struct option){ "native", no_argument, NULL, NATIVE_KEY };
+	flags[count + 4] = (struct option){ 0 };
 
 	while (!err && (key = cli_option(argc, argv, letters, flags, help)) != -1)
 		err = take_flag(request, key);
@@ -130,12 +130,10 @@ static int parse_flags(struct cli_request *request, int argc, char **argv)
 
 static const char *find_fault(const struct cli_request *request)
 {
-	if (request->scope == RT_SCOPE_COMMAND && !request->command)
+	if (request->scope.kind == RT_SCOPE_COMMAND && !request->command)
 		return "nothing to record: give a command after --, -p PID, --cgroup PATH or -a";
-	if (request->pid && request->command)
+	if (request->scope.pid && request->command)
 		return "give a command or -p PID, not both; -d sets how long to record";
-	if (request->scope != RT_SCOPE_COMMAND && !rt_options_sample(&request->options))
-		return "-p, --cgroup and -a take only samples, so a rate of 0 leaves nothing to record";
 	if (strcmp(request->options.output, "-") == 0 && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
 	return NULL;
@@ -148,7 +146,7 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 
 	*request = (struct cli_request){
 		.options = { sizeof(*options), .output = DEFAULT_OUTPUT, .sample_hz = DEFAULT_HZ },
-		.scope = RT_SCOPE_COMMAND,
+		.scope.kind = RT_SCOPE_COMMAND,
 	};
 	if (rt_options_from_environment(options) || parse_flags(request, argc, argv))
 		return CLI_WRONG_CALL;

@@ -26,15 +26,6 @@ static void describe(char line[LINE_SIZE], const struct ringtrace_stats *stats, 
 		 cli_size(stats->bytes));
 }
 
-static bool may_draw(void)
-{
-	const char *terminal = getenv("TERM");
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-
-	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-	       (foreground < 0 || foreground == getpgrp());
-}
-
 static void leave_cursor(void)
 {
 	if (at_cursor)
@@ -64,14 +55,12 @@ static void draw_on_last_row(const char *line, int row)
 	fprintf(stderr, SAVE_CURSOR "\033[%d;1H%s" ERASE RESTORE_CURSOR, row, line);
 }
 
-void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, bool shared)
+static void draw(char *line, bool shared)
 {
-	char line[LINE_SIZE + 16] = "recording, ";
 	struct winsize size = { 0 };
 
-	if (!may_draw())
+	if (!cli_may_draw())
 		return;
-	describe(line + strlen(line), stats, elapsed_ms);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 	if (size.ws_col && size.ws_col <= strlen(line))
 		line[size.ws_col - 1] = '\0';
@@ -84,6 +73,24 @@ void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, b
 		at_cursor = true;
 	}
 	funlockfile(stderr);
+}
+
+void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, bool shared)
+{
+	char line[LINE_SIZE + 16] = "recording, ";
+
+	describe(line + strlen(line), stats, elapsed_ms);
+	draw(line, shared);
+}
+
+void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping)
+{
+	char line[LINE_SIZE];
+
+	snprintf(line, sizeof(line), "%s, %.1f s: %s",
+		 stopping ? "waiting for the names" : "recording", elapsed_ms / 1e3,
+		 cli_size(bytes));
+	draw(line, false);
 }
 
 void cli_status_log(int level, const char *message)
@@ -109,10 +116,20 @@ static char *quote(const char *path)
 	return word;
 }
 
+static const char *place_of(const struct rt_session_status *status)
+{
+	return strcmp(status->path, "-") == 0 ? "standard output" : status->path;
+}
+
 static void suggest_next(const struct rt_session_status *status, bool off_cpu)
 {
-	char *self = quote(program_invocation_name), *path = quote(status->path);
+	char *self, *path;
+	struct stat file;
 
+	if (strcmp(status->path, "-") == 0 || stat(status->path, &file) || !S_ISREG(file.st_mode))
+		return;
+	self = quote(program_invocation_name);
+	path = quote(status->path);
 	if (status->stats.samples || !off_cpu)
 		cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
 	if (off_cpu)
@@ -131,15 +148,15 @@ static const char *remedy_of(const char *method)
 void cli_status_summary(const struct rt_session_status *status,
 			const struct ringtrace_options *options, uint64_t elapsed_ms)
 {
-	bool to_stdout = strcmp(status->path, "-") == 0;
 	bool waits = options->on_full == RINGTRACE_ON_FULL_WAIT;
 	char line[LINE_SIZE];
-	struct stat file;
 
 	describe(line, &status->stats, elapsed_ms);
-	cli_note("recorded %s in %s", line, to_stdout ? "standard output" : status->path);
+	cli_note("recorded %s in %s", line, place_of(status));
 	if (*status->method)
 		cli_note("sampled by %.*s", (int)strcspn(status->method, ":"), status->method);
+	else if (options->sample_hz)
+		cli_note("it has events alone, and no samples");
 	if (status->error)
 		cli_warn("the trace is cut short, because its output failed");
 	else if (status->stats.lost)
@@ -147,6 +164,15 @@ void cli_status_summary(const struct rt_session_status *status,
 			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
 			cli_count(RINGTRACE_MAX_PAYLOAD));
-	if (!to_stdout && stat(status->path, &file) == 0 && S_ISREG(file.st_mode))
-		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
+	suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
+}
+
+void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,
+			     bool whole)
+{
+	cli_note("recorded %.1f s: %s of .NET's own trace in %s", elapsed_ms / 1e3,
+		 cli_size(status->stats.bytes), place_of(status));
+	if (!whole)
+		cli_warn("the runtime did not finish the trace, so its methods may have no names");
+	suggest_next(status, false);
 }

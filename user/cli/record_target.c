@@ -11,7 +11,6 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
-#include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 

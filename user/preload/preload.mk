@@ -2,7 +2,7 @@
 
 TIMER_RINGS := $(call objects,ring/*.c)
 PRELOAD := $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard user/preload/*.c user/profiler/timers.c \
-	user/session/handover.c user/unwind/*.c ring/*.c nettrace/buffer.c))
+	user/session/handover.c user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c))
 
 .PHONY: install-preload
 

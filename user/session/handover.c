@@ -1,203 +1,210 @@
 // SPDX-License-Identifier: MIT
-/*
- * One datagram each way, on an abstract socket. Anybody can reach that, or take its name once the
- * recorder is gone, so each side shows a secret that only the variable carries.
- */
 #include "user/session/handover.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/session/log.h"
-#include "user/session/options.h"
+#include "user/ipc/name.h"
 #include "user/session/providers.h"
 
-#define ADDRESS_FORMAT "%016lx.%016lx.%016lx"
-#define DEADLINE_SECONDS 5
+#define FILE_PREFIX "ringtrace-recorder-"
 
-struct address {
-	uint64_t name, question, answer;
-};
-
-struct request {
-	uint64_t question;
-	uint64_t want;
-};
-
-/* The providers follow, and the rings' and the bell's descriptors come along. */
-struct reply {
-	uint64_t answer;
-	int32_t error;
-	uint32_t wait_ms;
-	uint64_t sample_hz;
-};
-
-union control {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(struct ucred))];
-};
-
-static struct address served;
-
-/* bind() or connect(). */
-static int attach(int fd, uint64_t name, __typeof__(bind) *call)
+void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE])
 {
-	struct sockaddr_un socket = { AF_UNIX, "" };
-	int length =
-		snprintf(socket.sun_path + 1, sizeof(socket.sun_path) - 1, "ringtrace-%lx", name);
-
-	return call(fd, (struct sockaddr *)&socket,
-		    offsetof(struct sockaddr_un, sun_path) + 1 + length);
+	snprintf(text, RT_ADDRESS_SIZE, "%lx.%lx.%lx.%lx.%lx:%s", address->name, address->question,
+		 address->answer, address->root, address->patience_ms, address->folder ?: "");
 }
 
-int rt_handover_listen(char address[RT_ADDRESS_SIZE])
+struct rt_address rt_address_parse(const char *text)
 {
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
+	uint64_t parts[5];
+	char *end = (char *)text;
 
-	if (fd >= 0 && getrandom(&served, sizeof(served), GRND_INSECURE) == sizeof(served) &&
-	    !setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) &&
-	    !attach(fd, served.name, bind)) {
-		snprintf(address, RT_ADDRESS_SIZE, ADDRESS_FORMAT, served.name, served.question,
-			 served.answer);
-		return fd;
-	}
-	err = -errno;
-	if (fd >= 0)
-		close(fd);
-	return rt_fail(err, "cannot open a socket for the command's events: %s", rt_strerror(err));
+	for (int i = 0; i < 5; i++)
+		parts[i] = strtoull(end + (*end == '.'), &end, 16);
+	return (struct rt_address){
+		parts[0],	    parts[1], parts[2], parts[3], parts[4] ?: RT_SHORT_PATIENCE_MS,
+		end + (*end == ':')
+	};
 }
 
-static int send_reply(int listener, struct msghdr message, int err, const struct rt_grant *grant)
+size_t rt_address_abstract(const struct rt_address *address, struct sockaddr_un *socket)
 {
-	struct reply reply = { served.answer, err, err ? 0 : rt_options_wait_ms(grant->options),
-			       err ? 0 : grant->options->sample_hz };
-	const char *providers = err ? "" : grant->options->providers;
-	struct iovec parts[] = { { &reply, sizeof(reply) },
-				 { (char *)providers, strlen(providers) } };
-	int fds[] = { grant->rings, grant->bell };
-	union control control = { .room = "" };
-
-	control.header = (struct cmsghdr){ CMSG_LEN(sizeof(fds)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
-	message.msg_iov = parts;
-	message.msg_iovlen = 2;
-	message.msg_control = &control;
-	message.msg_controllen = err ? 0 : CMSG_SPACE(sizeof(fds));
-	return sendmsg(listener, &message, MSG_NOSIGNAL) < 0 ? -errno : err;
+	*socket = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       snprintf(socket->sun_path + 1, sizeof(socket->sun_path) - 1, "ringtrace-%lx",
+			address->name);
 }
 
-void rt_handover_serve(int listener, struct rt_session *session)
+size_t rt_address_file(const struct rt_address *address, const char *folder,
+		       struct sockaddr_un *socket)
 {
-	struct sockaddr_un from;
-	union control control;
-	struct request request;
-	struct iovec part = { &request, sizeof(request) };
-	struct msghdr message = { &from, sizeof(from), &part, 1, &control, sizeof(control), 0 };
-	struct rt_grant grant = { .rings = -1 };
+	size_t length = snprintf(socket->sun_path, sizeof(socket->sun_path),
+				 "%s/" FILE_PREFIX "%lx-%lx", folder, address->root, address->name);
+
+	socket->sun_family = AF_UNIX;
+	return *folder && length < sizeof(socket->sun_path) ? sizeof(*socket) : 0;
+}
+
+bool rt_address_of_file(const char *file, struct rt_address *address)
+{
+	char *end;
+
+	if (strncmp(file, FILE_PREFIX, strlen(FILE_PREFIX)) != 0)
+		return false;
+	*address = (struct rt_address){ .root = strtoull(file + strlen(FILE_PREFIX), &end, 16) };
+	if (*end != '-')
+		return false;
+	address->name = strtoull(end + 1, &end, 16);
+	return !*end;
+}
+
+static bool is_trusted(int fd)
+{
 	struct ucred peer;
-	int err;
 
-	/* The credentials fill the control buffer, so no descriptor can be slipped in. */
-	if (recvmsg(listener, &message, 0) != sizeof(request) ||
-	    request.question != served.question)
-		return;
-	memcpy(&peer, CMSG_DATA(&control.header), sizeof(peer));
-	err = rt_session_grant(session, peer.pid, request.want, &grant);
-	err = send_reply(listener, message, err, &grant);
-	if (grant.rings >= 0)
-		close(grant.rings);
-	if (err && err != -ECONNREFUSED)
-		rt_log(RINGTRACE_WARNING,
-		       "the %s of process %d are not recorded: %s; check the limits on memory and file size",
-		       request.want == RT_WANT_TIMERS ? "samples" : "events", peer.pid,
-		       rt_strerror(err));
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+	       (!peer.uid || peer.uid == geteuid());
 }
 
-static int ask(int fd, const struct address *address, enum rt_want want)
+/* In @folder, or at the abstract name for NULL. Returns a descriptor. */
+static int reach(const struct rt_address *address, const char *folder)
 {
-	struct request request = { address->question, want };
-	struct timeval deadline = { .tv_sec = DEADLINE_SECONDS };
+	struct timeval patience = { (time_t)(address->patience_ms / 1000),
+				    (long)(address->patience_ms % 1000 * 1000) };
+	struct sockaddr_un to;
+	size_t size =
+		folder ? rt_address_file(address, folder, &to) : rt_address_abstract(address, &to);
+	/* Without blocking, so that a stranger's full queue holds nobody up. */
+	int fd = socket(AF_UNIX,
+			(folder ? SOCK_SEQPACKET : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+	    err;
 	sa_family_t any_name = AF_UNIX;
 
-	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &deadline, sizeof(deadline)) ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &deadline, sizeof(deadline)) ||
-	    bind(fd, (struct sockaddr *)&any_name, sizeof(any_name)) ||
-	    attach(fd, address->name, connect) ||
-	    TEMP_FAILURE_RETRY(send(fd, &request, sizeof(request), MSG_NOSIGNAL)) < 0)
+	if (fd < 0)
 		return -errno;
-	return 0;
-}
-
-static int map_grant(struct rt_handover *handover, const int fds[2])
-{
-	int err;
-
-	handover->bell =
-		mmap(NULL, sizeof(*handover->bell), PROT_READ | PROT_WRITE, MAP_SHARED, fds[1], 0);
-	if (handover->bell == MAP_FAILED)
-		return -errno;
-	err = ring_set_open(&handover->rings, fds[0]);
-	if (err)
-		rt_handover_unmap_bell(handover->bell);
+	if (bind(fd, (struct sockaddr *)&any_name, sizeof(any_name)) ||
+	    connect(fd, (struct sockaddr *)&to, size) || fcntl(fd, F_SETFL, 0) ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
+		err = -errno;
+	else if (!address->question && !is_trusted(fd))
+		err = -EPERM;
+	else
+		return fd;
+	close(fd);
 	return err;
 }
 
-static int take_reply(int fd, const struct address *address, struct rt_handover *handover)
+static int reach_anyhow(const struct rt_address *address)
 {
-	struct reply reply;
-	struct iovec parts[] = { { &reply, sizeof(reply) },
+	int fd = reach(address, rt_ipc_folder());
+
+	if (fd >= 0 || !address->question)
+		return fd;
+	fd = reach(address, address->folder);
+	return fd >= 0 ? fd : reach(address, NULL);
+}
+
+/* A mapping faults past the end of its file. */
+static bool is_whole(const int fds[RT_GRANT_FDS])
+{
+	struct stat bell, notice;
+
+	return !fstat(fds[RT_FD_BELL], &bell) && bell.st_size &&
+	       !fstat(fds[RT_FD_NOTICE], &notice) &&
+	       (size_t)notice.st_size >= sizeof(struct rt_notice);
+}
+
+/* The bell's page, then the notice's. */
+static int map_pages(uint32_t **bell, const int fds[RT_GRANT_FDS])
+{
+	size_t page = getpagesize();
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, fds[RT_FD_BELL], 0);
+	int err;
+
+	if (pages == MAP_FAILED)
+		return -errno;
+	*bell = (uint32_t *)pages;
+	/* Private, as Linux before 6.7 shares no sealed file. It is never written, so never copied.
+	 */
+	if (mmap(pages + page, page, PROT_READ, MAP_PRIVATE | MAP_FIXED, fds[RT_FD_NOTICE], 0) !=
+	    MAP_FAILED)
+		return 0;
+	err = -errno;
+	rt_handover_unmap_bell(*bell);
+	return err;
+}
+
+int rt_handover_map(struct rt_handover *handover, const struct rt_handover_grant *grant,
+		    const int fds[RT_GRANT_FDS])
+{
+	int err = grant->error ?: !is_whole(fds) ? -EPROTO : map_pages(&handover->bell, fds);
+
+	if (err)
+		return err;
+	err = ring_set_open(&handover->rings, fds[RT_FD_RINGS]);
+	if (err) {
+		rt_handover_unmap_bell(handover->bell);
+		return err;
+	}
+	handover->rings.reader = handover->bell + getpagesize() / sizeof(*handover->bell);
+	handover->sample_hz = grant->sample_hz;
+	handover->wait_ms = grant->wait_ms;
+	return 0;
+}
+
+static int take_grant(int fd, const struct rt_address *address, struct rt_handover *handover)
+{
+	struct rt_handover_grant grant;
+	struct iovec parts[] = { { &grant, sizeof(grant) },
 				 { handover->providers,
 				   handover->providers ? RT_MAX_PROVIDERS_SIZE - 1 : 0 } };
-	union control control = { .room = "" };
-	struct msghdr message = { NULL, 0, parts, 2, &control, CMSG_LEN(2 * sizeof(int)), 0 };
+	int fds[RT_GRANT_FDS] = { -1, -1, -1 }, err;
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(fds))];
+	} control = { .room = "" };
+	struct msghdr message = { NULL, 0, parts, 2, &control, CMSG_LEN(sizeof(fds)), 0 };
 	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
-	int fds[] = { -1, -1 }, err;
 
 	if (size < 0)
 		return errno == EAGAIN ? -ETIMEDOUT : -errno;
 	if (control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
-	if ((size_t)size < sizeof(reply) || reply.answer != address->answer) {
-		err = -EPROTO;
-	} else {
-		if (handover->providers)
-			handover->providers[size - sizeof(reply)] = '\0';
-		handover->sample_hz = reply.sample_hz;
-		handover->wait_ms = reply.wait_ms;
-		err = reply.error ?: map_grant(handover, fds);
-	}
-	for (int i = 0; i < 2 && fds[i] >= 0; i++)
+	if ((size_t)size < sizeof(grant) || grant.secret != address->answer)
+		err = size ? -EPROTO : -ECONNREFUSED;
+	else
+		err = message.msg_flags & MSG_CTRUNC ? -EMFILE
+						     : rt_handover_map(handover, &grant, fds);
+	if (!err && handover->providers)
+		handover->providers[size - sizeof(grant)] = '\0';
+	for (int i = 0; i < RT_GRANT_FDS && fds[i] >= 0; i++)
 		close(fds[i]);
 	return err;
 }
 
-static struct address parse_address(const char *text)
-{
-	uint64_t parts[3];
-	char *end = (char *)text;
-
-	for (int i = 0; i < 3; i++)
-		parts[i] = strtoull(end + (*end == '.'), &end, 16);
-	return (struct address){ parts[0], parts[1], parts[2] };
-}
-
 int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_want want)
 {
-	struct address address = parse_address(text);
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
+	struct rt_address address = rt_address_parse(text);
+	struct rt_handover_question question = { address.question, want };
+	int fd = reach_anyhow(&address), err;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	handover->providers = want == RT_WANT_EVENTS ? malloc(RT_MAX_PROVIDERS_SIZE) : NULL;
-	err = want == RT_WANT_EVENTS && !handover->providers ? -ENOMEM : ask(fd, &address, want);
-	err = err ?: take_reply(fd, &address, handover);
+	if ((want == RT_WANT_EVENTS && !handover->providers) ||
+	    TEMP_FAILURE_RETRY(send(fd, &question, sizeof(question), MSG_NOSIGNAL)) < 0)
+		err = -errno;
+	else
+		err = take_grant(fd, &address, handover);
 	if (err)
 		free(handover->providers);
 	close(fd);
@@ -206,5 +213,15 @@ int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_
 
 void rt_handover_unmap_bell(uint32_t *bell)
 {
-	munmap(bell, sizeof(*bell));
+	munmap(bell, 2 * (size_t)getpagesize());
+}
+
+const struct rt_notice *rt_handover_notice(const struct ring_set *rings)
+{
+	return (const struct rt_notice *)rings->reader;
+}
+
+bool rt_handover_over(const struct ring_set *rings)
+{
+	return ring_set_orphaned(rings) || ring_load(&rt_handover_notice(rings)->ending, RELAXED);
 }

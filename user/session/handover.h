@@ -1,21 +1,69 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How a program that `record` started gets rings from the recorder. It asks at the socket
- * that RINGTRACE_RECORDER names, and is sent a ring set and the list of providers. It keeps no
- * descriptor, and what it has written outlives it.
+ * How a program gets rings from `record`. There is one grant, which the recorder sends unasked to
+ * the diagnostic socket of a program that runs already, and in answer to one that starts or forks.
+ * The program keeps no descriptor, and what it has written outlives it.
  */
 #pragma once
+
+#include <sys/un.h>
 
 #include "user/session/session.h"
 
 #define RT_RECORDER_VARIABLE "RINGTRACE_RECORDER"
-#define RT_ADDRESS_SIZE 64
+#define RT_ADDRESS_SIZE 256
+/* For a recorder that the program was not started under. */
+#define RT_SHORT_PATIENCE_MS 1000
 
-/* Returns a close-on-exec socket to poll, and the variable's value; or -errno, logged. */
-int rt_handover_listen(char address[RT_ADDRESS_SIZE]);
+/*
+ * A recorder listens at a file, which other network namespaces can reach, and at an abstract name,
+ * which other mount namespaces can. Anybody can reach those, or take them once the recorder is
+ * gone, so each side shows a secret. One who has none trusts only its own user and root, and is
+ * served only if it is in the recorder's scope.
+ */
+struct rt_address {
+	uint64_t name;
+	uint64_t question, answer;
+	uint64_t root; /* the start time of the process whose descendants are in scope, or 0 */
+	uint64_t patience_ms;
+	const char *folder; /* tried after the program's own */
+};
 
-/* Serves one program that waits on @listener. Never blocks; a failure is logged. */
-void rt_handover_serve(int listener, struct rt_session *session);
+void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE]);
+struct rt_address rt_address_parse(const char *text);
+/* Each returns the length of @socket, or 0 if it does not fit. */
+size_t rt_address_abstract(const struct rt_address *address, struct sockaddr_un *socket);
+size_t rt_address_file(const struct rt_address *address, const char *folder,
+		       struct sockaddr_un *socket);
+/* Whether @file is named as a recorder's. */
+bool rt_address_of_file(const char *file, struct rt_address *address);
+
+struct rt_handover_question {
+	uint64_t secret;
+	uint64_t want;
+};
+
+/* The providers follow, and the descriptors come along. */
+struct rt_handover_grant {
+	uint64_t secret;
+	int32_t error;
+	uint32_t wait_ms;
+	uint64_t sample_hz;
+};
+
+enum {
+	RT_FD_RINGS,
+	RT_FD_BELL,
+	RT_FD_NOTICE,
+	RT_GRANT_FDS
+};
+
+/* A page that only the recorder can write. */
+struct rt_notice {
+	uint32_t owner; /* a robust futex, which the kernel clears if the recorder dies */
+	uint32_t ending;
+	char address[RT_ADDRESS_SIZE]; /* where a forked child asks */
+};
 
 /* The program's side. */
 struct rt_handover {
@@ -26,4 +74,12 @@ struct rt_handover {
 };
 
 int rt_handover_request(struct rt_handover *handover, const char *address, enum rt_want want);
+/* Maps a grant. @handover->providers is left to the caller. */
+int rt_handover_map(struct rt_handover *handover, const struct rt_handover_grant *grant,
+		    const int fds[RT_GRANT_FDS]);
+/* The notice goes with it. */
 void rt_handover_unmap_bell(uint32_t *bell);
+
+const struct rt_notice *rt_handover_notice(const struct ring_set *rings);
+/* Whether the recorder of these rings has died or is finishing. */
+bool rt_handover_over(const struct ring_set *rings);

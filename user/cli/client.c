@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: MIT
+#include "user/cli/client.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "ring/system.h"
+#include "user/session/log.h"
+
+/* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
+#define INFO_HEAD 24
+#define INFO_STRINGS 5
+
+ssize_t cli_send_fds(int fd, struct msghdr message, const int *fds, size_t count)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(RT_IPC_MAX_FDS * sizeof(int))];
+	} control = { .room = "" };
+	ssize_t sent;
+
+	if (count) {
+		control.header =
+			(struct cmsghdr){ CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+		memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
+	}
+	message.msg_control = &control;
+	message.msg_controllen = count ? CMSG_SPACE(count * sizeof(int)) : 0;
+	sent = sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+	return sent < 0 ? -errno : sent;
+}
+
+int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
+		    size_t count)
+{
+	int fd = rt_ipc_end(request) ?: cli_socket_connect(socket);
+	struct iovec part = { request->data, request->size };
+	ssize_t sent;
+
+	if (fd < 0)
+		return fd;
+	/* A new connection has room for any message. */
+	sent = cli_send_fds(fd, (struct msghdr){ .msg_iov = &part, .msg_iovlen = 1 }, fds, count);
+	if (sent == (ssize_t)request->size)
+		return fd;
+	close(fd);
+	return sent < 0 ? (int)sent : -ENOBUFS;
+}
+
+int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
+{
+	uint64_t deadline = ring_now() / RING_MS + patience_ms;
+	struct rt_ipc_message message;
+	ssize_t got;
+	int needed;
+
+	for (size_t size = 0; (needed = rt_ipc_parse(reply->bytes, size, &message)) > 0;
+	     size += got) {
+		int left = (int)(deadline - ring_now() / RING_MS);
+
+		if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, left > 0 ? left : 0) <= 0)
+			return -ETIMEDOUT;
+		got = read(fd, reply->bytes + size, needed);
+		if (got <= 0)
+			return -ECONNRESET;
+	}
+	if (needed)
+		return needed;
+	reply->payload = message.payload;
+	reply->refusal = message.command == RT_IPC_OK ? 0 : nt_take_uint(&reply->payload, 4);
+	return message.command == RT_IPC_OK ? 0 : -EREMOTEIO;
+}
+
+int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
+		    const struct nt_buffer *payload, struct cli_reply *reply, int patience_ms)
+{
+	struct nt_buffer request = { 0 };
+	int fd, err;
+
+	rt_ipc_begin(&request, command);
+	if (payload)
+		nt_put(&request, payload->data, payload->size);
+	fd = cli_client_send(socket, &request, NULL, 0);
+	nt_buffer_free(&request);
+	if (fd < 0)
+		return fd;
+	err = cli_client_receive(fd, reply, patience_ms);
+	close(fd);
+	return err;
+}
+
+/* It is the last of @count strings. */
+static void take_version(struct cli_peer *peer, struct nt_cursor *in, int count)
+{
+	struct nt_buffer text = { 0 };
+
+	while (--count)
+		rt_ipc_take_string(in);
+	rt_ipc_to_utf8(&text, rt_ipc_take_string(in));
+	if (text.size)
+		snprintf(peer->version, sizeof(peer->version), "%.*s", (int)text.size, text.data);
+	/* .NET adds its commit. */
+	*strchrnul(peer->version, '+') = '\0';
+	nt_buffer_free(&text);
+}
+
+int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms)
+{
+	struct cli_reply reply;
+	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, patience_ms);
+
+	*peer = (struct cli_peer){ *socket, CLI_SILENT, "" };
+	if (!err) {
+		peer->kind = CLI_RINGTRACE;
+		take_version(peer, &reply.payload, 1);
+	} else if (err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND) {
+		peer->kind = CLI_DOTNET;
+		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, patience_ms)) {
+			nt_take(&reply.payload, INFO_HEAD);
+			take_version(peer, &reply.payload, INFO_STRINGS);
+		}
+	}
+	return peer->kind != CLI_SILENT || err == -ETIMEDOUT ? 0 : err;
+}
+
+int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
+{
+	struct nt_buffer sockets = { 0 };
+	struct nt_table pids = { 0 };
+	int result = -ENOENT;
+
+	nt_table_intern(&pids, &pid, sizeof(pid));
+	cli_sockets_list(&sockets, &pids);
+	for_each_socket(socket, &sockets)
+	{
+		struct cli_peer found;
+		int err = cli_client_identify(&found, socket, CLI_PATIENCE_MS);
+
+		if (!err && (result || found.kind == wanted))
+			*peer = found;
+		if (result && err != -ESRCH && err != -ENOENT)
+			result = err;
+	}
+	nt_buffer_free(&sockets);
+	nt_table_free(&pids);
+	return result;
+}
+
+const char *cli_client_why(int err)
+{
+	switch (err) {
+	case -ENOENT:
+		return "it has no diagnostic socket; it needs ringtrace_init(), a TMPDIR that it can write, and no RINGTRACE_DIAGNOSTICS=0";
+	case -EACCES:
+	case -ECONNRESET:
+	case -EPIPE:
+		return "its socket turned us away; run as its user, or as root";
+	case -ETIMEDOUT:
+	case -EAGAIN:
+		return "it does not answer; if it is stopped, let it continue";
+	case -EREMOTEIO:
+		return "it refused; it may have as many sessions as it can, so stop one";
+	default:
+		return rt_strerror(err);
+	}
+}
+
+int cli_parse_pid(pid_t *pid, const char *text)
+{
+	char *end;
+	long value = strtol(text, &end, 10);
+
+	if (value <= 0 || value > INT_MAX || end[strspn(end, " \t\r\n")])
+		return rt_fail(-EINVAL, "-p takes one process id, not '%s'", text);
+	*pid = value;
+	return 0;
+}

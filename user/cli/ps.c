@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/* `ringtrace ps`: the processes that have a diagnostic socket which we can reach. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/client.h"
+#include "user/cli/json.h"
+#include "user/profiler/members.h"
+
+#define PATIENCE_MS 2000
+#define MAX_COMMAND 4096
+
+static const char help[] =
+	"Usage: ringtrace ps [--json]\n\n"
+	"Lists the running programs that use the library, and .NET's, in containers too.\n"
+	"Only root sees those of other users.\n\n"
+	"      --json  a list of objects, with pid, runtime, version, command and socket\n";
+
+static const char *const runtimes[] = {
+	[CLI_SILENT] = "unknown", [CLI_RINGTRACE] = "ringtrace", [CLI_DOTNET] = ".NET"
+};
+
+static void read_command(pid_t pid, char command[MAX_COMMAND])
+{
+	ssize_t size;
+	int fd;
+
+	snprintf(command, MAX_COMMAND, "/proc/%d/cmdline", pid);
+	fd = open(command, O_RDONLY | O_CLOEXEC);
+	size = fd < 0 ? 0 : read(fd, command, MAX_COMMAND - 1);
+	if (fd >= 0)
+		close(fd);
+	while (size > 0 && !command[size - 1])
+		size--;
+	command[size > 0 ? size : 0] = '\0';
+	while (size-- > 0)
+		command[size] = (char)(command[size] ?: ' ');
+}
+
+/* Into @list, or as a row if that is NULL. */
+static void show(const struct cli_peer *peer, json_object *list, bool first)
+{
+	char command[MAX_COMMAND];
+	json_object *row;
+
+	read_command(peer->socket.pid, command);
+	if (!list) {
+		if (first)
+			puts("    PID  RUNTIME    VERSION   COMMAND");
+		printf("%7d  %-9s  ", peer->socket.pid, runtimes[peer->kind]);
+		rt_put_text(stdout, peer->version);
+		printf("%*s  ", strlen(peer->version) < 8 ? 8 - (int)strlen(peer->version) : 0, "");
+		rt_put_text(stdout, command);
+		putchar('\n');
+		return;
+	}
+	row = cli_json_add(list, NULL, json_object_new_object());
+	cli_json_add(row, "pid", json_object_new_int(peer->socket.pid));
+	cli_json_add(row, "runtime", json_object_new_string(runtimes[peer->kind]));
+	cli_json_add(row, "version", json_object_new_string(peer->version));
+	cli_json_add(row, "command", json_object_new_string(command));
+	cli_json_add(row, "socket", json_object_new_string(peer->socket.path));
+}
+
+static size_t show_all(json_object *list)
+{
+	struct nt_buffer sockets = { 0 };
+	struct nt_table pids = { 0 };
+	struct cli_peer peer;
+	size_t count = 0;
+
+	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
+	cli_sockets_list(&sockets, &pids);
+	for_each_socket(socket, &sockets) if (!cli_client_identify(&peer, socket, PATIENCE_MS))
+		show(&peer, list, !count++);
+	nt_buffer_free(&sockets);
+	nt_table_free(&pids);
+	return count;
+}
+
+int cli_ps(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+	json_object *list = NULL;
+	bool json = false;
+
+	while (cli_option(argc, argv, "", options, help) != -1)
+		json = true;
+	if (optind < argc)
+		return cli_wrong_call("ps", "unexpected '%s'", argv[optind]);
+	if (json)
+		list = cli_allocated(json_object_new_array());
+	if (!show_all(list) && !json)
+		cli_note("no program with a diagnostic socket is running%s",
+			 geteuid() ? " as this user" : "");
+	if (json) {
+		cli_json_print(list);
+		putchar('\n');
+		json_object_put(list);
+	}
+	return CLI_OK;
+}

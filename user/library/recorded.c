@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/recorded.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+#include "user/events/registry.h"
+#include "user/ipc/name.h"
+#include "user/library/control.h"
+#include "user/library/live.h"
+#include "user/session/handover.h"
+#include "user/session/log.h"
+
+#define MAX_ANCESTORS 1024
+#define LIST_PAGE 60000
+
+struct errand {
+	const char *address;
+	struct rt_handover handover;
+	int err;
+};
+
+static void *ask_with_own_descriptors(void *context)
+{
+	struct errand *errand = context;
+
+	if (!close_range(0, ~0u, CLOSE_RANGE_UNSHARE))
+		errand->err =
+			rt_handover_request(&errand->handover, errand->address, RT_WANT_EVENTS);
+	return NULL;
+}
+
+static void let_go(struct rt_handover *handover)
+{
+	free(handover->providers);
+	rt_handover_unmap_bell(handover->bell);
+	ring_set_unmap(&handover->rings);
+}
+
+/* Takes over @handover. */
+static int open_slot(struct rt_slot *slot, struct rt_handover *handover)
+{
+	char *address = strndup(rt_handover_notice(&handover->rings)->address, RT_ADDRESS_SIZE);
+
+	if (!address || !handover->providers) {
+		free(address);
+		let_go(handover);
+		return -ENOMEM;
+	}
+	free(slot->providers);
+	slot->providers = handover->providers;
+	free(slot->recorder);
+	slot->recorder = address;
+	slot->inheritable = true;
+	rt_slot_open_rings(slot, &handover->rings, handover->bell, handover->wait_ms);
+	return 0;
+}
+
+/* Frees the slot if it fails. A program at its limit of descriptors sends a thread with none. */
+static int ask(struct rt_slot *slot, const char *address)
+{
+	struct errand errand = { .address = address };
+	pthread_t thread;
+
+	errand.err = rt_handover_request(&errand.handover, address, RT_WANT_EVENTS);
+	if (errand.err == -EMFILE &&
+	    !pthread_create(&thread, NULL, ask_with_own_descriptors, &errand))
+		pthread_join(thread, NULL);
+	errand.err = errand.err ?: open_slot(slot, &errand.handover);
+	if (errand.err)
+		rt_slot_free(slot);
+	return errand.err;
+}
+
+static int warn_of(int err)
+{
+	if (err)
+		rt_log(RINGTRACE_WARNING,
+		       "cannot get rings from the recorder: %s; if it has ended, unset " RT_RECORDER_VARIABLE,
+		       rt_strerror(err));
+	return err;
+}
+
+static bool has_joined(const char *address)
+{
+	for_each_slot(slot)
+		if (slot->recorder &&
+		    rt_address_parse(slot->recorder).name == rt_address_parse(address).name)
+			return true;
+	return false;
+}
+
+static int join(const char *address)
+{
+	struct rt_slot *slot;
+
+	if (has_joined(address))
+		return 0;
+	slot = rt_slot_claim(true);
+	return slot ? ask(slot, address) : -EBUSY;
+}
+
+int rt_recorded_join(const char *address)
+{
+	return warn_of(join(address));
+}
+
+int rt_recorded_rejoin(struct rt_slot *slot)
+{
+	return warn_of(ask(slot, slot->recorder));
+}
+
+/* A start time, unlike a pid, is the same in every PID namespace. */
+static bool descends_from(uint64_t start_time)
+{
+	pid_t pid = 0;
+
+	for (int depth = 0; depth < MAX_ANCESTORS; depth++) {
+		if (rt_ipc_start_time(pid) == start_time)
+			return true;
+		pid = rt_ipc_parent(pid);
+		if (!pid)
+			break;
+	}
+	return false;
+}
+
+bool rt_recorded_look_around(void)
+{
+	DIR *folder = getauxval(AT_SECURE) ? NULL : opendir(rt_ipc_folder());
+	char text[RT_ADDRESS_SIZE];
+	struct rt_address address;
+	bool joined = false;
+
+	if (!folder)
+		return false;
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		if (!rt_address_of_file(entry->d_name, &address) ||
+		    (address.root && !descends_from(address.root)))
+			continue;
+		rt_address_format(&address, text);
+		joined |= !join(text);
+	}
+	closedir(folder);
+	return joined;
+}
+
+bool rt_recorded_is_over(const struct rt_slot *slot)
+{
+	return slot->recorder && slot->running && rt_handover_over(&rt_writers[slot->index].set);
+}
+
+uint32_t rt_recorded_identify(struct rt_call *call)
+{
+	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
+	return 0;
+}
+
+/* Each page has the size of the whole, by which the client sees a change between two. */
+uint32_t rt_recorded_list(struct rt_call *call)
+{
+	size_t offset = nt_take_uint(&call->request.payload, 4);
+	struct nt_buffer all = { 0 };
+	uint32_t code;
+
+	rt_events_describe(&all);
+	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : all.failed ? RT_IPC_FAIL : 0;
+	nt_put_uint(&call->reply, all.size, 4);
+	if (offset < all.size)
+		nt_put(&call->reply, all.data + offset, MIN(all.size - offset, LIST_PAGE));
+	nt_buffer_free(&all);
+	return code;
+}
+
+/* Takes over @handover. The keeper runs already, as it does while there is a server. */
+static uint32_t accept_grant(struct rt_handover *handover)
+{
+	bool needless = !rt_live_is_open() || rt_handover_over(&handover->rings) ||
+			has_joined(rt_handover_notice(&handover->rings)->address);
+	struct rt_slot *slot = needless ? NULL : rt_slot_claim(true);
+
+	if (!slot) {
+		let_go(handover);
+		return needless ? 0 : RT_IPC_TOO_MANY_SESSIONS;
+	}
+	if (open_slot(slot, handover)) {
+		rt_slot_free(slot);
+		return RT_IPC_FAIL;
+	}
+	ring_bell_ring(&rt_control_bell);
+	return 0;
+}
+
+uint32_t rt_recorded_attach(struct rt_call *call)
+{
+	struct nt_cursor *in = &call->request.payload,
+			 head = nt_take(in, sizeof(struct rt_handover_grant));
+	struct rt_handover_grant grant;
+	struct rt_handover handover;
+	struct rt_caller caller;
+	uint32_t code;
+
+	if (in->failed)
+		return RT_IPC_BAD_ENCODING;
+	memcpy(&grant, head.at, sizeof(grant));
+	if (rt_handover_map(&handover, &grant, call->fds))
+		return RT_IPC_INVALID_ARGUMENT;
+	handover.providers = strndup((const char *)in->at, nt_left(in));
+	rt_control_enter(&caller);
+	code = accept_grant(&handover);
+	rt_control_leave(&caller);
+	return code;
+}
+
+/* Gives how many sessions are still open, as the program has its last state to write. */
+uint32_t rt_recorded_detach(struct rt_call *call)
+{
+	struct rt_caller caller;
+	uint32_t open = 0;
+
+	rt_control_enter(&caller);
+	for_each_slot(slot) {
+		if (!rt_recorded_is_over(slot))
+			continue;
+		rt_slot_close(slot);
+		open += !rt_slot_reap(slot);
+	}
+	rt_control_leave(&caller);
+	nt_put_uint(&call->reply, open, sizeof(open));
+	return 0;
+}
