@@ -7,6 +7,7 @@
 #include "user/events/callbacks.h"
 #include "user/library/live.h"
 #include "user/library/program.h"
+#include "user/library/recorded.h"
 #include "user/server/collect.h"
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
@@ -100,6 +101,14 @@ static uint32_t serve(struct rt_call *call)
 		return collect_tracing(call);
 	case RT_IPC_CAPTURE:
 		return capture_state(call);
+	case RT_IPC_IDENTIFY:
+		return rt_recorded_identify(call);
+	case RT_IPC_LIST_EVENTS:
+		return rt_recorded_list(call);
+	case RT_IPC_ATTACH:
+		return rt_recorded_attach(call);
+	case RT_IPC_DETACH:
+		return rt_recorded_detach(call);
 	default:
 		return RT_IPC_UNKNOWN_COMMAND;
 	}

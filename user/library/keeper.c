@@ -10,6 +10,7 @@
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
+#include "user/library/recorded.h"
 #include "user/session/log.h"
 
 #define PERIOD RING_SECOND
@@ -17,16 +18,16 @@
 static pthread_t thread;
 static bool running, joinable;
 
-/* Returns how long to sleep, or 0 if no flusher is left. */
+/* Returns how long to sleep, or 0 if no session is left. */
 static uint64_t tend_sessions(bool alone)
 {
 	uint64_t now = ring_now(), sleep = PERIOD;
 	bool needed = false;
 
 	for_each_slot(slot) {
-		if (!slot->session)
+		if (!slot->session && !slot->recorder)
 			continue;
-		if (alone || (slot->deadline && slot->deadline <= now))
+		if (alone || rt_recorded_is_over(slot) || (slot->deadline && slot->deadline <= now))
 			rt_slot_close(slot);
 		else if (slot->deadline)
 			sleep = MIN(sleep, slot->deadline - now);

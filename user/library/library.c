@@ -13,6 +13,7 @@
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
+#include "user/library/recorded.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -79,17 +80,15 @@ static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_sta
 	return result;
 }
 
-/* Starts a session that the recorder at @recorder drains, or else as @options say. */
 static int start(struct rt_caller *caller, const struct ringtrace_options *options,
-		 const char *recorder, uintptr_t *handle)
+		 uintptr_t *handle)
 {
 	struct rt_slot *slot = rt_slot_claim(false);
 	int err;
 
 	if (!slot)
 		return -EBUSY;
-	err = recorder ? rt_slot_join_recorder(slot, recorder) :
-			 rt_slot_start(slot, options) ?: rt_keeper_start();
+	err = rt_slot_start(slot, options) ?: rt_keeper_start();
 	if (err)
 		stop(caller, slot->handle, NULL);
 	else
@@ -101,20 +100,22 @@ static int init(struct rt_caller *caller, const struct ringtrace_options *option
 {
 	const char *recorder = secure_getenv(RT_RECORDER_VARIABLE);
 	uintptr_t handle;
+	int err = recorder && *recorder ? rt_recorded_join(recorder) : 0;
+	bool replaced = recorder && *recorder && !err; /* the program's own settings */
+	bool found = rt_live_is_allowed() && rt_recorded_look_around();
 
-	if (recorder && *recorder) {
-		int err = start(caller, options, recorder, &handle);
-
-		if (!err || !options->output)
-			return err;
-	}
+	if (replaced || found)
+		rt_keeper_start();
+	/* A recorder that we cannot reach may yet reach us. */
+	if (replaced || (err && !options->output))
+		return rt_live_is_allowed() ? 0 : err;
 	if (getenv("RINGTRACE_OUTPUT") && !secure_getenv("RINGTRACE_OUTPUT"))
 		rt_log(RINGTRACE_WARNING,
 		       "a program that is set-id or has file capabilities ignores RINGTRACE_* variables; set the options in code, or give it ambient capabilities");
 	if (!options->output && rt_options_sample(options))
 		rt_log(RINGTRACE_WARNING,
 		       "nothing is sampled without an output; set RINGTRACE_OUTPUT");
-	return options->output ? start(caller, options, NULL, &handle) : 0;
+	return options->output ? start(caller, options, &handle) : 0;
 }
 
 int ringtrace_init(const struct ringtrace_options *given)
@@ -148,7 +149,7 @@ int ringtrace_session_start(const struct ringtrace_options *given,
 	if (!err && !options.output)
 		err = rt_fail(-EINVAL, "a session needs somewhere to write; set options.output");
 	err = prepare_and_enter(&caller, &options, err, saved_errno)
-		      ?: start(&caller, &options, NULL, &handle);
+		      ?: start(&caller, &options, &handle);
 	if (session)
 		*session = (struct ringtrace_session *)handle;
 	return leave_started(&caller, err);

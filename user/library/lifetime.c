@@ -70,6 +70,8 @@ static void after_fork_in_child(void)
 		rt_slot_forked(slot, follow_fork);
 		if (slot->session && rt_keeper_start())
 			rt_slot_close(slot);
+		else if (slot->recorder)
+			rt_keeper_start();
 	}
 	rt_control_leave(&forker);
 }

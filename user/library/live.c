@@ -16,16 +16,16 @@
 static bool wanted, running;
 static uint64_t not_before;
 
-static bool turned_off(void)
+bool rt_live_is_allowed(void)
 {
-	return rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), "0,no,off,false");
+	return !rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), "0,no,off,false");
 }
 
 /* A program that is held back inside dlopen() keeps the server from loading anything. */
 void rt_live_prepare(void)
 {
-	if (!turned_off() && (secure_getenv("DOTNET_DiagnosticPorts") ||
-			      secure_getenv("DOTNET_DefaultDiagnosticPortSuspend")))
+	if (rt_live_is_allowed() && (secure_getenv("DOTNET_DiagnosticPorts") ||
+				     secure_getenv("DOTNET_DefaultDiagnosticPortSuspend")))
 		rt_profiler_load((char[RT_WHY_SIZE]){ "" });
 }
 
@@ -46,7 +46,7 @@ uint64_t rt_live_tend(void)
 
 bool rt_live_open(void)
 {
-	if (turned_off())
+	if (!rt_live_is_allowed())
 		return false;
 	rt_live_tend();
 	if (!running)

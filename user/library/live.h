@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* When the diagnostic server runs. But for the first, call these under the control lock. */
+/* When the diagnostic server runs. But for the first two, call these under the control lock. */
 #pragma once
 
 #include "user/library/control.h"
 
+/* False under RINGTRACE_DIAGNOSTICS=0. */
+bool rt_live_is_allowed(void);
 /* Before ringtrace_init() takes the lock. */
 void rt_live_prepare(void);
 /* Starts the server, unless it is turned off. If that is true, the keeper is needed. */

@@ -13,6 +13,7 @@
 #include "user/events/registry.h"
 #include "user/library/control.h"
 #include "user/library/program.h"
+#include "user/library/recorded.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -138,31 +139,6 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 	return 0;
 }
 
-static int ask_recorder(struct rt_slot *slot)
-{
-	struct rt_handover handover;
-	int err = slot->recorder ? rt_handover_request(&handover, slot->recorder, RT_WANT_EVENTS)
-				 : -ENOMEM;
-
-	if (err) {
-		rt_log(RINGTRACE_WARNING,
-		       "the recorder takes no events: %s; if it has ended, or is in another network namespace, unset " RT_RECORDER_VARIABLE,
-		       rt_strerror(err));
-		return err;
-	}
-	free(slot->providers);
-	slot->providers = handover.providers;
-	rt_slot_open_rings(slot, &handover.rings, handover.bell, handover.wait_ms);
-	return 0;
-}
-
-int rt_slot_join_recorder(struct rt_slot *slot, const char *address)
-{
-	slot->recorder = strdup(address);
-	slot->inheritable = true;
-	return ask_recorder(slot);
-}
-
 void rt_slot_close(struct rt_slot *slot)
 {
 	struct ring_writer *writer = &rt_writers[slot->index];
@@ -222,6 +198,7 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 
 	if (!slot->mapped)
 		return;
+	follow &= !rt_recorded_is_over(slot);
 	rt_events_detach(slot->index);
 	slot->retired |= !ring_writer_abandon(writer);
 	follow &= slot->running && !slot->closing && slot->inheritable && !slot->retired;
@@ -232,8 +209,10 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	slot->running = slot->closing = false;
 	unmap_rings(slot, &rings, bell);
 	slot->parent = parent;
-	if (follow)
-		slot->result = slot->recorder ? ask_recorder(slot) : start_flusher(slot, -1);
+	if (follow && slot->recorder)
+		rt_recorded_rejoin(slot);
+	else if (follow)
+		slot->result = start_flusher(slot, -1);
 	else if (slot->client)
 		rt_slot_free(slot);
 }

@@ -32,7 +32,6 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 /* Likewise, to a socket. options->buffer_mb is the ceiling on the rings and the queue together. */
 int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
 			 int connection);
-int rt_slot_join_recorder(struct rt_slot *slot, const char *address);
 
 /* Turns the events on. */
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
