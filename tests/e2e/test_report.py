@@ -96,7 +96,7 @@ class Report(Case):
         self.save({"main;a": 5, "[truncated];a": 4, "[broken];a": 1})
         for view in [], ["--tree"], ["--callers", "a"], ["--diff", self.trace]:
             self.assertRegex(self.ringtrace("report", self.trace, *view).stdout,
-                             r"cut short in 4 \(40.0%\).*truncated.*\n.*in 1 \(10.0%\).*broken")
+                             r"cut short in 4 CPU samples \(40.0%\).*truncated.*\n.*in 1 .*\(10.0%\).*broken")
         self.save({"main;a": 5})
         self.assertNotIn("cut", self.ringtrace("report", self.trace).stdout)
 
@@ -105,4 +105,4 @@ class Report(Case):
         for depth in 99, 100:
             trace.thread_sample(2, stack=[1] * depth)
         self.trace.write_bytes(trace.end())
-        self.assertIn("cut short in 1 (50.0%)", self.ringtrace("report", self.trace).stdout)
+        self.assertIn("cut short in 1 CPU sample (50.0%)", self.ringtrace("report", self.trace).stdout)

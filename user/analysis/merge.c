@@ -102,13 +102,12 @@ static void finish(struct rt_trace *trace, struct rt_input *input)
 	rt_input_close(input);
 }
 
-/* Reads the next event of the first open input, and moves that back to its place. */
-static void advance(struct rt_trace *trace)
+/* Moves the first open input back to the place of its new event. */
+static void requeue(struct rt_trace *trace)
 {
 	struct rt_input **open = trace->open, *input = *open;
 	size_t at = 0;
 
-	input->event = nt_reader_next(input->reader);
 	for (; at + 1 < trace->open_count && (!input->event || precedes(open[at + 1], input)); at++)
 		open[at] = open[at + 1];
 	open[at] = input;
@@ -149,14 +148,15 @@ static void open_due_inputs(struct rt_trace *trace)
 		memmove(trace->open + 1, trace->open,
 			trace->open_count++ * sizeof(struct rt_input *));
 		*trace->open = input;
-		advance(trace);
+		input->event = nt_reader_next(input->reader);
+		requeue(trace);
 	}
 }
 
-const struct nt_read_event *rt_merge_next(struct rt_trace *trace)
+const struct nt_read_event *rt_merge_choose(struct rt_trace *trace)
 {
 	if (trace->open_count)
-		advance(trace);
+		requeue(trace);
 	open_due_inputs(trace);
 	if (!trace->open_count)
 		return NULL;

@@ -4,7 +4,21 @@
 
 #include "user/analysis/trace.h"
 
+const struct nt_read_event *rt_merge_choose(struct rt_trace *trace);
+
 /* Sets @input, whose event is the oldest, and returns that on the trace's clock; or NULL. */
-const struct nt_read_event *rt_merge_next(struct rt_trace *trace);
+static inline const struct nt_read_event *rt_merge_next(struct rt_trace *trace)
+{
+	struct rt_input *input = trace->input;
+
+	if (trace->open_count) {
+		input->event = nt_reader_next(input->reader);
+		if (trace->input_count == 1 && input->event &&
+		    input->event->time < input->first_gap)
+			return input->event;
+	}
+	return rt_merge_choose(trace);
+}
+
 /* Closes every input. */
 void rt_merge_stop(struct rt_trace *trace);

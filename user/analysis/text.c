@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/analysis/text.h"
 
+#include <string.h>
+
+#define TENS(n) #n "0" #n "1" #n "2" #n "3" #n "4" #n "5" #n "6" #n "7" #n "8" #n "9"
+
 enum style {
 	TEXT,
 	JSON_STRING,
@@ -83,6 +87,11 @@ void rt_put_json_text(FILE *out, const char *json)
 
 char *rt_digits(char *end, uint64_t number)
 {
+	static const char pairs[] =
+		TENS(0) TENS(1) TENS(2) TENS(3) TENS(4) TENS(5) TENS(6) TENS(7) TENS(8) TENS(9);
+
+	for (; number >= 100; number /= 100)
+		memcpy(end -= 2, &pairs[2 * (number % 100)], 2);
 	do
 		*--end = (char)('0' + number % 10);
 	while (number /= 10);

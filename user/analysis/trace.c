@@ -34,6 +34,7 @@ void rt_trace_close(struct rt_trace *trace)
 	free(trace->inputs);
 	free(trace->open);
 	nt_table_free(&trace->kinds);
+	nt_buffer_free(&trace->counts);
 	nt_table_free(&trace->pids);
 	nt_table_free(&trace->taken_pids);
 }
@@ -51,7 +52,7 @@ static enum role classify(const struct nt_read_schema *schema)
 	return PLAIN;
 }
 
-/* A kind's key is its provider and name; its value is its count. */
+/* A kind's key is its provider and name. */
 static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *schema)
 {
 	struct nt_buffer key = { 0 };
@@ -61,7 +62,6 @@ static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *sche
 
 	if (kinds->bytes.size + kinds->entries.size > RT_TRACE_MAX_TABLE_BYTES)
 		return -E2BIG;
-	kinds->value_size = sizeof(uint64_t);
 	nt_put(&key, schema->provider, strlen(schema->provider) + 1);
 	nt_put(&key, name, strlen(name) + 1);
 	index = key.failed ? -ENOMEM : nt_table_intern(kinds, key.data, key.size);
@@ -74,10 +74,13 @@ struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 	const char *key = nt_table_key(&trace->kinds, index, NULL);
 
 	return (struct rt_event_kind){ key, key + strlen(key) + 1,
-				       *(uint64_t *)nt_table_value(&trace->kinds, index) };
+				       index < trace->counts.size / sizeof(uint64_t)
+					       ? ((uint64_t *)trace->counts.data)[index]
+					       : 0 };
 }
 
-static const struct note *make_note(struct rt_trace *trace, const struct nt_read_schema *schema)
+__attribute__((cold)) static const struct note *make_note(struct rt_trace *trace,
+							  const struct nt_read_schema *schema)
 {
 	struct nt_buffer *notes = &trace->input->schemas;
 	int kind = intern_kind(&trace->kinds, schema);
@@ -85,7 +88,9 @@ static const struct note *make_note(struct rt_trace *trace, const struct nt_read
 
 	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
 		nt_put(notes, &(struct note){ 0 }, sizeof(*note));
-	if (kind < 0 || notes->failed) {
+	if (trace->counts.size < trace->kinds.count * sizeof(uint64_t))
+		nt_put_uint(&trace->counts, 0, sizeof(uint64_t));
+	if (kind < 0 || notes->failed || trace->counts.failed) {
 		trace->error = kind < 0 ? kind : -ENOMEM;
 		return NULL;
 	}
@@ -160,7 +165,7 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 	} else if (role == CSWITCH) {
 		trace->blocked = time_blocked(input, event);
 	}
-	++*(uint64_t *)nt_table_value(&trace->kinds, trace->kind);
+	((uint64_t *)trace->counts.data)[trace->kind]++;
 	trace->events++;
 	trace->samples += trace->sample;
 	if (event->time > trace->end)

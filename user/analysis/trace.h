@@ -55,6 +55,7 @@ struct rt_trace {
 	struct rt_input **open; /* by their next event */
 	size_t open_count, opened;
 	uint32_t machines;
+	struct nt_buffer counts; /* by kind */
 	struct nt_table pids, taken_pids;
 	struct nt_read_event shifted;
 };

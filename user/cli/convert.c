@@ -65,7 +65,7 @@ static const struct format *format_by_name(const char *name)
 	char names[128] = "";
 
 	for (const struct format *format = formats; format->name; format++) {
-		if (rt_word_in(rt_word(name), format->name) && format->write)
+		if (rt_word_in(rt_word(name), format->name))
 			return format;
 		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
 			 *names ? ", " : "", format->name);

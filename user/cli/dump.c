@@ -10,6 +10,8 @@
 #include "user/cli/input.h"
 
 #define MAX_CACHE_BYTES (1 << 20)
+#define MAX_CACHED_DEPTH 1024 /* as each frame's name can take 64 KB */
+#define KIND_SLOTS 256
 
 static const char help[] =
 	"Usage: ringtrace dump [--json] [FILTER...] FILE...\n"
@@ -27,7 +29,11 @@ struct dump {
 	struct rt_trace trace;
 	bool json;
 	struct nt_buffer scratch;
-	/* Stacks repeat, so the latest are kept as they were printed: spans of @texts. */
+	/* Names and stacks repeat, so the latest are kept as they were printed: spans of @texts. */
+	struct {
+		uint32_t kind;
+		struct span text;
+	} kinds[KIND_SLOTS];
 	struct nt_table stacks;
 	FILE *text_stream;
 	char *texts;
@@ -59,15 +65,29 @@ static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_
 	}
 }
 
+static void make_room(struct dump *dump)
+{
+	if (dump->stacks.bytes.size + dump->texts_size <= MAX_CACHE_BYTES)
+		return;
+	nt_table_free(&dump->stacks);
+	memset(dump->kinds, 0, sizeof(dump->kinds));
+	rewind(dump->text_stream);
+	dump->texts_size = 0;
+}
+
+/* What was written to the stream since the last call. */
+static struct span end_text(struct dump *dump)
+{
+	size_t start = dump->texts_size;
+
+	cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
+	return (struct span){ start, dump->texts_size - start };
+}
+
 static struct span *find_stack(struct dump *dump, const struct nt_read_event *event)
 {
 	int index;
 
-	if (dump->stacks.bytes.size + dump->texts_size > MAX_CACHE_BYTES) {
-		nt_table_free(&dump->stacks);
-		rewind(dump->text_stream);
-		dump->texts_size = 0;
-	}
 	rt_trace_stack_key(&dump->trace, event, &dump->scratch);
 	index = nt_table_intern(&dump->stacks, dump->scratch.data, dump->scratch.size);
 	return cli_allocated(
@@ -80,17 +100,14 @@ static void put_stack(struct dump *dump, const struct nt_read_event *event)
 
 	if (!event->stack->depth)
 		return;
-	/* Names can be 64 KB long, and no stack is to take memory by the gigabyte. */
-	if (event->stack->depth > 1024) {
+	if (event->stack->depth > MAX_CACHED_DEPTH) {
 		put_frames(stdout, dump, event);
 		return;
 	}
 	text = find_stack(dump, event);
 	if (!text->size) {
-		text->start = dump->texts_size;
 		put_frames(dump->text_stream, dump, event);
-		cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
-		text->size = dump->texts_size - text->start;
+		*text = end_text(dump);
 	}
 	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
 }
@@ -138,23 +155,55 @@ static void put_payload(const struct nt_read_event *event, bool json)
 		PUT("]");
 }
 
+static void put_kind(FILE *out, struct rt_event_kind kind, bool json)
+{
+	void (*put)(FILE *, const char *) = json ? rt_put_json_string : rt_put_text;
+
+	fputs(json ? ",\"provider\":" : "", out);
+	put(out, kind.provider);
+	fputs(json ? ",\"event\":" : "/", out);
+	put(out, kind.name);
+	fputs(json ? ",\"fields\":" : "", out);
+}
+
+static void put_name(struct dump *dump)
+{
+	uint32_t kind = dump->trace.kind;
+	struct span *text = &dump->kinds[kind % KIND_SLOTS].text;
+
+	make_room(dump);
+	if (!text->size || dump->kinds[kind % KIND_SLOTS].kind != kind) {
+		dump->kinds[kind % KIND_SLOTS].kind = kind;
+		put_kind(dump->text_stream, rt_trace_kind(&dump->trace, kind), dump->json);
+		*text = end_text(dump);
+	}
+	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
+}
+
+#define BEFORE(at, literal) \
+	((char *)memcpy((at) - (sizeof(literal) - 1), literal, sizeof(literal) - 1))
+
+static char *signed_digits(char *end, int64_t number)
+{
+	return number < 0 ? BEFORE(rt_digits(end, -(uint64_t)number), "-") : rt_digits(end, number);
+}
+
+/* A line's start is built */
+static void put_json_start(const struct nt_read_event *event)
+{
+	char text[128], *end = text + sizeof(text), *at;
+
+	at = BEFORE(signed_digits(end, (int32_t)event->cpu), ",\"cpu\":");
+	at = BEFORE(rt_digits(at, event->thread->tid), ",\"tid\":");
+	at = BEFORE(rt_digits(at, event->thread->pid), ",\"pid\":");
+	at = BEFORE(signed_digits(at, event->time), "{\"time_ns\":");
+	fwrite_unlocked(at, 1, end - at, stdout);
+}
+
 static void put_json(struct dump *dump, const struct nt_read_event *event)
 {
-	char spare[32];
-
-	PUT("{\"time_ns\":");
-	rt_put_signed(stdout, event->time);
-	PUT(",\"pid\":");
-	rt_put_unsigned(stdout, event->thread->pid);
-	PUT(",\"tid\":");
-	rt_put_unsigned(stdout, event->thread->tid);
-	PUT(",\"cpu\":");
-	rt_put_signed(stdout, (int32_t)event->cpu);
-	PUT(",\"provider\":");
-	rt_put_json_string(stdout, event->schema->provider);
-	PUT(",\"event\":");
-	rt_put_json_string(stdout, rt_event_name(event->schema, spare));
-	PUT(",\"fields\":");
+	put_json_start(event);
+	put_name(dump);
 	if (!rt_put_json_fields(stdout, event, &dump->scratch))
 		put_payload(event, true);
 	put_labels(&event->labels, true);
@@ -204,12 +253,8 @@ static void put_columns(const struct nt_read_event *event)
 
 static void put_text(struct dump *dump, const struct nt_read_event *event)
 {
-	char spare[32];
-
 	put_columns(event);
-	rt_put_text(stdout, event->schema->provider);
-	PUT("/");
-	rt_put_text(stdout, rt_event_name(event->schema, spare));
+	put_name(dump);
 	if (!rt_put_fields(stdout, event, &dump->scratch))
 		put_payload(event, false);
 	put_labels(&event->labels, false);

@@ -108,19 +108,27 @@ static void parse(struct request *request, int argc, char **argv)
 			"--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one"));
 }
 
-static void print_weight(const struct rt_profile *profile)
+static const char *title_of(const struct rt_profile *profile, uint64_t weight)
 {
-	bool one = profile->kind == RT_PROFILE_CPU && profile->weight == 1;
-
-	printf("%s %s", cli_count(profile->weight),
-	       one ? "CPU sample" : rt_profile_types[profile->kind].title);
+	return profile->kind == RT_PROFILE_CPU && weight == 1
+		       ? "CPU sample"
+		       : rt_profile_types[profile->kind].title;
 }
 
 static void print_cut(const struct rt_profile *profile, uint64_t weight, const char *why)
 {
 	if (weight)
-		printf("Stacks were cut short in %s (%.1f%%): %s. Their outer callers are missing from Total.\n",
-		       cli_count(weight), cli_share(profile, weight), why);
+		printf("Stacks were cut short in %s %s (%.1f%%), %s; Total misses their outer callers.\n",
+		       cli_count(weight), title_of(profile, weight), cli_share(profile, weight),
+		       why);
+}
+
+static bool has_dotnet_samples(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->header.late_names && !trace->inputs[i]->native)
+			return true;
+	return false;
 }
 
 static void print_summary(const struct rt_trace *trace, const struct rt_profile *profile,
@@ -129,7 +137,7 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 	if (!profile->weight) {
 		printf("This trace has %s.", cli_profile_lack(trace, profile));
 	} else {
-		print_weight(profile);
+		printf("%s %s", cli_count(profile->weight), title_of(profile, profile->weight));
 		if (old->weight)
 			printf("; the old trace has %s (%+.1f%%)", cli_count(old->weight),
 			       cli_share(old, profile->weight) - 100);
@@ -138,10 +146,12 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 	if (trace->lost)
 		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
 		       cli_count(trace->lost));
-	print_cut(profile, profile->truncated, "they were truncated, as too deep to keep");
-	print_cut(profile, profile->broken, "they are broken where no caller could be found");
+	print_cut(profile, profile->truncated, "truncated as too deep");
+	print_cut(profile, profile->broken, "broken where no caller was found");
 	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
+	if (profile->weight && has_dotnet_samples(trace))
+		puts(".NET samples every thread, so time spent waiting counts too.");
 }
 
 static int print_view(const struct request *request, const struct rt_profile *profile,
