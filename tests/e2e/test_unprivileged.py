@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, forks_beside_a_flusher, has_capability,
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, alone, forks_beside_a_flusher, has_capability,
                      needs_admin, program)
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)

@@ -73,7 +73,7 @@ int cli_doctor(int argc, char **argv)
 		       why ? path->without : path->with);
 		if (why) {
 			printf("%15s", "");
-			cli_put_text(stdout, why);
+			rt_put_text(stdout, why);
 			putchar('\n');
 		}
 	}
