@@ -9,8 +9,8 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, alone, forks_beside_a_flusher, has_capability,
-                     needs_admin, program)
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, alone, forks_beside_a_flusher,
+                     has_capability, needs_admin, program)
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)
                                   for kind in ("", "-archive", "-plain", "-static"))
@@ -87,6 +87,7 @@ class Fallback:
         self.assertGreater(sum(self.samples_in("in_child", path)
                                for path in self.dir.glob("trace.*.nettrace*")), 30)
 
+    @alone
     def test_processes_that_are_soon_gone_have_names(self):
         self.record("sh", "-c", 'for i in $(seq 30); do "$0" fleeting; done; "$0" late-library',
                     PLAIN)

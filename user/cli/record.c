@@ -136,8 +136,7 @@ static int start(struct recorder *recorder)
 		.cgroup = scope->kind == RT_SCOPE_CGROUP ? scope->cgroup : NULL,
 		.command = request->command,
 		.program = target->name,
-		.has_guests =
-			(!samples && scope->kind != RT_SCOPE_PROCESS) || cli_guests_exist(scope),
+		.has_guests = scope->kind == RT_SCOPE_PROCESS ? cli_guests_exist(scope) : !samples,
 	};
 	int result;
 
