@@ -333,11 +333,21 @@ class Manners(ServerCase):
         self.assertEqual((self.info()["providers"][GUEST], self.info()["complete"]), (EACH, True))
         self.assertEqual((self.order("init"), self.traced()), (0, EACH))
 
+    def test_shutdown_and_exit_race_with_a_sessions_start(self):
+        for turn in range(40):
+            self.serve(RINGTRACE_DISABLE="bpf")
+            with self.connect() as connection:
+                connection.sendall(collect(SAMPLER if turn % 4 < 2 else GUEST))
+                time.sleep(turn / 10000)
+                self.program.communicate("shut_down\n" if turn % 2 else "", timeout=60)
+            self.assertEqual((self.program.returncode, self.sockets()), (0, []))
+
     def test_exit_finishes_the_streams(self):
         for ending in "quit", "leave":
             self.serve()
-            stream = self.stream()
-            self.program.communicate(f"one_of_each\n{ending}\n", timeout=60)
+            stream, _ = self.stream(), self.stream(arguments="EventCounterIntervalSec=1")
+            output = self.program.communicate(f"one_of_each\n{ending}\n", timeout=60)[0]
+            self.assertEqual("buffered" in output, ending == "leave")
             stream.save(self.trace)
             self.assertEqual((self.info()["providers"][GUEST], self.info()["complete"]), (EACH, True))
             self.assertEqual((self.program.returncode, self.sockets()), (0, []))

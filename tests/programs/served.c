@@ -22,7 +22,7 @@ static void print_line(void *context, int level, const char *message)
 
 static long one_of_each(long n)
 {
-	ringtrace_emit(guest, tick, n, getpid());
+	ringtrace_emit(guest, tick, n, 0);
 	ringtrace_emit(guest, note, "Zoë");
 	ringtrace_emit(guest, placed, n);
 	return 0;
@@ -31,7 +31,7 @@ static long one_of_each(long n)
 static long ticks(long count)
 {
 	for (long n = 0; n < count; n++)
-		ringtrace_emit(guest, tick, n, getpid());
+		ringtrace_emit(guest, tick, n, 0);
 	return 0;
 }
 

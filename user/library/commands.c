@@ -11,7 +11,8 @@
 #include "user/server/collect.h"
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
-static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options)
+static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options,
+			     struct rt_caller *caller)
 {
 	struct rt_slot *slot;
 	int err;
@@ -22,7 +23,7 @@ static uint32_t start_stream(struct rt_call *call, struct ringtrace_options opti
 	if (!slot)
 		return RT_IPC_TOO_MANY_SESSIONS;
 	options.output = "a client's trace";
-	err = rt_slot_start_stream(slot, &options, call->fd);
+	err = rt_slot_start_stream(slot, &options, call->fd, caller);
 	if (err) {
 		rt_slot_free(slot);
 		return err == -EINVAL ? RT_IPC_INVALID_ARGUMENT : RT_IPC_FAIL;
@@ -31,6 +32,10 @@ static uint32_t start_stream(struct rt_call *call, struct ringtrace_options opti
 	nt_put_uint(&call->reply, call->session, sizeof(uint64_t));
 	rt_call_answer(call, 0);
 	rt_session_release(slot->session);
+	if (!rt_live_is_open()) {
+		rt_session_hurry(slot->session);
+		rt_slot_close(slot);
+	}
 	ring_bell_ring(&rt_control_bell);
 	return 0;
 }
@@ -44,7 +49,7 @@ static uint32_t collect_tracing(struct rt_call *call)
 	if (!code) {
 		rt_slot_prepare(&collect.options);
 		rt_control_enter(&caller);
-		code = start_stream(call, collect.options);
+		code = start_stream(call, collect.options, &caller);
 		rt_control_leave(&caller);
 	}
 	nt_buffer_free(&collect.providers);

@@ -54,39 +54,74 @@ static int share_out(struct rt_session_config *config, struct ring_shape *shape)
 	return 0;
 }
 
-/* @connection is -1 for the output that the options name. */
-static int start_flusher(struct rt_slot *slot, int connection)
+static struct rt_session_config config_of(struct rt_slot *slot, const struct ring_set *rings)
 {
-	struct ring_set rings;
-	struct rt_session_config config = {
+	return (struct rt_session_config){
 		.options = slot->options,
 		.scope = RT_SCOPE_SELF,
 		.pid = getpid(),
 		.program = program_invocation_short_name,
 		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
 		.stacks = rt_events_have_stacks(slot->providers),
-		.rings = &rings,
+		.rings = rings,
 		.chore = check_counter,
 		.progress = &rt_control_bell,
-		.connection = connection,
 	};
+}
+
+static int map_rings(struct ring_set *rings, const struct ring_shape *shape)
+{
+	int err = ring_set_create(rings, shape, -1);
+
+	return err ? rt_fail(err, "cannot map the rings: %s; ask for a smaller buffer",
+			     rt_strerror(err))
+		   : 0;
+}
+
+/* Takes over @rings, and @session unless its start failed with @err. */
+static int adopt(struct rt_slot *slot, struct ring_set *rings, struct rt_session *session, int err)
+{
+	slot->session = session;
+	if (err)
+		ring_set_unmap(rings);
+	else
+		rt_slot_open_rings(slot, rings, &rings->header->bell,
+				   rt_options_wait_ms(&slot->options));
+	return err;
+}
+
+static int start_flusher(struct rt_slot *slot)
+{
+	struct ring_set rings;
+	struct rt_session_config config = config_of(slot, &rings);
+	struct rt_session *session = NULL;
 	struct ring_shape shape;
-	int err = connection < 0 ? rt_options_shape(&slot->options, &shape)
-				 : share_out(&config, &shape);
+	int err = rt_options_shape(&slot->options, &shape) ?: map_rings(&rings, &shape);
 
 	if (err)
 		return err;
-	err = ring_set_create(&rings, &shape, -1);
+	err = rt_session_start(&session, &config);
+	return adopt(slot, &rings, session, err);
+}
+
+/* A sampler takes long to start, and the program's fork() and exit() need the lock. */
+static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *caller)
+{
+	struct ring_set rings;
+	struct rt_session_config config = config_of(slot, &rings);
+	struct rt_session *session = NULL;
+	struct ring_shape shape;
+	int err = share_out(&config, &shape) ?: map_rings(&rings, &shape);
+
 	if (err)
-		return rt_fail(err, "cannot map the rings: %s; ask for a smaller buffer",
-			       rt_strerror(err));
-	err = rt_session_start(&slot->session, &config);
-	if (err)
-		ring_set_unmap(&rings);
-	else
-		rt_slot_open_rings(slot, &rings, &rings.header->bell,
-				   rt_options_wait_ms(&slot->options));
-	return err;
+		return err;
+	config.connection = connection;
+	slot->starting = true;
+	rt_control_leave(caller);
+	err = rt_session_start(&session, &config);
+	rt_control_enter(caller);
+	slot->starting = false;
+	return adopt(slot, &rings, session, err);
 }
 
 /* A daemon changes its folder before its children open their files. */
@@ -120,16 +155,16 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 }
 
 int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
-			 int connection)
+			 int connection, struct rt_caller *caller)
 {
 	return keep_options(slot, options, strdup(options->output))
-		       ?: start_flusher(slot, connection);
+		       ?: start_stream(slot, connection, caller);
 }
 
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 {
 	struct rt_session_status status;
-	int err = keep_options(slot, options, absolute(options->output)) ?: start_flusher(slot, -1);
+	int err = keep_options(slot, options, absolute(options->output)) ?: start_flusher(slot);
 
 	if (err)
 		return err;
@@ -177,7 +212,8 @@ bool rt_slot_reap(struct rt_slot *slot)
 
 	if (slot->closing)
 		rt_slot_close(slot);
-	if (slot->running || (slot->session && !rt_session_finished(slot->session)))
+	if (slot->starting || slot->running ||
+	    (slot->session && !rt_session_finished(slot->session)))
 		return false;
 	if (slot->session) {
 		slot->result = rt_session_stop(slot->session, &status);
@@ -196,6 +232,8 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	struct ring_set rings = writer->set, parent = { 0 };
 	uint32_t *bell = writer->bell;
 
+	if (slot->starting)
+		rt_slot_free(slot);
 	if (!slot->mapped)
 		return;
 	follow &= !rt_recorded_is_over(slot);
@@ -212,7 +250,7 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	if (follow && slot->recorder)
 		rt_recorded_rejoin(slot);
 	else if (follow)
-		slot->result = start_flusher(slot, -1);
+		slot->result = start_flusher(slot);
 	else if (slot->client)
 		rt_slot_free(slot);
 }

@@ -4,14 +4,17 @@
 
 #include "user/session/session.h"
 
+struct rt_caller;
+
 struct rt_slot {
 	unsigned index;
 	uintptr_t handle; /* 0 while the slot is free */
-	bool client;  /* started over a socket; nobody asks for its result, so reaping frees it */
-	bool running; /* its events are on */
-	bool closing; /* but only until the program has written its last state */
-	bool mapped;  /* it has rings */
-	bool retired; /* a writer may still be in its rings, so it is never used again */
+	bool client;   /* started over a socket; nobody asks for its result, so reaping frees it */
+	bool starting; /* the server has let go of the lock in the midst of that */
+	bool running;  /* its events are on */
+	bool closing;  /* but only until the program has written its last state */
+	bool mapped;   /* it has rings */
+	bool retired;  /* a writer may still be in its rings, so it is never used again */
 	bool inheritable; /* the child of a fork has somewhere to write */
 	bool warned_of_children;
 	struct rt_session *session; /* NULL under a recorder, and once it is reaped */
@@ -29,9 +32,12 @@ void rt_slot_prepare(const struct ringtrace_options *options);
 
 /* Whatever these return, the slot is then to be closed, reaped and freed. */
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options);
-/* Likewise, to a socket. options->buffer_mb is the ceiling on the rings and the queue together. */
+/*
+ * Likewise, to a socket. options->buffer_mb is the ceiling on the rings and the queue together.
+ * Lets go of the control lock meanwhile.
+ */
 int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
-			 int connection);
+			 int connection, struct rt_caller *caller);
 
 /* Turns the events on. */
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
