@@ -12,7 +12,7 @@ MS = 10**6
 HEADER = 24  # the offset of a trace's date, which its clock follows
 
 
-def moved(trace, date=0, clock=0):
+def moved(trace, date, clock=0):
     """As if its header had been written so many ms later by the date, and by the clock."""
     data = bytearray(trace.end())
     minute, ms = divmod(30 * 60_000 + 250 + date, 60_000)
@@ -116,8 +116,8 @@ class Filters(Filtering):
         for flags, lost in {"": 43, "--to 3.5ms": 3, "--from 2.5ms": 40, "--from 4.5ms": 0,
                             "--pid 99": 43}.items():
             self.assertEqual(self.summary(self.trace, *flags.split())["lost"], lost, flags)
-            self.assertEqual(self.summary("-", *flags.split(), stdin=self.enterContext(
-                self.trace.open()))["lost"], lost, flags)
+            piped = self.start("cat", self.trace).stdout
+            self.assertEqual(self.summary("-", *flags.split(), stdin=piped)["lost"], lost, flags)
 
 
 class Merging(Filtering):
@@ -140,6 +140,20 @@ class Merging(Filtering):
         self.assertEqual(self.samples("a", "b"),
                          [(10, "a", "in_one"), (20, "b", "in_two"), (30, "a", "in_one")])
 
+    def test_the_pids_of_two_machines_stay_apart(self):
+        def pids(*headers):
+            for name, (keys, date) in zip("ab", headers):
+                trace = Trace(keys.items())
+                trace.event("P", "e")
+                self.write(**{name: moved(trace, date)})
+            self.ringtrace("convert", "a", "b", "-o", "both.nettrace")
+            return len({row["pid"] for row in self.rows("both.nettrace")})
+
+        stream = {"ringtrace.Stream": "s"}
+        self.assertEqual([pids(({}, 0), ({}, 3)), pids(({}, 0), ({}, 500)),
+                          pids(({"ringtrace.Host": "a"}, 0), ({"ringtrace.Host": "b"}, 0)),
+                          pids((stream, 0), (stream, 500))], [1, 2, 2, 1])
+
     def test_a_folder_of_more_segments_than_descriptors(self):
         (self.dir / "store/host/.incoming").mkdir(parents=True)
         self.write(**{f"store/host/{n}.nettrace": segment(10 * n, [10 * n + 5]) for n in range(300)},
@@ -159,4 +173,4 @@ class Merging(Filtering):
         self.assertRegex(result.stderr, "b: cut at offset .*\n.*c: damaged at offset")
         self.assertEqual(self.ringtrace("report", "a", "missing", status=1).stdout, "")
         self.assertIn("only once", self.ringtrace(
-            "report", "-", "-", stdin=self.enterContext((self.dir / "a").open()), status=1).stderr)
+            "report", "-", "-", stdin=self.start("cat", "a").stdout, status=1).stderr)

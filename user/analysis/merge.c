@@ -21,6 +21,23 @@ static __int128 utc_of(const struct rt_input *input)
 	       input->header.start_utc.tv_nsec;
 }
 
+static bool share_key(const struct rt_input *a, const struct rt_input *b, const char *name,
+		      bool if_absent)
+{
+	const char *one = rt_input_key(a, name), *other = rt_input_key(b, name);
+
+	return one && other ? !strcmp(one, other) : if_absent;
+}
+
+/* Containers share their host's clock but not its pids, and a session outlasts a step of the date.
+ */
+static bool on_one_machine(const struct rt_input *a, const struct rt_input *b, __int128 skew)
+{
+	return share_key(a, b, "ringtrace.Stream", false) ||
+	       (skew > -CLOCK_SLACK && skew < CLOCK_SLACK &&
+		share_key(a, b, "ringtrace.Host", true));
+}
+
 /* By the monotonic clock if an earlier input was on the same one, or else by the date. */
 static void align(struct rt_trace *trace, struct rt_input *input)
 {
@@ -31,7 +48,7 @@ static void align(struct rt_trace *trace, struct rt_input *input)
 
 		if (!other->header.version)
 			continue;
-		if (skew > -CLOCK_SLACK && skew < CLOCK_SLACK) {
+		if (on_one_machine(input, other, skew)) {
 			input->offset = clamp(other->offset + apart);
 			input->machine = other->machine;
 			return;

@@ -19,8 +19,8 @@
 static const char help[] =
 	"Usage: ringtrace top -p PID [OPTION...]\n"
 	"\n"
-	"Shows a running process's hottest functions and its event rates, live. Where\n"
-	"standard output is no terminal, it prints each interval in turn.\n"
+	"Shows a running process's hottest functions and its event rates, live. Without\n"
+	"a terminal, it prints each interval in turn.\n"
 	"\n"
 	"  -p, --pid PID          the process, with its children\n"
 	"  -i, --interval TIME    how often the view changes (default 1s)\n"
@@ -37,7 +37,7 @@ struct top {
 	int64_t interval;
 	struct cli_top_span filling, last, all;
 	uint64_t lost; /* before @filling */
-	bool screen, keys, by_total, all_time, paused;
+	bool screen, by_total, all_time, paused;
 };
 
 static void draw(const struct top *top)
@@ -123,7 +123,7 @@ static void before_read(const struct rt_trace *trace, const struct rt_input *inp
 {
 	struct top *top = (struct top *)trace;
 	struct pollfd watched[] = { { .fd = top->recorder.stream, .events = POLLIN },
-				    { .fd = top->keys ? STDIN_FILENO : -1, .events = POLLIN } };
+				    { .fd = top->screen ? STDIN_FILENO : -1, .events = POLLIN } };
 
 	(void)input;
 	do {
@@ -157,7 +157,6 @@ static void follow(struct top *top)
 	begin_span(&top->all, 0, 0);
 	top->trace.before_read = before_read;
 	top->screen = cli_screen_open();
-	top->keys = top->screen && isatty(STDIN_FILENO);
 	if (top->screen)
 		draw(top);
 	while ((event = rt_trace_next(&top->trace))) {
@@ -243,11 +242,11 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 
 int cli_top(int argc, char **argv)
 {
-	char *arguments[MAX_PASSED] = { "top", "-o", "-" };
+	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
 	struct top top = { .interval = SECOND };
 	int status;
 
-	parse(&top, arguments + 3, argc, argv);
+	parse(&top, arguments + 4, argc, argv);
 	if (cli_top_start(&top.recorder, arguments))
 		return CLI_FAILED;
 	status = watch(&top);

@@ -65,7 +65,8 @@ int cli_top_start(struct cli_top_recorder *recorder, char **arguments)
 	close(ends[1]);
 	running = recorder->pid;
 	for (size_t i = 0; i < sizeof(endings) / sizeof(*endings); i++)
-		signal(endings[i], stop);
+		if (signal(endings[i], stop) == SIG_IGN && endings[i] == SIGHUP)
+			signal(SIGHUP, SIG_IGN);
 	return CLI_OK;
 }
 

@@ -11,7 +11,7 @@ static SCREEN *screen;
 
 bool cli_screen_open(void)
 {
-	if (!isatty(STDOUT_FILENO))
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return false;
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
