@@ -12,7 +12,7 @@
 /* Payloads and stacks follow from their seeds. */
 struct expected {
 	uint64_t time, order, payload_seed, stack_seed;
-	uint32_t schema, pid, tid, cpu, depth, size;
+	uint32_t schema, pid, tid, cpu, depth, size, activity;
 };
 
 struct model {
@@ -26,6 +26,7 @@ struct model {
 	uint64_t times[MAX_STREAMS];
 	int schemas[SCHEMAS];
 	uint16_t event_ids[SCHEMAS];
+	struct nt_labels labels;
 };
 
 static uint64_t pick(struct model *model, uint64_t below)
@@ -36,7 +37,7 @@ static uint64_t pick(struct model *model, uint64_t below)
 /* Gives whole words, in a buffer that the next call with the same @which reuses. */
 static const void *filled(int which, uint64_t seed, size_t size)
 {
-	static uint64_t words[2][NT_MAX_FRAMES + 1024];
+	static uint64_t words[3][NT_MAX_FRAMES + 1024];
 
 	for (size_t i = 0; i < (size + 7) / 8; i++)
 		words[which][i] = next_random(&seed);
@@ -111,6 +112,7 @@ static struct expected pick_event(struct model *model)
 	event.payload_seed = next_random(&model->random);
 	event.size = pick(model, 3000) ? pick(model, 40) : NT_MAX_PAYLOAD - 1 + pick(model, 3);
 	event.stack_seed = pick(model, 50);
+	event.activity = pick(model, 3) ? 0 : pick(model, 3000);
 	if (!pick(model, 4))
 		event.depth = pick(model, 1000) ? pick(model, 20) : NT_MAX_FRAMES + pick(model, 2);
 	return event;
@@ -131,8 +133,14 @@ static void write_event(struct model *model, size_t stream)
 		.stack = filled(1, event.stack_seed, 8 * event.depth),
 		.size = event.size,
 		.payload = filled(0, event.payload_seed, event.size),
+		.labels = pick(model, 2) || event.activity ? &model->labels : NULL,
 	};
 
+	nt_buffer_clear(&model->labels.bytes);
+	if (event.activity)
+		nt_labels_add(&model->labels, NT_LABEL_ACTIVITY, filled(2, event.activity, 16), 16);
+	if (event.activity % 2)
+		nt_labels_add(&model->labels, NT_LABEL_SPAN_ID, filled(2, event.activity, 8), 8);
 	require(nt_writer_event(model->writer, model->streams[stream], &row) == fits);
 	model->lost += !fits;
 	if (!fits)
@@ -221,6 +229,10 @@ static void check_event(const struct model *model, const struct expected *expect
 	require(event->schema->keywords == 1ull << 5 * expected->schema);
 	require(event->thread->pid == expected->pid && event->thread->tid == expected->tid);
 	require(event->cpu == expected->cpu);
+	require(!event->labels.activity == !expected->activity);
+	require(!expected->activity ||
+		!memcmp(event->labels.activity, filled(2, expected->activity, 16), 16));
+	require(event->labels.count == expected->activity % 2);
 	require(event->size == expected->size);
 	require(!memcmp(event->payload, filled(0, expected->payload_seed, event->size),
 			event->size));
@@ -256,6 +268,7 @@ static void check_seed(uint64_t seed, unsigned steps, uint32_t threads)
 	ck_assert_uint_eq(model.trace.totals.bytes, status->bytes);
 	nt_reader_close(reader);
 	nt_buffer_free(&model.events);
+	nt_buffer_free(&model.labels.bytes);
 	nt_buffer_free(&model.trace.bytes);
 }
 

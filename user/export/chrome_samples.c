@@ -11,6 +11,7 @@
 #include "user/export/chrome.h"
 
 #define TRACK_TID (1u << 30) /* added to the thread's */
+#define DOTNET_SLACK 20	     /* periods; its sampler sleeps between rounds, on Windows for 16 ms */
 
 struct flame {
 	struct rt_chrome_place place; /* its time is where the last sample ends */
@@ -21,6 +22,7 @@ struct flame {
 
 struct frame {
 	uint32_t function;
+	int64_t start;
 	uint64_t weight; /* the flame's, when it opened */
 };
 
@@ -29,41 +31,34 @@ static size_t depth_of(const struct flame *flame)
 	return flame->frames.size / sizeof(struct frame);
 }
 
-static void put_edge(struct rt_chrome *chrome, char phase, const struct flame *flame,
-		     uint32_t index)
+/* In whole microseconds, or viewers that add floats would find a frame outlasting its caller. */
+static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struct frame frame)
 {
-	struct rt_function function = rt_profile_function(chrome->profile, index);
+	struct rt_function function = rt_profile_function(chrome->profile, frame.function);
+	struct rt_chrome_place place = { flame->place.pid, flame->place.tid,
+					 frame.start / 1000 * 1000 };
 
-	rt_chrome_row(chrome, phase, flame->place, *function.module ? function.module : "?",
-		      function.name);
+	rt_chrome_row(chrome, 'X', place, *function.module ? function.module : "?", function.name);
+	fprintf(chrome->out, ",\"dur\":%" PRId64 ",\"args\":{\"%s\":%" PRIu64 "}}",
+		(flame->place.time - place.time) / 1000,
+		rt_profile_types[chrome->profile->kind].unit, flame->weight - frame.weight);
 }
 
+/* Callers come first, as of two slices with the same times the first is taken for the outer. */
 static void close_frames(struct rt_chrome *chrome, struct flame *flame, size_t kept)
 {
-	for (; depth_of(flame) > kept; flame->frames.size -= sizeof(struct frame)) {
-		const struct frame *frame =
-			(struct frame *)flame->frames.data + depth_of(flame) - 1;
-
-		put_edge(chrome, 'E', flame, frame->function);
-		fprintf(chrome->out, ",\"args\":{\"%s\":%" PRIu64 "}}",
-			rt_profile_types[chrome->profile->kind].unit,
-			flame->weight - frame->weight);
-	}
+	for (size_t i = kept; i < depth_of(flame); i++)
+		put_frame(chrome, flame, ((struct frame *)flame->frames.data)[i]);
+	flame->frames.size = kept * sizeof(struct frame);
 }
 
-static int open_frames(struct rt_chrome *chrome, struct flame *flame, struct rt_stack stack)
+static int open_frames(struct flame *flame, struct rt_stack stack)
 {
-	while (depth_of(flame) < stack.depth) {
-		struct frame frame = { stack.functions[stack.depth - 1 - depth_of(flame)],
-				       flame->weight };
-
-		nt_put(&flame->frames, &frame, sizeof(frame));
-		if (flame->frames.failed)
-			return -ENOMEM;
-		put_edge(chrome, 'B', flame, frame.function);
-		fputc('}', chrome->out);
-	}
-	return 0;
+	for (size_t i = stack.depth - depth_of(flame); i--;)
+		nt_put(&flame->frames,
+		       &(struct frame){ stack.functions[i], flame->place.time, flame->weight },
+		       sizeof(struct frame));
+	return flame->frames.failed ? -ENOMEM : 0;
 }
 
 static size_t shared_depth(const struct flame *flame, struct rt_stack stack)
@@ -88,7 +83,7 @@ static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 	return chrome->flames.failed ? NULL : (struct flame *)chrome->flames.data + index;
 }
 
-/* A CPU sample lasts until the next, if that comes within two periods; else for one. */
+/* A CPU sample lasts until the next, unless that is late; then it lasts for one period. */
 int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
 {
 	struct rt_stack stack = rt_profile_stack(chrome->profile, sample->stack);
@@ -101,11 +96,11 @@ int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
 
 	if (!flame)
 		return -ENOMEM;
-	if (start - period > flame->place.time)
+	if (start - period * (chrome->trace->input->native ? 1 : DOTNET_SLACK) > flame->place.time)
 		close_frames(chrome, flame, 0);
 	flame->last_start = flame->place.time = MAX(start, flame->last_start);
 	close_frames(chrome, flame, shared_depth(flame, stack));
-	err = open_frames(chrome, flame, stack);
+	err = open_frames(flame, stack);
 	flame->weight += sample->weight;
 	flame->place.time = MAX(time + period, flame->last_start);
 	return err;

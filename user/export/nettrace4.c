@@ -24,7 +24,11 @@
 			      .version = version_ })
 #define METHOD_END RUNDOWN(144, 1)
 #define MODULE_END RUNDOWN(154, 2)
-#define PROCESS_INFO (&(struct nt_schema){ "Microsoft-DotNETCore-EventPipe", "", 1, .level = 4 })
+
+static const struct nt_read_field command_line = { "CommandLine", .type = NT_UTF16_STRING };
+static const struct nt_read_field process_fields = { "", NT_OBJECT, 1, &command_line };
+static const struct nt_schema process_info = { "Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
+					       .level = 4, .payload = &process_fields };
 
 struct version4 {
 	struct rt_copy copy;
@@ -159,7 +163,7 @@ static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
 
 static void put_rundown(struct version4 *v4)
 {
-	uint32_t schema = rt_v4_schema(&v4->writer, PROCESS_INFO);
+	uint32_t schema = rt_v4_schema(&v4->writer, &process_info);
 
 	nt_buffer_clear(&v4->payload);
 	put_name(&v4->payload, rt_profile_stack(v4->profile, 0).process);

@@ -202,8 +202,8 @@ void rt_v4_event(struct rt_v4_writer *writer, const struct rt_v4_event *event)
 		rt_v4_lost(writer, event->time, 1);
 		return;
 	}
-	if (event->depth)
-		row.stack = stack_id(writer, event->stack, MIN(event->depth, NT_MAX_FRAMES));
+	/* Even an empty one, as old TraceEvent gives a row without an id the stack before it. */
+	row.stack = stack_id(writer, event->stack, MIN(event->depth, NT_MAX_FRAMES));
 	if (event->activity)
 		memcpy(row.activity, event->activity, sizeof(row.activity));
 	if (event->related)
