@@ -33,7 +33,8 @@ class Brush {
 
 	show() {
 		const { start, sliceTime, slices } = this.trace, { from, to } = this.span;
-		const at = (/** @type {number} */ slice) => time(start + slice * sliceTime, 10 * sliceTime);
+		const at = (/** @type {number} */ slice) =>
+			time(start + slice * sliceTime, 10 * sliceTime, start + slices * sliceTime);
 		const narrowed = to - from < slices;
 		for (const [end, slice] of Object.entries(this.span)) {
 			$("brush").style.setProperty(`--${end}`, `${100 * slice / slices}%`);

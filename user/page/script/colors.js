@@ -31,7 +31,9 @@ class Colors {
 	/** @param {number} hue @param {number} strength from 0, which is grey, to about 1 */
 	tint(hue, strength = 1) {
 		const toBackground = (1 - strength) * (this.lightness > 50 ? 11 : -10);
-		return `hsl(${hue} ${this.saturation * strength}% ${this.lightness + toBackground}%)`;
+		// Greens glare at a saturation that suits the other hues.
+		const calm = hue > 50 && hue < 200 ? 0.66 : 1;
+		return `hsl(${hue} ${this.saturation * strength * calm}% ${this.lightness + toBackground}%)`;
 	}
 
 	grey() {

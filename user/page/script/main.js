@@ -31,7 +31,7 @@ class Page {
 		const { title, oldTitle, slices, sliceTime, threads, events } = this.trace;
 		const weight = sumRows(threads, this.span), count = sumRows(events, this.span);
 		const facts = [time(slices * sliceTime), amount(this.trace, weight),
-			counted(threads.length, "threads"), counted(count, "events")];
+			counted(threads.length, "threads"), counted(count, weight ? "other events" : "events")];
 		$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
 		document.title = `${title} · ringtrace`;
 		$("facts").append(...facts.filter((_, i) => [weight + count, weight, weight, count][i]).map(fact =>

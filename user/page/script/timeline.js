@@ -2,7 +2,7 @@
 // The timeline's axis and lanes: threads, event rates and loss.
 "use strict";
 
-const MOST_BARS = 400, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 8, TICK_ROOM = 110;
+const MOST_BARS = 300, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 20, TICK_ROOM = 110;
 
 class Timeline {
 	/** @param {Trace} trace @param {(thread: Row | null) => void} pick */
@@ -119,7 +119,7 @@ class Timeline {
 		$("chart").style.setProperty("--width", `${$("chart").clientWidth}px`);
 		$("axis").replaceChildren();
 		for (let tick = Math.ceil(start / step); tick * step < start + length - least / 2; tick++) {
-			const mark = element("span", "", tick ? time(tick * step, step) : "0");
+			const mark = element("span", "", tick ? time(tick * step, step, start + length) : "0");
 			mark.style.left = `${100 * (tick * step - start) / length}%`;
 			$("axis").append(mark);
 		}

@@ -35,9 +35,12 @@ function points(change) {
 	return size === "0.0" ? size : (change > 0 ? "+" : "−") + size;
 }
 
-/** @param {number} ns @param {number} step the least difference that must show */
-function time(ns, step = ns / 100) {
-	const size = Math.max(ns, step);
+/**
+ * @param {number} ns
+ * @param {number} step the least difference that must show
+ * @param {number} size what picks the unit
+ */
+function time(ns, step = ns / 100, size = ns) {
 	const [scale, unit] = size >= 1e9 ? [1e9, "s"] : size >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
 	const digits = ns ? Math.min(Math.max(Math.ceil(Math.log10(scale / step)), 0), 9) : 0;
 	return `${(ns / scale).toFixed(digits)} ${unit}`;
