@@ -6,14 +6,22 @@ const KERNEL_HUE = 27, GREW_HUE = 4, SHRANK_HUE = 217;
 /** For the busiest modules, in order. None is near the kernel's. */
 const MODULE_HUES = [214, 158, 268, 88, 328, 188, 54];
 
+/**
+ * Such as [truncated].
+ * @param {Func} func
+ */
+function isMarker({ name, module }) {
+	return module === "ringtrace" && name.startsWith("[");
+}
+
 class Colors {
 	/** @param {Trace} trace @param {Hot[]} hot of the whole trace, so that colours stay put */
 	constructor(trace, hot) {
 		/** @type {Map<string, number>} */
 		const weights = new Map();
 		for (const { id, total } of hot) {
-			const { module, kernel } = trace.functions[id];
-			if (module && !kernel)
+			const func = trace.functions[id], { module } = func;
+			if (module && !func.kernel && !isMarker(func))
 				weights.set(module, (weights.get(module) ?? 0) + total);
 		}
 		this.modules = [...weights].sort((a, b) => b[1] - a[1]).map(([module]) => module);
@@ -45,7 +53,10 @@ class Colors {
 	}
 
 	/** @param {Func} func */
-	ofFunction({ module, kernel }) {
+	ofFunction(func) {
+		const { module, kernel } = func;
+		if (isMarker(func))
+			return this.grey();
 		if (kernel)
 			return this.tint(KERNEL_HUE, 1.35);
 		const hue = this.hues.get(module);

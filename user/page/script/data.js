@@ -19,11 +19,11 @@
 /**
  * Stack i is frames[starts[i]] up to frames[starts[i + 1]]: its process, then outermost first.
  * @typedef {object} Stacks
- * @property {number} count
  * @property {Uint32Array} starts
  * @property {Uint32Array} frames
  * @property {Uint32Array} leaves the function that has its weight as self
  * @property {Float64Array} old its weight in the older trace
+ * @property {Float64Array} sums room to add in, which is left zeroed
  */
 
 /** @typedef {ReturnType<typeof readTrace>} Trace */
@@ -70,7 +70,7 @@ function readStacks(from) {
 		leaves[i] = frames[at - 1 - from.number()];
 		old[i] = from.number();
 	}
-	return { count, starts, frames, leaves, old };
+	return { starts, frames, leaves, old, sums: new Float64Array(count) };
 }
 
 /** @param {Cursor} from @returns {Row} */

@@ -71,9 +71,7 @@ class Flame {
 		}
 		$("flame-extent").style.height = `${(this.rows.length - 1) * ROW_HEIGHT}px`;
 		$("unzoom").hidden = !this.zoomed.parent;
-		// A scroll bar may have taken some of the width.
-		if (this.view.clientWidth < width)
-			this.layOut();
+		$("zoom-hint").hidden = Boolean(this.zoomed.parent);
 		this.describe();
 		this.paint();
 	}
@@ -81,13 +79,14 @@ class Flame {
 	paint() {
 		const { clientWidth, clientHeight, scrollTop } = this.view, { canvas } = this;
 		const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-		const { font, color } = getComputedStyle(canvas);
+		const { fontSize, fontFamily, color } = getComputedStyle(canvas);
 		canvas.width = clientWidth * devicePixelRatio;
 		canvas.height = clientHeight * devicePixelRatio;
 		canvas.style.height = `${clientHeight}px`;
 		pen.scale(devicePixelRatio, devicePixelRatio);
 		pen.translate(0, -scrollTop);
-		Object.assign(pen, { font, strokeStyle: color, lineWidth: 2, textBaseline: "middle" });
+		Object.assign(pen, { font: `${fontSize} ${fontFamily}`, strokeStyle: color, lineWidth: 2,
+			textBaseline: "middle", textRendering: "optimizeSpeed" });
 		const first = Math.floor(scrollTop / ROW_HEIGHT);
 		for (const box of this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).flat())
 			this.paintBox(pen, box, color);

@@ -22,25 +22,29 @@ class Page {
 		this.brush = new Brush(trace, span => this.narrow(span, this.thread));
 		this.introduce();
 		this.listen();
-		this.timeline.layOut();
 		this.showLegend();
 		this.show();
 	}
 
 	introduce() {
-		const { title, oldTitle, slices, sliceTime, threads, events } = this.trace;
+		const { title, oldTitle, unit, slices, sliceTime, threads, events } = this.trace;
 		const weight = sumRows(threads, this.span), count = sumRows(events, this.span);
-		const facts = [time(slices * sliceTime), amount(this.trace, weight),
-			counted(threads.length, "threads"), counted(count, weight ? "other events" : "events")];
+		const facts = [
+			weight + count && time(slices * sliceTime),
+			weight && amount(this.trace, weight) + (unit === "samples" ? "" : ` ${measureName(this.trace)}`),
+			weight && counted(threads.length, "threads").replace(" ", threads.every(({ id }) => id) ? " " : "+ "),
+			count && counted(count, weight ? "other events" : "events"),
+		].filter(Boolean).map(String);
 		$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
 		document.title = `${title} · ringtrace`;
-		$("facts").append(...facts.filter((_, i) => [weight + count, weight, weight, count][i]).map(fact =>
+		$("facts").append(...facts.map(fact =>
 			element("li", "", element("b", "", fact.split(" ")[0]), fact.slice(fact.indexOf(" ")))));
 		$("warnings").append(...warningsOf(this.trace, sumEntries(this.entries))
 			.map(([point, reason]) => element("li", "", element("b", "", point), " ", reason)));
 		$("timeline").hidden = !$("lanes").children.length;
 		$("graph").hidden = $("hottest").hidden = !this.entries.length;
-		$("keys").hidden = $("timeline").hidden && $("graph").hidden;
+		$("keys").hidden = $("graph").hidden;
+		$("timeline").classList.toggle("alone", !threads.length);
 		$(oldTitle ? "grouping" : "sides").hidden = true;
 		if (oldTitle)
 			$("hottest-heading").textContent = "What grew and what shrank, in percentage points";
@@ -56,10 +60,9 @@ class Page {
 		};
 		this.search.onkeydown = event => onKey(event, { Enter: () => this.flame.nextMarked() });
 		onkeydown = event => event.target === this.search || onKey(event, { "/": () => this.search.focus() });
-		onresize = () => {
-			this.timeline.layOut();
-			this.flame.layOut();
-		};
+		// A scroll bar that comes or goes changes the width too.
+		new ResizeObserver(() => this.timeline.layOut()).observe($("axis"));
+		new ResizeObserver(() => requestAnimationFrame(() => this.flame.layOut())).observe($("flame"));
 		matchMedia("(prefers-color-scheme: dark)").onchange = () => {
 			this.colors.readTheme();
 			this.showLegend();

@@ -29,16 +29,19 @@ function sumRows(rows, span) {
  * The older trace has other threads and times, so all of it takes part.
  * @param {Trace} trace @param {Row[]} threads @param {Span} span
  */
-function sumStacks({ stacks: { count, old } }, threads, span) {
-	const weights = new Float64Array(count);
-	/** @type {Entry[]} */
-	const entries = [];
+function sumStacks({ oldTitle, stacks: { old, sums } }, threads, span) {
+	const found = oldTitle ? [...old.keys()].filter(stack => old[stack]) : [];
 	for (const thread of threads)
-		eachCell(thread, span, (stack, weight) => weights[stack] += weight);
-	for (let stack = 0; stack < count; stack++)
-		if (weights[stack] || old[stack])
-			entries.push({ stack, weight: weights[stack], old: old[stack] });
-	return entries;
+		eachCell(thread, span, (stack, weight) => {
+			if (!sums[stack] && !old[stack])
+				found.push(stack);
+			sums[stack] += weight;
+		});
+	return Array.from(new Uint32Array(found).sort(), stack => {
+		const entry = { stack, weight: sums[stack], old: old[stack] };
+		sums[stack] = 0;
+		return entry;
+	});
 }
 
 /** @param {Entry[]} entries @returns {Weights} */

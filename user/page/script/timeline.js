@@ -2,7 +2,7 @@
 // The timeline's axis and lanes: threads, event rates and loss.
 "use strict";
 
-const MOST_BARS = 300, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 20, TICK_ROOM = 110;
+const MOST_BARS = 300, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 20, TICK_ROOM = 80;
 
 class Timeline {
 	/** @param {Trace} trace @param {(thread: Row | null) => void} pick */
@@ -41,7 +41,7 @@ class Timeline {
 
 	/** @param {(thread: Row | null) => void} pick */
 	addThreads(pick) {
-		const { threads, perSecond, measure, unit } = this.trace;
+		const { threads, perSecond, unit } = this.trace;
 		const most = (/** @type {Row} */ row) => unit === "nanoseconds" && row.id ? perSecond : Infinity;
 		const rates = threads.map(thread => this.rates(thread, most(thread)));
 		const sum = rates.reduce((a, b) => a.map((rate, bar) => rate + b[bar]));
@@ -49,7 +49,7 @@ class Timeline {
 		/** @param {Row | null} row @param {Float64Array} values @param {number} top */
 		const lane = (row, values, top) => {
 			const label = row ? laneLabel("button", row.name || row.group, row.id)
-				: laneLabel("button", measure.replace("cpu", "CPU"), "all threads");
+				: laneLabel("button", measureName(this.trace), "all threads");
 			label.title = row ? threadName(row) : "";
 			label.onclick = () => pick(row);
 			this.updates.push((span, thread) => {
@@ -102,7 +102,9 @@ class Timeline {
 	 */
 	use(rate) {
 		const { perSecond } = this.trace, use = 100 * rate / perSecond;
-		return perSecond ? `${use.toFixed(use && use < 10 ? 1 : 0)}%` : `${ROUGH.format(rate)}/s`;
+		if (!perSecond)
+			return `${ROUGH.format(rate)}/s`;
+		return use && use < 10 ? `${use.toFixed(1)}%` : `${WHOLE.format(use)}%`;
 	}
 
 	/** @param {Span} span @param {Row | null} thread */

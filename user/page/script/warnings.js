@@ -28,9 +28,9 @@ function warningsOf(trace, sum) {
 		[unnamed, "Too many names for one page.", "The rarest stand as [other functions]."],
 		[waitsSampled && cpu, "These samples are wall time.",
 			".NET samples every managed thread, whether it runs or waits."],
-		[!sum.weight, `This trace has no ${cpu ? "CPU samples" : `${trace.measure} profile`}.`,
-			cpu ? "ringtrace record takes them; ringtrace doctor says whether it can."
-				: `ringtrace record --${trace.measure} takes one.`],
+		[!sum.weight, `This trace has no ${cpu ? "CPU samples" : `${measureName(trace)} profile`}.`,
+			cpu ? "Take some with “ringtrace record”, or set RINGTRACE_SAMPLE_HZ in the program."
+				: `Take one with “ringtrace record --${trace.measure}”.`],
 		[trace.oldTitle && !sum.old, "The old trace has nothing to compare with.", ""],
 	];
 	return warnings.filter(([applies]) => applies).map(([, point, reason]) => [point, reason]);

@@ -56,6 +56,11 @@ function amount(trace, weight) {
 	return trace.unit === "nanoseconds" ? time(weight) : counted(weight, trace.unit);
 }
 
+/** @param {Trace} trace */
+function measureName({ measure }) {
+	return measure.replace("cpu", "CPU");
+}
+
 /** @param {Row} thread */
 function threadName(thread) {
 	const names = new Set([thread.group, thread.name].filter(Boolean));
