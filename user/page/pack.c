@@ -26,7 +26,7 @@ static uint64_t per_second(const struct packer *packer)
 	enum rt_profile_kind kind = packer->conversion->profile->kind;
 	uint64_t period = packer->digest->sample_period;
 
-	if (kind == RT_PROFILE_CPU && period)
+	if (kind == RT_PROFILE_CPU && period && !packer->digest->waits_sampled)
 		return (NS_PER_SECOND + period / 2) / period;
 	return kind == RT_PROFILE_OFF_CPU ? NS_PER_SECOND : 0;
 }
@@ -109,13 +109,28 @@ static int by_frames(uint32_t left, uint32_t right, const void *stacks)
 		       ?: rt_compare(a.count, b.count);
 }
 
+/* Of the tree that the stacks make. */
+static size_t count_nodes(const struct nt_table *stacks, const uint32_t *order)
+{
+	struct frames previous = { 0 };
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < stacks->count; i++) {
+		struct frames frames = frames_of(stacks, order[i]);
+
+		count += frames.count - count_shared(previous, frames);
+		previous = frames;
+	}
+	return count;
+}
+
 static void put_stacks(const struct packer *packer)
 {
 	const struct nt_table *stacks = &packer->digest->stacks.stacks;
 	struct frames previous = { 0 };
 
 	nt_put_varuint(packer->out, stacks->count);
-	nt_put_varuint(packer->out, packer->digest->stacks.frames);
+	nt_put_varuint(packer->out, count_nodes(stacks, packer->stacks));
 	for (uint32_t i = 0; i < stacks->count; i++) {
 		const struct rt_page_stack *stack = nt_table_value(stacks, packer->stacks[i]);
 		struct frames frames = frames_of(stacks, packer->stacks[i]);

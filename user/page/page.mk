@@ -28,3 +28,5 @@ lint: $(if $(filter $(or $(L),%),$(PAGE_SCRIPTS)),lint-page)
 
 lint-page:
 	@$(TSC) --project user/page/script
+
+interop: examples

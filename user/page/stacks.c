@@ -72,7 +72,7 @@ static int keep(struct intake *in, struct rt_stack stack, size_t cells)
 {
 	uint32_t leaf = rt_profile_leaf(in->profile, stack), below = 0;
 	struct nt_table *stacks = &in->kept->stacks;
-	int index, count = (int)stacks->count;
+	int index;
 
 	nt_buffer_clear(&in->key);
 	if (fits(in, stack, cells)) {
@@ -88,10 +88,8 @@ static int keep(struct intake *in, struct rt_stack stack, size_t cells)
 		in->kept->shortened += stack.weight;
 	}
 	index = in->key.failed ? -ENOMEM : nt_table_intern(stacks, in->key.data, in->key.size);
-	if (index == count) {
+	if (index >= 0)
 		((struct rt_page_stack *)nt_table_value(stacks, index))->below = below;
-		in->kept->frames += in->key.size / sizeof(uint32_t);
-	}
 	return index;
 }
 

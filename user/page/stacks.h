@@ -19,7 +19,6 @@ struct rt_page_stack {
 struct rt_page_stacks {
 	struct nt_table functions; /* each as it is packed */
 	struct nt_table stacks;	   /* the process, then outermost first; to a rt_page_stack */
-	size_t frames;
 	uint64_t shortened; /* the weight of the stacks that are not whole */
 	bool unnamed;	    /* some functions share a name */
 };

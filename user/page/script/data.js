@@ -17,13 +17,17 @@
  */
 
 /**
- * Stack i is frames[starts[i]] up to frames[starts[i + 1]]: its process, then outermost first.
+ * The stacks as a tree whose nodes are numbered depth first: the root is 0, then come processes,
+ * then the outermost functions. A stack is the path to a node, and stacks are in their nodes' order.
  * @typedef {object} Stacks
- * @property {Uint32Array} starts
- * @property {Uint32Array} frames
- * @property {Uint32Array} leaves the function that has its weight as self
- * @property {Float64Array} old its weight in the older trace
- * @property {Float64Array} sums room to add in, which is left zeroed
+ * @property {Uint32Array} ids by node: its function
+ * @property {Uint32Array} parents by node
+ * @property {Uint32Array} ends by node: the first after it that is not below it
+ * @property {Uint8Array} outermost by node: 1 for a function that is not also above it
+ * @property {Uint32Array} nodes by stack
+ * @property {Uint32Array} leaves by stack: the function that has its weight as self
+ * @property {Float64Array} old by stack: its weight in the older trace
+ * @property {Float64Array} scratch by stack: room to add in, which is left zeroed
  */
 
 /** @typedef {ReturnType<typeof readTrace>} Trace */
@@ -56,21 +60,41 @@ class Cursor {
 	}
 }
 
-/** @param {Cursor} from @returns {Stacks} */
+/**
+ * Each stack shares some frames with the one before.
+ * @param {Cursor} from
+ * @returns {Stacks}
+ */
 function readStacks(from) {
-	const count = from.number(), frames = new Uint32Array(from.number());
-	const starts = new Uint32Array(count + 1), leaves = new Uint32Array(count);
-	const old = new Float64Array(count);
-	for (let i = 0, at = 0, previous = 0; i < count; previous = starts[i++]) {
-		for (let shared = from.number(); shared--;)
-			frames[at++] = frames[previous++];
-		for (let fresh = from.number(); fresh--;)
-			frames[at++] = from.number();
-		starts[i + 1] = at;
-		leaves[i] = frames[at - 1 - from.number()];
-		old[i] = from.number();
+	const count = from.number(), size = from.number() + 1, path = [0];
+	const ids = new Uint32Array(size), parents = new Uint32Array(size);
+	const nodes = new Uint32Array(count), leaves = new Uint32Array(count), old = new Float64Array(count);
+	for (let stack = 0, node = 0; stack < count; stack++) {
+		let depth = from.number();
+		for (let fresh = from.number(); fresh--;) {
+			ids[++node] = from.number();
+			parents[node] = path[depth];
+			path[++depth] = node;
+		}
+		nodes[stack] = node;
+		leaves[stack] = ids[path[depth - from.number()]];
+		old[stack] = from.number();
 	}
-	return { starts, frames, leaves, old, sums: new Float64Array(count) };
+	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, scratch: new Float64Array(count) };
+}
+
+/** @param {Uint32Array} ids @param {Uint32Array} parents */
+function survey(ids, parents) {
+	const ends = ids.map((_, node) => node + 1), outermost = new Uint8Array(ids.length);
+	const coveredUntil = new Uint32Array(ids.reduce((a, b) => Math.max(a, b)) + 1);
+	for (let node = ids.length; --node;)
+		ends[parents[node]] = Math.max(ends[parents[node]], ends[node]);
+	for (let node = 1; node < ids.length; node++)
+		if (parents[node] && coveredUntil[ids[node]] <= node) {
+			outermost[node] = 1;
+			coveredUntil[ids[node]] = ends[node];
+		}
+	return { ends, outermost };
 }
 
 /** @param {Cursor} from @returns {Row} */

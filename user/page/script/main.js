@@ -10,8 +10,8 @@ class Page {
 		/** @type {Row | null} */
 		this.thread = null;
 		this.chosen = { inverted: false, byThread: false, old: false };
-		this.entries = sumStacks(trace, trace.threads, this.span);
-		this.hot = sumFunctions(trace, this.entries);
+		this.sums = new Sums(trace, trace.threads, this.span);
+		this.hot = this.sums.byFunction();
 		this.redrawing = 0;
 		this.search = /** @type {HTMLInputElement} */ ($("search"));
 
@@ -28,7 +28,7 @@ class Page {
 
 	introduce() {
 		const { title, oldTitle, unit, slices, sliceTime, threads, events } = this.trace;
-		const weight = sumRows(threads, this.span), count = sumRows(events, this.span);
+		const weight = this.sums.all.weight, count = sumRows(events, this.span);
 		const facts = [
 			weight + count && time(slices * sliceTime),
 			weight && amount(this.trace, weight) + (unit === "samples" ? "" : ` ${measureName(this.trace)}`),
@@ -39,10 +39,10 @@ class Page {
 		document.title = `${title} · ringtrace`;
 		$("facts").append(...facts.map(fact =>
 			element("li", "", element("b", "", fact.split(" ")[0]), fact.slice(fact.indexOf(" ")))));
-		$("warnings").append(...warningsOf(this.trace, sumEntries(this.entries))
+		$("warnings").append(...warningsOf(this.trace, this.sums.all)
 			.map(([point, reason]) => element("li", "", element("b", "", point), " ", reason)));
-		$("timeline").hidden = !$("lanes").children.length;
-		$("graph").hidden = $("hottest").hidden = !this.entries.length;
+		$("timeline").hidden = !document.querySelector(".lane");
+		$("graph").hidden = $("hottest").hidden = !this.sums.stacks.length;
 		$("keys").hidden = $("graph").hidden;
 		$("timeline").classList.toggle("alone", !threads.length);
 		$(oldTitle ? "grouping" : "sides").hidden = true;
@@ -100,7 +100,7 @@ class Page {
 		const { inverted, byThread, old } = this.chosen;
 		// Two builds of a program often differ in name, and must still be compared.
 		const processes = !byThread && !this.trace.oldTitle;
-		const tree = new Tree(this.trace, this.entries, { inverted, processes, side: old ? "old" : "weight" },
+		const tree = new Tree(this.sums, { inverted, processes, side: old ? "old" : "weight" },
 			this.thread ? `only ${threadName(this.thread)}` : "all");
 		if (byThread)
 			tree.split(this.threads(), this.span);
@@ -117,8 +117,8 @@ class Page {
 		this.thread = thread;
 		this.redrawing ||= requestAnimationFrame(() => {
 			this.redrawing = 0;
-			this.entries = sumStacks(this.trace, this.threads(), this.span);
-			this.hot = sumFunctions(this.trace, this.entries);
+			this.sums = new Sums(this.trace, this.threads(), this.span);
+			this.hot = this.sums.byFunction();
 			this.show();
 		});
 	}
@@ -144,7 +144,7 @@ class Page {
 	showMarks() {
 		const { picked } = this.table, { functions } = this.trace, { root, shape } = this.flame.tree;
 		const marks = picked < 0 ? matches(functions, this.search.value) : functions.map((_, id) => id === picked);
-		const weight = marks ? sumMarked(this.trace, this.entries, marks)[shape.side] : 0;
+		const weight = marks ? this.sums.marked(marks, shape.side) : 0;
 		$("matched").textContent = !marks ? "" : weight ? `${percent(weight / root[shape.side])} match` : "No match";
 		this.flame.marks = marks;
 		this.flame.paint();

@@ -7,7 +7,6 @@
  * @typedef {{from: number, to: number}} Span
  */
 /** @typedef {{weight: number, old: number}} Weights */
-/** @typedef {Weights & {stack: number}} Entry */
 /** @typedef {{id: number, self: number, total: number, oldSelf: number, oldTotal: number}} Hot */
 
 /** @param {Row} row @param {Span} span @param {(stack: number, weight: number) => void} visit */
@@ -25,70 +24,103 @@ function sumRows(rows, span) {
 	return sum;
 }
 
-/**
- * The older trace has other threads and times, so all of it takes part.
- * @param {Trace} trace @param {Row[]} threads @param {Span} span
- */
-function sumStacks({ oldTitle, stacks: { old, sums } }, threads, span) {
-	const found = oldTitle ? [...old.keys()].filter(stack => old[stack]) : [];
-	for (const thread of threads)
-		eachCell(thread, span, (stack, weight) => {
-			if (!sums[stack] && !old[stack])
-				found.push(stack);
-			sums[stack] += weight;
+/** The stacks of some threads in a range. The older trace has other threads and times, so all of it takes part. */
+class Sums {
+	/** @param {Trace} trace @param {Row[]} threads @param {Span} span */
+	constructor(trace, threads, span) {
+		const { old, scratch } = trace.stacks;
+		const found = trace.oldTitle ? [...old.keys()].filter(stack => old[stack]) : [];
+		for (const thread of threads)
+			eachCell(thread, span, (stack, weight) => {
+				if (!scratch[stack] && !old[stack])
+					found.push(stack);
+				scratch[stack] += weight;
+			});
+		this.trace = trace;
+		this.stacks = new Uint32Array(found).sort();
+		// Running sums, so that any run of stacks is weighed by one subtraction.
+		this.weights = new Float64Array(found.length + 1);
+		this.olds = new Float64Array(found.length + 1);
+		this.stacks.forEach((stack, i) => {
+			this.weights[i + 1] = this.weights[i] + scratch[stack];
+			this.olds[i + 1] = this.olds[i] + old[stack];
+			scratch[stack] = 0;
 		});
-	return Array.from(new Uint32Array(found).sort(), stack => {
-		const entry = { stack, weight: sums[stack], old: old[stack] };
-		sums[stack] = 0;
-		return entry;
-	});
-}
-
-/** @param {Entry[]} entries @returns {Weights} */
-function sumEntries(entries) {
-	const sum = { weight: 0, old: 0 };
-	for (const { weight, old } of entries) {
-		sum.weight += weight;
-		sum.old += old;
+		this.all = this.run(0, 0, found.length);
 	}
-	return sum;
-}
 
-/**
- * A recursive function counts once in a stack.
- * @param {Trace} trace
- * @param {Entry[]} entries
- */
-function sumFunctions({ functions, stacks: { starts, frames, leaves } }, entries) {
-	/** @type {Hot[]} */
-	const hot = functions.map((_, id) => ({ id, self: 0, total: 0, oldSelf: 0, oldTotal: 0 }));
-	const lastStack = new Int32Array(functions.length).fill(-1);
-	for (const { stack, weight, old } of entries) {
-		hot[leaves[stack]].self += weight;
-		hot[leaves[stack]].oldSelf += old;
-		for (let at = starts[stack] + 1; at < starts[stack + 1]; at++) {
-			const id = frames[at];
-			if (lastStack[id] === stack)
-				continue;
-			lastStack[id] = stack;
-			hot[id].total += weight;
-			hot[id].oldTotal += old;
+	/** @param {number} node @param {number} first @param {number} end @returns {Branch} */
+	run(node, first, end) {
+		const { weights, olds } = this;
+		return { node, weight: weights[end] - weights[first], old: olds[end] - olds[first] };
+	}
+
+	/** @param {(branch: Branch, stack: number) => void} visit is given each stack's last node */
+	each(visit) {
+		this.stacks.forEach((stack, i) => visit(this.run(this.trace.stacks.nodes[stack], i, i + 1), stack));
+	}
+
+	/**
+	 * How many of the stacks end before a node.
+	 * @param {number} node
+	 */
+	before(node) {
+		const { nodes } = this.trace.stacks;
+		let low = 0;
+		for (let high = this.stacks.length; low < high;) {
+			const middle = (low + high) >> 1;
+			if (nodes[this.stacks[middle]] < node)
+				low = middle + 1;
+			else
+				high = middle;
 		}
+		return low;
 	}
-	return hot.filter(({ total, oldTotal }) => total || oldTotal);
-}
 
-/**
- * The stacks that hold a marked function.
- * @param {Trace} trace
- * @param {Entry[]} entries
- * @param {boolean[]} marks
- */
-function sumMarked({ stacks: { starts, frames } }, entries, marks) {
-	return sumEntries(entries.filter(({ stack }) => {
-		for (let at = starts[stack]; at < starts[stack + 1]; at++)
-			if (marks[frames[at]])
-				return true;
-		return false;
-	}));
+	/**
+	 * The stacks that pass through a node.
+	 * @param {number} node
+	 */
+	through(node) {
+		return this.run(node, this.before(node), this.before(this.trace.stacks.ends[node]));
+	}
+
+	/** A recursive function counts once in a stack. */
+	byFunction() {
+		const { functions, oldTitle, stacks: { leaves } } = this.trace;
+		const totals = this.totals("weight"), oldTotals = oldTitle ? this.totals("old") : [];
+		/** @type {Hot[]} */
+		const hot = functions.map((_, id) =>
+			({ id, self: 0, total: totals[id], oldSelf: 0, oldTotal: oldTotals[id] ?? 0 }));
+		this.each(({ weight, old }, stack) => {
+			hot[leaves[stack]].self += weight;
+			hot[leaves[stack]].oldSelf += old;
+		});
+		return hot.filter(({ total, oldTotal }) => total || oldTotal);
+	}
+
+	/** @param {keyof Weights} side */
+	totals(side) {
+		const { ids, parents, outermost } = this.trace.stacks;
+		const below = new Float64Array(ids.length), totals = new Float64Array(this.trace.functions.length);
+		this.each(branch => below[branch.node] = branch[side]);
+		for (let node = ids.length; --node;) {
+			below[parents[node]] += below[node];
+			totals[ids[node]] += outermost[node] * below[node];
+		}
+		return totals;
+	}
+
+	/**
+	 * The stacks that hold a marked function.
+	 * @param {boolean[]} marks
+	 * @param {keyof Weights} side
+	 */
+	marked(marks, side) {
+		const { ids, ends } = this.trace.stacks;
+		let sum = 0;
+		for (let node = 1; node < ids.length; node = marks[ids[node]] ? ends[node] : node + 1)
+			sum += marks[ids[node]] ? this.through(node)[side] : 0;
+		return sum;
+	}
 }

@@ -49,7 +49,7 @@ class Timeline {
 		/** @param {Row | null} row @param {Float64Array} values @param {number} top */
 		const lane = (row, values, top) => {
 			const label = row ? laneLabel("button", row.name || row.group, row.id)
-				: laneLabel("button", measureName(this.trace), "all threads");
+				: laneLabel("button", perSecond ? measureName(this.trace) : "Samples", "all threads");
 			label.title = row ? threadName(row) : "";
 			label.onclick = () => pick(row);
 			this.updates.push((span, thread) => {

@@ -6,7 +6,12 @@
  * @typedef {object} Shape
  * @property {boolean} inverted
  * @property {boolean} processes whether stacks begin with their process
- * @property {"weight" | "old"} side what gives the widths
+ * @property {keyof Weights} side what gives the widths
+ */
+
+/**
+ * Stacks, and the node that a frame has come to in them.
+ * @typedef {Weights & {node: number}} Branch
  */
 
 class Frame {
@@ -14,24 +19,28 @@ class Frame {
 	 * @param {Frame | null} parent
 	 * @param {number} id its function; below 0 for the root and for a thread
 	 * @param {Func} func
-	 * @param {number} level how many functions of each stack lead to it
+	 * @param {() => Sums} sums
 	 */
-	constructor(parent, id, func, level) {
+	constructor(parent, id, func, sums) {
 		this.parent = parent;
 		this.id = id;
 		this.func = func;
-		this.level = level;
+		this.sums = sums;
 		/** @type {number} */
 		this.depth = parent ? parent.depth + 1 : 0;
 		this.weight = 0;
 		this.old = 0;
-		/**
-		 * The stacks through it.
-		 * @type {() => Entry[]}
-		 */
-		this.entries = () => [];
+		/** @type {Branch[]} */
+		this.branches = [];
 		/** @type {Frame[] | null} */
 		this.children = null;
+	}
+
+	/** @param {Branch} branch */
+	add(branch) {
+		this.branches.push(branch);
+		this.weight += branch.weight;
+		this.old += branch.old;
 	}
 
 	/** The ids that lead here from the root. */
@@ -44,17 +53,12 @@ class Frame {
 }
 
 class Tree {
-	/**
-	 * @param {Trace} trace
-	 * @param {Entry[]} entries
-	 * @param {Shape} shape
-	 * @param {string} name
-	 */
-	constructor(trace, entries, shape, name) {
-		this.trace = trace;
+	/** @param {Sums} sums @param {Shape} shape @param {string} name */
+	constructor(sums, shape, name) {
+		this.trace = sums.trace;
 		this.shape = shape;
-		this.root = new Frame(null, -1, { name, module: "", kernel: false }, 0);
-		Object.assign(this.root, sumEntries(entries), { entries: () => entries });
+		this.root = new Frame(null, -1, { name, module: "", kernel: false }, () => sums);
+		this.root.add(sums.all);
 	}
 
 	/**
@@ -65,9 +69,9 @@ class Tree {
 	split(threads, span) {
 		this.root.children = this.widestFirst(threads.map(thread => {
 			const func = { name: threadName(thread), module: "", kernel: false };
-			const frame = new Frame(this.root, -2 - this.trace.threads.indexOf(thread), func, 0);
+			const frame = new Frame(this.root, -2 - this.trace.threads.indexOf(thread), func,
+				() => new Sums(this.trace, [thread], span));
 			frame.weight = sumRows([thread], span);
-			frame.entries = () => sumStacks(this.trace, [thread], span);
 			return frame;
 		}));
 	}
@@ -80,32 +84,49 @@ class Tree {
 
 	/** @param {Frame} parent */
 	childrenOf(parent) {
-		return parent.children ??= this.widestFirst([...this.nextFunctions(parent)].map(([id, entries]) =>
-			Object.assign(new Frame(parent, id, this.trace.functions[id], parent.level + 1),
-				sumEntries(entries), { entries: () => entries })));
+		return parent.children ??= this.grow(parent, parent.sums());
 	}
 
-	/**
-	 * A frame's stacks, by the function that comes next in them.
-	 * @param {Frame} parent
-	 */
-	nextFunctions(parent) {
-		const { starts, frames } = this.trace.stacks, { inverted, processes } = this.shape;
-		/** @type {Map<number, Entry[]>} */
-		const groups = new Map();
-		/** @type {Entry[]} */
-		let group = [], groupId = -1;
-		for (const entry of parent.entries()) {
-			const first = starts[entry.stack] + (processes ? 0 : 1), end = starts[entry.stack + 1];
-			if (first + parent.level >= end)
-				continue;
-			const id = frames[inverted ? end - 1 - parent.level : first + parent.level];
-			// Stacks are sorted, so neighbours mostly agree.
-			if (id !== groupId)
-				groups.set(groupId = id, group = groups.get(id) ?? []);
-			group.push(entry);
+	/** @param {Frame} parent @param {Sums} sums */
+	grow(parent, sums) {
+		const { functions, stacks: { ids } } = this.trace, same = () => sums;
+		/** @type {Map<number, Frame>} */
+		const children = new Map();
+		/** @param {Branch} branch */
+		const add = branch => {
+			const id = ids[branch.node];
+			if (!children.has(id))
+				children.set(id, new Frame(parent, id, functions[id], same));
+			children.get(id)?.add(branch);
+		};
+		if (parent.id < 0 && this.shape.inverted)
+			sums.each(add);
+		else if (parent.id < 0)
+			this.callees(sums, 0, this.shape.processes ? add : ({ node }) => this.callees(sums, node, add));
+		else
+			for (const branch of parent.branches)
+				if (this.shape.inverted)
+					this.caller(branch, add);
+				else
+					this.callees(sums, branch.node, add);
+		return this.widestFirst([...children.values()]);
+	}
+
+	/** @param {Sums} sums @param {number} node @param {(branch: Branch) => void} visit */
+	callees(sums, node, visit) {
+		const { ends } = this.trace.stacks;
+		for (let child = node + 1; child < ends[node]; child = ends[child]) {
+			const branch = sums.through(child);
+			if (branch.weight || branch.old)
+				visit(branch);
 		}
-		return groups;
+	}
+
+	/** @param {Branch} branch @param {(branch: Branch) => void} visit */
+	caller({ node: callee, weight, old }, visit) {
+		const { parents } = this.trace.stacks, node = parents[callee];
+		if (this.shape.processes ? node : parents[node])
+			visit({ node, weight, old });
 	}
 
 	/**
