@@ -38,7 +38,7 @@ static void put_heading(const struct packer *packer)
 	const struct rt_grid *grid = &packer->digest->grid;
 
 	nt_put_string(packer->out, conversion->title);
-	nt_put_string(packer->out, conversion->baseline ? "old" : "");
+	nt_put_string(packer->out, conversion->baseline ? conversion->baseline_title : "");
 	nt_put_string(packer->out, type->name);
 	nt_put_string(packer->out, type->unit);
 	nt_put_varuint(packer->out, per_second(packer));

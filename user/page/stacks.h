@@ -19,8 +19,8 @@ struct rt_page_stack {
 struct rt_page_stacks {
 	struct nt_table functions; /* each as it is packed */
 	struct nt_table stacks;	   /* the process, then outermost first; to a rt_page_stack */
-	uint64_t shortened; /* the weight of the stacks that are not whole */
-	bool unnamed;	    /* some functions share a name */
+	uint64_t shortened;	   /* the weight of the stacks that are not whole */
+	bool unnamed;		   /* some functions share a name */
 };
 
 void rt_page_stacks_init(struct rt_page_stacks *kept);
