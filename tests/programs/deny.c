@@ -25,6 +25,7 @@ static unsigned call_number(const char *name)
 		      CALL(rseq),
 		      CALL(membarrier),
 		      CALL(close_range),
+		      CALL(unshare),
 		      CALL(bpf),
 		      CALL(perf_event_open) };
 
