@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The input, its blocks, and how it ends. */
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-#include "nettrace/read_state.h"
+#include "nettrace/read_blocks.h"
 
 #define OLD_SIGNATURE "\x14\0\0\0!FastSerialization.1"
-#define BLOCK_START 64 /* holds an event block's header, and that of its first row */
+#define LARGE (16 << 10) /* a block that is worth a read of its own */
+#define BLOCK_START 64	 /* holds an event block's header, and that of its first row */
 
 bool nt_reader_stop(struct nt_reader *reader, enum nt_ending ending, uint64_t offset,
 		    const char *format, ...)
@@ -50,35 +49,48 @@ bool nt_refuse_version(struct nt_reader *reader, uint32_t version)
 			      version > NT_FORMAT_VERSION ? "; try a newer ringtrace" : "");
 }
 
+static size_t read_source(struct nt_reader *reader, void *data, size_t size)
+{
+	ssize_t got = reader->ended ? 0 : reader->source.read(reader->source.context, data, size);
+
+	if (got < 0)
+		nt_reader_fail(reader, (int)got);
+	return MAX(got, 0);
+}
+
+/* One large block is mostly followed by another, which is better not read into the buffer. */
 static bool has_input(struct nt_reader *reader)
 {
-	ssize_t size;
+	size_t size = reader->last_block_size < LARGE ? sizeof(reader->buffer) : LARGE / 16;
 
-	if (nt_left(&reader->input))
-		return true;
-	if (reader->ended)
-		return false;
-	size = reader->source.read(reader->source.context, reader->buffer, sizeof(reader->buffer));
-	if (size < 0)
-		return nt_reader_fail(reader, (int)size);
-	reader->input = nt_cursor(reader->buffer, size);
-	return size > 0;
+	if (!nt_left(&reader->input))
+		reader->input =
+			nt_cursor(reader->buffer, read_source(reader, reader->buffer, size));
+	return nt_left(&reader->input);
+}
+
+static size_t read_part(struct nt_reader *reader, uint8_t *data, size_t size)
+{
+	if (data && size >= LARGE && !nt_left(&reader->input))
+		return read_source(reader, data, size);
+	if (!has_input(reader))
+		return 0;
+	size = MIN(size, nt_left(&reader->input));
+	if (data)
+		memcpy(data, reader->input.at, size);
+	reader->input.at += size;
+	return size;
 }
 
 /* Returns less than @size only at the input's end. Without @data it drops the bytes. */
 static size_t read_input(struct nt_reader *reader, void *data, size_t size)
 {
-	size_t done = 0;
+	size_t done = 0, part;
 
-	while (done < size && has_input(reader)) {
-		size_t part = MIN(size - done, nt_left(&reader->input));
-
-		if (data)
-			memcpy((uint8_t *)data + done, reader->input.at, part);
-		reader->input.at += part;
+	for (; done < size &&
+	       (part = read_part(reader, data ? (uint8_t *)data + done : NULL, size - done));
+	     done += part)
 		reader->status.bytes += part;
-		done += part;
-	}
 	return done;
 }
 
@@ -147,24 +159,25 @@ static void read_content(struct nt_reader *reader, unsigned kind, size_t size)
 	struct nt_read_block *block;
 
 	if (kind == NT_BLOCK_EVENT && nt_skip_events(reader, nt_cursor(start, got))) {
+		reader->last_block_size = 0;
 		nt_read_bytes(reader, NULL, size - got);
 		return;
 	}
-	block = malloc(sizeof(*block) + size);
-	if (!block) {
-		nt_reader_fail(reader, -ENOMEM);
+	block = nt_new_block(reader, size);
+	if (!block)
 		return;
-	}
-	*block = (struct nt_read_block){ .offset = offset, .old = nt_is_old(reader) };
+	block->offset = offset;
+	if (kind == NT_BLOCK_EVENT)
+		reader->last_block_size = size;
 	memcpy(block->data, start, got);
 	block->size = got + read_input(reader, block->data + got, size - got);
+	memset(block->data + block->size, 0, NT_BLOCK_SLACK);
 	if (block->size < size)
 		stop_at_cut(reader);
 	/* The whole rows of a cut event block are sound. */
 	if (block->size == size || kind == NT_BLOCK_EVENT)
 		use_block(reader, kind, block);
-	if (!block->users)
-		free(block);
+	nt_queue_events(reader, block);
 }
 
 void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_t offset)
@@ -273,6 +286,8 @@ void nt_reader_close(struct nt_reader *reader)
 	if (!reader)
 		return;
 	nt_drop_events(reader);
+	nt_free_spare_blocks(reader);
+	nt_buffer_free(&reader->run_starts);
 	nt_scope_clear(reader, &reader->lasting);
 	nt_scope_clear(reader, &reader->variants);
 	nt_scope_clear(reader, &reader->schemas);

@@ -11,7 +11,8 @@
 #include "nettrace/rows.h"
 
 /*
- * Memory is these two limits and one block. Events wait until a sorted row or a
+ * Memory is these two limits, 64 MB of spare blocks, and the block that is coming in: a large one
+ * of tiny rows can take 1 GB more. Events wait until a sorted row or a
  * sequence point releases them; past the limit the oldest go out anyway. Definitions past theirs
  * end the reading.
  */

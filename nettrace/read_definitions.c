@@ -6,6 +6,8 @@
 
 #include "nettrace/read_state.h"
 
+const struct nt_read_stack nt_no_stack;
+
 static struct timespec take_date(struct nt_cursor *in)
 {
 	struct tm date = { 0 };
@@ -168,25 +170,24 @@ void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block
 	}
 }
 
-bool nt_read_stack(struct nt_reader *reader, uint64_t id, struct nt_cursor row, uint64_t offset)
+struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
 {
 	size_t width = reader->header.pointer_size, depth = nt_left(&row) >> (width == 8 ? 3 : 2);
 	struct nt_read_stack *stack;
 
-	if (row.failed || depth * width != nt_left(&row))
-		return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed stack");
-	if (nt_scope_find(&reader->stacks, id))
-		return nt_reader_stop(reader, NT_DAMAGED, offset,
-				      "stack %" PRIu64 " is defined twice", id);
+	if (row.failed || depth * width != nt_left(&row)) {
+		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed stack");
+		return NULL;
+	}
 	stack = nt_scope_alloc(reader, &reader->stacks, sizeof(*stack) + depth * sizeof(uint64_t));
-	if (!nt_scope_define(reader, &reader->stacks, id, stack))
-		return false;
+	if (!stack)
+		return NULL;
 	stack->depth = depth;
 	if (width == 8)
 		memcpy(stack->frames, row.at, nt_left(&row));
 	for (size_t i = 0; width == 4 && i < depth; i++)
 		stack->frames[i] = nt_take_uint(&row, 4);
-	return true;
+	return stack;
 }
 
 void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block)
@@ -196,10 +197,16 @@ void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block)
 
 	if (in.failed)
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed stack block");
-	for (uint64_t i = 0; i < count && !reader->ended; i++) {
+	for (uint64_t id = first; id < first + count && !reader->ended; id++) {
 		uint64_t offset = nt_offset(block, in.at);
+		struct nt_cursor row = nt_take(&in, nt_take_uint(&in, 4));
 
-		nt_read_stack(reader, first + i, nt_take(&in, nt_take_uint(&in, 4)), offset);
+		if (nt_scope_find(&reader->stacks, id))
+			nt_reader_stop(reader, NT_DAMAGED, offset,
+				       "stack %" PRIu64 " is defined twice", id);
+		else
+			nt_scope_define(reader, &reader->stacks, id,
+					nt_read_stack(reader, row, offset));
 	}
 }
 

@@ -14,6 +14,8 @@ enum override {
 	VERSION = 10,
 };
 
+const struct nt_label_list nt_no_labels;
+
 static const char *keep(struct nt_reader *reader, struct nt_cursor bytes)
 {
 	return nt_scope_text(reader, &reader->labels, bytes);
@@ -133,6 +135,32 @@ void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block)
 	}
 	if (in.failed)
 		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed label list");
+}
+
+const struct nt_label_list *nt_find_labels(struct nt_reader *reader, uint32_t id)
+{
+	return id ? nt_scope_find(&reader->labels, id) : &nt_no_labels;
+}
+
+static bool is_set(const uint8_t *guid)
+{
+	return guid && memcmp(guid, (uint8_t[16]){ 0 }, 16) != 0;
+}
+
+const struct nt_label_list *nt_old_labels(struct nt_reader *reader, const uint8_t *activity,
+					  const uint8_t *related)
+{
+	struct nt_label_list *list;
+
+	if (!is_set(activity) && !is_set(related))
+		return &nt_no_labels;
+	/* The GUIDs stay in their block, which outlives its events. */
+	list = nt_scope_alloc(reader, &reader->labels, sizeof(*list));
+	if (list) {
+		list->labels.activity = is_set(activity) ? activity : NULL;
+		list->labels.related = is_set(related) ? related : NULL;
+	}
+	return list;
 }
 
 const struct nt_read_schema *nt_override_schema(struct nt_reader *reader,

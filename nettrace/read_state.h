@@ -7,6 +7,7 @@
 #include "nettrace/table.h"
 
 #define NT_RECENT_IDS 64
+#define NT_BLOCK_ORDERS 26
 
 /* Definitions that are forgotten together. They never move, so waiting events point at them. */
 struct nt_scope {
@@ -42,8 +43,10 @@ struct nt_read_block {
 	uint64_t offset; /* of @data in the input */
 	size_t size;
 	size_t users;
-	bool compressed;
-	bool old; /* of a version before 6 */
+	struct nt_buffer entries;
+	struct nt_read_block *next; /* among the spare ones */
+	unsigned order;		    /* of two, for the room in @data */
+	bool old;		    /* of a version before 6 */
 	uint8_t data[];
 };
 
@@ -67,15 +70,21 @@ struct nt_reader {
 	uint32_t point_flags;
 	bool draining; /* every event goes out before that point takes effect */
 
-	struct nt_buffer heap; /* of the runs that wait, oldest first */
+	struct nt_read_block *spare[NT_BLOCK_ORDERS];
+	size_t spare_size;
+	struct nt_buffer run_starts; /* among the entries of the block that is coming in */
+	struct nt_buffer heap;	     /* of the runs that wait, oldest first */
 	size_t held;
-	uint64_t scanned; /* the time of the last row that came in */
-	uint64_t horizon; /* events up to here are released */
-	uint64_t latest;  /* the newest event given out */
-	bool given;	  /* the oldest run's event is with the caller */
+	uint64_t scanned;	    /* the time of the last row that came in */
+	uint64_t horizon;	    /* events up to here are released */
+	uint64_t latest;	    /* the newest event given out */
+	struct nt_run_state *given; /* the oldest run, while its event is with the caller */
+	uint64_t given_ticks;
+	uint64_t until; /* up to here, an oldest run's events need no second look */
 
+	size_t last_block_size;
 	struct nt_cursor input;
-	uint8_t buffer[256 << 10];
+	uint8_t buffer[32 << 10];
 };
 
 static inline uint64_t nt_offset(const struct nt_read_block *block, const uint8_t *at)
@@ -114,13 +123,22 @@ bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size);
 void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_t offset);
 void nt_read_next_block(struct nt_reader *reader);
 
+/* read_blocks.c */
+
+/* With room for @size bytes and the slack. NULL has stopped the reader. */
+struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size);
+void nt_release_block(struct nt_reader *reader, struct nt_read_block *block);
+void nt_free_spare_blocks(struct nt_reader *reader);
+size_t nt_block_cost(const struct nt_read_block *block);
+bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, bool starts_run);
+
 /* read_objects.c: the framing of versions before 6. */
 
 void nt_read_next_object(struct nt_reader *reader);
 
 /* read_netperf.c */
 
-void nt_read_netperf_events(struct nt_reader *reader, const struct nt_read_block *block);
+void nt_read_netperf_events(struct nt_reader *reader, struct nt_read_block *block);
 
 /* read_scope.c. What returns NULL or false there, but a find, has stopped the reader. */
 
@@ -152,7 +170,9 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block);
 /* Before version 6 a thread has no row, and its id is its index. */
 struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid);
-bool nt_read_stack(struct nt_reader *reader, uint64_t id, struct nt_cursor row, uint64_t offset);
+extern const struct nt_read_stack nt_no_stack;
+struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct nt_cursor row,
+				    uint64_t offset);
 void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_removed_threads(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_sequence_point(struct nt_reader *reader, const struct nt_read_block *block);
@@ -188,16 +208,26 @@ bool nt_complete_schema(struct nt_schema_parser *parser);
 
 /* read_labels.c */
 
+extern const struct nt_label_list nt_no_labels;
 void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block);
+const struct nt_label_list *nt_find_labels(struct nt_reader *reader, uint32_t id);
+/* Before version 6 a row has two GUIDs of its own. Each may be NULL or zeros. */
+const struct nt_label_list *nt_old_labels(struct nt_reader *reader, const uint8_t *activity,
+					  const uint8_t *related);
 const struct nt_read_schema *nt_override_schema(struct nt_reader *reader,
 						const struct nt_read_schema *schema,
 						const struct nt_overrides *overrides);
 
-/* read_events.c */
+/* read_rows.c */
 
 /* Given the start of an event block. True if that was all that is needed of it. */
 bool nt_skip_events(struct nt_reader *reader, struct nt_cursor start);
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block);
 /* A metadata block before version 6 is laid out as an event block. */
-void nt_read_old_schemas(struct nt_reader *reader, struct nt_read_block *block);
+void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *block);
+
+/* read_events.c */
+
+/* Has the entries of @block wait for their turn; releases it after the last. */
+void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block);
 void nt_drop_events(struct nt_reader *reader);

@@ -1,10 +1,25 @@
-"""Builds version 6 traces by hand, with parts of the format that our writer never uses."""
+"""Builds traces by hand, with parts of the format that our writer never uses."""
 
 import struct
+import unittest
+import zipfile
+
+from harness import ROOT
 
 TRACE, EVENT, METADATA, SEQUENCE_POINT, STACK, THREAD, REMOVE_THREAD, LABELS = range(1, 9)
 START = 5_000_000_000
 SYSTEM, SAMPLES = "Universal.System", "Microsoft-DotNETCore-SampleProfiler"
+RUNTIME, RUNDOWN = "Microsoft-Windows-DotNETRuntime", "Microsoft-Windows-DotNETRuntimeRundown"
+
+PUBLISHED = ROOT.parent / "shared" / "traces"
+needs_published = unittest.skipUnless(
+    any(PUBLISHED.glob("*.zip")), f"needs the test inputs of microsoft/perfview in {PUBLISHED}")
+
+
+def unzip_published(folder):
+    for archive in sorted(PUBLISHED.glob("*.zip")):
+        with zipfile.ZipFile(archive) as files:
+            yield files.extract(archive.stem, folder)
 
 
 def varuint(*values):
@@ -63,7 +78,7 @@ class Trace:
         return self.define(THREAD, (pid, tid), lambda index: sized(varuint(index, 2, pid, 3, tid)))
 
     def event(self, provider, name, payload=b"", fields=(), *, id=1, pid=10, tid=11, stack=(),
-              time=None, lost=0):
+              time=None, lost=0, labels=0):
         row = string(provider) + varuint(id) + string(name) + members(fields) + sized(b"")
         schema = self.define(METADATA, row, lambda index: b"\0\0" + sized(varuint(index) + row))
         frames = struct.pack(f"<{len(stack)}{self.pointer}", *stack)
@@ -74,8 +89,14 @@ class Trace:
         self.time = self.time + 1000 if time is None else time
         ticks = START + self.time
         row = struct.pack("<IIQQIIQII", schema, self.sequences[thread], thread, thread, 3,
-                          stack_id, ticks, 0, len(payload)) + payload
+                          stack_id, ticks, labels, len(payload)) + payload
         self.block(EVENT, struct.pack("<HHQQI", 20, 0, ticks, ticks, len(row)) + row)
+
+    def labels(self, *labels):
+        """Takes (kind, bytes) pairs; returns the list's id."""
+        data = b"".join(bytes([kind | 0x80 * (index == len(labels))]) + value
+                        for index, (kind, value) in enumerate(labels, 1))
+        return self.define(LABELS, data, lambda index: struct.pack("<II", index, 1) + data)
 
     def process(self, name, pid=10):
         self.event(SYSTEM, "ExistingProcess", varuint(pid) + sized(name) + sized(""), id=0, pid=pid)
@@ -98,3 +119,95 @@ class Trace:
 
     def end(self):
         return self.data + bytes(4)
+
+
+def old_members(fields):
+    """As members(), but an object is the list of its members."""
+    return struct.pack("<I", len(fields)) + b"".join(
+        (struct.pack("<I", kind) if isinstance(kind, int) else struct.pack("<I", 1)
+         + old_members(kind)) + utf16(name) for name, kind in fields)
+
+
+def tagged_members(fields):
+    """Version 5's, where the tuple (type,) is an array."""
+    def encode(kind):
+        if isinstance(kind, tuple):
+            return struct.pack("<I", 19) + encode(kind[0])
+        return struct.pack("<I", kind) if isinstance(kind, int) else encode(1) + tagged_members(kind)
+
+    rows = [utf16(name) + encode(kind) for name, kind in fields]
+    return struct.pack("<I", len(rows)) + b"".join(
+        struct.pack("<I", len(row) + 4) + row for row in rows)
+
+
+class OldTrace:
+    """Versions 3 to 5, of process 10 and at 100 ns a tick. Each event is a block of one row."""
+
+    def __init__(self, version, pointer="Q", compressed=True):
+        self.version, self.pointer, self.compressed = version, pointer, compressed
+        self.schemas, self.sequences, self.stacks, self.time = {}, {}, 0, 0
+        self.data = b"Nettrace" * (version > 3) + b"\x14\0\0\0!FastSerialization.1"
+        self.begin("Trace", 4 if version == 5 else version)
+        self.data += struct.pack("<8hqq4i", 2024, 2, 4, 29, 23, 59, 58, 250, START, 10**7,
+                                 struct.calcsize(pointer), 10, 2, 10**6) + b"\6"
+
+    def begin(self, name, version):
+        tag = 5 if self.version > 3 else 4
+        self.data += struct.pack("<BBBIII", tag, tag, 1, version, version, len(name))
+        self.data += name.encode() + b"\6"
+
+    def block(self, name, data):
+        self.begin(name, 2 if self.version > 3 else 1)
+        self.data += struct.pack("<I", len(data))
+        self.data += bytes(-len(self.data) % 4) + data + b"\6"
+
+    def row(self, block, schema, payload, tid=0, sequence=1, frames=b"", activities=bytes(32)):
+        ticks = START + self.time // 100
+        if self.version == 3:
+            row = (struct.pack("<IIQ32sI", schema, tid, ticks, activities, len(payload)) + payload
+                   + struct.pack("<I", len(frames)) + frames)
+            self.block("EventBlock", struct.pack("<I", len(row) + -len(row) % 4) + row
+                       + bytes(-len(row) % 4))
+            return
+        stack = 0
+        if frames:
+            stack = self.stacks = self.stacks + 1
+            self.block("StackBlock", struct.pack("<III", stack, 1, len(frames)) + frames)
+        if self.compressed:
+            row = (b"\xbf" + varuint(schema, sequence - 1, tid, 3, tid, stack, ticks) + activities
+                   + varuint(len(payload)) + payload)
+        else:
+            row = struct.pack("<IIQQIIQ32sI", schema, sequence, tid, tid, 3, stack, ticks,
+                              activities, len(payload)) + payload + bytes(-len(payload) % 4)
+            row = struct.pack("<I", len(row)) + row
+        self.block(block, struct.pack("<HHQQ", 20, self.compressed, ticks, ticks) + row)
+
+    def event(self, provider, name, payload=b"", fields=(), *, id=1, tid=11, stack=(), time=None,
+              lost=0, activities=bytes(32)):
+        row = (utf16(provider) + struct.pack("<I", id) + utf16(name) + struct.pack("<QII", 0, 0, 4)
+               + old_members(fields if self.version < 5 else ()))
+        if self.version == 5:
+            row += struct.pack("<IB", len(tagged_members(fields)), 2) + tagged_members(fields)
+        if row not in self.schemas:
+            self.schemas[row] = len(self.schemas) + 1
+            self.row("MetadataBlock", 0, struct.pack("<I", self.schemas[row]) + row)
+        self.time = self.time + 1000 if time is None else time
+        self.sequences[tid] = self.sequences.get(tid, 0) + lost + 1
+        self.row("EventBlock", self.schemas[row], payload, tid, self.sequences[tid],
+                 struct.pack(f"<{len(stack)}{self.pointer}", *stack), activities)
+
+    def sequence_point(self, tid=11, lost=0):
+        self.sequences[tid] += lost
+        self.stacks = 0
+        self.block("SPBlock", struct.pack("<QIQI", START + self.time // 100, 1, tid,
+                                          self.sequences[tid]))
+
+    def method(self, start, name, rundown=True):
+        self.event(RUNDOWN if rundown else RUNTIME, "", struct.pack("<QQQIII", 1, 7, start, 16, 0, 0)
+                   + utf16("Acme.Shop") + utf16(name) + utf16("void  ()"), id=143 + rundown)
+
+    def module(self, path):
+        self.event(RUNDOWN, "", struct.pack("<QQII", 7, 1, 0, 0) + utf16(path) + utf16(""), id=154)
+
+    def end(self):
+        return self.data + b"\1"

@@ -3,7 +3,7 @@
  * Reads a trace through libringtrace-reader, and prints JSON.
  *
  * decode counts FILE: its events by provider and id, and the lost count.
- * decode time FILE: its events, and the seconds of the best of three passes after a first.
+ * decode time FILE: its events, and the CPU seconds of the best of three passes after a first.
  */
 #include <inttypes.h>
 #include <ringtrace_reader.h>
@@ -64,7 +64,7 @@ static double now(void)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 

@@ -2,15 +2,14 @@
 // Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
 // The last line has the library's version, the lost count and the modules' build ids.
 // Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
-// Reader time FILE prints the events, and the seconds that a pass over them takes once warm.
+// Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm.
 // Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
-using System.Diagnostics;
+using System.Runtime.InteropServices;
 using System.Text.Json;
 using System.Text.Json.Serialization;
 using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Etlx;
-using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 
 var options = new JsonSerializerOptions
 {
@@ -70,8 +69,8 @@ void Count(string path)
 {
     using var source = new EventPipeEventSource(path);
     var counts = new Dictionary<string, int>();
-    // The parsers are what gives a provider its name.
-    _ = (source.Clr, source.Dynamic, new ClrRundownTraceEventParser(source));
+    // Only an event that has a subscriber knows its provider's name.
+    source.Dynamic.All += _ => { };
     source.AllEvents += data =>
     {
         string key = $"{data.ProviderName}/{(int)data.ID}";
@@ -81,20 +80,31 @@ void Count(string path)
     Print(new { counts, lost = source.EventsLost });
 }
 
+[DllImport("libc")]
+static extern int clock_gettime(int clock, [Out] long[] time);
+
+double CpuSeconds()
+{
+    const int ThreadCpuClock = 3;
+    var time = new long[2];
+    _ = clock_gettime(ThreadCpuClock, time);
+    return time[0] + time[1] / 1e9;
+}
+
 (long, double) Pass(string path)
 {
-    var watch = Stopwatch.StartNew();
+    double began = CpuSeconds();
     using var source = new EventPipeEventSource(path);
     long events = 0;
     source.AllEvents += _ => events++;
     source.Process();
-    return (events, watch.Elapsed.TotalSeconds);
+    return (events, CpuSeconds() - began);
 }
 
 // The first seconds are left to the compiler's tiers.
 void Time(string path)
 {
-    for (var watch = Stopwatch.StartNew(); watch.Elapsed.TotalSeconds < 2;)
+    for (double began = CpuSeconds(); CpuSeconds() - began < 2;)
         Pass(path);
     var (events, seconds) = Enumerable.Range(0, 3).Select(_ => Pass(path)).Min();
     Print(new { events, seconds });
