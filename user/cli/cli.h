@@ -23,6 +23,7 @@ int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_top(int argc, char **argv);
+int cli_collect(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
 
 #define CLI_ORDER(a, b) (((a) > (b)) - ((a) < (b)))

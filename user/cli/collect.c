@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "user/cli/cli.h"
+#include "user/cli/token.h"
+#include "user/collector/collector.h"
+#include "user/session/words.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:4780"
+#define DAY 86400ull
+
+static const char help[] =
+	"Usage: ringtrace collect --dir DIR [--listen HOST:PORT] [OPTION...]\n"
+	"\n"
+	"Stores uploaded segments and live streams in DIR, and shows them on a web page.\n"
+	"If RINGTRACE_TOKEN is set, senders need it, and a browser gives it as the password.\n"
+	"\n"
+	"      --dir DIR             the store; every reading command takes it as a trace\n"
+	"  -l, --listen HOST:PORT    or unix:PATH; may be repeated (default " DEFAULT_LISTEN ")\n"
+	"      --token-file FILE     take the token from there (or RINGTRACE_TOKEN_FILE)\n"
+	"      --no-token            let anyone in, also beyond loopback\n"
+	"      --allow-streams       take live streams, which carry no token, beyond loopback\n"
+	"      --tls-cert FILE       serve HTTPS, with this PEM certificate chain\n"
+	"      --tls-key FILE        and this key\n"
+	"      --keep-for TIME       delete segments older than this, such as 7d\n"
+	"      --keep-size SIZE      delete the oldest beyond this, such as 100GB\n"
+	"      --max-upload SIZE     of a request's body (default 1GB)\n"
+	"      --max-unpacked SIZE   of a segment, uncompressed (default 4GB)\n"
+	"      --max-connections N   at a time (default 1024)\n"
+	"      --idle-timeout TIME   close a connection that is silent so long (default 60s)\n";
+
+static const struct option flags[] = {
+	{ "dir", required_argument, NULL, 'D' },
+	{ "listen", required_argument, NULL, 'l' },
+	{ "token-file", required_argument, NULL, 'T' },
+	{ "token", optional_argument, NULL, 't' }, /* or getopt would take it for the one above */
+	{ "no-token", no_argument, NULL, 'N' },
+	{ "allow-streams", no_argument, NULL, 'S' },
+	{ "tls-cert", required_argument, NULL, 'C' },
+	{ "tls-key", required_argument, NULL, 'K' },
+	{ "keep-for", required_argument, NULL, 'A' },
+	{ "keep-size", required_argument, NULL, 'B' },
+	{ "max-upload", required_argument, NULL, 'U' },
+	{ "max-unpacked", required_argument, NULL, 'P' },
+	{ "max-connections", required_argument, NULL, 'M' },
+	{ "idle-timeout", required_argument, NULL, 'I' },
+	{ 0 },
+};
+
+static uint64_t quantity(const char *flag, const struct rt_unit *units, uint64_t most,
+			 const char *expected)
+{
+	uint64_t value;
+
+	if (!rt_word_quantity(rt_word(optarg), units, &value) || !value || value > most)
+		exit(cli_wrong_call("collect", "%s takes %s, not '%s'", flag, expected, optarg));
+	return value;
+}
+
+static uint64_t bytes(const char *flag)
+{
+	static const struct rt_unit units[] = {
+		{ "b", 1 },
+		{ "k,kb,kib", 1 << 10 },
+		{ "m,mb,mib", 1 << 20 },
+		{ "g,gb,gib", 1 << 30 },
+		{ "t,tb,tib", 1ull << 40 },
+		{ 0 },
+	};
+
+	return quantity(flag, units, INT64_MAX, "a size with its unit, such as 500MB or 2GB");
+}
+
+static uint64_t seconds(const char *flag, uint64_t most, const char *expected)
+{
+	static const struct rt_unit units[] = {
+		{ "s,sec,secs,second,seconds", 1 }, { "m,min,mins,minute,minutes", 60 },
+		{ "h,hour,hours", 3600 },	    { "d,day,days", DAY },
+		{ "w,week,weeks", 7 * DAY },	    { 0 },
+	};
+
+	return quantity(flag, units, most, expected);
+}
+
+static void add_listener(struct rt_collector_options *options, const char *text)
+{
+	if (options->listen_count == RT_MAX_LISTENERS)
+		exit(cli_wrong_call("collect", "--listen may be given %d times at most",
+				    RT_MAX_LISTENERS));
+	options->listen[options->listen_count++] = text;
+}
+
+static void take_option(struct rt_collector_options *options, int option)
+{
+	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
+	static char certificate[CLI_MAX_SECRET], key[CLI_MAX_SECRET];
+
+	switch (option) {
+	case 'D':
+		options->dir = optarg;
+		break;
+	case 'l':
+		add_listener(options, optarg);
+		break;
+	case 't':
+		exit(cli_wrong_call(
+			"collect",
+			"every user can read a command line; set RINGTRACE_TOKEN, or give --token-file"));
+	case 'T':
+		options->token = cli_token(optarg);
+		break;
+	case 'N':
+		options->no_token = true;
+		break;
+	case 'S':
+		options->allow_streams = true;
+		break;
+	case 'C':
+		options->certificate = cli_read_secret("--tls-cert", optarg, certificate);
+		break;
+	case 'K':
+		options->key = cli_read_secret("--tls-key", optarg, key);
+		break;
+	case 'A':
+		options->keep_seconds = seconds("--keep-for", 3650 * DAY,
+						"a time from 1s to 3650d, such as 12h or 7d");
+		break;
+	case 'B':
+		options->keep_bytes = bytes("--keep-size");
+		break;
+	case 'U':
+		options->max_upload = bytes("--max-upload");
+		break;
+	case 'P':
+		options->max_unpacked = bytes("--max-unpacked");
+		break;
+	case 'M':
+		options->max_connections =
+			quantity("--max-connections", plain, 30000, "a number from 1 to 30000");
+		break;
+	default:
+		options->idle_seconds =
+			seconds("--idle-timeout", DAY, "a time from 1s to 1d, such as 30s or 5m");
+	}
+}
+
+static int check(const struct rt_collector_options *options, bool operands)
+{
+	if (operands || !options->dir || !*options->dir)
+		return cli_wrong_call("collect", "collect takes only options, and needs --dir DIR");
+	if (!options->certificate != !options->key)
+		return cli_wrong_call("collect", "--tls-cert and --tls-key go together");
+	if (options->token && options->no_token)
+		return cli_wrong_call("collect",
+				      "--no-token contradicts RINGTRACE_TOKEN or --token-file");
+	return CLI_OK;
+}
+
+int cli_collect(int argc, char **argv)
+{
+	struct rt_collector_options options = {
+		.max_upload = 1ull << 30,
+		.max_unpacked = 4ull << 30,
+		.max_connections = 1024,
+		.idle_seconds = 60,
+	};
+	int option, err;
+
+	while ((option = cli_option(argc, argv, "l:", flags, help)) != -1)
+		take_option(&options, option);
+	options.token = options.token ?: cli_token(NULL);
+	if (check(&options, optind < argc))
+		return CLI_WRONG_CALL;
+	unsetenv("RINGTRACE_TOKEN"); /* the processes that draw pages have no use for it */
+	if (!options.listen_count)
+		add_listener(&options, DEFAULT_LISTEN);
+	err = rt_collect(&options);
+	return err == -EINVAL ? CLI_WRONG_CALL : err ? CLI_FAILED : CLI_OK;
+}

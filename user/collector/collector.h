@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The collector: a thread for each connection, and one that looks after the store. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RT_MAX_LISTENERS 8
+
+struct rt_collector_options {
+	const char *listen[RT_MAX_LISTENERS];
+	size_t listen_count;
+	const char *dir;
+	const char *token;	       /* or NULL */
+	const char *certificate, *key; /* PEM text, or NULL */
+	bool no_token;		       /* serve anyone, under any name */
+	bool allow_streams;	       /* beyond loopback too */
+	uint64_t keep_seconds;	       /* 0 for no limit */
+	uint64_t keep_bytes;	       /* likewise */
+	uint64_t max_upload;
+	uint64_t max_unpacked;
+	uint64_t max_connections;
+	uint64_t idle_seconds;
+};
+
+/* Serves until SIGTERM or SIGINT. Logs a failure to start; -EINVAL is the options' fault. */
+int rt_collect(const struct rt_collector_options *options);

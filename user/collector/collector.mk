@@ -1,0 +1,4 @@
+# `ringtrace collect`.
+
+$(BUILD)/ringtrace: $(call objects,user/collector/*.c)
+CLI_LIBS += $(call libs,libmicrohttpd)

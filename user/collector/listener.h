@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* A listening socket, from what the user typed: HOST:PORT, [IPV6]:PORT, PORT or unix:PATH. */
+#pragma once
+
+#include <netdb.h>
+#include <stdbool.h>
+#include <sys/un.h>
+
+struct rt_address {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in ipv4;
+		struct sockaddr_in6 ipv6;
+		struct sockaddr_un local;
+	};
+	socklen_t size;
+};
+
+struct rt_listener {
+	const char *text;
+	struct rt_address address;
+	int fd;
+};
+
+/* These log a failure. -EINVAL is the text's fault. */
+int rt_listener_parse(struct rt_listener *listener, const char *text);
+int rt_listener_open(struct rt_listener *listener);
+
+void rt_listener_announce(const struct rt_listener *listener, bool tls);
+void rt_listener_close(struct rt_listener *listener);
+
+/* Whether only this machine reaches it. */
+bool rt_address_is_local(const struct rt_address *address);
+/* In numbers; "localhost" for a Unix socket. */
+const char *rt_address_host(const struct rt_address *address, char host[NI_MAXHOST]);

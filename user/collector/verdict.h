@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What became of a segment, a request or a connection. Functions return these beside negative
+ * errnos, so that no fault of our disk can pass for a fault of the segment, which its sender
+ * would then give up.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum rt_verdict {
+	RT_SOUND,
+	RT_STORED_BEFORE,
+	RT_BAD_NAME,
+	RT_TOO_LARGE,
+	RT_UNPACKS_TOO_LARGE,
+	RT_WINDOW_TOO_LARGE,
+	RT_NOT_A_TRACE,
+	RT_DAMAGED,
+	RT_UNFINISHED,
+	RT_DIFFERENT,
+	RT_STILL_LIVE,
+	RT_UNAUTHORIZED,
+	RT_FOREIGN_HOST,
+	RT_CROSS_SITE,
+	RT_CROWDED,
+	RT_STREAMS_OFF,
+	RT_STREAM_REPEATS,
+	RT_DISK_FULL,
+	RT_FAULT,
+	RT_VERDICTS,
+	RT_FIRST_REFUSAL = RT_BAD_NAME,
+};
+
+struct rt_ruling {
+	const char *reason; /* in the metrics */
+	unsigned status;    /* in HTTP */
+	const char *text;
+};
+
+extern const struct rt_ruling rt_rulings[RT_VERDICTS];
+
+/* Counts a verdict or an errno, and logs a refusal of @subject. Returns what to tell the sender. */
+const struct rt_ruling *rt_rule(int result, const char *subject);
+uint64_t rt_verdict_count(enum rt_verdict verdict);
