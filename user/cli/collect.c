@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "user/cli/cli.h"
 #include "user/cli/token.h"
 #include "user/collector/collector.h"
-#include "user/session/words.h"
+#include "user/collector/drawing.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:4780"
 #define DAY 86400ull
@@ -28,7 +29,8 @@ static const char help[] =
 	"      --max-upload SIZE     of a request's body (default 1GB)\n"
 	"      --max-unpacked SIZE   of a segment, uncompressed (default 4GB)\n"
 	"      --max-connections N   at a time (default 1024)\n"
-	"      --idle-timeout TIME   close a connection that is silent so long (default 60s)\n";
+	"      --idle-timeout TIME   close a connection that is silent so long (default 60s)\n"
+	"      --page-memory SIZE    for drawing a flame graph (default 128MB)\n";
 
 static const struct option flags[] = {
 	{ "dir", required_argument, NULL, 'D' },
@@ -45,6 +47,7 @@ static const struct option flags[] = {
 	{ "max-unpacked", required_argument, NULL, 'P' },
 	{ "max-connections", required_argument, NULL, 'M' },
 	{ "idle-timeout", required_argument, NULL, 'I' },
+	{ "page-memory", required_argument, NULL, 'G' },
 	{ 0 },
 };
 
@@ -70,17 +73,6 @@ static uint64_t bytes(const char *flag)
 	};
 
 	return quantity(flag, units, INT64_MAX, "a size with its unit, such as 500MB or 2GB");
-}
-
-static uint64_t seconds(const char *flag, uint64_t most, const char *expected)
-{
-	static const struct rt_unit units[] = {
-		{ "s,sec,secs,second,seconds", 1 }, { "m,min,mins,minute,minutes", 60 },
-		{ "h,hour,hours", 3600 },	    { "d,day,days", DAY },
-		{ "w,week,weeks", 7 * DAY },	    { 0 },
-	};
-
-	return quantity(flag, units, most, expected);
 }
 
 static void add_listener(struct rt_collector_options *options, const char *text)
@@ -123,8 +115,8 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->key = cli_read_secret("--tls-key", optarg, key);
 		break;
 	case 'A':
-		options->keep_seconds = seconds("--keep-for", 3650 * DAY,
-						"a time from 1s to 3650d, such as 12h or 7d");
+		options->keep_seconds = quantity("--keep-for", rt_time_units, 3650 * DAY,
+						 "a time from 1s to 3650d, such as 12h or 7d");
 		break;
 	case 'B':
 		options->keep_bytes = bytes("--keep-size");
@@ -135,13 +127,16 @@ static void take_option(struct rt_collector_options *options, int option)
 	case 'P':
 		options->max_unpacked = bytes("--max-unpacked");
 		break;
+	case 'G':
+		options->page_memory = bytes("--page-memory");
+		break;
 	case 'M':
 		options->max_connections =
 			quantity("--max-connections", plain, 30000, "a number from 1 to 30000");
 		break;
 	default:
-		options->idle_seconds =
-			seconds("--idle-timeout", DAY, "a time from 1s to 1d, such as 30s or 5m");
+		options->idle_seconds = quantity("--idle-timeout", rt_time_units, DAY,
+						 "a time from 1s to 1d, such as 30s or 5m");
 	}
 }
 
@@ -164,9 +159,12 @@ int cli_collect(int argc, char **argv)
 		.max_unpacked = 4ull << 30,
 		.max_connections = 1024,
 		.idle_seconds = 60,
+		.page_memory = 128 << 20,
 	};
 	int option, err;
 
+	if (argc == 2 && !strcmp(argv[1], RT_DRAW_FLAG))
+		return rt_draw();
 	while ((option = cli_option(argc, argv, "l:", flags, help)) != -1)
 		take_option(&options, option);
 	options.token = options.token ?: cli_token(NULL);

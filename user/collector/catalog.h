@@ -26,6 +26,7 @@ struct rt_catalog_row {
 void rt_holding_add(struct rt_holding *sum, struct rt_holding more);
 
 /* Negative amounts remove. */
+void rt_catalog_add_row(struct rt_catalog *catalog, struct rt_catalog_row more);
 void rt_catalog_add(struct rt_catalog *catalog, const struct rt_name *name, struct rt_holding more);
 /* For an @index below @rows.count. */
 struct rt_catalog_row rt_catalog_row(const struct rt_catalog *catalog, uint32_t index);

@@ -2,9 +2,7 @@
 /* The collector: a thread for each connection, and one that looks after the store. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "user/session/words.h"
 
 #define RT_MAX_LISTENERS 8
 
@@ -22,7 +20,11 @@ struct rt_collector_options {
 	uint64_t max_unpacked;
 	uint64_t max_connections;
 	uint64_t idle_seconds;
+	uint64_t page_memory;
 };
+
+/* In seconds. */
+extern const struct rt_unit rt_time_units[];
 
 /* Serves until SIGTERM or SIGINT. Logs a failure to start; -EINVAL is the options' fault. */
 int rt_collect(const struct rt_collector_options *options);

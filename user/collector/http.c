@@ -27,6 +27,10 @@ static enum MHD_Result route(const struct rt_request *request)
 				 : rt_rule(verdict, "a request");
 		return rt_reply_line(request, ruling->status, ruling->text);
 	}
+	if (!strcmp(request->url, "/"))
+		return rt_reply_printed(request, RT_HTML, rt_print_index);
+	if (!strcmp(request->url, "/view"))
+		return rt_reply_view(request);
 	if (!strcmp(request->url, "/metrics"))
 		return rt_reply_printed(request, "text/plain; version=0.0.4; charset=utf-8",
 					rt_print_metrics);

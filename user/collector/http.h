@@ -26,10 +26,9 @@ uint64_t rt_connections(const struct rt_collector *collector);
 /* reply.c */
 
 const char *rt_request_header(const struct rt_request *request, const char *name);
-/* Takes over @response, which may be NULL. */
-enum MHD_Result rt_reply(const struct rt_request *request, unsigned status, const char *type,
-			 struct MHD_Response *response);
 enum MHD_Result rt_reply_line(const struct rt_request *request, unsigned status, const char *line);
+/* @fd stays the caller's. */
+enum MHD_Result rt_reply_file(const struct rt_request *request, const char *type, int fd);
 /* Answers with what @print prints. */
 enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *type,
 				 void (*print)(FILE *out, struct rt_collector *collector));
@@ -51,3 +50,5 @@ void rt_upload_free(struct rt_store *store, struct rt_upload *upload);
 /* The other routes, each in the file of its name. */
 
 void rt_print_metrics(FILE *out, struct rt_collector *collector);
+void rt_print_index(FILE *out, struct rt_collector *collector);
+enum MHD_Result rt_reply_view(const struct rt_request *request);

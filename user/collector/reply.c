@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "user/collector/http.h"
 
@@ -17,8 +19,9 @@ const char *rt_request_header(const struct rt_request *request, const char *name
 	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-enum MHD_Result rt_reply(const struct rt_request *request, unsigned status, const char *type,
-			 struct MHD_Response *response)
+/* Takes over @response, which may be NULL. */
+static enum MHD_Result reply(const struct rt_request *request, unsigned status, const char *type,
+			     struct MHD_Response *response)
 {
 	enum MHD_Result result;
 
@@ -45,7 +48,7 @@ static enum MHD_Result reply_and_free(const struct rt_request *request, unsigned
 
 	if (!response)
 		free(text);
-	return rt_reply(request, status, type, response);
+	return reply(request, status, type, response);
 }
 
 enum MHD_Result rt_reply_line(const struct rt_request *request, unsigned status, const char *line)
@@ -54,6 +57,17 @@ enum MHD_Result rt_reply_line(const struct rt_request *request, unsigned status,
 	int size = asprintf(&text, "%s\n", line);
 
 	return size < 0 ? MHD_NO : reply_and_free(request, status, RT_TEXT, text, size);
+}
+
+enum MHD_Result rt_reply_file(const struct rt_request *request, const char *type, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	struct MHD_Response *response =
+		copy < 0 ? NULL : MHD_create_response_from_fd64(lseek(fd, 0, SEEK_END), copy);
+
+	if (!response && copy >= 0)
+		close(copy);
+	return reply(request, MHD_HTTP_OK, type, response);
 }
 
 enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *type,
