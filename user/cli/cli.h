@@ -61,9 +61,6 @@ int cli_resembles(const char *typed, const char *word);
 
 /* text.c */
 
-#define cli_put_text rt_put_text
-#define cli_put_json_text rt_put_json_text
-
 /* "1,234,567". The text holds to the end of the enclosing block. */
 #define cli_count(count) cli_format_count((char[32]){ 0 }, count)
 const char *cli_format_count(char text[32], uint64_t count);

@@ -10,6 +10,7 @@
 
 #include "ring/clock.h"
 #include "ring/system.h"
+#include "user/server/call.h"
 #include "user/session/log.h"
 
 /* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
@@ -72,8 +73,10 @@ int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
 	if (needed)
 		return needed;
 	reply->payload = message.payload;
-	reply->refusal = message.command == RT_IPC_OK ? 0 : nt_take_uint(&reply->payload, 4);
-	return message.command == RT_IPC_OK ? 0 : -EREMOTEIO;
+	if (message.command == RT_IPC_OK)
+		return 0;
+	reply->refusal = nt_take_uint(&reply->payload, 4);
+	return reply->refusal == RT_IPC_ACCESS_DENIED ? -EACCES : -EREMOTEIO;
 }
 
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
@@ -157,9 +160,10 @@ const char *cli_client_why(int err)
 	case -ENOENT:
 		return "it has no diagnostic socket; it needs ringtrace_init(), a TMPDIR that it can write, and no RINGTRACE_DIAGNOSTICS=0";
 	case -EACCES:
+		return "its socket turned us away; run as its user, or as root";
 	case -ECONNRESET:
 	case -EPIPE:
-		return "its socket turned us away; run as its user, or as root";
+		return "it hung up; it may have ended, or belong to another user";
 	case -ETIMEDOUT:
 	case -EAGAIN:
 		return "it does not answer; if it is stopped, let it continue";

@@ -123,6 +123,15 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
+static int refuse_no_events(pid_t pid)
+{
+	int err = cli_client_find(&(struct cli_peer){ 0 }, pid, CLI_RINGTRACE);
+
+	return cli_wrong_call(
+		"record", "a rate of 0 leaves nothing to record, as process %d gives no events: %s",
+		pid, cli_client_why(err ?: -ENOENT));
+}
+
 static int start(struct recorder *recorder)
 {
 	const struct cli_request *request = &recorder->request;
@@ -141,13 +150,7 @@ static int start(struct recorder *recorder)
 	int result;
 
 	if (!samples && !config.has_guests)
-		return cli_wrong_call(
-			"record",
-			"a rate of 0 leaves nothing to record, as process %d gives no events: %s",
-			scope->pid,
-			cli_client_why(
-				cli_client_find(&(struct cli_peer){ 0 }, scope->pid, CLI_RINGTRACE)
-					?: -ENOENT));
+		return refuse_no_events(scope->pid);
 	allow_many_files();
 	stat(config.options.output, &recorder->earlier);
 	if (rt_session_start(&recorder->session, &config))
@@ -267,11 +270,15 @@ static int exit_status(const struct recorder *recorder, int wait_status)
 static int run(struct recorder *recorder)
 {
 	const struct cli_request *request = &recorder->request;
-	struct cli_peer peer;
+	struct cli_peer peer = { .kind = CLI_RINGTRACE };
 	int result;
 
-	if (request->scope.kind == RT_SCOPE_PROCESS && !request->native &&
-	    !cli_client_find(&peer, request->scope.pid, CLI_DOTNET) && peer.kind == CLI_DOTNET)
+	if (request->scope.kind == RT_SCOPE_PROCESS && !request->native)
+		cli_client_find(&peer, request->scope.pid, CLI_DOTNET);
+	if (peer.kind == CLI_SILENT)
+		cli_warn("process %d is taken for a native program: %s", request->scope.pid,
+			 cli_client_why(-ETIMEDOUT));
+	if (peer.kind == CLI_DOTNET)
 		return cli_dotnet_record(request, &peer.socket, recorder->signals);
 	result = start(recorder);
 	if (!result)

@@ -2,6 +2,7 @@
 /* `ringtrace record -p` on a .NET process: an ordinary client, which saves the runtime's trace. */
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "user/cli/cli.h"
@@ -21,7 +22,7 @@
 struct collection {
 	const struct cli_request *request;
 	const struct cli_socket *socket;
-	int stream, output, stopper;
+	int signals, stream, output;
 	uint64_t id;
 	uint64_t started, asked_to_stop, last_heard; /* in ms; 0 for not yet */
 	uint32_t tail;				     /* the last bytes, the latest lowest */
@@ -86,55 +87,16 @@ static int begin(struct collection *collection, struct nt_buffer *request)
 	return collection->output < 0 ? CLI_FAILED : CLI_OK;
 }
 
-/* The reply comes only once the rundown has been read, so it is not waited for. */
+/* The reply comes only once the rundown has been read, so its connection is just left open. */
 static void ask_to_stop(struct collection *collection)
 {
 	struct nt_buffer request = { 0 };
 
 	rt_ipc_begin(&request, RT_IPC_STOP_TRACING);
 	nt_put_uint(&request, collection->id, 8);
-	collection->stopper = cli_client_send(collection->socket, &request, NULL, 0);
+	cli_client_send(collection->socket, &request, NULL, 0);
 	collection->asked_to_stop = collection->last_heard = cli_now_ms();
 	nt_buffer_free(&request);
-}
-
-static int write_all(int fd, const uint8_t *bytes, ssize_t size)
-{
-	for (ssize_t done; size; bytes += done, size -= done) {
-		poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
-		done = write(fd, bytes, size);
-		if (done < 0 && errno != EAGAIN)
-			return -errno;
-		done = done < 0 ? 0 : done;
-	}
-	return 0;
-}
-
-static void copy(struct collection *collection)
-{
-	uint8_t bytes[1 << 16];
-	ssize_t size = read(collection->stream, bytes, sizeof(bytes));
-
-	collection->over = size <= 0;
-	if (collection->over)
-		return;
-	for (ssize_t i = size < 4 ? 0 : size - 4; i < size; i++)
-		collection->tail = collection->tail << 8 | bytes[i];
-	collection->status.error = write_all(collection->output, bytes, size);
-	collection->status.stats.bytes += size;
-	collection->last_heard = cli_now_ms();
-}
-
-static void take_signal(struct collection *collection, int signals)
-{
-	struct signalfd_siginfo info;
-
-	if (!cli_signals_take(signals, &info))
-		return;
-	if (collection->asked_to_stop)
-		collection->over = cli_now_ms() - collection->asked_to_stop > CLI_ECHO_MS;
-	else
-		ask_to_stop(collection);
 }
 
 /* Acts on what is due, and returns how long to sleep. */
@@ -153,18 +115,64 @@ static int tick(struct collection *collection)
 	return CLI_TICK_MS;
 }
 
-static int follow(struct collection *collection, int signals)
+static void take_signal(struct collection *collection)
 {
-	while (!collection->over && !collection->status.error) {
-		struct pollfd watched[] = { { collection->stream, POLLIN, 0 },
-					    { signals, POLLIN, 0 } };
+	struct signalfd_siginfo info;
 
-		poll(watched, 2, tick(collection));
-		if (watched[1].revents)
-			take_signal(collection, signals);
-		if (watched[0].revents && !collection->over)
-			copy(collection);
+	if (!cli_signals_take(collection->signals, &info))
+		return;
+	if (collection->asked_to_stop)
+		collection->over = cli_now_ms() - collection->asked_to_stop > CLI_ECHO_MS;
+	else
+		ask_to_stop(collection);
+}
+
+/* Whether @fd is ready. A signal that comes meanwhile is dealt with. */
+static bool await(struct collection *collection, int fd, short events)
+{
+	struct pollfd watched[] = { { fd, events, 0 }, { collection->signals, POLLIN, 0 } };
+
+	poll(watched, 2, tick(collection));
+	if (watched[1].revents)
+		take_signal(collection);
+	return watched[0].revents && !collection->over;
+}
+
+/* A pipe gets no more than it takes at once, so that a stalled reader cannot keep us. */
+static int save(struct collection *collection, const uint8_t *bytes, size_t size)
+{
+	size_t most = collection->status.is_file ? size : PIPE_BUF;
+
+	while (size && !collection->over) {
+		ssize_t done = await(collection, collection->output, POLLOUT)
+				       ? write(collection->output, bytes, MIN(size, most))
+				       : 0;
+
+		if (done < 0)
+			return -errno;
+		for (size -= done; done--; collection->status.stats.bytes++)
+			collection->tail = collection->tail << 8 | *bytes++;
 	}
+	return 0;
+}
+
+static void copy(struct collection *collection)
+{
+	uint8_t bytes[1 << 16];
+	ssize_t size = read(collection->stream, bytes, sizeof(bytes));
+
+	collection->over = size <= 0;
+	if (collection->over)
+		return;
+	collection->status.error = save(collection, bytes, size);
+	collection->last_heard = cli_now_ms();
+}
+
+static int follow(struct collection *collection)
+{
+	while (!collection->over && !collection->status.error)
+		if (await(collection, collection->stream, POLLIN))
+			copy(collection);
 	cli_status_hide();
 	if (collection->status.error)
 		return cli_fail("cannot write %s: %s", collection->status.path,
@@ -179,8 +187,7 @@ static int follow(struct collection *collection, int signals)
 int cli_dotnet_record(const struct cli_request *request, const struct cli_socket *socket,
 		      int signals)
 {
-	struct collection collection = { request, socket, .stream = -1, .output = -1,
-					 .stopper = -1 };
+	struct collection collection = { request, socket, .signals = signals };
 	struct nt_buffer message = { 0 };
 	int result;
 
@@ -189,7 +196,7 @@ int cli_dotnet_record(const struct cli_request *request, const struct cli_socket
 			"record",
 			"process %d is .NET, whose own trace takes no --%s; leave it out, or give --native to sample it as a native program",
 			socket->pid, request->native_flag);
-	result = begin(&collection, &message) ?: follow(&collection, signals);
+	result = begin(&collection, &message) ?: follow(&collection);
 	/* A runtime finds a hang-up only when it next writes. */
 	if (collection.started && !collection.asked_to_stop)
 		ask_to_stop(&collection);

@@ -85,11 +85,12 @@ bool cli_guests_exist(const struct cli_scope *scope)
 	return found;
 }
 
-/* Not of one that is gone, or was never in scope, or has been told of. */
 static void complain(pid_t pid, int err)
 {
-	if (err != -ESRCH && err != -ENOENT && err != -ECONNREFUSED && err != -ECANCELED &&
-	    rt_ipc_parent(pid))
+	bool gone = err == -ESRCH || err == -ENOENT || err == -ECONNREFUSED || err == -ECONNRESET ||
+		    err == -EPIPE;
+
+	if (err && !gone && err != -ECANCELED)
 		rt_log(RINGTRACE_WARNING, "the events of process %d are not recorded: %s", pid,
 		       cli_client_why(err));
 }
@@ -140,9 +141,8 @@ static void hear_replies(struct cli_guests *guests, bool last)
 			all[kept++] = all[i];
 			continue;
 		}
-		/* A hang-up is an exit or an exec, and an unknown command is .NET. */
-		if (err && err != -ECONNRESET &&
-		    !(err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND))
+		/* .NET has no such command. */
+		if (err != -EREMOTEIO || reply.refusal != RT_IPC_UNKNOWN_COMMAND)
 			complain(all[i].pid, err);
 		close(all[i].fd);
 	}

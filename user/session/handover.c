@@ -95,7 +95,7 @@ static int reach(const struct rt_address *address, const char *folder)
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
 		err = -errno;
-	else if (!address->question && !is_trusted(fd))
+	else if (folder && !is_trusted(fd))
 		err = -EPERM;
 	else
 		return fd;

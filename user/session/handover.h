@@ -17,9 +17,9 @@
 
 /*
  * A recorder listens at a file, which other network namespaces can reach, and at an abstract name,
- * which other mount namespaces can. Anybody can reach those, or take them once the recorder is
- * gone, so each side shows a secret. One who has none trusts only its own user and root, and is
- * served only if it is in the recorder's scope.
+ * which other mount namespaces can. A program trusts a file only if its own user or root listens
+ * there. Anybody can take the name once the recorder is gone, so each side also shows a secret. A
+ * program that has none is served only if it is in the recorder's scope.
  */
 struct rt_address {
 	uint64_t name;
