@@ -1,15 +1,20 @@
 """Providers that come and go, and what their callbacks hear."""
 
 import errno
+import signal
 import struct
 
-from harness import RINGTRACE, forks_beside_a_flusher
+from harness import RINGTRACE, SANITIZED, forks_beside_a_flusher
 from served import ServedCase, message, string
 from stateful import CAPTURE, DISABLE, ENABLE, PLUGIN, StatefulCase
 
 WHOLE = [ENABLE, CAPTURE, CAPTURE, DISABLE]
 OPTIONS_SIZE = 32
 CAPTURE_COMMAND = 0x5205
+
+
+def with_glibcs_malloc(test):
+    return None if SANITIZED else test
 
 
 class Callbacks(StatefulCase):
@@ -20,7 +25,7 @@ class Callbacks(StatefulCase):
         self.launch()
         self.do("start", 0, self.trace)
         for state, name in (1, "test-*"), (2, "Other"):
-            self.tell("state", state)
+            self.do("state", state)
             self.do("capture", 0, name)
         self.do("stop", 0)
         self.assertEqual(self.states(),
@@ -32,10 +37,28 @@ class Callbacks(StatefulCase):
                              ((RINGTRACE, "record", "-F", 0, "-o", self.trace, "--"), {})):
             with self.subTest(wrapper):
                 self.launch(*wrapper, **env)
-                self.tell("state", 7)
+                self.do("state", 7)
                 self.finish(self.guest)
                 self.assertEqual(self.states(),
                                  [(ENABLE, 0), (CAPTURE, 0), (CAPTURE, 7), (DISABLE, 7)])
+
+    def test_the_program_ends_when_its_own_threads_do(self):
+        providers = "*:::EventCounterIntervalSec=1"
+        recorder = RINGTRACE, "record", "-F", 0, "--providers", providers, "-o", self.trace, "--"
+        for wrapper, diagnostics in ((), 1), (recorder, 1), (recorder, 0):
+            with self.subTest(wrapper=wrapper, diagnostics=diagnostics):
+                self.launch(*wrapper, RINGTRACE_OUTPUT=self.trace, RINGTRACE_PROVIDERS=providers,
+                            RINGTRACE_DIAGNOSTICS=diagnostics)
+                self.guest.communicate("leave\n", timeout=10)
+                self.assertEqual((self.guest.returncode, self.commands()), (0, WHOLE))
+
+    @with_glibcs_malloc
+    def test_exit_from_a_handler_that_interrupted_malloc(self):
+        self.launch(RINGTRACE_OUTPUT=self.trace, RINGTRACE_PROVIDERS="*:::EventCounterIntervalSec=9",
+                    GLIBC_TUNABLES="glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
+        self.guest.communicate("interrupted\n", timeout=60)
+        self.assertEqual((self.guest.returncode, self.commands()), (0, WHOLE))
+        self.assertIn("orders", self.reports())
 
     def test_a_duration_makes_the_closing_calls(self):
         self.launch(RINGTRACE_OUTPUT=self.trace, RINGTRACE_DURATION="300ms")
@@ -107,7 +130,7 @@ class Callbacks(StatefulCase):
         self.launch()
         self.do("start", 0, self.trace)
         self.do("start", 1, "other.nettrace")
-        self.tell("stall", 1)
+        self.do("stall", 1)
         self.assertEqual(self.tell("capture"), -errno.ETIMEDOUT)
         self.do("emit", 10, 1)
         self.do("stop", 0)
@@ -120,7 +143,7 @@ class Callbacks(StatefulCase):
         self.launch()
         self.do("start", 0, self.trace)
         self.do("diary", 0, "diary")
-        self.tell("stall", 1)
+        self.do("stall", 1)
         self.do("stop", 0)
         self.do("stall", 0)
         self.wait_until(lambda: "ringtrace-call" not in self.threads())
@@ -177,7 +200,7 @@ class FromOutside(StatefulCase, ServedCase):
         self.assertEqual(self.ask(request), struct.pack("<I", 0))
         stream = self.stream("Test-Shop", rundown=False)
         self.do("capture")
-        self.tell("state", 5)
+        self.do("state", 5)
         self.assertEqual(self.ask(request), struct.pack("<I", 1))
         self.stop(stream)
         self.assertEqual([fields["command"] for fields in self.heard() if fields["state"] == 5],
@@ -187,3 +210,17 @@ class FromOutside(StatefulCase, ServedCase):
         self.do("diary", 0, "diary")
         self.stream("Test-Shop").connection.close()
         self.wait_until(lambda: (self.dir / "diary").read_text().endswith(f"{DISABLE}\n"))
+
+    def test_a_recorder_that_attaches_gets_the_state_and_counters(self):
+        self.do("diary", 0, "diary")
+        recorder = self.start(RINGTRACE, "record", "-F", 0, "-p", self.guest.pid, "-o", self.trace,
+                              "--providers", "Test-Shop:::mode=x;EventCounterIntervalSec=60")
+        self.wait_until(lambda: (self.dir / "diary").read_text().count("\n") == 2)
+        self.ringtrace("capture", "-p", self.guest.pid, "test-shop")
+        self.wait_until(lambda: (self.dir / "diary").read_text().count("\n") == 3)
+        counted = self.tell("count", 10)
+        recorder.send_signal(signal.SIGINT)
+        self.finish(recorder)
+        self.assertEqual([(fields["command"], fields["mode"]) for fields in self.heard()],
+                         [(each, "x") for each in (ENABLE, CAPTURE, CAPTURE, CAPTURE, DISABLE)])
+        self.assertEqual([report["Increment"] for report in self.reports()["orders"]], [counted])

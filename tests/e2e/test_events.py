@@ -11,6 +11,11 @@ RINGTRACE_PROVIDER(shop, "Acme-Shop");
 RINGTRACE_EVENT(shop, order, 1, RINGTRACE_INFO, 0x1, (u64, id), (u32, cents), (str, customer));
 RINGTRACE_EVENT(shop, ping, 2, RINGTRACE_INFO | RINGTRACE_STACK, 0);
 RINGTRACE_EVENT(shop, unused, 3, RINGTRACE_INFO, 0, (bool, size), (bytes, event), (guid, id), (ptr, p));
+RINGTRACE_SUM(shop, order, "Orders", "");
+RINGTRACE_GAUGE(shop, queue, "Queue", NULL);
+RINGTRACE_PROVIDER(create, "Named-Like-A-Function");
+void on_request(void *context, const struct ringtrace_request *request);
+RINGTRACE_CALLBACK(shop, on_request, NULL);
 """
 COMPILERS = [("gcc", "-xc", "-std=c11"), ("clang", "-xc", "-std=c11"),
              ("g++", "-xc++", "-std=c++17"), ("clang++", "-xc++", "-std=c++17")]
@@ -101,7 +106,8 @@ class Events(Case):
         sixteen = ", ".join(f"(u8, f{n})" for n in range(16))
         for compiler in COMPILERS:
             self.assertTrue(*self.compiles(
-                compiler, 'ringtrace_emit(shop, order, 1, 2, "x"); ringtrace_emit(shop, ping)',
+                compiler, 'ringtrace_emit(shop, order, 1, 2, "x"); ringtrace_emit(shop, ping);'
+                "ringtrace_count(shop, order, 1); ringtrace_gauge_add(shop, queue, -1)",
                 f"RINGTRACE_EVENT(shop, wide, 65535, RINGTRACE_INFO, 0, {sixteen});"))
 
     def test_mistakes_do_not_compile(self):
@@ -110,6 +116,8 @@ class Events(Case):
                 ("ringtrace_emit(shop, order, 1, 2)", ""),
                 ('ringtrace_emit(shop, order, 1, 2, "x", 3)', ""),
                 ('ringtrace_emit(shop, order, "x", 2, 3)', ""),
+                ("ringtrace_count(shop, queue, 1)", ""),
+                ("ringtrace_gauge_set(shop, order, 1)", ""),
                 ("", "RINGTRACE_EVENT(shop, big, 65536, RINGTRACE_INFO, 0);"),
                 ("", f"RINGTRACE_EVENT(shop, wide, 9, RINGTRACE_INFO, 0, {seventeen});")]:
             for compiler in COMPILERS[::2]:

@@ -89,7 +89,7 @@ class LiveReader(StatefulCase):
         for size in range(8):
             self.do("emit", 10, size)
             self.assertEqual([self.next_event()["size"] for _ in range(10)], 10 * [2 + size])
-        self.tell("state", 9)
+        self.do("state", 9)
         *closing, summary = map(json.loads, self.finish(self.reader).stdout.splitlines())
         self.assertEqual([(row["fields"]["command"], row["fields"]["state"]) for row in closing],
                          [(CAPTURE, 9), (DISABLE, 9)])

@@ -7,15 +7,14 @@
 
 #include <dlfcn.h>
 #include <err.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 RINGTRACE_EVENT(shop, heard, 1, RINGTRACE_ALWAYS, 0, (u32, command), (u32, level), (u64, keywords),
@@ -27,8 +26,8 @@ RINGTRACE_EVENT(shop, stacked, 3, RINGTRACE_INFO | RINGTRACE_STACK, 0x1);
 
 static struct ringtrace_session *sessions[RINGTRACE_MAX_SESSIONS];
 static struct ringtrace_provider_handle *passing;
-static _Atomic long state, stalled, diary = -1, in_call, calls;
-static _Atomic bool stall, churning;
+static _Atomic long state, stall, diary = -1, in_call, calls;
+static _Atomic bool churning;
 static void *plugin;
 
 static void on_request(void *context, const struct ringtrace_request *request)
@@ -39,8 +38,8 @@ static void on_request(void *context, const struct ringtrace_request *request)
 	for (size_t i = 0; i < request->argument_count; i++)
 		at += sprintf(at, "[%s|%s]", request->arguments[i].key,
 			      request->arguments[i].value);
-	for (; stall; usleep(1000))
-		stalled = true;
+	while (stall)
+		usleep(1000);
 	if (diary >= 0)
 		dprintf((int)diary, "%s %u\n", request->provider, request->command);
 	ringtrace_emit(shop, heard, request->command, request->level, request->keywords,
@@ -109,9 +108,9 @@ static void check_order(void *open, const struct ringtrace_request *request)
 {
 	uint64_t bit = 1ull << request->session % 64, *bits = open;
 
-	if (in_call++ || !(*bits & bit) != (request->command == RINGTRACE_ENABLE))
+	if (in_call++ || !(*bits & bit) != (request->command == RINGTRACE_COMMAND_ENABLE))
 		errx(1, "command %u is out of turn", request->command);
-	if (request->command != RINGTRACE_CAPTURE_STATE)
+	if (request->command != RINGTRACE_COMMAND_CAPTURE_STATE)
 		*bits ^= bit;
 	sched_yield();
 	calls++;
@@ -157,7 +156,8 @@ static void delete_self(void *context, const struct ringtrace_request *request)
 {
 	(void)context;
 	calls++;
-	if (request->command == RINGTRACE_CAPTURE_STATE && ringtrace_provider_delete(passing))
+	if (request->command == RINGTRACE_COMMAND_CAPTURE_STATE &&
+	    ringtrace_provider_delete(passing))
 		errx(1, "cannot delete from the callback");
 }
 
@@ -182,6 +182,30 @@ static long in_child(long times)
 	return waitpid(child, NULL, 0);
 }
 
+static void exit_now(int signal)
+{
+	(void)signal;
+	exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do */
+}
+
+/* malloc_stats() prints with the allocator locked, so the signal comes under that lock. */
+static long exit_inside_malloc(void)
+{
+	int ends[2];
+
+	sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = exit_now }, NULL);
+	if (pipe(ends) || close(ends[0]) || dup2(ends[1], STDERR_FILENO) < 0)
+		return -1;
+	malloc_stats();
+	_exit(3);
+}
+
+static long set(_Atomic long *variable, long value)
+{
+	*variable = value;
+	return value < 0;
+}
+
 static long obey(const char *command, long number, char *rest)
 {
 #define ON(name, result)            \
@@ -191,10 +215,9 @@ static long obey(const char *command, long number, char *rest)
 	ON("stop", ringtrace_session_stop(sessions[number], NULL));
 	ON("shutdown", ringtrace_shutdown());
 	ON("capture", ringtrace_capture_state(rest));
-	ON("state", state = number);
-	ON("stall", stall = number);
-	ON("stalled", stalled);
-	ON("diary", (diary = creat(rest, 0600)) < 0);
+	ON("state", set(&state, number));
+	ON("stall", set(&stall, number));
+	ON("diary", set(&diary, creat(rest, 0600)));
 	ON("load", !(plugin = dlopen(rest, RTLD_NOW)));
 	ON("unload", dlclose(plugin) || dlopen(rest, RTLD_NOW | RTLD_NOLOAD));
 	ON("create", create(number, rest));
@@ -206,6 +229,8 @@ static long obey(const char *command, long number, char *rest)
 	ON("emit", emit(number, strtoul(rest, NULL, 10)));
 	ON("stacked", (ringtrace_emit(shop, stacked), 0));
 	ON("enabled", ringtrace_enabled(shop, blob));
+	ON("leave", (pthread_exit(NULL), 0));
+	ON("interrupted", exit_inside_malloc());
 	ON("fork", in_child(number));
 	errx(2, "no such command: %s", command);
 }

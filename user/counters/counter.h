@@ -23,7 +23,7 @@ struct rt_counter {
 	uint64_t unloaded;     /* when the last of them went */
 	uint64_t *cells;       /* a declared sum's */
 	double value;	       /* a declared gauge's */
-	/* A built-in one's. NaN if it cannot be known. */
+	/* A built-in one has one of these. A gauge that is NaN is not reported. */
 	uint64_t (*total)(void);
 	double (*gauge)(void);
 	struct rt_watch watches[RINGTRACE_MAX_SESSIONS];

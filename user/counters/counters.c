@@ -23,9 +23,6 @@ static struct session {
 
 static struct rt_helper helper;
 
-#define for_each_counter(counter) \
-	for (struct rt_counter *counter = rt_counters; counter; (counter) = (counter)->next)
-
 /* Counted from the session's start, so that its counters keep step and none drifts. */
 static uint64_t next_due(unsigned slot, uint32_t interval_ms, uint64_t now)
 {
@@ -58,7 +55,8 @@ void rt_counter_offer(struct rt_counter *counter)
 static void forget(unsigned slot)
 {
 	sessions[slot] = (struct session){ 0 };
-	for_each_counter(counter) ring_store(&counter->watches[slot].schema, 0, RELAXED);
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		ring_store(&counter->watches[slot].schema, 0, RELAXED);
 }
 
 static double take_value(const struct rt_counter *counter, struct rt_watch *watch, uint64_t elapsed)
@@ -71,7 +69,7 @@ static double take_value(const struct rt_counter *counter, struct rt_watch *watc
 	watch->total += increase;
 	if (counter->kind == RT_KIND_SHARE)
 		return MIN(100.0 * (double)increase / (double)elapsed / rt_counter_cpus(), 100);
-	return (double)increase;
+	return (double)(int64_t)increase;
 }
 
 /* Lets go of the lock to write, since a session may wait for room. */
@@ -98,9 +96,10 @@ static void report_due(unsigned slot, struct rt_events_caller *self)
 {
 	uint64_t now = ring_now(), deadline = sessions[slot].deadline;
 
-	for_each_counter(counter) if (counter->watches[slot].schema &&
-				      (deadline || counter->watches[slot].due <= now))
-		report(counter, slot, self);
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		if (counter->watches[slot].schema &&
+		    (deadline || counter->watches[slot].due <= now))
+			report(counter, slot, self);
 	if (deadline && deadline == sessions[slot].deadline) {
 		forget(slot);
 		rt_events_changed();
@@ -123,8 +122,9 @@ static uint64_t time_to_sleep(void)
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++) {
 		if (sessions[slot].deadline)
 			return 0;
-		for_each_counter(counter) if (counter->watches[slot].schema) due =
-			MIN(due, counter->watches[slot].due);
+		for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+			if (counter->watches[slot].schema)
+				due = MIN(due, counter->watches[slot].due);
 	}
 	return due > now ? due - now : 0;
 }
@@ -153,7 +153,8 @@ void rt_counters_open(unsigned slot, const char *providers)
 		return;
 	rt_events_lock();
 	sessions[slot] = (struct session){ providers, ring_now(), 0 };
-	for_each_counter(counter) watch(counter, slot);
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		watch(counter, slot);
 	rt_helper_wake(&helper, count);
 	rt_events_unlock();
 }

@@ -14,38 +14,19 @@
 #define SUM_ID 65001
 #define MAX_TEXT 500
 
-static const struct ringtrace_field gauge_fields[] = {
-	{ "", NT_OBJECT },
-	{ "Payload", NT_OBJECT },
-	{ "Name", RINGTRACE_TYPE_STR },
-	{ "DisplayName", RINGTRACE_TYPE_STR },
-	{ "Mean", RINGTRACE_TYPE_F64 },
-	{ "StandardDeviation", RINGTRACE_TYPE_F64 },
-	{ "Count", RINGTRACE_TYPE_I32 },
-	{ "Min", RINGTRACE_TYPE_F64 },
-	{ "Max", RINGTRACE_TYPE_F64 },
-	{ "IntervalSec", RINGTRACE_TYPE_F32 },
-	{ "Series", RINGTRACE_TYPE_STR },
-	{ "CounterType", RINGTRACE_TYPE_STR },
-	{ "Metadata", RINGTRACE_TYPE_STR },
-	{ "DisplayUnits", RINGTRACE_TYPE_STR },
-	{ 0 },
-};
+/* clang-format off */
+#define FIELD(type, name) { #name, RINGTRACE_TYPE_##type }
+#define FIELDS(...) {										\
+	{ "", NT_OBJECT }, { "Payload", NT_OBJECT }, FIELD(STR, Name), FIELD(STR, DisplayName),	\
+	__VA_ARGS__, FIELD(F32, IntervalSec), FIELD(STR, Series), FIELD(STR, CounterType),	\
+	FIELD(STR, Metadata), FIELD(STR, DisplayUnits), { 0 } }
+/* clang-format on */
 
-static const struct ringtrace_field sum_fields[] = {
-	{ "", NT_OBJECT },
-	{ "Payload", NT_OBJECT },
-	{ "Name", RINGTRACE_TYPE_STR },
-	{ "DisplayName", RINGTRACE_TYPE_STR },
-	{ "DisplayRateTimeScale", RINGTRACE_TYPE_STR },
-	{ "Increment", RINGTRACE_TYPE_F64 },
-	{ "IntervalSec", RINGTRACE_TYPE_F32 },
-	{ "Series", RINGTRACE_TYPE_STR },
-	{ "CounterType", RINGTRACE_TYPE_STR },
-	{ "Metadata", RINGTRACE_TYPE_STR },
-	{ "DisplayUnits", RINGTRACE_TYPE_STR },
-	{ 0 },
-};
+static const struct ringtrace_field gauge_fields[] =
+	FIELDS(FIELD(F64, Mean), FIELD(F64, StandardDeviation), FIELD(I32, Count), FIELD(F64, Min),
+	       FIELD(F64, Max));
+static const struct ringtrace_field sum_fields[] =
+	FIELDS(FIELD(STR, DisplayRateTimeScale), FIELD(F64, Increment));
 
 uint16_t rt_counter_publish(const struct rt_counter *counter, unsigned slot)
 {

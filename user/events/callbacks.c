@@ -37,15 +37,12 @@ static struct session {
 static struct provider *providers;
 static uintptr_t last_handle;
 static pid_t owner;
-static bool silenced; /* the program is exiting */
+/* exit() may come from a handler that interrupted malloc(), so from then on nothing is freed. */
+static bool exiting;
+static bool silenced; /* the last calls have been made */
 
 static struct rt_helper helper;
 static __thread bool not_here __attribute__((tls_model("initial-exec")));
-
-#define for_each_provider(provider) \
-	for (struct provider *provider = providers; provider; (provider) = (provider)->next)
-#define for_each_tie(tie, provider) \
-	for (struct rt_tie *tie = (provider)->ties; tie; (tie) = (tie)->next)
 
 static void untie(struct provider *provider, struct rt_tie *tie)
 {
@@ -54,7 +51,8 @@ static void untie(struct provider *provider, struct rt_tie *tie)
 	while (*link != tie)
 		link = &(*link)->next;
 	*link = tie->next;
-	rt_tie_free(tie);
+	if (!exiting)
+		rt_tie_free(tie);
 }
 
 static void destroy(struct provider *provider)
@@ -66,17 +64,20 @@ static void destroy(struct provider *provider)
 	*link = provider->next;
 	while (provider->ties)
 		untie(provider, provider->ties);
-	free(provider);
+	if (!exiting)
+		free(provider);
 }
 
 static struct rt_tie *first_pending(const struct provider *provider)
 {
-	for_each_tie(tie, provider) if (tie->pending && !provider->doomed && !silenced) return tie;
+	for (struct rt_tie *tie = provider->ties; tie; tie = tie->next)
+		if (tie->pending && !provider->doomed && !silenced)
+			return tie;
 	return NULL;
 }
 
 /* Makes an unclaimed provider's pending calls, letting go of the lock for each. */
-static void serve(struct provider *provider, struct rt_events_caller *caller)
+static void serve(struct provider *provider, bool last, struct rt_events_caller *caller)
 {
 	struct rt_tie *tie;
 
@@ -90,11 +91,11 @@ static void serve(struct provider *provider, struct rt_events_caller *caller)
 		provider->callback(provider->context, &request);
 		rt_events_enter(caller);
 		tie->calling = false;
-		if (request.command == RINGTRACE_DISABLE)
+		if (request.command == RINGTRACE_COMMAND_DISABLE)
 			untie(provider, tie);
 	}
 	provider->claimed = false;
-	if (provider->doomed)
+	if (provider->doomed || last)
 		destroy(provider);
 	ring_bell_ring(&helper.bell);
 	rt_events_changed();
@@ -102,14 +103,17 @@ static void serve(struct provider *provider, struct rt_events_caller *caller)
 
 static bool is_needed(void)
 {
-	for_each_provider(provider) if (provider->ties) return true;
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (provider->ties)
+			return true;
 	return false;
 }
 
 static struct provider *first_waiting(void)
 {
-	for_each_provider(provider) if (!provider->claimed && provider->handle &&
-					first_pending(provider)) return provider;
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (!provider->claimed && provider->handle && first_pending(provider))
+			return provider;
 	return NULL;
 }
 
@@ -123,7 +127,7 @@ static void *deliver(void *unused)
 		struct provider *provider = first_waiting();
 
 		if (provider)
-			serve(provider, &self);
+			serve(provider, false, &self);
 		else
 			rt_helper_sleep(&helper, &self, RT_NEVER);
 	}
@@ -149,8 +153,8 @@ static void tie_up(struct provider *provider, unsigned slot, bool known)
 		link = &(*link)->next;
 	*link = rt_tie_new(provider->name, sessions[slot].providers, slot, sessions[slot].id);
 	if (*link && !known) {
-		rt_tie_ask(*link, RINGTRACE_ENABLE);
-		rt_tie_ask(*link, RINGTRACE_CAPTURE_STATE);
+		rt_tie_ask(*link, RINGTRACE_COMMAND_ENABLE);
+		rt_tie_ask(*link, RINGTRACE_COMMAND_CAPTURE_STATE);
 	}
 	if (*link && sessions[slot].deadline)
 		rt_tie_close(*link);
@@ -164,8 +168,9 @@ void rt_callbacks_open(unsigned slot, const char *list, uint64_t session)
 	known = sessions[slot].id == session;
 	sessions[slot] = (struct session){ list ?: "", session, 0 };
 	owner = getpid();
-	for_each_provider(provider) if (provider->handle && provider->callback)
-		tie_up(provider, slot, known);
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (provider->handle && provider->callback)
+			tie_up(provider, slot, known);
 	wake();
 	rt_events_unlock();
 }
@@ -173,9 +178,11 @@ void rt_callbacks_open(unsigned slot, const char *list, uint64_t session)
 /* Of one slot, or of all for RT_NO_SLOT. */
 static bool all_heard(uintptr_t slot)
 {
-	for_each_provider(provider) for_each_tie(
-		tie, provider) if ((tie->pending || tie->calling) && tie->slot != RT_NO_SLOT &&
-				   (slot == RT_NO_SLOT || slot == tie->slot)) return silenced;
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		for (struct rt_tie *tie = provider->ties; tie; tie = tie->next)
+			if ((tie->pending || tie->calling) && tie->slot != RT_NO_SLOT &&
+			    (slot == RT_NO_SLOT || slot == tie->slot))
+				return silenced;
 	return true;
 }
 
@@ -184,15 +191,16 @@ static void begin_closing(unsigned slot)
 	if (sessions[slot].deadline)
 		return;
 	sessions[slot].deadline = ring_now() + PATIENCE;
-	for_each_provider(provider) for_each_tie(tie, provider) if (tie->slot == slot)
-		rt_tie_close(tie);
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		for (struct rt_tie *tie = provider->ties; tie; tie = tie->next)
+			if (tie->slot == slot)
+				rt_tie_close(tie);
 	ring_bell_ring(&helper.bell);
 }
 
 static void abandon(struct provider *provider, unsigned slot)
 {
-	for_each_tie(tie, provider)
-	{
+	for (struct rt_tie *tie = provider->ties; tie; tie = tie->next) {
 		if (tie->slot != slot)
 			continue;
 		if (!silenced)
@@ -214,7 +222,8 @@ bool rt_callbacks_close(unsigned slot)
 	done = all_heard(slot) || ring_now() >= sessions[slot].deadline;
 	if (done) {
 		sessions[slot].providers = NULL;
-		for_each_provider(provider) abandon(provider, slot);
+		for (struct provider *provider = providers; provider; provider = provider->next)
+			abandon(provider, slot);
 		ring_bell_ring(&helper.bell);
 	}
 	rt_events_unlock();
@@ -228,8 +237,10 @@ int rt_callbacks_capture(const char *name)
 	int count = 0;
 
 	rt_events_enter(&caller);
-	for_each_provider(provider) if (rt_word_matches(pattern, provider->name))
-		for_each_tie(tie, provider) count += rt_tie_ask(tie, RINGTRACE_CAPTURE_STATE);
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (rt_word_matches(pattern, provider->name))
+			for (struct rt_tie *tie = provider->ties; tie; tie = tie->next)
+				count += rt_tie_ask(tie, RINGTRACE_COMMAND_CAPTURE_STATE);
 	wake();
 	rt_events_leave(&caller);
 	return count;
@@ -261,8 +272,7 @@ void rt_callbacks_forked(void)
 	owner = getpid();
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		sessions[slot].providers = NULL;
-	for_each_provider(provider)
-	{
+	for (struct provider *provider = providers; provider; provider = provider->next) {
 		provider->claimed = calls_it(provider);
 		/* A callback that forked returns to its own tie. */
 		for (struct rt_tie *next, *tie = provider->ties; tie; tie = next) {
@@ -278,7 +288,9 @@ void rt_callbacks_forked(void)
 /* A callback does not wait for itself, nor a child of a raw clone for its parent's thread. */
 static bool wait_for_all(struct rt_events_caller *caller)
 {
-	for_each_provider(provider) if (calls_it(provider)) return true;
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (calls_it(provider))
+			return true;
 	return owner != getpid() || rt_events_wait(caller, all_heard, RT_NO_SLOT, PATIENCE);
 }
 
@@ -298,6 +310,7 @@ void rt_callbacks_exit(void)
 	struct rt_events_caller caller;
 
 	rt_events_enter(&caller);
+	exiting = true;
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		begin_closing(slot);
 	wait_for_all(&caller);
@@ -354,7 +367,7 @@ static int create(const struct ringtrace_provider_options *options,
 		if (sessions[slot].providers && provider->callback)
 			tie_up(provider, slot, false);
 	/* Here, as our caller may hold the dynamic linker's lock, which the callback may need. */
-	serve(provider, caller);
+	serve(provider, false, caller);
 	wake();
 	return 0;
 }
@@ -376,8 +389,9 @@ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 
 static struct provider *find(const struct ringtrace_provider_handle *handle)
 {
-	for_each_provider(provider) if (handle &&
-					provider->handle == (uintptr_t)handle) return provider;
+	for (struct provider *provider = providers; provider; provider = provider->next)
+		if (handle && provider->handle == (uintptr_t)handle)
+			return provider;
 	return NULL;
 }
 
@@ -386,7 +400,7 @@ static bool is_unclaimed(uintptr_t provider)
 	return !((struct provider *)provider)->claimed || silenced;
 }
 
-static void delete (struct provider *provider, struct rt_events_caller *caller)
+static void withdraw(struct provider *provider, struct rt_events_caller *caller)
 {
 	provider->handle = 0;
 	provider->doomed = calls_it(provider);
@@ -395,10 +409,9 @@ static void delete (struct provider *provider, struct rt_events_caller *caller)
 	rt_events_wait(caller, is_unclaimed, (uintptr_t)provider, RT_NEVER);
 	if (provider->claimed)
 		return;
-	for_each_tie(tie, provider) rt_tie_close(tie);
-	serve(provider, caller);
-	destroy(provider);
-	ring_bell_ring(&helper.bell);
+	for (struct rt_tie *tie = provider->ties; tie; tie = tie->next)
+		rt_tie_close(tie);
+	serve(provider, true, caller);
 }
 
 int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
@@ -410,7 +423,7 @@ int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 	rt_events_enter(&caller);
 	provider = find(handle);
 	if (provider)
-		delete (provider, &caller);
+		withdraw(provider, &caller);
 	rt_events_leave(&caller);
 	errno = saved_errno;
 	return provider ? 0 : -ESRCH;
@@ -419,12 +432,12 @@ int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
 {
 	struct rt_events_caller caller;
-	bool exiting;
+	bool exists;
 
 	rt_events_enter(&caller);
-	exiting = find(handle);
+	exists = find(handle);
 	rt_events_leave(&caller);
-	if (exiting)
+	if (exists)
 		rt_callbacks_exit();
 }
 

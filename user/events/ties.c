@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "user/session/log.h"
-#include "user/session/words.h"
 
 static const char *take_string(const char **at)
 {
@@ -67,17 +66,17 @@ bool rt_tie_ask(struct rt_tie *tie, enum ringtrace_command command)
 void rt_tie_close(struct rt_tie *tie)
 {
 	if (tie->interest.rundown)
-		rt_tie_ask(tie, RINGTRACE_CAPTURE_STATE);
-	rt_tie_ask(tie, RINGTRACE_DISABLE);
+		rt_tie_ask(tie, RINGTRACE_COMMAND_CAPTURE_STATE);
+	rt_tie_ask(tie, RINGTRACE_COMMAND_DISABLE);
 	tie->closing = true;
 }
 
 bool rt_tie_abandon(struct rt_tie *tie)
 {
-	bool enabled = !(tie->pending & 1u << RINGTRACE_ENABLE);
+	bool enabled = !(tie->pending & 1u << RINGTRACE_COMMAND_ENABLE);
 
 	tie->slot = RT_NO_SLOT;
-	tie->pending &= 1u << RINGTRACE_DISABLE;
+	tie->pending &= 1u << RINGTRACE_COMMAND_DISABLE;
 	return enabled;
 }
 
@@ -91,7 +90,7 @@ struct ringtrace_request rt_tie_take(struct rt_tie *tie)
 const char *ringtrace_request_argument(const struct ringtrace_request *request, const char *key)
 {
 	for (size_t i = request && key ? request->argument_count : 0; i--;)
-		if (rt_word_in(rt_word(request->arguments[i].key), key))
+		if (!strcasecmp(request->arguments[i].key, key))
 			return request->arguments[i].value;
 	return NULL;
 }

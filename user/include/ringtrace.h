@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * ringtrace: typed events and CPU samples, into NetTrace.
+ * ringtrace: typed events, counters and CPU samples, into NetTrace.
  *
  *	RINGTRACE_PROVIDER(shop, "Acme-Shop");
  *	RINGTRACE_EVENT(shop, order, 1, RINGTRACE_INFO, 0x1, (u64, id), (str, customer));
@@ -94,7 +94,9 @@ struct ringtrace_session;
 /*
  * Starts the session that @options and the RINGTRACE_* variables describe, if either names an
  * output; a variable wins over its field. Under `ringtrace record` the recorder's settings
- * replace both. @options may be NULL. Further calls do nothing until ringtrace_shutdown().
+ * replace both. Opens the diagnostic socket, even if that session cannot start, and waits for a
+ * tool if DOTNET_DiagnosticPorts says to suspend. @options may be NULL. Further calls do nothing
+ * until ringtrace_shutdown().
  */
 RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
 
@@ -104,7 +106,7 @@ RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
  */
 RINGTRACE_API_ int ringtrace_flush(void);
 
-/* Stops every session, as exit() does, and returns the first error that any of them met. */
+/* Closes the socket and stops every session, as exit() does. Returns the first error they met. */
 RINGTRACE_API_ int ringtrace_shutdown(void);
 
 /* Starts one more session, from @options alone. */
@@ -132,8 +134,8 @@ RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);
 
 /* Events. The declarations may stand in a header that many files and shared objects include. */
 
-#define RINGTRACE_PROVIDER(provider, name)                                   \
-	static const struct ringtrace_provider ringtrace_provider_##provider \
+#define RINGTRACE_PROVIDER(provider, name)                                       \
+	static const struct ringtrace_provider ringtrace_##provider##_3_provider \
 		__attribute__((unused)) = { sizeof(struct ringtrace_provider), name }
 
 /*
@@ -142,9 +144,9 @@ RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);
  * Types: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 bool ptr; str (UTF-8 or NULL); guid (a pointer to
  * 16 bytes); bytes, and i8_array to f64_array (a pointer and a count).
  */
-#define RINGTRACE_EVENT(provider, name, id, level, ...)                                         \
-	RINGTRACE_EVENT_(ringtrace_provider_##provider, ringtrace_##provider##_0_##name, #name, \
-			 id, level, __VA_ARGS__)
+#define RINGTRACE_EVENT(provider, name, id, level, ...)                                      \
+	RINGTRACE_EVENT_(ringtrace_##provider##_3_provider, ringtrace_##provider##_0_##name, \
+			 #name, id, level, __VA_ARGS__)
 
 /* Whether any session takes the event: one load. */
 #define ringtrace_enabled(provider, name) RINGTRACE_ENABLED_(ringtrace_##provider##_0_##name)
@@ -155,9 +157,9 @@ RINGTRACE_API_ void ringtrace_set_log(ringtrace_log_fn *log, void *context);
 /* Providers' callbacks */
 
 enum ringtrace_command {
-	RINGTRACE_ENABLE = 1,	 /* a session has turned the provider's events on */
-	RINGTRACE_CAPTURE_STATE, /* emit the program's current state */
-	RINGTRACE_DISABLE,	 /* the session is about to turn them off */
+	RINGTRACE_COMMAND_ENABLE = 1,	 /* a session has turned the provider's events on */
+	RINGTRACE_COMMAND_CAPTURE_STATE, /* emit the program's current state */
+	RINGTRACE_COMMAND_DISABLE,	 /* the session is about to turn them off */
 };
 
 struct ringtrace_argument {
@@ -185,8 +187,8 @@ struct ringtrace_request {
 typedef void ringtrace_request_fn(void *context, const struct ringtrace_request *request);
 
 /* Gives a declared provider a callback for as long as this file is loaded. Not for a header. */
-#define RINGTRACE_CALLBACK(provider, callback, context)                                   \
-	RINGTRACE_CALLBACK_(ringtrace_provider_##provider, ringtrace_callback_##provider, \
+#define RINGTRACE_CALLBACK(provider, callback, context)                                           \
+	RINGTRACE_CALLBACK_(ringtrace_##provider##_3_provider, ringtrace_##provider##_3_callback, \
 			    callback, context)
 
 /* Set @size to the struct's size. */
@@ -225,16 +227,16 @@ RINGTRACE_API_ int ringtrace_capture_state(const char *name);
  */
 
 /* A total that only grows, shown as its increase in each interval. */
-#define RINGTRACE_SUM(provider, name, title, unit)                                                \
-	RINGTRACE_COUNTER_(ringtrace_provider_##provider, ringtrace_##provider##_1_##name, #name, \
-			   RINGTRACE_KIND_SUM, title, unit)
+#define RINGTRACE_SUM(provider, name, title, unit)                                             \
+	RINGTRACE_COUNTER_(ringtrace_##provider##_3_provider, ringtrace_##provider##_1_##name, \
+			   #name, RINGTRACE_KIND_SUM, title, unit)
 #define ringtrace_count(provider, name, amount) \
 	ringtrace_count_(&ringtrace_##provider##_1_##name, amount)
 
 /* A double that starts at 0, shown as it stands at the end of each interval. */
-#define RINGTRACE_GAUGE(provider, name, title, unit)                                              \
-	RINGTRACE_COUNTER_(ringtrace_provider_##provider, ringtrace_##provider##_2_##name, #name, \
-			   RINGTRACE_KIND_GAUGE, title, unit)
+#define RINGTRACE_GAUGE(provider, name, title, unit)                                           \
+	RINGTRACE_COUNTER_(ringtrace_##provider##_3_provider, ringtrace_##provider##_2_##name, \
+			   #name, RINGTRACE_KIND_GAUGE, title, unit)
 #define ringtrace_gauge_set(provider, name, value) \
 	ringtrace_gauge_set_(&ringtrace_##provider##_2_##name, value)
 #define ringtrace_gauge_add(provider, name, change) \

@@ -339,7 +339,7 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 	{											\
 		ringtrace_provider_delete(handle);						\
 	}											\
-	static void handle##_create(void)							\
+	static __attribute__((nothrow)) void handle##_create(void)				\
 	{											\
 		const struct ringtrace_provider_options options_ = {				\
 			sizeof(options_), (provider).name, callback, context			\

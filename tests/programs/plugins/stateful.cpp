@@ -9,7 +9,7 @@ RINGTRACE_SUM(plugin, loads, NULL, NULL);
 static struct Thing {
 	const char *state;
 
-	Thing() : state("alive")
+	Thing() noexcept : state("alive")
 	{
 		ringtrace_count(plugin, loads, 1);
 		ringtrace_count(shop, orders, 1000);
