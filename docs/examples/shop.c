@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A shop's order pipeline. The main thread takes orders; workers search the catalog for each,
- * price it and sign its receipt.
+ * price it and sign its receipt. Halfway, the main thread stops to print price lists, and the
+ * workers starve: look for the gap in the page's timeline.
  *
  *	cc -O2 -pthread shop.c $(pkg-config --cflags --libs ringtrace) -o shop
  *	ringtrace record -- ./shop [ORDERS]
@@ -157,6 +158,33 @@ static void stock_catalog(void)
 	}
 }
 
+static int cheaper_first(const void *a, const void *b)
+{
+	return (int)((const struct product *)a)->cents - (int)((const struct product *)b)->cents;
+}
+
+STAGE void print_price_list(FILE *file)
+{
+	struct product sorted[PRODUCTS];
+
+	memcpy(sorted, catalog, sizeof(sorted));
+	qsort(sorted, PRODUCTS, sizeof(*sorted), cheaper_first);
+	for (int i = 0; i < PRODUCTS; i++)
+		fprintf(file, "%-*s %8.2f\n", NAME_SIZE, sorted[i].name, sorted[i].cents / 100.0);
+}
+
+STAGE void print_price_lists(uint64_t copies)
+{
+	while (copies--) {
+		FILE *file = tmpfile();
+
+		if (!file)
+			return;
+		print_price_list(file);
+		fclose(file);
+	}
+}
+
 /* Every tenth customer makes a typing mistake. */
 static void receive_orders(void)
 {
@@ -170,6 +198,8 @@ static void receive_orders(void)
 			order.wanted[2] = 'x';
 		ringtrace_emit(shop, order, id, customers[id % 3], order.wanted);
 		add_order(&order);
+		if (id == queue.total / 2)
+			print_price_lists(queue.total / 8);
 	}
 }
 

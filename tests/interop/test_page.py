@@ -286,7 +286,8 @@ class Page(Case):
         self.assertTrue(shrank[2] > shrank[0] and grew[0] > grew[2], (shrank, grew))
         browser.click("#side-old")
         browser.drag(self.in_flame(0.9, 2))
-        self.assertEqual(self.text("#frame"), "memcpy libc.so.6 · 0 samples, 0.0% · was 20.0% (−20.0)")
+        self.assertEqual(self.text("#frame"),
+                         "memcpy libc.so.6 · 0 samples, 0.0% · was 2 samples, 20.0% (−20.0)")
 
     def test_too_many_threads_and_frames_keep_the_totals(self):
         trace, deep = app(), (MAIN,) * 8000

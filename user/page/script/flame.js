@@ -113,9 +113,11 @@ class Flame {
 	/** @param {Frame} frame */
 	details(frame) {
 		const { root, trace } = this.tree, { name, module } = frame.func;
-		const figures = [`${amount(trace, frame.weight)}, ${percent(share(frame.weight, root.weight))}`];
+		/** @param {number} part @param {number} whole */
+		const figure = (part, whole) => `${amount(trace, part)}, ${percent(share(part, whole))}`;
+		const figures = [figure(frame.weight, root.weight)];
 		if (trace.oldTitle)
-			figures.push(`was ${percent(share(frame.old, root.old))} (${points(this.tree.change(frame))})`);
+			figures.push(`was ${figure(frame.old, root.old)} (${points(this.tree.change(frame))})`);
 		return [element("b", "", name), " ",
 			element("span", "quiet", [module, ...figures].filter(Boolean).join(" · "))];
 	}

@@ -19,8 +19,7 @@ class Timeline {
 		this.barSeconds = this.barSlices * trace.sliceTime / 1e9;
 		if (trace.threads.length)
 			this.addThreads(pick);
-		$("lanes").append(...laneGroup(trace.events.map(row => this.countLane("events", row)),
-			"kinds of events"));
+		this.addEvents();
 		$("lanes").append(...trace.losses.map(row => this.countLane("loss", row)));
 	}
 
@@ -60,7 +59,16 @@ class Timeline {
 			return this.lane(row ? "threads" : "threads sum", label, values, top, rate => this.use(rate));
 		};
 		$("lanes").append(lane(null, sum, Math.max(...sum, full)),
-			...laneGroup(threads.map((thread, i) => lane(thread, rates[i], full)), "threads"));
+			...laneGroup(threads.map((thread, i) => lane(thread, rates[i], full)), threads.length, "threads"));
+	}
+
+	/** Every recording has the life of its processes, which need not push the graph down. */
+	addEvents() {
+		const { events, threads } = this.trace;
+		const life = events.filter(row => threads.length && row.group === "Ringtrace-Process");
+		const own = events.filter(row => !life.includes(row));
+		$("lanes").append(...laneGroup([...own, ...life].map(row => this.countLane("events", row)),
+			own.length, "kinds of events"));
 	}
 
 	/** @param {string} kind @param {Row} row */
@@ -137,18 +145,20 @@ function laneLabel(tag, name, id) {
 /**
  * The first lanes, and a button for the rest.
  * @param {HTMLElement[]} lanes
+ * @param {number} notable how many of them may show at first
  * @param {string} plural
  */
-function laneGroup(lanes, plural) {
+function laneGroup(lanes, notable, plural) {
+	const first = notable > FIRST_LANES + 2 ? FIRST_LANES : notable;
 	const group = element("div", "group"), more = element("button", "link");
 	const fill = (/** @type {boolean} */ all) => {
-		group.replaceChildren(...all ? lanes : lanes.slice(0, FIRST_LANES));
+		group.replaceChildren(...all ? lanes : lanes.slice(0, first));
 		oneTabStop(group);
-		more.textContent = all ? "Show fewer" : `Show all ${counted(lanes.length, plural)}`;
+		more.textContent = all ? "Show fewer" : `Show ${first ? "all " : ""}${counted(lanes.length, plural)}`;
 		more.onclick = () => fill(!all);
 	};
-	more.hidden = lanes.length <= FIRST_LANES + 2;
-	fill(more.hidden);
+	more.hidden = lanes.length === first;
+	fill(false);
 	return [group, more];
 }
 
