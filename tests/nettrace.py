@@ -22,6 +22,13 @@ def unzip_published(folder):
             yield files.extract(archive.stem, folder)
 
 
+def dotnet_tracing(trace):
+    """The variables that have .NET's runtime trace `Reader work`, by dotnet-trace's defaults."""
+    return {"DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputPath": str(trace),
+            "DOTNET_EventPipeConfig": f"Shop:0xffffffffffffffff:5,Lists:0xffffffffffffffff:5,"
+                                      f"{SAMPLES}:0:5,{RUNTIME}:0x100003801D:4"}
+
+
 def varuint(*values):
     out = bytearray()
     for value in values:

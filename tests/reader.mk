@@ -1,6 +1,12 @@
 # What reads traces through libringtrace-reader, and the benchmark of reading.
 
-READING_PROGRAMS := $(BUILD)/tests/programs/decode $(BUILD)/examples/print_events
+READING_PROGRAMS := $(addprefix $(BUILD)/,tests/programs/decode tests/programs/mutate examples/print_events)
 
 $(READING_PROGRAMS): $(BUILD)/libringtrace-reader.so
 $(READING_PROGRAMS): private LDLIBS += -lringtrace-reader
+
+# The rows `peers` need .NET.
+.SECONDEXPANSION:
+bench: examples $(BUILD)/tests/programs/decode $(BUILD)/tests/programs/flood \
+	$(if $(filter peers reading,$(or $(B),reading)),$$(lastword $$(REFERENCE_READERS)))
+bench: export DOTNET_TRACE_TOOL = $(DOTNET_TRACE)

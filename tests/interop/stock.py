@@ -8,6 +8,10 @@ from harness import BUILD, Case
 VERSIONS = os.environ["TRACEEVENT_VERSIONS"].split()
 
 
+def reference(version):
+    return BUILD / "interop" / version / "Reader.dll"
+
+
 def named(stack):
     """TraceEvent has no name for what we show as an offset or an address."""
     return ["" if "0x" in name else name for name in stack]
@@ -15,7 +19,7 @@ def named(stack):
 
 class StockCase(Case):
     def read(self, version, mode):
-        done = self.call("dotnet", BUILD / "interop" / version / "Reader.dll", mode, self.trace)
+        done = self.call("dotnet", reference(version), mode, self.trace)
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def for_each_reading(self, check, modes=("direct", "tracelog")):
