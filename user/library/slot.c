@@ -232,10 +232,11 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	struct ring_set rings = writer->set, parent = { 0 };
 	uint32_t *bell = writer->bell;
 
-	if (slot->starting)
-		rt_slot_free(slot);
-	if (!slot->mapped)
+	if (!slot->mapped) {
+		if (slot->starting)
+			rt_slot_free(slot);
 		return;
+	}
 	follow &= !rt_recorded_is_over(slot);
 	rt_events_detach(slot->index);
 	slot->retired |= !ring_writer_abandon(writer);
