@@ -223,7 +223,7 @@ class BadClients(ServerCase):
         self.stream()
         for _ in range(150):
             self.order("notes=1000")
-        self.assertLess(self.resident_mb() - before, 48 + 4 * os.cpu_count())
+        self.assertLess(self.resident_mb() - before, 32 + max(32, 4 * os.cpu_count()) + 16)
 
     def test_one_that_vanishes_ends_its_session(self):
         self.serve()

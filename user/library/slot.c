@@ -39,16 +39,17 @@ static void check_counter(void)
 		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 }
 
-/* Rings become resident as they are used, so a client gets no larger ones than the default. */
+/* What is used becomes resident, and clients ask for 256 MB by default: so take only a part. */
 static int share_out(struct rt_session_config *config, struct ring_shape *shape)
 {
-	uint64_t ceiling = (uint64_t)config->options.buffer_mb << 20;
+	uint64_t ceiling = (uint64_t)MIN(config->options.buffer_mb, RT_MAX_BUFFER_MB) << 20;
+	uint64_t part = MAX(ceiling / 8, RT_QUEUE_CAPACITY), usual;
 	uint32_t cpus = ring_possible_cpus();
 
-	config->queue_size = MIN(ceiling / 2, MAX(ceiling / 8, RT_QUEUE_CAPACITY));
 	ring_shape_for(shape, cpus, 0);
-	if ((uint64_t)cpus * shape->ring_size + shape->spare_size > ceiling - config->queue_size &&
-	    ring_shape_for(shape, cpus, ceiling - config->queue_size))
+	usual = (uint64_t)cpus * shape->ring_size;
+	config->queue_size = MIN(ceiling / 2, part);
+	if (ring_shape_for(shape, cpus, MIN(ceiling / 2, MAX(part, usual))))
 		return rt_fail(-EINVAL, "a buffer of %u MB is too small for %u CPUs; ask for more",
 			       config->options.buffer_mb, cpus);
 	return 0;

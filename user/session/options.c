@@ -11,7 +11,6 @@
 #include "user/session/words.h"
 
 #define MAX_HZ 100000
-#define MAX_BUFFER_MB (64 << 10)
 #define MAX_DURATION_MS (3650 * 86400000ull)
 #define DEFAULT_WAIT_MS 1000
 
@@ -46,7 +45,7 @@ static const char *parse_buffer(struct ringtrace_options *options, const char *t
 	static const struct rt_unit units[] = { { ",m,mb,mib", 1 }, { "g,gb,gib", 1024 }, { 0 } };
 	uint64_t mb;
 
-	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > MAX_BUFFER_MB)
+	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > RT_MAX_BUFFER_MB)
 		return "a size from 1 MB to 64 GB, such as 16 or 16MB";
 	options->buffer_mb = mb;
 	return NULL;
@@ -193,7 +192,7 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 		  parse_output(&(struct ringtrace_options){ 0 }, output)) ||
 	    check("options.providers", providers, rt_providers_check(providers)) ||
 	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
-	    check_range("buffer_mb", options->buffer_mb, MAX_BUFFER_MB) ||
+	    check_range("buffer_mb", options->buffer_mb, RT_MAX_BUFFER_MB) ||
 	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||
 	    check_range("duration_ms", options->duration_ms, MAX_DURATION_MS) ||
 	    check_range("unwind", options->unwind, RINGTRACE_UNWIND_FP) ||

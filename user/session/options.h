@@ -5,6 +5,8 @@
 #include "ring/set.h"
 #include "user/include/ringtrace.h"
 
+#define RT_MAX_BUFFER_MB (64 << 10)
+
 struct rt_option {
 	const char *flag; /* the long one, without dashes */
 	char letter;	  /* or 0 */
