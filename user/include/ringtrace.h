@@ -78,6 +78,14 @@ struct ringtrace_options {
 	uint64_t duration_ms;  /* the session ends by itself after this */
 	uint32_t unwind;       /* enum ringtrace_unwind */
 	uint32_t off_cpu;      /* 1 records the time that threads are blocked, too */
+	uint64_t rotate_ms;    /* a new segment begins after this long */
+	uint64_t rotate_bytes; /* or at this size */
+	uint64_t keep_count;   /* the oldest segments are deleted past this many */
+	uint64_t keep_bytes;   /* or past this size in all */
+	uint64_t flight_ms;    /* keep only the last so long, in memory, until a snapshot */
+	uint64_t flight_bytes; /* or the last so much */
+	const char *ring_dir;  /* back the rings with a file there, for `ringtrace recover` */
+	const char *trigger;   /* "NAME>50ms,...": such a span takes a snapshot */
 };
 
 /* Set @size to the struct's size. */
