@@ -233,17 +233,12 @@ static uint32_t end_list(struct nt_interned *interned, struct nt_lists *lists, s
 	return end_row(interned, &lists->pending, before, index >= 0) ? index + 1 : 0;
 }
 
-uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth)
+uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth)
 {
-	size_t count = MIN(depth, NT_MAX_FRAMES), size = count * sizeof(*stack), before;
-	struct nt_buffer *rows = &interned->stacks.pending.rows;
-	int index = nt_table_find(&interned->stacks.table, stack, size);
+	size_t before = begin_row(&interned->stacks.pending, 8);
 
-	if (index >= 0)
-		return index + 1;
-	before = begin_row(&interned->stacks.pending, 8);
-	nt_put_stack(rows, stack, count, interned->narrow);
-	return end_list(interned, &interned->stacks, before, stack, size);
+	nt_put_stack(&interned->stacks.pending.rows, stack, depth, interned->narrow);
+	return end_list(interned, &interned->stacks, before, stack, depth * sizeof(*stack));
 }
 
 uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels)

@@ -59,7 +59,7 @@ void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_
 			     const char *name);
 
 /* These return a row's number, or 0 if memory ran out. */
-uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth);
+uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth);
 uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels);
 uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
 				const char *name);
@@ -70,6 +70,15 @@ static inline uint32_t nt_intern_thread(struct nt_interned *interned, uint32_t p
 	if (interned->last_thread_index && interned->last_thread == ((uint64_t)pid << 32 | tid))
 		return interned->last_thread_index;
 	return nt_intern_other_thread(interned, pid, tid);
+}
+
+static inline uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack,
+				       size_t depth)
+{
+	size_t kept = depth < NT_MAX_FRAMES ? depth : NT_MAX_FRAMES;
+	int index = nt_table_find(&interned->stacks.table, stack, kept * sizeof(*stack));
+
+	return index >= 0 ? (uint32_t)index + 1 : nt_interned_add_stack(interned, stack, kept);
 }
 
 /* Whether the schema's events may name processes, modules or code. */

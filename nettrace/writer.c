@@ -25,7 +25,7 @@ struct stream {
 
 /* The compressed header's fields, as of the open block's last row. */
 struct row {
-	uint32_t schema, capture, cpu, thread, stack, labels, size;
+	uint32_t schema, cpu, thread, stack, labels, size;
 	uint64_t time;
 };
 
@@ -137,13 +137,13 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 		writer->block_lost += take_gap(stream);
 		writer->must_read |= writer->block_events > 0;
 	}
-	writer->must_read |= nt_interned_is_naming(&writer->interned, row->schema);
+	if (row->schema != last->schema && nt_interned_is_naming(&writer->interned, row->schema))
+		writer->must_read = true;
 	at = put_changed(at, &flags, NT_ROW_METADATA, last->schema, row->schema);
-	if (stream->sequence != last_sequence || row->capture != last->capture ||
-	    row->cpu != last->cpu) {
+	if (!writer->block_events || stream->sequence != last_sequence || row->cpu != last->cpu) {
 		flags |= NT_ROW_CAPTURE;
 		at = nt_encode_varuint(at, stream->sequence - last_sequence);
-		at = nt_encode_varuint(at, row->capture);
+		at = nt_encode_varuint(at, stream->index);
 		at = nt_encode_varuint(at, row->cpu);
 	}
 	at = put_changed(at, &flags, NT_ROW_THREAD, last->thread, row->thread);
@@ -173,24 +173,32 @@ static void count_rows(struct nt_writer *writer, uint32_t count, bool sorted)
 		writer->latest_unsorted = MAX(writer->latest_unsorted, time);
 }
 
+static bool take_labels(struct nt_interned *interned, const struct nt_labels *labels,
+			struct row *row)
+{
+	if (!labels->bytes.size)
+		return !labels->bytes.failed;
+	row->labels = nt_intern_labels(interned, labels);
+	return row->labels;
+}
+
 bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *event)
 {
 	struct stream *stream = stream_at(writer, id);
 	struct nt_interned *interned = &writer->interned;
-	bool labelled = event->labels && (event->labels->bytes.size || event->labels->bytes.failed);
+	uint32_t capture = capture_index(writer, stream);
 	struct row row = {
 		.schema = event->schema,
-		.capture = capture_index(writer, stream),
 		.cpu = event->cpu,
 		.thread = nt_intern_thread(interned, event->pid, event->tid),
 		.stack = event->depth ? nt_intern_stack(interned, event->stack, event->depth) : 0,
-		.labels = labelled ? nt_intern_labels(interned, event->labels) : 0,
 		.size = event->size,
 		.time = MAX(event->time, MAX(stream->time, writer->floor)),
 	};
 
-	if (!row.capture || !row.thread || (event->depth && !row.stack) ||
-	    (labelled && !row.labels) || row.size > NT_MAX_PAYLOAD) {
+	if (!capture || !row.thread || (event->depth && !row.stack) ||
+	    (event->labels && !take_labels(interned, event->labels, &row)) ||
+	    row.size > NT_MAX_PAYLOAD) {
 		stream->lost++;
 		return false;
 	}
