@@ -17,6 +17,10 @@ ACTIVITY = bytes(range(16))
 class Trace(nettrace.Trace):
     """Adds what the exports care for: opcodes and labels."""
 
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.data = bytearray(self.data)  # which grows in place
+
     def typed(self, provider, name, payload=b"", fields=(), *, id=1, opcode=0, labels=b"", pid=10,
               tid=11, after=1000):
         row = (string(provider) + varuint(id) + string(name) + nettrace.members(fields)

@@ -105,6 +105,18 @@ class Copies(Exports):
         for format in "nettrace", "nettrace4":
             self.assertEqual(self.info(self.convert(format))["lost"], 6_000_000_007)
 
+    def test_stacks_on_both_sides_of_a_sequence_point(self):
+        trace = Trace()
+        for step in range(80):
+            trace.event("Shop", "blob", bytes(60000), stack=[0x1000 + step % 3])
+        trace.event("Shop", "blob", bytes(65500))
+        self.save(trace)
+        for format in "nettrace", "nettrace4":
+            copy = self.convert(format)
+            self.assertEqual([row["stack"] for row in self.dump(copy)],
+                             [[hex(0x1000 + step % 3)] for step in range(80)])
+            self.assertEqual(self.info(copy)["lost"], 1)
+
     def test_every_type(self):
         point = b"\1" + members([("x", 20), ("tag", b"\x13\x17")])
         trace = Trace()
@@ -173,7 +185,6 @@ class Chrome(Exports):
 
     def test_more_starts_than_may_wait(self):
         trace = Trace()
-        trace.data = bytearray(trace.data)
         for _ in range(17000):
             trace.typed("Shop", "begin", opcode=1)
         self.assertEqual(Counter(self.shown(trace, "ph", "name")), {("I", "begin"): 17000})

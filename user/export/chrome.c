@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "user/analysis/text.h"
 
@@ -13,8 +14,6 @@
 
 void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns)
 {
-	/* Perfetto drops what is before 0. */
-	ns = ns < 0 ? 0 : ns;
 	fprintf(chrome->out, ",\"%s\":%" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
 }
 
@@ -84,7 +83,7 @@ static bool is_machinery(const struct nt_read_schema *schema)
 static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event)
 {
 	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
-					 event->thread->tid, event->time };
+					 event->thread->tid, MAX(event->time, 0) };
 	struct rt_sample sample;
 	char spare[32];
 	int taken;

@@ -21,7 +21,7 @@ struct rt_chrome {
 
 struct rt_chrome_place {
 	uint64_t pid, tid;
-	int64_t time;
+	int64_t time; /* not negative, or Perfetto would drop the row */
 };
 
 /* Opens a row, whose other members and closing brace are the caller's. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "user/analysis/text.h"
 #include "user/export/chrome.h"
@@ -130,7 +131,7 @@ static void put_slice(struct rt_chrome *chrome, const struct start *start,
 
 	rt_chrome_row(chrome, nests ? 'X' : 'b', start->place, start->texts, name);
 	if (nests)
-		rt_chrome_time(chrome, "dur", end.time - start->place.time);
+		rt_chrome_time(chrome, "dur", MAX(end.time - start->place.time, 0));
 	else
 		fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}", ++chrome->async_ids);
 	fprintf(chrome->out, ",\"args\":{\"start\":%s,\"stop\":", next_text(name));

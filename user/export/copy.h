@@ -4,8 +4,14 @@
 
 #include "user/export/export.h"
 
-/* Sequence points this many events apart bound what a reader must keep. */
-#define RT_COPY_INTERVAL 262144
+/* Sequence points this many bytes apart bound the stacks that writer and reader keep. */
+#define RT_COPY_INTERVAL (4 << 20)
+
+struct rt_copy_schema {
+	uint32_t id;	/* the caller's: in its output, or 0 at first */
+	bool converted; /* the caller's: its payloads must be */
+	uint8_t role;
+};
 
 struct rt_copy {
 	struct rt_trace *trace;
@@ -16,8 +22,9 @@ struct rt_copy {
 	uint64_t lost; /* since the one before */
 	uint64_t time; /* on @header's clock */
 	uint32_t pid;
-
+	struct rt_copy_schema *schema;
 	struct nt_read_event event;
+
 	struct nt_buffer keys, payload;
 	struct nt_table schemas; /* by input and index */
 	struct nt_table namers;	 /* by pid, the input that last named it */
@@ -25,13 +32,6 @@ struct rt_copy {
 	uint64_t reported;	 /* of the trace's loss */
 	bool keeps_system;	 /* Universal.System rows are given */
 	bool native;		 /* a row of a Universal provider has been given */
-	struct rt_copy_schema *schema;
-};
-
-struct rt_copy_schema {
-	uint32_t id; /* the caller's, for the schema in its output; 0 at first */
-	uint8_t role;
-	bool changed; /* likewise the caller's */
 };
 
 int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system);

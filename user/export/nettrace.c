@@ -6,10 +6,19 @@
 
 #define LABEL_KEYWORDS 8
 
-static void write_blocks(void *out, const void *data, size_t size, const struct nt_totals *totals)
+struct output {
+	FILE *file;
+	size_t since_point; /* bytes */
+};
+
+static void write_blocks(void *context, const void *data, size_t size,
+			 const struct nt_totals *totals)
 {
+	struct output *out = context;
+
 	(void)totals;
-	fwrite(data, 1, size, out);
+	fwrite(data, 1, size, out->file);
+	out->since_point += size;
 }
 
 static void skip_label(struct nt_cursor *in, unsigned kind)
@@ -77,14 +86,14 @@ static int copy_event(struct nt_writer *writer, int stream, struct rt_copy *copy
 	return 0;
 }
 
-static int copy_events(struct nt_writer *writer, struct rt_copy *copy, FILE *out)
+static int copy_events(struct nt_writer *writer, struct rt_copy *copy, struct output *out)
 {
 	int stream = nt_writer_add_stream(writer), err = 0;
 	struct nt_labels labels = { 0 };
 
 	if (stream < 0)
 		return stream;
-	for (uint64_t count = 1; !err && !ferror_unlocked(out); count++) {
+	while (!err && !ferror_unlocked(out->file)) {
 		const struct nt_read_event *event = rt_copy_next(copy);
 
 		nt_writer_lost(writer, stream, copy->lost);
@@ -92,8 +101,10 @@ static int copy_events(struct nt_writer *writer, struct rt_copy *copy, FILE *out
 			break;
 		copy_labels(&labels, &event->labels);
 		err = copy_event(writer, stream, copy, &labels);
-		if (count % RT_COPY_INTERVAL == 0)
+		if (out->since_point > RT_COPY_INTERVAL) {
 			nt_writer_sequence_point(writer, 0);
+			out->since_point = 0;
+		}
 	}
 	nt_buffer_free(&labels.bytes);
 	return err;
@@ -101,14 +112,15 @@ static int copy_events(struct nt_writer *writer, struct rt_copy *copy, FILE *out
 
 int rt_export_nettrace(FILE *out, const struct rt_conversion *conversion)
 {
+	struct output output = { .file = out };
 	struct nt_writer *writer;
 	struct rt_copy copy;
 	int err = rt_copy_open(&copy, conversion->trace, true);
 
 	conversion->trace->unnamed = true;
-	err = err ?: nt_writer_open(&writer, &copy.header, write_blocks, out);
+	err = err ?: nt_writer_open(&writer, &copy.header, write_blocks, &output);
 	if (!err) {
-		err = copy_events(writer, &copy, out);
+		err = copy_events(writer, &copy, &output);
 		nt_writer_close(writer);
 	}
 	return rt_copy_close(&copy) ?: err;

@@ -75,7 +75,7 @@ static void define(struct version4 *v4, const struct nt_read_schema *read)
 	/* Readers take these by a fixed layout, which version 4 cannot describe. */
 	if (!strcmp(read->provider, NT_PROVIDER_VALUES))
 		schema.payload = NULL;
-	v4->copy.schema->changed = schema.payload && rt_v4_lacks(schema.payload);
+	v4->copy.schema->converted = schema.payload && rt_v4_lacks(schema.payload);
 	v4->copy.schema->id = rt_v4_schema(&v4->writer, &schema);
 }
 
@@ -102,7 +102,7 @@ static int copy_event(struct version4 *v4, const struct nt_read_event *event)
 			return err;
 		row.stack = (uint64_t *)v4->stack.data;
 	}
-	if (copy->schema->changed) {
+	if (copy->schema->converted) {
 		nt_buffer_clear(&v4->payload);
 		rt_v4_put_payload(&v4->payload, event);
 		if (v4->payload.failed)

@@ -102,7 +102,8 @@ static void sequence_point(struct rt_v4_writer *writer)
 	flush(writer);
 	put_block(writer, "SPBlock", &point, sizeof(point), &writer->events);
 	nt_table_free(&writer->stacks);
-	writer->written_stacks = writer->rows = 0;
+	writer->written_stacks = 0;
+	writer->last_point = writer->offset;
 }
 
 void rt_v4_lost(struct rt_v4_writer *writer, uint64_t time, uint64_t count)
@@ -209,7 +210,7 @@ void rt_v4_event(struct rt_v4_writer *writer, const struct rt_v4_event *event)
 	if (event->related)
 		memcpy(row.related, event->related, sizeof(row.related));
 	put_row(writer, &row, event->payload);
-	if (++writer->rows == RT_COPY_INTERVAL)
+	if (writer->offset - writer->last_point > RT_COPY_INTERVAL)
 		sequence_point(writer);
 	else if (writer->events.size + writer->new_stacks.size > BLOCK_FULL)
 		flush(writer);

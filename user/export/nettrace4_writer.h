@@ -19,10 +19,9 @@ struct rt_v4_event {
 
 struct rt_v4_writer {
 	FILE *out;
-	uint64_t offset;
+	uint64_t offset, last_point;
 	bool narrow, failed;
 	uint32_t schemas, sequence;
-	uint32_t rows; /* since the last sequence point */
 	uint64_t first_time, time;
 	struct nt_table stacks;
 	uint32_t written_stacks;
