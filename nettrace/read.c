@@ -6,7 +6,6 @@
 
 #include "nettrace/read_blocks.h"
 
-#define OLD_SIGNATURE "\x14\0\0\0!FastSerialization.1"
 #define LARGE (16 << 10) /* a block that is worth a read of its own */
 #define BLOCK_START 64	 /* holds an event block's header, and that of its first row */
 
@@ -38,15 +37,6 @@ bool nt_reader_fail(struct nt_reader *reader, int err)
 	if (reader->status.ending == NT_READING)
 		reader->status.error = err;
 	return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "%s", cause);
-}
-
-bool nt_refuse_version(struct nt_reader *reader, uint32_t version)
-{
-	if (version >= 3 && version <= NT_FORMAT_VERSION)
-		return nt_reader_stop(reader, NT_REFUSED, 0, "the trace's header is damaged");
-	return nt_reader_stop(reader, NT_REFUSED, 0,
-			      "this is NetTrace %u, and ringtrace reads versions 3 to 6%s", version,
-			      version > NT_FORMAT_VERSION ? "; try a newer ringtrace" : "");
 }
 
 static size_t read_source(struct nt_reader *reader, void *data, size_t size)
@@ -82,8 +72,7 @@ static size_t read_part(struct nt_reader *reader, uint8_t *data, size_t size)
 	return size;
 }
 
-/* Returns less than @size only at the input's end. Without @data it drops the bytes. */
-static size_t read_input(struct nt_reader *reader, void *data, size_t size)
+size_t nt_read_some(struct nt_reader *reader, void *data, size_t size)
 {
 	size_t done = 0, part;
 
@@ -94,7 +83,7 @@ static size_t read_input(struct nt_reader *reader, void *data, size_t size)
 	return done;
 }
 
-static bool stop_at_cut(struct nt_reader *reader)
+bool nt_stop_at_cut(struct nt_reader *reader)
 {
 	return nt_reader_stop(reader, NT_CUT, reader->status.bytes,
 			      "it is still being written, or its writer did not finish it");
@@ -102,7 +91,7 @@ static bool stop_at_cut(struct nt_reader *reader)
 
 bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size)
 {
-	return read_input(reader, data, size) == size || stop_at_cut(reader);
+	return nt_read_some(reader, data, size) == size || nt_stop_at_cut(reader);
 }
 
 /* Zeros look like the end marker, so a hole must not pass for a complete trace. */
@@ -155,7 +144,7 @@ static void read_content(struct nt_reader *reader, unsigned kind, size_t size)
 {
 	uint64_t offset = reader->status.bytes;
 	uint8_t start[BLOCK_START];
-	size_t got = read_input(reader, start, MIN(size, sizeof(start)));
+	size_t got = nt_read_some(reader, start, MIN(size, sizeof(start)));
 	struct nt_read_block *block;
 
 	if (kind == NT_BLOCK_EVENT && nt_skip_events(reader, nt_cursor(start, got))) {
@@ -170,10 +159,10 @@ static void read_content(struct nt_reader *reader, unsigned kind, size_t size)
 	if (kind == NT_BLOCK_EVENT)
 		reader->last_block_size = size;
 	memcpy(block->data, start, got);
-	block->size = got + read_input(reader, block->data + got, size - got);
+	block->size = got + nt_read_some(reader, block->data + got, size - got);
 	memset(block->data + block->size, 0, NT_BLOCK_SLACK);
 	if (block->size < size)
-		stop_at_cut(reader);
+		nt_stop_at_cut(reader);
 	/* The whole rows of a cut event block are sound. */
 	if (block->size == size || kind == NT_BLOCK_EVENT)
 		use_block(reader, kind, block);
@@ -207,59 +196,6 @@ void nt_read_next_block(struct nt_reader *reader)
 		nt_read_block(reader, header >> 24, header & 0xffffff, offset);
 }
 
-static bool refuse_other_kind(struct nt_reader *reader, const void *start, size_t size)
-{
-	static const struct {
-		const char *magic, *advice;
-	} kinds[] = {
-		{ "PK\3\4", "a zip archive; unzip it first" },
-		{ "\x1f\x8b", "gzip data; pipe it in through zcat" },
-		{ "\xfd\x37zXZ", "xz data; pipe it in through xzcat" },
-		{ "PERFILE2", "a perf.data file; open it with 'perf report'" },
-	};
-
-	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
-		if (size >= strlen(kinds[i].magic) &&
-		    !memcmp(start, kinds[i].magic, strlen(kinds[i].magic)))
-			return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file, but %s",
-					      kinds[i].advice);
-	return nt_reader_stop(reader, NT_REFUSED, 0, "not a NetTrace file");
-}
-
-/* Checks the rest of an old signature. The version comes later, with the first object. */
-static bool read_old_signature(struct nt_reader *reader, const char *rest, size_t size)
-{
-	char found[sizeof(NT_MAGIC OLD_SIGNATURE)];
-
-	return nt_read_bytes(reader, found, size) &&
-	       (!memcmp(found, rest, size) || refuse_other_kind(reader, "", 0));
-}
-
-static bool read_signature(struct nt_reader *reader)
-{
-	static const char netperf[] = OLD_SIGNATURE, old[] = NT_MAGIC OLD_SIGNATURE;
-	struct {
-		char magic[8];
-		uint32_t reserved, major, minor;
-	} start = { 0 };
-	size_t size = read_input(reader, &start, sizeof(start));
-
-	if (!size)
-		return nt_reader_stop(reader, NT_REFUSED, 0, "the file is empty");
-	if (!memcmp(&start, netperf, size))
-		return read_old_signature(reader, netperf + size, sizeof(netperf) - 1 - size);
-	if (!memcmp(&start, old, size))
-		return read_old_signature(reader, old + size, sizeof(old) - 1 - size);
-	if (memcmp(start.magic, NT_MAGIC, sizeof(start.magic)) != 0 || start.reserved)
-		return refuse_other_kind(reader, &start, size);
-	if (size < sizeof(start))
-		return stop_at_cut(reader);
-	if (start.major != NT_FORMAT_VERSION)
-		return nt_refuse_version(reader, start.major);
-	reader->header.version = start.major;
-	return true;
-}
-
 struct nt_reader *nt_reader_open(const struct nt_source *source)
 {
 	struct nt_reader *reader = calloc(1, sizeof(*reader));
@@ -271,7 +207,7 @@ struct nt_reader *nt_reader_open(const struct nt_source *source)
 	reader->source.max_defined = source->max_defined ?: NT_READ_MAX_DEFINED;
 	reader->input = nt_cursor(reader->buffer, 0);
 	reader->range = source->range ? *source->range : (struct nt_range){ INT64_MIN, INT64_MAX };
-	if (read_signature(reader))
+	if (nt_read_signature(reader))
 		nt_read_next_block(reader);
 	if (!reader->ended)
 		return reader;

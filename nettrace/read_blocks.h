@@ -24,14 +24,21 @@ struct nt_entry {
 
 /*
  * A plain row has no flags, and so differs from the one before only in its payload's bytes, and in
- * time by less than 16,384 ticks. Returns the size of its header, or 0 if the step is longer.
+ * time by less than 16,384 ticks. These take no branch on the length of that step.
  */
-static inline size_t nt_plain_header(const uint8_t *at, uint64_t *step)
+static inline bool nt_is_plain(const uint8_t *row)
 {
-	unsigned two_bytes = at[1] >> 7;
+	return !row[0] && !(row[1] & row[2] & 0x80);
+}
 
-	*step = (at[1] & 0x7f) | (at[2] << 7 & -two_bytes);
-	return at[1] & at[2] & 0x80 ? 0 : 2 + two_bytes;
+static inline size_t nt_plain_size(const uint8_t *header)
+{
+	return 2 + (header[1] >> 7);
+}
+
+static inline uint64_t nt_plain_step(const uint8_t *header)
+{
+	return (header[1] & 0x7fu) | (header[2] << 7 & -(header[1] >> 7));
 }
 
 /* An entry that is older than the one before, or is the first, starts a run. */
@@ -43,6 +50,7 @@ static inline bool nt_add_entry(struct nt_reader *reader, struct nt_read_block *
 	if (__builtin_expect(starts_run || entries->capacity - entries->size < sizeof(*entry), 0) &&
 	    !nt_prepare_entry(reader, block, starts_run))
 		return false;
+	__builtin_prefetch(entries->data + entries->size + 8 * sizeof(*entry), 1);
 	*(struct nt_entry *)(entries->data + entries->size) = *entry;
 	entries->size += sizeof(*entry);
 	return true;

@@ -72,11 +72,12 @@ static inline uint64_t nt_take_varuint(struct nt_cursor *in)
 /* UTF-16 units up to a NUL, which is taken too. */
 static inline struct nt_cursor nt_take_utf16(struct nt_cursor *in)
 {
-	const uint8_t *start = in->at;
+	const uint8_t *start = in->at, *at = start;
 
-	while (nt_take_uint(in, 2))
-		;
-	return nt_cursor(start, in->failed ? 0 : in->at - start - 2);
+	while (in->end - at >= 2 && (at[0] | at[1]))
+		at += 2;
+	nt_take(in, at - start + 2);
+	return nt_cursor(start, in->failed ? 0 : at - start);
 }
 
 /* Bytes after their count as a u16. */

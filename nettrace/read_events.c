@@ -52,6 +52,7 @@ static inline uint64_t take_entry(struct nt_run_state *run)
 	const struct nt_entry *entry = run->next++;
 	struct nt_read_event *event = &run->event;
 
+	__builtin_prefetch(entry + 8);
 	event->schema = entry->schema;
 	event->thread = &entry->thread->thread;
 	event->stack = entry->stack;
@@ -70,12 +71,10 @@ static inline uint64_t take_entry(struct nt_run_state *run)
 static inline bool advance(struct nt_run_state *run, uint64_t *ticks)
 {
 	const uint8_t *at = run->event.payload + run->event.size;
-	uint64_t step;
 
 	if (at < run->plain_end) {
-		run->event.payload = at + 2 + (at[1] >> 7);
-		nt_plain_header(at, &step);
-		*ticks += step;
+		*ticks += nt_plain_step(at);
+		run->event.payload = at + nt_plain_size(at);
 		return true;
 	}
 	if (run->next == run->end)

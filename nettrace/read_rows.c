@@ -142,13 +142,9 @@ ALWAYS_INLINE unsigned take_uncompressed(struct row *row, const uint8_t *end, bo
 
 ALWAYS_INLINE void skip_plain_rows(struct row *row, const uint8_t *end)
 {
-	uint64_t step;
-
-	for (size_t header; end - row->at > row->size + 2 && !*row->at &&
-			    (header = nt_plain_header(row->at, &step));
-	     row->sequence++) {
-		row->at += header + row->size;
-		row->ticks += step;
+	for (; nt_is_plain(row->at) && end - row->at > (ptrdiff_t)row->size + 2; row->sequence++) {
+		row->ticks += nt_plain_step(row->at);
+		row->at += nt_plain_size(row->at) + row->size;
 	}
 }
 

@@ -116,12 +116,19 @@ static inline bool nt_is_old(const struct nt_reader *reader)
 bool nt_reader_stop(struct nt_reader *reader, enum nt_ending ending, uint64_t offset,
 		    const char *format, ...) __attribute__((format(printf, 4, 5)));
 bool nt_reader_fail(struct nt_reader *reader, int err);
-bool nt_refuse_version(struct nt_reader *reader, uint32_t version);
+bool nt_stop_at_cut(struct nt_reader *reader);
+/* Returns less than @size only at the input's end. Without @data it drops the bytes. */
+size_t nt_read_some(struct nt_reader *reader, void *data, size_t size);
 /* Takes all of @size bytes, or stops the reader at the cut. */
 bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size);
 /* Reads and uses the content of a block, whose framing began at @offset. */
 void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_t offset);
 void nt_read_next_block(struct nt_reader *reader);
+
+/* read_signature.c */
+
+bool nt_read_signature(struct nt_reader *reader);
+bool nt_refuse_version(struct nt_reader *reader, uint32_t version);
 
 /* read_blocks.c */
 

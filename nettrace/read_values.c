@@ -29,16 +29,27 @@ static void put_utf8(struct nt_buffer *out, uint32_t code)
 		nt_put_uint(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
+static void put_ascii_start(struct nt_buffer *out, struct nt_cursor *units)
+{
+	size_t count = nt_left(units) / 2, done = 0;
+	uint8_t *to = nt_buffer_extend(out, count);
+	const uint8_t *from = units->at;
+
+	if (!to)
+		return;
+	for (; done < count && from[2 * done] < 0x80 && !from[2 * done + 1]; done++)
+		to[done] = from[2 * done];
+	units->at += 2 * done;
+	out->size -= count - done;
+}
+
 static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
 {
+	put_ascii_start(out, &units);
 	while (nt_left(&units)) {
 		uint32_t code = nt_take_uint(&units, 2), low;
 		struct nt_cursor after = units;
 
-		if (code < 0x80 && out->size < out->capacity) {
-			out->data[out->size++] = code;
-			continue;
-		}
 		low = nt_take_uint(&after, 2);
 		if (code >> 10 == 0x36 && low >> 10 == 0x37) {
 			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
@@ -136,12 +147,21 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 	return true;
 }
 
+/* A copy of a fixed width is one load. */
+static uint64_t take_bits(struct nt_cursor *in, size_t size)
+{
+	if (size >= 4)
+		return size == 4 ? nt_take_uint(in, 4) : nt_take_uint(in, 8);
+	if (size)
+		return size == 1 ? nt_take_uint(in, 1) : nt_take_uint(in, 2);
+	return nt_take_varuint(in);
+}
+
 static bool take_number(struct decoder *decoder, struct nt_cursor *in, const char *name,
 			unsigned type)
 {
 	size_t size = nt_type_size(type);
-	struct nt_value value = { NT_VALUE_UNSIGNED, name,
-				  .u = size ? nt_take_uint(in, size) : nt_take_varuint(in) };
+	struct nt_value value = { NT_VALUE_UNSIGNED, name, .u = take_bits(in, size) };
 	float single;
 
 	switch (type) {

@@ -147,6 +147,12 @@ def tagged_members(fields):
         struct.pack("<I", len(row) + 4) + row for row in rows)
 
 
+def method_payload(start, name):
+    """Of 16 bytes of code in module 7."""
+    return (struct.pack("<QQQIII", 1, 7, start, 16, 0, 0) + utf16("Acme.Shop") + utf16(name)
+            + utf16("void  ()"))
+
+
 class OldTrace:
     """Versions 3 to 5, of process 10 and at 100 ns a tick. Each event is a block of one row."""
 
@@ -210,8 +216,7 @@ class OldTrace:
                                           self.sequences[tid]))
 
     def method(self, start, name, rundown=True):
-        self.event(RUNDOWN if rundown else RUNTIME, "", struct.pack("<QQQIII", 1, 7, start, 16, 0, 0)
-                   + utf16("Acme.Shop") + utf16(name) + utf16("void  ()"), id=143 + rundown)
+        self.event(RUNDOWN if rundown else RUNTIME, "", method_payload(start, name), id=143 + rundown)
 
     def module(self, path):
         self.event(RUNDOWN, "", struct.pack("<QQII", 7, 1, 0, 0) + utf16(path) + utf16(""), id=154)

@@ -46,7 +46,7 @@ def flood(trace: Path, events: int) -> None:
 class Comparison:
     written: int
     lost: int
-    decode: tuple[float, float]
+    decode: list[tuple[float, float]]
     tools: dict[str, tuple[Cost, Cost]]
 
 
@@ -58,7 +58,7 @@ class Peers:
 
     def write(self, trace: Path) -> None:
         if self.kind == "events":
-            flood(trace, 5_000_000)
+            flood(trace, 3_000_000)
         elif self.kind == "samples":
             output(RINGTRACE, "record", "-F", 10_000, "-o", trace, "--",
                    BUILD / "examples" / "shop", 100_000)
@@ -82,7 +82,8 @@ class Peers:
         if not 0 < ours["events"] == theirs["events"] == info["events"]:
             raise RuntimeError(f"the readers disagree: {ours}, {theirs}")
         return Comparison(info["events"] + info["lost"], info["lost"],
-                          (ours["seconds"] / ours["events"], theirs["seconds"] / ours["events"]),
+                          [(a * 1e9 / info["events"], b * 1e9 / info["events"])
+                           for a, b in zip(ours["seconds"], theirs["seconds"])],
                           self.compare_tools(trace) if info["samples"] else {})
 
 
@@ -99,9 +100,9 @@ def pair_rows(title: str, peer: str, pairs: list[tuple[float, float]], unit: str
 
 def peer_rows(*results: list[Comparison]) -> Iterator[Row]:
     for load, runs in zip(PEERS, results):
-        yield from pair_rows(f"Decode, trace of {load.kind}", "EventPipeEventSource",
-                             [(run.decode[0] * 1e9, run.decode[1] * 1e9) for run in runs],
-                             "ns/event", 10, runs)
+        for index, what in enumerate(["Decode", "Decode with every field"]):
+            yield from pair_rows(f"{what}, trace of {load.kind}", "EventPipeEventSource",
+                                 [run.decode[index] for run in runs], "ns/event", 10, runs)
         for tool in runs[0].tools:
             pairs = [run.tools[tool] for run in runs]
             yield from pair_rows(f"{tool}, trace of {load.kind}: time", "dotnet-trace",

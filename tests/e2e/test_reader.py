@@ -9,8 +9,8 @@ import subprocess
 import uuid
 
 from harness import BUILD, RINGTRACE, ROOT, Case, program
-from nettrace import (EVENT, LABELS, PUBLISHED, SAMPLES, START, OldTrace, Trace, needs_published,
-                      string, unzip_published, utf16, varuint)
+from nettrace import (EVENT, LABELS, PUBLISHED, RUNDOWN, SAMPLES, START, OldTrace, Trace,
+                      method_payload, needs_published, string, unzip_published, utf16, varuint)
 
 ACTIVITY, RELATED = uuid.UUID(int=0x0123456789ABCDEF << 64 | 1), uuid.UUID(int=2)
 OLD = [(3, True), (4, True), (4, False), (5, True)]
@@ -91,6 +91,13 @@ class Versions(ReaderCase):
                 with self.subTest(version=version, compressed=compressed, pointer=pointer):
                     self.assertEqual(self.stacks(managed(version, pointer, compressed)), MANAGED)
         self.assertRegex(self.ringtrace("report", self.trace).stdout, r" Shop\.dll +Acme\.Shop\.Main")
+
+    def test_a_rundown_names_methods_in_version_6_too(self):
+        for keys, piped in ([], False), ([("ringtrace.LateNames", "1")], True):
+            trace = Trace(keys)
+            trace.thread_sample(2, stack=[0x1004])
+            trace.event(RUNDOWN, "", method_payload(0x1000, "Main"), id=144)
+            self.assertEqual(self.stacks(trace.end(), piped=piped), [["Acme.Shop.Main"]])
 
     def test_labels(self):
         trace = Trace()

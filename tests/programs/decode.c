@@ -3,7 +3,8 @@
  * Reads a trace through libringtrace-reader, and prints JSON.
  *
  * decode counts FILE: its events by provider and id, and the lost count.
- * decode time FILE: its events, and the CPU seconds of the best of three passes after a first.
+ * decode time FILE: its events, and the CPU seconds of the best pass over them: without a look at
+ * their fields, and with.
  */
 #include <inttypes.h>
 #include <ringtrace_reader.h>
@@ -68,29 +69,44 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static double pass(const char *path, uint64_t *events)
+static void take_value(void *context, const struct ringtrace_reader_value *value)
+{
+	*(uint64_t *)context += value->kind;
+}
+
+static double pass(const char *path, bool fields, uint64_t *events)
 {
 	double began = now();
 	struct ringtrace_reader *reader = open_trace(path);
 	const struct ringtrace_reader_event *event;
+	uint64_t count = 0, sum = 0;
 
-	for (*events = 0; ringtrace_reader_next(reader, &event) > 0;)
-		++*events;
+	for (; ringtrace_reader_next(reader, &event) > 0; count++)
+		if (fields)
+			ringtrace_reader_fields(reader, take_value, &sum);
+	*events = count;
 	close_trace(reader);
 	return now() - began;
+}
+
+static double best_pass(const char *path, bool fields, uint64_t *events)
+{
+	double best = pass(path, fields, events);
+
+	for (int round = 0; round < 3; round++) {
+		double seconds = pass(path, fields, events);
+
+		best = MIN(best, seconds);
+	}
+	return best;
 }
 
 static void print_time(const char *path)
 {
 	uint64_t events;
-	double best = pass(path, &events);
+	double bare = best_pass(path, false, &events), fields = best_pass(path, true, &events);
 
-	for (int round = 0; round < 3; round++) {
-		double seconds = pass(path, &events);
-
-		best = MIN(best, seconds);
-	}
-	printf("{\"events\": %" PRIu64 ", \"seconds\": %f}\n", events, best);
+	printf("{\"events\": %" PRIu64 ", \"seconds\": [%f, %f]}\n", events, bare, fields);
 }
 
 int main(int argc, char **argv)

@@ -216,13 +216,20 @@ static int learn_all(struct rt_names *names, struct rt_source *source)
 	return err;
 }
 
+/* Any other writer may too, but that is no reason to hold up its pipe. */
+static bool may_name_late(const struct rt_source *source, const struct nt_read_header *header)
+{
+	return header->late_names ||
+	       (rt_source_progress(source).total && !nt_header_key(header, "ringtrace.Version"));
+}
+
 int rt_names_look_ahead(struct rt_names *names, struct rt_source *source,
 			const struct nt_read_header *header)
 {
 	struct rt_source *again;
 	int err;
 
-	if (!header->late_names)
+	if (!may_name_late(source, header))
 		return 0;
 	err = rt_source_reopen(source, &again);
 	if (err)

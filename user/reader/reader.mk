@@ -4,6 +4,9 @@ READER_SONAME := libringtrace-reader.so.0
 READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c user/analysis/names*.c)
 READER_LIBS = $(call libs,libzstd)
 
+# The row decoder needs every register.
+$(BUILD)/nettrace/read_rows.o: ALL_CFLAGS += -fomit-frame-pointer
+
 .PHONY: install-reader
 
 all: $(BUILD)/libringtrace-reader.so $(BUILD)/libringtrace-reader.a

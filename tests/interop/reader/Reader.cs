@@ -2,7 +2,8 @@
 // Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
 // The last line has the library's version, the lost count and the modules' build ids.
 // Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
-// Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm.
+// Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm:
+// without a look at their fields, and with.
 // Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
 using System.Runtime.InteropServices;
@@ -91,23 +92,34 @@ double CpuSeconds()
     return time[0] + time[1] / 1e9;
 }
 
-(long, double) Pass(string path)
+(long, double) Pass(string path, bool fields)
 {
     double began = CpuSeconds();
     using var source = new EventPipeEventSource(path);
     long events = 0;
     source.AllEvents += _ => events++;
+    if (fields)
+        source.Dynamic.All += data =>
+        {
+            for (int i = 0; i < data.PayloadNames.Length; i++)
+                data.PayloadValue(i);
+        };
     source.Process();
     return (events, CpuSeconds() - began);
 }
 
 // The first seconds are left to the compiler's tiers.
-void Time(string path)
+(long Events, double Seconds) BestPass(string path, bool fields)
 {
     for (double began = CpuSeconds(); CpuSeconds() - began < 2;)
-        Pass(path);
-    var (events, seconds) = Enumerable.Range(0, 3).Select(_ => Pass(path)).Min();
-    Print(new { events, seconds });
+        Pass(path, fields);
+    return Enumerable.Range(0, 3).Select(_ => Pass(path, fields)).Min();
+}
+
+void Time(string path)
+{
+    var (events, bare) = BestPass(path, false);
+    Print(new { events, seconds = new[] { bare, BestPass(path, true).Seconds } });
 }
 
 switch (args[0])
