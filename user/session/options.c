@@ -11,8 +11,15 @@
 #include "user/session/words.h"
 
 #define MAX_HZ 100000
-#define MAX_DURATION_MS (3650 * 86400000ull)
 #define DEFAULT_WAIT_MS 1000
+#define MIN_SEGMENT_MS 100
+#define MIN_SEGMENT_BYTES (16 << 10)
+#define MIN_FLIGHT_BYTES (256 << 10)
+#define MAX_FLIGHT_BYTES (64ull << 30)
+
+#define ROTATE_FORM "a time from 100 ms, a size from 16 KB, or both, such as 1h, 100MB or 1h,100MB"
+#define KEEP_FORM "a count of files, a size in all, or both, such as 24, 2GB or 24,2GB"
+#define FLIGHT_FORM "a time from 100 ms, a size from 256 KB to 64 GB, or both, such as 30s or 64MB"
 
 static const char *parse_output(struct ringtrace_options *options, const char *text)
 {
@@ -51,37 +58,13 @@ static const char *parse_buffer(struct ringtrace_options *options, const char *t
 	return NULL;
 }
 
-/* Takes dotnet-trace's [[dd:]hh:]mm:ss too. */
-static bool parse_ms(struct rt_word rest, uint64_t *ms)
-{
-	static const struct rt_unit units[] = {
-		{ "ms", 1 },
-		{ ",s,sec,secs,second,seconds", 1000 },
-		{ "m,min,mins,minute,minutes", 60000 },
-		{ "h,hour,hours", 3600000 },
-		{ "d,day,days", 86400000 },
-		{ 0 },
-	};
-	uint64_t parts[4], scale = 1;
-	size_t count = 0;
-
-	while (rest.length && count < 4)
-		if (!rt_word_quantity(rt_word_split(&rest, ":"), units, &parts[count]) ||
-		    parts[count++] > MAX_DURATION_MS)
-			return false;
-	*ms = 0;
-	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
-		*ms += parts[count - 1 - i] * scale;
-	return !rest.length && *ms && *ms <= MAX_DURATION_MS;
-}
-
 static const char *parse_on_full(struct ringtrace_options *options, const char *text)
 {
 	struct rt_word rest = rt_word(text), mode = rt_word_split(&rest, ":=");
 	bool wait = rt_word_in(mode, "wait");
 	uint64_t ms = 0;
 
-	if (wait ? rest.length && (!parse_ms(rest, &ms) || ms > UINT32_MAX)
+	if (wait ? rest.length && (!rt_word_ms(rest, &ms) || ms > UINT32_MAX)
 		 : rest.length || !rt_word_in(mode, "drop"))
 		return "drop, wait, or wait with a deadline, such as wait:200ms";
 	options->on_full = wait ? RINGTRACE_ON_FULL_WAIT : RINGTRACE_ON_FULL_DROP;
@@ -91,7 +74,7 @@ static const char *parse_on_full(struct ringtrace_options *options, const char *
 
 static const char *parse_duration(struct ringtrace_options *options, const char *text)
 {
-	return parse_ms(rt_word(text), &options->duration_ms)
+	return rt_word_ms(rt_word(text), &options->duration_ms)
 		       ? NULL
 		       : "a time from 1 ms to 10 years, such as 500ms, 30s, 5m or 01:30:00";
 }
@@ -115,8 +98,86 @@ static const char *parse_unwind(struct ringtrace_options *options, const char *t
 
 static const char *parse_off_cpu(struct ringtrace_options *options, const char *text)
 {
-	options->off_cpu = rt_word_in(rt_word(text), "1,yes,on,true");
-	return options->off_cpu || rt_word_in(rt_word(text), "0,no,off,false") ? NULL : "1 or 0";
+	bool on, known = rt_word_switch(rt_word(text), &on);
+
+	options->off_cpu = on;
+	return known ? NULL : "1 or 0";
+}
+
+/* One of each at most. "5m" is minutes, and "5M" megabytes. */
+static bool parse_time_and_size(const char *text, uint64_t *ms, uint64_t *bytes)
+{
+	*ms = *bytes = 0;
+	for (struct rt_word rest = rt_word(text); rest.length;) {
+		struct rt_word word = rt_word_split(&rest, ",");
+		uint64_t value, *into = ms;
+
+		if (!word.length || word.text[word.length - 1] == 'M' || !rt_word_ms(word, &value))
+			into = rt_word_bytes(word, &value) ? bytes : NULL;
+		if (!into || *into)
+			return false;
+		*into = value;
+	}
+	return *ms || *bytes;
+}
+
+static bool in_range(uint64_t value, uint64_t least, uint64_t most)
+{
+	return !value || (value >= least && value <= most);
+}
+
+static const char *check_rotate(const struct ringtrace_options *options)
+{
+	return in_range(options->rotate_ms, MIN_SEGMENT_MS, RT_MAX_MS) &&
+			       in_range(options->rotate_bytes, MIN_SEGMENT_BYTES, INT64_MAX)
+		       ? NULL
+		       : ROTATE_FORM;
+}
+
+static const char *parse_rotate(struct ringtrace_options *options, const char *text)
+{
+	return parse_time_and_size(text, &options->rotate_ms, &options->rotate_bytes)
+		       ? check_rotate(options)
+		       : ROTATE_FORM;
+}
+
+static const char *parse_keep(struct ringtrace_options *options, const char *text)
+{
+	static const struct rt_unit files[] = { { ",file,files,segment,segments", 1 }, { 0 } };
+
+	options->keep_count = options->keep_bytes = 0;
+	for (struct rt_word rest = rt_word(text); rest.length;) {
+		struct rt_word word = rt_word_split(&rest, ",");
+		uint64_t count;
+
+		if (rt_word_quantity(word, files, &count) && count &&
+		    !memchr(word.text, '.', word.length))
+			options->keep_count = count;
+		else if (!rt_word_bytes(word, &options->keep_bytes))
+			return KEEP_FORM;
+	}
+	return options->keep_count || options->keep_bytes ? NULL : KEEP_FORM;
+}
+
+static const char *check_flight(const struct ringtrace_options *options)
+{
+	return in_range(options->flight_ms, MIN_SEGMENT_MS, RT_MAX_MS) &&
+			       in_range(options->flight_bytes, MIN_FLIGHT_BYTES, MAX_FLIGHT_BYTES)
+		       ? NULL
+		       : FLIGHT_FORM;
+}
+
+static const char *parse_flight(struct ringtrace_options *options, const char *text)
+{
+	return parse_time_and_size(text, &options->flight_ms, &options->flight_bytes)
+		       ? check_flight(options)
+		       : FLIGHT_FORM;
+}
+
+static const char *parse_ring_dir(struct ringtrace_options *options, const char *text)
+{
+	options->ring_dir = text;
+	return rt_word(text).length ? NULL : "a folder";
 }
 
 const struct rt_option rt_options[] = {
@@ -137,6 +198,14 @@ const struct rt_option rt_options[] = {
 	  "kernel (tables; default), copy (stack copies) or fp (frame pointers)", parse_unwind },
 	{ "off-cpu", 0, "RINGTRACE_OFF_CPU", NULL,
 	  "also record the time that threads are blocked, and where", parse_off_cpu },
+	{ "rotate", 0, "RINGTRACE_ROTATE", "EVERY",
+	  "begin a new segment by time or size, such as 1h or 100MB", parse_rotate },
+	{ "keep", 0, "RINGTRACE_KEEP", "MOST",
+	  "delete the oldest segments past a count or a size, such as 24 or 2GB", parse_keep },
+	{ "flight", 0, "RINGTRACE_FLIGHT", "LAST",
+	  "keep only the last 30s or 64MB, in memory, until a snapshot", parse_flight },
+	{ "ring-dir", 0, "RINGTRACE_RING_DIR", "DIR",
+	  "back the rings with files there, for `ringtrace recover`", parse_ring_dir },
 	{ 0 },
 };
 
@@ -194,9 +263,11 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
 	    check_range("buffer_mb", options->buffer_mb, RT_MAX_BUFFER_MB) ||
 	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||
-	    check_range("duration_ms", options->duration_ms, MAX_DURATION_MS) ||
+	    check_range("duration_ms", options->duration_ms, RT_MAX_MS) ||
 	    check_range("unwind", options->unwind, RINGTRACE_UNWIND_FP) ||
-	    check_range("off_cpu", options->off_cpu, 1))
+	    check_range("off_cpu", options->off_cpu, 1) ||
+	    check("options.rotate_ms or rotate_bytes", "that", check_rotate(options)) ||
+	    check("options.flight_ms or flight_bytes", "that", check_flight(options)))
 		return -EINVAL;
 	return 0;
 }

@@ -101,3 +101,46 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 	*value /= divisor ?: 1;
 	return *value || !number;
 }
+
+bool rt_word_ms(struct rt_word rest, uint64_t *ms)
+{
+	static const struct rt_unit units[] = {
+		{ "ms", 1 },
+		{ ",s,sec,secs,second,seconds", 1000 },
+		{ "m,min,mins,minute,minutes", 60000 },
+		{ "h,hour,hours", 3600000 },
+		{ "d,day,days", 86400000 },
+		{ 0 },
+	};
+	uint64_t parts[4], scale = 1;
+	size_t count = 0;
+
+	while (rest.length && count < 4)
+		if (!rt_word_quantity(rt_word_split(&rest, ":"), units, &parts[count]) ||
+		    parts[count++] > RT_MAX_MS)
+			return false;
+	*ms = 0;
+	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
+		*ms += parts[count - 1 - i] * scale;
+	return !rest.length && *ms && *ms <= RT_MAX_MS;
+}
+
+bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
+{
+	static const struct rt_unit units[] = {
+		{ "b", 1 },
+		{ "k,kb,kib", 1 << 10 },
+		{ "m,mb,mib", 1 << 20 },
+		{ "g,gb,gib", 1 << 30 },
+		{ "t,tb,tib", 1ull << 40 },
+		{ 0 },
+	};
+
+	return rt_word_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX;
+}
+
+bool rt_word_switch(struct rt_word word, bool *on)
+{
+	*on = rt_word_in(word, "1,yes,on,true");
+	return *on || rt_word_in(word, "0,no,off,false");
+}
