@@ -76,15 +76,17 @@ static void coarsen(struct rt_grid *grid)
 	rebuild(grid, halve, NULL);
 }
 
+static int64_t most_slices(const struct rt_grid *grid)
+{
+	return grid->cells.count > RT_GRID_CELLS ? SLICES_BEFORE_REGROUPING : RT_GRID_MAX_SLICES;
+}
+
 void rt_grid_advance(struct rt_grid *grid, int64_t time)
 {
-	int64_t most =
-		grid->cells.count > RT_GRID_CELLS ? SLICES_BEFORE_REGROUPING : RT_GRID_MAX_SLICES;
-
 	if (!grid->slices)
 		grid->start = MAX(time, 0);
 	time = MAX(time, grid->start) - grid->start;
-	while (time / grid->slice_time >= most)
+	while (time / grid->slice_time >= most_slices(grid))
 		coarsen(grid);
 	grid->slices = MAX(grid->slices, time / grid->slice_time + 1);
 }

@@ -7,7 +7,8 @@ PAGE_SCRIPTS := $(sort $(wildcard user/page/script/*.js))
 CLI_LIBS += $(call libs,zlib) -lresolv
 
 # The page's policy admits an element by the hash of its text, which starts with a line break.
-policy_hash = $$({ echo; cat $(1); } | sha256sum | cut -c -64 | tr a-f A-F | basenc -d --base16 | base64)
+policy_hash = $$({ echo; cat $(1); } | sha256sum | cut -c -64 | \
+	tr a-f A-F | basenc -d --base16 | base64)
 
 $(PAGE)/whole.js: $(PAGE_SCRIPTS)
 	@mkdir -p $(@D)
@@ -30,3 +31,4 @@ lint-page:
 	@$(TSC) --project user/page/script
 
 interop: examples
+$(BUILD)/tests/check: $(PAGE)/grid.o

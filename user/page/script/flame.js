@@ -69,6 +69,8 @@ class Flame {
 				}));
 			this.rows.push(row);
 		}
+		if (!this.rows[this.current.depth]?.some(box => box.frame === this.current))
+			this.current = this.zoomed;
 		$("flame-extent").style.height = `${(this.rows.length - 1) * ROW_HEIGHT}px`;
 		$("unzoom").hidden = !this.zoomed.parent;
 		$("zoom-hint").hidden = Boolean(this.zoomed.parent);

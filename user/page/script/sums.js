@@ -24,7 +24,10 @@ function sumRows(rows, span) {
 	return sum;
 }
 
-/** The stacks of some threads in a range. The older trace has other threads and times, so all of it takes part. */
+/**
+ * The stacks of some threads in a range. The older trace has other threads and times, so all of it
+ * takes part.
+ */
 class Sums {
 	/** @param {Trace} trace @param {Row[]} threads @param {Span} span */
 	constructor(trace, threads, span) {
@@ -55,9 +58,10 @@ class Sums {
 		return { node, weight: weights[end] - weights[first], old: olds[end] - olds[first] };
 	}
 
-	/** @param {(branch: Branch, stack: number) => void} visit is given each stack's last node */
+	/** @param {(branch: Branch) => void} visit is given each stack's last node */
 	each(visit) {
-		this.stacks.forEach((stack, i) => visit(this.run(this.trace.stacks.nodes[stack], i, i + 1), stack));
+		const { nodes } = this.trace.stacks;
+		this.stacks.forEach((stack, i) => visit(this.run(nodes[stack], i, i + 1)));
 	}
 
 	/**
@@ -85,30 +89,30 @@ class Sums {
 		return this.run(node, this.before(node), this.before(this.trace.stacks.ends[node]));
 	}
 
-	/** A recursive function counts once in a stack. */
+	/** @returns {Hot[]} */
 	byFunction() {
-		const { functions, oldTitle, stacks: { leaves } } = this.trace;
-		const totals = this.totals("weight"), oldTotals = oldTitle ? this.totals("old") : [];
-		/** @type {Hot[]} */
-		const hot = functions.map((_, id) =>
-			({ id, self: 0, total: totals[id], oldSelf: 0, oldTotal: oldTotals[id] ?? 0 }));
-		this.each(({ weight, old }, stack) => {
-			hot[leaves[stack]].self += weight;
-			hot[leaves[stack]].oldSelf += old;
-		});
-		return hot.filter(({ total, oldTotal }) => total || oldTotal);
+		const now = this.weighFunctions(this.weights);
+		const old = this.trace.oldTitle ? this.weighFunctions(this.olds) : null;
+		return this.trace.functions.map((_, id) => ({ id, self: now.self[id], total: now.total[id],
+			oldSelf: old?.self[id] ?? 0, oldTotal: old?.total[id] ?? 0 }))
+			.filter(({ total, oldTotal }) => total || oldTotal);
 	}
 
-	/** @param {keyof Weights} side */
-	totals(side) {
-		const { ids, parents, outermost } = this.trace.stacks;
-		const below = new Float64Array(ids.length), totals = new Float64Array(this.trace.functions.length);
-		this.each(branch => below[branch.node] = branch[side]);
+	/**
+	 * A recursive function counts once in a stack.
+	 * @param {Float64Array} running
+	 */
+	weighFunctions(running) {
+		const { functions, stacks: { ids, parents, outermost, nodes, leaves } } = this.trace;
+		const self = new Float64Array(functions.length), total = new Float64Array(functions.length);
+		const below = new Float64Array(ids.length), { stacks } = this;
+		for (let i = 0; i < stacks.length; i++)
+			self[leaves[stacks[i]]] += below[nodes[stacks[i]]] = running[i + 1] - running[i];
 		for (let node = ids.length; --node;) {
 			below[parents[node]] += below[node];
-			totals[ids[node]] += outermost[node] * below[node];
+			total[ids[node]] += outermost[node] * below[node];
 		}
-		return totals;
+		return { self, total };
 	}
 
 	/**
