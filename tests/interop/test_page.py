@@ -152,7 +152,7 @@ class Page(Case):
         self.assertEqual(set(self.selves()), {"main", "render", "sys_write"})
         browser.press("Escape")
         self.assertEqual(sum(self.selves().values()), 1000)
-        browser.press("Shift+Tab", "Shift+Tab", "Shift+Tab", "Tab")
+        browser.press(*["Shift+Tab"] * 3)
         self.tab_to(".group button")
         browser.press("ArrowDown", "Enter")
         self.assertEqual(self.text("#frame"), "only app 12 400 samples, 100.0%")
@@ -254,6 +254,13 @@ class Page(Case):
             "Stacks cut short: 20 samples (20.0%).", "Stacks broken: 5 samples (5.0%)."])
         self.assertEqual(self.lanes()[-1], ["Lost events", "", "1,234"])
         self.assertEqual(self.bars("loss"), [[14]])
+
+    def test_a_page_that_was_cut_says_so(self):
+        browser, page = self.open(two_phases().end()), self.dir / "page.html"
+        page.write_bytes(page.read_bytes()[:-100])
+        browser.open(page.as_uri(), "/cannot/.test(document.getElementById('waiting').textContent)")
+        self.assertEqual(browser.texts("h2"), [])
+        self.assertIn("its file is incomplete", self.text("#waiting"))
 
     def test_without_samples_it_says_so(self):
         trace = Trace()

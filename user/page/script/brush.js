@@ -45,7 +45,8 @@ class Brush {
 		$("brush").className = narrowed ? "narrowed" : "";
 		$("whole").hidden = !narrowed;
 		$("range").className = narrowed ? "" : "quiet";
-		$("range").textContent = narrowed ? `${at(from)} to ${at(to)} (${time((to - from) * sliceTime)})`
+		$("range").textContent = narrowed
+			? `${at(from)} to ${at(to)} (${time((to - from) * sliceTime)})`
 			: "Drag over a range to see only that";
 	}
 

@@ -68,7 +68,8 @@ class Cursor {
 function readStacks(from) {
 	const count = from.number(), size = from.number() + 1, path = [0];
 	const ids = new Uint32Array(size), parents = new Uint32Array(size);
-	const nodes = new Uint32Array(count), leaves = new Uint32Array(count), old = new Float64Array(count);
+	const nodes = new Uint32Array(count), leaves = new Uint32Array(count);
+	const old = new Float64Array(count), scratch = new Float64Array(count);
 	for (let stack = 0, node = 0; stack < count; stack++) {
 		let depth = from.number();
 		for (let fresh = from.number(); fresh--;) {
@@ -80,7 +81,7 @@ function readStacks(from) {
 		leaves[stack] = ids[path[depth - from.number()]];
 		old[stack] = from.number();
 	}
-	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, scratch: new Float64Array(count) };
+	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, scratch };
 }
 
 /** @param {Uint32Array} ids @param {Uint32Array} parents */

@@ -165,7 +165,8 @@ class Flame {
 		tip.replaceChildren(...this.details(frame));
 		tip.style.left = "0";
 		const below = event.clientY + 18, { offsetWidth, offsetHeight } = tip;
-		tip.style.left = `${Math.min(event.clientX + 10, document.body.clientWidth - offsetWidth - 8)}px`;
+		const rightmost = document.body.clientWidth - offsetWidth - 8;
+		tip.style.left = `${Math.min(event.clientX + 10, rightmost)}px`;
 		tip.style.top = `${below + offsetHeight > innerHeight ? below - offsetHeight - 28 : below}px`;
 	}
 

@@ -18,36 +18,22 @@ class Page {
 		this.colors = new Colors(trace, this.hot);
 		this.flame = new Flame(this.colors, this.tree());
 		this.table = new Table(trace, this.colors, id => this.pickFunction(id));
-		this.timeline = new Timeline(trace, thread => this.narrow(this.span, thread === this.thread ? null : thread));
+		this.timeline = new Timeline(trace,
+			thread => this.narrow(this.span, thread === this.thread ? null : thread));
 		this.brush = new Brush(trace, span => this.narrow(span, this.thread));
-		this.introduce();
+		showHeading(trace, this.sums.all);
+		this.hideWhatIsEmpty();
 		this.listen();
 		this.showLegend();
 		this.show();
 	}
 
-	introduce() {
-		const { title, oldTitle, unit, slices, sliceTime, threads, events } = this.trace;
-		const weight = this.sums.all.weight, count = sumRows(events, this.span);
-		const facts = [
-			weight + count && time(slices * sliceTime),
-			weight && amount(this.trace, weight) + (unit === "samples" ? "" : ` ${measureName(this.trace)}`),
-			weight && counted(threads.length, "threads").replace(" ", threads.every(({ id }) => id) ? " " : "+ "),
-			count && counted(count, weight ? "other events" : "events"),
-		].filter(Boolean).map(String);
-		$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
-		document.title = `${title} · ringtrace`;
-		$("facts").append(...facts.map(fact =>
-			element("li", "", element("b", "", fact.split(" ")[0]), fact.slice(fact.indexOf(" ")))));
-		$("warnings").append(...warningsOf(this.trace, this.sums.all)
-			.map(([point, reason]) => element("li", "", element("b", "", point), " ", reason)));
+	hideWhatIsEmpty() {
+		const { oldTitle, threads } = this.trace;
 		$("timeline").hidden = !document.querySelector(".lane");
-		$("graph").hidden = $("hottest").hidden = !this.sums.stacks.length;
-		$("keys").hidden = $("graph").hidden;
 		$("timeline").classList.toggle("alone", !threads.length);
+		$("graph").hidden = $("hottest").hidden = $("keys").hidden = !this.sums.stacks.length;
 		$(oldTitle ? "grouping" : "sides").hidden = true;
-		if (oldTitle)
-			$("hottest-heading").textContent = "What grew and what shrank, in percentage points";
 	}
 
 	listen() {
@@ -59,7 +45,8 @@ class Page {
 			this.showSearch();
 		};
 		this.search.onkeydown = event => onKey(event, { Enter: () => this.flame.nextMarked() });
-		onkeydown = event => event.target === this.search || onKey(event, { "/": () => this.search.focus() });
+		onkeydown = event => event.target === this.search ||
+			onKey(event, { "/": () => this.search.focus() });
 		// A scroll bar that comes or goes changes the width too.
 		new ResizeObserver(() => this.timeline.layOut()).observe($("axis"));
 		new ResizeObserver(() => requestAnimationFrame(() => this.flame.layOut())).observe($("flame"));
@@ -136,16 +123,18 @@ class Page {
 
 	showSearch() {
 		const found = matches(this.trace.functions, this.search.value);
-		this.table.show(found ? this.hot.filter(({ id }) => found[id]) : this.hot, this.flame.tree.root);
+		this.table.show(this.hot.filter(({ id }) => !found || found[id]), this.sums.all);
 		this.showMarks();
 	}
 
 	/** Marks the function that was picked in the table, or else those that were found. */
 	showMarks() {
 		const { picked } = this.table, { functions } = this.trace, { root, shape } = this.flame.tree;
-		const marks = picked < 0 ? matches(functions, this.search.value) : functions.map((_, id) => id === picked);
+		const marks = picked < 0 ? matches(functions, this.search.value)
+			: functions.map((_, id) => id === picked);
 		const weight = marks ? this.sums.marked(marks, shape.side) : 0;
-		$("matched").textContent = !marks ? "" : weight ? `${percent(weight / root[shape.side])} match` : "No match";
+		$("matched").textContent = !marks ? ""
+			: weight ? `${percent(weight / root[shape.side])} match` : "No match";
 		this.flame.marks = marks;
 		this.flame.paint();
 	}
@@ -160,22 +149,6 @@ class Page {
 	}
 }
 
-/**
- * Which functions have the text, in any case, in their name or module; null for no text.
- * @param {Func[]} functions @param {string} text
- */
-function matches(functions, text) {
-	const sought = text.trim();
-	let pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-	try {
-		if (/^\/.+\/$/.test(sought))
-			pattern = new RegExp(sought.slice(1, -1), "i");
-	} catch {
-		// Not an expression, so it is sought as it stands.
-	}
-	return sought ? functions.map(({ name, module }) => pattern.test(name) || pattern.test(module)) : null;
-}
-
 addEventListener("DOMContentLoaded", async () => {
 	try {
 		const trace = await unpack($("data").textContent ?? "");
@@ -186,7 +159,7 @@ addEventListener("DOMContentLoaded", async () => {
 	} catch (error) {
 		$("main").hidden = true;
 		$("waiting").hidden = false;
-		$("waiting").textContent =
-			`This page cannot be shown: its file is incomplete, or this browser is from before 2024. (${error})`;
+		$("waiting").textContent = "This page cannot be shown: its file is incomplete, " +
+			`or this browser is from before 2024. (${error})`;
 	}
 });

@@ -4,7 +4,12 @@
 
 const FIRST_ROWS = 20, MORE_ROWS = 200;
 
-/** @typedef {{title: string, value: (hot: Hot) => number, cell: (value: number) => HTMLElement}} Column */
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(hot: Hot) => number} value
+ * @property {(value: number) => HTMLElement} cell
+ */
 
 /** @param {number} fraction */
 function shareCell(fraction) {
@@ -35,6 +40,8 @@ class Table {
 		this.headings = this.columns.map(column => this.heading(column));
 		$("columns").append(...this.headings, element("th", "function", "Function"),
 			element("th", "module", "Module"));
+		if (trace.oldTitle)
+			$("hottest-heading").textContent = "What grew and what shrank, in percentage points";
 		$("more").onclick = () => {
 			const first = this.limit;
 			this.limit += MORE_ROWS;
@@ -56,15 +63,13 @@ class Table {
 
 	/** @returns {Column[]} */
 	changeColumns() {
-		/** @type {(key: "self" | "total") => Column["value"]} */
-		const now = key => hot => share(hot[key], this.sum.weight);
-		/** @type {(key: "oldSelf" | "oldTotal") => Column["value"]} */
-		const was = key => hot => share(hot[key], this.sum.old);
+		const now = (/** @type {number} */ weight) => share(weight, this.sum.weight);
+		const was = (/** @type {number} */ weight) => share(weight, this.sum.old);
 		return [
-			{ title: "Δ Self", value: hot => now("self")(hot) - was("oldSelf")(hot), cell: changeCell },
-			{ title: "Δ Total", value: hot => now("total")(hot) - was("oldTotal")(hot), cell: changeCell },
-			{ title: "Old self", value: was("oldSelf"), cell: shareCell },
-			{ title: "New self", value: now("self"), cell: shareCell },
+			{ title: "Δ Self", value: hot => now(hot.self) - was(hot.oldSelf), cell: changeCell },
+			{ title: "Δ Total", value: hot => now(hot.total) - was(hot.oldTotal), cell: changeCell },
+			{ title: "Old self", value: hot => was(hot.oldSelf), cell: shareCell },
+			{ title: "New self", value: hot => now(hot.self), cell: shareCell },
 		];
 	}
 
@@ -87,7 +92,8 @@ class Table {
 
 	fill() {
 		const size = (/** @type {Hot} */ hot) => Math.abs(this.order.value(hot));
-		const shown = this.hot.sort((a, b) => size(b) - size(a) || b.total - a.total).slice(0, this.limit);
+		const shown = this.hot.sort((a, b) => size(b) - size(a) || b.total - a.total)
+			.slice(0, this.limit);
 		const rest = this.hot.length - shown.length;
 		this.headings.forEach((heading, i) => this.columns[i] === this.order
 			? heading.setAttribute("aria-sort", "descending") : heading.removeAttribute("aria-sort"));

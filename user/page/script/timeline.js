@@ -2,7 +2,8 @@
 // The timeline's axis and lanes: threads, event rates and loss.
 "use strict";
 
-const MOST_BARS = 300, FIRST_LANES = 4, SAMPLES_TO_A_BAR = 20, TICK_ROOM = 80;
+const FEWEST_BARS = 20, MOST_BARS = 300, SAMPLES_TO_A_BAR = 20;
+const FIRST_LANES = 4, TICK_ROOM = 80;
 
 class Timeline {
 	/** @param {Trace} trace @param {(thread: Row | null) => void} pick */
@@ -15,7 +16,7 @@ class Timeline {
 		this.updates = [];
 		// Bars of only a sample or two would show the sampler's rhythm, not the program's.
 		const least = trace.perSecond ? SAMPLES_TO_A_BAR * 1e9 / trace.perSecond / trace.sliceTime : 1;
-		this.barSlices = Math.ceil(Math.max(trace.slices / MOST_BARS, Math.min(least, trace.slices / 20)));
+		this.barSlices = Math.ceil(clamp(least, trace.slices / MOST_BARS, trace.slices / FEWEST_BARS));
 		this.barSeconds = this.barSlices * trace.sliceTime / 1e9;
 		if (trace.threads.length)
 			this.addThreads(pick);
@@ -41,8 +42,8 @@ class Timeline {
 	/** @param {(thread: Row | null) => void} pick */
 	addThreads(pick) {
 		const { threads, perSecond, unit } = this.trace;
-		const most = (/** @type {Row} */ row) => unit === "nanoseconds" && row.id ? perSecond : Infinity;
-		const rates = threads.map(thread => this.rates(thread, most(thread)));
+		const rates = threads.map(thread =>
+			this.rates(thread, unit === "nanoseconds" && thread.id ? perSecond : Infinity));
 		const sum = rates.reduce((a, b) => a.map((rate, bar) => rate + b[bar]));
 		const full = perSecond || Math.max(...rates.map(lane => Math.max(...lane)));
 		/** @param {Row | null} row @param {Float64Array} values @param {number} top */
@@ -52,14 +53,17 @@ class Timeline {
 			label.title = row ? threadName(row) : "";
 			label.onclick = () => pick(row);
 			this.updates.push((span, thread) => {
-				label.children[2].textContent = this.use(sumRows(row ? [row] : threads, span) / this.seconds(span));
+				const weight = sumRows(row ? [row] : threads, span);
+				label.children[2].textContent = this.use(weight / this.seconds(span));
 				if (row)
 					press(label, row === thread);
 			});
-			return this.lane(row ? "threads" : "threads sum", label, values, top, rate => this.use(rate));
+			return this.lane(row ? "threads" : "threads sum", label, values, top,
+				rate => this.use(rate));
 		};
+		const lanes = threads.map((thread, i) => lane(thread, rates[i], full));
 		$("lanes").append(lane(null, sum, Math.max(...sum, full)),
-			...laneGroup(threads.map((thread, i) => lane(thread, rates[i], full)), threads.length, "threads"));
+			...laneGroup(lanes, threads.length, "threads"));
 	}
 
 	/** Every recording has the life of its processes, which need not push the graph down. */
@@ -78,7 +82,8 @@ class Timeline {
 		label.title = row.group ? `${row.group}/${row.name}` : row.name;
 		this.updates.push(span => {
 			const count = sumRows([row], span);
-			label.children[2].textContent = kind === "loss" ? WHOLE.format(count) : words(count / this.seconds(span));
+			label.children[2].textContent = kind === "loss" ? WHOLE.format(count)
+				: words(count / this.seconds(span));
 		});
 		return this.lane(kind, label, rates, Math.max(...rates), words);
 	}
@@ -154,7 +159,8 @@ function laneGroup(lanes, notable, plural) {
 	const fill = (/** @type {boolean} */ all) => {
 		group.replaceChildren(...all ? lanes : lanes.slice(0, first));
 		oneTabStop(group);
-		more.textContent = all ? "Show fewer" : `Show ${first ? "all " : ""}${counted(lanes.length, plural)}`;
+		more.textContent = all ? "Show fewer"
+			: `Show ${first ? "all " : ""}${counted(lanes.length, plural)}`;
 		more.onclick = () => fill(!all);
 	};
 	more.hidden = lanes.length === first;

@@ -99,17 +99,26 @@ class Tree {
 				children.set(id, new Frame(parent, id, functions[id], same));
 			children.get(id)?.add(branch);
 		};
-		if (parent.id < 0 && this.shape.inverted)
-			sums.each(add);
-		else if (parent.id < 0)
-			this.callees(sums, 0, this.shape.processes ? add : ({ node }) => this.callees(sums, node, add));
+		if (parent.id < 0)
+			this.begin(sums, add);
+		else if (this.shape.inverted)
+			parent.branches.forEach(branch => this.caller(branch, add));
 		else
-			for (const branch of parent.branches)
-				if (this.shape.inverted)
-					this.caller(branch, add);
-				else
-					this.callees(sums, branch.node, add);
+			parent.branches.forEach(({ node }) => this.callees(sums, node, add));
 		return this.widestFirst([...children.values()]);
+	}
+
+	/**
+	 * @param {Sums} sums
+	 * @param {(branch: Branch) => void} visit is given where stacks begin
+	 */
+	begin(sums, visit) {
+		if (this.shape.inverted)
+			sums.each(visit);
+		else if (this.shape.processes)
+			this.callees(sums, 0, visit);
+		else
+			this.callees(sums, 0, process => this.callees(sums, process.node, visit));
 	}
 
 	/** @param {Sums} sums @param {number} node @param {(branch: Branch) => void} visit */

@@ -1,10 +1,34 @@
 // SPDX-License-Identifier: MIT
-// What must be known before the picture is trusted.
+// The trace's name and totals, and what must be known before the picture is trusted.
 "use strict";
+
+/** @param {Trace} trace @param {Weights} sum of the whole trace */
+function showHeading(trace, sum) {
+	const { title, oldTitle } = trace;
+	document.title = `${title} · ringtrace`;
+	$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
+	for (const [figure, ...rest] of factsOf(trace, sum).map(fact => fact.split(" ")))
+		$("facts").append(element("li", "", element("b", "", figure), ` ${rest.join(" ")}`));
+	for (const [point, reason] of warningsOf(trace, sum))
+		$("warnings").append(element("li", "", element("b", "", point), ` ${reason}`));
+}
+
+/** @param {Trace} trace @param {Weights} sum */
+function factsOf(trace, { weight }) {
+	const threads = trace.threads.filter(({ id }) => id).length;
+	const events = trace.events.reduce((count, row) => count + row.total, 0);
+	const facts = weight || events ? [time(trace.slices * trace.sliceTime)] : [];
+	if (weight)
+		facts.push(amount(trace, weight) + (trace.unit === "samples" ? "" : ` ${measureName(trace)}`),
+			counted(threads, "threads") + (threads < trace.threads.length ? " and more" : ""));
+	if (events)
+		facts.push(counted(events, weight ? "other events" : "events"));
+	return facts;
+}
 
 /**
  * @param {Trace} trace
- * @param {Weights} sum of the whole trace
+ * @param {Weights} sum
  * @returns {string[][]} a point and its reason
  */
 function warningsOf(trace, sum) {
