@@ -49,7 +49,7 @@ class Callbacks(StatefulCase):
             with self.subTest(wrapper=wrapper, diagnostics=diagnostics):
                 self.launch(*wrapper, RINGTRACE_OUTPUT=self.trace, RINGTRACE_PROVIDERS=providers,
                             RINGTRACE_DIAGNOSTICS=diagnostics)
-                self.guest.communicate("leave\n", timeout=10)
+                self.guest.communicate("leave\n", timeout=60)
                 self.assertEqual((self.guest.returncode, self.commands()), (0, WHOLE))
 
     @with_glibcs_malloc

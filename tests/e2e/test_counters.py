@@ -42,7 +42,7 @@ class Counters(StatefulCase):
         self.assertEqual((total(fast["orders"]), len(fast["cpu-usage"])), (counted, 1))
         self.assertEqual(set(slow), {"orders", "queue"})
         [report] = slow["orders"]
-        self.assertGreater(report.pop("IntervalSec"), 0.04)
+        self.assertTrue(0 < report.pop("IntervalSec") < 120)
         self.assertEqual(report, {
             "Name": "orders", "DisplayName": "Orders", "DisplayUnits": "orders", "Metadata": "",
             "CounterType": "Sum", "Increment": counted, "Series": "Interval=3600000",

@@ -39,6 +39,8 @@ static uintptr_t last_handle;
 static pid_t owner;
 /* exit() may come from a handler that interrupted malloc(), so from then on nothing is freed. */
 static bool exiting;
+static struct rt_tie *kept_ties; /* where leak checkers find them */
+static struct provider *kept_providers;
 static bool silenced; /* the last calls have been made */
 
 static struct rt_helper helper;
@@ -51,8 +53,12 @@ static void untie(struct provider *provider, struct rt_tie *tie)
 	while (*link != tie)
 		link = &(*link)->next;
 	*link = tie->next;
-	if (!exiting)
+	if (exiting) {
+		tie->next = kept_ties;
+		kept_ties = tie;
+	} else {
 		rt_tie_free(tie);
+	}
 }
 
 static void destroy(struct provider *provider)
@@ -64,8 +70,12 @@ static void destroy(struct provider *provider)
 	*link = provider->next;
 	while (provider->ties)
 		untie(provider, provider->ties);
-	if (!exiting)
+	if (exiting) {
+		provider->next = kept_providers;
+		kept_providers = provider;
+	} else {
 		free(provider);
+	}
 }
 
 static struct rt_tie *first_pending(const struct provider *provider)
