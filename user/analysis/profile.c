@@ -9,13 +9,20 @@
 
 #include "bpf/frames.h"
 
-#define MAX_SEEN_BYTES (16 << 20)
+#define SEEN_BITS 17
 #define DOTNET_FRAMES 100
 
 const struct rt_profile_type rt_profile_types[] = {
 	[RT_PROFILE_CPU] = { "cpu", "samples", "CPU samples" },
 	[RT_PROFILE_OFF_CPU] = { "off-cpu", "nanoseconds", "ns off the CPU" },
 	{ 0 },
+};
+
+/* Naming is the dear part, so a cache remembers what addresses came to. */
+struct rt_seen {
+	uint64_t address, pid, version;
+	uint32_t owner; /* 2 * its input's index, + 1 for a frame or + 2 for the process itself */
+	uint32_t function;
 };
 
 /* Both names lie among the functions. */
@@ -32,8 +39,7 @@ void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 {
 	*profile = (struct rt_profile){ .kind = kind,
 					.stacks.value_size = sizeof(uint64_t),
-					.threads.value_size = sizeof(struct thread),
-					.seen.value_size = sizeof(int) };
+					.threads.value_size = sizeof(struct thread) };
 }
 
 void rt_profile_free(struct rt_profile *profile)
@@ -41,7 +47,7 @@ void rt_profile_free(struct rt_profile *profile)
 	nt_table_free(&profile->functions);
 	nt_table_free(&profile->stacks);
 	nt_table_free(&profile->threads);
-	nt_table_free(&profile->seen);
+	free(profile->seen);
 	nt_buffer_free(&profile->key);
 	nt_buffer_free(&profile->scratch);
 }
@@ -69,52 +75,65 @@ static int intern_function(struct rt_profile *profile, struct rt_function functi
 	return intern_key(&profile->functions, key);
 }
 
-static int put_function(struct rt_profile *profile, struct rt_function function)
+static int name_function(struct rt_profile *profile, const struct rt_names *names,
+			 const struct rt_seen *key)
 {
-	int index = intern_function(profile, function);
-
-	nt_put_uint(&profile->key, index, sizeof(uint32_t));
-	return index < 0 ? index : 0;
-}
-
-static int name_stack(struct rt_profile *profile, const struct rt_names *names,
-		      const struct nt_read_event *event)
-{
-	uint64_t pid = event->thread->pid;
-	const char *process = rt_names_process(names, pid);
 	struct rt_frame frame;
-	int err;
+	const char *process;
 
-	if (!process)
-		snprintf(frame.spare, sizeof(frame.spare), "pid %" PRIu64, pid);
-	nt_buffer_clear(&profile->key);
-	err = put_function(profile, (struct rt_function){ process ?: frame.spare, "", false });
-	if (!err && !event->stack->depth)
-		err = put_function(profile, (struct rt_function){ "[no stack]", "", false });
-	for (size_t i = 0; !err && i < event->stack->depth; i++) {
-		rt_names_frame(names, pid, event->stack->frames[i], &frame);
-		err = put_function(profile, (struct rt_function){ frame.function, frame.module,
-								  frame.kernel });
+	if (key->owner & 1) {
+		rt_names_frame(names, key->pid, key->address, &frame);
+		return intern_function(profile, (struct rt_function){ frame.function, frame.module,
+								      frame.kernel });
 	}
-	return err ?: intern_key(&profile->stacks, &profile->key);
+	process = rt_names_process(names, key->pid);
+	if (!process)
+		snprintf(frame.spare, sizeof(frame.spare), "pid %" PRIu64, key->pid);
+	return intern_function(profile, (struct rt_function){ process ?: frame.spare, "", false });
 }
 
-/* Naming is the dear part, so @seen remembers what raw stacks came to, as an index + 1. */
+static inline int find_function(struct rt_profile *profile, const struct rt_names *names,
+				struct rt_seen key)
+{
+	uint64_t hash =
+		(key.address + (key.pid << 32) + ((uint64_t)key.owner << 24)) * 0x9e3779b97f4a7c15;
+	struct rt_seen *seen = &profile->seen[hash >> (64 - SEEN_BITS)];
+	int function;
+
+	if (seen->address == key.address && seen->pid == key.pid && seen->version == key.version &&
+	    seen->owner == key.owner)
+		return (int)seen->function;
+	function = name_function(profile, names, &key);
+	key.function = function;
+	if (function >= 0)
+		*seen = key;
+	return function;
+}
+
 int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
 			  const struct nt_read_event *event)
 {
-	int index, *stack;
+	const struct rt_names *names = &trace->input->names;
+	const struct nt_read_stack *stack = event->stack;
+	struct rt_seen key = { .pid = event->thread->pid, .owner = 2 * trace->input->index + 2 };
+	int *functions, last;
 
-	if (profile->seen.bytes.size > MAX_SEEN_BYTES)
-		nt_table_free(&profile->seen);
-	rt_trace_stack_key(trace, event, &profile->key);
-	index = intern_key(&profile->seen, &profile->key);
-	if (index < 0)
-		return index;
-	stack = nt_table_value(&profile->seen, index);
-	if (!*stack)
-		*stack = name_stack(profile, &trace->input->names, event) + 1;
-	return *stack - 1;
+	profile->seen = profile->seen ?: calloc(1 << SEEN_BITS, sizeof(key));
+	nt_buffer_clear(&profile->key);
+	functions = nt_buffer_extend(&profile->key, (1 + (stack->depth ?: 1)) * sizeof(*functions));
+	if (!profile->seen || !functions)
+		return -ENOMEM;
+	key.version = rt_names_version(names, key.pid);
+	last = *functions++ = find_function(profile, names, key);
+	if (last >= 0 && !stack->depth)
+		last = *functions =
+			intern_function(profile, (struct rt_function){ "[no stack]", "", false });
+	key.owner--;
+	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
+		key.address = stack->frames[i];
+		last = functions[i] = find_function(profile, names, key);
+	}
+	return last < 0 ? last : intern_key(&profile->stacks, &profile->key);
 }
 
 static int add_to_thread(struct rt_profile *profile, struct rt_trace *trace,

@@ -28,7 +28,7 @@ struct rt_profile {
 	struct nt_table threads;
 	uint64_t weight;
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
-	struct nt_table seen;
+	struct rt_seen *seen;
 	struct nt_buffer key, scratch;
 };
 

@@ -207,18 +207,6 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 	return NULL;
 }
 
-void rt_trace_stack_key(const struct rt_trace *trace, const struct nt_read_event *event,
-			struct nt_buffer *key)
-{
-	uint64_t pid = event->thread->pid;
-	uint64_t owner[] = { trace->input->index, pid,
-			     rt_names_version(&trace->input->names, pid) };
-
-	nt_buffer_clear(key);
-	nt_put(key, owner, sizeof(owner));
-	nt_put(key, event->stack->frames, event->stack->depth * sizeof(uint64_t));
-}
-
 uint64_t rt_sample_period(const struct rt_input *input)
 {
 	long hz = strtol(rt_input_key(input, "ringtrace.SampleHz") ?: "", NULL, 10);

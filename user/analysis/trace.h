@@ -74,9 +74,6 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
 /* @pid of the current input, or an unused one if another machine's process has that. */
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
-/* Fills @key with bytes that are the same for two events only if their stacks' names are. */
-void rt_trace_stack_key(const struct rt_trace *trace, const struct nt_read_event *event,
-			struct nt_buffer *key);
 /* The nanoseconds that a CPU sample of @input stands for. */
 uint64_t rt_sample_period(const struct rt_input *input);
 /* Whether no input was cut or damaged. Final once the events end. */

@@ -86,9 +86,14 @@ static struct span end_text(struct dump *dump)
 
 static struct span *find_stack(struct dump *dump, const struct nt_read_event *event)
 {
+	const struct rt_input *input = dump->trace.input;
+	uint64_t pid = event->thread->pid;
+	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
 	int index;
 
-	rt_trace_stack_key(&dump->trace, event, &dump->scratch);
+	nt_buffer_clear(&dump->scratch);
+	nt_put(&dump->scratch, owner, sizeof(owner));
+	nt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
 	index = nt_table_intern(&dump->stacks, dump->scratch.data, dump->scratch.size);
 	return cli_allocated(
 		index < 0 || dump->scratch.failed ? NULL : nt_table_value(&dump->stacks, index));

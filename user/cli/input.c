@@ -64,6 +64,13 @@ static int add_folder(struct rt_trace *trace, char *path)
 	return CLI_OK;
 }
 
+static bool is_folder(const char *path)
+{
+	struct stat file;
+
+	return strcmp(path, "-") != 0 && !stat(path, &file) && S_ISDIR(file.st_mode);
+}
+
 static void before_read(const struct rt_trace *trace, const struct rt_input *input)
 {
 	if (!input->size) /* a pipe may keep us waiting, and its events should show meanwhile */
@@ -73,12 +80,11 @@ static void before_read(const struct rt_trace *trace, const struct rt_input *inp
 
 int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char *const *paths)
 {
-	int status = CLI_OK;
+	int status;
 
-	for (struct stat file; !status && *paths; paths++)
-		status = strcmp(*paths, "-") != 0 && !stat(*paths, &file) && S_ISDIR(file.st_mode)
-				 ? add_folder(trace, *paths)
-				 : add_file(trace, *paths);
+	do
+		status = is_folder(*paths) ? add_folder(trace, *paths) : add_file(trace, *paths);
+	while (!status && *++paths);
 	if (!status && trace->inputs[0]->status.ending == NT_REFUSED)
 		status = cli_fail("%s: %s", trace->inputs[0]->name, trace->inputs[0]->status.cause);
 	if (status) {

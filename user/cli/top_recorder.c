@@ -16,15 +16,12 @@
 
 static volatile sig_atomic_t running;
 
-/* It then ends its trace, and the end of that ends us. */
+/* It then ends its trace, and the end of that ends us. Unreaped, it is always there. */
 static void stop(int number)
 {
-	int saved = errno;
-
 	(void)number;
 	if (running)
 		kill(running, SIGTERM);
-	errno = saved;
 }
 
 void cli_top_stop(void)
