@@ -324,7 +324,8 @@ class Namespaces(AttachCase):
         self.assertGreater(second["pid"], 1)
         self.assertEqual(second["command"], "a\033b")
         self.assertIn("/other/dotnet-diagnostic-1-", second["socket"])
-        self.assertRegex(ps(), rf"PID .*\n +1  ringtrace .*attached\n +{second['pid']}  [^\033]*\n$")
+        self.assertRegex(ps(),
+                         rf"PID .*\n +1  ringtrace .*attached\n +{second['pid']}  [^\033]*\n$")
 
 
 class Listing(AttachCase):

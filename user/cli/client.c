@@ -114,7 +114,7 @@ static void take_version(struct cli_peer *peer, struct nt_cursor *in, int count)
 
 int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms)
 {
-	struct cli_reply reply;
+	struct cli_reply reply = { 0 };
 	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, patience_ms);
 
 	*peer = (struct cli_peer){ *socket, CLI_SILENT, "" };

@@ -202,7 +202,7 @@ int cli_list(int argc, char **argv)
 {
 	struct nt_buffer all = { 0 };
 	json_object *providers;
-	struct cli_peer peer;
+	struct cli_peer peer = { 0 };
 	bool json = false;
 	int err = find_program(argc, argv, &json, 0, &peer);
 
@@ -229,7 +229,7 @@ int cli_capture(int argc, char **argv)
 {
 	struct nt_buffer payload = { 0 };
 	struct cli_reply reply;
-	struct cli_peer peer;
+	struct cli_peer peer = { 0 };
 	int err = find_program(argc, argv, NULL, 1, &peer);
 	const char *name = optind < argc ? argv[optind] : "";
 
