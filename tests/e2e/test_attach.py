@@ -94,6 +94,8 @@ class Attaching(AttachCase):
         target = self.launch()
         first = self.attach(target, "--providers", "Attached:0x1")
         second = self.attach(target, "-o", "second.nettrace", sets=2)
+        # The program answers only once it is done with the second one's rings.
+        self.ringtrace("list", "-p", target.pid)
         self.order(target, "emit 10")
         self.detach(first)
         self.order(target, "emit 5")

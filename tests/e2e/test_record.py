@@ -10,7 +10,7 @@ import signal
 import struct
 import termios
 
-from harness import RINGTRACE, Case, needs_bpf, program
+from harness import RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
 
 RECORDED = program("recorded")
 EVENTS_ONLY = RINGTRACE, "record", "-F", 0
@@ -145,6 +145,7 @@ class Events(RecordCase):
                 self.record(RECORDED, 5000, ending, status=128 + number)
                 self.assert_whole(range(5000))
 
+    @forks_beside_a_flusher
     def test_a_forked_child_has_its_own_pid(self):
         self.record(RECORDED, 100, "fork")
         self.assert_whole([*range(100), *range(100)])
