@@ -359,8 +359,10 @@ class Manners(ServerCase):
     if not SANITIZED:  # which needs /proc itself
         @needs_admin
         def test_the_process_ends_with_its_last_thread_without_proc(self):
-            result = self.call(*WITHOUT_PROC, program("served"), "leave")
-            self.assertEqual((result.stdout, self.sockets()), ("buffered\n", []))
+            self.serve(*WITHOUT_PROC)
+            self.stream()
+            output = self.program.communicate("leave\n", timeout=60)[0]
+            self.assertEqual((output, self.sockets()), ("buffered\n", []))
 
     def test_there_is_no_socket_that_the_program_could_close(self):
         self.serve(program("deny"), "close_range", errno.EPERM, program("deny"), "unshare", errno.EPERM)

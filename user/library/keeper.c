@@ -41,8 +41,12 @@ static uint64_t tend(bool alone)
 {
 	uint64_t sessions, server;
 
-	if (alone || rt_alone_cannot_be_seen())
+	if (alone || rt_alone_cannot_be_seen()) {
 		rt_live_close();
+		for_each_slot(slot)
+			if (slot->client && slot->session)
+				rt_slot_close(slot);
+	}
 	sessions = tend_sessions(alone);
 	server = rt_live_tend();
 	if (rt_alone_is_possible())

@@ -131,8 +131,9 @@ int ringtrace_init(const struct ringtrace_options *given)
 		err = err ?: init(&caller, &options);
 		initialised = !err;
 		rt_alone_watch_thread();
-		if (rt_live_open() && !rt_keeper_start())
-			rt_live_await_resume(&caller);
+		if (rt_live_open() && rt_keeper_start())
+			rt_live_close();
+		rt_live_await_resume(&caller);
 	}
 	return leave_started(&caller, err);
 }
