@@ -2,6 +2,7 @@
 
 import errno
 import platform
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -98,7 +99,13 @@ class Guest(Case):
                               stdin=subprocess.PIPE)
         self.assertEqual(recorder.stdout.readline(), "done\n")
         maps = Path(f"/proc/{recorder.pid}/maps")
-        self.wait_until(lambda: maps.read_text().count("memfd:ringtrace") == 1)
+
+        def sizes():
+            return {int(end, 16) - int(start, 16) for start, end in
+                    re.findall(r"(?m)^(\w+)-(\w+) .*memfd:ringtrace", maps.read_text())}
+
+        # Single pages are the recorder's own.
+        self.wait_until(lambda: sizes() == {resource.getpagesize()})
         self.finish(recorder)
         self.assertEqual(self.info()["providers"]["Test-Guest"], {"tick": 50})
 
