@@ -45,7 +45,6 @@ void nt_interned_free(struct nt_interned *interned)
 	nt_interned_forget_threads(interned);
 	nt_table_free(&interned->schemas);
 	nt_table_free(&interned->event_ids);
-	nt_buffer_free(&interned->naming);
 	nt_buffer_free(&interned->scratch);
 	nt_buffer_free(&interned->new_schemas.rows);
 	nt_buffer_free(&interned->new_threads.rows);
@@ -148,10 +147,6 @@ static int add_schema(struct nt_interned *interned, struct nt_schema *schema, ui
 
 	if (err)
 		return err;
-	if (interned->naming.size <= index &&
-	    !nt_buffer_extend(&interned->naming, index + 1 - interned->naming.size))
-		return -ENOMEM;
-	interned->naming.data[index] = is_naming(schema->provider);
 	before = begin_row(pending, 2);
 	row = nt_begin_sized(&pending->rows);
 	nt_put_varuint(&pending->rows, index + 1);
@@ -179,7 +174,7 @@ int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
 		*known = (struct schema){ schema->id, true };
 	}
 	schema->id = known->event_id;
-	return index + 1;
+	return (index + 1) | (is_naming(schema->provider) ? NT_SCHEMA_NAMING : 0);
 }
 
 uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,

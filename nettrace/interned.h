@@ -8,6 +8,9 @@
 #include "nettrace/table.h"
 #include "nettrace/writer.h"
 
+/* Set in the id of a schema whose events may name processes, modules or code. Not written. */
+#define NT_SCHEMA_NAMING (1u << 30)
+
 struct nt_output {
 	nt_output_fn *write;
 	void *context;
@@ -37,7 +40,6 @@ struct nt_interned {
 	bool narrow;
 	struct nt_table schemas;   /* metadata rows, to the event id that each was given */
 	struct nt_table event_ids; /* event id and provider */
-	struct nt_buffer naming;   /* a bool for each schema */
 	struct nt_table threads;   /* by pid and tid */
 	struct nt_pending new_schemas, new_threads;
 	struct nt_lists stacks, labels;
@@ -79,10 +81,4 @@ static inline uint32_t nt_intern_stack(struct nt_interned *interned, const uint6
 	int index = nt_table_find(&interned->stacks.table, stack, kept * sizeof(*stack));
 
 	return index >= 0 ? (uint32_t)index + 1 : nt_interned_add_stack(interned, stack, kept);
-}
-
-/* Whether the schema's events may name processes, modules or code. */
-static inline bool nt_interned_is_naming(const struct nt_interned *interned, uint32_t schema)
-{
-	return schema - 1 < interned->naming.size && interned->naming.data[schema - 1];
 }

@@ -130,19 +130,26 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 		    const struct nt_event *event)
 {
 	const struct row *last = &writer->row;
-	uint32_t last_sequence = writer->block_events ? stream->sequence : 0;
+	bool first = !writer->block_events;
+	uint32_t step = first ? stream->sequence : 0; /* of the sequence number, beyond 1 */
 	uint8_t *at = writer->at + 1, flags = event->sorted ? NT_ROW_SORTED : 0;
 
 	if (stream->lost) {
-		writer->block_lost += take_gap(stream);
-		writer->must_read |= writer->block_events > 0;
+		uint32_t gap = take_gap(stream);
+
+		step += gap;
+		writer->block_lost += gap;
+		writer->must_read |= !first;
 	}
-	if (row->schema != last->schema && nt_interned_is_naming(&writer->interned, row->schema))
-		writer->must_read = true;
-	at = put_changed(at, &flags, NT_ROW_METADATA, last->schema, row->schema);
-	if (!writer->block_events || stream->sequence != last_sequence || row->cpu != last->cpu) {
+	if (row->schema != last->schema) {
+		flags |= NT_ROW_METADATA;
+		at = nt_encode_varuint(at, row->schema & ~NT_SCHEMA_NAMING);
+		if (row->schema & NT_SCHEMA_NAMING)
+			writer->must_read = true;
+	}
+	if (first || step || row->cpu != last->cpu) {
 		flags |= NT_ROW_CAPTURE;
-		at = nt_encode_varuint(at, stream->sequence - last_sequence);
+		at = nt_encode_varuint(at, step);
 		at = nt_encode_varuint(at, stream->index);
 		at = nt_encode_varuint(at, row->cpu);
 	}
@@ -153,7 +160,7 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 	at = put_changed(at, &flags, NT_ROW_SIZE, last->size, row->size);
 	*writer->at = flags;
 	writer->at = row->size ? mempcpy(at, event->payload, row->size) : at;
-	if (!writer->block_events)
+	if (first)
 		writer->first_time = row->time;
 	writer->row = *row;
 }
