@@ -188,7 +188,7 @@ void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_
 void nt_read_next_block(struct nt_reader *reader)
 {
 	uint64_t offset = reader->status.bytes;
-	uint32_t header;
+	uint32_t header = 0;
 
 	if (nt_is_old(reader))
 		nt_read_next_object(reader);

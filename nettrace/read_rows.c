@@ -195,7 +195,7 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 				     : resolve(reader, &row, flags, &entry, old);
 		if (fault)
 			return fault;
-		if (flags & NT_ROW_CAPTURE) {
+		if (flags & NT_ROW_CAPTURE || !capture) {
 			capture = nt_find_thread(reader, row.capture);
 			if (!capture)
 				return "an event of an undefined thread";

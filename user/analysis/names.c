@@ -271,7 +271,7 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 		frame->function = method;
 	else if (address == RT_FRAME_TRUNCATED || address == RT_FRAME_BROKEN)
 		frame->function = address == RT_FRAME_BROKEN ? "[broken]" : "[truncated]";
-	else if (*frame->module)
+	else if (mapping && *frame->module)
 		snprintf(frame->spare, sizeof(frame->spare), "%.*s+0x%" PRIx64, NAME_MAX,
 			 frame->module, address - mapping->start + mapping->file_offset);
 	else
