@@ -258,7 +258,7 @@ static void churn(void)
 		for (uintptr_t i = 0; i < WRITERS; i++)
 			EXPECT(!pthread_create(&writers[i], NULL, emit_once, (void *)(n + i)));
 		join_writers();
-		if (n == 20000 || n == 100000 - WRITERS)
+		if (n == 40000 || n == 100000 - WRITERS)
 			printf("%ld\n", resident_kb());
 	}
 }
