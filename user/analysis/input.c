@@ -166,8 +166,5 @@ void rt_input_close(struct rt_input *input)
 
 const char *rt_input_key(const struct rt_input *input, const char *name)
 {
-	for (size_t i = 0; i < input->header.key_count; i++)
-		if (!strcmp(input->header.keys[i].name, name))
-			return input->header.keys[i].value;
-	return NULL;
+	return nt_header_key(&input->header, name);
 }

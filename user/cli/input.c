@@ -85,7 +85,7 @@ int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char
 	do
 		status = is_folder(*paths) ? add_folder(trace, *paths) : add_file(trace, *paths);
 	while (!status && *++paths);
-	if (!status && trace->inputs[0]->status.ending == NT_REFUSED)
+	if (!status && trace->input_count && trace->inputs[0]->status.ending == NT_REFUSED)
 		status = cli_fail("%s: %s", trace->inputs[0]->name, trace->inputs[0]->status.cause);
 	if (status) {
 		rt_trace_close(trace);
