@@ -102,12 +102,19 @@ class Fallback:
         done = self.record("--off-cpu", "true")
         self.assertIn("off-CPU time is not recorded", done.stderr)
         self.assertNotIn("--profile off-cpu", done.stderr)
-        earlier = self.trace.read_bytes()
-        done = self.record("-a", "echo", "ran", status=1)
+
+    @needs_admin
+    def test_many_processes_are_refused_without_bpf(self):
+        def refused(*scope):
+            return self.call("unshare", "--pid", "--fork", "--mount-proc", *self.denial, RINGTRACE,
+                             "record", *scope, "echo", "ran", status=1)
+
+        self.trace.write_text("earlier")
+        done = refused("-a")
         self.assertRegex(done.stderr, "every process needs BPF: .*CAP_BPF")
-        self.assertEqual((done.stdout, self.trace.read_bytes()), ("", earlier))
+        self.assertEqual((done.stdout, self.trace.read_text()), ("", "earlier"))
         own = Path("/proc/self/cgroup").read_text().splitlines()[-1]
-        self.assertIn("a cgroup needs BPF", self.record("--cgroup", own, "true", status=1).stderr)
+        self.assertIn("a cgroup needs BPF", refused("--cgroup", own).stderr)
 
     def test_doctor_names_the_method(self):
         self.assertRegex(self.call(*self.denial, RINGTRACE, "doctor").stdout,
