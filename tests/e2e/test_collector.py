@@ -42,6 +42,13 @@ class Uploads(Case):
             self.assertEqual(collector.put(f"any/base/h/p/s/{number}.nettrace", body), 201)
             self.assertEqual(collector.stored(name(number)), trace)
 
+    def test_an_older_version_of_the_format(self):
+        self.trace.write_bytes(segment())
+        self.ringtrace("convert", self.trace, "--format", "nettrace4", "-o", "old")
+        collector = Collector(self)
+        self.assertEqual(collector.put(name(), (self.dir / "old").read_bytes()), 201)
+        self.assertEqual(collector.numbers(), [1000, 1001, 1002])
+
     def test_a_retry_is_harmless_and_nothing_is_replaced(self):
         collector, first = Collector(self), zstd(segment())
         self.assertEqual([collector.put(name(), body) for body in (

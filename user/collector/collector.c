@@ -155,6 +155,7 @@ static int serve(struct rt_collector *collector, struct rt_listener *listeners, 
 		admit_until_signal(collector, listeners, signals);
 		for (size_t i = 0; i < collector->options.listen_count; i++)
 			rt_listener_close(&listeners[i]);
+		collector->store.closing = true;
 		eventfd_write(collector->stop, 1);
 		while (collector->greeted)
 			poll(NULL, 0, PAUSE_MS);

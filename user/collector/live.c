@@ -138,7 +138,7 @@ static int copy_segment(struct stream *stream, int fd, struct nt_cut *cut)
 	do {
 		size_t size = nt_cut_follow(cut, stream->data, stream->size);
 
-		collector->store.live_bytes += size;
+		collector->store.live_bytes += fd < 0 ? 0 : size;
 		if (cut->offset > collector->options.max_unpacked)
 			return RT_UNPACKS_TOO_LARGE;
 		result = fd < 0 ? 0 : rt_write_all(fd, stream->data, size);
@@ -177,9 +177,10 @@ static void take_segment(struct stream *stream)
 		end(stream, result < 0 ? "the collector could not write it"
 				       : "the collector refused the rest");
 	}
+	if (fd < 0)
+		return;
 	collector->store.live_bytes -= cut.offset;
-	if (fd >= 0)
-		rt_live_end(collector, &stream->name, fd, stream->ending ?: "");
+	rt_live_end(collector, &stream->name, fd, stream->ending ?: "");
 }
 
 void rt_live_serve(struct rt_collector *collector, int socket, const char *peer)

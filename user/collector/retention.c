@@ -180,7 +180,7 @@ static bool delete_oldest(struct retention *retention)
 	struct nt_buffer *oldest = &retention->oldest;
 	uint64_t before = retention->collector->deleted_segments;
 
-	while (oldest->size) {
+	while (oldest->size && !retention->store->closing) {
 		struct file *file = (struct file *)(oldest->data + oldest->size) - 1;
 
 		if (!is_too_old(retention, file) && !is_too_large(retention))

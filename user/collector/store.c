@@ -305,6 +305,7 @@ int rt_store_delete(struct rt_store *store, const struct rt_name *name, const ch
 }
 
 struct walk {
+	const struct rt_store *store;
 	const char *only[RT_LEVELS];
 	struct rt_name name;
 	rt_visit_fn *visit;
@@ -330,7 +331,7 @@ static void walk_folder(struct walk *walk, int parent, const char *path, int lev
 		close(fd);
 		return;
 	}
-	for (const struct dirent *entry; (entry = readdir(folder));) {
+	for (const struct dirent *entry; !walk->store->closing && (entry = readdir(folder));) {
 		const char *name = entry->d_name;
 
 		if (level == RT_LEVELS) {
@@ -347,7 +348,9 @@ static void walk_folder(struct walk *walk, int parent, const char *path, int lev
 void rt_store_walk(const struct rt_store *store, const char *host, const char *program,
 		   rt_visit_fn *visit, void *context)
 {
-	struct walk walk = { .only = { host, program, "" }, .visit = visit, .context = context };
+	struct walk walk = {
+		.store = store, .only = { host, program, "" }, .visit = visit, .context = context
+	};
 
 	walk_folder(&walk, store->root, ".", 0);
 }

@@ -16,6 +16,7 @@ struct rt_store {
 	int incoming; /* flock()ed, against a second collector */
 	_Atomic uint64_t parts;
 	_Atomic int64_t live_bytes;
+	_Atomic bool closing; /* ends a walk early */
 
 	pthread_mutex_t lock; /* of the catalogs, and of every change to a name */
 	struct rt_catalog catalog;
