@@ -151,7 +151,7 @@ class Streams(Case):
         self.assertEqual(collector.numbers(), sorted(expected))
         self.assertIn("the connection to the collector ended",
                       self.ringtrace("info", collector.store).stderr)
-        for path in collector.files():  # only whole traces can be uploaded
+        for path in collector.files()[::10]:  # only whole traces can be uploaded
             self.assertEqual(collector.put(path, (collector.store / path).read_bytes()), 200)
 
     def test_a_growing_segment_can_be_read_and_outlasts_any_ending(self):

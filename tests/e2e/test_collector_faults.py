@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import shutil
+import struct
 import threading
 import time
 import unittest
@@ -136,5 +137,7 @@ class Faults(Case):
             sender.close()
         collector.await_metric("cut_segments_total", 4000)
         self.wait_until(lambda: collector.descriptors() == baseline)
-        self.assertEqual(len(collector.files()), 4000)
-        self.assertEqual(collector.numbers(), [n * 1000 for n in range(1, 21) for _ in range(200)])
+        stored = collector.stored(*collector.files())
+        self.assertEqual([stored.count(struct.pack("<IQ", 8, number * 1000)) for number in range(1, 21)],
+                         [200] * 20)
+        self.assertEqual(collector.numbers("h/p/7"), [number * 1000 for number in range(1, 21)])

@@ -34,9 +34,8 @@ static int resolve(struct rt_address *address, const char *host, const char *por
 
 	if (err)
 		return rt_fail(-ENOENT, "cannot listen on %s: %s", host, gai_strerror(err));
-	for (best = all; best && best->ai_family != AF_INET;)
+	for (best = all; best->ai_next && best->ai_family != AF_INET;)
 		best = best->ai_next;
-	best = best ?: all;
 	memcpy(address, best->ai_addr, best->ai_addrlen);
 	address->size = best->ai_addrlen;
 	freeaddrinfo(all);
