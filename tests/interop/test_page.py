@@ -296,16 +296,15 @@ class Page(Case):
         self.assertEqual(self.text("#frame"),
                          "memcpy libc.so.6 · 0 samples, 0.0% · was 2 samples, 20.0% (−20.0)")
 
-    def test_too_many_threads_and_frames_keep_the_totals(self):
-        trace, deep = app(), (MAIN,) * 8000
-        for number in range(2100):
-            trace.mapping(1, 0x1000, 0x2000, "/bin/app", [(MAIN, PARSE, "main")], pid=100 + number)
-            trace.thread_sample(2, stack=deep, pid=100 + number, tid=100 + number)
-        self.open(trace.end())
-        self.assertEqual(self.selves(), {"main": 2100, "[rare stacks]": 0})
-        self.assertIn("4.8% stand under [rare stacks]", self.text("#warnings"))
-        self.browser.click("#lanes > .link")
-        self.assertEqual(self.browser.value("document.querySelectorAll('.group .lane').length"), 1001)
+    def test_too_many_threads_share_a_lane(self):
+        trace = app()
+        for tid in range(1100):
+            trace.thread_sample(2, stack=(MAIN,), tid=tid)
+        browser = self.open(trace.end())
+        self.assertEqual(self.selves(), {"main": 1100})
+        browser.click("#lanes > .link")
+        names = browser.value("[...document.querySelectorAll('.name')].map(it => it.textContent)")
+        self.assertEqual(names, ["CPU", *["app"] * 1000, "[all others]"])
 
     def test_too_many_names_keep_the_total(self):
         trace = app()

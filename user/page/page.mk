@@ -31,4 +31,4 @@ lint-page:
 	@$(TSC) --project user/page/script
 
 interop: examples
-$(BUILD)/tests/check: $(PAGE)/grid.o
+$(BUILD)/tests/check: $(addprefix $(PAGE)/,grid.o rank.o stacks.o)

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "nettrace/writer.h"
+#include "tests/unit/suite.h"
+#include "user/page/stacks.h"
+
+#define SUITE "page_stacks"
+
+static void output(void *file, const void *data, size_t size, const struct nt_totals *totals)
+{
+	(void)totals;
+	fwrite(data, 1, size, file);
+}
+
+/* One sample in 0x1000, then two in 0x2000. Both are called by 0x3000. */
+static void read_profile(struct rt_profile *profile)
+{
+	static const uint64_t stacks[][2] = { { 0x1000, 0x3000 }, { 0x2000, 0x3000 } };
+	struct nt_schema schema = { .provider = NT_PROVIDER_SAMPLES, .name = "" };
+	FILE *file = fdopen(memfd_create("trace", MFD_CLOEXEC), "w");
+	struct nt_event event = { .depth = 2, .payload = "" };
+	struct rt_trace trace = { 0 };
+	struct nt_writer *writer;
+	char path[32];
+	int stream;
+
+	ck_assert_int_eq(nt_writer_open(&writer, &(struct nt_header){ 0 }, output, file), 0);
+	event.schema = nt_writer_schema(writer, &schema);
+	stream = nt_writer_add_stream(writer);
+	for (int i = 0; i < 3; i++) {
+		event.stack = stacks[i > 0];
+		nt_writer_event(writer, stream, &event);
+	}
+	nt_writer_close(writer);
+	fflush(file);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
+	rt_trace_add(&trace, path);
+	rt_profile_init(profile, RT_PROFILE_CPU);
+	rt_profile_read(profile, &trace);
+	rt_trace_close(&trace);
+	fclose(file);
+}
+
+/* A packed function begins with its name's length. An empty module ends the name. */
+static const char *name_of(const struct rt_page_stacks *kept, uint32_t stack, size_t depth)
+{
+	const uint32_t *frames = nt_table_key(&kept->stacks, stack, NULL);
+
+	return (const char *)nt_table_key(&kept->functions, frames[depth], NULL) + 1;
+}
+
+TEST(past_the_limit_the_lightest_stacks_keep_their_leaf)
+{
+	uint32_t stacks[] = { 1, RT_PAGE_MAX_STACK_CELLS };
+	struct rt_page_stacks kept;
+	struct rt_profile profile;
+
+	read_profile(&profile);
+	rt_page_stacks_init(&kept);
+	ck_assert_int_eq(rt_page_stacks_add(&kept, &profile, stacks), 0);
+	ck_assert_uint_eq(kept.shortened, 1);
+	ck_assert_str_eq(name_of(&kept, stacks[0], 1), "[rare stacks]");
+	ck_assert_str_eq(name_of(&kept, stacks[0], 2), "0x1000");
+	ck_assert_str_eq(name_of(&kept, stacks[1], 1), "0x3000");
+	ck_assert_str_eq(name_of(&kept, stacks[1], 2), "0x2000");
+	rt_page_stacks_free(&kept);
+	rt_profile_free(&profile);
+}
