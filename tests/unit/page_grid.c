@@ -30,6 +30,20 @@ TEST(slices_stay_few_and_hold_their_times)
 	rt_grid_free(&grid);
 }
 
+TEST(time_may_go_back)
+{
+	struct rt_grid grid;
+
+	rt_grid_init(&grid);
+	rt_grid_advance(&grid, 0);
+	rt_grid_advance(&grid, 9 * grid.slice_time);
+	rt_grid_advance(&grid, 4 * grid.slice_time);
+	rt_grid_add(&grid, (struct rt_cell){ 0 }, 1);
+	ck_assert_uint_eq(rt_grid_cell(&grid, 0).slice, 4);
+	ck_assert_uint_eq(grid.slices, 10);
+	rt_grid_free(&grid);
+}
+
 TEST(too_many_cells_cost_detail_but_no_weight)
 {
 	const uint32_t stacks = RT_GRID_CELLS / 2 + 1;

@@ -44,7 +44,7 @@ static void add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 
 void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 {
-	cell.slice = MAX(grid->slices, 1) - 1;
+	cell.slice = grid->present;
 	add(grid, cell, weight);
 }
 
@@ -88,7 +88,8 @@ void rt_grid_advance(struct rt_grid *grid, int64_t time)
 	time = MAX(time, grid->start) - grid->start;
 	while (time / grid->slice_time >= most_slices(grid))
 		coarsen(grid);
-	grid->slices = MAX(grid->slices, time / grid->slice_time + 1);
+	grid->present = time / grid->slice_time;
+	grid->slices = MAX(grid->slices, grid->present + 1);
 }
 
 void rt_grid_regroup(struct rt_grid *grid, void (*move)(struct rt_cell *, const void *),

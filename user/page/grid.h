@@ -24,15 +24,15 @@ struct rt_cell {
 
 struct rt_grid {
 	int64_t start, slice_time; /* in ns */
-	uint32_t slices;	   /* the last is the one being filled */
-	struct nt_table cells;	   /* to their weight */
-	int error;		   /* -ENOMEM, or -E2BIG past the limit; it stays */
+	uint32_t slices, present;
+	struct nt_table cells; /* to their weight */
+	int error;	       /* -ENOMEM, or -E2BIG past the limit; it stays */
 };
 
 void rt_grid_init(struct rt_grid *grid);
 void rt_grid_free(struct rt_grid *grid);
 
-/* Makes @time the present. The first call sets the start, and time does not go back. */
+/* Makes @time the present. The first call sets the start. */
 void rt_grid_advance(struct rt_grid *grid, int64_t time);
 /* Adds at the present, whatever @cell's slice. */
 void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight);
