@@ -140,9 +140,9 @@ def scale_rows(small: list[Scaled], large: list[Scaled]) -> Iterator[Row]:
         pairs = [(a.costs[tool], b.costs[tool], b.size / a.size) for a, b in zip(small, large)]
         yield row("  time per byte, 2 GB to 200 MB",
                   [b.seconds / a.seconds / growth for a, b, growth in pairs], "x", small + large,
-                  "1, within 20%", lambda ratio: ratio <= 1.2)
+                  "≤ 1.2", lambda ratio: ratio <= 1.2)
         yield row("  memory, 2 GB to 200 MB", [b.megabytes / a.megabytes for a, b, _ in pairs], "x",
-                  small + large, "1, within 20%", lambda ratio: ratio <= 1.2)
+                  small + large, "≤ 1.2", lambda ratio: ratio <= 1.2)
 
 
 GROUPS: Groups = {"peers": (peer_rows, PEERS), "scale": (scale_rows, [Scale(200), Scale(2048)])}
