@@ -148,7 +148,7 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 }
 
 /* A copy of a fixed width is one load. */
-static uint64_t take_bits(struct nt_cursor *in, size_t size)
+static inline uint64_t take_bits(struct nt_cursor *in, size_t size)
 {
 	if (size >= 4)
 		return size == 4 ? nt_take_uint(in, 4) : nt_take_uint(in, 8);
@@ -157,8 +157,8 @@ static uint64_t take_bits(struct nt_cursor *in, size_t size)
 	return nt_take_varuint(in);
 }
 
-static bool take_number(struct decoder *decoder, struct nt_cursor *in, const char *name,
-			unsigned type)
+static inline __attribute__((always_inline)) bool
+take_number(struct decoder *decoder, struct nt_cursor *in, const char *name, unsigned type)
 {
 	size_t size = nt_type_size(type);
 	struct nt_value value = { NT_VALUE_UNSIGNED, name, .u = take_bits(in, size) };
@@ -200,12 +200,20 @@ static bool take_number(struct decoder *decoder, struct nt_cursor *in, const cha
 static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 		       const struct nt_read_field *field);
 
-static bool take_members(struct decoder *decoder, struct nt_cursor *in,
-			 const struct nt_read_field *object)
+static inline __attribute__((always_inline)) bool
+take_members(struct decoder *decoder, struct nt_cursor *in, const struct nt_read_field *object)
 {
-	for (size_t i = 0; i < object->count; i++)
-		if (!take_value(decoder, in, &object->inner[i]))
+	const struct nt_read_field *member = object->inner;
+
+	for (size_t left = object->count; left; left--, member++) {
+		/* Most fields are plain numbers, which need no call. */
+		bool plain = member->type >= NT_I8 && member->type <= NT_F64 && decoder->steps;
+
+		decoder->steps -= plain;
+		if (!(plain ? take_number(decoder, in, member->name, member->type)
+			    : take_value(decoder, in, member)))
 			return false;
+	}
 	return true;
 }
 
