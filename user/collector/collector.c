@@ -237,7 +237,7 @@ static int check_reach(const struct rt_collector_options *options,
 
 int rt_collect(const struct rt_collector_options *options)
 {
-	struct rt_listener listeners[RT_MAX_LISTENERS];
+	struct rt_listener listeners[RT_MAX_LISTENERS] = { 0 };
 	size_t count = 0;
 	int err = 0;
 

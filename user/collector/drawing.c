@@ -14,7 +14,7 @@
 #include "user/collector/store.h"
 #include "user/page/page.h"
 
-#define SECOND 1000000000ll
+#define SECOND 1000000000LL
 #define CLOCK_LEAD_S 300 /* that a sender's clock may have over ours */
 
 struct choice {

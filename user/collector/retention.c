@@ -12,7 +12,7 @@
 #include "user/collector/verdict.h"
 #include "user/session/log.h"
 
-#define SECOND 1000000000ll
+#define SECOND 1000000000LL
 #define TICK_MS 250
 #define REST_FACTOR 100	 /* surveys take a hundredth of the time, unless deleting needs one */
 #define MAX_OLDEST 32768 /* files that a survey remembers */
