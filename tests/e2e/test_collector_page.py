@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import nettrace
 from browser import Browser, needs_browser
-from collecting import Collector, name, segment
+from collecting import Collector, in_memory, name, segment, zstd
 from harness import SANITIZED, Case
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp; ë+/%41"
@@ -91,6 +91,13 @@ class Page(Case):
         self.assertEqual(collector.get("/view?program=p").status, 200)
 
     if not SANITIZED:  # ASan's own memory passes any limit
+        def test_more_hosts_take_no_more_memory(self):
+            collector = Collector(self, "--page-memory", "16MB", store=in_memory(self))
+            body = zstd(profile("work", 3))  # with a window of 2 MB
+            for host in range(100):
+                collector.put(name(host=host), body)
+            self.assertEqual(collector.get("/view?program=p").status, 200)
+
         def test_a_page_past_its_memory_is_refused(self):
             trace = nettrace.Trace()
             trace.event("Test", "tick")

@@ -158,7 +158,7 @@ static void open_due_inputs(struct rt_trace *trace)
 	for (; trace->opened < trace->input_count; trace->opened++) {
 		struct rt_input *input = trace->inputs[trace->opened];
 
-		if (trace->open_count && input->offset > due(*trace->open))
+		if (trace->open_count && (trace->in_turn || input->offset > due(*trace->open)))
 			return;
 		if (!begin(trace, input))
 			continue;

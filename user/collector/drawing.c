@@ -107,7 +107,7 @@ enum rt_drawing rt_draw(void)
 {
 	const struct rt_store store = { .root = AT_FDCWD };
 	struct rt_query query;
-	struct choice choice = { .query = &query };
+	struct choice choice = { .query = &query, .trace.in_turn = true };
 	enum rt_drawing result = RT_DRAWING_EMPTY;
 
 	if (read(STDIN_FILENO, &query, sizeof(query)) != sizeof(query) || chdir(query.store))

@@ -47,6 +47,8 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 	const struct nt_read_event *event;
 	uint64_t lost = 0;
 
+	if (conversion->trace->in_turn) /* the first event need not be the earliest */
+		rt_grid_advance(&digest->grid, conversion->trace->filter.from);
 	do {
 		event = rt_trace_next(conversion->trace);
 		if (event)
