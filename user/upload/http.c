@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "user/upload/http.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+#include "user/session/log.h"
+
+#define CONNECT_SECONDS 10L
+/* Without a byte in either direction. A collector syncs before it answers. */
+#define STALL_SECONDS 30L
+#define MAX_REPLY (4 << 20)
+
+static size_t take_reply(char *data, size_t one, size_t size, void *context)
+{
+	struct rt_http *http = context;
+
+	nt_put(&http->reply, data, one * size);
+	return http->reply.size > MAX_REPLY ? 0 : size;
+}
+
+static int progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+		    curl_off_t sent)
+{
+	struct rt_http *http = context;
+
+	(void)to_get, (void)got, (void)to_send, (void)sent;
+	return http->meanwhile(http->context);
+}
+
+int rt_http_open(struct rt_http *http)
+{
+	CURL *curl = http->curl = curl_easy_init();
+
+	if (!curl)
+		return rt_fail(-ENOMEM, "cannot start libcurl: out of memory");
+	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "ringtrace/" RINGTRACE_VERSION);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_reply);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, http);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, http);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	return 0;
+}
+
+void rt_http_close(struct rt_http *http)
+{
+	curl_easy_cleanup(http->curl);
+	curl_slist_free_all(http->headers);
+	nt_buffer_free(&http->reply);
+}
+
+int rt_http_trust(struct rt_http *http, const char *file)
+{
+	if (file && eaccess(file, R_OK))
+		return rt_fail(-ENOENT, "cannot read the certificates in %.500s: %s", file,
+			       rt_strerror(-errno));
+	if (file) {
+		curl_easy_setopt(http->curl, CURLOPT_CAINFO, file);
+		curl_easy_setopt(http->curl, CURLOPT_CAPATH, NULL);
+	}
+	return 0;
+}
+
+int rt_http_header(struct rt_http *http, const char *start, const char *value)
+{
+	struct curl_slist *longer = NULL;
+	char *line;
+
+	if (!value)
+		return 0;
+	if (strpbrk(value, "\r\n"))
+		return rt_fail(-EINVAL, "what goes after '%s' must be one line of text", start);
+	if (asprintf(&line, "%s%s", start, value) >= 0) {
+		longer = curl_slist_append(http->headers, line);
+		free(line);
+	}
+	http->headers = longer ?: http->headers;
+	return longer ? 0 : rt_fail(-ENOMEM, "out of memory");
+}
+
+/* The start of a short answer says why. S3 puts it in an element, beside our key id. */
+static void explain_status(struct rt_http *http)
+{
+	const char *text = (char *)http->reply.data ?: "", *end = text + http->reply.size;
+	const char *message = memmem(text, end - text, "<Message>", strlen("<Message>"));
+	size_t length = 0;
+
+	text = message ? message + strlen("<Message>") : text;
+	while (text + length < end && length < CURL_ERROR_SIZE && text[length] != '<' &&
+	       !iscntrl((uint8_t)text[length]))
+		length++;
+	snprintf(http->why, sizeof(http->why), "HTTP %ld%s%.*s", http->status, length ? ", " : "",
+		 (int)length, text);
+}
+
+void rt_http_fail(struct rt_http *http, const char *what, int err)
+{
+	http->status = http->retry_ns = 0;
+	http->untrusted = false;
+	snprintf(http->why, sizeof(http->why), "%s: %s", what, rt_strerror(err));
+}
+
+bool rt_http_send(struct rt_http *http, const char *method, char *url, const void *body,
+		  size_t size)
+{
+	CURL *curl = http->curl;
+	curl_off_t seconds = 0;
+	CURLcode result;
+
+	nt_buffer_clear(&http->reply);
+	http->status = 0;
+	*http->why = '\0';
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->why);
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
+	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+	result = curl_easy_perform(curl);
+	free(url);
+
+	http->untrusted =
+		result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+	http->retry_ns = MIN(MAX(seconds, 0), 3600) * RING_SECOND;
+	if (result != CURLE_OK) {
+		if (!*http->why)
+			snprintf(http->why, sizeof(http->why), "%s", curl_easy_strerror(result));
+		return false;
+	}
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &http->status);
+	explain_status(http);
+	return http->status / 100 == 2;
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+/* Segments as objects, in a collector or an S3 store. A name is a segment's alone: retry is safe.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "user/session/log.h"
+#include "user/upload/protocol.h"
+#include "user/upload/url.h"
+
+static bool put_object(struct rt_destination *to, struct rt_segment *segment)
+{
+	struct nt_buffer packed = { 0 };
+	int err = rt_segment_pack(segment, &packed);
+	char name[48];
+	bool stored;
+
+	snprintf(name, sizeof(name), "%08lu.nettrace.zst", segment->number);
+	if (err)
+		rt_http_fail(&to->http, "cannot read the spool", err);
+	stored = !err && rt_http_send(&to->http, "PUT",
+				      rt_url_join(to->base,
+						  (const char *[]){ segment->host, segment->program,
+								    segment->stream, name, NULL }),
+				      packed.data, packed.size);
+	nt_buffer_free(&packed);
+	return stored;
+}
+
+static int open_collector(struct rt_destination *to)
+{
+	return rt_url_check(to->base, "the output") ?: rt_http_header(&to->http, "Content-Type: ", "application/zstd")
+		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->token);
+}
+
+static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_segment *segment)
+{
+	return put_object(to, segment) ? RT_SENT : rt_fate_of(&to->http);
+}
+
+const struct rt_protocol rt_collector_protocol = {
+	open_collector,
+	send_to_collector,
+	"check the address, and that RINGTRACE_TOKEN is the collector's",
+};
+
+/* Another store has its buckets in the path. So has Amazon, if a dot would spoil the host name. */
+static char *s3_base(const char *place, const char *region)
+{
+	const char *endpoint =
+		rt_variable("AWS_ENDPOINT_URL_S3") ?: rt_variable("AWS_ENDPOINT_URL");
+	const char *country = strncmp(region, "cn-", 3) != 0 ? "" : ".cn";
+	const char *folders[strlen(place) + 2], **last = folders;
+	char *rest = strdupa(place), host[512];
+	bool in_path;
+
+	while ((*last = strsep(&rest, "/")))
+		last += **last != '\0';
+	in_path = endpoint || strchr(*folders, '.');
+	snprintf(host, sizeof(host), "https://%s%ss3.%s.amazonaws.com%s", in_path ? "" : *folders,
+		 in_path ? "" : ".", region, country);
+	return rt_url_join(endpoint ?: host, folders + !in_path);
+}
+
+static int open_s3(struct rt_destination *to)
+{
+	const char *region = rt_variable("AWS_REGION") ?: rt_variable("AWS_DEFAULT_REGION");
+	const char *key = rt_variable("AWS_ACCESS_KEY_ID");
+	const char *secret = rt_variable("AWS_SECRET_ACCESS_KEY");
+	const char *authorities = rt_variable("AWS_CA_BUNDLE");
+	char *place = to->base, signer[128];
+
+	region = region ?: "us-east-1";
+	if (!key || !secret)
+		return rt_fail(-EINVAL, "s3:// needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+	if (strlen(place) <= strlen("s3://") || place[strlen("s3://")] == '/')
+		return rt_fail(-EINVAL, "s3:// needs a bucket, as in s3://BUCKET/PREFIX");
+	to->base = s3_base(place + strlen("s3://"), region);
+	free(place);
+	if (rt_url_check(to->base, "the S3 endpoint"))
+		return -EINVAL;
+	snprintf(signer, sizeof(signer), "aws:amz:%s:s3", region);
+	curl_easy_setopt(to->http.curl, CURLOPT_AWS_SIGV4, signer);
+	curl_easy_setopt(to->http.curl, CURLOPT_USERNAME, key);
+	curl_easy_setopt(to->http.curl, CURLOPT_PASSWORD, secret);
+	/* zstd's own checksum guards the body. */
+	return rt_http_trust(&to->http, authorities)
+		       ?: rt_http_header(&to->http, "Content-Type: ", "application/zstd")
+		       ?: rt_http_header(&to->http, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD")
+		       ?: rt_http_header(&to->http, "x-amz-security-token: ",
+					 rt_variable("AWS_SESSION_TOKEN"));
+}
+
+/* S3 says 400 for an expired token or a wrong region, which is no fault of the segment. */
+static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_segment *segment)
+{
+	enum rt_fate fate = send_to_collector(to, segment);
+
+	return fate == RT_REFUSED ? RT_DENIED : fate;
+}
+
+const struct rt_protocol rt_s3_protocol = {
+	open_s3,
+	send_to_s3,
+	"check the bucket and the AWS_* variables",
+};

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* How a segment is sent to each kind of store. */
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/session/words.h"
+#include "user/upload/http.h"
+#include "user/upload/segment.h"
+
+enum rt_fate {
+	RT_SENT,
+	RT_RETRY,   /* an outage */
+	RT_DENIED,  /* until somebody mends a setting; it is tried again all the same */
+	RT_REFUSED, /* this segment, for good */
+};
+
+struct rt_destination {
+	struct rt_http http;
+	char *base;	     /* the URL; a protocol may replace it */
+	const char *token;   /* a collector's, or NULL */
+	uint32_t parts_sent; /* of the segment, where it takes several requests */
+};
+
+struct rt_protocol {
+	/* Takes the rest of its settings from the environment. Errors are logged. */
+	int (*open)(struct rt_destination *to);
+	/* @to->http.why explains a failure. */
+	enum rt_fate (*send)(struct rt_destination *to, struct rt_segment *segment);
+	const char *remedy; /* for RT_DENIED */
+};
+
+extern const struct rt_protocol rt_collector_protocol, rt_s3_protocol, rt_pyroscope_protocol;
+
+/* What a failed request means, by HTTP's usual rules. */
+enum rt_fate rt_fate_of(const struct rt_http *http);
+
+/* A variable without the space around it, or NULL if empty. It holds until the caller returns. */
+#define rt_variable(name)                                                 \
+	({                                                                \
+		struct rt_word word_ = rt_word(getenv(name) ?: "");       \
+		word_.length ? strndupa(word_.text, word_.length) : NULL; \
+	})

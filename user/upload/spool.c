@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: MIT
+#include "user/upload/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "ring/clock.h"
+#include "user/session/log.h"
+
+/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst and .refused as they apply. */
+#define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused)"
+#define REFUSED ".refused"
+#define PACKING ".ringtrace-packing"
+
+struct file {
+	char name[80];
+	off_t size;
+	struct timespec written;
+};
+
+#define for_each_file(file, spool)                            \
+	for (struct file *file = (void *)(spool)->files.data; \
+	     (file) && (uint8_t *)(file) < (spool)->files.data + (spool)->files.size; (file)++)
+
+static int choose_folder(struct rt_spool *spool, const char *path)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	size_t room = sizeof(spool->path), length;
+
+	if (path) {
+		length = snprintf(spool->path, room, "%s", path);
+	} else if (cache && *cache == '/') {
+		length = snprintf(spool->path, room, "%s/ringtrace/spool", cache);
+	} else {
+		const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+
+		length = snprintf(spool->path, room, "%s/.cache/ringtrace/spool",
+				  user ? user->pw_dir : home ?: "");
+	}
+	return length < room ? 0 : -ENAMETOOLONG;
+}
+
+static int make_folders(char *path)
+{
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+	return (mkdir(path, 0700) && errno != EEXIST) || eaccess(path, R_OK | W_OK) ? -errno : 0;
+}
+
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes,
+		  const char *destination)
+{
+	int err;
+
+	*spool = (struct rt_spool){ .folder = -1, .max_bytes = max_bytes };
+	snprintf(spool->prefix, sizeof(spool->prefix), "to-%08lx-",
+		 crc32(0, (const uint8_t *)destination, strlen(destination)));
+	err = choose_folder(spool, path) ?: make_folders(spool->path);
+	if (!err && (spool->folder = open(spool->path, O_DIRECTORY | O_CLOEXEC)) < 0)
+		err = -errno;
+	return err ? rt_fail(err,
+			     "cannot keep uploads in %.500s: %s; name a folder with --spool-dir",
+			     spool->path, rt_strerror(err))
+		   : 0;
+}
+
+void rt_spool_close(struct rt_spool *spool)
+{
+	if (spool->folder >= 0)
+		close(spool->folder);
+	nt_buffer_free(&spool->files);
+}
+
+void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/%s%lx%08lx.nettrace", spool->path, spool->prefix, time(NULL),
+		 (unsigned long)(uint32_t)(ring_now() ^ (uint64_t)getpid() << 10));
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct file *a = left, *b = right;
+	int64_t ns = (a->written.tv_sec - b->written.tv_sec) * (int64_t)RING_SECOND +
+		     a->written.tv_nsec - b->written.tv_nsec;
+
+	return ns ? (ns > 0) - (ns < 0) : strverscmp(a->name, b->name);
+}
+
+static void list(struct rt_spool *spool)
+{
+	DIR *folder = opendir(spool->path);
+	const struct dirent *entry;
+
+	nt_buffer_clear(&spool->files);
+	spool->next = 0;
+	while (folder && (entry = readdir(folder))) {
+		struct file file;
+		struct stat found;
+
+		if (strlen(entry->d_name) >= sizeof(file.name) - strlen(".zst") ||
+		    fnmatch(OURS, entry->d_name, FNM_EXTMATCH) ||
+		    fstatat(spool->folder, entry->d_name, &found, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(found.st_mode))
+			continue;
+		file = (struct file){ .size = found.st_size, .written = found.st_mtim };
+		memcpy(file.name, entry->d_name, strlen(entry->d_name));
+		nt_put(&spool->files, &file, sizeof(file));
+	}
+	if (folder)
+		closedir(folder);
+	if (spool->files.size)
+		qsort(spool->files.data, spool->files.size / sizeof(struct file),
+		      sizeof(struct file), by_age);
+}
+
+static bool is_refused(const struct file *file)
+{
+	return strstr(file->name, REFUSED);
+}
+
+/* The packed copy is on the disk before the plain one goes, and keeps its place in the order. */
+static bool store_packed(struct rt_spool *spool, const struct file *file,
+			 const struct nt_buffer *packed)
+{
+	int fd = openat(spool->folder, PACKING,
+			O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	bool stored = fd >= 0 && write(fd, packed->data, packed->size) == (ssize_t)packed->size &&
+		      !futimens(fd, (struct timespec[]){ file->written, file->written }) &&
+		      !fsync(fd) && !renameat(spool->folder, PACKING, spool->folder, file->name);
+
+	if (fd >= 0)
+		close(fd);
+	if (!stored)
+		unlinkat(spool->folder, PACKING, 0);
+	return stored;
+}
+
+/* On a full disk a segment stays plain, and is packed as it is sent. */
+static void pack(struct rt_spool *spool, struct file *file)
+{
+	struct file result = *file;
+	struct nt_buffer packed = { 0 };
+	struct rt_segment segment;
+
+	if (!rt_segment_open(&segment, spool->path, file->name))
+		return;
+	memcpy(strchr(result.name, '\0'), ".zst", sizeof(".zst"));
+	if (!rt_segment_pack(&segment, &packed) && store_packed(spool, &result, &packed)) {
+		unlink(segment.path);
+		result.size = packed.size;
+		*file = result;
+	}
+	nt_buffer_free(&packed);
+	rt_segment_close(&segment);
+}
+
+static bool drop(struct rt_spool *spool, const struct file *file)
+{
+	struct rt_segment segment;
+	uint64_t events;
+	bool gone;
+
+	if (!rt_segment_open(&segment, spool->path, file->name))
+		return false;
+	events = rt_segment_count(&segment);
+	gone = !unlink(segment.path);
+	if (gone && !is_refused(file)) {
+		spool->dropped_events += events;
+		rt_log(RINGTRACE_WARNING,
+		       "the spool is full: dropped segment %lu of %s, and lost %" PRIu64
+		       " events; raise --spool-max to outlast longer outages",
+		       segment.number, segment.stream, events);
+	}
+	rt_segment_close(&segment);
+	return gone;
+}
+
+void rt_spool_tend(struct rt_spool *spool)
+{
+	uint64_t bytes = 0;
+
+	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
+		return;
+	list(spool);
+	for_each_file(file, spool)
+	{
+		if (!rt_segment_is_packed(file->name) && !is_refused(file))
+			pack(spool, file);
+		bytes += file->size;
+	}
+	for_each_file(file, spool) if (bytes > spool->max_bytes && drop(spool, file)) bytes -=
+		file->size;
+	flock(spool->folder, LOCK_UN);
+	/* Listing a file takes a hundredth of its share. */
+	spool->due =
+		ring_now() + 250 * RING_MS + spool->files.size / sizeof(struct file) * RING_MS / 2;
+}
+
+static bool waits_here(const struct rt_spool *spool, const struct file *file)
+{
+	return !strncmp(file->name, spool->prefix, strlen(spool->prefix)) && !is_refused(file);
+}
+
+static bool open_listed(struct rt_spool *spool, struct rt_segment *segment)
+{
+	const struct file *files = (void *)spool->files.data;
+
+	for (; spool->next < spool->files.size / sizeof(*files); spool->next++)
+		if (waits_here(spool, &files[spool->next]) &&
+		    rt_segment_open(segment, spool->path, files[spool->next].name))
+			return true;
+	return false;
+}
+
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_segment *segment)
+{
+	if (open_listed(spool, segment))
+		return true;
+	list(spool);
+	return open_listed(spool, segment);
+}
+
+void rt_spool_set_aside(const struct rt_segment *segment)
+{
+	char path[PATH_MAX + sizeof(REFUSED)];
+
+	snprintf(path, sizeof(path), "%s" REFUSED, segment->path);
+	rename(segment->path, path);
+}
+
+size_t rt_spool_leave(struct rt_spool *spool)
+{
+	size_t count = 0;
+
+	spool->due = 0;
+	rt_spool_tend(spool);
+	list(spool);
+	for_each_file(file, spool) count += waits_here(spool, file);
+	return count;
+}

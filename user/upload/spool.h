@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The folder in which segments wait for their upload. Any number of recorders may share it. A
+ * segment's name says where it is going, so the next recorder with that output sends it on.
+ */
+#pragma once
+
+#include "user/upload/segment.h"
+
+/* One destination's view. */
+struct rt_spool {
+	char path[PATH_MAX - NAME_MAX];
+	int folder;
+	uint64_t max_bytes;
+	char prefix[24];	/* of the destination's segments */
+	struct nt_buffer files; /* every destination's, oldest first */
+	size_t next;		/* among them */
+	uint64_t due;		/* when it is next tended */
+	uint64_t dropped_events;
+};
+
+/* Makes the folder; NULL means one in the user's cache. Errors are logged. */
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes,
+		  const char *destination);
+void rt_spool_close(struct rt_spool *spool);
+
+/* The name of a new recording's segments, before their numbers are put in. */
+void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX]);
+
+/* If it is time: packs the finished segments, then drops the oldest until the rest fit. */
+void rt_spool_tend(struct rt_spool *spool);
+/* Opens the destination's oldest segment. False if none waits. */
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_segment *segment);
+/* Keeps a segment that its destination will never take, until its room is needed. */
+void rt_spool_set_aside(const struct rt_segment *segment);
+/* Tends it a last time. Returns how many segments wait for the destination. */
+size_t rt_spool_leave(struct rt_spool *spool);

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+#include "user/upload/upload.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "ring/layout.h"
+#include "user/session/log.h"
+#include "user/upload/protocol.h"
+#include "user/upload/spool.h"
+#include "user/upload/url.h"
+
+#define TICK (250 * RING_MS)
+#define MIN_BACKOFF (250 * RING_MS)
+#define MAX_BACKOFF (10 * RING_SECOND)
+
+static const struct scheme {
+	const char *start;
+	size_t skipped; /* to get to the server's own URL */
+	const struct rt_protocol *protocol;
+} schemes[] = {
+	{ "http://", 0, &rt_collector_protocol },
+	{ "https://", 0, &rt_collector_protocol },
+	{ "s3://", 0, &rt_s3_protocol },
+	{ "pyroscope+", sizeof("pyroscope+") - 1, &rt_pyroscope_protocol },
+	{ 0 },
+};
+
+struct rt_upload {
+	char *url;
+	const struct rt_protocol *protocol;
+	pthread_t thread;
+	uint32_t bell;
+	uint64_t deadline; /* UINT64_MAX while the session runs */
+	bool started, drained;
+
+	/* The thread's own. */
+	struct rt_destination to;
+	struct rt_spool spool;
+	struct rt_upload_status status;
+	enum rt_fate trouble; /* the last that was told of, or RT_SENT */
+	uint64_t backoff;
+	char tried[PATH_MAX]; /* the segment that @to.parts_sent is of */
+};
+
+enum rt_fate rt_fate_of(const struct rt_http *http)
+{
+	long status = http->status;
+
+	if (status == 400 || status == 413 || status == 415 || status == 422)
+		return RT_REFUSED;
+	if (!status)
+		return http->untrusted ? RT_DENIED : RT_RETRY;
+	return status == 408 || status == 409 || status == 429 || status >= 500 ? RT_RETRY
+										: RT_DENIED;
+}
+
+static uint64_t deadline(struct rt_upload *upload)
+{
+	return ring_load(&upload->deadline, ACQUIRE);
+}
+
+/* The spool must stay within its bound while a server keeps us waiting. */
+static bool meanwhile(void *context)
+{
+	struct rt_upload *upload = context;
+
+	rt_spool_tend(&upload->spool);
+	return ring_now() >= deadline(upload);
+}
+
+/* The end of the session cuts a wait short, unless the server asked for it. */
+static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
+{
+	uint64_t began = ring_now(), was = deadline(upload), now;
+
+	for (ring_bell_arm(&upload->bell); !meanwhile(upload); ring_bell_arm(&upload->bell)) {
+		uint64_t end = began + MAX(deadline(upload) == was ? ns : 0, asked);
+
+		if ((now = ring_now()) >= end)
+			return;
+		ring_bell_sleep(&upload->bell, MIN(end - now, TICK));
+	}
+}
+
+/* Once for each outage, not for each try. */
+static void tell(struct rt_upload *upload, enum rt_fate fate)
+{
+	const struct rt_http *http = &upload->to.http;
+	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
+					     : upload->protocol->remedy;
+
+	if (fate == upload->trouble)
+		return;
+	upload->trouble = fate;
+	if (fate == RT_SENT)
+		rt_log(RINGTRACE_INFO, "%s takes segments again", upload->url);
+	else if (fate == RT_RETRY)
+		rt_log(RINGTRACE_WARNING, "cannot upload to %s: %s; segments wait in the spool",
+		       upload->url, http->why);
+	else
+		rt_log(RINGTRACE_ERROR, "cannot upload to %s: %s; %s", upload->url, http->why,
+		       remedy);
+}
+
+static void refuse(struct rt_upload *upload, struct rt_segment *segment)
+{
+	uint64_t events = rt_segment_count(segment);
+
+	rt_spool_set_aside(segment);
+	upload->status.lost += events;
+	upload->status.failed = true;
+	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
+	       upload->url, events, upload->to.http.why, segment->path);
+}
+
+static enum rt_fate send_segment(struct rt_upload *upload, struct rt_segment *segment)
+{
+	char name[sizeof(upload->tried)];
+	enum rt_fate fate;
+
+	snprintf(name, sizeof(name), "%lu %s", segment->number, segment->stream);
+	if (strcmp(name, upload->tried) != 0)
+		upload->to.parts_sent = 0;
+	memcpy(upload->tried, name, sizeof(name));
+	fate = upload->protocol->send(&upload->to, segment);
+	if (fate == RT_SENT) {
+		unlink(segment->path);
+		upload->status.sent++;
+	}
+	if (fate == RT_REFUSED)
+		refuse(upload, segment);
+	else if (fate == RT_SENT || ring_now() < deadline(upload))
+		tell(upload, fate);
+	rt_segment_close(segment);
+	return fate;
+}
+
+/* At random within the upper half, so that a fleet does not come back all at once. */
+static void back_off(struct rt_upload *upload)
+{
+	uint64_t most = deadline(upload) == UINT64_MAX ? MAX_BACKOFF : RING_SECOND;
+
+	upload->backoff = MIN(MAX(2 * upload->backoff, MIN_BACKOFF), most);
+	rest(upload, upload->backoff - ring_now() * 1009 % (upload->backoff / 2),
+	     upload->to.http.retry_ns);
+}
+
+/* False once there is no reason to go on. */
+static bool send_oldest(struct rt_upload *upload)
+{
+	bool draining = deadline(upload) != UINT64_MAX;
+	struct rt_segment segment;
+	enum rt_fate fate;
+
+	if (!rt_spool_oldest(&upload->spool, &segment)) {
+		if (!draining)
+			rest(upload, TICK, 0);
+		return !draining;
+	}
+	fate = send_segment(upload, &segment);
+	if (fate == RT_DENIED && draining)
+		return false;
+	if (fate == RT_RETRY || fate == RT_DENIED)
+		back_off(upload);
+	else
+		upload->backoff = 0;
+	return true;
+}
+
+static void *run(void *context)
+{
+	struct rt_upload *upload = context;
+
+	prctl(PR_SET_NAME, "ringtrace-send");
+	while (ring_now() < deadline(upload) && send_oldest(upload))
+		continue;
+	upload->status.waiting = rt_spool_leave(&upload->spool);
+	upload->status.lost += upload->spool.dropped_events;
+	upload->status.failed |= upload->trouble == RT_DENIED;
+	ring_store(&upload->drained, true, RELEASE);
+	return NULL;
+}
+
+static const struct scheme *find_scheme(const char *output)
+{
+	const struct scheme *scheme = schemes;
+
+	while (scheme->start && strncasecmp(output, scheme->start, strlen(scheme->start)) != 0)
+		scheme++;
+	return scheme;
+}
+
+bool rt_upload_takes(const char *output)
+{
+	return find_scheme(output)->protocol;
+}
+
+static int open_destination(struct rt_upload *upload, const struct rt_upload_options *options)
+{
+	const struct scheme *scheme = find_scheme(upload->url);
+	const char *authorities = rt_variable("CURL_CA_BUNDLE") ?: rt_variable("SSL_CERT_FILE");
+	struct rt_destination *to = &upload->to;
+
+	upload->protocol = scheme->protocol;
+	to->http = (struct rt_http){ .meanwhile = meanwhile, .context = upload };
+	to->token = options->token;
+	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
+	if (!to->base)
+		return rt_fail(-ENOMEM, "out of memory");
+	return rt_http_open(&to->http) ?: rt_http_trust(&to->http, authorities) ?:
+	       upload->protocol->open(to) ?: rt_http_trust(&to->http, options->ca_file);
+}
+
+int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
+		   char path[PATH_MAX])
+{
+	struct rt_upload *upload = calloc(1, sizeof(*upload) + strlen(url) + 1);
+	int err;
+
+	if (!upload)
+		return rt_fail(-ENOMEM, "out of memory");
+	upload->url = memcpy(upload + 1, url, strlen(url));
+	upload->deadline = UINT64_MAX;
+	upload->spool.folder = -1;
+	upload->status.url = upload->url;
+	upload->status.spool = upload->spool.path;
+	err = open_destination(upload, options)
+		      ?: rt_spool_open(&upload->spool, options->spool_dir, options->spool_max,
+				       upload->to.base);
+	if (err) {
+		rt_upload_close(upload);
+		return err;
+	}
+	rt_spool_output(&upload->spool, path);
+	*out = upload;
+	return 0;
+}
+
+int rt_upload_start(struct rt_upload *upload)
+{
+	int err = -pthread_create(&upload->thread, NULL, run, upload);
+
+	upload->started = !err;
+	return err ? rt_fail(err, "cannot start a thread for uploads: %s", rt_strerror(err)) : 0;
+}
+
+void rt_upload_drain(struct rt_upload *upload, uint64_t ms)
+{
+	ring_store(&upload->deadline, ring_now() + ms * RING_MS, RELEASE);
+	ring_bell_ring(&upload->bell);
+}
+
+bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status)
+{
+	if (!ring_load(&upload->drained, ACQUIRE))
+		return false;
+	*status = upload->status;
+	return true;
+}
+
+void rt_upload_close(struct rt_upload *upload)
+{
+	if (upload->started) {
+		rt_upload_drain(upload, 0);
+		pthread_join(upload->thread, NULL);
+	}
+	rt_http_close(&upload->to.http);
+	rt_spool_close(&upload->spool);
+	free(upload->to.base);
+	free(upload);
+}

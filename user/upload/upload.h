@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An output that is a server. The session writes its segments into the spool as ordinary files,
+ * and a thread sends each once it is finished, oldest first. Errors are logged.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rt_upload;
+
+/* Texts may be NULL. */
+struct rt_upload_options {
+	const char *spool_dir;
+	uint64_t spool_max;
+	const char *ca_file;
+	const char *token;
+};
+
+struct rt_upload_status {
+	const char *url, *spool;
+	uint64_t sent, waiting; /* segments */
+	uint64_t lost;		/* events, in segments that were dropped or refused */
+	bool failed;		/* something was refused, or waits for a setting to be mended */
+};
+
+/* Whether @output has one of our schemes. */
+bool rt_upload_takes(const char *output);
+/* Sends nothing yet. @path is where the session must write. */
+int rt_upload_open(struct rt_upload **upload, const char *url,
+		   const struct rt_upload_options *options, char path[PATH_MAX]);
+int rt_upload_start(struct rt_upload *upload);
+/* Once the last segment is written: goes on until all is sent, or for @ms at most. */
+void rt_upload_drain(struct rt_upload *upload, uint64_t ms);
+/* Whether that is over. If so, fills @status, which holds until the upload is closed. */
+bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status);
+void rt_upload_close(struct rt_upload *upload);
