@@ -77,6 +77,11 @@ bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 		uint64_t tag = tag_at(reader, reader->next);
 		uint64_t end = record_end(reader, reader->next, tag);
 
+		if (reader->atomic && reader->held) {
+			tag &= ~RING_TAG_READ; /* by a reader that died before its commit */
+			if (!reader->last && (!tag || tag & RING_TAG_PENDING))
+				break;
+		}
 		if (reader->atomic && (!tag || tag & (RING_TAG_PENDING | RING_TAG_READ))) {
 			/* Read on past a slow writer, and come back in the next pass. */
 			reader->skipped += reader->last && !(tag & RING_TAG_READ);
@@ -118,7 +123,7 @@ static void sweep(struct ring_reader *reader)
 	}
 }
 
-void ring_read_release(struct ring_reader *reader)
+static void give_back(struct ring_reader *reader)
 {
 	struct ring_control *control = reader->ring.control;
 	uint32_t wrap = reader->ring.wrap;
@@ -134,6 +139,18 @@ void ring_read_release(struct ring_reader *reader)
 	ring_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
 	ring_store(&control->limit, mark, RELEASE);
 	ring_bell_ring(&control->waiting);
+}
+
+void ring_read_release(struct ring_reader *reader)
+{
+	if (!reader->held)
+		give_back(reader);
+}
+
+void ring_read_commit(struct ring_reader *reader)
+{
+	if (!reader->idle)
+		give_back(reader);
 }
 
 static void note_idleness(struct ring_reader *reader)

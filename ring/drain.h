@@ -13,6 +13,7 @@ struct ring_reader {
 	const uint32_t *atomic_flag; /* NULL for the spare ring */
 	bool atomic;
 	bool last;
+	bool held; /* records stay until ring_read_commit(), and are read strictly in order */
 	uint64_t tail, next, head;
 	uint64_t due;	  /* records before this are taken, however late their stamps claim to be */
 	unsigned idle;	  /* passes in a row that found nothing */
@@ -33,8 +34,10 @@ void ring_read_begin(struct ring_reader *reader, bool last);
 /* The next record up to the end of @span. */
 bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 		    struct ring_entry *entry);
-/* Gives the records read so far back to the writers. */
+/* Gives the records read so far back to the writers, unless the reader is @held. */
 void ring_read_release(struct ring_reader *reader);
+/* Gives them back even so. A @held reader needs this between any two passes. */
+void ring_read_commit(struct ring_reader *reader);
 /* Releases, and returns how many records were lost since the pass before. */
 uint64_t ring_read_end(struct ring_reader *reader);
 

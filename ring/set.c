@@ -56,16 +56,16 @@ static size_t schemas_offset(const struct ring_shape *shape)
 		       PAGE);
 }
 
-static size_t mapping_size(const struct ring_shape *shape)
+size_t ring_set_size(const struct ring_shape *shape)
 {
 	return schemas_offset(shape) + RING_SCHEMA_SPACE + (size_t)shape->cpus * shape->ring_size +
 	       shape->spare_size;
 }
 
-static int map(struct ring_set *set, const struct ring_shape *shape, int fd)
+static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int sharing)
 {
-	size_t size = mapping_size(shape);
-	int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+	size_t size = ring_set_size(shape);
+	int flags = sharing | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
 	struct ring_header *header = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
 
 	if (header == MAP_FAILED)
@@ -83,15 +83,16 @@ static int map(struct ring_set *set, const struct ring_shape *shape, int fd)
 
 int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd)
 {
-	int err =
-		fd >= 0 && ftruncate(fd, (off_t)mapping_size(shape)) ? -errno : map(set, shape, fd);
+	int err = fd >= 0 && ftruncate(fd, (off_t)ring_set_size(shape))
+			  ? -errno
+			  : map(set, shape, fd, MAP_SHARED);
 
 	if (!err)
 		*set->header = (struct ring_header){ .magic = RING_MAGIC, .shape = *shape };
 	return err;
 }
 
-int ring_set_open(struct ring_set *set, int fd)
+static int open_set(struct ring_set *set, int fd, int sharing)
 {
 	struct ring_header header;
 	struct stat file;
@@ -99,9 +100,19 @@ int ring_set_open(struct ring_set *set, int fd)
 	if (fstat(fd, &file))
 		return -errno;
 	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || header.magic != RING_MAGIC ||
-	    !valid_shape(&header.shape) || (size_t)file.st_size < mapping_size(&header.shape))
+	    !valid_shape(&header.shape) || (size_t)file.st_size < ring_set_size(&header.shape))
 		return -EPROTO;
-	return map(set, &header.shape, fd);
+	return map(set, &header.shape, fd, sharing);
+}
+
+int ring_set_open(struct ring_set *set, int fd)
+{
+	return open_set(set, fd, MAP_SHARED);
+}
+
+int ring_set_open_copy(struct ring_set *set, int fd)
+{
+	return open_set(set, fd, MAP_PRIVATE);
 }
 
 void ring_set_unmap(struct ring_set *set)

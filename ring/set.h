@@ -32,6 +32,8 @@ uint32_t ring_possible_cpus(void);
 /* Shares out @bytes, or 4 MiB a CPU for 0. -ERANGE if a ring would be under RING_MIN_SIZE. */
 int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
 
+size_t ring_set_size(const struct ring_shape *shape);
+
 /*
  * Sizes the file @fd and lays a ring set out in it; -1 takes anonymous memory. A page becomes
  * resident when a writer first reaches it.
@@ -39,6 +41,8 @@ int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
 int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd);
 /* Maps the ring set that somebody else created in @fd. */
 int ring_set_open(struct ring_set *set, int fd);
+/* Likewise, but stores do not reach the file. */
+int ring_set_open_copy(struct ring_set *set, int fd);
 void ring_set_unmap(struct ring_set *set);
 /* Returns a view of the header and controls alone. @set is then only good for unmapping the rest.
  */
