@@ -7,16 +7,18 @@ CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev libjson-c-dev liburi
 	libiberty-dev liblzma-dev libzstd-dev libprotobuf-c-dev libcurl4-openssl-dev \
 	libmicrohttpd-dev libncurses-dev check
 
-.PHONY: cross cross-build
+.PHONY: cross cross-build cross-programs
 
-cross: all $(SYSROOT)/.unpacked
-	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
-		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
-		AR=$(CROSS)-ar OBJCOPY=$(CROSS)-objcopy CLANG='$(CLANG) --sysroot=$(SYSROOT) \
-		-idirafter $(SYSROOT)/usr/include/$(CROSS)' cross-build
+cross: all cross-build
 	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/cross $(T)
 
-cross-build: all examples $(BUILD)/tests/check \
+cross-build: $(SYSROOT)/.unpacked
+	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CFLAGS=-O2 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
+		AR=$(CROSS)-ar OBJCOPY=$(CROSS)-objcopy CLANG='$(CLANG) --sysroot=$(SYSROOT) \
+		-idirafter $(SYSROOT)/usr/include/$(CROSS)' cross-programs
+
+cross-programs: all examples $(BUILD)/tests/check \
 	$(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 $(SYSROOT)/.unpacked: tests/sysroot.sh tests/cross.mk

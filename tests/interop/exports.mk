@@ -4,7 +4,7 @@
 TRACEEVENT_V4 := 3.1.8
 VIEWERS := speedscope@1.25.0 ajv@8.17.1 @paulirish/trace_engine@0.0.65
 
-interop: $(abspath $(BUILD))/interop/viewers/.installed \
+interop-build: $(abspath $(BUILD))/interop/viewers/.installed \
 	$(abspath $(BUILD))/interop/$(TRACEEVENT_V4)/Reader.dll
 interop: export TRACEEVENT_V4 := $(TRACEEVENT_V4)
 

@@ -14,10 +14,12 @@ DOTNET := DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 dotnet
 REFERENCE_READERS := $(foreach version,$(TRACEEVENT_OLD) $(TRACEEVENT_NEW),\
 	$(INTEROP)/$(version)/Reader.dll)
 
-.PHONY: interop
+.PHONY: interop interop-build
 
-interop: all $(PROGRAMS) $(BUILD)/tests/interop/corners $(DOTNET_TRACE) $(REFERENCE_READERS) \
-	$(LIVE_READER)
+interop-build: all examples $(PROGRAMS) $(BUILD)/tests/interop/corners $(DOTNET_TRACE) \
+	$(REFERENCE_READERS) $(LIVE_READER)
+
+interop: interop-build
 	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) DOTNET_TRACE=$(DOTNET_TRACE) \
 		DOTNET_COUNTERS=$(DOTNET_COUNTERS) LIVE_READER=$(LIVE_READER) \
 		TRACEEVENT_VERSIONS="$(TRACEEVENT_OLD) $(TRACEEVENT_NEW)" \

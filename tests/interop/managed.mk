@@ -1,6 +1,6 @@
 # The .NET program that our own client records.
 
-interop: $(INTEROP)/managed/Managed.dll
+interop-build: $(INTEROP)/managed/Managed.dll
 
 $(INTEROP)/managed/Managed.dll: $(wildcard tests/interop/managed/*.cs*)
 	$(DOTNET) build tests/interop/managed --disable-build-servers --verbosity quiet \

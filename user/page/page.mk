@@ -30,5 +30,4 @@ lint: $(if $(filter $(or $(L),%),$(PAGE_SCRIPTS)),lint-page)
 lint-page:
 	@$(TSC) --project user/page/script
 
-interop: examples
 $(BUILD)/tests/check: $(addprefix $(PAGE)/,grid.o rank.o stacks.o)
