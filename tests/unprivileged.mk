@@ -4,7 +4,7 @@ UNPRIVILEGED := $(BUILD)/tests/programs/unprivileged
 UNPRIVILEGED_FLAGS = $(filter-out $(SANITIZER),$(ALL_CFLAGS)) -O2 -fomit-frame-pointer
 
 test-build: $(addprefix $(UNPRIVILEGED),-archive -plain -static)
-interop: $(UNPRIVILEGED)-plain
+interop-build: $(UNPRIVILEGED)-plain
 
 $(UNPRIVILEGED): tests/programs/unprivileged.c $(BUILD)/libringtrace.so
 	@mkdir -p $(@D)

@@ -34,4 +34,4 @@ $(UNWIND_BUILD)/debug-frame.so: tests/unwind/frame.c
 		-fstack-protector-all $< $(if $(filter x86%,$(MACHINE)),$(NO_PLT_CFI)) -o $@
 
 $(BUILD)/tests/check: | $(UNWIND_BUILD)/debug-frame.so
-interop: $(UNWIND_BUILD)/emitter
+interop-build: $(UNWIND_BUILD)/emitter
