@@ -265,7 +265,7 @@ class Access(Case):
             (f"--dir d --token-file {TOKEN}", 1, "No such file"),
             ("--dir d --token-file /dev/null", 1, "one line"),
             ("--dir d --listen localhost", 2, "HOST:PORT"), ("--dir d -l :65536", 2, "HOST:PORT"),
-            ("--dir d --keep-size 10", 2, "unit"), ("--dir d --keep-for 0s", 2, "7d"),
+            ("--dir d --keep-size 10", 2, "unit"), ("--dir d --keep-for 7", 2, "7d"),
             ("--dir d --max-connections 0", 2, "from 1"),
             (f"--dir d --tls-key {__file__}", 2, "together"),
             (f"--dir d -l {port}", 1, "in use"), ("--dir taken -l 0", 1, "another collector"),

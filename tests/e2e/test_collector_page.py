@@ -77,7 +77,7 @@ class Page(Case):
             ("program=shop&to=2024-02-29T23:59:58", 404), ("program=shop&host=web3", 404),
             ("program=shop&from=2024-03-01T00:00:00&to=2024-03-01T00:01:00", 404),
             ("program=..", 404), ("program=" + "x" * 5000, 404), ("", 400),
-            ("program=shop&from=noon", 400), ("program=shop&last=1", 400),
+            ("program=shop&from=noon", 400), ("program=shop&last=long", 400),
             ("program=shop&from=2025-01-02&to=2025-01-01", 400), ("program=shop&profile=x", 400),
         ]:
             self.assertEqual(collector.get("/view?" + query).status, status, query)

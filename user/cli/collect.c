@@ -7,6 +7,7 @@
 #include "user/cli/token.h"
 #include "user/collector/collector.h"
 #include "user/collector/drawing.h"
+#include "user/session/words.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:4780"
 #define DAY 86400ull
@@ -51,28 +52,39 @@ static const struct option flags[] = {
 	{ 0 },
 };
 
-static uint64_t quantity(const char *flag, const struct rt_unit *units, uint64_t most,
-			 const char *expected)
+static _Noreturn void refuse(const char *flag, const char *expected)
 {
-	uint64_t value;
-
-	if (!rt_word_quantity(rt_word(optarg), units, &value) || !value || value > most)
-		exit(cli_wrong_call("collect", "%s takes %s, not '%s'", flag, expected, optarg));
-	return value;
+	exit(cli_wrong_call("collect", "%s takes %s, not '%s'", flag, expected, optarg));
 }
 
 static uint64_t bytes(const char *flag)
 {
-	static const struct rt_unit units[] = {
-		{ "b", 1 },
-		{ "k,kb,kib", 1 << 10 },
-		{ "m,mb,mib", 1 << 20 },
-		{ "g,gb,gib", 1 << 30 },
-		{ "t,tb,tib", 1ull << 40 },
-		{ 0 },
-	};
+	uint64_t size;
 
-	return quantity(flag, units, INT64_MAX, "a size with its unit, such as 500MB or 2GB");
+	if (!rt_word_bytes(rt_word(optarg), &size))
+		refuse(flag, "a size with its unit, such as 500MB or 2GB");
+	return size;
+}
+
+/* `--keep-for 7` would be seconds, and empty the store. */
+static uint64_t seconds(const char *flag, uint64_t most, const char *expected)
+{
+	uint64_t ms;
+
+	if (!strpbrk(optarg, "smhdSMHD") || !rt_word_ms(rt_word(optarg), &ms) || ms < 1000 ||
+	    ms / 1000 > most)
+		refuse(flag, expected);
+	return ms / 1000;
+}
+
+static uint64_t connections(void)
+{
+	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
+	uint64_t count;
+
+	if (!rt_word_quantity(rt_word(optarg), plain, &count) || !count || count > 30000)
+		refuse("--max-connections", "a number from 1 to 30000");
+	return count;
 }
 
 static void add_listener(struct rt_collector_options *options, const char *text)
@@ -85,7 +97,6 @@ static void add_listener(struct rt_collector_options *options, const char *text)
 
 static void take_option(struct rt_collector_options *options, int option)
 {
-	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
 	static char certificate[CLI_MAX_SECRET], key[CLI_MAX_SECRET];
 
 	switch (option) {
@@ -115,8 +126,8 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->key = cli_read_secret("--tls-key", optarg, key);
 		break;
 	case 'A':
-		options->keep_seconds = quantity("--keep-for", rt_time_units, 3650 * DAY,
-						 "a time from 1s to 3650d, such as 12h or 7d");
+		options->keep_seconds = seconds("--keep-for", 3650 * DAY,
+						"a time from 1s to 3650d, such as 12h or 7d");
 		break;
 	case 'B':
 		options->keep_bytes = bytes("--keep-size");
@@ -131,12 +142,11 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->page_memory = bytes("--page-memory");
 		break;
 	case 'M':
-		options->max_connections =
-			quantity("--max-connections", plain, 30000, "a number from 1 to 30000");
+		options->max_connections = connections();
 		break;
 	default:
-		options->idle_seconds = quantity("--idle-timeout", rt_time_units, DAY,
-						 "a time from 1s to 1d, such as 30s or 5m");
+		options->idle_seconds =
+			seconds("--idle-timeout", DAY, "a time from 1s to 1d, such as 30s or 5m");
 	}
 }
 

@@ -20,12 +20,6 @@
 #define FDS_SPARE 64
 #define PAUSE_MS 10
 
-const struct rt_unit rt_time_units[] = {
-	{ "s,sec,secs,second,seconds", 1 }, { "m,min,mins,minute,minutes", 60 },
-	{ "h,hour,hours", 3600 },	    { "d,day,days", 86400 },
-	{ "w,week,weeks", 7 * 86400 },	    { 0 },
-};
-
 struct guest {
 	struct rt_collector *collector;
 	struct rt_address address;

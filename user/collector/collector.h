@@ -2,7 +2,9 @@
 /* The collector: a thread for each connection, and one that looks after the store. */
 #pragma once
 
-#include "user/session/words.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define RT_MAX_LISTENERS 8
 
@@ -22,9 +24,6 @@ struct rt_collector_options {
 	uint64_t idle_seconds;
 	uint64_t page_memory;
 };
-
-/* In seconds. */
-extern const struct rt_unit rt_time_units[];
 
 /* Serves until SIGTERM or SIGINT. Logs a failure to start; -EINVAL is the options' fault. */
 int rt_collect(const struct rt_collector_options *options);

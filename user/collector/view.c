@@ -51,14 +51,13 @@ static bool take_time(const struct rt_request *request, const char *key, time_t 
 static bool take_last(const struct rt_request *request, struct rt_query *query)
 {
 	char text[VALUE_SIZE];
-	time_t end = query->to ?: time(NULL);
-	uint64_t seconds;
+	uint64_t ms;
 
 	if (!argument(request, "last", text))
 		return true;
-	if (query->from || !rt_word_quantity(rt_word(text), rt_time_units, &seconds))
+	if (query->from || !rt_word_ms(rt_word(text), &ms))
 		return false;
-	query->from = seconds < (uint64_t)end ? end - (time_t)seconds : 1;
+	query->from = (query->to ?: time(NULL)) - (time_t)((ms + 999) / 1000);
 	return true;
 }
 
