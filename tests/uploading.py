@@ -1,0 +1,90 @@
+"""A recorder that uploads, and a server that answers as a test tells it to."""
+
+import http.server
+import re
+import socket
+import subprocess
+import threading
+import time
+from collections import namedtuple
+
+from harness import RINGTRACE, Case, program
+
+Request = namedtuple("Request", "method path headers body time")
+
+
+class Server(http.server.ThreadingHTTPServer):
+    """Keeps `requests`. `answer(request)` gives a status, or that with headers and a body."""
+
+    def __init__(self, case, answer=lambda request: 200):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.answer, self.requests = answer, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        case.addCleanup(self.server_close)
+        case.addCleanup(self.shutdown)
+
+    def handle_error(self, request, address):
+        pass  # senders get killed
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_PUT(self):
+        request = Request(self.command, self.path, self.headers,
+                          self.rfile.read(int(self.headers["Content-Length"])), time.monotonic())
+        self.server.requests.append(request)
+        answer = self.server.answer(request)
+        status, headers, body = answer if isinstance(answer, tuple) else (answer, {}, b"")
+        self.send_response(status)
+        for header in {"Content-Length": len(body), **headers}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_PUT
+
+    def log_message(self, *arguments):
+        pass
+
+
+class UploadCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.spool = self.dir / "spool"
+
+    def closed_port(self):
+        """It stays ours, but a collector can listen there."""
+        holder = self.enterContext(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
+
+    def recorder(self, url, *flags, wrapper=(), **options):
+        """Its program emits when it is told to."""
+        recorder = self.start(*wrapper, RINGTRACE, "record", "-F", 0, "-o", url, "--spool-dir",
+                              self.spool, "--rotate", "100ms", *flags, "--", program("attached"),
+                              stdin=subprocess.PIPE, **options)
+        recorder.emitted = 0
+        recorder.stdout.readline()
+        return recorder
+
+    def emit(self, recorder, count):
+        print("emit", count, file=recorder.stdin, flush=True)
+        recorder.emitted += int(recorder.stdout.readline())
+
+    def upload(self, url, *flags, count=5, status=0, wrapper=(), **options):
+        """Records so many events. Returns what the recorder said."""
+        return self.call(*wrapper, RINGTRACE, "record", "-F", 0, "-o", url, "--spool-dir", self.spool,
+                         *flags, "--", program("attached"), "emit", count, status=status,
+                         **options).stderr
+
+    def spooled(self, pattern="*"):
+        return sorted(self.spool.glob("to-" + pattern))
+
+    def steps(self, path):
+        return self.info(path)["providers"].get("Attached", {}).get("step", 0)
+
+    def dropped(self, said):
+        return sum(map(int, re.findall(r"the spool is full: .* lost (\d+) events", said)))
