@@ -21,6 +21,7 @@ struct rt_destination {
 	char *base;	     /* the URL; a protocol may replace it */
 	const char *token;   /* a collector's, or NULL */
 	uint32_t parts_sent; /* of the segment, where it takes several requests */
+	uint64_t lost;	     /* events that the server refused */
 };
 
 struct rt_protocol {

@@ -114,7 +114,7 @@ static void refuse(struct rt_upload *upload, struct rt_segment *segment)
 	uint64_t events = rt_segment_count(segment);
 
 	rt_spool_set_aside(segment);
-	upload->status.lost += events;
+	upload->to.lost += events;
 	upload->status.failed = true;
 	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
 	       upload->url, events, upload->to.http.why, segment->path);
@@ -182,7 +182,7 @@ static void *run(void *context)
 	while (ring_now() < deadline(upload) && send_oldest(upload))
 		continue;
 	upload->status.waiting = rt_spool_leave(&upload->spool);
-	upload->status.lost += upload->spool.dropped_events;
+	upload->status.lost = upload->to.lost + upload->spool.dropped_events;
 	upload->status.failed |= upload->trouble == RT_DENIED;
 	ring_store(&upload->drained, true, RELEASE);
 	return NULL;
