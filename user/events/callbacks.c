@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/events/created.h"
+#include "user/events/handles.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
 #include "user/events/ties.h"
@@ -18,14 +20,15 @@
 
 struct provider {
 	struct provider *next;
-	uintptr_t handle; /* never reused; 0 once it is being deleted */
+	uintptr_t handle; /* 0 once it is being deleted */
+	uintptr_t writer; /* the same, but its events last through the closing calls */
 	ringtrace_request_fn *callback;
 	void *context;
 	struct rt_tie *ties;
 	bool claimed; /* by @caller, who alone calls it */
 	bool doomed;  /* deleted by its own callback, so @caller frees it */
 	pthread_t caller;
-	char name[];
+	const char *name;
 };
 
 static struct session {
@@ -35,7 +38,6 @@ static struct session {
 } sessions[RINGTRACE_MAX_SESSIONS];
 
 static struct provider *providers;
-static uintptr_t last_handle;
 static pid_t owner;
 /* exit() may come from a handler that interrupted malloc(), so from then on nothing is freed. */
 static bool exiting;
@@ -68,6 +70,8 @@ static void destroy(struct provider *provider)
 	while (*link != provider)
 		link = &(*link)->next;
 	*link = provider->next;
+	rt_created_delete_all(provider->writer);
+	rt_handle_close(provider->writer);
 	while (provider->ties)
 		untie(provider, provider->ties);
 	if (exiting) {
@@ -360,16 +364,23 @@ static int check(const struct ringtrace_provider_options *options)
 static int create(const struct ringtrace_provider_options *options,
 		  struct ringtrace_provider_handle **handle, struct rt_events_caller *caller)
 {
-	size_t length = strlen(options->name) + 1;
-	struct provider *provider = malloc(sizeof(*provider) + length);
+	struct provider *provider = malloc(sizeof(*provider));
+	struct ringtrace_provider *lasting = provider ? rt_events_provider(options->name) : NULL;
+	uintptr_t opened = lasting ? rt_handle_open(lasting, 0) : 0;
 
 	if (!provider)
 		return rt_fail(-ENOMEM, "cannot create a provider: out of memory");
+	if (!opened) {
+		free(provider);
+		return rt_fail(-ENOSPC, "no room for the provider %.200s; use fewer names",
+			       options->name);
+	}
 	*provider = (struct provider){ .next = providers,
-				       .handle = ++last_handle,
+				       .handle = opened,
+				       .writer = opened,
+				       .name = lasting->name,
 				       .callback = options->callback,
 				       .context = options->context };
-	memcpy(provider->name, options->name, length);
 	providers = provider;
 	if (handle)
 		*handle = (struct ringtrace_provider_handle *)provider->handle;

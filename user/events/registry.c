@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "nettrace/table.h"
 #include "user/session/log.h"
@@ -20,10 +22,18 @@ struct attachment {
 	bool warned;
 };
 
+struct lasting_provider {
+	struct ringtrace_provider provider;
+	struct lasting_provider *next;
+	uint64_t wanted[RINGTRACE_VERBOSE + 1]; /* keywords, by level */
+	char name[];
+};
+
 struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ringtrace_event *events;
+static struct lasting_provider *lasting;
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
 static uint32_t attached;
 static struct rt_totals past; /* of the sessions that have ended */
@@ -62,7 +72,7 @@ static bool is_taken(const struct ringtrace_declaration *declaration, const char
 {
 	return rt_providers_take_id(providers, declaration->provider->name,
 				    (uint8_t)declaration->level, declaration->keywords,
-				    declaration->id);
+				    rt_schema_id(declaration));
 }
 
 static bool has_stacks(const struct ringtrace_declaration *declaration, const char *providers)
@@ -130,6 +140,60 @@ static void turn_on(struct ringtrace_event *event, unsigned slot)
 	ring_store(&event->sessions, event->sessions | bits, RELEASE);
 }
 
+static void add_wishes(uint64_t *wanted, const char *name, const char *providers)
+{
+	struct rt_word rest = rt_word(providers ?: "");
+	struct rt_provider_entry entry;
+
+	for (rest = rest.length ? rest : rt_word("*"); rt_providers_next(&rest, &entry);)
+		for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
+			if (level <= entry.level && rt_word_matches(entry.name, name))
+				wanted[level] |= entry.keywords ?: UINT64_MAX;
+}
+
+static void refresh(struct lasting_provider *provider)
+{
+	uint64_t wanted[RINGTRACE_VERBOSE + 1] = { 0 };
+
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		add_wishes(wanted, provider->name, attachments[__builtin_ctz(slots)].providers);
+	for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
+		ring_store(&provider->wanted[level], wanted[level], RELAXED);
+}
+
+static void refresh_all(void)
+{
+	for (struct lasting_provider *provider = lasting; provider; provider = provider->next)
+		refresh(provider);
+}
+
+struct ringtrace_provider *rt_events_provider(const char *name)
+{
+	struct lasting_provider *provider;
+	size_t count = 0, size = strlen(name) + 1;
+
+	for (provider = lasting; provider; provider = provider->next, count++)
+		if (!strcmp(provider->name, name))
+			return &provider->provider;
+	provider = count < RINGTRACE_MAX_DEFINITIONS ? malloc(sizeof(*provider) + size) : NULL;
+	if (!provider)
+		return NULL;
+	provider->provider = (struct ringtrace_provider){ sizeof(provider->provider),
+							  memcpy(provider->name, name, size) };
+	provider->next = lasting;
+	lasting = provider;
+	refresh(provider);
+	return &provider->provider;
+}
+
+bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level, uint64_t keywords)
+{
+	const uint64_t *wanted = ((const struct lasting_provider *)provider)->wanted;
+
+	return (uint8_t)level <= RINGTRACE_VERBOSE &&
+	       ring_load(&wanted[(uint8_t)level], RELAXED) & (keywords ?: UINT64_MAX);
+}
+
 void rt_events_attach(unsigned slot, const char *providers)
 {
 	rt_events_lock();
@@ -138,6 +202,7 @@ void rt_events_attach(unsigned slot, const char *providers)
 	attached |= 1u << slot;
 	for (struct ringtrace_event *event = events; event; event = event->next)
 		turn_on(event, slot);
+	refresh_all();
 	rt_events_unlock();
 }
 
@@ -175,6 +240,7 @@ void rt_events_detach(unsigned slot)
 	attached &= ~(1u << slot);
 	for (struct ringtrace_event *event = events; event; event = event->next)
 		turn_off(event, slot);
+	refresh_all();
 	nt_table_free(&attachments[slot].schemas);
 	rt_events_unlock();
 }
@@ -195,14 +261,32 @@ void rt_events_describe(struct nt_buffer *out)
 	nt_buffer_free(&schema);
 }
 
-void ringtrace_register_(struct ringtrace_event *event,
-			 const struct ringtrace_declaration *declaration)
+bool rt_events_clash(const struct ringtrace_declaration *declaration)
 {
-	int saved_errno = errno;
-	bool needs_names;
+	for (struct ringtrace_event *event = events; event; event = event->next) {
+		const struct ringtrace_declaration *other = event->declaration;
 
-	rt_events_lock();
-	needs_names = ring_load(&names_stacks, RELAXED) && declaration->level & RINGTRACE_STACK;
+		if (other->id == declaration->id && !(other->level & RINGTRACE_DYNAMIC_) &&
+		    !strcmp(other->provider->name, declaration->provider->name) &&
+		    !rt_schema_same(other, declaration))
+			return true;
+	}
+	return false;
+}
+
+void rt_events_count_lost(const struct ringtrace_declaration *declaration)
+{
+	for (uint32_t slots = attached; slots; slots &= slots - 1) {
+		unsigned slot = __builtin_ctz(slots);
+
+		if (is_taken(declaration, attachments[slot].providers))
+			__atomic_fetch_add(&rt_writers[slot].set.controls->lost, 1,
+					   __ATOMIC_RELAXED);
+	}
+}
+
+void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declaration *declaration)
+{
 	event->declaration = declaration;
 	event->next = events;
 	event->link = &events;
@@ -211,15 +295,16 @@ void ringtrace_register_(struct ringtrace_event *event,
 	events = event;
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
 		turn_on(event, __builtin_ctz(slots));
-	rt_events_unlock();
-	if (needs_names)
-		load_profiler();
-	errno = saved_errno;
 }
 
-void ringtrace_unregister_(struct ringtrace_event *event)
+void rt_events_prepare(uint32_t level)
 {
-	rt_events_lock();
+	if (level & RINGTRACE_STACK && ring_load(&names_stacks, RELAXED))
+		load_profiler();
+}
+
+void rt_events_remove(struct ringtrace_event *event)
+{
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
 		turn_off(event, __builtin_ctz(slots));
 	/* Not linked if the program exits from an earlier constructor. */
@@ -229,5 +314,23 @@ void ringtrace_unregister_(struct ringtrace_event *event)
 		event->next->link = event->link;
 	event->next = NULL;
 	event->link = NULL;
+}
+
+void ringtrace_register_(struct ringtrace_event *event,
+			 const struct ringtrace_declaration *declaration)
+{
+	int saved_errno = errno;
+
+	rt_events_lock();
+	rt_events_add(event, declaration);
+	rt_events_unlock();
+	rt_events_prepare(declaration->level);
+	errno = saved_errno;
+}
+
+void ringtrace_unregister_(struct ringtrace_event *event)
+{
+	rt_events_lock();
+	rt_events_remove(event);
 	rt_events_unlock();
 }

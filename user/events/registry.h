@@ -23,6 +23,22 @@ void rt_events_attach(unsigned slot, const char *providers);
 /* Turns them off; the slot's writer can then be closed. */
 void rt_events_detach(unsigned slot);
 
+/* Under the lock, ringtrace_register_() and ringtrace_unregister_(). */
+void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declaration *declaration);
+void rt_events_remove(struct ringtrace_event *event);
+/* After adding an event of @level, and with no lock: loads the profiler if its stacks need names.
+ */
+void rt_events_prepare(uint32_t level);
+/* Under the lock: whether its provider has a different event with its id. */
+bool rt_events_clash(const struct ringtrace_declaration *declaration);
+/* Under the lock: counts such an event as lost in each session that would take it. */
+void rt_events_count_lost(const struct ringtrace_declaration *declaration);
+
+/* Under the lock: the one lasting provider of that name, or NULL without room. */
+struct ringtrace_provider *rt_events_provider(const char *name);
+/* Whether any session asks such a provider for such events. Takes no lock. */
+bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level, uint64_t keywords);
+
 /* Under the lock: the id that an attached slot's records of such an event carry. */
 uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration);
 
