@@ -97,7 +97,8 @@ bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size)
 /* Zeros look like the end marker, so a hole must not pass for a complete trace. */
 static void read_end(struct nt_reader *reader, uint64_t offset)
 {
-	if (reader->status.ending == NT_READING && has_input(reader))
+	reader->status.marked = !has_input(reader);
+	if (!reader->status.marked)
 		nt_reader_stop(reader, NT_DAMAGED, offset, "more data follows an end marker");
 	nt_reader_stop(reader, NT_COMPLETE, reader->status.bytes, "%s", "");
 }
@@ -194,6 +195,8 @@ void nt_read_next_block(struct nt_reader *reader)
 		nt_read_next_object(reader);
 	else if (nt_read_bytes(reader, &header, sizeof(header)))
 		nt_read_block(reader, header >> 24, header & 0xffffff, offset);
+	if (!reader->ended)
+		reader->status.whole = reader->status.bytes;
 }
 
 struct nt_reader *nt_reader_open(const struct nt_source *source)

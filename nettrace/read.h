@@ -148,6 +148,8 @@ struct nt_read_status {
 	int error;	 /* the source's, or -ENOMEM, if that is the cause */
 	uint64_t offset; /* of the cut or the damage */
 	uint64_t bytes;
+	uint64_t whole; /* where the last sound block ends, not counting an end marker */
+	bool marked;	/* an end marker follows that, and nothing more */
 	uint64_t lost;
 	uint64_t skipped;    /* event blocks passed over by their headers */
 	uint64_t disordered; /* events that came out older than one before them */

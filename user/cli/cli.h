@@ -23,6 +23,8 @@ int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_top(int argc, char **argv);
+int cli_snapshot(int argc, char **argv);
+int cli_recover(int argc, char **argv);
 int cli_collect(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
 
