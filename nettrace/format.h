@@ -17,6 +17,8 @@
 
 /* A thread row with this key says that the writer could not finish; the value is the cause. */
 #define NT_KEY_CUT "ringtrace.Cut"
+/* A snapshot's header key: the time of its end, on the clock of its start. */
+#define NT_KEY_UNTIL "ringtrace.Until"
 
 enum nt_block {
 	NT_BLOCK_END = 0,

@@ -134,8 +134,9 @@ bool rt_input_open(struct rt_input *input)
 	bool to_the_end = input->trace && input->trace->with_names;
 	struct nt_range decoded = { input->range.from, to_the_end ? input->range.to : INT64_MAX };
 	struct nt_source source = { read_input, input, note_gap, .range = &decoded };
-	int err = input->piped ? rt_source_open_fd(&input->source, STDIN_FILENO)
-			       : rt_source_open(&input->source, input->name);
+	int err = input->source	 ? 0 /* a second pass over a pipe */
+		  : input->piped ? rt_source_open_fd(&input->source, STDIN_FILENO)
+				 : rt_source_open(&input->source, input->name);
 
 	if (err)
 		return rt_input_refuse(input, "", err);

@@ -6,6 +6,15 @@
 
 struct rt_trace;
 
+/* Its place in a stream, for segments.h. */
+struct rt_input_segment {
+	const char *stream;
+	uint64_t number, before;
+	bool repeated, first;
+	const struct rt_input *next;
+	uint64_t missing, missing_events; /* up to @next */
+};
+
 struct rt_input {
 	char *name;		      /* its path, or "standard input" */
 	uint32_t index;		      /* in the order of adding */
@@ -17,6 +26,7 @@ struct rt_input {
 	struct rt_names names;	      /* while it is open */
 	struct nt_reader *reader;     /* NULL while it is closed */
 	const struct nt_read_event *event; /* its oldest, which waits its turn */
+	struct rt_input_segment segment;
 
 	bool piped; /* it is standard input */
 	struct rt_source *source;

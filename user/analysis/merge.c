@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/analysis/segments.h"
+
 /* A header has the date to the millisecond, and reads its two clocks one after the other. */
 #define CLOCK_SLACK 10000000
 #define SPARE_PIDS 10000000 /* above any that Linux gives */
@@ -117,6 +119,7 @@ static void finish(struct rt_trace *trace, struct rt_input *input)
 {
 	trace->lost += rt_input_take_loss(input, INT64_MAX);
 	rt_input_close(input);
+	trace->lost += rt_segments_take_gap(trace, input);
 }
 
 /* Moves the first open input back to the place of its new event. */
@@ -141,11 +144,13 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 	int err;
 
 	if (filter->from)
-		input->range.from = clamp((__int128)filter->from - input->offset);
+		input->range.from =
+			MAX(input->range.from, clamp((__int128)filter->from - input->offset));
 	if (filter->to)
 		input->range.to = clamp((__int128)filter->to - 1 - input->offset);
 	input->trace = trace;
-	if (input->status.ending == NT_REFUSED || (filter->to && input->offset >= filter->to) ||
+	if (input->status.ending == NT_REFUSED || input->segment.repeated ||
+	    (filter->to && input->offset >= filter->to) ||
 	    (!input->reader && !rt_input_open(input)))
 		return false;
 	err = trace->unnamed ? 0
@@ -172,8 +177,13 @@ static void open_due_inputs(struct rt_trace *trace)
 
 const struct nt_read_event *rt_merge_choose(struct rt_trace *trace)
 {
-	if (trace->open_count)
+	if (trace->open_count) {
 		requeue(trace);
+	} else if (!trace->opened && !rt_segments_link(trace)) {
+		trace->input = *trace->inputs;
+		trace->error = -ENOMEM;
+		return NULL;
+	}
 	open_due_inputs(trace);
 	if (!trace->open_count)
 		return NULL;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/analysis/segments.h"
 #include "user/cli/input.h"
 #include "user/cli/json.h"
 
@@ -19,6 +20,7 @@ struct summary {
 	const struct nt_read_header *header;
 	const struct nt_read_status *fault; /* the first, or NULL */
 	uint64_t bytes;
+	struct rt_segments segments;
 	json_object *providers;
 	char format[32];
 	char start[64];
@@ -60,7 +62,8 @@ static void summarize(const struct rt_trace *trace, struct summary *summary)
 	struct tm date;
 	size_t length;
 
-	*summary = (struct summary){ trace, header, .providers = new_providers(trace) };
+	*summary = (struct summary){ trace, header, .segments = rt_segments_sum(trace),
+				     .providers = new_providers(trace) };
 	snprintf(summary->format, sizeof(summary->format), "nettrace %u", header->version);
 	length = strftime(summary->start, sizeof(summary->start), "%FT%T",
 			  gmtime_r(&header->start_utc.tv_sec, &date));
@@ -89,6 +92,12 @@ static void print_json(const struct summary *summary)
 	}
 	if (trace->input_count > 1)
 		cli_json_add(info, "files", json_object_new_uint64(trace->input_count));
+	if (summary->segments.missing)
+		cli_json_add(info, "missing_segments",
+			     json_object_new_uint64(summary->segments.missing));
+	if (summary->segments.earlier)
+		cli_json_add(info, "earlier_segments",
+			     json_object_new_uint64(summary->segments.earlier));
 	cli_json_add(info, "bytes", json_object_new_uint64(summary->bytes));
 	cli_json_add(info, "start_utc", json_object_new_string(summary->start));
 	cli_json_add(info, "start_ns", json_object_new_uint64(header->start));
@@ -131,6 +140,9 @@ static void print_text(const struct summary *summary)
 	       rt_trace_complete(trace) ? "complete" : "incomplete");
 	if (trace->input_count > 1)
 		printf("Files     %s\n", cli_count(trace->input_count));
+	if (summary->segments.missing || summary->segments.earlier)
+		printf("Segments  %s missing, %s earlier\n", cli_count(summary->segments.missing),
+		       cli_count(summary->segments.earlier));
 	printf("Start     %s\n", summary->start);
 	printf("Duration  %.3f s\n", (double)trace->end / 1e9);
 	printf("Events    %s\n", cli_count(trace->events));

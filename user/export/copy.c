@@ -26,6 +26,15 @@ static bool all_agree(const struct rt_trace *trace, struct nt_key key)
 	return true;
 }
 
+/* Two parts of a segment are not that segment twice. */
+static bool still_holds(const struct rt_filter *filter, const char *key)
+{
+	bool part = filter->from || filter->to || filter->pid_count || filter->tid_count ||
+		    filter->providers;
+
+	return strcmp(key, NT_KEY_LATE_NAMES) != 0 && !(part && !strcmp(key, "ringtrace.Segment"));
+}
+
 int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system)
 {
 	const struct nt_read_header *first = &trace->inputs[0]->header;
@@ -43,7 +52,7 @@ int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system
 	}
 	for (size_t i = 0; i < first->key_count; i++)
 		if (all_agree(trace, first->keys[i]) &&
-		    strcmp(first->keys[i].name, NT_KEY_LATE_NAMES) != 0)
+		    still_holds(&trace->filter, first->keys[i].name))
 			nt_put(&copy->keys, &first->keys[i], sizeof(struct nt_key));
 	if (late_names)
 		nt_put(&copy->keys, &(struct nt_key){ NT_KEY_LATE_NAMES, "1" },

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include "user/analysis/segments.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static uint64_t number_of(const struct rt_input *input, const char *key)
+{
+	return strtoull(rt_input_key(input, key) ?: "", NULL, 10);
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct rt_input *a = *(struct rt_input *const *)left;
+	const struct rt_input *b = *(struct rt_input *const *)right;
+	int order = strcmp(a->segment.stream, b->segment.stream);
+
+	if (!order && a->segment.number != b->segment.number)
+		return a->segment.number < b->segment.number ? -1 : 1;
+	return order ?: a->index < b->index ? -1 : 1;
+}
+
+struct tally {
+	bool known;
+	uint64_t events, lost;
+};
+
+/* By a reading of its own, as the trace's may skip blocks. A pipe cannot be read again. */
+static struct tally tally_of(const struct rt_input *input)
+{
+	struct rt_input *again = input->size && !input->piped ? rt_input_new(input->name) : NULL;
+	struct tally tally = { .known = again && rt_input_open(again) };
+
+	while (tally.known && nt_reader_next(again->reader))
+		tally.events++;
+	if (tally.known)
+		tally.lost = nt_reader_status(again->reader)->lost;
+	if (again)
+		rt_input_free(again);
+	return tally;
+}
+
+/* A cut segment may lie beside its recovered copy. Returns the one to read. */
+static struct rt_input *choose(struct rt_input *first, struct rt_input *second)
+{
+	bool swap = first->size != second->size && tally_of(second).events > tally_of(first).events;
+
+	(swap ? first : second)->segment.repeated = true;
+	return swap ? second : first;
+}
+
+/* Returns how many are left. */
+static size_t drop_repeats(struct rt_input **inputs, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rt_input *last = kept ? inputs[kept - 1] : NULL;
+
+		if (last && last->segment.number == inputs[i]->segment.number &&
+		    !strcmp(last->segment.stream, inputs[i]->segment.stream))
+			inputs[kept - 1] = choose(last, inputs[i]);
+		else
+			inputs[kept++] = inputs[i];
+	}
+	return kept;
+}
+
+/* Snapshots overlap, and what lies between two of them has only aged out. */
+static void link_to(struct rt_input *input, struct rt_input *previous)
+{
+	uint64_t until = previous ? number_of(previous, NT_KEY_UNTIL) : 0;
+
+	if (!rt_input_key(input, NT_KEY_UNTIL)) {
+		input->segment.first = !previous;
+		if (previous)
+			previous->segment.next = input;
+	} else if (until > input->header.start && until < INT64_MAX) {
+		input->range.from = (int64_t)(until - input->header.start) + 1;
+	}
+}
+
+bool rt_segments_link(struct rt_trace *trace)
+{
+	struct rt_input **inputs = calloc(trace->input_count + 1, sizeof(struct rt_input *));
+	size_t count = 0;
+
+	if (!inputs)
+		return false;
+	for (size_t i = 0; i < trace->input_count; i++) {
+		struct rt_input *input = trace->inputs[i];
+
+		input->segment.stream = rt_input_key(input, "ringtrace.Stream");
+		input->segment.number = number_of(input, "ringtrace.Segment");
+		input->segment.before = number_of(input, "ringtrace.Before");
+		if (input->segment.stream && input->segment.number)
+			inputs[count++] = input;
+	}
+	qsort(inputs, count, sizeof(struct rt_input *), by_place);
+	count = drop_repeats(inputs, count);
+	for (size_t i = 0; i < count; i++) {
+		bool follows =
+			i && !strcmp(inputs[i - 1]->segment.stream, inputs[i]->segment.stream);
+
+		link_to(inputs[i], follows ? inputs[i - 1] : NULL);
+	}
+	free(inputs);
+	return true;
+}
+
+uint64_t rt_segments_take_gap(const struct rt_trace *trace, struct rt_input *input)
+{
+	const struct rt_input *next = input->segment.next;
+	struct tally tally;
+	uint64_t due;
+
+	/* The gap is outside the filter's range if this was not read to its end. */
+	if (!next || input->status.ending == NT_READING ||
+	    (trace->filter.from && next->offset <= trace->filter.from))
+		return 0;
+	input->segment.next = NULL;
+	input->segment.missing = next->segment.number - input->segment.number - 1;
+	if (!input->segment.missing && input->status.ending == NT_COMPLETE)
+		return 0;
+	due = next->segment.before - MIN(next->segment.before, input->segment.before);
+	tally = tally_of(input);
+	if (tally.known || input->status.ending == NT_REFUSED)
+		input->segment.missing_events = due - MIN(due, tally.events + tally.lost);
+	return input->segment.missing_events;
+}
+
+struct rt_segments rt_segments_sum(const struct rt_trace *trace)
+{
+	struct rt_segments sum = { 0 };
+
+	for (size_t i = 0; i < trace->input_count; i++) {
+		const struct rt_input_segment *segment = &trace->inputs[i]->segment;
+
+		sum.repeated += segment->repeated;
+		sum.missing += segment->missing;
+		sum.missing_events += segment->missing_events;
+		if (segment->first) {
+			sum.earlier += segment->number - 1;
+			sum.earlier_events += segment->before;
+		}
+	}
+	return sum;
+}
