@@ -99,6 +99,16 @@ struct mm_struct___seqcount {
 	} mm_lock_seq;
 };
 
+struct thread_struct {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long tp_value;
+	} uw;
+#else
+	unsigned long fsbase;
+#endif
+};
+
 struct task_struct {
 	int pid;
 	__u64 start_time, self_exec_id;
@@ -106,6 +116,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	char comm[16];
+	struct thread_struct thread;
 };
 
 struct pt_regs {

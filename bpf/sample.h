@@ -2,6 +2,7 @@
 /* What the sampler's program shares with user space. */
 #pragma once
 
+#include "bpf/activity.h"
 #include "bpf/frames.h"
 
 #define RT_PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
@@ -18,12 +19,15 @@ enum rt_sample_kind {
 	RT_SAMPLE_CPU,
 	RT_SAMPLE_OFF_CPU, /* stamped when the thread runs again, with the stack that blocked */
 	RT_SAMPLE_NAMES,   /* an event's stack, which is named but not written */
+	RT_SAMPLE_OFFSET = 0x100, /* no sample: @weight is the offset of bpf/activity.h */
+	RT_SAMPLE_MOVE,		  /* no sample: the thread is in this activity from now on */
 };
 
 /*
- * Each frame lies in the function that it stands for: a return address is stored minus one. If
- * @copy_size is not 0 the user part is unfinished, and the frames are followed by the struct
- * rt_registers to go on from and that many bytes of stack, from its @sp up.
+ * Each frame lies in the function that it stands for: a return address is stored minus one. The
+ * thread's activity follows the frames, if it has one. If @copy_size is not 0 the user part is
+ * unfinished, and then come the struct rt_registers to go on from and that many bytes of stack,
+ * from its @sp up.
  */
 struct rt_sample {
 	__u64 time;	       /* CLOCK_MONOTONIC, outside any time namespace */
@@ -31,8 +35,9 @@ struct rt_sample {
 	__u32 pid;	       /* both as the profiler's PID namespace sees them */
 	__u32 tid;
 	__u32 cpu;
-	__u32 kind;
-	__u64 weight; /* the time that it stands for, in ns; 0 for one period */
+	__u16 kind;
+	__u16 activity_words; /* 0 or RT_ACTIVITY_WORDS */
+	__u64 weight;	      /* the time that it stands for, in ns; 0 for one period */
 	__u32 copy_size;
 	__u16 kernel_depth;
 	__u16 user_depth;

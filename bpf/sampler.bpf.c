@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Samples the running thread if it is in scope: at each tick of a CPU's clock, and as it blocks. */
 #include "bpf/commands.h"
+#include "bpf/read_activity.h"
 #include "bpf/scope.h"
 #include "bpf/send.h"
 
@@ -77,6 +78,7 @@ static __always_inline struct walk *begin(enum rt_sample_kind kind)
 	sample->pid = ids.tgid;
 	sample->tid = ids.pid;
 	describe(sample, task);
+	read_activity(walk);
 	return walk;
 }
 

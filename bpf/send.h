@@ -17,11 +17,20 @@ __noinline __u32 size_of_copy(__u64 sp)
 	return top - sp;
 }
 
-static __always_inline __u64 size_of_frames(struct walk *walk)
+/* Puts the activity after the frames, and returns the size up to there. */
+static __always_inline __u64 end_frames(struct walk *walk)
 {
 	struct rt_sample *sample = sample_of(walk);
-	__u64 size = sizeof(*sample) + (sample->kernel_depth + sample->user_depth) * sizeof(__u64);
+	__u64 depth = sample->kernel_depth + sample->user_depth;
+	__u64 size = sizeof(*sample) + (depth + sample->activity_words) * sizeof(__u64);
 
+	OPAQUE(depth);
+	if (depth <= MAX_FRAMES) {
+		__u64 *end = sample->frames + depth;
+
+		end[0] = walk->mark.activity[0];
+		end[1] = walk->mark.activity[1];
+	}
 	OPAQUE(size);
 	return size < sizeof(walk->sample) ? size : sizeof(walk->sample);
 }
@@ -46,7 +55,7 @@ __noinline __u32 read_page(struct walk *walk, __u32 done)
 
 static __always_inline bool send_copy(void *ring, struct walk *walk)
 {
-	__u64 head = size_of_frames(walk), start = head + sizeof(walk->registers);
+	__u64 head = end_frames(walk), start = head + sizeof(walk->registers);
 	struct bpf_dynptr record;
 
 	if (bpf_ringbuf_reserve_dynptr(ring, start + sample_of(walk)->copy_size, 0, &record)) {
@@ -90,5 +99,5 @@ static __always_inline bool send(void *ring, struct walk *walk)
 		add_frame(walk, rt_unwind_address(&walk->registers));
 		add_frame(walk, RT_FRAME_TRUNCATED);
 	}
-	return !bpf_ringbuf_output(ring, sample, size_of_frames(walk), BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(ring, sample, end_frames(walk), BPF_RB_NO_WAKEUP);
 }

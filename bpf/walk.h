@@ -21,13 +21,14 @@ struct walk {
 	struct rt_registers registers;
 	bool unfinished; /* user space must go on from @registers */
 	struct search search;
+	struct rt_activity_mark mark;
 	struct areas_version version; /* with @second, what @code is good for */
 	__u32 second;
 	__u32 code_count, code_index; /* how many were found, and the last one used */
 	struct code code[RECENT_CODE];
 	__u64 window_start, window_size;
 	__u8 window[SMALLEST_PAGE];
-	__u64 sample[sizeof(struct rt_sample) / sizeof(__u64) + MAX_FRAMES];
+	__u64 sample[sizeof(struct rt_sample) / sizeof(__u64) + MAX_FRAMES + RT_ACTIVITY_WORDS];
 };
 
 static __always_inline struct rt_sample *sample_of(struct walk *walk)

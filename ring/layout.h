@@ -35,11 +35,12 @@ struct ring_shape {
 struct ring_header {
 	uint64_t magic;
 	struct ring_shape shape;
-	uint32_t atomic;       /* the CPUs' rings take atomic writers */
-	uint32_t schema_bytes; /* released by the writer that appended them */
-	uint32_t bell;	       /* wakes a reader that drains this set alone */
-	uint32_t closed;       /* its writers have let go of it */
-	uint64_t written;      /* events that the reader has put in a trace */
+	uint32_t atomic;	 /* the CPUs' rings take atomic writers */
+	uint32_t schema_bytes;	 /* released by the writer that appended them */
+	uint32_t bell;		 /* wakes a reader that drains this set alone */
+	uint32_t closed;	 /* its writers have let go of it */
+	uint64_t written;	 /* events that the reader has put in a trace */
+	int64_t activity_offset; /* where the writers' threads keep their activities, or 0 */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */

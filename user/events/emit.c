@@ -4,10 +4,7 @@
 
 #include <signal.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "ring/clock.h"
-#include "user/events/registry.h"
 #include "user/session/event_stacks.h"
 #include "user/unwind/self.h"
 
@@ -15,49 +12,36 @@
 
 #define FIRST_SLOT 1u
 #define NO_EVENT (1u << RT_STACKS_SHIFT) /* stacks for a slot that is off */
-#define SLOTS (NO_EVENT - 1)
 
 /* Frames lie on the writer's stack, so room for all is taken only when these few are not enough. */
 #define FEW_FRAMES 96
 #define ROOM_FOR_ALL (8 << 10)
 
-static bool use_counter;
-/* The sessions of an event that takes the short way, so that one comparison checks it all. */
-static uint32_t short_way = NO_EVENT;
-
-/* Any other model may allocate at a thread's first use, in a library that dlopen() loaded. */
-static __thread uint64_t own_tag __attribute__((tls_model("initial-exec")));
+bool rt_use_counter;
+uint32_t rt_short_way = NO_EVENT;
 
 void rt_emit_use(bool rseq, bool counter)
 {
-	ring_store(&use_counter, counter, RELAXED);
-	ring_store(&short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
+	ring_store(&rt_use_counter, counter, RELAXED);
+	ring_store(&rt_short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
 }
 
 bool rt_emit_drop_counter(void)
 {
-	ring_store(&short_way, NO_EVENT, RELAXED);
-	return __atomic_exchange_n(&use_counter, false, __ATOMIC_RELAXED);
+	ring_store(&rt_short_way, NO_EVENT, RELAXED);
+	return __atomic_exchange_n(&rt_use_counter, false, __ATOMIC_RELAXED);
 }
 
-void rt_emit_forget_thread(void)
+void rt_emit_show_activities(unsigned slot, bool now)
 {
-	own_tag = 0;
-}
-
-static inline __attribute__((always_inline)) void stamp(struct ring_message *message)
-{
-	if (unlikely(!own_tag))
-		own_tag = ring_tag(gettid(), 0);
-	message->tid |= ring_tag_tid(own_tag);
-	message->stamp =
-		ring_load(&use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
+	ring_store(&rt_writers[slot].set.header->activity_offset, rt_thread_mark_offset(), RELAXED);
+	if (now)
+		ring_bell_ring(rt_writers[slot].bell);
 }
 
 static inline __attribute__((always_inline)) void
-append(struct ringtrace_event *event, uint32_t slots, struct ring_message *message)
+append(struct ringtrace_event *event, uint32_t slots, const struct ring_message *message)
 {
-	stamp(message);
 	for (; slots; slots &= slots - 1) {
 		unsigned slot = __builtin_ctz(slots);
 
@@ -79,7 +63,7 @@ static __attribute__((noinline)) bool append_stack(struct ringtrace_event *event
 						   const void *leaf, size_t capacity, size_t most)
 {
 	struct iovec pieces[1 + plain->count];
-	struct ring_message message = { .tid = RT_TID_STACK,
+	struct ring_message message = { .tid = plain->tid | RT_TID_STACK,
 					.pieces = pieces,
 					.count = 1 + plain->count };
 	__u64 words[1 + capacity], depth = rt_unwind_self(leaf, words + 1, capacity);
@@ -91,22 +75,25 @@ static __attribute__((noinline)) bool append_stack(struct ringtrace_event *event
 	for (size_t i = 0; i < plain->count; i++)
 		pieces[1 + i] = plain->pieces[i];
 	message.size = pieces[0].iov_len + plain->size;
+	message.stamp = rt_emit_stamp();
 	append(event, slots, &message);
 	return true;
 }
 
-/* @leaf is the return address into the function that emitted. */
-static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_event *event,
-							       const struct iovec *pieces,
-							       size_t count, const void *leaf)
+/*
+ * The first piece is @labels bytes of labels, unless that is 0. A @stamp of 0 is now. @leaf is the
+ * return address into the function that emitted.
+ */
+static inline __attribute__((always_inline)) void write_message(struct ringtrace_event *event,
+								struct ring_message message,
+								size_t labels, const void *leaf)
 {
 	uint32_t sessions = ring_load(&event->sessions, ACQUIRE);
 	uint32_t stacked = sessions >> RT_STACKS_SHIFT;
-	struct ring_message message = { .pieces = pieces, .count = count };
 
-	for (size_t i = 0; i < count; i++)
-		message.size += pieces[i].iov_len;
-	if (unlikely(message.size > RINGTRACE_MAX_PAYLOAD)) {
+	for (size_t i = 0; i < message.count; i++)
+		message.size += message.pieces[i].iov_len;
+	if (unlikely(message.size - labels > RINGTRACE_MAX_PAYLOAD)) {
 		message.size = SIZE_MAX;
 	} else if (unlikely(stacked)) {
 		size_t most = MIN((RING_MAX_PAYLOAD - message.size) / 8 - 1, RT_EVENT_FRAMES);
@@ -115,18 +102,76 @@ static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_
 			append_stack(event, stacked, &message, leaf, most, most);
 		sessions &= ~stacked;
 	}
-	if (sessions & SLOTS)
-		append(event, sessions & SLOTS, &message);
+	if (!(sessions & RT_SLOTS))
+		return;
+	if (!labels || !message.stamp)
+		message.stamp = rt_emit_stamp();
+	append(event, sessions & RT_SLOTS, &message);
+}
+
+static uint32_t own_tid(void)
+{
+	if (unlikely(!rt_self.tag))
+		rt_thread_identify();
+	return ring_tag_tid(rt_self.tag);
+}
+
+void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
+		      const struct rt_record_labels *labels, const struct iovec *pieces,
+		      size_t count, const void *leaf)
+{
+	size_t size = flags & RT_TID_RELATED ? sizeof(*labels) : RT_ACTIVITY_LABELS;
+	struct iovec all[1 + count];
+
+	all[0] = (struct iovec){ (void *)labels, size };
+	for (size_t i = 0; i < count; i++)
+		all[1 + i] = (struct iovec){ pieces[i].iov_base, pieces[i].iov_len };
+	write_message(event, (struct ring_message){ stamp, own_tid() | flags, 0, all, 1 + count },
+		      size, leaf);
+}
+
+void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activity)
+{
+	if (slots)
+		append(event, slots,
+		       &(struct ring_message){ rt_emit_stamp(), own_tid() | RT_TID_SWITCH,
+					       sizeof(activity),
+					       &(struct iovec){ &activity, sizeof(activity) }, 1 });
+}
+
+static __attribute__((noinline)) void write_in_activity(struct ringtrace_event *event,
+							const struct iovec *pieces, size_t count,
+							const void *leaf)
+{
+	struct rt_record_labels labels = { RT_ID(rt_self.context.activity),
+					   RT_ID(rt_self.context.trace_id), rt_self.context.span_id,
+					   0, rt_self.related };
+
+	rt_emit_labelled(event, rt_id_is_set(labels.related) ? RT_TID_RELATED : RT_TID_ACTIVITY, 0,
+			 &labels, pieces, count, leaf);
+}
+
+static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_event *event,
+							       const struct iovec *pieces,
+							       size_t count, const void *leaf)
+{
+	if (unlikely(!rt_self.plain_tag)) {
+		rt_thread_changed();
+		if (!rt_self.plain_tag) {
+			write_in_activity(event, pieces, count, leaf);
+			return;
+		}
+	}
+	write_message(event,
+		      (struct ring_message){ 0, ring_tag_tid(rt_self.plain_tag), 0, pieces, count },
+		      0, leaf);
 }
 
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size)
 {
-	struct ring_message message = { .size = size,
-					.pieces = &(struct iovec){ (void *)payload, size },
-					.count = 1 };
-
-	stamp(&message);
-	ring_append(&rt_writers[slot], schema, &message);
+	ring_append(&rt_writers[slot], schema,
+		    &(struct ring_message){ rt_emit_stamp(), own_tid(), size,
+					    &(struct iovec){ (void *)payload, size }, 1 });
 }
 
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,
@@ -144,9 +189,9 @@ write_as_piece(struct ringtrace_event *event, const void *payload, size_t size, 
 /* The short way is for the usual case: the first session alone, with rseq and the counter. */
 void ringtrace_write_block_(struct ringtrace_event *event, const void *payload, size_t size)
 {
-	uint64_t tag = own_tag;
+	uint64_t tag = rt_self.plain_tag;
 
-	if (unlikely(ring_load(&event->sessions, ACQUIRE) != ring_load(&short_way, RELAXED)) ||
+	if (unlikely(ring_load(&event->sessions, ACQUIRE) != ring_load(&rt_short_way, RELAXED)) ||
 	    unlikely(!tag) ||
 	    unlikely(!ring_rseq_block(&rt_writers[0], &event->schemas[0], tag, ring_counter(),
 				      payload, size)))

@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "ring/clock.h"
+#include "user/events/registry.h"
+#include "user/events/thread.h"
+
+#define RT_SLOTS ((1u << RT_STACKS_SHIFT) - 1)
+
+#pragma GCC visibility push(hidden)
+extern bool rt_use_counter;
+/* The sessions of an event that takes the short way, so that one comparison checks it all. */
+extern uint32_t rt_short_way;
+#pragma GCC visibility pop
 
 /* Says which fast paths writers may take. @rseq needs a writer that was opened with it. */
 void rt_emit_use(bool rseq, bool counter);
@@ -14,3 +22,30 @@ void rt_emit_forget_thread(void);
 
 /* Writes an event into one session alone. @schema is its gate, as in ring_append(). */
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size);
+/* Lets the reader of @slot's rings find the threads' activities, and wakes it to do so @now. */
+void rt_emit_show_activities(unsigned slot, bool now);
+
+static inline uint64_t rt_emit_stamp(void)
+{
+	return ring_load(&rt_use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
+}
+
+/* For spans. @flags are of record_labels.h, and the thread has its tag. */
+
+/* Writes @labels, and then the pieces. @leaf is the return address into the program. */
+void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
+		      const struct rt_record_labels *labels, const struct iovec *pieces,
+		      size_t count, const void *leaf);
+/* Writes an RT_TID_SWITCH to @slots, which are among @event's. */
+void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activity);
+
+/* False unless the short way has taken it. @block is as ring_rseq_block()'s payload. */
+static inline __attribute__((always_inline)) bool rt_emit_block(struct ringtrace_event *event,
+								uint32_t flags, uint64_t stamp,
+								const void *block, size_t size)
+{
+	return ring_load(&event->sessions, ACQUIRE) == ring_load(&rt_short_way, RELAXED) &&
+	       rt_self.tag &&
+	       ring_rseq_block(&rt_writers[0], &event->schemas[0], rt_self.tag | ring_tag(flags, 0),
+			       stamp, block, size);
+}

@@ -20,6 +20,8 @@ struct rt_sampler_ops {
 	uint64_t (*collect)(struct rt_sampler *sampler, struct rt_timeline *timeline);
 	/* As the profiler's grant(); NULL but for timers. */
 	int (*grant)(struct rt_sampler *sampler, int fd, pid_t pid);
+	/* Says where @pid's threads keep their activities. NULL if the sampler cannot read them. */
+	void (*locate)(struct rt_sampler *sampler, pid_t pid, int64_t offset);
 	/* Called once a second, to cover the CPUs that have come online. May be NULL. */
 	int (*refresh)(struct rt_sampler *sampler);
 	/* One more collection follows. */

@@ -137,6 +137,18 @@ static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *conf
 	return err ? rt_refuse_step(err, "follow the process", why) : 0;
 }
 
+static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
+{
+	const struct bpf_map *map = ((struct sampler *)base)->bpf->maps.activities;
+	struct rt_activity_offsets before = { 0 }, now = { { offset } };
+
+	bpf_map__lookup_elem(map, &pid, sizeof(pid), &before, sizeof(before), 0);
+	for (size_t from = 0, to = 1; from < RT_LIBRARY_COPIES && to < RT_LIBRARY_COPIES; from++)
+		if (before.of[from] != offset)
+			now.of[to++] = before.of[from];
+	bpf_map__update_elem(map, &pid, sizeof(pid), &now, sizeof(now), BPF_ANY);
+}
+
 static int refresh(struct rt_sampler *base)
 {
 	struct rt_clocks *clocks = &((struct sampler *)base)->clocks;
@@ -234,6 +246,7 @@ struct rt_kernel_tables *rt_kernel_tables_of(struct rt_sampler *base)
 const struct rt_sampler_ops rt_bpf_sampler = {
 	.open = open_sampler,
 	.collect = collect,
+	.locate = locate,
 	.refresh = refresh,
 	.stop = stop,
 	.close = close_sampler,

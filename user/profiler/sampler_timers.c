@@ -86,6 +86,23 @@ static int grant(struct rt_sampler *base, int fd, pid_t pid)
 	return 0;
 }
 
+static void pass_offset(struct source *source, pid_t pid, int64_t offset)
+{
+	for (; source; source = source->next)
+		if (source->pid == pid)
+			ring_store(&source->set.header->activity_offset, offset, RELAXED);
+}
+
+static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
+{
+	struct timer_sampler *sampler = sampler_of(base);
+
+	pthread_mutex_lock(&sampler->lock);
+	pass_offset(sampler->sources, pid, offset);
+	pass_offset(sampler->newcomers, pid, offset);
+	pthread_mutex_unlock(&sampler->lock);
+}
+
 static void free_source(struct timer_sampler *sampler, struct source *source)
 {
 	ring_store(&source->set.header->magic, 0, RELAXED);
@@ -101,7 +118,8 @@ static void free_source(struct timer_sampler *sampler, struct source *source)
  */
 static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint64_t periods)
 {
-	size_t size = sizeof(*sample) + sample->user_depth * sizeof(*sample->frames);
+	size_t size = sizeof(*sample) +
+		      (sample->user_depth + sample->activity_words) * sizeof(*sample->frames);
 	uint64_t step = MIN(sampler->period, MAX_SPREAD / MAX(periods, 1));
 
 	rt_processes_expect(sampler->base.processes, sample);
@@ -131,7 +149,7 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 	struct rt_timer_sample taken;
 	union {
 		struct rt_sample sample;
-		char room[sizeof(struct rt_sample) + sizeof(taken.frames)];
+		char room[sizeof(struct rt_sample) + sizeof(taken.frames) + sizeof(taken.activity)];
 	} out;
 
 	if (size < head || size > sizeof(taken)) {
@@ -144,10 +162,12 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 		.pid = source->pid,
 		.tid = tid == source->own_pid ? source->pid : tid,
 		.cpu = taken.cpu,
+		.activity_words = RT_ACTIVITY_WORDS,
 		.user_depth = (size - head) / sizeof(*taken.frames),
 	};
 	memcpy(out.sample.thread_name, taken.thread_name, RT_NAME_SIZE - 1);
 	memcpy(out.sample.frames, taken.frames, size - head);
+	memcpy(out.sample.frames + out.sample.user_depth, taken.activity, sizeof(taken.activity));
 	taken.periods = MIN(taken.periods, most + 1);
 	source->audit.sampled += taken.periods * sampler->period;
 	spread(sampler, &out.sample, taken.periods);
@@ -310,6 +330,7 @@ const struct rt_sampler_ops rt_timer_sampler = {
 	.open = open_sampler,
 	.collect = collect,
 	.grant = grant,
+	.locate = locate,
 	.stop = stop,
 	.close = close_sampler,
 };

@@ -147,7 +147,8 @@ bool rt_stack_build(struct rt_stack *stack, const struct rt_process *process,
 		if (!add_frame(&user, frames[i]))
 			return true;
 	return !sample->copy_size ||
-	       finish(&user, frames + sample->user_depth, sample->copy_size, tables);
+	       finish(&user, frames + sample->user_depth + sample->activity_words,
+		      sample->copy_size, tables);
 }
 
 bool rt_stack_request_names(const struct rt_stack *stack)

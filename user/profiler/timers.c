@@ -15,6 +15,7 @@
 
 #include "ring/append.h"
 #include "ring/clock.h"
+#include "user/unwind/readable.h"
 #include "user/unwind/self.h"
 
 #define PATIENCE RING_SECOND
@@ -70,6 +71,19 @@ static struct bench *take_bench(void)
 	return NULL;
 }
 
+/* The reader passes on the offset, which may be that of the program before an exec. */
+static void read_activity(struct rt_timer_sample *sample)
+{
+	uint64_t offset = ring_load(&timers.writer.set.header->activity_offset, RELAXED);
+	uint64_t address = (uintptr_t)__builtin_thread_pointer() + offset;
+	struct rt_activity_mark mark = { 0 };
+
+	if (offset && rt_readable(address) && rt_readable(address + sizeof(mark) - 1))
+		memcpy(&mark, (const void *)address, sizeof(mark));
+	for (size_t i = 0; i < RT_ACTIVITY_WORDS; i++)
+		sample->activity[i] = rt_mark_has_activity(&mark) ? mark.activity[i] : 0;
+}
+
 static void append_sample(struct rt_timer_sample *sample, const ucontext_t *context,
 			  uint64_t periods)
 {
@@ -78,6 +92,7 @@ static void append_sample(struct rt_timer_sample *sample, const ucontext_t *cont
 
 	sample->periods = MIN(periods, UINT32_MAX);
 	sample->cpu = sched_getcpu();
+	read_activity(sample);
 	prctl(PR_GET_NAME, sample->thread_name);
 	piece.iov_len +=
 		rt_unwind_context(context, sample->frames, RT_USER_FRAMES + 1) * sizeof(__u64);

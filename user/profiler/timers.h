@@ -29,6 +29,7 @@ enum rt_timer_record {
 struct rt_timer_sample {
 	uint32_t periods; /* 1 and the overruns */
 	uint32_t cpu;
+	__u64 activity[RT_ACTIVITY_WORDS];
 	char thread_name[RT_NAME_SIZE];
 	__u64 frames[RT_USER_FRAMES + 1]; /* as many as the record's size says */
 };

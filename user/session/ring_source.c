@@ -75,6 +75,7 @@ void rt_ring_source_free(struct rt_ring_source *source)
 	nt_buffer_free(&source->layouts);
 	nt_buffer_free(&source->scratch);
 	rt_event_stacks_free(&source->stacks);
+	rt_event_labels_free(&source->labels);
 	free(source);
 }
 
@@ -93,7 +94,8 @@ static uint8_t *scratch(struct rt_ring_source *source)
 	return source->scratch.data ?: nt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
 }
 
-static struct rt_layout define(struct nt_writer *writer, const uint8_t *bytes, size_t size)
+static struct rt_layout define(struct rt_ring_source *source, struct nt_writer *writer,
+			       const uint8_t *bytes, size_t size)
 {
 	struct nt_field fields[RINGTRACE_MAX_FIELDS];
 	struct nt_schema schema;
@@ -106,6 +108,7 @@ static struct rt_layout define(struct nt_writer *writer, const uint8_t *bytes, s
 	declared = schema.id;
 	id = nt_writer_schema(writer, &schema);
 	layout.id = id > 0 ? id : 0;
+	rt_event_labels_define(&source->labels, layout.id, &schema);
 	if (schema.id != declared)
 		rt_log(RINGTRACE_WARNING,
 		       "%.200s has two events with id %u, so %.200s is written as %u; give each its own",
@@ -129,7 +132,7 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 		if (!added)
 			return NULL;
 		size = size <= RT_MAX_SCHEMA_SIZE ? size : 0;
-		*added = define(writer, memcpy(copy, shared, size), size);
+		*added = define(source, writer, memcpy(copy, shared, size), size);
 		source->schema_offset = offset;
 	}
 	layout = id ? (struct rt_layout *)source->layouts.data + id - 1 : NULL;
@@ -153,29 +156,65 @@ static __attribute__((noinline)) uint32_t write_run(struct ring_reader *reader,
 	return run.count;
 }
 
-/* False if the record is not what its schema says. */
-static bool fill_event(struct rt_ring_source *source, const struct rt_layout *layout,
-		       const struct ring_entry *entry, struct nt_event *event)
+static void begin_event(struct rt_ring_source *source, const struct ring_entry *entry,
+			struct nt_event *event)
 {
-	uint32_t tid = ring_tag_tid(entry->tag);
-	long size;
-
-	event->schema = layout->id;
-	event->tid = tid & ~RT_TID_STACK;
+	event->tid = ring_tag_tid(entry->tag) & ~RT_TID_FLAGS;
 	if (source->tids.pid)
 		event->tid = rt_tids_translate(&source->tids, event->tid);
 	event->time = entry->time;
-	event->depth = 0;
 	event->size = ring_tag_size(entry->tag);
 	event->payload = entry->payload;
-	if (tid & RT_TID_STACK && !rt_event_stacks_take(&source->stacks, event))
+}
+
+/* Writes the event, or counts it as lost: also if its payload is not what its schema says. */
+static inline bool write_event(struct rt_ring_source *source, struct nt_writer *writer, int stream,
+			       const struct rt_layout *layout, struct nt_event *event)
+{
+	long size = -1;
+
+	if (layout && layout->fixed) {
+		size = event->size == layout->fixed_size ? (long)event->size : -1;
+	} else if (layout) {
+		size = rt_payload_transcode(layout, event->payload, event->size,
+					    source->scratch.data);
+		event->payload = source->scratch.data;
+	}
+	if (size < 0) {
+		nt_writer_lost(writer, stream, 1);
 		return false;
-	if (layout->fixed)
-		return event->size == layout->fixed_size;
-	size = rt_payload_transcode(layout, event->payload, event->size, source->scratch.data);
-	event->payload = source->scratch.data;
+	}
+	event->schema = layout->id;
 	event->size = size;
-	return size >= 0;
+	return nt_writer_event(writer, stream, event);
+}
+
+static void tell_of_span(struct rt_ring_source *source, const struct nt_event *stop)
+{
+	const char *name = rt_event_labels_span(&source->labels, stop);
+
+	if (name)
+		source->on_span(source->span_context, name, source->labels.duration, stop);
+}
+
+/* For a record that has more than a payload. Returns whether it gave an event. */
+static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *source,
+						    struct nt_writer *writer, int stream,
+						    const struct rt_layout *layout, uint32_t flags,
+						    struct nt_event event)
+{
+	bool whole =
+		(!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, &event)) &&
+		(flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, &event));
+
+	if ((whole && flags & RT_TID_SWITCH) ||
+	    !write_event(source, writer, stream, whole ? layout : NULL, &event))
+		return false;
+	if (event.depth)
+		rt_event_stacks_name(&source->stacks, &event);
+	if (flags & RT_TID_STOP && source->on_span)
+		tell_of_span(source, &event);
+	return true;
 }
 
 /* Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. */
@@ -198,14 +237,14 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 	for (released = reader->next; ring_read_next(reader, span, &entry);) {
 		const struct rt_layout *layout =
 			find_layout(source, writer, ring_tag_schema(entry.tag));
+		uint32_t flags = ring_tag_tid(entry.tag) & RT_TID_FLAGS;
 
-		if (!layout || !fill_event(source, layout, &entry, &event)) {
-			nt_writer_lost(writer, stream, 1);
-		} else if (nt_writer_event(writer, stream, &event)) {
+		begin_event(source, &entry, &event);
+		if (flags) {
+			written += write_flagged(source, writer, stream, layout, flags, event);
+		} else if (write_event(source, writer, stream, layout, &event)) {
 			written++;
-			if (event.depth)
-				rt_event_stacks_name(&source->stacks, &event);
-			else if (layout->fixed && ring_next_has_tag(reader, entry.tag))
+			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
 				written += write_run(reader, writer, span, entry.tag);
 		}
 		if (reader->next - released >= RELEASE_STEP) {
@@ -222,6 +261,9 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 			  struct rt_profile_source *profile, const struct ring_span *span)
 {
 	rt_event_stacks_begin_pass(&source->stacks, profile, span);
+	rt_event_labels_begin_pass(&source->labels, profile, span);
+	rt_event_labels_locate(&source->labels, source->pid,
+			       ring_load(&source->set.header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
 	source->dozes = true;
 	source->patience = UINT64_MAX;
@@ -237,4 +279,6 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 		source->dozes &= ring_read_dozes(&stream->reader);
 		source->patience = MIN(source->patience, ring_read_patience(&stream->reader, span));
 	}
+	if (source->ended)
+		rt_event_labels_end(&source->labels, source->pid, span->to.ns);
 }

@@ -7,6 +7,7 @@
 #include "nettrace/buffer.h"
 #include "nettrace/writer.h"
 #include "ring/drain.h"
+#include "user/session/event_labels.h"
 #include "user/session/event_stacks.h"
 #include "user/session/tids.h"
 
@@ -22,6 +23,9 @@ struct rt_ring_source {
 	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
 	struct nt_buffer scratch;
 	struct rt_event_stacks stacks;
+	struct rt_event_labels labels;
+	rt_span_fn *on_span; /* or NULL; the drainer's to set */
+	void *span_context;
 	struct rt_tids tids;
 	struct rt_ring_stream {
 		struct ring_reader reader;

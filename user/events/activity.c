@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+/* The thread's activity, as a bare id. */
+#include "user/events/thread.h"
+
+static rt_id id_of(const struct ringtrace_activity *activity)
+{
+	return activity ? *(const rt_id *)activity : (rt_id){ 0 };
+}
+
+void ringtrace_activity_create(struct ringtrace_activity *activity)
+{
+	if (activity)
+		RT_ID(*activity) = (rt_id){ rt_thread_random(), rt_thread_random() };
+}
+
+void ringtrace_activity_get(struct ringtrace_activity *activity)
+{
+	if (activity)
+		*activity = rt_self.context.activity;
+}
+
+void ringtrace_activity_set(const struct ringtrace_activity *activity)
+{
+	RT_ID(rt_self.context.activity) = id_of(activity);
+	rt_thread_changed();
+}
+
+void ringtrace_activity_swap(struct ringtrace_activity *activity)
+{
+	struct ringtrace_activity before = rt_self.context.activity;
+
+	ringtrace_activity_set(activity);
+	if (activity)
+		*activity = before;
+}
+
+void ringtrace_activity_relate(const struct ringtrace_activity *related)
+{
+	rt_self.related = id_of(related);
+	rt_thread_changed();
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* What each thread keeps for its events. */
+#pragma once
+
+#include "bpf/activity.h"
+#include "user/include/ringtrace.h"
+#include "user/session/record_labels.h"
+
+#define RT_KNOWN_DEPTH 8
+
+struct rt_thread_state {
+	/* As @tag, but 0 while events need labels: so the usual one makes no test for them. */
+	uint64_t plain_tag;
+	uint64_t tag; /* 0 until the thread has asked for its id */
+	uint64_t magic;
+	struct ringtrace_context context;
+	rt_id related;
+	uint64_t random; /* 0 until it is seeded */
+	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
+	uint32_t depth, entered[RT_KNOWN_DEPTH];
+};
+
+_Static_assert(offsetof(struct rt_thread_state, context.activity) -
+			       offsetof(struct rt_thread_state, magic) ==
+		       offsetof(struct rt_activity_mark, activity),
+	       "samplers read these as a struct rt_activity_mark");
+
+/* Any other model may allocate at a thread's first use, in a library that dlopen() loaded. */
+extern __thread struct rt_thread_state rt_self
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+#define RT_ID(member) (*(rt_id *)&(member))
+
+void rt_thread_identify(void);
+void rt_thread_seed(void);
+
+/* After any change of the activity or the related one. */
+static inline void rt_thread_changed(void)
+{
+	if (__builtin_expect(!rt_self.tag, 0))
+		rt_thread_identify();
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
+	rt_self.plain_tag =
+		rt_self.context.span_id ||
+				rt_id_is_set(RT_ID(rt_self.context.activity) | rt_self.related)
+			? 0
+			: rt_self.tag;
+}
+
+/* Never 0. This is wyrand. */
+static inline uint64_t rt_thread_random(void)
+{
+	__uint128_t product;
+
+	if (__builtin_expect(!rt_self.random, 0))
+		rt_thread_seed();
+	rt_self.random += 0xa0761d6478bd642f;
+	product = (__uint128_t)rt_self.random * (rt_self.random ^ 0xe7037ed1a0b428db);
+	return ((uint64_t)(product >> 64) ^ (uint64_t)product) ?: 1;
+}
+
+/* From any thread's pointer to its struct rt_activity_mark. */
+static inline int64_t rt_thread_mark_offset(void)
+{
+	return (intptr_t)&rt_self.magic - (intptr_t)__builtin_thread_pointer();
+}
