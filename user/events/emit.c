@@ -174,6 +174,12 @@ void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size
 					    &(struct iovec){ (void *)payload, size }, 1 });
 }
 
+void rt_emit_pieces(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
+		    const void *leaf)
+{
+	write_pieces(event, pieces, count, leaf);
+}
+
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,
 			     size_t count)
 {

@@ -22,6 +22,9 @@ void rt_emit_forget_thread(void);
 
 /* Writes an event into one session alone. @schema is its gate, as in ring_append(). */
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size);
+/* As ringtrace_write_pieces_(), for a caller of ours. @leaf is its return address. */
+void rt_emit_pieces(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
+		    const void *leaf);
 /* Lets the reader of @slot's rings find the threads' activities, and wakes it to do so @now. */
 void rt_emit_show_activities(unsigned slot, bool now);
 

@@ -109,7 +109,7 @@ static struct rt_layout define(struct rt_ring_source *source, struct nt_writer *
 	id = nt_writer_schema(writer, &schema);
 	layout.id = id > 0 ? id : 0;
 	rt_event_labels_define(&source->labels, layout.id, &schema);
-	if (schema.id != declared)
+	if (schema.id != declared && !layout.dynamic)
 		rt_log(RINGTRACE_WARNING,
 		       "%.200s has two events with id %u, so %.200s is written as %u; give each its own",
 		       schema.provider, declared, schema.name, schema.id);
