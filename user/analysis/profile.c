@@ -8,13 +8,21 @@
 #include <string.h>
 
 #include "bpf/frames.h"
+#include "nettrace/read_values.h"
 
 #define SEEN_BITS 17
 #define DOTNET_FRAMES 100
 
 const struct rt_profile_type rt_profile_types[] = {
-	[RT_PROFILE_CPU] = { "cpu", "samples", "CPU samples" },
-	[RT_PROFILE_OFF_CPU] = { "off-cpu", "nanoseconds", "ns off the CPU" },
+	[RT_PROFILE_CPU] = { "cpu", "samples", "CPU samples", "Samples", "samples", "count" },
+	[RT_PROFILE_OFF_CPU] = { "off-cpu", "nanoseconds", "ns off the CPU", "Nanoseconds",
+				 "block_time", "nanoseconds" },
+	[RT_PROFILE_ALLOC] = { "alloc", "bytes", "bytes allocated", "Bytes", "alloc_space",
+			       "bytes" },
+	[RT_PROFILE_LIVE] = { "live", "bytes", "bytes still held", "Bytes", "inuse_space",
+			      "bytes" },
+	[RT_PROFILE_EXCEPTIONS] = { "exceptions", "exceptions", "exceptions thrown", "Throws",
+				    "exceptions", "count" },
 	{ 0 },
 };
 
@@ -110,98 +118,180 @@ static inline int find_function(struct rt_profile *profile, const struct rt_name
 	return function;
 }
 
-int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
-			  const struct nt_read_event *event)
+static int intern_name(struct rt_profile *profile, const char *name)
+{
+	return intern_function(profile, (struct rt_function){ name, "", false });
+}
+
+static int intern_type(struct rt_profile *profile, struct nt_cursor type)
+{
+	struct nt_buffer *key = &profile->scratch;
+
+	nt_buffer_clear(key);
+	nt_put_uint(key, false, 1);
+	nt_put_utf16_as_utf8(key, type.at, nt_left(&type));
+	nt_put(key, "\0[type]", sizeof("\0[type]"));
+	return intern_key(&profile->functions, key);
+}
+
+/* Interns it in @stacks. */
+static int name_stack(struct rt_profile *profile, const struct rt_trace *trace,
+		      const struct nt_read_event *event, struct nt_cursor type,
+		      struct nt_table *stacks)
 {
 	const struct rt_names *names = &trace->input->names;
 	const struct nt_read_stack *stack = event->stack;
 	struct rt_seen key = { .pid = event->thread->pid, .owner = 2 * trace->input->index + 2 };
+	bool typed = nt_left(&type);
 	int *functions, last;
 
 	profile->seen = profile->seen ?: calloc(1 << SEEN_BITS, sizeof(key));
 	nt_buffer_clear(&profile->key);
-	functions = nt_buffer_extend(&profile->key, (1 + (stack->depth ?: 1)) * sizeof(*functions));
+	functions = nt_buffer_extend(&profile->key,
+				     (1 + typed + (stack->depth ?: 1)) * sizeof(*functions));
 	if (!profile->seen || !functions)
 		return -ENOMEM;
 	key.version = rt_names_version(names, key.pid);
 	last = *functions++ = find_function(profile, names, key);
+	if (last >= 0 && typed)
+		last = *functions++ = intern_type(profile, type);
 	if (last >= 0 && !stack->depth)
-		last = *functions =
-			intern_function(profile, (struct rt_function){ "[no stack]", "", false });
+		last = *functions = intern_name(profile, "[no stack]");
 	key.owner--;
 	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
 		key.address = stack->frames[i];
 		last = functions[i] = find_function(profile, names, key);
 	}
-	return last < 0 ? last : intern_key(&profile->stacks, &profile->key);
+	return last < 0 ? last : intern_key(stacks, &profile->key);
 }
 
-static int add_to_thread(struct rt_profile *profile, struct rt_trace *trace,
-			 const struct nt_read_thread *row, const struct rt_sample *sample)
+int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
+			  const struct nt_read_event *event)
 {
-	uint64_t key[] = { rt_trace_pid(trace, row->pid), row->tid };
-	int index = intern(&profile->threads, key, sizeof(key)), name;
-	struct rt_function named = { row->name ?: "", "", false };
+	return name_stack(profile, trace, event, (struct nt_cursor){ 0 }, &profile->stacks);
+}
+
+/* @name is the thread's, or NULL if @taken has that. */
+static int add_to_thread(struct rt_profile *profile, const struct rt_pending *taken,
+			 const char *name)
+{
+	uint64_t key[] = { taken->pid, taken->tid };
+	int index = intern(&profile->threads, key, sizeof(key)), named = (int)taken->thread_name;
 	struct thread *thread;
 
 	if (index < 0)
 		return index;
 	thread = nt_table_value(&profile->threads, index);
-	if (!thread->weight ||
-	    strcmp(rt_profile_function(profile, thread->name).name, named.name) != 0) {
-		name = intern_function(profile, named);
-		if (name < 0)
-			return name;
-		thread->name = name;
-	}
-	thread->process = *(const uint32_t *)nt_table_key(&profile->stacks, sample->stack, NULL);
-	thread->weight += sample->weight;
+	if (name)
+		named = thread->weight && !strcmp(rt_profile_function(profile, thread->name).name,
+						  name)
+				? (int)thread->name
+				: intern_name(profile, name);
+	if (named < 0)
+		return named;
+	thread->name = named;
+	thread->process = *(const uint32_t *)nt_table_key(&profile->stacks, taken->stack, NULL);
+	thread->weight += taken->weight;
 	return index;
 }
 
-/* .NET marks no stack that it cuts; those are the ones that fill its buffer. */
-static void count_cut(struct rt_profile *profile, const struct rt_input *input,
-		      const struct nt_read_stack *stack, uint64_t weight)
+/* Whether @result is no error. One that is ends the trace. */
+static bool succeeds(struct rt_trace *trace, int result)
 {
-	uint64_t root = stack->depth ? stack->frames[stack->depth - 1] : 0;
+	if (result < 0)
+		trace->error = result;
+	return result >= 0;
+}
 
-	if (root == RT_FRAME_BROKEN)
-		profile->broken += weight;
-	else if (root == RT_FRAME_TRUNCATED || (!input->native && stack->depth == DOTNET_FRAMES))
-		profile->truncated += weight;
+static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct rt_pending *taken,
+		const char *thread_name, struct rt_sample *sample)
+{
+	int thread = add_to_thread(profile, taken, thread_name);
+
+	if (!succeeds(trace, thread))
+		return false;
+	*sample = (struct rt_sample){ taken->time, thread, taken->stack, taken->weight };
+	*(uint64_t *)nt_table_value(&profile->stacks, taken->stack) += taken->weight;
+	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
+	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
+	profile->weight += taken->weight;
+	return true;
+}
+
+/* .NET marks no stack that it cuts; those are the ones that fill its buffer. */
+static uint64_t root_of(const struct rt_input *input, const struct nt_read_stack *stack)
+{
+	if (!input->native && stack->depth == DOTNET_FRAMES)
+		return RT_FRAME_TRUNCATED;
+	return stack->depth ? stack->frames[stack->depth - 1] : 0;
+}
+
+/* Whether the event is of the profile's kind. */
+static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
+		  const struct nt_read_event *event, struct rt_hooked *what)
+{
+	if (kind == RT_PROFILE_CPU || kind == RT_PROFILE_OFF_CPU) {
+		what->weight = kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
+		return what->weight;
+	}
+	return trace->hooked ==
+		       (kind == RT_PROFILE_EXCEPTIONS ? RT_HOOKED_THROW : RT_HOOKED_ALLOC) &&
+	       !trace->only_names && rt_hooked_read(what, trace->hooked, event);
 }
 
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 		     const struct nt_read_event *event, struct rt_sample *sample)
 {
-	uint64_t weight = profile->kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
-	int index;
+	bool live = profile->kind == RT_PROFILE_LIVE;
+	struct rt_hooked what = { 0 };
+	struct rt_pending taken;
+	int stack, name;
 
-	if (!weight)
+	if (!weigh(profile->kind, trace, event, &what))
 		return false;
-	index = rt_profile_name_stack(profile, trace, event);
-	*sample = (struct rt_sample){ event->time, .stack = index, .weight = weight };
-	if (index >= 0)
-		index = add_to_thread(profile, trace, event->thread, sample);
-	if (index < 0) {
-		trace->error = index;
+	stack = name_stack(profile, trace, event, what.type,
+			   live ? &trace->held.stacks : &profile->stacks);
+	if (!succeeds(trace, stack))
 		return false;
-	}
-	sample->thread = index;
-	*(uint64_t *)nt_table_value(&profile->stacks, sample->stack) += weight;
-	count_cut(profile, trace->input, event->stack, weight);
-	profile->weight += weight;
-	return true;
+	taken = (struct rt_pending){ event->time,
+				     what.weight,
+				     rt_trace_pid(trace, event->thread->pid),
+				     event->thread->tid,
+				     root_of(trace->input, event->stack),
+				     .stack = stack };
+	if (!live)
+		return add(profile, trace, &taken, event->thread->name ?: "", sample);
+	taken.thread_name = name = intern_name(profile, event->thread->name ?: "");
+	succeeds(trace, name < 0 ? name : rt_held_add(trace, event, what.block, &taken));
+	return false;
+}
+
+bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
+			  struct rt_sample *sample)
+{
+	const struct rt_pending *held =
+		profile->kind == RT_PROFILE_LIVE ? rt_held_next(trace) : NULL;
+	struct rt_pending taken;
+	const void *key;
+	size_t size;
+	int stack;
+
+	if (!held)
+		return false;
+	taken = *held;
+	key = nt_table_key(&trace->held.stacks, held->stack, &size);
+	taken.stack = stack = intern(&profile->stacks, key, size);
+	return succeeds(trace, stack) && add(profile, trace, &taken, NULL, sample);
 }
 
 bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample)
 {
 	const struct nt_read_event *event;
 
-	while ((event = rt_trace_next(trace)))
+	while (!trace->held.given && (event = rt_trace_next(trace)))
 		if (rt_profile_take(profile, trace, event, sample))
 			return true;
-	return false;
+	return rt_profile_take_held(profile, trace, sample);
 }
 
 void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace)

@@ -7,15 +7,19 @@
 #define RT_PROFILE_MAX_BYTES ((size_t)1 << 30)
 
 enum rt_profile_kind {
-	RT_PROFILE_CPU,	    /* in samples */
-	RT_PROFILE_OFF_CPU, /* in ns */
+	RT_PROFILE_CPU,	       /* in samples */
+	RT_PROFILE_OFF_CPU,    /* in ns */
+	RT_PROFILE_ALLOC,      /* in bytes */
+	RT_PROFILE_LIVE,       /* likewise; its samples come from rt_profile_take_held() */
+	RT_PROFILE_EXCEPTIONS, /* in throws */
 };
 
 struct rt_profile_type {
-	const char *name; /* "cpu" */
-	const char
-		*unit; /* of a weight, as pprof and speedscope spell it: "samples", "nanoseconds" */
-	const char *title; /* follows a weight: "CPU samples" */
+	const char *name;    /* "cpu" */
+	const char *unit;    /* of a weight: "samples", "nanoseconds", "bytes" */
+	const char *title;   /* follows a weight: "CPU samples" */
+	const char *heading; /* of a column of weights */
+	const char *pprof_name, *pprof_unit;
 };
 
 /* By kind, and ends with a zeroed one. */
@@ -77,6 +81,9 @@ void rt_profile_free(struct rt_profile *profile);
  */
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 		     const struct nt_read_event *event, struct rt_sample *sample);
+/* After the trace's last event: likewise for each block that is still held, oldest first. */
+bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
+			  struct rt_sample *sample);
 /* Takes events up to the next sample. False at the trace's end. */
 bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample);
 /* Takes all events. */
@@ -90,7 +97,10 @@ struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t in
 /* The function that has a stack's self weight. */
 uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_stack stack);
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index);
-/* For an @index below @stacks.count. An event without a stack has the one frame "[no stack]". */
+/*
+ * For an @index below @stacks.count. An event without a stack has the one frame "[no stack]". The
+ * type of a block or an exception is a leaf of its own, in the module "[type]".
+ */
 struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);
 /* The functions by self weight, then total. The caller frees them; NULL if memory ran out. */
 struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count);

@@ -23,7 +23,7 @@ enum role {
 /* What follows from an event's schema. */
 struct note {
 	uint32_t kind;
-	uint8_t role;
+	uint8_t role, hooked;
 	bool taken;
 };
 
@@ -37,6 +37,7 @@ void rt_trace_close(struct rt_trace *trace)
 	nt_buffer_free(&trace->counts);
 	nt_table_free(&trace->pids);
 	nt_table_free(&trace->taken_pids);
+	rt_held_free(&trace->held);
 }
 
 static enum role classify(const struct nt_read_schema *schema)
@@ -95,7 +96,7 @@ __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace
 		return NULL;
 	}
 	note = (struct note *)notes->data + schema->index;
-	*note = (struct note){ kind, classify(schema),
+	*note = (struct note){ kind, classify(schema), rt_hooked_kind(schema),
 			       rt_providers_take(trace->filter.providers, schema->provider,
 						 schema->level, schema->keywords) };
 	trace->input->native |= note->role == SYSTEM || note->role == CPU || note->role == CSWITCH;
@@ -182,6 +183,10 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 	if (!note || trace->error)
 		return false;
 	trace->kind = note->kind;
+	trace->hooked = note->hooked;
+	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
+	    (!trace->filter.to || event->time < trace->filter.to))
+		rt_held_release(trace, event);
 	trace->only_names = !note->taken || !passes(&trace->filter, event);
 	if (!trace->only_names) {
 		count_event(trace, event, note->role);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "user/analysis/hooked.h"
 #include "user/analysis/input.h"
 
 #define RT_TRACE_MAX_TABLE_BYTES ((size_t)1 << 30)
@@ -41,13 +42,15 @@ struct rt_trace {
 	bool sample;		/* it is the row that counts for a CPU sample */
 	bool only_names;	/* it is given for @with_names alone, and is not counted */
 	uint64_t blocked;	/* in ns, if it is a cswitch event */
+	enum rt_hooked_kind hooked;
 
 	/* So far. */
 	uint64_t events;
 	uint64_t samples;
-	uint64_t lost; /* rises at the first event after a loss, and at the end */
-	int64_t end;   /* the latest event's time */
-	int error;     /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
+	uint64_t lost;	     /* rises at the first event after a loss, and at the end */
+	int64_t end;	     /* the latest event's time */
+	int error;	     /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
+	struct rt_held held; /* empty unless a live profile is being taken */
 
 	struct rt_input **inputs; /* by their start, once one has been added */
 	size_t input_count;

@@ -11,6 +11,9 @@
 
 #include "user/session/words.h"
 
+#define NO_ALLOCATIONS \
+	"no allocations; take some with 'ringtrace record --alloc', or --alloc=4KB if the program allocates little. One with its own malloc linked in statically hides them"
+
 static int add_file(struct rt_trace *trace, const char *path)
 {
 	static bool stdin_taken;
@@ -126,6 +129,17 @@ static bool is_filtered(const struct rt_trace *trace)
 	       filter->providers;
 }
 
+static void tell_doubts_of_held(const struct rt_trace *trace)
+{
+	if (trace->held.wanted && (trace->lost || !rt_trace_complete(trace)))
+		cli_warn(
+			"the live profile is doubtful: a block whose free is missing shows as held");
+	if (trace->held.untracked)
+		cli_warn(
+			"the live profile leaves out %s bytes, as too many sampled blocks were held to track them all; give --alloc a larger size",
+			cli_count(trace->held.untracked));
+}
+
 int cli_input_close(struct rt_trace *trace)
 {
 	bool alone = trace->input_count == 1;
@@ -139,6 +153,7 @@ int cli_input_close(struct rt_trace *trace)
 			 cli_count(trace->lost), trace->lost == 1 ? "event was" : "events were");
 	for (size_t i = 0; i < trace->input_count; i++)
 		status |= tell_ending(trace->inputs[i], alone);
+	tell_doubts_of_held(trace);
 	if (trace->error)
 		status = cli_fail("%s: stopped after %s events: %s", trace->input->name,
 				  cli_count(trace->events),
@@ -174,7 +189,9 @@ enum rt_profile_kind cli_profile_kind(const char *command, const char *name)
 	for (size_t i = 0; rt_profile_types[i].name; i++)
 		if (rt_word_in(rt_word(name), rt_profile_types[i].name))
 			return i;
-	exit(cli_wrong_call(command, "unknown profile '%s'; there are: cpu, off-cpu", name));
+	exit(cli_wrong_call(
+		command, "unknown profile '%s'; there are: cpu, off-cpu, alloc, live, exceptions",
+		name));
 }
 
 const char *cli_profile_lack(const struct rt_trace *trace, const struct rt_profile *profile)
@@ -186,7 +203,13 @@ const char *cli_profile_lack(const struct rt_trace *trace, const struct rt_profi
 				     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
 		[RT_PROFILE_OFF_CPU] = { "no off-CPU time that passes the filters",
 					 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program. A wait that began before the recording is not seen" },
+		[RT_PROFILE_ALLOC] = { "no allocations that pass the filters", NO_ALLOCATIONS },
+		[RT_PROFILE_LIVE] = { "no allocations that pass the filters", NO_ALLOCATIONS },
+		[RT_PROFILE_EXCEPTIONS] = { "no exceptions that pass the filters",
+					    "no exceptions; take them with 'ringtrace record --exceptions'. A program with libstdc++ linked in statically hides its throws" },
 	};
 
+	if (profile->kind == RT_PROFILE_LIVE && trace->held.wanted)
+		return "no sampled block that is still held";
 	return is_filtered(trace) ? lacks[profile->kind].filtered : lacks[profile->kind].whole;
 }

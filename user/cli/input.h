@@ -74,9 +74,12 @@ int cli_input_close(struct rt_trace *trace);
 /* Reads the argument of --diff into an empty profile, which stays so if there is nothing to use. */
 int cli_input_baseline(struct rt_profile *profile, const struct cli_filter *filter, char *path);
 
-#define CLI_PROFILE_HELP                                            \
-	"      --profile PROFILE  cpu (the default): CPU samples\n" \
-	"                         off-cpu: nanoseconds spent blocked\n"
+#define CLI_PROFILE_HELP                                                           \
+	"      --profile PROFILE  cpu (the default): CPU samples\n"                \
+	"                         off-cpu: nanoseconds spent blocked\n"            \
+	"                         alloc: bytes allocated\n"                        \
+	"                         live: bytes still held at the end, or at --to\n" \
+	"                         exceptions: throws and rethrows\n"
 
 /* Exits if @name, the argument of @command's --profile, is none. */
 enum rt_profile_kind cli_profile_kind(const char *command, const char *name);

@@ -9,7 +9,7 @@
 
 const char *cli_weight_heading(const struct rt_profile *profile)
 {
-	return profile->kind == RT_PROFILE_CPU ? "Samples" : "Nanoseconds";
+	return rt_profile_types[profile->kind].heading;
 }
 
 int cli_weight_width(const struct rt_profile *profile)

@@ -123,6 +123,9 @@ static int put_events(struct rt_chrome *chrome)
 			lost = trace->lost;
 		}
 	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
+	for (struct rt_sample sample;
+	     !err && rt_profile_take_held(chrome->profile, trace, &sample);)
+		err = rt_chrome_sample(chrome, &sample);
 	return err;
 }
 

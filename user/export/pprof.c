@@ -176,14 +176,8 @@ static void put_measures(struct pprof *pprof)
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	Pprof__Measure weight, time;
 
-	if (pprof->period) {
-		weight = measure(pprof, "samples", "count");
-		time = measure(pprof, "cpu", "nanoseconds");
-	} else {
-		bool blocked = pprof->profile->kind == RT_PROFILE_OFF_CPU;
-
-		weight = time = measure(pprof, blocked ? "block_time" : type->name, type->unit);
-	}
+	weight = measure(pprof, type->pprof_name, type->pprof_unit);
+	time = pprof->period ? measure(pprof, "cpu", "nanoseconds") : weight;
 	part.measures = (Pprof__Measure *[]){ &weight, &time };
 	part.n_measures = pprof->period ? 2 : 1;
 	part.period_measure = &time;

@@ -22,6 +22,13 @@ static bool has_a_rate(const struct rt_trace *trace, const struct nt_read_event 
 	       strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0;
 }
 
+static void add_sample(struct rt_digest *digest, const struct rt_sample *sample)
+{
+	struct rt_cell cell = { RT_GRID_THREADS, 0, sample->thread, sample->stack };
+
+	rt_grid_add(&digest->grid, cell, sample->weight);
+}
+
 static void take(struct rt_digest *digest, const struct rt_conversion *conversion,
 		 const struct nt_read_event *event)
 {
@@ -34,17 +41,16 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 		digest->sample_period = rt_sample_period(trace->input);
 		digest->waits_sampled = !trace->input->native;
 	}
-	if (rt_profile_take(conversion->profile, trace, event, &sample)) {
-		cell = (struct rt_cell){ RT_GRID_THREADS, 0, sample.thread, sample.stack };
-		rt_grid_add(&digest->grid, cell, sample.weight);
-	} else if (has_a_rate(trace, event)) {
+	if (rt_profile_take(conversion->profile, trace, event, &sample))
+		add_sample(digest, &sample);
+	else if (has_a_rate(trace, event))
 		rt_grid_add(&digest->grid, cell, 1);
-	}
 }
 
 static int read_trace(struct rt_digest *digest, const struct rt_conversion *conversion)
 {
 	const struct nt_read_event *event;
+	struct rt_sample sample;
 	uint64_t lost = 0;
 
 	if (conversion->trace->in_turn) /* the first event need not be the earliest */
@@ -58,6 +64,10 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 				    conversion->trace->lost - lost);
 		lost = conversion->trace->lost;
 	} while (event && !digest->grid.error);
+	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample)) {
+		rt_grid_advance(&digest->grid, sample.time);
+		add_sample(digest, &sample);
+	}
 	return digest->grid.error;
 }
 

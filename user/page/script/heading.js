@@ -2,6 +2,9 @@
 // The trace's name and totals, and what must be known before the picture is trusted.
 "use strict";
 
+/** @type {Record<string, string>} */
+const ENDINGS = { "off-cpu": " off-CPU", alloc: " allocated", live: " still held" };
+
 /** @param {Trace} trace @param {Weights} sum of the whole trace */
 function showHeading(trace, sum) {
 	const { title, oldTitle } = trace;
@@ -19,7 +22,7 @@ function factsOf(trace, { weight }) {
 	const events = trace.events.reduce((count, row) => count + row.total, 0);
 	const facts = weight || events ? [time(trace.slices * trace.sliceTime)] : [];
 	if (weight)
-		facts.push(amount(trace, weight) + (trace.unit === "samples" ? "" : ` ${measureName(trace)}`),
+		facts.push(amount(trace, weight) + (ENDINGS[trace.measure] ?? ""),
 			counted(threads, "threads") + (threads < trace.threads.length ? " and more" : ""));
 	if (events)
 		facts.push(counted(events, weight ? "other events" : "events"));
@@ -34,12 +37,14 @@ function factsOf(trace, { weight }) {
 function warningsOf(trace, sum) {
 	const { incomplete, cause, truncated, broken, shortened, unnamed, waitsSampled } = trace.flaws;
 	const lost = trace.losses[0]?.total, cpu = trace.measure === "cpu";
+	const live = trace.measure === "live";
 	/** @param {number} weight */
 	const part = weight => `${amount(trace, weight)} (${percent(share(weight, sum.weight))})`;
 	/** @type {[unknown, string, string][]} */
 	const warnings = [
 		[lost, `Events and samples lost: ${WHOLE.format(lost)}.`,
-			"The timeline shows when; figures there are too low."],
+			live ? "A block whose free was lost shows as held, so this profile is doubtful."
+				: "The timeline shows when; figures there are too low."],
 		[incomplete, "The trace is incomplete.",
 			`This page shows what could be read${cause ? `: ${cause}` : ""}.`],
 		[truncated, `Stacks cut short: ${part(truncated)}.`,
@@ -54,7 +59,7 @@ function warningsOf(trace, sum) {
 			".NET samples every managed thread, whether it runs or waits."],
 		[!sum.weight, `This trace has no ${cpu ? "CPU samples" : `${measureName(trace)} profile`}.`,
 			cpu ? "Take some with “ringtrace record”, or set RINGTRACE_SAMPLE_HZ in the program."
-				: `Take one with “ringtrace record --${trace.measure}”.`],
+				: `Take one with “ringtrace record --${live ? "alloc" : trace.measure}”.`],
 		[trace.oldTitle && !sum.old, "The old trace has nothing to compare with.", ""],
 	];
 	return warnings.filter(([applies]) => applies).map(([, point, reason]) => [point, reason]);

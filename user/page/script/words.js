@@ -51,8 +51,17 @@ function counted(count, plural) {
 	return `${WHOLE.format(count)} ${count === 1 ? plural.slice(0, -1) : plural}`;
 }
 
+/** @param {number} bytes */
+function memory(bytes) {
+	const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
+	return power > 0 ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB`
+		: counted(bytes, "bytes");
+}
+
 /** @param {Trace} trace @param {number} weight */
 function amount(trace, weight) {
+	if (trace.unit === "bytes")
+		return memory(weight);
 	return trace.unit === "nanoseconds" ? time(weight) : counted(weight, trace.unit);
 }
 
