@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/lifetime.h"
 
-#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "user/library/messages.h"
 #include "user/library/program.h"
 #include "user/session/log.h"
+#include "user/session/unloading.h"
 #include "user/session/words.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
@@ -121,23 +121,13 @@ void rt_lifetime_watch(void)
 	pthread_once(&once, watch);
 }
 
-extern ElfW(Dyn) _DYNAMIC[] __attribute__((weak)); /* a static program has none */
-
-static bool stays_loaded(void)
-{
-	for (const ElfW(Dyn) *entry = _DYNAMIC; entry && entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
-			return true;
-	return false;
-}
-
 /*
  * dlclose() calls at_exit() after this. exit() calls it before, unless it was registered by a
  * library's constructor, ahead of the loader's own exit handler.
  */
 static __attribute__((destructor)) void at_unload(void)
 {
-	unloading = !stays_loaded();
+	unloading = rt_can_be_unloaded();
 }
 
 static bool all_finished(uintptr_t unused)

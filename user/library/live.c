@@ -6,6 +6,7 @@
 #include "ring/clock.h"
 #include "user/library/commands.h"
 #include "user/session/log.h"
+#include "user/session/unloading.h"
 #include "user/session/words.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */
@@ -21,11 +22,15 @@ bool rt_live_is_allowed(void)
 	return !rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), "0,no,off,false");
 }
 
-/* A program that is held back inside dlopen() keeps the server from loading anything. */
+/*
+ * The server can load nothing while the program has the loader's lock. It may have that while it is
+ * held back for a tool, and does while it waits for the server to end before unloading this code.
+ */
 void rt_live_prepare(void)
 {
-	if (rt_live_is_allowed() && (secure_getenv("DOTNET_DiagnosticPorts") ||
-				     secure_getenv("DOTNET_DefaultDiagnosticPortSuspend")))
+	if (rt_live_is_allowed() &&
+	    (rt_can_be_unloaded() || secure_getenv("DOTNET_DiagnosticPorts") ||
+	     secure_getenv("DOTNET_DefaultDiagnosticPortSuspend")))
 		rt_profiler_load((char[RT_WHY_SIZE]){ "" });
 }
 

@@ -11,6 +11,7 @@
 
 #include "ring/layout.h"
 #include "user/session/profiler.h"
+#include "user/session/unloading.h"
 
 #ifdef __x86_64__
 #define MULTIARCH "x86_64-linux-gnu"
@@ -53,19 +54,34 @@ const struct rt_profiler_ops *rt_profiler_loaded(void)
 	return ring_load(&loaded, ACQUIRE);
 }
 
-const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
+static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 {
-	const struct rt_profiler_ops *ops = rt_profiler_loaded();
-	void *library;
+	void *library = open_library();
+	const struct rt_profiler_ops *ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
 
 	if (ops)
-		return ops;
-	library = open_library();
-	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
-	if (!ops)
+		ring_store(&loaded, ops, RELEASE);
+	else
 		snprintf(why, RT_WHY_SIZE,
 			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
-	ring_store(&loaded, ops, RELEASE);
+	return ops;
+}
+
+/* Code that can be unloaded tries once, as it would be gone when it got the lock from dlclose(). */
+const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
+{
+	static char why_never[RT_WHY_SIZE];
+	static bool never;
+	const struct rt_profiler_ops *ops = rt_profiler_loaded();
+
+	if (ops || !rt_can_be_unloaded())
+		return ops ?: try_to_load(why);
+	if (!ring_load(&never, ACQUIRE))
+		ops = try_to_load(why_never);
+	if (!ops) {
+		ring_store(&never, true, RELEASE);
+		memcpy(why, why_never, RT_WHY_SIZE);
+	}
 	return ops;
 }
 
