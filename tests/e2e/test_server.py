@@ -5,14 +5,17 @@ import os
 import platform
 import random
 import re
+import select
+import shutil
 import signal
 import socket
 import stat
 import struct
+import subprocess
 import time
 from pathlib import Path
 
-from harness import SANITIZED, forks_beside_a_flusher, needs_admin, program
+from harness import BUILD, SANITIZED, forks_beside_a_flusher, needs_admin, program
 from served import *
 
 EACH = {"tick": 1, "note": 1, "placed": 1}
@@ -341,6 +344,35 @@ class Manners(ServerCase):
                 time.sleep(turn / 10000)
                 self.program.communicate("shut_down\n" if turn % 2 else "", timeout=60)
             self.assertEqual((self.program.returncode, self.sockets()), (0, []))
+
+    def test_a_static_copy_is_unloaded_while_a_client_asks_for_samples(self):
+        static = program("plugins/plugin-static.so")
+        nearby = {"LD_LIBRARY_PATH": BUILD}
+        for plugin, variables, method in (
+                (static, nearby, "bpf|perf|timers"),
+                (static, {**nearby, "RINGTRACE_DISABLE": "bpf,perf"}, "timers"),
+                (shutil.copy(static, self.dir), {}, "")):
+            host = self.start(program("plugin_host"), plugin, 1, stdin=subprocess.PIPE,
+                              env={"PLUGIN_LINGERS": 1, **variables})
+            self.assertEqual(host.stdout.readline(), "unloading\n")
+            stream = self.stream(SAMPLER, address=self.sockets()[0]).read()
+            self.finish(host)
+            stream.save(self.trace)
+            info = self.info()
+            self.assertTrue(info["complete"])
+            self.assertRegex(info["header"]["ringtrace.Sampler"], f"^({method})")
+
+    def test_a_slow_start_keeps_no_other_client_waiting(self):
+        self.serve(PLUGIN=PLUGIN, PLUGIN_LINGERS=1)
+        print("plugin", file=self.program.stdin, flush=True)
+        self.assertEqual(self.program.stdout.readline(), "unloading\n")
+        slow = self.connect()
+        slow.sendall(collect(SAMPLER))
+        self.ask(message(INFO))
+        self.stop(self.stream(version=3, stacks=False))
+        self.assertEqual(select.select([slow], [], [], 0)[0], [])
+        self.assertEqual(self.order(""), 0)
+        self.assertEqual(len(read_reply(slow)), 8)
 
     def test_exit_finishes_the_streams(self):
         for ending in "quit", "leave":

@@ -72,8 +72,9 @@ static size_t show_all(json_object *list)
 
 	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
 	cli_sockets_list(&sockets, &pids);
-	for_each_socket(socket, &sockets) if (!cli_client_identify(&peer, socket, PATIENCE_MS))
-		show(&peer, list, !count++);
+	for_each_socket(socket, &sockets)
+		if (!cli_client_identify(&peer, socket, PATIENCE_MS))
+			show(&peer, list, !count++);
 	nt_buffer_free(&sockets);
 	nt_table_free(&pids);
 	return count;

@@ -73,8 +73,7 @@ bool cli_guests_exist(const struct cli_scope *scope)
 	struct nt_buffer sockets = list_sockets(scope);
 	bool found = false;
 
-	for_each_socket(socket, &sockets)
-	{
+	for_each_socket(socket, &sockets) {
 		int fd = found ? -1 : cli_socket_connect(socket);
 
 		found |= fd >= 0;
@@ -111,8 +110,7 @@ static void look(struct cli_guests *guests, struct cli_door *door)
 	struct nt_buffer sockets = list_sockets(door->scope);
 	struct nt_table seen = { 0 };
 
-	for_each_socket(socket, &sockets)
-	{
+	for_each_socket(socket, &sockets) {
 		struct cli_socket copy = *socket;
 
 		nt_table_intern(&seen, socket, sizeof(*socket));
@@ -178,10 +176,12 @@ void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope
 	uint64_t deadline = ring_now() + FAREWELL_MS * RING_MS, now;
 
 	/* All are told before any is waited for. */
-	for_each_socket(socket, &sockets) lingers(socket, 0);
-	for_each_socket(socket, &sockets) while ((now = ring_now()) < deadline &&
-						 lingers(socket, (int)((deadline - now) / RING_MS)))
-		usleep(2000);
+	for_each_socket(socket, &sockets)
+		lingers(socket, 0);
+	for_each_socket(socket, &sockets)
+		while ((now = ring_now()) < deadline &&
+		       lingers(socket, (int)((deadline - now) / RING_MS)))
+			usleep(2000);
 	hear_replies(guests, true);
 	nt_buffer_free(&sockets);
 	nt_buffer_free(&guests->invitations);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Waits for clients at every port, and serves their commands one at a time. */
+/* Waits for clients at every port, and serves their commands. */
 #pragma once
+
+#include <pthread.h>
 
 #include "user/server/server.h"
 
@@ -11,12 +13,16 @@ struct rt_line {
 	struct rt_port *port; /* NULL while the line is free */
 	uint64_t deadline;    /* for its command; UINT64_MAX for none */
 	struct rt_call call;
+	struct rt_loop *loop;
+	pthread_t starter;
+	bool starting; /* the call is @starter's until it is joined */
+	bool served;
 };
 
 struct rt_loop {
 	const struct rt_server_host *host;
 	bool stopping;
-	int stop; /* a descriptor that is readable from then on */
+	int wake; /* an eventfd, written when that is set or a starter is done */
 	struct rt_line lines[RT_MAX_LINES];
 };
 

@@ -127,18 +127,23 @@ bool rt_ports_open(void)
 	bool any = false;
 
 	opened_before = true;
-	for_each_port(port) any |= open_port(port);
+	for_each_port(port)
+		any |= open_port(port);
 	return any;
 }
 
 void rt_ports_unlink(void)
 {
-	for_each_port(port) if (port->fd >= 0) rt_listener_unlink(&port->socket);
+	for_each_port(port)
+		if (port->fd >= 0)
+			rt_listener_unlink(&port->socket);
 }
 
 void rt_ports_close(void)
 {
-	for_each_port(port) if (port->fd >= 0) close(port->fd);
+	for_each_port(port)
+		if (port->fd >= 0)
+			close(port->fd);
 }
 
 int rt_port_dial(struct rt_port *port)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the server meets clients: its own socket in TMPDIR, then those of DOTNET_DiagnosticPorts.
- */
+/* Where the server meets clients: its socket in TMPDIR, then those of DOTNET_DiagnosticPorts. */
 #pragma once
 
 #include "user/server/listener.h"

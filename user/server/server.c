@@ -54,8 +54,8 @@ static bool open_for_business(void)
 		       "no diagnostic socket: close_range and unshare are refused, so the program could close it; allow either system call");
 		return false;
 	}
-	server.loop.stop = eventfd(0, EFD_CLOEXEC);
-	if (server.loop.stop < 0)
+	server.loop.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (server.loop.wake < 0)
 		return cannot("open a descriptor", -errno);
 	rt_identity_renew();
 	if (!rt_ports_open())
@@ -82,7 +82,7 @@ static void *keep_door(void *unused)
 		ring_bell_sleep(&server.bell, UINT64_MAX);
 	rt_ports_unlink();
 	ring_store(&server.loop.stopping, true, RELAXED);
-	eventfd_write(server.loop.stop, 1);
+	eventfd_write(server.loop.wake, 1);
 	pthread_join(server.poller, NULL);
 	ring_store(&server.stopped, true, RELEASE);
 	ring_bell_ring(server.loop.host->progress);
@@ -112,7 +112,9 @@ bool rt_server_start(const struct rt_server_host *host)
 
 bool rt_server_suspended(void)
 {
-	for_each_port(port) if (ring_load(&port->suspended, RELAXED)) return true;
+	for_each_port(port)
+		if (ring_load(&port->suspended, RELAXED))
+			return true;
 	return false;
 }
 

@@ -7,7 +7,7 @@
 
 #include "user/server/call.h"
 
-/* What the server needs of the library. Both functions run on the server's thread. */
+/* What the server needs of the library. Both functions run on the server's threads. */
 struct rt_server_host {
 	/* Serves what the server itself does not. Returns 0 or the protocol's error code. */
 	uint32_t (*serve)(struct rt_call *call);
