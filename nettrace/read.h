@@ -34,6 +34,8 @@ struct nt_source {
 	/* As read(), but returns -errno: -EBADMSG and -EFBIG for zstd's damage and window. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
+	/* Optional. Asked before each block; while it says no, nt_reader_next() gives NULL. */
+	bool (*ready)(void *context);
 	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */
 	void (*lost)(void *context, int64_t time, uint64_t count);
 	/*

@@ -153,7 +153,13 @@ static uint64_t second_oldest(const struct nt_reader *reader)
 	return MIN(heap[1].ticks, heap[2].ticks);
 }
 
-/* Reads until the oldest run's event is released. NULL at the end. */
+static bool starves(const struct nt_reader *reader)
+{
+	return reader->source.ready && !nt_left(&reader->input) &&
+	       !reader->source.ready(reader->source.context);
+}
+
+/* Reads until the oldest run's event is released. NULL at the end, or for want of input. */
 static struct waiting *await_oldest(struct nt_reader *reader)
 {
 	while (!reader->heap.size || heap_of(reader)->ticks > released(reader)) {
@@ -161,6 +167,8 @@ static struct waiting *await_oldest(struct nt_reader *reader)
 			return NULL;
 		if (reader->draining)
 			nt_pass_sequence_point(reader);
+		if (starves(reader))
+			return NULL;
 		nt_read_next_block(reader);
 	}
 	return heap_of(reader);

@@ -24,6 +24,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+struct ringtrace_listener;
 struct ringtrace_reader;
 
 /* Gives no names to frames. That saves a pass over a trace from .NET, and a copy of its pipe. */
@@ -105,6 +106,13 @@ int ringtrace_reader_open(struct ringtrace_reader **reader, const char *path,
 			  const struct ringtrace_reader_options *options);
 int ringtrace_reader_open_fd(struct ringtrace_reader **reader, int fd,
 			     const struct ringtrace_reader_options *options);
+/*
+ * Reads what ringtrace_listener_start() gave. The reader takes @listener over, even if this fails,
+ * and closing it stops the session. In the child of a fork such a reader gives -ESRCH.
+ */
+int ringtrace_reader_open_listener(struct ringtrace_reader **reader,
+				   struct ringtrace_listener *listener,
+				   const struct ringtrace_reader_options *options);
 /* Takes NULL too. */
 void ringtrace_reader_close(struct ringtrace_reader *reader);
 
@@ -114,6 +122,9 @@ void ringtrace_reader_close(struct ringtrace_reader *reader);
  */
 int ringtrace_reader_next(struct ringtrace_reader *reader,
 			  const struct ringtrace_reader_event **event);
+/* The same, but gives -ETIMEDOUT if a listener has no event in time. Below 0 waits for ever. */
+int ringtrace_reader_wait(struct ringtrace_reader *reader,
+			  const struct ringtrace_reader_event **event, int timeout_ms);
 
 /*
  * These three are about the last event, and give -EINVAL without one.

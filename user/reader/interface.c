@@ -7,11 +7,16 @@
 #include <sys/param.h>
 
 #include "nettrace/read_values.h"
+#include "ring/clock.h"
 #include "ringtrace_reader.h"
 #include "user/analysis/names.h"
+#include "user/ipc/listener.h"
 
 struct ringtrace_reader {
-	struct rt_source *source;
+	struct rt_source *source; /* or else a @listener */
+	struct ringtrace_listener *listener;
+	uint64_t deadline; /* of the wait for it */
+	bool timed_out;
 	struct nt_reader *reader;
 	struct rt_names names;
 	bool named;
@@ -50,24 +55,59 @@ static int error_of(const struct nt_read_status *status)
 	return status->ending < NT_DAMAGED ? 0 : status->error ?: -EBADMSG;
 }
 
+static ssize_t read_listener(void *context, void *data, size_t size)
+{
+	struct ringtrace_listener *listener = ((struct ringtrace_reader *)context)->listener;
+
+	return listener->read(listener, data, size);
+}
+
+static bool await_listener(void *context)
+{
+	struct ringtrace_reader *reader = context;
+
+	reader->timed_out = !reader->listener->wait(reader->listener, reader->deadline);
+	return !reader->timed_out;
+}
+
+/* The thread that was reading it may have been in the midst of anything. */
+static bool is_inherited(const struct ringtrace_reader *reader)
+{
+	return reader->listener && reader->listener->is_inherited(reader->listener);
+}
+
 static int start(struct ringtrace_reader *reader, const struct ringtrace_reader_options *options)
 {
 	struct nt_range range = { options->from_ns ?: INT64_MIN,
 				  options->to_ns ? MAX(options->to_ns, -INT64_MAX) - 1
 						 : INT64_MAX };
+	struct nt_source source = { .read = rt_source_read, .context = reader->source };
 	int err;
 
+	if (reader->listener)
+		source = (struct nt_source){ .read = read_listener,
+					     .ready = await_listener,
+					     .context = reader };
+	source.range = &range;
 	reader->named = !(options->flags & RINGTRACE_READER_NO_NAMES);
-	reader->reader = nt_reader_open(&(struct nt_source){
-		.read = rt_source_read, .context = reader->source, .range = &range });
+	reader->reader = nt_reader_open(&source);
 	err = reader->reader ? error_of(nt_reader_status(reader->reader)) : -ENOMEM;
-	if (err || !reader->named)
+	if (err || !reader->named || reader->listener)
 		return err;
 	return rt_names_look_ahead(&reader->names, reader->source,
 				   nt_reader_header(reader->reader));
 }
 
+static int open_source(struct ringtrace_reader *reader, const char *path, int fd)
+{
+	if (reader->listener)
+		return is_inherited(reader) ? -ESRCH : 0;
+	return path ? rt_source_open(&reader->source, path)
+		    : rt_source_open_fd(&reader->source, fd);
+}
+
 static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
+		       struct ringtrace_listener *listener,
 		       const struct ringtrace_reader_options *given)
 {
 	struct ringtrace_reader *reader = calloc(1, sizeof(*reader));
@@ -75,11 +115,13 @@ static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
 	int err = take_options(&options, given) ?: !out ? -EINVAL : reader ? 0 : -ENOMEM;
 	const char *cause;
 
+	if (reader)
+		reader->listener = listener;
+	else if (listener)
+		listener->close(listener);
 	if (!err) {
 		rt_names_init(&reader->names);
-		err = path ? rt_source_open(&reader->source, path)
-			   : rt_source_open_fd(&reader->source, fd);
-		err = err ?: start(reader, &options);
+		err = open_source(reader, path, fd) ?: start(reader, &options);
 	}
 	if (out)
 		*out = err ? NULL : reader;
@@ -95,19 +137,28 @@ static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
 int ringtrace_reader_open(struct ringtrace_reader **reader, const char *path,
 			  const struct ringtrace_reader_options *options)
 {
-	return open_reader(reader, path ?: "", -1, options);
+	return open_reader(reader, path ?: "", -1, NULL, options);
 }
 
 int ringtrace_reader_open_fd(struct ringtrace_reader **reader, int fd,
 			     const struct ringtrace_reader_options *options)
 {
-	return open_reader(reader, NULL, fd, options);
+	return open_reader(reader, NULL, fd, NULL, options);
+}
+
+int ringtrace_reader_open_listener(struct ringtrace_reader **reader,
+				   struct ringtrace_listener *listener,
+				   const struct ringtrace_reader_options *options)
+{
+	return open_reader(reader, NULL, -1, listener, options);
 }
 
 void ringtrace_reader_close(struct ringtrace_reader *reader)
 {
-	if (!reader)
+	if (!reader || is_inherited(reader))
 		return;
+	if (reader->listener)
+		reader->listener->close(reader->listener);
 	nt_reader_close(reader->reader);
 	rt_source_close(reader->source);
 	rt_names_free(&reader->names);
@@ -143,8 +194,8 @@ static void describe(struct ringtrace_reader *reader, const struct nt_read_event
 	event->payload_size = from->size;
 }
 
-int ringtrace_reader_next(struct ringtrace_reader *reader,
-			  const struct ringtrace_reader_event **event)
+static inline int next_event(struct ringtrace_reader *reader,
+			     const struct ringtrace_reader_event **event)
 {
 	const struct nt_read_event *next;
 
@@ -161,6 +212,29 @@ int ringtrace_reader_next(struct ringtrace_reader *reader,
 	reader->last = NULL;
 	*event = NULL;
 	return reader->error ?: error_of(nt_reader_status(reader->reader));
+}
+
+int ringtrace_reader_wait(struct ringtrace_reader *reader,
+			  const struct ringtrace_reader_event **event, int timeout_ms)
+{
+	int result;
+
+	*event = NULL;
+	if (is_inherited(reader))
+		return -ESRCH;
+	reader->deadline = timeout_ms < 0 ? UINT64_MAX
+			   : timeout_ms	  ? ring_now() + timeout_ms * RING_MS
+					  : 0;
+	reader->timed_out = false;
+	result = next_event(reader, event);
+	return reader->timed_out ? -ETIMEDOUT : result;
+}
+
+int ringtrace_reader_next(struct ringtrace_reader *reader,
+			  const struct ringtrace_reader_event **event)
+{
+	return reader->listener ? ringtrace_reader_wait(reader, event, -1)
+				: next_event(reader, event);
 }
 
 static void pass_value(void *context, const struct nt_value *from)
