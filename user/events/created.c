@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "user/events/emit.h"
 #include "user/events/handles.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
@@ -154,8 +155,7 @@ static int write_event(struct ringtrace_event_handle *event, const struct iovec 
 	err = rt_payload_check(&definition->layout, pieces, count);
 	if (err)
 		return rt_created_refuse(definition, err);
-	(void)leaf;
-	ringtrace_write_pieces_(&definition->event, pieces, count);
+	rt_emit_pieces(&definition->event, pieces, count, leaf);
 	return 0;
 }
 

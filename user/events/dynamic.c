@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "user/events/created.h"
+#include "user/events/emit.h"
 #include "user/events/handles.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
@@ -134,8 +135,7 @@ static int write_values(struct rt_definition *definition, const struct ringtrace
 	err = err ?: rt_payload_check(&definition->layout, pieces, packer.count);
 	if (err)
 		return rt_created_refuse(definition, err);
-	(void)leaf;
-	ringtrace_write_pieces_(&definition->event, pieces, packer.count);
+	rt_emit_pieces(&definition->event, pieces, packer.count, leaf);
 	return 0;
 }
 
