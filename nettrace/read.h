@@ -34,8 +34,6 @@ struct nt_source {
 	/* As read(), but returns -errno: -EBADMSG and -EFBIG for zstd's damage and window. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
-	/* Optional. Asked before each block; while it says no, nt_reader_next() gives NULL. */
-	bool (*ready)(void *context);
 	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */
 	void (*lost)(void *context, int64_t time, uint64_t count);
 	/*
@@ -45,6 +43,8 @@ struct nt_source {
 	const struct nt_range *range;
 	size_t max_held;    /* 0 for NT_READ_MAX_HELD */
 	size_t max_defined; /* 0 for NT_READ_MAX_DEFINED */
+	/* Optional. Asked before each block; while it says no, nt_reader_next() gives NULL. */
+	bool (*ready)(void *context);
 };
 
 struct nt_read_header {
