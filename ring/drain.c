@@ -194,10 +194,9 @@ uint64_t ring_read_end(struct ring_reader *reader)
 	} else {
 		note_idleness(reader);
 	}
-	if (dropped > reader->dropped) {
-		lost += dropped - reader->dropped;
-		reader->dropped = dropped;
-	}
+	/* A count that fell was overwritten, which is one loss. Later ones are added to it. */
+	lost += dropped < reader->dropped ? 1 : dropped - reader->dropped;
+	reader->dropped = dropped;
 	reader->skipped = 0;
 	return lost;
 }

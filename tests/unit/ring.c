@@ -307,6 +307,18 @@ TEST(a_stamp_from_the_future_holds_a_ring_up_for_one_pass)
 	ck_assert_uint_eq(read_count, 2);
 }
 
+TEST(losses_are_still_counted_after_their_count_was_overwritten)
+{
+	static const uint64_t counts[] = { 1000, 0, 5 };
+
+	open_rings(1, 0, false, 0);
+	for (size_t i = 0; i < sizeof(counts) / sizeof(*counts); i++) {
+		set.controls->lost = counts[i];
+		drain(false, check_record);
+	}
+	ck_assert_uint_eq(lost_count, 1000 + 1 + 5);
+}
+
 static void check_bounds(const struct ring_entry *entry)
 {
 	const uint8_t *end = entry->payload + ring_tag_size(entry->tag) + RING_OVERRUN;
