@@ -9,11 +9,13 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, RINGTRACE, Case, forks_beside_a_flusher, needs_admin, needs_bpf,
+from harness import (BUILD, RINGTRACE, ROOT, Case, forks_beside_a_flusher, needs_admin, needs_bpf,
                      program)
+from served import ServedCase
 from stateful import CAPTURE, DISABLE, ENABLE, StatefulCase
 
 ATTACHED = program("attached")
@@ -156,6 +158,40 @@ class Attaching(AttachCase):
         self.assertGreater(info["lost"], 0)
         self.assertEqual([row["fields"]["number"] for row in self.dump(provider="Attached")
                           if row["pid"] == pid], list(range(50)))
+
+
+class Full(ServedCase):
+    def test_a_program_that_takes_no_more_sessions_says_so(self):
+        pid = self.serve().pid
+        streams = [self.stream() for _ in range(12)]
+        self.trace.write_text("earlier")
+        record = "record", "-p", pid, "-d", "0.1s"
+        why = "it has as many sessions as it can; stop another tool"
+        self.assertIn(why, self.ringtrace(*record, "-F", 0, status=2).stderr)
+        self.assertEqual(self.trace.read_text(), "earlier")
+        self.assertIn("tick", self.ringtrace("list", "-p", pid).stdout)
+        self.stop(streams[0])
+        self.assertNotIn("warning", self.ringtrace(*record, "-F", 0).stderr)
+
+    @needs_bpf
+    def test_it_is_still_sampled(self):
+        pid = self.serve().pid
+        for _ in range(12):
+            self.stream()
+        self.assertIn(f"events of process {pid} are not recorded: it has as many sessions",
+                      self.ringtrace("record", "-p", pid, "-d", "0.1s").stderr)
+
+
+class Released(AttachCase):
+    def record(self, lost):
+        self.ringtrace("record", "-F", 0, "--providers", "Old", sys.executable,
+                       ROOT / "tests/programs/released.py", lost)
+        return self.info()["lost"]
+
+    def test_a_program_with_the_first_version_linked_in_is_recorded(self):
+        self.assertEqual(self.record(lost=3), 3)
+        self.assertEqual([(row["event"], row["fields"]) for row in self.dump(provider="Old")],
+                         [("step", {"number": 42})])
 
 
 class State(StatefulCase):

@@ -10,7 +10,6 @@
 
 #include "ring/clock.h"
 #include "ring/system.h"
-#include "user/server/call.h"
 #include "user/session/log.h"
 
 /* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
@@ -76,6 +75,8 @@ int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
 	if (message.command == RT_IPC_OK)
 		return 0;
 	reply->refusal = nt_take_uint(&reply->payload, 4);
+	if (reply->refusal == RT_IPC_TOO_MANY_SESSIONS)
+		return -EBUSY;
 	return reply->refusal == RT_IPC_ACCESS_DENIED ? -EACCES : -EREMOTEIO;
 }
 
@@ -117,10 +118,11 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
 	struct cli_reply reply = { 0 };
 	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, patience_ms);
 
-	*peer = (struct cli_peer){ *socket, CLI_SILENT, "" };
+	*peer = (struct cli_peer){ .socket = *socket, .kind = CLI_SILENT };
 	if (!err) {
 		peer->kind = CLI_RINGTRACE;
 		take_version(peer, &reply.payload, 1);
+		peer->full = nt_take_uint(&reply.payload, 1);
 	} else if (err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND) {
 		peer->kind = CLI_DOTNET;
 		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, patience_ms)) {
@@ -150,7 +152,7 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 	}
 	nt_buffer_free(&sockets);
 	nt_table_free(&pids);
-	return result;
+	return !result && peer->full ? -EBUSY : result;
 }
 
 const char *cli_client_why(int err)
@@ -166,8 +168,10 @@ const char *cli_client_why(int err)
 	case -ETIMEDOUT:
 	case -EAGAIN:
 		return "it does not answer; if it is stopped, let it continue";
+	case -EBUSY:
+		return "it has as many sessions as it can; stop another tool that traces it";
 	case -EREMOTEIO:
-		return "it refused; it may have as many sessions as it can, so stop one";
+		return "it refused; it may be short of memory, or have as many sessions as it can";
 	default:
 		return rt_strerror(err);
 	}

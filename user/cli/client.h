@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A client of diagnostic sockets, ours and .NET's. Errors are returned as -errno, and not logged.
- */
+/* A client of diagnostic sockets, ours and .NET's. Errors are returned as -errno, not logged. */
 #pragma once
 
 #include <sys/socket.h>
@@ -60,11 +59,15 @@ struct cli_peer {
 	struct cli_socket socket;
 	enum cli_kind kind;
 	char version[64];
+	bool full; /* it would refuse a session */
 };
 
 /* A process that does not answer in time, as when it is stopped, is CLI_SILENT. */
 int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms);
-/* Of several, takes .NET's if @wanted is that, and so on. -ENOENT if @pid has no socket. */
+/*
+ * Of several, takes .NET's if @wanted is that, and so on. -ENOENT if @pid has no socket, and
+ * -EBUSY, with @peer set, if it is full.
+ */
 int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted);
 /* The cause and the remedy of what these return. */
 const char *cli_client_why(int err);

@@ -59,7 +59,7 @@ static int find_program(int argc, char **argv, bool *json, int operands, struct 
 	if (kill(pid, 0) && errno == ESRCH)
 		return cli_fail("there is no process %d", pid);
 	err = cli_client_find(peer, pid, CLI_RINGTRACE);
-	if (err || peer->kind == CLI_SILENT)
+	if ((err && err != -EBUSY) || peer->kind == CLI_SILENT)
 		return cli_fail("cannot ask process %d: %s", pid,
 				cli_client_why(err ?: -ETIMEDOUT));
 	if (peer->kind == CLI_DOTNET)

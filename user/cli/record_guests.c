@@ -71,15 +71,12 @@ static struct nt_buffer list_sockets(const struct cli_scope *scope)
 bool cli_guests_exist(const struct cli_scope *scope)
 {
 	struct nt_buffer sockets = list_sockets(scope);
+	struct cli_peer peer;
 	bool found = false;
 
-	for_each_socket(socket, &sockets) {
-		int fd = found ? -1 : cli_socket_connect(socket);
-
-		found |= fd >= 0;
-		if (fd >= 0)
-			close(fd);
-	}
+	for_each_socket(socket, &sockets)
+		found = found ||
+			(!cli_client_identify(&peer, socket, RT_SHORT_PATIENCE_MS) && !peer.full);
 	nt_buffer_free(&sockets);
 	return found;
 }

@@ -31,7 +31,7 @@ enum rt_ipc_command {
 	RT_IPC_PROCESS_INFO3 = 0x0408,
 
 	/* Our own set, which a .NET runtime answers with RT_IPC_UNKNOWN_COMMAND. */
-	RT_IPC_IDENTIFY = 0x5201,    /* gives the library's version, as a string */
+	RT_IPC_IDENTIFY = 0x5201,    /* gives our version as a string, and a u8: 1 if full */
 	RT_IPC_LIST_EVENTS = 0x5202, /* takes a u32 offset, and gives packed schemas from there */
 	RT_IPC_ATTACH = 0x5203,	     /* comes with the descriptors of a recorder's grant */
 	RT_IPC_DETACH = 0x5204,	     /* leave the recorders that are ending, without delay */
@@ -46,6 +46,8 @@ enum rt_ipc_command {
 #define RT_IPC_UNKNOWN_MAGIC 0x80131386u
 #define RT_IPC_NOT_SUPPORTED 0x80131515u
 #define RT_IPC_FAIL 0x80004005u
+#define RT_IPC_ACCESS_DENIED 0x80070005u
+#define RT_IPC_TOO_MANY_SESSIONS 0x80070045u
 #define RT_IPC_INVALID_ARGUMENT 0x80070057u
 
 #define RT_IPC_FORMAT_NETTRACE 1

@@ -26,16 +26,33 @@ struct rt_slot *rt_slot_find(uintptr_t handle)
 	return NULL;
 }
 
-struct rt_slot *rt_slot_claim(bool client)
+static unsigned count_clients(void)
 {
-	struct rt_slot *vacant = NULL;
 	unsigned clients = 0;
 
-	for_each_slot(slot) {
+	for_each_slot(slot)
 		clients += slot->client && !rt_slot_reap(slot);
-		if (!vacant && !slot->handle && !slot->retired)
-			vacant = slot;
-	}
+	return clients;
+}
+
+static struct rt_slot *first_vacant(void)
+{
+	for_each_slot(slot)
+		if (!slot->handle && !slot->retired)
+			return slot;
+	return NULL;
+}
+
+bool rt_slot_is_left_for_client(void)
+{
+	return count_clients() < RT_MAX_CLIENTS && first_vacant();
+}
+
+struct rt_slot *rt_slot_claim(bool client)
+{
+	unsigned clients = count_clients();
+	struct rt_slot *vacant = first_vacant();
+
 	if (!vacant || (client && clients >= RT_MAX_CLIENTS)) {
 		rt_log(client ? RINGTRACE_WARNING : RINGTRACE_ERROR,
 		       "%d sessions%s are running, which is the most; stop one first",

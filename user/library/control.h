@@ -18,6 +18,7 @@ extern struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
 struct rt_slot *rt_slot_find(uintptr_t handle);
 /* A vacant slot with a new handle, or NULL, logged. */
 struct rt_slot *rt_slot_claim(bool client);
+bool rt_slot_is_left_for_client(void);
 
 /* The keeper's. Rung when there is something for it, or for a thread in rt_control_wait(). */
 extern uint32_t rt_control_bell;

@@ -158,7 +158,12 @@ bool rt_recorded_is_over(const struct rt_slot *slot)
 
 uint32_t rt_recorded_identify(struct rt_call *call)
 {
+	struct rt_caller caller;
+
 	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
+	rt_control_enter(&caller);
+	nt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
+	rt_control_leave(&caller);
 	return 0;
 }
 

@@ -4,9 +4,6 @@
 
 #include "user/ipc/message.h"
 
-#define RT_IPC_ACCESS_DENIED 0x80070005u
-#define RT_IPC_TOO_MANY_SESSIONS 0x80070045u
-
 struct rt_call {
 	int fd;
 	struct rt_ipc_message request;
@@ -19,8 +16,7 @@ struct rt_call {
 
 /* Takes over @fd. False, and closed again, unless the peer is our own user or root. */
 bool rt_call_open(struct rt_call *call, int fd);
-/* Returns 0 once the request is whole, -EAGAIN until then, and another error if it never will be.
- */
+/* 0 once the request is whole, -EAGAIN until then, and another error if it never will be. */
 int rt_call_receive(struct rt_call *call);
 /* Sends the reply, or the error @code in its place, unless one has been sent. */
 void rt_call_answer(struct rt_call *call, uint32_t code);
