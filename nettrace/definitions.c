@@ -177,38 +177,50 @@ void nt_put_stack(struct nt_buffer *out, const uint64_t *stack, size_t depth, bo
 		nt_put_uint(out, stack[i], 4);
 }
 
-size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause)
+/* By capture threads that no writer uses, each with the largest gap that TraceEvent takes. */
+static void put_gaps(struct nt_buffer *out, uint64_t time, uint64_t lost, uint64_t most,
+		     const char *cause)
 {
-	/* Capture threads that no writer uses, each with the largest gap that TraceEvent takes. */
-	const uint64_t first = 1ull << 32, most = 8;
+	const uint64_t first = 1ull << 32;
 	uint64_t count = lost / INT32_MAX < most ? lost / INT32_MAX + 1 : most;
-	/* What is put here fits, so this buffer is never reallocated. */
-	struct nt_buffer trailer = { .data = out, .capacity = NT_MAX_TRAILER };
-	size_t block = nt_begin_block(&trailer), length = strnlen(cause, 48);
+	size_t block = nt_begin_block(out);
 
 	for (uint64_t i = 0; i < count; i++) {
-		size_t row = nt_begin_sized(&trailer);
+		size_t row = nt_begin_sized(out);
 
-		nt_put_varuint(&trailer, first + i);
-		if (!i) {
-			nt_put_uint(&trailer, NT_THREAD_KEY_VALUE, 1);
-			nt_put_string(&trailer, NT_KEY_CUT);
-			nt_put_varuint(&trailer, length);
-			nt_put(&trailer, cause, length);
+		nt_put_varuint(out, first + i);
+		if (cause && !i) {
+			nt_put_uint(out, NT_THREAD_KEY_VALUE, 1);
+			nt_put_string(out, NT_KEY_CUT);
+			nt_put_varuint(out, strnlen(cause, 48));
+			nt_put(out, cause, strnlen(cause, 48));
 		}
-		nt_end_sized(&trailer, row);
+		nt_end_sized(out, row);
 	}
-	nt_end_block(&trailer, block, NT_BLOCK_THREAD);
+	nt_end_block(out, block, NT_BLOCK_THREAD);
 
-	block = nt_begin_block(&trailer);
-	nt_put_uint(&trailer, time, 8);
-	nt_put_uint(&trailer, 0, 4);
-	nt_put_uint(&trailer, count, 4);
+	block = nt_begin_block(out);
+	nt_put_uint(out, time, 8);
+	nt_put_uint(out, cause ? 0 : NT_FORGET_THREADS, 4);
+	nt_put_uint(out, count, 4);
 	for (uint64_t i = 0; i < count; i++, lost -= INT32_MAX) {
-		nt_put_varuint(&trailer, first + i);
-		nt_put_varuint(&trailer, lost < INT32_MAX ? lost : INT32_MAX);
+		nt_put_varuint(out, first + i);
+		nt_put_varuint(out, lost < INT32_MAX ? lost : INT32_MAX);
 	}
-	nt_end_block(&trailer, block, NT_BLOCK_SEQUENCE_POINT);
+	nt_end_block(out, block, NT_BLOCK_SEQUENCE_POINT);
+}
+
+void nt_put_loss(struct nt_buffer *out, uint64_t time, uint64_t lost)
+{
+	put_gaps(out, time, lost, 256, NULL);
+}
+
+size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause)
+{
+	/* What is put here fits, so this buffer is never reallocated. */
+	struct nt_buffer trailer = { .data = out, .capacity = NT_MAX_TRAILER };
+
+	put_gaps(&trailer, time, lost, 8, cause);
 	nt_put_uint(&trailer, nt_block_header(NT_BLOCK_END, 0), 4);
 	return trailer.size;
 }

@@ -33,16 +33,19 @@ void nt_interned_forget_lists(struct nt_interned *interned)
 	nt_table_free(&interned->labels.table);
 }
 
-void nt_interned_forget_threads(struct nt_interned *interned)
+void nt_interned_forget_threads(struct nt_interned *interned, bool keep_names)
 {
-	nt_table_free(&interned->threads);
+	if (!keep_names)
+		nt_table_free(&interned->threads);
+	for (uint32_t i = 0; i < interned->threads.count; i++)
+		((struct thread *)nt_table_value(&interned->threads, i))->index = 0;
 	interned->thread_rows = interned->last_thread_index = 0;
 }
 
 void nt_interned_free(struct nt_interned *interned)
 {
 	nt_interned_forget_lists(interned);
-	nt_interned_forget_threads(interned);
+	nt_interned_forget_threads(interned, false);
 	nt_table_free(&interned->schemas);
 	nt_table_free(&interned->event_ids);
 	nt_buffer_free(&interned->scratch);

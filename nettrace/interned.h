@@ -53,7 +53,7 @@ void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bo
 void nt_interned_free(struct nt_interned *interned);
 void nt_interned_flush(struct nt_interned *interned);
 void nt_interned_forget_lists(struct nt_interned *interned);
-void nt_interned_forget_threads(struct nt_interned *interned);
+void nt_interned_forget_threads(struct nt_interned *interned, bool keep_names);
 
 /* As nt_writer_schema(). */
 int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema);

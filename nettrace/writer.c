@@ -35,6 +35,7 @@ struct nt_writer {
 	uint64_t floor;		  /* no event may be older */
 	uint64_t latest;	  /* the time of the newest event */
 	uint64_t latest_unsorted; /* since the last sequence point; readers hold it back */
+	uint64_t seam_bytes;	  /* totals.bytes at the last seam */
 	uint64_t interval_start;  /* totals.bytes at the last sequence point */
 
 	struct nt_buffer streams;
@@ -252,16 +253,15 @@ static uint32_t streams_with_loss(struct nt_writer *writer)
 /* Stands in for the RemoveThread block, which makes TraceEvent drop the wrong row. */
 static void forget_threads(struct nt_writer *writer)
 {
-	nt_interned_forget_threads(&writer->interned);
+	nt_interned_forget_threads(&writer->interned,
+				   writer->interned.threads.count <= MAX_THREADS);
 	for (size_t id = 0; id < stream_count(writer); id++)
 		stream_at(writer, id)->index = stream_at(writer, id)->sequence = 0;
 }
 
-void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
+static bool put_sequence_point(struct nt_writer *writer, uint64_t time, bool forget)
 {
 	uint32_t count = streams_with_loss(writer);
-	bool forget =
-		MAX(writer->interned.thread_rows, writer->interned.threads.count) > MAX_THREADS;
 	struct nt_buffer *out = &writer->scratch;
 	size_t block;
 
@@ -269,7 +269,7 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
 	/* Make room first, so that no gap is taken and then left unwritten. */
 	nt_buffer_clear(out);
 	if (!nt_buffer_extend(out, 20 + (size_t)count * 2 * NT_MAX_VARUINT))
-		return;
+		return false;
 	nt_buffer_clear(out);
 	writer->floor = MAX(time, MAX(writer->floor, writer->latest));
 	block = nt_begin_block(out);
@@ -293,6 +293,26 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
 	nt_interned_forget_lists(&writer->interned);
 	if (forget)
 		forget_threads(writer);
+	return true;
+}
+
+void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
+{
+	const struct nt_interned *interned = &writer->interned;
+
+	put_sequence_point(writer, time,
+			   MAX(interned->thread_rows, interned->threads.count) > MAX_THREADS);
+}
+
+uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time)
+{
+	nt_writer_flush(writer);
+	if (writer->output.totals.bytes != writer->seam_bytes || streams_with_loss(writer)) {
+		if (!put_sequence_point(writer, time, true))
+			return 0;
+		writer->seam_bytes = writer->output.totals.bytes;
+	}
+	return writer->floor = MAX(writer->floor, time);
 }
 
 void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live)
@@ -331,7 +351,7 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream)
 	stream_at(writer, stream)->used = false;
 }
 
-static void free_writer(struct nt_writer *writer)
+void nt_writer_free(struct nt_writer *writer)
 {
 	nt_interned_free(&writer->interned);
 	nt_buffer_free(&writer->streams);
@@ -352,10 +372,11 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 	writer->at = writer->block + BLOCK_START;
 	nt_put_header(&writer->scratch, header);
 	if (writer->scratch.failed) {
-		free_writer(writer);
+		nt_writer_free(writer);
 		return -ENOMEM;
 	}
 	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
+	writer->seam_bytes = writer->output.totals.bytes;
 	*out = writer;
 	return 0;
 }
@@ -369,5 +390,5 @@ void nt_writer_close(struct nt_writer *writer)
 		nt_writer_sequence_point(writer, 0);
 	while (streams_with_loss(writer) && --rounds);
 	nt_emit(&writer->output, &end, sizeof(end));
-	free_writer(writer);
+	nt_writer_free(writer);
 }

@@ -30,6 +30,8 @@ int nt_writer_open(struct nt_writer **writer, const struct nt_header *header, nt
 		   void *context);
 /* Ends the trace and frees the writer. */
 void nt_writer_close(struct nt_writer *writer);
+/* For an output that ends the trace itself, at a seam. */
+void nt_writer_free(struct nt_writer *writer);
 
 /*
  * Interns a schema; returns its positive id or -errno. TraceEvent keeps one layout per provider
@@ -59,6 +61,13 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time);
  * or readers hold too much, or there is loss to report, or a @live reader waits for an event.
  */
 void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live);
+
+/*
+ * Adds a sequence point after which no row refers to an earlier thread or stack. If nothing was
+ * written since the last, it only moves that one on. Returns the time that it has, or 0 if memory
+ * ran out.
+ */
+uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time);
 
 /* Writes the blocks that end a trace which was cut at a block's end. Returns their size. */
 #define NT_MAX_TRAILER 256

@@ -51,3 +51,17 @@ void ring_span_advance(struct ring_span *span)
 	span->lines[1] =
 		(struct ring_line){ from.ns | RING_STAMP_NS, ns, from.ns, 1ull << RING_SLOPE_BITS };
 }
+
+bool ring_span_shorten(struct ring_span *span, uint64_t ns)
+{
+	struct ring_line *counter = &span->lines[0];
+	uint64_t whole = span->to.ns - span->from.ns, part = ns - span->from.ns + 2;
+
+	if (part >= whole)
+		return false;
+	counter->width = (__uint128_t)counter->width * part / whole;
+	span->lines[1].width = part;
+	span->to =
+		(struct ring_instant){ span->from.counter + counter->width, span->from.ns + part };
+	return true;
+}

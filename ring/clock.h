@@ -75,6 +75,8 @@ struct ring_span {
 
 /* Makes @span run from its old end to now. A zeroed span needs this once before it is used. */
 void ring_span_advance(struct ring_span *span);
+/* Makes it end just after @ns, if that is sooner. The next advance goes on from there. */
+bool ring_span_shorten(struct ring_span *span, uint64_t ns);
 
 static inline const struct ring_line *ring_span_line(const struct ring_span *span, uint64_t stamp)
 {

@@ -24,7 +24,6 @@ struct recorder {
 	struct cli_target target;
 	struct rt_session *session; /* NULL once the trace is finished */
 	struct rt_session_status status;
-	struct stat earlier; /* what was at the output's path; zeroed if nothing */
 	struct cli_door door;
 	struct cli_guests guests;
 	int signals;
@@ -53,7 +52,7 @@ static int find_target(struct recorder *recorder)
 	struct cli_launch launch = {
 		.command = request->command,
 		.recorder = address,
-		.stdout_taken = strcmp(request->options.output, "-") == 0,
+		.stdout_taken = cli_outputs_have(&request->outputs, "-"),
 	};
 	int result;
 
@@ -71,13 +70,6 @@ static int find_target(struct recorder *recorder)
 	return result;
 }
 
-static bool is_file(const char *path, const struct stat *file)
-{
-	struct stat found;
-
-	return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
-}
-
 static void stop(struct recorder *recorder)
 {
 	cli_door_close(&recorder->door);
@@ -85,23 +77,6 @@ static void stop(struct recorder *recorder)
 	rt_session_stop(recorder->session, &recorder->status);
 	cli_door_leave(&recorder->door);
 	recorder->session = NULL;
-}
-
-/* Takes back a session whose command did not run, and puts the earlier trace where it was. */
-static void abandon(struct recorder *recorder)
-{
-	char path[PATH_MAX], old[PATH_MAX + sizeof(".old")];
-	struct stat ours;
-
-	stop(recorder);
-	if (strcmp(recorder->status.path, "-") == 0 || !realpath(recorder->status.path, path) ||
-	    stat(path, &ours) || !S_ISREG(ours.st_mode))
-		return;
-	snprintf(old, sizeof(old), "%s.old", path);
-	if (is_file(old, &recorder->earlier))
-		rename(old, path);
-	else if (!is_file(path, &recorder->earlier))
-		unlink(path);
 }
 
 static int release(struct recorder *recorder)
@@ -134,12 +109,14 @@ static int refuse_no_events(pid_t pid)
 
 static int start(struct recorder *recorder)
 {
-	const struct cli_request *request = &recorder->request;
+	struct cli_request *request = &recorder->request;
 	const struct cli_scope *scope = &request->scope;
 	struct cli_target *target = &recorder->target;
 	bool samples = rt_options_sample(&request->options);
 	struct rt_session_config config = {
 		.options = request->options,
+		.outputs = request->outputs.all,
+		.output_count = request->outputs.count,
 		.scope = scope->kind,
 		.pid = target->pid,
 		.cgroup = scope->kind == RT_SCOPE_CGROUP ? scope->cgroup : NULL,
@@ -152,15 +129,20 @@ static int start(struct recorder *recorder)
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
 	allow_many_files();
-	stat(config.options.output, &recorder->earlier);
-	if (rt_session_start(&recorder->session, &config))
+	if (cli_outputs_prepare(&request->outputs, &request->options))
 		return CLI_FAILED;
+	if (rt_session_start(&recorder->session, &config)) {
+		cli_outputs_take_back(&request->outputs);
+		return CLI_FAILED;
+	}
 	recorder->started = cli_now_ms();
 	result = cli_door_open(&recorder->door, recorder->session) ? CLI_FAILED : CLI_OK;
 	if (!result && target->child)
 		result = release(recorder);
-	if (result)
-		abandon(recorder);
+	if (result) {
+		stop(recorder);
+		cli_outputs_take_back(&request->outputs);
+	}
 	return result;
 }
 
@@ -172,7 +154,7 @@ static void finish(struct recorder *recorder)
 		return;
 	cli_status_hide();
 	stop(recorder);
-	cli_status_summary(&recorder->status, &recorder->request.options, elapsed);
+	cli_status_summary(&recorder->status, &recorder->request, elapsed);
 }
 
 /* A command is recorded while it shuts down. @number is sent to it, unless it is 0. */

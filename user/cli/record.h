@@ -4,11 +4,13 @@
 
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "ring/system.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
 #include "user/session/handover.h"
+#include "user/sinks/config.h"
 
 #define CLI_TICK_MS 250
 
@@ -16,6 +18,21 @@ static inline uint64_t cli_now_ms(void)
 {
 	return cli_now() / RING_MS;
 }
+
+/* record_outputs.c */
+
+struct cli_outputs {
+	struct rt_output_config all[RT_MAX_OUTPUTS];
+	struct stat earlier[RT_MAX_OUTPUTS]; /* what was at each path; zeroed if nothing */
+	size_t count;
+};
+
+int cli_outputs_add(struct cli_outputs *outputs, const char *name);
+bool cli_outputs_have(const struct cli_outputs *outputs, const char *name);
+/* Makes of each what the session can write to. */
+int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_options *options);
+/* After a session that came to nothing: puts the earlier traces where they were. */
+void cli_outputs_take_back(const struct cli_outputs *outputs);
 
 /* record_request.c: what was asked for */
 
@@ -26,7 +43,8 @@ struct cli_scope {
 };
 
 struct cli_request {
-	struct ringtrace_options options;
+	struct ringtrace_options options; /* with the first output */
+	struct cli_outputs outputs;
 	struct cli_scope scope;
 	char **command;		 /* or NULL */
 	bool native;		 /* treat a .NET process like any other */
@@ -152,7 +170,7 @@ void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping);
 void cli_status_hide(void);
 /* A log handler that keeps messages and the live line apart. */
 void cli_status_log(int level, const char *message);
-void cli_status_summary(const struct rt_session_status *status,
-			const struct ringtrace_options *options, uint64_t elapsed_ms);
+void cli_status_summary(const struct rt_session_status *status, const struct cli_request *request,
+			uint64_t elapsed_ms);
 void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,
 			     bool whole);

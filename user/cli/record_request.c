@@ -10,6 +10,7 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/words.h"
+#include "user/sinks/address.h"
 
 #define DEFAULT_OUTPUT "trace.nettrace"
 #define DEFAULT_HZ 999
@@ -38,6 +39,7 @@ static const char *help_text(void)
 		"       ringtrace record [OPTION...] --cgroup PATH | -a [-- COMMAND [ARGUMENT...]]\n\n"
 		"Samples a program and its children, and takes the events of those that use the\n"
 		"library. Writes %s at %d Hz by default; -F 0 takes events only.\n"
+		"-o can be given more than once.\n"
 		"Exits with COMMAND's status. Of a .NET process, -p saves the runtime's own trace.\n\n",
 		DEFAULT_OUTPUT, DEFAULT_HZ);
 	describe(out, 'p', "pid", "PID", "record a running process, until it exits or Ctrl-C");
@@ -86,7 +88,9 @@ static int take_flag(struct cli_request *request, int key)
 	if (!rt_word_in(rt_word(option->flag), DOTNET_FLAGS))
 		request->native_flag = option->flag;
 	snprintf(name, sizeof(name), "--%s", option->flag);
-	return rt_option_set(&request->options, option, name, optarg ?: "1");
+	if (rt_option_set(&request->options, option, name, optarg ?: "1"))
+		return -EINVAL;
+	return key == 'o' ? cli_outputs_add(&request->outputs, optarg) : 0;
 }
 
 static size_t count_options(void)
@@ -134,9 +138,10 @@ static const char *find_fault(const struct cli_request *request)
 		return "nothing to record: give a command after --, -p PID, --cgroup PATH or -a";
 	if (request->scope.pid && request->command)
 		return "give a command or -p PID, not both; -d sets how long to record";
-	if (strcmp(request->options.output, "-") == 0 && isatty(STDOUT_FILENO))
+	if (cli_outputs_have(&request->outputs, "-") && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
-	return NULL;
+	return rt_options_conflict(&request->options,
+				   cli_outputs_have(&request->outputs, "-") ? "-" : "");
 }
 
 int cli_request_parse(struct cli_request *request, int argc, char **argv)
@@ -150,8 +155,12 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 	};
 	if (rt_options_from_environment(options) || parse_flags(request, argc, argv))
 		return CLI_WRONG_CALL;
-	if (strcmp(options->output, "/dev/stdout") == 0)
-		options->output = "-";
+	if (!request->outputs.count)
+		cli_outputs_add(&request->outputs, options->output);
+	options->output = request->outputs.all->name;
+	if (request->outputs.count > 1 || rt_is_stream(options->output) ||
+	    rt_is_upload(options->output))
+		request->native_flag = "output but one file";
 	fault = find_fault(request);
 	return fault ? cli_wrong_call("record", "%s", fault) : CLI_OK;
 }

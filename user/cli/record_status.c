@@ -9,6 +9,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/sinks/address.h"
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -116,9 +117,18 @@ static char *quote(const char *path)
 	return word;
 }
 
-static const char *place_of(const struct rt_session_status *status)
+static const char *place_of(const char *path)
 {
-	return strcmp(status->path, "-") == 0 ? "standard output" : status->path;
+	return strcmp(path, "-") == 0 ? "standard output" : path;
+}
+
+/* With a @line, it is the first. */
+static void note_place(const char *line, const struct rt_output_config *output)
+{
+	bool rotated = (output->rotate_ms || output->rotate_bytes) && !rt_is_stream(output->path);
+
+	cli_note("%s%s in %s%s", line ? "recorded " : "and", line ?: "",
+		 rotated ? "segments up to " : "", place_of(output->path));
 }
 
 static void suggest_next(const struct rt_session_status *status, bool off_cpu)
@@ -145,21 +155,26 @@ static const char *remedy_of(const char *method)
 	return rt_method_is(method, "perf") ? "raise ulimit -l, " : "";
 }
 
-void cli_status_summary(const struct rt_session_status *status,
-			const struct ringtrace_options *options, uint64_t elapsed_ms)
+void cli_status_summary(const struct rt_session_status *status, const struct cli_request *request,
+			uint64_t elapsed_ms)
 {
+	const struct ringtrace_options *options = &request->options;
+	const struct cli_outputs *outputs = &request->outputs;
 	bool waits = options->on_full == RINGTRACE_ON_FULL_WAIT;
 	char line[LINE_SIZE];
 
 	describe(line, &status->stats, elapsed_ms);
-	cli_note("recorded %s in %s", line, place_of(status));
+	for (size_t i = 0; i < outputs->count; i++)
+		note_place(i ? NULL : line, &outputs->all[i]);
 	if (*status->method)
 		cli_note("sampled by %.*s", (int)strcspn(status->method, ":"), status->method);
 	else if (options->sample_hz)
 		cli_note("it has events alone, and no samples");
-	if (status->error)
-		cli_warn("the trace is cut short, because its output failed");
-	else if (status->stats.lost)
+	for (size_t i = 0; i < outputs->count; i++)
+		if (outputs->all[i].error)
+			cli_warn("the trace is cut short, because its output failed: %s",
+				 place_of(outputs->all[i].path));
+	if (!outputs->all->error && status->stats.lost)
 		cli_warn(
 			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
@@ -171,7 +186,7 @@ void cli_status_copy_summary(const struct rt_session_status *status, uint64_t el
 			     bool whole)
 {
 	cli_note("recorded %.1f s: %s of .NET's own trace in %s", elapsed_ms / 1e3,
-		 cli_size(status->stats.bytes), place_of(status));
+		 cli_size(status->stats.bytes), place_of(status->path));
 	if (!whole)
 		cli_warn("the runtime did not finish the trace, so its methods may have no names");
 	suggest_next(status, false);

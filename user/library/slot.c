@@ -18,6 +18,7 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/probe.h"
+#include "user/sinks/address.h"
 #include "user/sinks/queue.h"
 
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
@@ -126,13 +127,18 @@ static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *
 }
 
 /* A daemon changes its folder before its children open their files. */
-static char *absolute(const char *path)
+static char *absolute(const char *name)
 {
 	char folder[PATH_MAX], *joined;
+	bool socket = !strncasecmp(name, "unix:", 5);
+	const char *path = socket ? name + 5 : name;
 
-	if (*path == '/' || !strcmp(path, "-") || !getcwd(folder, sizeof(folder)))
-		return strdup(path);
-	return asprintf(&joined, "%s/%s", folder, path) < 0 ? NULL : joined;
+	if (strchr(socket ? "/@" : "/", *path) || !strcmp(name, "-") || strstr(name, "://") ||
+	    !getcwd(folder, sizeof(folder)) ||
+	    (socket && strlen(folder) + strlen(path) >= RT_MAX_SOCKET_PATH))
+		return strdup(name);
+	return asprintf(&joined, "%s%s/%s", socket ? "unix:" : "", folder, path) < 0 ? NULL
+										     : joined;
 }
 
 void rt_slot_prepare(const struct ringtrace_options *options)
@@ -170,7 +176,7 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 	if (err)
 		return err;
 	rt_session_status(slot->session, &status);
-	slot->inheritable = status.is_file;
+	slot->inheritable = status.inheritable;
 	slot->deadline = options->duration_ms ? ring_now() + options->duration_ms * RING_MS : 0;
 	return 0;
 }

@@ -116,6 +116,14 @@ void rt_mappings_retain(struct rt_mappings *mappings, const struct rt_mappings *
 	mappings->sorted.size = kept * sizeof(struct rt_mapping);
 }
 
+void rt_mappings_forget(struct rt_mappings *mappings)
+{
+	for (size_t i = 0; i < rt_mappings_count(mappings); i++) {
+		rt_mappings_at(mappings, i)->id = 0;
+		nt_table_free(&rt_mappings_at(mappings, i)->written);
+	}
+}
+
 void rt_mappings_free(struct rt_mappings *mappings)
 {
 	for (size_t i = 0; i < rt_mappings_count(mappings); i++)

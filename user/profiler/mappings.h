@@ -41,4 +41,6 @@ bool rt_mappings_have(const struct rt_mappings *mappings, uint64_t start, uint64
 		      const struct rt_module *module);
 /* Removes those of which @seen has no part. */
 void rt_mappings_retain(struct rt_mappings *mappings, const struct rt_mappings *seen);
+/* They and their symbols count as unwritten again. */
+void rt_mappings_forget(struct rt_mappings *mappings);
 void rt_mappings_free(struct rt_mappings *mappings);

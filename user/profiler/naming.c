@@ -30,7 +30,7 @@ bool rt_naming_catch_up(struct rt_process *process, const struct rt_stack *stack
 }
 
 /* With these, PerfView can fetch the module's other symbols by itself. Returns the id, or 0. */
-static uint32_t write_metadata(const struct site *site)
+static uint64_t write_metadata(const struct site *site)
 {
 	const struct rt_elf_summary *summary = rt_module_summary(site->mapping->module);
 	char json[256], build_id[RT_BUILD_ID_TEXT];
@@ -42,22 +42,22 @@ static uint32_t write_metadata(const struct site *site)
 		return 0;
 	index = nt_table_intern(&rows->metadata, &summary->build_id, sizeof(summary->build_id));
 	if (index != (int)count)
-		return MAX(index + 1, 0);
+		return index < 0 ? 0 : rows->metadata_ids + index + 1;
 	snprintf(json, sizeof(json),
 		 "{\"type\":\"ELF\",\"build_id\":\"%s\",\"p_vaddr\":\"0x%" PRIx64
 		 "\",\"p_offset\":\"0x%" PRIx64 "\"}",
 		 rt_build_id_text(&summary->build_id, build_id), summary->code_address,
 		 summary->code_offset);
-	nt_put_varuint(&rows->payload, index + 1);
+	nt_put_varuint(&rows->payload, rows->metadata_ids + index + 1);
 	rt_rows_put_text(rows, json);
 	rt_rows_put_text(rows, "");
 	rt_rows_write(rows, RT_ROW_METADATA, site->moment, NULL);
-	return index + 1;
+	return rows->metadata_ids + index + 1;
 }
 
 static void write_mapping(const struct site *site)
 {
-	uint32_t metadata = write_metadata(site);
+	uint64_t metadata = write_metadata(site);
 	struct rt_mapping *mapping = site->mapping;
 	struct rt_rows *rows = site->rows;
 

@@ -126,6 +126,9 @@ void rt_process_announce(struct rt_process *process, const struct rt_turn *turn,
 {
 	struct rt_turn first = turn_of(turn, process->pid);
 
+	if (process->forgotten)
+		rt_life_name_process(&first, process);
+	process->forgotten = false;
 	if (process->announced)
 		return;
 	process->announced = true;
@@ -137,6 +140,13 @@ void rt_process_announce(struct rt_process *process, const struct rt_turn *turn,
 		rt_life_thread_create(&own, thread->name, existing);
 	}
 	note_loads(process, &first);
+}
+
+void rt_process_forget(struct rt_process *process)
+{
+	process->forgotten = process->announced;
+	rt_mappings_forget(&process->mappings);
+	rt_mappings_forget(&process->kernel);
 }
 
 static void end_threads(struct rt_process *process, const struct rt_turn *turn,

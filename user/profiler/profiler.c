@@ -313,6 +313,28 @@ static int grant(struct rt_profiler *profiler, int fd, pid_t pid)
 	return profiler->sampler->ops->grant(profiler->sampler, fd, pid);
 }
 
+static void forget(struct rt_profiler *profiler)
+{
+	const struct nt_table *all = &profiler->processes.by_pid;
+
+	rt_rows_forget(&profiler->rows);
+	for (uint32_t i = 0; i < all->count; i++)
+		rt_process_forget(nt_table_value(all, i));
+}
+
+static void introduce(struct rt_profiler *profiler)
+{
+	const struct nt_table *all = &profiler->processes.by_pid;
+
+	for (uint32_t i = 0; i < all->count; i++) {
+		struct rt_process *process = nt_table_value(all, i);
+		struct rt_turn turn = { &profiler->rows, { 0, process->pid, process->pid, 0 } };
+
+		if (!process->exited && process->announced)
+			rt_process_announce(process, &turn, true);
+	}
+}
+
 __attribute__((visibility("default"))) const struct rt_profiler_ops ringtrace_profiler_v1 = {
 	.open = open_profiler,
 	.method = method,
@@ -320,4 +342,6 @@ __attribute__((visibility("default"))) const struct rt_profiler_ops ringtrace_pr
 	.submit = submit,
 	.grant = grant,
 	.close = close_profiler,
+	.forget = forget,
+	.introduce = introduce,
 };

@@ -142,6 +142,13 @@ void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment)
 	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, NULL);
 }
 
+void rt_rows_forget(struct rt_rows *rows)
+{
+	rows->metadata_ids += rows->metadata.count;
+	nt_table_free(&rows->metadata);
+	nt_table_free(&rows->latest); /* stacks whose names are behind the seam */
+}
+
 void rt_rows_free(struct rt_rows *rows)
 {
 	nt_table_free(&rows->metadata);

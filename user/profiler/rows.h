@@ -12,8 +12,8 @@ struct rt_rows {
 	struct rt_profiler_output *output;
 	uint64_t period;
 	int schemas[RT_ROW_KINDS];
-	uint64_t mapping_ids, symbol_ids;
-	struct nt_table metadata; /* a module's summary; the index is the id, less one */
+	uint64_t mapping_ids, symbol_ids, metadata_ids;
+	struct nt_table metadata; /* a module's summary; the id is the index, past @metadata_ids */
 	struct {
 		uint64_t mapping, address;
 	} named[RT_NAMED_ADDRESSES]; /* some that need no further row */
@@ -33,4 +33,6 @@ void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
 		    const struct rt_stack *stack);
 /* Says that the thread's last sample stands for no time after @moment. */
 void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment);
+/* At a seam. Ids go on, so that a trace which is not cut there has none twice. */
+void rt_rows_forget(struct rt_rows *rows);
 void rt_rows_free(struct rt_rows *rows);

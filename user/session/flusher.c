@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/flusher.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "user/session/descriptors.h"
+#include "user/session/destinations.h"
 #include "user/session/log.h"
-#include "user/session/options.h"
+#include "user/session/seams.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)
@@ -25,120 +22,45 @@ static bool stopping(struct rt_session *session)
 	return ring_load(&session->stopping, ACQUIRE);
 }
 
-struct key {
-	const char *name;
-	char value[RT_WHY_SIZE + 32];
-};
-
-static struct nt_key number_key(struct key *key, unsigned long value)
-{
-	snprintf(key->value, sizeof(key->value), "%lu", value);
-	return (struct nt_key){ key->name, key->value };
-}
-
-/* Names a fast path, or the fallback and its cause. */
-static struct nt_key path_key(struct key *key, const char *fast, const char *slow, const char *why)
-{
-	if (!why)
-		return (struct nt_key){ key->name, fast };
-	snprintf(key->value, sizeof(key->value), "%s: %s", slow, why);
-	rt_log(RINGTRACE_INFO, "%s falls back to %s", fast, key->value);
-	return (struct nt_key){ key->name, key->value };
-}
-
 static int open_writer(struct rt_session *session)
 {
-#define KEY(text) (&(struct key){ .name = (text) })
-	const struct rt_profile_source *profile = &session->profile;
-	const struct ringtrace_options *options = &session->config.options;
-	bool many = session->config.scope >= RT_SCOPE_CGROUP;
-	char none[RT_WHY_SIZE + 8];
-	const struct nt_key keys[] = {
-		number_key(KEY("ProcessId"), session->config.pid),
-		number_key(KEY("HardwareThreadCount"), get_nprocs()),
-		number_key(KEY("SystemPageSize"), getpagesize()),
-		{ "ringtrace.Version", RINGTRACE_VERSION },
-		{ "ringtrace.Program", session->config.program },
-		path_key(KEY("ringtrace.Rings"), "rseq", "atomic", session->why_no_rseq),
-		path_key(KEY("ringtrace.Clock"), RING_COUNTER_NAME, "monotonic",
-			 session->why_no_counter),
-		path_key(KEY("ringtrace.Writes"), "io_uring", "plain", session->sink.why_plain),
-		{ "ringtrace.Sampler", *profile->method ? profile->method : none },
-		number_key(KEY("ringtrace.SampleHz"), *profile->method ? options->sample_hz : 0),
-	};
-	struct nt_header header = session->header;
-	int err;
-#undef KEY
+	struct nt_header header = { .start = session->reached };
+	int err = nt_writer_open(&session->writer, &header, rt_outputs_write, &session->outputs);
 
-	snprintf(none, sizeof(none), rt_options_sample(options) ? "none: %s" : "none",
-		 profile->why);
-	/* A trace of many processes has no ProcessId. */
-	header.keys = keys + many;
-	header.key_count = sizeof(keys) / sizeof(*keys) - many;
-	err = nt_writer_open(&session->writer, &header, rt_sink_write, &session->sink);
 	return err ? rt_fail(err, "cannot start the trace: %s", rt_strerror(err)) : 0;
 }
 
 static void publish(struct rt_session *session, int err)
 {
-	struct nt_totals totals = rt_sink_totals(&session->sink);
+	const struct rt_outputs *outputs = &session->outputs;
+	const struct rt_output *first = outputs->first ?: &(struct rt_output){ 0 };
+	uint64_t lost = rt_totals_count(outputs->feed.totals) - first->events;
 
 	pthread_mutex_lock(&session->lock);
 	if (session->config.parent_lost && !*session->status.path)
-		__atomic_fetch_add(session->config.parent_lost,
-				   totals.lost - session->status.stats.lost, __ATOMIC_RELAXED);
-	session->status.error = err ?: session->sink.queue.error;
+		__atomic_fetch_add(session->config.parent_lost, lost - session->status.stats.lost,
+				   __ATOMIC_RELAXED);
+	session->status.error = session->status.error ?: err ?: rt_outputs_error(outputs);
 	session->status.stats = (struct ringtrace_stats){
 		.size = sizeof(struct ringtrace_stats),
-		.events = totals.events,
+		.events = first->events,
 		.samples = session->profile.output.samples,
-		.lost = totals.lost,
-		.bytes = totals.bytes,
+		.lost = lost,
+		.bytes = first->bytes,
 	};
 	pthread_mutex_unlock(&session->lock);
 }
 
-static int open_sink(struct rt_session *session)
-{
-	const struct rt_session_config *config = &session->config;
-	struct rt_sink *sink = &session->sink;
-	int fd;
-
-	if (!config->queue_size)
-		return rt_sink_open(sink, config->options.output, config->parent_lost);
-	fd = fcntl(config->connection, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return rt_fail(-errno, "cannot keep a connection: %s; raise the limit on files",
-			       rt_strerror(-errno));
-	return rt_sink_open_connection(sink, config->options.output, fd, config->queue_size);
-}
-
 static int open_outputs(struct rt_session *session)
 {
-	struct rt_sink *sink = &session->sink;
-	int err;
-
 	/* First, so that a refusal spares the earlier trace. An ending child has nothing to sample.
 	 */
-	err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
-	err = err ?: open_sink(session);
+	int err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
+
 	if (err)
 		return err;
-	/* A file that takes no header is an error of the start; a pipe may be slow to take it. */
-	err = open_writer(session) ?: sink->queue.seekable ? rt_sink_flush(sink) : 0;
-	if (err) {
-		if (session->writer)
-			nt_writer_close(session->writer);
-		session->writer = NULL;
-		rt_sink_close(sink);
-		return err;
-	}
-	pthread_mutex_lock(&session->lock);
-	memcpy(session->status.method, session->profile.method, RT_METHOD_SIZE);
-	session->status.is_file = sink->queue.seekable;
-	memcpy(session->status.path, sink->path, sizeof(sink->path));
-	pthread_mutex_unlock(&session->lock);
-	return 0;
+	rt_header_describe(session);
+	return rt_destinations_open(session);
 }
 
 static void adopt_newcomers(struct rt_session *session)
@@ -163,9 +85,10 @@ static uint64_t drain(struct rt_session *session, bool last)
 	/* In this order, a source that we miss holds nothing from before the span's end. */
 	ring_span_advance(&session->span);
 	adopt_newcomers(session);
+	session->shortened = !last && rt_seams_shorten_pass(session);
 	now = session->span.to.ns;
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
-		source->ended |= last;
+		source->ended = last || (source->ended && !session->shortened);
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
 		period = MIN(period, source->patience);
@@ -176,11 +99,20 @@ static uint64_t drain(struct rt_session *session, bool last)
 			link = &source->next;
 		}
 	}
-	if (rt_profile_source_drain(&session->profile, session->writer, now, last) < now) {
+	if (session->shortened) {
+		rt_seams_leave_rest(session);
+		dozes = false;
+		period = 0;
+	}
+	nt_writer_flush(session->writer);
+	if (!rt_outputs_at_seam(&session->outputs))
+		rt_profile_source_introduce(&session->profile);
+	session->reached = rt_profile_source_drain(&session->profile, session->writer, now, last);
+	if (session->reached < now) {
 		nt_writer_flush(session->writer);
 		return period;
 	}
-	nt_writer_checkpoint(session->writer, now, !session->sink.queue.seekable);
+	nt_writer_checkpoint(session->writer, now, session->outputs.live);
 	return !dozes ? period : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
 }
 
@@ -207,7 +139,7 @@ static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 
 static void tell_flushed(struct rt_session *session, uint32_t flushes)
 {
-	if (flushes == session->flushes_done || rt_queue_busy(&session->sink.queue))
+	if (flushes == session->flushes_done || rt_outputs_busy(&session->outputs))
 		return;
 	ring_store(&session->flushes_done, flushes, RELEASE);
 	ring_bell_ring(session->config.progress);
@@ -231,6 +163,32 @@ static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 	}
 }
 
+/* A seam comes first too, for an output that has failed since the last pass. */
+static uint64_t pass(struct rt_session *session)
+{
+	uint64_t period, seam;
+
+	rt_seams_tend(session);
+	period = drain(session, false);
+	seam = rt_seams_tend(session);
+	return MIN(period, seam);
+}
+
+/* Even what is left at the end is cut to size. */
+static int finish(struct rt_session *session)
+{
+	uint64_t end = ring_now();
+
+	if (rt_outputs_due(&session->outputs).room != RT_NEVER)
+		do
+			pass(session);
+		while (session->shortened && session->span.to.ns < end);
+	drain(session, true);
+	rt_seams_make(session);
+	nt_writer_free(session->writer);
+	return rt_destinations_close(session);
+}
+
 static void run(struct rt_session *session, uint64_t next_chore)
 {
 	while (!stopping(session)) {
@@ -238,47 +196,45 @@ static void run(struct rt_session *session, uint64_t next_chore)
 		uint64_t due, ns;
 
 		/* First too, so that a queue which has emptied starts over at its warm end. */
-		rt_sink_pump(&session->sink);
-		due = drain(session, false);
-		due += session->span.to.ns;
+		rt_outputs_pump(&session->outputs);
+		due = pass(session) + session->span.to.ns;
 		/* A socket holds too little to keep its reader busy while we sleep. */
-		while (rt_sink_feed(&session->sink) && ring_load(session->bell, RELAXED) &&
-		       ring_now() < due)
+		while (ring_now() < due && rt_outputs_feed(&session->outputs) &&
+		       ring_load(session->bell, RELAXED))
 			continue;
-		ns = rt_sink_pump(&session->sink);
+		ns = rt_outputs_pump(&session->outputs);
 		publish(session, 0);
-		tell_flushed(session, flushes);
+		if (!session->shortened)
+			tell_flushed(session, flushes);
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
 		rest(session, MIN(ns, due - MIN(due, ring_now())), &next_chore);
 	}
-	drain(session, true);
-	nt_writer_close(session->writer);
-	rt_sink_flush(&session->sink);
-	rt_sink_close(&session->sink);
 }
 
 static void flush_to_the_end(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
 	uint64_t next_chore = ring_now() + CHORE_PERIOD;
-	int err;
+	int err, failure;
 
 	if (config->parent_lost && !await_first_event(session, &next_chore))
 		return;
-	err = open_outputs(session);
+	err = open_writer(session);
+	failure = err ?: open_outputs(session);
 	/* A child has nobody to return an error to, so it goes on and counts. */
-	if (err && config->parent_lost) {
-		rt_sink_open_failed(&session->sink, err);
-		err = open_writer(session);
+	if (failure && !err && !config->parent_lost) {
+		nt_writer_free(session->writer);
+		err = failure;
 	}
-	publish(session, err);
+	publish(session, failure);
 	sem_post(&session->started);
-	while (!err && config->queue_size && sem_wait(&session->released))
+	if (err)
+		return;
+	while (config->queue_size && sem_wait(&session->released))
 		continue;
-	if (!err)
-		run(session, next_chore);
-	publish(session, err);
+	run(session, next_chore);
+	publish(session, finish(session));
 }
 
 void *rt_flusher_main(void *context)
@@ -291,7 +247,7 @@ void *rt_flusher_main(void *context)
 	if (config->queue_size)
 		rt_descriptors_detach(config->connection);
 	else if (config->scope == RT_SCOPE_SELF)
-		session->sink.exposed = !rt_descriptors_detach(
+		session->outputs.feed.exposed = !rt_descriptors_detach(
 			strcmp(config->options.output, "-") ? -1 : STDOUT_FILENO);
 	ring_bell_arm(session->bell);
 	flush_to_the_end(session);

@@ -5,15 +5,17 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "user/session/header.h"
 #include "user/session/profile_source.h"
 #include "user/session/ring_source.h"
 #include "user/session/session.h"
+#include "user/sinks/outputs.h"
 #include "user/sinks/sink.h"
 
 struct rt_session {
 	/* Fixed before the thread starts. */
 	struct rt_session_config config;
-	struct nt_header header;
+	struct rt_output_config output; /* the config's, unless it came with some */
 	struct ring_shape shape;
 	const char *why_no_rseq, *why_no_counter;
 	uint32_t *bell;
@@ -32,7 +34,12 @@ struct rt_session {
 	struct rt_ring_source *sources;
 	struct rt_profile_source profile;
 	struct nt_writer *writer;
-	struct rt_sink sink;
+	uint64_t reached;	/* all that happened up to then is written */
+	bool shortened;		/* the last pass left some of the past in the rings */
+	uint64_t overdue_since; /* a seam has had to wait, or 0 */
+	struct rt_header_keys header;
+	struct rt_outputs outputs;
+	struct rt_sink *sinks[RT_MAX_OUTPUTS]; /* those of them that the config names */
 
 	char strings[]; /* the config's */
 };

@@ -9,6 +9,7 @@
 #include "user/session/log.h"
 #include "user/session/providers.h"
 #include "user/session/words.h"
+#include "user/sinks/address.h"
 
 #define MAX_HZ 100000
 #define DEFAULT_WAIT_MS 1000
@@ -24,8 +25,10 @@
 static const char *parse_output(struct ringtrace_options *options, const char *text)
 {
 	options->output = text;
-	if (!rt_word(text).length || strstr(text, "://") || !strncmp(text, "unix:", 5))
-		return "the path of a file, or - for standard output";
+	if (rt_is_stream(text))
+		return rt_remote_parse(&(struct rt_remote){ 0 }, text);
+	if (!rt_word(text).length || (strstr(text, "://") && !rt_is_upload(text)))
+		return "the path of a file, - for standard output, unix:PATH or tcp://HOST:PORT; `ringtrace record` also takes http(s)://, s3:// and pyroscope+http(s)://";
 	return NULL;
 }
 
@@ -182,7 +185,8 @@ static const char *parse_ring_dir(struct ringtrace_options *options, const char 
 
 const struct rt_option rt_options[] = {
 	{ "output", 'o', "RINGTRACE_OUTPUT", "PATH",
-	  "where the trace goes; {pid} and {time} expand, - is standard output", parse_output },
+	  "a file ({pid} and {time} expand), - for standard output, unix:PATH or a URL",
+	  parse_output },
 	{ "providers", 0, "RINGTRACE_PROVIDERS", "LIST",
 	  "events to take, as Name:keywords:level,... with * (default all)", parse_providers },
 	{ "sample-hz", 'F', "RINGTRACE_SAMPLE_HZ", "HZ", "samples a second of CPU time; 0 for none",
@@ -270,6 +274,18 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	    check("options.flight_ms or flight_bytes", "that", check_flight(options)))
 		return -EINVAL;
 	return 0;
+}
+
+const char *rt_options_conflict(const struct ringtrace_options *options, const char *output)
+{
+	bool rotates = options->rotate_ms || options->rotate_bytes;
+
+	if ((options->keep_count || options->keep_bytes) && !rotates && !options->flight_ms &&
+	    !options->flight_bytes)
+		return "--keep (RINGTRACE_KEEP) deletes old segments, so it needs --rotate (RINGTRACE_ROTATE), such as 1h or 100MB";
+	if (rotates && !strcmp(output, "-"))
+		return "standard output cannot be rotated; give a file, or leave out --rotate (RINGTRACE_ROTATE)";
+	return NULL;
 }
 
 int rt_options_shape(const struct ringtrace_options *options, struct ring_shape *shape)

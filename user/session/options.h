@@ -27,6 +27,9 @@ int rt_options_from_environment(struct ringtrace_options *options);
 /* Copies and checks a caller's struct of any size, or takes defaults for NULL. */
 int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given);
 
+/* NULL, or why they do not go together, or with @output. */
+const char *rt_options_conflict(const struct ringtrace_options *options, const char *output);
+
 /* Whether they ask for CPU samples or for blocked time. */
 static inline bool rt_options_sample(const struct ringtrace_options *options)
 {

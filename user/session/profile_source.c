@@ -133,6 +133,20 @@ uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_wri
 		       : source->ops->drain(source->profiler, &source->output, until, last);
 }
 
+void rt_profile_source_forget(struct rt_profile_source *source)
+{
+	source->forgot = source->profiler && source->stream >= 0;
+	if (source->forgot)
+		source->ops->forget(source->profiler);
+}
+
+void rt_profile_source_introduce(struct rt_profile_source *source)
+{
+	if (source->forgot)
+		source->ops->introduce(source->profiler);
+	source->forgot = false;
+}
+
 void rt_profile_source_close(struct rt_profile_source *source)
 {
 	if (source->profiler)

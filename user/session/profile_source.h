@@ -12,6 +12,7 @@ struct rt_profile_source {
 	struct rt_profiler *profiler;	   /* NULL while nothing is sampled or named */
 	char method[RT_METHOD_SIZE];	   /* empty while nothing is sampled */
 	bool cannot_name;
+	bool forgot; /* and has not introduced the processes since */
 	char why[RT_WHY_SIZE];
 	struct nt_writer *writer;
 	int stream;
@@ -28,4 +29,7 @@ void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_
 /* Returns the time that it reached. */
 uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
 				 uint64_t until, bool last);
+/* At a seam, and before the first drain that follows an event after it. */
+void rt_profile_source_forget(struct rt_profile_source *source);
+void rt_profile_source_introduce(struct rt_profile_source *source);
 void rt_profile_source_close(struct rt_profile_source *source);

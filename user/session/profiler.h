@@ -91,6 +91,10 @@ struct rt_profiler_ops {
 	 */
 	int (*grant)(struct rt_profiler *profiler, int fd, pid_t pid);
 	void (*close)(struct rt_profiler *profiler);
+	/* At a seam: every process, mapping and symbol is written again when a row needs it. */
+	void (*forget)(struct rt_profiler *profiler);
+	/* Names the processes again now, for the sake of events that have no stacks. */
+	void (*introduce)(struct rt_profiler *profiler);
 };
 
 static inline bool rt_method_is(const char *method, const char *kind)

@@ -41,6 +41,12 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	session->config.options.output = keep_string(&at, config->options.output);
 	session->config.options.providers = keep_string(&at, providers);
 	session->config.program = keep_string(&at, program);
+	if (!config->output_count) {
+		rt_output_configure(&session->output, session->config.options.output,
+				    &config->options);
+		session->config.outputs = &session->output;
+		session->config.output_count = 1;
+	}
 	session->bell_fd = -1;
 	session->status.stats.size = sizeof(session->status.stats);
 	sem_init(&session->started, 0, 0);
@@ -72,6 +78,7 @@ static void destroy(struct rt_session *session)
 		munmap(session->bell, sizeof(*session->bell));
 	if (session->bell_fd >= 0)
 		close(session->bell_fd);
+	rt_outputs_free(&session->outputs);
 	free(session);
 }
 
@@ -132,8 +139,8 @@ static int launch(struct rt_session *session)
 	if (rt_options_sample(&config->options) || !config->rings)
 		session->profile.ops = rt_profiler_load(session->profile.why);
 	ring_span_advance(&session->span);
-	session->header.start = session->span.to.ns;
-	clock_gettime(CLOCK_REALTIME, &session->header.start_utc);
+	session->reached = session->span.to.ns;
+	session->outputs.feed.seam.time = session->reached + 1;
 	err = err ?: start_flusher(session);
 	return err ? rt_fail(err,
 			     "cannot start a session: %s; check the limits on memory, files and threads",
@@ -234,7 +241,7 @@ void rt_session_release(struct rt_session *session)
 
 void rt_session_hurry(struct rt_session *session)
 {
-	ring_store(&session->sink.patience, &hurried_patience, RELAXED);
+	ring_store(&session->outputs.feed.patience, &hurried_patience, RELAXED);
 }
 
 static const struct rt_patience *patience_of(const struct rt_session_config *config)
@@ -246,8 +253,8 @@ static const struct rt_patience *patience_of(const struct rt_session_config *con
 
 void rt_session_finish(struct rt_session *session)
 {
-	if (!ring_load(&session->sink.patience, RELAXED))
-		ring_store(&session->sink.patience, patience_of(&session->config), RELAXED);
+	if (!ring_load(&session->outputs.feed.patience, RELAXED))
+		ring_store(&session->outputs.feed.patience, patience_of(&session->config), RELAXED);
 	ring_store(&session->stopping, true, RELEASE);
 	ring_bell_ring(session->bell);
 }

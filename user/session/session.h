@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The session engine, the same in a traced program and in the recorder: sources, a flusher on a
- * thread of its own, and a sink. Errors are logged, then returned as -errno.
+ * thread of its own, and outputs. Errors are logged, then returned as -errno.
  */
 #pragma once
 
@@ -10,12 +10,16 @@
 #include "ring/set.h"
 #include "user/include/ringtrace.h"
 #include "user/session/profiler.h"
+#include "user/sinks/config.h"
 
 struct rt_session;
 
 struct rt_session_config {
 	/* All but duration_ms, which is the caller's to keep. Strings are copied. */
 	struct ringtrace_options options;
+	/* Instead of the options' one output. Not copied. */
+	struct rt_output_config *outputs;
+	size_t output_count;
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
@@ -40,9 +44,10 @@ struct rt_session_config {
 };
 
 struct rt_session_status {
-	struct ringtrace_stats stats;
-	int error;		     /* the output failed, and all since then is counted as lost */
+	struct ringtrace_stats stats; /* of the first output, as is @path */
+	int error; /* all outputs failed, and all since is counted as lost; at the end, any did */
 	bool is_file;		     /* not a pipe, a device or standard output */
+	bool inheritable;	     /* a forked child can open the like: a file, or a stream */
 	char method[RT_METHOD_SIZE]; /* of sampling, as in the trace header; empty for none */
 	char path[PATH_MAX];	     /* where the trace goes, or "-" */
 };

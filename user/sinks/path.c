@@ -13,7 +13,6 @@
 #include "nettrace/definitions.h"
 #include "user/session/log.h"
 
-#define EXTENSION ".nettrace"
 #define MAX_TRIES 16
 /* A named pipe's reader is often started at the same moment as we are. */
 #define READER_WAIT_MS 2000
@@ -46,13 +45,20 @@ static int expand(const char *pattern, char path[PATH_MAX])
 	return *pattern ? -ENAMETOOLONG : 0;
 }
 
-static int add_pid(char path[PATH_MAX])
+size_t rt_path_stem(const char *path)
 {
-	size_t length = strlen(path), extension = strlen(EXTENSION);
+	size_t length = strlen(path), extension = strlen(RT_EXTENSION);
 
-	if (length > extension && !strcasecmp(path + length - extension, EXTENSION))
-		length -= extension;
-	length += snprintf(path + length, PATH_MAX - length, ".%d" EXTENSION, getpid());
+	return length > extension && !strcasecmp(path + length - extension, RT_EXTENSION)
+		       ? length - extension
+		       : length;
+}
+
+int rt_path_add_pid(char path[PATH_MAX])
+{
+	size_t length = rt_path_stem(path);
+
+	length += snprintf(path + length, PATH_MAX - length, ".%d" RT_EXTENSION, getpid());
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
@@ -110,7 +116,7 @@ static int claim(int fd, char path[PATH_MAX], bool *is_file)
 	if (!*is_file)
 		return writable ? claim_stream(fd, &opened) : -EACCES;
 	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		return add_pid(path) ?: -EAGAIN;
+		return rt_path_add_pid(path) ?: -EAGAIN;
 	/* Somebody may have written and renamed it before we had the lock. */
 	if (stat(path, &named) || named.st_ino != opened.st_ino)
 		return -EAGAIN;
@@ -144,14 +150,19 @@ static int open_standard_output(char path[PATH_MAX])
 		   : STDOUT_FILENO;
 }
 
-int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file)
+int rt_path_expand(const char *pattern, bool forked, char path[PATH_MAX])
 {
 	int err = expand(pattern, path);
 
+	return !err && forked && !strcasestr(pattern, "{pid}") ? rt_path_add_pid(path) : err;
+}
+
+int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file)
+{
+	int err = rt_path_expand(pattern, forked, path);
+
 	if (!strcmp(pattern, "-"))
 		return open_standard_output(path);
-	if (!err && forked && !strcasestr(pattern, "{pid}"))
-		err = add_pid(path);
 	for (int try = 0; try < MAX_TRIES && (!err || err == -EAGAIN); try++) {
 		int fd = open_output(path);
 

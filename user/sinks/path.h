@@ -4,6 +4,15 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+#define RT_EXTENSION ".nettrace"
+
+/* The length of @path without that extension. */
+size_t rt_path_stem(const char *path);
+/* These two only make the name that rt_path_open() would try, and log nothing. */
+int rt_path_expand(const char *pattern, bool forked, char path[PATH_MAX]);
+int rt_path_add_pid(char path[PATH_MAX]);
 
 /*
  * Expands {pid} and {time} in @pattern and opens the result, which is left in @path. An earlier

@@ -66,50 +66,86 @@ bool rt_queue_has_its_file(const struct rt_queue *queue)
 				   now.st_ino == queue->file.st_ino);
 }
 
-int rt_queue_open(struct rt_queue *queue)
+void rt_queue_attach(struct rt_queue *queue, int fd, bool exposed)
 {
-	void *buffer = mmap(NULL, queue->capacity, PROT_READ | PROT_WRITE,
+	queue->fd = fd;
+	queue->exposed = exposed;
+	if (exposed)
+		shelter(queue);
+}
+
+int rt_queue_detach(struct rt_queue *queue)
+{
+	int err = queue->fd >= 0 && rt_queue_has_its_file(queue) && close(queue->fd) ? -errno : 0;
+
+	queue->fd = -1;
+	return err;
+}
+
+int rt_queue_open(struct rt_queue *queue, size_t capacity)
+{
+	void *buffer = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (queue->exposed)
-		shelter(queue);
 	if (buffer == MAP_FAILED)
 		return -ENOMEM;
-	madvise(buffer, queue->capacity, MADV_DONTFORK);
-	madvise(buffer, queue->capacity, MADV_NOHUGEPAGE);
+	madvise(buffer, capacity, MADV_DONTFORK);
+	madvise(buffer, capacity, MADV_NOHUGEPAGE);
 	queue->buffer = buffer;
+	queue->capacity = capacity;
+	queue->fd = -1;
 	return 0;
 }
 
-size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
+void rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 {
-	size_t offset;
+	size_t offset, part;
 
 	if (queue->written == queue->queued) {
 		queue->origin = queue->queued;
 		queue->moved = ring_now();
 	}
 	offset = (queue->queued - queue->origin) % queue->capacity;
-	size = MIN(size, MIN(queue->capacity - offset,
-			     queue->capacity - (queue->queued - queue->written)));
-	memcpy(queue->buffer + offset, data, size);
+	part = MIN(size, queue->capacity - offset);
+	memcpy(queue->buffer + offset, data, part);
+	memcpy(queue->buffer, (const uint8_t *)data + part, size - part);
 	queue->queued += size;
-	if (offset + size > KEPT)
+	if (offset + part > KEPT)
 		queue->crowded = queue->moved;
-	return size;
+}
+
+void rt_queue_lead(struct rt_queue *queue, const void *lead, size_t size)
+{
+	queue->lead = lead;
+	queue->lead_size = size;
+	queue->offset = 0;
+	if (size && !queue->remote)
+		queue->moved = ring_now();
+}
+
+void rt_queue_skip(struct rt_queue *queue, uint64_t to)
+{
+	queue->written = to;
 }
 
 static const uint8_t *next_bytes(const struct rt_queue *queue, size_t most, size_t *size)
 {
 	size_t offset = (queue->written - queue->origin) % queue->capacity;
 
-	*size = MIN(most, MIN(queue->capacity - offset, queue->queued - queue->written));
-	return queue->buffer + offset;
+	*size = MIN(most, queue->lead_size
+				  ?: MIN(queue->capacity - offset, queue->limit - queue->written));
+	return queue->lead_size ? queue->lead : queue->buffer + offset;
 }
 
 static void advance(struct rt_queue *queue, size_t size)
 {
-	queue->written += size;
+	if (queue->lead_size) {
+		queue->lead += size;
+		queue->lead_size -= size;
+	} else {
+		queue->written += size;
+	}
+	queue->offset += size;
 	queue->moved = ring_now();
 }
 
@@ -119,7 +155,7 @@ static ssize_t write_plainly(const struct rt_queue *queue)
 	const uint8_t *bytes = next_bytes(queue, MAX_FILE_WRITE, &size);
 
 	if (queue->seekable)
-		return pwrite(queue->fd, bytes, size, (off_t)queue->written);
+		return pwrite(queue->fd, bytes, size, (off_t)queue->offset);
 	if (queue->connected)
 		return send(queue->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 	/* A descriptor that we share may block; a pipe that polls ready takes PIPE_BUF. */
@@ -159,10 +195,14 @@ static void submit(struct rt_queue *queue)
 	const uint8_t *bytes =
 		next_bytes(queue, queue->seekable ? MAX_FILE_WRITE : MAX_STREAM_WRITE, &size);
 
-	io_uring_prep_write(sqe, queue->fd, bytes, size, queue->seekable ? queue->written : -1ull);
+	if (queue->remote)
+		io_uring_prep_send(sqe, queue->fd, bytes, size, MSG_NOSIGNAL);
+	else
+		io_uring_prep_write(sqe, queue->fd, bytes, size,
+				    queue->seekable ? queue->offset : -1ull);
 	io_uring_sqe_set_data64(sqe, WRITE);
 	queue->in_flight = true;
-	queue->submitted = queue->written + size;
+	queue->submitted = queue->written + (queue->lead_size ? 0 : size);
 	if (io_uring_submit(&queue->ring) != 1)
 		leave_ring(queue);
 }
@@ -215,20 +255,24 @@ void rt_queue_pump(struct rt_queue *queue, uint64_t ns)
 	shrink(queue);
 }
 
+void rt_queue_cancel(struct rt_queue *queue)
+{
+	struct io_uring_sqe *sqe;
+
+	if (!queue->in_flight)
+		return;
+	sqe = io_uring_get_sqe(&queue->ring);
+	io_uring_prep_cancel64(sqe, WRITE, 0);
+	io_uring_sqe_set_data64(sqe, OTHER);
+	io_uring_submit(&queue->ring);
+	reap(queue, RING_SECOND);
+}
+
 void rt_queue_close(struct rt_queue *queue)
 {
-	if (queue->in_flight) {
-		struct io_uring_sqe *sqe = io_uring_get_sqe(&queue->ring);
-
-		io_uring_prep_cancel64(sqe, WRITE, 0);
-		io_uring_sqe_set_data64(sqe, OTHER);
-		io_uring_submit(&queue->ring);
-		if (!reap(queue, RING_SECOND))
-			queue->buffer = NULL; /* the kernel may still read it */
-	}
 	if (queue->use_ring)
-		leave_ring(queue);
-	if (queue->buffer)
+		io_uring_queue_exit(&queue->ring);
+	/* The kernel may still read it. */
+	if (!queue->in_flight)
 		munmap(queue->buffer, queue->capacity);
-	queue->buffer = NULL;
 }

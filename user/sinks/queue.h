@@ -18,6 +18,7 @@ struct rt_queue {
 	int fd;
 	size_t capacity;
 	bool connected; /* a socket of our own */
+	bool remote;	/* and to a collector */
 	bool seekable;	/* a file of our own */
 	bool use_ring;	/* else plain writes */
 	bool in_flight;
@@ -26,6 +27,10 @@ struct rt_queue {
 	int error;	 /* the first; nothing is written after it */
 	uint64_t queued; /* bytes, ever */
 	uint64_t submitted, written;
+	uint64_t limit;	     /* writing stops at this count */
+	uint64_t offset;     /* bytes that the descriptor has had */
+	const uint8_t *lead; /* goes out ahead of the buffer's bytes */
+	size_t lead_size;
 	uint64_t origin;  /* the count of bytes at the buffer's start */
 	uint64_t moved;	  /* when a write last ended, or bytes came to an empty queue */
 	uint64_t crowded; /* when the buffer was last used past its first part, or 0 */
@@ -35,19 +40,28 @@ struct rt_queue {
 
 int rt_queue_setup_ring(struct io_uring *ring);
 
-/* Set @fd, what kind it is, @capacity and, with @use_ring, @ring first. */
-int rt_queue_open(struct rt_queue *queue);
-/* Drops what is unwritten, and leaves @fd open. */
+/* @queue starts zeroed. With @use_ring, set up @ring too. */
+int rt_queue_open(struct rt_queue *queue, size_t capacity);
+/* Leaves @fd open. */
 void rt_queue_close(struct rt_queue *queue);
 
+/* Takes over @fd. */
+void rt_queue_attach(struct rt_queue *queue, int fd, bool exposed);
+/* Closes it, if it is still ours. */
+int rt_queue_detach(struct rt_queue *queue);
 bool rt_queue_has_its_file(const struct rt_queue *queue);
 
-/* Takes as much as there is room for, and returns how much. */
-size_t rt_queue_put(struct rt_queue *queue, const void *data, size_t size);
+/* There must be room. */
+void rt_queue_put(struct rt_queue *queue, const void *data, size_t size);
+/* Stops the write in flight. If that fails, it is still in flight, and the queue of no more use. */
+void rt_queue_cancel(struct rt_queue *queue);
+/* These two need that no write is in flight. @lead is not copied. */
+void rt_queue_lead(struct rt_queue *queue, const void *lead, size_t size);
+void rt_queue_skip(struct rt_queue *queue, uint64_t to);
 /* Reaps and starts writes, waiting up to @ns for one to end. */
 void rt_queue_pump(struct rt_queue *queue, uint64_t ns);
 
 static inline bool rt_queue_busy(const struct rt_queue *queue)
 {
-	return queue->written < queue->queued && !queue->error;
+	return (queue->lead_size || queue->written < queue->limit) && !queue->error;
 }

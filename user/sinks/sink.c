@@ -2,83 +2,250 @@
 #include "user/sinks/sink.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
+#include "nettrace/definitions.h"
 #include "ring/clock.h"
 #include "user/session/log.h"
 #include "user/session/probe.h"
-#include "user/sinks/path.h"
 
 #define WAIT_SLICE (100 * RING_MS)
+#define STALLED RING_SECOND
 /* While the flusher encodes, a write is started only for this much. */
 #define BATCH (256 << 10)
-#define SOCKET_BUFFER (1 << 20)
+/* Kept free in the queue for what ends a segment. */
+#define RESERVE (16 << 10)
+/* A queue holds a mark for every so many bytes, at most. */
+#define BYTES_PER_MARK 128
+/* A segment is full when it is within this share of its limit. */
+#define SLACK_DIVISOR 32
 
-static int open_queue(struct rt_sink *sink, size_t capacity)
+static size_t room(const struct rt_sink *sink)
 {
-	struct rt_queue *queue = &sink->queue;
-	int err;
+	const struct rt_queue *queue = &sink->queue;
+	size_t marks = rt_fifo_count(&sink->marks, struct nt_totals);
+	size_t used = MAX(queue->queued - queue->written, marks * BYTES_PER_MARK) + RESERVE;
 
-	queue->capacity = capacity;
-	queue->exposed = sink->exposed && queue->fd != STDOUT_FILENO;
+	return queue->capacity - MIN(used, queue->capacity);
+}
+
+static void put(struct rt_sink *sink, const void *data, size_t size, uint64_t events, uint64_t lost)
+{
+	rt_queue_put(&sink->queue, data, size);
+	sink->taken.bytes += size;
+	sink->taken.events += events;
+	sink->taken.lost += lost;
+	sink->output.bytes += size;
+	sink->output.events += events;
+	sink->output.busy |= sink->writing;
+	if (events || lost)
+		rt_fifo_add(&sink->marks, &sink->taken, sizeof(sink->taken));
+}
+
+bool rt_sink_begin_segment(struct rt_sink *sink)
+{
+	struct rt_segment segment = { sink->taken, sink->output.feed->seam };
+
+	sink->open = rt_fifo_add(&sink->segments, &segment, sizeof(segment));
+	sink->schemas = segment.seam.schemas;
+	sink->cut_wanted = false;
+	return sink->open;
+}
+
+static void end_segment(struct rt_sink *sink)
+{
+	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
+
+	put(sink, &end, sizeof(end), 0, 0);
+	sink->open = false;
+}
+
+/* Alone, or where the user asked to wait, it holds the flusher up; for a collector, not for long.
+ */
+static bool may_wait(const struct rt_sink *sink)
+{
+	const struct rt_feed *feed = sink->output.feed;
+
+	if (!sink->writing || sink->dropping || (feed->shared && !feed->waits))
+		return false;
+	return (!feed->shared && !sink->queue.remote) || ring_now() - sink->queue.moved < STALLED;
+}
+
+static bool make_room(struct rt_sink *sink, size_t size)
+{
+	if (size + RESERVE > sink->queue.capacity)
+		return false;
+	while (room(sink) < size && may_wait(sink))
+		rt_sink_pump(&sink->output, WAIT_SLICE);
+	return room(sink) >= size && !sink->dropping && (sink->open || rt_sink_begin_segment(sink));
+}
+
+static void write_block(struct rt_output *output, const void *block, size_t size)
+{
+	struct rt_sink *sink = (struct rt_sink *)output;
+	const struct rt_feed *feed = output->feed;
+	uint64_t count = rt_totals_count(feed->totals) - sink->seen;
+	uint64_t events = feed->totals.events - sink->seen_events;
+
+	sink->seen += count;
+	sink->seen_events += events;
+	if (sink->dropping || !make_room(sink, size)) {
+		sink->dropping = true;
+		sink->dropped += count;
+		return;
+	}
+	put(sink, block, size, events, count - events);
+	sink->schemas = feed->schemas.size;
+	if (sink->writing && sink->queue.queued - sink->queue.written >= BATCH)
+		rt_sink_pump(output, 0);
+}
+
+/* At a seam: tells what was dropped, and of the schemas among it. */
+static void resume(struct rt_sink *sink)
+{
+	const struct rt_feed *feed = sink->output.feed;
+	struct nt_buffer blocks = { 0 };
+
+	sink->dropping = false;
+	if (!sink->open && !sink->dropped)
+		return;
+	sink->dropping = !sink->open && !rt_sink_begin_segment(sink);
+	nt_put_loss(&blocks, feed->seam.time, sink->dropped);
+	if (!sink->ending && sink->schemas < feed->schemas.size)
+		nt_put(&blocks, feed->schemas.data + sink->schemas,
+		       feed->schemas.size - sink->schemas);
+	sink->dropping |= blocks.failed || blocks.size > room(sink) + RESERVE / 2;
+	if (!sink->dropping) {
+		put(sink, blocks.data, blocks.size, 0, sink->dropped);
+		sink->schemas = feed->schemas.size;
+		sink->dropped = 0;
+	}
+	nt_buffer_free(&blocks);
+}
+
+static bool can_resume(const struct rt_sink *sink)
+{
+	return !sink->output.error && room(sink) >= sink->queue.capacity / 2;
+}
+
+static struct rt_due rotation_due(const struct rt_sink *sink)
+{
+	const struct rt_segment *segment =
+		rt_fifo_at(&sink->segments, struct rt_segment, rt_sink_segments(sink) - 1);
+	uint64_t limit = sink->rotate_bytes, used;
+
+	if (!sink->open || rt_totals_count(sink->taken) == rt_totals_count(segment->from))
+		return (struct rt_due){ RT_NEVER, limit ?: RT_NEVER };
+	/* Schemas that outgrow the limit must leave room for events. */
+	used = sink->taken.bytes - segment->from.bytes +
+	       MIN(segment->seam.schemas + RT_USUAL_HEADER, limit / 2);
+	return (struct rt_due){
+		.time = sink->cut_wanted  ? 0
+			: sink->rotate_ns ? segment->seam.time + sink->rotate_ns
+					  : RT_NEVER,
+		.room = !limit				       ? RT_NEVER
+			: used + limit / SLACK_DIVISOR < limit ? limit - used
+							       : 0,
+	};
+}
+
+static struct rt_due due(struct rt_output *output)
+{
+	struct rt_sink *sink = (struct rt_sink *)output;
+
+	if (sink->dropping)
+		return (struct rt_due){ can_resume(sink) ? 0 : RT_NEVER, RT_NEVER };
+	return rotation_due(sink);
+}
+
+static void seam(struct rt_output *output, bool is_due)
+{
+	struct rt_sink *sink = (struct rt_sink *)output;
+
+	if (is_due && sink->dropping)
+		resume(sink);
+	else if (is_due)
+		end_segment(sink);
+}
+
+static void end(struct rt_output *output)
+{
+	struct rt_sink *sink = (struct rt_sink *)output;
+
+	sink->ending = true;
+	sink->retry = 0;
+	if (sink->dropping && !output->error)
+		resume(sink);
+	if (sink->open)
+		end_segment(sink);
+	rt_sink_pump(output, 0);
+}
+
+bool rt_sink_nudge(struct rt_sink *sink)
+{
+	uint32_t empty = nt_block_header(NT_BLOCK_THREAD, 0);
+
+	if (sink->open)
+		put(sink, &empty, sizeof(empty), 0, 0);
+	return sink->open;
+}
+
+static void release(struct rt_sink *sink)
+{
+	rt_queue_cancel(&sink->queue);
+	rt_queue_close(&sink->queue);
+	if (!sink->queue.in_flight)
+		nt_buffer_free(&sink->head);
+	nt_buffer_free(&sink->segments.items);
+	nt_buffer_free(&sink->marks.items);
+}
+
+static void close_sink(struct rt_output *output)
+{
+	struct rt_sink *sink = (struct rt_sink *)output;
+
+	sink->target->close(sink);
+	release(sink);
+}
+
+static const struct rt_output_ops ops = { write_block, due, seam, rt_sink_pump, end, close_sink };
+
+void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct rt_feed *feed,
+		  size_t capacity)
+{
+	struct rt_sink *sink = calloc(1, size);
+
+	if (!sink || rt_queue_open(&sink->queue, capacity)) {
+		free(sink);
+		rt_log(RINGTRACE_ERROR, "cannot map the output's buffer; raise the memory limit");
+		return NULL;
+	}
+	sink->output = (struct rt_output){ .ops = &ops, .feed = feed };
+	sink->target = target;
 	sink->why_plain =
-		sink->exposed
+		feed->exposed
 			? "close_range is refused, so the program could close the ring; allow that system call"
-			: rt_try_io_uring(&queue->ring);
-	queue->use_ring = !sink->why_plain;
-	err = rt_queue_open(queue);
-	if (!err)
+			: rt_try_io_uring(&sink->queue.ring);
+	sink->queue.use_ring = !sink->why_plain;
+	if (sink->why_plain)
+		rt_log(RINGTRACE_INFO, "io_uring falls back to plain: %s", sink->why_plain);
+	return sink;
+}
+
+int rt_sink_start(struct rt_sink *sink)
+{
+	if (!rt_sink_begin_segment(sink))
+		return rt_fail(-ENOMEM, "cannot start the trace: out of memory");
+	if (sink->output.live)
 		return 0;
-	rt_sink_close(sink);
-	return rt_fail(err, "cannot map the output's buffer: %s; raise the memory limit",
-		       rt_strerror(err));
+	do
+		rt_sink_pump(&sink->output, WAIT_SLICE);
+	while (rt_queue_busy(&sink->queue));
+	return sink->trouble;
 }
 
-int rt_sink_open(struct rt_sink *sink, const char *output, bool forked)
-{
-	struct rt_queue *queue = &sink->queue;
-
-	queue->fd = rt_path_open(output, forked, sink->path, &queue->seekable);
-	return queue->fd < 0 ? queue->fd : open_queue(sink, RT_QUEUE_CAPACITY);
-}
-
-int rt_sink_open_connection(struct rt_sink *sink, const char *name, int fd, size_t capacity)
-{
-	snprintf(sink->path, sizeof(sink->path), "%s", name);
-	sink->queue.fd = fd;
-	sink->queue.connected = true;
-	/* The kernel cuts this down to net.core.wmem_max. */
-	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ (int)MIN(capacity / 8, SOCKET_BUFFER) },
-		   sizeof(int));
-	return open_queue(sink, capacity);
-}
-
-void rt_sink_open_failed(struct rt_sink *sink, int err)
-{
-	sink->queue = (struct rt_queue){ .fd = -1, .error = err };
-	sink->kept = (struct nt_totals){ 0 };
-	sink->mark_count = 0;
-	sink->reported = true;
-}
-
-/* The end goes over bytes that are on the disk already, so a full disk has room for it. */
-static void end_file(struct rt_sink *sink)
-{
-	uint8_t trailer[NT_MAX_TRAILER];
-	off_t at = (off_t)sink->kept.bytes;
-	ssize_t size = (ssize_t)nt_cut_trailer(trailer, ring_now(),
-					       rt_sink_totals(sink).lost - sink->kept.lost,
-					       rt_strerror(sink->queue.error));
-
-	if (sink->queue.seekable && at && rt_queue_has_its_file(&sink->queue) &&
-	    pwrite(sink->queue.fd, trailer, size, at) == size)
-		(void)!ftruncate(sink->queue.fd, at + size);
-}
-
-static const char *remedy(int err)
+const char *rt_sink_remedy(int err)
 {
 	switch (err) {
 	case -EPIPE:
@@ -89,124 +256,9 @@ static const char *remedy(int err)
 		return "the program closed it; allow the close_range system call, which keeps our descriptors apart";
 	case -EFBIG:
 		return "raise the file size limit (ulimit -f)";
+	case -ENOENT:
+		return "create its folder first";
 	default:
 		return "free some space or choose another path";
 	}
-}
-
-static void take_stock(struct rt_sink *sink)
-{
-	int err = sink->queue.error;
-	uint64_t room = sink->queue.seekable ? NT_MAX_TRAILER : 0;
-
-	for (; sink->mark_count; sink->mark_count--, sink->first_mark++) {
-		const struct nt_totals *mark = &sink->marks[sink->first_mark % RT_SINK_MARKS];
-
-		/* The first is the header's, which is never cut off. */
-		if (mark->bytes + (sink->kept.bytes ? room : 0) > sink->queue.written)
-			break;
-		sink->kept = *mark;
-	}
-	if (!err || sink->reported)
-		return;
-	sink->reported = true;
-	if (sink->queue.connected) {
-		rt_log(RINGTRACE_WARNING, "%.500s is cut short: %s", sink->path,
-		       remedy(err == -ETIMEDOUT ? err : -EPIPE));
-		shutdown(sink->queue.fd, SHUT_RDWR);
-		return;
-	}
-	end_file(sink);
-	rt_log(RINGTRACE_ERROR, "cannot write %.500s: %s; %s. Later events are counted as lost",
-	       strcmp(sink->path, "-") ? sink->path : "standard output", rt_strerror(err),
-	       remedy(err));
-}
-
-static void wait_for_write(struct rt_sink *sink)
-{
-	struct rt_queue *queue = &sink->queue;
-	const struct rt_patience *patience;
-
-	rt_queue_pump(queue, WAIT_SLICE);
-	patience = ring_load(&sink->patience, RELAXED);
-	/* A slow disk is waited for, as the program's own writes would be. */
-	if (rt_queue_busy(queue) && !queue->seekable && patience) {
-		uint64_t now = ring_now();
-
-		sink->waiting_since = sink->waiting_since ?: now;
-		if (now - queue->moved > patience->stalled ||
-		    now - sink->waiting_since > patience->in_all)
-			queue->error = -ETIMEDOUT;
-	}
-	take_stock(sink);
-}
-
-void rt_sink_write(void *context, const void *data, size_t size, const struct nt_totals *totals)
-{
-	struct rt_sink *sink = context;
-	struct rt_queue *queue = &sink->queue;
-
-	sink->given = *totals;
-	for (size_t done = 0, taken; done < size && !queue->error; done += taken) {
-		taken = rt_queue_put(queue, (const uint8_t *)data + done, size - done);
-		if (!taken)
-			wait_for_write(sink);
-	}
-	if (!queue->error && sink->mark_count < RT_SINK_MARKS)
-		sink->marks[(sink->first_mark + sink->mark_count++) % RT_SINK_MARKS] = *totals;
-	if (queue->queued - queue->written >= BATCH)
-		rt_sink_pump(sink);
-}
-
-uint64_t rt_sink_pump(struct rt_sink *sink)
-{
-	struct rt_queue *queue = &sink->queue;
-
-	rt_queue_pump(queue, 0);
-	take_stock(sink);
-	/* A file takes a write whole, or else is failing. */
-	if (!rt_queue_busy(queue) || (queue->seekable && queue->submitted == queue->queued))
-		return UINT64_MAX;
-	/* Linux 6.1 cannot wait for a futex and a completion at once, so look again, ever later. */
-	return 2 * RING_MS + ring_now() - queue->moved;
-}
-
-bool rt_sink_feed(struct rt_sink *sink)
-{
-	struct rt_queue *queue = &sink->queue;
-	uint64_t before = queue->written;
-
-	if (!queue->seekable && rt_queue_busy(queue))
-		rt_queue_pump(queue, RING_MS);
-	return queue->written != before;
-}
-
-int rt_sink_flush(struct rt_sink *sink)
-{
-	while (rt_queue_busy(&sink->queue))
-		wait_for_write(sink);
-	return sink->queue.error;
-}
-
-void rt_sink_close(struct rt_sink *sink)
-{
-	rt_queue_close(&sink->queue);
-	if (sink->queue.error)
-		end_file(sink); /* again, with the final count */
-	/* The reader waits for the end of the stream, whoever else has the descriptor. */
-	if (sink->queue.connected)
-		shutdown(sink->queue.fd, SHUT_RDWR);
-	/* A network file system may save its error for now. */
-	if (strcmp(sink->path, "-") != 0 && rt_queue_has_its_file(&sink->queue) &&
-	    close(sink->queue.fd) && !sink->queue.error)
-		sink->queue.error = rt_fail(-errno, "cannot finish %.500s: %s; %s", sink->path,
-					    rt_strerror(-errno), remedy(-errno));
-}
-
-struct nt_totals rt_sink_totals(const struct rt_sink *sink)
-{
-	struct nt_totals totals = sink->queue.error ? sink->kept : sink->given;
-
-	totals.lost = sink->given.lost + sink->given.events - totals.events;
-	return totals;
 }

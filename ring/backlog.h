@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* What waits in a ring, for a reader that wants only a part of it in its next pass. */
+#pragma once
+
+#include "ring/drain.h"
+
+/* In bytes. */
+uint64_t ring_backlog(const struct ring_reader *reader);
+/* The time of the record that lies @bytes into it, or UINT64_MAX if @span has none there. */
+uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_span *span,
+			   uint64_t bytes);
+
+/* After a pass over a shortened span: what that left is not overdue in the next. */
+static inline void ring_backlog_leave(struct ring_reader *reader)
+{
+	reader->head = reader->next;
+}

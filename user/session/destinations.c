@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/destinations.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "user/session/log.h"
+#include "user/session/options.h"
+#include "user/sinks/address.h"
+
+#define USUAL_STREAM_QUEUE (16 << 20)
+
+static int adopt_client(struct rt_session *session, struct rt_sink **sink)
+{
+	const struct rt_session_config *config = &session->config;
+	int fd = fcntl(config->connection, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return rt_fail(-errno, "cannot keep a connection: %s; raise the limit on files",
+			       rt_strerror(-errno));
+	return rt_single_adopt(sink, &session->outputs.feed, config->options.output, fd,
+			       config->queue_size);
+}
+
+static int open_sink(struct rt_session *session, const struct rt_output_config *output,
+		     struct rt_sink **sink)
+{
+	const struct rt_session_config *config = &session->config;
+	const struct rt_feed *feed = &session->outputs.feed;
+	const char *conflict = rt_options_conflict(&config->options, output->name);
+
+	if (config->queue_size)
+		return adopt_client(session, sink);
+	if (conflict)
+		return rt_fail(-EINVAL, "%s", conflict);
+	/* The rest of a URL may hold a secret. */
+	if (rt_is_upload(output->name))
+		return rt_fail(
+			-EINVAL,
+			"the library does not upload to %.*s://; run the program under `ringtrace record -o URL`, or stream to tcp://HOST:PORT",
+			(int)strcspn(output->name, ":"), output->name);
+	if (rt_is_stream(output->name))
+		return rt_link_open(sink, feed, output,
+				    (size_t)config->options.buffer_mb << 20 ?: USUAL_STREAM_QUEUE);
+	if (output->rotate_ms || output->rotate_bytes)
+		return rt_series_open(sink, feed, output, config->parent_lost);
+	return rt_single_open(sink, feed, output->name, config->parent_lost);
+}
+
+static void publish_first(struct rt_session *session)
+{
+	const struct rt_sink *sink = session->sinks[0];
+
+	pthread_mutex_lock(&session->lock);
+	memcpy(session->status.method, session->profile.method, RT_METHOD_SIZE);
+	memcpy(session->status.path, sink->path, sizeof(sink->path));
+	session->status.is_file = sink->queue.seekable;
+	session->status.inheritable = sink->queue.seekable || sink->queue.remote;
+	pthread_mutex_unlock(&session->lock);
+}
+
+int rt_destinations_open(struct rt_session *session)
+{
+	const struct rt_session_config *config = &session->config;
+	struct rt_outputs *outputs = &session->outputs;
+	int err = 0;
+
+	outputs->feed.waits = rt_options_wait_ms(&config->options);
+	for (size_t i = 0; i < config->output_count && !err; i++) {
+		err = open_sink(session, &config->outputs[i], &session->sinks[i]);
+		if (session->sinks[i])
+			rt_outputs_add(outputs, &session->sinks[i]->output);
+		if (!err)
+			memcpy(config->outputs[i].path, session->sinks[i]->path, PATH_MAX);
+	}
+	for (size_t i = 0; i < config->output_count && !err; i++) {
+		err = rt_sink_start(session->sinks[i]);
+		memcpy(config->outputs[i].path, session->sinks[i]->path, PATH_MAX);
+	}
+	if (err)
+		rt_outputs_abandon(outputs);
+	else
+		publish_first(session);
+	return err;
+}
+
+int rt_destinations_close(struct rt_session *session)
+{
+	int err = rt_outputs_close(&session->outputs);
+
+	if (!session->outputs.first)
+		return 0;
+	for (size_t i = 0; i < session->config.output_count; i++) {
+		memcpy(session->config.outputs[i].path, session->sinks[i]->path, PATH_MAX);
+		session->config.outputs[i].error = session->sinks[i]->output.error;
+	}
+	publish_first(session);
+	return err;
+}

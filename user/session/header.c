@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/header.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "nettrace/definitions.h"
+#include "user/session/flusher.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+
+static __attribute__((format(printf, 3, 4))) void add(struct rt_header_keys *keys, const char *name,
+						      const char *format, ...)
+{
+	char *value = keys->values[keys->count];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(value, sizeof(*keys->values), format, arguments);
+	va_end(arguments);
+	keys->keys[keys->count++] = (struct nt_key){ name, value };
+}
+
+/* Names a fast path, or the fallback and its cause. */
+static void add_path(struct rt_header_keys *keys, const char *name, const char *fast,
+		     const char *slow, const char *why)
+{
+	if (!why) {
+		add(keys, name, "%s", fast);
+		return;
+	}
+	add(keys, name, "%s: %s", slow, why);
+	rt_log(RINGTRACE_INFO, "%s falls back to %s: %s", fast, slow, why);
+}
+
+static void name_stream(struct rt_header_keys *keys)
+{
+	uint32_t chance = (uint32_t)ring_now();
+	struct timespec now;
+	struct nt_date date;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	date = nt_date(&now);
+	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
+	snprintf(keys->stream, sizeof(keys->stream), "%04u%02u%02uT%02u%02u%02uZ-%d-%08x",
+		 date.year, date.month, date.day, date.hour, date.minute, date.second, getpid(),
+		 chance);
+}
+
+void rt_header_describe(struct rt_session *session)
+{
+	const struct rt_profile_source *profile = &session->profile;
+	const struct rt_session_config *config = &session->config;
+	struct rt_header_keys *keys = &session->header;
+	struct utsname host = { 0 };
+
+	uname(&host);
+	name_stream(keys);
+	/* A trace of many processes has no ProcessId. */
+	if (config->scope < RT_SCOPE_CGROUP)
+		add(keys, "ProcessId", "%d", config->pid);
+	add(keys, "HardwareThreadCount", "%d", get_nprocs());
+	add(keys, "SystemPageSize", "%d", getpagesize());
+	add(keys, "ringtrace.Version", RINGTRACE_VERSION);
+	add(keys, "ringtrace.Host", "%s", host.nodename);
+	add(keys, "ringtrace.Program", "%s", config->program);
+	add(keys, "ringtrace.Stream", "%s", keys->stream);
+	add_path(keys, "ringtrace.Rings", "rseq", "atomic", session->why_no_rseq);
+	add_path(keys, "ringtrace.Clock", RING_COUNTER_NAME, "monotonic", session->why_no_counter);
+	if (*profile->method || !rt_options_sample(&config->options))
+		add(keys, "ringtrace.Sampler", "%s", *profile->method ? profile->method : "none");
+	else
+		add(keys, "ringtrace.Sampler", "none: %s", profile->why);
+	add(keys, "ringtrace.SampleHz", "%u", *profile->method ? config->options.sample_hz : 0);
+	session->outputs.feed.keys = keys->keys;
+	session->outputs.feed.key_count = keys->count;
+}

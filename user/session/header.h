@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The keys that every header of a session has. */
+#pragma once
+
+#include "nettrace/rows.h"
+#include "user/session/profiler.h"
+
+#define RT_MAX_KEYS 16
+
+struct rt_session;
+
+struct rt_header_keys {
+	struct nt_key keys[RT_MAX_KEYS];
+	char values[RT_MAX_KEYS][RT_METHOD_SIZE];
+	size_t count;
+	char stream[64]; /* TIME-PID-RANDOM */
+};
+
+/* Fills the session's keys, once its sampler is open, and gives them to its outputs. */
+void rt_header_describe(struct rt_session *session);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* When a session makes the seams that its outputs ask for. They lie between passes. */
+#pragma once
+
+#include "user/session/flusher.h"
+
+/* Before a pass: shortens its span if an output has no room for all that waits. */
+bool rt_seams_shorten_pass(struct rt_session *session);
+/* After such a pass. */
+void rt_seams_leave_rest(struct rt_session *session);
+/* Makes one if it is due. Returns in how many ns the next is. */
+uint64_t rt_seams_tend(struct rt_session *session);
+void rt_seams_make(struct rt_session *session);

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+/* A target of rotated files: NAME.0001.nettrace and so on, each locked while it is written. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "user/session/log.h"
+#include "user/sinks/path.h"
+#include "user/sinks/shelf.h"
+#include "user/sinks/sink.h"
+
+#define RETRY (500 * RING_MS)
+
+struct series {
+	struct rt_sink sink;
+	char stem[PATH_MAX];
+	char name[NAME_MAX + 1];
+	char latest[PATH_MAX]; /* the newest finished file; it is shelved when the next is begun */
+	bool shelved;
+	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
+	struct rt_shelf shelf;
+};
+
+/* Whoever finds it unlocked and not empty knows that it is finished. */
+static int create_next(struct series *series)
+{
+	char *path = series->sink.path;
+
+	for (;; series->number++) {
+		int fd;
+
+		if (snprintf(path, PATH_MAX, "%s.%04lu" RT_EXTENSION, series->stem,
+			     series->number + 1) >= PATH_MAX)
+			return -ENAMETOOLONG;
+		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_NOCTTY, 0666);
+		if (fd >= 0)
+			flock(fd, LOCK_EX);
+		if (fd >= 0 || errno != EEXIST)
+			return fd < 0 ? -errno : fd;
+	}
+}
+
+static void note_failure(struct series *series, int err)
+{
+	struct rt_sink *sink = &series->sink;
+
+	if (!sink->trouble)
+		rt_log(RINGTRACE_ERROR, "cannot write %.500s: %s; %s%s", sink->path,
+		       rt_strerror(err), rt_sink_remedy(err),
+		       *series->latest ? ". What is lost meanwhile is counted" : "");
+	sink->trouble = err;
+	sink->retry = ring_now() + RETRY;
+	/* The end of a session does not wait for room on the disk. */
+	if (sink->ending && !sink->stored)
+		rt_sink_fail(sink, err);
+}
+
+static bool open_next(struct rt_sink *sink, uint64_t ns)
+{
+	struct series *series = (struct series *)sink;
+	int fd;
+
+	(void)ns;
+	if (!sink->ending && ring_now() < sink->retry)
+		return false;
+	fd = create_next(series);
+	if (fd < 0) {
+		sink->stored = false;
+		note_failure(series, fd);
+		return false;
+	}
+	rt_queue_attach(&sink->queue, fd, sink->output.feed->exposed);
+	return true;
+}
+
+/* Nothing is deleted for a file that cannot even take its header, but to give it the room. */
+static void trim(struct series *series, uint64_t size)
+{
+	if (*series->latest && !series->shelved)
+		rt_shelf_add(&series->shelf, series->latest);
+	series->shelved = true;
+	rt_shelf_trim(&series->shelf, size);
+}
+
+static uint64_t tend(struct rt_sink *sink, uint64_t ns)
+{
+	const struct rt_queue *queue = &sink->queue;
+	uint64_t coming = queue->offset + queue->queued - queue->written;
+
+	(void)ns;
+	if (sink->writing && queue->offset > sink->head.size)
+		trim((struct series *)sink, MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
+	return RT_NEVER;
+}
+
+static void finish(struct rt_sink *sink)
+{
+	struct series *series = (struct series *)sink;
+	int err = sink->queue.error, closing;
+
+	if (sink->stored) {
+		trim(series, sink->queue.offset);
+		memcpy(series->latest, sink->path, PATH_MAX);
+		series->shelved = false;
+		series->number++;
+	} else {
+		unlink(sink->path);
+	}
+	closing = rt_queue_detach(&sink->queue);
+	if (err || closing)
+		note_failure(series, err ?: closing);
+	else if (sink->trouble)
+		rt_log(RINGTRACE_INFO, "%.500s is whole again", sink->path);
+}
+
+static void close_series(struct rt_sink *sink)
+{
+	struct series *series = (struct series *)sink;
+	int fd = sink->output.error ? open(series->latest, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+
+	if (fd >= 0) {
+		rt_sink_amend(sink, fd);
+		close(fd);
+	}
+	rt_queue_detach(&sink->queue);
+	rt_shelf_free(&series->shelf);
+	if (*series->latest)
+		memcpy(sink->path, series->latest, PATH_MAX);
+}
+
+static const struct rt_target_ops ops = { open_next, finish, tend, close_series };
+
+/* As with one file, a newcomer stays out of the way of a session that is still writing. */
+static int find_stem(struct series *series, const char *pattern, bool forked)
+{
+	int err = rt_path_expand(pattern, forked, series->stem);
+
+	for (int try = 0; !err; try++) {
+		struct rt_survey survey;
+
+		series->stem[rt_path_stem(series->stem)] = '\0';
+		survey = rt_shelf_survey(&series->shelf, series->stem, series->name);
+		series->number = survey.last;
+		if (!survey.in_use || try == 2)
+			return 0;
+		rt_shelf_free(&series->shelf);
+		err = rt_path_add_pid(series->stem);
+	}
+	return rt_fail(err, "cannot write %.500s: %s; choose another path", pattern,
+		       rt_strerror(err));
+}
+
+static int check_place(const char *path)
+{
+	struct stat found;
+
+	if (stat(path, &found) || S_ISREG(found.st_mode))
+		return 0;
+	return rt_fail(S_ISDIR(found.st_mode) ? -EISDIR : -EINVAL,
+		       "cannot rotate %.500s, which is no file; name a file%s", path,
+		       S_ISDIR(found.st_mode) ? " in that folder" : "");
+}
+
+int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
+		   const struct rt_output_config *config, bool forked)
+{
+	struct series *series = rt_sink_new(sizeof(*series), &ops, feed, RT_QUEUE_CAPACITY);
+	struct rt_sink *sink = *out = (struct rt_sink *)series;
+
+	if (!series)
+		return -ENOMEM;
+	snprintf(series->name, sizeof(series->name), "%s", basename(config->name));
+	series->shelf.keep_count = config->keep_count;
+	series->shelf.keep_bytes = config->keep_bytes;
+	sink->series = series->name;
+	sink->queue.seekable = true;
+	sink->rotate_ns = config->rotate_ms * RING_MS;
+	/* One segment must not outgrow the limit on all. */
+	sink->rotate_bytes = config->rotate_bytes;
+	if (config->keep_bytes && (!sink->rotate_bytes || sink->rotate_bytes > config->keep_bytes))
+		sink->rotate_bytes = MAX(config->keep_bytes / 2, 16 << 10);
+	return check_place(config->name) ?: find_stem(series, config->name, forked);
+}
