@@ -73,7 +73,7 @@ TEST(wrong_values_are_refused)
 		{ "RINGTRACE_PROVIDERS", "A:1:loud" },
 		{ "RINGTRACE_PROVIDERS", ":1:4" },
 		{ "RINGTRACE_PROVIDERS", "A:0x1ffffffffffffffff" },
-		{ "RINGTRACE_OUTPUT", "tcp://host:1" },
+		{ "RINGTRACE_OUTPUT", "tcp://host" },
 	};
 
 	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "user/session/log.h"
@@ -48,25 +49,35 @@ static int open_sink(struct rt_session *session, const struct rt_output_config *
 	return rt_single_open(sink, feed, output->name, config->parent_lost);
 }
 
-static void publish_first(struct rt_session *session)
+static void publish_place(struct rt_session *session)
 {
 	const struct rt_sink *sink = session->sinks[0];
+	struct rt_session_status *status = &session->status;
 
 	pthread_mutex_lock(&session->lock);
-	memcpy(session->status.method, session->profile.method, RT_METHOD_SIZE);
-	memcpy(session->status.path, sink->path, sizeof(sink->path));
-	session->status.is_file = sink->queue.seekable;
-	session->status.inheritable = sink->queue.seekable || sink->queue.remote;
+	memcpy(status->method, session->profile.method, RT_METHOD_SIZE);
+	snprintf(status->path, PATH_MAX, "%s", sink ? sink->path : session->config.options.output);
+	status->is_file = sink && sink->queue.seekable;
+	status->inheritable = status->is_file || (sink && sink->queue.remote);
 	pthread_mutex_unlock(&session->lock);
 }
 
-int rt_destinations_open(struct rt_session *session)
+static int open_own(struct rt_session *session)
+{
+	const struct rt_own_output *own = &session->config.own;
+	struct rt_output *output = own->open(own->context, &session->outputs.feed);
+
+	if (output)
+		rt_outputs_add(&session->outputs, output);
+	return output ? 0 : -ENOMEM;
+}
+
+static int open_sinks(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
 	struct rt_outputs *outputs = &session->outputs;
 	int err = 0;
 
-	outputs->feed.waits = rt_options_wait_ms(&config->options);
 	for (size_t i = 0; i < config->output_count && !err; i++) {
 		err = open_sink(session, &config->outputs[i], &session->sinks[i]);
 		if (session->sinks[i])
@@ -78,10 +89,19 @@ int rt_destinations_open(struct rt_session *session)
 		err = rt_sink_start(session->sinks[i]);
 		memcpy(config->outputs[i].path, session->sinks[i]->path, PATH_MAX);
 	}
+	return err;
+}
+
+int rt_destinations_open(struct rt_session *session)
+{
+	int err;
+
+	session->outputs.feed.waits = rt_options_wait_ms(&session->config.options);
+	err = session->config.own.open ? open_own(session) : open_sinks(session);
 	if (err)
-		rt_outputs_abandon(outputs);
+		rt_outputs_abandon(&session->outputs);
 	else
-		publish_first(session);
+		publish_place(session);
 	return err;
 }
 
@@ -89,12 +109,12 @@ int rt_destinations_close(struct rt_session *session)
 {
 	int err = rt_outputs_close(&session->outputs);
 
-	if (!session->outputs.first)
-		return 0;
+	if (!session->outputs.first || !session->sinks[0])
+		return err;
 	for (size_t i = 0; i < session->config.output_count; i++) {
 		memcpy(session->config.outputs[i].path, session->sinks[i]->path, PATH_MAX);
 		session->config.outputs[i].error = session->sinks[i]->output.error;
 	}
-	publish_first(session);
+	publish_place(session);
 	return err;
 }

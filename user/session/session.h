@@ -20,6 +20,7 @@ struct rt_session_config {
 	/* Instead of the options' one output. Not copied. */
 	struct rt_output_config *outputs;
 	size_t output_count;
+	struct rt_own_output own; /* instead of those; options.output then only names it */
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */

@@ -18,6 +18,14 @@ struct rt_output_config {
 	int error;
 };
 
+struct rt_feed;
+
+/* An output of another kind than the sinks. The feed has its keys by then. NULL, logged. */
+struct rt_own_output {
+	struct rt_output *(*open)(void *context, const struct rt_feed *feed);
+	void *context;
+};
+
 static inline void rt_output_configure(struct rt_output_config *output, const char *name,
 				       const struct ringtrace_options *options)
 {
