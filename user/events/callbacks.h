@@ -12,12 +12,10 @@
 void rt_callbacks_open(unsigned slot, const char *providers, uint64_t session);
 /* Asks for the closing calls, once. True when they have been heard, or their time is up. */
 bool rt_callbacks_close(unsigned slot);
-/* Asks the providers that match @name, or all for "", for their state. Returns how many requests.
- */
+/* Asks the providers that match @name, or all for "", for their state. Counts the requests. */
 int rt_callbacks_capture(const char *name);
 
-/* The calling thread lacks the program's descriptors, so ringtrace-call must not descend from it.
- */
+/* This thread lacks the program's descriptors, so ringtrace-call must not descend from it. */
 void rt_callbacks_not_here(void);
 /* Starts the thread, if that was left to one with the program's descriptors. */
 void rt_callbacks_run(void);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A tie joins a provider's callback to a session that names it, and holds what is yet to be said.
- */
+/* A tie joins a provider's callback to a session that names it, and holds what is yet to say. */
 #pragma once
 
 #include "user/session/providers.h"
