@@ -9,10 +9,10 @@
 #include "user/upload/protocol.h"
 #include "user/upload/url.h"
 
-static bool put_object(struct rt_destination *to, struct rt_segment *segment)
+static bool put_object(struct rt_destination *to, struct rt_spooled *segment)
 {
 	struct nt_buffer packed = { 0 };
-	int err = rt_segment_pack(segment, &packed);
+	int err = rt_spooled_pack(segment, &packed);
 	char name[48];
 	bool stored;
 
@@ -34,15 +34,15 @@ static int open_collector(struct rt_destination *to)
 		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->token);
 }
 
-static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_segment *segment)
+static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
 {
 	return put_object(to, segment) ? RT_SENT : rt_fate_of(&to->http);
 }
 
 const struct rt_protocol rt_collector_protocol = {
-	open_collector,
-	send_to_collector,
-	"check the address, and that RINGTRACE_TOKEN is the collector's",
+	.open = open_collector,
+	.send = send_to_collector,
+	.remedy = "check the address, and that RINGTRACE_TOKEN is the collector's",
 };
 
 /* Another store has its buckets in the path. So has Amazon, if a dot would spoil the host name. */
@@ -93,7 +93,7 @@ static int open_s3(struct rt_destination *to)
 }
 
 /* S3 says 400 for an expired token or a wrong region, which is no fault of the segment. */
-static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_segment *segment)
+static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_spooled *segment)
 {
 	enum rt_fate fate = send_to_collector(to, segment);
 
@@ -101,7 +101,7 @@ static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_segment *seg
 }
 
 const struct rt_protocol rt_s3_protocol = {
-	open_s3,
-	send_to_s3,
-	"check the bucket and the AWS_* variables",
+	.open = open_s3,
+	.send = send_to_s3,
+	.remedy = "check the bucket and the AWS_* variables",
 };

@@ -7,7 +7,7 @@
 
 #include "user/session/words.h"
 #include "user/upload/http.h"
-#include "user/upload/segment.h"
+#include "user/upload/spooled.h"
 
 enum rt_fate {
 	RT_SENT,
@@ -22,14 +22,16 @@ struct rt_destination {
 	const char *token;   /* a collector's, or NULL */
 	uint32_t parts_sent; /* of the segment, where it takes several requests */
 	uint64_t lost;	     /* events that the server refused */
+	void *state;	     /* the protocol's own */
 };
 
 struct rt_protocol {
 	/* Takes the rest of its settings from the environment. Errors are logged. */
 	int (*open)(struct rt_destination *to);
 	/* @to->http.why explains a failure. */
-	enum rt_fate (*send)(struct rt_destination *to, struct rt_segment *segment);
-	const char *remedy; /* for RT_DENIED */
+	enum rt_fate (*send)(struct rt_destination *to, struct rt_spooled *segment);
+	const char *remedy;			  /* for RT_DENIED */
+	void (*close)(struct rt_destination *to); /* if it has a state; also after a failed open */
 };
 
 extern const struct rt_protocol rt_collector_protocol, rt_s3_protocol, rt_pyroscope_protocol;

@@ -10,7 +10,8 @@
 #include "user/upload/protocol.h"
 #include "user/upload/url.h"
 
-#define KINDS (RT_PROFILE_OFF_CPU + 1)
+/* The live profile gets no weight here: one segment cannot tell what the whole heap holds. */
+#define KINDS (RT_PROFILE_EXCEPTIONS + 1)
 #define MAX_STACKS 16000
 /* A profile may have 4 MiB, but one over the rate limiter's burst of 2 MB is never let in. */
 #define MAX_BYTES (1 << 20)
@@ -39,7 +40,7 @@ static const char *plain_name(char plain[NAME_MAX], const char *name)
 	return plain;
 }
 
-static char *ingest_url(const struct rt_destination *to, const struct rt_segment *segment)
+static char *ingest_url(const struct rt_destination *to, const struct rt_spooled *segment)
 {
 	const char *service = rt_variable("PYROSCOPE_APPLICATION_NAME") ?: segment->program;
 	struct timespec start = segment->trace.inputs[0]->header.start_utc;
@@ -58,7 +59,7 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_segment
 }
 
 /* @part counts the segment's requests. Those that an earlier try got through are left out. */
-static bool push_part(struct rt_destination *to, const struct rt_segment *segment,
+static bool push_part(struct rt_destination *to, const struct rt_spooled *segment,
 		      const struct rt_profile *profile, uint32_t *next_stack, uint32_t part)
 {
 	char *body = NULL;
@@ -79,7 +80,7 @@ static bool push_part(struct rt_destination *to, const struct rt_segment *segmen
 	return !err && part < to->parts_sent;
 }
 
-static enum rt_fate push(struct rt_destination *to, struct rt_segment *segment)
+static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
 {
 	struct rt_profile profiles[KINDS];
 	const struct nt_read_event *event;
@@ -105,7 +106,7 @@ static enum rt_fate push(struct rt_destination *to, struct rt_segment *segment)
 }
 
 const struct rt_protocol rt_pyroscope_protocol = {
-	open_pyroscope,
-	push,
-	"check the address and the PYROSCOPE_* variables",
+	.open = open_pyroscope,
+	.send = push,
+	.remedy = "check the address and the PYROSCOPE_* variables",
 };

@@ -154,29 +154,29 @@ static void pack(struct rt_spool *spool, struct file *file)
 {
 	struct file result = *file;
 	struct nt_buffer packed = { 0 };
-	struct rt_segment segment;
+	struct rt_spooled segment;
 
-	if (!rt_segment_open(&segment, spool->path, file->name))
+	if (!rt_spooled_open(&segment, spool->path, file->name))
 		return;
 	memcpy(strchr(result.name, '\0'), ".zst", sizeof(".zst"));
-	if (!rt_segment_pack(&segment, &packed) && store_packed(spool, &result, &packed)) {
+	if (!rt_spooled_pack(&segment, &packed) && store_packed(spool, &result, &packed)) {
 		unlink(segment.path);
 		result.size = packed.size;
 		*file = result;
 	}
 	nt_buffer_free(&packed);
-	rt_segment_close(&segment);
+	rt_spooled_close(&segment);
 }
 
 static bool drop(struct rt_spool *spool, const struct file *file)
 {
-	struct rt_segment segment;
+	struct rt_spooled segment;
 	uint64_t events;
 	bool gone;
 
-	if (!rt_segment_open(&segment, spool->path, file->name))
+	if (!rt_spooled_open(&segment, spool->path, file->name))
 		return false;
-	events = rt_segment_count(&segment);
+	events = rt_spooled_count(&segment);
 	gone = !unlink(segment.path);
 	if (gone && !is_refused(file)) {
 		spool->dropped_events += events;
@@ -185,7 +185,7 @@ static bool drop(struct rt_spool *spool, const struct file *file)
 		       " events; raise --spool-max to outlast longer outages",
 		       segment.number, segment.stream, events);
 	}
-	rt_segment_close(&segment);
+	rt_spooled_close(&segment);
 	return gone;
 }
 
@@ -198,7 +198,7 @@ void rt_spool_tend(struct rt_spool *spool)
 	list(spool);
 	for_each_file(file, spool)
 	{
-		if (!rt_segment_is_packed(file->name) && !is_refused(file))
+		if (!rt_spooled_is_packed(file->name) && !is_refused(file))
 			pack(spool, file);
 		bytes += file->size;
 	}
@@ -215,18 +215,18 @@ static bool waits_here(const struct rt_spool *spool, const struct file *file)
 	return !strncmp(file->name, spool->prefix, strlen(spool->prefix)) && !is_refused(file);
 }
 
-static bool open_listed(struct rt_spool *spool, struct rt_segment *segment)
+static bool open_listed(struct rt_spool *spool, struct rt_spooled *segment)
 {
 	const struct file *files = (void *)spool->files.data;
 
 	for (; spool->next < spool->files.size / sizeof(*files); spool->next++)
 		if (waits_here(spool, &files[spool->next]) &&
-		    rt_segment_open(segment, spool->path, files[spool->next].name))
+		    rt_spooled_open(segment, spool->path, files[spool->next].name))
 			return true;
 	return false;
 }
 
-bool rt_spool_oldest(struct rt_spool *spool, struct rt_segment *segment)
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment)
 {
 	if (open_listed(spool, segment))
 		return true;
@@ -234,7 +234,7 @@ bool rt_spool_oldest(struct rt_spool *spool, struct rt_segment *segment)
 	return open_listed(spool, segment);
 }
 
-void rt_spool_set_aside(const struct rt_segment *segment)
+void rt_spool_set_aside(const struct rt_spooled *segment)
 {
 	char path[PATH_MAX + sizeof(REFUSED)];
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/upload/segment.h"
+#include "user/upload/spooled.h"
 
 /* One destination's view. */
 struct rt_spool {
@@ -30,8 +30,8 @@ void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX]);
 /* If it is time: packs the finished segments, then drops the oldest until the rest fit. */
 void rt_spool_tend(struct rt_spool *spool);
 /* Opens the destination's oldest segment. False if none waits. */
-bool rt_spool_oldest(struct rt_spool *spool, struct rt_segment *segment);
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment);
 /* Keeps a segment that its destination will never take, until its room is needed. */
-void rt_spool_set_aside(const struct rt_segment *segment);
+void rt_spool_set_aside(const struct rt_spooled *segment);
 /* Tends it a last time. Returns how many segments wait for the destination. */
 size_t rt_spool_leave(struct rt_spool *spool);

@@ -109,9 +109,9 @@ static void tell(struct rt_upload *upload, enum rt_fate fate)
 		       remedy);
 }
 
-static void refuse(struct rt_upload *upload, struct rt_segment *segment)
+static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 {
-	uint64_t events = rt_segment_count(segment);
+	uint64_t events = rt_spooled_count(segment);
 
 	rt_spool_set_aside(segment);
 	upload->to.lost += events;
@@ -120,7 +120,7 @@ static void refuse(struct rt_upload *upload, struct rt_segment *segment)
 	       upload->url, events, upload->to.http.why, segment->path);
 }
 
-static enum rt_fate send_segment(struct rt_upload *upload, struct rt_segment *segment)
+static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *segment)
 {
 	char name[sizeof(upload->tried)];
 	enum rt_fate fate;
@@ -138,7 +138,7 @@ static enum rt_fate send_segment(struct rt_upload *upload, struct rt_segment *se
 		refuse(upload, segment);
 	else if (fate == RT_SENT || ring_now() < deadline(upload))
 		tell(upload, fate);
-	rt_segment_close(segment);
+	rt_spooled_close(segment);
 	return fate;
 }
 
@@ -156,7 +156,7 @@ static void back_off(struct rt_upload *upload)
 static bool send_oldest(struct rt_upload *upload)
 {
 	bool draining = deadline(upload) != UINT64_MAX;
-	struct rt_segment segment;
+	struct rt_spooled segment;
 	enum rt_fate fate;
 
 	if (!rt_spool_oldest(&upload->spool, &segment)) {
@@ -271,6 +271,8 @@ void rt_upload_close(struct rt_upload *upload)
 		rt_upload_drain(upload, 0);
 		pthread_join(upload->thread, NULL);
 	}
+	if (upload->protocol->close)
+		upload->protocol->close(&upload->to);
 	rt_http_close(&upload->to.http);
 	rt_spool_close(&upload->spool);
 	free(upload->to.base);

@@ -6,7 +6,7 @@
 
 #include "user/analysis/trace.h"
 
-struct rt_segment {
+struct rt_spooled {
 	int fd;
 	char path[PATH_MAX];
 	uint8_t *bytes;
@@ -17,11 +17,11 @@ struct rt_segment {
 };
 
 /* False if it is gone, still being written, or in another's hands. A cut one is given an end. */
-bool rt_segment_open(struct rt_segment *segment, const char *folder, const char *name);
-void rt_segment_close(struct rt_segment *segment);
+bool rt_spooled_open(struct rt_spooled *segment, const char *folder, const char *name);
+void rt_spooled_close(struct rt_spooled *segment);
 
-bool rt_segment_is_packed(const char *name);
+bool rt_spooled_is_packed(const char *name);
 /* Fills an empty @packed with it, as zstd. */
-int rt_segment_pack(const struct rt_segment *segment, struct nt_buffer *packed);
+int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed);
 /* Reads it to its end, and returns its number of events. */
-uint64_t rt_segment_count(struct rt_segment *segment);
+uint64_t rt_spooled_count(struct rt_spooled *segment);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/upload/segment.h"
+#include "user/upload/spooled.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,12 +17,12 @@
 /* A session locks its new file within this time. */
 #define CLAIM_SECONDS 60
 
-bool rt_segment_is_packed(const char *name)
+bool rt_spooled_is_packed(const char *name)
 {
 	return strstr(basename(name), ".zst");
 }
 
-static int map(struct rt_segment *segment)
+static int map(struct rt_spooled *segment)
 {
 	struct stat file;
 	void *bytes;
@@ -41,7 +41,7 @@ static int map(struct rt_segment *segment)
 }
 
 /* Its recorder may have been killed. One that got no further than the header held no event. */
-static bool finish(struct rt_segment *segment)
+static bool finish(struct rt_spooled *segment)
 {
 	struct nt_cut cut = { 0 };
 
@@ -54,7 +54,7 @@ static bool finish(struct rt_segment *segment)
 	       !map(segment);
 }
 
-static bool lock(struct rt_segment *segment)
+static bool lock(struct rt_spooled *segment)
 {
 	struct stat opened, named;
 
@@ -70,7 +70,7 @@ static bool lock(struct rt_segment *segment)
 	return named.st_size;
 }
 
-static bool read_names(struct rt_segment *segment)
+static bool read_names(struct rt_spooled *segment)
 {
 	const struct rt_input *input = rt_trace_add(&segment->trace, segment->path);
 
@@ -83,21 +83,21 @@ static bool read_names(struct rt_segment *segment)
 	return true;
 }
 
-bool rt_segment_open(struct rt_segment *segment, const char *folder, const char *name)
+bool rt_spooled_open(struct rt_spooled *segment, const char *folder, const char *name)
 {
-	*segment = (struct rt_segment){ 0 };
+	*segment = (struct rt_spooled){ 0 };
 	snprintf(segment->path, sizeof(segment->path), "%s/%s", folder, name);
 	segment->fd = open(segment->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 	if (segment->fd < 0)
 		return false;
-	if (lock(segment) && !map(segment) && (rt_segment_is_packed(name) || finish(segment)) &&
+	if (lock(segment) && !map(segment) && (rt_spooled_is_packed(name) || finish(segment)) &&
 	    read_names(segment))
 		return true;
-	rt_segment_close(segment);
+	rt_spooled_close(segment);
 	return false;
 }
 
-void rt_segment_close(struct rt_segment *segment)
+void rt_spooled_close(struct rt_spooled *segment)
 {
 	rt_trace_close(&segment->trace);
 	if (segment->bytes)
@@ -105,12 +105,12 @@ void rt_segment_close(struct rt_segment *segment)
 	close(segment->fd);
 }
 
-int rt_segment_pack(const struct rt_segment *segment, struct nt_buffer *packed)
+int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed)
 {
 	size_t size = ZSTD_compressBound(segment->size);
 	ZSTD_CCtx *context;
 
-	if (rt_segment_is_packed(segment->path)) {
+	if (rt_spooled_is_packed(segment->path)) {
 		nt_put(packed, segment->bytes, segment->size);
 		return packed->failed ? -ENOMEM : 0;
 	}
@@ -122,7 +122,7 @@ int rt_segment_pack(const struct rt_segment *segment, struct nt_buffer *packed)
 	return ZSTD_isError(packed->size) ? -ENOMEM : 0;
 }
 
-uint64_t rt_segment_count(struct rt_segment *segment)
+uint64_t rt_spooled_count(struct rt_spooled *segment)
 {
 	while (rt_trace_next(&segment->trace))
 		continue;
