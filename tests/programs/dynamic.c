@@ -8,15 +8,8 @@
 #include <string.h>
 
 #include "tests/programs/dynamic_sites.h"
+#include "tests/programs/expect.h"
 
-#define EXPECT(call, result)                                                           \
-	do {                                                                           \
-		long got = (call);                                                     \
-		if (got != (result)) {                                                 \
-			fprintf(stderr, "line %d: %s is %ld\n", __LINE__, #call, got); \
-			exit(1);                                                       \
-		}                                                                      \
-	} while (0)
 #define FIELD(name, type) ((struct ringtrace_field){ name, RINGTRACE_TYPE_##type })
 #define VALUE(name, type, data, size) \
 	((struct ringtrace_value){ name, RINGTRACE_TYPE_##type, data, size })
