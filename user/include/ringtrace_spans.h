@@ -83,6 +83,10 @@ struct ringtrace_span {
 	RINGTRACE_SPAN_(ringtrace_##provider##_3_provider, ringtrace_##provider##_s_##name, #name, \
 			id, level, __VA_ARGS__)
 
+/* Whether any session takes the span: one load. */
+#define ringtrace_span_enabled(provider, name) \
+	RINGTRACE_ENABLED_(ringtrace_##provider##_s_##name##_start)
+
 /*
  * ringtrace_span_start(span, provider, name, arguments...) starts a child of the thread's context,
  * and the thread enters it. The arguments are not evaluated while the span's events are off.
