@@ -9,8 +9,10 @@ static rt_id id_of(const struct ringtrace_activity *activity)
 
 void ringtrace_activity_create(struct ringtrace_activity *activity)
 {
+	if (!rt_self.random)
+		rt_thread_seed();
 	if (activity)
-		RT_ID(*activity) = (rt_id){ rt_thread_random(), rt_thread_random() };
+		RT_ID(*activity) = rt_thread_random();
 }
 
 void ringtrace_activity_get(struct ringtrace_activity *activity)

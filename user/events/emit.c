@@ -117,17 +117,16 @@ static uint32_t own_tid(void)
 }
 
 void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
-		      const struct rt_record_labels *labels, const struct iovec *pieces,
-		      size_t count, const void *leaf)
+		      struct iovec labels, const struct iovec *pieces, size_t count,
+		      const void *leaf)
 {
-	size_t size = flags & RT_TID_RELATED ? sizeof(*labels) : RT_ACTIVITY_LABELS;
 	struct iovec all[1 + count];
 
-	all[0] = (struct iovec){ (void *)labels, size };
+	all[0] = labels;
 	for (size_t i = 0; i < count; i++)
 		all[1 + i] = (struct iovec){ pieces[i].iov_base, pieces[i].iov_len };
 	write_message(event, (struct ring_message){ stamp, own_tid() | flags, 0, all, 1 + count },
-		      size, leaf);
+		      labels.iov_len, leaf);
 }
 
 void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activity)
@@ -146,9 +145,11 @@ static __attribute__((noinline)) void write_in_activity(struct ringtrace_event *
 	struct rt_record_labels labels = { RT_ID(rt_self.context.activity),
 					   RT_ID(rt_self.context.trace_id), rt_self.context.span_id,
 					   0, rt_self.related };
+	bool related = rt_id_is_set(labels.related);
 
-	rt_emit_labelled(event, rt_id_is_set(labels.related) ? RT_TID_RELATED : RT_TID_ACTIVITY, 0,
-			 &labels, pieces, count, leaf);
+	rt_emit_labelled(event, related ? RT_TID_RELATED : RT_TID_ACTIVITY, 0,
+			 (struct iovec){ &labels, related ? sizeof(labels) : RT_ACTIVITY_LABELS },
+			 pieces, count, leaf);
 }
 
 static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_event *event,
@@ -197,8 +198,7 @@ void ringtrace_write_block_(struct ringtrace_event *event, const void *payload, 
 {
 	uint64_t tag = rt_self.plain_tag;
 
-	if (unlikely(ring_load(&event->sessions, ACQUIRE) != ring_load(&rt_short_way, RELAXED)) ||
-	    unlikely(!tag) ||
+	if (unlikely(!rt_emit_is_short(event)) || unlikely(!tag) ||
 	    unlikely(!ring_rseq_block(&rt_writers[0], &event->schemas[0], tag, ring_counter(),
 				      payload, size)))
 		write_as_piece(event, payload, size, __builtin_return_address(0));

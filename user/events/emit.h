@@ -33,22 +33,26 @@ static inline uint64_t rt_emit_stamp(void)
 	return ring_load(&rt_use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
 }
 
-/* For spans. @flags are of record_labels.h, and the thread has its tag. */
-
-/* Writes @labels, and then the pieces. @leaf is the return address into the program. */
+/*
+ * Writes @labels, which @flags of record_labels.h describe, and then the pieces. A @stamp of 0 is
+ * now. @leaf is the return address into the program.
+ */
 void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
-		      const struct rt_record_labels *labels, const struct iovec *pieces,
-		      size_t count, const void *leaf);
+		      struct iovec labels, const struct iovec *pieces, size_t count,
+		      const void *leaf);
 /* Writes an RT_TID_SWITCH to @slots, which are among @event's. */
 void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activity);
 
-/* False unless the short way has taken it. @block is as ring_rseq_block()'s payload. */
+static inline bool rt_emit_is_short(const struct ringtrace_event *event)
+{
+	return ring_load(&event->sessions, ACQUIRE) == ring_load(&rt_short_way, RELAXED);
+}
+
+/* The short way, in a thread that is identified. As ring_rseq_block(), it may refuse. */
 static inline __attribute__((always_inline)) bool rt_emit_block(struct ringtrace_event *event,
 								uint32_t flags, uint64_t stamp,
 								const void *block, size_t size)
 {
-	return ring_load(&event->sessions, ACQUIRE) == ring_load(&rt_short_way, RELAXED) &&
-	       rt_self.tag &&
-	       ring_rseq_block(&rt_writers[0], &event->schemas[0], rt_self.tag | ring_tag(flags, 0),
+	return ring_rseq_block(&rt_writers[0], &event->schemas[0], rt_self.tag | ring_tag(flags, 0),
 			       stamp, block, size);
 }

@@ -17,19 +17,20 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define SAMPLED 0x1
-#define MAX_BLOCK 256
 
 /* RUNNING is unlike what memory holds by chance; the others are or-ed into it. */
 enum state {
 	ENTERED = 1,
 	ASIDE = 2,
 	NAMED = 4,
-	RUNNING = 0x7370a900,
+	DISPLACED = 8, /* it was entered from elsewhere than its parent */
+	REMOTE = RT_TID_REMOTE,
+	RUNNING = 0x7270a900,
 };
 
 INLINE bool is_running(const struct ringtrace_span *span)
 {
-	return span && (span->state_ & ~(ENTERED | ASIDE | NAMED)) == RUNNING;
+	return span && (span->state_ & ~(ENTERED | ASIDE | NAMED | DISPLACED | REMOTE)) == RUNNING;
 }
 
 INLINE uint32_t slots_of(const struct ringtrace_event *event)
@@ -39,16 +40,10 @@ INLINE uint32_t slots_of(const struct ringtrace_event *event)
 
 INLINE void copy_context(struct ringtrace_context *to, const struct ringtrace_context *from)
 {
-	RT_ID(to->activity) = *(const rt_id *)&from->activity;
-	RT_ID(to->trace_id) = *(const rt_id *)&from->trace_id;
-	RT_ID(to->span_id) = *(const rt_id *)&from->span_id;
+	RT_ID(to->activity) = RT_ID(from->activity);
+	RT_ID(to->trace_id) = RT_ID(from->trace_id);
+	RT_ID(to->span_id) = RT_ID(from->span_id);
 	to->event_ = from->event_;
-}
-
-INLINE void move_to(const struct ringtrace_context *context)
-{
-	copy_context(&rt_self.context, context);
-	rt_thread_changed();
 }
 
 /*
@@ -64,168 +59,222 @@ static void tell_move(struct ringtrace_event *left)
 	rt_emit_switch(left, slots_of(left) & ~slots, (rt_id){ 0 });
 }
 
-INLINE void enter(struct ringtrace_span *span)
+/* The thread is identified. */
+INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *context)
 {
-	uint32_t *entered = &rt_self.entered[rt_self.depth % RT_KNOWN_DEPTH];
+	uint32_t depth = rt_self.depth++, *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
 
 	copy_context(&span->outer_, &rt_self.context);
-	span->depth_ = rt_self.depth++;
+	span->depth_ = depth;
 	span->shadowed_ = *entered;
-	*entered = span->context.span_id;
-	move_to(&span->context);
+	*entered = context->span_id;
+	copy_context(&rt_self.context, context);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* as in rt_thread_retag() */
+	rt_self.plain_tag = 0;
+}
+
+INLINE bool is_innermost(const struct ringtrace_span *span)
+{
+	return rt_self.context.span_id == span->context.span_id;
+}
+
+INLINE void go_back(const struct ringtrace_span *span)
+{
+	rt_self.entered[span->depth_ % RT_KNOWN_DEPTH] = span->shadowed_;
+	rt_self.depth = span->depth_;
+	copy_context(&rt_self.context, &span->outer_);
+	rt_thread_retag();
 }
 
 /* Nothing points to a span, as its memory may be gone without a stop. So it is known by its id. */
-INLINE int leave(struct ringtrace_span *span)
+static int leave(const struct ringtrace_span *span)
 {
-	uint32_t *entered = &rt_self.entered[span->depth_ % RT_KNOWN_DEPTH];
-	bool innermost = rt_self.context.span_id == span->context.span_id;
+	bool innermost = is_innermost(span);
 
-	if (unlikely(!innermost) &&
-	    (span->depth_ >= rt_self.depth || *entered != (uint32_t)span->context.span_id))
-		return -EILSEQ;
-	*entered = span->shadowed_;
-	rt_self.depth = span->depth_;
-	move_to(&span->outer_);
+	if (innermost ||
+	    (span->depth_ < rt_self.depth &&
+	     rt_self.entered[span->depth_ % RT_KNOWN_DEPTH] == (uint32_t)span->context.span_id))
+		go_back(span);
 	return innermost ? 0 : -EILSEQ;
 }
 
-INLINE void set_labels(struct rt_record_labels *labels, const struct ringtrace_span *span)
+INLINE struct rt_span_labels labels_of(const struct ringtrace_span *span)
 {
-	labels->activity = *(const rt_id *)&span->context.activity;
-	labels->trace_id = *(const rt_id *)&span->context.trace_id;
-	RT_ID(labels->span_id) = (rt_id){ span->context.span_id, span->remote_parent_ };
-	labels->related = *(const rt_id *)&span->parent_;
+	return (struct rt_span_labels){ RT_ID(span->context.activity),
+					RT_ID(span->context.trace_id), RT_ID(span->parent_) };
 }
 
-INLINE void descend(struct ringtrace_span *span, const struct ringtrace_context *parent)
+static __attribute__((noinline)) void write_pieces(const struct ringtrace_span *span,
+						   struct ringtrace_event *event, uint32_t flag,
+						   uint64_t stamp, const struct iovec *pieces,
+						   size_t count, const void *leaf)
 {
-	uint64_t id = rt_thread_random(), above = parent->span_id;
-	uint64_t root = parent->event_ ? (*(const rt_id *)&parent->activity)[0] : id;
-	rt_id trace_id = above ? *(const rt_id *)&parent->trace_id
-			       : (rt_id){ rt_thread_random(), rt_thread_random() };
+	struct rt_span_labels labels = labels_of(span);
 
-	span->remote_parent_ = parent->event_ ? 0 : above;
-	RT_ID(span->parent_) = *(const rt_id *)&parent->activity;
-	RT_ID(span->context.span_id) = (rt_id){ id, above ? parent->trace_flags : SAMPLED };
-	RT_ID(span->context.activity) = (rt_id){ root, id };
-	RT_ID(span->context.trace_id) = trace_id;
+	rt_emit_labelled(event, flag | (span->state_ & REMOTE), stamp,
+			 (struct iovec){ &labels, sizeof(labels) }, pieces, count, leaf);
 }
 
-INLINE void write_start(const struct ringtrace_span *span, struct ringtrace_event *event,
-			const struct iovec *pieces, size_t count, const void *leaf)
+/* Makes the span a child of @given or of the thread's context, and enters it. */
+INLINE struct rt_span_labels begin(struct ringtrace_span *span,
+				   const struct ringtrace_context *given,
+				   struct ringtrace_event *stop)
 {
-	struct {
-		struct rt_record_labels labels;
-		rt_id payload[MAX_BLOCK / sizeof(rt_id)];
-	} block;
+	const struct ringtrace_context *parent = given ?: &rt_self.context;
+	rt_id random = rt_thread_random();
+	struct rt_span_labels labels = { { random[1], random[1] },
+					 random,
+					 RT_ID(parent->activity) };
+	uint32_t state = RUNNING | ENTERED;
+	struct ringtrace_context context;
+	uint64_t flags = SAMPLED;
 
-	set_labels(&block.labels, span);
-	if (!count) {
-		for (size_t i = 0; i * sizeof(rt_id) < pieces->iov_len; i++) {
-			block.payload[i] = ((const rt_id *)pieces->iov_base)[i];
-			__asm__(""); /* or it becomes a slow memcpy() */
+	if (given && rt_id_is_set(labels.parent ^ RT_ID(rt_self.context.activity)))
+		state |= DISPLACED;
+	if (parent->span_id) {
+		labels.trace_id = RT_ID(parent->trace_id);
+		flags = parent->trace_flags;
+		if (parent->event_) {
+			labels.activity[0] = labels.parent[0];
+		} else {
+			labels.parent = (rt_id){ 0, parent->span_id };
+			state |= REMOTE;
 		}
-		if (rt_emit_block(event, RT_TID_RELATED | RT_TID_START, span->start_, &block,
-				  sizeof(block.labels) + pieces->iov_len))
-			return;
 	}
-	rt_emit_labelled(event, RT_TID_RELATED | RT_TID_START, span->start_, &block.labels, pieces,
-			 count ?: 1, leaf);
+	RT_ID(context.activity) = labels.activity;
+	RT_ID(context.trace_id) = labels.trace_id;
+	RT_ID(context.span_id) = (rt_id){ random[1], flags };
+	context.event_ = stop;
+	copy_context(&span->context, &context);
+	RT_ID(span->parent_) = labels.parent;
+	span->state_ = state;
+	enter(span, &context);
+	return labels;
 }
 
-static __attribute__((noinline)) void stand_aside(struct ringtrace_span *span,
-						  const struct ringtrace_context *parent)
+static void stand_aside(struct ringtrace_span *span, const struct ringtrace_context *parent)
 {
 	copy_context(&span->context, parent);
 	span->state_ = RUNNING | ENTERED | ASIDE;
-	enter(span);
+	enter(span, &span->context);
 	if (span->context.span_id != span->outer_.span_id)
 		tell_move(span->outer_.event_);
 }
 
-INLINE void start_span(struct ringtrace_span *span, const struct ringtrace_context *parent,
-		       struct ringtrace_event *start, struct ringtrace_event *stop,
-		       const struct iovec *pieces, size_t count, const void *leaf)
+static __attribute__((noinline)) void
+start_any(struct ringtrace_span *span, const struct ringtrace_context *parent,
+	  struct ringtrace_event *start, struct ringtrace_event *stop, const struct iovec *pieces,
+	  size_t count, const void *leaf)
 {
-	parent = parent ?: &rt_self.context;
-	if (!pieces && parent->event_) {
-		stand_aside(span, parent);
+	if (!span)
+		return;
+	if (!rt_self.random)
+		rt_thread_seed();
+	if (!pieces && (parent ?: &rt_self.context)->event_) {
+		stand_aside(span, parent ?: &rt_self.context);
 		return;
 	}
 	span->start_ = rt_emit_stamp();
-	descend(span, parent);
-	span->context.event_ = stop;
-	span->state_ = RUNNING | ENTERED;
-	enter(span);
+	begin(span, parent, stop);
 	if (pieces)
-		write_start(span, start, pieces, count, leaf);
+		write_pieces(span, start, RT_TID_START, span->start_, pieces, count ?: 1, leaf);
 }
 
 void ringtrace_span_start_(struct ringtrace_span *span, const struct ringtrace_context *parent,
 			   struct ringtrace_event *start, struct ringtrace_event *stop,
 			   const struct iovec *pieces, size_t count)
 {
-	if (span)
-		start_span(span, parent, start, stop, pieces, count, __builtin_return_address(0));
-}
+	struct rt_span_labels *block;
 
-/* In the units of @start, even if writers have changed clocks since. */
-INLINE uint64_t elapsed(uint64_t start, uint64_t now)
-{
-	if (unlikely((start ^ now) & RING_STAMP_NS))
-		now = start & RING_STAMP_NS ? ring_now() | RING_STAMP_NS : ring_counter();
-	return (now > start ? now - start : 0) | (start & RING_STAMP_NS);
-}
-
-INLINE void write_stop(struct ringtrace_span *span, const void *leaf)
-{
-	uint64_t now = rt_emit_stamp();
-	bool named = span->state_ & NAMED;
-	struct {
-		struct rt_record_labels labels;
-		rt_id duration;
-	} block;
-
-	set_labels(&block.labels, span);
-	block.duration = (rt_id){ elapsed(span->start_, now) };
-	if (named || !rt_emit_block(span->context.event_, RT_TID_RELATED | RT_TID_STOP, now, &block,
-				    sizeof(block.labels) + sizeof(uint64_t))) {
-		struct iovec pieces[] = { { &block.duration, sizeof(uint64_t) },
-					  { span->name_, named ? strlen(span->name_) + 1 : 0 } };
-
-		rt_emit_labelled(span->context.event_, RT_TID_RELATED | RT_TID_STOP, now,
-				 &block.labels, pieces, 1 + named, leaf);
+	if (unlikely(count) || unlikely(!pieces) || unlikely(!span) || unlikely(!rt_self.random) ||
+	    unlikely(!rt_emit_is_short(start))) {
+		start_any(span, parent, start, stop, pieces, count, __builtin_return_address(0));
+		return;
 	}
+	block = (struct rt_span_labels *)pieces->iov_base - 1;
+	*block = begin(span, parent, stop);
+	span->start_ = ring_counter();
+	if (unlikely(!rt_emit_block(start, RT_TID_START | (span->state_ & REMOTE), span->start_,
+				    block, sizeof(*block) + pieces->iov_len)))
+		write_pieces(span, start, RT_TID_START, span->start_, pieces, 1,
+			     __builtin_return_address(0));
 }
 
-/* A stop says that the thread is back in the parent. Whether that is so, for all who read it. */
-INLINE bool is_back_in_parent(const struct ringtrace_span *span, uint32_t slots)
+INLINE uint64_t since(uint64_t start, uint64_t now)
 {
-	rt_id parent = *(const rt_id *)&span->parent_;
+	return now > start ? now - start : 0;
+}
 
-	return !rt_id_is_set(parent ^ RT_ID(rt_self.context.activity)) &&
-	       (!rt_id_is_set(parent) || !(slots & ~slots_of(rt_self.context.event_)));
+static void write_stop(struct ringtrace_span *span, const void *leaf)
+{
+	uint64_t now = rt_emit_stamp(), end = now, in_ns = span->start_ & RING_STAMP_NS, duration;
+	bool named = span->state_ & NAMED;
+	struct iovec pieces[] = { { &duration, sizeof(duration) },
+				  { span->name_, named ? strlen(span->name_) + 1 : 0 } };
+
+	/* Writers may have changed clocks since the start. */
+	if ((now & RING_STAMP_NS) != in_ns)
+		end = in_ns ? ring_now() | RING_STAMP_NS : ring_counter();
+	duration = since(span->start_, end) | in_ns;
+	write_pieces(span, span->context.event_, RT_TID_STOP, now, pieces, 1 + named, leaf);
+}
+
+/* A stop says that the thread is back in the parent. Whether that is so for all of @slots. */
+INLINE bool returns_to_parent(const struct ringtrace_span *span, uint32_t slots)
+{
+	return !(span->state_ & DISPLACED) &&
+	       (rt_is_zero(&span->outer_.activity) || !(slots & ~slots_of(span->outer_.event_)));
+}
+
+static __attribute__((noinline)) int stop_any(struct ringtrace_span *span, const void *leaf)
+{
+	uint32_t slots;
+	bool told;
+	int err;
+
+	if (!is_running(span))
+		return -EINVAL;
+	if (!rt_self.tag)
+		rt_thread_identify();
+	slots = span->state_ & ASIDE ? 0 : slots_of(span->context.event_);
+	if (slots)
+		write_stop(span, leaf);
+	err = span->state_ & ENTERED ? leave(span) : 0;
+	told = span->state_ & ASIDE
+		       ? is_innermost(span)
+		       : !err && span->state_ & ENTERED && returns_to_parent(span, slots);
+	span->state_ = 0;
+	if (!told)
+		tell_move(span->context.event_);
+	return err;
+}
+
+INLINE bool stops_the_short_way(const struct ringtrace_span *span)
+{
+	return span && (span->state_ & ~REMOTE) == (RUNNING | ENTERED) && is_innermost(span) &&
+	       !(span->start_ & RING_STAMP_NS) && rt_self.tag &&
+	       rt_emit_is_short(span->context.event_) && returns_to_parent(span, 1);
 }
 
 int ringtrace_span_stop(struct ringtrace_span *span)
 {
-	uint32_t slots;
-	bool moved;
-	int err;
+	struct {
+		struct rt_span_labels labels;
+		rt_id duration;
+	} block;
+	uint64_t now;
 
-	if (unlikely(!is_running(span)))
-		return -EINVAL;
-	slots = span->state_ & ASIDE ? 0 : slots_of(span->context.event_);
-	if (slots)
-		write_stop(span, __builtin_return_address(0));
-	err = span->state_ & ENTERED ? leave(span) : 0;
-	moved = slots ? !is_back_in_parent(span, slots)
-		      : span->state_ & ASIDE && rt_self.context.span_id != span->context.span_id;
+	if (unlikely(!stops_the_short_way(span)))
+		return stop_any(span, __builtin_return_address(0));
+	block.labels = labels_of(span);
+	now = ring_counter();
+	block.duration = (rt_id){ since(span->start_, now) };
+	if (unlikely(!rt_emit_block(span->context.event_, RT_TID_STOP | (span->state_ & REMOTE),
+				    now, &block, sizeof(block.labels) + sizeof(uint64_t))))
+		return stop_any(span, __builtin_return_address(0));
 	span->state_ = 0;
-	if (unlikely(moved))
-		tell_move(span->context.event_);
-	return err;
+	go_back(span);
+	return 0;
 }
 
 int ringtrace_span_leave(struct ringtrace_span *span)
@@ -246,8 +295,10 @@ int ringtrace_span_enter(struct ringtrace_span *span)
 		return -EINVAL;
 	if (span->state_ & ENTERED)
 		return -EBUSY;
-	span->state_ |= ENTERED;
-	enter(span);
+	if (!rt_self.tag)
+		rt_thread_identify();
+	span->state_ |= ENTERED | DISPLACED;
+	enter(span, &span->context);
 	tell_move(span->outer_.event_);
 	return 0;
 }
@@ -264,7 +315,8 @@ void ringtrace_context_swap(struct ringtrace_context *context)
 
 	if (!context)
 		return;
-	move_to(context);
+	copy_context(&rt_self.context, context);
+	rt_thread_changed();
 	*context = before;
 	tell_move(before.event_);
 }
@@ -321,8 +373,8 @@ int ringtrace_span_start_named(struct ringtrace_span *span, const struct ringtra
 		return -EINVAL;
 	pthread_once(&once, declare_named);
 	piece = (struct iovec){ span->name_, keep_name(span, name) };
-	start_span(span, parent, &named_start, &named_stop, slots_of(&named_start) ? &piece : NULL,
-		   1, __builtin_return_address(0));
+	start_any(span, parent, &named_start, &named_stop, slots_of(&named_start) ? &piece : NULL,
+		  1, __builtin_return_address(0));
 	span->state_ |= NAMED;
 	return 0;
 }

@@ -36,8 +36,9 @@ void rt_thread_seed(void)
 	uint64_t seed = 0;
 
 	pthread_once(&once, watch_forks);
+	rt_thread_identify();
 	/* libc's wrapper is a cancellation point. */
 	syscall(SYS_getrandom, &seed, sizeof(seed), GRND_INSECURE);
-	rt_self.random = seed ^ ring_now() ^ (uint64_t)gettid() << 40;
+	rt_self.random = seed ^ ring_now() ^ rt_self.tag;
 	errno = saved_errno;
 }

@@ -29,34 +29,41 @@ _Static_assert(offsetof(struct rt_thread_state, context.activity) -
 extern __thread struct rt_thread_state rt_self
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-#define RT_ID(member) (*(rt_id *)&(member))
-
 void rt_thread_identify(void);
+/* Identifies it too. */
 void rt_thread_seed(void);
 
-/* After any change of the activity or the related one. */
+static inline bool rt_is_zero(const void *id)
+{
+	const uint64_t __attribute__((aligned(1), may_alias)) *halves = id;
+
+	return !(halves[0] | halves[1]);
+}
+
+/* After any change of the activity or the related one, in a thread that is identified. */
+static inline void rt_thread_retag(void)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
+	rt_self.plain_tag = !rt_self.context.span_id && rt_is_zero(&rt_self.context.activity) &&
+					    rt_is_zero(&rt_self.related)
+				    ? rt_self.tag
+				    : 0;
+}
+
 static inline void rt_thread_changed(void)
 {
 	if (__builtin_expect(!rt_self.tag, 0))
 		rt_thread_identify();
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
-	rt_self.plain_tag =
-		rt_self.context.span_id ||
-				rt_id_is_set(RT_ID(rt_self.context.activity) | rt_self.related)
-			? 0
-			: rt_self.tag;
+	rt_thread_retag();
 }
 
-/* Never 0. This is wyrand. */
-static inline uint64_t rt_thread_random(void)
+/* In a thread that is seeded. The second half is wyrand's next number, but never 0. */
+static inline rt_id rt_thread_random(void)
 {
-	__uint128_t product;
+	uint64_t state = rt_self.random += 0xa0761d6478bd642f;
+	__uint128_t product = (__uint128_t)state * (state ^ 0xe7037ed1a0b428db);
 
-	if (__builtin_expect(!rt_self.random, 0))
-		rt_thread_seed();
-	rt_self.random += 0xa0761d6478bd642f;
-	product = (__uint128_t)rt_self.random * (rt_self.random ^ 0xe7037ed1a0b428db);
-	return ((uint64_t)(product >> 64) ^ (uint64_t)product) ?: 1;
+	return (rt_id){ product, ((uint64_t)(product >> 64) ^ (uint64_t)product) ?: 1 };
 }
 
 /* From any thread's pointer to its struct rt_activity_mark. */

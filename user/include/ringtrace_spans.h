@@ -67,10 +67,9 @@ RINGTRACE_API_ int ringtrace_context_format(const struct ringtrace_context *cont
 struct ringtrace_span {
 	struct ringtrace_context context; /* to read: the parent for work that it hands out */
 	struct ringtrace_context outer_;
-	uint64_t remote_parent_;
 	struct ringtrace_activity parent_;
 	uint64_t start_;
-	uint32_t state_, depth_, shadowed_, reserved_;
+	uint32_t state_, depth_, shadowed_, reserved_[3];
 	char name_[RINGTRACE_MAX_SPAN_NAME + 1];
 };
 
@@ -158,8 +157,10 @@ struct span : ringtrace_span {
 
 /*
  * What the macros expand to. @pieces is NULL if the start is not to be written. With a @count of 0
- * it is one piece, as ringtrace_write_block_() takes it.
+ * it is one piece, as ringtrace_write_block_() takes it, with RINGTRACE_HEADROOM_ to spare before
+ * it.
  */
+#define RINGTRACE_HEADROOM_ 64
 RINGTRACE_API_ void ringtrace_span_start_(struct ringtrace_span *span,
 					  const struct ringtrace_context *parent,
 					  struct ringtrace_event *start,
@@ -196,8 +197,9 @@ RINGTRACE_INLINE_ size_t ringtrace_end_pieces_(struct ringtrace_packer_ *packer)
 	start##_on(struct ringtrace_span *span_, const struct ringtrace_context *parent_,	\
 		   RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
 	{											\
-		unsigned char buffer_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16]		\
-			__attribute__((aligned(16)));						\
+		unsigned char room_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16 +		\
+				    RINGTRACE_HEADROOM_] __attribute__((aligned(16)));		\
+		unsigned char *buffer_ = room_ + RINGTRACE_HEADROOM_;				\
 		struct iovec pieces_[RINGTRACE_EACH_(RINGTRACE_PIECES_, __VA_ARGS__) 1];	\
 		struct ringtrace_packer_ packer_ = { buffer_, buffer_, pieces_, 0 };		\
 												\

@@ -8,6 +8,7 @@
 
 #define STOP_SUFFIX "Stop"
 #define REMOTE_PARENT "ParentSpanId"
+#define MAX_LIST 128
 #define IN_PAYLOAD SIZE_MAX
 
 /* Over all passes, since a span may be far longer than one. */
@@ -77,7 +78,15 @@ void rt_event_labels_define(struct rt_event_labels *labels, uint32_t id,
 	nt_put(&labels->names, "", 1);
 }
 
-static void add_remote_parent(struct nt_labels *list, uint64_t id)
+static uint8_t *put_label(uint8_t *at, uint8_t **last, enum nt_label_kind kind, const void *value,
+			  size_t size)
+{
+	*at = kind;
+	*last = at;
+	return mempcpy(at + 1, value, size);
+}
+
+static uint8_t *put_remote_parent(uint8_t *at, uint8_t **last, uint64_t id)
 {
 	struct {
 		char key_size, key[sizeof(REMOTE_PARENT) - 1], value_size, value[16];
@@ -85,25 +94,30 @@ static void add_remote_parent(struct nt_labels *list, uint64_t id)
 
 	for (size_t i = sizeof(label.value); i--; id >>= 4)
 		label.value[i] = "0123456789abcdef"[id & 0xf];
-	nt_labels_add(list, NT_LABEL_TEXT, &label, sizeof(label));
+	return put_label(at, last, NT_LABEL_TEXT, &label, sizeof(label));
 }
 
-static void add_id(struct nt_labels *list, enum nt_label_kind kind, const rt_id *id)
+/* In place, as nt_labels_add() would cost more than the rest of a span. */
+static void encode(struct nt_buffer *list, const struct rt_record_labels *from)
 {
-	if (rt_id_is_set(*id))
-		nt_labels_add(list, kind, id, sizeof(*id));
-}
+	uint8_t *at, *last;
 
-static void encode(struct nt_labels *list, const struct rt_record_labels *from)
-{
-	nt_buffer_clear(&list->bytes);
-	add_id(list, NT_LABEL_ACTIVITY, &from->activity);
-	add_id(list, NT_LABEL_RELATED, &from->related);
-	add_id(list, NT_LABEL_TRACE_ID, &from->trace_id);
+	nt_buffer_clear(list);
+	at = last = nt_buffer_extend(list, MAX_LIST);
+	if (!at)
+		return;
+	if (rt_id_is_set(from->activity))
+		at = put_label(at, &last, NT_LABEL_ACTIVITY, &from->activity, sizeof(rt_id));
+	if (rt_id_is_set(from->related))
+		at = put_label(at, &last, NT_LABEL_RELATED, &from->related, sizeof(rt_id));
+	if (rt_id_is_set(from->trace_id))
+		at = put_label(at, &last, NT_LABEL_TRACE_ID, &from->trace_id, sizeof(rt_id));
 	if (from->span_id)
-		nt_labels_add(list, NT_LABEL_SPAN_ID, &from->span_id, sizeof(from->span_id));
+		at = put_label(at, &last, NT_LABEL_SPAN_ID, &from->span_id, sizeof(uint64_t));
 	if (from->remote_parent)
-		add_remote_parent(list, from->remote_parent);
+		at = put_remote_parent(at, &last, from->remote_parent);
+	*last |= NT_LABEL_LAST;
+	list->size = at - list->data;
 }
 
 /* In a copy of the payload, as the ring is the writers'. */
@@ -112,37 +126,73 @@ static bool convert_duration(struct rt_event_labels *labels, struct nt_event *ev
 	uint64_t stamps;
 	double ns;
 
-	nt_buffer_clear(&labels->stop);
-	nt_put(&labels->stop, event->payload, event->size);
-	nt_put(&labels->stop, "", 1);
-	if (event->size < sizeof(stamps) || labels->stop.failed)
+	if (event->size < sizeof(stamps) || event->size >= sizeof(labels->stop))
 		return false;
-	memcpy(&stamps, labels->stop.data, sizeof(stamps));
+	memcpy(&stamps, event->payload, sizeof(stamps));
+	if (event->size > sizeof(stamps))
+		memcpy(labels->stop, event->payload, event->size);
+	labels->stop[event->size] = '\0';
 	ns = (double)stamps * labels->tick;
 	labels->duration =
 		stamps & RING_STAMP_NS ? stamps - RING_STAMP_NS : (uint64_t)MIN(ns, 0x1p62);
-	event->payload = memcpy(labels->stop.data, &labels->duration, sizeof(labels->duration));
+	event->payload = memcpy(labels->stop, &labels->duration, sizeof(labels->duration));
 	return true;
+}
+
+static const void *take_bytes(struct nt_event *event, size_t size)
+{
+	const uint8_t *bytes = event->payload;
+
+	if (event->size < size)
+		return NULL;
+	event->payload = bytes + size;
+	event->size -= size;
+	return bytes;
+}
+
+static bool take_span(struct rt_record_labels *labels, bool remote, struct nt_event *event)
+{
+	const struct rt_span_labels *span = take_bytes(event, sizeof(*span));
+
+	if (!span)
+		return false;
+	labels->activity = span->activity;
+	labels->trace_id = span->trace_id;
+	RT_ID(labels->span_id) = (rt_id){ span->activity[1], remote ? span->parent[1] : 0 };
+	labels->related = remote ? (rt_id){ 0 } : span->parent;
+	return true;
+}
+
+static bool take_other(struct rt_record_labels *labels, uint32_t flags, struct nt_event *event)
+{
+	size_t size = flags & RT_TID_RELATED	? sizeof(*labels)
+		      : flags & RT_TID_ACTIVITY ? RT_ACTIVITY_LABELS
+						: sizeof(labels->activity);
+	const void *bytes = take_bytes(event, size);
+
+	*labels = (struct rt_record_labels){ 0 };
+	return bytes && memcpy(labels, bytes, size);
+}
+
+static bool differ(const struct rt_record_labels *a, const struct rt_record_labels *b)
+{
+	return rt_id_is_set((a->activity ^ b->activity) | (a->trace_id ^ b->trace_id) |
+			    (RT_ID(a->span_id) ^ RT_ID(b->span_id)) | (a->related ^ b->related));
 }
 
 bool rt_event_labels_take(struct rt_event_labels *labels, uint32_t flags, struct nt_event *event)
 {
-	struct rt_record_labels taken = { 0 };
-	size_t size = flags & RT_TID_RELATED	? sizeof(taken)
-		      : flags & RT_TID_ACTIVITY ? RT_ACTIVITY_LABELS
-						: sizeof(taken.activity);
+	struct rt_record_labels taken;
 
-	if (event->size < size)
+	if (flags & (RT_TID_START | RT_TID_STOP) ? !take_span(&taken, flags & RT_TID_REMOTE, event)
+						 : !take_other(&taken, flags, event))
 		return false;
-	memcpy(&taken, event->payload, size);
-	event->payload = (const uint8_t *)event->payload + size;
-	event->size -= size;
 	if (labels->follows && flags & (RT_TID_START | RT_TID_STOP | RT_TID_SWITCH))
 		tell_move(labels, event, flags & RT_TID_STOP ? taken.related : taken.activity);
 	if (flags & RT_TID_SWITCH)
 		return true;
-	if (labels->list.bytes.failed || memcmp(&taken, &labels->last, sizeof(taken)) != 0)
-		encode(&labels->list, &taken);
+	if (labels->list.bytes.failed || differ(&taken, &labels->last))
+		encode(&labels->list.bytes, &taken);
 	labels->last = taken;
 	event->labels = &labels->list;
 	return !(flags & RT_TID_STOP) || convert_duration(labels, event);
@@ -156,14 +206,13 @@ const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt
 	if (index < 0 || labels->names.failed)
 		return NULL;
 	place = *(size_t *)nt_table_value(&labels->spans, index);
-	return place == IN_PAYLOAD ? (char *)labels->stop.data + sizeof(labels->duration)
+	return place == IN_PAYLOAD ? labels->stop + sizeof(labels->duration)
 				   : (char *)labels->names.data + place;
 }
 
 void rt_event_labels_free(struct rt_event_labels *labels)
 {
 	nt_buffer_free(&labels->list.bytes);
-	nt_buffer_free(&labels->stop);
 	nt_table_free(&labels->spans);
 	nt_buffer_free(&labels->names);
 }

@@ -21,8 +21,8 @@ struct rt_event_labels {
 	struct rt_record_labels last; /* of the event that was taken last */
 	struct nt_labels list;	      /* the same, encoded */
 	uint64_t duration;	      /* if that was a stop */
-	struct nt_buffer stop;	      /* and its payload */
-	struct nt_table spans;	      /* the writer's ids of stop events, to places in @names */
+	char stop[sizeof(uint64_t) + RINGTRACE_MAX_SPAN_NAME + 2]; /* and its payload */
+	struct nt_table spans; /* the writer's ids of stop events, to places in @names */
 	struct nt_buffer names;
 };
 

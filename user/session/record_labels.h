@@ -8,17 +8,22 @@
 #define RT_SPAN_PROVIDER "Ringtrace-Spans"
 
 /* Flags in a record's thread id, beside RT_TID_STACK. */
-#define RT_TID_ACTIVITY (1u << 28) /* it has the first RT_ACTIVITY_LABELS bytes of the labels */
-#define RT_TID_RELATED (1u << 27)  /* it has them all */
-#define RT_TID_START (1u << 26)	   /* of a span: the thread is now in the activity */
-/* Of a span: the thread is now in the related one. The payload starts with a stamps' difference. */
+#define RT_TID_ACTIVITY \
+	(1u << 28)		  /* it has RT_ACTIVITY_LABELS bytes of a struct rt_record_labels */
+#define RT_TID_RELATED (1u << 27) /* it has all of one */
+/* These two have a struct rt_span_labels. After a start the thread is in the span. */
+#define RT_TID_START (1u << 26)
+/* After a stop it is in the parent. The payload starts with the difference of two stamps. */
 #define RT_TID_STOP (1u << 25)
+#define RT_TID_REMOTE (1u << 24) /* with either: the parent is in another process */
 /* No event, whatever its schema: the thread is now in the activity, which is all that it holds. */
-#define RT_TID_SWITCH (1u << 24)
-#define RT_TID_FLAGS (~0u << 24)
+#define RT_TID_SWITCH (1u << 23)
+#define RT_TID_FLAGS (~0u << 23)
 
 /* 16 bytes that move in one instruction, so that no sample sees half of them. */
 typedef uint64_t rt_id __attribute__((vector_size(16), aligned(1), may_alias));
+
+#define RT_ID(object) (*(rt_id *)&(object))
 
 static inline int rt_id_is_set(rt_id id)
 {
@@ -33,3 +38,9 @@ struct rt_record_labels {
 };
 
 #define RT_ACTIVITY_LABELS offsetof(struct rt_record_labels, remote_parent)
+
+struct rt_span_labels {
+	rt_id activity; /* ends with the span id */
+	rt_id trace_id;
+	rt_id parent; /* its activity; a remote one has only the second half */
+};
