@@ -41,6 +41,8 @@ struct ring_header {
 	uint32_t closed;	 /* its writers have let go of it */
 	uint64_t written;	 /* events that the reader has put in a trace */
 	int64_t activity_offset; /* where the writers' threads keep their activities, or 0 */
+	uint32_t flight;	 /* its reader is a flight recorder */
+	uint32_t snapshot;	 /* set to ask that for one */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */

@@ -217,10 +217,16 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 	return true;
 }
 
-/* Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. */
-static uint64_t plausible(uint64_t lost, const struct ring_span *span)
+/*
+ * Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. Only a
+ * program's own rings get losses in heaps, from its children.
+ */
+static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
+			  const struct ring_span *span)
 {
-	return lost > RING_SECOND && lost > ring_now() - span->from.ns ? 1 : lost;
+	uint64_t heap = source->file < 0 ? RING_SECOND : 0;
+
+	return lost > heap && lost > ring_now() - span->from.ns ? 1 : lost;
 }
 
 static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
@@ -252,7 +258,7 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 			released = reader->next;
 		}
 	}
-	nt_writer_lost(writer, stream, plausible(ring_read_end(reader), span));
+	nt_writer_lost(writer, stream, plausible(source, ring_read_end(reader), span));
 	if (written)
 		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
 }
