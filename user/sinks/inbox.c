@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "nettrace/definitions.h"
 #include "ring/clock.h"
 #include "user/session/log.h"
 
