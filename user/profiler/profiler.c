@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "user/include/ringtrace.h"
+#include "user/profiler/activities.h"
 #include "user/profiler/bursts.h"
 #include "user/profiler/host.h"
 #include "user/profiler/naming.h"
@@ -39,6 +40,7 @@ struct rt_profiler {
 	struct rt_processes processes;
 	struct rt_rows rows;
 	struct rt_bursts bursts;
+	struct rt_activities activities;
 	uint64_t reached;
 	uint64_t behind_since; /* or 0 if the last replay got to its end */
 	uint64_t upkeep_time;
@@ -58,6 +60,7 @@ static void close_profiler(struct rt_profiler *profiler)
 	rt_modules_close(profiler->modules);
 	rt_rows_free(&profiler->rows);
 	rt_bursts_free(&profiler->bursts);
+	rt_activities_free(&profiler->activities);
 	free(profiler);
 }
 
@@ -160,6 +163,7 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 	const struct rt_sample *sample = sampled->sample;
 	struct rt_moment moment = { sampled->time, sample->pid, sample->tid, sample->cpu };
 
+	profiler->rows.labels = rt_activities_labels(&profiler->activities, sampled);
 	rt_rows_sample(&profiler->rows, &moment, process, sample, stack);
 	if (sample->kind == RT_SAMPLE_CPU)
 		rt_bursts_extend(&profiler->bursts, &moment,
@@ -228,6 +232,7 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 	}
 	rt_bursts_end(&profiler->bursts, &profiler->rows, until, timeline, next);
 	rt_timeline_remove_first(timeline, next);
+	rt_activities_reach(&profiler->activities, until);
 	if (!behind)
 		profiler->behind_since = 0;
 	profiler->waiting_copies = size_of_copies(timeline);
@@ -303,6 +308,8 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 
 static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
 {
+	if (rt_activities_take(&profiler->activities, profiler->sampler, sample))
+		return;
 	rt_processes_expect(&profiler->processes, sample);
 	if (!rt_sampler_deliver(&profiler->timeline, sample, size, 0))
 		profiler->refused += sample->kind != RT_SAMPLE_NAMES;

@@ -37,6 +37,7 @@ void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_
 		.stack = stack ? stack->addresses : NULL,
 		.size = rows->payload.size,
 		.payload = rows->payload.data,
+		.labels = stack ? rows->labels : NULL,
 	};
 
 	if (schema < 0 || rows->payload.failed)

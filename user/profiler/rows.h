@@ -18,6 +18,7 @@ struct rt_rows {
 		uint64_t mapping, address;
 	} named[RT_NAMED_ADDRESSES]; /* some that need no further row */
 	struct nt_table latest; /* by CPU, its last sample; kept once threads are seen to block */
+	const struct nt_labels *labels; /* of the rows that have a stack, or NULL */
 	struct nt_buffer payload, spare;
 };
 
