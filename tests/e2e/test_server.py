@@ -374,6 +374,17 @@ class Manners(ServerCase):
         self.assertEqual(self.order(""), 0)
         self.assertEqual(len(read_reply(slow)), 8)
 
+    @forks_beside_a_flusher
+    def test_children_that_are_forked_while_the_profiler_loads_can_be_sampled(self):
+        self.serve(RINGTRACE_DISABLE="bpf")
+        self.connect().sendall(collect(SAMPLER))
+        children = [self.order("child") for _ in range(15)]
+        for child in children:
+            self.addCleanup(os.kill, child, signal.SIGKILL)
+        self.wait_until(lambda: all(map(self.sockets, children)))
+        for child in children:
+            self.stream(SAMPLER, address=self.sockets(child)[0]).connection.close()
+
     def test_exit_finishes_the_streams(self):
         for ending in "quit", "leave":
             self.serve()

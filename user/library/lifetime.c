@@ -42,6 +42,7 @@ static void before_fork(void)
 			       "the events of forked children are not traced; write to a file to follow forks");
 		slot->warned_of_children = slot->running;
 	}
+	rt_profiler_before_fork();
 	rt_events_lock();
 	rt_messages_lock();
 }
@@ -50,6 +51,7 @@ static void after_fork_in_parent(void)
 {
 	rt_messages_unlock();
 	rt_events_unlock();
+	rt_profiler_after_fork(false);
 	rt_control_leave(&forker);
 }
 
@@ -60,6 +62,7 @@ static void after_fork_in_child(void)
 	rt_messages_drop();
 	rt_messages_unlock();
 	rt_events_unlock();
+	rt_profiler_after_fork(true);
 	rt_emit_forget_thread();
 	rt_program_forked();
 	rt_keeper_forget();

@@ -109,5 +109,8 @@ static inline bool rt_method_is(const char *method, const char *kind)
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE]);
 /* NULL unless somebody has loaded it. */
 const struct rt_profiler_ops *rt_profiler_loaded(void);
+/* A child that is forked during a load would get half a library. For one thread at a time. */
+void rt_profiler_before_fork(void);
+void rt_profiler_after_fork(bool in_child);
 /* The path that a file called @name has in the loaded profiler's folder. */
 bool rt_profiler_neighbour(const char *name, char path[PATH_MAX]);

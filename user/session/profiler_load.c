@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,9 @@
 #endif
 
 static const struct rt_profiler_ops *loaded;
+/* Loaders share it, since one of them may have the lock of dlopen() that another waits for. */
+static pthread_rwlock_t loading = PTHREAD_RWLOCK_INITIALIZER;
+static bool held_off;
 
 static bool folder_of(const void *object, char folder[PATH_MAX])
 {
@@ -56,9 +60,13 @@ const struct rt_profiler_ops *rt_profiler_loaded(void)
 
 static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 {
-	void *library = open_library();
-	const struct rt_profiler_ops *ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
+	const struct rt_profiler_ops *ops;
+	void *library;
 
+	pthread_rwlock_rdlock(&loading);
+	library = open_library();
+	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
+	pthread_rwlock_unlock(&loading);
 	if (ops)
 		ring_store(&loaded, ops, RELEASE);
 	else
@@ -83,6 +91,24 @@ const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
 		memcpy(why, why_never, RT_WHY_SIZE);
 	}
 	return ops;
+}
+
+/* Not for ever: a constructor that forks has the lock that the loading thread waits for. */
+void rt_profiler_before_fork(void)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec++;
+	held_off = !pthread_rwlock_clockwrlock(&loading, CLOCK_MONOTONIC, &deadline);
+}
+
+void rt_profiler_after_fork(bool in_child)
+{
+	if (in_child)
+		pthread_rwlock_init(&loading, NULL);
+	else if (held_off)
+		pthread_rwlock_unlock(&loading);
 }
 
 bool rt_profiler_neighbour(const char *name, char path[PATH_MAX])
