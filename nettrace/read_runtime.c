@@ -3,10 +3,9 @@
  * The names and layouts of the events of .NET's runtime, which its traces leave out. The names
  * are those that PerfView shows.
  */
+#include "nettrace/clr.h"
 #include "nettrace/read_state.h"
 
-#define RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
-#define RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
 #define PRIVATE_PROVIDER "Microsoft-Windows-DotNETRuntimePrivate"
 #define PIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 
@@ -196,8 +195,8 @@ static const struct known *find_known(const struct nt_read_schema *schema)
 		const char *name;
 		const struct known *events;
 	} providers[] = {
-		{ RUNTIME_PROVIDER, runtime_events },
-		{ RUNDOWN_PROVIDER, rundown_events },
+		{ NT_PROVIDER_CLR, runtime_events },
+		{ NT_PROVIDER_CLR_RUNDOWN, rundown_events },
 		{ PRIVATE_PROVIDER, private_events },
 		{ NT_PROVIDER_SAMPLES, sample_events },
 	};
@@ -214,13 +213,15 @@ static const struct known *find_known(const struct nt_read_schema *schema)
 
 static enum nt_naming naming_of(const struct nt_read_schema *schema)
 {
-	bool rundown = !strcmp(schema->provider, RUNDOWN_PROVIDER);
+	bool rundown = !strcmp(schema->provider, NT_PROVIDER_CLR_RUNDOWN);
 
 	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
 		return NT_NAMES_NATIVE;
 	if (!strcmp(schema->provider, PIPE_PROVIDER) && !strcmp(schema->name, "ProcessInfo"))
 		return NT_NAMES_PROCESS;
-	if (!rundown && strcmp(schema->provider, RUNTIME_PROVIDER) != 0)
+	if (!strcmp(schema->provider, NT_PROVIDER_CODE) && schema->id == NT_CODE_LINE)
+		return NT_NAMES_METHOD;
+	if (!rundown && strcmp(schema->provider, NT_PROVIDER_CLR) != 0)
 		return NT_NAMES_NOTHING;
 	if (schema->id == 143 || schema->id == 144)
 		return NT_NAMES_METHOD;

@@ -265,6 +265,8 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 	frame->kernel = address >= KERNEL_START;
 	frame->module = mapping ? basename(text_at(names, mapping->path)) : "";
 	frame->function = frame->spare;
+	frame->file = "";
+	frame->line = rt_managed_line(&names->managed, pid, address, &frame->file);
 	if (symbol >= 0)
 		frame->function = text_at(names, symbol);
 	else if ((method = rt_managed_find(&names->managed, pid, address, &frame->module)))

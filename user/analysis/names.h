@@ -27,6 +27,8 @@ struct rt_frame {
 	const char *function; /* else module+0xoffset, else the address */
 	const char *module;   /* a file's base name, or "" */
 	bool kernel;
+	uint32_t line; /* in @file, if a JIT gave it; else 0 */
+	const char *file;
 	char spare[NAME_MAX + 32];
 };
 

@@ -3,17 +3,25 @@
 
 #include <errno.h>
 
+#include "nettrace/clr.h"
 #include "nettrace/read_cursor.h"
 #include "nettrace/read_values.h"
 #include "user/analysis/ranges.h"
 
 #define RANGE_COST 80
 
+static void free_ranges(struct nt_table *by_pid)
+{
+	for (uint32_t i = 0; i < by_pid->count; i++)
+		rt_ranges_free(nt_table_value(by_pid, i));
+	nt_table_free(by_pid);
+}
+
 void rt_managed_free(struct rt_managed *managed)
 {
-	for (uint32_t i = 0; i < managed->code.count; i++)
-		rt_ranges_free(nt_table_value(&managed->code, i));
-	nt_table_free(&managed->code);
+	free_ranges(&managed->code);
+	free_ranges(&managed->lines);
+	nt_table_free(&managed->places);
 	nt_table_free(&managed->methods);
 	nt_table_free(&managed->modules);
 	nt_table_free(&managed->files);
@@ -24,7 +32,8 @@ size_t rt_managed_bytes(const struct rt_managed *managed)
 {
 	return managed->ranges * RANGE_COST +
 	       2 * (managed->code.bytes.size + managed->methods.bytes.size +
-		    managed->modules.bytes.size + managed->files.bytes.size);
+		    managed->modules.bytes.size + managed->files.bytes.size +
+		    managed->lines.bytes.size + managed->places.bytes.size);
 }
 
 static void put_text(struct nt_buffer *text, struct nt_cursor *in)
@@ -49,37 +58,83 @@ static int intern_method(struct rt_managed *managed, uint64_t module, struct nt_
 	return key->failed ? -ENOMEM : nt_table_intern(&managed->methods, key->data, key->size);
 }
 
-static struct rt_ranges *code_of(struct rt_managed *managed, uint64_t pid)
+static struct rt_ranges *ranges_of(struct nt_table *by_pid, uint64_t pid)
 {
 	int index;
 
-	managed->code.value_size = sizeof(struct rt_ranges);
-	index = nt_table_intern(&managed->code, &pid, sizeof(pid));
-	return index < 0 ? NULL : nt_table_value(&managed->code, index);
+	by_pid->value_size = sizeof(struct rt_ranges);
+	index = nt_table_intern(by_pid, &pid, sizeof(pid));
+	return index < 0 ? NULL : nt_table_value(by_pid, index);
+}
+
+static int find_value(const struct nt_table *by_pid, uint64_t pid, uint64_t address)
+{
+	int index = nt_table_find(by_pid, &pid, sizeof(pid));
+
+	return index < 0 ? index : rt_ranges_find(nt_table_value(by_pid, index), address);
+}
+
+static int set_range(struct rt_managed *managed, struct rt_ranges *ranges, uint64_t start,
+		     uint64_t size, int value)
+{
+	int err;
+
+	managed->ranges -= ranges->count;
+	err = rt_ranges_set(ranges, start, start + size, value);
+	managed->ranges += ranges->count;
+	return err;
+}
+
+static int learn_line(struct rt_managed *managed, struct rt_ranges *lines, struct nt_cursor *in)
+{
+	uint64_t start = nt_take_uint(in, 8), size = nt_take_uint(in, 4);
+	struct nt_buffer *key = &managed->text;
+	int place;
+
+	nt_buffer_clear(key);
+	nt_put_uint(key, nt_take_uint(in, 4), 4);
+	put_text(key, in);
+	nt_put_uint(key, 0, 1);
+	place = key->failed ? -ENOMEM : nt_table_intern(&managed->places, key->data, key->size);
+	if (place < 0 || in->failed)
+		return place < 0 ? place : false;
+	return set_range(managed, lines, start, size, place) ?: true;
+}
+
+/* .NET unloads its other methods only to name them, while they may still run. */
+static bool is_gone(const struct nt_read_schema *schema, uint32_t flags)
+{
+	return schema->id == NT_CLR_METHOD_UNLOAD && flags & NT_CLR_METHOD_DYNAMIC &&
+	       !strcmp(schema->provider, NT_PROVIDER_CLR);
 }
 
 int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *event, bool ahead)
 {
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	struct rt_ranges *code = code_of(managed, event->thread->pid);
-	uint64_t module, start, size, known_start = 0, known_end = 0;
-	int method, known, err;
+	struct rt_ranges *code = ranges_of(&managed->code, event->thread->pid);
+	struct rt_ranges *lines = ranges_of(&managed->lines, event->thread->pid);
+	uint64_t module, start, size, flags, known_start = 0, known_end = 0;
+	int method, known;
 
+	if (!code || !lines)
+		return -ENOMEM;
+	if (event->schema->id == NT_CODE_LINE)
+		return ahead ? false : learn_line(managed, lines, &in);
 	nt_take(&in, 8); /* its id */
 	module = nt_take_uint(&in, 8);
 	start = nt_take_uint(&in, 8);
 	size = nt_take_uint(&in, 4);
-	nt_take(&in, 8); /* its token and flags */
+	nt_take(&in, 4); /* its token */
+	flags = nt_take_uint(&in, 4);
 	method = intern_method(managed, module, &in);
-	if (method < 0 || !code)
-		return -ENOMEM;
+	if (method < 0)
+		return method;
+	if (!ahead && is_gone(event->schema, flags))
+		method = -1;
 	known = rt_ranges_locate(code, start, &known_start, &known_end);
 	if (in.failed || (ahead && known >= 0) || (known == method && known_end == start + size))
 		return false;
-	managed->ranges -= code->count;
-	err = rt_ranges_set(code, start, start + size, method);
-	managed->ranges += code->count;
-	return err ?: true;
+	return set_range(managed, lines, start, size, -1) ?: set_range(managed, code, start, size, method) ?: true;
 }
 
 /* Takes a path, from Linux or Windows. */
@@ -139,11 +194,9 @@ const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_
 const char *rt_managed_find(const struct rt_managed *managed, uint64_t pid, uint64_t address,
 			    const char **module)
 {
-	int index = nt_table_find(&managed->code, &pid, sizeof(pid));
+	int index = find_value(&managed->code, pid, address);
 	const uint64_t *method;
 
-	if (index >= 0)
-		index = rt_ranges_find(nt_table_value(&managed->code, index), address);
 	if (index < 0)
 		return NULL;
 	method = nt_table_key(&managed->methods, index, NULL);
@@ -152,4 +205,16 @@ const char *rt_managed_find(const struct rt_managed *managed, uint64_t pid, uint
 		*module = nt_table_key(&managed->files,
 				       *(int *)nt_table_value(&managed->modules, index) - 1, NULL);
 	return (const char *)(method + 1);
+}
+
+uint32_t rt_managed_line(const struct rt_managed *managed, uint64_t pid, uint64_t address,
+			 const char **file)
+{
+	int index = find_value(&managed->lines, pid, address);
+	const uint32_t *place = index < 0 ? NULL : nt_table_key(&managed->places, index, NULL);
+
+	if (!place)
+		return 0;
+	*file = (const char *)(place + 1);
+	return *place;
 }

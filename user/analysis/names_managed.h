@@ -8,6 +8,8 @@
 /* Zeroed, it is empty. The texts that it gives hold until it learns more. */
 struct rt_managed {
 	struct nt_table code;	 /* by pid: ranges, to methods */
+	struct nt_table lines;	 /* by pid: ranges, to places */
+	struct nt_table places;	 /* a line's number, then its file */
 	struct nt_table methods; /* a module's id, then a name */
 	struct nt_table modules; /* by pid and id, to a file's name in @files + 1 */
 	struct nt_table files;
@@ -30,3 +32,6 @@ const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_
 /* The method at @address, or NULL. Sets @module if that is known. */
 const char *rt_managed_find(const struct rt_managed *managed, uint64_t pid, uint64_t address,
 			    const char **module);
+/* The source line at @address, or 0. Sets @file if there is one. */
+uint32_t rt_managed_line(const struct rt_managed *managed, uint64_t pid, uint64_t address,
+			 const char **file);

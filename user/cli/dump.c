@@ -42,13 +42,34 @@ struct dump {
 
 #define PUT(literal) fwrite_unlocked(literal, 1, sizeof(literal) - 1, stdout)
 
-static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
+/* Ends the list of frames, and leaves its own open instead. */
+static void put_json_lines(FILE *out, const struct dump *dump, const struct nt_read_event *event)
 {
 	struct rt_frame frame;
 
 	for (size_t i = 0; i < event->stack->depth; i++) {
 		rt_names_frame(&dump->trace.input->names, event->thread->pid,
 			       event->stack->frames[i], &frame);
+		fputs(i ? "," : "],\"lines\":[", out);
+		if (!frame.line) {
+			fputs("null", out);
+			continue;
+		}
+		fputs("{\"file\":", out);
+		rt_put_json_string(out, frame.file);
+		fprintf(out, ",\"line\":%u}", frame.line);
+	}
+}
+
+static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_frame frame;
+	bool any_line = false;
+
+	for (size_t i = 0; i < event->stack->depth; i++) {
+		rt_names_frame(&dump->trace.input->names, event->thread->pid,
+			       event->stack->frames[i], &frame);
+		any_line |= frame.line;
 		if (dump->json) {
 			fputs(i ? "," : "", out);
 			rt_put_json_string(out, frame.function);
@@ -61,8 +82,15 @@ static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_
 			rt_put_text(out, frame.module);
 			putc(')', out);
 		}
+		if (frame.line) {
+			putc(' ', out);
+			rt_put_text(out, frame.file);
+			fprintf(out, ":%u", frame.line);
+		}
 		putc('\n', out);
 	}
+	if (dump->json && any_line)
+		put_json_lines(out, dump, event);
 }
 
 static void make_room(struct dump *dump)
