@@ -16,6 +16,13 @@ struct rt_tie {
 	struct ringtrace_argument arguments[];
 };
 
+/* Of a request whose callback is running. */
+static inline const struct rt_tie *rt_tie_of(const struct ringtrace_request *request)
+{
+	return (const void *)((const char *)request->arguments -
+			      offsetof(struct rt_tie, arguments));
+}
+
 /* NULL if @providers does not name @provider, or if memory ran out, which is logged. */
 struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned slot,
 			  uint64_t session);

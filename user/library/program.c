@@ -6,11 +6,14 @@
 #include "user/counters/counters.h"
 #include "user/events/callbacks.h"
 #include "user/events/helper.h"
+#include "user/events/runtimes.h"
 #include "user/library/control.h"
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 {
 	rt_events_tell(&rt_control_bell);
+	rt_code_open(slot);
+	rt_heap_open(slot, providers);
 	rt_counters_open(slot, providers);
 	rt_callbacks_open(slot, providers, session);
 }
@@ -18,7 +21,10 @@ void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 /* A closing call may still update a counter. */
 bool rt_program_close(unsigned slot)
 {
-	return rt_callbacks_close(slot) && rt_counters_close(slot);
+	if (!rt_callbacks_close(slot) || !rt_counters_close(slot) || !rt_code_close(slot))
+		return false;
+	rt_heap_close(slot);
+	return true;
 }
 
 void rt_program_not_here(void)
@@ -33,6 +39,8 @@ void rt_program_run(void)
 
 void rt_program_forked(void)
 {
+	rt_code_forked();
+	rt_heap_forked();
 	rt_counters_forked();
 	rt_callbacks_forked();
 }
@@ -50,6 +58,7 @@ void rt_program_join(void)
 	int saved_errno = errno;
 
 	rt_callbacks_join();
+	rt_code_wait();
 	errno = saved_errno;
 }
 
@@ -61,4 +70,5 @@ void rt_program_exit(void)
 void rt_program_finish(void)
 {
 	rt_counters_exit();
+	rt_code_wait();
 }
