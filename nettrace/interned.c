@@ -152,7 +152,7 @@ static int add_schema(struct nt_interned *interned, struct nt_schema *schema, ui
 		return err;
 	before = begin_row(pending, 2);
 	row = nt_begin_sized(&pending->rows);
-	nt_put_varuint(&pending->rows, index + 1);
+	nt_put_varuint(&pending->rows, interned->schema_base + index + 1);
 	nt_put_schema(&pending->rows, schema);
 	nt_end_sized(&pending->rows, row);
 	return end_row(interned, pending, before, true) ? 0 : -ENOMEM;
@@ -177,7 +177,8 @@ int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
 		*known = (struct schema){ schema->id, true };
 	}
 	schema->id = known->event_id;
-	return (index + 1) | (is_naming(schema->provider) ? NT_SCHEMA_NAMING : 0);
+	return (int)(interned->schema_base + index + 1) |
+	       (is_naming(schema->provider) ? NT_SCHEMA_NAMING : 0);
 }
 
 uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,

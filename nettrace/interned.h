@@ -44,6 +44,7 @@ struct nt_interned {
 	struct nt_pending new_schemas, new_threads;
 	struct nt_lists stacks, labels;
 	struct nt_buffer scratch;
+	uint32_t schema_base;
 	uint32_t thread_rows;
 	uint64_t last_thread;	    /* the pid and tid that were looked up last */
 	uint32_t last_thread_index; /* 0 if none */

@@ -238,6 +238,20 @@ void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count)
 	stream_at(writer, stream)->lost += count;
 }
 
+uint64_t nt_writer_unreported(struct nt_writer *writer)
+{
+	uint64_t lost = 0;
+
+	for (size_t id = 0; id < stream_count(writer); id++)
+		lost += stream_at(writer, id)->lost;
+	return lost;
+}
+
+void nt_writer_skip_schemas(struct nt_writer *writer, uint32_t base)
+{
+	writer->interned.schema_base = base;
+}
+
 static uint32_t streams_with_loss(struct nt_writer *writer)
 {
 	uint32_t count = 0;

@@ -52,6 +52,11 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream);
 bool nt_writer_event(struct nt_writer *writer, int stream, const struct nt_event *event);
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count);
 
+/* The losses that the output has not been told yet. */
+uint64_t nt_writer_unreported(struct nt_writer *writer);
+/* Before the first schema: has their ids begin above @base, to follow another writer's rows. */
+void nt_writer_skip_schemas(struct nt_writer *writer, uint32_t base);
+
 /* Hands all events so far to the output. */
 void nt_writer_flush(struct nt_writer *writer);
 /* Flushes, reports loss, and lets readers release every event and forget every stack. */

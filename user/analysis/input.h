@@ -11,6 +11,7 @@ struct rt_input_segment {
 	const char *stream;
 	uint64_t number, before;
 	bool repeated, first;
+	bool overlapped; /* the next input has its last moment too */
 	const struct rt_input *next;
 	uint64_t missing, missing_events; /* up to @next */
 };

@@ -147,7 +147,8 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 		input->range.from =
 			MAX(input->range.from, clamp((__int128)filter->from - input->offset));
 	if (filter->to)
-		input->range.to = clamp((__int128)filter->to - 1 - input->offset);
+		input->range.to =
+			MIN(input->range.to, clamp((__int128)filter->to - 1 - input->offset));
 	input->trace = trace;
 	if (input->status.ending == NT_REFUSED || input->segment.repeated ||
 	    (filter->to && input->offset >= filter->to) ||

@@ -187,7 +187,7 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
 	    (!trace->filter.to || event->time < trace->filter.to))
 		rt_held_release(trace, event);
-	trace->only_names = !note->taken || !passes(&trace->filter, event);
+	trace->only_names = !note->taken || event->outside || !passes(&trace->filter, event);
 	if (!trace->only_names) {
 		count_event(trace, event, note->role);
 		return true;

@@ -144,13 +144,15 @@ int cli_input_close(struct rt_trace *trace)
 {
 	bool alone = trace->input_count == 1;
 	int status = CLI_OK;
+	uint64_t lost;
 
 	cli_progress_hide();
 	fflush(stdout);
-	if (trace->lost)
+	lost = trace->lost - cli_input_tell_segments(trace);
+	if (lost)
 		cli_warn("%s%s%s %s lost while recording; see --buffer-mb and --on-full",
-			 alone ? trace->inputs[0]->name : "", alone ? ": " : "",
-			 cli_count(trace->lost), trace->lost == 1 ? "event was" : "events were");
+			 alone ? trace->inputs[0]->name : "", alone ? ": " : "", cli_count(lost),
+			 lost == 1 ? "event was" : "events were");
 	for (size_t i = 0; i < trace->input_count; i++)
 		status |= tell_ending(trace->inputs[i], alone);
 	tell_doubts_of_held(trace);

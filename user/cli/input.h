@@ -65,6 +65,11 @@ void cli_progress_show(const struct rt_trace *trace);
 void cli_progress_hide(void);
 void cli_progress_forbid(void);
 
+/* input_segments.c */
+
+/* Tells of missing and repeated segments. Returns their share of @trace->lost. */
+uint64_t cli_input_tell_segments(const struct rt_trace *trace);
+
 /* input.c */
 
 /* @paths ends with NULL. Returns the exit status so far; unless that is CLI_OK, nothing is open. */

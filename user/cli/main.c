@@ -15,6 +15,7 @@ static const struct command {
 	{ "ps", cli_ps, "list the programs that can be traced live" },
 	{ "list", cli_list, "list a running program's providers and events" },
 	{ "capture", cli_capture, "have a running program write its state" },
+	{ "snapshot", cli_snapshot, "save what a flight recorder holds" },
 	{ "top", cli_top, "watch a process's hottest functions and event rates" },
 	{ "info", cli_info, "sum up a trace" },
 	{ "dump", cli_dump, "print its events in time order" },

@@ -13,8 +13,10 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/cli/snapshot.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
+#include "user/sinks/flight.h"
 
 /* How long a command that was told to stop is still recorded. */
 #define GRACE_MS 10000
@@ -26,6 +28,7 @@ struct recorder {
 	struct rt_session_status status;
 	struct cli_door door;
 	struct cli_guests guests;
+	struct cli_flight flight;
 	int signals;
 	uint64_t started;
 	uint64_t asked_to_stop; /* when, or 0 */
@@ -72,6 +75,7 @@ static int find_target(struct recorder *recorder)
 
 static void stop(struct recorder *recorder)
 {
+	cli_flight_close(&recorder->flight);
 	cli_door_close(&recorder->door);
 	cli_guests_dismiss(&recorder->guests, &recorder->request.scope);
 	rt_session_stop(recorder->session, &recorder->status);
@@ -136,6 +140,8 @@ static int start(struct recorder *recorder)
 		return CLI_FAILED;
 	}
 	recorder->started = cli_now_ms();
+	if (rt_session_flight(recorder->session))
+		cli_flight_open(&recorder->flight, target->pid);
 	result = cli_door_open(&recorder->door, recorder->session) ? CLI_FAILED : CLI_OK;
 	if (!result && target->child)
 		result = release(recorder);
@@ -213,6 +219,17 @@ static int tick(struct recorder *recorder)
 	return recorder->session ? CLI_TICK_MS : 0;
 }
 
+/* An end whose cause cannot be learned may be a crash too. */
+static void save_if_killed(struct recorder *recorder)
+{
+	struct rt_flight *flight = recorder->session ? rt_session_flight(recorder->session) : NULL;
+	int number = flight ? cli_fatal_signal(recorder->target.pid, recorder->target.pidfd) : 0;
+
+	/* Not before the session's end, which has the last events. */
+	if (number && !(recorder->timed_out && number == SIGTERM))
+		rt_flight_ask(flight, RT_NEVER / 2);
+}
+
 /* A command is never left behind: we wait for it even once the trace is finished. */
 static void follow(struct recorder *recorder)
 {
@@ -222,9 +239,12 @@ static void follow(struct recorder *recorder)
 			{ .fd = recorder->door.poller, .events = POLLIN },
 			{ .fd = recorder->target.pidfd, .events = POLLIN },
 			{ .fd = recorder->signals, .events = POLLIN },
+			{ .fd = recorder->flight.poller, .events = POLLIN },
 		};
 
-		poll(watched, 3, timeout);
+		poll(watched, 4, timeout);
+		if (watched[3].revents)
+			cli_flight_serve(&recorder->flight, recorder->session);
 		if (watched[0].revents)
 			cli_door_serve(&recorder->door);
 		if (watched[1].revents)
@@ -232,6 +252,8 @@ static void follow(struct recorder *recorder)
 		else if (watched[2].revents && (recorder->session || recorder->target.child))
 			take_signal(recorder);
 	}
+	if (recorder->exited)
+		save_if_killed(recorder);
 	finish(recorder);
 }
 
@@ -270,7 +292,7 @@ static int run(struct recorder *recorder)
 
 int cli_record(int argc, char **argv)
 {
-	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 } };
+	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 }, .flight.poller = -1 };
 	int result, wait_status;
 
 	rt_log_handler = cli_status_log;

@@ -140,6 +140,9 @@ static const char *find_fault(const struct cli_request *request)
 		return "give a command or -p PID, not both; -d sets how long to record";
 	if (cli_outputs_have(&request->outputs, "-") && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
+	if (rt_options_flight(&request->options) &&
+	    (request->outputs.count > 1 || rt_is_upload(request->options.output)))
+		return "--flight saves its snapshots as files, under one name: give one -o FILE";
 	return rt_options_conflict(&request->options,
 				   cli_outputs_have(&request->outputs, "-") ? "-" : "");
 }
@@ -161,6 +164,9 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 	if (request->outputs.count > 1 || rt_is_stream(options->output) ||
 	    rt_is_upload(options->output))
 		request->native_flag = "output but one file";
+	if (options->ring_dir)
+		cli_note(
+			"--ring-dir is not used: the recorder has the rings, and outlives the program");
 	fault = find_fault(request);
 	return fault ? cli_wrong_call("record", "%s", fault) : CLI_OK;
 }

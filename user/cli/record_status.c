@@ -9,6 +9,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/session/options.h"
 #include "user/sinks/address.h"
 
 #define SAVE_CURSOR "\0337"
@@ -164,7 +165,9 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 	char line[LINE_SIZE];
 
 	describe(line, &status->stats, elapsed_ms);
-	for (size_t i = 0; i < outputs->count; i++)
+	if (rt_options_flight(options))
+		cli_note("recorded %s, of which only snapshots are saved", line);
+	for (size_t i = 0; i < outputs->count && !rt_options_flight(options); i++)
 		note_place(i ? NULL : line, &outputs->all[i]);
 	if (*status->method)
 		cli_note("sampled by %.*s", (int)strcspn(status->method, ":"), status->method);
@@ -179,7 +182,8 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
 			cli_count(RINGTRACE_MAX_PAYLOAD));
-	suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
+	if (!rt_options_flight(options))
+		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
 }
 
 void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,

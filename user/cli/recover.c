@@ -2,14 +2,19 @@
 /* `ringtrace recover`: a cut trace's whole blocks, then what its rings still hold, then an end. */
 #include "user/cli/recover.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "user/cli/convert_output.h"
+#include "user/sinks/path.h"
+
+#define HEADER_ROOM (64 << 10)
 
 static const char help[] =
 	"Usage: ringtrace recover FILE [--ring-dir DIR] -o OUT\n"
@@ -86,24 +91,50 @@ static int survey_trace(struct recovery *recovery)
 	cli_survey(&recovery->all, again, UINT64_MAX, NULL);
 	rt_source_close(again);
 	if (status->ending == NT_REFUSED || could_not_read(status))
-		return cli_fail("%s: %s", recovery->path, status->cause);
+		return cli_fail("%s: %s%s", recovery->path, status->cause,
+				recovery->ring_dir && status->bytes < HEADER_ROOM
+					? "; if it is a segment, give the one before"
+					: "");
 	return CLI_OK;
 }
 
-/* A segment that was begun after the last commit has no events yet, so the rings may follow it. */
+/* Whether NAME.NUMBER.nettrace is followed by a file that has a header of the same stream. */
+static bool has_successor(const struct recovery *recovery)
+{
+	int end = (int)rt_path_stem(recovery->path), at = end;
+	struct cli_survey next = { 0 };
+	struct rt_source *source;
+	char path[PATH_MAX];
+
+	while (at && isdigit((unsigned char)recovery->path[at - 1]))
+		at--;
+	snprintf(path, sizeof(path), "%.*s%0*llu" RT_EXTENSION, at, recovery->path, end - at,
+		 strtoull(recovery->path + at, NULL, 10) + 1);
+	if (at < end && !rt_source_open(&source, path)) {
+		cli_survey(&next, source, HEADER_ROOM, NULL);
+		rt_source_close(source);
+	}
+	return !strcmp(next.stream, recovery->all.stream);
+}
+
+/* A segment's file is made with its first event, so the commit may name one that has none. */
 static int check_segment(struct recovery *recovery)
 {
-	uint64_t theirs = recovery->remains.commit->mark.segment, ours = recovery->all.segment;
+	const struct rt_trace_mark *mark = &recovery->remains.commit->mark;
+	uint64_t ours = recovery->all.segment;
+	bool last = ours == mark->segment ||
+		    (ours + 1 == mark->segment && !mark->bytes && !has_successor(recovery));
 
-	if (ours > theirs + 1)
+	if (ours > mark->segment + 1)
 		return cli_fail("%s is older than the trace, so it is a copy; use the original",
 				recovery->ring_path);
-	if (ours < theirs)
-		cli_warn("the rings' events follow segment %" PRIu64 ", and this is %" PRIu64
+	if (!last)
+		cli_warn("the rings' events belong to segment %" PRIu64 ", and this is %" PRIu64
 			 "; recover that one to get them",
-			 theirs, ours);
-	if (ours < theirs ||
-	    (recovery->all.status.ending == NT_COMPLETE && !rt_remains_pending(&recovery->remains)))
+			 mark->segment, ours);
+	if (!last ||
+	    (recovery->all.status.ending == NT_COMPLETE &&
+	     !rt_remains_pending(&recovery->remains) && (ours == mark->segment || !mark->count)))
 		rt_remains_close(&recovery->remains);
 	return CLI_OK;
 }
@@ -141,8 +172,10 @@ static int copy_sound_part(struct recovery *recovery, FILE *out)
 	uint64_t due = all->events + all->status.lost, present;
 
 	if (commit && commit->mark.segment == all->segment) {
-		size = MIN(size, commit->mark.bytes);
+		size = MIN(size, commit->mark.bytes ?: all->header_size);
 		due = commit->mark.count;
+	} else if (commit) {
+		due += commit->mark.count;
 	}
 	cli_survey(&recovery->kept, recovery->source, size, out);
 	if (!is_whole(recovery) && kept->status.whole != size)

@@ -16,6 +16,7 @@ struct cli_survey {
 	struct nt_read_status status;
 	struct nt_header header; /* without keys */
 	unsigned version;
+	uint64_t header_size;
 	uint64_t events;
 	uint64_t last_tick;
 	uint64_t segment;

@@ -167,6 +167,7 @@ int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_su
 	snprintf(pid, sizeof(pid), "%u", journal->pid);
 	if (nt_writer_open(&writer, &header, put_blocks, &appendix))
 		return cli_fail("out of memory");
+	nt_writer_skip_schemas(writer, SCHEMA_BASE);
 	if (survey->version)
 		put_fresh_start(out, survey->last_tick);
 	appendix.muted = false;

@@ -57,6 +57,7 @@ void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t si
 	*survey = (struct cli_survey){ .thread_names.value_size = CLI_THREAD_NAME };
 	if (nt_reader_status(reader)->ending != NT_REFUSED)
 		take_header(survey, nt_reader_header(reader));
+	survey->header_size = nt_reader_status(reader)->whole;
 	for (const struct nt_read_event *event; survey->version && (event = nt_reader_next(reader));
 	     last = event->thread) {
 		survey->events++;

@@ -36,6 +36,11 @@ enum rt_ipc_command {
 	RT_IPC_ATTACH = 0x5203,	     /* comes with the descriptors of a recorder's grant */
 	RT_IPC_DETACH = 0x5204,	     /* leave the recorders that are ending, without delay */
 	RT_IPC_CAPTURE = 0x5205, /* takes a provider's name; gives how many were asked, as a u32 */
+	/*
+	 * Takes a u8: 1 to have it sent, 0 saved. Gives a u32 errno, a u64 size and the saved
+	 * file's path, in bytes. One that is sent follows.
+	 */
+	RT_IPC_SNAPSHOT = 0x5206,
 
 	RT_IPC_OK = 0xff00,
 	RT_IPC_ERROR = 0xffff, /* has one of the codes below, as a u32 */

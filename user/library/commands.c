@@ -8,6 +8,7 @@
 #include "user/library/live.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
+#include "user/library/snapshot.h"
 #include "user/server/collect.h"
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
@@ -106,6 +107,8 @@ static uint32_t serve(struct rt_call *call)
 		return collect_tracing(call);
 	case RT_IPC_CAPTURE:
 		return capture_state(call);
+	case RT_IPC_SNAPSHOT:
+		return rt_snapshot_command(call);
 	case RT_IPC_IDENTIFY:
 		return rt_recorded_identify(call);
 	case RT_IPC_LIST_EVENTS:

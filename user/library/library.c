@@ -18,6 +18,8 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 
+#define FLIGHT_OUTPUT "flight-{pid}.nettrace"
+
 static bool initialised;
 
 static __attribute__((constructor(101))) void set_up(void)
@@ -118,6 +120,13 @@ static int init(struct rt_caller *caller, const struct ringtrace_options *option
 	return options->output ? start(caller, options, &handle) : 0;
 }
 
+/* A flight recorder is of use without an output, as a client can bring its own. */
+static void complete(struct ringtrace_options *options)
+{
+	if (!options->output && rt_options_flight(options))
+		options->output = FLIGHT_OUTPUT;
+}
+
 int ringtrace_init(const struct ringtrace_options *given)
 {
 	struct ringtrace_options options;
@@ -125,6 +134,8 @@ int ringtrace_init(const struct ringtrace_options *given)
 	int saved_errno = errno;
 	int err = rt_options_import(&options, given) ?: rt_options_from_environment(&options);
 
+	if (!err)
+		complete(&options);
 	rt_live_prepare();
 	err = prepare_and_enter(&caller, &options, err, saved_errno);
 	if (!initialised) {
@@ -147,6 +158,8 @@ int ringtrace_session_start(const struct ringtrace_options *given,
 	int saved_errno = errno;
 	int err = rt_options_import(&options, given);
 
+	if (!err)
+		complete(&options);
 	if (!err && !options.output)
 		err = rt_fail(-EINVAL, "a session needs somewhere to write; set options.output");
 	err = prepare_and_enter(&caller, &options, err, saved_errno)

@@ -14,10 +14,12 @@
 #include "user/library/control.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
+#include "user/library/snapshot.h"
 #include "user/session/handover.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/probe.h"
+#include "user/session/ring_file.h"
 #include "user/sinks/address.h"
 #include "user/sinks/queue.h"
 
@@ -27,6 +29,7 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 	bool rseq = !rt_why_no_rseq();
 
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RING_MS, rseq);
+	rt_snapshot_allow(slot->index, true);
 	rt_emit_use(rseq, !rt_why_no_counter());
 	rt_events_attach(slot->index, slot->providers);
 	rt_program_open(slot->index, slot->providers, slot->handle);
@@ -80,6 +83,29 @@ static int map_rings(struct ring_set *rings, const struct ring_shape *shape)
 		   : 0;
 }
 
+/* A full disk must not cost the trace too, and a forked child has nobody to refuse. */
+static int map_own_rings(struct rt_slot *slot, struct ring_set *rings,
+			 const struct ring_shape *shape, struct rt_ring_file **file)
+{
+	bool forked = slot->parent.header;
+	int err;
+
+	if (!slot->ring_dir)
+		return map_rings(rings, shape);
+	err = rt_ring_file_create(file, rings, shape, slot->ring_dir, forked);
+	if (!err)
+		return 0;
+	if (!forked && err != -ENOSPC && err != -EDQUOT && err != -EFBIG)
+		return rt_fail(
+			err,
+			"cannot make a ring file in %.500s: %s; name a folder that you can write",
+			slot->ring_dir, rt_strerror(err));
+	rt_log(RINGTRACE_WARNING,
+	       "cannot make a ring file of %zu MB in %.500s: %s; make room, or a kill will lose the last events",
+	       (ring_set_size(shape) >> 20) + 1, slot->ring_dir, rt_strerror(err));
+	return map_rings(rings, shape);
+}
+
 /* Takes over @rings, and @session unless its start failed with @err. */
 static int adopt(struct rt_slot *slot, struct ring_set *rings, struct rt_session *session, int err)
 {
@@ -98,7 +124,8 @@ static int start_flusher(struct rt_slot *slot)
 	struct rt_session_config config = config_of(slot, &rings);
 	struct rt_session *session = NULL;
 	struct ring_shape shape;
-	int err = rt_options_shape(&slot->options, &shape) ?: map_rings(&rings, &shape);
+	int err = rt_options_shape(&slot->options, &shape)
+			  ?: map_own_rings(slot, &rings, &shape, &config.ring_file);
 
 	if (err)
 		return err;
@@ -156,7 +183,9 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 	slot->options = *options;
 	slot->options.output = slot->output = output;
 	slot->options.providers = slot->providers = strdup(options->providers ?: "");
-	return output && slot->providers
+	slot->options.ring_dir = slot->ring_dir =
+		options->ring_dir ? absolute(options->ring_dir) : NULL;
+	return output && slot->providers && !slot->ring_dir == !options->ring_dir
 		       ? 0
 		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
 }
@@ -192,6 +221,7 @@ void rt_slot_close(struct rt_slot *slot)
 		return;
 	slot->running = false;
 	rt_events_detach(slot->index);
+	rt_snapshot_allow(slot->index, false);
 	slot->retired = !ring_writer_close(writer);
 	if (slot->session)
 		rt_session_finish(slot->session);
@@ -246,6 +276,7 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	}
 	follow &= !rt_recorded_is_over(slot);
 	rt_events_detach(slot->index);
+	rt_snapshot_allow(slot->index, false);
 	slot->retired |= !ring_writer_abandon(writer);
 	follow &= slot->running && !slot->closing && slot->inheritable && !slot->retired;
 	if (follow && slot->session)
@@ -267,6 +298,7 @@ void rt_slot_free(struct rt_slot *slot)
 {
 	free(slot->recorder);
 	free(slot->output);
+	free(slot->ring_dir);
 	free(slot->providers);
 	*slot = (struct rt_slot){ .retired = slot->retired };
 }

@@ -9,6 +9,7 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/sinks/address.h"
+#include "user/sinks/flight.h"
 
 #define USUAL_STREAM_QUEUE (16 << 20)
 
@@ -58,7 +59,7 @@ static void publish_place(struct rt_session *session)
 	memcpy(status->method, session->profile.method, RT_METHOD_SIZE);
 	snprintf(status->path, PATH_MAX, "%s", sink ? sink->path : session->config.options.output);
 	status->is_file = sink && sink->queue.seekable;
-	status->inheritable = status->is_file || (sink && sink->queue.remote);
+	status->inheritable = status->is_file || session->flight || (sink && sink->queue.remote);
 	pthread_mutex_unlock(&session->lock);
 }
 
@@ -70,6 +71,22 @@ static int open_own(struct rt_session *session)
 	if (output)
 		rt_outputs_add(&session->outputs, output);
 	return output ? 0 : -ENOMEM;
+}
+
+static int open_flight(struct rt_session *session)
+{
+	const struct rt_session_config *config = &session->config;
+	const char *conflict = rt_options_conflict(&config->options, config->options.output);
+	struct rt_flight *flight = NULL;
+	int err = conflict ? rt_fail(-EINVAL, "%s", conflict)
+			   : rt_flight_open(&flight, &session->outputs.feed, &config->options,
+					    config->parent_lost, session->bell);
+
+	if (err)
+		return err;
+	rt_outputs_add(&session->outputs, rt_flight_output(flight));
+	ring_store(&session->flight, flight, RELEASE);
+	return 0;
 }
 
 static int open_sinks(struct rt_session *session)
@@ -97,7 +114,9 @@ int rt_destinations_open(struct rt_session *session)
 	int err;
 
 	session->outputs.feed.waits = rt_options_wait_ms(&session->config.options);
-	err = session->config.own.open ? open_own(session) : open_sinks(session);
+	err = session->config.own.open			    ? open_own(session)
+	      : rt_options_flight(&session->config.options) ? open_flight(session)
+							    : open_sinks(session);
 	if (err)
 		rt_outputs_abandon(&session->outputs);
 	else

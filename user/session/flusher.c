@@ -5,10 +5,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "user/session/commits.h"
 #include "user/session/descriptors.h"
 #include "user/session/destinations.h"
 #include "user/session/log.h"
 #include "user/session/seams.h"
+#include "user/sinks/flight.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)
@@ -76,6 +78,12 @@ static void adopt_newcomers(struct rt_session *session)
 	pthread_mutex_unlock(&session->lock);
 }
 
+static void heed_snapshot(struct rt_session *session, struct ring_header *header)
+{
+	if (session->flight && __atomic_exchange_n(&header->snapshot, 0, __ATOMIC_ACQUIRE))
+		rt_flight_ask(session->flight, 0);
+}
+
 /* Writes all that happened up to now. Returns how long until the next pass. */
 static uint64_t drain(struct rt_session *session, bool last)
 {
@@ -89,6 +97,7 @@ static uint64_t drain(struct rt_session *session, bool last)
 	now = session->span.to.ns;
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
 		source->ended = last || (source->ended && !session->shortened);
+		heed_snapshot(session, source->set.header);
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
 		period = MIN(period, source->patience);
@@ -169,8 +178,10 @@ static uint64_t pass(struct rt_session *session)
 	uint64_t period, seam;
 
 	rt_seams_tend(session);
+	rt_commits_make(session);
 	period = drain(session, false);
 	seam = rt_seams_tend(session);
+	rt_commits_make(session);
 	return MIN(period, seam);
 }
 
@@ -185,6 +196,7 @@ static int finish(struct rt_session *session)
 		while (session->shortened && session->span.to.ns < end);
 	drain(session, true);
 	rt_seams_make(session);
+	rt_commits_make(session);
 	nt_writer_free(session->writer);
 	return rt_destinations_close(session);
 }
@@ -227,6 +239,8 @@ static void flush_to_the_end(struct rt_session *session)
 		nt_writer_free(session->writer);
 		err = failure;
 	}
+	if (!err)
+		rt_commits_begin(session);
 	publish(session, failure);
 	sem_post(&session->started);
 	if (err)
@@ -251,6 +265,7 @@ void *rt_flusher_main(void *context)
 			strcmp(config->options.output, "-") ? -1 : STDOUT_FILENO);
 	ring_bell_arm(session->bell);
 	flush_to_the_end(session);
+	rt_commits_end(session);
 	ring_store(&session->finished, true, RELEASE);
 	if (config->progress)
 		ring_bell_ring(config->progress);

@@ -25,7 +25,8 @@ struct rt_session {
 	sem_t started, released;
 	bool stopping, finished;
 	uint32_t flushes_asked, flushes_done;
-	pthread_mutex_t lock; /* for these two */
+	struct rt_flight *flight; /* once the outputs are open, if it is that */
+	pthread_mutex_t lock;	  /* for these two */
 	struct rt_ring_source *newcomers;
 	struct rt_session_status status;
 

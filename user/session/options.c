@@ -280,9 +280,10 @@ const char *rt_options_conflict(const struct ringtrace_options *options, const c
 {
 	bool rotates = options->rotate_ms || options->rotate_bytes;
 
-	if ((options->keep_count || options->keep_bytes) && !rotates && !options->flight_ms &&
-	    !options->flight_bytes)
+	if ((options->keep_count || options->keep_bytes) && !rotates && !rt_options_flight(options))
 		return "--keep (RINGTRACE_KEEP) deletes old segments, so it needs --rotate (RINGTRACE_ROTATE), such as 1h or 100MB";
+	if (rotates && rt_options_flight(options))
+		return "a flight recorder writes nothing to rotate; give --flight (RINGTRACE_FLIGHT) or --rotate (RINGTRACE_ROTATE), not both";
 	if (rotates && !strcmp(output, "-"))
 		return "standard output cannot be rotated; give a file, or leave out --rotate (RINGTRACE_ROTATE)";
 	return NULL;

@@ -36,6 +36,11 @@ static inline bool rt_options_sample(const struct ringtrace_options *options)
 	return options->sample_hz || options->off_cpu;
 }
 
+static inline bool rt_options_flight(const struct ringtrace_options *options)
+{
+	return options->flight_ms || options->flight_bytes;
+}
+
 /* Shares the buffer out among this machine's CPUs. */
 int rt_options_shape(const struct ringtrace_options *options, struct ring_shape *shape);
 /* How long an emit may wait for room; 0 if it drops. */

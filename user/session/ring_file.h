@@ -21,7 +21,7 @@
 /* How far the trace has come. */
 struct rt_trace_mark {
 	uint64_t segment; /* 0 before there is a trace */
-	uint64_t bytes;	  /* of that segment */
+	uint64_t bytes;	  /* of that segment; 0 until it is begun */
 	uint64_t count;	  /* of its events and losses, and the losses that it has yet to tell */
 };
 

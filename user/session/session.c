@@ -12,6 +12,7 @@
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/probe.h"
+#include "user/session/ring_file.h"
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
 static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
@@ -78,6 +79,7 @@ static void destroy(struct rt_session *session)
 		munmap(session->bell, sizeof(*session->bell));
 	if (session->bell_fd >= 0)
 		close(session->bell_fd);
+	rt_ring_file_remove(session->config.ring_file);
 	rt_outputs_free(&session->outputs);
 	free(session);
 }
@@ -110,6 +112,7 @@ static int share_bell(struct rt_session *session)
 static int take_rings(struct rt_session *session, const struct ring_set *rings)
 {
 	session->bell = &rings->header->bell;
+	rings->header->flight = rt_options_flight(&session->config.options);
 	session->sources = rt_ring_source_new(rings, session->config.pid);
 	return session->sources ? 0 : -ENOMEM;
 }
@@ -154,8 +157,10 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 	struct rt_session_status status;
 	int err;
 
-	if (!session)
+	if (!session) {
+		rt_ring_file_remove(config->ring_file);
 		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
+	}
 	err = rt_disabled();
 	if (err >= 0)
 		err = config->rings ? 0 : rt_options_shape(&config->options, &session->shape);
@@ -182,6 +187,7 @@ static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
 
 	if (err)
 		return err;
+	source->set.header->flight = rt_options_flight(&session->config.options);
 	pthread_mutex_lock(&session->lock);
 	source->next = session->newcomers;
 	session->newcomers = source;
@@ -212,6 +218,11 @@ int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 	else
 		*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
 	return err;
+}
+
+struct rt_flight *rt_session_flight(struct rt_session *session)
+{
+	return ring_load(&session->flight, ACQUIRE);
 }
 
 void rt_session_status(struct rt_session *session, struct rt_session_status *status)

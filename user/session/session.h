@@ -12,6 +12,8 @@
 #include "user/session/profiler.h"
 #include "user/sinks/config.h"
 
+struct rt_flight;
+struct rt_ring_file;
 struct rt_session;
 
 struct rt_session_config {
@@ -28,9 +30,10 @@ struct rt_session_config {
 	const char *program; /* for the header */
 	bool stacks;	     /* events are expected to have some */
 	bool has_guests;     /* programs will be granted rings, so it can do without samples */
-	const struct ring_set *rings; /* a guest's own, which must outlive the session */
-	void (*chore)(void);	      /* called on the flusher's thread, about once a second */
-	uint32_t *progress;	      /* a bell, rung when the session has flushed or finished */
+	const struct ring_set *rings;	/* a guest's own, which must outlive the session */
+	struct rt_ring_file *ring_file; /* behind them, or NULL; the session takes it over */
+	void (*chore)(void);		/* called on the flusher's thread, about once a second */
+	uint32_t *progress;		/* a bell, rung when the session has flushed or finished */
 	/*
 	 * Set in a forked child, which writes NAME.PID.nettrace, and only once there is an event.
 	 * If it cannot, its events are added to this count.
@@ -72,6 +75,9 @@ enum rt_want {
 /* Adds a ring set that is drained until @pid is gone. */
 int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 		     struct rt_grant *grant);
+
+/* NULL unless it is a flight recorder. See user/sinks/flight.h. */
+struct rt_flight *rt_session_flight(struct rt_session *session);
 
 /* As of the flusher's last pass. */
 void rt_session_status(struct rt_session *session, struct rt_session_status *status);

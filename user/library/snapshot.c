@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/snapshot.h"
+
+#include <errno.h>
+
+#include "ring/clock.h"
+#include "user/events/emit.h"
+#include "user/library/control.h"
+#include "user/sinks/flight.h"
+
+static bool has_flight[RINGTRACE_MAX_SESSIONS];
+static uint64_t next_allowed;
+
+void rt_snapshot_allow(unsigned slot, bool allowed)
+{
+	ring_store(&has_flight[slot], allowed && rt_writers[slot].set.header->flight, SEQ_CST);
+}
+
+/* Counts as one of the writer's users, so that the rings stay mapped. */
+static void ask(unsigned slot)
+{
+	struct ring_writer *writer = &rt_writers[slot];
+
+	__atomic_fetch_add(&writer->users[0].count, 1, __ATOMIC_SEQ_CST);
+	if (ring_load(&has_flight[slot], SEQ_CST)) {
+		ring_store(&writer->set.header->snapshot, 1, RELEASE);
+		ring_bell_ring(writer->bell);
+	}
+	__atomic_fetch_sub(&writer->users[0].count, 1, __ATOMIC_RELEASE);
+}
+
+int ringtrace_snapshot(void)
+{
+	uint64_t now = ring_now(), allowed = ring_load(&next_allowed, RELAXED);
+	int saved_errno = errno;
+	unsigned slot = 0;
+
+	while (slot < RINGTRACE_MAX_SESSIONS && !ring_load(&has_flight[slot], RELAXED))
+		slot++;
+	if (slot == RINGTRACE_MAX_SESSIONS)
+		return -ENOENT;
+	if (now < allowed ||
+	    !__atomic_compare_exchange_n(&next_allowed, &allowed, now + RT_SNAPSHOT_INTERVAL, false,
+					 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		return -EAGAIN;
+	for (; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		ask(slot);
+	errno = saved_errno;
+	return 0;
+}
+
+uint32_t rt_snapshot_command(struct rt_call *call)
+{
+	struct rt_flight *flight = NULL;
+	struct rt_caller caller;
+	uint32_t code;
+
+	rt_control_enter(&caller);
+	for_each_slot(slot)
+		if (!flight && slot->session && slot->running)
+			flight = rt_session_flight(slot->session);
+	code = rt_flight_serve(flight, call);
+	rt_control_leave(&caller);
+	return code;
+}
