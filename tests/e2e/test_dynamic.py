@@ -114,6 +114,9 @@ class Dynamic(ServedCase):
         self.assert_holds(kinds(MAX_DEFINITIONS), lost=5)
         self.assertRegex(log, r"^[^\n]*'kind16384' counts as lost: there are too many[^\n]*\n$")
 
+    def test_definitions_past_the_limit_are_refused(self):
+        self.assertIn("there are too many", self.call(program("dynamic"), "definitions").stderr)
+
     def test_a_stack_starts_at_the_caller(self):
         self.play("stacks")
         self.assertEqual([(row["event"], row["stack"][0]) for row in self.dump(provider="Test-Dynamic")],

@@ -261,6 +261,17 @@ static void kinds(int count)
 	EXPECT(create(provider, options_for(1, mixed, 3), NULL), 0);
 }
 
+/* Deleting makes no room for other definitions, and making a known one again takes none. */
+static void definitions(void)
+{
+	for (uint32_t id = 0; id < RINGTRACE_MAX_DEFINITIONS; id++) {
+		EXPECT(create(provider, options_for(100 + id, NULL, 0), &event), 0);
+		EXPECT(ringtrace_event_delete(event), 0);
+	}
+	EXPECT(create(provider, options_for(1, NULL, 0), &event), -ENOSPC);
+	EXPECT(create(provider, options_for(100, NULL, 0), &event), 0);
+}
+
 static __attribute__((noinline)) void stacks(void)
 {
 	struct ringtrace_event_options options = options_for(1, NULL, 0);
@@ -278,8 +289,13 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = { { "all", all },	       { "late", late }, { "misuse", misuse },
-		       { "closing", closing }, { "race", race }, { "stacks", stacks } };
+	} scenes[] = { { "all", all },
+		       { "late", late },
+		       { "misuse", misuse },
+		       { "closing", closing },
+		       { "race", race },
+		       { "stacks", stacks },
+		       { "definitions", definitions } };
 
 	ringtrace_set_log(print_log, stderr);
 	EXPECT(ringtrace_init(NULL), 0);

@@ -16,7 +16,7 @@ inline void shared()
 }
 
 static struct Global {
-	Global()
+	Global() noexcept
 	{
 		ringtrace_init(nullptr);
 		ringtrace_emit_dynamic(sites, "constructor", RINGTRACE_INFO, 0x1);

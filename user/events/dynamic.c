@@ -101,7 +101,7 @@ static int pack_text(struct ringtrace_packer_ *packer, const char *text, size_t 
 
 static int pack(struct ringtrace_packer_ *packer, const struct ringtrace_value *value)
 {
-	size_t width = nt_type_size((uint8_t)value->type);
+	size_t width = nt_type_size((uint8_t)value->type) ?: 1; /* text's is a byte */
 	bool is_array = value->type & RINGTRACE_TYPE_ARRAY;
 
 	if (value->size > RINGTRACE_MAX_PAYLOAD)

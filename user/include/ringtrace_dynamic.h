@@ -121,7 +121,7 @@ RINGTRACE_PUTTER_(guid) RINGTRACE_PUTTER_(str) RINGTRACE_PUTTER_(bytes)
 /* A call site is registered when its file is loaded, so that passing it never takes a lock. */
 #ifdef __cplusplus
 extern "C++" {
-namespace {
+namespace { /* NOLINT(cert-dcl59-cpp): each file has its own, as with RINGTRACE_EVENT */
 template <typename Site> struct ringtrace_site_of_ {
 	static struct ringtrace_event event;
 	static __attribute__((constructor(101), used)) void add()

@@ -98,12 +98,17 @@ static int start(struct ringtrace_reader *reader, const struct ringtrace_reader_
 				   nt_reader_header(reader->reader));
 }
 
-static int open_source(struct ringtrace_reader *reader, const char *path, int fd)
+static void destroy(struct ringtrace_reader *reader)
 {
+	if (!reader)
+		return;
 	if (reader->listener)
-		return is_inherited(reader) ? -ESRCH : 0;
-	return path ? rt_source_open(&reader->source, path)
-		    : rt_source_open_fd(&reader->source, fd);
+		reader->listener->close(reader->listener);
+	nt_reader_close(reader->reader);
+	rt_source_close(reader->source);
+	rt_names_free(&reader->names);
+	nt_buffer_free(&reader->scratch);
+	free(reader);
 }
 
 static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
@@ -121,7 +126,10 @@ static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
 		listener->close(listener);
 	if (!err) {
 		rt_names_init(&reader->names);
-		err = open_source(reader, path, fd) ?: start(reader, &options);
+		if (!listener)
+			err = path ? rt_source_open(&reader->source, path)
+				   : rt_source_open_fd(&reader->source, fd);
+		err = err ?: start(reader, &options);
 	}
 	if (out)
 		*out = err ? NULL : reader;
@@ -130,7 +138,7 @@ static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
 	cause = reader && reader->reader ? nt_reader_status(reader->reader)->cause : "";
 	if (options.error)
 		snprintf(options.error, options.error_size, "%s", *cause ? cause : strerror(-err));
-	ringtrace_reader_close(reader);
+	destroy(reader);
 	return err;
 }
 
@@ -150,20 +158,17 @@ int ringtrace_reader_open_listener(struct ringtrace_reader **reader,
 				   struct ringtrace_listener *listener,
 				   const struct ringtrace_reader_options *options)
 {
-	return open_reader(reader, NULL, -1, listener, options);
+	if (listener && !listener->is_inherited(listener))
+		return open_reader(reader, NULL, -1, listener, options);
+	if (reader)
+		*reader = NULL;
+	return listener ? -ESRCH : -EINVAL;
 }
 
 void ringtrace_reader_close(struct ringtrace_reader *reader)
 {
-	if (!reader || is_inherited(reader))
-		return;
-	if (reader->listener)
-		reader->listener->close(reader->listener);
-	nt_reader_close(reader->reader);
-	rt_source_close(reader->source);
-	rt_names_free(&reader->names);
-	nt_buffer_free(&reader->scratch);
-	free(reader);
+	if (reader && !is_inherited(reader))
+		destroy(reader);
 }
 
 static void describe(struct ringtrace_reader *reader, const struct nt_read_event *from)
