@@ -4,15 +4,22 @@
 #include <errno.h>
 
 #include "ring/system.h"
+#include "user/sinks/inbox.h"
 
 #define DEADLINE (2 * RING_SECOND)
 /* A client that does not read must not hold the program up, nor make its call fail. */
 #define CLIENTS_DEADLINE (100 * RING_MS)
 
+/* Its reader may be the very thread that flushes. */
+static bool is_full_listener(const struct rt_slot *slot)
+{
+	return slot->own.open == rt_inbox_open && rt_inbox_is_full(slot->own.context);
+}
+
 static bool all_flushed(uintptr_t of_clients)
 {
 	for_each_slot(slot)
-		if (slot->session && slot->client == of_clients &&
+		if (slot->session && slot->client == of_clients && !is_full_listener(slot) &&
 		    !rt_session_flushed(slot->session))
 			return false;
 	return true;

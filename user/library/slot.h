@@ -21,8 +21,9 @@ struct rt_slot {
 	char *recorder;			     /* its address */
 	char *output, *providers, *ring_dir; /* what @options points to */
 	struct ringtrace_options options;
-	uint64_t deadline;	/* 0 for none */
-	struct ring_set parent; /* in a forked child: where to count what it cannot write */
+	struct rt_own_output own; /* a listener's */
+	uint64_t deadline;	  /* 0 for none */
+	struct ring_set parent;	  /* in a forked child: where to count what it cannot write */
 	int result;
 	struct ringtrace_stats stats;
 };
