@@ -14,7 +14,7 @@ from pathlib import Path
 
 from event_runs import output_of
 from harness import BUILD, RINGTRACE
-from served import STOP, Stream, ask, collect, message
+from served import SAMPLER, STOP, Stream, ask, collect, message, read_reply
 from table import Groups, Row, row
 
 CPUS = len(os.sched_getaffinity(0))
@@ -133,6 +133,20 @@ class Turnover:
 
 
 @dataclass(frozen=True)
+class SamplerStart:
+    """A second client asks for a session just after one that asks for samples."""
+
+    def measure(self, folder: Path) -> Run:
+        with launch() as guest, guest.connect() as first:
+            began = time.monotonic_ns()
+            first.sendall(collect(SAMPLER))
+            with guest.start().connection:
+                second = time.monotonic_ns()
+                read_reply(first)
+                return Run({"own": (time.monotonic_ns() - began) / MS, "other": (second - began) / MS})
+
+
+@dataclass(frozen=True)
 class Latency:
     """From before the emit until TraceEvent dispatches it. The last finds the flusher dozing."""
 
@@ -216,6 +230,11 @@ def turnover(runs: list[Run]) -> Iterator[Row]:
     yield row("the same with no session", of(runs, "usual gap"), "ms", [])
 
 
+def sampler_start(runs: list[Run]) -> Iterator[Row]:
+    for what, name in ("a session that samples", "own"), ("another client's meanwhile", "other"):
+        yield row(f"start of {what}", of(runs, name), "ms", [], "within 20 ms", lambda ms: ms <= 20)
+
+
 def latency(runs: list[Run]) -> Iterator[Row]:
     yield row("lone event to a live TraceEvent reader, worst", of(runs, "delay"), "ms", runs,
               "within 150 ms", lambda ms: ms <= 150)
@@ -237,6 +256,7 @@ def updates(one: list[Run], every: list[Run]) -> Iterator[Row]:
 GROUPS: Groups = {
     "asleep": (asleep, [Asleep()]),
     "turnover": (turnover, [Turnover()]),
+    "sampler-start": (sampler_start, [SamplerStart()]),
     "latency": (latency, [Latency()]),
     "socket": (streaming, [Streaming()]),
     "counters": (updates, [Updates(1), Updates(CPUS)]),
