@@ -10,6 +10,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -192,6 +193,10 @@ class Released(AttachCase):
         self.assertEqual(self.record(lost=3), 3)
         self.assertEqual([(row["event"], row["fields"]) for row in self.dump(provider="Old")],
                          [("step", {"number": 42})])
+
+    def test_it_cannot_claim_more_losses_than_it_had_time_for(self):
+        began = time.monotonic_ns()
+        self.assertIn(self.record(lost=10**9), range(1, time.monotonic_ns() - began))
 
 
 class State(StatefulCase):

@@ -375,15 +375,22 @@ class Manners(ServerCase):
         self.assertEqual(len(read_reply(slow)), 8)
 
     @forks_beside_a_flusher
-    def test_children_that_are_forked_while_the_profiler_loads_can_be_sampled(self):
-        self.serve(RINGTRACE_DISABLE="bpf")
+    def test_fork_waits_while_the_profiler_loads(self):
+        os.mkfifo(obstacle := self.dir / "libbpf.so.1")
+        self.serve(RINGTRACE_DISABLE="bpf", LD_LIBRARY_PATH=self.dir)
         self.connect().sendall(collect(SAMPLER))
-        children = [self.order("child") for _ in range(15)]
-        for child in children:
-            self.addCleanup(os.kill, child, signal.SIGKILL)
-        self.wait_until(lambda: all(map(self.sockets, children)))
-        for child in children:
-            self.stream(SAMPLER, address=self.sockets(child)[0]).connection.close()
+        with obstacle.open("w"):
+            obstacle.unlink()
+            patience_ends = time.monotonic() + 1
+            print("child", file=self.program.stdin, flush=True)
+            if select.select([self.program.stdout], [], [], 0.2)[0]:
+                self.assertGreater(time.monotonic(), patience_ends)
+        child = int(self.program.stdout.readline())
+        self.addCleanup(os.kill, child, signal.SIGKILL)
+        self.wait_until(lambda: self.sockets(child))
+        [address] = self.sockets(child)
+        info = self.stop(self.stream(SAMPLER, address=address).read(), address)
+        self.assertRegex(info["header"]["ringtrace.Sampler"], "^(perf|timers)")
 
     def test_exit_finishes_the_streams(self):
         for ending in "quit", "leave":
