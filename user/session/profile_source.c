@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "bpf/sample.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 
@@ -116,6 +117,7 @@ void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_
 			      size_t size)
 {
 	open_for_names(source);
+	source->submitted = MAX(source->submitted, sample->time);
 	if (source->profiler)
 		source->ops->submit(source->profiler, sample, size);
 }

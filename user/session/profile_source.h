@@ -16,6 +16,7 @@ struct rt_profile_source {
 	char why[RT_WHY_SIZE];
 	struct nt_writer *writer;
 	int stream;
+	uint64_t submitted; /* the time of the latest event's stack that is to be named */
 };
 
 /*

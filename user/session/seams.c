@@ -2,10 +2,12 @@
 #include "user/session/seams.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "ring/backlog.h"
 
-/* A seam waits this long at most for samples whose names are being loaded. */
+/* How long a seam waits for names that are being loaded: holding the rings, and in all. */
+#define HOLD_PATIENCE RING_SECOND
 #define NAMES_PATIENCE (5 * RING_SECOND)
 /* A record's row is smaller than itself, or up to this many times as large with text. */
 #define GROWTH 2
@@ -46,10 +48,9 @@ void rt_seams_leave_rest(struct rt_session *session)
 		ring_backlog_leave(reader);
 }
 
-void rt_seams_make(struct rt_session *session)
+static void make_at(struct rt_session *session, uint64_t time)
 {
-	uint64_t time = nt_writer_seam(session->writer, session->reached);
-
+	time = nt_writer_seam(session->writer, time);
 	if (!time)
 		return;
 	/* Whatever else writes a thing once, for later events to rely on, must forget it here. */
@@ -59,12 +60,47 @@ void rt_seams_make(struct rt_session *session)
 	session->overdue_since = 0;
 }
 
-/* A sample that waits would be moved up to the seam, and an event parted from its stack's names. */
-static bool may_cut(struct rt_session *session, uint64_t now)
+void rt_seams_make(struct rt_session *session)
 {
-	session->overdue_since = session->overdue_since ?: now;
+	make_at(session, session->reached);
+}
+
+static bool is_crowded(struct rt_session *session)
+{
+	struct ring_reader *reader;
+
+	for_each_reader(reader, session)
+		if (ring_backlog(reader) > reader->ring.wrap / 2)
+			return true;
+	return false;
+}
+
+/* Leaves the events in their rings, while those have room, for the profiler to catch up. */
+static void hold_rings(struct rt_session *session)
+{
+	uint64_t until = session->span.to.ns;
+
+	while (session->reached < until && ring_now() < session->overdue_since + HOLD_PATIENCE &&
+	       !is_crowded(session)) {
+		rt_outputs_pump(&session->outputs);
+		usleep(500);
+		session->reached =
+			rt_profile_source_drain(&session->profile, session->writer, until, false);
+	}
+}
+
+/*
+ * A seam moves the samples that wait for names up to its own time, which only a full segment is
+ * worth. It parts events from the names of their stacks, which nothing is.
+ */
+static bool may_cut(struct rt_session *session, bool full)
+{
+	session->overdue_since = session->overdue_since ?: ring_now();
+	if (full)
+		hold_rings(session);
 	return session->reached >= session->span.to.ns ||
-	       now - session->overdue_since > NAMES_PATIENCE;
+	       (full && session->reached >= session->profile.submitted) ||
+	       ring_now() - session->overdue_since > NAMES_PATIENCE;
 }
 
 uint64_t rt_seams_tend(struct rt_session *session)
@@ -73,11 +109,11 @@ uint64_t rt_seams_tend(struct rt_session *session)
 	uint64_t now = session->span.to.ns;
 	struct rt_due due = rt_outputs_due(outputs);
 
-	if (rt_is_due(due, now) && !may_cut(session, now))
+	if (rt_is_due(due, now) && !may_cut(session, !due.room))
 		return RT_NEVER;
 	/* While nothing happens the seam moves on, and with it the start of the next segment. */
 	if (rt_is_due(due, now) || rt_outputs_at_seam(outputs)) {
-		rt_seams_make(session);
+		make_at(session, rt_is_due(due, now) ? now : session->reached);
 		due = rt_outputs_due(outputs);
 	}
 	return due.time == RT_NEVER ? RT_NEVER : due.time - MIN(due.time, now);

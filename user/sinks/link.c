@@ -3,9 +3,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -18,6 +20,7 @@
 #define FIRST_BACK_OFF (50 * RING_MS)
 #define MAX_BACK_OFF (10 * RING_SECOND)
 #define CONNECT_TIMEOUT (5 * RING_SECOND)
+#define LAST_CONNECTIONS 4
 #define DEAD_LINK_MS 30000
 /* A collector closes a connection that is silent for 60 s. */
 #define SILENCE (20 * RING_SECOND)
@@ -40,6 +43,7 @@ struct link {
 	size_t tried;	/* of the endpoints */
 	uint64_t since; /* when it began to connect */
 	uint64_t back_off;
+	unsigned last_connections; /* that broke while the session was ending */
 	bool was_up, warned;
 };
 
@@ -62,6 +66,7 @@ static void go_down(struct link *link, int err)
 		       link->state == UP ? "lost the connection to" : "cannot connect to",
 		       sink->path, cause_of(link, err));
 	link->warned = true;
+	link->last_connections += sink->ending && link->state >= UP;
 	rt_queue_detach(&sink->queue);
 	link->state = DOWN;
 	link->back_off = link->back_off && !sink->ending ? MIN(2 * link->back_off, MAX_BACK_OFF)
@@ -70,7 +75,7 @@ static void go_down(struct link *link, int err)
 	sink->trouble = err;
 	sink->unsettled = false;
 	/* A program's exit waits for a collector that is restarting, not for one that never was. */
-	if (sink->ending && !link->was_up)
+	if (sink->ending && (!link->was_up || link->last_connections >= LAST_CONNECTIONS))
 		rt_sink_fail(sink, err);
 }
 
@@ -148,9 +153,7 @@ static void await_connection(struct link *link, uint64_t ns)
 		rt_log(RINGTRACE_INFO, "connected to %.500s", link->sink.path);
 	link->state = UP;
 	link->was_up = true;
-	/* At the end, a peer that only accepts does not renew our patience. */
-	if (!link->sink.ending)
-		queue->moved = ring_now();
+	queue->moved = ring_now();
 }
 
 static void await_lookup(struct link *link, uint64_t ns)
@@ -248,13 +251,22 @@ static uint64_t tend(struct rt_sink *sink, uint64_t ns)
 	return RT_NEVER;
 }
 
+/* Not every listener hangs up. It is enough that its kernel has all. */
+static bool is_delivered(const struct link *link)
+{
+	int unacknowledged = 0;
+
+	if (link->remote.endpoints->address.ss_family != AF_UNIX)
+		ioctl(link->sink.queue.fd, SIOCOUTQ, &unacknowledged);
+	return !unacknowledged;
+}
+
 static void close_link(struct rt_sink *sink)
 {
 	struct link *link = (struct link *)sink;
 	uint64_t unsent = sink->output.feed->totals.events - sink->output.events;
 
-	/* Not every listener hangs up, and the kernel goes on delivering. */
-	if (link->state == CLOSING)
+	if (link->state == CLOSING && is_delivered(link))
 		sink->output.error = 0;
 	if (sink->output.error)
 		rt_log(RINGTRACE_ERROR,

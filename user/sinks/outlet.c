@@ -10,6 +10,8 @@
 #include "user/session/log.h"
 #include "user/sinks/sink.h"
 
+#define COLLECTOR_PATIENCE (5 * RING_SECOND)
+
 static struct rt_segment *segment_at(const struct rt_sink *sink, size_t index)
 {
 	return rt_fifo_at(&sink->segments, struct rt_segment, index);
@@ -137,10 +139,11 @@ static bool end_cut_file(struct rt_sink *sink)
 static bool settle_oldest(struct rt_sink *sink)
 {
 	struct rt_queue *queue = &sink->queue;
-	bool told = false;
+	bool told;
 
-	if (!queue->error) {
+	if (!queue->error || !queue->seekable)
 		pass_marks(sink, queue->written);
+	if (!queue->error) {
 		sink->trailer = (struct rt_trailer){ .offset = queue->offset - sizeof(uint32_t) };
 		sink->untold = 0;
 		rt_fifo_remove(&sink->segments, sizeof(struct rt_segment));
@@ -196,9 +199,12 @@ static bool is_outwaited(struct rt_sink *sink)
 	if (!patience || sink->queue.seekable)
 		return false;
 	sink->waiting_since = sink->waiting_since ?: now;
-	return now - MAX(sink->queue.moved, sink->queue.remote ? sink->waiting_since : 0) >
-		       patience->stalled ||
-	       now - sink->waiting_since > patience->in_all;
+	if (now - sink->waiting_since > patience->in_all)
+		return true;
+	if (!sink->queue.remote)
+		return now - sink->queue.moved > patience->stalled;
+	return now - MAX(sink->queue.moved, sink->waiting_since) >
+	       MIN(patience->stalled, COLLECTOR_PATIENCE);
 }
 
 /* Returns whether the oldest segment is done with. */
@@ -235,15 +241,9 @@ static void give_up(struct rt_sink *sink)
 /* A last segment tells of the loss that a failure has left untold. */
 static void add_epilogue(struct rt_sink *sink)
 {
-	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
-
-	if (!sink->ending || sink->output.error || segment_at(sink, 0) || !sink->trouble ||
-	    (sink->queue.seekable && !sink->untold) || !rt_sink_begin_segment(sink))
-		return;
-	rt_queue_put(&sink->queue, &end, sizeof(end));
-	sink->taken.bytes += sizeof(end);
-	sink->output.bytes += sizeof(end);
-	sink->open = false;
+	if (sink->ending && !sink->output.error && !segment_at(sink, 0) && sink->trouble &&
+	    (sink->untold || !sink->queue.seekable) && rt_sink_begin_segment(sink))
+		rt_sink_end_segment(sink);
 }
 
 static uint64_t next_pump(const struct rt_sink *sink)

@@ -59,6 +59,14 @@ static void note_failure(struct series *series, int err)
 		rt_sink_fail(sink, err);
 }
 
+static void trim(struct series *series, uint64_t size)
+{
+	if (*series->latest && !series->shelved)
+		rt_shelf_add(&series->shelf, series->latest);
+	series->shelved = true;
+	rt_shelf_trim(&series->shelf, size);
+}
+
 static bool open_next(struct rt_sink *sink, uint64_t ns)
 {
 	struct series *series = (struct series *)sink;
@@ -67,6 +75,9 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	(void)ns;
 	if (!sink->ending && ring_now() < sink->retry)
 		return false;
+	/* The only file that is kept stays until its successor has something. */
+	if (*series->latest && series->shelf.keep_count > 1)
+		trim(series, 0);
 	fd = create_next(series);
 	if (fd < 0) {
 		sink->stored = false;
@@ -75,15 +86,6 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	}
 	rt_queue_attach(&sink->queue, fd, sink->output.feed->exposed);
 	return true;
-}
-
-/* Nothing is deleted for a file that cannot even take its header, but to give it the room. */
-static void trim(struct series *series, uint64_t size)
-{
-	if (*series->latest && !series->shelved)
-		rt_shelf_add(&series->shelf, series->latest);
-	series->shelved = true;
-	rt_shelf_trim(&series->shelf, size);
 }
 
 static uint64_t tend(struct rt_sink *sink, uint64_t ns)

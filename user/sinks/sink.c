@@ -53,7 +53,7 @@ bool rt_sink_begin_segment(struct rt_sink *sink)
 	return sink->open;
 }
 
-static void end_segment(struct rt_sink *sink)
+void rt_sink_end_segment(struct rt_sink *sink)
 {
 	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
 
@@ -166,7 +166,7 @@ static void seam(struct rt_output *output, bool is_due)
 	if (is_due && sink->dropping)
 		resume(sink);
 	else if (is_due)
-		end_segment(sink);
+		rt_sink_end_segment(sink);
 }
 
 static void end(struct rt_output *output)
@@ -178,7 +178,7 @@ static void end(struct rt_output *output)
 	if (sink->dropping && !output->error)
 		resume(sink);
 	if (sink->open)
-		end_segment(sink);
+		rt_sink_end_segment(sink);
 	rt_sink_pump(output, 0);
 }
 

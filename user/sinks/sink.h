@@ -112,6 +112,7 @@ const char *rt_sink_remedy(int err);
 /* Between intake and outlet. */
 
 bool rt_sink_begin_segment(struct rt_sink *sink);
+void rt_sink_end_segment(struct rt_sink *sink);
 uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns);
 /* Throws away what is queued, and takes no more. */
 void rt_sink_fail(struct rt_sink *sink, int err);
