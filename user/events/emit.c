@@ -10,6 +10,7 @@
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+#define MAX_BLOCK 256
 #define FIRST_SLOT 1u
 #define NO_EVENT (1u << RT_STACKS_SHIFT) /* stacks for a slot that is off */
 
@@ -138,13 +139,21 @@ void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activit
 					       &(struct iovec){ &activity, sizeof(activity) }, 1 });
 }
 
+static inline struct rt_record_labels own_labels(void)
+{
+	struct rt_record_labels labels = { .activity = RT_ID(rt_self.context.activity),
+					   .trace_id = RT_ID(rt_self.context.trace_id),
+					   .related = rt_self.related };
+
+	RT_ID(labels.span_id) = (rt_id){ rt_self.context.span_id };
+	return labels;
+}
+
 static __attribute__((noinline)) void write_in_activity(struct ringtrace_event *event,
 							const struct iovec *pieces, size_t count,
 							const void *leaf)
 {
-	struct rt_record_labels labels = { RT_ID(rt_self.context.activity),
-					   RT_ID(rt_self.context.trace_id), rt_self.context.span_id,
-					   0, rt_self.related };
+	struct rt_record_labels labels = own_labels();
 	bool related = rt_id_is_set(labels.related);
 
 	rt_emit_labelled(event, related ? RT_TID_RELATED : RT_TID_ACTIVITY, 0,
@@ -187,10 +196,31 @@ void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *
 	write_pieces(event, pieces, count, __builtin_return_address(0));
 }
 
+/* The short way for a thread in a span. False if it has not been written. */
+static inline bool write_block_in_span(struct ringtrace_event *event, const rt_id *payload,
+				       size_t size)
+{
+	uint8_t block[sizeof(struct rt_record_labels) + MAX_BLOCK];
+
+	if (!rt_self.context.span_id || !rt_self.tag || !rt_is_zero(&rt_self.related) ||
+	    size > MAX_BLOCK || !rt_emit_is_short(event))
+		return false;
+	RT_ID(block[0]) = RT_ID(rt_self.context.activity);
+	RT_ID(block[16]) = RT_ID(rt_self.context.trace_id);
+	RT_ID(block[32]) = (rt_id){ rt_self.context.span_id };
+	for (size_t done = 0; done < size; done += sizeof(rt_id)) {
+		RT_ID(block[RT_ACTIVITY_LABELS + done]) = *payload++;
+		__asm__(""); /* or it becomes a slow memcpy() */
+	}
+	return rt_emit_block(event, RT_TID_ACTIVITY, ring_counter(), block,
+			     RT_ACTIVITY_LABELS + size);
+}
+
 static __attribute__((noinline)) void
 write_as_piece(struct ringtrace_event *event, const void *payload, size_t size, const void *leaf)
 {
-	write_pieces(event, &(struct iovec){ (void *)payload, size }, 1, leaf);
+	if (rt_self.plain_tag || !write_block_in_span(event, payload, size))
+		write_pieces(event, &(struct iovec){ (void *)payload, size }, 1, leaf);
 }
 
 /* The short way is for the usual case: the first session alone, with rseq and the counter. */

@@ -83,7 +83,7 @@ INLINE void go_back(const struct ringtrace_span *span)
 	rt_self.entered[span->depth_ % RT_KNOWN_DEPTH] = span->shadowed_;
 	rt_self.depth = span->depth_;
 	copy_context(&rt_self.context, &span->outer_);
-	rt_thread_retag();
+	rt_thread_retag(&span->outer_);
 }
 
 /* Nothing points to a span, as its memory may be gone without a stop. So it is known by its id. */

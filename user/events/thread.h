@@ -11,14 +11,14 @@
 struct rt_thread_state {
 	/* As @tag, but 0 while events need labels: so the usual one makes no test for them. */
 	uint64_t plain_tag;
-	uint64_t tag; /* 0 until the thread has asked for its id */
+	uint64_t tag;	 /* 0 until the thread has asked for its id */
+	uint64_t random; /* 0 until it is seeded */
 	uint64_t magic;
 	struct ringtrace_context context;
 	rt_id related;
-	uint64_t random; /* 0 until it is seeded */
 	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
 	uint32_t depth, entered[RT_KNOWN_DEPTH];
-};
+} __attribute__((aligned(16)));
 
 _Static_assert(offsetof(struct rt_thread_state, context.activity) -
 			       offsetof(struct rt_thread_state, magic) ==
@@ -40,21 +40,21 @@ static inline bool rt_is_zero(const void *id)
 	return !(halves[0] | halves[1]);
 }
 
-/* After any change of the activity or the related one, in a thread that is identified. */
-static inline void rt_thread_retag(void)
+/* After any change of the related activity, or to @context, in a thread that is identified. */
+static inline void rt_thread_retag(const struct ringtrace_context *context)
 {
+	bool plain =
+		!context->span_id && rt_is_zero(&context->activity) && rt_is_zero(&rt_self.related);
+
 	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
-	rt_self.plain_tag = !rt_self.context.span_id && rt_is_zero(&rt_self.context.activity) &&
-					    rt_is_zero(&rt_self.related)
-				    ? rt_self.tag
-				    : 0;
+	rt_self.plain_tag = plain ? rt_self.tag : 0;
 }
 
 static inline void rt_thread_changed(void)
 {
 	if (__builtin_expect(!rt_self.tag, 0))
 		rt_thread_identify();
-	rt_thread_retag();
+	rt_thread_retag(&rt_self.context);
 }
 
 /* In a thread that is seeded. The second half is wyrand's next number, but never 0. */

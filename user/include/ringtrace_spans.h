@@ -41,6 +41,7 @@ struct ringtrace_context {
 	uint32_t trace_flags;
 	uint32_t reserved_;
 	struct ringtrace_event *event_;
+	uint64_t spare_;
 };
 
 RINGTRACE_API_ void ringtrace_context_get(struct ringtrace_context *context);
@@ -63,7 +64,7 @@ RINGTRACE_API_ int ringtrace_context_format(const struct ringtrace_context *cont
 
 #define RINGTRACE_MAX_SPAN_NAME 127
 
-/* The caller's memory, 288 bytes. Nothing points to it, so it may be moved while it runs. */
+/* The caller's memory, 304 bytes. Nothing points to it, so it may be moved while it runs. */
 struct ringtrace_span {
 	struct ringtrace_context context; /* to read: the parent for work that it hands out */
 	struct ringtrace_context outer_;

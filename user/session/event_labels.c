@@ -50,13 +50,14 @@ static void tell_move(struct rt_event_labels *labels, const struct nt_event *eve
 		     .kind = RT_SAMPLE_MOVE,
 		     .activity_words = RT_ACTIVITY_WORDS } };
 
+	labels->moved = true;
 	memcpy(move.room + sizeof(move.sample), &activity, sizeof(activity));
 	rt_profile_source_submit(labels->profile, &move.sample, sizeof(move));
 }
 
 void rt_event_labels_end(struct rt_event_labels *labels, pid_t pid, uint64_t time)
 {
-	if (labels->follows && labels->list.bytes.size)
+	if (labels->moved)
 		tell_move(labels, &(struct nt_event){ .pid = pid, .time = time }, (rt_id){ 0 });
 }
 
@@ -165,13 +166,25 @@ static bool take_span(struct rt_record_labels *labels, bool remote, struct nt_ev
 
 static bool take_other(struct rt_record_labels *labels, uint32_t flags, struct nt_event *event)
 {
-	size_t size = flags & RT_TID_RELATED	? sizeof(*labels)
-		      : flags & RT_TID_ACTIVITY ? RT_ACTIVITY_LABELS
-						: sizeof(labels->activity);
-	const void *bytes = take_bytes(event, size);
+	size_t size = flags & RT_TID_RELATED ? sizeof(*labels) : RT_ACTIVITY_LABELS;
+	const struct rt_record_labels *given = take_bytes(event, size);
 
-	*labels = (struct rt_record_labels){ 0 };
-	return bytes && memcpy(labels, bytes, size);
+	if (!given)
+		return false;
+	labels->activity = given->activity;
+	labels->trace_id = given->trace_id;
+	RT_ID(labels->span_id) = (rt_id){ given->span_id };
+	labels->related = flags & RT_TID_RELATED ? given->related : (rt_id){ 0 };
+	return true;
+}
+
+static bool take_switch(struct rt_event_labels *labels, struct nt_event *event)
+{
+	const rt_id *activity = take_bytes(event, sizeof(*activity));
+
+	if (activity && labels->follows)
+		tell_move(labels, event, *activity);
+	return activity;
 }
 
 static bool differ(const struct rt_record_labels *a, const struct rt_record_labels *b)
@@ -184,13 +197,13 @@ bool rt_event_labels_take(struct rt_event_labels *labels, uint32_t flags, struct
 {
 	struct rt_record_labels taken;
 
+	if (flags & RT_TID_SWITCH)
+		return take_switch(labels, event);
 	if (flags & (RT_TID_START | RT_TID_STOP) ? !take_span(&taken, flags & RT_TID_REMOTE, event)
 						 : !take_other(&taken, flags, event))
 		return false;
-	if (labels->follows && flags & (RT_TID_START | RT_TID_STOP | RT_TID_SWITCH))
+	if (labels->follows && flags & (RT_TID_START | RT_TID_STOP))
 		tell_move(labels, event, flags & RT_TID_STOP ? taken.related : taken.activity);
-	if (flags & RT_TID_SWITCH)
-		return true;
 	if (labels->list.bytes.failed || differ(&taken, &labels->last))
 		encode(&labels->list.bytes, &taken);
 	labels->last = taken;

@@ -15,6 +15,7 @@ typedef void rt_span_fn(void *context, const char *name, uint64_t duration_ns,
 struct rt_event_labels {
 	struct rt_profile_source *profile;
 	bool follows;		      /* the sampler must be told of each move */
+	bool moved;		      /* and has been, of one */
 	int64_t offset;		      /* of the threads' activities, as the profiler was told */
 	struct ring_instant origin;   /* of the first pass */
 	double tick;		      /* in ns */

@@ -201,19 +201,18 @@ static void tell_of_span(struct rt_ring_source *source, const struct nt_event *s
 static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *source,
 						    struct nt_writer *writer, int stream,
 						    const struct rt_layout *layout, uint32_t flags,
-						    struct nt_event event)
+						    struct nt_event *event)
 {
-	bool whole =
-		(!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, &event)) &&
-		(flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, &event));
+	bool whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
+		     (flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, event));
 
 	if ((whole && flags & RT_TID_SWITCH) ||
-	    !write_event(source, writer, stream, whole ? layout : NULL, &event))
+	    !write_event(source, writer, stream, whole ? layout : NULL, event))
 		return false;
-	if (event.depth)
-		rt_event_stacks_name(&source->stacks, &event);
+	if (event->depth)
+		rt_event_stacks_name(&source->stacks, event);
 	if (flags & RT_TID_STOP && source->on_span)
-		tell_of_span(source, &event);
+		tell_of_span(source, event);
 	return true;
 }
 
@@ -247,7 +246,9 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 
 		begin_event(source, &entry, &event);
 		if (flags) {
-			written += write_flagged(source, writer, stream, layout, flags, event);
+			written += write_flagged(source, writer, stream, layout, flags, &event);
+			event.depth = 0;
+			event.labels = NULL;
 		} else if (write_event(source, writer, stream, layout, &event)) {
 			written++;
 			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
