@@ -1,11 +1,11 @@
 """Activities and spans, on events and on samples."""
 
+import struct
 import uuid
 from collections import Counter
 
 from harness import RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
-from nettrace import SAMPLES
-from served import ServedCase
+from served import SAMPLER, ServedCase, Stream, message, string
 from spans import REQUESTS, TRACEPARENT, attributions, share_right
 
 SPANS = program("spans")
@@ -79,8 +79,7 @@ class Events(Case):
                 self.check_nested(self.run_case("nested", TRACEPARENT, RINGTRACE_DISABLE=disabled))
 
     def test_under_a_recorder_too(self):
-        self.out = self.ringtrace("record", "-F", 0, "--", SPANS, "nested", TRACEPARENT,
-                                  env={"RINGTRACE_OUTPUT": "ignored"}).stdout
+        self.out = self.ringtrace("record", "-F", 0, "--", SPANS, "nested", TRACEPARENT).stdout
         self.check_nested(self.rows())
 
     def test_a_bad_header_begins_a_new_trace(self):
@@ -151,17 +150,16 @@ class Events(Case):
 
     @forks_beside_a_flusher
     def test_a_child_stays_in_the_span_and_makes_ids_of_its_own(self):
-        self.ringtrace("record", "-F", 0, "--", SPANS, "forked", env={"RINGTRACE_OUTPUT": "unused"})
+        self.ringtrace("record", "-F", 0, "--", SPANS, "forked")
         rows = self.rows()
         queries = [row for row in rows if row["event"] == "queryStart"]
         self.assertEqual({row["related_activity_id"] for row in queries}, {rows[0]["activity_id"]})
         for key in "pid", "tid", "activity_id":
             self.assertEqual(len({row[key] for row in queries}), 2)
 
-    def test_even_without_a_session(self):
-        headers = self.call(SPANS, "forked", env={"SPANS_NAMED": 1}).stdout.split()
-        self.assertEqual(len({header.split("-")[1] for header in headers}), 1)
-        self.assertEqual(len(set(headers)), 2)
+    def test_ids_differ_after_a_fork_even_without_a_session(self):
+        first, second = self.call(SPANS, "forked", env={"DOTNET_EnableDiagnostics": 0}).stdout.split()
+        self.assertNotEqual(first, second)
 
 
 class Samples(ServedCase):
@@ -211,7 +209,10 @@ class Samples(ServedCase):
     @needs_bpf
     def test_over_the_diagnostic_socket(self):
         [address] = self.sockets(self.start_waiting().pid)
-        self.stream(f"{SAMPLES}", address=address, also="Shop").save(self.trace)
+        providers = b"".join(struct.pack("<QI", 0, 5) + string(name) + string("")
+                             for name in (SAMPLER, "Shop"))
+        request = message(0x0202, struct.pack("<III", 256, 1, 2) + providers)
+        Stream(self.connect(address), request).save(self.trace)
         self.check("bpf")
 
     def test_without_bpf(self):

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <ringtrace.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -226,12 +225,14 @@ static void sessions(void)
 static void forked(void)
 {
 	char header[RINGTRACE_TRACEPARENT_SIZE];
+	struct ringtrace_context none = { 0 };
 	int status = 0;
 	pid_t child;
 
 	ringtrace_scope(shop, request, "/fork");
 	child = fork();
 	ringtrace_scope(shop, query, !child, 0, 0);
+	ringtrace_scope_from(&none, detail, step, 0);
 	ringtrace_context_format(NULL, header);
 	puts(header);
 	CHECK(!child || (waitpid(child, &status, 0) == child && !status));
@@ -249,7 +250,7 @@ int main(int argc, char **argv)
 		      { "forked", forked } };
 
 	arguments = argv + 2;
-	CHECK(argc >= 2 && (!getenv("RINGTRACE_OUTPUT") || !ringtrace_init(NULL)));
+	CHECK(argc >= 2 && !ringtrace_init(NULL));
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
 		if (!strcmp(argv[1], cases[i].name))
 			cases[i].run();
