@@ -18,7 +18,7 @@
 #define RT_TID_REMOTE (1u << 24) /* with either: the parent is in another process */
 /* No event, whatever its schema: the thread is now in the activity, which is all that it holds. */
 #define RT_TID_SWITCH (1u << 23)
-#define RT_TID_FLAGS (~0u << 23)
+#define RT_TID_FLAGS (~0u << 22)
 
 /* 16 bytes that move in one instruction, so that no sample sees half of them. */
 typedef uint64_t rt_id __attribute__((vector_size(16), aligned(1), may_alias));
