@@ -17,7 +17,7 @@ FRAMES = 20
 
 @dataclass(frozen=True)
 class Load:
-    tracer: Literal["floor", "lttng", "ringtrace", "stacks", "eventpipe"]
+    tracer: Literal["floor", "lttng", "ringtrace", "stacks", "spans", "eventpipe"]
     output: Literal["file", "null", "off"] = "file"
     threads: int = 1
     warm_up: int = 500_000

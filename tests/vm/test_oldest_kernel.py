@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BUILD, RINGTRACE, Case, program
+from spans import REQUESTS, attributions, share_right
 
 QUERY = ("WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c WHERE x < 150000) "
          "SELECT count(DISTINCT hex(x * x)) FROM c")
@@ -14,6 +15,7 @@ uname -r >release
 record kernel -- sqlite3 :memory: '{QUERY}'
 record copy --unwind copy -- sqlite3 :memory: '{QUERY}'
 record off-cpu --off-cpu -- sleep 1
+record spans --off-cpu -- {REQUESTS} 1500 5000
 record all -a -- sqlite3 :memory: '{QUERY}'
 RINGTRACE_OUTPUT=events RINGTRACE_BUFFER_MB=1 {program("flood")} 4 100000 2>events.log
 echo 0 >/sys/devices/system/cpu/cpu1/online
@@ -65,6 +67,12 @@ class OldestKernel(Case):
                               "--profile", "off-cpu").stdout
         self.assertGreater(sum(int(line.rsplit(" ", 1)[1]) for line in text.splitlines()
                                if "nanosleep" in line), 0.9e9)
+
+    def test_samples_carry_their_spans(self):
+        rows = self.dump(self.recorded("spans"))
+        for event in "cpu", "cswitch":
+            counts = attributions(rows, event)
+            self.assertGreater(share_right(counts), 0.8, counts)
 
     def test_events_go_through_rseq_and_io_uring(self):
         info = self.info(self.shared / "events")

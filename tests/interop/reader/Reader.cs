@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|tracelog FILE.
+// Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|labels|tracelog FILE.
 // The last line has the library's version, the lost count and the modules' build ids.
 // Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
 // Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm:
 // without a look at their fields, and with.
 // Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
+using System.Reflection;
 using System.Runtime.InteropServices;
 using System.Text.Json;
 using System.Text.Json.Serialization;
@@ -24,7 +25,7 @@ void Print(object value) => output.WriteLine(JsonSerializer.Serialize(value, opt
 object? Plain(object? value) =>
     value is IEnumerable list and not string ? list.Cast<object>().ToArray() : value;
 
-void PrintEvent(TraceEvent data, IEnumerable<string> stack) => Print(new
+void PrintEvent(TraceEvent data, IEnumerable<string> stack, object? labels = null) => Print(new
 {
     time_ms = data.TimeStampRelativeMSec,
     pid = data.ProcessID,
@@ -35,6 +36,10 @@ void PrintEvent(TraceEvent data, IEnumerable<string> stack) => Print(new
     fields = data.PayloadNames.Index().ToDictionary(
         field => field.Item, field => Plain(data.PayloadValue(field.Index))),
     stack,
+    opcode = (int)data.Opcode,
+    activity_id = data.ActivityID,
+    related_activity_id = data.RelatedActivityID,
+    labels,
 });
 
 IEnumerable<string> Names(TraceCallStack? frame)
@@ -43,10 +48,19 @@ IEnumerable<string> Names(TraceCallStack? frame)
         yield return frame.CodeAddress.FullMethodName;
 }
 
-int ReadDirectly(string path)
+// Neither version has a public way to the labels that are not activity ids.
+object? Labels(EventPipeEventSource source)
+{
+    var list = typeof(EventPipeEventSource)
+        .GetMethod("GetLastLabelList", BindingFlags.Instance | BindingFlags.NonPublic)!
+        .Invoke(source, null);
+    return ((IEnumerable<KeyValuePair<string, object>>)Property(list, "AllLabels")!).ToDictionary();
+}
+
+int ReadDirectly(string path, bool labels)
 {
     using var source = new EventPipeEventSource(path);
-    source.Dynamic.All += data => PrintEvent(data, []);
+    source.Dynamic.All += data => PrintEvent(data, [], labels ? Labels(source) : null);
     source.Process();
     return source.EventsLost;
 }
@@ -135,6 +149,6 @@ switch (args[0])
         return;
 }
 
-int lost = args[0] == "direct" ? ReadDirectly(args[1]) : ReadThroughTraceLog(args[1]);
+int lost = args[0] == "tracelog" ? ReadThroughTraceLog(args[1]) : ReadDirectly(args[1], args[0] == "labels");
 var version = typeof(TraceEvent).Assembly.GetName().Version!.ToString(3);
 Print(new { version, lost, build_ids });
