@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A session with default options to BENCH_OUTPUT; without that variable the event is off. */
+/* A session to BENCH_OUTPUT; without that variable the event is off. */
 #include <err.h>
 #include <ringtrace.h>
 #include <stdlib.h>
@@ -15,9 +15,16 @@ static void print_log(void *context, int level, const char *message)
 		warnx("%s", message);
 }
 
+static uint64_t number(const char *variable)
+{
+	return strtoull(getenv(variable) ?: "0", NULL, 10);
+}
+
 void tracer_start(void)
 {
-	struct ringtrace_options options = { sizeof(options), .output = getenv("BENCH_OUTPUT") };
+	struct ringtrace_options options = { sizeof(options), .output = getenv("BENCH_OUTPUT"),
+					     .rotate_bytes = number("BENCH_ROTATE_BYTES"),
+					     .flight_bytes = number("BENCH_FLIGHT_BYTES") };
 
 	ringtrace_set_log(print_log, NULL);
 	if (options.output && ringtrace_session_start(&options, &session))
@@ -28,7 +35,7 @@ uint64_t tracer_stop(void)
 {
 	struct ringtrace_stats stats = { .size = sizeof(stats) };
 
-	if (session && ringtrace_session_stop(session, &stats))
+	if (session && ringtrace_session_stop(session, &stats) && !number("BENCH_MAY_FAIL"))
 		errx(1, "the session failed");
 	return stats.lost;
 }
