@@ -28,7 +28,7 @@ struct rt_pending {
 	int64_t time;
 	uint64_t weight, pid, tid;
 	uint64_t root; /* its outermost frame, which may be a marker */
-	uint32_t stack, thread_name;
+	uint32_t stack, thread_name, tag;
 };
 
 /* Zeroed at first. */

@@ -210,7 +210,8 @@ static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct
 
 	if (!succeeds(trace, thread))
 		return false;
-	*sample = (struct rt_sample){ taken->time, thread, taken->stack, taken->weight };
+	*sample =
+		(struct rt_sample){ taken->time, thread, taken->stack, taken->weight, taken->tag };
 	*(uint64_t *)nt_table_value(&profile->stacks, taken->stack) += taken->weight;
 	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
 	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
@@ -258,7 +259,8 @@ bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 				     rt_trace_pid(trace, event->thread->pid),
 				     event->thread->tid,
 				     root_of(trace->input, event->stack),
-				     .stack = stack };
+				     .stack = stack,
+				     .tag = profile->tag };
 	if (!live)
 		return add(profile, trace, &taken, event->thread->name ?: "", sample);
 	taken.thread_name = name = intern_name(profile, event->thread->name ?: "");

@@ -32,6 +32,7 @@ struct rt_profile {
 	struct nt_table threads;
 	uint64_t weight;
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
+	uint32_t tag;		    /* the caller's, for the samples that are taken next */
 	struct rt_seen *seen;
 	struct nt_buffer key, scratch;
 };
@@ -41,6 +42,7 @@ struct rt_sample {
 	uint32_t thread; /* for rt_profile_thread() */
 	uint32_t stack;	 /* for rt_profile_stack() */
 	uint64_t weight;
+	uint32_t tag; /* the profile's, when its event was taken */
 };
 
 /* The texts and lists in these three hold until the profile takes another event. */

@@ -7,6 +7,7 @@
 
 #include "nettrace/read_cursor.h"
 #include "user/analysis/merge.h"
+#include "user/analysis/span_filter.h"
 #include "user/session/providers.h"
 
 #define DEFAULT_PERIOD 1000000
@@ -37,6 +38,7 @@ void rt_trace_close(struct rt_trace *trace)
 	nt_buffer_free(&trace->counts);
 	nt_table_free(&trace->pids);
 	nt_table_free(&trace->taken_pids);
+	rt_span_filter_close(trace->span_filter);
 	rt_held_free(&trace->held);
 }
 
@@ -173,6 +175,14 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 		trace->end = event->time;
 }
 
+/* The row that ends a burst of samples belongs to no span, and .NET's tools need it. */
+static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *event, enum role role)
+{
+	return !trace->span_filter || rt_span_filter_passes(trace, event) ||
+	       (role == THREAD_SAMPLE && trace->with_names && event->size &&
+		*event->payload == NT_SAMPLE_OFF_CPU && trace->input->native);
+}
+
 /* Whether the caller gets the event. */
 static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
 {
@@ -187,7 +197,8 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
 	    (!trace->filter.to || event->time < trace->filter.to))
 		rt_held_release(trace, event);
-	trace->only_names = !note->taken || event->outside || !passes(&trace->filter, event);
+	trace->only_names = !is_in_spans(trace, event, note->role) || !note->taken ||
+			    event->outside || !passes(&trace->filter, event);
 	if (!trace->only_names) {
 		count_event(trace, event, note->role);
 		return true;
@@ -238,4 +249,11 @@ const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])
 		return "ThreadSample";
 	snprintf(spare, 32, "EventID(%u)", schema->id);
 	return spare;
+}
+
+bool rt_event_is_machinery(const struct nt_read_schema *schema)
+{
+	return schema->naming || classify(schema) != PLAIN ||
+	       !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
+	       !strcmp(schema->provider, "Microsoft-Windows-DotNETRuntimeRundown");
 }

@@ -18,7 +18,15 @@ struct rt_filter {
 	const uint64_t *pids, *tids;
 	size_t pid_count, tid_count;
 	const char *providers; /* for rt_providers_take() */
+	const char *spans;     /* for rt_span_name_in(); takes effect with rt_span_filter_open() */
+	int64_t slower_than;   /* only those of @spans that took more ns */
 };
+
+static inline bool rt_filter_is_set(const struct rt_filter *filter)
+{
+	return filter->from || filter->to || filter->pid_count || filter->tid_count ||
+	       filter->providers || filter->spans;
+}
 
 /* The events of one provider and name, whatever their layout or input. */
 struct rt_event_kind {
@@ -62,6 +70,7 @@ struct rt_trace {
 	struct nt_buffer counts; /* by kind */
 	struct nt_table pids, taken_pids;
 	struct nt_read_event shifted;
+	struct rt_span_filter *span_filter;
 };
 
 /*
@@ -85,3 +94,5 @@ bool rt_trace_complete(const struct rt_trace *trace);
 
 /* The schema's name, or else one made of its id in @spare. */
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32]);
+/* Whether its rows are samples or names, and not what a program has to say. */
+bool rt_event_is_machinery(const struct nt_read_schema *schema);

@@ -26,7 +26,7 @@ static const char help[] =
 	"        nettrace4          likewise, for older .NET tools\n"
 	"  -o, --output OUT       instead of standard output\n"
 	"      --diff OLD         html: compare with the trace OLD\n" CLI_PROFILE_HELP
-		CLI_FILTER_HELP;
+		CLI_FILTER_HELP CLI_SPAN_HELP;
 
 enum {
 	READABLE = 1, /* on a terminal */
@@ -91,6 +91,7 @@ static void parse(struct request *request, int argc, char **argv)
 						 { "profile", required_argument, NULL, 'P' },
 						 { "output", required_argument, NULL, 'o' },
 						 { "diff", required_argument, NULL, 'd' },
+						 CLI_SPAN_OPTIONS,
 						 CLI_FILTER_OPTIONS };
 	int option;
 

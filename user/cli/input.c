@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/analysis/span_filter.h"
 #include "user/session/words.h"
 
 #define NO_ALLOCATIONS \
@@ -96,7 +97,13 @@ int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char
 	}
 	cli_filter_apply(filter, trace);
 	trace->before_read = before_read;
-	return CLI_OK;
+	status = filter->spans ? rt_span_filter_open(trace) : 0;
+	if (!status)
+		return CLI_OK;
+	rt_trace_close(trace);
+	return cli_fail(
+		"cannot look ahead for the spans' times: %s; a pipe is copied to TMPDIR for that",
+		strerror(-status));
 }
 
 static int tell_ending(const struct rt_input *input, bool alone)
@@ -119,14 +126,6 @@ static int tell_ending(const struct rt_input *input, bool alone)
 		return cli_fail("%s: %s", input->name, status->cause);
 	cli_warn("%s: %s; it is left out", input->name, status->cause);
 	return CLI_OK;
-}
-
-static bool is_filtered(const struct rt_trace *trace)
-{
-	const struct rt_filter *filter = &trace->filter;
-
-	return filter->from || filter->to || filter->pid_count || filter->tid_count ||
-	       filter->providers;
 }
 
 static void tell_doubts_of_held(const struct rt_trace *trace)
@@ -162,9 +161,11 @@ int cli_input_close(struct rt_trace *trace)
 				  trace->error == -E2BIG
 					  ? "its names or stacks pass the limit of 1 GB"
 					  : strerror(-trace->error));
-	else if (trace->opened && !trace->events && is_filtered(trace))
-		cli_warn(
-			"no event passes the filters; 'ringtrace info' shows the trace's length and providers");
+	else if (trace->opened && !trace->events && rt_filter_is_set(&trace->filter))
+		cli_warn("no event passes the filters; %s",
+			 trace->filter.spans
+				 ? "'ringtrace report --spans' shows the spans' names and times"
+				 : "'ringtrace info' shows the trace's length and providers");
 	rt_trace_close(trace);
 	return status;
 }
@@ -213,5 +214,6 @@ const char *cli_profile_lack(const struct rt_trace *trace, const struct rt_profi
 
 	if (profile->kind == RT_PROFILE_LIVE && trace->held.wanted)
 		return "no sampled block that is still held";
-	return is_filtered(trace) ? lacks[profile->kind].filtered : lacks[profile->kind].whole;
+	return rt_filter_is_set(&trace->filter) ? lacks[profile->kind].filtered
+						: lacks[profile->kind].whole;
 }

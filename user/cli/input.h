@@ -23,13 +23,16 @@ struct cli_filter {
 	struct cli_time from, to;
 	uint64_t pids[CLI_MAX_IDS], tids[CLI_MAX_IDS];
 	size_t pid_count, tid_count;
-	const char *providers;
+	const char *providers, *spans;
+	int64_t slower_than;
 };
 
 enum {
 	CLI_FROM = 0x200,
 	CLI_TO,
-	CLI_PROVIDERS
+	CLI_PROVIDERS,
+	CLI_SPAN,
+	CLI_SLOWER_THAN
 };
 
 /* Ends a command's list of options. */
@@ -49,6 +52,17 @@ enum {
 	"  -p, --pid PID,...      these processes\n"                                      \
 	"  -t, --tid TID,...      these threads\n"                                        \
 	"      --providers LIST   Name[:keywords[:level]],...; * matches anything\n"
+
+/* For the commands that can afford to read a trace twice. */
+#define CLI_SPAN_OPTIONS                                                \
+	{ "span", required_argument, NULL, CLI_SPAN },                  \
+	{                                                               \
+		"slower-than", required_argument, NULL, CLI_SLOWER_THAN \
+	}
+
+#define CLI_SPAN_HELP                                                                     \
+	"      --span NAME,...    within these spans, at any depth; * matches anything\n" \
+	"      --slower-than TIME within spans that took longer, as in 50ms\n"
 
 /* cli_option() that takes the filters itself. At -1, at least one file is at @optind. */
 int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *letters,

@@ -11,6 +11,7 @@
 
 #define SECOND 1000000000LL
 #define SPACE " \t\r\n"
+#define MAX_SPAN_NAMES_SIZE 65536
 #define DIGITS "0123456789"
 #define MAX_SECONDS 9000000000 /* that 64 bits of nanoseconds hold */
 
@@ -157,6 +158,33 @@ static void parse_providers(const char *command, struct cli_filter *filter)
 	filter->providers = list;
 }
 
+/* The flag may be repeated. */
+static void parse_spans(const char *command, struct cli_filter *filter)
+{
+	static char list[MAX_SPAN_NAMES_SIZE];
+	size_t length = strlen(list), room = sizeof(list) - length;
+
+	if (!rt_word(optarg).length)
+		exit(cli_wrong_call(command,
+				    "--span takes a span's name; 'report --spans' lists them"));
+	if ((size_t)snprintf(list + length, room, "%s%s", length ? "," : "", optarg) >= room)
+		exit(cli_wrong_call(command, "--span takes %d bytes of names at most",
+				    MAX_SPAN_NAMES_SIZE - 1));
+	filter->spans = list;
+}
+
+/* A bare 50 could mean seconds, as in --from, or milliseconds. */
+static void parse_slowness(const char *command, struct cli_filter *filter)
+{
+	if (!cli_parse_duration(optarg, &filter->slower_than) ||
+	    (filter->slower_than && !optarg[strspn(optarg, DIGITS SPACE ".")]))
+		exit(cli_wrong_call(
+			command,
+			"--slower-than takes a time with its unit, such as 50ms or 1.5s; not '%s'",
+			optarg));
+	filter->spans = filter->spans ?: "*";
+}
+
 static void check_call(const struct cli_filter *filter, int argc, char **argv)
 {
 	const struct cli_time *from = &filter->from, *to = &filter->to;
@@ -195,6 +223,12 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 		case CLI_PROVIDERS:
 			parse_providers(argv[0], filter);
 			break;
+		case CLI_SPAN:
+			parse_spans(argv[0], filter);
+			break;
+		case CLI_SLOWER_THAN:
+			parse_slowness(argv[0], filter);
+			break;
 		case -1:
 			check_call(filter, argc, argv);
 			return -1;
@@ -228,5 +262,7 @@ void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace)
 		.pid_count = filter->pid_count,
 		.tid_count = filter->tid_count,
 		.providers = filter->providers,
+		.spans = filter->spans,
+		.slower_than = filter->slower_than,
 	};
 }

@@ -10,7 +10,7 @@
 #define DEFAULT_LEAST 0.5
 
 static const char help[] =
-	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD] [OPTION...] FILE...\n"
+	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD | --spans] [OPTION...] FILE...\n"
 	"\n"
 	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
 	"function itself; total adds what it called. FILE may be -.\n"
@@ -18,10 +18,11 @@ static const char help[] =
 	"      --tree             the call tree instead\n"
 	"      --callers FUNCTION what called a function; part of its name will do\n"
 	"      --diff OLD         what grew and what shrank since the trace OLD\n"
+	"      --spans            how long spans took, by name, and the slowest ones\n"
 	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
 	"      --sort KEY         the list by self (the default) or total\n"
 	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
-		CLI_FILTER_HELP;
+		CLI_FILTER_HELP CLI_SPAN_HELP;
 
 struct request {
 	struct cli_filter filter;
@@ -29,7 +30,9 @@ struct request {
 	size_t rows;
 	double least;
 	bool by_total;
+	bool rows_given;
 	bool tree;
+	bool spans;
 	const char *callers;
 	char *old;
 };
@@ -60,6 +63,7 @@ static void take_option(struct request *request, int option)
 	switch (option) {
 	case 'n':
 		request->rows = parse_rows(optarg);
+		request->rows_given = true;
 		request->least = request->rows == SIZE_MAX ? 0 : request->least;
 		break;
 	case 'm':
@@ -73,6 +77,9 @@ static void take_option(struct request *request, int option)
 		break;
 	case 'T':
 		request->tree = true;
+		break;
+	case 'S':
+		request->spans = true;
 		break;
 	case 'c':
 		if (!rt_word(optarg).length)
@@ -96,12 +103,18 @@ static void parse(struct request *request, int argc, char **argv)
 						 { "callers", required_argument, NULL, 'c' },
 						 { "diff", required_argument, NULL, 'd' },
 						 { "profile", required_argument, NULL, 'P' },
+						 { "spans", no_argument, NULL, 'S' },
+						 CLI_SPAN_OPTIONS,
 						 CLI_FILTER_OPTIONS };
 	int option;
 
 	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
 	       -1)
 		take_option(request, option);
+	if (request->spans && (request->old || request->tree || request->callers || request->kind))
+		exit(cli_wrong_call(
+			"report",
+			"--spans lists spans, not functions; --span NAME gives the profile of some"));
 	if (request->old && (request->tree || request->callers))
 		exit(cli_wrong_call(
 			"report",
@@ -195,6 +208,9 @@ int cli_report(int argc, char **argv)
 	int status;
 
 	parse(&request, argc, argv);
+	if (request.spans)
+		return cli_report_spans(&request.filter, argv + optind, request.rows,
+					request.rows_given);
 	rt_profile_init(&profile, request.kind);
 	rt_profile_init(&old, request.kind);
 	status = report(&request, argv + optind, &profile, &old);

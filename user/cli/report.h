@@ -26,3 +26,7 @@ int cli_print_callers(const struct rt_profile *profile, const char *function, do
 /* report_diff.c */
 
 void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t rows);
+
+/* report_spans.c, which reads the trace itself. Returns an exit status. */
+
+int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given);

@@ -71,15 +71,6 @@ static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *th
 	return 0;
 }
 
-/* Whether its rows are samples or names, which show as such or not at all. */
-static bool is_machinery(const struct nt_read_schema *schema)
-{
-	return schema->naming || !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
-	       !strcmp(schema->provider, "Microsoft-Windows-DotNETRuntimeRundown") ||
-	       (!strcmp(schema->provider, NT_PROVIDER_VALUES) &&
-		(!strcmp(schema->name, "cpu") || !strcmp(schema->name, "cswitch")));
-}
-
 static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event)
 {
 	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
@@ -91,7 +82,7 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 	if (rt_profile_take(chrome->profile, chrome->trace, event, &sample))
 		return name_thread(chrome, event->thread, place)
 			       ?: rt_chrome_sample(chrome, &sample);
-	if (is_machinery(event->schema))
+	if (rt_event_is_machinery(event->schema))
 		return 0;
 	taken = name_thread(chrome, event->thread, place);
 	taken = taken ?: rt_chrome_counter(chrome, event, place);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/analysis/spans.h"
 #include "user/analysis/text.h"
 #include "user/export/chrome.h"
 
@@ -103,14 +104,15 @@ static int take_start(struct rt_chrome *chrome, const struct nt_read_event *even
 	FILE *texts = open_memstream(&start.texts, &start.size);
 	char spare[32];
 	const char *name = rt_event_name(event->schema, spare);
-	bool failed;
+	struct rt_span span;
+	bool failed, is_span = rt_span_read(&span, event, &chrome->scratch);
 
 	if (!texts)
 		return -ENOMEM;
 	if (start_count(chrome) == MAX_STARTS || chrome->start_bytes > MAX_START_BYTES)
 		give_up(chrome, (start_count(chrome) + 1) / 2);
 	fprintf(texts, "%s%c%s%c%.*s%c", event->schema->provider, 0, name, 0,
-		stem_length(name) ?: (int)strlen(name), name, 0);
+		is_span ? RT_SPAN_NAME_SIZE : stem_length(name) ?: (int)strlen(name), is_span ? span.name : name, 0);
 	rt_put_json_fields(texts, event, &chrome->scratch);
 	failed = ferror(texts);
 	if (!fclose(texts) && !failed) {
@@ -121,6 +123,20 @@ static int take_start(struct rt_chrome *chrome, const struct nt_read_event *even
 	}
 	free(start.texts);
 	return -ENOMEM;
+}
+
+static void put_ids(struct rt_chrome *chrome, const struct nt_read_event *stop)
+{
+	static const char *const keys[] = { "TraceId", "SpanId", "ParentSpanId" };
+
+	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
+		const char *id = rt_event_label(stop, keys[i]);
+
+		if (id) {
+			fprintf(chrome->out, ",\"%s\":", keys[i]);
+			rt_put_json_string(chrome->out, id);
+		}
+	}
 }
 
 /* An asynchronous slice has a track of its own, for those that do not nest within a thread. */
@@ -136,6 +152,7 @@ static void put_slice(struct rt_chrome *chrome, const struct start *start,
 		fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}", ++chrome->async_ids);
 	fprintf(chrome->out, ",\"args\":{\"start\":%s,\"stop\":", next_text(name));
 	rt_put_json_fields(chrome->out, stop, &chrome->scratch);
+	put_ids(chrome, stop);
 	fputs("}}", chrome->out);
 	if (nests)
 		return;
@@ -143,8 +160,25 @@ static void put_slice(struct rt_chrome *chrome, const struct start *start,
 	fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", chrome->async_ids);
 }
 
-static bool take_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
-		      struct rt_chrome_place place)
+/* A span's stop tells when it began. */
+static int take_lone_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
+			  struct rt_chrome_place place)
+{
+	struct start start = { .place = place };
+	struct rt_span span;
+
+	if (!rt_span_read(&span, event, &chrome->scratch))
+		return false;
+	if (asprintf(&start.texts, "%s%c%c%s%c{}", event->schema->provider, 0, 0, span.name, 0) < 0)
+		return -ENOMEM;
+	start.place.time = MAX(span.start, 0);
+	put_slice(chrome, &start, event, place, false);
+	free(start.texts);
+	return true;
+}
+
+static int take_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
+		     struct rt_chrome_place place)
 {
 	const struct start *starts = (struct start *)chrome->starts.data;
 	uint64_t pairing = pairing_of(event, place);
@@ -160,7 +194,7 @@ static bool take_stop(struct rt_chrome *chrome, const struct nt_read_event *even
 		}
 		innermost &= !here;
 	}
-	return false;
+	return take_lone_stop(chrome, event, place);
 }
 
 int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
@@ -170,7 +204,7 @@ int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
 
 	if (opcode == NT_OPCODE_START)
 		return take_start(chrome, event, place);
-	return opcode == NT_OPCODE_STOP && take_stop(chrome, event, place);
+	return opcode == NT_OPCODE_STOP ? take_stop(chrome, event, place) : false;
 }
 
 void rt_chrome_end_slices(struct rt_chrome *chrome)

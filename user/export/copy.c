@@ -29,10 +29,8 @@ static bool all_agree(const struct rt_trace *trace, struct nt_key key)
 /* Two parts of a segment are not that segment twice. */
 static bool still_holds(const struct rt_filter *filter, const char *key)
 {
-	bool part = filter->from || filter->to || filter->pid_count || filter->tid_count ||
-		    filter->providers;
-
-	return strcmp(key, NT_KEY_LATE_NAMES) != 0 && !(part && !strcmp(key, "ringtrace.Segment"));
+	return strcmp(key, NT_KEY_LATE_NAMES) != 0 &&
+	       !(rt_filter_is_set(filter) && !strcmp(key, "ringtrace.Segment"));
 }
 
 int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system)

@@ -5,9 +5,9 @@ CLI_LIBS += $(call libs,libprotobuf-c zlib)
 $(BUILD)/ringtrace: $(PPROF_MESSAGES).o
 $(BUILD)/user/export/pprof.o tidy/user/export/pprof.c: | $(PPROF_MESSAGES).c
 
-$(PPROF_MESSAGES).c: user/export/pprof.proto
+$(BUILD)/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
 	$(PROTOC_C) --c_out=$(BUILD) $<
 
-$(PPROF_MESSAGES).o: $(PPROF_MESSAGES).c
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(ALL_CFLAGS) -c $< -o $@

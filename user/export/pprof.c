@@ -5,22 +5,42 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "nettrace/read_values.h"
-#include "nettrace/text.h"
+#include "user/analysis/spans.h"
 #include "user/export/export.h"
 #include "user/export/pprof.pb-c.h"
+#include "user/export/utf8.h"
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
 #define CHUNK 65536
+#define MAX_LABELS 5
+/* Past these, the sums by span are written, and the texts are forgotten. */
+#define MAX_SUMS 65536
+#define MAX_TEXTS (1 << 20)
 
 struct pprof {
 	FILE *out;
 	const struct rt_profile *profile;
 	int64_t period; /* the ns that a unit of weight stands for, if it is a sample */
 	z_stream gzip;
-	struct nt_buffer packed, locations, utf16, utf8;
+	struct nt_buffer packed, locations, utf8;
 	struct nt_table texts, modules, functions; /* those written */
+	uint64_t forgotten_texts;
 	bool failed;
+
+	struct rt_spans spans;
+	struct nt_table sums;	  /* by struct place */
+	struct nt_table labelled; /* by stack, its weight that lies in spans */
+};
+
+struct place {
+	struct rt_activity activity;
+	uint32_t stack;
+	uint16_t span, root; /* their names' indices + 1, or 0 */
+};
+
+struct sum {
+	uint64_t weight;
+	char trace_id[33];
 };
 
 static void compress_packed(struct pprof *pprof, int flush)
@@ -61,34 +81,21 @@ static bool add(struct pprof *pprof, struct nt_table *table, const void *key, si
 	return table->count > known;
 }
 
-/* Parsers refuse a string that is not UTF-8. The way through UTF-16 mends it. */
-static char *valid_utf8(struct pprof *pprof, const char *text)
-{
-	size_t size = strlen(text);
-	uint8_t *units;
-
-	nt_buffer_clear(&pprof->utf16);
-	nt_buffer_clear(&pprof->utf8);
-	units = nt_buffer_extend(&pprof->utf16, 2 * (size + 1));
-	if (units)
-		nt_put_utf16_as_utf8(&pprof->utf8, units,
-				     nt_utf16_from_utf8(units, (const uint8_t *)text, size) -
-					     units);
-	pprof->failed |= !units || pprof->utf8.failed;
-	return pprof->failed ? "" : (char *)pprof->utf8.data;
-}
-
 static int64_t text_id(struct pprof *pprof, const char *text)
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	uint64_t index;
 
+	if (pprof->texts.count == MAX_TEXTS) {
+		pprof->forgotten_texts += MAX_TEXTS;
+		nt_table_free(&pprof->texts);
+	}
 	if (add(pprof, &pprof->texts, text, strlen(text), &index)) {
-		part.texts = (char *[]){ valid_utf8(pprof, text) };
+		part.texts = (char *[]){ rt_valid_utf8(&pprof->utf8, text) };
 		part.n_texts = 1;
 		put(pprof, &part);
 	}
-	return (int64_t)index;
+	return (int64_t)(pprof->forgotten_texts + index);
 }
 
 static uint64_t mapping_id(struct pprof *pprof, const char *module)
@@ -135,11 +142,13 @@ static uint64_t location_id(struct pprof *pprof, uint32_t function)
 	return index + 1;
 }
 
-static void put_sample(struct pprof *pprof, struct rt_stack stack)
+/* A label without a value is left out. */
+static void put_sample(struct pprof *pprof, struct rt_stack stack,
+		       const struct nt_key labels[MAX_LABELS])
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	Pprof__Label label = PPROF__LABEL__INIT;
+	Pprof__Label rows[MAX_LABELS], *list[MAX_LABELS];
 
 	/* pprof takes the first mapping for the program's. */
 	if (!pprof->modules.count)
@@ -148,15 +157,20 @@ static void put_sample(struct pprof *pprof, struct rt_stack stack)
 	for (size_t i = 0; i < stack.depth; i++)
 		nt_put_uint(&pprof->locations, location_id(pprof, stack.functions[i]), 8);
 	pprof->failed |= pprof->locations.failed;
-	label.key = text_id(pprof, "process");
-	label.text = text_id(pprof, stack.process);
+	for (size_t i = 0; i < MAX_LABELS; i++) {
+		if (!labels[i].value || !*labels[i].value)
+			continue;
+		pprof__label__init(list[sample.n_labels++] = &rows[i]);
+		rows[i].key = text_id(pprof, labels[i].name);
+		rows[i].text = text_id(pprof, labels[i].value);
+	}
 	sample.locations = (uint64_t *)pprof->locations.data;
 	sample.n_locations = pprof->locations.size / 8;
 	sample.values = (int64_t[]){ stack.weight, stack.weight * pprof->period };
 	sample.n_values = pprof->period ? 2 : 1;
-	sample.labels = (Pprof__Label *[]){ &label };
+	sample.labels = list;
 	part.samples = (Pprof__Sample *[]){ &sample };
-	part.n_samples = sample.n_labels = 1;
+	part.n_samples = 1;
 	put(pprof, &part);
 }
 
@@ -209,12 +223,44 @@ static int finish(struct pprof *pprof)
 	deflateEnd(&pprof->gzip);
 	nt_buffer_free(&pprof->packed);
 	nt_buffer_free(&pprof->locations);
-	nt_buffer_free(&pprof->utf16);
+	pprof->failed |= pprof->utf8.failed || pprof->spans.error;
 	nt_buffer_free(&pprof->utf8);
+	rt_spans_free(&pprof->spans);
+	nt_table_free(&pprof->labelled);
 	nt_table_free(&pprof->texts);
 	nt_table_free(&pprof->modules);
 	nt_table_free(&pprof->functions);
 	return pprof->failed ? -ENOMEM : 0;
+}
+
+static int begin(struct pprof *pprof, const struct rt_trace *trace)
+{
+	if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
+			 Z_DEFAULT_STRATEGY))
+		return -ENOMEM;
+	if (pprof->profile->kind == RT_PROFILE_CPU)
+		pprof->period = (int64_t)rt_sample_period(trace->inputs[0]);
+	text_id(pprof, "");
+	put_measures(pprof);
+	return 0;
+}
+
+/* With the weight that has not been written under a span. */
+static void put_stacks(struct pprof *pprof, uint32_t *next, size_t max_stacks, size_t max_bytes)
+{
+	while (*next < pprof->profile->stacks.count && !pprof->failed) {
+		int labelled = nt_table_find(&pprof->labelled, next, sizeof(*next));
+		struct rt_stack stack = rt_profile_stack(pprof->profile, (*next)++);
+
+		if (labelled >= 0)
+			stack.weight -= *(uint64_t *)nt_table_value(&pprof->labelled, labelled);
+		if (!stack.weight)
+			continue;
+		put_sample(pprof, stack,
+			   (struct nt_key[MAX_LABELS]){ { "process", stack.process } });
+		if (!--max_stacks || pprof->gzip.total_in + pprof->packed.size >= max_bytes)
+			break;
+	}
 }
 
 int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
@@ -222,28 +268,95 @@ int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struc
 {
 	struct pprof pprof = { .out = out, .profile = profile };
 
-	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY))
+	if (begin(&pprof, trace))
 		return -ENOMEM;
-	if (profile->kind == RT_PROFILE_CPU)
-		pprof.period = (int64_t)rt_sample_period(trace->inputs[0]);
-	text_id(&pprof, "");
-	put_measures(&pprof);
 	put_extent(&pprof, trace);
-	while (*next_stack < profile->stacks.count && !pprof.failed) {
-		struct rt_stack stack = rt_profile_stack(profile, (*next_stack)++);
-
-		if (!stack.weight)
-			continue;
-		put_sample(&pprof, stack);
-		if (!--max_stacks || pprof.gzip.total_in + pprof.packed.size >= max_bytes)
-			break;
-	}
+	put_stacks(&pprof, next_stack, max_stacks, max_bytes);
 	return finish(&pprof);
+}
+
+static void put_sums(struct pprof *pprof)
+{
+	for (uint32_t i = 0; i < pprof->sums.count; i++) {
+		const struct place *place = nt_table_key(&pprof->sums, i, NULL);
+		const struct sum *sum = nt_table_value(&pprof->sums, i);
+		struct rt_stack stack = rt_profile_stack(pprof->profile, place->stack);
+		char span_id[17];
+		struct nt_key labels[MAX_LABELS] = {
+			{ "process", stack.process },
+			{ "span",
+			  place->span ? rt_spans_name(&pprof->spans, place->span - 1) : NULL },
+			{ "root_span",
+			  place->root ? rt_spans_name(&pprof->spans, place->root - 1) : NULL },
+			{ "span_id", place->activity.own ? span_id : NULL },
+			{ "trace_id", sum->trace_id },
+		};
+
+		snprintf(span_id, sizeof(span_id), "%016" PRIx64, place->activity.own);
+		stack.weight = sum->weight;
+		put_sample(pprof, stack, labels);
+	}
+	nt_table_free(&pprof->sums);
+}
+
+/* @span is NULL for a block that is still held, whose tag has kept only the names. */
+static void add_to_sums(struct pprof *pprof, const struct rt_sample *sample,
+			struct rt_activity activity, const struct rt_known_span *span)
+{
+	struct place place = { activity, sample->stack, sample->tag >> 16, sample->tag };
+	uint64_t index, stack;
+	struct sum *sum;
+
+	if (!sample->tag)
+		return;
+	add(pprof, &pprof->sums, &place, sizeof(place), &index);
+	add(pprof, &pprof->labelled, &sample->stack, sizeof(sample->stack), &stack);
+	if (pprof->failed)
+		return;
+	*(uint64_t *)nt_table_value(&pprof->labelled, stack) += sample->weight;
+	sum = nt_table_value(&pprof->sums, index);
+	sum->weight += sample->weight;
+	if (span)
+		memcpy(sum->trace_id, span->trace_id, sizeof(sum->trace_id));
+	if (pprof->sums.count == MAX_SUMS)
+		put_sums(pprof);
+}
+
+static void take(struct pprof *pprof, const struct rt_conversion *conversion,
+		 const struct nt_read_event *event)
+{
+	struct rt_activity activity = rt_activity_of(event->labels.activity);
+	const struct rt_known_span *span = NULL, *root = NULL;
+	struct rt_sample sample;
+	struct rt_span edge;
+
+	if (event->labels.activity) {
+		rt_spans_take(&pprof->spans, event, &edge);
+		span = rt_spans_find(&pprof->spans, activity);
+		root = rt_spans_find(&pprof->spans, rt_activity_root(activity));
+	}
+	conversion->profile->tag = (span ? span->name + 1 : 0) << 16 | (root ? root->name + 1 : 0);
+	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample))
+		add_to_sums(pprof, &sample, activity, span ?: root);
 }
 
 int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 {
-	rt_profile_read(conversion->profile, conversion->trace);
-	return rt_pprof_write_part(out, conversion->profile, conversion->trace, &(uint32_t){ 0 },
-				   SIZE_MAX, SIZE_MAX);
+	struct pprof pprof = { .out = out,
+			       .profile = conversion->profile,
+			       .sums.value_size = sizeof(struct sum),
+			       .labelled.value_size = sizeof(uint64_t) };
+	const struct nt_read_event *event;
+	struct rt_sample sample;
+
+	if (begin(&pprof, conversion->trace))
+		return -ENOMEM;
+	while ((event = rt_trace_next(conversion->trace)))
+		take(&pprof, conversion, event);
+	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample))
+		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
+	put_sums(&pprof);
+	put_extent(&pprof, conversion->trace);
+	put_stacks(&pprof, &(uint32_t){ 0 }, SIZE_MAX, SIZE_MAX);
+	return finish(&pprof);
 }

@@ -43,7 +43,7 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 	}
 	if (rt_profile_take(conversion->profile, trace, event, &sample))
 		add_sample(digest, &sample);
-	else if (has_a_rate(trace, event))
+	else if (!rt_span_times_take(&digest->spans, event) && has_a_rate(trace, event))
 		rt_grid_add(&digest->grid, cell, 1);
 }
 
@@ -126,10 +126,10 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 	struct moves moves = { 0 };
 	int err;
 
-	*digest = (struct rt_digest){ 0 };
+	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS };
 	rt_grid_init(&digest->grid);
 	rt_page_stacks_init(&digest->stacks);
-	err = read_trace(digest, conversion);
+	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
 	err = err ?: rank_rows(digest, &moves, RT_GRID_THREADS, conversion->profile->threads.count);
 	err = err ?: rank_rows(digest, &moves, RT_GRID_EVENTS, conversion->trace->kinds.count);
 	err = err ?: keep_stacks(digest, &moves, conversion->profile);
@@ -146,6 +146,7 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 void rt_digest_free(struct rt_digest *digest)
 {
 	rt_grid_free(&digest->grid);
+	rt_span_times_free(&digest->spans);
 	rt_page_stacks_free(&digest->stacks);
 	for (int part = 0; part < RT_GRID_PARTS; part++)
 		free(digest->ranked[part]);

@@ -3,15 +3,18 @@
 #pragma once
 
 #include "user/analysis/format.h"
+#include "user/analysis/span_times.h"
 #include "user/page/grid.h"
 #include "user/page/stacks.h"
 
 /* The busiest threads, and kinds of events, have a row each. The others share one more. */
 #define RT_PAGE_MAX_ROWS 1000
+#define RT_PAGE_SLOWEST_SPANS 200
 
 struct rt_digest {
 	struct rt_grid grid; /* its stacks are those of @stacks, and its rows are ranks */
 	struct rt_page_stacks stacks;
+	struct rt_span_times spans;
 	uint32_t *ranked[RT_GRID_PARTS]; /* the profile's threads; the trace's kinds */
 	uint64_t sample_period;		 /* in ns; 0 without samples */
 	bool waits_sampled;		 /* samples came from threads off the CPU too */

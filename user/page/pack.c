@@ -68,6 +68,41 @@ static void put_flaws(const struct packer *packer)
 	nt_put_varuint(packer->out, packer->digest->waits_sampled);
 }
 
+static void put_span_names(struct nt_buffer *out, const struct rt_span_times *times)
+{
+	nt_put_varuint(out, times->row_count);
+	for (const struct rt_span_row *row = times->rows; row < times->rows + times->row_count;
+	     row++) {
+		nt_put_string(out, row->name);
+		nt_put_varuint(out, row->count);
+		nt_put_varuint(out, row->p50);
+		nt_put_varuint(out, row->p99);
+		nt_put_varuint(out, row->max);
+	}
+}
+
+static void put_spans(const struct packer *packer)
+{
+	const struct rt_filter *filter = &packer->conversion->trace->filter;
+	const struct rt_span_times *times = &packer->digest->spans;
+
+	nt_put_string(packer->out, filter->spans ?: "");
+	nt_put_varuint(packer->out, filter->slower_than);
+	nt_put_varuint(packer->out, rt_span_times_unfinished(times));
+	nt_put_varuint(packer->out, times->spans.unstarted);
+	put_span_names(packer->out, times);
+	nt_put_varuint(packer->out, times->slowest_count);
+	for (size_t i = 0; i < times->slowest_count; i++) {
+		const struct rt_span *span = &times->slowest[i];
+
+		nt_put_string(packer->out, span->name);
+		nt_put_string(packer->out, span->trace_id);
+		nt_put_varuint(packer->out, span->tid);
+		nt_put_varuint(packer->out, span->start + span->duration);
+		nt_put_varuint(packer->out, span->duration);
+	}
+}
+
 static void put_functions(struct nt_buffer *out, const struct nt_table *functions)
 {
 	nt_put_varuint(out, functions->count);
@@ -220,6 +255,7 @@ static int put_all(const struct packer *packer)
 {
 	put_heading(packer);
 	put_flaws(packer);
+	put_spans(packer);
 	put_functions(packer->out, &packer->digest->stacks.functions);
 	put_stacks(packer);
 	for (uint32_t at = 0; at < packer->digest->grid.cells.count;)

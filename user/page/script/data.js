@@ -151,6 +151,17 @@ function readTrace(from) {
 			unnamed: from.number(),
 			waitsSampled: from.number(),
 		},
+		spans: {
+			/** What --span and --slower-than asked for; empty without either. */
+			only: from.text(),
+			slowerThan: from.number(),
+			unfinished: from.number(),
+			unstarted: from.number(),
+			names: from.list(() => ({ name: from.text(), count: from.number(),
+				p50: from.number(), p99: from.number(), max: from.number() })),
+			slowest: from.list(() => ({ name: from.text(), traceId: from.text(),
+				tid: from.number(), end: from.number(), duration: from.number() })),
+		},
 		functions: from.list(/** @returns {Func} */ () =>
 			({ name: from.text(), module: from.text(), kernel: from.number() > 0 })),
 		stacks: readStacks(from),

@@ -37,11 +37,15 @@ function factsOf(trace, { weight }) {
 function warningsOf(trace, sum) {
 	const { incomplete, cause, truncated, broken, shortened, unnamed, waitsSampled } = trace.flaws;
 	const lost = trace.losses[0]?.total, cpu = trace.measure === "cpu";
+	const { only, slowerThan } = trace.spans;
 	const live = trace.measure === "live";
 	/** @param {number} weight */
 	const part = weight => `${amount(trace, weight)} (${percent(share(weight, sum.weight))})`;
 	/** @type {[unknown, string, string][]} */
 	const warnings = [
+		[only, `Only within ${only === "*" ? "spans" : `spans named ${only}`}` +
+			`${slowerThan ? ` that took over ${time(slowerThan)}` : ""}.`,
+			"What happened outside them is left out."],
 		[lost, `Events and samples lost: ${WHOLE.format(lost)}.`,
 			live ? "A block whose free was lost shows as held, so this profile is doubtful."
 				: "The timeline shows when; figures there are too low."],
@@ -57,7 +61,7 @@ function warningsOf(trace, sum) {
 		[unnamed, "Too many names for one page.", "The rarest stand as [other functions]."],
 		[waitsSampled && cpu, "These samples are wall time.",
 			".NET samples every managed thread, whether it runs or waits."],
-		[!sum.weight, `This trace has no ${cpu ? "CPU samples" : `${measureName(trace)} profile`}.`,
+		[!sum.weight && !only, `This trace has no ${cpu ? "CPU samples" : `${measureName(trace)} profile`}.`,
 			cpu ? "Take some with “ringtrace record”, or set RINGTRACE_SAMPLE_HZ in the program."
 				: `Take one with “ringtrace record --${live ? "alloc" : trace.measure}”.`],
 		[trace.oldTitle && !sum.old, "The old trace has nothing to compare with.", ""],

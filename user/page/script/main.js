@@ -21,6 +21,10 @@ class Page {
 		this.timeline = new Timeline(trace,
 			thread => this.narrow(this.span, thread === this.thread ? null : thread));
 		this.brush = new Brush(trace, span => this.narrow(span, this.thread));
+		this.spans = new Spans(trace, (span, thread) => {
+			this.thread = thread;
+			this.brush.set(span);
+		});
 		showHeading(trace, this.sums.all);
 		this.hideWhatIsEmpty();
 		this.listen();
@@ -112,6 +116,7 @@ class Page {
 
 	show() {
 		this.timeline.show(this.span, this.thread);
+		this.spans.show(this.span);
 		this.flame.show(this.tree());
 		this.showSearch();
 	}

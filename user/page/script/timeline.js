@@ -20,6 +20,8 @@ class Timeline {
 		this.barSeconds = this.barSlices * trace.sliceTime / 1e9;
 		if (trace.threads.length)
 			this.addThreads(pick);
+		if (trace.spans.slowest.length)
+			this.addSlowSpans();
 		this.addEvents();
 		$("lanes").append(...trace.losses.map(row => this.countLane("loss", row)));
 	}
@@ -64,6 +66,23 @@ class Timeline {
 		const lanes = threads.map((thread, i) => lane(thread, rates[i], full));
 		$("lanes").append(lane(null, sum, Math.max(...sum, full)),
 			...laneGroup(lanes, threads.length, "threads"));
+	}
+
+	/** Each is as wide as it lasted, and the slowest is as high as the lane. */
+	addSlowSpans() {
+		const { slowest } = this.trace.spans, label = laneLabel("span", "Slowest spans", "");
+		const longest = new Float64Array(Math.ceil(this.trace.slices / this.barSlices));
+		const lasting = slowest.map(span => ({ ...span, ...slicesOf(this.trace, span) }));
+		for (const { from, to, duration } of lasting)
+			for (let bar = Math.floor(from / this.barSlices); bar * this.barSlices < to; bar++)
+				longest[bar] = Math.max(longest[bar], duration);
+		label.title = "Slowest span";
+		this.updates.push(range => {
+			const found = lasting.find(({ from, to }) => from < range.to && to > range.from);
+			label.children[2].textContent = found ? time(found.duration) : "";
+		});
+		$("lanes").append(this.lane("spans", label, longest, slowest[0].duration,
+			duration => duration ? time(duration) : "none"));
 	}
 
 	/** Every recording has the life of its processes, which need not push the graph down. */
