@@ -55,6 +55,7 @@ static int find_target(struct recorder *recorder)
 	struct cli_launch launch = {
 		.command = request->command,
 		.recorder = address,
+		.hooks = request->hooks,
 		.stdout_taken = cli_outputs_have(&request->outputs, "-"),
 	};
 	int result;
@@ -88,7 +89,8 @@ static int release(struct recorder *recorder)
 	char preload[PATH_MAX];
 
 	rt_session_status(recorder->session, &recorder->status);
-	if (cli_program_prepare(recorder->request.command[0], recorder->status.method, preload))
+	if (cli_program_prepare(recorder->request.command[0], recorder->status.method,
+				*recorder->request.hooks, preload))
 		return CLI_FAILED;
 	return cli_target_release(&recorder->target, preload);
 }
@@ -111,6 +113,19 @@ static int refuse_no_events(pid_t pid)
 		pid, cli_client_why(err ?: -ENOENT));
 }
 
+/* Nothing can be preloaded into a program that runs already. */
+static int explain_late_hooks(const struct cli_request *request, bool has_guests)
+{
+	if (request->scope.kind == RT_SCOPE_PROCESS && !has_guests)
+		return cli_wrong_call(
+			"record",
+			"--alloc and --exceptions cannot enter process %d, as it runs already; start it with `ringtrace record --alloc -- COMMAND`",
+			request->scope.pid);
+	cli_warn(
+		"of programs that run already, --alloc and --exceptions see only the calls of ringtrace_allocated() and ringtrace_thrown(); malloc and C++ throws need `record -- COMMAND`");
+	return CLI_OK;
+}
+
 static int start(struct recorder *recorder)
 {
 	struct cli_request *request = &recorder->request;
@@ -130,6 +145,9 @@ static int start(struct recorder *recorder)
 	};
 	int result;
 
+	if (*request->hooks && scope->kind != RT_SCOPE_COMMAND &&
+	    explain_late_hooks(request, config.has_guests))
+		return CLI_WRONG_CALL;
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
 	allow_many_files();

@@ -46,6 +46,7 @@ struct cli_request {
 	struct ringtrace_options options; /* with the first output */
 	struct cli_outputs outputs;
 	struct cli_scope scope;
+	char hooks[32];		 /* what is asked of libringtrace-preload.so, or empty */
 	char **command;		 /* or NULL */
 	bool native;		 /* treat a .NET process like any other */
 	const char *native_flag; /* one that was given, and that .NET's own trace cannot heed */
@@ -63,8 +64,8 @@ int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 
 /* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
 int cli_program_find(const char *name, char path[PATH_MAX]);
-/* Refuses a program that @method cannot sample. Gives the library that it must load, if any. */
-int cli_program_prepare(const char *name, const char *method, char preload[PATH_MAX]);
+/* Refuses a program that cannot be recorded so. Gives the library that it must load, if any. */
+int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX]);
 
 /* record_target.c: the process that is recorded */
 
@@ -80,6 +81,7 @@ struct cli_launch {
 	char **command;
 	const char *recorder; /* the hand-over address */
 	sigset_t mask;	      /* the one that we were started with */
+	const char *hooks;    /* the value of RT_HOOKS_VARIABLE, or empty */
 	bool stdout_taken;
 };
 

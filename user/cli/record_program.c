@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The file that a command names: where it is, and whether it can be sampled without BPF. */
+/* The file that a command names: where it is, and whether our library can enter it. */
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -133,28 +133,49 @@ static int find_preload(char preload[PATH_MAX])
 	return 0;
 }
 
-int cli_program_prepare(const char *name, const char *method, char preload[PATH_MAX])
+static int check_sampling(const char *path, const char *method, const char *no_preload)
 {
 	bool timers = rt_method_is(method, "timers");
-	const char *why;
-	char path[PATH_MAX];
 
-	*preload = '\0';
-	if (!timers && !rt_method_is(method, "perf"))
-		return 0;
-	cli_program_find(name, path);
-	for (int i = 0; i < MAX_INTERPRETERS && follow_script(path); i++)
-		continue;
-	if (gains_privilege(path))
+	if ((timers || rt_method_is(method, "perf")) && gains_privilege(path))
 		return rt_fail(
 			-EPERM,
 			"cannot sample '%s' without BPF: it is set-id or has file capabilities; get BPF as above, or give -F 0 for events alone",
 			path);
-	why = timers ? why_no_preload(path) : NULL;
-	if (why)
+	if (timers && no_preload)
 		return rt_fail(
 			-ENOEXEC,
 			"cannot sample '%s': it %s, so it cannot load the timers; allow perf events or BPF as above, or give -F 0 for events alone",
-			path, why);
-	return timers ? find_preload(preload) : 0;
+			path, no_preload);
+	return 0;
+}
+
+/* A static program may still report its own allocations, or start others. */
+static int check_hooks(const char *path, const char *no_preload)
+{
+	if (gains_privilege(path))
+		return rt_fail(
+			-EPERM,
+			"cannot see the allocations or exceptions of '%s': it is set-id or has file capabilities, so it ignores LD_PRELOAD; record a plain copy",
+			path);
+	if (no_preload)
+		rt_log(RINGTRACE_WARNING,
+		       "the calls of malloc and the throws of '%s' are not seen: it %s, so it cannot load " RT_PRELOAD_LIBRARY,
+		       path, no_preload);
+	return 0;
+}
+
+int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX])
+{
+	const char *no_preload;
+	char path[PATH_MAX];
+	int err;
+
+	*preload = '\0';
+	cli_program_find(name, path);
+	for (int i = 0; i < MAX_INTERPRETERS && follow_script(path); i++)
+		continue;
+	no_preload = why_no_preload(path);
+	err = check_sampling(path, method, no_preload) ?: hooks ? check_hooks(path, no_preload) : 0;
+	return err ?: hooks || rt_method_is(method, "timers") ? find_preload(preload) : 0;
 }

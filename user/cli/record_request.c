@@ -7,6 +7,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/words.h"
@@ -147,6 +148,19 @@ static const char *find_fault(const struct cli_request *request)
 				   cli_outputs_have(&request->outputs, "-") ? "-" : "");
 }
 
+static void add_hooks(struct cli_request *request)
+{
+	static char *providers; /* for as long as we run */
+	struct rt_hooks hooks;
+
+	request->options.providers = providers =
+		cli_allocated(rt_hooks_providers(&request->options));
+	hooks = rt_hooks_wanted(providers, RT_INTERPOSED);
+	if (hooks.alloc_bytes || hooks.exceptions)
+		snprintf(request->hooks, sizeof(request->hooks), "%lu%s", hooks.alloc_bytes,
+			 hooks.exceptions ? "x" : "");
+}
+
 int cli_request_parse(struct cli_request *request, int argc, char **argv)
 {
 	struct ringtrace_options *options = &request->options;
@@ -167,6 +181,8 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 	if (options->ring_dir)
 		cli_note(
 			"--ring-dir is not used: the recorder has the rings, and outlives the program");
+	if (options->providers || options->alloc_bytes || options->exceptions)
+		add_hooks(request);
 	fault = find_fault(request);
 	return fault ? cli_wrong_call("record", "%s", fault) : CLI_OK;
 }

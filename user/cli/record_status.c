@@ -132,7 +132,8 @@ static void note_place(const char *line, const struct rt_output_config *output)
 		 rotated ? "segments up to " : "", place_of(output->path));
 }
 
-static void suggest_next(const struct rt_session_status *status, bool off_cpu)
+static void suggest_next(const struct rt_session_status *status, bool off_cpu,
+			 const struct ringtrace_options *options)
 {
 	char *self, *path;
 	struct stat file;
@@ -145,6 +146,10 @@ static void suggest_next(const struct rt_session_status *status, bool off_cpu)
 		cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
 	if (off_cpu)
 		cli_note("for blocked time: %s report --profile off-cpu %s", self, path);
+	if (options && options->alloc_bytes)
+		cli_note("for memory: %s report --profile alloc %s, or --profile live", self, path);
+	if (options && options->exceptions)
+		cli_note("for throws: %s report --profile exceptions %s", self, path);
 	free(self);
 	free(path);
 }
@@ -183,7 +188,8 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
 			cli_count(RINGTRACE_MAX_PAYLOAD));
 	if (!rt_options_flight(options))
-		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"));
+		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"),
+			     options);
 }
 
 void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,
@@ -193,5 +199,5 @@ void cli_status_copy_summary(const struct rt_session_status *status, uint64_t el
 		 cli_size(status->stats.bytes), place_of(status->path));
 	if (!whole)
 		cli_warn("the runtime did not finish the trace, so its methods may have no names");
-	suggest_next(status, false);
+	suggest_next(status, false, NULL);
 }

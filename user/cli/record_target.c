@@ -11,6 +11,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 
@@ -74,7 +75,9 @@ static int become_command(const struct cli_launch *launch, const char *preload)
 		return -ENOMEM;
 	for (const struct rt_option *option = rt_options; option->flag; option++)
 		unsetenv(option->variable);
-	if (setenv(RT_RECORDER_VARIABLE, launch->recorder, 1))
+	if (setenv(RT_RECORDER_VARIABLE, launch->recorder, 1) ||
+	    (*launch->hooks ? setenv(RT_HOOKS_VARIABLE, launch->hooks, 1)
+			    : unsetenv(RT_HOOKS_VARIABLE)))
 		return -errno;
 	if (launch->stdout_taken && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		return -errno;

@@ -2,6 +2,8 @@
 /* Allocations and exceptions as a trace has them; docs/allocations.md lists the fields. */
 #pragma once
 
+#include <stdbool.h>
+
 #define RT_PROVIDER_ALLOCATIONS "Ringtrace-Allocations"
 #define RT_PROVIDER_EXCEPTIONS "Ringtrace-Exceptions"
 
@@ -11,21 +13,20 @@ enum rt_origin {
 	RT_REPORTED = 0x2,   /* the program, by ringtrace_allocated() and its like */
 };
 
-enum rt_heap_event {
-	RT_HEAP_BEGIN, /* no block from before is held any more */
-	RT_HEAP_ALLOC,
-	RT_HEAP_FREE,
-	RT_HEAP_EVENTS
-};
-
-enum rt_exception_event {
+enum rt_hook {
+	RT_BEGIN, /* no block from before is held any more */
+	RT_ALLOC,
+	RT_FREE,
 	RT_THROW,
 	RT_RETHROW,
 	RT_CATCH,
-	RT_EXCEPTION_EVENTS
+	RT_HOOKS
 };
 
-#define RT_EVENT_ID(origin, event) (10 * (origin) + (event))
+static inline bool rt_hook_has_stack(enum rt_hook hook)
+{
+	return hook != RT_BEGIN && hook != RT_FREE;
+}
 
 /* The block number of a sample whose free will not be seen. */
 #define RT_UNTRACKED 0

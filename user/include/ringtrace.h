@@ -86,6 +86,8 @@ struct ringtrace_options {
 	uint64_t flight_bytes; /* or the last so much */
 	const char *ring_dir;  /* back the rings with a file there, for `ringtrace recover` */
 	const char *trigger;   /* "NAME>50ms,...": such a span takes a snapshot */
+	uint64_t alloc_bytes;  /* sample ringtrace_allocated() once in so many, on average */
+	uint64_t exceptions;   /* 1 records ringtrace_thrown() and its like */
 };
 
 /* Set @size to the struct's size. */
@@ -252,6 +254,7 @@ RINGTRACE_API_ int ringtrace_capture_state(const char *name);
 
 #include "ringtrace_macros.h"
 
+#include "ringtrace_alloc.h"
 #include "ringtrace_dynamic.h"
 #include "ringtrace_flight.h"
 #include "ringtrace_spans.h"

@@ -7,6 +7,7 @@
 #include "user/events/callbacks.h"
 #include "user/events/helper.h"
 #include "user/events/runtimes.h"
+#include "user/hooks/reported.h"
 #include "user/library/control.h"
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
@@ -15,6 +16,7 @@ void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 	rt_code_open(slot);
 	rt_heap_open(slot, providers);
 	rt_counters_open(slot, providers);
+	rt_reported_open(slot, providers);
 	rt_callbacks_open(slot, providers, session);
 }
 
@@ -24,6 +26,7 @@ bool rt_program_close(unsigned slot)
 	if (!rt_callbacks_close(slot) || !rt_counters_close(slot) || !rt_code_close(slot))
 		return false;
 	rt_heap_close(slot);
+	rt_reported_close(slot);
 	return true;
 }
 
@@ -42,6 +45,7 @@ void rt_program_forked(void)
 	rt_code_forked();
 	rt_heap_forked();
 	rt_counters_forked();
+	rt_reported_forked();
 	rt_callbacks_forked();
 }
 

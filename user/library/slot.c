@@ -16,6 +16,7 @@
 #include "user/library/recorded.h"
 #include "user/library/snapshot.h"
 #include "user/session/handover.h"
+#include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/session/probe.h"
@@ -172,7 +173,7 @@ void rt_slot_prepare(const struct ringtrace_options *options)
 {
 	char why[RT_WHY_SIZE];
 
-	if (rt_options_sample(options))
+	if (rt_options_sample(options) || options->alloc_bytes || options->exceptions)
 		rt_profiler_load(why);
 	rt_events_prepare_names(options->providers);
 }
@@ -182,7 +183,7 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 {
 	slot->options = *options;
 	slot->options.output = slot->output = output;
-	slot->options.providers = slot->providers = strdup(options->providers ?: "");
+	slot->options.providers = slot->providers = rt_hooks_providers(options);
 	slot->options.ring_dir = slot->ring_dir =
 		options->ring_dir ? absolute(options->ring_dir) : NULL;
 	return output && slot->providers && !slot->ring_dir == !options->ring_dir

@@ -2,7 +2,8 @@
 
 TIMER_RINGS := $(call objects,ring/*.c)
 PRELOAD := $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard user/preload/*.c user/profiler/timers.c \
-	user/session/handover.c user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c))
+	user/session/handover.c user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c \
+	nettrace/table.c $(addprefix user/hooks/,alloc.c blocks.c pace.c) user/session/schema.c))
 
 .PHONY: install-preload
 
@@ -14,7 +15,7 @@ $(BUILD)/libringtrace-profile.so: $(TIMER_RINGS)
 $(BUILD)/preload/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(filter-out $(SANITIZER),$(ALL_CFLAGS)) -O2 -fPIC -fvisibility=hidden \
-		-ffunction-sections -fdata-sections -c $< -o $@
+		-ffunction-sections -fdata-sections -fno-plt -c $< -o $@
 
 $(BUILD)/libringtrace-preload.so: $(PRELOAD)
 	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,-z,defs,--gc-sections \

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/providers.h"
 #include "user/session/words.h"
@@ -202,6 +203,11 @@ const struct rt_option rt_options[] = {
 	  "kernel (tables; default), copy (stack copies) or fp (frame pointers)", parse_unwind },
 	{ "off-cpu", 0, "RINGTRACE_OFF_CPU", NULL,
 	  "also record the time that threads are blocked, and where", parse_off_cpu },
+	{ "alloc", 0, "RINGTRACE_ALLOC", NULL,
+	  "also sample allocations, one per 512KB on average, or per --alloc=SIZE",
+	  rt_hooks_parse_alloc },
+	{ "exceptions", 0, "RINGTRACE_EXCEPTIONS", NULL, "also record each C++ throw and catch",
+	  rt_hooks_parse_exceptions },
 	{ "rotate", 0, "RINGTRACE_ROTATE", "EVERY",
 	  "begin a new segment by time or size, such as 1h or 100MB", parse_rotate },
 	{ "keep", 0, "RINGTRACE_KEEP", "MOST",
@@ -270,6 +276,8 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	    check_range("duration_ms", options->duration_ms, RT_MAX_MS) ||
 	    check_range("unwind", options->unwind, RINGTRACE_UNWIND_FP) ||
 	    check_range("off_cpu", options->off_cpu, 1) ||
+	    check_range("alloc_bytes", options->alloc_bytes, RT_MAX_ALLOC_BYTES) ||
+	    check_range("exceptions", options->exceptions, 1) ||
 	    check("options.rotate_ms or rotate_bytes", "that", check_rotate(options)) ||
 	    check("options.flight_ms or flight_bytes", "that", check_flight(options)))
 		return -EINVAL;

@@ -124,8 +124,9 @@ bool rt_schema_unpack(const uint8_t *bytes, size_t size, struct nt_schema *schem
 		return false;
 
 	*layout = (struct rt_layout){ .fixed = true, .dynamic = packed.level & RINGTRACE_DYNAMIC_ };
+	layout->mangled = packed.count == 1 && *packed.types == RT_TYPE_MANGLED;
 	for (size_t i = 0; i < packed.count; i++) {
-		unsigned type = packed.types[i];
+		unsigned type = layout->mangled ? RINGTRACE_TYPE_STR : packed.types[i];
 
 		fields[i] =
 			(struct nt_field){ take_name(&bytes, end),
@@ -226,11 +227,24 @@ static size_t value_size(unsigned type, const uint8_t *in, size_t left, uint16_t
 					: sizeof(*count) + *count * nt_type_size((uint8_t)type);
 }
 
+void (*rt_type_demangler)(char name[RT_TYPE_NAME_SIZE]);
+
+static long demangle(const uint8_t *in, size_t size, uint8_t *out)
+{
+	char name[RT_TYPE_NAME_SIZE] = "";
+
+	memcpy(name, in, MIN(size, sizeof(name) - 1));
+	rt_type_demangler(name);
+	return nt_utf16_from_utf8(out, (uint8_t *)name, strlen(name)) - out;
+}
+
 long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t left,
 			  uint8_t out[RT_TRANSCODE_ROOM])
 {
 	uint8_t *at = out;
 
+	if (layout->mangled && rt_type_demangler)
+		return demangle(in, left, out);
 	for (size_t i = 0; i < layout->count; i++) {
 		unsigned type = layout->types[i];
 		uint16_t count = 0;

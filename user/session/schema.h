@@ -20,12 +20,18 @@ uint32_t rt_schema_id(const struct ringtrace_declaration *declaration);
 /* A field may also be an NT_OBJECT, which holds all those after it. */
 void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *declaration);
 
+/* The only field of its event: the mangled name of a C++ type, which the recorder spells out. */
+#define RT_TYPE_MANGLED (0x200 | RINGTRACE_TYPE_STR)
+#define RT_TYPE_NAME_SIZE 4097
+extern void (*rt_type_demangler)(char name[RT_TYPE_NAME_SIZE]);
+
 /* What the flusher keeps of a schema. */
 struct rt_layout {
 	uint32_t id;	     /* the writer's; 0 if its events cannot be written */
 	uint32_t fixed_size; /* if @fixed */
 	bool fixed;	     /* no text or arrays, so the payload needs no change */
 	bool dynamic;	     /* nobody chose its event id, so another is as good */
+	bool mangled;	     /* its one field is an RT_TYPE_MANGLED */
 	uint8_t count;
 	uint16_t types[RINGTRACE_MAX_FIELDS];
 };

@@ -1,0 +1,30 @@
+# What the tests of allocations and exceptions record. A sanitizer would replace their malloc.
+
+HOOKED := $(BUILD)/tests/programs/hooks
+HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O2 -g -pthread -fno-builtin
+
+test-build: $(addprefix $(HOOKED)/,allocate early-static early.so throw throw.so throw-hidden \
+	throw-own.so report report-static)
+$(BUILD)/tests/check: $(BUILD)/user/hooks/pace.o $(BUILD)/user/hooks/blocks.o
+
+$(HOOKED):
+	mkdir -p $@
+
+$(HOOKED)/early-static: HOW = -static
+$(HOOKED)/early.so $(HOOKED)/throw.so: HOW = -shared -fPIC
+$(HOOKED)/throw-hidden: HOW = -static-libstdc++
+$(HOOKED)/throw-own.so: HOW = -shared -fPIC -static-libstdc++
+
+$(HOOKED)/allocate: tests/programs/hooks/allocate.c | $(HOOKED)
+	$(CC) $(HOOKED_FLAGS) $< -o $@
+
+$(HOOKED)/early-static $(HOOKED)/early.so: tests/programs/hooks/early.c | $(HOOKED)
+	$(CC) $(HOOKED_FLAGS) $< $(HOW) -o $@
+
+$(addprefix $(HOOKED)/,throw throw.so throw-hidden throw-own.so): tests/programs/hooks/throw.cpp | $(HOOKED)
+	$(CXX) -std=c++17 $(HOOKED_FLAGS) $< $(HOW) -o $@
+
+$(HOOKED)/report-static: tests/programs/hooks/report.c $(BUILD)/libringtrace.a | $(HOOKED)
+	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libringtrace.a $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@
+
+interop-build: $(HOOKED)/throw $(HOOKED)/report

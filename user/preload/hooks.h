@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* What the wrappers of malloc, operator new and throw share. */
+#pragma once
+
+#include "user/hooks/alloc.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define CALLER __builtin_return_address(0)
+
+/* hooks.c */
+
+/* Joins the recorder if that is due, as other libraries' constructors run before ours. */
+bool rt_hooks_take_exceptions(void);
+/* For an allocation that did not pass the countdown. Returns @block, which may be NULL. */
+void *rt_hooks_allocated(void *block, size_t size, const void *caller);
+
+/* malloc.c */
+
+/* Finds the next allocator, which must come before any countdown is set. */
+void rt_malloc_find(void);
+
+/* runtime.c */
+
+/* The definition of a C++ symbol that comes after ours in the global scope, or NULL. */
+void *rt_runtime_next(const char *name);
+/* Failing that, the one that the code at @caller would have been bound to. Never NULL. */
+void *rt_runtime_of(const void *caller, const char *name);
