@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The socket files by which programs find a recorder, one in each folder where they may look. */
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/cli/record.h"
+#include "user/ipc/name.h"
 
 #define MAX_BEACONS 1024
 
@@ -16,20 +16,6 @@ struct beacon {
 	int folder, listener;
 	struct sockaddr_un name;
 };
-
-/* A live one refuses a datagram socket for its type. */
-static bool is_stale(const struct sockaddr_un *name)
-{
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct stat file;
-	bool stale = !lstat(name->sun_path, &file) && S_ISSOCK(file.st_mode) &&
-		     file.st_uid == geteuid() &&
-		     connect(fd, (const struct sockaddr *)name, sizeof(*name)) &&
-		     errno == ECONNREFUSED;
-
-	close(fd);
-	return stale;
-}
 
 /* Removes what killed recorders left. */
 static void sweep(const char *path)
@@ -42,8 +28,8 @@ static void sweep(const char *path)
 		return;
 	for (struct dirent *entry; (entry = readdir(folder));)
 		if (rt_address_of_file(entry->d_name, &address) &&
-		    rt_address_file(&address, path, &name) && is_stale(&name))
-			unlink(name.sun_path);
+		    rt_address_file(&address, path, &name))
+			rt_ipc_remove_if_stale(&name, 0);
 	closedir(folder);
 }
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PREFIX "dotnet-diagnostic-"
@@ -99,4 +100,24 @@ pid_t rt_ipc_inner_pid(pid_t pid)
 	free(line);
 	fclose(file);
 	return inner;
+}
+
+/* A live socket refuses a connection of the wrong type in another way, and its server sleeps on. */
+static bool is_dead(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool dead = fd >= 0 && connect(fd, address, sizeof(*address)) && errno == ECONNREFUSED;
+
+	if (fd >= 0)
+		close(fd);
+	return dead;
+}
+
+void rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks)
+{
+	struct stat file;
+
+	if (!lstat(address->sun_path, &file) && S_ISSOCK(file.st_mode) &&
+	    (file.st_mode & marks) == marks && file.st_uid == geteuid() && is_dead(address))
+		unlink(address->sun_path);
 }

@@ -24,3 +24,6 @@ uint64_t rt_ipc_start_time(pid_t pid);
 pid_t rt_ipc_parent(pid_t pid);
 /* Its number in its own namespace; 0 also if that is /proc's. @pid may be a thread. */
 pid_t rt_ipc_inner_pid(pid_t pid);
+
+/* Removes a socket of our user's that nobody listens at, if its mode has all of @marks. */
+void rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks);

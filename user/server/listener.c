@@ -16,26 +16,6 @@
 /* Processes of different PID namespaces can have the same pid and start time. */
 #define MAX_NAMESAKES 256
 
-/* A live socket refuses a connection of the wrong type in another way, and its server sleeps on. */
-static bool is_dead(const struct sockaddr_un *address)
-{
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool dead = fd >= 0 && connect(fd, address, sizeof(*address)) && errno == ECONNREFUSED;
-
-	if (fd >= 0)
-		close(fd);
-	return dead;
-}
-
-static void remove_if_stale(const struct sockaddr_un *address)
-{
-	struct stat file;
-
-	if (!lstat(address->sun_path, &file) && S_ISSOCK(file.st_mode) && file.st_mode & S_ISVTX &&
-	    file.st_uid == geteuid() && is_dead(address))
-		unlink(address->sun_path);
-}
-
 static void sweep(const char *folder)
 {
 	DIR *entries = opendir(folder);
@@ -47,7 +27,7 @@ static void sweep(const char *folder)
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (rt_ipc_parse_name(entry->d_name, &name) &&
 		    !rt_ipc_address(&address, folder, name))
-			remove_if_stale(&address);
+			rt_ipc_remove_if_stale(&address, S_ISVTX);
 	closedir(entries);
 }
 
@@ -74,7 +54,7 @@ int rt_listen(struct rt_listener *listener)
 {
 	int fd;
 
-	remove_if_stale(&listener->address);
+	rt_ipc_remove_if_stale(&listener->address, S_ISVTX);
 	fd = bind_and_listen(listener);
 	if (fd < 0)
 		rt_log(RINGTRACE_WARNING,
