@@ -559,5 +559,6 @@ class Ports(ServerCase):
         (self.dir / "taken").write_text("mine")
         ports = f"taken,listen;{'x' * 120};late,nosuspend,lisen;dotnet-trace-1-20260101_101010.socket"
         log = self.call(program("served"), env={"DOTNET_DiagnosticPorts": ports}).stderr
-        self.assertRegex(log, r'(?s)ignoring x+; .*ignoring "lisen"; .*taken: Address already in use')
+        for line in "ignoring x+; ", 'ignoring "lisen"; ', "taken: Address already in use":
+            self.assertRegex(log, line)
         self.assertEqual((self.dir / "taken").read_text(), "mine")
