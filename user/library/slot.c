@@ -64,6 +64,7 @@ static struct rt_session_config config_of(struct rt_slot *slot, const struct rin
 {
 	return (struct rt_session_config){
 		.options = slot->options,
+		.own = slot->own,
 		.scope = RT_SCOPE_SELF,
 		.pid = getpid(),
 		.program = program_invocation_short_name,

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* A session that the program reads itself, through libringtrace-reader. */
+#include "user/ipc/listener.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "user/library/keeper.h"
+#include "user/library/lifetime.h"
+#include "user/library/messages.h"
+#include "user/library/program.h"
+#include "user/session/log.h"
+#include "user/session/options.h"
+#include "user/sinks/inbox.h"
+
+struct listener {
+	struct ringtrace_listener face;
+	struct ringtrace_session *session;
+	unsigned forks;
+	struct rt_inbox inbox;
+};
+
+/* Counted, since getpid() is a system call and the reader asks at each event. */
+static unsigned forks;
+
+static void count_fork(void)
+{
+	forks++;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
+static bool is_inherited(struct ringtrace_listener *face)
+{
+	return ((struct listener *)face)->forks != forks;
+}
+
+static bool wait_for_block(struct ringtrace_listener *face, uint64_t deadline)
+{
+	return rt_inbox_wait(&((struct listener *)face)->inbox, deadline);
+}
+
+static ssize_t read_bytes(struct ringtrace_listener *face, void *data, size_t size)
+{
+	return rt_inbox_read(&((struct listener *)face)->inbox, data, size);
+}
+
+static void close_listener(struct ringtrace_listener *face)
+{
+	struct listener *listener = (struct listener *)face;
+
+	if (listener->session)
+		ringtrace_session_stop(listener->session, NULL);
+	rt_inbox_free(&listener->inbox);
+	free(listener);
+}
+
+static int check(const struct ringtrace_options *options)
+{
+	if (options->output || options->rotate_ms || options->rotate_bytes || options->keep_count ||
+	    options->keep_bytes || options->flight_ms || options->flight_bytes ||
+	    options->ring_dir || options->trigger)
+		return rt_fail(
+			-EINVAL,
+			"a listener writes no files; leave output, ring_dir and the options for rotation and the flight recorder unset");
+	return 0;
+}
+
+static int start_session(struct listener *listener, struct ringtrace_options *options)
+{
+	struct rt_caller caller;
+	struct rt_slot *slot;
+	int err = -EBUSY;
+
+	options->output = "listener";
+	rt_lifetime_watch();
+	rt_slot_prepare(options);
+	rt_control_enter(&caller);
+	slot = rt_slot_claim(false);
+	if (slot) {
+		listener->session = (struct ringtrace_session *)slot->handle;
+		slot->own = (struct rt_own_output){ rt_inbox_open, &listener->inbox };
+		slot->warned_of_children =
+			true; /* that they need a file, which is no remedy here */
+		err = rt_slot_start(slot, options) ?: rt_keeper_start();
+	}
+	rt_control_leave(&caller);
+	return err;
+}
+
+static int start(struct ringtrace_options *options, struct listener **started)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct listener *listener = calloc(1, sizeof(*listener));
+	int err;
+
+	if (!listener)
+		return rt_fail(-ENOMEM, "cannot start a listener: out of memory");
+	pthread_once(&once, watch_forks);
+	listener->face = (struct ringtrace_listener){ sizeof(listener->face), is_inherited,
+						      wait_for_block, read_bytes, close_listener };
+	listener->forks = forks;
+	rt_inbox_init(&listener->inbox);
+	err = start_session(listener, options);
+	if (err)
+		close_listener(&listener->face);
+	else
+		*started = listener;
+	return err;
+}
+
+int ringtrace_listener_start(const struct ringtrace_options *given,
+			     struct ringtrace_listener **listener,
+			     struct ringtrace_session **session)
+{
+	struct listener *started = NULL;
+	struct ringtrace_options options;
+	int saved_errno = errno;
+	int err = !listener ? -EINVAL : rt_options_import(&options, given) ?: check(&options) ?: start(&options, &started);
+
+	rt_messages_deliver();
+	if (!err)
+		rt_program_wait();
+	if (listener)
+		*listener = (struct ringtrace_listener *)started;
+	if (session)
+		*session = started ? started->session : NULL;
+	errno = saved_errno;
+	return err;
+}
