@@ -32,6 +32,8 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RING_MS, rseq);
 	rt_snapshot_allow(slot->index, true);
 	rt_emit_use(rseq, !rt_why_no_counter());
+	/* A child's own flusher is left asleep, or it would open a file. */
+	rt_emit_show_activities(slot->index, !slot->parent.header);
 	rt_events_attach(slot->index, slot->providers);
 	rt_program_open(slot->index, slot->providers, slot->handle);
 	slot->running = slot->mapped = true;
