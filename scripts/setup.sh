@@ -4,8 +4,9 @@
 BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config protobuf-c-compiler libbpf-dev
 	libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev
 	libmicrohttpd-dev libncurses-dev libprotobuf-c-dev liburing-dev libzstd-dev zlib1g-dev"
-TEST_PACKAGES="$BUILD_PACKAGES check g++ openssl python3 sqlite3 strace tmux zstd"
-INTEROP_PACKAGES="chromium golang-go nodejs"
+TEST_PACKAGES="$BUILD_PACKAGES check g++ iproute2 libjemalloc2 libtcmalloc-minimal4 openssl
+	python3 sqlite3 strace tmux zstd"
+INTEROP_PACKAGES="chromium curl golang-go nodejs"
 LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript shellcheck"
 CROSS_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 VM_PACKAGES="qemu-system-x86"

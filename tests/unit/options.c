@@ -18,7 +18,7 @@ static int set(const char *variable, const char *text)
 
 	options = (struct ringtrace_options){ 0 };
 	setenv(variable, text, 1);
-	err = rt_options_from_environment(&options);
+	err = rt_options_from_environment(&options, rt_options);
 	unsetenv(variable);
 	return err;
 }

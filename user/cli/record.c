@@ -13,6 +13,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/cli/record_uploads.h"
 #include "user/cli/snapshot.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -151,8 +152,9 @@ static int start(struct recorder *recorder)
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
 	allow_many_files();
-	if (cli_outputs_prepare(&request->outputs, &request->options))
-		return CLI_FAILED;
+	result = cli_outputs_prepare(&request->outputs, &request->options);
+	if (result)
+		return result == -EINVAL ? CLI_WRONG_CALL : CLI_FAILED;
 	if (rt_session_start(&recorder->session, &config)) {
 		cli_outputs_take_back(&request->outputs);
 		return CLI_FAILED;
@@ -312,6 +314,7 @@ int cli_record(int argc, char **argv)
 {
 	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 }, .flight.poller = -1 };
 	int result, wait_status;
+	bool uploaded;
 
 	rt_log_handler = cli_status_log;
 	fill_standard_descriptors();
@@ -320,5 +323,6 @@ int cli_record(int argc, char **argv)
 		return result;
 	result = find_target(&recorder) ?: run(&recorder);
 	wait_status = cli_target_close(&recorder.target);
-	return result ?: exit_status(&recorder, wait_status);
+	uploaded = cli_uploads_finish(recorder.signals, !result);
+	return result ?: exit_status(&recorder, wait_status) ?: uploaded ? CLI_OK : CLI_FAILED;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "user/cli/record.h"
+#include "user/cli/record_uploads.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
 #include "user/sinks/address.h"
@@ -33,10 +34,12 @@ int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_opti
 {
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct rt_output_config *output = &outputs->all[i];
+		int err;
 
 		rt_output_configure(output, output->name, options);
-		if (rt_is_upload(output->name))
-			return rt_fail(-EINVAL, "this build cannot upload; give a file or tcp://");
+		err = rt_is_upload(output->name) ? cli_uploads_add(output) : 0;
+		if (err)
+			return err;
 		stat(output->name, &outputs->earlier[i]);
 	}
 	return 0;

@@ -7,6 +7,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/cli/record_uploads.h"
 #include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/options.h"
@@ -19,6 +20,15 @@
 #define NATIVE_KEY 0x101
 #define FIRST_LONG_KEY 0x102
 #define DOTNET_FLAGS "output,providers,buffer-mb,duration"
+
+/* The library's options, then those of uploads; past them, a zeroed one. */
+static const struct rt_option *option_at(size_t index)
+{
+	for (const struct rt_option *option = rt_options; option->flag; option++)
+		if (!index--)
+			return option;
+	return &cli_upload_options[index];
+}
 
 static void describe(FILE *out, char letter, const char *flag, const char *argument,
 		     const char *help)
@@ -33,6 +43,7 @@ static const char *help_text(void)
 {
 	static char text[8192];
 	FILE *out = cli_allocated(fmemopen(text, sizeof(text), "w"));
+	const struct rt_option *option;
 
 	fprintf(out,
 		"Usage: ringtrace record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
@@ -47,16 +58,16 @@ static const char *help_text(void)
 	describe(out, 0, "cgroup", "PATH", "record a cgroup v2, until Ctrl-C or COMMAND's end");
 	describe(out, 'a', "all", NULL, "likewise, every process in this PID namespace");
 	describe(out, 0, "native", NULL, "sample a .NET process as any other program");
-	for (const struct rt_option *option = rt_options; option->flag; option++)
+	for (size_t i = 0; (option = option_at(i))->flag; i++)
 		describe(out, option->letter, option->flag, option->argument, option->help);
 	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n", out);
 	fclose(out);
 	return text;
 }
 
-static int key_of(const struct rt_option *option)
+static int key_of(size_t index)
 {
-	return option->letter ? option->letter : FIRST_LONG_KEY + (int)(option - rt_options);
+	return option_at(index)->letter ?: FIRST_LONG_KEY + (int)index;
 }
 
 static int take_scope(struct cli_request *request, int key)
@@ -75,7 +86,8 @@ static int take_scope(struct cli_request *request, int key)
 
 static int take_flag(struct cli_request *request, int key)
 {
-	const struct rt_option *option = rt_options;
+	const struct rt_option *option;
+	size_t index = 0;
 	char name[64];
 
 	if (key == 'p' || key == 'a' || key == CGROUP_KEY)
@@ -84,8 +96,9 @@ static int take_flag(struct cli_request *request, int key)
 		request->native = true;
 		return 0;
 	}
-	while (key_of(option) != key)
-		option++;
+	while (key_of(index) != key)
+		index++;
+	option = option_at(index);
 	if (!rt_word_in(rt_word(option->flag), DOTNET_FLAGS))
 		request->native_flag = option->flag;
 	snprintf(name, sizeof(name), "--%s", option->flag);
@@ -98,7 +111,7 @@ static size_t count_options(void)
 {
 	size_t count = 0;
 
-	while (rt_options[count].flag)
+	while (option_at(count)->flag)
 		count++;
 	return count;
 }
@@ -114,10 +127,10 @@ static int parse_flags(struct cli_request *request, int argc, char **argv)
 	int key, err = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct rt_option *option = &rt_options[i];
+		const struct rt_option *option = option_at(i);
 		int value = option->argument ? required_argument : optional_argument;
 
-		flags[i] = (struct option){ option->flag, value, NULL, key_of(option) };
+		flags[i] = (struct option){ option->flag, value, NULL, key_of(i) };
 		if (option->letter)
 			end += sprintf(end, "%c:", option->letter);
 	}
@@ -170,7 +183,9 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 		.options = { sizeof(*options), .output = DEFAULT_OUTPUT, .sample_hz = DEFAULT_HZ },
 		.scope.kind = RT_SCOPE_COMMAND,
 	};
-	if (rt_options_from_environment(options) || parse_flags(request, argc, argv))
+	if (rt_options_from_environment(options, rt_options) ||
+	    rt_options_from_environment(options, cli_upload_options) ||
+	    parse_flags(request, argc, argv))
 		return CLI_WRONG_CALL;
 	if (!request->outputs.count)
 		cli_outputs_add(&request->outputs, options->output);

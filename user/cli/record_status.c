@@ -9,6 +9,7 @@
 
 #include "user/cli/cli.h"
 #include "user/cli/record.h"
+#include "user/cli/record_uploads.h"
 #include "user/session/options.h"
 #include "user/sinks/address.h"
 
@@ -127,9 +128,13 @@ static const char *place_of(const char *path)
 static void note_place(const char *line, const struct rt_output_config *output)
 {
 	bool rotated = (output->rotate_ms || output->rotate_bytes) && !rt_is_stream(output->path);
+	const char *url = cli_uploads_url(output);
 
-	cli_note("%s%s in %s%s", line ? "recorded " : "and", line ?: "",
-		 rotated ? "segments up to " : "", place_of(output->path));
+	cli_note("%s%s %s%s", line ? "recorded " : "and", line ?: "",
+		 url	   ? "for "
+		 : rotated ? "in segments up to "
+			   : "in ",
+		 url ?: place_of(output->path));
 }
 
 static void suggest_next(const struct rt_session_status *status, bool off_cpu,
@@ -187,7 +192,7 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
 			cli_count(RINGTRACE_MAX_PAYLOAD));
-	if (!rt_options_flight(options))
+	if (!rt_options_flight(options) && !cli_uploads_url(outputs->all))
 		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"),
 			     options);
 }

@@ -132,7 +132,8 @@ int ringtrace_init(const struct ringtrace_options *given)
 	struct ringtrace_options options;
 	struct rt_caller caller;
 	int saved_errno = errno;
-	int err = rt_options_import(&options, given) ?: rt_options_from_environment(&options);
+	int err = rt_options_import(&options, given)
+			  ?: rt_options_from_environment(&options, rt_options);
 
 	if (!err)
 		complete(&options);

@@ -221,6 +221,8 @@ const struct rt_option rt_options[] = {
 
 static int check(const char *name, const char *text, const char *wanted)
 {
+	if (strstr(text, "://") && strpbrk(text, "@?"))
+		text = "that URL"; /* which may hold a secret */
 	return wanted ? rt_fail(-EINVAL, "%s: cannot use \"%.200s\"; give %s", name, text, wanted)
 		      : 0;
 }
@@ -231,12 +233,12 @@ int rt_option_set(struct ringtrace_options *options, const struct rt_option *opt
 	return check(name, text, option->parse(options, text));
 }
 
-int rt_options_from_environment(struct ringtrace_options *options)
+int rt_options_from_environment(struct ringtrace_options *options, const struct rt_option *table)
 {
 	int err = 0;
 
-	for (const struct rt_option *option = rt_options; option->flag && !err; option++) {
-		const char *text = secure_getenv(option->variable);
+	for (const struct rt_option *option = table; option->flag && !err; option++) {
+		const char *text = option->variable ? secure_getenv(option->variable) : NULL;
 
 		if (text && rt_word(text).length)
 			err = rt_option_set(options, option, option->variable, text);

@@ -23,7 +23,7 @@ extern const struct rt_option rt_options[];
 /* These log what is wrong, calling the option @name, and return -EINVAL. */
 int rt_option_set(struct ringtrace_options *options, const struct rt_option *option,
 		  const char *name, const char *text);
-int rt_options_from_environment(struct ringtrace_options *options);
+int rt_options_from_environment(struct ringtrace_options *options, const struct rt_option *table);
 /* Copies and checks a caller's struct of any size, or takes defaults for NULL. */
 int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given);
 

@@ -197,11 +197,6 @@ static const struct scheme *find_scheme(const char *output)
 	return scheme;
 }
 
-bool rt_upload_takes(const char *output)
-{
-	return find_scheme(output)->protocol;
-}
-
 static int open_destination(struct rt_upload *upload, const struct rt_upload_options *options)
 {
 	const struct scheme *scheme = find_scheme(upload->url);
@@ -209,6 +204,14 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 	struct rt_destination *to = &upload->to;
 
 	upload->protocol = scheme->protocol;
+	if (!upload->protocol)
+		return rt_fail(-EINVAL,
+			       "the output is no usable URL: it has a space in its scheme");
+	/* The URL goes into messages, and anybody can read a command line. */
+	if (strpbrk(upload->url, "@?#"))
+		return rt_fail(
+			-EINVAL,
+			"an output's URL takes no password or query; secrets come from the environment");
 	to->http = (struct rt_http){ .meanwhile = meanwhile, .context = upload };
 	to->token = options->token;
 	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
@@ -221,15 +224,15 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
 		   char path[PATH_MAX])
 {
-	struct rt_upload *upload = calloc(1, sizeof(*upload) + strlen(url) + 1);
+	struct rt_word typed = rt_word(url);
+	struct rt_upload *upload = calloc(1, sizeof(*upload) + typed.length + 1);
 	int err;
 
 	if (!upload)
 		return rt_fail(-ENOMEM, "out of memory");
-	upload->url = memcpy(upload + 1, url, strlen(url));
+	upload->url = memcpy(upload + 1, typed.text, typed.length);
 	upload->deadline = UINT64_MAX;
 	upload->spool.folder = -1;
-	upload->status.url = upload->url;
 	upload->status.spool = upload->spool.path;
 	err = open_destination(upload, options)
 		      ?: rt_spool_open(&upload->spool, options->spool_dir, options->spool_max,
@@ -241,6 +244,11 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 	rt_spool_output(&upload->spool, path);
 	*out = upload;
 	return 0;
+}
+
+bool rt_upload_same(const struct rt_upload *one, const struct rt_upload *other)
+{
+	return !strcmp(one->spool.prefix, other->spool.prefix);
 }
 
 int rt_upload_start(struct rt_upload *upload)
@@ -271,7 +279,7 @@ void rt_upload_close(struct rt_upload *upload)
 		rt_upload_drain(upload, 0);
 		pthread_join(upload->thread, NULL);
 	}
-	if (upload->protocol->close)
+	if (upload->protocol && upload->protocol->close)
 		upload->protocol->close(&upload->to);
 	rt_http_close(&upload->to.http);
 	rt_spool_close(&upload->spool);

@@ -20,17 +20,16 @@ struct rt_upload_options {
 };
 
 struct rt_upload_status {
-	const char *url, *spool;
+	const char *spool;
 	uint64_t sent, waiting; /* segments */
 	uint64_t lost;		/* events, in segments that were dropped or refused */
 	bool failed;		/* something was refused, or waits for a setting to be mended */
 };
 
-/* Whether @output has one of our schemes. */
-bool rt_upload_takes(const char *output);
-/* Sends nothing yet. @path is where the session must write. */
+/* For a @url that rt_is_upload() takes. Sends nothing yet. The session must write to @path. */
 int rt_upload_open(struct rt_upload **upload, const char *url,
 		   const struct rt_upload_options *options, char path[PATH_MAX]);
+bool rt_upload_same(const struct rt_upload *one, const struct rt_upload *other);
 int rt_upload_start(struct rt_upload *upload);
 /* Once the last segment is written: goes on until all is sent, or for @ms at most. */
 void rt_upload_drain(struct rt_upload *upload, uint64_t ms);

@@ -15,8 +15,6 @@ static const char *find_fault(const char *url)
 	CURLUcode result = curl_url_set(parsed, CURLUPART_URL, url, CURLU_DISALLOW_USER);
 
 	curl_url_cleanup(parsed);
-	if (result == CURLUE_USER_NOT_ALLOWED || strpbrk(url, "?#"))
-		return "a password or a query has no place there; secrets come from the environment";
 	if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
 		return "it must start with http:// or https://";
 	return result ? curl_url_strerror(result) : NULL;

@@ -1,0 +1,10 @@
+# A real S3 server, for `make interop`. Needs micromamba.
+
+SEAWEEDFS_VERSION := 4.18
+
+interop-build: $(INTEROP)/seaweedfs/bin/weed
+interop: export WEED := $(INTEROP)/seaweedfs/bin/weed
+
+$(INTEROP)/seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix $(INTEROP)/seaweedfs --override-channels \
+		--channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION)
