@@ -29,7 +29,7 @@ static const char *parse_output(struct ringtrace_options *options, const char *t
 	if (rt_is_stream(text))
 		return rt_remote_parse(&(struct rt_remote){ 0 }, text);
 	if (!rt_word(text).length || (strstr(text, "://") && !rt_is_upload(text)))
-		return "the path of a file, - for standard output, unix:PATH or tcp://HOST:PORT; `ringtrace record` also takes http(s)://, s3:// and pyroscope+http(s)://";
+		return "the path of a file, - for standard output, unix:PATH or tcp://HOST:PORT; `ringtrace record` also takes http(s)://, s3://, pyroscope+http(s):// and otlp+http(s)://";
 	return NULL;
 }
 

@@ -34,7 +34,8 @@ struct rt_protocol {
 	void (*close)(struct rt_destination *to); /* if it has a state; also after a failed open */
 };
 
-extern const struct rt_protocol rt_collector_protocol, rt_s3_protocol, rt_pyroscope_protocol;
+extern const struct rt_protocol rt_collector_protocol, rt_s3_protocol, rt_pyroscope_protocol,
+	rt_otlp_protocol;
 
 /* What a failed request means, by HTTP's usual rules. */
 enum rt_fate rt_fate_of(const struct rt_http *http);

@@ -29,6 +29,7 @@ static const struct scheme {
 	{ "https://", 0, &rt_collector_protocol },
 	{ "s3://", 0, &rt_s3_protocol },
 	{ "pyroscope+", sizeof("pyroscope+") - 1, &rt_pyroscope_protocol },
+	{ "otlp+", sizeof("otlp+") - 1, &rt_otlp_protocol },
 	{ 0 },
 };
 
@@ -115,7 +116,6 @@ static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 
 	rt_spool_set_aside(segment);
 	upload->to.lost += events;
-	upload->status.failed = true;
 	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
 	       upload->url, events, upload->to.http.why, segment->path);
 }
@@ -183,7 +183,7 @@ static void *run(void *context)
 		continue;
 	upload->status.waiting = rt_spool_leave(&upload->spool);
 	upload->status.lost = upload->to.lost + upload->spool.dropped_events;
-	upload->status.failed |= upload->trouble == RT_DENIED;
+	upload->status.failed = upload->to.lost || upload->trouble == RT_DENIED;
 	ring_store(&upload->drained, true, RELEASE);
 	return NULL;
 }
