@@ -1,0 +1,55 @@
+"""Stock tools open what `recover` and `snapshot` write."""
+
+import os
+
+from doomed import DoomedCase
+from harness import needs_bpf
+from nettrace import dotnet_tracing
+from stock import VERSIONS, StockCase, reference
+
+
+class Crashes(StockCase, DoomedCase):
+    def assert_read_as_we_do(self):
+        ours, lost = self.dump(provider="Doomed"), self.info()["lost"]
+
+        def check(events, their_lost):
+            self.assertEqual([(row["event"], row["tid"], row["fields"]) for row in ours],
+                             [(row["event"], row["tid"], row["fields"]) for row in events
+                              if row["provider"] == "Doomed"])
+            self.assertEqual(their_lost, lost)
+        self.for_each_reading(check, modes=["tracelog"])
+        return ours
+
+    @needs_bpf
+    def test_a_killed_programs_trace_with_its_rings(self):
+        self.launch(env=self.settings(ring_dir="rings", sample_hz=999))
+        self.order("steps=500")
+        self.order("mark")
+        self.order("spin=100")
+        self.wait_until(lambda: any("spin" in stack for stack in self.folded_so_far()))
+        self.tell("flush\nsteps=500\nmark\nsignal=9")
+        self.finish(self.process, -9)
+        self.ringtrace("recover", self.trace, "--ring-dir", "rings", "-o", self.trace)
+        self.assertEqual(len(self.assert_read_as_we_do()), 1002)
+        self.assertIn("doomed!spin", self.dotnet_trace("report", self.trace, "topN"))
+
+    def folded_so_far(self):
+        return self.folded() if self.info()["samples"] else {}
+
+    @needs_bpf
+    def test_a_snapshot_after_wraps(self):
+        self.launch_recorded("--flight", "256kb", "--on-full", "wait:60s")
+        self.order("spin=30")
+        self.order("steps=200000")
+        self.order("spin=100")
+        self.ringtrace("snapshot", "-p", self.pid)
+        self.assertLess(len(self.assert_read_as_we_do()), 30000)
+        self.assertIn("doomed!spin", self.dotnet_trace("report", self.trace, "topN"))
+
+    def test_a_cut_trace_of_the_installed_runtime(self):
+        self.call("dotnet", reference(VERSIONS[-1]), "work", 0.2, env=dotnet_tracing(self.trace))
+        os.truncate(self.trace, self.trace.stat().st_size * 3 // 4)
+        self.ringtrace("recover", self.trace, "-o", self.trace)
+        info = self.info()
+        self.assertTrue(info["complete"] and info["samples"], info)
+        self.assertIn("Top 5", self.dotnet_trace("report", self.trace, "topN"))
