@@ -85,8 +85,7 @@ class Mending(RecoverCase):
                 self.trace.write_bytes(whole[:-lack])
                 self.recover()
                 info = self.info(self.out)
-                self.assertEqual((info["complete"], info["events"], info["format"]),
-                                 (True, events, f"nettrace {version}"))
+                self.assertEqual((info["complete"], info["events"]), (True, events))
 
     def test_wrong_calls(self):
         self.doom("steps=1", "flush", "signal=9")

@@ -120,13 +120,15 @@ static bool has_successor(const struct recovery *recovery)
 /* A segment's file is made with its first event, so the commit may name one that has none. */
 static int check_segment(struct recovery *recovery)
 {
-	const struct rt_trace_mark *mark = &recovery->remains.commit->mark;
+	struct rt_trace_mark *mark = &recovery->remains.commit->mark;
 	uint64_t ours = recovery->all.segment;
-	bool last = ours == mark->segment ||
-		    (ours + 1 == mark->segment && !mark->bytes && !has_successor(recovery));
+	bool last;
 
-	if (ours > mark->segment + 1)
-		return cli_fail("%s is older than the trace, so it is a copy; use the original",
+	mark->segment = mark->segment ?: 1;
+	last = ours == mark->segment ||
+	       (ours + 1 == mark->segment && !mark->bytes && !has_successor(recovery));
+	if (ours > mark->segment)
+		return cli_fail("%s is older than this segment; leave out --ring-dir",
 				recovery->ring_path);
 	if (!last)
 		cli_warn("the rings' events belong to segment %" PRIu64 ", and this is %" PRIu64

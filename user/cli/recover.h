@@ -19,7 +19,7 @@ struct cli_survey {
 	uint64_t header_size;
 	uint64_t events;
 	uint64_t last_tick;
-	uint64_t segment;
+	uint64_t pid, segment;
 	char stream[64];
 	struct nt_table thread_names; /* char[CLI_THREAD_NAME], by a uint64_t tid */
 };

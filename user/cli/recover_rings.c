@@ -33,13 +33,24 @@ struct search {
 	bool doubt; /* some file could not be read */
 };
 
+/* A forked child may die between its trace's header and its first commit. */
+static bool belongs(const struct rt_remains *remains, int err, const struct cli_survey *survey)
+{
+	const struct rt_journal *journal = &remains->journal;
+
+	if (err || remains->commit->mark.segment)
+		return *survey->stream && !strcmp(journal->stream, survey->stream);
+	return survey->segment == 1 && survey->pid == journal->pid &&
+	       survey->header.start - journal->start < RING_SECOND;
+}
+
 static void consider(void *context, const char *path)
 {
 	struct search *search = context;
 	struct rt_remains remains;
 	int err = rt_remains_open(&remains, path);
 
-	if (*search->survey->stream && !strcmp(remains.journal.stream, search->survey->stream))
+	if (belongs(&remains, err, search->survey))
 		snprintf(search->found, PATH_MAX, "%s", path);
 	else if (err && err != -ENOENT && !remains.live)
 		search->doubt |= cli_remains_check(&remains, err, path);

@@ -34,6 +34,7 @@ static void take_header(struct cli_survey *survey, const struct nt_read_header *
 	survey->version = header->version;
 	survey->header =
 		(struct nt_header){ .start = header->start, .start_utc = header->start_utc };
+	survey->pid = strtoull(nt_header_key(header, "ProcessId") ?: "", NULL, 10);
 	survey->segment = strtoull(nt_header_key(header, "ringtrace.Segment") ?: "", NULL, 10);
 	snprintf(survey->stream, sizeof(survey->stream), "%s",
 		 nt_header_key(header, "ringtrace.Stream") ?: "");

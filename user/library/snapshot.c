@@ -14,6 +14,8 @@ static uint64_t next_allowed;
 void rt_snapshot_allow(unsigned slot, bool allowed)
 {
 	ring_store(&has_flight[slot], allowed && rt_writers[slot].set.header->flight, SEQ_CST);
+	if (has_flight[slot])
+		ring_store(&next_allowed, 0, RELAXED); /* a forked child has its own */
 }
 
 /* Counts as one of the writer's users, so that the rings stay mapped. */

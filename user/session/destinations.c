@@ -80,7 +80,7 @@ static int open_flight(struct rt_session *session)
 	struct rt_flight *flight = NULL;
 	int err = conflict ? rt_fail(-EINVAL, "%s", conflict)
 			   : rt_flight_open(&flight, &session->outputs.feed, &config->options,
-					    config->parent_lost, session->bell);
+					    config->outputs, config->parent_lost, session->bell);
 
 	if (err)
 		return err;

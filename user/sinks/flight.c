@@ -154,7 +154,8 @@ static void close_flight(struct rt_output *output)
 }
 
 int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
-		   const struct ringtrace_options *options, bool forked, uint32_t *bell)
+		   const struct ringtrace_options *options, const struct rt_output_config *files,
+		   bool forked, uint32_t *bell)
 {
 	static const struct rt_output_ops ops = { write_block, due, seam, pump, end, close_flight };
 	struct rt_flight *flight = malloc(sizeof(*flight));
@@ -166,10 +167,11 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		.output = { .ops = &ops, .feed = feed },
 		.window = { .most_ns = options->flight_ms * RING_MS,
 			    .most_bytes = options->flight_bytes ?: DEFAULT_BYTES },
-		.album = { .pattern = options->output,
+		.album = { .pattern = files->name,
+			   .numbered = files->rotate_ms || files->rotate_bytes,
 			   .forked = forked,
-			   .shelf = { .keep_count = options->keep_count,
-				      .keep_bytes = options->keep_bytes } },
+			   .shelf = { .keep_count = files->keep_count,
+				      .keep_bytes = files->keep_bytes } },
 		.bell = bell,
 		.asked = RT_NEVER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "ring/system.h"
-#include "user/include/ringtrace.h"
 #include "user/server/call.h"
+#include "user/sinks/config.h"
 #include "user/sinks/output.h"
 
 /* The least time between two snapshots that no client asked for. */
@@ -16,9 +16,10 @@
 
 struct rt_flight;
 
-/* Snapshots are named after @options->output, which must outlive it. Errors are logged. */
+/* Snapshots are named after @files, whose name must outlive it. Errors are logged. */
 int rt_flight_open(struct rt_flight **flight, const struct rt_feed *feed,
-		   const struct ringtrace_options *options, bool forked, uint32_t *bell);
+		   const struct ringtrace_options *options, const struct rt_output_config *files,
+		   bool forked, uint32_t *bell);
 struct rt_output *rt_flight_output(struct rt_flight *flight);
 
 /*

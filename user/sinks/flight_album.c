@@ -62,7 +62,7 @@ void rt_album_name(struct rt_album *album, char path[PATH_MAX])
 	stem = rt_path_stem(path);
 	pthread_mutex_lock(&album->lock);
 	do {
-		if (++album->number > 1)
+		if (++album->number > 1 || album->numbered)
 			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, album->number);
 	} while (!lstat(path, &file));
 	pthread_mutex_unlock(&album->lock);

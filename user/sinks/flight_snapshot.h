@@ -27,6 +27,7 @@ void rt_snapshot_free(struct rt_snapshot *snapshot);
 
 struct rt_album {
 	const char *pattern;
+	bool numbered; /* even the first, as a spool wants it */
 	bool forked;
 	pthread_mutex_t lock; /* for these two */
 	uint64_t number;      /* of the last name that was given out */
