@@ -1,7 +1,7 @@
 # What the tests of allocations and exceptions record. A sanitizer would replace their malloc.
 
 HOOKED := $(BUILD)/tests/programs/hooks
-HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O2 -g -pthread -fno-builtin
+HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O1 -g -pthread -fno-builtin
 
 test-build: $(addprefix $(HOOKED)/,allocate early-static early.so throw throw.so throw-hidden \
 	throw-own.so report report-static)

@@ -78,10 +78,11 @@ def slowdowns(runs: list[Run]) -> list[float]:
     return [(run.values[1] / run.values[0] - 1) * 100 for run in runs]
 
 
-def rows(pairs: list[Run], churn: list[Run], heaptrack: list[Run],
+def rows(pairs: list[Run], bare: list[Run], churn: list[Run], heaptrack: list[Run],
          errors: list[Run]) -> Iterator[Row]:
     yield row("malloc and free, plain", [run.values[0] for run in pairs], "ns", pairs)
     yield row("… gain when not sampled", gains(pairs), "ns", pairs, "< 5 ns", lambda ns: ns < 5)
+    yield row("… slowed by `record --alloc`", slowdowns(bare), "%", bare)
     yield row("malloc-heavy program, plain", [run.values[0] for run in churn], "ns a block", churn)
     yield row("… slowed by `record --alloc`", slowdowns(churn), "%", churn, "< 5 %",
               lambda percent: percent < 5)
@@ -92,4 +93,5 @@ def rows(pairs: list[Run], churn: list[Run], heaptrack: list[Run],
 
 
 GROUPS: Groups = {"alloc": (rows, [Cost("pairs", 20_000_000, "--alloc=1TB"),
+                                   Cost("pairs", 20_000_000, "--alloc"),
                                    Cost("churn", 5_000_000, "--alloc"), Heaptrack(), Error()])}

@@ -207,7 +207,7 @@ class Reported(Hooked):
                 self.record("--alloc=1B", "--exceptions", "--providers", "Test-Runtime", path)
                 self.assert_reported(child=True)
                 self.assertEqual(self.leaves("alloc")["use_malloc"], 5005)
-                self.assertEqual(self.info()["providers"]["Test-Runtime"], {"done": 1})
+                self.assertEqual(sum(self.info()["providers"]["Test-Runtime"].values()), 2)
                 self.assertEqual([row["fields"]["message"] for row in self.events(EXCEPTIONS)],
                                  ["no such key: Zoë", "", ""])
                 self.assertNotIn("use_malloc", self.leaves("alloc", self.trace, "--providers",
@@ -215,8 +215,8 @@ class Reported(Hooked):
 
     def test_a_sampled_malloc_carries_its_activity(self):
         self.record("--alloc=1B", REPORT)
-        (row,) = (row for row in self.events(ALLOCATIONS) if row["fields"].get("size") == 5005)
-        self.assertIn("00000007-0000-", json.dumps(row))
+        for profile in "alloc", "live":
+            self.assertEqual(self.leaves(profile, self.trace, "--span", "request"), {"use_malloc": 5005})
 
     @forks_beside_a_flusher
     def test_a_program_can_write_its_own_trace(self):

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OWN_FRAME static __attribute__((noipa))
+#define OWN_FRAME static __attribute__((noinline, used))
 #define MB (1 << 20)
 
 static void *volatile last;
@@ -137,7 +137,7 @@ OWN_FRAME void wait_between(void)
 
 int main(int argc, char **argv)
 {
-	size_t number = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
+	size_t number = argc > 2 ? strtoul(argv[2], NULL, 10) : 1;
 
 	if (!strcmp(argv[1], "entries")) {
 		entries((int)number);

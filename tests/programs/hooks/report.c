@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OWN_FRAME static __attribute__((noipa))
+#define OWN_FRAME static __attribute__((noinline, used))
 
 RINGTRACE_PROVIDER(runtime, "Test-Runtime");
-RINGTRACE_EVENT(runtime, done, 1, RINGTRACE_INFO, 0);
+RINGTRACE_SPAN(runtime, request, 1, RINGTRACE_INFO, 0);
 
 static char arena[1 << 20];
 static void *volatile last;
@@ -32,12 +32,13 @@ OWN_FRAME void fail(void)
 
 OWN_FRAME void use_malloc(void)
 {
+	ringtrace_scope(runtime, request);
+
 	last = malloc(5005);
 }
 
 int main(void)
 {
-	struct ringtrace_context request = { .activity = { { 7 } } };
 	int status;
 
 	make(0, 100, "BeforeInit");
@@ -59,8 +60,6 @@ int main(void)
 		exit(0);
 	}
 	wait(&status);
-	ringtrace_context_swap(&request);
 	use_malloc();
-	ringtrace_emit(runtime, done);
 	return status;
 }

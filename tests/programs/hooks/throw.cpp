@@ -9,7 +9,15 @@
 #include <stdexcept>
 #include <vector>
 
-#define OWN_FRAME static __attribute__((noipa))
+#define OWN_FRAME static __attribute__((noinline, used))
+
+/* clang declares these only with -fsized-deallocation. */
+#ifndef __cpp_sized_deallocation
+void operator delete(void *, size_t) noexcept;
+void operator delete[](void *, size_t) noexcept;
+void operator delete(void *, size_t, std::align_val_t) noexcept;
+void operator delete[](void *, size_t, std::align_val_t) noexcept;
+#endif
 
 namespace shop
 {
