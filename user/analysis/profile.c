@@ -10,6 +10,8 @@
 #include "bpf/frames.h"
 #include "nettrace/read_values.h"
 
+#define IS_KERNEL 1
+#define HAS_LINE 2
 #define SEEN_BITS 17
 #define DOTNET_FRAMES 100
 
@@ -40,8 +42,8 @@ struct thread {
 };
 
 /*
- * A function's key is its kernel flag, name and module. A stack's key is its process and its
- * functions, as their indices; its value is its weight.
+ * A function's key is its flags, name and module, and then any line and file. A stack's key is its
+ * process and its functions, as their indices; its value is its weight.
  */
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 {
@@ -77,9 +79,13 @@ static int intern_function(struct rt_profile *profile, struct rt_function functi
 	struct nt_buffer *key = &profile->scratch;
 
 	nt_buffer_clear(key);
-	nt_put_uint(key, function.kernel, 1);
+	nt_put_uint(key, (function.kernel ? IS_KERNEL : 0) | (function.line ? HAS_LINE : 0), 1);
 	nt_put(key, function.name, strlen(function.name) + 1);
 	nt_put(key, function.module, strlen(function.module) + 1);
+	if (function.line) {
+		nt_put_uint(key, function.line, sizeof(function.line));
+		nt_put(key, function.file, strlen(function.file) + 1);
+	}
 	return intern_key(&profile->functions, key);
 }
 
@@ -91,13 +97,16 @@ static int name_function(struct rt_profile *profile, const struct rt_names *name
 
 	if (key->owner & 1) {
 		rt_names_frame(names, key->pid, key->address, &frame);
-		return intern_function(profile, (struct rt_function){ frame.function, frame.module,
-								      frame.kernel });
+		return intern_function(
+			profile,
+			(struct rt_function){ frame.function, frame.module, frame.kernel,
+					      profile->by_line ? frame.line : 0, frame.file });
 	}
 	process = rt_names_process(names, key->pid);
 	if (!process)
 		snprintf(frame.spare, sizeof(frame.spare), "pid %" PRIu64, key->pid);
-	return intern_function(profile, (struct rt_function){ process ?: frame.spare, "", false });
+	return intern_function(
+		profile, (struct rt_function){ .name = process ?: frame.spare, .module = "" });
 }
 
 static inline int find_function(struct rt_profile *profile, const struct rt_names *names,
@@ -120,7 +129,7 @@ static inline int find_function(struct rt_profile *profile, const struct rt_name
 
 static int intern_name(struct rt_profile *profile, const char *name)
 {
-	return intern_function(profile, (struct rt_function){ name, "", false });
+	return intern_function(profile, (struct rt_function){ .name = name, .module = "" });
 }
 
 static int intern_type(struct rt_profile *profile, struct nt_cursor type)
@@ -318,8 +327,15 @@ struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t in
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index)
 {
 	const char *key = nt_table_key(&profile->functions, index, NULL);
+	struct rt_function function = { key + 1, strchr(key + 1, 0) + 1, *key & IS_KERNEL, 0, "" };
 
-	return (struct rt_function){ key + 1, key + 1 + strlen(key + 1) + 1, *key };
+	if (*key & HAS_LINE) {
+		const char *rest = strchr(function.module, 0) + 1;
+
+		memcpy(&function.line, rest, sizeof(function.line));
+		function.file = rest + sizeof(function.line);
+	}
+	return function;
 }
 
 struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index)

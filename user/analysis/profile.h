@@ -27,6 +27,7 @@ extern const struct rt_profile_type rt_profile_types[];
 
 struct rt_profile {
 	enum rt_profile_kind kind;
+	bool by_line; /* a function is one for each of its lines, where they are known */
 	struct nt_table functions; /* processes' names too */
 	struct nt_table stacks;
 	struct nt_table threads;
@@ -58,6 +59,8 @@ struct rt_function {
 	const char *name;
 	const char *module;
 	bool kernel;
+	uint32_t line; /* in @file; 0 unless the profile is @by_line */
+	const char *file;
 };
 
 struct rt_stack {

@@ -125,6 +125,8 @@ static void put_function(struct pprof *pprof, uint64_t id, struct rt_function na
 
 	function.id = location.id = line.function = id;
 	function.name = text_id(pprof, named.name);
+	function.file = text_id(pprof, named.file);
+	line.number = named.line;
 	location.mapping = mapping_id(pprof, named.module);
 	location.lines = (Pprof__Line *[]){ &line };
 	part.functions = (Pprof__Function *[]){ &function };
@@ -349,6 +351,7 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	const struct nt_read_event *event;
 	struct rt_sample sample;
 
+	conversion->profile->by_line = true;
 	if (begin(&pprof, conversion->trace))
 		return -ENOMEM;
 	while ((event = rt_trace_next(conversion->trace)))

@@ -45,7 +45,7 @@ static uint32_t put_named(struct intake *in, struct rt_function function)
 
 static void put_label(struct intake *in, const char *label)
 {
-	put_named(in, (struct rt_function){ label, "", false });
+	put_named(in, (struct rt_function){ .name = label, .module = "" });
 }
 
 static void put_function(struct intake *in, uint32_t index)
