@@ -134,7 +134,8 @@ static bool is_naming(const char *provider)
 	static const char *const providers[] = { NT_PROVIDER_SYSTEM,
 						 "Microsoft-Windows-DotNETRuntime",
 						 "Microsoft-Windows-DotNETRuntimeRundown",
-						 "Microsoft-DotNETCore-EventPipe" };
+						 "Microsoft-DotNETCore-EventPipe",
+						 "Ringtrace-Code" };
 
 	for (size_t i = 0; i < sizeof(providers) / sizeof(*providers); i++)
 		if (!strcmp(provider, providers[i]))

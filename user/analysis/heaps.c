@@ -80,14 +80,13 @@ static int take_nodes(struct rt_heap_graph *graph, struct nt_cursor *in, unsigne
 	return err;
 }
 
-/* A collection without objects is no graph. */
 static void finish(struct rt_heap *heap, bool ended)
 {
 	struct rt_heap_graph *next = &heap->next;
 
 	next->whole = ended && next->started && !next->skipped;
-	heap->count += !!next->objects;
-	if (next->objects && (next->whole || !heap->shown.whole)) {
+	heap->count += next->has_graph;
+	if (next->has_graph && (next->whole || !heap->shown.whole)) {
 		nt_table_free(&heap->shown.types);
 		heap->shown = *next;
 	} else {
@@ -113,9 +112,11 @@ static int take(struct rt_heaps *heaps, struct rt_heap *heap, const struct nt_re
 		return 0;
 	case NT_CLR_TYPES:
 		return take_types(heaps, heap->pid, &in);
+	case NT_CLR_EDGES:
 	case NT_CLR_NODES:
+		next->has_graph = true;
 		next->time = next->time ?: event->time;
-		return take_nodes(next, &in, pointer_size);
+		return event->schema->id == NT_CLR_NODES ? take_nodes(next, &in, pointer_size) : 0;
 	default:
 		return 0;
 	}

@@ -14,7 +14,7 @@ struct rt_heap_graph {
 	struct nt_table types; /* struct rt_heap_type */
 	bool whole;
 
-	bool started, skipped;
+	bool started, skipped, has_graph;
 	uint32_t batches;
 };
 

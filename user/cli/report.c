@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/cli/report_heap.h"
 #include "user/session/words.h"
 
 #define DEFAULT_ROWS 30
@@ -19,6 +20,7 @@ static const char help[] =
 	"      --callers FUNCTION what called a function; part of its name will do\n"
 	"      --diff OLD         what grew and what shrank since the trace OLD\n"
 	"      --spans            how long spans took, by name, and the slowest ones\n"
+	"      --heap             a heap graph's objects and bytes, by type\n"
 	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
 	"      --sort KEY         the list by self (the default) or total\n"
 	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
@@ -32,6 +34,7 @@ struct request {
 	bool by_total;
 	bool rows_given;
 	bool tree;
+	bool heap;
 	bool spans;
 	const char *callers;
 	char *old;
@@ -81,6 +84,9 @@ static void take_option(struct request *request, int option)
 	case 'S':
 		request->spans = true;
 		break;
+	case 'H':
+		request->heap = true;
+		break;
 	case 'c':
 		if (!rt_word(optarg).length)
 			exit(cli_wrong_call("report", "--callers takes a function's name"));
@@ -100,6 +106,7 @@ static void parse(struct request *request, int argc, char **argv)
 						 { "min", required_argument, NULL, 'm' },
 						 { "sort", required_argument, NULL, 's' },
 						 { "tree", no_argument, NULL, 'T' },
+						 { "heap", no_argument, NULL, 'H' },
 						 { "callers", required_argument, NULL, 'c' },
 						 { "diff", required_argument, NULL, 'd' },
 						 { "profile", required_argument, NULL, 'P' },
@@ -115,6 +122,9 @@ static void parse(struct request *request, int argc, char **argv)
 		exit(cli_wrong_call(
 			"report",
 			"--spans lists spans, not functions; --span NAME gives the profile of some"));
+	if (request->heap &&
+	    (request->old || request->tree || request->callers || request->kind || request->spans))
+		exit(cli_wrong_call("report", "--heap lists types, and goes with no other view"));
 	if (request->old && (request->tree || request->callers))
 		exit(cli_wrong_call(
 			"report",
@@ -211,6 +221,8 @@ int cli_report(int argc, char **argv)
 	if (request.spans)
 		return cli_report_spans(&request.filter, argv + optind, request.rows,
 					request.rows_given);
+	if (request.heap)
+		return cli_report_heap(&request.filter, argv + optind, request.rows);
 	rt_profile_init(&profile, request.kind);
 	rt_profile_init(&old, request.kind);
 	status = report(&request, argv + optind, &profile, &old);

@@ -15,7 +15,9 @@
 #include "user/session/code_map.h"
 #include "user/session/log.h"
 
+/* An ending session is waited for this long while it takes nothing, and this long in all. */
 #define PATIENCE RING_SECOND
+#define MAX_WAIT (10 * RING_SECOND)
 /* An outbox that is this much larger than the map starts over from the map. */
 #define MAX_BACKLOG (64 << 20)
 #define EVER_SINCE 1 /* the time of what was there before the session */
@@ -23,9 +25,10 @@
 static struct outbox {
 	struct nt_buffer changes;
 	size_t sent;
-	size_t first;	   /* where the first change starts that is not wholly sent */
-	bool said_late;	   /* the flusher knows that more is to come */
-	uint64_t deadline; /* of a closing session, or 0 */
+	size_t first;	  /* where the first change starts that is not wholly sent */
+	bool said_late;	  /* the flusher knows that more is to come */
+	uint64_t moved;	  /* when a piece last went */
+	uint64_t closing; /* since when, or 0 */
 } outboxes[RINGTRACE_MAX_SESSIONS];
 
 static struct rt_code_map map;
@@ -60,6 +63,8 @@ static bool send_piece(unsigned slot, size_t size)
 	box->sent += size;
 	box->first = first;
 	box->said_late = head.late;
+	if (head.late)
+		box->moved = ring_now();
 	return true;
 }
 
@@ -68,7 +73,7 @@ static void empty(unsigned slot)
 	struct outbox *box = &outboxes[slot];
 
 	nt_buffer_free(&box->changes);
-	*box = (struct outbox){ .deadline = box->deadline };
+	*box = (struct outbox){ .closing = box->closing };
 	late_slots &= ~(1u << slot);
 }
 
@@ -175,12 +180,23 @@ void rt_code_open(unsigned slot)
 {
 	rt_events_lock();
 	open_slots |= 1u << slot;
-	outboxes[slot].deadline = 0;
+	outboxes[slot].closing = 0;
 	if (map.root) {
+		/* The flusher holds its samples from now on, as the copy takes a while. */
+		rt_runtime_send(slot, 0, (struct rt_runtime_head){ RT_RUNTIME_CODE, EVER_SINCE },
+				NULL, 0);
 		post_all(&outboxes[slot], EVER_SINCE, EVER_SINCE);
 		send(slot);
 	}
 	rt_events_unlock();
+}
+
+static bool is_worth_waiting(unsigned slot, uint64_t since)
+{
+	uint64_t now = ring_now();
+
+	return late_slots & 1u << slot && !ring_set_orphaned(&rt_writers[slot].set) &&
+	       now < MAX(since, outboxes[slot].moved) + PATIENCE && now < since + MAX_WAIT;
 }
 
 bool rt_code_close(unsigned slot)
@@ -189,9 +205,8 @@ bool rt_code_close(unsigned slot)
 	bool done;
 
 	rt_events_lock();
-	box->deadline = box->deadline ?: ring_now() + PATIENCE;
-	done = !(late_slots & 1u << slot) || ring_now() >= box->deadline ||
-	       ring_set_orphaned(&rt_writers[slot].set);
+	box->closing = box->closing ?: ring_now();
+	done = !is_worth_waiting(slot, box->closing);
 	if (done && late_slots & 1u << slot)
 		empty(slot);
 	if (done)
@@ -208,10 +223,12 @@ void rt_code_forked(void)
 		empty(__builtin_ctz(late_slots));
 }
 
-static bool is_idle(uintptr_t unused)
+static bool is_idle(uintptr_t since)
 {
-	(void)unused;
-	return !helper.running;
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		if (is_worth_waiting(slot, since))
+			return false;
+	return late_slots || !helper.running;
 }
 
 void rt_code_wait(void)
@@ -219,7 +236,7 @@ void rt_code_wait(void)
 	struct rt_events_caller caller;
 
 	rt_events_enter(&caller);
-	rt_events_wait(&caller, is_idle, 0, PATIENCE);
+	rt_events_wait(&caller, is_idle, ring_now(), MAX_WAIT);
 	rt_helper_join(&helper);
 	rt_events_leave(&caller);
 }

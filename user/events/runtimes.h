@@ -9,7 +9,7 @@
 void rt_code_open(unsigned slot);
 bool rt_code_close(unsigned slot);
 void rt_code_forked(void);
-/* Waits a second at most for the sessions to have all changes, and for the thread to go. */
+/* Waits for the sessions to have all changes, while they take any, and for the thread to go. */
 void rt_code_wait(void);
 
 void rt_heap_open(unsigned slot, const char *providers);

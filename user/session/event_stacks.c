@@ -10,6 +10,7 @@ void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profil
 {
 	stacks->profile = profile;
 	stacks->not_before = span->from.ns;
+	rt_jit_begin_pass(stacks->jit, span->to.ns);
 	/* Since the last pass, other code may have come to the same addresses. */
 	nt_table_free(&stacks->seen);
 	nt_table_free(&stacks->named);
@@ -46,10 +47,9 @@ static bool is_earliest(struct nt_table *table, const uint64_t *key, size_t size
 }
 
 /* Only a stack with a new address is submitted, so that a flood of events costs no CPU sample. */
-void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event)
+static void submit(struct rt_event_stacks *stacks, const struct nt_event *event, uint64_t time)
 {
 	size_t size = event->depth * sizeof(*event->stack);
-	uint64_t time = MAX(event->time - 1, stacks->not_before);
 	bool is_new = false;
 
 	if (!is_earliest(&stacks->seen, event->stack, size, time))
@@ -68,8 +68,18 @@ void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event 
 	rt_profile_source_submit(stacks->profile, stacks->sample, sizeof(*stacks->sample) + size);
 }
 
+void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event)
+{
+	uint64_t time = MAX(event->time - 1, stacks->not_before);
+
+	submit(stacks, event, time);
+	if (stacks->profile->profiler)
+		rt_jit_need(&stacks->profile->jits, stacks->jit, event, time);
+}
+
 void rt_event_stacks_free(struct rt_event_stacks *stacks)
 {
+	rt_jit_end(stacks->jit);
 	nt_table_free(&stacks->seen);
 	nt_table_free(&stacks->named);
 	free(stacks->sample);

@@ -30,6 +30,7 @@ static void on_event(struct rt_profiler_output *output, const struct nt_event *e
 	struct nt_event sorted = *event;
 
 	sorted.sorted = true;
+	rt_jits_name(&source_of(output)->jits, event);
 	nt_writer_event(source_of(output)->writer, source_of(output)->stream, &sorted);
 }
 
@@ -125,14 +126,19 @@ void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_
 uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
 				 uint64_t until, bool last)
 {
-	if (!source->profiler)
+	if (!source->profiler) {
+		rt_jits_advance(&source->jits, until);
 		return until;
-	source->writer = writer;
+	}
+	source->jits.writer = source->writer = writer;
 	if (source->stream < 0)
-		source->stream = nt_writer_add_stream(writer);
-	return source->stream < 0
-		       ? 0
-		       : source->ops->drain(source->profiler, &source->output, until, last);
+		source->jits.stream = source->stream = nt_writer_add_stream(writer);
+	if (source->stream < 0)
+		return 0;
+	until = source->ops->drain(source->profiler, &source->output,
+				   last ? until : rt_jits_known(&source->jits, until), last);
+	rt_jits_advance(&source->jits, until);
+	return until;
 }
 
 void rt_profile_source_forget(struct rt_profile_source *source)
@@ -154,4 +160,5 @@ void rt_profile_source_close(struct rt_profile_source *source)
 	if (source->profiler)
 		source->ops->close(source->profiler);
 	source->profiler = NULL;
+	rt_jits_free(&source->jits);
 }

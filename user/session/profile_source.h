@@ -3,6 +3,7 @@
 #pragma once
 
 #include "nettrace/writer.h"
+#include "user/session/jits.h"
 #include "user/session/session.h"
 
 struct rt_profile_source {
@@ -16,6 +17,7 @@ struct rt_profile_source {
 	char why[RT_WHY_SIZE];
 	struct nt_writer *writer;
 	int stream;
+	struct rt_jits jits;
 	uint64_t submitted; /* the time of the latest event's stack that is to be named */
 };
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "user/session/log.h"
+#include "user/session/runtime_source.h"
 #include "user/session/schema.h"
 
 /* Writers get their room back in steps of this much, not only at the end of a pass. */
@@ -203,8 +204,12 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 						    const struct rt_layout *layout, uint32_t flags,
 						    struct nt_event *event)
 {
-	bool whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
-		     (flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, event));
+	bool whole;
+
+	if (flags & RT_TID_RUNTIME)
+		return rt_runtime_take(&source->stacks, writer, stream, event);
+	whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
+		(flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, event));
 
 	if ((whole && flags & RT_TID_SWITCH) ||
 	    !write_event(source, writer, stream, whole ? layout : NULL, event))
@@ -274,7 +279,9 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 	rt_tids_begin_pass(&source->tids, span->to.ns);
 	source->dozes = true;
 	source->patience = UINT64_MAX;
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
+	/* The spare ring first, as it has the changes of code that the others' stacks need. */
+	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
+		uint32_t i = n ? n - 1 : source->set.shape.cpus;
 		struct rt_ring_stream *stream = &source->streams[i];
 
 		if (stream->id < 0)

@@ -50,6 +50,7 @@ void rt_seams_leave_rest(struct rt_session *session)
 
 static void make_at(struct rt_session *session, uint64_t time)
 {
+	rt_jits_forget(&session->profile.jits, time);
 	time = nt_writer_seam(session->writer, time);
 	if (!time)
 		return;
