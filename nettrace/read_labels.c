@@ -2,7 +2,6 @@
 /* Label lists, and the schemas that they override. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "nettrace/read_state.h"
 
@@ -24,13 +23,16 @@ static const char *keep(struct nt_reader *reader, struct nt_cursor bytes)
 /* In the W3C's form. The format has a trace id as its bytes, and a span id as a number. */
 static const char *take_id(struct nt_reader *reader, struct nt_cursor *in, enum nt_label_kind kind)
 {
-	char text[33];
-	int size = 0;
+	size_t size = kind == NT_LABEL_TRACE_ID ? 32 : 16;
+	char text[32];
 
-	while (kind == NT_LABEL_TRACE_ID && size < 32)
-		size += snprintf(text + size, 3, "%02x", (uint8_t)nt_take_uint(in, 1));
-	if (kind == NT_LABEL_SPAN_ID)
-		size = snprintf(text, sizeof(text), "%016" PRIx64, nt_take_uint(in, 8));
+	for (size_t at = 0; at < size; at += 16) {
+		uint64_t word = nt_take_uint(in, 8);
+
+		word = kind == NT_LABEL_TRACE_ID ? __builtin_bswap64(word) : word;
+		for (size_t i = 16; i--; word >>= 4)
+			text[at + i] = "0123456789abcdef"[word & 15];
+	}
 	return keep(reader, nt_cursor(text, size));
 }
 

@@ -131,6 +131,16 @@ class Requests(Case):
                          {"search": 10, "rebuild": 50, "render": 70})
         self.assertEqual(self.slices()["request"], [60000])
 
+    def test_a_start_after_its_own_stop_spoils_no_other_span(self):
+        trace = Trace()
+        odd = trace.start("odd", written=False)
+        trace.stop(odd)
+        trace.edge(odd, 1)
+        for name, function in ("wanted", "search"), ("other", "render"):
+            trace.run(trace.start(name), function, 2)
+        self.save(trace)
+        self.assertEqual(self.leaves("--span", "wanted"), {"search": 2})
+
     def test_allocations_and_throws(self):
         def allocate(span, function, block):
             trace.within(span, function, "Ringtrace-Allocations", "Alloc",

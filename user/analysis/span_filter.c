@@ -63,22 +63,30 @@ static void judge_unfinished(struct rt_spans *ahead, const struct rt_known_span 
 		mark(filter, span->note);
 }
 
-/* A pipe gives the events before the range, and a file does not. Both passes must count alike. */
-static struct rt_known_span *follow(struct rt_spans *spans, const struct rt_filter *wanted,
+/*
+ * Both passes must count starts alike, though they know different spans, and a pipe gives the
+ * events before the range while a file does not.
+ */
+static struct rt_known_span *follow(struct rt_span_filter *filter, struct rt_spans *spans,
 				    const struct nt_read_event *event, struct rt_span *span)
 {
-	return wanted->from && event->time < wanted->from ? NULL
-							  : rt_spans_take(spans, event, span);
+	struct rt_known_span *known = NULL;
+
+	span->edge = RT_SPAN_NEITHER;
+	if (!filter->wanted->from || event->time >= filter->wanted->from)
+		known = rt_spans_take(spans, event, span);
+	filter->starts += span->edge == RT_SPAN_START;
+	return known;
 }
 
 static void look_at(struct rt_span_filter *filter, const struct nt_read_event *event)
 {
 	struct rt_span span;
-	struct rt_known_span *known = follow(&filter->ahead, filter->wanted, event, &span);
+	struct rt_known_span *known = follow(filter, &filter->ahead, event, &span);
 	bool asked;
 
 	if (known && span.edge == RT_SPAN_START)
-		known->note = ++filter->starts;
+		known->note = filter->starts;
 	if (!known || span.edge == RT_SPAN_START)
 		return;
 	asked = is_asked_for(filter->wanted, span.name, (int64_t)span.duration);
@@ -166,10 +174,10 @@ bool rt_span_filter_passes(struct rt_trace *trace, const struct nt_read_event *e
 
 	if (!event->labels.activity)
 		return false;
-	known = follow(&filter->spans, filter->wanted, event, &span);
+	known = follow(filter, &filter->spans, event, &span);
 	if (known && span.edge == RT_SPAN_START)
 		known->note =
-			is_marked(filter, ++filter->starts) || is_taken(&filter->spans, span.parent)
+			is_marked(filter, filter->starts) || is_taken(&filter->spans, span.parent)
 				? TAKEN
 				: REFUSED;
 	trace->error = trace->error ?: filter->spans.error;

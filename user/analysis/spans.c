@@ -194,7 +194,9 @@ struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read
 		return running ? NULL : rt_spans_expect(spans, span);
 	spans->running -= running;
 	spans->unstarted += !running;
-	known = running ? known : add(spans, span);
+	if (running)
+		known->state = STOPPED; /* or a sweep might count it as forgotten */
+	known = add(spans, span);
 	if (known)
 		known->state = STOPPED;
 	return known;

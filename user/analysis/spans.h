@@ -72,7 +72,7 @@ struct rt_activity rt_activity_of(const uint8_t *guid);
 void rt_spans_free(struct rt_spans *spans);
 /*
  * Takes any event. If it starts or stops a span, fills @span and returns what is known of that,
- * which holds until the next span is added. Otherwise NULL.
+ * which holds until the next span is added. Otherwise NULL, also for a running span's start.
  */
 struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read_event *event,
 				    struct rt_span *span);
