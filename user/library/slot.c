@@ -187,9 +187,10 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 	slot->options = *options;
 	slot->options.output = slot->output = output;
 	slot->options.providers = slot->providers = rt_hooks_providers(options);
+	slot->options.trigger = slot->trigger = strdup(options->trigger ?: "");
 	slot->options.ring_dir = slot->ring_dir =
 		options->ring_dir ? absolute(options->ring_dir) : NULL;
-	return output && slot->providers && !slot->ring_dir == !options->ring_dir
+	return output && slot->providers && slot->trigger && !slot->ring_dir == !options->ring_dir
 		       ? 0
 		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
 }
@@ -304,5 +305,6 @@ void rt_slot_free(struct rt_slot *slot)
 	free(slot->output);
 	free(slot->ring_dir);
 	free(slot->providers);
+	free(slot->trigger);
 	*slot = (struct rt_slot){ .retired = slot->retired };
 }

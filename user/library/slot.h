@@ -17,9 +17,9 @@ struct rt_slot {
 	bool retired;  /* a writer may still be in its rings, so it is never used again */
 	bool inheritable; /* the child of a fork has somewhere to write */
 	bool warned_of_children;
-	struct rt_session *session;	     /* NULL under a recorder, and once it is reaped */
-	char *recorder;			     /* its address */
-	char *output, *providers, *ring_dir; /* what @options points to */
+	struct rt_session *session; /* NULL under a recorder, and once it is reaped */
+	char *recorder;		    /* its address */
+	char *output, *providers, *trigger, *ring_dir; /* what @options points to */
 	struct ringtrace_options options;
 	struct rt_own_output own; /* a listener's */
 	uint64_t deadline;	  /* 0 for none */

@@ -84,6 +84,18 @@ static void heed_snapshot(struct rt_session *session, struct ring_header *header
 		rt_flight_ask(session->flight, 0);
 }
 
+/* The snapshot waits for what follows the span, but not until that has left the window. */
+static void heed_span(void *context, const char *name, uint64_t duration_ns,
+		      const struct nt_event *stop)
+{
+	struct rt_session *session = context;
+	uint64_t window = session->config.options.flight_ms * RING_MS ?: RING_SECOND;
+
+	(void)stop;
+	if (session->flight && rt_trigger_fires(&session->trigger, name, duration_ns))
+		rt_flight_ask(session->flight, MIN(window / 4, RING_SECOND));
+}
+
 /* Writes all that happened up to now. Returns how long until the next pass. */
 static uint64_t drain(struct rt_session *session, bool last)
 {
@@ -98,6 +110,8 @@ static uint64_t drain(struct rt_session *session, bool last)
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
 		source->ended = last || (source->ended && !session->shortened);
 		heed_snapshot(session, source->set.header);
+		source->on_span = session->trigger.count ? heed_span : NULL;
+		source->span_context = session;
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
 		dozes &= source->dozes;
 		period = MIN(period, source->patience);

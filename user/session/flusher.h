@@ -9,6 +9,7 @@
 #include "user/session/profile_source.h"
 #include "user/session/ring_source.h"
 #include "user/session/session.h"
+#include "user/session/trigger.h"
 #include "user/sinks/outputs.h"
 #include "user/sinks/sink.h"
 
@@ -26,7 +27,8 @@ struct rt_session {
 	bool stopping, finished;
 	uint32_t flushes_asked, flushes_done;
 	struct rt_flight *flight; /* once the outputs are open, if it is that */
-	pthread_mutex_t lock;	  /* for these two */
+	struct rt_trigger trigger;
+	pthread_mutex_t lock; /* for these two */
 	struct rt_ring_source *newcomers;
 	struct rt_session_status status;
 

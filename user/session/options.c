@@ -9,6 +9,7 @@
 #include "user/session/hooks.h"
 #include "user/session/log.h"
 #include "user/session/providers.h"
+#include "user/session/trigger.h"
 #include "user/session/words.h"
 #include "user/sinks/address.h"
 
@@ -178,6 +179,19 @@ static const char *parse_flight(struct ringtrace_options *options, const char *t
 		       : FLIGHT_FORM;
 }
 
+static const char *check_trigger(const char *text)
+{
+	struct rt_trigger trigger;
+
+	return rt_trigger_parse(&trigger, text);
+}
+
+static const char *parse_trigger(struct ringtrace_options *options, const char *text)
+{
+	options->trigger = text;
+	return check_trigger(text);
+}
+
 static const char *parse_ring_dir(struct ringtrace_options *options, const char *text)
 {
 	options->ring_dir = text;
@@ -214,6 +228,8 @@ const struct rt_option rt_options[] = {
 	  "delete the oldest segments past a count or a size, such as 24 or 2GB", parse_keep },
 	{ "flight", 0, "RINGTRACE_FLIGHT", "LAST",
 	  "keep only the last 30s or 64MB, in memory, until a snapshot", parse_flight },
+	{ "trigger", 0, "RINGTRACE_TRIGGER", "RULE",
+	  "with --flight, save a snapshot after a slow span: 'request>50ms'", parse_trigger },
 	{ "ring-dir", 0, "RINGTRACE_RING_DIR", "DIR",
 	  "back the rings with files there, for `ringtrace recover`", parse_ring_dir },
 	{ 0 },
@@ -272,6 +288,7 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	if (check("options.output", output,
 		  parse_output(&(struct ringtrace_options){ 0 }, output)) ||
 	    check("options.providers", providers, rt_providers_check(providers)) ||
+	    check("options.trigger", options->trigger ?: "", check_trigger(options->trigger)) ||
 	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
 	    check_range("buffer_mb", options->buffer_mb, RT_MAX_BUFFER_MB) ||
 	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||
@@ -292,6 +309,8 @@ const char *rt_options_conflict(const struct ringtrace_options *options, const c
 
 	if ((options->keep_count || options->keep_bytes) && !rotates && !rt_options_flight(options))
 		return "--keep (RINGTRACE_KEEP) deletes old segments, so it needs --rotate (RINGTRACE_ROTATE), such as 1h or 100MB";
+	if (options->trigger && *options->trigger && !rt_options_flight(options))
+		return "--trigger (RINGTRACE_TRIGGER) saves the flight recorder, so it needs --flight (RINGTRACE_FLIGHT), such as 30s";
 	if (rotates && rt_options_flight(options))
 		return "a flight recorder writes nothing to rotate; give --flight (RINGTRACE_FLIGHT) or --rotate (RINGTRACE_ROTATE), not both";
 	if (rotates && !strcmp(output, "-"))

@@ -48,6 +48,8 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 		session->config.outputs = &session->output;
 		session->config.output_count = 1;
 	}
+	rt_trigger_parse(&session->trigger, config->options.trigger);
+	session->config.options.trigger = session->trigger.text;
 	session->bell_fd = -1;
 	session->status.stats.size = sizeof(session->status.stats);
 	sem_init(&session->started, 0, 0);
