@@ -236,14 +236,15 @@ class SeveralOutputs(Segments):
         os.mkfifo(self.dir / "pipe")
         pipe = os.open(self.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
         steady = Steady(self, wrapper=(*RECORD, "-o", self.trace, "-o", "pipe", "--on-full", "wait:60s"))
-        written = steady.ask(4000000) and steady.ask("late")
+        steady.ask(4000000)
+        steady.ask("late")
         self.wait_until(lambda: self.info()["providers"][PROVIDER].get("late"))
         os.set_blocking(pipe, True)
         reader = self.start("sh", "-c", "cat >piped.nettrace", stdin=pipe)
         os.close(pipe)
         piped = self.dir / "piped.nettrace"
-        self.wait_until(lambda: piped.exists() and b"l\0a\0t\0e" in piped.read_bytes()[-4096:]
-                        or not steady.ask("late"))
+        self.wait_until(lambda: steady.ask("late") and piped.exists()
+                        and "late".encode("utf-16-le") in piped.read_bytes()[-4096:])
         written = steady.end()
         self.finish(reader)
         whole, part = self.info(), self.info(piped)

@@ -240,7 +240,7 @@ class Links(Streams):
             self.assertLess(steady.measure("VmHWM") - before, 5 << 20)
         self.restart_collector()
         self.call(*self.inside, "tc", "qdisc", "del", "dev", "lo", "root")
-        self.wait_until(lambda: len(self.files()) > 1 or not steady.ask(1))
+        self.wait_until(lambda: steady.ask(1) and len(self.files()) > 1)
         steady.ask(1)
         written = steady.end()
         info = self.info(self.store)

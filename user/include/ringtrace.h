@@ -69,7 +69,7 @@ enum ringtrace_unwind {
 /* Set @size to the struct's size. A field that is zero takes its default. */
 struct ringtrace_options {
 	size_t size;
-	const char *output;    /* a path, in which {pid} and {time} expand, or "-" */
+	const char *output;    /* a path ({pid}, {time} expand), "-", unix:PATH, tcp://HOST:PORT */
 	const char *providers; /* "Name:keywords:level,..." with '*'; default all */
 	uint32_t sample_hz;    /* CPU samples a second; default none */
 	uint32_t buffer_mb;    /* ceiling on the rings in all; default 4 per CPU */

@@ -231,7 +231,7 @@ static void check_connection(struct link *link, uint64_t ns)
 		go_down(link, result < 0 ? result : -EPIPE);
 }
 
-static uint64_t tend(struct rt_sink *sink, uint64_t ns)
+static void tend(struct rt_sink *sink, uint64_t ns)
 {
 	struct link *link = (struct link *)sink;
 	uint64_t quiet = ring_now() - sink->queue.moved;
@@ -242,13 +242,12 @@ static uint64_t tend(struct rt_sink *sink, uint64_t ns)
 	if (link->state >= UP)
 		check_connection(link, ns);
 	if (link->state != UP)
-		return RT_NEVER;
+		return;
 	if (idle && quiet >= SILENCE && !rt_sink_nudge(sink))
 		hang_up(link);
 	/* Should the connection die, a segment that it has not begun can go to the next. */
 	if (!idle && quiet >= STALLED && rt_sink_segments(sink) == 1)
 		sink->cut_wanted = true;
-	return RT_NEVER;
 }
 
 /* Not every listener hangs up. It is enough that its kernel has all. */

@@ -10,7 +10,8 @@
 #include "user/session/log.h"
 #include "user/sinks/sink.h"
 
-#define COLLECTOR_PATIENCE (5 * RING_SECOND)
+/* The most that any session's end has for a collector. */
+static const struct rt_patience collector_patience = { 5 * RING_SECOND, 30 * RING_SECOND };
 
 static struct rt_segment *segment_at(const struct rt_sink *sink, size_t index)
 {
@@ -135,31 +136,32 @@ static bool end_cut_file(struct rt_sink *sink)
 	return true;
 }
 
-/* Returns whether the target has a segment now, whole or cut. If not, it is tried again. */
-static bool settle_oldest(struct rt_sink *sink)
+static void settle_whole(struct rt_sink *sink)
 {
-	struct rt_queue *queue = &sink->queue;
-	bool told;
+	pass_marks(sink, sink->queue.written);
+	sink->trailer = (struct rt_trailer){ .offset = sink->queue.offset - sizeof(uint32_t) };
+	sink->untold = 0;
+	rt_fifo_remove(&sink->segments, sizeof(struct rt_segment));
+}
 
-	if (!queue->error || !queue->seekable)
-		pass_marks(sink, queue->written);
-	if (!queue->error) {
-		sink->trailer = (struct rt_trailer){ .offset = queue->offset - sizeof(uint32_t) };
-		sink->untold = 0;
-		rt_fifo_remove(&sink->segments, sizeof(struct rt_segment));
+/* Returns whether the target keeps a part. A file's end tells of the rest; else the next does. */
+static bool settle_cut(struct rt_sink *sink)
+{
+	bool ended;
+
+	if (!sink->queue.seekable) {
+		pass_marks(sink, sink->queue.written);
+		sink->untold = 0; /* the preamble has told it */
+		discard_oldest(sink);
 		return true;
 	}
-	if (queue->lead_size)
-		return false;
-	told = queue->seekable && end_cut_file(sink);
-	if (queue->seekable && !told)
+	ended = end_cut_file(sink);
+	if (!ended)
 		sink->kept = segment_at(sink, 0)->from;
-	else
-		sink->untold = 0;
 	discard_oldest(sink);
-	if (told)
+	if (ended)
 		sink->untold = 0;
-	return told || !queue->seekable;
+	return ended;
 }
 
 static void finish_writing(struct rt_sink *sink)
@@ -169,12 +171,16 @@ static void finish_writing(struct rt_sink *sink)
 	rt_queue_cancel(queue);
 	if (queue->in_flight)
 		sink->head = (struct nt_buffer){ .size = sink->head.size }; /* the kernel's now */
-	sink->stored = settle_oldest(sink);
+	if (!queue->error)
+		settle_whole(sink);
+	/* One whose preamble was not written is untouched, and is tried again. */
+	sink->stored = !queue->error || (!queue->lead_size && settle_cut(sink));
 	sink->number += sink->stored || !queue->seekable;
-	sink->output.bytes += sink->stored ? 0 : -sink->head.size;
+	if (!sink->stored)
+		sink->output.bytes -= sink->head.size;
 	sink->writing = false;
-	sink->target->finish(sink);
 	sink->trouble = queue->error;
+	sink->target->finish(sink);
 	rt_queue_lead(queue, NULL, 0);
 	queue->limit = 0;
 }
@@ -190,21 +196,25 @@ void rt_sink_fail(struct rt_sink *sink, int err)
 	sink->output.error = err;
 }
 
+static bool outlasts(const struct rt_patience *patience, uint64_t stalled, uint64_t in_all)
+{
+	return stalled > patience->stalled || in_all > patience->in_all;
+}
+
 /* A slow disk is waited for, as the program's own writes would be. */
 static bool is_outwaited(struct rt_sink *sink)
 {
 	const struct rt_patience *patience = ring_load(&sink->output.feed->patience, RELAXED);
-	uint64_t now = ring_now();
+	uint64_t now = ring_now(), stalled;
 
 	if (!patience || sink->queue.seekable)
 		return false;
 	sink->waiting_since = sink->waiting_since ?: now;
-	if (now - sink->waiting_since > patience->in_all)
-		return true;
 	if (!sink->queue.remote)
-		return now - sink->queue.moved > patience->stalled;
-	return now - MAX(sink->queue.moved, sink->waiting_since) >
-	       MIN(patience->stalled, COLLECTOR_PATIENCE);
+		return outlasts(patience, now - sink->queue.moved, now - sink->waiting_since);
+	stalled = now - MAX(sink->queue.moved, sink->waiting_since);
+	return outlasts(patience, stalled, now - sink->waiting_since) ||
+	       outlasts(&collector_patience, stalled, now - sink->waiting_since);
 }
 
 /* Returns whether the oldest segment is done with. */
@@ -264,10 +274,10 @@ static uint64_t next_pump(const struct rt_sink *sink)
 uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
-	uint64_t before = sink->queue.written, tend = RT_NEVER, next;
+	uint64_t before = sink->queue.written;
 
 	if (sink->target->tend && !output->error)
-		tend = sink->target->tend(sink, ns);
+		sink->target->tend(sink, ns);
 	for (; add_epilogue(sink), segment_at(sink, 0); ns = 0) {
 		if (!sink->writing && begin_writing(sink, ns))
 			output->bytes += sink->head.size;
@@ -279,6 +289,5 @@ uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)
 	output->flowing = sink->queue.written != before;
 	/* A flush does not wait for an outage to end. */
 	output->busy = has_work(sink) && (sink->writing || sink->ending || !sink->trouble);
-	next = next_pump(sink);
-	return MIN(tend, next);
+	return next_pump(sink);
 }

@@ -21,6 +21,7 @@ struct series {
 	char name[NAME_MAX + 1];
 	char latest[PATH_MAX]; /* the newest finished file; it is shelved when the next is begun */
 	bool shelved;
+	bool failing;	 /* and has said so */
 	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
 	struct rt_shelf shelf;
 };
@@ -48,10 +49,11 @@ static void note_failure(struct series *series, int err)
 {
 	struct rt_sink *sink = &series->sink;
 
-	if (!sink->trouble)
+	if (!series->failing)
 		rt_log(RINGTRACE_ERROR, "cannot write %.500s: %s; %s%s", sink->path,
 		       rt_strerror(err), rt_sink_remedy(err),
 		       *series->latest ? ". What is lost meanwhile is counted" : "");
+	series->failing = true;
 	sink->trouble = err;
 	sink->retry = ring_now() + RETRY;
 	/* The end of a session does not wait for room on the disk. */
@@ -88,7 +90,7 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	return true;
 }
 
-static uint64_t tend(struct rt_sink *sink, uint64_t ns)
+static void tend(struct rt_sink *sink, uint64_t ns)
 {
 	const struct rt_queue *queue = &sink->queue;
 	uint64_t coming = queue->offset + queue->queued - queue->written;
@@ -96,7 +98,6 @@ static uint64_t tend(struct rt_sink *sink, uint64_t ns)
 	(void)ns;
 	if (sink->writing && queue->offset > sink->head.size)
 		trim((struct series *)sink, MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
-	return RT_NEVER;
 }
 
 static void finish(struct rt_sink *sink)
@@ -115,8 +116,9 @@ static void finish(struct rt_sink *sink)
 	closing = rt_queue_detach(&sink->queue);
 	if (err || closing)
 		note_failure(series, err ?: closing);
-	else if (sink->trouble)
-		rt_log(RINGTRACE_INFO, "%.500s is whole again", sink->path);
+	else if (series->failing)
+		rt_log(RINGTRACE_INFO, "writing works again: %.500s is whole", sink->path);
+	series->failing = err || closing;
 }
 
 static void close_series(struct rt_sink *sink)

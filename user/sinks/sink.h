@@ -30,8 +30,8 @@ struct rt_target_ops {
 	bool (*open)(struct rt_sink *sink, uint64_t ns);
 	/* The segment is written, or else the queue has the error. */
 	void (*finish)(struct rt_sink *sink);
-	/* Called at each pump. Returns how soon it wants that again. May be NULL. */
-	uint64_t (*tend)(struct rt_sink *sink, uint64_t ns);
+	/* Called at each pump, so at least once a second. May be NULL. */
+	void (*tend)(struct rt_sink *sink, uint64_t ns);
 	void (*close)(struct rt_sink *sink);
 };
 
