@@ -30,7 +30,8 @@ int cli_remains_check(const struct rt_remains *remains, int err, const char *pat
 struct search {
 	const struct cli_survey *survey;
 	char *found;
-	bool doubt; /* some file could not be read */
+	int doubt; /* why the file @doubted could not be read */
+	char doubted[PATH_MAX];
 };
 
 /* A forked child may die between its trace's header and its first commit. */
@@ -50,14 +51,16 @@ static void consider(void *context, const char *path)
 	struct rt_remains remains;
 	int err = rt_remains_open(&remains, path);
 
-	if (belongs(&remains, err, search->survey))
+	if (belongs(&remains, err, search->survey)) {
 		snprintf(search->found, PATH_MAX, "%s", path);
-	else if (err && err != -ENOENT && !remains.live)
-		search->doubt |= cli_remains_check(&remains, err, path);
-	else if (!err && !remains.live && !remains.commit->mark.segment &&
-		 rt_remains_pending(&remains))
+	} else if (err && err != -ENOENT && !remains.live) {
+		search->doubt = err;
+		snprintf(search->doubted, PATH_MAX, "%s", path);
+	} else if (!err && !remains.live && !remains.commit->mark.segment &&
+		   rt_remains_pending(&remains)) {
 		cli_note("process %u died before it had a trace; `ringtrace recover %s` makes one",
 			 remains.journal.pid, path);
+	}
 	rt_remains_close(&remains);
 }
 
@@ -74,7 +77,8 @@ int cli_remains_find(struct rt_remains *remains, char path[PATH_MAX], const char
 				strerror(-err));
 	if (*path)
 		return cli_remains_check(remains, rt_remains_open(remains, path), path);
-	if (search.doubt && !survey->status.marked)
+	if (search.doubt && !survey->status.marked &&
+	    cli_remains_check(remains, search.doubt, search.doubted))
 		return cli_fail(
 			"no other ring file is this trace's; leave out --ring-dir to mend it alone");
 	if (!survey->status.marked)

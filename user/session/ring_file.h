@@ -82,8 +82,8 @@ struct rt_remains {
 };
 
 /*
- * -ENOEXEC if it is no ring file, -EPROTONOSUPPORT if it is another version's, -ENODATA if it ends
- * before its journal does, -EBADMSG if that is damaged. Close it whatever this returns.
+ * -ENOEXEC if it is no ring file, -EPROTONOSUPPORT if it is another version's, -ENODATA if it was
+ * never finished or is cut, -EBADMSG if that is damaged. Close it whatever this returns.
  */
 int rt_remains_open(struct rt_remains *remains, const char *path);
 void rt_remains_close(struct rt_remains *remains);

@@ -28,11 +28,12 @@ static int open_rings(struct rt_remains *remains)
 	int err;
 
 	if (!read_at(remains->fd, &magic, sizeof(magic), 0) ||
-	    memcmp(&magic, &ours, MAGIC_STEM) != 0)
+	    (magic && memcmp(&magic, &ours, MAGIC_STEM) != 0))
 		return -ENOEXEC;
-	if (magic != ours)
-		return -EPROTONOSUPPORT;
+	/* Not before it has a size, as its maker may not have the lock until then. */
 	remains->live = flock(remains->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+	if (magic != ours)
+		return magic ? -EPROTONOSUPPORT : -ENODATA;
 	err = ring_set_open_copy(&remains->rings, remains->fd);
 	return err == -EPROTO ? -EBADMSG : err;
 }
@@ -145,7 +146,8 @@ static uint64_t weigh(const char *path)
 {
 	struct rt_remains remains;
 	int err = rt_remains_open(&remains, path);
-	bool dead = remains.rings.header && !remains.live && remains.file.st_uid == geteuid();
+	bool dead = remains.fd >= 0 && err != -ENOEXEC && !remains.live &&
+		    remains.file.st_uid == geteuid();
 	uint64_t size = dead ? remains.file.st_size : 0;
 
 	if (dead && is_empty(&remains, err) && !unlink(path))
