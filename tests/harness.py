@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -94,6 +95,14 @@ class Case(unittest.TestCase):
         text = self.ringtrace("convert", path or self.trace, "--format", "folded").stdout
         pairs = (line.rsplit(" ", 1) for line in text.splitlines())
         return {tuple(stack.split(";")): int(weight) for stack, weight in pairs}
+
+    def new_cgroup(self, parent=None):
+        mount = re.search(r"(?m)^\S+ (\S+) cgroup2 ", Path("/proc/self/mounts").read_text())[1]
+        own = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())[1]
+        group = (parent or Path(mount, own)) / self.dir.name
+        group.mkdir()
+        self.addCleanup(group.rmdir)
+        return group
 
     def wait_until(self, condition):
         deadline = time.monotonic() + 60

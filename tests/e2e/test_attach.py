@@ -334,11 +334,7 @@ class Namespaces(AttachCase):
         def enter():
             (group / "cgroup.procs").write_text("0")
 
-        mount = re.search(r"(?m)^\S+ (\S+) cgroup2 ", Path("/proc/self/mounts").read_text())[1]
-        own = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())[1]
-        group = Path(mount, own, self.dir.name)
-        group.mkdir()
-        self.addCleanup(group.rmdir)
+        group = self.new_cgroup()
         member = self.launch(preexec_fn=enter)
         recorder = self.start(RINGTRACE, "record", "--cgroup", group, "-F", 0)
         self.wait_until(lambda: self.order(member, "on"))

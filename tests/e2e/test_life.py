@@ -146,24 +146,13 @@ class Scopes(LifeCase):
         (self.dir / "stranger").read_bytes()
         self.assertTrue(was_opened())
 
-    def make_cgroup(self, parent=None):
-        if not parent:
-            mount = re.search(r"(?m)^(?:\S+ ){4}(\S+) .* - cgroup2 ",
-                              Path("/proc/self/mountinfo").read_text())[1]
-            own = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())[1]
-            parent = Path(mount, own)
-        folder = parent / self.dir.name
-        folder.mkdir()
-        self.addCleanup(folder.rmdir)
-        return folder
-
     def start_in(self, cgroup, *command):
         return self.start(*command, stdin=subprocess.PIPE,
                           preexec_fn=lambda: (cgroup / "cgroup.procs").write_text("0"))
 
     def test_a_cgroup_with_those_below_it_and_those_moved_in(self):
-        outer = self.make_cgroup()
-        inner = self.make_cgroup(outer)
+        outer = self.new_cgroup()
+        inner = self.new_cgroup(outer)
         was_opened = self.start_stranger()
         idle = self.start_in(inner, NAMED, "jit")
         moved = self.start(NAMED, "jit", stdin=subprocess.PIPE)
