@@ -2,7 +2,7 @@
 /* A small language runtime with a JIT and a heap. It takes orders by line, and answers each. */
 #include <assert.h>
 #include <errno.h>
-#include <ringtrace_runtimes.h>
+#include <ringtrace.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 /* Between those who ask for a heap's report (heap.c), and its batches (heap_report.c). */
 #pragma once
 
-#include "user/include/ringtrace_runtimes.h"
+#include "user/include/ringtrace.h"
 
 bool rt_heap_exists(const struct ringtrace_heap *handle);
 

@@ -258,6 +258,7 @@ RINGTRACE_API_ int ringtrace_capture_state(const char *name);
 #include "ringtrace_dynamic.h"
 #include "ringtrace_flight.h"
 #include "ringtrace_listener.h"
+#include "ringtrace_runtimes.h"
 #include "ringtrace_spans.h"
 
 #ifdef __cplusplus

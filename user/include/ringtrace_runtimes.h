@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* For language runtimes: generated code, and heap graphs. None of it is async-signal-safe. */
-#include "ringtrace.h"
-
-#ifndef RINGTRACE_RUNTIMES_H
-#define RINGTRACE_RUNTIMES_H
-
-#ifdef __cplusplus
-extern "C" {
+#ifndef RINGTRACE_H
+#error "include <ringtrace.h>"
 #endif
 
 /* Generated code. These are thread-safe, need no session, and never wait for one. */
@@ -103,9 +98,3 @@ RINGTRACE_API_ int ringtrace_heap_moved(struct ringtrace_heap *heap, uint64_t fr
  * ended; the others still have it whole.
  */
 RINGTRACE_API_ int ringtrace_heap_end(struct ringtrace_heap *heap);
-
-#ifdef __cplusplus
-}
-#endif
-
-#endif

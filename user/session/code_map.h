@@ -2,7 +2,7 @@
 /* Generated functions by address. The program keeps one map, and each flusher follows it. */
 #pragma once
 
-#include "user/include/ringtrace_runtimes.h"
+#include "user/include/ringtrace.h"
 
 /*
  * Unloads all that overlaps the range, and then, if it has a name, loads a function there. The name
