@@ -80,7 +80,7 @@ FRAME long spin(long ms)
 static void ask_in_handler(int number)
 {
 	(void)number;
-	result_in_handler = ringtrace_snapshot();
+	result_in_handler = ringtrace_snapshot(); // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
 /* A child that emits @count events, and then stays or leaves as @order says. Gives its pid. */

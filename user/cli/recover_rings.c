@@ -121,6 +121,7 @@ static void drain(const struct rt_remains *remains, struct nt_writer *writer)
 	source->ended = true;
 	rt_ring_source_drain(source, writer, &nobody, &span);
 	rt_ring_source_free(source);
+	rt_profile_source_close(&nobody);
 }
 
 /* Lets the trace's threads go, so that a second writer can number its own from 1. */
