@@ -93,6 +93,12 @@ class Uploads(UploadCase):
         self.upload(url + "/", count=900)
         self.assert_stored(975)
 
+    def test_a_flight_recorder_uploads_its_snapshot_of_a_crash(self):
+        self.ringtrace("record", "-F", 0, "--flight", "10s", "-o", self.collector().url, "--spool-dir",
+                       self.spool, "sh", "-c", '"$0" emit 7; kill -KILL $$', program("attached"),
+                       status=128 + signal.SIGKILL)
+        self.assert_stored(7)
+
     def fill_spool(self, recorder):
         """Far past its 1 MB, and in bursts that the rings can hold."""
         for _ in range(30):

@@ -154,9 +154,8 @@ static const char *find_fault(const struct cli_request *request)
 		return "give a command or -p PID, not both; -d sets how long to record";
 	if (cli_outputs_have(&request->outputs, "-") && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
-	if (rt_options_flight(&request->options) &&
-	    (request->outputs.count > 1 || rt_is_upload(request->options.output)))
-		return "--flight saves its snapshots as files, under one name: give one -o FILE";
+	if (rt_options_flight(&request->options) && request->outputs.count > 1)
+		return "--flight saves its snapshots in one place: give one -o";
 	return rt_options_conflict(&request->options,
 				   cli_outputs_have(&request->outputs, "-") ? "-" : "");
 }
