@@ -11,7 +11,7 @@
 #define NO_VERSION 0xff
 #define KNOWN_FLAGS 0x3 /* sampled, and random; others must not be passed on */
 
-static const char digits[] = "0123456789abcdef";
+static const char digits[16] = "0123456789abcdef";
 
 /* Not by the locale, in which I may have another small letter. */
 static char lower(char letter)
@@ -34,7 +34,7 @@ static bool take_hex(const char **at, void *out, size_t size)
 	uint8_t *bytes = memset(out, 0, size);
 
 	for (size_t i = 0; i < 2 * size; i++) {
-		const char *digit = memchr(digits, lower(*(*at)++), 16);
+		const char *digit = memchr(digits, lower(*(*at)++), sizeof(digits));
 
 		if (!digit)
 			return false;
