@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+from collecting import Collector
 from doomed import DoomedCase
 from harness import RINGTRACE, SANITIZED, forks_beside_a_flusher, needs_admin, needs_bpf, program
 
@@ -226,6 +227,18 @@ class Recorder(FlightCase):
         self.assertGreater(sum(weight for stack, weight in self.folded(path).items()
                                if stack[0] == "doomed" and "spin" in stack), 10)
         self.assertIn("ProcessMapping", self.info(path)["providers"]["Universal.System"])
+
+    def test_snapshots_are_uploaded(self):
+        collector = Collector(self)
+        self.trace = collector.url
+        self.fly("--spool-dir", "spool")
+        self.order("steps=10")
+        self.order("snapshot")
+        self.wait_until(collector.files)
+        self.tell("steps=10\nsignal=9")
+        self.finish(self.process, 137)
+        self.assertEqual(len(collector.files()), 2)
+        self.assert_run(self.steps(collector.store)[0], 1, 20)
 
     def test_one_file_must_name_the_snapshots(self):
         for flags in (("-o", "a", "-o", "b"), ("--rotate", "1h")):
