@@ -3,16 +3,30 @@
 import errno
 import os
 import signal
+import socket
 import time
 from collections import Counter
 
 from harness import RINGTRACE, forks_beside_a_flusher, needs_bpf
 from runtimes import CLR, MOVES, SNAPSHOT, RuntimeCase, sums
+from served import STOP, Stream, ask, collect, message
 
 MANY = 200_000
 
 
-class Code(RuntimeCase):
+class SocketCase(RuntimeCase):
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        self.addCleanup(connection.close)
+        connection.connect(str(next(self.dir.glob("dotnet-diagnostic-*"))))
+        return connection
+
+    def save(self, stream):
+        ask(self.connect(), message(STOP, stream.id))
+        stream.save(self.trace)
+
+
+class Code(SocketCase):
     def calls(self, path=None):
         """Checks the name and line of each event's generated frame, and counts them by name."""
         names = Counter()
@@ -75,6 +89,14 @@ class Code(RuntimeCase):
         self.assertEqual(len(self.calls()), 2)
         info = self.info()
         self.assertEqual((info["lost"], info["providers"][CLR]["Method/LoadVerbose"]), (0, 2))
+
+    def test_a_session_by_socket_gets_the_names(self):
+        self.launch()
+        self.order("load", 0, word="Vm.first")
+        stream = Stream(self.connect(), collect("Test-Runtime")).read()
+        self.order("call", 0, word="first")
+        self.save(stream)
+        self.assertEqual(self.calls(), {"first": 1})
 
     @needs_bpf
     def test_a_recorder_attaches_to_many_functions_and_the_program_is_killed(self):
@@ -147,7 +169,19 @@ class Code(RuntimeCase):
         self.assertEqual(self.calls(self.dir / f"trace.{child}.nettrace"), {"first": 1})
 
 
-class Heap(RuntimeCase):
+class Heap(SocketCase):
+    def test_a_reader_that_pauses_loses_nothing(self):
+        self.launch()
+        self.order("heap", 200_000)
+        stream = Stream(self.connect(), collect(CLR, 0x1980001, mb=1))
+        time.sleep(0.3)
+        self.assertEqual(self.ask("walks"), 0)
+        stream.read()
+        self.wait_until(lambda: self.ask("walks"))
+        self.save(stream)
+        self.assertEqual((self.ask("walked"), self.info()["lost"]), (0, 0))
+        self.assertEqual(self.heap()[1], sums(200_000))
+
     def test_a_graph_far_larger_than_the_rings_is_whole(self):
         self.launch()
         self.order("heap", 500_000)
