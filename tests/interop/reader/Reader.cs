@@ -4,6 +4,7 @@
 // Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
 // Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm:
 // without a look at their fields, and with.
+// Reader heap FILE prints its heap graph.
 // Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
 using System.Reflection;
@@ -140,6 +141,9 @@ switch (args[0])
 {
     case "counts":
         Array.ForEach(args[1..], Count);
+        return;
+    case "heap":
+        Print(Heap.Read(args[1]));
         return;
     case "time":
         Time(args[1]);
