@@ -27,11 +27,13 @@ static __always_inline __u64 thread_pointer(void)
 __noinline int read_activity(struct walk *walk)
 {
 	struct rt_activity_offsets *offsets;
+	__u32 pid; /* Linux 6.1 takes no key that lies behind an argument */
 
 	if (!walk)
 		return 0;
 	sample_of(walk)->activity_words = 0;
-	offsets = bpf_map_lookup_elem(&activities, &sample_of(walk)->pid);
+	pid = sample_of(walk)->pid;
+	offsets = bpf_map_lookup_elem(&activities, &pid);
 	for (int i = 0; offsets && i < RT_LIBRARY_COPIES && offsets->of[i]; i++) {
 		bpf_probe_read_user(&walk->mark, sizeof(walk->mark),
 				    (void *)(thread_pointer() + offsets->of[i]));
