@@ -152,4 +152,4 @@ class Otlp(UploadCase):
             said = self.send(Server(self).url, env={"OTEL_EXPORTER_OTLP_HEADERS": headers}, status=2)
             self.assertRegex(said, "OTEL_EXPORTER_OTLP_HEADERS|one line")
             self.assertNotIn("secret", said)
-        self.assertIn("must start with http", self.send("grpc://127.0.0.1", status=2))
+        self.assertIn("otlp+http(s)://", self.send("grpc://127.0.0.1", status=2))
