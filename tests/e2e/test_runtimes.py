@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import socket
+import sys
 import time
 from collections import Counter
 
@@ -12,6 +13,10 @@ from runtimes import CLR, MOVES, SNAPSHOT, RuntimeCase, sums
 from served import STOP, Stream, ask, collect, message
 
 MANY = 200_000
+SLOW_COPY = """import sys, time
+with open(sys.argv[1], "rb") as pipe, open(sys.argv[2], "wb") as copy:
+    while copy.write(pipe.read(1 << 20)):
+        time.sleep(0.02)"""
 
 
 class SocketCase(RuntimeCase):
@@ -181,6 +186,16 @@ class Heap(SocketCase):
         self.save(stream)
         self.assertEqual((self.ask("walked"), self.info()["lost"]), (0, 0))
         self.assertEqual(self.heap()[1], sums(200_000))
+
+    def test_a_slow_output_among_several_loses_nothing(self):
+        os.mkfifo(pipe := self.dir / "pipe")
+        slow = self.start(sys.executable, "-c", SLOW_COPY, pipe, self.trace)
+        self.launch(RINGTRACE, "record", "-F", 0, "--providers", SNAPSHOT, "-o", pipe,
+                    "-o", "/dev/null", "--")
+        self.order("heap", 1_000_000)
+        self.finish(self.vm)
+        self.finish(slow)
+        self.assertEqual((self.heap()[1], self.info()["lost"]), (sums(1_000_000), 0))
 
     def test_a_graph_far_larger_than_the_rings_is_whole(self):
         self.launch()

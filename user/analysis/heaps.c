@@ -84,7 +84,7 @@ static void finish(struct rt_heap *heap, bool ended)
 {
 	struct rt_heap_graph *next = &heap->next;
 
-	next->whole = ended && next->started && !next->skipped;
+	next->whole = ended && next->started && !next->skipped && next->edges == next->references;
 	heap->count += next->has_graph;
 	if (next->has_graph && (next->whole || !heap->shown.whole)) {
 		nt_table_free(&heap->shown.types);
@@ -116,7 +116,11 @@ static int take(struct rt_heaps *heaps, struct rt_heap *heap, const struct nt_re
 	case NT_CLR_NODES:
 		next->has_graph = true;
 		next->time = next->time ?: event->time;
-		return event->schema->id == NT_CLR_NODES ? take_nodes(next, &in, pointer_size) : 0;
+		if (event->schema->id == NT_CLR_NODES)
+			return take_nodes(next, &in, pointer_size);
+		nt_take(&in, 4);
+		next->edges += nt_take_uint(&in, 4);
+		return 0;
 	default:
 		return 0;
 	}

@@ -16,6 +16,7 @@ struct rt_heap_graph {
 
 	bool started, skipped, has_graph;
 	uint32_t batches;
+	uint64_t edges;
 };
 
 struct rt_heap {

@@ -9,6 +9,7 @@
 #include "user/session/descriptors.h"
 #include "user/session/destinations.h"
 #include "user/session/log.h"
+#include "user/session/options.h"
 #include "user/session/seams.h"
 #include "user/sinks/flight.h"
 
@@ -102,6 +103,9 @@ static uint64_t drain(struct rt_session *session, bool last)
 	uint64_t now, period = PERIOD;
 	bool dozes = true;
 
+	/* A heap graph is of no use with holes, so a slow output holds us up while one comes. */
+	session->outputs.feed.waits = rt_options_wait_ms(&session->config.options) ||
+				      session->profile.heap_until > session->span.to.ns;
 	/* In this order, a source that we miss holds nothing from before the span's end. */
 	ring_span_advance(&session->span);
 	adopt_newcomers(session);

@@ -18,7 +18,8 @@ struct rt_profile_source {
 	struct nt_writer *writer;
 	int stream;
 	struct rt_jits jits;
-	uint64_t submitted; /* the time of the latest event's stack that is to be named */
+	uint64_t heap_until; /* a while after a heap's latest event */
+	uint64_t submitted;  /* the time of the latest event's stack that is to be named */
 };
 
 /*

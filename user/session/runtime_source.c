@@ -14,8 +14,10 @@ bool rt_runtime_take(struct rt_event_stacks *stacks, struct nt_writer *writer, i
 		{ .pid = event->pid, .tid = event->tid, .cpu = event->cpu, .time = event->time },
 	};
 
-	if (kind != RT_RUNTIME_CODE)
+	if (kind != RT_RUNTIME_CODE) {
+		stacks->profile->heap_until = ring_now() + RING_SECOND;
 		return rt_write_heap_event(&place, kind, in.at, nt_left(&in));
+	}
 	if (in.failed || !rt_jit_take(&stacks->profile->jits, &stacks->jit, event->pid, late, in.at,
 				      nt_left(&in)))
 		nt_writer_lost(writer, stream, 1);
