@@ -97,8 +97,9 @@ static int open_sinks(struct rt_session *session)
 
 	for (size_t i = 0; i < config->output_count && !err; i++) {
 		err = open_sink(session, &config->outputs[i], &session->sinks[i]);
-		if (session->sinks[i])
-			rt_outputs_add(outputs, &session->sinks[i]->output);
+		if (!session->sinks[i])
+			return err;
+		rt_outputs_add(outputs, &session->sinks[i]->output);
 		if (!err)
 			memcpy(config->outputs[i].path, session->sinks[i]->path, PATH_MAX);
 	}
