@@ -162,7 +162,7 @@ static const char *find_fault(const struct cli_request *request)
 
 static void add_hooks(struct cli_request *request)
 {
-	static char *providers; /* for as long as we run */
+	static char *volatile providers; /* for as long as we run, where a leak check finds it */
 	struct rt_hooks hooks;
 
 	request->options.providers = providers =
