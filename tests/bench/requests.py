@@ -12,6 +12,12 @@ from spans import REQUESTS, attributions, share_right
 from table import Groups, Row, row
 
 
+class SpanRun(Run):
+    @property
+    def written(self) -> int:
+        return 2 * self.load.written
+
+
 @dataclass(frozen=True)
 class Spans:
     """As many records a second as EVENTS has, with the same fields at the start."""
@@ -22,9 +28,9 @@ class Spans:
         load = replace(EVENTS, tracer="spans", events=EVENTS.events // 2, rate=EVENTS.rate // 2)
         if not self.recorded:
             return apply(load)
-        run = apply(load, BENCH_OUTPUT=str(folder / "trace"))
+        run = SpanRun(**vars(apply(load, BENCH_OUTPUT=str(folder / "trace"))))
         info = json.loads(output_of(RINGTRACE, "info", "--json", folder / "trace"))
-        if sum(info["providers"]["Bench"].values()) + run.lost != 2 * load.written:
+        if sum(info["providers"]["Bench"].values()) + run.lost != run.written:
             raise SystemExit(f"the trace does not add up: {run} but {info}")
         return run
 
@@ -59,8 +65,8 @@ def span_cost(events: list[Run], spans: list[Run], unrecorded: list[Run]) -> Ite
     yield row("span, start and stop", [run.ns_per_event for run in spans], "ns", spans)
     yield row("span / event", [a.ns_per_event / b.ns_per_event for a, b in zip(spans, events)], "x",
               spans + events, "at most 2.5", lambda ratio: ratio <= 2.5)
-    yield row("flusher CPU for a span, with I/O", [run.flusher_ns / run.written for run in spans],
-              "ns", spans)
+    yield row("flusher CPU for a span, with I/O",
+              [2 * run.flusher_ns / (run.written - run.lost) for run in spans], "ns", spans)
     yield row("outermost span with no session", [run.ns_per_event for run in unrecorded], "ns",
               unrecorded)
 
