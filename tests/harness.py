@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 RINGTRACE = BUILD / "ringtrace"
 SANITIZED = bool(os.environ.get("SANITIZE"))
+# A developer's own must not send a test's traces anywhere.
+SETTINGS = "RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy", "https_proxy"
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 21, 38, 39
 
 
@@ -58,7 +60,7 @@ class Case(unittest.TestCase):
     def start(self, *command, env=None, **options):
         """Starts a command, which is killed if it outlives the test."""
         log = f"log_path={self.dir}/sanitizer"
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("RINGTRACE_")}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(SETTINGS)}
         ours = {"TMPDIR": self.dir, "UBSAN_OPTIONS": log, **(env or {})}
         # GCC 12's leak check misreads the thread-local storage of a library that dlopen() loaded.
         ours["ASAN_OPTIONS"] = f"{log}:intercept_tls_get_addr=0:{ours.get('ASAN_OPTIONS', '')}"
