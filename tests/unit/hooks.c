@@ -123,5 +123,6 @@ TEST(blocks_are_tracked_up_to_the_limit_and_leave_nothing)
 			  rt_blocks_take(&blocks, block) == RT_UNTRACKED);
 		rt_blocks_release(&blocks, at);
 	}
+	ck_assert_mem_eq(blocks.groups, (uint8_t[RT_BLOCK_SETS]){ 0 }, sizeof(blocks.groups));
 	ck_assert_mem_eq(blocks.counts, (uint8_t[RT_BLOCK_SETS]){ 0 }, RT_BLOCK_SETS);
 }

@@ -25,9 +25,16 @@ void rt_blocks_clear(struct rt_blocks *blocks)
 {
 	if (!blocks->places)
 		return;
-	memset(blocks->counts, 0, sizeof(blocks->counts));
 	munmap(blocks->places, SIZE);
-	blocks->places = NULL;
+	memset(blocks, 0, sizeof(*blocks));
+}
+
+static void count(struct rt_blocks *blocks, uint32_t number, int change)
+{
+	uint32_t set = (number - 1) / RT_BLOCK_WAYS;
+
+	__atomic_fetch_add(&blocks->groups[set / RT_BLOCK_GROUP], change, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&blocks->counts[set], change, __ATOMIC_RELAXED);
 }
 
 /* Returns the number of the place in @address's set that held @old, and now holds @new. */
@@ -52,7 +59,7 @@ uint32_t rt_blocks_add(struct rt_blocks *blocks, const void *address)
 		return number;
 	number = replace(blocks, address, 0, (uintptr_t)address);
 	if (number)
-		__atomic_fetch_add(&blocks->counts[rt_blocks_set(address)], 1, __ATOMIC_RELAXED);
+		count(blocks, number, 1);
 	return number;
 }
 
@@ -68,7 +75,7 @@ void rt_blocks_put_back(struct rt_blocks *blocks, uint32_t number, const void *a
 
 void rt_blocks_release(struct rt_blocks *blocks, uint32_t number)
 {
-	__atomic_fetch_sub(&blocks->counts[(number - 1) / RT_BLOCK_WAYS], 1, __ATOMIC_RELAXED);
+	count(blocks, number, -1);
 	ring_store(&blocks->places[number - 1], 0, RELEASE); /* its free is written; to replace() */
 }
 

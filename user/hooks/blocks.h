@@ -10,10 +10,12 @@
 #define RT_BLOCK_SET_BITS 16
 #define RT_BLOCK_SETS (1 << RT_BLOCK_SET_BITS)
 #define RT_BLOCK_WAYS 8
+#define RT_BLOCK_GROUP 8 /* sets */
 
 /* Zeroed at first. */
 struct rt_blocks {
-	uint8_t counts[RT_BLOCK_SETS]; /* all that most frees read */
+	/* The blocks in each group and set. Most frees read only the first, which stays cached. */
+	uint8_t groups[RT_BLOCK_SETS / RT_BLOCK_GROUP], counts[RT_BLOCK_SETS];
 	uintptr_t *places;
 };
 
@@ -24,7 +26,10 @@ static inline uint32_t rt_blocks_set(const void *address)
 
 static inline bool rt_blocks_may_have(const struct rt_blocks *blocks, const void *address)
 {
-	return __builtin_expect(ring_load(&blocks->counts[rt_blocks_set(address)], RELAXED), 0);
+	uint32_t set = rt_blocks_set(address);
+
+	return __builtin_expect(ring_load(&blocks->groups[set / RT_BLOCK_GROUP], RELAXED), 0) &&
+	       ring_load(&blocks->counts[set], RELAXED);
 }
 
 /* For one thread at a time. If there is no memory, every block is untracked. */
