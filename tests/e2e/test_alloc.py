@@ -9,7 +9,7 @@ import subprocess
 import unittest
 from collections import Counter
 
-from harness import BUILD, RINGTRACE, Case, forks_beside_a_flusher, program
+from harness import BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, program
 from test_unprivileged import NO_PERF
 
 ALLOCATE, THROW, REPORT = (program("hooks/" + name) for name in ("allocate", "throw", "report"))
@@ -205,7 +205,7 @@ class Reported(Hooked):
         for path in REPORT, program("hooks/report-static"):
             with self.subTest(path):
                 self.record("--alloc=1B", "--exceptions", "--providers", "Test-Runtime", path)
-                self.assert_reported(child=True)
+                self.assert_reported(child=not SANITIZED)
                 self.assertEqual(self.leaves("alloc")["use_malloc"], 5005)
                 self.assertEqual(sum(self.info()["providers"]["Test-Runtime"].values()), 2)
                 self.assertEqual([row["fields"]["message"] for row in self.events(EXCEPTIONS)],

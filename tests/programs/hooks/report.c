@@ -9,6 +9,13 @@
 
 #define OWN_FRAME static __attribute__((noinline, used))
 
+/* Under ASan, a child's threads start on stacks that its parent's threads left poisoned. */
+#ifdef __SANITIZE_ADDRESS__
+#define FORKS 0
+#else
+#define FORKS 1
+#endif
+
 RINGTRACE_PROVIDER(runtime, "Test-Runtime");
 RINGTRACE_SPAN(runtime, request, 1, RINGTRACE_INFO, 0);
 
@@ -39,7 +46,7 @@ OWN_FRAME void use_malloc(void)
 
 int main(void)
 {
-	int status;
+	int status = 0;
 
 	make(0, 100, "BeforeInit");
 	ringtrace_init(NULL);
@@ -54,7 +61,7 @@ int main(void)
 	ringtrace_allocated(NULL, 1000, "Failed");
 	ringtrace_freed_range(arena + 10000, 4500);
 	fail();
-	if (!fork()) {
+	if (FORKS && !fork()) {
 		ringtrace_freed(arena + 1000);
 		make(20000, 700, "Child");
 		exit(0);
