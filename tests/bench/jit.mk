@@ -1,0 +1,3 @@
+# What the rows of jit.py need.
+
+bench: $(BUILD)/tests/programs/runtime
