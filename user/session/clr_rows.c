@@ -153,11 +153,11 @@ bool rt_write_heap_event(const struct rt_row_place *place, uint64_t id, const vo
 			 size_t size)
 {
 	uint8_t copy[RT_RUNTIME_BATCH];
-	struct nt_cursor in = nt_cursor(copy, size <= sizeof(copy) ? size : 0);
+	size_t kept = size <= sizeof(copy) ? size : 0;
+	struct nt_cursor in = nt_cursor(memcpy(copy, payload, kept), kept);
 	uint64_t keyword;
 	bool written;
 
-	memcpy(copy, payload, nt_left(&in));
 	keyword = take_heap_event(&in, id);
 	if (!keyword || in.failed || nt_left(&in)) {
 		nt_writer_lost(place->writer, place->stream, 1);
