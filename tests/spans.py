@@ -12,7 +12,7 @@ def attributions(rows: list[dict], event: str = "cpu") -> Counter[tuple[str, str
     """Counts the samples of plugins/requests.c by (the span that they ran in, the one they name).
 
     A sample names a span only if it has the very id, and falls between that one's start and stop
-    or, as a timer's samples are spread out, not long after.
+    or, as a timer's samples are spread out, not long after. Blocked time has only to overlap it.
     """
     starts = {row["activity_id"]: row for row in rows if row["event"].endswith("Start")}
     stops = {row["activity_id"]: row for row in rows if row["event"].endswith("Stop")}
@@ -23,8 +23,9 @@ def attributions(rows: list[dict], event: str = "cpu") -> Counter[tuple[str, str
             continue
         activity = row.get("activity_id")
         named = "none" if activity is None else "unknown"
-        if activity in starts and activity in stops and (
-                starts[activity]["time_ns"] <= row["time_ns"] <= stops[activity]["time_ns"] + 20e6):
+        began = row["time_ns"] - (row["fields"]["Value"] if event == "cswitch" else 0)
+        if (activity in starts and activity in stops and starts[activity]["time_ns"] <= row["time_ns"]
+                and began <= stops[activity]["time_ns"] + 20e6):
             named = starts[activity]["event"].removesuffix("Start")
         counts[truth[0], named] += 1
     return counts
