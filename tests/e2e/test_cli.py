@@ -159,7 +159,7 @@ class Events(Reading):
             "activity_id": str(GUID), "related_activity_id": str(uuid.UUID(int=7)),
             "labels": {"k\x1b": "v", "n": -3}})
         self.assertIn(f'P/labelled activity:"{GUID}" related:"{uuid.UUID(int=7)}" '
-                      'labels:{"k\\u001b":"v","n":-3}\n', self.ringtrace("dump", self.trace).stdout)
+                      'labels:{"k\\u001B":"v","n":-3}\n', self.ringtrace("dump", self.trace).stdout)
 
     def test_a_nameless_object_stands_for_its_members(self):
         inner = b"\1" + members([("b", 6)])

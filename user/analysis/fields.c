@@ -1,58 +1,25 @@
 // SPDX-License-Identifier: MIT
 /* An event's values as JSON, written as they are decoded. */
-#include <float.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "nettrace/read_values.h"
-#include "user/analysis/text.h"
+#include "user/analysis/json.h"
 
 struct printer {
-	FILE *out;
-	bool pairs;	/* the outermost level is " name=value" */
-	bool first;	/* of its list or object */
+	yajl_gen json;
+	FILE *pairs;	/* if set, the outermost level goes there as " name=value" */
 	bool unwrapped; /* inside an object whose members stand for fields */
 	size_t depth;
-	char closers[NT_READ_MAX_NESTING + 2];
+	bool in_list[NT_READ_MAX_NESTING + 2];
 };
 
-/* With no more digits than it takes to read back the same. JSON has no word for the three. */
-static void put_float(FILE *out, double value, bool single)
+static const char *take_key(struct printer *printer, const char *name)
 {
-	int digits = single ? FLT_DIG : DBL_DIG;
-	char text[32];
-
-	if (!isfinite(value)) {
-		rt_put_json_string(out, isnan(value) ? "NaN"
-					: value > 0  ? "Infinity"
-						     : "-Infinity");
-		return;
-	}
-	do
-		snprintf(text, sizeof(text), "%.*g", digits++, value);
-	while ((single ? strtof(text, NULL) : strtod(text, NULL)) != value);
-	fputs_unlocked(text, out);
-	if (!strpbrk(text, ".e"))
-		fputs_unlocked(".0", out);
-}
-
-static void put_name(struct printer *printer, const char *name)
-{
-	FILE *out = printer->out;
-
-	if (printer->pairs && !printer->depth) {
-		putc_unlocked(' ', out);
-		rt_put_text(out, name ?: "");
-		putc_unlocked('=', out);
-		return;
-	}
-	if (!printer->first)
-		putc_unlocked(',', out);
-	if (printer->closers[printer->depth] == '}') {
-		rt_put_json_string(out, name ?: "");
-		putc_unlocked(':', out);
-	}
+	if (printer->depth || !printer->pairs)
+		return printer->in_list[printer->depth] ? NULL : name;
+	putc_unlocked(' ', printer->pairs);
+	rt_put_text(printer->pairs, name);
+	putc_unlocked('=', printer->pairs);
+	yajl_gen_reset(printer->json, NULL);
+	return NULL;
 }
 
 /* .NET wraps a self-describing event's fields in an object without a name. */
@@ -71,53 +38,47 @@ static bool unwrap(struct printer *printer, const struct nt_value *value)
 static void put_value(void *context, const struct nt_value *value)
 {
 	struct printer *printer = context;
-	FILE *out = printer->out;
+	yajl_gen json = printer->json;
+	const char *key;
 
 	if (unwrap(printer, value))
 		return;
-	if (value->kind != NT_VALUE_END)
-		put_name(printer, value->name);
-	printer->first = false;
+	key = value->kind == NT_VALUE_END ? NULL : take_key(printer, value->name ?: "");
 	switch (value->kind) {
 	case NT_VALUE_BOOL:
-		fputs_unlocked(value->u ? "true" : "false", out);
-		break;
+		return rt_json_bool(json, key, value->u);
 	case NT_VALUE_SIGNED:
-		rt_put_signed(out, value->i);
-		break;
+		return rt_json_signed(json, key, value->i);
 	case NT_VALUE_UNSIGNED:
-		rt_put_unsigned(out, value->u);
-		break;
+		return rt_json_unsigned(json, key, value->u);
 	case NT_VALUE_F32:
 	case NT_VALUE_F64:
-		put_float(out, value->f, value->kind == NT_VALUE_F32);
-		break;
+		return rt_json_float(json, key, value->f, value->kind == NT_VALUE_F32);
 	case NT_VALUE_TEXT:
-		rt_put_json_string(out, value->text);
-		break;
+		return rt_json_string(json, key, value->text);
 	case NT_VALUE_LIST:
 	case NT_VALUE_OBJECT:
-		putc_unlocked(value->kind == NT_VALUE_LIST ? '[' : '{', out);
-		printer->closers[++printer->depth] = value->kind == NT_VALUE_LIST ? ']' : '}';
-		printer->first = true;
-		break;
+		printer->in_list[++printer->depth] = value->kind == NT_VALUE_LIST;
+		return (value->kind == NT_VALUE_LIST ? rt_json_list : rt_json_object)(json, key);
 	case NT_VALUE_END:
-		putc_unlocked(printer->closers[printer->depth--], out);
+		(printer->in_list[printer->depth--] ? yajl_gen_array_close
+						    : yajl_gen_map_close)(json);
 	}
 }
 
-bool rt_put_json_fields(FILE *out, const struct nt_read_event *event, struct nt_buffer *scratch)
+bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
+		    struct nt_buffer *scratch)
 {
-	struct printer printer = { out, .first = true, .closers = "}" };
 	bool whole;
 
-	putc_unlocked('{', out);
-	whole = nt_read_values(event, scratch, put_value, &printer);
-	putc_unlocked('}', out);
+	rt_json_object(json, key);
+	whole = nt_read_values(event, scratch, put_value, &(struct printer){ .json = json });
+	yajl_gen_map_close(json);
 	return whole;
 }
 
-bool rt_put_fields(FILE *out, const struct nt_read_event *event, struct nt_buffer *scratch)
+bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,
+		   struct nt_buffer *scratch)
 {
-	return nt_read_values(event, scratch, put_value, &(struct printer){ out, .pairs = true });
+	return nt_read_values(event, scratch, put_value, &(struct printer){ json, .pairs = out });
 }

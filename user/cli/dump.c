@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "nettrace/read_values.h"
+#include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/input.h"
 
 #define MAX_CACHE_BYTES (1 << 20)
 #define MAX_CACHED_DEPTH 1024 /* as each frame's name can take 64 KB */
-#define KIND_SLOTS 256
 
 static const char help[] =
 	"Usage: ringtrace dump [--json] [FILTER...] FILE...\n"
@@ -25,56 +25,74 @@ struct span {
 	size_t start, size;
 };
 
+/* A stack as it was printed. */
+struct cached {
+	struct span frames, lines;
+};
+
 struct dump {
 	struct rt_trace trace;
 	bool json;
+	yajl_gen out;
 	struct nt_buffer scratch;
-	/* Names and stacks repeat, so the latest are kept as they were printed: spans of @texts. */
-	struct {
-		uint32_t kind;
-		struct span text;
-	} kinds[KIND_SLOTS];
+	/* Stacks repeat, so the latest are kept as spans of @texts. */
 	struct nt_table stacks;
 	FILE *text_stream;
+	yajl_gen text_json;
 	char *texts;
 	size_t texts_size;
 };
 
-#define PUT(literal) fwrite_unlocked(literal, 1, sizeof(literal) - 1, stdout)
+static void name_frame(const struct dump *dump, const struct nt_read_event *event, size_t index,
+		       struct rt_frame *frame)
+{
+	rt_names_frame(&dump->trace.input->names, event->thread->pid, event->stack->frames[index],
+		       frame);
+}
 
-/* Ends the list of frames, and leaves its own open instead. */
-static void put_json_lines(FILE *out, const struct dump *dump, const struct nt_read_event *event)
+/* Returns whether any frame has a line. */
+static bool put_json_frames(yajl_gen json, const char *key, const struct dump *dump,
+			    const struct nt_read_event *event)
+{
+	struct rt_frame frame;
+	bool any_line = false;
+
+	rt_json_list(json, key);
+	for (size_t i = 0; i < event->stack->depth; i++) {
+		name_frame(dump, event, i, &frame);
+		rt_json_string(json, NULL, frame.function);
+		any_line |= frame.line;
+	}
+	yajl_gen_array_close(json);
+	return any_line;
+}
+
+static void put_json_lines(yajl_gen json, const char *key, const struct dump *dump,
+			   const struct nt_read_event *event)
 {
 	struct rt_frame frame;
 
+	rt_json_list(json, key);
 	for (size_t i = 0; i < event->stack->depth; i++) {
-		rt_names_frame(&dump->trace.input->names, event->thread->pid,
-			       event->stack->frames[i], &frame);
-		fputs(i ? "," : "],\"lines\":[", out);
+		name_frame(dump, event, i, &frame);
 		if (!frame.line) {
-			fputs("null", out);
+			yajl_gen_null(json);
 			continue;
 		}
-		fputs("{\"file\":", out);
-		rt_put_json_string(out, frame.file);
-		fprintf(out, ",\"line\":%u}", frame.line);
+		rt_json_object(json, NULL);
+		rt_json_string(json, "file", frame.file);
+		rt_json_unsigned(json, "line", frame.line);
+		yajl_gen_map_close(json);
 	}
+	yajl_gen_array_close(json);
 }
 
 static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
 {
 	struct rt_frame frame;
-	bool any_line = false;
 
 	for (size_t i = 0; i < event->stack->depth; i++) {
-		rt_names_frame(&dump->trace.input->names, event->thread->pid,
-			       event->stack->frames[i], &frame);
-		any_line |= frame.line;
-		if (dump->json) {
-			fputs(i ? "," : "", out);
-			rt_put_json_string(out, frame.function);
-			continue;
-		}
+		name_frame(dump, event, i, &frame);
 		fputs("                ", out);
 		rt_put_text(out, frame.function);
 		if (frame.function != frame.spare && *frame.module) {
@@ -89,8 +107,6 @@ static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_
 		}
 		putc('\n', out);
 	}
-	if (dump->json && any_line)
-		put_json_lines(out, dump, event);
 }
 
 static void make_room(struct dump *dump)
@@ -98,7 +114,6 @@ static void make_room(struct dump *dump)
 	if (dump->stacks.bytes.size + dump->texts_size <= MAX_CACHE_BYTES)
 		return;
 	nt_table_free(&dump->stacks);
-	memset(dump->kinds, 0, sizeof(dump->kinds));
 	rewind(dump->text_stream);
 	dump->texts_size = 0;
 }
@@ -109,16 +124,18 @@ static struct span end_text(struct dump *dump)
 	size_t start = dump->texts_size;
 
 	cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
+	yajl_gen_reset(dump->text_json, NULL);
 	return (struct span){ start, dump->texts_size - start };
 }
 
-static struct span *find_stack(struct dump *dump, const struct nt_read_event *event)
+static struct cached *find_stack(struct dump *dump, const struct nt_read_event *event)
 {
 	const struct rt_input *input = dump->trace.input;
 	uint64_t pid = event->thread->pid;
 	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
 	int index;
 
+	make_room(dump);
 	nt_buffer_clear(&dump->scratch);
 	nt_put(&dump->scratch, owner, sizeof(owner));
 	nt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
@@ -127,171 +144,144 @@ static struct span *find_stack(struct dump *dump, const struct nt_read_event *ev
 		index < 0 || dump->scratch.failed ? NULL : nt_table_value(&dump->stacks, index));
 }
 
-static void put_stack(struct dump *dump, const struct nt_read_event *event)
+/* NULL for a stack that is not worth keeping. */
+static const struct cached *cache_stack(struct dump *dump, const struct nt_read_event *event)
 {
-	struct span *text;
+	struct cached *cached;
+	bool any_line = false;
 
-	if (!event->stack->depth)
-		return;
-	if (event->stack->depth > MAX_CACHED_DEPTH) {
-		put_frames(stdout, dump, event);
-		return;
-	}
-	text = find_stack(dump, event);
-	if (!text->size) {
+	if (!event->stack->depth || event->stack->depth > MAX_CACHED_DEPTH)
+		return NULL;
+	cached = find_stack(dump, event);
+	if (cached->frames.size)
+		return cached;
+	if (dump->json)
+		any_line = put_json_frames(dump->text_json, NULL, dump, event);
+	else
 		put_frames(dump->text_stream, dump, event);
-		*text = end_text(dump);
+	cached->frames = end_text(dump);
+	if (any_line) {
+		put_json_lines(dump->text_json, NULL, dump, event);
+		cached->lines = end_text(dump);
 	}
-	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
+	return cached;
 }
 
-static void put_guid(const char *before, const uint8_t *guid)
+static void put_json_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	const struct cached *cached = cache_stack(dump, event);
+
+	if (!cached) {
+		if (put_json_frames(dump->out, "stack", dump, event))
+			put_json_lines(dump->out, "lines", dump, event);
+		return;
+	}
+	rt_json_raw(dump->out, "stack", dump->texts + cached->frames.start, cached->frames.size);
+	if (cached->lines.size)
+		rt_json_raw(dump->out, "lines", dump->texts + cached->lines.start,
+			    cached->lines.size);
+}
+
+static void put_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	const struct cached *cached = cache_stack(dump, event);
+
+	if (cached)
+		fwrite_unlocked(dump->texts + cached->frames.start, 1, cached->frames.size, stdout);
+	else
+		put_frames(stdout, dump, event);
+}
+
+/* Returns the key for the next value. In text, that value stands alone after its @tag. */
+static const char *take_key(const struct dump *dump, const char *key, const char *tag)
+{
+	if (dump->json)
+		return key;
+	printf(" %s:", tag);
+	yajl_gen_reset(dump->out, NULL);
+	return NULL;
+}
+
+static void put_labels(const struct dump *dump, const struct nt_read_labels *labels)
 {
 	char text[37];
 
-	if (!guid)
+	if (labels->activity)
+		rt_json_string(dump->out, take_key(dump, "activity_id", "activity"),
+			       nt_guid_text(labels->activity, text));
+	if (labels->related)
+		rt_json_string(dump->out, take_key(dump, "related_activity_id", "related"),
+			       nt_guid_text(labels->related, text));
+	if (!labels->count)
 		return;
-	fputs_unlocked(before, stdout);
-	rt_put_json_string(stdout, nt_guid_text(guid, text));
-}
-
-static void put_labels(const struct nt_read_labels *labels, bool json)
-{
-	put_guid(json ? ",\"activity_id\":" : " activity:", labels->activity);
-	put_guid(json ? ",\"related_activity_id\":" : " related:", labels->related);
+	rt_json_object(dump->out, take_key(dump, "labels", "labels"));
 	for (size_t i = 0; i < labels->count; i++) {
 		const struct nt_read_label *label = &labels->others[i];
 
-		fputs_unlocked(i ? "," : json ? ",\"labels\":{" : " labels:{", stdout);
-		rt_put_json_string(stdout, label->key);
-		PUT(":");
 		if (label->text)
-			rt_put_json_string(stdout, label->text);
+			rt_json_string(dump->out, label->key, label->text);
 		else
-			rt_put_signed(stdout, label->number);
+			rt_json_signed(dump->out, label->key, label->number);
 	}
-	if (labels->count)
-		PUT("}");
-}
-
-static void put_payload(const struct nt_read_event *event, bool json)
-{
-	fputs_unlocked(json ? ",\"payload\":[" : " payload:", stdout);
-	for (size_t i = 0; json && i < event->size; i++) {
-		if (i)
-			PUT(",");
-		rt_put_unsigned(stdout, event->payload[i]);
-	}
-	for (size_t i = 0; !json && i < 2 * (size_t)event->size; i++)
-		putchar_unlocked("0123456789abcdef"[event->payload[i / 2] >> (i % 2 ? 0 : 4) & 15]);
-	if (json)
-		PUT("]");
-}
-
-static void put_kind(FILE *out, struct rt_event_kind kind, bool json)
-{
-	void (*put)(FILE *, const char *) = json ? rt_put_json_string : rt_put_text;
-
-	fputs(json ? ",\"provider\":" : "", out);
-	put(out, kind.provider);
-	fputs(json ? ",\"event\":" : "/", out);
-	put(out, kind.name);
-	fputs(json ? ",\"fields\":" : "", out);
-}
-
-static void put_name(struct dump *dump)
-{
-	uint32_t kind = dump->trace.kind;
-	struct span *text = &dump->kinds[kind % KIND_SLOTS].text;
-
-	make_room(dump);
-	if (!text->size || dump->kinds[kind % KIND_SLOTS].kind != kind) {
-		dump->kinds[kind % KIND_SLOTS].kind = kind;
-		put_kind(dump->text_stream, rt_trace_kind(&dump->trace, kind), dump->json);
-		*text = end_text(dump);
-	}
-	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
-}
-
-#define BEFORE(at, literal) \
-	((char *)memcpy((at) - (sizeof(literal) - 1), literal, sizeof(literal) - 1))
-
-static char *signed_digits(char *end, int64_t number)
-{
-	return number < 0 ? BEFORE(rt_digits(end, -(uint64_t)number), "-") : rt_digits(end, number);
-}
-
-/* A line's start is built */
-static void put_json_start(const struct nt_read_event *event)
-{
-	char text[128], *end = text + sizeof(text), *at;
-
-	at = BEFORE(signed_digits(end, (int32_t)event->cpu), ",\"cpu\":");
-	at = BEFORE(rt_digits(at, event->thread->tid), ",\"tid\":");
-	at = BEFORE(rt_digits(at, event->thread->pid), ",\"pid\":");
-	at = BEFORE(signed_digits(at, event->time), "{\"time_ns\":");
-	fwrite_unlocked(at, 1, end - at, stdout);
+	yajl_gen_map_close(dump->out);
 }
 
 static void put_json(struct dump *dump, const struct nt_read_event *event)
 {
-	put_json_start(event);
-	put_name(dump);
-	if (!rt_put_json_fields(stdout, event, &dump->scratch))
-		put_payload(event, true);
-	put_labels(&event->labels, true);
-	if (dump->trace.input_count > 1) {
-		PUT(",\"file\":");
-		rt_put_json_string(stdout, dump->trace.input->name);
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+	yajl_gen json = dump->out;
+
+	yajl_gen_reset(json, NULL);
+	rt_json_object(json, NULL);
+	rt_json_signed(json, "time_ns", event->time);
+	rt_json_unsigned(json, "pid", event->thread->pid);
+	rt_json_unsigned(json, "tid", event->thread->tid);
+	rt_json_signed(json, "cpu", (int32_t)event->cpu);
+	rt_json_string(json, "provider", kind.provider);
+	rt_json_string(json, "event", kind.name);
+	if (!rt_json_fields(json, "fields", event, &dump->scratch)) {
+		rt_json_list(json, "payload");
+		for (size_t i = 0; i < event->size; i++)
+			yajl_gen_integer(json, event->payload[i]);
+		yajl_gen_array_close(json);
 	}
-	PUT(",\"stack\":[");
-	put_stack(dump, event);
-	PUT("]}\n");
+	put_labels(dump, &event->labels);
+	if (dump->trace.input_count > 1)
+		rt_json_string(json, "file", dump->trace.input->name);
+	put_json_stack(dump, event);
+	yajl_gen_map_close(json);
+	putchar_unlocked('\n');
 }
 
-static char *pad(char *start, const char *end, char filler, long width)
-{
-	while (end - start < width)
-		*--start = filler;
-	return start;
-}
-
-/* "%14.9f %7u/%-7u [%03d] " from its end, as printf() would take longer than all the rest. */
+/* In integers, as a double drops nanoseconds after some months. */
 static void put_columns(const struct nt_read_event *event)
 {
-	uint64_t time = event->time < 0 ? -(uint64_t)event->time : (uint64_t)event->time;
-	char text[96], *end = text + sizeof(text), *at = end, *stop;
+	lldiv_t time = lldiv(event->time, 1000000000);
 
-	*--at = ' ';
-	*--at = ']';
-	at = event->cpu == NT_NO_CPU ? pad(at, at, '-', 3)
-				     : pad(rt_digits(at, event->cpu), at, '0', 3);
-	*--at = '[';
-	*--at = ' ';
-	for (uint64_t wide = 1000000; wide > MAX(event->thread->tid, 1); wide /= 10)
-		*--at = ' ';
-	at = rt_digits(at, event->thread->tid);
-	*--at = '/';
-	at = pad(rt_digits(at, event->thread->pid), at, ' ', 7);
-	*--at = ' ';
-	stop = at;
-	at = pad(rt_digits(at, time % 1000000000), at, '0', 9);
-	*--at = '.';
-	at = rt_digits(at, time / 1000000000);
-	if (event->time < 0)
-		*--at = '-';
-	at = pad(at, stop, ' ', 14);
-	fwrite_unlocked(at, 1, end - at, stdout);
+	if (event->time < 0 && !time.quot)
+		fputs_unlocked("  -0", stdout);
+	else
+		printf("%4lld", time.quot);
+	printf(event->cpu == NT_NO_CPU ? ".%09lld %7" PRIu64 "/%-7" PRIu64 " [---] "
+				       : ".%09lld %7" PRIu64 "/%-7" PRIu64 " [%03u] ",
+	       llabs(time.rem), event->thread->pid, event->thread->tid, event->cpu);
 }
 
 static void put_text(struct dump *dump, const struct nt_read_event *event)
 {
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+
 	put_columns(event);
-	put_name(dump);
-	if (!rt_put_fields(stdout, event, &dump->scratch))
-		put_payload(event, false);
-	put_labels(&event->labels, false);
-	PUT("\n");
+	rt_put_text(stdout, kind.provider);
+	putchar_unlocked('/');
+	rt_put_text(stdout, kind.name);
+	if (!rt_put_fields(stdout, dump->out, event, &dump->scratch)) {
+		fputs_unlocked(" payload:", stdout);
+		for (size_t i = 0; i < event->size; i++)
+			printf("%02x", event->payload[i]);
+	}
+	put_labels(dump, &event->labels);
+	putchar_unlocked('\n');
 	put_stack(dump, event);
 }
 
@@ -301,10 +291,14 @@ static void put_events(struct dump *dump)
 	const struct nt_read_event *event;
 
 	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
-	dump->stacks.value_size = sizeof(struct span);
+	dump->stacks.value_size = sizeof(struct cached);
 	dump->text_stream = cli_allocated(open_memstream(&dump->texts, &dump->texts_size));
+	dump->text_json = cli_allocated(rt_json_open(dump->text_stream));
+	dump->out = cli_allocated(rt_json_open(stdout));
 	while (!ferror_unlocked(stdout) && (event = rt_trace_next(&dump->trace)))
 		(dump->json ? put_json : put_text)(dump, event);
+	yajl_gen_free(dump->out);
+	yajl_gen_free(dump->text_json);
 	fclose(dump->text_stream);
 	free(dump->texts);
 	nt_table_free(&dump->stacks);

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/analysis/json.h"
 #include "user/analysis/segments.h"
 #include "user/cli/input.h"
-#include "user/cli/json.h"
 
 static const char help[] =
 	"Usage: ringtrace info [--json] [FILTER...] FILE...\n"
@@ -21,7 +21,7 @@ struct summary {
 	const struct nt_read_status *fault; /* the first, or NULL */
 	uint64_t bytes;
 	struct rt_segments segments;
-	json_object *providers;
+	struct rt_event_kind *kinds; /* by name, and ending with a zeroed one */
 	char format[32];
 	char start[64];
 };
@@ -33,27 +33,21 @@ static int by_name(const void *left, const void *right)
 	return strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name);
 }
 
-static json_object *new_providers(const struct rt_trace *trace)
+static struct rt_event_kind *sorted_kinds(const struct rt_trace *trace)
 {
-	json_object *providers = cli_allocated(json_object_new_object());
 	struct rt_event_kind *kinds = cli_allocated(calloc(trace->kinds.count + 1, sizeof(*kinds)));
 	size_t count = 0;
 
-	for (uint32_t i = 0; i < trace->kinds.count; i++) {
-		kinds[count] = rt_trace_kind(trace, i);
-		count += kinds[count].count > 0;
-	}
+	for (uint32_t i = 0; i < trace->kinds.count; i++)
+		if (rt_trace_kind(trace, i).count)
+			kinds[count++] = rt_trace_kind(trace, i);
 	qsort(kinds, count, sizeof(*kinds), by_name);
-	for (size_t i = 0; i < count; i++) {
-		const char *provider = kinds[i].provider;
-		json_object *events =
-			json_object_object_get(providers, provider)
-				?: cli_json_add(providers, provider, json_object_new_object());
+	return kinds;
+}
 
-		cli_json_add(events, kinds[i].name, json_object_new_uint64(kinds[i].count));
-	}
-	free(kinds);
-	return providers;
+static bool is_of(const struct rt_event_kind *kind, const char *provider)
+{
+	return kind->count && !strcmp(kind->provider, provider);
 }
 
 static void summarize(const struct rt_trace *trace, struct summary *summary)
@@ -63,7 +57,7 @@ static void summarize(const struct rt_trace *trace, struct summary *summary)
 	size_t length;
 
 	*summary = (struct summary){ trace, header, .segments = rt_segments_sum(trace),
-				     .providers = new_providers(trace) };
+				     .kinds = sorted_kinds(trace) };
 	snprintf(summary->format, sizeof(summary->format), "nettrace %u", header->version);
 	length = strftime(summary->start, sizeof(summary->start), "%FT%T",
 			  gmtime_r(&header->start_utc.tv_sec, &date));
@@ -78,54 +72,63 @@ static void summarize(const struct rt_trace *trace, struct summary *summary)
 	}
 }
 
+static void put_providers(yajl_gen json, const struct rt_event_kind *kind)
+{
+	rt_json_object(json, "providers");
+	while (kind->count) {
+		rt_json_object(json, kind->provider);
+		for (const char *provider = kind->provider; is_of(kind, provider); kind++)
+			rt_json_unsigned(json, kind->name, kind->count);
+		yajl_gen_map_close(json);
+	}
+	yajl_gen_map_close(json);
+}
+
 static void print_json(const struct summary *summary)
 {
 	const struct nt_read_header *header = summary->header;
 	const struct rt_trace *trace = summary->trace;
-	json_object *info = cli_allocated(json_object_new_object()), *keys;
+	yajl_gen json = cli_allocated(rt_json_open(stdout));
 
-	cli_json_add(info, "format", json_object_new_string(summary->format));
-	cli_json_add(info, "complete", json_object_new_boolean(rt_trace_complete(trace)));
+	rt_json_object(json, NULL);
+	rt_json_string(json, "format", summary->format);
+	rt_json_bool(json, "complete", rt_trace_complete(trace));
 	if (summary->fault) {
-		cli_json_add(info, "cause", json_object_new_string(summary->fault->cause));
-		cli_json_add(info, "offset", json_object_new_uint64(summary->fault->offset));
+		rt_json_string(json, "cause", summary->fault->cause);
+		rt_json_unsigned(json, "offset", summary->fault->offset);
 	}
 	if (trace->input_count > 1)
-		cli_json_add(info, "files", json_object_new_uint64(trace->input_count));
+		rt_json_unsigned(json, "files", trace->input_count);
 	if (summary->segments.missing)
-		cli_json_add(info, "missing_segments",
-			     json_object_new_uint64(summary->segments.missing));
+		rt_json_unsigned(json, "missing_segments", summary->segments.missing);
 	if (summary->segments.earlier)
-		cli_json_add(info, "earlier_segments",
-			     json_object_new_uint64(summary->segments.earlier));
-	cli_json_add(info, "bytes", json_object_new_uint64(summary->bytes));
-	cli_json_add(info, "start_utc", json_object_new_string(summary->start));
-	cli_json_add(info, "start_ns", json_object_new_uint64(header->start));
-	cli_json_add(info, "duration_ns", json_object_new_int64(trace->end));
-	cli_json_add(info, "events", json_object_new_uint64(trace->events));
-	cli_json_add(info, "samples", json_object_new_uint64(trace->samples));
-	cli_json_add(info, "lost", json_object_new_uint64(trace->lost));
-	keys = cli_json_add(info, "header", json_object_new_object());
+		rt_json_unsigned(json, "earlier_segments", summary->segments.earlier);
+	rt_json_unsigned(json, "bytes", summary->bytes);
+	rt_json_string(json, "start_utc", summary->start);
+	rt_json_unsigned(json, "start_ns", header->start);
+	rt_json_signed(json, "duration_ns", trace->end);
+	rt_json_unsigned(json, "events", trace->events);
+	rt_json_unsigned(json, "samples", trace->samples);
+	rt_json_unsigned(json, "lost", trace->lost);
+	rt_json_object(json, "header");
 	for (size_t i = 0; i < header->key_count; i++)
-		cli_json_add(keys, header->keys[i].name,
-			     json_object_new_string(header->keys[i].value));
-	cli_json_add(info, "providers", json_object_get(summary->providers));
-	cli_json_print(info);
+		rt_json_string(json, header->keys[i].name, header->keys[i].value);
+	yajl_gen_map_close(json);
+	put_providers(json, summary->kinds);
+	yajl_gen_map_close(json);
+	yajl_gen_free(json);
 	putchar('\n');
-	json_object_put(info);
 }
 
-static void print_providers(json_object *providers)
+static void print_providers(const struct rt_event_kind *kind)
 {
-	json_object_object_foreach(providers, provider, events)
-	{
+	while (kind->count) {
 		putchar('\n');
-		rt_put_text(stdout, provider);
+		rt_put_text(stdout, kind->provider);
 		putchar('\n');
-		json_object_object_foreach(events, name, count)
-		{
-			printf("%15s  ", cli_count(json_object_get_uint64(count)));
-			rt_put_text(stdout, name);
+		for (const char *provider = kind->provider; is_of(kind, provider); kind++) {
+			printf("%15s  ", cli_count(kind->count));
+			rt_put_text(stdout, kind->name);
 			putchar('\n');
 		}
 	}
@@ -155,7 +158,7 @@ static void print_text(const struct summary *summary)
 		rt_put_text(stdout, header->keys[i].value);
 		putchar('\n');
 	}
-	print_providers(summary->providers);
+	print_providers(summary->kinds);
 }
 
 int cli_info(int argc, char **argv)
@@ -176,6 +179,6 @@ int cli_info(int argc, char **argv)
 	cli_progress_hide();
 	summarize(&trace, &summary);
 	(json ? print_json : print_text)(&summary);
-	json_object_put(summary.providers);
+	free(summary.kinds);
 	return cli_input_close(&trace);
 }

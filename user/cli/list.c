@@ -2,10 +2,11 @@
 /* `ringtrace list` and `ringtrace capture`: what a running program's providers have to give. */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 
+#include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
-#include "user/cli/json.h"
 #include "user/session/schema.h"
 
 #define MAX_LIST_SIZE (64 << 20)
@@ -32,7 +33,7 @@ static const char *const types[] = {
 	[RINGTRACE_TYPE_I64] = "i64",	[RINGTRACE_TYPE_U64] = "u64",
 	[RINGTRACE_TYPE_F32] = "f32",	[RINGTRACE_TYPE_F64] = "f64",
 	[RINGTRACE_TYPE_BOOL] = "bool", [RINGTRACE_TYPE_GUID] = "guid",
-	[RINGTRACE_TYPE_STR] = "str",
+	[RINGTRACE_TYPE_STR] = "str",	[NT_OBJECT] = "object",
 };
 
 /* Returns an exit status. Leaves the @operands at most from optind on. */
@@ -95,113 +96,126 @@ static int fetch(const struct cli_socket *socket, struct nt_buffer *all)
 	return all->failed ? -ENOMEM : 0;
 }
 
-static void add_event(json_object *providers, const struct nt_schema *schema,
-		      const struct rt_layout *layout)
+struct event {
+	struct nt_schema schema; /* but for its @fields, which move */
+	struct nt_field fields[RINGTRACE_MAX_FIELDS];
+	struct rt_layout layout;
+};
+
+static int by_provider_and_id(const void *left, const void *right)
 {
-	json_object *events =
-		json_object_object_get(providers, schema->provider)
-			?: cli_json_add(providers, schema->provider, json_object_new_array());
-	json_object *event = cli_json_add(events, NULL, json_object_new_object()), *fields;
-	char text[32];
+	const struct nt_schema *a = left, *b = right;
 
-	cli_json_add(event, "name", json_object_new_string(schema->name));
-	cli_json_add(event, "id", json_object_new_int64(schema->id));
-	cli_json_add(event, "level", json_object_new_int((uint8_t)schema->level));
-	snprintf(text, sizeof(text), "0x%lx", schema->keywords);
-	cli_json_add(event, "keywords", json_object_new_string(text));
-	fields = cli_json_add(event, "fields", json_object_new_array());
-	for (size_t i = 0; i < layout->count; i++) {
-		json_object *field = cli_json_add(fields, NULL, json_object_new_object());
-		unsigned type = layout->types[i];
-
-		snprintf(text, sizeof(text), "%s%s", types[type & ~RINGTRACE_TYPE_ARRAY],
-			 type & RINGTRACE_TYPE_ARRAY ? "[]" : "");
-		cli_json_add(field, "name", json_object_new_string(schema->fields[i].name));
-		cli_json_add(field, "type", json_object_new_string(text));
-	}
+	return strcmp(a->provider, b->provider) ?: CLI_ORDER(a->id, b->id);
 }
 
-static int number_of(json_object *object, const char *key)
+/* They point into @all, and end with a zeroed one. What several objects declare is there once. */
+static struct event *gather(const struct nt_buffer *all)
 {
-	return json_object_get_int(json_object_object_get(object, key));
-}
-
-static const char *text_of(json_object *object, const char *key)
-{
-	return json_object_get_string(json_object_object_get(object, key));
-}
-
-static int by_id(const void *a, const void *b)
-{
-	return number_of(*(json_object *const *)a, "id") -
-	       number_of(*(json_object *const *)b, "id");
-}
-
-/* An event that several shared objects declare is listed once. */
-static json_object *gather(const struct nt_buffer *all)
-{
-	json_object *providers = cli_allocated(json_object_new_object());
 	struct nt_cursor in = nt_cursor(all->data, all->size);
+	struct nt_buffer events = { 0 };
 	struct nt_table seen = { 0 };
+	struct event event;
 
 	while (nt_left(&in)) {
 		struct nt_cursor packed = nt_take(&in, nt_take_uint(&in, 4));
-		struct nt_field fields[RINGTRACE_MAX_FIELDS];
 		uint32_t known = seen.count;
-		struct nt_schema schema;
-		struct rt_layout layout;
 
 		if (nt_table_intern(&seen, packed.at, nt_left(&packed)) == (int)known &&
-		    rt_schema_unpack(packed.at, nt_left(&packed), &schema, fields, &layout))
-			add_event(providers, &schema, &layout);
+		    rt_schema_unpack(packed.at, nt_left(&packed), &event.schema, event.fields,
+				     &event.layout))
+			nt_put(&events, &event, sizeof(event));
 	}
 	nt_table_free(&seen);
-	json_object_object_foreach(providers, name, events)
-	{
-		(void)name;
-		json_object_array_sort(events, by_id);
-	}
-	return providers;
+	nt_put(&events, &(struct event){ 0 }, sizeof(event));
+	qsort(cli_allocated(events.failed ? NULL : events.data), events.size / sizeof(event) - 1,
+	      sizeof(event), by_provider_and_id);
+	return (struct event *)events.data;
 }
 
-static void print_event(json_object *event)
+static bool is_of(const struct event *event, const char *provider)
 {
-	json_object *fields = json_object_object_get(event, "fields");
-	unsigned level = number_of(event, "level");
+	return event->schema.provider && !strcmp(event->schema.provider, provider);
+}
 
-	printf("%7d  %-13s  %-10s  ", number_of(event, "id"),
+static const char *type_name(char text[32], unsigned type)
+{
+	snprintf(text, 32, "%s%s", types[type & ~RINGTRACE_TYPE_ARRAY],
+		 type & RINGTRACE_TYPE_ARRAY ? "[]" : "");
+	return text;
+}
+
+static void put_event(yajl_gen json, const struct event *event)
+{
+	char text[32];
+
+	rt_json_object(json, NULL);
+	rt_json_string(json, "name", event->schema.name);
+	rt_json_unsigned(json, "id", event->schema.id);
+	rt_json_unsigned(json, "level", (uint8_t)event->schema.level);
+	snprintf(text, sizeof(text), "0x%lx", event->schema.keywords);
+	rt_json_string(json, "keywords", text);
+	rt_json_list(json, "fields");
+	for (size_t i = 0; i < event->layout.count; i++) {
+		rt_json_object(json, NULL);
+		rt_json_string(json, "name", event->fields[i].name);
+		rt_json_string(json, "type", type_name(text, event->layout.types[i]));
+		yajl_gen_map_close(json);
+	}
+	yajl_gen_array_close(json);
+	yajl_gen_map_close(json);
+}
+
+static void print_json(const struct event *event)
+{
+	yajl_gen json = cli_allocated(rt_json_open(stdout));
+
+	rt_json_object(json, NULL);
+	for (const char *provider; (provider = event->schema.provider);) {
+		rt_json_list(json, provider);
+		while (is_of(event, provider))
+			put_event(json, event++);
+		yajl_gen_array_close(json);
+	}
+	yajl_gen_map_close(json);
+	yajl_gen_free(json);
+	putchar('\n');
+}
+
+static void print_event(const struct event *event)
+{
+	unsigned level = (uint8_t)event->schema.level;
+	char text[32];
+
+	printf("%7u  %-13s  0x%-8lx  ", event->schema.id,
 	       levels[level <= RINGTRACE_VERBOSE ? level : RINGTRACE_VERBOSE],
-	       text_of(event, "keywords"));
-	rt_put_text(stdout, text_of(event, "name"));
+	       event->schema.keywords);
+	rt_put_text(stdout, event->schema.name);
 	putchar('(');
-	for (size_t i = 0; i < json_object_array_length(fields); i++) {
-		json_object *field = json_object_array_get_idx(fields, i);
-
-		printf("%s%s ", i ? ", " : "", text_of(field, "type"));
-		rt_put_text(stdout, text_of(field, "name"));
+	for (size_t i = 0; i < event->layout.count; i++) {
+		printf("%s%s ", i ? ", " : "", type_name(text, event->layout.types[i]));
+		rt_put_text(stdout, event->fields[i].name);
 	}
 	puts(")");
 }
 
-static void print_providers(json_object *providers)
+static void print_text(const struct event *event)
 {
-	if (json_object_object_length(providers))
+	if (event->schema.provider)
 		puts("     ID  LEVEL          KEYWORDS    EVENT");
 	else
 		cli_note("the program declares no events");
-	json_object_object_foreach(providers, name, events)
-	{
-		rt_put_text(stdout, name);
+	for (const char *provider; (provider = event->schema.provider);) {
+		rt_put_text(stdout, provider);
 		putchar('\n');
-		for (size_t i = 0; i < json_object_array_length(events); i++)
-			print_event(json_object_array_get_idx(events, i));
+		while (is_of(event, provider))
+			print_event(event++);
 	}
 }
 
 int cli_list(int argc, char **argv)
 {
 	struct nt_buffer all = { 0 };
-	json_object *providers;
 	struct cli_peer peer = { 0 };
 	bool json = false;
 	int err = find_program(argc, argv, &json, 0, &peer);
@@ -211,18 +225,15 @@ int cli_list(int argc, char **argv)
 	err = -EAGAIN;
 	for (int tries = 0; tries < 10 && err == -EAGAIN; tries++)
 		err = fetch(&peer.socket, &all);
-	providers = err ? NULL : gather(&all);
-	nt_buffer_free(&all);
-	if (err)
-		return cli_fail("cannot ask process %d: %s", peer.socket.pid, cli_client_why(err));
-	if (json) {
-		cli_json_print(providers);
-		putchar('\n');
-	} else {
-		print_providers(providers);
+	if (!err) {
+		struct event *events = gather(&all);
+
+		(json ? print_json : print_text)(events);
+		free(events);
 	}
-	json_object_put(providers);
-	return CLI_OK;
+	nt_buffer_free(&all);
+	return err ? cli_fail("cannot ask process %d: %s", peer.socket.pid, cli_client_why(err))
+		   : CLI_OK;
 }
 
 int cli_capture(int argc, char **argv)

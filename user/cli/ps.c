@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
-#include "user/cli/json.h"
 #include "user/profiler/members.h"
 
 #define PATIENCE_MS 2000
@@ -39,10 +39,9 @@ static void read_command(pid_t pid, char command[MAX_COMMAND])
 }
 
 /* Into @list, or as a row if that is NULL. */
-static void show(const struct cli_peer *peer, json_object *list, bool first)
+static void show(const struct cli_peer *peer, yajl_gen list, bool first)
 {
 	char command[MAX_COMMAND];
-	json_object *row;
 
 	read_command(peer->socket.pid, command);
 	if (!list) {
@@ -55,15 +54,16 @@ static void show(const struct cli_peer *peer, json_object *list, bool first)
 		putchar('\n');
 		return;
 	}
-	row = cli_json_add(list, NULL, json_object_new_object());
-	cli_json_add(row, "pid", json_object_new_int(peer->socket.pid));
-	cli_json_add(row, "runtime", json_object_new_string(runtimes[peer->kind]));
-	cli_json_add(row, "version", json_object_new_string(peer->version));
-	cli_json_add(row, "command", json_object_new_string(command));
-	cli_json_add(row, "socket", json_object_new_string(peer->socket.path));
+	rt_json_object(list, NULL);
+	rt_json_signed(list, "pid", peer->socket.pid);
+	rt_json_string(list, "runtime", runtimes[peer->kind]);
+	rt_json_string(list, "version", peer->version);
+	rt_json_string(list, "command", command);
+	rt_json_string(list, "socket", peer->socket.path);
+	yajl_gen_map_close(list);
 }
 
-static size_t show_all(json_object *list)
+static size_t show_all(yajl_gen list)
 {
 	struct nt_buffer sockets = { 0 };
 	struct nt_table pids = { 0 };
@@ -83,22 +83,24 @@ static size_t show_all(json_object *list)
 int cli_ps(int argc, char **argv)
 {
 	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
-	json_object *list = NULL;
+	yajl_gen list = NULL;
 	bool json = false;
 
 	while (cli_option(argc, argv, "", options, help) != -1)
 		json = true;
 	if (optind < argc)
 		return cli_wrong_call("ps", "unexpected '%s'", argv[optind]);
-	if (json)
-		list = cli_allocated(json_object_new_array());
+	if (json) {
+		list = cli_allocated(rt_json_open(stdout));
+		rt_json_list(list, NULL);
+	}
 	if (!show_all(list) && !json)
 		cli_note("no program with a diagnostic socket is running%s",
 			 geteuid() ? " as this user" : "");
 	if (json) {
-		cli_json_print(list);
+		yajl_gen_array_close(list);
 		putchar('\n');
-		json_object_put(list);
+		yajl_gen_free(list);
 	}
 	return CLI_OK;
 }

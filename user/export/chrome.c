@@ -8,39 +8,43 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/analysis/text.h"
-
 #define MAX_NAMED_THREADS (1 << 20) /* past this, names are written again */
 
 void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns)
 {
-	fprintf(chrome->out, ",\"%s\":%" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
+	char text[32];
+	int size = snprintf(text, sizeof(text), "%" PRId64 ".%03d", ns / 1000, (int)(ns % 1000));
+
+	rt_json_raw(chrome->json, key, text, size);
 }
 
 void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
 		   const char *category, const char *name)
 {
-	fputs(chrome->begun ? ",\n{\"ph\":\"" : "\n{\"ph\":\"", chrome->out);
-	fputc(phase, chrome->out);
-	fputs("\",\"pid\":", chrome->out);
-	rt_put_unsigned(chrome->out, place.pid);
-	fputs(",\"tid\":", chrome->out);
-	rt_put_unsigned(chrome->out, place.tid);
-	fputs(",\"cat\":", chrome->out);
-	chrome->begun = true;
-	rt_put_json_string(chrome->out, category);
-	fputs(",\"name\":", chrome->out);
-	rt_put_json_string(chrome->out, name);
+	rt_json_object(chrome->json, NULL);
+	rt_json_string(chrome->json, "ph", (char[]){ phase, 0 });
+	rt_json_unsigned(chrome->json, "pid", place.pid);
+	rt_json_unsigned(chrome->json, "tid", place.tid);
+	rt_json_string(chrome->json, "cat", category);
+	rt_json_string(chrome->json, "name", name);
 	rt_chrome_time(chrome, "ts", place.time);
+}
+
+void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args)
+{
+	if (in_args)
+		yajl_gen_map_close(chrome->json);
+	yajl_gen_map_close(chrome->json);
+	putc_unlocked('\n', chrome->out);
 }
 
 void rt_chrome_name(struct rt_chrome *chrome, const char *what, struct rt_chrome_place place,
 		    const char *name)
 {
 	rt_chrome_row(chrome, 'M', place, "__metadata", what);
-	fputs(",\"args\":{\"name\":", chrome->out);
-	rt_put_json_string(chrome->out, name);
-	fputs("}}", chrome->out);
+	rt_json_object(chrome->json, "args");
+	rt_json_string(chrome->json, "name", name);
+	rt_chrome_end_row(chrome, true);
 }
 
 /* Without the sampler, only the header names the program. */
@@ -91,9 +95,9 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 		return taken < 0 ? taken : 0;
 	rt_chrome_row(chrome, 'I', place, event->schema->provider,
 		      rt_event_name(event->schema, spare));
-	fputs(",\"s\":\"t\",\"args\":", chrome->out);
-	rt_put_json_fields(chrome->out, event, &chrome->scratch);
-	fputc('}', chrome->out);
+	rt_json_string(chrome->json, "s", "t");
+	rt_json_fields(chrome->json, "args", event, &chrome->scratch);
+	rt_chrome_end_row(chrome, false);
 	return 0;
 }
 
@@ -109,8 +113,10 @@ static int put_events(struct rt_chrome *chrome)
 		if (trace->lost > lost) {
 			rt_chrome_row(chrome, 'I', (struct rt_chrome_place){ .time = trace->end },
 				      "ringtrace", "events lost");
-			fprintf(chrome->out, ",\"s\":\"g\",\"args\":{\"count\":%" PRIu64 "}}",
-				trace->lost - lost);
+			rt_json_string(chrome->json, "s", "g");
+			rt_json_object(chrome->json, "args");
+			rt_json_unsigned(chrome->json, "count", trace->lost - lost);
+			rt_chrome_end_row(chrome, true);
 			lost = trace->lost;
 		}
 	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
@@ -122,15 +128,22 @@ static int put_events(struct rt_chrome *chrome)
 
 int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 {
-	struct rt_chrome chrome = { out, conversion->trace, conversion->profile,
+	struct rt_chrome chrome = { out, conversion->trace, conversion->profile, rt_json_open(out),
 				    .names.value_size = sizeof(uint64_t) };
 	int err;
 
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
+	if (!chrome.json)
+		return -ENOMEM;
+	rt_json_object(chrome.json, NULL);
+	rt_json_string(chrome.json, "displayTimeUnit", "ns");
+	rt_json_list(chrome.json, "traceEvents");
 	err = put_events(&chrome);
 	rt_chrome_end_slices(&chrome);
 	err = rt_chrome_end_samples(&chrome) ?: err;
-	fputs("\n]}\n", out);
+	yajl_gen_array_close(chrome.json);
+	yajl_gen_map_close(chrome.json);
+	fputc('\n', out);
+	yajl_gen_free(chrome.json);
 	nt_buffer_free(&chrome.scratch);
 	nt_table_free(&chrome.names);
 	return err;

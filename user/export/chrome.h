@@ -2,13 +2,14 @@
 /* The parts of the export to Chrome's Trace Event Format. */
 #pragma once
 
+#include "user/analysis/json.h"
 #include "user/export/export.h"
 
 struct rt_chrome {
 	FILE *out;
 	struct rt_trace *trace;
 	struct rt_profile *profile;
-	bool begun; /* a row has been written */
+	yajl_gen json;
 	struct nt_buffer scratch;
 	struct nt_table names; /* by pid and tid, a hash of those written */
 
@@ -24,9 +25,11 @@ struct rt_chrome_place {
 	int64_t time; /* not negative, or Perfetto would drop the row */
 };
 
-/* Opens a row, whose other members and closing brace are the caller's. */
+/* Opens a row, to which the caller may add members. */
 void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
 		   const char *category, const char *name);
+/* Ends a row, and first its "args", if the caller has left that object open. */
+void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args);
 /* Writes a member whose value is in microseconds. */
 void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns);
 /* @what is "process_name" or "thread_name". */

@@ -70,8 +70,9 @@ int rt_chrome_counter(struct rt_chrome *chrome, const struct nt_read_event *even
 		     *reading.tags ? " " : "", reading.tags) < 0)
 		return -ENOMEM;
 	rt_chrome_row(chrome, 'C', place, provider, track);
-	fprintf(chrome->out, ",\"args\":{\"%s\":%.15g}}", reading.rate ? "per second" : "value",
-		reading.value);
+	rt_json_object(chrome->json, "args");
+	rt_json_float(chrome->json, reading.rate ? "per second" : "value", reading.value, false);
+	rt_chrome_end_row(chrome, true);
 	free(track);
 	return true;
 }

@@ -39,9 +39,11 @@ static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struc
 					 frame.start / 1000 * 1000 };
 
 	rt_chrome_row(chrome, 'X', place, *function.module ? function.module : "?", function.name);
-	fprintf(chrome->out, ",\"dur\":%" PRId64 ",\"args\":{\"%s\":%" PRIu64 "}}",
-		(flame->place.time - place.time) / 1000,
-		rt_profile_types[chrome->profile->kind].unit, flame->weight - frame.weight);
+	rt_json_signed(chrome->json, "dur", (flame->place.time - place.time) / 1000);
+	rt_json_object(chrome->json, "args");
+	rt_json_unsigned(chrome->json, rt_profile_types[chrome->profile->kind].unit,
+			 flame->weight - frame.weight);
+	rt_chrome_end_row(chrome, true);
 }
 
 /* Callers come first, as of two slices with the same times the first is taken for the outer. */

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "user/analysis/spans.h"
-#include "user/analysis/text.h"
 #include "user/export/chrome.h"
 
 /* Past either, the older half of the waiting starts become instants. */
@@ -24,6 +23,13 @@ struct start {
 static const char *next_text(const char *text)
 {
 	return text + strlen(text) + 1;
+}
+
+static void put_fields(struct rt_chrome *chrome, const char *key, const struct start *start)
+{
+	const char *fields = next_text(next_text(next_text(start->texts)));
+
+	rt_json_raw(chrome->json, key, fields, strlen(fields));
 }
 
 static size_t before_suffix(const char *name, const char *suffix)
@@ -88,13 +94,25 @@ static void give_up(struct rt_chrome *chrome, size_t count)
 	const struct start *starts = (struct start *)chrome->starts.data;
 
 	for (size_t i = 0; i < count; i++) {
-		const char *name = next_text(starts[i].texts);
-
-		rt_chrome_row(chrome, 'I', starts[i].place, starts[i].texts, name);
-		fprintf(chrome->out, ",\"s\":\"t\",\"args\":%s}", next_text(next_text(name)));
+		rt_chrome_row(chrome, 'I', starts[i].place, starts[i].texts,
+			      next_text(starts[i].texts));
+		rt_json_string(chrome->json, "s", "t");
+		put_fields(chrome, "args", &starts[i]);
+		rt_chrome_end_row(chrome, false);
 	}
 	if (count)
 		remove_starts(chrome, 0, count);
+}
+
+static bool keep_fields(struct rt_chrome *chrome, FILE *texts, const struct nt_read_event *event)
+{
+	yajl_gen json = rt_json_open(texts);
+
+	if (!json)
+		return false;
+	rt_json_fields(json, NULL, event, &chrome->scratch);
+	yajl_gen_free(json);
+	return !ferror(texts);
 }
 
 static int take_start(struct rt_chrome *chrome, const struct nt_read_event *event,
@@ -113,8 +131,7 @@ static int take_start(struct rt_chrome *chrome, const struct nt_read_event *even
 		give_up(chrome, (start_count(chrome) + 1) / 2);
 	fprintf(texts, "%s%c%s%c%.*s%c", event->schema->provider, 0, name, 0,
 		is_span ? RT_SPAN_NAME_SIZE : stem_length(name) ?: (int)strlen(name), is_span ? span.name : name, 0);
-	rt_put_json_fields(texts, event, &chrome->scratch);
-	failed = ferror(texts);
+	failed = !keep_fields(chrome, texts, event);
 	if (!fclose(texts) && !failed) {
 		nt_put(&chrome->starts, &start, sizeof(start));
 		chrome->start_bytes += start.size;
@@ -132,11 +149,19 @@ static void put_ids(struct rt_chrome *chrome, const struct nt_read_event *stop)
 	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
 		const char *id = rt_event_label(stop, keys[i]);
 
-		if (id) {
-			fprintf(chrome->out, ",\"%s\":", keys[i]);
-			rt_put_json_string(chrome->out, id);
-		}
+		if (id)
+			rt_json_string(chrome->json, keys[i], id);
 	}
+}
+
+static void put_async_id(struct rt_chrome *chrome, uint64_t id)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "0x%" PRIx64, id);
+	rt_json_object(chrome->json, "id2");
+	rt_json_string(chrome->json, "local", text);
+	yajl_gen_map_close(chrome->json);
 }
 
 /* An asynchronous slice has a track of its own, for those that do not nest within a thread. */
@@ -149,15 +174,17 @@ static void put_slice(struct rt_chrome *chrome, const struct start *start,
 	if (nests)
 		rt_chrome_time(chrome, "dur", MAX(end.time - start->place.time, 0));
 	else
-		fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}", ++chrome->async_ids);
-	fprintf(chrome->out, ",\"args\":{\"start\":%s,\"stop\":", next_text(name));
-	rt_put_json_fields(chrome->out, stop, &chrome->scratch);
+		put_async_id(chrome, ++chrome->async_ids);
+	rt_json_object(chrome->json, "args");
+	put_fields(chrome, "start", start);
+	rt_json_fields(chrome->json, "stop", stop, &chrome->scratch);
 	put_ids(chrome, stop);
-	fputs("}}", chrome->out);
+	rt_chrome_end_row(chrome, true);
 	if (nests)
 		return;
 	rt_chrome_row(chrome, 'e', end, start->texts, name);
-	fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", chrome->async_ids);
+	put_async_id(chrome, chrome->async_ids);
+	rt_chrome_end_row(chrome, false);
 }
 
 /* A span's stop tells when it began. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "nettrace/read_cursor.h"
-#include "user/analysis/text.h"
+#include "user/analysis/json.h"
 #include "user/export/export.h"
 #include "user/include/ringtrace.h"
 
@@ -17,13 +17,13 @@ struct thread {
 };
 
 struct speedscope {
-	FILE *out;
+	yajl_gen json;
 	struct rt_profile *profile;
 	struct nt_buffer threads;
 	size_t held;
-	struct nt_table frames;	 /* by function */
-	struct nt_buffer stacks; /* each as JSON, after a comma */
-	size_t *offsets;	 /* into @stacks */
+	struct nt_table frames; /* by function */
+	char *stacks;		/* each as JSON, once for all its runs */
+	size_t *offsets;	/* into @stacks */
 };
 
 static struct thread *thread_at(const struct speedscope *scope, uint32_t index)
@@ -69,73 +69,72 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 	return err;
 }
 
-static void put_number(struct nt_buffer *text, char before, uint64_t number)
+static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_stack stack)
 {
-	char digits[21], *at = rt_digits(digits + sizeof(digits), number);
+	yajl_gen_reset(json, NULL);
+	yajl_gen_array_open(json);
+	for (size_t i = stack.depth; i--;) {
+		int frame = nt_table_intern(&scope->frames, &stack.functions[i],
+					    sizeof(*stack.functions));
 
-	*--at = before;
-	nt_put(text, at, digits + sizeof(digits) - at);
+		if (frame < 0)
+			return frame;
+		yajl_gen_integer(json, frame);
+	}
+	yajl_gen_array_close(json);
+	return 0;
 }
 
 static int spell_stacks(struct speedscope *scope)
 {
 	uint32_t count = scope->profile->stacks.count;
+	size_t size = 0;
+	FILE *text = open_memstream(&scope->stacks, &size);
+	yajl_gen json = rt_json_open(text);
+	int err;
 
 	scope->offsets = calloc(count + 1, sizeof(*scope->offsets));
-	if (!scope->offsets)
-		return -ENOMEM;
-	for (uint32_t index = 0; index < count; index++) {
-		struct rt_stack stack = rt_profile_stack(scope->profile, index);
-
-		nt_put(&scope->stacks, ",", 1);
-		for (size_t i = stack.depth; i--;) {
-			int frame = nt_table_intern(&scope->frames, &stack.functions[i],
-						    sizeof(*stack.functions));
-
-			if (frame < 0)
-				return frame;
-			put_number(&scope->stacks, i + 1 == stack.depth ? '[' : ',', frame);
-		}
-		nt_put(&scope->stacks, "]", 1);
-		scope->offsets[index + 1] = scope->stacks.size;
+	err = text && json && scope->offsets ? 0 : -ENOMEM;
+	for (uint32_t i = 0; !err && i < count; i++) {
+		err = spell_stack(scope, json, rt_profile_stack(scope->profile, i));
+		if (fflush(text) || ferror(text))
+			err = -ENOMEM;
+		scope->offsets[i + 1] = size;
 	}
-	return scope->stacks.failed ? -ENOMEM : 0;
+	if (json)
+		yajl_gen_free(json);
+	return text && fclose(text) ? -ENOMEM : err;
 }
 
 static void put_frames(const struct speedscope *scope)
 {
+	rt_json_list(scope->json, "frames");
 	for (uint32_t i = 0; i < scope->frames.count; i++) {
 		const uint32_t *index = nt_table_key(&scope->frames, i, NULL);
 		struct rt_function function = rt_profile_function(scope->profile, *index);
 
-		fputs(i ? ",\n{\"name\":" : "\n{\"name\":", scope->out);
-		rt_put_json_string(scope->out, function.name);
-		fputs(",\"file\":", scope->out);
-		rt_put_json_string(scope->out, function.module);
-		fputc('}', scope->out);
+		rt_json_object(scope->json, NULL);
+		rt_json_string(scope->json, "name", function.name);
+		rt_json_string(scope->json, "file", function.module);
+		yajl_gen_map_close(scope->json);
 	}
+	yajl_gen_array_close(scope->json);
 }
 
-static int put_runs(const struct speedscope *scope, const struct nt_buffer *runs)
+static void put_runs(const struct speedscope *scope, const struct nt_buffer *runs, bool weights)
 {
-	struct nt_cursor in = nt_cursor(runs->data, runs->size);
-	struct nt_buffer weights = { 0 };
-	int err;
-
-	fputs(",\"samples\":[", scope->out);
-	for (bool first = true; nt_left(&in); first = false) {
+	rt_json_list(scope->json, weights ? "weights" : "samples");
+	for (struct nt_cursor in = nt_cursor(runs->data, runs->size); nt_left(&in);) {
 		const size_t *offset = &scope->offsets[nt_take_varuint(&in)];
+		uint64_t weight = nt_take_varuint(&in);
 
-		fwrite_unlocked(scope->stacks.data + offset[0] + first, 1,
-				offset[1] - offset[0] - first, scope->out);
-		put_number(&weights, first ? '[' : ',', nt_take_varuint(&in));
+		if (weights)
+			rt_json_unsigned(scope->json, NULL, weight);
+		else
+			rt_json_raw(scope->json, NULL, scope->stacks + offset[0],
+				    offset[1] - offset[0]);
 	}
-	fputs("],\"weights\":", scope->out);
-	fwrite(weights.data, 1, weights.size, scope->out);
-	fputs("]}", scope->out);
-	err = weights.failed ? -ENOMEM : 0;
-	nt_buffer_free(&weights);
-	return err;
+	yajl_gen_array_close(scope->json);
 }
 
 static int put_thread(const struct speedscope *scope, uint32_t index)
@@ -148,47 +147,61 @@ static int put_thread(const struct speedscope *scope, uint32_t index)
 	if (asprintf(&name, "%s (%" PRIu64 "): %s (%" PRIu64 ")", thread.process, thread.pid,
 		     *thread.name ? thread.name : "thread", thread.tid) < 0)
 		return -ENOMEM;
-	fprintf(scope->out, "%s\n{\"type\":\"sampled\",\"name\":", index ? "," : "");
-	rt_put_json_string(scope->out, name);
+	rt_json_object(scope->json, NULL);
+	rt_json_string(scope->json, "type", "sampled");
+	rt_json_string(scope->json, "name", name);
+	rt_json_string(scope->json, "unit", known ? unit : "none");
+	rt_json_unsigned(scope->json, "startValue", 0);
+	rt_json_unsigned(scope->json, "endValue", thread.weight);
+	put_runs(scope, &thread_at(scope, index)->runs, false);
+	put_runs(scope, &thread_at(scope, index)->runs, true);
+	yajl_gen_map_close(scope->json);
 	free(name);
-	fprintf(scope->out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64,
-		known ? unit : "none", thread.weight);
-	return put_runs(scope, &thread_at(scope, index)->runs);
+	return 0;
 }
 
 static int put_file(const struct speedscope *scope, const char *title)
 {
+	yajl_gen json = scope->json;
 	uint32_t busiest = 0;
 	int err = 0;
 
-	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-	      "\"exporter\":\"ringtrace " RINGTRACE_VERSION "\",\"name\":",
-	      scope->out);
-	rt_put_json_string(scope->out, title);
-	fputs(",\"shared\":{\"frames\":[", scope->out);
+	rt_json_object(json, NULL);
+	rt_json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	rt_json_string(json, "exporter", "ringtrace " RINGTRACE_VERSION);
+	rt_json_string(json, "name", title);
+	rt_json_object(json, "shared");
 	put_frames(scope);
-	fputs("]},\"profiles\":[", scope->out);
+	yajl_gen_map_close(json);
+	rt_json_list(json, "profiles");
 	for (uint32_t i = 0; !err && i < thread_count(scope); i++) {
 		if (rt_profile_thread(scope->profile, i).weight >
 		    rt_profile_thread(scope->profile, busiest).weight)
 			busiest = i;
 		err = put_thread(scope, i);
 	}
-	fprintf(scope->out, "],\"activeProfileIndex\":%u}\n", busiest);
+	yajl_gen_array_close(json);
+	rt_json_unsigned(json, "activeProfileIndex", busiest);
+	yajl_gen_map_close(json);
 	return err;
 }
 
 int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
 {
-	struct speedscope scope = { .out = out, .profile = conversion->profile };
-	int err = gather(&scope, conversion->trace);
+	struct speedscope scope = { rt_json_open(out), .profile = conversion->profile };
+	int err;
 
-	err = err ?: spell_stacks(&scope);
+	if (!scope.json)
+		return -ENOMEM;
+	err = gather(&scope, conversion->trace) ?: spell_stacks(&scope);
 	err = err ?: put_file(&scope, conversion->title);
+	if (!err)
+		fputc('\n', out);
+	yajl_gen_free(scope.json);
 	for (uint32_t i = 0; i < thread_count(&scope); i++)
 		nt_buffer_free(&thread_at(&scope, i)->runs);
 	nt_buffer_free(&scope.threads);
-	nt_buffer_free(&scope.stacks);
+	free(scope.stacks);
 	nt_table_free(&scope.frames);
 	free(scope.offsets);
 	return err;

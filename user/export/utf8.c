@@ -1,31 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "user/export/utf8.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
-#include "nettrace/read_values.h"
-#include "nettrace/text.h"
-
-/* The way through UTF-16 mends it. */
 char *rt_valid_utf8(struct nt_buffer *scratch, const char *text)
 {
-	size_t size = 0;
-	uint8_t *units;
+	const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text) + 1;
+	const uint8_t *bad = u8_check(at, end - at);
 
-	while (text[size] && isascii(text[size]))
-		size++;
-	if (!text[size])
+	if (!bad)
 		return (char *)text;
-	size = strlen(text);
-	units = malloc(2 * (size + 1));
-	scratch->size = 0;
-	scratch->failed |= !units;
-	if (units)
-		nt_put_utf16_as_utf8(scratch, units,
-				     nt_utf16_from_utf8(units, (const uint8_t *)text, size) -
-					     units);
-	free(units);
+	for (scratch->size = 0; bad; at = bad + 1, bad = u8_check(at, end - at)) {
+		nt_put(scratch, at, bad - at);
+		nt_put(scratch, "\ufffd", 3);
+	}
+	nt_put(scratch, at, end - at);
 	return scratch->failed ? "" : (char *)scratch->data;
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/upload/otlp_values.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "nettrace/read_values.h"
-#include "user/analysis/text.h"
 #include "user/export/utf8.h"
 
 /* The event's fields, or a list or an object among them that has not ended. */
@@ -90,7 +92,7 @@ static void take_value(void *context, const struct nt_value *field)
 	struct level *level = &nest->levels[nest->depth];
 	Otlp__Value value = OTLP__VALUE__INIT;
 	bool wrapper = !nest->depth && !*(field->name ?: "");
-	char digits[24] = "";
+	char digits[24];
 
 	switch (field->kind) {
 	case NT_VALUE_LIST:
@@ -106,9 +108,10 @@ static void take_value(void *context, const struct nt_value *field)
 	case NT_VALUE_TEXT:
 		return rt_otlp_put_text(&level->packed, level->owner, field->name, field->text);
 	case NT_VALUE_UNSIGNED:
-		if (field->u > INT64_MAX) /* OTLP has no such number */
-			return rt_otlp_put_text(&level->packed, level->owner, field->name,
-						rt_digits(digits + sizeof(digits) - 1, field->u));
+		if (field->u > INT64_MAX) { /* OTLP has no such number */
+			snprintf(digits, sizeof(digits), "%" PRIu64, field->u);
+			return rt_otlp_put_text(&level->packed, level->owner, field->name, digits);
+		}
 		/* fall through */
 	case NT_VALUE_SIGNED:
 		return rt_otlp_put_integer(&level->packed, level->owner, field->name, field->i);

@@ -1,0 +1,1 @@
+CLI_LIBS += $(call libs,yajl) -lunistring
