@@ -42,6 +42,7 @@ TEST(what_people_type_is_understood)
 	TAKES("DURATION", "0.25s", duration_ms, 250);
 	TAKES("DURATION", "500MS", duration_ms, 500);
 	TAKES("DURATION", "5 min", duration_ms, 300000);
+	TAKES("DURATION", "1h 30m", duration_ms, 5400000);
 	TAKES("DURATION", "01:30", duration_ms, 90000);
 	TAKES("DURATION", "01:02:03:04", duration_ms, 93784000);
 	TAKES("UNWIND", " FP\r\n", unwind, RINGTRACE_UNWIND_FP);

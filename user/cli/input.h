@@ -69,8 +69,6 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 		      const struct option *options, const char *help);
 /* Sets the filter of @trace, whose inputs are added. It then points into @filter. */
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace);
-/* "1.5", "200ms", "1m30s" or "1:30". */
-bool cli_parse_duration(const char *text, int64_t *ns);
 
 /* input_progress.c */
 

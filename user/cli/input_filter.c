@@ -15,90 +15,22 @@
 #define DIGITS "0123456789"
 #define MAX_SECONDS 9000000000 /* that 64 bits of nanoseconds hold */
 
-static bool take_number(const char **text, long double *number)
-{
-	const char *start = *text + strspn(*text, SPACE);
-	char *end;
-
-	*number = strtold(start, &end);
-	*text = end + strspn(end, SPACE);
-	return end > start && end == start + strspn(start, DIGITS ".");
-}
-
-/* 0 if there is no such unit. */
-static uint64_t take_unit(const char **text, uint64_t unless_named)
-{
-	static const struct rt_unit units[] = {
-		{ "ns,nsec,nanosecond,nanoseconds", 1 },
-		{ "us,µs,μs,usec,microsecond,microseconds", 1000 },
-		{ "ms,msec,millisecond,milliseconds", 1000000 },
-		{ "s,sec,secs,second,seconds", SECOND },
-		{ "m,min,mins,minute,minutes", 60 * SECOND },
-		{ "h,hr,hour,hours", 3600 * SECOND },
-		{ "d,day,days", 86400 * SECOND },
-		{ 0 },
-	};
-	struct rt_word word = { *text, strcspn(*text, DIGITS SPACE) };
-	const struct rt_unit *unit = units;
-
-	*text += word.length + strspn(*text + word.length, SPACE);
-	while (unit->names && !rt_word_in(word, unit->names))
-		unit++;
-	return word.length ? unit->factor : unless_named;
-}
-
-/* [hh:]mm:ss */
-static long double clock_duration(const char *text)
-{
-	long double sum = 0, number;
-
-	for (int parts = 0; parts < 3 && take_number(&text, &number); parts++) {
-		sum = 60 * sum + number;
-		if (!*text)
-			return sum * SECOND;
-		if (*text++ != ':')
-			break;
-	}
-	return -1;
-}
-
-/* Units get smaller from left to right, and a bare number is seconds. */
-static long double unit_duration(const char *text)
-{
-	long double sum = 0, number;
-
-	for (uint64_t last = UINT64_MAX, unit; take_number(&text, &number); last = unit) {
-		unit = take_unit(&text, SECOND);
-		if (!unit || unit >= last)
-			break;
-		sum += number * unit;
-		if (!*text)
-			return sum;
-	}
-	return -1;
-}
-
-bool cli_parse_duration(const char *text, int64_t *ns)
-{
-	long double sum = strchr(text, ':') ? clock_duration(text) : unit_duration(text);
-
-	if (sum < 0 || sum > (long double)MAX_SECONDS * SECOND)
-		return false;
-	*ns = (int64_t)(sum + 0.5L);
-	return true;
-}
-
 /* ISO 8601, as `info` prints it. Without a zone it is local time. */
 static bool parse_date(const char *text, int64_t *ns)
 {
 	struct tm date = { .tm_isdst = -1 }, zone = { 0 };
-	long double seconds = 0;
+	struct rt_word seconds = rt_word("0");
+	int64_t rest;
 	time_t minute;
 
 	text = strptime(text, " %Y-%m-%d", &date);
 	if (text && *text)
 		text = strptime(text + (toupper((unsigned char)*text) == 'T'), " %H:%M", &date);
-	if (!text || (*text == ':' && (text++, !take_number(&text, &seconds))) || seconds >= 61)
+	if (text && *text == ':') {
+		seconds = (struct rt_word){ text + 1, strspn(text + 1, DIGITS ".") };
+		text = seconds.text + seconds.length;
+	}
+	if (!text || !rt_word_ns(seconds, &rest) || rest >= 61 * SECOND)
 		return false;
 	if (!rt_word(text).length)
 		minute = mktime(&date);
@@ -107,7 +39,7 @@ static bool parse_date(const char *text, int64_t *ns)
 		minute = timegm(&date) - zone.tm_gmtoff;
 	else
 		return false;
-	*ns = MIN(MAX(minute, 0), MAX_SECONDS) * SECOND + (int64_t)(seconds * SECOND + 0.5L);
+	*ns = MIN(MAX(minute, 0), MAX_SECONDS) * SECOND + rest;
 	return true;
 }
 
@@ -116,7 +48,7 @@ static struct cli_time parse_time(const char *command, const char *flag, const c
 	const char *text = typed + strspn(typed, SPACE);
 	struct cli_time time = { .kind = *text == '+' ? CLI_SINCE_FROM : CLI_SINCE_START };
 
-	if (cli_parse_duration(text + (*text == '+'), &time.ns))
+	if (rt_word_ns(rt_word(text + (*text == '+')), &time.ns))
 		return time;
 	time.kind = CLI_DATE;
 	if (parse_date(text, &time.ns))
@@ -176,7 +108,7 @@ static void parse_spans(const char *command, struct cli_filter *filter)
 /* A bare 50 could mean seconds, as in --from, or milliseconds. */
 static void parse_slowness(const char *command, struct cli_filter *filter)
 {
-	if (!cli_parse_duration(optarg, &filter->slower_than) ||
+	if (!rt_word_ns(rt_word(optarg), &filter->slower_than) ||
 	    (filter->slower_than && !optarg[strspn(optarg, DIGITS SPACE ".")]))
 		exit(cli_wrong_call(
 			command,

@@ -10,6 +10,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/session/words.h"
+
 #define SECOND 1000000000LL
 #define LAG (SECOND / 2) /* after which a silent recorder is taken to have sent all */
 #define POLL_MS 100
@@ -228,7 +230,7 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 		values['p'] = argv[optind++];
 	if (!values['p'] || optind < argc)
 		exit(cli_wrong_call("top", "top needs one process, as in 'ringtrace top -p 4120'"));
-	if (values['i'] && (!cli_parse_duration(values['i'], &top->interval) ||
+	if (values['i'] && (!rt_word_ns(rt_word(values['i']), &top->interval) ||
 			    top->interval < SECOND / 10 || top->interval > 3600 * SECOND))
 		exit(cli_wrong_call("top", "--interval takes a time from 100ms to 1h, not '%s'",
 				    values['i']));

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #define SPACE " \t\r\n"
+#define NUMERALS "0123456789."
+#define SECOND 1000000000ull
 
 static struct rt_word trim(const char *text, const char *end)
 {
@@ -83,6 +85,7 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 {
 	const char *at = word.text, *end = at + word.length;
 	uint64_t number = 0, divisor = 0, digits = 0, factor;
+	__uint128_t product;
 
 	for (; at < end && digits < 18; at++) {
 		if (*at == '.' && !divisor) {
@@ -96,33 +99,75 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 		}
 	}
 	factor = unit_factor(trim(at, end), units);
-	if (!digits || !factor || __builtin_mul_overflow(number, factor, value))
-		return false;
-	*value /= divisor ?: 1;
-	return *value || !number;
+	product = (__uint128_t)number * factor / (divisor ?: 1);
+	*value = product;
+	return digits && factor && product <= UINT64_MAX && (product || !number);
 }
 
-bool rt_word_ms(struct rt_word rest, uint64_t *ms)
+/* Where the run of characters that are, or are not, @numerals ends. */
+static const char *skip(const char *at, const char *end, bool numerals)
+{
+	while (at < end && !strchr(NUMERALS, *at) == !numerals)
+		at++;
+	return at;
+}
+
+/* Units get smaller from left to right, and a bare number is seconds. */
+static bool sum_units(struct rt_word word, __uint128_t *sum)
 {
 	static const struct rt_unit units[] = {
-		{ "ms", 1 },
-		{ ",s,sec,secs,second,seconds", 1000 },
-		{ "m,min,mins,minute,minutes", 60000 },
-		{ "h,hour,hours", 3600000 },
-		{ "d,day,days", 86400000 },
+		{ "ns,nsec,nanosecond,nanoseconds", 1 },
+		{ "us,µs,μs,usec,microsecond,microseconds", 1000 },
+		{ "ms,msec,millisecond,milliseconds", 1000000 },
+		{ ",s,sec,secs,second,seconds", SECOND },
+		{ "m,min,mins,minute,minutes", 60 * SECOND },
+		{ "h,hr,hour,hours", 3600 * SECOND },
+		{ "d,day,days", 86400 * SECOND },
 		{ 0 },
 	};
+	const char *at = word.text, *end = at + word.length;
+
+	for (uint64_t last = UINT64_MAX, ns; at < end; *sum += ns) {
+		const char *unit = skip(at, end, true), *next = skip(unit, end, false);
+		uint64_t factor = unit_factor(trim(unit, next), units);
+
+		if (factor >= last || !rt_word_quantity(trim(at, next), units, &ns))
+			return false;
+		last = factor;
+		at = next;
+	}
+	return word.length;
+}
+
+static bool sum_clock(struct rt_word rest, __uint128_t *sum)
+{
+	static const struct rt_unit seconds[] = { { ",s", SECOND }, { 0 } };
 	uint64_t parts[4], scale = 1;
 	size_t count = 0;
 
 	while (rest.length && count < 4)
-		if (!rt_word_quantity(rt_word_split(&rest, ":"), units, &parts[count]) ||
-		    parts[count++] > RT_MAX_MS)
+		if (!rt_word_quantity(rt_word_split(&rest, ":"), seconds, &parts[count++]))
 			return false;
-	*ms = 0;
 	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
-		*ms += parts[count - 1 - i] * scale;
-	return !rest.length && *ms && *ms <= RT_MAX_MS;
+		*sum += (__uint128_t)parts[count - 1 - i] * scale;
+	return !rest.length && count > 1;
+}
+
+bool rt_word_ns(struct rt_word word, int64_t *ns)
+{
+	__uint128_t sum = 0;
+	bool valid = (memchr(word.text, ':', word.length) ? sum_clock : sum_units)(word, &sum);
+
+	*ns = (int64_t)sum;
+	return valid && sum <= INT64_MAX;
+}
+
+bool rt_word_ms(struct rt_word word, uint64_t *ms)
+{
+	int64_t ns;
+
+	*ms = rt_word_ns(word, &ns) ? ns / 1000000 : 0;
+	return *ms && *ms <= RT_MAX_MS;
 }
 
 bool rt_word_bytes(struct rt_word word, uint64_t *bytes)

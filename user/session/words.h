@@ -32,8 +32,10 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 
 #define RT_MAX_MS (3650 * 86400000ull)
 
-/* A time from 1 ms to RT_MAX_MS: "30", "30s", "5m", or dotnet-trace's [[dd:]hh:]mm:ss. */
-bool rt_word_ms(struct rt_word rest, uint64_t *ms);
+/* A time: "30" in seconds, "1.5ms", "1m30s", or dotnet-trace's [[dd:]hh:]mm:ss. */
+bool rt_word_ns(struct rt_word word, int64_t *ns);
+/* Likewise, from 1 ms to RT_MAX_MS. */
+bool rt_word_ms(struct rt_word word, uint64_t *ms);
 /* A size with its unit, in powers of 1024, and not 0. */
 bool rt_word_bytes(struct rt_word word, uint64_t *bytes);
 bool rt_word_switch(struct rt_word word, bool *on);
