@@ -13,11 +13,11 @@ ROW_HEIGHT = 20
 OPENED = "document.getElementById('main').checkVisibility() && document.title != 'ringtrace'"
 
 
-def app(name="app"):
+def app(name="app", module="/bin/app"):
     trace = Trace([("ringtrace.SampleHz", "1000")])
     trace.data = bytearray(trace.data)
     trace.process(name)
-    trace.mapping(1, 0x1000, 0x2000, "/bin/app", [(at, at + 0x100, function) for at, function in (
+    trace.mapping(1, 0x1000, 0x2000, module, [(at, at + 0x100, function) for at, function in (
         (MAIN, "main"), (PARSE, "parse"), (RENDER, "render"))])
     trace.mapping(2, 0x2000, 0x3000, "/lib/libc.so.6", [(COPY, COPY + 0x100, "memcpy")])
     trace.mapping(3, WRITE, WRITE + 0x100, "vmlinux", [(WRITE, WRITE + 0x100, "sys_write")])
@@ -281,7 +281,7 @@ class Page(Case):
         self.assertEqual(self.table()[0], ["100.0%", "100.0%", "250 ms", "parse", "app"])
 
     def test_a_diff_shows_what_grew_and_what_shrank(self):
-        old = app("app-1.0")
+        old = app("app-1.0", "/bin/app-1.0")
         for stack in [(PARSE, MAIN)] * 8 + [(COPY, MAIN)] * 2:
             old.sample(*stack)
         (self.dir / "old.nettrace").write_bytes(old.end())

@@ -129,6 +129,7 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS };
 	rt_grid_init(&digest->grid);
 	rt_page_stacks_init(&digest->stacks);
+	digest->stacks.by_name = conversion->baseline;
 	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
 	err = err ?: rank_rows(digest, &moves, RT_GRID_THREADS, conversion->profile->threads.count);
 	err = err ?: rank_rows(digest, &moves, RT_GRID_EVENTS, conversion->trace->kinds.count);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "user/page/rank.h"
 
@@ -17,12 +18,14 @@ struct intake {
 
 void rt_page_stacks_init(struct rt_page_stacks *kept)
 {
-	*kept = (struct rt_page_stacks){ .stacks.value_size = sizeof(struct rt_page_stack) };
+	*kept = (struct rt_page_stacks){ .names.value_size = sizeof(uint32_t),
+					 .stacks.value_size = sizeof(struct rt_page_stack) };
 }
 
 void rt_page_stacks_free(struct rt_page_stacks *kept)
 {
 	nt_table_free(&kept->functions);
+	nt_table_free(&kept->names);
 	nt_table_free(&kept->stacks);
 }
 
@@ -48,12 +51,33 @@ static void put_label(struct intake *in, const char *label)
 	put_named(in, (struct rt_function){ .name = label, .module = "" });
 }
 
+/* Two builds' modules often differ in name. */
+static uint32_t put_matched(struct intake *in, struct rt_function function)
+{
+	int index = nt_table_intern(&in->kept->names, function.name, strlen(function.name));
+	uint32_t *known;
+
+	if (index < 0) {
+		in->key.failed = true;
+		return 0;
+	}
+	known = nt_table_value(&in->kept->names, index);
+	if (*known)
+		nt_put_uint(&in->key, *known - 1, sizeof(uint32_t));
+	else
+		*known = put_named(in, function) + 1;
+	return *known - 1;
+}
+
 static void put_function(struct intake *in, uint32_t index)
 {
 	if (in->functions[index]) {
 		nt_put_uint(&in->key, in->functions[index] - 1, sizeof(uint32_t));
 	} else if (in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
-		in->functions[index] = put_named(in, rt_profile_function(in->profile, index)) + 1;
+		struct rt_function function = rt_profile_function(in->profile, index);
+
+		in->functions[index] =
+			(in->kept->by_name ? put_matched : put_named)(in, function) + 1;
 	} else {
 		in->kept->unnamed = true;
 		put_label(in, "[other functions]");
