@@ -122,14 +122,29 @@ static void finish(struct rt_trace *trace, struct rt_input *input)
 	trace->lost += rt_segments_take_gap(trace, input);
 }
 
+/* Where the first open input belongs among the others, which are in order. */
+static size_t place_of_first(const struct rt_trace *trace)
+{
+	size_t low = 0, high = trace->open_count - 1;
+
+	while (low < high) {
+		size_t middle = (low + high + 1) / 2;
+
+		if (precedes(trace->open[middle], *trace->open))
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
 /* Moves the first open input back to the place of its new event. */
 static void requeue(struct rt_trace *trace)
 {
 	struct rt_input **open = trace->open, *input = *open;
-	size_t at = 0;
+	size_t at = input->event ? place_of_first(trace) : trace->open_count - 1;
 
-	for (; at + 1 < trace->open_count && (!input->event || precedes(open[at + 1], input)); at++)
-		open[at] = open[at + 1];
+	memmove(open, open + 1, at * sizeof(struct rt_input *));
 	open[at] = input;
 	if (!input->event) {
 		finish(trace, input);
