@@ -69,11 +69,22 @@ static inline uint64_t nt_take_varuint(struct nt_cursor *in)
 	return 0;
 }
 
+/* Whether any of the four UTF-16 units at @at is NUL. */
+static inline bool nt_has_nul_unit(const uint8_t *at)
+{
+	uint64_t units;
+
+	memcpy(&units, at, sizeof(units));
+	return (units - 0x0001000100010001) & ~units & 0x8000800080008000;
+}
+
 /* UTF-16 units up to a NUL, which is taken too. */
 static inline struct nt_cursor nt_take_utf16(struct nt_cursor *in)
 {
 	const uint8_t *start = in->at, *at = start;
 
+	while (in->end - at >= 8 && !nt_has_nul_unit(at))
+		at += 8;
 	while (in->end - at >= 2 && (at[0] | at[1]))
 		at += 2;
 	nt_take(in, at - start + 2);

@@ -19,44 +19,58 @@ struct decoder {
 	void *context;
 };
 
-static void put_utf8(struct nt_buffer *out, uint32_t code)
+static uint8_t *put_utf8(uint8_t *to, uint32_t code)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
 	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
-	nt_put_uint(out, leads[more] | code >> 6 * more, 1);
+	*to++ = leads[more] | code >> 6 * more;
 	while (more--)
-		nt_put_uint(out, 0x80 | (code >> 6 * more & 0x3f), 1);
+		*to++ = 0x80 | (code >> 6 * more & 0x3f);
+	return to;
 }
 
-static void put_ascii_start(struct nt_buffer *out, struct nt_cursor *units)
+/* Narrows four units if they are all ASCII. */
+static bool narrow_ascii(uint8_t *to, const uint8_t *from)
 {
-	size_t count = nt_left(units) / 2, done = 0;
-	uint8_t *to = nt_buffer_extend(out, count);
-	const uint8_t *from = units->at;
+	uint64_t units, pairs;
 
-	if (!to)
-		return;
-	for (; done < count && from[2 * done] < 0x80 && !from[2 * done + 1]; done++)
-		to[done] = from[2 * done];
-	units->at += 2 * done;
-	out->size -= count - done;
+	memcpy(&units, from, sizeof(units));
+	pairs = (units | units >> 8) & 0x0000ffff0000ffff;
+	pairs |= pairs >> 16;
+	memcpy(to, &pairs, 4);
+	return !(units & 0xff80ff80ff80ff80);
+}
+
+static uint32_t take_character(struct nt_cursor *units)
+{
+	uint32_t code = nt_take_uint(units, 2), low;
+	struct nt_cursor after = *units;
+
+	if (code >> 11 != 0x1b)
+		return code;
+	low = nt_take_uint(&after, 2);
+	if (code >> 10 != 0x36 || low >> 10 != 0x37)
+		return 0xfffd;
+	*units = after;
+	return 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 }
 
 static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
 {
-	put_ascii_start(out, &units);
-	while (nt_left(&units)) {
-		uint32_t code = nt_take_uint(&units, 2), low;
-		struct nt_cursor after = units;
+	uint8_t *to = nt_buffer_extend(out, 2 * nt_left(&units));
 
-		low = nt_take_uint(&after, 2);
-		if (code >> 10 == 0x36 && low >> 10 == 0x37) {
-			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-			units = after;
+	if (!to)
+		return;
+	while (nt_left(&units)) {
+		if (nt_left(&units) >= 8 && narrow_ascii(to, units.at)) {
+			units.at += 8;
+			to += 4;
+		} else {
+			to = put_utf8(to, take_character(&units));
 		}
-		put_utf8(out, code >> 11 == 0x1b ? 0xfffd : code);
 	}
+	out->size = to - out->data;
 }
 
 void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size)
@@ -124,6 +138,7 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 		      unsigned type, size_t count)
 {
 	struct nt_buffer *text = decoder->text;
+	char *end;
 
 	nt_buffer_clear(text);
 	if (type == NT_GUID)
@@ -138,9 +153,10 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 		put_utf16(text, nt_take(in, 2 * count));
 	else if (!nt_take(in, count).failed)
 		nt_put(text, in->at - count, count);
-	nt_put_uint(text, 0, 1);
+	end = nt_buffer_extend(text, 1);
 	if (in->failed || text->failed)
 		return false;
+	*end = '\0';
 	decoder->steps -= MIN(decoder->steps, count);
 	decoder->visit(decoder->context,
 		       &(struct nt_value){ NT_VALUE_TEXT, name, .text = (char *)text->data });

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <uchar.h>
 
+#include "nettrace/read_values.h"
 #include "tests/unit/suite.h"
 
 #define SUITE "text"
@@ -16,6 +17,7 @@ TEST(every_character_converts_as_iconv_does)
 	static uint8_t got[8 * 0x110000];
 	const char *targets[] = { "UTF-8", "UTF-16LE" };
 	size_t count = 0, sizes[2];
+	struct nt_buffer back = { 0 };
 
 	for (uint32_t character = 1; character < 0x110000; character++)
 		if (character < 0xd800 || character > 0xdfff)
@@ -31,6 +33,10 @@ TEST(every_character_converts_as_iconv_does)
 	}
 	ck_assert_ptr_eq(nt_utf16_from_utf8(got, (uint8_t *)utf8, sizes[0]), got + sizes[1] + 2);
 	ck_assert(!memcmp(got, expected, sizes[1] + 2));
+	nt_put_utf16_as_utf8(&back, got, sizes[1]);
+	ck_assert_uint_eq(back.size, sizes[0]);
+	ck_assert(!memcmp(back.data, utf8, back.size));
+	nt_buffer_free(&back);
 }
 
 TEST(what_is_not_text_is_replaced)

@@ -171,7 +171,8 @@ void ringtrace_reader_close(struct ringtrace_reader *reader)
 		destroy(reader);
 }
 
-static void describe(struct ringtrace_reader *reader, const struct nt_read_event *from)
+static inline __attribute__((always_inline)) void describe(struct ringtrace_reader *reader,
+							   const struct nt_read_event *from)
 {
 	struct ringtrace_reader_event *event = &reader->event;
 	const struct nt_read_schema *schema = from->schema;
@@ -199,8 +200,8 @@ static void describe(struct ringtrace_reader *reader, const struct nt_read_event
 	event->payload_size = from->size;
 }
 
-static inline int next_event(struct ringtrace_reader *reader,
-			     const struct ringtrace_reader_event **event)
+static inline __attribute__((always_inline)) int
+next_event(struct ringtrace_reader *reader, const struct ringtrace_reader_event **event)
 {
 	const struct nt_read_event *next;
 
