@@ -34,8 +34,10 @@ bool nt_reader_fail(struct nt_reader *reader, int err)
 		cause = "its zstd data is damaged";
 	else if (err == -EFBIG)
 		cause = "its zstd window is over 128 MB; unpack it with 'zstd -d --long=31'";
+	else if (err == -ENODATA)
+		cause = "its zstd data is cut inside the first block";
 	if (reader->status.ending == NT_READING)
-		reader->status.error = err;
+		reader->status.error = err == -ENODATA ? -EBADMSG : err;
 	return nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes, "%s", cause);
 }
 

@@ -31,7 +31,7 @@ struct nt_range {
 };
 
 struct nt_source {
-	/* As read(), but returns -errno: -EBADMSG and -EFBIG for zstd's damage and window. */
+	/* As read(), but returns -errno. Those of rt_source_read() for zstd get their own causes. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
 	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */

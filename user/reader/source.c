@@ -24,7 +24,7 @@ struct rt_source {
 	off_t start; /* of the trace in a file; -1 for a pipe */
 	struct rt_progress progress;
 	struct nt_buffer head; /* all that a pipe has given, while that is little */
-	bool sniffed;
+	bool sniffed, unpacked;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer in; /* of @chunk */
 	uint8_t chunk[CHUNK];
@@ -144,20 +144,23 @@ static ssize_t unpack(struct rt_source *source, void *data, size_t size)
 	for (size_t wanted = 0;;) {
 		ZSTD_inBuffer part = { source->chunk, MIN(source->in.size, source->in.pos + wanted),
 				       source->in.pos };
+		bool whole;
 		ssize_t got;
 
 		wanted = ZSTD_decompressStream(source->zstd, &out, &part);
 		source->in.pos = part.pos;
 		if (ZSTD_isError(wanted))
 			return zstd_error(wanted);
+		source->unpacked |= out.pos;
 		if (out.pos)
 			return (ssize_t)out.pos;
+		whole = !wanted;
 		wanted = wanted ?: 1; /* another frame may follow */
 		if (source->in.pos < source->in.size)
 			continue;
 		got = read_raw(source, source->chunk, CHUNK);
 		if (got <= 0)
-			return got;
+			return got || whole || source->unpacked ? got : -ENODATA;
 		source->in = (ZSTD_inBuffer){ source->chunk, got, 0 };
 	}
 }

@@ -21,7 +21,7 @@ void rt_source_close(struct rt_source *source);
 
 /*
  * For struct nt_source. Returns what a pipe has, and waits only if that is nothing. Damaged zstd
- * data gives -EBADMSG, and too large a window -EFBIG.
+ * data gives -EBADMSG, too large a window -EFBIG, and a cut before any output -ENODATA.
  */
 ssize_t rt_source_read(void *source, void *data, size_t size);
 struct rt_progress rt_source_progress(const struct rt_source *source);
