@@ -87,15 +87,14 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 	uint64_t number = 0, divisor = 0, digits = 0, factor;
 	__uint128_t product;
 
-	for (; at < end && digits < 18; at++) {
+	for (; at < end && (digits < 18 || divisor); at++) {
 		if (*at == '.' && !divisor) {
 			divisor = 1;
-		} else if (*at >= '0' && *at <= '9') {
+		} else if (*at < '0' || *at > '9') {
+			break;
+		} else if (digits++ < 18) {
 			number = number * 10 + (*at - '0');
 			divisor *= 10;
-			digits++;
-		} else {
-			break;
 		}
 	}
 	factor = unit_factor(trim(at, end), units);
