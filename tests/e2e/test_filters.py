@@ -4,6 +4,7 @@ import json
 import random
 import resource
 import struct
+import subprocess
 
 from harness import Case
 from nettrace import START, Trace
@@ -82,7 +83,7 @@ class Filters(Filtering):
         for ns in time - 1, time:
             trace.event("P", "e", time=ns)
         self.trace.write_bytes(trace.end())
-        for typed in ["90.5", " 90.500000000 ", "90.5S", "90500 ms", "90500000us", "90500000µs",
+        for typed in ["90.5", " 90.500000000 ", "90.5000000000000000001", "90.5S", "90500 ms", "90500000us", "90500000µs",
                       "90500000000ns", "1m30.5s", "1 min 30 s 500 ms", "1m30.5", "1:30.5",
                       "0:01:30.5", "0:0:1:30.5", "+90.5s", "2024-03-01T00:01:28.750Z", "2024-03-01 00:01:28.75 UTC",
                       "2024-03-01T01:01:28.75+01:00", "2024-02-29T19:01:28.75"]:
@@ -101,6 +102,28 @@ class Filters(Filtering):
                 (["--pid", ",".join(["1"] * 257)], "at most 256"),
                 (["--providers", "A:xyz"], "hexadecimal")]:
             self.assertIn(message, self.ringtrace("dump", "x", *flags, status=2).stderr, flags)
+
+    def test_info_does_not_call_complete_what_it_has_not_read(self):
+        self.write(a=segment(0, [1, 2, 3]))
+        self.assertIn(", complete\n", self.ringtrace("info", "a").stdout)
+        self.assertIn(", sound up to --to\n", self.ringtrace("info", "a", "--to", "2ms").stdout)
+
+    def test_a_subset_keeps_later_names_only_of_a_writer_that_names_late(self):
+        for keys, duration in [([("ringtrace.Version", "1")], 1 * MS), ([], 9 * MS),
+                               ([("ringtrace.Version", "1"), ("ringtrace.LateNames", "1")], 9 * MS)]:
+            trace = Trace(keys)
+            trace.event("Acme", "early", time=1 * MS)
+            trace.time = 9 * MS - 1000
+            trace.process("late")
+            self.write(a=trace.end())
+            self.ringtrace("convert", "a", "--to", "2ms", "-o", "part.nettrace")
+            self.assertEqual(self.summary("part.nettrace")["duration_ns"], duration, keys)
+
+    def test_zstd_that_is_cut_early_is_not_called_empty(self):
+        packed = subprocess.check_output(["zstd"], input=segment(0, range(1, 100)))
+        self.write(cut=packed[:len(packed) // 2], empty=subprocess.check_output(["zstd"], input=b""))
+        self.assertIn("zstd data is cut", self.ringtrace("info", "cut", status=1).stderr)
+        self.assertIn("is empty", self.ringtrace("info", "empty", status=1).stderr)
 
     def test_an_empty_part_is_explained(self):
         self.write(a=segment(0, [1]))

@@ -183,6 +183,13 @@ static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *even
 		*event->payload == NT_SAMPLE_OFF_CPU && trace->input->native);
 }
 
+/* We name an address before its first use, so our later names would only lengthen a subset. */
+static bool may_name_the_range(const struct rt_trace *trace, const struct nt_read_event *event)
+{
+	return !trace->filter.to || event->time < trace->filter.to ||
+	       trace->input->header.late_names || !rt_input_key(trace->input, "ringtrace.Version");
+}
+
 /* Whether the caller gets the event. */
 static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
 {
@@ -203,7 +210,7 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 		count_event(trace, event, note->role);
 		return true;
 	}
-	return trace->with_names && event->schema->naming &&
+	return trace->with_names && event->schema->naming && may_name_the_range(trace, event) &&
 	       among(event->thread->pid, trace->filter.pids, trace->filter.pid_count);
 }
 

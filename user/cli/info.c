@@ -134,13 +134,21 @@ static void print_providers(const struct rt_event_kind *kind)
 	}
 }
 
+/* What follows --to may not have been read. */
+static const char *wholeness(const struct rt_trace *trace)
+{
+	if (!rt_trace_complete(trace))
+		return "incomplete";
+	return trace->filter.to ? "sound up to --to" : "complete";
+}
+
 static void print_text(const struct summary *summary)
 {
 	const struct nt_read_header *header = summary->header;
 	const struct rt_trace *trace = summary->trace;
 
 	printf("Format    %s, %s, %s\n", summary->format, cli_size(summary->bytes),
-	       rt_trace_complete(trace) ? "complete" : "incomplete");
+	       wholeness(trace));
 	if (trace->input_count > 1)
 		printf("Files     %s\n", cli_count(trace->input_count));
 	if (summary->segments.missing || summary->segments.earlier)
