@@ -41,7 +41,7 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c
 
 LIBRARY_LIBS = $(call libs,liburing)
 PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
-CLI_LIBS = $(LIBRARY_LIBS) $(call libs,json-c libzstd)
+CLI_LIBS = $(LIBRARY_LIBS) $(call libs,libzstd)
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
 

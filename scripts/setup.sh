@@ -2,7 +2,7 @@
 # The Debian packages that the scripts need, and how they get them.
 
 BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config protobuf-c-compiler libbpf-dev
-	libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev
+	libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev liblzma-dev
 	libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libunistring-dev liburing-dev libyajl-dev
 	libzstd-dev zlib1g-dev"
 TEST_PACKAGES="$BUILD_PACKAGES check g++ iproute2 libjemalloc2 libtcmalloc-minimal4 openssl

@@ -302,7 +302,7 @@ static void update_mappings(struct rt_process *process, const struct rt_mappings
 }
 
 void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
-		       const struct rt_snapshot *snapshot, bool own_time)
+		       const struct rt_proc_state *snapshot, bool own_time)
 {
 	if (!process->announced) {
 		set_name(process, snapshot->name);

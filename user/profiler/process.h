@@ -4,7 +4,7 @@
 #pragma once
 
 #include "user/profiler/perf_map.h"
-#include "user/profiler/snapshot.h"
+#include "user/profiler/proc_state.h"
 
 struct rt_rows;
 
@@ -74,7 +74,7 @@ void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint
 		    uint64_t end, uint64_t offset, struct rt_module *module);
 /* Adds what @snapshot has of this program. If it is of the turn's @own_time, removes the rest. */
 void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
-		       const struct rt_snapshot *snapshot, bool own_time);
+		       const struct rt_proc_state *snapshot, bool own_time);
 
 /* Leaves only the pid. */
 void rt_process_clear(struct rt_process *process);

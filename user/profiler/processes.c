@@ -56,7 +56,7 @@ static struct rt_happening *next_start(const struct rt_processes *processes,
 }
 
 static void update(struct rt_processes *processes, struct rt_process *process,
-		   const struct rt_turn *turn, const struct rt_snapshot *snapshot, bool own_time)
+		   const struct rt_turn *turn, const struct rt_proc_state *snapshot, bool own_time)
 {
 	if (snapshot->denied && !processes->warned) {
 		processes->config->log(
@@ -69,36 +69,36 @@ static void update(struct rt_processes *processes, struct rt_process *process,
 }
 
 /* /proc shows the present, which is of use only if the process still runs @image. */
-static struct rt_snapshot *look_back(struct rt_processes *processes, struct rt_process *process,
-				     const struct rt_image *image)
+static struct rt_proc_state *look_back(struct rt_processes *processes, struct rt_process *process,
+				       const struct rt_image *image)
 {
-	struct rt_snapshot *snapshot =
-		rt_snapshot_take(processes->modules, process, !process->announced);
+	struct rt_proc_state *snapshot =
+		rt_proc_state_take(processes->modules, process, !process->announced);
 
 	if (!snapshot || !rt_images_differ(&snapshot->stat.image, image))
 		return snapshot;
-	rt_snapshot_free(snapshot);
+	rt_proc_state_free(snapshot);
 	return NULL;
 }
 
 static void scan(struct rt_processes *processes, struct rt_process *process,
 		 const struct rt_turn *turn)
 {
-	struct rt_snapshot *snapshot = look_back(processes, process, &process->image);
+	struct rt_proc_state *snapshot = look_back(processes, process, &process->image);
 
 	process->scan_time = rt_host_time(CLOCK_MONOTONIC);
 	if (snapshot)
 		update(processes, process, turn, snapshot, false);
-	rt_snapshot_free(snapshot);
+	rt_proc_state_free(snapshot);
 }
 
-static char *copy_command(const struct rt_snapshot *snapshot)
+static char *copy_command(const struct rt_proc_state *snapshot)
 {
 	return snapshot && snapshot->command ? strdup(snapshot->command) : NULL;
 }
 
 static void take_snapshot(struct rt_processes *processes, struct rt_process *process,
-			  const struct rt_turn *turn, const struct rt_snapshot *snapshot)
+			  const struct rt_turn *turn, const struct rt_proc_state *snapshot)
 {
 	if (process->birth && process->birth != snapshot->stat.birth)
 		rt_process_fork(process, turn, NULL, 0);
@@ -176,7 +176,7 @@ static void infer_exec(struct rt_processes *processes, struct rt_process *proces
 		       const struct rt_turn *turn, const struct rt_image *image, const char *name,
 		       char *command)
 {
-	struct rt_snapshot *snapshot = look_back(processes, process, image);
+	struct rt_proc_state *snapshot = look_back(processes, process, image);
 	struct rt_turn first = *turn;
 
 	first.moment.tid = process->pid;
@@ -185,7 +185,7 @@ static void infer_exec(struct rt_processes *processes, struct rt_process *proces
 	rt_process_exec(process, &first, *name || !snapshot ? name : snapshot->name,
 			command ?: copy_command(snapshot));
 	process->image = *image;
-	rt_snapshot_free(snapshot);
+	rt_proc_state_free(snapshot);
 }
 
 static void take_command(struct rt_processes *processes, struct rt_process *process,

@@ -20,7 +20,8 @@
 static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
 		 uint64_t time)
 {
-	struct rt_snapshot *snapshot = rt_snapshot_take(processes->modules, process, with_threads);
+	struct rt_proc_state *snapshot =
+		rt_proc_state_take(processes->modules, process, with_threads);
 
 	if (!snapshot)
 		return;

@@ -15,7 +15,7 @@ static void release(const struct rt_happening *happening)
 	else if (happening->kind == RT_COMMAND || happening->kind == RT_ARGUMENTS)
 		free(happening->command);
 	else if (happening->kind == RT_SEEN)
-		rt_snapshot_free(happening->snapshot);
+		rt_proc_state_free(happening->snapshot);
 	else if (happening->kind == RT_MAPPED)
 		rt_module_release(happening->mapped.module);
 }

@@ -2,7 +2,7 @@
 /* Samples and changes to processes, from every source, waiting to be taken in time order. */
 #pragma once
 
-#include "user/profiler/snapshot.h"
+#include "user/profiler/proc_state.h"
 
 /* In the order that they take at equal times. */
 enum rt_happening_kind {
@@ -29,7 +29,7 @@ struct rt_happening {
 	union {
 		struct rt_sample *sample; /* from malloc() */
 		char *command;		  /* likewise */
-		struct rt_snapshot *snapshot;
+		struct rt_proc_state *snapshot;
 		char name[RT_NAME_SIZE];
 		struct {
 			pid_t pid, tid;

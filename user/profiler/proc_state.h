@@ -7,7 +7,7 @@
 
 struct rt_process;
 
-struct rt_snapshot {
+struct rt_proc_state {
 	uint64_t time;
 	struct rt_proc_stat stat;
 	char name[RT_NAME_SIZE];
@@ -18,6 +18,6 @@ struct rt_snapshot {
 };
 
 /* What is @known of the process spares some reading. NULL if it is gone. */
-struct rt_snapshot *rt_snapshot_take(struct rt_modules *modules, const struct rt_process *known,
-				     bool with_threads);
-void rt_snapshot_free(struct rt_snapshot *snapshot);
+struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struct rt_process *known,
+					 bool with_threads);
+void rt_proc_state_free(struct rt_proc_state *snapshot);

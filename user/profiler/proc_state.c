@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/snapshot.h"
+#include "user/profiler/proc_state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 struct reading {
 	struct rt_modules *modules;
 	const struct rt_process *known;
-	struct rt_snapshot *snapshot;
+	struct rt_proc_state *snapshot;
 };
 
 static void add_thread(void *context, pid_t pid, pid_t tid)
@@ -56,7 +56,7 @@ static void add_region(void *context, const struct rt_region *region)
 /* An exec or an exit meanwhile cuts the list short, and shows as another image. */
 static void read_mappings(struct reading *reading, pid_t tid)
 {
-	struct rt_snapshot *snapshot = reading->snapshot;
+	struct rt_proc_state *snapshot = reading->snapshot;
 	int err = rt_proc_regions(tid, add_region, reading);
 	struct rt_proc_stat after;
 
@@ -69,7 +69,7 @@ static void read_mappings(struct reading *reading, pid_t tid)
 /* The first thread may have exited, and then shows neither mappings nor arguments. */
 static pid_t living_thread(struct reading *reading)
 {
-	struct rt_snapshot *snapshot = reading->snapshot;
+	struct rt_proc_state *snapshot = reading->snapshot;
 	struct rt_proc_stat stat;
 
 	if (snapshot->stat.image.end_code)
@@ -87,10 +87,10 @@ static pid_t living_thread(struct reading *reading)
 	return reading->known->pid;
 }
 
-struct rt_snapshot *rt_snapshot_take(struct rt_modules *modules, const struct rt_process *known,
-				     bool with_threads)
+struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struct rt_process *known,
+					 bool with_threads)
 {
-	struct rt_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+	struct rt_proc_state *snapshot = calloc(1, sizeof(*snapshot));
 	struct reading reading = { modules, known, snapshot };
 	pid_t tid;
 
@@ -111,7 +111,7 @@ struct rt_snapshot *rt_snapshot_take(struct rt_modules *modules, const struct rt
 	return snapshot;
 }
 
-void rt_snapshot_free(struct rt_snapshot *snapshot)
+void rt_proc_state_free(struct rt_proc_state *snapshot)
 {
 	if (!snapshot)
 		return;
