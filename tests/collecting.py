@@ -3,11 +3,13 @@
 import functools
 import http.client
 import re
+import shutil
 import signal
 import socket
 import struct
 import subprocess
 import tempfile
+import unittest
 from pathlib import Path
 
 import harness
@@ -37,6 +39,18 @@ def name(number=1, stream="s", host="h", program="p"):
 def in_memory(case):
     """A store for a test that would spend its time on syncs."""
     return Path(case.enterContext(tempfile.TemporaryDirectory(prefix="ringtrace-", dir="/dev/shm")))
+
+
+def needs_links(test):
+    return harness.needs_admin(unittest.skipUnless(shutil.which("tc"), "needs iproute2")(test))
+
+
+def new_network(case):
+    """What to put before a command to run it in a network namespace of the test's own."""
+    holder = case.start("unshare", "--net", "sh", "-c",
+                        "ip link set lo mtu 1500 up && echo && exec cat", stdin=subprocess.PIPE)
+    case.assertTrue(holder.stdout.readline())
+    return "nsenter", f"--net=/proc/{holder.pid}/ns/net"
 
 
 class Collector:

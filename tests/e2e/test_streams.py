@@ -7,10 +7,9 @@ import signal
 import socket
 import threading
 import time
-import unittest
 from pathlib import Path
 
-from collecting import Collector, in_memory
+from collecting import Collector, in_memory, needs_links, new_network
 from harness import RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_admin, program
 from steady import Steady, balance, key, numbers
 
@@ -190,17 +189,13 @@ class Faults(Streams):
         self.assertTrue(balance(self, self.store, steady.end()))
 
 
-@needs_admin
-@unittest.skipUnless(shutil.which("tc"), "needs iproute2")
+@needs_links
 class Links(Streams):
     """Both ends are in a network namespace of the test's own."""
 
     def setUp(self):
         super().setUp()
-        holder = self.start("unshare", "--net", "sh", "-c",
-                            "ip link set lo mtu 1500 up && echo && exec cat", stdin=-1)
-        self.assertTrue(holder.stdout.readline())
-        self.inside = ("nsenter", f"--net=/proc/{holder.pid}/ns/net")
+        self.inside = new_network(self)
         self.collector = self.collect(wrapper=self.inside)
 
     def send(self, rate, **variables):

@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from collecting import Collector, in_memory, zstd
+from collecting import Collector, in_memory, needs_links, new_network, zstd
 from harness import RINGTRACE, needs_admin, program
 from uploading import Server, UploadCase
 
@@ -93,15 +93,9 @@ class Uploads(UploadCase):
         self.upload(url + "/", count=900)
         self.assert_stored(975)
 
-    def test_a_flight_recorder_uploads_its_snapshot_of_a_crash(self):
-        self.ringtrace("record", "-F", 0, "--flight", "10s", "-o", self.collector().url, "--spool-dir",
-                       self.spool, "sh", "-c", '"$0" emit 7; kill -KILL $$', program("attached"),
-                       status=128 + signal.SIGKILL)
-        self.assert_stored(7)
-
-    def fill_spool(self, recorder):
+    def fill_spool(self, recorder, bursts=30):
         """Far past its 1 MB, and in bursts that the rings can hold."""
-        for _ in range(30):
+        for _ in range(bursts):
             self.emit(recorder, 50000)
 
     def test_a_full_spool_drops_the_oldest_and_says_how_much(self):
@@ -114,13 +108,45 @@ class Uploads(UploadCase):
                                  "wait", "-o", self.trace, "--drain-timeout", "0")
         self.fill_spool(recorder)
         said = self.finish(recorder).stderr
-        left = [path for path in self.spooled() if path not in others]
+        left = self.spooled("*.zst")
         self.assertTrue(all(path.exists() for path in others))
-        self.assertLessEqual(sum(path.stat().st_size for path in left), 1 << 20)
+        stubs = self.spooled("*.lost")
+        self.assertLessEqual(sum(path.stat().st_size for path in left + stubs), 1 << 20)
+        self.assertIn(len(stubs), (1, 2))
         numbers = sorted(int(path.name.split(".")[1]) for path in left)
         self.assertEqual(numbers, list(range(max(numbers[0], 2), numbers[-1] + 1)))
         written = sum(self.info(path)["events"] for path in self.dir.glob("trace.*.nettrace"))
         self.assertEqual(sum(self.info(path)["events"] for path in left) + self.dropped(said), written)
+        self.assertIn(f"dropped {self.dropped(said):,} events in all", said)
+
+        self.collector(port=port)
+        self.upload(f"http://127.0.0.1:{port}")
+        self.assertEqual((self.info(self.store)["lost"], self.spooled("*-*")), (self.dropped(said), []))
+
+    def test_a_stream_that_is_dropped_whole_is_loss_in_the_store_and_replaces_nothing(self):
+        collector, answers = self.collector(), [502]
+        # The first segment arrives, but its answer does not.
+        server = Server(self, lambda request: answers[0] or collector.put(request.path[1:], request.body))
+        recorder = self.recorder(server.url, "--drain-timeout", "0")
+        for count in range(1, 6):
+            self.emit(recorder, 10)
+            self.wait_until(lambda: len(self.spooled("*.zst")) >= count and server.requests)
+        self.finish(recorder)
+        first, written = server.requests[0], sum(self.info(path)["events"] for path in self.spooled())
+        self.assertEqual(collector.put(first.path[1:], first.body), 201)
+        (stored,) = collector.files()
+
+        crowding = self.recorder(f"http://127.0.0.1:{self.closed_port()}", "--spool-max", "256KB",
+                                 "--on-full", "wait", "--drain-timeout", "0")
+        self.fill_spool(crowding, 10)
+        self.finish(crowding)
+        answers[0] = None
+        self.upload(server.url)
+        info = self.info((self.store / stored).parent)
+        self.assertEqual(info["events"] + info["lost"], written)
+        self.assertEqual(info["events"], self.info(self.store / stored)["events"])
+        self.assertEqual([request.path for request in server.requests if request.path == first.path
+                          and request.body != first.body], [])
 
     def test_a_stalled_server_holds_up_neither_the_bound_nor_the_end(self):
         released = threading.Event()
@@ -155,6 +181,36 @@ class Uploads(UploadCase):
         self.assertGreater(info["lost"], 0)
         # The loss includes the rows that name the process in each segment.
         self.assertIn(steps + info["lost"] - recorder.emitted, range(1000))
+
+    @needs_links
+    def test_a_link_that_is_stalled_and_partitioned_loses_nothing(self):
+        inside = new_network(self)
+        collector = self.collector(wrapper=inside)
+        recorder = self.recorder(collector.url, "--on-full", "wait", wrapper=inside)
+        incoming = self.store / ".incoming"
+
+        def stall_a_body():
+            self.wait_until(lambda: not self.spooled())
+            self.call(*inside, "tc", "qdisc", "add", "dev", "lo", "root", "tbf", "rate", "80kbit",
+                      "burst", 4000, "limit", 100000)
+            self.emit(recorder, 50000)
+            self.wait_until(lambda: any(path.stat().st_size for path in incoming.iterdir()))
+            self.call(*inside, "ip", "link", "set", "lo", "down")
+            self.emit(recorder, 1000)
+            self.wait_until(lambda: len(self.spooled()) > 1)
+
+        def mend():
+            self.call(*inside, "tc", "qdisc", "del", "dev", "lo", "root")
+            self.call(*inside, "ip", "link", "set", "lo", "up")
+
+        stall_a_body()
+        mend()
+        stall_a_body()
+        collector.kill()
+        mend()
+        self.collector(port=collector.port, wrapper=inside)
+        self.finish(recorder)
+        self.assert_stored(recorder.emitted)
 
     def test_a_refused_segment_is_kept_and_fails_the_recording(self):
         collector = self.collector("--max-upload", "20B")

@@ -149,8 +149,8 @@ static void sum_up(const char *url, const struct rt_upload_status *status)
 {
 	cli_note("sent %s segment%s to %s", cli_count(status->sent), status->sent == 1 ? "" : "s",
 		 url);
-	if (status->lost)
-		cli_warn("%s events did not get there", cli_count(status->lost));
+	if (status->refused)
+		cli_warn("%s events did not get there", cli_count(status->refused));
 	if (status->waiting)
 		cli_warn("%s segment%s in %s; the next recording with this output sends %s",
 			 cli_count(status->waiting), status->waiting == 1 ? " waits" : "s wait",
@@ -159,7 +159,7 @@ static void sum_up(const char *url, const struct rt_upload_status *status)
 
 bool cli_uploads_finish(int signals, bool recorded)
 {
-	uint64_t began = cli_now_ms();
+	uint64_t began = cli_now_ms(), dropped = 0;
 	bool failed = false;
 
 	drain_all(recorded ? drain_ms : 0);
@@ -168,7 +168,10 @@ bool cli_uploads_finish(int signals, bool recorded)
 
 		sum_up(sender->url, &status);
 		failed |= status.failed;
+		dropped += status.dropped;
 	}
+	if (dropped)
+		cli_warn("the full spool dropped %s events in all", cli_count(dropped));
 	for_each_sender(sender) rt_upload_close(sender->upload);
 	return !failed;
 }

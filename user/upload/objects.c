@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Segments as objects, in a collector or an S3 store. A name is a segment's alone: retry is safe.
- */
+/* Segments as objects in a collector or in S3. A name is one segment's, so a retry is safe. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,21 +8,24 @@
 #include "user/upload/protocol.h"
 #include "user/upload/url.h"
 
-static bool put_object(struct rt_destination *to, struct rt_spooled *segment)
+static bool put_object(struct rt_destination *to, struct rt_spooled *segment, const char *suffix,
+		       const void *body, size_t size)
+{
+	char name[48];
+	const char *names[] = { segment->host, segment->program, segment->stream, name, NULL };
+
+	snprintf(name, sizeof(name), "%08lu.nettrace%s", segment->number, suffix);
+	return rt_http_send(&to->http, "PUT", rt_url_join(to->base, names), body, size);
+}
+
+static bool put_packed(struct rt_destination *to, struct rt_spooled *segment)
 {
 	struct nt_buffer packed = { 0 };
 	int err = rt_spooled_pack(segment, &packed);
-	char name[48];
-	bool stored;
+	bool stored = !err && put_object(to, segment, ".zst", packed.data, packed.size);
 
-	snprintf(name, sizeof(name), "%08lu.nettrace.zst", segment->number);
 	if (err)
 		rt_http_fail(&to->http, "cannot read the spool", err);
-	stored = !err && rt_http_send(&to->http, "PUT",
-				      rt_url_join(to->base,
-						  (const char *[]){ segment->host, segment->program,
-								    segment->stream, name, NULL }),
-				      packed.data, packed.size);
 	nt_buffer_free(&packed);
 	return stored;
 }
@@ -34,14 +36,20 @@ static int open_collector(struct rt_destination *to)
 		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->token);
 }
 
+/* A stub goes plain: by another name, it cannot replace a segment whose answer was lost. */
 static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
 {
-	return put_object(to, segment) ? RT_SENT : rt_fate_of(&to->http);
+	bool stored = rt_spooled_is_stub(segment->path)
+			      ? put_object(to, segment, "", segment->bytes, segment->size)
+			      : put_packed(to, segment);
+
+	return stored ? RT_SENT : rt_fate_of(&to->http);
 }
 
 const struct rt_protocol rt_collector_protocol = {
 	.open = open_collector,
 	.send = send_to_collector,
+	.takes_stubs = true,
 	.remedy = "check the address, and that RINGTRACE_TOKEN is the collector's",
 };
 
@@ -103,5 +111,6 @@ static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_spooled *seg
 const struct rt_protocol rt_s3_protocol = {
 	.open = open_s3,
 	.send = send_to_s3,
+	.takes_stubs = true,
 	.remedy = "check the bucket and the AWS_* variables",
 };

@@ -30,7 +30,8 @@ struct rt_protocol {
 	int (*open)(struct rt_destination *to);
 	/* @to->http.why explains a failure. */
 	enum rt_fate (*send)(struct rt_destination *to, struct rt_spooled *segment);
-	const char *remedy;			  /* for RT_DENIED */
+	bool takes_stubs;   /* its store is read as segments, so a missing one can be told of */
+	const char *remedy; /* for RT_DENIED */
 	void (*close)(struct rt_destination *to); /* if it has a state; also after a failed open */
 };
 

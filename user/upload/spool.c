@@ -18,10 +18,12 @@
 #include "ring/clock.h"
 #include "user/session/log.h"
 
-/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst and .refused as they apply. */
-#define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused)"
+/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
+#define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused|.lost)"
 #define REFUSED ".refused"
-#define PACKING ".ringtrace-packing"
+#define DRAFT ".ringtrace-packing"
+/* Stubs outlast segments while they take less than this part of the spool. */
+#define STUBS_SHARE 16
 
 struct file {
 	char name[80];
@@ -132,20 +134,20 @@ static bool is_refused(const struct file *file)
 	return strstr(file->name, REFUSED);
 }
 
-/* The packed copy is on the disk before the plain one goes, and keeps its place in the order. */
-static bool store_packed(struct rt_spool *spool, const struct file *file,
-			 const struct nt_buffer *packed)
+/* Writes @file whole or not at all, with the time that keeps its place in the order. */
+static bool store(struct rt_spool *spool, const struct file *file, const struct nt_buffer *bytes)
 {
-	int fd = openat(spool->folder, PACKING,
-			O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-	bool stored = fd >= 0 && write(fd, packed->data, packed->size) == (ssize_t)packed->size &&
+	int fd = openat(spool->folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+			0600);
+	bool stored = fd >= 0 && !bytes->failed &&
+		      write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size &&
 		      !futimens(fd, (struct timespec[]){ file->written, file->written }) &&
-		      !fsync(fd) && !renameat(spool->folder, PACKING, spool->folder, file->name);
+		      !fsync(fd) && !renameat(spool->folder, DRAFT, spool->folder, file->name);
 
 	if (fd >= 0)
 		close(fd);
 	if (!stored)
-		unlinkat(spool->folder, PACKING, 0);
+		unlinkat(spool->folder, DRAFT, 0);
 	return stored;
 }
 
@@ -159,7 +161,7 @@ static void pack(struct rt_spool *spool, struct file *file)
 	if (!rt_spooled_open(&segment, spool->path, file->name))
 		return;
 	memcpy(strchr(result.name, '\0'), ".zst", sizeof(".zst"));
-	if (!rt_spooled_pack(&segment, &packed) && store_packed(spool, &result, &packed)) {
+	if (!rt_spooled_pack(&segment, &packed) && store(spool, &result, &packed)) {
 		unlink(segment.path);
 		result.size = packed.size;
 		*file = result;
@@ -168,42 +170,99 @@ static void pack(struct rt_spool *spool, struct file *file)
 	rt_spooled_close(&segment);
 }
 
-static bool drop(struct rt_spool *spool, const struct file *file)
+static unsigned long number_of(const struct file *file)
 {
+	return strtoul(strchr(file->name, '.') + 1, NULL, 10);
+}
+
+static struct file stub_of(const struct file *file, unsigned long number)
+{
+	struct file stub = { .written = file->written };
+
+	snprintf(stub.name, sizeof(stub.name), "%.*s.%04lu.nettrace" RT_STUB,
+		 (int)strcspn(file->name, "."), file->name, number);
+	return stub;
+}
+
+/*
+ * Readers of a store count a gap between two segments as loss, so only a stream's first stub and
+ * its latest are needed. On a full disk there is room once the segment is closed.
+ */
+static void leave_stub(struct rt_spool *spool, struct file *file, const struct nt_buffer *bytes)
+{
+	unsigned long number = number_of(file);
+
+	*file = stub_of(file, number);
+	if (!store(spool, file, bytes))
+		return;
+	/* If it replaces the one before, it takes no more room. */
+	if (number <= 2 || unlinkat(spool->folder, stub_of(file, number - 1).name, 0))
+		file->size = bytes->size;
+}
+
+static void tell_dropped(struct rt_spool *spool, const struct rt_spooled *segment, uint64_t events)
+{
+	spool->dropped_events += events;
+	rt_log(RINGTRACE_WARNING,
+	       "the spool is full: dropped segment %lu of %s, and lost %" PRIu64
+	       " events; raise --spool-max to outlast longer outages",
+	       segment->number, segment->stream, events);
+}
+
+/* Leaves in @file what has taken its place. */
+static void drop(struct rt_spool *spool, struct file *file)
+{
+	struct nt_buffer stub = { 0 };
 	struct rt_spooled segment;
 	uint64_t events;
 	bool gone;
 
 	if (!rt_spooled_open(&segment, spool->path, file->name))
-		return false;
-	events = rt_spooled_count(&segment);
+		return;
+	events = rt_spooled_make_stub(&segment, &stub);
 	gone = !unlink(segment.path);
-	if (gone && !is_refused(file)) {
-		spool->dropped_events += events;
-		rt_log(RINGTRACE_WARNING,
-		       "the spool is full: dropped segment %lu of %s, and lost %" PRIu64
-		       " events; raise --spool-max to outlast longer outages",
-		       segment.number, segment.stream, events);
-	}
+	if (gone && !is_refused(file))
+		tell_dropped(spool, &segment, events);
 	rt_spooled_close(&segment);
-	return gone;
+	if (gone)
+		leave_stub(spool, file, &stub);
+	nt_buffer_free(&stub);
+}
+
+static void make_room(struct rt_spool *spool)
+{
+	uint64_t bytes = 0, stubs = 0;
+
+	for_each_file(file, spool)
+	{
+		bytes += file->size;
+		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
+	}
+	for_each_file(file, spool)
+	{
+		if (bytes <= spool->max_bytes)
+			break;
+		bytes -= file->size;
+		if (!rt_spooled_is_stub(file->name)) {
+			drop(spool, file);
+		} else if (stubs > spool->max_bytes / STUBS_SHARE) {
+			unlinkat(spool->folder, file->name, 0);
+			stubs -= file->size;
+			file->size = 0;
+		}
+		bytes += file->size;
+	}
 }
 
 void rt_spool_tend(struct rt_spool *spool)
 {
-	uint64_t bytes = 0;
-
 	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
 	list(spool);
-	for_each_file(file, spool)
-	{
-		if (!rt_spooled_is_packed(file->name) && !is_refused(file))
-			pack(spool, file);
-		bytes += file->size;
-	}
-	for_each_file(file, spool) if (bytes > spool->max_bytes && drop(spool, file)) bytes -=
-		file->size;
+	for_each_file(file, spool) if (!rt_spooled_is_packed(file->name) &&
+				       !rt_spooled_is_stub(file->name) && !is_refused(file))
+		pack(spool, file);
+	make_room(spool);
 	flock(spool->folder, LOCK_UN);
 	/* Listing a file takes a hundredth of its share. */
 	spool->due =

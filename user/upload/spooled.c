@@ -13,6 +13,8 @@
 #include <zstd.h>
 
 #include "nettrace/cut.h"
+#include "nettrace/definitions.h"
+#include "nettrace/writer.h"
 
 /* A session locks its new file within this time. */
 #define CLAIM_SECONDS 60
@@ -20,6 +22,11 @@
 bool rt_spooled_is_packed(const char *name)
 {
 	return strstr(basename(name), ".zst");
+}
+
+bool rt_spooled_is_stub(const char *name)
+{
+	return strstr(basename(name), RT_STUB);
 }
 
 static int map(struct rt_spooled *segment)
@@ -127,4 +134,22 @@ uint64_t rt_spooled_count(struct rt_spooled *segment)
 	while (rt_trace_next(&segment->trace))
 		continue;
 	return segment->trace.events;
+}
+
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub)
+{
+	const struct nt_read_header *own = &segment->trace.inputs[0]->header;
+	struct nt_header header = { .start = own->start,
+				    .start_utc = own->start_utc,
+				    .keys = own->keys,
+				    .key_count = own->key_count };
+	uint8_t trailer[NT_MAX_TRAILER];
+	uint64_t events;
+
+	nt_put_header(stub, &header);
+	events = rt_spooled_count(segment);
+	nt_put(stub, trailer,
+	       nt_cut_trailer(trailer, header.start + 1, events + segment->trace.lost,
+			      "a full spool dropped it"));
+	return events;
 }

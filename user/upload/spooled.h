@@ -6,6 +6,9 @@
 
 #include "user/analysis/trace.h"
 
+/* Ends the name of a stub: the header of a segment that was dropped, and its events as a loss. */
+#define RT_STUB ".lost"
+
 struct rt_spooled {
 	int fd;
 	char path[PATH_MAX];
@@ -21,7 +24,10 @@ bool rt_spooled_open(struct rt_spooled *segment, const char *folder, const char 
 void rt_spooled_close(struct rt_spooled *segment);
 
 bool rt_spooled_is_packed(const char *name);
+bool rt_spooled_is_stub(const char *name);
 /* Fills an empty @packed with it, as zstd. */
 int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed);
 /* Reads it to its end, and returns its number of events. */
 uint64_t rt_spooled_count(struct rt_spooled *segment);
+/* Likewise, and fills an empty @stub. */
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub);

@@ -138,7 +138,19 @@ static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *se
 		refuse(upload, segment);
 	else if (fate == RT_SENT || ring_now() < deadline(upload))
 		tell(upload, fate);
-	rt_spooled_close(segment);
+	return fate;
+}
+
+/* A collector that refuses a stub has the segment itself. */
+static enum rt_fate send_stub(struct rt_upload *upload, struct rt_spooled *stub)
+{
+	enum rt_fate fate =
+		upload->protocol->takes_stubs ? upload->protocol->send(&upload->to, stub) : RT_SENT;
+
+	if (fate == RT_SENT || fate == RT_REFUSED)
+		unlink(stub->path);
+	else if (ring_now() < deadline(upload))
+		tell(upload, fate);
 	return fate;
 }
 
@@ -164,7 +176,8 @@ static bool send_oldest(struct rt_upload *upload)
 			rest(upload, TICK, 0);
 		return !draining;
 	}
-	fate = send_segment(upload, &segment);
+	fate = (rt_spooled_is_stub(segment.path) ? send_stub : send_segment)(upload, &segment);
+	rt_spooled_close(&segment);
 	if (fate == RT_DENIED && draining)
 		return false;
 	if (fate == RT_RETRY || fate == RT_DENIED)
@@ -182,7 +195,8 @@ static void *run(void *context)
 	while (ring_now() < deadline(upload) && send_oldest(upload))
 		continue;
 	upload->status.waiting = rt_spool_leave(&upload->spool);
-	upload->status.lost = upload->to.lost + upload->spool.dropped_events;
+	upload->status.refused = upload->to.lost;
+	upload->status.dropped = upload->spool.dropped_events;
 	upload->status.failed = upload->to.lost || upload->trouble == RT_DENIED;
 	ring_store(&upload->drained, true, RELEASE);
 	return NULL;

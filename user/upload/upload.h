@@ -22,7 +22,8 @@ struct rt_upload_options {
 struct rt_upload_status {
 	const char *spool;
 	uint64_t sent, waiting; /* segments */
-	uint64_t lost;		/* events, in segments that were dropped or refused */
+	uint64_t refused;	/* events */
+	uint64_t dropped;	/* events, of any output that shares the spool */
 	bool failed;		/* something was refused, or waits for a setting to be mended */
 };
 
