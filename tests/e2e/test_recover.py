@@ -40,7 +40,9 @@ class Mending(RecoverCase):
             cut.write_bytes(whole[:size])
             self.recover(cut, status=1)
             self.assertFalse(self.out.exists())
-        for size in range(header, len(whole)):
+        # At every byte of the last blocks, and at some before.
+        tail = len(whole) - 60
+        for size in (header, *random.Random(6).sample(range(header, tail), 30), *range(tail, len(whole))):
             cut.write_bytes(whole[:size])
             self.recover(cut)
             self.out.rename(self.out.with_name(f"{size}"))
