@@ -87,6 +87,12 @@ class Rotation(Segments):
             rows = self.dump(path, PROVIDER)
             self.assertEqual([row for row in rows if "main" not in row["stack"]], [], path)
 
+    def test_the_next_command_reads_the_whole_series(self):
+        said = self.call(*RECORD, "-o", "it's.nettrace", "--rotate", "16KB", "--on-full", "wait",
+                         program("flood"), 1, 5000).stderr
+        files = len(list(self.dir.glob("it's.*")))
+        self.assertRegex(self.call("sh", "-c", said.split("next: ")[1]).stdout, f"Files +{files}\n")
+
     @needs_bpf
     def test_samples_are_named_in_every_segment(self):
         self.ringtrace("record", "-o", "t.nettrace", "--rotate", "100ms", program("hot"), "-m700")

@@ -32,9 +32,10 @@ uint64_t cli_input_tell_segments(const struct rt_trace *trace)
 	size_t gaps = 0;
 
 	if (sum.earlier && trace->input_count > 1)
-		cli_note("%s earlier segment%s, with %s events, had been deleted or %s not given",
-			 cli_count(sum.earlier), sum.earlier == 1 ? "" : "s",
-			 cli_count(sum.earlier_events), sum.earlier == 1 ? "was" : "were");
+		cli_note(
+			"%s earlier segment%s, with %s events, %s not here: not given, deleted, or lost on the way",
+			cli_count(sum.earlier), sum.earlier == 1 ? "" : "s",
+			cli_count(sum.earlier_events), sum.earlier == 1 ? "is" : "are");
 	if (sum.repeated)
 		cli_note("%s file%s left out, as another has the same segment",
 			 cli_count(sum.repeated), sum.repeated == 1 ? " is" : "s are");

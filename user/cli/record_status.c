@@ -12,6 +12,7 @@
 #include "user/cli/record_uploads.h"
 #include "user/session/options.h"
 #include "user/sinks/address.h"
+#include "user/sinks/path.h"
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -124,20 +125,37 @@ static const char *place_of(const char *path)
 	return strcmp(path, "-") == 0 ? "standard output" : path;
 }
 
+static bool is_series(const struct rt_output_config *output)
+{
+	return (output->rotate_ms || output->rotate_bytes) && !rt_is_stream(output->path);
+}
+
 /* With a @line, it is the first. */
 static void note_place(const char *line, const struct rt_output_config *output)
 {
-	bool rotated = (output->rotate_ms || output->rotate_bytes) && !rt_is_stream(output->path);
 	const char *url = cli_uploads_url(output);
 
 	cli_note("%s%s %s%s", line ? "recorded " : "and", line ?: "",
-		 url	   ? "for "
-		 : rotated ? "in segments up to "
-			   : "in ",
+		 url		     ? "for "
+		 : is_series(output) ? "in segments up to "
+				     : "in ",
 		 url ?: place_of(output->path));
 }
 
-static void suggest_next(const struct rt_session_status *status, bool off_cpu,
+/* A shell's pattern for the series that NAME.NUMBER.nettrace is in. The caller frees it. */
+static char *quote_series(const char *path)
+{
+	char *stem = strndupa(path, rt_path_stem(path)), *word, *pattern;
+
+	*strrchr(stem, '.') = '\0';
+	word = quote(stem);
+	if (asprintf(&pattern, "%s.[0-9]*" RT_EXTENSION, word) < 0)
+		pattern = NULL;
+	free(word);
+	return cli_allocated(pattern);
+}
+
+static void suggest_next(const struct rt_session_status *status, bool series, bool off_cpu,
 			 const struct ringtrace_options *options)
 {
 	char *self, *path;
@@ -146,7 +164,7 @@ static void suggest_next(const struct rt_session_status *status, bool off_cpu,
 	if (strcmp(status->path, "-") == 0 || stat(status->path, &file) || !S_ISREG(file.st_mode))
 		return;
 	self = quote(program_invocation_name);
-	path = quote(status->path);
+	path = series ? quote_series(status->path) : quote(status->path);
 	if (status->stats.samples || !off_cpu)
 		cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
 	if (off_cpu)
@@ -189,12 +207,16 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 				 place_of(outputs->all[i].path));
 	if (!outputs->all->error && status->stats.lost)
 		cli_warn(
-			"some were lost: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
+			"some were lost%s: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
+			is_series(outputs->all) ? "; unless a full disk was why"
+			: rt_is_stream(outputs->all->path)
+				? "; unless the collector's absence was why"
+				: "",
 			remedy_of(status->method), waits ? "" : ", use --on-full wait",
 			cli_count(RINGTRACE_MAX_PAYLOAD));
 	if (!rt_options_flight(options) && !cli_uploads_url(outputs->all))
-		suggest_next(status, options->off_cpu && rt_method_is(status->method, "bpf"),
-			     options);
+		suggest_next(status, is_series(outputs->all),
+			     options->off_cpu && rt_method_is(status->method, "bpf"), options);
 }
 
 void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,
@@ -204,5 +226,5 @@ void cli_status_copy_summary(const struct rt_session_status *status, uint64_t el
 		 cli_size(status->stats.bytes), place_of(status->path));
 	if (!whole)
 		cli_warn("the runtime did not finish the trace, so its methods may have no names");
-	suggest_next(status, false, NULL);
+	suggest_next(status, false, false, NULL);
 }
