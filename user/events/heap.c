@@ -130,7 +130,7 @@ bool rt_heap_exists(const struct ringtrace_heap *handle)
 
 static int reserve(const struct ringtrace_heap_options *options, struct ringtrace_heap **handle)
 {
-	int err = rt_runtime_check(options, offsetof(typeof(*options), unused),
+	int err = rt_runtime_check(options, offsetof(typeof(*options), reserved),
 				   "ringtrace_heap_options");
 
 	if (err || !handle)

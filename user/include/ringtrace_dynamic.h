@@ -88,7 +88,7 @@ RINGTRACE_API_ void ringtrace_unregister_sites_(struct ringtrace_event *first,
 
 /* A function for each type checks the values as a call does. */
 #define RINGTRACE_PUTTER_(type)									\
-	RINGTRACE_INLINE_ void ringtrace_P##type(struct ringtrace_packer_ *to_,			\
+	RINGTRACE_INLINE_ void ringtrace_P##type##_(struct ringtrace_packer_ *to_,		\
 			RINGTRACE_PARAM_(type, v) int end_ __attribute__((unused)))		\
 	{											\
 		struct ringtrace_packer_ packer_ = *to_;					\
@@ -102,12 +102,12 @@ RINGTRACE_PUTTERS_(i8) RINGTRACE_PUTTERS_(i16) RINGTRACE_PUTTERS_(i32) RINGTRACE
 RINGTRACE_PUTTERS_(u8) RINGTRACE_PUTTERS_(u16) RINGTRACE_PUTTERS_(u32) RINGTRACE_PUTTERS_(u64)
 RINGTRACE_PUTTERS_(f32) RINGTRACE_PUTTERS_(f64) RINGTRACE_PUTTER_(ptr) RINGTRACE_PUTTER_(bool)
 RINGTRACE_PUTTER_(guid) RINGTRACE_PUTTER_(str) RINGTRACE_PUTTER_(bytes)
-#define ringtrace_P_Bool ringtrace_Pbool
+#define ringtrace_P_Bool_ ringtrace_Pbool_
 
 #define RINGTRACE_SITE_FIELD_(type, n, ...)	RINGTRACE_FIELD_(type, n)
 #define RINGTRACE_SITE_PIECES_(type, n, ...)	RINGTRACE_PIECES_(type, n)
 #define RINGTRACE_SITE_ROOM_(type, n, ...)	RINGTRACE_ROOM_(type, n)
-#define RINGTRACE_SITE_PUT_(type, n, ...)	ringtrace_P##type(&ringtrace_to_, __VA_ARGS__, 0),
+#define RINGTRACE_SITE_PUT_(type, n, ...)	ringtrace_P##type##_(&ringtrace_to_, __VA_ARGS__, 0),
 
 #define RINGTRACE_DESCRIBE_SITE_(provider, name, level, ...)					\
 	static const struct ringtrace_field ringtrace_fields_[] = {				\

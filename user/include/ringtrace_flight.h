@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The flight recorder. ringtrace.h includes this. */
-#ifndef RINGTRACE_FLIGHT_H
-#define RINGTRACE_FLIGHT_H
+/* The flight recorder. */
+#ifndef RINGTRACE_H
+#error "include <ringtrace.h>"
+#endif
 
 /*
  * Has each flight recorder that takes this program's events, its own or that of `ringtrace record`,
@@ -10,5 +11,3 @@
  * Returns -ENOENT if there is no flight recorder, and -EAGAIN within 1 s of a call that succeeded.
  */
 RINGTRACE_API_ int ringtrace_snapshot(void);
-
-#endif

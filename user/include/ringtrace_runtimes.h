@@ -59,8 +59,8 @@ struct ringtrace_heap_options {
 	size_t size;
 	ringtrace_heap_fn *callback; /* may be NULL */
 	void *context;
-	uint32_t wait_ms; /* for a session that takes nothing; default 10,000 */
-	uint32_t unused;  /* must be 0 */
+	uint32_t wait_ms;  /* for a session that takes nothing; default 10,000 */
+	uint32_t reserved; /* must be 0 */
 };
 
 /* A process has one at a time, else -EEXIST. @options may be NULL. */
