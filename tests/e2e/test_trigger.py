@@ -36,6 +36,14 @@ class Trigger(Case):
         self.check(self.start(program("requests"), env=variables, stdin=subprocess.PIPE))
         self.assertEqual(len(self.snapshots()), 1)
 
+    def test_by_the_options_struct(self):
+        variables = {"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_FLIGHT": "30s", "RULES": RULES}
+        for wrong in {"RULES": "query>50"}, {"RINGTRACE_FLIGHT": ""}:
+            self.call(program("requests"), env={**variables, **wrong}, status=1)
+        self.call(program("requests"), "query=30", env={**variables, "RINGTRACE_TRIGGER": ">1m"})
+        self.assertEqual(self.snapshots(), [])
+        self.check(self.start(program("requests"), env=variables, stdin=subprocess.PIPE))
+
     def test_under_record(self):
         self.check(self.start(RINGTRACE, "record", "-F", 0, "--flight", "30s", "--trigger", RULES,
                               "--", program("requests"), stdin=subprocess.PIPE))

@@ -50,10 +50,14 @@ static void obey(char *command)
 
 int main(int argc, char **argv)
 {
-	char line[256];
+	struct ringtrace_options options = { .size = sizeof(options) };
+	char line[256], rules[256];
 
-	if (ringtrace_init(NULL))
+	snprintf(rules, sizeof(rules), "%s", getenv("RULES") ?: "");
+	options.trigger = *rules ? rules : NULL;
+	if (ringtrace_init(&options))
 		return 1;
+	explicit_bzero(rules, sizeof(rules)); /* the library must have a copy */
 	for (int i = 1; i < argc; i++)
 		obey(argv[i]);
 	while (argc == 1 && fgets(line, sizeof(line), stdin)) {
