@@ -43,7 +43,7 @@ class Otlp(UploadCase):
                  "attributes": attributes(record), "scope": scope["scope"]["name"],
                  "resource": attributes(resource["resource"])}
                 for body in bodies for resource in body[resources] for scope in resource[scopes]
-                for record in scope[records] if scope["scope"]["name"] != "Ringtrace-Process"]
+                for record in scope[records]]
 
     def command(self, url, *flags):
         return [RINGTRACE, "record", "-F", 0, "-o", f"otlp+{url}", "--spool-dir", self.spool,
@@ -86,6 +86,13 @@ class Otlp(UploadCase):
         self.assertEqual((step["severityNumber"], plain(step["body"]), step.get("traceId")),
                          (5, "step", None))
         self.assertEqual(self.spooled(), [])
+
+    def test_what_serves_profiles_is_not_sent(self):
+        server = Server(self)
+        self.call(*self.command(server.url, "--alloc=1B", "-o", self.trace), "steps=1")
+        self.assertLessEqual({"Ringtrace-Process", "Ringtrace-Allocations"},
+                             set(self.info()["providers"]))
+        self.assertEqual([log["scope"] for log in self.records(server.requests, "logs")], ["Web"])
 
     def test_a_span_across_segments_and_an_outage_goes_whole_and_once(self):
         def tell(*commands):

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "user/cli/top.h"
+#include "user/session/profiler.h"
 
 struct rate {
 	struct rt_event_kind kind;
@@ -14,7 +15,7 @@ struct rate {
 static bool is_plumbing(const char *provider)
 {
 	return !strcmp(provider, NT_PROVIDER_SAMPLES) || !strcmp(provider, NT_PROVIDER_SYSTEM) ||
-	       !strcmp(provider, NT_PROVIDER_VALUES) || !strcmp(provider, "Ringtrace-Process");
+	       !strcmp(provider, NT_PROVIDER_VALUES) || !strcmp(provider, RT_PROVIDER_PROCESS);
 }
 
 static int faster_first(const void *left, const void *right)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/row_kinds.h"
 
-#include "user/include/ringtrace.h"
+#include "user/session/profiler.h"
 
 // clang-format off
 #define FIELD(name, type) { name, type, 0 }
@@ -17,7 +17,7 @@
 #define SYSTEM(...) SCHEMA(NT_PROVIDER_SYSTEM, true, __VA_ARGS__)
 #define VALUE(name, id) SCHEMA(NT_PROVIDER_VALUES, true, name, id, NUMBER("Value"))
 /* No name ends in Start or Stop, which TraceEvent would take for an activity's. */
-#define LIFE(...) SCHEMA("Ringtrace-Process", false, __VA_ARGS__)
+#define LIFE(...) SCHEMA(RT_PROVIDER_PROCESS, false, __VA_ARGS__)
 #define MODULE(name, id)                                                                 \
 	LIFE(name, id, STRING("Path"), STRING("BuildId"), FIELD("StartAddress", NT_U64), \
 	     FIELD("EndAddress", NT_U64), FIELD("FileOffset", NT_U64))

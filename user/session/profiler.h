@@ -18,7 +18,10 @@
 
 #define RT_PROFILER_LIBRARY "libringtrace-profile.so"
 #define RT_PRELOAD_LIBRARY "libringtrace-preload.so"
+#define RT_HOOKS_LIBRARY "libringtrace-hooks.so"
 #define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
+
+#define RT_PROVIDER_PROCESS "Ringtrace-Process"
 
 struct rt_profiler;
 struct rt_sample;

@@ -9,6 +9,8 @@
 
 #include "ring/system.h"
 #include "user/export/utf8.h"
+#include "user/hooks/format.h"
+#include "user/session/profiler.h"
 #include "user/upload/otlp_values.h"
 
 /* Past this, spans that start go without their fields. */
@@ -244,6 +246,13 @@ static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 	return true;
 }
 
+/* What serves a profile is of no use as a log, and there is much of it. */
+static bool serves_profiles(const struct nt_read_schema *schema)
+{
+	return rt_event_is_machinery(schema) || !strcmp(schema->provider, RT_PROVIDER_PROCESS) ||
+	       !strcmp(schema->provider, RT_PROVIDER_ALLOCATIONS);
+}
+
 bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 		  const struct nt_read_event *event)
 {
@@ -252,7 +261,7 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 	struct rt_otlp_batch *batch = &otlp->batches[known ? RT_OTLP_TRACES : RT_OTLP_LOGS];
 
 	nt_buffer_clear(&otlp->record);
-	if (batch->unwanted || rt_event_is_machinery(event->schema))
+	if (batch->unwanted || serves_profiles(event->schema))
 		return true;
 	if (known && span.edge == RT_SPAN_START)
 		return keep_fields(otlp, known, event);
