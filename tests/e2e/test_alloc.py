@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -137,6 +138,14 @@ class Allocations(Hooked):
         self.assertRegex(self.info()["header"]["ringtrace.Sampler"], "^timers")
         self.assertTrue(any("churn" in stack for stack in self.folded()))
         self.assertAlmostEqual(self.leaves("alloc")["churn"] / (1024 * MB), 1, delta=0.25)
+
+    def test_only_a_program_that_asks_has_its_malloc_wrapped(self):
+        for flags, wanted in [((), ["preload"]), (("-F", 0, "--alloc"), ["hooks"]),
+                              (("--exceptions",), ["hooks", "preload"]), (("-F", 0), [])]:
+            maps = self.call(*NO_PERF, RINGTRACE, "record", *flags, "cat", "/proc/self/maps").stdout
+            self.assertEqual(sorted(set(re.findall(r"libringtrace-(\w+)\.so", maps))), wanted)
+        self.assertEqual(self.call("nm", "-Dgj", "--defined-only", BUILD / "libringtrace-preload.so")
+                         .stdout.split(), ["pthread_create", "thrd_create"])
 
     def test_nothing_is_taken_unasked(self):
         for command in (THROW, "news"), (REPORT,):

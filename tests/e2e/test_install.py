@@ -54,6 +54,11 @@ class Install(Case):
                 self.assertEqual([row["fields"] for row in self.dump(provider="App")],
                                  [{"name": "Zoë"}])
 
+    def test_the_installed_tool_finds_the_hooks(self):
+        self.install("lib64")
+        self.call(self.prefix / "bin" / "ringtrace", "record", "-F", 0, "--alloc=1B", "ls")
+        self.assertIn("Alloc", self.info()["providers"]["Ringtrace-Allocations"])
+
     @needs_bpf
     def test_the_installed_tool_and_libraries_find_the_profiler(self):
         self.install("lib/" + self.call("cc", "-dumpmachine").stdout.strip())

@@ -46,7 +46,7 @@ struct cli_request {
 	struct ringtrace_options options; /* with the first output */
 	struct cli_outputs outputs;
 	struct cli_scope scope;
-	char hooks[32];		 /* what is asked of libringtrace-preload.so, or empty */
+	char hooks[32];		 /* what is asked of libringtrace-hooks.so, or empty */
 	char **command;		 /* or NULL */
 	bool native;		 /* treat a .NET process like any other */
 	const char *native_flag; /* one that was given, and that .NET's own trace cannot heed */
@@ -64,7 +64,7 @@ int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 
 /* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
 int cli_program_find(const char *name, char path[PATH_MAX]);
-/* Refuses a program that cannot be recorded so. Gives the library that it must load, if any. */
+/* Refuses a program that cannot be recorded so. Gives the libraries that it must load. */
 int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX]);
 
 /* record_target.c: the process that is recorded */
@@ -88,7 +88,7 @@ struct cli_launch {
 int cli_target_attach(struct cli_target *target, pid_t pid);
 /* Forks the command and holds it back. Returns an exit status, as does the next. */
 int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch);
-/* @preload is a library for LD_PRELOAD, or empty. */
+/* @preload is a list for LD_PRELOAD, or empty. */
 int cli_target_release(struct cli_target *target, const char *preload);
 /* Returns a command's wait status, once it ends. One that is still held back never runs. */
 int cli_target_close(struct cli_target *target);

@@ -116,20 +116,20 @@ static const char *why_no_preload(const char *path)
 	return *theirs ? "is built for another C library or machine" : "is statically linked";
 }
 
-static int find_preload(char preload[PATH_MAX])
+static int add_preload(char preload[PATH_MAX], const char *name)
 {
-	int fd = rt_profiler_neighbour(RT_PRELOAD_LIBRARY, preload)
-			 ? open(preload, O_RDONLY | O_CLOEXEC)
-			 : -1;
+	char path[PATH_MAX];
+	int fd = rt_profiler_neighbour(name, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
 	if (fd < 0)
-		return rt_fail(-ENOENT, "cannot find " RT_PRELOAD_LIBRARY
-					"; install it beside " RT_PROFILER_LIBRARY);
-	/* LD_PRELOAD has no way to quote these. */
-	if (strpbrk(preload, " :$"))
-		snprintf(preload, PATH_MAX, "/proc/%d/fd/%d", getpid(), fd);
+		return rt_fail(-ENOENT, "cannot find %s; install it beside " RT_PROFILER_LIBRARY,
+			       name);
+	/* LD_PRELOAD has no way to quote these, and the list must have room for two. */
+	if (strpbrk(path, " :$") || strlen(path) >= PATH_MAX / 2)
+		snprintf(path, PATH_MAX, "/proc/%d/fd/%d", getpid(), fd);
 	else
 		close(fd);
+	stpcpy(stpcpy(preload + strlen(preload), *preload ? ":" : ""), path);
 	return 0;
 }
 
@@ -160,7 +160,7 @@ static int check_hooks(const char *path, const char *no_preload)
 			path);
 	if (no_preload)
 		rt_log(RINGTRACE_WARNING,
-		       "the calls of malloc and the throws of '%s' are not seen: it %s, so it cannot load " RT_PRELOAD_LIBRARY,
+		       "the calls of malloc and the throws of '%s' are not seen: it %s, so it cannot load " RT_HOOKS_LIBRARY,
 		       path, no_preload);
 	return 0;
 }
@@ -176,6 +176,10 @@ int cli_program_prepare(const char *name, const char *method, bool hooks, char p
 	for (int i = 0; i < MAX_INTERPRETERS && follow_script(path); i++)
 		continue;
 	no_preload = why_no_preload(path);
-	err = check_sampling(path, method, no_preload) ?: hooks ? check_hooks(path, no_preload) : 0;
-	return err ?: hooks || rt_method_is(method, "timers") ? find_preload(preload) : 0;
+	err = check_sampling(path, method, no_preload);
+	if (!err && hooks)
+		err = check_hooks(path, no_preload) ?: add_preload(preload, RT_HOOKS_LIBRARY);
+	if (!err && rt_method_is(method, "timers"))
+		err = add_preload(preload, RT_PRELOAD_LIBRARY);
+	return err;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the library and libringtrace-preload.so share, each with a copy of its own: the events, and
+ * What the library and libringtrace-hooks.so share, each with a copy of its own: the events, and
  * the sampling of one heap. Nothing here locks, allocates or changes errno.
  */
 #pragma once

@@ -9,7 +9,7 @@
 
 /* Who wrote an event, as its keyword. A process's two heaps number their blocks apart. */
 enum rt_origin {
-	RT_INTERPOSED = 0x1, /* libringtrace-preload.so */
+	RT_INTERPOSED = 0x1, /* libringtrace-hooks.so */
 	RT_REPORTED = 0x2,   /* the program, by ringtrace_allocated() and its like */
 };
 

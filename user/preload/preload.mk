@@ -1,13 +1,15 @@
-# libringtrace-preload.so. It enters any program, so it is never sanitized and needs only libc.
+# What `record` preloads: libringtrace-preload.so for timers, and libringtrace-hooks.so for malloc
+# and throws. They enter any program, so they are never sanitized and need only libc.
+
+preloaded = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard $(1) user/session/handover.c \
+	user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c nettrace/table.c))
 
 TIMER_RINGS := $(call objects,ring/*.c)
-PRELOAD := $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard user/preload/*.c user/profiler/timers.c \
-	user/session/handover.c user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c \
-	nettrace/table.c $(addprefix user/hooks/,alloc.c blocks.c pace.c) user/session/schema.c))
+PRELOADS := $(BUILD)/libringtrace-preload.so $(BUILD)/libringtrace-hooks.so
 
 .PHONY: install-preload
 
-all: $(BUILD)/libringtrace-preload.so
+all: $(PRELOADS)
 install: install-preload
 
 $(BUILD)/libringtrace-profile.so: $(TIMER_RINGS)
@@ -17,9 +19,13 @@ $(BUILD)/preload/%.o: %.c
 	$(CC) $(filter-out $(SANITIZER),$(ALL_CFLAGS)) -O2 -fPIC -fvisibility=hidden \
 		-ffunction-sections -fdata-sections -fno-plt -c $< -o $@
 
-$(BUILD)/libringtrace-preload.so: $(PRELOAD)
-	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,-z,defs,--gc-sections \
+$(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c user/profiler/timers.c)
+$(BUILD)/libringtrace-hooks.so: $(call preloaded,user/session/schema.c \
+	$(filter-out %/preload.c %/reported.c,$(wildcard user/preload/*.c user/hooks/*.c)))
+
+$(PRELOADS): user/preload/preload.mk
+	$(CC) -shared $(filter %.o,$^) -Wl,-z,nodelete,-z,now,-z,defs,--gc-sections \
 		$(filter-out $(SANITIZER),$(ALL_LDFLAGS)) -o $@
 
 install-preload: all
-	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 $(BUILD)/libringtrace-preload.so
+	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 $(PRELOADS)

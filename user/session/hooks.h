@@ -8,8 +8,7 @@
 #include "user/hooks/format.h"
 #include "user/include/ringtrace.h"
 
-/* What is asked of libringtrace-preload.so: the bytes between samples, then any letter for throws.
- */
+/* What is asked of libringtrace-hooks.so: the bytes between samples, then any letter for throws. */
 #define RT_HOOKS_VARIABLE "RINGTRACE_HOOKS"
 
 struct rt_hooks {

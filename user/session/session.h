@@ -70,7 +70,7 @@ struct rt_grant {
 enum rt_want {
 	RT_WANT_EVENTS,
 	RT_WANT_TIMERS, /* for libringtrace-preload.so */
-	RT_WANT_HOOKS,	/* likewise: rings for events, without the providers */
+	RT_WANT_HOOKS,	/* for libringtrace-hooks.so: rings for events, without the providers */
 };
 
 /* Adds a ring set that is drained until @pid is gone. */

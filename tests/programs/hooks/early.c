@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A library whose constructor runs before that of libringtrace-preload.so. */
+/* A library whose constructor runs before that of libringtrace-hooks.so. */
 #include <stdlib.h>
 
 static void *volatile last;
