@@ -148,6 +148,15 @@ class RingFiles(RecoverCase):
                 self.assert_run(sorted(steps[thread]), 1, count)
             self.assertLessEqual(lost, 3 if "disable" in variables else 0)
 
+    def test_keep_leaves_a_segment_for_the_rings(self):
+        chance = random.Random(2)
+        for keep in (1, 2):
+            steps, lost = self.kill_at_random(chance, on_full="wait:60s", rotate="16kb", keep=keep)
+            self.assertEqual(lost, 0)
+            for thread, numbers in steps.items():
+                self.assert_run(sorted(numbers), min(numbers), max(numbers))
+                self.assertIn(max(numbers) - self.emitted()[thread], (0, 1))
+
     def test_drops_are_counted_once(self):
         for variables in ({}, ATOMIC):
             self.doom("steps=1000000", "signal=9", ring_dir=self.rings, buffer_mb=1, **variables)
