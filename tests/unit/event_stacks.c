@@ -51,3 +51,20 @@ TEST(a_record_that_belies_its_depth_is_refused)
 	ck_assert(event.payload == words + 8 && event.size == 3);
 	rt_event_stacks_free(&stacks);
 }
+
+/* The first after a pause is late: its writer wakes the flusher between stamp and commit. */
+TEST(a_late_record_leaves_an_instant_for_its_names)
+{
+	const struct ring_span span = { .from.ns = 1000, .to.ns = 2000 };
+	const uint64_t words[] = { 1, 0x1234 };
+	struct rt_event_stacks stacks = { 0 };
+
+	rt_event_stacks_begin_pass(&stacks, NULL, &span);
+	for (uint64_t time = 1000; time < 1003; time++) {
+		struct nt_event event = { .time = time, .payload = words, .size = sizeof(words) };
+
+		ck_assert(rt_event_stacks_take(&stacks, &event));
+		ck_assert_uint_eq(event.time, time == 1000 ? 1001 : time);
+	}
+	rt_event_stacks_free(&stacks);
+}

@@ -29,6 +29,8 @@ bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event
 		return false;
 	event->stack = memcpy(stacks->sample->frames, words + 1, depth * sizeof(*words));
 	event->depth = depth;
+	/* A late record has the pass's first instant, which its names need, to come before it. */
+	event->time = MAX(event->time, stacks->not_before + 1);
 	event->payload = words + 1 + depth;
 	event->size -= (1 + depth) * sizeof(*words);
 	return true;
@@ -70,7 +72,7 @@ static void submit(struct rt_event_stacks *stacks, const struct nt_event *event,
 
 void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event)
 {
-	uint64_t time = MAX(event->time - 1, stacks->not_before);
+	uint64_t time = event->time - 1;
 
 	submit(stacks, event, time);
 	if (stacks->profile->profiler)
