@@ -97,6 +97,14 @@ class Requests(Case):
         self.ringtrace("convert", self.trace, "--span", "query", "-o", "part.nettrace")
         self.assertEqual(self.leaves(files=["part.nettrace"]), {"search": 40, "rebuild": 120})
 
+    def test_dump_lists_the_slow_requests_alone(self):
+        self.save(served())
+        text = self.ringtrace("dump", "--json", self.trace, "--span=request", "--slower-than=50ms").stdout
+        rows = [json.loads(line) for line in text.splitlines()]
+        self.assertEqual([row["labels"]["TraceId"] for row in rows if row["event"] == "requestStop"],
+                         [f"{0xabc00f:032x}", f"{0xabc020:032x}"])
+        self.assertEqual(sum(row["event"] == "cpu" for row in rows), 130)
+
     def test_a_span_across_files(self):
         first, second = Trace(), Trace()
         request = first.start("request")

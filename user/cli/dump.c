@@ -19,7 +19,7 @@ static const char help[] =
 	"Prints a trace's events in time order: seconds from the start, pid/tid, CPU,\n"
 	"provider/event and fields, then the stack, leaf first. FILE may be -.\n"
 	"\n"
-	"      --json             one JSON object a line\n" CLI_FILTER_HELP;
+	"      --json             one JSON object a line\n" CLI_FILTER_HELP CLI_SPAN_HELP;
 
 struct span {
 	size_t start, size;
@@ -308,6 +308,7 @@ static void put_events(struct dump *dump)
 int cli_dump(int argc, char **argv)
 {
 	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 CLI_SPAN_OPTIONS,
 						 CLI_FILTER_OPTIONS };
 	struct cli_filter filter = { 0 };
 	struct dump dump = { 0 };
