@@ -207,6 +207,8 @@ class Heap(SocketCase):
         text, types = self.heap()
         self.assertEqual(types, sums(500_000))
         self.assertIn("500,000 objects, 15,999,984 bytes, 1,250,000 references\n\n", text)
+        self.assertIn("no heap graph that passes",
+                      self.ringtrace("report", "--heap", "--pid", 1, self.trace).stdout)
 
     def test_a_session_of_everything_gets_one_only_by_capturing_state(self):
         self.launch(output=self.trace)
