@@ -59,14 +59,14 @@ static char *s3_base(const char *place, const char *region)
 	const char *endpoint =
 		rt_variable("AWS_ENDPOINT_URL_S3") ?: rt_variable("AWS_ENDPOINT_URL");
 	const char *country = strncmp(region, "cn-", 3) != 0 ? "" : ".cn";
-	const char *folders[strlen(place) + 2], **last = folders;
 	char *rest = strdupa(place), host[512];
-	bool in_path;
+	const char *bucket = strndupa(place, strcspn(place, "/"));
+	const char *folders[strlen(place) + 2], **last = folders;
+	bool in_path = endpoint || strchr(bucket, '.');
 
 	while ((*last = strsep(&rest, "/")))
 		last += **last != '\0';
-	in_path = endpoint || strchr(*folders, '.');
-	snprintf(host, sizeof(host), "https://%s%ss3.%s.amazonaws.com%s", in_path ? "" : *folders,
+	snprintf(host, sizeof(host), "https://%s%ss3.%s.amazonaws.com%s", in_path ? "" : bucket,
 		 in_path ? "" : ".", region, country);
 	return rt_url_join(endpoint ?: host, folders + !in_path);
 }

@@ -63,14 +63,15 @@ static int make_folders(char *path)
 	return (mkdir(path, 0700) && errno != EEXIST) || eaccess(path, R_OK | W_OK) ? -errno : 0;
 }
 
-int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes,
-		  const char *destination)
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, const char *kind,
+		  const char *url)
 {
+	unsigned long hash = crc32(0, (const uint8_t *)kind, strlen(kind));
 	int err;
 
 	*spool = (struct rt_spool){ .folder = -1, .max_bytes = max_bytes };
 	snprintf(spool->prefix, sizeof(spool->prefix), "to-%08lx-",
-		 crc32(0, (const uint8_t *)destination, strlen(destination)));
+		 crc32(hash, (const uint8_t *)url, strlen(url)));
 	err = choose_folder(spool, path) ?: make_folders(spool->path);
 	if (!err && (spool->folder = open(spool->path, O_DIRECTORY | O_CLOEXEC)) < 0)
 		err = -errno;

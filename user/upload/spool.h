@@ -19,9 +19,12 @@ struct rt_spool {
 	uint64_t dropped_events;
 };
 
-/* Makes the folder; NULL means one in the user's cache. Errors are logged. */
-int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes,
-		  const char *destination);
+/*
+ * Makes the folder; NULL means one in the user's cache. @kind and @url name the destination.
+ * Errors are logged.
+ */
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, const char *kind,
+		  const char *url);
 void rt_spool_close(struct rt_spool *spool);
 
 /* The name of a new recording's segments, before their numbers are put in. */

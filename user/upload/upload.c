@@ -250,7 +250,7 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 	upload->status.spool = upload->spool.path;
 	err = open_destination(upload, options)
 		      ?: rt_spool_open(&upload->spool, options->spool_dir, options->spool_max,
-				       upload->to.base);
+				       find_scheme(upload->url)->start, upload->to.base);
 	if (err) {
 		rt_upload_close(upload);
 		return err;
