@@ -53,6 +53,14 @@ class Uploads(UploadCase):
         self.assertEqual([self.steps(path) for path in (self.store, self.trace, *self.spooled())],
                          [5, 5, 5])
 
+    def test_one_server_that_speaks_two_protocols_is_two_outputs(self):
+        answers = [503]
+        server = Server(self, lambda request: answers[0])
+        self.upload(server.url, "-o", "otlp+" + server.url, "--drain-timeout", "0")
+        answers[0] = 200
+        self.assertIn("sent 2 segments", self.upload(server.url))
+        self.assertEqual(len(self.spooled()), 1)
+
     def test_a_collector_that_is_killed_at_random_loses_nothing(self):
         dice, port = random.Random(6), self.closed_port()
         recorder = self.recorder(f"http://127.0.0.1:{port}")
@@ -261,6 +269,11 @@ class Uploads(UploadCase):
         self.assert_stored(15)
         self.assertIn("localhost", self.upload(f"https://localhost:{collector.port}", "--ca-file",
                                                "crt", status=1))
+
+    def test_an_address_without_its_scheme_is_a_file_and_is_doubted(self):
+        self.assertIn("give -o http://127.0.0.1:4780", self.upload("127.0.0.1:4780"))
+        self.assertEqual(self.steps("127.0.0.1:4780"), 5)
+        self.assertNotIn("warning", self.upload("./run:1"))
 
     def test_wrong_settings_are_refused_before_the_command_runs(self):
         url = f"http://127.0.0.1:{self.closed_port()}"

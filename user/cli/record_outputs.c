@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The outputs of `ringtrace record`: what each -o becomes, and how they are taken back. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "user/cli/cli.h"
 #include "user/cli/record.h"
 #include "user/cli/record_uploads.h"
 #include "user/session/log.h"
@@ -30,12 +32,20 @@ bool cli_outputs_have(const struct cli_outputs *outputs, const char *name)
 	return false;
 }
 
+static void doubt_bare_address(const char *name)
+{
+	if (!rt_is_stream(name) && !fnmatch("+([!/]):+([0-9])", name, FNM_EXTMATCH))
+		cli_warn("%s is taken as a file's name; for a collector, give -o http://%s", name,
+			 name);
+}
+
 int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_options *options)
 {
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct rt_output_config *output = &outputs->all[i];
 		int err;
 
+		doubt_bare_address(output->name);
 		rt_output_configure(output, output->name, options);
 		err = rt_is_upload(output->name) ? cli_uploads_add(output) : 0;
 		if (err)
