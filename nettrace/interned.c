@@ -24,13 +24,21 @@ void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bo
 	*interned = (struct nt_interned){ .output = output,
 					  .narrow = narrow,
 					  .schemas.value_size = sizeof(struct schema),
-					  .threads.value_size = sizeof(struct thread) };
+					  .threads.value_size = sizeof(struct thread),
+					  .labels.table.value_size = sizeof(uint32_t) };
+}
+
+static void forget_lists(struct nt_lists *lists)
+{
+	nt_table_free(&lists->table);
+	lists->forgotten += lists->count;
+	lists->count = 0;
 }
 
 void nt_interned_forget_lists(struct nt_interned *interned)
 {
-	nt_table_free(&interned->stacks.table);
-	nt_table_free(&interned->labels.table);
+	forget_lists(&interned->stacks);
+	forget_lists(&interned->labels);
 }
 
 void nt_interned_forget_threads(struct nt_interned *interned, bool keep_names)
@@ -67,7 +75,7 @@ static void emit_pending(struct nt_output *output, struct nt_pending *pending, e
 
 static void emit_lists(struct nt_output *output, struct nt_lists *lists, enum nt_block kind)
 {
-	uint32_t count = lists->pending.count, header[] = { lists->table.count - count + 1, count };
+	uint32_t count = lists->pending.count, header[] = { lists->count - count + 1, count };
 
 	if (count)
 		memcpy(lists->pending.rows.data + 4, header, sizeof(header));
@@ -223,37 +231,61 @@ uint32_t nt_intern_other_thread(struct nt_interned *interned, uint32_t pid, uint
 	return interned->last_thread_index = thread->index;
 }
 
-/* Ends a list's row, and files it under @key. */
+/* As end_row(), but returns the list's number, or 0. */
 static uint32_t end_list(struct nt_interned *interned, struct nt_lists *lists, size_t before,
-			 const void *key, size_t size)
+			 bool wanted)
 {
-	int index =
-		lists->pending.rows.failed ? -ENOMEM : nt_table_intern(&lists->table, key, size);
-
-	return end_row(interned, &lists->pending, before, index >= 0) ? index + 1 : 0;
+	lists->count += wanted && !lists->pending.rows.failed;
+	return end_row(interned, &lists->pending, before, wanted) ? lists->count : 0;
 }
 
 uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth)
 {
-	size_t before = begin_row(&interned->stacks.pending, 8);
+	struct nt_lists *stacks = &interned->stacks;
+	size_t before = begin_row(&stacks->pending, 8);
 
-	nt_put_stack(&interned->stacks.pending.rows, stack, depth, interned->narrow);
-	return end_list(interned, &interned->stacks, before, stack, depth * sizeof(*stack));
+	nt_put_stack(&stacks->pending.rows, stack, depth, interned->narrow);
+	return end_list(interned, stacks, before,
+			!stacks->pending.rows.failed &&
+				nt_table_intern(&stacks->table, stack, depth * sizeof(*stack)) >=
+					0);
+}
+
+uint8_t *nt_interned_begin_labels(struct nt_interned *interned, size_t room)
+{
+	struct nt_pending *pending = &interned->labels.pending;
+	size_t before = begin_row(pending, 8);
+	uint8_t *at = nt_buffer_extend(&pending->rows, room);
+
+	if (!pending->rows.failed)
+		return at;
+	end_row(interned, pending, before, false);
+	return NULL;
+}
+
+uint32_t nt_interned_end_labels(struct nt_interned *interned, const uint8_t *end)
+{
+	struct nt_lists *labels = &interned->labels;
+
+	labels->pending.rows.size = end - labels->pending.rows.data;
+	return end_list(interned, labels, 0, true);
 }
 
 uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels)
 {
 	const struct nt_buffer *list = &labels->bytes;
-	size_t before;
+	uint32_t *number;
+	uint8_t *at;
 	int index;
 
 	/* With the rows that wait, it must fit a block. */
 	if (list->failed || list->size >= (1 << 24) - 2 * BLOCK_FULL)
 		return 0;
-	index = nt_table_find(&interned->labels.table, list->data, list->size);
-	if (index >= 0)
-		return index + 1;
-	before = begin_row(&interned->labels.pending, 8);
-	nt_put(&interned->labels.pending.rows, list->data, list->size);
-	return end_list(interned, &interned->labels, before, list->data, list->size);
+	index = nt_table_intern(&interned->labels.table, list->data, list->size);
+	if (index < 0)
+		return 0;
+	number = nt_table_value(&interned->labels.table, index);
+	if (!*number && (at = nt_interned_begin_labels(interned, list->size)))
+		*number = nt_interned_end_labels(interned, mempcpy(at, list->data, list->size));
+	return *number;
 }

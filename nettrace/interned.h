@@ -33,6 +33,8 @@ struct nt_pending {
 struct nt_lists {
 	struct nt_table table;
 	struct nt_pending pending;
+	uint32_t count;
+	uint64_t forgotten; /* how many came before the last sequence point */
 };
 
 struct nt_interned {
@@ -61,6 +63,10 @@ int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema);
 void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
 			     const char *name);
 
+/* As nt_writer_begin_labels() and nt_writer_end_labels(). */
+uint8_t *nt_interned_begin_labels(struct nt_interned *interned, size_t room);
+uint32_t nt_interned_end_labels(struct nt_interned *interned, const uint8_t *end);
+
 /* These return a row's number, or 0 if memory ran out. */
 uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth);
 uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels);
@@ -68,11 +74,18 @@ uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint
 				const char *name);
 uint32_t nt_intern_other_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid);
 
+/* 0 unless it is the thread that was looked up last. */
+static inline uint32_t nt_interned_last_thread(const struct nt_interned *interned, uint32_t pid,
+					       uint32_t tid)
+{
+	return interned->last_thread == ((uint64_t)pid << 32 | tid) ? interned->last_thread_index
+								    : 0;
+}
+
 static inline uint32_t nt_intern_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
 {
-	if (interned->last_thread_index && interned->last_thread == ((uint64_t)pid << 32 | tid))
-		return interned->last_thread_index;
-	return nt_intern_other_thread(interned, pid, tid);
+	return nt_interned_last_thread(interned, pid, tid)
+		       ?: nt_intern_other_thread(interned, pid, tid);
 }
 
 static inline uint32_t nt_intern_stack(struct nt_interned *interned, const uint64_t *stack,

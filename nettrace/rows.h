@@ -75,4 +75,5 @@ struct nt_event {
 	uint32_t size;
 	const void *payload;
 	const struct nt_labels *labels; /* or NULL */
+	uint64_t ticket;		/* instead of @labels: from nt_writer_end_labels(), or 0 */
 };

@@ -102,6 +102,21 @@ void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid,
 	nt_interned_name_thread(&writer->interned, pid, tid, name);
 }
 
+uint8_t *nt_writer_begin_labels(struct nt_writer *writer)
+{
+	return nt_interned_begin_labels(&writer->interned, NT_LABELS_ROOM);
+}
+
+uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end)
+{
+	return writer->interned.labels.forgotten + nt_interned_end_labels(&writer->interned, end);
+}
+
+bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket)
+{
+	return ticket > writer->interned.labels.forgotten;
+}
+
 static uint32_t capture_index(struct nt_writer *writer, struct stream *stream)
 {
 	if (!stream->index)
@@ -127,6 +142,34 @@ static uint8_t *put_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t 
 	return nt_encode_varuint(at, now);
 }
 
+static inline uint8_t *put_schema(struct nt_writer *writer, uint8_t *at, uint8_t *flags,
+				  uint32_t schema)
+{
+	if (schema == writer->row.schema)
+		return at;
+	*flags |= NT_ROW_METADATA;
+	if (schema & NT_SCHEMA_NAMING)
+		writer->must_read = true;
+	return nt_encode_varuint(at, schema & ~NT_SCHEMA_NAMING);
+}
+
+/* The fields from the time on, and the payload. */
+static inline __attribute__((always_inline)) void end_row(struct nt_writer *writer, uint8_t *at,
+							  uint8_t flags, const struct row *row,
+							  const void *payload)
+{
+	const struct row *last = &writer->row;
+
+	at = nt_encode_varuint(at, row->time - last->time);
+	at = put_changed(at, &flags, NT_ROW_LABELS, last->labels, row->labels);
+	at = put_changed(at, &flags, NT_ROW_SIZE, last->size, row->size);
+	*writer->at = flags;
+	writer->row = *row;
+	writer->at = at + row->size;
+	if (row->size)
+		memcpy(at, payload, row->size);
+}
+
 static void put_row(struct nt_writer *writer, struct stream *stream, const struct row *row,
 		    const struct nt_event *event)
 {
@@ -142,12 +185,7 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 		writer->block_lost += gap;
 		writer->must_read |= !first;
 	}
-	if (row->schema != last->schema) {
-		flags |= NT_ROW_METADATA;
-		at = nt_encode_varuint(at, row->schema & ~NT_SCHEMA_NAMING);
-		if (row->schema & NT_SCHEMA_NAMING)
-			writer->must_read = true;
-	}
+	at = put_schema(writer, at, &flags, row->schema);
 	if (first || step || row->cpu != last->cpu) {
 		flags |= NT_ROW_CAPTURE;
 		at = nt_encode_varuint(at, step);
@@ -156,17 +194,12 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 	}
 	at = put_changed(at, &flags, NT_ROW_THREAD, last->thread, row->thread);
 	at = put_changed(at, &flags, NT_ROW_STACK, last->stack, row->stack);
-	at = nt_encode_varuint(at, row->time - last->time);
-	at = put_changed(at, &flags, NT_ROW_LABELS, last->labels, row->labels);
-	at = put_changed(at, &flags, NT_ROW_SIZE, last->size, row->size);
-	*writer->at = flags;
-	writer->at = row->size ? mempcpy(at, event->payload, row->size) : at;
 	if (first)
 		writer->first_time = row->time;
-	writer->row = *row;
+	end_row(writer, at, flags, row, event->payload);
 }
 
-static void count_rows(struct nt_writer *writer, uint32_t count, bool sorted)
+static inline void count_rows(struct nt_writer *writer, uint32_t count, bool sorted)
 {
 	struct stream *stream = stream_at(writer, writer->stream);
 	uint64_t time = writer->row.time;
@@ -190,7 +223,13 @@ static bool take_labels(struct nt_interned *interned, const struct nt_labels *la
 	return row->labels;
 }
 
-bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *event)
+static uint32_t redeem(const struct nt_writer *writer, uint64_t ticket)
+{
+	return ticket ? ticket - writer->interned.labels.forgotten : 0;
+}
+
+static __attribute__((noinline)) bool write_any(struct nt_writer *writer, int id,
+						const struct nt_event *event)
 {
 	struct stream *stream = stream_at(writer, id);
 	struct nt_interned *interned = &writer->interned;
@@ -200,6 +239,7 @@ bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *ev
 		.cpu = event->cpu,
 		.thread = nt_intern_thread(interned, event->pid, event->tid),
 		.stack = event->depth ? nt_intern_stack(interned, event->stack, event->depth) : 0,
+		.labels = redeem(writer, event->ticket),
 		.size = event->size,
 		.time = MAX(event->time, MAX(stream->time, writer->floor)),
 	};
@@ -216,6 +256,35 @@ bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *ev
 	}
 	put_row(writer, stream, &row, event);
 	count_rows(writer, 1, event->sorted);
+	return true;
+}
+
+/* Whether @event goes in the open block, on the last row's thread, with nothing to look up. */
+static bool follows_on(struct nt_writer *writer, int id, const struct nt_event *event)
+{
+	const struct row *last = &writer->row;
+
+	return !event->depth && !event->labels && !event->sorted && event->size <= NT_MAX_PAYLOAD &&
+	       writer->block_events && writer->stream == id && !stream_at(writer, id)->lost &&
+	       writer->at < writer->block + BLOCK_FULL && event->cpu == last->cpu && !last->stack &&
+	       nt_interned_last_thread(&writer->interned, event->pid, event->tid) == last->thread;
+}
+
+bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *event)
+{
+	struct row row;
+	uint8_t flags = 0, *at;
+
+	if (!follows_on(writer, id, event))
+		return write_any(writer, id, event);
+	row = writer->row;
+	row.schema = event->schema;
+	row.labels = redeem(writer, event->ticket);
+	row.size = event->size;
+	row.time = MAX(event->time, row.time);
+	at = put_schema(writer, writer->at + 1, &flags, row.schema);
+	end_row(writer, at, flags, &row, event->payload);
+	count_rows(writer, 1, false);
 	return true;
 }
 

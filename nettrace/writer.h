@@ -41,6 +41,17 @@ int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema);
 /* Names a thread from its next event on. */
 void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name);
 
+/*
+ * For a caller that knows its label lists again more cheaply than interning does. It encodes a list
+ * of 1 to NT_LABELS_ROOM bytes in place, and gets a ticket for events to carry. No other call may
+ * come between the two. The first gives NULL if memory ran out.
+ */
+#define NT_LABELS_ROOM 128
+uint8_t *nt_writer_begin_labels(struct nt_writer *writer);
+uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end);
+/* A ticket is good until the next sequence point. */
+bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket);
+
 /* Returns a stream's id or -errno. A removed stream's id is used again. */
 int nt_writer_add_stream(struct nt_writer *writer);
 void nt_writer_remove_stream(struct nt_writer *writer, int stream);

@@ -102,6 +102,7 @@ bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 		entry->time = MIN(entry->time, span->to.ns);
 		if (reader->atomic)
 			ring_store(&record->tag, tag | RING_TAG_READ, RELAXED);
+		__builtin_prefetch((uint8_t *)record + 1024); /* from the writer's cache */
 		reader->next = end;
 		return true;
 	}

@@ -6,7 +6,7 @@
 RINGTRACE_PROVIDER(bench, "Bench");
 RINGTRACE_SPAN(bench, pair, 1, RINGTRACE_INFO, 0x1, (u64, id), (u32, value));
 
-/* Each is outermost, which is the dearer kind: it makes a trace id too. */
+/* Each is outermost, and begins a trace. */
 void tracer_write(uint64_t first, uint64_t end)
 {
 	for (uint64_t i = first; i < end; i++) {

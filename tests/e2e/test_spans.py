@@ -127,6 +127,23 @@ class Events(Case):
                          for end in ("Start", "Stop"))
         self.assertEqual((starts, len(starts), len(rows)), (stops, 46, 92))
 
+    def test_outermost_spans_keep_their_labels_however_they_end(self):
+        def labels(row):
+            return row["activity_id"], row.get("related_activity_id"), *row["labels"].values()
+
+        *rows, outside = self.run_case("roots")
+        starts = [labels(row) for row in rows if row["event"] == "queryStart"]
+        self.assertEqual(len({trace_id for _, _, trace_id, _ in starts}), 3001)
+        self.assertEqual(sorted(labels(row) for row in rows if row["event"] == "queryStop"),
+                         sorted(starts))
+        for row in rows:
+            if row["event"] == "count":
+                self.assertEqual(labels(row), starts[row["fields"]["number"]])
+            if row["event"].startswith("query"):
+                self.assertEqual(halves(row), (row["labels"]["SpanId"],) * 2)
+                self.assertNotIn("related_activity_id", row)
+        self.assertNotIn("activity_id", outside)
+
     def test_labels_cost_no_payload_and_long_names_are_cut_whole(self):
         start, blob, _, named, _ = self.run_case("limits", "é" * 100, lost=1)
         self.assertEqual(start["stack"][0], "limits")

@@ -179,6 +179,36 @@ static void misuse(void)
 	recurse(39);
 }
 
+/* A span's memory is not cleared for it, and a root leaves most of it as it was. */
+static void start_in_dirt(struct ringtrace_span *span, uint64_t key)
+{
+	memset(span, 0xa5, sizeof(*span));
+	ringtrace_span_start(span, shop, query, 0, key, 0);
+}
+
+/* Outermost spans, which end in every way. More are open at once than the flusher remembers. */
+static void roots(void)
+{
+	static struct ringtrace_span open[1500];
+	struct ringtrace_span root, inner;
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < sizeof(open) / sizeof(*open); i++) {
+		start_in_dirt(&root, key);
+		ringtrace_emit(shop, count, key++);
+		CHECK(is_in(&root) && !ringtrace_span_stop(&root) && is_in(NULL));
+		start_in_dirt(&open[i], key++);
+		CHECK(!ringtrace_span_leave(&open[i]) && is_in(NULL));
+	}
+	for (size_t i = 0; i < sizeof(open) / sizeof(*open); i++)
+		CHECK((i % 2 || !ringtrace_span_enter(&open[i])) && !ringtrace_span_stop(&open[i]));
+	start_in_dirt(&root, key);
+	ringtrace_span_start(&inner, detail, step, 0);
+	CHECK(ringtrace_span_stop(&root) == -EILSEQ && is_in(NULL));
+	CHECK(ringtrace_span_stop(&inner) == -EILSEQ);
+	NOTE("outside");
+}
+
 static void limits(void)
 {
 	static char bytes[RINGTRACE_MAX_ELEMENTS];
@@ -247,7 +277,7 @@ int main(int argc, char **argv)
 		      { "headers", headers },	    { "moved", moved },
 		      { "misuse", misuse },	    { "limits", limits },
 		      { "filtered", filtered },	    { "sessions", sessions },
-		      { "forked", forked } };
+		      { "forked", forked },	    { "roots", roots } };
 
 	arguments = argv + 2;
 	CHECK(argc >= 2 && !ringtrace_init(NULL));

@@ -4,6 +4,7 @@
 #include "user/session/event_labels.h"
 #include "tests/unit/suite.h"
 
+/* Labels that are all zeros need no writer. */
 TEST(a_record_that_is_shorter_than_its_flags_say_is_refused)
 {
 	static const uint8_t bytes[1024];
@@ -13,6 +14,8 @@ TEST(a_record_that_is_shorter_than_its_flags_say_is_refused)
 		      { RT_TID_RELATED, sizeof(struct rt_record_labels) },
 		      { RT_TID_START, sizeof(struct rt_span_labels) },
 		      { RT_TID_STOP | RT_TID_REMOTE, sizeof(struct rt_span_labels) + 8 },
+		      { RT_TID_START | RT_TID_ROOT, sizeof(rt_id) },
+		      { RT_TID_STOP | RT_TID_ROOT, sizeof(rt_id) + 8 },
 		      { RT_TID_SWITCH, sizeof(rt_id) } };
 	struct rt_event_labels labels = { 0 };
 	struct nt_event event;
@@ -20,12 +23,12 @@ TEST(a_record_that_is_shorter_than_its_flags_say_is_refused)
 	for (size_t i = 0; i < sizeof(least) / sizeof(*least); i++) {
 		for (uint32_t size = 0; size <= least[i].size; size++) {
 			event = (struct nt_event){ .payload = bytes, .size = size };
-			ck_assert(rt_event_labels_take(&labels, least[i].flags, &event) ==
+			ck_assert(rt_event_labels_take(&labels, NULL, least[i].flags, &event) ==
 				  (size == least[i].size));
 		}
 	}
 	event = (struct nt_event){ .payload = bytes, .size = sizeof(bytes) };
-	ck_assert(!rt_event_labels_take(&labels, RT_TID_STOP, &event));
+	ck_assert(!rt_event_labels_take(&labels, NULL, RT_TID_STOP, &event));
 	rt_event_labels_free(&labels);
 }
 
@@ -38,7 +41,7 @@ static const char *stop(struct rt_event_labels *labels, uint32_t schema, uint64_
 	} record = { .stamps = stamps, .unended_name = "GET /abc" };
 	struct nt_event event = { .schema = schema, .payload = &record, .size = sizeof(record) };
 
-	ck_assert(rt_event_labels_take(labels, RT_TID_STOP, &event));
+	ck_assert(rt_event_labels_take(labels, NULL, RT_TID_STOP, &event));
 	return rt_event_labels_span(labels, &event);
 }
 

@@ -15,6 +15,8 @@ struct expected {
 	uint32_t schema, pid, tid, cpu, depth, size, activity;
 };
 
+#define TICKETED 100 /* the first activities, whose lists may go by ticket */
+
 struct model {
 	uint64_t random;
 	struct nt_writer *writer;
@@ -27,6 +29,7 @@ struct model {
 	int schemas[SCHEMAS];
 	uint16_t event_ids[SCHEMAS];
 	struct nt_labels labels;
+	uint64_t tickets[TICKETED];
 };
 
 static uint64_t pick(struct model *model, uint64_t below)
@@ -106,16 +109,29 @@ static struct expected pick_event(struct model *model)
 	struct expected event = { .time = pick_time(model) };
 
 	event.schema = pick(model, SCHEMAS);
-	event.tid = 1 + pick(model, model->threads);
+	event.tid = 1 + (pick(model, 2) ? pick(model, model->threads) : 0);
 	event.pid = 1 + event.tid % 7;
 	event.cpu = pick(model, 4) ? 0 : pick(model, 300);
 	event.payload_seed = next_random(&model->random);
 	event.size = pick(model, 3000) ? pick(model, 40) : NT_MAX_PAYLOAD - 1 + pick(model, 3);
 	event.stack_seed = pick(model, 50);
-	event.activity = pick(model, 3) ? 0 : pick(model, 3000);
+	event.activity = pick(model, 3) ? 0 : pick(model, pick(model, 2) ? 3000 : TICKETED);
 	if (!pick(model, 4))
 		event.depth = pick(model, 1000) ? pick(model, 20) : NT_MAX_FRAMES + pick(model, 2);
 	return event;
+}
+
+static uint64_t ticket_of(struct model *model, size_t activity)
+{
+	const struct nt_buffer *list = &model->labels.bytes;
+	uint64_t *ticket = &model->tickets[activity];
+
+	if (!nt_writer_has_labels(model->writer, *ticket)) {
+		uint8_t *at = nt_writer_begin_labels(model->writer);
+
+		*ticket = nt_writer_end_labels(model->writer, mempcpy(at, list->data, list->size));
+	}
+	return *ticket;
 }
 
 static void write_event(struct model *model, size_t stream)
@@ -141,6 +157,10 @@ static void write_event(struct model *model, size_t stream)
 		nt_labels_add(&model->labels, NT_LABEL_ACTIVITY, filled(2, event.activity, 16), 16);
 	if (event.activity % 2)
 		nt_labels_add(&model->labels, NT_LABEL_SPAN_ID, filled(2, event.activity, 8), 8);
+	if (event.activity && event.activity < TICKETED && pick(model, 4)) {
+		row.ticket = ticket_of(model, event.activity);
+		row.labels = NULL;
+	}
 	require(nt_writer_event(model->writer, model->streams[stream], &row) == fits);
 	model->lost += !fits;
 	if (!fits)

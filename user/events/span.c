@@ -5,6 +5,9 @@
  * A context's @event_ is the stop event of its span, and NULL if that is remote or there is none.
  * A span whose events are off when it starts stands aside: its context is its parent's. An
  * outermost one does not, so its trace goes on to other services and a later session sees it.
+ *
+ * There are three ways to start and to stop: for a root, the short way for any other, and the
+ * general one, to which the others fall back.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -24,13 +27,17 @@ enum state {
 	ASIDE = 2,
 	NAMED = 4,
 	DISPLACED = 8, /* it was entered from elsewhere than its parent */
+	ROOT = 16,     /* it came from nowhere, which is not written down until fill_in() */
 	REMOTE = RT_TID_REMOTE,
 	RUNNING = 0x7270a900,
 };
 
+static const struct ringtrace_context nowhere;
+
 INLINE bool is_running(const struct ringtrace_span *span)
 {
-	return span && (span->state_ & ~(ENTERED | ASIDE | NAMED | DISPLACED | REMOTE)) == RUNNING;
+	return span &&
+	       (span->state_ & ~(ENTERED | ASIDE | NAMED | DISPLACED | ROOT | REMOTE)) == RUNNING;
 }
 
 INLINE uint32_t slots_of(const struct ringtrace_event *event)
@@ -59,6 +66,13 @@ static void tell_move(struct ringtrace_event *left)
 	rt_emit_switch(left, slots_of(left) & ~slots, (rt_id){ 0 });
 }
 
+INLINE void move_to(const struct ringtrace_context *context)
+{
+	copy_context(&rt_self.context, context);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* as in rt_thread_retag() */
+	rt_self.plain_tag = 0;
+}
+
 /* The thread is identified. */
 INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *context)
 {
@@ -68,9 +82,18 @@ INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *c
 	span->depth_ = depth;
 	span->shadowed_ = *entered;
 	*entered = context->span_id;
-	copy_context(&rt_self.context, context);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* as in rt_thread_retag() */
-	rt_self.plain_tag = 0;
+	move_to(context);
+}
+
+/* Makes a root a span like any other. */
+static void fill_in(struct ringtrace_span *span)
+{
+	if (!(span->state_ & ROOT))
+		return;
+	copy_context(&span->outer_, &nowhere);
+	span->parent_ = nowhere.activity;
+	span->depth_ = span->shadowed_ = 0;
+	span->state_ &= ~ROOT;
 }
 
 INLINE bool is_innermost(const struct ringtrace_span *span)
@@ -115,20 +138,30 @@ static __attribute__((noinline)) void write_pieces(const struct ringtrace_span *
 			 (struct iovec){ &labels, sizeof(labels) }, pieces, count, leaf);
 }
 
+INLINE struct ringtrace_context context_of(struct rt_span_labels labels, uint64_t flags,
+					   struct ringtrace_event *stop)
+{
+	struct ringtrace_context context;
+
+	RT_ID(context.activity) = labels.activity;
+	RT_ID(context.trace_id) = labels.trace_id;
+	RT_ID(context.span_id) = (rt_id){ labels.activity[1], flags };
+	context.event_ = stop;
+	return context;
+}
+
 /* Makes the span a child of @given or of the thread's context, and enters it. */
 INLINE struct rt_span_labels begin(struct ringtrace_span *span,
 				   const struct ringtrace_context *given,
 				   struct ringtrace_event *stop)
 {
 	const struct ringtrace_context *parent = given ?: &rt_self.context;
-	rt_id random = rt_thread_random();
-	struct rt_span_labels labels = { { random[1], random[1] },
-					 random,
-					 RT_ID(parent->activity) };
+	struct rt_span_labels labels = rt_root_labels(rt_thread_random());
 	uint32_t state = RUNNING | ENTERED;
 	struct ringtrace_context context;
 	uint64_t flags = SAMPLED;
 
+	labels.parent = RT_ID(parent->activity);
 	if (given && rt_id_is_set(labels.parent ^ RT_ID(rt_self.context.activity)))
 		state |= DISPLACED;
 	if (parent->span_id) {
@@ -141,10 +174,7 @@ INLINE struct rt_span_labels begin(struct ringtrace_span *span,
 			state |= REMOTE;
 		}
 	}
-	RT_ID(context.activity) = labels.activity;
-	RT_ID(context.trace_id) = labels.trace_id;
-	RT_ID(context.span_id) = (rt_id){ random[1], flags };
-	context.event_ = stop;
+	context = context_of(labels, flags, stop);
 	copy_context(&span->context, &context);
 	RT_ID(span->parent_) = labels.parent;
 	span->state_ = state;
@@ -180,24 +210,85 @@ start_any(struct ringtrace_span *span, const struct ringtrace_context *parent,
 		write_pieces(span, start, RT_TID_START, span->start_, pieces, count ?: 1, leaf);
 }
 
+/* After the ring refused it the short way. */
+static __attribute__((noinline)) void write_start(struct ringtrace_span *span,
+						  struct ringtrace_event *start,
+						  const struct iovec *piece, const void *leaf)
+{
+	fill_in(span);
+	write_pieces(span, start, RT_TID_START, span->start_, piece, 1, leaf);
+}
+
+static __attribute__((noinline)) void start_short(struct ringtrace_span *span,
+						  const struct ringtrace_context *parent,
+						  struct ringtrace_event *start,
+						  struct ringtrace_event *stop,
+						  const struct iovec *piece, const void *leaf)
+{
+	struct rt_span_labels *block = (struct rt_span_labels *)piece->iov_base - 1;
+
+	*block = begin(span, parent, stop);
+	span->start_ = ring_counter();
+	if (unlikely(!rt_emit_block(start, RT_TID_START | (span->state_ & REMOTE), span->start_,
+				    block, sizeof(*block) + piece->iov_len)))
+		write_start(span, start, piece, leaf);
+}
+
+INLINE bool makes_a_root(const struct ringtrace_context *parent)
+{
+	return !parent && rt_self.plain_tag && !rt_self.depth;
+}
+
+/* As begin(). Returns the trace id. */
+INLINE rt_id begin_root(struct ringtrace_span *span, struct ringtrace_event *stop)
+{
+	rt_id trace_id = rt_thread_random();
+	struct ringtrace_context context = context_of(rt_root_labels(trace_id), SAMPLED, stop);
+
+	copy_context(&span->context, &context);
+	span->state_ = RUNNING | ENTERED | ROOT;
+	rt_self.depth = 1;
+	rt_self.entered[0] = trace_id[1];
+	move_to(&context);
+	return trace_id;
+}
+
+static __attribute__((noinline)) void start_root(struct ringtrace_span *span,
+						 struct ringtrace_event *start,
+						 struct ringtrace_event *stop,
+						 const struct iovec *piece, const void *leaf)
+{
+	rt_id *block = (rt_id *)piece->iov_base - 1;
+
+	*block = begin_root(span, stop);
+	span->start_ = ring_counter();
+	if (unlikely(!rt_emit_block(start, RT_TID_START | RT_TID_ROOT, span->start_, block,
+				    sizeof(*block) + piece->iov_len)))
+		write_start(span, start, piece, leaf);
+}
+
+static __attribute__((noinline)) void start_unwritten_root(struct ringtrace_span *span,
+							   struct ringtrace_event *stop)
+{
+	begin_root(span, stop);
+	span->start_ = rt_emit_stamp();
+}
+
 void ringtrace_span_start_(struct ringtrace_span *span, const struct ringtrace_context *parent,
 			   struct ringtrace_event *start, struct ringtrace_event *stop,
 			   const struct iovec *pieces, size_t count)
 {
-	struct rt_span_labels *block;
+	const void *leaf = __builtin_return_address(0);
+	bool usual = !count && span && rt_self.random;
 
-	if (unlikely(count) || unlikely(!pieces) || unlikely(!span) || unlikely(!rt_self.random) ||
-	    unlikely(!rt_emit_is_short(start))) {
-		start_any(span, parent, start, stop, pieces, count, __builtin_return_address(0));
-		return;
-	}
-	block = (struct rt_span_labels *)pieces->iov_base - 1;
-	*block = begin(span, parent, stop);
-	span->start_ = ring_counter();
-	if (unlikely(!rt_emit_block(start, RT_TID_START | (span->state_ & REMOTE), span->start_,
-				    block, sizeof(*block) + pieces->iov_len)))
-		write_pieces(span, start, RT_TID_START, span->start_, pieces, 1,
-			     __builtin_return_address(0));
+	if (usual && !pieces && makes_a_root(parent))
+		start_unwritten_root(span, stop);
+	else if (unlikely(!usual || !pieces || !rt_emit_is_short(start)))
+		start_any(span, parent, start, stop, pieces, count, leaf);
+	else if (makes_a_root(parent))
+		start_root(span, start, stop, pieces, leaf);
+	else
+		start_short(span, parent, start, stop, pieces, leaf);
 }
 
 INLINE uint64_t since(uint64_t start, uint64_t now)
@@ -236,6 +327,7 @@ static __attribute__((noinline)) int stop_any(struct ringtrace_span *span, const
 		return -EINVAL;
 	if (!rt_self.tag)
 		rt_thread_identify();
+	fill_in(span);
 	slots = span->state_ & ASIDE ? 0 : slots_of(span->context.event_);
 	if (slots)
 		write_stop(span, leaf);
@@ -256,7 +348,7 @@ INLINE bool stops_the_short_way(const struct ringtrace_span *span)
 	       rt_emit_is_short(span->context.event_) && returns_to_parent(span, 1);
 }
 
-int ringtrace_span_stop(struct ringtrace_span *span)
+static __attribute__((noinline)) int stop_short(struct ringtrace_span *span, const void *leaf)
 {
 	struct {
 		struct rt_span_labels labels;
@@ -265,16 +357,49 @@ int ringtrace_span_stop(struct ringtrace_span *span)
 	uint64_t now;
 
 	if (unlikely(!stops_the_short_way(span)))
-		return stop_any(span, __builtin_return_address(0));
+		return stop_any(span, leaf);
 	block.labels = labels_of(span);
 	now = ring_counter();
 	block.duration = (rt_id){ since(span->start_, now) };
 	if (unlikely(!rt_emit_block(span->context.event_, RT_TID_STOP | (span->state_ & REMOTE),
 				    now, &block, sizeof(block.labels) + sizeof(uint64_t))))
-		return stop_any(span, __builtin_return_address(0));
+		return stop_any(span, leaf);
 	span->state_ = 0;
 	go_back(span);
 	return 0;
+}
+
+INLINE int end_root(struct ringtrace_span *span)
+{
+	span->state_ = 0;
+	rt_self.depth = 0;
+	copy_context(&rt_self.context, &nowhere);
+	rt_thread_retag(&nowhere);
+	return 0;
+}
+
+static __attribute__((noinline)) int stop_root(struct ringtrace_span *span, const void *leaf)
+{
+	uint64_t now = ring_counter();
+	rt_id block[] = { RT_ID(span->context.trace_id), { since(span->start_, now) } };
+
+	if (unlikely(!rt_emit_block(span->context.event_, RT_TID_STOP | RT_TID_ROOT, now, block,
+				    sizeof(*block) + sizeof(uint64_t))))
+		return stop_any(span, leaf);
+	return end_root(span);
+}
+
+int ringtrace_span_stop(struct ringtrace_span *span)
+{
+	const void *leaf = __builtin_return_address(0);
+
+	if (!span || span->state_ != (RUNNING | ENTERED | ROOT))
+		return stop_short(span, leaf);
+	if (unlikely(!is_innermost(span)) || unlikely(!rt_self.tag))
+		return stop_any(span, leaf);
+	if (rt_emit_is_short(span->context.event_) && !(span->start_ & RING_STAMP_NS))
+		return stop_root(span, leaf);
+	return slots_of(span->context.event_) ? stop_any(span, leaf) : end_root(span);
 }
 
 int ringtrace_span_leave(struct ringtrace_span *span)
@@ -283,6 +408,7 @@ int ringtrace_span_leave(struct ringtrace_span *span)
 
 	if (!is_running(span) || !(span->state_ & ENTERED))
 		return -EINVAL;
+	fill_in(span);
 	span->state_ &= ~ENTERED;
 	err = leave(span);
 	tell_move(span->context.event_);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/event_labels.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,8 +9,15 @@
 
 #define STOP_SUFFIX "Stop"
 #define REMOTE_PARENT "ParentSpanId"
-#define MAX_LIST 128
+#define INLINE static inline __attribute__((always_inline))
 #define IN_PAYLOAD SIZE_MAX
+#define RECENT_BITS 9
+
+/* Most lists serve two events, close in time. One that has been pushed out is written again. */
+struct rt_written_labels {
+	struct rt_record_labels labels;
+	uint64_t ticket;
+};
 
 /* Over all passes, since a span may be far longer than one. */
 static void measure_tick(struct rt_event_labels *labels, const struct ring_span *span)
@@ -98,15 +106,11 @@ static uint8_t *put_remote_parent(uint8_t *at, uint8_t **last, uint64_t id)
 	return put_label(at, last, NT_LABEL_TEXT, &label, sizeof(label));
 }
 
-/* In place, as nt_labels_add() would cost more than the rest of a span. */
-static void encode(struct nt_buffer *list, const struct rt_record_labels *from)
+/* Returns its end. In place, as nt_labels_add() would cost more than the rest of a span. */
+INLINE uint8_t *encode(uint8_t *at, const struct rt_record_labels *from)
 {
-	uint8_t *at, *last;
+	uint8_t *last = at;
 
-	nt_buffer_clear(list);
-	at = last = nt_buffer_extend(list, MAX_LIST);
-	if (!at)
-		return;
 	if (rt_id_is_set(from->activity))
 		at = put_label(at, &last, NT_LABEL_ACTIVITY, &from->activity, sizeof(rt_id));
 	if (rt_id_is_set(from->related))
@@ -118,11 +122,11 @@ static void encode(struct nt_buffer *list, const struct rt_record_labels *from)
 	if (from->remote_parent)
 		at = put_remote_parent(at, &last, from->remote_parent);
 	*last |= NT_LABEL_LAST;
-	list->size = at - list->data;
+	return at;
 }
 
 /* In a copy of the payload, as the ring is the writers'. */
-static bool convert_duration(struct rt_event_labels *labels, struct nt_event *event)
+INLINE bool convert_duration(struct rt_event_labels *labels, struct nt_event *event)
 {
 	uint64_t stamps;
 	double ns;
@@ -133,9 +137,9 @@ static bool convert_duration(struct rt_event_labels *labels, struct nt_event *ev
 	if (event->size > sizeof(stamps))
 		memcpy(labels->stop, event->payload, event->size);
 	labels->stop[event->size] = '\0';
-	ns = (double)stamps * labels->tick;
-	labels->duration =
-		stamps & RING_STAMP_NS ? stamps - RING_STAMP_NS : (uint64_t)MIN(ns, 0x1p62);
+	ns = (double)(int64_t)stamps * labels->tick;
+	labels->duration = stamps & RING_STAMP_NS ? stamps - RING_STAMP_NS
+						  : (uint64_t)(int64_t)MIN(ns, 0x1p62);
 	event->payload = memcpy(labels->stop, &labels->duration, sizeof(labels->duration));
 	return true;
 }
@@ -151,16 +155,19 @@ static const void *take_bytes(struct nt_event *event, size_t size)
 	return bytes;
 }
 
-static bool take_span(struct rt_record_labels *labels, bool remote, struct nt_event *event)
+INLINE bool take_span(struct rt_record_labels *labels, uint32_t flags, struct nt_event *event)
 {
-	const struct rt_span_labels *span = take_bytes(event, sizeof(*span));
+	bool root = flags & RT_TID_ROOT, remote = flags & RT_TID_REMOTE;
+	struct rt_span_labels span;
+	const void *given = take_bytes(event, root ? sizeof(span.trace_id) : sizeof(span));
 
-	if (!span)
+	if (!given)
 		return false;
-	labels->activity = span->activity;
-	labels->trace_id = span->trace_id;
-	RT_ID(labels->span_id) = (rt_id){ span->activity[1], remote ? span->parent[1] : 0 };
-	labels->related = remote ? (rt_id){ 0 } : span->parent;
+	span = root ? rt_root_labels(*(const rt_id *)given) : *(const struct rt_span_labels *)given;
+	labels->activity = span.activity;
+	labels->trace_id = span.trace_id;
+	RT_ID(labels->span_id) = (rt_id){ span.activity[1], remote ? span.parent[1] : 0 };
+	labels->related = remote ? (rt_id){ 0 } : span.parent;
 	return true;
 }
 
@@ -187,28 +194,71 @@ static bool take_switch(struct rt_event_labels *labels, struct nt_event *event)
 	return activity;
 }
 
-static bool differ(const struct rt_record_labels *a, const struct rt_record_labels *b)
+INLINE bool differ(const struct rt_record_labels *a, const struct rt_record_labels *b)
 {
 	return rt_id_is_set((a->activity ^ b->activity) | (a->trace_id ^ b->trace_id) |
 			    (RT_ID(a->span_id) ^ RT_ID(b->span_id)) | (a->related ^ b->related));
 }
 
-bool rt_event_labels_take(struct rt_event_labels *labels, uint32_t flags, struct nt_event *event)
+INLINE struct rt_written_labels *place_of(struct rt_event_labels *labels,
+					  const struct rt_record_labels *taken)
+{
+	rt_id ids = taken->activity + (taken->related >> 1);
+	uint64_t hash = (ids[0] + ids[1] + taken->remote_parent) * 0x9e3779b97f4a7c15;
+
+	if (!labels->recent)
+		labels->recent = calloc(1 << RECENT_BITS, sizeof(*labels->recent));
+	return labels->recent ? &labels->recent[hash >> (64 - RECENT_BITS)] : NULL;
+}
+
+/* False if memory ran out. */
+INLINE bool give_ticket(struct rt_event_labels *labels, struct nt_writer *writer,
+			const struct rt_record_labels *taken, bool is_new, struct nt_event *event)
+{
+	struct rt_written_labels *written;
+
+	if (!differ(taken, &(struct rt_record_labels){ 0 }))
+		return true;
+	written = place_of(labels, taken);
+	if (!written)
+		return false;
+	if (is_new || differ(taken, &written->labels) ||
+	    !nt_writer_has_labels(writer, written->ticket)) {
+		uint8_t *list = nt_writer_begin_labels(writer);
+
+		if (!list)
+			return false;
+		written->labels = *taken;
+		written->ticket = nt_writer_end_labels(writer, encode(list, taken));
+	}
+	event->ticket = written->ticket;
+	return true;
+}
+
+INLINE bool take(struct rt_event_labels *labels, struct nt_writer *writer, uint32_t flags,
+		 struct nt_event *event)
 {
 	struct rt_record_labels taken;
 
-	if (flags & RT_TID_SWITCH)
-		return take_switch(labels, event);
-	if (flags & (RT_TID_START | RT_TID_STOP) ? !take_span(&taken, flags & RT_TID_REMOTE, event)
+	if (flags & (RT_TID_START | RT_TID_STOP) ? !take_span(&taken, flags, event)
 						 : !take_other(&taken, flags, event))
 		return false;
 	if (labels->follows && flags & (RT_TID_START | RT_TID_STOP))
 		tell_move(labels, event, flags & RT_TID_STOP ? taken.related : taken.activity);
-	if (labels->list.bytes.failed || differ(&taken, &labels->last))
-		encode(&labels->list.bytes, &taken);
-	labels->last = taken;
-	event->labels = &labels->list;
-	return !(flags & RT_TID_STOP) || convert_duration(labels, event);
+	return give_ticket(labels, writer, &taken, flags & RT_TID_START, event) &&
+	       (!(flags & RT_TID_STOP) || convert_duration(labels, event));
+}
+
+bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writer, uint32_t flags,
+			  struct nt_event *event)
+{
+	/* With constant flags, most tests and half of the labels fall away. */
+	if (flags == (RT_TID_START | RT_TID_ROOT))
+		return take(labels, writer, RT_TID_START | RT_TID_ROOT, event);
+	if (flags == (RT_TID_STOP | RT_TID_ROOT))
+		return take(labels, writer, RT_TID_STOP | RT_TID_ROOT, event);
+	return flags & RT_TID_SWITCH ? take_switch(labels, event)
+				     : take(labels, writer, flags, event);
 }
 
 const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt_event *stop)
@@ -225,7 +275,7 @@ const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt
 
 void rt_event_labels_free(struct rt_event_labels *labels)
 {
-	nt_buffer_free(&labels->list.bytes);
+	free(labels->recent);
 	nt_table_free(&labels->spans);
 	nt_buffer_free(&labels->names);
 }

@@ -16,6 +16,8 @@
 /* After a stop it is in the parent. The payload starts with the difference of two stamps. */
 #define RT_TID_STOP (1u << 25)
 #define RT_TID_REMOTE (1u << 24) /* with either: the parent is in another process */
+/* With either: the span began its trace, and has only the trace id, for rt_root_labels(). */
+#define RT_TID_ROOT RT_TID_ACTIVITY
 /* No event, whatever its schema: the thread is now in the activity, which is all that it holds. */
 #define RT_TID_SWITCH (1u << 23)
 #define RT_TID_FLAGS (~0u << 22)
@@ -44,3 +46,8 @@ struct rt_span_labels {
 	rt_id trace_id;
 	rt_id parent; /* its activity; a remote one has only the second half */
 };
+
+static inline struct rt_span_labels rt_root_labels(rt_id trace_id)
+{
+	return (struct rt_span_labels){ { trace_id[1], trace_id[1] }, trace_id, { 0 } };
+}

@@ -209,7 +209,8 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 	if (flags & RT_TID_RUNTIME)
 		return rt_runtime_take(&source->stacks, writer, stream, event);
 	whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
-		(flags == RT_TID_STACK || rt_event_labels_take(&source->labels, flags, event));
+		(flags == RT_TID_STACK ||
+		 rt_event_labels_take(&source->labels, writer, flags, event));
 
 	if ((whole && flags & RT_TID_SWITCH) ||
 	    !write_event(source, writer, stream, whole ? layout : NULL, event))
@@ -253,7 +254,7 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 		if (flags) {
 			written += write_flagged(source, writer, stream, layout, flags, &event);
 			event.depth = 0;
-			event.labels = NULL;
+			event.ticket = 0;
 		} else if (write_event(source, writer, stream, layout, &event)) {
 			written++;
 			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
