@@ -14,7 +14,7 @@ cross: all cross-build
 
 cross-build: $(SYSROOT)/.unpacked
 	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
-		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CFLAGS=-O2 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
+		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CFLAGS=-O1 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
 		AR=$(CROSS)-ar OBJCOPY=$(CROSS)-objcopy CLANG='$(CLANG) --sysroot=$(SYSROOT) \
 		-idirafter $(SYSROOT)/usr/include/$(CROSS)' cross-programs
 

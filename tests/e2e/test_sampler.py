@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from harness import RINGTRACE, Case, needs_admin, needs_bpf, program
+from harness import RINGTRACE, Case, alone, needs_admin, needs_bpf, program
 
 HOT, SAMPLED = program("hot"), program("sampled")
 
@@ -84,6 +84,7 @@ class Counts(SamplerCase):
         self.assertGreater(info["lost"], 0)
         self.assert_near(info["samples"] + info["lost"], cpu_ms * 2)
 
+    @alone
     def test_a_storm_of_switches_costs_no_cpu_sample(self):
         naps = f"[__import__('time').sleep(1e-5) for _ in range({15000 * os.cpu_count()})]"
         storm = f'{sys.executable} -c "{naps}"'
