@@ -182,13 +182,31 @@ class Uploads(UploadCase):
         self.fill_spool(recorder)
         self.collector(port=port)
         spool = Path(f"/proc/{recorder.pid}/cwd/spool")
-        self.wait_until(lambda: not list(spool.glob("*.zst")))
+        self.wait_until(lambda: list(self.store.glob("*/*/*/*")))
+        self.wait_until(lambda: not list(spool.glob("to-*")))
         self.emit(recorder, 1)
         recorder.communicate()
         info, steps = self.info(self.store), self.steps(self.store)
         self.assertGreater(info["lost"], 0)
         # The loss includes the rows that name the process in each segment.
         self.assertIn(steps + info["lost"] - recorder.emitted, range(1000))
+
+    @needs_admin
+    def test_a_disk_that_is_full_at_the_end_is_counted_though_the_last_file_is_being_sent(self):
+        collector, released = self.collector(), threading.Event()
+        self.addCleanup(released.set)
+        server = Server(self, lambda request: released.wait() and collector.put(request.path[1:], request.body))
+        self.spool.mkdir()
+        script = 'mount -t tmpfs -o size=1m none spool && exec "$@"'
+        recorder = self.recorder(server.url, "--rotate", "1h",
+                                 wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+        self.fill_spool(recorder, 4)
+        self.wait_until(lambda: server.requests)
+        self.emit(recorder, 1000)
+        threading.Timer(0.3, released.set).start()
+        recorder.communicate()
+        self.assertIn(self.steps(self.store) + self.info(self.store)["lost"] - recorder.emitted,
+                      range(1000))
 
     @needs_links
     def test_a_link_that_is_stalled_and_partitioned_loses_nothing(self):

@@ -103,6 +103,29 @@ void rt_sink_amend(struct rt_sink *sink, int fd)
 		write_trailer(sink, fd, &trailer);
 }
 
+bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
+{
+	const struct rt_feed *feed = sink->output.feed;
+	const struct nt_key keys[] = { { RT_KEY_SERIES, sink->series },
+				       { RT_KEY_FILE, basename(sink->path) } };
+	struct rt_preamble preamble = { { feed->seam.time, 0 },
+					sink->number + 1,
+					rt_totals_count(sink->taken) - sink->untold,
+					keys,
+					2 };
+	struct nt_buffer head = { 0 };
+	bool written;
+
+	rt_preamble_put(&head, feed, &preamble);
+	written = !head.failed && write(fd, head.data, head.size) == (ssize_t)head.size &&
+		  write_trailer(sink, fd,
+				&(struct rt_trailer){ .offset = head.size,
+						      .lost = sink->untold + sink->dropped,
+						      .cause = sink->output.error });
+	nt_buffer_free(&head);
+	return written;
+}
+
 /* Throws away the oldest segment from its kept mark on. Later ones stand alone. */
 static void discard_oldest(struct rt_sink *sink)
 {

@@ -14,6 +14,9 @@
 #include "user/sinks/sink.h"
 
 #define RETRY (500 * RING_MS)
+/* At the end, for whoever has taken the latest file to free it or its room. */
+#define LAST_TRIES 100
+#define LAST_TRY_US 20000
 
 struct series {
 	struct rt_sink sink;
@@ -121,15 +124,49 @@ static void finish(struct rt_sink *sink)
 	series->failing = err || closing;
 }
 
+/* A finished file is anybody's to take: an uploader locks it, and then deletes it. */
+static bool amend_latest(struct series *series)
+{
+	int fd = open(series->latest, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+	bool ours = fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB) && !access(series->latest, F_OK);
+
+	if (ours)
+		rt_sink_amend(&series->sink, fd);
+	if (fd >= 0)
+		close(fd);
+	return ours;
+}
+
+/* False if it is worth another try. */
+static bool add_postscript(struct series *series)
+{
+	int fd = create_next(series);
+	bool written;
+
+	if (fd < 0)
+		return fd != -ENOSPC && fd != -EDQUOT;
+	written = rt_sink_write_postscript(&series->sink, fd);
+	if (written)
+		memcpy(series->latest, series->sink.path, PATH_MAX);
+	else
+		unlink(series->sink.path);
+	close(fd);
+	return written;
+}
+
+static void tell_last_loss(struct series *series)
+{
+	for (int try = 0; try < LAST_TRIES && !amend_latest(series) && !add_postscript(series);
+	     try++)
+		usleep(LAST_TRY_US);
+}
+
 static void close_series(struct rt_sink *sink)
 {
 	struct series *series = (struct series *)sink;
-	int fd = sink->output.error ? open(series->latest, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
 
-	if (fd >= 0) {
-		rt_sink_amend(sink, fd);
-		close(fd);
-	}
+	if (sink->output.error && *series->latest)
+		tell_last_loss(series);
 	rt_queue_detach(&sink->queue);
 	rt_shelf_free(&series->shelf);
 	if (*series->latest)

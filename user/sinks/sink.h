@@ -107,6 +107,8 @@ void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct 
 bool rt_sink_nudge(struct rt_sink *sink);
 /* Rewrites the end of the latest file, as @fd, to tell of the loss that nothing else does. */
 void rt_sink_amend(struct rt_sink *sink, int fd);
+/* Tells of that loss in a segment of its own, in the empty file @fd. False if that fails. */
+bool rt_sink_write_postscript(struct rt_sink *sink, int fd);
 const char *rt_sink_remedy(int err);
 
 /* Between intake and outlet. */
