@@ -98,12 +98,9 @@ int cli_uploads_add(struct rt_output_config *output)
 	if (err)
 		return err;
 	senders_end++;
-	for_each_sender(sender) if (
-		sender != added &&
-		rt_upload_same(
-			sender->upload,
-			added->upload)) return rt_fail(-EINVAL,
-						       "-o names the same output twice; give each once");
+	for_each_sender(sender)
+		if (sender != added && rt_upload_same(sender->upload, added->upload))
+			return rt_fail(-EINVAL, "-o names the same output twice; give each once");
 	/* A segment cannot be dropped while it is written, so it is a small part of the spool. */
 	*output = (struct rt_output_config){
 		.name = added->path,
@@ -117,13 +114,16 @@ int cli_uploads_add(struct rt_output_config *output)
 
 const char *cli_uploads_url(const struct rt_output_config *output)
 {
-	for_each_sender(sender) if (output->name == sender->path) return sender->url;
+	for_each_sender(sender)
+		if (output->name == sender->path)
+			return sender->url;
 	return NULL;
 }
 
 static void drain_all(uint64_t ms)
 {
-	for_each_sender(sender) rt_upload_drain(sender->upload, ms);
+	for_each_sender(sender)
+		rt_upload_drain(sender->upload, ms);
 }
 
 static struct rt_upload_status await(struct sender *sender, int signals, uint64_t began)
@@ -172,6 +172,7 @@ bool cli_uploads_finish(int signals, bool recorded)
 	}
 	if (dropped)
 		cli_warn("the full spool dropped %s events in all", cli_count(dropped));
-	for_each_sender(sender) rt_upload_close(sender->upload);
+	for_each_sender(sender)
+		rt_upload_close(sender->upload);
 	return !failed;
 }

@@ -234,13 +234,11 @@ static void make_room(struct rt_spool *spool)
 {
 	uint64_t bytes = 0, stubs = 0;
 
-	for_each_file(file, spool)
-	{
+	for_each_file(file, spool) {
 		bytes += file->size;
 		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
 	}
-	for_each_file(file, spool)
-	{
+	for_each_file(file, spool) {
 		if (bytes <= spool->max_bytes)
 			break;
 		bytes -= file->size;
@@ -260,9 +258,10 @@ void rt_spool_tend(struct rt_spool *spool)
 	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
 	list(spool);
-	for_each_file(file, spool) if (!rt_spooled_is_packed(file->name) &&
-				       !rt_spooled_is_stub(file->name) && !is_refused(file))
-		pack(spool, file);
+	for_each_file(file, spool)
+		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
+		    !is_refused(file))
+			pack(spool, file);
 	make_room(spool);
 	flock(spool->folder, LOCK_UN);
 	/* Listing a file takes a hundredth of its share. */
@@ -309,6 +308,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	spool->due = 0;
 	rt_spool_tend(spool);
 	list(spool);
-	for_each_file(file, spool) count += waits_here(spool, file);
+	for_each_file(file, spool)
+		count += waits_here(spool, file);
 	return count;
 }
