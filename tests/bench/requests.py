@@ -23,12 +23,14 @@ class Spans:
     """As many records a second as EVENTS has, with the same fields at the start."""
 
     recorded: bool = True
+    nested: bool = False
 
     def measure(self, folder: Path) -> Run:
         load = replace(EVENTS, tracer="spans", events=EVENTS.events // 2, rate=EVENTS.rate // 2)
         if not self.recorded:
             return apply(load)
-        run = SpanRun(**vars(apply(load, BENCH_OUTPUT=str(folder / "trace"))))
+        nesting = {"BENCH_NESTED": "1"} if self.nested else {}
+        run = SpanRun(**vars(apply(load, BENCH_OUTPUT=str(folder / "trace"), **nesting)))
         info = json.loads(output_of(RINGTRACE, "info", "--json", folder / "trace"))
         if sum(info["providers"]["Bench"].values()) + run.lost != run.written:
             raise SystemExit(f"the trace does not add up: {run} but {info}")
@@ -61,10 +63,13 @@ class Requests:
         return Samples(counts.total(), info["lost"], share_right(counts))
 
 
-def span_cost(events: list[Run], spans: list[Run], unrecorded: list[Run]) -> Iterator[Row]:
-    yield row("span, start and stop", [run.ns_per_event for run in spans], "ns", spans)
-    yield row("span / event", [a.ns_per_event / b.ns_per_event for a, b in zip(spans, events)], "x",
-              spans + events, "at most 2.5", lambda ratio: ratio <= 2.5)
+def span_cost(events: list[Run], spans: list[Run], nested: list[Run],
+              unrecorded: list[Run]) -> Iterator[Row]:
+    for kind, runs in ("outermost", spans), ("nested", nested):
+        yield row(f"{kind} span, start and stop", [run.ns_per_event for run in runs], "ns", runs)
+        yield row(f"{kind} span / event",
+                  [a.ns_per_event / b.ns_per_event for a, b in zip(runs, events)], "x",
+                  runs + events, "at most 2.5", lambda ratio: ratio <= 2.5)
     yield row("flusher CPU for a span, with I/O",
               [2 * run.flusher_ns / (run.written - run.lost) for run in spans], "ns", spans)
     yield row("outermost span with no session", [run.ns_per_event for run in unrecorded], "ns",
@@ -81,6 +86,6 @@ def right_activity(*series: list[Samples]) -> Iterator[Row]:
 EVENTS = Load("ringtrace", warm_up=100_000, events=2_000_000, rate=1_000_000)
 SAMPLERS = [Requests("bpf"), Requests("perf", "bpf"), Requests("timers", "perf")]
 GROUPS: Groups = {
-    "span": (span_cost, [EVENTS, Spans(), Spans(recorded=False)]),
+    "span": (span_cost, [EVENTS, Spans(), Spans(nested=True), Spans(recorded=False)]),
     "activity": (right_activity, SAMPLERS),
 }

@@ -23,7 +23,7 @@
 extern "C" {
 #endif
 
-#define RINGTRACE_VERSION "0.1.0"
+#define RINGTRACE_VERSION "0.2.0"
 
 #if defined(__has_attribute) && __has_attribute(noplt)
 #define RINGTRACE_API_ __attribute__((visibility("default"), nothrow, noplt))

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import nettrace
 from browser import Browser, needs_browser
 from collecting import Collector, in_memory, name, segment, zstd
-from harness import SANITIZED, Case
+from harness import Case
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp; ë+/%41"
 DRAWN = "document.getElementById('main')?.hidden === false"
@@ -90,20 +90,19 @@ class Page(Case):
         self.assertIn("view?program=p", collector.get("/").text)
         self.assertEqual(collector.get("/view?program=p").status, 200)
 
-    if not SANITIZED:  # ASan's own memory passes any limit
-        def test_more_hosts_take_no_more_memory(self):
-            collector = Collector(self, "--page-memory", "16MB", store=in_memory(self))
-            body = zstd(profile("work", 3))  # with a window of 2 MB
-            for host in range(100):
-                collector.put(name(host=host), body)
-            self.assertEqual(collector.get("/view?program=p").status, 200)
+    def test_more_hosts_take_no_more_memory(self):
+        collector = Collector(self, "--page-memory", "16MB", store=in_memory(self))
+        body = zstd(profile("work", 3))  # with a window of 2 MB
+        for host in range(100):
+            collector.put(name(host=host), body)
+        self.assertEqual(collector.get("/view?program=p").status, 200)
 
-        def test_a_page_past_its_memory_is_refused(self):
-            trace = nettrace.Trace()
-            trace.event("Test", "tick")
-            trace.block(99, bytes(15 << 20))
-            for limit, status in ("128MB", 200), ("12MB", 503):
-                collector = Collector(self, "--page-memory", limit, store=limit)
-                collector.put(name(), trace.end())
-                self.assertEqual(collector.get("/view?program=p").status, status)
-                self.assertEqual(collector.put(name(2), segment()), 201)
+    def test_a_page_past_its_memory_is_refused(self):
+        trace = nettrace.Trace()
+        trace.event("Test", "tick")
+        trace.block(99, bytes(15 << 20))
+        for limit, status in ("128MB", 200), ("12MB", 503):
+            collector = Collector(self, "--page-memory", limit, store=limit)
+            collector.put(name(), trace.end())
+            self.assertEqual(collector.get("/view?program=p").status, status)
+            self.assertEqual(collector.put(name(2), segment()), 201)
