@@ -13,6 +13,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 RINGTRACE = BUILD / "ringtrace"
+# Checks what other commands wrote. A sanitized one takes three times as long to start.
+READER = os.environ.get("READER") or RINGTRACE
 SANITIZED = bool(os.environ.get("SANITIZE"))
 # A developer's own must not send a test's traces anywhere.
 SETTINGS = "RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy", "https_proxy"
@@ -39,6 +41,11 @@ def forks_beside_a_flusher(test):
     return None if SANITIZED else test
 
 
+def heavy(test):
+    """Leaves a test of volume or accuracy to the plain build, unless HEAVY is set."""
+    return None if SANITIZED and not os.environ.get("HEAVY") else test
+
+
 def alone(test):
     """Runs a test while no other does: it needs the CPUs, or counts what the whole host has."""
     test.alone = True
@@ -53,9 +60,13 @@ class Case(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.dir = Path(folder.name)
         self.trace = self.dir / "trace.nettrace"
-        # A flusher has no standard error, so sanitizers report to files.
-        self.addCleanup(lambda: self.assertEqual(
-            "".join(path.read_text() for path in self.dir.glob("sanitizer.*")), ""))
+        self.addCleanup(lambda: self.assertEqual(self.sanitizer_reports(), ""))
+
+    def sanitizer_reports(self):
+        """They go to files, as a flusher has no standard error."""
+        text = "".join(path.read_text() for path in self.dir.glob("sanitizer.*"))
+        # In a forked child, the leak check misses the parent's threads.
+        return re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", text)
 
     def start(self, *command, env=None, **options):
         """Starts a command, which is killed if it outlives the test."""
@@ -86,15 +97,15 @@ class Case(unittest.TestCase):
         return self.call(RINGTRACE, *arguments, **options)
 
     def info(self, path=None):
-        return json.loads(self.ringtrace("info", "--json", path or self.trace).stdout)
+        return json.loads(self.call(READER, "info", "--json", path or self.trace).stdout)
 
     def dump(self, path=None, provider=None):
-        lines = self.ringtrace("dump", "--json", path or self.trace).stdout.split("\n")[:-1]
+        lines = self.call(READER, "dump", "--json", path or self.trace).stdout.split("\n")[:-1]
         return [row for row in map(json.loads, lines) if provider in (None, row["provider"])]
 
     def folded(self, path=None):
         """{(process, outermost, ..., innermost): samples}"""
-        text = self.ringtrace("convert", path or self.trace, "--format", "folded").stdout
+        text = self.call(READER, "convert", path or self.trace, "--format", "folded").stdout
         pairs = (line.rsplit(" ", 1) for line in text.splitlines())
         return {tuple(stack.split(";")): int(weight) for stack, weight in pairs}
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from collecting import Collector, in_memory, name, segment, zstd
-from harness import Case, needs_admin
+from harness import Case, heavy, needs_admin
 
 
 def padded(number, size, **names):
@@ -123,6 +123,7 @@ class Faults(Case):
         self.assertEqual(collector.numbers("h/p/live"), live)
         self.assertIn("disk is full", collector.stop())
 
+    @heavy
     def test_200_senders_go_silent_and_reconnect_20_times(self):
         """They never close a connection, as if each were lost with its link."""
         resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)

@@ -7,7 +7,7 @@ from collections import Counter
 
 import nettrace
 from exports import ACTIVITY, KERNEL, Trace, busy, speedscope_stacks, stacks_of, views
-from harness import Case
+from harness import Case, heavy
 from nettrace import members, sized, string, utf16, varuint
 
 FORMATS = "folded", "speedscope", "pprof", "chrome", "nettrace", "nettrace4"
@@ -105,6 +105,7 @@ class Copies(Exports):
         for format in "nettrace", "nettrace4":
             self.assertEqual(self.info(self.convert(format))["lost"], 6_000_000_007)
 
+    @heavy
     def test_stacks_on_both_sides_of_a_sequence_point(self):
         trace = Trace()
         for step in range(80):

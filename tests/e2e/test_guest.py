@@ -7,7 +7,8 @@ import resource
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_admin, program
+from harness import (BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, heavy, needs_admin,
+                     program)
 
 
 class Guest(Case):
@@ -138,6 +139,7 @@ class Guest(Case):
                 self.assertEqual({name for info in infos[first::2]
                                   for name in info["providers"].get("Test-Guest", {})}, {event})
 
+    @heavy
     def test_short_threads_leave_memory_flat(self):
         early, late = map(int, self.guest("churn").split())
         info = self.info()

@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from harness import BUILD, ROOT, Case, needs_bpf
+from harness import BUILD, ROOT, Case, heavy, needs_bpf
 
 SANITIZE = os.environ.get("SANITIZE")
 SHOP = ROOT / "docs" / "examples" / "shop.c"
@@ -42,6 +42,7 @@ class Install(Case):
         self.assertEqual(self.info()["providers"]["Acme-Shop"], COUNTS)
         self.assertIn("edit_distance", {stack[-1] for stack in self.folded()})
 
+    @heavy
     def test_c_and_cpp_build_shared_and_static(self):
         self.install()
         (self.dir / "greeter.cpp").write_text(GREETER)
@@ -59,6 +60,7 @@ class Install(Case):
         self.call(self.prefix / "bin" / "ringtrace", "record", "-F", 0, "--alloc=1B", "ls")
         self.assertIn("Alloc", self.info()["providers"]["Ringtrace-Allocations"])
 
+    @heavy
     @needs_bpf
     def test_the_installed_tool_and_libraries_find_the_profiler(self):
         self.install("lib/" + self.call("cc", "-dumpmachine").stdout.strip())

@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import RINGTRACE, needs_admin, needs_bpf
+from harness import RINGTRACE, heavy, needs_admin, needs_bpf
 from names import NAMED, NEST, NamesCase
 
 
@@ -63,6 +63,7 @@ class Files(NamesCase):
         self.build("app", "many.s", "-znoexecstack")
         self.assertEqual(self.hottest("./app"), "spin")
 
+    @heavy
     def test_processes_of_20_ms_are_named_against_their_own_image(self):
         # At one address, and half of them after an exec.
         for name in "left", "right":

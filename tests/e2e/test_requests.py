@@ -6,7 +6,7 @@ import re
 import struct
 import subprocess
 
-from harness import RINGTRACE, Case
+from harness import RINGTRACE, Case, heavy
 from request_traces import MS, Trace, served
 
 UNITS = {"ns": 1, "us": 10**3, "ms": MS, "s": 10**9}
@@ -52,6 +52,7 @@ class Requests(Case):
         self.assertEqual({name: row[0] for name, row in rows.items()},
                          {"query": 2, "cache miss": 2})
 
+    @heavy
     def test_percentiles_of_many_beside_one_long_span(self):
         """There are enough for the table of spans to be swept twice."""
         trace, draw = Trace(), random.Random(7)

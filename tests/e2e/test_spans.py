@@ -4,7 +4,7 @@ import struct
 import uuid
 from collections import Counter
 
-from harness import RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
+from harness import RINGTRACE, Case, forks_beside_a_flusher, heavy, needs_bpf, program
 from served import SAMPLER, ServedCase, Stream, message, string
 from spans import REQUESTS, TRACEPARENT, attributions, share_right
 
@@ -232,6 +232,7 @@ class Samples(ServedCase):
         Stream(self.connect(address), request).save(self.trace)
         self.check("bpf")
 
+    @heavy
     def test_without_bpf(self):
         for sampler, disabled in ("perf", "bpf"), ("timers", "perf"):
             with self.subTest(sampler):
