@@ -31,7 +31,7 @@ struct nt_range {
 };
 
 struct nt_source {
-	/* As read(), but returns -errno. Those of rt_source_read() for zstd get their own causes. */
+	/* As read(), but returns -errno. rt_source_read()'s for zstd get causes of their own. */
 	ssize_t (*read)(void *context, void *data, size_t size);
 	void *context;
 	/* Optional. Told of each gap, with the time at which it shows, ahead of the events. */

@@ -303,7 +303,8 @@ class Page(Case):
         browser = self.open(trace.end())
         self.assertEqual(self.selves(), {"main": 1100})
         browser.click("#lanes > .link")
-        names = browser.value("[...document.querySelectorAll('.name')].map(it => it.textContent)")
+        names = browser.value(
+            "[...document.querySelectorAll('#timeline .name')].map(it => it.textContent)")
         self.assertEqual(names, ["CPU", *["app"] * 1000, "[all others]"])
 
     def test_too_many_names_keep_the_total(self):

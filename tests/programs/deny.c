@@ -19,14 +19,10 @@ static unsigned call_number(const char *name)
 	static const struct {
 		const char *name;
 		unsigned number;
-	} calls[] = { CALL(io_uring_setup),
-		      CALL(io_uring_enter),
-		      CALL(io_uring_register),
-		      CALL(rseq),
-		      CALL(membarrier),
-		      CALL(close_range),
-		      CALL(unshare),
-		      CALL(bpf),
+	} calls[] = { CALL(io_uring_setup),    CALL(io_uring_enter),
+		      CALL(io_uring_register), CALL(rseq),
+		      CALL(membarrier),	       CALL(close_range),
+		      CALL(unshare),	       CALL(bpf),
 		      CALL(perf_event_open) };
 
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)

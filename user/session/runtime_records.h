@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define RT_RUNTIME_SCHEMA UINT16_MAX
-#define RT_TID_RUNTIME (1u << 22) /* the last of RT_TID_FLAGS */
+#define RT_TID_RUNTIME (1u << 22)   /* the last of RT_TID_FLAGS */
 #define RT_RUNTIME_BATCH (16 << 10) /* the most bytes after a head */
 
 /* The modules that stock tools show. */
