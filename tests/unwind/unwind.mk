@@ -4,7 +4,7 @@ UNWIND_BUILD := $(BUILD)/tests/unwind
 UNWIND_CFLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES) -pthread -MD -MP -O2 -g -fomit-frame-pointer \
 	-fno-optimize-sibling-calls $(if $(filter aarch64%,$(MACHINE)),-mbranch-protection=standard)
 
-test-build cross-build: $(addprefix $(UNWIND_BUILD)/,compare emitter frame-24.so frame-88.so \
+test-build cross-programs: $(addprefix $(UNWIND_BUILD)/,compare emitter frame-24.so frame-88.so \
 	frame-24-nameless.so frame-88-nameless.so debug-frame.so emitting.so)
 
 $(UNWIND_BUILD)/%.o: tests/unwind/%.c

@@ -38,7 +38,7 @@ static int watch(struct cli_door *door, int fd, enum role role)
 }
 
 /* Not by a pthread mutex, whose links would show our addresses to every program. */
-static int hold_until_death(uint32_t *futex)
+static void hold_until_death(uint32_t *futex)
 {
 	static struct robust_list_head head;
 	static struct robust_list entry = { &head.list };
@@ -47,7 +47,11 @@ static int hold_until_death(uint32_t *futex)
 	head = (struct robust_list_head){ { &entry },
 					  (long)((uintptr_t)futex - (uintptr_t)&entry),
 					  NULL };
-	return syscall(SYS_set_robust_list, &head, sizeof(head));
+	/* qemu-user has no such call. */
+	if (syscall(SYS_set_robust_list, &head, sizeof(head)))
+		rt_log(RINGTRACE_INFO,
+		       "programs will not notice if we are killed: robust futexes: %s",
+		       rt_strerror(-errno));
 }
 
 static int post_notice(struct cli_door *door)
@@ -60,9 +64,9 @@ static int post_notice(struct cli_door *door)
 	if (notice == MAP_FAILED)
 		return -1;
 	door->notice = notice;
+	hold_until_death(&notice->owner);
 	return fcntl(fd, F_ADD_SEALS,
-		     F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL)
-		       ?: hold_until_death(&notice->owner);
+		     F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
 }
 
 static int open_mailbox(struct cli_door *door)
