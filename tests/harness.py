@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 RINGTRACE = BUILD / "ringtrace"
 # Checks what other commands wrote. A sanitized one takes three times as long to start.
-READER = os.environ.get("READER") or RINGTRACE
+READER = os.environ.get("READ_WITH") or RINGTRACE
 SANITIZED = bool(os.environ.get("SANITIZE"))
 # A developer's own must not send a test's traces anywhere.
 SETTINGS = "RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy", "https_proxy"
