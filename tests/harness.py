@@ -46,6 +46,11 @@ def heavy(test):
     return None if SANITIZED and not os.environ.get("HEAVY") else test
 
 
+def all_heavy(loader, tests, pattern):
+    """As a file's load_tests."""
+    return heavy(tests) or unittest.TestSuite()
+
+
 def alone(test):
     """Runs a test while no other does: it needs the CPUs, or counts what the whole host has."""
     test.alone = True

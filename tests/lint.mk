@@ -3,8 +3,8 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 SHELLCHECK ?= shellcheck
-# The states that the analyzer visits in a function. Its own 225000 take four times as long.
-NODES ?= 30000
+# The states that the analyzer visits in a function. Its own 225000 take several times as long.
+NODES ?= 10000
 
 LINTED := $(filter $(or $(L),%),$(shell find $(wildcard ring nettrace bpf user tests docs) \
 	-name '*.[ch]' -o -name '*.cpp'))

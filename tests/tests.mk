@@ -28,9 +28,10 @@ test-e2e: test-build
 $(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER) $(UNWINDER)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
 
-$(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so
+$(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so \
+	$(if $(SANITIZE),$(BUILD)/tests/quiet_fork.o)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $< $(USE_LIBRARY) -o $@
+	$(CC) $(ALL_CFLAGS) $< $(filter %/quiet_fork.o,$^) $(USE_LIBRARY) -o $@
 
 $(BUILD)/tests/programs/%: tests/programs/%.cpp $(BUILD)/libringtrace.so
 	@mkdir -p $(@D)

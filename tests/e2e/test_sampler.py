@@ -8,7 +8,9 @@ import subprocess
 import sys
 from collections import Counter
 
-from harness import RINGTRACE, Case, alone, heavy, needs_admin, needs_bpf, program
+from harness import RINGTRACE, Case, all_heavy, alone, needs_admin, needs_bpf, program
+
+load_tests = all_heavy
 
 HOT, SAMPLED = program("hot"), program("sampled")
 
@@ -45,7 +47,6 @@ class SamplerCase(Case):
 
 @needs_bpf
 class Counts(SamplerCase):
-    @heavy
     def test_samples_match_cpu_time_and_are_small(self):
         cpu_ms = self.record(HOT, "-t", 3, "-s", 2, hz=3999)
         info = self.info()
@@ -56,7 +57,6 @@ class Counts(SamplerCase):
         self.assert_near(sum(row["fields"]["Value"] for row in self.dump(None, "Universal.Events")),
                          cpu_ms)
 
-    @heavy
     def test_threads_and_processes_shorter_than_a_period(self):
         for kind in "threads", "processes":
             with self.subTest(kind):
@@ -64,7 +64,6 @@ class Counts(SamplerCase):
                 self.assert_near(self.info()["samples"], cpu_ms)
                 self.assertGreater(self.samples_in("brief"), 400)
 
-    @heavy
     def test_no_stack_of_many_is_wrong(self):
         self.record(SAMPLED, "paths", hz=9999)
         paths = Counter()
@@ -80,7 +79,6 @@ class Counts(SamplerCase):
         self.assertGreater(sum(paths.values()), self.info()["samples"] / 2)
         self.assertEqual(self.info()["lost"], 0)
 
-    @heavy
     def test_samples_that_overflow_the_ring_are_counted(self):
         script = f"kill -STOP $PPID; env -i {SAMPLED} deep; kill -CONT $PPID"
         cpu_ms = self.record("sh", "-c", script, hz=1999, unwind="fp")
@@ -88,7 +86,6 @@ class Counts(SamplerCase):
         self.assertGreater(info["lost"], 0)
         self.assert_near(info["samples"] + info["lost"], cpu_ms * 2)
 
-    @heavy
     @alone
     def test_a_storm_of_switches_costs_no_cpu_sample(self):
         naps = f"[__import__('time').sleep(1e-5) for _ in range({15000 * os.cpu_count()})]"

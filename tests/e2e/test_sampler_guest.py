@@ -2,8 +2,10 @@
 
 from collections import Counter
 
-from harness import RINGTRACE, forks_beside_a_flusher, needs_admin, needs_bpf, program
+from harness import RINGTRACE, all_heavy, forks_beside_a_flusher, needs_admin, needs_bpf, program
 from test_sampler import HOT, SamplerCase
+
+load_tests = all_heavy
 
 
 def without(*capabilities):

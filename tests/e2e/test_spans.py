@@ -175,7 +175,7 @@ class Events(Case):
             self.assertEqual(len({row[key] for row in queries}), 2)
 
     def test_ids_differ_after_a_fork_even_without_a_session(self):
-        first, second = self.call(SPANS, "forked", env={"DOTNET_EnableDiagnostics": 0}).stdout.split()
+        first, second = self.call(SPANS, "forked", env={"RINGTRACE_DIAGNOSTICS": 0}).stdout.split()
         self.assertNotEqual(first, second)
 
 

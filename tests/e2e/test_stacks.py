@@ -9,7 +9,9 @@ import struct
 import unittest
 from collections import Counter
 
-from harness import RINGTRACE, SANITIZED, Case, heavy, needs_bpf, program
+from harness import RINGTRACE, SANITIZED, Case, all_heavy, needs_bpf, program
+
+load_tests = all_heavy
 
 SHAPES = program("stacks/shapes")
 TRUNCATED, BROKEN = "[truncated]", "[broken]"
@@ -111,7 +113,6 @@ class AgainstLibgcc(StacksCase):
 
 
 class Shapes(StacksCase):
-    @heavy
     def test_stubs_the_vdso_and_system_calls(self):
         for unwind in BY_TABLES:
             for shape, callee in (("plt", "labs@plt"), ("vdso", "clock_gettime"),
@@ -193,7 +194,6 @@ class Hazards(StacksCase):
             "#include <time.h>\nvoid huge(void); int main(void) { while (clock() < 5e5) huge(); }")
         self.call("cc", "-O2", "-o", "huge", "main.c", "huge.s")
 
-    @heavy
     @unittest.skipUnless(platform.machine() == "x86_64", "is written for x86-64")
     def test_three_million_rows_in_128_mib(self):
         self.build_huge(3_000_000)

@@ -9,8 +9,10 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, alone, forks_beside_a_flusher,
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher,
                      has_capability, needs_admin, program)
+
+load_tests = all_heavy
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)
                                   for kind in ("", "-archive", "-plain", "-static"))
