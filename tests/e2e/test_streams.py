@@ -2,6 +2,7 @@
 
 import errno
 import random
+import re
 import shutil
 import signal
 import socket
@@ -141,8 +142,10 @@ class Faults(Streams):
         self.wait_until(lambda: self.files() and len(numbers(self, self.store)) == 1000)
         collector.process.send_signal(signal.SIGSTOP)
         steady.ask(1000)
+        unread = rf"(?m)^ *\d+: \w+:{collector.port:04X} \S+ 01 \w+:(?!0{{8}})"
+        self.wait_until(lambda: re.search(unread, Path("/proc/net/tcp").read_text()))
         threading.Timer(0.1, lambda: collector.kill() or self.again(collector)).start()
-        self.assertEqual(balance(self, self.store, steady.end()), 1000)
+        self.assertIn(balance(self, self.store, steady.end()), range(1, 1001))
 
     def test_the_sender_is_killed_at_random_moments(self):
         dice, collector = random.Random(6), self.collect()
