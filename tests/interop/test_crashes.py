@@ -40,9 +40,16 @@ class Crashes(StockCase, DoomedCase):
     def test_a_snapshot_after_wraps(self):
         self.launch_recorded("--flight", "256kb", "--on-full", "wait:60s")
         self.order("spin=30")
-        self.order("steps=200000")
-        self.order("spin=100")
-        self.ringtrace("snapshot", "-p", self.pid)
+
+        def wrapped():
+            """Nothing ages out while the first names are loading."""
+            self.order("steps=200000")
+            self.order("spin=100")
+            self.trace.unlink(missing_ok=True)
+            self.ringtrace("snapshot", "-p", self.pid, "-o", self.trace)
+            return self.info()["events"] < 30000
+
+        self.wait_until(wrapped)
         self.assertLess(len(self.assert_read_as_we_do()), 30000)
         self.assertIn("doomed!spin", self.dotnet_trace("report", self.trace, "topN"))
 
