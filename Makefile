@@ -25,18 +25,19 @@ ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES) -pthread -fno-omit-frame-pointer
 ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
+folders = $(call objects,$(1:%=user/%/*.c))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
 CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c nettrace/text.c user/analysis/ranges.c)
-READER := $(call objects,nettrace/read*.c)
-ENGINE := $(filter-out $(READER),\
-	$(call objects,ring/*.c nettrace/*.c user/session/*.c user/sinks/*.c user/ipc/*.c))
+READER := $(call objects,nettrace/read/*.c)
+ENGINE := $(call objects,ring/*.c nettrace/*.c) \
+	$(call folders,base ipc records options sources recovery sinks flight session)
 UNWINDER := $(call objects,user/unwind/*.c)
 LIBRARY := $(ENGINE) $(UNWINDER) \
-	$(call objects,user/events/*.c user/counters/*.c user/server/*.c user/library/*.c)
+	$(call folders,events spans callbacks runtimes counters server library)
 PROFILER := $(call objects,user/profiler/*.c)
 ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
-CLI := $(call objects,user/export/*.c user/page/*.c user/cli/*.c)
+CLI := $(call folders,export page cli cli/*)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)

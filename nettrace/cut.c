@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "nettrace/writer.h"
 
 #define SIGNATURE 20

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "nettrace/definitions.h"
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 #include "nettrace/table.h"
 #include "nettrace/writer.h"
 

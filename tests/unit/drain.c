@@ -6,7 +6,7 @@
 #include "bpf/sample.h"
 #include "tests/unit/suite.h"
 #include "user/profiler/host.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 #define SUITE "drain"
 #define PERIOD RT_MILLISECOND

@@ -2,9 +2,9 @@
 /* The sampling of allocations, on a clock of the test's, and the table of sampled blocks. */
 #define SUITE "hooks"
 
+#include "user/records/hooks.h"
 #include "tests/unit/suite.h"
 #include "user/hooks/blocks.h"
-#include "user/hooks/format.h"
 #include "user/hooks/pace.h"
 
 #define MEAN (512 << 10)

@@ -4,8 +4,8 @@
 
 #include <sys/param.h>
 
-#include "nettrace/read_cursor.h"
-#include "nettrace/read_values.h"
+#include "nettrace/read/cursor.h"
+#include "nettrace/read/values.h"
 #include "nettrace/writer.h"
 #include "tests/unit/suite.h"
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "user/session/options.h"
+#include "user/options/options.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tests/unit/suite.h"
-#include "user/session/providers.h"
+#include "user/options/providers.h"
 
 #define SUITE "options"
 

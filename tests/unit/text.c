@@ -5,7 +5,7 @@
 #include <string.h>
 #include <uchar.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "tests/unit/suite.h"
 
 #define SUITE "text"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An event's values as JSON, written as they are decoded. */
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "user/analysis/json.h"
 
 struct printer {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "user/analysis/trace.h"
-#include "user/hooks/format.h"
+#include "user/records/hooks.h"
 
 struct key {
 	uint64_t pid, origin;

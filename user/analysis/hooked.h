@@ -2,8 +2,8 @@
 /* What the events of allocations and exceptions say, and which sampled blocks are still held. */
 #pragma once
 
-#include "nettrace/read.h"
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
+#include "nettrace/read/read.h"
 #include "nettrace/table.h"
 
 struct rt_trace;

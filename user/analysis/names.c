@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "bpf/frames.h"
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "user/analysis/ranges.h"
 
 #define KERNEL_START (1ull << 63)

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 #include "nettrace/table.h"
 #include "user/analysis/names_managed.h"
 #include "user/reader/source.h"

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "nettrace/clr.h"
-#include "nettrace/read_cursor.h"
-#include "nettrace/read_values.h"
+#include "nettrace/read/cursor.h"
+#include "nettrace/read/values.h"
 #include "user/analysis/ranges.h"
 
 #define RANGE_COST 80

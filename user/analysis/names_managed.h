@@ -2,7 +2,7 @@
 /* The names of the code that .NET's runtime compiled or loaded. */
 #pragma once
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 #include "nettrace/table.h"
 
 /* Zeroed, it is empty. The texts that it gives hold until it learns more. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "bpf/frames.h"
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 
 #define IS_KERNEL 1
 #define HAS_LINE 2

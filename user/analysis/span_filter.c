@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "user/analysis/spans.h"
-#include "user/session/words.h"
+#include "user/base/words.h"
 
 #define MAX_UNSTARTED_DEPTH 64
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 
 #define OTHER_NAMES "[other spans]"
 #define SWEEP_EVERY 16384

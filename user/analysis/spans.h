@@ -2,7 +2,7 @@
 /* Reads spans from their events, and knows those that are running. See docs/spans.md. */
 #pragma once
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 #include "nettrace/table.h"
 
 /* Past this many at once, the older half count as unfinished. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "nettrace/buffer.h"
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 
 /* Neither locks @out. */
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "user/analysis/merge.h"
 #include "user/analysis/span_filter.h"
-#include "user/session/providers.h"
+#include "user/options/providers.h"
 
 #define DEFAULT_PERIOD 1000000
 

@@ -10,7 +10,7 @@
 
 #include "ring/clock.h"
 #include "ring/system.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 /* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
 #define INFO_HEAD 24

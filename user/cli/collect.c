@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/base/words.h"
 #include "user/cli/cli.h"
 #include "user/cli/token.h"
 #include "user/collector/collector.h"
 #include "user/collector/drawing.h"
-#include "user/session/words.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:4780"
 #define DAY 86400ull

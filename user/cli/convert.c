@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/base/words.h"
 #include "user/cli/convert_output.h"
 #include "user/cli/input.h"
 #include "user/export/export.h"
 #include "user/page/page.h"
-#include "user/session/words.h"
 
 static const char help[] =
 	"Usage: ringtrace convert FILE... [--format FORMAT] [-o OUT] [OPTION...]\n"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "user/profiler/symbols.h"
-#include "user/session/schema.h"
+#include "user/records/schema.h"
 
 #define PREFIX "typeinfo name for "
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/cli/cli.h"
-#include "user/session/log.h"
-#include "user/session/options.h"
+#include "user/options/options.h"
 #include "user/session/probe.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 static const char help[] =
 	"Usage: ringtrace doctor\n"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/input.h"

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "user/analysis/span_filter.h"
-#include "user/session/words.h"
+#include "user/base/words.h"
 
 #define NO_ALLOCATIONS \
 	"no allocations; take some with 'ringtrace record --alloc', or --alloc=4KB if the program allocates little. One with its own malloc linked in statically hides them"

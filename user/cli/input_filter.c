@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/base/words.h"
 #include "user/cli/input.h"
-#include "user/session/providers.h"
-#include "user/session/words.h"
+#include "user/options/providers.h"
 
 #define SECOND 1000000000LL
 #define SPACE " \t\r\n"

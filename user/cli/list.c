@@ -7,7 +7,7 @@
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
-#include "user/session/schema.h"
+#include "user/records/schema.h"
 
 #define MAX_LIST_SIZE (64 << 20)
 

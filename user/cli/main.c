@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/cli/cli.h"
-#include "user/session/log.h"
 
 static const struct command {
 	const char *name;

@@ -14,9 +14,9 @@
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
 #include "user/cli/convert_output.h"
+#include "user/flight/snapshot.h"
+#include "user/ipc/call.h"
 #include "user/ipc/name.h"
-#include "user/server/call.h"
-#include "user/sinks/flight_snapshot.h"
 
 /* A snapshot waits for names that are being loaded, and for the disk. */
 #define PATIENCE_MS 60000

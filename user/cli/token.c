@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/base/words.h"
 #include "user/cli/cli.h"
-#include "user/session/words.h"
 
 #define MAX_TOKEN 4096
 

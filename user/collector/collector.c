@@ -9,12 +9,12 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/collector/http.h"
 #include "user/collector/listener.h"
 #include "user/collector/live.h"
 #include "user/collector/retention.h"
 #include "user/collector/verdict.h"
-#include "user/session/log.h"
 
 #define FDS_EACH 3 /* a socket, a segment, and its compressed copy or a folder */
 #define FDS_SPARE 64

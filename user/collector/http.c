@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "user/base/log.h"
 #include "user/collector/verdict.h"
-#include "user/session/log.h"
 
 #define CONNECTION_MEMORY (64 << 10) /* for a request's headers, and then for reading its body */
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"

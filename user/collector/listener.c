@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define UNIX_PREFIX "unix:"
 #define LOOPBACK "127.0.0.1"

@@ -8,9 +8,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/collector/live.h"
 #include "user/collector/verdict.h"
-#include "user/session/log.h"
 
 #define SECOND 1000000000LL
 #define TICK_MS 250

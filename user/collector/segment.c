@@ -9,7 +9,7 @@
 #include <zstd_errors.h>
 
 #include "nettrace/cut.h"
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "nettrace/table.h"
 #include "user/collector/verdict.h"
 

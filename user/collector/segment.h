@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 
 int rt_write_all(int fd, const void *data, size_t size);
 bool rt_segment_is_packed(int fd);

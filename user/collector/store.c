@@ -13,9 +13,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/collector/segment.h"
 #include "user/collector/verdict.h"
-#include "user/session/log.h"
 
 #define INCOMING ".incoming"
 #define FOLDER_MODE 0750

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define LOG_PERIOD_S 10
 

@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/base/words.h"
 #include "user/collector/drawing.h"
 #include "user/collector/http.h"
 #include "user/collector/segment.h"
 #include "user/collector/verdict.h"
-#include "user/session/words.h"
 
 #define MAX_WAIT_S 30 /* for a turn */
 #define MAX_DRAWING_MS 60000

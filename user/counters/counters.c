@@ -11,7 +11,7 @@
 #include "user/events/emit.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
-#include "user/session/providers.h"
+#include "user/options/providers.h"
 
 #define PATIENCE RING_SECOND
 

@@ -9,9 +9,9 @@
 
 #include "ring/clock.h"
 #include "ring/set.h"
+#include "user/base/log.h"
 #include "user/counters/counter.h"
 #include "user/events/helper.h"
-#include "user/session/log.h"
 
 /* A sum has a cell for each CPU. This many sums share one page of each. */
 #define STRIDE ((size_t)512)

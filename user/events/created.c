@@ -3,11 +3,11 @@
 
 #include <errno.h>
 
+#include "user/base/log.h"
 #include "user/events/emit.h"
 #include "user/events/handles.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
-#include "user/session/log.h"
 
 static int check_options(const struct ringtrace_event_options *options)
 {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "ring/layout.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define BUCKETS 4096
 #define FLAGS (RINGTRACE_STACK | RINGTRACE_START | RINGTRACE_STOP | RINGTRACE_DYNAMIC_)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/session/schema.h"
+#include "user/records/schema.h"
 
 struct rt_definition {
 	struct ringtrace_event event;

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include "user/base/log.h"
 #include "user/events/created.h"
 #include "user/events/emit.h"
 #include "user/events/handles.h"
 #include "user/events/helper.h"
 #include "user/events/registry.h"
-#include "user/session/log.h"
 
 /* The dynamic linker runs a file's constructors on one thread, and its destructors too. */
 void ringtrace_register_sites_(struct ringtrace_event *first, struct ringtrace_event *end)

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
-#include "user/session/event_stacks.h"
+#include "user/sources/event_stacks.h"
 #include "user/unwind/self.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -2,8 +2,8 @@
 #include "user/events/helper.h"
 
 #include "ring/clock.h"
+#include "user/base/log.h"
 #include "user/events/registry.h"
-#include "user/session/log.h"
 
 static uint32_t changes, *other_bell;
 

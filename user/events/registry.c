@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "nettrace/table.h"
-#include "user/session/log.h"
-#include "user/session/profiler.h"
-#include "user/session/providers.h"
-#include "user/session/schema.h"
+#include "user/base/log.h"
+#include "user/options/providers.h"
+#include "user/records/schema.h"
+#include "user/sources/profiler.h"
 
 /* An id that no schema has, so the flusher counts its events as lost. */
 #define NO_SCHEMA UINT16_MAX

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "user/export/chrome.h"
 
 #define MAX_TEXT 256

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 
 #define FIRST_ALIAS (1u << 29) /* far above any real pid */
 

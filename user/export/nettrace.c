@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* NetTrace version 6: the part of a trace that the filter takes, or several traces as one. */
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "nettrace/writer.h"
 #include "user/export/copy.h"
 

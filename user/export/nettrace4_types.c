@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "user/export/nettrace4_types.h"
 
-#include "nettrace/read_cursor.h"
-#include "nettrace/read_values.h"
+#include "nettrace/read/cursor.h"
+#include "nettrace/read/values.h"
 #include "nettrace/text.h"
 
 #define TAG_OPCODE 1

@@ -2,7 +2,7 @@
 /* Schemas and payloads in the types that NetTrace version 4 has. */
 #pragma once
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 
 /* As UTF-16 and a NUL. */
 void rt_v4_put_text(struct nt_buffer *out, const char *text);

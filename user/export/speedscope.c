@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "user/analysis/json.h"
 #include "user/export/export.h"
 #include "user/include/ringtrace.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ring/clock.h"
-#include "user/session/schema.h"
+#include "user/records/schema.h"
 
 #define MAX_TEXT 4096
 

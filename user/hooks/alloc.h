@@ -6,9 +6,9 @@
 #pragma once
 
 #include "user/hooks/blocks.h"
-#include "user/hooks/format.h"
 #include "user/hooks/pace.h"
 #include "user/include/ringtrace.h"
+#include "user/records/hooks.h"
 
 #define RT_HIDDEN __attribute__((visibility("hidden")))
 

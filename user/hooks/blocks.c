@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "user/hooks/format.h"
+#include "user/records/hooks.h"
 
 #define PLACES (RT_BLOCK_SETS * RT_BLOCK_WAYS)
 #define SIZE (PLACES * sizeof(uintptr_t))

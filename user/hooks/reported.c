@@ -7,7 +7,7 @@
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/hooks/alloc.h"
-#include "user/session/hooks.h"
+#include "user/options/hooks.h"
 
 static struct ringtrace_event events[RT_HOOKS];
 static uint64_t asked[RINGTRACE_MAX_SESSIONS];

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "nettrace/buffer.h"
-#include "nettrace/read_cursor.h"
+#include "nettrace/read/cursor.h"
 #include "user/ipc/protocol.h"
 
 struct rt_ipc_message {

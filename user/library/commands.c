@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "ring/system.h"
-#include "user/events/callbacks.h"
+#include "user/callbacks/callbacks.h"
 #include "user/library/live.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 /* Several threads may wait, and one can arm their bell again before another has slept. */
 #define WAIT_SLICE (5 * RING_MS)

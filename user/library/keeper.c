@@ -6,12 +6,12 @@
 #include <sys/prctl.h>
 
 #include "ring/clock.h"
+#include "user/base/log.h"
 #include "user/library/alone.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
-#include "user/session/log.h"
 
 #define PERIOD RING_SECOND
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "ring/system.h"
+#include "user/base/log.h"
 #include "user/library/alone.h"
 #include "user/library/flush.h"
 #include "user/library/keeper.h"
@@ -14,9 +15,8 @@
 #include "user/library/messages.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
+#include "user/options/options.h"
 #include "user/session/handover.h"
-#include "user/session/log.h"
-#include "user/session/options.h"
 
 #define FLIGHT_OUTPUT "flight-{pid}.nettrace"
 

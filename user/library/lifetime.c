@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/base/log.h"
+#include "user/base/unloading.h"
+#include "user/base/words.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/library/alone.h"
@@ -14,9 +17,6 @@
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
-#include "user/session/log.h"
-#include "user/session/unloading.h"
-#include "user/session/words.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
 #define EXIT_DEADLINE (30 * RING_SECOND)

@@ -6,12 +6,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "user/base/log.h"
 #include "user/library/keeper.h"
 #include "user/library/lifetime.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
-#include "user/session/log.h"
-#include "user/session/options.h"
+#include "user/options/options.h"
 #include "user/sinks/inbox.h"
 
 struct listener {

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "ring/clock.h"
+#include "user/base/log.h"
+#include "user/base/unloading.h"
+#include "user/base/words.h"
 #include "user/library/commands.h"
-#include "user/session/log.h"
-#include "user/session/unloading.h"
-#include "user/session/words.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */
 #define CHILD_DELAY (100 * RING_MS)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "ring/system.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define CAPACITY 32
 

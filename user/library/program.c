@@ -3,12 +3,12 @@
 
 #include <errno.h>
 
+#include "user/callbacks/callbacks.h"
 #include "user/counters/counters.h"
-#include "user/events/callbacks.h"
 #include "user/events/helper.h"
-#include "user/events/runtimes.h"
 #include "user/hooks/reported.h"
 #include "user/library/control.h"
+#include "user/runtimes/runtimes.h"
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 {

@@ -9,19 +9,19 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/log.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/library/control.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
 #include "user/library/snapshot.h"
+#include "user/options/address.h"
+#include "user/options/hooks.h"
+#include "user/options/options.h"
+#include "user/recovery/ring_file.h"
 #include "user/session/handover.h"
-#include "user/session/hooks.h"
-#include "user/session/log.h"
-#include "user/session/options.h"
 #include "user/session/probe.h"
-#include "user/session/ring_file.h"
-#include "user/sinks/address.h"
 #include "user/sinks/queue.h"
 
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,

@@ -5,8 +5,8 @@
 
 #include "ring/clock.h"
 #include "user/events/emit.h"
+#include "user/flight/flight.h"
 #include "user/library/control.h"
-#include "user/sinks/flight.h"
 
 static bool has_flight[RINGTRACE_MAX_SESSIONS];
 static uint64_t next_allowed;

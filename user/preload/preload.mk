@@ -20,8 +20,8 @@ $(BUILD)/preload/%.o: %.c
 		-ffunction-sections -fdata-sections -fno-plt -c $< -o $@
 
 $(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c user/profiler/timers.c)
-$(BUILD)/libringtrace-hooks.so: $(call preloaded,user/session/schema.c \
-	$(filter-out %/preload.c %/reported.c,$(wildcard user/preload/*.c user/hooks/*.c)))
+$(BUILD)/libringtrace-hooks.so: $(call preloaded,user/records/schema.c \
+	$(filter-out %/reported.c,$(wildcard user/interpose/*.c user/hooks/*.c)))
 
 $(PRELOADS): user/preload/preload.mk
 	$(CC) -shared $(filter %.o,$^) -Wl,-z,nodelete,-z,now,-z,defs,--gc-sections \

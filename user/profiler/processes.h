@@ -7,7 +7,7 @@
 
 #include "user/profiler/process.h"
 #include "user/profiler/timeline.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 /* Set the first four and leave the rest zero. */
 struct rt_processes {

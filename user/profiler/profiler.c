@@ -6,7 +6,7 @@
  *                                            ▲
  *                              the kernel ◀─ tables
  */
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/row_kinds.h"
 
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 // clang-format off
 #define FIELD(name, type) { name, type, 0 }

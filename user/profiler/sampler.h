@@ -3,7 +3,7 @@
 #pragma once
 
 #include "user/profiler/timeline.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 /* Each kind of sampler starts with this. */
 struct rt_sampler {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "user/profiler/timeline.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 struct rt_sideband;
 

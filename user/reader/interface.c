@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "ring/clock.h"
 #include "ringtrace_reader.h"
 #include "user/analysis/names.h"

@@ -5,7 +5,7 @@ READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c user/an
 READER_LIBS = $(call libs,libzstd)
 
 # The row decoder needs every register.
-$(BUILD)/nettrace/read_rows.o: ALL_CFLAGS += -fomit-frame-pointer
+$(BUILD)/nettrace/read/rows.o: ALL_CFLAGS += -fomit-frame-pointer
 
 .PHONY: install-reader
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/server/collect.h"
 
-#include "user/session/log.h"
-#include "user/session/options.h"
-#include "user/session/providers.h"
-#include "user/session/words.h"
+#include "user/base/log.h"
+#include "user/base/words.h"
+#include "user/options/options.h"
+#include "user/options/providers.h"
 
 #define SAMPLER "Microsoft-DotNETCore-SampleProfiler"
 #define DEFAULT_HZ 999

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/ipc/name.h"
-#include "user/session/log.h"
 
 /* The sticky bit means nothing on a socket. It tells ours from those of .NET, which we leave. */
 #define MODE (S_ISVTX | S_IRUSR | S_IWUSR)

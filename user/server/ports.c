@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/log.h"
+#include "user/base/words.h"
 #include "user/ipc/name.h"
-#include "user/session/log.h"
-#include "user/session/words.h"
 
 #define VARIABLE "DOTNET_DiagnosticPorts"
 #define FIRST_PAUSE (10 * RING_MS)

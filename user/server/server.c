@@ -14,11 +14,11 @@
 
 #include "ring/layout.h"
 #include "ring/system.h"
+#include "user/base/descriptors.h"
+#include "user/base/log.h"
 #include "user/server/identity.h"
 #include "user/server/loop.h"
 #include "user/server/ports.h"
-#include "user/session/descriptors.h"
-#include "user/session/log.h"
 
 static struct server {
 	struct rt_loop loop;

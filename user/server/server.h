@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/server/call.h"
+#include "user/ipc/call.h"
 
 /* What the server needs of the library. Both functions run on the server's threads. */
 struct rt_server_host {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/commits.h"
 
-#include "user/session/log.h"
-#include "user/session/ring_file.h"
+#include "user/base/log.h"
+#include "user/recovery/ring_file.h"
 
 #define WAIT_SLICE (100 * RING_MS)
 

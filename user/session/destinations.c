@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "user/session/log.h"
-#include "user/session/options.h"
-#include "user/sinks/address.h"
-#include "user/sinks/flight.h"
+#include "user/base/log.h"
+#include "user/flight/flight.h"
+#include "user/options/address.h"
+#include "user/options/options.h"
 
 #define USUAL_STREAM_QUEUE (16 << 20)
 

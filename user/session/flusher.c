@@ -5,13 +5,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "user/base/descriptors.h"
+#include "user/base/log.h"
+#include "user/flight/flight.h"
+#include "user/options/options.h"
 #include "user/session/commits.h"
-#include "user/session/descriptors.h"
 #include "user/session/destinations.h"
-#include "user/session/log.h"
-#include "user/session/options.h"
 #include "user/session/seams.h"
-#include "user/sinks/flight.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)

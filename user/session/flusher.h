@@ -5,13 +5,13 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "user/options/trigger.h"
 #include "user/session/header.h"
-#include "user/session/profile_source.h"
-#include "user/session/ring_source.h"
 #include "user/session/session.h"
-#include "user/session/trigger.h"
 #include "user/sinks/outputs.h"
 #include "user/sinks/sink.h"
+#include "user/sources/profile_source.h"
+#include "user/sources/ring_source.h"
 
 struct rt_session {
 	/* Fixed before the thread starts. */

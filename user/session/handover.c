@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "user/ipc/name.h"
-#include "user/session/providers.h"
+#include "user/options/providers.h"
 
 #define FILE_PREFIX "ringtrace-recorder-"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/rows.h"
-#include "user/session/profiler.h"
+#include "user/sources/profiler.h"
 
 #define RT_MAX_KEYS 16
 

@@ -5,7 +5,7 @@
 
 #include "ring/append.h"
 #include "ring/clock.h"
-#include "user/session/options.h"
+#include "user/options/options.h"
 #include "user/sinks/queue.h"
 
 static bool disabled(enum rt_fast_path path)

@@ -9,8 +9,8 @@
 
 #include "ring/set.h"
 #include "user/include/ringtrace.h"
-#include "user/session/profiler.h"
-#include "user/sinks/config.h"
+#include "user/options/config.h"
+#include "user/sources/profiler.h"
 
 struct rt_flight;
 struct rt_ring_file;
@@ -77,7 +77,7 @@ enum rt_want {
 int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 		     struct rt_grant *grant);
 
-/* NULL unless it is a flight recorder. See user/sinks/flight.h. */
+/* NULL unless it is a flight recorder. See user/flight/flight.h. */
 struct rt_flight *rt_session_flight(struct rt_session *session);
 
 /* As of the flusher's last pass. */

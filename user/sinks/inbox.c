@@ -7,7 +7,7 @@
 
 #include "nettrace/definitions.h"
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 /* A flusher that waits for room looks this often for its session's end. */
 #define WAIT_SLICE (50 * RING_MS)

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
-#include "user/session/log.h"
-#include "user/session/words.h"
-#include "user/sinks/address.h"
+#include "user/base/log.h"
+#include "user/base/words.h"
+#include "user/options/address.h"
 #include "user/sinks/sink.h"
 
 #define FIRST_BACK_OFF (50 * RING_MS)

@@ -7,7 +7,7 @@
 
 #include "nettrace/definitions.h"
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/sinks/sink.h"
 
 /* The most that any session's end has for a collector. */

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "nettrace/definitions.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define MAX_TRIES 16
 /* A named pipe's reader is often started at the same moment as we are. */

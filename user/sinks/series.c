@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/sinks/path.h"
 #include "user/sinks/shelf.h"
 #include "user/sinks/sink.h"

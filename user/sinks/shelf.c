@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/sinks/path.h"
 #include "user/sinks/sink.h"
 

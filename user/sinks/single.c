@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/sinks/path.h"
 #include "user/sinks/sink.h"
 

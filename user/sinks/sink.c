@@ -7,7 +7,7 @@
 
 #include "nettrace/definitions.h"
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/session/probe.h"
 
 #define WAIT_SLICE (100 * RING_MS)

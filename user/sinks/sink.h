@@ -10,7 +10,7 @@
 
 #include <limits.h>
 
-#include "user/sinks/config.h"
+#include "user/options/config.h"
 #include "user/sinks/fifo.h"
 #include "user/sinks/output.h"
 #include "user/sinks/queue.h"

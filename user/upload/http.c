@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "ring/system.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 #define CONNECT_SECONDS 10L
 /* Without a byte in either direction. A collector syncs before it answers. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/upload/protocol.h"
 #include "user/upload/url.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/upload/otlp_batch.h"
 #include "user/upload/otlp_values.h"
 #include "user/upload/protocol.h"

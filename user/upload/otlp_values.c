@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "nettrace/read_values.h"
+#include "nettrace/read/values.h"
 #include "user/export/utf8.h"
 
 /* The event's fields, or a list or an object among them that has not ended. */

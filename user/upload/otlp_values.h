@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/buffer.h"
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 #include "user/upload/otlp.pb-c.h"
 
 /* The message that has the attributes. */

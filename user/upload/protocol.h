@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/session/words.h"
+#include "user/base/words.h"
 #include "user/upload/http.h"
 #include "user/upload/spooled.h"
 

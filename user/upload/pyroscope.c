@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "ring/system.h"
+#include "user/base/log.h"
 #include "user/export/export.h"
-#include "user/session/log.h"
 #include "user/upload/protocol.h"
 #include "user/upload/url.h"
 

@@ -16,7 +16,7 @@
 #include <zlib.h>
 
 #include "ring/clock.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 /* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
 #define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused|.lost)"

@@ -11,7 +11,7 @@
 
 #include "ring/clock.h"
 #include "ring/layout.h"
-#include "user/session/log.h"
+#include "user/base/log.h"
 #include "user/upload/protocol.h"
 #include "user/upload/spool.h"
 #include "user/upload/url.h"

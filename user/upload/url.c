@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/session/log.h"
+#include "user/base/log.h"
 
 static const char *find_fault(const char *url)
 {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "nettrace/read.h"
+#include "nettrace/read/read.h"
 
 static ssize_t read_input(void *context, void *data, size_t size)
 {

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+/* The memory of blocks. It is used again, as fresh pages would cost more than the decoding. */
+#include "nettrace/read/blocks.h"
+
+#include <stdlib.h>
+
+#define MAX_SPARE (64 << 20)
+
+static size_t capacity_of(unsigned order)
+{
+	return (size_t)1 << order;
+}
+
+size_t nt_block_cost(const struct nt_read_block *block)
+{
+	return sizeof(*block) + capacity_of(block->order) + block->entries.capacity;
+}
+
+struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
+{
+	unsigned order = 64 - __builtin_clzll(size + NT_BLOCK_SLACK);
+	struct nt_read_block *block = reader->spare[order];
+
+	if (block) {
+		reader->spare[order] = block->next;
+		reader->spare_size -= nt_block_cost(block);
+		nt_buffer_clear(&block->entries);
+		return block;
+	}
+	block = malloc(sizeof(*block) + capacity_of(order));
+	if (block)
+		*block = (struct nt_read_block){ .order = order, .old = nt_is_old(reader) };
+	else
+		nt_reader_fail(reader, -ENOMEM);
+	return block;
+}
+
+static void free_block(struct nt_read_block *block)
+{
+	nt_buffer_free(&block->entries);
+	free(block);
+}
+
+void nt_release_block(struct nt_reader *reader, struct nt_read_block *block)
+{
+	if (reader->spare_size + nt_block_cost(block) > MAX_SPARE) {
+		free_block(block);
+		return;
+	}
+	reader->spare_size += nt_block_cost(block);
+	block->next = reader->spare[block->order];
+	reader->spare[block->order] = block;
+}
+
+void nt_free_spare_blocks(struct nt_reader *reader)
+{
+	for (size_t order = 0; order < NT_BLOCK_ORDERS; order++) {
+		for (struct nt_read_block *block; (block = reader->spare[order]);) {
+			reader->spare[order] = block->next;
+			free_block(block);
+		}
+	}
+}
+
+bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, bool starts_run)
+{
+	uint32_t index = block->entries.size / sizeof(struct nt_entry);
+
+	if (!nt_buffer_extend(&block->entries, sizeof(struct nt_entry)))
+		return nt_reader_fail(reader, -ENOMEM);
+	block->entries.size -= sizeof(struct nt_entry);
+	if (starts_run || !index)
+		nt_put(&reader->run_starts, &index, sizeof(index));
+	return !reader->run_starts.failed || nt_reader_fail(reader, -ENOMEM);
+}

@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Decodes the rows of an event block of versions 4 to 6 into entries, and counts their gaps. This
+ * is the reader's hot path: a header is taken unchecked, into the block's slack if need be.
+ */
+#include "nettrace/read/blocks.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define REFERENCES (NT_ROW_METADATA | NT_ROW_CAPTURE | NT_ROW_THREAD | NT_ROW_STACK)
+#define GUID_SIZE 16
+
+/* Before version 6, in place of NT_ROW_LABELS. */
+enum old_row_flag {
+	OLD_ROW_ACTIVITY = 16,
+	OLD_ROW_RELATED = 32,
+};
+
+struct header {
+	bool compressed;
+	bool outside; /* of the range */
+	uint16_t tally;
+	uint64_t first;
+};
+
+/* The row that was taken last. It stays in registers as long as its address goes nowhere. */
+struct row {
+	const uint8_t *at; /* the next row; past the block's end if this one is malformed */
+	const uint8_t *payload;
+	uint64_t ticks;
+	uint32_t sequence, size, cpu;
+	uint32_t schema, stack, labels;
+	uint64_t thread, capture;
+	const uint8_t *activity, *related;
+};
+
+/* Fails @in if it is malformed. */
+static struct header take_header(const struct nt_reader *reader, struct nt_cursor *in)
+{
+	struct nt_cursor fields = nt_take(in, nt_take_uint(in, 2) - 2);
+	struct header header = { .compressed =
+					 nt_take_uint(&fields, 2) & NT_EVENT_BLOCK_COMPRESSED };
+	uint64_t last;
+
+	header.first = nt_take_uint(&fields, 8);
+	last = nt_take_uint(&fields, 8);
+	if (fields.failed)
+		nt_cursor_fail(in);
+	header.outside = header.first && header.first <= last &&
+			 (nt_time(reader, last) < reader->range.from ||
+			  nt_time(reader, header.first) > reader->range.to);
+	if (nt_take_uint(&fields, 2) == NT_BLOCK_TALLY_TAG)
+		header.tally = nt_take_uint(&fields, 2);
+	return header;
+}
+
+ALWAYS_INLINE uint64_t take_number(struct row *row)
+{
+	uint64_t byte = *row->at++, value = byte & 0x7f;
+
+	for (unsigned shift = 7; __builtin_expect(byte & 0x80, 0) && shift < 64; shift += 7) {
+		byte = *row->at++;
+		value |= (byte & 0x7f) << shift;
+	}
+	return value;
+}
+
+/* The length of a step in time cannot be foreseen, so up to four bytes take no branch. */
+ALWAYS_INLINE uint64_t take_step(struct row *row)
+{
+	uint32_t word, ends;
+
+	memcpy(&word, row->at, sizeof(word));
+	ends = ~word & 0x80808080;
+	if (!ends)
+		return take_number(row);
+	row->at += (__builtin_ctz(ends) + 1u) / 8;
+	word &= ends ^ (ends - 1);
+	word = (word & 0x007f007f) | (word & 0x7f007f00) >> 1;
+	return (word & 0x3fff) | (word >> 16) << 14;
+}
+
+/* These return the enum nt_row_flag of what changed. */
+ALWAYS_INLINE unsigned take_compressed(struct row *row, bool old)
+{
+	unsigned flags = *row->at++;
+
+	if (flags & NT_ROW_METADATA)
+		row->schema = take_number(row);
+	if (flags & NT_ROW_CAPTURE) {
+		row->sequence += take_number(row);
+		row->capture = take_number(row);
+		row->cpu = take_number(row);
+	}
+	if (flags & NT_ROW_THREAD)
+		row->thread = take_number(row);
+	if (flags & NT_ROW_STACK)
+		row->stack = take_number(row);
+	row->sequence++;
+	row->ticks += take_step(row);
+	if (old && flags & OLD_ROW_ACTIVITY) {
+		row->activity = row->at;
+		row->at += GUID_SIZE;
+	}
+	if (old && flags & OLD_ROW_RELATED) {
+		row->related = row->at;
+		row->at += GUID_SIZE;
+		flags |= NT_ROW_LABELS;
+	}
+	if (!old && flags & NT_ROW_LABELS)
+		row->labels = take_number(row);
+	if (flags & NT_ROW_SIZE)
+		row->size = take_number(row);
+	row->payload = row->at;
+	row->at += MIN(row->size, NT_READ_MAX_BLOCK);
+	return flags;
+}
+
+/* The format and TraceEvent disagree on the sense of the sorted bit here, so it is not used. */
+ALWAYS_INLINE unsigned take_uncompressed(struct row *row, const uint8_t *end, bool old)
+{
+	struct nt_cursor rest = nt_cursor(row->at, end - row->at);
+	struct nt_cursor in = nt_take(&rest, nt_take_uint(&rest, 4));
+
+	row->schema = nt_take_uint(&in, 4) & INT32_MAX;
+	row->sequence = nt_take_uint(&in, 4);
+	row->thread = nt_take_uint(&in, 8);
+	row->capture = nt_take_uint(&in, 8);
+	row->cpu = nt_take_uint(&in, 4);
+	row->stack = nt_take_uint(&in, 4);
+	row->ticks = nt_take_uint(&in, 8);
+	if (old) {
+		row->activity = nt_take(&in, GUID_SIZE).at;
+		row->related = nt_take(&in, GUID_SIZE).at;
+	} else {
+		row->labels = nt_take_uint(&in, 4);
+	}
+	row->size = nt_take_uint(&in, 4);
+	row->payload = nt_take(&in, row->size).at;
+	row->at = in.failed ? end + 1 : rest.at;
+	return REFERENCES | NT_ROW_LABELS;
+}
+
+ALWAYS_INLINE void skip_plain_rows(struct row *row, const uint8_t *end)
+{
+	for (; nt_is_plain(row->at) && end - row->at > (ptrdiff_t)row->size + 2; row->sequence++) {
+		row->ticks += nt_plain_step(row->at);
+		row->at += nt_plain_size(row->at) + row->size;
+	}
+}
+
+/* Looks up what @flags says has changed. Returns NULL, or the row's fault. */
+ALWAYS_INLINE const char *resolve(struct nt_reader *reader, const struct row *row, unsigned flags,
+				  struct nt_entry *entry, bool old)
+{
+	if (flags & NT_ROW_LABELS &&
+	    !(entry->list = old ? nt_old_labels(reader, row->activity, row->related)
+				: nt_find_labels(reader, row->labels)))
+		return "an event of an undefined label list";
+	if (flags & (NT_ROW_METADATA | NT_ROW_LABELS)) {
+		entry->schema = nt_scope_find(&reader->schemas, row->schema);
+		if (!old && entry->list->overrides.kinds && entry->schema)
+			entry->schema =
+				nt_override_schema(reader, entry->schema, &entry->list->overrides);
+		if (!entry->schema)
+			return "an event of an undefined schema";
+	}
+	if (flags & NT_ROW_THREAD && !(entry->thread = nt_find_thread(reader, row->thread)))
+		return "an event of an undefined thread";
+	if (flags & NT_ROW_STACK &&
+	    !(entry->stack =
+		      row->stack ? nt_scope_find(&reader->stacks, row->stack) : &nt_no_stack))
+		return "an event of an undefined stack";
+	return NULL;
+}
+
+/*
+ * Returns NULL, or the fault of the row at @at. A block @outside the range is walked only for its
+ * sequence numbers and its naming events.
+ */
+ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block *block,
+				 const uint8_t **at, bool compressed, bool outside, bool old)
+{
+	const uint8_t *end = block->data + block->size;
+	struct nt_entry entry = { .list = &nt_no_labels };
+	struct nt_thread_row *capture = NULL;
+	struct row row = { .at = *at };
+	uint64_t latest = UINT64_MAX;
+	const char *fault;
+
+	for (unsigned flags = REFERENCES; row.at < end; flags = 0) {
+		*at = row.at;
+		flags |=
+			compressed ? take_compressed(&row, old) : take_uncompressed(&row, end, old);
+		fault = row.at > end ? "a malformed event"
+				     : resolve(reader, &row, flags, &entry, old);
+		if (fault)
+			return fault;
+		if (flags & NT_ROW_CAPTURE || !capture) {
+			capture = nt_find_thread(reader, row.capture);
+			if (!capture)
+				return "an event of an undefined thread";
+			nt_count_gap(reader, capture, row.sequence - 1, row.ticks);
+		}
+		if (flags & NT_ROW_SORTED)
+			reader->horizon = row.ticks;
+		entry.ticks = row.ticks;
+		if (compressed)
+			skip_plain_rows(&row, end);
+		capture->sequence = row.sequence;
+		if (outside && !entry.schema->naming)
+			continue;
+		entry.cpu = row.cpu;
+		entry.payload = row.payload - block->data;
+		entry.size = row.size;
+		entry.end = compressed ? row.at - block->data : 0;
+		if (!nt_add_entry(reader, block, &entry, entry.ticks < latest))
+			return NULL;
+		latest = row.ticks;
+	}
+	reader->scanned = row.ticks;
+	return NULL;
+}
+
+/* Each common case gets code of its own. */
+static const char *decode_block(struct nt_reader *reader, struct nt_read_block *block,
+				const uint8_t **at, struct header header)
+{
+	if (!header.compressed || header.outside)
+		return decode(reader, block, at, header.compressed, header.outside, block->old);
+	return block->old ? decode(reader, block, at, true, false, true)
+			  : decode(reader, block, at, true, false, false);
+}
+
+void nt_read_events(struct nt_reader *reader, struct nt_read_block *block)
+{
+	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct header header = take_header(reader, &in);
+	const uint8_t *at = in.failed ? block->data : in.at;
+	const char *fault =
+		in.failed ? "a malformed event block" : decode_block(reader, block, &at, header);
+
+	if (fault && header.outside) /* nothing that was asked for is hurt */
+		reader->blind++;
+	else if (fault)
+		nt_reader_stop(reader, NT_DAMAGED, nt_offset(block, at), "%s", fault);
+}
+
+/* A tally says that the rows have no gap after the first, and that none of them names anything. */
+bool nt_skip_events(struct nt_reader *reader, struct nt_cursor in)
+{
+	struct header header = take_header(reader, &in);
+	struct nt_thread_row *capture;
+	unsigned flags = nt_take_uint(&in, 1);
+	uint32_t before;
+
+	if (!header.outside || !header.tally || !header.compressed || !(flags & NT_ROW_CAPTURE))
+		return false;
+	if (flags & NT_ROW_METADATA)
+		nt_take_varuint(&in);
+	before = nt_take_varuint(&in);
+	capture = nt_scope_find(&reader->threads, nt_take_varuint(&in));
+	if (in.failed || !capture)
+		return false;
+	nt_count_gap(reader, capture, before, header.first);
+	capture->sequence = before + header.tally;
+	reader->status.skipped++;
+	return true;
+}
+
+void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *block)
+{
+	struct nt_cursor in = nt_cursor(block->data, block->size);
+	bool compressed = take_header(reader, &in).compressed;
+	struct row row = { .at = in.failed ? in.end + 1 : in.at };
+	uint64_t offset = block->offset;
+
+	while (row.at < in.end && !reader->ended) {
+		offset = nt_offset(block, row.at);
+		compressed ? take_compressed(&row, true) : take_uncompressed(&row, in.end, true);
+		if (row.at <= in.end)
+			nt_read_schema(reader, nt_cursor(row.payload, row.size), offset);
+	}
+	if (row.at > in.end)
+		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed metadata block");
+}

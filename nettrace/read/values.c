@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: MIT
+#include "nettrace/read/values.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "nettrace/read/cursor.h"
+
+#define DECIMAL 15 /* a type that version 6 dropped */
+#define MAX_STEPS (1 << 20)
+#define SECONDS_FROM_1601_TO_1970 11644473600
+
+struct decoder {
+	struct nt_cursor payload;
+	const uint8_t *reached; /* by a location */
+	size_t steps; /* left; empty objects and overlapping locations make values from nothing */
+	struct nt_buffer *text;
+	nt_value_fn *visit;
+	void *context;
+};
+
+static uint8_t *put_utf8(uint8_t *to, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	*to++ = leads[more] | code >> 6 * more;
+	while (more--)
+		*to++ = 0x80 | (code >> 6 * more & 0x3f);
+	return to;
+}
+
+/* Narrows four units if they are all ASCII. */
+static bool narrow_ascii(uint8_t *to, const uint8_t *from)
+{
+	uint64_t units, pairs;
+
+	memcpy(&units, from, sizeof(units));
+	pairs = (units | units >> 8) & 0x0000ffff0000ffff;
+	pairs |= pairs >> 16;
+	memcpy(to, &pairs, 4);
+	return !(units & 0xff80ff80ff80ff80);
+}
+
+static uint32_t take_character(struct nt_cursor *units)
+{
+	uint32_t code = nt_take_uint(units, 2), low;
+	struct nt_cursor after = *units;
+
+	if (code >> 11 != 0x1b)
+		return code;
+	low = nt_take_uint(&after, 2);
+	if (code >> 10 != 0x36 || low >> 10 != 0x37)
+		return 0xfffd;
+	*units = after;
+	return 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+}
+
+static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
+{
+	uint8_t *to = nt_buffer_extend(out, 2 * nt_left(&units));
+
+	if (!to)
+		return;
+	while (nt_left(&units)) {
+		if (nt_left(&units) >= 8 && narrow_ascii(to, units.at)) {
+			units.at += 8;
+			to += 4;
+		} else {
+			to = put_utf8(to, take_character(&units));
+		}
+	}
+	out->size = to - out->data;
+}
+
+void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size)
+{
+	put_utf16(out, nt_cursor(units, size));
+}
+
+char *nt_guid_text(const uint8_t *guid, char text[37])
+{
+	struct nt_cursor in = nt_cursor(guid, 16);
+	uint32_t a = nt_take_uint(&in, 4);
+	uint16_t b = nt_take_uint(&in, 2), c = nt_take_uint(&in, 2);
+	unsigned long long rest = __builtin_bswap64(nt_take_uint(&in, 8));
+
+	snprintf(text, 37, "%08x-%04x-%04x-%04llx-%012llx", a, b, c, rest >> 48,
+		 rest & 0xffffffffffff);
+	return text;
+}
+
+static void put_guid(struct nt_buffer *out, struct nt_cursor guid)
+{
+	char text[37];
+
+	if (!guid.failed)
+		nt_put(out, nt_guid_text(guid.at, text), sizeof(text) - 1);
+}
+
+/* A Windows FILETIME, as .NET writes it and TraceEvent reads it, whatever the format says. */
+static void put_date(struct nt_buffer *out, uint64_t ticks)
+{
+	time_t seconds = (time_t)(ticks / 10000000) - SECONDS_FROM_1601_TO_1970;
+	struct tm date;
+	char text[40];
+
+	nt_put(out, text, strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &date)));
+	nt_put(out, text, snprintf(text, sizeof(text), ".%07uZ", (unsigned)(ticks % 10000000)));
+}
+
+/* .NET's: a sign and a power of ten, then 96 bits with the high 32 first. */
+static void put_decimal(struct nt_buffer *out, struct nt_cursor *in)
+{
+	uint32_t flags = nt_take_uint(in, 4);
+	__uint128_t value = (__uint128_t)nt_take_uint(in, 4) << 64;
+	int scale = (uint8_t)(flags >> 16);
+	char text[UINT8_MAX + 4], *end = text + sizeof(text), *at = end;
+
+	value |= nt_take_uint(in, 8);
+	for (int digit = 0; value || digit <= scale; digit++, value /= 10) {
+		if (digit && digit == scale)
+			*--at = '.';
+		*--at = (char)('0' + value % 10);
+	}
+	if (flags >> 31)
+		*--at = '-';
+	nt_put(out, at, end - at);
+}
+
+static bool is_unit(unsigned type)
+{
+	return type == NT_UTF8_UNIT || type == NT_UTF16_UNIT;
+}
+
+/* Takes @count values of @type as one text. */
+static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char *name,
+		      unsigned type, size_t count)
+{
+	struct nt_buffer *text = decoder->text;
+	char *end;
+
+	nt_buffer_clear(text);
+	if (type == NT_GUID)
+		put_guid(text, nt_take(in, 16));
+	else if (type == NT_DATETIME)
+		put_date(text, nt_take_uint(in, 8));
+	else if (type == DECIMAL)
+		put_decimal(text, in);
+	else if (type == NT_UTF16_STRING)
+		put_utf16(text, nt_take_utf16(in));
+	else if (type == NT_UTF16_UNIT)
+		put_utf16(text, nt_take(in, 2 * count));
+	else if (!nt_take(in, count).failed)
+		nt_put(text, in->at - count, count);
+	end = nt_buffer_extend(text, 1);
+	if (in->failed || text->failed)
+		return false;
+	*end = '\0';
+	decoder->steps -= MIN(decoder->steps, count);
+	decoder->visit(decoder->context,
+		       &(struct nt_value){ NT_VALUE_TEXT, name, .text = (char *)text->data });
+	return true;
+}
+
+/* A copy of a fixed width is one load. */
+static inline uint64_t take_bits(struct nt_cursor *in, size_t size)
+{
+	if (size >= 4)
+		return size == 4 ? nt_take_uint(in, 4) : nt_take_uint(in, 8);
+	if (size)
+		return size == 1 ? nt_take_uint(in, 1) : nt_take_uint(in, 2);
+	return nt_take_varuint(in);
+}
+
+static inline __attribute__((always_inline)) bool
+take_number(struct decoder *decoder, struct nt_cursor *in, const char *name, unsigned type)
+{
+	size_t size = nt_type_size(type);
+	struct nt_value value = { NT_VALUE_UNSIGNED, name, .u = take_bits(in, size) };
+	float single;
+
+	switch (type) {
+	case NT_BOOL8:
+	case NT_BOOL32:
+		value.kind = NT_VALUE_BOOL;
+		break;
+	case NT_I8:
+	case NT_I16:
+	case NT_I32:
+	case NT_I64:
+		value.kind = NT_VALUE_SIGNED;
+		value.i = (int64_t)(value.u << (64 - 8 * size) % 64) >> (64 - 8 * size) % 64;
+		break;
+	case NT_VARINT:
+		value.kind = NT_VALUE_SIGNED;
+		value.u = value.u >> 1 ^ -(value.u & 1);
+		break;
+	case NT_F32:
+		memcpy(&single, &value.u, sizeof(single));
+		value.kind = NT_VALUE_F32;
+		value.f = single;
+		break;
+	case NT_F64:
+		value.kind = NT_VALUE_F64;
+		break;
+	default:
+		if (!size && type != NT_VARUINT)
+			return false;
+	}
+	if (!in->failed)
+		decoder->visit(decoder->context, &value);
+	return !in->failed;
+}
+
+static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *field);
+
+static inline __attribute__((always_inline)) bool
+take_members(struct decoder *decoder, struct nt_cursor *in, const struct nt_read_field *object)
+{
+	const struct nt_read_field *member = object->inner;
+
+	for (size_t left = object->count; left; left--, member++) {
+		/* Most fields are plain numbers, which need no call. */
+		bool plain = member->type >= NT_I8 && member->type <= NT_F64 && decoder->steps;
+
+		decoder->steps -= plain;
+		if (!(plain ? take_number(decoder, in, member->name, member->type)
+			    : take_value(decoder, in, member)))
+			return false;
+	}
+	return true;
+}
+
+static void mark(struct decoder *decoder, enum nt_value_kind kind, const char *name)
+{
+	decoder->visit(decoder->context, &(struct nt_value){ .kind = kind, .name = name });
+}
+
+static bool take_object(struct decoder *decoder, struct nt_cursor *in,
+			const struct nt_read_field *object)
+{
+	bool sound;
+
+	mark(decoder, NT_VALUE_OBJECT, object->name);
+	sound = take_members(decoder, in, object);
+	mark(decoder, NT_VALUE_END, NULL);
+	return sound;
+}
+
+/* A @count of SIZE_MAX takes all that is left. */
+static bool take_array(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *array, size_t count)
+{
+	unsigned type = array->inner->type;
+	bool all = count == SIZE_MAX, sound = true;
+
+	if (in->failed)
+		return false;
+	if (is_unit(type))
+		return take_text(decoder, in, array->name, type,
+				 all ? nt_left(in) >> (type == NT_UTF16_UNIT) : count);
+	mark(decoder, NT_VALUE_LIST, array->name);
+	for (size_t i = 0; sound && (all ? nt_left(in) > 0 : i < count); i++)
+		sound = take_value(decoder, in, array->inner);
+	mark(decoder, NT_VALUE_END, NULL);
+	return sound;
+}
+
+static bool take_location(struct decoder *decoder, struct nt_cursor *in,
+			  const struct nt_read_field *array)
+{
+	size_t position = nt_take_uint(in, 2), size = nt_take_uint(in, 2);
+	struct nt_cursor rest = decoder->payload, elements;
+
+	if (array->type == NT_REL_LOC)
+		rest.at = in->at;
+	nt_take(&rest, position);
+	elements = nt_take(&rest, size);
+	decoder->reached = MAX(decoder->reached, rest.at);
+	return !in->failed && take_array(decoder, &elements, array, SIZE_MAX);
+}
+
+static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+		       const struct nt_read_field *field)
+{
+	if (!decoder->steps)
+		return false;
+	decoder->steps--;
+	switch (field->type) {
+	case NT_OBJECT:
+		return take_object(decoder, in, field);
+	case NT_ARRAY:
+		return take_array(decoder, in, field, nt_take_uint(in, 2));
+	case NT_FIXED_ARRAY:
+		return take_array(decoder, in, field, field->count);
+	case NT_REL_LOC:
+	case NT_DATA_LOC:
+		return take_location(decoder, in, field);
+	case NT_UTF16_STRING:
+	case NT_UTF16_UNIT:
+	case NT_UTF8_UNIT:
+	case NT_GUID:
+	case NT_DATETIME:
+	case DECIMAL:
+		return take_text(decoder, in, field->name, field->type, 1);
+	default:
+		return take_number(decoder, in, field->name, field->type);
+	}
+}
+
+bool nt_read_values(const struct nt_read_event *event, struct nt_buffer *scratch,
+		    nt_value_fn *visit, void *context)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	size_t steps = (size_t)event->size * NT_READ_MAX_NESTING + event->schema->field_count;
+	struct decoder decoder = { in, in.at, MIN(steps, MAX_STEPS), scratch, visit, context };
+
+	return take_members(&decoder, &in, &event->schema->payload) &&
+	       MAX(in.at, decoder.reached) == in.end;
+}

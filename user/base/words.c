@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/* ASCII only, so that the program's locale changes nothing. */
+#include "user/base/words.h"
+
+#include <string.h>
+
+#define SPACE " \t\r\n"
+#define NUMERALS "0123456789."
+#define SECOND 1000000000ull
+
+static struct rt_word trim(const char *text, const char *end)
+{
+	while (text < end && strchr(SPACE, *text))
+		text++;
+	while (text < end && strchr(SPACE, end[-1]))
+		end--;
+	return (struct rt_word){ text, end - text };
+}
+
+struct rt_word rt_word(const char *text)
+{
+	return trim(text, text + strlen(text));
+}
+
+struct rt_word rt_word_split(struct rt_word *rest, const char *separators)
+{
+	const char *start = rest->text, *end = start + rest->length, *at = start;
+
+	for (bool quoted = false; at < end && (quoted || !strchr(separators, *at)); at++)
+		quoted ^= *at == '"';
+	*rest = trim(at + (at < end), end);
+	return trim(start, at);
+}
+
+static bool same_letter(char a, char b)
+{
+	return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
+}
+
+static bool same_word(struct rt_word a, struct rt_word b)
+{
+	for (size_t i = 0; i < a.length && i < b.length; i++)
+		if (!same_letter(a.text[i], b.text[i]))
+			return false;
+	return a.length == b.length;
+}
+
+bool rt_word_in(struct rt_word word, const char *list)
+{
+	for (struct rt_word rest = rt_word(list); rest.length;)
+		if (same_word(rt_word_split(&rest, ","), word))
+			return true;
+	return false;
+}
+
+bool rt_word_matches(struct rt_word pattern, const char *text)
+{
+	const char *at = pattern.text, *end = at + pattern.length, *star = NULL, *resume = NULL;
+
+	while (*text || at < end) {
+		if (at < end && *at == '*') {
+			star = ++at;
+			resume = text;
+		} else if (at < end && *text && same_letter(*at, *text)) {
+			at++;
+			text++;
+		} else if (star && *resume) {
+			at = star;
+			text = ++resume;
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static uint64_t unit_factor(struct rt_word word, const struct rt_unit *unit)
+{
+	while (unit->names && !rt_word_in(word, unit->names))
+		unit++;
+	return unit->factor;
+}
+
+bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t *value)
+{
+	const char *at = word.text, *end = at + word.length;
+	uint64_t number = 0, divisor = 0, digits = 0, factor;
+	__uint128_t product;
+
+	for (; at < end && (digits < 18 || divisor); at++) {
+		if (*at == '.' && !divisor) {
+			divisor = 1;
+		} else if (*at < '0' || *at > '9') {
+			break;
+		} else if (digits++ < 18) {
+			number = number * 10 + (*at - '0');
+			divisor *= 10;
+		}
+	}
+	factor = unit_factor(trim(at, end), units);
+	product = (__uint128_t)number * factor / (divisor ?: 1);
+	*value = product;
+	return digits && factor && product <= UINT64_MAX && (product || !number);
+}
+
+/* Where the run of characters that are, or are not, @numerals ends. */
+static const char *skip(const char *at, const char *end, bool numerals)
+{
+	while (at < end && !strchr(NUMERALS, *at) == !numerals)
+		at++;
+	return at;
+}
+
+/* Units get smaller from left to right, and a bare number is seconds. */
+static bool sum_units(struct rt_word word, __uint128_t *sum)
+{
+	static const struct rt_unit units[] = {
+		{ "ns,nsec,nanosecond,nanoseconds", 1 },
+		{ "us,µs,μs,usec,microsecond,microseconds", 1000 },
+		{ "ms,msec,millisecond,milliseconds", 1000000 },
+		{ ",s,sec,secs,second,seconds", SECOND },
+		{ "m,min,mins,minute,minutes", 60 * SECOND },
+		{ "h,hr,hour,hours", 3600 * SECOND },
+		{ "d,day,days", 86400 * SECOND },
+		{ 0 },
+	};
+	const char *at = word.text, *end = at + word.length;
+
+	for (uint64_t last = UINT64_MAX, ns; at < end; *sum += ns) {
+		const char *unit = skip(at, end, true), *next = skip(unit, end, false);
+		uint64_t factor = unit_factor(trim(unit, next), units);
+
+		if (factor >= last || !rt_word_quantity(trim(at, next), units, &ns))
+			return false;
+		last = factor;
+		at = next;
+	}
+	return word.length;
+}
+
+static bool sum_clock(struct rt_word rest, __uint128_t *sum)
+{
+	static const struct rt_unit seconds[] = { { ",s", SECOND }, { 0 } };
+	uint64_t parts[4], scale = 1;
+	size_t count = 0;
+
+	while (rest.length && count < 4)
+		if (!rt_word_quantity(rt_word_split(&rest, ":"), seconds, &parts[count++]))
+			return false;
+	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
+		*sum += (__uint128_t)parts[count - 1 - i] * scale;
+	return !rest.length && count > 1;
+}
+
+bool rt_word_ns(struct rt_word word, int64_t *ns)
+{
+	__uint128_t sum = 0;
+	bool valid = (memchr(word.text, ':', word.length) ? sum_clock : sum_units)(word, &sum);
+
+	*ns = (int64_t)sum;
+	return valid && sum <= INT64_MAX;
+}
+
+bool rt_word_ms(struct rt_word word, uint64_t *ms)
+{
+	int64_t ns;
+
+	*ms = rt_word_ns(word, &ns) ? ns / 1000000 : 0;
+	return *ms && *ms <= RT_MAX_MS;
+}
+
+bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
+{
+	static const struct rt_unit units[] = {
+		{ "b", 1 },
+		{ "k,kb,kib", 1 << 10 },
+		{ "m,mb,mib", 1 << 20 },
+		{ "g,gb,gib", 1 << 30 },
+		{ "t,tb,tib", 1ull << 40 },
+		{ 0 },
+	};
+
+	return rt_word_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX;
+}
+
+bool rt_word_switch(struct rt_word word, bool *on)
+{
+	*on = rt_word_in(word, "1,yes,on,true");
+	return *on || rt_word_in(word, "0,no,off,false");
+}

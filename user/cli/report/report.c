@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+#include "user/cli/report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/base/words.h"
+#include "user/cli/report/heap.h"
+
+#define DEFAULT_ROWS 30
+#define DEFAULT_LEAST 0.5
+
+static const char help[] =
+	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD | --spans] [OPTION...] FILE...\n"
+	"\n"
+	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
+	"function itself; total adds what it called. FILE may be -.\n"
+	"\n"
+	"      --tree             the call tree instead\n"
+	"      --callers FUNCTION what called a function; part of its name will do\n"
+	"      --diff OLD         what grew and what shrank since the trace OLD\n"
+	"      --spans            how long spans took, by name, and the slowest ones\n"
+	"      --heap             a heap graph's objects and bytes, by type\n"
+	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
+	"      --sort KEY         the list by self (the default) or total\n"
+	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
+		CLI_FILTER_HELP CLI_SPAN_HELP;
+
+struct request {
+	struct cli_filter filter;
+	enum rt_profile_kind kind;
+	size_t rows;
+	double least;
+	bool by_total;
+	bool rows_given;
+	bool tree;
+	bool heap;
+	bool spans;
+	const char *callers;
+	char *old;
+};
+
+static size_t parse_rows(const char *text)
+{
+	char *end;
+	long long rows = strtoll(text, &end, 10);
+
+	if (end == text || rt_word(end).length || rows < 0)
+		exit(cli_wrong_call("report", "--top takes a number of rows, not '%s'", text));
+	return rows ? (size_t)rows : SIZE_MAX;
+}
+
+static double parse_percent(const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || !rt_word_in(rt_word(end), ",%") || !(percent >= 0 && percent <= 100))
+		exit(cli_wrong_call("report", "--min takes a percentage from 0 to 100, not '%s'",
+				    text));
+	return percent;
+}
+
+static void take_option(struct request *request, int option)
+{
+	switch (option) {
+	case 'n':
+		request->rows = parse_rows(optarg);
+		request->rows_given = true;
+		request->least = request->rows == SIZE_MAX ? 0 : request->least;
+		break;
+	case 'm':
+		request->least = parse_percent(optarg);
+		break;
+	case 's':
+		if (!rt_word_in(rt_word(optarg), "self,total"))
+			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
+					    optarg));
+		request->by_total = rt_word_in(rt_word(optarg), "total");
+		break;
+	case 'T':
+		request->tree = true;
+		break;
+	case 'S':
+		request->spans = true;
+		break;
+	case 'H':
+		request->heap = true;
+		break;
+	case 'c':
+		if (!rt_word(optarg).length)
+			exit(cli_wrong_call("report", "--callers takes a function's name"));
+		request->callers = optarg;
+		break;
+	case 'd':
+		request->old = optarg;
+		break;
+	default:
+		request->kind = cli_profile_kind("report", optarg);
+	}
+}
+
+static void parse(struct request *request, int argc, char **argv)
+{
+	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
+						 { "min", required_argument, NULL, 'm' },
+						 { "sort", required_argument, NULL, 's' },
+						 { "tree", no_argument, NULL, 'T' },
+						 { "heap", no_argument, NULL, 'H' },
+						 { "callers", required_argument, NULL, 'c' },
+						 { "diff", required_argument, NULL, 'd' },
+						 { "profile", required_argument, NULL, 'P' },
+						 { "spans", no_argument, NULL, 'S' },
+						 CLI_SPAN_OPTIONS,
+						 CLI_FILTER_OPTIONS };
+	int option;
+
+	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
+	       -1)
+		take_option(request, option);
+	if (request->spans && (request->old || request->tree || request->callers || request->kind))
+		exit(cli_wrong_call(
+			"report",
+			"--spans lists spans, not functions; --span NAME gives the profile of some"));
+	if (request->heap &&
+	    (request->old || request->tree || request->callers || request->kind || request->spans))
+		exit(cli_wrong_call("report", "--heap lists types, and goes with no other view"));
+	if (request->old && (request->tree || request->callers))
+		exit(cli_wrong_call(
+			"report",
+			"--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one"));
+}
+
+static const char *title_of(const struct rt_profile *profile, uint64_t weight)
+{
+	return profile->kind == RT_PROFILE_CPU && weight == 1
+		       ? "CPU sample"
+		       : rt_profile_types[profile->kind].title;
+}
+
+static void print_cut(const struct rt_profile *profile, uint64_t weight, const char *why)
+{
+	if (weight)
+		printf("Stacks were cut short in %s %s (%.1f%%), %s; Total misses their outer callers.\n",
+		       cli_count(weight), title_of(profile, weight), cli_share(profile, weight),
+		       why);
+}
+
+static bool has_dotnet_samples(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->header.late_names && !trace->inputs[i]->native)
+			return true;
+	return false;
+}
+
+static void print_summary(const struct rt_trace *trace, const struct rt_profile *profile,
+			  const struct rt_profile *old)
+{
+	if (!profile->weight) {
+		printf("This trace has %s.", cli_profile_lack(trace, profile));
+	} else {
+		printf("%s %s", cli_count(profile->weight), title_of(profile, profile->weight));
+		if (old->weight)
+			printf("; the old trace has %s (%+.1f%%)", cli_count(old->weight),
+			       cli_share(old, profile->weight) - 100);
+	}
+	putchar('\n');
+	if (trace->lost)
+		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
+		       cli_count(trace->lost));
+	print_cut(profile, profile->truncated, "truncated as too deep");
+	print_cut(profile, profile->broken, "broken where no caller was found");
+	if (!rt_trace_complete(trace))
+		puts("The trace is incomplete.");
+	if (profile->weight && has_dotnet_samples(trace))
+		puts(".NET samples every thread, so time spent waiting counts too.");
+}
+
+static int print_view(const struct request *request, const struct rt_profile *profile,
+		      const struct rt_profile *old)
+{
+	size_t more;
+
+	putchar('\n');
+	if (request->callers)
+		return cli_print_callers(profile, request->callers, request->least);
+	if (request->tree)
+		cli_print_tree(profile, request->least);
+	else if (request->old)
+		cli_print_diff(old, profile, request->rows);
+	else if ((more = cli_print_hottest(stdout, profile, request->rows, request->by_total)))
+		printf("... and %s more; -n 0 lists all\n", cli_count(more));
+	return CLI_OK;
+}
+
+static int report(const struct request *request, char **paths, struct rt_profile *profile,
+		  struct rt_profile *old)
+{
+	struct rt_trace trace = { 0 };
+	int status =
+		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
+
+	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
+		return CLI_FAILED;
+	rt_profile_read(profile, &trace);
+	cli_progress_hide();
+	print_summary(&trace, profile, old);
+	if (profile->weight)
+		status |= print_view(request, profile, old);
+	return cli_input_close(&trace) | status;
+}
+
+int cli_report(int argc, char **argv)
+{
+	struct request request = { .rows = DEFAULT_ROWS, .least = DEFAULT_LEAST };
+	struct rt_profile profile, old;
+	int status;
+
+	parse(&request, argc, argv);
+	if (request.spans)
+		return cli_report_spans(&request.filter, argv + optind, request.rows,
+					request.rows_given);
+	if (request.heap)
+		return cli_report_heap(&request.filter, argv + optind, request.rows);
+	rt_profile_init(&profile, request.kind);
+	rt_profile_init(&old, request.kind);
+	status = report(&request, argv + optind, &profile, &old);
+	rt_profile_free(&profile);
+	rt_profile_free(&old);
+	return status;
+}

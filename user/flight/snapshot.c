@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "user/flight/snapshot.h"
+
+#include <stdio.h>
+
+#include "user/sinks/sink.h"
+
+static const uint8_t end_marker[4];
+
+static struct rt_piece *piece_at(const struct rt_snapshot *snapshot, size_t index)
+{
+	return index < snapshot->pieces.size / sizeof(struct rt_piece *)
+		       ? ((struct rt_piece **)snapshot->pieces.data)[index]
+		       : NULL;
+}
+
+void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *window,
+		      const struct rt_feed *feed, uint64_t number, const char *series)
+{
+	char until[24];
+	const struct nt_key keys[] = { { NT_KEY_UNTIL, until },
+				       { RT_KEY_SERIES, series },
+				       { RT_KEY_FILE, basename(snapshot->path) } };
+	struct rt_preamble preamble = { feed->seam, number, 0, keys, *snapshot->path ? 3 : 1 };
+
+	snprintf(until, sizeof(until), "%lu", feed->seam.time);
+	rt_window_share(window, &snapshot->pieces);
+	if (piece_at(snapshot, 0))
+		preamble.seam = piece_at(snapshot, 0)->seam;
+	rt_preamble_put(&snapshot->head, feed, &preamble);
+	snapshot->size = snapshot->head.size + sizeof(end_marker);
+	for (size_t i = 0; piece_at(snapshot, i); i++)
+		snapshot->size += piece_at(snapshot, i)->size;
+	if (snapshot->head.failed || snapshot->pieces.failed)
+		snapshot->size = 0;
+}
+
+int rt_snapshot_write(const struct rt_snapshot *snapshot,
+		      int (*put)(void *context, const uint8_t *data, size_t size), void *context)
+{
+	int err = put(context, snapshot->head.data, snapshot->head.size);
+
+	for (size_t i = 0; !err && piece_at(snapshot, i); i++)
+		err = put(context, piece_at(snapshot, i)->bytes, piece_at(snapshot, i)->size);
+	return err ?: put(context, end_marker, sizeof(end_marker));
+}
+
+void rt_snapshot_free(struct rt_snapshot *snapshot)
+{
+	for (size_t i = 0; piece_at(snapshot, i); i++)
+		rt_piece_release(piece_at(snapshot, i));
+	nt_buffer_free(&snapshot->pieces);
+	nt_buffer_free(&snapshot->head);
+}

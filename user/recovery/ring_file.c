@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+#include "user/recovery/ring_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The counter's rate is taken over at least this long, once the session is that old. */
+#define BASELINE (10 * RING_MS)
+
+off_t rt_journal_offset(const struct ring_shape *shape)
+{
+	return (off_t)roundup(ring_set_size(shape), RT_JOURNAL_ALIGN);
+}
+
+size_t rt_commit_offset(const struct ring_shape *shape, unsigned number)
+{
+	return sizeof(struct rt_journal) +
+	       number *
+		       (sizeof(struct rt_commit) + (shape->cpus + 1) * sizeof(struct rt_ring_mark));
+}
+
+static struct rt_commit *commit_at(const struct rt_ring_file *file, uint64_t commits)
+{
+	return (void *)((char *)file->journal + rt_commit_offset(&file->shape, commits % 2));
+}
+
+/* A page without disk space behind it would give its writer SIGBUS. */
+static int reserve(int fd, off_t size)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && (rlim_t)size > limit.rlim_cur)
+		return -EFBIG; /* without the signal */
+	return -posix_fallocate(fd, 0, size);
+}
+
+/* Else Btrfs needs new space for each write. Other file systems refuse. */
+static void overwrite_in_place(int fd)
+{
+	int flags;
+
+	if (!ioctl(fd, FS_IOC_GETFLAGS, &flags))
+		ioctl(fd, FS_IOC_SETFLAGS, &(int){ flags | FS_NOCOW_FL });
+}
+
+/* The mapping keeps @locked's lock alive, and a forked child does not share it. */
+static int map_journal(struct rt_ring_file *file, int locked)
+{
+	size_t size = rt_commit_offset(&file->shape, 2);
+	off_t offset = rt_journal_offset(&file->shape);
+	int err = reserve(locked, offset + (off_t)size);
+	void *journal;
+
+	if (err)
+		return err;
+	journal = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, locked, offset);
+	if (journal == MAP_FAILED)
+		return -errno;
+	madvise(journal, size, MADV_DONTFORK);
+	file->journal = journal;
+	return 0;
+}
+
+static int lay_out(struct rt_ring_file *file, struct ring_set *rings, const char *path, int locked)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW), err;
+
+	if (fd < 0)
+		return -errno;
+	overwrite_in_place(fd);
+	err = reserve(fd, (off_t)ring_set_size(&file->shape))
+		      ?: ring_set_create(rings, &file->shape, fd);
+	close(fd);
+	if (err)
+		return err;
+	err = map_journal(file, locked);
+	if (err)
+		ring_set_unmap(rings);
+	return err;
+}
+
+static void begin_journal(struct rt_ring_file *file, struct ring_span *span, bool forked)
+{
+	struct rt_journal *journal = file->journal;
+	struct timespec utc;
+
+	ring_span_advance(span);
+	clock_gettime(CLOCK_REALTIME, &utc);
+	*journal = (struct rt_journal){
+		.version = RT_JOURNAL_VERSION,
+		.pid = getpid(),
+		.forked = forked,
+		.start = span->to.ns,
+		.start_utc = utc.tv_sec * (int64_t)RING_SECOND + utc.tv_nsec,
+	};
+	snprintf(journal->program, sizeof(journal->program), "%s", program_invocation_short_name);
+	*commit_at(file, 0) = (struct rt_commit){ .earlier = span->from, .now = span->to };
+	ring_store(&journal->magic, RT_JOURNAL_MAGIC, RELEASE);
+}
+
+static int create(struct rt_ring_file *file, struct ring_set *rings, bool forked)
+{
+	char path[PATH_MAX + sizeof(file->name)];
+	struct ring_span span = { 0 };
+	struct timespec utc;
+	int fd, err;
+
+	ring_span_advance(&span);
+	clock_gettime(CLOCK_REALTIME, &utc);
+	snprintf(file->name, sizeof(file->name), "ringtrace-%ld.%09ld-%d.rings", utc.tv_sec,
+		 utc.tv_nsec, getpid());
+	snprintf(path, sizeof(path), "%s/%s", file->folder, file->name);
+	fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return -errno;
+	err = flock(fd, LOCK_EX | LOCK_NB) ? -errno : lay_out(file, rings, path, fd);
+	if (err)
+		unlink(path);
+	else
+		begin_journal(file, &span, forked);
+	close(fd);
+	return err;
+}
+
+int rt_ring_file_create(struct rt_ring_file **out, struct ring_set *rings,
+			const struct ring_shape *shape, const char *folder, bool forked)
+{
+	struct rt_ring_file *file = calloc(1, sizeof(*file));
+	int err;
+
+	if (!file)
+		return -ENOMEM;
+	file->shape = *shape;
+	snprintf(file->folder, sizeof(file->folder), "%s", folder);
+	mkdir(folder, 0777);
+	rt_ring_folder_sweep(folder, !forked);
+	err = create(file, rings, forked);
+	if (err)
+		free(file);
+	else
+		*out = file;
+	return err;
+}
+
+void rt_ring_file_hold(struct rt_ring_source *source)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		source->streams[i].reader.held = true;
+}
+
+void rt_ring_file_commit(struct rt_ring_file *file, struct rt_ring_source *source,
+			 const struct ring_span *span, const char *stream,
+			 struct rt_trace_mark mark)
+{
+	struct rt_journal *journal = file->journal;
+	const struct rt_commit *last = commit_at(file, journal->commits);
+	struct rt_commit *next = commit_at(file, journal->commits + 1);
+
+	if (!last->mark.segment)
+		snprintf(journal->stream, sizeof(journal->stream), "%s", stream);
+	next->mark = mark;
+	next->earlier = span->to.ns - last->now.ns >= BASELINE ? last->now : last->earlier;
+	next->now = span->to;
+	for (uint32_t i = 0; i <= file->shape.cpus; i++)
+		next->rings[i] = (struct rt_ring_mark){ source->streams[i].reader.next,
+							source->streams[i].reader.dropped };
+	/* Nothing that frees space may come before it, and nothing above after it. */
+	ring_store(&journal->commits, journal->commits + 1, SEQ_CST);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t i = 0; i <= file->shape.cpus; i++)
+		ring_read_commit(&source->streams[i].reader);
+}
+
+void rt_ring_file_remove(struct rt_ring_file *file)
+{
+	char path[PATH_MAX + sizeof(file->name)];
+
+	if (!file)
+		return;
+	file->journal->finished = true; /* a program that gave up its rights cannot delete it */
+	snprintf(path, sizeof(path), "%s/%s", file->folder, file->name);
+	unlink(path);
+	munmap(file->journal, rt_commit_offset(&file->shape, 2));
+	rt_ring_folder_sweep(file->folder, false);
+	free(file);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* Drains one process's ring set into a writer, a stream for each ring. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "nettrace/buffer.h"
+#include "nettrace/writer.h"
+#include "ring/drain.h"
+#include "user/sources/event_labels.h"
+#include "user/sources/event_stacks.h"
+#include "user/sources/tids.h"
+
+struct rt_ring_source {
+	struct rt_ring_source *next;
+	struct ring_set set;
+	pid_t pid;
+	int file;	   /* of rings that are lent, or -1 */
+	bool ended;	   /* its writers are gone, so the next drain is its last */
+	bool dozes;	   /* it is idle, and its next event will ring the bell */
+	uint64_t patience; /* ns in which it wants the next drain */
+	uint32_t schema_offset;
+	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
+	struct nt_buffer scratch;
+	struct rt_event_stacks stacks;
+	struct rt_event_labels labels;
+	rt_span_fn *on_span; /* or NULL; the drainer's to set */
+	void *span_context;
+	struct rt_tids tids;
+	struct rt_ring_stream {
+		struct ring_reader reader;
+		int id; /* the writer's, or -1 */
+	} streams[];
+};
+
+/* NULL if memory ran out. The mapping stays the caller's. */
+struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid);
+/*
+ * Lays a ring set out in the empty file @fd, which is to be sent to process @pid and closed. The
+ * mapping is the caller's to undo.
+ */
+int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
+			pid_t pid);
+/* Whether lent rings have no writer left: it closed them, exec'd, ended, or never got them. */
+bool rt_ring_source_returned(const struct rt_ring_source *source);
+void rt_ring_source_free(struct rt_ring_source *source);
+
+/* Whether anything was ever written or dropped. */
+bool rt_ring_source_used(const struct rt_ring_source *source);
+/* Stacks go to @profile too, to be named. */
+void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
+			  struct rt_profile_source *profile, const struct ring_span *span);
