@@ -35,7 +35,7 @@ ENGINE := $(call objects,ring/*.c nettrace/*.c) \
 UNWINDER := $(call objects,user/unwind/*.c)
 LIBRARY := $(ENGINE) $(UNWINDER) \
 	$(call folders,events spans callbacks runtimes counters server library)
-PROFILER := $(call objects,user/profiler/*.c)
+PROFILER := $(call folders,profiler profiler/*)
 ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
 CLI := $(call folders,export page cli cli/*)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))

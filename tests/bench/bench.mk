@@ -19,7 +19,7 @@ bench: all $(BENCH_PROGRAMS) $(BUILD)/tests/programs/guest \
 $(filter $(BENCH)/with_%,$(BENCH_PROGRAMS)): $(BENCH)/load.o
 $(BENCH)/with_ringtrace $(BENCH)/with_stacks: $(BENCH)/session.o
 $(BENCH)/with_lttng: LDLIBS += $(call libs,lttng-ust)
-$(BENCH)/table_time: $(BUILD)/user/profiler/elf_rows.o $(UNWINDER) $(CONTAINERS)
+$(BENCH)/table_time: $(BUILD)/user/profiler/tables/elf_rows.o $(UNWINDER) $(CONTAINERS)
 $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "ring/clock.h"
-#include "user/profiler/elf_rows.h"
+#include "user/profiler/tables/elf_rows.h"
 
 int main(int argc, char **argv)
 {

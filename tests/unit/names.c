@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/profiler/elf_file.h"
-#include "user/profiler/proc.h"
-#include "user/profiler/symbols.h"
+#include "user/profiler/names/elf_file.h"
+#include "user/profiler/names/symbols.h"
+#include "user/profiler/processes/proc.h"
 
 #define SUITE "names"
 

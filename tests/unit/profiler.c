@@ -7,9 +7,9 @@
 
 #include "tests/unit/suite.h"
 #include "user/profiler/host.h"
-#include "user/profiler/mapped_file.h"
-#include "user/profiler/refusal.h"
-#include "user/profiler/stack.h"
+#include "user/profiler/processes/mapped_file.h"
+#include "user/profiler/rows/stack.h"
+#include "user/profiler/samplers/refusal.h"
 
 #define SUITE "profiler"
 #define PAGES 64

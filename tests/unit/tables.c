@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which unwind tables are kept, and which are foreseen. */
-#include "user/profiler/tables.h"
+#include "user/profiler/tables/tables.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/profiler/needed.h"
+#include "user/profiler/tables/needed.h"
 
 #define SUITE "tables"
 #define SHELL "/bin/sh"

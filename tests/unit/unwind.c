@@ -20,7 +20,7 @@
 
 #include "bpf/unwind.h"
 #include "tests/unit/suite.h"
-#include "user/profiler/elf_rows.h"
+#include "user/profiler/tables/elf_rows.h"
 #include "user/unwind/instructions.h"
 
 #define NO_LIMIT SIZE_MAX

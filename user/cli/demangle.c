@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "user/profiler/symbols.h"
+#include "user/profiler/names/symbols.h"
 #include "user/records/schema.h"
 
 #define PREFIX "typeinfo name for "

@@ -6,7 +6,7 @@
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
-#include "user/profiler/members.h"
+#include "user/profiler/processes/members.h"
 
 #define PATIENCE_MS 2000
 #define MAX_COMMAND 4096

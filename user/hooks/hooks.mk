@@ -5,4 +5,4 @@ LIBRARY += $(HOOKS)
 CLI_LIBS += -liberty
 
 $(BUILD)/$(SONAME) $(BUILD)/libringtrace.a: $(HOOKS)
-$(BUILD)/ringtrace: $(BUILD)/user/profiler/symbols_demangle.o
+$(BUILD)/ringtrace: $(BUILD)/user/profiler/names/symbols_demangle.o

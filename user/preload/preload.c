@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "ring/system.h"
-#include "user/profiler/timers.h"
+#include "user/profiler/samplers/timers.h"
 #include "user/session/handover.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -19,7 +19,7 @@ $(BUILD)/preload/%.o: %.c
 	$(CC) $(filter-out $(SANITIZER),$(ALL_CFLAGS)) -O2 -fPIC -fvisibility=hidden \
 		-ffunction-sections -fdata-sections -fno-plt -c $< -o $@
 
-$(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c user/profiler/timers.c)
+$(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c user/profiler/samplers/timers.c)
 $(BUILD)/libringtrace-hooks.so: $(call preloaded,user/records/schema.c \
 	$(filter-out %/reported.c,$(wildcard user/interpose/*.c user/hooks/*.c)))
 

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "user/profiler/proc.h"
+#include "user/profiler/processes/proc.h"
 
 uint64_t rt_host_time(clockid_t clock)
 {

@@ -16,13 +16,13 @@
 #include <unistd.h>
 
 #include "user/include/ringtrace.h"
-#include "user/profiler/activities.h"
-#include "user/profiler/bursts.h"
 #include "user/profiler/host.h"
-#include "user/profiler/naming.h"
-#include "user/profiler/refusal.h"
-#include "user/profiler/sampler.h"
-#include "user/profiler/sideband.h"
+#include "user/profiler/processes/sideband.h"
+#include "user/profiler/rows/activities.h"
+#include "user/profiler/rows/bursts.h"
+#include "user/profiler/rows/naming.h"
+#include "user/profiler/samplers/refusal.h"
+#include "user/profiler/samplers/sampler.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */

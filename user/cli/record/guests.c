@@ -11,7 +11,7 @@
 #include "user/cli/record/record.h"
 #include "user/ipc/name.h"
 #include "user/profiler/host.h"
-#include "user/profiler/members.h"
+#include "user/profiler/processes/members.h"
 
 /* We look again after this many times as long as it took, and a second at least. */
 #define LOOK_SHARE 1000

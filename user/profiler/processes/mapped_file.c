@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/mapped_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+
+int rt_file_open(int root, const char *path, int flags, struct stat *status)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int place = root < 0 ? open(path, (int)how.flags)
+			     : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	char link[64];
+	int fd = -1;
+
+	if (place < 0)
+		return -ENOENT;
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", place);
+	/* O_NONBLOCK, or a lease could hold us up. */
+	if (!fstat(place, status) && S_ISREG(status->st_mode))
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	close(place);
+	return fd < 0 ? -ENOENT : fd;
+}
+
+static bool same_device(int fd, const struct stat *status, const struct rt_region *region)
+{
+	struct statfs system;
+
+	/* These two give stat() another device than they give the mapping. */
+	return status->st_dev == region->device ||
+	       (!fstatfs(fd, &system) &&
+		(system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
+}
+
+/* A new file often gets the inode number of one that was just deleted. */
+static bool same_generation(int fd, const struct rt_region *region)
+{
+	long generation = 0;
+
+	return !region->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
+	       (uint32_t)generation == (uint32_t)region->generation;
+}
+
+static bool written_since(const struct stat *status, uint64_t time)
+{
+	uint64_t age = rt_host_time(CLOCK_REALTIME) - rt_host_nanoseconds(status->st_mtim);
+
+	return age < rt_host_time(CLOCK_MONOTONIC) - time;
+}
+
+static bool same_inode(const struct stat *status, const struct rt_region *region)
+{
+	return S_ISREG(status->st_mode) && status->st_ino == region->inode;
+}
+
+static __attribute__((format(printf, 3, 4))) int
+try_path(const struct rt_region *region, struct stat *status, const char *format, ...)
+{
+	char path[PATH_MAX + 64];
+	va_list arguments;
+	int fd;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	/* Look first: the path may lead to a device by now. */
+	if (stat(path, status) || !same_inode(status, region))
+		return -ENOENT;
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
+		return -ENOENT;
+	if (!fstat(fd, status) && same_inode(status, region) && same_device(fd, status, region) &&
+	    same_generation(fd, region) && !written_since(status, region->time))
+		return fd;
+	close(fd);
+	return -ENOENT;
+}
+
+int rt_mapped_file_open(const struct rt_region *region, struct stat *status)
+{
+	int fd = try_path(region, status, "/proc/%d/root%s", region->tid, region->path);
+
+	/* The process has exited; or the file is deleted, and only /proc still leads to it. */
+	if (fd < 0)
+		fd = try_path(region, status, "%s", region->path);
+	if (fd < 0)
+		fd = try_path(region, status, "/proc/%d/exe", region->tid);
+	if (fd < 0)
+		fd = try_path(region, status, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+			      region->tid, region->start, region->end);
+	return fd;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the very file that a process has mapped, which its path may no longer lead to. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "user/profiler/processes/proc.h"
+
+/* Returns a descriptor, or -ENOENT if the file is out of reach. */
+int rt_mapped_file_open(const struct rt_region *region, struct stat *status);
+/*
+ * Opens a regular file, and never a FIFO or a device that someone has put in its place. @path and
+ * its links stay within @root, unless that is -1. @flags may be O_NOFOLLOW.
+ */
+int rt_file_open(int root, const char *path, int flags, struct stat *status);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The executable mappings of one address space, in address order. */
+#pragma once
+
+#include "nettrace/table.h"
+#include "user/profiler/processes/modules.h"
+
+struct rt_mapping {
+	uint64_t start, end, offset;
+	struct rt_module *module;
+	uint64_t id;		 /* in the trace; 0 until it is written */
+	struct nt_table written; /* the symbols that the trace has for it */
+};
+
+/* A zeroed one is empty. */
+struct rt_mappings {
+	struct nt_buffer sorted;
+};
+
+static inline size_t rt_mappings_count(const struct rt_mappings *mappings)
+{
+	return mappings->sorted.size / sizeof(struct rt_mapping);
+}
+
+static inline struct rt_mapping *rt_mappings_at(const struct rt_mappings *mappings, size_t index)
+{
+	return (struct rt_mapping *)mappings->sorted.data + index;
+}
+
+/*
+ * Replaces whatever else was in the range, as mmap() does, and says whether there was any. Takes
+ * its own reference to @module.
+ */
+bool rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
+		     struct rt_module *module);
+void rt_mappings_add_all(struct rt_mappings *mappings, const struct rt_mappings *from);
+/* The result holds until the next addition. */
+struct rt_mapping *rt_mappings_find(const struct rt_mappings *mappings, uint64_t address);
+/* Whether some of the range has @module, or anything if that is NULL. */
+bool rt_mappings_have(const struct rt_mappings *mappings, uint64_t start, uint64_t end,
+		      const struct rt_module *module);
+/* Removes those of which @seen has no part. */
+void rt_mappings_retain(struct rt_mappings *mappings, const struct rt_mappings *seen);
+/* They and their symbols count as unwritten again. */
+void rt_mappings_forget(struct rt_mappings *mappings);
+void rt_mappings_free(struct rt_mappings *mappings);

@@ -1,0 +1,434 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <search.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+#include "user/profiler/processes/mapped_file.h"
+
+#define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
+#define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
+#define FRESH_AGE (60 * RT_SECOND)
+#define FRESH_SIZE (16 << 20)
+#define DELETED " (deleted)"
+
+enum source {
+	SOURCE_NONE,
+	SOURCE_FILE,
+	SOURCE_VDSO,
+	SOURCE_KERNEL,
+	SOURCE_MARKERS,
+};
+
+/* With the path, the key of a module. Size and time tell of a file rewritten in place. */
+struct identity {
+	uint64_t source, device, inode, size, modified;
+};
+
+struct rt_module {
+	struct identity identity;
+	struct rt_modules *modules;
+	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
+	unsigned references;
+	int fd;
+	int root; /* of the process that had it first, if that is not ours; for its debug file */
+	struct rt_region region; /* where it was first seen */
+	struct rt_elf_summary summary;
+	bool generated;
+	atomic_bool requested, loaded;
+	struct rt_symbols symbols;
+	char path[];
+};
+
+struct rt_modules {
+	pthread_mutex_t lock; /* never held across I/O */
+	pthread_cond_t wake;
+	pthread_t loader;
+	bool closing;
+	void *tree;
+	TAILQ_HEAD(, rt_module) wanted, unused;
+	unsigned unused_count;
+	atomic_uint open_files;
+};
+
+static int compare_modules(const void *left, const void *right)
+{
+	const struct rt_module *a = left, *b = right;
+	int order = memcmp(&a->identity, &b->identity, sizeof(a->identity));
+
+	return order ? order : strcmp(a->path, b->path);
+}
+
+static void close_files(struct rt_module *module)
+{
+	module->modules->open_files -= (module->fd >= 0) + (module->root >= 0);
+	if (module->fd >= 0)
+		close(module->fd);
+	if (module->root >= 0)
+		close(module->root);
+	module->fd = module->root = -1;
+}
+
+static void free_module(void *pointer)
+{
+	struct rt_module *module = pointer;
+
+	close_files(module);
+	rt_symbols_free(&module->symbols);
+	free(module);
+}
+
+static struct identity identify(const struct stat *status)
+{
+	return (struct identity){ SOURCE_FILE, status->st_dev, status->st_ino, status->st_size,
+				  rt_host_nanoseconds(status->st_mtim) };
+}
+
+bool rt_module_is_unchanged(const struct rt_module *module, int fd)
+{
+	struct identity now = { 0 };
+	struct stat status;
+
+	if (!fstat(fd, &status))
+		now = identify(&status);
+	return rt_module_is_vdso(module) || !memcmp(&now, &module->identity, sizeof(now));
+}
+
+/* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
+static int copy_vdso(void)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && write(fd, header,
+			     header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0) {
+		close(fd);
+		return -ENOENT;
+	}
+	return fd;
+}
+
+int rt_module_file(const struct rt_module *module)
+{
+	struct stat status;
+	int fd = -1;
+
+	if (module->fd >= 0)
+		fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
+	else if (module->identity.source == SOURCE_FILE)
+		fd = rt_mapped_file_open(&module->region, &status);
+	else if (rt_module_is_vdso(module))
+		fd = copy_vdso();
+	if (fd >= 0 && !rt_module_is_unchanged(module, fd)) {
+		close(fd);
+		return -ESTALE;
+	}
+	return fd < 0 ? -ENOENT : fd;
+}
+
+static void load_file(struct rt_module *module)
+{
+	int fd = rt_module_file(module);
+
+	if (fd < 0)
+		return;
+	rt_symbols_add_elf(&module->symbols, fd, module->root, module->path);
+	if (!rt_module_is_unchanged(module, fd))
+		rt_symbols_free(&module->symbols);
+	close(fd);
+}
+
+static void load(struct rt_module *module)
+{
+	if (module->identity.source == SOURCE_KERNEL) {
+		rt_symbols_add_kernel(&module->symbols, "/proc");
+	} else if (module->identity.source == SOURCE_MARKERS) {
+		rt_symbols_add(&module->symbols, RT_FRAME_TRUNCATED, 1, "[truncated]");
+		rt_symbols_add(&module->symbols, RT_FRAME_BROKEN, 1, "[broken]");
+	} else {
+		load_file(module);
+	}
+	rt_symbols_finish(&module->symbols);
+	module->loaded = true;
+}
+
+/* NULL once we are closing. */
+static struct rt_module *next_wanted(struct rt_modules *modules)
+{
+	struct rt_module *module;
+
+	pthread_mutex_lock(&modules->lock);
+	while (!modules->closing && TAILQ_EMPTY(&modules->wanted))
+		pthread_cond_wait(&modules->wake, &modules->lock);
+	module = modules->closing ? NULL : TAILQ_FIRST(&modules->wanted);
+	if (module)
+		TAILQ_REMOVE(&modules->wanted, module, link);
+	pthread_mutex_unlock(&modules->lock);
+	return module;
+}
+
+static void *run_loader(void *modules)
+{
+	for (struct rt_module *module; (module = next_wanted(modules));) {
+		load(module);
+		rt_module_release(module);
+	}
+	return NULL;
+}
+
+const struct rt_symbols *rt_module_symbols(struct rt_module *module)
+{
+	struct rt_modules *modules = module->modules;
+
+	if (module->loaded)
+		return &module->symbols;
+	if (atomic_exchange(&module->requested, true))
+		return NULL;
+	pthread_mutex_lock(&modules->lock);
+	module->references++;
+	TAILQ_INSERT_TAIL(&modules->wanted, module, link);
+	pthread_cond_signal(&modules->wake);
+	pthread_mutex_unlock(&modules->lock);
+	return NULL;
+}
+
+/* Returns a reference to the module that equals @key. If there is none, it may @add that. */
+static struct rt_module *look_up(struct rt_modules *modules, struct rt_module *key, bool add)
+{
+	struct rt_module **found, *module;
+
+	pthread_mutex_lock(&modules->lock);
+	found = add ? tsearch(key, &modules->tree, compare_modules)
+		    : tfind(key, &modules->tree, compare_modules);
+	module = found ? *found : NULL;
+	if (module && !module->references++ && module != key) {
+		TAILQ_REMOVE(&modules->unused, module, link);
+		modules->unused_count--;
+	}
+	pthread_mutex_unlock(&modules->lock);
+	return module;
+}
+
+static bool is_memory(const struct rt_region *region)
+{
+	static const char *const names[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (!strncmp(region->path, names[i], strlen(names[i])))
+			return true;
+	return !region->inode;
+}
+
+/* -1 if it is ours. Another mount namespace has another mount of the same folder. */
+static int open_foreign_root(pid_t tid)
+{
+	int root = rt_proc_root(tid);
+	struct statx theirs, ours;
+
+	if (root < 0)
+		return -1;
+	if (statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
+	    theirs.stx_mnt_id != ours.stx_mnt_id || theirs.stx_ino != ours.stx_ino)
+		return root;
+	close(root);
+	return -1;
+}
+
+/* What was just built or copied is often overwritten soon, so its names cannot wait for a sample.
+ */
+static bool is_fresh(const struct identity *identity)
+{
+	return identity->source == SOURCE_FILE && identity->size < FRESH_SIZE &&
+	       rt_host_time(CLOCK_REALTIME) - identity->modified < FRESH_AGE;
+}
+
+static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh)
+{
+	int fd = rt_module_file(fresh);
+	bool is_elf = fd >= 0 && rt_elf_summarize(fd, &fresh->summary);
+
+	if (fd >= 0)
+		close(fd);
+	if (!is_elf && fresh->identity.source <= SOURCE_FILE) {
+		fresh->generated = is_memory(&fresh->region);
+		fresh->loaded = true;
+	}
+	/* A descriptor would keep a JIT's memory alive. */
+	if (!is_elf || modules->open_files > MAX_OPEN_FILES)
+		close_files(fresh);
+	if (fresh->fd >= 0) {
+		fresh->root = open_foreign_root(fresh->region.tid);
+		modules->open_files += fresh->root >= 0;
+	}
+	return look_up(modules, fresh, true);
+}
+
+/* Takes @fd over. */
+static struct rt_module *get(struct rt_modules *modules, struct identity identity,
+			     const struct rt_region *region, int fd)
+{
+	const char *path = region->path;
+	size_t length = strlen(path), suffix = strlen(DELETED);
+	struct rt_module *fresh = calloc(1, sizeof(*fresh) + length + 1), *module;
+
+	if (!fresh) {
+		if (fd >= 0)
+			close(fd);
+		return NULL;
+	}
+	if (length > suffix && !strcmp(path + length - suffix, DELETED))
+		length -= suffix;
+	*(char *)mempcpy(fresh->path, path, length) = '\0';
+	fresh->identity = identity;
+	fresh->modules = modules;
+	fresh->fd = fd;
+	fresh->region = *region;
+	fresh->region.path = fresh->path;
+	fresh->root = -1;
+	modules->open_files += fd >= 0;
+	module = look_up(modules, fresh, false) ?: add(modules, fresh);
+	if (module != fresh)
+		free_module(fresh);
+	else if (is_fresh(&identity))
+		rt_module_symbols(module);
+	return module;
+}
+
+struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
+{
+	struct identity identity = { .source = SOURCE_NONE, .inode = region->inode };
+	struct rt_region named = *region;
+	struct stat status;
+	int fd = region->inode ? rt_mapped_file_open(region, &status) : -1;
+
+	if (fd >= 0)
+		identity = identify(&status);
+	else if (!strcmp(region->path, "[vdso]") && region->start > UINT32_MAX)
+		identity.source = SOURCE_VDSO;
+	else if (rt_region_is_anonymous(region))
+		named.path = "[anon]";
+	return get(modules, identity, &named, fd);
+}
+
+struct rt_module *rt_module_of_kernel(struct rt_modules *modules)
+{
+	struct identity identity = { .source = SOURCE_KERNEL,
+				     .modified = rt_symbols_kernel_version("/proc") };
+
+	return get(modules, identity, &(struct rt_region){ .path = "vmlinux" }, -1);
+}
+
+struct rt_module *rt_module_of_markers(struct rt_modules *modules)
+{
+	return get(modules, (struct identity){ .source = SOURCE_MARKERS },
+		   &(struct rt_region){ .path = "ringtrace" }, -1);
+}
+
+struct rt_module *rt_module_hold(struct rt_module *module)
+{
+	pthread_mutex_lock(&module->modules->lock);
+	module->references++;
+	pthread_mutex_unlock(&module->modules->lock);
+	return module;
+}
+
+void rt_module_release(struct rt_module *module)
+{
+	struct rt_modules *modules = module->modules;
+	struct rt_module *oldest = NULL;
+
+	pthread_mutex_lock(&modules->lock);
+	if (!--module->references) {
+		TAILQ_INSERT_TAIL(&modules->unused, module, link);
+		modules->unused_count++;
+	}
+	if (modules->unused_count > MAX_UNUSED) {
+		oldest = TAILQ_FIRST(&modules->unused);
+		TAILQ_REMOVE(&modules->unused, oldest, link);
+		modules->unused_count--;
+		tdelete(oldest, &modules->tree, compare_modules);
+	}
+	pthread_mutex_unlock(&modules->lock);
+	if (oldest)
+		free_module(oldest);
+}
+
+const char *rt_module_path(const struct rt_module *module)
+{
+	return module->path;
+}
+
+const struct rt_build_id *rt_module_build_id(const struct rt_module *module)
+{
+	return &module->summary.build_id;
+}
+
+const struct rt_elf_summary *rt_module_summary(const struct rt_module *module)
+{
+	return &module->summary;
+}
+
+uint64_t rt_module_inode(const struct rt_module *module)
+{
+	return module->identity.inode;
+}
+
+bool rt_module_is_generated(const struct rt_module *module)
+{
+	return module->generated;
+}
+
+bool rt_module_is_loadable(const struct rt_module *module)
+{
+	return !module->generated && module->identity.source <= SOURCE_VDSO;
+}
+
+bool rt_module_is_vdso(const struct rt_module *module)
+{
+	return module->identity.source == SOURCE_VDSO;
+}
+
+int rt_modules_open(struct rt_modules **out)
+{
+	struct rt_modules *modules = calloc(1, sizeof(*modules));
+	int err;
+
+	if (!modules)
+		return -ENOMEM;
+	elf_version(EV_CURRENT);
+	pthread_mutex_init(&modules->lock, NULL);
+	pthread_cond_init(&modules->wake, NULL);
+	TAILQ_INIT(&modules->wanted);
+	TAILQ_INIT(&modules->unused);
+	err = rt_host_thread(&modules->loader, "ringtrace-names", run_loader, modules);
+	if (err)
+		free(modules);
+	else
+		*out = modules;
+	return err;
+}
+
+void rt_modules_close(struct rt_modules *modules)
+{
+	if (!modules)
+		return;
+	pthread_mutex_lock(&modules->lock);
+	modules->closing = true;
+	pthread_cond_signal(&modules->wake);
+	pthread_mutex_unlock(&modules->lock);
+	pthread_join(modules->loader, NULL);
+	tdestroy(modules->tree, free_module);
+	free(modules);
+}

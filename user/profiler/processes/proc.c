@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "bpf/command.h"
+#include "user/profiler/host.h"
+
+/* The numbers of the fields in proc(5). */
+#define STAT_PARENT 4
+#define STAT_START_TIME 22
+#define STAT_END_CODE 27
+#define STAT_START_STACK 28
+
+static ssize_t read_file(const char *path, char *data, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length;
+
+	if (fd < 0)
+		return -errno;
+	length = read(fd, data, size);
+	if (length < 0)
+		length = -errno;
+	close(fd);
+	return length;
+}
+
+int rt_proc_read(const char *path, char *text, size_t size)
+{
+	ssize_t length = read_file(path, text, size - 1);
+
+	text[length < 0 ? 0 : length] = '\0';
+	return length < 0 ? (int)length : 0;
+}
+
+uint64_t rt_proc_namespace(const char *kind)
+{
+	struct stat status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/thread-self/ns/%s", kind);
+	return stat(path, &status) ? 0 : status.st_ino;
+}
+
+int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
+{
+	uint64_t fields[STAT_START_STACK + 1];
+	char path[64], text[1024], *at;
+	int err;
+
+	/* /proc/TID/stat would add up every thread's times. */
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
+	err = rt_proc_read(path, text, sizeof(text));
+	if (err)
+		return err;
+	at = strrchr(text, ')');
+	for (int field = 3; field <= STAT_START_STACK; field++) {
+		at = at ? strchr(at + 1, ' ') : NULL;
+		if (!at)
+			return -EPROTO;
+		fields[field] = strtoull(at, NULL, 10);
+	}
+	*stat = (struct rt_proc_stat){
+		.parent = (pid_t)fields[STAT_PARENT],
+		.birth = fields[STAT_START_TIME] * (RT_SECOND / sysconf(_SC_CLK_TCK)),
+	};
+	if (fields[STAT_START_STACK])
+		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
+	return 0;
+}
+
+uint64_t rt_proc_status(pid_t pid, const char *key)
+{
+	char path[64], text[4096], label[32], *at, *end;
+	uint64_t last = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	snprintf(label, sizeof(label), "\n%s:", key);
+	rt_proc_read(path, text, sizeof(text));
+	at = strstr(text, label);
+	/* The next line starts with a letter. */
+	for (at = at ? at + strlen(label) : NULL; at; at = end) {
+		uint64_t number = strtoull(at, &end, 10);
+
+		if (end == at)
+			break;
+		last = number;
+	}
+	return last;
+}
+
+int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
+{
+	char path[64];
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
+	length = read_file(path, name, RT_NAME_SIZE);
+	name[length > 0 ? length - 1 : 0] = '\0';
+	return length < 0 ? (int)length : 0;
+}
+
+char *rt_proc_command(pid_t tid)
+{
+	char path[64], arguments[RT_COMMAND_SIZE] = "";
+	ssize_t size;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);
+	size = read_file(path, arguments, sizeof(arguments));
+	/* A program that rewrites its arguments pads them. */
+	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
+		size--;
+	return size > 0 ? rt_proc_quote(arguments, size) : NULL;
+}
+
+int rt_proc_root(pid_t tid)
+{
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/root", tid);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static void put_quoted(struct nt_buffer *line, const char *word, size_t length)
+{
+	bool plain = length;
+
+	for (size_t i = 0; i < length; i++)
+		plain &= (uint8_t)word[i] > ' ' && !strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]);
+	nt_put(line, "'", !plain);
+	for (size_t i = 0; i < length; i++) {
+		if (word[i] == '\'')
+			nt_put(line, "'\\'", 3);
+		nt_put(line, &word[i], 1);
+	}
+	nt_put(line, "'", !plain);
+}
+
+char *rt_proc_quote(const char *arguments, size_t size)
+{
+	struct nt_buffer line = { 0 };
+
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(arguments + at, size - at);
+		nt_put(&line, " ", at > 0);
+		put_quoted(&line, arguments + at, length);
+	}
+	nt_put_uint(&line, 0, 1);
+	if (line.failed)
+		nt_buffer_free(&line);
+	return (char *)line.data;
+}
+
+bool rt_region_is_anonymous(const struct rt_region *region)
+{
+	return !*region->path || !strcmp(region->path, "//anon") ||
+	       !strncmp(region->path, "[anon:", 6);
+}
+
+uint64_t rt_region_offset(const struct rt_region *region)
+{
+	if (rt_region_is_anonymous(region))
+		return region->start;
+	return region->inode ? region->offset : 0;
+}
+
+/* "start-end perms offset major:minor inode path". False unless it is executable. */
+static bool parse_region(char *at, struct rt_region *region)
+{
+	unsigned major;
+
+	region->start = strtoull(at, &at, 16);
+	region->end = strtoull(at + 1, &at, 16);
+	if (strnlen(at, 5) < 5 || at[3] != 'x')
+		return false;
+	region->offset = strtoull(at + 5, &at, 16);
+	major = strtoul(at, &at, 16);
+	region->device = makedev(major, strtoul(at + 1, &at, 16));
+	region->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	region->path = at + strspn(at, " ");
+	return true;
+}
+
+int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
+{
+	struct rt_region region = { .tid = tid, .time = rt_host_time(CLOCK_MONOTONIC) };
+	char path[64], *line = NULL;
+	int err = -ESRCH; /* a thread that has exited shows none */
+	size_t size = 0;
+	FILE *maps;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return -errno;
+	for (; getline(&line, &size, maps) > 0; err = 0)
+		if (parse_region(line, &region))
+			visit(context, &region);
+	free(line);
+	fclose(maps);
+	return err;
+}
+
+void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
+{
+	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	char word[16];
+
+	if (!list) {
+		if (fd >= 0)
+			close(fd);
+		return;
+	}
+	while (fscanf(list, "%15s", word) == 1) {
+		pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+		/* A cgroup lists as 0 what our namespace cannot see. */
+		if (pid > 0)
+			nt_table_intern(pids, &pid, sizeof(pid));
+	}
+	fclose(list);
+}
+
+static void add_children(struct nt_table *pids, pid_t pid, pid_t tid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, tid);
+	rt_proc_pids(pids, AT_FDCWD, path);
+}
+
+static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *visit, void *context)
+{
+	struct dirent **entries;
+	char path[64];
+	int count;
+
+	/* Listed in one go, or a process that keeps making threads could keep us here. */
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	count = scandir(path, &entries, NULL, NULL);
+	if (count < 0)
+		return errno == ENOENT ? -ESRCH : -errno;
+	for (int i = 0; i < count; i++) {
+		pid_t tid = (pid_t)strtol(entries[i]->d_name, NULL, 10);
+
+		if (tid)
+			visit(context, pid, tid);
+		if (tid && children)
+			add_children(children, pid, tid);
+		free(entries[i]);
+	}
+	free(entries);
+	return 0;
+}
+
+int rt_proc_threads(pid_t pid, bool descendants, rt_thread_fn *visit, void *context)
+{
+	struct nt_table pids = { 0 };
+	int err = visit_threads(pid, descendants ? &pids : NULL, visit, context);
+
+	for (uint32_t i = 0; i < pids.count; i++)
+		visit_threads(*(const pid_t *)nt_table_key(&pids, i, NULL), &pids, visit, context);
+	nt_table_free(&pids);
+	return err;
+}

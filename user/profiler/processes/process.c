@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/profiler/rows/life.h"
+
+static bool is_told(const struct rt_process *process)
+{
+	return process->announced && !process->exited;
+}
+
+static struct rt_turn turn_of(const struct rt_turn *turn, pid_t tid)
+{
+	struct rt_turn other = *turn;
+
+	other.moment.tid = tid;
+	return other;
+}
+
+static size_t load_count(const struct rt_process *process)
+{
+	return process->loads.size / sizeof(struct rt_load);
+}
+
+static struct rt_load *load_at(const struct rt_process *process, size_t index)
+{
+	return (struct rt_load *)process->loads.data + index;
+}
+
+static void add_load(struct rt_process *process, struct rt_load load)
+{
+	struct rt_load *place = nt_buffer_extend(&process->loads, sizeof(load));
+
+	if (!place)
+		return;
+	*place = load;
+	rt_module_hold(load.module);
+}
+
+/* A module's further mappings, as after mprotect() on a part, are not loads. */
+static void note_load(struct rt_process *process, const struct rt_turn *turn,
+		      const struct rt_mapping *mapping)
+{
+	struct rt_load load = { mapping->start, mapping->end, mapping->offset, mapping->module,
+				false };
+
+	if (!is_told(process) || !rt_module_is_loadable(load.module))
+		return;
+	for (size_t i = 0; i < load_count(process); i++) {
+		const struct rt_load *old = load_at(process, i);
+
+		if (old->module == load.module &&
+		    old->start - old->offset == load.start - load.offset)
+			return;
+	}
+	add_load(process, load);
+	rt_life_module(turn, RT_ROW_MODULE_LOAD, &load);
+}
+
+static void note_loads(struct rt_process *process, const struct rt_turn *turn)
+{
+	for (size_t i = 0; i < rt_mappings_count(&process->mappings); i++)
+		note_load(process, turn, rt_mappings_at(&process->mappings, i));
+}
+
+static void note_unloads(struct rt_process *process, const struct rt_turn *turn)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < load_count(process); i++) {
+		struct rt_load load = *load_at(process, i);
+
+		if (rt_mappings_have(&process->mappings, load.start, load.end, load.module)) {
+			*load_at(process, kept++) = load;
+			continue;
+		}
+		if (is_told(process))
+			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, &load);
+		rt_module_release(load.module);
+	}
+	process->loads.size = kept * sizeof(struct rt_load);
+}
+
+static void unload_all(struct rt_process *process, const struct rt_turn *turn)
+{
+	for (size_t i = 0; i < load_count(process); i++) {
+		if (turn && !load_at(process, i)->inherited)
+			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load_at(process, i));
+		rt_module_release(load_at(process, i)->module);
+	}
+	nt_buffer_free(&process->loads);
+}
+
+static void clear_program(struct rt_process *process)
+{
+	unload_all(process, NULL);
+	rt_mappings_free(&process->mappings);
+	rt_mappings_free(&process->kernel);
+	rt_perf_map_free(&process->perf_map);
+	free(process->command);
+	*process = (struct rt_process){ .pid = process->pid,
+					.parent = process->parent,
+					.birth = process->birth,
+					.announced = process->announced,
+					.threads = process->threads };
+}
+
+void rt_process_clear(struct rt_process *process)
+{
+	clear_program(process);
+	nt_buffer_free(&process->threads.sorted);
+	*process = (struct rt_process){ .pid = process->pid };
+}
+
+static void set_name(struct rt_process *process, const char *name)
+{
+	const struct rt_thread *first = rt_threads_set(&process->threads, process->pid, name);
+
+	if (first)
+		memcpy(process->name, first->name, sizeof(process->name));
+}
+
+void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing)
+{
+	struct rt_turn first = turn_of(turn, process->pid);
+
+	if (process->forgotten)
+		rt_life_name_process(&first, process);
+	process->forgotten = false;
+	if (process->announced)
+		return;
+	process->announced = true;
+	rt_life_process_create(&first, process, existing);
+	for (size_t i = 0; i < rt_threads_count(&process->threads); i++) {
+		const struct rt_thread *thread = rt_threads_at(&process->threads, i);
+		struct rt_turn own = turn_of(turn, thread->tid);
+
+		rt_life_thread_create(&own, thread->name, existing);
+	}
+	note_loads(process, &first);
+}
+
+void rt_process_forget(struct rt_process *process)
+{
+	process->forgotten = process->announced;
+	rt_mappings_forget(&process->mappings);
+	rt_mappings_forget(&process->kernel);
+}
+
+static void end_threads(struct rt_process *process, const struct rt_turn *turn,
+			const struct rt_threads *staying)
+{
+	for (size_t i = rt_threads_count(&process->threads); i--;) {
+		struct rt_thread *thread = rt_threads_at(&process->threads, i);
+		struct rt_turn own = turn_of(turn, thread->tid);
+
+		if (rt_threads_find(staying, thread->tid))
+			continue;
+		if (is_told(process))
+			rt_life_thread(&own, RT_ROW_THREAD_EXIT, thread->name);
+		rt_threads_remove(&process->threads, thread);
+	}
+}
+
+void rt_process_exit(struct rt_process *process, const struct rt_turn *turn)
+{
+	if (!is_told(process))
+		return;
+	end_threads(process, turn, &(struct rt_threads){ 0 });
+	unload_all(process, turn);
+	rt_life_process_exit(turn, process);
+	process->exited = true;
+}
+
+void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
+		     const struct rt_process *parent, pid_t thread)
+{
+	const struct rt_thread *creator = parent ? rt_threads_find(&parent->threads, thread) : NULL;
+
+	rt_process_exit(child, turn);
+	rt_process_clear(child);
+	child->perf_map.since = turn->moment.time;
+	if (!parent)
+		return;
+	set_name(child, creator ? creator->name : parent->name);
+	child->parent = parent->pid;
+	child->command = parent->command ? strdup(parent->command) : NULL;
+	child->image = parent->image;
+	child->known_time = parent->known_time;
+	rt_mappings_add_all(&child->mappings, &parent->mappings);
+	for (size_t i = 0; i < load_count(parent); i++) {
+		struct rt_load load = *load_at(parent, i);
+
+		load.inherited = true;
+		add_load(child, load);
+	}
+}
+
+void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, const char *name,
+		     char *command)
+{
+	struct rt_thread first = { .tid = process->pid };
+	bool had_first = rt_threads_find(&process->threads, process->pid);
+
+	if (process->exited)
+		rt_process_clear(process);
+	end_threads(process, turn,
+		    &(struct rt_threads){ { .data = (uint8_t *)&first, .size = sizeof(first) } });
+	unload_all(process, turn);
+	clear_program(process);
+	set_name(process, name);
+	process->command = command;
+	process->perf_map.since = turn->moment.time;
+	if (!process->announced) {
+		rt_process_announce(process, turn, false);
+		return;
+	}
+	/* Another thread has called exec, and has taken the id of the first. */
+	if (!had_first)
+		rt_life_thread_create(turn, process->name, false);
+	rt_life_exec(turn, process);
+}
+
+static void set_thread(struct rt_process *process, const struct rt_turn *turn, const char *name,
+		       bool existing)
+{
+	pid_t tid = (pid_t)turn->moment.tid;
+	const struct rt_thread *thread = rt_threads_find(&process->threads, tid);
+	bool known = thread;
+
+	if (process->exited || (known && !strcmp(thread->name, name)))
+		return;
+	thread = rt_threads_set(&process->threads, tid, name);
+	if (!thread)
+		return;
+	if (process->announced && known)
+		rt_life_thread(turn, RT_ROW_THREAD_RENAME, thread->name);
+	else if (process->announced)
+		rt_life_thread_create(turn, thread->name, existing);
+	/* Its samples all go under one name, which is the one that it has at the first. */
+	if (tid != process->pid || process->sampled)
+		return;
+	memcpy(process->name, thread->name, sizeof(process->name));
+	if (process->announced)
+		rt_life_name_process(turn, process);
+}
+
+void rt_process_add_thread(struct rt_process *process, const struct rt_turn *turn, pid_t creator)
+{
+	const struct rt_thread *thread = rt_threads_find(&process->threads, creator);
+
+	if (!rt_threads_find(&process->threads, (pid_t)turn->moment.tid))
+		set_thread(process, turn, thread ? thread->name : process->name, false);
+}
+
+void rt_process_name_thread(struct rt_process *process, const struct rt_turn *turn,
+			    const char *name)
+{
+	set_thread(process, turn, name, true);
+}
+
+void rt_process_end_thread(struct rt_process *process, const struct rt_turn *turn)
+{
+	struct rt_thread *thread = rt_threads_find(&process->threads, (pid_t)turn->moment.tid);
+
+	if (!thread)
+		return;
+	if (is_told(process))
+		rt_life_thread(turn, RT_ROW_THREAD_EXIT, thread->name);
+	rt_threads_remove(&process->threads, thread);
+	if (!rt_threads_count(&process->threads))
+		rt_process_exit(process, turn);
+}
+
+void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint64_t start,
+		    uint64_t end, uint64_t offset, struct rt_module *module)
+{
+	struct rt_mapping fresh = {
+		.start = start, .end = end, .offset = offset, .module = module
+	};
+
+	process->code_size = 0;
+	if (rt_mappings_add(&process->mappings, start, end, offset, module))
+		note_unloads(process, turn);
+	note_load(process, turn, &fresh);
+}
+
+/* A file may have been renamed, touched or put out of reach since its module was made. */
+static void update_mappings(struct rt_process *process, const struct rt_mappings *seen)
+{
+	for (size_t i = 0; i < rt_mappings_count(seen); i++) {
+		const struct rt_mapping *each = rt_mappings_at(seen, i);
+		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
+		uint64_t inode = rt_module_inode(each->module);
+		bool same = old && inode && rt_module_inode(old->module) == inode;
+
+		rt_mappings_add(&process->mappings, each->start, each->end, each->offset,
+				same ? old->module : each->module);
+	}
+}
+
+void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
+		       const struct rt_proc_state *snapshot, bool own_time)
+{
+	if (!process->announced) {
+		set_name(process, snapshot->name);
+		free(process->command);
+		process->command = snapshot->command ? strdup(snapshot->command) : NULL;
+		process->parent = snapshot->stat.parent;
+	}
+	process->birth = snapshot->stat.birth;
+	if (own_time && rt_threads_count(&snapshot->threads))
+		end_threads(process, turn, &snapshot->threads);
+	for (size_t i = 0; i < rt_threads_count(&snapshot->threads); i++) {
+		const struct rt_thread *thread = rt_threads_at(&snapshot->threads, i);
+		struct rt_turn own = turn_of(turn, thread->tid);
+
+		set_thread(process, &own, thread->name, true);
+	}
+	if (!rt_mappings_count(&snapshot->mappings))
+		return;
+	process->image = snapshot->stat.image;
+	process->known_time = snapshot->time;
+	update_mappings(process, &snapshot->mappings);
+	if (own_time)
+		rt_mappings_retain(&process->mappings, &snapshot->mappings);
+	note_unloads(process, turn);
+	note_loads(process, turn);
+}

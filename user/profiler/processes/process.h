@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* One process, and the turns of its life. Once it is announced, each turn is written as an event.
+ */
+#pragma once
+
+#include "user/profiler/names/perf_map.h"
+#include "user/profiler/processes/proc_state.h"
+
+struct rt_rows;
+
+/* Who ran where, and when. */
+struct rt_moment {
+	uint64_t time;
+	uint32_t pid, tid, cpu;
+};
+
+/* Where and when a turn is written. */
+struct rt_turn {
+	struct rt_rows *rows;
+	struct rt_moment moment;
+};
+
+/* A module as the trace was told of it. */
+struct rt_load {
+	uint64_t start, end, offset;
+	struct rt_module *module; /* a reference */
+	bool inherited;		  /* the event was the parent's */
+};
+
+struct rt_process {
+	pid_t pid, parent;
+	uint64_t birth; /* tells processes with one pid apart; 0 until /proc does */
+	bool announced, exited;
+	bool forgotten; /* it was announced before the latest seam, and not named since */
+	struct rt_threads threads;
+	uint64_t gone_time; /* when it was found to have left the scope or the system, or 0 */
+
+	/* The rest is of one program's run: an exec starts it afresh. */
+	char name[RT_NAME_SIZE];
+	char *command;	       /* may be NULL */
+	struct rt_image image; /* zeros until a sample or /proc tells */
+	struct rt_mappings mappings;
+	struct rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
+	struct nt_buffer loads;
+	struct rt_perf_map perf_map;
+	bool sampled;
+	bool awaits_command;
+	uint64_t known_time; /* when the mappings were last known to be whole */
+	uint64_t scan_time;  /* when /proc was last asked */
+	uint64_t check_time; /* when it was last asked for the image alone */
+	uint64_t code_size;  /* as of the last look for unloads; 0 after a new mapping */
+};
+
+/* Writes that the process is there, with its threads and modules, unless that is done. */
+void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing);
+/* At a seam. Its next announcement writes its name again; its life is not told twice. */
+void rt_process_forget(struct rt_process *process);
+/* Makes it a new process: a copy of @parent, made by @thread, where those are known. */
+void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
+		     const struct rt_process *parent, pid_t thread);
+/* Takes @command over. Announces a process that was not known to be alive. */
+void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, const char *name,
+		     char *command);
+/* Its mappings stay, for the samples that are taken while it is torn down. */
+void rt_process_exit(struct rt_process *process, const struct rt_turn *turn);
+
+/* These are about the turn's thread. */
+void rt_process_add_thread(struct rt_process *process, const struct rt_turn *turn, pid_t creator);
+void rt_process_name_thread(struct rt_process *process, const struct rt_turn *turn,
+			    const char *name);
+void rt_process_end_thread(struct rt_process *process, const struct rt_turn *turn);
+
+void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint64_t start,
+		    uint64_t end, uint64_t offset, struct rt_module *module);
+/* Adds what @snapshot has of this program. If it is of the turn's @own_time, removes the rest. */
+void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
+		       const struct rt_proc_state *snapshot, bool own_time);
+
+/* Leaves only the pid. */
+void rt_process_clear(struct rt_process *process);

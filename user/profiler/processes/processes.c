@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/processes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user/include/ringtrace.h"
+#include "user/profiler/host.h"
+#include "user/profiler/processes/members.h"
+
+/* Holds the kernel's code and its modules', on x86-64 and aarch64. */
+#define KERNEL_START 0xffff800000000000
+#define KERNEL_END 0xfffffffffffff000
+#define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
+
+#define USUAL_EXEC (20 * RT_MILLISECOND) /* from its record to its command line */
+#define SLOWEST_EXEC RT_SECOND
+
+struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid)
+{
+	int index = nt_table_find(&processes->by_pid, &pid, sizeof(pid));
+
+	return index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
+}
+
+struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid)
+{
+	int index = nt_table_intern(&processes->by_pid, &pid, sizeof(pid));
+	struct rt_process *process = index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
+
+	if (process)
+		process->pid = pid;
+	return process;
+}
+
+/* The process's next happening of one of @kinds, a set of bits, no more than @within later. */
+static struct rt_happening *look_ahead(const struct rt_processes *processes,
+				       const struct rt_happening *from, unsigned kinds,
+				       uint64_t within)
+{
+	struct rt_happening *all = rt_timeline_begin(processes->timeline);
+
+	for (size_t i = from - all + 1;
+	     i < rt_timeline_count(processes->timeline) && all[i].time <= from->time + within; i++)
+		if (all[i].pid == from->pid && kinds >> all[i].kind & 1)
+			return &all[i];
+	return NULL;
+}
+
+static struct rt_happening *next_start(const struct rt_processes *processes,
+				       const struct rt_happening *from, uint64_t within)
+{
+	return look_ahead(processes, from, 1 << RT_FORKED | 1 << RT_EXECUTED | 1 << RT_COMMAND,
+			  within);
+}
+
+static void update(struct rt_processes *processes, struct rt_process *process,
+		   const struct rt_turn *turn, const struct rt_proc_state *snapshot, bool own_time)
+{
+	if (snapshot->denied && !processes->warned) {
+		processes->config->log(
+			RINGTRACE_WARNING,
+			"cannot read the mappings of process %d, so its functions have no names; run as its user or with CAP_SYS_PTRACE",
+			process->pid);
+		processes->warned = true;
+	}
+	rt_process_update(process, turn, snapshot, own_time);
+}
+
+/* /proc shows the present, which is of use only if the process still runs @image. */
+static struct rt_proc_state *look_back(struct rt_processes *processes, struct rt_process *process,
+				       const struct rt_image *image)
+{
+	struct rt_proc_state *snapshot =
+		rt_proc_state_take(processes->modules, process, !process->announced);
+
+	if (!snapshot || !rt_images_differ(&snapshot->stat.image, image))
+		return snapshot;
+	rt_proc_state_free(snapshot);
+	return NULL;
+}
+
+static void scan(struct rt_processes *processes, struct rt_process *process,
+		 const struct rt_turn *turn)
+{
+	struct rt_proc_state *snapshot = look_back(processes, process, &process->image);
+
+	process->scan_time = rt_host_time(CLOCK_MONOTONIC);
+	if (snapshot)
+		update(processes, process, turn, snapshot, false);
+	rt_proc_state_free(snapshot);
+}
+
+static char *copy_command(const struct rt_proc_state *snapshot)
+{
+	return snapshot && snapshot->command ? strdup(snapshot->command) : NULL;
+}
+
+static void take_snapshot(struct rt_processes *processes, struct rt_process *process,
+			  const struct rt_turn *turn, const struct rt_proc_state *snapshot)
+{
+	if (process->birth && process->birth != snapshot->stat.birth)
+		rt_process_fork(process, turn, NULL, 0);
+	if (!process->announced && rt_images_differ(&process->image, &snapshot->stat.image))
+		rt_process_clear(process);
+	if (rt_images_differ(&process->image, &snapshot->stat.image)) {
+		rt_process_exec(process, turn, snapshot->name, copy_command(snapshot));
+		process->scan_time = snapshot->time;
+	}
+	if (process->exited)
+		return;
+	update(processes, process, turn, snapshot, true);
+	rt_process_announce(process, turn, true);
+}
+
+/* clone3() can put a child outside its parent's cgroup, and then nothing more is heard of it. */
+static bool is_born_in_scope(struct rt_processes *processes, const struct rt_happening *fork)
+{
+	struct nt_table members = { 0 };
+	bool member;
+
+	if (processes->config->scope != RT_SCOPE_CGROUP)
+		return processes->config->scope != RT_SCOPE_SELF;
+	if (look_ahead(processes, fork, ~0U, SLOWEST_EXEC))
+		return true;
+	rt_members_list(&members, processes->config, processes->cgroup);
+	member = nt_table_find(&members, &fork->pid, sizeof(fork->pid)) >= 0;
+	nt_table_free(&members);
+	return member;
+}
+
+static void take_fork(struct rt_processes *processes, const struct rt_turn *turn,
+		      const struct rt_happening *fork)
+{
+	struct rt_process *child, *parent;
+
+	child = is_born_in_scope(processes, fork) ? rt_processes_get(processes, fork->pid) : NULL;
+	if (!child)
+		return;
+	parent = rt_processes_find(processes, fork->creator.pid);
+	rt_process_fork(child, turn, parent, fork->creator.tid);
+	if ((!parent || !*parent->name) && !next_start(processes, fork, SLOWEST_EXEC))
+		scan(processes, child, turn);
+	child->parent = fork->creator.pid;
+	rt_process_announce(child, turn, false);
+}
+
+/* Where BPF has not sent the command line, /proc may have had it, or have it still. */
+static bool take_exec(struct rt_processes *processes, struct rt_process *process,
+		      const struct rt_turn *turn, const struct rt_happening *exec)
+{
+	struct rt_happening *next = next_start(processes, exec, SLOWEST_EXEC);
+	bool sent = next && next->kind == RT_COMMAND;
+	struct rt_happening *source =
+		sent ? next : look_ahead(processes, exec, 1 << RT_ARGUMENTS, 0);
+	char *command = source ? source->command : next ? NULL : rt_proc_command(process->pid);
+	struct rt_proc_stat stat;
+
+	if (!next && !command && rt_host_time(CLOCK_MONOTONIC) < exec->time + USUAL_EXEC)
+		return false;
+	if (source)
+		source->command = NULL;
+	if (!process->announced && !rt_proc_stat(process->pid, &stat))
+		process->parent = stat.parent;
+	else if (!process->announced && process->pid == processes->config->pid)
+		process->parent = getpid();
+	rt_process_exec(process, turn, exec->name, command);
+	process->known_time = exec->time;
+	process->awaits_command = !sent;
+	return true;
+}
+
+/* An exec that no record told of. Takes @command over. */
+static void infer_exec(struct rt_processes *processes, struct rt_process *process,
+		       const struct rt_turn *turn, const struct rt_image *image, const char *name,
+		       char *command)
+{
+	struct rt_proc_state *snapshot = look_back(processes, process, image);
+	struct rt_turn first = *turn;
+
+	first.moment.tid = process->pid;
+	if (snapshot && !process->announced)
+		process->parent = snapshot->stat.parent;
+	rt_process_exec(process, &first, *name || !snapshot ? name : snapshot->name,
+			command ?: copy_command(snapshot));
+	process->image = *image;
+	rt_proc_state_free(snapshot);
+}
+
+static void take_command(struct rt_processes *processes, struct rt_process *process,
+			 const struct rt_turn *turn, const char *command)
+{
+	char *program = NULL;
+
+	if (command && !process->awaits_command)
+		program = strndup(command, strcspn(command, " "));
+	if (program)
+		infer_exec(processes, process, turn, &(struct rt_image){ 0 }, basename(program),
+			   strdup(command));
+	process->awaits_command = false;
+	free(program);
+}
+
+/* perf lets go of a process that gains privilege in an exec, and calls that an exit. */
+static bool is_exec(const struct rt_processes *processes, const struct rt_process *process,
+		    const struct rt_happening *exit)
+{
+	const struct rt_happening *next = NULL;
+
+	if (exit->tid == exit->pid && rt_threads_count(&process->threads) == 1)
+		next = next_start(processes, exit, USUAL_EXEC);
+	return next && next->kind != RT_FORKED;
+}
+
+static void change_process(struct rt_processes *processes, struct rt_process *process,
+			   const struct rt_turn *turn, const struct rt_happening *change)
+{
+	switch (change->kind) {
+	case RT_SEEN:
+		take_snapshot(processes, process, turn, change->snapshot);
+		break;
+	case RT_COMMAND:
+		take_command(processes, process, turn, change->command);
+		break;
+	case RT_MAPPED:
+		rt_process_map(process, turn, change->mapped.start, change->mapped.end,
+			       change->mapped.offset, change->mapped.module);
+		break;
+	case RT_THREAD_STARTED:
+		rt_process_add_thread(process, turn, change->creator.tid);
+		break;
+	case RT_THREAD_RENAMED:
+		rt_process_name_thread(process, turn, change->name);
+		break;
+	case RT_THREAD_EXITED:
+		if (!is_exec(processes, process, change))
+			rt_process_end_thread(process, turn);
+		break;
+	case RT_GONE:
+		rt_process_exit(process, turn);
+		break;
+	default:
+		break;
+	}
+}
+
+bool rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change)
+{
+	struct rt_turn turn = { processes->rows,
+				{ change->time, change->pid, change->tid ?: change->pid,
+				  change->cpu } };
+	struct rt_process *process;
+
+	if (change->kind == RT_CHANGES_LOST) {
+		processes->lost_until = change->lost_until;
+		return true;
+	}
+	if (change->kind == RT_FORKED) {
+		take_fork(processes, &turn, change);
+		return true;
+	}
+	process = rt_processes_get(processes, change->pid);
+	if (process && change->kind == RT_EXECUTED)
+		return take_exec(processes, process, &turn, change);
+	if (process)
+		change_process(processes, process, &turn, change);
+	return true;
+}
+
+static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
+		       const struct rt_happening *sampled)
+{
+	if (process->scan_time < processes->lost_until &&
+	    process->known_time < processes->lost_until)
+		return true;
+	if (sampled->time < process->scan_time)
+		return false;
+	/* Any other frame may be junk, but the leaf was being executed. */
+	return !process->announced || rt_process_lacks_leaf(process, sampled->sample) ||
+	       ((!process->known_time || processes->partial) &&
+		sampled->time > process->scan_time + RT_SECOND);
+}
+
+struct rt_process *rt_processes_sampled(struct rt_processes *processes,
+					const struct rt_happening *sampled)
+{
+	struct rt_process *process = rt_processes_get(processes, sampled->pid);
+	const struct rt_sample *sample = sampled->sample;
+	struct rt_turn turn = { processes->rows,
+				{ sampled->time, sample->pid, sample->tid, sample->cpu } };
+
+	if (!process)
+		return NULL;
+	if (rt_images_differ(&process->image, &sample->image))
+		infer_exec(processes, process, &turn, &sample->image, sample->process_name, NULL);
+	if (sample->image.end_code && !process->image.end_code) {
+		/* With an exec among the lost records, these would be another program's. */
+		if (process->known_time < processes->lost_until)
+			rt_mappings_free(&process->mappings);
+		process->image = sample->image;
+	}
+	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, MARKERS_END, RT_FRAME_TRUNCATED,
+			processes->markers);
+	if (needs_scan(processes, process, sampled))
+		scan(processes, process, &turn);
+	if (!*process->name && *sample->process_name) {
+		turn.moment.tid = process->pid;
+		rt_process_name_thread(process, &turn, sample->process_name);
+	}
+	rt_process_announce(process, &turn, true);
+	process->sampled = true;
+	if (sample->kernel_depth)
+		rt_mappings_add(&process->kernel, KERNEL_START, KERNEL_END, KERNEL_START,
+				processes->kernel);
+	return process;
+}

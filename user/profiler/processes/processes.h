@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The processes in scope, as they were at the point that the timeline has reached. Side-band
+ * records keep them current; where a sample shows that one was missed, /proc repairs the gap.
+ */
+#pragma once
+
+#include "user/profiler/processes/process.h"
+#include "user/profiler/processes/timeline.h"
+#include "user/sources/profiler.h"
+
+/* Set the first four and leave the rest zero. */
+struct rt_processes {
+	struct rt_modules *modules;
+	const struct rt_profiler_config *config;
+	struct rt_timeline *timeline;
+	struct rt_rows *rows;
+	bool partial; /* some changes go unheard, so look at /proc now and then */
+	struct rt_module *kernel, *markers;
+	struct nt_table by_pid;
+	int cgroup; /* its folder, in that scope */
+	uint64_t lost_until;
+	uint32_t next_look;
+	bool warned;
+};
+
+/* These follow the timeline. A process that they return holds until the next call. */
+struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid);
+struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid);
+/* Takes the timeline's next happening, if it is no sample. False if it must wait. */
+bool rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change);
+/* The process that a sample is of, or NULL if memory ran out. */
+struct rt_process *rt_processes_sampled(struct rt_processes *processes,
+					const struct rt_happening *sampled);
+
+/* These look at the present (survey.c), and add to the timeline, so not during a replay. */
+int rt_processes_start(struct rt_processes *processes);
+/* Reads all about a process now, as it may be gone or changed by the replay. */
+void rt_processes_introduce(struct rt_processes *processes, pid_t pid);
+/* Does that if no record will explain a submitted sample. */
+void rt_processes_expect(struct rt_processes *processes, const struct rt_sample *sample);
+/* Finds what no record tells of, and forgets the processes that were gone by @reached. */
+void rt_processes_sweep(struct rt_processes *processes, uint64_t reached);
+void rt_processes_free(struct rt_processes *processes);
+
+/* With no user frames, the registers follow the kernel's, and they begin with the pc. */
+static inline bool rt_process_lacks_leaf(const struct rt_process *process,
+					 const struct rt_sample *sample)
+{
+	return (sample->user_depth || sample->copy_size) &&
+	       !rt_mappings_find(&process->mappings, sample->frames[sample->kernel_depth]);
+}

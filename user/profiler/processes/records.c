@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/processes/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+/* The layouts of perf_event_open(2). */
+struct record_end {
+	uint64_t time;
+	uint32_t cpu, reserved;
+};
+
+struct task_record {
+	struct perf_event_header header;
+	pid_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+	struct perf_event_header header;
+	pid_t pid, tid;
+	char name[];
+};
+
+struct mmap2_record {
+	struct perf_event_header header;
+	pid_t pid, tid;
+	uint64_t start, size, offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint32_t protection, flags;
+	char path[];
+};
+
+static bool decode_mapping(struct rt_records *records, const struct mmap2_record *record,
+			   struct rt_happening *happening)
+{
+	struct rt_region region = {
+		.start = record->start,
+		.end = record->start + record->size,
+		.offset = record->offset,
+		.device = makedev(record->major, record->minor),
+		.inode = record->inode,
+		.generation = record->generation,
+		.time = happening->time,
+		.tid = record->tid,
+		.path = record->path,
+	};
+
+	happening->kind = RT_MAPPED;
+	happening->tid = record->tid;
+	happening->mapped.start = region.start;
+	happening->mapped.end = region.end;
+	happening->mapped.offset = rt_region_offset(&region);
+	happening->mapped.module = rt_module_of(records->modules, &region);
+	return happening->mapped.module;
+}
+
+static void decode_task(const struct task_record *record, struct rt_happening *happening)
+{
+	happening->kind = record->header.type == PERF_RECORD_EXIT ? RT_THREAD_EXITED
+			  : record->tid == record->pid		  ? RT_FORKED
+								  : RT_THREAD_STARTED;
+	happening->tid = record->tid;
+	happening->creator.pid = record->parent_pid;
+	happening->creator.tid = record->parent_tid;
+}
+
+static void decode_name(const struct comm_record *record, struct rt_happening *happening)
+{
+	happening->kind =
+		record->header.misc & PERF_RECORD_MISC_COMM_EXEC ? RT_EXECUTED : RT_THREAD_RENAMED;
+	happening->tid = record->tid;
+	memcpy(happening->name, record->name, strnlen(record->name, RT_NAME_SIZE - 1));
+}
+
+void rt_records_take(void *context, const struct perf_event_header *header)
+{
+	const struct record_end *end =
+		(const void *)((const char *)header + header->size - sizeof(*end));
+	const struct task_record *task = (const void *)header;
+	struct rt_records *records = context;
+	struct rt_happening happening;
+	bool kept = true;
+
+	/* It is outside our PID namespace. */
+	if (task->pid <= 0)
+		return;
+	memset(&happening, 0, sizeof(happening));
+	happening.time = end->time + records->time_offset;
+	happening.pid = task->pid;
+	happening.cpu = end->cpu;
+	if (header->type == PERF_RECORD_MMAP2)
+		kept = decode_mapping(records, (const void *)header, &happening);
+	else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
+		decode_task(task, &happening);
+	else if (header->type == PERF_RECORD_COMM)
+		decode_name((const void *)header, &happening);
+	else
+		return;
+	if (happening.kind == RT_EXECUTED)
+		rt_timeline_add(&records->execs, &happening);
+	if (!kept || !rt_timeline_add(&records->heard, &happening))
+		records->dropped = true;
+}
+
+/* An exec is heard of before its arguments are in place. False if they may still come. */
+static bool read_arguments(struct rt_records *records, const struct rt_happening *exec,
+			   uint64_t now)
+{
+	struct rt_happening found = { .time = exec->time,
+				      .kind = RT_ARGUMENTS,
+				      .pid = exec->pid,
+				      .command = rt_proc_command(exec->pid) };
+	char name[RT_NAME_SIZE];
+
+	/* By another name, it may be another program. */
+	if (rt_proc_name(exec->pid, exec->pid, name) || strcmp(name, exec->name) != 0) {
+		free(found.command);
+		return true;
+	}
+	if (!found.command)
+		return now > exec->time + RT_SECOND;
+	rt_timeline_add(&records->heard, &found);
+	return true;
+}
+
+void rt_records_follow_execs(struct rt_records *records, uint64_t now)
+{
+	struct rt_happening *execs = rt_timeline_begin(&records->execs);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rt_timeline_count(&records->execs); i++)
+		if (!read_arguments(records, &execs[i], now))
+			execs[kept++] = execs[i];
+	records->execs.happenings.size = kept * sizeof(*execs);
+}
+
+void rt_records_free(struct rt_records *records)
+{
+	rt_timeline_free(&records->heard);
+	rt_timeline_free(&records->execs);
+}

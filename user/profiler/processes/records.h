@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes happenings of perf's side-band records, and gets what they refer to while it is there. */
+#pragma once
+
+#include "user/profiler/host.h"
+#include "user/profiler/processes/timeline.h"
+
+/* Set the first two and leave the rest zero. */
+struct rt_records {
+	struct rt_modules *modules;
+	int64_t time_offset;
+	struct rt_timeline heard;
+	struct rt_timeline execs; /* whose arguments /proc has not shown yet */
+	bool dropped;		  /* for want of room; the caller clears it */
+};
+
+/* @context is the struct rt_records. */
+void rt_records_take(void *context, const struct perf_event_header *header);
+/* Call it after each batch of records. */
+void rt_records_follow_execs(struct rt_records *records, uint64_t now);
+void rt_records_free(struct rt_records *records);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+/* Looks at the processes as they are now, for what no record tells of. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+#include "user/profiler/processes/members.h"
+#include "user/profiler/processes/processes.h"
+
+#define LOOKS_IN_A_SWEEP 32
+
+/* The snapshot counts from @time, or from its own if that is 0. */
+static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
+		 uint64_t time)
+{
+	struct rt_proc_state *snapshot =
+		rt_proc_state_take(processes->modules, process, with_threads);
+
+	if (!snapshot)
+		return;
+	rt_timeline_add(processes->timeline, &(struct rt_happening){ .time = time ?: snapshot->time,
+								     .kind = RT_SEEN,
+								     .pid = process->pid,
+								     .snapshot = snapshot });
+}
+
+void rt_processes_introduce(struct rt_processes *processes, pid_t pid)
+{
+	struct rt_process *process = rt_processes_get(processes, pid);
+
+	if (process)
+		look(processes, process, true, 0);
+}
+
+int rt_processes_start(struct rt_processes *processes)
+{
+	const struct rt_profiler_config *config = processes->config;
+	struct nt_table members = { 0 };
+	uint64_t now;
+	int err;
+
+	processes->by_pid.value_size = sizeof(struct rt_process);
+	processes->cgroup = -1;
+	processes->kernel = rt_module_of_kernel(processes->modules);
+	processes->markers = rt_module_of_markers(processes->modules);
+	if (!processes->kernel || !processes->markers)
+		return -ENOMEM;
+	if (config->scope == RT_SCOPE_CGROUP) {
+		processes->cgroup = open(config->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (processes->cgroup < 0)
+			return -errno;
+	}
+	err = rt_members_list(&members, config, processes->cgroup);
+	now = rt_host_time(CLOCK_MONOTONIC);
+	/* All from one time, so that a parent is known before a fork that comes meanwhile. */
+	for (uint32_t i = 0; i < members.count; i++) {
+		struct rt_process *process =
+			rt_processes_get(processes, rt_members_at(&members, i));
+
+		if (process)
+			look(processes, process, true, now);
+	}
+	nt_table_free(&members);
+	return err;
+}
+
+/* A library is often loaded where the last one was unloaded. */
+static bool is_still_mapped(const struct rt_sample *sample, const struct rt_mapping *mapping)
+{
+	const char *path = rt_module_path(mapping->module);
+	char link[96], target[PATH_MAX] = "";
+
+	if (!rt_module_inode(mapping->module))
+		return true;
+	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, sample->tid,
+		 mapping->start, mapping->end);
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       (!strcmp(target, path) ||
+		(!strncmp(target, path, strlen(path)) && target[strlen(path)] == ' '));
+}
+
+static bool has_same_modules(const struct rt_process *process, const struct rt_sample *sample)
+{
+	const struct rt_mapping *last = NULL;
+
+	for (size_t i = 0; i < sample->user_depth; i++) {
+		const struct rt_mapping *mapping = rt_mappings_find(
+			&process->mappings, sample->frames[sample->kernel_depth + i]);
+
+		if (mapping && mapping != last && !is_still_mapped(sample, last = mapping))
+			return false;
+	}
+	return true;
+}
+
+static bool is_explained(const struct rt_process *process, const struct rt_sample *sample)
+{
+	struct rt_proc_stat stat;
+
+	if (!rt_threads_find(&process->threads, (pid_t)sample->tid) ||
+	    rt_process_lacks_leaf(process, sample) || !has_same_modules(process, sample))
+		return false;
+	return rt_proc_stat((pid_t)sample->tid, &stat) ||
+	       !rt_images_differ(&stat.image, &process->image);
+}
+
+void rt_processes_expect(struct rt_processes *processes, const struct rt_sample *sample)
+{
+	struct rt_process *process =
+		processes->partial ? rt_processes_get(processes, (pid_t)sample->pid) : NULL;
+	bool lacks_leaf;
+
+	if (!process)
+		return;
+	/* Samples come in batches, and one look serves all that are older than it. */
+	lacks_leaf = rt_process_lacks_leaf(process, sample);
+	if (sample->time < (lacks_leaf ? process->scan_time : process->check_time))
+		return;
+	process->check_time = rt_host_time(CLOCK_MONOTONIC);
+	if (is_explained(process, sample))
+		return;
+	process->scan_time = process->check_time;
+	look(processes, process, true, lacks_leaf || !process->announced ? sample->time : 0);
+}
+
+/* perf does not tell of munmap(). The size of a process's code costs less than its mappings. */
+static void look_for_changes(struct rt_processes *processes, struct rt_process *process)
+{
+	bool unheard = processes->partial || process->known_time < processes->lost_until;
+	uint64_t size;
+
+	if (process->gone_time || process->exited || !process->announced)
+		return;
+	size = rt_proc_status(process->pid, "VmLib") + rt_proc_status(process->pid, "VmExe");
+	if (size && (size != process->code_size || unheard))
+		look(processes, process, unheard, 0);
+	process->code_size = size;
+}
+
+/* New mappings of the kernel are made as samples need them. */
+static void look_at_kernel(struct rt_processes *processes)
+{
+	struct rt_module *kernel = rt_module_of_kernel(processes->modules);
+
+	if (!kernel)
+		return;
+	for (uint32_t i = 0; kernel != processes->kernel && i < processes->by_pid.count; i++)
+		rt_mappings_free(
+			&((struct rt_process *)nt_table_value(&processes->by_pid, i))->kernel);
+	rt_module_release(processes->kernel);
+	processes->kernel = kernel;
+}
+
+/* Also if its parent has not yet waited for it. */
+static bool has_exited(pid_t pid)
+{
+	struct pollfd exit = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+
+	if (exit.fd < 0)
+		return getpgid(pid) < 0 && errno == ESRCH;
+	poll(&exit, 1, 0);
+	close(exit.fd);
+	return exit.revents & POLLIN;
+}
+
+/* @members is NULL where a process leaves the scope only by its exit. */
+static void check_presence(struct rt_processes *processes, struct rt_process *process,
+			   const struct nt_table *members)
+{
+	bool exited = has_exited(process->pid);
+	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
+
+	if (exited) {
+		process->gone_time = now;
+		if (!process->exited)
+			rt_timeline_add(processes->timeline,
+					&(struct rt_happening){ .time = now,
+								.kind = RT_GONE,
+								.pid = process->pid });
+	} else if (members && nt_table_find(members, &process->pid, sizeof(pid_t)) < 0) {
+		process->gone_time = now;
+	}
+}
+
+static void forget_the_gone(struct rt_processes *processes, const struct nt_table *members,
+			    uint64_t reached)
+{
+	struct nt_table all = processes->by_pid;
+
+	processes->by_pid = (struct nt_table){ .value_size = all.value_size };
+	for (uint32_t i = 0; i < all.count; i++) {
+		struct rt_process *process = nt_table_value(&all, i), *place = NULL;
+
+		if (!process->gone_time)
+			check_presence(processes, process, members);
+		if (!process->gone_time || process->gone_time > reached)
+			place = rt_processes_get(processes, process->pid);
+		if (place)
+			*place = *process;
+		else
+			rt_process_clear(process);
+	}
+	nt_table_free(&all);
+}
+
+/* Nothing tells of a process that is moved into a cgroup. */
+static void meet_newcomers(struct rt_processes *processes, const struct nt_table *members)
+{
+	for (uint32_t i = 0; i < members->count; i++) {
+		struct rt_process *process =
+			rt_processes_find(processes, rt_members_at(members, i));
+
+		if (!process || !process->announced)
+			rt_processes_introduce(processes, rt_members_at(members, i));
+	}
+}
+
+void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
+{
+	bool listed = processes->config->scope == RT_SCOPE_CGROUP;
+	struct nt_table members = { 0 }, *by_pid = &processes->by_pid;
+
+	if (listed)
+		rt_members_list(&members, processes->config, processes->cgroup);
+	forget_the_gone(processes, listed ? &members : NULL, reached);
+	meet_newcomers(processes, &members);
+	nt_table_free(&members);
+	for (uint32_t i = 0; i < by_pid->count && i < LOOKS_IN_A_SWEEP; i++)
+		look_for_changes(processes,
+				 nt_table_value(by_pid, processes->next_look++ % by_pid->count));
+	look_at_kernel(processes);
+}
+
+void rt_processes_free(struct rt_processes *processes)
+{
+	for (uint32_t i = 0; i < processes->by_pid.count; i++)
+		rt_process_clear(nt_table_value(&processes->by_pid, i));
+	nt_table_free(&processes->by_pid);
+	if (processes->kernel)
+		rt_module_release(processes->kernel);
+	if (processes->markers)
+		rt_module_release(processes->markers);
+	if (processes->config && processes->cgroup >= 0)
+		close(processes->cgroup);
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* Samples and changes to processes, from every source, waiting to be taken in time order. */
+#pragma once
+
+#include "user/profiler/processes/proc_state.h"
+
+/* In the order that they take at equal times. */
+enum rt_happening_kind {
+	RT_FORKED,
+	RT_THREAD_STARTED,
+	RT_EXECUTED,
+	RT_MAPPED,
+	RT_ARGUMENTS, /* what /proc showed soon after the exec of that time */
+	RT_COMMAND,   /* the command line of the exec before it */
+	RT_THREAD_RENAMED,
+	RT_SEEN, /* in /proc */
+	RT_SAMPLED,
+	RT_THREAD_EXITED,
+	RT_GONE,
+	RT_CHANGES_LOST,
+};
+
+struct rt_happening {
+	uint64_t time; /* on our CLOCK_MONOTONIC */
+	enum rt_happening_kind kind;
+	pid_t pid;
+	pid_t tid; /* with @cpu, of a side-band record */
+	uint32_t cpu;
+	union {
+		struct rt_sample *sample; /* from malloc() */
+		char *command;		  /* likewise */
+		struct rt_proc_state *snapshot;
+		char name[RT_NAME_SIZE];
+		struct {
+			pid_t pid, tid;
+		} creator;
+		uint64_t lost_until;
+		struct {
+			uint64_t start, end, offset;
+			struct rt_module *module; /* a reference */
+		} mapped;
+	};
+};
+
+/* A zeroed one is empty. */
+struct rt_timeline {
+	struct nt_buffer happenings;
+};
+
+static inline struct rt_happening *rt_timeline_begin(const struct rt_timeline *timeline)
+{
+	return (struct rt_happening *)timeline->happenings.data;
+}
+
+static inline size_t rt_timeline_count(const struct rt_timeline *timeline)
+{
+	return timeline->happenings.size / sizeof(struct rt_happening);
+}
+
+/* Takes over what @happening owns, also when it is dropped for want of room. */
+bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *happening);
+/* Takes a record of bpf/command.h, @time_offset later. */
+void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
+			     int64_t time_offset);
+/* Empties @from into @timeline. False if some were dropped. */
+bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from);
+void rt_timeline_sort(struct rt_timeline *timeline);
+void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count);
+void rt_timeline_free(struct rt_timeline *timeline);

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/rows/rows.h"
+
+#include <string.h>
+
+#include "user/profiler/host.h"
+#include "user/profiler/rows/naming.h"
+
+struct latest {
+	uint32_t tid;
+	uint64_t end; /* of the time that it stands for */
+	struct rt_stack stack;
+};
+
+static int schema_id(struct rt_rows *rows, enum rt_row_kind kind)
+{
+	if (rows->schemas[kind] <= 0) {
+		struct nt_schema schema = rt_row_schemas[kind];
+
+		rows->schemas[kind] = rows->output->schema(rows->output, &schema);
+	}
+	return rows->schemas[kind];
+}
+
+void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
+		   const struct rt_stack *stack)
+{
+	int schema = schema_id(rows, kind);
+	struct nt_event event = {
+		.schema = schema,
+		.pid = moment->pid,
+		.tid = moment->tid,
+		.cpu = moment->cpu,
+		.time = moment->time,
+		.sorted = true,
+		.depth = stack ? stack->depth : 0,
+		.stack = stack ? stack->addresses : NULL,
+		.size = rows->payload.size,
+		.payload = rows->payload.data,
+		.labels = stack ? rows->labels : NULL,
+	};
+
+	if (schema < 0 || rows->payload.failed)
+		rows->output->lost(rows->output, 1);
+	else
+		rows->output->event(rows->output, &event);
+	nt_buffer_clear(&rows->payload);
+}
+
+void rt_rows_put_text(struct rt_rows *rows, const char *text)
+{
+	size_t length = strnlen(text, NT_MAX_ELEMENTS);
+
+	nt_put_uint(&rows->payload, length, sizeof(uint16_t));
+	nt_put(&rows->payload, text, length);
+}
+
+/*
+ * PerfView shows the sum of the values as milliseconds, and they are whole numbers. Rounding up
+ * or down by chance keeps each function's sum right at any rate.
+ */
+static uint64_t weight(const struct rt_rows *rows, const struct rt_sample *sample)
+{
+	uint64_t chance = nt_hash(&rows->output->samples, sizeof(rows->output->samples), 0);
+
+	return ((sample->weight ?: rows->period) + chance % RT_MILLISECOND) / RT_MILLISECOND;
+}
+
+static void write_thread_sample(struct rt_rows *rows, const struct rt_moment *moment,
+				enum nt_sample_type type, const struct rt_stack *stack)
+{
+	nt_put_uint(&rows->payload, type, sizeof(int32_t));
+	rt_rows_write(rows, RT_ROW_THREAD_SAMPLE, moment, stack);
+}
+
+static void remember(struct rt_rows *rows, const struct rt_moment *moment, uint64_t span,
+		     const struct rt_stack *stack)
+{
+	int index = nt_table_intern(&rows->latest, &moment->cpu, sizeof(moment->cpu));
+	struct latest *latest = index < 0 ? NULL : nt_table_value(&rows->latest, index);
+
+	if (!latest)
+		return;
+	latest->tid = moment->tid;
+	latest->end = moment->time + span;
+	latest->stack.depth = stack->depth;
+	memcpy(latest->stack.addresses, stack->addresses, stack->depth * sizeof(uint64_t));
+}
+
+/* PerfView reads the first and dotnet-trace the second, which is wrong in the other order. */
+static void write_cpu(struct rt_rows *rows, const struct rt_moment *moment,
+		      const struct rt_sample *sample, const struct rt_stack *stack)
+{
+	nt_put_varuint(&rows->payload, weight(rows, sample));
+	rt_rows_write(rows, RT_ROW_CPU, moment, stack);
+	write_thread_sample(rows, moment, NT_SAMPLE_ON_CPU, stack);
+	rows->output->samples++;
+	if (rows->latest.value_size)
+		remember(rows, moment, sample->weight ?: rows->period, stack);
+}
+
+/*
+ * dotnet-trace would charge the cswitch all the time up to the thread's next sample. A marker
+ * gives that back to the sample whose period it is, or else to no function.
+ */
+static void write_cswitch(struct rt_rows *rows, const struct rt_moment *moment,
+			  const struct rt_sample *sample, const struct rt_stack *stack)
+{
+	const struct latest *open = NULL;
+
+	rows->latest.value_size = sizeof(struct latest);
+	for (uint32_t i = 0; i < rows->latest.count; i++) {
+		const struct latest *latest = nt_table_value(&rows->latest, i);
+
+		if (latest->tid == moment->tid && latest->end > (open ? open->end : moment->time))
+			open = latest;
+	}
+	nt_put_varuint(&rows->payload, sample->weight);
+	rt_rows_write(rows, RT_ROW_CSWITCH, moment, stack);
+	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, open ? &open->stack : NULL);
+}
+
+void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
+		    struct rt_process *process, const struct rt_sample *sample,
+		    const struct rt_stack *stack)
+{
+	const struct rt_thread *thread = rt_threads_find(&process->threads, (pid_t)moment->tid);
+	char name[RT_NAME_SIZE + 1] = "";
+
+	memcpy(name, !*sample->thread_name && thread ? thread->name : sample->thread_name,
+	       RT_NAME_SIZE);
+	if (*name)
+		rows->output->name_thread(rows->output, moment->pid, moment->tid, name);
+	rt_naming_write(rows, moment, process, stack);
+	if (sample->kind == RT_SAMPLE_CPU)
+		write_cpu(rows, moment, sample, stack);
+	else if (sample->kind == RT_SAMPLE_OFF_CPU)
+		write_cswitch(rows, moment, sample, stack);
+}
+
+void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment)
+{
+	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, NULL);
+}
+
+void rt_rows_forget(struct rt_rows *rows)
+{
+	rows->metadata_ids += rows->metadata.count;
+	nt_table_free(&rows->metadata);
+	nt_table_free(&rows->latest); /* stacks whose names are behind the seam */
+}
+
+void rt_rows_free(struct rt_rows *rows)
+{
+	nt_table_free(&rows->metadata);
+	nt_table_free(&rows->latest);
+	nt_buffer_free(&rows->payload);
+	nt_buffer_free(&rows->spare);
+}

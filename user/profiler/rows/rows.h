@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes rows, and samples in the form that stock tools read. */
+#pragma once
+
+#include "user/profiler/rows/row_kinds.h"
+#include "user/profiler/rows/stack.h"
+
+#define RT_NAMED_ADDRESSES 4096
+
+/* Set the first two and leave the rest zero. */
+struct rt_rows {
+	struct rt_profiler_output *output;
+	uint64_t period;
+	int schemas[RT_ROW_KINDS];
+	uint64_t mapping_ids, symbol_ids, metadata_ids;
+	struct nt_table metadata; /* a module's summary; the id is the index, past @metadata_ids */
+	struct {
+		uint64_t mapping, address;
+	} named[RT_NAMED_ADDRESSES]; /* some that need no further row */
+	struct nt_table latest; /* by CPU, its last sample; kept once threads are seen to block */
+	const struct nt_labels *labels; /* of the rows that have a stack, or NULL */
+	struct nt_buffer payload, spare;
+};
+
+/* Writes the payload that was put, and clears it. @stack may be NULL. */
+void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
+		   const struct rt_stack *stack);
+/* Puts text as Universal.System has it. */
+void rt_rows_put_text(struct rt_rows *rows, const char *text);
+
+/* Writes what the kind of @sample asks for. */
+void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
+		    struct rt_process *process, const struct rt_sample *sample,
+		    const struct rt_stack *stack);
+/* Says that the thread's last sample stands for no time after @moment. */
+void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment);
+/* At a seam. Ids go on, so that a trace which is not cut there has none twice. */
+void rt_rows_forget(struct rt_rows *rows);
+void rt_rows_free(struct rt_rows *rows);

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/samplers/clocks.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+
+static int open_clock(const struct rt_clocks *clocks, int cpu)
+{
+	struct perf_event_attr attr = {
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = clocks->period,
+		.exclude_idle = 1,
+		.disabled = 1,
+	};
+	int fd = rt_host_perf_event(attr, -1, cpu), err;
+
+	if (fd < 0 || (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program) &&
+		       !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)))
+		return fd;
+	err = -errno;
+	close(fd);
+	return err;
+}
+
+/* A CPU that goes offline, if only for a suspend, stops its events for good. */
+static bool is_running(struct rt_clock *clock)
+{
+	uint64_t before = clock->count;
+
+	return clock->fd >= 0 && read(clock->fd, &clock->count, sizeof(clock->count)) > 0 &&
+	       clock->count != before;
+}
+
+static int start_clock(struct rt_clocks *clocks, int cpu)
+{
+	struct rt_clock *clock;
+
+	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
+		nt_put(&clocks->by_cpu, &(struct rt_clock){ .fd = -1 }, sizeof(*clock));
+	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
+		return -ENOMEM;
+	clock = (struct rt_clock *)clocks->by_cpu.data + cpu;
+	if (is_running(clock))
+		return 0;
+	if (clock->fd >= 0)
+		close(clock->fd);
+	*clock = (struct rt_clock){ .fd = open_clock(clocks, cpu) };
+	return clock->fd >= 0 || clock->fd == -ENODEV ? 0 : clock->fd;
+}
+
+int rt_clocks_start(struct rt_clocks *clocks)
+{
+	int err = 0;
+
+	for (int cpu = 0; !err; cpu++)
+		err = start_clock(clocks, cpu);
+	return err == -ERANGE ? 0 : err;
+}
+
+void rt_clocks_stop(struct rt_clocks *clocks)
+{
+	struct rt_clock *all = (struct rt_clock *)clocks->by_cpu.data;
+
+	for (size_t cpu = 0; cpu < clocks->by_cpu.size / sizeof(*all); cpu++)
+		if (all[cpu].fd >= 0)
+			close(all[cpu].fd);
+	nt_buffer_free(&clocks->by_cpu);
+}

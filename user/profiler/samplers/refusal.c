@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/samplers/refusal.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "user/profiler/processes/proc.h"
+
+#define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode, which is fixed */
+#define MAX_HZ 100000			  /* the kernel's clock events go no faster */
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+int rt_refuse(int err, char why[RT_WHY_SIZE], const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(why, RT_WHY_SIZE, format, arguments);
+	va_end(arguments);
+	return err;
+}
+
+static int check_rate(unsigned hz, char *why)
+{
+	char text[32];
+
+	if (!hz || hz > MAX_HZ)
+		return rt_refuse(
+			-ERANGE, why,
+			"%u samples a second is outside the kernel's limit; ask for 1 to %d", hz,
+			MAX_HZ);
+	if (rt_proc_read("/proc/sys/kernel/perf_event_max_sample_rate", text, sizeof(text)) ||
+	    hz <= strtoul(text, NULL, 10))
+		return 0;
+	return rt_refuse(
+		-ERANGE, why,
+		"%u samples a second is above the kernel's limit of %lu; ask for fewer, or raise the sysctl kernel.perf_event_max_sample_rate",
+		hz, strtoul(text, NULL, 10));
+}
+
+static int check_proc(char *why)
+{
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    strtol(self, NULL, 10) == getpid())
+		return 0;
+	return rt_refuse(
+		-ENOENT, why,
+		"/proc is missing or belongs to another PID namespace; mount this one's, as unshare --mount-proc does");
+}
+
+static int check_pid(pid_t pid, char *why)
+{
+	char path[64], text[512], *group;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	if (rt_proc_read(path, text, sizeof(text)))
+		return rt_refuse(-ESRCH, why,
+				 "process %d does not exist; give a pid that ps shows here", pid);
+	group = strstr(text, "\nTgid:");
+	if (group && strtol(group + 6, NULL, 10) != pid)
+		return rt_refuse(-EINVAL, why, "%d is a thread; give the pid of its process, %ld",
+				 pid, strtol(group + 6, NULL, 10));
+	return 0;
+}
+
+int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
+{
+	bool rateless = !config->hz && (config->passive || config->off_cpu);
+	int err = rateless ? 0 : check_rate(config->hz, why);
+
+	if (!err)
+		err = check_proc(why);
+	return err || (!config->pid && config->scope >= RT_SCOPE_CGROUP)
+		       ? err
+		       : check_pid(config->pid, why);
+}
+
+static bool is_capable(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability) ||
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
+}
+
+static int check_capabilities(char *why)
+{
+	bool bpf = is_capable(CAP_BPF), perfmon = is_capable(CAP_PERFMON);
+	uint64_t users = rt_proc_namespace("user");
+	char program[256] = "";
+
+	if (users && users != INITIAL_USER_NAMESPACE)
+		return rt_refuse(
+			-EPERM, why,
+			"CAP_BPF and CAP_PERFMON do not count inside a user namespace; run outside it with sudo, or in a rootful container with docker --cap-add BPF --cap-add PERFMON");
+	if (bpf && perfmon)
+		return 0;
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+		snprintf(program, sizeof(program), "PROGRAM");
+	return rt_refuse(
+		-EPERM, why,
+		"%s missing; run with sudo, or grant them once with 'sudo setcap cap_bpf,cap_perfmon+ep %s', or start the container with 'docker run --cap-add BPF --cap-add PERFMON'",
+		bpf	  ? "of the two capabilities that sampling needs, CAP_PERFMON is"
+		: perfmon ? "of the two capabilities that sampling needs, CAP_BPF is"
+			  : "the capabilities CAP_BPF and CAP_PERFMON are",
+		program);
+}
+
+int rt_refuse_bpf(char why[RT_WHY_SIZE])
+{
+	int err = check_capabilities(why);
+
+	if (err)
+		return err;
+	/* No such command, so any other error shows that the call gets through. */
+	if (syscall(SYS_bpf, UINT8_MAX, NULL, 0) &&
+	    (errno == EPERM || errno == EACCES || errno == ENOSYS))
+		return rt_refuse_step(-errno, "call bpf()", why);
+	if (access(KERNEL_BTF, R_OK))
+		return rt_refuse(-ENOENT, why,
+				 "the kernel's BTF is missing from " KERNEL_BTF
+				 "; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF");
+	return 0;
+}
+
+static const char *remedy(int err)
+{
+	bool denied = err == -EPERM || err == -EACCES;
+
+	if ((denied || err == -ENOSYS) && prctl(PR_GET_SECCOMP) > 0)
+		return "a seccomp filter denies it; allow bpf and perf_event_open in the container's profile or the service's SystemCallFilter";
+	if (denied)
+		return "check that kernel.perf_event_paranoid is at most 2 or add CAP_SYS_ADMIN, and that no security module or lockdown forbids it";
+	if (err == -EMFILE)
+		return "sampling needs three descriptors for each CPU, so raise ulimit -n";
+	if (err == -ENOMEM || err == -EAGAIN)
+		return "raise the limits on memory, locked memory (ulimit -l) and threads";
+	if (err == -ESRCH)
+		return "the process has exited";
+	return "sampling needs Linux 6.1 or later, built with CONFIG_BPF_EVENTS";
+}
+
+int rt_refuse_step(int err, const char *step, char why[RT_WHY_SIZE])
+{
+	return rt_refuse(err, why, "cannot %s (%s): %s", step,
+			 strerrordesc_np(-err) ?: "unknown error", remedy(err));
+}
+
+static const char *perf_remedy(int err, const struct rt_profiler_config *config)
+{
+	char paranoid[16];
+
+	rt_proc_read("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
+	if (err == -EACCES && strtol(paranoid, NULL, 10) > 2)
+		return "set the sysctl kernel.perf_event_paranoid to 2";
+	if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())
+		return "they reach only your own processes, and none that is set-id or not dumpable";
+	if (err == -EMFILE)
+		return "they need a descriptor for each thread and CPU, so raise ulimit -n";
+	return remedy(err);
+}
+
+int rt_refuse_perf(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
+{
+	return rt_refuse(err, why, "plain perf events fail too (%s): %s",
+			 strerrordesc_np(-err) ?: "unknown error", perf_remedy(err, config));
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The ways to take samples, and the choice among them. */
+#pragma once
+
+#include "user/profiler/processes/timeline.h"
+#include "user/sources/profiler.h"
+
+/* Each kind of sampler starts with this. */
+struct rt_sampler {
+	const struct rt_sampler_ops *ops;
+	const char *method;		/* the sampler and its unwinding, as "bpf, stack copies" */
+	struct rt_processes *processes; /* set by the profiler, before the first collection */
+};
+
+struct rt_sampler_ops {
+	/* Leaves nothing behind if it fails. @config outlives the sampler. */
+	int (*open)(struct rt_sampler **sampler, const struct rt_profiler_config *config,
+		    char why[RT_WHY_SIZE]);
+	/* Adds the samples so far to @timeline. Returns how many were lost since the last call. */
+	uint64_t (*collect)(struct rt_sampler *sampler, struct rt_timeline *timeline);
+	/* As the profiler's grant(); NULL but for timers. */
+	int (*grant)(struct rt_sampler *sampler, int fd, pid_t pid);
+	/* Says where @pid's threads keep their activities. NULL if the sampler cannot read them. */
+	void (*locate)(struct rt_sampler *sampler, pid_t pid, int64_t offset);
+	/* Called once a second, to cover the CPUs that have come online. May be NULL. */
+	int (*refresh)(struct rt_sampler *sampler);
+	/* One more collection follows. */
+	void (*stop)(struct rt_sampler *sampler);
+	void (*close)(struct rt_sampler *sampler);
+};
+
+extern const struct rt_sampler_ops rt_bpf_sampler, rt_perf_sampler, rt_timer_sampler;
+
+/* Opens the best sampler that works here. @method names it, and says why it is not a better one. */
+int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
+		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
+
+/* Copies a sample of @size bytes into @timeline, @time_offset later. False if there is no room. */
+bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
+			int64_t time_offset);

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/* Takes samples with bpf/sampler.bpf.c. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+#include "user/profiler/samplers/blocked.h"
+#include "user/profiler/samplers/bpf_object.h"
+#include "user/profiler/samplers/clocks.h"
+#include "user/profiler/samplers/refusal.h"
+#include "user/profiler/samplers/sampler.h"
+#include "user/profiler/tables/kernel_tables.h"
+
+enum ring {
+	SAMPLES,
+	COMMANDS,
+	SWITCHES,
+	RINGS
+};
+
+struct sampler {
+	struct rt_sampler base;
+	struct sampler_bpf *bpf;
+	struct ring_buffer *rings[RINGS];
+	struct rt_clocks clocks;
+	struct rt_kernel_tables tables;
+	struct rt_blocked blocked;
+	bool has_tables, stopped;
+	int64_t time_offset;
+	struct rt_timeline *timeline; /* during a collection */
+	uint64_t collection_time;     /* on the kernel's clock */
+	uint64_t dropped_here, dropped_told;
+};
+
+static void choose_unwinding(struct sampler *sampler, const struct rt_profiler_config *config)
+{
+	static const char *const methods[] = {
+		[RT_UNWIND_KERNEL] = "bpf, tables in the kernel",
+		[RT_UNWIND_COPY] = "bpf, stack copies",
+		[RT_UNWIND_FP] = "bpf, frame pointers",
+	};
+	struct sampler_bpf *bpf = sampler->bpf;
+	enum rt_unwind unwind = rt_bpf_unwinding(config);
+
+	sampler->tables = (struct rt_kernel_tables){
+		.tables = bpf_map__fd(bpf->maps.tables),
+		.binder = bpf_program__fd(bpf->progs.ringtrace_bind),
+		.used = bpf->bss->table_used,
+		.time_offset = sampler->time_offset,
+	};
+	sampler->base.method = methods[unwind];
+	if (unwind != RT_UNWIND_COPY && !rt_kernel_tables_work(&sampler->tables)) {
+		sampler->base.method =
+			"bpf, stack copies (this kernel's memory areas are unreadable)";
+		unwind = RT_UNWIND_COPY;
+	}
+	bpf->bss->copy_always = unwind == RT_UNWIND_COPY;
+	sampler->has_tables = unwind == RT_UNWIND_KERNEL;
+}
+
+static int take_sample(void *context, void *data, size_t size)
+{
+	struct sampler *sampler = context;
+
+	if (!rt_sampler_deliver(sampler->timeline, data, size, sampler->time_offset))
+		sampler->dropped_here++;
+	return 0;
+}
+
+static int take_command(void *context, void *data, size_t size)
+{
+	struct sampler *sampler = context;
+
+	rt_timeline_add_command(sampler->timeline, data, size, sampler->time_offset);
+	return 0;
+}
+
+/* Both records start with their time. A storm would never let us reach the end of the ring. */
+static int take_switch(void *context, void *data, size_t size)
+{
+	struct sampler *sampler = context;
+
+	if (size == sizeof(struct rt_resumption))
+		rt_blocked_end(&sampler->blocked, data, sampler->timeline);
+	else
+		rt_blocked_begin(&sampler->blocked, data, size);
+	return *(const uint64_t *)data > sampler->collection_time ? -EAGAIN : 0;
+}
+
+static int map_ring(struct sampler *sampler, enum ring ring, const struct bpf_map *map,
+		    ring_buffer_sample_fn take)
+{
+	if (!bpf_map__autocreate(map))
+		return 0;
+	sampler->rings[ring] = ring_buffer__new(bpf_map__fd(map), take, sampler, NULL);
+	return sampler->rings[ring] ? 0 : -errno;
+}
+
+/* From here on the kernel adds its children, and the walk finds those that it had before. */
+static void add_to_scope(void *context, pid_t pid, pid_t tid)
+{
+	struct sampler_bpf *bpf = context;
+
+	(void)tid;
+	__atomic_fetch_or(&bpf->bss->scope[pid / 64], 1ULL << pid % 64, __ATOMIC_SEQ_CST);
+}
+
+static int set_cgroup(struct sampler_bpf *bpf, const char *path, char *why)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), zero = 0;
+	int err = fd < 0 ? -errno
+			 : bpf_map__update_elem(bpf->maps.cgroup, &zero, sizeof(zero), &fd,
+						sizeof(fd), BPF_ANY);
+
+	if (fd >= 0)
+		close(fd);
+	return err ? rt_refuse(err, why,
+			       "cannot follow the cgroup %s (%s); give a folder of a cgroup2 mount",
+			       path, strerrordesc_np(-err))
+		   : 0;
+}
+
+static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *config, char *why)
+{
+	int err = sampler_bpf__attach(bpf);
+
+	if (err)
+		return rt_refuse_step(err, "attach to the scheduler's tracepoints", why);
+	if (config->scope == RT_SCOPE_CGROUP)
+		return set_cgroup(bpf, config->cgroup, why);
+	if (config->scope == RT_SCOPE_SELF || config->scope == RT_SCOPE_PROCESS)
+		err = rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_to_scope,
+				      bpf);
+	return err ? rt_refuse_step(err, "follow the process", why) : 0;
+}
+
+static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
+{
+	const struct bpf_map *map = ((struct sampler *)base)->bpf->maps.activities;
+	struct rt_activity_offsets before = { 0 }, now = { { offset } };
+
+	bpf_map__lookup_elem(map, &pid, sizeof(pid), &before, sizeof(before), 0);
+	for (size_t from = 0, to = 1; from < RT_LIBRARY_COPIES && to < RT_LIBRARY_COPIES; from++)
+		if (before.of[from] != offset)
+			now.of[to++] = before.of[from];
+	bpf_map__update_elem(map, &pid, sizeof(pid), &now, sizeof(now), BPF_ANY);
+}
+
+static int refresh(struct rt_sampler *base)
+{
+	struct rt_clocks *clocks = &((struct sampler *)base)->clocks;
+
+	return clocks->period ? rt_clocks_start(clocks) : 0;
+}
+
+static int start(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
+{
+	struct sampler_bpf *bpf = sampler->bpf;
+	int err = map_ring(sampler, SAMPLES, bpf->maps.samples, take_sample);
+
+	err = err ?: map_ring(sampler, COMMANDS, bpf->maps.commands, take_command);
+	err = err ?: map_ring(sampler, SWITCHES, bpf->maps.switches, take_switch);
+	if (err)
+		return rt_refuse_step(err, "map the ring of samples", why);
+	choose_unwinding(sampler, config);
+	err = follow(bpf, config, why);
+	if (err)
+		return err;
+	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
+	sampler->clocks.period = config->hz ? RT_SECOND / config->hz : 0;
+	err = refresh(&sampler->base);
+	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
+}
+
+static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+{
+	struct sampler *sampler = (struct sampler *)base;
+	uint64_t before = sampler->dropped_told;
+
+	sampler->timeline = timeline;
+	sampler->collection_time = rt_host_time(CLOCK_MONOTONIC) - sampler->time_offset;
+	for (int ring = 0; ring < RINGS; ring++)
+		if (sampler->rings[ring])
+			ring_buffer__consume(sampler->rings[ring]);
+	if (sampler->stopped)
+		rt_blocked_end_all(&sampler->blocked, timeline);
+	sampler->dropped_told = __atomic_load_n(&sampler->bpf->bss->dropped, __ATOMIC_RELAXED) +
+				sampler->dropped_here + sampler->blocked.lost;
+	return sampler->dropped_told - before;
+}
+
+static void stop(struct rt_sampler *base)
+{
+	struct sampler *sampler = (struct sampler *)base;
+
+	rt_clocks_stop(&sampler->clocks);
+	if (sampler->bpf)
+		sampler_bpf__detach(sampler->bpf);
+	sampler->stopped = true;
+}
+
+static void close_sampler(struct rt_sampler *base)
+{
+	struct sampler *sampler = (struct sampler *)base;
+
+	stop(base);
+	for (int ring = 0; ring < RINGS; ring++)
+		ring_buffer__free(sampler->rings[ring]);
+	rt_blocked_end_all(&sampler->blocked, NULL);
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler);
+}
+
+static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
+			char why[RT_WHY_SIZE])
+{
+	/* Where bpf() is denied, libbpf would take the kernel for old and raise RLIMIT_MEMLOCK. */
+	int err = rt_refuse_bpf(why);
+	struct sampler *sampler = err ? NULL : calloc(1, sizeof(*sampler));
+
+	if (!sampler)
+		return err ?: rt_refuse_step(-ENOMEM, "start the sampler", why);
+	sampler->base.ops = &rt_bpf_sampler;
+	sampler->blocked.time_offset = sampler->time_offset = rt_host_time_offset();
+	rt_bpf_quiet(true);
+	err = rt_bpf_load(&sampler->bpf, config, why) ?: start(sampler, config, why);
+	rt_bpf_quiet(false);
+	if (err)
+		close_sampler(&sampler->base);
+	else
+		*out = &sampler->base;
+	return err;
+}
+
+struct rt_kernel_tables *rt_kernel_tables_of(struct rt_sampler *base)
+{
+	struct sampler *sampler = (struct sampler *)base;
+
+	return base && base->ops == &rt_bpf_sampler && sampler->has_tables ? &sampler->tables
+									   : NULL;
+}
+
+const struct rt_sampler_ops rt_bpf_sampler = {
+	.open = open_sampler,
+	.collect = collect,
+	.locate = locate,
+	.refresh = refresh,
+	.stop = stop,
+	.close = close_sampler,
+};

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Samples with plain perf events, which a user may open on their own processes. Each thread has a
+ * clock for each CPU, and hands them down. A sample carries 32 KB of stack and the rings may hold
+ * only a few, so a thread of ours empties them as they fill.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "user/profiler/processes/perf_ring.h"
+#include "user/profiler/samplers/perf_sample.h"
+#include "user/profiler/samplers/refusal.h"
+#include "user/profiler/samplers/sampler.h"
+
+#define MAX_RING (2 << 20)
+#define MIN_RING (32 << 10)
+#define ALL_RINGS (32 << 20) /* unless that leaves too few samples in each */
+#define FEWEST_SAMPLES 8
+#define MAX_WAITING (32 << 20) /* bytes of samples, while the flusher is held up */
+
+struct perf_sampler {
+	struct rt_sampler base;
+	struct perf_event_attr attr;
+	int64_t time_offset;
+	struct nt_buffer rings;
+	struct nt_buffer events; /* descriptors */
+	int epoll, stop;
+	bool running;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	struct rt_timeline taken;
+	size_t waiting;
+	uint64_t dropped;
+	bool overflowed; /* so the kernel may have dropped some */
+	uint64_t kernel_dropped;
+	union rt_sample_room room;
+};
+
+#define for_each(type, item, buffer)             \
+	for (type *item = (type *)(buffer).data; \
+	     (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
+
+static struct perf_sampler *sampler_of(struct rt_sampler *base)
+{
+	return (struct perf_sampler *)base;
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+	struct perf_sampler *sampler = context;
+	size_t size;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		return;
+	size = rt_perf_sample_decode(&sampler->room, record, &sampler->attr);
+	if (sampler->waiting < MAX_WAITING &&
+	    rt_sampler_deliver(&sampler->taken, &sampler->room.sample, size, sampler->time_offset))
+		sampler->waiting += size;
+	else
+		sampler->dropped++;
+}
+
+static void read_rings(struct perf_sampler *sampler)
+{
+	for_each(struct rt_perf_ring, ring, sampler->rings)
+		sampler->overflowed |= !rt_perf_ring_read(ring, take_record, sampler);
+}
+
+static void *read_promptly(void *context)
+{
+	struct perf_sampler *sampler = context;
+	struct epoll_event ready = { 0 };
+
+	while (epoll_wait(sampler->epoll, &ready, 1, -1) < 1 || ready.data.fd != sampler->stop) {
+		pthread_mutex_lock(&sampler->lock);
+		read_rings(sampler);
+		pthread_mutex_unlock(&sampler->lock);
+	}
+	return NULL;
+}
+
+/* PERF_RECORD_LOST would come only with a later sample. */
+static uint64_t ask_for_loss(struct perf_sampler *sampler)
+{
+	uint64_t before = sampler->kernel_dropped;
+	struct {
+		uint64_t count, lost;
+	} value;
+
+	sampler->kernel_dropped = 0;
+	for_each(int, fd, sampler->events)
+		if (read(*fd, &value, sizeof(value)) == sizeof(value))
+			sampler->kernel_dropped += value.lost;
+	return sampler->kernel_dropped - before;
+}
+
+static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+{
+	struct perf_sampler *sampler = sampler_of(base);
+	uint64_t lost;
+	bool overflowed;
+
+	pthread_mutex_lock(&sampler->lock);
+	read_rings(sampler);
+	lost = sampler->dropped + rt_timeline_count(&sampler->taken) + rt_timeline_count(timeline);
+	rt_timeline_move(timeline, &sampler->taken);
+	lost -= rt_timeline_count(timeline);
+	overflowed = sampler->overflowed;
+	sampler->dropped = sampler->waiting = sampler->overflowed = 0;
+	pthread_mutex_unlock(&sampler->lock);
+	return lost + (overflowed ? ask_for_loss(sampler) : 0);
+}
+
+static void close_rings(struct perf_sampler *sampler)
+{
+	for_each(struct rt_perf_ring, ring, sampler->rings)
+		rt_perf_ring_close(ring);
+	nt_buffer_free(&sampler->rings);
+}
+
+static int wake_for(struct perf_sampler *sampler, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
+
+	return epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static int add_ring(struct perf_sampler *sampler, int cpu, size_t size)
+{
+	struct rt_perf_ring ring;
+	int err = rt_perf_ring_open_large(&ring, cpu, size);
+
+	if (err)
+		return err == -ENODEV ? 0 : err;
+	nt_put(&sampler->rings, &ring, sizeof(ring));
+	if (!sampler->rings.failed)
+		return wake_for(sampler, ring.fd);
+	rt_perf_ring_close(&ring);
+	return -ENOMEM;
+}
+
+/* As large as the limits on locked memory allow, and alike on every CPU. */
+static int open_rings(struct perf_sampler *sampler)
+{
+	size_t size = MAX_RING, cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	int err = -ENOMEM;
+
+	while (size * cpus > ALL_RINGS && size > FEWEST_SAMPLES * (size_t)RT_MAX_STACK_COPY)
+		size /= 2;
+	for (; err == -ENOMEM && size >= MAX(MIN_RING, (size_t)getpagesize()); size /= 2) {
+		close_rings(sampler);
+		sampler->attr.sample_stack_user =
+			MIN(sampler->attr.sample_stack_user, size / FEWEST_SAMPLES);
+		err = 0;
+		for (int cpu = 0; !err; cpu++)
+			err = add_ring(sampler, cpu, size);
+	}
+	return err == -ERANGE ? 0 : err;
+}
+
+static int open_event(struct perf_sampler *sampler, pid_t tid, const struct rt_perf_ring *ring)
+{
+	int fd = rt_host_perf_event(sampler->attr, tid, ring->cpu);
+
+	if (fd < 0)
+		return fd;
+	nt_put(&sampler->events, &fd, sizeof(fd));
+	if (!sampler->events.failed)
+		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno : 0;
+	close(fd);
+	return -ENOMEM;
+}
+
+static void list_thread(void *tids, pid_t pid, pid_t tid)
+{
+	(void)pid;
+	nt_put(tids, &tid, sizeof(tid));
+}
+
+/* All are listed first, or one that has just inherited its clocks would be given more. */
+static int open_events(struct perf_sampler *sampler, const struct rt_profiler_config *config)
+{
+	struct nt_buffer tids = { 0 };
+	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread, &tids);
+
+	for_each(pid_t, tid, tids) {
+		for_each(struct rt_perf_ring, ring, sampler->rings)
+			err = err ?: open_event(sampler, *tid, ring);
+		if (err == -ESRCH)
+			err = 0;
+	}
+	err = err ?: tids.failed ? -ENOMEM : sampler->events.size ? 0 : -ESRCH;
+	nt_buffer_free(&tids);
+	return err;
+}
+
+static bool may_sample_kernel(void)
+{
+	int fd = rt_host_perf_event((struct perf_event_attr){ .disabled = 1 }, 0, -1);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static void choose_events(struct perf_sampler *sampler, const struct rt_profiler_config *config)
+{
+	static const char *const methods[2][2] = {
+		{ "perf events, stack copies", "perf events, stack copies, user mode only" },
+		{ "perf events, frame pointers", "perf events, frame pointers, user mode only" },
+	};
+	bool held = config->scope == RT_SCOPE_COMMAND, by_pointers = config->unwind == RT_UNWIND_FP;
+
+	sampler->attr = (struct perf_event_attr){
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = RT_SECOND / config->hz,
+		.read_format = PERF_FORMAT_LOST,
+		.disabled = held,
+		.enable_on_exec = held,
+		.inherit = 1,
+		.inherit_thread = config->scope == RT_SCOPE_SELF,
+		.exclude_kernel = !may_sample_kernel(),
+	};
+	rt_perf_sample_ask(&sampler->attr, !by_pointers);
+	sampler->base.method = methods[by_pointers][sampler->attr.exclude_kernel];
+}
+
+static int start(struct perf_sampler *sampler, const struct rt_profiler_config *config)
+{
+	int err;
+
+	choose_events(sampler, config);
+	sampler->time_offset = rt_host_time_offset();
+	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
+	sampler->stop = eventfd(0, EFD_CLOEXEC);
+	err = sampler->epoll < 0 || sampler->stop < 0 ? -errno : wake_for(sampler, sampler->stop);
+	err = err ?: open_rings(sampler);
+	err = err ?: rt_host_thread(&sampler->thread, "ringtrace-perf", read_promptly, sampler);
+	sampler->running = !err;
+	return err ?: open_events(sampler, config);
+}
+
+static void stop(struct rt_sampler *base)
+{
+	for_each(int, fd, sampler_of(base)->events)
+		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void close_sampler(struct rt_sampler *base)
+{
+	struct perf_sampler *sampler = sampler_of(base);
+
+	if (sampler->running) {
+		eventfd_write(sampler->stop, 1);
+		pthread_join(sampler->thread, NULL);
+	}
+	for_each(int, fd, sampler->events)
+		close(*fd);
+	nt_buffer_free(&sampler->events);
+	close_rings(sampler);
+	close(sampler->epoll);
+	close(sampler->stop);
+	rt_timeline_free(&sampler->taken);
+	free(sampler);
+}
+
+static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
+			char why[RT_WHY_SIZE])
+{
+	struct perf_sampler *sampler = calloc(1, sizeof(*sampler));
+	int err;
+
+	if (!sampler)
+		return rt_refuse_perf(-ENOMEM, config, why);
+	sampler->base.ops = &rt_perf_sampler;
+	pthread_mutex_init(&sampler->lock, NULL);
+	err = start(sampler, config);
+	if (err) {
+		close_sampler(&sampler->base);
+		return rt_refuse_perf(err, config, why);
+	}
+	*out = &sampler->base;
+	return 0;
+}
+
+const struct rt_sampler_ops rt_perf_sampler = {
+	.open = open_sampler,
+	.collect = collect,
+	.stop = stop,
+	.close = close_sampler,
+};

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/samplers/timer_threads.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+#include "user/profiler/host.h"
+#include "user/profiler/processes/proc.h"
+#include "user/profiler/samplers/timers.h"
+
+/* Between looks: short for a second after a thread was born, and never over 1 % of a CPU. */
+#define BUSY_PAUSE (2 * RT_MILLISECOND)
+#define CALM_PAUSE (50 * RT_MILLISECOND)
+#define PAUSE_PER_COST 100
+
+struct sweep {
+	struct nt_table *old, timers;
+	bool first; /* the threads are older than the session */
+	bool births;
+	int err;
+};
+
+static void keep_thread(void *context, pid_t pid, pid_t tid)
+{
+	struct sweep *sweep = context;
+	uint32_t count = sweep->timers.count;
+	int known = nt_table_find(sweep->old, &tid, sizeof(tid)), *timer;
+
+	(void)pid;
+	if (nt_table_intern(&sweep->timers, &tid, sizeof(tid)) != (int)count)
+		return;
+	timer = nt_table_value(&sweep->timers, count);
+	if (known >= 0) {
+		*timer = *(int *)nt_table_value(sweep->old, known);
+		*(int *)nt_table_value(sweep->old, known) = -1;
+		return;
+	}
+	*timer = rt_timer_add(tid, sweep->first ? rt_cpu_time(rt_thread_clock(tid)) : 0);
+	sweep->births = !sweep->first;
+	if (tid == gettid() && *timer < 0)
+		sweep->err = *timer;
+}
+
+static void remove_timers(struct nt_table *timers)
+{
+	for (uint32_t i = 0; i < timers->count; i++)
+		rt_timer_remove(*(int *)nt_table_value(timers, i));
+	nt_table_free(timers);
+}
+
+/* Returns whether a thread was born, or -errno. */
+static int look(struct rt_timer_threads *threads, bool first)
+{
+	struct sweep sweep = { &threads->timers, { .value_size = sizeof(int) }, .first = first };
+	int err = rt_proc_threads(getpid(), false, keep_thread, &sweep);
+
+	if (err)
+		return err;
+	remove_timers(&threads->timers);
+	threads->timers = sweep.timers;
+	return sweep.err ?: sweep.births;
+}
+
+static void *keep_looking(void *context)
+{
+	struct rt_timer_threads *threads = context;
+	uint64_t busy_until = rt_host_time(CLOCK_MONOTONIC) + RT_SECOND;
+
+	for (;;) {
+		uint64_t cost = rt_host_time(CLOCK_THREAD_CPUTIME_ID), now;
+
+		ring_bell_arm(&threads->bell);
+		if (!ring_load(&threads->running, ACQUIRE))
+			return NULL;
+		now = rt_host_time(CLOCK_MONOTONIC);
+		if (look(threads, false) > 0)
+			busy_until = now + RT_SECOND;
+		cost = rt_host_time(CLOCK_THREAD_CPUTIME_ID) - cost;
+		ring_bell_sleep(&threads->bell, MAX(now < busy_until ? BUSY_PAUSE : CALM_PAUSE,
+						    cost * PAUSE_PER_COST));
+	}
+}
+
+int rt_timer_threads_start(struct rt_timer_threads *threads)
+{
+	int err = look(threads, true);
+
+	threads->running = true;
+	err = err ?: rt_host_thread(&threads->thread, "ringtrace-timer", keep_looking, threads);
+	if (err)
+		threads->running = false;
+	return err;
+}
+
+void rt_timer_threads_stop(struct rt_timer_threads *threads)
+{
+	if (threads->running) {
+		ring_store(&threads->running, false, RELEASE);
+		ring_bell_ring(&threads->bell);
+		pthread_join(threads->thread, NULL);
+	}
+	remove_timers(&threads->timers);
+}

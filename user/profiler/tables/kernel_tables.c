@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/tables/kernel_tables.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+
+static size_t size_of(struct rt_table_handle table)
+{
+	return table.count * sizeof(struct rt_unwind_row);
+}
+
+static void queue(struct rt_kernel_tables *kernel, __u32 id, int map)
+{
+	if (kernel->waiting == RT_TABLES_PER_COMMIT)
+		rt_kernel_tables_commit(kernel);
+	kernel->ids[kernel->waiting] = id;
+	kernel->maps[kernel->waiting++] = map;
+}
+
+struct rt_unwind_row *rt_kernel_tables_add(struct rt_kernel_tables *kernel,
+					   struct rt_table_handle table,
+					   const struct rt_unwind_row *rows)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ringtrace_rows", sizeof(__u32), sizeof(*rows),
+				 table.count, &options);
+	void *copy;
+
+	if (map < 0)
+		return NULL;
+	copy = mmap(NULL, size_of(table), PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+	if (copy == MAP_FAILED) {
+		close(map);
+		return NULL;
+	}
+	/* A child of the program must not keep the map alive. */
+	madvise(copy, size_of(table), MADV_DONTFORK);
+	memcpy(copy, rows, size_of(table));
+	queue(kernel, table.id, map);
+	return copy;
+}
+
+void rt_kernel_tables_commit(struct rt_kernel_tables *kernel)
+{
+	__u32 count = kernel->waiting;
+
+	/* A table that the kernel does not take costs copies, and no more. */
+	if (count)
+		bpf_map_update_batch(kernel->tables, kernel->ids, kernel->maps, &count, NULL);
+	while (kernel->waiting)
+		close(kernel->maps[--kernel->waiting]);
+}
+
+void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table,
+			     struct rt_unwind_row *rows)
+{
+	rt_kernel_tables_commit(kernel);
+	bpf_map_delete_elem(kernel->tables, &table.id);
+	munmap(rows, size_of(table));
+}
+
+static int bind_address(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
+			uintptr_t address)
+{
+	struct rt_table_binding binding = { address, table };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &binding, .ctx_size_in = sizeof(binding));
+
+	return bpf_prog_test_run_opts(kernel->binder, &run) ?: (int)run.retval;
+}
+
+/* The program looks at our mapping as it will at any other, whatever a file system pretends. */
+int rt_kernel_tables_bind(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
+			  int fd)
+{
+	void *page;
+	int err;
+
+	if (fd < 0)
+		return bind_address(kernel, table, getauxval(AT_SYSINFO_EHDR));
+	page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (page == MAP_FAILED)
+		return -errno;
+	err = bind_address(kernel, table, (uintptr_t)page);
+	munmap(page, 1);
+	return err;
+}
+
+bool rt_kernel_tables_work(const struct rt_kernel_tables *kernel)
+{
+	struct rt_table_handle none = { 0 };
+
+	/* It must find our stack, and no file there. The tree may be changing as it looks. */
+	for (int tries = 0; tries < 3; tries++)
+		if (bind_address(kernel, none, (uintptr_t)&none) == -ENOENT)
+			return true;
+	return false;
+}
+
+uint64_t rt_kernel_tables_used(const struct rt_kernel_tables *kernel, struct rt_table_handle table)
+{
+	__u32 second = __atomic_load_n(&kernel->used[table.id % RT_MAX_TABLES], __ATOMIC_RELAXED);
+
+	return (second + 1) * RT_SECOND + kernel->time_offset;
+}

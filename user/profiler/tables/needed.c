@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/tables/needed.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nettrace/table.h"
+
+#define MAX_FILES 256
+#define ORIGIN "$ORIGIN"
+#define BRACED_ORIGIN "${ORIGIN}"
+
+#ifdef __aarch64__
+#define MACHINE EM_AARCH64
+#else
+#define MACHINE EM_X86_64
+#endif
+
+struct search {
+	struct nt_table found;	/* real paths, with their terminators */
+	struct nt_buffer cache; /* the loader's, in which the paths lie as plain strings */
+	char origin[PATH_MAX];	/* the folder of the file that is being read */
+};
+
+/* Never a device or a pipe, on which an open() may act or block. */
+static int open_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) || !S_ISREG(status.st_mode) ? -1
+							       : open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_foreign(int fd)
+{
+	Elf64_Ehdr header = { 0 };
+
+	return pread(fd, &header, sizeof(header), 0) < 0 ||
+	       (!memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_machine != MACHINE);
+}
+
+static bool add_file(struct search *search, const char *path)
+{
+	char real[PATH_MAX];
+	int fd = open_file(path);
+	bool fits = fd >= 0 && !is_foreign(fd) && realpath(path, real);
+
+	if (fd >= 0)
+		close(fd);
+	if (fits && search->found.count < MAX_FILES)
+		nt_table_intern(&search->found, real, strlen(real) + 1);
+	return fits;
+}
+
+static size_t prefix(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) ? 0 : strlen(start);
+}
+
+/* @folders has colons between them, or is NULL. */
+static bool add_from(struct search *search, const char *folders, const char *name)
+{
+	if (strchr(name, '/'))
+		return add_file(search, name);
+	for (const char *at = folders, *end; at && *at; at = *end ? end + 1 : end) {
+		size_t origin = prefix(at, ORIGIN) ?: prefix(at, BRACED_ORIGIN);
+		char path[2 * PATH_MAX];
+
+		end = strchrnul(at, ':');
+		snprintf(path, sizeof(path), "%s%.*s/%s", origin ? search->origin : "",
+			 (int)(end - at - origin), at + origin, name);
+		if (add_file(search, path))
+			return true;
+	}
+	return false;
+}
+
+static bool add_from_cache(struct search *search, const char *name)
+{
+	const char *all = (const char *)search->cache.data, *end = all + search->cache.size;
+
+	for (const char *at = all; (at = memmem(at, end - at, name, strlen(name) + 1)); at++) {
+		const char *before = memrchr(all, '\0', at - all);
+
+		if (before && at[-1] == '/' && add_file(search, before + 1))
+			return true;
+	}
+	return false;
+}
+
+static void add_library(struct search *search, const char *name, const char *run_path)
+{
+	if (!add_from(search, getenv("LD_LIBRARY_PATH"), name) &&
+	    !add_from(search, run_path, name) &&
+	    !(search->cache.size && add_from_cache(search, name)))
+		add_from(search, "/lib64:/usr/lib64:/lib:/usr/lib", name);
+}
+
+static void add_libraries(struct search *search, Elf *elf, Elf_Data *entries, size_t strings)
+{
+	const char *run_path = NULL, *name;
+	GElf_Dyn entry;
+
+	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+		if (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH)
+			run_path = elf_strptr(elf, strings, entry.d_un.d_val);
+	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+		if (entry.d_tag == DT_NEEDED && (name = elf_strptr(elf, strings, entry.d_un.d_val)))
+			add_library(search, name, run_path);
+}
+
+/* libc needs the dynamic loader, so that is found like any library. */
+static void read_elf(struct search *search, int fd)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC)
+			add_libraries(search, elf, elf_getdata(section, NULL), header.sh_link);
+	elf_end(elf);
+}
+
+static bool is_wrapper(const char *word)
+{
+	static const char *const wrappers[] = { "chrt",	   "env",     "ionice", "nice",
+						"nohup",   "numactl", "setsid", "stdbuf",
+						"taskset", "time",    "timeout" };
+
+	for (size_t i = 0; i < sizeof(wrappers) / sizeof(*wrappers); i++)
+		if (!strcmp(basename(word), wrappers[i]))
+			return true;
+	return false;
+}
+
+/* A wrapper's options and their values are told from its program by naming no file. */
+static void add_command(struct search *search, char *const *words)
+{
+	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
+
+	for (char *const *word = words; *word; word++)
+		if ((add_from(search, folders, *word) || word == words) && !is_wrapper(*word))
+			return;
+}
+
+static bool read_script(struct search *search, int fd)
+{
+	char line[256] = "", *words[3] = { 0 }, *rest;
+
+	if (pread(fd, line, sizeof(line) - 1, 0) < 0 || !prefix(line, "#!"))
+		return false;
+	*strchrnul(line, '\n') = '\0';
+	words[0] = strtok_r(line + 2, " \t", &rest);
+	words[1] = strtok_r(NULL, " \t", &rest);
+	add_command(search, words);
+	return true;
+}
+
+static void read_cache(struct nt_buffer *cache)
+{
+	int fd = open_file("/etc/ld.so.cache");
+	char part[4096];
+
+	if (fd < 0)
+		return;
+	for (ssize_t size; (size = read(fd, part, sizeof(part))) > 0;)
+		nt_put(cache, part, size);
+	close(fd);
+}
+
+void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
+{
+	struct search search = { 0 };
+
+	elf_version(EV_CURRENT);
+	read_cache(&search.cache);
+	add_command(&search, command);
+	for (uint32_t i = 0; i < search.found.count; i++) {
+		char path[PATH_MAX];
+		int fd;
+
+		snprintf(path, sizeof(path), "%s",
+			 (const char *)nt_table_key(&search.found, i, NULL));
+		snprintf(search.origin, sizeof(search.origin), "%.*s",
+			 (int)(strrchr(path, '/') - path), path);
+		fd = open_file(path);
+		if (fd < 0)
+			continue;
+		if (!read_script(&search, fd)) {
+			visit(context, path);
+			read_elf(&search, fd);
+		}
+		close(fd);
+	}
+	nt_table_free(&search.found);
+	nt_buffer_free(&search.cache);
+}
