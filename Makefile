@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 folders = $(call objects,$(1:%=user/%/*.c))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
-CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c nettrace/text.c user/analysis/ranges.c)
+CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c nettrace/text.c nettrace/ranges.c)
 READER := $(call objects,nettrace/read/*.c)
 ENGINE := $(call objects,ring/*.c nettrace/*.c) \
 	$(call folders,base ipc records options sources recovery sinks flight session)

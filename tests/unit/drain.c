@@ -5,8 +5,8 @@
 
 #include "bpf/sample.h"
 #include "tests/unit/suite.h"
+#include "user/base/profiler.h"
 #include "user/profiler/host.h"
-#include "user/sources/profiler.h"
 
 #define SUITE "drain"
 #define PERIOD RT_MILLISECOND

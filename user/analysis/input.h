@@ -2,7 +2,7 @@
 /* One file or pipe of a trace, and what its events mean. */
 #pragma once
 
-#include "user/analysis/names.h"
+#include "user/reader/names.h"
 
 struct rt_trace;
 

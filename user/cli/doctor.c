@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/profiler.h"
 #include "user/cli/cli.h"
 #include "user/options/options.h"
-#include "user/session/probe.h"
-#include "user/sources/profiler.h"
+#include "user/sinks/probe.h"
 
 static const char help[] =
 	"Usage: ringtrace doctor\n"

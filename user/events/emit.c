@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
-#include "user/sources/event_stacks.h"
+#include "user/records/stack.h"
 #include "user/unwind/self.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

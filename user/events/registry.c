@@ -8,9 +8,9 @@
 
 #include "nettrace/table.h"
 #include "user/base/log.h"
+#include "user/base/profiler.h"
 #include "user/options/providers.h"
 #include "user/records/schema.h"
-#include "user/sources/profiler.h"
 
 /* An id that no schema has, so the flusher counts its events as lost. */
 #define NO_SCHEMA UINT16_MAX

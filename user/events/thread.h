@@ -4,7 +4,7 @@
 
 #include "bpf/activity.h"
 #include "user/include/ringtrace.h"
-#include "user/records/record_labels.h"
+#include "user/records/labels.h"
 
 #define RT_KNOWN_DEPTH 8
 

@@ -12,11 +12,11 @@
 
 #include "ring/append.h"
 #include "ring/clock.h"
+#include "user/ipc/handover.h"
 #include "user/options/hooks.h"
-#include "user/records/record_labels.h"
+#include "user/records/labels.h"
 #include "user/records/schema.h"
-#include "user/session/handover.h"
-#include "user/sources/event_stacks.h"
+#include "user/records/stack.h"
 #include "user/unwind/self.h"
 
 /* So far from the leaf, one of our wrappers may stand above another: new[], new, malloc. */

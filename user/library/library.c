@@ -7,6 +7,7 @@
 
 #include "ring/system.h"
 #include "user/base/log.h"
+#include "user/ipc/handover.h"
 #include "user/library/alone.h"
 #include "user/library/flush.h"
 #include "user/library/keeper.h"
@@ -16,7 +17,6 @@
 #include "user/library/program.h"
 #include "user/library/recorded.h"
 #include "user/options/options.h"
-#include "user/session/handover.h"
 
 #define FLIGHT_OUTPUT "flight-{pid}.nettrace"
 

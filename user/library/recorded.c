@@ -12,10 +12,10 @@
 #include "ring/system.h"
 #include "user/base/log.h"
 #include "user/events/registry.h"
+#include "user/ipc/handover.h"
 #include "user/ipc/name.h"
 #include "user/library/control.h"
 #include "user/library/live.h"
-#include "user/session/handover.h"
 
 #define MAX_ANCESTORS 1024
 #define LIST_PAGE 60000

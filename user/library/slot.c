@@ -12,6 +12,7 @@
 #include "user/base/log.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
+#include "user/ipc/handover.h"
 #include "user/library/control.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
@@ -20,8 +21,7 @@
 #include "user/options/hooks.h"
 #include "user/options/options.h"
 #include "user/recovery/ring_file.h"
-#include "user/session/handover.h"
-#include "user/session/probe.h"
+#include "user/sinks/probe.h"
 #include "user/sinks/queue.h"
 
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,

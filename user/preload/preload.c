@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/ipc/handover.h"
 #include "user/profiler/samplers/timers.h"
-#include "user/session/handover.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

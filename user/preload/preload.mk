@@ -1,7 +1,7 @@
 # What `record` preloads: libringtrace-preload.so for timers, and libringtrace-hooks.so for malloc
 # and throws. They enter any program, so they are never sanitized and need only libc.
 
-preloaded = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard $(1) user/session/handover.c \
+preloaded = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard $(1) user/ipc/handover.c \
 	user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c nettrace/table.c))
 
 TIMER_RINGS := $(call objects,ring/*.c)

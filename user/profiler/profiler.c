@@ -6,7 +6,7 @@
  *                                            ▲
  *                              the kernel ◀─ tables
  */
-#include "user/sources/profiler.h"
+#include "user/base/profiler.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -9,8 +9,8 @@
 #include "nettrace/read/values.h"
 #include "ring/clock.h"
 #include "ringtrace_reader.h"
-#include "user/analysis/names.h"
 #include "user/ipc/listener.h"
+#include "user/reader/names.h"
 
 struct ringtrace_reader {
 	struct rt_source *source; /* or else a @listener */

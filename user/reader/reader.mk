@@ -1,7 +1,7 @@
 # libringtrace-reader is apart from libringtrace, which must load nothing but libc and liburing.
 
 READER_SONAME := libringtrace-reader.so.0
-READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c user/analysis/names*.c)
+READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c)
 READER_LIBS = $(call libs,libzstd)
 
 # The row decoder needs every register.

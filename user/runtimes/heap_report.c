@@ -7,7 +7,7 @@
 #include "nettrace/clr.h"
 #include "nettrace/table.h"
 #include "nettrace/text.h"
-#include "user/records/runtime_records.h"
+#include "user/records/runtimes.h"
 #include "user/runtimes/heap.h"
 
 #define GRAPH RINGTRACE_HEAP_GRAPH

@@ -4,7 +4,7 @@
 
 #include "ring/spare.h"
 #include "user/events/registry.h"
-#include "user/records/runtime_records.h"
+#include "user/records/runtimes.h"
 
 void rt_code_open(unsigned slot);
 bool rt_code_close(unsigned slot);

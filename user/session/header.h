@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/rows.h"
-#include "user/sources/profiler.h"
+#include "user/base/profiler.h"
 
 #define RT_MAX_KEYS 16
 

@@ -12,7 +12,7 @@
 #include "user/options/options.h"
 #include "user/recovery/ring_file.h"
 #include "user/session/flusher.h"
-#include "user/session/probe.h"
+#include "user/sinks/probe.h"
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
 static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };

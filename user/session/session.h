@@ -7,45 +7,11 @@
 
 #include <limits.h>
 
-#include "ring/set.h"
-#include "user/include/ringtrace.h"
+#include "user/ipc/handover.h"
 #include "user/options/config.h"
-#include "user/sources/profiler.h"
 
 struct rt_flight;
-struct rt_ring_file;
 struct rt_session;
-
-struct rt_session_config {
-	/* All but duration_ms, which is the caller's to keep. Strings are copied. */
-	struct ringtrace_options options;
-	/* Instead of the options' one output. Not copied. */
-	struct rt_output_config *outputs;
-	size_t output_count;
-	struct rt_own_output own; /* instead of those; options.output then only names it */
-	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
-	pid_t pid;
-	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
-	char *const *command;
-	const char *program; /* for the header */
-	bool stacks;	     /* events are expected to have some */
-	bool has_guests;     /* programs will be granted rings, so it can do without samples */
-	const struct ring_set *rings;	/* a guest's own, which must outlive the session */
-	struct rt_ring_file *ring_file; /* behind them, or NULL; the session takes it over */
-	void (*chore)(void);		/* called on the flusher's thread, about once a second */
-	uint32_t *progress;		/* a bell, rung when the session has flushed or finished */
-	/*
-	 * Set in a forked child, which writes NAME.PID.nettrace, and only once there is an event.
-	 * If it cannot, its events are added to this count.
-	 */
-	uint64_t *parent_lost;
-	/*
-	 * With a @queue_size the trace goes to the socket @connection, which stays the caller's,
-	 * and options.output only names it. Nothing is sent before rt_session_release().
-	 */
-	size_t queue_size;
-	int connection;
-};
 
 struct rt_session_status {
 	struct ringtrace_stats stats; /* of the first output, as is @path */
@@ -65,12 +31,6 @@ struct rt_grant {
 	int rings; /* a new ring set, sealed in size; the caller closes it */
 	int bell;  /* a page that starts with the flusher's bell */
 	const struct ringtrace_options *options;
-};
-
-enum rt_want {
-	RT_WANT_EVENTS,
-	RT_WANT_TIMERS, /* for libringtrace-preload.so */
-	RT_WANT_HOOKS,	/* for libringtrace-hooks.so: rings for events, without the providers */
 };
 
 /* Adds a ring set that is drained until @pid is gone. */

@@ -8,7 +8,7 @@
 #include "nettrace/definitions.h"
 #include "ring/clock.h"
 #include "user/base/log.h"
-#include "user/session/probe.h"
+#include "user/sinks/probe.h"
 
 #define WAIT_SLICE (100 * RING_MS)
 #define STALLED RING_SECOND

@@ -4,7 +4,7 @@
 #include "nettrace/clr.h"
 #include "nettrace/read/cursor.h"
 #include "nettrace/text.h"
-#include "user/records/runtime_records.h"
+#include "user/records/runtimes.h"
 
 #define TEXT_ROW_SIZE (2 * RINGTRACE_MAX_SYMBOL + 64)
 

@@ -5,7 +5,7 @@
 #include "nettrace/table.h"
 #include "nettrace/writer.h"
 #include "ring/drain.h"
-#include "user/records/record_labels.h"
+#include "user/records/labels.h"
 #include "user/sources/profile_source.h"
 
 /* Hears of each span once its @stop is written. @name is UTF-8. */

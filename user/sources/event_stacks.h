@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * An event's stack, from its record to the profiler, which names it. A record whose thread id has
- * RT_TID_STACK starts with a 64-bit count and that many frames; the payload follows.
- */
+/* An event's stack, from its record to the profiler, which names it. */
 #pragma once
 
 #include "bpf/sample.h"
 #include "nettrace/table.h"
 #include "ring/drain.h"
+#include "user/records/stack.h"
 #include "user/sources/profile_source.h"
-
-#define RT_TID_STACK (1u << 29)
-#define RT_EVENT_FRAMES (RT_USER_FRAMES + 1)
 
 /* One process's. Zeroed at first. */
 struct rt_event_stacks {

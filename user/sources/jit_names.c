@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "user/records/runtime_records.h"
+#include "user/records/runtimes.h"
 
 /* Set in a line's number, and in a function's time, which has served by then. */
 #define WRITTEN (1u << 31)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/writer.h"
-#include "user/session/session.h"
+#include "user/options/config.h"
 #include "user/sources/jits.h"
 
 struct rt_profile_source {

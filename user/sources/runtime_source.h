@@ -2,7 +2,7 @@
 /* Takes a language runtime's records from a ring. */
 #pragma once
 
-#include "user/records/runtime_records.h"
+#include "user/records/runtimes.h"
 #include "user/sources/event_stacks.h"
 
 /* @event has the record's thread, time and payload. Returns whether it gave an event. */

@@ -8,9 +8,9 @@
 #include <sys/param.h>
 
 #include "ring/system.h"
+#include "user/base/profiler.h"
 #include "user/export/utf8.h"
 #include "user/records/hooks.h"
-#include "user/sources/profiler.h"
 #include "user/upload/otlp_values.h"
 
 /* Past this, spans that start go without their fields. */

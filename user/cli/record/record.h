@@ -9,8 +9,9 @@
 #include "ring/system.h"
 #include "user/cli/cli.h"
 #include "user/cli/client.h"
+#include "user/ipc/handover.h"
 #include "user/options/config.h"
-#include "user/session/handover.h"
+#include "user/session/session.h"
 
 #define CLI_TICK_MS 250
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/base/profiler.h"
 #include "user/cli/top/top.h"
-#include "user/sources/profiler.h"
 
 struct rate {
 	struct rt_event_kind kind;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "user/analysis/ranges.h"
+#include "nettrace/ranges.h"
 
 /* A zeroed one has not been read. */
 struct rt_perf_map {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/table.h"
-#include "user/sources/profiler.h"
+#include "user/base/profiler.h"
 
 /* Adds each pid as a key of @pids. @cgroup is a descriptor of the folder, for that scope. */
 int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup);

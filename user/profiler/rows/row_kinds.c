@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/rows/row_kinds.h"
 
-#include "user/sources/profiler.h"
+#include "user/base/profiler.h"
 
 // clang-format off
 #define FIELD(name, type) { name, type, 0 }

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "user/sources/profiler.h"
+#include "user/base/profiler.h"
 
 /* Set @config and leave the rest zero. */
 struct rt_timer_auditor {

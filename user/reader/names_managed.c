@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "user/analysis/names_managed.h"
+#include "user/reader/names_managed.h"
 
 #include <errno.h>
 
 #include "nettrace/clr.h"
+#include "nettrace/ranges.h"
 #include "nettrace/read/cursor.h"
 #include "nettrace/read/values.h"
-#include "user/analysis/ranges.h"
 
 #define RANGE_COST 80
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/session/handover.h"
+#include "user/ipc/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>

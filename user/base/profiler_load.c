@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "ring/layout.h"
+#include "user/base/profiler.h"
 #include "user/base/unloading.h"
-#include "user/sources/profiler.h"
 
 #ifdef __x86_64__
 #define MULTIARCH "x86_64-linux-gnu"

@@ -6,9 +6,10 @@
  */
 #pragma once
 
+#include <sys/types.h>
 #include <sys/un.h>
 
-#include "user/session/session.h"
+#include "ring/set.h"
 
 #define RT_RECORDER_VARIABLE "RINGTRACE_RECORDER"
 #define RT_ADDRESS_SIZE 256
@@ -37,6 +38,12 @@ size_t rt_address_file(const struct rt_address *address, const char *folder,
 		       struct sockaddr_un *socket);
 /* Whether @file is named as a recorder's. */
 bool rt_address_of_file(const char *file, struct rt_address *address);
+
+enum rt_want {
+	RT_WANT_EVENTS,
+	RT_WANT_TIMERS, /* for libringtrace-preload.so */
+	RT_WANT_HOOKS,	/* for libringtrace-hooks.so: rings for events, without the providers */
+};
 
 struct rt_handover_question {
 	uint64_t secret;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/analysis/names.h"
+#include "user/reader/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #include "bpf/frames.h"
+#include "nettrace/ranges.h"
 #include "nettrace/read/cursor.h"
-#include "user/analysis/ranges.h"
 
 #define KERNEL_START (1ull << 63)
 #define ENTRY_COST 160 /* of a process, mapping or symbol, apart from its text */

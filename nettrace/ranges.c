@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/analysis/ranges.h"
+#include "nettrace/ranges.h"
 
 #include <errno.h>
 #include <search.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/session/probe.h"
+#include "user/sinks/probe.h"
 
 #include <errno.h>
 
