@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -34,6 +35,12 @@ def has_capability(number):
 needs_bpf = unittest.skipUnless(
     has_capability(CAP_BPF) and has_capability(CAP_PERFMON), "needs CAP_BPF and CAP_PERFMON")
 needs_admin = unittest.skipUnless(has_capability(CAP_SYS_ADMIN), "needs CAP_SYS_ADMIN")
+
+
+def freeze(process):
+    """Stops a child, and returns once every thread of it has stopped."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 
 
 def forks_beside_a_flusher(test):

@@ -13,8 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, RINGTRACE, ROOT, Case, forks_beside_a_flusher, needs_admin, needs_bpf,
-                     program)
+from harness import BUILD, RINGTRACE, ROOT, Case, forks_beside_a_flusher, freeze, needs_admin, needs_bpf, program
 from served import ServedCase
 from stateful import CAPTURE, DISABLE, ENABLE, StatefulCase
 
@@ -123,7 +122,7 @@ class Attaching(AttachCase):
     def test_a_dead_recorder_is_not_waited_for_and_its_session_is_freed(self):
         target = self.launch()
         recorder = self.attach(target, "--on-full", "wait:1h", "--buffer-mb", 1)
-        recorder.send_signal(signal.SIGSTOP)
+        freeze(recorder)
         print("emit 1000000", file=target.stdin, flush=True)
         self.assertFalse(select.select([target.stdout], [], [], 0.2)[0])
         recorder.kill()

@@ -8,7 +8,7 @@ import sys
 import time
 from collections import Counter
 
-from harness import RINGTRACE, forks_beside_a_flusher, needs_bpf
+from harness import RINGTRACE, forks_beside_a_flusher, freeze, needs_bpf
 from runtimes import CLR, MOVES, SNAPSHOT, RuntimeCase, sums
 from served import STOP, Stream, ask, collect, message
 
@@ -130,7 +130,7 @@ class Code(SocketCase):
 
     def test_a_full_ring_loses_no_name_and_holds_up_no_jit(self):
         self.launch(RINGTRACE, "record", "-F", 0, "--buffer-mb", 1, "--")
-        self.vm.send_signal(signal.SIGSTOP)
+        freeze(self.vm)
         self.order("many", 20_000)
         self.order("load", 0, word="Vm.first")
         self.order("call", 0, word="first")
@@ -235,8 +235,7 @@ class Heap(SocketCase):
     def test_a_stalled_reader_is_an_error_and_its_graph_is_marked(self):
         self.launch(RINGTRACE, "record", "-F", 0, "--providers", SNAPSHOT, "--")
         self.order("heap", 100_000, 100, "later")
-        self.vm.send_signal(signal.SIGSTOP)
-        os.waitpid(self.vm.pid, os.WUNTRACED)
+        freeze(self.vm)
         self.assertEqual(self.ask("collect", 1), -errno.ETIMEDOUT)
         self.vm.send_signal(signal.SIGCONT)
         self.finish(self.vm)

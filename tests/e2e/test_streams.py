@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from collecting import Collector, in_memory, needs_links, new_network
-from harness import RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_admin, program
+from harness import RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, freeze, needs_admin, program
 from steady import Steady, balance, key, numbers
 
 
@@ -125,7 +125,7 @@ class Faults(Streams):
                 self.wait_until(self.files)
                 for _ in range(4):
                     self.await_data(collector)
-                    collector.process.send_signal(signal.SIGSTOP)
+                    freeze(collector.process)
                     time.sleep(dice.uniform(0, 0.15))
                     collector.kill()
                     collector = self.again(collector)
@@ -140,9 +140,10 @@ class Faults(Streams):
         steady = self.stream(collector)
         steady.ask(1000)
         self.wait_until(lambda: self.files() and len(numbers(self, self.store)) == 1000)
-        collector.process.send_signal(signal.SIGSTOP)
+        freeze(collector.process)
         steady.ask(1000)
-        unread = rf"(?m)^ *\d+: \w+:{collector.port:04X} \S+ 01 \w+:(?!0{{8}})"
+        # At least 0x1000 bytes, which only the events can be.
+        unread = rf"(?m)^ *\d+: \w+:{collector.port:04X} \S+ 01 \w+:(?!00000)"
         self.wait_until(lambda: re.search(unread, Path("/proc/net/tcp").read_text()))
         threading.Timer(0.1, lambda: collector.kill() or self.again(collector)).start()
         self.assertIn(balance(self, self.store, steady.end()), range(1, 1001))
@@ -167,7 +168,7 @@ class Faults(Streams):
         steady = self.stream(collector, buffer_mb=2)
         steady.ask(100000)
         self.await_data(collector)
-        collector.process.send_signal(signal.SIGSTOP)
+        freeze(collector.process)
         before = steady.measure("VmRSS")
         written = steady.ask(5000000)
         if not SANITIZED:

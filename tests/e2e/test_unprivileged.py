@@ -9,8 +9,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher,
-                     has_capability, needs_admin, program)
+from harness import BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher, freeze, has_capability, needs_admin, program
 
 load_tests = all_heavy
 
@@ -163,7 +162,7 @@ class PerfEvents(Fallback, Case):
         recorder = self.start(*self.denial, RINGTRACE, "record", PLAIN, "waiting",
                               stdin=subprocess.PIPE)
         recorder.stdout.readline()
-        recorder.send_signal(signal.SIGSTOP)
+        freeze(recorder)
         recorder.stdin.close()
         recorder.stdin = None
         cpu_ms = int(recorder.stdout.readline())
