@@ -23,7 +23,7 @@ int rt_snapshot_write(const struct rt_snapshot *snapshot,
 		      int (*put)(void *context, const uint8_t *data, size_t size), void *context);
 void rt_snapshot_free(struct rt_snapshot *snapshot);
 
-/* flight_album.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
+/* album.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
 
 struct rt_album {
 	const char *pattern;

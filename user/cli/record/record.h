@@ -20,7 +20,7 @@ static inline uint64_t cli_now_ms(void)
 	return cli_now() / RING_MS;
 }
 
-/* record_outputs.c */
+/* outputs.c */
 
 struct cli_outputs {
 	struct rt_output_config all[RT_MAX_OUTPUTS];
@@ -35,7 +35,7 @@ int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_opti
 /* After a session that came to nothing: puts the earlier traces where they were. */
 void cli_outputs_take_back(const struct cli_outputs *outputs);
 
-/* record_request.c: what was asked for */
+/* request.c: what was asked for */
 
 struct cli_scope {
 	enum rt_scope kind;
@@ -56,19 +56,19 @@ struct cli_request {
 /* Returns an exit status. */
 int cli_request_parse(struct cli_request *request, int argc, char **argv);
 
-/* record_cgroup.c */
+/* cgroup.c */
 
 /* Takes a folder, or a name as /proc/PID/cgroup and systemctl show it. */
 int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 
-/* record_program.c: the file that a command names */
+/* program.c: the file that a command names */
 
 /* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
 int cli_program_find(const char *name, char path[PATH_MAX]);
 /* Refuses a program that cannot be recorded so. Gives the libraries that it must load. */
 int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX]);
 
-/* record_target.c: the process that is recorded */
+/* target.c: the process that is recorded */
 
 struct cli_target {
 	pid_t pid;
@@ -94,7 +94,7 @@ int cli_target_release(struct cli_target *target, const char *preload);
 /* Returns a command's wait status, once it ends. One that is still held back never runs. */
 int cli_target_close(struct cli_target *target);
 
-/* record_signals.c */
+/* signals.c */
 
 /* A signal this soon after the first is the same request: timeout(1) sends to us and the group. */
 #define CLI_ECHO_MS 200
@@ -106,7 +106,7 @@ bool cli_signals_take(int signals, struct signalfd_siginfo *info);
 /* What @command must be sent, to learn of a signal that we got; 0 if it got it too. */
 int cli_signal_to_pass(const struct signalfd_siginfo *info, pid_t command);
 
-/* record_door.c: where programs get their rings */
+/* door.c: where programs get their rings */
 
 #define CLI_MAX_CALLERS 512
 
@@ -136,14 +136,14 @@ void cli_door_close(struct cli_door *door);
 /* And that nobody drains their rings any more. */
 void cli_door_leave(struct cli_door *door);
 
-/* record_beacon.c */
+/* beacon.c */
 
 /* Takes over the descriptor @folder. Returns a listening socket, or -1, as if it has one already.
  */
 int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder);
 void cli_beacons_remove(struct nt_buffer *beacons);
 
-/* record_guests.c: the programs in scope that have diagnostic sockets */
+/* guests.c: the programs in scope that have diagnostic sockets */
 
 struct cli_guests {
 	struct nt_table seen; /* struct cli_socket */
@@ -158,13 +158,13 @@ void cli_guests_tend(struct cli_guests *guests, struct cli_door *door);
 /* After cli_door_close(): has them write their last events and let go of their rings. */
 void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope);
 
-/* record_dotnet.c */
+/* dotnet.c */
 
 /* Returns an exit status. */
 int cli_dotnet_record(const struct cli_request *request, const struct cli_socket *socket,
 		      int signals);
 
-/* record_status.c: what the user is told */
+/* status.c: what the user is told */
 
 /* The live line, if standard error is a terminal. With @shared, a command writes there too. */
 void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, bool shared);

@@ -9,7 +9,7 @@
 #include "user/reader/source.h"
 #include "user/recovery/ring_file.h"
 
-/* recover_trace.c */
+/* trace.c */
 
 /* What one reading of a trace found. */
 struct cli_survey {
@@ -31,7 +31,7 @@ void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t si
 /* Ends a trace that was copied up to a block's end. Only version 6 can hold @lost and @cause. */
 void cli_put_ending(FILE *out, const struct cli_survey *survey, uint64_t lost, const char *cause);
 
-/* recover_rings.c */
+/* rings.c */
 
 /* Says what is wrong with a ring file, if anything, and returns the exit status. */
 int cli_remains_check(const struct rt_remains *remains, int err, const char *path);

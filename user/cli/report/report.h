@@ -9,7 +9,7 @@ static inline double cli_share(const struct rt_profile *profile, uint64_t weight
 	return 100 * (double)weight / (double)profile->weight;
 }
 
-/* report_table.c */
+/* table.c */
 
 /* The heading of a column of weights, and its width. */
 const char *cli_weight_heading(const struct rt_profile *profile);
@@ -17,16 +17,16 @@ int cli_weight_width(const struct rt_profile *profile);
 /* A heading and up to @rows of the hottest functions. Returns how many more there are. */
 size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t rows, bool by_total);
 
-/* report_tree.c. Branches under @least percent of the tree's root are summed up. */
+/* tree.c. Branches under @least percent of the tree's root are summed up. */
 
 void cli_print_tree(const struct rt_profile *profile, double least);
 /* Returns an exit status. */
 int cli_print_callers(const struct rt_profile *profile, const char *function, double least);
 
-/* report_diff.c */
+/* diff.c */
 
 void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t rows);
 
-/* report_spans.c, which reads the trace itself. Returns an exit status. */
+/* spans.c, which reads the trace itself. Returns an exit status. */
 
 int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given);

@@ -4,7 +4,7 @@
 
 #include "user/cli/report/report.h"
 
-/* top_recorder.c: `ringtrace record -p`, in a child */
+/* recorder.c: `ringtrace record -p`, in a child */
 
 struct cli_top_recorder {
 	pid_t pid;
@@ -20,7 +20,7 @@ bool cli_top_warning(const struct cli_top_recorder *recorder, FILE *out);
 /* Waits for its end, tells what it had to say, and returns its exit status. */
 int cli_top_finish(struct cli_top_recorder *recorder);
 
-/* top_view.c: a stretch of time, as lines of text */
+/* view.c: a stretch of time, as lines of text */
 
 struct cli_top_span {
 	int64_t start, end;
@@ -37,7 +37,7 @@ struct cli_top_view {
 
 void cli_top_print(FILE *out, const struct cli_top_view *view, int lines);
 
-/* top_screen.c: the terminal */
+/* screen.c: the terminal */
 
 /* False if there is none, or it is of an unknown kind. */
 bool cli_screen_open(void);
