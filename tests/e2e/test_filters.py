@@ -84,7 +84,7 @@ class Filters(Filtering):
             trace.event("P", "e", time=ns)
         self.trace.write_bytes(trace.end())
         for typed in ["90.5", " 90.500000000 ", "90.5000000000000000001", "90.5S", "90500 ms", "90500000us", "90500000µs",
-                      "90500000000ns", "1m30.5s", "1 min 30 s 500 ms", "1m30.5", "1:30.5",
+                      "90500000000ns", "1m30.5s", "1 min 30 s 500 ms", "1m30.5", "1:30.5", "90.5:", "0m:90.5",
                       "0:01:30.5", "0:0:1:30.5", "+90.5s", "2024-03-01T00:01:28.750Z", "2024-03-01 00:01:28.75 UTC",
                       "2024-03-01T01:01:28.75+01:00", "2024-02-29T19:01:28.75"]:
             rows = self.rows(self.trace, "--from", typed, env={"TZ": "EST5"})
@@ -95,7 +95,7 @@ class Filters(Filtering):
     def test_wrong_filters(self):
         for flags, message in [
                 *((["--from", typed], "such as 1.5s") for typed in
-                  ["", "soon", "-1", "1e3", "0x10", "nan", "5 parsecs", "1s1m", "1:2:3:4:5", "1:", "1m:30", "1.2.3",
+                  ["", "soon", "-1", "1e3", "0x10", "nan", "5 parsecs", "1s1m", "1:2:3:4:5", ":", "1::2", "1.2.3",
                    "9" * 30, "2024-13-01", "2024-03-01T10:00 Mars"]),
                 (["--from", "2", "--to", "1"], "later than --from"), (["--to", "+0"], "later than"),
                 (["--pid", "shop"], "takes numbers"), (["--tid", "-1"], "takes numbers"),

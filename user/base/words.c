@@ -138,18 +138,19 @@ static bool sum_units(struct rt_word word, __uint128_t *sum)
 	return word.length;
 }
 
+/* [[dd:]hh:]mm:ss. A last colon and units in the parts pass, as they always have. */
 static bool sum_clock(struct rt_word rest, __uint128_t *sum)
 {
-	static const struct rt_unit seconds[] = { { ",s", SECOND }, { 0 } };
-	uint64_t parts[4], scale = 1;
+	__uint128_t parts[4] = { 0 };
+	uint64_t scale = 1;
 	size_t count = 0;
 
 	while (rest.length && count < 4)
-		if (!rt_word_quantity(rt_word_split(&rest, ":"), seconds, &parts[count++]))
+		if (!sum_units(rt_word_split(&rest, ":"), &parts[count++]))
 			return false;
 	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
-		*sum += (__uint128_t)parts[count - 1 - i] * scale;
-	return !rest.length && count > 1;
+		*sum += parts[count - 1 - i] * scale;
+	return !rest.length;
 }
 
 bool rt_word_ns(struct rt_word word, int64_t *ns)
