@@ -5,6 +5,8 @@ import os
 import random
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -14,6 +16,12 @@ from harness import RINGTRACE, needs_admin, program
 from uploading import Server, UploadCase
 
 SECRET = "s3cr3t-t0ken"
+SILENT_NAME_SERVER = """import socket
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("127.0.0.1", 53))
+print("ready")
+server.recv(512)
+input("asked\\n")"""
 
 
 class Uploads(UploadCase):
@@ -265,6 +273,37 @@ class Uploads(UploadCase):
         self.assertGreaterEqual(second.time - first.time, 1)
         self.assertEqual(("HTTP 307" in said, "\x1b" in said, elsewhere.requests), (True, False, []))
 
+    def test_a_web_page_or_an_endless_answer_is_no_acknowledgement(self):
+        for count, (body, cause) in enumerate([(b"\n<!DOCTYPE html><p>Sign in", "a web page"),
+                                               (bytes(5 << 20), "over 4 MB")], 1):
+            server = Server(self, lambda request, body=body: (200, {}, body))
+            self.assertIn(f"HTTP 200, but the answer is {cause}", self.upload(server.url, status=1))
+            self.assertEqual(len(self.spooled()), count)
+        created = Server(self, lambda request: (201, {}, b"<html>Created"))
+        self.assertIn("sent 1 segment ", self.upload(created.url))
+
+    def test_s3_is_tried_again_after_its_timeout_and_names_the_right_region(self):
+        answers = iter([(400, {}, b"<Error><Code>RequestTimeout</Code></Error>"), 200,
+                        (301, {"x-amz-bucket-region": "eu-west-1"}, b"")])
+        env = {"AWS_ENDPOINT_URL": Server(self, lambda request: next(answers)).url,
+               "AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": SECRET}
+        self.assertIn("sent 1 segment ", self.upload("s3://traces", env=env))
+        self.assertIn("AWS_REGION=eu-west-1", self.upload("s3://traces", env=env, status=1))
+
+    @needs_links
+    def test_a_silent_name_server_does_not_hold_up_the_end(self):
+        inside = new_network(self)
+        silent = self.start(*inside, sys.executable, "-uc", SILENT_NAME_SERVER, stdin=subprocess.PIPE)
+        silent.stdout.readline()
+        (self.dir / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
+        (self.dir / "nsswitch.conf").write_text("hosts: dns\n")
+        script = 'for name in *.conf; do mount --bind $name /etc/$name || exit; done; exec "$@"'
+        recorder = self.recorder("http://collector.test", "--drain-timeout", "0",
+                                 wrapper=(*inside, "unshare", "--mount", "sh", "-c", script, "sh"))
+        self.emit(recorder, 1)
+        self.assertEqual(silent.stdout.readline(), "asked\n")
+        self.assertRegex(self.finish(recorder).stderr, "segments? waits? in")
+
     def test_the_token_comes_from_a_variable_or_a_file(self):
         collector = self.collector(env={"RINGTRACE_TOKEN": SECRET})
         said = self.upload(collector.url, status=1, env={"RINGTRACE_TOKEN": SECRET + "x"})
@@ -285,6 +324,8 @@ class Uploads(UploadCase):
         self.upload(collector.url, "--ca-file", "crt")
         self.upload(collector.url, env={"CURL_CA_BUNDLE": "", "SSL_CERT_FILE": "crt"})
         self.assert_stored(15)
+        self.assertIn("HTTP 405", self.upload("otlp+" + collector.url, status=1,
+                                              env={"OTEL_EXPORTER_OTLP_CERTIFICATE": "crt"}))
         self.assertIn("localhost", self.upload(f"https://localhost:{collector.port}", "--ca-file",
                                                "crt", status=1))
 

@@ -128,7 +128,7 @@ class Otlp(UploadCase):
         self.assertEqual([log["attributes"]["number"] for log in self.records(taken, "logs")],
                          list(range(4000)))
         self.assertGreaterEqual(server.requests[2].time - server.requests[1].time, 1)
-        self.assertLess(max(len(request.body) for request in server.requests), 1.01 * 2**20)
+        self.assertLess(max(len(request.body) for request in server.requests), 2**20)
 
     def test_other_failures_are_final_and_counted(self):
         for status in 400, 404, 408, 500:
@@ -143,6 +143,13 @@ class Otlp(UploadCase):
             kept.unlink()
         self.send(server.url, "a=0", "steps=3", env={"OTEL_LOGS_EXPORTER": "none"})
         self.assertEqual([request.path for request in server.requests[2:]], ["/v1/traces"])
+
+    def test_an_answer_that_is_not_otlp_is_final_and_counted(self):
+        for body in b"<!doctype html><title>Jaeger UI</title>", bytes(5 << 20):
+            server = Server(self, lambda request, body=body: (200, {}, body))
+            said = self.send(server.url, "steps=3", status=1)
+            self.assertRegex(said, "refused 3 log records: HTTP 200, but .* port 4318")
+            self.assertEqual(len(server.requests), 1)
 
     def test_partial_success_is_not_retried(self):
         replies = dict(zip(("/v1/traces", "/v1/logs"), map(base64.b64decode, self.official(

@@ -8,9 +8,13 @@ rt_format_fn rt_export_folded, rt_export_speedscope, rt_export_pprof, rt_export_
 /* These two leave the profile without weight. */
 rt_format_fn rt_export_nettrace, rt_export_nettrace4;
 
-/*
- * Writes a whole gzipped profile of the stacks from *@next_stack on, and moves that past them. It
- * ends at @max_stacks, or with the stack that takes it past @max_bytes before compression.
- */
+struct rt_pprof_part {
+	uint32_t next_stack; /* the first to write; it is moved past those written */
+	size_t max_stacks;
+	size_t max_bytes; /* before compression; the stack that passes this is the last */
+	int64_t delay_ns; /* from the trace's start to the date that the part bears */
+};
+
+/* Writes a whole gzipped profile of some of the stacks. */
 int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
-			uint32_t *next_stack, size_t max_stacks, size_t max_bytes);
+			struct rt_pprof_part *part);

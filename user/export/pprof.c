@@ -201,14 +201,15 @@ static void put_measures(struct pprof *pprof)
 	put(pprof, &part);
 }
 
-static void put_extent(struct pprof *pprof, const struct rt_trace *trace)
+static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_t delay_ns)
 {
 	struct timespec start = trace->inputs[0]->header.start_utc;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	int64_t from = trace->filter.from, comment;
 	char text[48];
 
-	part.start_ns = (int64_t)((uint64_t)start.tv_sec * 1000000000 + start.tv_nsec + from);
+	part.start_ns =
+		(int64_t)((uint64_t)start.tv_sec * 1000000000 + start.tv_nsec + from + delay_ns);
 	part.duration_ns = trace->end > from ? trace->end - from : 0;
 	if (trace->lost) {
 		snprintf(text, sizeof(text), "events lost: %" PRIu64, trace->lost);
@@ -266,14 +267,14 @@ static void put_stacks(struct pprof *pprof, uint32_t *next, size_t max_stacks, s
 }
 
 int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
-			uint32_t *next_stack, size_t max_stacks, size_t max_bytes)
+			struct rt_pprof_part *part)
 {
 	struct pprof pprof = { .out = out, .profile = profile };
 
 	if (begin(&pprof, trace))
 		return -ENOMEM;
-	put_extent(&pprof, trace);
-	put_stacks(&pprof, next_stack, max_stacks, max_bytes);
+	put_extent(&pprof, trace, part->delay_ns);
+	put_stacks(&pprof, &part->next_stack, part->max_stacks, part->max_bytes);
 	return finish(&pprof);
 }
 
@@ -359,7 +360,7 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample))
 		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
 	put_sums(&pprof);
-	put_extent(&pprof, conversion->trace);
+	put_extent(&pprof, conversion->trace, 0);
 	put_stacks(&pprof, &(uint32_t){ 0 }, SIZE_MAX, SIZE_MAX);
 	return finish(&pprof);
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,9 @@ int rt_http_open(struct rt_http *http)
 		return rt_fail(-ENOMEM, "cannot start libcurl: out of memory");
 	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "ringtrace/" RINGTRACE_VERSION);
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L); /* `record` has SIGPIPE blocked */
+	/* Or a request that is given up waits for its name's lookup, past any deadline. */
+	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
@@ -90,6 +93,29 @@ int rt_http_header(struct rt_http *http, const char *start, const char *value)
 	return longer ? 0 : rt_fail(-ENOMEM, "out of memory");
 }
 
+bool rt_http_says(const struct rt_http *http, const char *text)
+{
+	return http->reply.size && memmem(http->reply.data, http->reply.size, text, strlen(text));
+}
+
+/* A server's user interface, or a proxy's login, answers 200 to any request and stores nothing. */
+static bool is_web_page(const struct rt_http *http)
+{
+	char start[256];
+
+	snprintf(start, sizeof(start), "%.*s", (int)http->reply.size,
+		 (char *)http->reply.data ?: "");
+	return http->status == 200 &&
+	       (strcasestr(start, "<!doctype html") || strcasestr(start, "<html"));
+}
+
+static bool doubt(struct rt_http *http, const char *answer)
+{
+	snprintf(http->why, sizeof(http->why), "HTTP %ld, but the answer is %s", http->status,
+		 answer);
+	return false;
+}
+
 /* The start of a short answer says why. S3 puts it in an element, beside our key id. */
 static void explain_status(struct rt_http *http)
 {
@@ -103,6 +129,16 @@ static void explain_status(struct rt_http *http)
 		length++;
 	snprintf(http->why, sizeof(http->why), "HTTP %ld%s%.*s", http->status, length ? ", " : "",
 		 (int)length, text);
+}
+
+void rt_http_advise(struct rt_http *http, const char *format, ...)
+{
+	size_t length = strlen(http->why);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(http->why + length, sizeof(http->why) - length, format, arguments);
+	va_end(arguments);
 }
 
 void rt_http_fail(struct rt_http *http, const char *what, int err)
@@ -135,12 +171,16 @@ bool rt_http_send(struct rt_http *http, const char *method, char *url, const voi
 		result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
 	http->retry_ns = MIN(MAX(seconds, 0), 3600) * RING_SECOND;
-	if (result != CURLE_OK) {
+	if (result != CURLE_OK && http->reply.size <= MAX_REPLY) {
 		if (!*http->why)
 			snprintf(http->why, sizeof(http->why), "%s", curl_easy_strerror(result));
 		return false;
 	}
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &http->status);
+	if (http->reply.size > MAX_REPLY)
+		return doubt(http, "over 4 MB");
+	if (is_web_page(http))
+		return doubt(http, "a web page");
 	explain_status(http);
 	return http->status / 100 == 2;
 }

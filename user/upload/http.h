@@ -31,8 +31,13 @@ int rt_http_trust(struct rt_http *http, const char *file);
 int rt_http_header(struct rt_http *http, const char *start, const char *value);
 void rt_http_close(struct rt_http *http);
 
-/* Whether the answer was 2xx. Takes @url, which may be NULL if memory ran out. */
+/* Whether the server acknowledged it. Takes @url, which may be NULL if memory ran out. */
 bool rt_http_send(struct rt_http *http, const char *method, char *url, const void *body,
 		  size_t size);
+/* Whether the last answer's body has @text. */
+bool rt_http_says(const struct rt_http *http, const char *text);
+/* Adds to the explanation of the last failure. */
+void rt_http_advise(struct rt_http *http, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 /* Stands for a request that could not be made. */
 void rt_http_fail(struct rt_http *http, const char *what, int err);

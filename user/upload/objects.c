@@ -100,11 +100,17 @@ static int open_s3(struct rt_destination *to)
 					 rt_variable("AWS_SESSION_TOKEN"));
 }
 
-/* S3 says 400 for an expired token or a wrong region, which is no fault of the segment. */
+/* S3 says 400 for a stalled body, an expired token or a wrong region: no fault of the segment. */
 static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_spooled *segment)
 {
 	enum rt_fate fate = send_to_collector(to, segment);
+	struct curl_header *region;
 
+	if (fate == RT_REFUSED && rt_http_says(&to->http, "<Code>RequestTimeout</Code>"))
+		return RT_RETRY;
+	if (to->http.status / 100 == 3 &&
+	    !curl_easy_header(to->http.curl, "x-amz-bucket-region", 0, CURLH_HEADER, -1, &region))
+		rt_http_advise(&to->http, " (the bucket needs AWS_REGION=%.64s)", region->value);
 	return fate == RT_REFUSED ? RT_DENIED : fate;
 }
 

@@ -13,8 +13,8 @@
 #include "user/upload/spool.h"
 #include "user/upload/url.h"
 
-/* A request ends with the record that passes this. It is far under what receivers take. */
-#define BATCH_BYTES (1 << 20)
+/* A request ends with the record that passes this. By default, nginx refuses one over 1 MiB. */
+#define BATCH_BYTES (512 << 10)
 
 static const struct signal {
 	const char *path, *records, *exporter;
@@ -86,6 +86,7 @@ static void cut_signal(char *url, const char *path)
 static int open_otlp(struct rt_destination *to)
 {
 	const char *service = rt_variable("OTEL_SERVICE_NAME");
+	const char *authorities = rt_variable("OTEL_EXPORTER_OTLP_CERTIFICATE");
 	struct sender *sender = to->state = calloc(1, sizeof(*sender));
 
 	if (!sender)
@@ -96,6 +97,7 @@ static int open_otlp(struct rt_destination *to)
 			rt_word_in(rt_word(getenv(signals[signal].exporter) ?: ""), "none");
 	}
 	return rt_url_check(to->base, "the output after otlp+") ?:
+		       rt_http_trust(&to->http, authorities) ?:
 	       rt_http_header(&to->http, "Content-Type: ", "application/x-protobuf") ?:
 	       read_pairs(to, "OTEL_EXPORTER_OTLP_HEADERS", add_header) ?:
 	       (service ? add_attribute(to, "service.name", service) : 0) ?:
@@ -145,19 +147,18 @@ static void read_reply(struct rt_destination *to, int signal, uint64_t sent)
 static void explain_failure(struct rt_http *http, int signal)
 {
 	Otlp__Failure *failure = otlp__failure__unpack(NULL, http->reply.size, http->reply.data);
-	size_t length;
 
 	if (failure && *failure->why)
 		snprintf(http->why, sizeof(http->why), "HTTP %ld, %.300s", http->status,
 			 failure->why);
 	otlp__failure__free_unpacked(failure, NULL);
-	length = strlen(http->why);
 	if (http->status == 401 || http->status == 403)
-		snprintf(http->why + length, sizeof(http->why) - length,
-			 "; check OTEL_EXPORTER_OTLP_HEADERS");
+		rt_http_advise(http, "; check OTEL_EXPORTER_OTLP_HEADERS");
 	else if (http->status == 404)
-		snprintf(http->why + length, sizeof(http->why) - length,
-			 "; check the address, or set %s=none", signals[signal].exporter);
+		rt_http_advise(http, "; check the address, or set %s=none",
+			       signals[signal].exporter);
+	else if (http->status == 200)
+		rt_http_advise(http, "; check the address: OTLP over HTTP is usually on port 4318");
 }
 
 static bool may_retry(long status)

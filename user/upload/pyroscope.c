@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "ring/system.h"
 #include "user/base/log.h"
@@ -15,6 +16,8 @@
 #define MAX_STACKS 16000
 /* A profile may have 4 MiB, but one over the rate limiter's burst of 2 MB is never let in. */
 #define MAX_BYTES (1 << 20)
+/* Of a profile's date, at its segment's end. One that is an hour old is refused. */
+#define MAX_AGE (600 * (int64_t)RING_SECOND)
 
 static int open_pyroscope(struct rt_destination *to)
 {
@@ -58,26 +61,42 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 		       : url;
 }
 
-/* @part counts the segment's requests. Those that an earlier try got through are left out. */
-static bool push_part(struct rt_destination *to, const struct rt_spooled *segment,
-		      const struct rt_profile *profile, uint32_t *next_stack, uint32_t part)
+/* Profiles of one series and millisecond are taken for replicas, and only one of them is kept. */
+static int64_t delay_of(const struct rt_spooled *segment, uint32_t number)
 {
+	return MAX(segment->trace.end - MAX_AGE, 0) + number * (int64_t)RING_MS;
+}
+
+/* @number counts the segment's requests. Those that an earlier try got through are left out. */
+static bool push_part(struct rt_destination *to, const struct rt_spooled *segment,
+		      const struct rt_profile *profile, uint32_t *next_stack, uint32_t number)
+{
+	struct rt_pprof_part part = { *next_stack, MAX_STACKS, MAX_BYTES,
+				      delay_of(segment, number) };
 	char *body = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&body, &size);
-	int err = out ? rt_pprof_write_part(out, profile, &segment->trace, next_stack, MAX_STACKS,
-					    MAX_BYTES)
-		      : -ENOMEM;
+	int err = out ? rt_pprof_write_part(out, profile, &segment->trace, &part) : -ENOMEM;
 
+	*next_stack = part.next_stack;
 	if (out && fclose(out))
 		err = -ENOMEM;
 	if (err)
 		rt_http_fail(&to->http, "cannot make a profile", err);
-	else if (part == to->parts_sent)
+	else if (number == to->parts_sent)
 		to->parts_sent +=
 			rt_http_send(&to->http, "POST", ingest_url(to, segment), body, size);
 	free(body);
-	return !err && part < to->parts_sent;
+	return !err && number < to->parts_sent;
+}
+
+/* /ingest says 422 also when the servers behind it are down. Only its message tells that apart. */
+static enum rt_fate fate_of(const struct rt_http *http)
+{
+	bool outage = http->status == 422 && rt_http_says(http, "pushing IngestInput") &&
+		      !rt_http_says(http, "invalid_argument:");
+
+	return outage ? RT_RETRY : rt_fate_of(http);
 }
 
 static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
@@ -102,7 +121,7 @@ static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
 			sent = push_part(to, segment, &profiles[kind], &next, part++);
 		rt_profile_free(&profiles[kind]);
 	}
-	return sent ? RT_SENT : rt_fate_of(&to->http);
+	return sent ? RT_SENT : fate_of(&to->http);
 }
 
 const struct rt_protocol rt_pyroscope_protocol = {
