@@ -6,8 +6,6 @@
  */
 #pragma once
 
-#include <time.h>
-
 #include "ring/layout.h"
 #include "ring/system.h"
 
@@ -42,14 +40,6 @@ static inline void ring_counter_fence(void)
 	__asm__ volatile("isb" ::: "memory");
 }
 #endif
-
-static inline uint64_t ring_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * RING_SECOND + now.tv_nsec;
-}
 
 /* Whether the kernel keeps its own time by the counter. Its watchdog can end that. */
 bool ring_counter_trusted(void);

@@ -1,24 +1,32 @@
 // SPDX-License-Identifier: MIT
 #include "ring/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ring/layout.h"
 
-size_t ring_read_line(const char *path, char *line, size_t size)
+ssize_t ring_read_file(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, line, size - 1);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
 
+	if (length < 0)
+		length = -errno;
 	if (fd >= 0)
 		close(fd);
-	line[length > 0 ? length : 0] = '\0';
+	text[length > 0 ? length : 0] = '\0';
+	return length;
+}
+
+size_t ring_read_line(const char *path, char *line, size_t size)
+{
+	ring_read_file(path, line, size);
 	*strchrnul(line, '\n') = '\0';
 	return strlen(line);
 }

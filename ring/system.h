@@ -1,13 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* The little that the rings ask of the kernel. */
+/* The little that the rings, and all above them, ask of the kernel. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
 
 #define RING_MS 1000000ull
 #define RING_SECOND 1000000000ull
 
+static inline uint64_t ring_nanoseconds(struct timespec time)
+{
+	return time.tv_sec * RING_SECOND + time.tv_nsec;
+}
+
+/* 0 if it is the clock of a thread or process that is gone. */
+static inline uint64_t ring_time(clockid_t clock)
+{
+	struct timespec now;
+
+	return clock_gettime(clock, &now) ? 0 : ring_nanoseconds(now);
+}
+
+static inline uint64_t ring_now(void)
+{
+	return ring_time(CLOCK_MONOTONIC);
+}
+
+/* Reads a small file as a string, which is empty on failure. Returns its length, or -errno. */
+ssize_t ring_read_file(const char *path, char *text, size_t size);
 /* Reads the first line of a small file. Returns its length, 0 on failure. */
 size_t ring_read_line(const char *path, char *line, size_t size);
 

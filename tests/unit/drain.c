@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "bpf/sample.h"
+#include "ring/system.h"
 #include "tests/unit/suite.h"
 #include "user/base/profiler.h"
-#include "user/profiler/host.h"
 
 #define SUITE "drain"
-#define PERIOD RT_MILLISECOND
+#define PERIOD RING_MS
 
 extern const struct rt_profiler_ops ringtrace_profiler_v1;
 static const struct rt_profiler_ops *const ops = &ringtrace_profiler_v1;
@@ -50,13 +50,13 @@ static struct rt_profiler_output output = { .schema = take_schema,
 
 static void open_profiler(void)
 {
-	struct rt_profiler_config config = { .hz = RT_SECOND / PERIOD, .passive = true };
+	struct rt_profiler_config config = { .hz = RING_SECOND / PERIOD, .passive = true };
 	char why[RT_WHY_SIZE];
 
 	ck_assert_msg(!ops->open(&profiler, &config, why), "%s", why);
 	/* The process's own rows may wait for something to be loaded. */
 	do
-		start = rt_host_time(CLOCK_MONOTONIC);
+		start = ring_now();
 	while (ops->drain(profiler, &output, start, false) < start);
 }
 

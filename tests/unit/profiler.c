@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "tests/unit/suite.h"
-#include "user/profiler/host.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/rows/stack.h"
 #include "user/profiler/samplers/refusal.h"
@@ -137,12 +137,12 @@ TEST(another_file_at_the_path_is_not_taken)
 	ck_assert_int_eq(fstat(fd, &status), 0);
 	region.device = status.st_dev;
 	region.inode = status.st_ino;
-	region.time = rt_host_time(CLOCK_MONOTONIC);
+	region.time = ring_now();
 	ck_assert(is_found(&region));
 	region.inode++;
 	ck_assert(!is_found(&region));
 	region.inode--;
-	region.time -= 10 * RT_SECOND; /* so it was written after it was mapped */
+	region.time -= 10 * RING_SECOND; /* so it was written after it was mapped */
 	ck_assert(!is_found(&region));
 	unlink(path);
 	close(fd);

@@ -69,7 +69,7 @@ static int ask(const char *path, struct rt_unwind_table *table)
 	ck_assert_int_eq(stat(path, &status), 0);
 	region.device = status.st_dev;
 	region.inode = status.st_ino;
-	region.time = rt_host_time(CLOCK_MONOTONIC);
+	region.time = ring_now();
 	module = rt_module_of(modules, &region);
 	rt_tables_lock(tables);
 	err = rt_tables_find(tables, module, table);
@@ -130,7 +130,7 @@ TEST(a_table_in_use_stays_and_the_newcomer_is_reported)
 {
 	struct rt_unwind_table table;
 
-	open_tables(room_for_libc_alone(), 1000 * RT_SECOND);
+	open_tables(room_for_libc_alone(), 1000 * RING_SECOND);
 	ck_assert_int_eq(await(libc_path(), &table), 0);
 	ck_assert_int_eq(await(SHELL, &table), -ENOSPC);
 	ck_assert_ptr_nonnull(strstr(warning, SHELL " does not fit"));

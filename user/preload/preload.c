@@ -47,7 +47,7 @@ static void join_recorder(void)
 	err = rt_timers_start(&grant.rings, grant.bell, RING_SECOND / grant.sample_hz);
 	rt_timers_tell(err ? RT_TIMER_REFUSAL : RT_TIMER_HELLO);
 	sampled = err ? 0 : getpid();
-	add_timer(rt_cpu_time(CLOCK_THREAD_CPUTIME_ID));
+	add_timer(ring_time(CLOCK_THREAD_CPUTIME_ID));
 }
 
 static void after_fork_in_child(void)

@@ -6,17 +6,9 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/types.h>
-#include <time.h>
 
-#define RT_MILLISECOND 1000000ULL
-#define RT_SECOND 1000000000ULL
+#include "ring/system.h"
 
-static inline uint64_t rt_host_nanoseconds(struct timespec time)
-{
-	return time.tv_sec * RT_SECOND + time.tv_nsec;
-}
-
-uint64_t rt_host_time(clockid_t clock);
 /* What our time namespace adds to the CLOCK_MONOTONIC of BPF and perf. */
 int64_t rt_host_time_offset(void);
 

@@ -15,8 +15,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/include/ringtrace.h"
-#include "user/profiler/host.h"
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"
 #include "user/profiler/rows/bursts.h"
@@ -24,9 +24,9 @@
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
 
-#define UPKEEP_INTERVAL RT_SECOND
+#define UPKEEP_INTERVAL RING_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
-#define PATIENCE (5 * RT_SECOND)
+#define PATIENCE (5 * RING_SECOND)
 #define WAITING_COPIES_PER_CPU (16 << 20)
 
 struct rt_profiler {
@@ -94,7 +94,7 @@ static int start(struct rt_profiler *profiler, char *why)
 	err = rt_processes_start(&profiler->processes);
 	if (err)
 		return rt_refuse_step(err, "read the process's mappings", why);
-	profiler->rows.period = config->hz ? RT_SECOND / config->hz : 0;
+	profiler->rows.period = config->hz ? RING_SECOND / config->hz : 0;
 	if (config->passive)
 		return 0;
 	err = rt_sampler_open(&profiler->sampler, config, profiler->method, why);
@@ -135,7 +135,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 		close_profiler(profiler);
 		return err;
 	}
-	profiler->upkeep_time = rt_host_time(CLOCK_MONOTONIC);
+	profiler->upkeep_time = ring_now();
 	*out = profiler;
 	return 0;
 }
@@ -174,8 +174,7 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       rt_host_time(CLOCK_MONOTONIC) <
-		       MAX(sampled->time, profiler->behind_since) + PATIENCE;
+	       ring_now() < MAX(sampled->time, profiler->behind_since) + PATIENCE;
 }
 
 /* False if the sample must wait for a table or for its names. */
@@ -219,7 +218,7 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 	size_t next;
 	bool behind = false;
 
-	profiler->behind_since = profiler->behind_since ?: rt_host_time(CLOCK_MONOTONIC);
+	profiler->behind_since = profiler->behind_since ?: ring_now();
 	for (next = 0; next < rt_timeline_count(timeline) && all[next].time <= until; next++) {
 		rt_bursts_end(&profiler->bursts, &profiler->rows, all[next].time, timeline, next);
 		if (all[next].kind == RT_SAMPLED
@@ -256,7 +255,7 @@ static void keep_up(struct rt_profiler *profiler)
 	rt_processes_sweep(&profiler->processes, profiler->reached);
 	if (profiler->tables)
 		rt_tables_sweep(profiler->tables);
-	profiler->upkeep_time = rt_host_time(CLOCK_MONOTONIC);
+	profiler->upkeep_time = ring_now();
 }
 
 /* Samples first, so that the changes which came before them are all there. */
@@ -282,7 +281,7 @@ static bool collect(struct rt_profiler *profiler, bool wait)
 static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *output,
 		      uint64_t until, bool last)
 {
-	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
+	uint64_t now = ring_now();
 
 	profiler->rows.output = output;
 	/* Submitted samples have come only up to @until. */

@@ -10,7 +10,6 @@
 #include "user/base/log.h"
 #include "user/cli/record/record.h"
 #include "user/ipc/name.h"
-#include "user/profiler/host.h"
 #include "user/profiler/processes/members.h"
 
 /* We look again after this many times as long as it took, and a second at least. */
@@ -147,15 +146,14 @@ static void hear_replies(struct cli_guests *guests, bool last)
 void cli_guests_tend(struct cli_guests *guests, struct cli_door *door)
 {
 	uint64_t now = ring_now();
-	uint64_t before = rt_host_time(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before = ring_time(CLOCK_THREAD_CPUTIME_ID);
 
 	hear_replies(guests, false);
 	if (now < guests->next_look)
 		return;
 	look(guests, door);
 	guests->next_look =
-		now +
-		MAX(RING_SECOND, LOOK_SHARE * (rt_host_time(CLOCK_THREAD_CPUTIME_ID) - before));
+		now + MAX(RING_SECOND, LOOK_SHARE * (ring_time(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
 /* Whether it is still writing its last events. */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "nettrace/table.h"
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/processes/mapped_file.h"
 
 #define CHUNK (64 << 10) /* and so the longest line */
@@ -18,12 +18,12 @@
 #define MAX_BACKLOG (32 << 20) /* of a file that is further ahead, only the end is read */
 #define MAX_RANGES (1 << 18)
 #define TAIL 64
-#define TIME_SLACK (20 * RT_MILLISECOND) /* both a file's time and a process's are coarse */
+#define TIME_SLACK (20 * RING_MS) /* both a file's time and a process's are coarse */
 
 static bool is_written_since(const struct stat *status, clockid_t clock, uint64_t time)
 {
-	return rt_host_nanoseconds(status->st_mtim) + TIME_SLACK >=
-	       rt_host_time(CLOCK_REALTIME) - (rt_host_time(clock) - time);
+	return ring_nanoseconds(status->st_mtim) + TIME_SLACK >=
+	       ring_time(CLOCK_REALTIME) - (ring_time(clock) - time);
 }
 
 /* Anyone can write to /tmp, and an earlier process may have had the pid. */
@@ -140,7 +140,7 @@ bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
 
 	if (time < map->read_time)
 		return true;
-	now = rt_host_time(CLOCK_MONOTONIC);
+	now = ring_now();
 	/* It may have been replaced. If it or the process is gone, the old descriptor serves. */
 	fd = find_file(map, pid);
 	if (fd >= 0) {

@@ -15,7 +15,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 
 int rt_file_open(int root, const char *path, int flags, struct stat *status)
 {
@@ -57,9 +57,9 @@ static bool same_generation(int fd, const struct rt_region *region)
 
 static bool written_since(const struct stat *status, uint64_t time)
 {
-	uint64_t age = rt_host_time(CLOCK_REALTIME) - rt_host_nanoseconds(status->st_mtim);
+	uint64_t age = ring_time(CLOCK_REALTIME) - ring_nanoseconds(status->st_mtim);
 
-	return age < rt_host_time(CLOCK_MONOTONIC) - time;
+	return age < ring_now() - time;
 }
 
 static bool same_inode(const struct stat *status, const struct rt_region *region)

@@ -9,6 +9,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/profiler/host.h"
+
 /* A user may lock 516 KiB for each CPU, in all sessions together, before ulimit -l counts. */
 #define RING_SIZE (128 << 10)
 #define MIN_RING_SIZE (16 << 10)

@@ -4,7 +4,10 @@
 
 #include <stdbool.h>
 
-#include "user/profiler/host.h"
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct rt_perf_ring {
 	int cpu;

@@ -12,35 +12,13 @@
 #include <unistd.h>
 
 #include "bpf/command.h"
-#include "user/profiler/host.h"
+#include "ring/system.h"
 
 /* The numbers of the fields in proc(5). */
 #define STAT_PARENT 4
 #define STAT_START_TIME 22
 #define STAT_END_CODE 27
 #define STAT_START_STACK 28
-
-static ssize_t read_file(const char *path, char *data, size_t size)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length;
-
-	if (fd < 0)
-		return -errno;
-	length = read(fd, data, size);
-	if (length < 0)
-		length = -errno;
-	close(fd);
-	return length;
-}
-
-int rt_proc_read(const char *path, char *text, size_t size)
-{
-	ssize_t length = read_file(path, text, size - 1);
-
-	text[length < 0 ? 0 : length] = '\0';
-	return length < 0 ? (int)length : 0;
-}
 
 uint64_t rt_proc_namespace(const char *kind)
 {
@@ -59,8 +37,8 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 
 	/* /proc/TID/stat would add up every thread's times. */
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	err = rt_proc_read(path, text, sizeof(text));
-	if (err)
+	err = (int)ring_read_file(path, text, sizeof(text));
+	if (err < 0)
 		return err;
 	at = strrchr(text, ')');
 	for (int field = 3; field <= STAT_START_STACK; field++) {
@@ -71,7 +49,7 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 	}
 	*stat = (struct rt_proc_stat){
 		.parent = (pid_t)fields[STAT_PARENT],
-		.birth = fields[STAT_START_TIME] * (RT_SECOND / sysconf(_SC_CLK_TCK)),
+		.birth = fields[STAT_START_TIME] * (RING_SECOND / sysconf(_SC_CLK_TCK)),
 	};
 	if (fields[STAT_START_STACK])
 		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
@@ -85,7 +63,7 @@ uint64_t rt_proc_status(pid_t pid, const char *key)
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	snprintf(label, sizeof(label), "\n%s:", key);
-	rt_proc_read(path, text, sizeof(text));
+	ring_read_file(path, text, sizeof(text));
 	at = strstr(text, label);
 	/* The next line starts with a letter. */
 	for (at = at ? at + strlen(label) : NULL; at; at = end) {
@@ -100,22 +78,22 @@ uint64_t rt_proc_status(pid_t pid, const char *key)
 
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
 {
-	char path[64];
+	char path[64], line[RT_NAME_SIZE + 1];
 	ssize_t length;
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-	length = read_file(path, name, RT_NAME_SIZE);
-	name[length > 0 ? length - 1 : 0] = '\0';
+	length = ring_read_file(path, line, sizeof(line));
+	*(char *)mempcpy(name, line, length > 0 ? length - 1 : 0) = '\0';
 	return length < 0 ? (int)length : 0;
 }
 
 char *rt_proc_command(pid_t tid)
 {
-	char path[64], arguments[RT_COMMAND_SIZE] = "";
+	char path[64], arguments[RT_COMMAND_SIZE + 1];
 	ssize_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);
-	size = read_file(path, arguments, sizeof(arguments));
+	size = ring_read_file(path, arguments, sizeof(arguments));
 	/* A program that rewrites its arguments pads them. */
 	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
 		size--;
@@ -195,7 +173,7 @@ static bool parse_region(char *at, struct rt_region *region)
 
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 {
-	struct rt_region region = { .tid = tid, .time = rt_host_time(CLOCK_MONOTONIC) };
+	struct rt_region region = { .tid = tid, .time = ring_now() };
 	char path[64], *line = NULL;
 	int err = -ESRCH; /* a thread that has exited shows none */
 	size_t size = 0;

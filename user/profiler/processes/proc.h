@@ -36,8 +36,6 @@ bool rt_region_is_anonymous(const struct rt_region *region);
 /* In its module. Anonymous memory goes by its address, so that its parts agree. */
 uint64_t rt_region_offset(const struct rt_region *region);
 
-/* Reads a short file as a string. */
-int rt_proc_read(const char *path, char *text, size_t size);
 /* The inode of one of our namespaces, or 0. */
 uint64_t rt_proc_namespace(const char *kind);
 /* Adds the pids that a file lists as keys of @pids. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/processes/process.h"
 
 #define FEW_THREADS 64 /* of more, we read only the new ones' names */
@@ -99,7 +99,7 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 		return NULL;
 	}
 	/* Before the lists, so that what they lack is told by a later record. */
-	snapshot->time = rt_host_time(CLOCK_MONOTONIC);
+	snapshot->time = ring_now();
 	rt_proc_name(known->pid, known->pid, snapshot->name);
 	if (with_threads)
 		rt_proc_threads(known->pid, false, add_thread, &reading);

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/include/ringtrace.h"
-#include "user/profiler/host.h"
 #include "user/profiler/processes/members.h"
 
 /* Holds the kernel's code and its modules', on x86-64 and aarch64. */
@@ -14,8 +14,8 @@
 #define KERNEL_END 0xfffffffffffff000
 #define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
 
-#define USUAL_EXEC (20 * RT_MILLISECOND) /* from its record to its command line */
-#define SLOWEST_EXEC RT_SECOND
+#define USUAL_EXEC (20 * RING_MS) /* from its record to its command line */
+#define SLOWEST_EXEC RING_SECOND
 
 struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid)
 {
@@ -86,7 +86,7 @@ static void scan(struct rt_processes *processes, struct rt_process *process,
 {
 	struct rt_proc_state *snapshot = look_back(processes, process, &process->image);
 
-	process->scan_time = rt_host_time(CLOCK_MONOTONIC);
+	process->scan_time = ring_now();
 	if (snapshot)
 		update(processes, process, turn, snapshot, false);
 	rt_proc_state_free(snapshot);
@@ -157,7 +157,7 @@ static bool take_exec(struct rt_processes *processes, struct rt_process *process
 	char *command = source ? source->command : next ? NULL : rt_proc_command(process->pid);
 	struct rt_proc_stat stat;
 
-	if (!next && !command && rt_host_time(CLOCK_MONOTONIC) < exec->time + USUAL_EXEC)
+	if (!next && !command && ring_now() < exec->time + USUAL_EXEC)
 		return false;
 	if (source)
 		source->command = NULL;
@@ -279,7 +279,7 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 	/* Any other frame may be junk, but the leaf was being executed. */
 	return !process->announced || rt_process_lacks_leaf(process, sampled->sample) ||
 	       ((!process->known_time || processes->partial) &&
-		sampled->time > process->scan_time + RT_SECOND);
+		sampled->time > process->scan_time + RING_SECOND);
 }
 
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,

@@ -2,7 +2,9 @@
 /* Makes happenings of perf's side-band records, and gets what they refer to while it is there. */
 #pragma once
 
-#include "user/profiler/host.h"
+#include <linux/perf_event.h>
+
+#include "ring/system.h"
 #include "user/profiler/processes/timeline.h"
 
 /* Set the first two and leave the rest zero. */

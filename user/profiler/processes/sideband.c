@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/profiler/host.h"
 #include "user/profiler/processes/perf_ring.h"
 #include "user/profiler/processes/records.h"
 
@@ -55,7 +56,7 @@ static void note_loss(struct rt_sideband *sideband)
 
 static void read_rings(struct rt_sideband *sideband)
 {
-	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
+	uint64_t now = ring_now();
 
 	for (size_t i = 0; i < ring_count(sideband); i++)
 		if (!rt_perf_ring_read(ring_at(sideband, i), rt_records_take, &sideband->records))
@@ -91,7 +92,7 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	if (!rt_timeline_move(timeline, &sideband->records.heard))
 		note_loss(sideband);
 	loss.time = sideband->lost_time;
-	loss.lost_until = rt_host_time(CLOCK_MONOTONIC);
+	loss.lost_until = ring_now();
 	if (loss.time && rt_timeline_add(timeline, &loss))
 		sideband->lost_time = 0;
 	pthread_mutex_unlock(&sideband->lock);
@@ -236,7 +237,7 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 		.cgroup = -1,
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.read_time = rt_host_time(CLOCK_MONOTONIC),
+		.read_time = ring_now(),
 	};
 	sideband->epoll = epoll_create1(EPOLL_CLOEXEC);
 	sideband->stop = eventfd(0, EFD_CLOEXEC);

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/processes/members.h"
 #include "user/profiler/processes/processes.h"
 
@@ -58,7 +58,7 @@ int rt_processes_start(struct rt_processes *processes)
 			return -errno;
 	}
 	err = rt_members_list(&members, config, processes->cgroup);
-	now = rt_host_time(CLOCK_MONOTONIC);
+	now = ring_now();
 	/* All from one time, so that a parent is known before a fork that comes meanwhile. */
 	for (uint32_t i = 0; i < members.count; i++) {
 		struct rt_process *process =
@@ -123,7 +123,7 @@ void rt_processes_expect(struct rt_processes *processes, const struct rt_sample 
 	lacks_leaf = rt_process_lacks_leaf(process, sample);
 	if (sample->time < (lacks_leaf ? process->scan_time : process->check_time))
 		return;
-	process->check_time = rt_host_time(CLOCK_MONOTONIC);
+	process->check_time = ring_now();
 	if (is_explained(process, sample))
 		return;
 	process->scan_time = process->check_time;
@@ -175,7 +175,7 @@ static void check_presence(struct rt_processes *processes, struct rt_process *pr
 			   const struct nt_table *members)
 {
 	bool exited = has_exited(process->pid);
-	uint64_t now = rt_host_time(CLOCK_MONOTONIC);
+	uint64_t now = ring_now();
 
 	if (exited) {
 		process->gone_time = now;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 
 struct end {
 	struct rt_moment moment;
@@ -50,7 +50,7 @@ void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled,
 		}
 	}
 	end.moment.time += length;
-	end.deadline = end.moment.time + MIN(length / 8, RT_MILLISECOND);
+	end.deadline = end.moment.time + MIN(length / 8, RING_MS);
 	insert_burst(bursts, &end);
 }
 

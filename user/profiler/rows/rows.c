@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/rows/naming.h"
 
 struct latest {
@@ -63,7 +63,7 @@ static uint64_t weight(const struct rt_rows *rows, const struct rt_sample *sampl
 {
 	uint64_t chance = nt_hash(&rows->output->samples, sizeof(rows->output->samples), 0);
 
-	return ((sample->weight ?: rows->period) + chance % RT_MILLISECOND) / RT_MILLISECOND;
+	return ((sample->weight ?: rows->period) + chance % RING_MS) / RING_MS;
 }
 
 static void write_thread_sample(struct rt_rows *rows, const struct rt_moment *moment,

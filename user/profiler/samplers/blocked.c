@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 
 /* A storm of switches leaves the rest of the timeline to CPU samples and mappings. */
 #define MAX_TIMELINE (1 << 16)
@@ -68,7 +68,7 @@ void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resu
 
 void rt_blocked_end_all(struct rt_blocked *blocked, struct rt_timeline *timeline)
 {
-	uint64_t now = rt_host_time(CLOCK_MONOTONIC) - blocked->time_offset;
+	uint64_t now = ring_now() - blocked->time_offset;
 
 	while (blocked->by_tid)
 		end(blocked, *(struct rt_sample **)blocked->by_tid, now, timeline);

@@ -170,7 +170,7 @@ static int start(struct sampler *sampler, const struct rt_profiler_config *confi
 	if (err)
 		return err;
 	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
-	sampler->clocks.period = config->hz ? RT_SECOND / config->hz : 0;
+	sampler->clocks.period = config->hz ? RING_SECOND / config->hz : 0;
 	err = refresh(&sampler->base);
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
 }
@@ -181,7 +181,7 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	uint64_t before = sampler->dropped_told;
 
 	sampler->timeline = timeline;
-	sampler->collection_time = rt_host_time(CLOCK_MONOTONIC) - sampler->time_offset;
+	sampler->collection_time = ring_now() - sampler->time_offset;
 	for (int ring = 0; ring < RINGS; ring++)
 		if (sampler->rings[ring])
 			ring_buffer__consume(sampler->rings[ring]);

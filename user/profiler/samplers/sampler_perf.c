@@ -12,6 +12,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/profiler/host.h"
 #include "user/profiler/processes/perf_ring.h"
 #include "user/profiler/samplers/perf_sample.h"
 #include "user/profiler/samplers/refusal.h"
@@ -219,7 +220,7 @@ static void choose_events(struct perf_sampler *sampler, const struct rt_profiler
 
 	sampler->attr = (struct perf_event_attr){
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = RT_SECOND / config->hz,
+		.sample_period = RING_SECOND / config->hz,
 		.read_format = PERF_FORMAT_LOST,
 		.disabled = held,
 		.enable_on_exec = held,

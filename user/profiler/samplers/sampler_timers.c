@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "ring/drain.h"
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/processes/processes.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
@@ -21,7 +21,7 @@
 
 /* About a second of samples, 100 frames deep. */
 #define RING_PER_CPU (256 << 10)
-#define MAX_SPREAD (20 * RT_MILLISECOND)
+#define MAX_SPREAD (20 * RING_MS)
 
 struct source {
 	struct source *next;
@@ -314,7 +314,7 @@ static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config
 	sampler->base.ops = &rt_timer_sampler;
 	sampler->base.method = "timers on " RT_TIMER_SIGNAL_NAME;
 	sampler->auditor.config = config;
-	sampler->period = RT_SECOND / config->hz;
+	sampler->period = RING_SECOND / config->hz;
 	pthread_mutex_init(&sampler->lock, NULL);
 	ring_span_advance(&sampler->span);
 	err = config->scope == RT_SCOPE_SELF ? sample_ourselves(sampler) : 0;

@@ -7,15 +7,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/processes/proc.h"
 #include "user/profiler/samplers/timers.h"
 
 /* Less than both may be chance. */
-#define NOTABLE_TIME (50 * (int64_t)RT_MILLISECOND)
+#define NOTABLE_TIME (50 * (int64_t)RING_MS)
 #define NOTABLE_PART 5
 /* The time of a system call is missing until it returns. */
-#define LONGEST_CALL (2 * (int64_t)RT_SECOND)
+#define LONGEST_CALL (2 * (int64_t)RING_SECOND)
 #define MAX_WARNINGS 5
 
 struct search {
@@ -30,8 +30,7 @@ static void read_name(char name[RT_NAME_SIZE], pid_t pid, pid_t tid)
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-	rt_proc_read(path, name, RT_NAME_SIZE);
-	*strchrnul(name, '\n') = '\0';
+	ring_read_line(path, name, RT_NAME_SIZE);
 }
 
 static bool has_signal(const char *status, const char *set)
@@ -46,7 +45,7 @@ static bool holds_signal_back(pid_t pid, pid_t tid)
 	char path[64], status[4096];
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
-	rt_proc_read(path, status, sizeof(status));
+	ring_read_file(path, status, sizeof(status));
 	return has_signal(status, "\nSigPnd:") && has_signal(status, "\nSigBlk:");
 }
 
@@ -59,7 +58,7 @@ static void examine(void *context, pid_t pid, pid_t tid)
 	read_name(name, pid, tid);
 	if ((!strncmp(name, "ringtrace-", 10) || !strncmp(name, "iou-wrk-", 8)) &&
 	    strcmp(name, search->audit->name) != 0) {
-		search->ours += pid == getpid() ? (int64_t)rt_cpu_time(rt_thread_clock(tid)) : 0;
+		search->ours += pid == getpid() ? (int64_t)ring_time(rt_thread_clock(tid)) : 0;
 	} else if (!search->blocker && holds_signal_back(pid, tid)) {
 		search->blocker = tid;
 		memcpy(search->name, name, sizeof(name));
@@ -89,7 +88,7 @@ void rt_timer_audit_start(struct rt_timer_audit *audit, struct rt_timer_auditor 
 
 bool rt_timer_audit_update(struct rt_timer_audit *audit)
 {
-	uint64_t cpu = audit->pid ? rt_cpu_time(audit->clock) : 0;
+	uint64_t cpu = audit->pid ? ring_time(audit->clock) : 0;
 
 	if (!audit->exiting)
 		audit->cpu = MAX(audit->cpu, cpu);
@@ -108,7 +107,7 @@ static int64_t missing(const struct rt_timer_audit *audit)
 
 static int64_t period(const struct rt_timer_audit *audit)
 {
-	return (int64_t)(RT_SECOND / audit->auditor->config->hz);
+	return (int64_t)(RING_SECOND / audit->auditor->config->hz);
 }
 
 static int64_t notable(const struct rt_timer_audit *audit)

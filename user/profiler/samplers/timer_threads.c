@@ -11,8 +11,8 @@
 #include "user/profiler/samplers/timers.h"
 
 /* Between looks: short for a second after a thread was born, and never over 1 % of a CPU. */
-#define BUSY_PAUSE (2 * RT_MILLISECOND)
-#define CALM_PAUSE (50 * RT_MILLISECOND)
+#define BUSY_PAUSE (2 * RING_MS)
+#define CALM_PAUSE (50 * RING_MS)
 #define PAUSE_PER_COST 100
 
 struct sweep {
@@ -37,7 +37,7 @@ static void keep_thread(void *context, pid_t pid, pid_t tid)
 		*(int *)nt_table_value(sweep->old, known) = -1;
 		return;
 	}
-	*timer = rt_timer_add(tid, sweep->first ? rt_cpu_time(rt_thread_clock(tid)) : 0);
+	*timer = rt_timer_add(tid, sweep->first ? ring_time(rt_thread_clock(tid)) : 0);
 	sweep->births = !sweep->first;
 	if (tid == gettid() && *timer < 0)
 		sweep->err = *timer;
@@ -66,18 +66,18 @@ static int look(struct rt_timer_threads *threads, bool first)
 static void *keep_looking(void *context)
 {
 	struct rt_timer_threads *threads = context;
-	uint64_t busy_until = rt_host_time(CLOCK_MONOTONIC) + RT_SECOND;
+	uint64_t busy_until = ring_now() + RING_SECOND;
 
 	for (;;) {
-		uint64_t cost = rt_host_time(CLOCK_THREAD_CPUTIME_ID), now;
+		uint64_t cost = ring_time(CLOCK_THREAD_CPUTIME_ID), now;
 
 		ring_bell_arm(&threads->bell);
 		if (!ring_load(&threads->running, ACQUIRE))
 			return NULL;
-		now = rt_host_time(CLOCK_MONOTONIC);
+		now = ring_now();
 		if (look(threads, false) > 0)
-			busy_until = now + RT_SECOND;
-		cost = rt_host_time(CLOCK_THREAD_CPUTIME_ID) - cost;
+			busy_until = now + RING_SECOND;
+		cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - cost;
 		ring_bell_sleep(&threads->bell, MAX(now < busy_until ? BUSY_PAUSE : CALM_PAUSE,
 						    cost * PAUSE_PER_COST));
 	}

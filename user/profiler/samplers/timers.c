@@ -110,7 +110,7 @@ static bool has_room(const ucontext_t *context)
 
 static void take_sample(const siginfo_t *info, const ucontext_t *context)
 {
-	int64_t now = (int64_t)rt_cpu_time(CLOCK_THREAD_CPUTIME_ID);
+	int64_t now = (int64_t)ring_time(CLOCK_THREAD_CPUTIME_ID);
 	struct bench *bench;
 	uint64_t periods;
 

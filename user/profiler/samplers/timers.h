@@ -58,11 +58,3 @@ static inline clockid_t rt_thread_clock(pid_t tid)
 {
 	return (clockid_t)(~(unsigned)tid << 3 | 6);
 }
-
-/* 0 if the thread or process is gone. */
-static inline uint64_t rt_cpu_time(clockid_t clock)
-{
-	struct timespec time;
-
-	return clock_gettime(clock, &time) ? 0 : time.tv_sec * 1000000000ull + time.tv_nsec;
-}

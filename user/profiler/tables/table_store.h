@@ -4,11 +4,11 @@
 
 #include <sys/queue.h>
 
-#include "user/profiler/host.h"
+#include "ring/system.h"
 #include "user/profiler/tables/kernel_tables.h"
 
 #define RT_TABLES_BUDGET (32 << 20)
-#define RT_TABLES_IDLE (5 * RT_SECOND)
+#define RT_TABLES_IDLE (5 * RING_SECOND)
 
 struct rt_tables_config {
 	size_t budget; /* in bytes, for all rows */
