@@ -6,13 +6,14 @@ BENCH := $(BUILD)/tests/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,with_floor with_ringtrace with_stacks with_lttng pauses \
 	table_time)
 
+# A peer that is not installed is not built, and its rows say so.
+if_dotnet = $(if $(wildcard $(addsuffix /dotnet,$(subst :, ,$(PATH)))),$(1))
+NO_LTTNG := $(shell $(PKG_CONFIG) --exists lttng-ust || echo $(BENCH)/with_lttng)
+
 .PHONY: bench
 
-# Only the row `stacks` needs .NET.
-.SECONDEXPANSION:
-bench: all $(BENCH_PROGRAMS) $(BUILD)/tests/programs/guest \
-	$(if $(filter stacks events,$(or $(B),events)),\
-	$(BENCH)/eventpipe/EventPipe.dll $$(lastword $$(REFERENCE_READERS)))
+bench: all $(filter-out $(NO_LTTNG),$(BENCH_PROGRAMS)) $(BENCH)/with_static \
+	$(BUILD)/tests/programs/guest $(call if_dotnet,$(BENCH)/eventpipe/EventPipe.dll)
 	@BUILD=$(abspath $(BUILD)) REFERENCE_READER=$(lastword $(REFERENCE_READERS)) PYTHONPATH=tests \
 		$(PYTHON) tests/bench/bench.py --rounds $(ROUNDS) --dir $(BENCH_DIR) $(B)
 
@@ -24,6 +25,10 @@ $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so
 	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(USE_LIBRARY) -o $@
+
+$(BENCH)/with_static: tests/bench/with_ringtrace.c $(BENCH)/load.o $(BENCH)/session.o \
+	$(BUILD)/libringtrace.a
+	$(CC) $(ALL_CFLAGS) $< $(filter %.o %.a,$^) $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@
 
 $(BENCH)/eventpipe/EventPipe.dll: $(wildcard tests/bench/eventpipe/*.cs*)
 	$(DOTNET) build tests/bench/eventpipe --disable-build-servers --verbosity quiet \

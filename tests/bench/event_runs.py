@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,21 +14,39 @@ from harness import BUILD, RINGTRACE, program
 
 PAYLOAD = 12
 FRAMES = 20
+# In the order of tracer.h, each with its event's name and the least that its payload can take.
+SHAPES = {"small": ("pair", PAYLOAD), "string": ("text", 40), "1 KB": ("block", 1034)}
+
+Tracer = Literal["floor", "lttng", "eventpipe", "ringtrace", "static", "stacks", "spans"]
 
 
 @dataclass(frozen=True)
 class Load:
-    tracer: Literal["floor", "lttng", "ringtrace", "stacks", "spans", "eventpipe"]
-    output: Literal["file", "null", "off"] = "file"
+    """The counts and the rate are each thread's."""
+
+    tracer: Tracer
+    output: Literal["file", "synced", "null", "off"] = "file"
+    shape: str = "small"
     threads: int = 1
-    warm_up: int = 500_000
-    events: int = 3_000_000
+    warm_up: int = 300_000
+    events: int = 1_500_000
     rate: int = 3_000_000
+    timed: bool = False
+    stacks: bool = False
     idle_ms: int = 0
 
     @property
+    def measured(self) -> int:
+        return self.threads * self.events
+
+    @property
     def written(self) -> int:
-        return self.threads * (self.warm_up + self.events)
+        return self.threads * self.warm_up + self.measured
+
+    @property
+    def arguments(self) -> list[int]:
+        return [list(SHAPES).index(self.shape), self.threads, self.warm_up, self.events, self.rate,
+                int(self.timed)]
 
     def measure(self, folder: Path) -> "Run":
         if self.tracer == "lttng":
@@ -43,13 +62,17 @@ class Load:
 
 @dataclass
 class Run:
+    """Times are of the measured events alone."""
+
     load: Load
     writer_ns: int
-    wall_ns: int
-    flusher_ns: int
-    idle_ns: int
-    resident: int
-    lost: int
+    behind_ns: int  # CPU time of all other threads and daemons
+    wall_ns: int = 0
+    flusher_ns: int = 0
+    idle_ns: int = 0
+    resident: int = 0
+    percentiles: Sequence[int] = ()
+    lost: int = 0
     file_size: int = 0
 
     @property
@@ -58,7 +81,32 @@ class Run:
 
     @property
     def ns_per_event(self) -> float:
-        return self.writer_ns / (self.load.threads * self.load.events)
+        return self.writer_ns / self.load.measured
+
+    @property
+    def all_ns_per_event(self) -> float:
+        return (self.writer_ns + self.behind_ns) / self.load.measured
+
+
+@dataclass
+class Written:
+    bytes_a_second: float
+    written: int = 0
+    lost: int = 0
+
+
+@dataclass(frozen=True)
+class Disk:
+    """Plain writes of 2 MiB, and a sync at the end."""
+
+    size: int = 512 << 20
+
+    def measure(self, folder: Path) -> Written:
+        block, began = os.urandom(2 << 20), time.monotonic()
+        with open(folder / "bytes", "wb", buffering=0) as file:
+            size = sum(file.write(block) for _ in range(self.size // len(block)))
+            os.fdatasync(file)
+        return Written(size / (time.monotonic() - began))
 
 
 @dataclass
@@ -96,9 +144,18 @@ def output_of(*command: object, **variables: str) -> str:
 
 
 def apply(load: Load, *wrapper: object, **variables: str) -> Run:
-    text = output_of(*wrapper, BUILD / "tests" / "bench" / f"with_{load.tracer}", load.threads,
-                     load.warm_up, load.events, load.rate, load.idle_ms, **variables)
-    return Run(load, **json.loads(text))
+    path = (BUILD / "tests" / "bench" / f"with_{load.tracer}").resolve(strict=True)
+    return Run(load, **json.loads(output_of(*wrapper, path, *load.arguments, load.idle_ms,
+                                            **variables)))
+
+
+def check_count(run: Run, path: Path) -> int:
+    """Returns the loss that the trace tells of."""
+    info = json.loads(output_of(RINGTRACE, "info", "--json", path))
+    read = info["providers"].get("Bench", {}).get(SHAPES[run.load.shape][0], 0)
+    if not info["complete"] or read + info["lost"] != run.written:
+        raise SystemExit(f"the trace does not add up: {run} but {info}")
+    return int(info["lost"])
 
 
 def run_lttng(load: Load, folder: Path) -> Run:
@@ -107,34 +164,38 @@ def run_lttng(load: Load, folder: Path) -> Run:
     run.lost = int(discarded.text or "")
     run.file_size = sum(path.stat().st_size for path in folder.glob("trace/**/events_*")
                         if not path.suffix)
-    if run.file_size < PAYLOAD * (load.written - run.lost):
+    if run.file_size < SHAPES[load.shape][1] * (load.written - run.lost):
         raise SystemExit(f"LTTng's files are too small to hold its events: {run}")
     return run
 
 
 def run_eventpipe(load: Load, path: Path) -> Run:
-    text = output_of("dotnet", BUILD / "tests/bench/eventpipe/EventPipe.dll", load.warm_up,
-                     load.events, DOTNET_EnableEventPipe="1", DOTNET_EventPipeConfig="Bench:1:4",
-                     DOTNET_EventPipeOutputPath=str(path), DOTNET_EventPipeOutputStreaming="1",
-                     DOTNET_EventPipeCircularMB="400", DOTNET_TieredCompilation="0")
-    rows = output_of("dotnet", os.environ["REFERENCE_READER"], "direct", path)
-    return Run(load, int(text), 0, 0, 0, 0, lost=load.written - rows.count('"event":"Pair"'))
+    """Counting calls from the start lets the warm-up bring the code to its last tier."""
+    text = output_of("dotnet", (BUILD / "tests/bench/eventpipe/EventPipe.dll").resolve(strict=True),
+                     *load.arguments, FRAMES, DOTNET_EnableEventPipe="1",
+                     DOTNET_EventPipeConfig="Bench:1:4", DOTNET_EventPipeOutputPath=str(path),
+                     DOTNET_EventPipeOutputStreaming="1", DOTNET_EventPipeCircularMB="400",
+                     DOTNET_EventPipeEnableStackwalk=str(int(load.stacks)),
+                     DOTNET_EventPipeRundown="0", DOTNET_TC_CallCountingDelayMs="0")
+    run = Run(load, **json.loads(text))
+    run.lost = check_count(run, path)
+    if load.stacks:
+        check_stack(path)
+    return run
 
 
 def check_stack(path: Path) -> None:
-    last = json.loads(output_of("sh", "-c", '"$0" dump --json "$1" | grep -F Bench | tail -n 1',
-                                RINGTRACE, path))
-    if len(last["stack"]) != FRAMES or "run_writer" not in last["stack"]:
-        raise SystemExit(f"expected a whole stack of {FRAMES} frames: {last}")
+    first = json.loads(output_of("sh", "-c", '"$0" dump --json "$1" | grep -wm 1 pair',
+                                 RINGTRACE, path))
+    if len(first["stack"]) != FRAMES:
+        raise SystemExit(f"expected a stack of {FRAMES} frames: {first}")
 
 
 def run_to_file(load: Load, path: Path) -> Run:
-    run = apply(load, BENCH_OUTPUT=str(path))
-    info = json.loads(output_of(RINGTRACE, "info", "--json", path))
-    read = info["providers"].get("Bench", {}).get("pair", 0)
-    if not info["complete"] or info["lost"] != run.lost or read + run.lost != load.written:
-        raise SystemExit(f"the trace does not add up: {run} but {info}")
-    if load.tracer == "stacks":
+    run = apply(load, BENCH_OUTPUT=str(path), BENCH_SYNC=str(int(load.output == "synced")))
+    if check_count(run, path) != run.lost:
+        raise SystemExit(f"the trace tells of another loss than the session: {run}")
+    if load.stacks:
         check_stack(path)
     run.file_size = path.stat().st_size
     return run

@@ -1,24 +1,54 @@
 """The rows about events."""
 
 import os
+import statistics
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from disassembly import is_one_load_and_a_branch, path_while_off
-from event_runs import PAYLOAD, Delays, Load, LoneEvents, Run
+from event_runs import PAYLOAD, Delays, Disk, Load, LoneEvents, Run, Written
 from table import Groups, Row, row
 
 CPUS = len(os.sched_getaffinity(0))
+NAMES = {"floor": "floor", "ringtrace": "ringtrace", "lttng": "LTTng-UST", "eventpipe": "EventPipe"}
 
-FLOOR, OURS, LTTNG = Load("floor"), Load("ringtrace"), Load("lttng")
+SMALL = Load("ringtrace", warm_up=600_000, events=3_000_000)
+SYNCED = replace(SMALL, output="synced")
+STRING = Load("ringtrace", shape="string", events=1_000_000, rate=2_000_000)
+KILOBYTE = Load("ringtrace", shape="1 KB", warm_up=40_000, events=50_000, rate=100_000)
+EVERY = Load("ringtrace", threads=CPUS, rate=2_000_000, events=1_000_000)
+CROWD = Load("ringtrace", threads=100, warm_up=6000, events=15_000, rate=30_000)
+TIMED = Load("ringtrace", events=1_000_000, rate=2_000_000, timed=True)
+STACKS = Load("stacks", warm_up=150_000, events=250_000, rate=500_000, stacks=True)
 OFF = Load("ringtrace", "off", events=500_000_000, rate=0)
-FLAT_OUT = Load("ringtrace", events=20_000_000, rate=0)
 TO_NULL = Load("ringtrace", "null", events=10_000_000, rate=10_000_000)
-SUSTAINED = Load("ringtrace", warm_up=0, events=100_000_000, rate=10_000_000)
-IDLE = Load("ringtrace", threads=CPUS, warm_up=0, events=1, idle_ms=5000)
+IDLE = Load("ringtrace", threads=CPUS, warm_up=0, events=1, idle_ms=3000)
 BARE = replace(IDLE, tracer="floor", idle_ms=0)
 
 Series = list[Run]
+
+
+def floor_of(load: Load) -> Load:
+    return replace(load, tracer="floor", output="file")
+
+
+def lttng_of(load: Load) -> Load:
+    return replace(load, tracer="lttng", output="file")
+
+
+def eventpipe_of(load: Load, slower: int = 3) -> Load:
+    """At a pace that it can keep."""
+    return replace(load, tracer="eventpipe", output="file", warm_up=load.warm_up // slower,
+                   events=load.events // slower, rate=load.rate // slower)
+
+
+def with_peers(load: Load) -> list[Load]:
+    return [floor_of(load), load, lttng_of(load), eventpipe_of(load)]
+
+
+def sustained(millions: int, seconds: int) -> Load:
+    return Load("ringtrace", warm_up=0, events=millions * seconds * 10**6, rate=millions * 10**6)
 
 
 def cost(title: str, runs: Series) -> Row:
@@ -36,46 +66,89 @@ def event_off(off: Series) -> Iterator[Row]:
            "met" if is_one_load_and_a_branch(path) else "MISSED")
 
 
-def event_on(floor: Series, ours: Series) -> Iterator[Row]:
-    yield cost("floor", floor)
-    yield cost("event on", ours)
-    yield row("event on / floor", ratios(ours, floor), "x", ours, "at most 1.5", lambda x: x <= 1.5)
+def event_on(floor: Series, ours: Series, static: Series) -> Iterator[Row]:
+    yield cost("small event: floor", floor)
+    for library, runs in ("shared", ours), ("static", static):
+        yield cost(f"… ringtrace, {library} library", runs)
+        yield row(f"… {library} / floor", ratios(runs, floor), "x", runs, "at most 1.25",
+                  lambda x: x <= 1.25)
 
 
 def against_lttng(ours: Series, lttng: Series) -> Iterator[Row]:
-    yield cost("LTTng-UST", lttng)
-    yield row("LTTng-UST / event on", ratios(lttng, ours), "x", lttng + ours, "at least 8",
-              lambda x: x >= 8)
+    yield cost("small event: LTTng-UST", lttng)
+    yield row("… LTTng-UST / ringtrace", ratios(lttng, ours), "x", lttng + ours, "at least 10",
+              lambda x: x >= 10)
 
 
-def flat_out(ours: Series) -> Iterator[Row]:
-    yield cost("event on, not paced (a drop counts as an event)", ours)
+def against_eventpipe(ours: Series, eventpipe: Series) -> Iterator[Row]:
+    yield cost("small event: EventPipe", eventpipe)
+    yield row("… EventPipe / ringtrace", ratios(eventpipe, ours), "x", eventpipe + ours)
 
 
-def every_cpu(floor: Series, floors: Series, one: Series, every: Series) -> Iterator[Row]:
-    yield cost(f"a writer on each of {CPUS} CPUs", every)
+def side_by_side(title: str, floor: Series, ours: Series, *peers: Series) -> Iterator[Row]:
+    yield cost(f"{title}: floor", floor)
+    yield cost("… ringtrace", ours)
+    for runs in peers:
+        times = statistics.median(ratios(runs, ours))
+        yield cost(f"… {NAMES[runs[0].load.tracer]} ({times:.1f} x ringtrace)", runs)
+
+
+def scaling(floor: Series, floors: Series, one: Series, every: Series) -> Iterator[Row]:
     yield row(f"{CPUS} writers / one", ratios(every, one), "x", every + one, "at most 1.2",
               lambda x: x <= 1.2)
     yield row(f"{CPUS} floors / one", ratios(floors, floor), "x", floors)
 
 
+def percentiles(*tracers: Series) -> Iterator[Row]:
+    for runs in tracers:
+        for index, name in enumerate(("p50", "p99", "p99.9")):
+            yield row(f"one emit, {NAMES[runs[0].load.tracer]}: {name}",
+                      [run.percentiles[index] for run in runs], "ns", runs)
+
+
 def flusher(floor: Series, ours: Series) -> Iterator[Row]:
     if not all(run.flusher_ns for run in ours):
         raise SystemExit("no thread is named ringtrace-flush")
-    costs = [run.flusher_ns / (run.load.written - run.lost) for run in ours]
+    costs = [run.flusher_ns / (run.load.measured - run.lost) for run in ours]
     yield row("flusher CPU before I/O", costs, "ns", ours)
     yield row("flusher / floor", [ns / run.ns_per_event for ns, run in zip(costs, floor)], "x",
               ours, "at most 0.7", lambda x: x <= 0.7)
 
 
+def all_cpu(ours: Series, lttng: Series, eventpipe: Series) -> Iterator[Row]:
+    def costs(runs: Series) -> list[float]:
+        return [run.all_ns_per_event for run in runs]
+
+    yield row("all CPU for a small event, to the disk: ringtrace", costs(ours), "ns", ours)
+    yield row("… LTTng-UST with its daemons", costs(lttng), "ns", lttng)
+    yield row("… LTTng-UST / ringtrace", [a / b for a, b in zip(costs(lttng), costs(ours))], "x",
+              lttng + ours, "at least 6", lambda x: x >= 6)
+    yield row("… EventPipe, to the page cache", costs(eventpipe), "ns", eventpipe)
+
+
+def rate(ours: Series) -> Row:
+    """The pace is the goal itself, so a late last burst alone puts a run a hair under it."""
+    goal, seconds = ours[0].load.rate // 10**6, ours[0].load.events // ours[0].load.rate
+    return row(f"to a file for {seconds} s, default buffers",
+               [run.load.events / run.wall_ns * 1e3 for run in ours], "M/s", ours,
+               f"{goal} M/s, none lost", lambda millions: millions >= goal * 0.995)
+
+
+def event_size(run: Run) -> float:
+    return run.file_size / (run.written - run.lost)
+
+
 def to_file(ours: Series) -> Iterator[Row]:
-    # The pace is the goal itself, so the last wake-up alone puts a run a hair under it.
-    yield row("to a file for 10 s, default buffers",
-              [run.load.events / run.wall_ns * 1e3 for run in ours], "M/s", ours,
-              "10 M/s, none lost", lambda rate: round(rate, 1) >= 10)
-    yield row("size beyond the payload",
-              [run.file_size / (run.load.written - run.lost) - PAYLOAD for run in ours],
-              "B/event", ours, "at most 3", lambda size: size <= 3, may_lose=True)
+    yield rate(ours)
+    yield row("size beyond the payload", [event_size(run) - PAYLOAD for run in ours], "B/event",
+              ours, "at most 3", lambda size: size <= 3, may_lose=True)
+
+
+def flood(ours: Series, disk: list[Written]) -> Iterator[Row]:
+    yield rate(ours)
+    yield row("the disk's limit", [run.bytes_a_second / 1e6 for run in disk], "MB/s", [])
+    yield row("… in such events", [limit.bytes_a_second / event_size(run) / 1e6
+                                   for limit, run in zip(disk, ours)], "M/s", [])
 
 
 def idle(bare: Series, ours: Series, loaded: Series) -> Iterator[Row]:
@@ -95,23 +168,28 @@ def delay(runs: list[Delays]) -> Iterator[Row]:
 
 def with_stacks(ours: Series, eventpipe: Series) -> Iterator[Row]:
     yield row("event with a 20-frame stack", [run.ns_per_event for run in ours], "ns", ours,
-              "under 300, or the next", lambda ns: ns < 300)
+              "under 300", lambda ns: ns < 300)
     yield cost(".NET EventPipe, likewise", eventpipe)
     yield row("EventPipe / event with a stack", ratios(eventpipe, ours), "x", ours + eventpipe,
               "at least 8", lambda x: x >= 8)
 
 
-STACKS = Load("stacks", warm_up=100_000, events=100_000, rate=200_000)
-EVERY = replace(OURS, threads=CPUS)
 GROUPS: Groups = {
     "off": (event_off, [OFF]),
-    "on": (event_on, [FLOOR, OURS]),
-    "lttng": (against_lttng, [OURS, LTTNG]),
-    "flat": (flat_out, [FLAT_OUT]),
-    "cpus": (every_cpu, [FLOOR, replace(FLOOR, threads=CPUS), OURS, EVERY]),
-    "flusher": (flusher, [FLOOR, TO_NULL]),
-    "file": (to_file, [SUSTAINED]),
+    "on": (event_on, [floor_of(SMALL), SMALL, replace(SMALL, tracer="static")]),
+    "lttng": (against_lttng, [SMALL, lttng_of(SMALL)]),
+    "eventpipe": (against_eventpipe, [SMALL, eventpipe_of(SMALL)]),
+    "total": (all_cpu, [SYNCED, lttng_of(SMALL), eventpipe_of(SMALL)]),
+    "flusher": (flusher, [floor_of(SMALL), TO_NULL]),
+    "string": (partial(side_by_side, "string event"), with_peers(STRING)),
+    "kilobyte": (partial(side_by_side, "1 KB event"), with_peers(KILOBYTE)),
+    "cpus": (partial(side_by_side, f"a writer on each of {CPUS} CPUs"), with_peers(EVERY)),
+    "scaling": (scaling, [floor_of(SMALL), floor_of(EVERY), SMALL, EVERY]),
+    "threads": (partial(side_by_side, "100 threads"), with_peers(CROWD)),
+    "percentiles": (percentiles, with_peers(TIMED)),
+    "stacks": (with_stacks, [STACKS, eventpipe_of(STACKS, slower=5)]),
+    "file": (to_file, [sustained(10, seconds=10)]),
+    "flood": (flood, [sustained(30, seconds=4), Disk()]),
     "delay": (delay, [LoneEvents()]),
-    "stacks": (with_stacks, [STACKS, replace(STACKS, tracer="eventpipe")]),
     "idle": (idle, [BARE, IDLE, EVERY]),
 }

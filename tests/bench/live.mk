@@ -5,4 +5,5 @@ $(BUILD)/tests/bench/served: tests/bench/served.c $(BUILD)/libringtrace.so
 	$(CC) $(ALL_CFLAGS) $< $(USE_LIBRARY) -o $@
 
 .SECONDEXPANSION:
-bench: $(BUILD)/tests/bench/served $(if $(filter latency live,$(or $(B),live)),$$(LIVE_READER))
+bench: $(BUILD)/tests/bench/served \
+	$(if $(filter latency live,$(or $(B),live)),$$(call if_dotnet,$$(LIVE_READER)))

@@ -29,7 +29,7 @@ done
 {
 	control create bench --output "$LTTNG_HOME/trace"
 	control enable-channel --userspace --subbuf-size 4M --num-subbuf 8 events
-	control enable-event --userspace --channel events bench:pair
+	control enable-event --userspace --channel events 'bench:*'
 	control start
 } >/dev/null
 "$@"

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,8 +20,9 @@ from table import Groups, Row, row
 
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 20))
 SOAK_RATE = 100_000
+LOAD = Load("ringtrace", events=3_000_000)
 # The warm-up outlasts the filling of a stalled stream's queue.
-LOAD = Load("ringtrace", warm_up=6_000_000)
+STALLED = replace(LOAD, warm_up=6_000_000)
 
 
 @contextlib.contextmanager
@@ -57,7 +58,7 @@ class Setting:
             return run
         with collector(folder) as (process, url):
             process.send_signal(signal.SIGSTOP)
-            return apply(LOAD, BENCH_OUTPUT=url, BENCH_MAY_FAIL="1")
+            return apply(STALLED, BENCH_OUTPUT=url, BENCH_MAY_FAIL="1")
 
 
 def emit_cost(plain: list[Run], *others: list[Run]) -> Iterator[Row]:

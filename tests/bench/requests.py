@@ -71,7 +71,7 @@ def span_cost(events: list[Run], spans: list[Run], nested: list[Run],
                   [a.ns_per_event / b.ns_per_event for a, b in zip(runs, events)], "x",
                   runs + events, "at most 2.5", lambda ratio: ratio <= 2.5)
     yield row("flusher CPU for a span, with I/O",
-              [2 * run.flusher_ns / (run.written - run.lost) for run in spans], "ns", spans)
+              [run.flusher_ns / run.load.measured for run in spans], "ns", spans)
     yield row("outermost span with no session", [run.ns_per_event for run in unrecorded], "ns",
               unrecorded)
 
@@ -83,7 +83,7 @@ def right_activity(*series: list[Samples]) -> Iterator[Row]:
                   lambda percent: percent >= 99)
 
 
-EVENTS = Load("ringtrace", warm_up=100_000, events=2_000_000, rate=1_000_000)
+EVENTS = Load("ringtrace", events=1_000_000, rate=2_000_000)
 SAMPLERS = [Requests("bpf"), Requests("perf", "bpf"), Requests("timers", "perf")]
 GROUPS: Groups = {
     "span": (span_cost, [EVENTS, Spans(), Spans(nested=True), Spans(recorded=False)]),

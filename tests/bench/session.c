@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* A session to BENCH_OUTPUT; without that variable the event is off. */
 #include <err.h>
+#include <fcntl.h>
 #include <ringtrace.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "tests/bench/tracer.h"
 
 static struct ringtrace_session *session;
+static const char *output;
 
 static void print_log(void *context, int level, const char *message)
 {
@@ -26,9 +29,25 @@ void tracer_start(void)
 					     .rotate_bytes = number("BENCH_ROTATE_BYTES"),
 					     .flight_bytes = number("BENCH_FLIGHT_BYTES") };
 
+	output = options.output;
 	ringtrace_set_log(print_log, NULL);
 	if (options.output && ringtrace_session_start(&options, &session))
 		errx(1, "cannot start the session");
+}
+
+/* LTTng's daemon writes its pages back and frees them itself. With BENCH_SYNC we pay for that too.
+ */
+uint64_t tracer_settle(void)
+{
+	int fd;
+
+	if (!number("BENCH_SYNC"))
+		return 0;
+	fd = open(output, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || fdatasync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+		err(1, "cannot sync %s", output);
+	close(fd);
+	return 0;
 }
 
 uint64_t tracer_stop(void)

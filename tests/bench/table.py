@@ -24,7 +24,7 @@ Groups = dict[str, tuple[Callable[..., Iterator[Row]], Sequence[Measurable]]]
 
 def figure(values: list[float], unit: str) -> str:
     middle = statistics.median(values)
-    digits = 3 if middle < 0.1 else 2 if middle < 10 else 1
+    digits = 3 if abs(middle) < 0.1 else 2 if abs(middle) < 10 else 1
     return f"{middle:.{digits}f} {unit} ({min(values):.{digits}f}–{max(values):.{digits}f})"
 
 
