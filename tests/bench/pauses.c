@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * pauses MS: spins on the CPU's counter, 20 frames deep, and prints the start and length in ns
- * of each pause. The first half second, in which a profiler settles, is left out.
+ * of each pause. The first 0.2 s, in which a profiler settles, is left out.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +9,7 @@
 #include "ring/clock.h"
 #include "tests/bench/nest.h"
 
+#define SETTLING_NS (200 * RING_MS)
 #define SHORTEST_NS 1000
 #define MAX_PAUSES (1 << 20)
 
@@ -35,7 +36,7 @@ int main(int argc, char **argv)
 	uint64_t ns = ring_now(), ticks = ring_counter();
 	double per_ns;
 
-	while (ring_now() < ns + RING_SECOND / 2)
+	while (ring_now() < ns + SETTLING_NS)
 		nest_15(10000, UINT64_MAX);
 	per_ns = (double)(ring_counter() - ticks) / (double)(ring_now() - ns);
 	nest_15(strtod(argc > 1 ? argv[1] : "0", NULL) * RING_MS * per_ns, SHORTEST_NS * per_ns);

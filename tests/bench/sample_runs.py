@@ -3,19 +3,17 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
-from bisect import bisect
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from event_runs import output_of
 from harness import BUILD, RINGTRACE
 
 HZ = 999
-SPIN_MS = 1500
-JITTER_NS = 8000
 START_UP_S = 1.5
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -28,7 +26,7 @@ def count_to(limit: int, select: str) -> list[str]:
 PYTHON = """
 import difflib, json, re, time
 text = open(difflib.__file__).read()
-while time.process_time() < 5:
+while time.process_time() < 4:
     json.loads(json.dumps(sorted(re.findall(r"\\w+", text))))
     difflib.SequenceMatcher(None, text[:3000], text[500:3500]).ratio()
 """
@@ -43,14 +41,14 @@ PROGRAMS: dict[str, list[object]] = {
     "python3": ["/usr/bin/python3", "-c", PYTHON],
     "clang": ["clang++", "-std=c++17", "-O2", "-c", "source.cpp"],
     "short": ["sh", "-c", 'for i in $(seq 100); do "$@"; done', "sh", *count_to(50_000, "sum(x)")],
-    "pauses": [BUILD / "tests/bench/pauses", SPIN_MS],
 }
-PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", HZ, "-o", "out"]
+# Without --no-bpf-event, perf lingers for up to a second.
+PERF = ["perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock"]
 PROFILERS: dict[str, list[object]] = {
-    "ringtrace": [RINGTRACE, "record", "-F", HZ, "-o", "out", "--"],
-    "perf": [*PERF, "--"],
-    "perf -g": [*PERF, "-g", "--"],
-    "perf dwarf": [*PERF, "--call-graph", "dwarf", "--"],
+    "ringtrace": [RINGTRACE, "record"],
+    "perf": PERF,
+    "perf -g": [*PERF, "-g"],
+    "perf dwarf": [*PERF, "--call-graph", "dwarf"],
 }
 
 
@@ -62,7 +60,6 @@ class Profile:
     file_size: int = 0
     memory: int = 0
     recorder_share: float = 0
-    pauses: list[int] = field(default_factory=list)
 
 
 def is_whole(outermost_first: list[str]) -> bool:
@@ -82,27 +79,37 @@ def read_ours(profile: Profile, path: Path) -> None:
 
 
 def read_perf(profile: Profile, path: Path) -> None:
-    script = ["perf", "script", "-i", path, "--no-inline", "--max-stack", 1000]
-    for sample in output_of(*script, "-F", "tid,ip,sym").strip().split("\n\n"):
+    text = output_of("perf", "script", "-i", path, "--no-inline", "--max-stack", 1000,
+                     "--show-lost-events", "-F", "tid,ip,sym")
+    loss = re.compile(r"^.*PERF_RECORD_LOST lost (\d+)\n", re.MULTILINE)
+    profile.lost = sum(map(int, loss.findall(text)))
+    for sample in loss.sub("", text).strip().split("\n\n"):
         profile.written += 1
         profile.whole += is_whole([line.split()[-1] for line in sample.split("\n")[:0:-1]])
-    losses = output_of(*script, "-F", "tid", "--hide-call-graph", "--show-lost-events")
-    profile.lost = sum(map(int, re.findall(r"LOST lost (\d+)", losses)))
 
 
-def sample_pauses(text: str) -> list[int]:
-    """Tells samples from ticks and noise by their rhythm: others follow 1 and 50 periods later."""
-    pauses = dict(map(int, line.split()) for line in text.splitlines())
-    starts = list(pauses)
+def read(profile: Profile, profiler: str, folder: Path) -> None:
+    profile.file_size = (folder / "out").stat().st_size
+    (read_ours if profiler == "ringtrace" else read_perf)(profile, folder / "out")
 
-    def has_pause(time: float) -> bool:
-        return bisect(starts, time - JITTER_NS) != bisect(starts, time + JITTER_NS)
 
-    found = [length for start, length in pauses.items()
-             if has_pause(start + 1e9 / HZ) and has_pause(start + 50e9 / HZ)]
-    if len(found) < 50:
-        raise SystemExit(f"only {len(found)} of {len(pauses)} pauses look like samples")
-    return found
+def start(profiler: str, hz: int, target: list[object], folder: Path,
+          *wrapper: object) -> subprocess.Popen[str]:
+    (folder / "out").unlink(missing_ok=True)
+    command = [*wrapper, *PROFILERS[profiler], "-F", hz, "-o", "out", *target]
+    with (folder / "printed").open("w") as printed:
+        return subprocess.Popen(list(map(str, command)), cwd=folder, stdout=printed,
+                                stderr=subprocess.PIPE, text=True)
+
+
+def finish(recorder: subprocess.Popen[str]) -> None:
+    messages = recorder.communicate()[1]
+    if recorder.returncode not in (0, -signal.SIGINT):
+        raise SystemExit(f"{recorder.args} failed: {messages}")
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory_of(pid: int) -> int:
@@ -116,7 +123,7 @@ def memory_of(pid: int) -> int:
     return (sum(map(int, peak)) - sum(map(int, mapped))) * 1024 + sum(maps.values())
 
 
-def watch(recorder: subprocess.Popen[bytes], profile: Profile) -> None:
+def watch(recorder: subprocess.Popen[str], profile: Profile) -> None:
     """Notes the recorder's memory, and its CPU time from after start-up to before the end."""
     readings: list[tuple[float, float]] = []
     began = time.monotonic()
@@ -124,11 +131,11 @@ def watch(recorder: subprocess.Popen[bytes], profile: Profile) -> None:
         with suppress(OSError):
             profile.memory = max(profile.memory, memory_of(recorder.pid))
             if time.monotonic() > began + START_UP_S:
-                readings.append((time.monotonic(), time.clock_gettime(~recorder.pid << 3 | 2)))
+                readings.append((time.monotonic(), cpu_seconds(recorder.pid)))
         time.sleep(0.25)
     if len(readings) > 2:
-        (start, before), (end, after) = readings[0], readings[-2]
-        profile.recorder_share = (after - before) / (end - start)
+        (first, before), (last, after) = readings[0], readings[-2]
+        profile.recorder_share = (after - before) / (last - first)
 
 
 @dataclass(frozen=True)
@@ -139,22 +146,11 @@ class Profiled:
     def measure(self, folder: Path) -> Profile:
         profile = Profile()
         (folder / "source.cpp").write_text(CPLUSPLUS)
-        command = [*PROFILERS[self.profiler], *PROGRAMS[self.program]]
-        # Only this one is pinned, as perf's unwinder can fail after taskset's exec.
-        if self.program == "pauses":
-            command = ["taskset", "-c", CPUS[0], *PROFILERS[self.profiler],
-                       "taskset", "-c", CPUS[-1], *PROGRAMS[self.program]]
-        with (folder / "printed").open("w") as printed, subprocess.Popen(
-                list(map(str, command)), cwd=folder, stdout=printed, stderr=subprocess.PIPE) as recorder:
-            if self.profiler == "ringtrace" and self.program != "pauses":
+        with start(self.profiler, HZ, ["--", *PROGRAMS[self.program]], folder) as recorder:
+            if self.profiler == "ringtrace":
                 watch(recorder, profile)
-            messages = recorder.communicate()[1].decode()
-        if recorder.returncode:
-            raise SystemExit(f"{self} failed: {messages}")
-        profile.file_size = (folder / "out").stat().st_size
-        (read_ours if self.profiler == "ringtrace" else read_perf)(profile, folder / "out")
-        if self.program == "pauses":
-            profile.pauses = sample_pauses((folder / "printed").read_text())
+            finish(recorder)
+        read(profile, self.profiler, folder)
         return profile
 
 

@@ -5,7 +5,8 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
-from sample_runs import Compiled, Profile, Profiled, Table
+from sample_pauses import Costs, Paused
+from sample_runs import PROFILERS, Compiled, Profile, Profiled, Table
 from table import Groups, Row, row
 
 LLVM = f"/usr/lib/{platform.machine()}-linux-gnu/libLLVM-14.so.1"
@@ -36,18 +37,14 @@ def real_program(name: str, ours: Series, pointers: Series, dwarf: Series) -> It
               "under 64", lambda size: size < 64)
 
 
-def sample_cost(ours: Series, bare: Series, pointers: Series, dwarf: Series) -> Iterator[Row]:
-    def costs(runs: Series) -> list[float]:
-        return [statistics.median(run.pauses) / 1000 for run in runs]
-
-    def against(peer: Series) -> list[float]:
-        return [a / b for a, b in zip(costs(ours), costs(peer))]
-
-    for title, runs in [("a sample, 20 frames deep", ours), ("perf, no stack", bare),
-                        ("perf -g", pointers), ("perf dwarf", dwarf)]:
-        yield row(title, costs(runs), "µs", runs)
-    yield row("a sample / perf -g", against(pointers), "x", ours, "at most 1", lambda x: x <= 1)
-    yield row("a sample / no stack", against(bare), "x", ours, "aim at 1.25", lambda x: x <= 1.25)
+def sample_cost(runs: list[Costs]) -> Iterator[Row]:
+    for profiler in PROFILERS:
+        yield row(f"a sample, 20 frames deep: {profiler}",
+                  [statistics.median(run.ns[profiler]) / 1000 for run in runs], "µs", runs)
+    yield row("a sample / perf -g", [run.against("perf -g") for run in runs], "x", runs,
+              "at most 1", lambda x: x <= 1)
+    yield row("a sample / perf with no stack", [run.against("perf") for run in runs], "x", runs,
+              "at most 1.25", lambda x: x <= 1.25)
 
 
 def table(runs: list[Table]) -> Iterator[Row]:
@@ -64,6 +61,6 @@ GROUPS: Groups = {
     **{name: (partial(real_program, name), under(name, *STACKS))
        for name in ("sqlite3", "python3", "clang")},
     "short": (partial(whole_stacks, "20 ms processes", 95), under("short", *STACKS)),
-    "pause": (sample_cost, under("pauses", "ringtrace", "perf", "perf -g", "perf dwarf")),
+    "pause": (sample_cost, [Paused()]),
     "table": (table, [Compiled(LLVM)]),
 }
