@@ -64,11 +64,11 @@ void nt_free_spare_blocks(struct nt_reader *reader)
 
 bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, bool starts_run)
 {
-	uint32_t index = block->entries.size / sizeof(struct nt_entry);
+	uint32_t index = block->entries.size / sizeof(struct nt_read_event);
 
-	if (!nt_buffer_extend(&block->entries, sizeof(struct nt_entry)))
+	if (!nt_buffer_extend(&block->entries, sizeof(struct nt_read_event)))
 		return nt_reader_fail(reader, -ENOMEM);
-	block->entries.size -= sizeof(struct nt_entry);
+	block->entries.size -= sizeof(struct nt_read_event);
 	if (starts_run || !index)
 		nt_put(&reader->run_starts, &index, sizeof(index));
 	return !reader->run_starts.failed || nt_reader_fail(reader, -ENOMEM);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A block in memory, and the entries that its events wait as. */
+/* A block in memory. Its events wait as entries: each is a row, and the plain rows after it. */
 #pragma once
 
 #include <errno.h>
@@ -8,19 +8,6 @@
 #include "nettrace/read/state.h"
 
 #define NT_BLOCK_SLACK 128 /* zeros after the data; more than a row's header can take */
-
-/* A row, and the plain rows that follow it. */
-struct nt_entry {
-	uint64_t ticks;
-	const struct nt_read_schema *schema;
-	const struct nt_thread_row *thread;
-	const struct nt_read_stack *stack;
-	const struct nt_label_list *list;
-	uint32_t cpu;
-	uint32_t size;
-	uint32_t payload; /* an offset in the block */
-	uint32_t end;	  /* of the plain rows */
-};
 
 /*
  * A plain row has no flags, and so differs from the one before only in its payload's bytes, and in
@@ -41,17 +28,18 @@ static inline uint64_t nt_plain_step(const uint8_t *header)
 	return (header[1] & 0x7fu) | (header[2] << 7 & -(header[1] >> 7));
 }
 
-/* An entry that is older than the one before, or is the first, starts a run. */
-static inline bool nt_add_entry(struct nt_reader *reader, struct nt_read_block *block,
-				const struct nt_entry *entry, bool starts_run)
+/* For the caller to fill. NULL has stopped the reader. */
+static inline struct nt_read_event *nt_add_entry(struct nt_reader *reader,
+						 struct nt_read_block *block, bool starts_run)
 {
 	struct nt_buffer *entries = &block->entries;
+	struct nt_read_event *entry;
 
 	if (__builtin_expect(starts_run || entries->capacity - entries->size < sizeof(*entry), 0) &&
 	    !nt_prepare_entry(reader, block, starts_run))
-		return false;
-	__builtin_prefetch(entries->data + entries->size + 8 * sizeof(*entry), 1);
-	*(struct nt_entry *)(entries->data + entries->size) = *entry;
+		return NULL;
+	entry = (struct nt_read_event *)(entries->data + entries->size);
 	entries->size += sizeof(*entry);
-	return true;
+	__builtin_prefetch(entry + 8, 1);
+	return entry;
 }

@@ -4,25 +4,23 @@
 
 #include "nettrace/read/blocks.h"
 
-struct nt_run_state {
-	struct nt_read_event event;
-	const uint8_t *plain_end; /* of the rows that follow @event's entry */
-	const struct nt_entry *next, *end;
-	const struct nt_label_list *list;
+struct nt_run {
+	struct nt_read_event *entry, *last;
 	struct nt_read_block *block;
+	uint64_t offset; /* of its start in the input */
 };
 
 struct waiting {
-	uint64_t ticks;
-	uint64_t offset;
-	struct nt_run_state *run;
+	int64_t time;
+	struct nt_run *run;
 };
 
-#define RUN_COST (sizeof(struct nt_run_state) + 2 * sizeof(struct waiting))
+#define RUN_COST (sizeof(struct nt_run) + 2 * sizeof(struct waiting))
 
 static inline bool older(const struct waiting *a, const struct waiting *b)
 {
-	return a->ticks < b->ticks || (a->ticks == b->ticks && a->offset < b->offset);
+	return __builtin_expect(a->time == b->time, 0) ? a->run->offset < b->run->offset
+						       : a->time < b->time;
 }
 
 static inline struct waiting *heap_of(const struct nt_reader *reader)
@@ -46,56 +44,39 @@ static inline void sift_down(struct nt_reader *reader, struct waiting entry)
 	heap[at] = entry;
 }
 
-/* Returns the event's ticks. */
-static inline uint64_t take_entry(struct nt_run_state *run)
+/* A plain row takes over the entry of the row before it. False at the run's end. */
+static inline bool advance(const struct nt_reader *reader, struct nt_run *run)
 {
-	const struct nt_entry *entry = run->next++;
-	struct nt_read_event *event = &run->event;
+	struct nt_read_event *entry = run->entry;
 
-	__builtin_prefetch(entry + 8);
-	event->schema = entry->schema;
-	event->thread = &entry->thread->thread;
-	event->stack = entry->stack;
-	event->cpu = entry->cpu;
-	event->size = entry->size;
-	event->payload = run->block->data + entry->payload;
-	run->plain_end = run->block->data + entry->end;
-	if (run->list != entry->list) {
-		run->list = entry->list;
-		event->labels = entry->list->labels;
-	}
-	return entry->ticks;
-}
+	if (entry->plain) {
+		const uint8_t *row = entry->payload + entry->size;
+		size_t header = nt_plain_size(row);
 
-/* False at the run's end. */
-static inline bool advance(struct nt_run_state *run, uint64_t *ticks)
-{
-	const uint8_t *at = run->event.payload + run->event.size;
-
-	if (at < run->plain_end) {
-		*ticks += nt_plain_step(at);
-		run->event.payload = at + nt_plain_size(at);
+		entry->time = (int64_t)(entry->time + nt_plain_step(row) * reader->tick);
+		entry->payload = row + header;
+		entry->plain -= header + entry->size;
 		return true;
 	}
-	if (run->next == run->end)
+	if (entry == run->last)
 		return false;
-	*ticks = take_entry(run);
+	__builtin_prefetch(entry + 8);
+	run->entry++;
 	return true;
 }
 
 static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
-		    const struct nt_entry *first, const struct nt_entry *end)
+		    struct nt_read_event *first, struct nt_read_event *last)
 {
-	struct nt_run_state *run = malloc(sizeof(*run));
-	struct waiting entry = { first->ticks, block->offset + first->payload, run }, *heap;
+	struct nt_run *run = malloc(sizeof(*run));
+	struct waiting entry = { first->time, run }, *heap;
 	size_t at = reader->heap.size / sizeof(entry);
 
 	if (!run || !nt_buffer_extend(&reader->heap, sizeof(entry))) {
 		free(run);
 		return nt_reader_fail(reader, -ENOMEM);
 	}
-	*run = (struct nt_run_state){ .next = first, .end = end, .block = block };
-	take_entry(run);
+	*run = (struct nt_run){ first, last, block, nt_offset(block, first->payload) };
 	reader->held += RUN_COST + (block->users++ ? 0 : nt_block_cost(block));
 	for (heap = heap_of(reader); at && older(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
@@ -105,14 +86,14 @@ static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
 
 void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block)
 {
-	const struct nt_entry *entries = (struct nt_entry *)block->entries.data;
+	struct nt_read_event *entries = (struct nt_read_event *)block->entries.data;
 	const uint32_t *starts = (uint32_t *)reader->run_starts.data;
 	size_t runs = reader->run_starts.size / sizeof(*starts);
 
 	for (size_t i = 0; i < runs; i++) {
 		size_t end = i + 1 < runs ? starts[i + 1] : block->entries.size / sizeof(*entries);
 
-		if (!add_run(reader, block, entries + starts[i], entries + end))
+		if (!add_run(reader, block, entries + starts[i], entries + end - 1))
 			break;
 	}
 	nt_buffer_clear(&reader->run_starts);
@@ -122,7 +103,7 @@ void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block)
 
 static void remove_oldest_run(struct nt_reader *reader)
 {
-	struct nt_run_state *run = heap_of(reader)->run;
+	struct nt_run *run = heap_of(reader)->run;
 
 	reader->heap.size -= sizeof(struct waiting);
 	sift_down(reader, *(struct waiting *)(reader->heap.data + reader->heap.size));
@@ -134,23 +115,23 @@ static void remove_oldest_run(struct nt_reader *reader)
 	free(run);
 }
 
-/* The ticks up to which the oldest events may go out. */
-static uint64_t released(const struct nt_reader *reader)
+/* The time up to which the oldest events may go out. */
+static int64_t released(const struct nt_reader *reader)
 {
 	bool all = reader->draining || reader->ended || reader->held > reader->source.max_held;
 
-	return all ? UINT64_MAX : reader->horizon;
+	return all ? INT64_MAX : reader->horizon;
 }
 
-/* The least of the other runs' ticks. */
-static uint64_t second_oldest(const struct nt_reader *reader)
+/* The least of the other runs' times. */
+static inline int64_t second_oldest(const struct nt_reader *reader)
 {
 	const struct waiting *heap = heap_of(reader);
 	size_t count = reader->heap.size / sizeof(*heap);
 
 	if (count < 3)
-		return count < 2 ? UINT64_MAX : heap[1].ticks;
-	return MIN(heap[1].ticks, heap[2].ticks);
+		return count < 2 ? INT64_MAX : heap[1].time;
+	return MIN(heap[1].time, heap[2].time);
 }
 
 static bool starves(const struct nt_reader *reader)
@@ -162,7 +143,7 @@ static bool starves(const struct nt_reader *reader)
 /* Reads until the oldest run's event is released. NULL at the end, or for want of input. */
 static struct waiting *await_oldest(struct nt_reader *reader)
 {
-	while (!reader->heap.size || heap_of(reader)->ticks > released(reader)) {
+	while (!reader->heap.size || heap_of(reader)->time > released(reader)) {
 		if (reader->ended)
 			return NULL;
 		if (reader->draining)
@@ -174,55 +155,83 @@ static struct waiting *await_oldest(struct nt_reader *reader)
 	return heap_of(reader);
 }
 
-/* Whether the oldest run's event is one to give out. */
-static bool admit(struct nt_reader *reader, const struct waiting *oldest)
+static inline const struct nt_read_event *give(struct nt_reader *reader,
+					       const struct waiting *oldest)
 {
-	struct nt_read_event *event = &oldest->run->event;
-	bool late = oldest->ticks < reader->latest;
+	reader->given = oldest->run;
+	reader->latest = MAX(reader->latest, oldest->time);
+	reader->until = MIN(reader->clear, second_oldest(reader));
+	return oldest->run->entry;
+}
 
-	event->time = nt_time(reader, oldest->ticks);
+/* Whether the oldest run's event is one to give out. */
+static bool admit(struct nt_reader *reader, struct nt_read_event *event)
+{
+	bool late = event->time < reader->latest;
+
 	event->outside = event->time < reader->range.from || event->time > reader->range.to;
 	reader->status.disordered += late && !event->outside;
-	reader->latest = MAX(reader->latest, oldest->ticks);
-	reader->until = late || event->outside || !reader->tick
-				? 0
-				: MIN(released(reader), second_oldest(reader));
+	reader->clear =
+		late || event->outside ? INT64_MIN : MIN(released(reader), reader->range.to);
 	return !event->outside || event->schema->naming;
 }
 
-/* Puts the run that was given in its new place, at @ticks unless it has no @more. */
-static __attribute__((noinline)) const struct nt_read_event *next_of_all(struct nt_reader *reader,
-									 bool more, uint64_t ticks)
+static inline void requeue(struct nt_reader *reader, struct nt_run *run)
 {
-	for (struct waiting *oldest = heap_of(reader);; more = advance(oldest->run, &ticks)) {
-		if (more)
-			sift_down(reader, (struct waiting){ ticks, oldest->offset, oldest->run });
-		else if (reader->given)
+	sift_down(reader, (struct waiting){ run->entry->time, run });
+}
+
+/* The way that suits every event. */
+static __attribute__((noinline)) const struct nt_read_event *next_of_all(struct nt_reader *reader)
+{
+	for (struct waiting *oldest; (oldest = await_oldest(reader));) {
+		bool wanted = admit(reader, oldest->run->entry);
+		const struct nt_read_event *event = give(reader, oldest);
+
+		if (wanted)
+			return event;
+		if (advance(reader, oldest->run))
+			requeue(reader, oldest->run);
+		else
 			remove_oldest_run(reader);
-		oldest = await_oldest(reader);
-		reader->given = oldest ? oldest->run : NULL;
-		if (!oldest)
-			return NULL;
-		ticks = reader->given_ticks = oldest->ticks;
-		if (admit(reader, oldest))
-			return &oldest->run->event;
 	}
+	reader->given = NULL;
+	return NULL;
+}
+
+static __attribute__((noinline)) const struct nt_read_event *
+next_after_run(struct nt_reader *reader)
+{
+	if (reader->given)
+		remove_oldest_run(reader);
+	return next_of_all(reader);
+}
+
+static inline bool is_within(const struct nt_reader *reader, int64_t time, int64_t end)
+{
+	return time >= reader->latest && time < end;
+}
+
+static __attribute__((noinline)) const struct nt_read_event *
+next_of_any_run(struct nt_reader *reader)
+{
+	const struct waiting *oldest = heap_of(reader);
+
+	requeue(reader, reader->given);
+	return is_within(reader, oldest->time, reader->clear) ? give(reader, oldest)
+							      : next_of_all(reader);
 }
 
 const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
 {
-	struct nt_run_state *run = reader->given;
-	uint64_t ticks = reader->given_ticks;
-	int64_t time;
+	struct nt_run *run = reader->given;
 
-	if (!run || !advance(run, &ticks))
-		return next_of_all(reader, false, 0);
-	time = (int64_t)((ticks - reader->header.start_ticks) * reader->tick);
-	if (ticks >= reader->until || time > reader->range.to)
-		return next_of_all(reader, true, ticks);
-	reader->latest = reader->given_ticks = ticks;
-	run->event.time = time;
-	return &run->event;
+	if (!run || !advance(reader, run))
+		return next_after_run(reader);
+	if (!is_within(reader, run->entry->time, reader->until))
+		return next_of_any_run(reader);
+	reader->latest = run->entry->time;
+	return run->entry;
 }
 
 void nt_drop_events(struct nt_reader *reader)

@@ -139,11 +139,6 @@ void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block)
 		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed label list");
 }
 
-const struct nt_label_list *nt_find_labels(struct nt_reader *reader, uint32_t id)
-{
-	return id ? nt_scope_find(&reader->labels, id) : &nt_no_labels;
-}
-
 static bool is_set(const uint8_t *guid)
 {
 	return guid && memcmp(guid, (uint8_t[16]){ 0 }, 16) != 0;

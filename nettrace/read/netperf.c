@@ -3,40 +3,48 @@
 #include "nettrace/read/blocks.h"
 
 static bool read_row(struct nt_reader *reader, struct nt_read_block *block, struct nt_cursor *rows,
-		     uint64_t *latest)
+		     int64_t *latest)
 {
 	uint64_t offset = nt_offset(block, rows->at);
 	struct nt_cursor in = nt_take(rows, nt_take_uint(rows, 4));
 	uint32_t schema = nt_take_uint(&in, 4), tid = nt_take_uint(&in, 4);
-	struct nt_entry entry = { .ticks = nt_take_uint(&in, 8), .cpu = NT_NO_CPU };
+	struct nt_read_event event = { .time = nt_time(reader, nt_take_uint(&in, 8)),
+				       .cpu = NT_NO_CPU },
+			     *entry;
 	const uint8_t *activity = nt_take(&in, 16).at, *related = nt_take(&in, 16).at;
 	struct nt_cursor payload = nt_take(&in, nt_take_uint(&in, 4));
 	struct nt_cursor stack = nt_take(&in, nt_take_uint(&in, 4));
-	bool starts_run = entry.ticks < *latest;
+	const struct nt_thread_row *thread;
+	const struct nt_label_list *list;
 
 	if (in.failed)
 		return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed event");
 	if (!schema)
 		return nt_read_schema(reader, payload, offset);
-	entry.schema = nt_scope_find(&reader->schemas, schema);
-	if (!entry.schema)
+	event.schema = nt_scope_find(&reader->schemas, schema);
+	if (!event.schema)
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "an event of an undefined schema");
-	entry.thread = nt_find_thread(reader, tid);
-	entry.stack = nt_left(&stack) ? nt_read_stack(reader, stack, offset) : &nt_no_stack;
-	entry.list = nt_old_labels(reader, activity, related);
-	entry.payload = payload.at - block->data;
-	entry.size = nt_left(&payload);
-	*latest = entry.ticks;
-	return entry.thread && entry.stack && entry.list &&
-	       nt_add_entry(reader, block, &entry, starts_run);
+	thread = nt_find_thread(reader, tid);
+	event.stack = nt_left(&stack) ? nt_read_stack(reader, stack, offset) : &nt_no_stack;
+	list = nt_old_labels(reader, activity, related);
+	if (!thread || !event.stack || !list ||
+	    !(entry = nt_add_entry(reader, block, event.time < *latest)))
+		return false;
+	event.thread = &thread->thread;
+	event.labels = &list->labels;
+	event.payload = payload.at;
+	event.size = nt_left(&payload);
+	*entry = event;
+	*latest = event.time;
+	return true;
 }
 
 /* Its blocks are in time order, so the end of each serves as a sequence point. */
 void nt_read_netperf_events(struct nt_reader *reader, struct nt_read_block *block)
 {
 	struct nt_cursor rows = nt_cursor(block->data, block->size);
-	uint64_t latest = UINT64_MAX;
+	int64_t latest = INT64_MAX;
 
 	while (nt_left(&rows) && read_row(reader, block, &rows, &latest))
 		;

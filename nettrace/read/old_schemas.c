@@ -103,8 +103,8 @@ bool nt_take_old_schema(struct nt_schema_parser *parser, struct nt_cursor *row)
 	schema->id = nt_take_uint(row, 4);
 	schema->name = take_text(parser, row);
 	schema->keywords = nt_take_uint(row, 8);
-	schema->version = nt_take_uint(row, 4);
-	schema->level = nt_take_uint(row, 4);
+	schema->version = (uint8_t)nt_take_uint(row, 4);
+	schema->level = (uint8_t)nt_take_uint(row, 4);
 	if (!schema->provider || !schema->name)
 		return false;
 	/* EventSource's rule, where no tag says otherwise. */

@@ -211,6 +211,7 @@ struct nt_reader *nt_reader_open(const struct nt_source *source)
 	reader->source.max_held = source->max_held ?: NT_READ_MAX_HELD;
 	reader->source.max_defined = source->max_defined ?: NT_READ_MAX_DEFINED;
 	reader->input = nt_cursor(reader->buffer, 0);
+	reader->horizon = reader->latest = INT64_MIN;
 	reader->range = source->range ? *source->range : (struct nt_range){ INT64_MIN, INT64_MAX };
 	if (nt_read_signature(reader))
 		nt_read_next_block(reader);

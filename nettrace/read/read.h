@@ -80,15 +80,13 @@ enum nt_naming {
 
 /* Lives as long as the reader. */
 struct nt_read_schema {
-	uint32_t index; /* counts the distinct schemas from 0 */
-	uint32_t id;
 	const char *provider;
 	const char *name;
-	uint8_t level;
-	uint8_t opcode;
-	uint8_t version;
 	uint64_t keywords;
-	const uint8_t *guid; /* the provider's 16 bytes, or NULL */
+	uint32_t id;
+	uint32_t version, level, opcode; /* each below 256 */
+	uint32_t index;			 /* counts the distinct schemas from 0 */
+	const uint8_t *guid;		 /* the provider's 16 bytes, or NULL */
 	enum nt_naming naming;
 	bool supplied;		      /* the file has no name or fields for it; these are ours */
 	uint32_t field_count;	      /* at every depth */
@@ -127,12 +125,13 @@ struct nt_read_event {
 	int64_t time; /* nanoseconds from the trace's start */
 	const struct nt_read_schema *schema;
 	const struct nt_read_thread *thread;
-	const struct nt_read_stack *stack; /* never NULL */
+	const struct nt_read_stack *stack;   /* never NULL */
+	const struct nt_read_labels *labels; /* never NULL */
 	const uint8_t *payload;
 	uint32_t size;
-	uint32_t cpu; /* or NT_NO_CPU */
-	struct nt_read_labels labels;
-	bool outside; /* of the source's range */
+	uint32_t cpu;	/* or NT_NO_CPU */
+	uint32_t plain; /* the reader's own: the bytes of the plain rows that follow */
+	bool outside;	/* of the source's range */
 };
 
 enum nt_ending {

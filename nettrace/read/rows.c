@@ -33,6 +33,15 @@ struct row {
 	const uint8_t *activity, *related;
 };
 
+/* What a row's numbers stand for. */
+struct meaning {
+	const struct nt_read_schema *schema;
+	const struct nt_thread_row *thread;
+	const struct nt_read_stack *stack;
+	const struct nt_label_list *list;
+	struct nt_thread_row *capture;
+};
+
 /* Fails @in if it is malformed. */
 static struct header take_header(const struct nt_reader *reader, struct nt_cursor *in)
 {
@@ -55,9 +64,12 @@ static struct header take_header(const struct nt_reader *reader, struct nt_curso
 
 ALWAYS_INLINE uint64_t take_number(struct row *row)
 {
-	uint64_t byte = *row->at++, value = byte & 0x7f;
+	uint64_t byte = *row->at++, value;
 
-	for (unsigned shift = 7; __builtin_expect(byte & 0x80, 0) && shift < 64; shift += 7) {
+	if (__builtin_expect(byte < 0x80, 1))
+		return byte;
+	value = byte & 0x7f;
+	for (unsigned shift = 7; byte & 0x80 && shift < 64; shift += 7) {
 		byte = *row->at++;
 		value |= (byte & 0x7f) << shift;
 	}
@@ -140,36 +152,45 @@ ALWAYS_INLINE unsigned take_uncompressed(struct row *row, const uint8_t *end, bo
 	return REFERENCES | NT_ROW_LABELS;
 }
 
-ALWAYS_INLINE void skip_plain_rows(struct row *row, const uint8_t *end)
+/* Returns their size. */
+ALWAYS_INLINE size_t skip_plain_rows(struct row *row, const uint8_t *end)
 {
+	const uint8_t *start = row->at;
+
 	for (; nt_is_plain(row->at) && end - row->at > (ptrdiff_t)row->size + 2; row->sequence++) {
 		row->ticks += nt_plain_step(row->at);
 		row->at += nt_plain_size(row->at) + row->size;
 	}
+	return row->at - start;
 }
 
 /* Looks up what @flags says has changed. Returns NULL, or the row's fault. */
 ALWAYS_INLINE const char *resolve(struct nt_reader *reader, const struct row *row, unsigned flags,
-				  struct nt_entry *entry, bool old)
+				  struct meaning *is, bool old)
 {
 	if (flags & NT_ROW_LABELS &&
-	    !(entry->list = old ? nt_old_labels(reader, row->activity, row->related)
-				: nt_find_labels(reader, row->labels)))
+	    !(is->list = old ? nt_old_labels(reader, row->activity, row->related)
+			     : nt_find_labels(reader, row->labels)))
 		return "an event of an undefined label list";
 	if (flags & (NT_ROW_METADATA | NT_ROW_LABELS)) {
-		entry->schema = nt_scope_find(&reader->schemas, row->schema);
-		if (!old && entry->list->overrides.kinds && entry->schema)
-			entry->schema =
-				nt_override_schema(reader, entry->schema, &entry->list->overrides);
-		if (!entry->schema)
+		is->schema = nt_scope_find(&reader->schemas, row->schema);
+		if (!old && is->list->overrides.kinds && is->schema)
+			is->schema = nt_override_schema(reader, is->schema, &is->list->overrides);
+		if (!is->schema)
 			return "an event of an undefined schema";
 	}
-	if (flags & NT_ROW_THREAD && !(entry->thread = nt_find_thread(reader, row->thread)))
+	if (flags & NT_ROW_THREAD && !(is->thread = nt_find_thread(reader, row->thread)))
 		return "an event of an undefined thread";
 	if (flags & NT_ROW_STACK &&
-	    !(entry->stack =
-		      row->stack ? nt_scope_find(&reader->stacks, row->stack) : &nt_no_stack))
+	    !(is->stack = row->stack ? nt_scope_find(&reader->stacks, row->stack) : &nt_no_stack))
 		return "an event of an undefined stack";
+	if (flags & NT_ROW_CAPTURE) {
+		if (!(is->capture = nt_find_thread(reader, row->capture)))
+			return "an event of an undefined thread";
+		if (is->capture->sequence != row->sequence - 1 ||
+		    is->capture->blind != reader->blind)
+			nt_count_gap(reader, is->capture, row->sequence - 1, row->ticks);
+	}
 	return NULL;
 }
 
@@ -181,41 +202,39 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 				 const uint8_t **at, bool compressed, bool outside, bool old)
 {
 	const uint8_t *end = block->data + block->size;
-	struct nt_entry entry = { .list = &nt_no_labels };
-	struct nt_thread_row *capture = NULL;
+	struct meaning is = { .list = &nt_no_labels };
 	struct row row = { .at = *at };
-	uint64_t latest = UINT64_MAX;
-	const char *fault;
+	int64_t latest = INT64_MAX;
 
 	for (unsigned flags = REFERENCES; row.at < end; flags = 0) {
+		struct nt_read_event *entry;
+		const char *fault;
+		int64_t time;
+
 		*at = row.at;
 		flags |=
 			compressed ? take_compressed(&row, old) : take_uncompressed(&row, end, old);
-		fault = row.at > end ? "a malformed event"
-				     : resolve(reader, &row, flags, &entry, old);
+		fault = row.at > end ? "a malformed event" : resolve(reader, &row, flags, &is, old);
 		if (fault)
 			return fault;
-		if (flags & NT_ROW_CAPTURE || !capture) {
-			capture = nt_find_thread(reader, row.capture);
-			if (!capture)
-				return "an event of an undefined thread";
-			nt_count_gap(reader, capture, row.sequence - 1, row.ticks);
-		}
+		time = nt_time(reader, row.ticks);
 		if (flags & NT_ROW_SORTED)
-			reader->horizon = row.ticks;
-		entry.ticks = row.ticks;
-		if (compressed)
-			skip_plain_rows(&row, end);
-		capture->sequence = row.sequence;
-		if (outside && !entry.schema->naming)
+			reader->horizon = time;
+		is.capture->sequence = row.sequence;
+		if (outside && !is.schema->naming)
 			continue;
-		entry.cpu = row.cpu;
-		entry.payload = row.payload - block->data;
-		entry.size = row.size;
-		entry.end = compressed ? row.at - block->data : 0;
-		if (!nt_add_entry(reader, block, &entry, entry.ticks < latest))
+		entry = nt_add_entry(reader, block, time < latest);
+		if (!entry)
 			return NULL;
-		latest = row.ticks;
+		*entry = (struct nt_read_event){ time,	   is.schema,	     &is.thread->thread,
+						 is.stack, &is.list->labels, row.payload,
+						 row.size, .cpu = row.cpu };
+		latest = time;
+		if (compressed && nt_is_plain(row.at) && reader->tick) {
+			entry->plain = skip_plain_rows(&row, end);
+			is.capture->sequence = row.sequence;
+			latest = nt_time(reader, row.ticks);
+		}
 	}
 	reader->scanned = row.ticks;
 	return NULL;

@@ -43,7 +43,7 @@ struct nt_read_block {
 	uint64_t offset; /* of @data in the input */
 	size_t size;
 	size_t users;
-	struct nt_buffer entries;
+	struct nt_buffer entries;   /* a struct nt_read_event for each row that is not plain */
 	struct nt_read_block *next; /* among the spare ones */
 	unsigned order;		    /* of two, for the room in @data */
 	bool old;		    /* of a version before 6 */
@@ -75,12 +75,12 @@ struct nt_reader {
 	struct nt_buffer run_starts; /* among the entries of the block that is coming in */
 	struct nt_buffer heap;	     /* of the runs that wait, oldest first */
 	size_t held;
-	uint64_t scanned;	    /* the time of the last row that came in */
-	uint64_t horizon;	    /* events up to here are released */
-	uint64_t latest;	    /* the newest event given out */
-	struct nt_run_state *given; /* the oldest run, while its event is with the caller */
-	uint64_t given_ticks;
-	uint64_t until; /* up to here, an oldest run's events need no second look */
+	uint64_t scanned;     /* the ticks of the last row that came in */
+	int64_t horizon;      /* events up to here are released */
+	int64_t latest;	      /* the newest event given out */
+	struct nt_run *given; /* the oldest run, while its event is with the caller */
+	int64_t clear;	      /* before this time, events are released and in the range */
+	int64_t until; /* and before this one, the oldest run's are also older than any other's */
 
 	size_t last_block_size;
 	struct nt_cursor input;
@@ -94,7 +94,7 @@ static inline uint64_t nt_offset(const struct nt_read_block *block, const uint8_
 
 static inline int64_t nt_nanoseconds(const struct nt_reader *reader, uint64_t ticks)
 {
-	if (reader->tick)
+	if (__builtin_expect(reader->tick != 0, 1))
 		return (int64_t)(ticks * reader->tick);
 	return (int64_t)((__int128)(int64_t)ticks * 1000000000 / reader->header.ticks_per_second);
 }
@@ -125,29 +125,30 @@ bool nt_read_bytes(struct nt_reader *reader, void *data, size_t size);
 void nt_read_block(struct nt_reader *reader, unsigned kind, size_t size, uint64_t offset);
 void nt_read_next_block(struct nt_reader *reader);
 
-/* read_signature.c */
+/* signature.c */
 
 bool nt_read_signature(struct nt_reader *reader);
 bool nt_refuse_version(struct nt_reader *reader, uint32_t version);
 
-/* read_blocks.c */
+/* blocks.c */
 
 /* With room for @size bytes and the slack. NULL has stopped the reader. */
 struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size);
 void nt_release_block(struct nt_reader *reader, struct nt_read_block *block);
 void nt_free_spare_blocks(struct nt_reader *reader);
 size_t nt_block_cost(const struct nt_read_block *block);
+/* Makes room for an entry. One that is older than the last, or is the first, starts a run. */
 bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, bool starts_run);
 
-/* read_objects.c: the framing of versions before 6. */
+/* objects.c: the framing of versions before 6. */
 
 void nt_read_next_object(struct nt_reader *reader);
 
-/* read_netperf.c */
+/* netperf.c */
 
 void nt_read_netperf_events(struct nt_reader *reader, struct nt_read_block *block);
 
-/* read_scope.c. What returns NULL or false there, but a find, has stopped the reader. */
+/* scope.c. What returns NULL or false there, but a find, has stopped the reader. */
 
 /* Zeroed. */
 void *nt_scope_alloc(struct nt_reader *reader, struct nt_scope *scope, size_t size);
@@ -164,14 +165,14 @@ static inline void *nt_scope_find(struct nt_scope *scope, uint64_t id)
 {
 	void **dense = (void **)scope->dense.data;
 
-	if (id < scope->dense.size / sizeof(*dense) && dense[id])
+	if (__builtin_expect(id < scope->dense.size / sizeof(*dense) && dense[id], 1))
 		return dense[id];
 	if (scope->recent[id % NT_RECENT_IDS].id == id && scope->recent[id % NT_RECENT_IDS].value)
 		return scope->recent[id % NT_RECENT_IDS].value;
 	return nt_scope_find_sparse(scope, id);
 }
 
-/* read_definitions.c */
+/* definitions.c */
 
 void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block);
@@ -196,7 +197,7 @@ static inline struct nt_thread_row *nt_find_thread(struct nt_reader *reader, uin
 	return thread || !nt_is_old(reader) ? thread : nt_add_old_thread(reader, index);
 }
 
-/* read_schemas.c, read_old_schemas.c and read_runtime.c */
+/* schemas.c, old_schemas.c and runtime.c */
 
 struct nt_schema_parser {
 	struct nt_reader *reader;
@@ -213,11 +214,10 @@ bool nt_take_old_schema(struct nt_schema_parser *parser, struct nt_cursor *row);
 /* Adds what we know of the events of .NET's runtime, whose metadata is mostly empty. */
 bool nt_complete_schema(struct nt_schema_parser *parser);
 
-/* read_labels.c */
+/* labels.c */
 
 extern const struct nt_label_list nt_no_labels;
 void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block);
-const struct nt_label_list *nt_find_labels(struct nt_reader *reader, uint32_t id);
 /* Before version 6 a row has two GUIDs of its own. Each may be NULL or zeros. */
 const struct nt_label_list *nt_old_labels(struct nt_reader *reader, const uint8_t *activity,
 					  const uint8_t *related);
@@ -225,7 +225,12 @@ const struct nt_read_schema *nt_override_schema(struct nt_reader *reader,
 						const struct nt_read_schema *schema,
 						const struct nt_overrides *overrides);
 
-/* read_rows.c */
+static inline const struct nt_label_list *nt_find_labels(struct nt_reader *reader, uint32_t id)
+{
+	return id ? nt_scope_find(&reader->labels, id) : &nt_no_labels;
+}
+
+/* rows.c */
 
 /* Given the start of an event block. True if that was all that is needed of it. */
 bool nt_skip_events(struct nt_reader *reader, struct nt_cursor start);
@@ -233,7 +238,7 @@ void nt_read_events(struct nt_reader *reader, struct nt_read_block *block);
 /* A metadata block before version 6 is laid out as an event block. */
 void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *block);
 
-/* read_events.c */
+/* events.c */
 
 /* Has the entries of @block wait for their turn; releases it after the last. */
 void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block);

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "nettrace/read/cursor.h"
-
 #define DECIMAL 15 /* a type that version 6 dropped */
 #define MAX_STEPS (1 << 20)
 #define SECONDS_FROM_1601_TO_1970 11644473600
@@ -19,30 +17,37 @@ struct decoder {
 	void *context;
 };
 
-static uint8_t *put_utf8(uint8_t *to, uint32_t code)
+static inline uint8_t *put_utf8(uint8_t *to, uint32_t code)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	unsigned more;
 
+	if (code < 0x80) {
+		*to = code;
+		return to + 1;
+	}
+	more = 1 + (code >= 0x800) + (code >= 0x10000);
 	*to++ = leads[more] | code >> 6 * more;
 	while (more--)
 		*to++ = 0x80 | (code >> 6 * more & 0x3f);
 	return to;
 }
 
-/* Narrows four units if they are all ASCII. */
-static bool narrow_ascii(uint8_t *to, const uint8_t *from)
+/* Takes four units at a time, while they are ASCII and none is NUL. */
+static inline uint8_t *narrow_ascii(uint8_t *to, struct nt_cursor *in)
 {
-	uint64_t units, pairs;
-
-	memcpy(&units, from, sizeof(units));
-	pairs = (units | units >> 8) & 0x0000ffff0000ffff;
-	pairs |= pairs >> 16;
-	memcpy(to, &pairs, 4);
-	return !(units & 0xff80ff80ff80ff80);
+	for (uint64_t units; nt_left(in) >= sizeof(units); in->at += sizeof(units), to += 4) {
+		memcpy(&units, in->at, sizeof(units));
+		if ((units | (units - 0x0001000100010001)) & 0xff80ff80ff80ff80)
+			break;
+		units = (units | units >> 8) & 0x0000ffff0000ffff;
+		units |= units >> 16;
+		memcpy(to, &units, 4);
+	}
+	return to;
 }
 
-static uint32_t take_character(struct nt_cursor *units)
+static inline uint32_t take_character(struct nt_cursor *units)
 {
 	uint32_t code = nt_take_uint(units, 2), low;
 	struct nt_cursor after = *units;
@@ -62,20 +67,32 @@ static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
 
 	if (!to)
 		return;
-	while (nt_left(&units)) {
-		if (nt_left(&units) >= 8 && narrow_ascii(to, units.at)) {
-			units.at += 8;
-			to += 4;
-		} else {
-			to = put_utf8(to, take_character(&units));
-		}
-	}
+	for (to = narrow_ascii(to, &units); nt_left(&units); to = narrow_ascii(to, &units))
+		to = put_utf8(to, take_character(&units));
 	out->size = to - out->data;
 }
 
 void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size)
 {
 	put_utf16(out, nt_cursor(units, size));
+}
+
+const uint8_t *nt_narrow_string(struct nt_buffer *text, const uint8_t *at, const uint8_t *end)
+{
+	struct nt_cursor in = { at, end, false };
+	uint32_t code;
+	uint8_t *to;
+
+	nt_buffer_clear(text);
+	if (text->capacity <= 2 * nt_left(&in) && !nt_buffer_extend(text, 2 * nt_left(&in) + 1))
+		return NULL;
+	to = text->data;
+	do {
+		to = narrow_ascii(to, &in);
+		code = take_character(&in);
+		to = put_utf8(to, code);
+	} while (code);
+	return in.failed ? NULL : in.at;
 }
 
 char *nt_guid_text(const uint8_t *guid, char text[37])
@@ -147,8 +164,6 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 		put_date(text, nt_take_uint(in, 8));
 	else if (type == DECIMAL)
 		put_decimal(text, in);
-	else if (type == NT_UTF16_STRING)
-		put_utf16(text, nt_take_utf16(in));
 	else if (type == NT_UTF16_UNIT)
 		put_utf16(text, nt_take(in, 2 * count));
 	else if (!nt_take(in, count).failed)
@@ -163,73 +178,16 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 	return true;
 }
 
-/* A copy of a fixed width is one load. */
-static inline uint64_t take_bits(struct nt_cursor *in, size_t size)
-{
-	if (size >= 4)
-		return size == 4 ? nt_take_uint(in, 4) : nt_take_uint(in, 8);
-	if (size)
-		return size == 1 ? nt_take_uint(in, 1) : nt_take_uint(in, 2);
-	return nt_take_varuint(in);
-}
-
-static inline __attribute__((always_inline)) bool
-take_number(struct decoder *decoder, struct nt_cursor *in, const char *name, unsigned type)
-{
-	size_t size = nt_type_size(type);
-	struct nt_value value = { NT_VALUE_UNSIGNED, name, .u = take_bits(in, size) };
-	float single;
-
-	switch (type) {
-	case NT_BOOL8:
-	case NT_BOOL32:
-		value.kind = NT_VALUE_BOOL;
-		break;
-	case NT_I8:
-	case NT_I16:
-	case NT_I32:
-	case NT_I64:
-		value.kind = NT_VALUE_SIGNED;
-		value.i = (int64_t)(value.u << (64 - 8 * size) % 64) >> (64 - 8 * size) % 64;
-		break;
-	case NT_VARINT:
-		value.kind = NT_VALUE_SIGNED;
-		value.u = value.u >> 1 ^ -(value.u & 1);
-		break;
-	case NT_F32:
-		memcpy(&single, &value.u, sizeof(single));
-		value.kind = NT_VALUE_F32;
-		value.f = single;
-		break;
-	case NT_F64:
-		value.kind = NT_VALUE_F64;
-		break;
-	default:
-		if (!size && type != NT_VARUINT)
-			return false;
-	}
-	if (!in->failed)
-		decoder->visit(decoder->context, &value);
-	return !in->failed;
-}
-
 static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 		       const struct nt_read_field *field);
 
-static inline __attribute__((always_inline)) bool
-take_members(struct decoder *decoder, struct nt_cursor *in, const struct nt_read_field *object)
+/* From @first on. */
+static bool take_members(struct decoder *decoder, struct nt_cursor *in,
+			 const struct nt_read_field *object, size_t first)
 {
-	const struct nt_read_field *member = object->inner;
-
-	for (size_t left = object->count; left; left--, member++) {
-		/* Most fields are plain numbers, which need no call. */
-		bool plain = member->type >= NT_I8 && member->type <= NT_F64 && decoder->steps;
-
-		decoder->steps -= plain;
-		if (!(plain ? take_number(decoder, in, member->name, member->type)
-			    : take_value(decoder, in, member)))
+	for (size_t i = first; i < object->count; i++)
+		if (!take_value(decoder, in, &object->inner[i]))
 			return false;
-	}
 	return true;
 }
 
@@ -244,7 +202,7 @@ static bool take_object(struct decoder *decoder, struct nt_cursor *in,
 	bool sound;
 
 	mark(decoder, NT_VALUE_OBJECT, object->name);
-	sound = take_members(decoder, in, object);
+	sound = take_members(decoder, in, object, 0);
 	mark(decoder, NT_VALUE_END, NULL);
 	return sound;
 }
@@ -285,6 +243,8 @@ static bool take_location(struct decoder *decoder, struct nt_cursor *in,
 static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 		       const struct nt_read_field *field)
 {
+	struct nt_value value;
+
 	if (!decoder->steps)
 		return false;
 	decoder->steps--;
@@ -298,7 +258,6 @@ static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 	case NT_REL_LOC:
 	case NT_DATA_LOC:
 		return take_location(decoder, in, field);
-	case NT_UTF16_STRING:
 	case NT_UTF16_UNIT:
 	case NT_UTF8_UNIT:
 	case NT_GUID:
@@ -306,17 +265,22 @@ static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 	case DECIMAL:
 		return take_text(decoder, in, field->name, field->type, 1);
 	default:
-		return take_number(decoder, in, field->name, field->type);
+		if (!nt_take_simple(in, field, decoder->text, &value) || in->failed)
+			return false;
+		decoder->visit(decoder->context, &value);
+		return true;
 	}
 }
 
-bool nt_read_values(const struct nt_read_event *event, struct nt_buffer *scratch,
-		    nt_value_fn *visit, void *context)
+bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
+			 struct nt_buffer *scratch, nt_value_fn *visit, void *context)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct nt_cursor payload = nt_cursor(event->payload, event->size),
+			 in = { at, payload.end, false };
 	size_t steps = (size_t)event->size * NT_READ_MAX_NESTING + event->schema->field_count;
-	struct decoder decoder = { in, in.at, MIN(steps, MAX_STEPS), scratch, visit, context };
+	struct decoder decoder = { payload, at,	   MIN(steps, MAX_STEPS) - first,
+				   scratch, visit, context };
 
-	return take_members(&decoder, &in, &event->schema->payload) &&
+	return take_members(&decoder, &in, &event->schema->payload, first) &&
 	       MAX(in.at, decoder.reached) == in.end;
 }

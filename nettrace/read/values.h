@@ -3,6 +3,7 @@
 #pragma once
 
 #include "nettrace/buffer.h"
+#include "nettrace/read/cursor.h"
 #include "nettrace/read/read.h"
 
 enum nt_value_kind {
@@ -30,15 +31,105 @@ struct nt_value {
 
 typedef void nt_value_fn(void *context, const struct nt_value *value);
 
-/*
- * Calls @visit for each value in turn. Returns false if the schema does not account for the whole
- * payload; the values before the mismatch are then visited, and every list and object is ended.
- * @scratch is the caller's to keep between calls, and to free.
- */
-bool nt_read_values(const struct nt_read_event *event, struct nt_buffer *scratch,
-		    nt_value_fn *visit, void *context);
-
 /* Writes 16 bytes in a GUID's usual form, and returns @text. */
 char *nt_guid_text(const uint8_t *guid, char text[37]);
 /* Appends @size bytes of UTF-16 as UTF-8, without a terminator. */
 void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size);
+
+/* Makes @text the UTF-8 of the string at @at. Returns what follows its NUL, or NULL. */
+const uint8_t *nt_narrow_string(struct nt_buffer *text, const uint8_t *at, const uint8_t *end);
+/* As nt_read_values(), from the member @first on, which is at @at. */
+bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
+			 struct nt_buffer *scratch, nt_value_fn *visit, void *context);
+
+static inline bool nt_set_value(struct nt_value *value, enum nt_value_kind kind, uint64_t bits)
+{
+	value->kind = kind;
+	value->u = bits;
+	return true;
+}
+
+/* Takes a number or a string, or fails @in. False for any other type. */
+static inline __attribute__((always_inline)) bool nt_take_simple(struct nt_cursor *in,
+								 const struct nt_read_field *field,
+								 struct nt_buffer *text,
+								 struct nt_value *value)
+{
+	const uint8_t *after;
+	uint64_t bits;
+	float single;
+
+	value->name = field->name;
+	switch (field->type) {
+	case NT_BOOL8:
+		return nt_set_value(value, NT_VALUE_BOOL, nt_take_uint(in, 1));
+	case NT_BOOL32:
+		return nt_set_value(value, NT_VALUE_BOOL, nt_take_uint(in, 4));
+	case NT_I8:
+		return nt_set_value(value, NT_VALUE_SIGNED, (int8_t)nt_take_uint(in, 1));
+	case NT_I16:
+		return nt_set_value(value, NT_VALUE_SIGNED, (int16_t)nt_take_uint(in, 2));
+	case NT_I32:
+		return nt_set_value(value, NT_VALUE_SIGNED, (int32_t)nt_take_uint(in, 4));
+	case NT_I64:
+		return nt_set_value(value, NT_VALUE_SIGNED, nt_take_uint(in, 8));
+	case NT_VARINT:
+		bits = nt_take_varuint(in);
+		return nt_set_value(value, NT_VALUE_SIGNED, bits >> 1 ^ -(bits & 1));
+	case NT_U8:
+		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 1));
+	case NT_U16:
+		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 2));
+	case NT_U32:
+		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 4));
+	case NT_U64:
+		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 8));
+	case NT_VARUINT:
+		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_varuint(in));
+	case NT_F64:
+		return nt_set_value(value, NT_VALUE_F64, nt_take_uint(in, 8));
+	case NT_F32:
+		bits = nt_take_uint(in, 4);
+		memcpy(&single, &bits, sizeof(single));
+		value->kind = NT_VALUE_F32;
+		value->f = single;
+		return true;
+	case NT_UTF16_STRING:
+		after = nt_narrow_string(text, in->at, in->end);
+		if (after)
+			in->at = after;
+		else
+			nt_cursor_fail(in);
+		value->kind = NT_VALUE_TEXT;
+		value->text = (char *)text->data;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/*
+ * Calls @visit for each value in turn. Returns false if the schema does not account for the whole
+ * payload; the values before the mismatch are then visited, and every list and object is ended.
+ * @scratch is the caller's to keep between calls, and to free.
+ *
+ * Most events have only numbers and strings, for which @visit is inlined too.
+ */
+static inline __attribute__((always_inline)) bool nt_read_values(const struct nt_read_event *event,
+								 struct nt_buffer *scratch,
+								 nt_value_fn *visit, void *context)
+{
+	const struct nt_read_field *members = event->schema->payload.inner;
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+
+	for (size_t i = 0, count = event->schema->payload.count; i < count; i++) {
+		struct nt_value value;
+
+		if (!nt_take_simple(&in, &members[i], scratch, &value))
+			return nt_read_values_from(event, i, in.at, scratch, visit, context);
+		if (in.failed)
+			return false;
+		visit(context, &value);
+	}
+	return !nt_left(&in);
+}

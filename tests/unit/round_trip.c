@@ -249,10 +249,10 @@ static void check_event(const struct model *model, const struct expected *expect
 	require(event->schema->keywords == 1ull << 5 * expected->schema);
 	require(event->thread->pid == expected->pid && event->thread->tid == expected->tid);
 	require(event->cpu == expected->cpu);
-	require(!event->labels.activity == !expected->activity);
+	require(!event->labels->activity == !expected->activity);
 	require(!expected->activity ||
-		!memcmp(event->labels.activity, filled(2, expected->activity, 16), 16));
-	require(event->labels.count == expected->activity % 2);
+		!memcmp(event->labels->activity, filled(2, expected->activity, 16), 16));
+	require(event->labels->count == expected->activity % 2);
 	require(event->size == expected->size);
 	require(!memcmp(event->payload, filled(0, expected->payload_seed, event->size),
 			event->size));

@@ -172,7 +172,7 @@ bool rt_span_filter_passes(struct rt_trace *trace, const struct nt_read_event *e
 	struct rt_known_span *known;
 	struct rt_span span;
 
-	if (!event->labels.activity)
+	if (!event->labels->activity)
 		return false;
 	known = follow(filter, &filter->spans, event, &span);
 	if (known && span.edge == RT_SPAN_START)
@@ -181,5 +181,5 @@ bool rt_span_filter_passes(struct rt_trace *trace, const struct nt_read_event *e
 				? TAKEN
 				: REFUSED;
 	trace->error = trace->error ?: filter->spans.error;
-	return is_taken(&filter->spans, rt_activity_of(event->labels.activity));
+	return is_taken(&filter->spans, rt_activity_of(event->labels->activity));
 }

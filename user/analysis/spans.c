@@ -22,9 +22,9 @@ enum state {
 
 const char *rt_event_label(const struct nt_read_event *event, const char *key)
 {
-	for (size_t i = 0; i < event->labels.count; i++)
-		if (!strcmp(event->labels.others[i].key, key))
-			return event->labels.others[i].text;
+	for (size_t i = 0; i < event->labels->count; i++)
+		if (!strcmp(event->labels->others[i].key, key))
+			return event->labels->others[i].text;
 	return NULL;
 }
 
@@ -61,7 +61,7 @@ bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
 	const char *ending = stop ? "Stop" : "Start", *trace_id;
 	size_t length;
 
-	if ((!stop && schema->opcode != NT_OPCODE_START) || !event->labels.activity)
+	if ((!stop && schema->opcode != NT_OPCODE_START) || !event->labels->activity)
 		return false;
 	length = strlen(schema->name) - strlen(ending);
 	trace_id = rt_event_label(event, "TraceId");
@@ -70,8 +70,8 @@ bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
 		return false;
 	*span = (struct rt_span){
 		.edge = stop ? RT_SPAN_STOP : RT_SPAN_START,
-		.id = rt_activity_of(event->labels.activity),
-		.parent = rt_activity_of(event->labels.related),
+		.id = rt_activity_of(event->labels->activity),
+		.parent = rt_activity_of(event->labels->related),
 		.remote_parent = strtoull(rt_event_label(event, "ParentSpanId") ?: "", NULL, 16),
 		.pid = event->thread->pid,
 		.tid = event->thread->tid,

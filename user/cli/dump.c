@@ -245,7 +245,7 @@ static void put_json(struct dump *dump, const struct nt_read_event *event)
 			yajl_gen_integer(json, event->payload[i]);
 		yajl_gen_array_close(json);
 	}
-	put_labels(dump, &event->labels);
+	put_labels(dump, event->labels);
 	if (dump->trace.input_count > 1)
 		rt_json_string(json, "file", dump->trace.input->name);
 	put_json_stack(dump, event);
@@ -280,7 +280,7 @@ static void put_text(struct dump *dump, const struct nt_read_event *event)
 		for (size_t i = 0; i < event->size; i++)
 			printf("%02x", event->payload[i]);
 	}
-	put_labels(dump, &event->labels);
+	put_labels(dump, event->labels);
 	putchar_unlocked('\n');
 	put_stack(dump, event);
 }

@@ -65,7 +65,7 @@ static int stem_length(const char *name)
 static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place)
 {
 	const struct nt_read_schema *schema = event->schema;
-	const uint8_t *activity = event->labels.activity;
+	const uint8_t *activity = event->labels->activity;
 	uint64_t hash = nt_hash(schema->provider, strlen(schema->provider), place.pid);
 
 	hash = nt_hash(schema->name, stem_length(schema->name), hash);

@@ -99,7 +99,7 @@ static int copy_events(struct nt_writer *writer, struct rt_copy *copy, struct ou
 		nt_writer_lost(writer, stream, copy->lost);
 		if (!event)
 			break;
-		copy_labels(&labels, &event->labels);
+		copy_labels(&labels, event->labels);
 		err = copy_event(writer, stream, copy, &labels);
 		if (out->since_point > RT_COPY_INTERVAL) {
 			nt_writer_sequence_point(writer, 0);

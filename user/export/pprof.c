@@ -328,12 +328,12 @@ static void add_to_sums(struct pprof *pprof, const struct rt_sample *sample,
 static void take(struct pprof *pprof, const struct rt_conversion *conversion,
 		 const struct nt_read_event *event)
 {
-	struct rt_activity activity = rt_activity_of(event->labels.activity);
+	struct rt_activity activity = rt_activity_of(event->labels->activity);
 	const struct rt_known_span *span = NULL, *root = NULL;
 	struct rt_sample sample;
 	struct rt_span edge;
 
-	if (event->labels.activity) {
+	if (event->labels->activity) {
 		rt_spans_take(&pprof->spans, event, &edge);
 		span = rt_spans_find(&pprof->spans, activity);
 		root = rt_spans_find(&pprof->spans, rt_activity_root(activity));

@@ -22,7 +22,6 @@ struct ringtrace_reader {
 	bool named;
 	int error; /* from the names; it ended the reading */
 	const struct nt_read_event *last;
-	const struct nt_read_schema *described; /* in @event */
 	struct ringtrace_reader_event event;
 	struct ringtrace_reader_status status;
 	struct nt_buffer scratch;
@@ -171,53 +170,64 @@ void ringtrace_reader_close(struct ringtrace_reader *reader)
 		destroy(reader);
 }
 
-static inline __attribute__((always_inline)) void describe(struct ringtrace_reader *reader,
-							   const struct nt_read_event *from)
+/* restrict lets neighbouring members move together. */
+static inline void describe(struct ringtrace_reader_event *restrict event,
+			    const struct nt_read_event *restrict from)
 {
-	struct ringtrace_reader_event *event = &reader->event;
 	const struct nt_read_schema *schema = from->schema;
 
-	if (schema != reader->described) {
-		reader->described = schema;
-		event->provider = schema->provider;
-		event->name = schema->name;
-		event->keywords = schema->keywords;
-		event->id = schema->id;
-		event->version = schema->version;
-		event->level = schema->level;
-		event->opcode = schema->opcode;
-	}
+	event->provider = schema->provider;
+	event->name = schema->name;
+	event->keywords = schema->keywords;
+	event->id = schema->id;
+	event->version = schema->version;
+	event->level = schema->level;
+	event->opcode = schema->opcode;
 	event->time_ns = from->time;
 	event->pid = from->thread->pid;
 	event->tid = from->thread->tid;
 	event->thread_name = from->thread->name;
 	event->cpu = (int32_t)from->cpu;
-	event->activity_id = from->labels.activity;
-	event->related_activity_id = from->labels.related;
+	event->activity_id = from->labels->activity;
+	event->related_activity_id = from->labels->related;
 	event->stack = from->stack->frames;
 	event->depth = from->stack->depth;
 	event->payload = from->payload;
 	event->payload_size = from->size;
 }
 
-static inline __attribute__((always_inline)) int
-next_event(struct ringtrace_reader *reader, const struct ringtrace_reader_event **event)
+static inline int give(struct ringtrace_reader *reader, const struct nt_read_event *next,
+		       const struct ringtrace_reader_event **event)
 {
-	const struct nt_read_event *next;
+	describe(&reader->event, next);
+	reader->last = next;
+	*event = &reader->event;
+	return 1;
+}
 
-	while (!reader->error && (next = nt_reader_next(reader->reader))) {
+/* Learns the names in @next, and goes on to the first event that is in the range. */
+static __attribute__((noinline)) int give_unusual(struct ringtrace_reader *reader,
+						  const struct nt_read_event *next,
+						  const struct ringtrace_reader_event **event)
+{
+	for (; next; next = reader->error ? NULL : nt_reader_next(reader->reader)) {
 		if (next->schema->naming && reader->named)
 			reader->error = rt_names_learn(&reader->names, next);
-		if (next->outside)
-			continue;
-		reader->last = next;
-		describe(reader, next);
-		*event = &reader->event;
-		return 1;
+		if (!next->outside)
+			return give(reader, next, event);
 	}
 	reader->last = NULL;
 	*event = NULL;
 	return reader->error ?: error_of(nt_reader_status(reader->reader));
+}
+
+static inline int next_event(struct ringtrace_reader *reader,
+			     const struct ringtrace_reader_event **event)
+{
+	const struct nt_read_event *next = reader->error ? NULL : nt_reader_next(reader->reader);
+
+	return next && !next->schema->naming ? give(reader, next, event)
+					     : give_unusual(reader, next, event);
 }
 
 int ringtrace_reader_wait(struct ringtrace_reader *reader,
@@ -243,7 +253,7 @@ int ringtrace_reader_next(struct ringtrace_reader *reader,
 				: next_event(reader, event);
 }
 
-static void pass_value(void *context, const struct nt_value *from)
+static inline void pass_value(void *context, const struct nt_value *from)
 {
 	static const enum ringtrace_reader_kind kinds[] = {
 		[NT_VALUE_BOOL] = RINGTRACE_READER_BOOL,
@@ -279,8 +289,8 @@ int ringtrace_reader_labels(struct ringtrace_reader *reader, ringtrace_reader_va
 {
 	if (!reader->last)
 		return -EINVAL;
-	for (size_t i = 0; i < reader->last->labels.count; i++) {
-		const struct nt_read_label *label = &reader->last->labels.others[i];
+	for (size_t i = 0; i < reader->last->labels->count; i++) {
+		const struct nt_read_label *label = &reader->last->labels->others[i];
 		struct ringtrace_reader_value value = { RINGTRACE_READER_SIGNED, label->key,
 							.i = label->number };
 

@@ -4,8 +4,9 @@ READER_SONAME := libringtrace-reader.so.0
 READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c)
 READER_LIBS = $(call libs,libzstd)
 
-# The row decoder needs every register.
-$(BUILD)/nettrace/read/rows.o: ALL_CFLAGS += -fomit-frame-pointer
+# What runs for each event has no time for a frame, and the row decoder needs every register.
+$(addprefix $(BUILD)/,nettrace/read/rows.o nettrace/read/events.o user/reader/interface.o): \
+	ALL_CFLAGS += -fomit-frame-pointer
 
 .PHONY: install-reader
 
