@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tests/unit/suite.h"
+#include "user/options/hooks.h"
 #include "user/options/providers.h"
 
 #define SUITE "options"
@@ -96,6 +97,26 @@ TEST(providers_choose_by_name_keywords_and_level)
 	ck_assert(!rt_providers_take(list, "Acme", RINGTRACE_ALWAYS, 0));
 	ck_assert(rt_providers_take("A:1,", "A", RINGTRACE_VERBOSE, 1));
 	ck_assert(rt_providers_take(NULL, "A", RINGTRACE_VERBOSE, 1));
+}
+
+TEST(the_hooks_join_any_list_of_providers)
+{
+	static const char *const lists[] = { "A,", "A, ,B", "A:::size=5\"", "A:::size=5\",B" };
+	static char longest[RT_MAX_PROVIDERS_SIZE];
+
+	options = (struct ringtrace_options){ .alloc_bytes = 77 };
+	for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
+		char *joined;
+
+		options.providers = lists[i];
+		joined = rt_hooks_providers(&options);
+		ck_assert_ptr_null(rt_providers_check(joined));
+		ck_assert_uint_eq(rt_hooks_wanted(joined, RT_INTERPOSED).alloc_bytes, 77);
+		ck_assert_int_eq(rt_providers_take(joined, "B", RINGTRACE_INFO, 0), i % 2);
+		free(joined);
+	}
+	options.providers = memset(longest, 'A', sizeof(longest) - 1);
+	ck_assert_ptr_nonnull(strstr(rt_options_conflict(&options, ""), "under 31 KB"));
 }
 
 TEST(the_options_struct_may_be_older_or_newer)

@@ -26,8 +26,9 @@ struct rt_word rt_word_split(struct rt_word *rest, const char *separators)
 {
 	const char *start = rest->text, *end = start + rest->length, *at = start;
 
-	for (bool quoted = false; at < end && (quoted || !strchr(separators, *at)); at++)
-		quoted ^= *at == '"';
+	for (; at < end && !strchr(separators, *at); at++)
+		if (*at == '"')
+			at = memchr(at + 1, '"', end - at - 1) ?: at;
 	*rest = trim(at + (at < end), end);
 	return trim(start, at);
 }

@@ -15,7 +15,7 @@ struct rt_word {
 #define RT_WORD(word) (int)(word).length, (word).text
 
 struct rt_word rt_word(const char *text);
-/* Removes and returns what precedes the first of @separators outside double quotes. */
+/* Removes and returns what precedes the first of @separators outside a pair of quotes. */
 struct rt_word rt_word_split(struct rt_word *rest, const char *separators);
 /* @list has commas between its words, and one at its start if it includes the empty word. */
 bool rt_word_in(struct rt_word word, const char *list);

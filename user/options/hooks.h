@@ -10,6 +10,7 @@
 
 /* What is asked of libringtrace-hooks.so: the bytes between samples, then any letter for throws. */
 #define RT_HOOKS_VARIABLE "RINGTRACE_HOOKS"
+#define RT_HOOKS_ENTRIES_SIZE 128 /* the most that they add to a list */
 
 struct rt_hooks {
 	uint64_t alloc_bytes; /* or 0 */

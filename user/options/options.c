@@ -311,6 +311,9 @@ const char *rt_options_conflict(const struct ringtrace_options *options, const c
 		return "--keep (RINGTRACE_KEEP) deletes old segments, so it needs --rotate (RINGTRACE_ROTATE), such as 1h or 100MB";
 	if (options->trigger && *options->trigger && !rt_options_flight(options))
 		return "--trigger (RINGTRACE_TRIGGER) saves the flight recorder, so it needs --flight (RINGTRACE_FLIGHT), such as 30s";
+	if ((options->alloc_bytes || options->exceptions) &&
+	    strlen(options->providers ?: "") >= RT_MAX_PROVIDERS_SIZE - RT_HOOKS_ENTRIES_SIZE)
+		return "--alloc and --exceptions add to the providers, so give a list under 31 KB; * matches many names";
 	if (rotates && rt_options_flight(options))
 		return "a flight recorder writes nothing to rotate; give --flight (RINGTRACE_FLIGHT) or --rotate (RINGTRACE_ROTATE), not both";
 	if (rotates && !strcmp(output, "-"))

@@ -146,8 +146,12 @@ const char *rt_providers_check(const char *list)
 
 	if (strlen(list) >= RT_MAX_PROVIDERS_SIZE)
 		return "a list under 32 KB; * matches many names";
-	for (struct rt_word rest = rt_word(list); rest.length && !wanted;)
+	for (struct rt_word rest = rt_word(list); rest.length && !wanted;) {
 		wanted = parse_entry(rt_word_split(&rest, ","), &entry);
+		/* A list may end with a comma, and another be joined to it. */
+		while (rest.length && *rest.text == ',')
+			rt_word_split(&rest, ",");
+	}
 	return wanted;
 }
 
