@@ -80,7 +80,7 @@ static void parse_ids(const char *command, const char *flag, uint64_t *ids, size
 static void parse_providers(const char *command, struct cli_filter *filter)
 {
 	static char list[RT_MAX_PROVIDERS_SIZE + 1];
-	size_t length = strlen(list);
+	size_t length = filter->providers ? strlen(list) : 0;
 	const char *wanted;
 
 	snprintf(list + length, sizeof(list) - length, "%s%s", length ? "," : "", optarg);
@@ -94,7 +94,7 @@ static void parse_providers(const char *command, struct cli_filter *filter)
 static void parse_spans(const char *command, struct cli_filter *filter)
 {
 	static char list[MAX_SPAN_NAMES_SIZE];
-	size_t length = strlen(list), room = sizeof(list) - length;
+	size_t length = filter->spans == list ? strlen(list) : 0, room = sizeof(list) - length;
 
 	if (!rt_word(optarg).length)
 		exit(cli_wrong_call(command,
