@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -71,6 +72,14 @@ class Attaching(AttachCase):
             self.assertEqual((self.order(target, "on"), self.order(target, "sets")), (0, 0))
         self.assertEqual(os.listdir(f"/proc/{target.pid}/fd"), descriptors)
         self.assertEqual(self.beacons(), [])
+
+    def test_a_program_that_waits_for_a_tool_is_resumed(self):
+        target = self.start(ATTACHED, "emit", 9, env={"DOTNET_DefaultDiagnosticPortSuspend": 1})
+        listening = rf"00010000 .* {self.dir}/dotnet-diagnostic-{target.pid}-"
+        self.wait_until(lambda: re.search(listening, Path("/proc/net/unix").read_text(errors="replace")))
+        self.ringtrace("record", "-F", 0, "-p", target.pid)
+        self.finish(target)
+        self.assertEqual(self.steps(), {target.pid: 9})
 
     def test_events_outlive_a_crash(self):
         for number in signal.SIGABRT, signal.SIGKILL:

@@ -99,6 +99,9 @@ static void invite(struct cli_guests *guests, struct cli_door *door, struct cli_
 		return;
 	}
 	nt_put(&guests->invitations, &invitation, sizeof(invitation));
+	/* One that waits for a tool at its start goes on. It serves its calls in their order. */
+	if (door->scope->kind == RT_SCOPE_PROCESS && socket.pid == door->scope->pid)
+		cli_client_call(&socket, RT_IPC_RESUME_RUNTIME, NULL, &(struct cli_reply){ 0 }, 0);
 }
 
 static void look(struct cli_guests *guests, struct cli_door *door)
