@@ -52,6 +52,7 @@ static int open_owner(int cpu, bool ours, uint32_t watermark)
 {
 	struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.exclude_kernel = 1,
 		.watermark = 1,
 		.wakeup_watermark = watermark,
@@ -67,7 +68,7 @@ static int open_owner(int cpu, bool ours, uint32_t watermark)
 int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu)
 {
 	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, false, WAKE_BYTES), MAX_SIDE_RECORD,
-				       NULL };
+				       NULL, 0 };
 	if (ring->fd == -EACCES)
 		ring->fd = open_owner(cpu, true, WAKE_BYTES);
 	return ring->fd < 0 ? ring->fd : map_ring(ring, RING_SIZE, MIN_RING_SIZE);
@@ -75,7 +76,7 @@ int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu)
 
 int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size)
 {
-	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, true, size / 4), MAX_RECORD, NULL };
+	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, true, size / 4), MAX_RECORD, NULL, 0 };
 	return ring->fd < 0 ? ring->fd : map_ring(ring, size, size);
 }
 
@@ -83,6 +84,18 @@ void rt_perf_ring_close(struct rt_perf_ring *ring)
 {
 	munmap(ring->page, ring->page->data_offset + ring->page->data_size);
 	close(ring->fd);
+}
+
+bool rt_perf_ring_has_stopped(struct rt_perf_ring *ring)
+{
+	uint64_t before = ring->enabled_ns;
+	struct {
+		uint64_t count, enabled_ns;
+	} value;
+
+	if (read(ring->fd, &value, sizeof(value)) == sizeof(value))
+		ring->enabled_ns = value.enabled_ns;
+	return ring->enabled_ns == before;
 }
 
 bool rt_perf_ring_read(struct rt_perf_ring *ring, rt_perf_record_fn *visit, void *context)

@@ -2,8 +2,6 @@
 /* A CPU's perf ring, into which other events on that CPU can be told to write. */
 #pragma once
 
-#include <stdbool.h>
-
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,6 +12,7 @@ struct rt_perf_ring {
 	int fd; /* to poll */
 	uint32_t max_record;
 	struct perf_event_mmap_page *page;
+	uint64_t enabled_ns; /* when it was last asked */
 };
 
 /* For side-band records; readable from the first mapping on. Errors are those of
@@ -22,6 +21,8 @@ int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
 /* For samples; readable when a quarter full. -ENOMEM if @size cannot be locked. */
 int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size);
 void rt_perf_ring_close(struct rt_perf_ring *ring);
+/* Whether the events of its CPU have stopped for good: it went offline, if only for a suspend. */
+bool rt_perf_ring_has_stopped(struct rt_perf_ring *ring);
 
 /* Returns false if the ring was so full that records may have been lost after these. */
 typedef void rt_perf_record_fn(void *context, const struct perf_event_header *record);

@@ -194,10 +194,19 @@ static int add_ring(struct rt_sideband *sideband, int cpu)
 	return place ? wake_for(sideband, ring.fd) : -ENOMEM;
 }
 
+/* Events that follow threads outlive a CPU's time offline. Those of the CPU itself do not. */
+static void check_cpus(struct rt_sideband *sideband)
+{
+	for (size_t i = 0; i < sideband->watched_rings && !follows_threads(sideband); i++)
+		sideband->partial =
+			sideband->partial || rt_perf_ring_has_stopped(ring_at(sideband, i));
+}
+
 int rt_sideband_refresh(struct rt_sideband *sideband)
 {
 	int err = 0;
 
+	check_cpus(sideband);
 	for (int cpu = 0; !err; cpu++)
 		err = add_ring(sideband, cpu);
 	if (err == -ERANGE)
