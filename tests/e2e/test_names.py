@@ -165,7 +165,9 @@ class Jit(NamesCase):
 
     @needs_admin
     def test_the_targets_own_tmp_and_pid(self):
-        self.start_jit(*NEST, "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh")
+        # These push NSpid far down /proc/PID/status.
+        groups = "setpriv", "--groups", ",".join(map(str, range(10000, 11000)))
+        self.start_jit(*NEST, *groups, "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh")
         self.assertEqual(self.map.name, "perf-1.map")
         self.await_event("Exec", Name="named")
         pid, = (row["pid"] for row in self.dump()

@@ -51,8 +51,8 @@ static int find_file(const struct rt_perf_map *map, pid_t pid)
 	if (root < 0 && map->since && !map->read_time)
 		return open_own(-1, pid, geteuid(), CLOCK_MONOTONIC, map->since);
 	if (root >= 0 && !rt_proc_stat(pid, &stat))
-		fd = open_own(root, rt_proc_status(pid, "NSpid") ?: (uint64_t)pid,
-			      rt_proc_status(pid, "Uid"), CLOCK_BOOTTIME, stat.birth);
+		fd = open_own(root, rt_proc_status(pid, "NSpid", 10) ?: (uint64_t)pid,
+			      rt_proc_status(pid, "Uid", 10), CLOCK_BOOTTIME, stat.birth);
 	if (root >= 0)
 		close(root);
 	return fd;

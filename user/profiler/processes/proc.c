@@ -56,24 +56,37 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 	return 0;
 }
 
-uint64_t rt_proc_status(pid_t pid, const char *key)
+static uint64_t last_number(const char *at, int base)
 {
-	char path[64], text[4096], label[32], *at, *end;
 	uint64_t last = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	snprintf(label, sizeof(label), "\n%s:", key);
-	ring_read_file(path, text, sizeof(text));
-	at = strstr(text, label);
-	/* The next line starts with a letter. */
-	for (at = at ? at + strlen(label) : NULL; at; at = end) {
-		uint64_t number = strtoull(at, &end, 10);
+	for (char *end;; at = end) {
+		uint64_t number = strtoull(at, &end, base);
 
 		if (end == at)
-			break;
+			return last;
 		last = number;
 	}
-	return last;
+}
+
+/* Line by line, as the list of groups comes early and may be of any length. */
+uint64_t rt_proc_status(pid_t tid, const char *key, int base)
+{
+	size_t length = strlen(key), size = 0;
+	char path[64], *line = NULL;
+	uint64_t number = 0;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	status = fopen(path, "re");
+	if (!status)
+		return 0;
+	while (getline(&line, &size, status) > 0)
+		if (!strncmp(line, key, length) && line[length] == ':')
+			number = last_number(line + length + 1, base);
+	free(line);
+	fclose(status);
+	return number;
 }
 
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])

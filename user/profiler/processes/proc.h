@@ -42,8 +42,8 @@ uint64_t rt_proc_namespace(const char *kind);
 void rt_proc_pids(struct nt_table *pids, int folder, const char *path);
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat);
-/* The last number on a line of /proc/PID/status, or 0. */
-uint64_t rt_proc_status(pid_t pid, const char *key);
+/* The last number on a line of /proc/TID/status, or 0. */
+uint64_t rt_proc_status(pid_t tid, const char *key, int base);
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE]);
 /* As rt_proc_quote() gives it; NULL if it is empty. */
 char *rt_proc_command(pid_t tid);

@@ -138,7 +138,8 @@ static void look_for_changes(struct rt_processes *processes, struct rt_process *
 
 	if (process->gone_time || process->exited || !process->announced)
 		return;
-	size = rt_proc_status(process->pid, "VmLib") + rt_proc_status(process->pid, "VmExe");
+	size = rt_proc_status(process->pid, "VmLib", 10) +
+	       rt_proc_status(process->pid, "VmExe", 10);
 	if (size && (size != process->code_size || unheard))
 		look(processes, process, unheard, 0);
 	process->code_size = size;

@@ -33,20 +33,14 @@ static void read_name(char name[RT_NAME_SIZE], pid_t pid, pid_t tid)
 	ring_read_line(path, name, RT_NAME_SIZE);
 }
 
-static bool has_signal(const char *status, const char *set)
+static bool has_signal(pid_t tid, const char *set)
 {
-	const char *line = strstr(status, set);
-
-	return line && strtoull(line + strlen(set), NULL, 16) >> (RT_TIMER_SIGNAL - 1) & 1;
+	return rt_proc_status(tid, set, 16) >> (RT_TIMER_SIGNAL - 1) & 1;
 }
 
-static bool holds_signal_back(pid_t pid, pid_t tid)
+static bool holds_signal_back(pid_t tid)
 {
-	char path[64], status[4096];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
-	ring_read_file(path, status, sizeof(status));
-	return has_signal(status, "\nSigPnd:") && has_signal(status, "\nSigBlk:");
+	return has_signal(tid, "SigPnd") && has_signal(tid, "SigBlk");
 }
 
 /* Our threads take no signals. The program's bear its name, which may start as ours do. */
@@ -59,7 +53,7 @@ static void examine(void *context, pid_t pid, pid_t tid)
 	if ((!strncmp(name, "ringtrace-", 10) || !strncmp(name, "iou-wrk-", 8)) &&
 	    strcmp(name, search->audit->name) != 0) {
 		search->ours += pid == getpid() ? (int64_t)ring_time(rt_thread_clock(tid)) : 0;
-	} else if (!search->blocker && holds_signal_back(pid, tid)) {
+	} else if (!search->blocker && holds_signal_back(tid)) {
 		search->blocker = tid;
 		memcpy(search->name, name, sizeof(name));
 	}
