@@ -14,7 +14,7 @@
 #include "user/profiler/samplers/sampler.h"
 #include "user/profiler/tables/kernel_tables.h"
 
-enum ring {
+enum ring_kind {
 	SAMPLES,
 	COMMANDS,
 	SWITCHES,
@@ -90,7 +90,7 @@ static int take_switch(void *context, void *data, size_t size)
 	return *(const uint64_t *)data > sampler->collection_time ? -EAGAIN : 0;
 }
 
-static int map_ring(struct sampler *sampler, enum ring ring, const struct bpf_map *map,
+static int map_ring(struct sampler *sampler, enum ring_kind ring, const struct bpf_map *map,
 		    ring_buffer_sample_fn take)
 {
 	if (!bpf_map__autocreate(map))
