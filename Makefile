@@ -1,11 +1,9 @@
-# Targets: all (the default), install, examples, test, interop, bench, lint, cross, clean.
+# Targets: all (the default), install, uninstall, deb, examples, test, interop, bench, lint, cross, clean.
 
 VERSION := $(shell sed -n 's/.*define RINGTRACE_VERSION "\(.*\)"/\1/p' user/include/ringtrace.h)
 SONAME := libringtrace.so.0
 
 BUILD ?= build
-PREFIX ?= /usr/local
-LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 # 0 leaves out the walk of unwind tables in the kernel; see docs/stacks.md.
@@ -46,7 +44,7 @@ CLI_LIBS = $(LIBRARY_LIBS) $(call libs,libzstd)
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
 
-.PHONY: all install clean FORCE
+.PHONY: all clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -99,21 +97,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-install: all
-	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/ringtrace
-	install -D -t "$(DESTDIR)$(PREFIX)/include" -m 644 user/include/*.h
-	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 \
-		$(addprefix $(BUILD)/,$(SONAME) libringtrace.a libringtrace-profile.so)
-	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libringtrace.so"
-	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
-		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(LIBRARY_LIBS))|' \
-		user/library/ringtrace.pc.in > $(BUILD)/ringtrace.pc
-	install -D -t "$(DESTDIR)$(LIBDIR)/pkgconfig" -m 644 $(BUILD)/ringtrace.pc
-	@rm $(BUILD)/ringtrace.pc
-	$(if $(DESTDIR),,@[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig)
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk tests/*.mk tests/*/*.mk)
+include $(wildcard user/*/*.mk packaging/*.mk tests/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -32,7 +32,7 @@ lint-includes:
 		sed -nE 's,^$(FOLDER).*"$(FOLDER).*,\1 \2,p' | tsort >/dev/null
 
 lint-shell:
-	@grep -rlE '^(#!.*[/ ](ba)?sh$$|# shellcheck shell=)' $(wildcard .ci scripts tests docs) | \
+	@grep -rlE '^(#!.*[/ ](ba)?sh$$|# shellcheck shell=)' $(wildcard .ci scripts packaging tests docs) | \
 		xargs -r $(SHELLCHECK) --external-sources
 
 # Without carets, clang does not count the warnings that it hid in system headers.

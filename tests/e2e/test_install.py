@@ -1,75 +1,92 @@
-"""`make install`, and the example built and traced as a user of the installed tree would."""
+"""`make install` and `make uninstall`, and outside projects built against the installed tree."""
 
-import os
-import shlex
+from harness import ROOT, Case, all_heavy, needs_admin, needs_bpf
+from installed import MAKE, MainJob, Moved, tree
 
-from harness import BUILD, ROOT, Case, heavy, needs_bpf
+load_tests = all_heavy
 
-SANITIZE = os.environ.get("SANITIZE")
-SHOP = ROOT / "docs" / "examples" / "shop.c"
-COUNTS = {"order": 1000, "corrected": 100, "paid": 1000}
-GREETER = """
-#include <ringtrace.h>
-#include <string>
-RINGTRACE_PROVIDER(app, "App");
-RINGTRACE_EVENT(app, greet, 1, RINGTRACE_INFO, 0, (str, name));
-int main() { ringtrace_init(nullptr); ringtrace_emit(app, greet, std::string("Zoë").c_str()); }
-"""
+OUTSIDE = ROOT / "tests" / "outside"
+STRICT = "-O1", "-Wall", "-Wextra", "-Werror"
 
 
-class Install(Case):
-    def install(self, libdir="lib"):
-        self.stage = self.dir / "stage"
-        self.prefix = self.stage / "opt" / "rt"
-        self.libdir = self.prefix / libdir
-        self.call("make", "-C", ROOT, "--assume-old=all", "install", f"BUILD={BUILD}",
-                  f"DESTDIR={self.stage}", "PREFIX=/opt/rt", f"LIBDIR=/opt/rt/{libdir}",
-                  env={"MAKEFLAGS": ""})
-
-    def build(self, compiler, source, static):
-        flags = self.call("pkg-config", "--cflags", "--libs", *["--static"] * static, "ringtrace",
-                          env={"PKG_CONFIG_PATH": self.libdir / "pkgconfig",
-                               "PKG_CONFIG_SYSROOT_DIR": self.stage}).stdout
-        flags = flags.replace("-lringtrace", "-l:libringtrace.a" if static else
-                              f"-lringtrace -Wl,-rpath,{self.libdir}")
-        self.call(*compiler.split(), "-O2", "-fno-omit-frame-pointer", "-Wall", "-Wextra", "-Werror",
-                  *[f"-fsanitize={SANITIZE}"] * bool(SANITIZE), source, *shlex.split(flags),
-                  "-o", "program")
-        self.assertEqual("libringtrace" in self.call("ldd", "program").stdout, not static)
-        return self.dir / "program"
-
-    def assert_sampled(self):
-        self.assertEqual(self.info()["providers"]["Acme-Shop"], COUNTS)
-        self.assertIn("edit_distance", {stack[-1] for stack in self.folded()})
-
-    @heavy
-    def test_c_and_cpp_build_shared_and_static(self):
-        self.install()
-        (self.dir / "greeter.cpp").write_text(GREETER)
-        for static in False, True:
-            with self.subTest(static=static):
-                output = {"RINGTRACE_OUTPUT": self.trace}
-                self.call(self.build("cc", SHOP, static), 1000, env=output)
-                self.assertEqual(self.info()["providers"]["Acme-Shop"], COUNTS)
-                self.call(self.build("c++ -std=c++17", "greeter.cpp", static), env=output)
-                self.assertEqual([row["fields"] for row in self.dump(provider="App")],
-                                 [{"name": "Zoë"}])
-
-    def test_the_installed_tool_finds_the_hooks(self):
-        self.install("lib64")
-        self.call(self.prefix / "bin" / "ringtrace", "record", "-F", 0, "--alloc=1B", "ls")
+class Folders(Case):
+    def test_uninstall_removes_what_was_installed_and_no_more(self):
+        stage = self.dir / "a stage"
+        prefix = stage / "opt" / "Zoë's tools, & more"
+        others = {"bin/other", "include/ringtrace_mine.h", "lib64/libringtrace-mine.so",
+                  "share/man/man3/ringtrace_mine.3"}
+        for name in others:
+            (prefix / name).parent.mkdir(parents=True)
+            (prefix / name).touch()
+        folders = (f"DESTDIR={stage}", f"PREFIX=/opt/{prefix.name}/",
+                   f"LIBDIR=/opt/{prefix.name}/lib64")
+        self.assertNotIn("LD_LIBRARY_PATH", self.call(*MAKE, "install", *folders, umask=0o077).stdout)
+        for name in tree(prefix) - others:
+            self.assertEqual((prefix / name).stat().st_mode & 0o777,
+                             0o755 if name == "bin/ringtrace" else 0o644, name)
+        self.assertEqual({path.stat().st_mode & 0o777 for path in prefix.rglob("*/")}, {0o755})
+        self.call(prefix / "bin" / "ringtrace", "record", "-F", 0, "--alloc=1B", "ls")
         self.assertIn("Alloc", self.info()["providers"]["Ringtrace-Allocations"])
 
-    @heavy
+        self.call(*MAKE, "uninstall", *folders, "BUILD=never-built")
+        self.assertEqual(tree(prefix), others)
+        self.assertEqual(len(list(stage.rglob("*ringtrace*"))), 3)
+
+    def test_a_relative_folder_is_refused(self):
+        said = self.call(*MAKE, "install", "PREFIX=here", f"DESTDIR={self.dir}/", status=2).stderr
+        self.assertIn("must start with /, and 'here' does not", said)
+        self.assertEqual(tree(self.dir), set())
+
+
+class Use(MainJob, Moved):
+    def setUp(self):
+        super().setUp()
+        self.inside = "env", f"PKG_CONFIG_PATH={self.libdir}/pkgconfig"
+
+    def flags(self, *arguments):
+        return [*super().flags(*arguments), f"-Wl,-rpath,{self.libdir}"]
+
+    def assert_greets(self, folder):
+        for kind in "", "_static":
+            for program in f"greet{kind}", f"print{kind}":
+                self.assertEqual(str(self.prefix) in self.call("ldd", folder / program).stdout, not kind)
+            self.call(folder / f"greet{kind}", env={"RINGTRACE_OUTPUT": self.trace})
+            self.assertRegex(self.call(folder / f"print{kind}", self.trace).stdout,
+                             r"\d+ App/greet name=Zoë\n")
+            self.trace.unlink()
+
     @needs_bpf
-    def test_the_installed_tool_and_libraries_find_the_profiler(self):
-        self.install("lib/" + self.call("cc", "-dumpmachine").stdout.strip())
-        sampled = {"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999}
-        shop = self.build("cc", SHOP, static=False)
-        self.call(self.prefix / "bin" / "ringtrace", "record", "--", shop, 1000)
+    @needs_admin
+    def test_the_main_job(self):
+        self.do_the_main_job()
+
+    def test_pkg_config_builds_shared_and_static(self):
+        printer = self.prefix / "share/doc/ringtrace/examples/print_events.c"
+        for name, package, compiler in [
+                ("greet", "ringtrace", ("c++", "-std=c++17", OUTSIDE / "greet.cpp")),
+                ("print", "ringtrace-reader", ("cc", "-std=c11", "-Wpedantic", printer))]:
+            self.call(*compiler, *STRICT, *self.flags(package), "-o", name)
+            static = [f"-l:lib{package}.a" if flag == f"-l{package}" else flag
+                      for flag in self.flags("--static", package)]
+            self.call(*compiler, *STRICT, *static, "-o", f"{name}_static")
+        self.assert_greets(self.dir)
+
+    def test_cmake_builds_shared_and_static(self):
+        self.call("cmake", "-S", OUTSIDE, "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}",
+                  f"-DEXAMPLES={self.prefix}/share/doc/ringtrace/examples", env={"MAKEFLAGS": ""})
+        self.call("cmake", "--build", "out", env={"MAKEFLAGS": ""})
+        self.assert_greets(self.dir / "out")
+
+    @needs_bpf
+    def test_a_static_program_finds_the_profiler_on_the_library_path(self):
+        self.call("cc", *STRICT, ROOT / "docs/examples/shop.c", f"-I{self.prefix}/include",
+                  self.libdir / "libringtrace.a", "-luring", "-o", "shop")
+        self.call("./shop", 1000, env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999,
+                                       "LD_LIBRARY_PATH": self.libdir})
         self.assert_sampled()
-        self.call(shop, 1000, env=sampled)
-        self.assert_sampled()
-        self.call(self.build("cc", SHOP, static=True), 1000,
-                  env={**sampled, "LD_LIBRARY_PATH": self.libdir})
-        self.assert_sampled()
+
+    def test_every_file_has_the_same_version(self):
+        version = self.tool("--version").stdout.split()[1]
+        self.assertEqual(self.call(*self.inside, "pkg-config", "--modversion", "ringtrace",
+                                   "ringtrace-reader").stdout.split(), [version] * 2)
+        self.assertEqual((ROOT / "debian/changelog").read_text().split()[1], f"({version})")

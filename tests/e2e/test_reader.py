@@ -1,14 +1,13 @@
-"""Traces of every version, from files, pipes and zstd, and the installed reader."""
+"""Traces of every version, from files, pipes and zstd, and the reader's example."""
 
 import json
 import os
 import re
-import shlex
 import struct
 import subprocess
 import uuid
 
-from harness import BUILD, RINGTRACE, ROOT, Case, program
+from harness import BUILD, RINGTRACE, Case, program
 from nettrace import (EVENT, LABELS, PUBLISHED, RUNDOWN, SAMPLES, START, OldTrace, Trace,
                       method_payload, needs_published, string, unzip_published, utf16, varuint)
 
@@ -229,36 +228,10 @@ class BadInput(ReaderCase):
         self.assertTrue(any(self.mutate(self.packed(trace.end()), 3)))
 
 
-class Installed(Case):
-    def build_example(self, static):
-        stage = self.dir / "stage"
-        libdir, sanitize = stage / "opt" / "rt" / "lib", os.environ.get("SANITIZE")
-        self.call("make", "-C", ROOT, "--assume-old=all", "install", f"BUILD={BUILD}",
-                  f"DESTDIR={stage}", "PREFIX=/opt/rt", env={"MAKEFLAGS": ""})
-        flags = self.call("pkg-config", "--cflags", "--libs", *["--static"] * static,
-                          "ringtrace-reader", env={"PKG_CONFIG_PATH": libdir / "pkgconfig",
-                                                   "PKG_CONFIG_SYSROOT_DIR": stage}).stdout
-        flags = flags.replace("-lringtrace-reader", "-l:libringtrace-reader.a" if static else
-                              f"-lringtrace-reader -Wl,-rpath,{libdir}")
-        self.call("cc", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror",
-                  *[f"-fsanitize={sanitize}"] * bool(sanitize),
-                  ROOT / "docs" / "examples" / "print_events.c", *shlex.split(flags), "-o", "print")
-        self.call("c++", "-fsyntax-only", "-Wall", "-Werror", "-xc++",
-                  stage / "opt" / "rt" / "include" / "ringtrace_reader.h")
-
-    def test_the_example_builds_against_an_installed_copy(self):
+class Example(Case):
+    def test_it_prints_events_and_stacks(self):
+        example = BUILD / "examples" / "print_events"
         self.trace.write_bytes(managed())
-        for static in False, True:
-            self.build_example(static)
-            self.assertIn(f"10000 {SAMPLES}/ThreadSample Type=2\n\tAcme.Shop.First\n\tAcme.Shop.Main\n",
-                          self.call(self.dir / "print").stdout)
-        self.assertEqual(self.call(self.dir / "print", "print", status=1).stderr,
-                         "not a NetTrace file\n")
-
-    def test_the_libraries_export_the_header_and_no_more(self):
-        header = (ROOT / "user" / "include" / "ringtrace_reader.h").read_text()
-        declared = set(re.findall(r"^(?!typedef)\w.*?\b(ringtrace_reader_\w+)\(", header, re.M))
-        for flag, name in ("--dynamic", "libringtrace-reader.so"), ("-g", "libringtrace-reader.a"):
-            names = self.call("nm", flag, "--defined-only", "-j", BUILD / name).stdout.split()
-            self.assertEqual({name.split("@")[0] for name in names
-                              if not re.match("RINGTRACE_|__odr_asan|__asan", name)}, declared)
+        self.assertIn(f"10000 {SAMPLES}/ThreadSample Type=2\n\tAcme.Shop.First\n\tAcme.Shop.Main\n",
+                      self.call(example).stdout)
+        self.assertEqual(self.call(example, example, status=1).stderr, "not a NetTrace file\n")

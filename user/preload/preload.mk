@@ -7,10 +7,7 @@ preloaded = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard $(1) user/ipc/handove
 TIMER_RINGS := $(call objects,ring/*.c)
 PRELOADS := $(BUILD)/libringtrace-preload.so $(BUILD)/libringtrace-hooks.so
 
-.PHONY: install-preload
-
 all: $(PRELOADS)
-install: install-preload
 
 $(BUILD)/libringtrace-profile.so: $(TIMER_RINGS)
 
@@ -26,6 +23,3 @@ $(BUILD)/libringtrace-hooks.so: $(call preloaded,user/records/schema.c \
 $(PRELOADS): user/preload/preload.mk
 	$(CC) -shared $(filter %.o,$^) -Wl,-z,nodelete,-z,now,-z,defs,--gc-sections \
 		$(filter-out $(SANITIZER),$(ALL_LDFLAGS)) -o $@
-
-install-preload: all
-	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 $(PRELOADS)

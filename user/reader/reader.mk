@@ -8,10 +8,7 @@ READER_LIBS = $(call libs,libzstd)
 $(addprefix $(BUILD)/,nettrace/read/rows.o nettrace/read/events.o user/reader/interface.o): \
 	ALL_CFLAGS += -fomit-frame-pointer
 
-.PHONY: install-reader
-
 all: $(BUILD)/libringtrace-reader.so $(BUILD)/libringtrace-reader.a
-install: install-reader
 
 $(BUILD)/$(READER_SONAME): $(READER_LIBRARY) user/reader/ringtrace-reader.map
 	$(CC) -shared $(READER_LIBRARY) -Wl,-soname,$(READER_SONAME) \
@@ -24,11 +21,3 @@ $(BUILD)/libringtrace-reader.a: $(READER_LIBRARY)
 	$(CC) -r -nostdlib $^ -o $(@:.a=.o)
 	$(OBJCOPY) --localize-hidden $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
-
-install-reader: all
-	install -D -t "$(DESTDIR)$(LIBDIR)" -m 644 $(addprefix $(BUILD)/,$(READER_SONAME) libringtrace-reader.a)
-	ln -sf $(READER_SONAME) "$(DESTDIR)$(LIBDIR)/libringtrace-reader.so"
-	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
-		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(READER_LIBS))|' \
-		user/reader/ringtrace-reader.pc.in | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/ringtrace-reader.pc"
