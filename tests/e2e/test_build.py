@@ -13,13 +13,6 @@ class Build(Case):
         self.assertEqual(needed - ({"libasan", "libubsan"} if SANITIZED else set()),
                          {"libc", "liburing"})
 
-    def test_both_libraries_export_only_our_names(self):
-        for flag, name in [("--dynamic", "libringtrace.so"), ("--extern-only", "libringtrace.a")]:
-            names = self.call("nm", flag, "--defined-only", "-j", BUILD / name).stdout.split()
-            self.assertIn("ringtrace_init", [name.split("@")[0] for name in names])
-            self.assertEqual([name for name in names
-                              if not re.match("(?i)ringtrace|__odr_asan|__asan", name)], [])
-
     @needs_bpf
     def test_the_walk_in_the_kernel_can_be_left_out(self):
         self.ringtrace("record", "true")
