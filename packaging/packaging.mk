@@ -79,17 +79,18 @@ install: all
 
 uninstall:
 	$(check_folders)
+	[ -e $(TO_BIN)/ringtrace ] || echo "there is no "$(TO_BIN)"/ringtrace; is PREFIX right?" >&2
 	$(call everything,uninstall)
 	for own in $(TO_LIB)/cmake/ringtrace $(TO_SHARE)/doc/ringtrace/examples $(TO_SHARE)/doc/ringtrace; do \
 		[ ! -d "$$own" ] || rmdir --ignore-fail-on-non-empty "$$own" || exit; done
 	$(update_loader)
-	echo "ringtrace is removed from $$stage$$prefix"
 
 # Debian's tools clean the tree and write beside it, so they get a copy. Ours is no parent make.
 deb:
 	rm -rf $(BUILD)/deb
 	mkdir -p $(BUILD)/deb/ringtrace
-	cp -a $(filter-out $(firstword $(subst /, ,$(BUILD))) build,$(wildcard *)) $(BUILD)/deb/ringtrace
+	tar -c --exclude-vcs --exclude=./build --exclude="./$$(realpath --relative-to=. $(BUILD))" . | \
+		tar -x -C $(BUILD)/deb/ringtrace
 	cd $(BUILD)/deb/ringtrace && env -u MAKEFLAGS -u MAKELEVEL -u BUILD \
 		dpkg-buildpackage --build=binary --no-sign
 	rm -rf $(BUILD)/deb/ringtrace

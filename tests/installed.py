@@ -27,7 +27,8 @@ class Moved(Case):
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="ringtrace-")))
         folder.chmod(0o755)
         subprocess.run([*MAKE, "install", f"PREFIX={folder}/old", f"LIBDIR={folder}/old/{MULTIARCH}"],
-                       env={**os.environ, "DESTDIR": "/"}, check=True, stdout=subprocess.DEVNULL)
+                       env={**os.environ, "DESTDIR": "/"},  # or root would run ldconfig
+                       check=True, stdout=subprocess.DEVNULL)
         cls.prefix = (folder / "old").rename(folder / "my tools")
         cls.libdir = cls.prefix / MULTIARCH
 

@@ -12,6 +12,8 @@ KEPT = ROOT / "tests" / "compat"
 RELEASES = sorted(KEPT.glob("*.*.*"), key=lambda path: [*map(int, path.name.split("."))])
 FIRST, SECOND, *_ = RELEASES
 SANITIZE = os.environ.get("SANITIZE")
+# Members that only the library uses, and those without a name.
+PRIVATE = re.compile(r"(_|reserved)$|anonymous")
 # What 0.1.0/program.c writes.
 EVENTS = [
     ("begin", {}),
@@ -103,6 +105,33 @@ class Files(Compat):
             text = self.ringtrace("dump", "--json", path).stdout
             self.assertLessEqual(set(re.findall(r'"(/\w+/\w+)', text)), {"/opt/bin", "/usr/lib"})
             self.assertEqual(self.info(path)["header"].get("ringtrace.Host", "example"), "example")
+
+
+class Headers(Case):
+    def layouts(self, headers, constants):
+        """{(struct, offset and member, or size)}. A constant is seen as the size of an array."""
+        source = "".join(f'#include "{path}"\n' for name in ("ringtrace.h", "ringtrace_reader.h")
+                         for path in headers.glob(name))
+        source += "".join(f"struct ringtrace_{name} {{ char is[{name} + 1]; }};" for name in constants)
+        (self.dir / "all.c").write_text(source)
+        dump = self.call("clang", "-fsyntax-only", "-Xclang", "-fdump-record-layouts-complete",
+                         "all.c").stdout
+        facts = set()
+        for name, body, size in re.findall(r"(?s)\| struct (ringtrace_\w+)\n(.*?)(sizeof=\d+)", dump):
+            grows = body.split()[2:4] == ["size_t", "size"] or name.startswith("ringtrace_reader")
+            members = [line.strip() for line in body.splitlines()[:-1] if not PRIVATE.search(line)]
+            facts |= {(name, fact) for fact in members + [size] * (not grows)}
+        return facts
+
+    @heavy
+    def test_no_member_moves_and_no_constant_changes(self):
+        for release in RELEASES:
+            text = "".join(path.read_text() for path in release.glob("include/*.h"))
+            constants = re.findall(r"(?m)^(?:#define |\t)(RINGTRACE_(?!MAX_)\w+)(?:,| =| \(?\d)", text)
+            old = self.layouts(release / "include", constants)
+            self.assertLess({("ringtrace_stats", "24 |   uint64_t lost"),
+                             ("ringtrace_RINGTRACE_INFO", "sizeof=5")}, old)
+            self.assertEqual(old - self.layouts(ROOT / "user" / "include", constants), set())
 
 
 class Programs(Compat):

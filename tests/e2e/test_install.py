@@ -28,7 +28,8 @@ class Folders(Case):
         self.call(prefix / "bin" / "ringtrace", "record", "-F", 0, "--alloc=1B", "ls")
         self.assertIn("Alloc", self.info()["providers"]["Ringtrace-Allocations"])
 
-        self.call(*MAKE, "uninstall", *folders, "BUILD=never-built")
+        self.assertIn("is PREFIX right?", self.call(*MAKE, "uninstall", f"DESTDIR={stage}").stderr)
+        self.assertEqual(self.call(*MAKE, "uninstall", *folders, "BUILD=never-built").stderr, "")
         self.assertEqual(tree(prefix), others)
         self.assertEqual(len(list(stage.rglob("*ringtrace*"))), 3)
 
