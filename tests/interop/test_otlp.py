@@ -161,6 +161,12 @@ class Otlp(UploadCase):
         self.assertEqual(len(server.requests), 2)
         self.assertRegex(said, "(?s)refused 2 spans: too old.*says: slow down.* 2 events")
 
+    def test_plain_http_needs_no_certificates(self):
+        server = Server(self)
+        self.send(server.url, "a=0", env={"SSL_CERT_FILE": "nowhere", "CURL_CA_BUNDLE": "nowhere",
+                                          "OTEL_EXPORTER_OTLP_CERTIFICATE": "nowhere"})
+        self.assertEqual(len(server.requests), 1)
+
     def test_bad_settings(self):
         for headers in "secret", "a=b%0Asecret", "a b=secret":
             said = self.send(Server(self).url, env={"OTEL_EXPORTER_OTLP_HEADERS": headers}, status=2)

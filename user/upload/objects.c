@@ -76,7 +76,6 @@ static int open_s3(struct rt_destination *to)
 	const char *region = rt_variable("AWS_REGION") ?: rt_variable("AWS_DEFAULT_REGION");
 	const char *key = rt_variable("AWS_ACCESS_KEY_ID");
 	const char *secret = rt_variable("AWS_SECRET_ACCESS_KEY");
-	const char *authorities = rt_variable("AWS_CA_BUNDLE");
 	char *place = to->base, signer[128];
 
 	region = region ?: "us-east-1";
@@ -93,8 +92,7 @@ static int open_s3(struct rt_destination *to)
 	curl_easy_setopt(to->http.curl, CURLOPT_USERNAME, key);
 	curl_easy_setopt(to->http.curl, CURLOPT_PASSWORD, secret);
 	/* zstd's own checksum guards the body. */
-	return rt_http_trust(&to->http, authorities)
-		       ?: rt_http_header(&to->http, "Content-Type: ", "application/zstd")
+	return rt_http_header(&to->http, "Content-Type: ", "application/zstd")
 		       ?: rt_http_header(&to->http, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD")
 		       ?: rt_http_header(&to->http, "x-amz-security-token: ",
 					 rt_variable("AWS_SESSION_TOKEN"));
@@ -119,4 +117,5 @@ const struct rt_protocol rt_s3_protocol = {
 	.send = send_to_s3,
 	.takes_stubs = true,
 	.remedy = "check the bucket and the AWS_* variables",
+	.ca_variable = "AWS_CA_BUNDLE",
 };

@@ -86,7 +86,6 @@ static void cut_signal(char *url, const char *path)
 static int open_otlp(struct rt_destination *to)
 {
 	const char *service = rt_variable("OTEL_SERVICE_NAME");
-	const char *authorities = rt_variable("OTEL_EXPORTER_OTLP_CERTIFICATE");
 	struct sender *sender = to->state = calloc(1, sizeof(*sender));
 
 	if (!sender)
@@ -97,8 +96,7 @@ static int open_otlp(struct rt_destination *to)
 			rt_word_in(rt_word(getenv(signals[signal].exporter) ?: ""), "none");
 	}
 	return rt_url_check(to->base, "the output after otlp+") ?:
-		       rt_http_trust(&to->http, authorities) ?:
-	       rt_http_header(&to->http, "Content-Type: ", "application/x-protobuf") ?:
+		       rt_http_header(&to->http, "Content-Type: ", "application/x-protobuf") ?:
 	       read_pairs(to, "OTEL_EXPORTER_OTLP_HEADERS", add_header) ?:
 	       (service ? add_attribute(to, "service.name", service) : 0) ?:
 	       read_pairs(to, "OTEL_RESOURCE_ATTRIBUTES", add_attribute);
@@ -235,5 +233,6 @@ const struct rt_protocol rt_otlp_protocol = {
 	.open = open_otlp,
 	.send = send_segment,
 	.remedy = "check the address and the OTEL_* variables",
+	.ca_variable = "OTEL_EXPORTER_OTLP_CERTIFICATE",
 	.close = close_otlp,
 };

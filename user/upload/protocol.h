@@ -32,6 +32,7 @@ struct rt_protocol {
 	enum rt_fate (*send)(struct rt_destination *to, struct rt_spooled *segment);
 	bool takes_stubs;   /* its store is read as segments, so a missing one can be told of */
 	const char *remedy; /* for RT_DENIED */
+	const char *ca_variable;		  /* its own name for --ca-file, or NULL */
 	void (*close)(struct rt_destination *to); /* if it has a state; also after a failed open */
 };
 

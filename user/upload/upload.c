@@ -211,10 +211,22 @@ static const struct scheme *find_scheme(const char *output)
 	return scheme;
 }
 
+/* The variables serve other programs too, so one that is not needed may be wrong. */
+static int choose_authorities(struct rt_upload *upload, const char *file)
+{
+	const char *own = upload->protocol->ca_variable;
+
+	if (!file && !strncasecmp(upload->to.base, "https:", strlen("https:"))) {
+		file = own ? rt_variable(own) : NULL;
+		file = file ?: rt_variable("CURL_CA_BUNDLE");
+		file = file ?: rt_variable("SSL_CERT_FILE");
+	}
+	return rt_http_trust(&upload->to.http, file);
+}
+
 static int open_destination(struct rt_upload *upload, const struct rt_upload_options *options)
 {
 	const struct scheme *scheme = find_scheme(upload->url);
-	const char *authorities = rt_variable("CURL_CA_BUNDLE") ?: rt_variable("SSL_CERT_FILE");
 	struct rt_destination *to = &upload->to;
 
 	upload->protocol = scheme->protocol;
@@ -231,8 +243,7 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
 	if (!to->base)
 		return rt_fail(-ENOMEM, "out of memory");
-	return rt_http_open(&to->http) ?: rt_http_trust(&to->http, authorities) ?:
-	       upload->protocol->open(to) ?: rt_http_trust(&to->http, options->ca_file);
+	return rt_http_open(&to->http) ?: upload->protocol->open(to) ?: choose_authorities(upload, options->ca_file);
 }
 
 int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
