@@ -81,6 +81,11 @@ class Attaching(AttachCase):
         self.finish(target)
         self.assertEqual(self.steps(), {target.pid: 9})
 
+    def test_a_provider_that_gave_nothing_is_named(self):
+        said = self.ringtrace("record", "-F", 0, "--exceptions", "--providers", "attach*,Atached:0x1",
+                              ATTACHED, "emit", 1).stderr
+        self.assertEqual(re.findall("no event of '(.*)' was", said), ["Atached"])
+
     def test_events_outlive_a_crash(self):
         for number in signal.SIGABRT, signal.SIGKILL:
             target = self.launch()

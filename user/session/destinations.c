@@ -10,6 +10,7 @@
 #include "user/flight/flight.h"
 #include "user/options/address.h"
 #include "user/options/options.h"
+#include "user/session/unmatched.h"
 
 #define USUAL_STREAM_QUEUE (16 << 20)
 
@@ -129,6 +130,9 @@ int rt_destinations_close(struct rt_session *session)
 {
 	int err = rt_outputs_close(&session->outputs);
 
+	if (session->config.scope != RT_SCOPE_SELF)
+		rt_warn_of_unmatched(session->config.options.providers,
+				     &session->outputs.feed.schemas);
 	if (!session->outputs.first || !session->sinks[0])
 		return err;
 	for (size_t i = 0; i < session->config.output_count; i++) {
