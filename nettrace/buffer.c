@@ -4,18 +4,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *nt_buffer_extend(struct nt_buffer *buffer, size_t size)
+static bool grow(struct nt_buffer *buffer, size_t size)
 {
-	if (!buffer->data || size > buffer->capacity - buffer->size) {
-		size_t capacity = 2 * buffer->capacity + size + 64;
-		uint8_t *data = realloc(buffer->data, capacity);
+	size_t capacity = 2 * buffer->capacity + size + 64;
+	uint8_t *data = realloc(buffer->data, capacity);
 
-		if (!data) {
-			buffer->failed = true;
-			return NULL;
-		}
+	if (data) {
 		buffer->data = data;
 		buffer->capacity = capacity;
+	}
+	return data;
+}
+
+bool nt_buffer_reserve(struct nt_buffer *buffer, size_t size)
+{
+	return (buffer->data && size <= buffer->capacity - buffer->size) || grow(buffer, size);
+}
+
+void *nt_buffer_extend(struct nt_buffer *buffer, size_t size)
+{
+	if (!nt_buffer_reserve(buffer, size)) {
+		buffer->failed = true;
+		return NULL;
 	}
 	buffer->size += size;
 	return buffer->data + buffer->size - size;

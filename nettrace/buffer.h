@@ -13,6 +13,8 @@ struct nt_buffer {
 
 /* Appends @size bytes for the caller to fill. NULL if memory ran out. */
 void *nt_buffer_extend(struct nt_buffer *buffer, size_t size);
+/* Makes room for @size more bytes, so that putting them cannot fail. Leaves @failed alone. */
+bool nt_buffer_reserve(struct nt_buffer *buffer, size_t size);
 void nt_buffer_free(struct nt_buffer *buffer);
 
 void nt_put(struct nt_buffer *buffer, const void *data, size_t size);

@@ -304,7 +304,7 @@ void nt_run_end(struct nt_writer *writer, struct nt_run run)
 
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count)
 {
-	stream_at(writer, stream)->lost += count;
+	stream_at(writer, MAX(stream, 0))->lost += count;
 }
 
 uint64_t nt_writer_unreported(struct nt_writer *writer)
@@ -342,17 +342,23 @@ static void forget_threads(struct nt_writer *writer)
 		stream_at(writer, id)->index = stream_at(writer, id)->sequence = 0;
 }
 
-static bool put_sequence_point(struct nt_writer *writer, uint64_t time, bool forget)
+/* Loss has to be told when memory has run out, so there is room for that ahead of @streams. */
+static bool reserve_streams(struct nt_writer *writer, size_t streams)
+{
+	size_t room = 20 + streams * 2 * NT_MAX_VARUINT;
+
+	return nt_buffer_reserve(&writer->streams, sizeof(struct stream)) &&
+	       nt_buffer_reserve(&writer->scratch, room) &&
+	       nt_buffer_reserve(&writer->interned.new_threads.rows, room);
+}
+
+static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool forget)
 {
 	uint32_t count = streams_with_loss(writer);
 	struct nt_buffer *out = &writer->scratch;
 	size_t block;
 
 	nt_writer_flush(writer);
-	/* Make room first, so that no gap is taken and then left unwritten. */
-	nt_buffer_clear(out);
-	if (!nt_buffer_extend(out, 20 + (size_t)count * 2 * NT_MAX_VARUINT))
-		return false;
 	nt_buffer_clear(out);
 	writer->floor = MAX(time, MAX(writer->floor, writer->latest));
 	block = nt_begin_block(out);
@@ -376,7 +382,6 @@ static bool put_sequence_point(struct nt_writer *writer, uint64_t time, bool for
 	nt_interned_forget_lists(&writer->interned);
 	if (forget)
 		forget_threads(writer);
-	return true;
 }
 
 void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
@@ -391,8 +396,7 @@ uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time)
 {
 	nt_writer_flush(writer);
 	if (writer->output.totals.bytes != writer->seam_bytes || streams_with_loss(writer)) {
-		if (!put_sequence_point(writer, time, true))
-			return 0;
+		put_sequence_point(writer, time, true);
 		writer->seam_bytes = writer->output.totals.bytes;
 	}
 	return writer->floor = MAX(writer->floor, time);
@@ -417,9 +421,9 @@ int nt_writer_add_stream(struct nt_writer *writer)
 	while (id < stream_count(writer) && stream_at(writer, id)->used)
 		id++;
 	if (id == stream_count(writer)) {
-		if (!nt_buffer_extend(&writer->streams, sizeof(struct stream)))
+		if (!reserve_streams(writer, id + 1))
 			return -ENOMEM;
-		*stream_at(writer, id) = (struct stream){ 0 };
+		nt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
 	} else if (stream_at(writer, id)->time > writer->floor) {
 		/* The newcomer may be behind the last owner, so it needs a row of its own. */
 		nt_writer_flush(writer);
@@ -454,10 +458,11 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 	writer->floor = header->exact_times ? 0 : header->start + 1;
 	writer->at = writer->block + BLOCK_START;
 	nt_put_header(&writer->scratch, header);
-	if (writer->scratch.failed) {
+	if (writer->scratch.failed || !reserve_streams(writer, 1)) {
 		nt_writer_free(writer);
 		return -ENOMEM;
 	}
+	nt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
 	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
 	writer->seam_bytes = writer->output.totals.bytes;
 	*out = writer;

@@ -61,6 +61,7 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream);
  * point, takes that time. Returns false if it was counted as lost.
  */
 bool nt_writer_event(struct nt_writer *writer, int stream, const struct nt_event *event);
+/* @stream may be the error of nt_writer_add_stream(). Telling of loss needs no memory. */
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count);
 
 /* The losses that the output has not been told yet. */
@@ -80,8 +81,7 @@ void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live);
 
 /*
  * Adds a sequence point after which no row refers to an earlier thread or stack. If nothing was
- * written since the last, it only moves that one on. Returns the time that it has, or 0 if memory
- * ran out.
+ * written since the last, it only moves that one on. Returns the time that it has.
  */
 uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time);
 

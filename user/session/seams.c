@@ -52,8 +52,6 @@ static void make_at(struct rt_session *session, uint64_t time)
 {
 	rt_jits_forget(&session->profile.jits, time);
 	time = nt_writer_seam(session->writer, time);
-	if (!time)
-		return;
 	/* Whatever else writes a thing once, for later events to rely on, must forget it here. */
 	if (!rt_outputs_at_seam(&session->outputs))
 		rt_profile_source_forget(&session->profile);

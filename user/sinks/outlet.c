@@ -197,7 +197,8 @@ static void finish_writing(struct rt_sink *sink)
 	if (!queue->error)
 		settle_whole(sink);
 	/* One whose preamble was not written is untouched, and is tried again. */
-	sink->stored = !queue->error || (!queue->lead_size && settle_cut(sink));
+	sink->stored =
+		!queue->error || (!queue->lead_size && !sink->head.failed && settle_cut(sink));
 	sink->number += sink->stored || !queue->seekable;
 	if (!sink->stored)
 		sink->output.bytes -= sink->head.size;

@@ -25,6 +25,9 @@ static void finish(struct rt_sink *sink)
 		shutdown(sink->queue.fd, SHUT_RDWR);
 	if (!err)
 		return;
+	/* Part of a header is no trace. */
+	if (sink->queue.seekable && sink->queue.lead_size && rt_queue_has_its_file(&sink->queue))
+		(void)!ftruncate(sink->queue.fd, 0);
 	rt_sink_fail(sink, err);
 	if (sink->queue.connected)
 		rt_log(RINGTRACE_WARNING, "%.500s is cut short: %s", sink->path,

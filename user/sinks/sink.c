@@ -112,6 +112,7 @@ static void resume(struct rt_sink *sink)
 		return;
 	sink->dropping = !sink->open && !rt_sink_begin_segment(sink);
 	nt_put_loss(&blocks, feed->seam.time, sink->dropped);
+	blocks.failed |= !sink->ending && feed->schemas.failed;
 	if (!sink->ending && sink->schemas < feed->schemas.size)
 		nt_put(&blocks, feed->schemas.data + sink->schemas,
 		       feed->schemas.size - sink->schemas);
@@ -205,6 +206,8 @@ static void close_sink(struct rt_output *output)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
+	if (!output->error && (sink->dropped || sink->untold))
+		output->error = rt_fail(-ENOMEM, "cannot finish %.500s: out of memory", sink->path);
 	sink->target->close(sink);
 	release(sink);
 }
@@ -256,6 +259,10 @@ const char *rt_sink_remedy(int err)
 		return "the program closed it; allow the close_range system call, which keeps our descriptors apart";
 	case -EFBIG:
 		return "raise the file size limit (ulimit -f)";
+	case -ENOMEM:
+		return "raise the memory limit";
+	case -EMFILE:
+		return "raise the limit on files (ulimit -n)";
 	case -ENOENT:
 		return "create its folder first";
 	default:

@@ -270,6 +270,18 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
 }
 
+/* For want of memory for a stream. */
+static void lose_ring(struct rt_ring_source *source, struct rt_ring_stream *stream,
+		      struct nt_writer *writer, const struct ring_span *span)
+{
+	struct ring_entry entry;
+
+	ring_read_begin(&stream->reader, source->ended);
+	while (ring_read_next(&stream->reader, span, &entry))
+		nt_writer_lost(writer, stream->id, !(ring_tag_tid(entry.tag) & RT_TID_SWITCH));
+	nt_writer_lost(writer, stream->id, plausible(source, ring_read_end(&stream->reader), span));
+}
+
 void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
 			  struct rt_profile_source *profile, const struct ring_span *span)
 {
@@ -289,6 +301,8 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 			stream->id = nt_writer_add_stream(writer);
 		if (stream->id >= 0)
 			drain_ring(source, i, writer, span);
+		else
+			lose_ring(source, stream, writer, span);
 		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(writer, stream->id);
 		source->dozes &= ring_read_dozes(&stream->reader);
