@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "user/profiler/libelf_thread.h"
 #include "user/profiler/processes/mapped_file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -26,10 +27,8 @@ struct wanted {
 
 Elf *rt_elf_begin(int fd)
 {
-	Elf *elf;
+	Elf *elf = rt_libelf_prepare() ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf_kind(elf) == ELF_K_ELF)
 		return elf;
 	elf_end(elf);

@@ -407,7 +407,6 @@ int rt_modules_open(struct rt_modules **out)
 
 	if (!modules)
 		return -ENOMEM;
-	elf_version(EV_CURRENT);
 	pthread_mutex_init(&modules->lock, NULL);
 	pthread_cond_init(&modules->wake, NULL);
 	TAILQ_INIT(&modules->wanted);

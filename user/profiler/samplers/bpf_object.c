@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/profiler/libelf_thread.h"
 #include "user/profiler/samplers/refusal.h"
 
 /* The ring holds a second of samples 56 frames deep, or a flusher's period of full copies. */
@@ -108,7 +109,7 @@ static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *confi
 		    .kernel_log_size = VERIFIER_LOG);
 	int err;
 
-	*bpf = sampler_bpf__open_opts(&options);
+	*bpf = rt_libelf_prepare() ? sampler_bpf__open_opts(&options) : NULL;
 	if (!*bpf)
 		return rt_refuse_step(-errno, "open the BPF program", why);
 	configure(*bpf, config);

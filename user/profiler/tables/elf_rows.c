@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/profiler/libelf_thread.h"
 #include "user/unwind/instructions.h"
 #include "user/unwind/stubs.h"
 
@@ -145,7 +146,6 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t
 	GElf_Ehdr header;
 	int error = -ENOEXEC;
 
-	*table = (struct rt_unwind_table){ 0 };
 	if (gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
 	    header.e_machine == (RT_AARCH64 ? EM_AARCH64 : EM_X86_64)) {
 		read_sections(&reader);
@@ -164,20 +164,20 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t
 
 int rt_elf_rows(struct rt_unwind_table *table, int fd, size_t limit)
 {
-	elf_version(EV_CURRENT);
-	return compile(table, elf_begin(fd, ELF_C_READ, NULL), limit, 0);
+	*table = (struct rt_unwind_table){ 0 };
+	return rt_libelf_prepare() ? compile(table, elf_begin(fd, ELF_C_READ, NULL), limit, 0)
+				   : -ENOMEM;
 }
 
 int rt_elf_rows_of_image(struct rt_unwind_table *table, const void *image, size_t size,
 			 size_t limit)
 {
-	char *copy = malloc(size); /* libelf may write to it */
+	char *copy = rt_libelf_prepare() ? malloc(size) : NULL; /* libelf may write to it */
 	int error;
 
 	*table = (struct rt_unwind_table){ 0 };
 	if (!copy)
 		return -ENOMEM;
-	elf_version(EV_CURRENT);
 	error = compile(table, elf_memory(memcpy(copy, image, size), size), limit,
 			RT_AARCH64 ? MAX_VDSO_SIZE : 0);
 	free(copy);

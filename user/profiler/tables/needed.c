@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "nettrace/table.h"
+#include "user/profiler/libelf_thread.h"
 
 #define MAX_FILES 256
 #define ORIGIN "$ORIGIN"
@@ -178,7 +179,8 @@ void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
 {
 	struct search search = { 0 };
 
-	elf_version(EV_CURRENT);
+	if (!rt_libelf_prepare())
+		return;
 	read_cache(&search.cache);
 	add_command(&search, command);
 	for (uint32_t i = 0; i < search.found.count; i++) {

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* glibc's malloc() gives a thread the block that it has just freed, whatever others do. */
+static inline bool rt_has_spare_int(void)
+{
+	int *volatile block = malloc(sizeof(*block));
+	bool had = block;
+
+	free(block);
+	return had;
+}
+
+/*
+ * Before a thread opens an ELF file; false if memory ran out. libelf and libdw keep their errors in
+ * a thread-local int. The loader allocates that at its first use, and ends the process if it
+ * cannot.
+ */
+static inline bool rt_libelf_prepare(void)
+{
+	if (!rt_has_spare_int())
+		return false;
+	elf_errno();
+	if (!rt_has_spare_int())
+		return false;
+	dwarf_errno();
+	return elf_version(EV_CURRENT) != EV_NONE;
+}
