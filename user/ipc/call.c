@@ -94,12 +94,18 @@ void rt_call_answer(struct rt_call *call, uint32_t code)
 	if (call->answered)
 		return;
 	call->answered = true;
-	if (code || rt_ipc_end(reply)) {
+	if (!code && rt_ipc_end(reply))
+		code = RT_IPC_FAIL;
+	if (code) {
 		rt_ipc_begin(reply, RT_IPC_ERROR);
-		nt_put_uint(reply, code ?: RT_IPC_FAIL, sizeof(code));
+		nt_put_uint(reply, code, sizeof(code));
 	}
-	if (!rt_ipc_end(reply))
-		send(call->fd, reply->data, reply->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	/* No stream may follow anything but a whole OK. */
+	if (rt_ipc_end(reply) ||
+	    send(call->fd, reply->data, reply->size, MSG_DONTWAIT | MSG_NOSIGNAL) !=
+		    (ssize_t)reply->size ||
+	    (code && call->session))
+		shutdown(call->fd, SHUT_RDWR);
 }
 
 void rt_call_close(struct rt_call *call)

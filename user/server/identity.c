@@ -36,7 +36,8 @@ void rt_identity_advertise(int fd)
 	} greeting = { .magic = RT_IPC_ADVERTISE_MAGIC, .pid = getpid() };
 
 	memcpy(greeting.cookie, cookie, sizeof(cookie));
-	send(fd, &greeting, sizeof(greeting), MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (send(fd, &greeting, sizeof(greeting), MSG_DONTWAIT | MSG_NOSIGNAL) != sizeof(greeting))
+		shutdown(fd, SHUT_RDWR);
 }
 
 static void put_text(struct nt_buffer *reply, const char *text)
