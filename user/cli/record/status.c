@@ -17,6 +17,7 @@
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
 #define ERASE "\033[K"
+#define WORD_SIZE (4 * PATH_MAX + 32)
 #define LINE_SIZE 256
 
 /* Under the lock of stderr. */
@@ -105,19 +106,17 @@ void cli_status_log(int level, const char *message)
 	funlockfile(stderr);
 }
 
-/* @path as one word for a shell, and not an option. The caller frees it. */
-static char *quote(const char *path)
+/* @path as one word for a shell, and not an option. Returns the word's end. */
+static char *quote(char word[WORD_SIZE], const char *path)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				    "0123456789_-+./,:@%";
 	const char *mark = path[strspn(path, plain)] ? "'" : "";
-	char *word = cli_allocated(malloc(4 * strlen(path) + sizeof("./''")));
 	char *end = stpcpy(stpcpy(word, *path == '-' ? "./" : ""), mark);
 
-	for (; *path; path++)
+	for (const char *last = path + strnlen(path, PATH_MAX); path < last; path++)
 		end = stpcpy(end, *path == '\'' ? "'\\''" : (char[]){ *path, '\0' });
-	stpcpy(end, mark);
-	return word;
+	return stpcpy(end, mark);
 }
 
 static const char *place_of(const char *path)
@@ -142,29 +141,28 @@ static void note_place(const char *line, const struct rt_output_config *output)
 		 url ?: place_of(output->path));
 }
 
-/* A shell's pattern for the series that NAME.NUMBER.nettrace is in. The caller frees it. */
-static char *quote_series(const char *path)
+/* A shell's pattern for the series that NAME.NUMBER.nettrace is in. */
+static void quote_series(char word[WORD_SIZE], const char *path)
 {
-	char *stem = strndupa(path, rt_path_stem(path)), *word, *pattern;
+	char *stem = strndupa(path, rt_path_stem(path));
 
 	*strrchr(stem, '.') = '\0';
-	word = quote(stem);
-	if (asprintf(&pattern, "%s.[0-9]*" RT_EXTENSION, word) < 0)
-		pattern = NULL;
-	free(word);
-	return cli_allocated(pattern);
+	stpcpy(quote(word, stem), ".[0-9]*" RT_EXTENSION);
 }
 
 static void suggest_next(const struct rt_session_status *status, bool series, bool off_cpu,
 			 const struct ringtrace_options *options)
 {
-	char *self, *path;
+	char self[WORD_SIZE], path[WORD_SIZE];
 	struct stat file;
 
 	if (strcmp(status->path, "-") == 0 || stat(status->path, &file) || !S_ISREG(file.st_mode))
 		return;
-	self = quote(program_invocation_name);
-	path = series ? quote_series(status->path) : quote(status->path);
+	quote(self, program_invocation_name);
+	if (series)
+		quote_series(path, status->path);
+	else
+		quote(path, status->path);
 	if (status->stats.samples || !off_cpu)
 		cli_note("next: %s %s %s", self, status->stats.samples ? "report" : "info", path);
 	if (off_cpu)
@@ -173,8 +171,6 @@ static void suggest_next(const struct rt_session_status *status, bool series, bo
 		cli_note("for memory: %s report --profile alloc %s, or --profile live", self, path);
 	if (options && options->exceptions)
 		cli_note("for throws: %s report --profile exceptions %s", self, path);
-	free(self);
-	free(path);
 }
 
 static const char *remedy_of(const char *method)
