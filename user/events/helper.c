@@ -48,9 +48,11 @@ bool rt_events_wait(struct rt_events_caller *caller, bool (*done)(uintptr_t), ui
 
 void rt_events_changed(void)
 {
+	uint32_t *other = ring_load(&other_bell, RELAXED);
+
 	ring_bell_ring(&changes);
-	if (other_bell)
-		ring_bell_ring(other_bell);
+	if (other)
+		ring_bell_ring(other);
 }
 
 void rt_events_tell(uint32_t *bell)

@@ -20,6 +20,7 @@ static void *callback_context;
 static uint32_t *courier;
 static struct message queue[CAPACITY];
 static unsigned first, count, in_callback;
+static bool early = true; /* constructors can fail before the program has set its callback */
 
 void rt_messages_lock(void)
 {
@@ -48,7 +49,8 @@ static void enqueue(int level, const char *text)
 {
 	rt_messages_lock();
 	/* The last places are kept for errors. */
-	if (callback && count < (level <= RINGTRACE_ERROR ? CAPACITY : CAPACITY / 2)) {
+	if ((callback || (early && level <= RINGTRACE_ERROR)) &&
+	    count < (level <= RINGTRACE_ERROR ? CAPACITY : CAPACITY / 2)) {
 		struct message *message = &queue[(first + count++) % CAPACITY];
 
 		message->level = level;
@@ -66,7 +68,12 @@ void rt_messages_open(uint32_t *bell)
 
 bool rt_messages_waiting(void)
 {
-	return __atomic_load_n(&count, __ATOMIC_RELAXED);
+	bool waiting;
+
+	rt_messages_lock();
+	waiting = count;
+	rt_messages_unlock();
+	return waiting;
 }
 
 bool rt_messages_all_heard(void)
@@ -81,12 +88,18 @@ bool rt_messages_all_heard(void)
 
 bool rt_messages_are_heard(void)
 {
-	return __atomic_load_n(&callback, __ATOMIC_RELAXED);
+	bool heard;
+
+	rt_messages_lock();
+	heard = callback;
+	rt_messages_unlock();
+	return heard;
 }
 
 void rt_messages_deliver(void)
 {
 	rt_messages_lock();
+	early = false;
 	while (count) {
 		struct message message = queue[first++ % CAPACITY];
 		ringtrace_log_fn *log = callback;

@@ -47,7 +47,7 @@ static bool asks_by_name(const char *list, uint64_t keyword)
 
 static void set_bit(uint32_t *mask, unsigned slot, bool on)
 {
-	ring_store(mask, (*mask & ~(1u << slot)) | (uint32_t)on << slot, RELAXED);
+	ring_store(mask, (*mask & ~(1u << slot)) | (uint32_t)on << slot, RELEASE);
 }
 
 void rt_heap_open(unsigned slot, const char *providers)
@@ -265,7 +265,7 @@ void rt_heap_send(unsigned id, const void *payload, size_t size, unsigned with, 
 
 int rt_heap_failure(void)
 {
-	return ring_load(&report.slots, RELAXED) ? 0 : report.error ?: -EPIPE;
+	return ring_load(&report.slots, ACQUIRE) ? 0 : report.error ?: -EPIPE;
 }
 
 int rt_heap_release(void)
