@@ -1,11 +1,11 @@
 # shellcheck shell=sh disable=SC2034
 # The Debian packages that the scripts need, and how they get them.
 
-BUILD_PACKAGES="make gcc libc6-dev clang bpftool pkg-config protobuf-c-compiler libbpf-dev
-	libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev liblzma-dev
-	libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libunistring-dev liburing-dev libyajl-dev
-	libzstd-dev zlib1g-dev"
-TEST_PACKAGES="$BUILD_PACKAGES check g++ iproute2 libjemalloc2 libtcmalloc-minimal4 openssl
+# Build-Depends leaves the first three unsaid.
+BUILD_PACKAGES="make gcc libc6-dev
+	$(sed -n '/^Build-Depends:/,/^$/s/^ \([^ ,]*\).*/\1/p' debian/control)"
+TEST_PACKAGES="$BUILD_PACKAGES bash-completion cmake man-db procps zsh
+	check g++ iproute2 libjemalloc2 libtcmalloc-minimal4 openssl
 	python3 sqlite3 strace tmux zstd"
 INTEROP_PACKAGES="chromium curl golang-go nodejs"
 LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript shellcheck"

@@ -17,7 +17,8 @@ class Setup(Case):
         for name, script in stand_ins.items():
             (self.dir / name).write_text(f"#!/bin/sh\n{script}\n")
             (self.dir / name).chmod(0o755)
-        for name in "env", "grep":
+        (self.dir / "debian").symlink_to(ROOT / "debian")
+        for name in "env", "grep", "sed":
             (self.dir / name).symlink_to(shutil.which(name))
         script = f'. "$0"; is_debian() {{ {str(debian).lower()}; }}; need "$1"'
         result = self.call("/bin/sh", "-euc", script, ROOT / "scripts" / "setup.sh", packages,
