@@ -2,7 +2,6 @@
 #include "user/analysis/json.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,21 +48,28 @@ void rt_json_bool(yajl_gen json, const char *key, bool value)
 	yajl_gen_bool(put_string(json, key), value);
 }
 
-void rt_json_signed(yajl_gen json, const char *key, int64_t number)
-{
-	yajl_gen_integer(put_string(json, key), number);
-}
-
 void rt_json_raw(yajl_gen json, const char *key, const char *text, size_t size)
 {
 	yajl_gen_number(put_string(json, key), text, size);
 }
 
+static void put_integer(yajl_gen json, const char *key, uint64_t magnitude, bool negative)
+{
+	char text[24], *end = text + sizeof(text), *start = rt_digits(end, magnitude);
+
+	if (negative)
+		*--start = '-';
+	rt_json_raw(json, key, start, end - start);
+}
+
+void rt_json_signed(yajl_gen json, const char *key, int64_t number)
+{
+	put_integer(json, key, number < 0 ? -(uint64_t)number : (uint64_t)number, number < 0);
+}
+
 void rt_json_unsigned(yajl_gen json, const char *key, uint64_t number)
 {
-	char text[24];
-
-	rt_json_raw(json, key, text, snprintf(text, sizeof(text), "%" PRIu64, number));
+	put_integer(json, key, number, false);
 }
 
 void rt_json_float(yajl_gen json, const char *key, double value, bool single)

@@ -4,6 +4,14 @@
 #include <string.h>
 #include <unistr.h>
 
+char *rt_digits(char *end, uint64_t number)
+{
+	do
+		*--end = (char)('0' + number % 10);
+	while (number /= 10);
+	return end;
+}
+
 /* With those that break a line or reorder it. */
 static bool is_control(ucs4_t code)
 {
@@ -12,7 +20,8 @@ static bool is_control(ucs4_t code)
 }
 
 /* Writes the character at @text, as an escape if need be. Returns its size. */
-static size_t put_unusual(FILE *out, const char *text, size_t left, bool json)
+static __attribute__((noinline)) size_t put_unusual(FILE *out, const char *text, size_t left,
+						    bool json)
 {
 	ucs4_t code;
 	int size = u8_mbtoucr(&code, (const uint8_t *)text, left);
@@ -26,10 +35,15 @@ static size_t put_unusual(FILE *out, const char *text, size_t left, bool json)
 	return size > 0 ? size : 1;
 }
 
+static bool is_usual(char byte)
+{
+	return byte >= ' ' && byte <= '~';
+}
+
 static void put_escaped(FILE *out, const char *text, const char *end, bool json)
 {
 	while (text < end) {
-		if (*text >= ' ' && *text <= '~')
+		if (is_usual(*text))
 			putc_unlocked(*text++, out);
 		else
 			text += put_unusual(out, text, end - text, json);
@@ -43,5 +57,8 @@ void rt_put_text(FILE *out, const char *text)
 
 void rt_put_json_text(FILE *out, const char *json, size_t size)
 {
-	put_escaped(out, json, json + size, true);
+	if (size == 1 && is_usual(*json)) /* as most parts are */
+		putc_unlocked(*json, out);
+	else
+		put_escaped(out, json, json + size, true);
 }

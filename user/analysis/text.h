@@ -7,9 +7,10 @@
 #include "nettrace/buffer.h"
 #include "nettrace/read/read.h"
 
-/* Neither locks @out. */
+/* Writes up to 20 digits that end at @end, and returns their start. printf() would slow a dump. */
+char *rt_digits(char *end, uint64_t number);
 
-/* With control characters and invalid UTF-8 as escapes. */
+/* With control characters and invalid UTF-8 as escapes. Does not lock @out. */
 void rt_put_text(FILE *out, const char *text);
 /* Likewise for a part of serialized JSON, in which invalid UTF-8 becomes U+FFFD. */
 void rt_put_json_text(FILE *out, const char *json, size_t size);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,8 +36,8 @@ struct dump {
 	bool json;
 	yajl_gen out;
 	struct nt_buffer scratch;
-	/* Stacks repeat, so the latest are kept as spans of @texts. */
-	struct nt_table stacks;
+	/* Origins and stacks repeat, so the latest are kept as spans of @texts. */
+	struct nt_table origins, stacks;
 	FILE *text_stream;
 	yajl_gen text_json;
 	char *texts;
@@ -111,8 +112,10 @@ static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_
 
 static void make_room(struct dump *dump)
 {
-	if (dump->stacks.bytes.size + dump->texts_size <= MAX_CACHE_BYTES)
+	if (dump->origins.bytes.size + dump->stacks.bytes.size + dump->texts_size <=
+	    MAX_CACHE_BYTES)
 		return;
+	nt_table_free(&dump->origins);
 	nt_table_free(&dump->stacks);
 	rewind(dump->text_stream);
 	dump->texts_size = 0;
@@ -128,20 +131,69 @@ static struct span end_text(struct dump *dump)
 	return (struct span){ start, dump->texts_size - start };
 }
 
+static void *find(struct dump *dump, struct nt_table *cache, const void *key, size_t size)
+{
+	int index;
+
+	make_room(dump);
+	index = nt_table_intern(cache, key, size);
+	return cli_allocated(index < 0 ? NULL : nt_table_value(cache, index));
+}
+
+static struct span print_json_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+	yajl_gen json = dump->text_json;
+	struct span object;
+
+	rt_json_object(json, NULL);
+	rt_json_unsigned(json, "pid", event->thread->pid);
+	rt_json_unsigned(json, "tid", event->thread->tid);
+	rt_json_signed(json, "cpu", (int32_t)event->cpu);
+	rt_json_string(json, "provider", kind.provider);
+	rt_json_string(json, "event", kind.name);
+	object = end_text(dump);
+	return (struct span){ object.start + 1, object.size - 1 }; /* its members alone */
+}
+
+static struct span print_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+	FILE *out = dump->text_stream;
+
+	fprintf(out, "%7" PRIu64 "/%-7" PRIu64, event->thread->pid, event->thread->tid);
+	fprintf(out, event->cpu == NT_NO_CPU ? " [---] " : " [%03u] ", event->cpu);
+	rt_put_text(out, kind.provider);
+	putc('/', out);
+	rt_put_text(out, kind.name);
+	return end_text(dump);
+}
+
+/* The thread, CPU, provider and name, which follow the time. */
+static void put_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	uint64_t key[] = { event->thread->pid, event->thread->tid,
+			   (uint64_t)event->cpu << 32 | dump->trace.kind };
+	struct span *origin = find(dump, &dump->origins, key, sizeof(key));
+
+	if (!origin->size)
+		*origin = (dump->json ? print_json_origin : print_origin)(dump, event);
+	putchar_unlocked(dump->json ? ',' : ' ');
+	fwrite_unlocked(dump->texts + origin->start, 1, origin->size, stdout);
+}
+
 static struct cached *find_stack(struct dump *dump, const struct nt_read_event *event)
 {
 	const struct rt_input *input = dump->trace.input;
 	uint64_t pid = event->thread->pid;
 	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
-	int index;
 
-	make_room(dump);
 	nt_buffer_clear(&dump->scratch);
 	nt_put(&dump->scratch, owner, sizeof(owner));
 	nt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
-	index = nt_table_intern(&dump->stacks, dump->scratch.data, dump->scratch.size);
-	return cli_allocated(
-		index < 0 || dump->scratch.failed ? NULL : nt_table_value(&dump->stacks, index));
+	return find(dump, &dump->stacks,
+		    cli_allocated(dump->scratch.failed ? NULL : dump->scratch.data),
+		    dump->scratch.size);
 }
 
 /* NULL for a stack that is not worth keeping. */
@@ -228,17 +280,12 @@ static void put_labels(const struct dump *dump, const struct nt_read_labels *lab
 
 static void put_json(struct dump *dump, const struct nt_read_event *event)
 {
-	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
 	yajl_gen json = dump->out;
 
 	yajl_gen_reset(json, NULL);
 	rt_json_object(json, NULL);
 	rt_json_signed(json, "time_ns", event->time);
-	rt_json_unsigned(json, "pid", event->thread->pid);
-	rt_json_unsigned(json, "tid", event->thread->tid);
-	rt_json_signed(json, "cpu", (int32_t)event->cpu);
-	rt_json_string(json, "provider", kind.provider);
-	rt_json_string(json, "event", kind.name);
+	put_origin(dump, event);
 	if (!rt_json_fields(json, "fields", event, &dump->scratch)) {
 		rt_json_list(json, "payload");
 		for (size_t i = 0; i < event->size; i++)
@@ -254,27 +301,23 @@ static void put_json(struct dump *dump, const struct nt_read_event *event)
 }
 
 /* In integers, as a double drops nanoseconds after some months. */
-static void put_columns(const struct nt_read_event *event)
+static void put_time(int64_t time)
 {
-	lldiv_t time = lldiv(event->time, 1000000000);
+	uint64_t magnitude = time < 0 ? -(uint64_t)time : (uint64_t)time;
+	char text[] = "           .000000000", *end = text + sizeof(text) - 1, *point = end - 10;
+	char *start = rt_digits(point, magnitude / 1000000000);
 
-	if (event->time < 0 && !time.quot)
-		fputs_unlocked("  -0", stdout);
-	else
-		printf("%4lld", time.quot);
-	printf(event->cpu == NT_NO_CPU ? ".%09lld %7" PRIu64 "/%-7" PRIu64 " [---] "
-				       : ".%09lld %7" PRIu64 "/%-7" PRIu64 " [%03u] ",
-	       llabs(time.rem), event->thread->pid, event->thread->tid, event->cpu);
+	rt_digits(end, magnitude % 1000000000);
+	if (time < 0)
+		*--start = '-';
+	start = MIN(start, point - 4);
+	fwrite_unlocked(start, 1, end - start, stdout);
 }
 
 static void put_text(struct dump *dump, const struct nt_read_event *event)
 {
-	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
-
-	put_columns(event);
-	rt_put_text(stdout, kind.provider);
-	putchar_unlocked('/');
-	rt_put_text(stdout, kind.name);
+	put_time(event->time);
+	put_origin(dump, event);
 	if (!rt_put_fields(stdout, dump->out, event, &dump->scratch)) {
 		fputs_unlocked(" payload:", stdout);
 		for (size_t i = 0; i < event->size; i++)
@@ -291,6 +334,7 @@ static void put_events(struct dump *dump)
 	const struct nt_read_event *event;
 
 	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	dump->origins.value_size = sizeof(struct span);
 	dump->stacks.value_size = sizeof(struct cached);
 	dump->text_stream = cli_allocated(open_memstream(&dump->texts, &dump->texts_size));
 	dump->text_json = cli_allocated(rt_json_open(dump->text_stream));
@@ -301,6 +345,7 @@ static void put_events(struct dump *dump)
 	yajl_gen_free(dump->text_json);
 	fclose(dump->text_stream);
 	free(dump->texts);
+	nt_table_free(&dump->origins);
 	nt_table_free(&dump->stacks);
 	nt_buffer_free(&dump->scratch);
 }
