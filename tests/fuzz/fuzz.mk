@@ -45,7 +45,8 @@ $(FUZZ)/messages: $(FUZZED_OPTIONS) $(call fuzzed,tests/fuzz/output.c nettrace/t
 	nettrace/text.c user/ipc/call.c user/ipc/message.c user/server/collect.c user/records/schema.c \
 	user/analysis/json.c user/analysis/text.c user/cli/client.c user/cli/list.c user/cli/messages.c)
 
-FUZZED_FORMAT := $(call fuzzed,tests/fuzz/read_back.c nettrace/*.c nettrace/read/*.c)
+FUZZED_FORMAT := $(call fuzzed,tests/fuzz/read_back.c nettrace/*.c nettrace/read/*.c \
+	user/base/files.c)
 
 fuzz/rings: RUNS = 2000
 $(FUZZ)/rings: FUZZ_LIBS = -Wl,--wrap=clock_gettime $(call libs,yajl) -lunistring

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "nettrace/cut.h"
+#include "user/base/files.h"
 #include "user/collector/segment.h"
 #include "user/collector/verdict.h"
 

@@ -11,6 +11,7 @@
 #include "nettrace/cut.h"
 #include "nettrace/read/cursor.h"
 #include "nettrace/table.h"
+#include "user/base/files.h"
 #include "user/collector/verdict.h"
 
 #define PASSES 4
@@ -56,18 +57,6 @@ static void give_back(struct pass *pass)
 	pool.idle = pass;
 	pthread_cond_signal(&pool.returned);
 	pthread_mutex_unlock(&pool.lock);
-}
-
-int rt_write_all(int fd, const void *data, size_t size)
-{
-	for (const uint8_t *at = data, *end = at + size; at < end;) {
-		ssize_t written = write(fd, at, end - at);
-
-		if (written < 0)
-			return -errno;
-		at += written;
-	}
-	return 0;
 }
 
 bool rt_segment_is_packed(int fd)

@@ -7,7 +7,6 @@
 
 #include "nettrace/read/read.h"
 
-int rt_write_all(int fd, const void *data, size_t size);
 bool rt_segment_is_packed(int fd);
 /* From a plain trace's first bytes: a reader to ask for the header, and in any case to close. */
 int rt_segment_header(const uint8_t *data, size_t size, struct nt_reader **reader);

@@ -6,13 +6,13 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/collector/segment.h"
 #include "user/collector/verdict.h"
@@ -26,27 +26,6 @@
 static int checked(int result)
 {
 	return result < 0 ? -errno : result;
-}
-
-static int sync_folder(int at, const char *path)
-{
-	int fd = checked(openat(at, path, OPEN_FOLDER)), err;
-
-	if (fd < 0)
-		return fd;
-	err = checked(fsync(fd));
-	close(fd);
-	return err;
-}
-
-static int make_path(const char *path)
-{
-	const char *parent = dirname(strdupa(path));
-	int err = checked(mkdir(path, FOLDER_MODE));
-
-	if (err == -ENOENT && strcmp(parent, path) != 0)
-		err = make_path(parent) ?: checked(mkdir(path, FOLDER_MODE));
-	return err == -EEXIST ? 0 : err ?: sync_folder(AT_FDCWD, parent);
 }
 
 static int delete_parts(const struct rt_store *store)
@@ -67,7 +46,7 @@ static int delete_parts(const struct rt_store *store)
 
 static int open_folders(struct rt_store *store)
 {
-	int err = make_path(store->path);
+	int err = rt_make_path(store->path, FOLDER_MODE);
 
 	if (err)
 		return err;
@@ -147,7 +126,7 @@ static int sync_folders(const struct rt_store *store, const struct rt_name *name
 	int err = 0;
 
 	for (int levels = RT_LEVELS; levels >= 0 && !err; levels--)
-		err = sync_folder(store->root, rt_name_folder(name, levels));
+		err = rt_sync_folder(store->root, rt_name_folder(name, levels));
 	return err == -ENOENT ? 0 : err; /* retention has been there since */
 }
 
@@ -219,6 +198,8 @@ int rt_store_put(struct rt_store *store, const struct rt_name *name, struct rt_p
 	result = result ?: checked(fsync(part->fd)) ?: claim(store, name, part);
 	if (result == RT_STORED_BEFORE)
 		result = compare(store, name, part->fd);
+	/* Few segments are ever read, and the next one is better written to pages that are warm. */
+	posix_fadvise(part->fd, 0, 0, POSIX_FADV_DONTNEED);
 	if (result == RT_SOUND || result == RT_STORED_BEFORE)
 		return sync_folders(store, name) ?: result;
 	return result;

@@ -2,6 +2,7 @@
 /* A body goes to disk as it comes and is checked from there, so a slow sender holds no memory. */
 #include <stdlib.h>
 
+#include "user/base/files.h"
 #include "user/collector/http.h"
 #include "user/collector/segment.h"
 #include "user/collector/verdict.h"

@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/words.h"
 #include "user/collector/drawing.h"
 #include "user/collector/http.h"
-#include "user/collector/segment.h"
 #include "user/collector/verdict.h"
 
 #define MAX_WAIT_S 30 /* for a turn */

@@ -1,7 +1,7 @@
 # libringtrace-reader is apart from libringtrace, which must load nothing but libc and liburing.
 
 READER_SONAME := libringtrace-reader.so.0
-READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c)
+READER_LIBRARY := $(READER) $(CONTAINERS) $(call objects,user/reader/*.c user/base/files.c)
 READER_LIBS = $(call libs,libzstd)
 
 # What runs for each event has no time for a frame, and the row decoder needs every register.

@@ -14,6 +14,7 @@
 #include <zstd_errors.h>
 
 #include "nettrace/buffer.h"
+#include "user/base/files.h"
 
 #define CHUNK (128 << 10)
 #define MAX_HEAD (1 << 20)
@@ -188,27 +189,17 @@ struct rt_progress rt_source_progress(const struct rt_source *source)
 	return source->progress;
 }
 
-static int write_all(int fd, const uint8_t *data, size_t size)
-{
-	for (ssize_t done; size; data += done, size -= done) {
-		done = TEMP_FAILURE_RETRY(write(fd, data, size));
-		if (done < 0)
-			return -errno;
-	}
-	return 0;
-}
-
 /* Returns how much the pipe has given in all. */
 static ssize_t copy_pipe(struct rt_source *source, int fd)
 {
 	ssize_t total = (ssize_t)source->head.size, got = 0;
-	int err = write_all(fd, source->head.data, total);
+	int err = rt_write_all(fd, source->head.data, total);
 	uint8_t *chunk = nt_buffer_extend(&source->head, CHUNK);
 
 	if (!chunk)
 		return -ENOMEM;
 	for (; !err && (got = read_pipe(source->fd, chunk, CHUNK)) > 0; total += got)
-		err = write_all(fd, chunk, got);
+		err = rt_write_all(fd, chunk, got);
 	return got < 0 ? -errno : err ?: total;
 }
 

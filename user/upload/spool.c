@@ -16,6 +16,7 @@
 #include <zlib.h>
 
 #include "ring/clock.h"
+#include "user/base/files.h"
 #include "user/base/log.h"
 
 /* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
@@ -53,16 +54,6 @@ static int choose_folder(struct rt_spool *spool, const char *path)
 	return length < room ? 0 : -ENAMETOOLONG;
 }
 
-static int make_folders(char *path)
-{
-	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-	return (mkdir(path, 0700) && errno != EEXIST) || eaccess(path, R_OK | W_OK) ? -errno : 0;
-}
-
 int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, const char *kind,
 		  const char *url)
 {
@@ -72,8 +63,9 @@ int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, 
 	*spool = (struct rt_spool){ .folder = -1, .max_bytes = max_bytes };
 	snprintf(spool->prefix, sizeof(spool->prefix), "to-%08lx-",
 		 crc32(hash, (const uint8_t *)url, strlen(url)));
-	err = choose_folder(spool, path) ?: make_folders(spool->path);
-	if (!err && (spool->folder = open(spool->path, O_DIRECTORY | O_CLOEXEC)) < 0)
+	err = choose_folder(spool, path) ?: rt_make_path(spool->path, 0700);
+	if (!err && (eaccess(spool->path, R_OK | W_OK) ||
+		     (spool->folder = open(spool->path, O_DIRECTORY | O_CLOEXEC)) < 0))
 		err = -errno;
 	return err ? rt_fail(err,
 			     "cannot keep uploads in %.500s: %s; name a folder with --spool-dir",

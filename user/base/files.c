@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int rt_write_all(int fd, const void *data, size_t size)
+{
+	for (const char *at = data; size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, size));
+
+		if (written < 0)
+			return -errno;
+		at += written;
+		size -= written;
+	}
+	return 0;
+}
+
+int rt_sync_folder(int at, const char *path)
+{
+	int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), err;
+
+	if (fd < 0)
+		return -errno;
+	err = fsync(fd) ? -errno : 0;
+	close(fd);
+	return err;
+}
+
+int rt_make_path(const char *path, mode_t mode)
+{
+	const char *parent = dirname(strdupa(path));
+	int err = mkdir(path, mode) ? -errno : 0;
+
+	if (err == -ENOENT && strcmp(parent, path) != 0)
+		err = rt_make_path(parent, mode) ?: mkdir(path, mode) ? -errno : 0;
+	if (err)
+		return err == -EEXIST ? 0 : err;
+	err = rt_sync_folder(AT_FDCWD, parent);
+	return err == -EACCES ? 0 : err; /* a drop box, as /var/spool may be */
+}
