@@ -61,10 +61,10 @@ static int lookup(const struct nt_table *table, const void *key, size_t size, ui
 	if (!table->count)
 		return -ENOENT;
 	for (uint32_t slot = hash & mask; table->slots[slot]; slot = (slot + 1) & mask) {
-		uint32_t index = table->slots[slot] - 1;
-		const struct entry *entry = entry_at(table, index);
+		uint32_t index = (table->slots[slot] & mask) - 1;
 
-		if (entry->hash == hash && entry->size == size &&
+		/* Most other keys are told by the slot alone, which saves a cache miss. */
+		if ((table->slots[slot] ^ hash) <= mask && entry_at(table, index)->size == size &&
 		    (!size || !memcmp(nt_table_key(table, index, NULL), key, size)))
 			return (int)index;
 	}
@@ -73,11 +73,12 @@ static int lookup(const struct nt_table *table, const void *key, size_t size, ui
 
 static void place(struct nt_table *table, uint32_t index)
 {
-	uint32_t mask = table->slot_count - 1, slot = entry_at(table, index)->hash & mask;
+	uint32_t mask = table->slot_count - 1, hash = entry_at(table, index)->hash,
+		 slot = hash & mask;
 
 	while (table->slots[slot])
 		slot = (slot + 1) & mask;
-	table->slots[slot] = index + 1;
+	table->slots[slot] = (hash & ~mask) | (index + 1);
 }
 
 static int grow(struct nt_table *table)

@@ -12,7 +12,7 @@ struct nt_table {
 	size_t value_size;
 	uint32_t count;
 	uint32_t slot_count;	  /* a power of two, at least twice @count */
-	uint32_t *slots;	  /* index + 1, or 0 where empty */
+	uint32_t *slots;	  /* index + 1 below the hash's spare bits, or 0 where empty */
 	struct nt_buffer entries; /* by index */
 	struct nt_buffer bytes;	  /* each entry's value, then its key */
 };

@@ -217,9 +217,25 @@ static uint64_t place_of(struct rt_cell cell)
 	return (uint64_t)cell.part << 48 | (uint64_t)cell.row << 16 | cell.slice;
 }
 
-static int by_place(uint32_t a, uint32_t b, const void *grid)
+static int by_place(uint32_t a, uint32_t b, const void *context)
 {
-	return rt_compare(place_of(rt_grid_cell(grid, a)), place_of(rt_grid_cell(grid, b)));
+	const uint64_t *places = context;
+
+	return rt_compare(places[a], places[b]);
+}
+
+static uint32_t *rank_cells(const struct rt_grid *grid)
+{
+	uint64_t *places = calloc(grid->cells.count + 1, sizeof(*places));
+	uint32_t *cells;
+
+	if (!places)
+		return NULL;
+	for (uint32_t i = 0; i < grid->cells.count; i++)
+		places[i] = place_of(rt_grid_cell(grid, i));
+	cells = rt_rank(grid->cells.count, by_place, places);
+	free(places);
+	return cells;
 }
 
 static bool same_row(struct rt_cell a, struct rt_cell b)
@@ -273,7 +289,7 @@ int rt_page_pack(struct nt_buffer *out, const struct rt_digest *digest,
 		.conversion = conversion,
 		.stacks = rt_rank(stacks->count, by_frames, stacks),
 		.places = calloc(stacks->count + 1, sizeof(uint32_t)),
-		.cells = rt_rank(digest->grid.cells.count, by_place, &digest->grid),
+		.cells = rank_cells(&digest->grid),
 	};
 	int err = packer.stacks && packer.places && packer.cells ? put_all(&packer) : -ENOMEM;
 

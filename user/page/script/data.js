@@ -86,10 +86,14 @@ function readStacks(from) {
 
 /** @param {Uint32Array} ids @param {Uint32Array} parents */
 function survey(ids, parents) {
-	const ends = ids.map((_, node) => node + 1), outermost = new Uint8Array(ids.length);
-	const coveredUntil = new Uint32Array(ids.reduce((a, b) => Math.max(a, b)) + 1);
-	for (let node = ids.length; --node;)
-		ends[parents[node]] = Math.max(ends[parents[node]], ends[node]);
+	const ends = new Uint32Array(ids.length), outermost = new Uint8Array(ids.length);
+	let lastId = 0;
+	for (let node = ids.length; node--;) {
+		ends[node] ||= node + 1;
+		ends[parents[node]] ||= ends[node]; // its last child comes first
+		lastId = Math.max(lastId, ids[node]);
+	}
+	const coveredUntil = new Uint32Array(lastId + 1);
 	for (let node = 1; node < ids.length; node++)
 		if (parents[node] && coveredUntil[ids[node]] <= node) {
 			outermost[node] = 1;
