@@ -84,13 +84,18 @@ class Trace:
     def thread(self, pid, tid):
         return self.define(THREAD, (pid, tid), lambda index: sized(varuint(index, 2, pid, 3, tid)))
 
+    def schema(self, provider, name, id, fields):
+        row = string(provider) + varuint(id) + string(name) + members(fields) + sized(b"")
+        return self.define(METADATA, row, lambda index: b"\0\0" + sized(varuint(index) + row))
+
+    def stack(self, addresses):
+        frames = struct.pack(f"<{len(addresses)}{self.pointer}", *addresses)
+        return self.define(STACK, frames, lambda index: struct.pack(
+            "<III", index, 1, len(frames)) + frames) if addresses else 0
+
     def event(self, provider, name, payload=b"", fields=(), *, id=1, pid=10, tid=11, stack=(),
               time=None, lost=0, labels=0):
-        row = string(provider) + varuint(id) + string(name) + members(fields) + sized(b"")
-        schema = self.define(METADATA, row, lambda index: b"\0\0" + sized(varuint(index) + row))
-        frames = struct.pack(f"<{len(stack)}{self.pointer}", *stack)
-        stack_id = self.define(STACK, frames, lambda index: struct.pack(
-            "<III", index, 1, len(frames)) + frames) if stack else 0
+        schema, stack_id = self.schema(provider, name, id, fields), self.stack(stack)
         thread = self.thread(pid, tid)
         self.sequences[thread] = self.sequences.get(thread, 0) + lost + 1
         self.time = self.time + 1000 if time is None else time

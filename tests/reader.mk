@@ -8,5 +8,5 @@ $(READING_PROGRAMS): private LDLIBS += -lringtrace-reader
 # The rows `peers` need .NET.
 .SECONDEXPANSION:
 bench: examples $(BUILD)/tests/programs/decode $(BUILD)/tests/programs/flood \
-	$(if $(filter peers reading,$(or $(B),reading)),$$(lastword $$(REFERENCE_READERS)))
+	$(if $(filter peers reading,$(or $(B),reading)),$$(call if_dotnet,$$(lastword $$(REFERENCE_READERS))))
 bench: export DOTNET_TRACE_TOOL = $(DOTNET_TRACE)

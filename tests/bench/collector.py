@@ -3,6 +3,7 @@
 import http.client
 import os
 import re
+import resource
 import socket
 import ssl
 import struct
@@ -33,6 +34,7 @@ class Run:
     unpacked_rate: float
     disk_rate: float  # of one writer that syncs each segment, as they are stored
     cpu: float  # the collector's seconds for 100 MB
+    unpacking: float  # the same of `zstd -t`
     memory: float  # MiB at the peak
 
 
@@ -62,6 +64,15 @@ def disk_rate(folder: Path, data: bytes, count: int = 100) -> float:
             file.write(data)
             os.fsync(file.fileno())
     return count * len(data) / MB / (time.monotonic() - began)
+
+
+def unpacking_cost(packed: bytes, count: int = 50) -> float:
+    def cpu() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began = cpu()
+    subprocess.run(["zstd", "-qt"], input=packed * count, check=True)
+    return (cpu() - began) * 100 * MB / (count * len(packed))
 
 
 def at_once(send: Callable[[int, threading.Barrier], None]) -> float:
@@ -140,7 +151,7 @@ class Load:
         stored = len(list(folder.glob("store/*/*/*/*.nettrace.zst")))
         return Run(sent, sent - stored, sent * len(body) / MB / seconds,
                    sent * len(trace) / MB / seconds, floor, cpu * 100 * MB / (sent * len(body)),
-                   first_number(r"VmHWM:\s*(\d+)", status) / 1024)
+                   unpacking_cost(packed), first_number(r"VmHWM:\s*(\d+)", status) / 1024)
 
 
 LOADS = [Load("uploads"), Load("HTTPS uploads"), Load("live streams")]
@@ -155,6 +166,8 @@ def rows(*results: list[Run]) -> Iterator[Row]:
             yield row("  against one writer that syncs each",
                       [run.rate / run.disk_rate for run in runs], "×", runs)
         yield row("  CPU for 100 MB", [run.cpu for run in runs], "s", runs)
+        if load.way == "uploads":
+            yield row("  of `zstd -t` alone", [run.unpacking for run in runs], "s", runs)
         yield row("  peak memory", [run.memory for run in runs], "MiB", runs, "< 256 MiB",
                   lambda memory: memory < 256)
 

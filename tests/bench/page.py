@@ -2,19 +2,22 @@
 
 import functools
 import random
+import struct
 import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import nettrace
 from browser import Browser
 from harness import RINGTRACE
-from nettrace import Trace
 from table import Groups, Row, row
 
 SAMPLES, THREADS, STACKS, FUNCTIONS, MODULES = 1_000_000, 16, 200_000, 20_000, 10
 BASE, SIZE = 0x400000, 16
+BLOCK_ROWS = 1000
+ROW = struct.Struct("<IIIQQIIQIIi")  # uncompressed, with its size and its payload
 
 
 def stacks(chance: random.Random) -> list[tuple[int, ...]]:
@@ -27,9 +30,22 @@ def stacks(chance: random.Random) -> list[tuple[int, ...]]:
     return found
 
 
+def add_samples(trace: nettrace.Trace, stack_ids: list[int]) -> None:
+    """A millisecond apart in each thread. Trace.event() would take ten times as long."""
+    schema = trace.schema(nettrace.SAMPLES, "", 0, [("Type", 9)])
+    sampler, *threads = [trace.thread(10, tid) for tid in range(THREADS + 1)]
+    start = nettrace.START + 10**8
+    rows = [ROW.pack(ROW.size - 4, schema, number + 1, threads[number % THREADS], sampler, 3, stack,
+                     start + number * 10**6 // THREADS, 0, 4, 2)
+            for number, stack in enumerate(stack_ids)]
+    for at in range(0, len(rows), BLOCK_ROWS):
+        trace.block(nettrace.EVENT,
+                    struct.pack("<HHQQ", 20, 0, 0, 0) + b"".join(rows[at:at + BLOCK_ROWS]))
+
+
 @functools.cache
 def million() -> bytes:
-    chance, trace = random.Random(1), Trace()
+    chance, trace = random.Random(1), nettrace.Trace()
     trace.data = bytearray(trace.data)
     trace.process("compiler")
     each = FUNCTIONS // MODULES
@@ -38,9 +54,7 @@ def million() -> bytes:
         trace.mapping(module + 1, starts.start, starts.stop, f"/lib/libpart{module}.so", [
             (at, at + SIZE, f"compiler::Pass<compiler::Node{at}>::run(Context const&)")
             for at in starts])
-    for number, stack in enumerate(chance.choices(stacks(chance), k=SAMPLES)):
-        trace.thread_sample(2, stack=stack, tid=number % THREADS + 1,
-                            time=10**8 + number * 10**6 // THREADS)
+    add_samples(trace, chance.choices([*map(trace.stack, stacks(chance))], k=SAMPLES))
     return bytes(trace.end())
 
 

@@ -13,7 +13,7 @@ from harness import BUILD, RINGTRACE, program
 from nettrace import dotnet_tracing
 from table import Groups, Row, row
 
-SECONDS = 10
+SECONDS = 5
 BYTES_PER_EVENT = 14
 Word = str | int | Path
 
@@ -42,6 +42,14 @@ def flood(trace: Path, events: int) -> None:
            env={"RINGTRACE_OUTPUT": str(trace), "RINGTRACE_ON_FULL": "wait"})
 
 
+@dataclass(frozen=True)
+class Recording:
+    written: int
+    lost: int
+    data: bytes
+    tools: dict[str, tuple[Cost, Cost]]
+
+
 @dataclass
 class Comparison:
     written: int
@@ -50,18 +58,19 @@ class Comparison:
     tools: dict[str, tuple[Cost, Cost]]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Peers:
-    """Pairs are ours, then theirs."""
+    """Pairs are ours, then theirs. The trace is made once, and dotnet-trace is run on it once."""
 
     kind: Literal["events", "samples", ".NET"]
+    recording: Recording | None = None
 
     def write(self, trace: Path) -> None:
         if self.kind == "events":
-            flood(trace, 3_000_000)
+            flood(trace, 1_000_000)
         elif self.kind == "samples":
             output(RINGTRACE, "record", "-F", 10_000, "-o", trace, "--",
-                   BUILD / "examples" / "shop", 100_000)
+                   BUILD / "examples" / "shop", 50_000)
         else:
             output("dotnet", os.environ["REFERENCE_READER"], "work", SECONDS,
                    env=dotnet_tracing(trace))
@@ -73,18 +82,25 @@ class Peers:
                            cost(folder, theirs, "report", trace, "topN")),
                 "speedscope": (cost(folder, RINGTRACE, *convert), cost(folder, theirs, *convert))}
 
-    def measure(self, folder: Path) -> Comparison:
-        trace = folder / "bench.nettrace"
+    def record(self, trace: Path) -> Recording:
         self.write(trace)
         info = json.loads(output(RINGTRACE, "info", "--json", trace))
+        return Recording(info["events"] + info["lost"], info["lost"], trace.read_bytes(),
+                         self.compare_tools(trace) if info["samples"] else {})
+
+    def measure(self, folder: Path) -> Comparison:
+        trace = folder / "bench.nettrace"
+        made = self.recording = self.recording or self.record(folder / "made.nettrace")
+        trace.write_bytes(made.data)
         ours = json.loads(output(program("decode"), "time", trace))
         theirs = json.loads(output("dotnet", os.environ["REFERENCE_READER"], "time", trace))
-        if not 0 < ours["events"] == theirs["events"] == info["events"]:
+        if (not 0 < ours["events"] == theirs["events"] == made.written - made.lost
+                or ours["values"] < theirs["values"]):
             raise RuntimeError(f"the readers disagree: {ours}, {theirs}")
-        return Comparison(info["events"] + info["lost"], info["lost"],
-                          [(a * 1e9 / info["events"], b * 1e9 / info["events"])
+        return Comparison(made.written, made.lost,
+                          [(a * 1e9 / ours["events"], b * 1e9 / ours["events"])
                            for a, b in zip(ours["seconds"], theirs["seconds"])],
-                          self.compare_tools(trace) if info["samples"] else {})
+                          made.tools)
 
 
 PEERS = [Peers("events"), Peers("samples"), Peers(".NET")]
@@ -103,12 +119,11 @@ def peer_rows(*results: list[Comparison]) -> Iterator[Row]:
         for index, what in enumerate(["Decode", "Decode with every field"]):
             yield from pair_rows(f"{what}, trace of {load.kind}", "EventPipeEventSource",
                                  [run.decode[index] for run in runs], "ns/event", 10, runs)
-        for tool in runs[0].tools:
-            pairs = [run.tools[tool] for run in runs]
+        for tool, (ours, theirs) in runs[0].tools.items():
             yield from pair_rows(f"{tool}, trace of {load.kind}: time", "dotnet-trace",
-                                 [(a.seconds, b.seconds) for a, b in pairs], "s", 10, runs)
+                                 [(ours.seconds, theirs.seconds)], "s", 10, runs[:1])
             yield from pair_rows(f"{tool}, trace of {load.kind}: memory", "dotnet-trace",
-                                 [(a.megabytes, b.megabytes) for a, b in pairs], "MB", 4, runs)
+                                 [(ours.megabytes, theirs.megabytes)], "MB", 4, runs[:1])
 
 
 @dataclass

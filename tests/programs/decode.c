@@ -3,10 +3,11 @@
  * Reads a trace through libringtrace-reader, and prints JSON.
  *
  * decode counts FILE: its events by provider and id, and the lost count.
- * decode time FILE: its events, and the CPU seconds of the best pass over them: without a look at
- * their fields, and with.
+ * decode time FILE: its events and their values, and the CPU seconds of the best pass over them
+ * once warm: without a look at their fields, and with.
  */
 #include <inttypes.h>
+#include <math.h>
 #include <ringtrace_reader.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,32 +70,36 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+struct tally {
+	uint64_t events, values;
+};
+
 static void take_value(void *context, const struct ringtrace_reader_value *value)
 {
-	*(uint64_t *)context += value->kind;
+	*(uint64_t *)context += value->name != NULL;
 }
 
-static double pass(const char *path, bool fields, uint64_t *events)
+static double pass(const char *path, bool fields, struct tally *tally)
 {
 	double began = now();
 	struct ringtrace_reader *reader = open_trace(path);
 	const struct ringtrace_reader_event *event;
-	uint64_t count = 0, sum = 0;
 
-	for (; ringtrace_reader_next(reader, &event) > 0; count++)
+	for (*tally = (struct tally){ 0 }; ringtrace_reader_next(reader, &event) > 0;
+	     tally->events++)
 		if (fields)
-			ringtrace_reader_fields(reader, take_value, &sum);
-	*events = count;
+			ringtrace_reader_fields(reader, take_value, &tally->values);
 	close_trace(reader);
 	return now() - began;
 }
 
-static double best_pass(const char *path, bool fields, uint64_t *events)
+static double best_pass(const char *path, bool fields, struct tally *tally)
 {
-	double best = pass(path, fields, events);
+	double best = INFINITY;
 
+	pass(path, fields, tally);
 	for (int round = 0; round < 3; round++) {
-		double seconds = pass(path, fields, events);
+		double seconds = pass(path, fields, tally);
 
 		best = MIN(best, seconds);
 	}
@@ -103,10 +108,11 @@ static double best_pass(const char *path, bool fields, uint64_t *events)
 
 static void print_time(const char *path)
 {
-	uint64_t events;
-	double bare = best_pass(path, false, &events), fields = best_pass(path, true, &events);
+	struct tally tally;
+	double bare = best_pass(path, false, &tally), fields = best_pass(path, true, &tally);
 
-	printf("{\"events\": %" PRIu64 ", \"seconds\": [%f, %f]}\n", events, bare, fields);
+	printf("{\"events\": %" PRIu64 ", \"values\": %" PRIu64 ", \"seconds\": [%f, %f]}\n",
+	       tally.events, tally.values, bare, fields);
 }
 
 int main(int argc, char **argv)

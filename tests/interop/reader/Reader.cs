@@ -2,8 +2,8 @@
 // Prints what TraceEvent finds in a trace, as JSON Lines: Reader direct|labels|tracelog FILE.
 // The last line has the library's version, the lost count and the modules' build ids.
 // Reader counts FILE... prints a line for each: its events by provider and id, and the lost count.
-// Reader time FILE prints the events, and the thread's CPU seconds that a pass over them takes once warm:
-// without a look at their fields, and with.
+// Reader time FILE prints the events and their values, and the thread's CPU seconds that a pass over them
+// takes once warm: without a look at their fields, and with.
 // Reader heap FILE prints its heap graph.
 // Reader work SECONDS gives the runtime something to trace.
 using System.Collections;
@@ -107,24 +107,24 @@ double CpuSeconds()
     return time[0] + time[1] / 1e9;
 }
 
-(long, double) Pass(string path, bool fields)
+(double, long, long) Pass(string path, bool fields)
 {
     double began = CpuSeconds();
     using var source = new EventPipeEventSource(path);
-    long events = 0;
+    long events = 0, values = 0;
     source.AllEvents += _ => events++;
     if (fields)
         source.Dynamic.All += data =>
         {
-            for (int i = 0; i < data.PayloadNames.Length; i++)
+            for (int i = 0; i < data.PayloadNames.Length; i++, values++)
                 data.PayloadValue(i);
         };
     source.Process();
-    return (events, CpuSeconds() - began);
+    return (CpuSeconds() - began, events, values);
 }
 
 // The first seconds are left to the compiler's tiers.
-(long Events, double Seconds) BestPass(string path, bool fields)
+(double Seconds, long Events, long Values) BestPass(string path, bool fields)
 {
     for (double began = CpuSeconds(); CpuSeconds() - began < 2;)
         Pass(path, fields);
@@ -133,8 +133,9 @@ double CpuSeconds()
 
 void Time(string path)
 {
-    var (events, bare) = BestPass(path, false);
-    Print(new { events, seconds = new[] { bare, BestPass(path, true).Seconds } });
+    var (bare, events, _) = BestPass(path, false);
+    var (fields, _, values) = BestPass(path, true);
+    Print(new { events, values, seconds = new[] { bare, fields } });
 }
 
 switch (args[0])
