@@ -21,9 +21,9 @@
  * The kernel sends a thread that is preempted, moved or signalled between 1 and 2 to label 4,
  * which refuses as well. Either way rseq_cs is cleared, so that our code can be unloaded.
  *
- * ring_rseq_block() takes a tag with only a thread id, and copies one payload, which must be
- *readable up to the next multiple of 16 bytes, and for 16 at least, and no longer than
- *RING_MIN_SIZE / 4. ring_rseq_gather() copies any pieces.
+ * ring_rseq_block() takes a tag with only a thread id, and copies one payload. That must be
+ * readable up to the next multiple of 16 bytes, and for 16 at least, and no longer than a quarter
+ * of RING_MIN_SIZE. It may refuse what ring_rseq_gather() takes, which copies any pieces.
  */
 #pragma once
 

@@ -9,20 +9,20 @@
 /* Leaves the control in rcx, the new head in r11 and the record in r10. rax is free. */
 #define RING_RSEQ_BEGIN								\
 	RING_RSEQ_DESCRIPTOR							\
+	"	mov	%[area], %%r10\n"					\
 	"	lea	3b(%%rip), %%rax\n"					\
-	"	mov	%%rax, %%fs:8(%[area])\n"				\
+	"	mov	%%rax, %%fs:8(%%r10)\n"					\
 	"1:	movzwl	%[gate], %%eax\n"					\
 	"	test	%%eax, %%eax\n"						\
 	"	jz	%l[refused]\n"						\
-	"	mov	%%fs:4(%[area]), %%ecx\n"				\
-	"	cmp	%c[rseq_cpus](%[writer]), %%ecx\n"			\
+	"	mov	%%fs:4(%%r10), %%r10d\n"				\
+	"	cmp	%c[rseq_cpus](%[writer]), %%r10d\n"			\
 	"	jae	%l[refused]\n"						\
-	"	mov	%c[ring_size](%[writer]), %%r11\n"			\
-	"	imul	%%rcx, %%r11\n"						\
-	"	add	%c[data](%[writer]), %%r11\n"				\
-	"	shl	$7, %%ecx\n"						\
+	"	imul	$128, %%r10, %%rcx\n"					\
 	"	add	%c[controls](%[writer]), %%rcx\n"			\
-	"	mov	(%%rcx), %%r10d\n"					\
+	"	imul	%c[ring_size](%[writer]), %%r10\n"			\
+	"	add	%c[data](%[writer]), %%r10\n"				\
+	"	mov	(%%rcx), %%r11d\n"					\
 	"	add	%%r11, %%r10\n"						\
 	"	lea	16 + 7(%[size]), %%r11\n"				\
 	"	and	$-8, %%r11\n"						\
@@ -37,12 +37,7 @@
 
 /* Stores are seen in order here, so a plain one releases. */
 #define RING_RSEQ_COMMIT							\
-	"	cmp	%c[wrap](%[writer]), %%r11d\n"				\
-	"	jb	9f\n"							\
-	"	shr	$32, %%r11\n"						\
-	"	inc	%%r11\n"						\
-	"	shl	$32, %%r11\n"						\
-	"9:	mov	%%r11, (%%rcx)\n"					\
+	"	mov	%%r11, (%%rcx)\n"					\
 	"2:\n"									\
 	".pushsection __rseq_failure, \"ax\"\n"					\
 	"	.byte	0x0f, 0xb9, 0x3d\n" /* ud1, with RSEQ_SIG as its operand */	\
@@ -51,22 +46,24 @@
 	".popsection\n"
 
 #define RING_RSEQ_INPUTS							\
-	RING_RSEQ_WRITER, [area] "r"(area), [gate] "m"(*gate), [stamp] "r"(stamp), [size] "r"(size)
+	RING_RSEQ_WRITER, [area] "m"(ring_rseq_offset), [gate] "m"(*gate),	\
+	[stamp] "r"(stamp), [size] "r"(size)
 
-static inline bool ring_rseq_leave(ptrdiff_t area, bool committed)
+static inline bool ring_rseq_leave(bool committed)
 {
-	__asm__ volatile("movq $0, %%fs:8(%0)" : : "r"(area));
+	__asm__ volatile("movq $0, %%fs:8(%0)" : : "r"(ring_rseq_offset));
 	return committed;
 }
 
+/* Refuses the last record of a lap, which spares all others a taken branch. */
 static inline __attribute__((always_inline)) bool
 ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
 		uint64_t stamp, const void *payload, size_t size)
 {
-	ptrdiff_t area = ring_rseq_offset;
-
 	__asm__ goto(
 		RING_RSEQ_BEGIN
+		"	cmp	%c[wrap](%[writer]), %%r11d\n"
+		"	jae	%l[refused]\n"
 		"	xor	%%eax, %%eax\n"
 		"5:	movups	(%[payload], %%rax), %%xmm0\n"
 		"	movups	%%xmm0, 16(%%r10, %%rax)\n"
@@ -78,9 +75,9 @@ ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t
 		: RING_RSEQ_INPUTS, [tag] "r"(tag), [payload] "r"(payload)
 		: "rax", "rcx", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
-	return ring_rseq_leave(area, true);
+	return ring_rseq_leave(true);
 refused:
-	return ring_rseq_leave(area, false);
+	return ring_rseq_leave(false);
 }
 
 static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
@@ -88,7 +85,6 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 {
 	const struct iovec *pieces = message->pieces, *end = pieces + message->count;
 	uint64_t tag = ring_tag(message->tid, 0), stamp = message->stamp, size = message->size;
-	ptrdiff_t area = ring_rseq_offset;
 
 	/* rdx walks the pieces; rsi and rdi are the source and its size. */
 	__asm__ goto(
@@ -132,14 +128,20 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	add	$16, %%rdx\n"
 		"8:	cmp	%[end], %%rdx\n"
 		"	jne	61b\n"
+		"	mov	%%r11, %%rax\n"
+		"	shr	$32, %%rax\n"
+		"	inc	%%rax\n"
+		"	shl	$32, %%rax\n"
+		"	cmp	%c[wrap](%[writer]), %%r11d\n"
+		"	cmovae	%%rax, %%r11\n"
 		RING_RSEQ_COMMIT
 		:
 		: RING_RSEQ_INPUTS, [tag] "m"(tag), [pieces] "m"(pieces), [end] "m"(end)
 		: "rax", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
-	return ring_rseq_leave(area, true);
+	return ring_rseq_leave(true);
 refused:
-	return ring_rseq_leave(area, false);
+	return ring_rseq_leave(false);
 }
 
 /* clang-format on */

@@ -34,7 +34,7 @@ static inline uint64_t rt_emit_stamp(void)
 }
 
 /*
- * Writes @labels, which @flags of record_labels.h describe, and then the pieces. A @stamp of 0 is
+ * Writes @labels, which @flags of records/labels.h describe, and then the pieces. A @stamp of 0 is
  * now. @leaf is the return address into the program.
  */
 void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
