@@ -53,7 +53,7 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 	writer->ring_size = set->shape.ring_size;
 	writer->wrap = first.wrap;
 	writer->max_length = first.max_length;
-	set->header->atomic = !rseq;
+	ring_store(&set->header->atomic, !rseq, RELAXED);
 	if (rseq) {
 		ring_store(&ring_rseq_offset, __rseq_offset, RELAXED);
 		ring_store(&writer->rseq_cpus, set->shape.cpus, RELEASE);
@@ -137,29 +137,35 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 	return false;
 }
 
-static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t schema)
+bool ring_try_append(const struct ring *ring, uint64_t head, uint16_t schema,
+		     const struct ring_message *message)
 {
-	const struct ring_message *message = attempt->message;
-	struct ring ring = ring_set_ring(&attempt->writer->set, index);
-	uint64_t head, tag = ring_tag(message->tid, message->size) | schema;
-	struct ring_record *record;
-	uint8_t *at;
+	struct ring_record *record = ring_record_at(ring, head);
+	uint64_t end = ring_advance(ring, head, ring_record_length(message->size));
+	uint64_t tag = ring_tag(message->tid, message->size) | schema;
+	uint8_t *at = record->payload;
 
-	do {
-		if (!find_room(attempt, &ring, &head))
-			return;
-	} while (!__atomic_compare_exchange_n(&ring.control->head, &head,
-					      ring_advance(&ring, head, attempt->length), true,
-					      __ATOMIC_RELEASE, __ATOMIC_RELAXED));
-	record = ring_record_at(&ring, head);
+	if (!__atomic_compare_exchange_n(&ring->control->head, &head, end, true, __ATOMIC_RELEASE,
+					 __ATOMIC_RELAXED))
+		return false;
 	ring_store(&record->tag, tag | RING_TAG_PENDING, RELAXED);
 	__atomic_thread_fence(__ATOMIC_RELEASE); /* the tag comes first, for skip_gap() */
 	record->stamp = message->stamp;
-	at = record->payload;
 	for (size_t i = 0; i < message->count; i++)
 		if (message->pieces[i].iov_len)
 			at = mempcpy(at, message->pieces[i].iov_base, message->pieces[i].iov_len);
 	ring_store(&record->tag, tag, RELEASE); /* to ring_read_next() */
+	return true;
+}
+
+static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t schema)
+{
+	struct ring ring = ring_set_ring(&attempt->writer->set, index);
+	uint64_t head;
+
+	while (find_room(attempt, &ring, &head))
+		if (ring_try_append(&ring, head, schema, attempt->message))
+			return;
 }
 
 /* False if the record is still to be written. */

@@ -68,3 +68,6 @@ bool ring_writer_abandon(struct ring_writer *writer);
 /* Appends the record or counts it as lost, unless the gate is closed. */
 void ring_append(struct ring_writer *writer, const uint16_t *gate,
 		 const struct ring_message *message);
+/* Appends to an atomic ring that has room at @head. False if the head is no longer there. */
+bool ring_try_append(const struct ring *ring, uint64_t head, uint16_t schema,
+		     const struct ring_message *message);
