@@ -1,2 +1,2 @@
 # As for emit.o: the hot path needs the register.
-$(BUILD)/user/spans/span.o: ALL_CFLAGS += -fomit-frame-pointer
+$(call objects,user/spans/start.c user/spans/stop.c): ALL_CFLAGS += -fomit-frame-pointer
