@@ -117,6 +117,51 @@ RT_STEP_INLINE uint32_t rule_of(const struct rt_registers *registers, struct rt_
 					    : rule_without_cfi(registers->pc, registers->exact);
 }
 
+#if RT_AARCH64
+
+RT_STEP_INLINE bool step_plainly(struct rt_registers *registers, uint32_t rule,
+				 struct rt_range stack)
+{
+	return rt_step_frame(registers, rule, &(struct memory){ .stack = stack }) == RT_STEP_CALLER;
+}
+
+#else
+
+RT_STEP_INLINE void restore(__u64 *value, uint32_t slot, uint64_t cfa, uint64_t sp)
+{
+	if (slot == RT_SLOT_SAME)
+		return;
+	if (slot == RT_SLOT_LOST)
+		*value = 0;
+	else if (likely(cfa - 8ULL * slot >= sp))
+		*value = peek(cfa - 8ULL * slot);
+}
+
+/*
+ * As rt_step_frame(), in half the instructions: all that it reads lies between sp and the CFA, so
+ * one check of that does for every word.
+ */
+RT_STEP_INLINE bool step_plainly(struct rt_registers *registers, uint32_t rule,
+				 struct rt_range stack)
+{
+	uint64_t sp = registers->sp, pc;
+	uint64_t cfa =
+		(RT_RULE_KIND(rule) == RT_KIND_SP ? sp : registers->fp) + 8 * RT_RULE_SIZE(rule);
+
+	if (!likely(cfa % 8 == 0 && cfa > sp && cfa <= stack.start + stack.size))
+		return false;
+	pc = peek(cfa - 8);
+	if (!likely(pc >= RT_LOWEST_CODE && pc < RT_ADDRESS_LIMIT))
+		return false;
+	restore(&registers->fp, RT_RULE_FP_SLOT(rule), cfa, sp);
+	restore(&registers->extra, RT_RULE_EXTRA_SLOT(rule), cfa, sp);
+	registers->pc = pc;
+	registers->sp = cfa;
+	return true;
+}
+
+#endif
+
 /*
  * Adds callers while they are plain, have cached rules and lie on the thread's own stack. With no
  * call in it, this loop keeps everything in registers.
@@ -127,12 +172,13 @@ static __attribute__((noinline)) __u64 *walk_quickly(struct rt_registers *from,
 {
 	struct rt_registers registers = { from->pc, from->sp, from->fp, from->extra,
 					  .exact = false };
-	struct memory memory = { .stack = stack };
 	uint32_t rule;
 
+	if (registers.sp % 8 || registers.sp < stack.start)
+		return next;
 	while (next < end && recall(registers.pc - 1, identity, &rule) &&
 	       (RT_RULE_KIND(rule) == RT_KIND_SP || RT_RULE_KIND(rule) == RT_KIND_FP) &&
-	       rt_unwind_step(&registers, rule, &memory) == RT_STEP_CALLER)
+	       step_plainly(&registers, rule, stack))
 		*next++ = registers.pc - 1;
 	from->pc = registers.pc;
 	from->sp = registers.sp;
