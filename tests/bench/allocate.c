@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * allocate pairs COUNT: mallocs and frees one small block.
- * allocate churn COUNT: holds 100,000 blocks, and replaces one at random each time.
- * Prints the nanoseconds that one took, and the bytes that all asked for.
+ * allocate pairs: mallocs and frees one small block.
+ * allocate churn: holds 100,000 blocks, and replaces one at random each time.
+ * For each count on standard input it does so many, and prints the nanoseconds that one took, and
+ * the bytes that all so far asked for.
  */
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,14 +32,14 @@ static __attribute__((noinline)) void pairs(size_t count)
 
 		free(block);
 	}
-	bytes = count * PAIR_SIZE;
+	bytes += count * PAIR_SIZE;
 }
 
 /* Blocks of 16 to 527 bytes, each filled, and freed in no order. */
 static __attribute__((noinline)) void churn(size_t count)
 {
 	static char *held[HELD];
-	uint64_t random = 1;
+	static uint64_t random = 1;
 
 	for (size_t i = 0; i < count; i++) {
 		char **place;
@@ -54,14 +56,31 @@ static __attribute__((noinline)) void churn(size_t count)
 	}
 }
 
+/* CPUs differ in speed, so processes that are compared share one. */
+static void take_last_cpu(void)
+{
+	cpu_set_t cpus;
+
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	for (int cpu = 0; CPU_COUNT(&cpus) > 1; cpu++)
+		CPU_CLR(cpu, &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 int main(int argc, char **argv)
 {
-	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
-	double start = now();
+	char line[32];
 
-	if (!count)
+	if (argc != 2)
 		return 2;
-	(strcmp(argv[1], "pairs") == 0 ? pairs : churn)(count);
-	printf("%f %lu\n", (now() - start) / (double)count, bytes);
+	take_last_cpu();
+	while (fgets(line, sizeof(line), stdin)) {
+		size_t count = strtoul(line, NULL, 10);
+		double start = now();
+
+		(strcmp(argv[1], "pairs") == 0 ? pairs : churn)(count);
+		printf("%f %lu\n", (now() - start) / (double)count, bytes);
+		fflush(stdout);
+	}
 	return 0;
 }
