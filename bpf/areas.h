@@ -65,7 +65,7 @@ struct areas_version {
 static __always_inline bool read_version(struct areas_version *version)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct___seqcount *newer = (void *)task->mm;
+	struct mm_struct *newer = task->mm;
 	struct mm_struct___int *older = (void *)newer;
 
 	*version = (struct areas_version){ task->group_leader->start_time, task->self_exec_id,

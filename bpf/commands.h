@@ -5,10 +5,6 @@
 #include "bpf/command.h"
 #include "bpf/kernel.h"
 
-struct mm_struct___arguments {
-	unsigned long arg_start, arg_end;
-} __attribute__((preserve_access_index));
-
 struct command_space {
 	struct rt_command command;
 	char arguments[RT_COMMAND_SIZE];
@@ -29,7 +25,7 @@ struct {
 /* At sched_process_exec, when the kernel has just written the arguments to the new stack. */
 static void send_command(struct task_struct *task, __u32 pid)
 {
-	struct mm_struct___arguments *mm = (void *)BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	__u64 start = BPF_CORE_READ(mm, arg_start), size = BPF_CORE_READ(mm, arg_end) - start;
 	struct command_space *space = bpf_map_lookup_elem(&command_space, &(__u32){ 0 });
 

@@ -8,6 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define PROC_PID_INIT_INO 0xeffffffc
 #define MAX_PID_NS_LEVEL 32
 #define TASK_DEAD 0x80
 #define VM_EXEC 0x4
@@ -82,21 +83,18 @@ struct maple_arange_64 {
 	void *slot[10];
 };
 
+/* libbpf searches all the kernel's types for each of ours, so variants are kept few. */
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long end_code;
-	unsigned long start_stack;
-};
-
-/* Since Linux 6.4 this counts the changes to the areas: as an int, and later as a seqcount_t. */
-struct mm_struct___int {
-	int mm_lock_seq;
-};
-
-struct mm_struct___seqcount {
+	unsigned long end_code, start_stack, arg_start, arg_end;
 	struct seqcount {
 		unsigned int sequence;
-	} mm_lock_seq;
+	} mm_lock_seq; /* counts the changes to the areas */
+};
+
+/* From Linux 6.4 that was an int at first. */
+struct mm_struct___int {
+	int mm_lock_seq;
 };
 
 struct thread_struct {
@@ -110,7 +108,10 @@ struct thread_struct {
 };
 
 struct task_struct {
-	int pid;
+	int pid, tgid;
+	struct sched_entity {
+		__u64 sum_exec_runtime;
+	} se;
 	__u64 start_time, self_exec_id;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

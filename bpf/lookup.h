@@ -9,6 +9,7 @@
 #include "bpf/tables.h"
 
 #define CACHE_BITS 11
+#define TRAIL_SIZE 64
 #define HASH_FACTOR 0x9e3779b97f4a7c15
 #define MAX_BISECTIONS 32
 
@@ -54,6 +55,8 @@ struct {
 
 /* A bisection touches a dozen cold cache lines, and most frames were in the last sample too. */
 struct cache {
+	__u64 trail_size;
+	__u16 trail[TRAIL_SIZE]; /* the lines that the last walk used */
 	struct line {
 		__u32 id, offset, rule;
 	} lines[1 << CACHE_BITS];
@@ -147,15 +150,32 @@ __noinline int search_table(const struct code *code, __u32 offset, struct search
 	return true;
 }
 
+/*
+ * An interrupt finds the CPU's own caches cold, and a walk waits for each line before it knows the
+ * next. These loads do not depend on each other, so they all wait at once.
+ */
+__noinline int warm_up(struct cache *cache)
+{
+	if (!RT_KERNEL_UNWIND || !cache)
+		return 0;
+#pragma nounroll
+	for (__u64 i = 0; i < TRAIL_SIZE && i < cache->trail_size; i++)
+		(void)*(volatile __u32 *)&cache->lines[cache->trail[i] % (1 << CACHE_BITS)].offset;
+	cache->trail_size = 0;
+	return 0;
+}
+
 /* The rule, or -ENOENT if the table is not there. */
 static __always_inline __s64 find_rule(const struct code *code, __u64 address,
 				       struct search *search, struct cache *cache)
 {
 	__u64 offset = address - code->bias, id = code->table.id;
-	struct line *line = &cache->lines[(id << 32 | offset) * HASH_FACTOR >> (64 - CACHE_BITS)];
+	__u64 index = (id << 32 | offset) * HASH_FACTOR >> (64 - CACHE_BITS);
+	struct line *line = &cache->lines[index];
 
 	if (!RT_KERNEL_UNWIND || !code->table.count || offset >> 32)
 		return RT_RULE_NONE;
+	cache->trail[cache->trail_size++ % TRAIL_SIZE] = index;
 	if ((line->id != id || line->offset != offset) && !search_table(code, offset, search, line))
 		return -ENOENT;
 	return line->rule;

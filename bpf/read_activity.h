@@ -6,6 +6,8 @@
 
 #define MAX_PROCESSES 4096
 
+bool has_activities; /* until then, samples are spared the lookup */
+
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_PROCESSES);
@@ -31,7 +33,6 @@ __noinline int read_activity(struct walk *walk)
 
 	if (!walk)
 		return 0;
-	sample_of(walk)->activity_words = 0;
 	pid = sample_of(walk)->pid;
 	offsets = bpf_map_lookup_elem(&activities, &pid);
 	for (int i = 0; offsets && i < RT_LIBRARY_COPIES && offsets->of[i]; i++) {

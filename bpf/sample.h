@@ -46,8 +46,11 @@ struct rt_sample {
 	__u64 frames[]; /* the kernel's, then the user's; each part leaf first */
 };
 
-/* In the ring of switches, follows the sample that its thread left when it blocked. */
+/*
+ * In the ring of switches, follows the sample that its thread left when it blocked. There that
+ * sample's @weight is the thread's CPU time, so any that it has gained shows how late this is.
+ */
 struct rt_resumption {
-	__u64 time;
+	__u64 time, cpu_time;
 	__u32 tid, cpu;
 };

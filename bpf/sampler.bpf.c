@@ -53,7 +53,8 @@ static __always_inline void describe(struct rt_sample *sample, struct task_struc
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->image.end_code = mm->end_code;
 	sample->image.start_stack = sample->image.end_code ? mm->start_stack : 0;
-	sample->copy_size = sample->user_depth = sample->kernel_depth = 0;
+	sample->weight = sample->copy_size = 0;
+	sample->activity_words = sample->user_depth = sample->kernel_depth = 0;
 	copy_name(sample->process_name, task->group_leader->comm);
 	copy_name(sample->thread_name, task->comm);
 }
@@ -78,7 +79,8 @@ static __always_inline struct walk *begin(enum rt_sample_kind kind)
 	sample->pid = ids.tgid;
 	sample->tid = ids.pid;
 	describe(sample, task);
-	read_activity(walk);
+	if (has_activities)
+		read_activity(walk);
 	return walk;
 }
 
@@ -133,13 +135,15 @@ static __always_inline __u64 *blocked_word(__u32 id)
 	return bpf_map_lookup_elem(&blocked, &index);
 }
 
-static __always_inline void block(void *context, __u32 id)
+static __always_inline void block(void *context, struct task_struct *task)
 {
+	__u32 id = task->pid;
 	struct walk *walk = begin(RT_SAMPLE_OFF_CPU);
 	__u64 *word = blocked_word(id);
 
 	if (!walk || !word)
 		return;
+	sample_of(walk)->weight = task->se.sum_exec_runtime;
 	/* The rest of the ring is for resumptions. */
 	if (!is_fuller_than(&switches, 7)) {
 		take_kernel_part(context, walk, TRACING_FRAMES);
@@ -161,8 +165,8 @@ static __always_inline void resume(struct task_struct *task)
 	if (!word || !(*word & bit))
 		return;
 	__sync_fetch_and_and(word, ~bit);
-	resumption = (struct rt_resumption){ bpf_ktime_get_ns(), tid_of(task),
-					     bpf_get_smp_processor_id() };
+	resumption = (struct rt_resumption){ bpf_ktime_get_ns(), task->se.sum_exec_runtime,
+					     tid_of(task), bpf_get_smp_processor_id() };
 	if (bpf_ringbuf_output(&switches, &resumption, sizeof(resumption), BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&dropped, 1);
 }
@@ -175,9 +179,11 @@ int ringtrace_switch(__u64 *arguments)
 	bool preempted = (__u8)arguments[0];
 	__u32 state = arguments[3];
 
+	/* The kernel does not run us for every switch, so its resumption may still be due. */
+	resume(previous);
 	resume(next);
 	if (!preempted && state && state != TASK_DEAD)
-		block(arguments, previous->pid);
+		block(arguments, previous);
 	return 0;
 }
 

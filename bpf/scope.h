@@ -48,6 +48,8 @@ static __always_inline struct bpf_pidns_info current_ids(void)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct bpf_pidns_info ids;
 
+	if (pid_namespace == PROC_PID_INIT_INO)
+		return (struct bpf_pidns_info){ task->thread_pid ? task->pid : 0, task->tgid };
 	if (bpf_get_ns_current_pid_tgid(namespace_device, pid_namespace, &ids, sizeof(ids)))
 		ids = (struct bpf_pidns_info){ .pid = tid_of(task), .tgid = pid_of(task) };
 	return ids;

@@ -14,7 +14,7 @@
 #define MAX_FRAMES (RT_PART_FRAMES + RT_USER_FRAMES + 1)
 #define RECENT_CODE 8
 #define SMALLEST_PAGE 4096
-#define WINDOW 512 /* a read costs more to set up than a few frames cost to copy */
+#define WINDOW 2048 /* a read costs more to set up than a dozen frames cost to copy */
 
 /* A sample in the making. Each CPU has one, and its users run with interrupts off. */
 struct walk {
@@ -205,6 +205,7 @@ __noinline int walk_stack(struct walk *walk)
 
 	if (!loop.walk || !loop.cache)
 		return 0;
+	warm_up(loop.cache);
 	check_code(walk);
 	walk->window_size = 0;
 	bpf_loop(RT_USER_FRAMES + 1, take_frame, &loop, 0);

@@ -4,8 +4,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "ring/system.h"
+#include <sys/param.h>
 
 /* A storm of switches leaves the rest of the timeline to CPU samples and mappings. */
 #define MAX_TIMELINE (1 << 16)
@@ -58,18 +57,18 @@ void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resu
 	struct rt_sample key = { .tid = resumption->tid };
 	struct rt_sample **found = tfind(&key, &blocked->by_tid, compare_tids);
 	bool full = rt_timeline_count(timeline) >= MAX_TIMELINE;
+	uint64_t ran;
 
 	if (!found)
 		return;
 	(*found)->cpu = resumption->cpu;
 	blocked->lost += full;
-	end(blocked, *found, resumption->time, full ? NULL : timeline);
+	ran = resumption->cpu_time - MIN((*found)->weight, resumption->cpu_time);
+	end(blocked, *found, resumption->time - ran, full ? NULL : timeline);
 }
 
-void rt_blocked_end_all(struct rt_blocked *blocked, struct rt_timeline *timeline)
+void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, struct rt_timeline *timeline)
 {
-	uint64_t now = ring_now() - blocked->time_offset;
-
 	while (blocked->by_tid)
-		end(blocked, *(struct rt_sample **)blocked->by_tid, now, timeline);
+		end(blocked, *(struct rt_sample **)blocked->by_tid, time, timeline);
 }

@@ -18,5 +18,5 @@ void rt_blocked_begin(struct rt_blocked *blocked, const struct rt_sample *sample
 /* Adds the thread's sample to @timeline. */
 void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resumption,
 		    struct rt_timeline *timeline);
-/* Ends them all now. Without a @timeline, just forgets them. */
-void rt_blocked_end_all(struct rt_blocked *blocked, struct rt_timeline *timeline);
+/* Ends them all at @time, on the kernel's clock. Without a @timeline, just forgets them. */
+void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, struct rt_timeline *timeline);

@@ -28,10 +28,11 @@ struct sampler {
 	struct rt_clocks clocks;
 	struct rt_kernel_tables tables;
 	struct rt_blocked blocked;
-	bool has_tables, stopped;
+	bool has_tables;
 	int64_t time_offset;
 	struct rt_timeline *timeline; /* during a collection */
 	uint64_t collection_time;     /* on the kernel's clock */
+	uint64_t stop_time;	      /* likewise, or 0 */
 	uint64_t dropped_here, dropped_told;
 };
 
@@ -139,7 +140,8 @@ static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *conf
 
 static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 {
-	const struct bpf_map *map = ((struct sampler *)base)->bpf->maps.activities;
+	struct sampler_bpf *bpf = ((struct sampler *)base)->bpf;
+	const struct bpf_map *map = bpf->maps.activities;
 	struct rt_activity_offsets before = { 0 }, now = { { offset } };
 
 	bpf_map__lookup_elem(map, &pid, sizeof(pid), &before, sizeof(before), 0);
@@ -147,6 +149,7 @@ static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 		if (before.of[from] != offset)
 			now.of[to++] = before.of[from];
 	bpf_map__update_elem(map, &pid, sizeof(pid), &now, sizeof(now), BPF_ANY);
+	bpf->bss->has_activities = true;
 }
 
 static int refresh(struct rt_sampler *base)
@@ -185,8 +188,8 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	for (int ring = 0; ring < RINGS; ring++)
 		if (sampler->rings[ring])
 			ring_buffer__consume(sampler->rings[ring]);
-	if (sampler->stopped)
-		rt_blocked_end_all(&sampler->blocked, timeline);
+	if (sampler->stop_time)
+		rt_blocked_end_all(&sampler->blocked, sampler->stop_time, timeline);
 	sampler->dropped_told = __atomic_load_n(&sampler->bpf->bss->dropped, __ATOMIC_RELAXED) +
 				sampler->dropped_here + sampler->blocked.lost;
 	return sampler->dropped_told - before;
@@ -197,9 +200,10 @@ static void stop(struct rt_sampler *base)
 	struct sampler *sampler = (struct sampler *)base;
 
 	rt_clocks_stop(&sampler->clocks);
+	/* Not after the detaching, which may be slow, and meanwhile hides who resumes. */
+	sampler->stop_time = ring_now() - sampler->time_offset;
 	if (sampler->bpf)
 		sampler_bpf__detach(sampler->bpf);
-	sampler->stopped = true;
 }
 
 static void close_sampler(struct rt_sampler *base)
@@ -209,7 +213,7 @@ static void close_sampler(struct rt_sampler *base)
 	stop(base);
 	for (int ring = 0; ring < RINGS; ring++)
 		ring_buffer__free(sampler->rings[ring]);
-	rt_blocked_end_all(&sampler->blocked, NULL);
+	rt_blocked_end_all(&sampler->blocked, 0, NULL);
 	sampler_bpf__destroy(sampler->bpf);
 	free(sampler);
 }
