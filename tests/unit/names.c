@@ -135,6 +135,21 @@ TEST(names_left_in_a_file_are_read_until_it_changes)
 	close(fd);
 }
 
+TEST(a_long_name_is_read_from_its_file_whole)
+{
+	struct rt_symbols symbols = { 0 };
+	int fd = memfd_create("names", 0);
+	char names[1000] = "";
+
+	memset(names + 1, 'x', sizeof(names) - 2);
+	ck_assert_int_eq(write(fd, names, sizeof(names)), sizeof(names));
+	ck_assert(rt_symbols_use_file(&symbols, fd, 0, sizeof(names)));
+	rt_symbols_add_in_file(&symbols, 10, 5, 1);
+	ck_assert_str_eq(name_at(&symbols, 10), names + 1);
+	rt_symbols_free(&symbols);
+	close(fd);
+}
+
 TEST(a_plt_stub_is_named_for_its_target)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);

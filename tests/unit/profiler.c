@@ -9,6 +9,7 @@
 #include "tests/unit/suite.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/rows/stack.h"
+#include "user/profiler/samplers/blocked.h"
 #include "user/profiler/samplers/refusal.h"
 
 #define SUITE "profiler"
@@ -78,6 +79,14 @@ TEST(an_address_never_gets_its_neighbours_name)
 	ck_assert_str_eq(name_at(&symbols, 25), "");
 	ck_assert_str_eq(name_at(&symbols, 49), "open_ended");
 	ck_assert_str_eq(name_at(&symbols, 50), "");
+	for (uint64_t offset = 0, start, end; offset < 60; offset++) {
+		const char *name = name_at(&symbols, offset);
+
+		rt_symbols_stretch(&symbols, offset, &start, &end);
+		ck_assert(start <= offset && offset < end);
+		for (uint64_t other = start; other < end && other < 60; other++)
+			ck_assert(!*name_at(&symbols, other) || name_at(&symbols, other) == name);
+	}
 	rt_symbols_free(&symbols);
 }
 
@@ -146,6 +155,21 @@ TEST(another_file_at_the_path_is_not_taken)
 	ck_assert(!is_found(&region));
 	unlink(path);
 	close(fd);
+}
+
+TEST(time_run_before_a_late_resumption_is_not_blocked_time)
+{
+	struct rt_resumption late = { .time = 1900, .cpu_time = 750, .tid = 7 };
+	struct rt_sample sample = { .time = 1000, .weight = 50, .tid = 7 };
+	struct rt_timeline timeline = { 0 };
+	struct rt_blocked blocked = { 0 };
+
+	rt_blocked_begin(&blocked, &sample, sizeof(sample));
+	rt_blocked_end(&blocked, &late, &timeline);
+	ck_assert_uint_eq(rt_timeline_count(&timeline), 1);
+	ck_assert_uint_eq(rt_timeline_begin(&timeline)->time, 1200);
+	ck_assert_uint_eq(rt_timeline_begin(&timeline)->sample->weight, 200);
+	rt_timeline_free(&timeline);
 }
 
 TEST(a_wrong_pid_or_rate_is_explained)

@@ -8,10 +8,16 @@
 #include <unistd.h>
 
 #define IN_FILE (1U << 31)
+#define USUAL_NAME 256
 
 static size_t symbol_count(const struct rt_symbols *symbols)
 {
 	return symbols->entries.size / sizeof(struct rt_symbol);
+}
+
+static struct rt_symbol *symbol_at(const struct rt_symbols *symbols, size_t index)
+{
+	return (struct rt_symbol *)symbols->entries.data + index;
 }
 
 void rt_symbols_add(struct rt_symbols *symbols, uint64_t start, uint64_t size, const char *name)
@@ -55,13 +61,15 @@ void rt_symbols_add_in_file(struct rt_symbols *symbols, uint64_t start, uint64_t
 const char *rt_symbols_name(const struct rt_symbols *symbols, uint32_t name,
 			    char spare[RT_SYMBOL_NAME_SIZE])
 {
+	off_t offset = (off_t)(symbols->file.offset + (name - IN_FILE));
 	struct stat status;
 	ssize_t length;
 
 	if (name < IN_FILE)
 		return (const char *)symbols->names.data + name;
-	length = pread(symbols->file.fd, spare, RT_SYMBOL_NAME_SIZE - 1,
-		       (off_t)(symbols->file.offset + (name - IN_FILE)));
+	length = pread(symbols->file.fd, spare, USUAL_NAME, offset);
+	if (length == USUAL_NAME && !memchr(spare, '\0', USUAL_NAME))
+		length = pread(symbols->file.fd, spare, RT_SYMBOL_NAME_SIZE - 1, offset);
 	if (length < 0 || fstat(symbols->file.fd, &status) ||
 	    memcmp(&status.st_mtim, &symbols->file.modified, sizeof(status.st_mtim)) != 0)
 		return "";
@@ -117,20 +125,38 @@ void rt_symbols_finish(struct rt_symbols *symbols)
 	symbols->entries.size = (last + 1 - all) * sizeof(*all);
 }
 
-static int compare_offset(const void *key, const void *entry)
+/* How many start at or before @offset. */
+static size_t count_up_to(const struct rt_symbols *symbols, uint64_t offset)
 {
-	const struct rt_symbol *symbol = entry;
-	uint64_t offset = *(const uint64_t *)key;
+	size_t low = 0, high = symbol_count(symbols);
 
-	return offset < symbol->start ? -1 : offset - symbol->start >= symbol->size;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (symbol_at(symbols, middle)->start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 const struct rt_symbol *rt_symbols_find(const struct rt_symbols *symbols, uint64_t offset)
 {
-	if (!symbol_count(symbols))
-		return NULL;
-	return bsearch(&offset, symbols->entries.data, symbol_count(symbols),
-		       sizeof(struct rt_symbol), compare_offset);
+	size_t count = count_up_to(symbols, offset);
+	const struct rt_symbol *last = count ? symbol_at(symbols, count - 1) : NULL;
+
+	return last && offset - last->start < last->size ? last : NULL;
+}
+
+void rt_symbols_stretch(const struct rt_symbols *symbols, uint64_t offset, uint64_t *start,
+			uint64_t *end)
+{
+	size_t count = count_up_to(symbols, offset);
+	const struct rt_symbol *last = count ? symbol_at(symbols, count - 1) : NULL;
+
+	*start = last ? last->start + (offset - last->start < last->size ? 0 : last->size) : 0;
+	*end = count < symbol_count(symbols) ? symbol_at(symbols, count)->start : UINT64_MAX;
 }
 
 void rt_symbols_free(struct rt_symbols *symbols)

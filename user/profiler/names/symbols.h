@@ -36,6 +36,9 @@ void rt_symbols_add_in_file(struct rt_symbols *symbols, uint64_t start, uint64_t
 /* Sorts, keeps the plainest name of each address, and ends each symbol before the next. */
 void rt_symbols_finish(struct rt_symbols *symbols);
 const struct rt_symbol *rt_symbols_find(const struct rt_symbols *symbols, uint64_t offset);
+/* The offsets around @offset that lie in no function but its own, if it has one. */
+void rt_symbols_stretch(const struct rt_symbols *symbols, uint64_t offset, uint64_t *start,
+			uint64_t *end);
 void rt_symbols_free(struct rt_symbols *symbols);
 
 /* Takes a symbol's @name. The result may lie in @spare; it is empty if the file has changed. */

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#define GRAIN 16 /* functions mostly start at a multiple */
+#define CHUNK (64 * GRAIN)
+
 /* A mapping, and where its names come from. */
 struct site {
 	struct rt_rows *rows;
@@ -24,7 +27,7 @@ struct function {
 bool rt_naming_catch_up(struct rt_process *process, const struct rt_stack *stack, uint64_t time)
 {
 	for (uint32_t i = 0; i < stack->depth; i++)
-		if (stack->mappings[i] && rt_module_is_generated(stack->mappings[i]->module))
+		if (rt_stack_enters(stack, i) && rt_module_is_generated(stack->mappings[i]->module))
 			return rt_perf_map_update(&process->perf_map, process->pid, time);
 	return true;
 }
@@ -136,25 +139,38 @@ static void write_function(const struct site *site, uint64_t address)
 	nt_table_intern(&site->mapping->written, &function, sizeof(function));
 }
 
+/* Once @offset is named, so is the rest of its function, or of its gap between two. */
+static void note_named(const struct site *site, struct rt_named *named, uint64_t offset)
+{
+	uint64_t chunk = offset / CHUNK, first = chunk * CHUNK, start, end;
+
+	if (named->mapping != site->mapping->id || named->chunk != chunk)
+		*named = (struct rt_named){ site->mapping->id, chunk, 0 };
+	rt_symbols_stretch(site->symbols, offset, &start, &end);
+	for (uint64_t bit = howmany(MAX(start, first) - first, GRAIN);
+	     bit < MIN(end - first, CHUNK) / GRAIN; bit++)
+		named->bits |= 1ULL << bit;
+}
+
 static void name_address(struct site *site, const struct rt_process *process, uint64_t address)
 {
 	struct rt_mapping *mapping = site->mapping;
-	typeof(*site->rows->named) *named =
-		&site->rows->named[(address ^ address >> 12 ^ mapping->id) % RT_NAMED_ADDRESSES];
+	uint64_t offset = address - mapping->start + mapping->offset;
+	struct rt_named *named;
 
 	if (!mapping->id)
 		write_mapping(site);
-	if (named->mapping == mapping->id && named->address == address)
+	named = &site->rows->named[(offset / CHUNK + mapping->id * 1237) % RT_NAMED_CHUNKS];
+	if (named->mapping == mapping->id && named->chunk == offset / CHUNK &&
+	    named->bits >> offset % CHUNK / GRAIN & 1)
 		return;
 	site->perf_map = rt_module_is_generated(mapping->module) ? &process->perf_map : NULL;
 	site->symbols = rt_module_symbols(mapping->module);
 	if (!site->symbols)
 		return;
 	write_function(site, address);
-	if (!site->perf_map) {
-		named->mapping = mapping->id;
-		named->address = address;
-	}
+	if (!site->perf_map)
+		note_named(site, named, offset);
 }
 
 void rt_naming_write(struct rt_rows *rows, const struct rt_moment *moment,

@@ -5,7 +5,12 @@
 #include "user/profiler/rows/row_kinds.h"
 #include "user/profiler/rows/stack.h"
 
-#define RT_NAMED_ADDRESSES 4096
+#define RT_NAMED_CHUNKS 4096
+
+/* A kilobyte of a mapping's code, with a bit for each 16 bytes that need no further row. */
+struct rt_named {
+	uint64_t mapping, chunk, bits;
+};
 
 /* Set the first two and leave the rest zero. */
 struct rt_rows {
@@ -14,9 +19,7 @@ struct rt_rows {
 	int schemas[RT_ROW_KINDS];
 	uint64_t mapping_ids, symbol_ids, metadata_ids;
 	struct nt_table metadata; /* a module's summary; the id is the index, past @metadata_ids */
-	struct {
-		uint64_t mapping, address;
-	} named[RT_NAMED_ADDRESSES]; /* some that need no further row */
+	struct rt_named named[RT_NAMED_CHUNKS];
 	struct nt_table latest; /* by CPU, its last sample; kept once threads are seen to block */
 	const struct nt_labels *labels; /* of the rows that have a stack, or NULL */
 	struct nt_buffer payload, spare;

@@ -35,10 +35,21 @@ static void mark(struct part *part, uint64_t marker)
 	append(part, marker, rt_mappings_find(part->mappings, marker));
 }
 
+/* Most frames lie in the mapping of the one before. */
+static struct rt_mapping *find_mapping(const struct part *part, uint64_t address)
+{
+	struct rt_mapping *last =
+		part->depth ? part->stack->mappings[part->stack->depth - 1] : NULL;
+
+	if (last && address - last->start < last->end - last->start)
+		return last;
+	return rt_mappings_find(part->mappings, address);
+}
+
 /* Returns NULL if the stack ends here. Only the leaf is known to be code without a mapping. */
 static struct rt_mapping *add_frame(struct part *part, uint64_t address)
 {
-	struct rt_mapping *mapping = rt_mappings_find(part->mappings, address);
+	struct rt_mapping *mapping = find_mapping(part, address);
 
 	if (address == RT_FRAME_TRUNCATED || address == RT_FRAME_BROKEN) {
 		mark(part, address);
@@ -136,7 +147,7 @@ bool rt_stack_build(struct rt_stack *stack, const struct rt_process *process,
 
 	stack->depth = 0;
 	for (size_t i = 0; i < sample->kernel_depth && i < kernel.limit; i++) {
-		struct rt_mapping *mapping = rt_mappings_find(kernel.mappings, frames[i]);
+		struct rt_mapping *mapping = find_mapping(&kernel, frames[i]);
 
 		if (!mapping)
 			break;
@@ -156,7 +167,7 @@ bool rt_stack_request_names(const struct rt_stack *stack)
 	bool loaded = true;
 
 	for (uint32_t i = 0; i < stack->depth; i++)
-		if (stack->mappings[i] && !rt_module_symbols(stack->mappings[i]->module))
+		if (rt_stack_enters(stack, i) && !rt_module_symbols(stack->mappings[i]->module))
 			loaded = false;
 	return loaded;
 }

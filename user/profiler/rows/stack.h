@@ -14,6 +14,13 @@ struct rt_stack {
 	struct rt_mapping *mappings[RT_STACK_FRAMES]; /* a leaf may have none */
 };
 
+/* Whether the frame has a mapping, and another one than the frame before it. */
+static inline bool rt_stack_enters(const struct rt_stack *stack, uint32_t frame)
+{
+	return stack->mappings[frame] &&
+	       (!frame || stack->mappings[frame] != stack->mappings[frame - 1]);
+}
+
 /*
  * Without @tables, a copy is walked by its frame pointers. Returns false if a table is still being
  * compiled; the stack then ends there, with a marker.
