@@ -113,10 +113,14 @@ def cpu_seconds(pid: int) -> float:
 
 
 def memory_of(pid: int) -> int:
-    """Peak resident bytes, with each BPF map counted once at the size that the kernel charges."""
+    """Peak resident bytes, and the BPF maps at the size that the kernel charges.
+
+    A ring is mapped twice and read-only, and counts once. Unwind tables have no descriptor, but
+    are resident in writable mappings.
+    """
     proc = Path(f"/proc/{pid}")
     peak = re.findall(r"VmHWM:\s+(\d+)", (proc / "status").read_text())
-    mapped = re.findall(r"bpf-map\n(?:.*\n)*?Rss:\s+(\d+)", (proc / "smaps").read_text())
+    mapped = re.findall(r" r--s .*bpf-map\n(?:.*\n)*?Rss:\s+(\d+)", (proc / "smaps").read_text())
     infos = "".join(path.read_text() for path in proc.glob("task/*/fdinfo/*")
                     if path.parts[4] == str(pid))
     maps = {number: int(size) for size, number in re.findall(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", infos)}

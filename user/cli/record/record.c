@@ -2,6 +2,7 @@
 /* `ringtrace record`: runs a session around a process, until it exits or the user has enough. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,8 @@
 
 /* How long a command that was told to stop is still recorded. */
 #define GRACE_MS 10000
+#define UNSEEN_TICK_MS 1000 /* with no status line to draw */
+#define LARGE_BLOCK (256 << 10)
 
 struct recorder {
 	struct cli_request request;
@@ -105,6 +108,12 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
+/* Left to itself, glibc raises this after a large free(), and keeps what tables took to build. */
+static void return_large_blocks(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+}
+
 static int refuse_no_events(pid_t pid)
 {
 	int err = cli_client_find(&(struct cli_peer){ 0 }, pid, CLI_RINGTRACE);
@@ -152,6 +161,7 @@ static int start(struct recorder *recorder)
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
 	allow_many_files();
+	return_large_blocks();
 	result = cli_outputs_prepare(&request->outputs, &request->options);
 	if (result)
 		return result == -EINVAL ? CLI_WRONG_CALL : CLI_FAILED;
@@ -221,6 +231,7 @@ static int tick(struct recorder *recorder)
 {
 	uint64_t duration = recorder->request.options.duration_ms ?: UINT64_MAX;
 	uint64_t elapsed = cli_now_ms() - recorder->started;
+	unsigned period = cli_may_draw() ? CLI_TICK_MS : UNSEEN_TICK_MS;
 
 	cli_guests_tend(&recorder->guests, &recorder->door);
 	rt_session_status(recorder->session, &recorder->status);
@@ -233,10 +244,10 @@ static int tick(struct recorder *recorder)
 	} else if (elapsed >= duration) {
 		recorder->timed_out = true;
 		ask_to_stop(recorder, SIGTERM);
-	} else if (duration - elapsed < CLI_TICK_MS) {
+	} else if (duration - elapsed < period) {
 		return duration - elapsed;
 	}
-	return recorder->session ? CLI_TICK_MS : 0;
+	return recorder->session ? period : 0;
 }
 
 /* An end whose cause cannot be learned may be a crash too. */
