@@ -43,6 +43,8 @@ struct ring_header {
 	int64_t activity_offset; /* where the writers' threads keep their activities, or 0 */
 	uint32_t flight;	 /* its reader is a flight recorder */
 	uint32_t snapshot;	 /* set to ask that for one */
+	uint32_t blind;		 /* its reader learns of the writers' code only while they live */
+	uint32_t showing;	 /* a bell, on which they wait until it has looked */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */

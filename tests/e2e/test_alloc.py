@@ -97,6 +97,10 @@ class Allocations(Hooked):
         rows = [row for row in self.events(ALLOCATIONS) if row["fields"].get("size") == 3001]
         self.assertEqual(self.leaves("live", self.trace, "-p", rows[0]["pid"]), {"hold": 3001})
 
+    def test_brief_processes_have_names_without_perf_events(self):
+        self.record("--alloc=1B", ALLOCATE, "family", env={"RINGTRACE_DISABLE": "perf"})
+        self.assertEqual(self.leaves("alloc")["hold"], 2002 + 3000 + 3001 + 3002 + 3003)
+
     def test_a_free_counts_whichever_thread_made_it(self):
         self.record("--alloc=1B", ALLOCATE, "family")
         main = self.events(ALLOCATIONS)[0]["pid"]

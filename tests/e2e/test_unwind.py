@@ -48,9 +48,10 @@ class EventStacks(Case):
         self.check_outer(self.emit("outer", RINGTRACE_DISABLE="rseq,tsc,io_uring,bpf"))
 
     def test_under_the_recorder(self):
-        for hz in 0, 999:
-            with self.subTest(hz=hz):
-                self.call(RINGTRACE, "record", "-F", hz, "--", EMITTER, "outer")
+        for hz, disabled in (0, ""), (999, ""), (0, "perf"):
+            with self.subTest(hz=hz, disabled=disabled):
+                self.call(RINGTRACE, "record", "-F", hz, "--", EMITTER, "outer",
+                          env={"RINGTRACE_DISABLE": disabled})
                 self.check_outer(self.dump(provider="Stacks"))
 
     def test_a_providers_argument_decides_for_its_session_alone(self):
@@ -116,7 +117,7 @@ class EventStacks(Case):
                 self.check_stack(row, "plugin_work", "unplugged", "main", "_start")
 
     def test_many_stacks_from_threads_and_handlers_are_each_right(self):
-        rows = self.emit("spelled", RINGTRACE_ON_FULL="wait")
+        rows = self.emit("spelled", RINGTRACE_ON_FULL="wait:60s")
         handled = [row["stack"] for row in rows if row["stack"][0] == "handler"]
         self.assertGreater(len(handled), 0)
         self.assertEqual(len(rows) - len(handled), 10000)

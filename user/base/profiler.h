@@ -67,6 +67,8 @@ struct rt_profiler_output {
 
 #define RT_WHY_SIZE 768
 #define RT_METHOD_SIZE (RT_WHY_SIZE + 64)
+/* The method of a passive profiler that is denied perf events, and so has only /proc. */
+#define RT_METHOD_BLIND "none, blind"
 
 struct rt_profiler_ops {
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */

@@ -63,6 +63,7 @@ static void join(const char *address)
 		return;
 	ring_writer_open(&writer, &grant.rings, grant.bell, grant.wait_ms * RING_MS, false);
 	publish();
+	rt_handover_show(&grant.rings, grant.bell);
 	ring_store(&joined, getpid(), RELEASE);
 	if (wanted.alloc_bytes) {
 		rt_blocks_open(&rt_alloc_blocks);
@@ -133,6 +134,12 @@ static __attribute__((constructor)) void start(void)
 {
 	if (!is_settled() || joined)
 		pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static __attribute__((destructor)) void finish(void)
+{
+	if (ring_load(&joined, ACQUIRE) == getpid())
+		rt_handover_show(&grant.rings, grant.bell);
 }
 
 bool rt_hooks_take_exceptions(void)

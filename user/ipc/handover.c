@@ -11,10 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/ipc/name.h"
 #include "user/options/providers.h"
 
 #define FILE_PREFIX "ringtrace-recorder-"
+#define SHOW_PATIENCE (5 * RING_SECOND)
+#define SHOW_SLICE (50 * RING_MS) /* nobody wakes us if the recorder ends */
 
 void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE])
 {
@@ -214,6 +217,19 @@ int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_
 void rt_handover_unmap_bell(uint32_t *bell)
 {
 	munmap(bell, 2 * (size_t)getpagesize());
+}
+
+void rt_handover_show(const struct ring_set *rings, uint32_t *bell)
+{
+	uint32_t *showing = &rings->header->showing;
+	uint64_t deadline = ring_now() + SHOW_PATIENCE;
+
+	if (!rings->header->blind)
+		return;
+	ring_bell_arm(showing);
+	ring_bell_ring(bell);
+	while (ring_load(showing, RELAXED) && !rt_handover_over(rings) && ring_now() < deadline)
+		ring_bell_sleep(showing, SHOW_SLICE);
 }
 
 const struct rt_notice *rt_handover_notice(const struct ring_set *rings)

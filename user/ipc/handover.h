@@ -87,6 +87,12 @@ int rt_handover_map(struct rt_handover *handover, const struct rt_handover_grant
 /* The notice goes with it. */
 void rt_handover_unmap_bell(uint32_t *bell);
 
+/*
+ * Where perf events are denied, a recorder names stacks by /proc, so a brief process would get no
+ * names. This waits until such a recorder has looked at ours: at its start, and before its end.
+ */
+void rt_handover_show(const struct ring_set *rings, uint32_t *bell);
+
 const struct rt_notice *rt_handover_notice(const struct ring_set *rings);
 /* Whether the recorder of these rings has died or is finishing. */
 bool rt_handover_over(const struct ring_set *rings);

@@ -17,6 +17,7 @@
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
+#include "user/library/recorded.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
 #define EXIT_DEADLINE (30 * RING_SECOND)
@@ -28,7 +29,9 @@ static struct rt_caller forker;
 
 bool rt_lifetime_is_foreign(void)
 {
-	return owner && owner != getpid();
+	pid_t known = ring_load(&owner, RELAXED);
+
+	return known && known != getpid();
 }
 
 /* None of the three calls the log callback, whose locks another thread may hold at the fork. */
@@ -110,7 +113,7 @@ static void watch(void)
 {
 	const char *follow = secure_getenv("RINGTRACE_FOLLOW_FORK");
 
-	owner = getpid();
+	ring_store(&owner, getpid(), RELAXED);
 	follow_fork = !rt_word_in(rt_word(follow ?: ""), "0,no,off,false");
 	/* This late, our handlers run inside those of the program's allocator. */
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -160,6 +163,8 @@ static __attribute__((destructor(101))) void finish(void)
 		for_each_slot(slot)
 			if (slot->session)
 				rt_session_finish(slot->session);
+			else
+				rt_recorded_show(slot);
 		rt_control_wait(&caller, all_finished, 0, EXIT_DEADLINE);
 		rt_live_await_close(&caller);
 		rt_control_leave(&caller);

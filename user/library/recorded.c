@@ -75,6 +75,8 @@ static int ask(struct rt_slot *slot, const char *address)
 	errand.err = errand.err ?: open_slot(slot, &errand.handover);
 	if (errand.err)
 		rt_slot_free(slot);
+	else
+		rt_recorded_show(slot);
 	return errand.err;
 }
 
@@ -149,6 +151,15 @@ bool rt_recorded_look_around(void)
 	}
 	closedir(folder);
 	return joined;
+}
+
+void rt_recorded_show(const struct rt_slot *slot)
+{
+	const struct ring_writer *writer = &rt_writers[slot->index];
+
+	if (slot->recorder && slot->running && writer->set.header->blind &&
+	    rt_events_have_stacks(slot->providers))
+		rt_handover_show(&writer->set, writer->bell);
 }
 
 bool rt_recorded_is_over(const struct rt_slot *slot)

@@ -5,7 +5,7 @@
 #include "user/ipc/call.h"
 #include "user/library/slot.h"
 
-/* These four are called under the control lock. Start the keeper after the first three. */
+/* These five are called under the control lock. Start the keeper after the first three. */
 
 /* Asks the recorder at @address for a session. */
 int rt_recorded_join(const char *address);
@@ -13,6 +13,8 @@ int rt_recorded_join(const char *address);
 bool rt_recorded_look_around(void);
 /* In the child of a fork, once it has let go of the parent's rings. */
 int rt_recorded_rejoin(struct rt_slot *slot);
+/* Lets a recorder that needs it look at the process, if @slot takes stacks. */
+void rt_recorded_show(const struct rt_slot *slot);
 /* Whether @slot has a recorder that has died or is finishing. */
 bool rt_recorded_is_over(const struct rt_slot *slot);
 

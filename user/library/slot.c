@@ -124,7 +124,7 @@ static int adopt(struct rt_slot *slot, struct ring_set *rings, struct rt_session
 
 static int start_flusher(struct rt_slot *slot)
 {
-	struct ring_set rings;
+	struct ring_set rings = { 0 };
 	struct rt_session_config config = config_of(slot, &rings);
 	struct rt_session *session = NULL;
 	struct ring_shape shape;
@@ -140,7 +140,7 @@ static int start_flusher(struct rt_slot *slot)
 /* A sampler takes long to start, and the program's fork() and exit() need the lock. */
 static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *caller)
 {
-	struct ring_set rings;
+	struct ring_set rings = { 0 };
 	struct rt_session_config config = config_of(slot, &rings);
 	struct rt_session *session = NULL;
 	struct ring_shape shape;
@@ -224,6 +224,7 @@ void rt_slot_close(struct rt_slot *slot)
 	slot->closing = !rt_program_close(slot->index);
 	if (slot->closing)
 		return;
+	rt_recorded_show(slot);
 	slot->running = false;
 	rt_events_detach(slot->index);
 	rt_snapshot_allow(slot->index, false);

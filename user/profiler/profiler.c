@@ -142,7 +142,9 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 
 static const char *method(struct rt_profiler *profiler)
 {
-	return profiler->sampler ? profiler->method : "none";
+	if (profiler->sampler)
+		return profiler->method;
+	return profiler->sideband ? "none" : RT_METHOD_BLIND;
 }
 
 static void check_kernel_names(struct rt_profiler *profiler)

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "bpf/sample.h"
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
 #include "user/flight/flight.h"
@@ -85,6 +86,26 @@ static void heed_snapshot(struct rt_session *session, struct ring_header *header
 		rt_flight_ask(session->flight, 0);
 }
 
+/* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
+static void heed_show(struct rt_session *session, struct rt_ring_source *source)
+{
+	struct rt_sample look = { .time = session->span.to.ns,
+				  .pid = source->pid,
+				  .tid = source->pid,
+				  .kind = RT_SAMPLE_NAMES };
+	uint32_t *showing = &source->set.header->showing;
+
+	if (source->shows) {
+		rt_profile_source_submit(&session->profile, &look, sizeof(look));
+		ring_bell_ring(showing);
+	}
+	source->shows = !source->shows && ring_load(showing, RELAXED);
+	if (source->shows) {
+		source->dozes = false;
+		source->patience = 0;
+	}
+}
+
 /* The snapshot waits for what follows the span, but not until that has left the window. */
 static void heed_span(void *context, const char *name, uint64_t duration_ns,
 		      const struct nt_event *stop)
@@ -117,6 +138,7 @@ static uint64_t drain(struct rt_session *session, bool last)
 		source->on_span = session->trigger.count ? heed_span : NULL;
 		source->span_context = session;
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
+		heed_show(session, source);
 		dozes &= source->dozes;
 		period = MIN(period, source->patience);
 		if (source->ended && !last) {

@@ -182,6 +182,15 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 	return 0;
 }
 
+/* Under timers, libringtrace-preload.so does the waiting. */
+static bool is_blind(const struct rt_session *session)
+{
+	const struct rt_profile_source *profile = &session->profile;
+
+	return session->config.scope == RT_SCOPE_COMMAND && profile->profiler &&
+	       !strcmp(profile->ops->method(profile->profiler), RT_METHOD_BLIND);
+}
+
 static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
 {
 	struct rt_ring_source *source;
@@ -190,6 +199,7 @@ static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
 	if (err)
 		return err;
 	source->set.header->flight = rt_options_flight(&session->config.options);
+	source->set.header->blind = is_blind(session);
 	pthread_mutex_lock(&session->lock);
 	source->next = session->newcomers;
 	session->newcomers = source;

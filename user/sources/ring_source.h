@@ -18,6 +18,7 @@ struct rt_ring_source {
 	int file;	   /* of rings that are lent, or -1 */
 	bool ended;	   /* its writers are gone, so the next drain is its last */
 	bool dozes;	   /* it is idle, and its next event will ring the bell */
+	bool shows;	   /* its writers were waiting to be looked at in the last drain */
 	uint64_t patience; /* ns in which it wants the next drain */
 	uint32_t schema_offset;
 	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */

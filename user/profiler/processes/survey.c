@@ -16,19 +16,24 @@
 
 #define LOOKS_IN_A_SWEEP 32
 
-/* The snapshot counts from @time, or from its own if that is 0. */
+/* Takes over @snapshot, which counts from @time, or from its own if that is 0. */
+static void add_snapshot(struct rt_processes *processes, pid_t pid, struct rt_proc_state *snapshot,
+			 uint64_t time)
+{
+	rt_timeline_add(processes->timeline, &(struct rt_happening){ .time = time ?: snapshot->time,
+								     .kind = RT_SEEN,
+								     .pid = pid,
+								     .snapshot = snapshot });
+}
+
 static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
 		 uint64_t time)
 {
 	struct rt_proc_state *snapshot =
 		rt_proc_state_take(processes->modules, process, with_threads);
 
-	if (!snapshot)
-		return;
-	rt_timeline_add(processes->timeline, &(struct rt_happening){ .time = time ?: snapshot->time,
-								     .kind = RT_SEEN,
-								     .pid = process->pid,
-								     .snapshot = snapshot });
+	if (snapshot)
+		add_snapshot(processes, process->pid, snapshot, time);
 }
 
 void rt_processes_introduce(struct rt_processes *processes, pid_t pid)
@@ -111,11 +116,21 @@ static bool is_explained(const struct rt_process *process, const struct rt_sampl
 	       !rt_images_differ(&stat.image, &process->image);
 }
 
+/* Not if the process has since exec'd, and then an earlier look must not be undone. */
+static bool tells_of(const struct rt_proc_state *snapshot, const struct rt_sample *sample)
+{
+	for (size_t i = 0; i < sample->user_depth; i++)
+		if (rt_mappings_find(&snapshot->mappings, sample->frames[sample->kernel_depth + i]))
+			return true;
+	return !sample->user_depth;
+}
+
 void rt_processes_expect(struct rt_processes *processes, const struct rt_sample *sample)
 {
 	struct rt_process *process =
 		processes->partial ? rt_processes_get(processes, (pid_t)sample->pid) : NULL;
-	bool lacks_leaf;
+	struct rt_proc_state *snapshot;
+	bool lacks_leaf, overdue;
 
 	if (!process)
 		return;
@@ -127,7 +142,11 @@ void rt_processes_expect(struct rt_processes *processes, const struct rt_sample 
 	if (is_explained(process, sample))
 		return;
 	process->scan_time = process->check_time;
-	look(processes, process, true, lacks_leaf || !process->announced ? sample->time : 0);
+	snapshot = rt_proc_state_take(processes->modules, process, true);
+	if (!snapshot)
+		return;
+	overdue = (lacks_leaf || !process->announced) && tells_of(snapshot, sample);
+	add_snapshot(processes, process->pid, snapshot, overdue ? sample->time : 0);
 }
 
 /* perf does not tell of munmap(). The size of a process's code costs less than its mappings. */
