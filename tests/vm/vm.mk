@@ -1,9 +1,21 @@
-# `make vm`: boots Debian 12's own kernel under qemu, and records there. x86-64 Debian only.
+# Debian 12's own kernels under qemu, from x86-64 Debian; see docs/hosts.md.
 
-.PHONY: vm
+.PHONY: vm vm-arm64 vm-e2e
 
-vm: all $(BUILD)/vm/initrd $(addprefix $(BUILD)/tests/programs/,flood hot)
-	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm $(T)
+vm: all $(BUILD)/vm/initrd $(BUILD)/tests/programs/flood $(BUILD)/tests/unwind/emitter
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Amd64
+
+vm-arm64: all cross-build $(BUILD)/arm64/vm/initrd
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Arm64
+
+vm-e2e: test-build $(BUILD)/vm/initrd
+	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "BUILD=$(abspath $(BUILD)) JOBS=2 PATIENCE=900 \
+		KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS=perfview python3 tests/run.py tests/e2e $(T)"
+
+cross-programs: $(BUILD)/tests/programs/plugins/requests
 
 $(BUILD)/vm/initrd: tests/vm/image.sh tests/vm/init
-	tests/vm/image.sh $(@D)
+	tests/vm/image.sh $(@D) amd64
+
+$(BUILD)/arm64/vm/initrd: tests/vm/image.sh tests/vm/init | $(SYSROOT)/.unpacked
+	APT_CONFIG=$(SYSROOT)/apt/config tests/vm/image.sh $(@D) arm64

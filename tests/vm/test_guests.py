@@ -1,47 +1,48 @@
-"""Records on Linux 6.1, in one boot, and reads the traces here."""
+"""Records on Linux 6.1, in one boot of each machine, and reads the traces here."""
 
+import os
 import subprocess
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
-from harness import BUILD, RINGTRACE, Case, program
-from spans import REQUESTS, attributions, share_right
+from harness import BUILD, ROOT, Case
+from spans import attributions, share_right
 
 QUERY = ("WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c WHERE x < 150000) "
          "SELECT count(DISTINCT hex(x * x)) FROM c")
 SCRIPT = f"""
-record() {{ name=$1; shift; {RINGTRACE} record -F 99 -o "$name" "$@" >"$name.log" 2>&1; }}
+record() {{ name=$1; shift; "$build/ringtrace" record -F 99 -o "$name" "$@" >"$name.log" 2>&1; }}
 uname -r >release
 record kernel -- sqlite3 :memory: '{QUERY}'
 record copy --unwind copy -- sqlite3 :memory: '{QUERY}'
 record off-cpu --off-cpu -- sleep 1
-record spans --off-cpu -- {REQUESTS} 1500 5000
+record spans --off-cpu -- "$build/tests/programs/plugins/requests" 1500 5000
 record all -a -- sqlite3 :memory: '{QUERY}'
-RINGTRACE_OUTPUT=events RINGTRACE_BUFFER_MB=1 {program("flood")} 4 100000 2>events.log
+FLOOD_MIGRATE=1 RINGTRACE_OUTPUT=events RINGTRACE_BUFFER_MB=1 "$build/tests/programs/flood" 4 25000
+RINGTRACE_OUTPUT=stacks "$build/tests/unwind/emitter" deep 300
 echo 0 >/sys/devices/system/cpu/cpu1/online
 record late-cpu -- sh -c "echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 2
     taskset 2 sqlite3 :memory: '{QUERY}'"
 """
 
 
-class OldestKernel(Case):
+class Guest:
+    """Runs @script with the programs of @build, on Debian's kernel for @architecture."""
+
+    script = SCRIPT
+
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory(prefix="ringtrace-")
-        cls.addClassCleanup(folder.cleanup)
-        cls.shared = Path(folder.name)
-        (cls.shared / "script").write_text(SCRIPT)
-        share = "local,security_model=none,multidevs=remap"
-        console = subprocess.run(
-            ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1G",
-             "-nographic", "-no-reboot", "-nic", "none",
-             "-kernel", BUILD / "vm/vmlinuz", "-initrd", BUILD / "vm/initrd",
-             "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
-             "-virtfs", f"{share},mount_tag=host,path=/,readonly=on",
-             "-virtfs", f"{share},mount_tag=shared,path={cls.shared}"],
-            stdin=subprocess.DEVNULL, capture_output=True, timeout=500, check=True).stdout
-        release = cls.shared / "release"
-        assert release.exists() and release.read_text().startswith("6.1."), console.decode()
+        cls.shared = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="ringtrace-")))
+        command = f"build={cls.build}; cd $(mktemp -d -p /run)\n{cls.script}\ncp ./* /run/shared"
+        done = subprocess.run([ROOT / "tests/vm/boot.sh", cls.architecture, command], cwd=ROOT,
+                              env={**os.environ, "BUILD": BUILD, "SHARED": cls.shared},
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=1800)
+        assert done.returncode == 0, done.stdout.decode()
+
+    def test_it_is_that_kernel(self):
+        self.assertRegex((self.shared / "release").read_text(), rf"^6\.1\..*-{self.architecture}$")
 
     def recorded(self, name):
         """The trace, which the BPF programs must have sampled."""
@@ -76,10 +77,35 @@ class OldestKernel(Case):
 
     def test_events_go_through_rseq_and_io_uring(self):
         info = self.info(self.shared / "events")
-        self.assertEqual(info["events"] + info["lost"], 400000)
+        self.assertEqual(info["events"] + info["lost"], 100000)
+        numbers = defaultdict(list)
+        for row in self.dump(self.shared / "events"):
+            self.assertEqual(row["tid"], row["fields"]["tid"])
+            numbers[row["tid"]].append(row["fields"]["n"])
+        self.assertGreater(sum(map(len, numbers.values())), 1000)
+        for of_thread in numbers.values():
+            self.assertEqual(len(of_thread), len(set(of_thread)))
         self.assertEqual([info["header"][f"ringtrace.{key}"] for key in ("Rings", "Writes")],
                          ["rseq", "io_uring"])
+
+    def test_an_event_has_its_stack(self):
+        [row] = self.dump(self.shared / "stacks", "Stacks")
+        self.assertEqual(row["stack"][:303], ["bottom", *["descend"] * 300, "deep", "main"])
+        self.assertEqual(row["stack"][-1], "_start")
 
     def test_a_cpu_that_comes_online_is_sampled(self):
         self.assertGreater(sum(row["cpu"] == 1 and "sqlite3VdbeExec" in row["stack"]
                                for row in self.dump(self.recorded("late-cpu"))), 10)
+
+
+class Amd64(Guest, Case):
+    architecture, build = "amd64", BUILD
+
+
+class Arm64(Guest, Case):
+    architecture, build = "arm64", BUILD / "arm64"
+    script = SCRIPT + 'CK_RUN_SUITE=ring CK_TIMEOUT_MULTIPLIER=10 "$build/tests/check" >check.log 2>&1'
+
+    def test_the_rings_suite(self):
+        """It has writers under signals and migration, and a reader of scribbled rings."""
+        self.assertRegex((self.shared / "check.log").read_text(), r"100%: Checks: [1-9]")
