@@ -1,8 +1,11 @@
 """What the end-to-end and interop tests share."""
 
+import ctypes
+import errno
 import functools
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -18,8 +21,11 @@ RINGTRACE = BUILD / "ringtrace"
 READER = os.environ.get("READ_WITH") or RINGTRACE
 SANITIZED = bool(os.environ.get("SANITIZE"))
 # A developer's own must not send a test's traces anywhere.
-SETTINGS = "RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy", "https_proxy"
-CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 21, 38, 39
+SETTINGS = ("RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy",
+            "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
+# Seconds after which a command or a condition counts as hung. An emulated machine needs more.
+PATIENCE = int(os.environ.get("PATIENCE", 120))
+CAP_SETPCAP, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 8, 21, 38, 39
 
 
 def program(name):
@@ -32,6 +38,23 @@ def has_capability(number):
     return bool(int(status.split("CapEff:")[1].split()[0], 16) >> number & 1)
 
 
+def without(*capabilities):
+    """What to put before a command to take them from it, as root or as a user who was given them."""
+    names = ",".join(f"-{name}" for name in capabilities)
+    bounds = [f"--bounding-set={names}"] if has_capability(CAP_SETPCAP) else []
+    return "setpriv", f"--inh-caps={names}", *bounds
+
+
+def allows(x86_64, aarch64):
+    """Whether the system call of that number gets past the host's filter, to look at its arguments."""
+    number = x86_64 if platform.machine() == "x86_64" else aarch64
+    result = ctypes.CDLL(None, use_errno=True).syscall(number, *[ctypes.c_long(0)] * 5)
+    return result >= 0 or ctypes.get_errno() not in (errno.EPERM, errno.ENOSYS)
+
+
+IO_URING, PERF_EVENTS, UNSHARE = allows(425, 425), allows(298, 241), allows(272, 97)
+
+needs_perf = unittest.skipUnless(PERF_EVENTS, "needs perf events")
 needs_bpf = unittest.skipUnless(
     has_capability(CAP_BPF) and has_capability(CAP_PERFMON), "needs CAP_BPF and CAP_PERFMON")
 needs_admin = unittest.skipUnless(has_capability(CAP_SYS_ADMIN), "needs CAP_SYS_ADMIN")
@@ -98,9 +121,14 @@ class Case(unittest.TestCase):
 
     def finish(self, process, status=0):
         """Waits for a started command and checks its exit status."""
-        out, err = process.communicate(timeout=120)
+        out, err = process.communicate(timeout=PATIENCE)
         self.assertEqual(process.returncode, status, f"{process.args}\n{err}")
         return subprocess.CompletedProcess(process.args, status, out, err)
+
+    def pass_fallback_notice(self, recorder):
+        """Where io_uring is denied, that is the first thing that `record` says."""
+        if not IO_URING:
+            self.assertIn("io_uring falls back", os.fsdecode(recorder.stderr.readline()))
 
     def call(self, *command, status=0, **options):
         return self.finish(self.start(*command, **options), status)
@@ -130,7 +158,7 @@ class Case(unittest.TestCase):
         return group
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             self.assertLess(time.monotonic(), deadline, "the condition never came true")
             time.sleep(0.01)

@@ -1,18 +1,20 @@
 """Runs the test_*.py files of a folder, JOBS at a time: run.py FOLDER [WORD...].
 
-In CI a skip fails.
+In CI a skip fails. So it does where LACKS is set, unless its reason matches that pattern.
 """
 
 import collections
 import concurrent.futures
 import multiprocessing
 import os
+import re
 import resource
 import sys
 import time
 import unittest
 
 JOBS = int(os.environ.get("JOBS", 2 * len(os.sched_getaffinity(0))))
+LACKS = os.environ.get("LACKS")
 
 
 def flatten(suite):
@@ -52,14 +54,21 @@ class Result(unittest.TestResult):
             os.write(1, f"{verdict:4} {wall:5.1f} s {cpu:5.1f} cpu  {test.id()}\n".encode())
 
 
+def may_skip(reason):
+    return re.search(LACKS, reason) if LACKS else not os.environ.get("CI")
+
+
 def run(index):
     result = Result()
     unittest.TestSuite(batches[index]).run(result)
-    problems = result.failures + result.errors
+    skips = [(test, reason) for test, reason in result.skipped if may_skip(reason)]
+    problems = result.failures + result.errors + [
+        (test, f"may not skip here: {reason}") for test, reason in result.skipped
+        if not may_skip(reason)]
     failed = len({getattr(test, "test_case", test).id() for test, _ in problems})
-    skipped = len(result.skipped)
+    skipped = len(skips)
     notes = [f"\nFAILED {test.id()}\n{text}" for test, text in problems]
-    notes += [f"SKIPPED {test.id()}: {reason}" for test, reason in result.skipped]
+    notes += [f"SKIPPED {test.id()}: {reason}" for test, reason in skips]
     return notes, collections.Counter(passed=max(result.testsRun - failed - skipped, 0),
                                       failed=failed, skipped=skipped)
 
@@ -79,4 +88,4 @@ for alone, jobs in (False, JOBS), (True, 1):
 total = sum((counts for _, counts in outcomes), collections.Counter())
 print(*(note for notes, _ in outcomes for note in notes),
       f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped", sep="\n")
-sys.exit(1 if total["failed"] or not total or (total["skipped"] and os.environ.get("CI")) else 0)
+sys.exit(1 if total["failed"] or not total else 0)

@@ -10,7 +10,7 @@ import signal
 import struct
 import termios
 
-from harness import RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
+from harness import PERF_EVENTS, RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
 
 RECORDED = program("recorded")
 EVENTS_ONLY = RINGTRACE, "record", "-F", 0
@@ -115,9 +115,11 @@ class Command(RecordCase):
             resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400))
             os.close(0)
 
+        # Timers, the last resort, do take a signal.
+        record = (RINGTRACE, "record") if PERF_EVENTS else EVENTS_ONLY
         for command in (("grep", "-hE", "^(Sig[BIC]|Max)", "/proc/self/status", "/proc/self/limits"),
                         ("ls", "/proc/self/fd")):
-            self.assertEqual(self.ringtrace("record", *command, preexec_fn=prepare).stdout,
+            self.assertEqual(self.call(*record, *command, preexec_fn=prepare).stdout,
                              self.call(*command, preexec_fn=prepare).stdout)
 
     def test_one_variable_replaces_the_session_settings(self):
@@ -196,6 +198,7 @@ class Stopping(RecordCase):
     def test_a_second_signal_finishes_the_file_while_the_command_lives(self):
         recorder, pid = self.serve(ending="stubborn")
         try:
+            self.pass_fallback_notice(recorder)
             while not select.select([recorder.stderr], [], [], 0.1)[0]:
                 recorder.send_signal(signal.SIGINT)
             self.assert_whole(range(1000))
@@ -226,6 +229,7 @@ class Summary(RecordCase):
     def test_loss_comes_with_its_remedy(self):
         recorder = self.start(*EVENTS_ONLY, "-o", "-", "--buffer-mb", 1, "sh", "-c",
                               '"$0" 5000000; echo done', RECORDED, text=False)
+        self.pass_fallback_notice(recorder)
         # Nothing reads the trace yet, so the rings must overflow.
         self.assertEqual(recorder.stderr.readline(), b"done\n")
         result = self.finish(recorder)

@@ -15,7 +15,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import BUILD, SANITIZED, forks_beside_a_flusher, needs_admin, program
+from harness import BUILD, SANITIZED, UNSHARE, forks_beside_a_flusher, needs_admin, program
 from served import *
 
 EACH = {"tick": 1, "note": 1, "placed": 1}
@@ -421,7 +421,7 @@ class Manners(ServerCase):
 
     def test_the_program_has_none_of_its_descriptors(self):
         denied = [program("deny"), "close_range", errno.EPERM]
-        for wrapper in [], denied:
+        for wrapper in ([], denied) if UNSHARE else ([],):
             self.serve(*wrapper)
             stream = self.stream()
             self.assertEqual(sorted(os.listdir(f"/proc/{self.program.pid}/fd")), ["0", "1", "2"])

@@ -4,7 +4,7 @@ import struct
 import uuid
 from collections import Counter
 
-from harness import RINGTRACE, Case, forks_beside_a_flusher, heavy, needs_bpf, program
+from harness import RINGTRACE, Case, forks_beside_a_flusher, heavy, needs_bpf, needs_perf, program
 from served import SAMPLER, ServedCase, Stream, message, string
 from spans import REQUESTS, TRACEPARENT, attributions, share_right
 
@@ -232,13 +232,18 @@ class Samples(ServedCase):
         Stream(self.connect(address), request).save(self.trace)
         self.check("bpf")
 
+    def check_fallback(self, sampler, disabled):
+        self.run_alone(REQUESTS, RINGTRACE_DISABLE=disabled)
+        self.check(sampler)
+        self.ringtrace("record", "-F", 999, "--", REQUESTS, *self.WORK,
+                       env={"RINGTRACE_DISABLE": disabled})
+        self.check(sampler)
+
     @heavy
-    def test_without_bpf(self):
-        for sampler, disabled in ("perf", "bpf"), ("timers", "perf"):
-            with self.subTest(sampler):
-                self.run_alone(REQUESTS, RINGTRACE_DISABLE=disabled)
-                self.check(sampler)
-            with self.subTest(sampler, recorded=True):
-                self.ringtrace("record", "-F", 999, "--", REQUESTS, *self.WORK,
-                               env={"RINGTRACE_DISABLE": disabled})
-                self.check(sampler)
+    @needs_perf
+    def test_by_perf_events(self):
+        self.check_fallback("perf", "bpf")
+
+    @heavy
+    def test_by_timers(self):
+        self.check_fallback("timers", "perf")

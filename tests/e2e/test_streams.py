@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 from collecting import Collector, in_memory, needs_links, new_network
-from harness import RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, freeze, needs_admin, program
+from harness import (IO_URING, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, freeze,
+                     needs_admin, program)
 from steady import Steady, balance, key, numbers
 
 
@@ -39,7 +40,7 @@ class Streams(Case):
 class Delivery(Streams):
     def test_tcp_by_name_with_and_without_io_uring(self):
         collector = self.collect()
-        for disable, writes in (("", "io_uring"), ("io_uring", "plain")):
+        for disable, writes in (("", "io_uring" if IO_URING else "plain"), ("io_uring", "plain")):
             with self.subTest(writes):
                 steady = Steady(self, f"TCP://localhost:{collector.port}/", disable=disable,
                                 rotate="64KB", on_full="wait:60s")

@@ -112,6 +112,7 @@ class Live(Case):
                           stdin=record.stdout)
         self.assertEqual([json.loads(dump.stdout.readline())["fields"] for _ in range(3)],
                          [{"number": number} for number in range(3)])
+        self.pass_fallback_notice(record)
         self.assertRegex(record.stderr.readline(), "^ready")
         record.terminate()
         self.assertIn("signalled", self.finish(dump).stdout)

@@ -9,14 +9,15 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher, freeze, has_capability, needs_admin, program
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher,
+                     freeze, has_capability, needs_admin, needs_perf, program, without)
 
 load_tests = all_heavy
 
 LINKED, ARCHIVE, PLAIN, STATIC = (program("unprivileged" + kind)
                                   for kind in ("", "-archive", "-plain", "-static"))
-CAP_SETUID, CAP_SETPCAP = 7, 8
-NO_CAPABILITIES = ("setpriv", "--bounding-set=-all") if has_capability(CAP_SETPCAP) else ()
+CAP_SETUID = 7
+NO_CAPABILITIES = without("all")
 NO_PERF = *NO_CAPABILITIES, program("deny"), "bpf", 1, program("deny"), "perf_event_open", 1
 NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -141,6 +142,7 @@ class Fallback:
         self.assertGreater(self.samples_in("search"), info["samples"] * 0.9)
 
 
+@needs_perf
 @unittest.skipUnless(PARANOID == 2, "needs kernel.perf_event_paranoid = 2")
 class PerfEvents(Fallback, Case):
     denial, method = NO_CAPABILITIES, "perf events, stack copies, user mode only"

@@ -121,7 +121,7 @@ class Uploads(UploadCase):
             path.write_bytes(bytes(2 << 20))
         port = self.closed_port()
         recorder = self.recorder(f"http://127.0.0.1:{port}", "--spool-max", "1 MB", "--on-full",
-                                 "wait", "-o", self.trace, "--drain-timeout", "0")
+                                 "wait:60s", "-o", self.trace, "--drain-timeout", "0")
         self.fill_spool(recorder)
         said = self.finish(recorder).stderr
         left = self.spooled("*.zst")
@@ -172,6 +172,7 @@ class Uploads(UploadCase):
         self.emit(recorder, 1)
         self.wait_until(lambda: server.requests)
         self.fill_spool(recorder)
+        self.pass_fallback_notice(recorder)
         self.assertIn("the spool is full", recorder.stderr.readline())
         recorder.stdin.close()
         while "Ctrl-C" not in recorder.stderr.readline():

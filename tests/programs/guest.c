@@ -20,7 +20,8 @@ static pthread_t writers[WRITERS];
 static void print_line(void *context, int level, const char *message)
 {
 	(void)context;
-	dprintf(STDOUT_FILENO, "log %d: %s\n", level, message);
+	if (!strstr(message, " falls back to ")) /* which depends on the host */
+		dprintf(STDOUT_FILENO, "log %d: %s\n", level, message);
 }
 
 static void init(void)

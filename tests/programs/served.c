@@ -17,7 +17,8 @@ RINGTRACE_EVENT(guest, placed, 3, RINGTRACE_VERBOSE | RINGTRACE_STACK, 0x4, (u32
 static void print_line(void *context, int level, const char *message)
 {
 	(void)context;
-	dprintf(STDERR_FILENO, "log %d: %s\n", level, message);
+	if (!strstr(message, " falls back to ")) /* which depends on the host */
+		dprintf(STDERR_FILENO, "log %d: %s\n", level, message);
 }
 
 static long one_of_each(long n)

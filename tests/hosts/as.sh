@@ -1,0 +1,35 @@
+#!/bin/sh
+# as.sh HOST COMMAND...: runs a command with no more than that host allows; see docs/hosts.md.
+set -eu
+
+if [ "$(id -u)" != 0 ]; then
+	echo "$0: only root can give up privilege in this way; run it with sudo" >&2
+	exit 1
+fi
+host=$1
+shift
+
+# Root's own PATH and home may be closed to others.
+PATH=/usr/bin:/bin:/usr/sbin:/sbin
+HOME=$(mktemp -d)
+trap 'rm -rf "$HOME"' EXIT
+
+as_user() {
+	# Not nobody, whom some tests use as the stranger.
+	chown 54321:54321 "$HOME"
+	setpriv --reuid=54321 --regid=54321 --clear-groups "$@"
+}
+
+case $host in
+user) as_user "$@" ;;
+bpf) as_user --inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon "$@" ;;
+docker)
+	kept=+audit_write,+chown,+dac_override,+fowner,+fsetid,+kill,+mknod,+net_bind_service
+	kept=$kept,+net_raw,+setfcap,+setgid,+setpcap,+setuid,+sys_chroot
+	"$BUILD/tests/hosts/docker" setpriv --bounding-set="-all,$kept" "$@"
+	;;
+*)
+	echo "$0: the hosts are user, bpf and docker" >&2
+	exit 2
+	;;
+esac
