@@ -9,7 +9,7 @@ from harness import BUILD
 from sample_runs import CPUS, HZ, PROFILERS, Profile, finish, read, start
 
 # The host changes an interrupt's cost by half within seconds, so turns are short and many.
-TURNS = 9
+TURNS = 7
 SPIN_MS = 200
 JITTER_NS = 8000
 # In real time, as each preemption would shift the rhythm of perf's samples.

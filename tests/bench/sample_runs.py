@@ -15,6 +15,7 @@ from harness import BUILD, RINGTRACE
 
 HZ = 999
 START_UP_S = 1.5
+GLIMPSE_S = 2  # for perf -g, of which only the share of whole stacks is wanted
 CPUS = sorted(os.sched_getaffinity(0))
 
 
@@ -37,7 +38,7 @@ template bool f(const char *, const char *);
 template bool f(const wchar_t *, const wchar_t *);
 """
 PROGRAMS: dict[str, list[object]] = {
-    "sqlite3": [*count_to(3_000_000, "count(DISTINCT hex(x * x % 1000003))")],
+    "sqlite3": [*count_to(2_000_000, "count(DISTINCT hex(x * x % 1000003))")],
     "python3": ["/usr/bin/python3", "-c", PYTHON],
     "clang": ["clang++", "-std=c++17", "-O2", "-c", "source.cpp"],
     "short": ["sh", "-c", 'for i in $(seq 100); do "$@"; done', "sh", *count_to(50_000, "sum(x)")],
@@ -104,7 +105,7 @@ def start(profiler: str, hz: int, target: list[object], folder: Path,
 
 def finish(recorder: subprocess.Popen[str]) -> None:
     messages = recorder.communicate()[1]
-    if recorder.returncode not in (0, -signal.SIGINT):
+    if recorder.returncode not in (0, -signal.SIGTERM):
         raise SystemExit(f"{recorder.args} failed: {messages}")
 
 
@@ -128,14 +129,16 @@ def memory_of(pid: int) -> int:
 
 
 def watch(recorder: subprocess.Popen[str], profile: Profile) -> None:
-    """Notes the recorder's memory, and its CPU time from after start-up to before the end."""
+    """Notes the recorder's memory, and its CPU time and its child's from after start-up."""
     readings: list[tuple[float, float]] = []
+    children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children")
     began = time.monotonic()
     while recorder.poll() is None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             profile.memory = max(profile.memory, memory_of(recorder.pid))
             if time.monotonic() > began + START_UP_S:
-                readings.append((time.monotonic(), cpu_seconds(recorder.pid)))
+                child = int(children.read_text())
+                readings.append((cpu_seconds(child), cpu_seconds(recorder.pid)))
         time.sleep(0.25)
     if len(readings) > 2:
         (first, before), (last, after) = readings[0], readings[-2]
@@ -153,6 +156,10 @@ class Profiled:
         with start(self.profiler, HZ, ["--", *PROGRAMS[self.program]], folder) as recorder:
             if self.profiler == "ringtrace":
                 watch(recorder, profile)
+            elif self.profiler == "perf -g":
+                with suppress(subprocess.TimeoutExpired):
+                    recorder.wait(GLIMPSE_S)
+                recorder.terminate()
             finish(recorder)
         read(profile, self.profiler, folder)
         return profile

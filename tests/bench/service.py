@@ -1,7 +1,6 @@
 """The rows about a real service: Debian's redis under its load generator, as profilers attach."""
 
 import csv
-import signal
 import socket
 import subprocess
 import time
@@ -17,7 +16,7 @@ from table import Groups, Row, row
 
 # redis-server is a link to this. Its package adds that link, and a service that would start.
 REDIS = "/usr/bin/redis-check-rdb"
-WARM_UP, REQUESTS = 60_000, 150_000
+WARM_UP, REQUESTS = 50_000, 120_000
 RATES = 99, 999
 
 
@@ -80,7 +79,7 @@ class Redis:
             try:
                 served = load_under(recorder, server, port, folder)
             finally:
-                recorder.send_signal(signal.SIGINT)
+                recorder.terminate()
                 finish(recorder)
         read(served, self.profiler, folder)
         return served
