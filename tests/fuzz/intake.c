@@ -141,7 +141,7 @@ static struct stock close_store(void)
 	return stock;
 }
 
-/* All that can be read of a stream can be read from the store. */
+/* The events of a stream's sound blocks can be read from the store. */
 static void try_stream(struct fuzz_input bytes, size_t chunk)
 {
 	struct fuzz_reading sent = fuzz_read(bytes, SIZE_MAX, NULL);
@@ -149,8 +149,9 @@ static void try_stream(struct fuzz_input bytes, size_t chunk)
 
 	stream(bytes, chunk);
 	stock = close_store();
-	require(sent.version != NT_FORMAT_VERSION || sent.status.ending == NT_DAMAGED ||
-		stock.events >= sent.events);
+	bytes.size = sent.status.whole;
+	if (sent.version == NT_FORMAT_VERSION)
+		require(stock.events >= fuzz_read(bytes, SIZE_MAX, NULL).events);
 }
 
 static void try_upload(const char *url, struct fuzz_input trace, size_t chunk, bool pack)

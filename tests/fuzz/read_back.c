@@ -73,7 +73,7 @@ static void take_event(struct pass *pass, const struct nt_read_event *event)
 	digest(pass, schema->guid, 16);
 	digest(pass, event->stack->frames, event->stack->depth * sizeof(uint64_t));
 	digest(pass, event->payload, event->size);
-	take_labels(pass, &event->labels);
+	take_labels(pass, event->labels);
 	if (!nt_read_values(event, &pass->scratch, take_value, pass) && schema->field_count)
 		pass->reading.mismatches++;
 	require(!pass->depth);

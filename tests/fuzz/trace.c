@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The reader, and the commands on top of it. An input is a trace, and a last byte that picks one.
+/* The reader, and the commands on top of it. An input is one or two traces, and a last byte that
+ * picks one.
  */
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,18 +9,19 @@
 #include "tests/fuzz/read_back.h"
 #include "tests/fuzz/written.h"
 #include "user/cli/cli.h"
-
-#pragma weak cli_convert /* only the long run pays for compiling the formats */
+#include "user/include/ringtrace_reader.h"
 
 #define PART_FROM 2500
 #define PART_TO 5000
 
+static int use_library(int argc, char **argv);
+
 static const struct command {
 	int (*run)(int argc, char **argv);
 	enum fuzz_form form;
-	char *arguments[3]; /* "" stands for the trace */
+	char *arguments[3]; /* "" stands for the second trace */
 } commands[] = {
-	{ cli_info, FUZZ_TEXT, { NULL } },
+	{ cli_info, FUZZ_TEXT, { "" } },
 	{ cli_info, FUZZ_JSON, { "--json", "" } },
 	{ cli_dump, FUZZ_TEXT, { "--from=2us", "--to=1ms" } },
 	{ cli_dump, FUZZ_JSON, { "--json" } },
@@ -32,25 +34,52 @@ static const struct command {
 	{ cli_report, FUZZ_TEXT, { "--heap" } },
 	{ cli_convert, FUZZ_TEXT, { "-ffolded" } },
 	{ cli_convert, FUZZ_JSON, { "-fspeedscope" } },
-	{ cli_convert, FUZZ_JSON, { "-fchrome" } },
+	{ cli_convert, FUZZ_JSON, { "-fchrome", "" } },
 	{ cli_convert, FUZZ_BYTES, { "-fpprof", "--profile=alloc" } },
-	{ cli_convert, FUZZ_BYTES, { "-fhtml" } },
+	{ cli_convert, FUZZ_BYTES, { "-fhtml", "--diff", "" } },
 	{ cli_convert, FUZZ_TRACE, { "-fnettrace" } },
 	{ cli_convert, FUZZ_TRACE, { "-fnettrace", "--from=2us", "" } },
 	{ cli_convert, FUZZ_TRACE, { "-fnettrace4" } },
+	{ use_library, FUZZ_BYTES, { NULL } },
 };
+
+struct file {
+	int fd;
+	char path[32];
+};
+
+static void make_file(struct file *file, struct fuzz_input bytes)
+{
+	file->fd = memfd_create("trace", 0);
+	require(write(file->fd, bytes.data, bytes.size) == (ssize_t)bytes.size);
+	snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", file->fd);
+}
+
+/* From the next signature on, or else the same. */
+static struct fuzz_input split_off_second(struct fuzz_input *first)
+{
+	struct fuzz_input second = *first;
+	const uint8_t *start =
+		first->size ? memmem(first->data + 1, first->size - 1, NT_MAGIC, strlen(NT_MAGIC))
+			    : NULL;
+
+	if (start)
+		*first = fuzz_take(&second, start - second.data);
+	return second;
+}
 
 static void run(const struct command *command, struct fuzz_input trace)
 {
-	char path[32], *argv[COUNT(command->arguments) + 3] = { "command" };
-	int fd = memfd_create("trace", 0), argc = 1, status;
+	char *argv[COUNT(command->arguments) + 3] = { "command" };
 	struct fuzz_output output;
+	struct file first, second;
+	int argc = 1, status;
 
-	require(write(fd, trace.data, trace.size) == (ssize_t)trace.size);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	make_file(&second, split_off_second(&trace));
+	make_file(&first, trace);
 	for (size_t i = 0; i < COUNT(command->arguments) && command->arguments[i]; i++)
-		argv[argc++] = *command->arguments[i] ? command->arguments[i] : path;
-	argv[argc++] = path;
+		argv[argc++] = *command->arguments[i] ? command->arguments[i] : second.path;
+	argv[argc++] = first.path;
 	optind = 0;
 	fuzz_output_begin(&output);
 	status = command->run(argc, argv);
@@ -61,7 +90,51 @@ static void run(const struct command *command, struct fuzz_input trace)
 		require(copy.status.ending == NT_COMPLETE || copy.status.ending == NT_CUT);
 	}
 	fuzz_output_end(&output, status, command->form);
-	close(fd);
+	close(first.fd);
+	close(second.fd);
+}
+
+static void take_value(void *context, const struct ringtrace_reader_value *value)
+{
+	require(!context && value->kind <= RINGTRACE_READER_END);
+	if (value->kind == RINGTRACE_READER_TEXT)
+		fuzz_touch(value->text, strlen(value->text));
+}
+
+static void take_event(struct ringtrace_reader *reader, const struct ringtrace_reader_event *event)
+{
+	const char *function, *module;
+
+	fuzz_touch(event->payload, event->payload_size);
+	ringtrace_reader_fields(reader, take_value, NULL);
+	require(!ringtrace_reader_labels(reader, take_value, NULL));
+	for (size_t i = 0; i < event->depth; i++) {
+		require(!ringtrace_reader_frame(reader, i, &function, &module));
+		fuzz_touch(function, strlen(function));
+		fuzz_touch(module, strlen(module));
+	}
+}
+
+/* libringtrace-reader, which says why whenever it stops short. */
+static int use_library(int argc, char **argv)
+{
+	char error[200] = "";
+	struct ringtrace_reader_options options = { sizeof(options), .error = error,
+						    .error_size = sizeof(error) };
+	const struct ringtrace_reader_event *event;
+	struct ringtrace_reader *reader;
+	int result = ringtrace_reader_open(&reader, argv[argc - 1], &options);
+
+	require(!result == !*error);
+	if (result)
+		return CLI_OK;
+	while ((result = ringtrace_reader_next(reader, &event)) > 0)
+		take_event(reader, event);
+	require(ringtrace_reader_get_status(reader)->complete
+			? !result
+			: *ringtrace_reader_get_status(reader)->cause);
+	ringtrace_reader_close(reader);
+	return CLI_OK;
 }
 
 /* How the bytes come makes no difference, and a cut or a range only takes events away. */
@@ -88,7 +161,7 @@ void fuzz_one(struct fuzz_input input)
 	struct fuzz_input trace = fuzz_take(&input, input.size - 1);
 	unsigned choice = fuzz_uint(&input, 1), which = choice % (COUNT(commands) + 4);
 
-	if (which < COUNT(commands) && commands[which].run)
+	if (which < COUNT(commands))
 		run(&commands[which], trace);
 	else
 		compare_readings(trace, choice);
@@ -100,6 +173,7 @@ void fuzz_make_seeds(void)
 		struct nt_buffer seed = { 0 };
 
 		fuzz_write_trace(&seed, "1");
+		fuzz_write_trace(&seed, "3");
 		nt_put_uint(&seed, choice, 1);
 		fuzz_seed(&seed);
 	}

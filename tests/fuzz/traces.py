@@ -25,6 +25,7 @@ def old(version, **options):
         trace.sequence_point(lost=2)
     trace.method(0x2000, "Main")
     trace.module("Shop.dll")
+    trace.event("Microsoft-DotNETCore-EventPipe", "ProcessInfo", utf16('"/bin/a b" c'))
     return trace.end()
 
 
@@ -45,14 +46,23 @@ def typed():
     return trace.end()
 
 
-def spans():
-    trace = request_traces.Trace()
+def spans(keys=()):
+    trace = request_traces.Trace(keys)
     outer = trace.start("request")
     inner = trace.start("miss", outer, named=True)
     trace.run(inner, "search", 1)
+    trace.run(outer, "render", 1, tid=12)
+    trace.run(outer, "parse", 1)
     trace.wait(inner, "search", 1)
     trace.stop(inner)
     trace.stop(outer)
+    return trace.end()
+
+
+def snapshot(number):
+    trace = Trace([("ringtrace.Stream", "s"), ("ringtrace.Segment", str(number)),
+                   ("ringtrace.Until", str(START + 2000 * number))])
+    trace.sample(0x1000 * number)
     return trace.end()
 
 
@@ -82,6 +92,6 @@ def runtime():
 
 
 for number, data in enumerate([old(3), old(4, compressed=False), old(5, pointer="I"), typed(),
-                               spans(), hooked(), runtime()]):
+                               spans(), hooked(), runtime(), snapshot(1) + snapshot(2)]):
     for choice in range(CHOICES):
         Path(sys.argv[1], f"built-{number}-{choice}").write_bytes(data + bytes([choice]))
