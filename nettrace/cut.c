@@ -28,7 +28,7 @@ static void end_block(struct nt_cut *cut)
 	const uint8_t kind = cut->head[3], *body = cut->head + BLOCK_HEADER;
 	size_t size = block_size(cut->head) - BLOCK_HEADER;
 
-	cut->damaged = (kind == NT_BLOCK_TRACE) != !cut->whole || (kind == NT_BLOCK_END && size);
+	cut->damaged = (kind == NT_BLOCK_TRACE) != !cut->whole;
 	cut->ended = kind == NT_BLOCK_END || cut->damaged;
 	if (cut->ended)
 		return;

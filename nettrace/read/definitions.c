@@ -3,14 +3,17 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "nettrace/read/state.h"
 
 const struct nt_read_stack nt_no_stack;
 
+/* Kept from 1970 to 2106, so that whoever counts it in nanoseconds or in months can. */
 static struct timespec take_date(struct nt_cursor *in)
 {
 	struct tm date = { 0 };
+	time_t seconds;
 
 	date.tm_year = (int)nt_take_uint(in, 2) - 1900;
 	date.tm_mon = (int)nt_take_uint(in, 2) - 1;
@@ -19,7 +22,9 @@ static struct timespec take_date(struct nt_cursor *in)
 	date.tm_hour = (int)nt_take_uint(in, 2);
 	date.tm_min = (int)nt_take_uint(in, 2);
 	date.tm_sec = (int)nt_take_uint(in, 2);
-	return (struct timespec){ timegm(&date), (long)(nt_take_uint(in, 2) % 1000) * 1000000 };
+	seconds = timegm(&date);
+	return (struct timespec){ MIN(MAX(seconds, 0), UINT32_MAX),
+				  (long)(nt_take_uint(in, 2) % 1000) * 1000000 };
 }
 
 static void take_keys(struct nt_reader *reader, struct nt_cursor *in)

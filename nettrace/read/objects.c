@@ -71,6 +71,8 @@ static bool read_type(struct nt_reader *reader, uint8_t tag, struct type *type, 
 
 static bool take_version(struct nt_reader *reader, const struct type *type)
 {
+	if (reader->header.ticks_per_second) /* a second trace block is damage, in any version */
+		return true;
 	if (type->version < 3 || type->version >= NT_FORMAT_VERSION)
 		return nt_refuse_version(reader, type->version);
 	reader->header.version = reader->header.version ?: type->version;

@@ -49,6 +49,11 @@ class Uploads(Case):
         self.assertEqual(collector.put(name(), (self.dir / "old").read_bytes()), 201)
         self.assertEqual(collector.numbers(), [1000, 1001, 1002])
 
+    def test_an_end_marker_may_have_content_as_the_format_reserves(self):
+        collector = Collector(self)
+        self.assertEqual(collector.put(name(), segment()[:-4] + b"\2\0\0\0ab"), 201)
+        self.assertEqual(collector.numbers(), [1000, 1001, 1002])
+
     def test_a_retry_is_harmless_and_nothing_is_replaced(self):
         collector, first = Collector(self), zstd(segment())
         self.assertEqual([collector.put(name(), body) for body in (

@@ -200,6 +200,21 @@ class Ranges(ReaderCase):
 
 
 class BadInput(ReaderCase):
+    def test_a_second_trace_block_of_any_version_is_damage(self):
+        trace = OldTrace(4)
+        trace.event("Acme", "sound")
+        offset = len(trace.data)
+        trace.begin("Trace", 2)
+        self.assertEqual(len(self.rows(trace.end(), status=1)), 1)
+        self.assertIn(f"damaged at offset {offset}: a second trace block", self.messages)
+
+    def test_a_date_is_kept_from_1970_to_2106(self):
+        for year, expected in (0, "1970-01-01"), (65535, "2106-02-07"):
+            self.trace.write_bytes(Trace().end().replace(struct.pack("<H", 2024),
+                                                         struct.pack("<H", year), 1))
+            self.ringtrace("convert", self.trace, "-o", "copy.nettrace")
+            self.assertEqual(self.info(self.dir / "copy.nettrace")["start_utc"][:10], expected)
+
     def mutate(self, data, events):
         self.trace.write_bytes(data)
         read, *endings = map(int, self.call(program("mutate"), self.trace).stdout.split())
