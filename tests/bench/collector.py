@@ -66,12 +66,13 @@ def disk_rate(folder: Path, data: bytes, count: int = 100) -> float:
     return count * len(data) / MB / (time.monotonic() - began)
 
 
-def unpacking_cost(packed: bytes, count: int = 50) -> float:
+def unpacking_cost(folder: Path, packed: bytes, count: int = 50) -> float:
     def cpu() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+    (folder / "floor.zst").write_bytes(packed * count)
     began = cpu()
-    subprocess.run(["zstd", "-qt"], input=packed * count, check=True)
+    subprocess.run(["zstd", "-qt", folder / "floor.zst"], check=True)
     return (cpu() - began) * 100 * MB / (count * len(packed))
 
 
@@ -151,7 +152,7 @@ class Load:
         stored = len(list(folder.glob("store/*/*/*/*.nettrace.zst")))
         return Run(sent, sent - stored, sent * len(body) / MB / seconds,
                    sent * len(trace) / MB / seconds, floor, cpu * 100 * MB / (sent * len(body)),
-                   unpacking_cost(packed), first_number(r"VmHWM:\s*(\d+)", status) / 1024)
+                   unpacking_cost(folder, packed), first_number(r"VmHWM:\s*(\d+)", status) / 1024)
 
 
 LOADS = [Load("uploads"), Load("HTTPS uploads"), Load("live streams")]

@@ -20,7 +20,10 @@ function eachCell({ slices, stacks, weights }, span, visit) {
 function sumRows(rows, span) {
 	let sum = 0;
 	for (const row of rows)
-		eachCell(row, span, (_, weight) => sum += weight);
+		if (span.from <= row.slices[0] && row.slices[row.slices.length - 1] < span.to)
+			sum += row.total;
+		else
+			eachCell(row, span, (_, weight) => sum += weight);
 	return sum;
 }
 
