@@ -42,12 +42,18 @@ def flood(trace: Path, events: int) -> None:
            env={"RINGTRACE_OUTPUT": str(trace), "RINGTRACE_ON_FULL": "wait"})
 
 
+def tool_costs(trace: Path, tool: Word, *report: str) -> dict[str, Cost]:
+    return {"report": cost(trace.parent, tool, "report", trace, *report),
+            "speedscope": cost(trace.parent, tool, "convert", trace, "--format", "speedscope",
+                               "-o", "out.json")}
+
+
 @dataclass(frozen=True)
 class Recording:
     written: int
     lost: int
     data: bytes
-    tools: dict[str, tuple[Cost, Cost]]
+    tools: dict[str, Cost]  # dotnet-trace's
 
 
 @dataclass
@@ -75,18 +81,12 @@ class Peers:
             output("dotnet", os.environ["REFERENCE_READER"], "work", SECONDS,
                    env=dotnet_tracing(trace))
 
-    def compare_tools(self, trace: Path) -> dict[str, tuple[Cost, Cost]]:
-        theirs, folder = os.environ["DOTNET_TRACE_TOOL"], trace.parent
-        convert = ["convert", trace, "--format", "speedscope", "-o", "out.json"]
-        return {"report": (cost(folder, RINGTRACE, "report", trace),
-                           cost(folder, theirs, "report", trace, "topN")),
-                "speedscope": (cost(folder, RINGTRACE, *convert), cost(folder, theirs, *convert))}
-
     def record(self, trace: Path) -> Recording:
         self.write(trace)
         info = json.loads(output(RINGTRACE, "info", "--json", trace))
         return Recording(info["events"] + info["lost"], info["lost"], trace.read_bytes(),
-                         self.compare_tools(trace) if info["samples"] else {})
+                         tool_costs(trace, os.environ["DOTNET_TRACE_TOOL"], "topN")
+                         if info["samples"] else {})
 
     def measure(self, folder: Path) -> Comparison:
         trace = folder / "bench.nettrace"
@@ -97,10 +97,11 @@ class Peers:
         if (not 0 < ours["events"] == theirs["events"] == made.written - made.lost
                 or ours["values"] < theirs["values"]):
             raise RuntimeError(f"the readers disagree: {ours}, {theirs}")
+        tools = tool_costs(trace, RINGTRACE) if made.tools else {}
         return Comparison(made.written, made.lost,
                           [(a * 1e9 / ours["events"], b * 1e9 / ours["events"])
                            for a, b in zip(ours["seconds"], theirs["seconds"])],
-                          made.tools)
+                          {tool: (tools[tool], made.tools[tool]) for tool in tools})
 
 
 PEERS = [Peers("events"), Peers("samples"), Peers(".NET")]
@@ -119,11 +120,12 @@ def peer_rows(*results: list[Comparison]) -> Iterator[Row]:
         for index, what in enumerate(["Decode", "Decode with every field"]):
             yield from pair_rows(f"{what}, trace of {load.kind}", "EventPipeEventSource",
                                  [run.decode[index] for run in runs], "ns/event", 10, runs)
-        for tool, (ours, theirs) in runs[0].tools.items():
+        for tool in runs[0].tools:
+            pairs = [run.tools[tool] for run in runs]
             yield from pair_rows(f"{tool}, trace of {load.kind}: time", "dotnet-trace",
-                                 [(ours.seconds, theirs.seconds)], "s", 10, runs[:1])
+                                 [(a.seconds, b.seconds) for a, b in pairs], "s", 10, runs)
             yield from pair_rows(f"{tool}, trace of {load.kind}: memory", "dotnet-trace",
-                                 [(ours.megabytes, theirs.megabytes)], "MB", 4, runs[:1])
+                                 [(a.megabytes, b.megabytes) for a, b in pairs], "MB", 4, runs)
 
 
 @dataclass

@@ -168,21 +168,23 @@ class Events(Reading):
         self.assertIn('P/e a=1 ={"b":2} c=3\n', self.ringtrace("dump", self.trace).stdout)
 
     def test_columns_are_as_printf_makes_them(self):
-        trace, rows = Trace(), [(-1_500_000_000, 0, 0), (7, 1234567, 1000000), (2**62, 2**63, 2**63)]
+        trace = Trace()
+        rows = [(-1_500_000_000, 0, 0), (-7, 0, 1), (7, 1234567, 1000000), (2**62, 2**63, 2**63)]
         for time, pid, tid in rows:
             trace.event("P", "e", time=time, pid=pid, tid=tid)
         self.save(trace)
         self.assertEqual(self.ringtrace("dump", self.trace).stdout.splitlines(), [
             f"{Decimal(time) / 10**9:14.9f} {pid:7}/{tid:<7} [003] P/e" for time, pid, tid in rows])
 
-    def test_stacks_stay_right_when_there_are_too_many_to_keep(self):
+    def test_origins_and_stacks_stay_right_when_there_are_too_many_to_keep(self):
         trace = Trace()
         stacks = [range(first, first + 500) for first in [*range(1000, 1300), 1000, 1299]]
         for stack in stacks:
-            trace.event("P", "e", stack=stack)
+            trace.event("P", f"e{stack[0] % 2}", stack=stack, tid=stack[0] % 3)
         self.save(trace)
-        self.assertEqual([row["stack"] for row in self.dump()],
-                         [list(map(hex, stack)) for stack in stacks])
+        self.assertEqual([(row["event"], row["tid"], row["stack"]) for row in self.dump()],
+                         [(f"e{stack[0] % 2}", stack[0] % 3, list(map(hex, stack)))
+                          for stack in stacks])
 
     def test_events_from_a_pipe_show_before_it_ends(self):
         trace = Trace()
