@@ -184,7 +184,7 @@ ALWAYS_INLINE const char *resolve(struct nt_reader *reader, const struct row *ro
 	if (flags & NT_ROW_STACK &&
 	    !(is->stack = row->stack ? nt_scope_find(&reader->stacks, row->stack) : &nt_no_stack))
 		return "an event of an undefined stack";
-	if (flags & NT_ROW_CAPTURE) {
+	if (flags & NT_ROW_CAPTURE || !is->capture) {
 		if (!(is->capture = nt_find_thread(reader, row->capture)))
 			return "an event of an undefined thread";
 		if (is->capture->sequence != row->sequence - 1 ||
