@@ -10,7 +10,7 @@ TEST_PACKAGES="$BUILD_PACKAGES bash-completion cmake man-db procps zsh
 INTEROP_PACKAGES="chromium curl golang-go nodejs"
 LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript shellcheck"
 CROSS_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
-VM_PACKAGES="qemu-system-x86"
+VM_PACKAGES="cpio libseccomp-dev qemu-system-x86 xz-utils"
 
 say() {
 	printf '%s: %s\n' "$0" "$*" >&2
