@@ -14,8 +14,6 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#define THREADS_PATIENCE_MS 20000
-
 int64_t mapped_pages, open_rings;
 __thread int spared;
 
@@ -92,9 +90,9 @@ static int64_t count_entries(const char *path)
 static __attribute__((destructor)) void take_stock(void)
 {
 	spared++;
-	if (!plan || !plan->tidy)
+	if (!plan || !plan->linger_ms)
 		return;
-	for (int ms = 0; ms < THREADS_PATIENCE_MS && count_entries("/proc/self/task") > 1; ms++)
+	for (int ms = 0; ms < plan->linger_ms && count_entries("/proc/self/task") > 1; ms++)
 		usleep(1000);
 	plan->threads = count_entries("/proc/self/task");
 	plan->descriptors = count_entries("/proc/self/fd");

@@ -30,7 +30,7 @@ NO_FAULT = Fault("thread", 1 << 60, False)
 class Plan(ctypes.Structure):
     """As in plan.h."""
     _fields_ = [("program", ctypes.c_char * 16),
-                *((name, ctypes.c_int64) for name in ("kind", "nth", "lasting", "tidy")),
+                *((name, ctypes.c_int64) for name in ("kind", "nth", "lasting", "linger_ms")),
                 ("calls", ctypes.c_int64 * len(KINDS)),
                 *((name, ctypes.c_int64) for name in ("faults", *STOCK)),
                 ("where", ctypes.c_char * 2048)]
@@ -54,9 +54,9 @@ class Run:
         self.dir, self.fault, self.env = Path(tempfile.mkdtemp(prefix="", dir=folder)), fault, env
         self.process, self.out, self.err = None, "", ""
 
-    def start(self, *command, victim="subject", tidy=True, leaks=True, **env):
+    def start(self, *command, victim="subject", linger_ms=20000, leaks=True, **env):
         plan = Plan(victim.encode(), KINDS.index(self.fault.kind), self.fault.nth,
-                    self.fault.lasting, tidy)
+                    self.fault.lasting, linger_ms)
         (self.dir / "plan").write_bytes(plan)
         options = (f"log_path={self.dir}/sanitizer:intercept_tls_get_addr=0:detect_leaks={leaks:d}:"
                    "verify_asan_link_order=0:handle_abort=1:symbolize=0")
@@ -167,7 +167,7 @@ class Sweep:
         pending = [Fault(kind, nth, lasting) for kind in kinds for lasting in (False, True)
                    for nth in range(1 + lasting * stride // 2, self.calls(kind) + 1, stride)]
         with concurrent.futures.ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
-            while pending and len(self.flaws) < 10:
+            while pending and not self.flaws:
                 met = [fault for fault, plan in zip(pending, pool.map(self.run, pending))
                        if plan.faults]
                 self.runs.update(fault.kind for fault in met)

@@ -6,7 +6,7 @@ import threading
 
 import served
 from harness import RINGTRACE, Case, needs_bpf
-from sweep import KINDS, QUICK, SUBJECT, Run, Sweep, require
+from sweep import KINDS, QUICK, SUBJECT, Fault, Sweep, require
 
 # Keyword 1 leaves out the event with a stack, and so the profiler.
 NO_STACKS = "Subject:1"
@@ -44,7 +44,7 @@ def with_ring_file(run):
 
 def to_the_exit(run):
     """Only the log can tell, until exit() begins, and after that only the trace."""
-    play(run, "init ticks", output="t.nettrace", tidy=False)
+    play(run, "init ticks", output="t.nettrace", linger_ms=0)
     info = run.read()
     if not run.failed and not run.warned and info["complete"]:
         run.account(info)
@@ -182,6 +182,26 @@ def recorded(run):
 
 def sampler(run):
     record(run, steps="init stacks spin", victim="ringtrace")
+
+
+class OwnChecks(Case):
+    def test_each_kind_of_flaw_is_seen(self):
+        def flawed(run):
+            flaw = run.env.get("FLAW")
+            run.patience = 1 if flaw == "hang" else run.patience
+            play(run, "flawed init ticks shutdown", output="t.nettrace",
+                 linger_ms=1 if flaw == "thread" else 20000)
+            check_files(run)
+
+        sweep = Sweep(self.dir, flawed, {})
+        self.assertEqual(sweep.flaws, [])
+        for flaw, verdict in dict(
+                crash="ABRT", hang="it hangs", memory="memory leaks", mapping="it leaks mapped",
+                descriptor="it leaks descriptors", thread="it leaks threads",
+                errno="flawed is 12", loss="401 events were written, 400 stored").items():
+            sweep.env, sweep.flaws = {"FLAW": flaw}, []
+            sweep.run(Fault("allocate", 2, False))  # the first is for the subject's counter
+            self.assertIn(verdict, "".join(sweep.flaws))
 
 
 class Faults(Case):
