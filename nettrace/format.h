@@ -19,6 +19,13 @@
 #define NT_KEY_CUT "ringtrace.Cut"
 /* A snapshot's header key: the time of its end, on the clock of its start. */
 #define NT_KEY_UNTIL "ringtrace.Until"
+/*
+ * A live segment's header key, after a connection broke. A collector that has nothing earlier of
+ * the stream changes the value in place.
+ */
+#define NT_KEY_EARLIER "ringtrace.Earlier"
+#define NT_EARLIER_UNSURE "unsure"
+#define NT_EARLIER_ABSENT "absent"
 
 enum nt_block {
 	NT_BLOCK_END = 0,

@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import shutil
+import socket
 import struct
 import threading
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from collecting import Collector, in_memory, name, segment, zstd
 from harness import Case, heavy, needs_admin
+from steady import Steady, balance
 
 
 def padded(number, size, **names):
@@ -21,6 +23,21 @@ def padded(number, size, **names):
 
 
 class Faults(Case):
+    def test_a_streams_first_segment_is_lost_whole(self):
+        with socket.create_server(("127.0.0.1", 0)) as doomed:
+            address = "127.0.0.1:%d" % doomed.getsockname()[1]
+            steady = Steady(self, f"tcp://{address}")
+            connection = doomed.accept()[0]
+        collector = Collector(self, listen=address)
+        steady.ask(1000)
+        with connection:
+            self.assertEqual(len(connection.recv(4000, socket.MSG_WAITALL)), 4000)
+        self.wait_until(lambda: list(collector.store.glob("*/*/*/*")) or not steady.ask(1))
+        written = steady.end()
+        collector.stop()
+        self.assertTrue(balance(self, collector.store, written))
+        self.assertIn("got nothing before it", self.ringtrace("info", collector.store).stderr)
+
     @unittest.skipUnless(shutil.which("strace"), "needs strace")
     def test_the_answer_follows_the_syncs(self):
         collector = Collector(self, env={"ASAN_OPTIONS": "detect_leaks=0"}, wrapper=(

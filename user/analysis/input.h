@@ -14,6 +14,8 @@ struct rt_input_segment {
 	bool overlapped; /* the next input has its last moment too */
 	const struct rt_input *next;
 	uint64_t missing, missing_events; /* up to @next */
+	bool orphaned;	      /* it is the first, as its collector never got the earlier ones */
+	uint64_t lost_before; /* their events, once they are counted */
 };
 
 struct rt_input {

@@ -74,6 +74,9 @@ static void link_to(struct rt_input *input, struct rt_input *previous)
 
 	if (!rt_input_key(input, NT_KEY_UNTIL)) {
 		input->segment.first = !previous;
+		input->segment.orphaned =
+			!previous &&
+			!strcmp(rt_input_key(input, NT_KEY_EARLIER) ?: "", NT_EARLIER_ABSENT);
 		if (previous)
 			previous->segment.next = input;
 	} else if (previous && until > input->header.start + 1 && until < INT64_MAX) {
@@ -112,7 +115,7 @@ bool rt_segments_link(struct rt_trace *trace)
 	return true;
 }
 
-uint64_t rt_segments_take_gap(const struct rt_trace *trace, struct rt_input *input)
+static uint64_t take_gap_after(const struct rt_trace *trace, struct rt_input *input)
 {
 	const struct rt_input *next = input->segment.next;
 	struct tally tally;
@@ -133,6 +136,21 @@ uint64_t rt_segments_take_gap(const struct rt_trace *trace, struct rt_input *inp
 	return input->segment.missing_events;
 }
 
+static uint64_t take_gap_before(const struct rt_trace *trace, struct rt_input *input)
+{
+	struct rt_input_segment *segment = &input->segment;
+
+	if (!segment->orphaned || segment->lost_before ||
+	    (trace->filter.from && input->offset <= trace->filter.from))
+		return 0;
+	return segment->lost_before = segment->before;
+}
+
+uint64_t rt_segments_take_gap(const struct rt_trace *trace, struct rt_input *input)
+{
+	return take_gap_before(trace, input) + take_gap_after(trace, input);
+}
+
 struct rt_segments rt_segments_sum(const struct rt_trace *trace)
 {
 	struct rt_segments sum = { 0 };
@@ -142,8 +160,10 @@ struct rt_segments rt_segments_sum(const struct rt_trace *trace)
 
 		sum.repeated += segment->repeated;
 		sum.missing += segment->missing;
-		sum.missing_events += segment->missing_events;
-		if (segment->first) {
+		sum.missing_events += segment->missing_events + segment->lost_before;
+		if (segment->lost_before) {
+			sum.missing += segment->number - 1;
+		} else if (segment->first) {
 			sum.earlier += segment->number - 1;
 			sum.earlier_events += segment->before;
 		}

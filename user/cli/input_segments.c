@@ -42,6 +42,10 @@ uint64_t cli_input_tell_segments(const struct rt_trace *trace)
 	for (size_t i = 0; i < trace->input_count; i++) {
 		const struct rt_input *input = trace->inputs[i];
 
+		if (input->segment.lost_before && gaps++ < MAX_GAPS_TOLD)
+			cli_warn(
+				"%s: the collector got nothing before it, so %s events count as lost",
+				input->name, cli_count(input->segment.lost_before));
 		if ((input->segment.missing || input->segment.missing_events) &&
 		    gaps++ < MAX_GAPS_TOLD)
 			tell_gap(input);

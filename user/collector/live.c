@@ -108,6 +108,21 @@ static void name_segment(struct stream *stream, const struct nt_read_header *hea
 	stream->name.number = MAX(0, strtoll(find_key(header, "ringtrace.Segment", "1"), NULL, 10));
 }
 
+/* Readers could not tell a stream's lost start from one that has been deleted since. */
+static void mark_lost_start(struct stream *stream, size_t size)
+{
+	static const char pair[] = NT_KEY_EARLIER "\6" NT_EARLIER_UNSURE;
+	uint8_t *found = memmem(stream->data, size, pair, strlen(pair));
+	struct rt_name earlier = stream->name;
+
+	if (!found || earlier.number > 1 + LOOK_AHEAD)
+		return;
+	while (earlier.number-- > 1)
+		if (rt_store_has(&stream->collector->store, &earlier))
+			return;
+	memcpy(found + sizeof(NT_KEY_EARLIER), NT_EARLIER_ABSENT, sizeof(NT_EARLIER_ABSENT) - 1);
+}
+
 /* RT_UNFINISHED if the connection ends first. */
 static int take_header(struct stream *stream)
 {
@@ -124,8 +139,10 @@ static int take_header(struct stream *stream)
 	result = rt_segment_header(stream->data, size, &reader);
 	if (!result && nt_reader_header(reader)->version != NT_FORMAT_VERSION)
 		result = RT_NOT_A_TRACE;
-	if (!result)
+	if (!result) {
 		name_segment(stream, nt_reader_header(reader), size);
+		mark_lost_start(stream, size);
+	}
 	nt_reader_close(reader);
 	return result;
 }

@@ -33,7 +33,7 @@ static void put_head(struct rt_sink *sink)
 {
 	const struct rt_segment *segment = segment_at(sink, 0);
 	char writes[256];
-	const struct nt_key keys[] = {
+	struct nt_key keys[] = {
 		{ "ringtrace.Writes", sink->why_plain ? writes : "io_uring" },
 		{ RT_KEY_SERIES, sink->series },
 		{ RT_KEY_FILE, basename(sink->path) },
@@ -42,6 +42,8 @@ static void put_head(struct rt_sink *sink)
 					rt_totals_count(segment->from) - sink->untold, keys,
 					sink->series ? 3 : 1 };
 
+	if (sink->queue.remote && sink->trouble && sink->number)
+		keys[preamble.key_count++] = (struct nt_key){ NT_KEY_EARLIER, NT_EARLIER_UNSURE };
 	snprintf(writes, sizeof(writes), "plain: %s", sink->why_plain ?: "");
 	nt_buffer_clear(&sink->head);
 	rt_preamble_put(&sink->head, sink->output.feed, &preamble);
