@@ -107,10 +107,9 @@ static void seam(struct rt_output *output, bool is_due)
 	uint64_t time = output->feed->seam.time;
 
 	(void)is_due;
-	if (flight->window.broken)
+	if (!rt_window_close_piece(&flight->window, time))
 		rt_log(RINGTRACE_WARNING,
 		       "out of memory, so the flight recorder starts over; make it smaller");
-	rt_window_close_piece(&flight->window, time);
 	if (own_due(flight) <= time)
 		take_own(flight);
 	take_served(flight, time);

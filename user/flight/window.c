@@ -115,11 +115,14 @@ struct rt_due rt_window_due(const struct rt_window *window)
 	};
 }
 
-void rt_window_close_piece(struct rt_window *window, uint64_t time)
+bool rt_window_close_piece(struct rt_window *window, uint64_t time)
 {
+	bool kept = !window->broken;
+
 	if (window->open) {
 		window->open->end = time;
-		if (rt_fifo_add(&window->closed, &window->open, sizeof(struct rt_piece *)))
+		kept = rt_fifo_add(&window->closed, &window->open, sizeof(struct rt_piece *));
+		if (kept)
 			window->open = NULL;
 		else
 			forget(window);
@@ -128,6 +131,7 @@ void rt_window_close_piece(struct rt_window *window, uint64_t time)
 	while (window->most_ns && closed_at(window, 0) &&
 	       closed_at(window, 0)->end + window->most_ns < time)
 		drop_oldest(window);
+	return kept;
 }
 
 void rt_window_share(const struct rt_window *window, struct nt_buffer *pieces)

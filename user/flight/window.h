@@ -26,8 +26,11 @@ struct rt_window {
 /* @seam is the latest. */
 void rt_window_add(struct rt_window *window, struct rt_seam seam, const void *block, size_t size);
 struct rt_due rt_window_due(const struct rt_window *window);
-/* At a seam: closes the open piece, and lets go of what has aged out. */
-void rt_window_close_piece(struct rt_window *window, uint64_t time);
+/*
+ * At a seam: closes the open piece, and lets go of what has aged out. False if memory has
+ * run out since the last, which has emptied the window.
+ */
+bool rt_window_close_piece(struct rt_window *window, uint64_t time);
 /* Appends pointers to the closed pieces, each to be released. */
 void rt_window_share(const struct rt_window *window, struct nt_buffer *pieces);
 void rt_window_free(struct rt_window *window);

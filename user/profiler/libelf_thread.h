@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 /* glibc's malloc() gives a thread the block that it has just freed, whatever others do. */
-static inline bool rt_has_spare_int(void)
+static inline bool rt_has_spare_block(void)
 {
-	int *volatile block = malloc(sizeof(*block));
+	void *volatile block = malloc(16);
 	bool had = block;
 
 	free(block);
@@ -17,15 +17,15 @@ static inline bool rt_has_spare_int(void)
 
 /*
  * Before a thread opens an ELF file; false if memory ran out. libelf and libdw keep their errors in
- * a thread-local int. The loader allocates that at its first use, and ends the process if it
- * cannot.
+ * small thread-local blocks. The loader allocates those at their first use, and ends the process if
+ * it cannot.
  */
 static inline bool rt_libelf_prepare(void)
 {
-	if (!rt_has_spare_int())
+	if (!rt_has_spare_block())
 		return false;
 	elf_errno();
-	if (!rt_has_spare_int())
+	if (!rt_has_spare_block())
 		return false;
 	dwarf_errno();
 	return elf_version(EV_CURRENT) != EV_NONE;

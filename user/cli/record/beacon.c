@@ -57,6 +57,7 @@ int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, 
 		return -1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", folder);
 	if (beacons->size < MAX_BEACONS * sizeof(beacon) &&
+	    nt_buffer_reserve(beacons, sizeof(beacon)) &&
 	    rt_address_file(address, path, &beacon.name))
 		beacon.listener = listen_at(&beacon.name);
 	if (beacon.listener < 0) {
