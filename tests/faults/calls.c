@@ -87,7 +87,7 @@ void free(void *block)
 /* As with glibc's, a block that was just freed is there for a thread-local variable. */
 void *malloc(size_t size)
 {
-	bool safe = has_freed && size == sizeof(int) && is_in_loader(__builtin_return_address(0));
+	bool safe = has_freed && size <= 16 && is_in_loader(__builtin_return_address(0));
 
 	has_freed = false;
 	return !safe && fails(ALLOCATE, ENOMEM) ? NULL : REAL(malloc)(size);

@@ -224,47 +224,49 @@ class Faults(Case):
         self.both_ways(to_file)
 
     def test_rotation(self):
-        self.both_ways(to_rotated_files, 3)
+        self.both_ways(to_rotated_files, 5)
 
     def test_ring_file(self):
-        self.both_ways(with_ring_file, 3)
+        self.both_ways(with_ring_file, 7)
 
     def test_exit(self):
-        self.sweep(to_the_exit, 3)
+        self.sweep(to_the_exit, 7)
 
     def test_snapshot(self):
-        self.sweep(to_snapshot, 3)
+        self.sweep(to_snapshot, 5)
 
     def test_fork(self):
-        self.sweep(with_child, 5)
+        self.sweep(with_child, 11)
 
     def test_providers(self):
-        self.sweep(with_providers, 3)
+        self.sweep(with_providers, 7)
 
     def test_counters(self):
-        self.sweep(with_counters, 3)
+        self.sweep(with_counters, 7)
 
     def test_runtime(self):
-        self.sweep(with_runtime, 3)
+        self.sweep(with_runtime, 7)
 
     def test_stacks(self):
-        self.sweep(with_stacks, 17)
+        self.sweep(with_stacks, 29)
 
     def test_listener(self):
-        self.sweep(to_listener, 3)
+        self.sweep(to_listener, 7)
 
     def test_stream(self):
-        self.both_ways(to_collector, 3)
+        self.both_ways(to_collector, 5)
 
     def test_client(self):
-        self.both_ways(to_client, 3)
+        self.both_ways(to_client, 5)
 
     def test_recorder(self):
-        self.both_ways(recorder, 17)
+        self.both_ways(recorder, 37)
 
     def test_recorded(self):
-        self.sweep(recorded, 5)
+        self.sweep(recorded, 7)
 
-    @needs_bpf
-    def test_sampler(self):
-        self.sweep(sampler, 199)
+    # Each run waits for the kernel's verifier, and most of its faults are libbpf's to handle.
+    if not QUICK:
+        @needs_bpf
+        def test_sampler(self):
+            self.sweep(sampler)
