@@ -193,6 +193,7 @@ class OwnChecks(Case):
                  linger_ms=1 if flaw == "thread" else 20000)
             check_files(run)
 
+        nth = Sweep(self.dir, lambda run: play(run, "flawed"), {}).calls("allocate")
         sweep = Sweep(self.dir, flawed, {})
         self.assertEqual(sweep.flaws, [])
         for flaw, verdict in dict(
@@ -200,7 +201,7 @@ class OwnChecks(Case):
                 descriptor="it leaks descriptors", thread="it leaks threads",
                 errno="flawed is 12", loss="401 events were written, 400 stored").items():
             sweep.env, sweep.flaws = {"FLAW": flaw}, []
-            sweep.run(Fault("allocate", 2, False))  # the first is for the subject's counter
+            sweep.run(Fault("allocate", nth, False))
             self.assertIn(verdict, "".join(sweep.flaws))
 
 
