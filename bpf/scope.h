@@ -22,10 +22,10 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } cgroup SEC(".maps");
 
-/* 0 if our namespace cannot see the task. The helper for this fails for nested namespaces. */
-static __u32 tid_of(struct task_struct *task)
+/* Global, so that the verifier goes through the loop once. */
+__noinline __u32 our_number(__u64 address)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct pid *pid = (void *)address;
 	void *numbers = (void *)pid + bpf_core_field_offset(pid->numbers);
 	__u32 deepest = BPF_CORE_READ(pid, level);
 
@@ -36,6 +36,12 @@ static __u32 tid_of(struct task_struct *task)
 			return BPF_CORE_READ(number, nr);
 	}
 	return 0;
+}
+
+/* 0 if our namespace cannot see the task. The helper for this fails for nested namespaces. */
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+	return our_number((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __u32 pid_of(struct task_struct *task)
