@@ -56,6 +56,12 @@ uint8_t *nt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size)
 			out += 16;
 			continue;
 		}
+		character = *text;
+		if (character - 1 < 0x7f) {
+			text++;
+			out = put_unit(out, character);
+			continue;
+		}
 		character = take_character(&text, end);
 		if (character > 0xffff) {
 			out = put_unit(out, 0xd7c0 + (character >> 10));

@@ -184,16 +184,32 @@ void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size
 					    &(struct iovec){ (void *)payload, size }, 1 });
 }
 
-void rt_emit_pieces(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
-		    const void *leaf)
+__attribute__((noinline)) void rt_emit_pieces(struct ringtrace_event *event,
+					      const struct iovec *pieces, size_t count,
+					      const void *leaf)
 {
 	write_pieces(event, pieces, count, leaf);
+}
+
+/* The short way for an event with text or arrays. False if it has not been written. */
+static inline bool write_pieces_shortly(struct ringtrace_event *event, const struct iovec *pieces,
+					size_t count)
+{
+	struct ring_message message = { 0, ring_tag_tid(rt_self.plain_tag), 0, pieces, count };
+
+	for (size_t i = 0; i < count; i++)
+		message.size += pieces[i].iov_len;
+	if (!message.tid || !rt_emit_is_short(event) || message.size > RINGTRACE_MAX_PAYLOAD)
+		return false;
+	message.stamp = ring_counter();
+	return ring_rseq_gather(&rt_writers[0], &event->schemas[0], &message);
 }
 
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,
 			     size_t count)
 {
-	write_pieces(event, pieces, count, __builtin_return_address(0));
+	if (unlikely(!write_pieces_shortly(event, pieces, count)))
+		rt_emit_pieces(event, pieces, count, __builtin_return_address(0));
 }
 
 /* The short way for a thread in a span. False if it has not been written. */
