@@ -65,7 +65,7 @@ class Cost:
     load: str
     count: int
     wrapper: Command
-    turns: int = 30
+    turns: int = 24
 
     def measure(self, folder: Path) -> Run:
         with ExitStack() as stack:

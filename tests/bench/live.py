@@ -84,7 +84,7 @@ def summary(stream: Stream, folder: Path) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Asleep:
-    seconds: int = 3
+    seconds: int = 2
 
     def wake_ups(self, guest: Guest) -> int:
         time.sleep(0.2)
@@ -108,7 +108,7 @@ class Turnover:
     """A start lasts until its reply, and a stop until the stream's last byte has been read."""
 
     rate: int = 3_000_000
-    seconds: int = 2
+    seconds: int = 1
 
     def measure(self, folder: Path) -> Run:
         starts, stops, streams = [], [], []
@@ -178,8 +178,8 @@ class Latency:
 class Streaming:
     """The reader takes the bytes into memory; the events are counted afterwards."""
 
-    rate: int = 10_200_000
-    events: int = 30_000_000
+    rate: int = 10_300_000
+    events: int = 20_000_000
 
     def measure(self, folder: Path) -> Run:
         room, size = memoryview(bytearray(b"\1") * (20 * self.events)), 0

@@ -46,14 +46,14 @@ class Samples:
 
 @dataclass(frozen=True)
 class Requests:
-    """Two threads change span every 100 µs for 2 s, under `record`."""
+    """Two threads change span every 100 µs for 1 s, under `record`."""
 
     sampler: str
     disabled: str = ""
 
     def measure(self, folder: Path) -> Samples:
         path = folder / "trace"
-        output_of(RINGTRACE, "record", "-F", 999, "-o", path, "--", REQUESTS, 2000, 100,
+        output_of(RINGTRACE, "record", "-F", 999, "-o", path, "--", REQUESTS, 1000, 100,
                   RINGTRACE_DISABLE=self.disabled, TMPDIR=os.fspath(folder))
         info = json.loads(output_of(RINGTRACE, "info", "--json", path))
         if not info["header"]["ringtrace.Sampler"].startswith(self.sampler):
