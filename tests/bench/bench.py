@@ -12,9 +12,8 @@ import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
-from table import Counted, Measurable, Row, print_table
+from table import NOT_MEASURED, Counted, Failed, Measurable, Row, if_measured, print_table
 
 MODULES = [importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*.py"))
            if path.stem != "bench"]
@@ -22,26 +21,9 @@ SETS = {module.__name__: module.GROUPS for module in MODULES if hasattr(module, 
 GROUPS = {word: group for groups in SETS.values() for word, group in groups.items()}
 # Too long to be run unless they are named.
 ON_REQUEST = {"soak", "scale"}
-NOT_MEASURED = "NOT MEASURED"
 
 # A load's runs, or why it failed.
 Results = dict[Measurable, list[Counted] | str]
-
-
-class NotMeasured(Exception):
-    pass
-
-
-class Failed:
-    """Stands in for the runs of a load that failed, and raises at any use."""
-
-    def __init__(self, why: str) -> None:
-        self.why = why
-
-    def refuse(self, *_: object) -> NoReturn:
-        raise NotMeasured(self.why)
-
-    __iter__ = __getitem__ = __len__ = __add__ = __radd__ = refuse
 
 
 def machine() -> str:
@@ -81,14 +63,12 @@ def measure(words: list[str], rounds: int, parent: Path) -> Results:
 
 
 def rows_of(word: str, results: Results) -> Iterator[Row]:
-    """The rows that come before a failed load is needed are kept."""
     rows, loads = GROUPS[word]
-    series = [results[load] for load in loads]
+    series = [Failed(runs) if isinstance(runs, str) else runs for runs in map(results.get, loads)]
     try:
-        yield from rows(*(Failed(runs) if isinstance(runs, str) else runs for runs in series))
+        yield from if_measured(f"B={word}", rows(*series))
     except (Exception, SystemExit) as error:
-        if not isinstance(error, NotMeasured):
-            traceback.print_exc()
+        traceback.print_exc()
         yield f"B={word}", reason(error), "", "", NOT_MEASURED
 
 
@@ -108,7 +88,7 @@ def main() -> None:
     print(f"{machine()}; {arguments.rounds} rounds\n")
     print_table(rows)
     if failures := sum(line[-1] == NOT_MEASURED for line in rows):
-        sys.exit(f"{failures} groups were not measured; docs/performance.md says what they need")
+        sys.exit(f"{failures} rows were not measured; docs/performance.md says what they need")
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from functools import partial
 
 from disassembly import is_one_load_and_a_branch, path_while_off
 from event_runs import PAYLOAD, Delays, Disk, Load, LoneEvents, Run, Written
-from table import Groups, Row, row
+from table import Groups, Row, if_measured, row
 
 CPUS = len(os.sched_getaffinity(0))
-NAMES = {"floor": "floor", "ringtrace": "ringtrace", "lttng": "LTTng-UST", "eventpipe": "EventPipe"}
+TRACERS = "floor", "ringtrace", "LTTng-UST", "EventPipe"  # as with_peers() has them
 
 SMALL = Load("ringtrace", warm_up=600_000, events=3_000_000)
 SYNCED = replace(SMALL, output="synced")
@@ -83,14 +83,18 @@ def against_lttng(ours: Series, lttng: Series) -> Iterator[Row]:
 def against_eventpipe(ours: Series, eventpipe: Series) -> Iterator[Row]:
     yield cost("small event: EventPipe", eventpipe)
     yield row("… EventPipe / ringtrace", ratios(eventpipe, ours), "x", eventpipe + ours)
+    yield row("… all of EventPipe's CPU, to the page cache", all_cpu(eventpipe), "ns", eventpipe)
+
+
+def peer(name: str, theirs: Series, ours: Series) -> Iterator[Row]:
+    yield cost(f"… {name} ({statistics.median(ratios(theirs, ours)):.1f} x ringtrace)", theirs)
 
 
 def side_by_side(title: str, floor: Series, ours: Series, *peers: Series) -> Iterator[Row]:
     yield cost(f"{title}: floor", floor)
     yield cost("… ringtrace", ours)
-    for runs in peers:
-        times = statistics.median(ratios(runs, ours))
-        yield cost(f"… {NAMES[runs[0].load.tracer]} ({times:.1f} x ringtrace)", runs)
+    for name, runs in zip(TRACERS[2:], peers):
+        yield from if_measured(f"… {name}", peer(name, runs, ours))
 
 
 def scaling(floor: Series, floors: Series, one: Series, every: Series) -> Iterator[Row]:
@@ -99,11 +103,14 @@ def scaling(floor: Series, floors: Series, one: Series, every: Series) -> Iterat
     yield row(f"{CPUS} floors / one", ratios(floors, floor), "x", floors)
 
 
+def tail(name: str, runs: Series) -> Iterator[Row]:
+    for index, title in enumerate((f"one emit, {name}: p50", "… p99", "… p99.9")):
+        yield row(title, [run.percentiles[index] for run in runs], "ns", runs)
+
+
 def percentiles(*tracers: Series) -> Iterator[Row]:
-    for runs in tracers:
-        for index, name in enumerate(("p50", "p99", "p99.9")):
-            yield row(f"one emit, {NAMES[runs[0].load.tracer]}: {name}",
-                      [run.percentiles[index] for run in runs], "ns", runs)
+    for name, runs in zip(TRACERS, tracers):
+        yield from if_measured(f"one emit, {name}", tail(name, runs))
 
 
 def flusher(floor: Series, ours: Series) -> Iterator[Row]:
@@ -115,15 +122,22 @@ def flusher(floor: Series, ours: Series) -> Iterator[Row]:
               ours, "at most 0.7", lambda x: x <= 0.7)
 
 
-def all_cpu(ours: Series, lttng: Series, eventpipe: Series) -> Iterator[Row]:
-    def costs(runs: Series) -> list[float]:
-        return [run.all_ns_per_event for run in runs]
+def all_cpu(runs: Series) -> list[float]:
+    return [run.all_ns_per_event for run in runs]
 
-    yield row("all CPU for a small event, to the disk: ringtrace", costs(ours), "ns", ours)
-    yield row("… LTTng-UST with its daemons", costs(lttng), "ns", lttng)
-    yield row("… LTTng-UST / ringtrace", [a / b for a, b in zip(costs(lttng), costs(ours))], "x",
-              lttng + ours, "at least 6", lambda x: x >= 6)
-    yield row("… EventPipe, to the page cache", costs(eventpipe), "ns", eventpipe)
+
+def total(ours: Series, lttng: Series) -> Iterator[Row]:
+    yield row("all CPU for a small event, to the disk: ringtrace", all_cpu(ours), "ns", ours)
+    yield from behind_the_writer(ours)
+    yield row("… LTTng-UST with its daemons", all_cpu(lttng), "ns", lttng)
+    yield row("… LTTng-UST / ringtrace", [a / b for a, b in zip(all_cpu(lttng), all_cpu(ours))],
+              "x", lttng + ours, "at least 6", lambda x: x >= 6)
+
+
+def behind_the_writer(ours: Series) -> Iterator[Row]:
+    yield row("… the flusher's CPU", [run.flusher_ns / run.load.measured for run in ours], "ns", [])
+    yield row("… the kernel's, for the file",
+              [(run.behind_ns - run.flusher_ns) / run.load.measured for run in ours], "ns", [])
 
 
 def rate(ours: Series) -> Row:
@@ -146,6 +160,7 @@ def to_file(ours: Series) -> Iterator[Row]:
 
 def flood(ours: Series, disk: list[Written]) -> Iterator[Row]:
     yield rate(ours)
+    yield from behind_the_writer(ours)
     yield row("the disk's limit", [run.bytes_a_second / 1e6 for run in disk], "MB/s", [])
     yield row("… in such events", [limit.bytes_a_second / event_size(run) / 1e6
                                    for limit, run in zip(disk, ours)], "M/s", [])
@@ -179,7 +194,7 @@ GROUPS: Groups = {
     "on": (event_on, [floor_of(SMALL), SMALL, replace(SMALL, tracer="static")]),
     "lttng": (against_lttng, [SMALL, lttng_of(SMALL)]),
     "eventpipe": (against_eventpipe, [SMALL, eventpipe_of(SMALL)]),
-    "total": (all_cpu, [SYNCED, lttng_of(SMALL), eventpipe_of(SMALL)]),
+    "total": (total, [SYNCED, lttng_of(SMALL)]),
     "flusher": (flusher, [floor_of(SMALL), TO_NULL]),
     "string": (partial(side_by_side, "string event"), with_peers(STRING)),
     "kilobyte": (partial(side_by_side, "1 KB event"), with_peers(KILOBYTE)),

@@ -3,7 +3,9 @@
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn, Protocol
+
+NOT_MEASURED = "NOT MEASURED"
 
 
 class Counted(Protocol):
@@ -20,6 +22,30 @@ class Measurable(Protocol):
 Row = tuple[str, str, str, str, str]
 # By the word that picks it: what makes the rows, and the loads whose runs it is given.
 Groups = dict[str, tuple[Callable[..., Iterator[Row]], Sequence[Measurable]]]
+
+
+class NotMeasured(Exception):
+    pass
+
+
+class Failed:
+    """Stands in for the runs of a load that failed, and raises at any use."""
+
+    def __init__(self, why: str) -> None:
+        self.why = why
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise NotMeasured(self.why)
+
+    __iter__ = __getitem__ = __len__ = __add__ = __radd__ = refuse
+
+
+def if_measured(title: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """Gives the rows up to the first that needs a failed load, and then one that says so."""
+    try:
+        yield from rows
+    except NotMeasured as error:
+        yield title, str(error), "", "", NOT_MEASURED
 
 
 def figure(values: list[float], unit: str) -> str:
