@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import functools
+import itertools
 import json
 import os
 import platform
@@ -52,11 +53,17 @@ def allows(x86_64, aarch64):
     return result >= 0 or ctypes.get_errno() not in (errno.EPERM, errno.ENOSYS)
 
 
+def has_kernel_names():
+    with open("/proc/kallsyms") as symbols:
+        return any(int(line.split()[0], 16) for line in itertools.islice(symbols, 1000))
+
+
 IO_URING, PERF_EVENTS, UNSHARE = allows(425, 425), allows(298, 241), allows(272, 97)
 
 needs_perf = unittest.skipUnless(PERF_EVENTS, "needs perf events")
 needs_bpf = unittest.skipUnless(
     has_capability(CAP_BPF) and has_capability(CAP_PERFMON), "needs CAP_BPF and CAP_PERFMON")
+needs_kernel_names = unittest.skipUnless(has_kernel_names(), "needs CAP_SYSLOG")
 needs_admin = unittest.skipUnless(has_capability(CAP_SYS_ADMIN), "needs CAP_SYS_ADMIN")
 
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import subprocess
+import time
 import unittest
 from collections import Counter
 
@@ -79,12 +80,15 @@ class Allocations(Hooked):
                 self.assertAlmostEqual(self.leaves("alloc")["many_news"] / (64 * MB), 1, delta=0.25)
 
     def test_estimates_hold_while_it_thins_itself(self):
+        began = time.monotonic()
         self.record("--alloc=8KB", ALLOCATE, "churn", 512)
+        # It aims at 10,000 samples a second, so a slow run keeps more.
+        most = max(2048 * MB / 8192 / 5, 12000 * (time.monotonic() - began))
         totals = Counter()
         for stack, weight in self.stacks("alloc").items():
             totals[stack[-2]] += weight
         self.assertAlmostEqual(totals["small"] / (512 * MB), 1, delta=0.25)
-        self.assertLess(self.info()["providers"][ALLOCATIONS]["Alloc"], 2048 * MB / 8192 / 5)
+        self.assertLess(self.info()["providers"][ALLOCATIONS]["Alloc"], most)
         self.assertEqual((self.leaves("live")["churn"], self.info()["lost"]), (0, 0))
 
     def test_threads_forks_and_execs_are_followed_and_so_is_start_up(self):

@@ -8,7 +8,8 @@ import subprocess
 import sys
 from collections import Counter
 
-from harness import RINGTRACE, Case, all_heavy, alone, needs_admin, needs_bpf, program
+from harness import (RINGTRACE, Case, all_heavy, alone, needs_admin, needs_bpf, needs_kernel_names,
+                     program)
 
 load_tests = all_heavy
 
@@ -189,6 +190,7 @@ class Scope(SamplerCase):
 
 @needs_bpf
 class Names(SamplerCase):
+    @needs_kernel_names
     def test_kernel_frames_lie_on_top_of_the_users(self):
         self.record(SAMPLED, "kernel")
         self.assertGreater(self.samples_in("vfs_read_[k]"), 100)

@@ -9,7 +9,7 @@ import struct
 import unittest
 from collections import Counter
 
-from harness import RINGTRACE, SANITIZED, Case, all_heavy, needs_bpf, program
+from harness import RINGTRACE, SANITIZED, Case, all_heavy, needs_bpf, needs_kernel_names, program
 
 load_tests = all_heavy
 
@@ -150,6 +150,7 @@ class Shapes(StacksCase):
         self.record("sh", "-c", f"for i in $(seq 40); do env {SHAPES} qsort 20; done")
         self.assert_whole("shapes")
 
+    @needs_kernel_names
     def test_a_kernel_worker_has_no_user_part(self):
         self.record(SHAPES, "uring", 100)
         polling = {stack for stack in self.folded() if "io_sq_thread_[k]" in stack}

@@ -5,8 +5,8 @@ HOSTS := test-as-user test-as-bpf test-as-docker
 .PHONY: hosts $(HOSTS)
 
 test-as-user: LACKS := CAP_|root
-test-as-bpf: LACKS := CAP_SYS_ADMIN|CAP_SETUID|root
-test-as-docker: LACKS := CAP_SYS_ADMIN|CAP_BPF|CAP_PERFMON|perf events
+test-as-bpf: LACKS := CAP_SYS_ADMIN|CAP_SETUID|CAP_SYSLOG|root
+test-as-docker: LACKS := CAP_SYS_ADMIN|CAP_BPF|CAP_PERFMON|CAP_SYSLOG|perf events
 
 test-as-docker: $(BUILD)/tests/hosts/docker
 
