@@ -6,10 +6,22 @@ if [ "$(id -u)" != 0 ]; then
 	echo "$0: only root can give up privilege in this way; run it with sudo" >&2
 	exit 1
 fi
+
+# A home is often closed to others. In a mount namespace, it becomes an open one with only us in it.
+here=$(pwd -P)
+closed=
+above=$here
+while above=${above%/*} && [ -n "$above" ]; do
+	[ -n "$(find "$above" -prune -perm -o+x)" ] || closed=$above
+done
+if [ -n "$closed" ]; then
+	# shellcheck disable=SC2016
+	exec unshare --mount sh -ec 'mount -t tmpfs -o mode=755 none "$0"; umask 022; mkdir -p "$1"
+		mount --no-canonicalize --bind . "$1"; cd "$1"; shift; exec "$@"' "$closed" "$here" "$0" "$@"
+fi
+
 host=$1
 shift
-
-# Root's own PATH and home may be closed to others.
 PATH=/usr/bin:/bin:/usr/sbin:/sbin
 HOME=$(mktemp -d)
 trap 'rm -rf "$HOME"' EXIT
