@@ -24,6 +24,7 @@ $(BENCH)/table_time: $(BUILD)/user/profiler/tables/elf_rows.o $(UNWINDER) $(CONT
 $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so
+	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(USE_LIBRARY) -o $@
 
 $(BENCH)/with_static: tests/bench/with_ringtrace.c $(BENCH)/load.o $(BENCH)/session.o \

@@ -27,14 +27,14 @@ def whole_stacks(name: str, least: float, ours: Series, pointers: Series,
 
 
 def real_program(name: str, ours: Series, pointers: Series, dwarf: Series) -> Iterator[Row]:
-    yield from whole_stacks(name, 99.5, ours, pointers, dwarf)
-    yield row(f"{name}: perf dwarf's file / ours",
-              [theirs.file_size / run.file_size for run, theirs in zip(ours, dwarf)], "x", ours,
-              "over 50", lambda x: x > 50)
     yield row(f"{name}: recorder CPU", [100 * run.recorder_share for run in ours], "%", ours,
               "under 0.5", lambda percent: 0 < percent < 0.5)
     yield row(f"{name}: recorder memory", [run.memory / 2**20 for run in ours], "MiB", ours,
               "under 64", lambda size: size < 64)
+    yield from whole_stacks(name, 99.5, ours, pointers, dwarf)
+    yield row(f"{name}: perf dwarf's file / ours",
+              [theirs.file_size / run.file_size for run, theirs in zip(ours, dwarf)], "x", ours,
+              "over 50", lambda x: x > 50)
 
 
 def sample_cost(runs: list[Costs]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from table import Groups, Row, row
 
 # redis-server is a link to this. Its package adds that link, and a service that would start.
 REDIS = "/usr/bin/redis-check-rdb"
-WARM_UP, REQUESTS = 50_000, 120_000
+WARM_UP_S, LOAD_S = 1, 2
 RATES = 99, 999
 
 
@@ -53,12 +53,21 @@ def load(port: int, requests: int) -> Served:
     return Served(per_second=float(result["rps"]), p99_ms=float(result["p99_latency_ms"]))
 
 
+def warm_up(port: int) -> int:
+    """Outlasts a profiler's start. Returns how many requests take about LOAD_S."""
+    end = time.monotonic() + WARM_UP_S
+    while True:
+        per_second = load(port, 10_000).per_second
+        if time.monotonic() > end:
+            return int(LOAD_S * per_second)
+
+
 def load_under(recorder: subprocess.Popen[str], server: int, port: int, folder: Path) -> Served:
     while not (folder / "out").exists() and recorder.poll() is None:
         time.sleep(0.01)
-    load(port, WARM_UP)
+    requests = warm_up(port)
     recorder_before, server_before = cpu_seconds(recorder.pid), cpu_seconds(server)
-    served = load(port, REQUESTS)
+    served = load(port, requests)
     served.recorder_share = ((cpu_seconds(recorder.pid) - recorder_before) /
                              (cpu_seconds(server) - server_before))
     return served
@@ -73,8 +82,7 @@ class Redis:
         port = free_port()
         with redis(folder, port) as server:
             if not self.profiler:
-                load(port, WARM_UP)
-                return load(port, REQUESTS)
+                return load(port, warm_up(port))
             recorder = start(self.profiler, self.hz, ["-p", server], folder)
             try:
                 served = load_under(recorder, server, port, folder)
@@ -85,7 +93,7 @@ class Redis:
         return served
 
 
-PROFILED = [Redis(profiler, hz) for hz in RATES for profiler in STACKS]
+PROFILED = [Redis(profiler, hz) for profiler in STACKS for hz in RATES]
 
 
 def service(alone: list[Served], *profiled: list[Served]) -> Iterator[Row]:
