@@ -7,7 +7,8 @@ HELP_FROM ?= $(BUILD)/ringtrace
 
 HEADERS := $(wildcard user/include/*.h)
 API_PAGES := $(filter-out %_macros,$(HEADERS:user/include/%.h=%))
-MANUAL := docs/library.md $(filter-out docs/library.md,$(sort $(wildcard docs/*.md)))
+REFERENCE := $(sort $(wildcard docs/reference/*.md))
+LIBRARY_FIRST := $(filter %/library.md,$(REFERENCE)) $(filter-out %/library.md,$(REFERENCE))
 
 # All that is installed. $(1) is `install` or `uninstall`, which each give the verbs a meaning.
 define everything
@@ -24,11 +25,12 @@ $(call $(1)-write,$(TO_LIB)/cmake/ringtrace,$(name),$(configure) packaging/$(nam
 $(call $(1)-write,$(TO_SHARE)/bash-completion/completions,ringtrace,$(call completion,ringtrace.bash))
 $(call $(1)-write,$(TO_SHARE)/zsh/site-functions,_ringtrace,$(call completion,ringtrace.zsh))
 $(call $(1)-write,$(TO_SHARE)/man/man1,ringtrace.1,$(call roff,commands) $(from_help))
-$(call $(1)-write,$(TO_SHARE)/man/man7,ringtrace.7,$(call roff,variables) $(MANUAL))
+$(call $(1)-write,$(TO_SHARE)/man/man7,ringtrace.7,$(call roff,variables) $(LIBRARY_FIRST))
 $(foreach page,$(API_PAGES),
 $(call $(1)-write,$(TO_SHARE)/man/man3,$(page).3,$(call roff,header) user/include/$(page).h)
 $(call $(1)-link,$(TO_SHARE)/man/man3,$(addsuffix .3,$(call names_in,$(page))),$(page).3))
 $(call $(1)-copy,$(TO_SHARE)/doc/ringtrace,$(wildcard docs/*.md docs/*.png))
+$(call $(1)-copy,$(TO_SHARE)/doc/ringtrace/reference,$(REFERENCE))
 $(call $(1)-copy,$(TO_SHARE)/doc/ringtrace/examples,$(wildcard docs/examples/*.*))
 endef
 
@@ -81,7 +83,8 @@ uninstall:
 	$(check_folders)
 	[ -e $(TO_BIN)/ringtrace ] || echo "there is no "$(TO_BIN)"/ringtrace; is PREFIX right?" >&2
 	$(call everything,uninstall)
-	for own in $(TO_LIB)/cmake/ringtrace $(TO_SHARE)/doc/ringtrace/examples $(TO_SHARE)/doc/ringtrace; do \
+	for own in $(TO_LIB)/cmake/ringtrace $(addprefix $(TO_SHARE)/doc/ringtrace/,examples reference) \
+		$(TO_SHARE)/doc/ringtrace; do \
 		[ ! -d "$$own" ] || rmdir --ignore-fail-on-non-empty "$$own" || exit; done
 	$(update_loader)
 

@@ -1,10 +1,11 @@
-# ringtrace(7), from each table of the manual that has a column "Variable".
+# ringtrace(7), from each table of the reference that has a column "Variable".
 
 BEGIN {
 	FS = " *[|] *"
 	begin_page("ringtrace", 7, "ringtrace", "environment variables")
 	print ".SH DESCRIPTION\nA program that calls \\fBringtrace_init\\fR(3) reads the library's variables."
 	print "For \\fBringtrace record\\fR they are the defaults of its flags."
+	print "The pages that are named here are in the manual's folder \\fIreference\\fR."
 }
 
 # A link becomes its text and the page that it names.

@@ -1,4 +1,4 @@
-"""The bytes that uploads take, from which docs/operations.md works out a fleet's needs."""
+"""The bytes that uploads take, from which docs/production.md works out a fleet's needs."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""`--trigger`, and the worked example of docs/requests.md."""
+"""`--trigger`, and the worked example of docs/reference/requests.md."""
 
 import re
 import subprocess

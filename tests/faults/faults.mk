@@ -1,5 +1,5 @@
 # `make sweep` fails every call of each kind in turn; with QUICK=1, a fixed part of the dear ones.
-# `make tsan` runs sessions under ThreadSanitizer. See docs/faults.md.
+# `make tsan` runs sessions under ThreadSanitizer. See docs/reference/checks.md.
 
 FAULTS := $(addprefix $(BUILD)/tests/faults/,inject.so subject)
 

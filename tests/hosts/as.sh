@@ -1,5 +1,5 @@
 #!/bin/sh
-# as.sh HOST COMMAND...: runs a command with no more than that host allows; see docs/hosts.md.
+# as.sh HOST COMMAND...: runs a command with no more than that host allows; see docs/reference/checks.md.
 set -eu
 
 if [ "$(id -u)" != 0 ]; then

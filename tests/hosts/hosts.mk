@@ -1,4 +1,4 @@
-# The end-to-end tests with less privilege than root has; see docs/hosts.md.
+# The end-to-end tests with less privilege than root has; see docs/reference/checks.md.
 
 HOSTS := test-as-user test-as-bpf test-as-docker
 

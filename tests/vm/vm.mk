@@ -1,4 +1,4 @@
-# Debian 12's own kernels under qemu, from x86-64 Debian; see docs/hosts.md.
+# Debian 12's own kernels under qemu, from x86-64 Debian; see docs/reference/checks.md.
 
 .PHONY: vm vm-arm64 vm-e2e
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads spans from their events, and knows those that are running. See docs/spans.md. */
+/* Reads spans from their events, and knows those that are running. See docs/reference/spans.md. */
 #pragma once
 
 #include "nettrace/read/read.h"

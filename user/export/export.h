@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The formats of other tools. docs/exports.md says what each holds. */
+/* The formats of other tools. docs/reference/exports.md says what each holds. */
 #pragma once
 
 #include "user/analysis/format.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Allocations and exceptions as a trace has them; docs/allocations.md lists the fields. */
+/* Allocations and exceptions as a trace has them; see docs/reference/allocations.md. */
 #pragma once
 
 #include <stdbool.h>

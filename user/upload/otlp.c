@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sends a segment's spans as OTLP traces and its events as logs, over HTTP. See docs/requests.md.
+/* Sends a segment's spans as OTLP traces and its events as logs, over HTTP.
  */
 #include <errno.h>
 #include <inttypes.h>
