@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "nettrace/definitions.h"
+#include "nettrace/read/read.h"
 
 #define BLOCK_FULL (32 << 10) /* keeps blocks far below the format's 16 MB */
 
@@ -167,12 +168,25 @@ static int add_schema(struct nt_interned *interned, struct nt_schema *schema, ui
 	return end_row(interned, pending, before, true) ? 0 : -ENOMEM;
 }
 
+/* Such a schema would end the reading of the whole trace. */
+static bool is_too_deep(const struct nt_schema *schema)
+{
+	for (size_t i = 0, depth = 1; i < schema->field_count; i++) {
+		if (depth + (schema->fields[i].type == NT_ARRAY) > NT_READ_MAX_NESTING)
+			return true;
+		depth += schema->fields[i].type == NT_OBJECT;
+	}
+	return false;
+}
+
 int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
 {
 	struct nt_buffer *key = &interned->scratch;
 	struct schema *known;
 	int index, err;
 
+	if (is_too_deep(schema))
+		return -E2BIG;
 	nt_buffer_clear(key);
 	nt_put_schema(key, schema);
 	index = key->failed ? -ENOMEM : nt_table_intern(&interned->schemas, key->data, key->size);

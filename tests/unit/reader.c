@@ -282,3 +282,21 @@ TEST(a_read_error_is_not_a_cut)
 	ck_assert_uint_eq(outcome.events, EVENTS);
 	nt_buffer_free(&bytes);
 }
+
+TEST(the_writer_refuses_a_schema_that_is_too_deep_to_read)
+{
+	struct nt_field fields[NT_READ_MAX_NESTING];
+	struct nt_schema schema = { "A", "deep", .fields = fields,
+				    .field_count = NT_READ_MAX_NESTING };
+	struct memory_trace trace = { 0 };
+	struct nt_writer *writer = memory_writer(&trace);
+
+	for (size_t i = 0; i < NT_READ_MAX_NESTING; i++)
+		fields[i] = (struct nt_field){ "f", NT_OBJECT, NT_U8 };
+	ck_assert_int_gt(nt_writer_schema(writer, &schema), 0);
+	fields[NT_READ_MAX_NESTING - 1].type = NT_ARRAY;
+	ck_assert_int_eq(nt_writer_schema(writer, &schema), -E2BIG);
+	nt_writer_close(writer);
+	ck_assert_int_eq(read_anything(&trace.bytes), NT_COMPLETE);
+	nt_buffer_free(&trace.bytes);
+}
