@@ -23,6 +23,7 @@ $(BUILD)/tests/faults/subject: $(BUILD)/tests/faults/subject.o $(BUILD)/libringt
 	$(CC) $< $(USE_LIBRARY) -lringtrace-reader -o $@
 
 RACES := $(patsubst $(BUILD)/%,$(BUILD)/tsan/%,$(LIBRARY)) $(BUILD)/tsan/tests/faults/races.o
+UNWATCHED := open close socket accept4 eventfd opendir closedir fopen fclose
 
 tsan-build: $(BUILD)/ringtrace $(BUILD)/tsan/races
 
@@ -36,4 +37,4 @@ $(BUILD)/tsan/%.o: %.c
 
 $(BUILD)/tsan/races: $(RACES) $(BUILD)/libringtrace-reader.so
 	$(CC) $(RACES) -fsanitize=thread -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) $(ALL_LDFLAGS) \
-		-lringtrace-reader $(LIBRARY_LIBS) -o $@
+		$(UNWATCHED:%=-Wl,--wrap=%) -lringtrace-reader $(LIBRARY_LIBS) -o $@

@@ -19,7 +19,7 @@ enum kind {
 struct plan {
 	char program[16]; /* others are left alone */
 	int64_t kind, nth;
-	int64_t lasting; /* all after the nth fail too */
+	int64_t lasting;   /* all after the nth fail too */
 	int64_t linger_ms; /* at its end, for threads to go; with 0 no stock is taken */
 
 	int64_t calls[KINDS], faults;

@@ -3,7 +3,9 @@
  * For ThreadSanitizer: threads use every part of the library at once, while sessions come and go.
  * The test is a client meanwhile, until it hangs up. With an argument, the program itself races.
  */
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <pthread.h>
 #include <ringtrace.h>
 #include <ringtrace_reader.h>
@@ -34,19 +36,36 @@ static struct ringtrace_provider_handle *provider;
 static struct ringtrace_event_handle *event;
 static unsigned unguarded;
 
-/* What ThreadSanitizer cannot model. rseq and io_uring are turned off by RINGTRACE_DISABLE. */
+/*
+ * Our threads have descriptor tables of their own, so one number is several files. The calls that
+ * open and close them go round ThreadSanitizer, straight to libc. faults.mk has the same list.
+ */
+#define UNWATCHED(name)                                                            \
+	long __wrap_##name(long a, long b, long c, long d)                         \
+	{                                                                          \
+		static long (*real)(long, long, long, long);                       \
+                                                                                   \
+		if (!load_of(&real))                                               \
+			store_to(&real, dlsym(dlopen(LIBC_SO, RTLD_LAZY), #name)); \
+		return load_of(&real)(a, b, c, d);                                 \
+	}
+UNWATCHED(open)
+UNWATCHED(close)
+UNWATCHED(socket)
+UNWATCHED(accept4)
+UNWATCHED(eventfd)
+UNWATCHED(opendir)
+UNWATCHED(closedir)
+UNWATCHED(fopen)
+UNWATCHED(fclose)
+
+/* It searches space that writers are filling for a tag, and relies on their fence. */
 const char *__tsan_default_suppressions(void)
 {
-	return /* Our threads have descriptor tables of their own, so one number is several files.
-		*/
-		"race:^open$\nrace:^close$\nrace:^socket$\nrace:^accept4$\nrace:^eventfd$\n"
-		"race:^opendir$\nrace:^closedir$\n"
-		/* It searches space that writers are filling for a tag, and relies on their fence.
-		 */
-		"race:^skip_gap$\n";
+	return "race:^skip_gap$\n";
 }
 
-/* Nor may such a number order two threads. At exit ours are not joined, on purpose. */
+/* A descriptor orders no threads. At exit ours are not joined, on purpose. */
 const char *__tsan_default_options(void)
 {
 	return "io_sync=0:report_thread_leaks=0:atexit_sleep_ms=0:second_deadlock_stack=1";

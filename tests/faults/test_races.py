@@ -15,7 +15,10 @@ SNAPSHOT, CAPTURE, LIST_EVENTS = 0x5206, 0x5205, 0x5202
 
 class Races(served.ServedCase):
     def test_none(self):
-        process = self.start(RACES, env=FALLBACKS, stdin=subprocess.PIPE)
+        # Most of our threads have no standard error, and a report's file is open in only one.
+        options = f"log_path={self.dir}/sanitizer:halt_on_error=1"
+        process = self.start(RACES, env={**FALLBACKS, "TSAN_OPTIONS": options},
+                             stdin=subprocess.PIPE)
         self.assertEqual(process.stdout.readline(), "ready\n")
         address, = self.sockets(process.pid)
         for _ in range(3):
