@@ -11,6 +11,7 @@ KERNEL_UNWIND ?= 1
 CLANG ?= clang
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
+PROTOC_C ?= protoc-c
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
 
 # SANITIZE=address,undefined builds everything with those; give it a BUILD of its own.
@@ -32,15 +33,19 @@ ENGINE := $(call objects,ring/*.c nettrace/*.c) \
 	$(call folders,base ipc records options sources recovery sinks flight session)
 UNWINDER := $(call objects,user/unwind/*.c)
 LIBRARY := $(ENGINE) $(UNWINDER) \
-	$(call folders,events spans callbacks runtimes counters server library)
+	$(call folders,events spans hooks callbacks runtimes counters server library)
 PROFILER := $(call folders,profiler profiler/*)
 ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
-CLI := $(call folders,export page cli cli/*)
+MESSAGES := $(patsubst %.proto,$(BUILD)/%.pb-c.o,$(wildcard user/*/*.proto))
+# The recorder lists a scope's processes, and demangles the types of exceptions, as the profiler does.
+CLI := $(call folders,export page upload collector cli cli/*) $(MESSAGES) $(call objects,\
+	$(addprefix user/profiler/,processes/members.c processes/proc.c names/symbols_demangle.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)
 PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
-CLI_LIBS = $(LIBRARY_LIBS) $(call libs,libzstd)
+CLI_LIBS = $(LIBRARY_LIBS) $(call libs,libzstd zlib yajl libprotobuf-c libcurl libmicrohttpd ncursesw) \
+	-liberty -lresolv -lunistring
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)
 
@@ -56,6 +61,16 @@ $(BUILD)/%.o: %.c
 
 # The hot path has no use for a frame, and needs the register.
 $(BUILD)/user/events/emit.o: ALL_CFLAGS += -fomit-frame-pointer
+
+$(BUILD)/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	$(PROTOC_C) --c_out=$(BUILD) $<
+
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
+	$(CC) $(ALL_CFLAGS) -c $< -o $@
+
+PACKERS := $(wildcard user/export/pprof.c user/upload/otlp*.c)
+$(call objects,$(PACKERS)) $(PACKERS:%=tidy/%): | $(MESSAGES:.o=.c)
 
 $(BUILD)/ringtrace: $(CLI) $(ANALYSIS) $(ENGINE)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) -o $@
@@ -74,7 +89,7 @@ $(BUILD)/libringtrace.a: $(LIBRARY)
 	$(OBJCOPY) --localize-hidden $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
 
-$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS)
+$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS) $(call objects,ring/*.c)
 	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,--exclude-libs,ALL $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
 
 $(PROFILER): | $(SKELETONS)

@@ -4,8 +4,6 @@ TSC ?= tsc
 PAGE := $(BUILD)/user/page
 PAGE_SCRIPTS := $(sort $(wildcard user/page/script/*.js))
 
-CLI_LIBS += $(call libs,zlib) -lresolv
-
 # The page's policy admits an element by the hash of its text, which starts with a line break.
 policy_hash = $$({ echo; cat $(1); } | sha256sum | cut -c -64 | \
 	tr a-f A-F | basenc -d --base16 | base64)

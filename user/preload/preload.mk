@@ -4,12 +4,9 @@
 preloaded = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard $(1) user/ipc/handover.c \
 	user/ipc/name.c user/unwind/*.c ring/*.c nettrace/buffer.c nettrace/table.c))
 
-TIMER_RINGS := $(call objects,ring/*.c)
 PRELOADS := $(BUILD)/libringtrace-preload.so $(BUILD)/libringtrace-hooks.so
 
 all: $(PRELOADS)
-
-$(BUILD)/libringtrace-profile.so: $(TIMER_RINGS)
 
 $(BUILD)/preload/%.o: %.c
 	@mkdir -p $(@D)

@@ -1,1 +1,0 @@
-CLI_LIBS += $(call libs,yajl) -lunistring

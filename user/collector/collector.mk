@@ -1,6 +1,0 @@
-# `ringtrace collect`.
-
-$(BUILD)/ringtrace: $(call objects,user/collector/*.c)
-CLI_LIBS += $(call libs,libmicrohttpd)
-
-bench: $(BUILD)/tests/programs/flood

@@ -1,2 +1,0 @@
-CLI_LIBS += $(call libs,libcurl)
-$(BUILD)/ringtrace: $(call objects,user/upload/*.c)
