@@ -245,6 +245,11 @@ const struct nt_read_header *nt_reader_header(const struct nt_reader *reader)
 	return &reader->header;
 }
 
+uint64_t nt_header_number(const struct nt_read_header *header, const char *name)
+{
+	return strtoull(nt_header_key(header, name) ?: "", NULL, 10);
+}
+
 const struct nt_read_status *nt_reader_status(const struct nt_reader *reader)
 {
 	return &reader->status;

@@ -163,6 +163,8 @@ void nt_reader_close(struct nt_reader *reader);
 const struct nt_read_header *nt_reader_header(const struct nt_reader *reader);
 /* The value, or NULL. */
 const char *nt_header_key(const struct nt_read_header *header, const char *name);
+/* 0 if there is no such key. */
+uint64_t nt_header_number(const struct nt_read_header *header, const char *name);
 const struct nt_read_status *nt_reader_status(const struct nt_reader *reader);
 
 /* The next event, which holds until the next call; NULL after the last sound one. */

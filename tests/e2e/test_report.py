@@ -35,6 +35,8 @@ class Report(Case):
             "  20.0%   20.0%           2        hash (shop)",
             "  20.0%                   2      ... 2 more"])
         self.assertEqual([line.split()[3] for line in self.lines("--tree")[-2:]], ["c", "d"])
+        for flags in ("--min", "15", "-n", "0"), ("-n", "0", "--min", "15"):
+            self.assertIn("... 2 more", self.lines("--tree", *flags)[-1])
 
     def test_a_tree_of_any_depth_keeps_its_width(self):
         self.save({";".join(["f"] * 100_000): 1})

@@ -38,14 +38,14 @@ $(FUZZ)/unwind: $(call fuzzed,user/profiler/tables/elf_rows.c \
 	$(addprefix user/unwind/,cfi.c cfi_entries.c instructions.c rule.c stubs.c table.c))
 
 fuzz/options: RUNS = 20000
-$(FUZZ)/options: $(FUZZED_OPTIONS) $(call fuzzed,user/cli/input_filter.c user/ipc/name.c \
-	user/server/ports.c user/server/listener.c user/spans/traceparent.c)
+$(FUZZ)/options: $(FUZZED_OPTIONS) $(call fuzzed,user/cli/input_filter.c user/analysis/date.c \
+	user/ipc/name.c user/server/ports.c user/server/listener.c user/spans/traceparent.c)
 
 fuzz/messages: RUNS = 10000
 $(FUZZ)/messages: FUZZ_LIBS = $(call libs,yajl) -lunistring
 $(FUZZ)/messages: $(FUZZED_OPTIONS) $(FUZZED_OUTPUT) $(call fuzzed,nettrace/table.c nettrace/text.c \
 	user/ipc/call.c user/ipc/message.c user/server/collect.c user/records/schema.c \
-	user/analysis/json.c user/cli/client.c user/cli/list.c)
+	user/analysis/json.c $(addprefix user/cli/,client/client.c client/program.c capture.c list.c))
 
 fuzz/rings: RUNS = 2000
 $(FUZZ)/rings: FUZZ_LIBS = -Wl,--wrap=clock_gettime $(call libs,yajl) -lunistring
@@ -55,14 +55,14 @@ $(FUZZ)/rings: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(call fuzzed
 
 fuzz/trace: RUNS = 2000
 $(FUZZ)/trace: FUZZ_LIBS = $(call libs,yajl libzstd libprotobuf-c zlib) -lunistring -lresolv
-$(FUZZ)/trace: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(PPROF_MESSAGES).o \
+$(FUZZ)/trace: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(BUILD)/user/export/pprof.pb-c.o \
 	$(call fuzzed,tests/fuzz/written.c user/analysis/*.c user/reader/*.c user/export/*.c \
-	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert*.c input*.c text.c))
-$(FUZZ)/user/export/pprof.o: | $(PPROF_MESSAGES).c
+	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert.c input*.c output.c text.c))
+$(FUZZ)/user/export/pprof.o: | $(BUILD)/user/export/pprof.pb-c.c
 $(FUZZ)/user/page/page.o: $(PAGE)/whole.html
 $(FUZZ)/user/page/page.o: FUZZ_FLAGS += -Wa,-I$(BUILD)
 
 fuzz/intake: RUNS = 1000
 $(FUZZ)/intake: FUZZ_LIBS = -Wl,--wrap=fsync $(call libs,libzstd libmicrohttpd)
 $(FUZZ)/intake: $(FUZZED_FORMAT) $(call fuzzed,tests/fuzz/written.c user/base/log.c $(addprefix \
-	user/collector/,access.c catalog.c live.c name.c segment.c store.c upload.c verdict.c))
+	user/collector/,access.c catalog.c intake.c live.c name.c segment.c store.c verdict.c))

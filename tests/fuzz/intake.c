@@ -58,17 +58,17 @@ int __wrap_fsync(int fd)
 static unsigned upload(const char *url, struct fuzz_input body, size_t chunk)
 {
 	struct rt_request request = { &collector, NULL, url };
-	struct rt_upload *upload = NULL;
+	struct rt_intake *upload = NULL;
 
 	answer = 0;
-	require(rt_upload_begin(&request, &upload) == MHD_YES);
+	require(rt_intake_begin(&request, &upload) == MHD_YES);
 	while (!answer) {
 		struct fuzz_input piece = fuzz_take(&body, chunk);
 
-		require(rt_upload_take(&request, upload, (char *)piece.data, piece.size) ==
+		require(rt_intake_take(&request, upload, (char *)piece.data, piece.size) ==
 			MHD_YES);
 	}
-	rt_upload_free(&collector.store, upload);
+	rt_intake_free(&collector.store, upload);
 	require(answer < MHD_HTTP_INTERNAL_SERVER_ERROR);
 	return answer;
 }

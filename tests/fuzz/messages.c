@@ -11,7 +11,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/output.h"
 #include "user/cli/cli.h"
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 #include "user/ipc/call.h"
 #include "user/options/providers.h"
 #include "user/records/schema.h"

@@ -4,13 +4,6 @@
 #include <unistr.h>
 #include <yajl/yajl_parse.h>
 
-#include "user/cli/input.h"
-
-/* There is no terminal. */
-__attribute__((weak)) void cli_progress_hide(void)
-{
-}
-
 static ssize_t keep(void *text, const char *data, size_t size)
 {
 	nt_put(text, data, size);

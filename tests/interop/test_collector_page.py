@@ -74,6 +74,7 @@ class Page(Case):
         for query, status in [
             ("program=shop&host=&from=&to=&profile=cpu", 200), ("program=shop&from=2024-02-29", 200),
             ("program=shop&to=2024-03-01+00:02Z&last=1m", 200), ("program=shop&last=1h", 404),
+            ("program=shop&from=2024-02-29T23:59:58.250Z", 200),
             ("program=shop&to=2024-02-29T23:59:58", 404), ("program=shop&host=web3", 404),
             ("program=shop&from=2024-03-01T00:00:00&to=2024-03-01T00:01:00", 404),
             ("program=..", 404), ("program=" + "x" * 5000, 404), ("", 400),
@@ -88,6 +89,16 @@ class Page(Case):
         collector.connect(segment()[:-4])
         collector.await_metric("store_bytes", len(segment()) - 4)
         self.assertIn("view?program=p", collector.get("/").text)
+        self.assertEqual(collector.get("/view?program=p").status, 200)
+
+    def test_why_a_segment_was_cut_does_not_refuse_its_page(self):
+        trace = nettrace.Trace()
+        trace.event("Test", "tick")
+        trace.block(nettrace.THREAD, nettrace.sized(
+            nettrace.varuint(99, 4) + nettrace.string("ringtrace.Cut") +
+            nettrace.string("Cannot allocate memory")))
+        collector = Collector(self)
+        self.assertEqual(collector.put(name(), trace.end()), 201)
         self.assertEqual(collector.get("/view?program=p").status, 200)
 
     def test_more_hosts_take_no_more_memory(self):

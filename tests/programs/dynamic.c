@@ -9,6 +9,7 @@
 
 #include "tests/programs/dynamic_sites.h"
 #include "tests/programs/expect.h"
+#include "tests/programs/scenes.h"
 
 #define FIELD(name, type) ((struct ringtrace_field){ name, RINGTRACE_TYPE_##type })
 #define VALUE(name, type, data, size) \
@@ -286,23 +287,20 @@ static __attribute__((noinline)) void stacks(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*play)(void);
-	} scenes[] = { { "all", all },
-		       { "late", late },
-		       { "misuse", misuse },
-		       { "closing", closing },
-		       { "race", race },
-		       { "stacks", stacks },
-		       { "definitions", definitions } };
+	static const struct scene scenes[] = { { "all", all },
+					       { "late", late },
+					       { "misuse", misuse },
+					       { "closing", closing },
+					       { "race", race },
+					       { "stacks", stacks },
+					       { "definitions", definitions },
+					       { 0 } };
 
 	ringtrace_set_log(print_log, stderr);
 	EXPECT(ringtrace_init(NULL), 0);
 	provider = new_provider(NULL);
-	for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++)
-		if (!strcmp(argv[1], scenes[i].name))
-			scenes[i].play();
+	if (argc == 2)
+		play(scenes, argv[1]);
 	if (argc == 3)
 		kinds((int)strtol(argv[2], NULL, 10));
 	return ringtrace_shutdown();

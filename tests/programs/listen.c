@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tests/programs/expect.h"
+#include "tests/programs/scenes.h"
 
 #define THREADS 4
 #define EACH 50000
@@ -289,26 +290,19 @@ static void misuse(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*play)(void);
-	} scenes[] = { { "decode", decode },
-		       { "order", order },
-		       { "neglect", neglect },
-		       { "catch-up", catch_up },
-		       { "exit-full", exit_when_full },
-		       { "stop", stop },
-		       { "exit", exit_meanwhile },
-		       { "fork", fork_meanwhile },
-		       { "stack", stack },
-		       { "misuse", misuse } };
+	static const struct scene scenes[] = { { "decode", decode },
+					       { "order", order },
+					       { "neglect", neglect },
+					       { "catch-up", catch_up },
+					       { "exit-full", exit_when_full },
+					       { "stop", stop },
+					       { "exit", exit_meanwhile },
+					       { "fork", fork_meanwhile },
+					       { "stack", stack },
+					       { "misuse", misuse },
+					       { 0 } };
 
 	EXPECT(ringtrace_init(NULL), 0);
-	for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
-		if (!strcmp(argv[1], scenes[i].name)) {
-			scenes[i].play();
-			return 0;
-		}
-	}
-	return 2;
+	play(scenes, argc == 2 ? argv[1] : NULL);
+	return 0;
 }

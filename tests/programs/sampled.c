@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "tests/programs/burn.h"
+#include "tests/programs/scenes.h"
 
 #define PATH_BITS 17
 
@@ -159,24 +160,20 @@ static void crowd(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} kinds[] = { { "paths", paths },
-		      { "threads", brief_threads },
-		      { "processes", brief_processes },
-		      { "fork", forked },
-		      { "kernel", in_kernel },
-		      { "vdso", in_vdso },
-		      { "crowd", crowd },
-		      { "deep", deep } };
+	static const struct scene scenes[] = { { "paths", paths },
+					       { "threads", brief_threads },
+					       { "processes", brief_processes },
+					       { "fork", forked },
+					       { "kernel", in_kernel },
+					       { "vdso", in_vdso },
+					       { "crowd", crowd },
+					       { "deep", deep },
+					       { 0 } };
 
 	if (argc < 2 || ringtrace_init(NULL))
 		return 1;
 	start_cpu_time();
-	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
-		if (!strcmp(argv[1], kinds[i].name))
-			kinds[i].run();
+	play(scenes, argv[1]);
 	print_cpu_time();
 	return 0;
 }

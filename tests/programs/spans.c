@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/programs/scenes.h"
+
 #define CHECK(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
 
 RINGTRACE_PROVIDER(shop, "Shop");
@@ -270,19 +272,20 @@ static void forked(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} cases[] = { { "activities", activities }, { "nested", nested },
-		      { "headers", headers },	    { "moved", moved },
-		      { "misuse", misuse },	    { "limits", limits },
-		      { "filtered", filtered },	    { "sessions", sessions },
-		      { "forked", forked },	    { "roots", roots } };
+	static const struct scene scenes[] = { { "activities", activities },
+					       { "nested", nested },
+					       { "headers", headers },
+					       { "moved", moved },
+					       { "misuse", misuse },
+					       { "limits", limits },
+					       { "filtered", filtered },
+					       { "sessions", sessions },
+					       { "forked", forked },
+					       { "roots", roots },
+					       { 0 } };
 
 	arguments = argv + 2;
 	CHECK(argc >= 2 && !ringtrace_init(NULL));
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
-		if (!strcmp(argv[1], cases[i].name))
-			cases[i].run();
+	play(scenes, argv[1]);
 	return !is_in(NULL);
 }

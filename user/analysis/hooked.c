@@ -79,11 +79,9 @@ int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint3
 		held->untracked += sample->weight;
 		return 0;
 	}
-	if (held->blocks.bytes.size + held->blocks.entries.size > RT_TRACE_MAX_TABLE_BYTES)
-		return -E2BIG;
 	heap = nt_table_intern(&held->heaps, &key, sizeof(key));
 	key.block = block;
-	index = heap < 0 ? heap : nt_table_intern(&held->blocks, &key, sizeof(key));
+	index = heap < 0 ? heap : rt_trace_intern(&held->blocks, &key, sizeof(key));
 	if (index < 0)
 		return index;
 	*(struct block *)nt_table_value(&held->blocks, index) =
@@ -109,7 +107,7 @@ static int older_first(const void *left, const void *right)
 {
 	const struct rt_pending *a = left, *b = right;
 
-	return (a->time > b->time) - (a->time < b->time);
+	return RT_ORDER(a->time, b->time);
 }
 
 static void gather(struct rt_held *held)

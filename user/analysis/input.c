@@ -96,7 +96,7 @@ uint64_t rt_input_take_loss(struct rt_input *input, int64_t time)
 bool rt_input_refuse(struct rt_input *input, const char *what, int error)
 {
 	rt_input_close(input);
-	input->status = (struct nt_read_status){ .ending = NT_REFUSED };
+	input->status = (struct nt_read_status){ .ending = NT_REFUSED, .error = error };
 	snprintf(input->status.cause, sizeof(input->status.cause), "%s%s%s", what,
 		 *what ? ": " : "", strerror(-error));
 	return false;

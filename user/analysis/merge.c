@@ -12,17 +12,6 @@
 #define CLOCK_SLACK 10000000
 #define SPARE_PIDS 10000000 /* above any that Linux gives */
 
-static int64_t clamp(__int128 time)
-{
-	return (int64_t)MAX(MIN(time, INT64_MAX), INT64_MIN);
-}
-
-static __int128 utc_of(const struct rt_input *input)
-{
-	return (__int128)input->header.start_utc.tv_sec * 1000000000 +
-	       input->header.start_utc.tv_nsec;
-}
-
 static bool share_key(const struct rt_input *a, const struct rt_input *b, const char *name,
 		      bool if_absent)
 {
@@ -46,16 +35,16 @@ static void align(struct rt_trace *trace, struct rt_input *input)
 	for (size_t i = trace->input_count; i--;) {
 		const struct rt_input *other = trace->inputs[i];
 		__int128 apart = (__int128)input->header.start - other->header.start;
-		__int128 skew = utc_of(input) - utc_of(other) - apart;
+		__int128 skew = rt_input_date(input) - rt_input_date(other) - apart;
 
 		if (!other->header.version)
 			continue;
 		if (on_one_machine(input, other, skew)) {
-			input->offset = clamp(other->offset + apart);
+			input->offset = rt_saturate(other->offset + apart);
 			input->machine = other->machine;
 			return;
 		}
-		input->offset = clamp(other->offset + apart + skew);
+		input->offset = rt_saturate(other->offset + apart + skew);
 	}
 	input->machine = trace->machines++;
 }
@@ -69,7 +58,8 @@ static void insert_by_start(struct rt_trace *trace, struct rt_input *input)
 		trace->inputs[at] = trace->inputs[at - 1];
 	trace->inputs[at] = input;
 	for (size_t i = 0; earliest && i < trace->input_count; i++)
-		trace->inputs[i]->offset = clamp((__int128)trace->inputs[i]->offset - earliest);
+		trace->inputs[i]->offset =
+			rt_saturate((__int128)trace->inputs[i]->offset - earliest);
 }
 
 static bool grow(struct rt_input ***inputs, size_t count)
@@ -160,10 +150,10 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 
 	if (filter->from)
 		input->range.from =
-			MAX(input->range.from, clamp((__int128)filter->from - input->offset));
+			MAX(input->range.from, rt_saturate((__int128)filter->from - input->offset));
 	if (filter->to)
 		input->range.to =
-			MIN(input->range.to, clamp((__int128)filter->to - 1 - input->offset));
+			MIN(input->range.to, rt_saturate((__int128)filter->to - 1 - input->offset));
 	input->trace = trace;
 	if (input->status.ending == NT_REFUSED || input->segment.repeated ||
 	    (filter->to && input->offset >= filter->to) ||

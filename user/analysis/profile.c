@@ -9,6 +9,7 @@
 
 #include "bpf/frames.h"
 #include "nettrace/read/values.h"
+#include "user/base/words.h"
 
 #define IS_KERNEL 1
 #define HAS_LINE 2
@@ -27,6 +28,14 @@ const struct rt_profile_type rt_profile_types[] = {
 				    "exceptions", "count" },
 	{ 0 },
 };
+
+bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind)
+{
+	for (*kind = 0; rt_profile_types[*kind].name; ++*kind)
+		if (rt_word_in(rt_word(name), rt_profile_types[*kind].name))
+			return true;
+	return false;
+}
 
 /* Naming is the dear part, so a cache remembers what addresses came to. */
 struct rt_seen {
@@ -62,16 +71,9 @@ void rt_profile_free(struct rt_profile *profile)
 	nt_buffer_free(&profile->scratch);
 }
 
-static int intern(struct nt_table *table, const void *key, size_t size)
-{
-	if (table->bytes.size + table->entries.size > RT_PROFILE_MAX_BYTES)
-		return -E2BIG;
-	return nt_table_intern(table, key, size);
-}
-
 static int intern_key(struct nt_table *table, const struct nt_buffer *key)
 {
-	return key->failed ? -ENOMEM : intern(table, key->data, key->size);
+	return key->failed ? -ENOMEM : rt_trace_intern(table, key->data, key->size);
 }
 
 static int intern_function(struct rt_profile *profile, struct rt_function function)
@@ -185,7 +187,8 @@ static int add_to_thread(struct rt_profile *profile, const struct rt_pending *ta
 			 const char *name)
 {
 	uint64_t key[] = { taken->pid, taken->tid };
-	int index = intern(&profile->threads, key, sizeof(key)), named = (int)taken->thread_name;
+	int index = rt_trace_intern(&profile->threads, key, sizeof(key)),
+	    named = (int)taken->thread_name;
 	struct thread *thread;
 
 	if (index < 0)
@@ -291,7 +294,7 @@ bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
 		return false;
 	taken = *held;
 	key = nt_table_key(&trace->held.stacks, held->stack, &size);
-	taken.stack = stack = intern(&profile->stacks, key, size);
+	taken.stack = stack = rt_trace_intern(&profile->stacks, key, size);
 	return succeeds(trace, stack) && add(profile, trace, &taken, NULL, sample);
 }
 
@@ -352,11 +355,7 @@ static int hotter_first(const void *left, const void *right)
 {
 	const struct rt_hot *a = left, *b = right;
 
-	if (a->self != b->self)
-		return a->self > b->self ? -1 : 1;
-	if (a->total != b->total)
-		return a->total > b->total ? -1 : 1;
-	return a->function < b->function ? -1 : a->function > b->function;
+	return RT_ORDER(b->self, a->self) ?: RT_ORDER(b->total, a->total) ?: RT_ORDER(a->function, b->function);
 }
 
 /* Every thread blocks in the scheduler, so there the program's last function counts as the leaf. */

@@ -4,8 +4,6 @@
 
 #include "user/analysis/trace.h"
 
-#define RT_PROFILE_MAX_BYTES ((size_t)1 << 30)
-
 enum rt_profile_kind {
 	RT_PROFILE_CPU,	       /* in samples */
 	RT_PROFILE_OFF_CPU,    /* in ns */
@@ -24,6 +22,9 @@ struct rt_profile_type {
 
 /* By kind, and ends with a zeroed one. */
 extern const struct rt_profile_type rt_profile_types[];
+
+/* By the name that a user typed. */
+bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind);
 
 struct rt_profile {
 	enum rt_profile_kind kind;

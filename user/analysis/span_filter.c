@@ -26,18 +26,12 @@ struct rt_span_filter {
 	const struct rt_filter *wanted;
 };
 
-bool rt_span_name_in(const char *name, const char *list)
-{
-	for (struct rt_word rest = rt_word(list); rest.length;)
-		if (rt_word_matches(rt_word_split(&rest, ","), name))
-			return true;
-	return rt_word_matches(rt_word(list), name);
-}
-
+/* A name may have a comma in it. */
 static bool is_asked_for(const struct rt_filter *wanted, const char *name, int64_t duration)
 {
 	return (!wanted->slower_than || duration > wanted->slower_than) &&
-	       rt_span_name_in(name, wanted->spans);
+	       (rt_word_any_matches(wanted->spans, name) ||
+		rt_word_matches(rt_word(wanted->spans), name));
 }
 
 static void mark(struct rt_span_filter *filter, uint64_t start)

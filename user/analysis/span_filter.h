@@ -13,6 +13,3 @@ void rt_span_filter_close(struct rt_span_filter *filter);
 
 /* Must see every event. Whether it is within a span that was asked for, at any depth. */
 bool rt_span_filter_passes(struct rt_trace *trace, const struct nt_read_event *event);
-
-/* Whether one of @list's names is @name. Its letter case does not count, and '*' is anything. */
-bool rt_span_name_in(const char *name, const char *list);

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/base/numbers.h"
+
 /* Times that agree in this many leading bits share a bucket, so they differ by under 0.8 %. */
 #define BUCKET_BITS 8
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct bucket {
 	uint64_t name, count, total, max;
@@ -37,7 +37,7 @@ static int slower_first(const void *left, const void *right)
 {
 	const struct rt_span *a = left, *b = right;
 
-	return ORDER(b->duration, a->duration) ?: ORDER(a->start, b->start);
+	return RT_ORDER(b->duration, a->duration) ?: RT_ORDER(a->start, b->start);
 }
 
 static void keep_slowest(struct rt_span_times *times)
@@ -74,14 +74,14 @@ static int by_name_and_time(const void *left, const void *right)
 {
 	const struct bucket *a = left, *b = right;
 
-	return ORDER(a->name, b->name) ?: ORDER(a->max, b->max);
+	return RT_ORDER(a->name, b->name) ?: RT_ORDER(a->max, b->max);
 }
 
 static int longer_total_first(const void *left, const void *right)
 {
 	const struct rt_span_row *a = left, *b = right;
 
-	return ORDER(b->total, a->total) ?: strcmp(a->name, b->name);
+	return RT_ORDER(b->total, a->total) ?: strcmp(a->name, b->name);
 }
 
 /* By nearest rank, so it is a time that some span took. */

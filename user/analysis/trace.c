@@ -12,15 +12,6 @@
 
 #define DEFAULT_PERIOD 1000000
 
-enum role {
-	UNSEEN,
-	PLAIN,
-	SYSTEM,
-	CPU,
-	CSWITCH,
-	THREAD_SAMPLE,
-};
-
 /* What follows from an event's schema. */
 struct note {
 	uint32_t kind;
@@ -42,17 +33,17 @@ void rt_trace_close(struct rt_trace *trace)
 	rt_held_free(&trace->held);
 }
 
-static enum role classify(const struct nt_read_schema *schema)
+enum rt_role rt_event_role(const struct nt_read_schema *schema)
 {
 	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
-		return SYSTEM;
+		return RT_ROLE_SYSTEM;
 	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cpu"))
-		return CPU;
+		return RT_ROLE_CPU;
 	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cswitch"))
-		return CSWITCH;
+		return RT_ROLE_CSWITCH;
 	if (!strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id)
-		return THREAD_SAMPLE;
-	return PLAIN;
+		return RT_ROLE_THREAD_SAMPLE;
+	return RT_ROLE_PLAIN;
 }
 
 /* A kind's key is its provider and name. */
@@ -63,11 +54,9 @@ static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *sche
 	const char *name = rt_event_name(schema, spare);
 	int index;
 
-	if (kinds->bytes.size + kinds->entries.size > RT_TRACE_MAX_TABLE_BYTES)
-		return -E2BIG;
 	nt_put(&key, schema->provider, strlen(schema->provider) + 1);
 	nt_put(&key, name, strlen(name) + 1);
-	index = key.failed ? -ENOMEM : nt_table_intern(kinds, key.data, key.size);
+	index = key.failed ? -ENOMEM : rt_trace_intern(kinds, key.data, key.size);
 	nt_buffer_free(&key);
 	return index;
 }
@@ -98,10 +87,11 @@ __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace
 		return NULL;
 	}
 	note = (struct note *)notes->data + schema->index;
-	*note = (struct note){ kind, classify(schema), rt_hooked_kind(schema),
+	*note = (struct note){ kind, rt_event_role(schema), rt_hooked_kind(schema),
 			       rt_providers_take(trace->filter.providers, schema->provider,
 						 schema->level, schema->keywords) };
-	trace->input->native |= note->role == SYSTEM || note->role == CPU || note->role == CSWITCH;
+	trace->input->native |= note->role == RT_ROLE_SYSTEM || note->role == RT_ROLE_CPU ||
+				note->role == RT_ROLE_CSWITCH;
 	return note;
 }
 
@@ -110,7 +100,7 @@ static const struct note *note_of(struct rt_trace *trace, const struct nt_read_s
 	const struct note *notes = (struct note *)trace->input->schemas.data;
 
 	if (schema->index < trace->input->schemas.size / sizeof(*notes) &&
-	    notes[schema->index].role != UNSEEN)
+	    notes[schema->index].role != RT_ROLE_UNSEEN)
 		return &notes[schema->index];
 	return make_note(trace, schema);
 }
@@ -152,20 +142,21 @@ static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
 	__uint128_t ticks = nt_take_varuint(&in);
 
-	return in.failed ? 0 : ticks * 1000000000 / input->header.ticks_per_second;
+	return in.failed ? 0 : ticks * RING_SECOND / input->header.ticks_per_second;
 }
 
-static void count_event(struct rt_trace *trace, const struct nt_read_event *event, enum role role)
+static void count_event(struct rt_trace *trace, const struct nt_read_event *event,
+			enum rt_role role)
 {
 	struct rt_input *input = trace->input;
 
-	if (role == CPU) {
+	if (role == RT_ROLE_CPU) {
 		trace->sample = input->last_cpu.unpaired = true;
 		input->last_cpu.tid = event->thread->tid;
 		input->last_cpu.time = event->time;
-	} else if (role == THREAD_SAMPLE) {
+	} else if (role == RT_ROLE_THREAD_SAMPLE) {
 		trace->sample = counts_as_sample(input, event);
-	} else if (role == CSWITCH) {
+	} else if (role == RT_ROLE_CSWITCH) {
 		trace->blocked = time_blocked(input, event);
 	}
 	((uint64_t *)trace->counts.data)[trace->kind]++;
@@ -176,10 +167,11 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 }
 
 /* The row that ends a burst of samples belongs to no span, and .NET's tools need it. */
-static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *event, enum role role)
+static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *event,
+			enum rt_role role)
 {
 	return !trace->span_filter || rt_span_filter_passes(trace, event) ||
-	       (role == THREAD_SAMPLE && trace->with_names && event->size &&
+	       (role == RT_ROLE_THREAD_SAMPLE && trace->with_names && event->size &&
 		*event->payload == NT_SAMPLE_OFF_CPU && trace->input->native);
 }
 
@@ -232,27 +224,32 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 
 uint64_t rt_sample_period(const struct rt_input *input)
 {
-	long hz = strtol(rt_input_key(input, "ringtrace.SampleHz") ?: "", NULL, 10);
-	long period = strtol(rt_input_key(input, "ExpectedCPUSamplingRate") ?: "", NULL, 10);
+	uint64_t hz = nt_header_number(&input->header, "ringtrace.SampleHz");
+	uint64_t period = nt_header_number(&input->header, "ExpectedCPUSamplingRate");
 
-	if (hz > 0 && hz <= 1000000000)
-		return 1000000000 / hz;
-	return period > 0 && period <= 1000000000 ? period : DEFAULT_PERIOD;
+	if (hz && hz <= RING_SECOND)
+		return RING_SECOND / hz;
+	return period && period <= RING_SECOND ? period : DEFAULT_PERIOD;
+}
+
+const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->status.ending > NT_COMPLETE)
+			return &trace->inputs[i]->status;
+	return NULL;
 }
 
 bool rt_trace_complete(const struct rt_trace *trace)
 {
-	for (size_t i = 0; i < trace->input_count; i++)
-		if (trace->inputs[i]->status.ending > NT_COMPLETE)
-			return false;
-	return !trace->error;
+	return !rt_trace_fault(trace) && !trace->error;
 }
 
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])
 {
 	if (*schema->name)
 		return schema->name;
-	if (classify(schema) == THREAD_SAMPLE)
+	if (rt_event_role(schema) == RT_ROLE_THREAD_SAMPLE)
 		return "ThreadSample";
 	snprintf(spare, 32, "EventID(%u)", schema->id);
 	return spare;
@@ -260,7 +257,7 @@ const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])
 
 bool rt_event_is_machinery(const struct nt_read_schema *schema)
 {
-	return schema->naming || classify(schema) != PLAIN ||
+	return schema->naming || rt_event_role(schema) != RT_ROLE_PLAIN ||
 	       !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
 	       !strcmp(schema->provider, "Microsoft-Windows-DotNETRuntimeRundown");
 }

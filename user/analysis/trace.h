@@ -7,10 +7,22 @@
  */
 #pragma once
 
+#include <errno.h>
+
+#include "ring/system.h"
 #include "user/analysis/hooked.h"
 #include "user/analysis/input.h"
+#include "user/base/numbers.h"
 
 #define RT_TRACE_MAX_TABLE_BYTES ((size_t)1 << 30)
+
+/* nt_table_intern() for what grows with a trace: -E2BIG past that size. */
+static inline int rt_trace_intern(struct nt_table *table, const void *key, size_t size)
+{
+	if (table->bytes.size + table->entries.size > RT_TRACE_MAX_TABLE_BYTES)
+		return -E2BIG;
+	return nt_table_intern(table, key, size);
+}
 
 /* A zeroed one takes everything. */
 struct rt_filter {
@@ -18,7 +30,7 @@ struct rt_filter {
 	const uint64_t *pids, *tids;
 	size_t pid_count, tid_count;
 	const char *providers; /* for rt_providers_take() */
-	const char *spans;     /* for rt_span_name_in(); takes effect with rt_span_filter_open() */
+	const char *spans;     /* a list of patterns; takes effect with rt_span_filter_open() */
 	int64_t slower_than;   /* only those of @spans that took more ns */
 };
 
@@ -89,10 +101,35 @@ struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
 /* The nanoseconds that a CPU sample of @input stands for. */
 uint64_t rt_sample_period(const struct rt_input *input);
-/* Whether no input was cut or damaged. Final once the events end. */
+/* Of the first input that was cut or damaged, or NULL. Final once the events end. */
+const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace);
+/* Whether it has neither that nor an error. */
 bool rt_trace_complete(const struct rt_trace *trace);
 
+enum rt_role {
+	RT_ROLE_UNSEEN, /* for a caller's zeroed notes */
+	RT_ROLE_PLAIN,
+	RT_ROLE_SYSTEM,
+	RT_ROLE_CPU,
+	RT_ROLE_CSWITCH,
+	RT_ROLE_THREAD_SAMPLE,
+};
+
+enum rt_role rt_event_role(const struct nt_read_schema *schema);
 /* The schema's name, or else one made of its id in @spare. */
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32]);
 /* Whether its rows are samples or names, and not what a program has to say. */
 bool rt_event_is_machinery(const struct nt_read_schema *schema);
+
+/* In ns since 1970. */
+static inline __int128 rt_input_date(const struct rt_input *input)
+{
+	return (__int128)input->header.start_utc.tv_sec * RING_SECOND +
+	       input->header.start_utc.tv_nsec;
+}
+
+/* Such a @date as one of @trace's times, once its inputs are added. */
+static inline int64_t rt_trace_time_of(const struct rt_trace *trace, __int128 date)
+{
+	return rt_saturate(date - rt_input_date(trace->inputs[0]));
+}

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,4 +44,20 @@ int rt_make_path(const char *path, mode_t mode)
 		return err == -EEXIST ? 0 : err;
 	err = rt_sync_folder(AT_FDCWD, parent);
 	return err == -EACCES ? 0 : err; /* a drop box, as /var/spool may be */
+}
+
+bool rt_is_file(const char *path, const struct stat *file)
+{
+	struct stat found;
+
+	return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+uint64_t rt_allow_many_files(void)
+{
+	struct rlimit files = { 0 };
+
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	return files.rlim_max;
 }

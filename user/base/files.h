@@ -1,10 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What libc leaves to its callers. Each returns 0 or -errno. */
+/* What libc leaves to its callers. An int is 0 or -errno. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 int rt_write_all(int fd, const void *data, size_t size);
 int rt_sync_folder(int at, const char *path);
 /* Makes a folder and those above it, if need be, so that they outlast a crash. */
 int rt_make_path(const char *path, mode_t mode);
+
+struct stat;
+
+/* Whether @path leads to @file. */
+bool rt_is_file(const char *path, const struct stat *file);
+/* Raises the limit on open files as far as it goes, and returns it. */
+uint64_t rt_allow_many_files(void);

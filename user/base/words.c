@@ -75,6 +75,14 @@ bool rt_word_matches(struct rt_word pattern, const char *text)
 	return true;
 }
 
+bool rt_word_any_matches(const char *patterns, const char *text)
+{
+	for (struct rt_word rest = rt_word(patterns); rest.length;)
+		if (rt_word_matches(rt_word_split(&rest, ","), text))
+			return true;
+	return false;
+}
+
 static uint64_t unit_factor(struct rt_word word, const struct rt_unit *unit)
 {
 	while (unit->names && !rt_word_in(word, unit->names))

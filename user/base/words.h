@@ -21,6 +21,8 @@ struct rt_word rt_word_split(struct rt_word *rest, const char *separators);
 bool rt_word_in(struct rt_word word, const char *list);
 /* Whether @text fits @pattern, in which '*' stands for anything. */
 bool rt_word_matches(struct rt_word pattern, const char *text);
+/* Likewise for any of @patterns, which have commas between them. */
+bool rt_word_any_matches(const char *patterns, const char *text);
 
 struct rt_unit {
 	const char *names; /* for rt_word_in() */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "user/analysis/text.h"
+#include "user/base/numbers.h"
 
 enum {
 	CLI_OK = 0,
@@ -28,8 +29,6 @@ int cli_recover(int argc, char **argv);
 int cli_collect(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
 
-#define CLI_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* messages.c. Each prints one line, in which any text is safe. */
 
 #define CLI_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
@@ -47,8 +46,11 @@ void *cli_allocated(void *memory) __attribute__((returns_nonnull));
 
 /* Whether standard error is a terminal on which a line may be drawn and erased. */
 bool cli_may_draw(void);
-/* CLOCK_MONOTONIC, in ns. */
-uint64_t cli_now(void);
+/* Draws such a line where a message would go. The next line or message takes its place. */
+void cli_line_show(const char *line);
+void cli_line_hide(void);
+
+#define CLI_ERASE "\033[K"
 
 /* arguments.c */
 
@@ -60,6 +62,9 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
 	       const char *help);
 /* Whether @typed is plausibly a slip for @word. */
 int cli_resembles(const char *typed, const char *word);
+
+/* demangle.c: the rt_type_demangler. */
+void cli_demangle_type(char *name);
 
 /* text.c */
 

@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/words.h"
-#include "user/cli/convert_output.h"
 #include "user/cli/input.h"
+#include "user/cli/output.h"
 #include "user/export/export.h"
 #include "user/page/page.h"
 
@@ -76,9 +77,8 @@ static const struct format *format_by_name(const char *name)
 static const struct format *format_by_ending(const char *path)
 {
 	for (const struct format *format = formats; path && format->name; format++)
-		for (struct rt_word rest = rt_word(format->endings); rest.length;)
-			if (rt_word_matches(rt_word_split(&rest, ","), path))
-				return format;
+		if (rt_word_any_matches(format->endings, path))
+			return format;
 	exit(cli_wrong_call("convert", "convert needs a format, such as %s",
 			    path && rt_word_matches(rt_word("*.json"), path)
 				    ? "--format speedscope or --format chrome"
@@ -113,14 +113,6 @@ static void parse(struct request *request, int argc, char **argv)
 				    "--diff is for --format html, and for 'ringtrace report'"));
 }
 
-static bool is_file(const char *path, const struct stat *file)
-{
-	struct stat found;
-
-	return !(path ? stat(path, &found) : fstat(STDIN_FILENO, &found)) &&
-	       found.st_dev == file->st_dev && found.st_ino == file->st_ino;
-}
-
 static bool overwrites_input(const struct request *request, const struct rt_trace *trace)
 {
 	struct stat out;
@@ -128,9 +120,10 @@ static bool overwrites_input(const struct request *request, const struct rt_trac
 	if (!request->output || stat(request->output, &out) || !S_ISREG(out.st_mode))
 		return false;
 	for (size_t i = 0; i < trace->input_count; i++)
-		if (is_file(trace->inputs[i]->piped ? NULL : trace->inputs[i]->name, &out))
+		if (rt_is_file(trace->inputs[i]->piped ? "/proc/self/fd/0" : trace->inputs[i]->name,
+			       &out))
 			return true;
-	return request->old && is_file(request->old, &out);
+	return request->old && rt_is_file(request->old, &out);
 }
 
 static int write_format(const struct request *request, const struct rt_conversion *conversion,

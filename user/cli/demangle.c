@@ -3,12 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "user/cli/cli.h"
 #include "user/profiler/names/symbols.h"
 #include "user/records/schema.h"
 
 #define PREFIX "typeinfo name for "
 
-static void demangle(char name[RT_TYPE_NAME_SIZE])
+void cli_demangle_type(char *name)
 {
 	char symbol[sizeof("_ZTS") + RT_TYPE_NAME_SIZE];
 	struct nt_buffer spare = { 0 };
@@ -19,9 +20,4 @@ static void demangle(char name[RT_TYPE_NAME_SIZE])
 	if (!strncmp(plain, PREFIX, strlen(PREFIX)))
 		snprintf(name, RT_TYPE_NAME_SIZE, "%s", plain + strlen(PREFIX));
 	nt_buffer_free(&spare);
-}
-
-static __attribute__((constructor)) void offer(void)
-{
-	rt_type_demangler = demangle;
 }

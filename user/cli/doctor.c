@@ -60,7 +60,7 @@ static const struct path {
 
 int cli_doctor(int argc, char **argv)
 {
-	while (cli_option(argc, argv, "", (const struct option[]){ { 0 } }, help) != -1)
+	while (cli_option(argc, argv, "", NULL, help) != -1)
 		;
 	if (optind < argc)
 		return cli_wrong_call(argv[0], "unexpected argument '%s'", argv[optind]);

@@ -56,20 +56,16 @@ static void summarize(const struct rt_trace *trace, struct summary *summary)
 	struct tm date;
 	size_t length;
 
-	*summary = (struct summary){ trace, header, .segments = rt_segments_sum(trace),
+	*summary = (struct summary){ trace, header, rt_trace_fault(trace),
+				     .segments = rt_segments_sum(trace),
 				     .kinds = sorted_kinds(trace) };
 	snprintf(summary->format, sizeof(summary->format), "nettrace %u", header->version);
 	length = strftime(summary->start, sizeof(summary->start), "%FT%T",
 			  gmtime_r(&header->start_utc.tv_sec, &date));
 	snprintf(summary->start + length, sizeof(summary->start) - length, ".%03ldZ",
 		 header->start_utc.tv_nsec / 1000000);
-	for (size_t i = 0; i < trace->input_count; i++) {
-		const struct nt_read_status *status = &trace->inputs[i]->status;
-
-		summary->bytes += status->bytes;
-		if (!summary->fault && status->ending > NT_COMPLETE)
-			summary->fault = status;
-	}
+	for (size_t i = 0; i < trace->input_count; i++)
+		summary->bytes += trace->inputs[i]->status.bytes;
 }
 
 static void put_providers(yajl_gen json, const struct rt_event_kind *kind)
@@ -184,7 +180,7 @@ int cli_info(int argc, char **argv)
 		return CLI_FAILED;
 	while (rt_trace_next(&trace))
 		continue;
-	cli_progress_hide();
+	cli_line_hide();
 	summarize(&trace, &summary);
 	(json ? print_json : print_text)(&summary);
 	free(summary.kinds);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fts.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,8 +11,7 @@
 #include "user/analysis/span_filter.h"
 #include "user/base/words.h"
 
-#define NO_ALLOCATIONS \
-	"no allocations; take some with 'ringtrace record --alloc', or --alloc=4KB if the program allocates little. One with its own malloc linked in statically hides them"
+#define TRACES "*.nettrace,*.nettrace.zst,*.netperf,*.netperf.zst"
 
 static int add_file(struct rt_trace *trace, const char *path)
 {
@@ -32,15 +30,6 @@ static int add_file(struct rt_trace *trace, const char *path)
 	return CLI_OK;
 }
 
-static bool is_named_as_trace(const char *name)
-{
-	for (struct rt_word rest = rt_word("*.nettrace,*.nettrace.zst,*.netperf,*.netperf.zst");
-	     rest.length;)
-		if (rt_word_matches(rt_word_split(&rest, ","), name))
-			return true;
-	return false;
-}
-
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
 	return strverscmp((*a)->fts_name, (*b)->fts_name);
@@ -56,7 +45,7 @@ static int add_folder(struct rt_trace *trace, char *path)
 	for (FTSENT *entry; (entry = fts_read(walk));) {
 		if (entry->fts_level && entry->fts_name[0] == '.')
 			fts_set(walk, entry, FTS_SKIP);
-		else if (entry->fts_info == FTS_F && is_named_as_trace(entry->fts_name))
+		else if (entry->fts_info == FTS_F && rt_word_any_matches(TRACES, entry->fts_name))
 			cli_allocated((void *)rt_trace_add(trace, entry->fts_path));
 		else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
 			cli_warn("%s: %s; it is left out", entry->fts_path,
@@ -145,7 +134,7 @@ int cli_input_close(struct rt_trace *trace)
 	int status = CLI_OK;
 	uint64_t lost;
 
-	cli_progress_hide();
+	cli_line_hide();
 	fflush(stdout);
 	lost = trace->lost - cli_input_tell_segments(trace);
 	if (lost)
@@ -168,52 +157,4 @@ int cli_input_close(struct rt_trace *trace)
 				 : "'ringtrace info' shows the trace's length and providers");
 	rt_trace_close(trace);
 	return status;
-}
-
-int cli_input_baseline(struct rt_profile *profile, const struct cli_filter *filter, char *path)
-{
-	struct rt_trace trace = { 0 };
-
-	if (cli_input_open(&trace, filter, (char *[]){ path, NULL }))
-		return CLI_FAILED;
-	rt_profile_read(profile, &trace);
-	if (!profile->weight)
-		cli_fail("nothing to compare with: %s has %s", path,
-			 cli_profile_lack(&trace, profile));
-	else if (profile->truncated + profile->broken)
-		cli_warn("%s: %.1f%% of its stacks were cut short", path,
-			 100 * (double)(profile->truncated + profile->broken) /
-				 (double)profile->weight);
-	return cli_input_close(&trace);
-}
-
-enum rt_profile_kind cli_profile_kind(const char *command, const char *name)
-{
-	for (size_t i = 0; rt_profile_types[i].name; i++)
-		if (rt_word_in(rt_word(name), rt_profile_types[i].name))
-			return i;
-	exit(cli_wrong_call(
-		command, "unknown profile '%s'; there are: cpu, off-cpu, alloc, live, exceptions",
-		name));
-}
-
-const char *cli_profile_lack(const struct rt_trace *trace, const struct rt_profile *profile)
-{
-	static const struct {
-		const char *filtered, *whole;
-	} lacks[] = {
-		[RT_PROFILE_CPU] = { "no CPU samples that pass the filters",
-				     "no CPU samples; take some with 'ringtrace record', or set RINGTRACE_SAMPLE_HZ in the program" },
-		[RT_PROFILE_OFF_CPU] = { "no off-CPU time that passes the filters",
-					 "no off-CPU time; take some with 'ringtrace record --off-cpu', or set RINGTRACE_OFF_CPU=1 in the program. A wait that began before the recording is not seen" },
-		[RT_PROFILE_ALLOC] = { "no allocations that pass the filters", NO_ALLOCATIONS },
-		[RT_PROFILE_LIVE] = { "no allocations that pass the filters", NO_ALLOCATIONS },
-		[RT_PROFILE_EXCEPTIONS] = { "no exceptions that pass the filters",
-					    "no exceptions; take them with 'ringtrace record --exceptions'. A program with libstdc++ linked in statically hides its throws" },
-	};
-
-	if (profile->kind == RT_PROFILE_LIVE && trace->held.wanted)
-		return "no sampled block that is still held";
-	return rt_filter_is_set(&trace->filter) ? lacks[profile->kind].filtered
-						: lacks[profile->kind].whole;
 }

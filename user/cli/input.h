@@ -5,7 +5,7 @@
 #include "user/analysis/profile.h"
 #include "user/cli/cli.h"
 
-/* input_filter.c */
+/* filter.c */
 
 #define CLI_MAX_IDS 256
 
@@ -70,14 +70,13 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 /* Sets the filter of @trace, whose inputs are added. It then points into @filter. */
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace);
 
-/* input_progress.c */
+/* progress.c */
 
 /* Shows how far @trace is read, if that takes long and standard error is a terminal. */
 void cli_progress_show(const struct rt_trace *trace);
-void cli_progress_hide(void);
 void cli_progress_forbid(void);
 
-/* input_segments.c */
+/* segments.c */
 
 /* Tells of missing and repeated segments. Returns their share of @trace->lost. */
 uint64_t cli_input_tell_segments(const struct rt_trace *trace);
@@ -88,6 +87,8 @@ uint64_t cli_input_tell_segments(const struct rt_trace *trace);
 int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char *const *paths);
 /* Tells of loss, a cut or damage, and returns the exit status. */
 int cli_input_close(struct rt_trace *trace);
+/* profile.c */
+
 /* Reads the argument of --diff into an empty profile, which stays so if there is nothing to use. */
 int cli_input_baseline(struct rt_profile *profile, const struct cli_filter *filter, char *path);
 

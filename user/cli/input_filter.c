@@ -1,47 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* The filters, as people type them. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/analysis/date.h"
 #include "user/base/words.h"
 #include "user/cli/input.h"
 #include "user/options/providers.h"
 
-#define SECOND 1000000000LL
 #define SPACE " \t\r\n"
 #define MAX_SPAN_NAMES_SIZE 65536
 #define DIGITS "0123456789"
-#define MAX_SECONDS 9000000000 /* that 64 bits of nanoseconds hold */
-
-/* ISO 8601, as `info` prints it. Without a zone it is local time. */
-static bool parse_date(const char *text, int64_t *ns)
-{
-	struct tm date = { .tm_isdst = -1 }, zone = { 0 };
-	struct rt_word seconds = rt_word("0");
-	int64_t rest;
-	time_t minute;
-
-	text = strptime(text, " %Y-%m-%d", &date);
-	if (text && *text)
-		text = strptime(text + (toupper((unsigned char)*text) == 'T'), " %H:%M", &date);
-	if (text && *text == ':') {
-		seconds = (struct rt_word){ text + 1, strspn(text + 1, DIGITS ".") };
-		text = seconds.text + seconds.length;
-	}
-	if (!text || !rt_word_ns(seconds, &rest) || rest >= 61 * SECOND)
-		return false;
-	if (!rt_word(text).length)
-		minute = mktime(&date);
-	else if (rt_word_in(rt_word(text), "z,utc") ||
-		 ((text = strptime(text, " %z ", &zone)) && !*text))
-		minute = timegm(&date) - zone.tm_gmtoff;
-	else
-		return false;
-	*ns = MIN(MAX(minute, 0), MAX_SECONDS) * SECOND + rest;
-	return true;
-}
 
 static struct cli_time parse_time(const char *command, const char *flag, const char *typed)
 {
@@ -51,7 +21,7 @@ static struct cli_time parse_time(const char *command, const char *flag, const c
 	if (rt_word_ns(rt_word(text + (*text == '+')), &time.ns))
 		return time;
 	time.kind = CLI_DATE;
-	if (parse_date(text, &time.ns))
+	if (rt_date_parse(text, mktime, &time.ns))
 		return time;
 	exit(cli_wrong_call(
 		command,
@@ -170,25 +140,20 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 	}
 }
 
-static int64_t since_start(struct cli_time time, const struct timespec *start, int64_t from)
+static int64_t since_start(struct cli_time time, const struct rt_trace *trace, int64_t from)
 {
-	__int128 ns = time.ns;
-
 	if (time.kind == CLI_DATE)
-		ns -= (__int128)start->tv_sec * SECOND + start->tv_nsec;
-	else if (time.kind == CLI_SINCE_FROM)
-		ns += from;
-	return (int64_t)MAX(MIN(ns, INT64_MAX), INT64_MIN);
+		return rt_trace_time_of(trace, time.ns);
+	return time.kind == CLI_SINCE_FROM ? rt_saturate((__int128)from + time.ns) : time.ns;
 }
 
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace)
 {
-	const struct timespec *start = &trace->inputs[0]->header.start_utc;
-	int64_t from = since_start(filter->from, start, 0);
+	int64_t from = since_start(filter->from, trace, 0);
 
 	trace->filter = (struct rt_filter){
 		.from = MAX(from, 0),
-		.to = filter->to.kind ? since_start(filter->to, start, from) ?: -1 : 0,
+		.to = filter->to.kind ? since_start(filter->to, trace, from) ?: -1 : 0,
 		.pids = filter->pids,
 		.tids = filter->tids,
 		.pid_count = filter->pid_count,

@@ -1,29 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "user/cli/input.h"
 
-#define FIRST_NS 300000000
-#define EVERY_NS 100000000
+#define FIRST_NS (300 * RING_MS)
+#define EVERY_NS (100 * RING_MS)
 /* A pipe that has given less is likely a live recording, which has a line of its own. */
 #define PIPE_BYTES (64 << 20)
 
-static bool shown, forbidden;
+static bool forbidden;
 
 void cli_progress_forbid(void)
 {
 	forbidden = true;
 }
 
-void cli_progress_hide(void)
-{
-	if (shown)
-		fputs("\r\033[K", stderr);
-	shown = false;
-}
-
 static bool is_due(void)
 {
 	static uint64_t due;
-	uint64_t now = cli_now();
+	uint64_t now = ring_now();
 
 	due = due ?: now + FIRST_NS;
 	if (now < due)
@@ -36,6 +29,7 @@ void cli_progress_show(const struct rt_trace *trace)
 {
 	uint64_t done = 0, total = 0;
 	bool piped = false;
+	char line[64];
 
 	if (forbidden || !is_due() || !cli_may_draw())
 		return;
@@ -52,9 +46,9 @@ void cli_progress_show(const struct rt_trace *trace)
 	if (piped && done < PIPE_BYTES)
 		return;
 	if (piped || done > total)
-		fprintf(stderr, "\rreading: %s\033[K", cli_size(done));
+		snprintf(line, sizeof(line), "reading: %s", cli_size(done));
 	else
-		fprintf(stderr, "\rreading: %.0f%% of %s\033[K", 100 * (double)done / (double)total,
-			cli_size(total));
-	shown = true;
+		snprintf(line, sizeof(line), "reading: %.0f%% of %s",
+			 100 * (double)done / (double)total, cli_size(total));
+	cli_line_show(line);
 }

@@ -1,27 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* `ringtrace list` and `ringtrace capture`: what a running program's providers have to give. */
+/* `ringtrace list`: a running program's providers and events. */
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 #include "user/records/schema.h"
 
 #define MAX_LIST_SIZE (64 << 20)
 
-static const char list_help[] =
+static const char help[] =
 	"Usage: ringtrace list [--json] -p PID\n\n"
 	"Lists the providers of a running program, with their events and fields.\n\n"
 	"  -p, --pid PID  one that `ringtrace ps` shows\n"
 	"      --json     {provider: [{name, id, level, keywords, fields: [{name, type}]}]}\n";
-
-static const char capture_help[] =
-	"Usage: ringtrace capture -p PID [PROVIDER]\n\n"
-	"Has a running program write its current state into the sessions that are recording it.\n"
-	"PROVIDER may hold *; the default is all.\n\n"
-	"  -p, --pid PID  one that `ringtrace ps` shows\n";
 
 static const char *const levels[] = { "always",	 "critical",	  "error",
 				      "warning", "informational", "verbose" };
@@ -35,40 +28,6 @@ static const char *const types[] = {
 	[RINGTRACE_TYPE_BOOL] = "bool", [RINGTRACE_TYPE_GUID] = "guid",
 	[RINGTRACE_TYPE_STR] = "str",	[NT_OBJECT] = "object",
 };
-
-/* Returns an exit status. Leaves the @operands at most from optind on. */
-static int find_program(int argc, char **argv, bool *json, int operands, struct cli_peer *peer)
-{
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
-						 { "pid", required_argument, NULL, 'p' },
-						 { 0 } };
-	pid_t pid = 0;
-	int key, err;
-
-	while ((key = cli_option(argc, argv, "p:", options + !json,
-				 json ? list_help : capture_help)) != -1) {
-		if (key == 'p' && cli_parse_pid(&pid, optarg))
-			return CLI_WRONG_CALL;
-		if (key == 'j' && json)
-			*json = true;
-	}
-	if (!pid)
-		return cli_wrong_call(argv[0],
-				      "give a process with -p PID; `ringtrace ps` lists them");
-	if (argc - optind > operands)
-		return cli_wrong_call(argv[0], "unexpected '%s'", argv[optind + operands]);
-	if (kill(pid, 0) && errno == ESRCH)
-		return cli_fail("there is no process %d", pid);
-	err = cli_client_find(peer, pid, CLI_RINGTRACE);
-	if ((err && err != -EBUSY) || peer->kind == CLI_SILENT)
-		return cli_fail("cannot ask process %d: %s", pid,
-				cli_client_why(err ?: -ETIMEDOUT));
-	if (peer->kind == CLI_DOTNET)
-		return cli_fail(
-			"process %d is .NET, which has no such command; `ringtrace record -p %d` traces it",
-			pid, pid);
-	return CLI_OK;
-}
 
 /* -EAGAIN if the program loaded or unloaded events between two pages. */
 static int fetch(const struct cli_socket *socket, struct nt_buffer *all)
@@ -106,7 +65,7 @@ static int by_provider_and_id(const void *left, const void *right)
 {
 	const struct nt_schema *a = left, *b = right;
 
-	return strcmp(a->provider, b->provider) ?: CLI_ORDER(a->id, b->id);
+	return strcmp(a->provider, b->provider) ?: RT_ORDER(a->id, b->id);
 }
 
 /* They point into @all, and end with a zeroed one. What several objects declare is there once. */
@@ -218,7 +177,7 @@ int cli_list(int argc, char **argv)
 	struct nt_buffer all = { 0 };
 	struct cli_peer peer = { 0 };
 	bool json = false;
-	int err = find_program(argc, argv, &json, 0, &peer);
+	int err = cli_client_reach(argc, argv, help, &json, 0, &peer);
 
 	if (err)
 		return err;
@@ -232,28 +191,5 @@ int cli_list(int argc, char **argv)
 		free(events);
 	}
 	nt_buffer_free(&all);
-	return err ? cli_fail("cannot ask process %d: %s", peer.socket.pid, cli_client_why(err))
-		   : CLI_OK;
-}
-
-int cli_capture(int argc, char **argv)
-{
-	struct nt_buffer payload = { 0 };
-	struct cli_reply reply;
-	struct cli_peer peer = { 0 };
-	int err = find_program(argc, argv, NULL, 1, &peer);
-	const char *name = optind < argc ? argv[optind] : "";
-
-	if (err)
-		return err;
-	rt_ipc_put_string(&payload, name, strlen(name));
-	err = cli_client_call(&peer.socket, RT_IPC_CAPTURE, &payload, &reply, CLI_PATIENCE_MS);
-	nt_buffer_free(&payload);
-	if (err)
-		return cli_fail("cannot ask process %d: %s", peer.socket.pid, cli_client_why(err));
-	if (!nt_take_uint(&reply.payload, 4))
-		return cli_fail(
-			"no session of process %d listens to such a provider with a callback; start one first",
-			peer.socket.pid);
-	return CLI_OK;
+	return err ? cli_cannot_ask(peer.socket.pid, err) : CLI_OK;
 }

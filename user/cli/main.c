@@ -5,6 +5,7 @@
 
 #include "user/base/log.h"
 #include "user/cli/cli.h"
+#include "user/records/schema.h"
 
 static const struct command {
 	const char *name;
@@ -97,6 +98,7 @@ int main(int argc, char **argv)
 	int status;
 
 	rt_log_handler = cli_log;
+	rt_type_demangler = cli_demangle_type;
 	status = run(argc, argv);
 	if (fflush(stdout) || ferror(stdout))
 		return cli_fail("cannot write to standard output: %s", strerror(errno));

@@ -4,8 +4,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "user/cli/input.h"
+#include "user/cli/cli.h"
 #include "user/include/ringtrace.h"
+
+static bool line_shown; /* under the lock of stderr */
+
+void cli_line_show(const char *line)
+{
+	flockfile(stderr);
+	fprintf(stderr, "\r%s" CLI_ERASE, line);
+	line_shown = true;
+	funlockfile(stderr);
+}
+
+void cli_line_hide(void)
+{
+	flockfile(stderr);
+	if (line_shown)
+		fputs("\r" CLI_ERASE, stderr);
+	line_shown = false;
+	funlockfile(stderr);
+}
 
 static void say(const char *kind, const char *command, const char *format, va_list arguments)
 {
@@ -13,7 +32,7 @@ static void say(const char *kind, const char *command, const char *format, va_li
 
 	vsnprintf(line, sizeof(line), format, arguments);
 	flockfile(stderr);
-	cli_progress_hide();
+	cli_line_hide();
 	fprintf(stderr, "ringtrace: %s", kind);
 	rt_put_text(stderr, line);
 	if (command)
@@ -73,12 +92,4 @@ bool cli_may_draw(void)
 
 	return isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0 &&
 	       (foreground < 0 || foreground == getpgrp());
-}
-
-uint64_t cli_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ull + now.tv_nsec;
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* `ringtrace ps`: the processes that have a diagnostic socket which we can reach. */
-#include <fcntl.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 #include "user/profiler/processes/members.h"
 
 #define PATIENCE_MS 2000
@@ -23,17 +23,13 @@ static const char *const runtimes[] = {
 
 static void read_command(pid_t pid, char command[MAX_COMMAND])
 {
+	char path[32];
 	ssize_t size;
-	int fd;
 
-	snprintf(command, MAX_COMMAND, "/proc/%d/cmdline", pid);
-	fd = open(command, O_RDONLY | O_CLOEXEC);
-	size = fd < 0 ? 0 : read(fd, command, MAX_COMMAND - 1);
-	if (fd >= 0)
-		close(fd);
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	size = ring_read_file(path, command, MAX_COMMAND);
 	while (size > 0 && !command[size - 1])
 		size--;
-	command[size > 0 ? size : 0] = '\0';
 	while (size-- > 0)
 		command[size] = (char)(command[size] ?: ' ');
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* `ringtrace snapshot`: saves what a program's or a recorder's flight recorder holds. */
-#include "user/cli/snapshot.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,8 +10,9 @@
 #include <unistd.h>
 
 #include "user/cli/cli.h"
-#include "user/cli/client.h"
-#include "user/cli/convert_output.h"
+#include "user/cli/client/client.h"
+#include "user/cli/output.h"
+#include "user/cli/record/flight.h"
 #include "user/flight/snapshot.h"
 #include "user/ipc/call.h"
 #include "user/ipc/name.h"

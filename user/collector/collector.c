@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/collector/http.h"
 #include "user/collector/listener.h"
@@ -22,7 +22,7 @@
 
 struct guest {
 	struct rt_collector *collector;
-	struct rt_address address;
+	struct rt_sockaddr address;
 	int socket;
 	bool may_stream;
 };
@@ -47,9 +47,9 @@ static void *greet(void *context)
 	bool stream = byte == NT_MAGIC[0]; /* which begins neither TLS nor a method of ours */
 
 	if (stream && guest->may_stream)
-		rt_live_serve(collector, guest->socket, rt_address_host(&guest->address, host));
+		rt_live_serve(collector, guest->socket, rt_sockaddr_host(&guest->address, host));
 	else if (stream)
-		rt_rule(RT_STREAMS_OFF, rt_address_host(&guest->address, host));
+		rt_rule(RT_STREAMS_OFF, rt_sockaddr_host(&guest->address, host));
 	if (stream || !byte)
 		close(guest->socket);
 	else
@@ -84,7 +84,7 @@ static void turn_away(const struct guest *guest, int why)
 				   "Content-Length: 0\r\nConnection: close\r\n\r\n";
 	char host[NI_MAXHOST];
 
-	rt_rule(why, rt_address_host(&guest->address, host));
+	rt_rule(why, rt_sockaddr_host(&guest->address, host));
 	if (!guest->collector->options.certificate)
 		send(guest->socket, busy, sizeof(busy) - 1, MSG_DONTWAIT);
 	close(guest->socket);
@@ -95,8 +95,8 @@ static bool admit(struct rt_collector *collector, const struct rt_listener *list
 	struct guest guest = {
 		.collector = collector,
 		.address.size = sizeof(guest.address.local),
-		.may_stream =
-			collector->options.allow_streams || rt_address_is_local(&listener->address),
+		.may_stream = collector->options.allow_streams ||
+			      rt_sockaddr_is_local(&listener->address),
 	};
 	int result = RT_CROWDED;
 
@@ -162,15 +162,11 @@ static int serve(struct rt_collector *collector, struct rt_listener *listeners, 
 /* The soft limit is often 1024, for the sake of select(). */
 static void fit_descriptors(struct rt_collector_options *options)
 {
-	struct rlimit limit;
+	uint64_t most = rt_allow_many_files();
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_max >= options->max_connections * FDS_EACH + FDS_SPARE)
+	if (most >= options->max_connections * FDS_EACH + FDS_SPARE)
 		return;
-	options->max_connections =
-		limit.rlim_max > FDS_SPARE + FDS_EACH ? (limit.rlim_max - FDS_SPARE) / FDS_EACH : 1;
+	options->max_connections = most > FDS_SPARE + FDS_EACH ? (most - FDS_SPARE) / FDS_EACH : 1;
 	rt_log(RINGTRACE_WARNING,
 	       "the limit on open files allows only %" PRIu64
 	       " connections; raise it with ulimit -n",
@@ -215,7 +211,7 @@ static int run(const struct rt_collector_options *options, struct rt_listener *l
 static int check_reach(const struct rt_collector_options *options,
 		       const struct rt_listener *listener)
 {
-	if (rt_address_is_local(&listener->address))
+	if (rt_sockaddr_is_local(&listener->address))
 		return 0;
 	if (!options->token && !options->no_token)
 		return rt_fail(

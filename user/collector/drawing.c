@@ -14,7 +14,6 @@
 #include "user/collector/store.h"
 #include "user/page/page.h"
 
-#define SECOND 1000000000LL
 #define CLOCK_LEAD_S 300 /* that a sender's clock may have over ours */
 
 struct choice {
@@ -66,33 +65,30 @@ static void choose(void *context, const struct rt_name *name, bool live, const s
 	choice->failed |= !rt_trace_add(&choice->trace, path);
 }
 
-static int64_t since(const struct timespec *start, time_t time)
+static int64_t since(const struct rt_trace *trace, time_t time)
 {
-	__int128 ns = ((__int128)time - start->tv_sec) * SECOND - start->tv_nsec;
-
-	return MAX(MIN(ns, INT64_MAX), 0);
+	return MAX(rt_trace_time_of(trace, (__int128)time * RING_SECOND), 0);
 }
 
 /* A page without some of the hosts would look like the whole. */
 static bool lacked_memory(const struct rt_trace *trace)
 {
 	for (size_t i = 0; i < trace->input_count; i++)
-		if (strstr(trace->inputs[i]->status.cause, "memory"))
+		if (trace->inputs[i]->status.error == -ENOMEM)
 			return true;
 	return trace->error;
 }
 
 static enum rt_drawing write_page(struct rt_trace *trace, const struct rt_query *query)
 {
-	const struct timespec *start = &trace->inputs[0]->header.start_utc;
 	char title[2 * NAME_MAX + 8];
 	struct rt_profile profile;
 	int err;
 
 	sprintf(title, "%s%s%s", query->program, *query->host ? " on " : "", query->host);
 	MHD_http_unescape(title);
-	trace->filter.from = since(start, query->from);
-	trace->filter.to = query->to ? since(start, query->to) : 0;
+	trace->filter.from = since(trace, query->from);
+	trace->filter.to = query->to ? since(trace, query->to) : 0;
 	rt_profile_init(&profile, query->profile);
 	err = rt_write_page(stdout, &(struct rt_conversion){ trace, &profile, .title = title });
 	rt_profile_free(&profile);

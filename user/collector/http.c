@@ -47,8 +47,8 @@ static enum MHD_Result handle(void *collector, struct MHD_Connection *connection
 
 	*size = 0;
 	if (!strcmp(method, "PUT"))
-		return *state ? rt_upload_take(&request, *state, data, given)
-			      : rt_upload_begin(&request, (struct rt_upload **)state);
+		return *state ? rt_intake_take(&request, *state, data, given)
+			      : rt_intake_begin(&request, (struct rt_intake **)state);
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return rt_reply_line(&request, MHD_HTTP_METHOD_NOT_ALLOWED,
 				     "segments are uploaded with PUT, and pages read with GET");
@@ -62,7 +62,7 @@ static void end_request(void *store, struct MHD_Connection *connection __attribu
 			void **state, enum MHD_RequestTerminationCode code __attribute__((unused)))
 {
 	if (*state != &headers_seen)
-		rt_upload_free(store, *state);
+		rt_intake_free(store, *state);
 	*state = NULL;
 }
 

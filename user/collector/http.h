@@ -38,14 +38,14 @@ enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *t
 /* RT_SOUND if the request may be served. */
 int rt_access(const struct rt_request *request);
 
-/* upload.c. The body comes in pieces, and then an empty one. */
+/* intake.c: an upload. The body comes in pieces, and then an empty one. */
 
-struct rt_upload;
+struct rt_intake;
 
-enum MHD_Result rt_upload_begin(const struct rt_request *request, struct rt_upload **upload);
-enum MHD_Result rt_upload_take(const struct rt_request *request, struct rt_upload *upload,
+enum MHD_Result rt_intake_begin(const struct rt_request *request, struct rt_intake **intake);
+enum MHD_Result rt_intake_take(const struct rt_request *request, struct rt_intake *intake,
 			       const char *data, size_t size);
-void rt_upload_free(struct rt_store *store, struct rt_upload *upload);
+void rt_intake_free(struct rt_store *store, struct rt_intake *intake);
 
 /* The other routes, each in the file of its name. */
 

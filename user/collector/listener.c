@@ -13,7 +13,7 @@
 #define UNIX_PREFIX "unix:"
 #define LOOPBACK "127.0.0.1"
 
-static int parse_path(struct rt_address *address, const char *path)
+static int parse_path(struct rt_sockaddr *address, const char *path)
 {
 	size_t length = strlen(path);
 
@@ -27,7 +27,7 @@ static int parse_path(struct rt_address *address, const char *path)
 }
 
 /* Of a name's addresses IPv4 comes first, as every client tries it for localhost. */
-static int resolve(struct rt_address *address, const char *host, const char *port)
+static int resolve(struct rt_sockaddr *address, const char *host, const char *port)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *all, *best;
 	int err = getaddrinfo(host, port, &hints, &all);
@@ -67,7 +67,7 @@ int rt_listener_parse(struct rt_listener *listener, const char *text)
 }
 
 /* A killed collector leaves its socket's file behind. */
-static void delete_if_stale(const struct rt_address *address)
+static void delete_if_stale(const struct rt_sockaddr *address)
 {
 	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct stat file;
@@ -82,7 +82,7 @@ static void delete_if_stale(const struct rt_address *address)
 
 int rt_listener_open(struct rt_listener *listener)
 {
-	struct rt_address *address = &listener->address;
+	struct rt_sockaddr *address = &listener->address;
 	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), err;
 
 	if (address->any.sa_family == AF_UNIX)
@@ -100,7 +100,7 @@ int rt_listener_open(struct rt_listener *listener)
 
 void rt_listener_announce(const struct rt_listener *listener, bool tls)
 {
-	const struct rt_address *address = &listener->address;
+	const struct rt_sockaddr *address = &listener->address;
 	bool ipv6 = address->any.sa_family == AF_INET6;
 	char host[NI_MAXHOST];
 
@@ -108,7 +108,7 @@ void rt_listener_announce(const struct rt_listener *listener, bool tls)
 		rt_log(RINGTRACE_INFO, "listening on " UNIX_PREFIX "%s", address->local.sun_path);
 	else
 		rt_log(RINGTRACE_INFO, "listening on http%s://%s%s%s:%u", tls ? "s" : "",
-		       ipv6 ? "[" : "", rt_address_host(address, host), ipv6 ? "]" : "",
+		       ipv6 ? "[" : "", rt_sockaddr_host(address, host), ipv6 ? "]" : "",
 		       ntohs(ipv6 ? address->ipv6.sin6_port : address->ipv4.sin_port));
 }
 
@@ -122,14 +122,14 @@ void rt_listener_close(struct rt_listener *listener)
 	listener->fd = -1;
 }
 
-bool rt_address_is_local(const struct rt_address *address)
+bool rt_sockaddr_is_local(const struct rt_sockaddr *address)
 {
 	if (address->any.sa_family == AF_INET)
 		return ntohl(address->ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 	return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->ipv6.sin6_addr);
 }
 
-const char *rt_address_host(const struct rt_address *address, char host[NI_MAXHOST])
+const char *rt_sockaddr_host(const struct rt_sockaddr *address, char host[NI_MAXHOST])
 {
 	if (address->any.sa_family == AF_UNIX ||
 	    getnameinfo(&address->any, address->size, host, NI_MAXHOST, NULL, 0, NI_NUMERICHOST))

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
-struct rt_address {
+struct rt_sockaddr {
 	union {
 		struct sockaddr any;
 		struct sockaddr_in ipv4;
@@ -18,7 +18,7 @@ struct rt_address {
 
 struct rt_listener {
 	const char *text;
-	struct rt_address address;
+	struct rt_sockaddr address;
 	int fd;
 };
 
@@ -30,6 +30,6 @@ void rt_listener_announce(const struct rt_listener *listener, bool tls);
 void rt_listener_close(struct rt_listener *listener);
 
 /* Whether only this machine reaches it. */
-bool rt_address_is_local(const struct rt_address *address);
+bool rt_sockaddr_is_local(const struct rt_sockaddr *address);
 /* In numbers; "localhost" for a Unix socket. */
-const char *rt_address_host(const struct rt_address *address, char host[NI_MAXHOST]);
+const char *rt_sockaddr_host(const struct rt_sockaddr *address, char host[NI_MAXHOST]);

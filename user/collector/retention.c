@@ -8,11 +8,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/base/log.h"
+#include "user/base/numbers.h"
 #include "user/collector/live.h"
 #include "user/collector/verdict.h"
 
-#define SECOND 1000000000LL
 #define TICK_MS 250
 #define REST_FACTOR 100	 /* surveys take a hundredth of the time, unless deleting needs one */
 #define MAX_OLDEST 32768 /* files that a survey remembers */
@@ -33,24 +34,11 @@ struct retention {
 
 static sem_t counted;
 
-static int64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-static int64_t now(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return nanoseconds(time);
-}
-
 static int newest_first(const void *one, const void *other)
 {
 	const struct file *a = one, *b = other;
 
-	return a->time != b->time ? (a->time < b->time ? 1 : -1) : strcmp(b->path, a->path);
+	return RT_ORDER(b->time, a->time) ?: strcmp(b->path, a->path);
 }
 
 static void keep_oldest(struct retention *retention, size_t most)
@@ -74,7 +62,7 @@ static void remember(struct retention *retention, const char *path, const struct
 	struct file *file = copy ? nt_buffer_extend(&retention->oldest, sizeof(*file)) : NULL;
 
 	if (file)
-		*file = (struct file){ nanoseconds(status->st_mtim), status->st_size, copy };
+		*file = (struct file){ ring_nanoseconds(status->st_mtim), status->st_size, copy };
 	else
 		free(copy);
 	if (retention->oldest.size == sizeof(*file) * MAX_OLDEST * 2)
@@ -105,10 +93,10 @@ static void survey_file(void *context, const struct rt_name *name, bool live,
 {
 	struct retention *retention = context;
 	const struct rt_collector_options *options = &retention->collector->options;
-	int64_t arrival = nanoseconds(status->st_mtim);
+	int64_t arrival = ring_nanoseconds(status->st_mtim);
 
 	if (live ? !is_stranded(retention, name)
-		 : arrival >= retention->began && arrival <= now(CLOCK_REALTIME))
+		 : arrival >= retention->began && arrival <= (int64_t)ring_time(CLOCK_REALTIME))
 		return;
 	count(retention->store, &retention->store->recount, name,
 	      (struct rt_holding){ 1, status->st_size, status->st_mtime });
@@ -120,13 +108,13 @@ static void survey_file(void *context, const struct rt_name *name, bool live,
 static void survey(struct retention *retention)
 {
 	struct rt_store *store = retention->store;
-	int64_t start = now(CLOCK_THREAD_CPUTIME_ID), cost;
+	uint64_t start = ring_time(CLOCK_THREAD_CPUTIME_ID), cost;
 
 	keep_oldest(retention, 0);
 	retention->more = false;
 	pthread_mutex_lock(&store->lock);
 	rt_catalog_free(&store->recount);
-	retention->began = now(CLOCK_REALTIME);
+	retention->began = ring_time(CLOCK_REALTIME);
 	pthread_mutex_unlock(&store->lock);
 
 	rt_store_walk(store, "", "", survey_file, retention);
@@ -137,8 +125,8 @@ static void survey(struct retention *retention)
 	store->catalog = store->recount;
 	store->recount = (struct rt_catalog){ 0 };
 	pthread_mutex_unlock(&store->lock);
-	cost = now(CLOCK_THREAD_CPUTIME_ID) - start;
-	retention->due = now(CLOCK_MONOTONIC) + MAX(cost * REST_FACTOR, SECOND);
+	cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - start;
+	retention->due = ring_now() + MAX(cost * REST_FACTOR, RING_SECOND);
 }
 
 static bool is_too_large(const struct retention *retention)
@@ -155,7 +143,7 @@ static bool is_too_old(const struct retention *retention, const struct file *fil
 {
 	int64_t limit = retention->collector->options.keep_seconds;
 
-	return limit && now(CLOCK_REALTIME) - file->time > limit * SECOND;
+	return limit && (int64_t)(ring_time(CLOCK_REALTIME) - limit * RING_SECOND) > file->time;
 }
 
 static void delete_file(struct retention *retention, const struct file *file)
@@ -205,7 +193,7 @@ static void *look_after(void *context)
 
 		if (rt_collector_stops(collector, behind ? 0 : TICK_MS))
 			break;
-		if (behind || now(CLOCK_MONOTONIC) >= retention.due)
+		if (behind || (int64_t)ring_now() >= retention.due)
 			survey(&retention);
 	}
 	keep_oldest(&retention, 0);

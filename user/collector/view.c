@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/analysis/date.h"
 #include "user/base/files.h"
 #include "user/base/words.h"
 #include "user/collector/drawing.h"
@@ -33,19 +34,14 @@ static size_t argument(const struct rt_request *request, const char *key, char v
 static bool take_time(const struct rt_request *request, const char *key, time_t *time)
 {
 	char text[VALUE_SIZE];
-	struct tm date = { 0 };
-	const char *rest;
+	int64_t ns;
 
 	if (!argument(request, key, text))
 		return true;
-	rest = strptime(text, " %Y-%m-%d", &date);
-	if (rest && *rest)
-		rest = strptime(rest + (*rest == 'T' || *rest == 't'), " %H:%M", &date);
-	if (rest && *rest == ':')
-		rest = strptime(rest, ":%S", &date);
-	*time = timegm(&date);
-	*time = *time > 0 ? *time : 1;
-	return rest && rt_word_in(rt_word(rest), ",z,utc");
+	if (!rt_date_parse(text, timegm, &ns))
+		return false;
+	*time = ns / RING_SECOND ?: 1;
+	return true;
 }
 
 static bool take_last(const struct rt_request *request, struct rt_query *query)
@@ -59,18 +55,6 @@ static bool take_last(const struct rt_request *request, struct rt_query *query)
 		return false;
 	query->from = (query->to ?: time(NULL)) - (time_t)((ms + 999) / 1000);
 	return true;
-}
-
-static bool take_profile(const struct rt_request *request, enum rt_profile_kind *kind)
-{
-	char text[VALUE_SIZE];
-
-	if (!argument(request, "profile", text))
-		return true;
-	for (*kind = 0; rt_profile_types[*kind].name; ++*kind)
-		if (rt_word_in(rt_word(text), rt_profile_types[*kind].name))
-			return true;
-	return false;
 }
 
 /* Returns what is wrong, or NULL. */
@@ -88,8 +72,9 @@ static const char *parse(const struct rt_request *request, struct rt_query *quer
 		return "last takes a time such as 15m or 2h, and stands in place of from";
 	if (query->to && query->to <= query->from)
 		return "to must be later than from";
-	return take_profile(request, &query->profile) ? NULL
-						      : "there is no such profile; / lists them";
+	if (argument(request, "profile", text) && !rt_profile_kind_parse(text, &query->profile))
+		return "there is no such profile; / lists them";
+	return NULL;
 }
 
 static int spawn(pid_t *pid, int in, int out)

@@ -7,14 +7,6 @@
 
 #define FIRST_ALIAS (1u << 29) /* far above any real pid */
 
-enum role {
-	UNSEEN,
-	PLAIN,
-	SYSTEM,
-	VALUE,
-	THREAD_SAMPLE,
-};
-
 static bool all_agree(const struct rt_trace *trace, struct nt_key key)
 {
 	for (size_t i = 1; i < trace->input_count; i++) {
@@ -95,24 +87,11 @@ struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read
 
 static int intern(struct rt_copy *copy, struct nt_table *table, const uint32_t key[2])
 {
-	int index = table->bytes.size + table->entries.size > RT_TRACE_MAX_TABLE_BYTES
-			    ? -E2BIG
-			    : nt_table_intern(table, key, 2 * sizeof(*key));
+	int index = rt_trace_intern(table, key, 2 * sizeof(*key));
 
 	if (index < 0)
 		copy->error = index;
 	return index;
-}
-
-static enum role classify(const struct nt_read_schema *schema)
-{
-	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
-		return SYSTEM;
-	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) &&
-	    (!strcmp(schema->name, "cpu") || !strcmp(schema->name, "cswitch")))
-		return VALUE;
-	return !strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id ? THREAD_SAMPLE
-									     : PLAIN;
 }
 
 static void use_payload(struct rt_copy *copy)
@@ -191,16 +170,16 @@ static bool keep_meaning(struct rt_copy *copy)
 }
 
 /* Returns whether the row is kept. */
-static bool adapt(struct rt_copy *copy, enum role role)
+static bool adapt(struct rt_copy *copy, enum rt_role role)
 {
 	struct rt_trace *trace = copy->trace;
 
-	if (role == SYSTEM && !copy->keeps_system)
+	if (role == RT_ROLE_SYSTEM && !copy->keeps_system)
 		return false;
 	nt_buffer_clear(&copy->payload);
-	copy->native |= role == SYSTEM || role == VALUE;
+	copy->native |= role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
 	copy->pid = rt_trace_pid(trace, copy->event.thread->pid);
-	if (role == SYSTEM && trace->input_count > 1) {
+	if (role == RT_ROLE_SYSTEM && trace->input_count > 1) {
 		claim_pid(copy);
 		separate_ids(copy);
 	}
@@ -211,7 +190,7 @@ static bool adapt(struct rt_copy *copy, enum role role)
 		nt_put_varuint(&copy->payload, trace->blocked);
 		use_payload(copy);
 	}
-	return role != THREAD_SAMPLE || keep_meaning(copy);
+	return role != RT_ROLE_THREAD_SAMPLE || keep_meaning(copy);
 }
 
 static bool take(struct rt_copy *copy, const struct nt_read_event *event)
@@ -223,8 +202,8 @@ static bool take(struct rt_copy *copy, const struct nt_read_event *event)
 	if (index < 0)
 		return false;
 	copy->schema = nt_table_value(&copy->schemas, index);
-	if (copy->schema->role == UNSEEN)
-		copy->schema->role = classify(event->schema);
+	if (copy->schema->role == RT_ROLE_UNSEEN)
+		copy->schema->role = rt_event_role(event->schema);
 	copy->event = *event;
 	copy->time = event->time < 0 && -(uint64_t)event->time > start ? 0 : start + event->time;
 	return adapt(copy, copy->schema->role) && !copy->error;

@@ -176,18 +176,15 @@ static void put_rundown(struct version4 *v4)
 		put_module(v4, schema, i);
 }
 
-static uint32_t number_key(const struct rt_input *input, const char *name)
-{
-	return strtoul(rt_input_key(input, name) ?: "", NULL, 10);
-}
-
 static void open_writer(struct version4 *v4, FILE *out, uint32_t first_pid)
 {
 	const struct rt_trace *trace = v4->copy.trace;
 	const struct rt_input *first = trace->inputs[0];
-	struct rt_v4_process process = { first_pid ?: number_key(first, "ProcessId"),
-					 MAX(number_key(first, "HardwareThreadCount"), 1),
-					 rt_sample_period(first) };
+	struct rt_v4_process process = {
+		first_pid ?: nt_header_number(&first->header, "ProcessId"),
+		MAX(nt_header_number(&first->header, "HardwareThreadCount"), 1),
+		rt_sample_period(first)
+	};
 
 	/* Only .NET's own payloads hold pointers, and our addresses need 64 bits. */
 	for (size_t i = 0; i < trace->input_count; i++)

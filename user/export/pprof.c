@@ -8,7 +8,7 @@
 #include "user/analysis/spans.h"
 #include "user/export/export.h"
 #include "user/export/pprof.pb-c.h"
-#include "user/export/utf8.h"
+#include "user/export/protobuf.h"
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
 #define CHUNK 65536
@@ -60,11 +60,8 @@ static void compress_packed(struct pprof *pprof, int flush)
 
 static void put(struct pprof *pprof, const Pprof__Profile *part)
 {
-	uint8_t *at = nt_buffer_extend(&pprof->packed, pprof__profile__get_packed_size(part));
-
-	if (at)
-		pprof__profile__pack(part, at);
-	pprof->failed |= !at;
+	rt_protobuf_put(&pprof->packed, &part->base);
+	pprof->failed |= pprof->packed.failed;
 	if (pprof->packed.size >= CHUNK)
 		compress_packed(pprof, Z_NO_FLUSH);
 }
@@ -91,7 +88,7 @@ static int64_t text_id(struct pprof *pprof, const char *text)
 		nt_table_free(&pprof->texts);
 	}
 	if (add(pprof, &pprof->texts, text, strlen(text), &index)) {
-		part.texts = (char *[]){ rt_valid_utf8(&pprof->utf8, text) };
+		part.texts = (char *[]){ rt_protobuf_text(&pprof->utf8, text) };
 		part.n_texts = 1;
 		put(pprof, &part);
 	}
@@ -203,13 +200,11 @@ static void put_measures(struct pprof *pprof)
 
 static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_t delay_ns)
 {
-	struct timespec start = trace->inputs[0]->header.start_utc;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	int64_t from = trace->filter.from, comment;
 	char text[48];
 
-	part.start_ns =
-		(int64_t)((uint64_t)start.tv_sec * 1000000000 + start.tv_nsec + from + delay_ns);
+	part.start_ns = (int64_t)(rt_input_date(trace->inputs[0]) + from + delay_ns);
 	part.duration_ns = trace->end > from ? trace->end - from : 0;
 	if (trace->lost) {
 		snprintf(text, sizeof(text), "events lost: %" PRIu64, trace->lost);

@@ -43,7 +43,7 @@ static int end_run(struct speedscope *scope, struct thread *thread)
 	nt_put_varuint(&thread->runs, thread->weight);
 	scope->held += thread->runs.size;
 	thread->weight = 0;
-	return thread->runs.failed ? -ENOMEM : scope->held > RT_PROFILE_MAX_BYTES ? -E2BIG : 0;
+	return thread->runs.failed ? -ENOMEM : scope->held > RT_TRACE_MAX_TABLE_BYTES ? -E2BIG : 0;
 }
 
 static int gather(struct speedscope *scope, struct rt_trace *trace)

@@ -75,7 +75,7 @@ static int heavier_first(uint32_t a, uint32_t b, const void *context)
 {
 	const uint64_t *weights = context;
 
-	return rt_compare(weights[b], weights[a]);
+	return RT_ORDER(weights[b], weights[a]);
 }
 
 static int rank_rows(struct rt_digest *digest, struct moves *moves, enum rt_grid_part part,

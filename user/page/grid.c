@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "user/page/grid.h"
 
-#include <errno.h>
 #include <sys/param.h>
+
+#include "user/analysis/trace.h"
 
 #define FIRST_SLICE_NS 1000
 /* Regrouping will save cells, so until then too many of them cost only so much detail. */
@@ -32,9 +33,7 @@ uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index)
 static void add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 {
 	struct nt_table *cells = &grid->cells;
-	int index = cells->bytes.size + cells->entries.size > RT_GRID_MAX_BYTES
-			    ? -E2BIG
-			    : nt_table_intern(cells, &cell, sizeof(cell));
+	int index = rt_trace_intern(cells, &cell, sizeof(cell));
 
 	if (index < 0)
 		grid->error = index;

@@ -5,7 +5,6 @@
 #include "nettrace/table.h"
 
 #define RT_GRID_MAX_SLICES 4096
-#define RT_GRID_MAX_BYTES ((size_t)1 << 30)
 /* The slices are made longer to keep to this. */
 #define RT_GRID_CELLS (2 << 20)
 

@@ -9,8 +9,6 @@
 
 #include "user/page/rank.h"
 
-#define NS_PER_SECOND 1000000000
-
 struct packer {
 	struct nt_buffer *out;
 	const struct rt_digest *digest;
@@ -27,8 +25,8 @@ static uint64_t per_second(const struct packer *packer)
 	uint64_t period = packer->digest->sample_period;
 
 	if (kind == RT_PROFILE_CPU && period && !packer->digest->waits_sampled)
-		return (NS_PER_SECOND + period / 2) / period;
-	return kind == RT_PROFILE_OFF_CPU ? NS_PER_SECOND : 0;
+		return (RING_SECOND + period / 2) / period;
+	return kind == RT_PROFILE_OFF_CPU ? RING_SECOND : 0;
 }
 
 static void put_heading(const struct packer *packer)
@@ -47,20 +45,13 @@ static void put_heading(const struct packer *packer)
 	nt_put_varuint(packer->out, MAX(grid->slices, 1));
 }
 
-static bool ended_early(const struct rt_input *input)
-{
-	return input->status.ending > NT_COMPLETE;
-}
-
 static void put_flaws(const struct packer *packer)
 {
 	const struct rt_trace *trace = packer->conversion->trace;
-	const struct rt_input *first = NULL;
+	const struct nt_read_status *fault = rt_trace_fault(trace);
 
-	for (size_t i = 0; i < trace->input_count && !first; i++)
-		first = ended_early(trace->inputs[i]) ? trace->inputs[i] : NULL;
 	nt_put_varuint(packer->out, !rt_trace_complete(trace));
-	nt_put_string(packer->out, first ? first->status.cause : "");
+	nt_put_string(packer->out, fault ? fault->cause : "");
 	nt_put_varuint(packer->out, packer->conversion->profile->truncated);
 	nt_put_varuint(packer->out, packer->conversion->profile->broken);
 	nt_put_varuint(packer->out, packer->digest->stacks.shortened);
@@ -141,7 +132,7 @@ static int by_frames(uint32_t left, uint32_t right, const void *stacks)
 	struct frames a = frames_of(stacks, left), b = frames_of(stacks, right);
 
 	return memcmp(a.ids, b.ids, MIN(a.count, b.count) * sizeof(*a.ids))
-		       ?: rt_compare(a.count, b.count);
+		       ?: RT_ORDER(a.count, b.count);
 }
 
 /* Of the tree that the stacks make. */
@@ -221,7 +212,7 @@ static int by_place(uint32_t a, uint32_t b, const void *context)
 {
 	const uint64_t *places = context;
 
-	return rt_compare(places[a], places[b]);
+	return RT_ORDER(places[a], places[b]);
 }
 
 static uint32_t *rank_cells(const struct rt_grid *grid)

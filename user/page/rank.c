@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "user/base/numbers.h"
+
 struct order {
 	int (*compare)(uint32_t, uint32_t, const void *);
 	const void *context;
@@ -13,7 +15,7 @@ static int in_order(const void *left, const void *right, void *context)
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 	const struct order *order = context;
 
-	return order->compare(a, b, order->context) ?: rt_compare(a, b);
+	return order->compare(a, b, order->context) ?: RT_ORDER(a, b);
 }
 
 uint32_t *rt_rank(uint32_t count, int (*compare)(uint32_t, uint32_t, const void *),

@@ -119,7 +119,7 @@ static int keep(struct intake *in, struct rt_stack stack, size_t cells)
 
 static int heavier_first(uint32_t a, uint32_t b, const void *profile)
 {
-	return rt_compare(rt_profile_stack(profile, b).weight, rt_profile_stack(profile, a).weight);
+	return RT_ORDER(rt_profile_stack(profile, b).weight, rt_profile_stack(profile, a).weight);
 }
 
 static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)

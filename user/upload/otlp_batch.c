@@ -9,7 +9,7 @@
 
 #include "ring/system.h"
 #include "user/base/profiler.h"
-#include "user/export/utf8.h"
+#include "user/export/protobuf.h"
 #include "user/records/hooks.h"
 #include "user/upload/otlp_values.h"
 
@@ -102,9 +102,9 @@ static void begin_group(struct rt_otlp *otlp, struct group *group, const struct 
 	if (!is_described(otlp, "process.pid"))
 		rt_otlp_put_integer(resource, RT_OTLP_OBJECT, "process.pid",
 				    (int64_t)event->thread->pid);
-	scope.name = rt_valid_utf8(&otlp->mended, event->schema->provider);
+	scope.name = rt_protobuf_text(&otlp->mended, event->schema->provider);
 	heading.scope = &scope;
-	rt_otlp_put(&group->records, &heading.base);
+	rt_protobuf_put(&group->records, &heading.base);
 }
 
 static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
@@ -127,7 +127,7 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 		begin_group(otlp, group, input, event);
 	part.record = rt_otlp_bytes(&otlp->record);
 	group->records.failed = false;
-	rt_otlp_put(&group->records, &part.base);
+	rt_protobuf_put(&group->records, &part.base);
 	batch->size += group->resource.size + group->records.size - before;
 	batch->count += !group->records.failed;
 	return !group->records.failed;
@@ -143,7 +143,7 @@ void rt_otlp_pack(const struct rt_otlp_batch *batch, struct nt_buffer *body)
 		origin.resource = rt_otlp_bytes(&group->resource);
 		origin.group = rt_otlp_bytes(&group->records);
 		request.origin = &origin;
-		rt_otlp_put(body, &request.base);
+		rt_protobuf_put(body, &request.base);
 	}
 }
 
@@ -151,8 +151,7 @@ void rt_otlp_pack(const struct rt_otlp_batch *batch, struct nt_buffer *body)
 static uint64_t date_of(struct rt_otlp *otlp, const struct rt_input *input, int64_t time)
 {
 	const struct nt_read_header *header = &input->header;
-	uint64_t epoch =
-		header->start_utc.tv_sec * RING_SECOND + header->start_utc.tv_nsec - header->start;
+	uint64_t epoch = (uint64_t)rt_input_date(input) - header->start;
 
 	if (epoch - otlp->epoch + DATE_SLACK > 2 * DATE_SLACK)
 		otlp->epoch = epoch;
@@ -195,11 +194,12 @@ static void put_log(struct rt_otlp *otlp, const struct rt_input *input,
 	log.severity = severities[level].number;
 	log.severity_name = severities[level].name;
 	body.kind_case = OTLP__VALUE__KIND_TEXT;
-	log.event = body.text = rt_valid_utf8(&otlp->mended, rt_event_name(event->schema, spare));
+	log.event = body.text =
+		rt_protobuf_text(&otlp->mended, rt_event_name(event->schema, spare));
 	log.body = &body;
 	log.trace_id = from_hex(trace_id, rt_event_label(event, "TraceId"));
 	log.span_id = from_hex(span_id, rt_event_label(event, "SpanId"));
-	rt_otlp_put(&otlp->record, &log.base);
+	rt_protobuf_put(&otlp->record, &log.base);
 	rt_otlp_put_fields(&otlp->record, RT_OTLP_LOG, event, &otlp->scratch);
 	put_thread(&otlp->record, RT_OTLP_LOG, event->thread);
 }
@@ -216,11 +216,11 @@ static void put_span(struct rt_otlp *otlp, const struct rt_input *input, const s
 	out.span_id = (ProtobufCBinaryData){ sizeof(id), (uint8_t *)&id };
 	if (span->remote_parent || nested)
 		out.parent_id = (ProtobufCBinaryData){ sizeof(parent), (uint8_t *)&parent };
-	out.name = rt_valid_utf8(&otlp->mended, span->name);
+	out.name = rt_protobuf_text(&otlp->mended, span->name);
 	out.kind = span->remote_parent ? SERVER_SPAN : INTERNAL_SPAN;
 	out.start_ns = date_of(otlp, input, span->start);
 	out.end_ns = out.start_ns + span->duration;
-	rt_otlp_put(&otlp->record, &out.base);
+	rt_protobuf_put(&otlp->record, &out.base);
 }
 
 /* They wait for the stop, which tells all else. */

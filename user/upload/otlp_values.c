@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "nettrace/read/values.h"
-#include "user/export/utf8.h"
+#include "user/export/protobuf.h"
 
 /* The event's fields, or a list or an object among them that has not ended. */
 struct level {
@@ -19,14 +19,6 @@ struct nest {
 	size_t depth;
 };
 
-void rt_otlp_put(struct nt_buffer *out, const ProtobufCMessage *message)
-{
-	uint8_t *at = nt_buffer_extend(out, protobuf_c_message_get_packed_size(message));
-
-	if (at)
-		protobuf_c_message_pack(message, at);
-}
-
 static void put_value(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
 		      Otlp__Value *value)
 {
@@ -38,10 +30,10 @@ static void put_value(struct nt_buffer *out, enum rt_otlp_owner owner, const cha
 	const ProtobufCMessage *owners[] = { &span.base, &log.base, &object.base, &list.base };
 	struct nt_buffer mended = { 0 };
 
-	pair.key = rt_valid_utf8(&mended, key ?: "");
+	pair.key = rt_protobuf_text(&mended, key ?: "");
 	list.item = pair.value = value;
 	span.attribute = log.attribute = object.member = &pair;
-	rt_otlp_put(out, owners[owner]);
+	rt_protobuf_put(out, owners[owner]);
 	out->failed |= mended.failed;
 	nt_buffer_free(&mended);
 }
@@ -53,7 +45,7 @@ void rt_otlp_put_text(struct nt_buffer *out, enum rt_otlp_owner owner, const cha
 	struct nt_buffer mended = { 0 };
 
 	value.kind_case = OTLP__VALUE__KIND_TEXT;
-	value.text = rt_valid_utf8(&mended, text);
+	value.text = rt_protobuf_text(&mended, text);
 	put_value(out, owner, key, &value);
 	out->failed |= mended.failed;
 	nt_buffer_free(&mended);

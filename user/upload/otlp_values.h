@@ -14,7 +14,6 @@ enum rt_otlp_owner {
 	RT_OTLP_LIST,	/* whose items have no keys */
 };
 
-void rt_otlp_put(struct nt_buffer *out, const ProtobufCMessage *message);
 void rt_otlp_put_text(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
 		      const char *text);
 void rt_otlp_put_integer(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,

@@ -89,10 +89,9 @@ void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX])
 static int by_age(const void *left, const void *right)
 {
 	const struct file *a = left, *b = right;
-	int64_t ns = (a->written.tv_sec - b->written.tv_sec) * (int64_t)RING_SECOND +
-		     a->written.tv_nsec - b->written.tv_nsec;
 
-	return ns ? (ns > 0) - (ns < 0) : strverscmp(a->name, b->name);
+	return RT_ORDER(ring_nanoseconds(a->written), ring_nanoseconds(b->written))
+		       ?: strverscmp(a->name, b->name);
 }
 
 static void list(struct rt_spool *spool)

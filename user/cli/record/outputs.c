@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/cli/cli.h"
 #include "user/cli/record/record.h"
@@ -55,13 +56,6 @@ int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_opti
 	return 0;
 }
 
-static bool is_file(const char *path, const struct stat *file)
-{
-	struct stat found;
-
-	return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
-}
-
 static void take_back(const char *written, const struct stat *earlier)
 {
 	char path[PATH_MAX], old[PATH_MAX + sizeof(".old")];
@@ -71,9 +65,9 @@ static void take_back(const char *written, const struct stat *earlier)
 	    stat(path, &ours) || !S_ISREG(ours.st_mode))
 		return;
 	snprintf(old, sizeof(old), "%s.old", path);
-	if (is_file(old, earlier))
+	if (rt_is_file(old, earlier))
 		rename(old, path);
-	else if (!is_file(path, earlier))
+	else if (!rt_is_file(path, earlier))
 		unlink(path);
 }
 

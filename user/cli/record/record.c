@@ -7,16 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/cli/cli.h"
+#include "user/cli/record/flight.h"
 #include "user/cli/record/record.h"
 #include "user/cli/record/uploads.h"
-#include "user/cli/snapshot.h"
 #include "user/flight/flight.h"
 #include "user/options/options.h"
 
@@ -99,15 +99,6 @@ static int release(struct recorder *recorder)
 	return cli_target_release(&recorder->target, preload);
 }
 
-/* Perf events take a descriptor for each thread and CPU. A command keeps the limit that it had. */
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
 /* Left to itself, glibc raises this after a large free(), and keeps what tables took to build. */
 static void return_large_blocks(void)
 {
@@ -160,7 +151,8 @@ static int start(struct recorder *recorder)
 		return CLI_WRONG_CALL;
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
-	allow_many_files();
+	/* Perf events take one for each thread and CPU. A command keeps the limit that it had. */
+	rt_allow_many_files();
 	return_large_blocks();
 	result = cli_outputs_prepare(&request->outputs, &request->options);
 	if (result)
@@ -327,7 +319,6 @@ int cli_record(int argc, char **argv)
 	int result, wait_status;
 	bool uploaded;
 
-	rt_log_handler = cli_status_log;
 	fill_standard_descriptors();
 	result = cli_request_parse(&recorder.request, argc, argv);
 	if (result)

@@ -8,7 +8,7 @@
 
 #include "ring/system.h"
 #include "user/cli/cli.h"
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 #include "user/ipc/handover.h"
 #include "user/options/config.h"
 #include "user/session/session.h"
@@ -17,7 +17,7 @@
 
 static inline uint64_t cli_now_ms(void)
 {
-	return cli_now() / RING_MS;
+	return ring_now() / RING_MS;
 }
 
 /* outputs.c */
@@ -93,6 +93,11 @@ int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
 int cli_target_release(struct cli_target *target, const char *preload);
 /* Returns a command's wait status, once it ends. One that is still held back never runs. */
 int cli_target_close(struct cli_target *target);
+
+/* death.c */
+
+/* Of a process that has ended: the signal that killed it, 0 for none, or -1 if that is unknown. */
+int cli_fatal_signal(pid_t pid, int pidfd);
 
 /* signals.c */
 
@@ -171,8 +176,6 @@ void cli_status_show(const struct ringtrace_stats *stats, uint64_t elapsed_ms, b
 /* Likewise for a trace that is only copied. */
 void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping);
 void cli_status_hide(void);
-/* A log handler that keeps messages and the live line apart. */
-void cli_status_log(int level, const char *message);
 void cli_status_summary(const struct rt_session_status *status, const struct cli_request *request,
 			uint64_t elapsed_ms);
 void cli_status_copy_summary(const struct rt_session_status *status, uint64_t elapsed_ms,

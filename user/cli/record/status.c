@@ -16,13 +16,10 @@
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
-#define ERASE "\033[K"
 #define WORD_SIZE (4 * PATH_MAX + 32)
 #define LINE_SIZE 256
 
-/* Under the lock of stderr. */
-static bool at_cursor; /* the line stands where a message would go */
-static int last_row;   /* or on this row, which is kept out of the scrolling */
+static int last_row; /* if the line stands there, kept out of the scrolling; under stderr's lock */
 
 static void describe(char line[LINE_SIZE], const struct ringtrace_stats *stats, uint64_t elapsed_ms)
 {
@@ -31,19 +28,12 @@ static void describe(char line[LINE_SIZE], const struct ringtrace_stats *stats, 
 		 cli_size(stats->bytes));
 }
 
-static void leave_cursor(void)
-{
-	if (at_cursor)
-		fputs("\r" ERASE, stderr);
-	at_cursor = false;
-}
-
 void cli_status_hide(void)
 {
 	flockfile(stderr);
-	leave_cursor();
+	cli_line_hide();
 	if (last_row)
-		fprintf(stderr, SAVE_CURSOR "\033[r\033[%d;1H" ERASE RESTORE_CURSOR, last_row);
+		fprintf(stderr, SAVE_CURSOR "\033[r\033[%d;1H" CLI_ERASE RESTORE_CURSOR, last_row);
 	last_row = 0;
 	funlockfile(stderr);
 }
@@ -57,7 +47,7 @@ static void draw_on_last_row(const char *line, int row)
 		fprintf(stderr, "\033D\033[A" SAVE_CURSOR "\033[1;%dr" RESTORE_CURSOR, row - 1);
 		last_row = row;
 	}
-	fprintf(stderr, SAVE_CURSOR "\033[%d;1H%s" ERASE RESTORE_CURSOR, row, line);
+	fprintf(stderr, SAVE_CURSOR "\033[%d;1H%s" CLI_ERASE RESTORE_CURSOR, row, line);
 }
 
 static void draw(char *line, bool shared)
@@ -71,12 +61,10 @@ static void draw(char *line, bool shared)
 		line[size.ws_col - 1] = '\0';
 
 	flockfile(stderr);
-	if (shared && size.ws_row > 2) {
+	if (shared && size.ws_row > 2)
 		draw_on_last_row(line, size.ws_row);
-	} else {
-		fprintf(stderr, "\r%s" ERASE, line);
-		at_cursor = true;
-	}
+	else
+		cli_line_show(line);
 	funlockfile(stderr);
 }
 
@@ -96,14 +84,6 @@ void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping)
 		 stopping ? "waiting for the names" : "recording", elapsed_ms / 1e3,
 		 cli_size(bytes));
 	draw(line, false);
-}
-
-void cli_status_log(int level, const char *message)
-{
-	flockfile(stderr);
-	leave_cursor();
-	cli_log(level, message);
-	funlockfile(stderr);
 }
 
 /* @path as one word for a shell, and not an option. Returns the word's end. */

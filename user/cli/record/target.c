@@ -36,16 +36,10 @@ static int watch(struct cli_target *target)
 int cli_target_attach(struct cli_target *target, pid_t pid)
 {
 	char path[32];
-	FILE *file;
 
 	*target = (struct cli_target){ .pid = pid, .pidfd = -1, .gate = -1 };
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	file = fopen(path, "re");
-	if (file) {
-		if (fgets(target->name, sizeof(target->name), file))
-			*strchrnul(target->name, '\n') = '\0';
-		fclose(file);
-	}
+	ring_read_line(path, target->name, sizeof(target->name));
 	return watch(target);
 }
 

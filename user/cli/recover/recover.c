@@ -11,7 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "user/cli/convert_output.h"
+#include "user/cli/output.h"
 #include "user/sinks/path.h"
 
 #define HEADER_ROOM (64 << 10)

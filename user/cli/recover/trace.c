@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* How far a trace is sound, and how to end it there. */
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "nettrace/cut.h"
@@ -34,8 +33,8 @@ static void take_header(struct cli_survey *survey, const struct nt_read_header *
 	survey->version = header->version;
 	survey->header =
 		(struct nt_header){ .start = header->start, .start_utc = header->start_utc };
-	survey->pid = strtoull(nt_header_key(header, "ProcessId") ?: "", NULL, 10);
-	survey->segment = strtoull(nt_header_key(header, "ringtrace.Segment") ?: "", NULL, 10);
+	survey->pid = nt_header_number(header, "ProcessId");
+	survey->segment = nt_header_number(header, "ringtrace.Segment");
 	snprintf(survey->stream, sizeof(survey->stream), "%s",
 		 nt_header_key(header, "ringtrace.Stream") ?: "");
 }

@@ -51,7 +51,7 @@ static int larger_change_first(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	return CLI_ORDER(fabs(b->change), fabs(a->change)) ?: CLI_ORDER(fabs(b->total_change), fabs(a->total_change)) ?: strcmp(a->name, b->name);
+	return RT_ORDER(fabs(b->change), fabs(a->change)) ?: RT_ORDER(fabs(b->total_change), fabs(a->total_change)) ?: strcmp(a->name, b->name);
 }
 
 static struct row *compare(const struct rt_profile *old, const struct rt_profile *new,
@@ -81,7 +81,7 @@ static int direction(const struct row *row)
 {
 	double change = fabs(row->change) < LEAST_CHANGE ? row->total_change : row->change;
 
-	return fabs(change) < LEAST_CHANGE ? 0 : CLI_ORDER(change, 0);
+	return fabs(change) < LEAST_CHANGE ? 0 : RT_ORDER(change, 0);
 }
 
 static void print_row(const struct rt_profile *old, const struct rt_profile *new,
@@ -116,8 +116,7 @@ void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, 
 		}
 		if (!found)
 			printf("\nNothing %s.\n", verb);
-		else if (found > limit)
-			printf("... and %s more; -n 0 lists all\n", cli_count(found - limit));
+		cli_print_more(found, limit);
 	}
 	free(rows);
 }

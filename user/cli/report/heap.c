@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/cli/report/heap.h"
-
+/* `ringtrace report --heap`. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,13 +7,14 @@
 
 #include "nettrace/clr.h"
 #include "user/analysis/heaps.h"
+#include "user/cli/report/report.h"
 
 static int by_bytes(const void *left, const void *right)
 {
 	const struct rt_heap_type *a = left, *b = right;
 
-	return CLI_ORDER(b->bytes, a->bytes) ?: CLI_ORDER(b->objects, a->objects) ?:
-						       CLI_ORDER(a->id, b->id);
+	return RT_ORDER(b->bytes, a->bytes) ?: RT_ORDER(b->objects, a->objects) ?:
+						       RT_ORDER(a->id, b->id);
 }
 
 static void print_type(const struct rt_heaps *heaps, const struct rt_heap *heap,
@@ -43,8 +43,7 @@ static void print_types(const struct rt_heaps *heaps, const struct rt_heap *heap
 	printf("\n%15s %7s %13s  Type\n", "Bytes", "Share", "Objects");
 	for (size_t i = 0; i < MIN(table->count, rows); i++)
 		print_type(heaps, heap, &types[i]);
-	if (table->count > rows)
-		printf("... and %s more; -n 0 lists all\n", cli_count(table->count - rows));
+	cli_print_more(table->count, rows);
 	free(types);
 }
 
@@ -72,7 +71,7 @@ int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
 	if (cli_input_open(&trace, filter, paths))
 		return CLI_FAILED;
 	rt_heaps_read(&heaps, &trace);
-	cli_progress_hide();
+	cli_line_hide();
 	for (uint32_t i = 0; i < heaps.processes.count; i++) {
 		const struct rt_heap *heap = nt_table_value(&heaps.processes, i);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "user/base/words.h"
-#include "user/cli/report/heap.h"
 
 #define DEFAULT_ROWS 30
 #define DEFAULT_LEAST 0.5
@@ -30,7 +29,7 @@ struct request {
 	struct cli_filter filter;
 	enum rt_profile_kind kind;
 	size_t rows;
-	double least;
+	double least; /* negative until it is given */
 	bool by_total;
 	bool rows_given;
 	bool tree;
@@ -67,7 +66,6 @@ static void take_option(struct request *request, int option)
 	case 'n':
 		request->rows = parse_rows(optarg);
 		request->rows_given = true;
-		request->least = request->rows == SIZE_MAX ? 0 : request->least;
 		break;
 	case 'm':
 		request->least = parse_percent(optarg);
@@ -118,6 +116,8 @@ static void parse(struct request *request, int argc, char **argv)
 	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
 	       -1)
 		take_option(request, option);
+	if (request->least < 0)
+		request->least = request->rows == SIZE_MAX ? 0 : DEFAULT_LEAST;
 	if (request->spans && (request->old || request->tree || request->callers || request->kind))
 		exit(cli_wrong_call(
 			"report",
@@ -180,8 +180,6 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 static int print_view(const struct request *request, const struct rt_profile *profile,
 		      const struct rt_profile *old)
 {
-	size_t more;
-
 	putchar('\n');
 	if (request->callers)
 		return cli_print_callers(profile, request->callers, request->least);
@@ -189,8 +187,9 @@ static int print_view(const struct request *request, const struct rt_profile *pr
 		cli_print_tree(profile, request->least);
 	else if (request->old)
 		cli_print_diff(old, profile, request->rows);
-	else if ((more = cli_print_hottest(stdout, profile, request->rows, request->by_total)))
-		printf("... and %s more; -n 0 lists all\n", cli_count(more));
+	else
+		cli_print_more(cli_print_hottest(stdout, profile, request->rows, request->by_total),
+			       request->rows);
 	return CLI_OK;
 }
 
@@ -204,7 +203,7 @@ static int report(const struct request *request, char **paths, struct rt_profile
 	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
 		return CLI_FAILED;
 	rt_profile_read(profile, &trace);
-	cli_progress_hide();
+	cli_line_hide();
 	print_summary(&trace, profile, old);
 	if (profile->weight)
 		status |= print_view(request, profile, old);
@@ -213,7 +212,7 @@ static int report(const struct request *request, char **paths, struct rt_profile
 
 int cli_report(int argc, char **argv)
 {
-	struct request request = { .rows = DEFAULT_ROWS, .least = DEFAULT_LEAST };
+	struct request request = { .rows = DEFAULT_ROWS, .least = -1 };
 	struct rt_profile profile, old;
 	int status;
 

@@ -14,7 +14,9 @@ static inline double cli_share(const struct rt_profile *profile, uint64_t weight
 /* The heading of a column of weights, and its width. */
 const char *cli_weight_heading(const struct rt_profile *profile);
 int cli_weight_width(const struct rt_profile *profile);
-/* A heading and up to @rows of the hottest functions. Returns how many more there are. */
+/* Ends a list of @count, of which at most @rows were printed. */
+void cli_print_more(size_t count, size_t rows);
+/* A heading and up to @rows of the hottest functions. Returns how many there are in all. */
 size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t rows, bool by_total);
 
 /* tree.c. Branches under @least percent of the tree's root are summed up. */
@@ -30,3 +32,6 @@ void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, 
 /* spans.c, which reads the trace itself. Returns an exit status. */
 
 int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given);
+
+/* heap.c, likewise. */
+int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows);

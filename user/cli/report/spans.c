@@ -70,8 +70,7 @@ static void print_rows(const struct rt_span_times *times, size_t most)
 		print_time(row->total);
 		print_name(row->name);
 	}
-	if (times->row_count > most)
-		printf("... and %s more; -n 0 lists all\n", cli_count(times->row_count - most));
+	cli_print_more(times->row_count, most);
 }
 
 static void print_slowest(const struct rt_span_times *times)
@@ -100,7 +99,7 @@ int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows,
 		return CLI_FAILED;
 	while ((event = rt_trace_next(&trace)))
 		rt_span_times_take(&times, event);
-	cli_progress_hide();
+	cli_line_hide();
 	err = rt_span_times_finish(&times);
 	if (err)
 		cli_fail("cannot sum the spans: %s", strerror(-err));

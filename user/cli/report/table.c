@@ -17,6 +17,12 @@ int cli_weight_width(const struct rt_profile *profile)
 	return (int)MAX(11, strlen(cli_count(profile->weight)));
 }
 
+void cli_print_more(size_t count, size_t rows)
+{
+	if (count > rows)
+		printf("... and %s more; -n 0 lists all\n", cli_count(count - rows));
+}
+
 static int module_width(const struct rt_profile *profile, const struct rt_hot *hot, size_t count)
 {
 	size_t width = strlen("Module");
@@ -30,7 +36,7 @@ static int larger_total_first(const void *left, const void *right)
 {
 	const struct rt_hot *a = left, *b = right;
 
-	return CLI_ORDER(b->total, a->total) ?: CLI_ORDER(a->self, b->self) ?: CLI_ORDER(b->function, a->function);
+	return RT_ORDER(b->total, a->total) ?: RT_ORDER(a->self, b->self) ?: RT_ORDER(b->function, a->function);
 }
 
 size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t rows, bool by_total)
@@ -56,5 +62,5 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 		putc('\n', out);
 	}
 	free(hot);
-	return count - rows;
+	return count;
 }

@@ -50,14 +50,14 @@ static void take_step(const struct tree *tree, struct path *path)
 
 static int by_function(const void *a, const void *b)
 {
-	return CLI_ORDER(((const struct path *)a)->function, ((const struct path *)b)->function);
+	return RT_ORDER(((const struct path *)a)->function, ((const struct path *)b)->function);
 }
 
 static int lighter_first(const void *left, const void *right)
 {
 	const struct branch *a = left, *b = right;
 
-	return CLI_ORDER(!!a->paths, !!b->paths) ?: CLI_ORDER(a->weight, b->weight) ?: CLI_ORDER(b->paths, a->paths);
+	return RT_ORDER(!!a->paths, !!b->paths) ?: RT_ORDER(a->weight, b->weight) ?: RT_ORDER(b->paths, a->paths);
 }
 
 static void add_branch(struct tree *tree, struct branch branch)

@@ -12,8 +12,7 @@
 
 #include "user/base/words.h"
 
-#define SECOND 1000000000LL
-#define LAG (SECOND / 2) /* after which a silent recorder is taken to have sent all */
+#define LAG (500 * (int64_t)RING_MS) /* after which a silent recorder is taken to have sent all */
 #define POLL_MS 100
 #define PLAIN_LINES 30
 #define MAX_PASSED 16
@@ -117,7 +116,7 @@ static void take_keys(struct top *top)
 
 static int64_t trace_now(const struct top *top)
 {
-	return (int64_t)(cli_now() - top->trace.inputs[0]->header.start);
+	return (int64_t)(ring_now() - top->trace.inputs[0]->header.start);
 }
 
 /* The screen lives while the stream has nothing to read. */
@@ -231,7 +230,8 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 	if (!values['p'] || optind < argc)
 		exit(cli_wrong_call("top", "top needs one process, as in 'ringtrace top -p 4120'"));
 	if (values['i'] && (!rt_word_ns(rt_word(values['i']), &top->interval) ||
-			    top->interval < SECOND / 10 || top->interval > 3600 * SECOND))
+			    (uint64_t)top->interval < 100 * RING_MS ||
+			    (uint64_t)top->interval > 3600 * RING_SECOND))
 		exit(cli_wrong_call("top", "--interval takes a time from 100ms to 1h, not '%s'",
 				    values['i']));
 	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
@@ -245,7 +245,7 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 int cli_top(int argc, char **argv)
 {
 	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
-	struct top top = { .interval = SECOND };
+	struct top top = { .interval = RING_SECOND };
 	int status;
 
 	parse(&top, arguments + 4, argc, argv);

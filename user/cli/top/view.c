@@ -22,7 +22,7 @@ static int faster_first(const void *left, const void *right)
 {
 	const struct rate *a = left, *b = right;
 
-	return CLI_ORDER(b->count, a->count) ?: CLI_ORDER(b->kind.count, a->kind.count) ?: strcmp(a->kind.name, b->kind.name);
+	return RT_ORDER(b->count, a->count) ?: RT_ORDER(b->kind.count, a->kind.count) ?: strcmp(a->kind.name, b->kind.name);
 }
 
 static struct rate *find_rates(const struct cli_top_view *view, size_t *count, uint64_t *events)

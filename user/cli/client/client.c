@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "ring/system.h"
-#include "user/base/log.h"
 
 /* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
 #define INFO_HEAD 24
@@ -153,37 +149,4 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 	nt_buffer_free(&sockets);
 	nt_table_free(&pids);
 	return !result && peer->full ? -EBUSY : result;
-}
-
-const char *cli_client_why(int err)
-{
-	switch (err) {
-	case -ENOENT:
-		return "it has no diagnostic socket; it needs ringtrace_init(), a TMPDIR that it can write, and no RINGTRACE_DIAGNOSTICS=0";
-	case -EACCES:
-		return "its socket turned us away; run as its user, or as root";
-	case -ECONNRESET:
-	case -EPIPE:
-		return "it hung up; it may have ended, or belong to another user";
-	case -ETIMEDOUT:
-	case -EAGAIN:
-		return "it does not answer; if it is stopped, let it continue";
-	case -EBUSY:
-		return "it has as many sessions as it can; stop another tool that traces it";
-	case -EREMOTEIO:
-		return "it refused; it may be short of memory, or have as many sessions as it can";
-	default:
-		return rt_strerror(err);
-	}
-}
-
-int cli_parse_pid(pid_t *pid, const char *text)
-{
-	char *end;
-	long value = strtol(text, &end, 10);
-
-	if (value <= 0 || value > INT_MAX || end[strspn(end, " \t\r\n")])
-		return rt_fail(-EINVAL, "-p takes one process id, not '%s'", text);
-	*pid = value;
-	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/cli/convert_output.h"
+#include "user/cli/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -20,6 +20,3 @@ socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid);
 void cli_flight_open(struct cli_flight *flight, pid_t target);
 void cli_flight_serve(const struct cli_flight *flight, struct rt_session *session);
 void cli_flight_close(struct cli_flight *flight);
-
-/* Of a process that has ended: the signal that killed it, 0 for none, or -1 if that is unknown. */
-int cli_fatal_signal(pid_t pid, int pidfd);

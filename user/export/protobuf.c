@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "user/export/utf8.h"
+#include "user/export/protobuf.h"
 
 #include <string.h>
 #include <unistr.h>
 
-char *rt_valid_utf8(struct nt_buffer *scratch, const char *text)
+char *rt_protobuf_text(struct nt_buffer *scratch, const char *text)
 {
 	const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text) + 1;
 	const uint8_t *bad = u8_check(at, end - at);
@@ -17,4 +17,12 @@ char *rt_valid_utf8(struct nt_buffer *scratch, const char *text)
 	}
 	nt_put(scratch, at, end - at);
 	return scratch->failed ? "" : (char *)scratch->data;
+}
+
+void rt_protobuf_put(struct nt_buffer *out, const ProtobufCMessage *message)
+{
+	uint8_t *at = nt_buffer_extend(out, protobuf_c_message_get_packed_size(message));
+
+	if (at)
+		protobuf_c_message_pack(message, at);
 }

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "user/cli/client.h"
+#include "user/cli/client/client.h"
 #include "user/ipc/name.h"
 
 #define LISTENING "00010000"

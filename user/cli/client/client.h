@@ -7,7 +7,7 @@
 #include "nettrace/table.h"
 #include "user/ipc/message.h"
 
-/* client_find.c */
+/* sockets.c */
 
 /* A listening socket whose name fits the process. It may be another's, in another namespace. */
 struct cli_socket {
@@ -69,7 +69,18 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
  * -EBUSY, with @peer set, if it is full.
  */
 int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted);
-/* The cause and the remedy of what these return. */
+
+/* program.c, which does tell the user */
+
+/* The cause and the remedy of an error from the above. */
 const char *cli_client_why(int err);
-/* Parses the value of -p. Logs what is wrong. */
+/* Returns CLI_FAILED. */
+int cli_cannot_ask(pid_t pid, int err);
+/* Parses the value of -p. */
 int cli_parse_pid(pid_t *pid, const char *text);
+/*
+ * Takes a command's -p, and --json unless @json is NULL, and finds that program of ours. Leaves
+ * @operands at most from optind on. Returns an exit status.
+ */
+int cli_client_reach(int argc, char **argv, const char *help, bool *json, int operands,
+		     struct cli_peer *peer);
