@@ -6,7 +6,7 @@ SONAME := libringtrace.so.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
-# 0 leaves out the walk of unwind tables in the kernel; see docs/stacks.md.
+# 0 leaves out the walk of unwind tables in the kernel; see docs/reference/stacks.md.
 KERNEL_UNWIND ?= 1
 CLANG ?= clang
 OBJCOPY ?= objcopy

@@ -124,7 +124,8 @@ int cli_target_release(struct cli_target *target, const char *preload)
 {
 	int err;
 
-	send(target->gate, preload, strlen(preload) + 1, MSG_NOSIGNAL);
+	if (send(target->gate, preload, strlen(preload) + 1, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+		return cannot_run(target->name, -errno);
 	if (recv(target->gate, &err, sizeof(err), MSG_WAITALL) != sizeof(err))
 		return CLI_OK;
 	if (err == -ENOENT)
