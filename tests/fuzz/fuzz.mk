@@ -38,7 +38,7 @@ $(FUZZ)/unwind: $(call fuzzed,user/profiler/tables/elf_rows.c \
 	$(addprefix user/unwind/,cfi.c cfi_entries.c instructions.c rule.c stubs.c table.c))
 
 fuzz/options: RUNS = 20000
-$(FUZZ)/options: $(FUZZED_OPTIONS) $(call fuzzed,user/cli/input_filter.c user/analysis/date.c \
+$(FUZZ)/options: $(FUZZED_OPTIONS) $(call fuzzed,user/cli/input/filter.c user/analysis/date.c \
 	user/ipc/name.c user/server/ports.c user/server/listener.c user/spans/traceparent.c)
 
 fuzz/messages: RUNS = 10000
@@ -57,7 +57,7 @@ fuzz/trace: RUNS = 2000
 $(FUZZ)/trace: FUZZ_LIBS = $(call libs,yajl libzstd libprotobuf-c zlib) -lunistring -lresolv
 $(FUZZ)/trace: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(BUILD)/user/export/pprof.pb-c.o \
 	$(call fuzzed,tests/fuzz/written.c user/analysis/*.c user/reader/*.c user/export/*.c \
-	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert.c input*.c output.c text.c))
+	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert.c input/*.c output.c text.c))
 $(FUZZ)/user/export/pprof.o: | $(BUILD)/user/export/pprof.pb-c.c
 $(FUZZ)/user/page/page.o: $(PAGE)/whole.html
 $(FUZZ)/user/page/page.o: FUZZ_FLAGS += -Wa,-I$(BUILD)

@@ -8,7 +8,7 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "user/base/log.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 #include "user/events/thread.h"
 #include "user/ipc/name.h"
 #include "user/options/address.h"

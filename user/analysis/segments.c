@@ -5,20 +5,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-static uint64_t number_of(const struct rt_input *input, const char *key)
-{
-	return strtoull(rt_input_key(input, key) ?: "", NULL, 10);
-}
-
 static int by_place(const void *left, const void *right)
 {
 	const struct rt_input *a = *(struct rt_input *const *)left;
 	const struct rt_input *b = *(struct rt_input *const *)right;
-	int order = strcmp(a->segment.stream, b->segment.stream);
 
-	if (!order && a->segment.number != b->segment.number)
-		return a->segment.number < b->segment.number ? -1 : 1;
-	return order ?: a->index < b->index ? -1 : 1;
+	return strcmp(a->segment.stream, b->segment.stream) ?: RT_ORDER(a->segment.number, b->segment.number) ?: RT_ORDER(a->index, b->index);
 }
 
 struct tally {
@@ -70,7 +62,7 @@ static size_t drop_repeats(struct rt_input **inputs, size_t count)
 /* Snapshots overlap, and what lies between two of them has only aged out. */
 static void link_to(struct rt_input *input, struct rt_input *previous)
 {
-	uint64_t until = previous ? number_of(previous, NT_KEY_UNTIL) : 0;
+	uint64_t until = previous ? nt_header_number(&previous->header, NT_KEY_UNTIL) : 0;
 
 	if (!rt_input_key(input, NT_KEY_UNTIL)) {
 		input->segment.first = !previous;
@@ -98,8 +90,8 @@ bool rt_segments_link(struct rt_trace *trace)
 		struct rt_input *input = trace->inputs[i];
 
 		input->segment.stream = rt_input_key(input, "ringtrace.Stream");
-		input->segment.number = number_of(input, "ringtrace.Segment");
-		input->segment.before = number_of(input, "ringtrace.Before");
+		input->segment.number = nt_header_number(&input->header, "ringtrace.Segment");
+		input->segment.before = nt_header_number(&input->header, "ringtrace.Before");
 		if (input->segment.stream && input->segment.number)
 			inputs[count++] = input;
 	}

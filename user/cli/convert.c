@@ -7,7 +7,7 @@
 
 #include "user/base/files.h"
 #include "user/base/words.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 #include "user/cli/output.h"
 #include "user/export/export.h"
 #include "user/page/page.h"

@@ -9,7 +9,7 @@
 #include "nettrace/read/values.h"
 #include "user/analysis/json.h"
 #include "user/cli/cli.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 #define MAX_CACHE_BYTES (1 << 20)
 #define MAX_CACHED_DEPTH 1024 /* as each frame's name can take 64 KB */

@@ -4,7 +4,7 @@
 
 #include "user/analysis/json.h"
 #include "user/analysis/segments.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 static const char help[] =
 	"Usage: ringtrace info [--json] [FILTER...] FILE...\n"

@@ -85,10 +85,9 @@ static bool receive(struct stream *stream)
 
 static const char *find_key(const struct nt_read_header *header, const char *key, const char *spare)
 {
-	for (size_t i = 0; i < header->key_count; i++)
-		if (!strcmp(header->keys[i].name, key) && *header->keys[i].value)
-			return header->keys[i].value;
-	return spare;
+	const char *value = nt_header_key(header, key);
+
+	return value && *value ? value : spare;
 }
 
 /* A trace without a stream's name gets one from its header, which is the same if it comes again. */

@@ -2,7 +2,7 @@
 /* The views of `ringtrace report`. Each takes a profile that is not empty. */
 #pragma once
 
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 static inline double cli_share(const struct rt_profile *profile, uint64_t weight)
 {

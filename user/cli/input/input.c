@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 #define FIRST_NS (300 * RING_MS)
 #define EVERY_NS (100 * RING_MS)

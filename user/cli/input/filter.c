@@ -6,7 +6,7 @@
 
 #include "user/analysis/date.h"
 #include "user/base/words.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 #include "user/options/providers.h"
 
 #define SPACE " \t\r\n"

@@ -2,7 +2,7 @@
 /* The profile that a command is asked for, and what to say if a trace has none. */
 #include <stdlib.h>
 
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 #define NO_ALLOCATIONS \
 	"no allocations; take some with 'ringtrace record --alloc', or --alloc=4KB if the program allocates little. One with its own malloc linked in statically hides them"

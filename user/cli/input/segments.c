@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "user/analysis/segments.h"
-#include "user/cli/input.h"
+#include "user/cli/input/input.h"
 
 #define MAX_GAPS_TOLD 10
 
