@@ -1,11 +1,14 @@
 # `make fuzz` gives each target the same few runs every time. `make fuzz FUZZ_SECONDS=600` explores,
 # and keeps its corpus in $(FUZZ). F=name picks one target.
 
-FUZZ := $(BUILD)/fuzz
+FUZZ := $(BUILD)/fuzz$(if $(FUZZ_SECONDS),-long)
 FUZZERS := unwind options messages rings trace intake
 # The stack's depth would count as coverage, and it varies with where the stack lies.
 FUZZ_FLAGS := -O1 -gline-tables-only -pthread -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth
+# The short run does without what takes a third of the time to compile, and finds least.
+FUZZ_FLAGS += $(if $(FUZZ_SECONDS),,-fno-sanitize=null -fno-sanitize=object-size \
+	-fno-sanitize=alignment -fno-sanitize-coverage=trace-cmp)
 
 fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 
