@@ -1,4 +1,4 @@
-"""`--trigger`, and the worked example of docs/reference/requests.md."""
+"""`--trigger`, and the worked example of docs/profiling.md."""
 
 import re
 import subprocess
