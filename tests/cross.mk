@@ -12,7 +12,7 @@ CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev liburing-dev \
 cross: all cross-build
 	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/cross $(T)
 
-cross-build: $(SYSROOT)/.unpacked
+cross-build: $(BUILD)/arm64-sysroot/.unpacked
 	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 		$(MAKE) BUILD=$(BUILD)/arm64 WERROR=1 CFLAGS=-O1 CC='$(CROSS)-gcc --sysroot=$(SYSROOT)' \
 		AR=$(CROSS)-ar OBJCOPY=$(CROSS)-objcopy CLANG='$(CLANG) --sysroot=$(SYSROOT) \
@@ -21,6 +21,6 @@ cross-build: $(SYSROOT)/.unpacked
 cross-programs: all examples $(BUILD)/tests/check \
 	$(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-$(SYSROOT)/.unpacked: tests/sysroot.sh tests/cross.mk
+$(BUILD)/arm64-sysroot/.unpacked: tests/sysroot.sh tests/cross.mk
 	tests/sysroot.sh $(@D) $(CROSS_PACKAGES)
 	touch $@

@@ -9,7 +9,7 @@ vm-arm64: all cross-build $(BUILD)/arm64/vm/initrd
 	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Arm64
 
 vm-e2e: test-build $(BUILD)/vm/initrd
-	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "BUILD=$(abspath $(BUILD)) JOBS=2 PATIENCE=900 \
+	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "BUILD=$(abspath $(BUILD)) JOBS=1 PATIENCE=900 \
 		KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS=perfview python3 tests/run.py tests/e2e $(T)"
 
 cross-programs: $(BUILD)/tests/programs/plugins/requests
@@ -17,5 +17,5 @@ cross-programs: $(BUILD)/tests/programs/plugins/requests
 $(BUILD)/vm/initrd: tests/vm/image.sh tests/vm/init
 	tests/vm/image.sh $(@D) amd64
 
-$(BUILD)/arm64/vm/initrd: tests/vm/image.sh tests/vm/init | $(SYSROOT)/.unpacked
+$(BUILD)/arm64/vm/initrd: tests/vm/image.sh tests/vm/init | $(BUILD)/arm64-sysroot/.unpacked
 	APT_CONFIG=$(SYSROOT)/apt/config tests/vm/image.sh $(@D) arm64
