@@ -186,7 +186,7 @@ class Streams(Case):
         collector.stream(nettrace.Trace(version=7).end())
         self.assertEqual((collector.files(), collector.refused("not_a_trace")), ([], 2))
         collector.stream(segment(1, host="../..", program="/etc", stream=".", padding=bytes(200000)))
-        collector.stream(segment(2)[:-4] + b"\1\0\0\0more")
+        collector.stream(segment(2)[:-4] + b"\4\0\0\1more")
         self.assertEqual(collector.files(), [name(1, "%2E", "%2E.%2F..", "%2Fetc"), name(2)])
         self.assertEqual(collector.numbers(), [1000, 1001, 1002, 2000, 2001, 2002])
         self.assertEqual([collector.refused(it) for it in ("unpacks_too_large", "damaged")], [1, 1])
