@@ -98,11 +98,18 @@ class Life(LifeCase):
         self.build("setuid")
         os.chown(self.dir / "setuid", 65534, 65534)
         os.chmod(self.dir / "setuid", 0o4755)
-        self.record("sh", "-c", "exec ./setuid spin 300")
+        # Its mappings can only be read from /proc, so it must live until they have been.
+        recorder = self.start_recording("--", "sh", "-c", "echo $$; exec ./setuid spin 1000000")
+        pid = int(recorder.stdout.readline())
+        try:
+            self.await_row(lambda row: "spin" in row["stack"])
+            self.wait_until(lambda: self.leaves()["spin"] > 200)
+        finally:
+            os.kill(pid, signal.SIGKILL)
+        self.finish(recorder, 128 + signal.SIGKILL)
         self.assertEqual([(row["event"], row["fields"]["Name"]) for row in self.life()
                           if not re.match("Thread|Module", row["event"])],
                          [("ProcessCreate", "sh"), ("Exec", "setuid"), ("ProcessExit", "setuid")])
-        self.assertGreater(self.leaves()["spin"], 200)
 
     def test_time_blocked_has_its_stack_and_is_no_sample(self):
         self.ringtrace("record", "--off-cpu", "--", "sh", "-c", f"sleep 0.3; {NAMED} spin 50")

@@ -27,6 +27,8 @@
 #define UPKEEP_INTERVAL RING_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
 #define PATIENCE (5 * RING_SECOND)
+/* At a recorder's end no event and no program waits, and a slow machine should get names too. */
+#define LAST_PATIENCE (30 * RING_SECOND)
 #define WAITING_COPIES_PER_CPU (16 << 20)
 
 struct rt_profiler {
@@ -43,6 +45,7 @@ struct rt_profiler {
 	struct rt_activities activities;
 	uint64_t reached;
 	uint64_t behind_since; /* or 0 if the last replay got to its end */
+	uint64_t patience;
 	uint64_t upkeep_time;
 	uint64_t refused;			   /* submitted samples that found no room */
 	size_t waiting_copies, max_waiting_copies; /* in bytes */
@@ -128,6 +131,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 	if (!profiler)
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	profiler->config = *config;
+	profiler->patience = PATIENCE;
 	if (config->scope == RT_SCOPE_SELF)
 		profiler->config.pid = getpid();
 	err = start(profiler, why) ?: open_tables(profiler, why);
@@ -176,7 +180,7 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       ring_now() < MAX(sampled->time, profiler->behind_since) + PATIENCE;
+	       ring_now() < MAX(sampled->time, profiler->behind_since) + profiler->patience;
 }
 
 /* False if the sample must wait for a table or for its names. */
@@ -289,6 +293,8 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	/* Submitted samples have come only up to @until. */
 	profiler->bursts.known = last ? UINT64_MAX : until;
 	if (last) {
+		if (profiler->config.scope != RT_SCOPE_SELF)
+			profiler->patience = LAST_PATIENCE;
 		if (profiler->sampler)
 			profiler->sampler->ops->stop(profiler->sampler);
 		rt_processes_sweep(&profiler->processes, profiler->reached);
