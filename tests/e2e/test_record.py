@@ -10,7 +10,8 @@ import signal
 import struct
 import termios
 
-from harness import PERF_EVENTS, RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, program
+from harness import (PERF_EVENTS, RINGTRACE, Case, forks_beside_a_flusher, heavy, needs_admin,
+                     needs_bpf, program)
 
 RECORDED = program("recorded")
 EVENTS_ONLY = RINGTRACE, "record", "-F", 0
@@ -72,6 +73,16 @@ class Arguments(RecordCase):
         self.record("--providers", "Recorded", RECORDED, 5, env=variables)
         self.assert_whole(range(5), self.dir / "variable.nettrace")
         self.record("-o", self.trace, RECORDED, 5, env=variables)
+        self.assert_whole([])
+
+    @heavy
+    @needs_admin
+    def test_variables_that_setcap_hides_are_named(self):
+        # Two groups put it in the same secure mode, on a file system without capabilities too.
+        said = self.call("setpriv", "--rgid=65534", "--keep-groups", *EVENTS_ONLY, "true",
+                         env={"RINGTRACE_OUTPUT": "other", "RINGTRACE_SPOOL_MAX": "1GB"}).stderr
+        self.assertEqual(re.findall(r"(\w+) is ignored.*use (\S+)", said),
+                         [("RINGTRACE_OUTPUT", "--output"), ("RINGTRACE_SPOOL_MAX", "--spool-max")])
         self.assert_whole([])
 
     def test_flags_after_the_command_are_its_own(self):

@@ -231,7 +231,7 @@ const struct rt_option rt_options[] = {
 	{ "trigger", 0, "RINGTRACE_TRIGGER", "RULE",
 	  "with --flight, save a snapshot after a slow span: 'request>50ms'", parse_trigger },
 	{ "ring-dir", 0, "RINGTRACE_RING_DIR", "DIR",
-	  "back the rings with files there, for `ringtrace recover`", parse_ring_dir },
+	  "not needed: the recorder has the rings, and outlives a crash", parse_ring_dir },
 	{ 0 },
 };
 

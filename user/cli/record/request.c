@@ -173,6 +173,18 @@ static void add_hooks(struct cli_request *request)
 			 hooks.exceptions ? "x" : "");
 }
 
+static void warn_of_ignored_variables(void)
+{
+	const struct rt_option *option;
+
+	for (size_t i = 0; (option = option_at(i))->flag; i++)
+		if (option->variable && getenv(option->variable) &&
+		    !secure_getenv(option->variable))
+			cli_warn(
+				"%s is ignored, as this ringtrace has file capabilities or is set-id; use --%s",
+				option->variable, option->flag);
+}
+
 int cli_request_parse(struct cli_request *request, int argc, char **argv)
 {
 	struct ringtrace_options *options = &request->options;
@@ -186,6 +198,7 @@ int cli_request_parse(struct cli_request *request, int argc, char **argv)
 	    rt_options_from_environment(options, cli_upload_options) ||
 	    parse_flags(request, argc, argv))
 		return CLI_WRONG_CALL;
+	warn_of_ignored_variables();
 	if (!request->outputs.count)
 		cli_outputs_add(&request->outputs, options->output);
 	options->output = request->outputs.all->name;
