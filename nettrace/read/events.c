@@ -218,8 +218,10 @@ next_of_any_run(struct nt_reader *reader)
 	const struct waiting *oldest = heap_of(reader);
 
 	requeue(reader, reader->given);
-	return is_within(reader, oldest->time, reader->clear) ? give(reader, oldest)
-							      : next_of_all(reader);
+	if (!is_within(reader, oldest->time, reader->clear))
+		return next_of_all(reader);
+	oldest->run->entry->outside = false; /* the row that had the entry before may have been */
+	return give(reader, oldest);
 }
 
 const struct nt_read_event *nt_reader_next(struct nt_reader *reader)

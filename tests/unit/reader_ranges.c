@@ -102,3 +102,29 @@ TEST(a_range_keeps_names_stacks_and_loss)
 		nt_buffer_free(&bytes);
 	}
 }
+
+/* Like rows share an entry, which enters the range while another stream has the turn. */
+TEST(a_range_may_start_amid_two_streams_of_like_rows)
+{
+	struct nt_schema plain = { .provider = "Provider", .name = "plain" };
+	struct memory_trace trace = { 0 };
+	struct nt_writer *writer = memory_writer(&trace);
+	int schema = nt_writer_schema(writer, &plain);
+
+	for (uint64_t first = 1; first <= 2; first++) {
+		int stream = nt_writer_add_stream(writer);
+
+		for (uint64_t i = first; i <= 20; i += 2)
+			nt_writer_event(writer, stream,
+					&(struct nt_event){ schema, .time = TRACE_START + i,
+							    .size = sizeof(i), .payload = &i });
+	}
+	nt_writer_close(writer);
+	for (int64_t from = 1; from <= 15; from++) {
+		struct nt_range range = { from, from + 5 };
+
+		require(read_range(&trace.bytes, range, true).hash ==
+			read_range(&trace.bytes, range, false).hash);
+	}
+	nt_buffer_free(&trace.bytes);
+}
