@@ -6,6 +6,8 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "bpf/unwind.h"
 #include "tests/fuzz/fuzz.h"
@@ -144,8 +146,11 @@ static void compile_sections(struct fuzz_input bytes)
 static void compile_file(struct fuzz_input file)
 {
 	struct rt_unwind_table table;
-	int err = rt_elf_rows_of_image(&table, file.data, file.size, MANY_ROWS);
+	int fd = memfd_create("elf", 0), err;
 
+	require(write(fd, file.data, file.size) == (ssize_t)file.size);
+	err = rt_elf_rows(&table, fd, MANY_ROWS, true);
+	close(fd);
 	require(!err || (err == -ENOEXEC && !table.count));
 	check_table(&table, MANY_ROWS);
 	rt_unwind_table_free(&table);

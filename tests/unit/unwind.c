@@ -198,18 +198,24 @@ static void unload(struct file *file)
 	free(file->bytes);
 }
 
-static int compile(struct rt_unwind_table *table, const void *bytes, size_t size, size_t limit)
+static int compile_as(struct rt_unwind_table *table, const void *bytes, size_t size, size_t limit,
+		      bool vdso)
 {
 	int fd = memfd_create("elf", 0), err;
 
 	ck_assert_int_eq(write(fd, bytes, size), size);
-	err = rt_elf_rows(table, fd, limit);
+	err = rt_elf_rows(table, fd, limit, vdso);
 	close(fd);
 	for (size_t i = 1; i < table->count; i++)
 		if (table->rows[i - 1].offset >= table->rows[i].offset ||
 		    (table->rows[i - 1].rule == table->rows[i].rule && !table->cut))
 			ck_abort_msg("row %zu is out of order, or repeats a rule", i);
 	return err;
+}
+
+static int compile(struct rt_unwind_table *table, const void *bytes, size_t size, size_t limit)
+{
+	return compile_as(table, bytes, size, limit, false);
 }
 
 static struct rt_unwind_table rows_of(const struct file *file, size_t limit)
@@ -520,7 +526,7 @@ TEST(the_vdso_gets_rows_without_cfi)
 
 	memcpy(file.bytes + start, code, sizeof(code));
 	((Elf64_Ehdr *)file.bytes)->e_shoff = 0;
-	ck_assert_int_eq(rt_elf_rows_of_image(&table, file.bytes, file.size, NO_LIMIT), 0);
+	ck_assert_int_eq(compile_as(&table, file.bytes, file.size, NO_LIMIT, true), 0);
 	for (size_t i = 0; i < sizeof(rules) / sizeof(*rules); i++)
 		ck_assert_uint_eq(rt_unwind_lookup(&table, start + 4 * i + 3), rules[i]);
 	rt_unwind_table_free(&table);
@@ -550,15 +556,8 @@ TEST(the_system_call_of_clone_ends_only_the_childs_stack)
 TEST(rows_of_the_vdso_lead_where_libdw_does)
 {
 	const Elf64_Ehdr *header = (void *)getauxval(AT_SYSINFO_EHDR);
-	struct file file = parse(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-	struct rt_unwind_table from_file = rows_of(&file, NO_LIMIT), table;
 
-	ck_assert_int_eq(rt_elf_rows_of_image(&table, header, file.size, NO_LIMIT), 0);
-	ck_assert_uint_eq(table.count, from_file.count);
-	ck_assert_mem_eq(table.rows, from_file.rows, table.count * sizeof(*table.rows));
-	rt_unwind_table_free(&table);
-	rt_unwind_table_free(&from_file);
-	check_eh_frame(file, 10);
+	check_eh_frame(parse(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)), 10);
 }
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <gelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "user/profiler/libelf_thread.h"
@@ -137,9 +136,8 @@ static void add_clones(struct rt_unwind_table *table, Elf *elf)
 	}
 }
 
-/* Ends @elf. Up to @bare bytes of its code get rules from their instructions, where CFI has none.
- */
-static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t bare)
+/* Ends @elf. */
+static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, bool vdso)
 {
 	struct reader reader = { .elf = elf };
 	struct rt_cfi_section entry;
@@ -153,8 +151,9 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t
 		entry = read_at(elf, header.e_entry, RT_LOADER_ENTRY_SIZE);
 		add_stub(&reader, header.e_entry, rt_loader_entry_size(entry.data, entry.size),
 			 RT_RULE_END);
-		if (bare)
-			reader.input.code = read_at(elf, reader.input.segments[0].address, bare);
+		if (RT_AARCH64 && vdso)
+			reader.input.code =
+				read_at(elf, reader.input.segments[0].address, MAX_VDSO_SIZE);
 		error = rt_unwind_compile(table, &reader.input, limit);
 		add_clones(table, elf);
 	}
@@ -162,24 +161,9 @@ static int compile(struct rt_unwind_table *table, Elf *elf, size_t limit, size_t
 	return error;
 }
 
-int rt_elf_rows(struct rt_unwind_table *table, int fd, size_t limit)
+int rt_elf_rows(struct rt_unwind_table *table, int fd, size_t limit, bool vdso)
 {
 	*table = (struct rt_unwind_table){ 0 };
-	return rt_libelf_prepare() ? compile(table, elf_begin(fd, ELF_C_READ, NULL), limit, 0)
+	return rt_libelf_prepare() ? compile(table, elf_begin(fd, ELF_C_READ, NULL), limit, vdso)
 				   : -ENOMEM;
-}
-
-int rt_elf_rows_of_image(struct rt_unwind_table *table, const void *image, size_t size,
-			 size_t limit)
-{
-	char *copy = rt_libelf_prepare() ? malloc(size) : NULL; /* libelf may write to it */
-	int error;
-
-	*table = (struct rt_unwind_table){ 0 };
-	if (!copy)
-		return -ENOMEM;
-	error = compile(table, elf_memory(memcpy(copy, image, size), size), limit,
-			RT_AARCH64 ? MAX_VDSO_SIZE : 0);
-	free(copy);
-	return error;
 }

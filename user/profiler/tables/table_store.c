@@ -93,7 +93,7 @@ static int compile(struct rt_table_store *store, struct rt_table *table, struct 
 {
 	size_t limit = store->config.budget / sizeof(*table->rows) + 1;
 	struct rt_unwind_table compiled;
-	int err = rt_elf_rows(&compiled, fd, limit);
+	int err = rt_elf_rows(&compiled, fd, limit, rt_module_is_vdso(module));
 
 	if (err == -ENOMEM || !rt_module_is_unchanged(module, fd)) {
 		rt_unwind_table_free(&compiled);
