@@ -4,16 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "user/profiler/host.h"
-#include "user/profiler/processes/perf_ring.h"
+#include "user/profiler/perf_listener.h"
 #include "user/profiler/processes/records.h"
 
 #define MAX_EVENTS 4096 /* and at most a quarter of ulimit -n */
@@ -23,16 +20,11 @@ struct rt_sideband {
 	enum rt_scope scope;
 	pid_t pid;
 	int cgroup;
-	struct nt_buffer events; /* descriptors */
 	size_t max_events;
 	size_t watched_rings; /* those that the threads' events write to already */
 	bool partial;
-	int epoll, stop;
-	bool running;
-	pthread_t thread;
 
-	pthread_mutex_t lock;
-	struct nt_buffer rings;
+	struct rt_perf_listener listener; /* its lock guards the rest */
 	struct rt_records records;
 	uint64_t read_time; /* what is lost is younger than this */
 	uint64_t lost_time; /* 0, or since when records may be missing */
@@ -40,12 +32,12 @@ struct rt_sideband {
 
 static struct rt_perf_ring *ring_at(const struct rt_sideband *sideband, size_t index)
 {
-	return (struct rt_perf_ring *)sideband->rings.data + index;
+	return (struct rt_perf_ring *)sideband->listener.rings.data + index;
 }
 
 static size_t ring_count(const struct rt_sideband *sideband)
 {
-	return sideband->rings.size / sizeof(struct rt_perf_ring);
+	return sideband->listener.rings.size / sizeof(struct rt_perf_ring);
 }
 
 static void note_loss(struct rt_sideband *sideband)
@@ -54,39 +46,25 @@ static void note_loss(struct rt_sideband *sideband)
 		sideband->lost_time = sideband->read_time;
 }
 
-static void read_rings(struct rt_sideband *sideband)
+static void read_rings(void *context)
 {
+	struct rt_sideband *sideband = context;
 	uint64_t now = ring_now();
 
-	for (size_t i = 0; i < ring_count(sideband); i++)
-		if (!rt_perf_ring_read(ring_at(sideband, i), rt_records_take, &sideband->records))
-			note_loss(sideband);
-	if (sideband->records.dropped)
+	if (!rt_perf_listener_read(&sideband->listener, rt_records_take, &sideband->records) ||
+	    sideband->records.dropped)
 		note_loss(sideband);
 	sideband->records.dropped = false;
 	rt_records_follow_execs(&sideband->records, now);
 	sideband->read_time = now;
 }
 
-static void *listen_for_records(void *context)
-{
-	struct rt_sideband *sideband = context;
-	struct epoll_event ready = { 0 };
-
-	while (epoll_wait(sideband->epoll, &ready, 1, -1) < 1 || ready.data.fd != sideband->stop) {
-		pthread_mutex_lock(&sideband->lock);
-		read_rings(sideband);
-		pthread_mutex_unlock(&sideband->lock);
-		usleep(PAUSE_US);
-	}
-	return NULL;
-}
-
 bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timeline, bool wait)
 {
 	struct rt_happening loss = { .kind = RT_CHANGES_LOST };
+	pthread_mutex_t *lock = &sideband->listener.lock;
 
-	if (wait ? pthread_mutex_lock(&sideband->lock) : pthread_mutex_trylock(&sideband->lock))
+	if (wait ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock))
 		return false;
 	read_rings(sideband);
 	if (!rt_timeline_move(timeline, &sideband->records.heard))
@@ -95,7 +73,7 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	loss.lost_until = ring_now();
 	if (loss.time && rt_timeline_add(timeline, &loss))
 		sideband->lost_time = 0;
-	pthread_mutex_unlock(&sideband->lock);
+	pthread_mutex_unlock(lock);
 	return true;
 }
 
@@ -126,28 +104,13 @@ static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 		.task = 1,
 	};
 	bool cgroup = sideband->scope == RT_SCOPE_CGROUP;
-	int fd = (int)syscall(SYS_perf_event_open, &attr, cgroup ? sideband->cgroup : tid, cpu, -1,
-			      PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
+	int fd;
 
-	return fd < 0 ? -errno : fd;
-}
-
-static int watch_on(struct rt_sideband *sideband, pid_t tid, const struct rt_perf_ring *ring)
-{
-	int *place, fd;
-
-	if (sideband->events.size / sizeof(fd) >= sideband->max_events)
+	if (sideband->listener.events.size / sizeof(fd) >= sideband->max_events)
 		return -EMFILE;
-	fd = open_event(sideband, tid, ring->cpu);
-	if (fd < 0)
-		return fd;
-	place = nt_buffer_extend(&sideband->events, sizeof(fd));
-	if (!place) {
-		close(fd);
-		return -ENOMEM;
-	}
-	*place = fd;
-	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno : 0;
+	fd = (int)syscall(SYS_perf_event_open, &attr, cgroup ? sideband->cgroup : tid, cpu, -1,
+			  PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
+	return fd < 0 ? -errno : fd;
 }
 
 static void watch_thread(void *context, pid_t pid, pid_t tid)
@@ -156,8 +119,12 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 	int err = 0;
 
 	(void)pid;
-	for (size_t i = sideband->watched_rings; !err && i < ring_count(sideband); i++)
-		err = watch_on(sideband, tid, ring_at(sideband, i));
+	for (size_t i = sideband->watched_rings; !err && i < ring_count(sideband); i++) {
+		const struct rt_perf_ring *ring = ring_at(sideband, i);
+
+		err = rt_perf_listener_add_event(&sideband->listener,
+						 open_event(sideband, tid, ring->cpu), ring);
+	}
 	/*
 	 * A thread that is gone may have left others that we did not list. A cgroup cannot be
 	 * watched where the perf_event controller belongs to cgroup v1.
@@ -166,16 +133,9 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 		sideband->partial = true;
 }
 
-static int wake_for(struct rt_sideband *sideband, int fd)
-{
-	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
-
-	return epoll_ctl(sideband->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
-}
-
 static int add_ring(struct rt_sideband *sideband, int cpu)
 {
-	struct rt_perf_ring ring, *place;
+	struct rt_perf_ring ring;
 	int err;
 
 	for (size_t i = 0; i < ring_count(sideband); i++)
@@ -184,14 +144,7 @@ static int add_ring(struct rt_sideband *sideband, int cpu)
 	err = rt_perf_ring_open(&ring, cpu);
 	if (err)
 		return err == -ENODEV ? 0 : err;
-	pthread_mutex_lock(&sideband->lock);
-	place = nt_buffer_extend(&sideband->rings, sizeof(ring));
-	if (place)
-		*place = ring;
-	pthread_mutex_unlock(&sideband->lock);
-	if (!place)
-		rt_perf_ring_close(&ring);
-	return place ? wake_for(sideband, ring.fd) : -ENOMEM;
+	return rt_perf_listener_add_ring(&sideband->listener, &ring);
 }
 
 /* Events that follow threads outlive a CPU's time offline. Those of the CPU itself do not. */
@@ -245,44 +198,25 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 		.scope = config->scope,
 		.cgroup = -1,
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.listener = { read_rings, sideband, .pause_us = PAUSE_US },
 		.read_time = ring_now(),
 	};
-	sideband->epoll = epoll_create1(EPOLL_CLOEXEC);
-	sideband->stop = eventfd(0, EFD_CLOEXEC);
-	err = sideband->epoll < 0 || sideband->stop < 0 ? -errno
-							: wake_for(sideband, sideband->stop);
+	err = rt_perf_listener_open(&sideband->listener);
 	if (!err && config->scope == RT_SCOPE_CGROUP) {
 		sideband->cgroup = open(config->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		err = sideband->cgroup < 0 ? -errno : 0;
 	}
-	if (!err)
-		err = rt_sideband_refresh(sideband);
-	if (!err)
-		err = rt_host_thread(&sideband->thread, "ringtrace-maps", listen_for_records,
-				     sideband);
-	sideband->running = !err;
-	return err;
+	err = err ?: rt_sideband_refresh(sideband);
+	return err ?: rt_perf_listener_start(&sideband->listener, "ringtrace-maps");
 }
 
 void rt_sideband_close(struct rt_sideband *sideband)
 {
 	if (!sideband)
 		return;
-	if (sideband->running) {
-		eventfd_write(sideband->stop, 1);
-		pthread_join(sideband->thread, NULL);
-	}
-	for (size_t i = 0; i < sideband->events.size / sizeof(int); i++)
-		close(((int *)sideband->events.data)[i]);
-	for (size_t i = 0; i < ring_count(sideband); i++)
-		rt_perf_ring_close(ring_at(sideband, i));
+	rt_perf_listener_close(&sideband->listener);
 	if (sideband->cgroup >= 0)
 		close(sideband->cgroup);
-	close(sideband->epoll);
-	close(sideband->stop);
-	nt_buffer_free(&sideband->events);
-	nt_buffer_free(&sideband->rings);
 	rt_records_free(&sideband->records);
 	free(sideband);
 }

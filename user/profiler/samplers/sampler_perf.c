@@ -6,14 +6,12 @@
  */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "user/profiler/host.h"
-#include "user/profiler/processes/perf_ring.h"
+#include "user/profiler/perf_listener.h"
 #include "user/profiler/samplers/perf_sample.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
@@ -28,13 +26,8 @@ struct perf_sampler {
 	struct rt_sampler base;
 	struct perf_event_attr attr;
 	int64_t time_offset;
-	struct nt_buffer rings;
-	struct nt_buffer events; /* descriptors */
-	int epoll, stop;
-	bool running;
-	pthread_t thread;
 
-	pthread_mutex_t lock;
+	struct rt_perf_listener listener; /* its lock guards the rest */
 	struct rt_timeline taken;
 	size_t waiting;
 	uint64_t dropped;
@@ -42,10 +35,6 @@ struct perf_sampler {
 	uint64_t kernel_dropped;
 	union rt_sample_room room;
 };
-
-#define for_each(type, item, buffer)             \
-	for (type *item = (type *)(buffer).data; \
-	     (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
 
 static struct perf_sampler *sampler_of(struct rt_sampler *base)
 {
@@ -67,23 +56,11 @@ static void take_record(void *context, const struct perf_event_header *record)
 		sampler->dropped++;
 }
 
-static void read_rings(struct perf_sampler *sampler)
-{
-	for_each(struct rt_perf_ring, ring, sampler->rings)
-		sampler->overflowed |= !rt_perf_ring_read(ring, take_record, sampler);
-}
-
-static void *read_promptly(void *context)
+static void read_rings(void *context)
 {
 	struct perf_sampler *sampler = context;
-	struct epoll_event ready = { 0 };
 
-	while (epoll_wait(sampler->epoll, &ready, 1, -1) < 1 || ready.data.fd != sampler->stop) {
-		pthread_mutex_lock(&sampler->lock);
-		read_rings(sampler);
-		pthread_mutex_unlock(&sampler->lock);
-	}
-	return NULL;
+	sampler->overflowed |= !rt_perf_listener_read(&sampler->listener, take_record, sampler);
 }
 
 /* PERF_RECORD_LOST would come only with a later sample. */
@@ -95,7 +72,7 @@ static uint64_t ask_for_loss(struct perf_sampler *sampler)
 	} value;
 
 	sampler->kernel_dropped = 0;
-	for_each(int, fd, sampler->events)
+	for_each(int, fd, sampler->listener.events)
 		if (read(*fd, &value, sizeof(value)) == sizeof(value))
 			sampler->kernel_dropped += value.lost;
 	return sampler->kernel_dropped - before;
@@ -107,29 +84,15 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	uint64_t lost;
 	bool overflowed;
 
-	pthread_mutex_lock(&sampler->lock);
+	pthread_mutex_lock(&sampler->listener.lock);
 	read_rings(sampler);
 	lost = sampler->dropped + rt_timeline_count(&sampler->taken) + rt_timeline_count(timeline);
 	rt_timeline_move(timeline, &sampler->taken);
 	lost -= rt_timeline_count(timeline);
 	overflowed = sampler->overflowed;
 	sampler->dropped = sampler->waiting = sampler->overflowed = 0;
-	pthread_mutex_unlock(&sampler->lock);
+	pthread_mutex_unlock(&sampler->listener.lock);
 	return lost + (overflowed ? ask_for_loss(sampler) : 0);
-}
-
-static void close_rings(struct perf_sampler *sampler)
-{
-	for_each(struct rt_perf_ring, ring, sampler->rings)
-		rt_perf_ring_close(ring);
-	nt_buffer_free(&sampler->rings);
-}
-
-static int wake_for(struct perf_sampler *sampler, int fd)
-{
-	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
-
-	return epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
 }
 
 static int add_ring(struct perf_sampler *sampler, int cpu, size_t size)
@@ -139,11 +102,7 @@ static int add_ring(struct perf_sampler *sampler, int cpu, size_t size)
 
 	if (err)
 		return err == -ENODEV ? 0 : err;
-	nt_put(&sampler->rings, &ring, sizeof(ring));
-	if (!sampler->rings.failed)
-		return wake_for(sampler, ring.fd);
-	rt_perf_ring_close(&ring);
-	return -ENOMEM;
+	return rt_perf_listener_add_ring(&sampler->listener, &ring);
 }
 
 /* As large as the limits on locked memory allow, and alike on every CPU. */
@@ -155,7 +114,7 @@ static int open_rings(struct perf_sampler *sampler)
 	while (size * cpus > ALL_RINGS && size > FEWEST_SAMPLES * (size_t)RT_MAX_STACK_COPY)
 		size /= 2;
 	for (; err == -ENOMEM && size >= MAX(MIN_RING, (size_t)getpagesize()); size /= 2) {
-		close_rings(sampler);
+		rt_perf_listener_close_rings(&sampler->listener);
 		sampler->attr.sample_stack_user =
 			MIN(sampler->attr.sample_stack_user, size / FEWEST_SAMPLES);
 		err = 0;
@@ -163,19 +122,6 @@ static int open_rings(struct perf_sampler *sampler)
 			err = add_ring(sampler, cpu, size);
 	}
 	return err == -ERANGE ? 0 : err;
-}
-
-static int open_event(struct perf_sampler *sampler, pid_t tid, const struct rt_perf_ring *ring)
-{
-	int fd = rt_host_perf_event(sampler->attr, tid, ring->cpu);
-
-	if (fd < 0)
-		return fd;
-	nt_put(&sampler->events, &fd, sizeof(fd));
-	if (!sampler->events.failed)
-		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno : 0;
-	close(fd);
-	return -ENOMEM;
 }
 
 static void list_thread(void *tids, pid_t pid, pid_t tid)
@@ -191,12 +137,16 @@ static int open_events(struct perf_sampler *sampler, const struct rt_profiler_co
 	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread, &tids);
 
 	for_each(pid_t, tid, tids) {
-		for_each(struct rt_perf_ring, ring, sampler->rings)
-			err = err ?: open_event(sampler, *tid, ring);
+		for_each(struct rt_perf_ring, ring, sampler->listener.rings)
+			err = err
+				      ?: rt_perf_listener_add_event(
+						 &sampler->listener,
+						 rt_host_perf_event(sampler->attr, *tid, ring->cpu),
+						 ring);
 		if (err == -ESRCH)
 			err = 0;
 	}
-	err = err ?: tids.failed ? -ENOMEM : sampler->events.size ? 0 : -ESRCH;
+	err = err ?: tids.failed ? -ENOMEM : sampler->listener.events.size ? 0 : -ESRCH;
 	nt_buffer_free(&tids);
 	return err;
 }
@@ -238,18 +188,15 @@ static int start(struct perf_sampler *sampler, const struct rt_profiler_config *
 
 	choose_events(sampler, config);
 	sampler->time_offset = rt_host_time_offset();
-	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
-	sampler->stop = eventfd(0, EFD_CLOEXEC);
-	err = sampler->epoll < 0 || sampler->stop < 0 ? -errno : wake_for(sampler, sampler->stop);
-	err = err ?: open_rings(sampler);
-	err = err ?: rt_host_thread(&sampler->thread, "ringtrace-perf", read_promptly, sampler);
-	sampler->running = !err;
+	sampler->listener = (struct rt_perf_listener){ .woken = read_rings, .context = sampler };
+	err = rt_perf_listener_open(&sampler->listener) ?: open_rings(sampler);
+	err = err ?: rt_perf_listener_start(&sampler->listener, "ringtrace-perf");
 	return err ?: open_events(sampler, config);
 }
 
 static void stop(struct rt_sampler *base)
 {
-	for_each(int, fd, sampler_of(base)->events)
+	for_each(int, fd, sampler_of(base)->listener.events)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -257,16 +204,7 @@ static void close_sampler(struct rt_sampler *base)
 {
 	struct perf_sampler *sampler = sampler_of(base);
 
-	if (sampler->running) {
-		eventfd_write(sampler->stop, 1);
-		pthread_join(sampler->thread, NULL);
-	}
-	for_each(int, fd, sampler->events)
-		close(*fd);
-	nt_buffer_free(&sampler->events);
-	close_rings(sampler);
-	close(sampler->epoll);
-	close(sampler->stop);
+	rt_perf_listener_close(&sampler->listener);
 	rt_timeline_free(&sampler->taken);
 	free(sampler);
 }
@@ -280,7 +218,6 @@ static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config
 	if (!sampler)
 		return rt_refuse_perf(-ENOMEM, config, why);
 	sampler->base.ops = &rt_perf_sampler;
-	pthread_mutex_init(&sampler->lock, NULL);
 	err = start(sampler, config);
 	if (err) {
 		close_sampler(&sampler->base);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/processes/perf_ring.h"
+#include "user/profiler/perf_ring.h"
 
 #include <errno.h>
 #include <limits.h>

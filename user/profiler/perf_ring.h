@@ -15,8 +15,7 @@ struct rt_perf_ring {
 	uint64_t enabled_ns; /* when it was last asked */
 };
 
-/* For side-band records; readable from the first mapping on. Errors are those of
- * rt_host_perf_event(). */
+/* For side-band records; readable from the first mapping on. Fails as rt_host_perf_event(). */
 int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
 /* For samples; readable when a quarter full. -ENOMEM if @size cannot be locked. */
 int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size);

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/perf_listener.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "user/profiler/host.h"
+
+static int wake_for(struct rt_perf_listener *listener, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
+
+	return epoll_ctl(listener->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+int rt_perf_listener_open(struct rt_perf_listener *listener)
+{
+	pthread_mutex_init(&listener->lock, NULL);
+	listener->epoll = epoll_create1(EPOLL_CLOEXEC);
+	listener->stop = eventfd(0, EFD_CLOEXEC);
+	return listener->epoll < 0 || listener->stop < 0 ? -errno
+							 : wake_for(listener, listener->stop);
+}
+
+static void *run(void *context)
+{
+	struct rt_perf_listener *listener = context;
+	struct epoll_event ready = { 0 };
+
+	while (epoll_wait(listener->epoll, &ready, 1, -1) < 1 || ready.data.fd != listener->stop) {
+		pthread_mutex_lock(&listener->lock);
+		listener->woken(listener->context);
+		pthread_mutex_unlock(&listener->lock);
+		if (listener->pause_us)
+			usleep(listener->pause_us);
+	}
+	return NULL;
+}
+
+int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread_name)
+{
+	int err = rt_host_thread(&listener->thread, thread_name, run, listener);
+
+	listener->running = !err;
+	return err;
+}
+
+int rt_perf_listener_add_ring(struct rt_perf_listener *listener, struct rt_perf_ring *ring)
+{
+	struct rt_perf_ring *place;
+
+	pthread_mutex_lock(&listener->lock);
+	place = nt_buffer_extend(&listener->rings, sizeof(*ring));
+	if (place)
+		*place = *ring;
+	pthread_mutex_unlock(&listener->lock);
+	if (!place)
+		rt_perf_ring_close(ring);
+	return place ? wake_for(listener, ring->fd) : -ENOMEM;
+}
+
+int rt_perf_listener_add_event(struct rt_perf_listener *listener, int fd,
+			       const struct rt_perf_ring *output)
+{
+	int *place;
+
+	if (fd < 0)
+		return fd;
+	place = nt_buffer_extend(&listener->events, sizeof(fd));
+	if (!place) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*place = fd;
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, output->fd) ? -errno : 0;
+}
+
+bool rt_perf_listener_read(struct rt_perf_listener *listener, rt_perf_record_fn *visit,
+			   void *context)
+{
+	bool whole = true;
+
+	for_each(struct rt_perf_ring, ring, listener->rings)
+		whole &= rt_perf_ring_read(ring, visit, context);
+	return whole;
+}
+
+void rt_perf_listener_close_rings(struct rt_perf_listener *listener)
+{
+	for_each(struct rt_perf_ring, ring, listener->rings)
+		rt_perf_ring_close(ring);
+	nt_buffer_free(&listener->rings);
+}
+
+void rt_perf_listener_close(struct rt_perf_listener *listener)
+{
+	if (listener->running) {
+		eventfd_write(listener->stop, 1);
+		pthread_join(listener->thread, NULL);
+	}
+	for_each(int, fd, listener->events)
+		close(*fd);
+	nt_buffer_free(&listener->events);
+	rt_perf_listener_close_rings(listener);
+	close(listener->epoll);
+	close(listener->stop);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Perf events that write to a ring on each CPU, and a thread that wakes as the rings fill. */
+#pragma once
+
+#include <pthread.h>
+
+#include "nettrace/buffer.h"
+#include "user/profiler/perf_ring.h"
+
+/* Set the first three and leave the rest zero. */
+struct rt_perf_listener {
+	void (*woken)(void *context); /* on the thread, with the lock */
+	void *context;
+	unsigned pause_us; /* after each call */
+	pthread_mutex_t lock;
+	struct nt_buffer rings;	 /* of struct rt_perf_ring */
+	struct nt_buffer events; /* descriptors */
+	int epoll, stop;
+	bool running;
+	pthread_t thread;
+};
+
+#define for_each(type, item, buffer)             \
+	for (type *item = (type *)(buffer).data; \
+	     (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
+
+/* Close @listener also if this fails. */
+int rt_perf_listener_open(struct rt_perf_listener *listener);
+int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread_name);
+/* These take over @ring, and the event @fd, which may be the error of its opening. */
+int rt_perf_listener_add_ring(struct rt_perf_listener *listener, struct rt_perf_ring *ring);
+int rt_perf_listener_add_event(struct rt_perf_listener *listener, int fd,
+			       const struct rt_perf_ring *output);
+/* As rt_perf_ring_read(), for every ring. Hold the lock. */
+bool rt_perf_listener_read(struct rt_perf_listener *listener, rt_perf_record_fn *visit,
+			   void *context);
+/* While the thread does not run. */
+void rt_perf_listener_close_rings(struct rt_perf_listener *listener);
+void rt_perf_listener_close(struct rt_perf_listener *listener);
