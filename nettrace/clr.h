@@ -6,6 +6,7 @@
 
 #define NT_PROVIDER_CLR "Microsoft-Windows-DotNETRuntime"
 #define NT_PROVIDER_CLR_RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
+#define NT_PROVIDER_PIPE "Microsoft-DotNETCore-EventPipe"
 /* Ours, as the CLR's line maps lead to a PDB. Line: u64 Start, u32 Size, u32 Line, string File. */
 #define NT_PROVIDER_CODE "Ringtrace-Code"
 #define NT_CODE_LINE 1

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "nettrace/clr.h"
 #include "nettrace/definitions.h"
 #include "nettrace/read/read.h"
 
@@ -140,11 +141,9 @@ static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema
 
 static bool is_naming(const char *provider)
 {
-	static const char *const providers[] = { NT_PROVIDER_SYSTEM,
-						 "Microsoft-Windows-DotNETRuntime",
-						 "Microsoft-Windows-DotNETRuntimeRundown",
-						 "Microsoft-DotNETCore-EventPipe",
-						 "Ringtrace-Code" };
+	static const char *const providers[] = { NT_PROVIDER_SYSTEM, NT_PROVIDER_CLR,
+						 NT_PROVIDER_CLR_RUNDOWN, NT_PROVIDER_PIPE,
+						 NT_PROVIDER_CODE };
 
 	for (size_t i = 0; i < sizeof(providers) / sizeof(*providers); i++)
 		if (!strcmp(provider, providers[i]))

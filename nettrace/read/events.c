@@ -4,7 +4,7 @@
 
 #include "nettrace/read/blocks.h"
 
-struct nt_run {
+struct nt_read_run {
 	struct nt_read_event *entry, *last;
 	struct nt_read_block *block;
 	uint64_t offset; /* of its start in the input */
@@ -12,10 +12,10 @@ struct nt_run {
 
 struct waiting {
 	int64_t time;
-	struct nt_run *run;
+	struct nt_read_run *run;
 };
 
-#define RUN_COST (sizeof(struct nt_run) + 2 * sizeof(struct waiting))
+#define RUN_COST (sizeof(struct nt_read_run) + 2 * sizeof(struct waiting))
 
 static inline bool older(const struct waiting *a, const struct waiting *b)
 {
@@ -45,7 +45,7 @@ static inline void sift_down(struct nt_reader *reader, struct waiting entry)
 }
 
 /* A plain row takes over the entry of the row before it. False at the run's end. */
-static inline bool advance(const struct nt_reader *reader, struct nt_run *run)
+static inline bool advance(const struct nt_reader *reader, struct nt_read_run *run)
 {
 	struct nt_read_event *entry = run->entry;
 
@@ -68,7 +68,7 @@ static inline bool advance(const struct nt_reader *reader, struct nt_run *run)
 static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
 		    struct nt_read_event *first, struct nt_read_event *last)
 {
-	struct nt_run *run = malloc(sizeof(*run));
+	struct nt_read_run *run = malloc(sizeof(*run));
 	struct waiting entry = { first->time, run }, *heap;
 	size_t at = reader->heap.size / sizeof(entry);
 
@@ -76,7 +76,7 @@ static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
 		free(run);
 		return nt_reader_fail(reader, -ENOMEM);
 	}
-	*run = (struct nt_run){ first, last, block, nt_offset(block, first->payload) };
+	*run = (struct nt_read_run){ first, last, block, nt_offset(block, first->payload) };
 	reader->held += RUN_COST + (block->users++ ? 0 : nt_block_cost(block));
 	for (heap = heap_of(reader); at && older(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
@@ -103,7 +103,7 @@ void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block)
 
 static void remove_oldest_run(struct nt_reader *reader)
 {
-	struct nt_run *run = heap_of(reader)->run;
+	struct nt_read_run *run = heap_of(reader)->run;
 
 	reader->heap.size -= sizeof(struct waiting);
 	sift_down(reader, *(struct waiting *)(reader->heap.data + reader->heap.size));
@@ -176,7 +176,7 @@ static bool admit(struct nt_reader *reader, struct nt_read_event *event)
 	return !event->outside || event->schema->naming;
 }
 
-static inline void requeue(struct nt_reader *reader, struct nt_run *run)
+static inline void requeue(struct nt_reader *reader, struct nt_read_run *run)
 {
 	sift_down(reader, (struct waiting){ run->entry->time, run });
 }
@@ -226,7 +226,7 @@ next_of_any_run(struct nt_reader *reader)
 
 const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
 {
-	struct nt_run *run = reader->given;
+	struct nt_read_run *run = reader->given;
 
 	if (!run || !advance(reader, run))
 		return next_after_run(reader);

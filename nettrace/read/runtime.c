@@ -7,7 +7,6 @@
 #include "nettrace/read/state.h"
 
 #define PRIVATE_PROVIDER "Microsoft-Windows-DotNETRuntimePrivate"
-#define PIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 
 /* A field is NAME:TYPE, as type_of() reads it. Each '|' starts those that the next version adds. */
 #define METHOD \
@@ -217,13 +216,13 @@ static enum nt_naming naming_of(const struct nt_read_schema *schema)
 
 	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
 		return NT_NAMES_NATIVE;
-	if (!strcmp(schema->provider, PIPE_PROVIDER) && !strcmp(schema->name, "ProcessInfo"))
+	if (!strcmp(schema->provider, NT_PROVIDER_PIPE) && !strcmp(schema->name, "ProcessInfo"))
 		return NT_NAMES_PROCESS;
 	if (!strcmp(schema->provider, NT_PROVIDER_CODE) && schema->id == NT_CODE_LINE)
 		return NT_NAMES_METHOD;
 	if (!rundown && strcmp(schema->provider, NT_PROVIDER_CLR) != 0)
 		return NT_NAMES_NOTHING;
-	if (schema->id == 143 || schema->id == 144)
+	if (schema->id == NT_CLR_METHOD_LOAD || schema->id == NT_CLR_METHOD_UNLOAD)
 		return NT_NAMES_METHOD;
 	if (schema->id == 153 || schema->id == (rundown ? 154 : 152))
 		return NT_NAMES_MODULE;

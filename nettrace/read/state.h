@@ -75,11 +75,11 @@ struct nt_reader {
 	struct nt_buffer run_starts; /* among the entries of the block that is coming in */
 	struct nt_buffer heap;	     /* of the runs that wait, oldest first */
 	size_t held;
-	uint64_t scanned;     /* the ticks of the last row that came in */
-	int64_t horizon;      /* events up to here are released */
-	int64_t latest;	      /* the newest event given out */
-	struct nt_run *given; /* the oldest run, while its event is with the caller */
-	int64_t clear;	      /* before this time, events are released and in the range */
+	uint64_t scanned;	   /* the ticks of the last row that came in */
+	int64_t horizon;	   /* events up to here are released */
+	int64_t latest;		   /* the newest event given out */
+	struct nt_read_run *given; /* the oldest run, while its event is with the caller */
+	int64_t clear;		   /* before this time, events are released and in the range */
 	int64_t until; /* and before this one, the oldest run's are also older than any other's */
 
 	size_t last_block_size;

@@ -25,14 +25,6 @@ struct search {
 	char name[RT_NAME_SIZE];
 };
 
-static void read_name(char name[RT_NAME_SIZE], pid_t pid, pid_t tid)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-	ring_read_line(path, name, RT_NAME_SIZE);
-}
-
 static bool has_signal(pid_t tid, const char *set)
 {
 	return rt_proc_status(tid, set, 16) >> (RT_TIMER_SIGNAL - 1) & 1;
@@ -49,7 +41,7 @@ static void examine(void *context, pid_t pid, pid_t tid)
 	struct search *search = context;
 	char name[RT_NAME_SIZE];
 
-	read_name(name, pid, tid);
+	rt_proc_name(pid, tid, name);
 	if ((!strncmp(name, "ringtrace-", 10) || !strncmp(name, "iou-wrk-", 8)) &&
 	    strcmp(name, search->audit->name) != 0) {
 		search->ours += pid == getpid() ? (int64_t)ring_time(rt_thread_clock(tid)) : 0;
@@ -71,7 +63,7 @@ static struct search search_threads(struct rt_timer_audit *audit)
 void rt_timer_audit_start(struct rt_timer_audit *audit, struct rt_timer_auditor *auditor, pid_t pid)
 {
 	*audit = (struct rt_timer_audit){ .auditor = auditor, .pid = pid };
-	read_name(audit->name, pid, pid);
+	rt_proc_name(pid, pid, audit->name);
 	if (clock_getcpuclockid(pid, &audit->clock))
 		audit->pid = 0;
 	rt_timer_audit_update(audit);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/tables/needed.h"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 
 #include "nettrace/table.h"
 #include "user/profiler/libelf_thread.h"
+#include "user/profiler/processes/mapped_file.h"
 
 #define MAX_FILES 256
 #define ORIGIN "$ORIGIN"
@@ -29,13 +29,9 @@ struct search {
 	char origin[PATH_MAX];	/* the folder of the file that is being read */
 };
 
-/* Never a device or a pipe, on which an open() may act or block. */
 static int open_file(const char *path)
 {
-	struct stat status;
-
-	return stat(path, &status) || !S_ISREG(status.st_mode) ? -1
-							       : open(path, O_RDONLY | O_CLOEXEC);
+	return rt_file_open(-1, path, 0, &(struct stat){ 0 });
 }
 
 static bool is_foreign(int fd)
