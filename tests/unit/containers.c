@@ -70,7 +70,7 @@ TEST(a_table_keeps_keys_and_values_as_it_grows)
 
 TEST(ranges_agree_with_an_array)
 {
-	struct rt_ranges ranges = { 0 };
+	struct nt_ranges ranges = { 0 };
 	uint64_t random = 1;
 	int model[200];
 
@@ -81,11 +81,11 @@ TEST(ranges_agree_with_an_array)
 			 end = start + next_random(&random) % 40;
 		int value = step % 5 ? step : -ENOENT;
 
-		require(!rt_ranges_set(&ranges, start, end, value));
+		require(!nt_ranges_set(&ranges, start, end, value));
 		while (start < end)
 			model[start++] = value;
 		for (size_t at = 0; at < 200; at++)
-			require(rt_ranges_find(&ranges, at) == model[at]);
+			require(nt_ranges_find(&ranges, at) == model[at]);
 	}
-	rt_ranges_free(&ranges);
+	nt_ranges_free(&ranges);
 }

@@ -16,14 +16,14 @@
 struct process {
 	uint32_t name; /* a text's index + 1, or 0 */
 	uint64_t version;
-	struct rt_ranges mappings;
+	struct nt_ranges mappings;
 };
 
 struct mapping {
 	uint64_t start, file_offset;
 	uint64_t pid;
 	int path;
-	struct rt_ranges symbols; /* to texts */
+	struct nt_ranges symbols; /* to texts */
 };
 
 void rt_names_init(struct rt_names *names)
@@ -40,9 +40,9 @@ static struct mapping *mapping_at(const struct rt_names *names, size_t index)
 void rt_names_free(struct rt_names *names)
 {
 	for (uint32_t i = 0; i < names->processes.count; i++)
-		rt_ranges_free(&((struct process *)nt_table_value(&names->processes, i))->mappings);
+		nt_ranges_free(&((struct process *)nt_table_value(&names->processes, i))->mappings);
 	for (size_t i = 0; i < names->mappings.size / sizeof(struct mapping); i++)
-		rt_ranges_free(&mapping_at(names, i)->symbols);
+		nt_ranges_free(&mapping_at(names, i)->symbols);
 	nt_table_free(&names->texts);
 	nt_table_free(&names->processes);
 	nt_table_free(&names->mapping_ids);
@@ -97,7 +97,7 @@ static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor 
 		return -ENOMEM;
 	process->name = *text_at(names, name) ? name + 1 : 0;
 	/* A known pid has run exec, or was reused. Only the kernel is where it was. */
-	return rt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
+	return nt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
 }
 
 static int learn_mapping(struct rt_names *names, uint64_t pid, struct nt_cursor *in)
@@ -116,7 +116,7 @@ static int learn_mapping(struct rt_names *names, uint64_t pid, struct nt_cursor 
 	if (mapping.path < 0 || !process || slot < 0 || names->mappings.failed)
 		return -ENOMEM;
 	*(int *)nt_table_value(&names->mapping_ids, slot) = index;
-	return rt_ranges_set(&process->mappings, start, end, index);
+	return nt_ranges_set(&process->mappings, start, end, index);
 }
 
 static int learn_symbol(struct rt_names *names, struct nt_cursor *in)
@@ -136,7 +136,7 @@ static int learn_symbol(struct rt_names *names, struct nt_cursor *in)
 	mapping = mapping_at(names, *(int *)nt_table_value(&names->mapping_ids, slot));
 	if (name < 0 || !change_process(names, mapping->pid))
 		return -ENOMEM;
-	return *text_at(names, name) ? rt_ranges_set(&mapping->symbols, start, end, name) : 0;
+	return *text_at(names, name) ? nt_ranges_set(&mapping->symbols, start, end, name) : 0;
 }
 
 static int learn_native(struct rt_names *names, const struct nt_read_event *event)
@@ -257,9 +257,9 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 		    struct rt_frame *frame)
 {
 	const struct process *process = find_process(names, pid);
-	int index = process ? rt_ranges_find(&process->mappings, address) : -ENOENT;
+	int index = process ? nt_ranges_find(&process->mappings, address) : -ENOENT;
 	const struct mapping *mapping = index < 0 ? NULL : mapping_at(names, index);
-	int symbol = mapping ? rt_ranges_find(&mapping->symbols, address) : -ENOENT;
+	int symbol = mapping ? nt_ranges_find(&mapping->symbols, address) : -ENOENT;
 	const char *method;
 
 	frame->kernel = address >= KERNEL_START;

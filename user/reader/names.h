@@ -6,7 +6,7 @@
 
 #include "nettrace/read/read.h"
 #include "nettrace/table.h"
-#include "user/reader/names_managed.h"
+#include "user/reader/managed.h"
 #include "user/reader/source.h"
 
 #define RT_NAMES_MAX_BYTES ((size_t)1 << 30)

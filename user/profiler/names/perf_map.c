@@ -70,7 +70,7 @@ static uint64_t hash_tail(const struct rt_perf_map *map)
 
 static void start_over(struct rt_perf_map *map, uint64_t offset, bool in_line)
 {
-	rt_ranges_free(&map->ranges);
+	nt_ranges_free(&map->ranges);
 	map->base = map->end = offset;
 	map->in_line = in_line;
 	map->generation++;
@@ -104,7 +104,7 @@ static bool read_chunk(struct rt_perf_map *map, char *chunk)
 	for (char *stop; (stop = memchr(line, '\n', chunk + size - line)); line = stop + 1) {
 		*stop = '\0';
 		if (!map->in_line && parse(line, &start, &end))
-			rt_ranges_set(&map->ranges, start, end,
+			nt_ranges_set(&map->ranges, start, end,
 				      (int)(map->end - map->base + (line - chunk)));
 		map->in_line = false;
 	}
@@ -171,6 +171,6 @@ void rt_perf_map_free(struct rt_perf_map *map)
 {
 	if (map->open)
 		close(map->fd);
-	rt_ranges_free(&map->ranges);
+	nt_ranges_free(&map->ranges);
 	*map = (struct rt_perf_map){ 0 };
 }

@@ -82,7 +82,7 @@ static bool find_function(const struct site *site, uint64_t address, struct func
 	int line;
 
 	if (site->perf_map) {
-		line = rt_ranges_locate(&site->perf_map->ranges, address, &start, &end);
+		line = nt_ranges_locate(&site->perf_map->ranges, address, &start, &end);
 		if (line >= 0)
 			*function = (struct function){ MAX(start, mapping->start),
 						       MIN(end, mapping->end), line,

@@ -2,7 +2,7 @@
 /* Writes rows, and samples in the form that stock tools read. */
 #pragma once
 
-#include "user/profiler/rows/row_kinds.h"
+#include "user/profiler/rows/kinds.h"
 #include "user/profiler/rows/stack.h"
 
 #define RT_NAMED_CHUNKS 4096

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/profiler/tables/table_store.h"
+#include "user/profiler/tables/store.h"
 #include "user/unwind/table.h"
 
 struct rt_tables;

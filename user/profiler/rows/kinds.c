@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/rows/row_kinds.h"
+#include "user/profiler/rows/kinds.h"
 
 #include "user/base/profiler.h"
 

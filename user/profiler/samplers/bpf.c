@@ -12,7 +12,7 @@
 #include "user/profiler/samplers/clocks.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
-#include "user/profiler/tables/kernel_tables.h"
+#include "user/profiler/tables/kernel.h"
 
 enum ring_kind {
 	SAMPLES,

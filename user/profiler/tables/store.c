@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/tables/table_store.h"
+#include "user/profiler/tables/store.h"
 
 #include <errno.h>
 #include <stdlib.h>

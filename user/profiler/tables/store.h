@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "ring/system.h"
-#include "user/profiler/tables/kernel_tables.h"
+#include "user/profiler/tables/kernel.h"
 
 #define RT_TABLES_BUDGET (32 << 20)
 #define RT_TABLES_IDLE (5 * RING_SECOND)

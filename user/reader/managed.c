@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/reader/names_managed.h"
+#include "user/reader/managed.h"
 
 #include <errno.h>
 
@@ -13,7 +13,7 @@
 static void free_ranges(struct nt_table *by_pid)
 {
 	for (uint32_t i = 0; i < by_pid->count; i++)
-		rt_ranges_free(nt_table_value(by_pid, i));
+		nt_ranges_free(nt_table_value(by_pid, i));
 	nt_table_free(by_pid);
 }
 
@@ -58,11 +58,11 @@ static int intern_method(struct rt_managed *managed, uint64_t module, struct nt_
 	return key->failed ? -ENOMEM : nt_table_intern(&managed->methods, key->data, key->size);
 }
 
-static struct rt_ranges *ranges_of(struct nt_table *by_pid, uint64_t pid)
+static struct nt_ranges *ranges_of(struct nt_table *by_pid, uint64_t pid)
 {
 	int index;
 
-	by_pid->value_size = sizeof(struct rt_ranges);
+	by_pid->value_size = sizeof(struct nt_ranges);
 	index = nt_table_intern(by_pid, &pid, sizeof(pid));
 	return index < 0 ? NULL : nt_table_value(by_pid, index);
 }
@@ -71,21 +71,21 @@ static int find_value(const struct nt_table *by_pid, uint64_t pid, uint64_t addr
 {
 	int index = nt_table_find(by_pid, &pid, sizeof(pid));
 
-	return index < 0 ? index : rt_ranges_find(nt_table_value(by_pid, index), address);
+	return index < 0 ? index : nt_ranges_find(nt_table_value(by_pid, index), address);
 }
 
-static int set_range(struct rt_managed *managed, struct rt_ranges *ranges, uint64_t start,
+static int set_range(struct rt_managed *managed, struct nt_ranges *ranges, uint64_t start,
 		     uint64_t size, int value)
 {
 	int err;
 
 	managed->ranges -= ranges->count;
-	err = rt_ranges_set(ranges, start, start + size, value);
+	err = nt_ranges_set(ranges, start, start + size, value);
 	managed->ranges += ranges->count;
 	return err;
 }
 
-static int learn_line(struct rt_managed *managed, struct rt_ranges *lines, struct nt_cursor *in)
+static int learn_line(struct rt_managed *managed, struct nt_ranges *lines, struct nt_cursor *in)
 {
 	uint64_t start = nt_take_uint(in, 8), size = nt_take_uint(in, 4);
 	struct nt_buffer *key = &managed->text;
@@ -111,8 +111,8 @@ static bool is_gone(const struct nt_read_schema *schema, uint32_t flags)
 int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *event, bool ahead)
 {
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	struct rt_ranges *code = ranges_of(&managed->code, event->thread->pid);
-	struct rt_ranges *lines = ranges_of(&managed->lines, event->thread->pid);
+	struct nt_ranges *code = ranges_of(&managed->code, event->thread->pid);
+	struct nt_ranges *lines = ranges_of(&managed->lines, event->thread->pid);
 	uint64_t module, start, size, flags, known_start = 0, known_end = 0;
 	int method, known;
 
@@ -131,7 +131,7 @@ int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *ev
 		return method;
 	if (!ahead && is_gone(event->schema, flags))
 		method = -1;
-	known = rt_ranges_locate(code, start, &known_start, &known_end);
+	known = nt_ranges_locate(code, start, &known_start, &known_end);
 	if (in.failed || (ahead && known >= 0) || (known == method && known_end == start + size))
 		return false;
 	return set_range(managed, lines, start, size, -1) ?: set_range(managed, code, start, size, method) ?: true;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/tables/kernel_tables.h"
+#include "user/profiler/tables/kernel.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
