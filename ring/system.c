@@ -40,8 +40,10 @@ void ring_bell_arm(uint32_t *bell)
 void ring_bell_sleep(uint32_t *bell, uint64_t ns)
 {
 	struct timespec timeout = { (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+	int saved_errno = errno;
 
 	syscall(SYS_futex, bell, FUTEX_WAIT, 1, &timeout);
+	errno = saved_errno;
 }
 
 void ring_bell_ring(uint32_t *bell)

@@ -36,6 +36,7 @@ size_t ring_read_line(const char *path, char *line, size_t size);
 /*
  * A bell is a futex, in memory that may be shared. A sleeper arms it, checks for work, and sleeps
  * unless it was rung since. Ringing is async-signal-safe, and free while the bell is not armed.
+ * None of the three changes errno.
  */
 void ring_bell_arm(uint32_t *bell);
 void ring_bell_sleep(uint32_t *bell, uint64_t ns);

@@ -40,7 +40,7 @@ static struct rt_callee *first_waiting(void)
 
 static void *deliver(void *unused)
 {
-	struct rt_events_caller self;
+	struct rt_caller self;
 
 	prctl(PR_SET_NAME, "ringtrace-call");
 	rt_events_enter(&self);
@@ -50,7 +50,7 @@ static void *deliver(void *unused)
 		if (callee)
 			rt_callee_serve(callee, &self);
 		else
-			rt_helper_sleep(&helper, &self, RT_NEVER);
+			rt_helper_sleep(&helper, &self, RT_FOR_EVER);
 	}
 	rt_helper_end(&helper, &self);
 	return unused;
@@ -154,7 +154,7 @@ bool rt_callbacks_close(unsigned slot)
 int rt_callbacks_capture(const char *name)
 {
 	struct rt_word pattern = rt_word(*name ? name : "*");
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	int count = 0;
 
 	rt_events_enter(&caller);
@@ -174,7 +174,7 @@ void rt_callbacks_not_here(void)
 
 void rt_callbacks_run(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	if (!helper.running)
@@ -192,7 +192,7 @@ void rt_callbacks_forked(void)
 }
 
 /* A callback does not wait for itself, nor a child of a raw clone for its parent's thread. */
-static bool wait_for_all(struct rt_events_caller *caller)
+static bool wait_for_all(struct rt_caller *caller)
 {
 	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
 		if (rt_callee_runs_here(callee))
@@ -202,7 +202,7 @@ static bool wait_for_all(struct rt_events_caller *caller)
 
 bool rt_callbacks_wait(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	bool heard;
 
 	rt_events_enter(&caller);
@@ -213,7 +213,7 @@ bool rt_callbacks_wait(void)
 
 void rt_callbacks_exit(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	rt_callees_keep();
@@ -233,7 +233,7 @@ static bool gone_or_needed(uintptr_t unused)
 
 void rt_callbacks_join(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	rt_events_wait(&caller, gone_or_needed, 0, PATIENCE);
@@ -241,7 +241,7 @@ void rt_callbacks_join(void)
 	rt_events_leave(&caller);
 }
 
-static void join_sessions(struct rt_callee *callee, struct rt_events_caller *caller)
+static void join_sessions(struct rt_callee *callee, struct rt_caller *caller)
 {
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (sessions[slot].providers && callee->callback)
@@ -254,9 +254,9 @@ static void join_sessions(struct rt_callee *callee, struct rt_events_caller *cal
 int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 			      struct ringtrace_provider_handle **handle)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	struct rt_callee *callee;
-	int saved_errno = errno, err;
+	int err;
 
 	rt_events_enter(&caller);
 	err = rt_callee_new(&callee, options);
@@ -265,15 +265,13 @@ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 	if (!err)
 		join_sessions(callee, &caller);
 	rt_events_leave(&caller);
-	errno = saved_errno;
 	return err;
 }
 
 int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	struct rt_callee *callee;
-	int saved_errno = errno;
 
 	rt_events_enter(&caller);
 	callee = rt_callee_find(handle);
@@ -281,13 +279,12 @@ int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 		rt_callee_delete(callee, &caller);
 	ring_bell_ring(&helper.bell);
 	rt_events_leave(&caller);
-	errno = saved_errno;
 	return callee ? 0 : -ESRCH;
 }
 
 void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	bool exists;
 
 	rt_events_enter(&caller);
@@ -299,9 +296,5 @@ void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
 
 int ringtrace_capture_state(const char *name)
 {
-	int saved_errno = errno;
-	bool heard = !rt_callbacks_capture(name ?: "") || rt_callbacks_wait();
-
-	errno = saved_errno;
-	return heard ? 0 : -ETIMEDOUT;
+	return !rt_callbacks_capture(name ?: "") || rt_callbacks_wait() ? 0 : -ETIMEDOUT;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "user/base/log.h"
+#include "user/base/sized.h"
 #include "user/events/created.h"
 #include "user/events/handles.h"
 #include "user/events/registry.h"
@@ -18,11 +19,10 @@ static struct rt_callee *kept_callees;
 
 static int check(const struct ringtrace_provider_options *options)
 {
-	if (!options || options->size < sizeof(*options))
-		return rt_fail(-EINVAL, "set a provider's options.size to the size of the struct");
-	for (size_t i = sizeof(*options); i < options->size; i++)
-		if (((const char *)options)[i])
-			return rt_fail(-E2BIG, "a provider's options need a newer libringtrace");
+	int err = rt_check_size(options, sizeof(*options), "ringtrace_provider_options");
+
+	if (err)
+		return err;
 	if (!options->name || !*options->name)
 		return rt_fail(-EINVAL, "a provider needs a name; set options.name");
 	return 0;
@@ -94,7 +94,7 @@ struct rt_tie *rt_callee_first_pending(const struct rt_callee *callee)
 	return NULL;
 }
 
-static void call(struct rt_callee *callee, bool last, struct rt_events_caller *caller)
+static void call(struct rt_callee *callee, bool last, struct rt_caller *caller)
 {
 	struct rt_tie *tie;
 
@@ -102,10 +102,12 @@ static void call(struct rt_callee *callee, bool last, struct rt_events_caller *c
 	callee->caller = pthread_self();
 	while ((tie = rt_callee_first_pending(callee))) {
 		struct ringtrace_request request = rt_tie_take(tie);
+		int saved_errno = caller->saved_errno;
 
 		tie->calling = true;
 		rt_events_leave(caller);
 		callee->callback(callee->context, &request);
+		errno = saved_errno;
 		rt_events_enter(caller);
 		tie->calling = false;
 		if (request.command == RINGTRACE_COMMAND_DISABLE)
@@ -117,7 +119,7 @@ static void call(struct rt_callee *callee, bool last, struct rt_events_caller *c
 	rt_events_changed();
 }
 
-void rt_callee_serve(struct rt_callee *callee, struct rt_events_caller *caller)
+void rt_callee_serve(struct rt_callee *callee, struct rt_caller *caller)
 {
 	call(callee, false, caller);
 }
@@ -140,13 +142,13 @@ static bool is_unclaimed(uintptr_t callee)
 	return !((struct rt_callee *)callee)->claimed || rt_callees_silenced;
 }
 
-void rt_callee_delete(struct rt_callee *callee, struct rt_events_caller *caller)
+void rt_callee_delete(struct rt_callee *callee, struct rt_caller *caller)
 {
 	callee->handle = 0;
 	callee->doomed = rt_callee_runs_here(callee);
 	if (callee->doomed)
 		return;
-	rt_events_wait(caller, is_unclaimed, (uintptr_t)callee, RT_NEVER);
+	rt_events_wait(caller, is_unclaimed, (uintptr_t)callee, RT_FOR_EVER);
 	if (callee->claimed)
 		return;
 	for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)

@@ -28,11 +28,11 @@ extern bool rt_callees_silenced; /* the last calls have been made */
 int rt_callee_new(struct rt_callee **callee, const struct ringtrace_provider_options *options);
 struct rt_callee *rt_callee_find(const struct ringtrace_provider_handle *handle);
 /* Makes its closing calls and frees it. From its own callback, it only dooms it. */
-void rt_callee_delete(struct rt_callee *callee, struct rt_events_caller *caller);
+void rt_callee_delete(struct rt_callee *callee, struct rt_caller *caller);
 
 struct rt_tie *rt_callee_first_pending(const struct rt_callee *callee);
 /* Makes an unclaimed one's pending calls, letting go of the lock for each. It may then be gone. */
-void rt_callee_serve(struct rt_callee *callee, struct rt_events_caller *caller);
+void rt_callee_serve(struct rt_callee *callee, struct rt_caller *caller);
 /* Whether this thread is inside its callback. */
 bool rt_callee_runs_here(const struct rt_callee *callee);
 void rt_callee_untie(struct rt_callee *callee, struct rt_tie *tie);

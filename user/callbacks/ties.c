@@ -5,14 +5,7 @@
 #include <string.h>
 
 #include "user/base/log.h"
-
-static const char *take_string(const char **at)
-{
-	const char *text = *at;
-
-	*at += strlen(text) + 1;
-	return text;
-}
+#include "user/base/strings.h"
 
 struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned slot,
 			  uint64_t session)
@@ -44,8 +37,8 @@ struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned 
 	};
 	at = (const char *)interest.arguments.data;
 	for (size_t i = 0; i < interest.argument_count; i++) {
-		tie->arguments[i].key = take_string(&at);
-		tie->arguments[i].value = take_string(&at);
+		tie->arguments[i].key = rt_take_string(&at);
+		tie->arguments[i].value = rt_take_string(&at);
 	}
 	return tie;
 }

@@ -14,10 +14,7 @@
 
 static uint64_t cpu_ns(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-	return time.tv_sec * RING_SECOND + time.tv_nsec;
+	return ring_time(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 unsigned rt_counter_cpus(void)

@@ -73,7 +73,7 @@ static double take_value(const struct rt_counter *counter, struct rt_watch *watc
 }
 
 /* Lets go of the lock to write, since a session may wait for room. */
-static void report(struct rt_counter *counter, unsigned slot, struct rt_events_caller *self)
+static void report(struct rt_counter *counter, unsigned slot, struct rt_caller *self)
 {
 	struct rt_watch *watch = &counter->watches[slot];
 	uint64_t now = ring_now(), elapsed = MAX(now - watch->time, 1);
@@ -92,7 +92,7 @@ static void report(struct rt_counter *counter, unsigned slot, struct rt_events_c
 	rt_events_enter(self);
 }
 
-static void report_due(unsigned slot, struct rt_events_caller *self)
+static void report_due(unsigned slot, struct rt_caller *self)
 {
 	uint64_t now = ring_now(), deadline = sessions[slot].deadline;
 
@@ -117,7 +117,7 @@ static bool all_closed(uintptr_t unused)
 
 static uint64_t time_to_sleep(void)
 {
-	uint64_t now = ring_now(), due = RT_NEVER;
+	uint64_t now = ring_now(), due = RT_FOR_EVER;
 
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++) {
 		if (sessions[slot].deadline)
@@ -131,7 +131,7 @@ static uint64_t time_to_sleep(void)
 
 static void *count(void *unused)
 {
-	struct rt_events_caller self;
+	struct rt_caller self;
 
 	prctl(PR_SET_NAME, "ringtrace-count");
 	/* Reading /proc then takes no descriptor from the program. */
@@ -184,7 +184,7 @@ bool rt_counters_close(unsigned slot)
 
 void rt_counters_exit(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)

@@ -10,6 +10,7 @@
 #include "ring/clock.h"
 #include "ring/set.h"
 #include "user/base/log.h"
+#include "user/base/strings.h"
 #include "user/counters/counter.h"
 #include "user/events/helper.h"
 
@@ -94,14 +95,6 @@ static uint64_t *new_cells(void)
 	return pages + used++;
 }
 
-static const char *keep_string(char **at, const char *text)
-{
-	char *copy = *at;
-
-	*at = stpcpy(copy, text) + 1;
-	return copy;
-}
-
 static struct rt_counter *create(const struct ringtrace_counter_declaration *declaration)
 {
 	const char *provider = declaration->provider->name, *name = declaration->name;
@@ -118,10 +111,10 @@ static struct rt_counter *create(const struct ringtrace_counter_declaration *dec
 		return NULL;
 	}
 	at = (char *)(counter + 1);
-	counter->provider = keep_string(&at, provider);
-	counter->name = keep_string(&at, name);
-	counter->title = keep_string(&at, title);
-	counter->unit = keep_string(&at, unit);
+	counter->provider = rt_keep_string(&at, provider);
+	counter->name = rt_keep_string(&at, name);
+	counter->title = rt_keep_string(&at, title);
+	counter->unit = rt_keep_string(&at, unit);
 	counter->kind = declaration->kind;
 	counter->next = rt_counters;
 	rt_counters = counter;
@@ -141,9 +134,8 @@ static struct rt_counter *find(const struct ringtrace_counter_declaration *decla
 void ringtrace_register_counter_(struct ringtrace_counter *counter,
 				 const struct ringtrace_counter_declaration *declaration)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	struct rt_counter *shared;
-	int saved_errno = errno;
 
 	rt_events_enter(&caller);
 	shared = counter->shared = find(declaration) ?: create(declaration);
@@ -154,13 +146,12 @@ void ringtrace_register_counter_(struct ringtrace_counter *counter,
 			shared->value = 0;
 	}
 	rt_events_leave(&caller);
-	errno = saved_errno;
 }
 
 void ringtrace_unregister_counter_(struct ringtrace_counter *counter)
 {
 	struct rt_counter *shared = counter->shared;
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	if (shared && !--shared->declarations)

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "user/base/log.h"
+#include "user/base/sized.h"
 #include "user/events/emit.h"
 #include "user/events/handles.h"
 #include "user/events/helper.h"
@@ -11,11 +12,10 @@
 
 static int check_options(const struct ringtrace_event_options *options)
 {
-	if (!options || options->size < sizeof(*options))
-		return rt_fail(-EINVAL, "set an event's options.size to the size of the struct");
-	for (size_t i = sizeof(*options); i < options->size; i++)
-		if (((const char *)options)[i])
-			return rt_fail(-E2BIG, "an event's options need a newer libringtrace");
+	int err = rt_check_size(options, sizeof(*options), "ringtrace_event_options");
+
+	if (err)
+		return err;
 	if (options->field_count > RINGTRACE_MAX_FIELDS ||
 	    (options->field_count && !options->fields))
 		return rt_fail(-EINVAL, "an event takes 0 to %d fields; set options.fields to them",
@@ -85,8 +85,8 @@ int ringtrace_event_create(struct ringtrace_provider_handle *provider,
 			   const struct ringtrace_event_options *options,
 			   struct ringtrace_event_handle **event)
 {
-	struct rt_events_caller caller;
-	int saved_errno = errno, err;
+	struct rt_caller caller;
+	int err;
 	uintptr_t handle = 0;
 
 	rt_events_enter(&caller);
@@ -96,7 +96,6 @@ int ringtrace_event_create(struct ringtrace_provider_handle *provider,
 		rt_events_prepare(options->level);
 	if (event)
 		*event = (struct ringtrace_event_handle *)handle;
-	errno = saved_errno;
 	return err;
 }
 
@@ -114,7 +113,7 @@ static int delete_event(uintptr_t handle)
 
 int ringtrace_event_delete(struct ringtrace_event_handle *event)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	int err;
 
 	rt_events_enter(&caller);

@@ -7,6 +7,7 @@
 
 #include "ring/layout.h"
 #include "user/base/log.h"
+#include "user/base/strings.h"
 
 #define BUCKETS 4096
 #define FLAGS (RINGTRACE_STACK | RINGTRACE_START | RINGTRACE_STOP | RINGTRACE_DYNAMIC_)
@@ -65,14 +66,6 @@ const char *rt_definition_check(const struct ringtrace_declaration *declaration)
 	return wrong;
 }
 
-static const char *keep_name(char **at, const char *name)
-{
-	char *copy = *at;
-
-	*at = stpcpy(copy, name) + 1;
-	return copy;
-}
-
 static struct rt_definition *copy(const struct ringtrace_declaration *from)
 {
 	size_t count = 0, names = strlen(from->name) + 1;
@@ -86,11 +79,11 @@ static struct rt_definition *copy(const struct ringtrace_declaration *from)
 		return NULL;
 	at = (char *)&to->fields[count + 1];
 	to->declaration = *from;
-	to->declaration.name = keep_name(&at, from->name);
+	to->declaration.name = rt_keep_string(&at, from->name);
 	to->declaration.fields = to->fields;
 	to->layout.fixed = true;
 	for (size_t i = 0; i < count; i++) {
-		to->fields[i].name = keep_name(&at, from->fields[i].name);
+		to->fields[i].name = rt_keep_string(&at, from->fields[i].name);
 		to->fields[i].type = from->fields[i].type;
 		rt_layout_add(&to->layout, from->fields[i].type);
 	}

@@ -51,8 +51,8 @@ static void complain(const struct ringtrace_declaration *declaration, int err, c
 static int define(const struct ringtrace_declaration *declaration, const char *wrong,
 		  struct rt_definition **definition)
 {
-	struct rt_events_caller caller;
-	int saved_errno = errno, err;
+	struct rt_caller caller;
+	int err;
 
 	wrong = wrong ?: rt_definition_check(declaration);
 	rt_events_enter(&caller);
@@ -67,7 +67,6 @@ static int define(const struct ringtrace_declaration *declaration, const char *w
 	rt_events_leave(&caller);
 	if (!err)
 		rt_events_prepare(declaration->level);
-	errno = saved_errno;
 	return err;
 }
 

@@ -3,28 +3,10 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
-#include "user/events/registry.h"
 
 static uint32_t changes, *other_bell;
 
-void rt_events_enter(struct rt_events_caller *caller)
-{
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &caller->signals);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller->cancel_state);
-	rt_events_lock();
-}
-
-void rt_events_leave(const struct rt_events_caller *caller)
-{
-	rt_events_unlock();
-	pthread_sigmask(SIG_SETMASK, &caller->signals, NULL);
-	pthread_setcancelstate(caller->cancel_state, NULL);
-}
-
-static void sleep_on(uint32_t *bell, struct rt_events_caller *caller, uint64_t ns)
+static void sleep_on(uint32_t *bell, struct rt_caller *caller, uint64_t ns)
 {
 	ring_bell_arm(bell);
 	rt_events_leave(caller);
@@ -32,7 +14,7 @@ static void sleep_on(uint32_t *bell, struct rt_events_caller *caller, uint64_t n
 	rt_events_enter(caller);
 }
 
-bool rt_events_wait(struct rt_events_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
+bool rt_events_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		    uint64_t ns)
 {
 	uint64_t deadline = ring_now() + ns;
@@ -84,12 +66,12 @@ void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
 	helper->failed = err;
 }
 
-void rt_helper_sleep(struct rt_helper *helper, struct rt_events_caller *self, uint64_t ns)
+void rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns)
 {
 	sleep_on(&helper->bell, self, ns);
 }
 
-void rt_helper_end(struct rt_helper *helper, struct rt_events_caller *self)
+void rt_helper_end(struct rt_helper *helper, struct rt_caller *self)
 {
 	helper->running = false;
 	rt_events_changed();

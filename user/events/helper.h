@@ -2,25 +2,10 @@
 /* A thread that comes and goes with its work, and the waits of those who share the events' lock. */
 #pragma once
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-#define RT_NEVER (UINT64_MAX / 2)
-
-/* What is put back as it was. */
-struct rt_events_caller {
-	sigset_t signals;
-	int cancel_state;
-};
-
-/* Takes the events' lock with signals blocked, so no handler can call exit() or fork() under it. */
-void rt_events_enter(struct rt_events_caller *caller);
-void rt_events_leave(const struct rt_events_caller *caller);
+#include "user/events/registry.h"
 
 /* Lets go of the lock until @done, which is asked again at each change, or for @ns at most. */
-bool rt_events_wait(struct rt_events_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
+bool rt_events_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		    uint64_t ns);
 /* Also rings the bell that rt_events_tell() named. */
 void rt_events_changed(void);
@@ -39,5 +24,5 @@ void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *));
 void rt_helper_join(struct rt_helper *helper);
 
 /* For the thread itself. After rt_helper_end(), which lets go of the lock, it may only return. */
-void rt_helper_sleep(struct rt_helper *helper, struct rt_events_caller *self, uint64_t ns);
-void rt_helper_end(struct rt_helper *helper, struct rt_events_caller *self);
+void rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns);
+void rt_helper_end(struct rt_helper *helper, struct rt_caller *self);

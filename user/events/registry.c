@@ -49,6 +49,16 @@ void rt_events_unlock(void)
 	pthread_mutex_unlock(&lock);
 }
 
+void rt_events_enter(struct rt_caller *caller)
+{
+	rt_caller_enter(caller, &lock);
+}
+
+void rt_events_leave(const struct rt_caller *caller)
+{
+	rt_caller_leave(caller, &lock);
+}
+
 /* Returns its id in the slot's ring set, or 0. */
 static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
 {
@@ -85,9 +95,11 @@ static bool has_stacks(const struct ringtrace_declaration *declaration, const ch
 /* If it is missing, the flusher says so. */
 static void load_profiler(void)
 {
+	int saved_errno = errno;
 	char why[RT_WHY_SIZE];
 
 	rt_profiler_load(why);
+	errno = saved_errno;
 }
 
 bool rt_events_have_stacks(const char *providers)

@@ -4,6 +4,7 @@
 
 #include "nettrace/buffer.h"
 #include "ring/append.h"
+#include "user/base/caller.h"
 #include "user/include/ringtrace.h"
 
 /* In an event's @sessions, each slot has a bit, and this much higher one that asks for stacks. */
@@ -56,3 +57,6 @@ void rt_events_describe(struct nt_buffer *out);
 /* Over events, callbacks and counters. Held across a fork. */
 void rt_events_lock(void);
 void rt_events_unlock(void);
+/* The same lock, for those whose signals are not blocked already. */
+void rt_events_enter(struct rt_caller *caller);
+void rt_events_leave(const struct rt_caller *caller);

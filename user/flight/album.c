@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/flight/snapshot.h"
 #include "user/options/address.h"
@@ -78,12 +79,7 @@ int rt_rename_to_new(const char *from, const char *to)
 
 static int put_in_file(void *fd, const uint8_t *data, size_t size)
 {
-	for (ssize_t done; size; data += done, size -= done) {
-		done = write(*(int *)fd, data, size);
-		if (done <= 0)
-			return done ? -errno : -EIO;
-	}
-	return 0;
+	return rt_write_all(*(int *)fd, data, size);
 }
 
 static int write_draft(const char *draft, const struct rt_snapshot *snapshot)

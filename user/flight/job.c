@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,6 +10,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/threads.h"
 #include "user/ipc/message.h"
 
 /* A client that takes nothing for this long is given up. */
@@ -85,15 +85,11 @@ static void *run(void *context)
 
 int rt_job_start(struct rt_job *job, struct rt_album *album, int connection)
 {
-	sigset_t all, old;
 	int err;
 
 	*job = (struct rt_job){ .album = album, .connection = connection };
 	sem_init(&job->taken, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = -pthread_create(&job->thread, NULL, run, job);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	err = rt_start_thread(&job->thread, run, job);
 	job->started = !err;
 	if (err && connection >= 0)
 		close(connection);

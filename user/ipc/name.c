@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "ring/system.h"
 
 #define PREFIX "dotnet-diagnostic-"
 /* Fields of /proc/PID/stat. */
@@ -53,18 +54,11 @@ bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
 
 static uint64_t stat_field(pid_t pid, int field)
 {
-	char text[1024] = "/proc/self/stat", *at;
-	ssize_t size;
-	int fd;
+	char path[32] = "/proc/self/stat", text[1024], *at;
 
 	if (pid)
-		snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	size = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	text[size > 0 ? size : 0] = '\0';
+		snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	ring_read_file(path, text, sizeof(text));
 	/* The name may hold anything. */
 	at = strrchr(text, ')');
 	for (int i = STAT_NAME; at && i < field; i++)

@@ -2,14 +2,17 @@
 #include "user/library/commands.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "ring/system.h"
 #include "user/callbacks/callbacks.h"
+#include "user/events/registry.h"
 #include "user/library/live.h"
-#include "user/library/program.h"
 #include "user/library/recorded.h"
 #include "user/library/snapshot.h"
 #include "user/server/collect.h"
+
+#define LIST_PAGE 60000
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
 static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options,
@@ -97,9 +100,36 @@ static uint32_t capture_state(struct rt_call *call)
 	return code;
 }
 
+static uint32_t identify(struct rt_call *call)
+{
+	struct rt_caller caller;
+
+	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
+	rt_control_enter(&caller);
+	nt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
+	rt_control_leave(&caller);
+	return 0;
+}
+
+/* Each page has the size of the whole, by which the client sees a change between two. */
+static uint32_t list_events(struct rt_call *call)
+{
+	size_t offset = nt_take_uint(&call->request.payload, 4);
+	struct nt_buffer all = { 0 };
+	uint32_t code;
+
+	rt_events_describe(&all);
+	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : all.failed ? RT_IPC_FAIL : 0;
+	nt_put_uint(&call->reply, all.size, 4);
+	if (offset < all.size)
+		nt_put(&call->reply, all.data + offset, MIN(all.size - offset, LIST_PAGE));
+	nt_buffer_free(&all);
+	return code;
+}
+
 static uint32_t serve(struct rt_call *call)
 {
-	rt_program_not_here();
+	rt_callbacks_not_here();
 	switch (call->request.command) {
 	case RT_IPC_STOP_TRACING:
 		return stop_tracing(call);
@@ -110,9 +140,9 @@ static uint32_t serve(struct rt_call *call)
 	case RT_IPC_SNAPSHOT:
 		return rt_snapshot_command(call);
 	case RT_IPC_IDENTIFY:
-		return rt_recorded_identify(call);
+		return identify(call);
 	case RT_IPC_LIST_EVENTS:
-		return rt_recorded_list(call);
+		return list_events(call);
 	case RT_IPC_ATTACH:
 		return rt_recorded_attach(call);
 	case RT_IPC_DETACH:

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The diagnostic commands that act on the program's sessions. */
+/* The diagnostic commands that act on the program's sessions and events. */
 #pragma once
 
 #include "user/server/server.h"

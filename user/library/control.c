@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/control.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <sys/param.h>
 
 #include "ring/clock.h"
@@ -68,24 +66,12 @@ struct rt_slot *rt_slot_claim(bool client)
 
 void rt_control_enter(struct rt_caller *caller)
 {
-	struct rt_caller saved = { .saved_errno = errno };
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved.signals);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
-	pthread_mutex_lock(&lock);
-	*caller = saved;
+	rt_caller_enter(caller, &lock);
 }
 
 void rt_control_leave(const struct rt_caller *caller)
 {
-	struct rt_caller saved = *caller;
-
-	pthread_mutex_unlock(&lock);
-	pthread_sigmask(SIG_SETMASK, &saved.signals, NULL);
-	pthread_setcancelstate(saved.cancel_state, NULL);
-	errno = saved.saved_errno;
+	rt_caller_leave(caller, &lock);
 }
 
 bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
@@ -94,14 +80,12 @@ bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_
 	uint64_t start = ring_now();
 
 	for (ring_bell_arm(&waiters_bell); !done(argument); ring_bell_arm(&waiters_bell)) {
-		int saved_errno = caller->saved_errno;
 		uint64_t waited = ring_now() - start;
 
 		if (waited > ns)
 			return false;
 		rt_control_leave(caller);
 		ring_bell_sleep(&waiters_bell, WAIT_SLICE + MIN(waited / 16, RING_SECOND));
-		errno = saved_errno;
 		rt_control_enter(caller);
 	}
 	return true;

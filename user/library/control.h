@@ -2,8 +2,7 @@
 /* The program's sessions, and the lock over them. Nobody waits for I/O while holding it. */
 #pragma once
 
-#include <signal.h>
-
+#include "user/base/caller.h"
 #include "user/library/slot.h"
 
 extern struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
@@ -23,13 +22,6 @@ bool rt_slot_is_left_for_client(void);
 /* The keeper's. Rung when there is something for it, or for a thread in rt_control_wait(). */
 extern uint32_t rt_control_bell;
 
-/* What is put back as it was. */
-struct rt_caller {
-	int saved_errno, cancel_state;
-	sigset_t signals;
-};
-
-/* Signals are blocked meanwhile, so no handler can call exit() or fork() under the lock. */
 void rt_control_enter(struct rt_caller *caller);
 void rt_control_leave(const struct rt_caller *caller);
 
@@ -37,7 +29,6 @@ void rt_control_leave(const struct rt_caller *caller);
  * Lets go of the lock, and takes signals again, until @done or for @ns at most. @done is called
  * with the lock held, and its last result is returned.
  */
-#define RT_FOR_EVER (UINT64_MAX / 2)
 bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		     uint64_t ns);
 void rt_control_wake_waiters(void);

@@ -7,10 +7,10 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/callbacks/callbacks.h"
 #include "user/library/alone.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
-#include "user/library/program.h"
 #include "user/library/recorded.h"
 
 #define PERIOD RING_SECOND
@@ -65,7 +65,7 @@ static void *keep(void *unused)
 
 		ring_bell_sleep(&rt_control_bell, sleep);
 		ring_bell_arm(&rt_control_bell);
-		rt_program_run();
+		rt_callbacks_run();
 		rt_messages_deliver();
 		alone = rt_left_alone();
 		rt_control_enter(&self);

@@ -7,6 +7,7 @@
 
 #include "ring/system.h"
 #include "user/base/log.h"
+#include "user/callbacks/callbacks.h"
 #include "user/ipc/handover.h"
 #include "user/library/alone.h"
 #include "user/library/flush.h"
@@ -40,7 +41,7 @@ static int leave(const struct rt_caller *caller, int result)
 static int leave_started(const struct rt_caller *caller, int err)
 {
 	if (!leave(caller, err))
-		rt_program_wait();
+		rt_callbacks_wait();
 	return err;
 }
 

@@ -9,6 +9,7 @@
 #include "user/base/log.h"
 #include "user/base/unloading.h"
 #include "user/base/words.h"
+#include "user/callbacks/callbacks.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/library/alone.h"
@@ -99,7 +100,7 @@ static void at_exit(void)
 	exiting = !unloading;
 	if (!exiting || rt_lifetime_is_foreign())
 		return;
-	rt_program_exit();
+	rt_callbacks_exit();
 	rt_control_enter(&caller);
 	if (!forked && rt_messages_are_heard()) {
 		rt_flush(&caller);

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 #include "user/base/log.h"
+#include "user/callbacks/callbacks.h"
 #include "user/library/keeper.h"
 #include "user/library/lifetime.h"
 #include "user/library/messages.h"
-#include "user/library/program.h"
 #include "user/options/options.h"
 #include "user/sinks/inbox.h"
 
@@ -124,7 +124,7 @@ int ringtrace_listener_start(const struct ringtrace_options *given,
 
 	rt_messages_deliver();
 	if (!err)
-		rt_program_wait();
+		rt_callbacks_wait();
 	if (listener)
 		*listener = (struct ringtrace_listener *)started;
 	if (session)

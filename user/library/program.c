@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/program.h"
 
-#include <errno.h>
-
 #include "user/callbacks/callbacks.h"
 #include "user/counters/counters.h"
 #include "user/events/helper.h"
@@ -30,16 +28,6 @@ bool rt_program_close(unsigned slot)
 	return true;
 }
 
-void rt_program_not_here(void)
-{
-	rt_callbacks_not_here();
-}
-
-void rt_program_run(void)
-{
-	rt_callbacks_run();
-}
-
 void rt_program_forked(void)
 {
 	rt_code_forked();
@@ -49,26 +37,10 @@ void rt_program_forked(void)
 	rt_callbacks_forked();
 }
 
-void rt_program_wait(void)
-{
-	int saved_errno = errno;
-
-	rt_callbacks_wait();
-	errno = saved_errno;
-}
-
 void rt_program_join(void)
 {
-	int saved_errno = errno;
-
 	rt_callbacks_join();
 	rt_code_wait();
-	errno = saved_errno;
-}
-
-void rt_program_exit(void)
-{
-	rt_callbacks_exit();
 }
 
 void rt_program_finish(void)

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "ring/system.h"
@@ -18,7 +17,6 @@
 #include "user/library/live.h"
 
 #define MAX_ANCESTORS 1024
-#define LIST_PAGE 60000
 
 struct errand {
 	const char *address;
@@ -165,33 +163,6 @@ void rt_recorded_show(const struct rt_slot *slot)
 bool rt_recorded_is_over(const struct rt_slot *slot)
 {
 	return slot->recorder && slot->running && rt_handover_over(&rt_writers[slot->index].set);
-}
-
-uint32_t rt_recorded_identify(struct rt_call *call)
-{
-	struct rt_caller caller;
-
-	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
-	rt_control_enter(&caller);
-	nt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
-	rt_control_leave(&caller);
-	return 0;
-}
-
-/* Each page has the size of the whole, by which the client sees a change between two. */
-uint32_t rt_recorded_list(struct rt_call *call)
-{
-	size_t offset = nt_take_uint(&call->request.payload, 4);
-	struct nt_buffer all = { 0 };
-	uint32_t code;
-
-	rt_events_describe(&all);
-	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : all.failed ? RT_IPC_FAIL : 0;
-	nt_put_uint(&call->reply, all.size, 4);
-	if (offset < all.size)
-		nt_put(&call->reply, all.data + offset, MIN(all.size - offset, LIST_PAGE));
-	nt_buffer_free(&all);
-	return code;
 }
 
 /* Takes over @handover. The keeper runs already, as it does while there is a server. */

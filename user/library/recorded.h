@@ -18,8 +18,6 @@ void rt_recorded_show(const struct rt_slot *slot);
 /* Whether @slot has a recorder that has died or is finishing. */
 bool rt_recorded_is_over(const struct rt_slot *slot);
 
-/* Commands of our own set. Each returns 0 or the protocol's error code. */
-uint32_t rt_recorded_identify(struct rt_call *call);
-uint32_t rt_recorded_list(struct rt_call *call);
+/* The recorder's commands. Each returns 0 or the protocol's error code. */
 uint32_t rt_recorded_attach(struct rt_call *call);
 uint32_t rt_recorded_detach(struct rt_call *call);

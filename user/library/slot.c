@@ -157,21 +157,6 @@ static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *
 	return adopt(slot, &rings, session, err);
 }
 
-/* A daemon changes its folder before its children open their files. */
-static char *absolute(const char *name)
-{
-	char folder[PATH_MAX], *joined;
-	bool socket = !strncasecmp(name, "unix:", 5);
-	const char *path = socket ? name + 5 : name;
-
-	if (strchr(socket ? "/@" : "/", *path) || !strcmp(name, "-") || strstr(name, "://") ||
-	    !getcwd(folder, sizeof(folder)) ||
-	    (socket && strlen(folder) + strlen(path) >= RT_MAX_SOCKET_PATH))
-		return strdup(name);
-	return asprintf(&joined, "%s%s/%s", socket ? "unix:" : "", folder, path) < 0 ? NULL
-										     : joined;
-}
-
 void rt_slot_prepare(const struct ringtrace_options *options)
 {
 	char why[RT_WHY_SIZE];
@@ -181,7 +166,7 @@ void rt_slot_prepare(const struct ringtrace_options *options)
 	rt_events_prepare_names(options->providers);
 }
 
-/* Takes over @output. */
+/* Takes over @output. Paths are absolute, as a daemon changes its folder before it forks. */
 static int keep_options(struct rt_slot *slot, const struct ringtrace_options *options, char *output)
 {
 	slot->options = *options;
@@ -189,7 +174,7 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 	slot->options.providers = slot->providers = rt_hooks_providers(options);
 	slot->options.trigger = slot->trigger = strdup(options->trigger ?: "");
 	slot->options.ring_dir = slot->ring_dir =
-		options->ring_dir ? absolute(options->ring_dir) : NULL;
+		options->ring_dir ? rt_absolute(options->ring_dir) : NULL;
 	return output && slot->providers && slot->trigger && !slot->ring_dir == !options->ring_dir
 		       ? 0
 		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
@@ -205,7 +190,7 @@ int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *o
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 {
 	struct rt_session_status status;
-	int err = keep_options(slot, options, absolute(options->output)) ?: start_flusher(slot);
+	int err = keep_options(slot, options, rt_absolute(options->output)) ?: start_flusher(slot);
 
 	if (err)
 		return err;

@@ -2,23 +2,18 @@
 #include "user/options/address.h"
 
 #include <arpa/inet.h>
-#include <pthread.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
+#include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/words.h"
 
+#define MAX_SOCKET_PATH 107
 #define UNIX_FORM "unix: and a socket's path of at most 107 bytes, such as unix:/run/traces.sock"
 #define TCP_FORM "a host and a port, such as tcp://traces.internal:4780 or tcp://[::1]:4780"
-
-struct rt_lookup {
-	struct rt_remote remote;
-	bool done;
-	int users;
-};
 
 static bool take_prefix(struct rt_word *word, const char *prefix)
 {
@@ -47,7 +42,7 @@ bool rt_is_upload(const char *name)
 			  "http,https,s3,pyroscope+http,pyroscope+https,otlp+http,otlp+https");
 }
 
-static void add_endpoint(struct rt_remote *remote, const void *address, socklen_t size)
+void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size)
 {
 	remote->endpoints[remote->count].size = size;
 	memcpy(&remote->endpoints[remote->count++].address, address, size);
@@ -65,8 +60,8 @@ static const char *parse_unix(struct rt_remote *remote, struct rt_word path)
 	abstract = *path.text == '@';
 	if (abstract)
 		*address.sun_path = '\0';
-	add_endpoint(remote, &address,
-		     offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
+	rt_remote_add(remote, &address,
+		      offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
 	return NULL;
 }
 
@@ -76,9 +71,9 @@ static void take_numeric_host(struct rt_remote *remote, uint16_t port)
 	struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
 
 	if (inet_pton(AF_INET, remote->host, &four.sin_addr) == 1)
-		add_endpoint(remote, &four, sizeof(four));
+		rt_remote_add(remote, &four, sizeof(four));
 	else if (inet_pton(AF_INET6, remote->host, &six.sin6_addr) == 1)
-		add_endpoint(remote, &six, sizeof(six));
+		rt_remote_add(remote, &six, sizeof(six));
 	if (remote->count)
 		*remote->host = '\0';
 }
@@ -113,51 +108,30 @@ const char *rt_remote_parse(struct rt_remote *remote, const char *name)
 	return take_prefix(&word, "tcp://") ? parse_tcp(remote, word) : TCP_FORM;
 }
 
-void rt_lookup_release(struct rt_lookup *lookup)
+/* Spaces are part of a path; the CR of an environment file is not. */
+static struct rt_word without_line_end(const char *text)
 {
-	if (lookup && !__atomic_sub_fetch(&lookup->users, 1, __ATOMIC_ACQ_REL))
-		free(lookup);
+	size_t length = strlen(text);
+
+	while (length && strchr("\r\n", text[length - 1]))
+		length--;
+	return (struct rt_word){ text, length };
 }
 
-static void *look_up(void *context)
+char *rt_absolute(const char *name)
 {
-	struct rt_lookup *lookup = context;
-	struct rt_remote *remote = &lookup->remote;
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV }, *all;
+	struct rt_word path = rt_word(name);
+	bool socket = take_prefix(&path, "unix:"), stays;
+	char folder[PATH_MAX], *joined;
 
-	if (!getaddrinfo(remote->host, remote->port, &hints, &all)) {
-		remote->count = 0;
-		for (const struct addrinfo *each = all; each && remote->count < RT_MAX_ADDRESSES;
-		     each = each->ai_next)
-			add_endpoint(remote, each->ai_addr, each->ai_addrlen);
-		freeaddrinfo(all);
-	}
-	ring_store(&lookup->done, true, RELEASE);
-	rt_lookup_release(lookup);
-	return NULL;
-}
-
-/* The thread inherits the flusher's name, blocked signals and descriptors. */
-struct rt_lookup *rt_lookup_start(const struct rt_remote *remote)
-{
-	struct rt_lookup *lookup = malloc(sizeof(*lookup));
-	pthread_t thread;
-
-	if (!lookup)
-		return NULL;
-	*lookup = (struct rt_lookup){ .remote = *remote, .users = 2 };
-	if (pthread_create(&thread, NULL, look_up, lookup)) {
-		free(lookup);
-		return NULL;
-	}
-	pthread_detach(thread);
-	return lookup;
-}
-
-bool rt_lookup_done(const struct rt_lookup *lookup, struct rt_remote *remote)
-{
-	if (!ring_load(&lookup->done, ACQUIRE))
-		return false;
-	*remote = lookup->remote;
-	return true;
+	if (!socket)
+		path = without_line_end(name);
+	stays = strchr(socket ? "/@" : "/", *path.text) || strstr(name, "://") ||
+		!getcwd(folder, sizeof(folder)) ||
+		(socket ? strlen(folder) + path.length >= MAX_SOCKET_PATH
+			: path.length == 1 && *name == '-');
+	return asprintf(&joined, "%s%s%s%.*s", socket ? "unix:" : "", stays ? "" : folder,
+			stays ? "" : "/", RT_WORD(path)) < 0
+		       ? NULL
+		       : joined;
 }

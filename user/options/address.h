@@ -6,7 +6,6 @@
 #include <stdbool.h>
 
 #define RT_MAX_ADDRESSES 8
-#define RT_MAX_SOCKET_PATH 107
 
 struct rt_endpoint {
 	socklen_t size;
@@ -25,13 +24,8 @@ bool rt_is_stream(const char *name);
 bool rt_is_upload(const char *name);
 /* Returns NULL, or what @name must look like. */
 const char *rt_remote_parse(struct rt_remote *remote, const char *name);
+/* There must be room. */
+void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size);
 
-/* A name server may take long, so a thread of its own asks. */
-struct rt_lookup;
-
-/* NULL if it cannot be started. */
-struct rt_lookup *rt_lookup_start(const struct rt_remote *remote);
-/* Once it is done, updates @remote, which keeps its addresses if none was found. */
-bool rt_lookup_done(const struct rt_lookup *lookup, struct rt_remote *remote);
-/* Never waits. */
-void rt_lookup_release(struct rt_lookup *lookup);
+/* An output's or a folder's @name as it holds in any working folder; to be freed, or NULL. */
+char *rt_absolute(const char *name);

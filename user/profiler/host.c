@@ -2,12 +2,12 @@
 #include "user/profiler/host.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/base/threads.h"
 #include "user/profiler/processes/proc.h"
 
 int64_t rt_host_time_offset(void)
@@ -25,16 +25,11 @@ int64_t rt_host_time_offset(void)
 
 int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
-	sigset_t all, before;
-	int err;
+	int err = rt_start_thread(thread, run, argument);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!err)
 		pthread_setname_np(*thread, name);
-	return -err;
+	return err;
 }
 
 int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu)

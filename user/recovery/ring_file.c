@@ -91,16 +91,14 @@ static int lay_out(struct rt_ring_file *file, struct ring_set *rings, const char
 static void begin_journal(struct rt_ring_file *file, struct ring_span *span, bool forked)
 {
 	struct rt_journal *journal = file->journal;
-	struct timespec utc;
 
 	ring_span_advance(span);
-	clock_gettime(CLOCK_REALTIME, &utc);
 	*journal = (struct rt_journal){
 		.version = RT_JOURNAL_VERSION,
 		.pid = getpid(),
 		.forked = forked,
 		.start = span->to.ns,
-		.start_utc = utc.tv_sec * (int64_t)RING_SECOND + utc.tv_nsec,
+		.start_utc = (int64_t)ring_time(CLOCK_REALTIME),
 	};
 	snprintf(journal->program, sizeof(journal->program), "%s", program_invocation_short_name);
 	*commit_at(file, 0) = (struct rt_commit){ .earlier = span->from, .now = span->to };

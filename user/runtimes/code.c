@@ -11,6 +11,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/sized.h"
 #include "user/events/helper.h"
 #include "user/records/code_map.h"
 #include "user/runtimes/runtimes.h"
@@ -105,7 +106,7 @@ static void send_what_fits(unsigned slot)
 
 static void *send_the_rest(void *unused)
 {
-	struct rt_events_caller self;
+	struct rt_caller self;
 
 	prctl(PR_SET_NAME, "ringtrace-code");
 	rt_events_enter(&self);
@@ -233,7 +234,7 @@ static bool is_idle(uintptr_t since)
 
 void rt_code_wait(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	rt_events_wait(&caller, is_idle, ring_now(), MAX_WAIT);
@@ -248,7 +249,7 @@ static bool is_range(uint64_t start, uint64_t length)
 
 static int check(const struct ringtrace_code *code)
 {
-	int err = rt_runtime_check(code, sizeof(*code), "ringtrace_code");
+	int err = rt_check_size(code, sizeof(*code), "ringtrace_code");
 
 	if (err)
 		return err;
@@ -337,8 +338,8 @@ static struct rt_code_change *starting_at(const void *start)
 
 int ringtrace_code_load(const struct ringtrace_code *code)
 {
-	int saved_errno = errno, err;
-	struct rt_events_caller caller;
+	int err;
+	struct rt_caller caller;
 	struct rt_code_change *packed;
 
 	rt_events_enter(&caller);
@@ -346,34 +347,31 @@ int ringtrace_code_load(const struct ringtrace_code *code)
 	packed = err ? NULL : pack(code);
 	err = packed ? load(packed) : err ?: -ENOMEM;
 	rt_events_leave(&caller);
-	errno = saved_errno;
 	return err;
 }
 
 int ringtrace_code_move(const void *start, const void *to)
 {
-	int saved_errno = errno, err;
-	struct rt_events_caller caller;
+	int err;
+	struct rt_caller caller;
 	struct rt_code_change *code;
 
 	rt_events_enter(&caller);
 	code = starting_at(start);
 	err = code ? move(code, (uintptr_t)to) : -ENOENT;
 	rt_events_leave(&caller);
-	errno = saved_errno;
 	return err;
 }
 
 int ringtrace_code_unload(const void *start)
 {
-	int saved_errno = errno, err;
-	struct rt_events_caller caller;
+	int err;
+	struct rt_caller caller;
 	struct rt_code_change *code;
 
 	rt_events_enter(&caller);
 	code = starting_at(start);
 	err = code ? unload(code) : -ENOENT;
 	rt_events_leave(&caller);
-	errno = saved_errno;
 	return err;
 }

@@ -8,6 +8,7 @@
 #include "nettrace/clr.h"
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/sized.h"
 #include "user/callbacks/ties.h"
 #include "user/events/helper.h"
 #include "user/runtimes/runtimes.h"
@@ -112,7 +113,7 @@ static bool asks_for_graph(const struct ringtrace_request *request)
 static void on_request(void *handle, const struct ringtrace_request *request)
 {
 	struct ringtrace_heap_options options;
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	bool asked;
 
 	rt_events_enter(&caller);
@@ -130,8 +131,8 @@ bool rt_heap_exists(const struct ringtrace_heap *handle)
 
 static int reserve(const struct ringtrace_heap_options *options, struct ringtrace_heap **handle)
 {
-	int err = rt_runtime_check(options, offsetof(typeof(*options), reserved),
-				   "ringtrace_heap_options");
+	int err = rt_check_size(options, offsetof(typeof(*options), reserved),
+				"ringtrace_heap_options");
 
 	if (err || !handle)
 		return err ?: -EINVAL;
@@ -161,21 +162,20 @@ int ringtrace_heap_create(const struct ringtrace_heap_options *options,
 			  struct ringtrace_heap **handle)
 {
 	struct ringtrace_heap_options defaults = { .size = sizeof(defaults) };
-	struct rt_events_caller caller;
-	int saved_errno = errno, err;
+	struct rt_caller caller;
+	int err;
 
 	rt_events_enter(&caller);
 	err = reserve(options ?: &defaults, handle);
 	rt_events_leave(&caller);
 	err = err ?: listen_for_requests(*handle);
-	errno = saved_errno;
 	return err;
 }
 
 int ringtrace_heap_delete(struct ringtrace_heap *handle)
 {
 	struct ringtrace_provider_handle *provider;
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	int err;
 
 	rt_events_enter(&caller);
@@ -212,7 +212,7 @@ static int64_t claim(unsigned parts)
 
 int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	int64_t result;
 
 	rt_events_enter(&caller);
@@ -222,7 +222,7 @@ int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts)
 }
 
 static void send_to(unsigned slot, unsigned id, const void *payload, size_t size,
-		    struct rt_events_caller *caller)
+		    struct rt_caller *caller)
 {
 	uint64_t deadline = ring_now() + heap.options.wait_ms * RING_MS;
 	const struct ring_writer *writer = &rt_writers[slot];
@@ -252,15 +252,13 @@ static unsigned parts_of(unsigned slot)
 
 void rt_heap_send(unsigned id, const void *payload, size_t size, unsigned with, unsigned without)
 {
-	struct rt_events_caller caller;
-	int saved_errno = errno;
+	struct rt_caller caller;
 
 	rt_events_enter(&caller);
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (report.slots & 1u << slot && (parts_of(slot) & (with | without)) == with)
 			send_to(slot, id, payload, size, &caller);
 	rt_events_leave(&caller);
-	errno = saved_errno;
 }
 
 int rt_heap_failure(void)
@@ -270,7 +268,7 @@ int rt_heap_failure(void)
 
 int rt_heap_release(void)
 {
-	struct rt_events_caller caller;
+	struct rt_caller caller;
 	int err;
 
 	rt_events_enter(&caller);

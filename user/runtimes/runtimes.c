@@ -1,28 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "user/runtimes/runtimes.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
-#include "user/base/log.h"
 #include "user/events/helper.h"
 
 #define SLICE (5 * RING_MS)
 
 _Static_assert(sizeof(struct rt_runtime_head) <= RING_SPARE_NOTE, "a bare head must always fit");
-
-int rt_runtime_check(const void *options, size_t known, const char *what)
-{
-	size_t size = options ? *(const size_t *)options : 0;
-
-	if (size < known)
-		return rt_fail(-EINVAL, "set the size in struct %s to that of the struct", what);
-	for (size_t i = known; i < size; i++)
-		if (((const char *)options)[i])
-			return rt_fail(-E2BIG, "this struct %s needs a newer libringtrace", what);
-	return 0;
-}
 
 bool rt_runtime_send(unsigned slot, uint64_t time, struct rt_runtime_head head, const void *data,
 		     size_t size)
@@ -40,7 +26,7 @@ bool rt_runtime_send(unsigned slot, uint64_t time, struct rt_runtime_head head, 
 }
 
 /* The bell may be unmapped meanwhile, which only ends the sleep. */
-void rt_runtime_await_room(unsigned slot, struct rt_events_caller *caller)
+void rt_runtime_await_room(unsigned slot, struct rt_caller *caller)
 {
 	uint32_t *bell = ring_spare_bell(&rt_writers[slot]);
 

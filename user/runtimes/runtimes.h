@@ -16,13 +16,9 @@ void rt_heap_open(unsigned slot, const char *providers);
 void rt_heap_close(unsigned slot);
 void rt_heap_forked(void);
 
-/* Checks a struct that starts with its size, of which we know @known bytes. Errors are logged. */
-int rt_runtime_check(const void *options, size_t known, const char *what);
 /* Under the events' lock, into an open slot. False if there is no room yet. */
 bool rt_runtime_send(unsigned slot, uint64_t time, struct rt_runtime_head head, const void *data,
 		     size_t size);
 
-struct rt_events_caller;
-
 /* After that has failed: lets go of the lock until there may be room, or for a few ms. */
-void rt_runtime_await_room(unsigned slot, struct rt_events_caller *caller);
+void rt_runtime_await_room(unsigned slot, struct rt_caller *caller);

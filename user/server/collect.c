@@ -2,6 +2,7 @@
 #include "user/server/collect.h"
 
 #include "user/base/log.h"
+#include "user/base/strings.h"
 #include "user/base/words.h"
 #include "user/options/options.h"
 #include "user/options/providers.h"
@@ -79,18 +80,22 @@ static int set_sampling_option(struct ringtrace_options *options, const char *ke
 static uint32_t tune_sampler(struct ringtrace_options *options)
 {
 	struct rt_interest interest;
-	const char *key, *value;
-	int err = 0;
+	uint32_t code = 0;
+	const char *at;
 
 	if (!options->sample_hz || !rt_providers_interest(options->providers, SAMPLER, &interest))
 		return 0;
-	key = (const char *)interest.arguments.data;
-	for (size_t i = 0; i < interest.argument_count && !err; i++, key = strchr(value, 0) + 1) {
-		value = strchr(key, 0) + 1;
-		err = set_sampling_option(options, key, value);
+	if (interest.arguments.failed)
+		code = RT_IPC_FAIL;
+	at = (const char *)interest.arguments.data;
+	for (size_t i = 0; i < interest.argument_count && !code; i++) {
+		const char *key = rt_take_string(&at);
+
+		if (set_sampling_option(options, key, rt_take_string(&at)))
+			code = RT_IPC_INVALID_ARGUMENT;
 	}
 	nt_buffer_free(&interest.arguments);
-	return err ? RT_IPC_INVALID_ARGUMENT : 0;
+	return code;
 }
 
 static uint32_t check(struct rt_collect *collect, uint32_t format)

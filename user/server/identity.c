@@ -2,11 +2,11 @@
 #include "user/server/identity.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/include/ringtrace.h"
 
 #ifdef __x86_64__
@@ -47,12 +47,9 @@ static void put_text(struct nt_buffer *reply, const char *text)
 
 static void put_command_line(struct nt_buffer *reply)
 {
-	char line[MAX_COMMAND_LINE];
-	int fd = open("/proc/thread-self/cmdline", O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : read(fd, line, sizeof(line));
+	char line[MAX_COMMAND_LINE + 1];
+	ssize_t size = ring_read_file("/proc/thread-self/cmdline", line, sizeof(line));
 
-	if (fd >= 0)
-		close(fd);
 	while (size > 0 && !line[size - 1])
 		size--;
 	for (ssize_t i = 0; i < size; i++)

@@ -8,10 +8,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "nettrace/definitions.h"
 #include "user/base/log.h"
 #include "user/options/options.h"
 #include "user/session/flusher.h"
+#include "user/sinks/path.h"
 
 static __attribute__((format(printf, 3, 4))) void add(struct rt_header_keys *keys, const char *name,
 						      const char *format, ...)
@@ -40,15 +40,11 @@ static void add_path(struct rt_header_keys *keys, const char *name, const char *
 static void name_stream(struct rt_header_keys *keys)
 {
 	uint32_t chance = (uint32_t)ring_now();
-	struct timespec now;
-	struct nt_date date;
+	char time[RT_TIME_SIZE];
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	date = nt_date(&now);
+	rt_path_time(time);
 	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
-	snprintf(keys->stream, sizeof(keys->stream), "%04u%02u%02uT%02u%02u%02uZ-%d-%08x",
-		 date.year, date.month, date.day, date.hour, date.minute, date.second, getpid(),
-		 chance);
+	snprintf(keys->stream, sizeof(keys->stream), "%s-%d-%08x", time, getpid(), chance);
 }
 
 void rt_header_describe(struct rt_session *session)

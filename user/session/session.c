@@ -3,12 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/strings.h"
+#include "user/base/threads.h"
 #include "user/options/options.h"
 #include "user/recovery/ring_file.h"
 #include "user/session/flusher.h"
@@ -19,14 +20,6 @@ static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SE
 static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
 static const struct rt_patience client_patience = { 3 * RING_SECOND, UINT64_MAX };
 static const struct rt_patience hurried_patience = { 500 * RING_MS, 2 * RING_SECOND };
-
-static const char *keep_string(char **at, const char *text)
-{
-	char *copy = *at;
-
-	*at = stpcpy(copy, text) + 1;
-	return copy;
-}
 
 static struct rt_session *allocate(const struct rt_session_config *config)
 {
@@ -39,9 +32,9 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 		return NULL;
 	at = session->strings;
 	session->config = *config;
-	session->config.options.output = keep_string(&at, config->options.output);
-	session->config.options.providers = keep_string(&at, providers);
-	session->config.program = keep_string(&at, program);
+	session->config.options.output = rt_keep_string(&at, config->options.output);
+	session->config.options.providers = rt_keep_string(&at, providers);
+	session->config.program = rt_keep_string(&at, program);
 	if (!config->output_count) {
 		rt_output_configure(&session->output, session->config.options.output,
 				    &config->options);
@@ -119,19 +112,6 @@ static int take_rings(struct rt_session *session, const struct ring_set *rings)
 	return session->sources ? 0 : -ENOMEM;
 }
 
-/* The thread takes none of the program's signals, and a failed write raises none. */
-static int start_flusher(struct rt_session *session)
-{
-	sigset_t all, old;
-	int err;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = -pthread_create(&session->thread, NULL, rt_flusher_main, session);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return err;
-}
-
 static int launch(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
@@ -146,7 +126,7 @@ static int launch(struct rt_session *session)
 	ring_span_advance(&session->span);
 	session->reached = session->span.to.ns;
 	session->outputs.feed.seam.time = session->reached + 1;
-	err = err ?: start_flusher(session);
+	err = err ?: rt_start_thread(&session->thread, rt_flusher_main, session);
 	return err ? rt_fail(err,
 			     "cannot start a session: %s; check the limits on memory, files and threads",
 			     rt_strerror(err))

@@ -14,7 +14,7 @@
 #include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/words.h"
-#include "user/options/address.h"
+#include "user/sinks/lookup.h"
 #include "user/sinks/sink.h"
 
 #define FIRST_BACK_OFF (50 * RING_MS)

@@ -11,28 +11,35 @@
 #include <unistd.h>
 
 #include "nettrace/definitions.h"
+#include "ring/system.h"
 #include "user/base/log.h"
 
 #define MAX_TRIES 16
 /* A named pipe's reader is often started at the same moment as we are. */
 #define READER_WAIT_MS 2000
 
+void rt_path_time(char text[RT_TIME_SIZE])
+{
+	struct nt_date date = nt_date(
+		&(struct timespec){ .tv_sec = (time_t)(ring_time(CLOCK_REALTIME) / RING_SECOND) });
+
+	snprintf(text, RT_TIME_SIZE, "%04u%02u%02uT%02u%02u%02uZ", date.year % 10000,
+		 date.month % 100, date.day % 100, date.hour % 100, date.minute % 100,
+		 date.second % 100);
+}
+
 static int expand(const char *pattern, char path[PATH_MAX])
 {
-	struct timespec now;
-	struct nt_date date;
+	char time[RT_TIME_SIZE];
 	size_t at = 0;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	date = nt_date(&now);
+	rt_path_time(time);
 	for (; *pattern && at < PATH_MAX - 32; pattern++) {
 		if (!strncasecmp(pattern, "{pid}", 5)) {
 			at += snprintf(path + at, 32, "%d", getpid());
 			pattern += 4;
 		} else if (!strncasecmp(pattern, "{time}", 6)) {
-			at += snprintf(path + at, 32, "%04u%02u%02uT%02u%02u%02uZ",
-				       date.year % 10000, date.month % 100, date.day % 100,
-				       date.hour % 100, date.minute % 100, date.second % 100);
+			at = stpcpy(path + at, time) - path;
 			pattern += 5;
 		} else {
 			path[at++] = *pattern;

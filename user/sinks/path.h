@@ -7,7 +7,10 @@
 #include <stddef.h>
 
 #define RT_EXTENSION ".nettrace"
+#define RT_TIME_SIZE sizeof("19700101T000000Z")
 
+/* Now, as {time} has it. */
+void rt_path_time(char text[RT_TIME_SIZE]);
 /* The length of @path without that extension. */
 size_t rt_path_stem(const char *path);
 /* These two only make the name that rt_path_open() would try, and log nothing. */

@@ -8,11 +8,8 @@
 /* Asked anew for each segment, as the date may be set during the months of a session. */
 static struct timespec utc_of(uint64_t time)
 {
-	struct timespec now;
-	uint64_t ns;
+	uint64_t utc = ring_time(CLOCK_REALTIME), ns = utc - (ring_now() - time);
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	ns = now.tv_sec * RING_SECOND + now.tv_nsec - (ring_now() - time);
 	return (struct timespec){ (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
 }
 

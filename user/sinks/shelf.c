@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "ring/system.h"
 #include "user/base/log.h"
 #include "user/sinks/path.h"
 #include "user/sinks/sink.h"
@@ -20,7 +21,7 @@
 struct file {
 	char *path;
 	uint64_t size, inode;
-	struct timespec changed;
+	int64_t changed;
 };
 
 struct header {
@@ -30,7 +31,8 @@ struct header {
 
 static void add_file(struct rt_shelf *shelf, const char *path, const struct stat *found)
 {
-	struct file file = { NULL, found->st_size, found->st_ino, found->st_mtim };
+	struct file file = { NULL, found->st_size, found->st_ino,
+			     (int64_t)ring_nanoseconds(found->st_mtim) };
 
 	if (!shelf->keep_count && !shelf->keep_bytes)
 		return;
@@ -49,15 +51,14 @@ void rt_shelf_add(struct rt_shelf *shelf, const char *path)
 		add_file(shelf, path, &found);
 }
 
-static void remove_oldest(struct rt_shelf *shelf, bool delete)
+static void remove_oldest(struct rt_shelf *shelf, bool deleting)
 {
 	struct file *file = rt_fifo_at(&shelf->files, struct file, 0);
 	struct stat found;
 
 	/* The user may have put something else in its place. */
-	if (delete &&!lstat(file->path, &found) && found.st_ino == file->inode &&
-	    found.st_mtim.tv_sec == file->changed.tv_sec &&
-	    found.st_mtim.tv_nsec == file->changed.tv_nsec && unlink(file->path))
+	if (deleting && !lstat(file->path, &found) && found.st_ino == file->inode &&
+	    (int64_t)ring_nanoseconds(found.st_mtim) == file->changed && unlink(file->path))
 		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself",
 		       file->path, rt_strerror(-errno));
 	shelf->bytes -= file->size;
@@ -153,10 +154,8 @@ static int compare_ages(const void *left, const void *right)
 {
 	const struct file *a = left, *b = right;
 
-	if (a->changed.tv_sec != b->changed.tv_sec)
-		return a->changed.tv_sec < b->changed.tv_sec ? -1 : 1;
-	if (a->changed.tv_nsec != b->changed.tv_nsec)
-		return a->changed.tv_nsec < b->changed.tv_nsec ? -1 : 1;
+	if (a->changed != b->changed)
+		return a->changed < b->changed ? -1 : 1;
 	return (int)(strlen(a->path) - strlen(b->path)) ?: strcmp(a->path, b->path);
 }
 

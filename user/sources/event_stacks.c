@@ -36,29 +36,17 @@ bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event
 	return true;
 }
 
-/* Rings are drained one by one, so an earlier event may come later. */
-static bool is_earliest(struct nt_table *table, const uint64_t *key, size_t size, uint64_t time)
-{
-	int index = nt_table_intern(table, key, size);
-	uint64_t *earliest = index < 0 ? NULL : nt_table_value(table, index);
-
-	if (!earliest || (*earliest && *earliest <= time))
-		return false;
-	*earliest = time;
-	return true;
-}
-
 /* Only a stack with a new address is submitted, so that a flood of events costs no CPU sample. */
 static void submit(struct rt_event_stacks *stacks, const struct nt_event *event, uint64_t time)
 {
 	size_t size = event->depth * sizeof(*event->stack);
 	bool is_new = false;
 
-	if (!is_earliest(&stacks->seen, event->stack, size, time))
+	if (!rt_is_earliest(&stacks->seen, event->stack, size, time))
 		return;
 	for (uint32_t i = 0; i < event->depth; i++)
-		is_new |=
-			is_earliest(&stacks->named, &event->stack[i], sizeof(*event->stack), time);
+		is_new |= rt_is_earliest(&stacks->named, &event->stack[i], sizeof(*event->stack),
+					 time);
 	if (!is_new)
 		return;
 	*stacks->sample = (struct rt_sample){ .time = time,

@@ -194,18 +194,14 @@ static uint64_t epoch(const struct rt_jit *jit, uint64_t time)
 void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event *event,
 		 uint64_t time)
 {
-	uint64_t key[2], *earliest;
-	int index;
+	uint64_t key[2];
 
 	if (!jit)
 		return;
 	key[0] = nt_hash(event->stack, event->depth * sizeof(*event->stack), 0);
 	key[1] = epoch(jit, time);
-	index = nt_table_intern(&jit->needed, key, sizeof(key));
-	earliest = index < 0 ? NULL : nt_table_value(&jit->needed, index);
-	if (!earliest || (*earliest && *earliest <= time))
+	if (!rt_is_earliest(&jit->needed, key, sizeof(key), time))
 		return;
-	*earliest = time;
 	for (uint32_t i = 0; i < event->depth; i++)
 		push(jits, (struct happening){ .time = time,
 					       .jit = jit,

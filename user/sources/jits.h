@@ -40,3 +40,16 @@ void rt_jits_advance(struct rt_jits *jits, uint64_t time);
 void rt_jits_forget(struct rt_jits *jits, uint64_t time);
 /* Sets each *@jit that has not ended to NULL. */
 void rt_jits_free(struct rt_jits *jits);
+
+/* Rings are drained one by one, so @key may have been noted in @table at a later time. */
+static inline bool rt_is_earliest(struct nt_table *table, const uint64_t *key, size_t size,
+				  uint64_t time)
+{
+	int index = nt_table_intern(table, key, size);
+	uint64_t *earliest = index < 0 ? NULL : nt_table_value(table, index);
+
+	if (!earliest || (*earliest && *earliest <= time))
+		return false;
+	*earliest = time;
+	return true;
+}
