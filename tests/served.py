@@ -29,14 +29,16 @@ def message(command, payload=b""):
 
 
 def collect(name=GUEST, keywords=0, level=5, arguments="", *, version=2, mb=256, format=1,
-            rundown=True, stacks=True, only=False, ids=(), block=0, kind=0):
-    """A CollectTracing message for one provider."""
+            rundown=True, stacks=True, only=False, ids=(), block=0, kind=0, sampler=None):
+    """A CollectTracing message for one provider; before version 5, with the sampler's arguments too."""
+    second = (struct.pack("<QI", 0, 5) + string("Microsoft-DotNETCore-SampleProfiler") + string(sampler)
+              if sampler else b"")
     fields = [
         (5, struct.pack("<I", kind)),
         (1, struct.pack("<II", mb, format)),
         (2, struct.pack("<Q", 0x80020139 * rundown) if version >= 4 else bytes([rundown])),
         (3, bytes([stacks])),
-        (1, struct.pack("<IQI", 1, keywords, level) + string(name) + string(arguments)),
+        (1, struct.pack("<IQI", 1 + bool(second), keywords, level) + string(name) + string(arguments) + second),
         (5, struct.pack(f"<?I{len(ids)}I", only, len(ids), *ids)),
         (6, struct.pack("<I", block)),
     ]

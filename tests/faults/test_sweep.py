@@ -139,7 +139,8 @@ def open_stream(run, connection):
     require(path or run.warned, "there is no socket")
     try:
         connection.connect(str(path))
-        return served.Stream(connection, served.collect("Subject", 1, version=3, stacks=False)).read()
+        request = served.collect("Subject", 1, version=3, stacks=False, sampler="sample-hz=0")
+        return served.Stream(connection, request).read()
     except (served.Refused, EOFError, FileNotFoundError, ConnectionError):
         return None
     except TimeoutError:

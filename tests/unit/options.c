@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/unit/suite.h"
+#include "user/options/address.h"
 #include "user/options/hooks.h"
 #include "user/options/providers.h"
 
@@ -144,4 +146,26 @@ TEST(fallbacks_are_named_in_any_order)
 	ck_assert_int_eq(rt_disabled(), RT_BPF | RT_IO_URING | RT_RSEQ);
 	setenv("RINGTRACE_DISABLE", "tsc,clock", 1);
 	ck_assert_int_eq(rt_disabled(), -EINVAL);
+}
+
+TEST(names_hold_in_any_working_folder)
+{
+	static const char *const cases[][2] = {
+		{ "a b ", "/proc/a b " },
+		{ "rings\r", "/proc/rings" },
+		{ "/a\r\n", "/a" },
+		{ "-\r", "-" },
+		{ " UNIX:a\r", "unix:/proc/a" },
+		{ " unix:/a", "unix:/a" },
+		{ "unix:@a", "unix:@a" },
+		{ "tcp://a:1", "tcp://a:1" },
+	};
+
+	ck_assert_int_eq(chdir("/proc"), 0);
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		char *name = rt_absolute(cases[i][0]);
+
+		ck_assert_str_eq(name, cases[i][1]);
+		free(name);
+	}
 }
