@@ -91,6 +91,8 @@ class Faults(Case):
                 over.set()
         streaming.result()
         collector = collectors[-1]
+        # It finishes the files of the one before in the background.
+        self.wait_until(lambda: not any(path.endswith(".nettrace") for path in collector.files()))
         collector.stop()
         files = collector.files()
         self.assertEqual([path for path in files if not path.endswith(".nettrace.zst")], [])

@@ -15,7 +15,9 @@ amd64)
 	image=$BUILD/vm
 	echo / >"$SHARED/root"
 	set -- qemu-system-x86_64 -cpu qemu64,+rdtscp
-	options="console=ttyS0 tsc=reliable no_timer_check"
+	# The guest's counter is ours. On a busy host it can measure the rate several times wrong.
+	khz=$(awk '/^bogomips/ { printf "%d", $3 * 500; exit }' /proc/cpuinfo)
+	options="console=ttyS0 tsc=reliable tsc_early_khz=$khz no_timer_check"
 	;;
 arm64)
 	image=$BUILD/arm64/vm
