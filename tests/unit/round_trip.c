@@ -306,13 +306,13 @@ TEST(more_threads_than_the_writer_remembers)
 
 TEST(header)
 {
-	/* The epoch, a leap day, a year's last second, 2100 (no leap year), then any day. */
+	/* The epoch, a leap day, a year's last second, 2100 (no leap year), then any day to 2106. */
 	const time_t chosen[] = { 0, 951782400, 1735689599, 4107542399, 4107542400 };
 	const struct nt_key keys[] = { { "ProcessId", "7" }, { "ключ", "" } };
 	uint64_t random = 1;
 
 	for (size_t i = 0; i < 500; i++) {
-		time_t second = i < 5 ? chosen[i] : (time_t)(next_random(&random) >> 31);
+		time_t second = i < 5 ? chosen[i] : (time_t)(next_random(&random) >> 32);
 		struct nt_header written = {
 			12345 + i, { second, 987654321 }, keys, .key_count = 2
 		};
