@@ -11,8 +11,7 @@
 #define SUITE "drain"
 #define PERIOD RING_MS
 
-extern const struct rt_profiler_ops ringtrace_profiler_v1;
-static const struct rt_profiler_ops *const ops = &ringtrace_profiler_v1;
+static const struct rt_profiler_ops *ops = &ringtrace_profiler_v2;
 
 static struct rt_profiler *profiler;
 static uint64_t start, latest;
@@ -89,6 +88,33 @@ TEST(a_drain_reaches_its_time_and_puts_off_only_the_marker)
 	drain_to(3 * PERIOD);
 	ck_assert_uint_eq(end_count, 1);
 	ck_assert_uint_eq(ends[0], 2 * PERIOD + 30);
+	ops->close(profiler);
+}
+
+/* Reads by the offsets that 0.1.0 was compiled with. */
+static int take_schema_v1(struct rt_profiler_output *to, struct nt_schema *schema)
+{
+	const uint8_t *bytes = (const uint8_t *)schema;
+
+	ck_assert_ptr_eq(to, &output);
+	if (!strcmp(schema->name, "ThreadSample")) {
+		ck_assert_uint_eq(bytes[18], RINGTRACE_INFO);
+		ck_assert_uint_eq(bytes[20], true); /* stock */
+	}
+	return take_schema(to, schema);
+}
+
+TEST(the_first_release_gets_schemas_in_its_own_layout)
+{
+	extern struct rt_profiler_ops ringtrace_profiler_v1;
+
+	ops = &ringtrace_profiler_v1;
+	output.schema = take_schema_v1;
+	open_profiler();
+	submit(1, RT_SAMPLE_CPU, 0);
+	drain_to(3 * PERIOD);
+	ck_assert_uint_eq(output.samples, 1);
+	ck_assert_uint_eq(end_count, 1);
 	ops->close(profiler);
 }
 

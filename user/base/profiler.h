@@ -2,7 +2,8 @@
 /*
  * The contract between a session and libringtrace-profile.so, which exports one struct
  * rt_profiler_ops. A statically linked program may meet a later profiler, so once released the
- * structs here, in nettrace/rows.h and in bpf/sample.h change only under a new symbol.
+ * structs here, in nettrace/rows.h and in bpf/sample.h change only under a new symbol, and
+ * user/profiler/v1.c serves the old one.
  *
  * Every call comes from the flusher's thread, whose signals are blocked. Inside a traced program
  * that thread has a descriptor table of its own: /proc/self/fd is not it, /proc/thread-self/fd is.
@@ -19,7 +20,7 @@
 #define RT_PROFILER_LIBRARY "libringtrace-profile.so"
 #define RT_PRELOAD_LIBRARY "libringtrace-preload.so"
 #define RT_HOOKS_LIBRARY "libringtrace-hooks.so"
-#define RT_PROFILER_SYMBOL "ringtrace_profiler_v1"
+#define RT_PROFILER_SYMBOL "ringtrace_profiler_v2"
 
 #define RT_PROVIDER_PROCESS "Ringtrace-Process"
 
@@ -101,6 +102,9 @@ struct rt_profiler_ops {
 	/* Names the processes again now, for the sake of events that have no stacks. */
 	void (*introduce)(struct rt_profiler *profiler);
 };
+
+/* Only the profiler has it; others get it from rt_profiler_load(). */
+__attribute__((visibility("default"))) extern const struct rt_profiler_ops ringtrace_profiler_v2;
 
 static inline bool rt_method_is(const char *method, const char *kind)
 {

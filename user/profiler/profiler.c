@@ -349,7 +349,7 @@ static void introduce(struct rt_profiler *profiler)
 	}
 }
 
-__attribute__((visibility("default"))) const struct rt_profiler_ops ringtrace_profiler_v1 = {
+const struct rt_profiler_ops ringtrace_profiler_v2 = {
 	.open = open_profiler,
 	.method = method,
 	.drain = drain,
