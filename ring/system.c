@@ -31,6 +31,27 @@ size_t ring_read_line(const char *path, char *line, size_t size)
 	return strlen(line);
 }
 
+static ssize_t read_stream(void *fd, char *data, size_t size)
+{
+	return read((int)(intptr_t)fd, data, size);
+}
+
+static int close_stream(void *fd)
+{
+	return close((int)(intptr_t)fd);
+}
+
+FILE *ring_open_stream(int folder, const char *path)
+{
+	cookie_io_functions_t calls = { .read = read_stream, .close = close_stream };
+	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+	FILE *stream = fd < 0 ? NULL : fopencookie((void *)(intptr_t)fd, "r", calls);
+
+	if (!stream && fd >= 0)
+		close(fd);
+	return stream;
+}
+
 void ring_bell_arm(uint32_t *bell)
 {
 	ring_store(bell, 1, RELAXED);

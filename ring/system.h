@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -32,6 +33,11 @@ static inline uint64_t ring_now(void)
 ssize_t ring_read_file(const char *path, char *text, size_t size);
 /* Reads the first line of a small file. Returns its length, 0 on failure. */
 size_t ring_read_line(const char *path, char *line, size_t size);
+/*
+ * In place of fopen() for reading. A child that is forked meanwhile seeks in every open stream's
+ * descriptor at its exit, and in its table that number is a file of the program's.
+ */
+FILE *ring_open_stream(int folder, const char *path);
 
 /*
  * A bell is a futex, in memory that may be shared. A sleeper arms it, checks for work, and sleeps

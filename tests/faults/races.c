@@ -56,8 +56,7 @@ UNWATCHED(accept4)
 UNWATCHED(eventfd)
 UNWATCHED(opendir)
 UNWATCHED(closedir)
-UNWATCHED(fopen)
-UNWATCHED(fclose)
+UNWATCHED(openat)
 
 /* It searches space that writers are filling for a tag, and relies on their fence. */
 const char *__tsan_default_suppressions(void)

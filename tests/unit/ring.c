@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "ring/append.h"
 #include "ring/drain.h"
+#include "ring/system.h"
 #include "tests/unit/suite.h"
 
 #define SUITE "ring"
@@ -392,4 +395,20 @@ TEST(a_counter_stamp_lands_between_the_clock_readings_around_it)
 		ck_assert_uint_eq(ring_span_ns(&span, after | RING_STAMP_NS), after);
 		ck_assert_uint_eq(ring_span_ns(&span, span.from.counter - 1), span.from.ns);
 	}
+}
+
+TEST(a_child_that_exits_leaves_a_stream_where_it_was)
+{
+	FILE *stream = ring_open_stream(AT_FDCWD, "/proc/self/limits");
+	char line[256];
+	int headings = 0;
+
+	for (int n = 0; fgets(line, sizeof(line), stream); n++) {
+		if (!n && !fork())
+			exit(0);
+		wait(NULL);
+		headings += !strncmp(line, "Max cpu time", 12);
+	}
+	ck_assert_int_eq(headings, 1);
+	ck_assert_int_eq(fclose(stream), 0);
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,7 +86,7 @@ pid_t rt_ipc_inner_pid(pid_t pid)
 
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	file = fopen(path, "re");
+	file = ring_open_stream(AT_FDCWD, path);
 	if (!file)
 		return 0;
 	while (getline(&line, &size, file) > 0)

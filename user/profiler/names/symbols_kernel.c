@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Function names from /proc/kallsyms, whose lines are "address type name [module]". */
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <sys/param.h>
 
 #include "nettrace/table.h"
+#include "ring/system.h"
 #include "user/profiler/names/symbols.h"
 
 /* No sizes are given. A function ends at the next symbol, with its module, or after this much. */
@@ -25,7 +27,7 @@ static void read_lines(const char *folder, const char *name,
 	FILE *file;
 
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = fopen(path, "re");
+	file = ring_open_stream(AT_FDCWD, path);
 	if (!file)
 		return;
 	while (getline(&line, &size, file) > 0)

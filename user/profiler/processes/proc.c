@@ -78,7 +78,7 @@ uint64_t rt_proc_status(pid_t tid, const char *key, int base)
 	FILE *status;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	status = fopen(path, "re");
+	status = ring_open_stream(AT_FDCWD, path);
 	if (!status)
 		return 0;
 	while (getline(&line, &size, status) > 0)
@@ -193,7 +193,7 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 	FILE *maps;
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	maps = fopen(path, "re");
+	maps = ring_open_stream(AT_FDCWD, path);
 	if (!maps)
 		return -errno;
 	for (; getline(&line, &size, maps) > 0; err = 0)
@@ -206,15 +206,11 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 
 void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
 {
-	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	FILE *list = ring_open_stream(folder, path);
 	char word[16];
 
-	if (!list) {
-		if (fd >= 0)
-			close(fd);
+	if (!list)
 		return;
-	}
 	while (fscanf(list, "%15s", word) == 1) {
 		pid_t pid = (pid_t)strtol(word, NULL, 10);
 
