@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from doomed import DoomedCase
+from nettrace import Trace
 
 COUNT = 8000
 
@@ -66,6 +67,14 @@ class SegmentReading(DoomedCase):
         info, said = self.summary(*self.files[2:])
         self.assertEqual((info["lost"], info["earlier_segments"]), (0, 2))
         self.assertIn("2 earlier segments", said)
+
+    def test_a_lost_start_is_loss_once_in_a_copy_too(self):
+        trace = Trace(keys=[("ringtrace.Stream", "ab"), ("ringtrace.Segment", "2"),
+                            ("ringtrace.Before", "7"), ("ringtrace.Earlier", "absent")])
+        trace.event("P", "e")
+        (self.dir / "late").write_bytes(trace.end())
+        self.ringtrace("convert", "late", "--format", "nettrace", "-o", "copy")
+        self.assertEqual([self.summary(name)[0]["lost"] for name in ("late", "copy")], [7, 7])
 
     def test_a_segment_counts_once_by_its_fullest_copy(self):
         shutil.copy(self.files[1], self.folder / "z.nettrace")

@@ -18,10 +18,10 @@ static bool all_agree(const struct rt_trace *trace, struct nt_key key)
 	return true;
 }
 
-/* Two parts of a segment are not that segment twice. */
+/* A lost start is copied as loss. Two parts of a segment are not that segment twice. */
 static bool still_holds(const struct rt_filter *filter, const char *key)
 {
-	return strcmp(key, NT_KEY_LATE_NAMES) != 0 &&
+	return strcmp(key, NT_KEY_LATE_NAMES) != 0 && strcmp(key, NT_KEY_EARLIER) != 0 &&
 	       !(rt_filter_is_set(filter) && !strcmp(key, "ringtrace.Segment"));
 }
 
