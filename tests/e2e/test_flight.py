@@ -3,9 +3,11 @@
 import errno
 import os
 import signal
+import socket
 import time
 from pathlib import Path
 
+import served
 from collecting import Collector
 from doomed import DoomedCase
 from harness import RINGTRACE, SANITIZED, forks_beside_a_flusher, needs_admin, needs_bpf, program
@@ -102,6 +104,16 @@ class Library(FlightCase):
         self.assertEqual(self.dump_last(self.trace), last)
         if stalled.wait() == 0:  # a loaded machine may outlast its patience
             self.assertEqual(self.dump_last(self.dir / "piped"), 1000000)
+
+    def test_a_program_with_all_its_sessions_in_use_still_gives_a_snapshot(self):
+        self.fly("1mb")
+        last = self.order("steps=10")
+        (address,) = self.dir.glob("dotnet-diagnostic-*")
+        for _ in range(12):
+            client = self.enterContext(socket.socket(socket.AF_UNIX))
+            client.connect(str(address))
+            served.ask(client, served.collect())
+        self.assert_latest(self.snapshot(), last)
 
     def dump_last(self, path):
         end = self.info(path)["duration_ns"]

@@ -71,8 +71,10 @@ static int send_to_program(pid_t pid, struct nt_buffer *message)
 	struct cli_peer peer;
 	int err = cli_client_find(&peer, pid, CLI_RINGTRACE);
 
-	if (err || peer.kind != CLI_RINGTRACE)
-		return err ?: peer.kind == CLI_SILENT ? -ETIMEDOUT : -ENOENT;
+	if (err && err != -EBUSY) /* a snapshot needs no session */
+		return err;
+	if (peer.kind != CLI_RINGTRACE)
+		return peer.kind == CLI_SILENT ? -ETIMEDOUT : -ENOENT;
 	return cli_client_send(&peer.socket, message, NULL, 0);
 }
 
@@ -90,7 +92,7 @@ static int ask(struct request *request, int (*send_to)(pid_t, struct nt_buffer *
 	if (err && fd >= 0)
 		close(fd);
 	if (err == -EREMOTEIO && request->reply.refusal != RT_IPC_FAIL)
-		return request->reply.refusal == RT_IPC_TOO_MANY_SESSIONS ? -EBUSY : -ENOENT;
+		return -ENOENT;
 	return err ?: fd;
 }
 
