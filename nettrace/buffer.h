@@ -11,6 +11,11 @@ struct nt_buffer {
 	bool failed; /* memory ran out, and a put was left out */
 };
 
+/* Walks a buffer that holds an array of @type. */
+#define nt_for_each(type, item, buffer)          \
+	for (type *item = (type *)(buffer).data; \
+	     (item) && (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
+
 /* Appends @size bytes for the caller to fill. NULL if memory ran out. */
 void *nt_buffer_extend(struct nt_buffer *buffer, size_t size);
 /* Makes room for @size more bytes, so that putting them cannot fail. Leaves @failed alone. */

@@ -54,7 +54,7 @@ fuzz/rings: RUNS = 2000
 $(FUZZ)/rings: FUZZ_LIBS = -Wl,--wrap=clock_gettime $(call libs,yajl) -lunistring
 $(FUZZ)/rings: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(call fuzzed,ring/drain.c \
 	ring/clock.c user/records/*.c user/recovery/*.c user/cli/recover/rings.c user/ipc/name.c \
-	$(filter-out %/profiler_load.c,$(wildcard user/sources/*.c)))
+	user/sources/*.c)
 
 fuzz/trace: RUNS = 2000
 $(FUZZ)/trace: FUZZ_LIBS = $(call libs,yajl libzstd libprotobuf-c zlib) -lunistring -lresolv

@@ -62,8 +62,6 @@ class Client(StockCase):
 
     def test_what_cannot_apply_is_refused(self):
         pid = self.launch().pid
-        for flags in ("-F", 99), ("--off-cpu",), ("--unwind", "fp"), ("--on-full", "wait"):
-            self.assertIn("--native", self.ringtrace("record", "-p", pid, *flags, status=2).stderr)
         self.assertIn("whole name", self.ringtrace("record", "-p", pid, "--providers", "T*",
                                                    status=2).stderr)
         self.assertIn("is .NET", self.ringtrace("list", "-p", pid, status=1).stderr)
@@ -73,9 +71,12 @@ class Client(StockCase):
 
     @needs_bpf
     def test_it_can_still_be_sampled_as_a_native_program(self):
-        said = self.ringtrace("record", "--native", "-p", self.launch().pid, "-d", "300ms").stderr
-        self.assertNotIn("not recorded", said)
-        self.assertIn("Universal.System", self.info()["providers"])
+        pid = self.launch().pid
+        for flags in ("--native",), ("-F", 99), ("--on-full", "wait"):
+            said = self.ringtrace("record", *flags, "-p", pid, "-d", "300ms").stderr
+            self.assertNotIn("not recorded", said)
+            self.assertEqual("sampled as a native program" in said, flags != ("--native",))
+            self.assertIn("Universal.System", self.info()["providers"])
 
     @needs_admin
     def test_in_a_container(self):

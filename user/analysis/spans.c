@@ -82,7 +82,7 @@ bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
 	span->start = MAX(event->time, 0) - (int64_t)span->duration;
 	memcpy(span->trace_id, trace_id, strnlen(trace_id, sizeof(span->trace_id) - 1));
 	memcpy(span->name, schema->name, MIN(length, sizeof(span->name) - 1));
-	if (!strcmp(schema->provider, RT_SPANS_NAMED_AT_RUN_TIME))
+	if (!strcmp(schema->provider, RT_SPAN_PROVIDER))
 		nt_read_values(event, scratch, take_name, span);
 	return true;
 }

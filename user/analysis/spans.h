@@ -4,14 +4,13 @@
 
 #include "nettrace/read/read.h"
 #include "nettrace/table.h"
+#include "user/records/labels.h"
 
 /* Past this many at once, the older half count as unfinished. */
 #define RT_SPANS_MAX_RUNNING (1 << 19)
 /* Later names share one. */
 #define RT_SPANS_MAX_NAMES 10000
 #define RT_SPAN_NAME_SIZE 256
-/* The provider whose spans have their name in a field. */
-#define RT_SPANS_NAMED_AT_RUN_TIME "Ringtrace-Spans"
 
 /* An activity id: the span ids of the process's outermost span, and of the span itself. */
 struct rt_activity {

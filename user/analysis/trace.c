@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nettrace/clr.h"
 #include "nettrace/read/cursor.h"
 #include "user/analysis/merge.h"
 #include "user/analysis/span_filter.h"
@@ -259,5 +260,5 @@ bool rt_event_is_machinery(const struct nt_read_schema *schema)
 {
 	return schema->naming || rt_event_role(schema) != RT_ROLE_PLAIN ||
 	       !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
-	       !strcmp(schema->provider, "Microsoft-Windows-DotNETRuntimeRundown");
+	       !strcmp(schema->provider, NT_PROVIDER_CLR_RUNDOWN);
 }

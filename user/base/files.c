@@ -43,7 +43,8 @@ int rt_make_path(const char *path, mode_t mode)
 	if (err)
 		return err == -EEXIST ? 0 : err;
 	err = rt_sync_folder(AT_FDCWD, parent);
-	return err == -EACCES ? 0 : err; /* a drop box, as /var/spool may be */
+	/* A drop box, as /var/spool may be, or a file system that cannot sync a folder. */
+	return err == -EACCES || err == -EINVAL ? 0 : err;
 }
 
 bool rt_is_file(const char *path, const struct stat *file)

@@ -68,7 +68,7 @@ static size_t show_all(yajl_gen list)
 
 	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
 	cli_sockets_list(&sockets, &pids);
-	for_each_socket(socket, &sockets)
+	nt_for_each(struct cli_socket, socket, sockets)
 		if (!cli_client_identify(&peer, socket, PATIENCE_MS))
 			show(&peer, list, !count++);
 	nt_buffer_free(&sockets);

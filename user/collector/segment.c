@@ -13,6 +13,7 @@
 #include "nettrace/table.h"
 #include "user/base/files.h"
 #include "user/collector/verdict.h"
+#include "user/reader/source.h"
 
 #define PASSES 4
 #define CHUNK (128 << 10)
@@ -63,9 +64,7 @@ bool rt_segment_is_packed(int fd)
 {
 	uint32_t magic;
 
-	return pread(fd, &magic, sizeof(magic), 0) == sizeof(magic) &&
-	       (magic == ZSTD_MAGICNUMBER ||
-		(magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START);
+	return pread(fd, &magic, sizeof(magic), 0) == sizeof(magic) && rt_is_zstd_magic(magic);
 }
 
 static int read_plain(struct pass *pass, int fd, take_fn *take, void *context)

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "bpf/frames.h"
+#include "nettrace/clr.h"
 #include "user/export/copy.h"
 #include "user/export/nettrace4_types.h"
 #include "user/export/nettrace4_writer.h"
@@ -19,16 +20,15 @@
 #define MAX_NAME 16384
 #define METHOD_JITTED 8
 
-#define RUNDOWN(id_, version_)                                                               \
-	(&(struct nt_schema){ "Microsoft-Windows-DotNETRuntimeRundown", "", id_, .level = 4, \
-			      .version = version_ })
+#define RUNDOWN(id_, version_) \
+	(&(struct nt_schema){ NT_PROVIDER_CLR_RUNDOWN, "", id_, .level = 4, .version = version_ })
 #define METHOD_END RUNDOWN(144, 1)
 #define MODULE_END RUNDOWN(154, 2)
 
 static const struct nt_read_field command_line = { "CommandLine", .type = NT_UTF16_STRING };
 static const struct nt_read_field process_fields = { "", NT_OBJECT, 1, &command_line };
-static const struct nt_schema process_info = { "Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
-					       .level = 4, .payload = &process_fields };
+static const struct nt_schema process_info = { NT_PROVIDER_PIPE, "ProcessInfo", 1, .level = 4,
+					       .payload = &process_fields };
 
 struct version4 {
 	struct rt_copy copy;

@@ -83,14 +83,14 @@ bool rt_perf_listener_read(struct rt_perf_listener *listener, rt_perf_record_fn 
 {
 	bool whole = true;
 
-	for_each(struct rt_perf_ring, ring, listener->rings)
+	nt_for_each(struct rt_perf_ring, ring, listener->rings)
 		whole &= rt_perf_ring_read(ring, visit, context);
 	return whole;
 }
 
 void rt_perf_listener_close_rings(struct rt_perf_listener *listener)
 {
-	for_each(struct rt_perf_ring, ring, listener->rings)
+	nt_for_each(struct rt_perf_ring, ring, listener->rings)
 		rt_perf_ring_close(ring);
 	nt_buffer_free(&listener->rings);
 }
@@ -101,7 +101,7 @@ void rt_perf_listener_close(struct rt_perf_listener *listener)
 		eventfd_write(listener->stop, 1);
 		pthread_join(listener->thread, NULL);
 	}
-	for_each(int, fd, listener->events)
+	nt_for_each(int, fd, listener->events)
 		close(*fd);
 	nt_buffer_free(&listener->events);
 	rt_perf_listener_close_rings(listener);

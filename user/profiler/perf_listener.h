@@ -20,10 +20,6 @@ struct rt_perf_listener {
 	pthread_t thread;
 };
 
-#define for_each(type, item, buffer)             \
-	for (type *item = (type *)(buffer).data; \
-	     (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
-
 /* Close @listener also if this fails. */
 int rt_perf_listener_open(struct rt_perf_listener *listener);
 int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread_name);

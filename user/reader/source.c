@@ -115,8 +115,7 @@ static int sniff(struct rt_source *source)
 		source->in.size += got;
 	}
 	memcpy(&magic, source->chunk, sizeof(magic));
-	if (magic != ZSTD_MAGICNUMBER &&
-	    (magic & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
+	if (!rt_is_zstd_magic(magic))
 		return 0;
 	source->zstd = ZSTD_createDCtx();
 	if (!source->zstd)

@@ -2,8 +2,10 @@
 /* A trace's bytes, from a file or a pipe, and unpacked if they start with zstd's magic. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <zstd.h>
 
 #define RT_SOURCE_WINDOW_LOG 27 /* of the largest zstd window: 128 MB, as for the zstd command */
 
@@ -13,6 +15,12 @@ struct rt_progress {
 	uint64_t done;	/* in the file's own bytes, packed or not */
 	uint64_t total; /* 0 for a pipe */
 };
+
+static inline bool rt_is_zstd_magic(uint32_t magic)
+{
+	return magic == ZSTD_MAGICNUMBER ||
+	       (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
 
 /* Neither reads anything. A descriptor stays the caller's, and is read from where it stands. */
 int rt_source_open(struct rt_source **source, const char *path);

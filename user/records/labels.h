@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RT_SPAN_PROVIDER "Ringtrace-Spans"
+#define RT_SPAN_PROVIDER "Ringtrace-Spans" /* of spans whose name is in a field */
 
 /* Flags in a record's thread id, beside RT_TID_STACK. */
 #define RT_TID_ACTIVITY \

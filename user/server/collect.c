@@ -7,7 +7,6 @@
 #include "user/options/options.h"
 #include "user/options/providers.h"
 
-#define SAMPLER "Microsoft-DotNETCore-SampleProfiler"
 #define DEFAULT_HZ 999
 
 #define STREAM_SESSION 0
@@ -60,7 +59,7 @@ static void take_provider(struct rt_collect *collect, struct nt_cursor *in,
 		provider.name = (const char *)text.data;
 		provider.arguments = provider.name + arguments;
 		rt_providers_add(&collect->providers, &provider);
-		if (rt_word_in(rt_word(provider.name), SAMPLER))
+		if (rt_word_in(rt_word(provider.name), NT_PROVIDER_SAMPLES))
 			collect->options.sample_hz = DEFAULT_HZ;
 	}
 	nt_buffer_free(&text);
@@ -83,7 +82,8 @@ static uint32_t tune_sampler(struct ringtrace_options *options)
 	uint32_t code = 0;
 	const char *at;
 
-	if (!options->sample_hz || !rt_providers_interest(options->providers, SAMPLER, &interest))
+	if (!options->sample_hz ||
+	    !rt_providers_interest(options->providers, NT_PROVIDER_SAMPLES, &interest))
 		return 0;
 	if (interest.arguments.failed)
 		code = RT_IPC_FAIL;

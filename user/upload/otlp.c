@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sends a segment's spans as OTLP traces and its events as logs, over HTTP.
- */
+/* Sends a segment's spans as OTLP traces and its events as logs, over HTTP. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

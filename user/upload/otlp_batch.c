@@ -232,7 +232,7 @@ static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 	span->note = 0;
 	if (otlp->field_bytes > MAX_FIELD_BYTES)
 		return true;
-	if (strcmp(start->schema->provider, RT_SPANS_NAMED_AT_RUN_TIME) != 0)
+	if (strcmp(start->schema->provider, RT_SPAN_PROVIDER) != 0)
 		rt_otlp_put_fields(&otlp->record, RT_OTLP_SPAN, start, &otlp->scratch);
 	put_thread(&otlp->record, RT_OTLP_SPAN, start->thread);
 	fields = otlp->record.failed ? NULL : malloc(sizeof(*fields) + otlp->record.size);

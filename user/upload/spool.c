@@ -32,10 +32,6 @@ struct file {
 	struct timespec written;
 };
 
-#define for_each_file(file, spool)                            \
-	for (struct file *file = (void *)(spool)->files.data; \
-	     (file) && (uint8_t *)(file) < (spool)->files.data + (spool)->files.size; (file)++)
-
 static int choose_folder(struct rt_spool *spool, const char *path)
 {
 	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -131,8 +127,7 @@ static bool store(struct rt_spool *spool, const struct file *file, const struct 
 {
 	int fd = openat(spool->folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
 			0600);
-	bool stored = fd >= 0 && !bytes->failed &&
-		      write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size &&
+	bool stored = fd >= 0 && !bytes->failed && !rt_write_all(fd, bytes->data, bytes->size) &&
 		      !futimens(fd, (struct timespec[]){ file->written, file->written }) &&
 		      !fsync(fd) && !renameat(spool->folder, DRAFT, spool->folder, file->name);
 
@@ -225,11 +220,11 @@ static void make_room(struct rt_spool *spool)
 {
 	uint64_t bytes = 0, stubs = 0;
 
-	for_each_file(file, spool) {
+	nt_for_each(struct file, file, spool->files) {
 		bytes += file->size;
 		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
 	}
-	for_each_file(file, spool) {
+	nt_for_each(struct file, file, spool->files) {
 		if (bytes <= spool->max_bytes)
 			break;
 		bytes -= file->size;
@@ -249,7 +244,7 @@ void rt_spool_tend(struct rt_spool *spool)
 	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
 	list(spool);
-	for_each_file(file, spool)
+	nt_for_each(struct file, file, spool->files)
 		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
 		    !is_refused(file))
 			pack(spool, file);
@@ -299,7 +294,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	spool->due = 0;
 	rt_spool_tend(spool);
 	list(spool);
-	for_each_file(file, spool)
+	nt_for_each(struct file, file, spool->files)
 		count += waits_here(spool, file);
 	return count;
 }

@@ -137,7 +137,7 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 
 	nt_table_intern(&pids, &pid, sizeof(pid));
 	cli_sockets_list(&sockets, &pids);
-	for_each_socket(socket, &sockets) {
+	nt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_peer found;
 		int err = cli_client_identify(&found, socket, CLI_PATIENCE_MS);
 

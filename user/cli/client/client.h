@@ -16,11 +16,6 @@ struct cli_socket {
 	char path[108]; /* as the process sees it */
 };
 
-#define for_each_socket(socket, list)                                                            \
-	for (struct cli_socket *socket = (void *)(list)->data;                                   \
-	     (uint8_t *)(socket) != ((list)->size ? (list)->data + (list)->size : (list)->data); \
-	     (socket)++)
-
 /* Appends the sockets of the processes that are @pids' keys. */
 void cli_sockets_list(struct nt_buffer *sockets, const struct nt_table *pids);
 /* Opens with O_PATH what process @pid calls @path. */

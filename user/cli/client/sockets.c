@@ -63,7 +63,7 @@ static void add_own(struct nt_buffer *sockets, const struct nt_buffer *listeners
 {
 	pid_t inner = listeners->size ? rt_ipc_inner_pid(pid) ?: pid : 0;
 
-	for_each_socket(listener, listeners) {
+	nt_for_each(struct cli_socket, listener, *listeners) {
 		struct cli_socket socket = *listener;
 
 		socket.pid = pid;

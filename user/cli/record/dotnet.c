@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "nettrace/clr.h"
 #include "user/base/log.h"
 #include "user/cli/cli.h"
 #include "user/cli/record/record.h"
@@ -14,8 +15,7 @@
 /* These three are dotnet-trace's defaults. */
 #define BUFFER_MB 256
 #define RUNTIME_KEYWORDS 0x100003801d
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
-#define DEFAULT_PROVIDERS RUNTIME "::4,Microsoft-DotNETCore-SampleProfiler::4"
+#define DEFAULT_PROVIDERS NT_PROVIDER_CLR "::4," NT_PROVIDER_SAMPLES "::4"
 /* How long a runtime that was told to stop may send nothing. */
 #define SILENCE_MS 30000
 
@@ -34,8 +34,8 @@ struct collection {
 static uint64_t keywords_of(const struct rt_provider_entry *entry)
 {
 	return entry->keywords
-		       ?: rt_word_matches(entry->name, RUNTIME) ? RUNTIME_KEYWORDS
-								: UINT64_MAX;
+		       ?: rt_word_matches(entry->name, NT_PROVIDER_CLR) ? RUNTIME_KEYWORDS
+									: UINT64_MAX;
 }
 
 static int put_providers(struct nt_buffer *out, const char *list)
@@ -191,11 +191,6 @@ int cli_dotnet_record(const struct cli_request *request, const struct cli_socket
 	struct nt_buffer message = { 0 };
 	int result;
 
-	if (request->native_flag)
-		return cli_wrong_call(
-			"record",
-			"process %d is .NET, whose own trace takes no --%s; leave it out, or give --native to sample it as a native program",
-			socket->pid, request->native_flag);
 	result = begin(&collection, &message) ?: follow(&collection);
 	/* A runtime finds a hang-up only when it next writes. */
 	if (collection.started && !collection.asked_to_stop)

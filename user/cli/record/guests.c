@@ -73,7 +73,7 @@ bool cli_guests_exist(const struct cli_scope *scope)
 	struct cli_peer peer;
 	bool found = false;
 
-	for_each_socket(socket, &sockets)
+	nt_for_each(struct cli_socket, socket, sockets)
 		found = found ||
 			(!cli_client_identify(&peer, socket, RT_SHORT_PATIENCE_MS) && !peer.full);
 	nt_buffer_free(&sockets);
@@ -109,7 +109,7 @@ static void look(struct cli_guests *guests, struct cli_door *door)
 	struct nt_buffer sockets = list_sockets(door->scope);
 	struct nt_table seen = { 0 };
 
-	for_each_socket(socket, &sockets) {
+	nt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_socket copy = *socket;
 
 		nt_table_intern(&seen, socket, sizeof(*socket));
@@ -174,9 +174,9 @@ void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope
 	uint64_t deadline = ring_now() + FAREWELL_MS * RING_MS, now;
 
 	/* All are told before any is waited for. */
-	for_each_socket(socket, &sockets)
+	nt_for_each(struct cli_socket, socket, sockets)
 		lingers(socket, 0);
-	for_each_socket(socket, &sockets)
+	nt_for_each(struct cli_socket, socket, sockets)
 		while ((now = ring_now()) < deadline &&
 		       lingers(socket, (int)((deadline - now) / RING_MS)))
 			usleep(2000);

@@ -151,7 +151,7 @@ static int start(struct recorder *recorder)
 		return CLI_WRONG_CALL;
 	if (!samples && !config.has_guests)
 		return refuse_no_events(scope->pid);
-	/* Perf events take one for each thread and CPU. A command keeps the limit that it had. */
+	/* Perf events take a descriptor for each thread and CPU. A command keeps its limit. */
 	rt_allow_many_files();
 	return_large_blocks();
 	result = cli_outputs_prepare(&request->outputs, &request->options);
@@ -305,7 +305,11 @@ static int run(struct recorder *recorder)
 	if (peer.kind == CLI_SILENT)
 		cli_warn("process %d is taken for a native program: %s", request->scope.pid,
 			 cli_client_why(-ETIMEDOUT));
-	if (peer.kind == CLI_DOTNET)
+	if (peer.kind == CLI_DOTNET && request->native_flag)
+		cli_warn(
+			"process %d is .NET, whose own trace takes no --%s, so it is sampled as a native program; leave that out, or give --native",
+			request->scope.pid, request->native_flag);
+	else if (peer.kind == CLI_DOTNET)
 		return cli_dotnet_record(request, &peer.socket, recorder->signals);
 	result = start(recorder);
 	if (!result)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,9 +68,12 @@ int cli_top_start(struct cli_top_recorder *recorder, char **arguments)
 	return CLI_OK;
 }
 
+/* The latest of them. */
 static char *read_messages(const struct cli_top_recorder *recorder, char text[MAX_MESSAGES])
 {
-	ssize_t size = pread(recorder->messages, text, MAX_MESSAGES - 1, 0);
+	struct stat file;
+	off_t from = fstat(recorder->messages, &file) ? 0 : file.st_size - (MAX_MESSAGES - 1);
+	ssize_t size = pread(recorder->messages, text, MAX_MESSAGES - 1, from > 0 ? from : 0);
 
 	text[size < 0 ? 0 : size] = '\0';
 	return text;

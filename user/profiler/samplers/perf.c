@@ -72,7 +72,7 @@ static uint64_t ask_for_loss(struct perf_sampler *sampler)
 	} value;
 
 	sampler->kernel_dropped = 0;
-	for_each(int, fd, sampler->listener.events)
+	nt_for_each(int, fd, sampler->listener.events)
 		if (read(*fd, &value, sizeof(value)) == sizeof(value))
 			sampler->kernel_dropped += value.lost;
 	return sampler->kernel_dropped - before;
@@ -136,8 +136,8 @@ static int open_events(struct perf_sampler *sampler, const struct rt_profiler_co
 	struct nt_buffer tids = { 0 };
 	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread, &tids);
 
-	for_each(pid_t, tid, tids) {
-		for_each(struct rt_perf_ring, ring, sampler->listener.rings)
+	nt_for_each(pid_t, tid, tids) {
+		nt_for_each(struct rt_perf_ring, ring, sampler->listener.rings)
 			err = err
 				      ?: rt_perf_listener_add_event(
 						 &sampler->listener,
@@ -196,7 +196,7 @@ static int start(struct perf_sampler *sampler, const struct rt_profiler_config *
 
 static void stop(struct rt_sampler *base)
 {
-	for_each(int, fd, sampler_of(base)->listener.events)
+	nt_for_each(int, fd, sampler_of(base)->listener.events)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
