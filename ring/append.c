@@ -133,7 +133,8 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 		if (!wait_for_reader(attempt, control, tail))
 			break;
 	}
-	__atomic_fetch_add(&control->lost, 1, __ATOMIC_RELAXED);
+	if (!(attempt->message->tid & RING_TID_NO_EVENT))
+		__atomic_fetch_add(&control->lost, 1, __ATOMIC_RELAXED);
 	return false;
 }
 

@@ -69,6 +69,8 @@ struct ring_record {
  */
 #define RING_TAG_PENDING (1ull << 63)
 #define RING_TAG_READ (1ull << 62)
+/* In a thread id: dropping this record is no loss. */
+#define RING_TID_NO_EVENT (1u << 23)
 
 static inline uint64_t ring_tag(uint32_t tid, size_t size)
 {

@@ -397,6 +397,16 @@ TEST(a_counter_stamp_lands_between_the_clock_readings_around_it)
 	}
 }
 
+TEST(a_dropped_record_is_loss_unless_it_is_no_event)
+{
+	open_rings(ring_possible_cpus(), 0, true, 0);
+	ring_append(&writer, &gate, &(struct ring_message){ .tid = 1, .size = SIZE_MAX });
+	ring_append(&writer, &gate,
+		    &(struct ring_message){ .tid = 1 | RING_TID_NO_EVENT, .size = SIZE_MAX });
+	drain(true, check_record);
+	ck_assert_uint_eq(lost_count, 1);
+}
+
 TEST(a_child_that_exits_leaves_a_stream_where_it_was)
 {
 	FILE *stream = ring_open_stream(AT_FDCWD, "/proc/self/limits");

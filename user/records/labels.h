@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ring/layout.h"
+
 #define RT_SPAN_PROVIDER "Ringtrace-Spans" /* of spans whose name is in a field */
 
 /* Flags in a record's thread id, beside RT_TID_STACK. */
@@ -19,7 +21,7 @@
 /* With either: the span began its trace, and has only the trace id, for rt_root_labels(). */
 #define RT_TID_ROOT RT_TID_ACTIVITY
 /* No event, whatever its schema: the thread is now in the activity, which is all that it holds. */
-#define RT_TID_SWITCH (1u << 23)
+#define RT_TID_SWITCH RING_TID_NO_EVENT
 #define RT_TID_FLAGS (~0u << 22)
 
 /* 16 bytes that move in one instruction, so that no sample sees half of them. */
