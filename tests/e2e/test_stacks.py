@@ -118,8 +118,11 @@ class Shapes(StacksCase):
             for shape, callee in (("plt", "labs@plt"), ("vdso", "clock_gettime"),
                                   ("kernel", "read"), ("vfork", "vfork")):
                 with self.subTest(unwind=unwind, shape=shape):
-                    self.record(SHAPES, shape, 150, unwind=unwind)
-                    stacks = [stack for stack in self.stacks().elements() if callee in stack]
+                    for ms in 150, 600, 2400:  # some CPUs seldom take an interrupt in a stub
+                        self.record(SHAPES, shape, ms, unwind=unwind)
+                        stacks = [stack for stack in self.stacks().elements() if callee in stack]
+                        if len(stacks) > 5:
+                            break
                     self.assertGreater(len(stacks), 5)
                     self.assertEqual(
                         {(stack[0], *stack[:stack.index(callee)][-2:]) for stack in stacks},

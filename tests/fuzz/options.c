@@ -201,7 +201,8 @@ static void parse_variable(char *text)
 	environ = usual;
 	require(rt_port_count <= RT_MAX_PORTS);
 	for_each_port(port)
-		require(memchr(port->socket.address.sun_path, 0, RT_MAX_SOCKET_PATH + 1));
+		require(memchr(port->socket.address.sun_path, 0,
+			       sizeof(port->socket.address.sun_path)));
 }
 
 /* Each line is an argument: a flag, then its value. */

@@ -204,7 +204,7 @@ class Page(Case):
         browser = self.open(two_phases().end(), width=400)
         for scheme, is_light in ("light", True), ("dark", False):
             browser.look(width=400, scheme=scheme)
-            browser.settle()
+            self.wait_until(lambda: (sum(self.pixel(0.5, 3)[:3]) > 3 * 128) == is_light)
             parse, render = self.pixel(0.5, 3), self.pixel(0.9, 3)
             colours = {parse, self.pixel(0.25, 4), self.pixel(0.65, 4)}
             self.assertEqual((len(colours), parse), (3, render))

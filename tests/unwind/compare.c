@@ -143,6 +143,8 @@ static void interrupt_with(int number)
 
 static void timer(void)
 {
+	/* Binds all calls first: on aarch64 glibc's CFI for that is wrong, and libgcc faults. */
+	call_shapes(nothing);
 	interrupt_with(SIGALRM);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL);
 	while (compared < 300)
