@@ -4,6 +4,7 @@ import errno
 import platform
 import re
 import resource
+import socket
 import subprocess
 from pathlib import Path
 
@@ -168,6 +169,19 @@ class Guest(Case):
 
     def test_a_plugin_takes_the_static_library_with_it(self):
         self.assertEqual(self.host("plugin-static.so", 5)["events"], 6)
+
+    def test_a_plugin_that_may_be_looking_up_a_host_stays(self):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            output = f"tcp://localhost:{server.getsockname()[1]}"
+            said = self.call(program("plugin_host"), program("plugins/plugin-static.so"), 1, status=1,
+                             env={"RINGTRACE_OUTPUT": output}).stderr
+        self.assertIn("still loaded", said)
+
+    @forks_beside_a_flusher
+    def test_forks_before_the_first_session(self):
+        self.call(program("early"), env={"RINGTRACE_OUTPUT": self.trace})
+        (row,) = self.dump(provider="Early")
+        self.assertEqual(row["tid"], row["pid"])
 
     def test_another_library_can_have_rseq(self):
         for when in ("before", "after"):

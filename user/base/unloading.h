@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
 
@@ -17,4 +18,13 @@ static inline bool rt_can_be_unloaded(void)
 		    (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE))
 			return false;
 	return entry;
+}
+
+/* Has such a copy stay. It takes the dynamic loader's lock. */
+static inline void rt_stay_loaded(void)
+{
+	Dl_info self;
+
+	if (rt_can_be_unloaded() && dladdr(_DYNAMIC, &self))
+		dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }

@@ -195,6 +195,6 @@ bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
 
 bool rt_word_switch(struct rt_word word, bool *on)
 {
-	*on = rt_word_in(word, "1,yes,on,true");
-	return *on || rt_word_in(word, "0,no,off,false");
+	*on = rt_word_in(word, RT_WORDS_FOR_YES);
+	return *on || rt_word_in(word, RT_WORDS_FOR_NO);
 }

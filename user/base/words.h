@@ -11,6 +11,9 @@ struct rt_word {
 	size_t length;
 };
 
+#define RT_WORDS_FOR_YES "1,yes,on,true"
+#define RT_WORDS_FOR_NO "0,no,off,false"
+
 /* For printf("%.*s"). */
 #define RT_WORD(word) (int)(word).length, (word).text
 

@@ -258,6 +258,7 @@ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 	struct rt_callee *callee;
 	int err;
 
+	rt_events_watch_forks();
 	rt_events_enter(&caller);
 	err = rt_callee_new(&callee, options);
 	if (handle)

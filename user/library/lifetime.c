@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/lifetime.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #include "user/base/unloading.h"
 #include "user/base/words.h"
 #include "user/callbacks/callbacks.h"
-#include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/library/alone.h"
 #include "user/library/flush.h"
@@ -67,7 +67,6 @@ static void after_fork_in_child(void)
 	rt_messages_unlock();
 	rt_events_unlock();
 	rt_profiler_after_fork(true);
-	rt_emit_forget_thread();
 	rt_program_forked();
 	rt_keeper_forget();
 	rt_alone_forked();
@@ -115,7 +114,7 @@ static void watch(void)
 	const char *follow = secure_getenv("RINGTRACE_FOLLOW_FORK");
 
 	ring_store(&owner, getpid(), RELAXED);
-	follow_fork = !rt_word_in(rt_word(follow ?: ""), "0,no,off,false");
+	follow_fork = !rt_word_in(rt_word(follow ?: ""), RT_WORDS_FOR_NO);
 	/* This late, our handlers run inside those of the program's allocator. */
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 	atexit(at_exit);
@@ -126,6 +125,14 @@ void rt_lifetime_watch(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, watch);
+}
+
+void rt_events_watch_forks(void)
+{
+	int saved_errno = errno;
+
+	rt_lifetime_watch();
+	errno = saved_errno;
 }
 
 /*

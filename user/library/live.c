@@ -19,7 +19,7 @@ static uint64_t not_before;
 
 bool rt_live_is_allowed(void)
 {
-	return !rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), "0,no,off,false");
+	return !rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), RT_WORDS_FOR_NO);
 }
 
 /*

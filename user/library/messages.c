@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "ring/system.h"
+#include "user/base/caller.h"
 #include "user/base/log.h"
 
 #define CAPACITY 32
@@ -39,10 +40,12 @@ void rt_messages_drop(void)
 
 void ringtrace_set_log(ringtrace_log_fn *log, void *context)
 {
-	rt_messages_lock();
+	struct rt_caller caller;
+
+	rt_caller_enter(&caller, &lock);
 	callback = log;
 	callback_context = context;
-	rt_messages_unlock();
+	rt_caller_leave(&caller, &lock);
 }
 
 static void enqueue(int level, const char *text)
@@ -98,7 +101,9 @@ bool rt_messages_are_heard(void)
 
 void rt_messages_deliver(void)
 {
-	rt_messages_lock();
+	struct rt_caller caller;
+
+	rt_caller_enter(&caller, &lock);
 	early = false;
 	while (count) {
 		struct message message = queue[first++ % CAPACITY];
@@ -107,11 +112,11 @@ void rt_messages_deliver(void)
 
 		count--;
 		in_callback++;
-		rt_messages_unlock();
+		rt_caller_leave(&caller, &lock);
 		if (log)
 			log(context, message.level, message.text);
-		rt_messages_lock();
+		rt_caller_enter(&caller, &lock);
 		in_callback -= !!in_callback; /* the callback may have forked */
 	}
-	rt_messages_unlock();
+	rt_caller_leave(&caller, &lock);
 }

@@ -10,6 +10,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/unloading.h"
 #include "user/events/emit.h"
 #include "user/events/registry.h"
 #include "user/ipc/handover.h"
@@ -163,6 +164,9 @@ void rt_slot_prepare(const struct ringtrace_options *options)
 
 	if (rt_options_sample(options) || options->alloc_bytes || options->exceptions)
 		rt_profiler_load(why);
+	/* The thread that looks up a host can be neither stopped nor joined. */
+	if (strcasestr(options->output ?: "", "tcp://"))
+		rt_stay_loaded();
 	rt_events_prepare_names(options->providers);
 }
 

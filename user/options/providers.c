@@ -8,8 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define YES ",1,yes,on,true"
-#define NO "0,no,off,false"
+#define YES "," RT_WORDS_FOR_YES
 #define OWN_KEYS "stacks,stack,rundown,only-ids,skip-ids"
 #define MIN_INTERVAL_MS 10
 #define MAX_INTERVAL_MS 86400000
@@ -79,11 +78,11 @@ static const char *parse_argument(struct rt_word key, struct rt_word value,
 {
 	if (rt_word_in(key, "stacks,stack")) {
 		entry->stacks = rt_word_in(value, YES);
-		entry->no_stacks = rt_word_in(value, NO);
+		entry->no_stacks = rt_word_in(value, RT_WORDS_FOR_NO);
 		return entry->stacks || entry->no_stacks ? NULL : "stacks=1 or stacks=0";
 	}
 	if (rt_word_in(key, "rundown")) {
-		entry->no_rundown = rt_word_in(value, NO);
+		entry->no_rundown = rt_word_in(value, RT_WORDS_FOR_NO);
 		return entry->no_rundown || rt_word_in(value, YES) ? NULL
 								   : "rundown=1 or rundown=0";
 	}

@@ -208,8 +208,11 @@ bool rt_code_close(unsigned slot)
 	rt_events_lock();
 	box->closing = box->closing ?: ring_now();
 	done = !is_worth_waiting(slot, box->closing);
-	if (done && late_slots & 1u << slot)
+	if (done && late_slots & 1u << slot) {
+		rt_log(RINGTRACE_WARNING,
+		       "a session ends without the latest names of generated code, as its reader fell behind");
 		empty(slot);
+	}
 	if (done)
 		open_slots &= ~(1u << slot);
 	rt_events_unlock();
@@ -342,6 +345,7 @@ int ringtrace_code_load(const struct ringtrace_code *code)
 	struct rt_caller caller;
 	struct rt_code_change *packed;
 
+	rt_events_watch_forks();
 	rt_events_enter(&caller);
 	err = check(code);
 	packed = err ? NULL : pack(code);
