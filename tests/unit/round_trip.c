@@ -306,7 +306,7 @@ TEST(more_threads_than_the_writer_remembers)
 
 TEST(header)
 {
-	/* The epoch, a leap day, a year's last second, 2100 (no leap year), then any day to 2106. */
+	/* The epoch, a leap day, a year's end, 2100 (no leap year), then any day to 2106. */
 	const time_t chosen[] = { 0, 951782400, 1735689599, 4107542399, 4107542400 };
 	const struct nt_key keys[] = { { "ProcessId", "7" }, { "ключ", "" } };
 	uint64_t random = 1;

@@ -161,7 +161,7 @@ static int listen_for_requests(struct ringtrace_heap *handle)
 int ringtrace_heap_create(const struct ringtrace_heap_options *options,
 			  struct ringtrace_heap **handle)
 {
-	struct ringtrace_heap_options defaults = { .size = sizeof(defaults) };
+	static const struct ringtrace_heap_options defaults = { .size = sizeof(defaults) };
 	struct rt_caller caller;
 	int err;
 
