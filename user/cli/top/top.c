@@ -44,7 +44,7 @@ struct top {
 static void draw(const struct top *top)
 {
 	struct cli_top_view view = { &top->trace, top->all_time ? &top->all : &top->last,
-				     top->by_total };
+				     top->all.start, top->by_total };
 	char *text, footer[128];
 	size_t size;
 	FILE *out = cli_allocated(open_memstream(&text, &size));
@@ -69,7 +69,8 @@ static void show(const struct top *top)
 			draw(top);
 		return;
 	}
-	cli_top_print(stdout, &(struct cli_top_view){ &top->trace, &top->last, false },
+	cli_top_print(stdout,
+		      &(struct cli_top_view){ &top->trace, &top->last, top->all.start, false },
 		      PLAIN_LINES);
 	putchar('\n');
 	if (fflush(stdout))
@@ -91,7 +92,7 @@ static void begin_span(struct cli_top_span *span, int64_t start, int64_t end)
 /* Shows the interval that was filling, and begins the one that holds @time. */
 static void pass(struct top *top, int64_t time)
 {
-	int64_t start = time - time % top->interval;
+	int64_t start = time - (time - top->filling.end) % top->interval;
 
 	top->filling.lost = top->trace.lost - top->lost;
 	top->all.lost = top->lost = top->trace.lost;
@@ -152,15 +153,19 @@ static void add_event(struct cli_top_span *span, struct rt_trace *trace,
 
 static void follow(struct top *top)
 {
+	/* The trace began before the sampler, which runs by the time of the header or a sample. */
+	int64_t start = trace_now(top);
 	const struct nt_read_event *event;
 
-	begin_span(&top->filling, 0, top->interval);
-	begin_span(&top->all, 0, 0);
+	begin_span(&top->filling, start, start + top->interval);
+	begin_span(&top->all, start, start);
 	top->trace.before_read = before_read;
 	top->screen = cli_screen_open();
 	if (top->screen)
 		draw(top);
 	while ((event = rt_trace_next(&top->trace))) {
+		if (top->trace.sample && event->time < top->all.start)
+			top->filling.start = top->all.start = event->time;
 		if (event->time >= top->filling.end)
 			pass(top, event->time);
 		add_event(&top->filling, &top->trace, event);
@@ -178,8 +183,10 @@ static void leave_last_view(struct top *top)
 	span->end = MAX(top->trace.end, top->last.end);
 	span->lost = top->trace.lost - (top->screen ? 0 : top->lost);
 	if (top->screen || !top->last.end || span->end - span->start >= top->interval / 2)
-		cli_top_print(stdout, &(struct cli_top_view){ &top->trace, span, top->by_total },
-			      top->screen ? PLAIN_LINES / 2 : PLAIN_LINES);
+		cli_top_print(
+			stdout,
+			&(struct cli_top_view){ &top->trace, span, top->all.start, top->by_total },
+			top->screen ? PLAIN_LINES / 2 : PLAIN_LINES);
 	fflush(stdout);
 }
 

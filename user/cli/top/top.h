@@ -32,6 +32,7 @@ struct cli_top_span {
 struct cli_top_view {
 	const struct rt_trace *trace;
 	const struct cli_top_span *span;
+	int64_t origin; /* shown as 0 s */
 	bool by_total;
 };
 

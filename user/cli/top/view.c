@@ -64,8 +64,8 @@ static void print_summary(FILE *out, const struct cli_top_view *view, uint64_t e
 	rt_put_text(out, rt_input_key(input, "ringtrace.Program") ?: "");
 	fputs(" (pid ", out);
 	rt_put_text(out, rt_input_key(input, "ProcessId") ?: "?");
-	fprintf(out, "), from %.1f s to %.1f s\n", (double)span->start / 1e9,
-		(double)span->end / 1e9);
+	fprintf(out, "), from %.1f s to %.1f s\n", (double)(span->start - view->origin) / 1e9,
+		(double)(span->end - view->origin) / 1e9);
 	fprintf(out, "CPU %.0f%%, %s samples, %s events/s, %s lost",
 		(double)(samples * rt_sample_period(input)) / 1e7 / seconds_of(span),
 		cli_count(samples), cli_count(per_second(span, events)), cli_count(span->lost));
