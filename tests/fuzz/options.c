@@ -217,7 +217,7 @@ static void parse_filters(char *text)
 
 	for (; text && argc + 1 < (int)COUNT(argv); argc++) {
 		argv[argc] = strsep(&text, "\n");
-		if (*argv[argc] == '-' && strchr(argv[argc], 'h') && !strstr(argv[argc], "--s"))
+		if (!strncmp(argv[argc], "-h", 2) || !strncmp(argv[argc], "--h", 3))
 			return; /* help would exit */
 	}
 	optind = 0;
