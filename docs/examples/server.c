@@ -2,7 +2,7 @@
 /*
  * A price server with a fault: now and then its table of prices is stale, and the request that
  * finds it so rebuilds it. That is little of the server's time, and all of its worst latency.
- * docs/requests.md hunts it down. The main thread plays the client, over a socket to each worker.
+ * docs/profiling.md hunts it down. The main thread is the client, over a socket to each worker.
  *
  *	cc -O2 -pthread server.c $(pkg-config --cflags --libs ringtrace) -o server
  *	ringtrace record --flight 10s --trigger 'request>50ms' -- ./server [REQUESTS]

@@ -43,6 +43,8 @@ static struct {
 	uint64_t added, taken, total;
 } queue = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
+static _Atomic uint64_t ledger;
+
 static void add_order(const struct order *order)
 {
 	pthread_mutex_lock(&queue.lock);
@@ -135,6 +137,7 @@ STAGE void handle_order(const struct order *order)
 
 	if (strcmp(product->name, order->wanted) != 0)
 		ringtrace_emit(shop, corrected, order->id, product->name);
+	ledger ^= signature;
 	ringtrace_emit(shop, paid, order->id, cents, signature);
 }
 

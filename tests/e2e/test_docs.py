@@ -35,7 +35,7 @@ class Links(Case):
         self.assertEqual(set(PAGES[1:]) - linked, set())
 
     def test_the_pages_that_the_source_names_exist(self):
-        sources = [ROOT / "Makefile", *(path for folder in ("bpf", "packaging", "tests", "user")
+        sources = [ROOT / "Makefile", *(path for folder in ("bpf", "docs", "packaging", "tests", "user")
                                         for path in (ROOT / folder).rglob("*")
                                         if path.suffix in (".c", ".h", ".mk", ".py", ".sh"))]
         named = {name for path in sources

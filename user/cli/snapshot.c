@@ -222,7 +222,7 @@ int cli_snapshot(int argc, char **argv)
 		usleep(BUSY_REST_US);
 	if (fd == -ENOENT)
 		return cli_fail(
-			"process %d has no flight recorder that can be reached; start it with RINGTRACE_FLIGHT=30s and its diagnostic socket on, or run `ringtrace record --flight 30s -p %d`",
+			"process %d has no flight recorder that can be reached; unless it is just starting, start it with RINGTRACE_FLIGHT=30s and its diagnostic socket on, or run `ringtrace record --flight 30s -p %d`",
 			request.pid, request.pid);
 	if (fd < 0)
 		return cli_fail("cannot ask process %d: %s", request.pid,

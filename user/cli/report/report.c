@@ -169,7 +169,7 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 	if (trace->lost)
 		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
 		       cli_count(trace->lost));
-	print_cut(profile, profile->truncated, "truncated as too deep");
+	print_cut(profile, profile->truncated, "truncated as too deep or too large to copy");
 	print_cut(profile, profile->broken, "broken where no caller was found");
 	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
