@@ -105,6 +105,12 @@ class Allocations(Hooked):
         self.record("--alloc=1B", ALLOCATE, "family", env={"RINGTRACE_DISABLE": "perf"})
         self.assertEqual(self.leaves("alloc")["hold"], 2002 + 3000 + 3001 + 3002 + 3003)
 
+    def test_a_library_has_names_on_each_cpu_without_perf_events(self):
+        for _ in range(10):  # its two threads seldom share a CPU
+            self.record("--exceptions", ALLOCATE, program("hooks/throw.so"), "throws",
+                        env={"RINGTRACE_DISABLE": "perf"})
+            self.assertIn("pass_on", str(self.events(EXCEPTIONS)[1]["stack"][0]))
+
     def test_a_free_counts_whichever_thread_made_it(self):
         self.record("--alloc=1B", ALLOCATE, "family")
         main = self.events(ALLOCATIONS)[0]["pid"]

@@ -45,10 +45,11 @@ struct rt_process {
 	struct rt_perf_map perf_map;
 	bool sampled;
 	bool awaits_command;
-	uint64_t known_time; /* when the mappings were last known to be whole */
-	uint64_t scan_time;  /* when /proc was last asked */
-	uint64_t check_time; /* when it was last asked for the image alone */
-	uint64_t code_size;  /* as of the last look for unloads; 0 after a new mapping */
+	uint64_t known_time;  /* when the mappings were last known to be whole */
+	uint64_t scan_time;   /* when /proc was last asked */
+	uint64_t served_from; /* the time of the sample that it was asked for */
+	uint64_t check_time;  /* when it was last asked for the image alone */
+	uint64_t code_size;   /* as of the last look for unloads; 0 after a new mapping */
 };
 
 /* Writes that the process is there, with its threads and modules, unless that is done. */

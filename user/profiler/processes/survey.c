@@ -134,14 +134,16 @@ void rt_processes_expect(struct rt_processes *processes, const struct rt_sample 
 
 	if (!process)
 		return;
-	/* Samples come in batches, and one look serves all that are older than it. */
+	/* One look serves a batch of samples from its first on, but each CPU has a batch. */
 	lacks_leaf = rt_process_lacks_leaf(process, sample);
-	if (sample->time < (lacks_leaf ? process->scan_time : process->check_time))
+	if (lacks_leaf ? sample->time >= process->served_from && sample->time < process->scan_time
+		       : sample->time < process->check_time)
 		return;
 	process->check_time = ring_now();
 	if (is_explained(process, sample))
 		return;
 	process->scan_time = process->check_time;
+	process->served_from = sample->time;
 	snapshot = rt_proc_state_take(processes->modules, process, true);
 	if (!snapshot)
 		return;
