@@ -230,6 +230,7 @@ static int finish(struct rt_session *session)
 {
 	uint64_t end = ring_now();
 
+	rt_outputs_pump(&session->outputs); /* a connection may have ended while we slept */
 	if (rt_outputs_due(&session->outputs).room != RT_NEVER)
 		do
 			pass(session);

@@ -155,8 +155,10 @@ static struct rt_due due(struct rt_output *output)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
+	/* It is as urgent as a full segment, since all that comes before the seam is lost. */
 	if (sink->dropping)
-		return (struct rt_due){ can_resume(sink) ? 0 : RT_NEVER, RT_NEVER };
+		return can_resume(sink) ? (struct rt_due){ 0 }
+					: (struct rt_due){ RT_NEVER, RT_NEVER };
 	return rotation_due(sink);
 }
 
