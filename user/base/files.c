@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -45,6 +46,14 @@ int rt_make_path(const char *path, mode_t mode)
 	err = rt_sync_folder(AT_FDCWD, parent);
 	/* A drop box, as /var/spool may be, or a file system that cannot sync a folder. */
 	return err == -EACCES || err == -EINVAL ? 0 : err;
+}
+
+int rt_rename_to_new(const char *from, const char *to)
+{
+	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
+		return 0;
+	/* NFS has links instead. */
+	return errno != EINVAL || link(from, to) || unlink(from) ? -errno : 0;
 }
 
 bool rt_is_file(const char *path, const struct stat *file)

@@ -10,6 +10,8 @@ int rt_write_all(int fd, const void *data, size_t size);
 int rt_sync_folder(int at, const char *path);
 /* Makes a folder and those above it, if need be, so that they outlast a crash. */
 int rt_make_path(const char *path, mode_t mode);
+/* As rename(), but -EEXIST if @to is there. */
+int rt_rename_to_new(const char *from, const char *to);
 
 struct stat;
 

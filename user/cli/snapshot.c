@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/cli/cli.h"
 #include "user/cli/client/client.h"
 #include "user/cli/output.h"
 #include "user/cli/record/flight.h"
-#include "user/flight/snapshot.h"
 #include "user/ipc/call.h"
 #include "user/ipc/name.h"
 

@@ -69,14 +69,6 @@ void rt_album_name(struct rt_album *album, char path[PATH_MAX])
 	pthread_mutex_unlock(&album->lock);
 }
 
-int rt_rename_to_new(const char *from, const char *to)
-{
-	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
-		return 0;
-	/* NFS has links instead. */
-	return errno != EINVAL || link(from, to) || unlink(from) ? -errno : 0;
-}
-
 static int put_in_file(void *fd, const uint8_t *data, size_t size)
 {
 	return rt_write_all(*(int *)fd, data, size);

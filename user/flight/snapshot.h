@@ -40,6 +40,3 @@ void rt_album_name(struct rt_album *album, char path[PATH_MAX]);
 /* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */
 int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot);
 void rt_album_close(struct rt_album *album);
-
-/* As rename(), but -EEXIST if @to is there. */
-int rt_rename_to_new(const char *from, const char *to);
