@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 from doomed import DoomedCase
 from harness import RINGTRACE, forks_beside_a_flusher, needs_admin, program
@@ -238,6 +239,24 @@ class RingFiles(RecoverCase):
     def test_a_surviving_child_does_not_keep_its_parents_file_in_use(self):
         self.launch(env=self.settings(ring_dir=self.rings))
         self.order("daemon")
+        os.kill(self.pid, signal.SIGKILL)
+        self.wait_until(lambda: self.process.poll() is not None)
+        self.assertIn("from the rings", self.with_rings().stderr)
+
+    @needs_admin
+    @forks_beside_a_flusher
+    def test_files_on_a_containers_overlay_are_in_use_just_as_long(self):
+        script = """mkdir layers rings && mount -t tmpfs none layers && cd layers && mkdir l u w &&
+            mount -t overlay -o lowerdir=l,upperdir=u,workdir=w none ../rings && exec "$0" """
+        self.launch("unshare", "--mount", "sh", "-c", script, env=self.settings(ring_dir=self.rings))
+        child = self.order("daemon")
+        self.rings = Path(f"/proc/{child}/root{self.rings}")
+        self.wait_until(lambda: sum(file.stat().st_size > 0 for file in self.ring_files()) == 2)
+        files = self.ring_files()
+        self.assertEqual(self.doom(status=0, ring_dir=self.rings, output="other").stderr, "")
+        self.assertEqual(self.ring_files(), files)
+        for file in files:
+            self.assertIn("still runs", self.recover(file, status=1).stderr)
         os.kill(self.pid, signal.SIGKILL)
         self.wait_until(lambda: self.process.poll() is not None)
         self.assertIn("from the rings", self.with_rings().stderr)

@@ -131,10 +131,13 @@ static int start_flusher(struct rt_slot *slot)
 	struct ring_shape shape;
 	int err = rt_options_shape(&slot->options, &shape)
 			  ?: map_own_rings(slot, &rings, &shape, &config.ring_file);
+	int lock = config.ring_file ? config.ring_file->lock : -1;
 
 	if (err)
 		return err;
 	err = rt_session_start(&session, &config);
+	if (lock >= 0)
+		close(lock);
 	return adopt(slot, &rings, session, err);
 }
 

@@ -52,7 +52,7 @@ static void overwrite_in_place(int fd)
 		ioctl(fd, FS_IOC_SETFLAGS, &(int){ flags | FS_NOCOW_FL });
 }
 
-/* The mapping keeps @locked's lock alive, and a forked child does not share it. */
+/* Except on overlayfs, the mapping too keeps @locked's lock alive. A forked child gets neither. */
 static int map_journal(struct rt_ring_file *file, int locked)
 {
 	size_t size = rt_commit_offset(&file->shape, 2);
@@ -120,11 +120,16 @@ static int create(struct rt_ring_file *file, struct ring_set *rings, bool forked
 	fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
-	err = flock(fd, LOCK_EX | LOCK_NB) ? -errno : lay_out(file, rings, path, fd);
+	/* What is printed must not land in it. */
+	file->lock = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	err = file->lock < 0 || flock(fd, LOCK_EX | LOCK_NB) ? -errno
+							     : lay_out(file, rings, path, fd);
 	if (err)
 		unlink(path);
 	else
 		begin_journal(file, &span, forked);
+	if (err && file->lock >= 0)
+		close(file->lock);
 	close(fd);
 	return err;
 }

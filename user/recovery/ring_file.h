@@ -49,12 +49,16 @@ struct rt_journal {
 struct rt_ring_file {
 	struct rt_journal *journal;
 	struct ring_shape shape;
+	int lock; /* the descriptor whose flock() says that the program runs */
 	char folder[PATH_MAX], name[64];
 };
 
 /* ring_file.c: the program's side */
 
-/* Makes the folder, and the file with all its space. The mapping @rings is the caller's. */
+/*
+ * Makes the folder, and the file with all its space. The mapping @rings is the caller's, and so is
+ * the descriptor @lock: close it once the flusher has a copy in a table of its own.
+ */
 int rt_ring_file_create(struct rt_ring_file **file, struct ring_set *rings,
 			const struct ring_shape *shape, const char *folder, bool forked);
 /* Before the first pass. */

@@ -10,6 +10,7 @@
 #include "user/base/log.h"
 #include "user/flight/flight.h"
 #include "user/options/options.h"
+#include "user/recovery/ring_file.h"
 #include "user/session/commits.h"
 #include "user/session/destinations.h"
 #include "user/session/seams.h"
@@ -292,6 +293,13 @@ static void flush_to_the_end(struct rt_session *session)
 	publish(session, finish(session));
 }
 
+static int descriptor_to_keep(const struct rt_session_config *config)
+{
+	if (!strcmp(config->options.output, "-"))
+		return STDOUT_FILENO;
+	return config->ring_file ? config->ring_file->lock : -1;
+}
+
 void *rt_flusher_main(void *context)
 {
 	struct rt_session *session = context;
@@ -302,8 +310,8 @@ void *rt_flusher_main(void *context)
 	if (config->queue_size)
 		rt_descriptors_detach(config->connection);
 	else if (config->scope == RT_SCOPE_SELF)
-		session->outputs.feed.exposed = !rt_descriptors_detach(
-			strcmp(config->options.output, "-") ? -1 : STDOUT_FILENO);
+		session->outputs.feed.exposed = !rt_descriptors_detach(descriptor_to_keep(config));
+	sem_post(&session->detached);
 	ring_bell_arm(session->bell);
 	flush_to_the_end(session);
 	rt_commits_end(session);

@@ -23,7 +23,7 @@ struct rt_session {
 	int bell_fd; /* a recorder's */
 	pthread_t thread;
 
-	sem_t started, released;
+	sem_t detached, started, released;
 	bool stopping, finished;
 	uint32_t flushes_asked, flushes_done;
 	struct rt_flight *flight; /* once the outputs are open, if it is that */

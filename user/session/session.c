@@ -45,6 +45,7 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	session->config.options.trigger = session->trigger.text;
 	session->bell_fd = -1;
 	session->status.stats.size = sizeof(session->status.stats);
+	sem_init(&session->detached, 0, 0);
 	sem_init(&session->started, 0, 0);
 	sem_init(&session->released, 0, 0);
 	pthread_mutex_init(&session->lock, NULL);
@@ -151,6 +152,8 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 		destroy(session);
 		return err;
 	}
+	while (config->ring_file && sem_wait(&session->detached))
+		continue;
 	if (!config->parent_lost) {
 		while (sem_wait(&session->started))
 			continue;
