@@ -4,7 +4,7 @@
  *
  * Each append names a gate: a variable that holds the record's schema id, or 0 once the session
  * has ended. It is read inside the critical section, so closing the gates and then calling
- * ring_writer_close() leaves no writer in the mapping.
+ * ring_writer_close() leaves no writer that can store into the mapping. See struct ring_site.
  *
  * A record is stamped before its section. One that is overtaken is given, by the reader, the time
  * of the record before it, which still lies within its own append.
@@ -28,6 +28,7 @@ struct ring_writer {
 	uint64_t max_length;
 
 	struct ring_set set;
+	struct ring_site site;
 	uint32_t *bell;	  /* wakes the reader */
 	uint64_t wait_ns; /* for room in a full ring */
 

@@ -62,6 +62,14 @@ size_t ring_set_size(const struct ring_shape *shape)
 	       shape->spare_size;
 }
 
+static void point_at(struct ring_set *set, struct ring_header *header)
+{
+	set->header = header;
+	set->controls = (struct ring_control *)(header + 1);
+	set->schemas = (uint8_t *)header + schemas_offset(&set->shape);
+	set->data = set->schemas + RING_SCHEMA_SPACE;
+}
+
 static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int sharing)
 {
 	size_t size = ring_set_size(shape);
@@ -74,10 +82,7 @@ static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int
 	set->shape = *shape;
 	set->size = size;
 	set->reader = NULL;
-	set->header = header;
-	set->controls = (struct ring_control *)(header + 1);
-	set->schemas = (uint8_t *)header + schemas_offset(shape);
-	set->data = set->schemas + RING_SCHEMA_SPACE;
+	point_at(set, header);
 	return 0;
 }
 
@@ -118,6 +123,27 @@ int ring_set_open_copy(struct ring_set *set, int fd)
 void ring_set_unmap(struct ring_set *set)
 {
 	munmap(set->header, set->size);
+}
+
+void ring_set_settle(struct ring_set *set, struct ring_site *site)
+{
+	if (set->size <= site->size &&
+	    mremap(set->header, set->size, set->size, MREMAP_MAYMOVE | MREMAP_FIXED, site->start) !=
+		    MAP_FAILED)
+		point_at(set, site->start);
+	else
+		*site = (struct ring_site){ set->header, set->size };
+}
+
+void ring_set_vacate(struct ring_set *set, struct ring_site *site)
+{
+	if (!site->size)
+		ring_set_unmap(set);
+	else if (mmap(set->header, set->size, PROT_READ | PROT_WRITE,
+		      MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED)
+		madvise(set->header, set->size, MADV_DONTDUMP);
+	else
+		site->size = 0; /* the kernel may have made a hole, which anybody can fill */
 }
 
 struct ring_set ring_set_split(struct ring_set *set)

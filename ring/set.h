@@ -19,6 +19,15 @@ struct ring_set {
 	const uint32_t *reader; /* a robust futex that a reader in another process holds, or NULL */
 };
 
+/*
+ * Addresses that stay mapped for ever. A critical section that is aborted may be in a page fault,
+ * for which nothing can wait, and the kernel sends SIGSEGV if that then finds no mapping.
+ */
+struct ring_site {
+	void *start;
+	size_t size;
+};
+
 struct ring {
 	struct ring_control *control;
 	uint8_t *data;
@@ -44,6 +53,10 @@ int ring_set_open(struct ring_set *set, int fd);
 /* Likewise, but stores do not reach the file. */
 int ring_set_open_copy(struct ring_set *set, int fd);
 void ring_set_unmap(struct ring_set *set);
+/* Moves a set that nobody uses yet to @site if it fits there, or else makes its place the site. */
+void ring_set_settle(struct ring_set *set, struct ring_site *site);
+/* Unmaps a settled set, and leaves empty memory in its place unless @site has been forgotten. */
+void ring_set_vacate(struct ring_set *set, struct ring_site *site);
 /* Returns a view of the header and controls alone. @set is then only good for unmapping the rest.
  */
 struct ring_set ring_set_split(struct ring_set *set);

@@ -46,10 +46,10 @@ def without(*capabilities):
     return "setpriv", f"--inh-caps={names}", *bounds
 
 
-def allows(x86_64, aarch64):
+def allows(x86_64, aarch64, first=0):
     """Whether the system call of that number gets past the host's filter, to look at its arguments."""
     number = x86_64 if platform.machine() == "x86_64" else aarch64
-    result = ctypes.CDLL(None, use_errno=True).syscall(number, *[ctypes.c_long(0)] * 5)
+    result = ctypes.CDLL(None, use_errno=True).syscall(number, *map(ctypes.c_long, [first, 0, 0, 0, 0]))
     return result >= 0 or ctypes.get_errno() not in (errno.EPERM, errno.ENOSYS)
 
 

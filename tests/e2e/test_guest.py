@@ -6,10 +6,13 @@ import re
 import resource
 import socket
 import subprocess
+import unittest
 from pathlib import Path
 
-from harness import (BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, heavy, needs_admin,
-                     program)
+from harness import (BUILD, RINGTRACE, SANITIZED, Case, allows, forks_beside_a_flusher, heavy,
+                     needs_admin, program)
+
+UFFD_USER_MODE_ONLY, NO_SUCH_FLAG = 1, 2
 
 
 class Guest(Case):
@@ -24,6 +27,11 @@ class Guest(Case):
         self.assertEqual(self.guest("manners"), "")
         self.assertEqual(self.info()["providers"], {"Test-Guest": {"tick": 1, "note": 1}})
         self.assertEqual((self.dir / "own").read_bytes(), b"")
+
+    @unittest.skipUnless(allows(323, 282, UFFD_USER_MODE_ONLY | NO_SUCH_FLAG), "needs userfaultfd")
+    def test_a_writer_in_a_page_fault_outlives_its_session(self):
+        _, *places = self.call(program("faulting")).stdout.split()
+        self.assertEqual(places, places[:1] * 3)
 
     @forks_beside_a_flusher
     def test_a_thousand_forks_under_writers(self):

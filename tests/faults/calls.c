@@ -182,6 +182,9 @@ void *mmap(void *address, size_t size, int access, int flags, int fd, off_t offs
 
 	if (pages != MAP_FAILED && !(flags & MAP_FIXED))
 		count_pages(size, 1);
+	/* How rings are given up. If it fails they stay, as unmapping them could kill a writer. */
+	if (flags & MAP_FIXED && flags & MAP_ANONYMOUS)
+		count_pages(size, -1);
 	return pages;
 }
 
@@ -189,8 +192,13 @@ typeof(mmap) mmap64 __attribute__((alias("mmap")));
 
 void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
-	void *pages = fails(MAP, ENOMEM) ? MAP_FAILED : REAL(mremap)(old, old_size, size, flags);
+	va_list rest;
+	void *pages;
 
+	va_start(rest, flags);
+	pages = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
+	va_end(rest);
+	pages = fails(MAP, ENOMEM) ? MAP_FAILED : REAL(mremap)(old, old_size, size, flags, pages);
 	if (pages != MAP_FAILED) {
 		count_pages(old_size, -1);
 		count_pages(size, 1);

@@ -7,7 +7,7 @@ HOSTS := test-as-user test-as-bpf test-as-docker
 # The only reasons for which a test may skip there. A plain clone also lacks perfview's traces.
 test-as-user: LACKS := CAP_|root
 test-as-bpf: LACKS := CAP_SYS_ADMIN|CAP_SETUID|CAP_SYSLOG|root
-test-as-docker: LACKS := CAP_SYS_ADMIN|CAP_BPF|CAP_PERFMON|CAP_SYSLOG|perf events
+test-as-docker: LACKS := CAP_SYS_ADMIN|CAP_BPF|CAP_PERFMON|CAP_SYSLOG|perf events|userfaultfd
 
 test-as-docker: $(BUILD)/tests/hosts/docker
 

@@ -56,6 +56,7 @@ static int open_slot(struct rt_slot *slot, struct rt_handover *handover)
 	free(slot->recorder);
 	slot->recorder = address;
 	slot->inheritable = true;
+	ring_set_settle(&handover->rings, &rt_writers[slot->index].site);
 	rt_slot_open_rings(slot, &handover->rings, handover->bell, handover->wait_ms);
 	return 0;
 }

@@ -116,7 +116,7 @@ static int adopt(struct rt_slot *slot, struct ring_set *rings, struct rt_session
 {
 	slot->session = session;
 	if (err)
-		ring_set_unmap(rings);
+		ring_set_vacate(rings, &rt_writers[slot->index].site);
 	else
 		rt_slot_open_rings(slot, rings, &rings->header->bell,
 				   rt_options_wait_ms(&slot->options));
@@ -135,6 +135,7 @@ static int start_flusher(struct rt_slot *slot)
 
 	if (err)
 		return err;
+	ring_set_settle(&rings, &rt_writers[slot->index].site);
 	err = rt_session_start(&session, &config);
 	if (lock >= 0)
 		close(lock);
@@ -152,6 +153,7 @@ static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *
 
 	if (err)
 		return err;
+	ring_set_settle(&rings, &rt_writers[slot->index].site);
 	config.connection = connection;
 	slot->starting = true;
 	rt_control_leave(caller);
@@ -232,7 +234,7 @@ static void unmap_rings(struct rt_slot *slot, struct ring_set *rings, uint32_t *
 	if (slot->mapped && !slot->retired) {
 		if (slot->recorder)
 			rt_handover_unmap_bell(bell);
-		ring_set_unmap(rings);
+		ring_set_vacate(rings, &rt_writers[slot->index].site);
 	}
 	if (slot->parent.header)
 		ring_set_unmap(&slot->parent);
