@@ -50,6 +50,7 @@ class Guest(SamplerCase):
     def test_two_capabilities_are_enough(self):
         only = ("setpriv", "--bounding-set=-all,+bpf,+perfmon") if has_capability(CAP_SETPCAP) else ()
         self.sample(*only, HOT, "-m", 200)
+        self.assertRegex(self.info()["header"]["ringtrace.Sampler"], "^bpf")
         self.assert_near(self.samples_in("work"), 200)
 
     def test_events_and_samples_flow_without_bpf(self):

@@ -100,6 +100,15 @@ class Guest:
 
 class Amd64(Guest, Case):
     architecture, build = "amd64", BUILD
+    script = SCRIPT + """for name in stock relaxed; do
+        setpriv --bounding-set=-all,+bpf,+perfmon "$build/ringtrace" record -o $name true 2>$name.log
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+    done"""
+
+    def test_two_capabilities_need_debians_sysctl_lowered_and_that_is_said(self):
+        self.assertRegex((self.shared / "stock.log").read_text(),
+                         "without BPF.*perf_event_paranoid is at most 2 or add CAP_SYS_ADMIN")
+        self.recorded("relaxed")
 
 
 class Arm64(Guest, Case):
