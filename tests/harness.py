@@ -24,8 +24,10 @@ SANITIZED = bool(os.environ.get("SANITIZE"))
 # A developer's own must not send a test's traces anywhere.
 SETTINGS = ("RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "http_proxy",
             "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
-# Seconds after which a command or a condition counts as hung. An emulated machine needs more.
-PATIENCE = int(os.environ.get("PATIENCE", 120))
+# An emulated machine needs more time, and its timers miss periods, so it takes fewer samples.
+SLOWER = int(os.environ.get("SLOWER", 1))
+# Seconds after which a command or a condition counts as hung.
+PATIENCE = 120 * SLOWER
 CAP_SETPCAP, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 8, 21, 38, 39
 
 

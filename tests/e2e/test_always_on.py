@@ -4,7 +4,7 @@ import random
 import time
 
 from collecting import Collector, in_memory
-from harness import RINGTRACE, needs_bpf, program
+from harness import RINGTRACE, SLOWER, needs_bpf, program
 from steady import Steady, numbers
 from uploading import UploadCase
 
@@ -16,7 +16,7 @@ class AlwaysOn(UploadCase):
         (self.dir / "files").mkdir()
         self.ringtrace("record", "-F", 499, "--rotate", "150ms", "-o", "files/t.nettrace", "-o",
                        uploads.url, "-o", f"tcp://127.0.0.1:{live.port}", "--spool-dir", self.spool,
-                       program("hot"), "-m600")
+                       program("hot"), "-m", 600 * SLOWER)
         stacks = self.folded("files")
         self.assertEqual([self.folded(uploads.store), self.folded(live.store)], [stacks] * 2)
 

@@ -8,7 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import RINGTRACE, needs_admin, needs_bpf
+from harness import RINGTRACE, SLOWER, needs_admin, needs_bpf
 from names import NAMED, NEST, NamesCase
 
 IN_OPEN = 0x20
@@ -183,7 +183,7 @@ class Scopes(LifeCase):
         self.assertEqual(created[moved.pid]["CommandLine"], f"{NAMED} jit")
         self.assertEqual(self.fields("Exec")[child]["CommandLine"], f"{NAMED} spin 100")
         self.assertEqual(self.fields("ProcessExit").keys(), {fresh.pid, child})
-        self.assertGreater(self.leaves("named")["spin"], 70)
+        self.assertGreater(self.leaves("named")["spin"], 70 / SLOWER)
         self.assert_no_stranger(was_opened)
 
     def test_all_of_a_pid_namespace(self):
@@ -200,6 +200,6 @@ class Scopes(LifeCase):
         self.finish(shell)
         self.assertIn(f"{NAMED} spin 100",
                       [fields["CommandLine"] for fields in self.fields("Exec").values()])
-        self.assertGreater(self.leaves("named")["spin"], 70)
+        self.assertGreater(self.leaves("named")["spin"], 70 / SLOWER)
         self.assertEqual({row["pid"] for row in self.dump()}, self.fields("ProcessCreate").keys())
         self.assert_no_stranger(was_opened)

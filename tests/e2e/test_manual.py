@@ -5,7 +5,7 @@ import pty
 import re
 import select
 
-from harness import RINGTRACE, ROOT, all_heavy
+from harness import PATIENCE, RINGTRACE, ROOT, all_heavy
 from installed import Moved
 from symbols import declared
 
@@ -79,7 +79,7 @@ class Manual(Moved):
     def expect(self, pattern):
         seen = b""
         while not (found := re.search(pattern, seen, re.S)):
-            self.assertTrue(select.select([self.terminal], [], [], 60)[0], seen)
+            self.assertTrue(select.select([self.terminal], [], [], PATIENCE)[0], seen)
             seen += os.read(self.terminal, 65536)
         self.assertNotRegex(seen, rb"bash: |_\w+:\w*:?\d+: ")
         return found

@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import RINGTRACE, heavy, needs_admin, needs_bpf
+from harness import RINGTRACE, SLOWER, heavy, needs_admin, needs_bpf
 from names import NAMED, NEST, NamesCase
 
 
@@ -72,7 +72,7 @@ class Files(NamesCase):
                     " ./left spin 20 & env ./right spin 20; wait; done")
         left, right, every = self.leaves("left"), self.leaves("right"), self.leaves()
         self.assertEqual((left["in_right"], right["in_left"]), (0, 0))
-        self.assertGreater(min(left["in_left"], right["in_right"]), 600)
+        self.assertGreater(min(left["in_left"], right["in_right"]), 600 / SLOWER)
         self.assertLess(sum(count for name, count in every.items() if "0x" in name),
                         every.total() * 0.05)
 

@@ -8,7 +8,7 @@ import socket
 import time
 from pathlib import Path
 
-from harness import RINGTRACE, Case, forks_beside_a_flusher, needs_admin, needs_bpf, program
+from harness import RINGTRACE, SLOWER, Case, forks_beside_a_flusher, needs_admin, needs_bpf, program
 from steady import PROVIDER, Steady, balance, key, numbers
 
 RECORD = (RINGTRACE, "record", "-F", 0)
@@ -95,7 +95,8 @@ class Rotation(Segments):
 
     @needs_bpf
     def test_samples_are_named_in_every_segment(self):
-        self.ringtrace("record", "-o", "t.nettrace", "--rotate", "100ms", program("hot"), "-m700")
+        self.ringtrace("record", "-o", "t.nettrace", "--rotate", f"{100 * SLOWER}ms", program("hot"),
+                       "-m", 700 * SLOWER)
         hot = [{stack for stack in self.folded(path) if stack[-1].startswith("hot_")}
                for path in self.segments()[1:-2]]
         self.assertGreater(len(hot), 1)

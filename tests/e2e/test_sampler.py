@@ -8,8 +8,8 @@ import subprocess
 import sys
 from collections import Counter
 
-from harness import (RINGTRACE, Case, all_heavy, alone, needs_admin, needs_bpf, needs_kernel_names,
-                     program)
+from harness import (RINGTRACE, SLOWER, Case, all_heavy, alone, needs_admin, needs_bpf,
+                     needs_kernel_names, program)
 
 load_tests = all_heavy
 
@@ -42,8 +42,8 @@ class SamplerCase(Case):
     def assert_near(self, samples, expected):
         """The clock that samples runs on while a hypervisor steals the CPU; CPU time does not."""
         stolen = (stolen_ms() - self.stolen_before + 10) * self.hz / 1000
-        self.assertGreaterEqual(samples, expected * 0.9)
-        self.assertLessEqual(samples, expected * 1.1 + stolen)
+        self.assertGreaterEqual(samples, expected * 0.9 / SLOWER)
+        self.assertLessEqual(samples, expected * 1.1 * SLOWER + stolen)
 
 
 @needs_bpf
@@ -193,7 +193,7 @@ class Names(SamplerCase):
     @needs_kernel_names
     def test_kernel_frames_lie_on_top_of_the_users(self):
         self.record(SAMPLED, "kernel")
-        self.assertGreater(self.samples_in("vfs_read_[k]"), 100)
+        self.assertGreater(self.samples_in("vfs_read_[k]"), 100 / SLOWER)
         for stack in self.folded():
             in_kernel = [frame.endswith("_[k]") for frame in stack]
             self.assertEqual(in_kernel, sorted(in_kernel), stack)
@@ -218,4 +218,4 @@ class Names(SamplerCase):
         self.call("strip", "-o", "bare", HOT)
         self.record("./bare", "-m", 200)
         bare = sum(count for stack, count in self.folded().items() if stack[-1].startswith("bare+"))
-        self.assertGreater(bare, 150)
+        self.assertGreater(bare, 150 / SLOWER)

@@ -9,7 +9,8 @@ import struct
 import unittest
 from collections import Counter
 
-from harness import RINGTRACE, SANITIZED, Case, all_heavy, needs_bpf, needs_kernel_names, program
+from harness import (RINGTRACE, SANITIZED, SLOWER, Case, all_heavy, needs_bpf, needs_kernel_names,
+                     program)
 
 load_tests = all_heavy
 
@@ -70,7 +71,7 @@ class AgainstLibgcc(StacksCase):
         ours = Counter(tuple(map(int, line.split()[1:]))
                        for line, stack in zip(lines, names, strict=True) if stack[:1] == ["spin"])
         self.assertEqual(len(ours), 1, ours)
-        self.assertGreater(ours.total(), 30)
+        self.assertGreater(ours.total(), 30 / SLOWER)
         return list(*ours), [int(address) - 1 for address in done.stdout.split()]
 
     def test_every_frame_is_the_same(self):
@@ -146,7 +147,7 @@ class Shapes(StacksCase):
 
     def test_the_kernel_takes_over_a_program_that_nobody_foresaw(self):
         self.skip_unless_in_kernel()
-        self.record("sh", "-c", f"{SHAPES} width 1000 100; true")
+        self.record("sh", "-c", f"{SHAPES} width {1000 * SLOWER} 100; true")
         self.assertEqual({callers[-1] for callers in self.callers_of_spin()}, {TRUNCATED, "_start"})
 
     def test_processes_that_live_20_ms(self):

@@ -9,8 +9,9 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import (BUILD, CAP_PERFMON, RINGTRACE, Case, all_heavy, alone, forks_beside_a_flusher,
-                     freeze, has_capability, needs_admin, needs_perf, program, without)
+from harness import (BUILD, CAP_PERFMON, RINGTRACE, SLOWER, Case, all_heavy, alone,
+                     forks_beside_a_flusher, freeze, has_capability, needs_admin, needs_perf,
+                     program, without)
 
 load_tests = all_heavy
 
@@ -39,7 +40,7 @@ class Fallback:
         return sum(count for stack, count in self.folded(path).items() if function in stack[1:])
 
     def assert_near(self, samples, expected, share=0.1):
-        self.assertAlmostEqual(samples, expected, delta=expected * share)
+        self.assertAlmostEqual(samples, expected, delta=expected * share * SLOWER)
 
     def assert_threads_are_whole(self, done, hz=999):
         paths, roots = Counter(), set()

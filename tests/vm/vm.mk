@@ -9,7 +9,8 @@ vm-arm64: all cross-build $(BUILD)/arm64/vm/initrd
 	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Arm64
 
 vm-e2e: test-build $(BUILD)/vm/initrd
-	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "BUILD=$(abspath $(BUILD)) JOBS=1 PATIENCE=900 \
+	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "echo 2 >/proc/sys/kernel/perf_event_paranoid; \
+		BUILD=$(abspath $(BUILD)) JOBS=1 SLOWER=4 \
 		KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS=perfview python3 tests/run.py tests/e2e $(T)"
 
 cross-programs: $(BUILD)/tests/programs/plugins/requests
