@@ -186,7 +186,8 @@ class BadClients(ServerCase):
         self.order("notes=20000")
         self.assertEqual(self.order("flush"), 0)
         if not SANITIZED:
-            self.assertLess(self.resident_mb() - before, 3 * 4 + 3)
+            # Three ceilings, the threads, and a huge page where the kernel gives those unasked.
+            self.assertLess(self.resident_mb() - before, 3 * 4 + 3 + 2)
         info = self.stop(reading)
         self.assertEqual((info["providers"][GUEST], info["lost"]), ({"note": 20000}, 0))
         self.assertEqual(self.ask(message(STOP, stalled.id)), stalled.id)

@@ -162,8 +162,9 @@ class PerfEvents(Fallback, Case):
         self.assert_near(self.samples_in("heavy"), 300)
 
     def test_samples_that_nobody_reads_are_counted(self):
+        # Where addresses are not randomized, only this makes the stack's copies large.
         recorder = self.start(*self.denial, RINGTRACE, "record", PLAIN, "waiting",
-                              stdin=subprocess.PIPE)
+                              stdin=subprocess.PIPE, env={"PADDING": "x" * 32768})
         recorder.stdout.readline()
         freeze(recorder)
         recorder.stdin.close()
