@@ -26,8 +26,8 @@ def user_part(stack):
 
 @needs_bpf
 class StacksCase(Case):
-    def record(self, *command, unwind="kernel", **options):
-        done = self.ringtrace("record", "--unwind", unwind, "--", *command, **options)
+    def record(self, *command, unwind="kernel", hz=999, **options):
+        done = self.ringtrace("record", "-F", hz, "--unwind", unwind, "--", *command, **options)
         info = self.info()
         self.method = info["header"]["ringtrace.Sampler"]
         self.assertRegex(self.method, "^bpf, [a-z ]+$")
@@ -147,7 +147,7 @@ class Shapes(StacksCase):
 
     def test_the_kernel_takes_over_a_program_that_nobody_foresaw(self):
         self.skip_unless_in_kernel()
-        self.record("sh", "-c", f"{SHAPES} width {1000 * SLOWER} 100; true")
+        self.record("sh", "-c", f"{SHAPES} width {1000 * SLOWER} 100; true", hz=999 // SLOWER)
         self.assertEqual({callers[-1] for callers in self.callers_of_spin()}, {TRUNCATED, "_start"})
 
     def test_processes_that_live_20_ms(self):
