@@ -104,7 +104,7 @@ class Case(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.dir = Path(folder.name)
         self.trace = self.dir / "trace.nettrace"
-        self.addCleanup(lambda: self.assertEqual(self.sanitizer_reports(), ""))
+        self.addCleanup(lambda: self.assertFalse(self.sanitizer_reports()))
 
     def sanitizer_reports(self):
         """They go to files, as a flusher has no standard error."""

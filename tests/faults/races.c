@@ -58,12 +58,6 @@ UNWATCHED(opendir)
 UNWATCHED(closedir)
 UNWATCHED(openat)
 
-/* It searches space that writers are filling for a tag, and relies on their fence. */
-const char *__tsan_default_suppressions(void)
-{
-	return "race:^skip_gap$\n";
-}
-
 /* A descriptor orders no threads. At exit ours are not joined, on purpose. */
 const char *__tsan_default_options(void)
 {
