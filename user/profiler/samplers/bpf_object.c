@@ -119,6 +119,9 @@ static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *confi
 			err, why,
 			"the kernel's BPF verifier refused the sampler (%.200s); it needs Linux 6.1 or later, and there this is a bug to report",
 			complaint(log));
+	/* If libbpf's one probe for mappable arrays fails, it goes on without, and says nothing. */
+	if (!err && !(*bpf)->bss)
+		return rt_refuse_step(-ENOMEM, "map the BPF program's variables", why);
 	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
 }
 
