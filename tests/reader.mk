@@ -9,4 +9,4 @@ $(READING_PROGRAMS): private LDLIBS += -lringtrace-reader
 .SECONDEXPANSION:
 bench: examples $(BUILD)/tests/programs/decode $(BUILD)/tests/programs/flood \
 	$(if $(filter peers reading,$(or $(B),reading)),$$(call if_dotnet,$$(lastword $$(REFERENCE_READERS))))
-bench: export DOTNET_TRACE_TOOL = $(DOTNET_TRACE)
+bench: export DOTNET_TRACE_TOOL = $(abspath $(DOTNET_TRACE))

@@ -39,6 +39,7 @@ class Clone(MainJob, Case):
                           env={"MAKEFLAGS": "", "BUILD": "build"}, stderr=subprocess.STDOUT)
         said = make.stdout.read()
         self.assertEqual(make.wait(), 0, said[-5000:])
+        self.assertNotRegex(said, r"\.mk:\d+:")
 
     def assert_works(self):
         self.do_the_main_job()

@@ -6,7 +6,7 @@ DOTNET_COUNTERS_VERSION := 10.0.750501
 TRACEEVENT_OLD := 3.1.23
 TRACEEVENT_NEW := 4.0.0
 
-INTEROP := $(abspath $(BUILD))/interop
+INTEROP := $(BUILD)/interop
 DOTNET_TRACE := $(INTEROP)/dotnet-trace-$(DOTNET_TRACE_VERSION)/dotnet-trace
 DOTNET_COUNTERS := $(INTEROP)/dotnet-counters-$(DOTNET_COUNTERS_VERSION)/dotnet-counters
 LIVE_READER := $(INTEROP)/live/Live.dll
@@ -20,8 +20,8 @@ interop-build: all examples $(PROGRAMS) $(BUILD)/tests/interop/corners $(DOTNET_
 	$(REFERENCE_READERS) $(LIVE_READER)
 
 interop: interop-build
-	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) DOTNET_TRACE=$(DOTNET_TRACE) \
-		DOTNET_COUNTERS=$(DOTNET_COUNTERS) LIVE_READER=$(LIVE_READER) \
+	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) DOTNET_TRACE=$(abspath $(DOTNET_TRACE)) \
+		DOTNET_COUNTERS=$(abspath $(DOTNET_COUNTERS)) LIVE_READER=$(abspath $(LIVE_READER)) \
 		TRACEEVENT_VERSIONS="$(TRACEEVENT_OLD) $(TRACEEVENT_NEW)" \
 		$(PYTHON) tests/run.py tests/interop $(T)
 
@@ -36,10 +36,10 @@ $(DOTNET_COUNTERS):
 
 $(LIVE_READER): $(wildcard tests/interop/live/*.cs*) $(DOTNET_COUNTERS)
 	$(DOTNET) build tests/interop/live --disable-build-servers --verbosity quiet \
-		--artifacts-path $(@D)-build --output $(@D) -p:Tool=$(dir $(DOTNET_COUNTERS)).store
+		--artifacts-path $(@D)-build --output $(@D) -p:Tool=$(abspath $(dir $(DOTNET_COUNTERS)).store)
 	@touch $@
 
-$(INTEROP)/$(TRACEEVENT_OLD)/Reader.dll: TRACEEVENT = Tool=$(dir $(DOTNET_TRACE)).store
+$(INTEROP)/$(TRACEEVENT_OLD)/Reader.dll: TRACEEVENT = Tool=$(abspath $(dir $(DOTNET_TRACE)).store)
 $(INTEROP)/$(TRACEEVENT_NEW)/Reader.dll: TRACEEVENT = Version=$(TRACEEVENT_NEW)
 
 $(INTEROP)/%/Reader.dll: $(wildcard tests/interop/reader/*.cs*) $(DOTNET_TRACE)

@@ -2,9 +2,9 @@
 
 OTLP_DECODERS := @opentelemetry/otlp-transformer@0.205.0
 
-interop-build: $(abspath $(BUILD))/interop/otlp/.installed
+interop-build: $(INTEROP)/otlp/.installed
 
-$(abspath $(BUILD))/interop/otlp/.installed: tests/interop/otlp.mk
+$(INTEROP)/otlp/.installed: tests/interop/otlp.mk
 	@mkdir -p $(@D)
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel error $(OTLP_DECODERS)
 	@touch $@

@@ -3,8 +3,8 @@
 SEAWEEDFS_VERSION := 4.18
 
 interop-build: $(INTEROP)/seaweedfs/bin/weed
-interop: export WEED := $(INTEROP)/seaweedfs/bin/weed
+interop: export WEED := $(abspath $(INTEROP))/seaweedfs/bin/weed
 
 $(INTEROP)/seaweedfs/bin/weed:
-	micromamba create --quiet --yes --prefix $(INTEROP)/seaweedfs --override-channels \
+	micromamba create --quiet --yes --prefix $(abspath $(INTEROP))/seaweedfs --override-channels \
 		--channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION)
