@@ -108,10 +108,12 @@ class Faults(Case):
     def test_a_crash_between_a_live_segments_two_renames(self):
         path = self.dir / "store" / name().removesuffix(".zst")
         path.parent.mkdir(parents=True)
-        path.write_bytes(zstd(segment()))
+        whole = padded(1, 500000)
+        path.write_bytes(zstd(whole))
         collector = Collector(self)
         collector.await_metric("store_segments", 1)
-        self.assertEqual((collector.files(), collector.stored(name())), ([name()], segment()))
+        self.assertEqual(collector.files(), [name()])
+        self.assertTrue(collector.stored(name()) == whole)
 
     @needs_admin
     def test_a_full_disk(self):

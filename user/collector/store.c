@@ -242,33 +242,40 @@ int rt_store_adopt_live(struct rt_store *store, const struct rt_name *name)
 	return fd;
 }
 
-/* The packed file first takes the plain one's name, so that no reader or crash finds both. */
+/*
+ * The packed file first takes the plain one's name, so that no reader or crash finds both.
+ * If @packed has no name of its own, a collector did that much and died.
+ */
 static int replace_live(struct rt_store *store, const struct rt_name *name,
 			const struct rt_part *packed)
 {
 	int err;
 
 	pthread_mutex_lock(&store->lock);
-	err = move_in(store, name, packed, RT_PLAIN)
-		      ?: checked(renameat(store->root, rt_name_file(name, RT_PLAIN), store->root,
-					  rt_name_file(name, RT_PACKED)));
+	err = *packed->name ? move_in(store, name, packed, RT_PLAIN) : 0;
+	if (!err)
+		err = checked(renameat(store->root, rt_name_file(name, RT_PLAIN), store->root,
+				       rt_name_file(name, RT_PACKED)));
 	if (!err)
 		enter(store, name, packed->fd, 1);
 	pthread_mutex_unlock(&store->lock);
-	return err;
+	return err ?: sync_folders(store, name);
 }
 
 int rt_store_end_live(struct rt_store *store, const struct rt_name *name, int fd, const char *cause)
 {
-	int mended = rt_segment_is_packed(fd) ? RT_SOUND : rt_segment_mend(fd, cause), err;
-	struct rt_part packed;
+	struct rt_part packed = { .fd = fd };
+	int mended, err;
 
+	if (rt_segment_is_packed(fd))
+		return replace_live(store, name, &packed);
+	mended = rt_segment_mend(fd, cause);
 	if (mended == RT_NOT_A_TRACE)
 		return rt_store_delete(store, name, RT_PLAIN) ?: mended;
 	if (mended < 0)
 		return mended;
 	err = pack(store, fd, &packed) ?: checked(fsync(packed.fd));
-	err = err ?: replace_live(store, name, &packed) ?: sync_folders(store, name);
+	err = err ?: replace_live(store, name, &packed);
 	rt_part_close(store, &packed);
 	return err ?: mended;
 }
