@@ -12,6 +12,7 @@
 #include "user/options/providers.h"
 
 #define SUITE "options"
+#define DAY_MS 86400000ull
 
 static struct ringtrace_options options;
 
@@ -46,7 +47,23 @@ TEST(what_people_type_is_understood)
 	TAKES("DURATION", "500MS", duration_ms, 500);
 	TAKES("DURATION", "5 min", duration_ms, 300000);
 	TAKES("DURATION", "1h 30m", duration_ms, 5400000);
-	TAKES("DURATION", "01:30", duration_ms, 90000);
+	TAKES("DURATION", "1H30M", duration_ms, 5400000);
+	TAKES("DURATION", "1m30", duration_ms, 90000);
+	TAKES("DURATION", "1w", duration_ms, 7 * DAY_MS);
+	TAKES("DURATION", "6mo", duration_ms, 365 * DAY_MS / 2);
+	TAKES("DURATION", "1y 2 Weeks", duration_ms, 379 * DAY_MS);
+	TAKES("DURATION", "01:30:00", duration_ms, 5400000);
+	TAKES("ROTATE", "5m", rotate_ms, 300000);
+	TAKES("ROTATE", "5M", rotate_bytes, 5 << 20);
+	TAKES("ROTATE", "1h,100MB", rotate_bytes, 100 << 20);
+	TAKES("ROTATE", "1h30M", rotate_ms, 5400000);
+	TAKES("KEEP", "1.5GB", keep_bytes, 1536 << 20);
+	TAKES("KEEP", "0.125GB", keep_bytes, 128 << 20);
+	TAKES("KEEP", "24,2GB", keep_count, 24);
+	TAKES("KEEP", "24,2GB", keep_bytes, 2ull << 30);
+	TAKES("KEEP", "5GB,1", keep_count, 1);
+	TAKES("KEEP", "1, 5GB", keep_count, 1);
+	TAKES("KEEP", "3,1.5GB", keep_count, 3);
 	TAKES("DURATION", "01:02:03:04", duration_ms, 93784000);
 	TAKES("UNWIND", " FP\r\n", unwind, RINGTRACE_UNWIND_FP);
 	TAKES("OFF_CPU", "Yes", off_cpu, 1);
@@ -82,6 +99,40 @@ TEST(wrong_values_are_refused)
 
 	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++)
 		ck_assert_msg(set(wrong[i][0], wrong[i][1]) == -EINVAL, "%s", wrong[i][1]);
+}
+
+TEST(what_has_two_readings_is_refused)
+{
+	static const char *const ambiguous[][12] = {
+		{ "RINGTRACE_DURATION", "6M", "6 M", "1y6m", "1w2M", "1h30", "1d12", "01:30",
+		  "1,5h" },
+		{ "RINGTRACE_ROTATE", "100", "1,5GB", "1,5h", "1.000MB", "01:00", "1h,2h" },
+		{ "RINGTRACE_FLIGHT", "64", "1,5GB", "1.500KB" },
+		{ "RINGTRACE_KEEP", "1,5GB", "2,25GB", "10,5GB", "12,500MB", "1,500", "1.000",
+		  "1.000MB", "30m", "6M", "1GB,2GB", "7d" },
+		{ "RINGTRACE_BUFFER_MB", "1.024", "1,5GB" },
+		{ "RINGTRACE_SAMPLE_HZ", "1.000", "1,000" },
+		{ "RINGTRACE_ALLOC", "4.096", "1,5MB" },
+		{ "RINGTRACE_TRIGGER", "a>50", "a>6M", "a>1,5s" },
+		{ "RINGTRACE_PROVIDERS", "Ringtrace-Allocations:every=1.000KB" },
+	};
+
+	for (size_t i = 0; i < sizeof(ambiguous) / sizeof(*ambiguous); i++)
+		for (size_t j = 1; j < 12 && ambiguous[i][j]; j++)
+			ck_assert_msg(set(ambiguous[i][0], ambiguous[i][j]) == -EINVAL, "%s=%s",
+				      ambiguous[i][0], ambiguous[i][j]);
+}
+
+TEST(an_age_that_deletes_is_spelled_out)
+{
+	static const char *const ambiguous[] = { "7", "6m", "6M", "1.000d", "1:30", "1h30" };
+	uint64_t ms;
+
+	for (size_t i = 0; i < sizeof(ambiguous) / sizeof(*ambiguous); i++)
+		ck_assert_msg(!rt_word_age(rt_word(ambiguous[i]), &ms), "%s", ambiguous[i]);
+	ck_assert(rt_word_age(rt_word("6min"), &ms) && ms == 360000);
+	ck_assert(rt_word_age(rt_word("1h30m"), &ms) && ms == 5400000);
+	ck_assert(rt_word_age(rt_word("12mo"), &ms) && ms == 365 * DAY_MS);
 }
 
 TEST(providers_choose_by_name_keywords_and_level)

@@ -5,8 +5,12 @@
 #include <string.h>
 
 #define SPACE " \t\r\n"
-#define NUMERALS "0123456789."
+#define DIGITS "0123456789"
 #define SECOND 1000000000ull
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define YEAR (365 * DAY)
 
 static struct rt_word trim(const char *text, const char *end)
 {
@@ -112,12 +116,32 @@ bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t
 	return digits && factor && product <= UINT64_MAX && (product || !number);
 }
 
-/* Where the run of characters that are, or are not, @numerals ends. */
-static const char *skip(const char *at, const char *end, bool numerals)
+/* Where the run of characters that are, or are not, in @set ends. */
+static const char *skip(const char *at, const char *end, const char *set, bool in_set)
 {
-	while (at < end && !strchr(NUMERALS, *at) == !numerals)
+	while (at < end && !strchr(set, *at) == !in_set)
 		at++;
 	return at;
+}
+
+size_t rt_word_digits(struct rt_word word)
+{
+	return skip(word.text, word.text + word.length, DIGITS, true) - word.text;
+}
+
+bool rt_word_may_be_thousands(struct rt_word word)
+{
+	struct rt_word whole = rt_word_split(&word, ".");
+
+	return whole.length && whole.length <= 3 && *whole.text != '0' && rt_word_digits(word) == 3;
+}
+
+/* @last is the unit before this one. 6M and 1y6m may be months, and 1h30 may be minutes. */
+static bool is_ambiguous(struct rt_word unit, uint64_t last)
+{
+	if (rt_word_in(unit, "m"))
+		return *unit.text == 'M' ? last > DAY : last == YEAR;
+	return !unit.length && last != UINT64_MAX && last != MINUTE;
 }
 
 /* Units get smaller from left to right, and a bare number is seconds. */
@@ -128,18 +152,24 @@ static bool sum_units(struct rt_word word, __uint128_t *sum)
 		{ "us,µs,μs,usec,microsecond,microseconds", 1000 },
 		{ "ms,msec,millisecond,milliseconds", 1000000 },
 		{ ",s,sec,secs,second,seconds", SECOND },
-		{ "m,min,mins,minute,minutes", 60 * SECOND },
-		{ "h,hr,hour,hours", 3600 * SECOND },
-		{ "d,day,days", 86400 * SECOND },
+		{ "m,min,mins,minute,minutes", MINUTE },
+		{ "h,hr,hrs,hour,hours", HOUR },
+		{ "d,day,days", DAY },
+		{ "w,wk,week,weeks", 7 * DAY },
+		{ "mo,month,months", YEAR / 12 },
+		{ "y,yr,year,years", YEAR },
 		{ 0 },
 	};
 	const char *at = word.text, *end = at + word.length;
 
 	for (uint64_t last = UINT64_MAX, ns; at < end; *sum += ns) {
-		const char *unit = skip(at, end, true), *next = skip(unit, end, false);
-		uint64_t factor = unit_factor(trim(unit, next), units);
+		const char *name = skip(at, end, DIGITS ".", true);
+		const char *next = skip(name, end, DIGITS ".", false);
+		struct rt_word unit = trim(name, next);
+		uint64_t factor = unit_factor(unit, units);
 
-		if (factor >= last || !rt_word_quantity(trim(at, next), units, &ns))
+		if (factor >= last || is_ambiguous(unit, last) ||
+		    !rt_word_quantity(trim(at, next), units, &ns))
 			return false;
 		last = factor;
 		at = next;
@@ -173,10 +203,34 @@ bool rt_word_ns(struct rt_word word, int64_t *ns)
 
 bool rt_word_ms(struct rt_word word, uint64_t *ms)
 {
+	struct rt_word rest = word;
+	bool has_colon = rt_word_split(&rest, ":").length < word.length;
 	int64_t ns;
 
-	*ms = rt_word_ns(word, &ns) ? ns / 1000000 : 0;
+	rt_word_split(&rest, ":");
+	/* 01:30 is an hour and a half to some, and 90 seconds to others. */
+	*ms = (!has_colon || rest.length) && rt_word_ns(word, &ns) ? ns / 1000000 : 0;
 	return *ms && *ms <= RT_MAX_MS;
+}
+
+bool rt_word_is_bare(struct rt_word word)
+{
+	const char *end = word.text + word.length;
+
+	return skip(word.text, end, DIGITS ".", true) == end;
+}
+
+bool rt_word_is_in_m(struct rt_word word)
+{
+	const char *end = word.text + word.length;
+
+	return rt_word_in(trim(skip(word.text, end, DIGITS ".", true), end), "m");
+}
+
+bool rt_word_age(struct rt_word word, uint64_t *ms)
+{
+	return rt_word_ms(word, ms) && !rt_word_is_bare(word) && !rt_word_is_in_m(word) &&
+	       !rt_word_may_be_thousands(word);
 }
 
 bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
@@ -190,7 +244,8 @@ bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
 		{ 0 },
 	};
 
-	return rt_word_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX;
+	return rt_word_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX &&
+	       !rt_word_may_be_thousands(word);
 }
 
 bool rt_word_switch(struct rt_word word, bool *on)

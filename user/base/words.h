@@ -35,12 +35,29 @@ struct rt_unit {
 /* A decimal number, perhaps with a fraction, times its unit. @units ends with a zeroed one. */
 bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t *value);
 
-#define RT_MAX_MS (3650 * 86400000ull)
+/* How many digits it starts with. */
+size_t rt_word_digits(struct rt_word word);
+/* A number with no unit. */
+bool rt_word_is_bare(struct rt_word word);
+/* Such as 6m or 6M, which may be minutes, months or megabytes. */
+bool rt_word_is_in_m(struct rt_word word);
+/* Such as 1.500MB, which is 1,500 MB in much of the world. */
+bool rt_word_may_be_thousands(struct rt_word word);
 
-/* A time: "30" in seconds, "1.5ms", "1m30s", or dotnet-trace's [[dd:]hh:]mm:ss. */
+#define RT_MAX_MS (3650 * 86400000ull)
+/* For the message of a refusal. */
+#define RT_TIME_FORMS "500ms, 30s, 6min, 1h30min, 01:30:00, 7d, 1w or 6mo"
+#define RT_SIZE_FORMS "500MB, 1500MB or 1.5GB"
+
+/*
+ * A time: "30" in seconds, "1.5ms", "1m30s", "1w", "6mo" (twelfths of 365 days), or
+ * [[dd:]hh:]mm:ss. What has two readings, such as "6M" or "1h30", is refused.
+ */
 bool rt_word_ns(struct rt_word word, int64_t *ns);
-/* Likewise, from 1 ms to RT_MAX_MS. */
+/* Likewise, from 1 ms to RT_MAX_MS, but not mm:ss. */
 bool rt_word_ms(struct rt_word word, uint64_t *ms);
+/* Likewise, for an age past which data is deleted: neither "7" nor "6m" will do. */
+bool rt_word_age(struct rt_word word, uint64_t *ms);
 /* A size with its unit, in powers of 1024, and not 0. */
 bool rt_word_bytes(struct rt_word word, uint64_t *bytes);
 bool rt_word_switch(struct rt_word word, bool *on);

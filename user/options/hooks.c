@@ -6,27 +6,6 @@
 
 #include "user/options/providers.h"
 
-static bool parse_size(struct rt_word word, uint64_t *bytes)
-{
-	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
-
-	return (rt_word_bytes(word, bytes) || rt_word_quantity(word, plain, bytes)) && *bytes &&
-	       *bytes <= RT_MAX_ALLOC_BYTES;
-}
-
-static uint64_t size_in(struct rt_word arguments)
-{
-	uint64_t bytes = RINGTRACE_ALLOC_BYTES, given;
-
-	while (arguments.length) {
-		struct rt_word value = rt_word_split(&arguments, ";");
-
-		if (rt_word_in(rt_word_split(&value, "="), "every") && parse_size(value, &given))
-			bytes = given;
-	}
-	return bytes;
-}
-
 struct rt_hooks rt_hooks_wanted(const char *providers, enum rt_origin origin)
 {
 	struct rt_provider_entry entry;
@@ -36,7 +15,7 @@ struct rt_hooks rt_hooks_wanted(const char *providers, enum rt_origin origin)
 		if (entry.level < RINGTRACE_INFO || (entry.keywords && !(entry.keywords & origin)))
 			continue;
 		if (rt_word_in(entry.name, RT_PROVIDER_ALLOCATIONS))
-			hooks.alloc_bytes = size_in(entry.arguments);
+			hooks.alloc_bytes = entry.every ?: RINGTRACE_ALLOC_BYTES;
 		hooks.exceptions |= rt_word_in(entry.name, RT_PROVIDER_EXCEPTIONS);
 	}
 	return hooks;
@@ -64,7 +43,7 @@ const char *rt_hooks_parse_alloc(struct ringtrace_options *options, const char *
 
 	if (rt_word_switch(rt_word(text), &on))
 		options->alloc_bytes = on ? RINGTRACE_ALLOC_BYTES : 0;
-	else if (!parse_size(rt_word(text), &options->alloc_bytes))
+	else if (!rt_providers_parse_every(rt_word(text), &options->alloc_bytes))
 		return "the bytes between samples, from 1B to 1TB, such as 64KB; or 1 for 512KB, or 0";
 	return NULL;
 }

@@ -20,9 +20,14 @@
 #define MIN_FLIGHT_BYTES (256 << 10)
 #define MAX_FLIGHT_BYTES (64ull << 30)
 
-#define ROTATE_FORM "a time from 100 ms, a size from 16 KB, or both, such as 1h, 100MB or 1h,100MB"
-#define KEEP_FORM "a count of files, a size in all, or both, such as 24, 2GB or 24,2GB"
-#define FLIGHT_FORM "a time from 100 ms, a size from 256 KB to 64 GB, or both, such as 30s or 64MB"
+#define ROTATE_FORM \
+	"a time from 100 ms, a size from 16 KB, or both, with units, such as 30s, 1h30min, 1w, 1.5GB or 1h,100MB"
+#define KEEP_FORM \
+	"a count of files, a size in all, or both, such as 24, 500MB, 1.5GB or 2GB,24; it takes no time"
+#define KEEP_COMMA_FORM \
+	"one number without a comma, such as 1.5GB or 1500MB, or else the size before the count, as in 5GB,1"
+#define FLIGHT_FORM \
+	"a time from 100 ms, a size from 256 KB to 64 GB, or both, with units, such as 30s, 1.5GB or 30s,64MB"
 
 static const char *parse_output(struct ringtrace_options *options, const char *text)
 {
@@ -46,7 +51,8 @@ static const char *parse_hz(struct ringtrace_options *options, const char *text)
 	uint64_t hz = 0;
 
 	if (!rt_word_in(rt_word(text), "off") &&
-	    (!rt_word_quantity(rt_word(text), units, &hz) || hz > MAX_HZ))
+	    (!rt_word_quantity(rt_word(text), units, &hz) || hz > MAX_HZ ||
+	     rt_word_may_be_thousands(rt_word(text))))
 		return "samples a second, from 1 to 100000, or 0 for none";
 	options->sample_hz = hz;
 	return NULL;
@@ -57,8 +63,9 @@ static const char *parse_buffer(struct ringtrace_options *options, const char *t
 	static const struct rt_unit units[] = { { ",m,mb,mib", 1 }, { "g,gb,gib", 1024 }, { 0 } };
 	uint64_t mb;
 
-	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > RT_MAX_BUFFER_MB)
-		return "a size from 1 MB to 64 GB, such as 16 or 16MB";
+	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > RT_MAX_BUFFER_MB ||
+	    rt_word_may_be_thousands(rt_word(text)))
+		return "a size from 1 MB to 64 GB, such as 16, " RT_SIZE_FORMS;
 	options->buffer_mb = mb;
 	return NULL;
 }
@@ -81,7 +88,7 @@ static const char *parse_duration(struct ringtrace_options *options, const char 
 {
 	return rt_word_ms(rt_word(text), &options->duration_ms)
 		       ? NULL
-		       : "a time from 1 ms to 10 years, such as 500ms, 30s, 5m or 01:30:00";
+		       : "a time from 1 ms to 10 years, such as " RT_TIME_FORMS;
 }
 
 static const char *parse_unwind(struct ringtrace_options *options, const char *text)
@@ -109,7 +116,7 @@ static const char *parse_off_cpu(struct ringtrace_options *options, const char *
 	return known ? NULL : "1 or 0";
 }
 
-/* One of each at most. "5m" is minutes, and "5M" megabytes. */
+/* One of each at most. "5m" is minutes, "5M" megabytes, and "5" could be either. */
 static bool parse_time_and_size(const char *text, uint64_t *ms, uint64_t *bytes)
 {
 	*ms = *bytes = 0;
@@ -117,7 +124,7 @@ static bool parse_time_and_size(const char *text, uint64_t *ms, uint64_t *bytes)
 		struct rt_word word = rt_word_split(&rest, ",");
 		uint64_t value, *into = ms;
 
-		if (!word.length || word.text[word.length - 1] == 'M' || !rt_word_ms(word, &value))
+		if (rt_word_is_bare(word) || !rt_word_ms(word, &value))
 			into = rt_word_bytes(word, &value) ? bytes : NULL;
 		if (!into || *into)
 			return false;
@@ -146,20 +153,39 @@ static const char *parse_rotate(struct ringtrace_options *options, const char *t
 		       : ROTATE_FORM;
 }
 
+/* 1,5GB, 10,5GB and 12,500MB may each be one number. Nobody means 24.2 GB by 24,2GB. */
+static bool may_be_one_number(struct rt_word word)
+{
+	size_t before = rt_word_digits(word), after;
+	struct rt_word rest;
+
+	if (!before || before == word.length || word.text[before] != ',')
+		return false;
+	rest = (struct rt_word){ word.text + before + 1, word.length - before - 1 };
+	after = rt_word_digits(rest);
+	if (!after || after >= 3)
+		return after == 3;
+	return rest.text[after] != '.' &&
+	       (before == 1 || *rest.text == '0' ||
+		rt_word_in((struct rt_word){ rest.text, after }, "5,25,75"));
+}
+
 static const char *parse_keep(struct ringtrace_options *options, const char *text)
 {
 	static const struct rt_unit files[] = { { ",file,files,segment,segments", 1 }, { 0 } };
 
 	options->keep_count = options->keep_bytes = 0;
+	if (may_be_one_number(rt_word(text)))
+		return KEEP_COMMA_FORM;
 	for (struct rt_word rest = rt_word(text); rest.length;) {
 		struct rt_word word = rt_word_split(&rest, ",");
-		uint64_t count;
+		uint64_t value, *into = &options->keep_count;
 
-		if (rt_word_quantity(word, files, &count) && count &&
-		    !memchr(word.text, '.', word.length))
-			options->keep_count = count;
-		else if (!rt_word_bytes(word, &options->keep_bytes))
+		if (!rt_word_quantity(word, files, &value) || memchr(word.text, '.', word.length))
+			into = rt_word_bytes(word, &value) ? &options->keep_bytes : NULL;
+		if (!into || *into || !value || rt_word_is_in_m(word))
 			return KEEP_FORM;
+		*into = value;
 	}
 	return options->keep_count || options->keep_bytes ? NULL : KEEP_FORM;
 }

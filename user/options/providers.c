@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/options/hooks.h"
+
 #define YES "," RT_WORDS_FOR_YES
 #define OWN_KEYS "stacks,stack,rundown,only-ids,skip-ids"
 #define MIN_INTERVAL_MS 10
@@ -73,6 +75,15 @@ static bool parse_interval(struct rt_word word, uint32_t *interval_ms)
 	return good && (!ms || ms >= MIN_INTERVAL_MS) && ms <= MAX_INTERVAL_MS;
 }
 
+bool rt_providers_parse_every(struct rt_word word, uint64_t *bytes)
+{
+	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
+
+	return (rt_word_bytes(word, bytes) ||
+		(rt_word_digits(word) == word.length && rt_word_quantity(word, plain, bytes))) &&
+	       *bytes && *bytes <= RT_MAX_ALLOC_BYTES;
+}
+
 static const char *parse_argument(struct rt_word key, struct rt_word value,
 				  struct rt_provider_entry *entry)
 {
@@ -95,6 +106,9 @@ static const char *parse_argument(struct rt_word key, struct rt_word value,
 	if (rt_word_in(key, "EventCounterIntervalSec") &&
 	    !parse_interval(value, &entry->interval_ms))
 		return "EventCounterIntervalSec=1, or other seconds from 0.01 to 86400";
+	if (rt_word_in(key, "every") && rt_word_in(entry->name, RT_PROVIDER_ALLOCATIONS) &&
+	    !rt_providers_parse_every(value, &entry->every))
+		return "every=64KB, or another size from 1B to 1TB";
 	entry->has_client_id |= rt_word_in(key, "ClientId");
 	return NULL;
 }

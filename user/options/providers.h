@@ -2,7 +2,7 @@
 /*
  * dotnet-trace's list of providers: "Name:keywords:level:key=value,...". A name may hold '*'.
  * Keywords are hexadecimal; none or 0 means all. No level means all levels. ';' separates the
- * arguments. Ours are stacks, rundown, only-ids, skip-ids and EventCounterIntervalSec.
+ * arguments. Ours are stacks, rundown, only-ids, skip-ids, EventCounterIntervalSec and every.
  */
 #pragma once
 
@@ -25,8 +25,12 @@ struct rt_provider_entry {
 	bool only_ids; /* and not all but these */
 	struct rt_word ids;
 	uint32_t interval_ms;
+	uint64_t every; /* bytes between samples of allocations, or 0 */
 	bool has_client_id;
 };
+
+/* The value of "every=", which is also that of --alloc. */
+bool rt_providers_parse_every(struct rt_word word, uint64_t *bytes);
 
 /* Removes the first good entry from what is left of a list. False if there is none. */
 bool rt_providers_next(struct rt_word *rest, struct rt_provider_entry *entry);

@@ -3,23 +3,17 @@
 
 #include <string.h>
 
-#include "ring/system.h"
-
 static bool parse_rule(struct rt_trigger_rule *rule, struct rt_word text)
 {
-	static const struct rt_unit units[] = {
-		{ "ns,nsec", 1 },
-		{ "us,µs,μs,usec", 1000 },
-		{ "ms,msec", RING_MS },
-		{ "s,sec,secs,second,seconds", RING_SECOND },
-		{ "m,min,mins,minute,minutes", 60 * RING_SECOND },
-		{ 0 },
-	};
+	int64_t ns;
 
 	rule->name = rt_word_split(&text, ">");
 	if (!rule->name.length)
 		rule->name = rt_word("*");
-	return rt_word_quantity(text, units, &rule->ns);
+	if (rt_word_is_bare(text) || !rt_word_ns(text, &ns))
+		return false;
+	rule->ns = ns;
+	return true;
 }
 
 const char *rt_trigger_parse(struct rt_trigger *trigger, const char *text)
