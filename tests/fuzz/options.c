@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
+#include "user/base/command_line.h"
 #include "user/base/log.h"
 #include "user/cli/input/input.h"
 #include "user/events/thread.h"
@@ -144,6 +145,14 @@ static void parse_trigger(char *text)
 	}
 }
 
+static void strip_command(char *text)
+{
+	size_t length = strlen(text);
+
+	rt_command_strip(text);
+	require(strlen(text) <= length);
+}
+
 static void parse_remote(char *text)
 {
 	struct rt_remote remote;
@@ -255,6 +264,8 @@ static const struct {
 	  { "--from\n2025-03-01T14:05:00.5+01:00\n--to\n+1m30s", "-p\n1,2 3\n--tid=4\n--to\n01:30",
 	    "--providers\nA\n--providers\nB:1\n--span\na\n--slower-than\n5ms",
 	    "--to\n2025-03-01 14:05Z" } },
+	{ strip_command,
+	  { "python3.11 -uX dev 'a'\\''b.py' c", "java -cp a -jar x.jar y", "'a: b' c" } },
 };
 
 /* The numbers after those of @parsers are those of rt_options. */

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/command_line.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Lists have commas between their patterns. An option that is in none ends the search. */
+struct interpreter {
+	const char *names;   /* without a version */
+	const char *scripts; /* what the first operand must look like */
+	const char *letters; /* short options that take no value */
+	const char *valued;  /* short options whose value is attached, or else the next word */
+	const char *alone;   /* options of one word */
+	const char *paired;  /* options whose value is the next word */
+	const char *naming;  /* options whose value is the script */
+};
+
+static const struct interpreter interpreters[] = {
+	{ "python,pypy", "*", "bBdEiIOPqRsSuvx", "WX", "", "--check-hash-based-pycs", "-m" },
+	{ "sh,bash,dash,ash,ksh,zsh", "*", "aCefhlmnpuvx", "o",
+	  "--login,--noprofile,--norc,--posix", "", "" },
+	{ "perl", "*", "sStTwWX", "I", "", "", "" },
+	{ "ruby", "*", "dvw", "CEIr", "--*jit,--enable*=*,--disable-*,--disable=*", "", "" },
+	{ "php", "*", "Hnq", "cdz", "", "", "-f" },
+	{ "lua,luajit", "*", "EvW", "jl", "", "", "" },
+	{ "node,nodejs", "*", "", "Cr",
+	  "--no-*,--inspect,--inspect-brk,--expose-gc,--enable-source-maps,--perf-*prof*,--watch,"
+	  "--interpreted-frames-native-stack,--inspect*=*,--max*size=*,--env-file=*,--import=*,"
+	  "--require=*,--loader=*,--trace-warnings",
+	  "--require,--import,--loader,--env-file", "" },
+	{ "dotnet,mono", "*.dll,*.exe", "", "", "exec,--debug",
+	  "--depsfile,--runtimeconfig,--additionalprobingpath,--additional-deps,--fx-version,"
+	  "--roll-forward",
+	  "" },
+	{ "java", "*", "", "",
+	  "-D*,-X*,-*:*,--*=*,@*,-server,-client,-ea,-da,-esa,-verbose,--enable-preview",
+	  "-cp,-classpath,--class-path,-p,--module-path,--add-modules,--add-opens,--add-exports,"
+	  "--add-reads,--enable-native-access,--source",
+	  "-jar,-m,--module" },
+	{ 0 },
+};
+
+static struct rt_word next_word(const char **at)
+{
+	const char *start = *at + strspn(*at, " "), *end = start;
+
+	for (bool quoted = false; *end && (quoted || *end != ' '); end++) {
+		if (*end == '\'')
+			quoted = !quoted;
+		else if (*end == '\\' && !quoted && end[1])
+			end++;
+	}
+	*at = end;
+	return (struct rt_word){ start, end - start };
+}
+
+static struct rt_word unquoted(struct rt_word word)
+{
+	return word.length > 1 && *word.text == '\''
+		       ? (struct rt_word){ word.text + 1, word.length - 2 }
+		       : word;
+}
+
+static const struct interpreter *interpreter_of(struct rt_word program)
+{
+	const char *slash = memrchr(program.text, '/', program.length);
+	struct rt_word name = { slash ? slash + 1 : program.text, 0 };
+
+	while (name.text + name.length < program.text + program.length &&
+	       !strchr("0123456789", name.text[name.length]))
+		name.length++;
+	/* python3.13t is one, and sh2ju or node2vec is not. */
+	if ((size_t)(program.text + program.length - name.text) - name.length >
+	    strspn(name.text + name.length, "0123456789.") + 1)
+		return NULL;
+	for (const struct interpreter *known = interpreters; known->names; known++)
+		if (rt_word_in(name, known->names))
+			return known;
+	return NULL;
+}
+
+/* How many words an option takes up, or 0 if it is not known to leave the script to a later one. */
+static int option_length(const struct interpreter *interpreter, const char *option)
+{
+	const char *rest = option + 1;
+
+	if (rt_word_any_matches(interpreter->paired, option))
+		return 2;
+	if (rt_word_any_matches(interpreter->alone, option))
+		return 1;
+	if (*option != '-' || !*rest)
+		return 0;
+	rest += strspn(rest, interpreter->letters);
+	return !*rest ? 1 : !strchr(interpreter->valued, *rest) ? 0 : rest[1] ? 1 : 2;
+}
+
+static size_t find_script(const struct interpreter *interpreter, const char *at,
+			  struct rt_word *kept)
+{
+	for (struct rt_word word; (word = next_word(&at)).length;) {
+		struct rt_word bare = unquoted(word);
+		char text[PATH_MAX] = "";
+		int length = option_length(interpreter,
+					   memcpy(text, bare.text, MIN(bare.length, PATH_MAX - 1)));
+
+		kept[0] = word;
+		/* In lower case only: php's -F is another option than -f. */
+		if (rt_word_in(bare, interpreter->naming) && strstr(interpreter->naming, text)) {
+			kept[1] = next_word(&at);
+			return kept[1].length ? 2 : 0;
+		}
+		if (!length)
+			return !strchr("-+", *text) &&
+			       rt_word_any_matches(interpreter->scripts, text);
+		if (length == 2)
+			next_word(&at);
+	}
+	return 0;
+}
+
+size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT])
+{
+	const struct interpreter *interpreter;
+	struct rt_word program;
+	size_t first;
+
+	kept[0] = next_word(&line);
+	program = unquoted(kept[0]);
+	first = strcspn(program.text, " \t\n");
+	/* A program that sets its title has all its arguments in this one word. */
+	if (first < program.length) {
+		kept[0] = (struct rt_word){ program.text, first };
+		return 1;
+	}
+	interpreter = interpreter_of(program);
+	return 1 + (interpreter ? find_script(interpreter, line, kept + 1) : 0);
+}
+
+void rt_command_strip(char *line)
+{
+	struct rt_word kept[RT_COMMAND_KEPT];
+	size_t count = rt_command_kept(line, kept);
+
+	for (size_t i = 0; i < count; i++) {
+		memmove(line, kept[i].text, kept[i].length);
+		line += kept[i].length;
+		*line++ = i + 1 < count ? ' ' : '\0';
+	}
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Arguments hold passwords, so what leaves the machine keeps only the program and its script:
+ * "python3 app.py", "dotnet App.dll", "java -jar x.jar". Where an unknown option makes it
+ * uncertain which word is the script, only the program is kept.
+ */
+#pragma once
+
+#include "user/base/words.h"
+
+#define RT_COMMAND_KEPT 3
+
+/* Finds the words to keep of @line, which is quoted as for a shell. Returns how many. */
+size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT]);
+/* Cuts @line down to those words, in place. */
+void rt_command_strip(char *line);
