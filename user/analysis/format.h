@@ -7,10 +7,10 @@
 #include "user/analysis/profile.h"
 
 struct rt_conversion {
-	struct rt_trace *trace;		   /* unread; the format reads it to its end */
-	struct rt_profile *profile;	   /* empty, of the kind asked for; the format fills it */
-	const struct rt_profile *baseline; /* the older profile to compare with, or NULL */
-	const char *title;		   /* untrusted text, such as the first file's name */
+	struct rt_trace *trace;	     /* unread; the format reads it to its end */
+	struct rt_profile *profile;  /* empty, of the kind asked for; the format fills it */
+	struct rt_profile *baseline; /* the older profile to compare with, or NULL */
+	const char *title;	     /* untrusted text, such as the first file's name */
 	const char *baseline_title;
 };
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "bpf/frames.h"
 #include "nettrace/read/values.h"
@@ -37,6 +38,23 @@ bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind)
 	return false;
 }
 
+const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *profile)
+{
+	static const struct rt_profile_type cpu_time = { .name = "cpu",
+							 .unit = "nanoseconds",
+							 .title = "ns on the CPU",
+							 .heading = "Nanoseconds" };
+
+	return profile->mixed ? &cpu_time : &rt_profile_types[profile->kind];
+}
+
+void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other)
+{
+	if (one->period && other->period)
+		one->mixed = other->mixed =
+			one->mixed || other->mixed || one->period != other->period;
+}
+
 /* Naming is the dear part, so a cache remembers what addresses came to. */
 struct rt_seen {
 	uint64_t address, pid, version;
@@ -50,14 +68,18 @@ struct thread {
 	uint32_t process, name;
 };
 
+struct sum {
+	uint64_t weight, samples;
+};
+
 /*
  * A function's key is its flags, name and module, and then any line and file. A stack's key is its
- * process and its functions, as their indices; its value is its weight.
+ * process and its functions, as their indices; its value is its sum.
  */
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 {
 	*profile = (struct rt_profile){ .kind = kind,
-					.stacks.value_size = sizeof(uint64_t),
+					.stacks.value_size = sizeof(struct sum),
 					.threads.value_size = sizeof(struct thread) };
 }
 
@@ -218,16 +240,23 @@ static bool succeeds(struct rt_trace *trace, int result)
 static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct rt_pending *taken,
 		const char *thread_name, struct rt_sample *sample)
 {
+	struct sum *sum = nt_table_value(&profile->stacks, taken->stack);
 	int thread = add_to_thread(profile, taken, thread_name);
 
 	if (!succeeds(trace, thread))
 		return false;
 	*sample =
 		(struct rt_sample){ taken->time, thread, taken->stack, taken->weight, taken->tag };
-	*(uint64_t *)nt_table_value(&profile->stacks, taken->stack) += taken->weight;
+	sum->weight += taken->weight;
+	sum->samples++;
 	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
 	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
 	profile->weight += taken->weight;
+	profile->samples++;
+	if (profile->kind == RT_PROFILE_CPU && taken->weight != profile->period) {
+		profile->mixed |= profile->period != 0;
+		profile->period = MAX(profile->period, taken->weight);
+	}
 	return true;
 }
 
@@ -244,7 +273,7 @@ static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
 		  const struct nt_read_event *event, struct rt_hooked *what)
 {
 	if (kind == RT_PROFILE_CPU || kind == RT_PROFILE_OFF_CPU) {
-		what->weight = kind == RT_PROFILE_CPU ? trace->sample : trace->blocked;
+		what->weight = kind == RT_PROFILE_CPU ? trace->period : trace->blocked;
 		return what->weight;
 	}
 	return trace->hooked ==
@@ -345,10 +374,14 @@ struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t inde
 {
 	size_t size;
 	const uint32_t *key = nt_table_key(&profile->stacks, index, &size);
+	const struct sum *sum = nt_table_value(&profile->stacks, index);
 
-	return (struct rt_stack){ rt_profile_function(profile, *key).name, key + 1,
-				  size / sizeof(*key) - 1,
-				  *(uint64_t *)nt_table_value(&profile->stacks, index), *key };
+	return (struct rt_stack){ .process = rt_profile_function(profile, *key).name,
+				  .functions = key + 1,
+				  .depth = size / sizeof(*key) - 1,
+				  .weight = sum->weight,
+				  .process_function = *key,
+				  .samples = sum->samples };
 }
 
 static int hotter_first(const void *left, const void *right)

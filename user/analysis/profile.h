@@ -5,7 +5,7 @@
 #include "user/analysis/trace.h"
 
 enum rt_profile_kind {
-	RT_PROFILE_CPU,	       /* in samples */
+	RT_PROFILE_CPU,	       /* in ns, each sample's period */
 	RT_PROFILE_OFF_CPU,    /* in ns */
 	RT_PROFILE_ALLOC,      /* in bytes */
 	RT_PROFILE_LIVE,       /* likewise; its samples come from rt_profile_take_held() */
@@ -14,9 +14,9 @@ enum rt_profile_kind {
 
 struct rt_profile_type {
 	const char *name;    /* "cpu" */
-	const char *unit;    /* of a weight: "samples", "nanoseconds", "bytes" */
-	const char *title;   /* follows a weight: "CPU samples" */
-	const char *heading; /* of a column of weights */
+	const char *unit;    /* of a figure: "samples", "nanoseconds", "bytes" */
+	const char *title;   /* follows a figure: "CPU samples" */
+	const char *heading; /* of a column of figures */
 	const char *pprof_name, *pprof_unit;
 };
 
@@ -32,7 +32,9 @@ struct rt_profile {
 	struct nt_table functions; /* processes' names too */
 	struct nt_table stacks;
 	struct nt_table threads;
-	uint64_t weight;
+	uint64_t weight, samples;
+	uint64_t period; /* the longest of its CPU samples */
+	bool mixed;	 /* it has several periods, or is compared with a profile of another */
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
 	uint32_t tag;		    /* the caller's, for the samples that are taken next */
 	struct rt_seen *seen;
@@ -70,6 +72,7 @@ struct rt_stack {
 	size_t depth;
 	uint64_t weight;
 	uint32_t process_function; /* @process, as one of the functions */
+	uint64_t samples;
 };
 
 struct rt_hot {
@@ -80,6 +83,19 @@ struct rt_hot {
 
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind);
 void rt_profile_free(struct rt_profile *profile);
+
+/*
+ * Once a profile is read: a weight as it is shown, and what that figure is. CPU time is shown as a
+ * count of samples if they all have one period, and otherwise in nanoseconds.
+ */
+static inline uint64_t rt_profile_figure(const struct rt_profile *profile, uint64_t weight)
+{
+	return profile->period && !profile->mixed ? weight / profile->period : weight;
+}
+
+const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *profile);
+/* Gives the figures of two profiles that have been read the same unit. */
+void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other);
 
 /*
  * Takes the event that @trace just gave. If it is of the profile's kind, adds it, fills @sample and

@@ -8,14 +8,13 @@
 #include "nettrace/clr.h"
 #include "nettrace/read/cursor.h"
 #include "user/analysis/merge.h"
+#include "user/analysis/period.h"
 #include "user/analysis/span_filter.h"
 #include "user/options/providers.h"
 
-#define DEFAULT_PERIOD 1000000
-
 /* What follows from an event's schema. */
 struct note {
-	uint32_t kind;
+	uint32_t kind, period;
 	uint8_t role, hooked;
 	bool taken;
 };
@@ -77,6 +76,8 @@ __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace
 {
 	struct nt_buffer *notes = &trace->input->schemas;
 	int kind = intern_kind(&trace->kinds, schema);
+	enum rt_role role = rt_event_role(schema);
+	bool sample = rt_role_is_sample(role);
 	struct note *note;
 
 	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
@@ -88,11 +89,17 @@ __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace
 		return NULL;
 	}
 	note = (struct note *)notes->data + schema->index;
-	*note = (struct note){ kind, rt_event_role(schema), rt_hooked_kind(schema),
-			       rt_providers_take(trace->filter.providers, schema->provider,
-						 schema->level, schema->keywords) };
-	trace->input->native |= note->role == RT_ROLE_SYSTEM || note->role == RT_ROLE_CPU ||
-				note->role == RT_ROLE_CSWITCH;
+	*note = (struct note){
+		.kind = kind,
+		.period = sample ? rt_schema_period(schema, &trace->input->header) : 0,
+		.role = role,
+		.hooked = rt_hooked_kind(schema),
+		.taken = rt_providers_take_id(trace->filter.providers, schema->provider,
+					      schema->level, sample ? 0 : schema->keywords,
+					      schema->id),
+	};
+	trace->input->native |=
+		role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
 	return note;
 }
 
@@ -147,22 +154,23 @@ static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_
 }
 
 static void count_event(struct rt_trace *trace, const struct nt_read_event *event,
-			enum rt_role role)
+			const struct note *note)
 {
 	struct rt_input *input = trace->input;
 
-	if (role == RT_ROLE_CPU) {
-		trace->sample = input->last_cpu.unpaired = true;
+	if (note->role == RT_ROLE_CPU) {
+		trace->period = note->period ?: rt_value_period(event);
+		input->last_cpu.unpaired = true;
 		input->last_cpu.tid = event->thread->tid;
 		input->last_cpu.time = event->time;
-	} else if (role == RT_ROLE_THREAD_SAMPLE) {
-		trace->sample = counts_as_sample(input, event);
-	} else if (role == RT_ROLE_CSWITCH) {
+	} else if (note->role == RT_ROLE_THREAD_SAMPLE && counts_as_sample(input, event)) {
+		trace->period = note->period ?: RT_DEFAULT_PERIOD;
+	} else if (note->role == RT_ROLE_CSWITCH) {
 		trace->blocked = time_blocked(input, event);
 	}
 	((uint64_t *)trace->counts.data)[trace->kind]++;
 	trace->events++;
-	trace->samples += trace->sample;
+	trace->samples += trace->period != 0;
 	if (event->time > trace->end)
 		trace->end = event->time;
 }
@@ -200,7 +208,7 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 	trace->only_names = !is_in_spans(trace, event, note->role) || !note->taken ||
 			    event->outside || !passes(&trace->filter, event);
 	if (!trace->only_names) {
-		count_event(trace, event, note->role);
+		count_event(trace, event, note);
 		return true;
 	}
 	return trace->with_names && event->schema->naming && may_name_the_range(trace, event) &&
@@ -211,7 +219,7 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 {
 	const struct nt_read_event *event;
 
-	trace->sample = false;
+	trace->period = 0;
 	trace->blocked = 0;
 	while (!trace->error && (event = rt_merge_next(trace))) {
 		if (take_event(trace, event))
@@ -221,16 +229,6 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 	}
 	rt_merge_stop(trace);
 	return NULL;
-}
-
-uint64_t rt_sample_period(const struct rt_input *input)
-{
-	uint64_t hz = nt_header_number(&input->header, "ringtrace.SampleHz");
-	uint64_t period = nt_header_number(&input->header, "ExpectedCPUSamplingRate");
-
-	if (hz && hz <= RING_SECOND)
-		return RING_SECOND / hz;
-	return period && period <= RING_SECOND ? period : DEFAULT_PERIOD;
 }
 
 const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace)

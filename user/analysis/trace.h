@@ -59,7 +59,7 @@ struct rt_trace {
 	/* Of the event just given. Its schema lives as long as @input is open. */
 	struct rt_input *input; /* whose names apply */
 	uint32_t kind;		/* for rt_trace_kind() */
-	bool sample;		/* it is the row that counts for a CPU sample */
+	uint32_t period;	/* in ns, if it is the row that counts for a CPU sample */
 	bool only_names;	/* it is given for @with_names alone, and is not counted */
 	uint64_t blocked;	/* in ns, if it is a cswitch event */
 	enum rt_hooked_kind hooked;
@@ -99,8 +99,6 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
 /* @pid of the current input, or an unused one if another machine's process has that. */
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
-/* The nanoseconds that a CPU sample of @input stands for. */
-uint64_t rt_sample_period(const struct rt_input *input);
 /* Of the first input that was cut or damaged, or NULL. Final once the events end. */
 const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace);
 /* Whether it has neither that nor an error. */
@@ -114,6 +112,11 @@ enum rt_role {
 	RT_ROLE_CSWITCH,
 	RT_ROLE_THREAD_SAMPLE,
 };
+
+static inline bool rt_role_is_sample(enum rt_role role)
+{
+	return role == RT_ROLE_CPU || role == RT_ROLE_THREAD_SAMPLE;
+}
 
 enum rt_role rt_event_role(const struct nt_read_schema *schema);
 /* The schema's name, or else one made of its id in @spare. */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "user/analysis/period.h"
 #include "user/export/chrome.h"
 
 #define TRACK_TID (1u << 30) /* added to the thread's */
@@ -41,8 +42,8 @@ static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struc
 	rt_chrome_row(chrome, 'X', place, *function.module ? function.module : "?", function.name);
 	rt_json_signed(chrome->json, "dur", (flame->place.time - place.time) / 1000);
 	rt_json_object(chrome->json, "args");
-	rt_json_unsigned(chrome->json, rt_profile_types[chrome->profile->kind].unit,
-			 flame->weight - frame.weight);
+	rt_json_unsigned(chrome->json, rt_profile_figure_type(chrome->profile)->unit,
+			 rt_profile_figure(chrome->profile, flame->weight - frame.weight));
 	rt_chrome_end_row(chrome, true);
 }
 
@@ -85,19 +86,36 @@ static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 	return chrome->flames.failed ? NULL : (struct flame *)chrome->flames.data + index;
 }
 
+/* Slices are written as they end, so their unit is chosen at the first sample. */
+static bool may_mix_periods(const struct rt_trace *trace)
+{
+	uint32_t period = rt_header_period(&trace->input->header);
+
+	for (size_t i = 0; i < trace->input_count; i++) {
+		const struct rt_input *input = trace->inputs[i];
+
+		if (input->header.version && rt_header_period(&input->header) != period &&
+		    strcmp(rt_input_key(input, "ringtrace.SampleHz") ?: "", "0") != 0)
+			return true;
+	}
+	return rt_schema_period(trace->input->event->schema, &(struct nt_read_header){ 0 });
+}
+
 /* A CPU sample lasts until the next, unless that is late; then it lasts for one period. */
 int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
 {
 	struct rt_stack stack = rt_profile_stack(chrome->profile, sample->stack);
 	struct flame *flame = flame_of(chrome, sample->thread);
 	bool wait = chrome->profile->kind == RT_PROFILE_OFF_CPU;
-	int64_t period = wait ? 0 : (int64_t)rt_sample_period(chrome->trace->input);
+	int64_t period = wait ? 0 : chrome->trace->period ?: RT_DEFAULT_PERIOD;
 	int64_t time = MIN(MAX(sample->time, 0), INT64_MAX - 2 * period);
 	int64_t start = time - (wait ? (int64_t)MIN(sample->weight, (uint64_t)time) : 0);
 	int err;
 
 	if (!flame)
 		return -ENOMEM;
+	if (chrome->profile->period && chrome->profile->samples == 1)
+		chrome->profile->mixed = may_mix_periods(chrome->trace);
 	if (start - period * (chrome->trace->input->native ? 1 : DOTNET_SLACK) > flame->place.time)
 		close_frames(chrome, flame, 0);
 	flame->last_start = flame->place.time = MAX(start, flame->last_start);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "nettrace/read/cursor.h"
+#include "user/analysis/period.h"
 
 #define FIRST_ALIAS (1u << 29) /* far above any real pid */
 
@@ -53,6 +54,8 @@ int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system
 					   .key_count = copy->keys.size / sizeof(struct nt_key),
 					   .narrow = narrow,
 					   .exact_times = true };
+	copy->period = rt_header_period(&(struct nt_read_header){
+		.keys = copy->header.keys, .key_count = copy->header.key_count });
 	return copy->error = copy->keys.failed ? -ENOMEM : 0;
 }
 
@@ -66,6 +69,15 @@ int rt_copy_close(struct rt_copy *copy)
 	return copy->error;
 }
 
+static uint64_t keywords_of(const struct rt_copy *copy, const struct nt_read_schema *schema)
+{
+	uint32_t period = rt_schema_period(schema, &copy->trace->input->header);
+
+	return rt_role_is_sample(copy->schema->role) && period != copy->period
+		       ? rt_period_as_keywords(period)
+		       : schema->keywords;
+}
+
 struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read_schema *schema)
 {
 	return (struct nt_schema){
@@ -75,7 +87,7 @@ struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read
 		.level = schema->level,
 		.opcode = schema->opcode,
 		.stock = true,
-		.keywords = schema->keywords,
+		.keywords = keywords_of(copy, schema),
 		.payload = schema->supplied ? NULL : &schema->payload,
 		.guid = schema->guid,
 		.version = schema->version,
@@ -162,11 +174,11 @@ static bool keep_meaning(struct rt_copy *copy)
 {
 	if (!copy->event.size || *copy->event.payload != NT_SAMPLE_OFF_CPU)
 		return true;
-	if (copy->trace->sample && copy->native) {
+	if (copy->trace->period && copy->native) {
 		nt_put_uint(&copy->payload, NT_SAMPLE_ON_CPU, 4);
 		use_payload(copy);
 	}
-	return copy->trace->sample || copy->native;
+	return copy->trace->period || copy->native;
 }
 
 /* Returns whether the row is kept. */

@@ -16,6 +16,7 @@ struct rt_copy_schema {
 struct rt_copy {
 	struct rt_trace *trace;
 	struct nt_header header;
+	uint32_t period; /* of samples, as the output's header gives it; or 0 */
 	int error;
 
 	/* Of the event just given, or of the end. */
@@ -40,5 +41,5 @@ int rt_copy_close(struct rt_copy *copy);
 
 /* The next event, with @copy->schema set; NULL at the end or on an error. */
 const struct nt_read_event *rt_copy_next(struct rt_copy *copy);
-/* @schema as its file had it. */
+/* @schema as its file had it. That of a sample keeps its period. */
 struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read_schema *schema);

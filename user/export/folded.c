@@ -41,7 +41,7 @@ static struct line fold(const struct rt_profile *profile, struct rt_stack stack)
 	nt_put_uint(&line, '\0', 1);
 	if (line.failed)
 		nt_buffer_free(&line);
-	return (struct line){ (char *)line.data, stack.weight };
+	return (struct line){ (char *)line.data, rt_profile_figure(profile, stack.weight) };
 }
 
 static int by_text(const void *a, const void *b)

@@ -10,6 +10,7 @@
 
 #include "bpf/frames.h"
 #include "nettrace/clr.h"
+#include "user/analysis/period.h"
 #include "user/export/copy.h"
 #include "user/export/nettrace4_types.h"
 #include "user/export/nettrace4_writer.h"
@@ -183,9 +184,11 @@ static void open_writer(struct version4 *v4, FILE *out, uint32_t first_pid)
 	struct rt_v4_process process = {
 		first_pid ?: nt_header_number(&first->header, "ProcessId"),
 		MAX(nt_header_number(&first->header, "HardwareThreadCount"), 1),
-		rt_sample_period(first)
+		v4->copy.period ?: RT_DEFAULT_PERIOD
 	};
 
+	/* This version's header must give a period. No schema is to rely on a made-up one. */
+	v4->copy.period = v4->copy.period ?: UINT32_MAX;
 	/* Only .NET's own payloads hold pointers, and our addresses need 64 bits. */
 	for (size_t i = 0; i < trace->input_count; i++)
 		v4->copy.header.narrow &= trace->inputs[i]->header.late_names;

@@ -20,7 +20,6 @@
 struct pprof {
 	FILE *out;
 	const struct rt_profile *profile;
-	int64_t period; /* the ns that a unit of weight stands for, if it is a sample */
 	z_stream gzip;
 	struct nt_buffer packed, locations, utf8;
 	struct nt_table texts, modules, functions; /* those written */
@@ -29,7 +28,7 @@ struct pprof {
 
 	struct rt_spans spans;
 	struct nt_table sums;	  /* by struct place */
-	struct nt_table labelled; /* by stack, its weight that lies in spans */
+	struct nt_table labelled; /* by stack, the sum of it that lies in spans */
 };
 
 struct place {
@@ -39,7 +38,7 @@ struct place {
 };
 
 struct sum {
-	uint64_t weight;
+	uint64_t weight, samples;
 	char trace_id[33];
 };
 
@@ -141,6 +140,12 @@ static uint64_t location_id(struct pprof *pprof, uint32_t function)
 	return index + 1;
 }
 
+/* CPU time comes after its count of samples. Any other weight stands alone. */
+static size_t value_count(const struct pprof *pprof)
+{
+	return pprof->profile->kind == RT_PROFILE_CPU ? 2 : 1;
+}
+
 /* A label without a value is left out. */
 static void put_sample(struct pprof *pprof, struct rt_stack stack,
 		       const struct nt_key labels[MAX_LABELS])
@@ -165,8 +170,8 @@ static void put_sample(struct pprof *pprof, struct rt_stack stack,
 	}
 	sample.locations = (uint64_t *)pprof->locations.data;
 	sample.n_locations = pprof->locations.size / 8;
-	sample.values = (int64_t[]){ stack.weight, stack.weight * pprof->period };
-	sample.n_values = pprof->period ? 2 : 1;
+	sample.n_values = value_count(pprof);
+	sample.values = (int64_t[]){ stack.samples, stack.weight } + 2 - sample.n_values;
 	sample.labels = list;
 	part.samples = (Pprof__Sample *[]){ &sample };
 	part.n_samples = 1;
@@ -190,20 +195,22 @@ static void put_measures(struct pprof *pprof)
 	Pprof__Measure weight, time;
 
 	weight = measure(pprof, type->pprof_name, type->pprof_unit);
-	time = pprof->period ? measure(pprof, "cpu", "nanoseconds") : weight;
+	part.n_measures = value_count(pprof);
+	time = part.n_measures > 1 ? measure(pprof, "cpu", "nanoseconds") : weight;
 	part.measures = (Pprof__Measure *[]){ &weight, &time };
-	part.n_measures = pprof->period ? 2 : 1;
 	part.period_measure = &time;
-	part.period = pprof->period ?: 1;
 	put(pprof, &part);
 }
 
+/* What is known only once the trace is read. Samples of several periods give their mean. */
 static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_t delay_ns)
 {
+	const struct rt_profile *profile = pprof->profile;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	int64_t from = trace->filter.from, comment;
 	char text[48];
 
+	part.period = (int64_t)(profile->period ? profile->weight / profile->samples : 1);
 	part.start_ns = (int64_t)(rt_input_date(trace->inputs[0]) + from + delay_ns);
 	part.duration_ns = trace->end > from ? trace->end - from : 0;
 	if (trace->lost) {
@@ -231,13 +238,11 @@ static int finish(struct pprof *pprof)
 	return pprof->failed ? -ENOMEM : 0;
 }
 
-static int begin(struct pprof *pprof, const struct rt_trace *trace)
+static int begin(struct pprof *pprof)
 {
 	if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
 			 Z_DEFAULT_STRATEGY))
 		return -ENOMEM;
-	if (pprof->profile->kind == RT_PROFILE_CPU)
-		pprof->period = (int64_t)rt_sample_period(trace->inputs[0]);
 	text_id(pprof, "");
 	put_measures(pprof);
 	return 0;
@@ -250,8 +255,12 @@ static void put_stacks(struct pprof *pprof, uint32_t *next, size_t max_stacks, s
 		int labelled = nt_table_find(&pprof->labelled, next, sizeof(*next));
 		struct rt_stack stack = rt_profile_stack(pprof->profile, (*next)++);
 
-		if (labelled >= 0)
-			stack.weight -= *(uint64_t *)nt_table_value(&pprof->labelled, labelled);
+		if (labelled >= 0) {
+			const struct sum *sum = nt_table_value(&pprof->labelled, labelled);
+
+			stack.weight -= sum->weight;
+			stack.samples -= sum->samples;
+		}
 		if (!stack.weight)
 			continue;
 		put_sample(pprof, stack,
@@ -266,7 +275,7 @@ int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struc
 {
 	struct pprof pprof = { .out = out, .profile = profile };
 
-	if (begin(&pprof, trace))
+	if (begin(&pprof))
 		return -ENOMEM;
 	put_extent(&pprof, trace, part->delay_ns);
 	put_stacks(&pprof, &part->next_stack, part->max_stacks, part->max_bytes);
@@ -292,9 +301,19 @@ static void put_sums(struct pprof *pprof)
 
 		snprintf(span_id, sizeof(span_id), "%016" PRIx64, place->activity.own);
 		stack.weight = sum->weight;
+		stack.samples = sum->samples;
 		put_sample(pprof, stack, labels);
 	}
 	nt_table_free(&pprof->sums);
+}
+
+static struct sum *add_sample(struct nt_table *sums, uint64_t index, const struct rt_sample *sample)
+{
+	struct sum *sum = nt_table_value(sums, index);
+
+	sum->weight += sample->weight;
+	sum->samples++;
+	return sum;
 }
 
 /* @span is NULL for a block that is still held, whose tag has kept only the names. */
@@ -311,9 +330,8 @@ static void add_to_sums(struct pprof *pprof, const struct rt_sample *sample,
 	add(pprof, &pprof->labelled, &sample->stack, sizeof(sample->stack), &stack);
 	if (pprof->failed)
 		return;
-	*(uint64_t *)nt_table_value(&pprof->labelled, stack) += sample->weight;
-	sum = nt_table_value(&pprof->sums, index);
-	sum->weight += sample->weight;
+	add_sample(&pprof->labelled, stack, sample);
+	sum = add_sample(&pprof->sums, index, sample);
 	if (span)
 		memcpy(sum->trace_id, span->trace_id, sizeof(sum->trace_id));
 	if (pprof->sums.count == MAX_SUMS)
@@ -343,12 +361,12 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	struct pprof pprof = { .out = out,
 			       .profile = conversion->profile,
 			       .sums.value_size = sizeof(struct sum),
-			       .labelled.value_size = sizeof(uint64_t) };
+			       .labelled.value_size = sizeof(struct sum) };
 	const struct nt_read_event *event;
 	struct rt_sample sample;
 
 	conversion->profile->by_line = true;
-	if (begin(&pprof, conversion->trace))
+	if (begin(&pprof))
 		return -ENOMEM;
 	while ((event = rt_trace_next(conversion->trace)))
 		take(&pprof, conversion, event);

@@ -129,7 +129,8 @@ static void put_runs(const struct speedscope *scope, const struct nt_buffer *run
 		uint64_t weight = nt_take_varuint(&in);
 
 		if (weights)
-			rt_json_unsigned(scope->json, NULL, weight);
+			rt_json_unsigned(scope->json, NULL,
+					 rt_profile_figure(scope->profile, weight));
 		else
 			rt_json_raw(scope->json, NULL, scope->stacks + offset[0],
 				    offset[1] - offset[0]);
@@ -140,7 +141,7 @@ static void put_runs(const struct speedscope *scope, const struct nt_buffer *run
 static int put_thread(const struct speedscope *scope, uint32_t index)
 {
 	struct rt_thread thread = rt_profile_thread(scope->profile, index);
-	const char *unit = rt_profile_types[scope->profile->kind].unit;
+	const char *unit = rt_profile_figure_type(scope->profile)->unit;
 	bool known = !strcmp(unit, "nanoseconds") || !strcmp(unit, "bytes");
 	char *name;
 
@@ -152,7 +153,7 @@ static int put_thread(const struct speedscope *scope, uint32_t index)
 	rt_json_string(scope->json, "name", name);
 	rt_json_string(scope->json, "unit", known ? unit : "none");
 	rt_json_unsigned(scope->json, "startValue", 0);
-	rt_json_unsigned(scope->json, "endValue", thread.weight);
+	rt_json_unsigned(scope->json, "endValue", rt_profile_figure(scope->profile, thread.weight));
 	put_runs(scope, &thread_at(scope, index)->runs, false);
 	put_runs(scope, &thread_at(scope, index)->runs, true);
 	yajl_gen_map_close(scope->json);

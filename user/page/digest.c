@@ -17,7 +17,7 @@ struct moves {
 /* Rows that carry samples or names are not the program's events. */
 static bool has_a_rate(const struct rt_trace *trace, const struct nt_read_event *event)
 {
-	return !trace->sample && !trace->blocked &&
+	return !trace->period && !trace->blocked &&
 	       strcmp(event->schema->provider, NT_PROVIDER_SAMPLES) != 0 &&
 	       strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0;
 }
@@ -37,10 +37,7 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 	struct rt_sample sample;
 
 	rt_grid_advance(&digest->grid, event->time);
-	if (trace->sample && !digest->sample_period) {
-		digest->sample_period = rt_sample_period(trace->input);
-		digest->waits_sampled = !trace->input->native;
-	}
+	digest->waits_sampled |= trace->period && !trace->input->native;
 	if (rt_profile_take(conversion->profile, trace, event, &sample))
 		add_sample(digest, &sample);
 	else if (!rt_span_times_take(&digest->spans, event) && has_a_rate(trace, event))
@@ -134,8 +131,10 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 	err = err ?: rank_rows(digest, &moves, RT_GRID_THREADS, conversion->profile->threads.count);
 	err = err ?: rank_rows(digest, &moves, RT_GRID_EVENTS, conversion->trace->kinds.count);
 	err = err ?: keep_stacks(digest, &moves, conversion->profile);
-	if (!err && conversion->baseline)
+	if (!err && conversion->baseline) {
+		rt_profile_share_unit(conversion->profile, conversion->baseline);
 		err = rt_page_stacks_add(&digest->stacks, conversion->baseline, NULL);
+	}
 	if (!err)
 		rt_grid_regroup(&digest->grid, move_cell, &moves);
 	free(moves.stacks);

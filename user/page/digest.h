@@ -16,7 +16,6 @@ struct rt_digest {
 	struct rt_page_stacks stacks;
 	struct rt_span_times spans;
 	uint32_t *ranked[RT_GRID_PARTS]; /* the profile's threads; the trace's kinds */
-	uint64_t sample_period;		 /* in ns; 0 without samples */
 	bool waits_sampled;		 /* samples came from threads off the CPU too */
 };
 

@@ -18,21 +18,36 @@ struct packer {
 	uint32_t *cells;  /* by part, row and time */
 };
 
+/* What gives the weights their unit. A trace without samples has none of its own. */
+static const struct rt_profile *measured(const struct packer *packer)
+{
+	const struct rt_conversion *conversion = packer->conversion;
+
+	return conversion->profile->weight || !conversion->baseline ? conversion->profile
+								    : conversion->baseline;
+}
+
+static void put_weight(const struct packer *packer, uint64_t weight)
+{
+	nt_put_varuint(packer->out, rt_profile_figure(measured(packer), weight));
+}
+
 /* The weight of one second of one thread, or 0 if there is no such thing. */
 static uint64_t per_second(const struct packer *packer)
 {
-	enum rt_profile_kind kind = packer->conversion->profile->kind;
-	uint64_t period = packer->digest->sample_period;
+	const struct rt_profile *profile = packer->conversion->profile;
 
-	if (kind == RT_PROFILE_CPU && period && !packer->digest->waits_sampled)
-		return (RING_SECOND + period / 2) / period;
-	return kind == RT_PROFILE_OFF_CPU ? RING_SECOND : 0;
+	if (profile->kind == RT_PROFILE_OFF_CPU || profile->mixed)
+		return RING_SECOND;
+	if (profile->period && !packer->digest->waits_sampled)
+		return (RING_SECOND + profile->period / 2) / profile->period;
+	return 0;
 }
 
 static void put_heading(const struct packer *packer)
 {
 	const struct rt_conversion *conversion = packer->conversion;
-	const struct rt_profile_type *type = &rt_profile_types[conversion->profile->kind];
+	const struct rt_profile_type *type = rt_profile_figure_type(measured(packer));
 	const struct rt_grid *grid = &packer->digest->grid;
 
 	nt_put_string(packer->out, conversion->title);
@@ -40,6 +55,8 @@ static void put_heading(const struct packer *packer)
 	nt_put_string(packer->out, type->name);
 	nt_put_string(packer->out, type->unit);
 	nt_put_varuint(packer->out, per_second(packer));
+	nt_put_varuint(packer->out, conversion->profile->samples);
+	nt_put_varuint(packer->out, conversion->profile->period);
 	nt_put_varuint(packer->out, grid->start);
 	nt_put_varuint(packer->out, grid->slice_time);
 	nt_put_varuint(packer->out, MAX(grid->slices, 1));
@@ -52,9 +69,9 @@ static void put_flaws(const struct packer *packer)
 
 	nt_put_varuint(packer->out, !rt_trace_complete(trace));
 	nt_put_string(packer->out, fault ? fault->cause : "");
-	nt_put_varuint(packer->out, packer->conversion->profile->truncated);
-	nt_put_varuint(packer->out, packer->conversion->profile->broken);
-	nt_put_varuint(packer->out, packer->digest->stacks.shortened);
+	put_weight(packer, packer->conversion->profile->truncated);
+	put_weight(packer, packer->conversion->profile->broken);
+	put_weight(packer, packer->digest->stacks.shortened);
 	nt_put_varuint(packer->out, packer->digest->stacks.unnamed);
 	nt_put_varuint(packer->out, packer->digest->waits_sampled);
 }
@@ -167,7 +184,7 @@ static void put_stacks(const struct packer *packer)
 		while (shared < frames.count)
 			nt_put_varuint(packer->out, frames.ids[shared++]);
 		nt_put_varuint(packer->out, stack->below);
-		nt_put_varuint(packer->out, stack->old);
+		put_weight(packer, stack->old);
 		packer->places[packer->stacks[i]] = i;
 		previous = frames;
 	}
@@ -248,11 +265,16 @@ static uint32_t put_row(const struct packer *packer, uint32_t at)
 	nt_put_varuint(packer->out, end - at);
 	for (; at < end; at++) {
 		struct rt_cell cell = rt_grid_cell(grid, packer->cells[at]);
+		uint64_t weight = rt_grid_weight(grid, packer->cells[at]);
 
 		nt_put_varuint(packer->out, cell.slice - slice);
-		nt_put_varuint(packer->out,
-			       cell.part == RT_GRID_THREADS ? packer->places[cell.stack] : 0);
-		nt_put_varuint(packer->out, rt_grid_weight(grid, packer->cells[at]));
+		if (cell.part == RT_GRID_THREADS) {
+			nt_put_varuint(packer->out, packer->places[cell.stack]);
+			put_weight(packer, weight);
+		} else {
+			nt_put_varuint(packer->out, 0);
+			nt_put_varuint(packer->out, weight);
+		}
 		slice = cell.slice;
 	}
 	return end;

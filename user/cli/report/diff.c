@@ -89,8 +89,8 @@ static void print_row(const struct rt_profile *old, const struct rt_profile *new
 {
 	printf("%+7.1f %+7.1f %7.1f%% %7.1f%% %*s %*s  ", row->change, row->total_change,
 	       cli_share(old, row->self[OLD]), cli_share(new, row->self[NEW]),
-	       cli_weight_width(old), cli_count(row->self[OLD]), cli_weight_width(new),
-	       cli_count(row->self[NEW]));
+	       cli_weight_width(old), cli_figure(old, row->self[OLD]), cli_weight_width(new),
+	       cli_figure(new, row->self[NEW]));
 	rt_put_text(stdout, row->name);
 	putchar('\n');
 }

@@ -133,17 +133,17 @@ static void parse(struct request *request, int argc, char **argv)
 
 static const char *title_of(const struct rt_profile *profile, uint64_t weight)
 {
-	return profile->kind == RT_PROFILE_CPU && weight == 1
+	return weight == profile->period && !profile->mixed
 		       ? "CPU sample"
-		       : rt_profile_types[profile->kind].title;
+		       : rt_profile_figure_type(profile)->title;
 }
 
 static void print_cut(const struct rt_profile *profile, uint64_t weight, const char *why)
 {
 	if (weight)
 		printf("Stacks were cut short in %s %s (%.1f%%), %s; Total misses their outer callers.\n",
-		       cli_count(weight), title_of(profile, weight), cli_share(profile, weight),
-		       why);
+		       cli_figure(profile, weight), title_of(profile, weight),
+		       cli_share(profile, weight), why);
 }
 
 static bool has_dotnet_samples(const struct rt_trace *trace)
@@ -160,9 +160,13 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 	if (!profile->weight) {
 		printf("This trace has %s.", cli_profile_lack(trace, profile));
 	} else {
-		printf("%s %s", cli_count(profile->weight), title_of(profile, profile->weight));
+		if (profile->mixed)
+			printf("%s CPU samples, each weighed by its period: ",
+			       cli_count(profile->samples));
+		printf("%s %s", cli_figure(profile, profile->weight),
+		       title_of(profile, profile->weight));
 		if (old->weight)
-			printf("; the old trace has %s (%+.1f%%)", cli_count(old->weight),
+			printf("; the old trace has %s (%+.1f%%)", cli_figure(old, old->weight),
 			       cli_share(old, profile->weight) - 100);
 	}
 	putchar('\n');
@@ -203,6 +207,7 @@ static int report(const struct request *request, char **paths, struct rt_profile
 	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
 		return CLI_FAILED;
 	rt_profile_read(profile, &trace);
+	rt_profile_share_unit(profile, old);
 	cli_line_hide();
 	print_summary(&trace, profile, old);
 	if (profile->weight)

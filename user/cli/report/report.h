@@ -9,6 +9,9 @@ static inline double cli_share(const struct rt_profile *profile, uint64_t weight
 	return 100 * (double)weight / (double)profile->weight;
 }
 
+/* As cli_count(). */
+#define cli_figure(profile, weight) cli_count(rt_profile_figure(profile, weight))
+
 /* table.c */
 
 /* The heading of a column of weights, and its width. */

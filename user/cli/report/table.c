@@ -9,12 +9,12 @@
 
 const char *cli_weight_heading(const struct rt_profile *profile)
 {
-	return rt_profile_types[profile->kind].heading;
+	return rt_profile_figure_type(profile)->heading;
 }
 
 int cli_weight_width(const struct rt_profile *profile)
 {
-	return (int)MAX(11, strlen(cli_count(profile->weight)));
+	return (int)MAX(11, strlen(cli_figure(profile, profile->weight)));
 }
 
 void cli_print_more(size_t count, size_t rows)
@@ -55,7 +55,7 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
 
 		fprintf(out, "%6.1f%% %6.1f%% %*s  ", cli_share(profile, hot[i].self),
-			cli_share(profile, hot[i].total), digits, cli_count(hot[i].self));
+			cli_share(profile, hot[i].total), digits, cli_figure(profile, hot[i].self));
 		rt_put_text(out, function.module);
 		fprintf(out, "%*s  ", MAX(width - (int)strlen(function.module), 0), "");
 		rt_put_text(out, function.name);

@@ -117,7 +117,7 @@ static void print_branch(struct tree *tree, struct branch branch)
 		printf("%6.1f%% ", cli_share(profile, self));
 	else if (tree->step < 0)
 		printf("%8s", "");
-	printf("%*s%*s", cli_weight_width(profile), cli_count(branch.weight),
+	printf("%*s%*s", cli_weight_width(profile), cli_figure(profile, branch.weight),
 	       2 * (int)MIN(branch.depth, MAX_INDENT), "");
 	if (branch.depth > MAX_INDENT)
 		printf("[%zu] ", branch.depth - 1);

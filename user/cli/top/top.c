@@ -164,7 +164,7 @@ static void follow(struct top *top)
 	if (top->screen)
 		draw(top);
 	while ((event = rt_trace_next(&top->trace))) {
-		if (top->trace.sample && event->time < top->all.start)
+		if (top->trace.period && event->time < top->all.start)
 			top->filling.start = top->all.start = event->time;
 		if (event->time >= top->filling.end)
 			pass(top, event->time);

@@ -59,7 +59,7 @@ static void print_summary(FILE *out, const struct cli_top_view *view, uint64_t e
 {
 	const struct rt_input *input = view->trace->inputs[0];
 	const struct cli_top_span *span = view->span;
-	uint64_t samples = span->profile.weight;
+	const struct rt_profile *profile = &span->profile;
 
 	rt_put_text(out, rt_input_key(input, "ringtrace.Program") ?: "");
 	fputs(" (pid ", out);
@@ -67,11 +67,11 @@ static void print_summary(FILE *out, const struct cli_top_view *view, uint64_t e
 	fprintf(out, "), from %.1f s to %.1f s\n", (double)(span->start - view->origin) / 1e9,
 		(double)(span->end - view->origin) / 1e9);
 	fprintf(out, "CPU %.0f%%, %s samples, %s events/s, %s lost",
-		(double)(samples * rt_sample_period(input)) / 1e7 / seconds_of(span),
-		cli_count(samples), cli_count(per_second(span, events)), cli_count(span->lost));
-	if (span->profile.truncated + span->profile.broken)
+		(double)profile->weight / 1e7 / seconds_of(span), cli_count(profile->samples),
+		cli_count(per_second(span, events)), cli_count(span->lost));
+	if (profile->truncated + profile->broken)
 		fprintf(out, ", %s stacks cut short",
-			cli_count(span->profile.truncated + span->profile.broken));
+			cli_figure(profile, profile->truncated + profile->broken));
 	fputs("\n\n", out);
 }
 

@@ -143,6 +143,9 @@ function readTrace(from) {
 		unit: from.text(),
 		/** The weight of one second of one thread, or 0 if that is unknown. */
 		perSecond: from.number(),
+		samples: from.number(),
+		/** The longest of a CPU sample, or 0. */
+		period: from.number(),
 		start: from.number(),
 		sliceTime: from.number(),
 		slices: from.number(),

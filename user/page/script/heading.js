@@ -21,8 +21,11 @@ function factsOf(trace, { weight }) {
 	const threads = trace.threads.filter(({ id }) => id).length;
 	const events = trace.events.reduce((count, row) => count + row.total, 0);
 	const facts = weight || events ? [time(trace.slices * trace.sliceTime)] : [];
+	const timed = trace.measure === "cpu" && trace.unit === "nanoseconds";
+	if (weight && timed)
+		facts.push(counted(trace.samples, "samples"));
 	if (weight)
-		facts.push(amount(trace, weight) + (ENDINGS[trace.measure] ?? ""),
+		facts.push(amount(trace, weight) + (timed ? " on the CPU" : ENDINGS[trace.measure] ?? ""),
 			counted(threads, "threads") + (threads < trace.threads.length ? " and more" : ""));
 	if (events)
 		facts.push(counted(events, weight ? "other events" : "events"));

@@ -15,7 +15,7 @@ class Timeline {
 		 */
 		this.updates = [];
 		// Bars of only a sample or two would show the sampler's rhythm, not the program's.
-		const least = trace.perSecond ? SAMPLES_TO_A_BAR * 1e9 / trace.perSecond / trace.sliceTime : 1;
+		const least = trace.perSecond ? SAMPLES_TO_A_BAR * trace.period / trace.sliceTime : 1;
 		this.barSlices = Math.ceil(clamp(least, trace.slices / MOST_BARS, trace.slices / FEWEST_BARS));
 		this.barSeconds = this.barSlices * trace.sliceTime / 1e9;
 		if (trace.threads.length)
@@ -43,9 +43,9 @@ class Timeline {
 
 	/** @param {(thread: Row | null) => void} pick */
 	addThreads(pick) {
-		const { threads, perSecond, unit } = this.trace;
+		const { threads, perSecond, measure } = this.trace;
 		const rates = threads.map(thread =>
-			this.rates(thread, unit === "nanoseconds" && thread.id ? perSecond : Infinity));
+			this.rates(thread, measure === "off-cpu" && thread.id ? perSecond : Infinity));
 		const sum = rates.reduce((a, b) => a.map((rate, bar) => rate + b[bar]));
 		const full = perSecond || Math.max(...rates.map(lane => Math.max(...lane)));
 		/** @param {Row | null} row @param {Float64Array} values @param {number} top */
