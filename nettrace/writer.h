@@ -46,7 +46,7 @@ void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid,
  * of 1 to NT_LABELS_ROOM bytes in place, and gets a ticket for events to carry. No other call may
  * come between the two. The first gives NULL if memory ran out.
  */
-#define NT_LABELS_ROOM 128
+#define NT_LABELS_ROOM 256
 uint8_t *nt_writer_begin_labels(struct nt_writer *writer);
 uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end);
 /* A ticket is good until the next sequence point. */

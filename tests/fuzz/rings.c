@@ -360,6 +360,8 @@ static void put_spans(struct nt_buffer *seed)
 		   WORDS(1, 0x1000, 1, 2, 3, 4, 5, 6, 7, 8));
 	put_record(seed, 1, RT_TID_SWITCH, WORDS(1, 2));
 	put_record(seed, 2, RT_TID_STOP | RT_TID_ROOT, WORDS(1, 2, 100, 0x67666564636261));
+	put_record(seed, 2, RT_TID_STOP | RT_TID_FAILED,
+		   WORDS(1, 2, 3, 4, 5, 6, 0x67666564636261, 100, 0x61));
 }
 
 static void put_code(struct nt_buffer *seed)

@@ -23,7 +23,7 @@ static void take_time(const char *name, long ms)
 	ringtrace_span_stop(&span);
 }
 
-/* "open", "close", "kinds", "steps=COUNT", or "NAME=MS" for a span. */
+/* "open", "fail", "close", "kinds", "steps=COUNT", or "NAME=MS" for a span. */
 static void obey(char *command)
 {
 	static struct ringtrace_span request;
@@ -36,6 +36,8 @@ static void obey(char *command)
 	ringtrace_context_parse(&caller, CALLER);
 	if (!strcmp(word, "open"))
 		ringtrace_span_start_from(&request, &caller, web, request, "/cart");
+	else if (!strcmp(word, "fail"))
+		ringtrace_span_fail(&request, "no stock \xff");
 	else if (!strcmp(word, "close"))
 		ringtrace_span_stop(&request);
 	else if (!strcmp(word, "kinds"))

@@ -102,11 +102,21 @@ struct ringtrace_span {
 	RINGTRACE_SCOPE_(__COUNTER__, RINGTRACE_NULL_, ringtrace_##provider##_s_##__VA_ARGS__, 0)
 #define ringtrace_scope_from(parent, provider, ...) \
 	RINGTRACE_SCOPE_(__COUNTER__, parent, ringtrace_##provider##_s_##__VA_ARGS__, 0)
+/* Likewise, and declares the span as @variable, whose address the calls below take. */
+#define ringtrace_scope_as(variable, parent, provider, ...) \
+	RINGTRACE_NAMED_SCOPE_(variable, parent, ringtrace_##provider##_s_##__VA_ARGS__, 0)
 
 /* A span that needs no declaration, of the provider Ringtrace-Spans. @name is copied, and cut. */
 RINGTRACE_API_ int ringtrace_span_start_named(struct ringtrace_span *span,
 					      const struct ringtrace_context *parent,
 					      const char *name);
+
+/*
+ * Marks the span as failed, which its stop will say. @reason may be NULL. It is copied, and cut to
+ * RINGTRACE_MAX_SPAN_NAME bytes, which it shares with a name given at run time. -EINVAL if the span
+ * is not running.
+ */
+RINGTRACE_API_ int ringtrace_span_fail(struct ringtrace_span *span, const char *reason);
 
 /*
  * Leaves the span, unless it was left, and writes its stop. -EINVAL, with nothing done, if it is
@@ -218,11 +228,11 @@ RINGTRACE_INLINE_ size_t ringtrace_end_pieces_(struct ringtrace_packer_ *packer)
 					 RINGTRACE_NULL_, 0))
 
 #define RINGTRACE_SCOPE_(number, ...) RINGTRACE_NUMBERED_SCOPE_(number, __VA_ARGS__)
-#define RINGTRACE_NUMBERED_SCOPE_(number, ...)							\
-	struct ringtrace_span ringtrace_scope_##number						\
-		__attribute__((cleanup(ringtrace_span_stop))),					\
-		*ringtrace_started_##number __attribute__((unused)) =				\
-			(RINGTRACE_START_(&ringtrace_scope_##number, __VA_ARGS__),		\
-			 &ringtrace_scope_##number)
+#define RINGTRACE_NUMBERED_SCOPE_(number, ...) \
+	RINGTRACE_NAMED_SCOPE_(ringtrace_scope_##number, __VA_ARGS__)
+#define RINGTRACE_NAMED_SCOPE_(span, ...)							\
+	struct ringtrace_span span __attribute__((cleanup(ringtrace_span_stop))),		\
+		*ringtrace_started_##span __attribute__((unused)) =				\
+			(RINGTRACE_START_(&(span), __VA_ARGS__), &(span))
 
 /* clang-format on */

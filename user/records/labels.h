@@ -8,6 +8,7 @@
 #include "ring/layout.h"
 
 #define RT_SPAN_PROVIDER "Ringtrace-Spans" /* of spans whose name is in a field */
+#define RT_SPAN_ERROR "Error"		   /* the label of a failed span's stop */
 
 /* Flags in a record's thread id, beside RT_TID_STACK. */
 #define RT_TID_ACTIVITY \
@@ -18,6 +19,8 @@
 /* After a stop it is in the parent. The payload starts with the difference of two stamps. */
 #define RT_TID_STOP (1u << 25)
 #define RT_TID_REMOTE (1u << 24) /* with either: the parent is in another process */
+/* With a stop: the span failed, and the reason follows the labels, up to a NUL. */
+#define RT_TID_FAILED RT_TID_RELATED
 /* With either: the span began its trace, and has only the trace id, for rt_root_labels(). */
 #define RT_TID_ROOT RT_TID_ACTIVITY
 /* No event, whatever its schema: the thread is now in the activity, which is all that it holds. */

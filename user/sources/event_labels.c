@@ -249,6 +249,35 @@ INLINE bool take(struct rt_event_labels *labels, struct nt_writer *writer, uint3
 	       (!(flags & RT_TID_STOP) || convert_duration(labels, event));
 }
 
+/* Its list is its own, and is not among the recent ones. */
+static __attribute__((noinline)) bool take_failed_stop(struct rt_event_labels *labels,
+						       struct nt_writer *writer, uint32_t flags,
+						       struct nt_event *event)
+{
+	struct {
+		char key_size, key[sizeof(RT_SPAN_ERROR) - 1];
+		char reason_size, reason[RINGTRACE_MAX_SPAN_NAME];
+	} label = { sizeof(label.key), RT_SPAN_ERROR, 0, "" };
+	struct rt_record_labels taken;
+	uint8_t *list, *at, *last;
+	size_t length;
+
+	if (!take_span(&taken, flags, event))
+		return false;
+	length = strnlen(event->payload, MIN(event->size, sizeof(label.reason)));
+	label.reason_size = (char)length;
+	memcpy(label.reason, event->payload, length);
+	if (labels->follows)
+		tell_move(labels, event, taken.related);
+	if (!take_bytes(event, length + 1) || !convert_duration(labels, event) || !taken.span_id ||
+	    !(list = nt_writer_begin_labels(writer)))
+		return false;
+	at = put_label(list, &last, NT_LABEL_TEXT, &label,
+		       sizeof(label) - sizeof(label.reason) + length);
+	event->ticket = nt_writer_end_labels(writer, encode(at, &taken));
+	return true;
+}
+
 bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writer, uint32_t flags,
 			  struct nt_event *event)
 {
@@ -257,6 +286,8 @@ bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writ
 		return take(labels, writer, RT_TID_START | RT_TID_ROOT, event);
 	if (flags == (RT_TID_STOP | RT_TID_ROOT))
 		return take(labels, writer, RT_TID_STOP | RT_TID_ROOT, event);
+	if (flags & RT_TID_STOP && flags & RT_TID_FAILED)
+		return take_failed_stop(labels, writer, flags, event);
 	return flags & RT_TID_SWITCH ? take_switch(labels, event)
 				     : take(labels, writer, flags, event);
 }

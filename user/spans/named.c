@@ -2,7 +2,6 @@
 /* Spans that have a name in place of a declaration. */
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 
 #include "user/spans/span.h"
 
@@ -34,17 +33,6 @@ static void declare_named(void)
 	ringtrace_register_(&named_start, &start);
 }
 
-/* Cuts between two characters. Returns the size, with the NUL. */
-static size_t keep_name(struct ringtrace_span *span, const char *name)
-{
-	size_t length = strnlen(name, RINGTRACE_MAX_SPAN_NAME);
-
-	while (length && (name[length] & 0xc0) == 0x80)
-		length--;
-	*(char *)mempcpy(span->name_, name, length) = '\0';
-	return length + 1;
-}
-
 int ringtrace_span_start_named(struct ringtrace_span *span, const struct ringtrace_context *parent,
 			       const char *name)
 {
@@ -57,7 +45,7 @@ int ringtrace_span_start_named(struct ringtrace_span *span, const struct ringtra
 	if (!name || !*name)
 		return -EINVAL;
 	pthread_once(&once, declare_named);
-	piece = (struct iovec){ span->name_, keep_name(span, name) };
+	piece = (struct iovec){ span->name_, rt_span_keep_text(span, span->name_, name) };
 	rt_span_start(span, parent, &named_start, &named_stop,
 		      slots_of(&named_start) ? &piece : NULL, 1, __builtin_return_address(0));
 	span->state_ |= NAMED;

@@ -4,6 +4,16 @@
 
 #include <errno.h>
 
+size_t rt_span_keep_text(struct ringtrace_span *span, char *at, const char *text)
+{
+	size_t length = strnlen(text, span->name_ + RINGTRACE_MAX_SPAN_NAME - at);
+
+	while (length && (text[length] & 0xc0) == 0x80)
+		length--;
+	*(char *)mempcpy(at, text, length) = '\0';
+	return length + 1;
+}
+
 void rt_span_tell_move(struct ringtrace_event *left)
 {
 	struct ringtrace_event *event = rt_self.context.event_;
@@ -42,6 +52,15 @@ void rt_span_write(const struct ringtrace_span *span, struct ringtrace_event *ev
 
 	rt_emit_labelled(event, flag | (span->state_ & REMOTE), stamp,
 			 (struct iovec){ &labels, sizeof(labels) }, pieces, count, leaf);
+}
+
+int ringtrace_span_fail(struct ringtrace_span *span, const char *reason)
+{
+	if (!is_running(span))
+		return -EINVAL;
+	rt_span_keep_text(span, reason_of(span), reason ?: "");
+	span->state_ |= FAILED;
+	return 0;
 }
 
 int ringtrace_span_leave(struct ringtrace_span *span)

@@ -11,6 +11,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "user/events/emit.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -23,6 +25,7 @@ enum state {
 	NAMED = 4,
 	DISPLACED = 8, /* it was entered from elsewhere than its parent */
 	ROOT = 16,     /* it came from nowhere, which is not written down until rt_span_fill_in() */
+	FAILED = 32,   /* it has a reason_of(), and stops the general way */
 	REMOTE = RT_TID_REMOTE,
 	RUNNING = 0x7270a900,
 };
@@ -31,8 +34,8 @@ static const struct ringtrace_context nowhere;
 
 INLINE bool is_running(const struct ringtrace_span *span)
 {
-	return span &&
-	       (span->state_ & ~(ENTERED | ASIDE | NAMED | DISPLACED | ROOT | REMOTE)) == RUNNING;
+	return span && (span->state_ &
+			~(ENTERED | ASIDE | NAMED | DISPLACED | ROOT | FAILED | REMOTE)) == RUNNING;
 }
 
 INLINE uint32_t slots_of(const struct ringtrace_event *event)
@@ -86,7 +89,17 @@ INLINE struct rt_span_labels labels_of(const struct ringtrace_span *span)
 					RT_ID(span->context.trace_id), RT_ID(span->parent_) };
 }
 
+/* It follows a name given at run time. The longest name leaves it only its own NUL. */
+INLINE char *reason_of(struct ringtrace_span *span)
+{
+	return span->name_ +
+	       (span->state_ & NAMED ? strnlen(span->name_, RINGTRACE_MAX_SPAN_NAME - 1) + 1 : 0);
+}
+
 /* span.c */
+
+/* Copies @text to @at in the span's @name_, cut between two characters. Returns its size. */
+size_t rt_span_keep_text(struct ringtrace_span *span, char *at, const char *text);
 
 /*
  * Perf events cannot read the thread's activity, so their sampler follows the starts and stops.

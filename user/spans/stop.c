@@ -12,15 +12,18 @@ INLINE uint64_t since(uint64_t start, uint64_t now)
 static void write_stop(struct ringtrace_span *span, const void *leaf)
 {
 	uint64_t now = rt_emit_stamp(), end = now, in_ns = span->start_ & RING_STAMP_NS, duration;
-	bool named = span->state_ & NAMED;
-	struct iovec pieces[] = { { &duration, sizeof(duration) },
+	bool named = span->state_ & NAMED, failed = span->state_ & FAILED;
+	char *reason = failed ? reason_of(span) : NULL;
+	struct iovec pieces[] = { { reason, failed ? strlen(reason) + 1 : 0 },
+				  { &duration, sizeof(duration) },
 				  { span->name_, named ? strlen(span->name_) + 1 : 0 } };
 
 	/* Writers may have changed clocks since the start. */
 	if ((now & RING_STAMP_NS) != in_ns)
 		end = in_ns ? ring_now() | RING_STAMP_NS : ring_counter();
 	duration = since(span->start_, end) | in_ns;
-	rt_span_write(span, span->context.event_, RT_TID_STOP, now, pieces, 1 + named, leaf);
+	rt_span_write(span, span->context.event_, RT_TID_STOP | (failed ? RT_TID_FAILED : 0), now,
+		      pieces + !failed, failed + 1 + named, leaf);
 }
 
 /* A stop says that the thread is back in the parent. Whether that is so for all of @slots. */
