@@ -59,6 +59,9 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
 
+# A lazy binding would be resolved inside a signal handler's first event, or on a small stack.
+$(LIBRARY): ALL_CFLAGS += -fno-plt
+
 # The hot path has no use for a frame, and needs the register.
 $(BUILD)/user/events/emit.o: ALL_CFLAGS += -fomit-frame-pointer
 
@@ -89,7 +92,8 @@ $(BUILD)/libringtrace.a: $(LIBRARY)
 	$(OBJCOPY) --localize-hidden $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
 
-$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS) $(call objects,ring/*.c)
+$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS) \
+	$(call objects,ring/*.c user/base/privileges.c)
 	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,--exclude-libs,ALL $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
 
 $(PROFILER): | $(SKELETONS)

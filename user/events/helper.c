@@ -3,6 +3,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/privileges.h"
 
 static uint32_t changes, *other_bell;
 
@@ -68,7 +69,9 @@ void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
 
 void rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns)
 {
+	rt_privileges_suspend();
 	sleep_on(&helper->bell, self, ns);
+	rt_privileges_follow();
 }
 
 void rt_helper_end(struct rt_helper *helper, struct rt_caller *self)

@@ -7,6 +7,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/privileges.h"
 #include "user/callbacks/callbacks.h"
 #include "user/library/alone.h"
 #include "user/library/live.h"
@@ -63,7 +64,7 @@ static void *keep(void *unused)
 	for (bool ending = false; !ending;) {
 		bool alone;
 
-		ring_bell_sleep(&rt_control_bell, sleep);
+		rt_sleep_unprivileged(&rt_control_bell, sleep);
 		ring_bell_arm(&rt_control_bell);
 		rt_callbacks_run();
 		rt_messages_deliver();

@@ -7,6 +7,7 @@
 
 #include "ring/system.h"
 #include "user/base/log.h"
+#include "user/base/privileges.h"
 #include "user/callbacks/callbacks.h"
 #include "user/ipc/handover.h"
 #include "user/library/alone.h"
@@ -25,6 +26,7 @@ static bool initialised;
 
 static __attribute__((constructor(101))) void set_up(void)
 {
+	rt_privileges_enable();
 	rt_messages_open(&rt_control_bell);
 	rt_alone_open(&rt_control_bell);
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/privileges.h"
 #include "user/server/identity.h"
 #include "user/server/ports.h"
 
@@ -200,9 +201,11 @@ static void wait_for_news(struct rt_loop *loop, struct watch *watch)
 		if (is_watched(line))
 			add(watch, line->call.fd, line->call.session ? 0 : POLLIN, line->deadline);
 	ms = (int)((watch->deadline - MIN(watch->deadline, now)) / RING_MS + 1);
+	rt_privileges_suspend();
 	if (poll(watch->fds, watch->count, watch->deadline == NEVER ? -1 : ms) < 0 &&
 	    errno != EINTR)
 		usleep(REST_US);
+	rt_privileges_follow();
 }
 
 static bool has_news(const struct watch *watch, int fd)

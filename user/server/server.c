@@ -16,6 +16,7 @@
 #include "ring/system.h"
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
+#include "user/base/privileges.h"
 #include "user/server/identity.h"
 #include "user/server/loop.h"
 #include "user/server/ports.h"
@@ -74,12 +75,14 @@ static void *keep_door(void *unused)
 
 	prctl(PR_SET_NAME, "ringtrace-door");
 	server.open = open = open_for_business();
+	rt_privileges_suspend();
 	sem_post(&server.started);
 	if (!open)
 		return unused;
 	for (ring_bell_arm(&server.bell); !ring_load(&server.stopping, ACQUIRE);
 	     ring_bell_arm(&server.bell))
 		ring_bell_sleep(&server.bell, UINT64_MAX);
+	rt_privileges_follow();
 	rt_ports_unlink();
 	ring_store(&server.loop.stopping, true, RELAXED);
 	eventfd_write(server.loop.wake, 1);

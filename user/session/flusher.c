@@ -8,6 +8,7 @@
 #include "bpf/sample.h"
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
+#include "user/base/privileges.h"
 #include "user/flight/flight.h"
 #include "user/options/options.h"
 #include "user/recovery/ring_file.h"
@@ -176,7 +177,7 @@ static void find_ended(struct rt_session *session)
 static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 {
 	if (!stopping(session))
-		ring_bell_sleep(session->bell, ns);
+		rt_sleep_unprivileged(session->bell, ns);
 	ring_bell_arm(session->bell);
 	if (ring_now() < *next_chore)
 		return;
