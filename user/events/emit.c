@@ -2,21 +2,17 @@
 /* The hot path. Nothing here locks or allocates. */
 #include "user/events/emit.h"
 
-#include <signal.h>
 #include <sys/param.h>
 
 #include "user/records/stack.h"
 #include "user/unwind/self.h"
+#include "user/unwind/spare.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define MAX_BLOCK 256
 #define FIRST_SLOT 1u
 #define NO_EVENT (1u << RT_STACKS_SHIFT) /* stacks for a slot that is off */
-
-/* Frames lie on the writer's stack, so room for all is taken only when these few are not enough. */
-#define FEW_FRAMES 96
-#define ROOM_FOR_ALL (8 << 10)
 
 bool rt_use_counter;
 uint32_t rt_short_way = NO_EVENT;
@@ -50,35 +46,27 @@ append(struct ringtrace_event *event, uint32_t slots, const struct ring_message 
 	}
 }
 
-static bool near_end_of_signal_stack(void)
-{
-	stack_t stack;
-
-	return !sigaltstack(NULL, &stack) && stack.ss_flags & SS_ONSTACK &&
-	       (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp < ROOM_FOR_ALL;
-}
-
-/* False, with nothing written, if the stack needs more than @capacity frames and can have @most. */
-static __attribute__((noinline)) bool append_stack(struct ringtrace_event *event, uint32_t slots,
+/* Without memory for the frames, the stack is its leaf and a marker. */
+static __attribute__((noinline)) void append_stack(struct ringtrace_event *event, uint32_t slots,
 						   const struct ring_message *plain,
-						   const void *leaf, size_t capacity, size_t most)
+						   const void *leaf)
 {
+	size_t most = MIN((RING_MAX_PAYLOAD - plain->size) / 8 - 1, RT_EVENT_FRAMES);
 	struct iovec pieces[1 + plain->count];
 	struct ring_message message = { .tid = plain->tid | RT_TID_STACK,
 					.pieces = pieces,
 					.count = 1 + plain->count };
-	__u64 words[1 + capacity], depth = rt_unwind_self(leaf, words + 1, capacity);
+	struct rt_loan loan;
+	__u64 least[1 + 2], *words = rt_spare_take(&loan) ?: least;
 
-	if (words[depth] == RT_FRAME_TRUNCATED && capacity < most && !near_end_of_signal_stack())
-		return false;
-	words[0] = depth;
-	pieces[0] = (struct iovec){ words, (1 + depth) * sizeof(*words) };
+	words[0] = rt_unwind_self(leaf, words + 1, words == least ? 2 : most);
+	pieces[0] = (struct iovec){ words, (1 + words[0]) * sizeof(*words) };
 	for (size_t i = 0; i < plain->count; i++)
 		pieces[1 + i] = plain->pieces[i];
 	message.size = pieces[0].iov_len + plain->size;
 	message.stamp = rt_emit_stamp();
 	append(event, slots, &message);
-	return true;
+	rt_spare_give(&loan);
 }
 
 /*
@@ -97,10 +85,7 @@ static inline __attribute__((always_inline)) void write_message(struct ringtrace
 	if (unlikely(message.size - labels > RINGTRACE_MAX_PAYLOAD)) {
 		message.size = SIZE_MAX;
 	} else if (unlikely(stacked)) {
-		size_t most = MIN((RING_MAX_PAYLOAD - message.size) / 8 - 1, RT_EVENT_FRAMES);
-
-		if (!append_stack(event, stacked, &message, leaf, MIN(most, FEW_FRAMES), most))
-			append_stack(event, stacked, &message, leaf, most, most);
+		append_stack(event, stacked, &message, leaf);
 		sessions &= ~stacked;
 	}
 	if (!(sessions & RT_SLOTS))

@@ -18,6 +18,7 @@
 #include "user/records/schema.h"
 #include "user/records/stack.h"
 #include "user/unwind/self.h"
+#include "user/unwind/spare.h"
 
 /* So far from the leaf, one of our wrappers may stand above another: new[], new, malloc. */
 #define NESTED_FRAMES 8
@@ -164,9 +165,9 @@ static bool is_ours(uint64_t frame)
 }
 
 /* Returns a record's start: a count, then the frames from whoever called the outermost wrapper. */
-static struct iovec unwind(__u64 words[1 + RT_EVENT_FRAMES], const void *caller)
+static struct iovec unwind(__u64 *words, size_t capacity, const void *caller)
 {
-	size_t depth = rt_unwind_self(caller, words + 1, RT_EVENT_FRAMES), skipped = 0;
+	size_t depth = rt_unwind_self(caller, words + 1, capacity), skipped = 0;
 
 	for (size_t i = 1; i < depth && i <= NESTED_FRAMES; i++)
 		skipped = is_ours(words[i]) ? i : skipped;
@@ -179,7 +180,8 @@ void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, 
 	struct iovec all[2 + count];
 	struct ring_message message = { .pieces = all };
 	struct ringtrace_context context = { 0 };
-	__u64 words[caller ? 1 + RT_EVENT_FRAMES : 1];
+	struct rt_loan loan = { 0 };
+	__u64 least[1 + 2];
 
 	if (ring_load(&joined, ACQUIRE) != getpid())
 		return;
@@ -189,7 +191,9 @@ void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, 
 		return;
 	}
 	if (caller) {
-		all[message.count++] = unwind(words, caller);
+		__u64 *words = rt_spare_take(&loan);
+
+		all[message.count++] = unwind(words ?: least, words ? RT_EVENT_FRAMES : 2, caller);
 		message.tid = RT_TID_STACK;
 	}
 	if (caller && ringtrace_context_get)
@@ -205,4 +209,5 @@ void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, 
 	message.tid |= gettid();
 	message.stamp = ring_now() | RING_STAMP_NS;
 	ring_append(&writer, &schemas[hook], &message);
+	rt_spare_give(&loan);
 }

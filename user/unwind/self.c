@@ -5,6 +5,7 @@
 #include "user/unwind/instructions.h"
 #include "user/unwind/loaded.h"
 #include "user/unwind/readable.h"
+#include "user/unwind/spare.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
@@ -57,18 +58,33 @@ static void remember(uint64_t address, uint64_t identity, uint32_t rule)
 		word = __atomic_exchange_n(&set[way], word, __ATOMIC_RELAXED);
 }
 
+struct cfi_search {
+	const struct rt_object *object;
+	uint64_t address;
+	uint32_t rule;
+};
+
+static void run_cfi(void *context)
+{
+	struct cfi_search *search = context;
+
+	search->rule = rt_object_rule(search->object, search->address);
+	if (search->object->identity != RT_NAMELESS)
+		remember(search->address, search->object->identity, search->rule);
+}
+
 /* For code that may be unloaded, or is met for the first time. @object is the last one found. */
 static __attribute__((noinline)) uint32_t find_rule(struct rt_object *object, uint64_t address)
 {
+	struct cfi_search search = { object, address, RT_RULE_NONE };
 	uint32_t rule;
 
 	if (address - object->start >= object->size && !rt_object_find(object, address))
 		return RT_RULE_NONE;
-	if (object->identity == RT_NAMELESS)
-		return rt_object_rule(object, address);
-	if (!recall(address, object->identity, &rule))
-		remember(address, object->identity, rule = rt_object_rule(object, address));
-	return rule;
+	if (object->identity != RT_NAMELESS && recall(address, object->identity, &rule))
+		return rule;
+	rt_call_on_spare_stack(run_cfi, &search);
+	return search.rule;
 }
 
 /* A wrong rule may lead into a red zone. */

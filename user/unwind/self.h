@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Unwinds the calling thread. Async-signal-safe: no lock, no allocation, no fault whatever the
- * stack holds, and errno is left alone.
+ * stack holds, and errno is left alone. It takes a few hundred bytes of the stack that it is called
+ * on, and runs call frame information on a spare one.
  *
  * Frames are as bpf/sample.h describes them, leaf first. At most @capacity are stored, the marker
  * of a stack that is not whole included; RT_USER_FRAMES + 1 is the usual, and 2 the least.
