@@ -4,7 +4,7 @@ HOOKED := $(BUILD)/tests/programs/hooks
 HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O1 -g -pthread -fno-builtin
 
 test-build: $(addprefix $(HOOKED)/,allocate early-static early.so throw throw.so throw-hidden \
-	throw-own.so report report-static)
+	throw-own.so report report-static coroutine)
 $(BUILD)/tests/check: $(BUILD)/user/hooks/pace.o $(BUILD)/user/hooks/blocks.o
 
 $(HOOKED):
@@ -23,6 +23,9 @@ $(HOOKED)/early-static $(HOOKED)/early.so: tests/programs/hooks/early.c | $(HOOK
 
 $(addprefix $(HOOKED)/,throw throw.so throw-hidden throw-own.so): tests/programs/hooks/throw.cpp | $(HOOKED)
 	$(CXX) -std=c++17 $(HOOKED_FLAGS) $< $(HOW) -o $@
+
+$(HOOKED)/coroutine: tests/programs/hooks/coroutine.cpp $(BUILD)/libringtrace.so | $(HOOKED)
+	$(CXX) -std=c++17 $(HOOKED_FLAGS) -Iuser/include $< -Wl,-z,now $(USE_LIBRARY) -o $@
 
 $(HOOKED)/report-static: tests/programs/hooks/report.c $(BUILD)/libringtrace.a | $(HOOKED)
 	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libringtrace.a $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@

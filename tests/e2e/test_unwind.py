@@ -85,10 +85,9 @@ class EventStacks(Case):
         self.check_stack(row, "handler", "interrupted", *["descend"] * 200, "main", "_start")
 
     if not SANITIZED:
-        def test_a_small_alternate_stack_gets_fewer_frames_and_does_not_overflow(self):
-            [row] = self.emit("signalled", 3072)
-            self.assertEqual((len(row["stack"]), row["stack"][0], row["stack"][-2:]),
-                             (96, "handler", ["descend", "[truncated]"]))
+        def test_a_small_alternate_stack_gets_every_frame_and_does_not_overflow(self):
+            [row] = self.emit("signalled", 1536)
+            self.check_stack(row, "handler", "interrupted", *["descend"] * 200, "main", "_start")
 
     def test_a_threads_stack_ends_at_its_entry_point(self):
         [row] = self.emit("threaded")

@@ -204,9 +204,10 @@ static __attribute__((noinline)) __u64 *walk_quickly(struct rt_registers *from,
 }
 
 /* Leaves out the frames before the one that returns to @leaf, if that is not 0. */
-static size_t walk(struct rt_registers *registers, uint64_t leaf, __u64 *frames, size_t capacity)
+static size_t walk(struct rt_registers *registers, struct rt_range stack, uint64_t leaf,
+		   __u64 *frames, size_t capacity)
 {
-	struct memory memory = { rt_own_stack(registers->sp), true, UINT64_MAX };
+	struct memory memory = { stack, true, UINT64_MAX };
 	__u64 *next = frames, *end = frames + capacity - 1;
 	struct rt_object object = { 0 };
 	enum rt_step step;
@@ -256,13 +257,29 @@ size_t rt_unwind_context(const ucontext_t *context, __u64 *frames, size_t capaci
 	};
 #endif
 
-	return walk(&registers, 0, frames, capacity);
+	return walk(&registers, rt_own_stack(registers.sp), 0, frames, capacity);
+}
+
+struct own_walk {
+	struct rt_registers registers;
+	struct rt_range stack;
+	uint64_t leaf;
+	__u64 *frames;
+	size_t count; /* the capacity, and then the result */
+};
+
+static void walk_own(void *context)
+{
+	struct own_walk *own = context;
+
+	own->count = walk(&own->registers, own->stack, own->leaf, own->frames, own->count);
 }
 
 /* Asking for its frame's address gives this function a frame record, whatever the flags. */
 __attribute__((noinline)) size_t rt_unwind_self(const void *leaf, __u64 *frames, size_t capacity)
 {
 	struct rt_registers registers = { .fp = (uintptr_t)__builtin_frame_address(0) };
+	struct own_walk own;
 
 #if RT_AARCH64
 	__asm__ volatile("adr %0, . + 4; mov %1, sp" : "=r"(registers.pc), "=r"(registers.sp));
@@ -270,5 +287,13 @@ __attribute__((noinline)) size_t rt_unwind_self(const void *leaf, __u64 *frames,
 	__asm__ volatile("mov %%rbx, %2; lea 0(%%rip), %0; mov %%rsp, %1"
 			 : "=r"(registers.pc), "=r"(registers.sp), "=r"(registers.extra));
 #endif
-	return walk(&registers, (uintptr_t)(leaf ?: __builtin_return_address(0)), frames, capacity);
+	own = (struct own_walk){ registers, rt_own_stack(registers.sp),
+				 (uintptr_t)(leaf ?: __builtin_return_address(0)), frames,
+				 capacity };
+	/* A switch costs two system calls. On any stack but the thread's own, a walk makes some
+	 * anyway. */
+	if (likely(registers.sp - own.stack.start < own.stack.size) ||
+	    !rt_call_on_spare_stack(walk_own, &own))
+		walk_own(&own);
+	return own.count;
 }
