@@ -13,7 +13,7 @@ apt-get -qq -o APT::Sandbox::User="$(id -un)" download busybox-static \
 dpkg-deb --fsys-tarfile busybox-static_*.deb | tar -x -C root ./bin/busybox
 dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x -C root/modules --transform 's|.*/||' \
 	--wildcards './boot/vmlinuz-*' '*/virtio/virtio*.ko' '*/9p*.ko' '*/netfs.ko' '*/fscache.ko' \
-	'*/overlay.ko' '*/sch_tbf.ko'
+	'*/overlay.ko' '*/sch_tbf.ko' '*/inet_diag.ko' '*/tcp_diag.ko'
 mv root/modules/vmlinuz-* vmlinuz
 if [ "$2" = amd64 ]; then
 	# Emulated, the kernel would take seconds to unpack itself.

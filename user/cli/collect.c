@@ -10,22 +10,24 @@
 #include "user/collector/drawing.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:4780"
-#define DAY 86400ull
+#define DAY_MS 86400000
 
 static const char help[] =
 	"Usage: ringtrace collect --dir DIR [--listen HOST:PORT] [OPTION...]\n"
 	"\n"
 	"Stores uploaded segments and live streams in DIR, and shows them on a web page.\n"
 	"If RINGTRACE_TOKEN is set, senders need it, and a browser gives it as the password.\n"
+	"Without a token, only this user and root see the page.\n"
 	"\n"
 	"      --dir DIR             the store; every reading command takes it as a trace\n"
 	"  -l, --listen HOST:PORT    or unix:PATH; may be repeated (default " DEFAULT_LISTEN ")\n"
 	"      --token-file FILE     take the token from there (or RINGTRACE_TOKEN_FILE)\n"
 	"      --no-token            let anyone in, also beyond loopback\n"
-	"      --allow-streams       take live streams, which carry no token, beyond loopback\n"
+	"      --allow-streams[=local]  take live streams, which carry no token, despite a token and\n"
+	"                            beyond loopback; with local, only on loopback and unix:\n"
 	"      --tls-cert FILE       serve HTTPS, with this PEM certificate chain\n"
 	"      --tls-key FILE        and this key\n"
-	"      --keep-for TIME       delete segments older than this, such as 7d\n"
+	"      --keep-for TIME       delete segments older than this, such as 12h, 7d, 1w or 6mo\n"
 	"      --keep-size SIZE      delete the oldest beyond this, such as 100GB\n"
 	"      --max-upload SIZE     of a request's body (default 1GB)\n"
 	"      --max-unpacked SIZE   of a segment, uncompressed (default 4GB)\n"
@@ -39,7 +41,7 @@ static const struct option flags[] = {
 	{ "token-file", required_argument, NULL, 'T' },
 	{ "token", optional_argument, NULL, 't' }, /* or getopt would take it for the one above */
 	{ "no-token", no_argument, NULL, 'N' },
-	{ "allow-streams", no_argument, NULL, 'S' },
+	{ "allow-streams", optional_argument, NULL, 'S' },
 	{ "tls-cert", required_argument, NULL, 'C' },
 	{ "tls-key", required_argument, NULL, 'K' },
 	{ "keep-for", required_argument, NULL, 'A' },
@@ -62,18 +64,27 @@ static uint64_t bytes(const char *flag)
 	uint64_t size;
 
 	if (!rt_word_bytes(rt_word(optarg), &size))
-		refuse(flag, "a size with its unit, such as 500MB or 2GB");
+		refuse(flag, "a size with its unit, such as " RT_SIZE_FORMS);
 	return size;
 }
 
-/* `--keep-for 7` would be seconds, and empty the store. */
-static uint64_t seconds(const char *flag, uint64_t most, const char *expected)
+static uint64_t keep_seconds(void)
 {
 	uint64_t ms;
 
-	if (!strpbrk(optarg, "smhdSMHD") || !rt_word_ms(rt_word(optarg), &ms) || ms < 1000 ||
-	    ms / 1000 > most)
-		refuse(flag, expected);
+	if (!rt_word_age(rt_word(optarg), &ms) || ms < 1000)
+		refuse("--keep-for",
+		       "a time from 1s to 10y whose unit is beyond doubt, such as 30min, 12h, 7d, 1w or 6mo");
+	return ms / 1000;
+}
+
+static uint64_t idle_seconds(void)
+{
+	uint64_t ms;
+
+	if (rt_word_is_bare(rt_word(optarg)) || !rt_word_ms(rt_word(optarg), &ms) || ms < 1000 ||
+	    ms > DAY_MS)
+		refuse("--idle-timeout", "a time from 1s to 1d, such as 30s or 5m");
 	return ms / 1000;
 }
 
@@ -82,7 +93,8 @@ static uint64_t connections(void)
 	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
 	uint64_t count;
 
-	if (!rt_word_quantity(rt_word(optarg), plain, &count) || !count || count > 30000)
+	if (rt_word_may_be_thousands(rt_word(optarg)) ||
+	    !rt_word_quantity(rt_word(optarg), plain, &count) || !count || count > 30000)
 		refuse("--max-connections", "a number from 1 to 30000");
 	return count;
 }
@@ -117,7 +129,10 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->no_token = true;
 		break;
 	case 'S':
-		options->allow_streams = true;
+		if (optarg && !rt_word_in(rt_word(optarg), "local"))
+			refuse("--allow-streams", "no value, or local");
+		options->local_streams = true;
+		options->remote_streams = !optarg;
 		break;
 	case 'C':
 		options->certificate = cli_read_secret("--tls-cert", optarg, certificate);
@@ -126,8 +141,7 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->key = cli_read_secret("--tls-key", optarg, key);
 		break;
 	case 'A':
-		options->keep_seconds = seconds("--keep-for", 3650 * DAY,
-						"a time from 1s to 3650d, such as 12h or 7d");
+		options->keep_seconds = keep_seconds();
 		break;
 	case 'B':
 		options->keep_bytes = bytes("--keep-size");
@@ -145,8 +159,7 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->max_connections = connections();
 		break;
 	default:
-		options->idle_seconds =
-			seconds("--idle-timeout", DAY, "a time from 1s to 1d, such as 30s or 5m");
+		options->idle_seconds = idle_seconds();
 	}
 }
 
@@ -180,7 +193,7 @@ int cli_collect(int argc, char **argv)
 	options.token = options.token ?: cli_token(NULL);
 	if (check(&options, optind < argc))
 		return CLI_WRONG_CALL;
-	unsetenv("RINGTRACE_TOKEN"); /* the processes that draw pages have no use for it */
+	options.local_streams |= !options.token;
 	if (!options.listen_count)
 		add_listener(&options, DEFAULT_LISTEN);
 	err = rt_collect(&options);

@@ -70,6 +70,8 @@ int rt_access(const struct rt_request *request)
 
 	if (is_cross_site(request))
 		return RT_CROSS_SITE;
+	if (options->token && !rt_request_header(request, "Authorization"))
+		return RT_NO_TOKEN;
 	if (options->token)
 		return has_token(request, options->token) ? RT_SOUND : RT_UNAUTHORIZED;
 	return options->no_token || !host || is_beyond_dns(host) ? RT_SOUND : RT_FOREIGN_HOST;

@@ -95,8 +95,9 @@ static bool admit(struct rt_collector *collector, const struct rt_listener *list
 	struct guest guest = {
 		.collector = collector,
 		.address.size = sizeof(guest.address.local),
-		.may_stream = collector->options.allow_streams ||
-			      rt_sockaddr_is_local(&listener->address),
+		.may_stream = rt_sockaddr_is_local(&listener->address)
+				      ? collector->options.local_streams
+				      : collector->options.remote_streams,
 	};
 	int result = RT_CROWDED;
 

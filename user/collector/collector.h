@@ -15,7 +15,8 @@ struct rt_collector_options {
 	const char *token;	       /* or NULL */
 	const char *certificate, *key; /* PEM text, or NULL */
 	bool no_token;		       /* serve anyone, under any name */
-	bool allow_streams;	       /* beyond loopback too */
+	bool local_streams;	       /* take them on loopback and Unix sockets */
+	bool remote_streams;	       /* and on other addresses */
 	uint64_t keep_seconds;	       /* 0 for no limit */
 	uint64_t keep_bytes;	       /* likewise */
 	uint64_t max_upload;

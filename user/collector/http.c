@@ -20,11 +20,12 @@ static enum MHD_Result route(const struct rt_request *request)
 	if (!strcmp(request->url, "/healthz"))
 		return rt_reply_line(request, MHD_HTTP_OK, "ok");
 	verdict = rt_access(request);
+	if (!verdict && strcmp(request->url, "/metrics") != 0)
+		verdict = rt_peer_access(request);
 	if (verdict) {
 		/* A browser asks without the token first, which is nobody's mistake. */
-		ruling = verdict == RT_UNAUTHORIZED && !rt_request_header(request, "Authorization")
-				 ? &rt_rulings[verdict]
-				 : rt_rule(verdict, "a request");
+		ruling = verdict == RT_NO_TOKEN ? &rt_rulings[verdict]
+						: rt_rule(verdict, "a request");
 		return rt_reply_line(request, ruling->status, ruling->text);
 	}
 	if (!strcmp(request->url, "/"))

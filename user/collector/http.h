@@ -38,6 +38,11 @@ enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *t
 /* RT_SOUND if the request may be served. */
 int rt_access(const struct rt_request *request);
 
+/* peer.c */
+
+/* After that: RT_SOUND if it may also see what the store holds. */
+int rt_peer_access(const struct rt_request *request);
+
 /* intake.c: an upload. The body comes in pieces, and then an empty one. */
 
 struct rt_intake;

@@ -18,8 +18,8 @@
 #include "user/collector/verdict.h"
 
 #define INCOMING ".incoming"
-#define FOLDER_MODE 0750
-#define FILE_MODE 0640
+#define FOLDER_MODE 0700
+#define FILE_MODE 0600
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define OPEN_FILE (O_RDWR | O_NOFOLLOW | O_CLOEXEC)
 

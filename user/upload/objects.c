@@ -33,11 +33,11 @@ static bool put_packed(struct rt_destination *to, struct rt_spooled *segment)
 static int open_collector(struct rt_destination *to)
 {
 	return rt_url_check(to->base, "the output") ?: rt_http_header(&to->http, "Content-Type: ", "application/zstd")
-		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->token);
+		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->options->token);
 }
 
 /* A stub goes plain: by another name, it cannot replace a segment whose answer was lost. */
-static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_fate put_segment(struct rt_destination *to, struct rt_spooled *segment)
 {
 	bool stored = rt_spooled_is_stub(segment->path)
 			      ? put_object(to, segment, "", segment->bytes, segment->size)
@@ -46,11 +46,20 @@ static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spool
 	return stored ? RT_SENT : rt_fate_of(&to->http);
 }
 
+static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
+{
+	enum rt_fate fate = put_segment(to, segment);
+
+	if (to->http.status == 401 && to->options->token)
+		rt_http_advise(&to->http, " (ours came from %s)", to->options->token_source);
+	return fate;
+}
+
 const struct rt_protocol rt_collector_protocol = {
 	.open = open_collector,
 	.send = send_to_collector,
 	.takes_stubs = true,
-	.remedy = "check the address, and that RINGTRACE_TOKEN is the collector's",
+	.remedy = "check the address, and RINGTRACE_TOKEN or --token-file",
 };
 
 /* Another store has its buckets in the path. So has Amazon, if a dot would spoil the host name. */
@@ -101,7 +110,7 @@ static int open_s3(struct rt_destination *to)
 /* S3 says 400 for a stalled body, an expired token or a wrong region: no fault of the segment. */
 static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_spooled *segment)
 {
-	enum rt_fate fate = send_to_collector(to, segment);
+	enum rt_fate fate = put_segment(to, segment);
 	struct curl_header *region;
 
 	if (fate == RT_REFUSED && rt_http_says(&to->http, "<Code>RequestTimeout</Code>"))

@@ -8,6 +8,7 @@
 #include "user/base/words.h"
 #include "user/upload/http.h"
 #include "user/upload/spooled.h"
+#include "user/upload/upload.h"
 
 enum rt_fate {
 	RT_SENT,
@@ -18,8 +19,8 @@ enum rt_fate {
 
 struct rt_destination {
 	struct rt_http http;
-	char *base;	     /* the URL; a protocol may replace it */
-	const char *token;   /* a collector's, or NULL */
+	char *base; /* the URL; a protocol may replace it */
+	const struct rt_upload_options *options;
 	uint32_t parts_sent; /* of the segment, where it takes several requests */
 	uint64_t lost;	     /* events that the server refused */
 	void *state;	     /* the protocol's own */

@@ -239,7 +239,7 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 			-EINVAL,
 			"an output's URL takes no password or query; secrets come from the environment");
 	to->http = (struct rt_http){ .meanwhile = meanwhile, .context = upload };
-	to->token = options->token;
+	to->options = options;
 	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
 	if (!to->base)
 		return rt_fail(-ENOMEM, "out of memory");

@@ -11,12 +11,12 @@
 
 struct rt_upload;
 
-/* Texts may be NULL. */
+/* They must outlast the upload. Texts may be NULL. */
 struct rt_upload_options {
 	const char *spool_dir;
 	uint64_t spool_max;
 	const char *ca_file;
-	const char *token;
+	const char *token, *token_source;
 };
 
 struct rt_upload_status {

@@ -49,7 +49,7 @@ static const char *parse_spool_max(struct ringtrace_options *options, const char
 	(void)options;
 	return rt_word_bytes(rt_word(text), &settings.spool_max) && settings.spool_max >= MIN_SPOOL
 		       ? NULL
-		       : "a size from 256 KB, such as 500MB or 2GB";
+		       : "a size from 256 KB, such as " RT_SIZE_FORMS;
 }
 
 static const char *parse_drain(struct ringtrace_options *options, const char *text)
@@ -58,7 +58,7 @@ static const char *parse_drain(struct ringtrace_options *options, const char *te
 	drain_ms = 0;
 	return rt_word_in(rt_word(text), "0,0s,0ms") || rt_word_ms(rt_word(text), &drain_ms)
 		       ? NULL
-		       : "a time such as 30s or 5m, or 0";
+		       : "0, or a time such as " RT_TIME_FORMS;
 }
 
 static const char *parse_token_file(struct ringtrace_options *options, const char *text)
@@ -92,7 +92,10 @@ int cli_uploads_add(struct rt_output_config *output)
 	struct sender *added = senders_end;
 	int err;
 
-	settings.token = cli_token(token_file);
+	if (added == senders) {
+		settings.token = cli_token(token_file);
+		settings.token_source = cli_token_source(token_file);
+	}
 	added->url = output->name;
 	err = rt_upload_open(&added->upload, added->url, &settings, added->path);
 	if (err)
