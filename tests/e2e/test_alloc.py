@@ -91,6 +91,11 @@ class Allocations(Hooked):
         self.assertLess(self.info()["providers"][ALLOCATIONS]["Alloc"], most)
         self.assertEqual((self.leaves("live")["churn"], self.info()["lost"]), (0, 0))
 
+    def test_what_follows_a_burst_has_all_its_samples(self):
+        self.record("--alloc=256KB", ALLOCATE, "burst", 50000)
+        self.assertAlmostEqual(self.leaves("live")["hold"] / (20 * MB), 1, delta=0.5)
+        self.assertGreater(sum(row["stack"][:1] == ["hold"] for row in self.events(ALLOCATIONS)), 35)
+
     def test_threads_forks_and_execs_are_followed_and_so_is_start_up(self):
         self.record("--alloc=1B", *self.over(program("hooks/early.so")), ALLOCATE, "family")
         live, made = self.leaves("live"), self.leaves("alloc")

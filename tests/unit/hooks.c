@@ -18,13 +18,15 @@ struct heap {
 
 struct site {
 	double truth, estimate;
+	uint64_t caller;
 };
 
 static void allocate(struct heap *heap, struct site *site, uint64_t size, uint64_t ns)
 {
 	uint64_t weight = rt_countdown_passes(&heap->countdown, size)
 				  ? 0
-				  : rt_pace_weigh(&heap->pace, &heap->countdown, size, heap->now);
+				  : rt_pace_weigh(&heap->pace, &heap->countdown, size, site->caller,
+						  heap->now);
 
 	heap->now += ns;
 	heap->samples += weight != 0;
@@ -34,7 +36,7 @@ static void allocate(struct heap *heap, struct site *site, uint64_t size, uint64
 
 static struct heap heap_of(uint64_t mean, uint64_t seed)
 {
-	return (struct heap){ { mean, mean, 0, 0 }, { .random = next_random(&seed) }, SECOND, 0 };
+	return (struct heap){ { .asked = mean }, { .random = next_random(&seed) }, SECOND, 0 };
 }
 
 /* The standard error is 3.2%, so about 2 runs in 1,000 fall outside. */
@@ -74,10 +76,10 @@ TEST(no_size_or_rhythm_is_favoured)
 	}
 }
 
-TEST(it_thins_itself_without_bias_and_recovers)
+TEST(it_thins_itself_without_bias)
 {
 	struct heap heap = heap_of(MEAN, 1);
-	struct site small = { 0 }, large = { 0 }, calm = { 0 };
+	struct site small = { 0 }, large = { 0 };
 
 	for (size_t i = 0; i < 2000000; i++) {
 		allocate(&heap, &small, 100 << 10, 500);
@@ -85,10 +87,36 @@ TEST(it_thins_itself_without_bias_and_recovers)
 	}
 	ck_assert_double_eq_tol((double)heap.samples, 2 * RT_MAX_SAMPLES_A_SECOND, 3000);
 	ck_assert_double_eq_tol(large.estimate / large.truth, 1, 0.03);
-	ck_assert_double_eq_tol(small.estimate / small.truth, 1, 0.15);
-	for (size_t i = 0; i < 2000; i++)
-		allocate(&heap, &calm, 100 << 10, SECOND / 1000);
-	ck_assert_uint_eq(heap.pace.mean, MEAN);
+	ck_assert_double_eq_tol(small.estimate / small.truth, 1, 0.1);
+}
+
+TEST(many_busy_sites_stay_within_the_rate)
+{
+	struct heap heap = heap_of(MEAN, 1);
+	struct site site = { 0 };
+
+	for (; site.caller < 2000000; site.caller++)
+		allocate(&heap, &site, 1 << 20, 1000);
+	ck_assert_uint_lt(heap.samples, 2 * RT_MAX_SAMPLES_A_SECOND + 5500);
+	ck_assert_double_eq_tol(site.estimate / site.truth, 1, 0.03);
+}
+
+/* 20 MB are 40 samples: from another site with no pause, and from the same after 10 ms. */
+TEST(what_follows_a_burst_is_not_thinned)
+{
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		struct heap heap = heap_of(MEAN, seed);
+		struct site burst = { 0 }, calm = { .caller = seed % 2 };
+
+		for (size_t i = 0; i < 100000; i++)
+			allocate(&heap, &burst, 64 << 10, 20);
+		heap.now += calm.caller ? 0 : SECOND / 100;
+		heap.samples = 0;
+		while (calm.truth < 20 << 20)
+			allocate(&heap, &calm, 64 << 10, 20);
+		ck_assert_uint_gt(heap.samples, 20);
+		ck_assert_double_eq_tol(calm.estimate / calm.truth, 1, 0.5);
+	}
 }
 
 TEST(a_short_thread_counts_as_much_as_a_long_one)

@@ -66,8 +66,11 @@ void rt_hook_text(struct iovec pieces[2], const char *text)
 void rt_alloc_sample(const void *block, size_t size, const char *type, const void *caller)
 {
 	struct identity identity = { .address = block };
-	uint64_t sizes[] = { size,
-			     rt_pace_weigh(&rt_alloc_pace, &rt_alloc_countdown, size, ring_now()) };
+	/* The depth tells the callers of a wrapper apart, and is the same in threads of one kind.
+	 */
+	uint64_t depth = (uintptr_t)&rt_alloc_countdown - (uintptr_t)__builtin_frame_address(0);
+	uint64_t sizes[] = { size, rt_pace_weigh(&rt_alloc_pace, &rt_alloc_countdown, size,
+						 (uintptr_t)caller ^ depth << 32, ring_now()) };
 	struct iovec pieces[4] = { { &identity, sizeof(identity) }, { sizes, sizeof(sizes) } };
 
 	if (!sizes[1] || !block)

@@ -7,15 +7,28 @@
 
 #include "ring/clock.h"
 
-#define WINDOW_NS (RING_SECOND / 10)
-#define WINDOW_SAMPLES (RT_MAX_SAMPLES_A_SECOND / 10)
-#define MAX_MEAN 0x1p50
-/* After so many of the gaps that were asked for, a thread sees whether the thinning has eased. */
-#define GAPS_TO_A_LOOK 64
+#define RESERVED_A_SECOND (RT_MAX_SAMPLES_A_SECOND / 10)
+/* A pick may take this part of what a budget has left, which so follows the latest few gaps. */
+#define SMOOTHING 32
+#define LEAST_CREDIT_NS 64 /* every pick has a chance, also by a clock that stands */
+
+struct budget {
+	int64_t interval; /* in which it earns a sample, in ns */
+	int64_t burst;	  /* how many it can save up */
+};
+
+/*
+ * A site is a caller, a depth of the stack and a size to a power of two. While some sites use up
+ * the common budget, the others draw on the reserve, each within a small budget of its own. So a
+ * burst thins neither what follows it nor what is allocated beside it.
+ */
+static const struct budget common = { RING_SECOND / (RT_MAX_SAMPLES_A_SECOND - RESERVED_A_SECOND),
+				      1000 };
+static const struct budget reserve = { RING_SECOND / RESERVED_A_SECOND, 4000 };
+static const struct budget of_site = { RING_SECOND / 10, 100 };
 
 void rt_pace_set(struct rt_pace *pace, uint64_t mean)
 {
-	ring_store(&pace->mean, mean, RELAXED);
 	ring_store(&pace->asked, mean, RELAXED);
 }
 
@@ -51,57 +64,81 @@ static double chance(double x)
 	return p;
 }
 
-static void draw(struct rt_countdown *countdown, uint64_t mean, uint64_t asked)
+static void draw(struct rt_countdown *countdown, uint64_t mean)
 {
-	uint64_t gap =
-		1 + (uint64_t)(exponential(next_random(&countdown->random) | 1) * (double)mean);
-
 	countdown->mean = mean;
-	countdown->left = MIN(gap, GAPS_TO_A_LOOK * asked);
-	countdown->beyond = gap - countdown->left;
+	countdown->left =
+		1 + (uint64_t)(exponential(next_random(&countdown->random) | 1) * (double)mean);
 }
 
-/* At the end of a window, sets the mean that would have just filled it. */
-static void adapt(struct rt_pace *pace, uint64_t asked, bool picked, uint64_t now)
+/* The chance that a budget can pay for. */
+static double afford(const struct budget *budget, uint64_t *spent, uint64_t now)
 {
-	uint64_t samples = __atomic_add_fetch(&pace->samples, picked, __ATOMIC_RELAXED);
-	uint64_t since = ring_load(&pace->since, RELAXED);
-	double mean = (double)ring_load(&pace->mean, RELAXED);
+	int64_t full = (budget->burst + SMOOTHING) * budget->interval;
+	uint64_t until = ring_load(spent, RELAXED);
+	int64_t credit = (int64_t)(now - until);
 
-	if (now <= since || (samples < WINDOW_SAMPLES && now - since < WINDOW_NS) ||
-	    !__atomic_compare_exchange_n(&pace->since, &since, now, false, __ATOMIC_RELAXED,
-					 __ATOMIC_RELAXED))
-		return;
-	ring_store(&pace->samples, 0, RELAXED);
-	mean *= (double)samples * RING_SECOND / RT_MAX_SAMPLES_A_SECOND / (double)(now - since);
-	ring_store(&pace->mean, MAX((uint64_t)MIN(mean, MAX_MEAN), asked), RELAXED);
+	if (!until || credit > full)
+		ring_store(spent, now - (credit = full), RELAXED);
+	return MIN((double)MAX(credit, LEAST_CREDIT_NS) / (double)(SMOOTHING * budget->interval),
+		   1);
 }
 
-static uint64_t weight_of(struct rt_countdown *countdown, uint64_t size)
+static void spend(const struct budget *budget, uint64_t *spent, double paid)
 {
-	double weight = (double)size / chance((double)size / (double)countdown->mean);
+	__atomic_fetch_add(spent, (uint64_t)(paid * (double)budget->interval), __ATOMIC_RELAXED);
+}
+
+/* The chance that a pick is kept. */
+static double thin(struct rt_pace *pace, uint64_t size, uint64_t site, uint64_t now)
+{
+	uint64_t key = site ^ (uint64_t)__builtin_clzll(size) << 56;
+	double kept = afford(&common, &pace->common, now), own, shared;
+	uint64_t *of_this_site;
+
+	spend(&common, &pace->common, kept);
+	if (kept == 1)
+		return 1;
+	of_this_site = &pace->sites[next_random(&key) >> (64 - RT_SITE_BITS)];
+	own = afford(&of_site, of_this_site, now);
+	shared = afford(&reserve, &pace->reserve, now);
+	own = MIN(MIN(own, shared), 1 - kept);
+	spend(&of_site, of_this_site, own);
+	spend(&reserve, &pace->reserve, own);
+	return kept + own;
+}
+
+static double uniform(struct rt_countdown *countdown)
+{
+	return (double)(next_random(&countdown->random) >> 11) * 0x1p-53;
+}
+
+static uint64_t weight_of(struct rt_countdown *countdown, uint64_t size, double kept)
+{
+	double weight = (double)size / chance((double)size / (double)countdown->mean) / kept;
 
 	/* Rounded by lot, or small weights would be biased. */
-	weight += (double)next_random(&countdown->random) * 0x1p-64;
+	weight += uniform(countdown);
 	return weight < 0x1p63 ? MAX((uint64_t)weight, size) : size;
 }
 
 uint64_t rt_pace_weigh(struct rt_pace *pace, struct rt_countdown *countdown, uint64_t size,
-		       uint64_t now)
+		       uint64_t site, uint64_t now)
 {
 	uint64_t asked = ring_load(&pace->asked, RELAXED), weight = 0;
+	double kept;
 
 	if (!asked)
 		return 0;
 	if (!countdown->mean) {
 		countdown->random = countdown->random ?: now ^ (uintptr_t)countdown << 16;
-		draw(countdown, MAX(ring_load(&pace->mean, RELAXED), asked), asked);
+		draw(countdown, asked);
 		if (rt_countdown_passes(countdown, size))
 			return 0;
 	}
-	if (size >= countdown->left + countdown->beyond)
-		weight = weight_of(countdown, size);
-	adapt(pace, asked, weight, now);
-	draw(countdown, MAX(ring_load(&pace->mean, RELAXED), asked), asked);
+	kept = thin(pace, size, site, now);
+	if (uniform(countdown) < kept)
+		weight = weight_of(countdown, size, kept);
+	draw(countdown, asked);
 	return weight;
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Picks allocations so that every byte is as likely to be picked as any other: the gaps between
- * picked bytes are exponential. A block's weight is its size over its chance of being picked. The
- * mean gap may change between any two allocations without biasing that, as such gaps have no
- * memory.
+ * Picks allocations in two steps. First every byte is as likely to be picked as any other: the gaps
+ * between picked bytes are exponential. Then, where picks come too fast, only some are kept. A
+ * block's weight is its size over its chance of passing both, so no estimate is biased.
  */
 #pragma once
 
@@ -11,19 +10,19 @@
 #include <stdint.h>
 
 #define RT_MAX_SAMPLES_A_SECOND 10000
+#define RT_SITE_BITS 12
 
 /* A process's. Threads race on it, and can only blur the rate. */
 struct rt_pace {
 	uint64_t asked; /* the mean gap in bytes, or 0 while nothing is sampled */
-	uint64_t mean;	/* in force: more than @asked while samples come too fast */
-	uint64_t since, samples;
+	/* Budgets of samples, each as the time up to which its income is spent. */
+	uint64_t common __attribute__((aligned(64))), reserve, sites[1 << RT_SITE_BITS];
 };
 
 /* A thread's. Zeroed at first. */
 struct rt_countdown {
-	uint64_t left;	 /* bytes until the pace is next looked at */
-	uint64_t beyond; /* and from there to the picked byte */
-	uint64_t mean;	 /* with which that was drawn, or 0 if it was not */
+	uint64_t left; /* bytes to the picked one */
+	uint64_t mean; /* with which that was drawn, or 0 if it was not */
 	uint64_t random;
 };
 
@@ -38,6 +37,9 @@ static inline bool rt_countdown_passes(struct rt_countdown *countdown, uint64_t 
 	return true;
 }
 
-/* Counts one that did not pass, at @now in ns. Returns its weight, or 0 if it is not picked. */
+/*
+ * Counts one that did not pass, at @now in ns. @site is any number that tells where it comes from.
+ * Returns its weight, or 0 if it is not sampled.
+ */
 uint64_t rt_pace_weigh(struct rt_pace *pace, struct rt_countdown *countdown, uint64_t size,
-		       uint64_t now);
+		       uint64_t site, uint64_t now);

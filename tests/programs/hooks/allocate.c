@@ -149,12 +149,18 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "hoard")) {
 		while (number--)
 			hold(24);
+	} else if (!strcmp(argv[1], "burst")) {
+		large(number * MB);
+		for (int i = 0; i < 320; i++)
+			hold(MB / 16);
 	} else if (!strcmp(argv[1], "family")) {
 		family(argv[0]);
 	} else if (!strcmp(argv[1], "wait")) {
 		wait_between();
 	} else {
-		((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), argv[2]))();
+		void *library = dlopen(argv[1], RTLD_NOW | (argc > 3 ? RTLD_DEEPBIND : 0));
+
+		((void (*)(void))dlsym(library, argv[2]))();
 		assert(!dlerror());
 	}
 	return 0;
