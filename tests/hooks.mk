@@ -4,7 +4,7 @@ HOOKED := $(BUILD)/tests/programs/hooks
 HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O1 -g -pthread -fno-builtin
 
 test-build: $(addprefix $(HOOKED)/,allocate early-static early.so throw throw.so throw-hidden \
-	throw-own.so report report-static coroutine)
+	throw-own.so report report-static coroutine bypass bypass-plugin.so bypass-c23.so)
 $(BUILD)/tests/check: $(BUILD)/user/hooks/pace.o $(BUILD)/user/hooks/blocks.o
 
 $(HOOKED):
@@ -23,6 +23,11 @@ $(HOOKED)/early-static $(HOOKED)/early.so: tests/programs/hooks/early.c | $(HOOK
 
 $(addprefix $(HOOKED)/,throw throw.so throw-hidden throw-own.so): tests/programs/hooks/throw.cpp | $(HOOKED)
 	$(CXX) -std=c++17 $(HOOKED_FLAGS) $< $(HOW) -o $@
+
+$(HOOKED)/bypass-plugin.so: HOW = -shared -fPIC -DPLUGIN
+$(HOOKED)/bypass-c23.so: HOW = -shared -fPIC -DALLOCATOR
+$(addprefix $(HOOKED)/,bypass bypass-plugin.so bypass-c23.so): tests/programs/hooks/bypass.c | $(HOOKED)
+	$(CC) $(HOOKED_FLAGS) $< $(HOW) -o $@
 
 $(HOOKED)/coroutine: tests/programs/hooks/coroutine.cpp $(BUILD)/libringtrace.so | $(HOOKED)
 	$(CXX) -std=c++17 $(HOOKED_FLAGS) -Iuser/include $< -Wl,-z,now $(USE_LIBRARY) -o $@

@@ -103,8 +103,13 @@ static const char *read_environment(void)
 static bool is_settled(void)
 {
 	if (ring_load(&state, RELAXED) == UNTRIED && environ &&
-	    __sync_bool_compare_and_swap(&state, UNTRIED, JOINING))
-		settle(read_environment());
+	    __sync_bool_compare_and_swap(&state, UNTRIED, JOINING)) {
+		const char *address = read_environment();
+
+		if (address && wanted.alloc_bytes)
+			rt_malloc_redirect();
+		settle(address);
+	}
 	return ring_load(&state, ACQUIRE) == SETTLED;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "user/hooks/alloc.h"
+#include "user/interpose/redirect.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define CALLER __builtin_return_address(0)
@@ -18,6 +19,19 @@ void *rt_hooks_allocated(void *block, size_t size, const void *caller);
 
 /* Finds the next allocator, which must come before any countdown is set. */
 void rt_malloc_find(void);
+/* Makes the calls that pass a preloaded library by come to our wrappers. Call it once. */
+void rt_malloc_redirect(void);
+/*
+ * Counts a realloc() that gave @block. Take @old's @number before the call, as its address may be
+ * another thread's before that returns.
+ */
+void *rt_malloc_resized(const void *old, uint32_t number, void *block, size_t size,
+			const void *caller);
+
+/* extensions.c */
+
+/* Wraps those other entry points that the library with @allocator in it has. */
+void rt_extensions_redirect(const void *allocator);
 
 /* runtime.c */
 

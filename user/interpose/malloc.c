@@ -24,7 +24,11 @@ static struct {
 } next;
 
 #define NEXT(name) ring_load(&next.name, RELAXED)
-#define FIND(name) ring_store(&next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name), RELAXED)
+#define FIND(name) ring_store(&next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name), RELAXED);
+#define EACH(DO)                                                                            \
+	DO(malloc)                                                                          \
+	DO(calloc) DO(realloc) DO(posix_memalign) DO(aligned_alloc) DO(memalign) DO(valloc) \
+		DO(pvalloc) DO(free)
 
 static bool found;
 
@@ -36,15 +40,7 @@ static __attribute__((cold, noinline)) bool find_all(void)
 	if (finding)
 		return false;
 	finding = true;
-	FIND(malloc);
-	FIND(calloc);
-	FIND(realloc);
-	FIND(posix_memalign);
-	FIND(aligned_alloc);
-	FIND(memalign);
-	FIND(valloc);
-	FIND(pvalloc);
-	FIND(free);
+	EACH(FIND);
 	ring_store(&found, true, RELEASE);
 	finding = false;
 	return true;
@@ -93,19 +89,24 @@ EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
 	return err;
 }
 
-/* The old block is taken out first, as its address may be another thread's before this returns. */
-static __attribute__((cold, noinline)) void *watched_realloc(void *old, size_t size)
+void *rt_malloc_resized(const void *old, uint32_t number, void *block, size_t size,
+			const void *caller)
 {
-	uint32_t number = rt_blocks_take(&rt_alloc_blocks, old);
-	void *block = is_found() ? NEXT(realloc)(old, size) : NULL;
-
 	if (number && !block && size)
 		rt_blocks_put_back(&rt_alloc_blocks, number, old);
 	else if (number)
 		rt_alloc_release(old, number);
 	return rt_countdown_passes(&rt_alloc_countdown, size)
 		       ? block
-		       : rt_hooks_allocated(block, size, CALLER);
+		       : rt_hooks_allocated(block, size, caller);
+}
+
+static __attribute__((cold, noinline)) void *watched_realloc(void *old, size_t size)
+{
+	uint32_t number = rt_blocks_take(&rt_alloc_blocks, old);
+
+	return rt_malloc_resized(old, number, is_found() ? NEXT(realloc)(old, size) : NULL, size,
+				 CALLER);
 }
 
 EXPORTED void *realloc(void *ptr, size_t size)
@@ -139,4 +140,14 @@ EXPORTED void free(void *ptr)
 	if (!release || rt_blocks_may_have(&rt_alloc_blocks, ptr))
 		release = watched_free;
 	release(ptr);
+}
+
+#define REDIRECT(name) rt_redirect_lookups(#name, NEXT(name));
+
+void rt_malloc_redirect(void)
+{
+	if (!is_found())
+		return;
+	EACH(REDIRECT);
+	rt_extensions_redirect(NEXT(malloc));
 }

@@ -79,8 +79,11 @@ static __attribute__((constructor)) void start(void)
 	struct function *all[] = { &throws,	  &rethrows,	 &catches,	&gets_type,
 				   &gets_globals, &rethrows_gnu, &rethrows_llvm };
 
-	for (size_t i = 0; i < sizeof(all) / sizeof(struct function *); i++)
+	for (size_t i = 0; i < sizeof(all) / sizeof(struct function *); i++) {
 		ring_store(&all[i]->global, rt_runtime_next(all[i]->name), RELAXED);
+		if (all[i]->global && rt_hooks_take_exceptions())
+			rt_redirect_lookups(all[i]->name, all[i]->global);
+	}
 }
 
 static void tell(enum rt_hook hook, const struct type_info *type, const void *caller)

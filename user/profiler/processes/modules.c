@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "user/base/privileges.h"
 #include "user/profiler/processes/modules.h"
 
 #include <errno.h>
@@ -169,8 +170,10 @@ static struct rt_module *next_wanted(struct rt_modules *modules)
 	struct rt_module *module;
 
 	pthread_mutex_lock(&modules->lock);
+	rt_privileges_suspend();
 	while (!modules->closing && TAILQ_EMPTY(&modules->wanted))
 		pthread_cond_wait(&modules->wake, &modules->lock);
+	rt_privileges_follow();
 	module = modules->closing ? NULL : TAILQ_FIRST(&modules->wanted);
 	if (module)
 		TAILQ_REMOVE(&modules->wanted, module, link);
