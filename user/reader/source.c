@@ -15,6 +15,7 @@
 
 #include "nettrace/buffer.h"
 #include "user/base/files.h"
+#include "user/base/finishing.h"
 
 #define CHUNK (128 << 10)
 #define MAX_HEAD (1 << 20)
@@ -36,6 +37,7 @@ int rt_source_open_fd(struct rt_source **out, int fd)
 	struct rt_source *source;
 	struct stat status;
 
+	rt_await_finisher(fd);
 	if (fstat(fd, &status))
 		return -errno;
 	if (S_ISDIR(status.st_mode))
