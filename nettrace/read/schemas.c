@@ -80,6 +80,25 @@ static bool take_type(struct nt_schema_parser *parser, struct nt_cursor *in,
 	}
 }
 
+/* collect-linux declares the Universal providers' strings, which follow their length, as one unit.
+ */
+static void correct_strings(struct nt_read_schema *schema)
+{
+	static const struct nt_read_field unit = { .type = NT_UTF8_UNIT };
+	struct nt_read_field *fields = (struct nt_read_field *)schema->payload.inner;
+
+	if (strcmp(schema->provider, NT_PROVIDER_SYSTEM) != 0 &&
+	    strcmp(schema->provider, NT_PROVIDER_VALUES) != 0)
+		return;
+	for (size_t i = 0; i < schema->payload.count; i++) {
+		if (fields[i].type == NT_UTF8_UNIT) {
+			fields[i] =
+				(struct nt_read_field){ fields[i].name, NT_ARRAY, .inner = &unit };
+			schema->field_count++;
+		}
+	}
+}
+
 static void take_options(struct nt_schema_parser *parser, struct nt_cursor *in)
 {
 	struct nt_read_schema *schema = parser->schema;
@@ -125,6 +144,7 @@ static bool take_schema(struct nt_schema_parser *parser, struct nt_cursor *row)
 	schema->name = take_text(parser, row);
 	if (!schema->provider || !schema->name || !take_members(parser, row, &schema->payload, 0))
 		return false;
+	correct_strings(schema);
 	options = nt_take_sized(row);
 	take_options(parser, &options);
 	return !options.failed || nt_malformed_schema(parser, "a malformed row");

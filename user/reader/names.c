@@ -14,7 +14,8 @@
 #define ENTRY_COST 160 /* of a process, mapping or symbol, apart from its text */
 
 struct process {
-	uint32_t name; /* a text's index + 1, or 0 */
+	uint32_t name;	 /* a text's index + 1, or 0 */
+	bool introduced; /* by a row that gives its name */
 	uint64_t version;
 	struct nt_ranges mappings;
 };
@@ -96,6 +97,10 @@ static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor 
 	if (name < 0 || !process)
 		return -ENOMEM;
 	process->name = *text_at(names, name) ? name + 1 : 0;
+	if (!process->introduced) {
+		process->introduced = true;
+		return 0; /* collect-linux may have given some of its mappings already */
+	}
 	/* A known pid has run exec, or was reused. Only the kernel is where it was. */
 	return nt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
 }
