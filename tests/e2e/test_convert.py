@@ -87,13 +87,13 @@ class Output(Case):
 
     def test_a_replaced_file_keeps_its_link_and_mode(self):
         self.ringtrace("convert", self.trace, "-o", self.out, umask=0o027)
-        self.assertEqual(self.out.stat().st_mode & 0o777, 0o640)
+        self.assertEqual(self.out.stat().st_mode & 0o777, 0o600)
         self.out.write_text("earlier")
-        self.out.chmod(0o600)
+        self.out.chmod(0o640)
         (self.dir / "link.folded").symlink_to(self.out)
         self.ringtrace("convert", self.trace, "-o", "link.folded")
         self.assertEqual((self.out.read_text(), self.out.stat().st_mode & 0o777),
-                         ("pid 10;0x1000 1\n", 0o600))
+                         ("pid 10;0x1000 1\n", 0o640))
 
     def convert_slowly(self, **options):
         """Its output is a pipe that nobody reads for longer than progress waits."""

@@ -68,14 +68,14 @@ class Library(FlightCase):
 
     def test_snapshots_replace_nothing_and_empty_nothing(self):
         self.fly("30s")
-        self.trace.write_text("an earlier file")
+        self.trace.write_text("Nettrace, an earlier one")
         for count, name in enumerate(("trace.0002.nettrace", "trace.0003.nettrace"), 1):
             self.order("steps=5")
             self.assertEqual(self.snapshot(), (self.dir / name).resolve())
             self.assert_run(self.steps(name)[0], 1, 5 * count)
         for _ in range(2):
             self.assert_run(self.steps(self.snapshot("-o", self.trace))[0], 1, 10)
-        self.assertEqual((self.dir / "trace.nettrace.old").read_text(), "an earlier file")
+        self.assertEqual((self.dir / "trace.nettrace.old").read_text(), "Nettrace, an earlier one")
         self.assertEqual(len(self.traces()), 5)
 
     def test_overlapping_snapshots_read_as_one_trace(self):

@@ -229,9 +229,9 @@ class SeveralOutputs(Segments):
             self.assertIn(name, steady.log)
 
     def test_one_that_cannot_be_opened_spares_the_earlier_trace(self):
-        self.trace.write_text("earlier")
+        self.trace.write_text("Nettrace")
         self.call(*RECORD, "-o", self.trace, "-o", "none/b", "true", status=1)
-        self.assertEqual((self.names(), self.trace.read_text()), ([self.trace.name], "earlier"))
+        self.assertEqual((self.names(), self.trace.read_text()), ([self.trace.name], "Nettrace"))
 
     def test_one_that_fails_costs_the_other_nothing(self):
         steady = Steady(self, wrapper=(*RECORD, "-o", "/dev/full", "-o", self.trace))

@@ -30,7 +30,7 @@ $(FUZZERS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o \
 	$(CLANG) $(FUZZ_FLAGS) -no-pie $^ $(FUZZ_LIBS) -o $@
 
 FUZZED_OPTIONS := $(call fuzzed,user/options/*.c user/base/log.c user/base/words.c ring/set.c \
-	ring/system.c user/cli/arguments.c)
+	ring/system.c user/base/command_line.c user/cli/arguments.c)
 FUZZED_FORMAT := $(call fuzzed,tests/fuzz/read_back.c nettrace/*.c nettrace/read/*.c \
 	user/base/files.c)
 FUZZED_OUTPUT := $(call fuzzed,tests/fuzz/output.c user/analysis/text.c user/cli/messages.c)

@@ -10,6 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ring/clock.h"
+#include "user/base/private_file.h"
+#include "user/cli/cli.h"
+#include "user/sinks/path.h"
+
 static char target[PATH_MAX], draft[PATH_MAX + 32];
 
 static void drop_draft(int number)
@@ -29,30 +34,53 @@ static void drop_draft_at_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
+static FILE *stream_of(int fd)
+{
+	errno = -fd;
+	return fd < 0 ? NULL : fdopen(fd, "w");
+}
+
+/* A file that is replaced passes its owner and mode on. */
 static FILE *open_draft(const struct stat *old)
 {
-	mode_t mask = umask(0);
 	int fd;
 
-	umask(mask);
-	snprintf(draft, sizeof(draft), "%.*s.ringtrace-XXXXXX", (int)(basename(target) - target),
-		 target);
+	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%lx", (int)(basename(target) - target),
+		 target, ring_now() ^ (uint64_t)getpid() << 40);
 	drop_draft_at_signals();
-	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
-		return NULL;
+	fd = rt_create_private(draft, true);
+	if (fd < 0 || !old)
+		return stream_of(fd);
 	/* Only root can give a file away. If the group differs, its rights must not carry over. */
-	if (old && fchown(fd, old->st_uid, old->st_gid) && fchown(fd, -1, old->st_gid))
+	if (fchown(fd, old->st_uid, old->st_gid) && fchown(fd, -1, old->st_gid))
 		fchmod(fd, old->st_mode & 0707);
 	else
-		fchmod(fd, old ? old->st_mode & 0777 : 0666 & ~mask);
-	return fdopen(fd, "w");
+		fchmod(fd, old->st_mode & 0777);
+	return stream_of(fd);
 }
 
 static bool is_descriptor(const char *path)
 {
 	return !strncmp(path, "/dev/std", 8) || !strncmp(path, "/dev/fd/", 8) ||
 	       !strncmp(path, "/proc/", 6);
+}
+
+int cli_output_check(const char *path, bool is_trace)
+{
+	enum rt_content content;
+	struct stat file;
+
+	if (!path || stat(path, &file) || !(S_ISREG(file.st_mode) || S_ISBLK(file.st_mode)))
+		return CLI_OK;
+	if (rt_path_in_use(path))
+		return cli_fail("%s is in use; choose another output", path);
+	content = rt_path_content(path);
+	if (content == RT_TRACE && !is_trace)
+		return cli_fail("%s is a trace, and would be lost; choose another output", path);
+	if (content == RT_PROGRAM || S_ISBLK(file.st_mode) || (content == RT_OTHER && is_trace))
+		return cli_fail("%s is not %s, and would be lost; choose another output", path,
+				is_trace ? "a trace" : "an earlier output");
+	return CLI_OK;
 }
 
 FILE *cli_output_open(const char *path)
@@ -67,8 +95,11 @@ FILE *cli_output_open(const char *path)
 		snprintf(target, sizeof(target), "%s", path);
 		return open_draft(NULL);
 	}
-	if (stat(path, &old) || !S_ISREG(old.st_mode) || is_descriptor(path))
-		return fopen(path, "we");
+	if (stat(path, &old) || !S_ISREG(old.st_mode) || is_descriptor(path)) {
+		int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, RT_PRIVATE_MODE);
+
+		return stream_of(fd < 0 ? -errno : fd);
+	}
 	return realpath(path, target) && !access(target, W_OK) ? open_draft(&old) : NULL;
 }
 

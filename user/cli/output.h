@@ -5,6 +5,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/*
+ * Refuses, with a message, to replace what nobody means to: a program, a disk, a file that is being
+ * written, a trace by another format, or another file by a trace. Returns an exit status.
+ */
+int cli_output_check(const char *path, bool is_trace);
 /* A NULL @path is standard output. NULL, with errno, if it fails. */
 FILE *cli_output_open(const char *path);
 /* Without @keep, or if a write failed, an earlier file stays as it was. 0 or -errno. */

@@ -16,6 +16,7 @@
 #include "user/cli/record/flight.h"
 #include "user/ipc/call.h"
 #include "user/ipc/name.h"
+#include "user/sinks/path.h"
 
 /* A snapshot waits for names that are being loaded, and for the disk. */
 #define PATIENCE_MS 60000
@@ -29,7 +30,7 @@ static const char help[] =
 	"Saves what a flight recorder holds, and prints the file's name. The recording goes on.\n"
 	"\n"
 	"  -p, --pid PID     a program with RINGTRACE_FLIGHT, a `record --flight`, or its target\n"
-	"  -o, --output OUT  or - for standard output; an earlier file becomes OUT.old.\n"
+	"  -o, --output OUT  or - for standard output; an earlier trace becomes OUT.old.\n"
 	"                    By default the session saves it, under its own output's name\n";
 
 struct request {
@@ -126,13 +127,15 @@ static int copy(int fd, uint64_t size, FILE *out)
 }
 
 /* To the first of PATH.old, PATH.old.2 and so on that is free. */
-static int set_aside(const char *path)
+static int set_aside(const char *path, FILE *out)
 {
 	char real[PATH_MAX], old[PATH_MAX + 32];
 	struct stat file;
 	int err = -EEXIST;
 
-	if (lstat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size || !realpath(path, real))
+	/* A path such as /dev/fd/3 is written in place. */
+	if (rt_path_content(path) != RT_TRACE || fstat(fileno(out), &file) ||
+	    !realpath(path, real) || rt_is_file(real, &file))
 		return 0;
 	for (unsigned number = 1; err == -EEXIST; number++) {
 		snprintf(old, sizeof(old), number > 1 ? "%s.old.%u" : "%s.old", real, number);
@@ -143,16 +146,21 @@ static int set_aside(const char *path)
 	return err;
 }
 
+static const char *file_of(const struct request *request)
+{
+	return request->output && strcmp(request->output, "-") ? request->output : NULL;
+}
+
 static int receive(const struct request *request, int fd, uint64_t size)
 {
-	const char *path = strcmp(request->output, "-") ? request->output : NULL;
+	const char *path = file_of(request);
 	FILE *out = cli_output_open(path);
 	int err, closing;
 
 	if (!out)
 		return cli_fail("cannot write %s: %s", path, strerror(errno));
 	err = copy(fd, size, out);
-	closing = !err && path && !fflush(out) && !ferror(out) ? set_aside(path) : 0;
+	closing = !err && path && !fflush(out) && !ferror(out) ? set_aside(path, out) : 0;
 	closing = cli_output_close(out, !err && !closing) ?: closing;
 	if (err)
 		return cli_fail("the snapshot of process %d broke off: %s", request->pid,
@@ -207,7 +215,7 @@ static int parse(struct request *request, int argc, char **argv)
 		return cli_wrong_call("snapshot", "a trace is not for a terminal; give -o FILE");
 	if (kill(request->pid, 0) && errno == ESRCH)
 		return cli_fail("there is no process %d", request->pid);
-	return CLI_OK;
+	return cli_output_check(file_of(request), true);
 }
 
 int cli_snapshot(int argc, char **argv)

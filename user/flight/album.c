@@ -8,6 +8,7 @@
 #include "ring/clock.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/base/private_file.h"
 #include "user/flight/snapshot.h"
 #include "user/options/address.h"
 #include "user/sinks/path.h"
@@ -63,7 +64,7 @@ void rt_album_name(struct rt_album *album, char path[PATH_MAX])
 	stem = rt_path_stem(path);
 	pthread_mutex_lock(&album->lock);
 	do {
-		if (++album->number > 1 || album->numbered)
+		if (++album->number > 1 || album->spooled)
 			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, album->number);
 	} while (!lstat(path, &file));
 	pthread_mutex_unlock(&album->lock);
@@ -74,13 +75,14 @@ static int put_in_file(void *fd, const uint8_t *data, size_t size)
 	return rt_write_all(*(int *)fd, data, size);
 }
 
-static int write_draft(const char *draft, const struct rt_snapshot *snapshot)
+static int write_draft(const struct rt_album *album, const char *path,
+		       const struct rt_snapshot *snapshot)
 {
-	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), err;
+	int fd = rt_create_private(path, !album->spooled), err;
 
 	if (fd < 0)
-		return -errno;
-	err = rt_snapshot_write(snapshot, put_in_file, &fd);
+		return fd;
+	err = rt_snapshot_write(snapshot, album->spooled && !album->arguments, put_in_file, &fd);
 	return close(fd) && !err ? -errno : err;
 }
 
@@ -91,7 +93,7 @@ int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot)
 
 	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%d-%lx", folder_length(path), path, gettid(),
 		 ring_now());
-	err = write_draft(draft, snapshot) ?: rt_rename_to_new(draft, path);
+	err = write_draft(album, draft, snapshot) ?: rt_rename_to_new(draft, path);
 	for (int try = 0; err == -EEXIST && try < MAX_TRIES; try++) {
 		rt_album_name(album, path);
 		err = rt_rename_to_new(draft, path);

@@ -53,7 +53,7 @@ static void answer(struct rt_job *job)
 	nt_put(&reply, path, strlen(path));
 	if (!rt_ipc_end(&reply) && !put_to_client(job, reply.data, reply.size) && !job->error &&
 	    !*snapshot->path)
-		rt_snapshot_write(snapshot, put_to_client, job);
+		rt_snapshot_write(snapshot, false, put_to_client, job);
 	nt_buffer_free(&reply);
 	free(real);
 	close(job->connection);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/flight/snapshot.h"
 
+#include <errno.h>
 #include <stdio.h>
 
+#include "nettrace/cut.h"
 #include "user/sinks/sink.h"
 
 static const uint8_t end_marker[4];
@@ -35,13 +37,23 @@ void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *wind
 		snapshot->size = 0;
 }
 
-int rt_snapshot_write(const struct rt_snapshot *snapshot,
+int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 		      int (*put)(void *context, const uint8_t *data, size_t size), void *context)
 {
-	int err = put(context, snapshot->head.data, snapshot->head.size);
+	const struct nt_buffer *head = &snapshot->head;
+	size_t header = nt_header_size(head->data, head->size), size = head->size - header;
+	int err = put(context, head->data, head->size);
+	struct rt_redactor redactor = { 0 };
 
-	for (size_t i = 0; !err && piece_at(snapshot, i); i++)
-		err = put(context, piece_at(snapshot, i)->bytes, piece_at(snapshot, i)->size);
+	rt_redact(&redactor, head->data + header, &size); /* for its schemas */
+	for (size_t i = 0; !err && piece_at(snapshot, i); i++) {
+		const uint8_t *bytes = piece_at(snapshot, i)->bytes;
+
+		size = piece_at(snapshot, i)->size;
+		bytes = redact ? rt_redact(&redactor, bytes, &size) : bytes;
+		err = bytes ? put(context, bytes, size) : -ENOMEM;
+	}
+	rt_redactor_free(&redactor);
 	return err ?: put(context, end_marker, sizeof(end_marker));
 }
 

@@ -18,8 +18,8 @@ struct rt_snapshot {
 /* At a seam, once @snapshot->path is set. @series is the name that was asked for. */
 void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *window,
 		      const struct rt_feed *feed, uint64_t number, const char *series);
-/* Gives @put all its bytes, until that returns an error. */
-int rt_snapshot_write(const struct rt_snapshot *snapshot,
+/* Gives @put all its bytes, until that returns an error. To @redact them changes its size. */
+int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 		      int (*put)(void *context, const uint8_t *data, size_t size), void *context);
 void rt_snapshot_free(struct rt_snapshot *snapshot);
 
@@ -27,7 +27,7 @@ void rt_snapshot_free(struct rt_snapshot *snapshot);
 
 struct rt_album {
 	const char *pattern;
-	bool numbered; /* even the first, as a spool wants it */
+	bool spooled, arguments; /* as in its rt_output_config; a spool numbers the first too */
 	bool forked;
 	pthread_mutex_t lock; /* for these two */
 	uint64_t number;      /* of the last name that was given out */

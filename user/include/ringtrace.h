@@ -88,6 +88,7 @@ struct ringtrace_options {
 	const char *trigger;   /* "NAME>50ms,...": such a span takes a snapshot */
 	uint64_t alloc_bytes;  /* sample ringtrace_allocated() once in so many, on average */
 	uint64_t exceptions;   /* 1 records ringtrace_thrown() and its like */
+	uint64_t arguments;    /* 1 leaves command-line arguments in a TCP stream */
 };
 
 /* Set @size to the struct's size. */

@@ -14,6 +14,8 @@ struct rt_output_config {
 	const char *name; /* a path, "-", unix:PATH or tcp://HOST:PORT */
 	uint64_t rotate_ms, rotate_bytes;
 	uint64_t keep_count, keep_bytes;
+	bool spooled;	/* its files wait to be uploaded */
+	bool arguments; /* may leave the machine */
 
 	/* The session fills these as it starts, and as it stops. */
 	char path[PATH_MAX]; /* what was opened; of rotated files, the first and then the last */
@@ -67,5 +69,6 @@ static inline void rt_output_configure(struct rt_output_config *output, const ch
 					     .rotate_ms = options->rotate_ms,
 					     .rotate_bytes = options->rotate_bytes,
 					     .keep_count = options->keep_count,
-					     .keep_bytes = options->keep_bytes };
+					     .keep_bytes = options->keep_bytes,
+					     .arguments = options->arguments };
 }

@@ -116,6 +116,14 @@ static const char *parse_off_cpu(struct ringtrace_options *options, const char *
 	return known ? NULL : "1 or 0";
 }
 
+static const char *parse_arguments(struct ringtrace_options *options, const char *text)
+{
+	bool on, known = rt_word_switch(rt_word(text), &on);
+
+	options->arguments = on;
+	return known ? NULL : "1 or 0";
+}
+
 /* One of each at most. "5m" is minutes, "5M" megabytes, and "5" could be either. */
 static bool parse_time_and_size(const char *text, uint64_t *ms, uint64_t *bytes)
 {
@@ -248,6 +256,8 @@ const struct rt_option rt_options[] = {
 	  rt_hooks_parse_alloc },
 	{ "exceptions", 0, "RINGTRACE_EXCEPTIONS", NULL, "also record each C++ throw and catch",
 	  rt_hooks_parse_exceptions },
+	{ "arguments", 0, "RINGTRACE_ARGUMENTS", NULL,
+	  "leave command-line arguments in uploads and TCP streams", parse_arguments },
 	{ "rotate", 0, "RINGTRACE_ROTATE", "EVERY",
 	  "begin a new segment by time or size, such as 1h or 100MB", parse_rotate },
 	{ "keep", 0, "RINGTRACE_KEEP", "MOST",
@@ -323,6 +333,7 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	    check_range("off_cpu", options->off_cpu, 1) ||
 	    check_range("alloc_bytes", options->alloc_bytes, RT_MAX_ALLOC_BYTES) ||
 	    check_range("exceptions", options->exceptions, 1) ||
+	    check_range("arguments", options->arguments, 1) ||
 	    check("options.rotate_ms or rotate_bytes", "that", check_rotate(options)) ||
 	    check("options.flight_ms or flight_bytes", "that", check_flight(options)))
 		return -EINVAL;

@@ -296,6 +296,7 @@ int rt_link_open(struct rt_sink **out, const struct rt_feed *feed,
 								    : USUAL_ROTATE_NS;
 	sink->rotate_bytes = MIN(config->rotate_bytes ?: MAX_ROTATE_BYTES, MAX_ROTATE_BYTES);
 	wanted = rt_remote_parse(&link->remote, config->name);
+	sink->redacts = !config->arguments && link->remote.endpoints->address.ss_family != AF_UNIX;
 	return wanted ? rt_fail(-EINVAL, "cannot use \"%.200s\"; give %s", config->name, wanted)
 		      : 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/sinks/path.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include "nettrace/definitions.h"
 #include "ring/system.h"
 #include "user/base/log.h"
+#include "user/base/private_file.h"
 
 #define MAX_TRIES 16
 /* A named pipe's reader is often started at the same moment as we are. */
@@ -69,18 +71,65 @@ int rt_path_add_pid(char path[PATH_MAX])
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
+/*
+ * O_CREAT is for a link whose target is missing, and lets fs.protected_regular refuse a file that
+ * another user has planted in /tmp.
+ */
+static int open_existing(const char *path)
+{
+	int flags = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+	int fd = open(path, O_WRONLY | O_CREAT | flags, RT_PRIVATE_MODE);
+
+	/* Another user's earlier trace can still be renamed. */
+	if (fd < 0 && errno == EACCES) {
+		fd = open(path, access(path, R_OK) ? O_PATH | O_CLOEXEC : O_RDONLY | flags);
+		errno = EACCES;
+	}
+	return fd < 0 ? -errno : fd;
+}
+
 static int open_output(const char *path)
 {
-	for (int waited = 0;; waited += 10) {
-		int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+	int fd = rt_create_private(path, true);
 
-		/* Another user's earlier trace can still be renamed. */
-		if (fd < 0 && errno == EACCES && !access(path, R_OK))
-			fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-		if (fd >= 0 || errno != ENXIO || waited >= READER_WAIT_MS)
-			return fd < 0 ? -errno : fd;
+	if (fd != -EEXIST)
+		return fd;
+	for (int waited = 0; (fd = open_existing(path)) == -ENXIO && waited < READER_WAIT_MS;
+	     waited += 10)
 		usleep(10000);
-	}
+	return fd;
+}
+
+enum rt_content rt_path_content(const char *path)
+{
+	static const char zstd[] = "\x28\xb5\x2f\xfd";
+	char start[sizeof(NT_MAGIC)] = "";
+	struct stat file;
+	ssize_t size;
+
+	if (stat(path, &file) || (S_ISREG(file.st_mode) && !file.st_size))
+		return RT_NOTHING;
+	if (!S_ISREG(file.st_mode))
+		return RT_OTHER;
+	size = ring_read_file(path, start, sizeof(start));
+	if (size > 0 && !memcmp(start, NT_MAGIC, size))
+		return RT_TRACE;
+	/* Only its name tells of another user's, or of a compressed one. */
+	if (size == -EACCES || !memcmp(start, zstd, strlen(zstd)))
+		return strcasestr(basename(path), RT_EXTENSION) ? RT_TRACE : RT_OTHER;
+	return memcmp(start, ELFMAG, SELFMAG) ? RT_OTHER : RT_PROGRAM;
+}
+
+bool rt_path_in_use(const char *path)
+{
+	struct stat file;
+	int fd =
+		stat(path, &file) || !S_ISREG(file.st_mode) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+
+	if (fd >= 0)
+		close(fd);
+	return locked;
 }
 
 /* Two writers would garble a pipe. Unlike flock(), this lock tells users of one descriptor apart.
@@ -93,8 +142,8 @@ static int claim_stream(int fd, const struct stat *opened)
 											  : 0;
 }
 
-/* -EAGAIN if @path is now free. */
-static int set_aside(const char *path, const struct stat *opened)
+/* -EAGAIN if @path is now free. -EEXIST if that would cost another file, which is left in @path. */
+static int set_aside(char path[PATH_MAX], const struct stat *opened)
 {
 	char real[PATH_MAX], old[PATH_MAX + sizeof(".old")];
 	struct stat named;
@@ -102,13 +151,19 @@ static int set_aside(const char *path, const struct stat *opened)
 	if (!realpath(path, real))
 		return -errno;
 	snprintf(old, sizeof(old), "%s.old", real);
+	if (rt_path_content(real) > RT_TRACE)
+		return -EEXIST;
+	if (rt_path_content(old) > RT_TRACE) {
+		snprintf(path, PATH_MAX, "%.*s", PATH_MAX - 1, old);
+		return -EEXIST;
+	}
 	if (rename(real, old))
 		return -errno;
 	/* A path such as /dev/fd/3 follows its file. */
 	if (stat(path, &named) || named.st_ino != opened->st_ino)
 		return -EAGAIN;
 	rename(old, real);
-	return -EEXIST;
+	return -ENOTSUP;
 }
 
 /* 0 if @fd is ours to write, -EAGAIN if @path is worth another try. */
@@ -120,6 +175,8 @@ static int claim(int fd, char path[PATH_MAX], bool *is_file)
 	if (fstat(fd, &opened))
 		return -errno;
 	*is_file = S_ISREG(opened.st_mode);
+	if (S_ISBLK(opened.st_mode))
+		return -EEXIST;
 	if (!*is_file)
 		return writable ? claim_stream(fd, &opened) : -EACCES;
 	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
@@ -127,7 +184,12 @@ static int claim(int fd, char path[PATH_MAX], bool *is_file)
 	/* Somebody may have written and renamed it before we had the lock. */
 	if (stat(path, &named) || named.st_ino != opened.st_ino)
 		return -EAGAIN;
-	return writable && !named.st_size ? 0 : set_aside(path, &opened);
+	if (!writable || named.st_size)
+		return set_aside(path, &opened);
+	/* An empty file that was prepared for a group stays so; one that all can read does not. */
+	if (named.st_mode & S_IROTH)
+		fchmod(fd, RT_PRIVATE_MODE);
+	return 0;
 }
 
 static const char *remedy(int err)
@@ -135,6 +197,11 @@ static const char *remedy(int err)
 	switch (err) {
 	case -ENOENT:
 		return "create its folder first";
+	case -EACCES:
+	case -EROFS:
+		return "choose a file and a folder that you can write";
+	case -EEXIST:
+		return "it is not a trace, so move it away or choose another path";
 	case -EISDIR:
 		return "name a file in that folder";
 	case -EBUSY:

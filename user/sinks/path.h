@@ -17,9 +17,22 @@ size_t rt_path_stem(const char *path);
 int rt_path_expand(const char *pattern, bool forked, char path[PATH_MAX]);
 int rt_path_add_pid(char path[PATH_MAX]);
 
+/* What a file holds, by its first bytes. A trace may replace only the first two. */
+enum rt_content {
+	RT_NOTHING,
+	RT_TRACE,
+	RT_PROGRAM,
+	RT_OTHER
+};
+
+enum rt_content rt_path_content(const char *path);
+/* A session keeps a lock on the file that it writes. */
+bool rt_path_in_use(const char *path);
+
 /*
  * Expands {pid} and {time} in @pattern and opens the result, which is left in @path. An earlier
- * file there becomes PATH.old. If it is still being written, or we are a @forked child, the name
- * becomes NAME.PID.nettrace. "-" is standard output. Returns the descriptor or -errno.
+ * trace there becomes PATH.old, and any other file in either place is an error. If it is still
+ * being written, or we are a @forked child, the name becomes NAME.PID.nettrace. "-" is standard
+ * output. Returns the descriptor or -errno.
  */
 int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is_file);

@@ -9,6 +9,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/private_file.h"
 #include "user/sinks/path.h"
 #include "user/sinks/shelf.h"
 #include "user/sinks/sink.h"
@@ -23,7 +24,7 @@ struct series {
 	char stem[PATH_MAX];
 	char name[NAME_MAX + 1];
 	char latest[PATH_MAX]; /* the newest finished file; it is shelved when the next is begun */
-	bool shelved;
+	bool shelved, spooled;
 	bool failing;	 /* and has said so */
 	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
 	struct rt_shelf shelf;
@@ -40,11 +41,11 @@ static int create_next(struct series *series)
 		if (snprintf(path, PATH_MAX, "%s.%04lu" RT_EXTENSION, series->stem,
 			     series->number + 1) >= PATH_MAX)
 			return -ENAMETOOLONG;
-		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_NOCTTY, 0666);
+		fd = rt_create_private(path, !series->spooled);
 		if (fd >= 0)
 			flock(fd, LOCK_EX);
-		if (fd >= 0 || errno != EEXIST)
-			return fd < 0 ? -errno : fd;
+		if (fd != -EEXIST)
+			return fd;
 	}
 }
 
@@ -217,6 +218,8 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	snprintf(series->name, sizeof(series->name), "%s", basename(config->name));
 	series->shelf.keep_count = config->keep_count;
 	series->shelf.keep_bytes = config->keep_bytes;
+	series->spooled = config->spooled;
+	sink->redacts = config->spooled && !config->arguments;
 	sink->series = series->name;
 	sink->queue.seekable = true;
 	sink->rotate_ns = config->rotate_ms * RING_MS;

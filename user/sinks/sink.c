@@ -90,7 +90,9 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 
 	sink->seen += count;
 	sink->seen_events += events;
-	if (sink->dropping || !make_room(sink, size)) {
+	if (sink->redacts)
+		block = rt_redact(&sink->redactor, block, &size);
+	if (!block || sink->dropping || !make_room(sink, size)) {
 		sink->dropping = true;
 		sink->dropped += count;
 		return;
@@ -202,6 +204,7 @@ static void release(struct rt_sink *sink)
 		nt_buffer_free(&sink->head);
 	nt_buffer_free(&sink->segments.items);
 	nt_buffer_free(&sink->marks.items);
+	rt_redactor_free(&sink->redactor);
 }
 
 static void close_sink(struct rt_output *output)
@@ -267,6 +270,9 @@ const char *rt_sink_remedy(int err)
 		return "raise the limit on files (ulimit -n)";
 	case -ENOENT:
 		return "create its folder first";
+	case -EACCES:
+	case -EROFS:
+		return "choose a folder that you can write";
 	default:
 		return "free some space or choose another path";
 	}

@@ -14,6 +14,7 @@
 #include "user/sinks/fifo.h"
 #include "user/sinks/output.h"
 #include "user/sinks/queue.h"
+#include "user/sinks/redact.h"
 
 /* What tells a rotated file from all others: the name that was asked for, and its own. */
 #define RT_KEY_SERIES "ringtrace.Series"
@@ -49,8 +50,10 @@ struct rt_sink {
 	const char *why_plain; /* NULL if io_uring is used */
 	const char *series;    /* for the header, or NULL */
 	uint64_t rotate_ns, rotate_bytes;
+	bool redacts; /* it leaves the machine, and arguments may not */
 
 	/* The intake. */
+	struct rt_redactor redactor;
 	bool open;	 /* the newest segment takes blocks */
 	bool dropping;	 /* until the next seam */
 	bool cut_wanted; /* the newest segment should end at once */

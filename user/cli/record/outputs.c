@@ -44,13 +44,16 @@ int cli_outputs_prepare(struct cli_outputs *outputs, const struct ringtrace_opti
 {
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct rt_output_config *output = &outputs->all[i];
+		bool upload = rt_is_upload(output->name);
 		int err;
 
 		doubt_bare_address(output->name);
 		rt_output_configure(output, output->name, options);
-		err = rt_is_upload(output->name) ? cli_uploads_add(output) : 0;
+		err = upload ? cli_uploads_add(output) : 0;
 		if (err)
 			return err;
+		output->spooled = upload;
+		output->arguments = options->arguments;
 		stat(output->name, &outputs->earlier[i]);
 	}
 	return 0;

@@ -19,7 +19,7 @@
 #define CGROUP_KEY 0x100
 #define NATIVE_KEY 0x101
 #define FIRST_LONG_KEY 0x102
-#define DOTNET_FLAGS "output,providers,buffer-mb,duration"
+#define DOTNET_FLAGS "output,providers,buffer-mb,duration,arguments"
 
 /* The library's options, then those of uploads; past them, a zeroed one. */
 static const struct rt_option *option_at(size_t index)

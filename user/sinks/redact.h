@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Takes the arguments out of the command lines in a session's blocks, for an output that leaves
+ * the machine. One writer feeds all outputs, so this is done after encoding, and the others keep
+ * theirs. Only the profiler's blocks are looked into.
+ */
+#pragma once
+
+#include "nettrace/buffer.h"
+
+/* A zeroed one is ready. */
+struct rt_redactor {
+	uint64_t create, exec; /* the ids of the schemas that have a command line, once seen */
+	struct nt_buffer out, line;
+};
+
+/*
+ * Takes whole blocks, in the order of the trace. Returns them or a copy, which holds until the next
+ * call, and updates @size. NULL if memory ran out.
+ */
+const void *rt_redact(struct rt_redactor *redactor, const void *blocks, size_t *size);
+void rt_redactor_free(struct rt_redactor *redactor);
