@@ -2,6 +2,7 @@
 #include "user/options/options.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -374,7 +375,7 @@ uint32_t rt_options_wait_ms(const struct ringtrace_options *options)
 	return options->on_full == RINGTRACE_ON_FULL_WAIT ? options->wait_ms ?: DEFAULT_WAIT_MS : 0;
 }
 
-int rt_disabled(void)
+static int parse_disabled(void)
 {
 	static const char *const names[] = { "rseq", "tsc",  "io_uring,io-uring,iouring",
 					     "bpf",  "perf", "," };
@@ -394,4 +395,18 @@ int rt_disabled(void)
 		disabled |= word.length ? 1 << i : 0;
 	}
 	return disabled;
+}
+
+static int remembered = INT_MAX;
+
+void rt_disabled_remember(void)
+{
+	ring_store(&remembered, parse_disabled(), RELAXED);
+}
+
+int rt_disabled(void)
+{
+	int paths = ring_load(&remembered, RELAXED);
+
+	return paths == INT_MAX ? parse_disabled() : paths;
 }

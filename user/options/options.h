@@ -56,3 +56,5 @@ enum rt_fast_path {
 
 /* The fast paths that RINGTRACE_DISABLE names, or -EINVAL, logged. */
 int rt_disabled(void);
+/* Has that stop reading the environment, which our threads must not: the program may change it. */
+void rt_disabled_remember(void);

@@ -18,10 +18,10 @@ void rt_lookup_release(struct rt_lookup *lookup)
 		free(lookup);
 }
 
-static void *look_up(void *context)
+bool (*rt_lookup_elsewhere)(struct rt_remote *remote);
+
+void rt_lookup_here(struct rt_remote *remote)
 {
-	struct rt_lookup *lookup = context;
-	struct rt_remote *remote = &lookup->remote;
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV }, *all;
 
 	if (!getaddrinfo(remote->host, remote->port, &hints, &all)) {
@@ -31,6 +31,15 @@ static void *look_up(void *context)
 			rt_remote_add(remote, each->ai_addr, each->ai_addrlen);
 		freeaddrinfo(all);
 	}
+}
+
+static void *look_up(void *context)
+{
+	bool (*elsewhere)(struct rt_remote *) = ring_load(&rt_lookup_elsewhere, RELAXED);
+	struct rt_lookup *lookup = context;
+
+	if (!elsewhere || !elsewhere(&lookup->remote))
+		rt_lookup_here(&lookup->remote);
 	ring_store(&lookup->done, true, RELEASE);
 	rt_lookup_release(lookup);
 	return NULL;

@@ -46,13 +46,15 @@ static void put_head(struct rt_sink *sink)
 		keys[preamble.key_count++] = (struct nt_key){ NT_KEY_EARLIER, NT_EARLIER_UNSURE };
 	snprintf(writes, sizeof(writes), "plain: %s", sink->why_plain ?: "");
 	nt_buffer_clear(&sink->head);
-	rt_preamble_put(&sink->head, sink->output.feed, &preamble);
-	if (sink->untold)
+	if (!sink->base)
+		rt_preamble_put(&sink->head, sink->output.feed, &preamble);
+	if (sink->untold || sink->base)
 		nt_put_loss(&sink->head, segment->seam.time, sink->untold);
 }
 
 static bool begin_writing(struct rt_sink *sink, uint64_t ns)
 {
+	const struct rt_feed *feed = sink->output.feed;
 	struct rt_queue *queue = &sink->queue;
 
 	if (sink->target->open && !sink->target->open(sink, ns))
@@ -62,9 +64,12 @@ static bool begin_writing(struct rt_sink *sink, uint64_t ns)
 		queue->use_ring = !rt_queue_setup_ring(&queue->ring);
 	put_head(sink);
 	rt_queue_lead(queue, sink->head.data, sink->head.size);
+	queue->offset = sink->base;
 	queue->error = sink->head.failed ? -ENOMEM : 0;
 	sink->kept = segment_at(sink, 0)->from;
 	sink->writing = true;
+	if (feed->on_segment)
+		feed->on_segment(feed->context, sink);
 	return true;
 }
 
@@ -81,7 +86,7 @@ static void pass_marks(struct rt_sink *sink, uint64_t position)
 
 static uint64_t offset_of(const struct rt_sink *sink, uint64_t position)
 {
-	return sink->head.size + position - segment_at(sink, 0)->from.bytes;
+	return sink->base + sink->head.size + position - segment_at(sink, 0)->from.bytes;
 }
 
 static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_trailer *trailer)

@@ -23,6 +23,8 @@ struct rt_patience {
 	uint64_t stalled, in_all;
 };
 
+struct rt_sink;
+
 /* What the outputs of a session have in common. */
 struct rt_feed {
 	const struct nt_key *keys; /* of every header */
@@ -32,6 +34,12 @@ struct rt_feed {
 	struct nt_totals totals;  /* of all blocks so far */
 	/* Once some thread sets this, a reader that outlasts it is given up. */
 	const struct rt_patience *patience;
+	/*
+	 * Set if a finisher watches the session. It hears of each segment before its first byte is
+	 * written, and a reader is sent nothing in the midst of a pass.
+	 */
+	void (*on_segment)(void *context, struct rt_sink *sink);
+	void *context;
 	bool exposed; /* the program can close our descriptors */
 	bool shared;  /* there are several outputs */
 	bool waits;   /* the user would rather wait than lose events */

@@ -20,6 +20,8 @@
 /* A named pipe's reader is often started at the same moment as we are. */
 #define READER_WAIT_MS 2000
 
+pid_t rt_path_pid;
+
 void rt_path_time(char text[RT_TIME_SIZE])
 {
 	struct nt_date date = nt_date(
@@ -38,7 +40,7 @@ static int expand(const char *pattern, char path[PATH_MAX])
 	rt_path_time(time);
 	for (; *pattern && at < PATH_MAX - 32; pattern++) {
 		if (!strncasecmp(pattern, "{pid}", 5)) {
-			at += snprintf(path + at, 32, "%d", getpid());
+			at += snprintf(path + at, 32, "%d", rt_path_pid ?: getpid());
 			pattern += 4;
 		} else if (!strncasecmp(pattern, "{time}", 6)) {
 			at = stpcpy(path + at, time) - path;
@@ -67,7 +69,8 @@ int rt_path_add_pid(char path[PATH_MAX])
 {
 	size_t length = rt_path_stem(path);
 
-	length += snprintf(path + length, PATH_MAX - length, ".%d" RT_EXTENSION, getpid());
+	length += snprintf(path + length, PATH_MAX - length, ".%d" RT_EXTENSION,
+			   rt_path_pid ?: getpid());
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 

@@ -5,9 +5,13 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #define RT_EXTENSION ".nettrace"
 #define RT_TIME_SIZE sizeof("19700101T000000Z")
+
+/* For a finisher: the process that names are made for, if it is not this one. */
+extern pid_t rt_path_pid;
 
 /* Now, as {time} has it. */
 void rt_path_time(char text[RT_TIME_SIZE]);

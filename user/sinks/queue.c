@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/privileges.h"
 
 #define KEPT (1 << 20) /* stays resident when the load has passed */
 #define SHELTERED_FD 900
@@ -203,8 +204,10 @@ static void submit(struct rt_queue *queue)
 	io_uring_sqe_set_data64(sqe, WRITE);
 	queue->in_flight = true;
 	queue->submitted = queue->written + (queue->lead_size ? 0 : size);
+	rt_privileges_suspend(); /* a worker that the kernel starts for this would keep them */
 	if (io_uring_submit(&queue->ring) != 1)
 		leave_ring(queue);
+	rt_privileges_follow();
 }
 
 /* True if the write in flight has ended. */
@@ -237,7 +240,8 @@ static void shrink(struct rt_queue *queue)
 	if (!queue->crowded || queue->written != queue->queued ||
 	    ring_now() - queue->crowded < RING_SECOND)
 		return;
-	madvise(queue->buffer + KEPT, queue->capacity - KEPT, MADV_DONTNEED);
+	madvise(queue->buffer + KEPT, queue->capacity - KEPT,
+		queue->shared ? MADV_REMOVE : MADV_DONTNEED);
 	queue->crowded = 0;
 }
 

@@ -22,6 +22,7 @@ struct rt_queue {
 	bool seekable;	/* a file of our own */
 	bool use_ring;	/* else plain writes */
 	bool in_flight;
+	bool shared;  /* the buffer is a memory file, which a finisher has too */
 	bool exposed; /* the program may close @fd, and give its number to a file of its own */
 	struct stat file;
 	int error;	 /* the first; nothing is written after it */

@@ -27,7 +27,7 @@ static void finish(struct rt_sink *sink)
 		return;
 	/* Part of a header is no trace. */
 	if (sink->queue.seekable && sink->queue.lead_size && rt_queue_has_its_file(&sink->queue))
-		(void)!ftruncate(sink->queue.fd, 0);
+		(void)!ftruncate(sink->queue.fd, (off_t)sink->base);
 	rt_sink_fail(sink, err);
 	if (sink->queue.connected)
 		rt_log(RINGTRACE_WARNING, "%.500s is cut short: %s", sink->path,

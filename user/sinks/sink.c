@@ -99,7 +99,8 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 	}
 	put(sink, block, size, events, count - events);
 	sink->schemas = feed->schemas.size;
-	if (sink->writing && sink->queue.queued - sink->queue.written >= BATCH)
+	if (sink->writing && sink->queue.queued - sink->queue.written >= BATCH &&
+	    (sink->queue.seekable || !feed->on_segment))
 		rt_sink_pump(output, 0);
 }
 

@@ -21,8 +21,6 @@
 #define RT_KEY_FILE "ringtrace.File"
 #define RT_USUAL_HEADER 1024
 
-struct rt_sink;
-
 struct rt_target_ops {
 	/*
 	 * Gives the queue a descriptor for the next segment, waiting up to @ns. Else it returns
@@ -50,7 +48,8 @@ struct rt_sink {
 	const char *why_plain; /* NULL if io_uring is used */
 	const char *series;    /* for the header, or NULL */
 	uint64_t rotate_ns, rotate_bytes;
-	bool redacts; /* it leaves the machine, and arguments may not */
+	bool redacts;  /* it leaves the machine, and arguments may not */
+	uint64_t base; /* bytes that another writer has written of the only segment */
 
 	/* The intake. */
 	struct rt_redactor redactor;
