@@ -187,19 +187,25 @@ static Pprof__Measure measure(struct pprof *pprof, const char *name, const char 
 	return measure;
 }
 
-/* Pyroscope takes any measure with "cpu" in its name for CPU time. */
-static void put_measures(struct pprof *pprof)
+static void put_measures(struct pprof *pprof, struct rt_pprof_types types)
 {
-	const struct rt_profile_type *type = &rt_profile_types[pprof->profile->kind];
+	Pprof__Measure weight = measure(pprof, types.name, types.unit);
+	Pprof__Measure period = measure(pprof, types.period_name, types.period_unit);
 	Pprof__Profile part = PPROF__PROFILE__INIT;
-	Pprof__Measure weight, time;
 
-	weight = measure(pprof, type->pprof_name, type->pprof_unit);
 	part.n_measures = value_count(pprof);
-	time = part.n_measures > 1 ? measure(pprof, "cpu", "nanoseconds") : weight;
-	part.measures = (Pprof__Measure *[]){ &weight, &time };
-	part.period_measure = &time;
+	part.measures = (Pprof__Measure *[]){ &weight, &period };
+	part.period_measure = &period;
 	put(pprof, &part);
+}
+
+static struct rt_pprof_types own_types(enum rt_profile_kind kind)
+{
+	const char *name = rt_profile_types[kind].pprof_name,
+		   *unit = rt_profile_types[kind].pprof_unit;
+
+	return kind == RT_PROFILE_CPU ? (struct rt_pprof_types){ name, unit, "cpu", "nanoseconds" }
+				      : (struct rt_pprof_types){ name, unit, name, unit };
 }
 
 /* What is known only once the trace is read. Samples of several periods give their mean. */
@@ -238,13 +244,13 @@ static int finish(struct pprof *pprof)
 	return pprof->failed ? -ENOMEM : 0;
 }
 
-static int begin(struct pprof *pprof)
+static int begin(struct pprof *pprof, struct rt_pprof_types types)
 {
 	if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
 			 Z_DEFAULT_STRATEGY))
 		return -ENOMEM;
 	text_id(pprof, "");
-	put_measures(pprof);
+	put_measures(pprof, types);
 	return 0;
 }
 
@@ -275,10 +281,35 @@ int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struc
 {
 	struct pprof pprof = { .out = out, .profile = profile };
 
-	if (begin(&pprof))
+	if (begin(&pprof, own_types(profile->kind)))
 		return -ENOMEM;
 	put_extent(&pprof, trace, part->delay_ns);
 	put_stacks(&pprof, &part->next_stack, part->max_stacks, part->max_bytes);
+	return finish(&pprof);
+}
+
+int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
+			struct rt_pprof_rows *rows)
+{
+	struct pprof pprof = { .out = out, .profile = profile };
+
+	if (begin(&pprof, rows->types))
+		return -ENOMEM;
+	put_extent(&pprof, trace, rows->delay_ns);
+	while (rows->next < rows->end &&
+	       pprof.gzip.total_in + pprof.packed.size < rows->max_bytes) {
+		const struct rt_pprof_row *row = rows->next++;
+		struct rt_stack stack = rt_profile_stack(profile, row->stack);
+		char span_id[17];
+
+		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
+		stack.weight = row->weight;
+		stack.samples = row->samples;
+		put_sample(&pprof, stack,
+			   (struct nt_key[MAX_LABELS]){
+				   { "process", stack.process },
+				   { "span_id", row->span_id ? span_id : NULL } });
+	}
 	return finish(&pprof);
 }
 
@@ -366,7 +397,7 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	struct rt_sample sample;
 
 	conversion->profile->by_line = true;
-	if (begin(&pprof))
+	if (begin(&pprof, own_types(pprof.profile->kind)))
 		return -ENOMEM;
 	while ((event = rt_trace_next(conversion->trace)))
 		take(&pprof, conversion, event);
