@@ -12,6 +12,7 @@
 #include "user/base/log.h"
 #include "user/cli/cli.h"
 #include "user/cli/record/record.h"
+#include "user/cli/token.h"
 #include "user/options/hooks.h"
 #include "user/options/options.h"
 
@@ -104,6 +105,7 @@ int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
 		return cannot_run(target->name, -errno);
 
+	cli_token_hide();
 	target->pid = fork();
 	if (target->pid == 0) {
 		close(gate[0]);
