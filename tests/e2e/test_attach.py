@@ -177,11 +177,11 @@ class Full(ServedCase):
     def test_a_program_that_takes_no_more_sessions_says_so(self):
         pid = self.serve().pid
         streams = [self.stream() for _ in range(12)]
-        self.trace.write_text("earlier")
+        self.trace.write_text("Nettrace")
         record = "record", "-p", pid, "-d", "0.1s"
         why = "it has as many sessions as it can; stop another tool"
         self.assertIn(why, self.ringtrace(*record, "-F", 0, status=2).stderr)
-        self.assertEqual(self.trace.read_text(), "earlier")
+        self.assertEqual(self.trace.read_text(), "Nettrace")
         self.assertIn("tick", self.ringtrace("list", "-p", pid).stdout)
         self.stop(streams[0])
         self.assertNotIn("warning", self.ringtrace(*record, "-F", 0).stderr)

@@ -59,19 +59,6 @@ static int parse(struct recovery *recovery, int argc, char **argv)
 	return CLI_OK;
 }
 
-/* A session keeps a lock on the file that it writes. */
-static bool is_being_written(const char *path)
-{
-	struct stat file;
-	int fd =
-		stat(path, &file) || !S_ISREG(file.st_mode) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-	bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-
-	if (fd >= 0)
-		close(fd);
-	return locked;
-}
-
 static bool could_not_read(const struct nt_read_status *status)
 {
 	return status->error && status->error != -EBADMSG;
@@ -235,8 +222,8 @@ static int recover(struct recovery *recovery)
 
 	if (status)
 		return status;
-	if (recovery->output && is_being_written(name))
-		return cli_fail("%s is in use; choose another output", name);
+	if (cli_output_check(recovery->output, true))
+		return CLI_FAILED;
 	out = cli_output_open(recovery->output);
 	if (!out)
 		return cli_fail("cannot write %s: %s", name, strerror(errno));
