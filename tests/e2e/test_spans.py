@@ -41,7 +41,7 @@ class Events(Case):
         self.assertNotEqual(second, first)
         self.assertEqual([(row.get("activity_id"), row.get("related_activity_id")) for row in rows],
                          [(None, first), *[(first, None)] * 3, (second, first), (second, None),
-                          *[(None, None)] * 3])
+                          (second, None), (second, first), *[(None, None)] * 3])
         self.assertEqual([row["fields"]["number"] for row in rows if row["event"] == "count"],
                          list(range(6)))
 

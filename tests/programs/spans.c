@@ -57,6 +57,10 @@ static void activities(void)
 	CHECK(!memcmp(&second, &first, sizeof(first)));
 	ringtrace_emit_related(&second, shop, note, "both");
 	NOTE("second");
+	ringtrace_activity_relate(&first);
+	ringtrace_emit_related(NULL, shop, note, "unrelated");
+	NOTE("related still");
+	ringtrace_activity_relate(NULL);
 	ringtrace_activity_set(NULL);
 	for (int i = 3; i < 6; i++)
 		ringtrace_emit(shop, count, i);

@@ -190,11 +190,17 @@ RINGTRACE_INLINE_ size_t ringtrace_end_pieces_(struct ringtrace_packer_ *packer)
 
 /* clang-format off */
 
+/* As ringtrace_activity_relate(), and returns the related id that the thread had. */
+RINGTRACE_API_ struct ringtrace_activity
+ringtrace_exchange_related_(const struct ringtrace_activity *related);
+
 #define RINGTRACE_RELATED_(related, event, ...)							\
-	(RINGTRACE_ENABLED_(event) ? (ringtrace_activity_relate(related),			\
-				      event##_emit(__VA_ARGS__),				\
-				      ringtrace_activity_relate(RINGTRACE_NULL_))		\
-				   : (void)0)
+	(RINGTRACE_ENABLED_(event) ? __extension__({						\
+		struct ringtrace_activity ringtrace_before_					\
+			__attribute__((cleanup(ringtrace_activity_relate), unused)) =		\
+				ringtrace_exchange_related_(related);				\
+		event##_emit(__VA_ARGS__);							\
+	}) : (void)0)
 
 #define RINGTRACE_SPAN_(provider, span, name, id, level, ...) \
 	RINGTRACE_SPAN_EVENTS_(provider, span##_start, span##_stop, name, id, level, __VA_ARGS__)

@@ -41,3 +41,12 @@ void ringtrace_activity_relate(const struct ringtrace_activity *related)
 	rt_self.related = id_of(related);
 	rt_thread_changed();
 }
+
+struct ringtrace_activity ringtrace_exchange_related_(const struct ringtrace_activity *related)
+{
+	struct ringtrace_activity before;
+
+	RT_ID(before) = rt_self.related;
+	ringtrace_activity_relate(related);
+	return before;
+}
