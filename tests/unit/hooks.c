@@ -97,8 +97,20 @@ TEST(many_busy_sites_stay_within_the_rate)
 
 	for (; site.caller < 2000000; site.caller++)
 		allocate(&heap, &site, 1 << 20, 1000);
-	ck_assert_uint_lt(heap.samples, 2 * RT_MAX_SAMPLES_A_SECOND + 5500);
+	ck_assert_uint_lt(heap.samples, 2 * RT_MAX_SAMPLES_A_SECOND + 6500);
 	ck_assert_double_eq_tol(site.estimate / site.truth, 1, 0.03);
+}
+
+TEST(a_brief_burst_is_estimated_well)
+{
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		struct heap heap = heap_of(MEAN, seed);
+		struct site site = { 0 };
+
+		for (uint64_t i = 0; i < seed * 20000; i++)
+			allocate(&heap, &site, 64 << 10, 10);
+		ck_assert_double_eq_tol(site.estimate / site.truth, 1, 0.2);
+	}
 }
 
 /* 20 MB are 40 samples: from another site with no pause, and from the same after 10 ms. */

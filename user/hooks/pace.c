@@ -8,6 +8,7 @@
 #include "ring/clock.h"
 
 #define RESERVED_A_SECOND (RT_MAX_SAMPLES_A_SECOND / 10)
+#define FIRST_PICKS 100
 /* A pick may take this part of what a budget has left, which so follows the latest few gaps. */
 #define SMOOTHING 32
 #define LEAST_CREDIT_NS 64 /* every pick has a chance, also by a clock that stands */
@@ -18,14 +19,15 @@ struct budget {
 };
 
 /*
- * A site is a caller, a depth of the stack and a size to a power of two. While some sites use up
- * the common budget, the others draw on the reserve, each within a small budget of its own. So a
- * burst thins neither what follows it nor what is allocated beside it.
+ * A site is a caller, a depth of the stack and a size to a power of two. While the common budget is
+ * used up, a site keeps its first picks all the same, so a burst thins neither what follows it nor
+ * what is allocated beside it. It keeps its nth with a chance of FIRST_PICKS / n, so a brief burst
+ * is estimated within 7 % too. Each of those two has a budget that the other cannot drain.
  */
-static const struct budget common = { RING_SECOND / (RT_MAX_SAMPLES_A_SECOND - RESERVED_A_SECOND),
-				      1000 };
-static const struct budget reserve = { RING_SECOND / RESERVED_A_SECOND, 4000 };
-static const struct budget of_site = { RING_SECOND / 10, 100 };
+static const struct budget common = {
+	RING_SECOND / (RT_MAX_SAMPLES_A_SECOND - 2 * RESERVED_A_SECOND), 1000
+};
+static const struct budget reserve = { RING_SECOND / RESERVED_A_SECOND, 2500 };
 
 void rt_pace_set(struct rt_pace *pace, uint64_t mean)
 {
@@ -71,41 +73,51 @@ static void draw(struct rt_countdown *countdown, uint64_t mean)
 		1 + (uint64_t)(exponential(next_random(&countdown->random) | 1) * (double)mean);
 }
 
-/* The chance that a budget can pay for. */
-static double afford(const struct budget *budget, uint64_t *spent, uint64_t now)
+/* Returns as much of the chance @wanted as the budget can pay for. */
+static double buy(const struct budget *budget, uint64_t *spent, double wanted, uint64_t now)
 {
 	int64_t full = (budget->burst + SMOOTHING) * budget->interval;
 	uint64_t until = ring_load(spent, RELAXED);
 	int64_t credit = (int64_t)(now - until);
+	double price;
 
 	if (!until || credit > full)
 		ring_store(spent, now - (credit = full), RELAXED);
-	return MIN((double)MAX(credit, LEAST_CREDIT_NS) / (double)(SMOOTHING * budget->interval),
-		   1);
+	price = MIN((double)MAX(credit, LEAST_CREDIT_NS) / SMOOTHING,
+		    wanted * (double)budget->interval);
+	__atomic_fetch_add(spent, (uint64_t)price, __ATOMIC_RELAXED);
+	return price / (double)budget->interval;
 }
 
-static void spend(const struct budget *budget, uint64_t *spent, double paid)
+/* Returns the pick's number. A site starts afresh after a whole second without any. */
+static uint32_t count_pick(struct rt_site *site, uint32_t second)
 {
-	__atomic_fetch_add(spent, (uint64_t)(paid * (double)budget->interval), __ATOMIC_RELAXED);
+	uint32_t picks = second > ring_load(&site->second, RELAXED) + 1
+				 ? 0
+				 : ring_load(&site->picks, RELAXED);
+
+	picks += picks < UINT32_MAX;
+	ring_store(&site->picks, picks, RELAXED);
+	ring_store(&site->second, second, RELAXED);
+	return picks;
 }
 
 /* The chance that a pick is kept. */
 static double thin(struct rt_pace *pace, uint64_t size, uint64_t site, uint64_t now)
 {
-	uint64_t key = site ^ (uint64_t)__builtin_clzll(size) << 56;
-	double kept = afford(&common, &pace->common, now), own, shared;
-	uint64_t *of_this_site;
+	uint64_t key = site ^ (uint64_t)__builtin_clzll(size | 1) << 56;
+	double kept = buy(&common, &pace->common, 1, now), due;
+	uint32_t picks;
 
-	spend(&common, &pace->common, kept);
 	if (kept == 1)
 		return 1;
-	of_this_site = &pace->sites[next_random(&key) >> (64 - RT_SITE_BITS)];
-	own = afford(&of_site, of_this_site, now);
-	shared = afford(&reserve, &pace->reserve, now);
-	own = MIN(MIN(own, shared), 1 - kept);
-	spend(&of_site, of_this_site, own);
-	spend(&reserve, &pace->reserve, own);
-	return kept + own;
+	picks = count_pick(&pace->sites[next_random(&key) >> (64 - RT_SITE_BITS)],
+			   now / RING_SECOND);
+	due = MIN((double)FIRST_PICKS / picks, 1) - kept;
+	if (due <= 0)
+		return kept;
+	return kept + buy(&reserve, picks > FIRST_PICKS ? &pace->later_picks : &pace->first_picks,
+			  due, now);
 }
 
 static double uniform(struct rt_countdown *countdown)

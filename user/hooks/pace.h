@@ -16,7 +16,11 @@
 struct rt_pace {
 	uint64_t asked; /* the mean gap in bytes, or 0 while nothing is sampled */
 	/* Budgets of samples, each as the time up to which its income is spent. */
-	uint64_t common __attribute__((aligned(64))), reserve, sites[1 << RT_SITE_BITS];
+	uint64_t common __attribute__((aligned(64))), first_picks, later_picks;
+	struct rt_site {
+		uint32_t picks;	 /* made while the common budget was short */
+		uint32_t second; /* of the last */
+	} sites[1 << RT_SITE_BITS];
 };
 
 /* A thread's. Zeroed at first. */

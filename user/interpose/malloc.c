@@ -25,10 +25,11 @@ static struct {
 
 #define NEXT(name) ring_load(&next.name, RELAXED)
 #define FIND(name) ring_store(&next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name), RELAXED);
-#define EACH(DO)                                                                            \
-	DO(malloc)                                                                          \
-	DO(calloc) DO(realloc) DO(posix_memalign) DO(aligned_alloc) DO(memalign) DO(valloc) \
-		DO(pvalloc) DO(free)
+/* clang-format off */
+#define EACH(DO) \
+	DO(malloc) DO(calloc) DO(realloc) DO(posix_memalign) DO(aligned_alloc) DO(memalign) \
+	DO(valloc) DO(pvalloc) DO(free)
+/* clang-format on */
 
 static bool found;
 
