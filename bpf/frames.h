@@ -10,6 +10,8 @@
 /* The outermost frame of a stack that is not whole. Nothing can be mapped this low. */
 #define RT_FRAME_TRUNCATED 0x100 /* "[truncated]": too deep, or past the end of its copy */
 #define RT_FRAME_BROKEN 0x200	 /* "[broken]": the next caller could not be found */
+/* The only frame of a sample that stands for CPU time which the sampler missed. */
+#define RT_FRAME_UNSAMPLED 0x280
 
 /* x86-64: where vfork, stack probes and OpenSSL's assembly keep the way to their caller. */
 enum rt_scratch {

@@ -157,6 +157,7 @@ static void load(struct rt_module *module)
 	} else if (module->identity.source == SOURCE_MARKERS) {
 		rt_symbols_add(&module->symbols, RT_FRAME_TRUNCATED, 1, "[truncated]");
 		rt_symbols_add(&module->symbols, RT_FRAME_BROKEN, 1, "[broken]");
+		rt_symbols_add(&module->symbols, RT_FRAME_UNSAMPLED, 1, "[unsampled]");
 	} else {
 		load_file(module);
 	}

@@ -16,6 +16,8 @@
 
 /* The numbers of the fields in proc(5). */
 #define STAT_PARENT 4
+#define STAT_CHILDREN_USER_TIME 16
+#define STAT_CHILDREN_SYSTEM_TIME 17
 #define STAT_START_TIME 22
 #define STAT_END_CODE 27
 #define STAT_START_STACK 28
@@ -31,7 +33,7 @@ uint64_t rt_proc_namespace(const char *kind)
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 {
-	uint64_t fields[STAT_START_STACK + 1];
+	uint64_t fields[STAT_START_STACK + 1], tick = RING_SECOND / sysconf(_SC_CLK_TCK);
 	char path[64], text[1024], *at;
 	int err;
 
@@ -49,7 +51,9 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 	}
 	*stat = (struct rt_proc_stat){
 		.parent = (pid_t)fields[STAT_PARENT],
-		.birth = fields[STAT_START_TIME] * (RING_SECOND / sysconf(_SC_CLK_TCK)),
+		.birth = fields[STAT_START_TIME] * tick,
+		.children_time =
+			(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * tick,
 	};
 	if (fields[STAT_START_STACK])
 		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };

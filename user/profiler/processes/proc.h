@@ -24,6 +24,8 @@ struct rt_proc_stat {
 	pid_t parent;
 	uint64_t birth;	       /* on CLOCK_BOOTTIME, to the tick */
 	struct rt_image image; /* zeros if we may not see it */
+	/* The CPU time of the children that it has waited for, and of theirs, to the tick. */
+	uint64_t children_time;
 };
 
 static inline bool rt_images_differ(const struct rt_image *a, const struct rt_image *b)
