@@ -174,13 +174,15 @@ class Keep(Segments):
                               range(50, 101))
                 self.assertEqual(numbers(self, self.segments()[-1])[-1], 39999)
 
-    def test_earlier_runs_under_other_names_count_once_they_have_ended(self):
-        running = Steady(self, "t-{pid}.nettrace", rotate="16KB", keep=2)
+    def test_runs_under_other_names_count_but_an_open_segment_stays(self):
+        running = Steady(self, "t-{pid}.nettrace", rotate="16KB", keep=3)
         running.ask(5000)
         for _ in range(2):
-            last = self.write(5000, "t-{pid}.nettrace", keep=2)
-        self.assertEqual(sorted(name.split(".")[0] for name in self.names()),
-                         sorted([f"t-{it.process.pid}" for it in (running, last)] * 2))
+            last = self.write(5000, "t-{pid}.nettrace", keep=3)
+        self.assertEqual(sorted(path.name.split(".")[0] for path in self.segments("t-*")),
+                         sorted(f"t-{it.process.pid}" for it in (running, last, last)))
+        running.end()
+        self.assertEqual(len(self.names()), 3)
 
 
 @needs_admin

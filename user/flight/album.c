@@ -12,6 +12,7 @@
 #include "user/flight/snapshot.h"
 #include "user/options/address.h"
 #include "user/sinks/path.h"
+#include "user/sinks/scan.h"
 
 #define NUMBER_ROOM 32
 #define MAX_TRIES 16
@@ -51,7 +52,8 @@ int rt_album_open(struct rt_album *album)
 			path, rt_strerror(err));
 	pthread_mutex_init(&album->lock, NULL);
 	path[rt_path_stem(path)] = '\0';
-	album->number = rt_shelf_survey(&album->shelf, path, basename(album->pattern)).last;
+	album->number = album->forked ? 0 : rt_scan_numbers(path).last;
+	rt_shelf_open(&album->shelf, path, basename(album->pattern));
 	return 0;
 }
 
@@ -103,7 +105,6 @@ int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot)
 		return err;
 	}
 	pthread_mutex_lock(&album->lock);
-	rt_shelf_trim(&album->shelf, snapshot->size);
 	rt_shelf_add(&album->shelf, path);
 	pthread_mutex_unlock(&album->lock);
 	return 0;
@@ -111,5 +112,5 @@ int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot)
 
 void rt_album_close(struct rt_album *album)
 {
-	rt_shelf_free(&album->shelf);
+	rt_shelf_close(&album->shelf);
 }

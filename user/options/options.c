@@ -17,7 +17,6 @@
 #define MAX_HZ 100000
 #define DEFAULT_WAIT_MS 1000
 #define MIN_SEGMENT_MS 100
-#define MIN_SEGMENT_BYTES (16 << 10)
 #define MIN_FLIGHT_BYTES (256 << 10)
 #define MAX_FLIGHT_BYTES (64ull << 30)
 
@@ -150,7 +149,7 @@ static bool in_range(uint64_t value, uint64_t least, uint64_t most)
 static const char *check_rotate(const struct ringtrace_options *options)
 {
 	return in_range(options->rotate_ms, MIN_SEGMENT_MS, RT_MAX_MS) &&
-			       in_range(options->rotate_bytes, MIN_SEGMENT_BYTES, INT64_MAX)
+			       in_range(options->rotate_bytes, RT_MIN_SEGMENT_BYTES, INT64_MAX)
 		       ? NULL
 		       : ROTATE_FORM;
 }

@@ -6,6 +6,7 @@
 #include "user/include/ringtrace.h"
 
 #define RT_MAX_BUFFER_MB (64 << 10)
+#define RT_MIN_SEGMENT_BYTES (16 << 10)
 
 struct rt_option {
 	const char *flag; /* the long one, without dashes */

@@ -10,7 +10,9 @@
 #include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/private_file.h"
+#include "user/options/options.h"
 #include "user/sinks/path.h"
+#include "user/sinks/scan.h"
 #include "user/sinks/shelf.h"
 #include "user/sinks/sink.h"
 
@@ -23,8 +25,9 @@ struct series {
 	struct rt_sink sink;
 	char stem[PATH_MAX];
 	char name[NAME_MAX + 1];
-	char latest[PATH_MAX]; /* the newest finished file; it is shelved when the next is begun */
-	bool shelved, spooled;
+	char latest[PATH_MAX]; /* the newest finished file */
+	uint64_t rotate_bytes; /* the sink's, while no other process shares --keep */
+	bool spooled;
 	bool failing;	 /* and has said so */
 	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
 	struct rt_shelf shelf;
@@ -65,12 +68,10 @@ static void note_failure(struct series *series, int err)
 		rt_sink_fail(sink, err);
 }
 
-static void trim(struct series *series, uint64_t size)
+static void fit_share(struct series *series)
 {
-	if (*series->latest && !series->shelved)
-		rt_shelf_add(&series->shelf, series->latest);
-	series->shelved = true;
-	rt_shelf_trim(&series->shelf, size);
+	series->sink.rotate_bytes = MIN(series->rotate_bytes,
+					MAX(rt_shelf_share(&series->shelf), RT_MIN_SEGMENT_BYTES));
 }
 
 static bool open_next(struct rt_sink *sink, uint64_t ns)
@@ -82,8 +83,8 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	if (!sink->ending && ring_now() < sink->retry)
 		return false;
 	/* The only file that is kept stays until its successor has something. */
-	if (*series->latest && series->shelf.keep_count > 1)
-		trim(series, 0);
+	rt_shelf_begin(&series->shelf, *series->latest && series->shelf.keep_count > 1);
+	fit_share(series);
 	fd = create_next(series);
 	if (fd < 0) {
 		sink->stored = false;
@@ -96,12 +97,16 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 
 static void tend(struct rt_sink *sink, uint64_t ns)
 {
+	struct series *series = (struct series *)sink;
 	const struct rt_queue *queue = &sink->queue;
 	uint64_t coming = queue->offset + queue->queued - queue->written;
 
 	(void)ns;
-	if (sink->writing && queue->offset > sink->head.size)
-		trim((struct series *)sink, MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
+	if (!sink->writing || queue->offset <= sink->head.size)
+		return;
+	rt_shelf_grow(&series->shelf, sink->path, queue->offset,
+		      MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
+	fit_share(series);
 }
 
 static void finish(struct rt_sink *sink)
@@ -110,9 +115,8 @@ static void finish(struct rt_sink *sink)
 	int err = sink->queue.error, closing;
 
 	if (sink->stored) {
-		trim(series, sink->queue.offset);
+		rt_shelf_add(&series->shelf, sink->path);
 		memcpy(series->latest, sink->path, PATH_MAX);
-		series->shelved = false;
 		series->number++;
 	} else {
 		unlink(sink->path);
@@ -169,27 +173,32 @@ static void close_series(struct rt_sink *sink)
 	if (sink->output.error && *series->latest)
 		tell_last_loss(series);
 	rt_queue_detach(&sink->queue);
-	rt_shelf_free(&series->shelf);
+	rt_shelf_close(&series->shelf);
 	if (*series->latest)
 		memcpy(sink->path, series->latest, PATH_MAX);
 }
 
 static const struct rt_target_ops ops = { open_next, finish, tend, close_series };
 
-/* As with one file, a newcomer stays out of the way of a session that is still writing. */
+/*
+ * As with one file, a newcomer stays out of the way of a session that is still writing. A forked
+ * child's name has its pid, so it need not read a folder that holds thousands of its siblings'.
+ */
 static int find_stem(struct series *series, const char *pattern, bool forked)
 {
 	int err = rt_path_expand(pattern, forked, series->stem);
 
 	for (int try = 0; !err; try++) {
-		struct rt_survey survey;
+		struct rt_numbering earlier = { 0 };
 
 		series->stem[rt_path_stem(series->stem)] = '\0';
-		survey = rt_shelf_survey(&series->shelf, series->stem, series->name);
-		series->number = survey.last;
-		if (!survey.in_use || try == 2)
+		if (!forked)
+			earlier = rt_scan_numbers(series->stem);
+		series->number = earlier.last;
+		if (!earlier.in_use || try == 2) {
+			rt_shelf_open(&series->shelf, series->stem, series->name);
 			return 0;
-		rt_shelf_free(&series->shelf);
+		}
 		err = rt_path_add_pid(series->stem);
 	}
 	return rt_fail(err, "cannot write %.500s: %s; choose another path", pattern,
@@ -224,8 +233,10 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	sink->queue.seekable = true;
 	sink->rotate_ns = config->rotate_ms * RING_MS;
 	/* One segment must not outgrow the limit on all. */
-	sink->rotate_bytes = config->rotate_bytes;
-	if (config->keep_bytes && (!sink->rotate_bytes || sink->rotate_bytes > config->keep_bytes))
-		sink->rotate_bytes = MAX(config->keep_bytes / 2, 16 << 10);
+	series->rotate_bytes = config->rotate_bytes;
+	if (config->keep_bytes &&
+	    (!config->rotate_bytes || config->rotate_bytes > config->keep_bytes))
+		series->rotate_bytes = MAX(config->keep_bytes / 2, RT_MIN_SEGMENT_BYTES);
+	sink->rotate_bytes = series->rotate_bytes;
 	return check_place(config->name) ?: find_stem(series, config->name, forked);
 }

@@ -1,181 +1,226 @@
 // SPDX-License-Identifier: MIT
 #include "user/sinks/shelf.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
+#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/system.h"
+#include "nettrace/buffer.h"
+#include "nettrace/table.h"
+#include "ring/clock.h"
 #include "user/base/log.h"
-#include "user/sinks/path.h"
-#include "user/sinks/sink.h"
+#include "user/sinks/scan.h"
 
-#define MAX_HEADER 8192
-
-struct file {
-	char *path;
-	uint64_t size, inode;
-	int64_t changed;
+/* What our file has become. */
+struct update {
+	enum {
+		ABSENT,
+		OPEN,
+		FINISHED
+	} state;
+	const char *path; /* NULL until it exists */
+	uint64_t written, size;
+	bool trim;
 };
 
-struct header {
-	size_t size;
-	uint8_t bytes[MAX_HEADER];
+struct scan {
+	struct rt_ledger_totals *totals;
+	const char *own;
+	struct nt_buffer finished; /* struct rt_ledger_file */
 };
 
-static void add_file(struct rt_shelf *shelf, const char *path, const struct stat *found)
+static void describe(struct rt_ledger_file *file, const char *name, const struct stat *status)
 {
-	struct file file = { NULL, found->st_size, found->st_ino,
-			     (int64_t)ring_nanoseconds(found->st_mtim) };
+	file->size = status->st_size;
+	file->inode = status->st_ino;
+	file->changed = ring_nanoseconds(status->st_mtim);
+	file->length = strnlen(name, NAME_MAX);
+	*(char *)mempcpy(file->name, name, file->length) = '\0';
+}
 
-	if (!shelf->keep_count && !shelf->keep_bytes)
+static void count(struct rt_ledger_totals *totals, uint64_t size, bool open)
+{
+	totals->files++;
+	totals->bytes += size;
+	totals->writers += open;
+}
+
+static void discount(struct rt_ledger_totals *totals, uint64_t size, bool open)
+{
+	totals->files -= !!totals->files;
+	totals->bytes -= MIN(totals->bytes, size);
+	totals->writers -= open && totals->writers;
+}
+
+static void take_scanned(void *context, const struct rt_scanned *found)
+{
+	struct scan *scan = context;
+	struct rt_ledger_file *file;
+
+	if (!strcmp(found->name, scan->own))
 		return;
-	file.path = strdup(path);
-	if (file.path && rt_fifo_add(&shelf->files, &file, sizeof(file)))
-		shelf->bytes += file.size;
-	else
-		free(file.path);
-}
-
-void rt_shelf_add(struct rt_shelf *shelf, const char *path)
-{
-	struct stat found;
-
-	if (!lstat(path, &found))
-		add_file(shelf, path, &found);
-}
-
-static void remove_oldest(struct rt_shelf *shelf, bool deleting)
-{
-	struct file *file = rt_fifo_at(&shelf->files, struct file, 0);
-	struct stat found;
-
-	/* The user may have put something else in its place. */
-	if (deleting && !lstat(file->path, &found) && found.st_ino == file->inode &&
-	    (int64_t)ring_nanoseconds(found.st_mtim) == file->changed && unlink(file->path))
-		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself",
-		       file->path, rt_strerror(-errno));
-	shelf->bytes -= file->size;
-	free(file->path);
-	rt_fifo_remove(&shelf->files, sizeof(*file));
-}
-
-void rt_shelf_trim(struct rt_shelf *shelf, uint64_t size)
-{
-	for (size_t count; (count = rt_fifo_count(&shelf->files, struct file)) &&
-			   ((shelf->keep_count && count >= shelf->keep_count) ||
-			    (shelf->keep_bytes && shelf->bytes + size > shelf->keep_bytes));)
-		remove_oldest(shelf, true);
-}
-
-void rt_shelf_free(struct rt_shelf *shelf)
-{
-	while (rt_fifo_count(&shelf->files, struct file))
-		remove_oldest(shelf, false);
-	nt_buffer_free(&shelf->files.items);
-	shelf->files = (struct rt_fifo){ 0 };
-}
-
-/* What follows @key and then @value, which may be NULL; or NULL if the header has no such thing. */
-static const char *find_key(const struct header *header, const char *key, const char *value)
-{
-	struct nt_buffer wanted = { 0 };
-	const char *found = NULL;
-
-	nt_put_string(&wanted, key);
-	if (value)
-		nt_put_string(&wanted, value);
-	if (!wanted.failed)
-		found = memmem(header->bytes, header->size, wanted.data, wanted.size);
-	found = found ? found + wanted.size : NULL;
-	nt_buffer_free(&wanted);
-	return found;
-}
-
-/* A stream's name is TIME-PID-RANDOM. */
-static bool is_orphan(const struct header *header)
-{
-	const char *stream = find_key(header, "ringtrace.Stream", NULL);
-	const char *dash = stream && *stream ? strchr(stream + 1, '-') : NULL;
-	long pid = dash ? strtol(dash + 1, NULL, 10) : 0;
-
-	return pid > 0 && (pid == getpid() || (kill((pid_t)pid, 0) && errno == ESRCH));
-}
-
-/* Where the number starts in a path that ends in .NUMBER.nettrace, or 0. */
-static size_t find_number(const char *path)
-{
-	size_t end = rt_path_stem(path), at = end;
-
-	while (at && isdigit((unsigned char)path[at - 1]))
-		at--;
-	return path[end] && at && at < end && end - at < 19 && path[at - 1] == '.' ? at : 0;
-}
-
-static void look_at(struct rt_shelf *shelf, const char *path, const char *stem, const char *series,
-		    struct rt_survey *survey)
-{
-	size_t number = find_number(path);
-	bool same_stem = number == strlen(stem) + 1 && !strncmp(path, stem, number - 1);
-	struct header header = { 0 };
-	struct stat found;
-	ssize_t size;
-	int fd;
-
-	if (!number || (!same_stem && !shelf->keep_count && !shelf->keep_bytes) ||
-	    lstat(path, &found) || !S_ISREG(found.st_mode))
-		return;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	if (fd < 0)
-		return;
-	size = read(fd, header.bytes, sizeof(header.bytes) - 1);
-	header.size = size > 0 ? size : 0;
-	if (!memcmp(header.bytes, NT_MAGIC, strlen(NT_MAGIC)) &&
-	    find_key(&header, RT_KEY_FILE, basename(path)) &&
-	    (same_stem || (find_key(&header, RT_KEY_SERIES, series) && is_orphan(&header)))) {
-		bool in_use = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-		uint64_t own = same_stem ? strtoull(path + number, NULL, 10) : 0;
-
-		survey->last = own > survey->last ? own : survey->last;
-		survey->in_use |= in_use && same_stem;
-		if (!in_use)
-			add_file(shelf, path, &found);
-	}
-	close(fd);
+	count(scan->totals, found->status.st_size, found->in_use);
+	file = found->in_use ? NULL : nt_buffer_extend(&scan->finished, sizeof(*file));
+	if (file)
+		describe(file, found->name, &found->status);
 }
 
 static int compare_ages(const void *left, const void *right)
 {
-	const struct file *a = left, *b = right;
+	const struct rt_ledger_file *a = left, *b = right;
 
 	if (a->changed != b->changed)
 		return a->changed < b->changed ? -1 : 1;
-	return (int)(strlen(a->path) - strlen(b->path)) ?: strcmp(a->path, b->path);
+	return (int)(a->length - b->length) ?: strcmp(a->name, b->name);
 }
 
-struct rt_survey rt_shelf_survey(struct rt_shelf *shelf, const char *stem, const char *series)
+/* Also finds the files of writers that died, and forgets those that the user took away. */
+static void rescan(struct rt_shelf *shelf, const char *own)
 {
-	int prefix = (int)(basename(stem) - stem);
-	struct rt_survey survey = { 0 };
-	char path[PATH_MAX];
-	DIR *folder;
+	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+	struct scan scan = { totals, basename(own ?: ""), { 0 } };
 
-	snprintf(path, sizeof(path), "%.*s.", prefix, stem);
-	folder = opendir(path);
-	if (!folder)
-		return survey;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (snprintf(path, sizeof(path), "%.*s%s", prefix, stem, entry->d_name) < PATH_MAX)
-			look_at(shelf, path, stem, series, &survey);
-	closedir(folder);
-	if (shelf->files.items.size)
-		qsort(shelf->files.items.data, rt_fifo_count(&shelf->files, struct file),
-		      sizeof(struct file), compare_ages);
-	return survey;
+	rt_ledger_clear(&shelf->ledger);
+	rt_scan(shelf->stem, shelf->series, take_scanned, &scan);
+	if (scan.finished.size)
+		qsort(scan.finished.data, scan.finished.size / sizeof(struct rt_ledger_file),
+		      sizeof(struct rt_ledger_file), compare_ages);
+	nt_for_each(struct rt_ledger_file, file, scan.finished)
+		rt_ledger_push(&shelf->ledger, file);
+	nt_buffer_free(&scan.finished);
+	totals->scanned = ring_now();
+	totals->scanned_files = totals->files;
+	totals->scanned_writers = totals->writers;
+}
+
+static void delete_file(const struct rt_shelf *shelf, const struct rt_ledger_file *file)
+{
+	char path[PATH_MAX + NAME_MAX + 1];
+	struct stat found;
+
+	snprintf(path, sizeof(path), "%.*s%s", (int)(basename(shelf->stem) - shelf->stem),
+		 shelf->stem, basename(file->name));
+	/* The user may have put something else in its place. */
+	if (!lstat(path, &found) && found.st_ino == file->inode &&
+	    ring_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
+		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself", path,
+		       rt_strerror(-errno));
+}
+
+static bool is_over(const struct rt_shelf *shelf)
+{
+	const struct rt_ledger_totals *totals = &shelf->ledger.totals;
+
+	return (shelf->keep_count && totals->files > shelf->keep_count) ||
+	       (shelf->keep_bytes && totals->bytes > shelf->keep_bytes);
+}
+
+/* The newest finished file stays, unless it makes room for one of ours. */
+static void enter(struct rt_shelf *shelf, const struct update *update)
+{
+	struct rt_ledger *ledger = &shelf->ledger;
+	struct rt_ledger_file file;
+	struct stat found;
+
+	if (update->state == OPEN) {
+		count(&ledger->totals, update->size, true);
+	} else if (update->state == FINISHED && !lstat(update->path, &found)) {
+		describe(&file, basename(update->path), &found);
+		count(&ledger->totals, file.size, false);
+		rt_ledger_push(ledger, &file);
+	}
+	while (update->trim && is_over(shelf) &&
+	       rt_ledger_pop(ledger, &file, update->state != OPEN)) {
+		delete_file(shelf, &file);
+		discount(&ledger->totals, file.size, false);
+	}
+}
+
+static void apply(struct rt_shelf *shelf, const struct update *update)
+{
+	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+
+	/* Another's scan saw at least what was written by then. */
+	if (shelf->counted)
+		discount(totals, shelf->scanned == totals->scanned ? shelf->size : shelf->written,
+			 true);
+	if (!totals->scanned || totals->created > totals->scanned_files)
+		rescan(shelf, update->path);
+	totals->created += update->state == FINISHED ? !shelf->counted : !update->path;
+	enter(shelf, update);
+	/* With nothing left to delete, the rest is being written, or else its writers have died. */
+	if (update->trim && is_over(shelf) && totals->created > totals->scanned_writers / 4) {
+		rescan(shelf, update->path);
+		enter(shelf, update);
+	}
+	shelf->counted = update->state == OPEN;
+	shelf->size = update->size;
+	shelf->written = update->written;
+	shelf->scanned = totals->scanned;
+	shelf->updated = ring_now();
+}
+
+/* A file that grows has another chance, so it waits for no other process. */
+static void tell(struct rt_shelf *shelf, struct update update)
+{
+	bool wait = update.state != OPEN || !update.path;
+
+	for (int try = 0; try < 2 && (shelf->keep_count || shelf->keep_bytes); try++) {
+		if (!rt_ledger_lock(&shelf->ledger, wait))
+			return;
+		apply(shelf, &update);
+		if (rt_ledger_unlock(&shelf->ledger))
+			return;
+	}
+}
+
+void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series)
+{
+	snprintf(shelf->stem, PATH_MAX, "%s", stem);
+	shelf->series = series;
+	snprintf(shelf->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
+		 (int)(basename(stem) - stem), stem, nt_hash(series, strlen(series), geteuid()));
+}
+
+void rt_shelf_begin(struct rt_shelf *shelf, bool trim)
+{
+	tell(shelf, (struct update){ OPEN, .trim = trim });
+}
+
+/* One that rests still looks now and then, since its share shrinks as other writers come. */
+void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size)
+{
+	if (size != shelf->size || (shelf->keep_bytes && ring_now() - shelf->updated > RING_SECOND))
+		tell(shelf, (struct update){ OPEN, path, written, size, true });
+}
+
+void rt_shelf_add(struct rt_shelf *shelf, const char *path)
+{
+	tell(shelf, (struct update){ FINISHED, path, .trim = true });
+}
+
+uint64_t rt_shelf_share(const struct rt_shelf *shelf)
+{
+	uint64_t writers = shelf->ledger.totals.writers;
+
+	return shelf->keep_bytes && writers > 1 ? shelf->keep_bytes / (2 * writers) : UINT64_MAX;
+}
+
+/* The last of several makes sure, as their counts of each other's open files are not exact. */
+void rt_shelf_close(struct rt_shelf *shelf)
+{
+	struct rt_ledger *ledger = &shelf->ledger;
+
+	if (shelf->updated && rt_ledger_lock(ledger, true)) {
+		apply(shelf, &(struct update){ ABSENT, "", .trim = false });
+		if (ledger->totals.shared && rt_ledger_is_last_user(ledger)) {
+			rescan(shelf, NULL);
+			enter(shelf, &(struct update){ ABSENT, .trim = true });
+		}
+		rt_ledger_leave(ledger);
+	}
+	rt_ledger_close(ledger);
 }

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds the files of a series in their folder. Only one that has the name which its own header
+ * records counts, so a copy, or a file that was renamed, is nobody's.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct rt_scanned {
+	const char *name;
+	struct stat status;
+	uint64_t number; /* if it is called STEM.NUMBER.nettrace; else 0 */
+	bool in_use;
+};
+
+/*
+ * Visits the files called @stem.NUMBER.nettrace, and those beside them whose session was given the
+ * name @series, unless that is NULL.
+ */
+void rt_scan(const char *stem, const char *series,
+	     void (*visit)(void *context, const struct rt_scanned *file), void *context);
+
+struct rt_numbering {
+	uint64_t last; /* the highest number with that stem, or 0 */
+	bool in_use;   /* somebody is writing one */
+};
+
+struct rt_numbering rt_scan_numbers(const char *stem);
