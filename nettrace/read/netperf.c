@@ -37,6 +37,7 @@ static bool read_row(struct nt_reader *reader, struct nt_read_block *block, stru
 	event.size = nt_left(&payload);
 	*entry = event;
 	*latest = event.time;
+	reader->status.end = MAX(reader->status.end, event.time);
 	return true;
 }
 

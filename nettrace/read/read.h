@@ -151,6 +151,7 @@ struct nt_read_status {
 	uint64_t bytes;
 	uint64_t whole; /* where the last sound block ends, not counting an end marker */
 	bool marked;	/* an end marker follows that, and nothing more */
+	int64_t end;	/* the time of the last event, in the source's range or not */
 	uint64_t lost;
 	uint64_t skipped;    /* event blocks passed over by their headers */
 	uint64_t disordered; /* events that came out older than one before them */

@@ -19,7 +19,7 @@ struct header {
 	bool compressed;
 	bool outside; /* of the range */
 	uint16_t tally;
-	uint64_t first;
+	uint64_t first, last;
 };
 
 /* The row that was taken last. It stays in registers as long as its address goes nowhere. */
@@ -48,14 +48,13 @@ static struct header take_header(const struct nt_reader *reader, struct nt_curso
 	struct nt_cursor fields = nt_take(in, nt_take_uint(in, 2) - 2);
 	struct header header = { .compressed =
 					 nt_take_uint(&fields, 2) & NT_EVENT_BLOCK_COMPRESSED };
-	uint64_t last;
 
 	header.first = nt_take_uint(&fields, 8);
-	last = nt_take_uint(&fields, 8);
+	header.last = nt_take_uint(&fields, 8);
 	if (fields.failed)
 		nt_cursor_fail(in);
-	header.outside = header.first && header.first <= last &&
-			 (nt_time(reader, last) < reader->range.from ||
+	header.outside = header.first && header.first <= header.last &&
+			 (nt_time(reader, header.last) < reader->range.from ||
 			  nt_time(reader, header.first) > reader->range.to);
 	if (nt_take_uint(&fields, 2) == NT_BLOCK_TALLY_TAG)
 		header.tally = nt_take_uint(&fields, 2);
@@ -204,7 +203,7 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 	const uint8_t *end = block->data + block->size;
 	struct meaning is = { .list = &nt_no_labels };
 	struct row row = { .at = *at };
-	int64_t latest = INT64_MAX;
+	int64_t latest = INT64_MAX, newest = reader->status.end;
 
 	for (unsigned flags = REFERENCES; row.at < end; flags = 0) {
 		struct nt_read_event *entry;
@@ -221,6 +220,7 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 		if (flags & NT_ROW_SORTED)
 			reader->horizon = time;
 		is.capture->sequence = row.sequence;
+		newest = MAX(newest, time);
 		if (outside && !is.schema->naming)
 			continue;
 		entry = nt_add_entry(reader, block, time < latest);
@@ -237,6 +237,7 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 		}
 	}
 	reader->scanned = row.ticks;
+	reader->status.end = MAX(newest, nt_time(reader, row.ticks));
 	return NULL;
 }
 
@@ -283,6 +284,7 @@ bool nt_skip_events(struct nt_reader *reader, struct nt_cursor in)
 	nt_count_gap(reader, capture, before, header.first);
 	capture->sequence = before + header.tally;
 	reader->status.skipped++;
+	reader->status.end = MAX(reader->status.end, nt_time(reader, header.last));
 	return true;
 }
 

@@ -90,7 +90,7 @@ class Filters(Filtering):
             rows = self.rows(self.trace, "--from", typed, env={"TZ": "EST5"})
             self.assertEqual([row["time_ns"] for row in rows], [time], typed)
         self.assertEqual(len(self.rows(self.trace, "--from", "2020-01-01", "--to", "2030-01-01")), 2)
-        self.assertEqual(self.rows(self.trace, "--to", "2024-02-29T23:59:58.250Z"), [])
+        self.assertEqual(self.rows(self.trace, "--to", "2024-02-29T23:59:58.251Z"), [])
 
     def test_wrong_filters(self):
         for flags, message in [

@@ -4,20 +4,51 @@
 #include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "ring/system.h"
 #include "user/base/words.h"
 
 #define MAX_SECONDS 9000000000 /* that 64 bits of nanoseconds hold */
 
-bool rt_date_parse(const char *text, time_t (*unzoned)(struct tm *), int64_t *ns)
+/* mktime() and timegm() move a time that does not exist to one that does. */
+static bool convert(struct tm date, time_t (*to_seconds)(struct tm *), time_t *seconds)
 {
-	struct tm date = { .tm_isdst = -1 }, zone = { 0 };
-	struct rt_word seconds = rt_word("0");
-	int64_t rest;
-	time_t minute;
+	struct tm moved = date;
+	time_t result = to_seconds(&moved);
 
-	text = strptime(text, " %Y-%m-%d", &date);
+	if (moved.tm_mday != date.tm_mday || moved.tm_hour != date.tm_hour ||
+	    moved.tm_min != date.tm_min)
+		return false;
+	*seconds = result;
+	return true;
+}
+
+static enum rt_date_fault convert_local(struct tm date, time_t *seconds)
+{
+	time_t standard, summer;
+	bool in_standard, in_summer;
+
+	date.tm_isdst = 0;
+	in_standard = convert(date, mktime, &standard);
+	date.tm_isdst = 1;
+	in_summer = convert(date, mktime, &summer);
+	if (!in_standard && !in_summer)
+		return RT_DATE_NONEXISTENT;
+	*seconds = in_standard ? standard : summer;
+	return in_summer && summer != *seconds ? RT_DATE_AMBIGUOUS : RT_DATE_SOUND;
+}
+
+enum rt_date_fault rt_date_parse(const char *text, bool local, int64_t *ns)
+{
+	enum rt_date_fault fault = RT_DATE_SOUND;
+	struct rt_word seconds = rt_word("0");
+	struct tm date = { 0 }, zone = { 0 };
+	time_t minute = 0;
+	int64_t rest;
+
+	/* 26-11-01 may begin with its year or its day. */
+	text = rt_word_digits(rt_word(text)) == 4 ? strptime(text, " %Y-%m-%d", &date) : NULL;
 	if (text && *text)
 		text = strptime(text + (toupper((unsigned char)*text) == 'T'), " %H:%M", &date);
 	if (text && *text == ':') {
@@ -25,14 +56,13 @@ bool rt_date_parse(const char *text, time_t (*unzoned)(struct tm *), int64_t *ns
 		text = seconds.text + seconds.length;
 	}
 	if (!text || !rt_word_ns(seconds, &rest) || (uint64_t)rest >= 61 * RING_SECOND)
-		return false;
-	if (!rt_word(text).length)
-		minute = unzoned(&date);
-	else if (rt_word_in(rt_word(text), "z,utc") ||
-		 ((text = strptime(text, " %z ", &zone)) && !*text))
-		minute = timegm(&date) - zone.tm_gmtoff;
-	else
-		return false;
-	*ns = MIN(MAX(minute, 0), MAX_SECONDS) * RING_SECOND + rest;
-	return true;
+		return RT_DATE_MALFORMED;
+	if (!rt_word_in(rt_word(text), ",z,utc") && *(strptime(text, " %z ", &zone) ?: text))
+		return RT_DATE_MALFORMED;
+	if (local && !rt_word(text).length)
+		fault = convert_local(date, &minute);
+	else if (!convert(date, timegm, &minute))
+		fault = RT_DATE_NONEXISTENT;
+	*ns = MIN(MAX(minute - zone.tm_gmtoff, 0), MAX_SECONDS) * RING_SECOND + rest;
+	return fault;
 }

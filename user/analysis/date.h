@@ -3,7 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
-/* ISO 8601, as `info` prints it, to ns since 1970. @unzoned is mktime() or timegm(). */
-bool rt_date_parse(const char *text, time_t (*unzoned)(struct tm *), int64_t *ns);
+enum rt_date_fault {
+	RT_DATE_SOUND,
+	RT_DATE_MALFORMED,
+	RT_DATE_NONEXISTENT, /* such as 31 November, or in the hour that daylight saving skips */
+	RT_DATE_AMBIGUOUS,   /* in the hour that daylight saving repeats */
+};
+
+/* ISO 8601, as `info` prints it, to ns since 1970. Without a zone it is @local time, or UTC. */
+enum rt_date_fault rt_date_parse(const char *text, bool local, int64_t *ns);

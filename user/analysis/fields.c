@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* An event's values as JSON, written as they are decoded. */
 #include "nettrace/read/values.h"
+#include "user/analysis/command_lines.h"
 #include "user/analysis/json.h"
+#include "user/base/command_line.h"
 
 struct printer {
 	yajl_gen json;
@@ -66,15 +68,36 @@ static void put_value(void *context, const struct nt_value *value)
 	}
 }
 
-bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
-		    struct nt_buffer *scratch)
+static inline bool put_object(yajl_gen json, const char *key, const struct nt_read_event *event,
+			      struct nt_buffer *scratch, nt_value_fn *put)
 {
 	bool whole;
 
 	rt_json_object(json, key);
-	whole = nt_read_values(event, scratch, put_value, &(struct printer){ .json = json });
+	whole = nt_read_values(event, scratch, put, &(struct printer){ .json = json });
 	yajl_gen_map_close(json);
 	return whole;
+}
+
+bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
+		    struct nt_buffer *scratch)
+{
+	return put_object(json, key, event, scratch, put_value);
+}
+
+/* A text lies in the scratch buffer, so it may be changed. */
+static void put_without_arguments(void *context, const struct nt_value *value)
+{
+	if (rt_is_command_line(value))
+		rt_command_strip((char *)value->text);
+	put_value(context, value);
+}
+
+bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
+				      const struct nt_read_event *event, struct nt_buffer *scratch)
+{
+	return put_object(json, key, event, scratch,
+			  rt_has_command_lines(event->schema) ? put_without_arguments : put_value);
 }
 
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,

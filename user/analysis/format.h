@@ -12,6 +12,8 @@ struct rt_conversion {
 	struct rt_profile *baseline; /* the older profile to compare with, or NULL */
 	const char *title;	     /* untrusted text, such as the first file's name */
 	const char *baseline_title;
+	bool profile_alone; /* a copy of the events leaves out those of the other profiles */
+	bool arguments;	    /* of command lines may be written */
 };
 
 /*

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "user/analysis/trace.h"
 #include "user/records/hooks.h"
@@ -45,9 +46,15 @@ bool rt_hooked_read(struct rt_hooked *hooked, enum rt_hooked_kind kind,
 
 	hooked->weight = 1;
 	if (kind == RT_HOOKED_ALLOC) {
+		uint64_t size;
+
 		hooked->block = take_block(&in);
-		nt_take(&in, sizeof(uint64_t));
+		size = nt_take_uint(&in, sizeof(uint64_t));
 		hooked->weight = nt_take_uint(&in, sizeof(uint64_t));
+		/* The weight is the size over its chance, so this is Horvitz and Thompson's term.
+		 */
+		hooked->variance = (double)hooked->weight *
+				   (double)(hooked->weight - MIN(size, hooked->weight));
 	}
 	hooked->type = nt_take_utf16(&in);
 	return !in.failed && hooked->weight;

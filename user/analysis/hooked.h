@@ -19,6 +19,7 @@ enum rt_hooked_kind {
 /* An allocation or a throw. */
 struct rt_hooked {
 	uint64_t weight; /* bytes, or 1 */
+	double variance; /* of @weight, as an estimate of the bytes that were not sampled too */
 	uint32_t block;
 	struct nt_cursor type; /* in UTF-16; may be empty */
 };
@@ -29,6 +30,7 @@ struct rt_pending {
 	uint64_t weight, pid, tid;
 	uint64_t root; /* its outermost frame, which may be a marker */
 	uint32_t stack, thread_name, tag;
+	float variance;
 };
 
 /* Zeroed at first. */

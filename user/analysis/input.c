@@ -130,7 +130,7 @@ static bool keep_header(struct rt_input *input)
 
 bool rt_input_open(struct rt_input *input)
 {
-	/* Unless later names are wanted, the trace stops at the first event past the range. */
+	/* Unless later names are wanted, its reading stops at the first event past the range. */
 	bool to_the_end = (input->trace && input->trace->with_names) || input->segment.overlapped;
 	struct nt_range decoded = { input->range.from, to_the_end ? input->range.to : INT64_MAX };
 	struct nt_source source = { read_input, input, note_gap, .range = &decoded };

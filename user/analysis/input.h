@@ -34,7 +34,8 @@ struct rt_input {
 	bool piped; /* it is standard input */
 	struct rt_source *source;
 	const struct rt_trace *trace; /* once its events are due */
-	struct nt_range range;	      /* on its own clock */
+	struct nt_range wanted;	      /* by the trace's filter, on its own clock */
+	struct nt_range range;	      /* the part of that which no other snapshot has */
 	struct nt_buffer gaps;	      /* loss that the events have not come to */
 	int64_t first_gap;
 	struct nt_buffer schemas; /* the trace's notes, by schema */
@@ -57,6 +58,12 @@ bool rt_input_open(struct rt_input *input);
 void rt_input_close(struct rt_input *input);
 /* Closes it, as one that cannot be read because @what failed with @error. Returns false. */
 bool rt_input_refuse(struct rt_input *input, const char *what, int error);
+
+/* Whether its current event precedes what the trace's filter takes. */
+static inline bool rt_input_is_early(const struct rt_input *input)
+{
+	return input->event->time < input->wanted.from;
+}
 
 /* How many events were lost within @range up to @time, and were not taken before. */
 uint64_t rt_input_take_loss(struct rt_input *input, int64_t time);

@@ -28,5 +28,8 @@ void rt_json_float(yajl_gen json, const char *key, double value, bool single);
  */
 bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
 		    struct nt_buffer *scratch);
+/* Likewise, but of a command line it keeps only the program and its script. */
+bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
+				      const struct nt_read_event *event, struct nt_buffer *scratch);
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,
 		   struct nt_buffer *scratch);

@@ -142,21 +142,40 @@ static void requeue(struct rt_trace *trace)
 	}
 }
 
+struct nt_range rt_trace_range(const struct rt_trace *trace, const struct rt_input *input)
+{
+	const struct rt_filter *filter = &trace->filter;
+	__int128 by_date = rt_input_date(input) - rt_input_date(trace->inputs[0]);
+	__int128 from = filter->from - (filter->from_is_date ? by_date : input->offset);
+	__int128 to = filter->to - (filter->to_is_date ? by_date : input->offset);
+
+	return (struct nt_range){ filter->from ? rt_saturate(from) : INT64_MIN,
+				  filter->to ? rt_saturate(to - 1) : INT64_MAX };
+}
+
+int64_t rt_trace_length(const struct rt_trace *trace)
+{
+	__int128 length = 0;
+
+	for (size_t i = 0; i < trace->input_count; i++) {
+		const struct rt_input *input = trace->inputs[i];
+
+		if (input->header.version)
+			length = MAX(length, (__int128)input->offset + input->status.end);
+	}
+	return rt_saturate(length);
+}
+
 /* A pipe is open already, so its reader skips nothing. */
 static bool begin(const struct rt_trace *trace, struct rt_input *input)
 {
-	const struct rt_filter *filter = &trace->filter;
 	int err;
 
-	if (filter->from)
-		input->range.from =
-			MAX(input->range.from, rt_saturate((__int128)filter->from - input->offset));
-	if (filter->to)
-		input->range.to =
-			MIN(input->range.to, rt_saturate((__int128)filter->to - 1 - input->offset));
+	input->wanted = rt_trace_range(trace, input);
+	input->range.from = MAX(input->range.from, input->wanted.from);
+	input->range.to = MIN(input->range.to, input->wanted.to);
 	input->trace = trace;
-	if (input->status.ending == NT_REFUSED || input->segment.repeated ||
-	    (filter->to && input->offset >= filter->to) ||
+	if (input->status.ending == NT_REFUSED || input->segment.repeated || input->wanted.to < 0 ||
 	    (!input->reader && !rt_input_open(input)))
 		return false;
 	err = trace->unnamed ? 0

@@ -20,5 +20,12 @@ static inline const struct nt_read_event *rt_merge_next(struct rt_trace *trace)
 	return rt_merge_choose(trace);
 }
 
+/* Likewise, but first closes the current input, whose other events are not wanted. */
+static inline const struct nt_read_event *rt_merge_drop(struct rt_trace *trace)
+{
+	trace->input->event = NULL;
+	return rt_merge_choose(trace);
+}
+
 /* Closes every input. */
 void rt_merge_stop(struct rt_trace *trace);

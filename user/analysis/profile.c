@@ -70,6 +70,7 @@ struct thread {
 
 struct sum {
 	uint64_t weight, samples;
+	double variance;
 };
 
 /*
@@ -249,10 +250,12 @@ static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct
 		(struct rt_sample){ taken->time, thread, taken->stack, taken->weight, taken->tag };
 	sum->weight += taken->weight;
 	sum->samples++;
+	sum->variance += taken->variance;
 	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
 	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
 	profile->weight += taken->weight;
 	profile->samples++;
+	profile->variance += taken->variance;
 	if (profile->kind == RT_PROFILE_CPU && taken->weight != profile->period) {
 		profile->mixed |= profile->period != 0;
 		profile->period = MAX(profile->period, taken->weight);
@@ -301,7 +304,8 @@ bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 				     event->thread->tid,
 				     root_of(trace->input, event->stack),
 				     .stack = stack,
-				     .tag = profile->tag };
+				     .tag = profile->tag,
+				     .variance = (float)what.variance };
 	if (!live)
 		return add(profile, trace, &taken, event->thread->name ?: "", sample);
 	taken.thread_name = name = intern_name(profile, event->thread->name ?: "");
@@ -381,7 +385,8 @@ struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t inde
 				  .depth = size / sizeof(*key) - 1,
 				  .weight = sum->weight,
 				  .process_function = *key,
-				  .samples = sum->samples };
+				  .samples = sum->samples,
+				  .variance = sum->variance };
 }
 
 static int hotter_first(const void *left, const void *right)
@@ -409,8 +414,10 @@ struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *coun
 	/* For now @function holds the last stack that the function was counted in, + 1. */
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
 		struct rt_stack stack = rt_profile_stack(profile, index);
+		struct rt_hot *leaf = &hot[rt_profile_leaf(profile, stack)];
 
-		hot[rt_profile_leaf(profile, stack)].self += stack.weight;
+		leaf->self += stack.weight;
+		leaf->variance += stack.variance;
 		for (size_t i = 0; i < stack.depth; i++) {
 			struct rt_hot *function = &hot[stack.functions[i]];
 
@@ -420,10 +427,11 @@ struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *coun
 		}
 	}
 	*count = 0;
-	for (uint32_t index = 0; index < profile->functions.count; index++)
+	for (uint32_t index = 0; index < profile->functions.count; index++) {
+		hot[index].function = index;
 		if (hot[index].total)
-			hot[(*count)++] =
-				(struct rt_hot){ index, hot[index].self, hot[index].total };
+			hot[(*count)++] = hot[index];
+	}
 	qsort(hot, *count, sizeof(*hot), hotter_first);
 	return hot;
 }

@@ -33,6 +33,7 @@ struct rt_profile {
 	struct nt_table stacks;
 	struct nt_table threads;
 	uint64_t weight, samples;
+	double variance; /* of @weight, if it is an estimate of bytes */
 	uint64_t period; /* the longest of its CPU samples */
 	bool mixed;	 /* it has several periods, or is compared with a profile of another */
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
@@ -73,13 +74,21 @@ struct rt_stack {
 	uint64_t weight;
 	uint32_t process_function; /* @process, as one of the functions */
 	uint64_t samples;
+	double variance;
 };
 
 struct rt_hot {
 	uint32_t function;
 	uint64_t self;
-	uint64_t total; /* a recursive function counts once in a stack */
+	uint64_t total;	 /* a recursive function counts once in a stack */
+	double variance; /* of @self */
 };
+
+/* Whether an estimate's standard error is over 20%, as it is below about 25 samples. */
+static inline bool rt_is_rough(uint64_t weight, double variance)
+{
+	return variance > 0.2 * 0.2 * (double)weight * (double)weight;
+}
 
 void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind);
 void rt_profile_free(struct rt_profile *profile);

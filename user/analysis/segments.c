@@ -114,8 +114,7 @@ static uint64_t take_gap_after(const struct rt_trace *trace, struct rt_input *in
 	uint64_t due;
 
 	/* The gap is outside the filter's range if this was not read to its end. */
-	if (!next || input->status.ending == NT_READING ||
-	    (trace->filter.from && next->offset <= trace->filter.from))
+	if (!next || input->status.ending == NT_READING || rt_trace_range(trace, next).from >= 0)
 		return 0;
 	input->segment.next = NULL;
 	input->segment.missing = next->segment.number - input->segment.number - 1;
@@ -131,9 +130,9 @@ static uint64_t take_gap_after(const struct rt_trace *trace, struct rt_input *in
 static uint64_t take_gap_before(const struct rt_trace *trace, struct rt_input *input)
 {
 	struct rt_input_segment *segment = &input->segment;
+	struct nt_range range = rt_trace_range(trace, input);
 
-	if (!segment->orphaned || segment->lost_before ||
-	    (trace->filter.from && input->offset <= trace->filter.from))
+	if (!segment->orphaned || segment->lost_before || range.from >= 0 || range.to < 0)
 		return 0;
 	return segment->lost_before = segment->before;
 }

@@ -62,12 +62,13 @@ static void judge_unfinished(struct rt_spans *ahead, const struct rt_known_span 
  * events before the range while a file does not.
  */
 static struct rt_known_span *follow(struct rt_span_filter *filter, struct rt_spans *spans,
-				    const struct nt_read_event *event, struct rt_span *span)
+				    const struct rt_input *input, const struct nt_read_event *event,
+				    struct rt_span *span)
 {
 	struct rt_known_span *known = NULL;
 
 	span->edge = RT_SPAN_NEITHER;
-	if (!filter->wanted->from || event->time >= filter->wanted->from)
+	if (!rt_input_is_early(input))
 		known = rt_spans_take(spans, event, span);
 	filter->starts += span->edge == RT_SPAN_START;
 	return known;
@@ -76,7 +77,8 @@ static struct rt_known_span *follow(struct rt_span_filter *filter, struct rt_spa
 static void look_at(struct rt_span_filter *filter, const struct nt_read_event *event)
 {
 	struct rt_span span;
-	struct rt_known_span *known = follow(filter, &filter->ahead, event, &span);
+	struct rt_known_span *known =
+		follow(filter, &filter->ahead, filter->first_pass->input, event, &span);
 	bool asked;
 
 	if (known && span.edge == RT_SPAN_START)
@@ -119,6 +121,7 @@ int rt_span_filter_open(struct rt_trace *trace)
 {
 	struct rt_span_filter *filter = trace->span_filter = calloc(1, sizeof(*filter));
 	struct rt_trace again = { .filter.from = trace->filter.from,
+				  .filter.from_is_date = trace->filter.from_is_date,
 				  .unnamed = true,
 				  .in_turn = trace->in_turn,
 				  .before_read = trace->before_read };
@@ -168,7 +171,7 @@ bool rt_span_filter_passes(struct rt_trace *trace, const struct nt_read_event *e
 
 	if (!event->labels->activity)
 		return false;
-	known = follow(filter, &filter->spans, event, &span);
+	known = follow(filter, &filter->spans, trace->input, event, &span);
 	if (known && span.edge == RT_SPAN_START)
 		known->note =
 			is_marked(filter, filter->starts) || is_taken(&filter->spans, span.parent)

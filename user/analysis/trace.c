@@ -121,10 +121,16 @@ static bool among(uint64_t id, const uint64_t *ids, size_t count)
 	return !count;
 }
 
-static bool passes(const struct rt_filter *filter, const struct nt_read_event *event)
+static bool is_past_the_range(const struct rt_input *input)
 {
-	return (!filter->from || event->time >= filter->from) &&
-	       (!filter->to || event->time < filter->to) &&
+	return input->event->time > input->wanted.to;
+}
+
+static bool passes(const struct rt_trace *trace, const struct nt_read_event *event)
+{
+	const struct rt_filter *filter = &trace->filter;
+
+	return !rt_input_is_early(trace->input) && !is_past_the_range(trace->input) &&
 	       among(event->thread->pid, filter->pids, filter->pid_count) &&
 	       among(event->thread->tid, filter->tids, filter->tid_count);
 }
@@ -185,10 +191,10 @@ static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *even
 }
 
 /* We name an address before its first use, so our later names would only lengthen a subset. */
-static bool may_name_the_range(const struct rt_trace *trace, const struct nt_read_event *event)
+static bool may_name_the_range(const struct rt_input *input)
 {
-	return !trace->filter.to || event->time < trace->filter.to ||
-	       trace->input->header.late_names || !rt_input_key(trace->input, "ringtrace.Version");
+	return !is_past_the_range(input) || input->header.late_names ||
+	       !rt_input_key(input, "ringtrace.Version");
 }
 
 /* Whether the caller gets the event. */
@@ -203,29 +209,29 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 	trace->kind = note->kind;
 	trace->hooked = note->hooked;
 	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
-	    (!trace->filter.to || event->time < trace->filter.to))
+	    !is_past_the_range(trace->input))
 		rt_held_release(trace, event);
 	trace->only_names = !is_in_spans(trace, event, note->role) || !note->taken ||
-			    event->outside || !passes(&trace->filter, event);
+			    event->outside || !passes(trace, event);
 	if (!trace->only_names) {
 		count_event(trace, event, note);
 		return true;
 	}
-	return trace->with_names && event->schema->naming && may_name_the_range(trace, event) &&
+	return trace->with_names && event->schema->naming && may_name_the_range(trace->input) &&
 	       among(event->thread->pid, trace->filter.pids, trace->filter.pid_count);
 }
 
 const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 {
 	const struct nt_read_event *event;
+	bool done = false; /* with the current input */
 
 	trace->period = 0;
 	trace->blocked = 0;
-	while (!trace->error && (event = rt_merge_next(trace))) {
+	while (!trace->error && (event = done ? rt_merge_drop(trace) : rt_merge_next(trace))) {
 		if (take_event(trace, event))
 			return event;
-		if (trace->filter.to && event->time >= trace->filter.to && !trace->with_names)
-			break;
+		done = is_past_the_range(trace->input) && !trace->with_names;
 	}
 	rt_merge_stop(trace);
 	return NULL;

@@ -26,10 +26,11 @@ static inline int rt_trace_intern(struct nt_table *table, const void *key, size_
 
 /* A zeroed one takes everything. */
 struct rt_filter {
-	int64_t from, to; /* [from, to) in ns; 0 sets no bound */
+	int64_t from, to;	       /* [from, to) in ns; 0 sets no bound */
+	bool from_is_date, to_is_date; /* from rt_trace_bound_at() */
 	const uint64_t *pids, *tids;
 	size_t pid_count, tid_count;
-	const char *providers; /* for rt_providers_take() */
+	const char *providers; /* for rt_providers_take_id() */
 	const char *spans;     /* a list of patterns; takes effect with rt_span_filter_open() */
 	int64_t slower_than;   /* only those of @spans that took more ns */
 };
@@ -99,6 +100,13 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
 /* @pid of the current input, or an unused one if another machine's process has that. */
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid);
+/*
+ * What the filter's times take of @input, on its own clock. A date is placed by the input's own
+ * date, so that it takes the same events whichever other inputs there are.
+ */
+struct nt_range rt_trace_range(const struct rt_trace *trace, const struct rt_input *input);
+/* Up to the last event, whether or not the filter takes it. Final once all inputs are read. */
+int64_t rt_trace_length(const struct rt_trace *trace);
 /* Of the first input that was cut or damaged, or NULL. Final once the events end. */
 const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace);
 /* Whether it has neither that nor an error. */
@@ -131,8 +139,8 @@ static inline __int128 rt_input_date(const struct rt_input *input)
 	       input->header.start_utc.tv_nsec;
 }
 
-/* Such a @date as one of @trace's times, once its inputs are added. */
-static inline int64_t rt_trace_time_of(const struct rt_trace *trace, __int128 date)
+/* Such a @date as a bound of @trace's filter, once its inputs are added. Never 0. */
+static inline int64_t rt_trace_bound_at(const struct rt_trace *trace, __int128 date)
 {
-	return rt_saturate(date - rt_input_date(trace->inputs[0]));
+	return rt_saturate(date - rt_input_date(trace->inputs[0])) ?: -1;
 }

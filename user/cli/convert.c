@@ -26,6 +26,7 @@ static const char help[] =
 	"        nettrace           a subset, or several files as one        .nettrace\n"
 	"        nettrace4          likewise, for older .NET tools\n"
 	"  -o, --output OUT       instead of standard output\n"
+	"      --arguments        html and chrome: keep the arguments of command lines\n"
 	"      --diff OLD         html: compare with the trace OLD\n" CLI_PROFILE_HELP
 		CLI_FILTER_HELP CLI_SPAN_HELP;
 
@@ -33,6 +34,9 @@ enum {
 	READABLE = 1, /* on a terminal */
 	EVENTS = 2,   /* is of use without samples */
 	COMPARES = 4,
+	UNITLESS = 8,  /* does not say what its weights are */
+	COMMANDS = 16, /* can hold command lines */
+	TRACE = 32,
 };
 
 static const struct format {
@@ -41,14 +45,14 @@ static const struct format {
 	const char *endings;
 	unsigned traits;
 } formats[] = {
-	{ "html", rt_write_page, "*.html,*.htm", COMPARES },
-	{ "folded", rt_export_folded, "*.folded,*.collapsed", READABLE },
+	{ "html", rt_write_page, "*.html,*.htm", COMPARES | COMMANDS },
+	{ "folded", rt_export_folded, "*.folded,*.collapsed", READABLE | UNITLESS },
 	{ "speedscope", rt_export_speedscope, "*speedscope.json,*.speedscope", READABLE },
 	{ "pprof", rt_export_pprof, "*.pprof,*.pb.gz", 0 },
 	{ "chrome", rt_export_chrome, "*chrome.json,*chromium.json,*perfetto.json",
-	  READABLE | EVENTS },
-	{ "nettrace", rt_export_nettrace, "*.nettrace", EVENTS },
-	{ "nettrace4", rt_export_nettrace4, "", EVENTS },
+	  READABLE | EVENTS | COMMANDS },
+	{ "nettrace", rt_export_nettrace, "*.nettrace", EVENTS | COMMANDS | TRACE },
+	{ "nettrace4", rt_export_nettrace4, "", EVENTS | COMMANDS | TRACE },
 	{ 0 },
 };
 
@@ -56,6 +60,7 @@ struct request {
 	const struct format *format;
 	struct cli_filter filter;
 	enum rt_profile_kind kind;
+	bool kind_given, arguments;
 	const char *output; /* NULL for standard output */
 	char *old;
 	char **files; /* ends with NULL */
@@ -91,6 +96,7 @@ static void parse(struct request *request, int argc, char **argv)
 						 { "profile", required_argument, NULL, 'P' },
 						 { "output", required_argument, NULL, 'o' },
 						 { "diff", required_argument, NULL, 'd' },
+						 { "arguments", no_argument, NULL, 'a' },
 						 CLI_SPAN_OPTIONS,
 						 CLI_FILTER_OPTIONS };
 	int option;
@@ -101,16 +107,25 @@ static void parse(struct request *request, int argc, char **argv)
 			request->format = format_by_name(optarg);
 		else if (option == 'o')
 			request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+		else if (option == 'a')
+			request->arguments = true;
+		else if (option == 'd' && request->old)
+			exit(cli_wrong_call("convert", "--diff can be given only once"));
 		else if (option == 'd')
 			request->old = optarg;
 		else
 			request->kind = cli_profile_kind("convert", optarg);
+		request->kind_given |= option == 'P';
 	}
 	request->format = request->format ?: format_by_ending(request->output);
 	request->files = argv + optind;
 	if (request->old && !(request->format->traits & COMPARES))
 		exit(cli_wrong_call("convert",
 				    "--diff is for --format html, and for 'ringtrace report'"));
+	if (request->arguments && !(request->format->traits & COMMANDS))
+		exit(cli_wrong_call("convert",
+				    "%s holds no command lines; --arguments is for html and chrome",
+				    request->format->name));
 }
 
 static bool overwrites_input(const struct request *request, const struct rt_trace *trace)
@@ -147,8 +162,12 @@ static int write_format(const struct request *request, const struct rt_conversio
 			err == -E2BIG
 				? "the trace is past its limits; take a part with --from, --to or --pid"
 				: strerror(-err));
+	if (cli_range_missed(conversion->trace))
+		return CLI_FAILED;
 	if (!conversion->profile->weight && !(format->traits & EVENTS))
 		cli_warn("%s", cli_profile_lack(conversion->trace, conversion->profile));
+	if (conversion->profile->mixed && format->traits & UNITLESS)
+		cli_note("the samples are of different rates, so the weights are nanoseconds");
 	return CLI_OK;
 }
 
@@ -159,6 +178,8 @@ static int write_output(const struct request *request, const struct rt_conversio
 
 	if (overwrites_input(request, conversion->trace))
 		return cli_wrong_call("convert", "the output %s is also an input", request->output);
+	if (cli_output_check(request->output, request->format->traits & TRACE))
+		return CLI_FAILED;
 	out = cli_output_open(request->output);
 	if (!out)
 		return cli_fail("%s: %s", request->output, strerror(errno));
@@ -174,9 +195,13 @@ static int convert(const struct request *request, struct rt_profile *profile,
 	int status =
 		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
 	struct rt_trace trace = { 0 };
-	struct rt_conversion conversion = { &trace, profile, .baseline = request->old ? old : NULL,
+	struct rt_conversion conversion = { &trace,
+					    profile,
+					    .baseline = request->old ? old : NULL,
 					    .baseline_title =
-						    request->old ? basename(request->old) : NULL };
+						    request->old ? basename(request->old) : NULL,
+					    .arguments = request->arguments,
+					    .profile_alone = request->kind_given };
 	int written;
 
 	if ((request->old && !old->weight) ||

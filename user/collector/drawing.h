@@ -15,7 +15,7 @@
 struct rt_query {
 	char program[NAME_MAX + 1]; /* as folders are named */
 	char host[NAME_MAX + 1];    /* likewise; empty for all */
-	time_t from, to; /* 0 sets no bound; with neither, the latest arrivals are shown */
+	int64_t from, to; /* in ns since 1970, or 0; with neither, the latest arrivals are shown */
 	enum rt_profile_kind profile;
 	uint64_t memory;
 	char store[PATH_MAX];

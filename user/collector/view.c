@@ -31,43 +31,65 @@ static size_t argument(const struct rt_request *request, const char *key, char v
 	return MHD_http_unescape(value);
 }
 
-static bool take_time(const struct rt_request *request, const char *key, time_t *time)
+static bool take_time(const struct rt_request *request, const char *key, int64_t *ns)
 {
 	char text[VALUE_SIZE];
-	int64_t ns;
 
 	if (!argument(request, key, text))
 		return true;
-	if (!rt_date_parse(text, timegm, &ns))
+	if (rt_date_parse(text, false, ns))
 		return false;
-	*time = ns / RING_SECOND ?: 1;
+	*ns = *ns ?: 1;
 	return true;
 }
 
 static bool take_last(const struct rt_request *request, struct rt_query *query)
 {
 	char text[VALUE_SIZE];
+	struct timespec now;
 	uint64_t ms;
 
 	if (!argument(request, "last", text))
 		return true;
 	if (query->from || !rt_word_ms(rt_word(text), &ms))
 		return false;
-	query->from = (query->to ?: time(NULL)) - (time_t)((ms + 999) / 1000);
+	clock_gettime(CLOCK_REALTIME, &now);
+	query->from = (query->to ?: now.tv_sec * (int64_t)RING_SECOND + now.tv_nsec) -
+		      (int64_t)(ms * RING_MS);
 	return true;
+}
+
+/* Sets a bit of @context for each known parameter, and all of them for any other or a repeat. */
+static enum MHD_Result note_parameter(void *context,
+				      enum MHD_ValueKind kind __attribute__((unused)),
+				      const char *key, const char *value)
+{
+	static const char *const known[] = { "program", "host", "from", "to", "last", "profile" };
+	unsigned *seen = context, bit = 0;
+
+	for (size_t i = 0; i < sizeof(known) / sizeof(*known); i++)
+		bit |= (unsigned)!strcmp(key, known[i]) << i;
+	if (*key || value) /* and not just a stray & */
+		*seen |= bit && !(*seen & bit) ? bit : UINT_MAX;
+	return MHD_YES;
 }
 
 /* Returns what is wrong, or NULL. */
 static const char *parse(const struct rt_request *request, struct rt_query *query)
 {
 	char text[VALUE_SIZE];
+	unsigned seen = 0;
 
+	MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, note_parameter,
+				  &seen);
+	if (seen == UINT_MAX)
+		return "/view takes program, host, from, to, last and profile, each at most once, and no other parameter";
 	rt_name_escape(query->program, text, argument(request, "program", text));
 	rt_name_escape(query->host, text, argument(request, "host", text));
 	if (!*query->program)
 		return "choose a program, as in /view?program=NAME; / lists them";
 	if (!take_time(request, "from", &query->from) || !take_time(request, "to", &query->to))
-		return "from and to take a time in UTC, such as 2025-03-01T14:05:00";
+		return "from and to take a day that exists and a time in UTC, such as 2025-03-01T14:05:00";
 	if (!take_last(request, query))
 		return "last takes a time such as 15m or 2h, and stands in place of from";
 	if (query->to && query->to <= query->from)

@@ -10,6 +10,7 @@ struct rt_chrome {
 	struct rt_trace *trace;
 	struct rt_profile *profile;
 	yajl_gen json;
+	typeof(rt_json_fields) *put_fields;
 	struct nt_buffer scratch;
 	struct nt_table names; /* by pid and tid, a hash of those written */
 

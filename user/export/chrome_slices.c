@@ -110,7 +110,7 @@ static bool keep_fields(struct rt_chrome *chrome, FILE *texts, const struct nt_r
 
 	if (!json)
 		return false;
-	rt_json_fields(json, NULL, event, &chrome->scratch);
+	chrome->put_fields(json, NULL, event, &chrome->scratch);
 	yajl_gen_free(json);
 	return !ferror(texts);
 }
@@ -177,7 +177,7 @@ static void put_slice(struct rt_chrome *chrome, const struct start *start,
 		put_async_id(chrome, ++chrome->async_ids);
 	rt_json_object(chrome->json, "args");
 	put_fields(chrome, "start", start);
-	rt_json_fields(chrome->json, "stop", stop, &chrome->scratch);
+	chrome->put_fields(chrome->json, "stop", stop, &chrome->scratch);
 	put_ids(chrome, stop);
 	rt_chrome_end_row(chrome, true);
 	if (nests)

@@ -26,12 +26,14 @@ static bool still_holds(const struct rt_filter *filter, const char *key)
 	       !(rt_filter_is_set(filter) && !strcmp(key, "ringtrace.Segment"));
 }
 
-int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system)
+int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system)
 {
+	struct rt_trace *trace = conversion->trace;
 	const struct nt_read_header *first = &trace->inputs[0]->header;
 	bool late_names = false, narrow = true;
 
 	*copy = (struct rt_copy){ .trace = trace,
+				  .only = conversion->profile_alone ? conversion->profile : NULL,
 				  .time = first->start,
 				  .schemas.value_size = sizeof(struct rt_copy_schema),
 				  .namers.value_size = sizeof(struct rt_input *),
@@ -142,16 +144,20 @@ static void separate_ids(struct rt_copy *copy)
 	use_payload(copy);
 }
 
-/* Two inputs that name one pid at the same time would undo each other's names. */
+/*
+ * Two inputs that name one pid at the same time would undo each other's names. And if the later
+ * gives mappings before the process's name, as collect-linux does, that row would read as an exec.
+ */
 static void claim_pid(struct rt_copy *copy)
 {
 	struct rt_input *input = copy->trace->input, **namer;
+	bool maps = copy->event.schema->id >= NT_PROCESS_MAPPING;
 	int index = intern(copy, &copy->namers, (uint32_t[]){ copy->pid, 0 });
 
 	if (index < 0)
 		return;
 	namer = nt_table_value(&copy->namers, index);
-	if (*namer && *namer != input && (*namer)->reader)
+	if (*namer && *namer != input && ((*namer)->reader || maps))
 		intern(copy, &copy->aliases, (uint32_t[]){ copy->pid, input->index });
 	else
 		*namer = input;
@@ -181,12 +187,25 @@ static bool keep_meaning(struct rt_copy *copy)
 	return copy->trace->period || copy->native;
 }
 
+static bool is_of_another_profile(enum rt_profile_kind kind, enum rt_role role,
+				  enum rt_hooked_kind hooked)
+{
+	if (rt_role_is_sample(role))
+		return kind != RT_PROFILE_CPU;
+	if (role == RT_ROLE_CSWITCH)
+		return kind != RT_PROFILE_OFF_CPU;
+	if (hooked == RT_HOOKED_THROW)
+		return kind != RT_PROFILE_EXCEPTIONS;
+	return hooked && kind != RT_PROFILE_ALLOC && kind != RT_PROFILE_LIVE;
+}
+
 /* Returns whether the row is kept. */
 static bool adapt(struct rt_copy *copy, enum rt_role role)
 {
 	struct rt_trace *trace = copy->trace;
 
-	if (role == RT_ROLE_SYSTEM && !copy->keeps_system)
+	if ((role == RT_ROLE_SYSTEM && !copy->keeps_system) ||
+	    (copy->only && is_of_another_profile(copy->only->kind, role, trace->hooked)))
 		return false;
 	nt_buffer_clear(&copy->payload);
 	copy->native |= role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;

@@ -15,6 +15,7 @@ struct rt_copy_schema {
 
 struct rt_copy {
 	struct rt_trace *trace;
+	const struct rt_profile *only; /* whose kind alone is kept, or NULL for all */
 	struct nt_header header;
 	uint32_t period; /* of samples, as the output's header gives it; or 0 */
 	int error;
@@ -35,7 +36,7 @@ struct rt_copy {
 	bool native;		 /* a row of a Universal provider has been given */
 };
 
-int rt_copy_open(struct rt_copy *copy, struct rt_trace *trace, bool keeps_system);
+int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system);
 /* Returns the first error. */
 int rt_copy_close(struct rt_copy *copy);
 

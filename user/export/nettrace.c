@@ -115,7 +115,7 @@ int rt_export_nettrace(FILE *out, const struct rt_conversion *conversion)
 	struct output output = { .file = out };
 	struct nt_writer *writer;
 	struct rt_copy copy;
-	int err = rt_copy_open(&copy, conversion->trace, true);
+	int err = rt_copy_open(&copy, conversion, true);
 
 	conversion->trace->unnamed = true;
 	err = err ?: nt_writer_open(&writer, &copy.header, write_blocks, &output);

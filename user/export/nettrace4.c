@@ -165,9 +165,12 @@ static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
 static void put_rundown(struct version4 *v4)
 {
 	uint32_t schema = rt_v4_schema(&v4->writer, &process_info);
+	const char *name = rt_profile_stack(v4->profile, 0).process;
+	char command[NAME_MAX + 3];
 
+	snprintf(command, sizeof(command), strchr(name, ' ') ? "\"%.*s\"" : "%.*s", NAME_MAX, name);
 	nt_buffer_clear(&v4->payload);
-	put_name(&v4->payload, rt_profile_stack(v4->profile, 0).process);
+	put_name(&v4->payload, command);
 	put_payload(v4, schema);
 	schema = rt_v4_schema(&v4->writer, METHOD_END);
 	for (uint32_t i = 0; i < v4->functions.count; i++)
@@ -215,7 +218,7 @@ static int copy_events(struct version4 *v4, FILE *out)
 int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 {
 	struct version4 v4 = { .profile = conversion->profile };
-	int err = rt_copy_open(&v4.copy, conversion->trace, false) ?: copy_events(&v4, out);
+	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
 
 	nt_table_free(&v4.functions);
 	nt_table_free(&v4.modules);

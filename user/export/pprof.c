@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 #include "user/analysis/spans.h"
@@ -213,7 +214,7 @@ static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_
 {
 	const struct rt_profile *profile = pprof->profile;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
-	int64_t from = trace->filter.from, comment;
+	int64_t from = MAX(trace->filter.from, 0), comment;
 	char text[48];
 
 	part.period = (int64_t)(profile->period ? profile->weight / profile->samples : 1);

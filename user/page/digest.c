@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/analysis/command_lines.h"
 #include "user/page/rank.h"
 
 /* Where cells go. */
@@ -29,6 +30,16 @@ static void add_sample(struct rt_digest *digest, const struct rt_sample *sample)
 	rt_grid_add(&digest->grid, cell, sample->weight);
 }
 
+static void add_command(void *context, const struct nt_value *value)
+{
+	struct rt_digest *digest = context;
+
+	if (rt_is_command_line(value) && *value->text &&
+	    digest->commands.count < RT_PAGE_MAX_COMMANDS &&
+	    nt_table_intern(&digest->commands, value->text, strlen(value->text) + 1) < 0)
+		digest->grid.error = -ENOMEM;
+}
+
 static void take(struct rt_digest *digest, const struct rt_conversion *conversion,
 		 const struct nt_read_event *event)
 {
@@ -37,6 +48,8 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 	struct rt_sample sample;
 
 	rt_grid_advance(&digest->grid, event->time);
+	if (conversion->arguments && rt_has_command_lines(event->schema))
+		nt_read_values(event, &digest->scratch, add_command, digest);
 	digest->waits_sampled |= trace->period && !trace->input->native;
 	if (rt_profile_take(conversion->profile, trace, event, &sample))
 		add_sample(digest, &sample);
@@ -146,6 +159,8 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 void rt_digest_free(struct rt_digest *digest)
 {
 	rt_grid_free(&digest->grid);
+	nt_table_free(&digest->commands);
+	nt_buffer_free(&digest->scratch);
 	rt_span_times_free(&digest->spans);
 	rt_page_stacks_free(&digest->stacks);
 	for (int part = 0; part < RT_GRID_PARTS; part++)

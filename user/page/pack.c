@@ -62,6 +62,13 @@ static void put_heading(const struct packer *packer)
 	nt_put_varuint(packer->out, MAX(grid->slices, 1));
 }
 
+static void put_commands(struct nt_buffer *out, const struct nt_table *commands)
+{
+	nt_put_varuint(out, commands->count);
+	for (uint32_t i = 0; i < commands->count; i++)
+		nt_put_string(out, nt_table_key(commands, i, NULL));
+}
+
 static void put_flaws(const struct packer *packer)
 {
 	const struct rt_trace *trace = packer->conversion->trace;
@@ -185,6 +192,9 @@ static void put_stacks(const struct packer *packer)
 			nt_put_varuint(packer->out, frames.ids[shared++]);
 		nt_put_varuint(packer->out, stack->below);
 		put_weight(packer, stack->old);
+		nt_put_varuint(
+			packer->out,
+			(uint64_t)MIN(stack->variance / (double)MAX(stack->weight, 1), 0x1p63));
 		packer->places[packer->stacks[i]] = i;
 		previous = frames;
 	}
@@ -283,6 +293,7 @@ static uint32_t put_row(const struct packer *packer, uint32_t at)
 static int put_all(const struct packer *packer)
 {
 	put_heading(packer);
+	put_commands(packer->out, &packer->digest->commands);
 	put_flaws(packer);
 	put_spans(packer);
 	put_functions(packer->out, &packer->digest->stacks.functions);

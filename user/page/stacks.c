@@ -127,14 +127,18 @@ static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)
 	for (uint32_t i = 0; i < in->profile->stacks.count; i++) {
 		struct rt_stack stack = rt_profile_stack(in->profile, order[i]);
 		int index = keep(in, stack, stacks ? stacks[order[i]] : 0);
+		struct rt_page_stack *kept;
 
 		if (index < 0)
 			return index;
-		if (stacks)
+		kept = nt_table_value(&in->kept->stacks, index);
+		if (stacks) {
 			stacks[order[i]] = index;
-		else
-			((struct rt_page_stack *)nt_table_value(&in->kept->stacks, index))->old +=
-				stack.weight;
+			kept->weight += stack.weight;
+			kept->variance += stack.variance;
+		} else {
+			kept->old += stack.weight;
+		}
 	}
 	return 0;
 }

@@ -12,8 +12,10 @@
 #define RT_PAGE_MAX_NAME_BYTES (16 << 20)
 
 struct rt_page_stack {
-	uint64_t old;	/* its weight in the baseline */
-	uint32_t below; /* the frames below the one that has the self weight */
+	uint64_t weight;
+	double variance; /* of @weight */
+	uint64_t old;	 /* its weight in the baseline */
+	uint32_t below;	 /* the frames below the one that has the self weight */
 };
 
 struct rt_page_stacks {

@@ -182,8 +182,8 @@ const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_
 	struct nt_cursor in = nt_cursor(event->payload, event->size);
 	char *command = take_path(managed, &in);
 
-	if (!command || !strpbrk(command, "/\\"))
-		return command;
+	if (!command)
+		return NULL;
 	if (*command == '"')
 		*strchrnul(++command, '"') = '\0';
 	else

@@ -26,7 +26,7 @@ size_t rt_managed_bytes(const struct rt_managed *managed);
  */
 int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *event, bool ahead);
 int rt_managed_module(struct rt_managed *managed, const struct nt_read_event *event);
-/* The program's name in a ProcessInfo event. NULL if memory ran out. */
+/* The program's name in a ProcessInfo event, without arguments. NULL if memory ran out. */
 const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_event *event);
 
 /* The method at @address, or NULL. Sets @module if that is known. */

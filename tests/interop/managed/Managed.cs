@@ -5,9 +5,11 @@ using System.Runtime.CompilerServices;
 
 static class Managed
 {
-    static void Main()
+    static void Main(string[] args)
     {
         Console.WriteLine(Till.Log.Name);
+        for (long sum = 0; args is ["busy"];)
+            sum = Minor(Major(sum));
         for (long id = 0; ; id++)
         {
             Till.Log.Sale(Price(id));
@@ -15,6 +17,10 @@ static class Managed
             Thread.Sleep(1);
         }
     }
+
+    // These two share the time 3 to 1.
+    static long Major(long id) => Price(Price(Price(id)));
+    static long Minor(long id) => Price(id);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Price(long id)

@@ -2,7 +2,6 @@
 /* The filters, as people type them. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "user/analysis/date.h"
 #include "user/base/words.h"
@@ -12,21 +11,30 @@
 #define SPACE " \t\r\n"
 #define MAX_SPAN_NAMES_SIZE 65536
 #define DIGITS "0123456789"
+#define LEAST_UNIX_TIME 1000000000 /* in seconds; no trace lasts for 31 years */
 
 static struct cli_time parse_time(const char *command, const char *flag, const char *typed)
 {
-	const char *text = typed + strspn(typed, SPACE);
-	struct cli_time time = { .kind = *text == '+' ? CLI_SINCE_FROM : CLI_SINCE_START };
+	static const char *const faults[] = {
+		[RT_DATE_MALFORMED] =
+			"takes a time from the trace's start, such as 1.5s, 200ms or 1m30s, or a date, such as 2025-03-01T14:05:00Z",
+		[RT_DATE_NONEXISTENT] = "takes a day and a time that exist",
+		[RT_DATE_AMBIGUOUS] =
+			"takes a zone, such as Z or +01:00, in the hour that the end of daylight saving repeats",
+	};
+	const char *text = rt_word(typed).text;
+	struct cli_time time = { *text == '+' ? CLI_SINCE_FROM : CLI_SINCE_START, .text = text };
+	enum rt_date_fault fault = RT_DATE_MALFORMED;
 
-	if (rt_word_ns(rt_word(text + (*text == '+')), &time.ns))
-		return time;
-	time.kind = CLI_DATE;
-	if (rt_date_parse(text, mktime, &time.ns))
-		return time;
-	exit(cli_wrong_call(
-		command,
-		"%s takes a time from the trace's start, such as 1.5s, 200ms or 1m30s, or a date, such as 2025-03-01T14:05:00Z; not '%s'",
-		flag, typed));
+	if (!rt_word_ns(rt_word(text + (*text == '+')), &time.ns)) {
+		time.kind = CLI_DATE;
+		fault = rt_date_parse(text, true, &time.ns);
+	} else if (time.ns / RING_SECOND < LEAST_UNIX_TIME) {
+		fault = RT_DATE_SOUND;
+	}
+	if (fault)
+		exit(cli_wrong_call(command, "%s %s; not '%s'", flag, faults[fault], typed));
+	return time;
 }
 
 static void parse_ids(const char *command, const char *flag, uint64_t *ids, size_t *count)
@@ -46,6 +54,21 @@ static void parse_ids(const char *command, const char *flag, uint64_t *ids, size
 	} while (rest.length);
 }
 
+/* All arguments but a list of ids say how to record. */
+static const char *check_arguments(const char *list)
+{
+	struct rt_provider_entry entry;
+
+	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);) {
+		struct rt_word first = rt_word_split(&entry.arguments, ";");
+
+		if (entry.arguments.length ||
+		    !rt_word_in(rt_word_split(&first, "="), ",only-ids,skip-ids"))
+			return "no argument but one only-ids or skip-ids, when a trace is read";
+	}
+	return NULL;
+}
+
 /* The flag may be repeated. */
 static void parse_providers(const char *command, struct cli_filter *filter)
 {
@@ -54,7 +77,7 @@ static void parse_providers(const char *command, struct cli_filter *filter)
 	const char *wanted;
 
 	snprintf(list + length, sizeof(list) - length, "%s%s", length ? "," : "", optarg);
-	wanted = rt_providers_check(list);
+	wanted = rt_providers_check(list) ?: check_arguments(list);
 	if (wanted)
 		exit(cli_wrong_call(command, "--providers takes %s; not '%s'", wanted, optarg));
 	filter->providers = list;
@@ -140,20 +163,23 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 	}
 }
 
-static int64_t since_start(struct cli_time time, const struct rt_trace *trace, int64_t from)
+static int64_t bound_of(struct cli_time time, const struct rt_trace *trace, int64_t from)
 {
 	if (time.kind == CLI_DATE)
-		return rt_trace_time_of(trace, time.ns);
+		return rt_trace_bound_at(trace, time.ns);
 	return time.kind == CLI_SINCE_FROM ? rt_saturate((__int128)from + time.ns) : time.ns;
 }
 
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace)
 {
-	int64_t from = since_start(filter->from, trace, 0);
+	int64_t from = bound_of(filter->from, trace, 0);
+	struct cli_time to = filter->to;
 
 	trace->filter = (struct rt_filter){
-		.from = MAX(from, 0),
-		.to = filter->to.kind ? since_start(filter->to, trace, from) ?: -1 : 0,
+		.from = from,
+		.to = to.kind ? bound_of(to, trace, from) ?: -1 : 0,
+		.from_is_date = filter->from.kind == CLI_DATE,
+		.to_is_date = (to.kind == CLI_SINCE_FROM ? filter->from : to).kind == CLI_DATE,
 		.pids = filter->pids,
 		.tids = filter->tids,
 		.pid_count = filter->pid_count,

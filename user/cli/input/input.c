@@ -80,11 +80,14 @@ int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char
 	while (!status && *++paths);
 	if (!status && trace->input_count && trace->inputs[0]->status.ending == NT_REFUSED)
 		status = cli_fail("%s: %s", trace->inputs[0]->name, trace->inputs[0]->status.cause);
+	if (!status) {
+		cli_filter_apply(filter, trace);
+		status = cli_range_check(filter, trace);
+	}
 	if (status) {
 		rt_trace_close(trace);
 		return status;
 	}
-	cli_filter_apply(filter, trace);
 	trace->before_read = before_read;
 	status = filter->spans ? rt_span_filter_open(trace) : 0;
 	if (!status)
@@ -150,6 +153,10 @@ int cli_input_close(struct rt_trace *trace)
 				  trace->error == -E2BIG
 					  ? "its names or stacks pass the limit of 1 GB"
 					  : strerror(-trace->error));
+	else if (cli_range_missed(trace))
+		status = cli_fail(
+			"--from is %.3f s from the start, and the trace lasts only %.3f s",
+			(double)trace->filter.from / 1e9, (double)rt_trace_length(trace) / 1e9);
 	else if (trace->opened && !trace->events && rt_filter_is_set(&trace->filter))
 		cli_warn("no event passes the filters; %s",
 			 trace->filter.spans

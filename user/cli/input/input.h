@@ -17,6 +17,7 @@ struct cli_time {
 		CLI_DATE
 	} kind;
 	int64_t ns;
+	const char *text;
 };
 
 struct cli_filter {
@@ -69,6 +70,13 @@ int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const ch
 		      const struct option *options, const char *help);
 /* Sets the filter of @trace, whose inputs are added. It then points into @filter. */
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace);
+
+/* range.c */
+
+/* Once @typed is applied to @trace. Returns an exit status. */
+int cli_range_check(const struct cli_filter *typed, const struct rt_trace *trace);
+/* Once @trace is read: whether it ended before --from. cli_input_close() says so. */
+bool cli_range_missed(const struct rt_trace *trace);
 
 /* progress.c */
 

@@ -17,6 +17,7 @@ enum {
 struct row {
 	const char *name;
 	uint64_t self[2], total[2];
+	double variance[2];	/* of @self */
 	uint32_t last_stack[2]; /* that it was counted in, + 1 */
 	double change, total_change;
 };
@@ -38,6 +39,7 @@ static void add_profile(struct nt_table *rows, const struct rt_profile *profile,
 		struct row *row = nt_table_value(rows, row_of[rt_profile_leaf(profile, stack)]);
 
 		row->self[side] += stack.weight;
+		row->variance[side] += stack.variance;
 		for (size_t i = 0; i < stack.depth; i++) {
 			row = nt_table_value(rows, row_of[stack.functions[i]]);
 			row->total[side] += row->last_stack[side] != index + 1 ? stack.weight : 0;
@@ -89,8 +91,8 @@ static void print_row(const struct rt_profile *old, const struct rt_profile *new
 {
 	printf("%+7.1f %+7.1f %7.1f%% %7.1f%% %*s %*s  ", row->change, row->total_change,
 	       cli_share(old, row->self[OLD]), cli_share(new, row->self[NEW]),
-	       cli_weight_width(old), cli_figure(old, row->self[OLD]), cli_weight_width(new),
-	       cli_figure(new, row->self[NEW]));
+	       cli_weight_width(old), cli_estimate(old, row->self[OLD], row->variance[OLD]),
+	       cli_weight_width(new), cli_estimate(new, row->self[NEW], row->variance[NEW]));
 	rt_put_text(stdout, row->name);
 	putchar('\n');
 }

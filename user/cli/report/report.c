@@ -31,12 +31,11 @@ struct request {
 	size_t rows;
 	double least; /* negative until it is given */
 	bool by_total;
-	bool rows_given;
+	bool rows_given, sort_given, kind_given;
 	bool tree;
 	bool heap;
 	bool spans;
-	const char *callers;
-	char *old;
+	char *callers, *old;
 };
 
 static size_t parse_rows(const char *text)
@@ -60,6 +59,13 @@ static double parse_percent(const char *text)
 	return percent;
 }
 
+static void take_once(char **value, const char *flag)
+{
+	if (*value)
+		exit(cli_wrong_call("report", "%s can be given only once", flag));
+	*value = optarg;
+}
+
 static void take_option(struct request *request, int option)
 {
 	switch (option) {
@@ -75,6 +81,7 @@ static void take_option(struct request *request, int option)
 			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
 					    optarg));
 		request->by_total = rt_word_in(rt_word(optarg), "total");
+		request->sort_given = true;
 		break;
 	case 'T':
 		request->tree = true;
@@ -88,14 +95,37 @@ static void take_option(struct request *request, int option)
 	case 'c':
 		if (!rt_word(optarg).length)
 			exit(cli_wrong_call("report", "--callers takes a function's name"));
-		request->callers = optarg;
+		take_once(&request->callers, "--callers");
 		break;
 	case 'd':
-		request->old = optarg;
+		take_once(&request->old, "--diff");
 		break;
 	default:
 		request->kind = cli_profile_kind("report", optarg);
+		request->kind_given = true;
 	}
+}
+
+/* Why the options do not go together, or NULL. */
+static const char *find_conflict(const struct request *request)
+{
+	bool tree = request->tree || request->callers;
+
+	if (request->spans && (request->old || tree || request->kind_given))
+		return "--spans lists spans, not functions; --span NAME gives the profile of some";
+	if (request->heap && (request->old || tree || request->kind_given || request->spans))
+		return "--heap lists types, and goes with no other view";
+	if (request->old && tree)
+		return "--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one";
+	if (request->tree && request->callers)
+		return "--tree and --callers are two trees; give one";
+	if (request->sort_given && (tree || request->old || request->spans || request->heap))
+		return "--sort is for the list of the hottest functions, and no other view";
+	if (request->least >= 0 && !tree)
+		return "--min is for --tree and --callers; -n shortens a list";
+	if (tree && request->rows_given && request->rows != SIZE_MAX)
+		return "-n is for lists; --min shortens a tree";
+	return NULL;
 }
 
 static void parse(struct request *request, int argc, char **argv)
@@ -111,24 +141,17 @@ static void parse(struct request *request, int argc, char **argv)
 						 { "spans", no_argument, NULL, 'S' },
 						 CLI_SPAN_OPTIONS,
 						 CLI_FILTER_OPTIONS };
+	const char *conflict;
 	int option;
 
 	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
 	       -1)
 		take_option(request, option);
+	conflict = find_conflict(request);
+	if (conflict)
+		exit(cli_wrong_call("report", "%s", conflict));
 	if (request->least < 0)
 		request->least = request->rows == SIZE_MAX ? 0 : DEFAULT_LEAST;
-	if (request->spans && (request->old || request->tree || request->callers || request->kind))
-		exit(cli_wrong_call(
-			"report",
-			"--spans lists spans, not functions; --span NAME gives the profile of some"));
-	if (request->heap &&
-	    (request->old || request->tree || request->callers || request->kind || request->spans))
-		exit(cli_wrong_call("report", "--heap lists types, and goes with no other view"));
-	if (request->old && (request->tree || request->callers))
-		exit(cli_wrong_call(
-			"report",
-			"--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one"));
 }
 
 static const char *title_of(const struct rt_profile *profile, uint64_t weight)
@@ -170,6 +193,9 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 			       cli_share(old, profile->weight) - 100);
 	}
 	putchar('\n');
+	if (rt_is_rough(profile->weight, profile->variance))
+		printf("That estimate rests on only %s sample%s.\n", cli_count(profile->samples),
+		       profile->samples == 1 ? "" : "s");
 	if (trace->lost)
 		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
 		       cli_count(trace->lost));
@@ -212,6 +238,7 @@ static int report(const struct request *request, char **paths, struct rt_profile
 	print_summary(&trace, profile, old);
 	if (profile->weight)
 		status |= print_view(request, profile, old);
+	cli_explain_estimates();
 	return cli_input_close(&trace) | status;
 }
 

@@ -14,6 +14,13 @@ static inline double cli_share(const struct rt_profile *profile, uint64_t weight
 
 /* table.c */
 
+/* As cli_figure(), after a ~ if it is rough. */
+#define cli_estimate(profile, weight, variance) \
+	cli_format_estimate((char[33]){ 0 }, profile, weight, variance)
+const char *cli_format_estimate(char text[33], const struct rt_profile *profile, uint64_t weight,
+				double variance);
+/* Says what ~ means, if one was printed. */
+void cli_explain_estimates(void);
 /* The heading of a column of weights, and its width. */
 const char *cli_weight_heading(const struct rt_profile *profile);
 int cli_weight_width(const struct rt_profile *profile);

@@ -7,6 +7,24 @@
 
 #define MAX_MODULE_WIDTH 28
 
+static bool any_rough;
+
+const char *cli_format_estimate(char text[33], const struct rt_profile *profile, uint64_t weight,
+				double variance)
+{
+	bool rough = rt_is_rough(weight, variance);
+
+	any_rough |= rough;
+	snprintf(text, 33, "%s%s", rough ? "~" : "", cli_figure(profile, weight));
+	return text;
+}
+
+void cli_explain_estimates(void)
+{
+	if (any_rough)
+		puts("\n~ rests on few samples, and may be off by 20% or more; record for longer, or with a smaller size such as --alloc=64KB.");
+}
+
 const char *cli_weight_heading(const struct rt_profile *profile)
 {
 	return rt_profile_figure_type(profile)->heading;
@@ -14,7 +32,7 @@ const char *cli_weight_heading(const struct rt_profile *profile)
 
 int cli_weight_width(const struct rt_profile *profile)
 {
-	return (int)MAX(11, strlen(cli_figure(profile, profile->weight)));
+	return (int)MAX(11, strlen(cli_figure(profile, profile->weight)) + (profile->variance > 0));
 }
 
 void cli_print_more(size_t count, size_t rows)
@@ -55,7 +73,8 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
 
 		fprintf(out, "%6.1f%% %6.1f%% %*s  ", cli_share(profile, hot[i].self),
-			cli_share(profile, hot[i].total), digits, cli_figure(profile, hot[i].self));
+			cli_share(profile, hot[i].total), digits,
+			cli_estimate(profile, hot[i].self, hot[i].variance));
 		rt_put_text(out, function.module);
 		fprintf(out, "%*s  ", MAX(width - (int)strlen(function.module), 0), "");
 		rt_put_text(out, function.name);

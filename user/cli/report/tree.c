@@ -26,6 +26,7 @@ struct branch {
 	size_t count; /* with no @paths, of the branches that were too small */
 	size_t depth;
 	uint64_t weight;
+	double variance;
 };
 
 struct tree {
@@ -78,14 +79,20 @@ static uint64_t split(struct tree *tree, struct branch parent)
 	while (path < end && path->function != ENDED) {
 		struct branch child = { path, .depth = small.depth };
 
-		for (; path < end && path->function == child.paths->function; path++, child.count++)
-			child.weight += rt_profile_stack(tree->profile, path->stack).weight;
+		for (; path < end && path->function == child.paths->function;
+		     path++, child.count++) {
+			struct rt_stack stack = rt_profile_stack(tree->profile, path->stack);
+
+			child.weight += stack.weight;
+			child.variance += stack.variance;
+		}
 		parent.weight -= child.weight;
 		if (child.weight >= tree->least) {
 			add_branch(tree, child);
 		} else {
 			small.count++;
 			small.weight += child.weight;
+			small.variance += child.variance;
 		}
 	}
 	if (small.count)
@@ -117,7 +124,8 @@ static void print_branch(struct tree *tree, struct branch branch)
 		printf("%6.1f%% ", cli_share(profile, self));
 	else if (tree->step < 0)
 		printf("%8s", "");
-	printf("%*s%*s", cli_weight_width(profile), cli_figure(profile, branch.weight),
+	printf("%*s%*s", cli_weight_width(profile),
+	       cli_estimate(profile, branch.weight, branch.variance),
 	       2 * (int)MIN(branch.depth, MAX_INDENT), "");
 	if (branch.depth > MAX_INDENT)
 		printf("[%zu] ", branch.depth - 1);

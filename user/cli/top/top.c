@@ -230,6 +230,9 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 		if (option == 'p' && values['p'])
 			exit(cli_wrong_call("top",
 					    "top takes one process; its children come with it"));
+		if (option == 'P' && values['P'])
+			exit(cli_wrong_call(
+				"top", "top takes one --providers, with commas between its names"));
 		values[option] = optarg;
 	}
 	if (!values['p'] && optind < argc)

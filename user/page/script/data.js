@@ -27,6 +27,7 @@
  * @property {Uint32Array} nodes by stack
  * @property {Uint32Array} leaves by stack: the function that has its weight as self
  * @property {Float64Array} old by stack: its weight in the older trace
+ * @property {Float64Array} spreads by stack: the variance of its weight, over that weight
  * @property {Float64Array} scratch by stack: room to add in, which is left zeroed
  */
 
@@ -70,6 +71,7 @@ function readStacks(from) {
 	const ids = new Uint32Array(size), parents = new Uint32Array(size);
 	const nodes = new Uint32Array(count), leaves = new Uint32Array(count);
 	const old = new Float64Array(count), scratch = new Float64Array(count);
+	const spreads = new Float64Array(count);
 	for (let stack = 0, node = 0; stack < count; stack++) {
 		let depth = from.number();
 		for (let fresh = from.number(); fresh--;) {
@@ -80,8 +82,9 @@ function readStacks(from) {
 		nodes[stack] = node;
 		leaves[stack] = ids[path[depth - from.number()]];
 		old[stack] = from.number();
+		spreads[stack] = from.number();
 	}
-	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, scratch };
+	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, spreads, scratch };
 }
 
 /** @param {Uint32Array} ids @param {Uint32Array} parents */
@@ -149,6 +152,8 @@ function readTrace(from) {
 		start: from.number(),
 		sliceTime: from.number(),
 		slices: from.number(),
+		/** Empty without --arguments. */
+		commands: from.list(() => from.text()),
 		flaws: {
 			incomplete: from.number(),
 			cause: from.text(),

@@ -117,7 +117,8 @@ class Flame {
 		const { root, trace } = this.tree, { name, module } = frame.func;
 		/** @param {number} part @param {number} whole */
 		const figure = (part, whole) => `${amount(trace, part)}, ${percent(share(part, whole))}`;
-		const figures = [figure(frame.weight, root.weight)];
+		const mark = roughMark(frame.weight, frame.variance);
+		const figures = [mark + figure(frame.weight, root.weight), mark && "from few samples"];
 		if (trace.oldTitle)
 			figures.push(`was ${figure(frame.old, root.old)} (${points(this.tree.change(frame))})`);
 		return [element("b", "", name), " ",

@@ -5,19 +5,20 @@
 /** @type {Record<string, string>} */
 const ENDINGS = { "off-cpu": " off-CPU", alloc: " allocated", live: " still held" };
 
-/** @param {Trace} trace @param {Weights} sum of the whole trace */
+/** @param {Trace} trace @param {Branch} sum of the whole trace */
 function showHeading(trace, sum) {
 	const { title, oldTitle } = trace;
 	document.title = `${title} · ringtrace`;
 	$("title").textContent = oldTitle ? `${oldTitle} → ${title}` : title;
 	for (const [figure, ...rest] of factsOf(trace, sum).map(fact => fact.split(" ")))
 		$("facts").append(element("li", "", element("b", "", figure), ` ${rest.join(" ")}`));
+	$("commands").append(...trace.commands.map(line => element("li", "", element("code", "", line))));
 	for (const [point, reason] of warningsOf(trace, sum))
 		$("warnings").append(element("li", "", element("b", "", point), ` ${reason}`));
 }
 
-/** @param {Trace} trace @param {Weights} sum */
-function factsOf(trace, { weight }) {
+/** @param {Trace} trace @param {Branch} sum */
+function factsOf(trace, { weight, variance }) {
 	const threads = trace.threads.filter(({ id }) => id).length;
 	const events = trace.events.reduce((count, row) => count + row.total, 0);
 	const facts = weight || events ? [time(trace.slices * trace.sliceTime)] : [];
@@ -25,7 +26,8 @@ function factsOf(trace, { weight }) {
 	if (weight && timed)
 		facts.push(counted(trace.samples, "samples"));
 	if (weight)
-		facts.push(amount(trace, weight) + (timed ? " on the CPU" : ENDINGS[trace.measure] ?? ""),
+		facts.push(roughMark(weight, variance) + amount(trace, weight) +
+			(timed ? " on the CPU" : ENDINGS[trace.measure] ?? ""),
 			counted(threads, "threads") + (threads < trace.threads.length ? " and more" : ""));
 	if (events)
 		facts.push(counted(events, weight ? "other events" : "events"));
@@ -34,7 +36,7 @@ function factsOf(trace, { weight }) {
 
 /**
  * @param {Trace} trace
- * @param {Weights} sum
+ * @param {Branch} sum
  * @returns {string[][]} a point and its reason
  */
 function warningsOf(trace, sum) {
@@ -62,6 +64,8 @@ function warningsOf(trace, sum) {
 			"stand under [rare stacks].",
 			"Self is exact, but totals are too low. Convert less, with --from, --to or --pid."],
 		[unnamed, "Too many names for one page.", "The rarest stand as [other functions]."],
+		[roughMark(sum.weight, sum.variance), `This profile rests on ${counted(trace.samples, "samples")}.`,
+			`${ROUGH_ESTIMATE} Record for longer, or with a smaller size, as in --alloc=64KB.`],
 		[waitsSampled && cpu, "These samples are wall time.",
 			".NET samples every managed thread, whether it runs or waits."],
 		[!sum.weight && !only, `This trace has no ${cpu ? "CPU samples" : `${measureName(trace)} profile`}.`,

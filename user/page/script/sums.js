@@ -7,7 +7,10 @@
  * @typedef {{from: number, to: number}} Span
  */
 /** @typedef {{weight: number, old: number}} Weights */
-/** @typedef {{id: number, self: number, total: number, oldSelf: number, oldTotal: number}} Hot */
+/**
+ * @typedef {{id: number, self: number, total: number, oldSelf: number, oldTotal: number,
+ *	selfVariance: number}} Hot
+ */
 
 /** @param {Row} row @param {Span} span @param {(stack: number, weight: number) => void} visit */
 function eachCell({ slices, stacks, weights }, span, visit) {
@@ -34,7 +37,7 @@ function sumRows(rows, span) {
 class Sums {
 	/** @param {Trace} trace @param {Row[]} threads @param {Span} span */
 	constructor(trace, threads, span) {
-		const { old, scratch } = trace.stacks;
+		const { old, spreads, scratch } = trace.stacks;
 		const found = trace.oldTitle ? [...old.keys()].filter(stack => old[stack]) : [];
 		for (const thread of threads)
 			eachCell(thread, span, (stack, weight) => {
@@ -47,9 +50,11 @@ class Sums {
 		// Running sums, so that any run of stacks is weighed by one subtraction.
 		this.weights = new Float64Array(found.length + 1);
 		this.olds = new Float64Array(found.length + 1);
+		this.variances = new Float64Array(found.length + 1);
 		this.stacks.forEach((stack, i) => {
 			this.weights[i + 1] = this.weights[i] + scratch[stack];
 			this.olds[i + 1] = this.olds[i] + old[stack];
+			this.variances[i + 1] = this.variances[i] + scratch[stack] * spreads[stack];
 			scratch[stack] = 0;
 		});
 		this.all = this.run(0, 0, found.length);
@@ -57,8 +62,9 @@ class Sums {
 
 	/** @param {number} node @param {number} first @param {number} end @returns {Branch} */
 	run(node, first, end) {
-		const { weights, olds } = this;
-		return { node, weight: weights[end] - weights[first], old: olds[end] - olds[first] };
+		const { weights, olds, variances } = this;
+		return { node, weight: weights[end] - weights[first], old: olds[end] - olds[first],
+			variance: variances[end] - variances[first] };
 	}
 
 	/** @param {(branch: Branch) => void} visit is given each stack's last node */
@@ -96,8 +102,10 @@ class Sums {
 	byFunction() {
 		const now = this.weighFunctions(this.weights);
 		const old = this.trace.oldTitle ? this.weighFunctions(this.olds) : null;
+		const variances = this.all.variance ? this.weighFunctions(this.variances) : null;
 		return this.trace.functions.map((_, id) => ({ id, self: now.self[id], total: now.total[id],
-			oldSelf: old?.self[id] ?? 0, oldTotal: old?.total[id] ?? 0 }))
+			oldSelf: old?.self[id] ?? 0, oldTotal: old?.total[id] ?? 0,
+			selfVariance: variances?.self[id] ?? 0 }))
 			.filter(({ total, oldTotal }) => total || oldTotal);
 	}
 

@@ -8,7 +8,7 @@ const FIRST_ROWS = 20, MORE_ROWS = 200;
  * @typedef {object} Column
  * @property {string} title
  * @property {(hot: Hot) => number} value
- * @property {(value: number) => HTMLElement} cell
+ * @property {(value: number, hot?: Hot) => HTMLElement} cell
  */
 
 /** @param {number} fraction */
@@ -57,7 +57,12 @@ class Table {
 			{ title: "Self", value: hot => share(hot.self, this.sum.weight), cell: shareCell },
 			{ title: "Total", value: hot => share(hot.total, this.sum.weight), cell: shareCell },
 			{ title: unit === "nanoseconds" ? "Self time" : `Self ${unit}`, value: hot => hot.self,
-				cell: self => element("td", "number count", words(self)) },
+				cell: (self, hot) => {
+					const mark = roughMark(self, hot?.selfVariance ?? 0);
+					const cell = element("td", "number count", mark + words(self));
+					cell.title = mark && ROUGH_ESTIMATE;
+					return cell;
+				} },
 		];
 	}
 
@@ -115,7 +120,7 @@ class Table {
 			this.pick(this.picked);
 		};
 		const color = this.trace.oldTitle ? "" : swatch(this.colors.ofFunction(func));
-		return element("tr", "", ...this.columns.map(column => column.cell(column.value(hot))),
+		return element("tr", "", ...this.columns.map(column => column.cell(column.value(hot), hot)),
 			element("td", "function", button), element("td", "module", color, func.module));
 	}
 }

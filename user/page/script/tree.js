@@ -11,7 +11,7 @@
 
 /**
  * Stacks, and the node that a frame has come to in them.
- * @typedef {Weights & {node: number}} Branch
+ * @typedef {Weights & {node: number, variance: number}} Branch
  */
 
 class Frame {
@@ -30,6 +30,7 @@ class Frame {
 		this.depth = parent ? parent.depth + 1 : 0;
 		this.weight = 0;
 		this.old = 0;
+		this.variance = 0;
 		/** @type {Branch[]} */
 		this.branches = [];
 		/** @type {Frame[] | null} */
@@ -41,6 +42,7 @@ class Frame {
 		this.branches.push(branch);
 		this.weight += branch.weight;
 		this.old += branch.old;
+		this.variance += branch.variance;
 	}
 
 	/** The ids that lead here from the root. */
@@ -72,6 +74,9 @@ class Tree {
 			const frame = new Frame(this.root, -2 - this.trace.threads.indexOf(thread), func,
 				() => new Sums(this.trace, [thread], span));
 			frame.weight = sumRows([thread], span);
+			if (this.root.variance)
+				eachCell(thread, span, (stack, weight) =>
+					frame.variance += weight * this.trace.stacks.spreads[stack]);
 			return frame;
 		}));
 	}
@@ -132,10 +137,10 @@ class Tree {
 	}
 
 	/** @param {Branch} branch @param {(branch: Branch) => void} visit */
-	caller({ node: callee, weight, old }, visit) {
+	caller({ node: callee, weight, old, variance }, visit) {
 		const { parents } = this.trace.stacks, node = parents[callee];
 		if (this.shape.processes ? node : parents[node])
-			visit({ node, weight, old });
+			visit({ node, weight, old, variance });
 	}
 
 	/**

@@ -58,6 +58,16 @@ function memory(bytes) {
 		: counted(bytes, "bytes");
 }
 
+const ROUGH_ESTIMATE = "A figure with ~ rests on few samples, and may be off by 20% or more.";
+
+/**
+ * As rt_is_rough() in user/analysis/profile.h.
+ * @param {number} weight @param {number} variance
+ */
+function roughMark(weight, variance) {
+	return weight && Math.sqrt(variance) > 0.2 * weight ? "~" : "";
+}
+
 /** @param {Trace} trace @param {number} weight */
 function amount(trace, weight) {
 	if (trace.unit === "bytes")
