@@ -60,6 +60,7 @@ fuzz/trace: RUNS = 2000
 $(FUZZ)/trace: FUZZ_LIBS = $(call libs,yajl libzstd libprotobuf-c zlib) -lunistring -lresolv
 $(FUZZ)/trace: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(BUILD)/user/export/pprof.pb-c.o \
 	$(call fuzzed,tests/fuzz/written.c user/analysis/*.c user/reader/*.c user/export/*.c \
+	user/sinks/path.c user/base/private_file.c \
 	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert.c input/*.c output.c text.c))
 $(FUZZ)/user/export/pprof.o: | $(BUILD)/user/export/pprof.pb-c.c
 $(FUZZ)/user/page/page.o: $(PAGE)/whole.html

@@ -237,7 +237,8 @@ static void parse_filters(char *text)
 	require(filter.from.ns >= 0 && filter.to.ns >= 0 && filter.slower_than >= 0);
 	require(!filter.providers || !rt_providers_check(filter.providers));
 	cli_filter_apply(&filter, &trace);
-	require(trace.filter.from >= 0 && !filter.to.kind == !trace.filter.to);
+	require((trace.filter.from >= 0 || trace.filter.from_is_date) &&
+		!filter.to.kind == !trace.filter.to);
 }
 
 #define LIST \
