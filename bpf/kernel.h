@@ -22,6 +22,10 @@ enum maple_type {
 	maple_leaf_64 = 1
 };
 
+enum task_dumpable {
+	TASK_DUMPABLE_OWNER = 1
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -30,6 +34,41 @@ struct ns_common {
 
 struct pid_namespace {
 	struct ns_common ns;
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t, kgid_t;
+
+struct user_namespace {
+	struct user_namespace *parent;
+	int level;
+	kuid_t owner;
+};
+
+struct cred {
+	kuid_t uid, euid, suid;
+	kgid_t gid, egid, sgid;
+	struct {
+		__u64 val;
+	} cap_permitted;
+	struct user_namespace *user_ns;
+};
+
+struct task_exec_state {
+	enum task_dumpable dumpable;
+	struct user_namespace *user_ns;
+};
+
+struct io_wq {
+	struct task_struct *task;
+};
+
+struct io_worker {
+	struct io_wq *wq;
+	struct io_wqe {
+		struct io_wq *wq;
+	} * wqe; /* up to Linux 6.3 */
 };
 
 struct upid {
@@ -90,6 +129,15 @@ struct mm_struct {
 	struct seqcount {
 		unsigned int sequence;
 	} mm_lock_seq; /* counts the changes to the areas */
+	unsigned long flags;
+	struct user_namespace *user_ns;
+};
+
+/* From Linux 6.18. */
+struct mm_struct___bitmap {
+	struct {
+		unsigned long bits;
+	} flags;
 };
 
 /* From Linux 6.4 that was an int at first. */
@@ -109,6 +157,13 @@ struct thread_struct {
 
 struct task_struct {
 	int pid, tgid;
+	unsigned int flags;
+	void *stack, *worker_private;
+	const struct cred *real_cred;
+	struct task_exec_state *exec_state; /* where it exists, the mm has no such state */
+	struct {
+		unsigned long sig[1];
+	} blocked;
 	struct sched_entity {
 		__u64 sum_exec_runtime;
 	} se;

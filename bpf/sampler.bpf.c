@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Samples the running thread if it is in scope: at each tick of a CPU's clock, and as it blocks. */
+#include "bpf/access.h"
 #include "bpf/commands.h"
+#include "bpf/own_threads.h"
 #include "bpf/read_activity.h"
 #include "bpf/scope.h"
 #include "bpf/send.h"
@@ -8,9 +10,11 @@
 #define PART_SIZE (RT_PART_FRAMES * sizeof(__u64))
 #define TRACING_FRAMES 2		/* this program and bpf_trace_run() */
 #define PC_INDEX (RT_AARCH64 ? 32 : 16) /* in the registers that start a perf event's context */
+#define SP_INDEX (RT_AARCH64 ? 31 : 19)
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+const volatile bool with_idle; /* the clocks tick on idle CPUs too */
 bool copy_always;
 __u64 dropped;
 
@@ -59,28 +63,53 @@ static __always_inline void describe(struct rt_sample *sample, struct task_struc
 	copy_name(sample->thread_name, task->comm);
 }
 
-/* NULL if the current thread is not to be sampled. */
-static __always_inline struct walk *begin(enum rt_sample_kind kind)
+static __always_inline struct walk *begin_as(enum rt_sample_kind kind, struct bpf_pidns_info ids)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct bpf_pidns_info ids = current_ids();
 	__u32 zero = 0;
+	struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
 	struct rt_sample *sample;
-	struct walk *walk;
 
-	/* A thread that has given up its id is no longer charged to its process. */
-	if (!ids.pid || !is_current_in_scope(ids.tgid))
-		return NULL;
-	walk = bpf_map_lookup_elem(&walks, &zero);
 	if (!walk)
 		return NULL;
 	sample = sample_of(walk);
 	sample->kind = kind;
 	sample->pid = ids.tgid;
 	sample->tid = ids.pid;
-	describe(sample, task);
-	if (has_activities)
+	describe(sample, bpf_get_current_task_btf());
+	return walk;
+}
+
+/* NULL if the current thread is not to be sampled. */
+static __always_inline struct walk *begin(enum rt_sample_kind kind)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct bpf_pidns_info ids = current_ids();
+	struct walk *walk;
+
+	/* A thread that has given up its id is no longer charged to its process. */
+	if (!ids.pid || !is_current_in_scope(ids.tgid) || !may_see(task))
+		return NULL;
+	if (kind == RT_SAMPLE_OFF_CPU && is_our_thread(task))
+		return NULL;
+	walk = begin_as(kind, ids);
+	if (walk && has_activities)
 		read_activity(walk);
+	return walk;
+}
+
+/* NULL unless the idle task is in an interrupt, which has a stack of its own. */
+static __always_inline struct walk *begin_in_idle(struct task_struct *task, __u64 sp)
+{
+	char name[RT_NAME_SIZE] __attribute__((aligned(8))) = "swapper";
+	struct walk *walk;
+
+	if (sp >= (__u64)BPF_CORE_READ(task, stack) && sp <= (__u64)bpf_task_pt_regs(task))
+		return NULL;
+	walk = begin_as(RT_SAMPLE_CPU, (struct bpf_pidns_info){});
+	if (walk) {
+		copy_name(sample_of(walk)->process_name, name);
+		copy_name(sample_of(walk)->thread_name, name);
+	}
 	return walk;
 }
 
@@ -116,7 +145,9 @@ static __always_inline void take_user_part(struct walk *walk)
 SEC("perf_event")
 int ringtrace_sample(__u64 *registers)
 {
-	struct walk *walk = begin(RT_SAMPLE_CPU);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk *walk = with_idle && !task->pid ? begin_in_idle(task, registers[SP_INDEX])
+						    : begin(RT_SAMPLE_CPU);
 
 	if (!walk)
 		return 0;
@@ -194,7 +225,7 @@ int ringtrace_exec(struct bpf_raw_tracepoint_args *context)
 	__u32 pid = pid_of(task);
 
 	release_held(pid);
-	if (is_current_in_scope(pid))
+	if (is_current_in_scope(pid) && may_see(task))
 		send_command(task, pid);
 	return 0;
 }

@@ -3,7 +3,10 @@
 STACKS := $(BUILD)/tests/programs/stacks
 AS_SHIPPED = $(CC) -std=gnu11 $(WARNINGS) $(INCLUDES) -O2 -fomit-frame-pointer -fno-builtin -MD -MP
 
-test-build: $(addprefix $(STACKS)/,shapes through_a.so through_b.so spoil_bpf.so addresses)
+test-build: $(addprefix $(STACKS)/,shapes through_a.so through_b.so spoil_bpf.so miss_forks.so \
+	addresses)
+
+$(BUILD)/tests/programs/waits: LDLIBS += $(call libs,liburing)
 
 $(STACKS)/shapes: tests/programs/stacks/shapes.c
 	@mkdir -p $(@D)
@@ -13,7 +16,7 @@ $(STACKS)/through_%.so: tests/programs/stacks/through.c
 	@mkdir -p $(@D)
 	$(AS_SHIPPED) -shared -fPIC -DNAME=through_$* -DLETTER="'$*'" $< -o $@
 
-$(STACKS)/spoil_bpf.so: tests/programs/stacks/spoil_bpf.c
+$(STACKS)/spoil_bpf.so $(STACKS)/miss_forks.so: $(STACKS)/%.so: tests/programs/stacks/%.c
 	@mkdir -p $(@D)
 	$(AS_SHIPPED) -shared -fPIC $< -o $@
 

@@ -103,7 +103,32 @@ class Amd64(Guest, Case):
     script = SCRIPT + """for name in stock relaxed; do
         setpriv --bounding-set=-all,+bpf,+perfmon "$build/ringtrace" record -o $name true 2>$name.log
         echo 2 >/proc/sys/kernel/perf_event_paranoid
-    done"""
+    done
+    user="setpriv --reuid=65534 --regid=65534 --clear-groups"
+    mkdir /run/caps; mount -t tmpfs -o mode=755 none /run/caps; mkdir -m 777 /run/caps/out
+    cp "$build/ringtrace" "$build/libringtrace-profile.so" "$build/tests/programs/spin" /run/caps
+    cp /run/caps/spin /run/caps/roots; setcap cap_bpf,cap_perfmon+ep /run/caps/ringtrace
+    /run/caps/roots 0 & roots=$!
+    (cd /run/caps; $user ./ringtrace record -a --off-cpu -o out/limited sh -c './spin 500 x; ./spin 500') 2>limited.log
+    kill $roots; cp /run/caps/out/limited .
+    record waits --off-cpu "$build/tests/programs/waits"
+    ip link set lo up; echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
+    record idle -a taskset 1 bash -c 'for i in {1..10000}; do echo >/dev/udp/127.0.0.1/9; done'
+    """
+
+    def test_file_capabilities_serve_only_the_callers_processes(self):
+        stacks = self.folded(self.recorded("limited"))
+        self.assertTrue(any("spin_openly" in stack for stack in stacks))
+        self.assertFalse([stack for stack in stacks if stack[0] == "roots" or "spin_privately" in stack])
+
+    def test_our_threads_waits_are_left_out(self):
+        waited = {row["tid"] for row in self.dump(self.recorded("waits"))
+                  if row["event"] == "cswitch" and row["stack"]}
+        self.assertEqual(len(waited), 4, "three threads and a worker of io_uring")
+
+    def test_interrupts_on_an_idle_cpu_are_sampled(self):
+        self.assertTrue(any(stack[0] == "swapper" and "net_rx_action_[k]" in stack
+                            for stack in self.folded(self.recorded("idle"))))
 
     def test_two_capabilities_need_debians_sysctl_lowered_and_that_is_said(self):
         self.assertRegex((self.shared / "stock.log").read_text(),

@@ -2,7 +2,8 @@
 
 .PHONY: vm vm-arm64 vm-e2e
 
-vm: all $(BUILD)/vm/initrd $(BUILD)/tests/programs/flood $(BUILD)/tests/unwind/emitter
+vm: all $(BUILD)/vm/initrd $(addprefix $(BUILD)/tests/,programs/flood programs/spin programs/waits \
+	unwind/emitter)
 	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Amd64
 
 vm-arm64: all cross-build $(BUILD)/arm64/vm/initrd

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ring/layout.h"
@@ -39,6 +40,25 @@ static bool folder_of(const void *object, char folder[PATH_MAX])
 	return true;
 }
 
+/*
+ * Whoever runs a program with file capabilities may have linked it into a folder of their own. So
+ * only root and the program's owner may have a hand in @path, which becomes the real one.
+ */
+static bool is_trusted(char *path)
+{
+	struct stat program, part;
+	char real[PATH_MAX];
+
+	if (stat("/proc/self/exe", &program) || !realpath(path, real))
+		return false;
+	memcpy(path, real, strlen(real) + 1);
+	for (int level = 0; *real; level++, *strrchr(real, '/') = '\0')
+		if (lstat(real, &part) || (part.st_uid && part.st_uid != program.st_uid) ||
+		    (part.st_mode & S_IWOTH && (level < 2 || !(part.st_mode & S_ISVTX))))
+			return false;
+	return true;
+}
+
 static void *open_library(void)
 {
 	static const char *const near[] = { ".", "../lib", ("../lib/" MULTIARCH), "../lib64" };
@@ -47,7 +67,7 @@ static void *open_library(void)
 
 	for (size_t i = 0; known && i < sizeof(near) / sizeof(*near); i++) {
 		snprintf(path, sizeof(path), "%s/%s/" RT_PROFILER_LIBRARY, folder, near[i]);
-		if (!access(path, F_OK))
+		if (getauxval(AT_SECURE) ? is_trusted(path) : !access(path, F_OK))
 			return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	}
 	return dlopen(RT_PROFILER_LIBRARY, RTLD_NOW | RTLD_LOCAL);

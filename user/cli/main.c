@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/cli/capabilities.h"
 #include "user/cli/cli.h"
 #include "user/records/schema.h"
 
@@ -60,12 +61,17 @@ static int unknown_command(const char *typed)
 	return cli_wrong_call("", "unknown %s '%s'", *typed == '-' ? "option" : "command", typed);
 }
 
+static bool samples(const struct command *command)
+{
+	return command->run == cli_record || command->run == cli_top || command->run == cli_doctor;
+}
+
 static int run_command(int argc, char **argv)
 {
 	for (const struct command *command = commands; command->name; command++) {
 		if (!strcasecmp(argv[0], command->name)) {
 			argv[0] = (char *)command->name;
-			return command->run(argc, argv);
+			return cli_limit_capabilities(samples(command)) ?: command->run(argc, argv);
 		}
 	}
 	return unknown_command(argv[0]);

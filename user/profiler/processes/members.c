@@ -51,7 +51,7 @@ static int list_cgroup(struct nt_table *pids, int parent, const char *name, int 
 	return 0;
 }
 
-int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup)
+static int list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup)
 {
 	switch (config->scope) {
 	case RT_SCOPE_ALL:
@@ -64,4 +64,17 @@ int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *conf
 		return rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_pid,
 				       pids);
 	}
+}
+
+int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup)
+{
+	struct nt_table all = { 0 };
+	int err = list(rt_scope_is_limited(config) ? &all : pids, config, cgroup);
+
+	for (uint32_t i = 0; i < all.count; i++)
+		if (rt_members_at(&all, i) != getpid() &&
+		    rt_proc_is_allowed(rt_members_at(&all, i)))
+			add_pid(pids, rt_members_at(&all, i), 0);
+	nt_table_free(&all);
+	return err;
 }

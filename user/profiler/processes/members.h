@@ -3,7 +3,14 @@
 #pragma once
 
 #include "nettrace/table.h"
+#include "user/base/access.h"
 #include "user/base/profiler.h"
+
+/* Whether the scope holds only the processes that our caller could ptrace. */
+static inline bool rt_scope_is_limited(const struct rt_profiler_config *config)
+{
+	return config->scope != RT_SCOPE_SELF && rt_access_is_limited();
+}
 
 /* Adds each pid as a key of @pids. @cgroup is a descriptor of the folder, for that scope. */
 int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup);

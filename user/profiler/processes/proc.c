@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,14 +14,18 @@
 
 #include "bpf/command.h"
 #include "ring/system.h"
+#include "user/base/access.h"
 
 /* The numbers of the fields in proc(5). */
 #define STAT_PARENT 4
+#define STAT_FLAGS 9
 #define STAT_CHILDREN_USER_TIME 16
 #define STAT_CHILDREN_SYSTEM_TIME 17
 #define STAT_START_TIME 22
 #define STAT_END_CODE 27
 #define STAT_START_STACK 28
+
+#define PF_FORKNOEXEC 0x40
 
 uint64_t rt_proc_namespace(const char *kind)
 {
@@ -51,13 +56,31 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 	}
 	*stat = (struct rt_proc_stat){
 		.parent = (pid_t)fields[STAT_PARENT],
+		.before_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC,
 		.birth = fields[STAT_START_TIME] * tick,
 		.children_time =
-			(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * tick,
+			(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) *
+			tick,
 	};
 	if (fields[STAT_START_STACK])
 		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
 	return 0;
+}
+
+bool rt_proc_is_allowed(pid_t tid)
+{
+	struct rt_proc_stat stat;
+
+	return rt_access_allows(tid) ||
+	       (!rt_proc_stat(tid, &stat) && stat.parent == getpid() && stat.before_exec);
+}
+
+int rt_proc_keep_if_allowed(int fd, pid_t tid)
+{
+	if (tid <= 0 || rt_proc_is_allowed(tid))
+		return fd;
+	close(fd);
+	return kill(tid, 0) && errno == ESRCH ? -ESRCH : -EACCES;
 }
 
 static uint64_t last_number(const char *at, int base)
@@ -114,7 +137,7 @@ char *rt_proc_command(pid_t tid)
 	/* A program that rewrites its arguments pads them. */
 	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
 		size--;
-	return size > 0 ? rt_proc_quote(arguments, size) : NULL;
+	return size > 0 && rt_proc_is_allowed(tid) ? rt_proc_quote(arguments, size) : NULL;
 }
 
 int rt_proc_root(pid_t tid)
@@ -200,6 +223,11 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 	maps = ring_open_stream(AT_FDCWD, path);
 	if (!maps)
 		return -errno;
+	/* CAP_PERFMON opens that file of any process. */
+	if (!rt_proc_is_allowed(tid)) {
+		fclose(maps);
+		return -ESRCH;
+	}
 	for (; getline(&line, &size, maps) > 0; err = 0)
 		if (parse_region(line, &region))
 			visit(context, &region);
@@ -247,7 +275,7 @@ static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *vis
 	for (int i = 0; i < count; i++) {
 		pid_t tid = (pid_t)strtol(entries[i]->d_name, NULL, 10);
 
-		if (tid)
+		if (tid && rt_proc_is_allowed(tid))
 			visit(context, pid, tid);
 		if (tid && children)
 			add_children(children, pid, tid);

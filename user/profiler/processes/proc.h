@@ -22,6 +22,7 @@ struct rt_region {
 
 struct rt_proc_stat {
 	pid_t parent;
+	bool before_exec;
 	uint64_t birth;	       /* on CLOCK_BOOTTIME, to the tick */
 	struct rt_image image; /* zeros if we may not see it */
 	/* The CPU time of the children that it has waited for, and of theirs, to the tick. */
@@ -44,6 +45,13 @@ uint64_t rt_proc_namespace(const char *kind);
 void rt_proc_pids(struct nt_table *pids, int folder, const char *path);
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat);
+/*
+ * As rt_access_allows(), and for a command that we hold back. Ask after opening or reading anything
+ * of the thread's, as it may have become set-id meanwhile.
+ */
+bool rt_proc_is_allowed(pid_t tid);
+/* Returns @fd, a perf event of @tid, or closes it and returns -EACCES. */
+int rt_proc_keep_if_allowed(int fd, pid_t tid);
 /* The last number on a line of /proc/TID/status, or 0. */
 uint64_t rt_proc_status(pid_t tid, const char *key, int base);
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE]);
@@ -58,6 +66,6 @@ char *rt_proc_quote(const char *arguments, size_t size);
 typedef void rt_region_fn(void *context, const struct rt_region *region);
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context);
 
-/* Visits each thread of @pid, and perhaps of its descendants: a thread before its children. */
+/* Visits each allowed thread of @pid, and perhaps of its descendants: one before its children. */
 typedef void rt_thread_fn(void *context, pid_t pid, pid_t tid);
 int rt_proc_threads(pid_t pid, bool descendants, rt_thread_fn *visit, void *context);

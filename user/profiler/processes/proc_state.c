@@ -104,6 +104,10 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 	if (with_threads)
 		rt_proc_threads(known->pid, false, add_thread, &reading);
 	tid = living_thread(&reading);
+	if (!rt_proc_is_allowed(tid)) {
+		rt_proc_state_free(snapshot);
+		return NULL;
+	}
 	snapshot->command = rt_proc_command(tid);
 	read_mappings(&reading, tid);
 	if (!with_threads)

@@ -282,6 +282,17 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 		sampled->time > process->scan_time + RING_SECOND);
 }
 
+/* Leaves one frame that has no secret, and moves up what follows the kernel's. */
+static void hide_kernel_frames(struct rt_sample *sample)
+{
+	size_t rest = (sample->user_depth + sample->activity_words) * sizeof(*sample->frames) +
+		      (sample->copy_size ? sizeof(struct rt_registers) + sample->copy_size : 0);
+
+	memmove(sample->frames + 1, sample->frames + sample->kernel_depth, rest);
+	sample->frames[0] = KERNEL_START;
+	sample->kernel_depth = 1;
+}
+
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_happening *sampled)
 {
@@ -292,6 +303,8 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 
 	if (!process)
 		return NULL;
+	if (processes->hides_kernel && sample->kernel_depth)
+		hide_kernel_frames(sampled->sample);
 	if (rt_images_differ(&process->image, &sample->image))
 		infer_exec(processes, process, &turn, &sample->image, sample->process_name, NULL);
 	if (sample->image.end_code && !process->image.end_code) {

@@ -22,6 +22,7 @@ struct rt_processes {
 	uint64_t lost_until;
 	uint32_t next_look;
 	bool warned;
+	bool hides_kernel;
 };
 
 /* These follow the timeline. A process that they return holds until the next call. */

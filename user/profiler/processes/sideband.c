@@ -11,14 +11,14 @@
 
 #include "user/profiler/host.h"
 #include "user/profiler/perf_listener.h"
+#include "user/profiler/processes/members.h"
 #include "user/profiler/processes/records.h"
 
 #define MAX_EVENTS 4096 /* and at most a quarter of ulimit -n */
 #define PAUSE_US 2000	/* between wake-ups, so that a storm is read in batches */
 
 struct rt_sideband {
-	enum rt_scope scope;
-	pid_t pid;
+	const struct rt_profiler_config *config;
 	int cgroup;
 	size_t max_events;
 	size_t watched_rings; /* those that the threads' events write to already */
@@ -77,9 +77,16 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	return true;
 }
 
+static bool is_family(const struct rt_sideband *sideband)
+{
+	return sideband->config->scope != RT_SCOPE_CGROUP &&
+	       sideband->config->scope != RT_SCOPE_ALL;
+}
+
+/* A CPU's event would tell of every process. The kernel ends a thread's when it becomes set-id. */
 static bool follows_threads(const struct rt_sideband *sideband)
 {
-	return sideband->scope != RT_SCOPE_CGROUP && sideband->scope != RT_SCOPE_ALL;
+	return is_family(sideband) || rt_scope_is_limited(sideband->config);
 }
 
 /* @tid is -1 for whatever runs on the CPU, in the cgroup if there is one. */
@@ -96,21 +103,21 @@ static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 		.inherit = follows_threads(sideband),
-		.inherit_thread = sideband->scope == RT_SCOPE_SELF,
+		.inherit_thread = sideband->config->scope == RT_SCOPE_SELF,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
 	};
-	bool cgroup = sideband->scope == RT_SCOPE_CGROUP;
+	bool cgroup = tid < 0 && sideband->config->scope == RT_SCOPE_CGROUP;
 	int fd;
 
 	if (sideband->listener.events.size / sizeof(fd) >= sideband->max_events)
 		return -EMFILE;
 	fd = (int)syscall(SYS_perf_event_open, &attr, cgroup ? sideband->cgroup : tid, cpu, -1,
 			  PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? -errno : rt_proc_keep_if_allowed(fd, tid);
 }
 
 static void watch_thread(void *context, pid_t pid, pid_t tid)
@@ -131,6 +138,19 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 	 */
 	if (err)
 		sideband->partial = true;
+}
+
+/* Those that come later from outside are met by their samples. */
+static int watch_members(struct rt_sideband *sideband)
+{
+	struct nt_table members = { 0 };
+	int err = rt_members_list(&members, sideband->config, sideband->cgroup);
+
+	for (uint32_t i = 0; i < members.count; i++)
+		rt_proc_threads(rt_members_at(&members, i), false, watch_thread, sideband);
+	nt_table_free(&members);
+	sideband->partial = true;
+	return err;
 }
 
 static int add_ring(struct rt_sideband *sideband, int cpu)
@@ -166,9 +186,12 @@ int rt_sideband_refresh(struct rt_sideband *sideband)
 		err = 0;
 	if (!err && sideband->watched_rings < ring_count(sideband)) {
 		sideband->partial |= sideband->watched_rings > 0;
-		if (follows_threads(sideband))
-			err = rt_proc_threads(sideband->pid, sideband->scope != RT_SCOPE_SELF,
+		if (is_family(sideband))
+			err = rt_proc_threads(sideband->config->pid,
+					      sideband->config->scope != RT_SCOPE_SELF,
 					      watch_thread, sideband);
+		else if (follows_threads(sideband))
+			err = watch_members(sideband);
 		else
 			watch_thread(sideband, -1, -1);
 		sideband->watched_rings = ring_count(sideband);
@@ -194,8 +217,7 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 	getrlimit(RLIMIT_NOFILE, &files);
 	*sideband = (struct rt_sideband){
 		.records = { .modules = modules, .time_offset = rt_host_time_offset() },
-		.pid = config->pid,
-		.scope = config->scope,
+		.config = config,
 		.cgroup = -1,
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.listener = { read_rings, sideband, .pause_us = PAUSE_US },

@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/base/privileges.h"
 #include "user/profiler/processes/members.h"
 #include "user/profiler/processes/processes.h"
 
@@ -44,6 +47,16 @@ void rt_processes_introduce(struct rt_processes *processes, pid_t pid)
 		look(processes, process, true, 0);
 }
 
+/* Its addresses are no secret where anyone may sample it, or we were given the right to name it. */
+static bool is_kernel_secret(void)
+{
+	char paranoid[16] = "2";
+
+	ring_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
+	return !(rt_capabilities_of(0).permitted >> CAP_SYSLOG & 1) &&
+	       strtol(paranoid, NULL, 10) > 1;
+}
+
 int rt_processes_start(struct rt_processes *processes)
 {
 	const struct rt_profiler_config *config = processes->config;
@@ -53,6 +66,7 @@ int rt_processes_start(struct rt_processes *processes)
 
 	processes->by_pid.value_size = sizeof(struct rt_process);
 	processes->cgroup = -1;
+	processes->hides_kernel = rt_scope_is_limited(config) && is_kernel_secret();
 	processes->kernel = rt_module_of_kernel(processes->modules);
 	processes->markers = rt_module_of_markers(processes->modules);
 	if (!processes->kernel || !processes->markers)
@@ -62,6 +76,10 @@ int rt_processes_start(struct rt_processes *processes)
 		if (processes->cgroup < 0)
 			return -errno;
 	}
+	if (rt_scope_is_limited(config) && config->scope >= RT_SCOPE_CGROUP)
+		config->log(
+			RINGTRACE_WARNING,
+			"only your own processes are recorded, as this ringtrace has its capabilities from its file; run it with sudo for the rest");
 	err = rt_members_list(&members, config, processes->cgroup);
 	now = ring_now();
 	/* All from one time, so that a parent is known before a fork that comes meanwhile. */

@@ -8,7 +8,7 @@
 
 #include "user/profiler/host.h"
 #include "user/profiler/samplers/blocked.h"
-#include "user/profiler/samplers/bpf_object.h"
+#include "user/profiler/samplers/bpf_scope.h"
 #include "user/profiler/samplers/clocks.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
@@ -26,6 +26,7 @@ struct sampler {
 	struct sampler_bpf *bpf;
 	struct ring_buffer *rings[RINGS];
 	struct rt_clocks clocks;
+	struct rt_bpf_scope scope;
 	struct rt_kernel_tables tables;
 	struct rt_blocked blocked;
 	bool has_tables;
@@ -100,15 +101,6 @@ static int map_ring(struct sampler *sampler, enum ring_kind ring, const struct b
 	return sampler->rings[ring] ? 0 : -errno;
 }
 
-/* From here on the kernel adds its children, and the walk finds those that it had before. */
-static void add_to_scope(void *context, pid_t pid, pid_t tid)
-{
-	struct sampler_bpf *bpf = context;
-
-	(void)tid;
-	__atomic_fetch_or(&bpf->bss->scope[pid / 64], 1ULL << pid % 64, __ATOMIC_SEQ_CST);
-}
-
 static int set_cgroup(struct sampler_bpf *bpf, const char *path, char *why)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), zero = 0;
@@ -124,8 +116,9 @@ static int set_cgroup(struct sampler_bpf *bpf, const char *path, char *why)
 		   : 0;
 }
 
-static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *config, char *why)
+static int follow(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
 {
+	struct sampler_bpf *bpf = sampler->scope.bpf = sampler->bpf;
 	int err = sampler_bpf__attach(bpf);
 
 	if (err)
@@ -133,8 +126,8 @@ static int follow(struct sampler_bpf *bpf, const struct rt_profiler_config *conf
 	if (config->scope == RT_SCOPE_CGROUP)
 		return set_cgroup(bpf, config->cgroup, why);
 	if (config->scope == RT_SCOPE_SELF || config->scope == RT_SCOPE_PROCESS)
-		err = rt_proc_threads(config->pid, config->scope == RT_SCOPE_PROCESS, add_to_scope,
-				      bpf);
+		err = rt_bpf_scope_add(&sampler->scope, config->pid,
+				       config->scope == RT_SCOPE_PROCESS);
 	return err ? rt_refuse_step(err, "follow the process", why) : 0;
 }
 
@@ -154,9 +147,10 @@ static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 
 static int refresh(struct rt_sampler *base)
 {
-	struct rt_clocks *clocks = &((struct sampler *)base)->clocks;
+	struct sampler *sampler = (struct sampler *)base;
 
-	return clocks->period ? rt_clocks_start(clocks) : 0;
+	rt_bpf_scope_sweep(&sampler->scope);
+	return sampler->clocks.period ? rt_clocks_start(&sampler->clocks) : 0;
 }
 
 static int start(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
@@ -169,11 +163,12 @@ static int start(struct sampler *sampler, const struct rt_profiler_config *confi
 	if (err)
 		return rt_refuse_step(err, "map the ring of samples", why);
 	choose_unwinding(sampler, config);
-	err = follow(bpf, config, why);
+	err = follow(sampler, config, why);
 	if (err)
 		return err;
 	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
 	sampler->clocks.period = config->hz ? RING_SECOND / config->hz : 0;
+	sampler->clocks.with_idle = bpf->rodata->with_idle;
 	err = refresh(&sampler->base);
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
 }
@@ -183,6 +178,7 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	struct sampler *sampler = (struct sampler *)base;
 	uint64_t before = sampler->dropped_told;
 
+	rt_bpf_scope_repair(&sampler->scope, base->processes);
 	sampler->timeline = timeline;
 	sampler->collection_time = ring_now() - sampler->time_offset;
 	for (int ring = 0; ring < RINGS; ring++)

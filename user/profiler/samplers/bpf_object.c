@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "user/profiler/libelf_thread.h"
+#include "user/profiler/processes/members.h"
 #include "user/profiler/samplers/refusal.h"
 
 /* The ring holds a second of samples 56 frames deep, or a flusher's period of full copies. */
@@ -81,6 +82,10 @@ static void configure(struct sampler_bpf *bpf, const struct rt_profiler_config *
 	bpf->rodata->namespace_device = pids.st_dev;
 	bpf->rodata->by_pid = config->scope == RT_SCOPE_SELF || has_descendants(config);
 	bpf->rodata->by_cgroup = config->scope == RT_SCOPE_CGROUP;
+	bpf->rodata->limited = rt_scope_is_limited(config);
+	bpf->rodata->caller_uid = getuid();
+	bpf->rodata->caller_gid = getgid();
+	bpf->rodata->with_idle = config->scope == RT_SCOPE_ALL && !bpf->rodata->limited;
 	bpf->rodata->use_tables = rt_bpf_unwinding(config) == RT_UNWIND_KERNEL;
 	bpf->rodata->page_shift = __builtin_ctz(getpagesize());
 	bpf->bss->held_pid = config->scope == RT_SCOPE_COMMAND ? config->pid : 0;
@@ -105,8 +110,10 @@ static const char *complaint(char *log)
 static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, char *log,
 		char *why)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
-		    .kernel_log_size = VERIFIER_LOG);
+	/* Unless told the path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN.
+	 */
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = "/sys/kernel/btf/vmlinux",
+		    .kernel_log_buf = log, .kernel_log_size = VERIFIER_LOG);
 	int err;
 
 	*bpf = rt_libelf_prepare() ? sampler_bpf__open_opts(&options) : NULL;

@@ -12,7 +12,7 @@ static int open_clock(const struct rt_clocks *clocks, int cpu)
 	struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = clocks->period,
-		.exclude_idle = 1,
+		.exclude_idle = !clocks->with_idle,
 		.disabled = 1,
 	};
 	int fd = rt_host_perf_event(attr, -1, cpu), err;

@@ -15,10 +15,11 @@ struct rt_clock {
 	uint64_t count; /* at the last look */
 };
 
-/* Set @program and @period, and leave the rest zero. */
+/* Set the first three and leave the rest zero. */
 struct rt_clocks {
 	int program;
 	uint64_t period;
+	bool with_idle;
 	struct nt_buffer by_cpu;
 };
 
