@@ -14,7 +14,7 @@ class PageData:
         self.input = io.BytesIO(self.bytes)
         _, _, _, self.unit, self.per_second, self.samples, *_ = self.take("ttttnnnnnn")
         self.commands = [line for line, in self.rows("t")]
-        self.take("ntnnnnn" "tnnn")
+        self.take("ntnnnnnn" "tnnn")
         self.rows("tnnnn")
         self.rows("ttnnn")
         functions, leaves, path = self.rows("ttn"), [], []

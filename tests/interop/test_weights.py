@@ -72,6 +72,14 @@ class Page(StockCase):
         self.assertIn("rests on 8 samples",
                       self.open(self.trace, "--profile", "alloc").texts("#warnings li")[0])
 
+    def test_unsampled_time_is_told_of(self):
+        trace = Trace()
+        for address in 0x280, 0x1000, 0x1000, 0x1000:
+            trace.sample(address)
+        self.trace.write_bytes(trace.end())
+        self.assertIn("missed 25.0% of the CPU time", self.ringtrace("report", self.trace).stdout)
+        self.assertIn("missed: 1 sample (25.0%)", self.open(self.trace).texts("#warnings li")[0])
+
     def test_a_command_line_is_shown_as_text_on_request(self):
         trace, line = Trace(), "app '<b>x</b>'"
         trace.event("Ringtrace-Process", "Exec", utf16(line), [("CommandLine", 18)])

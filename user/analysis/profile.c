@@ -253,6 +253,7 @@ static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct
 	sum->variance += taken->variance;
 	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
 	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
+	profile->unsampled += taken->root == RT_FRAME_UNSAMPLED ? taken->weight : 0;
 	profile->weight += taken->weight;
 	profile->samples++;
 	profile->variance += taken->variance;

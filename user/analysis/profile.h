@@ -37,6 +37,7 @@ struct rt_profile {
 	uint64_t period; /* the longest of its CPU samples */
 	bool mixed;	 /* it has several periods, or is compared with a profile of another */
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
+	uint64_t unsampled;	    /* the CPU time that the sampler missed */
 	uint32_t tag;		    /* the caller's, for the samples that are taken next */
 	struct rt_seen *seen;
 	struct nt_buffer key, scratch;

@@ -78,6 +78,7 @@ static void put_flaws(const struct packer *packer)
 	nt_put_string(packer->out, fault ? fault->cause : "");
 	put_weight(packer, packer->conversion->profile->truncated);
 	put_weight(packer, packer->conversion->profile->broken);
+	put_weight(packer, packer->conversion->profile->unsampled);
 	put_weight(packer, packer->digest->stacks.shortened);
 	nt_put_varuint(packer->out, packer->digest->stacks.unnamed);
 	nt_put_varuint(packer->out, packer->digest->waits_sampled);

@@ -201,6 +201,9 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 		       cli_count(trace->lost));
 	print_cut(profile, profile->truncated, "truncated as too deep or too large to copy");
 	print_cut(profile, profile->broken, "broken where no caller was found");
+	if (profile->unsampled)
+		printf("The sampler missed %.1f%% of the CPU time, which shows as [unsampled].\n",
+		       cli_share(profile, profile->unsampled));
 	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
 	if (profile->weight && has_dotnet_samples(trace))

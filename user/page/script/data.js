@@ -159,6 +159,7 @@ function readTrace(from) {
 			cause: from.text(),
 			truncated: from.number(),
 			broken: from.number(),
+			unsampled: from.number(),
 			shortened: from.number(),
 			unnamed: from.number(),
 			waitsSampled: from.number(),

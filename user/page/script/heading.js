@@ -40,7 +40,8 @@ function factsOf(trace, { weight, variance }) {
  * @returns {string[][]} a point and its reason
  */
 function warningsOf(trace, sum) {
-	const { incomplete, cause, truncated, broken, shortened, unnamed, waitsSampled } = trace.flaws;
+	const { incomplete, cause, truncated, broken, unsampled, shortened, unnamed, waitsSampled } =
+		trace.flaws;
 	const lost = trace.losses[0]?.total, cpu = trace.measure === "cpu";
 	const { only, slowerThan } = trace.spans;
 	const live = trace.measure === "live";
@@ -60,6 +61,8 @@ function warningsOf(trace, sum) {
 			"They lack their outer callers, and stand under [truncated]."],
 		[broken, `Stacks broken: ${part(broken)}.`,
 			"A caller could not be found, so they stand under [broken]."],
+		[unsampled, `CPU time that the sampler missed: ${part(unsampled)}.`,
+			"It has no stacks, and stands as [unsampled]."],
 		[shortened, `Too many stacks for one page: ${percent(shortened / (sum.weight + sum.old))} ` +
 			"stand under [rare stacks].",
 			"Self is exact, but totals are too low. Convert less, with --from, --to or --pid."],
