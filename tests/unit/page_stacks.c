@@ -60,7 +60,7 @@ TEST(past_the_limit_the_lightest_stacks_keep_their_leaf)
 	read_profile(&profile);
 	rt_page_stacks_init(&kept);
 	ck_assert_int_eq(rt_page_stacks_add(&kept, &profile, stacks), 0);
-	ck_assert_uint_eq(kept.shortened, 1);
+	ck_assert_uint_eq(rt_profile_figure(&profile, kept.shortened), 1);
 	ck_assert_str_eq(name_of(&kept, stacks[0], 1), "[rare stacks]");
 	ck_assert_str_eq(name_of(&kept, stacks[0], 2), "0x1000");
 	ck_assert_str_eq(name_of(&kept, stacks[1], 1), "0x3000");
