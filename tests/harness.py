@@ -75,19 +75,27 @@ def freeze(process):
     os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 
 
-def forks_beside_a_flusher(test):
-    """Leaves a test to the plain build: GCC 12's ASan can hand a child its allocator locked."""
-    return None if SANITIZED else test
+def plain_only(why, unless=False):
+    """Skips a test in a sanitized build. run.py knows these words, and lets that pass in CI."""
+    return unittest.skipIf(SANITIZED and not unless, f"left to the plain build: {why}")
 
 
-def heavy(test):
-    """Leaves a test of volume or accuracy to the plain build, unless HEAVY is set."""
-    return None if SANITIZED and not os.environ.get("HEAVY") else test
+forks_beside_a_flusher = plain_only("GCC 12's ASan can hand a child its allocator locked")
+heavy = plain_only("a test of volume or accuracy; HEAVY=1 runs it", unless=os.environ.get("HEAVY"))
+
+
+def flatten(suite):
+    return [suite] if isinstance(suite, unittest.TestCase) else [
+        test for member in suite for test in flatten(member)]
 
 
 def all_heavy(loader, tests, pattern):
-    """As a file's load_tests."""
-    return heavy(tests) or unittest.TestSuite()
+    """As a file's load_tests. Marks classes of its own, since other files may share the file's."""
+    @functools.cache
+    def marked(kind):
+        return heavy(type(kind.__name__, (kind,), {"__module__": kind.__module__}))
+
+    return unittest.TestSuite(marked(type(test))(test._testMethodName) for test in flatten(tests))
 
 
 def alone(test):

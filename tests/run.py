@@ -1,10 +1,14 @@
 """Runs the test_*.py files of a folder, JOBS at a time: run.py FOLDER [WORD...].
 
-In CI a skip fails. So it does where LACKS is set, unless its reason matches that pattern.
+In CI a skip fails. So it does where LACKS is set, unless its reason matches that pattern. The one
+exception is what a sanitized build leaves to the plain one, which scripts/test runs first. A test
+that is written but not defined, as under an `if`, fails too: it would be left out without a word.
 """
 
+import ast
 import collections
 import concurrent.futures
+import fnmatch
 import multiprocessing
 import os
 import re
@@ -12,14 +16,12 @@ import resource
 import sys
 import time
 import unittest
+from pathlib import Path
+
+from harness import SANITIZED, flatten
 
 JOBS = int(os.environ.get("JOBS", 2 * len(os.sched_getaffinity(0))))
 LACKS = os.environ.get("LACKS")
-
-
-def flatten(suite):
-    return [suite] if isinstance(suite, unittest.TestCase) else [
-        test for member in suite for test in flatten(member)]
 
 
 def batch_of(test):
@@ -55,6 +57,8 @@ class Result(unittest.TestResult):
 
 
 def may_skip(reason):
+    if reason.startswith("left to the plain build: "):
+        return SANITIZED
     return re.search(LACKS, reason) if LACKS else not os.environ.get("CI")
 
 
@@ -73,14 +77,29 @@ def run(index):
                                       failed=failed, skipped=skipped)
 
 
+def is_chosen(name):
+    return not sys.argv[2:] or any(fnmatch.fnmatchcase(name, f"*{word}*") for word in sys.argv[2:])
+
+
+def undefined(tests):
+    defined = {test._testMethodName for test in tests}
+    return [f"{path.stem}.{node.name}" for path in sorted(Path(sys.argv[1]).glob("test_*.py"))
+            if path.stem in sys.modules for node in ast.walk(ast.parse(path.read_bytes()))
+            if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")
+            and node.name not in defined]
+
+
 loader = unittest.TestLoader()
-loader.testNamePatterns = [f"*{word}*" for word in sys.argv[2:]] or None
+everything = flatten(loader.discover(sys.argv[1]))
 grouped = collections.defaultdict(list)
-for found in flatten(loader.discover(sys.argv[1])):
-    grouped[batch_of(found)].append(found)
+for found in everything:
+    # A file that cannot be imported stands for its tests, whichever were chosen.
+    if is_chosen(found.id()) or found.id().startswith("unittest.loader"):
+        grouped[batch_of(found)].append(found)
 batches = sorted(grouped.values(), key=len, reverse=True)
 
-outcomes = []
+outcomes = [([f"\nFAILED {name}\nis not defined in this run; skip it instead"],
+             collections.Counter(failed=1)) for name in undefined(everything) if is_chosen(name)]
 for alone, jobs in (False, JOBS), (True, 1):
     with concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         outcomes += pool.map(run, [i for i, batch in enumerate(batches) if is_alone(batch) == alone])

@@ -4,17 +4,13 @@ import errno
 import signal
 import struct
 
-from harness import RINGTRACE, SANITIZED, forks_beside_a_flusher
+from harness import RINGTRACE, forks_beside_a_flusher, plain_only
 from served import ServedCase, message, string
 from stateful import CAPTURE, DISABLE, ENABLE, PLUGIN, StatefulCase
 
 WHOLE = [ENABLE, CAPTURE, CAPTURE, DISABLE]
 OPTIONS_SIZE = 32
 CAPTURE_COMMAND = 0x5205
-
-
-def with_glibcs_malloc(test):
-    return None if SANITIZED else test
 
 
 class Callbacks(StatefulCase):
@@ -52,7 +48,7 @@ class Callbacks(StatefulCase):
                 self.guest.communicate("leave\n", timeout=60)
                 self.assertEqual((self.guest.returncode, self.commands()), (0, WHOLE))
 
-    @with_glibcs_malloc
+    @plain_only("it needs glibc's malloc")
     def test_exit_from_a_handler_that_interrupted_malloc(self):
         self.launch(RINGTRACE_OUTPUT=self.trace, RINGTRACE_PROVIDERS="*:::EventCounterIntervalSec=9",
                     GLIBC_TUNABLES="glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")

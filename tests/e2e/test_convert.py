@@ -9,7 +9,7 @@ import struct
 import subprocess
 import time
 
-from harness import RINGTRACE, SANITIZED, Case
+from harness import RINGTRACE, Case, plain_only
 from nettrace import EVENT, SEQUENCE_POINT, START, Trace, varuint
 
 
@@ -114,17 +114,16 @@ class Output(Case):
         self.assertRegex(shown, rb"\A(\rreading: \d+% of [\d.]+ KB\x1b\[K)+\r\x1b\[Kend\Z")
         self.assertEqual(self.convert_slowly().stderr, "")
 
-    if not SANITIZED:  # ASan keeps what is freed
-
-        def test_info_and_dump_use_no_more_memory_on_a_longer_trace(self):
-            for command in "info", "dump":
-                reader = self.start(RINGTRACE, command, "-", stdin=subprocess.PIPE,
-                                    stdout=subprocess.DEVNULL, text=False)
-                peaks = []
-                for number, part in enumerate(many_events(200)):
-                    reader.stdin.write(part)
-                    if number in (40, 200):
-                        with open(f"/proc/{reader.pid}/status") as status:
-                            peaks.append(int(status.read().split("VmHWM:")[1].split()[0]))
-                self.assertEqual(self.finish(reader).stderr, b"")
-                self.assertLess(peaks[1] - peaks[0], 1024, command)
+    @plain_only("ASan keeps what is freed")
+    def test_info_and_dump_use_no_more_memory_on_a_longer_trace(self):
+        for command in "info", "dump":
+            reader = self.start(RINGTRACE, command, "-", stdin=subprocess.PIPE,
+                                stdout=subprocess.DEVNULL, text=False)
+            peaks = []
+            for number, part in enumerate(many_events(200)):
+                reader.stdin.write(part)
+                if number in (40, 200):
+                    with open(f"/proc/{reader.pid}/status") as status:
+                        peaks.append(int(status.read().split("VmHWM:")[1].split()[0]))
+            self.assertEqual(self.finish(reader).stderr, b"")
+            self.assertLess(peaks[1] - peaks[0], 1024, command)

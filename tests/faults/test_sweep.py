@@ -279,7 +279,6 @@ class Faults(Case):
         self.fail("no fault met the probe")
 
     # Each run waits for the kernel's verifier, and most of its faults are libbpf's to handle.
-    if not QUICK:
-        @needs_bpf
-        def test_sampler(self):
-            self.sweep(sampler)
+    @needs_bpf
+    def test_sampler(self):
+        self.sweep(sampler, 499)

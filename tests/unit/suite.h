@@ -3,6 +3,7 @@
 
 #include <check.h>
 #include <stdint.h>
+#include <stdio.h>
 
 TCase *test_case(const char *suite);
 
@@ -24,6 +25,14 @@ TCase *test_case(const char *suite);
 		return name;                                      \
 	}                                                         \
 	static void name##_body(void)
+
+/* Names a test that this build does not have. */
+#define SKIPPED(name, why)                                         \
+	__attribute__((constructor)) static void name##_tell(void) \
+	{                                                          \
+		puts("SKIPPED " SUITE "." #name ": " why);         \
+		fflush(stdout);                                    \
+	}
 
 /* SplitMix64, so that a seed gives the same case everywhere. */
 static inline uint64_t next_random(uint64_t *state)

@@ -477,6 +477,9 @@ TEST(malformed_cfi_is_not_read_past_its_end)
 
 #if RT_AARCH64
 
+SKIPPED(the_system_call_of_clone_ends_only_the_childs_stack, "left to the x86-64 build")
+SKIPPED(rows_of_the_vdso_lead_where_libdw_does, "left to the x86-64 build")
+
 /* What the vDSO relies on, tried on compiled code whose CFI gives the answer. */
 TEST(rules_from_instructions_lead_where_cfi_does)
 {
@@ -534,6 +537,9 @@ TEST(the_vdso_gets_rows_without_cfi)
 }
 
 #else
+
+SKIPPED(rules_from_instructions_lead_where_cfi_does, "left to `make cross`")
+SKIPPED(the_vdso_gets_rows_without_cfi, "left to `make cross`")
 
 TEST(the_system_call_of_clone_ends_only_the_childs_stack)
 {
