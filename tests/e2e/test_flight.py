@@ -65,6 +65,7 @@ class Library(FlightCase):
         self.assertLess(peak, (400 if SANITIZED else 160) * 1024 + os.cpu_count() * 4096)
         info = self.info(self.snapshot())
         self.assertTrue(100 << 20 < info["bytes"] < 129 << 20 and info["events"] < last, info)
+        self.assertEqual(self.finish(self.process).stderr.count("hold less than the time"), 1)
 
     def test_snapshots_replace_nothing_and_empty_nothing(self):
         self.fly("30s")

@@ -260,3 +260,4 @@ class SeveralOutputs(Segments):
         self.assertEqual((sum(whole["providers"][PROVIDER].values()), whole["lost"]), (written, 0))
         self.assertTrue(part["complete"] and part["lost"])
         self.assertEqual(part["events"] + part["lost"], whole["events"])
+        self.assertIn(f"pipe lacks {part['lost']} events", steady.log)

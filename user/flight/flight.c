@@ -22,6 +22,7 @@ struct rt_flight {
 	struct rt_album album;
 	uint32_t *bell;
 	uint64_t snapshots;
+	bool size_given, warned; /* of a window that its default size cuts short */
 
 	/* For the program, a trigger or the recorder. */
 	uint64_t asked; /* when one is due, or RT_NEVER */
@@ -110,6 +111,12 @@ static void seam(struct rt_output *output, bool is_due)
 	if (!rt_window_close_piece(&flight->window, time))
 		rt_log(RINGTRACE_WARNING,
 		       "out of memory, so the flight recorder starts over; make it smaller");
+	if (flight->window.overflowed && !flight->size_given && !flight->warned) {
+		rt_log(RINGTRACE_WARNING,
+		       "the flight recorder's %d MB hold less than the time that was asked for; give it a size too, as in 30s,512MB",
+		       DEFAULT_BYTES >> 20);
+		flight->warned = true;
+	}
 	if (own_due(flight) <= time)
 		take_own(flight);
 	take_served(flight, time);
@@ -173,6 +180,7 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 			   .shelf = { .keep_count = files->keep_count,
 				      .keep_bytes = files->keep_bytes } },
 		.bell = bell,
+		.size_given = options->flight_bytes,
 		.asked = RT_NEVER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wanted = RT_NEVER,

@@ -98,8 +98,10 @@ void rt_window_add(struct rt_window *window, struct rt_seam seam, const void *bl
 	memcpy(window->open->bytes + window->open->size, block, size);
 	window->open->size += size;
 	window->bytes += size;
-	while (is_over(window))
+	while (is_over(window)) {
+		window->overflowed = true;
 		drop_oldest(window);
+	}
 }
 
 struct rt_due rt_window_due(const struct rt_window *window)

@@ -20,7 +20,8 @@ struct rt_window {
 	struct rt_fifo closed;	      /* struct rt_piece *, oldest first */
 	struct rt_piece *open;	      /* NULL until a block follows the last seam */
 	uint64_t bytes;
-	bool broken; /* memory ran out, so nothing is kept until the next seam */
+	bool overflowed; /* the size has cost it a piece that the time would have kept */
+	bool broken;	 /* memory ran out, so nothing is kept until the next seam */
 };
 
 /* @seam is the latest. */

@@ -126,6 +126,16 @@ int rt_destinations_open(struct rt_session *session)
 	return err;
 }
 
+/* A session's counts are those of its first output. */
+static void warn_of_own_loss(const struct rt_session *session, const struct rt_sink *sink)
+{
+	uint64_t events = session->sinks[0]->output.events;
+
+	if (sink->output.events < events)
+		rt_log(RINGTRACE_WARNING, "%.500s lacks %lu events that the first output has",
+		       sink->path, events - sink->output.events);
+}
+
 int rt_destinations_close(struct rt_session *session)
 {
 	int err = rt_outputs_close(&session->outputs);
@@ -138,6 +148,7 @@ int rt_destinations_close(struct rt_session *session)
 	for (size_t i = 0; i < session->config.output_count; i++) {
 		memcpy(session->config.outputs[i].path, session->sinks[i]->path, PATH_MAX);
 		session->config.outputs[i].error = session->sinks[i]->output.error;
+		warn_of_own_loss(session, session->sinks[i]);
 	}
 	publish_place(session);
 	return err;
