@@ -257,7 +257,7 @@ class Reported(Hooked):
         self.record("--alloc=1B", "--exceptions", REPORT)
 
         def convert(profile, form):
-            out = self.dir / "out"
+            out = self.dir / form
             self.ringtrace("convert", self.trace, "--profile", profile, "--format", form, "-o", out)
             return out.read_bytes()
 
@@ -280,4 +280,4 @@ class Reported(Hooked):
                 self.assertIn(b"<canvas", convert(profile, "html"))
                 for form in ("nettrace", "nettrace4")[:1 if profile == "live" else 2]:
                     convert(profile, form)
-                    self.assertEqual(self.leaves(profile, self.dir / "out")[name], typed)
+                    self.assertEqual(self.leaves(profile, self.dir / form)[name], typed)

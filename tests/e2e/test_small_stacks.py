@@ -27,6 +27,11 @@ class SmallStacks(Hooked):
         self.assertLess(int(self.record("--exceptions", COROUTINE, "throw").stdout), plain + 128)
         self.assert_deep(self.events("Ringtrace-Exceptions")[0]["stack"], "throw_and_catch")
 
+    def test_a_forked_child_joins_the_recorder_from_elsewhere(self):
+        plain = int(self.call(COROUTINE, "fork").stdout)
+        self.assertLess(int(self.record("--alloc", COROUTINE, "fork").stdout), plain + 512)
+        self.assertEqual([row["event"] for row in self.events("Ringtrace-Allocations")].count("Begin"), 2)
+
     def test_emits_from_signal_handlers_leave_the_interrupted_stacks_whole(self):
         self.record("--on-full", "wait", COROUTINE, "nest")
         rows = self.events("Small")

@@ -113,14 +113,13 @@ static bool is_settled(void)
 	return ring_load(&state, ACQUIRE) == SETTLED;
 }
 
-static void after_fork_in_child(void)
+static void join_again(void *unused)
 {
 	int saved_errno = errno;
 	struct rt_notice notice;
 	bool over;
 
-	if (!joined)
-		return;
+	(void)unused;
 	notice = *rt_handover_notice(&grant.rings);
 	over = rt_handover_over(&grant.rings);
 	joined = 0;
@@ -133,6 +132,13 @@ static void after_fork_in_child(void)
 	}
 	errno = saved_errno;
 	settle(over ? NULL : notice.address);
+}
+
+/* A coroutine may fork. */
+static void after_fork_in_child(void)
+{
+	if (joined && !rt_call_on_spare_stack(join_again, NULL))
+		join_again(NULL);
 }
 
 /* pthread_atfork() allocates under its lock, so it cannot be called from malloc(). */

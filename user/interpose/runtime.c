@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "user/interpose/hooks.h"
+#include "user/unwind/spare.h"
 
 /* The loader allocates, which is not the program's doing. */
 struct aside {
@@ -63,20 +64,36 @@ static void *find_from(const char *library, const char *name)
 	return symbol;
 }
 
-void *rt_runtime_of(const void *caller, const char *name)
+struct search {
+	const void *caller;
+	const char *name;
+	void *symbol;
+};
+
+static void search_libraries(void *context)
 {
 	static const char *const usual[] = { "libstdc++.so.6", "libc++.so.1", "libc++abi.so.1" };
+	struct search *search = context;
 	struct aside aside = step_aside();
 	struct dl_find_object object;
-	void *symbol = _dl_find_object((void *)caller, &object)
+	void *symbol = _dl_find_object((void *)search->caller, &object)
 			       ? NULL
-			       : find_from(object.dlfo_link_map->l_name, name);
+			       : find_from(object.dlfo_link_map->l_name, search->name);
 
 	for (size_t i = 0; !symbol && i < sizeof(usual) / sizeof(*usual); i++)
-		symbol = find_from(usual[i], name);
-	symbol = symbol ?: dlsym(RTLD_NEXT, name);
+		symbol = find_from(usual[i], search->name);
+	search->symbol = step_back(&aside, symbol ?: dlsym(RTLD_NEXT, search->name));
+}
+
+/* The loader takes more stack than a throw does. */
+void *rt_runtime_of(const void *caller, const char *name)
+{
+	struct search search = { caller, name, NULL };
+
+	if (!rt_call_on_spare_stack(search_libraries, &search))
+		search_libraries(&search);
 	/* Without us, the loader would have ended the program for want of it. */
-	if (!symbol)
+	if (!search.symbol)
 		abort();
-	return step_back(&aside, symbol);
+	return search.symbol;
 }

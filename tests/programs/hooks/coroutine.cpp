@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
- * coroutine allocate|emit|throw|nest [inner]: works 200 frames deep on a painted stack, and prints
- * how many bytes below the deepest frame were written to. An inner stack lies within the thread's.
+ * coroutine allocate|emit|throw|fork|nest [inner]: works 200 frames deep on a painted stack, and
+ * prints how many bytes below the deepest frame were written to. An inner stack lies within the
+ * thread's.
  */
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 #include <ringtrace.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
+#include <utility>
 
 #define OWN_FRAME extern "C" __attribute__((noinline, no_sanitize("address", "undefined")))
 #define STACK_SIZE (128 << 10)
@@ -41,6 +46,12 @@ OWN_FRAME void throw_and_catch()
 		throw 1;
 	} catch (int) {
 	}
+}
+
+OWN_FRAME void go_on_as_child()
+{
+	if (fork() && wait(nullptr) > 0)
+		_exit(0);
 }
 
 OWN_FRAME void handler(int)
@@ -89,11 +100,14 @@ int main(int argc, char **argv)
 	char inner[STACK_SIZE], *stack = argc > 2 ? inner : outer, *written = stack;
 	ucontext_t here, there;
 
-	work = *argv[1] == 'a'	 ? allocate
-	       : *argv[1] == 'e' ? emit
-	       : *argv[1] == 't' ? throw_and_catch
-				 : nest;
-	ringtrace_init(nullptr);
+	work = nest;
+	for (auto [letter, function] : { std::pair{ 'a', allocate },
+					 { 'e', emit },
+					 { 't', throw_and_catch },
+					 { 'f', go_on_as_child } })
+		work = *argv[1] == letter ? function : work;
+	if (work == emit || work == nest)
+		ringtrace_init(nullptr);
 	memset(stack, PAINT, STACK_SIZE);
 	getcontext(&there);
 	there.uc_stack = { stack, 0, STACK_SIZE };
