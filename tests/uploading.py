@@ -2,10 +2,12 @@
 
 import http.server
 import re
+import signal
 import socket
 import subprocess
 import threading
 import time
+import zlib
 from collections import namedtuple
 
 from harness import RINGTRACE, Case, program
@@ -16,10 +18,12 @@ Request = namedtuple("Request", "method path headers body time")
 class Server(http.server.ThreadingHTTPServer):
     """Keeps `requests`. `answer(request)` gives a status, or that with headers and a body."""
 
-    def __init__(self, case, answer=lambda request: 200):
+    def __init__(self, case, answer=lambda request: 200, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.answer, self.requests = answer, []
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         case.addCleanup(self.server_close)
         case.addCleanup(self.shutdown)
@@ -79,6 +83,31 @@ class UploadCase(Case):
         return self.call(*wrapper, RINGTRACE, "record", "-F", 0, "-o", url, "--spool-dir", self.spool,
                          *flags, "--", program("attached"), "emit", count, status=status,
                          **options).stderr
+
+    def upload_in_vain(self, url, **options):
+        """As upload(), until the server has failed it."""
+        return self.give_up(self.start(
+            RINGTRACE, "record", "-F", 0, "-o", url, "--spool-dir", self.spool, "--",
+            program("attached"), "emit", 5, **options))
+
+    def give_up(self, recorder):
+        """Interrupts a recorder once it has said that an upload failed. Returns all that it said."""
+        said = ""
+        while not ("cannot upload" in said and "Ctrl-C" in said) and (line := recorder.stderr.readline()):
+            said += line
+        recorder.send_signal(signal.SIGINT)
+        said += recorder.stderr.read()
+        self.assertEqual(recorder.wait(), 1, said)
+        return said
+
+    def plant(self, url, data, ending=""):
+        """Puts a segment into the spool, under the name that release 0.2.0 gave it."""
+        kind = re.match(r"\w+\+|\w+://", url)[0]
+        base = url.removeprefix(kind) if "+" in kind else url
+        path = self.spool / f"to-{zlib.crc32((kind + base).encode()):08x}-1.0001.nettrace{ending}"
+        self.spool.mkdir(exist_ok=True)
+        path.write_bytes(data)
+        return path
 
     def spooled(self, pattern="*"):
         return sorted(self.spool.glob("to-" + pattern))

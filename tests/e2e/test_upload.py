@@ -11,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from collecting import Collector, in_memory, needs_links, new_network, zstd
+from collecting import Collector, in_memory, needs_links, new_network, segment, zstd
 from harness import RINGTRACE, needs_admin, program
 from uploading import Server, UploadCase
 
@@ -62,9 +62,9 @@ class Uploads(UploadCase):
                          [5, 5, 5])
 
     def test_one_server_that_speaks_two_protocols_is_two_outputs(self):
-        answers = [503]
+        answers = [401]
         server = Server(self, lambda request: answers[0])
-        self.upload(server.url, "-o", "otlp+" + server.url, "--drain-timeout", "0")
+        self.upload(server.url, "-o", "otlp+" + server.url, status=1)
         answers[0] = 200
         self.assertIn("sent 2 segments", self.upload(server.url))
         self.assertEqual(len(self.spooled()), 1)
@@ -147,7 +147,7 @@ class Uploads(UploadCase):
         for count in range(1, 6):
             self.emit(recorder, 10)
             self.wait_until(lambda: len(self.spooled("*.zst")) >= count and server.requests)
-        self.finish(recorder)
+        self.finish(recorder, 1)
         first, written = server.requests[0], sum(self.info(path)["events"] for path in self.spooled())
         self.assertEqual(collector.put(first.path[1:], first.body), 201)
         (stored,) = collector.files()
@@ -255,14 +255,11 @@ class Uploads(UploadCase):
         self.assertEqual(self.steps(kept), 5)
 
     def test_a_segment_in_another_recorders_hands_is_left_to_it(self):
-        answers = [503]
-        server = Server(self, lambda request: answers[0])
-        self.upload(server.url, "--drain-timeout", "0")
-        (held,) = self.spooled()
-        answers[0] = 200
+        server = Server(self)
+        held = self.plant(server.url, segment())
         with held.open() as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            self.assertIn("sent 1 segment ", self.upload(server.url))
+            self.assertRegex(self.upload(server.url), r"sent 1 segment .*\n\Z")
         self.assertEqual(self.spooled(), [held])
 
     def test_retry_after_is_obeyed_and_no_redirect(self):

@@ -1,8 +1,11 @@
 """`-o otlp+http://…`, as OpenTelemetry's own decoders read it."""
 
 import base64
+import gzip
 import json
+import ssl
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -42,7 +45,7 @@ class Otlp(UploadCase):
                     for key, it in record.items()},
                  "attributes": attributes(record), "scope": scope["scope"]["name"],
                  "resource": attributes(resource["resource"])}
-                for body in bodies for resource in body[resources] for scope in resource[scopes]
+                for body in bodies for resource in body.get(resources, []) for scope in resource[scopes]
                 for record in scope[records]]
 
     def command(self, url, *flags):
@@ -54,7 +57,7 @@ class Otlp(UploadCase):
 
     def test_spans_and_logs(self):
         server, before = Server(self), time.time_ns()
-        self.send(f"{server.url}/v1/traces", "steps=1", "open", "kinds", "query=5", "close", env={
+        self.send(f"{server.url}/v1/traces", "steps=1", "open", "kinds", "query=5", "fail", "close", env={
             "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20YQ==, x-team = a%2Cb,",
             "OTEL_SERVICE_NAME": "shop", "OTEL_RESOURCE_ATTRIBUTES": "service.name=no,zone=b"})
         for request in server.requests:
@@ -69,6 +72,9 @@ class Otlp(UploadCase):
         self.assertEqual([query[key] for key in ("traceId", "parentSpanId", "kind")],
                          [TRACE_ID, request["spanId"], 1])
         self.assertEqual(request["attributes"]["path"], "/cart")
+        self.assertEqual([(span.get("status"), span["attributes"].get("pyroscope.profile.id"))
+                          for span in (request, query)],
+                         [({"code": 2, "message": "no stock \ufffd"}, request["spanId"]), (None, None)])
         self.assertEqual(request["resource"], {
             **request["resource"], "service.name": "shop", "zone": "b",
             "process.pid": request["attributes"]["thread.id"]})
@@ -116,6 +122,25 @@ class Otlp(UploadCase):
         self.assertEqual(span["attributes"]["path"], "/cart")
         self.assertEqual(len(refused), 1)
 
+    def test_a_span_keeps_its_attributes_though_another_recorder_sends_its_stop(self):
+        def answer(request):
+            return 503 if down else taken.append(request) or 200
+
+        down, taken = False, []
+        url = Server(self, answer).url
+        recorder = self.start(*self.command(url, "--rotate", "100ms"), stdin=subprocess.PIPE)
+        print("open\nkinds", file=recorder.stdin, flush=True)
+        self.wait_until(lambda: taken and not self.spooled())
+        down = True
+        print("close", file=recorder.stdin, flush=True)
+        self.wait_until(lambda: self.spooled("*.zst"))
+        recorder.kill()
+        recorder.wait()
+        down = False
+        self.send(url)
+        (span,) = self.records(taken, "traces")
+        self.assertEqual(span["attributes"]["path"], "/cart")
+
     def test_retries_repeat_only_the_request_that_failed(self):
         def answer(request):
             status = next(statuses, 200)
@@ -130,26 +155,107 @@ class Otlp(UploadCase):
         self.assertGreaterEqual(server.requests[2].time - server.requests[1].time, 1)
         self.assertLess(max(len(request.body) for request in server.requests), 2**20)
 
-    def test_other_failures_are_final_and_counted(self):
-        for status in 400, 404, 408, 500:
+    def test_the_next_recorder_sends_what_was_not_taken_and_nothing_twice(self):
+        def answer(request):
+            if failure and len(taken) == 3:
+                return failure, {}, b"\x08\3\x12\3why"
+            return taken.append(request) or 200
+
+        for failure in 401, 404, 500, 503:
+            taken, expected = [], f"(?s)HTTP {failure}, why.*sent 0 segments.*1 segment waits"
+            url = Server(self, answer).url
+            self.assertRegex(self.give_up(self.start(
+                *self.command(url), "open", "a=0", "steps=4000", "close",
+                env={"OTEL_SERVICE_NAME": "shop"})), expected)
+            failure = None
+            self.assertIn("sent 1 segment ", self.send(url))
+            logs, spans = self.records(taken, "logs"), self.records(taken, "traces")
+            self.assertEqual([log["attributes"]["number"] for log in logs], list(range(4000)))
+            self.assertEqual([(span["name"], span["attributes"].get("path")) for span in spans],
+                             [("a", None), ("request", "/cart")])
+            (resource,) = {frozenset(record["resource"].items()) for record in logs + spans}
+            self.assertEqual((dict(resource)["service.name"], self.spooled()), ("shop", []))
+
+    def test_a_signal_that_was_taken_is_not_sent_again_with_the_other(self):
+        denied = ["/v1/logs"]
+        server = Server(self, lambda request: 401 if request.path in denied else 200)
+        self.assertIn("OTEL_EXPORTER_OTLP_HEADERS", self.send(server.url, "a=0", "steps=1", status=1))
+        denied.clear()
+        self.send(server.url)
+        self.assertEqual([request.path for request in server.requests].count("/v1/traces"), 1)
+        self.assertEqual((len(self.records(server.requests[-1:], "logs")), self.spooled()), (1, []))
+
+    def test_a_refusal_is_final_and_holds_up_nothing(self):
+        for status in 400, 404, 413:
             server = Server(self, lambda request, status=status: (
                 (status, {}, b"\x08\3\x12\3why") if "logs" in request.path else 200))
-            said = self.send(server.url, "a=0", "steps=3", status=1)
-            self.assertEqual([request.path for request in server.requests],
-                             ["/v1/traces", "/v1/logs"])
-            self.assertRegex(said, rf"refused \d+ log records: HTTP {status}, why")
-            (kept,) = self.spooled()
-            self.assertEqual(self.info(kept)["providers"]["Web"]["step"], 3)
+            said = self.send(server.url, "steps=600", "a=0", status=1)
+            self.assertEqual([span["name"] for span in self.records(server.requests, "traces")], ["a"])
+            self.assertRegex(said, rf"(?s)log records: HTTP {status}, why.*sent 0 segments.* 600 events")
+            (kept,) = self.spooled("*.refused")
+            self.assertEqual(self.info(kept)["providers"]["Web"]["step"], 600)
             kept.unlink()
+        server.requests.clear()
         self.send(server.url, "a=0", "steps=3", env={"OTEL_LOGS_EXPORTER": "none"})
-        self.assertEqual([request.path for request in server.requests[2:]], ["/v1/traces"])
+        self.assertEqual([request.path for request in server.requests], ["/v1/traces"])
 
-    def test_an_answer_that_is_not_otlp_is_final_and_counted(self):
-        for body in b"<!doctype html><title>Jaeger UI</title>", bytes(5 << 20):
-            server = Server(self, lambda request, body=body: (200, {}, body))
-            said = self.send(server.url, "steps=3", status=1)
-            self.assertRegex(said, "refused 3 log records: HTTP 200, but .* port 4318")
-            self.assertEqual(len(server.requests), 1)
+    def test_what_goes_to_a_wrong_address_waits(self):
+        for answer, cause in [((200, {}, b"<!doctype html><title>Jaeger UI</title>"), "port 4318"),
+                              ((200, {}, bytes(5 << 20)), "port 4318"), (404, "HTTP 404")]:
+            server = Server(self, lambda request, answer=answer: answer)
+            self.assertRegex(self.send(server.url, "steps=3", status=1), f"(?s){cause}.*1 segment waits")
+
+    def test_each_signal_has_its_own_variables(self):
+        general, own = Server(self), Server(self)
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": own.url, "OTEL_EXPORTER_OTLP_HEADERS": "Key=all,More=1",
+               "OTEL_EXPORTER_OTLP_COMPRESSION": "GZIP\r", "OTEL_EXPORTER_OTLP_LOGS_COMPRESSION": "none",
+               "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": own.url + "/as/it/is?secret",
+               "OTEL_EXPORTER_OTLP_TRACES_HEADERS": "Key=traces", "OTEL_EXPORTER_OTLP_LOGS_HEADERS": ""}
+        said = self.send(general.url, "a=0", "steps=1", env=env)
+        self.assertIn(f"spans go to {own.url}/as/it/is, as", said)
+        (traces,), (logs,) = own.requests, general.requests
+        self.assertEqual([(request.path, *map(request.headers.get, ("Key", "More", "Content-Encoding")))
+                          for request in (traces, logs)],
+                         [("/as/it/is?secret", "traces", None, "gzip"), ("/v1/logs", "all", "1", None)])
+        (span,) = self.records([traces._replace(path="/v1/traces", body=gzip.decompress(traces.body))],
+                               "traces")
+        self.assertEqual(span["name"], "a")
+
+        self.send(general.url, "a=0", env={**env, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"})
+        self.assertEqual((len(own.requests), general.requests[-1].headers["Key"]), (1, "all"))
+        self.assertIn("give one", self.call(*self.command(general.url, "-o", "otlp+" + own.url),
+                                            env=env, status=2).stderr)
+
+    def test_a_request_is_given_up_after_its_timeout(self):
+        released = threading.Event()
+        self.addCleanup(released.set)
+        server = Server(self, lambda request: (len(server.requests) > 1 or released.wait()) and 200)
+        self.assertIn("timed out after 1", self.send(
+            server.url, "a=0", env={"OTEL_EXPORTER_OTLP_TRACES_TIMEOUT": 1000}))
+
+    def test_mutual_tls(self):
+        for name in "server", "client", "stranger":
+            self.call("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-nodes",
+                      "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+                      "-keyout", f"{name}.key", "-out", f"{name}.crt")
+
+        def identity(name, signal=""):
+            return {f"OTEL_EXPORTER_OTLP_{signal}CERTIFICATE": "server.crt",
+                    f"OTEL_EXPORTER_OTLP_{signal}CLIENT_CERTIFICATE": name and f"{name}.crt",
+                    f"OTEL_EXPORTER_OTLP_{signal}CLIENT_KEY": name and f"{name}.key"}
+
+        for version in ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3:
+            tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self.dir / "client.crt")
+            tls.load_cert_chain(self.dir / "server.crt", self.dir / "server.key")
+            tls.verify_mode, tls.maximum_version = ssl.CERT_REQUIRED, version
+            server = Server(self, tls=tls)
+            for name in "", "stranger":
+                said = self.give_up(self.start(*self.command(server.url), "a=0", env=identity(name)))
+                self.assertRegex(said, "(?s)OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE.*sent 0 segments")
+            self.send(server.url, "a=0", env=identity("client"))
+            self.send(server.url, "a=0", env={**identity("stranger"), **identity("client", "TRACES_")})
+            self.assertEqual(len(self.records(server.requests, "traces")), 4)
+        self.assertIn("CLIENT_CERTIFICATE names", self.send(server.url, env=identity("none"), status=1))
 
     def test_partial_success_is_not_retried(self):
         replies = dict(zip(("/v1/traces", "/v1/logs"), map(base64.b64decode, self.official(
@@ -159,7 +265,8 @@ class Otlp(UploadCase):
         server = Server(self, lambda request: (200, {}, replies[request.path]))
         said = self.send(server.url, "a=0", "b=0", "c=0", "kinds", status=1)
         self.assertEqual(len(server.requests), 2)
-        self.assertRegex(said, "(?s)refused 2 spans: too old.*says: slow down.* 2 events")
+        self.assertRegex(said, "(?s)refused 2 spans: too old.*says: slow down.*sent 0 segments.* 2 events")
+        self.assertEqual(len(self.spooled("*.refused")), 1)
 
     def test_plain_http_needs_no_certificates(self):
         server = Server(self)

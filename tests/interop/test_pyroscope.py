@@ -1,7 +1,10 @@
 """`record -o pyroscope+http://…` against Pyroscope's documented contract, with Go reading pprof."""
 
+import email
 import gzip
+import json
 import re
+from collections import Counter
 from datetime import datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -22,19 +25,33 @@ def date(text):
     return datetime.fromisoformat(re.search(r"Time: (\S+ \S+)", text)[1])
 
 
+def form_files(request):
+    """The server reads a form only where no format is named, and only its files."""
+    if "format=" in request.path:
+        return {"profile": request.body}
+    form = email.message_from_bytes(
+        f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode() + request.body)
+    return {part.get_param("name", header="Content-Disposition"): part.get_payload(decode=True)
+            for part in form.get_payload() if part.get_filename()}
+
+
+def type_id(request, text):
+    """The server names a profile after its first sample type, as the form or its own table calls that."""
+    period = re.search(r"PeriodType: (\w+) (\w+)", text).groups()
+    types = re.findall(r"(\w+)/(\w+)", re.search(r"Samples:\n(.*)", text)[1])
+    config = json.loads(form_files(request).get("sample_type_config", "null")) or {
+        "samples": {"display-name": "cpu"}, "delay": {"display-name": "mutex_duration"}}
+    shown = config.get(types[0][0], {}).get("display-name", types[0][0])
+    names = {"cpu": "process_cpu", "alloc_": "memory", "mutex_": "mutex", "block_": "block"}
+    return ":".join([next((names[part] for part in names if part in shown), shown), *types[-1], *period])
+
+
 class Pyroscope(UploadCase):
     def read(self, request):
         """The weights of a profile's samples, and all that `go tool pprof` prints of it."""
-        self.trace.write_bytes(request.body)
+        self.trace.write_bytes(form_files(request)["profile"])
         text = self.call("go", "tool", "pprof", "-raw", self.trace, env={"HOME": self.dir, "TZ": "UTC"}).stdout
         return [int(weight) for weight in re.findall(r"^ +(\d+) +\d+: ", text, re.M)], text
-
-    def spool_trace(self, url, trace):
-        """Puts it in the place of a segment that could not be sent."""
-        self.upload(url, "--drain-timeout", 0)
-        (left,) = self.spooled()
-        left.unlink()
-        left.with_name(left.name.removesuffix(".zst")).write_bytes(trace.end())
 
     @needs_bpf
     def test_every_sample_is_pushed_once_with_its_names(self):
@@ -57,7 +74,41 @@ class Pyroscope(UploadCase):
             self.assertEqual((request.headers["X-Scope-OrgID"], request.headers["Authorization"]),
                              ("team", "Basic bWU6cHc="))
 
-    def test_a_large_profile_is_split_and_only_the_part_that_failed_is_sent_again(self):
+    @needs_bpf
+    def test_profiles_have_the_standard_types(self):
+        server = Server(self)
+        self.call(RINGTRACE, "record", "-o", f"pyroscope+{server.url}", "--spool-dir", self.spool,
+                  "--off-cpu", "--alloc=1B", "--exceptions", "sh", "-c", '"$0"; sleep 0.05; "$1"',
+                  program("hot"), program("spans_cplusplus"))
+        self.assertEqual({type_id(request, self.read(request)[1]) for request in server.requests}, {
+            "process_cpu:cpu:nanoseconds:cpu:nanoseconds", "memory:alloc_space:bytes:space:bytes",
+            "block:delay:nanoseconds:contentions:count", "exception:exception:count:cpu:nanoseconds"})
+
+    @needs_bpf
+    def test_a_requests_samples_have_the_id_and_the_service_that_its_span_has(self):
+        pyroscope, otlp = Server(self), Server(self)
+        self.call(RINGTRACE, "record", "-o", f"pyroscope+{pyroscope.url}", "-o", f"otlp+{otlp.url}",
+                  "-o", self.trace, "--spool-dir", self.spool, program("plugins/requests"), 300, 5000,
+                  env={"OTEL_SERVICE_NAME": "shop"})
+        rows = self.dump()
+        requests = {row["activity_id"]: row["labels"]["SpanId"] for row in rows
+                    if row["event"] in ("requestStart", "jobStart")}
+        roots = {**requests, **{row["activity_id"]: requests[row["related_activity_id"]]
+                                for row in rows if row["event"] == "queryStart"}}
+        expected = Counter(roots[row["activity_id"]] for row in rows
+                           if row["event"] == "cpu" and "activity_id" in row)
+        sent = Counter()
+        for request in pyroscope.requests:
+            self.assertIn("name=shop%7B", request.path)
+            for count, span in re.findall(r"(?m)^ +(\d+) +\d+: .*\n.*span_id:\[(\w+)", self.read(request)[1]):
+                sent[span] += int(count)
+        self.assertEqual(sent, expected)
+        self.assertGreater(len(sent), 10)
+        linked = re.findall(rb"(?s)pyroscope.profile.id....(\w{16})",
+                            b"".join(request.body for request in otlp.requests))
+        self.assertEqual(sorted(map(bytes.decode, linked)), sorted(requests.values()))
+
+    def test_a_large_profile_is_split_and_only_the_part_that_failed_is_sent_again_by_any_recorder(self):
         answers = []
         server = Server(self, lambda request: answers.pop(0) if answers else 503)
         trace = Trace([("ringtrace.Program", "a {b},é")])
@@ -67,12 +118,12 @@ class Pyroscope(UploadCase):
             for n in range(17600)])
         for n in range(17600):
             trace.sample(0x1000 + 16 * n)
-        self.spool_trace(f"pyroscope+{server.url}", trace)
-        server.requests.clear()
-        answers += [200, 429, 408, push_failure(b"rpc error: code = Unavailable")] + [200] * 9
+        self.plant(f"pyroscope+{server.url}", trace.end())
+        answers += [200, 429, 408, push_failure(b"rpc error: code = Unavailable"), 401] + [200] * 9
+        self.upload(f"pyroscope+{server.url}", status=1)
         self.upload(f"pyroscope+{server.url}")
-        self.assertEqual(len({request.body for request in server.requests[1:5]}), 1)
-        taken = server.requests[:1] + server.requests[4:]
+        self.assertEqual(len({request.body for request in server.requests[1:6]}), 1)
+        taken = server.requests[:1] + server.requests[5:]
         parts, texts = zip(*map(self.read, taken))
         self.assertEqual(len(set(map(date, texts))), len(parts))
         self.assertEqual((sum(map(sum, parts)), self.spooled()), (17600, []))
@@ -81,25 +132,20 @@ class Pyroscope(UploadCase):
         self.assertIn("name=a__b____%7B", taken[0].path)
 
     def test_a_long_segment_is_dated_near_its_end(self):
-        answers = [503]
-        server = Server(self, lambda request: answers[0])
-        trace = Trace()
+        server, trace = Server(self), Trace()
         trace.time = START + 2 * 3600 * 10**9
         trace.sample(0x1000)
-        self.spool_trace(f"pyroscope+{server.url}", trace)
-        answers[0] = 200
+        self.plant(f"pyroscope+{server.url}", trace.end())
         self.upload(f"pyroscope+{server.url}")
         delay = date(self.read(server.requests[-1])[1]) - datetime(2024, 2, 29, 23, 59, 58)
         self.assertEqual(delay // timedelta(minutes=1), 110)
 
     def test_a_profile_that_is_too_old_is_not_tried_again(self):
-        answers = [503]
-        server = Server(self, lambda request: answers[0])
+        server = Server(self, lambda request: push_failure(
+            b"invalid_argument: profile is outside of ingestion window"))
         trace = Trace()
         trace.sample(0x1000)
-        self.spool_trace(f"pyroscope+{server.url}", trace)
-        server.requests.clear()
-        answers[0] = push_failure(b"invalid_argument: profile is outside of ingestion window")
+        self.plant(f"pyroscope+{server.url}", trace.end())
         said = self.upload(f"pyroscope+{server.url}", status=1)
         self.assertRegex(said, "refused 3 events: HTTP 422, .*profile is outside")
         self.assertEqual((len(server.requests), len(self.spooled("*.refused"))), (1, 1))

@@ -12,6 +12,7 @@
 
 #include "ring/system.h"
 #include "user/base/log.h"
+#include "user/upload/url.h"
 
 #define CONNECT_SECONDS 10L
 /* Without a byte in either direction. A collector syncs before it answers. */
@@ -46,6 +47,7 @@ int rt_http_open(struct rt_http *http)
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L); /* `record` has SIGPIPE blocked */
 	/* Or a request that is given up waits for its name's lookup, past any deadline. */
 	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+	curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* or it asks at the terminal */
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
@@ -73,6 +75,16 @@ int rt_http_trust(struct rt_http *http, const char *file)
 		curl_easy_setopt(http->curl, CURLOPT_CAINFO, file);
 		curl_easy_setopt(http->curl, CURLOPT_CAPATH, NULL);
 	}
+	return 0;
+}
+
+/* No path is shown, as people put a key itself in its place. */
+int rt_http_use_file(struct rt_http *http, CURLoption option, const char *name, const char *file)
+{
+	if (file && eaccess(file, R_OK))
+		return rt_fail(-ENOENT, "cannot read the file that %s names: %s", name,
+			       rt_strerror(-errno));
+	curl_easy_setopt(http->curl, option, file);
 	return 0;
 }
 
@@ -131,6 +143,26 @@ static void explain_status(struct rt_http *http)
 		 (int)length, text);
 }
 
+/* Without a password or a query, in which a login page may carry secrets. */
+static void name_redirect(struct rt_http *http)
+{
+	CURLU *target = curl_url();
+	char *given = NULL, *shown = NULL;
+
+	curl_easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &given);
+	if (given && !curl_url_set(target, CURLUPART_URL, given, CURLU_NON_SUPPORT_SCHEME)) {
+		curl_url_set(target, CURLUPART_USER, NULL, 0);
+		curl_url_set(target, CURLUPART_PASSWORD, NULL, 0);
+		curl_url_get(target, CURLUPART_URL, &shown, 0);
+	}
+	if (shown)
+		snprintf(http->why, sizeof(http->why),
+			 "HTTP %ld, a redirect to %.*s, which is not followed", http->status,
+			 RT_URL_SHOWN(shown));
+	curl_free(shown);
+	curl_url_cleanup(target);
+}
+
 void rt_http_advise(struct rt_http *http, const char *format, ...)
 {
 	size_t length = strlen(http->why);
@@ -144,12 +176,25 @@ void rt_http_advise(struct rt_http *http, const char *format, ...)
 void rt_http_fail(struct rt_http *http, const char *what, int err)
 {
 	http->status = http->retry_ns = 0;
-	http->untrusted = false;
+	http->reached = http->untrusted = http->unwelcome = false;
 	snprintf(http->why, sizeof(http->why), "%s: %s", what, rt_strerror(err));
 }
 
-bool rt_http_send(struct rt_http *http, const char *method, char *url, const void *body,
-		  size_t size)
+/* In TLS 1.3 a server's alert comes after the handshake, and libcurl has no code for it. */
+static void classify(struct rt_http *http, CURLcode result)
+{
+	const char *alert = strstr(http->why, " alert ");
+
+	http->reached = result != CURLE_COULDNT_RESOLVE_PROXY &&
+			result != CURLE_COULDNT_RESOLVE_HOST && result != CURLE_COULDNT_CONNECT &&
+			result != CURLE_OPERATION_TIMEDOUT && result != CURLE_ABORTED_BY_CALLBACK;
+	http->untrusted =
+		result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+	http->unwelcome =
+		result == CURLE_SSL_CERTPROBLEM || (alert && !strstr(alert, "internal error"));
+}
+
+static bool perform(struct rt_http *http, const char *method, char *url, struct curl_slist *headers)
 {
 	CURL *curl = http->curl;
 	curl_off_t seconds = 0;
@@ -161,14 +206,11 @@ bool rt_http_send(struct rt_http *http, const char *method, char *url, const voi
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->why);
 	curl_easy_setopt(curl, CURLOPT_URL, url);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	result = curl_easy_perform(curl);
 	free(url);
 
-	http->untrusted =
-		result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+	classify(http, result);
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
 	http->retry_ns = MIN(MAX(seconds, 0), 3600) * RING_SECOND;
 	if (result != CURLE_OK && http->reply.size <= MAX_REPLY) {
@@ -182,5 +224,29 @@ bool rt_http_send(struct rt_http *http, const char *method, char *url, const voi
 	if (is_web_page(http))
 		return doubt(http, "a web page");
 	explain_status(http);
+	if (http->status / 100 == 3)
+		name_redirect(http);
 	return http->status / 100 == 2;
+}
+
+bool rt_http_send(struct rt_http *http, const char *method, char *url, const void *body,
+		  size_t size)
+{
+	char type[64];
+
+	snprintf(type, sizeof(type), "Content-Type: %s", http->type);
+	curl_easy_setopt(http->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+	curl_easy_setopt(http->curl, CURLOPT_POSTFIELDS, body);
+	return perform(http, method, url, &(struct curl_slist){ type, http->headers });
+}
+
+bool rt_http_send_form(struct rt_http *http, char *url, curl_mime *form)
+{
+	bool taken;
+
+	curl_easy_setopt(http->curl, CURLOPT_MIMEPOST, form);
+	taken = perform(http, "POST", url, http->headers);
+	curl_easy_setopt(http->curl, CURLOPT_MIMEPOST, NULL);
+	curl_mime_free(form);
+	return taken;
 }

@@ -32,7 +32,8 @@ static bool put_packed(struct rt_destination *to, struct rt_spooled *segment)
 
 static int open_collector(struct rt_destination *to)
 {
-	return rt_url_check(to->base, "the output") ?: rt_http_header(&to->http, "Content-Type: ", "application/zstd")
+	to->http.type = "application/zstd";
+	return rt_url_check(to->base, "the output")
 		       ?: rt_http_header(&to->http, "Authorization: Bearer ", to->options->token);
 }
 
@@ -101,8 +102,8 @@ static int open_s3(struct rt_destination *to)
 	curl_easy_setopt(to->http.curl, CURLOPT_USERNAME, key);
 	curl_easy_setopt(to->http.curl, CURLOPT_PASSWORD, secret);
 	/* zstd's own checksum guards the body. */
-	return rt_http_header(&to->http, "Content-Type: ", "application/zstd")
-		       ?: rt_http_header(&to->http, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD")
+	to->http.type = "application/zstd";
+	return rt_http_header(&to->http, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD")
 		       ?: rt_http_header(&to->http, "x-amz-security-token: ",
 					 rt_variable("AWS_SESSION_TOKEN"));
 }

@@ -3,6 +3,8 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -21,6 +23,7 @@
 enum {
 	INTERNAL_SPAN = 1,
 	SERVER_SPAN = 2,
+	FAILED_STATUS = 2,
 };
 
 struct group {
@@ -88,15 +91,20 @@ static void begin_group(struct rt_otlp *otlp, struct group *group, const struct 
 	const char *host = rt_input_key(input, "ringtrace.Host");
 	const char *program = rt_names_process(&input->names, event->thread->pid)
 				      ?: rt_input_key(input, "ringtrace.Program");
+	const char *stream = rt_input_key(input, "ringtrace.Stream");
 	struct nt_buffer *resource = &group->resource;
 	Otlp__Group heading = OTLP__GROUP__INIT;
 	Otlp__Scope scope = OTLP__SCOPE__INIT;
+	char instance[128];
 
 	if (otlp->resource.size)
 		nt_put(resource, otlp->resource.data, otlp->resource.size);
 	if (!is_described(otlp, "service.name"))
 		rt_otlp_put_text(resource, RT_OTLP_OBJECT, "service.name",
 				 program ?: "unknown_service");
+	snprintf(instance, sizeof(instance), "%.100s-%" PRIu64, stream ?: "", event->thread->pid);
+	if (stream && !is_described(otlp, "service.instance.id"))
+		rt_otlp_put_text(resource, RT_OTLP_OBJECT, "service.instance.id", instance);
 	if (host && !is_described(otlp, "host.name"))
 		rt_otlp_put_text(resource, RT_OTLP_OBJECT, "host.name", host);
 	if (!is_described(otlp, "process.pid"))
@@ -211,6 +219,7 @@ static void put_span(struct rt_otlp *otlp, const struct rt_input *input, const s
 	Otlp__Span out = OTLP__SPAN__INIT;
 	/* A plain activity is no parent. */
 	bool nested = span->id.root != span->id.own;
+	char digits[17];
 
 	out.trace_id = from_hex(trace_id, span->trace_id);
 	out.span_id = (ProtobufCBinaryData){ sizeof(id), (uint8_t *)&id };
@@ -221,29 +230,87 @@ static void put_span(struct rt_otlp *otlp, const struct rt_input *input, const s
 	out.start_ns = date_of(otlp, input, span->start);
 	out.end_ns = out.start_ns + span->duration;
 	rt_protobuf_put(&otlp->record, &out.base);
+	if (nested)
+		return;
+	/* Grafana asks Pyroscope for the samples whose span_id is this. */
+	snprintf(digits, sizeof(digits), "%016" PRIx64, span->id.own);
+	rt_otlp_put_text(&otlp->record, RT_OTLP_SPAN, "pyroscope.profile.id", digits);
+}
+
+static void put_status(struct rt_otlp *otlp, const char *reason)
+{
+	Otlp__Status status = OTLP__STATUS__INIT;
+	Otlp__Span out = OTLP__SPAN__INIT;
+
+	if (!reason)
+		return;
+	status.code = FAILED_STATUS;
+	status.why = rt_protobuf_text(&otlp->mended, reason);
+	out.status = &status;
+	rt_protobuf_put(&otlp->record, &out.base);
+}
+
+static bool note_fields(struct rt_otlp *otlp, struct rt_known_span *span,
+			ProtobufCBinaryData packed)
+{
+	struct fields *fields = malloc(sizeof(*fields) + packed.len);
+
+	if (!fields)
+		return false;
+	fields->size = packed.len;
+	memcpy(fields->packed, packed.data, fields->size);
+	otlp->field_bytes += fields->size;
+	otlp->spans.forget = drop_fields;
+	span->note = (uintptr_t)fields;
+	return true;
 }
 
 /* They wait for the stop, which tells all else. */
 static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 			const struct nt_read_event *start)
 {
-	struct fields *fields;
-
 	span->note = 0;
 	if (otlp->field_bytes > MAX_FIELD_BYTES)
 		return true;
 	if (strcmp(start->schema->provider, RT_SPAN_PROVIDER) != 0)
 		rt_otlp_put_fields(&otlp->record, RT_OTLP_SPAN, start, &otlp->scratch);
 	put_thread(&otlp->record, RT_OTLP_SPAN, start->thread);
-	fields = otlp->record.failed ? NULL : malloc(sizeof(*fields) + otlp->record.size);
-	if (!fields)
-		return false;
-	fields->size = otlp->record.size;
-	memcpy(fields->packed, otlp->record.data, fields->size);
-	otlp->field_bytes += fields->size;
-	otlp->spans.forget = drop_fields;
-	span->note = (uintptr_t)fields;
-	return true;
+	return !otlp->record.failed && note_fields(otlp, span, rt_otlp_bytes(&otlp->record));
+}
+
+void rt_otlp_save_spans(const struct rt_otlp *otlp, struct nt_buffer *out, size_t most)
+{
+	for (uint32_t i = 0; i < otlp->spans.known.count && out->size < most; i++) {
+		const struct fields *fields = fields_of(nt_table_value(&otlp->spans.known, i));
+		const struct rt_activity *id = nt_table_key(&otlp->spans.known, i, NULL);
+		Otlp__RunningSpans list = OTLP__RUNNING_SPANS__INIT;
+		Otlp__RunningSpan span = OTLP__RUNNING_SPAN__INIT;
+
+		if (!fields)
+			continue;
+		span.root = id->root;
+		span.own = id->own;
+		span.fields = (ProtobufCBinaryData){ fields->size, (uint8_t *)fields->packed };
+		list.spans = (Otlp__RunningSpan *[]){ &span };
+		list.n_spans = 1;
+		rt_protobuf_put(out, &list.base);
+	}
+}
+
+void rt_otlp_load_spans(struct rt_otlp *otlp, const uint8_t *saved, size_t size)
+{
+	Otlp__RunningSpans *list = otlp__running_spans__unpack(NULL, size, saved);
+
+	for (size_t i = 0; list && i < list->n_spans; i++) {
+		const Otlp__RunningSpan *span = list->spans[i];
+		struct rt_span start = { .id = { span->root, span->own } };
+		struct rt_known_span *known;
+
+		if (span->fields.len && !rt_spans_find(&otlp->spans, start.id) &&
+		    (known = rt_spans_expect(&otlp->spans, &start)))
+			note_fields(otlp, known, span->fields);
+	}
+	otlp__running_spans__free_unpacked(list, NULL);
 }
 
 /* What serves a profile is of no use as a log, and there is much of it. */
@@ -267,6 +334,7 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 		return keep_fields(otlp, known, event);
 	if (known) {
 		put_span(otlp, trace->input, &span);
+		put_status(otlp, rt_event_label(event, RT_SPAN_ERROR));
 		if (known->note)
 			nt_put(&otlp->record, fields_of(known)->packed, fields_of(known)->size);
 		drop_fields(&otlp->spans, known);
@@ -274,5 +342,5 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 	} else {
 		put_log(otlp, trace->input, event);
 	}
-	return add_record(otlp, batch, trace->input, event);
+	return trace->events <= batch->done || add_record(otlp, batch, trace->input, event);
 }

@@ -13,6 +13,7 @@ enum rt_otlp_signal {
 
 struct rt_otlp_batch {
 	bool unwanted;
+	uint64_t done; /* so many of the trace's events give no record, as theirs have been sent */
 	uint64_t count;
 	size_t size;
 	struct nt_table groups; /* by process and provider */
@@ -36,6 +37,9 @@ int rt_otlp_describe(struct rt_otlp *otlp, const char *key, const char *text);
 /* Takes the event that @trace just gave. False if memory ran out, and it was left out. */
 bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 		  const struct nt_read_event *event);
+/* Writes the fields of the running spans, in up to @most bytes, for another to load. */
+void rt_otlp_save_spans(const struct rt_otlp *otlp, struct nt_buffer *out, size_t most);
+void rt_otlp_load_spans(struct rt_otlp *otlp, const uint8_t *saved, size_t size);
 /* Fills an empty @body. */
 void rt_otlp_pack(const struct rt_otlp_batch *batch, struct nt_buffer *body);
 void rt_otlp_clear(struct rt_otlp_batch *batch);

@@ -29,6 +29,11 @@ bool rt_spooled_is_stub(const char *name)
 	return strstr(basename(name), RT_STUB);
 }
 
+unsigned long rt_spooled_file_number(const char *name)
+{
+	return strtoul(strchr(basename(name), '.') + 1, NULL, 10);
+}
+
 static int map(struct rt_spooled *segment)
 {
 	struct stat file;

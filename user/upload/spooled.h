@@ -25,6 +25,8 @@ void rt_spooled_close(struct rt_spooled *segment);
 
 bool rt_spooled_is_packed(const char *name);
 bool rt_spooled_is_stub(const char *name);
+/* The number in a segment's name or path. */
+unsigned long rt_spooled_file_number(const char *name);
 /* Fills an empty @packed with it, as zstd. */
 int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed);
 /* Reads it to its end, and returns its number of events. */

@@ -47,20 +47,8 @@ struct rt_upload {
 	struct rt_upload_status status;
 	enum rt_fate trouble; /* the last that was told of, or RT_SENT */
 	uint64_t backoff;
-	char tried[PATH_MAX]; /* the segment that @to.parts_sent is of */
+	bool declined; /* at the last try, the server was there and did not take the segment */
 };
-
-enum rt_fate rt_fate_of(const struct rt_http *http)
-{
-	long status = http->status;
-
-	if (status == 400 || status == 413 || status == 415 || status == 422)
-		return RT_REFUSED;
-	if (!status)
-		return http->untrusted ? RT_DENIED : RT_RETRY;
-	return status == 408 || status == 409 || status == 429 || status >= 500 ? RT_RETRY
-										: RT_DENIED;
-}
 
 static uint64_t deadline(struct rt_upload *upload)
 {
@@ -93,10 +81,11 @@ static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
 /* Once for each outage, not for each try. */
 static void tell(struct rt_upload *upload, enum rt_fate fate)
 {
-	const struct rt_http *http = &upload->to.http;
+	const struct rt_http *http = upload->to.last;
 	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
 					     : upload->protocol->remedy;
 
+	upload->declined = fate != RT_SENT && http->reached;
 	if (fate == upload->trouble)
 		return;
 	upload->trouble = fate;
@@ -110,33 +99,38 @@ static void tell(struct rt_upload *upload, enum rt_fate fate)
 		       remedy);
 }
 
+/* A protocol that goes on after a part's refusal has counted that part, and said why. */
 static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 {
 	uint64_t events = rt_spooled_count(segment);
 
 	rt_spool_set_aside(segment);
+	upload->status.set_aside++;
+	if (upload->to.recording->progress.refused) {
+		rt_log(RINGTRACE_ERROR, "what was refused is kept in %s.refused", segment->path);
+		return;
+	}
 	upload->to.lost += events;
 	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
-	       upload->url, events, upload->to.http.why, segment->path);
+	       upload->url, events, upload->to.last->why, segment->path);
 }
 
 static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *segment)
 {
-	char name[sizeof(upload->tried)];
+	struct rt_segment_progress *progress = &upload->to.recording->progress;
+	uint64_t number = rt_spooled_file_number(segment->path);
 	enum rt_fate fate;
 
-	snprintf(name, sizeof(name), "%lu %s", segment->number, segment->stream);
-	if (strcmp(name, upload->tried) != 0)
-		upload->to.parts_sent = 0;
-	memcpy(upload->tried, name, sizeof(name));
+	if (progress->segment != number)
+		*progress = (struct rt_segment_progress){ .segment = number };
 	fate = upload->protocol->send(&upload->to, segment);
-	if (fate == RT_SENT) {
+	if (fate == RT_SENT || fate == RT_EMPTY)
 		unlink(segment->path);
-		upload->status.sent++;
-	}
+	upload->status.sent += fate == RT_SENT;
+	upload->status.empty += fate == RT_EMPTY;
 	if (fate == RT_REFUSED)
 		refuse(upload, segment);
-	else if (fate == RT_SENT || ring_now() < deadline(upload))
+	else if (fate == RT_SENT)
 		tell(upload, fate);
 	return fate;
 }
@@ -149,8 +143,6 @@ static enum rt_fate send_stub(struct rt_upload *upload, struct rt_spooled *stub)
 
 	if (fate == RT_SENT || fate == RT_REFUSED)
 		unlink(stub->path);
-	else if (ring_now() < deadline(upload))
-		tell(upload, fate);
 	return fate;
 }
 
@@ -161,7 +153,7 @@ static void back_off(struct rt_upload *upload)
 
 	upload->backoff = MIN(MAX(2 * upload->backoff, MIN_BACKOFF), most);
 	rest(upload, upload->backoff - ring_now() * 1009 % (upload->backoff / 2),
-	     upload->to.http.retry_ns);
+	     upload->to.last->retry_ns);
 }
 
 /* False once there is no reason to go on. */
@@ -170,20 +162,29 @@ static bool send_oldest(struct rt_upload *upload)
 	bool draining = deadline(upload) != UINT64_MAX;
 	struct rt_spooled segment;
 	enum rt_fate fate;
+	bool waits;
 
 	if (!rt_spool_oldest(&upload->spool, &segment)) {
 		if (!draining)
 			rest(upload, TICK, 0);
 		return !draining;
 	}
+	upload->to.recording = upload->spool.sending;
+	upload->to.again = rt_spool_is_kept_first(&upload->spool, &segment);
 	fate = (rt_spooled_is_stub(segment.path) ? send_stub : send_segment)(upload, &segment);
+	waits = fate == RT_RETRY || fate == RT_DENIED;
+	rt_spool_keep_first(&upload->spool, waits ? &segment : NULL);
 	rt_spooled_close(&segment);
+	if (!waits) {
+		upload->backoff = 0;
+		return true;
+	}
+	/* A try that the deadline cut short says nothing of the server. */
+	if (ring_now() < deadline(upload) || upload->to.last->reached)
+		tell(upload, fate);
 	if (fate == RT_DENIED && draining)
 		return false;
-	if (fate == RT_RETRY || fate == RT_DENIED)
-		back_off(upload);
-	else
-		upload->backoff = 0;
+	back_off(upload);
 	return true;
 }
 
@@ -195,9 +196,11 @@ static void *run(void *context)
 	while (ring_now() < deadline(upload) && send_oldest(upload))
 		continue;
 	upload->status.waiting = rt_spool_leave(&upload->spool);
+	upload->to.waiting = upload->status.waiting;
 	upload->status.refused = upload->to.lost;
 	upload->status.dropped = upload->spool.dropped_events;
-	upload->status.failed = upload->to.lost || upload->trouble == RT_DENIED;
+	upload->status.failed = upload->to.lost || upload->status.set_aside ||
+				(upload->status.waiting && upload->declined);
 	ring_store(&upload->drained, true, RELEASE);
 	return NULL;
 }
@@ -209,19 +212,6 @@ static const struct scheme *find_scheme(const char *output)
 	while (scheme->start && strncasecmp(output, scheme->start, strlen(scheme->start)) != 0)
 		scheme++;
 	return scheme;
-}
-
-/* The variables serve other programs too, so one that is not needed may be wrong. */
-static int choose_authorities(struct rt_upload *upload, const char *file)
-{
-	const char *own = upload->protocol->ca_variable;
-
-	if (!file && !strncasecmp(upload->to.base, "https:", strlen("https:"))) {
-		file = own ? rt_variable(own) : NULL;
-		file = file ?: rt_variable("CURL_CA_BUNDLE");
-		file = file ?: rt_variable("SSL_CERT_FILE");
-	}
-	return rt_http_trust(&upload->to.http, file);
 }
 
 static int open_destination(struct rt_upload *upload, const struct rt_upload_options *options)
@@ -239,11 +229,12 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 			-EINVAL,
 			"an output's URL takes no password or query; secrets come from the environment");
 	to->http = (struct rt_http){ .meanwhile = meanwhile, .context = upload };
+	to->last = &to->http;
 	to->options = options;
 	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
 	if (!to->base)
 		return rt_fail(-ENOMEM, "out of memory");
-	return rt_http_open(&to->http) ?: upload->protocol->open(to) ?: choose_authorities(upload, options->ca_file);
+	return rt_http_open(&to->http) ?: upload->protocol->open(to) ?: rt_choose_authorities(&to->http, to->base, options->ca_file, upload->protocol->ca_variable);
 }
 
 int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
@@ -266,6 +257,7 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 		rt_upload_close(upload);
 		return err;
 	}
+	upload->status.takes = upload->protocol->takes;
 	rt_spool_output(&upload->spool, path);
 	*out = upload;
 	return 0;

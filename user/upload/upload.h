@@ -21,10 +21,11 @@ struct rt_upload_options {
 
 struct rt_upload_status {
 	const char *spool;
-	uint64_t sent, waiting; /* segments */
-	uint64_t refused;	/* events */
-	uint64_t dropped;	/* events, of any output that shares the spool */
-	bool failed;		/* something was refused, or waits for a setting to be mended */
+	const char *takes;			  /* what the @empty segments held none of */
+	uint64_t sent, empty, set_aside, waiting; /* segments */
+	uint64_t refused;			  /* events */
+	uint64_t dropped;			  /* events, of any output that shares the spool */
+	bool failed; /* something was refused, or waits though its server is there */
 };
 
 /* For a @url that rt_is_upload() takes. Sends nothing yet. The session must write to @path. */

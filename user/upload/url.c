@@ -15,7 +15,7 @@ static const char *find_fault(const char *url)
 	CURLUcode result = curl_url_set(parsed, CURLUPART_URL, url, CURLU_DISALLOW_USER);
 
 	curl_url_cleanup(parsed);
-	if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
+	if (strncasecmp(url, "http://", 7) != 0 && !rt_url_is_https(url))
 		return "it must start with http:// or https://";
 	return result ? curl_url_strerror(result) : NULL;
 }

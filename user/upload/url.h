@@ -1,6 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
+/* For printf("%.*s"): a URL without its query, which may hold a secret. */
+#define RT_URL_SHOWN(url) (int)strcspn(url, "?#"), (url)
+
+static inline bool rt_url_is_https(const char *url)
+{
+	return !strncasecmp(url, "https://", strlen("https://"));
+}
+
 /* Refuses all but http(s)://HOST[:PORT][/PATH]. Logs @what, and never @url: it may hold a secret.
  */
 int rt_url_check(const char *url, const char *what);

@@ -152,6 +152,8 @@ static void sum_up(const char *url, const struct rt_upload_status *status)
 {
 	cli_note("sent %s segment%s to %s", cli_count(status->sent), status->sent == 1 ? "" : "s",
 		 url);
+	if (status->empty && !status->sent && !status->set_aside && !status->waiting)
+		cli_note("that server takes %s, and the recording held none", status->takes);
 	if (status->refused)
 		cli_warn("%s events did not get there", cli_count(status->refused));
 	if (status->waiting)
