@@ -2,6 +2,7 @@
 
 import re
 
+from collecting import Collector
 from harness import ROOT
 from uploading import Server, UploadCase
 
@@ -60,6 +61,20 @@ class Results(UploadCase):
                 (kept,) = self.spooled()
                 self.assertEqual(self.steps(kept), 5)
                 kept.unlink()
+
+    def test_the_store_counts_a_refused_segment_as_lost(self):
+        collector = Collector(self, "--max-unpacked", "4KB")
+        self.upload(collector.url, count=5000, status=1)
+        (kept,) = self.spooled()
+        self.assertEqual(self.info(collector.store)["lost"], self.info(kept)["events"])
+
+    def test_a_proxy_gets_nothing_that_is_for_loopback(self):
+        server, proxy = Server(self), Server(self)
+        for host in "127.0.0.1", "LocalHost", "collector.test":
+            self.upload(f"http://{host}:{server.server_port}",
+                        env={"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""})
+        self.assertEqual((len(server.requests), len(proxy.requests)), (2, 1))
+        self.assertIn("collector.test", proxy.requests[0].path)
 
     def test_a_server_that_is_away_fails_nothing(self):
         said = self.upload(f"otlp+http://127.0.0.1:{self.closed_port()}", "--drain-timeout", "300ms")

@@ -205,6 +205,8 @@ static bool perform(struct rt_http *http, const char *method, char *url, struct 
 	*http->why = '\0';
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->why);
 	curl_easy_setopt(curl, CURLOPT_URL, url);
+	/* A proxy would take the trace and the token off the machine, to its own loopback. */
+	curl_easy_setopt(curl, CURLOPT_NOPROXY, rt_url_is_loopback(url) ? "*" : NULL);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	result = curl_easy_perform(curl);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,19 +17,10 @@
 #include "ring/clock.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/upload/spool_files.h"
 
 /* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
 #define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused|.lost)"
-#define REFUSED ".refused"
-#define DRAFT ".ringtrace-packing"
-/* Stubs outlast segments while they take less than this part of the spool. */
-#define STUBS_SHARE 16
-
-struct file {
-	char name[80];
-	off_t size;
-	struct timespec written;
-};
 
 static int choose_folder(struct rt_spool *spool, const char *path)
 {
@@ -52,13 +42,13 @@ static int choose_folder(struct rt_spool *spool, const char *path)
 
 static int by_age(const void *left, const void *right)
 {
-	const struct file *a = left, *b = right;
+	const struct rt_spool_file *a = left, *b = right;
 
 	return RT_ORDER(ring_nanoseconds(a->written), ring_nanoseconds(b->written))
 		       ?: strverscmp(a->name, b->name);
 }
 
-static void list(struct rt_spool *spool)
+void rt_spool_list(struct rt_spool *spool)
 {
 	DIR *folder = opendir(spool->path);
 	const struct dirent *entry;
@@ -67,7 +57,7 @@ static void list(struct rt_spool *spool)
 	nt_table_free(&spool->passed_over);
 	spool->next = 0;
 	while (folder && (entry = readdir(folder))) {
-		struct file file;
+		struct rt_spool_file file;
 		struct stat found;
 
 		if (strlen(entry->d_name) >= sizeof(file.name) - strlen(".zst") ||
@@ -75,155 +65,22 @@ static void list(struct rt_spool *spool)
 		    fstatat(spool->folder, entry->d_name, &found, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(found.st_mode))
 			continue;
-		file = (struct file){ .size = found.st_size, .written = found.st_mtim };
+		file = (struct rt_spool_file){ .size = found.st_size, .written = found.st_mtim };
 		memcpy(file.name, entry->d_name, strlen(entry->d_name));
 		nt_put(&spool->files, &file, sizeof(file));
 	}
 	if (folder)
 		closedir(folder);
 	if (spool->files.size)
-		qsort(spool->files.data, spool->files.size / sizeof(struct file),
-		      sizeof(struct file), by_age);
+		qsort(spool->files.data, spool->files.size / sizeof(struct rt_spool_file),
+		      sizeof(struct rt_spool_file), by_age);
 }
 
-static bool is_refused(const struct file *file)
-{
-	return strstr(file->name, REFUSED);
-}
-
-static bool belongs_to_another(const struct rt_spool *spool, const struct file *file)
+bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_file *file)
 {
 	return !rt_recording_has(&spool->own, file->name) &&
 	       !rt_recording_has(&spool->adopted, file->name) &&
 	       rt_recording_is_locked(spool->folder, file->name);
-}
-
-/* Writes @file whole or not at all, with the time that keeps its place in the order. */
-static bool store(struct rt_spool *spool, const struct file *file, const struct nt_buffer *bytes)
-{
-	int fd = openat(spool->folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-			0600);
-	bool stored = fd >= 0 && !bytes->failed && !rt_write_all(fd, bytes->data, bytes->size) &&
-		      !futimens(fd, (struct timespec[]){ file->written, file->written }) &&
-		      !fsync(fd) && !renameat(spool->folder, DRAFT, spool->folder, file->name);
-
-	if (fd >= 0)
-		close(fd);
-	if (!stored)
-		unlinkat(spool->folder, DRAFT, 0);
-	return stored;
-}
-
-/* On a full disk a segment stays plain, and is packed as it is sent. */
-static void pack(struct rt_spool *spool, struct file *file)
-{
-	struct file result = *file;
-	struct nt_buffer packed = { 0 };
-	struct rt_spooled segment;
-
-	if (!rt_spooled_open(&segment, spool->path, file->name))
-		return;
-	memcpy(strchr(result.name, '\0'), ".zst", sizeof(".zst"));
-	if (!rt_spooled_pack(&segment, &packed) && store(spool, &result, &packed)) {
-		unlink(segment.path);
-		result.size = packed.size;
-		*file = result;
-	}
-	nt_buffer_free(&packed);
-	rt_spooled_close(&segment);
-}
-
-static struct file stub_of(const struct file *file, unsigned long number)
-{
-	struct file stub = { .written = file->written };
-
-	snprintf(stub.name, sizeof(stub.name), "%.*s.%04lu.nettrace" RT_STUB,
-		 (int)strcspn(file->name, "."), file->name, number);
-	return stub;
-}
-
-/*
- * Readers of a store count a gap between two segments as loss, so only a stream's first stub and
- * its latest are needed. On a full disk there is room once the segment is closed.
- */
-static void leave_stub(struct rt_spool *spool, struct file *file, const struct nt_buffer *bytes)
-{
-	unsigned long number = rt_spooled_file_number(file->name);
-
-	*file = stub_of(file, number);
-	if (!store(spool, file, bytes))
-		return;
-	/* If it replaces the one before, it takes no more room. */
-	if (number <= 2 || unlinkat(spool->folder, stub_of(file, number - 1).name, 0))
-		file->size = bytes->size;
-}
-
-static void tell_dropped(struct rt_spool *spool, const struct rt_spooled *segment, uint64_t events)
-{
-	spool->dropped_events += events;
-	rt_log(RINGTRACE_WARNING,
-	       "the spool is full: dropped segment %lu of %s, and lost %" PRIu64
-	       " events; raise --spool-max to outlast longer outages",
-	       segment->number, segment->stream, events);
-}
-
-/* Leaves in @file what has taken its place. */
-static void drop(struct rt_spool *spool, struct file *file)
-{
-	struct nt_buffer stub = { 0 };
-	struct rt_spooled segment;
-	uint64_t events;
-	bool gone;
-
-	if (!rt_spooled_open(&segment, spool->path, file->name))
-		return;
-	events = rt_spooled_make_stub(&segment, &stub);
-	gone = !unlink(segment.path);
-	if (gone && !is_refused(file))
-		tell_dropped(spool, &segment, events);
-	rt_spooled_close(&segment);
-	if (gone)
-		leave_stub(spool, file, &stub);
-	nt_buffer_free(&stub);
-}
-
-static void make_room(struct rt_spool *spool)
-{
-	uint64_t bytes = 0, stubs = 0;
-
-	nt_for_each(struct file, file, spool->files) {
-		bytes += file->size;
-		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
-	}
-	nt_for_each(struct file, file, spool->files) {
-		if (bytes <= spool->max_bytes)
-			break;
-		bytes -= file->size;
-		if (!rt_spooled_is_stub(file->name)) {
-			drop(spool, file);
-		} else if (stubs > spool->max_bytes / STUBS_SHARE) {
-			unlinkat(spool->folder, file->name, 0);
-			stubs -= file->size;
-			file->size = 0;
-		}
-		bytes += file->size;
-	}
-}
-
-void rt_spool_tend(struct rt_spool *spool)
-{
-	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
-		return;
-	list(spool);
-	nt_for_each(struct file, file, spool->files)
-		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
-		    !is_refused(file) && !belongs_to_another(spool, file))
-			pack(spool, file);
-	make_room(spool);
-	flock(spool->folder, LOCK_UN);
-	/* Listing a file takes a hundredth of its share. */
-	spool->due =
-		ring_now() + 250 * RING_MS + spool->files.size / sizeof(struct file) * RING_MS / 2;
 }
 
 static bool starts_with(const char *name, const char *start)
@@ -232,7 +89,7 @@ static bool starts_with(const char *name, const char *start)
 }
 
 /* One that ends after we passed over a segment of it must wait for the next list, to keep order. */
-static bool take_recording(struct rt_spool *spool, const struct file *file)
+static bool take_recording(struct rt_spool *spool, const struct rt_spool_file *file)
 {
 	size_t length = strcspn(file->name, ".");
 	struct rt_recording other;
@@ -254,10 +111,10 @@ static bool take_recording(struct rt_spool *spool, const struct file *file)
 static bool open_listed(struct rt_spool *spool, size_t *next, const char *start,
 			struct rt_spooled *segment)
 {
-	const struct file *files = (void *)spool->files.data;
+	const struct rt_spool_file *files = (void *)spool->files.data;
 
 	for (; *next < spool->files.size / sizeof(*files); ++*next) {
-		const struct file *file = &files[*next];
+		const struct rt_spool_file *file = &files[*next];
 
 		if (starts_with(file->name, start) && !is_refused(file) &&
 		    take_recording(spool, file) &&
@@ -271,7 +128,7 @@ bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment)
 {
 	if (!*spool->first && open_listed(spool, &spool->next, spool->prefix, segment))
 		return true;
-	list(spool);
+	rt_spool_list(spool);
 	return (*spool->first && open_listed(spool, &(size_t){ 0 }, spool->first, segment)) ||
 	       open_listed(spool, &spool->next, spool->prefix, segment);
 }
@@ -290,14 +147,6 @@ bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spoole
 	return *spool->first && starts_with(basename(segment->path), spool->first);
 }
 
-void rt_spool_set_aside(const struct rt_spooled *segment)
-{
-	char path[PATH_MAX + sizeof(REFUSED)];
-
-	snprintf(path, sizeof(path), "%s" REFUSED, segment->path);
-	rename(segment->path, path);
-}
-
 /* The recordings are found first: one that has ended by then gets no more segments. */
 static void delete_finished_recordings(struct rt_spool *spool)
 {
@@ -313,8 +162,8 @@ static void delete_finished_recordings(struct rt_spool *spool)
 	}
 	if (folder)
 		closedir(folder);
-	list(spool);
-	nt_for_each(struct file, file, spool->files) {
+	rt_spool_list(spool);
+	nt_for_each(struct rt_spool_file, file, spool->files) {
 		int index = nt_table_find(&ended, file->name, strcspn(file->name, ".") + 1);
 
 		if (index >= 0 && !is_refused(file))
@@ -326,12 +175,12 @@ static void delete_finished_recordings(struct rt_spool *spool)
 	nt_table_free(&ended);
 }
 
-static bool is_in_other_hands(const struct rt_spool *spool, const struct file *file)
+static bool is_in_other_hands(const struct rt_spool *spool, const struct rt_spool_file *file)
 {
 	int fd;
 	bool locked;
 
-	if (belongs_to_another(spool, file))
+	if (rt_spool_is_anothers(spool, file))
 		return true;
 	if (rt_recording_has(&spool->own, file->name))
 		return false;
@@ -348,8 +197,8 @@ size_t rt_spool_leave(struct rt_spool *spool)
 
 	spool->due = 0;
 	rt_spool_tend(spool);
-	list(spool);
-	nt_for_each(struct file, file, spool->files)
+	rt_spool_list(spool);
+	nt_for_each(struct rt_spool_file, file, spool->files)
 		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
 			 !is_in_other_hands(spool, file);
 	return count;

@@ -43,8 +43,9 @@ bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment);
 /* Has that open @segment again while it is there, even if older ones turn up. NULL ends this. */
 void rt_spool_keep_first(struct rt_spool *spool, const struct rt_spooled *segment);
 bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spooled *segment);
-/* Keeps a segment that its destination will never take, until its room is needed. */
-void rt_spool_set_aside(const struct rt_spooled *segment);
+/* Keeps a segment that its destination will never take, until its room is needed. Counts its
+ * events. */
+uint64_t rt_spool_set_aside(struct rt_spool *spool, struct rt_spooled *segment, bool with_stub);
 /* Tends it a last time. Returns how many segments wait for the destination,
  * without those that another recorder is writing or sending. */
 size_t rt_spool_leave(struct rt_spool *spool);

@@ -134,14 +134,7 @@ int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed)
 	return ZSTD_isError(packed->size) ? -ENOMEM : 0;
 }
 
-uint64_t rt_spooled_count(struct rt_spooled *segment)
-{
-	while (rt_trace_next(&segment->trace))
-		continue;
-	return segment->trace.events;
-}
-
-uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub)
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub, const char *cause)
 {
 	const struct nt_read_header *own = &segment->trace.inputs[0]->header;
 	struct nt_header header = { .start = own->start,
@@ -152,9 +145,10 @@ uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub
 	uint64_t events;
 
 	nt_put_header(stub, &header);
-	events = rt_spooled_count(segment);
+	while (rt_trace_next(&segment->trace))
+		continue;
+	events = segment->trace.events;
 	nt_put(stub, trailer,
-	       nt_cut_trailer(trailer, header.start + 1, events + segment->trace.lost,
-			      "a full spool dropped it"));
+	       nt_cut_trailer(trailer, header.start + 1, events + segment->trace.lost, cause));
 	return events;
 }

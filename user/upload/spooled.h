@@ -29,7 +29,6 @@ bool rt_spooled_is_stub(const char *name);
 unsigned long rt_spooled_file_number(const char *name);
 /* Fills an empty @packed with it, as zstd. */
 int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed);
-/* Reads it to its end, and returns its number of events. */
-uint64_t rt_spooled_count(struct rt_spooled *segment);
-/* Likewise, and fills an empty @stub. */
-uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub);
+/* Reads it to its end, and returns its number of events. Fills an empty @stub. */
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub,
+			      const char *cause);

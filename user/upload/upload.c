@@ -102,9 +102,9 @@ static void tell(struct rt_upload *upload, enum rt_fate fate)
 /* A protocol that goes on after a part's refusal has counted that part, and said why. */
 static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 {
-	uint64_t events = rt_spooled_count(segment);
+	uint64_t events =
+		rt_spool_set_aside(&upload->spool, segment, upload->protocol->takes_stubs);
 
-	rt_spool_set_aside(segment);
 	upload->status.set_aside++;
 	if (upload->to.recording->progress.refused) {
 		rt_log(RINGTRACE_ERROR, "what was refused is kept in %s.refused", segment->path);

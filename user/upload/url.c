@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,20 @@ int rt_url_check(const char *url, const char *what)
 	const char *fault = url ? find_fault(url) : "out of memory";
 
 	return fault ? rt_fail(-EINVAL, "%s is no usable URL: %s", what, fault) : 0;
+}
+
+bool rt_url_is_loopback(const char *url)
+{
+	CURLU *parsed = curl_url();
+	char *host = NULL;
+	bool loopback =
+		url && !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
+		!curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
+		!fnmatch("@(localhost|127.+([0-9.])|\\[::1])", host, FNM_EXTMATCH | FNM_CASEFOLD);
+
+	curl_free(host);
+	curl_url_cleanup(parsed);
+	return loopback;
 }
 
 char *rt_url_join(const char *base, const char *const *names)

@@ -16,5 +16,8 @@ static inline bool rt_url_is_https(const char *url)
  */
 int rt_url_check(const char *url, const char *what);
 
+/* Whether its host is localhost, or a loopback address. */
+bool rt_url_is_loopback(const char *url);
+
 /* @base, then each of @names as one step of the path. @names ends with NULL. To be freed. */
 char *rt_url_join(const char *base, const char *const *names);
