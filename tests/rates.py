@@ -7,7 +7,7 @@ from nettrace import SAMPLES, OldTrace, Trace
 SECOND = 10**9
 # The samples that each takes in a second, and their period.
 RATES = {"slow": (99, SECOND // 99), "fast": (999, SECOND // 999), "linux": (250, 4_000_000),
-         "Acme.Shop.managed": (1000, 1_000_000)}
+         "Acme.Shop.managed": (400, 2_500_000)}
 TIMES = {name: count * period for name, (count, period) in RATES.items()}
 
 
@@ -28,9 +28,11 @@ def native(name, keys, pid, twice=True):
 
 
 def managed():
-    trace = OldTrace(4)
-    for ms in range(1, 1001):
-        trace.event(SAMPLES, "", struct.pack("<i", 2), id=0, stack=[0x5008], time=ms * 10**6)
+    """Its header says 1 ms, as the runtime's does however late its rounds are. It pauses once."""
+    trace, (count, period) = OldTrace(4), RATES["Acme.Shop.managed"]
+    for n in range(1, count + 1):
+        trace.event(SAMPLES, "", struct.pack("<i", 2), id=0, stack=[0x5008],
+                    time=n * period + SECOND * (n > 100))
     trace.method(0x5000, "managed")
     return trace.end()
 

@@ -48,6 +48,7 @@ class Rates(Case):
         text = self.ringtrace("report", "fast", "--diff", "slow").stdout
         self.assertIn(f"the old trace has {TIMES['slow']:,} (+0.0%)", text)
         self.assertRegex(text, rf" {TIMES['slow']:,} +0  slow")
+        self.assertIn("(+0.0%)", self.ringtrace("report", "Acme.Shop.managed", "--diff", "linux").stdout)
         page = PageData(self.convert("html", "fast", "--diff", "slow"))
         self.assertEqual((page.unit, page.own), ("nanoseconds", {"fast": TIMES["fast"]}))
 

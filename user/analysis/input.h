@@ -41,7 +41,8 @@ struct rt_input {
 	struct nt_buffer schemas; /* the trace's notes, by schema */
 	struct nt_table texts;	  /* of @header */
 	struct nt_buffer keys;
-	bool native; /* a Universal provider has been seen */
+	uint32_t period; /* of its CPU samples in ns, or 0; see period.h */
+	bool native;	 /* a Universal provider has been seen */
 	struct {
 		bool unpaired;
 		uint64_t tid;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/analysis/period.h"
 #include "user/analysis/segments.h"
 
 /* A header has the date to the millisecond, and reads its two clocks one after the other. */
@@ -178,6 +179,10 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 	if (input->status.ending == NT_REFUSED || input->segment.repeated || input->wanted.to < 0 ||
 	    (!input->reader && !rt_input_open(input)))
 		return false;
+	input->period = rt_header_period(&input->header);
+	err = trace->timed ? rt_measure_period(input) : 0;
+	if (err)
+		return rt_input_refuse(input, "cannot look ahead for its rate of samples", err);
 	err = trace->unnamed ? 0
 			     : rt_names_look_ahead(&input->names, input->source, &input->header);
 	return !err || rt_input_refuse(input, "cannot look ahead for its method names", err);

@@ -91,7 +91,7 @@ __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace
 	note = (struct note *)notes->data + schema->index;
 	*note = (struct note){
 		.kind = kind,
-		.period = sample ? rt_schema_period(schema, &trace->input->header) : 0,
+		.period = sample ? rt_schema_period(schema, trace->input->period) : 0,
 		.role = role,
 		.hooked = rt_hooked_kind(schema),
 		.taken = rt_providers_take_id(trace->filter.providers, schema->provider,

@@ -53,7 +53,8 @@ struct rt_trace {
 	struct rt_filter filter;
 	bool with_names; /* give the rows that hold names even if the filter refuses them */
 	bool unnamed;	 /* no names are needed, so none are learned */
-	bool in_turn;	 /* one input after another: time may go back, but only one is ever open */
+	bool timed;   /* CPU samples' weights matter as time, and not only as shares of one input */
+	bool in_turn; /* one input after another: time may go back, but only one is ever open */
 	/* If set, called before each read of an input, which may block. */
 	void (*before_read)(const struct rt_trace *trace, const struct rt_input *input);
 

@@ -194,7 +194,7 @@ static int convert(const struct request *request, struct rt_profile *profile,
 {
 	int status =
 		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
-	struct rt_trace trace = { 0 };
+	struct rt_trace trace = { .timed = true };
 	struct rt_conversion conversion = { &trace,
 					    profile,
 					    .baseline = request->old ? old : NULL,

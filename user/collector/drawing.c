@@ -60,7 +60,7 @@ static enum rt_drawing write_page(struct rt_trace *trace, const struct rt_query 
 enum rt_drawing rt_draw(void)
 {
 	struct rt_query query;
-	struct rt_trace trace = { .in_turn = true };
+	struct rt_trace trace = { .timed = true, .in_turn = true };
 	enum rt_drawing result = RT_DRAWING_EMPTY;
 
 	if (read(STDIN_FILENO, &query, sizeof(query)) != sizeof(query) || chdir(query.store))

@@ -12,7 +12,6 @@
 #include "user/export/chrome.h"
 
 #define TRACK_TID (1u << 30) /* added to the thread's */
-#define DOTNET_SLACK 20	     /* periods; its sampler sleeps between rounds, on Windows for 16 ms */
 
 struct flame {
 	struct rt_chrome_place place; /* its time is where the last sample ends */
@@ -89,16 +88,16 @@ static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 /* Slices are written as they end, so their unit is chosen at the first sample. */
 static bool may_mix_periods(const struct rt_trace *trace)
 {
-	uint32_t period = rt_header_period(&trace->input->header);
-
 	for (size_t i = 0; i < trace->input_count; i++) {
 		const struct rt_input *input = trace->inputs[i];
+		bool differs = input->header.late_names ||
+			       rt_header_period(&input->header) != trace->input->period;
 
-		if (input->header.version && rt_header_period(&input->header) != period &&
+		if (input != trace->input && input->header.version && differs &&
 		    strcmp(rt_input_key(input, "ringtrace.SampleHz") ?: "", "0") != 0)
 			return true;
 	}
-	return rt_schema_period(trace->input->event->schema, &(struct nt_read_header){ 0 });
+	return rt_schema_period(trace->input->event->schema, 0);
 }
 
 /* A CPU sample lasts until the next, unless that is late; then it lasts for one period. */
@@ -116,7 +115,8 @@ int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
 		return -ENOMEM;
 	if (chrome->profile->period && chrome->profile->samples == 1)
 		chrome->profile->mixed = may_mix_periods(chrome->trace);
-	if (start - period * (chrome->trace->input->native ? 1 : DOTNET_SLACK) > flame->place.time)
+	if (start - period * (chrome->trace->input->native ? 1 : RT_DOTNET_SLACK) >
+	    flame->place.time)
 		close_frames(chrome, flame, 0);
 	flame->last_start = flame->place.time = MAX(start, flame->last_start);
 	close_frames(chrome, flame, shared_depth(flame, stack));

@@ -73,7 +73,7 @@ int rt_copy_close(struct rt_copy *copy)
 
 static uint64_t keywords_of(const struct rt_copy *copy, const struct nt_read_schema *schema)
 {
-	uint32_t period = rt_schema_period(schema, &copy->trace->input->header);
+	uint32_t period = rt_schema_period(schema, copy->trace->input->period);
 
 	return rt_role_is_sample(copy->schema->role) && period != copy->period
 		       ? rt_period_as_keywords(period)

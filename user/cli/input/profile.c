@@ -9,7 +9,7 @@
 
 int cli_input_baseline(struct rt_profile *profile, const struct cli_filter *filter, char *path)
 {
-	struct rt_trace trace = { 0 };
+	struct rt_trace trace = { .timed = true };
 
 	if (cli_input_open(&trace, filter, (char *[]){ path, NULL }))
 		return CLI_FAILED;

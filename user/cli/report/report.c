@@ -235,6 +235,7 @@ static int report(const struct request *request, char **paths, struct rt_profile
 
 	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
 		return CLI_FAILED;
+	trace.timed = request->old || trace.input_count > 1;
 	rt_profile_read(profile, &trace);
 	rt_profile_share_unit(profile, old);
 	cli_line_hide();
