@@ -8,17 +8,6 @@ rt_format_fn rt_export_folded, rt_export_speedscope, rt_export_pprof, rt_export_
 /* These two leave the profile without weight. */
 rt_format_fn rt_export_nettrace, rt_export_nettrace4;
 
-struct rt_pprof_part {
-	uint32_t next_stack; /* the first to write; it is moved past those written */
-	size_t max_stacks;
-	size_t max_bytes; /* before compression; the stack that passes this is the last */
-	int64_t delay_ns; /* from the trace's start to the date that the part bears */
-};
-
-/* Writes a whole gzipped profile of some of the stacks. */
-int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
-			struct rt_pprof_part *part);
-
 /* What a stack of a profile weighs within one span, or in none. */
 struct rt_pprof_row {
 	uint64_t span_id, weight, samples;

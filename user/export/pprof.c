@@ -256,11 +256,11 @@ static int begin(struct pprof *pprof, struct rt_pprof_types types)
 }
 
 /* With the weight that has not been written under a span. */
-static void put_stacks(struct pprof *pprof, uint32_t *next, size_t max_stacks, size_t max_bytes)
+static void put_stacks(struct pprof *pprof)
 {
-	while (*next < pprof->profile->stacks.count && !pprof->failed) {
-		int labelled = nt_table_find(&pprof->labelled, next, sizeof(*next));
-		struct rt_stack stack = rt_profile_stack(pprof->profile, (*next)++);
+	for (uint32_t i = 0; i < pprof->profile->stacks.count && !pprof->failed; i++) {
+		int labelled = nt_table_find(&pprof->labelled, &i, sizeof(i));
+		struct rt_stack stack = rt_profile_stack(pprof->profile, i);
 
 		if (labelled >= 0) {
 			const struct sum *sum = nt_table_value(&pprof->labelled, labelled);
@@ -272,21 +272,7 @@ static void put_stacks(struct pprof *pprof, uint32_t *next, size_t max_stacks, s
 			continue;
 		put_sample(pprof, stack,
 			   (struct nt_key[MAX_LABELS]){ { "process", stack.process } });
-		if (!--max_stacks || pprof->gzip.total_in + pprof->packed.size >= max_bytes)
-			break;
 	}
-}
-
-int rt_pprof_write_part(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
-			struct rt_pprof_part *part)
-{
-	struct pprof pprof = { .out = out, .profile = profile };
-
-	if (begin(&pprof, own_types(profile->kind)))
-		return -ENOMEM;
-	put_extent(&pprof, trace, part->delay_ns);
-	put_stacks(&pprof, &part->next_stack, part->max_stacks, part->max_bytes);
-	return finish(&pprof);
 }
 
 int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
@@ -406,6 +392,6 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
 	put_sums(&pprof);
 	put_extent(&pprof, conversion->trace, 0);
-	put_stacks(&pprof, &(uint32_t){ 0 }, SIZE_MAX, SIZE_MAX);
+	put_stacks(&pprof);
 	return finish(&pprof);
 }
