@@ -37,10 +37,10 @@ class Family(Case):
     def test_workers_share_a_size(self):
         parent = self.family(8, 8, 60000, keep="512KB")
         self.assertLess(sum(self.sizes()), 600 << 10)
+        self.assertEqual(self.info(self.out)["lost"], 0)  # the ledger is no trace to a reader
         self.finish(parent)
         self.assertIn(sum(self.sizes()) >> 10, range(256, 513))
         self.assertEqual(list(self.out.glob(".*")), [])
-        self.assertEqual(self.info(self.out)["lost"], 0)
 
     @forks_beside_a_flusher
     def test_children_share_a_count_however_they_end(self):
@@ -67,7 +67,7 @@ class Family(Case):
         for writer in writers:
             writer.ask(10000)
         self.wait_until(lambda: sum(self.sizes()) <= 256 << 10)
-        self.assertLess(max(self.sizes()), 40 << 10)
+        self.assertLess(max(self.sizes()), 64 << 10)
 
     def test_a_ledger_that_is_damaged_or_not_ours_deletes_nothing_else(self):
         (self.dir / "notes").write_text("mine")

@@ -148,7 +148,7 @@ static int set_aside(const char *path, FILE *out)
 
 static const char *file_of(const struct request *request)
 {
-	return request->output && strcmp(request->output, "-") ? request->output : NULL;
+	return request->output && strcmp(request->output, "-") != 0 ? request->output : NULL;
 }
 
 static int receive(const struct request *request, int fd, uint64_t size)

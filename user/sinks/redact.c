@@ -28,10 +28,9 @@ static void learn_schemas(struct rt_redactor *redactor, struct nt_cursor block)
 			continue;
 		nt_take_varuint(&row);
 		name = row;
-		if (take_text(&row, "ProcessCreate"))
-			redactor->create = id;
-		else if (take_text(&name, "Exec"))
-			redactor->exec = id;
+		if (take_text(&row, "ProcessCreate") || take_text(&name, "Exec"))
+			redactor->incomplete |=
+				nt_table_intern(&redactor->schemas, &id, sizeof(id)) < 0;
 	}
 }
 
@@ -95,7 +94,7 @@ static void put_rows(struct rt_redactor *redactor, struct nt_cursor rows)
 		schema = flags & NT_ROW_METADATA ? nt_take_varuint(&rows) : schema;
 		for (int i = other_fields(flags); i; i--)
 			nt_take_varuint(&rows);
-		stripped = schema == redactor->create || schema == redactor->exec;
+		stripped = nt_table_find(&redactor->schemas, &schema, sizeof(schema)) >= 0;
 		/* A row without a size has that of the row before. */
 		nt_put_uint(out, flags | (stripped || after_stripped ? NT_ROW_SIZE : 0), 1);
 		nt_put(out, fields, rows.at - fields);
@@ -119,8 +118,9 @@ static bool put_if_profilers(struct rt_redactor *redactor, struct nt_cursor rows
 	struct nt_buffer *out = &redactor->out;
 	size_t begin;
 
-	if (!(redactor->create || redactor->exec) || !nt_left(&rows) || !(*rows.at & NT_ROW_SORTED))
+	if (!nt_left(&rows) || !(*rows.at & NT_ROW_SORTED))
 		return false;
+	out->failed |= redactor->incomplete;
 	nt_put(out, unchanged, block - unchanged);
 	begin = nt_begin_block(out);
 	nt_put(out, header.at, nt_left(&header));
@@ -156,6 +156,7 @@ const void *rt_redact(struct rt_redactor *redactor, const void *blocks, size_t *
 
 void rt_redactor_free(struct rt_redactor *redactor)
 {
+	nt_table_free(&redactor->schemas);
 	nt_buffer_free(&redactor->out);
 	nt_buffer_free(&redactor->line);
 }

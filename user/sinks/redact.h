@@ -7,10 +7,13 @@
 #pragma once
 
 #include "nettrace/buffer.h"
+#include "nettrace/table.h"
 
 /* A zeroed one is ready. */
 struct rt_redactor {
-	uint64_t create, exec; /* the ids of the schemas that have a command line, once seen */
+	/* The ids of those with a command line. A program may add some of the same name. */
+	struct nt_table schemas;
+	bool incomplete; /* memory ran out for one */
 	struct nt_buffer out, line;
 };
 
