@@ -2,7 +2,7 @@
 # and keeps its corpus in $(FUZZ). F=name picks one target.
 
 FUZZ := $(BUILD)/fuzz$(if $(FUZZ_SECONDS),-long)
-FUZZERS := unwind options messages rings trace intake
+FUZZERS := unwind options messages rings trace intake spool
 # The stack's depth would count as coverage, and it varies with where the stack lies.
 FUZZ_FLAGS := -O1 -gline-tables-only -pthread -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth
@@ -70,3 +70,6 @@ fuzz/intake: RUNS = 1000
 $(FUZZ)/intake: FUZZ_LIBS = -Wl,--wrap=fsync $(call libs,libzstd libmicrohttpd)
 $(FUZZ)/intake: $(FUZZED_FORMAT) $(call fuzzed,tests/fuzz/written.c user/base/log.c $(addprefix \
 	user/collector/,access.c catalog.c intake.c live.c name.c segment.c store.c verdict.c))
+
+fuzz/spool: RUNS = 5000
+$(FUZZ)/spool: $(call fuzzed,user/upload/recording.c)
