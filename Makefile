@@ -33,7 +33,7 @@ ENGINE := $(call objects,ring/*.c nettrace/*.c) \
 	$(call folders,base ipc records options sources recovery sinks flight session)
 UNWINDER := $(call objects,user/unwind/*.c)
 LIBRARY := $(ENGINE) $(UNWINDER) \
-	$(call folders,events spans hooks callbacks runtimes counters server library)
+	$(call folders,events spans hooks callbacks runtimes counters server finisher library)
 PROFILER := $(call folders,profiler profiler/*)
 ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
 MESSAGES := $(patsubst %.proto,$(BUILD)/%.pb-c.o,$(wildcard user/*/*.proto))
@@ -78,9 +78,10 @@ $(call objects,$(PACKERS)) $(PACKERS:%=tidy/%): | $(MESSAGES:.o=.c)
 $(BUILD)/ringtrace: $(CLI) $(ANALYSIS) $(ENGINE)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) -o $@
 
-# -z now: a lazy binding would be resolved inside a signal handler's first event.
+# The loader can run it, as the finisher. That is over before main(), for which any function will do.
 $(BUILD)/$(SONAME): $(LIBRARY) user/library/ringtrace.map
-	$(CC) -shared $(LIBRARY) -Wl,-soname,$(SONAME),-z,nodelete,-z,now \
+	$(CC) -shared $(LIBRARY) $$($(CC) -print-file-name=Scrt1.o) -Wl,--defsym,main=ringtrace_version \
+		-Wl,-soname,$(SONAME),-z,nodelete,-z,now \
 		-Wl,--version-script,user/library/ringtrace.map $(ALL_LDFLAGS) $(LIBRARY_LIBS) -o $@
 
 $(BUILD)/libringtrace.so: $(BUILD)/$(SONAME)

@@ -45,6 +45,7 @@ struct ring_header {
 	uint32_t snapshot;	 /* set to ask that for one */
 	uint32_t blind;		 /* its reader learns of the writers' code only while they live */
 	uint32_t showing;	 /* a bell, on which they wait until it has looked */
+	uint32_t dismissed;	 /* its reader has let go of it */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */

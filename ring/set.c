@@ -16,6 +16,8 @@
 #define DEFAULT_PER_CPU (4ull << 20)
 #define SPARE_SIZE (192 << 10)
 #define MAX_CPUS 8192
+/* A set whose spare ring is smaller than this has no more room than that for schemas. */
+#define SMALL_SPARE (64 << 10)
 
 uint32_t ring_possible_cpus(void)
 {
@@ -56,10 +58,34 @@ static size_t schemas_offset(const struct ring_shape *shape)
 		       PAGE);
 }
 
+static size_t schema_space(const struct ring_shape *shape)
+{
+	return shape->spare_size < SMALL_SPARE ? shape->spare_size : RING_SCHEMA_SPACE;
+}
+
 size_t ring_set_size(const struct ring_shape *shape)
 {
-	return schemas_offset(shape) + RING_SCHEMA_SPACE + (size_t)shape->cpus * shape->ring_size +
-	       shape->spare_size;
+	return schemas_offset(shape) + schema_space(shape) +
+	       (size_t)shape->cpus * shape->ring_size + shape->spare_size;
+}
+
+int ring_shape_fit(struct ring_shape *shape, uint64_t extra)
+{
+	uint64_t room = ring_file_size_limit();
+	struct ring_shape fit = *shape;
+
+	if (ring_set_size(shape) + extra <= room)
+		return 0;
+	room -= MIN(room, extra + schemas_offset(shape));
+	if (room < 2ull * RING_SCHEMA_SPACE)
+		fit.spare_size = MIN(room / 6, SMALL_SPARE - PAGE) / PAGE * PAGE;
+	room -= fit.spare_size + schema_space(&fit);
+	fit.cpus = MIN(fit.cpus, room / RING_MIN_SIZE);
+	fit.ring_size = MIN(room / MAX(fit.cpus, 1), fit.ring_size) / PAGE * PAGE;
+	if (!valid_shape(&fit))
+		return -EFBIG;
+	*shape = fit;
+	return 0;
 }
 
 static void point_at(struct ring_set *set, struct ring_header *header)
@@ -67,7 +93,7 @@ static void point_at(struct ring_set *set, struct ring_header *header)
 	set->header = header;
 	set->controls = (struct ring_control *)(header + 1);
 	set->schemas = (uint8_t *)header + schemas_offset(&set->shape);
-	set->data = set->schemas + RING_SCHEMA_SPACE;
+	set->data = set->schemas + schema_space(&set->shape);
 }
 
 static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int sharing)
@@ -88,9 +114,8 @@ static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int
 
 int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd)
 {
-	int err = fd >= 0 && ftruncate(fd, (off_t)ring_set_size(shape))
-			  ? -errno
-			  : map(set, shape, fd, MAP_SHARED);
+	int err = (fd < 0 ? 0 : ring_resize_file(fd, ring_set_size(shape)))
+			  ?: map(set, shape, fd, MAP_SHARED);
 
 	if (!err)
 		*set->header = (struct ring_header){ .magic = RING_MAGIC, .shape = *shape };
@@ -118,6 +143,17 @@ int ring_set_open(struct ring_set *set, int fd)
 int ring_set_open_copy(struct ring_set *set, int fd)
 {
 	return open_set(set, fd, MAP_PRIVATE);
+}
+
+int ring_set_move_to(const struct ring_set *set, int fd)
+{
+	ssize_t size = (ssize_t)schemas_offset(&set->shape);
+	int err = pwrite(fd, set->header, size, 0) != size
+			  ? -ENOMEM
+			  : ring_map_over(set->header, set->size, fd);
+
+	madvise(set->header, set->size, MADV_DONTDUMP);
+	return err;
 }
 
 void ring_set_unmap(struct ring_set *set)
@@ -173,7 +209,7 @@ bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size
 {
 	size_t used = set->header->schema_bytes, end = used + sizeof(size) + size;
 
-	if (end > RING_SCHEMA_SPACE)
+	if (end > schema_space(&set->shape))
 		return false;
 	memcpy(mempcpy(set->schemas + used, &size, sizeof(size)), schema, size);
 	ring_store(&set->header->schema_bytes, end, RELEASE); /* to ring_set_next_schema() */
@@ -185,7 +221,7 @@ const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, u
 	size_t used = ring_load(&set->header->schema_bytes, ACQUIRE);
 	size_t start = *offset + sizeof(*size);
 
-	if (used > RING_SCHEMA_SPACE || start > used)
+	if (used > schema_space(&set->shape) || start > used)
 		return NULL;
 	memcpy(size, set->schemas + *offset, sizeof(*size));
 	if (*size > used - start)

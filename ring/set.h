@@ -41,6 +41,10 @@ uint32_t ring_possible_cpus(void);
 /* Shares out @bytes, or 4 MiB a CPU for 0. -ERANGE if a ring would be under RING_MIN_SIZE. */
 int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
 
+/* Shrinks it until its file, with @extra bytes, is within `ulimit -f`. -EFBIG leaves it as it was.
+ */
+int ring_shape_fit(struct ring_shape *shape, uint64_t extra);
+
 size_t ring_set_size(const struct ring_shape *shape);
 
 /*
@@ -52,6 +56,8 @@ int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd
 int ring_set_open(struct ring_set *set, int fd);
 /* Likewise, but stores do not reach the file. */
 int ring_set_open_copy(struct ring_set *set, int fd);
+/* Puts a set that has no records or schemas yet into the file @fd, at the same addresses. */
+int ring_set_move_to(const struct ring_set *set, int fd);
 void ring_set_unmap(struct ring_set *set);
 /* Moves a set that nobody uses yet to @site if it fits there, or else makes its place the site. */
 void ring_set_settle(struct ring_set *set, struct ring_site *site);

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -50,6 +52,43 @@ FILE *ring_open_stream(int folder, const char *path)
 	if (!stream && fd >= 0)
 		close(fd);
 	return stream;
+}
+
+uint64_t ring_file_size_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
+}
+
+int ring_resize_file(int fd, uint64_t size)
+{
+	return size > ring_file_size_limit() ? -EFBIG : ftruncate(fd, (off_t)size) ? -errno : 0;
+}
+
+int ring_memory_file(uint64_t size)
+{
+	int fd = memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int err = fd < 0 ? -errno : ring_resize_file(fd, size);
+
+	if (err && fd >= 0)
+		close(fd);
+	return err ?: fd;
+}
+
+/* An mmap() with MAP_FIXED that fails may leave a hole. */
+int ring_map_over(void *start, size_t size, int fd)
+{
+	void *file = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+	int err;
+
+	if (file == MAP_FAILED)
+		return -errno;
+	if (mremap(file, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != MAP_FAILED)
+		return 0;
+	err = -errno;
+	munmap(file, size);
+	return err;
 }
 
 void ring_bell_arm(uint32_t *bell)

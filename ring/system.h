@@ -39,6 +39,15 @@ size_t ring_read_line(const char *path, char *line, size_t size);
  */
 FILE *ring_open_stream(int folder, const char *path);
 
+/* `ulimit -f`, which holds for memory files too. */
+uint64_t ring_file_size_limit(void);
+/* 0 or -errno. Past the limit that is -EFBIG, without the signal. */
+int ring_resize_file(int fd, uint64_t size);
+/* A file in memory that can be sealed, or -errno. */
+int ring_memory_file(uint64_t size);
+/* Replaces the memory at @start with the file's, or on -errno leaves it as it is. */
+int ring_map_over(void *start, size_t size, int fd);
+
 /*
  * A bell is a futex, in memory that may be shared. A sleeper arms it, checks for work, and sleeps
  * unless it was rung since. Ringing is async-signal-safe, and free while the bell is not armed.

@@ -56,7 +56,7 @@ class AttachCase(Case):
         return Counter(row[key] for row in self.dump(path, "Attached"))
 
     def beacons(self):
-        return list(self.dir.glob("ringtrace-recorder-*"))
+        return [path for path in self.dir.glob("ringtrace-recorder-*") if path.is_socket()]
 
 
 class Attaching(AttachCase):
@@ -145,7 +145,7 @@ class Attaching(AttachCase):
         self.assertEqual(self.order(target, "on"), 0)
         self.assertEqual(len(self.beacons()), 1)
         self.detach(self.attach(target))
-        self.assertEqual(self.beacons(), [])
+        self.assertEqual(list(self.dir.glob("ringtrace-recorder-*")), [])
 
     def test_a_command_without_a_server_notices_too(self):
         recorder = self.launch(RINGTRACE, "record", "-F", 0, env={"RINGTRACE_DIAGNOSTICS": 0})

@@ -86,7 +86,7 @@ class Guest(Case):
             self.assertEqual((self.notes(), self.info()["complete"]), (["before"], True))
 
     def test_a_flush_saves_the_last_events_before_a_sudden_end(self):
-        self.guest("flush_and_vanish")
+        self.guest("flush_and_vanish", RINGTRACE_RING_DIR="rings")  # so that no finisher helps
         self.assertEqual((self.notes(), self.info()["complete"]), (["last words"], False))
 
     def test_the_child_of_a_bare_clone_leaves_the_session_alone(self):

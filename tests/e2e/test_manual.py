@@ -12,7 +12,7 @@ from symbols import declared
 load_tests = all_heavy
 
 # Passed from the recorder to its children.
-INTERNAL = {"RINGTRACE_HOOKS", "RINGTRACE_RECORDER"}
+INTERNAL = {"RINGTRACE_FINISHER", "RINGTRACE_HOOKS", "RINGTRACE_RECORDER"}
 # In both shells, ^A puts every match on the line, and ^T shows the line and clears it.
 BASHRC = r"""
 source /usr/share/bash-completion/bash_completion

@@ -173,12 +173,6 @@ class Events(RecordCase):
         info = self.info()
         self.assertEqual((info["providers"]["Recorded"]["step"], info["lost"]), (2000000, 0))
 
-    def test_a_limit_on_file_size_that_forbids_rings_is_explained(self):
-        result = self.record("sh", "-c", '"$0" 5; exit 3', RECORDED, status=3, preexec_fn=lambda:
-                             resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
-        self.assertIn("limits on memory and file size", result.stderr)
-        self.assertTrue(self.info()["complete"])
-
     def test_many_short_programs(self):
         self.record("sh", "-c", 'for i in $(seq 30); do "$0" 2; done', RECORDED)
         self.assert_whole([0, 1] * 30)

@@ -91,7 +91,7 @@ class Mending(RecoverCase):
                 self.assertEqual((info["complete"], info["events"]), (True, events))
 
     def test_wrong_calls(self):
-        self.doom("steps=1", "flush", "signal=9")
+        self.doom("steps=1", "flush", "signal=9", ring_dir="elsewhere")
         self.ringtrace("recover", status=2)
         self.ringtrace("recover", self.trace, self.trace, status=2)
         self.assertIn("last segment", self.recover(self.dir, status=1).stderr)

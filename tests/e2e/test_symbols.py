@@ -28,7 +28,7 @@ def listed(script):
     """As nm prints them: name@@NODE."""
     return {f"{name}@@{node}"
             for node, body in re.findall(r"([\w.]+) {([^}]*)}", (ROOT / script).read_text())
-            for name in re.findall(r"(\w+);", body)}
+            for name in re.findall(r"(\w+);", body.partition("local:")[0])}
 
 
 def nodes(symbols):
@@ -44,8 +44,9 @@ class Symbols(Case):
         for library, (header, script) in LIBRARIES.items():
             symbols, functions = listed(script), declared(self, header)
             self.assertEqual({symbol.partition("@")[0] for symbol in symbols}, functions)
-            self.assertEqual(self.exported(f"{library}.so"), symbols | nodes(symbols))
-            self.assertEqual(self.exported(f"{library}.a"), functions)
+            wrapped = {"unshare", "setns"} if library == "libringtrace" else set()
+            self.assertEqual(self.exported(f"{library}.so"), symbols | nodes(symbols) | wrapped)
+            self.assertEqual(self.exported(f"{library}.a"), functions | wrapped)
 
     def test_modules_export_only_their_entries(self):
         built = {path.stem for path in BUILD.glob("libringtrace*") if path.suffix in (".so", ".a")}

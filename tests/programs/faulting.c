@@ -26,7 +26,7 @@ static void *write_lines(void *unused)
 	return unused;
 }
 
-/* The rings are the only memory that is shared and anonymous. */
+/* The rings are the only memory file that is mapped from its start. */
 static struct uffdio_range find_rings(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
@@ -34,7 +34,7 @@ static struct uffdio_range find_rings(void)
 	char text[512], *end;
 
 	while (maps && fgets(text, sizeof(text), maps)) {
-		if (strstr(text, "/dev/zero")) {
+		if (strstr(text, "memfd:ringtrace") && strstr(text, " 00000000 ")) {
 			rings.start = strtoull(text, &end, 16);
 			rings.len = strtoull(end + 1, NULL, 16) - rings.start;
 		}

@@ -49,8 +49,8 @@ static void *deliver(void *unused)
 
 		if (callee)
 			rt_callee_serve(callee, &self);
-		else
-			rt_helper_sleep(&helper, &self, RT_FOR_EVER);
+		else if (!rt_helper_sleep(&helper, &self, RT_FOR_EVER))
+			break;
 	}
 	rt_helper_end(&helper, &self);
 	return unused;

@@ -137,8 +137,7 @@ static void *count(void *unused)
 	/* Reading /proc then takes no descriptor from the program. */
 	close_range(0, ~0u, CLOSE_RANGE_UNSHARE);
 	rt_events_enter(&self);
-	while (!all_closed(0)) {
-		rt_helper_sleep(&helper, &self, time_to_sleep());
+	while (!all_closed(0) && rt_helper_sleep(&helper, &self, time_to_sleep())) {
 		for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 			if (sessions[slot].providers)
 				report_due(slot, &self);

@@ -5,7 +5,14 @@
 #include "user/base/log.h"
 #include "user/base/privileges.h"
 
+#define MAX_HELPERS 4
+
+#define for_each_helper(helper) \
+	for (struct rt_helper **at_ = helpers, *helper; ((helper) = *at_); at_++)
+
 static uint32_t changes, *other_bell;
+/* Those that have ever run, then NULL. */
+static struct rt_helper *helpers[MAX_HELPERS + 1];
 
 static void sleep_on(uint32_t *bell, struct rt_caller *caller, uint64_t ns)
 {
@@ -52,11 +59,16 @@ void rt_helper_join(struct rt_helper *helper)
 
 void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
 {
+	struct rt_helper **listed = helpers;
 	int err;
 
 	ring_bell_ring(&helper->bell);
 	if (helper->running)
 		return;
+	while (*listed && *listed != helper)
+		listed++;
+	*listed = helper;
+	helper->main = main;
 	rt_helper_join(helper);
 	err = -pthread_create(&helper->thread, NULL, main, NULL);
 	helper->running = helper->joinable = !err;
@@ -67,11 +79,40 @@ void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
 	helper->failed = err;
 }
 
-void rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns)
+bool rt_helpers_pause(void)
 {
+	bool gone = true;
+
+	rt_events_lock();
+	for_each_helper(helper) {
+		helper->paused |= helper->running;
+		ring_bell_ring(&helper->bell);
+		rt_helper_join(helper);
+		gone &= !helper->running;
+	}
+	rt_events_unlock();
+	return gone;
+}
+
+void rt_helpers_resume(void)
+{
+	rt_events_lock();
+	for_each_helper(helper) {
+		if (helper->paused)
+			rt_helper_wake(helper, helper->main);
+		helper->paused = false;
+	}
+	rt_events_unlock();
+}
+
+bool rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns)
+{
+	if (helper->paused)
+		return false;
 	rt_privileges_suspend();
 	sleep_on(&helper->bell, self, ns);
 	rt_privileges_follow();
+	return true;
 }
 
 void rt_helper_end(struct rt_helper *helper, struct rt_caller *self)

@@ -3,6 +3,9 @@
  * How a program gets rings from `record`. There is one grant, which the recorder sends unasked to
  * the diagnostic socket of a program that runs already, and in answer to one that starts or forks.
  * The program keeps no descriptor, and what it has written outlives it.
+ *
+ * A program that gets no answer in time, or no rings, makes its own and leaves them at the
+ * recorder's socket. It then has no bell to ring, so the recorder looks at those in every pass.
  */
 #pragma once
 
@@ -13,8 +16,8 @@
 
 #define RT_RECORDER_VARIABLE "RINGTRACE_RECORDER"
 #define RT_ADDRESS_SIZE 256
-/* For a recorder that the program was not started under. */
-#define RT_SHORT_PATIENCE_MS 1000
+/* How long a program waits for a recorder that is not plainly stopped. */
+#define RT_PATIENCE_MS 500
 
 /*
  * A recorder listens at a file, which other network namespaces can reach, and at an abstract name,
@@ -43,6 +46,7 @@ enum rt_want {
 	RT_WANT_EVENTS,
 	RT_WANT_TIMERS, /* for libringtrace-preload.so */
 	RT_WANT_HOOKS,	/* for libringtrace-hooks.so: rings for events, without the providers */
+	RT_WANT_READER, /* for the program's own rings, which come along; there is no answer */
 };
 
 struct rt_handover_question {
@@ -58,6 +62,17 @@ struct rt_handover_grant {
 	uint64_t sample_hz;
 };
 
+/* What a grant would say, in a file beside the socket. The providers follow. */
+struct rt_handover_terms {
+	struct ring_shape shape;
+	uint32_t wait_ms;
+};
+
+#define RT_TERMS_PATH_SIZE 128
+
+/* Returns @path. */
+const char *rt_terms_path(const struct sockaddr_un *socket, char path[RT_TERMS_PATH_SIZE]);
+
 enum {
 	RT_FD_RINGS,
 	RT_FD_BELL,
@@ -70,6 +85,7 @@ struct rt_notice {
 	uint32_t owner; /* a robust futex, which the kernel clears if the recorder dies */
 	uint32_t ending;
 	char address[RT_ADDRESS_SIZE]; /* where a forked child asks */
+	pid_t pid; /* in the notice that a program makes for its own rings: the recorder's, or 0 */
 };
 
 /* The program's side. */

@@ -17,6 +17,7 @@
 #define PREFIX "dotnet-diagnostic-"
 /* Fields of /proc/PID/stat. */
 #define STAT_NAME 2
+#define STAT_STATE 3
 #define STAT_PARENT 4
 #define STAT_START_TIME 22
 
@@ -53,18 +54,31 @@ bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
 	return strcmp(end, "-socket") == 0;
 }
 
-static uint64_t stat_field(pid_t pid, int field)
+#define STAT_SIZE 1024
+
+/* Empty if there is no such field. */
+static const char *find_field(pid_t pid, int field, char text[STAT_SIZE])
 {
-	char path[32] = "/proc/self/stat", text[1024], *at;
+	char path[32] = "/proc/self/stat", *at;
 
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	ring_read_file(path, text, sizeof(text));
+	ring_read_file(path, text, STAT_SIZE);
 	/* The name may hold anything. */
 	at = strrchr(text, ')');
 	for (int i = STAT_NAME; at && i < field; i++)
 		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
+	return at ? at + 1 : "";
+}
+
+static uint64_t stat_field(pid_t pid, int field)
+{
+	return strtoull(find_field(pid, field, (char[STAT_SIZE]){ "" }), NULL, 10);
+}
+
+bool rt_ipc_is_stopped(pid_t pid)
+{
+	return pid && *find_field(pid, STAT_STATE, (char[STAT_SIZE]){ "" }) == 'T';
 }
 
 uint64_t rt_ipc_start_time(pid_t pid)
@@ -108,11 +122,11 @@ static bool is_dead(const struct sockaddr_un *address)
 	return dead;
 }
 
-void rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks)
+bool rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks)
 {
 	struct stat file;
 
-	if (!lstat(address->sun_path, &file) && S_ISSOCK(file.st_mode) &&
-	    (file.st_mode & marks) == marks && file.st_uid == geteuid() && is_dead(address))
-		unlink(address->sun_path);
+	return !lstat(address->sun_path, &file) && S_ISSOCK(file.st_mode) &&
+	       (file.st_mode & marks) == marks && file.st_uid == geteuid() && is_dead(address) &&
+	       !unlink(address->sun_path);
 }

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -78,28 +79,54 @@ static bool is_ours(const char *stat, const char *leader)
 		strncmp(name, strchrnul(leader, '('), strcspn(name, ")") + 1) != 0);
 }
 
-bool rt_left_alone(void)
+/* Whether every thread is ours, dead, or @spared. @leader is the start of that one's stat file. */
+static bool are_all_ours(DIR *tasks, const char *leader, pid_t spared)
 {
-	char path[300], leader[64], stat[64];
 	const struct dirent *task;
+	char path[300], stat[64];
 	bool alone = true;
-	DIR *tasks;
 
-	/* This link goes with the first thread. */
-	if (readlink("/proc/self/exe", path, sizeof(path)) > 0)
-		return false;
-	/* Not /proc/self/stat, which adds up every thread's times. */
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
-	ring_read_line(path, leader, sizeof(leader));
-	tasks = is_zombie(leader) ? opendir("/proc/self/task") : NULL;
-	if (!tasks)
-		return false;
 	while (alone && (task = readdir(tasks))) {
 		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
 		/* A thread that has just gone may have started another that we do not see. */
 		ring_read_line(path, stat, sizeof(stat));
-		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat, leader);
+		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat, leader) ||
+			strtol(task->d_name, NULL, 10) == spared;
 	}
 	closedir(tasks);
 	return alone;
+}
+
+static void read_leader(char *leader, size_t size)
+{
+	char path[64];
+
+	/* Not /proc/self/stat, which adds up every thread's times. */
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
+	ring_read_line(path, leader, size);
+}
+
+bool rt_left_alone(void)
+{
+	char leader[64];
+	DIR *tasks;
+
+	/* This link goes with the first thread. */
+	if (readlink("/proc/self/exe", leader, sizeof(leader)) > 0)
+		return false;
+	read_leader(leader, sizeof(leader));
+	tasks = is_zombie(leader) ? opendir("/proc/self/task") : NULL;
+	return tasks && are_all_ours(tasks, leader, -1);
+}
+
+bool rt_alone_but_for_ours(void)
+{
+	char leader[64];
+	DIR *tasks;
+
+	if (gettid() != getpid())
+		return false;
+	read_leader(leader, sizeof(leader));
+	tasks = *leader ? opendir("/proc/self/task") : NULL;
+	return !tasks || are_all_ours(tasks, leader, getpid());
 }

@@ -10,6 +10,8 @@
 
 /* Opens files only once main() has left. */
 bool rt_left_alone(void);
+/* Whether the caller is the program's only thread, as far as /proc says. */
+bool rt_alone_but_for_ours(void);
 
 /* False while a watched thread lives, so nobody needs to look. The last one rings @bell. */
 bool rt_alone_is_possible(void);

@@ -17,7 +17,7 @@
 #define PERIOD RING_SECOND
 
 static pthread_t thread;
-static bool running, joinable;
+static bool running, joinable, paused;
 
 /* Returns how long to sleep, or 0 if no session is left. */
 static uint64_t tend_sessions(bool alone)
@@ -26,7 +26,7 @@ static uint64_t tend_sessions(bool alone)
 	bool needed = false;
 
 	for_each_slot(slot) {
-		if (!slot->session && !slot->recorder)
+		if (!slot->session && !slot->recorder && !slot->journal)
 			continue;
 		if (alone || rt_recorded_is_over(slot) || (slot->deadline && slot->deadline <= now))
 			rt_slot_close(slot);
@@ -72,7 +72,7 @@ static void *keep(void *unused)
 		rt_control_enter(&self);
 		sleep = tend(alone);
 		/* Whoever joins us may hold the lock, so after this we only return. */
-		ending = !sleep && !rt_messages_waiting();
+		ending = paused || (!sleep && !rt_messages_waiting());
 		running = !ending;
 		rt_control_leave(&self);
 		rt_control_wake_waiters();
@@ -115,6 +115,27 @@ void rt_keeper_join(struct rt_caller *caller)
 {
 	rt_control_wait(caller, gone_or_needed, 0, RING_SECOND);
 	join();
+}
+
+static bool is_gone(uintptr_t unused)
+{
+	(void)unused;
+	ring_bell_ring(&rt_control_bell);
+	return !running;
+}
+
+bool rt_keeper_pause(struct rt_caller *caller)
+{
+	paused = true;
+	rt_control_wait(caller, is_gone, 0, RING_SECOND);
+	join();
+	return !running;
+}
+
+void rt_keeper_resume(void)
+{
+	paused = false;
+	rt_keeper_start();
 }
 
 bool rt_keeper_runs(void)

@@ -19,6 +19,7 @@
 #include "user/library/program.h"
 #include "user/library/recorded.h"
 #include "user/options/options.h"
+#include "user/recovery/launch.h"
 
 #define FLIGHT_OUTPUT "flight-{pid}.nettrace"
 
@@ -52,8 +53,11 @@ static int prepare_and_enter(struct rt_caller *caller, const struct ringtrace_op
 			     int err, int saved_errno)
 {
 	rt_lifetime_watch();
-	if (!err && options->output)
+	rt_disabled_remember();
+	if (!err && options->output) {
+		rt_finisher_prepare();
 		rt_slot_prepare(options);
+	}
 	errno = saved_errno;
 	rt_control_enter(caller);
 	return err;

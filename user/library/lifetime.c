@@ -45,6 +45,8 @@ static void before_fork(void)
 			rt_log(RINGTRACE_WARNING,
 			       "the events of forked children are not traced; write to a file to follow forks");
 		slot->warned_of_children = slot->running;
+		if (slot->session)
+			rt_session_note_fork(slot->session);
 	}
 	rt_profiler_before_fork();
 	rt_events_lock();
@@ -148,7 +150,7 @@ static bool all_finished(uintptr_t unused)
 {
 	(void)unused;
 	for_each_slot(slot)
-		if (slot->session && !rt_session_finished(slot->session))
+		if (!rt_slot_finished(slot))
 			return false;
 	return true;
 }
@@ -168,11 +170,10 @@ static __attribute__((destructor(101))) void finish(void)
 		rt_program_finish();
 		rt_control_enter(&caller);
 		rt_live_close();
-		for_each_slot(slot)
-			if (slot->session)
-				rt_session_finish(slot->session);
-			else
-				rt_recorded_show(slot);
+		for_each_slot(slot) {
+			rt_slot_finish(slot);
+			rt_recorded_show(slot);
+		}
 		rt_control_wait(&caller, all_finished, 0, EXIT_DEADLINE);
 		rt_live_await_close(&caller);
 		rt_control_leave(&caller);

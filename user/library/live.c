@@ -91,6 +91,15 @@ void rt_live_close(void)
 			rt_session_hurry(slot->session);
 }
 
+bool rt_live_pause(void)
+{
+	not_before = ring_now() + CHILD_DELAY;
+	if (running)
+		rt_server_stop();
+	rt_live_tend();
+	return !running;
+}
+
 static bool is_closed(uintptr_t unused)
 {
 	(void)unused;

@@ -20,6 +20,9 @@ void rt_live_close(void);
 /* Waits, not for long, until the sockets are gone. */
 void rt_live_await_close(struct rt_caller *caller);
 
+/* Stops the server, which the keeper starts again a moment later. Says whether it is gone. */
+bool rt_live_pause(void);
+
 /* For the keeper. Returns how long it may sleep, or 0 if it is not needed. */
 uint64_t rt_live_tend(void);
 /* In the child of a fork. Returns whether the keeper is needed. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -21,9 +22,13 @@
 #include "user/options/address.h"
 #include "user/options/hooks.h"
 #include "user/options/options.h"
+#include "user/recovery/launch.h"
 #include "user/recovery/ring_file.h"
 #include "user/sinks/probe.h"
 #include "user/sinks/queue.h"
+
+/* For a finisher that does not answer. */
+#define FINISHER_TIMEOUT (15 * RING_SECOND)
 
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
 			uint32_t wait_ms)
@@ -129,12 +134,14 @@ static int start_flusher(struct rt_slot *slot)
 	struct rt_session_config config = config_of(slot, &rings);
 	struct rt_session *session = NULL;
 	struct ring_shape shape;
-	int err = rt_options_shape(&slot->options, &shape)
-			  ?: map_own_rings(slot, &rings, &shape, &config.ring_file);
-	int lock = config.ring_file ? config.ring_file->lock : -1;
+	int err = rt_options_shape(&slot->options, &shape), lock;
 
+	if (!err && rt_session_needs_finisher(&config))
+		ring_shape_fit(&shape, rt_memory_journal_size(&shape) + getpagesize());
+	err = err ?: map_own_rings(slot, &rings, &shape, &config.ring_file);
 	if (err)
 		return err;
+	lock = config.ring_file ? config.ring_file->lock : -1;
 	ring_set_settle(&rings, &rt_writers[slot->index].site);
 	err = rt_session_start(&session, &config);
 	if (lock >= 0)
@@ -223,10 +230,57 @@ void rt_slot_close(struct rt_slot *slot)
 	rt_events_detach(slot->index);
 	rt_snapshot_allow(slot->index, false);
 	slot->retired = !ring_writer_close(writer);
+	if (slot->recorder)
+		ring_store(&writer->set.header->closed, 1, RELEASE);
+	rt_slot_finish(slot);
+}
+
+void rt_slot_finish(struct rt_slot *slot)
+{
 	if (slot->session)
 		rt_session_finish(slot->session);
-	else
-		ring_store(&writer->set.header->closed, 1, RELEASE); /* to the recorder */
+	if (!slot->journal)
+		return;
+	ring_store(&rt_writers[slot->index].set.header->closed, 1, RELEASE);
+	ring_bell_ring(&slot->journal->to_finisher);
+	slot->deadline = ring_now() + FINISHER_TIMEOUT;
+}
+
+bool rt_slot_finished(const struct rt_slot *slot)
+{
+	if (slot->journal)
+		return ring_load(&slot->journal->state, ACQUIRE) == RT_FINISHED ||
+		       ring_now() > slot->deadline;
+	return !slot->session || rt_session_finished(slot->session);
+}
+
+bool rt_slot_hand_over(struct rt_slot *slot)
+{
+	uint64_t deadline = ring_now() + FINISHER_TIMEOUT;
+	struct rt_journal_in_memory *journal;
+
+	journal = slot->journal = rt_session_hand_over(slot->session);
+	if (!journal)
+		return false;
+	slot->session = NULL;
+	if (rt_options_sample(&slot->options))
+		rt_log(RINGTRACE_WARNING,
+		       "sampling ends, as our threads have left for unshare() or setns(); use `ringtrace record`");
+	for (ring_bell_arm(&journal->to_program);
+	     ring_load(&journal->state, ACQUIRE) == RT_WATCHED && ring_now() < deadline;
+	     ring_bell_arm(&journal->to_program))
+		ring_bell_sleep(&journal->to_program, RING_SECOND);
+	return true;
+}
+
+static void reap_finisher(struct rt_slot *slot, const struct ring_set *rings)
+{
+	slot->result = slot->journal->state == RT_FINISHED ? 0 : -ETIMEDOUT;
+	slot->stats.events = ring_load(&rings->header->written, RELAXED);
+	for (uint32_t i = 0; i <= rings->shape.cpus; i++)
+		slot->stats.lost += ring_load(&rings->controls[i].lost, RELAXED);
+	munmap(slot->journal, rt_memory_journal_size(&rings->shape));
+	slot->journal = NULL;
 }
 
 static void unmap_rings(struct rt_slot *slot, struct ring_set *rings, uint32_t *bell)
@@ -249,9 +303,10 @@ bool rt_slot_reap(struct rt_slot *slot)
 
 	if (slot->closing)
 		rt_slot_close(slot);
-	if (slot->starting || slot->running ||
-	    (slot->session && !rt_session_finished(slot->session)))
+	if (slot->starting || slot->running || !rt_slot_finished(slot))
 		return false;
+	if (slot->journal)
+		reap_finisher(slot, &writer->set);
 	if (slot->session) {
 		slot->result = rt_session_stop(slot->session, &status);
 		slot->stats = status.stats;
@@ -279,10 +334,11 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 	rt_snapshot_allow(slot->index, false);
 	slot->retired |= !ring_writer_abandon(writer);
 	follow &= slot->running && !slot->closing && slot->inheritable && !slot->retired;
-	if (follow && slot->session)
+	if (follow && !slot->recorder)
 		parent = ring_set_split(&rings);
 	/* The parent's session is not freed: its flusher may have been in the midst of anything. */
 	slot->session = NULL;
+	slot->journal = NULL;
 	slot->running = slot->closing = false;
 	unmap_rings(slot, &rings, bell);
 	slot->parent = parent;

@@ -17,8 +17,9 @@ struct rt_slot {
 	bool retired;  /* a writer may still be in its rings, so it is never used again */
 	bool inheritable; /* the child of a fork has somewhere to write */
 	bool warned_of_children;
-	struct rt_session *session; /* NULL under a recorder, and once it is reaped */
-	char *recorder;		    /* its address */
+	struct rt_session *session;	      /* NULL under a recorder, and once it is reaped */
+	struct rt_journal_in_memory *journal; /* instead, once the finisher has taken it over */
+	char *recorder;			      /* its address */
 	char *output, *providers, *trigger, *ring_dir; /* what @options points to */
 	struct ringtrace_options options;
 	struct rt_own_output own; /* a listener's */
@@ -45,8 +46,13 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 			uint32_t wait_ms);
 /* Turns the events off, and has the flusher finish. rt_slot_reap() does what cannot be done yet. */
 void rt_slot_close(struct rt_slot *slot);
+/* These two ask whoever drains the rings for the trace's end, and say whether that has come. */
+void rt_slot_finish(struct rt_slot *slot);
+bool rt_slot_finished(const struct rt_slot *slot);
 /* Once a closed slot's flusher has finished, sets @result and @stats and returns true. */
 bool rt_slot_reap(struct rt_slot *slot);
+/* Ends the flusher, and has the finisher drain the rings. False if the flusher goes on. */
+bool rt_slot_hand_over(struct rt_slot *slot);
 void rt_slot_free(struct rt_slot *slot);
 
 /* In the child of a fork: lets go of the parent's session, and if @follow, starts a like one. */

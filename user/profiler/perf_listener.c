@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "user/base/privileges.h"
 #include "user/profiler/host.h"
 
 static int wake_for(struct rt_perf_listener *listener, int fd)
@@ -25,12 +26,23 @@ int rt_perf_listener_open(struct rt_perf_listener *listener)
 							 : wake_for(listener, listener->stop);
 }
 
+/* False once it is to stop. */
+static bool await_records(const struct rt_perf_listener *listener)
+{
+	struct epoll_event ready = { 0 };
+	int count;
+
+	rt_privileges_suspend();
+	count = epoll_wait(listener->epoll, &ready, 1, -1);
+	rt_privileges_follow();
+	return count < 1 || ready.data.fd != listener->stop;
+}
+
 static void *run(void *context)
 {
 	struct rt_perf_listener *listener = context;
-	struct epoll_event ready = { 0 };
 
-	while (epoll_wait(listener->epoll, &ready, 1, -1) < 1 || ready.data.fd != listener->stop) {
+	while (await_records(listener)) {
 		pthread_mutex_lock(&listener->lock);
 		listener->woken(listener->context);
 		pthread_mutex_unlock(&listener->lock);

@@ -10,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* The counter's rate is taken over at least this long, once the session is that old. */
@@ -36,11 +35,7 @@ static struct rt_commit *commit_at(const struct rt_ring_file *file, uint64_t com
 /* A page without disk space behind it would give its writer SIGBUS. */
 static int reserve(int fd, off_t size)
 {
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && (rlim_t)size > limit.rlim_cur)
-		return -EFBIG; /* without the signal */
-	return -posix_fallocate(fd, 0, size);
+	return (uint64_t)size > ring_file_size_limit() ? -EFBIG : -posix_fallocate(fd, 0, size);
 }
 
 /* Else Btrfs needs new space for each write. Other file systems refuse. */
@@ -154,13 +149,7 @@ int rt_ring_file_create(struct rt_ring_file **out, struct ring_set *rings,
 	return err;
 }
 
-void rt_ring_file_hold(struct rt_ring_source *source)
-{
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
-		source->streams[i].reader.held = true;
-}
-
-void rt_ring_file_commit(struct rt_ring_file *file, struct rt_ring_source *source,
+void rt_ring_file_commit(struct rt_ring_file *file, const struct rt_ring_source *source,
 			 const struct ring_span *span, const char *stream,
 			 struct rt_trace_mark mark)
 {
@@ -173,14 +162,8 @@ void rt_ring_file_commit(struct rt_ring_file *file, struct rt_ring_source *sourc
 	next->mark = mark;
 	next->earlier = span->to.ns - last->now.ns >= BASELINE ? last->now : last->earlier;
 	next->now = span->to;
-	for (uint32_t i = 0; i <= file->shape.cpus; i++)
-		next->rings[i] = (struct rt_ring_mark){ source->streams[i].reader.next,
-							source->streams[i].reader.dropped };
-	/* Nothing that frees space may come before it, and nothing above after it. */
+	rt_ring_source_mark(source, next->rings);
 	ring_store(&journal->commits, journal->commits + 1, SEQ_CST);
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (uint32_t i = 0; i <= file->shape.cpus; i++)
-		ring_read_commit(&source->streams[i].reader);
 }
 
 void rt_ring_file_remove(struct rt_ring_file *file)

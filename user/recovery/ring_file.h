@@ -28,9 +28,7 @@ struct rt_trace_mark {
 struct rt_commit {
 	struct rt_trace_mark mark;
 	struct ring_instant earlier, now; /* give the counter's rate, and where it stood */
-	struct rt_ring_mark {
-		uint64_t position, dropped;
-	} rings[];
+	struct rt_ring_mark rings[];
 };
 
 struct rt_journal {
@@ -61,10 +59,8 @@ struct rt_ring_file {
  */
 int rt_ring_file_create(struct rt_ring_file **file, struct ring_set *rings,
 			const struct ring_shape *shape, const char *folder, bool forked);
-/* Before the first pass. */
-void rt_ring_file_hold(struct rt_ring_source *source);
 /* Between passes, once the trace is written up to @mark. @span is the last pass's. */
-void rt_ring_file_commit(struct rt_ring_file *file, struct rt_ring_source *source,
+void rt_ring_file_commit(struct rt_ring_file *file, const struct rt_ring_source *source,
 			 const struct ring_span *span, const char *stream,
 			 struct rt_trace_mark mark);
 /* Deletes and frees it. NULL is fine. */

@@ -42,11 +42,8 @@ static bool is_sound(const struct rt_remains *remains)
 {
 	const struct rt_commit *commit = remains->commit;
 
-	for (uint32_t i = 0; i <= remains->rings.shape.cpus; i++)
-		if (commit->rings[i].position % 8 ||
-		    (uint32_t)commit->rings[i].position >= ring_set_ring(&remains->rings, i).wrap)
-			return false;
-	return commit->now.ns < INT64_MAX / 2 && commit->earlier.ns <= commit->now.ns &&
+	return rt_ring_marks_are_sound(&remains->rings, commit->rings) &&
+	       commit->now.ns < INT64_MAX / 2 && commit->earlier.ns <= commit->now.ns &&
 	       remains->journal.start <= commit->now.ns && remains->journal.start_utc >= 0;
 }
 
@@ -97,11 +94,7 @@ void rt_remains_close(struct rt_remains *remains)
 
 bool rt_remains_pending(const struct rt_remains *remains)
 {
-	for (uint32_t i = 0; i <= remains->rings.shape.cpus; i++)
-		if (remains->rings.controls[i].head != remains->commit->rings[i].position ||
-		    remains->rings.controls[i].lost != remains->commit->rings[i].dropped)
-			return true;
-	return false;
+	return rt_rings_are_past(&remains->rings, remains->commit->rings);
 }
 
 static int is_named_so(const struct dirent *entry)

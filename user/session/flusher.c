@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/flusher.h"
 
+#include <poll.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -20,6 +21,9 @@
 #define PERIOD (50 * RING_MS)
 /* While only samples come, whose cost is mostly that of waking up and writing. */
 #define SAMPLES_PERIOD (85 * RING_MS)
+/* A longer time between two passes may have been a stop, after which programs wait to be heard. */
+#define PAUSE (PERIOD + 20 * RING_MS)
+#define NEWCOMERS_TIMEOUT (2 * RING_SECOND)
 #define FLUSH_PERIOD RING_MS
 #define CHORE_PERIOD RING_SECOND
 
@@ -33,7 +37,11 @@ static int open_writer(struct rt_session *session)
 	struct nt_header header = { .start = session->reached };
 	int err = nt_writer_open(&session->writer, &header, rt_outputs_write, &session->outputs);
 
-	return err ? rt_fail(err, "cannot start the trace: %s", rt_strerror(err)) : 0;
+	if (err)
+		return rt_fail(err, "cannot start the trace: %s", rt_strerror(err));
+	if (session->resume && session->resume->fd >= 0)
+		nt_writer_skip_schemas(session->writer, RT_RESUMED_SCHEMA_BASE);
+	return 0;
 }
 
 static void publish(struct rt_session *session, int err)
@@ -69,9 +77,25 @@ static int open_outputs(struct rt_session *session)
 	return rt_destinations_open(session);
 }
 
+static bool expects_newcomers(const struct rt_session *session)
+{
+	return session->busy &&
+	       (poll(&(struct pollfd){ .fd = session->poller, .events = POLLIN }, 1, 0) > 0 ||
+		ring_load(session->busy, ACQUIRE));
+}
+
 static void adopt_newcomers(struct rt_session *session)
 {
+	uint64_t now = session->span.to.ns;
+
 	pthread_mutex_lock(&session->lock);
+	while (now > session->last_pass + PAUSE && expects_newcomers(session) &&
+	       ring_now() < now + NEWCOMERS_TIMEOUT) {
+		pthread_mutex_unlock(&session->lock);
+		usleep(200);
+		pthread_mutex_lock(&session->lock);
+	}
+	session->last_pass = ring_now();
 	while (session->newcomers) {
 		struct rt_ring_source *source = session->newcomers;
 
@@ -179,11 +203,12 @@ static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 	if (!stopping(session))
 		rt_sleep_unprivileged(session->bell, ns);
 	ring_bell_arm(session->bell);
+	rt_watch_note_credentials(session);
 	if (ring_now() < *next_chore)
 		return;
 	if (session->config.chore)
 		session->config.chore();
-	else
+	else if (!session->config.rings)
 		find_ended(session);
 	*next_chore = ring_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
 }
@@ -196,6 +221,19 @@ static void tell_flushed(struct rt_session *session, uint32_t flushes)
 	ring_bell_ring(session->config.progress);
 }
 
+/* Whether the finisher has the session now. One that has begun a trace has just committed. */
+static bool hands_over(struct rt_session *session)
+{
+	if (!ring_load(&session->leaving, ACQUIRE))
+		return false;
+	if (session->writer && session->watch.journal)
+		rt_commits_deliver(session);
+	ring_store(&session->leaving, false, RELAXED);
+	rt_watch_hand_over(session);
+	sem_post(&session->left);
+	return session->handed_over;
+}
+
 /* Most children exec or exit at once, so they open nothing until there is something to write. */
 static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 {
@@ -203,9 +241,11 @@ static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
 		bool last = stopping(session);
 
+		if (last)
+			rt_watch_await_children(session);
 		if (rt_ring_source_used(session->sources))
 			return true;
-		if (last)
+		if (last || hands_over(session))
 			return false;
 		tell_flushed(session, flushes);
 		rest(session, PERIOD, next_chore);
@@ -232,6 +272,7 @@ static int finish(struct rt_session *session)
 {
 	uint64_t end = ring_now();
 
+	rt_watch_await_children(session);
 	rt_outputs_pump(&session->outputs); /* a connection may have ended while we slept */
 	if (rt_outputs_due(&session->outputs).room != RT_NEVER)
 		do
@@ -246,6 +287,10 @@ static int finish(struct rt_session *session)
 
 static void run(struct rt_session *session, uint64_t next_chore)
 {
+	/* Most programs that die young do so before this ends, and so not in the midst of a write.
+	 */
+	if (session->watch.journal && session->watch.journal->delivered && session->outputs.live)
+		rest(session, PERIOD, &next_chore);
 	while (!stopping(session)) {
 		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
@@ -258,6 +303,9 @@ static void run(struct rt_session *session, uint64_t next_chore)
 		       ring_load(session->bell, RELAXED))
 			continue;
 		ns = rt_outputs_pump(&session->outputs);
+		rt_watch_note_delivery(session);
+		if (hands_over(session))
+			return;
 		publish(session, 0);
 		if (!session->shortened)
 			tell_flushed(session, flushes);
@@ -267,13 +315,18 @@ static void run(struct rt_session *session, uint64_t next_chore)
 	}
 }
 
+static bool has_trace(const struct rt_session *session)
+{
+	return session->resume && session->resume->fd >= 0;
+}
+
 static void flush_to_the_end(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
 	uint64_t next_chore = ring_now() + CHORE_PERIOD;
 	int err, failure;
 
-	if (config->parent_lost && !await_first_event(session, &next_chore))
+	if (config->parent_lost && !has_trace(session) && !await_first_event(session, &next_chore))
 		return;
 	err = open_writer(session);
 	failure = err ?: open_outputs(session);
@@ -291,11 +344,20 @@ static void flush_to_the_end(struct rt_session *session)
 	while (config->queue_size && sem_wait(&session->released))
 		continue;
 	run(session, next_chore);
-	publish(session, finish(session));
+	if (!session->handed_over) {
+		publish(session, finish(session));
+		return;
+	}
+	nt_writer_free(session->writer);
+	rt_outputs_abandon(&session->outputs);
 }
 
-static int descriptor_to_keep(const struct rt_session_config *config)
+static int descriptor_to_keep(const struct rt_session *session)
 {
+	const struct rt_session_config *config = &session->config;
+
+	if (session->resume)
+		return session->resume->fd;
 	if (!strcmp(config->options.output, "-"))
 		return STDOUT_FILENO;
 	return config->ring_file ? config->ring_file->lock : -1;
@@ -311,12 +373,15 @@ void *rt_flusher_main(void *context)
 	if (config->queue_size)
 		rt_descriptors_detach(config->connection);
 	else if (config->scope == RT_SCOPE_SELF)
-		session->outputs.feed.exposed = !rt_descriptors_detach(descriptor_to_keep(config));
+		session->outputs.feed.exposed = !rt_descriptors_detach(descriptor_to_keep(session));
+	if (rt_session_needs_finisher(config))
+		rt_watch_begin(session);
 	sem_post(&session->detached);
 	ring_bell_arm(session->bell);
 	flush_to_the_end(session);
 	rt_commits_end(session);
 	ring_store(&session->finished, true, RELEASE);
+	sem_post(&session->left);
 	if (config->progress)
 		ring_bell_ring(config->progress);
 	rt_profile_source_close(&session->profile);

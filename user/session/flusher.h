@@ -8,6 +8,7 @@
 #include "user/options/trigger.h"
 #include "user/session/header.h"
 #include "user/session/session.h"
+#include "user/session/watch.h"
 #include "user/sinks/outputs.h"
 #include "user/sinks/sink.h"
 #include "user/sources/profile_source.h"
@@ -20,15 +21,21 @@ struct rt_session {
 	struct ring_shape shape;
 	const char *why_no_rseq, *why_no_counter;
 	uint32_t *bell;
-	int bell_fd; /* a recorder's */
+	int bell_fd;			/* a recorder's */
+	const struct rt_resume *resume; /* a finisher's */
 	pthread_t thread;
 
 	sem_t detached, started, released;
-	bool stopping, finished;
+	bool stopping, finished, has_children;
+	bool leaving; /* asks for a hand-over, whose result follows a post of @left */
+	sem_t left;
+	struct rt_journal_in_memory *handed_over;
 	uint32_t flushes_asked, flushes_done;
 	struct rt_flight *flight; /* once the outputs are open, if it is that */
 	struct rt_trigger trigger;
-	pthread_mutex_t lock; /* for these two */
+	pthread_mutex_t lock; /* for these */
+	int poller;
+	const bool *busy; /* NULL unless there is a @poller */
 	struct rt_ring_source *newcomers;
 	struct rt_session_status status;
 
@@ -37,10 +44,12 @@ struct rt_session {
 	struct rt_ring_source *sources;
 	struct rt_profile_source profile;
 	struct nt_writer *writer;
+	uint64_t last_pass;	/* when that began to drain */
 	uint64_t reached;	/* all that happened up to then is written */
 	bool shortened;		/* the last pass left some of the past in the rings */
 	uint64_t overdue_since; /* a seam has had to wait, or 0 */
 	struct rt_header_keys header;
+	struct rt_session_watch watch;
 	struct rt_outputs outputs;
 	struct rt_sink *sinks[RT_MAX_OUTPUTS]; /* those of them that the config names */
 

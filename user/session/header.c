@@ -37,14 +37,14 @@ static void add_path(struct rt_header_keys *keys, const char *name, const char *
 	rt_log(RINGTRACE_INFO, "%s falls back to %s: %s", fast, slow, why);
 }
 
-static void name_stream(struct rt_header_keys *keys)
+static void name_stream(struct rt_header_keys *keys, pid_t pid)
 {
 	uint32_t chance = (uint32_t)ring_now();
 	char time[RT_TIME_SIZE];
 
 	rt_path_time(time);
 	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
-	snprintf(keys->stream, sizeof(keys->stream), "%s-%d-%08x", time, getpid(), chance);
+	snprintf(keys->stream, sizeof(keys->stream), "%s-%d-%08x", time, pid, chance);
 }
 
 void rt_header_describe(struct rt_session *session)
@@ -55,7 +55,10 @@ void rt_header_describe(struct rt_session *session)
 	struct utsname host = { 0 };
 
 	uname(&host);
-	name_stream(keys);
+	if (session->resume && *session->resume->stream)
+		memcpy(keys->stream, session->resume->stream, sizeof(keys->stream));
+	else
+		name_stream(keys, rt_path_pid ?: getpid());
 	/* A trace of many processes has no ProcessId. */
 	if (config->scope < RT_SCOPE_CGROUP)
 		add(keys, "ProcessId", "%d", config->pid);

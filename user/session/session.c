@@ -11,6 +11,7 @@
 #include "user/base/strings.h"
 #include "user/base/threads.h"
 #include "user/options/options.h"
+#include "user/recovery/launch.h"
 #include "user/recovery/ring_file.h"
 #include "user/session/flusher.h"
 #include "user/sinks/probe.h"
@@ -48,14 +49,17 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	sem_init(&session->detached, 0, 0);
 	sem_init(&session->started, 0, 0);
 	sem_init(&session->released, 0, 0);
+	sem_init(&session->left, 0, 0);
 	pthread_mutex_init(&session->lock, NULL);
 	return session;
 }
 
 void rt_session_drop_source(struct rt_session *session, struct rt_ring_source *source)
 {
-	if (!session->config.rings)
+	if (!session->config.rings) {
+		ring_store(&source->set.header->dismissed, 1, RELAXED);
 		ring_set_unmap(&source->set);
+	}
 	rt_ring_source_free(source);
 }
 
@@ -80,11 +84,6 @@ static void destroy(struct rt_session *session)
 	free(session);
 }
 
-static int new_memory_file(void)
-{
-	return memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-}
-
 /* A program that could shrink the file could make us fault. */
 static int seal(int fd)
 {
@@ -93,12 +92,13 @@ static int seal(int fd)
 
 static int share_bell(struct rt_session *session)
 {
-	int fd = session->bell_fd = new_memory_file();
-	void *bell = MAP_FAILED;
+	int fd = session->bell_fd = ring_memory_file(sizeof(*session->bell));
+	int err = fd < 0 ? fd : seal(fd);
+	void *bell;
 
-	if (fd >= 0 && !ftruncate(fd, sizeof(*session->bell)) && !seal(fd))
-		bell = mmap(NULL, sizeof(*session->bell), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-			    0);
+	if (err)
+		return err;
+	bell = mmap(NULL, sizeof(*session->bell), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (bell == MAP_FAILED)
 		return -errno;
 	session->bell = bell;
@@ -110,7 +110,12 @@ static int take_rings(struct rt_session *session, const struct ring_set *rings)
 	session->bell = &rings->header->bell;
 	rings->header->flight = rt_options_flight(&session->config.options);
 	session->sources = rt_ring_source_new(rings, session->config.pid);
-	return session->sources ? 0 : -ENOMEM;
+	if (!session->sources)
+		return -ENOMEM;
+	return !session->resume || rt_ring_source_resume(session->sources,
+							 session->resume->point->rings)
+		       ? 0
+		       : -EPROTO;
 }
 
 static int launch(struct rt_session *session)
@@ -125,6 +130,8 @@ static int launch(struct rt_session *session)
 	if (rt_options_sample(&config->options) || !config->rings)
 		session->profile.ops = rt_profiler_load(session->profile.why);
 	ring_span_advance(&session->span);
+	if (session->resume)
+		session->span.to = session->resume->point->now;
 	session->reached = session->span.to.ns;
 	session->outputs.feed.seam.time = session->reached + 1;
 	err = err ?: rt_start_thread(&session->thread, rt_flusher_main, session);
@@ -134,7 +141,31 @@ static int launch(struct rt_session *session)
 		   : 0;
 }
 
+static int choose_shape(struct rt_session *session)
+{
+	int err = rt_options_shape(&session->config.options, &session->shape);
+
+	return err || !ring_shape_fit(&session->shape, 0)
+		       ? err
+		       : rt_fail(-EFBIG,
+				 "no rings fit in a file of %lu bytes; raise the file size limit (ulimit -f)",
+				 ring_file_size_limit());
+}
+
+bool rt_session_needs_finisher(const struct rt_session_config *config)
+{
+	return config->scope == RT_SCOPE_SELF && !config->queue_size && !config->own.open &&
+	       !config->options.ring_dir && !rt_options_flight(&config->options) &&
+	       rt_finisher_is_possible();
+}
+
 int rt_session_start(struct rt_session **out, const struct rt_session_config *config)
+{
+	return rt_session_resume(out, config, NULL);
+}
+
+int rt_session_resume(struct rt_session **out, const struct rt_session_config *config,
+		      const struct rt_resume *resume)
 {
 	struct rt_session *session = allocate(config);
 	struct rt_session_status status;
@@ -144,15 +175,17 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 		rt_ring_file_remove(config->ring_file);
 		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
 	}
+	session->resume = resume;
 	err = rt_disabled();
 	if (err >= 0)
-		err = config->rings ? 0 : rt_options_shape(&config->options, &session->shape);
+		err = config->rings ? 0 : choose_shape(session);
 	err = err ?: launch(session);
 	if (err) {
 		destroy(session);
 		return err;
 	}
-	while (config->ring_file && sem_wait(&session->detached))
+	while ((config->ring_file || resume || rt_session_needs_finisher(config)) &&
+	       sem_wait(&session->detached))
 		continue;
 	if (!config->parent_lost) {
 		while (sem_wait(&session->started))
@@ -174,15 +207,16 @@ static bool is_blind(const struct rt_session *session)
 	       !strcmp(profile->ops->method(profile->profiler), RT_METHOD_BLIND);
 }
 
-static int add_event_rings(struct rt_session *session, int fd, pid_t pid)
+static int add_event_rings(struct rt_session *session, const struct ring_shape *shape, int fd,
+			   pid_t pid)
 {
 	struct rt_ring_source *source;
-	int err = rt_ring_source_lend(&source, &session->shape, fd, pid);
+	int err = rt_ring_source_lend(&source, shape, fd, pid);
 
 	if (err)
 		return err;
 	source->set.header->flight = rt_options_flight(&session->config.options);
-	source->set.header->blind = is_blind(session);
+	source->set.header->blind = shape && is_blind(session);
 	pthread_mutex_lock(&session->lock);
 	source->next = session->newcomers;
 	session->newcomers = source;
@@ -201,18 +235,45 @@ static int add_timer_rings(const struct rt_profile_source *profile, int fd, pid_
 int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 		     struct rt_grant *grant)
 {
-	int fd = new_memory_file(), err;
+	int fd = ring_memory_file(0), err;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	err = want == RT_WANT_TIMERS ? add_timer_rings(&session->profile, fd, pid)
-				     : add_event_rings(session, fd, pid);
+				     : add_event_rings(session, &session->shape, fd, pid);
 	err = err ?: seal(fd);
 	if (err)
 		close(fd);
 	else
 		*grant = (struct rt_grant){ fd, session->bell_fd, &session->config.options };
 	return err;
+}
+
+int rt_session_adopt(struct rt_session *session, pid_t pid, int fd)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	return seals > 0 && seals & F_SEAL_SHRINK ? add_event_rings(session, NULL, fd, pid)
+						  : -EPROTO;
+}
+
+struct rt_handover_terms rt_session_terms(const struct rt_session *session)
+{
+	return (struct rt_handover_terms){ session->shape,
+					   rt_options_wait_ms(&session->config.options) };
+}
+
+const char *rt_session_providers(const struct rt_session *session)
+{
+	return session->config.options.providers;
+}
+
+void rt_session_await_newcomers(struct rt_session *session, int poller, const bool *busy)
+{
+	pthread_mutex_lock(&session->lock);
+	session->poller = poller;
+	session->busy = busy;
+	pthread_mutex_unlock(&session->lock);
 }
 
 struct rt_flight *rt_session_flight(struct rt_session *session)
@@ -243,6 +304,34 @@ bool rt_session_flushed(struct rt_session *session)
 void rt_session_release(struct rt_session *session)
 {
 	sem_post(&session->released);
+}
+
+bool rt_session_is_watched(struct rt_session *session)
+{
+	return ring_load(&session->watch.journal, RELAXED);
+}
+
+void rt_session_note_fork(struct rt_session *session)
+{
+	ring_store(&session->has_children, true, RELAXED);
+}
+
+struct rt_journal_in_memory *rt_session_hand_over(struct rt_session *session)
+{
+	struct rt_journal_in_memory *journal;
+
+	if (ring_load(&session->stopping, RELAXED))
+		return NULL;
+	ring_store(&session->leaving, true, RELEASE);
+	ring_bell_ring(session->bell);
+	while (sem_wait(&session->left))
+		continue;
+	journal = session->handed_over;
+	if (journal) {
+		pthread_join(session->thread, NULL);
+		destroy(session);
+	}
+	return journal;
 }
 
 void rt_session_hurry(struct rt_session *session)

@@ -11,6 +11,8 @@
 #include "user/options/config.h"
 
 struct rt_flight;
+struct rt_journal_in_memory;
+struct rt_resume_point;
 struct rt_session;
 
 struct rt_session_status {
@@ -26,6 +28,27 @@ struct rt_session_status {
 int rt_session_start(struct rt_session **session, const struct rt_session_config *config);
 void rt_session_release(struct rt_session *session);
 
+/* What a finisher goes on from; see user/recovery/finisher.h. */
+struct rt_resume {
+	const struct rt_resume_point *point;
+	char stream[64]; /* or empty */
+	int fd;		 /* of the segment that it adds to, or -1 */
+};
+
+/* Starts a session on rings that another flusher has drained so far. @resume is not copied. */
+int rt_session_resume(struct rt_session **session, const struct rt_session_config *config,
+		      const struct rt_resume *resume);
+/* Whether such a session is one that a finisher is to watch. */
+bool rt_session_needs_finisher(const struct rt_session_config *config);
+bool rt_session_is_watched(struct rt_session *session);
+/* The program is about to fork. */
+void rt_session_note_fork(struct rt_session *session);
+/*
+ * Ends the flusher, frees the session, and leaves its trace to the finisher. Returns their journal,
+ * which is the caller's to unmap, or NULL if the session is not watched, and goes on.
+ */
+struct rt_journal_in_memory *rt_session_hand_over(struct rt_session *session);
+
 /* What another process needs to write into a recorder's session. */
 struct rt_grant {
 	int rings; /* a new ring set, sealed in size; the caller closes it */
@@ -36,6 +59,17 @@ struct rt_grant {
 /* Adds a ring set that is drained until @pid is gone. */
 int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 		     struct rt_grant *grant);
+
+/* Likewise for the set that @pid made itself, in @fd. */
+int rt_session_adopt(struct rt_session *session, pid_t pid, int fd);
+/* What those are to be like. */
+struct rt_handover_terms rt_session_terms(const struct rt_session *session);
+const char *rt_session_providers(const struct rt_session *session);
+/*
+ * After a pause, as by SIGSTOP, the flusher waits while *@busy is set or @poller is readable: rings
+ * that came meanwhile hold earlier events than it could write later. -1 ends that.
+ */
+void rt_session_await_newcomers(struct rt_session *session, int poller, const bool *busy);
 
 /* NULL unless it is a flight recorder. See user/flight/flight.h. */
 struct rt_flight *rt_session_flight(struct rt_session *session);

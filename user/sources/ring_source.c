@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
@@ -34,6 +36,14 @@ struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
 	return source;
 }
 
+/* Descriptors are given out lowest first, so @fd tells how many there are. */
+static bool can_be_spared(int fd)
+{
+	struct rlimit files;
+
+	return getrlimit(RLIMIT_NOFILE, &files) || (rlim_t)fd < files.rlim_cur / 2;
+}
+
 /*
  * The lock belongs to @fd's open file, which the borrower's mapping keeps alive after every
  * descriptor is closed. So it lasts just as long as that mapping, if ours is of another open file.
@@ -46,10 +56,10 @@ int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape 
 	int file, err;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	file = flock(fd, LOCK_SH) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+	file = flock(fd, LOCK_SH | LOCK_NB) ? -1 : open(path, O_RDWR | O_CLOEXEC);
 	if (file < 0)
 		return -errno;
-	err = ring_set_create(&set, shape, file);
+	err = shape ? ring_set_create(&set, shape, file) : ring_set_open(&set, file);
 	*source = err ? NULL : rt_ring_source_new(&set, pid);
 	if (!*source) {
 		if (!err)
@@ -57,15 +67,22 @@ int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape 
 		close(file);
 		return err ?: -ENOMEM;
 	}
-	(*source)->file = file;
+	if (can_be_spared(file))
+		(*source)->file = file;
+	else
+		close(file);
+	(*source)->foreign = true;
+	(*source)->deaf = !shape;
 	rt_tids_open(&(*source)->tids, pid);
 	return 0;
 }
 
 bool rt_ring_source_returned(const struct rt_ring_source *source)
 {
-	return ring_load(&source->set.header->closed, ACQUIRE) ||
-	       !flock(source->file, LOCK_EX | LOCK_NB);
+	if (ring_load(&source->set.header->closed, ACQUIRE))
+		return true;
+	return source->file < 0 ? kill(source->pid, 0) && errno == ESRCH
+				: !flock(source->file, LOCK_EX | LOCK_NB);
 }
 
 void rt_ring_source_free(struct rt_ring_source *source)
@@ -78,6 +95,60 @@ void rt_ring_source_free(struct rt_ring_source *source)
 	rt_event_stacks_free(&source->stacks);
 	rt_event_labels_free(&source->labels);
 	free(source);
+}
+
+void rt_ring_source_hold(struct rt_ring_source *source)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		source->streams[i].reader.held = true;
+}
+
+/* Nothing that frees space may come before the caller's commit. */
+void rt_ring_source_release(struct rt_ring_source *source)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		ring_read_commit(&source->streams[i].reader);
+}
+
+void rt_ring_source_mark(const struct rt_ring_source *source, struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		marks[i] = (struct rt_ring_mark){ source->streams[i].reader.next,
+						  source->streams[i].reader.dropped };
+}
+
+bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		if (marks[i].position % 8 ||
+		    (uint32_t)marks[i].position >= ring_set_ring(set, i).wrap)
+			return false;
+	return true;
+}
+
+bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_mark *marks)
+{
+	if (!rt_ring_marks_are_sound(&source->set, marks))
+		return false;
+	rt_ring_source_hold(source);
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
+		struct ring_reader *reader = &source->streams[i].reader;
+
+		reader->tail = reader->next = reader->head = marks[i].position;
+		reader->dropped = marks[i].dropped;
+	}
+	rt_ring_source_release(source);
+	return true;
+}
+
+bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		if (set->controls[i].head != marks[i].position ||
+		    set->controls[i].lost != marks[i].dropped)
+			return true;
+	return false;
 }
 
 bool rt_ring_source_used(const struct rt_ring_source *source)
@@ -229,7 +300,7 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 			  const struct ring_span *span)
 {
-	uint64_t heap = source->file < 0 ? RING_SECOND : 0;
+	uint64_t heap = source->foreign ? 0 : RING_SECOND;
 
 	return lost > heap && lost > ring_now() - span->from.ns ? 1 : lost;
 }
@@ -290,7 +361,7 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 	rt_event_labels_locate(&source->labels, source->pid,
 			       ring_load(&source->set.header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
-	source->dozes = true;
+	source->dozes = !source->deaf;
 	source->patience = UINT64_MAX;
 	/* The spare ring first, as it has the changes of code that the others' stacks need. */
 	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {

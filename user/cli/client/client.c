@@ -7,45 +7,21 @@
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/ipc/descriptors.h"
 
 /* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
 #define INFO_HEAD 24
 #define INFO_STRINGS 5
 
-ssize_t cli_send_fds(int fd, struct msghdr message, const int *fds, size_t count)
-{
-	union {
-		struct cmsghdr header;
-		char room[CMSG_SPACE(RT_IPC_MAX_FDS * sizeof(int))];
-	} control = { .room = "" };
-	ssize_t sent;
-
-	if (count) {
-		control.header =
-			(struct cmsghdr){ CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-		memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
-	}
-	message.msg_control = &control;
-	message.msg_controllen = count ? CMSG_SPACE(count * sizeof(int)) : 0;
-	sent = sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-	return sent < 0 ? -errno : sent;
-}
-
 int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
 		    size_t count)
 {
 	int fd = rt_ipc_end(request) ?: cli_socket_connect(socket);
-	struct iovec part = { request->data, request->size };
-	ssize_t sent;
+	int err = fd < 0 ? fd : rt_ipc_send(fd, request->data, request->size, fds, count);
 
-	if (fd < 0)
-		return fd;
-	/* A new connection has room for any message. */
-	sent = cli_send_fds(fd, (struct msghdr){ .msg_iov = &part, .msg_iovlen = 1 }, fds, count);
-	if (sent == (ssize_t)request->size)
-		return fd;
-	close(fd);
-	return sent < 0 ? (int)sent : -ENOBUFS;
+	if (err && fd >= 0)
+		close(fd);
+	return err ?: fd;
 }
 
 int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)

@@ -33,8 +33,6 @@ struct cli_reply {
 	uint8_t bytes[RT_IPC_MAX_SIZE];
 };
 
-/* Sends @parts with descriptors, in one go. Returns what sendmsg() does, or -errno. */
-ssize_t cli_send_fds(int fd, struct msghdr message, const int *fds, size_t count);
 /* Ends @request and sends it on a new connection, which it returns. */
 int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
 		    size_t count);

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "user/cli/record/record.h"
@@ -17,6 +18,30 @@ struct beacon {
 	struct sockaddr_un name;
 };
 
+static void remove_terms(const struct sockaddr_un *name)
+{
+	char path[RT_TERMS_PATH_SIZE];
+
+	unlink(rt_terms_path(name, path));
+}
+
+static void write_terms(const struct sockaddr_un *name, const struct rt_session *session)
+{
+	struct rt_handover_terms terms = rt_session_terms(session);
+	const char *providers = rt_session_providers(session);
+	struct iovec parts[] = { { &terms, sizeof(terms) },
+				 { (char *)providers, strlen(providers) } };
+	char path[RT_TERMS_PATH_SIZE];
+	int fd = open(rt_terms_path(name, path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return;
+	if (fchmod(fd, 0644) ||
+	    writev(fd, parts, 2) != (ssize_t)(sizeof(terms) + strlen(providers)))
+		unlink(path);
+	close(fd);
+}
+
 /* Removes what killed recorders left. */
 static void sweep(const char *path)
 {
@@ -28,8 +53,8 @@ static void sweep(const char *path)
 		return;
 	for (struct dirent *entry; (entry = readdir(folder));)
 		if (rt_address_of_file(entry->d_name, &address) &&
-		    rt_address_file(&address, path, &name))
-			rt_ipc_remove_if_stale(&name, 0);
+		    rt_address_file(&address, path, &name) && rt_ipc_remove_if_stale(&name, 0))
+			remove_terms(&name);
 	closedir(folder);
 }
 
@@ -48,7 +73,8 @@ static int listen_at(const struct sockaddr_un *name)
 	return failed ? -1 : fd;
 }
 
-int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder)
+int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder,
+		   const struct rt_session *session)
 {
 	struct beacon beacon = { .folder = folder, .listener = -1 };
 	char path[32];
@@ -64,6 +90,7 @@ int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, 
 		close(folder);
 		return -1;
 	}
+	write_terms(&beacon.name, session);
 	sweep(path);
 	nt_put(beacons, &beacon, sizeof(beacon));
 	return beacon.listener;
@@ -74,6 +101,7 @@ void cli_beacons_remove(struct nt_buffer *beacons)
 	for (size_t at = 0; at < beacons->size; at += sizeof(struct beacon)) {
 		const struct beacon *beacon = (const struct beacon *)(beacons->data + at);
 
+		remove_terms(&beacon->name);
 		unlink(beacon->name.sun_path);
 		close(beacon->listener);
 		close(beacon->folder);

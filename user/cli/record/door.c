@@ -2,6 +2,7 @@
 /* The recorder's side of the hand-over: where programs ask for rings, and what they are sent. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -11,10 +12,12 @@
 
 #include "user/base/log.h"
 #include "user/cli/record/record.h"
+#include "user/ipc/descriptors.h"
 #include "user/ipc/name.h"
 #include "user/options/options.h"
 
-#define COMMAND_PATIENCE_MS 5000
+/* Of those who wait at the end: each takes a turn to come in, and one to ask. */
+#define LAST_TURNS (4 * SOMAXCONN)
 
 /* What a descriptor is, in the high half of its epoll data. */
 enum role {
@@ -96,9 +99,7 @@ int cli_door_name(struct cli_door *door, const struct cli_scope *scope)
 						 random[1],
 						 random[2],
 						 root_of(scope),
-						 .patience_ms = scope->kind == RT_SCOPE_COMMAND
-									? COMMAND_PATIENCE_MS
-									: RT_SHORT_PATIENCE_MS,
+						 .patience_ms = RT_PATIENCE_MS,
 						 .folder = rt_ipc_folder() };
 	door->for_forks = door->for_command;
 	door->for_forks.question = random[3];
@@ -114,6 +115,7 @@ int cli_door_open(struct cli_door *door, struct rt_session *session)
 		return rt_fail(-EIO, "cannot open a socket for the programs' events: %s",
 			       rt_strerror(-errno));
 	rt_address_format(&door->for_forks, door->notice->address);
+	rt_session_await_newcomers(session, door->poller, &door->busy);
 	cli_door_show(door, getpid(), rt_ipc_folder());
 	if (door->scope->kind == RT_SCOPE_PROCESS)
 		cli_door_show(door, door->scope->pid, rt_ipc_folder());
@@ -122,10 +124,31 @@ int cli_door_open(struct cli_door *door, struct rt_session *session)
 
 void cli_door_show(struct cli_door *door, pid_t pid, const char *folder)
 {
-	int listener = cli_beacon_add(&door->beacons, &door->for_forks, cli_open_as(pid, folder));
+	int listener = cli_beacon_add(&door->beacons, &door->for_forks, cli_open_as(pid, folder),
+				      door->session);
 
 	if (listener >= 0)
 		watch(door, listener, BEACON);
+}
+
+static const char *remedy(int err)
+{
+	switch (err) {
+	case -EMFILE:
+		return "raise the limit on files (ulimit -n)";
+	case -EFBIG:
+		return "raise the file size limit (ulimit -f)";
+	default:
+		return "raise the memory limit, or give a smaller --buffer-mb";
+	}
+}
+
+static void warn_of(pid_t pid, enum rt_want want, int err)
+{
+	if (err && err != -ECONNREFUSED)
+		rt_log(RINGTRACE_WARNING, "the %s of process %d are not recorded: %s; %s",
+		       want == RT_WANT_TIMERS ? "samples" : "events", pid, rt_strerror(err),
+		       remedy(err));
 }
 
 /* Fills in @offer, or only its error. The caller closes the rings. */
@@ -142,10 +165,6 @@ static void make_offer(struct cli_door *door, pid_t pid, enum rt_want want, stru
 			.providers = grant.options->providers,
 			.fds = { grant.rings, grant.bell, door->notice_fd },
 		};
-	else if (err != -ECONNREFUSED)
-		rt_log(RINGTRACE_WARNING,
-		       "the %s of process %d are not recorded: %s; check the limits on memory and file size",
-		       want == RT_WANT_TIMERS ? "samples" : "events", pid, rt_strerror(err));
 }
 
 int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
@@ -155,6 +174,7 @@ int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
 	int fd;
 
 	make_offer(door, socket->pid, RT_WANT_EVENTS, &offer);
+	warn_of(socket->pid, RT_WANT_EVENTS, offer.grant.error);
 	if (offer.grant.error)
 		return -ECANCELED;
 	rt_ipc_begin(&request, RT_IPC_ATTACH);
@@ -166,11 +186,15 @@ int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
 	return fd;
 }
 
-/* Whether @pid may have rings. If so, gives the secret by which it knows us. */
-static bool admit(const struct cli_door *door, pid_t pid, uint64_t *secret)
+/* Whether @peer may have rings. If so, gives the secret by which it knows us. */
+static bool admit(const struct cli_door *door, const struct ucred *peer, uint64_t *secret)
 {
+	/* One that has ended while it waited had looked at its ancestors itself. */
+	if (!*secret && kill(peer->pid, 0) && errno == ESRCH)
+		return door->scope->kind != RT_SCOPE_CGROUP &&
+		       (!peer->uid || peer->uid == getuid());
 	if (!*secret)
-		return cli_scope_has(door->scope, pid);
+		return cli_scope_has(door->scope, peer->pid);
 	if (*secret == door->for_command.question)
 		*secret = door->for_command.answer;
 	else if (*secret == door->for_forks.question)
@@ -180,33 +204,55 @@ static bool admit(const struct cli_door *door, pid_t pid, uint64_t *secret)
 	return true;
 }
 
+static void grant(struct cli_door *door, int fd, struct msghdr reply, pid_t pid,
+		  const struct rt_handover_question *question)
+{
+	struct offer offer;
+	struct iovec parts[2];
+
+	make_offer(door, pid, question->want, &offer);
+	/* A program that wants rings for events makes them itself. */
+	if (question->want == RT_WANT_TIMERS)
+		warn_of(pid, RT_WANT_TIMERS, offer.grant.error);
+	else if (offer.grant.error)
+		offer.grant.error = -ENOBUFS;
+	offer.grant.secret = question->secret;
+	parts[0] = (struct iovec){ &offer.grant, sizeof(offer.grant) };
+	parts[1] = (struct iovec){ (char *)offer.providers, strlen(offer.providers) };
+	reply.msg_iov = parts;
+	reply.msg_iovlen = 2;
+	rt_ipc_send_parts(fd, reply, offer.fds, offer.grant.error ? 0 : RT_GRANT_FDS);
+	if (!offer.grant.error)
+		close(offer.fds[RT_FD_RINGS]);
+}
+
 static void answer(struct cli_door *door, int fd)
 {
 	struct rt_handover_question question;
-	struct iovec parts[2] = { { &question, sizeof(question) } };
+	struct iovec part = { &question, sizeof(question) };
 	struct sockaddr_un from;
-	struct offer offer;
-	struct ucred peer;
-	union {
-		struct cmsghdr header;
-		char room[CMSG_SPACE(sizeof(peer))];
-	} control;
-	struct msghdr message = { &from, sizeof(from), parts, 1, &control, sizeof(control), 0 };
+	/* Room for no second descriptor, which the kernel then closes. */
+	struct {
+		struct cmsghdr credentials;
+		struct ucred peer;
+		struct cmsghdr rights;
+		int rings;
+	} control = { .rings = -1 };
+	struct msghdr message = { &from,    sizeof(from),
+				  &part,    1,
+				  &control, offsetof(__typeof__(control), rings) + sizeof(int),
+				  0 };
+	bool heard = recvmsg(fd, &message, MSG_CMSG_CLOEXEC) == sizeof(question) &&
+		     control.peer.pid > 0 && admit(door, &control.peer, &question.secret);
 
-	/* The credentials fill the control buffer, so no descriptor can be slipped in. */
-	if (recvmsg(fd, &message, 0) != sizeof(question))
-		return;
-	memcpy(&peer, CMSG_DATA(&control.header), sizeof(peer));
-	if (peer.pid <= 0 || !admit(door, peer.pid, &question.secret))
-		return;
-	make_offer(door, peer.pid, question.want, &offer);
-	offer.grant.secret = question.secret;
-	parts[0] = (struct iovec){ &offer.grant, sizeof(offer.grant) };
-	parts[1] = (struct iovec){ (char *)offer.providers, strlen(offer.providers) };
-	message.msg_iovlen = 2;
-	cli_send_fds(fd, message, offer.fds, offer.grant.error ? 0 : RT_GRANT_FDS);
-	if (!offer.grant.error)
-		close(offer.fds[RT_FD_RINGS]);
+	if (heard && question.want == RT_WANT_READER)
+		warn_of(control.peer.pid, RT_WANT_READER,
+			control.rings < 0
+				? -EMFILE
+				: rt_session_adopt(door->session, control.peer.pid, control.rings));
+	else if (heard)
+		grant(door, fd, message, control.peer.pid, &question);
+	close(control.rings);
 }
 
 /* Hangs up on @fd, or on everybody for -1. */
@@ -234,24 +280,39 @@ static void let_in(struct cli_door *door, int listener)
 	watch(door, fd, CALLER);
 }
 
-void cli_door_serve(struct cli_door *door)
+static bool serve(struct cli_door *door)
 {
 	struct epoll_event event;
 	int fd;
 
 	if (epoll_wait(door->poller, &event, 1, 0) != 1)
-		return;
+		return false;
 	fd = (int)event.data.u64;
 	if (event.data.u64 >> 32 == BEACON) {
 		let_in(door, fd);
-		return;
+	} else {
+		answer(door, fd);
+		hang_up(door, fd);
 	}
-	answer(door, fd);
-	hang_up(door, fd);
+	return true;
+}
+
+bool cli_door_serve(struct cli_door *door)
+{
+	bool served;
+
+	ring_store(&door->busy, true, SEQ_CST);
+	served = serve(door);
+	ring_store(&door->busy, false, RELEASE);
+	return served;
 }
 
 void cli_door_close(struct cli_door *door)
 {
+	for (int turn = 0; turn < LAST_TURNS && cli_door_serve(door); turn++)
+		continue;
+	if (door->session)
+		rt_session_await_newcomers(door->session, -1, NULL);
 	if (door->notice)
 		ring_store(&door->notice->ending, 1, RELEASE);
 	cli_beacons_remove(&door->beacons);

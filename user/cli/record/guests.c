@@ -15,6 +15,9 @@
 /* We look again after this many times as long as it took, and a second at least. */
 #define LOOK_SHARE 1000
 #define MAX_DEPTH 1024
+#define IDENTIFY_MS 1000
+/* That are not answered yet. Each takes a descriptor. */
+#define MAX_INVITATIONS 128
 /* Longer than a program's callbacks get to write its state. */
 #define FAREWELL_MS 1500
 
@@ -74,8 +77,7 @@ bool cli_guests_exist(const struct cli_scope *scope)
 	bool found = false;
 
 	nt_for_each(struct cli_socket, socket, sockets)
-		found = found ||
-			(!cli_client_identify(&peer, socket, RT_SHORT_PATIENCE_MS) && !peer.full);
+		found = found || (!cli_client_identify(&peer, socket, IDENTIFY_MS) && !peer.full);
 	nt_buffer_free(&sockets);
 	return found;
 }
@@ -104,26 +106,6 @@ static void invite(struct cli_guests *guests, struct cli_door *door, struct cli_
 		cli_client_call(&socket, RT_IPC_RESUME_RUNTIME, NULL, &(struct cli_reply){ 0 }, 0);
 }
 
-static void look(struct cli_guests *guests, struct cli_door *door)
-{
-	struct nt_buffer sockets = list_sockets(door->scope);
-	struct nt_table seen = { 0 };
-
-	nt_for_each(struct cli_socket, socket, sockets) {
-		struct cli_socket copy = *socket;
-
-		nt_table_intern(&seen, socket, sizeof(*socket));
-		if (nt_table_find(&guests->seen, socket, sizeof(*socket)) >= 0)
-			continue;
-		/* First, for the children that it starts from now on. */
-		cli_door_show(door, socket->pid, dirname(copy.path));
-		invite(guests, door, *socket);
-	}
-	nt_table_free(&guests->seen);
-	guests->seen = seen;
-	nt_buffer_free(&sockets);
-}
-
 /* Nobody is waited for, as it may be waiting for us at the door. */
 static void hear_replies(struct cli_guests *guests, bool last)
 {
@@ -144,6 +126,39 @@ static void hear_replies(struct cli_guests *guests, bool last)
 		close(all[i].fd);
 	}
 	guests->invitations.size = kept * sizeof(*all);
+}
+
+static bool has_room(struct cli_guests *guests)
+{
+	const size_t most = MAX_INVITATIONS * sizeof(struct invitation);
+
+	if (guests->invitations.size >= most)
+		hear_replies(guests, false);
+	return guests->invitations.size < most;
+}
+
+static void look(struct cli_guests *guests, struct cli_door *door)
+{
+	struct nt_buffer sockets = list_sockets(door->scope);
+	struct nt_table seen = { 0 };
+
+	nt_for_each(struct cli_socket, socket, sockets) {
+		struct cli_socket copy = *socket;
+
+		if (nt_table_find(&guests->seen, socket, sizeof(*socket)) >= 0) {
+			nt_table_intern(&seen, socket, sizeof(*socket));
+			continue;
+		}
+		if (!has_room(guests))
+			continue;
+		nt_table_intern(&seen, socket, sizeof(*socket));
+		/* First, for the children that it starts from now on. */
+		cli_door_show(door, socket->pid, dirname(copy.path));
+		invite(guests, door, *socket);
+	}
+	nt_table_free(&guests->seen);
+	guests->seen = seen;
+	nt_buffer_free(&sockets);
 }
 
 void cli_guests_tend(struct cli_guests *guests, struct cli_door *door)

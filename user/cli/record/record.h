@@ -121,6 +121,7 @@ struct cli_door {
 	struct rt_address for_command, for_forks; /* their secrets differ */
 	struct rt_notice *notice;
 	int poller; /* readable when there is somebody to serve */
+	bool busy;  /* serving one */
 	int mailbox, notice_fd;
 	struct nt_buffer beacons;
 	int callers[CLI_MAX_CALLERS]; /* connections that have yet to ask, or 0 */
@@ -132,8 +133,8 @@ int cli_door_name(struct cli_door *door, const struct cli_scope *scope);
 int cli_door_open(struct cli_door *door, struct rt_session *session);
 /* Lets programs find us in what process @pid calls @folder, if we can write there. */
 void cli_door_show(struct cli_door *door, pid_t pid, const char *folder);
-/* Never blocks. */
-void cli_door_serve(struct cli_door *door);
+/* Never blocks. False if nobody was there. */
+bool cli_door_serve(struct cli_door *door);
 /* Sends rings to one who did not ask. Returns the connection; only -ECANCELED is logged. */
 int cli_door_invite(struct cli_door *door, const struct cli_socket *socket);
 /* Tells the programs that the recording is ending. */
@@ -145,7 +146,8 @@ void cli_door_leave(struct cli_door *door);
 
 /* Takes over the descriptor @folder. Returns a listening socket, or -1, as if it has one already.
  */
-int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder);
+int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder,
+		   const struct rt_session *session);
 void cli_beacons_remove(struct nt_buffer *beacons);
 
 /* guests.c: the programs in scope that have diagnostic sockets */

@@ -7,8 +7,6 @@
 #include "nettrace/definitions.h"
 #include "user/cli/recover/recover.h"
 
-/* Above the metadata ids of any session, which has 65,535 for each of a few sources. */
-#define SCHEMA_BASE (1 << 20)
 /* How long after its last commit a program can have gone on writing. */
 #define MAX_SILENCE (86400 * RING_SECOND)
 
@@ -111,13 +109,7 @@ static void drain(const struct rt_remains *remains, struct nt_writer *writer)
 	struct rt_profile_source nobody = { .cannot_name = true };
 	struct ring_span span = span_after(remains->commit);
 
-	rt_ring_file_hold(source);
-	for (uint32_t i = 0; i <= remains->rings.shape.cpus; i++) {
-		struct ring_reader *reader = &source->streams[i].reader;
-
-		reader->tail = reader->next = reader->head = remains->commit->rings[i].position;
-		reader->dropped = remains->commit->rings[i].dropped;
-	}
+	rt_ring_source_resume(source, remains->commit->rings);
 	source->ended = true;
 	rt_ring_source_drain(source, writer, &nobody, &span);
 	rt_ring_source_free(source);
@@ -183,7 +175,7 @@ int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_su
 	snprintf(pid, sizeof(pid), "%u", journal->pid);
 	if (nt_writer_open(&writer, &header, put_blocks, &appendix))
 		return cli_fail("out of memory");
-	nt_writer_skip_schemas(writer, SCHEMA_BASE);
+	nt_writer_skip_schemas(writer, RT_RESUMED_SCHEMA_BASE);
 	if (survey->version)
 		put_fresh_start(out, survey->last_tick);
 	appendix.muted = false;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/base/privileges.h"
 #include "user/profiler/host.h"
 #include "user/profiler/tables/needed.h"
 
@@ -105,7 +106,9 @@ static void *run_compiler(void *context)
 			tables->busy = next_wanted(tables);
 			pthread_cond_broadcast(&tables->changed);
 		} else {
+			rt_privileges_suspend();
 			pthread_cond_wait(&tables->changed, &tables->lock);
+			rt_privileges_follow();
 		}
 	}
 	rt_tables_unlock(tables);

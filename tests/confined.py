@@ -1,0 +1,36 @@
+"""Drives tests/programs/confined.c."""
+
+import subprocess
+
+from doomed import DoomedCase, no_core
+from harness import program
+
+CONFINED = program("confined")
+
+
+class ConfinedCase(DoomedCase):
+    def variables(self, **more):
+        return {"RINGTRACE_OUTPUT": "trace.nettrace",
+                **{f"RINGTRACE_{name.upper()}": value for name, value in more.items()}}
+
+    def run_steps(self, *steps, status=0, before=(), **variables):
+        return self.call(*before, CONFINED, "init", *steps, env=self.variables(**variables),
+                         status=status, preexec_fn=no_core)
+
+    def begin(self, *steps, before=(), env=None):
+        """Runs it up to its first "wait", and returns the pid that has come there."""
+        self.process = self.start(*before, CONFINED, *steps, stdin=subprocess.PIPE, env=env)
+        return int(self.process.stdout.readline())
+
+    def go_on(self):
+        self.tell("")
+
+    def traces(self):
+        return sorted(self.dir.glob("trace*.nettrace"))
+
+    def assert_whole(self, count, *paths):
+        """They end properly, and have steps 1 to count once and in order."""
+        paths = paths or self.traces()
+        result = self.ringtrace("dump", "--json", *paths)
+        self.assertEqual(result.stderr, "")
+        self.assert_run(self.steps(*paths)[0], 1, count)

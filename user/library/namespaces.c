@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernel lets only a process with one thread enter a user, mount or time namespace. These two
+ * stand in for libc's: if our threads are all that is in the way, they leave for the call.
+ */
+#include <errno.h>
+#include <linux/nsfs.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ring/system.h"
+#include "user/events/helper.h"
+#include "user/library/alone.h"
+#include "user/library/keeper.h"
+#include "user/library/lifetime.h"
+#include "user/library/live.h"
+
+#define TIMEOUT (3 * RING_SECOND)
+
+static bool helpers_are_gone(uintptr_t unused)
+{
+	(void)unused;
+	return rt_helpers_pause();
+}
+
+static bool clients_are_gone(uintptr_t unused)
+{
+	bool gone = rt_live_pause();
+
+	(void)unused;
+	for_each_slot(slot) {
+		if (!slot->client || !slot->session)
+			continue;
+		rt_session_hurry(slot->session);
+		rt_slot_close(slot);
+		gone &= rt_slot_reap(slot);
+	}
+	return gone;
+}
+
+/* A thread that has been joined counts for a moment longer. */
+static bool has_one_thread(uintptr_t unused)
+{
+	(void)unused;
+	return !syscall(SYS_unshare, CLONE_THREAD) || errno != EINVAL;
+}
+
+static bool can_hand_over(void)
+{
+	for_each_slot(slot)
+		if (slot->session && !slot->client && !rt_session_is_watched(slot->session))
+			return false;
+	return true;
+}
+
+/* First go the threads that can come back unnoticed, as they may not have their names yet. */
+static bool leave(struct rt_caller *caller)
+{
+	if (!rt_keeper_pause(caller) || !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT) ||
+	    !rt_alone_but_for_ours() || !can_hand_over())
+		return false;
+	rt_helpers_resume(); /* for the last state of the clients' sessions */
+	if (!rt_control_wait(caller, clients_are_gone, 0, TIMEOUT) ||
+	    !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT))
+		return false;
+	for_each_slot(slot)
+		if (slot->session && !rt_slot_hand_over(slot))
+			return false;
+	return rt_control_wait(caller, has_one_thread, 0, TIMEOUT);
+}
+
+static int call_alone(long number, long first, long second, bool needs_one_thread)
+{
+	int saved_errno = errno, result = (int)syscall(number, first, second);
+	struct rt_caller caller;
+
+	if (!result || !needs_one_thread || (errno != EINVAL && errno != EUSERS) ||
+	    rt_lifetime_is_foreign())
+		return result;
+	rt_control_enter(&caller);
+	if (rt_keeper_runs()) {
+		if (leave(&caller)) {
+			result = (int)syscall(number, first, second);
+			caller.saved_errno = result ? errno : saved_errno;
+		}
+		rt_helpers_resume();
+		rt_keeper_resume();
+	}
+	rt_control_leave(&caller);
+	return result;
+}
+
+__attribute__((visibility("default"), weak)) int unshare(int flags)
+{
+	return call_alone(SYS_unshare, flags, 0,
+			  flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM));
+}
+
+__attribute__((visibility("default"), weak)) int setns(int fd, int nstype)
+{
+	int saved_errno = errno, types = nstype ?: ioctl(fd, NS_GET_NSTYPE);
+
+	errno = saved_errno;
+	return call_alone(SYS_setns, fd, nstype,
+			  types > 0 && types & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME));
+}
