@@ -2,8 +2,9 @@
 
 import platform
 import shutil
+import unittest
 
-from harness import BUILD, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, needs_bpf
+from harness import BUILD, RINGTRACE, Case, forks_beside_a_flusher, needs_bpf, plain_only
 from unwinding import OwnStacks
 
 FOLDER = BUILD / "tests" / "unwind"
@@ -13,9 +14,9 @@ EMITTER = FOLDER / "emitter"
 class Unwinder(OwnStacks, Case):
     folder = FOLDER
 
-    if platform.machine() == "x86_64":
-        def test_at_every_instruction_of_plt_stubs_lazy_binding_the_vdso_and_vfork(self):
-            self.assertGreater(self.compare("steps"), 1000)
+    @unittest.skipUnless(platform.machine() == "x86_64", "is written for x86-64")
+    def test_at_every_instruction_of_plt_stubs_lazy_binding_the_vdso_and_vfork(self):
+        self.assertGreater(self.compare("steps"), 1000)
 
 
 class EventStacks(Case):
@@ -84,10 +85,10 @@ class EventStacks(Case):
         [row] = self.emit("signalled", 1 << 16)
         self.check_stack(row, "handler", "interrupted", *["descend"] * 200, "main", "_start")
 
-    if not SANITIZED:
-        def test_a_small_alternate_stack_gets_every_frame_and_does_not_overflow(self):
-            [row] = self.emit("signalled", 1536)
-            self.check_stack(row, "handler", "interrupted", *["descend"] * 200, "main", "_start")
+    @plain_only("ASan's own frames are too large")
+    def test_a_small_alternate_stack_gets_every_frame_and_does_not_overflow(self):
+        [row] = self.emit("signalled", 1536)
+        self.check_stack(row, "handler", "interrupted", *["descend"] * 200, "main", "_start")
 
     def test_a_threads_stack_ends_at_its_entry_point(self):
         [row] = self.emit("threaded")
@@ -128,6 +129,7 @@ class EventStacks(Case):
 
     def test_without_the_profiler_stacks_are_written_with_a_warning(self):
         shutil.copy(BUILD / "libringtrace.so.0", self.dir)
+        (self.dir / "libringtrace-profile.so").touch()  # or an installed one would be found
         result = self.call(EMITTER, "outer",
                            env={"RINGTRACE_OUTPUT": self.trace, "LD_LIBRARY_PATH": self.dir})
         self.assertRegex(result.stderr, r"\Athe stacks of events get no names: .*profile.so.*\n\Z")
