@@ -15,7 +15,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import BUILD, SANITIZED, UNSHARE, forks_beside_a_flusher, needs_admin, program
+from harness import BUILD, SANITIZED, UNSHARE, forks_beside_a_flusher, needs_admin, plain_only, program
 from served import *
 
 EACH = {"tick": 1, "note": 1, "placed": 1}
@@ -407,13 +407,13 @@ class Manners(ServerCase):
         self.assertEqual(self.call(program("served"), "leave").stdout, "buffered\n")
         self.assertEqual(self.sockets(), [])
 
-    if not SANITIZED:  # which needs /proc itself
-        @needs_admin
-        def test_the_process_ends_with_its_last_thread_without_proc(self):
-            self.serve(*WITHOUT_PROC)
-            self.stream()
-            output = self.program.communicate("leave\n", timeout=60)[0]
-            self.assertEqual((output, self.sockets()), ("buffered\n", []))
+    @plain_only("ASan needs /proc itself")
+    @needs_admin
+    def test_the_process_ends_with_its_last_thread_without_proc(self):
+        self.serve(*WITHOUT_PROC)
+        self.stream()
+        output = self.program.communicate("leave\n", timeout=60)[0]
+        self.assertEqual((output, self.sockets()), ("buffered\n", []))
 
     def test_there_is_no_socket_that_the_program_could_close(self):
         self.serve(program("deny"), "close_range", errno.EPERM, program("deny"), "unshare", errno.EPERM)

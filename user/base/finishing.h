@@ -11,8 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define RT_FINISHER_LOCK \
-	((struct flock){ .l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1 })
+#define RT_FINISHER_LOCK ((struct flock){ .l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1 })
 #define RT_FINISHING_TIMEOUT_MS 10000
 
 static inline bool rt_is_being_finished(int fd)

@@ -30,7 +30,7 @@ static struct kernel_sigaction glibc;
 
 static __thread struct {
 	bool known, powerless, suspended;
-	uint64_t natural;	/* what would be in effect if we changed nothing */
+	uint64_t natural;	  /* what would be in effect if we changed nothing */
 	uint64_t no_set_id_since; /* when it first saw that the program cannot change its ids */
 } self __attribute__((tls_model("initial-exec")));
 
@@ -77,8 +77,8 @@ static void repeat_set_id(int number, siginfo_t *info, void *context)
 	glibc.handler(number, info, context);
 	if (ours) {
 		self.natural = rt_capabilities_of(0).effective;
-		put_in_effect(self.suspended ? 0
-					     : self.natural & rt_capabilities_of(getpid()).effective);
+		put_in_effect(
+			self.suspended ? 0 : self.natural & rt_capabilities_of(getpid()).effective);
 	}
 	errno = saved_errno;
 }

@@ -112,8 +112,9 @@ struct ringtrace_session;
 RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
 
 /*
- * Returns once all that was emitted before is written, or with -ETIMEDOUT after 2 s. For use
- * before _exit(), exec or abort(). Under a recorder there is no need, and it returns at once.
+ * Returns once all that was emitted before is written, or with -ETIMEDOUT after 2 s. It is for a
+ * reader of the growing trace: _exit(), exec and a crash lose nothing without it. Under a recorder
+ * there is no need, and it returns at once.
  */
 RINGTRACE_API_ int ringtrace_flush(void);
 

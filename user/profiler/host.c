@@ -42,6 +42,6 @@ int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu)
 	attr.clockid = CLOCK_MONOTONIC;
 	fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd >= 0)
-		return fd;
+		return rt_proc_keep_if_allowed(fd, tid);
 	return errno == EINVAL && cpu > 0 ? -ERANGE : -errno;
 }

@@ -164,7 +164,7 @@ static int reach(void)
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
 	struct sockaddr_un to;
 	socklen_t size = address_of(family.name, &to);
-	struct ucred peer;
+	struct ucred peer = { 0 };
 
 	if (fd < 0)
 		return -errno;

@@ -144,12 +144,16 @@ static int launch(struct rt_session *session)
 static int choose_shape(struct rt_session *session)
 {
 	int err = rt_options_shape(&session->config.options, &session->shape);
+	uint64_t limit = ring_file_size_limit();
 
-	return err || !ring_shape_fit(&session->shape, 0)
-		       ? err
-		       : rt_fail(-EFBIG,
-				 "no rings fit in a file of %lu bytes; raise the file size limit (ulimit -f)",
-				 ring_file_size_limit());
+	if (err || ring_set_size(&session->shape) <= limit)
+		return err;
+	err = ring_shape_fit(&session->shape, 0);
+	rt_log(err ? RINGTRACE_ERROR : RINGTRACE_WARNING,
+	       "%s in a file of %lu KB; raise the file size limit (ulimit -f)",
+	       err ? "no rings fit" : "the rings are small, and soon full, as they must fit",
+	       limit >> 10);
+	return err;
 }
 
 bool rt_session_needs_finisher(const struct rt_session_config *config)

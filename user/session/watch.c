@@ -210,7 +210,7 @@ void rt_watch_commit(struct rt_session *session)
 		return;
 	if (!journal->commits)
 		memcpy(journal->stream, session->header.stream, sizeof(journal->stream));
-	journal->sampled = *session->profile.method;
+	journal->sampled = *session->profile.method != '\0';
 	if (watch->committed != sink->queue.queued)
 		ring_store(&journal->delivered, false, SEQ_CST);
 	watch->committed = sink->queue.queued;

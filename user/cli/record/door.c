@@ -226,33 +226,37 @@ static void grant(struct cli_door *door, int fd, struct msghdr reply, pid_t pid,
 		close(offer.fds[RT_FD_RINGS]);
 }
 
+static void take_control(struct msghdr *message, struct ucred *peer, int *rings)
+{
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part))
+		if (part->cmsg_type == SCM_CREDENTIALS)
+			memcpy(peer, CMSG_DATA(part), sizeof(*peer));
+		else if (part->cmsg_type == SCM_RIGHTS)
+			memcpy(rings, CMSG_DATA(part), sizeof(*rings));
+}
+
 static void answer(struct cli_door *door, int fd)
 {
 	struct rt_handover_question question;
 	struct iovec part = { &question, sizeof(question) };
 	struct sockaddr_un from;
-	/* Room for no second descriptor, which the kernel then closes. */
-	struct {
-		struct cmsghdr credentials;
-		struct ucred peer;
-		struct cmsghdr rights;
-		int rings;
-	} control = { .rings = -1 };
-	struct msghdr message = { &from,    sizeof(from),
-				  &part,    1,
-				  &control, offsetof(__typeof__(control), rings) + sizeof(int),
-				  0 };
-	bool heard = recvmsg(fd, &message, MSG_CMSG_CLOEXEC) == sizeof(question) &&
-		     control.peer.pid > 0 && admit(door, &control.peer, &question.secret);
+	struct ucred peer = { 0 };
+	/* It has no room for a second descriptor, which the kernel then closes. */
+	char control[CMSG_SPACE(sizeof(peer)) + CMSG_LEN(sizeof(int))] __attribute__((aligned(8)));
+	struct msghdr message = { &from, sizeof(from), &part, 1, control, sizeof(control), 0 };
+	ssize_t size = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+	int rings = -1;
+	bool heard;
 
+	if (size >= 0)
+		take_control(&message, &peer, &rings);
+	heard = size == sizeof(question) && peer.pid > 0 && admit(door, &peer, &question.secret);
 	if (heard && question.want == RT_WANT_READER)
-		warn_of(control.peer.pid, RT_WANT_READER,
-			control.rings < 0
-				? -EMFILE
-				: rt_session_adopt(door->session, control.peer.pid, control.rings));
+		warn_of(peer.pid, RT_WANT_READER,
+			rings < 0 ? -EMFILE : rt_session_adopt(door->session, peer.pid, rings));
 	else if (heard)
-		grant(door, fd, message, control.peer.pid, &question);
-	close(control.rings);
+		grant(door, fd, message, peer.pid, &question);
+	close(rings);
 }
 
 /* Hangs up on @fd, or on everybody for -1. */
