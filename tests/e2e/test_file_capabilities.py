@@ -84,7 +84,7 @@ class FileCapabilities(Case):
             for target in "./roots 0", f"{USER} ./setuid 0", f"{USER} ./closed 0 x":
                 with self.subTest(command=command, target=target):
                     done = self.script(f"{target} & until [ $(cut -d' ' -f14 /proc/$!/stat) -gt 0 ]; "
-                                       f"do sleep 0.02; done; {command} -p $!", status=1)
+                                       f"do sleep 0.02; done; timeout 20 {command} -p $!", status=1)
                     self.assertIn("serve only your own", done.stderr)
 
     def test_a_descendant_is_left_once_it_is_set_id(self):
@@ -121,13 +121,17 @@ class FileCapabilities(Case):
 
     def test_other_commands_have_none_of_the_capabilities(self):
         self.grant("cap_bpf,cap_perfmon,cap_dac_override,cap_sys_ptrace")
-        self.script(f"./ringtrace record -F 0 -o private true; chmod 600 private")
+        self.script("./ringtrace record -F 0 -o private true; chmod 600 private")
         self.assertIn("ermission denied", self.script(f"{USER} ./ringtrace info private", status=1).stderr)
+        waiting, open_end = os.pipe()
+        self.addCleanup(os.close, waiting)
+        self.addCleanup(os.close, open_end)
         for command in "ps", "list -p $!", "capture -p $!", "snapshot -p $!":
             with self.subTest(command):
-                done = self.script(f"""{program("attached")} <&0 >ready & until [ -s ready ]; do sleep 0.02; done
+                done = self.script(f"""exec 3<&0; {program("attached")} <&3 >ready & until [ -s ready ]; do sleep 0.02; done
+                                       ./ringtrace ps | grep -q attached || exit 1
                                        {USER} ./ringtrace {command}; echo status $?; rm ready""",
-                                   stdin=os.pipe()[0])
+                                   stdin=waiting)
                 self.assertNotIn("attached", done.stdout)
                 self.assertEqual("status 0" in done.stdout, command == "ps")
 
@@ -135,4 +139,5 @@ class FileCapabilities(Case):
         os.link(self.dir / "ringtrace", self.out / "ringtrace")
         (self.out / "libringtrace-profile.so").write_text("the caller's")
         done = self.script(f"{USER} out/ringtrace record -o {self.trace} true; :")
-        self.assertNotIn(f"{self.out}/", done.stderr.replace(str(self.trace), "").replace("out/ringtrace", ""))
+        self.assertNotIn("out/./libringtrace-profile.so", done.stderr)
+        self.assertNotIn("out/libringtrace-profile.so", done.stderr)

@@ -8,13 +8,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 #include <ringtrace.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
-#include <utility>
 
 #define OWN_FRAME extern "C" __attribute__((noinline, no_sanitize("address", "undefined")))
 #define STACK_SIZE (128 << 10)
@@ -96,16 +94,13 @@ OWN_FRAME void coroutine()
 
 int main(int argc, char **argv)
 {
+	static const char initials[] = "aetfn";
+	static void (*const works[])() = { allocate, emit, throw_and_catch, go_on_as_child, nest };
 	static char outer[STACK_SIZE];
 	char inner[STACK_SIZE], *stack = argc > 2 ? inner : outer, *written = stack;
 	ucontext_t here, there;
 
-	work = nest;
-	for (auto [letter, function] : { std::pair{ 'a', allocate },
-					 { 'e', emit },
-					 { 't', throw_and_catch },
-					 { 'f', go_on_as_child } })
-		work = *argv[1] == letter ? function : work;
+	work = works[strchr(initials, *argv[1]) - initials];
 	if (work == emit || work == nest)
 		ringtrace_init(nullptr);
 	memset(stack, PAINT, STACK_SIZE);

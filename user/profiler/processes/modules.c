@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "user/base/privileges.h"
 #include "user/profiler/processes/modules.h"
+#include "user/base/privileges.h"
 
 #include <errno.h>
 #include <fcntl.h>
