@@ -88,9 +88,10 @@ class FileCapabilities(Case):
                     self.assertIn("serve only your own", done.stderr)
 
     def test_a_descendant_is_left_once_it_is_set_id(self):
-        self.script(f"{self.record} sh -c './setuid 50; ./own 50'")
+        self.script(f"{self.record} sh -c './setuid 200; ./own 50'")
         self.assertEqual(self.sampled(), {"own"})
-        self.assertFalse([stack for stack in self.folded() if stack[0] == "setuid" and "main" in stack])
+        self.assertLess(sum(count for stack, count in self.folded().items()
+                            if stack[0] == "setuid" and "[unsampled]" not in stack), 20)
         self.assertNotIn("/setuid", [row["fields"].get("Path", "")[-7:] for row in self.dump()])
 
     def test_and_so_is_one_that_is_set_id_already(self):

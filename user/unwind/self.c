@@ -261,7 +261,7 @@ size_t rt_unwind_context(const ucontext_t *context, __u64 *frames, size_t capaci
 }
 
 struct own_walk {
-	struct rt_registers registers;
+	struct rt_registers *registers;
 	struct rt_range stack;
 	uint64_t leaf;
 	__u64 *frames;
@@ -272,14 +272,15 @@ static void walk_own(void *context)
 {
 	struct own_walk *own = context;
 
-	own->count = walk(&own->registers, own->stack, own->leaf, own->frames, own->count);
+	own->count = walk(own->registers, own->stack, own->leaf, own->frames, own->count);
 }
 
 /* Asking for its frame's address gives this function a frame record, whatever the flags. */
 __attribute__((noinline)) size_t rt_unwind_self(const void *leaf, __u64 *frames, size_t capacity)
 {
 	struct rt_registers registers = { .fp = (uintptr_t)__builtin_frame_address(0) };
-	struct own_walk own;
+	uint64_t from = (uintptr_t)(leaf ?: __builtin_return_address(0));
+	struct rt_range stack;
 
 #if RT_AARCH64
 	__asm__ volatile("adr %0, . + 4; mov %1, sp" : "=r"(registers.pc), "=r"(registers.sp));
@@ -287,13 +288,14 @@ __attribute__((noinline)) size_t rt_unwind_self(const void *leaf, __u64 *frames,
 	__asm__ volatile("mov %%rbx, %2; lea 0(%%rip), %0; mov %%rsp, %1"
 			 : "=r"(registers.pc), "=r"(registers.sp), "=r"(registers.extra));
 #endif
-	own = (struct own_walk){ registers, rt_own_stack(registers.sp),
-				 (uintptr_t)(leaf ?: __builtin_return_address(0)), frames,
-				 capacity };
+	stack = rt_own_stack(registers.sp);
 	/* A switch costs two system calls. On any stack but the thread's own, a walk makes some
 	 * anyway. */
-	if (likely(registers.sp - own.stack.start < own.stack.size) ||
-	    !rt_call_on_spare_stack(walk_own, &own))
-		walk_own(&own);
-	return own.count;
+	if (!likely(registers.sp - stack.start < stack.size)) {
+		struct own_walk own = { &registers, stack, from, frames, capacity };
+
+		if (rt_call_on_spare_stack(walk_own, &own))
+			return own.count;
+	}
+	return walk(&registers, stack, from, frames, capacity);
 }
