@@ -70,6 +70,11 @@ static int check_pid(pid_t pid, char *why)
 	if (group && strtol(group + 6, NULL, 10) != pid)
 		return rt_refuse(-EINVAL, why, "%d is a thread; give the pid of its process, %ld",
 				 pid, strtol(group + 6, NULL, 10));
+	if (!rt_proc_is_allowed(pid))
+		return rt_refuse(
+			-EACCES, why,
+			"process %d is another user's, set-id or not dumpable, and the capabilities of ringtrace's file serve only your own; run with sudo",
+			pid);
 	return 0;
 }
 
