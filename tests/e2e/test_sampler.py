@@ -85,7 +85,8 @@ class Counts(SamplerCase):
         cpu_ms = self.record("sh", "-c", script, hz=1999, unwind="fp")
         info = self.info()
         self.assertGreater(info["lost"], 0)
-        self.assert_near(info["samples"] + info["lost"], cpu_ms * 2)
+        self.assert_near(self.samples_in("[unsampled]"), info["lost"])
+        self.assert_near(info["samples"], cpu_ms * 2)
 
     @alone
     def test_a_storm_of_switches_costs_no_cpu_sample(self):

@@ -11,11 +11,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <threads.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/programs/burn.h"
@@ -91,22 +88,6 @@ KEPT void threads(void)
 	search(NULL);
 	pthread_join(posix, NULL);
 	thrd_join(c11, NULL);
-}
-
-KEPT void *live_briefly(void *unused)
-{
-	light(1500);
-	return unused;
-}
-
-static void brief(void)
-{
-	for (int i = 0; i < 400; i++) {
-		pthread_t thread;
-
-		expect(!pthread_create(&thread, NULL, live_briefly, NULL), "no thread");
-		pthread_join(thread, NULL);
-	}
 }
 
 static void mask(int how)
@@ -187,27 +168,6 @@ static void blocked(void)
 	pthread_join(thread, NULL);
 }
 
-static void in_coroutine(void)
-{
-	heavy(100000);
-}
-
-/* Little more than the kernel's signal frame, above a guard page. */
-static void coroutine(void)
-{
-	size_t page = getpagesize(), size = getauxval(AT_MINSIGSTKSZ) + 3500;
-	char *guard =
-		mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	ucontext_t inner, outer;
-
-	expect(!mprotect(guard, page, PROT_NONE) && !getcontext(&inner), "no coroutine");
-	heavy(1); /* binds its calls, which takes stack too */
-	inner.uc_stack = (stack_t){ .ss_sp = guard + page, .ss_size = size };
-	inner.uc_link = &outer;
-	makecontext(&inner, in_coroutine, 0);
-	swapcontext(&outer, &inner);
-}
-
 static void pool(void)
 {
 	pthread_t thread;
@@ -240,7 +200,7 @@ static __attribute__((used, section(".preinit_array"))) void (*first)(int, char 
 
 static void own_handler(void)
 {
-	heavy(50000);
+	heavy(300000);
 	expect(!signals && signal(SIGURG, SIG_DFL) == count_signal, "our handler was disturbed");
 }
 
@@ -311,14 +271,12 @@ static const struct {
 	void (*play)(void);
 } scenes[] = {
 	{ "threads", threads },
-	{ "brief", brief },
 	{ "family", family },
 	{ "successor", successor },
 	{ "fleeting", fleeting },
 	{ "slow-start", nothing },
 	{ "blocked", blocked },
 	{ "pool", pool },
-	{ "coroutine", coroutine },
 	{ "own-handler", own_handler },
 	{ "late-handler", late_handler },
 	{ "manners", manners },

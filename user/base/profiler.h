@@ -70,6 +70,8 @@ struct rt_profiler_output {
 #define RT_METHOD_SIZE (RT_WHY_SIZE + 64)
 /* The method of a passive profiler that is denied perf events, and so has only /proc. */
 #define RT_METHOD_BLIND "none, blind"
+/* Follows the details of perf events, where timers take what those miss. */
+#define RT_METHOD_PAIRED ", and timers for the rest"
 
 struct rt_profiler_ops {
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
@@ -101,6 +103,11 @@ struct rt_profiler_ops {
 	void (*forget)(struct rt_profiler *profiler);
 	/* Names the processes again now, for the sake of events that have no stacks. */
 	void (*introduce)(struct rt_profiler *profiler);
+	/*
+	 * On the program's thread that has just started a session. If that took the timers, gives
+	 * this thread, and those that the program creates from now on, a timer and a signal stack.
+	 */
+	void (*adopt)(void);
 };
 
 /* Only the profiler has it; others get it from rt_profiler_load(). */
@@ -109,6 +116,11 @@ __attribute__((visibility("default"))) extern const struct rt_profiler_ops ringt
 static inline bool rt_method_is(const char *method, const char *kind)
 {
 	return strncmp(method, kind, strlen(kind)) == 0;
+}
+
+static inline bool rt_method_has_timers(const char *method)
+{
+	return rt_method_is(method, "timers") || strstr(method, RT_METHOD_PAIRED);
 }
 
 /*

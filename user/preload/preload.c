@@ -1,40 +1,30 @@
 // SPDX-License-Identifier: MIT
 /*
  * libringtrace-preload.so: puts timers on the threads of a program that `record` started, where
- * neither BPF nor perf events are allowed. It starts no thread and keeps no descriptor.
+ * there is no BPF and perf events are denied or see user mode only. It starts no thread and keeps
+ * no descriptor.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/signalfd.h>
 #include <threads.h>
 #include <unistd.h>
 
 #include "ring/system.h"
 #include "user/ipc/handover.h"
+#include "user/profiler/samplers/signal_stack.h"
+#include "user/profiler/samplers/signal_waits.h"
+#include "user/profiler/samplers/timer_births.h"
 #include "user/profiler/samplers/timers.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
 static char recorder[RT_ADDRESS_SIZE];
 static struct rt_handover grant;
-static pid_t sampled;		/* the child of a bare clone() is not */
-static pthread_key_t timer_key; /* a thread's timer, plus one */
-
-static void remove_timer(void *value)
-{
-	rt_timer_remove((int)(intptr_t)value - 1);
-}
-
-static bool add_timer(uint64_t since)
-{
-	int timer = sampled == getpid() ? rt_timer_add(gettid(), since) : -1;
-
-	if (timer >= 0)
-		pthread_setspecific(timer_key, (void *)(intptr_t)(timer + 1));
-	return timer >= 0;
-}
+static pid_t sampled; /* the child of a bare clone() is not */
 
 static void join_recorder(void)
 {
@@ -47,7 +37,10 @@ static void join_recorder(void)
 	err = rt_timers_start(&grant.rings, grant.bell, RING_SECOND / grant.sample_hz);
 	rt_timers_tell(err ? RT_TIMER_REFUSAL : RT_TIMER_HELLO);
 	sampled = err ? 0 : getpid();
-	add_timer(ring_time(CLOCK_THREAD_CPUTIME_ID));
+	if (err)
+		return;
+	rt_timer_births_start(true);
+	rt_timer_births_adopt();
 }
 
 static void after_fork_in_child(void)
@@ -59,7 +52,7 @@ static void after_fork_in_child(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	sampled = 0;
 	rt_timers_forked();
-	pthread_setspecific(timer_key, NULL);
+	rt_timer_births_forked();
 	ring_set_unmap(&grant.rings);
 	rt_handover_unmap_bell(grant.bell);
 	join_recorder();
@@ -72,7 +65,7 @@ static void set_up(void)
 	const char *address = secure_getenv(RT_RECORDER_VARIABLE);
 	int saved_errno = errno;
 
-	if (address && !pthread_key_create(&timer_key, remove_timer)) {
+	if (address) {
 		snprintf(recorder, sizeof(recorder), "%s", address);
 		pthread_atfork(NULL, NULL, after_fork_in_child);
 		join_recorder();
@@ -95,54 +88,6 @@ static __attribute__((destructor)) void finish(void)
 		rt_timers_tell(RT_TIMER_GOODBYE);
 }
 
-struct task {
-	union {
-		void *(*posix)(void *);
-		thrd_start_t c11;
-	};
-	void *argument;
-};
-
-static struct task *new_task(struct task task)
-{
-	struct task *copy = malloc(sizeof(*copy));
-
-	start();
-	if (copy)
-		*copy = task;
-	return copy;
-}
-
-/* Thread pools start their workers with every signal blocked, but this one is not theirs. */
-static __attribute__((noinline)) struct task begin_task(struct task *copy)
-{
-	struct task task = *copy;
-	sigset_t ours;
-
-	free(copy);
-	sigemptyset(&ours);
-	sigaddset(&ours, RT_TIMER_SIGNAL);
-	if (add_timer(0))
-		pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
-	errno = 0;
-	return task;
-}
-
-/* These two end in tail calls, so they are in no stack. */
-static void *run_posix(void *copy)
-{
-	struct task task = begin_task(copy);
-
-	return task.posix(task.argument);
-}
-
-static int run_c11(void *copy)
-{
-	struct task task = begin_task(copy);
-
-	return task.c11(task.argument);
-}
-
 /* Looked up once, as dlsym() takes the loader's lock. */
 static void *find_next(void **found, const char *name)
 {
@@ -155,23 +100,48 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 			    void *(*start_routine)(void *), void *arg)
 {
 	static void *next;
-	__typeof__(pthread_create) *create = find_next(&next, "pthread_create");
-	struct task *task = new_task((struct task){ .posix = start_routine, .argument = arg });
-	int err = task ? create(thread, attr, run_posix, task) : EAGAIN;
 
-	if (err)
-		free(task);
-	return err;
+	start();
+	return rt_timed_pthread_create(find_next(&next, "pthread_create"), thread, attr,
+				       start_routine, arg);
 }
 
 EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
 	static void *next;
-	__typeof__(thrd_create) *create = find_next(&next, "thrd_create");
-	struct task *task = new_task((struct task){ .c11 = func, .argument = arg });
-	int result = task ? create(thr, run_c11, task) : thrd_nomem;
 
-	if (result != thrd_success)
-		free(task);
-	return result;
+	start();
+	return rt_timed_thrd_create(find_next(&next, "thrd_create"), thr, func, arg);
+}
+
+EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
+{
+	return rt_sigaltstack(ss, oss);
+}
+
+static rt_sigtimedwait_fn *next_sigtimedwait(void)
+{
+	static void *next;
+
+	return find_next(&next, "sigtimedwait");
+}
+
+EXPORTED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+	return rt_sigtimedwait(next_sigtimedwait(), set, info, timeout);
+}
+
+EXPORTED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+	return rt_sigtimedwait(next_sigtimedwait(), set, info, NULL);
+}
+
+EXPORTED int sigwait(const sigset_t *set, int *sig)
+{
+	return rt_sigwait(next_sigtimedwait(), set, sig);
+}
+
+EXPORTED int signalfd(int fd, const sigset_t *mask, int flags)
+{
+	return rt_signalfd(fd, mask, flags);
 }

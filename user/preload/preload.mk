@@ -13,7 +13,8 @@ $(BUILD)/preload/%.o: %.c
 	$(CC) $(filter-out $(SANITIZER),$(ALL_CFLAGS)) -O2 -fPIC -fvisibility=hidden \
 		-ffunction-sections -fdata-sections -fno-plt -c $< -o $@
 
-$(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c user/profiler/samplers/timers.c)
+$(BUILD)/libringtrace-preload.so: $(call preloaded,user/preload/preload.c \
+	$(addprefix user/profiler/samplers/,timers.c timer_births.c signal_stack.c signal_waits.c))
 $(BUILD)/libringtrace-hooks.so: $(call preloaded,user/records/schema.c \
 	$(filter-out %/reported.c,$(wildcard user/interpose/*.c user/hooks/*.c)))
 

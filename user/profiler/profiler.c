@@ -16,13 +16,15 @@
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/base/privileges.h"
 #include "user/include/ringtrace.h"
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"
 #include "user/profiler/rows/bursts.h"
 #include "user/profiler/rows/naming.h"
+#include "user/profiler/samplers/audit.h"
 #include "user/profiler/samplers/refusal.h"
-#include "user/profiler/samplers/sampler.h"
+#include "user/profiler/samplers/timer_self.h"
 
 #define UPKEEP_INTERVAL RING_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
@@ -36,6 +38,7 @@ struct rt_profiler {
 	struct rt_modules *modules;
 	struct rt_sideband *sideband; /* NULL where perf events are denied */
 	struct rt_sampler *sampler;   /* NULL if passive */
+	struct rt_audit audit;
 	char method[RT_METHOD_SIZE];
 	struct rt_tables *tables; /* NULL for frame pointers */
 	struct rt_timeline timeline;
@@ -57,6 +60,7 @@ static void close_profiler(struct rt_profiler *profiler)
 	rt_tables_close(profiler->tables);
 	if (profiler->sampler)
 		profiler->sampler->ops->close(profiler->sampler);
+	rt_audit_free(&profiler->audit);
 	rt_sideband_close(profiler->sideband);
 	rt_timeline_free(&profiler->timeline);
 	rt_processes_free(&profiler->processes);
@@ -101,9 +105,12 @@ static int start(struct rt_profiler *profiler, char *why)
 	if (config->passive)
 		return 0;
 	err = rt_sampler_open(&profiler->sampler, config, profiler->method, why);
-	if (!err)
-		profiler->sampler->processes = &profiler->processes;
-	return err;
+	if (err)
+		return err;
+	profiler->sampler->processes = &profiler->processes;
+	if (config->hz)
+		rt_audit_start(&profiler->audit, profiler->sampler, config);
+	return 0;
 }
 
 static int open_tables(struct rt_profiler *profiler, char *why)
@@ -132,8 +139,10 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	profiler->config = *config;
 	profiler->patience = PATIENCE;
-	if (config->scope == RT_SCOPE_SELF)
+	if (config->scope == RT_SCOPE_SELF) {
 		profiler->config.pid = getpid();
+		rt_privileges_enable();
+	}
 	err = start(profiler, why) ?: open_tables(profiler, why);
 	if (err) {
 		close_profiler(profiler);
@@ -265,18 +274,22 @@ static void keep_up(struct rt_profiler *profiler)
 }
 
 /* Samples first, so that the changes which came before them are all there. */
-static bool collect(struct rt_profiler *profiler, bool wait)
+static bool collect(struct rt_profiler *profiler, bool last)
 {
 	struct rt_sampler *sampler = profiler->sampler;
 	uint64_t lost = profiler->refused;
 
 	profiler->refused = 0;
-	if (sampler)
+	if (sampler) {
+		size_t first = rt_timeline_count(&profiler->timeline);
+
 		lost += sampler->ops->collect(sampler, &profiler->timeline);
+		rt_audit_settle(&profiler->audit, &profiler->timeline, first, last);
+	}
 	if (lost)
 		profiler->rows.output->lost(profiler->rows.output, lost);
 	if (profiler->sideband) {
-		if (!rt_sideband_collect(profiler->sideband, &profiler->timeline, wait))
+		if (!rt_sideband_collect(profiler->sideband, &profiler->timeline, last))
 			return false;
 		profiler->processes.partial = rt_sideband_is_partial(profiler->sideband);
 	}
@@ -292,6 +305,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	profiler->rows.output = output;
 	/* Submitted samples have come only up to @until. */
 	profiler->bursts.known = last ? UINT64_MAX : until;
+	rt_audit_read(&profiler->audit, last);
 	if (last) {
 		if (profiler->config.scope != RT_SCOPE_SELF)
 			profiler->patience = LAST_PATIENCE;
@@ -358,4 +372,5 @@ const struct rt_profiler_ops ringtrace_profiler_v2 = {
 	.close = close_profiler,
 	.forget = forget,
 	.introduce = introduce,
+	.adopt = rt_timer_self_adopt,
 };

@@ -179,7 +179,7 @@ int cli_program_prepare(const char *name, const char *method, bool hooks, char p
 	err = check_sampling(path, method, no_preload);
 	if (!err && hooks)
 		err = check_hooks(path, no_preload) ?: add_preload(preload, RT_HOOKS_LIBRARY);
-	if (!err && rt_method_is(method, "timers"))
+	if (!err && rt_method_has_timers(method) && !no_preload)
 		err = add_preload(preload, RT_PRELOAD_LIBRARY);
 	return err;
 }

@@ -155,8 +155,6 @@ static void suggest_next(const struct rt_session_status *status, bool series, bo
 
 static const char *remedy_of(const char *method)
 {
-	if (rt_method_is(method, "timers"))
-		return "unless a warning about timers says why, ";
 	return rt_method_is(method, "perf") ? "raise ulimit -l, " : "";
 }
 

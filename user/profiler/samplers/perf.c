@@ -180,6 +180,7 @@ static void choose_events(struct perf_sampler *sampler, const struct rt_profiler
 	};
 	rt_perf_sample_ask(&sampler->attr, !by_pointers);
 	sampler->base.method = methods[by_pointers][sampler->attr.exclude_kernel];
+	sampler->base.user_only = sampler->attr.exclude_kernel;
 }
 
 static int start(struct perf_sampler *sampler, const struct rt_profiler_config *config)
@@ -232,4 +233,6 @@ const struct rt_sampler_ops rt_perf_sampler = {
 	.collect = collect,
 	.stop = stop,
 	.close = close_sampler,
+	.blind_spots =
+		"perf events miss threads that are shorter than a period, and time in the kernel unless kernel.perf_event_paranoid is at most 1; BPF does not",
 };

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/profiler/samplers/paired.h"
 #include "user/profiler/samplers/refusal.h"
 
 /* What was asked for that nothing but BPF can give, or NULL. */
@@ -38,6 +39,8 @@ static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
+	/* No timer can be put into a process that runs already. */
+	bool may_time = config->scope != RT_SCOPE_PROCESS;
 	char reasons[RT_WHY_SIZE] = "";
 	int err = -EPERM;
 
@@ -49,10 +52,12 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 		err = try(&rt_bpf_sampler, sampler, config, reasons);
 	if (err && needs_bpf(config))
 		return rt_refuse(err, why, "%s needs BPF: %s", needs_bpf(config), reasons);
-	if (err && !config->no_perf)
+	if (err && !config->no_perf) {
 		err = try(&rt_perf_sampler, sampler, config, reasons);
-	/* No timer can be put into a process that runs already. */
-	if (err && config->scope != RT_SCOPE_PROCESS)
+		if (!err && (*sampler)->user_only && may_time)
+			*sampler = rt_pair_with_timers(*sampler, config);
+	}
+	if (err && may_time)
 		err = try(&rt_timer_sampler, sampler, config, reasons);
 	if (err)
 		return rt_refuse(err, why, "%s", reasons);

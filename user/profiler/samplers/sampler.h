@@ -5,10 +5,13 @@
 #include "user/base/profiler.h"
 #include "user/profiler/processes/timeline.h"
 
+#define RT_CAUSE_SIZE 64
+
 /* Each kind of sampler starts with this. */
 struct rt_sampler {
 	const struct rt_sampler_ops *ops;
-	const char *method;		/* the sampler and its unwinding, as "bpf, stack copies" */
+	const char *method; /* the sampler and its unwinding, as "bpf, stack copies" */
+	bool user_only;
 	struct rt_processes *processes; /* set by the profiler, before the first collection */
 };
 
@@ -18,7 +21,7 @@ struct rt_sampler_ops {
 		    char why[RT_WHY_SIZE]);
 	/* Adds the samples so far to @timeline. Returns how many were lost since the last call. */
 	uint64_t (*collect)(struct rt_sampler *sampler, struct rt_timeline *timeline);
-	/* As the profiler's grant(); NULL but for timers. */
+	/* As the profiler's grant(); NULL where there are no timers. */
 	int (*grant)(struct rt_sampler *sampler, int fd, pid_t pid);
 	/* Says where @pid's threads keep their activities. NULL if the sampler cannot read them. */
 	void (*locate)(struct rt_sampler *sampler, pid_t pid, int64_t offset);
@@ -27,6 +30,9 @@ struct rt_sampler_ops {
 	/* One more collection follows. */
 	void (*stop)(struct rt_sampler *sampler);
 	void (*close)(struct rt_sampler *sampler);
+	/* Fills the empty @cause if it can tell why it is missing time of @pid. May be NULL. */
+	void (*explain)(struct rt_sampler *sampler, pid_t pid, char cause[RT_CAUSE_SIZE]);
+	const char *blind_spots; /* the usual reasons; NULL for the kernel's alone */
 };
 
 extern const struct rt_sampler_ops rt_bpf_sampler, rt_perf_sampler, rt_timer_sampler;

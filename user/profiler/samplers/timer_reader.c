@@ -3,20 +3,21 @@
  * Reads the rings that timers.c writes: our own process's, or one for each process that
  * libringtrace-preload.so has asked a recorder for. Nothing in them is trusted.
  */
+#include "user/profiler/samplers/timer_reader.h"
+
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "ring/drain.h"
 #include "ring/system.h"
 #include "user/profiler/processes/processes.h"
+#include "user/profiler/samplers/our_threads.h"
 #include "user/profiler/samplers/refusal.h"
-#include "user/profiler/samplers/sampler.h"
-#include "user/profiler/samplers/timer_audit.h"
-#include "user/profiler/samplers/timer_threads.h"
+#include "user/profiler/samplers/timer_self.h"
 #include "user/profiler/samplers/timers.h"
 
 /* About a second of samples, 100 frames deep. */
@@ -27,20 +28,19 @@ struct source {
 	struct source *next;
 	struct ring_set set;
 	struct ring_reader reader;
-	struct rt_timer_audit audit;
 	pid_t pid;
 	pid_t own_pid; /* in its namespace */
 	uint64_t start;
-	bool ended;
+	bool ended, refused;
 };
 
 struct timer_sampler {
 	struct rt_sampler base;
-	struct rt_timer_auditor auditor;
+	struct rt_timer_partner partner; /* zeros if they work alone */
 	uint64_t period;
 	struct source *sources; /* the oldest first */
-	struct rt_timer_threads threads;
-	bool has_signal, stopped, rings_in_use;
+	struct rt_timer_self self;
+	bool stopped, rings_in_use;
 	struct ring_span span;
 
 	pthread_mutex_t lock;
@@ -76,10 +76,10 @@ static int grant(struct rt_sampler *base, int fd, pid_t pid)
 		return err;
 	}
 	source->set.header->atomic = true;
+	source->set.header->blind = !sampler->partner.note_thread;
 	source->pid = source->own_pid = pid;
 	source->start = ring_now();
 	ring_reader_init(&source->reader, &source->set, 0);
-	rt_timer_audit_start(&source->audit, &sampler->auditor, pid);
 	pthread_mutex_lock(&sampler->lock);
 	append(&sampler->newcomers, source);
 	pthread_mutex_unlock(&sampler->lock);
@@ -139,6 +139,17 @@ static void pull_back(struct rt_timeline *timeline, pid_t pid, uint64_t time)
 			all[i].time = time;
 }
 
+/* In a nested PID namespace, only the first thread's id is the one that perf events have. */
+static bool is_known_outside(const struct source *source, pid_t tid)
+{
+	return source->own_pid == source->pid || tid == source->own_pid;
+}
+
+static pid_t outer_tid(const struct source *source, pid_t tid)
+{
+	return tid == source->own_pid ? source->pid : tid;
+}
+
 static void take_sample(struct timer_sampler *sampler, struct source *source,
 			const struct ring_entry *entry)
 {
@@ -157,10 +168,12 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 		return;
 	}
 	memcpy(&taken, entry->payload, size);
+	if (taken.early && !is_known_outside(source, tid))
+		return;
 	out.sample = (struct rt_sample){
 		.time = entry->time,
 		.pid = source->pid,
-		.tid = tid == source->own_pid ? source->pid : tid,
+		.tid = outer_tid(source, tid),
 		.cpu = taken.cpu,
 		.activity_words = RT_ACTIVITY_WORDS,
 		.user_depth = (size - head) / sizeof(*taken.frames),
@@ -168,24 +181,25 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 	memcpy(out.sample.thread_name, taken.thread_name, RT_NAME_SIZE - 1);
 	memcpy(out.sample.frames, taken.frames, size - head);
 	memcpy(out.sample.frames + out.sample.user_depth, taken.activity, sizeof(taken.activity));
-	taken.periods = MIN(taken.periods, most + 1);
-	source->audit.sampled += taken.periods * sampler->period;
-	spread(sampler, &out.sample, taken.periods);
+	spread(sampler, &out.sample, MIN(taken.periods, most + 1));
 }
 
-/* The process waits until we have read this, so /proc still shows it. */
 static void take_notice(struct timer_sampler *sampler, struct source *source,
 			const struct ring_entry *entry)
 {
+	const struct rt_timer_partner *partner = &sampler->partner;
 	uint32_t record = ring_tag_schema(entry->tag);
+	pid_t tid = (pid_t)ring_tag_tid(entry->tag);
 
-	if (record == RT_TIMER_GOODBYE)
-		source->audit.exiting = true;
-	else
-		source->own_pid = (pid_t)ring_tag_tid(entry->tag);
-	if (record == RT_TIMER_REFUSAL)
-		rt_timer_audit_refused(&source->audit);
-	rt_processes_introduce(sampler->base.processes, source->pid);
+	if (record == RT_TIMER_HELLO || record == RT_TIMER_REFUSAL)
+		source->own_pid = tid;
+	source->refused |= record == RT_TIMER_REFUSAL;
+	/* Then the process waits until we have read this, so /proc still shows it. */
+	if (!partner->note_thread)
+		rt_processes_introduce(sampler->base.processes, source->pid);
+	else if (record == RT_TIMER_THREAD && is_known_outside(source, tid))
+		partner->note_thread(partner->context, source->pid, outer_tid(source, tid),
+				     entry->time);
 }
 
 /* A process that asks for a second ring has exec'd. */
@@ -201,7 +215,6 @@ static void read_source(struct timer_sampler *sampler, struct source *source,
 			const struct ring_span *span)
 {
 	struct ring_entry entry;
-	uint64_t dropped;
 
 	ring_read_begin(&source->reader, source->ended);
 	while (ring_read_next(&source->reader, span, &entry)) {
@@ -211,15 +224,9 @@ static void read_source(struct timer_sampler *sampler, struct source *source,
 		else
 			take_notice(sampler, source, &entry);
 	}
-	if (!sampler->stopped || source->pid != getpid())
-		rt_timer_audit_search(&source->audit);
-	dropped = ring_read_end(&source->reader);
-	source->audit.sampled += dropped * sampler->period;
-	sampler->lost += dropped;
-	if (source->ended) {
+	sampler->lost += ring_read_end(&source->reader);
+	if (source->ended)
 		pull_back(sampler->timeline, source->pid, span->to.ns);
-		sampler->lost += rt_timer_audit_end(&source->audit);
-	}
 }
 
 static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
@@ -239,7 +246,8 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 
 	ring_span_advance(&sampler->span);
 	for (struct source **link = &sampler->sources, *source; (source = *link);) {
-		source->ended |= !rt_timer_audit_update(&source->audit) || sampler->stopped;
+		source->ended |=
+			sampler->stopped || !ring_time(rt_cpu_clock(source->pid, RT_PROCESS_TIME));
 		read_source(sampler, source, &sampler->span);
 		if (source->ended) {
 			*link = source->next;
@@ -255,10 +263,7 @@ static void stop(struct rt_sampler *base)
 {
 	struct timer_sampler *sampler = sampler_of(base);
 
-	rt_timer_threads_stop(&sampler->threads);
-	if (sampler->has_signal)
-		sampler->rings_in_use = !rt_timers_stop();
-	sampler->has_signal = false;
+	sampler->rings_in_use |= !rt_timer_self_stop(&sampler->self);
 	sampler->stopped = true;
 }
 
@@ -275,20 +280,31 @@ static void close_sampler(struct rt_sampler *base)
 	free(sampler);
 }
 
-static int sample_ourselves(struct timer_sampler *sampler)
+static bool has_signal(pid_t tid, const char *set)
 {
-	/* Nobody hears it, as the flusher comes often enough. */
-	static uint32_t bell;
-	int err = grant(&sampler->base, -1, getpid());
-	struct ring_set *set;
+	return rt_proc_status(tid, set, 16) >> (RT_TIMER_SIGNAL - 1) & 1;
+}
 
-	if (err)
-		return err;
-	set = &sampler->newcomers->set;
-	madvise(set->header, set->size, MADV_DONTFORK);
-	err = rt_timers_start(set, &bell, sampler->period);
-	sampler->has_signal = !err;
-	return err ?: rt_timer_threads_start(&sampler->threads);
+/* Our own threads take no signals. */
+static void find_blocker(void *cause, pid_t pid, pid_t tid)
+{
+	char name[RT_NAME_SIZE];
+
+	if (!*(char *)cause && has_signal(tid, "SigPnd") && has_signal(tid, "SigBlk") &&
+	    !rt_proc_name(pid, tid, name) && !rt_is_our_thread(pid, tid))
+		snprintf(cause, RT_CAUSE_SIZE, "its thread %d (%s) blocks " RT_TIMER_SIGNAL_NAME,
+			 tid, name);
+}
+
+static void explain(struct rt_sampler *base, pid_t pid, char cause[RT_CAUSE_SIZE])
+{
+	for (const struct source *each = sampler_of(base)->sources; each; each = each->next)
+		if (each->pid == pid && each->refused)
+			snprintf(cause, RT_CAUSE_SIZE,
+				 "it has its own handler for " RT_TIMER_SIGNAL_NAME);
+	if (pid == getpid() && !sampler_of(base)->stopped && !rt_timers_have_signal())
+		snprintf(cause, RT_CAUSE_SIZE, "it took over " RT_TIMER_SIGNAL_NAME);
+	rt_proc_threads(pid, false, find_blocker, cause);
 }
 
 static int refuse(int err, char *why)
@@ -303,27 +319,38 @@ static int refuse(int err, char *why)
 			 strerrordesc_np(-err) ?: "unknown error");
 }
 
-static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
-			char why[RT_WHY_SIZE])
+int rt_timer_reader_open(struct rt_sampler **out, const struct rt_profiler_config *config,
+			 const struct rt_timer_partner *partner)
 {
 	struct timer_sampler *sampler = calloc(1, sizeof(*sampler));
-	int err;
+	int err = 0;
 
 	if (!sampler)
-		return refuse(-ENOMEM, why);
+		return -ENOMEM;
 	sampler->base.ops = &rt_timer_sampler;
 	sampler->base.method = "timers on " RT_TIMER_SIGNAL_NAME;
-	sampler->auditor.config = config;
+	if (partner)
+		sampler->partner = *partner;
 	sampler->period = RING_SECOND / config->hz;
 	pthread_mutex_init(&sampler->lock, NULL);
 	ring_span_advance(&sampler->span);
-	err = config->scope == RT_SCOPE_SELF ? sample_ourselves(sampler) : 0;
-	if (err) {
+	if (config->scope == RT_SCOPE_SELF)
+		err = grant(&sampler->base, -1, getpid())
+			      ?: rt_timer_self_start(&sampler->self, &sampler->newcomers->set,
+						     sampler->period);
+	if (err)
 		close_sampler(&sampler->base);
-		return refuse(err, why);
-	}
-	*out = &sampler->base;
-	return 0;
+	else
+		*out = &sampler->base;
+	return err;
+}
+
+static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
+			char why[RT_WHY_SIZE])
+{
+	int err = rt_timer_reader_open(out, config, NULL);
+
+	return err ? refuse(err, why) : 0;
 }
 
 const struct rt_sampler_ops rt_timer_sampler = {
@@ -333,4 +360,8 @@ const struct rt_sampler_ops rt_timer_sampler = {
 	.locate = locate,
 	.stop = stop,
 	.close = close_sampler,
+	.explain = explain,
+	.blind_spots =
+		"timers miss the start and end of each process, one that cannot load the timers, and one that took over or blocked " RT_TIMER_SIGNAL_NAME
+		"; BPF does not",
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ring/system.h"
+#include "user/base/privileges.h"
 #include "user/profiler/host.h"
 #include "user/profiler/processes/proc.h"
 #include "user/profiler/samplers/timers.h"
@@ -37,7 +38,7 @@ static void keep_thread(void *context, pid_t pid, pid_t tid)
 		*(int *)nt_table_value(sweep->old, known) = -1;
 		return;
 	}
-	*timer = rt_timer_add(tid, sweep->first ? ring_time(rt_thread_clock(tid)) : 0);
+	*timer = rt_timer_add(tid, sweep->first ? ring_time(rt_cpu_clock(tid, RT_THREAD_TIME)) : 0);
 	sweep->births = !sweep->first;
 	if (tid == gettid() && *timer < 0)
 		sweep->err = *timer;
@@ -78,8 +79,9 @@ static void *keep_looking(void *context)
 		if (look(threads, false) > 0)
 			busy_until = now + RING_SECOND;
 		cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - cost;
-		ring_bell_sleep(&threads->bell, MAX(now < busy_until ? BUSY_PAUSE : CALM_PAUSE,
-						    cost * PAUSE_PER_COST));
+		rt_sleep_unprivileged(
+			&threads->bell,
+			MAX(now < busy_until ? BUSY_PAUSE : CALM_PAUSE, cost * PAUSE_PER_COST));
 	}
 }
 

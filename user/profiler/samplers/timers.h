@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The last resort: a thread's CPU timer raises a signal, whose handler unwinds the thread and
- * appends to a ring. This is the sampled side, in the profiler and in libringtrace-preload.so.
+ * A thread's CPU timer raises a signal, whose handler unwinds the thread and appends to a ring.
+ * This is the sampled side, in the profiler and in libringtrace-preload.so.
+ *
+ * Timers work alone if their rings are marked as blind. Otherwise they sample only what perf events
+ * miss: time in the kernel, and a thread's first periods in user mode.
  *
  * The signal is SIGURG, which few programs use and which is ignored by default, so a stray one
  * kills nothing. The kernel raises it on the way back to user mode, so it interrupts no call.
@@ -9,11 +12,12 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/types.h>
-#include <time.h>
 
 #include "bpf/sample.h"
 #include "ring/set.h"
+#include "user/profiler/samplers/cpu_clock.h"
 
 #define RT_TIMER_SIGNAL SIGURG
 #define RT_TIMER_SIGNAL_NAME "SIGURG"
@@ -24,11 +28,13 @@ enum rt_timer_record {
 	RT_TIMER_HELLO,	  /* the process has just forked or exec'd */
 	RT_TIMER_REFUSAL, /* it has a handler of its own */
 	RT_TIMER_GOODBYE, /* it is exiting */
+	RT_TIMER_THREAD,  /* beside perf events: this thread has a timer from now on */
 };
 
 struct rt_timer_sample {
 	uint32_t periods; /* 1 and the overruns */
-	uint32_t cpu;
+	uint16_t cpu;
+	uint16_t early; /* it stands in for a thread's first samples by perf events */
 	__u64 activity[RT_ACTIVITY_WORDS];
 	char thread_name[RT_NAME_SIZE];
 	__u64 frames[RT_USER_FRAMES + 1]; /* as many as the record's size says */
@@ -46,15 +52,25 @@ bool rt_timers_have_signal(void);
 void rt_timers_forked(void);
 /* Gives the signal back; remove the timers first. False if the rings must stay mapped. */
 bool rt_timers_stop(void);
-/* Appends an empty record, and waits a second at most for the reader to take it. */
+/* Appends an empty record, and waits briefly for a blind reader to take it. */
 void rt_timers_tell(enum rt_timer_record record);
 
 /* Samples a thread of ours from @since on its CPU clock. Returns the timer, or -errno. */
 int rt_timer_add(pid_t tid, uint64_t since);
+/* Likewise the calling thread: from its birth if it is about to call @start, or from now for NULL.
+ */
+int rt_timer_add_own(const void *start);
+/* At the end of such a thread. */
+void rt_timer_end_own(void);
+/* Whether a signal that the program has waited for is ours. If so, its timer is set again. */
+bool rt_timer_take_back(const siginfo_t *info);
 void rt_timer_remove(int timer);
 
-/* The kernel's encoding, for which libc needs a pthread_t. */
-static inline clockid_t rt_thread_clock(pid_t tid)
+/*
+ * How many of a thread's first samples by perf events the timers replace. Perf's clock starts with
+ * the thread and misses what is left of a period at its end, which after so many matters little.
+ */
+static inline int64_t rt_timer_early_periods(int64_t period)
 {
-	return (clockid_t)(~(unsigned)tid << 3 | 6);
+	return MAX(8, 2 * rt_kernel_tick() / period);
 }

@@ -1,0 +1,21 @@
+"""The stock tools show the time that a sampler missed."""
+
+import re
+
+from harness import program
+from stock import StockCase, named
+
+
+class Unsampled(StockCase):
+    def test_it_has_its_name_and_its_share(self):
+        self.ringtrace("record", program("shares"), "deaf-for-a-while",
+                       env={"RINGTRACE_DISABLE": "bpf,perf"})
+        text = self.dotnet_trace("report", self.trace, "topN", "-n", "10")
+        share = re.search(r"(?m)^ *1\. +\S*\[unsampled\] .* ([\d.]+)% *$", text)
+        self.assertTrue(share and 70 < float(share[1]) < 92, text)
+        ours = [named(row["stack"]) for row in self.dump() if row["event"] == "cpu"]
+
+        def check(events, lost):
+            self.assertEqual([event["stack"] for event in events if event["event"] == "cpu"], ours)
+
+        self.for_each_reading(check, modes=["tracelog"])
