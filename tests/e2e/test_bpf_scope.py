@@ -36,6 +36,15 @@ class OwnThreads(Case):
     def test_under_the_recorder_only_the_programs_threads_wait(self):
         self.check(self.ringtrace("record", "--off-cpu", WAITS))
 
+    def test_nor_does_the_finisher_of_a_session_of_its_own(self):
+        self.ringtrace("record", "--off-cpu", WAITS, "own.nettrace")
+        self.assertIn("ringtrace-finis", str(self.dump(provider="Ringtrace-Process")))
+        waits = self.ringtrace("convert", self.trace, "-f", "folded", "--profile", "off-cpu").stdout
+        total = sum(int(line.rsplit(" ", 1)[1]) for line in waits.splitlines())
+        self.assertEqual(self.info(self.dir / "own.nettrace")["events"], 30)
+        self.assertLess(sum(int(line.rsplit(" ", 1)[1]) for line in waits.splitlines()
+                            if not line.startswith(("waits;", "ringtrace-user;"))), total / 10)
+
     def test_and_in_a_program_that_writes_its_own_trace(self):
         self.check(self.call(WAITS, env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_OFF_CPU": 1,
                                          "RINGTRACE_SAMPLE_HZ": 99}))

@@ -37,12 +37,16 @@ static void start_worker(void)
 	io_uring_submit_and_wait(&ring, 1);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	struct ringtrace_options options = { sizeof(options), .output = argv[1] };
+	struct ringtrace_session *session;
 	pthread_t named, deaf;
 
 	prctl(PR_SET_NAME, "ringtrace-user");
 	ringtrace_init(NULL);
+	if (argc > 1 && ringtrace_session_start(&options, &session))
+		return 1;
 	start_worker();
 	pthread_create(&named, NULL, wait_as, "ringtrace-mine");
 	pthread_create(&deaf, NULL, wait_as, NULL);
