@@ -126,7 +126,8 @@ class Finisher(EndingCase):
         self.call("cc", "-shared", "-fPIC", *source, *flags, "-o", folder / "libplugin.so")
         self.call("cc", f"-L{folder}", "-lplugin", *flags, "-Wl,-rpath,$ORIGIN", "-o", folder / "host")
         for name in "static", "host":
-            self.call(folder / name, "init", "steps=9", "signal=15", status=-15, env=self.variables())
+            self.call(folder / name, "init", "steps=9", "signal=15", status=-15,
+                      env={**self.variables(), "ASAN_OPTIONS": "verify_asan_link_order=0"})
             self.assert_whole(9)
 
     def test_the_program_cannot_tell_that_it_is_there(self):

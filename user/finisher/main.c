@@ -35,7 +35,7 @@ struct client {
 static LIST_HEAD(, client) clients;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t left = PTHREAD_COND_INITIALIZER;
-static sem_t detached;
+static sem_t running;
 static uint64_t secret;
 
 /* A peer of our own user may ask for less than we have; any other has what the kernel says. */
@@ -212,17 +212,33 @@ static void *run_client(void *client)
 {
 	bool alone = rt_descriptors_detach(((struct client *)client)->connection);
 
-	sem_post(&detached);
+	sem_post(&running);
 	if (alone)
 		serve(client);
 	forget(client);
 	return NULL;
 }
 
-static void admit(int connection, const pthread_attr_t *attributes)
+/* No fork comes while a thread starts, which may hold locks in a sanitizer. */
+static bool start_thread(void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	bool started;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_mutex_lock(&lock);
+	started = !pthread_create(&thread, &attributes, run, argument) && !sem_wait(&running);
+	pthread_mutex_unlock(&lock);
+	pthread_attr_destroy(&attributes);
+	return started;
+}
+
+static void admit(int connection)
 {
 	struct client *client = malloc(sizeof(*client));
-	pthread_t thread;
 
 	if (!client)
 		return;
@@ -232,10 +248,8 @@ static void admit(int connection, const pthread_attr_t *attributes)
 	pthread_mutex_lock(&lock);
 	LIST_INSERT_HEAD(&clients, client, link);
 	pthread_mutex_unlock(&lock);
-	if (pthread_create(&thread, attributes, run_client, client))
+	if (!start_thread(run_client, client))
 		forget(client);
-	else
-		sem_wait(&detached);
 }
 
 static void await_no_clients(void)
@@ -249,6 +263,7 @@ static void await_no_clients(void)
 /* After this, accept() gives those who are waiting already and then fails, as does a connect(). */
 static void *close_when_idle(void *unused)
 {
+	sem_post(&running);
 	await_no_clients();
 	shutdown(RT_FINISHER_FD, SHUT_RD);
 	return unused;
@@ -266,17 +281,14 @@ static void unlock_clients(void)
 
 static void run(void)
 {
-	pthread_attr_t attributes;
-	pthread_t closer = 0;
+	bool closes = false;
 
 	pthread_atfork(lock_clients, unlock_clients, unlock_clients);
-	sem_init(&detached, 0, 0);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	sem_init(&running, 0, 0);
 	for (int fd; (fd = accept4(RT_FINISHER_FD, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd)) {
-		admit(fd, &attributes);
-		if (!closer && pthread_create(&closer, &attributes, close_when_idle, NULL))
+		admit(fd);
+		closes = closes || start_thread(close_when_idle, NULL);
+		if (!closes)
 			shutdown(RT_FINISHER_FD, SHUT_RD);
 	}
 	close(RT_FINISHER_FD);

@@ -226,6 +226,14 @@ static void grant(struct cli_door *door, int fd, struct msghdr reply, pid_t pid,
 		close(offer.fds[RT_FD_RINGS]);
 }
 
+static void adopt(struct cli_door *door, pid_t pid, int rings)
+{
+	int err = rings < 0 ? -EMFILE : rt_session_adopt(door->session, pid, rings);
+
+	warn_of(pid, RT_WANT_READER, err);
+	door->failed |= err;
+}
+
 static void take_control(struct msghdr *message, struct ucred *peer, int *rings)
 {
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part))
@@ -252,8 +260,7 @@ static void answer(struct cli_door *door, int fd)
 		take_control(&message, &peer, &rings);
 	heard = size == sizeof(question) && peer.pid > 0 && admit(door, &peer, &question.secret);
 	if (heard && question.want == RT_WANT_READER)
-		warn_of(peer.pid, RT_WANT_READER,
-			rings < 0 ? -EMFILE : rt_session_adopt(door->session, peer.pid, rings));
+		adopt(door, peer.pid, rings);
 	else if (heard)
 		grant(door, fd, message, peer.pid, &question);
 	close(rings);
@@ -276,6 +283,7 @@ static void let_in(struct cli_door *door, int listener)
 	int *caller = &door->callers[door->calls++ % CLI_MAX_CALLERS];
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
+	door->accept_error = fd < 0 && errno != EAGAIN ? -errno : 0;
 	if (fd < 0)
 		return;
 	if (*caller)
@@ -315,6 +323,11 @@ void cli_door_close(struct cli_door *door)
 {
 	for (int turn = 0; turn < LAST_TURNS && cli_door_serve(door); turn++)
 		continue;
+	if (door->accept_error) {
+		rt_log(RINGTRACE_WARNING, "the events of some programs are not recorded: %s; %s",
+		       rt_strerror(door->accept_error), remedy(door->accept_error));
+		door->failed = true;
+	}
 	if (door->session)
 		rt_session_await_newcomers(door->session, -1, NULL);
 	if (door->notice)

@@ -282,7 +282,7 @@ static void follow(struct recorder *recorder)
 
 static int exit_status(const struct recorder *recorder, int wait_status)
 {
-	if (recorder->status.error)
+	if (recorder->status.error || recorder->door.failed)
 		return CLI_FAILED;
 	if (!WIFSIGNALED(wait_status))
 		return WEXITSTATUS(wait_status);

@@ -120,8 +120,10 @@ struct cli_door {
 	struct rt_session *session;
 	struct rt_address for_command, for_forks; /* their secrets differ */
 	struct rt_notice *notice;
-	int poller; /* readable when there is somebody to serve */
-	bool busy;  /* serving one */
+	int poller;	  /* readable when there is somebody to serve */
+	bool failed;	  /* some program's events are neither recorded nor counted */
+	bool busy;	  /* serving one */
+	int accept_error; /* of the latest try */
 	int mailbox, notice_fd;
 	struct nt_buffer beacons;
 	int callers[CLI_MAX_CALLERS]; /* connections that have yet to ask, or 0 */
