@@ -164,7 +164,8 @@ class Allocations(Hooked):
             maps = self.call(*NO_PERF, RINGTRACE, "record", *flags, "cat", "/proc/self/maps").stdout
             self.assertEqual(sorted(set(re.findall(r"libringtrace-(\w+)\.so", maps))), wanted)
         self.assertEqual(self.call("nm", "-Dgj", "--defined-only", BUILD / "libringtrace-preload.so")
-                         .stdout.split(), ["pthread_create", "thrd_create"])
+                         .stdout.split(), ["pthread_create", "sigaltstack", "signalfd", "sigtimedwait",
+                                           "sigwait", "sigwaitinfo", "thrd_create"])
 
     def test_nothing_is_taken_unasked(self):
         for command in (THROW, "news"), (REPORT,):
