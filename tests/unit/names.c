@@ -156,13 +156,13 @@ TEST(a_plt_stub_is_named_for_its_target)
 	struct rt_symbols symbols = { 0 };
 	size_t stubs = 0;
 
-	ck_assert_int_gt(getppid(), 0);
+	ck_assert_int_gt(getpgrp(), 0);
 	rt_symbols_add_elf(&symbols, fd, -1, "");
 	rt_symbols_finish(&symbols);
 	for (size_t at = 0; at < symbols.entries.size; at += sizeof(struct rt_symbol))
 		stubs += !strcmp(
 			name_at(&symbols, ((struct rt_symbol *)(symbols.entries.data + at))->start),
-			"getppid@plt");
+			"getpgrp@plt");
 	ck_assert_uint_eq(stubs, 1);
 	rt_symbols_free(&symbols);
 	close(fd);

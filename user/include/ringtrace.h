@@ -114,7 +114,7 @@ RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
 /*
  * Returns once all that was emitted before is written, or with -ETIMEDOUT after 2 s. It is for a
  * reader of the growing trace: _exit(), exec and a crash lose nothing without it. Under a recorder
- * there is no need, and it returns at once.
+ * it returns at once.
  */
 RINGTRACE_API_ int ringtrace_flush(void);
 

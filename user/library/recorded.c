@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "ring/system.h"
@@ -28,6 +29,7 @@ static void *ask_with_own_descriptors(void *context)
 {
 	struct errand *errand = context;
 
+	prctl(PR_SET_NAME, "ringtrace-join");
 	if (!close_range(0, ~0u, CLOSE_RANGE_UNSHARE))
 		errand->err =
 			rt_handover_request(&errand->handover, errand->address, RT_WANT_EVENTS);

@@ -377,7 +377,8 @@ uint32_t rt_options_wait_ms(const struct ringtrace_options *options)
 static int parse_disabled(void)
 {
 	static const char *const names[] = { "rseq", "tsc",  "io_uring,io-uring,iouring",
-					     "bpf",  "perf", "," };
+					     "bpf",  "perf", "timers",
+					     "," };
 	struct rt_word rest = rt_word(secure_getenv("RINGTRACE_DISABLE") ?: "");
 	int disabled = 0;
 
@@ -389,7 +390,7 @@ static int parse_disabled(void)
 			if (++i == sizeof(names) / sizeof(*names))
 				return rt_fail(
 					-EINVAL,
-					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf",
+					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf,timers",
 					RT_WORD(word));
 		disabled |= word.length ? 1 << i : 0;
 	}

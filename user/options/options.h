@@ -53,6 +53,7 @@ enum rt_fast_path {
 	RT_IO_URING = 4,
 	RT_BPF = 8,
 	RT_PERF = 16,
+	RT_TIMERS = 32,
 };
 
 /* The fast paths that RINGTRACE_DISABLE names, or -EINVAL, logged. */

@@ -197,6 +197,8 @@ int rt_session_resume(struct rt_session **out, const struct rt_session_config *c
 		rt_session_status(session, &status);
 		if (!*status.path)
 			return rt_session_stop(session, &status);
+		if (rt_method_has_timers(status.method))
+			session->profile.ops->adopt();
 	}
 	*out = session;
 	return 0;
@@ -231,7 +233,7 @@ static int add_event_rings(struct rt_session *session, const struct ring_shape *
 
 static int add_timer_rings(const struct rt_profile_source *profile, int fd, pid_t pid)
 {
-	return rt_method_is(profile->method, "timers")
+	return rt_method_has_timers(profile->method)
 		       ? profile->ops->grant(profile->profiler, fd, pid)
 		       : -ECONNREFUSED;
 }
