@@ -85,6 +85,13 @@ class WithTimers:
     def test_a_program_that_waits_for_any_signal_gets_none_of_ours(self):
         list(self.each_way("wait-for-signals"))
 
+    def test_thread_sanitizer_finds_no_race_of_ours(self):
+        (self.dir / "two.c").write_text("""#include <pthread.h>
+            void *work(void *p) { for (volatile long i = 0; i < 30000000; i++); return p; }
+            int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); work(0); return pthread_join(t, 0); }""")
+        self.call("cc", "-fsanitize=thread", "two.c", "-o", "two")
+        self.call(*self.denial, RINGTRACE, "record", "setarch", "-R", "./two")
+
     def test_a_stopped_recorder_holds_no_process_up(self):
         # Each process would wait at its fork, its start and its exit.
         script = "echo; read _; for i in $(seq 100); do /bin/true; done; : > done"
@@ -117,6 +124,11 @@ class PerfEventsAndTimers(WithTimers, SharesCase):
         done = self.attach("kernel")
         self.assert_shares({UNSAMPLED: 90, "in_user": 10})
         self.assertRegex(done.stderr, r"\[unsampled\]: perf events .* the kernel")
+
+    def test_the_timers_can_be_left_out(self):
+        done = self.call(*self.denial, RINGTRACE, "record", "env", env={"RINGTRACE_DISABLE": "timers"})
+        self.assertNotIn("LD_PRELOAD", done.stdout)
+        self.assertIn("user mode only\n", done.stderr)
 
     def test_user_time_is_sampled_while_the_signal_is_blocked(self):
         self.record("deaf-for-a-while")

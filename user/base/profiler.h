@@ -50,7 +50,7 @@ struct rt_profiler_config {
 	enum rt_unwind unwind;
 	bool off_cpu;
 	bool passive; /* take no samples and need no privilege; only write what is submitted */
-	bool no_bpf, no_perf; /* RINGTRACE_DISABLE names them */
+	bool no_bpf, no_perf, no_timers; /* RINGTRACE_DISABLE names them */
 	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
 	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 };

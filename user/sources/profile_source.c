@@ -54,6 +54,7 @@ static bool open_profiler(struct rt_profile_source *source, bool passive, char w
 		.passive = passive,
 		.no_bpf = disabled & RT_BPF,
 		.no_perf = disabled & RT_PERF,
+		.no_timers = disabled & RT_TIMERS,
 		.log = rt_log,
 	};
 

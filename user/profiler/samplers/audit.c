@@ -312,7 +312,9 @@ void rt_audit_settle(struct rt_audit *audit, struct rt_timeline *timeline, size_
 	struct account *account = NULL;
 	bool closing = false;
 
-	for (size_t i = first; audit->sampler && i < rt_timeline_count(timeline); i++) {
+	if (!audit->sampler)
+		return;
+	for (size_t i = first; i < rt_timeline_count(timeline); i++) {
 		if (all[i].kind != RT_SAMPLED || all[i].sample->kind != RT_SAMPLE_CPU)
 			continue;
 		if (!account || account->pid != all[i].pid)

@@ -40,7 +40,7 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
 	/* No timer can be put into a process that runs already. */
-	bool may_time = config->scope != RT_SCOPE_PROCESS;
+	bool may_time = config->scope != RT_SCOPE_PROCESS && !config->no_timers;
 	char reasons[RT_WHY_SIZE] = "";
 	int err = -EPERM;
 

@@ -67,6 +67,12 @@ static __thread struct {
 	struct kind *kind;   /* or NULL */
 } thread __attribute__((tls_model("initial-exec")));
 
+/*
+ * ThreadSanitizer puts signals off to its own calls, so their stacks are worth little, and it takes
+ * a spare stack that threads use in turn for a race.
+ */
+extern void thread_sanitizer(void) __asm__("__tsan_init") __attribute__((weak));
+
 struct signal {
 	const siginfo_t *info;
 	ucontext_t *context;
@@ -242,7 +248,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
 	(void)number;
 	/* A handler that has replaced ours may call it, with anything. */
-	if (info && context && is_ours(info))
+	if (!info || !context || !is_ours(info))
+		return;
+	if (thread_sanitizer)
+		handle(&(struct signal){ info, context });
+	else
 		rt_call_on_spare_stack(handle, &(struct signal){ info, context });
 }
 
@@ -284,7 +294,7 @@ int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t perio
 	timers.run++;
 	memset(timers.kinds, 0, sizeof(timers.kinds));
 	ring_writer_open(&timers.writer, rings, bell, 0, false);
-	err = take_signal();
+	err = thread_sanitizer && !timers.alone ? -EBUSY : take_signal();
 	if (err)
 		ring_store(&timers.owner, 0, RELEASE);
 	else
