@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/base/command_line.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 
 /* Lists have commas between their patterns. An option that is in none ends the search. */
@@ -147,4 +149,11 @@ void rt_command_strip(char *line)
 		line += kept[i].length;
 		*line++ = i + 1 < count ? ' ' : '\0';
 	}
+}
+
+const char *rt_program_name(void)
+{
+	return strpbrk(program_invocation_name, " \t\n")
+		       ? basename((const char *)getauxval(AT_EXECFN))
+		       : program_invocation_short_name;
 }

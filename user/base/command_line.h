@@ -14,3 +14,6 @@
 size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT]);
 /* Cuts @line down to those words, in place. */
 void rt_command_strip(char *line);
+
+/* This program's name. Its title, which it or its parent may have set, can hold arguments. */
+const char *rt_program_name(void);
