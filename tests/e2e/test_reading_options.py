@@ -55,8 +55,8 @@ class Options(Case):
                                (["--to", "2024-02-29T07:25:30"], "not after the trace's start"),
                                (["--from", "2024-02-29T07:25:35", "--to", "3"], "later than --from")]:
             self.assertIn(message, self.refusal(*flags, status=1))
-        for command in "info", "report":
-            self.assertIn("lasts only", self.ringtrace(command, self.trace, "--from", "10", status=1).stderr)
+        for command, *flags in ["info"], ["report"], ["report", "--spans"], ["report", "--heap"]:
+            self.assertIn("lasts only", self.refusal("--from", "10", *flags, command=command, status=1))
         (self.dir / "kept.nettrace").write_bytes(self.trace.read_bytes())
         self.refusal("--from", "10", "-o", "kept.nettrace", command="convert", status=1)
         self.assertEqual(self.info("kept.nettrace")["events"], 3)

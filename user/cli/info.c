@@ -181,6 +181,8 @@ int cli_info(int argc, char **argv)
 	while (rt_trace_next(&trace))
 		continue;
 	cli_line_hide();
+	if (cli_range_missed(&trace))
+		return cli_input_close(&trace);
 	summarize(&trace, &summary);
 	(json ? print_json : print_text)(&summary);
 	free(summary.kinds);

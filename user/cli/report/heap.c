@@ -82,9 +82,9 @@ int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
 		print_heap(&heaps, heap, rows);
 		any = true;
 	}
-	if (!any && rt_filter_is_set(&trace.filter))
+	if (!any && rt_filter_is_set(&trace.filter) && !cli_range_missed(&trace))
 		puts("This trace has no heap graph that passes the filters.");
-	else if (!any)
+	else if (!any && !rt_filter_is_set(&trace.filter))
 		puts("This trace has no heap graph. A session asks for one with --providers " NT_PROVIDER_CLR
 		     ":0x1980001.");
 	rt_heaps_free(&heaps);

@@ -239,6 +239,8 @@ static int report(const struct request *request, char **paths, struct rt_profile
 	rt_profile_read(profile, &trace);
 	rt_profile_share_unit(profile, old);
 	cli_line_hide();
+	if (cli_range_missed(&trace))
+		return cli_input_close(&trace);
 	print_summary(&trace, profile, old);
 	if (profile->weight)
 		status |= print_view(request, profile, old);

@@ -103,7 +103,7 @@ int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows,
 	err = rt_span_times_finish(&times);
 	if (err)
 		cli_fail("cannot sum the spans: %s", strerror(-err));
-	else
+	else if (!cli_range_missed(&trace))
 		print_summary(&trace, &times);
 	if (!err && times.count) {
 		print_rows(&times, rows);
