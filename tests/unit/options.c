@@ -123,6 +123,12 @@ TEST(what_has_two_readings_is_refused)
 				      ambiguous[i][0], ambiguous[i][j]);
 }
 
+TEST(a_size_in_m_that_is_no_plausible_time_is_kept)
+{
+	ck_assert_int_eq(set("RINGTRACE_KEEP", "500M"), 0);
+	ck_assert_uint_eq(options.keep_bytes, 500 << 20);
+}
+
 TEST(an_age_that_deletes_is_spelled_out)
 {
 	static const char *const ambiguous[] = { "7", "6m", "6M", "1.000d", "1:30", "1h30" };

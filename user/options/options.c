@@ -178,6 +178,13 @@ static bool may_be_one_number(struct rt_word word)
 		rt_word_in((struct rt_word){ rest.text, after }, "5,25,75"));
 }
 
+/* 30m may be minutes and 6M months, but 500M is a size. */
+static bool may_be_a_time(struct rt_word word)
+{
+	return rt_word_is_in_m(word) &&
+	       (word.text[word.length - 1] == 'm' || rt_word_digits(word) < 3);
+}
+
 static const char *parse_keep(struct ringtrace_options *options, const char *text)
 {
 	static const struct rt_unit files[] = { { ",file,files,segment,segments", 1 }, { 0 } };
@@ -191,7 +198,7 @@ static const char *parse_keep(struct ringtrace_options *options, const char *tex
 
 		if (!rt_word_quantity(word, files, &value) || memchr(word.text, '.', word.length))
 			into = rt_word_bytes(word, &value) ? &options->keep_bytes : NULL;
-		if (!into || *into || !value || rt_word_is_in_m(word))
+		if (!into || *into || !value || may_be_a_time(word))
 			return KEEP_FORM;
 		*into = value;
 	}
