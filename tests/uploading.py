@@ -84,21 +84,32 @@ class UploadCase(Case):
                          *flags, "--", program("attached"), "emit", count, status=status,
                          **options).stderr
 
-    def upload_in_vain(self, url, **options):
+    def upload_in_vain(self, url, status=1, **options):
         """As upload(), until the server has failed it."""
         return self.give_up(self.start(
             RINGTRACE, "record", "-F", 0, "-o", url, "--spool-dir", self.spool, "--",
-            program("attached"), "emit", 5, **options))
+            program("attached"), "emit", 5, **options), status)
 
-    def give_up(self, recorder):
+    def give_up(self, recorder, status=1):
         """Interrupts a recorder once it has said that an upload failed. Returns all that it said."""
         said = ""
         while not ("cannot upload" in said and "Ctrl-C" in said) and (line := recorder.stderr.readline()):
             said += line
         recorder.send_signal(signal.SIGINT)
         said += recorder.stderr.read()
-        self.assertEqual(recorder.wait(), 1, said)
+        self.assertEqual(recorder.wait(), status, said)
         return said
+
+    def snapshots(self, url, *command, between, flags=()):
+        """Uploads three that overlap. `between(recorder)` returns once the program has done more."""
+        recorder = self.start(RINGTRACE, "record", "--flight", "64MB", "-o", url, "--spool-dir",
+                              self.spool, *flags, "--", *command, stdin=subprocess.PIPE)
+        recorder.emitted = 0
+        recorder.stdout.readline()
+        for _ in range(3):
+            between(recorder)
+            self.ringtrace("snapshot", "-p", recorder.pid)
+        self.finish(recorder)
 
     def plant(self, url, data, ending=""):
         """Puts a segment into the spool, under the name that release 0.2.0 gave it."""

@@ -52,12 +52,13 @@ class Sharing(UploadCase):
 
 
 class Results(UploadCase):
-    def test_what_a_server_does_not_take_is_not_sent_is_kept_and_fails(self):
+    def test_what_a_server_does_not_take_is_not_sent_and_is_kept(self):
         for status in 400, 401, 500:
             server = Server(self, lambda request, status=status: status)
             env = {"AWS_ENDPOINT_URL": server.url, "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
             for url in server.url, "s3://traces", "otlp+" + server.url:
-                self.assertIn("sent 0 segments", self.upload_in_vain(url, env=env))
+                outage = status == 500 and not url.startswith("otlp+")
+                self.assertIn("sent 0 segments", self.upload_in_vain(url, int(not outage), env=env))
                 (kept,) = self.spooled()
                 self.assertEqual(self.steps(kept), 5)
                 kept.unlink()
@@ -76,9 +77,11 @@ class Results(UploadCase):
         self.assertEqual((len(server.requests), len(proxy.requests)), (2, 1))
         self.assertIn("collector.test", proxy.requests[0].path)
 
-    def test_a_server_that_is_away_fails_nothing(self):
-        said = self.upload(f"otlp+http://127.0.0.1:{self.closed_port()}", "--drain-timeout", "300ms")
-        self.assertRegex(said, "(?s)sent 0 segments.*1 segment waits")
+    def test_a_server_that_is_away_fails_only_otlp(self):
+        for scheme, status in ("otlp+", 1), ("", 0):
+            said = self.upload(f"{scheme}http://127.0.0.1:{self.closed_port()}", "--drain-timeout",
+                               "300ms", status=status)
+            self.assertRegex(said, "(?s)sent 0 segments.*1 segment waits")
 
     def test_a_segment_with_nothing_for_the_server_is_not_called_sent(self):
         server = Server(self)

@@ -147,7 +147,7 @@ class Uploads(UploadCase):
         for count in range(1, 6):
             self.emit(recorder, 10)
             self.wait_until(lambda: len(self.spooled("*.zst")) >= count and server.requests)
-        self.finish(recorder, 1)
+        self.finish(recorder)
         first, written = server.requests[0], sum(self.info(path)["events"] for path in self.spooled())
         self.assertEqual(collector.put(first.path[1:], first.body), 201)
         (stored,) = collector.files()

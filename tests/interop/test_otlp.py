@@ -55,6 +55,13 @@ class Otlp(UploadCase):
     def send(self, url, *commands, **options):
         return self.call(*self.command(url), *commands, **options).stderr
 
+    def test_what_snapshots_share_is_sent_once(self):
+        server = Server(self)
+        self.snapshots("otlp+" + server.url, program("attached"), flags=("-F", 0),
+                       between=lambda recorder: self.emit(recorder, 5))
+        self.assertEqual([record["body"] for record in self.records(server.requests, "logs")]
+                         .count({"stringValue": "step"}), 15)
+
     def test_spans_and_logs(self):
         server, before = Server(self), time.time_ns()
         self.send(f"{server.url}/v1/traces", "steps=1", "open", "kinds", "query=5", "fail", "close", env={

@@ -53,6 +53,23 @@ class Pyroscope(UploadCase):
         text = self.call("go", "tool", "pprof", "-raw", self.trace, env={"HOME": self.dir, "TZ": "UTC"}).stdout
         return [int(weight) for weight in re.findall(r"^ +(\d+) +\d+: ", text, re.M)], text
 
+    def test_what_snapshots_share_is_pushed_once(self):
+        def work(recorder):
+            print(file=recorder.stdin, flush=True)
+            recorder.stdout.readline()
+
+        answers = [503]
+        server = Server(self, lambda request: answers[0])
+        self.snapshots("pyroscope+" + server.url, "sh", "-c",
+                       "while echo && read -r _; do head -c 30M /dev/zero | md5sum >&2; done; true",
+                       between=work, flags=("--drain-timeout", 0))
+        samples, answers[0] = self.info(self.spool)["samples"], 200
+        server.requests.clear()
+        self.upload("pyroscope+" + server.url)
+        profiles = [self.read(request) for request in server.requests]
+        self.assertEqual(sum(sum(weights) for weights, _ in profiles), samples)
+        self.assertEqual(len({date(text) for _, text in profiles}), 3)
+
     @needs_bpf
     def test_every_sample_is_pushed_once_with_its_names(self):
         server = Server(self)

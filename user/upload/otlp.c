@@ -269,6 +269,7 @@ static enum rt_fate send_segment(struct rt_destination *to, struct rt_spooled *s
 const struct rt_protocol rt_otlp_protocol = {
 	.open = open_otlp,
 	.send = send_segment,
+	.must_drain = true,
 	.takes = "spans or events",
 	.remedy = "check the address and the OTEL_* variables",
 	.close = close_otlp,

@@ -37,6 +37,7 @@ struct rt_protocol {
 	/* @to->last->why explains a failure. */
 	enum rt_fate (*send)(struct rt_destination *to, struct rt_spooled *segment);
 	bool takes_stubs;   /* its store is read as segments, so a missing one can be told of */
+	bool must_drain;    /* segments that wait at the end are a failure, even in an outage */
 	const char *takes;  /* for RT_EMPTY */
 	const char *remedy; /* for RT_DENIED */
 	const char *ca_variable;		  /* its own name for --ca-file, or NULL */

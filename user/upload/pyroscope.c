@@ -72,7 +72,8 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 {
 	const char *service = rt_trimmed(rt_recording_variable(to->recording, "PYROSCOPE_APPLICATION_NAME")) ?: rt_trimmed(rt_recording_variable(to->recording, "OTEL_SERVICE_NAME")) ?: segment->program;
 	struct timespec start = segment->trace.inputs[0]->header.start_utc;
-	long long seconds = (start.tv_nsec + segment->trace.end) / RING_SECOND + 1;
+	long long from = (start.tv_nsec + segment->trace.filter.from) / RING_SECOND;
+	long long until = (start.tv_nsec + segment->trace.end) / RING_SECOND + 1;
 	const char *last = strrchr(to->base, '/');
 	char name[NAME_MAX], host[NAME_MAX], *url;
 
@@ -80,7 +81,7 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 			"%s%s?name=%s%%7Bhost%%3D%s%%7D&from=%lld&until=%lld%s&spyName=ringtrace",
 			to->base, strcmp(last, "/ingest") != 0 ? "/ingest" : "",
 			plain_name(name, service), plain_name(host, segment->host),
-			(long long)start.tv_sec, start.tv_sec + seconds, format) < 0
+			start.tv_sec + from, start.tv_sec + until, format) < 0
 		       ? NULL
 		       : url;
 }
@@ -88,7 +89,9 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 /* Profiles of one series and millisecond are taken for replicas, and only one of them is kept. */
 static int64_t delay_of(const struct rt_spooled *segment, uint32_t number)
 {
-	return MAX(segment->trace.end - MAX_AGE, 0) + number * (int64_t)RING_MS;
+	int64_t length = segment->trace.end - segment->trace.filter.from;
+
+	return MAX(length - MAX_AGE, 0) + number * (int64_t)RING_MS;
 }
 
 static bool add_file(curl_mime *form, const char *name, const char *data, size_t size)

@@ -20,6 +20,7 @@ struct rt_segment_progress {
 	uint64_t segment; /* its number */
 	uint64_t done[2]; /* what the server has answered for good, as the protocol counts it */
 	uint64_t refused; /* events, among that */
+	uint64_t since;	  /* the end of the snapshots before it, whose events the server has */
 };
 
 struct rt_recording {

@@ -47,7 +47,6 @@ struct rt_upload {
 	struct rt_upload_status status;
 	enum rt_fate trouble; /* the last that was told of, or RT_SENT */
 	uint64_t backoff;
-	bool declined; /* at the last try, the server was there and did not take the segment */
 };
 
 static uint64_t deadline(struct rt_upload *upload)
@@ -85,7 +84,6 @@ static void tell(struct rt_upload *upload, enum rt_fate fate)
 	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
 					     : upload->protocol->remedy;
 
-	upload->declined = fate != RT_SENT && http->reached;
 	if (fate == upload->trouble)
 		return;
 	upload->trouble = fate;
@@ -117,12 +115,19 @@ static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 
 static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *segment)
 {
+	const struct nt_read_header *header = &segment->trace.inputs[0]->header;
+	uint64_t until = nt_header_number(header, NT_KEY_UNTIL);
 	struct rt_segment_progress *progress = &upload->to.recording->progress;
 	uint64_t number = rt_spooled_file_number(segment->path);
 	enum rt_fate fate;
 
 	if (progress->segment != number)
-		*progress = (struct rt_segment_progress){ .segment = number };
+		*progress =
+			(struct rt_segment_progress){ .segment = number, .since = progress->since };
+	/* Snapshots overlap, which only a store of whole segments can sort out by itself. */
+	if (!upload->protocol->takes_stubs && progress->since > header->start &&
+	    progress->since < until)
+		segment->trace.filter.from = rt_saturate(progress->since - header->start);
 	fate = upload->protocol->send(&upload->to, segment);
 	if (fate == RT_SENT || fate == RT_EMPTY)
 		unlink(segment->path);
@@ -132,6 +137,10 @@ static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *se
 		refuse(upload, segment);
 	else if (fate == RT_SENT)
 		tell(upload, fate);
+	if (fate != RT_RETRY && fate != RT_DENIED && until) {
+		progress->since = until;
+		rt_recording_save(upload->to.recording);
+	}
 	return fate;
 }
 
@@ -200,7 +209,8 @@ static void *run(void *context)
 	upload->status.refused = upload->to.lost;
 	upload->status.dropped = upload->spool.dropped_events;
 	upload->status.failed = upload->to.lost || upload->status.set_aside ||
-				(upload->status.waiting && upload->declined);
+				(upload->status.waiting &&
+				 (upload->trouble == RT_DENIED || upload->protocol->must_drain));
 	ring_store(&upload->drained, true, RELEASE);
 	return NULL;
 }

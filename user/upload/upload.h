@@ -25,7 +25,7 @@ struct rt_upload_status {
 	uint64_t sent, empty, set_aside, waiting; /* segments */
 	uint64_t refused;			  /* events */
 	uint64_t dropped;			  /* events, of any output that shares the spool */
-	bool failed; /* something was refused, or waits though its server is there */
+	bool failed;				  /* it makes the exit status 1 */
 };
 
 /* For a @url that rt_is_upload() takes. Sends nothing yet. The session must write to @path. */
