@@ -10,8 +10,8 @@ import signal
 import struct
 import termios
 
-from harness import (PERF_EVENTS, RINGTRACE, Case, forks_beside_a_flusher, heavy, needs_admin,
-                     needs_bpf, program)
+from harness import (CAP_BPF, RINGTRACE, Case, forks_beside_a_flusher, has_capability, heavy,
+                     needs_admin, needs_bpf, program)
 
 RECORDED = program("recorded")
 EVENTS_ONLY = RINGTRACE, "record", "-F", 0
@@ -126,8 +126,8 @@ class Command(RecordCase):
             resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400))
             os.close(0)
 
-        # Timers, the last resort, do take a signal.
-        record = (RINGTRACE, "record") if PERF_EVENTS else EVENTS_ONLY
+        # Without BPF there are timers, which do take a signal.
+        record = (RINGTRACE, "record") if has_capability(CAP_BPF) else EVENTS_ONLY
         for command in (("grep", "-hE", "^(Sig[BIC]|Max)", "/proc/self/status", "/proc/self/limits"),
                         ("ls", "/proc/self/fd")):
             self.assertEqual(self.call(*record, *command, preexec_fn=prepare).stdout,
