@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A ring set, as the recorder or `recover` reads it. An input is a byte of settings, and then what
- * a program does: it declares, appends, overwrites what it must not, and lets the recorder have a
- * pass.
+ * A ring set, as the recorder, the finisher or `recover` reads it. An input is a byte of settings,
+ * and then what a program does: it declares, appends, overwrites what it must not, and lets the
+ * recorder have a pass.
  */
 #include <errno.h>
 #include <sys/mman.h>
@@ -27,7 +27,8 @@ enum setting {
 	RECOVER = 1,
 	ATOMIC = 2,
 	LARGE = 4,
-	SAMPLED = 8
+	SAMPLED = 8,
+	RESUME = 16
 };
 enum deed {
 	DECLARE,
@@ -120,6 +121,25 @@ static void start_recorder(struct program *program)
 				program));
 }
 
+static struct rt_ring_mark *marks_of(const struct program *program)
+{
+	return ((struct rt_commit *)(program->journal + 1))->rings;
+}
+
+/* As the finisher does, from marks that the program could overwrite. */
+static void resume(struct program *program)
+{
+	struct rt_ring_source *source = rt_ring_source_new(&program->set, PID);
+
+	if (rt_ring_source_resume(source, marks_of(program))) {
+		rt_ring_source_free(program->source);
+		program->source = source;
+	} else {
+		require(program->damaged);
+		rt_ring_source_free(source);
+	}
+}
+
 static void pass(struct program *program, bool seam)
 {
 	struct ring_instant from = { TICKS_PER_NS * now, now };
@@ -133,6 +153,7 @@ static void pass(struct program *program, bool seam)
 	uint64_t reached;
 
 	rt_ring_source_drain(program->source, program->writer, &program->profile, &span);
+	rt_ring_source_mark(program->source, marks_of(program));
 	reached = rt_profile_source_drain(&program->profile, program->writer, now,
 					  program->source->ended);
 	if (seam) {
@@ -145,6 +166,8 @@ static void pass(struct program *program, bool seam)
 
 static void stop_recorder(struct program *program)
 {
+	if (program->settings & RESUME)
+		resume(program);
 	program->source->ended = true;
 	pass(program, false);
 	rt_ring_source_free(program->source);
@@ -395,7 +418,7 @@ void fuzz_make_seeds(void)
 {
 	static void (*const programs[])(struct nt_buffer *) = { put_events, put_spans, put_code,
 								put_heap };
-	static const uint8_t settings[] = { SAMPLED, ATOMIC | LARGE, RECOVER };
+	static const uint8_t settings[] = { SAMPLED, ATOMIC | LARGE, RECOVER, RESUME };
 	struct nt_buffer seed = { 0 };
 
 	for (size_t i = 0; i < COUNT(programs) * COUNT(settings); i++) {

@@ -1,4 +1,4 @@
-"""Stock tools open what `recover` and `snapshot` write."""
+"""Stock tools open what the finisher, `recover` and `snapshot` write."""
 
 import os
 
@@ -19,6 +19,23 @@ class Crashes(StockCase, DoomedCase):
             self.assertEqual(their_lost, lost)
         self.for_each_reading(check, modes=["tracelog"])
         return ours
+
+    def test_a_trace_that_the_finisher_ended(self):
+        self.doom("steps=500", "mark", "flush", "steps=500", "mark", "signal=9")
+        self.assertTrue(self.info()["complete"])
+        self.assertEqual(len(self.assert_read_as_we_do()), 1002)
+        self.dotnet_trace("convert", self.trace, "--format", "speedscope")
+
+    @needs_bpf
+    def test_a_sampled_trace_that_the_finisher_ended(self):
+        self.launch(env=self.settings(sample_hz=999))
+        self.order("steps=500")
+        self.order("spin=100")
+        self.wait_until(lambda: any("spin" in stack for stack in self.folded_so_far()))
+        self.tell("steps=500\nsignal=9")
+        self.finish(self.process, -9)
+        self.assertEqual(len(self.assert_read_as_we_do()), 1000)
+        self.assertIn("doomed!spin", self.dotnet_trace("report", self.trace, "topN"))
 
     @needs_bpf
     def test_a_killed_programs_trace_with_its_rings(self):
