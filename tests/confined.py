@@ -1,6 +1,7 @@
 """Drives tests/programs/confined.c."""
 
 import subprocess
+from pathlib import Path
 
 from doomed import DoomedCase, no_core
 from harness import program
@@ -24,6 +25,21 @@ class ConfinedCase(DoomedCase):
 
     def go_on(self):
         self.tell("")
+
+    def holders(self):
+        """This test's finishers, by the log path that they inherited."""
+        found = []
+        for name in subprocess.run(["pgrep", "-f", "^ringtrace-finisher"], capture_output=True,
+                                   text=True).stdout.split():
+            try:
+                if f"{self.dir}/".encode() in Path(f"/proc/{name}/environ").read_bytes():
+                    found.append(int(name))
+            except OSError:
+                pass
+        return found
+
+    def children(self, pid):
+        return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
 
     def traces(self):
         return sorted(self.dir.glob("trace*.nettrace"))

@@ -36,6 +36,11 @@ class Namespaces(ConfinedCase):
         self.assert_whole(2000, self.trace)
         self.assertEqual(self.info()["providers"]["Confined"]["state"], 2)
 
+    def test_whoever_writes_it_then_has_no_capabilities(self):
+        self.begin("init", f"unshare={USER}", "wait", env=self.variables())
+        [writer] = [child for pid in self.holders() for child in self.children(pid)]
+        self.assertIn("CapPrm:\t0000000000000000", Path(f"/proc/{writer}/status").read_text())
+
     def test_rotation_goes_on(self):
         self.run_steps("steps=2000", f"unshare={USER}", *["steps=2000", "sleep=60"] * 3, rotate="16KB")
         self.assert_whole(8000)

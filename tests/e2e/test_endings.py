@@ -7,7 +7,7 @@ import resource
 import select
 import signal
 import subprocess
-from pathlib import Path
+import time
 
 from collecting import Collector
 from confined import CONFINED, ConfinedCase
@@ -135,6 +135,35 @@ class Finisher(EndingCase):
             self.call(CONFINED, *reaper, "no-sigchld", "init", "childless", "shutdown", "sleep=50",
                       "childless", env=self.variables())
 
+    @needs_admin
+    @forks_beside_a_flusher
+    def test_process_1_is_left_no_zombies(self):
+        self.begin("init", *["brief-child", "sleep=50"] * 3, "wait", "childless", env=self.variables(),
+                   before=["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"])
+        [init] = self.children(self.process.pid)
+        self.wait_until(lambda: not self.children(init))
+        self.go_on()
+        self.finish(self.process)
+        self.assertEqual(self.totals(*self.traces()), (3, 0))
+
+    @forks_beside_a_flusher
+    def test_it_ends_though_two_parents_died_waiting_for_it(self):
+        """Each asks it, at exit, to finish the dead first; by then each is one of the dead."""
+        child = self.begin("init", "child", "brief-child", "wait", env=self.variables())
+        self.wait_until(lambda: len(self.holders()) == 1)
+        [finisher] = self.holders()
+        pidfd = os.pidfd_open(finisher)
+        self.addCleanup(os.close, pidfd)
+        os.kill(finisher, signal.SIGSTOP)
+        self.go_on()
+        for parent in child, self.process.pid:
+            time.sleep(0.3)
+            os.kill(parent, signal.SIGKILL)
+        self.finish(self.process, -9)
+        os.kill(finisher, signal.SIGCONT)
+        self.wait_until(lambda: select.select([pidfd], [], [], 0)[0])
+        self.assertEqual(self.totals(*self.traces()), (1, 0))
+
     def test_it_keeps_no_descriptor_of_the_program_and_goes_with_it(self):
         reader, writer = os.pipe()
         self.process = self.start(CONFINED, "init", f"close={writer}", "wait", stdin=subprocess.PIPE,
@@ -151,18 +180,6 @@ class Finisher(EndingCase):
         self.go_on()
         self.finish(self.process)
         self.wait_until(lambda: select.select([pidfd], [], [], 0)[0])
-
-    def holders(self):
-        """This test's finishers, by the log path that they inherited."""
-        found = []
-        for name in subprocess.run(["pgrep", "-f", "^ringtrace-finisher"], capture_output=True,
-                                   text=True).stdout.split():
-            try:
-                if f"{self.dir}/".encode() in Path(f"/proc/{name}/environ").read_bytes():
-                    found.append(int(name))
-            except OSError:
-                pass
-        return found
 
 
 class HeldUpRecorder(EndingCase):

@@ -62,6 +62,17 @@ static void become_child(void)
 	exit(WIFEXITED(status) ? WEXITSTATUS(status) : 0);
 }
 
+static void run_brief_child(void)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		steps(1);
+		_exit(0);
+	}
+	EXPECT(waitpid(child, NULL, 0), child);
+}
+
 static void set_capabilities(uint32_t effective, uint32_t permitted)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
@@ -138,6 +149,8 @@ static void take(const char *name, const char *text)
 		EXPECT(ringtrace_flush(), 0);
 	else if (!strcmp(name, "child"))
 		become_child();
+	else if (!strcmp(name, "brief-child"))
+		run_brief_child();
 	else if (!strcmp(name, "daemon"))
 		EXPECT(daemon(1, 1), 0);
 	else if (!strcmp(name, "thread"))

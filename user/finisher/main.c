@@ -29,6 +29,7 @@
 struct client {
 	LIST_ENTRY(client) link;
 	int connection;
+	bool settles; /* so it has no trace, and nobody need wait for it */
 	struct rt_orphan orphan;
 };
 
@@ -92,20 +93,22 @@ static void look_up(struct client *client)
 	rt_ipc_send(client->connection, &remote, sizeof(remote), NULL, 0);
 }
 
-static bool has_dead_client(const struct client *asker)
+static bool has_dead_client(void)
 {
 	struct client *client;
 
 	LIST_FOREACH(client, &clients, link)
-		if (client != asker && kill(client->orphan.peer.pid, 0) && errno == ESRCH)
+		if (!client->settles && kill(client->orphan.peer.pid, 0) && errno == ESRCH)
 			return true;
 	return false;
 }
 
-static void settle(const struct client *asker)
+static void settle(struct client *asker)
 {
 	pthread_mutex_lock(&lock);
-	while (has_dead_client(asker))
+	asker->settles = true;
+	pthread_cond_broadcast(&left);
+	while (has_dead_client())
 		pthread_cond_wait(&left, &lock);
 	pthread_mutex_unlock(&lock);
 }

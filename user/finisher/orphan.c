@@ -13,6 +13,7 @@
 
 #include "nettrace/definitions.h"
 #include "user/base/files.h"
+#include "user/base/privileges.h"
 #include "user/options/address.h"
 #include "user/session/session.h"
 #include "user/sinks/path.h"
@@ -214,6 +215,9 @@ static void run_session(struct job *job)
 	struct rt_session_status status;
 	struct rt_session *session;
 
+	/* It has its one file, so it need not keep what a program that runs on may give up. */
+	if (job->resume.fd >= 0)
+		rt_capabilities_set((struct rt_capabilities){ 0 });
 	if (rt_session_resume(&session, &config, &job->resume))
 		return;
 	if (orphan->process >= 0)

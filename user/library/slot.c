@@ -52,6 +52,12 @@ static void check_counter(void)
 		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 }
 
+static void do_chores(void)
+{
+	check_counter();
+	rt_finisher_reap();
+}
+
 /* What is used becomes resident, and clients ask for 256 MB by default: so take only a part. */
 static int share_out(struct rt_session_config *config, struct ring_shape *shape)
 {
@@ -79,7 +85,7 @@ static struct rt_session_config config_of(struct rt_slot *slot, const struct rin
 		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
 		.stacks = rt_events_have_stacks(slot->providers),
 		.rings = rings,
-		.chore = check_counter,
+		.chore = do_chores,
 		.progress = &rt_control_bell,
 	};
 }

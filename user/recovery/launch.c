@@ -17,6 +17,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "ring/system.h"
 #include "user/ipc/descriptors.h"
 
 #define STACK_SIZE (16 << 10)
@@ -209,4 +210,24 @@ int rt_finisher_call(struct rt_finisher_message *message, const int *fds, size_t
 	if (err)
 		close(fd);
 	return err ?: fd;
+}
+
+static bool is_finisher(pid_t pid)
+{
+	char path[32], name[16];
+
+	if (getsid(pid) != pid)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	ring_read_line(path, name, sizeof(name));
+	return !strncmp(name, RT_FINISHER_NAME, sizeof(name) - 1);
+}
+
+void rt_finisher_reap(void)
+{
+	siginfo_t child;
+
+	while (getpid() == 1 && !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) &&
+	       child.si_pid && is_finisher(child.si_pid))
+		waitpid(child.si_pid, NULL, WNOHANG);
 }

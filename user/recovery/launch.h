@@ -20,3 +20,9 @@ bool rt_finisher_is_possible(void);
  * has its own descriptors and blocks all signals.
  */
 int rt_finisher_call(struct rt_finisher_message *message, const int *fds, size_t count);
+
+/*
+ * Process 1 adopts its children's finishers, and may never wait for strangers. Call it now and
+ * then, on a thread that has its own descriptors.
+ */
+void rt_finisher_reap(void);
