@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/command_line.h"
 #include "user/base/log.h"
 #include "user/base/unloading.h"
 #include "user/events/emit.h"
@@ -81,7 +82,7 @@ static struct rt_session_config config_of(struct rt_slot *slot, const struct rin
 		.own = slot->own,
 		.scope = RT_SCOPE_SELF,
 		.pid = getpid(),
-		.program = program_invocation_short_name,
+		.program = rt_program_name(),
 		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
 		.stacks = rt_events_have_stacks(slot->providers),
 		.rings = rings,
