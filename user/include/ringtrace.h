@@ -113,8 +113,8 @@ RINGTRACE_API_ int ringtrace_init(const struct ringtrace_options *options);
 
 /*
  * Returns once all that was emitted before is written, or with -ETIMEDOUT after 2 s. It is for a
- * reader of the growing trace: _exit(), exec and a crash lose nothing without it. Under a recorder
- * it returns at once.
+ * reader of the growing trace. Before _exit(), exec or abort(), only a snapshot that was asked for,
+ * or a session without a finisher, needs it. Under a recorder it returns at once.
  */
 RINGTRACE_API_ int ringtrace_flush(void);
 
