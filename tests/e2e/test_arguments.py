@@ -76,6 +76,13 @@ sys.stdin.read()
             self.assertEqual(self.lines(self.stored(collector)),
                              {shlex.quote(str(program("flood"))) + " 1 5" * kept})
 
+    def test_a_title_does_not_name_the_stream(self):
+        for number, title in enumerate(("worker --password=hunter2", "worker --url=db://a:b/hunter2")):
+            collector = Collector(self, store=f"store{number}")
+            self.call("bash", "-c", 'exec -a "$0" "$1" 1 5', title, program("flood"),
+                      env={"RINGTRACE_OUTPUT": f"tcp://127.0.0.1:{collector.port}"})
+            self.assertEqual(self.info(self.stored(collector))["header"]["ringtrace.Program"], "flood")
+
     def test_a_snapshot_loses_them_only_if_it_is_uploaded(self):
         collector = Collector(self)
         recorder = self.start(RINGTRACE, "record", "--flight", "8MB", "-o", collector.url,
