@@ -5,12 +5,14 @@ import subprocess
 import unittest
 from collections import Counter
 
-from harness import RINGTRACE, SLOWER, Case, all_heavy, freeze, needs_bpf, needs_perf, program
+from harness import (RINGTRACE, SLOWER, Case, all_heavy, freeze, needs_bpf, needs_perf, plain_only,
+                     program)
 from test_unprivileged import NO_CAPABILITIES, NO_PERF, PARANOID, UNSAMPLED
 
 load_tests = all_heavy
 
 SHARES = program("shares")
+small_stacks = plain_only("ASan's own calls overflow these stacks")
 
 
 class SharesCase(Case):
@@ -71,10 +73,12 @@ class WithTimers:
         self.assertGreater(self.samples()[UNSAMPLED], 400)
         self.assertIn(UNSAMPLED, done.stderr)
 
+    @small_stacks
     def test_coroutines_keep_their_stacks_to_themselves(self):
         for _ in self.each_way("coroutines"):
             self.assertGreater(self.samples()["in_coroutine"], 100)
 
+    @small_stacks
     def test_a_program_keeps_its_own_signal_stacks(self):
         for _ in self.each_way("own-stacks"):
             self.assertGreater(self.samples()["in_coroutine"], 150)

@@ -33,6 +33,9 @@ static __thread struct {
 	stack_t shown; /* what the program has asked for, while ours stands in */
 } thread __attribute__((tls_model("initial-exec")));
 
+/* AddressSanitizer gives each thread a stack, and at its end unmaps whichever it then has. */
+extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak));
+
 /* The thread that forked keeps its stack under a new id, so none can be given away. */
 static void forget_all(void)
 {
@@ -82,7 +85,7 @@ static struct signal_stack *create(void)
 
 static bool get_ours(void)
 {
-	struct signal_stack *stack = thread.ours.ss_sp ? NULL : inherit() ?: create();
+	struct signal_stack *stack = thread.ours.ss_sp || address_sanitizer ? NULL : inherit() ?: create();
 	size_t size = STACK_SIZE - sizeof(*stack);
 
 	if (stack) {

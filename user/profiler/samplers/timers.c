@@ -27,6 +27,7 @@
 /* A signal's value is this plus the thread's CPU time when it got the timer. */
 #define MARK (0xa5ull << 56)
 #define KINDS 64 /* of threads */
+#define SHORT_LIFE_TICKS 8
 #define MAX_DEBT_TICKS 32
 
 /*
@@ -121,11 +122,11 @@ static void begin_count(const siginfo_t *info, const struct times *now)
 	uint64_t random = ring_now() * 0x9e3779b97f4a7c15 >> 16;
 	int64_t since = (int64_t)((uintptr_t)info->si_value.sival_ptr - MARK),
 		unseen = now->exact - since;
-	bool own = thread.own_run == timers.run;
 
-	if (!own) {
+	if (thread.own_run != timers.run) {
 		thread.last = (struct times){ since, now->user - unseen, now->all - unseen };
 		thread.kind = NULL;
+		thread.early = 0;
 	}
 	thread.last.exact = MIN(thread.last.exact, now->exact - timers.tick);
 	thread.run = timers.run;
@@ -134,8 +135,6 @@ static void begin_count(const siginfo_t *info, const struct times *now)
 	thread.owed = (int64_t)(random % timers.period);
 	if (thread.kind)
 		thread.owed += take_debt(thread.kind);
-	thread.early =
-		own ? (2 * rt_timer_early_periods(timers.period) + 1) * timers.period / 2 : 0;
 }
 
 /*
@@ -376,6 +375,7 @@ int rt_timer_add_own(const void *start)
 		thread.last = start ? (struct times){ 0 } : read_times();
 	thread.kind = start ? find_kind(start) : NULL;
 	thread.own_run = timers.run;
+	thread.early = (2 * rt_timer_early_periods(timers.period) + 1) * timers.period / 2;
 	timer = rt_timer_add(gettid(), thread.last.exact);
 	if (timer >= 0 && !timers.alone)
 		append_notice(RT_TIMER_THREAD);
@@ -384,11 +384,13 @@ int rt_timer_add_own(const void *start)
 
 void rt_timer_end_own(void)
 {
-	int64_t life = (int64_t)ring_time(CLOCK_THREAD_CPUTIME_ID);
+	int64_t life = (int64_t)ring_time(CLOCK_THREAD_CPUTIME_ID), rest = life - thread.counted;
 
-	if (thread.kind && life < 2 * timers.tick &&
+	if (!timers.alone)
+		rest = thread.early ? MIN(rest, thread.early) : 0;
+	if (thread.kind && life < SHORT_LIFE_TICKS * timers.tick &&
 	    ring_load(&thread.kind->debt, RELAXED) < MAX_DEBT_TICKS * timers.tick)
-		__atomic_fetch_add(&thread.kind->debt, life - thread.counted, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&thread.kind->debt, rest, __ATOMIC_RELAXED);
 }
 
 void rt_timer_remove(int timer)
