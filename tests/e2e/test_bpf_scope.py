@@ -1,28 +1,10 @@
-"""What the BPF sampler takes and leaves out: our own waits, missed forks, and idle CPUs."""
+"""What the BPF sampler takes and leaves out: our own waits, and missed forks."""
 
-import os
-import sys
-import unittest
-from pathlib import Path
-
-from harness import IO_URING, RINGTRACE, Case, all_heavy, alone, needs_admin, needs_bpf, program
+from harness import IO_URING, Case, all_heavy, needs_bpf, program
 
 load_tests = all_heavy
 
 SPIN, WAITS = program("spin"), program("waits")
-FLOOD = """
-import os, socket, time
-os.sched_setaffinity(0, {0})
-with socket.socket(type=socket.SOCK_DGRAM) as own:
-    own.bind(("127.0.0.1", 0))
-    end = time.monotonic() + 1
-    while time.monotonic() < end:
-        own.sendto(b"x", own.getsockname())
-"""
-
-
-def idle_ticks(cpu):
-    return int(Path("/proc/stat").read_text().splitlines()[1 + cpu].split()[4])
 
 
 @needs_bpf
@@ -59,24 +41,3 @@ class MissedForks(Case):
         pids = [row["pid"] for row in self.dump() if "spin_openly" in row.get("stack", ())]
         self.assertEqual([pids.count(pid) > 100 for pid in set(pids)], [True, True])
         self.assertNotIn(stranger.pid, {row["pid"] for row in self.dump()})
-
-
-@needs_bpf
-@needs_admin
-class IdleCpus(Case):
-    @alone
-    @unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs two CPUs")
-    def test_all_shows_their_interrupts_but_not_their_rest(self):
-        """Packets that CPU 0 sends are steered to CPU 1, in a network of the test's own."""
-        before = idle_ticks(1)
-        self.call("unshare", "--net", "--pid", "--fork", "--mount-proc", "sh", "-ec",
-                  """mkdir sys; mount -t sysfs none sys; ip link set lo up
-                     echo 2 >sys/class/net/lo/queues/rx-0/rps_cpus; "$@" """, "sh",
-                  RINGTRACE, "record", "-a", "-F", 999, sys.executable, "-c", FLOOD + "time.sleep(0.5)")
-        rested = idle_ticks(1) - before
-        idle = {stack: count for stack, count in self.folded().items() if stack[0] == "swapper"}
-        received = sum(idle[stack] for stack in idle if "net_rx_action_[k]" in stack)
-        if received <= 20 and rested < 80:
-            self.skipTest("needs an idle CPU")
-        self.assertGreater(received, 20)
-        self.assertEqual([stack for stack in idle if "softirq" not in str(stack) and idle[stack] > 50], [])

@@ -116,6 +116,9 @@ static const char *why_no_preload(const char *path)
 	return *theirs ? "is built for another C library or machine" : "is statically linked";
 }
 
+/* musl would die of our libraries. It does not expand this, and passes over what it cannot find. */
+#define ROOT_FOR_GLIBC "/$LIB/../../.."
+
 static int add_preload(char preload[PATH_MAX], const char *name)
 {
 	char path[PATH_MAX];
@@ -125,11 +128,12 @@ static int add_preload(char preload[PATH_MAX], const char *name)
 		return rt_fail(-ENOENT, "cannot find %s; install it beside " RT_PROFILER_LIBRARY,
 			       name);
 	/* LD_PRELOAD has no way to quote these, and the list must have room for two. */
-	if (strpbrk(path, " :$") || strlen(path) >= PATH_MAX / 2)
+	if (strpbrk(path, " :$") || strlen(path) >= PATH_MAX / 4)
 		snprintf(path, PATH_MAX, "/proc/%d/fd/%d", getpid(), fd);
 	else
 		close(fd);
-	stpcpy(stpcpy(preload + strlen(preload), *preload ? ":" : ""), path);
+	stpcpy(stpcpy(preload + strlen(preload), *preload ? ":" ROOT_FOR_GLIBC : ROOT_FOR_GLIBC),
+	       path);
 	return 0;
 }
 

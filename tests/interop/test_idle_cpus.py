@@ -1,0 +1,34 @@
+"""`record -a` and idle CPUs. It is among these tests since nothing else runs beside them."""
+
+import os
+import sys
+import unittest
+
+from harness import RINGTRACE, Case, alone, needs_admin, needs_bpf
+
+FLOOD = """
+import os, socket, time
+os.sched_setaffinity(0, {0})
+with socket.socket(type=socket.SOCK_DGRAM) as own:
+    own.bind(("127.0.0.1", 0))
+    end = time.monotonic() + 1
+    while time.monotonic() < end:
+        own.sendto(b"x", own.getsockname())
+"""
+
+
+@needs_bpf
+@needs_admin
+class IdleCpus(Case):
+    @alone
+    @unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs two CPUs")
+    def test_all_shows_their_interrupts_but_not_their_rest(self):
+        """Packets that CPU 0 sends are steered to CPU 1, in a network of the test's own."""
+        self.call("unshare", "--net", "--pid", "--fork", "--mount-proc", "sh", "-ec",
+                  """mkdir sys; mount -t sysfs none sys; ip link set lo up
+                     echo 2 >sys/class/net/lo/queues/rx-0/rps_cpus; "$@" """, "sh",
+                  RINGTRACE, "record", "-a", "-F", 999, sys.executable, "-c", FLOOD + "time.sleep(0.5)")
+        idle = {stack: count for stack, count in self.folded().items() if stack[0] == "swapper"}
+        received = sum(idle[stack] for stack in idle if "net_rx_action_[k]" in stack)
+        self.assertGreater(received, 20)
+        self.assertEqual([stack for stack in idle if "softirq" not in str(stack) and idle[stack] > 50], [])
