@@ -101,7 +101,9 @@ class Privileges(ConfinedCase, ServedCase):
         self.assertGreater(len(self.traces()), 1)
         self.assert_whole(2)
         before = len(self.traces())
-        result = self.run_steps("drop", *["steps=1", "sleep=150"] * 3, rotate="100ms")
+        # The leak check cannot trace a thread that has yet to give up its last capabilities.
+        result = self.call(CONFINED, "init", "drop", *["steps=1", "sleep=150"] * 3,
+                           env={**self.variables(rotate="100ms"), "ASAN_OPTIONS": "detect_leaks=0"})
         self.assertEqual(len(self.traces()), before + 1)
         self.assertIn("Permission denied", result.stderr)
 

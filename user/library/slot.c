@@ -246,9 +246,10 @@ void rt_slot_finish(struct rt_slot *slot)
 {
 	if (slot->session)
 		rt_session_finish(slot->session);
-	if (!slot->journal)
+	/* A second call must not put the deadline off. */
+	if (!slot->journal ||
+	    __atomic_exchange_n(&rt_writers[slot->index].set.header->closed, 1, __ATOMIC_RELEASE))
 		return;
-	ring_store(&rt_writers[slot->index].set.header->closed, 1, RELEASE);
 	ring_bell_ring(&slot->journal->to_finisher);
 	slot->deadline = ring_now() + FINISHER_TIMEOUT;
 }
