@@ -89,9 +89,10 @@ static bool find_place(struct job *job)
 	struct rt_orphan *orphan = job->orphan;
 	struct rt_resume_point *point = job->point;
 	bool segmented = has_segments(&orphan->watch.output);
-	bool intact = orphan->output >= 0 && orphan->segment.number == point->segment &&
-		      (orphan->segment.seekable ? !restore_file(job)
-						: point->bytes && orphan->journal->delivered);
+	bool opened = orphan->output >= 0 && orphan->segment.number == point->segment;
+	bool intact =
+		opened && (orphan->segment.seekable ? !restore_file(job)
+						    : point->bytes && orphan->journal->delivered);
 
 	if (intact && !(segmented && orphan->process >= 0)) {
 		job->resume.fd = orphan->output;
@@ -99,7 +100,8 @@ static bool find_place(struct job *job)
 	}
 	if (intact)
 		end_segment(job);
-	point->segment += point->begun;
+	/* It may have been begun since the commit, and a collector keeps one of each number. */
+	point->segment += point->begun || opened;
 	close(orphan->output);
 	return segmented || (orphan->output < 0 && point->segment == 1 && orphan->folder >= 0);
 }
