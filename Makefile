@@ -21,25 +21,24 @@ FEATURES := -DRT_KERNEL_UNWIND=$(KERNEL_UNWIND)
 INCLUDES := -D_GNU_SOURCE $(FEATURES) -I. -Iuser/include -isystem $(BUILD)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES) -pthread -fno-omit-frame-pointer -MD -MP \
 	$(SANITIZER) $(CPPFLAGS) $(CFLAGS)
-ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(LDFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--as-needed,--gc-sections $(SANITIZER) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-folders = $(call objects,$(1:%=user/%/*.c))
+# Every binary links whole folders, and the linker drops what it does not use.
+folders = $(call objects,$(1:%=%/*.c))
+trees = $(call folders,$(shell find $(1) -type d))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
-CONTAINERS := $(call objects,nettrace/buffer.c nettrace/table.c nettrace/text.c nettrace/ranges.c)
-READER := $(call objects,nettrace/read/*.c)
-ENGINE := $(call objects,ring/*.c nettrace/*.c) \
-	$(call folders,base ipc records options sources recovery sinks flight session)
-UNWINDER := $(call objects,user/unwind/*.c)
-LIBRARY := $(ENGINE) $(UNWINDER) \
-	$(call folders,events spans hooks callbacks runtimes counters server finisher library)
-PROFILER := $(call folders,profiler profiler/*)
-ANALYSIS := $(READER) $(call objects,user/reader/*.c user/analysis/*.c)
-MESSAGES := $(patsubst %.proto,$(BUILD)/%.pb-c.o,$(wildcard user/*/*.proto))
+BASE := $(call folders,user/base)
+ENGINE := $(BASE) $(call trees,ring nettrace/write user/protocol user/session)
+UNWINDER := $(call folders,user/unwind)
+LIBRARY := $(ENGINE) $(UNWINDER) $(call trees,user/library)
+PROFILER := $(call trees,user/profiler)
+MESSAGES := $(patsubst %.proto,$(BUILD)/%.pb-c.o,$(wildcard user/*/*/*.proto))
 # The recorder lists a scope's processes, and demangles the types of exceptions, as the profiler does.
-CLI := $(call folders,export page upload collector cli cli/*) $(MESSAGES) $(call objects,\
-	$(addprefix user/profiler/,processes/members.c processes/proc.c names/symbols_demangle.c))
+CLI := $(ENGINE) $(MESSAGES) \
+	$(call trees,nettrace/read user/trace user/tools user/profiler/scope user/profiler/symbols/demangle)
+PRODUCT := $(sort $(LIBRARY) $(PROFILER) $(filter-out %/cli/main.o,$(CLI)))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)
@@ -57,13 +56,13 @@ all: $(PRODUCTS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -c $< -o $@
 
 # A lazy binding would be resolved inside a signal handler's first event, or on a small stack.
 $(LIBRARY): ALL_CFLAGS += -fno-plt
 
 # The hot path has no use for a frame, and needs the register.
-$(BUILD)/user/events/emit.o: ALL_CFLAGS += -fomit-frame-pointer
+$(BUILD)/user/library/events/emit.o: ALL_CFLAGS += -fomit-frame-pointer
 
 $(BUILD)/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
@@ -72,10 +71,10 @@ $(BUILD)/%.pb-c.c: %.proto
 $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(ALL_CFLAGS) -c $< -o $@
 
-PACKERS := $(wildcard user/export/pprof.c user/upload/otlp*.c)
+PACKERS := $(wildcard user/trace/export/pprof.c user/tools/upload/otlp*.c)
 $(call objects,$(PACKERS)) $(PACKERS:%=tidy/%): | $(MESSAGES:.o=.c)
 
-$(BUILD)/ringtrace: $(CLI) $(ANALYSIS) $(ENGINE)
+$(BUILD)/ringtrace: $(CLI)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) -o $@
 
 # The loader can run it, as the finisher. That is over before main(), for which any function will do.
@@ -88,13 +87,14 @@ $(BUILD)/libringtrace.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object with our internal names made local, so that none can clash with the program's.
-$(BUILD)/libringtrace.a: $(LIBRARY)
-	$(CC) -r -nostdlib $^ -o $(@:.a=.o)
+$(BUILD)/libringtrace%a:
+	$(CC) -r -nostdlib $^ -Wl,--gc-sections,--gc-keep-exported -o $(@:.a=.o)
 	$(OBJCOPY) --localize-hidden $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
 
-$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(CONTAINERS) \
-	$(call objects,ring/*.c user/base/privileges.c)
+$(BUILD)/libringtrace.a: $(LIBRARY)
+
+$(BUILD)/libringtrace-profile.so: $(PROFILER) $(UNWINDER) $(BASE) $(call folders,ring)
 	$(CC) -shared $^ -Wl,-z,nodelete,-z,now,--exclude-libs,ALL $(ALL_LDFLAGS) $(PROFILER_LIBS) -o $@
 
 $(PROFILER): | $(SKELETONS)
@@ -120,5 +120,5 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk packaging/*.mk tests/*.mk tests/*/*.mk)
+include $(wildcard user/*/*.mk user/*/*/*.mk packaging/*.mk tests/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

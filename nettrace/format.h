@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "user/base/buffer.h"
+
 #define NT_MAGIC "Nettrace"
 #define NT_FORMAT_VERSION 6
 
@@ -155,14 +157,4 @@ static inline size_t nt_type_size(unsigned type)
 	};
 
 	return type < sizeof(sizes) ? sizes[type] : 0;
-}
-
-#define NT_MAX_VARUINT 10
-
-static inline uint8_t *nt_encode_varuint(uint8_t *at, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = value | 0x80;
-	*at++ = value;
-	return at;
 }

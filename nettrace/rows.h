@@ -4,7 +4,8 @@
 
 #include <time.h>
 
-#include "nettrace/buffer.h"
+#include "nettrace/format.h"
+#include "user/base/buffer.h"
 
 struct nt_key {
 	const char *name;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "ring/layout.h"
-#include "ring/system.h"
+#include "user/base/system.h"
 
 /* Marks a stamp that is in nanoseconds already. */
 #define RING_STAMP_NS (1ull << 63)

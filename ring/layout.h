@@ -19,6 +19,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "user/base/atomic.h"
+
 #define RING_MAGIC 0x31746573676e6972 /* "ringset1" */
 #define RING_LAP (1ull << 32)
 #define RING_MAX_PAYLOAD UINT16_MAX
@@ -102,6 +104,3 @@ static inline bool ring_before(uint64_t a, uint64_t b)
 {
 	return (int64_t)(a - b) < 0;
 }
-
-#define ring_load(pointer, order) __atomic_load_n(pointer, __ATOMIC_##order)
-#define ring_store(pointer, value, order) __atomic_store_n(pointer, value, __ATOMIC_##order)

@@ -10,7 +10,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 #define PAGE 4096
 #define DEFAULT_PER_CPU (4ull << 20)

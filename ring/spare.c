@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ring/spare.h"
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 static bool has_room(const struct ring *ring, uint64_t head, size_t length)
 {

@@ -5,7 +5,6 @@ HOOKED_FLAGS = $(WARNINGS) -D_GNU_SOURCE -O1 -g -pthread -fno-builtin
 
 test-build: $(addprefix $(HOOKED)/,allocate early-static early.so throw throw.so throw-hidden \
 	throw-own.so report report-static coroutine bypass bypass-plugin.so bypass-c23.so)
-$(BUILD)/tests/check: $(BUILD)/user/hooks/pace.o $(BUILD)/user/hooks/blocks.o
 
 $(HOOKED):
 	mkdir -p $@

@@ -1,4 +1,4 @@
-# `make lint` checks every source file; `make lint L='user/cli/%'` those that match.
+# `make lint` checks every source file; `make lint L='user/tools/cli/%'` those that match.
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy

@@ -1,4 +1,4 @@
-"""What a page holds, read without a browser, in the order of user/page/script/data.js."""
+"""What a page holds, read without a browser, in the order of user/tools/viewer/script/data.js."""
 
 import base64
 import io

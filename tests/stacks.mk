@@ -20,5 +20,5 @@ $(STACKS)/spoil_bpf.so $(STACKS)/miss_forks.so: $(STACKS)/%.so: tests/programs/s
 	@mkdir -p $(@D)
 	$(AS_SHIPPED) -shared -fPIC $< -o $@
 
-$(STACKS)/addresses: $(STACKS)/addresses.o $(READER) $(CONTAINERS) $(BUILD)/nettrace/text.o
+$(STACKS)/addresses: $(STACKS)/addresses.o $(BUILD)/tests/internals.a
 	$(CC) $^ $(ALL_LDFLAGS) -o $@

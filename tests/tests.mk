@@ -25,7 +25,14 @@ test-e2e: test-build
 	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) KERNEL_UNWIND=$(KERNEL_UNWIND) \
 		$(PYTHON) tests/run.py tests/e2e $(T)
 
-$(BUILD)/tests/check: $(UNIT) $(ANALYSIS) $(ENGINE) $(PROFILER) $(UNWINDER)
+# Tests take from here what they use.
+INTERNALS := $(BUILD)/tests/internals.a
+
+$(INTERNALS): $(PRODUCT)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) qcsT $@ $(abspath $^)
+
+$(BUILD)/tests/check: $(UNIT) $(INTERNALS)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
 
 $(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so \

@@ -2,9 +2,9 @@
 /* What the reader's files share. */
 #pragma once
 
-#include "nettrace/read/cursor.h"
 #include "nettrace/read/read.h"
-#include "nettrace/table.h"
+#include "user/base/cursor.h"
+#include "user/base/dict.h"
 
 #define NT_RECENT_IDS 64
 #define NT_BLOCK_ORDERS 26

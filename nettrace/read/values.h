@@ -2,9 +2,9 @@
 /* Decodes an event's payload by its schema. */
 #pragma once
 
-#include "nettrace/buffer.h"
-#include "nettrace/read/cursor.h"
 #include "nettrace/read/read.h"
+#include "user/base/buffer.h"
+#include "user/base/cursor.h"
 
 enum nt_value_kind {
 	NT_VALUE_BOOL,

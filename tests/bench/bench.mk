@@ -20,7 +20,7 @@ bench: all $(filter-out $(NO_LTTNG),$(BENCH_PROGRAMS)) $(BENCH)/with_static \
 $(filter $(BENCH)/with_%,$(BENCH_PROGRAMS)): $(BENCH)/load.o
 $(BENCH)/with_ringtrace $(BENCH)/with_stacks: $(BENCH)/session.o
 $(BENCH)/with_lttng: LDLIBS += $(call libs,lttng-ust)
-$(BENCH)/table_time: $(BUILD)/user/profiler/tables/elf_rows.o $(UNWINDER) $(CONTAINERS)
+$(BENCH)/table_time: $(call folders,user/profiler/tables) $(UNWINDER) $(BASE)
 $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so

@@ -46,7 +46,7 @@ class Manual(Moved):
 
     def commands(self):
         """{command: its long flags}"""
-        names = re.findall(r'{ "(\w+)", cli_', (ROOT / "user/cli/main.c").read_text())
+        names = re.findall(r'{ "(\w+)", cli_', (ROOT / "user/tools/cli/main.c").read_text())
         self.assertIn("doctor", names)
         return {name: set(re.findall(r"(?m)^ +(?:-\w, )?(--[\w-]+)",
                                      self.call(RINGTRACE, name, "--help").stdout)) for name in names}

@@ -8,7 +8,7 @@ from symbols import declared
 load_tests = all_heavy
 
 LIBRARIES = {"libringtrace": ("ringtrace.h", "user/library/ringtrace.map"),
-             "libringtrace-reader": ("ringtrace_reader.h", "user/reader/ringtrace-reader.map")}
+             "libringtrace-reader": ("ringtrace_reader.h", "user/trace/reader/ringtrace-reader.map")}
 NEW = [f"_Z{operator}m{aligned}{nothrow}" for operator in ("nw", "na")
        for aligned in ("", "St11align_val_t") for nothrow in ("", "RKSt9nothrow_t")]
 DELETE = [f"_Z{operator}Pv{rest.format(aligned)}" for operator in ("dl", "da")

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 
 /* What is left of an input. */
 struct fuzz_input {

@@ -24,52 +24,28 @@ $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) -std=gnu11 $(WARNINGS) $(INCLUDES) -MD -MP $(FUZZ_FLAGS) -c $< -o $@
 
-# Clang 14's ASan can collide with a program that is loaded at a random address.
-$(FUZZERS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o \
-	$(call fuzzed,tests/fuzz/fuzz.c nettrace/buffer.c)
-	$(CLANG) $(FUZZ_FLAGS) -no-pie $^ $(FUZZ_LIBS) -o $@
+FUZZED := $(patsubst $(BUILD)/%,$(FUZZ)/%,$(filter-out $(MESSAGES),$(PRODUCT))) \
+	$(call fuzzed,$(filter-out $(FUZZERS:%=tests/fuzz/%.c) %/fuzz.c,$(wildcard tests/fuzz/*.c)))
 
-FUZZED_OPTIONS := $(call fuzzed,user/options/*.c user/base/log.c user/base/words.c ring/set.c \
-	ring/system.c user/base/command_line.c user/cli/arguments.c)
-FUZZED_FORMAT := $(call fuzzed,tests/fuzz/read_back.c nettrace/*.c nettrace/read/*.c \
-	user/base/files.c)
-FUZZED_OUTPUT := $(call fuzzed,tests/fuzz/output.c user/analysis/text.c user/cli/messages.c)
+$(FUZZED): | $(SKELETONS) $(MESSAGES)
+$(FUZZ)/user/tools/viewer/page.o: $(PAGE)/whole.html
+$(FUZZ)/user/tools/viewer/page.o: FUZZ_FLAGS += -Wa,-I$(BUILD)
+
+# A target takes from here what it uses, and does not define itself.
+$(FUZZ)/product.a: $(FUZZED) $(MESSAGES)
+	rm -f $@ && $(AR) qcsT $@ $(abspath $^)
+
+# Clang 14's ASan can collide with a program that is loaded at a random address.
+$(FUZZERS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ)/tests/fuzz/fuzz.o $(FUZZ)/product.a
+	$(CLANG) $(FUZZ_FLAGS) -no-pie $^ $(WRAP) -Wl,--as-needed $(CLI_LIBS) $(PROFILER_LIBS) -o $@
+
+$(FUZZ)/rings: WRAP = -Wl,--wrap=clock_gettime
+$(FUZZ)/intake: WRAP = -Wl,--wrap=fsync
 
 fuzz/unwind: RUNS = 10000
-$(FUZZ)/unwind: FUZZ_LIBS = $(call libs,libelf libdw)
-$(FUZZ)/unwind: $(call fuzzed,user/profiler/tables/elf_rows.c \
-	$(addprefix user/unwind/,cfi.c cfi_entries.c instructions.c rule.c stubs.c table.c))
-
 fuzz/options: RUNS = 20000
-$(FUZZ)/options: $(FUZZED_OPTIONS) $(call fuzzed,user/cli/input/filter.c user/analysis/date.c \
-	user/ipc/name.c user/server/ports.c user/server/listener.c user/spans/traceparent.c)
-
 fuzz/messages: RUNS = 10000
-$(FUZZ)/messages: FUZZ_LIBS = $(call libs,yajl) -lunistring
-$(FUZZ)/messages: $(FUZZED_OPTIONS) $(FUZZED_OUTPUT) $(call fuzzed,nettrace/table.c nettrace/text.c \
-	user/ipc/call.c user/ipc/message.c user/server/collect.c user/records/schema.c \
-	user/analysis/json.c $(addprefix user/cli/,client/client.c client/program.c capture.c list.c))
-
 fuzz/rings: RUNS = 2000
-$(FUZZ)/rings: FUZZ_LIBS = -Wl,--wrap=clock_gettime $(call libs,yajl) -lunistring
-$(FUZZ)/rings: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(call fuzzed,ring/drain.c \
-	ring/clock.c user/records/*.c user/recovery/*.c user/cli/recover/rings.c user/ipc/name.c \
-	user/sources/*.c)
-
 fuzz/trace: RUNS = 2000
-$(FUZZ)/trace: FUZZ_LIBS = $(call libs,yajl libzstd libprotobuf-c zlib) -lunistring -lresolv
-$(FUZZ)/trace: $(FUZZED_OPTIONS) $(FUZZED_FORMAT) $(FUZZED_OUTPUT) $(BUILD)/user/export/pprof.pb-c.o \
-	$(call fuzzed,tests/fuzz/written.c user/analysis/*.c user/reader/*.c user/export/*.c \
-	user/sinks/path.c user/base/private_file.c \
-	user/page/*.c $(addprefix user/cli/,info.c dump.c report/*.c convert.c input/*.c output.c text.c))
-$(FUZZ)/user/export/pprof.o: | $(BUILD)/user/export/pprof.pb-c.c
-$(FUZZ)/user/page/page.o: $(PAGE)/whole.html
-$(FUZZ)/user/page/page.o: FUZZ_FLAGS += -Wa,-I$(BUILD)
-
 fuzz/intake: RUNS = 1000
-$(FUZZ)/intake: FUZZ_LIBS = -Wl,--wrap=fsync $(call libs,libzstd libmicrohttpd)
-$(FUZZ)/intake: $(FUZZED_FORMAT) $(call fuzzed,tests/fuzz/written.c user/base/log.c $(addprefix \
-	user/collector/,access.c catalog.c intake.c live.c name.c segment.c store.c verdict.c))
-
 fuzz/spool: RUNS = 5000
-$(FUZZ)/spool: $(call fuzzed,user/upload/recording.c)

@@ -10,10 +10,10 @@
 
 #include "tests/fuzz/read_back.h"
 #include "tests/fuzz/written.h"
-#include "user/collector/http.h"
-#include "user/collector/live.h"
-#include "user/collector/segment.h"
-#include "user/collector/verdict.h"
+#include "user/tools/collector/http.h"
+#include "user/tools/collector/ingest_result.h"
+#include "user/tools/collector/live.h"
+#include "user/tools/collector/segment.h"
 
 #define MAX_UPLOAD (32 << 10)
 #define MAX_UNPACKED (512 << 10)

@@ -10,12 +10,12 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/output.h"
-#include "user/cli/cli.h"
-#include "user/cli/client/client.h"
-#include "user/ipc/call.h"
-#include "user/options/providers.h"
-#include "user/records/schema.h"
-#include "user/server/collect.h"
+#include "user/library/diagnostics/collect.h"
+#include "user/protocol/ipc/call.h"
+#include "user/protocol/options/providers.h"
+#include "user/protocol/records/schema.h"
+#include "user/tools/cli/cli.h"
+#include "user/tools/cli/client/client.h"
 
 enum {
 	RAW_REQUEST,

@@ -7,17 +7,17 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
+#include "user/base/address.h"
 #include "user/base/command_line.h"
 #include "user/base/log.h"
-#include "user/cli/input/input.h"
-#include "user/events/thread.h"
-#include "user/ipc/name.h"
-#include "user/options/address.h"
-#include "user/options/hooks.h"
-#include "user/options/options.h"
-#include "user/options/providers.h"
-#include "user/options/trigger.h"
-#include "user/server/ports.h"
+#include "user/library/diagnostics/ports.h"
+#include "user/library/events/thread.h"
+#include "user/protocol/ipc/name.h"
+#include "user/protocol/options/hooks.h"
+#include "user/protocol/options/options.h"
+#include "user/protocol/options/providers.h"
+#include "user/protocol/options/trigger.h"
+#include "user/tools/cli/input/input.h"
 
 #define SHORT 1000 /* text that no limit of length refuses */
 

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "nettrace/read/values.h"
-#include "nettrace/table.h"
+#include "user/base/dict.h"
 
 #define MAX_BYTES (16 << 20) /* to be held, and to be defined */
 

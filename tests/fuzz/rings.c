@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "nettrace/clr.h"
-#include "nettrace/definitions.h"
+#include "nettrace/write/definitions.h"
 #include "tests/fuzz/read_back.h"
-#include "user/cli/recover/recover.h"
-#include "user/records/runtimes.h"
-#include "user/records/schema.h"
+#include "user/protocol/records/runtimes.h"
+#include "user/protocol/records/schema.h"
+#include "user/tools/cli/recover/recover.h"
 
 #define CPUS 2
 #define LARGE_RING (256 << 10)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "user/upload/recording.h"
+#include "user/tools/upload/recording.h"
 
 #define NAME "to-1-1"
 

@@ -8,8 +8,8 @@
 #include "tests/fuzz/output.h"
 #include "tests/fuzz/read_back.h"
 #include "tests/fuzz/written.h"
-#include "user/cli/cli.h"
 #include "user/include/ringtrace_reader.h"
+#include "user/tools/cli/cli.h"
 
 #define PART_FROM 2500
 #define PART_TO 5000

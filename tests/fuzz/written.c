@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tests/fuzz/written.h"
 
-#include "nettrace/writer.h"
+#include "nettrace/write/writer.h"
 #include "tests/fuzz/fuzz.h"
 
 static void keep(void *out, const void *data, size_t size, const struct nt_totals *totals)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 
 /* Appends a small trace from our own writer, as segment @number of a stream. */
 void fuzz_write_trace(struct nt_buffer *out, const char *number);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "nettrace/writer.h"
+#include "nettrace/write/writer.h"
 
 #define START 1000000000
 #define STREAMS 3

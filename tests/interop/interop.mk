@@ -25,7 +25,7 @@ interop: interop-build
 		TRACEEVENT_VERSIONS="$(TRACEEVENT_OLD) $(TRACEEVENT_NEW)" \
 		$(PYTHON) tests/run.py tests/interop $(T)
 
-$(BUILD)/tests/interop/corners: $(call objects,tests/interop/corners.c nettrace/*.c)
+$(BUILD)/tests/interop/corners: $(BUILD)/tests/interop/corners.o $(BUILD)/tests/internals.a
 	$(CC) $^ $(ALL_LDFLAGS) -o $@
 
 $(DOTNET_TRACE):

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 
-#include "nettrace/ranges.h"
-#include "nettrace/table.h"
 #include "tests/unit/memory_trace.h"
+#include "user/base/dict.h"
+#include "user/base/ranges.h"
 
 #define SUITE "containers"
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "bpf/sample.h"
-#include "ring/system.h"
 #include "tests/unit/suite.h"
-#include "user/base/profiler.h"
+#include "user/base/system.h"
+#include "user/protocol/profiler.h"
 
 #define SUITE "drain"
 #define PERIOD RING_MS

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #define SUITE "event_labels"
 
-#include "user/sources/event_labels.h"
+#include "user/session/sources/event_labels.h"
 #include "tests/unit/suite.h"
 
 /* Labels that are all zeros need no writer. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #define SUITE "event_stacks"
 
-#include "user/sources/event_stacks.h"
+#include "user/session/sources/event_stacks.h"
 #include "tests/unit/suite.h"
 #include "user/include/ringtrace.h"
-#include "user/options/providers.h"
+#include "user/protocol/options/providers.h"
 
 TEST(a_providers_arguments_turn_stacks_on_and_off)
 {

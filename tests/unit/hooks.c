@@ -2,10 +2,10 @@
 /* The sampling of allocations, on a clock of the test's, and the table of sampled blocks. */
 #define SUITE "hooks"
 
-#include "user/records/hooks.h"
+#include "user/protocol/records/hooks.h"
 #include "tests/unit/suite.h"
-#include "user/hooks/blocks.h"
-#include "user/hooks/pace.h"
+#include "user/library/alloc/blocks.h"
+#include "user/library/alloc/pace.h"
 
 #define MEAN (512 << 10)
 #define SECOND 1000000000ull

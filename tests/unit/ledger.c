@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "ring/system.h"
 #include "tests/unit/suite.h"
+#include "user/base/system.h"
 
 #define SUITE "ledger"
 #define STEP (100 * (int64_t)RING_MS)

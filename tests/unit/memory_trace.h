@@ -4,10 +4,10 @@
 
 #include <sys/param.h>
 
-#include "nettrace/read/cursor.h"
 #include "nettrace/read/values.h"
-#include "nettrace/writer.h"
+#include "nettrace/write/writer.h"
 #include "tests/unit/suite.h"
+#include "user/base/cursor.h"
 
 #define TRACE_START 1000000
 

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/profiler/names/elf_file.h"
-#include "user/profiler/names/symbols.h"
-#include "user/profiler/processes/proc.h"
+#include "user/profiler/scope/proc.h"
+#include "user/profiler/symbols/elf_file.h"
+#include "user/profiler/symbols/symbols.h"
 
 #define SUITE "names"
 

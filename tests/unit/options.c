@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "user/options/options.h"
+#include "user/protocol/options/options.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/options/address.h"
-#include "user/options/hooks.h"
-#include "user/options/providers.h"
+#include "user/base/address.h"
+#include "user/protocol/options/hooks.h"
+#include "user/protocol/options/providers.h"
 
 #define SUITE "options"
 #define DAY_MS 86400000ull

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tests/unit/suite.h"
-#include "user/page/grid.h"
+#include "user/tools/viewer/grid.h"
 
 #define SUITE "page_grid"
 

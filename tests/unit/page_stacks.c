@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "nettrace/writer.h"
+#include "nettrace/write/writer.h"
 #include "tests/unit/suite.h"
-#include "user/page/stacks.h"
+#include "user/tools/viewer/stacks.h"
 
 #define SUITE "page_stacks"
 

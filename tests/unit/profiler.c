@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "tests/unit/suite.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/rows/stack.h"
 #include "user/profiler/samplers/blocked.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "tests/unit/memory_trace.h"
-#include "user/reader/names.h"
+#include "user/trace/reader/names.h"
 
 #define SUITE "reader"
 #define EVENTS 48

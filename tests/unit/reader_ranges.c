@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A time range gives what the whole trace has in it, whichever blocks are skipped. */
-#include "nettrace/table.h"
 #include "tests/unit/memory_trace.h"
+#include "user/base/dict.h"
 
 #define SUITE "reader"
 #define EVENTS 600

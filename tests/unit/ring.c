@@ -11,8 +11,8 @@
 
 #include "ring/append.h"
 #include "ring/drain.h"
-#include "ring/system.h"
 #include "tests/unit/suite.h"
+#include "user/base/system.h"
 
 #define SUITE "ring"
 #define WRITERS 12

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "nettrace/text.h"
+#include "user/base/utf16.h"
 
 #include <iconv.h>
 #include <string.h>

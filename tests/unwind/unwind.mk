@@ -11,7 +11,7 @@ $(UNWIND_BUILD)/%.o: tests/unwind/%.c
 	@mkdir -p $(@D)
 	$(CC) $(UNWIND_CFLAGS) -c $< -o $@
 
-$(UNWIND_BUILD)/compare: $(UNWIND_BUILD)/compare.o $(UNWIND_BUILD)/shapes.o $(UNWINDER) $(CONTAINERS)
+$(UNWIND_BUILD)/compare: $(UNWIND_BUILD)/compare.o $(UNWIND_BUILD)/shapes.o $(UNWINDER) $(BASE)
 	$(CC) $^ $(ALL_LDFLAGS) -Wl,-z,lazy -o $@
 
 $(UNWIND_BUILD)/emitter: $(UNWIND_BUILD)/emitter.o $(BUILD)/libringtrace.so

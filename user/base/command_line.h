@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "user/base/words.h"
+#include "user/base/strview.h"
 
 #define RT_COMMAND_KEPT 3
 

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ring/layout.h"
+#include "user/base/atomic.h"
 #include "user/base/unloading.h"
 
 /*

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 /* Says that we are in someone's process. Until then the calls below do nothing. */
 void rt_privileges_enable(void);

@@ -4,8 +4,8 @@ VERSIONS := $(BUILD)/versions
 
 $(ENGINE): | $(VERSIONS)/liburing@2.3
 $(PROFILER): | $(addprefix $(VERSIONS)/,libbpf@1.1 libdw@0.188 libelf@0.188)
-$(call folders,upload): | $(VERSIONS)/libcurl@7.88
-$(call folders,collector): | $(VERSIONS)/libmicrohttpd@0.9.75
+$(call folders,user/tools/upload): | $(VERSIONS)/libcurl@7.88
+$(call folders,user/tools/collector): | $(VERSIONS)/libmicrohttpd@0.9.75
 
 $(VERSIONS)/%:
 	@set -- $(subst @, ,$*); $(PKG_CONFIG) --atleast-version=$$2 $$1 || \

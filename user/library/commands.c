@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "ring/system.h"
-#include "user/callbacks/callbacks.h"
-#include "user/events/registry.h"
+#include "user/base/system.h"
+#include "user/library/callbacks/callbacks.h"
+#include "user/library/diagnostics/collect.h"
+#include "user/library/events/registry.h"
 #include "user/library/live.h"
 #include "user/library/recorded.h"
 #include "user/library/snapshot.h"
-#include "user/server/collect.h"
 
 #define LIST_PAGE 60000
 

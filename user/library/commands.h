@@ -2,6 +2,6 @@
 /* The diagnostic commands that act on the program's sessions and events. */
 #pragma once
 
-#include "user/server/server.h"
+#include "user/library/diagnostics/server.h"
 
 extern const struct rt_server_host rt_commands;

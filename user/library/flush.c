@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "ring/system.h"
-#include "user/sinks/inbox.h"
+#include "user/base/system.h"
+#include "user/session/outputs/inbox.h"
 
 #define DEADLINE (2 * RING_SECOND)
 /* A client that does not read must not hold the program up, nor make its call fail. */

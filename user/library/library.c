@@ -5,21 +5,21 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ring/system.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
-#include "user/callbacks/callbacks.h"
-#include "user/ipc/handover.h"
-#include "user/library/alone.h"
+#include "user/base/system.h"
+#include "user/library/callbacks/callbacks.h"
 #include "user/library/flush.h"
-#include "user/library/keeper.h"
+#include "user/library/last_thread.h"
 #include "user/library/lifetime.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
-#include "user/options/options.h"
-#include "user/recovery/launch.h"
+#include "user/library/supervisor.h"
+#include "user/protocol/ipc/handover.h"
+#include "user/protocol/options/options.h"
+#include "user/session/recovery/launch.h"
 
 #define FLIGHT_OUTPUT "flight-{pid}.nettrace"
 

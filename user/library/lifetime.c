@@ -6,19 +6,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "user/base/log.h"
+#include "user/base/strview.h"
+#include "user/base/system.h"
 #include "user/base/unloading.h"
-#include "user/base/words.h"
-#include "user/callbacks/callbacks.h"
-#include "user/events/registry.h"
-#include "user/library/alone.h"
+#include "user/library/callbacks/callbacks.h"
+#include "user/library/events/registry.h"
 #include "user/library/flush.h"
-#include "user/library/keeper.h"
+#include "user/library/last_thread.h"
 #include "user/library/live.h"
 #include "user/library/messages.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
+#include "user/library/supervisor.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
 #define EXIT_DEADLINE (30 * RING_SECOND)

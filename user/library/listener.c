@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* A session that the program reads itself, through libringtrace-reader. */
-#include "user/ipc/listener.h"
+#include "user/protocol/ipc/listener.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "user/base/log.h"
-#include "user/callbacks/callbacks.h"
-#include "user/library/keeper.h"
+#include "user/library/callbacks/callbacks.h"
 #include "user/library/lifetime.h"
 #include "user/library/messages.h"
-#include "user/options/options.h"
-#include "user/sinks/inbox.h"
+#include "user/library/supervisor.h"
+#include "user/protocol/options/options.h"
+#include "user/session/outputs/inbox.h"
 
 struct listener {
 	struct ringtrace_listener face;

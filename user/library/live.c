@@ -5,8 +5,8 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/strview.h"
 #include "user/base/unloading.h"
-#include "user/base/words.h"
 #include "user/library/commands.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */

@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "ring/system.h"
 #include "user/base/caller.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 
 #define CAPACITY 32
 

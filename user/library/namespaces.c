@@ -11,12 +11,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ring/system.h"
-#include "user/events/helper.h"
-#include "user/library/alone.h"
-#include "user/library/keeper.h"
+#include "user/base/system.h"
+#include "user/library/events/helper.h"
+#include "user/library/last_thread.h"
 #include "user/library/lifetime.h"
 #include "user/library/live.h"
+#include "user/library/supervisor.h"
 
 #define TIMEOUT (3 * RING_SECOND)
 

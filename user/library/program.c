@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/program.h"
 
-#include "user/callbacks/callbacks.h"
-#include "user/counters/counters.h"
-#include "user/events/helper.h"
-#include "user/hooks/reported.h"
+#include "user/library/callbacks/callbacks.h"
 #include "user/library/control.h"
-#include "user/runtimes/runtimes.h"
+#include "user/library/counters/counters.h"
+#include "user/library/events/helper.h"
+#include "user/library/runtimes/reported.h"
+#include "user/library/runtimes/runtimes.h"
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 {

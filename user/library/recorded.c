@@ -9,13 +9,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "user/base/log.h"
-#include "user/events/registry.h"
-#include "user/ipc/handover.h"
-#include "user/ipc/name.h"
+#include "user/base/system.h"
 #include "user/library/control.h"
+#include "user/library/events/registry.h"
 #include "user/library/live.h"
+#include "user/protocol/ipc/handover.h"
+#include "user/protocol/ipc/name.h"
 
 #define MAX_ANCESTORS 1024
 

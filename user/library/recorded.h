@@ -2,8 +2,8 @@
 /* The program's side of sessions that `ringtrace record` drains. Nobody asks for their result. */
 #pragma once
 
-#include "user/ipc/call.h"
 #include "user/library/slot.h"
+#include "user/protocol/ipc/call.h"
 
 /* These five are called under the control lock. Start the keeper after the first three. */
 

@@ -10,23 +10,23 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "user/base/address.h"
 #include "user/base/command_line.h"
 #include "user/base/log.h"
 #include "user/base/unloading.h"
-#include "user/events/emit.h"
-#include "user/events/registry.h"
-#include "user/ipc/handover.h"
 #include "user/library/control.h"
+#include "user/library/events/emit.h"
+#include "user/library/events/registry.h"
 #include "user/library/program.h"
 #include "user/library/recorded.h"
 #include "user/library/snapshot.h"
-#include "user/options/address.h"
-#include "user/options/hooks.h"
-#include "user/options/options.h"
-#include "user/recovery/launch.h"
-#include "user/recovery/ring_file.h"
-#include "user/sinks/probe.h"
-#include "user/sinks/queue.h"
+#include "user/protocol/ipc/handover.h"
+#include "user/protocol/options/hooks.h"
+#include "user/protocol/options/options.h"
+#include "user/session/outputs/probe.h"
+#include "user/session/outputs/queue.h"
+#include "user/session/recovery/launch.h"
+#include "user/session/recovery/ring_file.h"
 
 /* For a finisher that does not answer. */
 #define FINISHER_TIMEOUT (15 * RING_SECOND)

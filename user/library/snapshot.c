@@ -4,9 +4,9 @@
 #include <errno.h>
 
 #include "ring/clock.h"
-#include "user/events/emit.h"
-#include "user/flight/flight.h"
 #include "user/library/control.h"
+#include "user/library/events/emit.h"
+#include "user/session/outputs/flight/flight.h"
 
 static bool has_flight[RINGTRACE_MAX_SESSIONS];
 static uint64_t next_allowed;

@@ -2,7 +2,7 @@
 /* Asks for snapshots: the program's own, and its clients'. */
 #pragma once
 
-#include "user/ipc/call.h"
+#include "user/protocol/ipc/call.h"
 
 /* After a slot's writer is opened, and with false before it is closed or abandoned. */
 void rt_snapshot_allow(unsigned slot, bool allowed);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "user/base/threads.h"
-#include "user/profiler/processes/proc.h"
+#include "user/profiler/scope/proc.h"
 
 int64_t rt_host_time_offset(void)
 {

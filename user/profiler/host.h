@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 /* What our time namespace adds to the CLOCK_MONOTONIC of BPF and perf. */
 int64_t rt_host_time_offset(void);

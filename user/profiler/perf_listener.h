@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 #include "user/profiler/perf_ring.h"
 
 /* Set the first three and leave the rest zero. */

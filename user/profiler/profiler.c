@@ -6,7 +6,7 @@
  *                                            ▲
  *                              the kernel ◀─ tables
  */
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,8 +15,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "user/base/privileges.h"
+#include "user/base/system.h"
 #include "user/include/ringtrace.h"
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* For programs that hold 0.1.0's static library, whose schemas have another layout. */
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 struct schema_v1 {
 	const char *provider, *name;

@@ -2,7 +2,7 @@
 #include "user/session/commits.h"
 
 #include "user/base/log.h"
-#include "user/recovery/ring_file.h"
+#include "user/session/recovery/ring_file.h"
 
 #define WAIT_SLICE (100 * RING_MS)
 

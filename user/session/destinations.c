@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "user/base/address.h"
 #include "user/base/log.h"
-#include "user/flight/flight.h"
-#include "user/options/address.h"
-#include "user/options/options.h"
+#include "user/protocol/options/options.h"
+#include "user/session/outputs/flight/flight.h"
 #include "user/session/unmatched.h"
 
 #define USUAL_STREAM_QUEUE (16 << 20)

@@ -10,12 +10,12 @@
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
-#include "user/flight/flight.h"
-#include "user/options/options.h"
-#include "user/recovery/ring_file.h"
+#include "user/protocol/options/options.h"
+#include "user/session/boundaries.h"
 #include "user/session/commits.h"
 #include "user/session/destinations.h"
-#include "user/session/seams.h"
+#include "user/session/outputs/flight/flight.h"
+#include "user/session/recovery/ring_file.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
 #define PERIOD (50 * RING_MS)

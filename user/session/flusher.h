@@ -5,14 +5,14 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "user/options/trigger.h"
+#include "user/protocol/options/trigger.h"
 #include "user/session/header.h"
+#include "user/session/outputs/outputs.h"
+#include "user/session/outputs/sink.h"
 #include "user/session/session.h"
+#include "user/session/sources/profile_source.h"
+#include "user/session/sources/ring_source.h"
 #include "user/session/watch.h"
-#include "user/sinks/outputs.h"
-#include "user/sinks/sink.h"
-#include "user/sources/profile_source.h"
-#include "user/sources/ring_source.h"
 
 struct rt_session {
 	/* Fixed before the thread starts. */

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
-#include "user/options/options.h"
+#include "user/protocol/options/options.h"
 #include "user/session/flusher.h"
-#include "user/sinks/path.h"
+#include "user/session/outputs/path.h"
 
 static __attribute__((format(printf, 3, 4))) void add(struct rt_header_keys *keys, const char *name,
 						      const char *format, ...)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nettrace/rows.h"
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 #define RT_MAX_KEYS 16
 

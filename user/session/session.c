@@ -10,11 +10,11 @@
 #include "user/base/log.h"
 #include "user/base/strings.h"
 #include "user/base/threads.h"
-#include "user/options/options.h"
-#include "user/recovery/launch.h"
-#include "user/recovery/ring_file.h"
+#include "user/protocol/options/options.h"
 #include "user/session/flusher.h"
-#include "user/sinks/probe.h"
+#include "user/session/outputs/probe.h"
+#include "user/session/recovery/launch.h"
+#include "user/session/recovery/ring_file.h"
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
 static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };

@@ -7,8 +7,8 @@
 
 #include <limits.h>
 
-#include "user/ipc/handover.h"
-#include "user/options/config.h"
+#include "user/protocol/ipc/handover.h"
+#include "user/protocol/options/config.h"
 
 struct rt_flight;
 struct rt_journal_in_memory;
@@ -28,7 +28,7 @@ struct rt_session_status {
 int rt_session_start(struct rt_session **session, const struct rt_session_config *config);
 void rt_session_release(struct rt_session *session);
 
-/* What a finisher goes on from; see user/recovery/finisher.h. */
+/* What a finisher goes on from; see user/session/recovery/finisher.h. */
 struct rt_resume {
 	const struct rt_resume_point *point;
 	char stream[64]; /* or empty */
@@ -71,7 +71,7 @@ const char *rt_session_providers(const struct rt_session *session);
  */
 void rt_session_await_newcomers(struct rt_session *session, int poller, const bool *busy);
 
-/* NULL unless it is a flight recorder. See user/flight/flight.h. */
+/* NULL unless it is a flight recorder. See user/session/outputs/flight/flight.h. */
 struct rt_flight *rt_session_flight(struct rt_session *session);
 
 /* As of the flusher's last pass. */

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "nettrace/read/cursor.h"
+#include "user/base/cursor.h"
 #include "user/base/log.h"
-#include "user/options/providers.h"
-#include "user/records/hooks.h"
+#include "user/protocol/options/providers.h"
+#include "user/protocol/records/hooks.h"
 
 static bool row_matches(struct nt_cursor row, struct rt_word name)
 {

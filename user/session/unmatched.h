@@ -2,7 +2,7 @@
 /* Tells a recorder's user of the providers that they named and that gave nothing. */
 #pragma once
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 
 /* @schemas holds all of the trace's metadata blocks. */
 void rt_warn_of_unmatched(const char *providers, const struct nt_buffer *schemas);

@@ -9,16 +9,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "user/base/address.h"
 #include "user/base/files.h"
 #include "user/base/finishing.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
-#include "user/ipc/descriptors.h"
-#include "user/options/address.h"
-#include "user/recovery/launch.h"
+#include "user/protocol/ipc/descriptors.h"
 #include "user/session/commits.h"
 #include "user/session/flusher.h"
-#include "user/sinks/lookup.h"
+#include "user/session/outputs/lookup.h"
+#include "user/session/recovery/launch.h"
 
 #define SETTLE_TIMEOUT_MS 5000
 #define LOOKUP_TIMEOUT_MS 60000

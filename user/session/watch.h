@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A flusher's side of its watch by the finisher; see user/recovery/finisher.h. Every call comes
- * from the flusher's thread, and does nothing in a session that is not watched.
+ * A flusher's side of its watch by the finisher; see user/session/recovery/finisher.h. Every call
+ * comes from the flusher's thread, and does nothing in a session that is not watched.
  */
 #pragma once
 
-#include "user/recovery/finisher.h"
+#include "user/session/recovery/finisher.h"
 
 struct rt_session;
 struct rt_sink;

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 #include "user/unwind/instructions.h"
 
 /* The sources that follow the two sections. */

@@ -15,7 +15,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 int rt_file_open(int root, const char *path, int flags, struct stat *status)
 {

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "user/profiler/processes/proc.h"
+#include "user/profiler/scope/proc.h"
 
 /* Returns a descriptor, or -ENOENT if the file is out of reach. */
 int rt_mapped_file_open(const struct rt_region *region, struct stat *status);

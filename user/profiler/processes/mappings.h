@@ -2,7 +2,7 @@
 /* The executable mappings of one address space, in address order. */
 #pragma once
 
-#include "nettrace/table.h"
+#include "user/base/dict.h"
 #include "user/profiler/processes/modules.h"
 
 struct rt_mapping {

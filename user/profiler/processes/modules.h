@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "user/profiler/names/elf_file.h"
-#include "user/profiler/names/symbols.h"
-#include "user/profiler/processes/proc.h"
+#include "user/profiler/scope/proc.h"
+#include "user/profiler/symbols/elf_file.h"
+#include "user/profiler/symbols/symbols.h"
 
 struct rt_modules;
 struct rt_module;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/process.h"
 
 #define FEW_THREADS 64 /* of more, we read only the new ones' names */

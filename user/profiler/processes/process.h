@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "user/profiler/names/perf_map.h"
 #include "user/profiler/processes/proc_state.h"
+#include "user/profiler/symbols/perf_map.h"
 
 struct rt_rows;
 

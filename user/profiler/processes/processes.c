@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/include/ringtrace.h"
-#include "user/profiler/processes/members.h"
+#include "user/profiler/scope/members.h"
 
 /* Holds the kernel's code and its modules', on x86-64 and aarch64. */
 #define KERNEL_START 0xffff800000000000

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "user/base/profiler.h"
 #include "user/profiler/processes/process.h"
 #include "user/profiler/processes/timeline.h"
+#include "user/protocol/profiler.h"
 
 /* Set the first four and leave the rest zero. */
 struct rt_processes {

@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/timeline.h"
 
 /* Set the first two and leave the rest zero. */

@@ -11,8 +11,8 @@
 
 #include "user/profiler/host.h"
 #include "user/profiler/perf_listener.h"
-#include "user/profiler/processes/members.h"
 #include "user/profiler/processes/records.h"
+#include "user/profiler/scope/members.h"
 
 #define MAX_EVENTS 4096 /* and at most a quarter of ulimit -n */
 #define PAUSE_US 2000	/* between wake-ups, so that a storm is read in batches */

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "user/base/profiler.h"
 #include "user/profiler/processes/timeline.h"
+#include "user/protocol/profiler.h"
 
 struct rt_sideband;
 

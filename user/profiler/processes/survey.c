@@ -12,10 +12,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "user/base/privileges.h"
-#include "user/profiler/processes/members.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
+#include "user/profiler/scope/members.h"
 
 #define LOOKS_IN_A_SWEEP 32
 

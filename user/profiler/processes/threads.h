@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "bpf/sample.h"
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 
 struct rt_thread {
 	pid_t tid;

@@ -2,7 +2,7 @@
 /* The activity of each sample: as its sampler read it, or else by the moves of its thread. */
 #pragma once
 
-#include "nettrace/table.h"
+#include "user/base/dict.h"
 #include "user/profiler/samplers/sampler.h"
 
 /* A zeroed one is ready. */

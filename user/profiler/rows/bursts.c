@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 struct end {
 	struct rt_moment moment;

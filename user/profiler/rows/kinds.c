@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/rows/kinds.h"
 
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 // clang-format off
 #define FIELD(name, type) { name, type, 0 }

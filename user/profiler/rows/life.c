@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "nettrace/text.h"
+#include "user/base/utf16.h"
 
 #define MAX_TEXT 16384 /* so that a row fits in a payload */
 

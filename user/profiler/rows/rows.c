@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/rows/naming.h"
 
 struct latest {

@@ -9,10 +9,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
-#include "user/profiler/samplers/cpu_clock.h"
 #include "user/profiler/samplers/our_threads.h"
+#include "user/profiler/timers/cpu_clock.h"
 
 /* Between readings, which take 0.1 % of a CPU at most. */
 #define INTERVAL (100 * RING_MS)

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "user/profiler/libelf_thread.h"
-#include "user/profiler/processes/members.h"
 #include "user/profiler/samplers/refusal.h"
+#include "user/profiler/scope/members.h"
 
 /* The ring holds a second of samples 56 frames deep, or a flusher's period of full copies. */
 #define USUAL_SAMPLE 512

@@ -4,7 +4,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 #ifdef __clang_analyzer__
 /* Declared outside a system header, or the analyzer holds that it frees nothing. */

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 /* The side-band records tell of an orphan, which no walk finds, but only once they are replayed. */
 #define REPAIR_TIME (6 * RING_SECOND)

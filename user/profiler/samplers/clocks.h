@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "nettrace/buffer.h"
+#include "user/base/buffer.h"
 
 struct rt_clock {
 	int fd;		/* negative while the CPU is offline */

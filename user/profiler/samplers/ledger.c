@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 /* At worst, hits come independently: then N of them vary by the square root of N. */
 #define DEVIATIONS 4

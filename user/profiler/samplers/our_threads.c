@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ring/system.h"
-#include "user/profiler/processes/proc.h"
-#include "user/profiler/samplers/cpu_clock.h"
+#include "user/base/system.h"
+#include "user/profiler/scope/proc.h"
+#include "user/profiler/timers/cpu_clock.h"
 
 /* The program's threads bear its name, which may start as ours do. */
 bool rt_is_our_thread(pid_t pid, pid_t tid)

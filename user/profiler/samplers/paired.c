@@ -12,9 +12,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/samplers/timer_reader.h"
-#include "user/profiler/samplers/timers.h"
+#include "user/profiler/timers/timers.h"
 
 #define FEW_THREADS 1024
 

@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ring/system.h"
-#include "user/profiler/processes/proc.h"
+#include "user/base/system.h"
+#include "user/profiler/scope/proc.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode, which is fixed */
 #define MAX_HZ 100000			  /* the kernel's clock events go no faster */

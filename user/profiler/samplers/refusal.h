@@ -2,7 +2,7 @@
 /* Why sampling cannot start, and what to do about it. These fill @why and return -errno. */
 #pragma once
 
-#include "user/base/profiler.h"
+#include "user/protocol/profiler.h"
 
 /* The rate and the pid, whatever takes the samples. */
 int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SIZE]);

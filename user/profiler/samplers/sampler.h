@@ -2,8 +2,8 @@
 /* The ways to take samples, and the choice among them. */
 #pragma once
 
-#include "user/base/profiler.h"
 #include "user/profiler/processes/timeline.h"
+#include "user/protocol/profiler.h"
 
 #define RT_CAUSE_SIZE 64
 

@@ -13,12 +13,12 @@
 #include <unistd.h>
 
 #include "ring/drain.h"
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
 #include "user/profiler/samplers/our_threads.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/timer_self.h"
-#include "user/profiler/samplers/timers.h"
+#include "user/profiler/timers/timers.h"
 
 /* About a second of samples, 100 frames deep. */
 #define RING_PER_CPU (256 << 10)

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "user/profiler/samplers/imports.h"
-#include "user/profiler/samplers/signal_stack.h"
-#include "user/profiler/samplers/signal_waits.h"
-#include "user/profiler/samplers/timer_births.h"
-#include "user/profiler/samplers/timers.h"
+#include "user/profiler/timers/births.h"
+#include "user/profiler/timers/signal_stack.h"
+#include "user/profiler/timers/signal_waits.h"
+#include "user/profiler/timers/timers.h"
 
 static int create_posix(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
 			void *argument)

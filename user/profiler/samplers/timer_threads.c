@@ -5,11 +5,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/system.h"
 #include "user/base/privileges.h"
+#include "user/base/system.h"
 #include "user/profiler/host.h"
-#include "user/profiler/processes/proc.h"
-#include "user/profiler/samplers/timers.h"
+#include "user/profiler/scope/proc.h"
+#include "user/profiler/timers/timers.h"
 
 /* Between looks: short for a second after a thread was born, and never over 1 % of a CPU. */
 #define BUSY_PAUSE (2 * RING_MS)

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "nettrace/table.h"
+#include "user/base/dict.h"
 
 /* A zeroed one has not started. */
 struct rt_timer_threads {

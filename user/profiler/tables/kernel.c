@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 
 static size_t size_of(struct rt_table_handle table)
 {

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "nettrace/table.h"
+#include "user/base/dict.h"
 #include "user/profiler/libelf_thread.h"
 #include "user/profiler/processes/mapped_file.h"
 

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "ring/system.h"
+#include "user/base/system.h"
 #include "user/profiler/tables/kernel.h"
 
 #define RT_TABLES_BUDGET (32 << 20)

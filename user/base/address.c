@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/address.h"
+
+#include <arpa/inet.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "user/base/strview.h"
+
+#define MAX_SOCKET_PATH 107
+#define UNIX_FORM "unix: and a socket's path of at most 107 bytes, such as unix:/run/traces.sock"
+#define TCP_FORM "a host and a port, such as tcp://traces.internal:4780 or tcp://[::1]:4780"
+
+static bool take_prefix(struct rt_word *word, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (word->length < length || strncasecmp(word->text, prefix, length) != 0)
+		return false;
+	word->text += length;
+	word->length -= length;
+	return true;
+}
+
+bool rt_is_stream(const char *name)
+{
+	struct rt_word word = rt_word(name);
+
+	return take_prefix(&word, "unix:") || take_prefix(&word, "tcp://");
+}
+
+bool rt_is_upload(const char *name)
+{
+	struct rt_word rest = rt_word(name);
+
+	return strstr(name, "://") &&
+	       rt_word_in(rt_word_split(&rest, ":"),
+			  "http,https,s3,pyroscope+http,pyroscope+https,otlp+http,otlp+https");
+}
+
+void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size)
+{
+	remote->endpoints[remote->count].size = size;
+	memcpy(&remote->endpoints[remote->count++].address, address, size);
+}
+
+static const char *parse_unix(struct rt_remote *remote, struct rt_word path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	bool abstract;
+
+	take_prefix(&path, "//");
+	if (!path.length || path.length >= sizeof(address.sun_path))
+		return UNIX_FORM;
+	memcpy(address.sun_path, path.text, path.length);
+	abstract = *path.text == '@';
+	if (abstract)
+		*address.sun_path = '\0';
+	rt_remote_add(remote, &address,
+		      offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
+	return NULL;
+}
+
+static void take_numeric_host(struct rt_remote *remote, uint16_t port)
+{
+	struct sockaddr_in four = { .sin_family = AF_INET, .sin_port = htons(port) };
+	struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
+
+	if (inet_pton(AF_INET, remote->host, &four.sin_addr) == 1)
+		rt_remote_add(remote, &four, sizeof(four));
+	else if (inet_pton(AF_INET6, remote->host, &six.sin6_addr) == 1)
+		rt_remote_add(remote, &six, sizeof(six));
+	if (remote->count)
+		*remote->host = '\0';
+}
+
+static const char *parse_tcp(struct rt_remote *remote, struct rt_word rest)
+{
+	bool bracketed = take_prefix(&rest, "[");
+	size_t host = strcspn(rest.text, bracketed ? "]" : ":/@ "), digits;
+	const char *port = rest.text + host + bracketed, *end = rest.text + rest.length;
+	unsigned long number;
+
+	if (!host || host >= sizeof(remote->host) || port >= end || *port++ != ':')
+		return TCP_FORM;
+	digits = strspn(port, "0123456789");
+	number = strtoul(port, NULL, 10);
+	if (!digits || !number || number > UINT16_MAX ||
+	    port + digits + (port[digits] == '/') != end)
+		return TCP_FORM;
+	memcpy(remote->host, rest.text, host);
+	snprintf(remote->port, sizeof(remote->port), "%hu", (uint16_t)number);
+	take_numeric_host(remote, number);
+	return NULL;
+}
+
+const char *rt_remote_parse(struct rt_remote *remote, const char *name)
+{
+	struct rt_word word = rt_word(name);
+
+	*remote = (struct rt_remote){ 0 };
+	if (take_prefix(&word, "unix:"))
+		return parse_unix(remote, word);
+	return take_prefix(&word, "tcp://") ? parse_tcp(remote, word) : TCP_FORM;
+}
+
+/* Spaces are part of a path; the CR of an environment file is not. */
+static struct rt_word without_line_end(const char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && strchr("\r\n", text[length - 1]))
+		length--;
+	return (struct rt_word){ text, length };
+}
+
+char *rt_absolute(const char *name)
+{
+	struct rt_word path = rt_word(name);
+	bool socket = take_prefix(&path, "unix:"), stays;
+	char folder[PATH_MAX], *joined;
+
+	if (!socket)
+		path = without_line_end(name);
+	stays = strchr(socket ? "/@" : "/", *path.text) || strstr(name, "://") ||
+		!getcwd(folder, sizeof(folder)) ||
+		(socket ? strlen(folder) + path.length >= MAX_SOCKET_PATH
+			: path.length == 1 && *name == '-');
+	return asprintf(&joined, "%s%s%s%.*s", socket ? "unix:" : "", stays ? "" : folder,
+			stays ? "" : "/", RT_WORD(path)) < 0
+		       ? NULL
+		       : joined;
+}

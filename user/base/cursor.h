@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes values from untrusted bytes. Takes past the end give zeros; check @failed afterwards. */
+#pragma once
+
+#include <string.h>
+
+#include "user/base/buffer.h"
+
+struct nt_cursor {
+	const uint8_t *at;
+	const uint8_t *end;
+	bool failed;
+};
+
+static inline struct nt_cursor nt_cursor(const void *data, size_t size)
+{
+	return (struct nt_cursor){ data, (const uint8_t *)data + size, false };
+}
+
+static inline size_t nt_left(const struct nt_cursor *in)
+{
+	return in->end - in->at;
+}
+
+static inline void nt_cursor_fail(struct nt_cursor *in)
+{
+	in->at = in->end;
+	in->failed = true;
+}
+
+/* The next @size bytes, as a cursor of their own. */
+static inline struct nt_cursor nt_take(struct nt_cursor *in, uint64_t size)
+{
+	if (size > nt_left(in)) {
+		nt_cursor_fail(in);
+		return *in;
+	}
+	in->at += size;
+	return (struct nt_cursor){ in->at - size, in->at, in->failed };
+}
+
+static inline uint64_t nt_take_uint(struct nt_cursor *in, size_t width)
+{
+	uint64_t value = 0;
+
+	if (width > nt_left(in)) {
+		nt_cursor_fail(in);
+		return 0;
+	}
+	memcpy(&value, in->at, width);
+	in->at += width;
+	return value;
+}
+
+static inline uint64_t nt_take_varuint(struct nt_cursor *in)
+{
+	uint64_t value = 0;
+
+	if (__builtin_expect(in->at < in->end && *in->at < 0x80, 1))
+		return *in->at++;
+	for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
+		uint8_t byte = *in->at++;
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	nt_cursor_fail(in);
+	return 0;
+}
+
+/* Whether any of the four UTF-16 units at @at is NUL. */
+static inline bool nt_has_nul_unit(const uint8_t *at)
+{
+	uint64_t units;
+
+	memcpy(&units, at, sizeof(units));
+	return (units - 0x0001000100010001) & ~units & 0x8000800080008000;
+}
+
+/* UTF-16 units up to a NUL, which is taken too. */
+static inline struct nt_cursor nt_take_utf16(struct nt_cursor *in)
+{
+	const uint8_t *start = in->at, *at = start;
+
+	while (in->end - at >= 8 && !nt_has_nul_unit(at))
+		at += 8;
+	while (in->end - at >= 2 && (at[0] | at[1]))
+		at += 2;
+	nt_take(in, at - start + 2);
+	return nt_cursor(start, in->failed ? 0 : at - start);
+}
+
+/* Bytes after their count as a u16. */
+static inline struct nt_cursor nt_take_sized(struct nt_cursor *in)
+{
+	return nt_take(in, nt_take_uint(in, 2));
+}
+
+/* Bytes after their count as a varuint. */
+static inline struct nt_cursor nt_take_string(struct nt_cursor *in)
+{
+	return nt_take(in, nt_take_varuint(in));
+}

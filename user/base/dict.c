@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/dict.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct entry {
+	size_t offset;
+	uint32_t size;
+	uint32_t hash;
+};
+
+static size_t align8(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
+static uint64_t mix(uint64_t value)
+{
+	__uint128_t product = (__uint128_t)value * 0x9e3779b97f4a7c15;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t nt_hash(const void *data, size_t size, uint64_t seed)
+{
+	const uint8_t *at = data;
+	uint64_t hash = mix(seed + size), word;
+
+	for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		hash = mix(hash ^ word);
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | *at++;
+	return mix(hash ^ word);
+}
+
+static struct entry *entry_at(const struct nt_table *table, uint32_t index)
+{
+	return (struct entry *)table->entries.data + index;
+}
+
+void *nt_table_value(const struct nt_table *table, uint32_t index)
+{
+	return table->bytes.data + entry_at(table, index)->offset;
+}
+
+const void *nt_table_key(const struct nt_table *table, uint32_t index, size_t *size)
+{
+	if (size)
+		*size = entry_at(table, index)->size;
+	return (uint8_t *)nt_table_value(table, index) + align8(table->value_size);
+}
+
+static int lookup(const struct nt_table *table, const void *key, size_t size, uint32_t hash)
+{
+	uint32_t mask = table->slot_count - 1;
+
+	if (!table->count)
+		return -ENOENT;
+	for (uint32_t slot = hash & mask; table->slots[slot]; slot = (slot + 1) & mask) {
+		uint32_t index = (table->slots[slot] & mask) - 1;
+
+		/* Most other keys are told by the slot alone, which saves a cache miss. */
+		if ((table->slots[slot] ^ hash) <= mask && entry_at(table, index)->size == size &&
+		    (!size || !memcmp(nt_table_key(table, index, NULL), key, size)))
+			return (int)index;
+	}
+	return -ENOENT;
+}
+
+static void place(struct nt_table *table, uint32_t index)
+{
+	uint32_t mask = table->slot_count - 1, hash = entry_at(table, index)->hash,
+		 slot = hash & mask;
+
+	while (table->slots[slot])
+		slot = (slot + 1) & mask;
+	table->slots[slot] = (hash & ~mask) | (index + 1);
+}
+
+static int grow(struct nt_table *table)
+{
+	uint32_t slot_count = table->slot_count ? 2 * table->slot_count : 64;
+	uint32_t *slots = slot_count ? calloc(slot_count, sizeof(*slots)) : NULL;
+
+	if (!slots)
+		return -ENOMEM;
+	free(table->slots);
+	table->slots = slots;
+	table->slot_count = slot_count;
+	for (uint32_t index = 0; index < table->count; index++)
+		place(table, index);
+	return 0;
+}
+
+int nt_table_find(const struct nt_table *table, const void *key, size_t size)
+{
+	return lookup(table, key, size, nt_hash(key, size, 0));
+}
+
+int nt_table_intern(struct nt_table *table, const void *key, size_t size)
+{
+	struct entry entry = { table->bytes.size, size, nt_hash(key, size, 0) };
+	size_t value_size = align8(table->value_size);
+	int index = lookup(table, key, size, entry.hash);
+	uint8_t *bytes;
+
+	if (index >= 0)
+		return index;
+	if (table->count >= table->slot_count / 2 && grow(table))
+		return -ENOMEM;
+	bytes = nt_buffer_extend(&table->bytes, value_size + align8(size));
+	if (!bytes || !nt_buffer_extend(&table->entries, sizeof(entry)))
+		return -ENOMEM;
+	memset(bytes, 0, value_size);
+	if (size)
+		memcpy(bytes + value_size, key, size);
+	*entry_at(table, table->count) = entry;
+	place(table, table->count);
+	return (int)table->count++;
+}
+
+void nt_table_free(struct nt_table *table)
+{
+	free(table->slots);
+	nt_buffer_free(&table->entries);
+	nt_buffer_free(&table->bytes);
+	*table = (struct nt_table){ .value_size = table->value_size };
+}

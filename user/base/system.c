@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "user/base/atomic.h"
+
+ssize_t ring_read_file(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	if (length < 0)
+		length = -errno;
+	if (fd >= 0)
+		close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	return length;
+}
+
+size_t ring_read_line(const char *path, char *line, size_t size)
+{
+	ring_read_file(path, line, size);
+	*strchrnul(line, '\n') = '\0';
+	return strlen(line);
+}
+
+static ssize_t read_stream(void *fd, char *data, size_t size)
+{
+	return read((int)(intptr_t)fd, data, size);
+}
+
+static int close_stream(void *fd)
+{
+	return close((int)(intptr_t)fd);
+}
+
+FILE *ring_open_stream(int folder, const char *path)
+{
+	cookie_io_functions_t calls = { .read = read_stream, .close = close_stream };
+	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+	FILE *stream = fd < 0 ? NULL : fopencookie((void *)(intptr_t)fd, "r", calls);
+
+	if (!stream && fd >= 0)
+		close(fd);
+	return stream;
+}
+
+uint64_t ring_file_size_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
+}
+
+int ring_resize_file(int fd, uint64_t size)
+{
+	return size > ring_file_size_limit() ? -EFBIG : ftruncate(fd, (off_t)size) ? -errno : 0;
+}
+
+int ring_memory_file(uint64_t size)
+{
+	int fd = memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int err = fd < 0 ? -errno : ring_resize_file(fd, size);
+
+	if (err && fd >= 0)
+		close(fd);
+	return err ?: fd;
+}
+
+/* An mmap() with MAP_FIXED that fails may leave a hole. */
+int ring_map_over(void *start, size_t size, int fd)
+{
+	void *file = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+	int err;
+
+	if (file == MAP_FAILED)
+		return -errno;
+	if (mremap(file, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != MAP_FAILED)
+		return 0;
+	err = -errno;
+	munmap(file, size);
+	return err;
+}
+
+void ring_bell_arm(uint32_t *bell)
+{
+	ring_store(bell, 1, RELAXED);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_ring() */
+}
+
+void ring_bell_sleep(uint32_t *bell, uint64_t ns)
+{
+	struct timespec timeout = { (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+	int saved_errno = errno;
+
+	syscall(SYS_futex, bell, FUTEX_WAIT, 1, &timeout);
+	errno = saved_errno;
+}
+
+void ring_bell_ring(uint32_t *bell)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_arm() */
+	if (ring_load(bell, RELAXED) && __atomic_exchange_n(bell, 0, __ATOMIC_RELAXED))
+		syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX);
+}

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#pragma once
-
-#include "user/collector/drawing.h"
-
-/* Adds the segments that @query needs, from the store in the working folder. False without memory.
- */
-bool rt_select_segments(struct rt_trace *trace, const struct rt_query *query);

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/counters/counters.h"
+
+#include <math.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "user/library/counters/counter.h"
+#include "user/library/events/emit.h"
+#include "user/library/events/helper.h"
+#include "user/library/events/registry.h"
+#include "user/protocol/options/providers.h"
+
+#define PATIENCE RING_SECOND
+
+static struct session {
+	const char *providers; /* NULL unless it wants reports */
+	uint64_t start;
+	uint64_t deadline; /* for its last report; 0 before it is asked for */
+} sessions[RINGTRACE_MAX_SESSIONS];
+
+static struct rt_helper helper;
+
+/* Counted from the session's start, so that its counters keep step and none drifts. */
+static uint64_t next_due(unsigned slot, uint32_t interval_ms, uint64_t now)
+{
+	uint64_t interval = interval_ms * RING_MS;
+
+	return now + interval - (now - sessions[slot].start) % interval;
+}
+
+static void watch(struct rt_counter *counter, unsigned slot)
+{
+	struct rt_watch *watch = &counter->watches[slot];
+
+	watch->interval_ms = rt_providers_interval_ms(sessions[slot].providers, counter->provider);
+	if (!watch->interval_ms)
+		return;
+	watch->time = ring_now();
+	watch->total = rt_counter_total(counter);
+	watch->due = next_due(slot, watch->interval_ms, watch->time);
+	ring_store(&watch->schema, rt_counter_publish(counter, slot), RELEASE);
+}
+
+void rt_counter_offer(struct rt_counter *counter)
+{
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		if (sessions[slot].providers)
+			watch(counter, slot);
+	ring_bell_ring(&helper.bell);
+}
+
+static void forget(unsigned slot)
+{
+	sessions[slot] = (struct session){ 0 };
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		ring_store(&counter->watches[slot].schema, 0, RELAXED);
+}
+
+static double take_value(const struct rt_counter *counter, struct rt_watch *watch, uint64_t elapsed)
+{
+	uint64_t increase;
+
+	if (counter->kind == RINGTRACE_KIND_GAUGE)
+		return rt_counter_gauge(counter);
+	increase = rt_counter_total(counter) - watch->total;
+	watch->total += increase;
+	if (counter->kind == RT_KIND_SHARE)
+		return MIN(100.0 * (double)increase / (double)elapsed / rt_counter_cpus(), 100);
+	return (double)(int64_t)increase;
+}
+
+/* Lets go of the lock to write, since a session may wait for room. */
+static void report(struct rt_counter *counter, unsigned slot, struct rt_caller *self)
+{
+	struct rt_watch *watch = &counter->watches[slot];
+	uint64_t now = ring_now(), elapsed = MAX(now - watch->time, 1);
+	bool loaded = counter->declarations || counter->unloaded >= watch->time;
+	double value = take_value(counter, watch, elapsed);
+	uint8_t payload[RT_COUNTER_PAYLOAD];
+	size_t size;
+
+	watch->time = now;
+	watch->due = next_due(slot, watch->interval_ms, now);
+	if (!loaded || isnan(value))
+		return;
+	size = rt_counter_pack(payload, counter, value, elapsed, watch->interval_ms);
+	rt_events_leave(self);
+	rt_emit_to(slot, &watch->schema, payload, size);
+	rt_events_enter(self);
+}
+
+static void report_due(unsigned slot, struct rt_caller *self)
+{
+	uint64_t now = ring_now(), deadline = sessions[slot].deadline;
+
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		if (counter->watches[slot].schema &&
+		    (deadline || counter->watches[slot].due <= now))
+			report(counter, slot, self);
+	if (deadline && deadline == sessions[slot].deadline) {
+		forget(slot);
+		rt_events_changed();
+	}
+}
+
+static bool all_closed(uintptr_t unused)
+{
+	(void)unused;
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		if (sessions[slot].providers)
+			return false;
+	return true;
+}
+
+static uint64_t time_to_sleep(void)
+{
+	uint64_t now = ring_now(), due = RT_FOR_EVER;
+
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++) {
+		if (sessions[slot].deadline)
+			return 0;
+		for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+			if (counter->watches[slot].schema)
+				due = MIN(due, counter->watches[slot].due);
+	}
+	return due > now ? due - now : 0;
+}
+
+static void *count(void *unused)
+{
+	struct rt_caller self;
+
+	prctl(PR_SET_NAME, "ringtrace-count");
+	/* Reading /proc then takes no descriptor from the program. */
+	close_range(0, ~0u, CLOSE_RANGE_UNSHARE);
+	rt_events_enter(&self);
+	while (!all_closed(0) && rt_helper_sleep(&helper, &self, time_to_sleep())) {
+		for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+			if (sessions[slot].providers)
+				report_due(slot, &self);
+	}
+	rt_helper_end(&helper, &self);
+	return unused;
+}
+
+void rt_counters_open(unsigned slot, const char *providers)
+{
+	if (!rt_providers_interval_ms(providers, NULL))
+		return;
+	rt_events_lock();
+	sessions[slot] = (struct session){ providers, ring_now(), 0 };
+	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
+		watch(counter, slot);
+	rt_helper_wake(&helper, count);
+	rt_events_unlock();
+}
+
+static void begin_closing(unsigned slot)
+{
+	if (!sessions[slot].providers || sessions[slot].deadline)
+		return;
+	sessions[slot].deadline = ring_now() + PATIENCE;
+	ring_bell_ring(&helper.bell);
+}
+
+bool rt_counters_close(unsigned slot)
+{
+	bool done;
+
+	rt_events_lock();
+	begin_closing(slot);
+	if (sessions[slot].providers && (!helper.running || ring_now() >= sessions[slot].deadline))
+		forget(slot);
+	done = !sessions[slot].providers;
+	/* Were it the last thread to end, exit() would run without the program's descriptors. */
+	rt_helper_join(&helper);
+	rt_events_unlock();
+	return done;
+}
+
+void rt_counters_exit(void)
+{
+	struct rt_caller caller;
+
+	rt_events_enter(&caller);
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		begin_closing(slot);
+	rt_events_wait(&caller, all_closed, 0, PATIENCE);
+	rt_events_leave(&caller);
+}
+
+void rt_counters_forked(void)
+{
+	helper = (struct rt_helper){ 0 };
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		if (sessions[slot].providers)
+			forget(slot);
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/diagnostics/collect.h"
+
+#include "nettrace/format.h"
+#include "user/base/log.h"
+#include "user/base/strings.h"
+#include "user/base/strview.h"
+#include "user/protocol/options/options.h"
+#include "user/protocol/options/providers.h"
+
+#define DEFAULT_HZ 999
+
+#define STREAM_SESSION 0
+
+static uint32_t refuse(uint32_t code, const char *wanted)
+{
+	rt_log(RINGTRACE_WARNING, "a client's session is refused; give %s", wanted);
+	return code;
+}
+
+/* The versions differ in these fields, which hold for every provider. */
+static struct rt_provider_config take_flags(struct nt_cursor *in, enum rt_ipc_command command)
+{
+	struct rt_provider_config common = { 0 };
+
+	if (command >= RT_IPC_COLLECT_TRACING2)
+		common.no_rundown = !nt_take_uint(in, command >= RT_IPC_COLLECT_TRACING4 ? 8 : 1);
+	if (command >= RT_IPC_COLLECT_TRACING3)
+		common.no_stacks = !nt_take_uint(in, 1);
+	return common;
+}
+
+/* Returns where it starts in @text. */
+static size_t take_text(struct nt_cursor *in, struct nt_buffer *text)
+{
+	size_t start = text->size;
+
+	rt_ipc_to_utf8(text, rt_ipc_take_string(in));
+	nt_put_uint(text, 0, 1);
+	return start;
+}
+
+static void take_provider(struct rt_collect *collect, struct nt_cursor *in,
+			  enum rt_ipc_command command, struct rt_provider_config provider)
+{
+	struct nt_buffer text = { 0 };
+	size_t arguments;
+
+	provider.keywords = nt_take_uint(in, 8);
+	provider.level = nt_take_uint(in, 4);
+	take_text(in, &text);
+	arguments = take_text(in, &text);
+	if (command >= RT_IPC_COLLECT_TRACING5) {
+		provider.only_ids = nt_take_uint(in, 1);
+		provider.id_count = nt_take_uint(in, 4);
+		provider.ids = nt_take(in, provider.id_count * sizeof(uint32_t)).at;
+	}
+	collect->providers.failed |= text.failed;
+	if (!in->failed && !text.failed) {
+		provider.name = (const char *)text.data;
+		provider.arguments = provider.name + arguments;
+		rt_providers_add(&collect->providers, &provider);
+		if (rt_word_in(rt_word(provider.name), NT_PROVIDER_SAMPLES))
+			collect->options.sample_hz = DEFAULT_HZ;
+	}
+	nt_buffer_free(&text);
+}
+
+static int set_sampling_option(struct ringtrace_options *options, const char *key,
+			       const char *value)
+{
+	for (const struct rt_option *option = rt_options; option->flag; option++)
+		if (rt_word_in(rt_word(key), option->flag) &&
+		    rt_word_in(rt_word(key), "sample-hz,unwind,off-cpu"))
+			return rt_option_set(options, option, option->flag, value);
+	return 0;
+}
+
+/* The protocol has no field for a rate, so it is an argument of the sampler's provider. */
+static uint32_t tune_sampler(struct ringtrace_options *options)
+{
+	struct rt_interest interest;
+	uint32_t code = 0;
+	const char *at;
+
+	if (!options->sample_hz ||
+	    !rt_providers_interest(options->providers, NT_PROVIDER_SAMPLES, &interest))
+		return 0;
+	if (interest.arguments.failed)
+		code = RT_IPC_FAIL;
+	at = (const char *)interest.arguments.data;
+	for (size_t i = 0; i < interest.argument_count && !code; i++) {
+		const char *key = rt_take_string(&at);
+
+		if (set_sampling_option(options, key, rt_take_string(&at)))
+			code = RT_IPC_INVALID_ARGUMENT;
+	}
+	nt_buffer_free(&interest.arguments);
+	return code;
+}
+
+static uint32_t check(struct rt_collect *collect, uint32_t format)
+{
+	struct ringtrace_options *options = &collect->options;
+	const char *wanted;
+
+	if (collect->providers.failed)
+		return RT_IPC_FAIL;
+	if (format != RT_IPC_FORMAT_NETTRACE)
+		return refuse(RT_IPC_NOT_SUPPORTED, "NetTrace as the format");
+	if (options->on_full > RINGTRACE_ON_FULL_WAIT)
+		return refuse(RT_IPC_BAD_ENCODING, "Drop or Block as the buffering mode");
+	if (!options->buffer_mb || !collect->providers.size)
+		return refuse(RT_IPC_INVALID_ARGUMENT, "a buffer size and at least one provider");
+	options->providers = (const char *)collect->providers.data;
+	wanted = rt_providers_check(options->providers);
+	return wanted ? refuse(RT_IPC_INVALID_ARGUMENT, wanted) : tune_sampler(options);
+}
+
+uint32_t rt_collect_parse(struct rt_collect *collect, struct rt_ipc_message request)
+{
+	struct nt_cursor *in = &request.payload;
+	struct rt_provider_config common;
+	uint32_t format;
+
+	*collect = (struct rt_collect){ .options.size = sizeof(collect->options) };
+	if (request.command >= RT_IPC_COLLECT_TRACING5 && nt_take_uint(in, 4) != STREAM_SESSION)
+		return refuse(RT_IPC_NOT_SUPPORTED, "a streaming session, not one of user_events");
+	collect->options.buffer_mb = nt_take_uint(in, 4);
+	format = nt_take_uint(in, 4);
+	common = take_flags(in, request.command);
+	for (uint32_t count = nt_take_uint(in, 4); count && !in->failed; count--)
+		take_provider(collect, in, request.command, common);
+	/* Drop and Block have the numbers of our own two modes. */
+	if (request.command >= RT_IPC_COLLECT_TRACING6)
+		collect->options.on_full = nt_take_uint(in, 4);
+	return in->failed ? RT_IPC_BAD_ENCODING : check(collect, format);
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/diagnostics/identity.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "user/base/system.h"
+#include "user/include/ringtrace.h"
+
+#ifdef __x86_64__
+#define ARCHITECTURE "x64"
+#else
+#define ARCHITECTURE "arm64"
+#endif
+
+/* In UTF-16 it fills half of a reply. */
+#define MAX_COMMAND_LINE (16 << 10)
+#define PROCESS_INFO3_VERSION 1
+
+static uint8_t cookie[16];
+
+void rt_identity_renew(void)
+{
+	(void)!getrandom(cookie, sizeof(cookie), GRND_INSECURE);
+}
+
+void rt_identity_advertise(int fd)
+{
+	struct __attribute__((packed)) {
+		char magic[sizeof(RT_IPC_ADVERTISE_MAGIC)];
+		uint8_t cookie[sizeof(cookie)];
+		uint64_t pid;
+		uint16_t reserved;
+	} greeting = { .magic = RT_IPC_ADVERTISE_MAGIC, .pid = getpid() };
+
+	memcpy(greeting.cookie, cookie, sizeof(cookie));
+	if (send(fd, &greeting, sizeof(greeting), MSG_DONTWAIT | MSG_NOSIGNAL) != sizeof(greeting))
+		shutdown(fd, SHUT_RDWR);
+}
+
+static void put_text(struct nt_buffer *reply, const char *text)
+{
+	rt_ipc_put_string(reply, text, strlen(text));
+}
+
+static void put_command_line(struct nt_buffer *reply)
+{
+	char line[MAX_COMMAND_LINE + 1];
+	ssize_t size = ring_read_file("/proc/thread-self/cmdline", line, sizeof(line));
+
+	while (size > 0 && !line[size - 1])
+		size--;
+	for (ssize_t i = 0; i < size; i++)
+		if (!line[i])
+			line[i] = ' ';
+	if (size > 0)
+		rt_ipc_put_string(reply, line, size);
+	else
+		put_text(reply, program_invocation_name);
+}
+
+void rt_identity_describe(struct nt_buffer *reply, enum rt_ipc_command command)
+{
+	if (command == RT_IPC_PROCESS_INFO3)
+		nt_put_uint(reply, PROCESS_INFO3_VERSION, sizeof(uint32_t));
+	nt_put_uint(reply, getpid(), sizeof(uint64_t));
+	nt_put(reply, cookie, sizeof(cookie));
+	put_command_line(reply);
+	put_text(reply, "Linux");
+	put_text(reply, ARCHITECTURE);
+	if (command == RT_IPC_PROCESS_INFO)
+		return;
+	put_text(reply, program_invocation_short_name);
+	put_text(reply, RINGTRACE_VERSION);
+	if (command == RT_IPC_PROCESS_INFO3)
+		put_text(reply, "linux-" ARCHITECTURE);
+}

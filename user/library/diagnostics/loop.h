@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Waits for clients at every port, and serves their commands. */
+#pragma once
+
+#include <pthread.h>
+
+#include "user/library/diagnostics/server.h"
+
+/* When they are all taken, the oldest that has sent no command makes room. */
+#define RT_MAX_LINES 64
+
+struct rt_line {
+	struct rt_port *port; /* NULL while the line is free */
+	uint64_t deadline;    /* for its command; UINT64_MAX for none */
+	struct rt_call call;
+	struct rt_loop *loop;
+	pthread_t starter;
+	bool starting; /* the call is @starter's until it is joined */
+	bool served;
+};
+
+struct rt_loop {
+	const struct rt_server_host *host;
+	bool stopping;
+	int wake; /* an eventfd, written when that is set or a starter is done */
+	struct rt_line lines[RT_MAX_LINES];
+};
+
+void rt_loop_run(struct rt_loop *loop);

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/diagnostics/ports.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "user/base/log.h"
+#include "user/base/strview.h"
+#include "user/protocol/ipc/name.h"
+
+#define VARIABLE "DOTNET_DiagnosticPorts"
+#define FIRST_PAUSE (10 * RING_MS)
+#define LONGEST_PAUSE (500 * RING_MS)
+
+struct rt_port rt_ports[RT_MAX_PORTS];
+unsigned rt_port_count;
+
+static char folder[PATH_MAX];
+static bool opened_before; /* a program is held back at its start, and never again */
+
+/* The program may change its folder. Returns the length that the whole path has. */
+static size_t make_absolute(char *out, size_t size, struct rt_word path)
+{
+	char here[PATH_MAX];
+
+	if (*path.text == '/' || !getcwd(here, sizeof(here)))
+		return snprintf(out, size, "%.*s", RT_WORD(path));
+	return snprintf(out, size, "%s/%.*s", here, RT_WORD(path));
+}
+
+/*
+ * A tool that starts a program names the port after itself, and heeds that child alone. The
+ * child's own children inherit the variable, and would wait for ever.
+ */
+static bool is_for_an_ancestor(const char *path)
+{
+	char tool[16];
+	int end = 0;
+
+	return sscanf(basename(path), "dotnet-%*[a-z]-%15[0-9]-%*[0-9]_%*[0-9].socket%n", tool,
+		      &end) == 1 &&
+	       end && strtol(tool, NULL, 10) != getppid();
+}
+
+/* Of two tags that disagree, the first counts. */
+static void parse_tags(struct rt_port *port, struct rt_word tags)
+{
+	bool has_type = false, has_mode = false;
+
+	while (tags.length) {
+		struct rt_word tag = rt_word_split(&tags, ",");
+
+		if (rt_word_in(tag, "listen,connect")) {
+			port->listens |= !has_type && rt_word_in(tag, "listen");
+			has_type = true;
+		} else if (rt_word_in(tag, "suspend,nosuspend")) {
+			port->suspended &= has_mode || rt_word_in(tag, "suspend");
+			has_mode = true;
+		} else if (tag.length) {
+			rt_log(RINGTRACE_WARNING,
+			       VARIABLE
+			       ": ignoring \"%.*s\"; give connect or listen, and suspend or nosuspend",
+			       RT_WORD(tag));
+		}
+	}
+}
+
+static void add_port(struct rt_word entry)
+{
+	struct rt_port port = { .socket.address.sun_family = AF_UNIX, .suspended = !opened_before };
+	char *to = port.socket.address.sun_path;
+	size_t room = sizeof(port.socket.address.sun_path);
+	struct rt_word path = rt_word_split(&entry, ",");
+
+	if (!path.length)
+		return;
+	parse_tags(&port, entry);
+	if (make_absolute(to, room, path) >= room || rt_port_count == RT_MAX_PORTS)
+		rt_log(RINGTRACE_WARNING,
+		       VARIABLE
+		       ": ignoring %.*s; give at most %d ports, with paths of at most %zu bytes",
+		       RT_WORD(path), RT_MAX_PORTS - 1, room - 1);
+	else if (!is_for_an_ancestor(to))
+		rt_ports[rt_port_count++] = port;
+}
+
+void rt_ports_configure(void)
+{
+	struct rt_word suspend =
+		rt_word(secure_getenv("DOTNET_DefaultDiagnosticPortSuspend") ?: "");
+	const char *tmpdir = rt_ipc_folder();
+
+	make_absolute(folder, sizeof(folder), (struct rt_word){ tmpdir, strlen(tmpdir) });
+	rt_ports_forget();
+	rt_ports->suspended = !opened_before && rt_word_in(suspend, "1");
+	for (struct rt_word rest = rt_word(secure_getenv(VARIABLE) ?: ""); rest.length;)
+		add_port(rt_word_split(&rest, ";"));
+}
+
+void rt_ports_forget(void)
+{
+	*rt_ports = (struct rt_port){ .listens = true };
+	rt_port_count = 1;
+}
+
+static bool open_port(struct rt_port *port)
+{
+	port->fd = -1;
+	port->next_call = port->listens ? UINT64_MAX : 0;
+	if (!port->listens)
+		return true;
+	port->fd =
+		port == rt_ports ? rt_listen_in(&port->socket, folder) : rt_listen(&port->socket);
+	port->suspended &= port->fd >= 0;
+	return port->fd >= 0;
+}
+
+bool rt_ports_open(void)
+{
+	bool any = false;
+
+	opened_before = true;
+	for_each_port(port)
+		any |= open_port(port);
+	return any;
+}
+
+void rt_ports_unlink(void)
+{
+	for_each_port(port)
+		if (port->fd >= 0)
+			rt_listener_unlink(&port->socket);
+}
+
+void rt_ports_close(void)
+{
+	for_each_port(port)
+		if (port->fd >= 0)
+			close(port->fd);
+}
+
+int rt_port_dial(struct rt_port *port)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	port->next_call = UINT64_MAX;
+	if (fd < 0)
+		return -1;
+	/* io_uring may not wait for a descriptor that is set not to block. */
+	if (!connect(fd, &port->socket.address, sizeof(port->socket.address)) &&
+	    !fcntl(fd, F_SETFL, 0))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+void rt_port_call_again(struct rt_port *port, bool at_once)
+{
+	if (port->listens)
+		return;
+	port->pause =
+		at_once ? 0 : MIN(MAX(port->pause + port->pause / 4, FIRST_PAUSE), LONGEST_PAUSE);
+	port->next_call = ring_now() + port->pause;
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The server's life. No other thread has its descriptors, so none could end its poll() without a
+ * signal. Hence two threads: the first sleeps on a bell, and passes the word to the second.
+ */
+#include "user/library/diagnostics/server.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "ring/layout.h"
+#include "user/base/descriptors.h"
+#include "user/base/log.h"
+#include "user/base/privileges.h"
+#include "user/base/system.h"
+#include "user/library/diagnostics/identity.h"
+#include "user/library/diagnostics/loop.h"
+#include "user/library/diagnostics/ports.h"
+
+static struct server {
+	struct rt_loop loop;
+	pthread_t door, poller;
+	sem_t started;
+	uint32_t bell;
+	bool open, stopping, stopped;
+} server;
+
+static void *run_loop(void *loop)
+{
+	prctl(PR_SET_NAME, "ringtrace-diag");
+	rt_loop_run(loop);
+	return NULL;
+}
+
+static bool cannot(const char *what, int err)
+{
+	rt_log(RINGTRACE_WARNING,
+	       "no diagnostic socket: cannot %s: %s; raise the limits on files and threads", what,
+	       rt_strerror(err));
+	return false;
+}
+
+static bool open_for_business(void)
+{
+	int err;
+
+	/* In the program's table, a number that it closed and used again would be ours to accept
+	 * on. */
+	if (!rt_descriptors_detach(-1) && !rt_descriptors_detach_slowly()) {
+		rt_log(RINGTRACE_WARNING,
+		       "no diagnostic socket: close_range and unshare are refused, so the program could close it; allow either system call");
+		return false;
+	}
+	server.loop.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (server.loop.wake < 0)
+		return cannot("open a descriptor", -errno);
+	rt_identity_renew();
+	if (!rt_ports_open())
+		return false;
+	err = -pthread_create(&server.poller, NULL, run_loop, &server.loop);
+	if (!err)
+		return true;
+	rt_ports_unlink();
+	return cannot("start a thread", err);
+}
+
+/* The descriptors go with the thread. */
+static void *keep_door(void *unused)
+{
+	bool open;
+
+	prctl(PR_SET_NAME, "ringtrace-door");
+	server.open = open = open_for_business();
+	rt_privileges_suspend();
+	sem_post(&server.started);
+	if (!open)
+		return unused;
+	for (ring_bell_arm(&server.bell); !ring_load(&server.stopping, ACQUIRE);
+	     ring_bell_arm(&server.bell))
+		ring_bell_sleep(&server.bell, UINT64_MAX);
+	rt_privileges_follow();
+	rt_ports_unlink();
+	ring_store(&server.loop.stopping, true, RELAXED);
+	eventfd_write(server.loop.wake, 1);
+	pthread_join(server.poller, NULL);
+	ring_store(&server.stopped, true, RELEASE);
+	ring_bell_ring(server.loop.host->progress);
+	return unused;
+}
+
+void rt_server_configure(void)
+{
+	rt_ports_configure();
+}
+
+bool rt_server_start(const struct rt_server_host *host)
+{
+	int err;
+
+	server = (struct server){ .loop.host = host };
+	sem_init(&server.started, 0, 0);
+	err = -pthread_create(&server.door, NULL, keep_door, NULL);
+	if (err)
+		return cannot("start a thread", err);
+	while (sem_wait(&server.started))
+		continue;
+	if (!server.open)
+		rt_server_join();
+	return server.open;
+}
+
+bool rt_server_suspended(void)
+{
+	for_each_port(port)
+		if (ring_load(&port->suspended, RELAXED))
+			return true;
+	return false;
+}
+
+void rt_server_stop(void)
+{
+	ring_store(&server.stopping, true, RELEASE);
+	ring_bell_ring(&server.bell);
+}
+
+bool rt_server_stopped(void)
+{
+	return ring_load(&server.stopped, ACQUIRE);
+}
+
+void rt_server_join(void)
+{
+	pthread_join(server.door, NULL);
+}
+
+void rt_server_forget(void)
+{
+	rt_ports_forget();
+}

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: MIT
+#include "user/library/events/registry.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/base/dict.h"
+#include "user/base/log.h"
+#include "user/protocol/options/providers.h"
+#include "user/protocol/profiler.h"
+#include "user/protocol/records/schema.h"
+
+/* An id that no schema has, so the flusher counts its events as lost. */
+#define NO_SCHEMA UINT16_MAX
+
+struct attachment {
+	const char *providers;
+	struct nt_table schemas; /* packed, to their ids; many files declare the same event */
+	uint16_t count;
+	bool warned;
+};
+
+struct lasting_provider {
+	struct ringtrace_provider provider;
+	struct lasting_provider *next;
+	uint64_t wanted[RINGTRACE_VERBOSE + 1]; /* keywords, by level */
+	char name[];
+};
+
+struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ringtrace_event *events;
+static struct lasting_provider *lasting;
+static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
+static uint32_t attached;
+static struct rt_totals past; /* of the sessions that have ended */
+static bool names_stacks;     /* this process has flushed a session itself */
+
+void rt_events_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void rt_events_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+void rt_events_enter(struct rt_caller *caller)
+{
+	rt_caller_enter(caller, &lock);
+}
+
+void rt_events_leave(const struct rt_caller *caller)
+{
+	rt_caller_leave(caller, &lock);
+}
+
+/* Returns its id in the slot's ring set, or 0. */
+static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
+{
+	struct attachment *attachment = &attachments[slot];
+	uint16_t *id;
+	int index;
+
+	if (schema->failed || schema->size > RT_MAX_SCHEMA_SIZE)
+		return 0;
+	index = nt_table_intern(&attachment->schemas, schema->data, schema->size);
+	if (index < 0)
+		return 0;
+	id = nt_table_value(&attachment->schemas, index);
+	if (!*id && attachment->count < NO_SCHEMA - 1 &&
+	    ring_set_add_schema(&rt_writers[slot].set, schema->data, schema->size))
+		*id = ++attachment->count;
+	return *id;
+}
+
+static bool is_taken(const struct ringtrace_declaration *declaration, const char *providers)
+{
+	return rt_providers_take_id(providers, declaration->provider->name,
+				    (uint8_t)declaration->level, declaration->keywords,
+				    rt_schema_id(declaration));
+}
+
+static bool has_stacks(const struct ringtrace_declaration *declaration, const char *providers)
+{
+	return rt_providers_stacks(providers, declaration->provider->name,
+				   (uint8_t)declaration->level, declaration->keywords,
+				   declaration->level & RINGTRACE_STACK);
+}
+
+/* If it is missing, the flusher says so. */
+static void load_profiler(void)
+{
+	int saved_errno = errno;
+	char why[RT_WHY_SIZE];
+
+	rt_profiler_load(why);
+	errno = saved_errno;
+}
+
+bool rt_events_have_stacks(const char *providers)
+{
+	bool any = rt_providers_ask_stacks(providers);
+
+	rt_events_lock();
+	for (struct ringtrace_event *event = events; event && !any; event = event->next)
+		any = has_stacks(event->declaration, providers) &&
+		      is_taken(event->declaration, providers);
+	rt_events_unlock();
+	return any;
+}
+
+void rt_events_prepare_names(const char *providers)
+{
+	ring_store(&names_stacks, true, RELAXED);
+	if (rt_events_have_stacks(providers))
+		load_profiler();
+}
+
+uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration)
+{
+	struct attachment *attachment = &attachments[slot];
+	struct nt_buffer schema = { 0 };
+	uint16_t id;
+
+	rt_schema_pack(&schema, declaration);
+	id = publish(slot, &schema);
+	nt_buffer_free(&schema);
+	if (!id && !attachment->warned)
+		rt_log(RINGTRACE_WARNING,
+		       "no room to describe %.200s, whose events will count as lost; take fewer providers",
+		       declaration->name);
+	attachment->warned |= !id;
+	return id ?: NO_SCHEMA;
+}
+
+static void turn_on(struct ringtrace_event *event, unsigned slot)
+{
+	const struct ringtrace_declaration *declaration = event->declaration;
+	struct attachment *attachment = &attachments[slot];
+	uint32_t bits = 1u << slot;
+
+	if (!is_taken(declaration, attachment->providers))
+		return;
+	ring_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
+	if (has_stacks(declaration, attachment->providers))
+		bits |= bits << RT_STACKS_SHIFT;
+	ring_store(&event->sessions, event->sessions | bits, RELEASE);
+}
+
+static void add_wishes(uint64_t *wanted, const char *name, const char *providers)
+{
+	struct rt_word rest = rt_word(providers ?: "");
+	struct rt_provider_entry entry;
+
+	for (rest = rest.length ? rest : rt_word("*"); rt_providers_next(&rest, &entry);)
+		for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
+			if (level <= entry.level && rt_word_matches(entry.name, name))
+				wanted[level] |= entry.keywords ?: UINT64_MAX;
+}
+
+static void refresh(struct lasting_provider *provider)
+{
+	uint64_t wanted[RINGTRACE_VERBOSE + 1] = { 0 };
+
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		add_wishes(wanted, provider->name, attachments[__builtin_ctz(slots)].providers);
+	for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
+		ring_store(&provider->wanted[level], wanted[level], RELAXED);
+}
+
+static void refresh_all(void)
+{
+	for (struct lasting_provider *provider = lasting; provider; provider = provider->next)
+		refresh(provider);
+}
+
+struct ringtrace_provider *rt_events_provider(const char *name)
+{
+	struct lasting_provider *provider;
+	size_t count = 0, size = strlen(name) + 1;
+
+	for (provider = lasting; provider; provider = provider->next, count++)
+		if (!strcmp(provider->name, name))
+			return &provider->provider;
+	provider = count < RINGTRACE_MAX_DEFINITIONS ? malloc(sizeof(*provider) + size) : NULL;
+	if (!provider)
+		return NULL;
+	provider->provider = (struct ringtrace_provider){ sizeof(provider->provider),
+							  memcpy(provider->name, name, size) };
+	provider->next = lasting;
+	lasting = provider;
+	refresh(provider);
+	return &provider->provider;
+}
+
+bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level, uint64_t keywords)
+{
+	const uint64_t *wanted = ((const struct lasting_provider *)provider)->wanted;
+
+	return (uint8_t)level <= RINGTRACE_VERBOSE &&
+	       ring_load(&wanted[(uint8_t)level], RELAXED) & (keywords ?: UINT64_MAX);
+}
+
+void rt_events_attach(unsigned slot, const char *providers)
+{
+	rt_events_lock();
+	attachments[slot] =
+		(struct attachment){ providers, { .value_size = sizeof(uint16_t) }, 0, false };
+	attached |= 1u << slot;
+	for (struct ringtrace_event *event = events; event; event = event->next)
+		turn_on(event, slot);
+	refresh_all();
+	rt_events_unlock();
+}
+
+static void turn_off(struct ringtrace_event *event, unsigned slot)
+{
+	uint32_t bits = (1u | 1u << RT_STACKS_SHIFT) << slot;
+
+	ring_store(&event->sessions, event->sessions & ~bits, RELAXED);
+	ring_store(&event->schemas[slot], 0, RELAXED);
+}
+
+static void add_totals(struct rt_totals *totals, unsigned slot)
+{
+	const struct ring_set *set = &rt_writers[slot].set;
+
+	totals->written += ring_load(&set->header->written, RELAXED);
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		totals->lost += ring_load(&set->controls[i].lost, RELAXED);
+}
+
+struct rt_totals rt_events_totals(void)
+{
+	struct rt_totals totals = past;
+
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		add_totals(&totals, __builtin_ctz(slots));
+	return totals;
+}
+
+void rt_events_detach(unsigned slot)
+{
+	rt_events_lock();
+	if (attached & 1u << slot)
+		add_totals(&past, slot);
+	attached &= ~(1u << slot);
+	for (struct ringtrace_event *event = events; event; event = event->next)
+		turn_off(event, slot);
+	refresh_all();
+	nt_table_free(&attachments[slot].schemas);
+	rt_events_unlock();
+}
+
+void rt_events_describe(struct nt_buffer *out)
+{
+	struct nt_buffer schema = { 0 };
+
+	rt_events_lock();
+	for (struct ringtrace_event *event = events; event; event = event->next) {
+		nt_buffer_clear(&schema);
+		rt_schema_pack(&schema, event->declaration);
+		out->failed |= schema.failed;
+		nt_put_uint(out, schema.size, sizeof(uint32_t));
+		nt_put(out, schema.data, schema.size);
+	}
+	rt_events_unlock();
+	nt_buffer_free(&schema);
+}
+
+bool rt_events_clash(const struct ringtrace_declaration *declaration)
+{
+	for (struct ringtrace_event *event = events; event; event = event->next) {
+		const struct ringtrace_declaration *other = event->declaration;
+
+		if (other->id == declaration->id && !(other->level & RINGTRACE_DYNAMIC_) &&
+		    !strcmp(other->provider->name, declaration->provider->name) &&
+		    !rt_schema_same(other, declaration))
+			return true;
+	}
+	return false;
+}
+
+void rt_events_count_lost(const struct ringtrace_declaration *declaration)
+{
+	for (uint32_t slots = attached; slots; slots &= slots - 1) {
+		unsigned slot = __builtin_ctz(slots);
+
+		if (is_taken(declaration, attachments[slot].providers))
+			__atomic_fetch_add(&rt_writers[slot].set.controls->lost, 1,
+					   __ATOMIC_RELAXED);
+	}
+}
+
+void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declaration *declaration)
+{
+	event->declaration = declaration;
+	event->next = events;
+	event->link = &events;
+	if (events)
+		events->link = &event->next;
+	events = event;
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		turn_on(event, __builtin_ctz(slots));
+}
+
+void rt_events_prepare(uint32_t level)
+{
+	if (level & RINGTRACE_STACK && ring_load(&names_stacks, RELAXED))
+		load_profiler();
+}
+
+void rt_events_remove(struct ringtrace_event *event)
+{
+	for (uint32_t slots = attached; slots; slots &= slots - 1)
+		turn_off(event, __builtin_ctz(slots));
+	/* Not linked if the program exits from an earlier constructor. */
+	if (event->link)
+		*event->link = event->next;
+	if (event->next)
+		event->next->link = event->link;
+	event->next = NULL;
+	event->link = NULL;
+}
+
+void ringtrace_register_(struct ringtrace_event *event,
+			 const struct ringtrace_declaration *declaration)
+{
+	int saved_errno = errno;
+
+	rt_events_lock();
+	rt_events_add(event, declaration);
+	rt_events_unlock();
+	rt_events_prepare(declaration->level);
+	errno = saved_errno;
+}
+
+void ringtrace_unregister_(struct ringtrace_event *event)
+{
+	rt_events_lock();
+	rt_events_remove(event);
+	rt_events_unlock();
+}

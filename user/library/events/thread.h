@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* What each thread keeps for its events. */
+#pragma once
+
+#include "bpf/activity.h"
+#include "user/include/ringtrace.h"
+#include "user/protocol/records/labels.h"
+
+#define RT_KNOWN_DEPTH 8
+
+struct rt_thread_state {
+	/* As @tag, but 0 while events need labels: so the usual one makes no test for them. */
+	uint64_t plain_tag;
+	uint64_t tag;	 /* 0 until the thread has asked for its id */
+	uint64_t random; /* 0 until it is seeded */
+	uint64_t magic;
+	struct ringtrace_context context;
+	rt_id related;
+	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
+	uint32_t depth, entered[RT_KNOWN_DEPTH];
+} __attribute__((aligned(16)));
+
+_Static_assert(offsetof(struct rt_thread_state, context.activity) -
+			       offsetof(struct rt_thread_state, magic) ==
+		       offsetof(struct rt_activity_mark, activity),
+	       "samplers read these as a struct rt_activity_mark");
+
+/* Any other model may allocate at a thread's first use, in a library that dlopen() loaded. */
+extern __thread struct rt_thread_state rt_self
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+void rt_thread_identify(void);
+/* Identifies it too. */
+void rt_thread_seed(void);
+
+static inline bool rt_is_zero(const void *id)
+{
+	const uint64_t __attribute__((aligned(1), may_alias)) *halves = id;
+
+	return !(halves[0] | halves[1]);
+}
+
+/* After any change of the related activity, or to @context, in a thread that is identified. */
+static inline void rt_thread_retag(const struct ringtrace_context *context)
+{
+	bool plain =
+		!context->span_id && rt_is_zero(&context->activity) && rt_is_zero(&rt_self.related);
+
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
+	rt_self.plain_tag = plain ? rt_self.tag : 0;
+}
+
+static inline void rt_thread_changed(void)
+{
+	if (__builtin_expect(!rt_self.tag, 0))
+		rt_thread_identify();
+	rt_thread_retag(&rt_self.context);
+}
+
+/* In a thread that is seeded. The second half is wyrand's next number, but never 0. */
+static inline rt_id rt_thread_random(void)
+{
+	uint64_t state = rt_self.random += 0xa0761d6478bd642f;
+	__uint128_t product = (__uint128_t)state * (state ^ 0xe7037ed1a0b428db);
+
+	return (rt_id){ product, ((uint64_t)(product >> 64) ^ (uint64_t)product) ?: 1 };
+}
+
+/* From any thread's pointer to its struct rt_activity_mark. */
+static inline int64_t rt_thread_mark_offset(void)
+{
+	return (intptr_t)&rt_self.magic - (intptr_t)__builtin_thread_pointer();
+}

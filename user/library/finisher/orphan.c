@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+/* Adds to the segment that the flusher left if its end is known, and otherwise begins the next. */
+#include "user/library/finisher/orphan.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "nettrace/write/definitions.h"
+#include "user/base/address.h"
+#include "user/base/files.h"
+#include "user/base/privileges.h"
+#include "user/session/outputs/path.h"
+#include "user/session/outputs/sink.h"
+#include "user/session/session.h"
+
+struct job {
+	struct rt_orphan *orphan;
+	struct rt_resume_point *point;
+	struct rt_resume resume;
+	bool in_folder;
+};
+
+static struct rt_resume_point *last_commit(const struct rt_orphan *orphan)
+{
+	return rt_resume_point(orphan->journal, &orphan->rings.shape, orphan->journal->commits);
+}
+
+bool rt_orphan_needs_work(const struct rt_orphan *orphan)
+{
+	const struct rt_resume_point *point = last_commit(orphan);
+
+	return orphan->journal->state != RT_FINISHED &&
+	       (orphan->process >= 0 || orphan->output >= 0 || point->untold ||
+		rt_rings_are_past(&orphan->rings, point->rings));
+}
+
+static bool has_segments(const struct rt_output_config *output)
+{
+	return output->rotate_ms || output->rotate_bytes || rt_is_stream(output->name);
+}
+
+/* Writes the @size bytes that end the commit. They may wrap around the queue's end. */
+static int write_backlog(const struct job *job, uint64_t size)
+{
+	const struct rt_orphan *orphan = job->orphan;
+	uint64_t capacity = lseek(orphan->queue, 0, SEEK_END), end = job->point->queue_end;
+	uint64_t wrapped = size - MIN(size, end);
+	const char *queue = mmap(NULL, capacity, PROT_READ, MAP_SHARED, orphan->queue, 0);
+
+	if (queue == MAP_FAILED || size > capacity || end > capacity)
+		return -EPROTO;
+	return rt_write_all(orphan->output, queue + capacity - wrapped, wrapped)
+		       ?: rt_write_all(orphan->output, queue + end - (size - wrapped),
+				       size - wrapped);
+}
+
+/* Makes the file just as long as at the commit. The rings have again what came after that. */
+static int restore_file(struct job *job)
+{
+	const struct rt_orphan *orphan = job->orphan;
+	struct rt_resume_point *point = job->point;
+	uint64_t size = lseek(orphan->output, 0, SEEK_END);
+
+	if (!point->bytes && size >= orphan->segment.head_size)
+		point->bytes = orphan->segment.head_size;
+	if (size < point->bytes)
+		return write_backlog(job, point->bytes - size);
+	return ftruncate(orphan->output, (off_t)point->bytes) ? -errno : 0;
+}
+
+/* A program that runs on needs its rotation, which begins with a segment of ours. */
+static void end_segment(struct job *job)
+{
+	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
+
+	lseek(job->orphan->output, 0, SEEK_END);
+	rt_write_all(job->orphan->output, &end, sizeof(end));
+}
+
+/* Sets what the session is to write to. False if nothing can be added to the trace. */
+static bool find_place(struct job *job)
+{
+	struct rt_orphan *orphan = job->orphan;
+	struct rt_resume_point *point = job->point;
+	bool segmented = has_segments(&orphan->watch.output);
+	bool opened = orphan->output >= 0 && orphan->segment.number == point->segment;
+	bool intact =
+		opened && (orphan->segment.seekable ? !restore_file(job)
+						    : point->bytes && orphan->journal->delivered);
+
+	if (intact && !(segmented && orphan->process >= 0)) {
+		job->resume.fd = orphan->output;
+		return true;
+	}
+	if (intact)
+		end_segment(job);
+	/* It may have been begun since the commit, and a collector keeps one of each number. */
+	point->segment += point->begun || opened;
+	close(orphan->output);
+	return segmented || (orphan->output < 0 && point->segment == 1 && orphan->folder >= 0);
+}
+
+static int open_sink(const struct job *job, const struct rt_feed *feed, struct rt_sink **sink)
+{
+	const struct rt_orphan *orphan = job->orphan;
+	const struct rt_output_config *output = &orphan->watch.output;
+	bool forked = orphan->watch.parent_lost;
+
+	if (job->resume.fd < 0 && rt_is_stream(output->name))
+		return rt_link_open(sink, feed, output, RT_QUEUE_CAPACITY);
+	if (job->resume.fd < 0 && !job->in_folder)
+		return -EACCES;
+	if (job->resume.fd < 0)
+		return has_segments(output) ? rt_series_open(sink, feed, output, forked)
+					    : rt_single_open(sink, feed, output->name, forked);
+	if (rt_single_adopt(sink, feed, output->name, job->resume.fd, RT_QUEUE_CAPACITY))
+		return -ENOMEM;
+	(*sink)->base = job->point->bytes;
+	(*sink)->queue.seekable = orphan->segment.seekable;
+	(*sink)->queue.connected = rt_is_stream(output->name);
+	(*sink)->output.live = !orphan->segment.seekable;
+	return 0;
+}
+
+/* The program may have died between making a segment's file and telling us of it. */
+static void remove_empty_predecessor(const char *path)
+{
+	const char *dot = memrchr(path, '.', rt_path_stem(path));
+	char earlier[PATH_MAX];
+	struct stat file;
+
+	snprintf(earlier, sizeof(earlier), "%.*s.%04lu" RT_EXTENSION, (int)(dot - path), path,
+		 strtoul(dot + 1, NULL, 10) - 1);
+	if (!lstat(earlier, &file) && !file.st_size)
+		unlink(earlier);
+}
+
+static struct rt_output *open_output(void *context, const struct rt_feed *feed)
+{
+	const struct job *job = context;
+	const struct rt_resume_point *point = job->point;
+	struct rt_sink *sink = NULL;
+
+	if (open_sink(job, feed, &sink))
+		return NULL;
+	sink->number = point->segment - 1;
+	sink->untold = point->untold;
+	sink->taken.lost = point->before + point->untold;
+	if (sink->queue.remote && sink->number)
+		sink->trouble = -ECONNRESET;
+	if (rt_sink_start(sink) && !sink->base)
+		return NULL;
+	if (sink->series)
+		remove_empty_predecessor(sink->path);
+	return &sink->output;
+}
+
+static void *await_death(void *context)
+{
+	struct rt_orphan *orphan = context;
+
+	poll(&(struct pollfd){ .fd = orphan->process, .events = POLLIN }, 1, -1);
+	ring_store(&orphan->rings.header->closed, 1, RELEASE);
+	ring_bell_ring(&orphan->journal->to_finisher);
+	return NULL;
+}
+
+static void set_state(struct rt_journal_in_memory *journal, enum rt_watch_state state)
+{
+	ring_store(&journal->state, state, RELEASE);
+	ring_bell_ring(&journal->to_program);
+}
+
+/* Until the program closes the session, or ends. */
+static void serve_program(struct rt_orphan *orphan)
+{
+	uint32_t *bell = &orphan->journal->to_finisher;
+	pthread_t thread;
+
+	set_state(orphan->journal, RT_TAKEN_OVER);
+	if (pthread_create(&thread, NULL, await_death, orphan))
+		return;
+	for (ring_bell_arm(bell); !ring_load(&orphan->rings.header->closed, ACQUIRE);
+	     ring_bell_arm(bell))
+		ring_bell_sleep(bell, UINT64_MAX);
+}
+
+/* In place of the end marker. */
+static void tell_of_samples(int fd)
+{
+	uint8_t trailer[NT_MAX_TRAILER];
+	size_t size =
+		nt_cut_trailer(trailer, ring_now(), 0, "its last samples died with the program");
+
+	if (lseek(fd, -(off_t)sizeof(uint32_t), SEEK_END) > 0)
+		rt_write_all(fd, trailer, size);
+}
+
+static void run_session(struct job *job)
+{
+	struct rt_orphan *orphan = job->orphan;
+	struct rt_session_config config = {
+		.options.output = orphan->watch.output.name,
+		.own = { open_output, job },
+		.scope = RT_SCOPE_SELF,
+		.pid = orphan->watch.pid,
+		.program = orphan->watch.program,
+		.rings = &orphan->rings,
+		.parent_lost = orphan->parent_lost ?: &(uint64_t){ 0 },
+	};
+	struct rt_session_status status;
+	struct rt_session *session;
+
+	/* It has its one file, so it need not keep what a program that runs on may give up. */
+	if (job->resume.fd >= 0)
+		rt_capabilities_set((struct rt_capabilities){ 0 });
+	if (rt_session_resume(&session, &config, &job->resume))
+		return;
+	if (orphan->process >= 0)
+		serve_program(orphan);
+	if (!rt_session_stop(session, &status) && orphan->journal->sampled && orphan->process < 0 &&
+	    job->resume.fd >= 0 && orphan->segment.seekable)
+		tell_of_samples(job->resume.fd);
+}
+
+void rt_orphan_finish(struct rt_orphan *orphan)
+{
+	size_t size = rt_resume_point_size(&orphan->rings.shape);
+	struct job job = { orphan, malloc(size), .resume.fd = -1,
+			   .in_folder = !fchdir(orphan->folder) };
+
+	if (job.point) {
+		job.resume.point = memcpy(job.point, last_commit(orphan), size);
+		memcpy(job.resume.stream, orphan->journal->stream, sizeof(job.resume.stream) - 1);
+		rt_sudo_user = orphan->watch.sudo_user;
+		rt_path_pid = orphan->watch.pid;
+		/* Readers need not wait for a trace that goes on. */
+		if (orphan->process >= 0 && orphan->segment.seekable)
+			flock(orphan->output, LOCK_EX);
+		if (find_place(&job))
+			run_session(&job);
+	}
+	set_state(orphan->journal, RT_FINISHED);
+	free(job.point);
+}

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A JIT's functions. Each session gets all that there are, and then every change. What its ring
+ * has no room for waits in an outbox, which the thread ringtrace-code empties.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#include "ring/clock.h"
+#include "user/base/log.h"
+#include "user/base/sized.h"
+#include "user/library/events/helper.h"
+#include "user/library/runtimes/runtimes.h"
+#include "user/protocol/records/code_map.h"
+
+/* An ending session is waited for this long while it takes nothing, and this long in all. */
+#define PATIENCE RING_SECOND
+#define MAX_WAIT (10 * RING_SECOND)
+/* An outbox that is this much larger than the map starts over from the map. */
+#define MAX_BACKLOG (64 << 20)
+#define EVER_SINCE 1 /* the time of what was there before the session */
+
+static struct outbox {
+	struct nt_buffer changes;
+	size_t sent;
+	size_t first;	  /* where the first change starts that is not wholly sent */
+	bool said_late;	  /* the flusher knows that more is to come */
+	uint64_t moved;	  /* when a piece last went */
+	uint64_t closing; /* since when, or 0 */
+} outboxes[RINGTRACE_MAX_SESSIONS];
+
+static struct rt_code_map map;
+static uint32_t open_slots, late_slots;
+static struct rt_helper helper;
+
+static struct rt_code_change *change_at(const struct outbox *box, size_t offset)
+{
+	return (struct rt_code_change *)(box->changes.data + offset);
+}
+
+/* The offset of the first change that does not end by @end. */
+static size_t first_unfinished(const struct outbox *box, size_t end)
+{
+	size_t at = box->first;
+
+	while (at < end && at + rt_code_size(change_at(box, at)) <= end)
+		at += rt_code_size(change_at(box, at));
+	return at;
+}
+
+static bool send_piece(unsigned slot, size_t size)
+{
+	struct outbox *box = &outboxes[slot];
+	size_t first = first_unfinished(box, box->sent + size);
+	struct rt_runtime_head head = { RT_RUNTIME_CODE, 0 };
+
+	if (first < box->changes.size)
+		head.late = change_at(box, first)->time;
+	if (!rt_runtime_send(slot, 0, head, box->changes.data + box->sent, size))
+		return false;
+	box->sent += size;
+	box->first = first;
+	box->said_late = head.late;
+	if (head.late)
+		box->moved = ring_now();
+	return true;
+}
+
+static void empty(unsigned slot)
+{
+	struct outbox *box = &outboxes[slot];
+
+	nt_buffer_free(&box->changes);
+	*box = (struct outbox){ .closing = box->closing };
+	late_slots &= ~(1u << slot);
+}
+
+static void drop_sent(struct outbox *box)
+{
+	if (box->first <= box->changes.size / 2)
+		return;
+	memmove(box->changes.data, change_at(box, box->first), box->changes.size - box->first);
+	box->changes.size -= box->first;
+	box->sent -= box->first;
+	box->first = 0;
+}
+
+static void send_what_fits(unsigned slot)
+{
+	struct outbox *box = &outboxes[slot];
+
+	while (box->sent < box->changes.size) {
+		if (send_piece(slot, MIN(box->changes.size - box->sent, RT_RUNTIME_BATCH)))
+			continue;
+		if (!box->said_late)
+			send_piece(slot, 0);
+		drop_sent(box);
+		late_slots |= 1u << slot;
+		return;
+	}
+	empty(slot);
+}
+
+static void *send_the_rest(void *unused)
+{
+	struct rt_caller self;
+
+	prctl(PR_SET_NAME, "ringtrace-code");
+	rt_events_enter(&self);
+	while (late_slots) {
+		for (uint32_t slots = late_slots; slots; slots &= slots - 1)
+			send_what_fits(__builtin_ctz(slots));
+		if (late_slots)
+			rt_runtime_await_room(__builtin_ctz(late_slots), &self);
+	}
+	rt_helper_end(&helper, &self);
+	return unused;
+}
+
+static void send(unsigned slot)
+{
+	if (!helper.running || !(late_slots & 1u << slot))
+		send_what_fits(slot);
+	if (late_slots && !helper.running)
+		rt_helper_wake(&helper, send_the_rest);
+}
+
+struct posting {
+	struct outbox *box;
+	uint64_t time;
+};
+
+static void post(void *context, struct rt_code_change *change)
+{
+	const struct posting *posting = context;
+
+	change->time = posting->time;
+	nt_put(&posting->box->changes, change, rt_code_size(change));
+}
+
+/* Between the two times, no function has a name. */
+static void post_all(struct outbox *box, uint64_t cleared, uint64_t loaded)
+{
+	post(&(struct posting){ box, cleared }, &(struct rt_code_change){ .end = UINT64_MAX });
+	rt_code_map_visit(&map, post, &(struct posting){ box, loaded });
+}
+
+/* The first change stays, as a part of it may have been sent. */
+static void start_over(struct outbox *box, uint64_t now)
+{
+	const struct rt_code_change *first = change_at(box, box->first);
+
+	box->changes.size = box->first + rt_code_size(first);
+	post_all(box, first->time, now);
+}
+
+/* Call it once the map has the change. */
+static int tell_sessions(struct rt_code_change *change)
+{
+	uint64_t now = ring_now();
+	int err = 0;
+
+	for (uint32_t slots = open_slots; slots; slots &= slots - 1) {
+		struct outbox *box = &outboxes[__builtin_ctz(slots)];
+
+		if (box->changes.size - box->first > map.bytes + MAX_BACKLOG)
+			start_over(box, now);
+		else
+			post(&(struct posting){ box, now }, change);
+		err = box->changes.failed ? -ENOMEM : err;
+		box->changes.failed = false;
+		send(__builtin_ctz(slots));
+	}
+	return err;
+}
+
+void rt_code_open(unsigned slot)
+{
+	rt_events_lock();
+	open_slots |= 1u << slot;
+	outboxes[slot].closing = 0;
+	if (map.root) {
+		/* The flusher holds its samples from now on, as the copy takes a while. */
+		rt_runtime_send(slot, 0, (struct rt_runtime_head){ RT_RUNTIME_CODE, EVER_SINCE },
+				NULL, 0);
+		post_all(&outboxes[slot], EVER_SINCE, EVER_SINCE);
+		send(slot);
+	}
+	rt_events_unlock();
+}
+
+static bool is_worth_waiting(unsigned slot, uint64_t since)
+{
+	uint64_t now = ring_now();
+
+	return late_slots & 1u << slot && !ring_set_orphaned(&rt_writers[slot].set) &&
+	       now < MAX(since, outboxes[slot].moved) + PATIENCE && now < since + MAX_WAIT;
+}
+
+bool rt_code_close(unsigned slot)
+{
+	struct outbox *box = &outboxes[slot];
+	bool done;
+
+	rt_events_lock();
+	box->closing = box->closing ?: ring_now();
+	done = !is_worth_waiting(slot, box->closing);
+	if (done && late_slots & 1u << slot) {
+		rt_log(RINGTRACE_WARNING,
+		       "a session ends without the latest names of generated code, as its reader fell behind");
+		empty(slot);
+	}
+	if (done)
+		open_slots &= ~(1u << slot);
+	rt_events_unlock();
+	return done;
+}
+
+void rt_code_forked(void)
+{
+	helper = (struct rt_helper){ 0 };
+	open_slots = 0;
+	while (late_slots)
+		empty(__builtin_ctz(late_slots));
+}
+
+static bool is_idle(uintptr_t since)
+{
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		if (is_worth_waiting(slot, since))
+			return false;
+	return late_slots || !helper.running;
+}
+
+void rt_code_wait(void)
+{
+	struct rt_caller caller;
+
+	rt_events_enter(&caller);
+	rt_events_wait(&caller, is_idle, ring_now(), MAX_WAIT);
+	rt_helper_join(&helper);
+	rt_events_leave(&caller);
+}
+
+static bool is_range(uint64_t start, uint64_t length)
+{
+	return start && length && length <= INT32_MAX && start + length > start;
+}
+
+static int check(const struct ringtrace_code *code)
+{
+	int err = rt_check_size(code, sizeof(*code), "ringtrace_code");
+
+	if (err)
+		return err;
+	if (!is_range((uintptr_t)code->start, code->length) || !code->name || !*code->name)
+		return rt_fail(-EINVAL, "code needs a name, a start, and a length under 2 GiB");
+	if (code->line_count > RINGTRACE_MAX_LINES)
+		return rt_fail(-E2BIG, "%.200s has over %d lines; merge some", code->name,
+			       RINGTRACE_MAX_LINES);
+	for (size_t i = 0; i < code->line_count; i++)
+		if (!code->lines || code->lines[i].offset > code->length ||
+		    code->lines[i].line > INT32_MAX ||
+		    (i && code->lines[i].offset < code->lines[i - 1].offset))
+			return rt_fail(
+				-EINVAL,
+				"the lines of %.200s must be in order of offset, within its length, and under 2^31",
+				code->name);
+	return 0;
+}
+
+static struct rt_code_change *pack(const struct ringtrace_code *code)
+{
+	const char *file = code->file ?: "";
+	struct rt_code_change *packed, head = {
+		.start = (uintptr_t)code->start,
+		.end = (uintptr_t)code->start + code->length,
+		.line_count = code->line_count,
+		.name_size = strnlen(code->name, RINGTRACE_MAX_SYMBOL) + 1,
+		.file_size = strnlen(file, RINGTRACE_MAX_SYMBOL) + 1,
+	};
+
+	packed = calloc(1, rt_code_size(&head));
+	if (!packed)
+		return NULL;
+	*packed = head;
+	if (code->line_count)
+		memcpy(packed->lines, code->lines, code->line_count * sizeof(*code->lines));
+	memcpy(rt_code_name(packed), code->name, head.name_size - 1);
+	memcpy(rt_code_file(packed), file, head.file_size - 1);
+	return packed;
+}
+
+/* Takes over @code. */
+static int load(struct rt_code_change *code)
+{
+	struct rt_code_change range = { .start = code->start, .end = code->end };
+
+	rt_code_map_clear(&map, code->start, code->end, NULL, NULL);
+	if (rt_code_map_add(&map, code))
+		return tell_sessions(code);
+	tell_sessions(&range);
+	return -ENOMEM;
+}
+
+static int unload(const struct rt_code_change *code)
+{
+	struct rt_code_change range = { .start = code->start, .end = code->end };
+
+	rt_code_map_clear(&map, range.start, range.end, NULL, NULL);
+	return tell_sessions(&range);
+}
+
+static int move(const struct rt_code_change *code, uint64_t to)
+{
+	struct rt_code_change *moved;
+	int err;
+
+	if (!is_range(to, code->end - code->start))
+		return -EINVAL;
+	moved = malloc(rt_code_size(code));
+	if (!moved)
+		return -ENOMEM;
+	memcpy(moved, code, rt_code_size(code));
+	moved->start = to;
+	moved->end = to + (code->end - code->start);
+	err = unload(code);
+	return load(moved) ?: err;
+}
+
+static struct rt_code_change *starting_at(const void *start)
+{
+	struct rt_code_change *code =
+		rt_code_map_find(&map, (uintptr_t)start, (uintptr_t)start + 1);
+
+	return code && code->start == (uintptr_t)start ? code : NULL;
+}
+
+int ringtrace_code_load(const struct ringtrace_code *code)
+{
+	int err;
+	struct rt_caller caller;
+	struct rt_code_change *packed;
+
+	rt_events_watch_forks();
+	rt_events_enter(&caller);
+	err = check(code);
+	packed = err ? NULL : pack(code);
+	err = packed ? load(packed) : err ?: -ENOMEM;
+	rt_events_leave(&caller);
+	return err;
+}
+
+int ringtrace_code_move(const void *start, const void *to)
+{
+	int err;
+	struct rt_caller caller;
+	struct rt_code_change *code;
+
+	rt_events_enter(&caller);
+	code = starting_at(start);
+	err = code ? move(code, (uintptr_t)to) : -ENOENT;
+	rt_events_leave(&caller);
+	return err;
+}
+
+int ringtrace_code_unload(const void *start)
+{
+	int err;
+	struct rt_caller caller;
+	struct rt_code_change *code;
+
+	rt_events_enter(&caller);
+	code = starting_at(start);
+	err = code ? unload(code) : -ENOENT;
+	rt_events_leave(&caller);
+	return err;
+}

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#pragma once
-
-#include "user/page/digest.h"
-
-/* Puts a digest as varuints and counted strings, for script/data.js. 0 or -ENOMEM. */
-int rt_page_pack(struct nt_buffer *out, const struct rt_digest *digest,
-		 const struct rt_conversion *conversion);

@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#pragma once
-
-#include "user/analysis/format.h"
-
-/* One HTML file with a timeline, a flame graph and the hottest functions. */
-rt_format_fn rt_write_page;

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Finds the C++ runtime's own definitions. A library that a C program loads with dlopen() is bound
+ * to our wrappers, but its runtime is in no scope that RTLD_NEXT searches.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+
+#include "user/preload/alloc/hooks.h"
+#include "user/unwind/spare.h"
+
+/* The loader allocates, which is not the program's doing. */
+struct aside {
+	struct rt_countdown countdown;
+	int saved_errno;
+};
+
+static struct aside step_aside(void)
+{
+	struct aside aside = { rt_alloc_countdown, errno };
+
+	rt_malloc_find();
+	rt_alloc_countdown.left = UINT64_MAX;
+	return aside;
+}
+
+static void *step_back(const struct aside *aside, void *symbol)
+{
+	dlerror();
+	rt_alloc_countdown = aside->countdown;
+	errno = aside->saved_errno;
+	return symbol;
+}
+
+/* A C program is spared all searches but the first. */
+void *rt_runtime_next(const char *name)
+{
+	static bool absent;
+	struct aside aside;
+
+	if (ring_load(&absent, RELAXED))
+		return NULL;
+	aside = step_aside();
+	if (dlsym(RTLD_NEXT, "_Znwm"))
+		return step_back(&aside, dlsym(RTLD_NEXT, name));
+	ring_store(&absent, true, RELAXED);
+	return step_back(&aside, NULL);
+}
+
+/* In a library that is loaded, or one that it needs. The one that has it stays loaded from then on.
+ */
+static void *find_from(const char *library, const char *name)
+{
+	void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+	void *symbol = handle ? dlsym(handle, name) : NULL;
+	Dl_info owner;
+
+	if (symbol && dladdr(symbol, &owner))
+		dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	if (handle)
+		dlclose(handle);
+	return symbol;
+}
+
+struct search {
+	const void *caller;
+	const char *name;
+	void *symbol;
+};
+
+static void search_libraries(void *context)
+{
+	static const char *const usual[] = { "libstdc++.so.6", "libc++.so.1", "libc++abi.so.1" };
+	struct search *search = context;
+	struct aside aside = step_aside();
+	struct dl_find_object object;
+	void *symbol = _dl_find_object((void *)search->caller, &object)
+			       ? NULL
+			       : find_from(object.dlfo_link_map->l_name, search->name);
+
+	for (size_t i = 0; !symbol && i < sizeof(usual) / sizeof(*usual); i++)
+		symbol = find_from(usual[i], search->name);
+	search->symbol = step_back(&aside, symbol ?: dlsym(RTLD_NEXT, search->name));
+}
+
+/* The loader takes more stack than a throw does. */
+void *rt_runtime_of(const void *caller, const char *name)
+{
+	struct search search = { caller, name, NULL };
+
+	if (!rt_call_on_spare_stack(search_libraries, &search))
+		search_libraries(&search);
+	/* Without us, the loader would have ended the program for want of it. */
+	if (!search.symbol)
+		abort();
+	return search.symbol;
+}

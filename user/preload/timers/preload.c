@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/*
+ * libringtrace-preload.so: puts timers on the threads of a program that `record` started, where
+ * there is no BPF and perf events are denied or see user mode only. It starts no thread and keeps
+ * no descriptor.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <threads.h>
+#include <unistd.h>
+
+#include "user/base/system.h"
+#include "user/profiler/timers/births.h"
+#include "user/profiler/timers/signal_stack.h"
+#include "user/profiler/timers/signal_waits.h"
+#include "user/profiler/timers/timers.h"
+#include "user/protocol/ipc/handover.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static char recorder[RT_ADDRESS_SIZE];
+static struct rt_handover grant;
+static pid_t sampled; /* the child of a bare clone() is not */
+
+static void join_recorder(void)
+{
+	int err = rt_handover_request(&grant, recorder, RT_WANT_TIMERS);
+
+	if (err) {
+		grant.bell = NULL;
+		return;
+	}
+	err = rt_timers_start(&grant.rings, grant.bell, RING_SECOND / grant.sample_hz);
+	rt_timers_tell(err ? RT_TIMER_REFUSAL : RT_TIMER_HELLO);
+	sampled = err ? 0 : getpid();
+	if (err)
+		return;
+	rt_timer_births_start(true);
+	rt_timer_births_adopt();
+}
+
+static void after_fork_in_child(void)
+{
+	int saved_errno = errno, cancel_state;
+
+	if (!grant.bell)
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	sampled = 0;
+	rt_timers_forked();
+	rt_timer_births_forked();
+	ring_set_unmap(&grant.rings);
+	rt_handover_unmap_bell(grant.bell);
+	join_recorder();
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+static void set_up(void)
+{
+	const char *address = secure_getenv(RT_RECORDER_VARIABLE);
+	int saved_errno = errno;
+
+	if (address) {
+		snprintf(recorder, sizeof(recorder), "%s", address);
+		pthread_atfork(NULL, NULL, after_fork_in_child);
+		join_recorder();
+	}
+	errno = saved_errno;
+}
+
+/* Another library's constructor may make threads before ours runs. */
+static __attribute__((constructor)) void start(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, set_up);
+}
+
+/* Lets the recorder see what was loaded last. */
+static __attribute__((destructor)) void finish(void)
+{
+	if (sampled == getpid())
+		rt_timers_tell(RT_TIMER_GOODBYE);
+}
+
+/* Looked up once, as dlsym() takes the loader's lock. */
+static void *find_next(void **found, const char *name)
+{
+	if (!ring_load(found, RELAXED))
+		ring_store(found, dlsym(RTLD_NEXT, name), RELAXED);
+	return ring_load(found, RELAXED);
+}
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
+			    void *(*start_routine)(void *), void *arg)
+{
+	static void *next;
+
+	start();
+	return rt_timed_pthread_create(find_next(&next, "pthread_create"), thread, attr,
+				       start_routine, arg);
+}
+
+EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
+{
+	static void *next;
+
+	start();
+	return rt_timed_thrd_create(find_next(&next, "thrd_create"), thr, func, arg);
+}
+
+EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
+{
+	return rt_sigaltstack(ss, oss);
+}
+
+static rt_sigtimedwait_fn *next_sigtimedwait(void)
+{
+	static void *next;
+
+	return find_next(&next, "sigtimedwait");
+}
+
+EXPORTED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+	return rt_sigtimedwait(next_sigtimedwait(), set, info, timeout);
+}
+
+EXPORTED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+	return rt_sigtimedwait(next_sigtimedwait(), set, info, NULL);
+}
+
+EXPORTED int sigwait(const sigset_t *set, int *sig)
+{
+	return rt_sigwait(next_sigtimedwait(), set, sig);
+}
+
+EXPORTED int signalfd(int fd, const sigset_t *mask, int flags)
+{
+	return rt_signalfd(fd, mask, flags);
+}

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/scope/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "bpf/command.h"
+#include "user/base/access.h"
+#include "user/base/system.h"
+
+/* The numbers of the fields in proc(5). */
+#define STAT_PARENT 4
+#define STAT_FLAGS 9
+#define STAT_CHILDREN_USER_TIME 16
+#define STAT_CHILDREN_SYSTEM_TIME 17
+#define STAT_START_TIME 22
+#define STAT_END_CODE 27
+#define STAT_START_STACK 28
+
+#define PF_FORKNOEXEC 0x40
+
+uint64_t rt_proc_namespace(const char *kind)
+{
+	struct stat status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/thread-self/ns/%s", kind);
+	return stat(path, &status) ? 0 : status.st_ino;
+}
+
+int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
+{
+	uint64_t fields[STAT_START_STACK + 1], tick = RING_SECOND / sysconf(_SC_CLK_TCK);
+	char path[64], text[1024], *at;
+	int err;
+
+	/* /proc/TID/stat would add up every thread's times. */
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
+	err = (int)ring_read_file(path, text, sizeof(text));
+	if (err < 0)
+		return err;
+	at = strrchr(text, ')');
+	for (int field = 3; field <= STAT_START_STACK; field++) {
+		at = at ? strchr(at + 1, ' ') : NULL;
+		if (!at)
+			return -EPROTO;
+		fields[field] = strtoull(at, NULL, 10);
+	}
+	*stat = (struct rt_proc_stat){
+		.parent = (pid_t)fields[STAT_PARENT],
+		.before_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC,
+		.birth = fields[STAT_START_TIME] * tick,
+		.children_time =
+			(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) *
+			tick,
+	};
+	if (fields[STAT_START_STACK])
+		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
+	return 0;
+}
+
+bool rt_proc_is_allowed(pid_t tid)
+{
+	struct rt_proc_stat stat;
+
+	return rt_access_allows(tid) ||
+	       (!rt_proc_stat(tid, &stat) && stat.parent == getpid() && stat.before_exec);
+}
+
+int rt_proc_keep_if_allowed(int fd, pid_t tid)
+{
+	if (tid <= 0 || rt_proc_is_allowed(tid))
+		return fd;
+	close(fd);
+	return kill(tid, 0) && errno == ESRCH ? -ESRCH : -EACCES;
+}
+
+static uint64_t last_number(const char *at, int base)
+{
+	uint64_t last = 0;
+
+	for (char *end;; at = end) {
+		uint64_t number = strtoull(at, &end, base);
+
+		if (end == at)
+			return last;
+		last = number;
+	}
+}
+
+/* Line by line, as the list of groups comes early and may be of any length. */
+uint64_t rt_proc_status(pid_t tid, const char *key, int base)
+{
+	size_t length = strlen(key), size = 0;
+	char path[64], *line = NULL;
+	uint64_t number = 0;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	status = ring_open_stream(AT_FDCWD, path);
+	if (!status)
+		return 0;
+	while (getline(&line, &size, status) > 0)
+		if (!strncmp(line, key, length) && line[length] == ':')
+			number = last_number(line + length + 1, base);
+	free(line);
+	fclose(status);
+	return number;
+}
+
+int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
+{
+	char path[64], line[RT_NAME_SIZE + 1];
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
+	length = ring_read_file(path, line, sizeof(line));
+	*(char *)mempcpy(name, line, length > 0 ? length - 1 : 0) = '\0';
+	return length < 0 ? (int)length : 0;
+}
+
+char *rt_proc_command(pid_t tid)
+{
+	char path[64], arguments[RT_COMMAND_SIZE + 1];
+	ssize_t size;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);
+	size = ring_read_file(path, arguments, sizeof(arguments));
+	/* A program that rewrites its arguments pads them. */
+	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
+		size--;
+	return size > 0 && rt_proc_is_allowed(tid) ? rt_proc_quote(arguments, size) : NULL;
+}
+
+int rt_proc_root(pid_t tid)
+{
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/root", tid);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static void put_quoted(struct nt_buffer *line, const char *word, size_t length)
+{
+	bool plain = length;
+
+	for (size_t i = 0; i < length; i++)
+		plain &= (uint8_t)word[i] > ' ' && !strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]);
+	nt_put(line, "'", !plain);
+	for (size_t i = 0; i < length; i++) {
+		if (word[i] == '\'')
+			nt_put(line, "'\\'", 3);
+		nt_put(line, &word[i], 1);
+	}
+	nt_put(line, "'", !plain);
+}
+
+char *rt_proc_quote(const char *arguments, size_t size)
+{
+	struct nt_buffer line = { 0 };
+
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(arguments + at, size - at);
+		nt_put(&line, " ", at > 0);
+		put_quoted(&line, arguments + at, length);
+	}
+	nt_put_uint(&line, 0, 1);
+	if (line.failed)
+		nt_buffer_free(&line);
+	return (char *)line.data;
+}
+
+bool rt_region_is_anonymous(const struct rt_region *region)
+{
+	return !*region->path || !strcmp(region->path, "//anon") ||
+	       !strncmp(region->path, "[anon:", 6);
+}
+
+uint64_t rt_region_offset(const struct rt_region *region)
+{
+	if (rt_region_is_anonymous(region))
+		return region->start;
+	return region->inode ? region->offset : 0;
+}
+
+/* "start-end perms offset major:minor inode path". False unless it is executable. */
+static bool parse_region(char *at, struct rt_region *region)
+{
+	unsigned major;
+
+	region->start = strtoull(at, &at, 16);
+	region->end = strtoull(at + 1, &at, 16);
+	if (strnlen(at, 5) < 5 || at[3] != 'x')
+		return false;
+	region->offset = strtoull(at + 5, &at, 16);
+	major = strtoul(at, &at, 16);
+	region->device = makedev(major, strtoul(at + 1, &at, 16));
+	region->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	region->path = at + strspn(at, " ");
+	return true;
+}
+
+int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
+{
+	struct rt_region region = { .tid = tid, .time = ring_now() };
+	char path[64], *line = NULL;
+	int err = -ESRCH; /* a thread that has exited shows none */
+	size_t size = 0;
+	FILE *maps;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+	maps = ring_open_stream(AT_FDCWD, path);
+	if (!maps)
+		return -errno;
+	/* CAP_PERFMON opens that file of any process. */
+	if (!rt_proc_is_allowed(tid)) {
+		fclose(maps);
+		return -ESRCH;
+	}
+	for (; getline(&line, &size, maps) > 0; err = 0)
+		if (parse_region(line, &region))
+			visit(context, &region);
+	free(line);
+	fclose(maps);
+	return err;
+}
+
+void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
+{
+	FILE *list = ring_open_stream(folder, path);
+	char word[16];
+
+	if (!list)
+		return;
+	while (fscanf(list, "%15s", word) == 1) {
+		pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+		/* A cgroup lists as 0 what our namespace cannot see. */
+		if (pid > 0)
+			nt_table_intern(pids, &pid, sizeof(pid));
+	}
+	fclose(list);
+}
+
+static void add_children(struct nt_table *pids, pid_t pid, pid_t tid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, tid);
+	rt_proc_pids(pids, AT_FDCWD, path);
+}
+
+static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *visit, void *context)
+{
+	struct dirent **entries;
+	char path[64];
+	int count;
+
+	/* Listed in one go, or a process that keeps making threads could keep us here. */
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	count = scandir(path, &entries, NULL, NULL);
+	if (count < 0)
+		return errno == ENOENT ? -ESRCH : -errno;
+	for (int i = 0; i < count; i++) {
+		pid_t tid = (pid_t)strtol(entries[i]->d_name, NULL, 10);
+
+		if (tid && rt_proc_is_allowed(tid))
+			visit(context, pid, tid);
+		if (tid && children)
+			add_children(children, pid, tid);
+		free(entries[i]);
+	}
+	free(entries);
+	return 0;
+}
+
+int rt_proc_threads(pid_t pid, bool descendants, rt_thread_fn *visit, void *context)
+{
+	struct nt_table pids = { 0 };
+	int err = visit_threads(pid, descendants ? &pids : NULL, visit, context);
+
+	for (uint32_t i = 0; i < pids.count; i++)
+		visit_threads(*(const pid_t *)nt_table_key(&pids, i, NULL), &pids, visit, context);
+	nt_table_free(&pids);
+	return err;
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* C++ and Rust names as people write them. */
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "user/profiler/symbols/symbols.h"
+
+#define MAX_DEMANGLED 8192
+#define STUB "@plt"
+
+struct output {
+	struct nt_buffer *text;
+	jmp_buf too_long;
+};
+
+typedef int demangler_fn(const char *name, int options, demangle_callbackref put, void *context);
+
+/* A short name can stand for an endless one. The demanglers keep their state on the stack. */
+static void put(const char *part, size_t size, void *context)
+{
+	struct output *output = context;
+
+	if (output->text->size + size > MAX_DEMANGLED)
+		longjmp(output->too_long, 1);
+	nt_put(output->text, part, size);
+}
+
+static bool demangle(demangler_fn *demangler, const char *name, struct nt_buffer *text)
+{
+	struct output output = { .text = text };
+
+	nt_buffer_clear(text);
+	if (!setjmp(output.too_long))
+		return demangler(name, DMGL_NO_OPTS, put, &output);
+	nt_put(text, "...", 3);
+	return true;
+}
+
+const char *rt_symbol_demangle(const char *name, struct nt_buffer *spare)
+{
+	const char *stub = strstr(name, STUB);
+
+	/* Rust's older names are also valid in C++, so it goes first. */
+	if (*name != '_' || (!demangle(rust_demangle_callback, name, spare) &&
+			     !demangle(cplus_demangle_v3_callback, name, spare)))
+		return name;
+	nt_put(spare, stub ?: "", stub ? strlen(stub) + 1 : 1);
+	return spare->failed ? name : (const char *)spare->data;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What identifies an ELF file, and the files that hold the symbols which were stripped from it. */
+#pragma once
+
+#include <gelf.h>
+
+#include "user/base/buffer.h"
+
+#define RT_MAX_BUILD_ID 32
+#define RT_BUILD_ID_TEXT (2 * RT_MAX_BUILD_ID + 1)
+
+/* The bytes past @size are zeros, so the whole can serve as a key. */
+struct rt_build_id {
+	uint8_t size; /* 0 if there is none */
+	uint8_t bytes[RT_MAX_BUILD_ID];
+};
+
+struct rt_elf_summary {
+	struct rt_build_id build_id;
+	uint64_t code_address, code_offset; /* of the first executable segment */
+};
+
+/* Reads, and does not map: a file that is cut meanwhile must not raise SIGBUS. NULL if not ELF. */
+Elf *rt_elf_begin(int fd);
+/* False if it is not ELF. */
+bool rt_elf_summarize(int fd, struct rt_elf_summary *summary);
+const char *rt_build_id_text(const struct rt_build_id *id, char text[RT_BUILD_ID_TEXT]);
+/* NULL if there is none, or it has no bytes in the file. */
+Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* A descriptor of the debug file of @elf, which is at @path; or -ENOENT. @root may be -1. */
+int rt_elf_open_debug(Elf *elf, int root, const char *path);
+/* Unpacks MiniDebugInfo, an ELF file in a section, into @image. */
+bool rt_elf_unpack_debug(Elf *elf, struct nt_buffer *image);

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* Function names from an ELF file's symbol tables, from its debug file's, and for its PLT. */
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "user/profiler/symbols/elf_file.h"
+#include "user/profiler/symbols/plt.h"
+#include "user/profiler/symbols/symbols.h"
+
+#define MAX_SEGMENTS 16
+#define MAX_COPIED_NAMES (1 << 20)
+
+/* The executable segments place an address in the file. A debug file's do not. */
+struct target {
+	struct rt_symbols *symbols;
+	GElf_Phdr segments[MAX_SEGMENTS];
+	size_t count;
+};
+
+static void find_segments(Elf *elf, struct target *target)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; target->count < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X)
+			target->segments[target->count++] = header;
+}
+
+static bool find_offset(const struct target *target, uint64_t address, uint64_t *offset)
+{
+	for (size_t i = 0; i < target->count; i++) {
+		uint64_t into = address - target->segments[i].p_vaddr;
+
+		if (into < target->segments[i].p_filesz) {
+			*offset = target->segments[i].p_offset + into;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_function(const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
+	       symbol->st_size;
+}
+
+/* A .symtab has the version in the name: memcpy@@GLIBC_2.14. */
+static void add_copy(struct rt_symbols *symbols, uint64_t offset, uint64_t size, const char *name)
+{
+	char bare[RT_SYMBOL_NAME_SIZE];
+	size_t length = MIN(strcspn(name, "@"), sizeof(bare) - 1);
+
+	*(char *)mempcpy(bare, name, length) = '\0';
+	if (length)
+		rt_symbols_add(symbols, offset, size, bare);
+}
+
+static bool leave_names(struct rt_symbols *symbols, Elf *elf, int fd, size_t section)
+{
+	GElf_Shdr names;
+
+	return gelf_getshdr(elf_getscn(elf, section), &names) && names.sh_size > MAX_COPIED_NAMES &&
+	       !(names.sh_flags & SHF_COMPRESSED) &&
+	       rt_symbols_use_file(symbols, fd, names.sh_offset, names.sh_size);
+}
+
+/* Returns whether it has a table of @type. @fd is -1 for an image in memory. */
+static bool add_table(const struct target *target, Elf *elf, int fd, GElf_Word type)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	uint64_t offset;
+	Elf_Data *data;
+	bool in_file;
+
+	do
+		section = elf_nextscn(elf, section);
+	while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
+	data = section ? elf_getdata(section, NULL) : NULL;
+	if (!data)
+		return false;
+	in_file = leave_names(target->symbols, elf, fd, header.sh_link);
+	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+		if (!is_function(&symbol) || !find_offset(target, symbol.st_value, &offset))
+			continue;
+		if (in_file)
+			rt_symbols_add_in_file(target->symbols, offset, symbol.st_size,
+					       symbol.st_name);
+		else
+			add_copy(target->symbols, offset, symbol.st_size,
+				 elf_strptr(elf, header.sh_link, symbol.st_name) ?: "");
+	}
+	return true;
+}
+
+static bool add_debug_file(const struct target *target, Elf *elf, int root, const char *path)
+{
+	int fd = rt_elf_open_debug(elf, root, path);
+	Elf *debug;
+	bool found;
+
+	if (fd < 0)
+		return false;
+	debug = rt_elf_begin(fd);
+	found = debug && add_table(target, debug, fd, SHT_SYMTAB);
+	elf_end(debug);
+	close(fd);
+	return found;
+}
+
+static void add_mini_debug(const struct target *target, Elf *elf)
+{
+	struct nt_buffer image = { 0 };
+	Elf *debug = NULL;
+
+	if (rt_elf_unpack_debug(elf, &image))
+		debug = elf_memory((char *)image.data, image.size);
+	if (debug)
+		add_table(target, debug, -1, SHT_SYMTAB);
+	elf_end(debug);
+	nt_buffer_free(&image);
+}
+
+static void add_stub(void *context, uint64_t address, uint64_t size, const char *name)
+{
+	const struct target *target = context;
+	uint64_t offset;
+
+	if (find_offset(target, address, &offset))
+		rt_symbols_add(target->symbols, offset, size, name);
+}
+
+void rt_symbols_add_elf(struct rt_symbols *symbols, int fd, int root, const char *path)
+{
+	struct target target = { .symbols = symbols };
+	Elf *elf = rt_elf_begin(fd);
+	size_t before = symbols->entries.size;
+
+	if (!elf)
+		return;
+	find_segments(elf, &target);
+	/* A whole .symtab has all that .dynsym has, but one that was stripped in part has less. */
+	add_table(&target, elf, fd, SHT_SYMTAB);
+	if (symbols->entries.size > before || !add_debug_file(&target, elf, root, path)) {
+		add_table(&target, elf, fd, SHT_DYNSYM);
+		add_mini_debug(&target, elf);
+	}
+	rt_plt_stubs(elf, fd, add_stub, &target);
+	elf_end(elf);
+}

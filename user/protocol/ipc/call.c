@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include "user/protocol/ipc/call.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "user/base/log.h"
+
+/* Whoever starts a set-id program, or one with file capabilities, must not see into it. */
+static bool is_trusted(uid_t uid)
+{
+	return uid == 0 || (uid == geteuid() && !getauxval(AT_SECURE));
+}
+
+bool rt_call_open(struct rt_call *call, int fd)
+{
+	struct ucred peer = { .uid = (uid_t)-1 };
+
+	*call = (struct rt_call){ .fd = fd };
+	memset(call->fds, -1, sizeof(call->fds));
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (is_trusted(peer.uid))
+		return true;
+	rt_log(RINGTRACE_WARNING,
+	       "user %u may not trace this program; run the tool as the program's user, or as root",
+	       peer.uid);
+	rt_call_answer(call, RT_IPC_ACCESS_DENIED);
+	rt_call_close(call);
+	return false;
+}
+
+/* The kernel closes those that the control buffer has no room for. */
+static void keep_descriptors(struct rt_call *call, const struct cmsghdr *control)
+{
+	size_t count = control && control->cmsg_type == SCM_RIGHTS
+			       ? (control->cmsg_len - CMSG_LEN(0)) / sizeof(int)
+			       : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int fd;
+
+		memcpy(&fd, CMSG_DATA(control) + i * sizeof(fd), sizeof(fd));
+		if (i < RT_IPC_MAX_FDS && call->fds[i] < 0)
+			call->fds[i] = fd;
+		else
+			close(fd);
+	}
+}
+
+static int receive_some(struct rt_call *call, size_t most)
+{
+	char control[CMSG_SPACE(sizeof(call->fds))] __attribute__((aligned(8)));
+	struct iovec room = { nt_buffer_extend(&call->received, most), most };
+	struct msghdr message = { .msg_iov = &room,
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t size;
+
+	if (!room.iov_base)
+		return -ENOMEM;
+	size = recvmsg(call->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	call->received.size -= most - (size > 0 ? size : 0);
+	if (size <= 0)
+		return size ? -errno : -ECONNRESET;
+	keep_descriptors(call, CMSG_FIRSTHDR(&message));
+	return 0;
+}
+
+int rt_call_receive(struct rt_call *call)
+{
+	for (;;) {
+		int missing =
+			rt_ipc_parse(call->received.data, call->received.size, &call->request);
+		int err = missing > 0 ? receive_some(call, missing) : missing;
+
+		if (missing < 0)
+			rt_call_answer(call,
+				       err == -EPROTO ? RT_IPC_UNKNOWN_MAGIC : RT_IPC_BAD_ENCODING);
+		if (!missing)
+			rt_ipc_begin(&call->reply, RT_IPC_OK);
+		if (err || !missing)
+			return err;
+	}
+}
+
+/* An empty socket takes the largest message whole. */
+void rt_call_answer(struct rt_call *call, uint32_t code)
+{
+	struct nt_buffer *reply = &call->reply;
+
+	if (call->answered)
+		return;
+	call->answered = true;
+	if (!code && rt_ipc_end(reply))
+		code = RT_IPC_FAIL;
+	if (code) {
+		rt_ipc_begin(reply, RT_IPC_ERROR);
+		nt_put_uint(reply, code, sizeof(code));
+	}
+	/* No stream may follow anything but a whole OK. */
+	if (rt_ipc_end(reply) ||
+	    send(call->fd, reply->data, reply->size, MSG_DONTWAIT | MSG_NOSIGNAL) !=
+		    (ssize_t)reply->size ||
+	    (code && call->session))
+		shutdown(call->fd, SHUT_RDWR);
+}
+
+void rt_call_close(struct rt_call *call)
+{
+	close(call->fd);
+	for (size_t i = 0; i < RT_IPC_MAX_FDS; i++)
+		if (call->fds[i] >= 0)
+			close(call->fds[i]);
+	nt_buffer_free(&call->received);
+	nt_buffer_free(&call->reply);
+}

@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: MIT
+#include "user/protocol/ipc/handover.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "user/base/system.h"
+#include "user/protocol/ipc/descriptors.h"
+#include "user/protocol/ipc/name.h"
+#include "user/protocol/options/providers.h"
+
+#define FILE_PREFIX "ringtrace-recorder-"
+#define SHOW_PATIENCE RING_SECOND
+#define WAIT_SLICE_MS 5
+#define LEAST_BYTES (256 << 10)
+#define SHOW_SLICE (50 * RING_MS) /* nobody wakes us if the recorder ends */
+
+void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE])
+{
+	snprintf(text, RT_ADDRESS_SIZE, "%lx.%lx.%lx.%lx.%lx:%s", address->name, address->question,
+		 address->answer, address->root, address->patience_ms, address->folder ?: "");
+}
+
+struct rt_address rt_address_parse(const char *text)
+{
+	uint64_t parts[5];
+	char *end = (char *)text;
+
+	for (int i = 0; i < 5; i++)
+		parts[i] = strtoull(end + (*end == '.'), &end, 16);
+	return (struct rt_address){
+		parts[0],	    parts[1], parts[2], parts[3], parts[4] ?: RT_PATIENCE_MS,
+		end + (*end == ':')
+	};
+}
+
+size_t rt_address_abstract(const struct rt_address *address, struct sockaddr_un *socket)
+{
+	*socket = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       snprintf(socket->sun_path + 1, sizeof(socket->sun_path) - 1, "ringtrace-%lx",
+			address->name);
+}
+
+size_t rt_address_file(const struct rt_address *address, const char *folder,
+		       struct sockaddr_un *socket)
+{
+	size_t length = snprintf(socket->sun_path, sizeof(socket->sun_path),
+				 "%s/" FILE_PREFIX "%lx-%lx", folder, address->root, address->name);
+
+	socket->sun_family = AF_UNIX;
+	return *folder && length < sizeof(socket->sun_path) ? sizeof(*socket) : 0;
+}
+
+bool rt_address_of_file(const char *file, struct rt_address *address)
+{
+	char *end;
+
+	if (strncmp(file, FILE_PREFIX, strlen(FILE_PREFIX)) != 0)
+		return false;
+	*address = (struct rt_address){ .root = strtoull(file + strlen(FILE_PREFIX), &end, 16) };
+	if (*end != '-')
+		return false;
+	address->name = strtoull(end + 1, &end, 16);
+	return !*end;
+}
+
+const char *rt_terms_path(const struct sockaddr_un *socket, char path[RT_TERMS_PATH_SIZE])
+{
+	snprintf(path, RT_TERMS_PATH_SIZE, "%s.terms", socket->sun_path);
+	return path;
+}
+
+static bool is_trusted(uid_t uid)
+{
+	return !uid || uid == geteuid();
+}
+
+/* In @folder, or at the abstract name for NULL. Returns a descriptor, which never blocks. */
+static int reach(const struct rt_address *address, const char *folder)
+{
+	struct sockaddr_un to;
+	size_t size =
+		folder ? rt_address_file(address, folder, &to) : rt_address_abstract(address, &to);
+	int fd = socket(AF_UNIX,
+			(folder ? SOCK_SEQPACKET : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+	    err;
+	sa_family_t any_name = AF_UNIX;
+	struct ucred peer;
+
+	if (fd < 0)
+		return -errno;
+	if (bind(fd, (struct sockaddr *)&any_name, sizeof(any_name)) ||
+	    connect(fd, (struct sockaddr *)&to, size))
+		err = -errno;
+	else if (folder && (rt_ipc_peer(fd, &peer) || !is_trusted(peer.uid)))
+		err = -EPERM;
+	else
+		return fd;
+	close(fd);
+	return err;
+}
+
+static int reach_anyhow(const struct rt_address *address)
+{
+	int fd = reach(address, rt_ipc_folder());
+
+	if (fd >= 0 || !address->question)
+		return fd;
+	fd = reach(address, address->folder);
+	return fd >= 0 ? fd : reach(address, NULL);
+}
+
+/* 0 if the socket does not say. */
+static pid_t recorder_at(int fd)
+{
+	struct ucred peer;
+
+	return rt_ipc_peer(fd, &peer) ? 0 : peer.pid;
+}
+
+static int await(int fd, short events, const struct rt_address *address)
+{
+	uint64_t deadline = ring_now() + address->patience_ms * RING_MS;
+
+	while (poll(&(struct pollfd){ fd, events, 0 }, 1, WAIT_SLICE_MS) < 1)
+		if (ring_now() > deadline || rt_ipc_is_stopped(recorder_at(fd)))
+			return -ETIMEDOUT;
+	return 0;
+}
+
+static int ask(int fd, const struct rt_address *address, enum rt_want want, const int *rings)
+{
+	struct rt_handover_question question = { address->question, want };
+
+	return await(fd, POLLOUT, address)
+		       ?: rt_ipc_send(fd, &question, sizeof(question), rings, !!rings);
+}
+
+/* A mapping faults past the end of its file. */
+static bool is_whole(const int fds[RT_GRANT_FDS])
+{
+	struct stat bell, notice;
+
+	return !fstat(fds[RT_FD_BELL], &bell) && bell.st_size &&
+	       !fstat(fds[RT_FD_NOTICE], &notice) &&
+	       (size_t)notice.st_size >= sizeof(struct rt_notice);
+}
+
+/* The bell's page, then the notice's. */
+static int map_pages(uint32_t **bell, const int fds[RT_GRANT_FDS])
+{
+	size_t page = getpagesize();
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, fds[RT_FD_BELL], 0);
+	int err;
+
+	if (pages == MAP_FAILED)
+		return -errno;
+	*bell = (uint32_t *)pages;
+	/* Private, as Linux before 6.7 shares no sealed file. It is never written, so never copied.
+	 */
+	if (mmap(pages + page, page, PROT_READ, MAP_PRIVATE | MAP_FIXED, fds[RT_FD_NOTICE], 0) !=
+	    MAP_FAILED)
+		return 0;
+	err = -errno;
+	rt_handover_unmap_bell(*bell);
+	return err;
+}
+
+int rt_handover_map(struct rt_handover *handover, const struct rt_handover_grant *grant,
+		    const int fds[RT_GRANT_FDS])
+{
+	int err = grant->error ?: !is_whole(fds) ? -EPROTO : map_pages(&handover->bell, fds);
+
+	if (err)
+		return err;
+	err = ring_set_open(&handover->rings, fds[RT_FD_RINGS]);
+	if (err) {
+		rt_handover_unmap_bell(handover->bell);
+		return err;
+	}
+	handover->rings.reader = handover->bell + getpagesize() / sizeof(*handover->bell);
+	handover->sample_hz = grant->sample_hz;
+	handover->wait_ms = grant->wait_ms;
+	return 0;
+}
+
+static int take_grant(int fd, const struct rt_address *address, struct rt_handover *handover)
+{
+	struct rt_handover_grant grant;
+	struct iovec parts[] = { { &grant, sizeof(grant) },
+				 { handover->providers,
+				   handover->providers ? RT_MAX_PROVIDERS_SIZE - 1 : 0 } };
+	int fds[RT_GRANT_FDS], err;
+	ssize_t size = rt_ipc_receive(fd, parts, 2, fds);
+
+	if (size < 0)
+		err = (int)size;
+	else if ((size_t)size < sizeof(grant) || grant.secret != address->answer)
+		err = size ? -EPROTO : -ECONNREFUSED;
+	else
+		err = rt_handover_map(handover, &grant, fds);
+	if (!err && handover->providers)
+		handover->providers[size - sizeof(grant)] = '\0';
+	for (int i = 0; i < RT_GRANT_FDS && fds[i] >= 0; i++)
+		close(fds[i]);
+	return err;
+}
+
+static bool read_terms(const struct rt_address *address, const char *folder,
+		       struct rt_handover_terms *terms, char *providers)
+{
+	struct iovec parts[] = { { terms, sizeof(*terms) },
+				 { providers, providers ? RT_MAX_PROVIDERS_SIZE - 1 : 0 } };
+	char path[RT_TERMS_PATH_SIZE];
+	struct sockaddr_un socket;
+	struct stat file;
+	ssize_t size = -1;
+	int fd;
+
+	if (!rt_address_file(address, folder, &socket))
+		return false;
+	fd = open(rt_terms_path(&socket, path), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (fd < 0)
+		return false;
+	if (!fstat(fd, &file) && is_trusted(file.st_uid))
+		size = readv(fd, parts, 2) - (ssize_t)sizeof(*terms);
+	close(fd);
+	if (size >= 0 && providers)
+		providers[size] = '\0';
+	return size >= 0;
+}
+
+/* Returns their file. Its lock lasts as long as the mapping, as that of lent rings does. */
+static int make_rings(struct ring_set *rings, struct ring_shape shape)
+{
+	int fd = ring_memory_file(0), err;
+
+	if (fd < 0)
+		return fd;
+	err = ring_shape_fit(&shape, 0) ?: ring_set_create(rings, &shape, fd);
+	if (err == -ENOMEM && !ring_shape_for(&shape, 1, LEAST_BYTES))
+		err = ring_set_create(rings, &shape, fd);
+	if (err) {
+		close(fd);
+		return err;
+	}
+	fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
+	flock(fd, LOCK_SH);
+	return fd;
+}
+
+/* A bell that nobody hears, and a notice. */
+static int make_pages(struct rt_handover *handover, const char *address, pid_t recorder)
+{
+	size_t page = getpagesize();
+	char *pages =
+		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rt_notice *notice = (void *)(pages + page);
+
+	if (pages == MAP_FAILED)
+		return -errno;
+	*notice = (struct rt_notice){ .owner = FUTEX_TID_MASK, .pid = recorder };
+	memccpy(notice->address, address, '\0', sizeof(notice->address) - 1);
+	handover->bell = (uint32_t *)pages;
+	handover->rings.reader = &notice->owner;
+	return 0;
+}
+
+static int offer_own_rings(struct rt_handover *handover, const char *text)
+{
+	struct rt_address address = rt_address_parse(text);
+	struct rt_handover_terms terms = { 0 };
+	int fd = reach_anyhow(&address), rings, err;
+
+	if (fd < 0)
+		return fd;
+	if (handover->providers)
+		*handover->providers = '\0';
+	if (!read_terms(&address, rt_ipc_folder(), &terms, handover->providers) &&
+	    !read_terms(&address, address.folder, &terms, handover->providers))
+		ring_shape_for(&terms.shape, ring_possible_cpus(), 0);
+	handover->wait_ms = terms.wait_ms;
+	rings = make_rings(&handover->rings, terms.shape);
+	err = rings < 0 ? rings
+			: ask(fd, &address, RT_WANT_READER, &rings)
+				  ?: make_pages(handover, text, recorder_at(fd));
+	if (err && rings >= 0)
+		ring_set_unmap(&handover->rings);
+	if (rings >= 0)
+		close(rings);
+	close(fd);
+	return err;
+}
+
+static bool is_want_of_room_or_time(int err)
+{
+	return err == -ETIMEDOUT || err == -ENOMEM || err == -EFBIG || err == -ENFILE ||
+	       err == -ENOBUFS;
+}
+
+int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_want want)
+{
+	struct rt_address address = rt_address_parse(text);
+	int fd = reach_anyhow(&address), err;
+
+	if (fd < 0)
+		return fd;
+	handover->providers = want == RT_WANT_EVENTS ? malloc(RT_MAX_PROVIDERS_SIZE) : NULL;
+	if (want == RT_WANT_EVENTS && !handover->providers)
+		err = -ENOMEM;
+	else
+		err = ask(fd, &address, want, NULL)
+			      ?: await(fd, POLLIN, &address)
+					 ?: take_grant(fd, &address, handover);
+	close(fd);
+	if ((want == RT_WANT_HOOKS || handover->providers) && is_want_of_room_or_time(err))
+		err = offer_own_rings(handover, text);
+	if (err)
+		free(handover->providers);
+	return err;
+}
+
+void rt_handover_unmap_bell(uint32_t *bell)
+{
+	munmap(bell, 2 * (size_t)getpagesize());
+}
+
+void rt_handover_show(const struct ring_set *rings, uint32_t *bell)
+{
+	uint32_t *showing = &rings->header->showing;
+	uint64_t deadline = ring_now() + SHOW_PATIENCE;
+
+	if (!rings->header->blind)
+		return;
+	ring_bell_arm(showing);
+	ring_bell_ring(bell);
+	while (ring_load(showing, RELAXED) && !rt_handover_over(rings) && ring_now() < deadline)
+		ring_bell_sleep(showing, SHOW_SLICE);
+}
+
+const struct rt_notice *rt_handover_notice(const struct ring_set *rings)
+{
+	return (const struct rt_notice *)rings->reader;
+}
+
+bool rt_handover_over(const struct ring_set *rings)
+{
+	const struct rt_notice *notice = rt_handover_notice(rings);
+
+	return ring_set_orphaned(rings) || ring_load(&notice->ending, RELAXED) ||
+	       ring_load(&rings->header->dismissed, RELAXED) ||
+	       (notice->pid && kill(notice->pid, 0) && errno == ESRCH);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Takes diagnostic messages apart in place, and builds them. Numbers are taken with nt_take_uint()
+ * and put with nt_put_uint(); check the cursor's or the buffer's @failed at the end.
+ */
+#pragma once
+
+#include "user/base/buffer.h"
+#include "user/base/cursor.h"
+#include "user/protocol/ipc/protocol.h"
+
+struct rt_ipc_message {
+	enum rt_ipc_command command;
+	struct nt_cursor payload;
+};
+
+/*
+ * Looks at the @size bytes that have come so far. Returns how many more are needed, or 0 and
+ * @message. -EPROTO is a wrong magic, and -EBADMSG a size smaller than the header.
+ */
+int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message);
+/* A string's UTF-16 units, up to its NUL. One without a NUL at its end fails @in. */
+struct nt_cursor rt_ipc_take_string(struct nt_cursor *in);
+/* Appends such units as UTF-8, and no NUL. A lone surrogate becomes U+FFFD. */
+void rt_ipc_to_utf8(struct nt_buffer *out, struct nt_cursor units);
+
+/* Empties @out, and starts a message in it. */
+void rt_ipc_begin(struct nt_buffer *out, enum rt_ipc_command command);
+void rt_ipc_put_string(struct nt_buffer *out, const char *utf8, size_t length);
+/* Fills in the size. 0, -ENOMEM or -EMSGSIZE. */
+int rt_ipc_end(struct nt_buffer *out);

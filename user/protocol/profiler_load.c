@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+/* Finds libringtrace-profile.so: near the file that holds this code, then on the library path. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ring/layout.h"
+#include "user/base/unloading.h"
+#include "user/protocol/profiler.h"
+
+#ifdef __x86_64__
+#define MULTIARCH "x86_64-linux-gnu"
+#else
+#define MULTIARCH "aarch64-linux-gnu"
+#endif
+
+static const struct rt_profiler_ops *loaded;
+/* Loaders share it, since one of them may have the lock of dlopen() that another waits for. */
+static pthread_rwlock_t loading = PTHREAD_RWLOCK_INITIALIZER;
+static bool held_off;
+
+static bool folder_of(const void *object, char folder[PATH_MAX])
+{
+	struct link_map *map;
+	Dl_info info;
+
+	/* A set-id program's folder may be one that its caller has linked it into. */
+	if (getuid() != geteuid() || getgid() != getegid() ||
+	    !dladdr1(object, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+	    !realpath(*map->l_name ? map->l_name : "/proc/self/exe", folder))
+		return false;
+	*strrchr(folder, '/') = '\0';
+	return true;
+}
+
+/*
+ * Whoever runs a program with file capabilities may have linked it into a folder of their own. So
+ * only root and the program's owner may have a hand in @path, which becomes the real one.
+ */
+static bool is_trusted(char *path)
+{
+	struct stat program, part;
+	char real[PATH_MAX];
+
+	if (stat("/proc/self/exe", &program) || !realpath(path, real))
+		return false;
+	memcpy(path, real, strlen(real) + 1);
+	for (int level = 0; *real; level++, *strrchr(real, '/') = '\0')
+		if (lstat(real, &part) || (part.st_uid && part.st_uid != program.st_uid) ||
+		    (part.st_mode & S_IWOTH && (level < 2 || !(part.st_mode & S_ISVTX))))
+			return false;
+	return true;
+}
+
+static void *open_library(void)
+{
+	static const char *const near[] = { ".", "../lib", ("../lib/" MULTIARCH), "../lib64" };
+	char folder[PATH_MAX], path[PATH_MAX + 64];
+	bool known = folder_of(&loaded, folder);
+
+	for (size_t i = 0; known && i < sizeof(near) / sizeof(*near); i++) {
+		snprintf(path, sizeof(path), "%s/%s/" RT_PROFILER_LIBRARY, folder, near[i]);
+		if (getauxval(AT_SECURE) ? is_trusted(path) : !access(path, F_OK))
+			return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	}
+	return dlopen(RT_PROFILER_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+}
+
+const struct rt_profiler_ops *rt_profiler_loaded(void)
+{
+	return ring_load(&loaded, ACQUIRE);
+}
+
+static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
+{
+	const struct rt_profiler_ops *ops;
+	void *library;
+
+	pthread_rwlock_rdlock(&loading);
+	library = open_library();
+	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
+	pthread_rwlock_unlock(&loading);
+	if (ops)
+		ring_store(&loaded, ops, RELEASE);
+	else
+		snprintf(why, RT_WHY_SIZE,
+			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
+	return ops;
+}
+
+/* Code that can be unloaded tries once, as it would be gone when it got the lock from dlclose(). */
+const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
+{
+	static char why_never[RT_WHY_SIZE];
+	static bool never;
+	const struct rt_profiler_ops *ops = rt_profiler_loaded();
+
+	if (ops || !rt_can_be_unloaded())
+		return ops ?: try_to_load(why);
+	if (!ring_load(&never, ACQUIRE))
+		ops = try_to_load(why_never);
+	if (!ops) {
+		ring_store(&never, true, RELEASE);
+		memcpy(why, why_never, RT_WHY_SIZE);
+	}
+	return ops;
+}
+
+/* Not for ever: a constructor that forks has the lock that the loading thread waits for. */
+void rt_profiler_before_fork(void)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec++;
+	held_off = !pthread_rwlock_clockwrlock(&loading, CLOCK_MONOTONIC, &deadline);
+}
+
+void rt_profiler_after_fork(bool in_child)
+{
+	if (in_child)
+		pthread_rwlock_init(&loading, NULL);
+	else if (held_off)
+		pthread_rwlock_unlock(&loading);
+}
+
+bool rt_profiler_neighbour(const char *name, char path[PATH_MAX])
+{
+	char folder[PATH_MAX];
+
+	return folder_of(rt_profiler_loaded(), folder) &&
+	       snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+}

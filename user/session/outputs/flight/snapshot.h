@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* A window as it stood at a seam, and the files that snapshots are saved in. */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "user/session/outputs/flight/window.h"
+#include "user/session/outputs/retention.h"
+
+struct rt_snapshot {
+	struct nt_buffer head;	 /* the preamble */
+	struct nt_buffer pieces; /* struct rt_piece * */
+	uint64_t size;		 /* of the whole trace; 0 if memory ran out */
+	char path[PATH_MAX];	 /* where it is to be saved; empty if it is to be sent */
+};
+
+/* At a seam, once @snapshot->path is set. @series is the name that was asked for. */
+void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *window,
+		      const struct rt_feed *feed, uint64_t number, const char *series);
+/* Gives @put all its bytes, until that returns an error. To @redact them changes its size. */
+int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
+		      int (*put)(void *context, const uint8_t *data, size_t size), void *context);
+void rt_snapshot_free(struct rt_snapshot *snapshot);
+
+/* album.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
+
+struct rt_album {
+	const char *pattern;
+	bool spooled, arguments; /* as in its rt_output_config; a spool numbers the first too */
+	bool forked;
+	pthread_mutex_t lock; /* for these two */
+	uint64_t number;      /* of the last name that was given out */
+	struct rt_shelf shelf;
+};
+
+/* Set all up to @forked, and the shelf's limits, first. Errors are logged. */
+int rt_album_open(struct rt_album *album);
+void rt_album_name(struct rt_album *album, char path[PATH_MAX]);
+/* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */
+int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot);
+void rt_album_close(struct rt_album *album);

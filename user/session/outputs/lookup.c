@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/outputs/lookup.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "ring/layout.h"
+
+struct rt_lookup {
+	struct rt_remote remote;
+	bool done;
+	int users;
+};
+
+void rt_lookup_release(struct rt_lookup *lookup)
+{
+	if (lookup && !__atomic_sub_fetch(&lookup->users, 1, __ATOMIC_ACQ_REL))
+		free(lookup);
+}
+
+bool (*rt_lookup_elsewhere)(struct rt_remote *remote);
+
+void rt_lookup_here(struct rt_remote *remote)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV }, *all;
+
+	if (!getaddrinfo(remote->host, remote->port, &hints, &all)) {
+		remote->count = 0;
+		for (const struct addrinfo *each = all; each && remote->count < RT_MAX_ADDRESSES;
+		     each = each->ai_next)
+			rt_remote_add(remote, each->ai_addr, each->ai_addrlen);
+		freeaddrinfo(all);
+	}
+}
+
+static void *look_up(void *context)
+{
+	bool (*elsewhere)(struct rt_remote *) = ring_load(&rt_lookup_elsewhere, RELAXED);
+	struct rt_lookup *lookup = context;
+
+	if (!elsewhere || !elsewhere(&lookup->remote))
+		rt_lookup_here(&lookup->remote);
+	ring_store(&lookup->done, true, RELEASE);
+	rt_lookup_release(lookup);
+	return NULL;
+}
+
+/* The thread inherits the flusher's name, blocked signals and descriptors. */
+struct rt_lookup *rt_lookup_start(const struct rt_remote *remote)
+{
+	struct rt_lookup *lookup = malloc(sizeof(*lookup));
+	pthread_t thread;
+
+	if (!lookup)
+		return NULL;
+	*lookup = (struct rt_lookup){ .remote = *remote, .users = 2 };
+	if (pthread_create(&thread, NULL, look_up, lookup)) {
+		free(lookup);
+		return NULL;
+	}
+	pthread_detach(thread);
+	return lookup;
+}
+
+bool rt_lookup_done(const struct rt_lookup *lookup, struct rt_remote *remote)
+{
+	if (!ring_load(&lookup->done, ACQUIRE))
+		return false;
+	*remote = lookup->remote;
+	return true;
+}

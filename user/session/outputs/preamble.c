@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+
+#include "nettrace/write/definitions.h"
+#include "ring/clock.h"
+#include "user/session/outputs/output.h"
+
+/* Asked anew for each segment, as the date may be set during the months of a session. */
+static struct timespec utc_of(uint64_t time)
+{
+	uint64_t utc = ring_time(CLOCK_REALTIME), ns = utc - (ring_now() - time);
+
+	return (struct timespec){ (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+}
+
+void rt_preamble_put(struct nt_buffer *out, const struct rt_feed *feed,
+		     const struct rt_preamble *preamble)
+{
+	struct nt_key keys[feed->key_count + 2 + preamble->key_count];
+	/* TraceEvent ignores a sample that is as old as the start. */
+	struct nt_header header = { .start = preamble->seam.time - 1, .keys = keys };
+	char number[24], before[24];
+
+	snprintf(number, sizeof(number), "%lu", preamble->number);
+	snprintf(before, sizeof(before), "%lu", preamble->before);
+	for (size_t i = 0; i < feed->key_count; i++)
+		keys[header.key_count++] = feed->keys[i];
+	keys[header.key_count++] = (struct nt_key){ "ringtrace.Segment", number };
+	keys[header.key_count++] = (struct nt_key){ "ringtrace.Before", before };
+	for (size_t i = 0; i < preamble->key_count; i++)
+		keys[header.key_count++] = preamble->keys[i];
+	header.start_utc = utc_of(header.start);
+	nt_put_header(out, &header);
+	out->failed |= feed->schemas.failed;
+	if (preamble->seam.schemas)
+		nt_put(out, feed->schemas.data, preamble->seam.schemas);
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/outputs/retention.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "user/base/buffer.h"
+#include "user/base/dict.h"
+#include "user/base/log.h"
+#include "user/session/outputs/scan.h"
+
+/* What our file has become. */
+struct update {
+	enum {
+		ABSENT,
+		OPEN,
+		FINISHED
+	} state;
+	const char *path; /* NULL until it exists */
+	uint64_t written, size;
+	bool trim;
+};
+
+struct scan {
+	struct rt_ledger_totals *totals;
+	const char *own;
+	struct nt_buffer finished; /* struct rt_ledger_file */
+};
+
+static void describe(struct rt_ledger_file *file, const char *name, const struct stat *status)
+{
+	file->size = status->st_size;
+	file->inode = status->st_ino;
+	file->changed = ring_nanoseconds(status->st_mtim);
+	file->length = strnlen(name, NAME_MAX);
+	*(char *)mempcpy(file->name, name, file->length) = '\0';
+}
+
+static void count(struct rt_ledger_totals *totals, uint64_t size, bool open)
+{
+	totals->files++;
+	totals->bytes += size;
+	totals->writers += open;
+}
+
+static void discount(struct rt_ledger_totals *totals, uint64_t size, bool open)
+{
+	totals->files -= !!totals->files;
+	totals->bytes -= MIN(totals->bytes, size);
+	totals->writers -= open && totals->writers;
+}
+
+static void take_scanned(void *context, const struct rt_scanned *found)
+{
+	struct scan *scan = context;
+	struct rt_ledger_file *file;
+
+	if (!strcmp(found->name, scan->own))
+		return;
+	count(scan->totals, found->status.st_size, found->in_use);
+	file = found->in_use ? NULL : nt_buffer_extend(&scan->finished, sizeof(*file));
+	if (file)
+		describe(file, found->name, &found->status);
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+	const struct rt_ledger_file *a = left, *b = right;
+
+	if (a->changed != b->changed)
+		return a->changed < b->changed ? -1 : 1;
+	return (int)(a->length - b->length) ?: strcmp(a->name, b->name);
+}
+
+/* Also finds the files of writers that died, and forgets those that the user took away. */
+static void rescan(struct rt_shelf *shelf, const char *own)
+{
+	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+	struct scan scan = { totals, basename(own ?: ""), { 0 } };
+
+	rt_ledger_clear(&shelf->ledger);
+	rt_scan(shelf->stem, shelf->series, take_scanned, &scan);
+	if (scan.finished.size)
+		qsort(scan.finished.data, scan.finished.size / sizeof(struct rt_ledger_file),
+		      sizeof(struct rt_ledger_file), compare_ages);
+	nt_for_each(struct rt_ledger_file, file, scan.finished)
+		rt_ledger_push(&shelf->ledger, file);
+	nt_buffer_free(&scan.finished);
+	totals->scanned = ring_now();
+	totals->scanned_files = totals->files;
+	totals->scanned_writers = totals->writers;
+}
+
+static void delete_file(const struct rt_shelf *shelf, const struct rt_ledger_file *file)
+{
+	char path[PATH_MAX + NAME_MAX + 1];
+	struct stat found;
+
+	snprintf(path, sizeof(path), "%.*s%s", (int)(basename(shelf->stem) - shelf->stem),
+		 shelf->stem, basename(file->name));
+	/* The user may have put something else in its place. */
+	if (!lstat(path, &found) && found.st_ino == file->inode &&
+	    ring_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
+		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself", path,
+		       rt_strerror(-errno));
+}
+
+static bool is_over(const struct rt_shelf *shelf)
+{
+	const struct rt_ledger_totals *totals = &shelf->ledger.totals;
+
+	return (shelf->keep_count && totals->files > shelf->keep_count) ||
+	       (shelf->keep_bytes && totals->bytes > shelf->keep_bytes);
+}
+
+/* The newest finished file stays, unless it makes room for one of ours. */
+static void enter(struct rt_shelf *shelf, const struct update *update)
+{
+	struct rt_ledger *ledger = &shelf->ledger;
+	struct rt_ledger_file file;
+	struct stat found;
+
+	if (update->state == OPEN) {
+		count(&ledger->totals, update->size, true);
+	} else if (update->state == FINISHED && !lstat(update->path, &found)) {
+		describe(&file, basename(update->path), &found);
+		count(&ledger->totals, file.size, false);
+		rt_ledger_push(ledger, &file);
+	}
+	while (update->trim && is_over(shelf) &&
+	       rt_ledger_pop(ledger, &file, update->state != OPEN)) {
+		delete_file(shelf, &file);
+		discount(&ledger->totals, file.size, false);
+	}
+}
+
+static void apply(struct rt_shelf *shelf, const struct update *update)
+{
+	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+
+	/* Another's scan saw at least what was written by then. */
+	if (shelf->counted)
+		discount(totals, shelf->scanned == totals->scanned ? shelf->size : shelf->written,
+			 true);
+	if (!totals->scanned || totals->created > totals->scanned_files)
+		rescan(shelf, update->path);
+	totals->created += update->state == FINISHED ? !shelf->counted : !update->path;
+	enter(shelf, update);
+	/* With nothing left to delete, the rest is being written, or else its writers have died. */
+	if (update->trim && is_over(shelf) && totals->created > totals->scanned_writers / 4) {
+		rescan(shelf, update->path);
+		enter(shelf, update);
+	}
+	shelf->counted = update->state == OPEN;
+	shelf->size = update->size;
+	shelf->written = update->written;
+	shelf->scanned = totals->scanned;
+	shelf->updated = ring_now();
+}
+
+/* A file that grows has another chance, so it waits for no other process. */
+static void tell(struct rt_shelf *shelf, struct update update)
+{
+	bool wait = update.state != OPEN || !update.path;
+
+	for (int try = 0; try < 2 && (shelf->keep_count || shelf->keep_bytes); try++) {
+		if (!rt_ledger_lock(&shelf->ledger, wait))
+			return;
+		apply(shelf, &update);
+		if (rt_ledger_unlock(&shelf->ledger))
+			return;
+	}
+}
+
+void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series)
+{
+	snprintf(shelf->stem, PATH_MAX, "%s", stem);
+	shelf->series = series;
+	snprintf(shelf->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
+		 (int)(basename(stem) - stem), stem, nt_hash(series, strlen(series), geteuid()));
+}
+
+void rt_shelf_begin(struct rt_shelf *shelf, bool trim)
+{
+	tell(shelf, (struct update){ OPEN, .trim = trim });
+}
+
+/* One that rests still looks now and then, since its share shrinks as other writers come. */
+void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size)
+{
+	if (size != shelf->size || (shelf->keep_bytes && ring_now() - shelf->updated > RING_SECOND))
+		tell(shelf, (struct update){ OPEN, path, written, size, true });
+}
+
+void rt_shelf_add(struct rt_shelf *shelf, const char *path)
+{
+	tell(shelf, (struct update){ FINISHED, path, .trim = true });
+}
+
+uint64_t rt_shelf_share(const struct rt_shelf *shelf)
+{
+	uint64_t writers = shelf->ledger.totals.writers;
+
+	return shelf->keep_bytes && writers > 1 ? shelf->keep_bytes / (2 * writers) : UINT64_MAX;
+}
+
+/* The last of several makes sure, as their counts of each other's open files are not exact. */
+void rt_shelf_close(struct rt_shelf *shelf)
+{
+	struct rt_ledger *ledger = &shelf->ledger;
+
+	if (shelf->updated && rt_ledger_lock(ledger, true)) {
+		apply(shelf, &(struct update){ ABSENT, "", .trim = false });
+		if (ledger->totals.shared && rt_ledger_is_last_user(ledger)) {
+			rescan(shelf, NULL);
+			enter(shelf, &(struct update){ ABSENT, .trim = true });
+		}
+		rt_ledger_leave(ledger);
+	}
+	rt_ledger_close(ledger);
+}

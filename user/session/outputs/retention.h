@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * --keep: deletes the oldest files of a series past its limits. They hold for all the processes
+ * that write that series into one folder, which share a ledger. The folder is read only once in as
+ * many new files as it had, so a file costs the same however many there are.
+ */
+#pragma once
+
+#include "user/session/outputs/ledger.h"
+
+/* Set the limits, and leave the rest zero. Without any, the calls do nothing. */
+struct rt_shelf {
+	uint64_t keep_count, keep_bytes; /* 0 for any */
+	char stem[PATH_MAX];
+	const char *series;
+	struct rt_ledger ledger;
+
+	/* The file that we write, as the ledger has it. */
+	bool counted;
+	uint64_t size, written;
+	uint64_t scanned, updated; /* the ledger's latest scan, and the time, when it was told */
+};
+
+/* Our files are called @stem.NUMBER.nettrace. @series, the name that was asked for, is not copied.
+ */
+void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series);
+/* Counts a file that is about to be created, and deletes others for it if @trim. */
+void rt_shelf_begin(struct rt_shelf *shelf, bool trim);
+/* Makes room for that file, which has @written of @size bytes. */
+void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size);
+/* Takes a finished file, before its lock goes, and deletes older ones. */
+void rt_shelf_add(struct rt_shelf *shelf, const char *path);
+/* The most that one segment may have, so that all writers' fit in the limit together. */
+uint64_t rt_shelf_share(const struct rt_shelf *shelf);
+void rt_shelf_close(struct rt_shelf *shelf);

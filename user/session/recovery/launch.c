@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/recovery/launch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <link.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "user/base/system.h"
+#include "user/protocol/ipc/descriptors.h"
+
+#define STACK_SIZE (16 << 10)
+/* These run in our memory, on stacks that no sanitizer knows. */
+#define BARE __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* clone(), by the name that no sanitizer intercepts. */
+extern int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...); // NOLINT
+
+extern const char _start[] __attribute__((weak, visibility("hidden"))); // NOLINT
+
+static const char *const inherited[] = { "LD_LIBRARY_PATH", "RINGTRACE_DISABLE", "LOCALDOMAIN",
+					 "RES_OPTIONS",	    "HOSTALIASES",	 "ASAN_OPTIONS",
+					 "UBSAN_OPTIONS" };
+
+static struct {
+	const char *file; /* NULL if there is nothing to run */
+	char folder[PATH_MAX], library[NAME_MAX + 3], secret[64];
+	char *arguments[5];
+	/* The secret, the inherited variables, and NULL. */
+	char *environment[sizeof(inherited) / sizeof(*inherited) + 2];
+	char variables[8192];
+} command;
+
+/* A forked child inherits it. */
+static struct family {
+	uint64_t name, secret;
+	uid_t uid;
+} family;
+
+static void inherit_variables(void)
+{
+	char **next = command.environment, *at = command.variables;
+
+	*next++ = command.secret;
+	for (size_t i = 0; i < sizeof(inherited) / sizeof(*inherited); i++) {
+		const char *value = secure_getenv(inherited[i]);
+		size_t room = command.variables + sizeof(command.variables) - at;
+
+		if (value && (size_t)snprintf(at, room, "%s=%s", inherited[i], value) < room) {
+			*next++ = at;
+			at += strlen(at) + 1;
+		}
+	}
+}
+
+/*
+ * The loader runs libringtrace.so, which has an entry point for this, and preloads any other shared
+ * object. Its list of preloads cannot hold every path, so that is relative.
+ */
+static const char *describe_loader(const char *object)
+{
+	char **argument = command.arguments + 1;
+	Dl_info loader;
+
+	if (!realpath(object, command.folder) || !dladdr((void *)_r_debug.r_ldbase, &loader))
+		return NULL;
+	snprintf(command.library, sizeof(command.library), ".%s", strrchr(command.folder, '/'));
+	dirname(command.folder);
+	if (!_start)
+		*argument++ = "--preload";
+	*argument++ = command.library;
+	*argument = _start ? NULL : "/bin/true";
+	return loader.dli_fname;
+}
+
+static void prepare(void)
+{
+	struct link_map *self;
+	Dl_info info;
+
+	inherit_variables();
+	command.arguments[0] = RT_FINISHER_NAME;
+	if (dladdr1(&command, &info, (void **)&self, RTLD_DL_LINKMAP) && *self->l_name)
+		command.file = describe_loader(self->l_name);
+	else if (!getauxval(AT_SECURE))
+		command.file = "/proc/self/exe";
+	if (getrandom(&family, 2 * sizeof(uint64_t), GRND_INSECURE) < 0)
+		command.file = NULL;
+}
+
+void rt_finisher_prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, prepare);
+}
+
+bool rt_finisher_is_possible(void)
+{
+	return command.file;
+}
+
+static BARE int become_finisher(void *listener)
+{
+	if (syscall(SYS_setsid) >= 0 && !syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	    (!*command.folder || !syscall(SYS_chdir, command.folder)) &&
+	    syscall(SYS_fcntl, *(int *)listener, F_SETFD, 0) == 0 &&
+	    (*(int *)listener == RT_FINISHER_FD ||
+	     syscall(SYS_dup3, *(int *)listener, RT_FINISHER_FD, 0) >= 0))
+		syscall(SYS_execve, command.file, command.arguments, command.environment);
+	return 127;
+}
+
+/* An exec would make a direct child an ordinary one. This one ends at once, and orphans it. */
+static BARE int start_grandchild(void *listener)
+{
+	char stack[STACK_SIZE / 2] __attribute__((aligned(16)));
+
+	return __clone(become_finisher, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+		       listener) < 0;
+}
+
+static int spawn(int listener)
+{
+	char stack[STACK_SIZE] __attribute__((aligned(16)));
+	int reaper = 0, status = 1, err;
+	pid_t child;
+
+	snprintf(command.secret, sizeof(command.secret),
+		 RT_FINISHER_VARIABLE "=" RINGTRACE_VERSION " %lx", family.secret);
+	prctl(PR_GET_CHILD_SUBREAPER, &reaper);
+	if (reaper)
+		prctl(PR_SET_CHILD_SUBREAPER, 0);
+	child = __clone(start_grandchild, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &listener);
+	err = child < 0 ? -errno : 0;
+	if (!err)
+		TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
+	if (reaper)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	return err ?: status ? -EAGAIN : 0;
+}
+
+static socklen_t address_of(uint64_t name, struct sockaddr_un *address)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
+			RT_FINISHER_NAME "-%lx", name);
+}
+
+/* Anybody can take the name once the finisher has gone. */
+static int reach(void)
+{
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
+	struct sockaddr_un to;
+	socklen_t size = address_of(family.name, &to);
+	struct ucred peer = { 0 };
+
+	if (fd < 0)
+		return -errno;
+	err = connect(fd, &to, size) ? -errno : rt_ipc_peer(fd, &peer);
+	if (!err && (!peer.uid || peer.uid == family.uid || peer.uid == geteuid()))
+		return fd;
+	close(fd);
+	return err ?: -EPERM;
+}
+
+/* The first connection waits at the socket before the finisher runs, which ends when it has none.
+ */
+static int start(void)
+{
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), fd, err;
+	struct sockaddr_un name;
+
+	if (listener < 0)
+		return -errno;
+	while ((err = bind(listener, &name, address_of(family.name, &name))) && errno == EADDRINUSE)
+		family.name += getpid();
+	family.uid = geteuid();
+	fd = err || listen(listener, SOMAXCONN) ? -errno : reach();
+	err = fd < 0 ? 0 : spawn(listener);
+	close(listener);
+	if (err)
+		close(fd);
+	return err ?: fd;
+}
+
+int rt_finisher_call(struct rt_finisher_message *message, const int *fds, size_t count)
+{
+	int fd = reach(), err;
+
+	/* Process 1 would adopt it, and takes it along when it dies. */
+	if (fd < 0 && message->command == RT_FINISHER_WATCH && getpid() != 1)
+		fd = start();
+	if (fd < 0)
+		return fd;
+	message->secret = family.secret;
+	err = rt_ipc_send(fd, message, sizeof(*message), fds, count);
+	if (err)
+		close(fd);
+	return err ?: fd;
+}
+
+static bool is_finisher(pid_t pid)
+{
+	char path[32], name[16];
+
+	if (getsid(pid) != pid)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	ring_read_line(path, name, sizeof(name));
+	return !strncmp(name, RT_FINISHER_NAME, sizeof(name) - 1);
+}
+
+void rt_finisher_reap(void)
+{
+	siginfo_t child;
+
+	while (getpid() == 1 && !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) &&
+	       child.si_pid && is_finisher(child.si_pid))
+		waitpid(child.si_pid, NULL, WNOHANG);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Activities and spans, from their records to labels, to the profiler, and to whoever watches. */
+#pragma once
+
+#include "nettrace/write/writer.h"
+#include "ring/drain.h"
+#include "user/base/dict.h"
+#include "user/protocol/records/labels.h"
+#include "user/session/sources/profile_source.h"
+
+/* Hears of each span once its @stop is written. @name is UTF-8. */
+typedef void rt_span_fn(void *context, const char *name, uint64_t duration_ns,
+			const struct nt_event *stop);
+
+/* One process's. Zeroed at first. */
+struct rt_event_labels {
+	struct rt_profile_source *profile;
+	bool follows;			  /* the sampler must be told of each move */
+	bool moved;			  /* and has been, of one */
+	int64_t offset;			  /* of the threads' activities, as the profiler was told */
+	struct ring_instant origin;	  /* of the first pass */
+	double tick;			  /* in ns */
+	struct rt_written_labels *recent; /* by hash, or NULL */
+	uint64_t duration;		  /* of the stop that was taken last */
+	char stop[sizeof(uint64_t) + RINGTRACE_MAX_SPAN_NAME + 2]; /* and its payload */
+	struct nt_table spans; /* the writer's ids of stop events, to places in @names */
+	struct nt_buffer names;
+};
+
+void rt_event_labels_begin_pass(struct rt_event_labels *labels, struct rt_profile_source *profile,
+				const struct ring_span *span);
+/* Tells the sampler where the threads of @pid keep their activities. */
+void rt_event_labels_locate(struct rt_event_labels *labels, pid_t pid, int64_t offset);
+/* None of @pid's threads is in a span from @time on. */
+void rt_event_labels_end(struct rt_event_labels *labels, pid_t pid, uint64_t time);
+
+/* Learns the name of the span that @schema, which the writer calls @id, may stop. */
+void rt_event_labels_define(struct rt_event_labels *labels, uint32_t id,
+			    const struct nt_schema *schema);
+/* Moves what @flags announce from the start of @event's payload to its place. False if it lacks. */
+bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writer, uint32_t flags,
+			  struct nt_event *event);
+/* The name of the span whose stop was just taken, or NULL. */
+const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt_event *stop);
+void rt_event_labels_free(struct rt_event_labels *labels);

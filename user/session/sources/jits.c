@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/sources/jits.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "ring/clock.h"
+#include "user/session/sources/jit_names.h"
+
+/* Samples wait no longer for a program that has changes to send, and sends none. */
+#define PATIENCE (5 * RING_SECOND)
+#define MAX_BYTES ((size_t)1 << 30)
+
+struct rt_jit {
+	struct rt_jit *next;
+	struct rt_jit **owner; /* NULL once it has ended */
+	uint64_t end;	       /* of its latest pass */
+	struct rt_jit_names names;
+	struct nt_buffer partial; /* the start of a change */
+	uint64_t late, heard;
+	uint64_t latest;	/* the time of its last change */
+	struct nt_buffer times; /* of its changes, from the first that waited as the pass began */
+	size_t applied;		/* of those */
+	size_t waiting;		/* its happenings */
+	size_t waiting_bytes;
+	struct nt_table needed; /* this pass's stacks, to their earliest times */
+};
+
+struct happening {
+	uint64_t time, number;
+	struct rt_jit *jit;
+	struct rt_code_change *change; /* or NULL, for an address that needs its name */
+	uint64_t address;
+	uint32_t tid;
+};
+
+static bool is_before(const struct happening *a, const struct happening *b)
+{
+	return a->time != b->time ? a->time < b->time : a->number < b->number;
+}
+
+static bool push(struct rt_jits *jits, struct happening new)
+{
+	size_t at = jits->queue.size / sizeof(new);
+	struct happening *all;
+
+	if (!nt_buffer_extend(&jits->queue, sizeof(new)))
+		return false;
+	all = (struct happening *)jits->queue.data;
+	new.number = jits->queued++;
+	for (; at && is_before(&new, &all[(at - 1) / 2]); at = (at - 1) / 2)
+		all[at] = all[(at - 1) / 2];
+	all[at] = new;
+	new.jit->waiting++;
+	return true;
+}
+
+static bool pop(struct rt_jits *jits, uint64_t until, struct happening *first)
+{
+	struct happening *all = (struct happening *)jits->queue.data;
+	size_t count, at = 0;
+
+	if (!jits->queue.size || all->time > until)
+		return false;
+	*first = *all;
+	first->jit->waiting--;
+	jits->queue.size -= sizeof(*all);
+	count = jits->queue.size / sizeof(*all);
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && is_before(&all[child + 1], &all[child]);
+		if (!is_before(&all[child], &all[count]))
+			break;
+		all[at] = all[child];
+	}
+	all[at] = all[count];
+	return true;
+}
+
+static bool is_sound(const struct rt_code_change *change)
+{
+	return change->start < change->end && change->line_count <= RINGTRACE_MAX_LINES &&
+	       MAX(change->name_size, change->file_size) <= RINGTRACE_MAX_SYMBOL + 1 &&
+	       (!change->name_size ||
+		(change->file_size && change->end - change->start <= INT32_MAX));
+}
+
+static bool enqueue(struct rt_jits *jits, struct rt_jit *jit, const struct rt_code_change *sent)
+{
+	size_t size = rt_code_size(sent);
+	bool too_much = sent->name_size && jit->names.map.bytes + jit->waiting_bytes > MAX_BYTES;
+	struct rt_code_change *change = too_much ? NULL : malloc(size);
+
+	if (!change)
+		return false;
+	memcpy(change, sent, size);
+	if (change->name_size)
+		rt_code_file(change)[-1] = rt_code_file(change)[change->file_size - 1] = '\0';
+	jit->latest = MAX(jit->latest, MIN(change->time, jit->heard));
+	if (!push(jits, (struct happening){ .time = jit->latest, .jit = jit, .change = change })) {
+		free(change);
+		return false;
+	}
+	nt_put(&jit->times, &jit->latest, sizeof(jit->latest));
+	jit->waiting_bytes += size;
+	return true;
+}
+
+static bool take_changes(struct rt_jits *jits, struct rt_jit *jit)
+{
+	struct nt_buffer *in = &jit->partial;
+	bool kept = true;
+	size_t at = 0;
+
+	while (!in->failed && in->size - at >= sizeof(struct rt_code_change)) {
+		const struct rt_code_change *change = (struct rt_code_change *)(in->data + at);
+
+		in->failed = !is_sound(change);
+		if (in->failed || in->size - at < rt_code_size(change))
+			break;
+		kept &= enqueue(jits, jit, change);
+		at += rt_code_size(change);
+	}
+	if (in->failed) {
+		nt_buffer_clear(in);
+		return false;
+	}
+	if (at)
+		memmove(in->data, in->data + at, in->size -= at);
+	return kept;
+}
+
+static struct rt_jit *add_jit(struct rt_jits *jits, struct rt_jit **owner, uint32_t pid)
+{
+	struct rt_jit *jit = malloc(sizeof(*jit));
+
+	if (!jit)
+		return NULL;
+	*jit = (struct rt_jit){ .next = jits->first,
+				.owner = owner,
+				.end = ring_now(),
+				.names.pid = pid,
+				.needed.value_size = sizeof(uint64_t) };
+	return *owner = jits->first = jit;
+}
+
+bool rt_jit_take(struct rt_jits *jits, struct rt_jit **owner, uint32_t pid, uint64_t late,
+		 const void *piece, size_t size)
+{
+	struct rt_jit *jit = *owner ?: add_jit(jits, owner, pid);
+
+	if (!jit)
+		return false;
+	jit->late = late;
+	jit->heard = ring_now();
+	nt_put(&jit->partial, piece, size);
+	return take_changes(jits, jit);
+}
+
+void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end)
+{
+	size_t done;
+
+	if (!jit)
+		return;
+	jit->end = end;
+	nt_table_free(&jit->needed);
+	done = MIN(jit->applied * sizeof(uint64_t), jit->times.size);
+	if (done)
+		memmove(jit->times.data, jit->times.data + done, jit->times.size -= done);
+	if (!jit->times.size)
+		nt_buffer_free(&jit->times);
+	jit->applied = 0;
+}
+
+/* The same for two times if no change lies between them. */
+static uint64_t epoch(const struct rt_jit *jit, uint64_t time)
+{
+	const uint64_t *times = (const uint64_t *)jit->times.data;
+	size_t low = 0, high = jit->times.size / sizeof(*times);
+
+	if (jit->late && jit->late <= time)
+		return time;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (times[middle] <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event *event,
+		 uint64_t time)
+{
+	uint64_t key[2];
+
+	if (!jit)
+		return;
+	key[0] = nt_hash(event->stack, event->depth * sizeof(*event->stack), 0);
+	key[1] = epoch(jit, time);
+	if (!rt_is_earliest(&jit->needed, key, sizeof(key), time))
+		return;
+	for (uint32_t i = 0; i < event->depth; i++)
+		push(jits, (struct happening){ .time = time,
+					       .jit = jit,
+					       .address = event->stack[i],
+					       .tid = event->tid });
+}
+
+void rt_jit_end(struct rt_jit *jit)
+{
+	if (jit)
+		jit->owner = NULL;
+}
+
+uint64_t rt_jits_known(const struct rt_jits *jits, uint64_t until)
+{
+	for (const struct rt_jit *jit = jits->first; jit; jit = jit->next)
+		if (jit->owner && jit->late && ring_now() < jit->heard + PATIENCE)
+			until = MIN(until, jit->late - 1);
+	return until;
+}
+
+static struct rt_row_place place_of(const struct rt_jits *jits, const struct rt_jit *jit,
+				    uint32_t tid, uint64_t time)
+{
+	uint32_t pid = jit->names.pid;
+
+	return (struct rt_row_place){
+		jits->writer,
+		jits->stream,
+		{ .pid = pid, .tid = tid ?: pid, .cpu = UINT32_MAX, .time = time, .sorted = true },
+	};
+}
+
+static void replay(struct rt_jits *jits, uint64_t until)
+{
+	for (struct happening next; pop(jits, until, &next);) {
+		struct rt_row_place place = place_of(jits, next.jit, next.tid, next.time);
+
+		if (!next.change) {
+			rt_jit_names_write(&next.jit->names, &place, next.address);
+			continue;
+		}
+		next.jit->applied++;
+		next.jit->waiting_bytes -= rt_code_size(next.change);
+		rt_jit_names_apply(&next.jit->names, &place, next.change);
+	}
+}
+
+/* After an exec a pid has two, the newer first, and the older may have yet to end. */
+void rt_jits_name(struct rt_jits *jits, const struct nt_event *event)
+{
+	replay(jits, event->time);
+	for (struct rt_jit *jit = jits->first; jit; jit = jit->next) {
+		struct rt_row_place place;
+
+		if (jit->names.pid != event->pid || !jit->names.map.root)
+			continue;
+		place = place_of(jits, jit, event->tid, event->time);
+		place.event.cpu = event->cpu;
+		for (uint32_t i = 0; i < event->depth; i++)
+			rt_jit_names_write(&jit->names, &place, event->stack[i]);
+		return;
+	}
+}
+
+static void free_first(struct rt_jit **link)
+{
+	struct rt_jit *jit = *link;
+
+	*link = jit->next;
+	if (jit->owner)
+		*jit->owner = NULL;
+	rt_code_map_free(&jit->names.map);
+	nt_buffer_free(&jit->partial);
+	nt_buffer_free(&jit->times);
+	nt_table_free(&jit->needed);
+	free(jit);
+}
+
+static void forget(const struct rt_jits *jits, struct rt_jit *jit, uint64_t time)
+{
+	struct rt_row_place place = place_of(jits, jit, 0, time);
+
+	rt_jit_names_forget(&jit->names, &place);
+}
+
+void rt_jits_advance(struct rt_jits *jits, uint64_t time)
+{
+	replay(jits, time);
+	if (!jits->queue.size)
+		nt_buffer_free(&jits->queue);
+	for (struct rt_jit **link = &jits->first, *jit; (jit = *link);) {
+		if (jit->owner || jit->waiting || time < jit->end) {
+			link = &jit->next;
+			continue;
+		}
+		forget(jits, jit, time);
+		free_first(link);
+	}
+}
+
+void rt_jits_forget(struct rt_jits *jits, uint64_t time)
+{
+	for (struct rt_jit *jit = jits->first; jit; jit = jit->next)
+		forget(jits, jit, time);
+}
+
+void rt_jits_free(struct rt_jits *jits)
+{
+	for (size_t i = 0; i < jits->queue.size / sizeof(struct happening); i++)
+		free(((struct happening *)jits->queue.data)[i].change);
+	nt_buffer_free(&jits->queue);
+	while (jits->first)
+		free_first(&jits->first);
+}

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/sources/profile_source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "bpf/sample.h"
+#include "user/base/log.h"
+#include "user/protocol/options/options.h"
+
+static struct rt_profile_source *source_of(struct rt_profiler_output *output)
+{
+	return (struct rt_profile_source *)output;
+}
+
+static int on_schema(struct rt_profiler_output *output, struct nt_schema *schema)
+{
+	return nt_writer_schema(source_of(output)->writer, schema);
+}
+
+static void on_name(struct rt_profiler_output *output, uint32_t pid, uint32_t tid, const char *name)
+{
+	nt_writer_name_thread(source_of(output)->writer, pid, tid, name);
+}
+
+static void on_event(struct rt_profiler_output *output, const struct nt_event *event)
+{
+	struct nt_event sorted = *event;
+
+	sorted.sorted = true;
+	rt_jits_name(&source_of(output)->jits, event);
+	nt_writer_event(source_of(output)->writer, source_of(output)->stream, &sorted);
+}
+
+static void on_lost(struct rt_profiler_output *output, uint64_t count)
+{
+	nt_writer_lost(source_of(output)->writer, source_of(output)->stream, count);
+}
+
+static bool open_profiler(struct rt_profile_source *source, bool passive, char why[RT_WHY_SIZE])
+{
+	const struct rt_session_config *session = source->session;
+	int disabled = MAX(rt_disabled(), 0);
+	struct rt_profiler_config config = {
+		.scope = session->scope,
+		.pid = session->pid,
+		.cgroup = session->cgroup,
+		.command = session->command,
+		.hz = session->options.sample_hz,
+		.unwind = (enum rt_unwind)session->options.unwind,
+		.off_cpu = session->options.off_cpu && !passive,
+		.passive = passive,
+		.no_bpf = disabled & RT_BPF,
+		.no_perf = disabled & RT_PERF,
+		.no_timers = disabled & RT_TIMERS,
+		.log = rt_log,
+	};
+
+	source->output = (struct rt_profiler_output){
+		.schema = on_schema, .name_thread = on_name, .event = on_event, .lost = on_lost
+	};
+	source->stream = -1;
+	if (!source->ops || source->ops->open(&source->profiler, &config, why))
+		source->profiler = NULL;
+	return source->profiler;
+}
+
+static void open_for_names(struct rt_profile_source *source)
+{
+	char why[RT_WHY_SIZE] = RT_PROFILER_LIBRARY " is not loaded; install it";
+
+	if (source->profiler || source->cannot_name)
+		return;
+	source->ops = rt_profiler_loaded();
+	source->cannot_name = !open_profiler(source, true, why);
+	if (source->cannot_name)
+		rt_log(RINGTRACE_WARNING, "the stacks of events get no names: %s", why);
+}
+
+static void warn_of_fallback(const struct rt_profile_source *source)
+{
+	const char *why = strstr(source->method, ": ");
+
+	if (why)
+		rt_log(RINGTRACE_WARNING, "sampling without BPF%s: %s",
+		       source->session->options.off_cpu ? ", so off-CPU time is not recorded" : "",
+		       why + 2);
+}
+
+int rt_profile_source_open(struct rt_profile_source *source)
+{
+	const struct rt_session_config *session = source->session;
+	bool wanted = rt_options_sample(&session->options);
+
+	if (wanted && open_profiler(source, false, source->why)) {
+		snprintf(source->method, sizeof(source->method), "%s",
+			 source->ops->method(source->profiler));
+		warn_of_fallback(source);
+		return 0;
+	}
+	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND &&
+	    !session->has_guests)
+		return rt_fail(-EPERM, "nothing can be recorded without samples: %s", source->why);
+	if (wanted)
+		rt_log(RINGTRACE_WARNING, "no CPU samples: %s", source->why);
+	/* A command may be gone by the time that its first stack is read. */
+	if ((session->scope == RT_SCOPE_COMMAND || session->scope == RT_SCOPE_PROCESS) &&
+	    source->ops)
+		open_profiler(source, true, (char[RT_WHY_SIZE]){ "" });
+	/* So may a library. */
+	if (session->stacks)
+		open_for_names(source);
+	return 0;
+}
+
+void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_sample *sample,
+			      size_t size)
+{
+	open_for_names(source);
+	source->submitted = MAX(source->submitted, sample->time);
+	if (source->profiler)
+		source->ops->submit(source->profiler, sample, size);
+}
+
+uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
+				 uint64_t until, bool last)
+{
+	if (!source->profiler) {
+		rt_jits_advance(&source->jits, until);
+		return until;
+	}
+	source->jits.writer = source->writer = writer;
+	if (source->stream < 0)
+		source->jits.stream = source->stream = nt_writer_add_stream(writer);
+	if (source->stream < 0)
+		return 0;
+	until = source->ops->drain(source->profiler, &source->output,
+				   last ? until : rt_jits_known(&source->jits, until), last);
+	rt_jits_advance(&source->jits, until);
+	return until;
+}
+
+void rt_profile_source_forget(struct rt_profile_source *source)
+{
+	source->forgot = source->profiler && source->stream >= 0;
+	if (source->forgot)
+		source->ops->forget(source->profiler);
+}
+
+void rt_profile_source_introduce(struct rt_profile_source *source)
+{
+	if (source->forgot)
+		source->ops->introduce(source->profiler);
+	source->forgot = false;
+}
+
+void rt_profile_source_close(struct rt_profile_source *source)
+{
+	if (source->profiler)
+		source->ops->close(source->profiler);
+	source->profiler = NULL;
+	rt_jits_free(&source->jits);
+}

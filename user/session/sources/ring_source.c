@@ -1,0 +1,384 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/sources/ring_source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "user/base/log.h"
+#include "user/protocol/records/schema.h"
+#include "user/session/sources/runtime_source.h"
+
+/* Writers get their room back in steps of this much, not only at the end of a pass. */
+#define RELEASE_STEP (64 << 10)
+#define UNKNOWN_CPU UINT32_MAX
+
+struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
+{
+	struct rt_ring_source *source =
+		calloc(1, sizeof(*source) + (set->shape.cpus + 1) * sizeof(*source->streams));
+
+	if (!source)
+		return NULL;
+	source->set = *set;
+	source->pid = pid;
+	source->file = -1;
+	for (uint32_t i = 0; i <= set->shape.cpus; i++) {
+		ring_reader_init(&source->streams[i].reader, set, i);
+		source->streams[i].id = -1;
+	}
+	return source;
+}
+
+/* Descriptors are given out lowest first, so @fd tells how many there are. */
+static bool can_be_spared(int fd)
+{
+	struct rlimit files;
+
+	return getrlimit(RLIMIT_NOFILE, &files) || (rlim_t)fd < files.rlim_cur / 2;
+}
+
+/*
+ * The lock belongs to @fd's open file, which the borrower's mapping keeps alive after every
+ * descriptor is closed. So it lasts just as long as that mapping, if ours is of another open file.
+ */
+int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
+			pid_t pid)
+{
+	struct ring_set set;
+	char path[32];
+	int file, err;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	file = flock(fd, LOCK_SH | LOCK_NB) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+	if (file < 0)
+		return -errno;
+	err = shape ? ring_set_create(&set, shape, file) : ring_set_open(&set, file);
+	*source = err ? NULL : rt_ring_source_new(&set, pid);
+	if (!*source) {
+		if (!err)
+			ring_set_unmap(&set);
+		close(file);
+		return err ?: -ENOMEM;
+	}
+	if (can_be_spared(file))
+		(*source)->file = file;
+	else
+		close(file);
+	(*source)->foreign = true;
+	(*source)->deaf = !shape;
+	rt_tids_open(&(*source)->tids, pid);
+	return 0;
+}
+
+bool rt_ring_source_returned(const struct rt_ring_source *source)
+{
+	if (ring_load(&source->set.header->closed, ACQUIRE))
+		return true;
+	return source->file < 0 ? kill(source->pid, 0) && errno == ESRCH
+				: !flock(source->file, LOCK_EX | LOCK_NB);
+}
+
+void rt_ring_source_free(struct rt_ring_source *source)
+{
+	if (source->file >= 0)
+		close(source->file);
+	rt_tids_free(&source->tids);
+	nt_buffer_free(&source->layouts);
+	nt_buffer_free(&source->scratch);
+	rt_event_stacks_free(&source->stacks);
+	rt_event_labels_free(&source->labels);
+	free(source);
+}
+
+void rt_ring_source_hold(struct rt_ring_source *source)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		source->streams[i].reader.held = true;
+}
+
+/* Nothing that frees space may come before the caller's commit. */
+void rt_ring_source_release(struct rt_ring_source *source)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		ring_read_commit(&source->streams[i].reader);
+}
+
+void rt_ring_source_mark(const struct rt_ring_source *source, struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		marks[i] = (struct rt_ring_mark){ source->streams[i].reader.next,
+						  source->streams[i].reader.dropped };
+}
+
+bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		if (marks[i].position % 8 ||
+		    (uint32_t)marks[i].position >= ring_set_ring(set, i).wrap)
+			return false;
+	return true;
+}
+
+bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_mark *marks)
+{
+	if (!rt_ring_marks_are_sound(&source->set, marks))
+		return false;
+	rt_ring_source_hold(source);
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
+		struct ring_reader *reader = &source->streams[i].reader;
+
+		reader->tail = reader->next = reader->head = marks[i].position;
+		reader->dropped = marks[i].dropped;
+	}
+	rt_ring_source_release(source);
+	return true;
+}
+
+bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks)
+{
+	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+		if (set->controls[i].head != marks[i].position ||
+		    set->controls[i].lost != marks[i].dropped)
+			return true;
+	return false;
+}
+
+bool rt_ring_source_used(const struct rt_ring_source *source)
+{
+	const struct ring_control *controls = source->set.controls;
+
+	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+		if (ring_load(&controls[i].head, RELAXED) || ring_load(&controls[i].lost, RELAXED))
+			return true;
+	return false;
+}
+
+static uint8_t *scratch(struct rt_ring_source *source)
+{
+	return source->scratch.data ?: nt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
+}
+
+static struct rt_layout define(struct rt_ring_source *source, struct nt_writer *writer,
+			       const uint8_t *bytes, size_t size)
+{
+	struct nt_field fields[RINGTRACE_MAX_FIELDS];
+	struct nt_schema schema;
+	struct rt_layout layout;
+	unsigned declared;
+	int id;
+
+	if (!rt_schema_unpack(bytes, size, &schema, fields, &layout))
+		return (struct rt_layout){ 0 };
+	declared = schema.id;
+	id = nt_writer_schema(writer, &schema);
+	layout.id = id > 0 ? id : 0;
+	rt_event_labels_define(&source->labels, layout.id, &schema);
+	if (schema.id != declared && !layout.dynamic)
+		rt_log(RINGTRACE_WARNING,
+		       "%.200s has two events with id %u, so %.200s is written as %u; give each its own",
+		       schema.provider, declared, schema.name, schema.id);
+	return layout;
+}
+
+/* NULL if events with this schema id cannot be written. */
+static const struct rt_layout *find_layout(struct rt_ring_source *source, struct nt_writer *writer,
+					   size_t id)
+{
+	const struct rt_layout *layout;
+
+	while (source->layouts.size < id * sizeof(*layout)) {
+		uint32_t offset = source->schema_offset, size;
+		const void *shared = ring_set_next_schema(&source->set, &offset, &size);
+		uint8_t *copy = scratch(source);
+		struct rt_layout *added =
+			shared && copy ? nt_buffer_extend(&source->layouts, sizeof(*added)) : NULL;
+
+		if (!added)
+			return NULL;
+		size = size <= RT_MAX_SCHEMA_SIZE ? size : 0;
+		*added = define(source, writer, memcpy(copy, shared, size), size);
+		source->schema_offset = offset;
+	}
+	layout = id ? (struct rt_layout *)source->layouts.data + id - 1 : NULL;
+	return layout && layout->id ? layout : NULL;
+}
+
+/* The hot loop: more events of the same kind from the same thread. Returns their count. */
+static __attribute__((noinline)) uint32_t write_run(struct ring_reader *reader,
+						    struct nt_writer *writer,
+						    const struct ring_span *span, uint64_t tag)
+{
+	struct ring_stretch stretch = ring_stretch_begin(reader, span, tag);
+	struct nt_run run = nt_run_begin(writer);
+	const uint8_t *payload;
+	uint64_t time;
+
+	while (nt_run_has_room(&run) && (payload = ring_stretch_next(&stretch, &time)))
+		nt_run_add(&run, time, payload, ring_tag_size(tag));
+	nt_run_end(writer, run);
+	ring_stretch_end(reader, &stretch);
+	return run.count;
+}
+
+static void begin_event(struct rt_ring_source *source, const struct ring_entry *entry,
+			struct nt_event *event)
+{
+	event->tid = ring_tag_tid(entry->tag) & ~RT_TID_FLAGS;
+	if (source->tids.pid)
+		event->tid = rt_tids_translate(&source->tids, event->tid);
+	event->time = entry->time;
+	event->size = ring_tag_size(entry->tag);
+	event->payload = entry->payload;
+}
+
+/* Writes the event, or counts it as lost: also if its payload is not what its schema says. */
+static inline bool write_event(struct rt_ring_source *source, struct nt_writer *writer, int stream,
+			       const struct rt_layout *layout, struct nt_event *event)
+{
+	long size = -1;
+
+	if (layout && layout->fixed) {
+		size = event->size == layout->fixed_size ? (long)event->size : -1;
+	} else if (layout) {
+		size = rt_payload_transcode(layout, event->payload, event->size,
+					    source->scratch.data);
+		event->payload = source->scratch.data;
+	}
+	if (size < 0) {
+		nt_writer_lost(writer, stream, 1);
+		return false;
+	}
+	event->schema = layout->id;
+	event->size = size;
+	return nt_writer_event(writer, stream, event);
+}
+
+static void tell_of_span(struct rt_ring_source *source, const struct nt_event *stop)
+{
+	const char *name = rt_event_labels_span(&source->labels, stop);
+
+	if (name)
+		source->on_span(source->span_context, name, source->labels.duration, stop);
+}
+
+/* For a record that has more than a payload. Returns whether it gave an event. */
+static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *source,
+						    struct nt_writer *writer, int stream,
+						    const struct rt_layout *layout, uint32_t flags,
+						    struct nt_event *event)
+{
+	bool whole;
+
+	if (flags & RT_TID_RUNTIME)
+		return rt_runtime_take(&source->stacks, writer, stream, event);
+	whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
+		(flags == RT_TID_STACK ||
+		 rt_event_labels_take(&source->labels, writer, flags, event));
+
+	if ((whole && flags & RT_TID_SWITCH) ||
+	    !write_event(source, writer, stream, whole ? layout : NULL, event))
+		return false;
+	if (event->depth)
+		rt_event_stacks_name(&source->stacks, event);
+	if (flags & RT_TID_STOP && source->on_span)
+		tell_of_span(source, event);
+	return true;
+}
+
+/*
+ * Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. Only a
+ * program's own rings get losses in heaps, from its children.
+ */
+static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
+			  const struct ring_span *span)
+{
+	uint64_t heap = source->foreign ? 0 : RING_SECOND;
+
+	return lost > heap && lost > ring_now() - span->from.ns ? 1 : lost;
+}
+
+static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
+		       const struct ring_span *span)
+{
+	struct ring_reader *reader = &source->streams[index].reader;
+	struct nt_event event = { .pid = source->pid,
+				  .cpu = index < source->set.shape.cpus ? index : UNKNOWN_CPU };
+	int stream = source->streams[index].id;
+	struct ring_entry entry;
+	uint64_t released, written = 0;
+
+	ring_read_begin(reader, source->ended);
+	for (released = reader->next; ring_read_next(reader, span, &entry);) {
+		const struct rt_layout *layout =
+			find_layout(source, writer, ring_tag_schema(entry.tag));
+		uint32_t flags = ring_tag_tid(entry.tag) & RT_TID_FLAGS;
+
+		begin_event(source, &entry, &event);
+		if (flags) {
+			written += write_flagged(source, writer, stream, layout, flags, &event);
+			event.depth = 0;
+			event.ticket = 0;
+		} else if (write_event(source, writer, stream, layout, &event)) {
+			written++;
+			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
+				written += write_run(reader, writer, span, entry.tag);
+		}
+		if (reader->next - released >= RELEASE_STEP) {
+			ring_read_release(reader);
+			released = reader->next;
+		}
+	}
+	nt_writer_lost(writer, stream, plausible(source, ring_read_end(reader), span));
+	if (written)
+		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
+}
+
+/* For want of memory for a stream. */
+static void lose_ring(struct rt_ring_source *source, struct rt_ring_stream *stream,
+		      struct nt_writer *writer, const struct ring_span *span)
+{
+	struct ring_entry entry;
+
+	ring_read_begin(&stream->reader, source->ended);
+	while (ring_read_next(&stream->reader, span, &entry))
+		nt_writer_lost(writer, stream->id, !(ring_tag_tid(entry.tag) & RT_TID_SWITCH));
+	nt_writer_lost(writer, stream->id, plausible(source, ring_read_end(&stream->reader), span));
+}
+
+void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
+			  struct rt_profile_source *profile, const struct ring_span *span)
+{
+	rt_event_stacks_begin_pass(&source->stacks, profile, span);
+	rt_event_labels_begin_pass(&source->labels, profile, span);
+	rt_event_labels_locate(&source->labels, source->pid,
+			       ring_load(&source->set.header->activity_offset, RELAXED));
+	rt_tids_begin_pass(&source->tids, span->to.ns);
+	source->dozes = !source->deaf;
+	source->patience = UINT64_MAX;
+	/* The spare ring first, as it has the changes of code that the others' stacks need. */
+	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
+		uint32_t i = n ? n - 1 : source->set.shape.cpus;
+		struct rt_ring_stream *stream = &source->streams[i];
+
+		if (stream->id < 0)
+			stream->id = nt_writer_add_stream(writer);
+		if (stream->id >= 0)
+			drain_ring(source, i, writer, span);
+		else
+			lose_ring(source, stream, writer, span);
+		if (stream->id >= 0 && source->ended)
+			nt_writer_remove_stream(writer, stream->id);
+		source->dozes &= ring_read_dozes(&stream->reader);
+		source->patience = MIN(source->patience, ring_read_patience(&stream->reader, span));
+	}
+	if (source->ended)
+		rt_event_labels_end(&source->labels, source->pid, span->to.ns);
+}

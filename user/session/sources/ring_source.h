@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* Drains one process's ring set into a writer, a stream for each ring. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "nettrace/write/writer.h"
+#include "ring/drain.h"
+#include "user/base/buffer.h"
+#include "user/session/sources/event_labels.h"
+#include "user/session/sources/event_stacks.h"
+#include "user/session/sources/tids.h"
+
+struct rt_ring_source {
+	struct rt_ring_source *next;
+	struct ring_set set;
+	pid_t pid;
+	int file;	   /* of rings that are lent, if a descriptor could be spared; or -1 */
+	bool foreign;	   /* its writers are in another process */
+	bool deaf;	   /* they cannot ring our bell */
+	bool ended;	   /* its writers are gone, so the next drain is its last */
+	bool dozes;	   /* it is idle, and its next event will ring the bell */
+	bool shows;	   /* its writers were waiting to be looked at in the last drain */
+	uint64_t patience; /* ns in which it wants the next drain */
+	uint32_t schema_offset;
+	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
+	struct nt_buffer scratch;
+	struct rt_event_stacks stacks;
+	struct rt_event_labels labels;
+	rt_span_fn *on_span; /* or NULL; the drainer's to set */
+	void *span_context;
+	struct rt_tids tids;
+	struct rt_ring_stream {
+		struct ring_reader reader;
+		int id; /* the writer's, or -1 */
+	} streams[];
+};
+
+/* NULL if memory ran out. The mapping stays the caller's. */
+struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid);
+/*
+ * Lays a ring set out in the empty file @fd, which is to be sent to process @pid and closed. The
+ * mapping is the caller's to undo. Without a @shape, @fd has the set that @pid made itself.
+ */
+int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
+			pid_t pid);
+/* Whether lent rings have no writer left: it closed them, exec'd, ended, or never got them. */
+bool rt_ring_source_returned(const struct rt_ring_source *source);
+void rt_ring_source_free(struct rt_ring_source *source);
+
+/* For a second writer of one trace: above the metadata ids of any session. */
+#define RT_RESUMED_SCHEMA_BASE (1 << 20)
+
+/* How far a ring is read. A set has one for each CPU, and one for the spare ring. */
+struct rt_ring_mark {
+	uint64_t position, dropped;
+};
+
+/* From now on records stay in the rings until rt_ring_source_release(), which follows each pass. */
+void rt_ring_source_hold(struct rt_ring_source *source);
+void rt_ring_source_release(struct rt_ring_source *source);
+void rt_ring_source_mark(const struct rt_ring_source *source, struct rt_ring_mark *marks);
+/* Holds it, and goes on where another reader made @marks. False if no reader can have. */
+bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_mark *marks);
+bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_mark *marks);
+/* Whether the rings have records or losses after @marks. */
+bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks);
+
+/* Whether anything was ever written or dropped. */
+bool rt_ring_source_used(const struct rt_ring_source *source);
+/* Stacks go to @profile too, to be named. */
+void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
+			  struct rt_profile_source *profile, const struct ring_span *span);

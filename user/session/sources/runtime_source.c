@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/sources/runtime_source.h"
+
+#include "user/base/cursor.h"
+
+bool rt_runtime_take(struct rt_event_stacks *stacks, struct nt_writer *writer, int stream,
+		     const struct nt_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	uint64_t kind = nt_take_uint(&in, 8), late = nt_take_uint(&in, 8);
+	struct rt_row_place place = {
+		writer,
+		stream,
+		{ .pid = event->pid, .tid = event->tid, .cpu = event->cpu, .time = event->time },
+	};
+
+	if (kind != RT_RUNTIME_CODE) {
+		stacks->profile->heap_until = ring_now() + RING_SECOND;
+		return rt_write_heap_event(&place, kind, in.at, nt_left(&in));
+	}
+	if (in.failed || !rt_jit_take(&stacks->profile->jits, &stacks->jit, event->pid, late, in.at,
+				      nt_left(&in)))
+		nt_writer_lost(writer, stream, 1);
+	return false;
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/sources/tids.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "user/base/system.h"
+#include "user/protocol/ipc/name.h"
+
+static void learn(struct rt_tids *tids, pid_t ours)
+{
+	pid_t theirs;
+	int index;
+
+	if (!ours || nt_table_find(&tids->known, &ours, sizeof(ours)) >= 0)
+		return;
+	theirs = rt_ipc_inner_pid(ours);
+	index = theirs ? nt_table_intern(&tids->ours, &theirs, sizeof(theirs)) : -1;
+	if (index < 0)
+		return;
+	*(pid_t *)nt_table_value(&tids->ours, index) = ours;
+	nt_table_intern(&tids->known, &ours, sizeof(ours));
+}
+
+static void list_threads(struct rt_tids *tids)
+{
+	struct dirent **entries = NULL;
+	char path[32];
+
+	tids->fresh = true;
+	snprintf(path, sizeof(path), "/proc/%d/task", tids->pid);
+	for (int count = scandir(path, &entries, NULL, NULL); count-- > 0; free(entries[count]))
+		learn(tids, (pid_t)strtol(entries[count]->d_name, NULL, 10));
+	free(entries);
+}
+
+void rt_tids_open(struct rt_tids *tids, pid_t pid)
+{
+	/* If we seem nested too, /proc is not our namespace's. */
+	if (!rt_ipc_inner_pid(pid) || rt_ipc_inner_pid(0))
+		return;
+	*tids = (struct rt_tids){ .pid = pid, .ours.value_size = sizeof(pid_t) };
+	list_threads(tids);
+}
+
+void rt_tids_begin_pass(struct rt_tids *tids, uint64_t now)
+{
+	tids->fresh = false;
+	if (!tids->pid || now < tids->expiry)
+		return;
+	tids->expiry = now + 10 * RING_SECOND;
+	nt_table_free(&tids->known);
+	list_threads(tids);
+}
+
+uint32_t rt_tids_translate(struct rt_tids *tids, uint32_t tid)
+{
+	int index = nt_table_find(&tids->ours, &tid, sizeof(tid));
+
+	if (index < 0 && !tids->fresh) {
+		list_threads(tids);
+		index = nt_table_find(&tids->ours, &tid, sizeof(tid));
+	}
+	return index < 0 ? tid : *(uint32_t *)nt_table_value(&tids->ours, index);
+}
+
+void rt_tids_free(struct rt_tids *tids)
+{
+	nt_table_free(&tids->ours);
+	nt_table_free(&tids->known);
+}

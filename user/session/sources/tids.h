@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives our numbers for the threads of a process in a PID namespace below ours. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "user/base/dict.h"
+
+/* A zeroed one changes no number. */
+struct rt_tids {
+	pid_t pid;	       /* 0 if it is in our namespace */
+	bool fresh;	       /* its threads were listed in this pass */
+	uint64_t expiry;       /* numbers are reused, so they are listed again by then */
+	struct nt_table ours;  /* uint32_t, by its number */
+	struct nt_table known; /* our numbers */
+};
+
+void rt_tids_open(struct rt_tids *tids, pid_t pid);
+void rt_tids_begin_pass(struct rt_tids *tids, uint64_t now);
+/* A thread that ended before it could be looked up keeps its own number. */
+uint32_t rt_tids_translate(struct rt_tids *tids, uint32_t tid);
+void rt_tids_free(struct rt_tids *tids);

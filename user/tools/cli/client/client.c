@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/cli/client/client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "user/base/system.h"
+#include "user/protocol/ipc/descriptors.h"
+
+/* ProcessInfo2's pid and cookie, which its strings follow, the version last. */
+#define INFO_HEAD 24
+#define INFO_STRINGS 5
+
+int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
+		    size_t count)
+{
+	int fd = rt_ipc_end(request) ?: cli_socket_connect(socket);
+	int err = fd < 0 ? fd : rt_ipc_send(fd, request->data, request->size, fds, count);
+
+	if (err && fd >= 0)
+		close(fd);
+	return err ?: fd;
+}
+
+int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
+{
+	uint64_t deadline = ring_now() / RING_MS + patience_ms;
+	struct rt_ipc_message message;
+	ssize_t got;
+	int needed;
+
+	for (size_t size = 0; (needed = rt_ipc_parse(reply->bytes, size, &message)) > 0;
+	     size += got) {
+		int left = (int)(deadline - ring_now() / RING_MS);
+
+		if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, left > 0 ? left : 0) <= 0)
+			return -ETIMEDOUT;
+		got = read(fd, reply->bytes + size, needed);
+		if (got <= 0)
+			return -ECONNRESET;
+	}
+	if (needed)
+		return needed;
+	reply->payload = message.payload;
+	if (message.command == RT_IPC_OK)
+		return 0;
+	reply->refusal = nt_take_uint(&reply->payload, 4);
+	if (reply->refusal == RT_IPC_TOO_MANY_SESSIONS)
+		return -EBUSY;
+	return reply->refusal == RT_IPC_ACCESS_DENIED ? -EACCES : -EREMOTEIO;
+}
+
+int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
+		    const struct nt_buffer *payload, struct cli_reply *reply, int patience_ms)
+{
+	struct nt_buffer request = { 0 };
+	int fd, err;
+
+	rt_ipc_begin(&request, command);
+	if (payload)
+		nt_put(&request, payload->data, payload->size);
+	fd = cli_client_send(socket, &request, NULL, 0);
+	nt_buffer_free(&request);
+	if (fd < 0)
+		return fd;
+	err = cli_client_receive(fd, reply, patience_ms);
+	close(fd);
+	return err;
+}
+
+/* It is the last of @count strings. */
+static void take_version(struct cli_peer *peer, struct nt_cursor *in, int count)
+{
+	struct nt_buffer text = { 0 };
+
+	while (--count)
+		rt_ipc_take_string(in);
+	rt_ipc_to_utf8(&text, rt_ipc_take_string(in));
+	if (text.size)
+		snprintf(peer->version, sizeof(peer->version), "%.*s", (int)text.size, text.data);
+	/* .NET adds its commit. */
+	*strchrnul(peer->version, '+') = '\0';
+	nt_buffer_free(&text);
+}
+
+int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms)
+{
+	struct cli_reply reply = { 0 };
+	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, patience_ms);
+
+	*peer = (struct cli_peer){ .socket = *socket, .kind = CLI_SILENT };
+	if (!err) {
+		peer->kind = CLI_RINGTRACE;
+		take_version(peer, &reply.payload, 1);
+		peer->full = nt_take_uint(&reply.payload, 1);
+	} else if (err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND) {
+		peer->kind = CLI_DOTNET;
+		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, patience_ms)) {
+			nt_take(&reply.payload, INFO_HEAD);
+			take_version(peer, &reply.payload, INFO_STRINGS);
+		}
+	}
+	return peer->kind != CLI_SILENT || err == -ETIMEDOUT ? 0 : err;
+}
+
+int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
+{
+	struct nt_buffer sockets = { 0 };
+	struct nt_table pids = { 0 };
+	int result = -ENOENT;
+
+	nt_table_intern(&pids, &pid, sizeof(pid));
+	cli_sockets_list(&sockets, &pids);
+	nt_for_each(struct cli_socket, socket, sockets) {
+		struct cli_peer found;
+		int err = cli_client_identify(&found, socket, CLI_PATIENCE_MS);
+
+		if (!err && (result || found.kind == wanted))
+			*peer = found;
+		if (result && err != -ESRCH && err != -ENOENT)
+			result = err;
+	}
+	nt_buffer_free(&sockets);
+	nt_table_free(&pids);
+	return !result && peer->full ? -EBUSY : result;
+}

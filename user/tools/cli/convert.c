@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "user/base/files.h"
+#include "user/base/strview.h"
+#include "user/tools/cli/input/input.h"
+#include "user/tools/cli/output.h"
+#include "user/tools/viewer/page.h"
+#include "user/trace/export/export.h"
+
+static const char help[] =
+	"Usage: ringtrace convert FILE... [--format FORMAT] [-o OUT] [OPTION...]\n"
+	"\n"
+	"Writes a trace in another format. FILE may be -.\n"
+	"\n"
+	"  -f, --format FORMAT    needed unless OUT has one of these endings:\n"
+	"        html               a flame graph and timeline in one page   .html\n"
+	"        folded             a line for each stack                    .folded\n"
+	"        speedscope         for speedscope                           .speedscope.json\n"
+	"        pprof              for go tool pprof                        .pprof, .pb.gz\n"
+	"        chrome             for Perfetto, with the events            .chrome.json\n"
+	"        nettrace           a subset, or several files as one        .nettrace\n"
+	"        nettrace4          likewise, for older .NET tools\n"
+	"  -o, --output OUT       instead of standard output\n"
+	"      --arguments        html and chrome: keep the arguments of command lines\n"
+	"      --diff OLD         html: compare with the trace OLD\n" CLI_PROFILE_HELP
+		CLI_FILTER_HELP CLI_SPAN_HELP;
+
+enum {
+	READABLE = 1, /* on a terminal */
+	EVENTS = 2,   /* is of use without samples */
+	COMPARES = 4,
+	UNITLESS = 8,  /* does not say what its weights are */
+	COMMANDS = 16, /* can hold command lines */
+	TRACE = 32,
+};
+
+static const struct format {
+	const char *name;
+	rt_format_fn *write;
+	const char *endings;
+	unsigned traits;
+} formats[] = {
+	{ "html", rt_write_page, "*.html,*.htm", COMPARES | COMMANDS },
+	{ "folded", rt_export_folded, "*.folded,*.collapsed", READABLE | UNITLESS },
+	{ "speedscope", rt_export_speedscope, "*speedscope.json,*.speedscope", READABLE },
+	{ "pprof", rt_export_pprof, "*.pprof,*.pb.gz", 0 },
+	{ "chrome", rt_export_chrome, "*chrome.json,*chromium.json,*perfetto.json",
+	  READABLE | EVENTS | COMMANDS },
+	{ "nettrace", rt_export_nettrace, "*.nettrace", EVENTS | COMMANDS | TRACE },
+	{ "nettrace4", rt_export_nettrace4, "", EVENTS | COMMANDS | TRACE },
+	{ 0 },
+};
+
+struct request {
+	const struct format *format;
+	struct cli_filter filter;
+	enum rt_profile_kind kind;
+	bool kind_given, arguments;
+	const char *output; /* NULL for standard output */
+	char *old;
+	char **files; /* ends with NULL */
+};
+
+static const struct format *format_by_name(const char *name)
+{
+	char names[128] = "";
+
+	for (const struct format *format = formats; format->name; format++) {
+		if (rt_word_in(rt_word(name), format->name))
+			return format;
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			 *names ? ", " : "", format->name);
+	}
+	exit(cli_wrong_call("convert", "unknown format '%s'; there are: %s", name, names));
+}
+
+static const struct format *format_by_ending(const char *path)
+{
+	for (const struct format *format = formats; path && format->name; format++)
+		if (rt_word_any_matches(format->endings, path))
+			return format;
+	exit(cli_wrong_call("convert", "convert needs a format, such as %s",
+			    path && rt_word_matches(rt_word("*.json"), path)
+				    ? "--format speedscope or --format chrome"
+				    : "--format html or --format folded"));
+}
+
+static void parse(struct request *request, int argc, char **argv)
+{
+	static const struct option options[] = { { "format", required_argument, NULL, 'f' },
+						 { "profile", required_argument, NULL, 'P' },
+						 { "output", required_argument, NULL, 'o' },
+						 { "diff", required_argument, NULL, 'd' },
+						 { "arguments", no_argument, NULL, 'a' },
+						 CLI_SPAN_OPTIONS,
+						 CLI_FILTER_OPTIONS };
+	int option;
+
+	while ((option = cli_filter_option(&request->filter, argc, argv, "f:o:", options, help)) !=
+	       -1) {
+		if (option == 'f')
+			request->format = format_by_name(optarg);
+		else if (option == 'o')
+			request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+		else if (option == 'a')
+			request->arguments = true;
+		else if (option == 'd' && request->old)
+			exit(cli_wrong_call("convert", "--diff can be given only once"));
+		else if (option == 'd')
+			request->old = optarg;
+		else
+			request->kind = cli_profile_kind("convert", optarg);
+		request->kind_given |= option == 'P';
+	}
+	request->format = request->format ?: format_by_ending(request->output);
+	request->files = argv + optind;
+	if (request->old && !(request->format->traits & COMPARES))
+		exit(cli_wrong_call("convert",
+				    "--diff is for --format html, and for 'ringtrace report'"));
+	if (request->arguments && !(request->format->traits & COMMANDS))
+		exit(cli_wrong_call("convert",
+				    "%s holds no command lines; --arguments is for html and chrome",
+				    request->format->name));
+}
+
+static bool overwrites_input(const struct request *request, const struct rt_trace *trace)
+{
+	struct stat out;
+
+	if (!request->output || stat(request->output, &out) || !S_ISREG(out.st_mode))
+		return false;
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (rt_is_file(trace->inputs[i]->piped ? "/proc/self/fd/0" : trace->inputs[i]->name,
+			       &out))
+			return true;
+	return request->old && rt_is_file(request->old, &out);
+}
+
+static int write_format(const struct request *request, const struct rt_conversion *conversion,
+			FILE *out)
+{
+	const struct format *format = request->format;
+	int err;
+
+	if (isatty(fileno(out))) {
+		if (!(format->traits & READABLE))
+			return cli_wrong_call(
+				"convert",
+				"%s is not for a terminal: use -o FILE, or redirect standard output",
+				format->name);
+		cli_progress_forbid();
+	}
+	err = format->write(out, conversion);
+	if (err)
+		return cli_fail(
+			"cannot write %s: %s", format->name,
+			err == -E2BIG
+				? "the trace is past its limits; take a part with --from, --to or --pid"
+				: strerror(-err));
+	if (cli_range_missed(conversion->trace))
+		return CLI_FAILED;
+	if (!conversion->profile->weight && !(format->traits & EVENTS))
+		cli_warn("%s", cli_profile_lack(conversion->trace, conversion->profile));
+	if (conversion->profile->mixed && format->traits & UNITLESS)
+		cli_note("the samples are of different rates, so the weights are nanoseconds");
+	return CLI_OK;
+}
+
+static int write_output(const struct request *request, const struct rt_conversion *conversion)
+{
+	int status, err;
+	FILE *out;
+
+	if (overwrites_input(request, conversion->trace))
+		return cli_wrong_call("convert", "the output %s is also an input", request->output);
+	if (cli_output_check(request->output, request->format->traits & TRACE))
+		return CLI_FAILED;
+	out = cli_output_open(request->output);
+	if (!out)
+		return cli_fail("%s: %s", request->output, strerror(errno));
+	status = write_format(request, conversion, out);
+	err = cli_output_close(out, !status);
+	return err && !status ? cli_fail("%s: %s", request->output, strerror(-err)) : status;
+}
+
+/* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */
+static int convert(const struct request *request, struct rt_profile *profile,
+		   struct rt_profile *old)
+{
+	int status =
+		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
+	struct rt_trace trace = { .timed = true };
+	struct rt_conversion conversion = { &trace,
+					    profile,
+					    .baseline = request->old ? old : NULL,
+					    .baseline_title =
+						    request->old ? basename(request->old) : NULL,
+					    .arguments = request->arguments,
+					    .profile_alone = request->kind_given };
+	int written;
+
+	if ((request->old && !old->weight) ||
+	    cli_input_open(&trace, &request->filter, request->files))
+		return CLI_FAILED;
+	conversion.title = basename(trace.inputs[0]->name);
+	written = write_output(request, &conversion);
+	status |= cli_input_close(&trace);
+	return written ?: status;
+}
+
+int cli_convert(int argc, char **argv)
+{
+	struct request request = { 0 };
+	struct rt_profile profile, old;
+	int status;
+
+	parse(&request, argc, argv);
+	rt_profile_init(&profile, request.kind);
+	rt_profile_init(&old, request.kind);
+	status = convert(&request, &profile, &old);
+	rt_profile_free(&profile);
+	rt_profile_free(&old);
+	return status;
+}

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nettrace/read/values.h"
+#include "user/tools/cli/cli.h"
+#include "user/tools/cli/input/input.h"
+#include "user/trace/model/json.h"
+
+#define MAX_CACHE_BYTES (1 << 20)
+#define MAX_CACHED_DEPTH 1024 /* as each frame's name can take 64 KB */
+
+static const char help[] =
+	"Usage: ringtrace dump [--json] [FILTER...] FILE...\n"
+	"\n"
+	"Prints a trace's events in time order: seconds from the start, pid/tid, CPU,\n"
+	"provider/event and fields, then the stack, leaf first. FILE may be -.\n"
+	"\n"
+	"      --json             one JSON object a line\n" CLI_FILTER_HELP CLI_SPAN_HELP;
+
+struct span {
+	size_t start, size;
+};
+
+/* A stack as it was printed. */
+struct cached {
+	struct span frames, lines;
+};
+
+struct dump {
+	struct rt_trace trace;
+	bool json;
+	yajl_gen out;
+	struct nt_buffer scratch;
+	/* Origins and stacks repeat, so the latest are kept as spans of @texts. */
+	struct nt_table origins, stacks;
+	FILE *text_stream;
+	yajl_gen text_json;
+	char *texts;
+	size_t texts_size;
+};
+
+static void name_frame(const struct dump *dump, const struct nt_read_event *event, size_t index,
+		       struct rt_frame *frame)
+{
+	rt_names_frame(&dump->trace.input->names, event->thread->pid, event->stack->frames[index],
+		       frame);
+}
+
+/* Returns whether any frame has a line. */
+static bool put_json_frames(yajl_gen json, const char *key, const struct dump *dump,
+			    const struct nt_read_event *event)
+{
+	struct rt_frame frame;
+	bool any_line = false;
+
+	rt_json_list(json, key);
+	for (size_t i = 0; i < event->stack->depth; i++) {
+		name_frame(dump, event, i, &frame);
+		rt_json_string(json, NULL, frame.function);
+		any_line |= frame.line;
+	}
+	yajl_gen_array_close(json);
+	return any_line;
+}
+
+static void put_json_lines(yajl_gen json, const char *key, const struct dump *dump,
+			   const struct nt_read_event *event)
+{
+	struct rt_frame frame;
+
+	rt_json_list(json, key);
+	for (size_t i = 0; i < event->stack->depth; i++) {
+		name_frame(dump, event, i, &frame);
+		if (!frame.line) {
+			yajl_gen_null(json);
+			continue;
+		}
+		rt_json_object(json, NULL);
+		rt_json_string(json, "file", frame.file);
+		rt_json_unsigned(json, "line", frame.line);
+		yajl_gen_map_close(json);
+	}
+	yajl_gen_array_close(json);
+}
+
+static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_frame frame;
+
+	for (size_t i = 0; i < event->stack->depth; i++) {
+		name_frame(dump, event, i, &frame);
+		fputs("                ", out);
+		rt_put_text(out, frame.function);
+		if (frame.function != frame.spare && *frame.module) {
+			fputs(" (", out);
+			rt_put_text(out, frame.module);
+			putc(')', out);
+		}
+		if (frame.line) {
+			putc(' ', out);
+			rt_put_text(out, frame.file);
+			fprintf(out, ":%u", frame.line);
+		}
+		putc('\n', out);
+	}
+}
+
+static void make_room(struct dump *dump)
+{
+	if (dump->origins.bytes.size + dump->stacks.bytes.size + dump->texts_size <=
+	    MAX_CACHE_BYTES)
+		return;
+	nt_table_free(&dump->origins);
+	nt_table_free(&dump->stacks);
+	rewind(dump->text_stream);
+	dump->texts_size = 0;
+}
+
+/* What was written to the stream since the last call. */
+static struct span end_text(struct dump *dump)
+{
+	size_t start = dump->texts_size;
+
+	cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
+	yajl_gen_reset(dump->text_json, NULL);
+	return (struct span){ start, dump->texts_size - start };
+}
+
+static void *find(struct dump *dump, struct nt_table *cache, const void *key, size_t size)
+{
+	int index;
+
+	make_room(dump);
+	index = nt_table_intern(cache, key, size);
+	return cli_allocated(index < 0 ? NULL : nt_table_value(cache, index));
+}
+
+static struct span print_json_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+	yajl_gen json = dump->text_json;
+	struct span object;
+
+	rt_json_object(json, NULL);
+	rt_json_unsigned(json, "pid", event->thread->pid);
+	rt_json_unsigned(json, "tid", event->thread->tid);
+	rt_json_signed(json, "cpu", (int32_t)event->cpu);
+	rt_json_string(json, "provider", kind.provider);
+	rt_json_string(json, "event", kind.name);
+	object = end_text(dump);
+	return (struct span){ object.start + 1, object.size - 1 }; /* its members alone */
+}
+
+static struct span print_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
+	FILE *out = dump->text_stream;
+
+	fprintf(out, "%7" PRIu64 "/%-7" PRIu64, event->thread->pid, event->thread->tid);
+	fprintf(out, event->cpu == NT_NO_CPU ? " [---] " : " [%03u] ", event->cpu);
+	rt_put_text(out, kind.provider);
+	putc('/', out);
+	rt_put_text(out, kind.name);
+	return end_text(dump);
+}
+
+/* The thread, CPU, provider and name, which follow the time. */
+static void put_origin(struct dump *dump, const struct nt_read_event *event)
+{
+	uint64_t key[] = { event->thread->pid, event->thread->tid,
+			   (uint64_t)event->cpu << 32 | dump->trace.kind };
+	struct span *origin = find(dump, &dump->origins, key, sizeof(key));
+
+	if (!origin->size)
+		*origin = (dump->json ? print_json_origin : print_origin)(dump, event);
+	putchar_unlocked(dump->json ? ',' : ' ');
+	fwrite_unlocked(dump->texts + origin->start, 1, origin->size, stdout);
+}
+
+static struct cached *find_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	const struct rt_input *input = dump->trace.input;
+	uint64_t pid = event->thread->pid;
+	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
+
+	nt_buffer_clear(&dump->scratch);
+	nt_put(&dump->scratch, owner, sizeof(owner));
+	nt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
+	return find(dump, &dump->stacks,
+		    cli_allocated(dump->scratch.failed ? NULL : dump->scratch.data),
+		    dump->scratch.size);
+}
+
+/* NULL for a stack that is not worth keeping. */
+static const struct cached *cache_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	struct cached *cached;
+	bool any_line = false;
+
+	if (!event->stack->depth || event->stack->depth > MAX_CACHED_DEPTH)
+		return NULL;
+	cached = find_stack(dump, event);
+	if (cached->frames.size)
+		return cached;
+	if (dump->json)
+		any_line = put_json_frames(dump->text_json, NULL, dump, event);
+	else
+		put_frames(dump->text_stream, dump, event);
+	cached->frames = end_text(dump);
+	if (any_line) {
+		put_json_lines(dump->text_json, NULL, dump, event);
+		cached->lines = end_text(dump);
+	}
+	return cached;
+}
+
+static void put_json_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	const struct cached *cached = cache_stack(dump, event);
+
+	if (!cached) {
+		if (put_json_frames(dump->out, "stack", dump, event))
+			put_json_lines(dump->out, "lines", dump, event);
+		return;
+	}
+	rt_json_raw(dump->out, "stack", dump->texts + cached->frames.start, cached->frames.size);
+	if (cached->lines.size)
+		rt_json_raw(dump->out, "lines", dump->texts + cached->lines.start,
+			    cached->lines.size);
+}
+
+static void put_stack(struct dump *dump, const struct nt_read_event *event)
+{
+	const struct cached *cached = cache_stack(dump, event);
+
+	if (cached)
+		fwrite_unlocked(dump->texts + cached->frames.start, 1, cached->frames.size, stdout);
+	else
+		put_frames(stdout, dump, event);
+}
+
+/* Returns the key for the next value. In text, that value stands alone after its @tag. */
+static const char *take_key(const struct dump *dump, const char *key, const char *tag)
+{
+	if (dump->json)
+		return key;
+	printf(" %s:", tag);
+	yajl_gen_reset(dump->out, NULL);
+	return NULL;
+}
+
+static void put_labels(const struct dump *dump, const struct nt_read_labels *labels)
+{
+	char text[37];
+
+	if (labels->activity)
+		rt_json_string(dump->out, take_key(dump, "activity_id", "activity"),
+			       nt_guid_text(labels->activity, text));
+	if (labels->related)
+		rt_json_string(dump->out, take_key(dump, "related_activity_id", "related"),
+			       nt_guid_text(labels->related, text));
+	if (!labels->count)
+		return;
+	rt_json_object(dump->out, take_key(dump, "labels", "labels"));
+	for (size_t i = 0; i < labels->count; i++) {
+		const struct nt_read_label *label = &labels->others[i];
+
+		if (label->text)
+			rt_json_string(dump->out, label->key, label->text);
+		else
+			rt_json_signed(dump->out, label->key, label->number);
+	}
+	yajl_gen_map_close(dump->out);
+}
+
+static void put_json(struct dump *dump, const struct nt_read_event *event)
+{
+	yajl_gen json = dump->out;
+
+	yajl_gen_reset(json, NULL);
+	rt_json_object(json, NULL);
+	rt_json_signed(json, "time_ns", event->time);
+	put_origin(dump, event);
+	if (!rt_json_fields(json, "fields", event, &dump->scratch)) {
+		rt_json_list(json, "payload");
+		for (size_t i = 0; i < event->size; i++)
+			yajl_gen_integer(json, event->payload[i]);
+		yajl_gen_array_close(json);
+	}
+	put_labels(dump, event->labels);
+	if (dump->trace.input_count > 1)
+		rt_json_string(json, "file", dump->trace.input->name);
+	put_json_stack(dump, event);
+	yajl_gen_map_close(json);
+	putchar_unlocked('\n');
+}
+
+/* In integers, as a double drops nanoseconds after some months. */
+static void put_time(int64_t time)
+{
+	uint64_t magnitude = time < 0 ? -(uint64_t)time : (uint64_t)time;
+	char text[] = "           .000000000", *end = text + sizeof(text) - 1, *point = end - 10;
+	char *start = rt_digits(point, magnitude / 1000000000);
+
+	rt_digits(end, magnitude % 1000000000);
+	if (time < 0)
+		*--start = '-';
+	start = MIN(start, point - 4);
+	fwrite_unlocked(start, 1, end - start, stdout);
+}
+
+static void put_text(struct dump *dump, const struct nt_read_event *event)
+{
+	put_time(event->time);
+	put_origin(dump, event);
+	if (!rt_put_fields(stdout, dump->out, event, &dump->scratch)) {
+		fputs_unlocked(" payload:", stdout);
+		for (size_t i = 0; i < event->size; i++)
+			printf("%02x", event->payload[i]);
+	}
+	put_labels(dump, event->labels);
+	putchar_unlocked('\n');
+	put_stack(dump, event);
+}
+
+static void put_events(struct dump *dump)
+{
+	static char buffer[64 << 10];
+	const struct nt_read_event *event;
+
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	dump->origins.value_size = sizeof(struct span);
+	dump->stacks.value_size = sizeof(struct cached);
+	dump->text_stream = cli_allocated(open_memstream(&dump->texts, &dump->texts_size));
+	dump->text_json = cli_allocated(rt_json_open(dump->text_stream));
+	dump->out = cli_allocated(rt_json_open(stdout));
+	while (!ferror_unlocked(stdout) && (event = rt_trace_next(&dump->trace)))
+		(dump->json ? put_json : put_text)(dump, event);
+	yajl_gen_free(dump->out);
+	yajl_gen_free(dump->text_json);
+	fclose(dump->text_stream);
+	free(dump->texts);
+	nt_table_free(&dump->origins);
+	nt_table_free(&dump->stacks);
+	nt_buffer_free(&dump->scratch);
+}
+
+int cli_dump(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 CLI_SPAN_OPTIONS,
+						 CLI_FILTER_OPTIONS };
+	struct cli_filter filter = { 0 };
+	struct dump dump = { 0 };
+	struct stat out;
+
+	while (cli_filter_option(&filter, argc, argv, "", options, help) != -1)
+		dump.json = true;
+	/* Progress would get among the events, on a terminal or in a pager. */
+	if (fstat(STDOUT_FILENO, &out) || isatty(STDOUT_FILENO) || S_ISFIFO(out.st_mode))
+		cli_progress_forbid();
+	if (cli_input_open(&dump.trace, &filter, argv + optind))
+		return CLI_FAILED;
+	put_events(&dump);
+	return cli_input_close(&dump.trace);
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* `ringtrace ps`: the processes that have a diagnostic socket which we can reach. */
+#include <unistd.h>
+
+#include "user/base/system.h"
+#include "user/profiler/scope/members.h"
+#include "user/tools/cli/cli.h"
+#include "user/tools/cli/client/client.h"
+#include "user/trace/model/json.h"
+
+#define PATIENCE_MS 2000
+#define MAX_COMMAND 4096
+
+static const char help[] =
+	"Usage: ringtrace ps [--json]\n\n"
+	"Lists the running programs that use the library, and .NET's, in containers too.\n"
+	"Only root sees those of other users.\n\n"
+	"      --json  a list of objects, with pid, runtime, version, command and socket\n";
+
+static const char *const runtimes[] = {
+	[CLI_SILENT] = "unknown", [CLI_RINGTRACE] = "ringtrace", [CLI_DOTNET] = ".NET"
+};
+
+static void read_command(pid_t pid, char command[MAX_COMMAND])
+{
+	char path[32];
+	ssize_t size;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	size = ring_read_file(path, command, MAX_COMMAND);
+	while (size > 0 && !command[size - 1])
+		size--;
+	while (size-- > 0)
+		command[size] = (char)(command[size] ?: ' ');
+}
+
+/* Into @list, or as a row if that is NULL. */
+static void show(const struct cli_peer *peer, yajl_gen list, bool first)
+{
+	char command[MAX_COMMAND];
+
+	read_command(peer->socket.pid, command);
+	if (!list) {
+		if (first)
+			puts("    PID  RUNTIME    VERSION   COMMAND");
+		printf("%7d  %-9s  ", peer->socket.pid, runtimes[peer->kind]);
+		rt_put_text(stdout, peer->version);
+		printf("%*s  ", strlen(peer->version) < 8 ? 8 - (int)strlen(peer->version) : 0, "");
+		rt_put_text(stdout, command);
+		putchar('\n');
+		return;
+	}
+	rt_json_object(list, NULL);
+	rt_json_signed(list, "pid", peer->socket.pid);
+	rt_json_string(list, "runtime", runtimes[peer->kind]);
+	rt_json_string(list, "version", peer->version);
+	rt_json_string(list, "command", command);
+	rt_json_string(list, "socket", peer->socket.path);
+	yajl_gen_map_close(list);
+}
+
+static size_t show_all(yajl_gen list)
+{
+	struct nt_buffer sockets = { 0 };
+	struct nt_table pids = { 0 };
+	struct cli_peer peer;
+	size_t count = 0;
+
+	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
+	cli_sockets_list(&sockets, &pids);
+	nt_for_each(struct cli_socket, socket, sockets)
+		if (!cli_client_identify(&peer, socket, PATIENCE_MS))
+			show(&peer, list, !count++);
+	nt_buffer_free(&sockets);
+	nt_table_free(&pids);
+	return count;
+}
+
+int cli_ps(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+	yajl_gen list = NULL;
+	bool json = false;
+
+	while (cli_option(argc, argv, "", options, help) != -1)
+		json = true;
+	if (optind < argc)
+		return cli_wrong_call("ps", "unexpected '%s'", argv[optind]);
+	if (json) {
+		list = cli_allocated(rt_json_open(stdout));
+		rt_json_list(list, NULL);
+	}
+	if (!show_all(list) && !json)
+		cli_note("no program with a diagnostic socket is running%s",
+			 geteuid() ? " as this user" : "");
+	if (json) {
+		yajl_gen_array_close(list);
+		putchar('\n');
+		yajl_gen_free(list);
+	}
+	return CLI_OK;
+}

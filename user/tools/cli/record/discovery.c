@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* The socket files by which programs find a recorder, one in each folder where they may look. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "user/protocol/ipc/name.h"
+#include "user/tools/cli/record/record.h"
+
+#define MAX_BEACONS 1024
+
+struct beacon {
+	int folder, listener;
+	struct sockaddr_un name;
+};
+
+static void remove_terms(const struct sockaddr_un *name)
+{
+	char path[RT_TERMS_PATH_SIZE];
+
+	unlink(rt_terms_path(name, path));
+}
+
+static void write_terms(const struct sockaddr_un *name, const struct rt_session *session)
+{
+	struct rt_handover_terms terms = rt_session_terms(session);
+	const char *providers = rt_session_providers(session);
+	struct iovec parts[] = { { &terms, sizeof(terms) },
+				 { (char *)providers, strlen(providers) } };
+	char path[RT_TERMS_PATH_SIZE];
+	int fd = open(rt_terms_path(name, path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return;
+	if (fchmod(fd, 0644) ||
+	    writev(fd, parts, 2) != (ssize_t)(sizeof(terms) + strlen(providers)))
+		unlink(path);
+	close(fd);
+}
+
+/* Removes what killed recorders left. */
+static void sweep(const char *path)
+{
+	DIR *folder = opendir(path);
+	struct rt_address address;
+	struct sockaddr_un name;
+
+	if (!folder)
+		return;
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (rt_address_of_file(entry->d_name, &address) &&
+		    rt_address_file(&address, path, &name) && rt_ipc_remove_if_stale(&name, 0))
+			remove_terms(&name);
+	closedir(folder);
+}
+
+/* For every user, as a descendant may have changed its own. A chmod() could be led astray. */
+static int listen_at(const struct sockaddr_un *name)
+{
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), failed;
+	mode_t mask;
+
+	unshare(CLONE_FS); /* so that the other threads keep their mask */
+	mask = umask(0111);
+	failed = bind(fd, (const struct sockaddr *)name, sizeof(*name)) || listen(fd, SOMAXCONN);
+	umask(mask);
+	if (failed)
+		close(fd);
+	return failed ? -1 : fd;
+}
+
+int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder,
+		   const struct rt_session *session)
+{
+	struct beacon beacon = { .folder = folder, .listener = -1 };
+	char path[32];
+
+	if (folder < 0)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", folder);
+	if (beacons->size < MAX_BEACONS * sizeof(beacon) &&
+	    nt_buffer_reserve(beacons, sizeof(beacon)) &&
+	    rt_address_file(address, path, &beacon.name))
+		beacon.listener = listen_at(&beacon.name);
+	if (beacon.listener < 0) {
+		close(folder);
+		return -1;
+	}
+	write_terms(&beacon.name, session);
+	sweep(path);
+	nt_put(beacons, &beacon, sizeof(beacon));
+	return beacon.listener;
+}
+
+void cli_beacons_remove(struct nt_buffer *beacons)
+{
+	for (size_t at = 0; at < beacons->size; at += sizeof(struct beacon)) {
+		const struct beacon *beacon = (const struct beacon *)(beacons->data + at);
+
+		remove_terms(&beacon->name);
+		unlink(beacon->name.sun_path);
+		close(beacon->listener);
+		close(beacon->folder);
+	}
+	nt_buffer_free(beacons);
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+/* `ringtrace record -p` on a .NET process: an ordinary client, which saves the runtime's trace. */
+#include <errno.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "nettrace/clr.h"
+#include "user/base/log.h"
+#include "user/protocol/options/providers.h"
+#include "user/session/outputs/path.h"
+#include "user/tools/cli/cli.h"
+#include "user/tools/cli/record/record.h"
+
+/* These three are dotnet-trace's defaults. */
+#define BUFFER_MB 256
+#define RUNTIME_KEYWORDS 0x100003801d
+#define DEFAULT_PROVIDERS NT_PROVIDER_CLR "::4," NT_PROVIDER_SAMPLES "::4"
+/* How long a runtime that was told to stop may send nothing. */
+#define SILENCE_MS 30000
+
+struct collection {
+	const struct cli_request *request;
+	const struct cli_socket *socket;
+	int signals, stream, output;
+	uint64_t id;
+	uint64_t started, asked_to_stop, last_heard; /* in ms; 0 for not yet */
+	uint32_t tail;				     /* the last bytes, the latest lowest */
+	bool over;
+	struct rt_session_status status;
+};
+
+/* Every keyword of the runtime's own provider would include one that forces a collection. */
+static uint64_t keywords_of(const struct rt_provider_entry *entry)
+{
+	return entry->keywords
+		       ?: rt_word_matches(entry->name, NT_PROVIDER_CLR) ? RUNTIME_KEYWORDS
+									: UINT64_MAX;
+}
+
+static int put_providers(struct nt_buffer *out, const char *list)
+{
+	struct rt_provider_entry entry;
+	uint32_t count = 0;
+
+	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry); count++)
+		if (memchr(entry.name.text, '*', entry.name.length))
+			return cli_wrong_call(
+				"record",
+				".NET takes no * in '%.*s'; give each provider's whole name",
+				RT_WORD(entry.name));
+	nt_put_uint(out, count, 4);
+	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);) {
+		nt_put_uint(out, keywords_of(&entry), 8);
+		nt_put_uint(out, entry.level, 4);
+		rt_ipc_put_string(out, entry.name.text, entry.name.length);
+		rt_ipc_put_string(out, entry.arguments.text, entry.arguments.length);
+	}
+	return CLI_OK;
+}
+
+static int begin(struct collection *collection, struct nt_buffer *request)
+{
+	const struct ringtrace_options *options = &collection->request->options;
+	const char *providers = options->providers ?: "";
+	struct cli_reply reply;
+	int err;
+
+	rt_ipc_begin(request, RT_IPC_COLLECT_TRACING2);
+	nt_put_uint(request, options->buffer_mb ?: BUFFER_MB, 4);
+	nt_put_uint(request, RT_IPC_FORMAT_NETTRACE, 4);
+	nt_put_uint(request, true, 1); /* the rundown, which has the methods' names */
+	if (put_providers(request, rt_word(providers).length ? providers : DEFAULT_PROVIDERS))
+		return CLI_WRONG_CALL;
+	collection->stream = cli_client_send(collection->socket, request, NULL, 0);
+	err = collection->stream < 0 ? collection->stream
+				     : cli_client_receive(collection->stream, &reply, SILENCE_MS);
+	if (err)
+		return cli_fail("cannot trace process %d: %s", collection->socket->pid,
+				cli_client_why(err));
+	collection->id = nt_take_uint(&reply.payload, 8);
+	collection->started = cli_now_ms();
+	/* One that waits for a tool at its start goes on. */
+	cli_client_call(collection->socket, RT_IPC_RESUME_RUNTIME, NULL, &reply, 0);
+	collection->output = rt_path_open(options->output, false, collection->status.path,
+					  &collection->status.is_file);
+	return collection->output < 0 ? CLI_FAILED : CLI_OK;
+}
+
+/* The reply comes only once the rundown has been read, so its connection is just left open. */
+static void ask_to_stop(struct collection *collection)
+{
+	struct nt_buffer request = { 0 };
+
+	rt_ipc_begin(&request, RT_IPC_STOP_TRACING);
+	nt_put_uint(&request, collection->id, 8);
+	cli_client_send(collection->socket, &request, NULL, 0);
+	collection->asked_to_stop = collection->last_heard = cli_now_ms();
+	nt_buffer_free(&request);
+}
+
+/* Acts on what is due, and returns how long to sleep. */
+static int tick(struct collection *collection)
+{
+	uint64_t duration = collection->request->options.duration_ms ?: UINT64_MAX;
+	uint64_t now = cli_now_ms(), elapsed = now - collection->started;
+
+	cli_status_show_copy(collection->status.stats.bytes, elapsed, collection->asked_to_stop);
+	if (collection->asked_to_stop)
+		collection->over = now - collection->last_heard > SILENCE_MS;
+	else if (elapsed >= duration)
+		ask_to_stop(collection);
+	else if (duration - elapsed < CLI_TICK_MS)
+		return (int)(duration - elapsed);
+	return CLI_TICK_MS;
+}
+
+static void take_signal(struct collection *collection)
+{
+	struct signalfd_siginfo info;
+
+	if (!cli_signals_take(collection->signals, &info))
+		return;
+	if (collection->asked_to_stop)
+		collection->over = cli_now_ms() - collection->asked_to_stop > CLI_ECHO_MS;
+	else
+		ask_to_stop(collection);
+}
+
+/* Whether @fd is ready. A signal that comes meanwhile is dealt with. */
+static bool await(struct collection *collection, int fd, short events)
+{
+	struct pollfd watched[] = { { fd, events, 0 }, { collection->signals, POLLIN, 0 } };
+
+	poll(watched, 2, tick(collection));
+	if (watched[1].revents)
+		take_signal(collection);
+	return watched[0].revents && !collection->over;
+}
+
+/* A pipe gets no more than it takes at once, so that a stalled reader cannot keep us. */
+static int save(struct collection *collection, const uint8_t *bytes, size_t size)
+{
+	size_t most = collection->status.is_file ? size : PIPE_BUF;
+
+	while (size && !collection->over) {
+		ssize_t done = await(collection, collection->output, POLLOUT)
+				       ? write(collection->output, bytes, MIN(size, most))
+				       : 0;
+
+		if (done < 0)
+			return -errno;
+		for (size -= done; done--; collection->status.stats.bytes++)
+			collection->tail = collection->tail << 8 | *bytes++;
+	}
+	return 0;
+}
+
+static void copy(struct collection *collection)
+{
+	uint8_t bytes[1 << 16];
+	ssize_t size = read(collection->stream, bytes, sizeof(bytes));
+
+	collection->over = size <= 0;
+	if (collection->over)
+		return;
+	collection->status.error = save(collection, bytes, size);
+	collection->last_heard = cli_now_ms();
+}
+
+static int follow(struct collection *collection)
+{
+	while (!collection->over && !collection->status.error)
+		if (await(collection, collection->stream, POLLIN))
+			copy(collection);
+	cli_status_hide();
+	if (collection->status.error)
+		return cli_fail("cannot write %s: %s", collection->status.path,
+				rt_strerror(collection->status.error));
+	/* An object's end and a null reference; from version 6 on, an empty block. */
+	cli_status_copy_summary(&collection->status, cli_now_ms() - collection->started,
+				(uint16_t)collection->tail == 0x0601 ||
+					(!collection->tail && collection->asked_to_stop));
+	return CLI_OK;
+}
+
+int cli_dotnet_record(const struct cli_request *request, const struct cli_socket *socket,
+		      int signals)
+{
+	struct collection collection = { request, socket, .signals = signals };
+	struct nt_buffer message = { 0 };
+	int result;
+
+	result = begin(&collection, &message) ?: follow(&collection);
+	/* A runtime finds a hang-up only when it next writes. */
+	if (collection.started && !collection.asked_to_stop)
+		ask_to_stop(&collection);
+	nt_buffer_free(&message);
+	return result;
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/cli/record/flight.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "user/base/log.h"
+#include "user/protocol/ipc/name.h"
+#include "user/session/outputs/flight/flight.h"
+
+#define REQUEST_PATIENCE_MS 200
+
+socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
+			"ringtrace-flight-%d-%lu", rt_ipc_inner_pid(pid) ?: pid,
+			rt_ipc_start_time(pid));
+}
+
+static int listen_as(int poller, pid_t pid)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address;
+	socklen_t size = cli_flight_address(&address, pid);
+
+	if (!bind(fd, (struct sockaddr *)&address, size) && !listen(fd, SOMAXCONN) &&
+	    !epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN, { .fd = fd } }))
+		return fd;
+	rt_log(RINGTRACE_WARNING, "`ringtrace snapshot -p %d` will not reach this recorder: %s",
+	       pid,
+	       errno == EADDRINUSE ? "another has that name; give this one's own process id"
+				   : rt_strerror(-errno));
+	close(fd);
+	return -1;
+}
+
+void cli_flight_open(struct cli_flight *flight, pid_t target)
+{
+	flight->poller = epoll_create1(EPOLL_CLOEXEC);
+	flight->listeners[0] = listen_as(flight->poller, getpid());
+	flight->listeners[1] = target ? listen_as(flight->poller, target) : -1;
+}
+
+void cli_flight_serve(const struct cli_flight *flight, struct rt_session *session)
+{
+	struct epoll_event event;
+	struct rt_call call;
+	int fd = epoll_wait(flight->poller, &event, 1, 0) == 1
+			 ? accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC)
+			 : -1;
+
+	if (fd < 0 || !rt_call_open(&call, fd))
+		return;
+	poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, REQUEST_PATIENCE_MS);
+	if (!rt_call_receive(&call))
+		rt_call_answer(&call, call.request.command == RT_IPC_SNAPSHOT
+					      ? rt_flight_serve(rt_session_flight(session), &call)
+					      : RT_IPC_UNKNOWN_COMMAND);
+	rt_call_close(&call);
+}
+
+void cli_flight_close(struct cli_flight *flight)
+{
+	if (flight->poller < 0)
+		return;
+	close(flight->listeners[0]);
+	close(flight->listeners[1]);
+	close(flight->poller);
+	flight->poller = -1;
+}

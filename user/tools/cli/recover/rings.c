@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+/* The events that a dead program left in its ring file. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "nettrace/write/definitions.h"
+#include "user/tools/cli/recover/recover.h"
+
+/* How long after its last commit a program can have gone on writing. */
+#define MAX_SILENCE (86400 * RING_SECOND)
+
+int cli_remains_check(const struct rt_remains *remains, int err, const char *path)
+{
+	if (remains->live)
+		return cli_fail(
+			"%s is in use: process %u still runs; recover once it has ended, or leave out --ring-dir",
+			path, remains->journal.pid);
+	if (err == -EPROTONOSUPPORT)
+		return cli_fail(
+			"%s is another version's ring file; use the ringtrace that wrote it", path);
+	if (err == -EBADMSG || err == -ENODATA || err == -ENOEXEC)
+		return cli_fail("%s: a ring file that is %s", path,
+				err == -ENODATA ? "cut short" : "damaged or cut short");
+	return err ? cli_fail("%s: %s", path, strerror(-err)) : CLI_OK;
+}
+
+struct search {
+	const struct cli_survey *survey;
+	char *found;
+	int doubt; /* why the file @doubted could not be read */
+	char doubted[PATH_MAX];
+};
+
+/* A forked child may die between its trace's header and its first commit. */
+static bool belongs(const struct rt_remains *remains, int err, const struct cli_survey *survey)
+{
+	const struct rt_journal *journal = &remains->journal;
+
+	if (err || remains->commit->mark.segment)
+		return *survey->stream && !strcmp(journal->stream, survey->stream);
+	return survey->segment == 1 && survey->pid == journal->pid &&
+	       survey->header.start - journal->start < RING_SECOND;
+}
+
+static void consider(void *context, const char *path)
+{
+	struct search *search = context;
+	struct rt_remains remains;
+	int err = rt_remains_open(&remains, path);
+
+	if (belongs(&remains, err, search->survey)) {
+		snprintf(search->found, PATH_MAX, "%s", path);
+	} else if (err && err != -ENOENT && !remains.live) {
+		search->doubt = err;
+		snprintf(search->doubted, PATH_MAX, "%s", path);
+	} else if (!err && !remains.live && !remains.commit->mark.segment &&
+		   rt_remains_pending(&remains)) {
+		cli_note("process %u died before it had a trace; `ringtrace recover %s` makes one",
+			 remains.journal.pid, path);
+	}
+	rt_remains_close(&remains);
+}
+
+int cli_remains_find(struct rt_remains *remains, char path[PATH_MAX], const char *folder,
+		     const struct cli_survey *survey)
+{
+	struct search search = { .survey = survey, .found = path };
+	int err;
+
+	*path = '\0';
+	err = rt_ring_folder_walk(folder, consider, &search);
+	if (err)
+		return cli_fail("%s: %s; give the folder that RINGTRACE_RING_DIR named", folder,
+				strerror(-err));
+	if (*path)
+		return cli_remains_check(remains, rt_remains_open(remains, path), path);
+	if (search.doubt && !survey->status.marked &&
+	    cli_remains_check(remains, search.doubt, search.doubted))
+		return cli_fail(
+			"no other ring file is this trace's; leave out --ring-dir to mend it alone");
+	if (!survey->status.marked)
+		cli_warn("%s has no ring file of this trace, so its last events are missing",
+			 folder);
+	return CLI_OK;
+}
+
+/* The line through the commit's two readings of the clocks, carried on into the future. */
+static struct ring_span span_after(const struct rt_commit *commit)
+{
+	const uint64_t widest = (1ull << RING_SLOPE_BITS) - 1;
+	struct ring_instant now = commit->now;
+	uint64_t ticks = now.counter - commit->earlier.counter;
+	uint64_t slope =
+		ticks ? ((__uint128_t)(now.ns - commit->earlier.ns) << RING_SLOPE_BITS) / ticks : 0;
+
+	return (struct ring_span){
+		.from = now,
+		.to.ns = now.ns + MAX_SILENCE,
+		.lines = { { now.counter, widest, now.ns, slope },
+			   { now.ns | RING_STAMP_NS, widest, now.ns, 1ull << RING_SLOPE_BITS } },
+	};
+}
+
+static void drain(const struct rt_remains *remains, struct nt_writer *writer)
+{
+	struct rt_ring_source *source =
+		cli_allocated(rt_ring_source_new(&remains->rings, (pid_t)remains->journal.pid));
+	struct rt_profile_source nobody = { .cannot_name = true };
+	struct ring_span span = span_after(remains->commit);
+
+	rt_ring_source_resume(source, remains->commit->rings);
+	source->ended = true;
+	rt_ring_source_drain(source, writer, &nobody, &span);
+	rt_ring_source_free(source);
+	rt_profile_source_close(&nobody);
+}
+
+/* Lets the trace's threads go, so that a second writer can number its own from 1. */
+static void put_fresh_start(FILE *out, uint64_t time)
+{
+	struct __attribute__((packed)) {
+		uint32_t header;
+		uint64_t time;
+		uint32_t flags, count;
+	} point = { nt_block_header(NT_BLOCK_SEQUENCE_POINT, 16), time, NT_FORGET_THREADS, 0 };
+
+	fwrite(&point, sizeof(point), 1, out);
+}
+
+struct appendix {
+	FILE *out;
+	bool muted;
+	struct nt_totals *totals;
+	uint64_t *last_tick;
+};
+
+static void put_blocks(void *context, const void *data, size_t size, const struct nt_totals *totals)
+{
+	struct appendix *appendix = context;
+	const uint8_t *block = data;
+
+	*appendix->totals = *totals;
+	if (size >= 12 && block[3] == NT_BLOCK_SEQUENCE_POINT)
+		memcpy(appendix->last_tick, block + 4, sizeof(uint64_t));
+	if (!appendix->muted && block[3] != NT_BLOCK_END)
+		fwrite(data, 1, size, appendix->out);
+}
+
+static void name_threads(struct nt_writer *writer, uint32_t pid, const struct nt_table *names)
+{
+	for (uint32_t i = 0; i < names->count; i++)
+		nt_writer_name_thread(writer, pid, *(const uint64_t *)nt_table_key(names, i, NULL),
+				      nt_table_value(names, i));
+}
+
+int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_survey *survey,
+		      struct nt_totals *totals)
+{
+	const struct rt_journal *journal = &remains->journal;
+	struct appendix appendix = { out, survey->version, totals, &survey->last_tick };
+	char pid[16];
+	const struct nt_key keys[] = { { "ProcessId", pid },
+				       { "ringtrace.Version", RINGTRACE_VERSION },
+				       { "ringtrace.Program", journal->program } };
+	struct nt_header header = {
+		.start = survey->version ? survey->last_tick : journal->start,
+		.start_utc = { journal->start_utc / (int64_t)RING_SECOND,
+			       journal->start_utc % (int64_t)RING_SECOND },
+		.keys = keys,
+		.key_count = sizeof(keys) / sizeof(*keys),
+	};
+	struct nt_writer *writer;
+
+	snprintf(pid, sizeof(pid), "%u", journal->pid);
+	if (nt_writer_open(&writer, &header, put_blocks, &appendix))
+		return cli_fail("out of memory");
+	nt_writer_skip_schemas(writer, RT_RESUMED_SCHEMA_BASE);
+	if (survey->version)
+		put_fresh_start(out, survey->last_tick);
+	appendix.muted = false;
+	survey->version = NT_FORMAT_VERSION;
+	name_threads(writer, journal->pid, &survey->thread_names);
+	drain(remains, writer);
+	nt_writer_close(writer);
+	return CLI_OK;
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/cli/report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "user/base/strview.h"
+
+#define DEFAULT_ROWS 30
+#define DEFAULT_LEAST 0.5
+
+static const char help[] =
+	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD | --spans] [OPTION...] FILE...\n"
+	"\n"
+	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
+	"function itself; total adds what it called. FILE may be -.\n"
+	"\n"
+	"      --tree             the call tree instead\n"
+	"      --callers FUNCTION what called a function; part of its name will do\n"
+	"      --diff OLD         what grew and what shrank since the trace OLD\n"
+	"      --spans            how long spans took, by name, and the slowest ones\n"
+	"      --heap             a heap graph's objects and bytes, by type\n"
+	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
+	"      --sort KEY         the list by self (the default) or total\n"
+	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
+		CLI_FILTER_HELP CLI_SPAN_HELP;
+
+struct request {
+	struct cli_filter filter;
+	enum rt_profile_kind kind;
+	size_t rows;
+	double least; /* negative until it is given */
+	bool by_total;
+	bool rows_given, sort_given, kind_given;
+	bool tree;
+	bool heap;
+	bool spans;
+	char *callers, *old;
+};
+
+static size_t parse_rows(const char *text)
+{
+	char *end;
+	long long rows = strtoll(text, &end, 10);
+
+	if (end == text || rt_word(end).length || rows < 0)
+		exit(cli_wrong_call("report", "--top takes a number of rows, not '%s'", text));
+	return rows ? (size_t)rows : SIZE_MAX;
+}
+
+static double parse_percent(const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || !rt_word_in(rt_word(end), ",%") || !(percent >= 0 && percent <= 100))
+		exit(cli_wrong_call("report", "--min takes a percentage from 0 to 100, not '%s'",
+				    text));
+	return percent;
+}
+
+static void take_once(char **value, const char *flag)
+{
+	if (*value)
+		exit(cli_wrong_call("report", "%s can be given only once", flag));
+	*value = optarg;
+}
+
+static void take_option(struct request *request, int option)
+{
+	switch (option) {
+	case 'n':
+		request->rows = parse_rows(optarg);
+		request->rows_given = true;
+		break;
+	case 'm':
+		request->least = parse_percent(optarg);
+		break;
+	case 's':
+		if (!rt_word_in(rt_word(optarg), "self,total"))
+			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
+					    optarg));
+		request->by_total = rt_word_in(rt_word(optarg), "total");
+		request->sort_given = true;
+		break;
+	case 'T':
+		request->tree = true;
+		break;
+	case 'S':
+		request->spans = true;
+		break;
+	case 'H':
+		request->heap = true;
+		break;
+	case 'c':
+		if (!rt_word(optarg).length)
+			exit(cli_wrong_call("report", "--callers takes a function's name"));
+		take_once(&request->callers, "--callers");
+		break;
+	case 'd':
+		take_once(&request->old, "--diff");
+		break;
+	default:
+		request->kind = cli_profile_kind("report", optarg);
+		request->kind_given = true;
+	}
+}
+
+/* Why the options do not go together, or NULL. */
+static const char *find_conflict(const struct request *request)
+{
+	bool tree = request->tree || request->callers;
+
+	if (request->spans && (request->old || tree || request->kind_given))
+		return "--spans lists spans, not functions; --span NAME gives the profile of some";
+	if (request->heap && (request->old || tree || request->kind_given || request->spans))
+		return "--heap lists types, and goes with no other view";
+	if (request->old && tree)
+		return "--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one";
+	if (request->tree && request->callers)
+		return "--tree and --callers are two trees; give one";
+	if (request->sort_given && (tree || request->old || request->spans || request->heap))
+		return "--sort is for the list of the hottest functions, and no other view";
+	if (request->least >= 0 && !tree)
+		return "--min is for --tree and --callers; -n shortens a list";
+	if (tree && request->rows_given && request->rows != SIZE_MAX)
+		return "-n is for lists; --min shortens a tree";
+	return NULL;
+}
+
+static void parse(struct request *request, int argc, char **argv)
+{
+	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
+						 { "min", required_argument, NULL, 'm' },
+						 { "sort", required_argument, NULL, 's' },
+						 { "tree", no_argument, NULL, 'T' },
+						 { "heap", no_argument, NULL, 'H' },
+						 { "callers", required_argument, NULL, 'c' },
+						 { "diff", required_argument, NULL, 'd' },
+						 { "profile", required_argument, NULL, 'P' },
+						 { "spans", no_argument, NULL, 'S' },
+						 CLI_SPAN_OPTIONS,
+						 CLI_FILTER_OPTIONS };
+	const char *conflict;
+	int option;
+
+	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
+	       -1)
+		take_option(request, option);
+	conflict = find_conflict(request);
+	if (conflict)
+		exit(cli_wrong_call("report", "%s", conflict));
+	if (request->least < 0)
+		request->least = request->rows == SIZE_MAX ? 0 : DEFAULT_LEAST;
+}
+
+static const char *title_of(const struct rt_profile *profile, uint64_t weight)
+{
+	return weight == profile->period && !profile->mixed
+		       ? "CPU sample"
+		       : rt_profile_figure_type(profile)->title;
+}
+
+static void print_cut(const struct rt_profile *profile, uint64_t weight, const char *why)
+{
+	if (weight)
+		printf("Stacks were cut short in %s %s (%.1f%%), %s; Total misses their outer callers.\n",
+		       cli_figure(profile, weight), title_of(profile, weight),
+		       cli_share(profile, weight), why);
+}
+
+static bool has_dotnet_samples(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->header.late_names && !trace->inputs[i]->native)
+			return true;
+	return false;
+}
+
+static void print_summary(const struct rt_trace *trace, const struct rt_profile *profile,
+			  const struct rt_profile *old)
+{
+	if (!profile->weight) {
+		printf("This trace has %s.", cli_profile_lack(trace, profile));
+	} else {
+		if (profile->mixed)
+			printf("%s CPU samples, each weighed by its period: ",
+			       cli_count(profile->samples));
+		printf("%s %s", cli_figure(profile, profile->weight),
+		       title_of(profile, profile->weight));
+		if (old->weight)
+			printf("; the old trace has %s (%+.1f%%)", cli_figure(old, old->weight),
+			       cli_share(old, profile->weight) - 100);
+	}
+	putchar('\n');
+	if (rt_is_rough(profile->weight, profile->variance))
+		printf("That estimate rests on only %s sample%s.\n", cli_count(profile->samples),
+		       profile->samples == 1 ? "" : "s");
+	if (trace->lost)
+		printf("Events and samples lost: %s. They were dropped while recording, and are missing here.\n",
+		       cli_count(trace->lost));
+	print_cut(profile, profile->truncated, "truncated as too deep or too large to copy");
+	print_cut(profile, profile->broken, "broken where no caller was found");
+	if (profile->unsampled)
+		printf("The sampler missed %.1f%% of the CPU time, which shows as [unsampled].\n",
+		       cli_share(profile, profile->unsampled));
+	if (!rt_trace_complete(trace))
+		puts("The trace is incomplete.");
+	if (profile->weight && has_dotnet_samples(trace))
+		puts(".NET samples every thread, so time spent waiting counts too.");
+}
+
+static int print_view(const struct request *request, const struct rt_profile *profile,
+		      const struct rt_profile *old)
+{
+	putchar('\n');
+	if (request->callers)
+		return cli_print_callers(profile, request->callers, request->least);
+	if (request->tree)
+		cli_print_tree(profile, request->least);
+	else if (request->old)
+		cli_print_diff(old, profile, request->rows);
+	else
+		cli_print_more(cli_print_hottest(stdout, profile, request->rows, request->by_total),
+			       request->rows);
+	return CLI_OK;
+}
+
+static int report(const struct request *request, char **paths, struct rt_profile *profile,
+		  struct rt_profile *old)
+{
+	struct rt_trace trace = { 0 };
+	int status =
+		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
+
+	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
+		return CLI_FAILED;
+	trace.timed = request->old || trace.input_count > 1;
+	rt_profile_read(profile, &trace);
+	rt_profile_share_unit(profile, old);
+	cli_line_hide();
+	if (cli_range_missed(&trace))
+		return cli_input_close(&trace);
+	print_summary(&trace, profile, old);
+	if (profile->weight)
+		status |= print_view(request, profile, old);
+	cli_explain_estimates();
+	return cli_input_close(&trace) | status;
+}
+
+int cli_report(int argc, char **argv)
+{
+	struct request request = { .rows = DEFAULT_ROWS, .least = -1 };
+	struct rt_profile profile, old;
+	int status;
+
+	parse(&request, argc, argv);
+	if (request.spans)
+		return cli_report_spans(&request.filter, argv + optind, request.rows,
+					request.rows_given);
+	if (request.heap)
+		return cli_report_heap(&request.filter, argv + optind, request.rows);
+	rt_profile_init(&profile, request.kind);
+	rt_profile_init(&old, request.kind);
+	status = report(&request, argv + optind, &profile, &old);
+	rt_profile_free(&profile);
+	rt_profile_free(&old);
+	return status;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The views of `ringtrace report`. Each takes a profile that is not empty. */
+#pragma once
+
+#include "user/tools/cli/input/input.h"
+
+static inline double cli_share(const struct rt_profile *profile, uint64_t weight)
+{
+	return 100 * (double)weight / (double)profile->weight;
+}
+
+/* As cli_count(). */
+#define cli_figure(profile, weight) cli_count(rt_profile_figure(profile, weight))
+
+/* table.c */
+
+/* As cli_figure(), after a ~ if it is rough. */
+#define cli_estimate(profile, weight, variance) \
+	cli_format_estimate((char[33]){ 0 }, profile, weight, variance)
+const char *cli_format_estimate(char text[33], const struct rt_profile *profile, uint64_t weight,
+				double variance);
+/* Says what ~ means, if one was printed. */
+void cli_explain_estimates(void);
+/* The heading of a column of weights, and its width. */
+const char *cli_weight_heading(const struct rt_profile *profile);
+int cli_weight_width(const struct rt_profile *profile);
+/* Ends a list of @count, of which at most @rows were printed. */
+void cli_print_more(size_t count, size_t rows);
+/* A heading and up to @rows of the hottest functions. Returns how many there are in all. */
+size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t rows, bool by_total);
+
+/* tree.c. Branches under @least percent of the tree's root are summed up. */
+
+void cli_print_tree(const struct rt_profile *profile, double least);
+/* Returns an exit status. */
+int cli_print_callers(const struct rt_profile *profile, const char *function, double least);
+
+/* diff.c */
+
+void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t rows);
+
+/* spans.c, which reads the trace itself. Returns an exit status. */
+
+int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given);
+
+/* heap.c, likewise. */
+int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* `ringtrace report --spans`. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/tools/cli/report/report.h"
+#include "user/trace/model/span_times.h"
+
+#define DEFAULT_SLOWEST 10
+#define MAX_SLOWEST 100000
+
+static void print_time(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double time = (double)ns;
+	int unit = 0;
+
+	for (; unit < 3 && time >= 999.5; unit++)
+		time /= 1000;
+	printf(" %6.*f %-2s",
+	       !unit || time >= 99.95 ? 0
+	       : time >= 9.995	      ? 1
+				      : 2,
+	       time, units[unit]);
+}
+
+static void print_name(const char *name)
+{
+	fputs("  ", stdout);
+	rt_put_text(stdout, name);
+	putchar('\n');
+}
+
+static void print_summary(const struct rt_trace *trace, const struct rt_span_times *times)
+{
+	uint64_t unfinished = rt_span_times_unfinished(times);
+
+	if (times->count || unfinished)
+		printf("%s finished span%s\n", cli_count(times->count),
+		       times->count == 1 ? "" : "s");
+	else
+		printf("This trace has %s.\n",
+		       rt_filter_is_set(&trace->filter)
+			       ? "no spans that pass the filters"
+			       : "no spans; a program starts one with ringtrace_scope()");
+	if (unfinished)
+		printf("Unfinished: %s. They have a start and no stop, and are not counted below.\n",
+		       cli_count(unfinished));
+	if (times->spans.unstarted)
+		printf("Stops without a start: %s. They began earlier, or the start was lost; a stop tells its time, so they are counted.\n",
+		       cli_count(times->spans.unstarted));
+	if (trace->lost)
+		printf("Events and samples lost: %s. Spans among them are missing here.\n",
+		       cli_count(trace->lost));
+	if (!rt_trace_complete(trace))
+		puts("The trace is incomplete.");
+}
+
+static void print_rows(const struct rt_span_times *times, size_t most)
+{
+	printf("\n%11s %9s %9s %9s %9s  Span\n", "Count", "p50", "p99", "Max", "Total");
+	for (size_t i = 0; i < MIN(times->row_count, most); i++) {
+		const struct rt_span_row *row = &times->rows[i];
+
+		printf("%11s", cli_count(row->count));
+		print_time(row->p50);
+		print_time(row->p99);
+		print_time(row->max);
+		print_time(row->total);
+		print_name(row->name);
+	}
+	cli_print_more(times->row_count, most);
+}
+
+static void print_slowest(const struct rt_span_times *times)
+{
+	printf("\nThe slowest:\n%10s %13s %8s  %-32s  Span\n", "Time", "Start (s)", "Thread",
+	       "Trace id");
+	for (size_t i = 0; i < times->slowest_count; i++) {
+		const struct rt_span *span = &times->slowest[i];
+
+		print_time(span->duration);
+		printf(" %13.6f %8" PRIu64 "  ", (double)span->start / 1e9, span->tid);
+		rt_put_text(stdout, span->trace_id);
+		print_name(span->name);
+	}
+}
+
+int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given)
+{
+	struct rt_span_times times = { .most_slowest = rows_given ? MIN(rows, MAX_SLOWEST)
+								  : DEFAULT_SLOWEST };
+	struct rt_trace trace = { .unnamed = true };
+	const struct nt_read_event *event;
+	int err;
+
+	if (cli_input_open(&trace, filter, paths))
+		return CLI_FAILED;
+	while ((event = rt_trace_next(&trace)))
+		rt_span_times_take(&times, event);
+	cli_line_hide();
+	err = rt_span_times_finish(&times);
+	if (err)
+		cli_fail("cannot sum the spans: %s", strerror(-err));
+	else if (!cli_range_missed(&trace))
+		print_summary(&trace, &times);
+	if (!err && times.count) {
+		print_rows(&times, rows);
+		print_slowest(&times);
+	}
+	rt_span_times_free(&times);
+	return cli_input_close(&trace) | (err ? CLI_FAILED : CLI_OK);
+}

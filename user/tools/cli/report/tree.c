@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The call tree, and the tree of a function's callers. No tree is built: the stacks under a line
+ * are sorted by their next frame, and each run of them is a line one deeper.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/base/strview.h"
+#include "user/tools/cli/report/report.h"
+
+#define MAX_INDENT 48
+#define MAX_CANDIDATES 10
+#define ENDED UINT32_MAX
+
+/* A stack, of which the frames from @at on are still to be printed. */
+struct path {
+	uint32_t stack;
+	uint32_t function; /* its last line's */
+	long at;	   /* its depth stands for its process */
+};
+
+struct branch {
+	struct path *paths;
+	size_t count; /* with no @paths, of the branches that were too small */
+	size_t depth;
+	uint64_t weight;
+	double variance;
+};
+
+struct tree {
+	const struct rt_profile *profile;
+	int step; /* -1 towards the leaves, 1 towards the roots */
+	uint64_t least;
+	struct nt_buffer waiting; /* branches, the next one last */
+};
+
+static void take_step(const struct tree *tree, struct path *path)
+{
+	struct rt_stack stack = rt_profile_stack(tree->profile, path->stack);
+
+	if (path->at < 0 || path->at > (long)stack.depth)
+		path->function = ENDED;
+	else if (path->at < (long)stack.depth)
+		path->function = stack.functions[path->at];
+	else
+		path->function = stack.process_function;
+	path->at += tree->step;
+}
+
+static int by_function(const void *a, const void *b)
+{
+	return RT_ORDER(((const struct path *)a)->function, ((const struct path *)b)->function);
+}
+
+static int lighter_first(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+
+	return RT_ORDER(!!a->paths, !!b->paths) ?: RT_ORDER(a->weight, b->weight) ?: RT_ORDER(b->paths, a->paths);
+}
+
+static void add_branch(struct tree *tree, struct branch branch)
+{
+	*(struct branch *)cli_allocated(nt_buffer_extend(&tree->waiting, sizeof(branch))) = branch;
+}
+
+/* Makes @parent's branches the next to be printed. Returns the weight that ends at @parent. */
+static uint64_t split(struct tree *tree, struct branch parent)
+{
+	struct path *path = parent.paths, *end = path + parent.count;
+	struct branch small = { .depth = parent.depth + 1 };
+	size_t first = tree->waiting.size;
+
+	for (size_t i = 0; i < parent.count; i++)
+		take_step(tree, &path[i]);
+	qsort(path, parent.count, sizeof(*path), by_function);
+	while (path < end && path->function != ENDED) {
+		struct branch child = { path, .depth = small.depth };
+
+		for (; path < end && path->function == child.paths->function;
+		     path++, child.count++) {
+			struct rt_stack stack = rt_profile_stack(tree->profile, path->stack);
+
+			child.weight += stack.weight;
+			child.variance += stack.variance;
+		}
+		parent.weight -= child.weight;
+		if (child.weight >= tree->least) {
+			add_branch(tree, child);
+		} else {
+			small.count++;
+			small.weight += child.weight;
+			small.variance += child.variance;
+		}
+	}
+	if (small.count)
+		add_branch(tree, small);
+	if (tree->waiting.size > first)
+		qsort(tree->waiting.data + first, (tree->waiting.size - first) / sizeof(small),
+		      sizeof(small), lighter_first);
+	return parent.weight;
+}
+
+static void print_function(struct rt_function function)
+{
+	rt_put_text(stdout, function.name);
+	if (*function.module) {
+		fputs(" (", stdout);
+		rt_put_text(stdout, function.module);
+		putchar(')');
+	}
+}
+
+static void print_branch(struct tree *tree, struct branch branch)
+{
+	const struct rt_profile *profile = tree->profile;
+	uint32_t function = branch.paths ? branch.paths->function : ENDED;
+	uint64_t self = branch.paths ? split(tree, branch) : 0;
+
+	printf("%6.1f%% ", cli_share(profile, branch.weight));
+	if (tree->step < 0 && branch.paths)
+		printf("%6.1f%% ", cli_share(profile, self));
+	else if (tree->step < 0)
+		printf("%8s", "");
+	printf("%*s%*s", cli_weight_width(profile),
+	       cli_estimate(profile, branch.weight, branch.variance),
+	       2 * (int)MIN(branch.depth, MAX_INDENT), "");
+	if (branch.depth > MAX_INDENT)
+		printf("[%zu] ", branch.depth - 1);
+	if (branch.paths)
+		print_function(rt_profile_function(profile, function));
+	else
+		printf("... %s more", cli_count(branch.count));
+	putchar('\n');
+}
+
+static void print_paths(struct tree *tree, struct branch root, double least)
+{
+	const struct rt_profile *profile = tree->profile;
+
+	tree->least = (uint64_t)((long double)root.weight * least / 100 + 0.999L);
+	printf("%7s %s%*s  %s\n", "Total", tree->step < 0 ? "   Self " : "",
+	       cli_weight_width(profile), cli_weight_heading(profile),
+	       tree->step < 0 ? "Function, and under it what it called"
+			      : "Function, and under it what called it");
+	split(tree, root);
+	while (tree->waiting.size) {
+		tree->waiting.size -= sizeof(root);
+		print_branch(tree, *(struct branch *)(tree->waiting.data + tree->waiting.size));
+	}
+	nt_buffer_free(&tree->waiting);
+	free(root.paths);
+}
+
+static struct branch new_root(const struct rt_profile *profile)
+{
+	return (struct branch){ .paths = cli_allocated(
+					calloc(profile->stacks.count, sizeof(struct path))) };
+}
+
+void cli_print_tree(const struct rt_profile *profile, double least)
+{
+	struct branch root = new_root(profile);
+
+	for (uint32_t i = 0; i < profile->stacks.count; i++)
+		root.paths[root.count++] =
+			(struct path){ i, .at = (long)rt_profile_stack(profile, i).depth };
+	root.weight = profile->weight;
+	print_paths(&(struct tree){ profile, .step = -1 }, root, least);
+}
+
+/* From 3 for the very name, down to 0. */
+static int likeness(const char *name, const char *typed)
+{
+	const char *found = strcasestr(name, typed);
+	size_t length = strlen(typed);
+
+	if (!found)
+		return rt_word_matches(rt_word(typed), name);
+	if (!strcmp(name, typed))
+		return 3;
+	/* Without its namespace, class or parameters. */
+	for (; found; found = strcasestr(found + 1, typed))
+		if ((found == name || strchr(":.!", found[-1])) && strchr("(<", found[length]))
+			return 2;
+	return 1;
+}
+
+static void list_candidates(const struct rt_profile *profile, const struct rt_hot *hot,
+			    size_t count)
+{
+	for (size_t i = 0; i < MIN(count, MAX_CANDIDATES); i++)
+		cli_note("%6.1f%%  %s", cli_share(profile, hot[i].total),
+			 rt_profile_function(profile, hot[i].function).name);
+}
+
+/* The one name that is most like @typed; NULL after a message. */
+static const char *find_name(const struct rt_profile *profile, const char *typed)
+{
+	size_t count, found = 0;
+	struct rt_hot *hot = cli_allocated(rt_profile_hottest(profile, &count));
+	const char *name = NULL;
+	bool several = false;
+	int best = 1;
+
+	for (size_t i = 0; i < count; i++) {
+		const char *other = rt_profile_function(profile, hot[i].function).name;
+		int like = likeness(other, typed);
+
+		if (like < best)
+			continue;
+		found = like > best ? 0 : found;
+		several = found && (several || strcmp(name, other) != 0);
+		hot[found++] = hot[i];
+		name = other;
+		best = like;
+	}
+	fflush(stdout);
+	if (!found)
+		cli_fail("no function in the profile is like '%s'; -n 0 lists all", typed);
+	if (several) {
+		cli_fail("%s functions are like '%s'; name one, such as:", cli_count(found), typed);
+		list_candidates(profile, hot, found);
+	}
+	free(hot);
+	return several ? NULL : name;
+}
+
+/* The outermost of the innermost run of frames that are @wanted, or -1. */
+static long find_frame(struct rt_stack stack, const bool *wanted)
+{
+	size_t at = 0;
+
+	while (at < stack.depth && !wanted[stack.functions[at]])
+		at++;
+	while (at + 1 < stack.depth && wanted[stack.functions[at + 1]])
+		at++;
+	return at < stack.depth ? (long)at : -1;
+}
+
+int cli_print_callers(const struct rt_profile *profile, const char *function, double least)
+{
+	const char *name = find_name(profile, function);
+	struct branch root;
+	bool *wanted;
+
+	if (!name)
+		return CLI_FAILED;
+	root = new_root(profile);
+	wanted = cli_allocated(calloc(profile->functions.count, sizeof(*wanted)));
+	for (uint32_t i = 0; i < profile->functions.count; i++)
+		wanted[i] = !strcmp(rt_profile_function(profile, i).name, name);
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		struct rt_stack stack = rt_profile_stack(profile, i);
+		long at = find_frame(stack, wanted);
+
+		if (at >= 0) {
+			root.paths[root.count++] = (struct path){ i, .at = at };
+			root.weight += stack.weight;
+		}
+	}
+	free(wanted);
+	print_paths(&(struct tree){ profile, .step = 1 }, root, least);
+	return CLI_OK;
+}

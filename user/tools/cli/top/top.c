@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: MIT
+/* `ringtrace top`: reads a recorder's stream, and shows each interval once it is whole. */
+#include "user/tools/cli/top/top.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "user/base/strview.h"
+
+#define LAG (500 * (int64_t)RING_MS) /* after which a silent recorder is taken to have sent all */
+#define POLL_MS 100
+#define PLAIN_LINES 30
+#define MAX_PASSED 16
+
+static const char help[] =
+	"Usage: ringtrace top -p PID [OPTION...]\n"
+	"\n"
+	"Shows a running process's hottest functions and its event rates, live. Without\n"
+	"a terminal, it prints each interval in turn.\n"
+	"\n"
+	"  -p, --pid PID          the process, with its children\n"
+	"  -i, --interval TIME    how often the view changes (default 1s)\n"
+	"  -d, --duration TIME    stop after this long\n"
+	"  -F, --sample-hz RATE   as for record; 0 shows events only\n"
+	"      --providers LIST   as for record\n"
+	"\n"
+	"Keys: q quits, t sorts by total or by self, a shows all time so far or the last\n"
+	"interval, and space pauses.\n";
+
+struct top {
+	struct rt_trace trace; /* first, for before_read() */
+	struct cli_top_recorder recorder;
+	int64_t interval;
+	struct cli_top_span filling, last, all;
+	uint64_t lost; /* before @filling */
+	bool screen, by_total, all_time, paused;
+};
+
+static void draw(const struct top *top)
+{
+	struct cli_top_view view = { &top->trace, top->all_time ? &top->all : &top->last,
+				     top->all.start, top->by_total };
+	char *text, footer[128];
+	size_t size;
+	FILE *out = cli_allocated(open_memstream(&text, &size));
+	int lines = cli_screen_lines() - cli_top_warning(&top->recorder, out);
+
+	if (top->last.end)
+		cli_top_print(out, &view, lines);
+	else
+		fputs("Waiting for the first interval...\n", out);
+	fclose(out);
+	snprintf(footer, sizeof(footer), " q quit   t sort by %s   a %s   space %s ",
+		 top->by_total ? "self" : "total", top->all_time ? "last interval" : "all time",
+		 top->paused ? "resume" : "pause");
+	cli_screen_draw(cli_allocated(text), footer);
+	free(text);
+}
+
+static void show(const struct top *top)
+{
+	if (top->screen) {
+		if (!top->paused)
+			draw(top);
+		return;
+	}
+	cli_top_print(stdout,
+		      &(struct cli_top_view){ &top->trace, &top->last, top->all.start, false },
+		      PLAIN_LINES);
+	putchar('\n');
+	if (fflush(stdout))
+		cli_top_stop();
+}
+
+static void free_span(struct cli_top_span *span)
+{
+	rt_profile_free(&span->profile);
+	nt_buffer_free(&span->counts);
+}
+
+static void begin_span(struct cli_top_span *span, int64_t start, int64_t end)
+{
+	*span = (struct cli_top_span){ .start = start, .end = end };
+	rt_profile_init(&span->profile, RT_PROFILE_CPU);
+}
+
+/* Shows the interval that was filling, and begins the one that holds @time. */
+static void pass(struct top *top, int64_t time)
+{
+	int64_t start = time - (time - top->filling.end) % top->interval;
+
+	top->filling.lost = top->trace.lost - top->lost;
+	top->all.lost = top->lost = top->trace.lost;
+	top->all.end = top->filling.end;
+	free_span(&top->last);
+	top->last = top->filling;
+	begin_span(&top->filling, start, start + top->interval);
+	show(top);
+}
+
+static void take_keys(struct top *top)
+{
+	for (int key; (key = cli_screen_key()) >= 0; draw(top)) {
+		key = key < 0x80 ? tolower(key) : key;
+		if (key == 'q')
+			cli_top_stop();
+		top->by_total ^= key == 't';
+		top->all_time ^= key == 'a';
+		top->paused ^= key == ' ';
+	}
+}
+
+static int64_t trace_now(const struct top *top)
+{
+	return (int64_t)(ring_now() - top->trace.inputs[0]->header.start);
+}
+
+/* The screen lives while the stream has nothing to read. */
+static void before_read(const struct rt_trace *trace, const struct rt_input *input)
+{
+	struct top *top = (struct top *)trace;
+	struct pollfd watched[] = { { .fd = top->recorder.stream, .events = POLLIN },
+				    { .fd = top->screen ? STDIN_FILENO : -1, .events = POLLIN } };
+
+	(void)input;
+	do {
+		int ready = poll(watched, 2, POLL_MS);
+
+		if (watched[1].revents & ~POLLIN)
+			watched[1].fd = -1;
+		if (top->screen)
+			take_keys(top);
+		if (!ready && trace_now(top) - LAG >= top->filling.end)
+			pass(top, trace_now(top) - LAG);
+	} while (!watched[0].revents);
+}
+
+static void add_event(struct cli_top_span *span, struct rt_trace *trace,
+		      const struct nt_read_event *event)
+{
+	struct rt_sample sample;
+
+	while (span->counts.size <= trace->kind * sizeof(uint64_t))
+		*(uint64_t *)cli_allocated(nt_buffer_extend(&span->counts, sizeof(uint64_t))) = 0;
+	((uint64_t *)span->counts.data)[trace->kind]++;
+	rt_profile_take(&span->profile, trace, event, &sample);
+}
+
+static void follow(struct top *top)
+{
+	/* The trace began before the sampler, which runs by the time of the header or a sample. */
+	int64_t start = trace_now(top);
+	const struct nt_read_event *event;
+
+	begin_span(&top->filling, start, start + top->interval);
+	begin_span(&top->all, start, start);
+	top->trace.before_read = before_read;
+	top->screen = cli_screen_open();
+	if (top->screen)
+		draw(top);
+	while ((event = rt_trace_next(&top->trace))) {
+		if (top->trace.period && event->time < top->all.start)
+			top->filling.start = top->all.start = event->time;
+		if (event->time >= top->filling.end)
+			pass(top, event->time);
+		add_event(&top->filling, &top->trace, event);
+		if (top->screen)
+			add_event(&top->all, &top->trace, event);
+	}
+	cli_screen_close();
+}
+
+/* What was on the screen goes with it, so the whole time's figures are left in its place. */
+static void leave_last_view(struct top *top)
+{
+	struct cli_top_span *span = top->screen ? &top->all : &top->filling;
+
+	span->end = MAX(top->trace.end, top->last.end);
+	span->lost = top->trace.lost - (top->screen ? 0 : top->lost);
+	if (top->screen || !top->last.end || span->end - span->start >= top->interval / 2)
+		cli_top_print(
+			stdout,
+			&(struct cli_top_view){ &top->trace, span, top->all.start, top->by_total },
+			top->screen ? PLAIN_LINES / 2 : PLAIN_LINES);
+	fflush(stdout);
+}
+
+static int watch(struct top *top)
+{
+	const struct rt_input *input;
+	char path[32];
+	int err;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", top->recorder.stream);
+	input = cli_allocated((void *)rt_trace_add(&top->trace, path));
+	if (input->status.ending != NT_REFUSED) {
+		follow(top);
+		leave_last_view(top);
+	}
+	err = top->trace.error;
+	free_span(&top->filling);
+	free_span(&top->last);
+	free_span(&top->all);
+	rt_trace_close(&top->trace);
+	return err ? cli_fail("cannot go on: %s",
+			      err == -E2BIG ? "the names or stacks pass the limit of 1 GB"
+					    : strerror(-err))
+		   : CLI_OK;
+}
+
+/* Adds record's own flags to @passed. */
+static void parse(struct top *top, char **passed, int argc, char **argv)
+{
+	static const struct option options[] = { { "pid", required_argument, NULL, 'p' },
+						 { "duration", required_argument, NULL, 'd' },
+						 { "sample-hz", required_argument, NULL, 'F' },
+						 { "providers", required_argument, NULL, 'P' },
+						 { "interval", required_argument, NULL, 'i' },
+						 { 0 } };
+	static char *const flags[] = { "-p", "-d", "-F", "--providers" };
+	char *values[128] = { 0 };
+	int option;
+
+	while ((option = cli_option(argc, argv, "p:i:d:F:", options, help)) != -1) {
+		if (option == 'p' && values['p'])
+			exit(cli_wrong_call("top",
+					    "top takes one process; its children come with it"));
+		if (option == 'P' && values['P'])
+			exit(cli_wrong_call(
+				"top", "top takes one --providers, with commas between its names"));
+		values[option] = optarg;
+	}
+	if (!values['p'] && optind < argc)
+		values['p'] = argv[optind++];
+	if (!values['p'] || optind < argc)
+		exit(cli_wrong_call("top", "top needs one process, as in 'ringtrace top -p 4120'"));
+	if (values['i'] && (!rt_word_ns(rt_word(values['i']), &top->interval) ||
+			    (uint64_t)top->interval < 100 * RING_MS ||
+			    (uint64_t)top->interval > 3600 * RING_SECOND))
+		exit(cli_wrong_call("top", "--interval takes a time from 100ms to 1h, not '%s'",
+				    values['i']));
+	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
+		if (values[options[i].val]) {
+			*passed++ = flags[i];
+			*passed++ = values[options[i].val];
+		}
+	}
+}
+
+int cli_top(int argc, char **argv)
+{
+	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
+	struct top top = { .interval = RING_SECOND };
+	int status;
+
+	parse(&top, arguments + 4, argc, argv);
+	if (cli_top_start(&top.recorder, arguments))
+		return CLI_FAILED;
+	status = watch(&top);
+	return cli_top_finish(&top.recorder) ?: status;
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "user/tools/collector/drawing.h"
+
+/* Adds the segments that @query needs, from the store in the working folder. False without memory.
+ */
+bool rt_select_segments(struct rt_trace *trace, const struct rt_query *query);

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/upload/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "ring/clock.h"
+#include "user/base/files.h"
+#include "user/base/log.h"
+#include "user/tools/upload/spool_files.h"
+
+/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
+#define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused|.lost)"
+
+static int choose_folder(struct rt_spool *spool, const char *path)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	size_t room = sizeof(spool->path), length;
+
+	if (path) {
+		length = snprintf(spool->path, room, "%s", path);
+	} else if (cache && *cache == '/') {
+		length = snprintf(spool->path, room, "%s/ringtrace/spool", cache);
+	} else {
+		const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+
+		length = snprintf(spool->path, room, "%s/.cache/ringtrace/spool",
+				  user ? user->pw_dir : home ?: "");
+	}
+	return length < room ? 0 : -ENAMETOOLONG;
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct rt_spool_file *a = left, *b = right;
+
+	return RT_ORDER(ring_nanoseconds(a->written), ring_nanoseconds(b->written))
+		       ?: strverscmp(a->name, b->name);
+}
+
+void rt_spool_list(struct rt_spool *spool)
+{
+	DIR *folder = opendir(spool->path);
+	const struct dirent *entry;
+
+	nt_buffer_clear(&spool->files);
+	nt_table_free(&spool->passed_over);
+	spool->next = 0;
+	while (folder && (entry = readdir(folder))) {
+		struct rt_spool_file file;
+		struct stat found;
+
+		if (strlen(entry->d_name) >= sizeof(file.name) - strlen(".zst") ||
+		    fnmatch(OURS, entry->d_name, FNM_EXTMATCH) ||
+		    fstatat(spool->folder, entry->d_name, &found, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(found.st_mode))
+			continue;
+		file = (struct rt_spool_file){ .size = found.st_size, .written = found.st_mtim };
+		memcpy(file.name, entry->d_name, strlen(entry->d_name));
+		nt_put(&spool->files, &file, sizeof(file));
+	}
+	if (folder)
+		closedir(folder);
+	if (spool->files.size)
+		qsort(spool->files.data, spool->files.size / sizeof(struct rt_spool_file),
+		      sizeof(struct rt_spool_file), by_age);
+}
+
+bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_file *file)
+{
+	return !rt_recording_has(&spool->own, file->name) &&
+	       !rt_recording_has(&spool->adopted, file->name) &&
+	       rt_recording_is_locked(spool->folder, file->name);
+}
+
+static bool starts_with(const char *name, const char *start)
+{
+	return !strncmp(name, start, strlen(start));
+}
+
+/* One that ends after we passed over a segment of it must wait for the next list, to keep order. */
+static bool take_recording(struct rt_spool *spool, const struct rt_spool_file *file)
+{
+	size_t length = strcspn(file->name, ".");
+	struct rt_recording other;
+
+	spool->sending = rt_recording_has(&spool->own, file->name) ? &spool->own : &spool->adopted;
+	if (rt_recording_has(spool->sending, file->name))
+		return true;
+	if (nt_table_find(&spool->passed_over, file->name, length) >= 0 ||
+	    !rt_recording_open(&other, spool->folder, file->name)) {
+		nt_table_intern(&spool->passed_over, file->name, length);
+		return false;
+	}
+	rt_recording_close(&spool->adopted);
+	spool->adopted = other;
+	return true;
+}
+
+/* The first from @next on whose name begins with @start. Moves @next there. */
+static bool open_listed(struct rt_spool *spool, size_t *next, const char *start,
+			struct rt_spooled *segment)
+{
+	const struct rt_spool_file *files = (void *)spool->files.data;
+
+	for (; *next < spool->files.size / sizeof(*files); ++*next) {
+		const struct rt_spool_file *file = &files[*next];
+
+		if (starts_with(file->name, start) && !is_refused(file) &&
+		    take_recording(spool, file) &&
+		    rt_spooled_open(segment, spool->path, file->name))
+			return true;
+	}
+	return false;
+}
+
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment)
+{
+	if (!*spool->first && open_listed(spool, &spool->next, spool->prefix, segment))
+		return true;
+	rt_spool_list(spool);
+	return (*spool->first && open_listed(spool, &(size_t){ 0 }, spool->first, segment)) ||
+	       open_listed(spool, &spool->next, spool->prefix, segment);
+}
+
+/* Its name's ending changes if it is packed meanwhile. */
+void rt_spool_keep_first(struct rt_spool *spool, const struct rt_spooled *segment)
+{
+	const char *name = segment ? basename(segment->path) : "";
+	const char *ending = strstr(name, "nettrace") ?: name;
+
+	snprintf(spool->first, sizeof(spool->first), "%.*s", (int)(ending - name), name);
+}
+
+bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spooled *segment)
+{
+	return *spool->first && starts_with(basename(segment->path), spool->first);
+}
+
+/* The recordings are found first: one that has ended by then gets no more segments. */
+static void delete_finished_recordings(struct rt_spool *spool)
+{
+	struct nt_table ended = { .value_size = sizeof(bool) }; /* whether it has a segment */
+	DIR *folder = opendir(spool->path);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *name = entry->d_name + 1;
+
+		if (!fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
+		    !rt_recording_is_locked(spool->folder, name))
+			nt_table_intern(&ended, name, strcspn(name, ".") + 1);
+	}
+	if (folder)
+		closedir(folder);
+	rt_spool_list(spool);
+	nt_for_each(struct rt_spool_file, file, spool->files) {
+		int index = nt_table_find(&ended, file->name, strcspn(file->name, ".") + 1);
+
+		if (index >= 0 && !is_refused(file))
+			*(bool *)nt_table_value(&ended, index) = true;
+	}
+	for (uint32_t i = 0; i < ended.count; i++)
+		if (!*(bool *)nt_table_value(&ended, i))
+			rt_recording_delete(spool->folder, nt_table_key(&ended, i, NULL));
+	nt_table_free(&ended);
+}
+
+static bool is_in_other_hands(const struct rt_spool *spool, const struct rt_spool_file *file)
+{
+	int fd;
+	bool locked;
+
+	if (rt_spool_is_anothers(spool, file))
+		return true;
+	if (rt_recording_has(&spool->own, file->name))
+		return false;
+	fd = openat(spool->folder, file->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB);
+	if (fd >= 0)
+		close(fd);
+	return locked;
+}
+
+size_t rt_spool_leave(struct rt_spool *spool)
+{
+	size_t count = 0;
+
+	spool->due = 0;
+	rt_spool_tend(spool);
+	rt_spool_list(spool);
+	nt_for_each(struct rt_spool_file, file, spool->files)
+		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
+			 !is_in_other_hands(spool, file);
+	return count;
+}
+
+static void begin_recording(struct rt_spool *spool)
+{
+	char name[sizeof(spool->own.name)];
+
+	do
+		snprintf(name, sizeof(name), "%s%lx%08lx", spool->prefix, time(NULL),
+			 (unsigned long)(uint32_t)(ring_now() ^ (uint64_t)getpid() << 10));
+	while (!rt_recording_open(&spool->own, spool->folder, name));
+	rt_recording_keep_names(&spool->own);
+}
+
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, const char *kind,
+		  const char *url)
+{
+	unsigned long hash = crc32(0, (const uint8_t *)kind, strlen(kind));
+	int err;
+
+	*spool = (struct rt_spool){ .folder = -1, .max_bytes = max_bytes };
+	snprintf(spool->prefix, sizeof(spool->prefix), "to-%08lx-",
+		 crc32(hash, (const uint8_t *)url, strlen(url)));
+	err = choose_folder(spool, path) ?: rt_make_path(spool->path, 0700);
+	if (!err && (eaccess(spool->path, R_OK | W_OK) ||
+		     (spool->folder = open(spool->path, O_DIRECTORY | O_CLOEXEC)) < 0))
+		err = -errno;
+	if (err)
+		return rt_fail(err,
+			       "cannot keep uploads in %.500s: %s; name a folder with --spool-dir",
+			       spool->path, rt_strerror(err));
+	delete_finished_recordings(spool);
+	begin_recording(spool);
+	return 0;
+}
+
+void rt_spool_close(struct rt_spool *spool)
+{
+	rt_recording_close(&spool->own);
+	rt_recording_close(&spool->adopted);
+	if (spool->folder >= 0) {
+		delete_finished_recordings(spool);
+		close(spool->folder);
+	}
+	nt_buffer_free(&spool->files);
+	nt_table_free(&spool->passed_over);
+}
+
+void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/%s.nettrace", spool->path, spool->own.name);
+}

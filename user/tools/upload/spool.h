@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The folder in which segments wait for their upload. Any number of recorders may share it. A
+ * segment's name says where it is going, so once its recorder has ended, the next one with
+ * that output sends it on.
+ */
+#pragma once
+
+#include "user/tools/upload/recording.h"
+#include "user/tools/upload/spooled.h"
+
+/* One destination's view. */
+struct rt_spool {
+	char path[PATH_MAX - NAME_MAX];
+	int folder;
+	uint64_t max_bytes;
+	char prefix[24];	     /* of the destination's segments */
+	struct nt_buffer files;	     /* every destination's, oldest first */
+	size_t next;		     /* among them */
+	struct nt_table passed_over; /* others' recordings among them, by name */
+	char first[80]; /* how the name of the segment that goes first starts, or empty */
+	struct rt_recording own, adopted;
+	struct rt_recording *sending; /* one of those: that of the segment last opened */
+	uint64_t due;		      /* when it is next tended */
+	uint64_t dropped_events;
+};
+
+/*
+ * Makes the folder; NULL means one in the user's cache. @kind and @url name the destination.
+ * Errors are logged.
+ */
+int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, const char *kind,
+		  const char *url);
+void rt_spool_close(struct rt_spool *spool);
+
+/* The name of our own recording's segments, before their numbers are put in. */
+void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX]);
+
+/* If it is time: packs the finished segments, then drops the oldest until the rest fit. */
+void rt_spool_tend(struct rt_spool *spool);
+/* Opens the destination's oldest segment. False if none waits. */
+bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment);
+/* Has that open @segment again while it is there, even if older ones turn up. NULL ends this. */
+void rt_spool_keep_first(struct rt_spool *spool, const struct rt_spooled *segment);
+bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spooled *segment);
+/* Keeps a segment that its destination will never take, until its room is needed. Counts its
+ * events. */
+uint64_t rt_spool_set_aside(struct rt_spool *spool, struct rt_spooled *segment, bool with_stub);
+/* Tends it a last time. Returns how many segments wait for the destination,
+ * without those that another recorder is writing or sending. */
+size_t rt_spool_leave(struct rt_spool *spool);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* What the spool's two files share. */
+#pragma once
+
+#include <string.h>
+
+#include "user/tools/upload/spool.h"
+
+#define RT_REFUSED_ENDING ".refused"
+
+struct rt_spool_file {
+	char name[80];
+	off_t size;
+	struct timespec written;
+};
+
+static inline bool is_refused(const struct rt_spool_file *file)
+{
+	return strstr(file->name, RT_REFUSED_ENDING);
+}
+
+/* Fills @spool->files anew. */
+void rt_spool_list(struct rt_spool *spool);
+/* Whether another recorder has its recording. */
+bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_file *file);

@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/upload/upload.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "ring/layout.h"
+#include "user/base/log.h"
+#include "user/tools/upload/protocol.h"
+#include "user/tools/upload/spool.h"
+#include "user/tools/upload/url.h"
+
+#define TICK (250 * RING_MS)
+#define MIN_BACKOFF (250 * RING_MS)
+#define MAX_BACKOFF (10 * RING_SECOND)
+
+static const struct scheme {
+	const char *start;
+	size_t skipped; /* to get to the server's own URL */
+	const struct rt_protocol *protocol;
+} schemes[] = {
+	{ "http://", 0, &rt_collector_protocol },
+	{ "https://", 0, &rt_collector_protocol },
+	{ "s3://", 0, &rt_s3_protocol },
+	{ "pyroscope+", sizeof("pyroscope+") - 1, &rt_pyroscope_protocol },
+	{ "otlp+", sizeof("otlp+") - 1, &rt_otlp_protocol },
+	{ 0 },
+};
+
+struct rt_upload {
+	char *url;
+	const struct rt_protocol *protocol;
+	pthread_t thread;
+	uint32_t bell;
+	uint64_t deadline; /* UINT64_MAX while the session runs */
+	bool started, drained;
+
+	/* The thread's own. */
+	struct rt_destination to;
+	struct rt_spool spool;
+	struct rt_upload_status status;
+	enum rt_fate trouble; /* the last that was told of, or RT_SENT */
+	uint64_t backoff;
+};
+
+static uint64_t deadline(struct rt_upload *upload)
+{
+	return ring_load(&upload->deadline, ACQUIRE);
+}
+
+/* The spool must stay within its bound while a server keeps us waiting. */
+static bool meanwhile(void *context)
+{
+	struct rt_upload *upload = context;
+
+	rt_spool_tend(&upload->spool);
+	return ring_now() >= deadline(upload);
+}
+
+/* The end of the session cuts a wait short, unless the server asked for it. */
+static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
+{
+	uint64_t began = ring_now(), was = deadline(upload), now;
+
+	for (ring_bell_arm(&upload->bell); !meanwhile(upload); ring_bell_arm(&upload->bell)) {
+		uint64_t end = began + MAX(deadline(upload) == was ? ns : 0, asked);
+
+		if ((now = ring_now()) >= end)
+			return;
+		ring_bell_sleep(&upload->bell, MIN(end - now, TICK));
+	}
+}
+
+/* Once for each outage, not for each try. */
+static void tell(struct rt_upload *upload, enum rt_fate fate)
+{
+	const struct rt_http *http = upload->to.last;
+	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
+					     : upload->protocol->remedy;
+
+	if (fate == upload->trouble)
+		return;
+	upload->trouble = fate;
+	if (fate == RT_SENT)
+		rt_log(RINGTRACE_INFO, "%s takes segments again", upload->url);
+	else if (fate == RT_RETRY)
+		rt_log(RINGTRACE_WARNING, "cannot upload to %s: %s; segments wait in the spool",
+		       upload->url, http->why);
+	else
+		rt_log(RINGTRACE_ERROR, "cannot upload to %s: %s; %s", upload->url, http->why,
+		       remedy);
+}
+
+/* A protocol that goes on after a part's refusal has counted that part, and said why. */
+static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
+{
+	uint64_t events =
+		rt_spool_set_aside(&upload->spool, segment, upload->protocol->takes_stubs);
+
+	upload->status.set_aside++;
+	if (upload->to.recording->progress.refused) {
+		rt_log(RINGTRACE_ERROR, "what was refused is kept in %s.refused", segment->path);
+		return;
+	}
+	upload->to.lost += events;
+	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
+	       upload->url, events, upload->to.last->why, segment->path);
+}
+
+static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *segment)
+{
+	const struct nt_read_header *header = &segment->trace.inputs[0]->header;
+	uint64_t until = nt_header_number(header, NT_KEY_UNTIL);
+	struct rt_segment_progress *progress = &upload->to.recording->progress;
+	uint64_t number = rt_spooled_file_number(segment->path);
+	enum rt_fate fate;
+
+	if (progress->segment != number)
+		*progress =
+			(struct rt_segment_progress){ .segment = number, .since = progress->since };
+	/* Snapshots overlap, which only a store of whole segments can sort out by itself. */
+	if (!upload->protocol->takes_stubs && progress->since > header->start &&
+	    progress->since < until)
+		segment->trace.filter.from = rt_saturate(progress->since - header->start);
+	fate = upload->protocol->send(&upload->to, segment);
+	if (fate == RT_SENT || fate == RT_EMPTY)
+		unlink(segment->path);
+	upload->status.sent += fate == RT_SENT;
+	upload->status.empty += fate == RT_EMPTY;
+	if (fate == RT_REFUSED)
+		refuse(upload, segment);
+	else if (fate == RT_SENT)
+		tell(upload, fate);
+	if (fate != RT_RETRY && fate != RT_DENIED && until) {
+		progress->since = until;
+		rt_recording_save(upload->to.recording);
+	}
+	return fate;
+}
+
+/* A collector that refuses a stub has the segment itself. */
+static enum rt_fate send_stub(struct rt_upload *upload, struct rt_spooled *stub)
+{
+	enum rt_fate fate =
+		upload->protocol->takes_stubs ? upload->protocol->send(&upload->to, stub) : RT_SENT;
+
+	if (fate == RT_SENT || fate == RT_REFUSED)
+		unlink(stub->path);
+	return fate;
+}
+
+/* At random within the upper half, so that a fleet does not come back all at once. */
+static void back_off(struct rt_upload *upload)
+{
+	uint64_t most = deadline(upload) == UINT64_MAX ? MAX_BACKOFF : RING_SECOND;
+
+	upload->backoff = MIN(MAX(2 * upload->backoff, MIN_BACKOFF), most);
+	rest(upload, upload->backoff - ring_now() * 1009 % (upload->backoff / 2),
+	     upload->to.last->retry_ns);
+}
+
+/* False once there is no reason to go on. */
+static bool send_oldest(struct rt_upload *upload)
+{
+	bool draining = deadline(upload) != UINT64_MAX;
+	struct rt_spooled segment;
+	enum rt_fate fate;
+	bool waits;
+
+	if (!rt_spool_oldest(&upload->spool, &segment)) {
+		if (!draining)
+			rest(upload, TICK, 0);
+		return !draining;
+	}
+	upload->to.recording = upload->spool.sending;
+	upload->to.again = rt_spool_is_kept_first(&upload->spool, &segment);
+	fate = (rt_spooled_is_stub(segment.path) ? send_stub : send_segment)(upload, &segment);
+	waits = fate == RT_RETRY || fate == RT_DENIED;
+	rt_spool_keep_first(&upload->spool, waits ? &segment : NULL);
+	rt_spooled_close(&segment);
+	if (!waits) {
+		upload->backoff = 0;
+		return true;
+	}
+	/* A try that the deadline cut short says nothing of the server. */
+	if (ring_now() < deadline(upload) || upload->to.last->reached)
+		tell(upload, fate);
+	if (fate == RT_DENIED && draining)
+		return false;
+	back_off(upload);
+	return true;
+}
+
+static void *run(void *context)
+{
+	struct rt_upload *upload = context;
+
+	prctl(PR_SET_NAME, "ringtrace-send");
+	while (ring_now() < deadline(upload) && send_oldest(upload))
+		continue;
+	upload->status.waiting = rt_spool_leave(&upload->spool);
+	upload->to.waiting = upload->status.waiting;
+	upload->status.refused = upload->to.lost;
+	upload->status.dropped = upload->spool.dropped_events;
+	upload->status.failed = upload->to.lost || upload->status.set_aside ||
+				(upload->status.waiting &&
+				 (upload->trouble == RT_DENIED || upload->protocol->must_drain));
+	ring_store(&upload->drained, true, RELEASE);
+	return NULL;
+}
+
+static const struct scheme *find_scheme(const char *output)
+{
+	const struct scheme *scheme = schemes;
+
+	while (scheme->start && strncasecmp(output, scheme->start, strlen(scheme->start)) != 0)
+		scheme++;
+	return scheme;
+}
+
+static int open_destination(struct rt_upload *upload, const struct rt_upload_options *options)
+{
+	const struct scheme *scheme = find_scheme(upload->url);
+	struct rt_destination *to = &upload->to;
+
+	upload->protocol = scheme->protocol;
+	if (!upload->protocol)
+		return rt_fail(-EINVAL,
+			       "the output is no usable URL: it has a space in its scheme");
+	/* The URL goes into messages, and anybody can read a command line. */
+	if (strpbrk(upload->url, "@?#"))
+		return rt_fail(
+			-EINVAL,
+			"an output's URL takes no password or query; secrets come from the environment");
+	to->http = (struct rt_http){ .meanwhile = meanwhile, .context = upload };
+	to->last = &to->http;
+	to->options = options;
+	to->base = rt_url_join(upload->url + scheme->skipped, (const char *[]){ NULL });
+	if (!to->base)
+		return rt_fail(-ENOMEM, "out of memory");
+	return rt_http_open(&to->http) ?: upload->protocol->open(to) ?: rt_choose_authorities(&to->http, to->base, options->ca_file, upload->protocol->ca_variable);
+}
+
+int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
+		   char path[PATH_MAX])
+{
+	struct rt_word typed = rt_word(url);
+	struct rt_upload *upload = calloc(1, sizeof(*upload) + typed.length + 1);
+	int err;
+
+	if (!upload)
+		return rt_fail(-ENOMEM, "out of memory");
+	upload->url = memcpy(upload + 1, typed.text, typed.length);
+	upload->deadline = UINT64_MAX;
+	upload->spool.folder = -1;
+	upload->status.spool = upload->spool.path;
+	err = open_destination(upload, options)
+		      ?: rt_spool_open(&upload->spool, options->spool_dir, options->spool_max,
+				       find_scheme(upload->url)->start, upload->to.base);
+	if (err) {
+		rt_upload_close(upload);
+		return err;
+	}
+	upload->status.takes = upload->protocol->takes;
+	rt_spool_output(&upload->spool, path);
+	*out = upload;
+	return 0;
+}
+
+bool rt_upload_same(const struct rt_upload *one, const struct rt_upload *other)
+{
+	return !strcmp(one->spool.prefix, other->spool.prefix);
+}
+
+int rt_upload_start(struct rt_upload *upload)
+{
+	int err = -pthread_create(&upload->thread, NULL, run, upload);
+
+	upload->started = !err;
+	return err ? rt_fail(err, "cannot start a thread for uploads: %s", rt_strerror(err)) : 0;
+}
+
+void rt_upload_drain(struct rt_upload *upload, uint64_t ms)
+{
+	ring_store(&upload->deadline, ring_now() + ms * RING_MS, RELEASE);
+	ring_bell_ring(&upload->bell);
+}
+
+bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status)
+{
+	if (!ring_load(&upload->drained, ACQUIRE))
+		return false;
+	*status = upload->status;
+	return true;
+}
+
+void rt_upload_close(struct rt_upload *upload)
+{
+	if (upload->started) {
+		rt_upload_drain(upload, 0);
+		pthread_join(upload->thread, NULL);
+	}
+	if (upload->protocol && upload->protocol->close)
+		upload->protocol->close(&upload->to);
+	rt_http_close(&upload->to.http);
+	rt_spool_close(&upload->spool);
+	free(upload->to.base);
+	free(upload);
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+#include "user/tools/viewer/digest.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "user/tools/viewer/rank.h"
+#include "user/trace/model/command_lines.h"
+
+/* Where cells go. */
+struct moves {
+	uint32_t *stacks;
+	uint32_t *rows[RT_GRID_PARTS];
+};
+
+/* Rows that carry samples or names are not the program's events. */
+static bool has_a_rate(const struct rt_trace *trace, const struct nt_read_event *event)
+{
+	return !trace->period && !trace->blocked &&
+	       strcmp(event->schema->provider, NT_PROVIDER_SAMPLES) != 0 &&
+	       strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0;
+}
+
+static void add_sample(struct rt_digest *digest, const struct rt_sample *sample)
+{
+	struct rt_cell cell = { RT_GRID_THREADS, 0, sample->thread, sample->stack };
+
+	rt_grid_add(&digest->grid, cell, sample->weight);
+}
+
+static void add_command(void *context, const struct nt_value *value)
+{
+	struct rt_digest *digest = context;
+
+	if (rt_is_command_line(value) && *value->text &&
+	    digest->commands.count < RT_PAGE_MAX_COMMANDS &&
+	    nt_table_intern(&digest->commands, value->text, strlen(value->text) + 1) < 0)
+		digest->grid.error = -ENOMEM;
+}
+
+static void take(struct rt_digest *digest, const struct rt_conversion *conversion,
+		 const struct nt_read_event *event)
+{
+	struct rt_trace *trace = conversion->trace;
+	struct rt_cell cell = { .part = RT_GRID_EVENTS, .row = trace->kind };
+	struct rt_sample sample;
+
+	rt_grid_advance(&digest->grid, event->time);
+	if (conversion->arguments && rt_has_command_lines(event->schema))
+		nt_read_values(event, &digest->scratch, add_command, digest);
+	digest->waits_sampled |= trace->period && !trace->input->native;
+	if (rt_profile_take(conversion->profile, trace, event, &sample))
+		add_sample(digest, &sample);
+	else if (!rt_span_times_take(&digest->spans, event) && has_a_rate(trace, event))
+		rt_grid_add(&digest->grid, cell, 1);
+}
+
+static int read_trace(struct rt_digest *digest, const struct rt_conversion *conversion)
+{
+	const struct nt_read_event *event;
+	struct rt_sample sample;
+	uint64_t lost = 0;
+
+	if (conversion->trace->in_turn) /* the first event need not be the earliest */
+		rt_grid_advance(&digest->grid, conversion->trace->filter.from);
+	do {
+		event = rt_trace_next(conversion->trace);
+		if (event)
+			take(digest, conversion, event);
+		if (conversion->trace->lost != lost)
+			rt_grid_add(&digest->grid, (struct rt_cell){ .part = RT_GRID_LOSS },
+				    conversion->trace->lost - lost);
+		lost = conversion->trace->lost;
+	} while (event && !digest->grid.error);
+	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample)) {
+		rt_grid_advance(&digest->grid, sample.time);
+		add_sample(digest, &sample);
+	}
+	return digest->grid.error;
+}
+
+static int heavier_first(uint32_t a, uint32_t b, const void *context)
+{
+	const uint64_t *weights = context;
+
+	return RT_ORDER(weights[b], weights[a]);
+}
+
+static int rank_rows(struct rt_digest *digest, struct moves *moves, enum rt_grid_part part,
+		     uint32_t count)
+{
+	uint64_t *weights = calloc(count + 1, sizeof(*weights));
+
+	if (!weights)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < digest->grid.cells.count; i++)
+		if (rt_grid_cell(&digest->grid, i).part == part)
+			weights[rt_grid_cell(&digest->grid, i).row] +=
+				rt_grid_weight(&digest->grid, i);
+	digest->ranked[part] = rt_rank(count, heavier_first, weights);
+	free(weights);
+	moves->rows[part] = calloc(count + 1, sizeof(uint32_t));
+	if (!digest->ranked[part] || !moves->rows[part])
+		return -ENOMEM;
+	for (uint32_t rank = 0; rank < count; rank++)
+		moves->rows[part][digest->ranked[part][rank]] = MIN(rank, RT_PAGE_MAX_ROWS);
+	return 0;
+}
+
+static int keep_stacks(struct rt_digest *digest, struct moves *moves,
+		       const struct rt_profile *profile)
+{
+	moves->stacks = calloc(profile->stacks.count + 1, sizeof(uint32_t));
+	if (!moves->stacks)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < digest->grid.cells.count; i++)
+		if (rt_grid_cell(&digest->grid, i).part == RT_GRID_THREADS)
+			moves->stacks[rt_grid_cell(&digest->grid, i).stack]++;
+	return rt_page_stacks_add(&digest->stacks, profile, moves->stacks);
+}
+
+static void move_cell(struct rt_cell *cell, const void *context)
+{
+	const struct moves *moves = context;
+
+	if (cell->part == RT_GRID_THREADS)
+		cell->stack = moves->stacks[cell->stack];
+	if (cell->part != RT_GRID_LOSS)
+		cell->row = moves->rows[cell->part][cell->row];
+}
+
+int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *conversion)
+{
+	struct moves moves = { 0 };
+	int err;
+
+	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS };
+	rt_grid_init(&digest->grid);
+	rt_page_stacks_init(&digest->stacks);
+	digest->stacks.by_name = conversion->baseline;
+	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
+	err = err ?: rank_rows(digest, &moves, RT_GRID_THREADS, conversion->profile->threads.count);
+	err = err ?: rank_rows(digest, &moves, RT_GRID_EVENTS, conversion->trace->kinds.count);
+	err = err ?: keep_stacks(digest, &moves, conversion->profile);
+	if (!err && conversion->baseline) {
+		rt_profile_share_unit(conversion->profile, conversion->baseline);
+		err = rt_page_stacks_add(&digest->stacks, conversion->baseline, NULL);
+	}
+	if (!err)
+		rt_grid_regroup(&digest->grid, move_cell, &moves);
+	free(moves.stacks);
+	for (int part = 0; part < RT_GRID_PARTS; part++)
+		free(moves.rows[part]);
+	return err ?: digest->grid.error;
+}
+
+void rt_digest_free(struct rt_digest *digest)
+{
+	rt_grid_free(&digest->grid);
+	nt_table_free(&digest->commands);
+	nt_buffer_free(&digest->scratch);
+	rt_span_times_free(&digest->spans);
+	rt_page_stacks_free(&digest->stacks);
+	for (int part = 0; part < RT_GRID_PARTS; part++)
+		free(digest->ranked[part]);
+}

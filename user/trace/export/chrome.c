@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* Chrome's Trace Event Format, for Perfetto, written as the events come. */
+#include "user/trace/export/chrome.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MAX_NAMED_THREADS (1 << 20) /* past this, names are written again */
+
+void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns)
+{
+	char text[32];
+	int size = snprintf(text, sizeof(text), "%" PRId64 ".%03d", ns / 1000, (int)(ns % 1000));
+
+	rt_json_raw(chrome->json, key, text, size);
+}
+
+void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
+		   const char *category, const char *name)
+{
+	rt_json_object(chrome->json, NULL);
+	rt_json_string(chrome->json, "ph", (char[]){ phase, 0 });
+	rt_json_unsigned(chrome->json, "pid", place.pid);
+	rt_json_unsigned(chrome->json, "tid", place.tid);
+	rt_json_string(chrome->json, "cat", category);
+	rt_json_string(chrome->json, "name", name);
+	rt_chrome_time(chrome, "ts", place.time);
+}
+
+void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args)
+{
+	if (in_args)
+		yajl_gen_map_close(chrome->json);
+	yajl_gen_map_close(chrome->json);
+	putc_unlocked('\n', chrome->out);
+}
+
+void rt_chrome_name(struct rt_chrome *chrome, const char *what, struct rt_chrome_place place,
+		    const char *name)
+{
+	rt_chrome_row(chrome, 'M', place, "__metadata", what);
+	rt_json_object(chrome->json, "args");
+	rt_json_string(chrome->json, "name", name);
+	rt_chrome_end_row(chrome, true);
+}
+
+/* Without the sampler, only the header names the program. */
+static const char *process_name(const struct rt_input *input, uint64_t pid)
+{
+	return rt_names_process(&input->names, pid) ?: rt_input_key(input, "ringtrace.Program") ?: "";
+}
+
+static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *thread,
+		       struct rt_chrome_place place)
+{
+	const char *process = process_name(chrome->trace->input, thread->pid);
+	uint64_t hash = nt_hash(process, strlen(process), 0), *known;
+	int index;
+
+	if (chrome->names.count > MAX_NAMED_THREADS)
+		nt_table_free(&chrome->names);
+	index = nt_table_intern(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
+	if (index < 0)
+		return index;
+	known = nt_table_value(&chrome->names, index);
+	hash = nt_hash(thread->name, strlen(thread->name), hash);
+	if (*known != hash && *process)
+		rt_chrome_name(chrome, "process_name", place, process);
+	if (*known != hash && *thread->name)
+		rt_chrome_name(chrome, "thread_name", place, thread->name);
+	*known = hash;
+	return 0;
+}
+
+static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event)
+{
+	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
+					 event->thread->tid, MAX(event->time, 0) };
+	struct rt_sample sample;
+	char spare[32];
+	int taken;
+
+	if (rt_profile_take(chrome->profile, chrome->trace, event, &sample))
+		return name_thread(chrome, event->thread, place)
+			       ?: rt_chrome_sample(chrome, &sample);
+	if (rt_event_is_machinery(event->schema))
+		return 0;
+	taken = name_thread(chrome, event->thread, place);
+	taken = taken ?: rt_chrome_counter(chrome, event, place);
+	taken = taken ?: rt_chrome_slice(chrome, event, place);
+	if (taken)
+		return taken < 0 ? taken : 0;
+	rt_chrome_row(chrome, 'I', place, event->schema->provider,
+		      rt_event_name(event->schema, spare));
+	rt_json_string(chrome->json, "s", "t");
+	chrome->put_fields(chrome->json, "args", event, &chrome->scratch);
+	rt_chrome_end_row(chrome, false);
+	return 0;
+}
+
+static int put_events(struct rt_chrome *chrome)
+{
+	struct rt_trace *trace = chrome->trace;
+	const struct nt_read_event *event;
+	uint64_t lost = 0;
+	int err = 0;
+
+	do {
+		event = rt_trace_next(trace);
+		if (trace->lost > lost) {
+			rt_chrome_row(chrome, 'I', (struct rt_chrome_place){ .time = trace->end },
+				      "ringtrace", "events lost");
+			rt_json_string(chrome->json, "s", "g");
+			rt_json_object(chrome->json, "args");
+			rt_json_unsigned(chrome->json, "count", trace->lost - lost);
+			rt_chrome_end_row(chrome, true);
+			lost = trace->lost;
+		}
+	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
+	for (struct rt_sample sample;
+	     !err && rt_profile_take_held(chrome->profile, trace, &sample);)
+		err = rt_chrome_sample(chrome, &sample);
+	return err;
+}
+
+int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
+{
+	struct rt_chrome chrome = { out,
+				    conversion->trace,
+				    conversion->profile,
+				    rt_json_open(out),
+				    conversion->arguments ? rt_json_fields
+							  : rt_json_fields_without_arguments,
+				    .names.value_size = sizeof(uint64_t) };
+	int err;
+
+	if (!chrome.json)
+		return -ENOMEM;
+	rt_json_object(chrome.json, NULL);
+	rt_json_string(chrome.json, "displayTimeUnit", "ns");
+	rt_json_list(chrome.json, "traceEvents");
+	err = put_events(&chrome);
+	rt_chrome_end_slices(&chrome);
+	err = rt_chrome_end_samples(&chrome) ?: err;
+	yajl_gen_array_close(chrome.json);
+	yajl_gen_map_close(chrome.json);
+	fputc('\n', out);
+	yajl_gen_free(chrome.json);
+	nt_buffer_free(&chrome.scratch);
+	nt_table_free(&chrome.names);
+	return err;
+}

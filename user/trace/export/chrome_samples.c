@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A flame chart for each thread. Its edges are only as exact as the sampling, and would cut across
+ * the thread's slices, so it has a track of its own.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "user/trace/export/chrome.h"
+#include "user/trace/model/period.h"
+
+#define TRACK_TID (1u << 30) /* added to the thread's */
+
+struct flame {
+	struct rt_chrome_place place; /* its time is where the last sample ends */
+	int64_t last_start;
+	uint64_t weight;	 /* so far */
+	struct nt_buffer frames; /* those that are open, outermost first */
+};
+
+struct frame {
+	uint32_t function;
+	int64_t start;
+	uint64_t weight; /* the flame's, when it opened */
+};
+
+static size_t depth_of(const struct flame *flame)
+{
+	return flame->frames.size / sizeof(struct frame);
+}
+
+/* In whole microseconds, or viewers that add floats would find a frame outlasting its caller. */
+static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struct frame frame)
+{
+	struct rt_function function = rt_profile_function(chrome->profile, frame.function);
+	struct rt_chrome_place place = { flame->place.pid, flame->place.tid,
+					 frame.start / 1000 * 1000 };
+
+	rt_chrome_row(chrome, 'X', place, *function.module ? function.module : "?", function.name);
+	rt_json_signed(chrome->json, "dur", (flame->place.time - place.time) / 1000);
+	rt_json_object(chrome->json, "args");
+	rt_json_unsigned(chrome->json, rt_profile_figure_type(chrome->profile)->unit,
+			 rt_profile_figure(chrome->profile, flame->weight - frame.weight));
+	rt_chrome_end_row(chrome, true);
+}
+
+/* Callers come first, as of two slices with the same times the first is taken for the outer. */
+static void close_frames(struct rt_chrome *chrome, struct flame *flame, size_t kept)
+{
+	for (size_t i = kept; i < depth_of(flame); i++)
+		put_frame(chrome, flame, ((struct frame *)flame->frames.data)[i]);
+	flame->frames.size = kept * sizeof(struct frame);
+}
+
+static int open_frames(struct flame *flame, struct rt_stack stack)
+{
+	for (size_t i = stack.depth - depth_of(flame); i--;)
+		nt_put(&flame->frames,
+		       &(struct frame){ stack.functions[i], flame->place.time, flame->weight },
+		       sizeof(struct frame));
+	return flame->frames.failed ? -ENOMEM : 0;
+}
+
+static size_t shared_depth(const struct flame *flame, struct rt_stack stack)
+{
+	const struct frame *frames = (struct frame *)flame->frames.data;
+	size_t depth = 0;
+
+	while (depth < MIN(depth_of(flame), stack.depth) &&
+	       frames[depth].function == stack.functions[stack.depth - 1 - depth])
+		depth++;
+	return depth;
+}
+
+static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
+{
+	if (index == chrome->flames.size / sizeof(struct flame)) {
+		struct rt_thread thread = rt_profile_thread(chrome->profile, index);
+		struct flame flame = { .place = { thread.pid, thread.tid + TRACK_TID, 0 } };
+
+		nt_put(&chrome->flames, &flame, sizeof(flame));
+	}
+	return chrome->flames.failed ? NULL : (struct flame *)chrome->flames.data + index;
+}
+
+/* Slices are written as they end, so their unit is chosen at the first sample. */
+static bool may_mix_periods(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++) {
+		const struct rt_input *input = trace->inputs[i];
+		bool differs = input->header.late_names ||
+			       rt_header_period(&input->header) != trace->input->period;
+
+		if (input != trace->input && input->header.version && differs &&
+		    strcmp(rt_input_key(input, "ringtrace.SampleHz") ?: "", "0") != 0)
+			return true;
+	}
+	return rt_schema_period(trace->input->event->schema, 0);
+}
+
+/* A CPU sample lasts until the next, unless that is late; then it lasts for one period. */
+int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
+{
+	struct rt_stack stack = rt_profile_stack(chrome->profile, sample->stack);
+	struct flame *flame = flame_of(chrome, sample->thread);
+	bool wait = chrome->profile->kind == RT_PROFILE_OFF_CPU;
+	int64_t period = wait ? 0 : chrome->trace->period ?: RT_DEFAULT_PERIOD;
+	int64_t time = MIN(MAX(sample->time, 0), INT64_MAX - 2 * period);
+	int64_t start = time - (wait ? (int64_t)MIN(sample->weight, (uint64_t)time) : 0);
+	int err;
+
+	if (!flame)
+		return -ENOMEM;
+	if (chrome->profile->period && chrome->profile->samples == 1)
+		chrome->profile->mixed = may_mix_periods(chrome->trace);
+	if (start - period * (chrome->trace->input->native ? 1 : RT_DOTNET_SLACK) >
+	    flame->place.time)
+		close_frames(chrome, flame, 0);
+	flame->last_start = flame->place.time = MAX(start, flame->last_start);
+	close_frames(chrome, flame, shared_depth(flame, stack));
+	err = open_frames(flame, stack);
+	flame->weight += sample->weight;
+	flame->place.time = MAX(time + period, flame->last_start);
+	return err;
+}
+
+int rt_chrome_end_samples(struct rt_chrome *chrome)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; i < chrome->flames.size / sizeof(struct flame); i++) {
+		struct rt_thread thread = rt_profile_thread(chrome->profile, i);
+		struct flame *flame = (struct flame *)chrome->flames.data + i;
+		char *name;
+
+		close_frames(chrome, flame, 0);
+		nt_buffer_free(&flame->frames);
+		if (asprintf(&name, "%s of %s %" PRIu64,
+			     rt_profile_types[chrome->profile->kind].name,
+			     *thread.name ? thread.name : "thread", thread.tid) < 0) {
+			err = -ENOMEM;
+			continue;
+		}
+		rt_chrome_name(chrome, "thread_name", flame->place, name);
+		free(name);
+	}
+	nt_buffer_free(&chrome->flames);
+	return err;
+}

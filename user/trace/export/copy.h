@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* A trace's rows as one NetTrace file of either version must hold them to mean the same. */
+#pragma once
+
+#include "user/trace/export/export.h"
+
+/* Sequence points this many bytes apart bound the stacks that writer and reader keep. */
+#define RT_COPY_INTERVAL (4 << 20)
+
+struct rt_copy_schema {
+	uint32_t id;	/* the caller's: in its output, or 0 at first */
+	bool converted; /* the caller's: its payloads must be */
+	uint8_t role;
+};
+
+struct rt_copy {
+	struct rt_trace *trace;
+	const struct rt_profile *only; /* whose kind alone is kept, or NULL for all */
+	struct nt_header header;
+	uint32_t period; /* of samples, as the output's header gives it; or 0 */
+	int error;
+
+	/* Of the event just given, or of the end. */
+	uint64_t lost; /* since the one before */
+	uint64_t time; /* on @header's clock */
+	uint32_t pid;
+	struct rt_copy_schema *schema;
+	struct nt_read_event event;
+
+	struct nt_buffer keys, payload;
+	struct nt_table schemas; /* by input and index */
+	struct nt_table namers;	 /* by pid, the input that last named it */
+	struct nt_table aliases; /* by input and pid */
+	uint64_t reported;	 /* of the trace's loss */
+	bool keeps_system;	 /* Universal.System rows are given */
+	bool native;		 /* a row of a Universal provider has been given */
+};
+
+int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system);
+/* Returns the first error. */
+int rt_copy_close(struct rt_copy *copy);
+
+/* The next event, with @copy->schema set; NULL at the end or on an error. */
+const struct nt_read_event *rt_copy_next(struct rt_copy *copy);
+/* @schema as its file had it. That of a sample keeps its period. */
+struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read_schema *schema);

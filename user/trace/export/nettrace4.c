@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+/*
+ * NetTrace version 4, for tools that know only .NET's way of naming code, and one process to a
+ * file. Each native function gets an address of its own, which a rundown at the end names.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "bpf/frames.h"
+#include "nettrace/clr.h"
+#include "user/trace/export/copy.h"
+#include "user/trace/export/nettrace4_types.h"
+#include "user/trace/export/nettrace4_writer.h"
+#include "user/trace/model/period.h"
+
+#define USER_CODE 0x0000100000000000 /* where programs map nothing */
+#define KERNEL_CODE 0xffff100000000000
+#define FUNCTION_SIZE 16
+#define MAX_NAME 16384
+#define METHOD_JITTED 8
+
+#define RUNDOWN(id_, version_) \
+	(&(struct nt_schema){ NT_PROVIDER_CLR_RUNDOWN, "", id_, .level = 4, .version = version_ })
+#define METHOD_END RUNDOWN(144, 1)
+#define MODULE_END RUNDOWN(154, 2)
+
+static const struct nt_read_field command_line = { "CommandLine", .type = NT_UTF16_STRING };
+static const struct nt_read_field process_fields = { "", NT_OBJECT, 1, &command_line };
+static const struct nt_schema process_info = { NT_PROVIDER_PIPE, "ProcessInfo", 1, .level = 4,
+					       .payload = &process_fields };
+
+struct version4 {
+	struct rt_copy copy;
+	struct rt_v4_writer writer;
+	struct rt_profile *profile; /* for its names */
+	struct nt_table functions;  /* those given an address */
+	struct nt_table modules;
+	struct nt_buffer stack, payload;
+};
+
+static uint64_t address_of(const struct version4 *v4, uint32_t function)
+{
+	bool kernel = rt_profile_function(v4->profile, function).kernel;
+
+	return (kernel ? KERNEL_CODE : USER_CODE) + (uint64_t)function * FUNCTION_SIZE;
+}
+
+static int readdress(struct version4 *v4, const struct nt_read_event *event)
+{
+	int index = rt_profile_name_stack(v4->profile, v4->copy.trace, event);
+	struct rt_stack stack;
+
+	if (index < 0)
+		return index;
+	stack = rt_profile_stack(v4->profile, index);
+	nt_buffer_clear(&v4->stack);
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint64_t address = event->stack->frames[i];
+
+		if (address != RT_FRAME_TRUNCATED && address != RT_FRAME_BROKEN) {
+			if (nt_table_intern(&v4->functions, &stack.functions[i], 4) < 0)
+				return -ENOMEM;
+			address = address_of(v4, stack.functions[i]) + FUNCTION_SIZE / 2;
+		}
+		nt_put_uint(&v4->stack, address, 8);
+	}
+	return v4->stack.failed ? -ENOMEM : 0;
+}
+
+static void define(struct version4 *v4, const struct nt_read_schema *read)
+{
+	struct nt_schema schema = rt_copy_schema(&v4->copy, read);
+
+	/* Readers take these by a fixed layout, which version 4 cannot describe. */
+	if (!strcmp(read->provider, NT_PROVIDER_VALUES))
+		schema.payload = NULL;
+	v4->copy.schema->converted = schema.payload && rt_v4_lacks(schema.payload);
+	v4->copy.schema->id = rt_v4_schema(&v4->writer, &schema);
+}
+
+static int copy_event(struct version4 *v4, const struct nt_read_event *event)
+{
+	struct rt_copy *copy = &v4->copy;
+	struct rt_v4_event row = { .cpu = event->cpu,
+				   .tid = event->thread->tid,
+				   .time = copy->time,
+				   .activity = event->labels->activity,
+				   .related = event->labels->related,
+				   .stack = event->stack->frames,
+				   .depth = event->stack->depth,
+				   .payload = event->payload,
+				   .size = event->size };
+
+	if (!copy->schema->id)
+		define(v4, event->schema);
+	row.schema = copy->schema->id;
+	if (row.depth && copy->trace->input->native && !v4->writer.narrow) {
+		int err = readdress(v4, event);
+
+		if (err)
+			return err;
+		row.stack = (uint64_t *)v4->stack.data;
+	}
+	if (copy->schema->converted) {
+		nt_buffer_clear(&v4->payload);
+		rt_v4_put_payload(&v4->payload, event);
+		if (v4->payload.failed)
+			return -ENOMEM;
+		row.payload = v4->payload.data;
+		row.size = v4->payload.size;
+	}
+	rt_v4_event(&v4->writer, &row);
+	return 0;
+}
+
+static void put_name(struct nt_buffer *payload, const char *name)
+{
+	char cut[MAX_NAME];
+
+	snprintf(cut, sizeof(cut), "%s", name);
+	rt_v4_put_text(payload, cut);
+}
+
+/* Writes the payload so far as an event, and clears it. */
+static void put_payload(struct version4 *v4, uint32_t schema)
+{
+	struct nt_buffer *payload = &v4->payload;
+
+	v4->writer.failed |= payload->failed;
+	rt_v4_event(&v4->writer, &(struct rt_v4_event){ schema, NT_NO_CPU, .payload = payload->data,
+							.size = payload->size });
+	nt_buffer_clear(payload);
+}
+
+static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
+{
+	struct rt_function named = rt_profile_function(v4->profile, function);
+	int module = nt_table_intern(&v4->modules, named.module, strlen(named.module) + 1);
+	uint64_t start = address_of(v4, function);
+	struct nt_buffer *payload = &v4->payload;
+
+	v4->writer.failed |= module < 0;
+	nt_put(payload, (uint64_t[]){ start, USER_CODE + module, start },
+	       24); /* id, module, start */
+	nt_put(payload, (uint32_t[]){ FUNCTION_SIZE, 0, METHOD_JITTED },
+	       12);	       /* size, token, flags */
+	put_name(payload, ""); /* class */
+	put_name(payload, named.name);
+	nt_put_uint(payload, 0, 4); /* signature, runtime */
+	put_payload(v4, schema);
+}
+
+static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
+{
+	struct nt_buffer *payload = &v4->payload;
+
+	nt_put(payload, (uint64_t[]){ USER_CODE + module, USER_CODE + module, 0 }, 24);
+	put_name(payload, nt_table_key(&v4->modules, module, NULL));
+	nt_put(payload, (uint8_t[48]){ 0 }, 48); /* native image, runtime, two symbol files */
+	put_payload(v4, schema);
+}
+
+static void put_rundown(struct version4 *v4)
+{
+	uint32_t schema = rt_v4_schema(&v4->writer, &process_info);
+	const char *name = rt_profile_stack(v4->profile, 0).process;
+	char command[NAME_MAX + 3];
+
+	snprintf(command, sizeof(command), strchr(name, ' ') ? "\"%.*s\"" : "%.*s", NAME_MAX, name);
+	nt_buffer_clear(&v4->payload);
+	put_name(&v4->payload, command);
+	put_payload(v4, schema);
+	schema = rt_v4_schema(&v4->writer, METHOD_END);
+	for (uint32_t i = 0; i < v4->functions.count; i++)
+		put_method(v4, schema, *(uint32_t *)nt_table_key(&v4->functions, i, NULL));
+	schema = rt_v4_schema(&v4->writer, MODULE_END);
+	for (uint32_t i = 0; i < v4->modules.count; i++)
+		put_module(v4, schema, i);
+}
+
+static void open_writer(struct version4 *v4, FILE *out, uint32_t first_pid)
+{
+	const struct rt_trace *trace = v4->copy.trace;
+	const struct rt_input *first = trace->inputs[0];
+	struct rt_v4_process process = {
+		first_pid ?: nt_header_number(&first->header, "ProcessId"),
+		MAX(nt_header_number(&first->header, "HardwareThreadCount"), 1),
+		v4->copy.period ?: RT_DEFAULT_PERIOD
+	};
+
+	/* This version's header must give a period. No schema is to rely on a made-up one. */
+	v4->copy.period = v4->copy.period ?: UINT32_MAX;
+	/* Only .NET's own payloads hold pointers, and our addresses need 64 bits. */
+	for (size_t i = 0; i < trace->input_count; i++)
+		v4->copy.header.narrow &= trace->inputs[i]->header.late_names;
+	rt_v4_open(&v4->writer, out, &v4->copy.header, process);
+}
+
+static int copy_events(struct version4 *v4, FILE *out)
+{
+	struct rt_copy *copy = &v4->copy;
+	const struct nt_read_event *event = rt_copy_next(copy);
+	int err = 0;
+
+	open_writer(v4, out, event ? copy->pid : 0);
+	for (;; event = rt_copy_next(copy)) {
+		rt_v4_lost(&v4->writer, copy->time, copy->lost);
+		if (!event || ferror_unlocked(out) || (err = copy_event(v4, event)))
+			break;
+	}
+	if (v4->functions.count)
+		put_rundown(v4);
+	return rt_v4_close(&v4->writer) ?: err;
+}
+
+int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
+{
+	struct version4 v4 = { .profile = conversion->profile };
+	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
+
+	nt_table_free(&v4.functions);
+	nt_table_free(&v4.modules);
+	nt_buffer_free(&v4.stack);
+	nt_buffer_free(&v4.payload);
+	return rt_copy_close(&v4.copy) ?: err;
+}

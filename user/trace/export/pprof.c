@@ -1,0 +1,397 @@
+// SPDX-License-Identifier: MIT
+/* pprof's gzipped protocol buffer. Messages that follow each other merge, so it is streamed. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <zlib.h>
+
+#include "user/trace/export/export.h"
+#include "user/trace/export/pprof.pb-c.h"
+#include "user/trace/export/protobuf.h"
+#include "user/trace/model/spans.h"
+
+#define GZIP_WINDOW (16 + MAX_WBITS)
+#define CHUNK 65536
+#define MAX_LABELS 5
+/* Past these, the sums by span are written, and the texts are forgotten. */
+#define MAX_SUMS 65536
+#define MAX_TEXTS (1 << 20)
+
+struct pprof {
+	FILE *out;
+	const struct rt_profile *profile;
+	z_stream gzip;
+	struct nt_buffer packed, locations, utf8;
+	struct nt_table texts, modules, functions; /* those written */
+	uint64_t forgotten_texts;
+	bool failed;
+
+	struct rt_spans spans;
+	struct nt_table sums;	  /* by struct place */
+	struct nt_table labelled; /* by stack, the sum of it that lies in spans */
+};
+
+struct place {
+	struct rt_activity activity;
+	uint32_t stack;
+	uint16_t span, root; /* their names' indices + 1, or 0 */
+};
+
+struct sum {
+	uint64_t weight, samples;
+	char trace_id[33];
+};
+
+static void compress_packed(struct pprof *pprof, int flush)
+{
+	uint8_t chunk[CHUNK];
+
+	pprof->gzip.next_in = pprof->packed.data;
+	pprof->gzip.avail_in = pprof->packed.size;
+	do {
+		pprof->gzip.next_out = chunk;
+		pprof->gzip.avail_out = sizeof(chunk);
+		deflate(&pprof->gzip, flush);
+		fwrite(chunk, 1, sizeof(chunk) - pprof->gzip.avail_out, pprof->out);
+	} while (!pprof->gzip.avail_out);
+	pprof->packed.size = 0;
+}
+
+static void put(struct pprof *pprof, const Pprof__Profile *part)
+{
+	rt_protobuf_put(&pprof->packed, &part->base);
+	pprof->failed |= pprof->packed.failed;
+	if (pprof->packed.size >= CHUNK)
+		compress_packed(pprof, Z_NO_FLUSH);
+}
+
+/* Sets @index to the key's. Returns whether the key is new. */
+static bool add(struct pprof *pprof, struct nt_table *table, const void *key, size_t size,
+		uint64_t *index)
+{
+	uint32_t known = table->count;
+	int found = nt_table_intern(table, key, size);
+
+	pprof->failed |= found < 0;
+	*index = found;
+	return table->count > known;
+}
+
+static int64_t text_id(struct pprof *pprof, const char *text)
+{
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	uint64_t index;
+
+	if (pprof->texts.count == MAX_TEXTS) {
+		pprof->forgotten_texts += MAX_TEXTS;
+		nt_table_free(&pprof->texts);
+	}
+	if (add(pprof, &pprof->texts, text, strlen(text), &index)) {
+		part.texts = (char *[]){ rt_protobuf_text(&pprof->utf8, text) };
+		part.n_texts = 1;
+		put(pprof, &part);
+	}
+	return (int64_t)(pprof->forgotten_texts + index);
+}
+
+static uint64_t mapping_id(struct pprof *pprof, const char *module)
+{
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	uint64_t index;
+
+	if (add(pprof, &pprof->modules, module, strlen(module), &index)) {
+		mapping.id = index + 1;
+		mapping.file = text_id(pprof, module);
+		mapping.has_functions = true;
+		part.mappings = (Pprof__Mapping *[]){ &mapping };
+		part.n_mappings = 1;
+		put(pprof, &part);
+	}
+	return index + 1;
+}
+
+/* A function has one location, with the same id. */
+static void put_function(struct pprof *pprof, uint64_t id, struct rt_function named)
+{
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Line line = PPROF__LINE__INIT;
+
+	function.id = location.id = line.function = id;
+	function.name = text_id(pprof, named.name);
+	function.file = text_id(pprof, named.file);
+	line.number = named.line;
+	location.mapping = mapping_id(pprof, named.module);
+	location.lines = (Pprof__Line *[]){ &line };
+	part.functions = (Pprof__Function *[]){ &function };
+	part.locations = (Pprof__Location *[]){ &location };
+	part.n_functions = part.n_locations = location.n_lines = 1;
+	put(pprof, &part);
+}
+
+static uint64_t location_id(struct pprof *pprof, uint32_t function)
+{
+	uint64_t index;
+
+	if (add(pprof, &pprof->functions, &function, sizeof(function), &index))
+		put_function(pprof, index + 1, rt_profile_function(pprof->profile, function));
+	return index + 1;
+}
+
+/* CPU time comes after its count of samples. Any other weight stands alone. */
+static size_t value_count(const struct pprof *pprof)
+{
+	return pprof->profile->kind == RT_PROFILE_CPU ? 2 : 1;
+}
+
+/* A label without a value is left out. */
+static void put_sample(struct pprof *pprof, struct rt_stack stack,
+		       const struct nt_key labels[MAX_LABELS])
+{
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	Pprof__Label rows[MAX_LABELS], *list[MAX_LABELS];
+
+	/* pprof takes the first mapping for the program's. */
+	if (!pprof->modules.count)
+		mapping_id(pprof, stack.process);
+	nt_buffer_clear(&pprof->locations);
+	for (size_t i = 0; i < stack.depth; i++)
+		nt_put_uint(&pprof->locations, location_id(pprof, stack.functions[i]), 8);
+	pprof->failed |= pprof->locations.failed;
+	for (size_t i = 0; i < MAX_LABELS; i++) {
+		if (!labels[i].value || !*labels[i].value)
+			continue;
+		pprof__label__init(list[sample.n_labels++] = &rows[i]);
+		rows[i].key = text_id(pprof, labels[i].name);
+		rows[i].text = text_id(pprof, labels[i].value);
+	}
+	sample.locations = (uint64_t *)pprof->locations.data;
+	sample.n_locations = pprof->locations.size / 8;
+	sample.n_values = value_count(pprof);
+	sample.values = (int64_t[]){ stack.samples, stack.weight } + 2 - sample.n_values;
+	sample.labels = list;
+	part.samples = (Pprof__Sample *[]){ &sample };
+	part.n_samples = 1;
+	put(pprof, &part);
+}
+
+static Pprof__Measure measure(struct pprof *pprof, const char *name, const char *unit)
+{
+	Pprof__Measure measure = PPROF__MEASURE__INIT;
+
+	measure.name = text_id(pprof, name);
+	measure.unit = text_id(pprof, unit);
+	return measure;
+}
+
+static void put_measures(struct pprof *pprof, struct rt_pprof_types types)
+{
+	Pprof__Measure weight = measure(pprof, types.name, types.unit);
+	Pprof__Measure period = measure(pprof, types.period_name, types.period_unit);
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+
+	part.n_measures = value_count(pprof);
+	part.measures = (Pprof__Measure *[]){ &weight, &period };
+	part.period_measure = &period;
+	put(pprof, &part);
+}
+
+static struct rt_pprof_types own_types(enum rt_profile_kind kind)
+{
+	const char *name = rt_profile_types[kind].pprof_name,
+		   *unit = rt_profile_types[kind].pprof_unit;
+
+	return kind == RT_PROFILE_CPU ? (struct rt_pprof_types){ name, unit, "cpu", "nanoseconds" }
+				      : (struct rt_pprof_types){ name, unit, name, unit };
+}
+
+/* What is known only once the trace is read. Samples of several periods give their mean. */
+static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_t delay_ns)
+{
+	const struct rt_profile *profile = pprof->profile;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	int64_t from = MAX(trace->filter.from, 0), comment;
+	char text[48];
+
+	part.period = (int64_t)(profile->period ? profile->weight / profile->samples : 1);
+	part.start_ns = (int64_t)(rt_input_date(trace->inputs[0]) + from + delay_ns);
+	part.duration_ns = trace->end > from ? trace->end - from : 0;
+	if (trace->lost) {
+		snprintf(text, sizeof(text), "events lost: %" PRIu64, trace->lost);
+		comment = text_id(pprof, text);
+		part.comments = &comment;
+		part.n_comments = 1;
+	}
+	put(pprof, &part);
+}
+
+static int finish(struct pprof *pprof)
+{
+	compress_packed(pprof, Z_FINISH);
+	deflateEnd(&pprof->gzip);
+	nt_buffer_free(&pprof->packed);
+	nt_buffer_free(&pprof->locations);
+	pprof->failed |= pprof->utf8.failed || pprof->spans.error;
+	nt_buffer_free(&pprof->utf8);
+	rt_spans_free(&pprof->spans);
+	nt_table_free(&pprof->labelled);
+	nt_table_free(&pprof->texts);
+	nt_table_free(&pprof->modules);
+	nt_table_free(&pprof->functions);
+	return pprof->failed ? -ENOMEM : 0;
+}
+
+static int begin(struct pprof *pprof, struct rt_pprof_types types)
+{
+	if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
+			 Z_DEFAULT_STRATEGY))
+		return -ENOMEM;
+	text_id(pprof, "");
+	put_measures(pprof, types);
+	return 0;
+}
+
+/* With the weight that has not been written under a span. */
+static void put_stacks(struct pprof *pprof)
+{
+	for (uint32_t i = 0; i < pprof->profile->stacks.count && !pprof->failed; i++) {
+		int labelled = nt_table_find(&pprof->labelled, &i, sizeof(i));
+		struct rt_stack stack = rt_profile_stack(pprof->profile, i);
+
+		if (labelled >= 0) {
+			const struct sum *sum = nt_table_value(&pprof->labelled, labelled);
+
+			stack.weight -= sum->weight;
+			stack.samples -= sum->samples;
+		}
+		if (!stack.weight)
+			continue;
+		put_sample(pprof, stack,
+			   (struct nt_key[MAX_LABELS]){ { "process", stack.process } });
+	}
+}
+
+int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
+			struct rt_pprof_rows *rows)
+{
+	struct pprof pprof = { .out = out, .profile = profile };
+
+	if (begin(&pprof, rows->types))
+		return -ENOMEM;
+	put_extent(&pprof, trace, rows->delay_ns);
+	while (rows->next < rows->end &&
+	       pprof.gzip.total_in + pprof.packed.size < rows->max_bytes) {
+		const struct rt_pprof_row *row = rows->next++;
+		struct rt_stack stack = rt_profile_stack(profile, row->stack);
+		char span_id[17];
+
+		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
+		stack.weight = row->weight;
+		stack.samples = row->samples;
+		put_sample(&pprof, stack,
+			   (struct nt_key[MAX_LABELS]){
+				   { "process", stack.process },
+				   { "span_id", row->span_id ? span_id : NULL } });
+	}
+	return finish(&pprof);
+}
+
+static void put_sums(struct pprof *pprof)
+{
+	for (uint32_t i = 0; i < pprof->sums.count; i++) {
+		const struct place *place = nt_table_key(&pprof->sums, i, NULL);
+		const struct sum *sum = nt_table_value(&pprof->sums, i);
+		struct rt_stack stack = rt_profile_stack(pprof->profile, place->stack);
+		char span_id[17];
+		struct nt_key labels[MAX_LABELS] = {
+			{ "process", stack.process },
+			{ "span",
+			  place->span ? rt_spans_name(&pprof->spans, place->span - 1) : NULL },
+			{ "root_span",
+			  place->root ? rt_spans_name(&pprof->spans, place->root - 1) : NULL },
+			{ "span_id", place->activity.own ? span_id : NULL },
+			{ "trace_id", sum->trace_id },
+		};
+
+		snprintf(span_id, sizeof(span_id), "%016" PRIx64, place->activity.own);
+		stack.weight = sum->weight;
+		stack.samples = sum->samples;
+		put_sample(pprof, stack, labels);
+	}
+	nt_table_free(&pprof->sums);
+}
+
+static struct sum *add_sample(struct nt_table *sums, uint64_t index, const struct rt_sample *sample)
+{
+	struct sum *sum = nt_table_value(sums, index);
+
+	sum->weight += sample->weight;
+	sum->samples++;
+	return sum;
+}
+
+/* @span is NULL for a block that is still held, whose tag has kept only the names. */
+static void add_to_sums(struct pprof *pprof, const struct rt_sample *sample,
+			struct rt_activity activity, const struct rt_known_span *span)
+{
+	struct place place = { activity, sample->stack, sample->tag >> 16, sample->tag };
+	uint64_t index, stack;
+	struct sum *sum;
+
+	if (!sample->tag)
+		return;
+	add(pprof, &pprof->sums, &place, sizeof(place), &index);
+	add(pprof, &pprof->labelled, &sample->stack, sizeof(sample->stack), &stack);
+	if (pprof->failed)
+		return;
+	add_sample(&pprof->labelled, stack, sample);
+	sum = add_sample(&pprof->sums, index, sample);
+	if (span)
+		memcpy(sum->trace_id, span->trace_id, sizeof(sum->trace_id));
+	if (pprof->sums.count == MAX_SUMS)
+		put_sums(pprof);
+}
+
+static void take(struct pprof *pprof, const struct rt_conversion *conversion,
+		 const struct nt_read_event *event)
+{
+	struct rt_activity activity = rt_activity_of(event->labels->activity);
+	const struct rt_known_span *span = NULL, *root = NULL;
+	struct rt_sample sample;
+	struct rt_span edge;
+
+	if (event->labels->activity) {
+		rt_spans_take(&pprof->spans, event, &edge);
+		span = rt_spans_find(&pprof->spans, activity);
+		root = rt_spans_find(&pprof->spans, rt_activity_root(activity));
+	}
+	conversion->profile->tag = (span ? span->name + 1 : 0) << 16 | (root ? root->name + 1 : 0);
+	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample))
+		add_to_sums(pprof, &sample, activity, span ?: root);
+}
+
+int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
+{
+	struct pprof pprof = { .out = out,
+			       .profile = conversion->profile,
+			       .sums.value_size = sizeof(struct sum),
+			       .labelled.value_size = sizeof(struct sum) };
+	const struct nt_read_event *event;
+	struct rt_sample sample;
+
+	conversion->profile->by_line = true;
+	if (begin(&pprof, own_types(pprof.profile->kind)))
+		return -ENOMEM;
+	while ((event = rt_trace_next(conversion->trace)))
+		take(&pprof, conversion, event);
+	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample))
+		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
+	put_sums(&pprof);
+	put_extent(&pprof, conversion->trace, 0);
+	put_stacks(&pprof);
+	return finish(&pprof);
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/* speedscope's own format: for each thread, its samples in time order. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "user/base/cursor.h"
+#include "user/include/ringtrace.h"
+#include "user/trace/export/export.h"
+#include "user/trace/model/json.h"
+
+/* Samples that follow each other with one stack make a run. */
+struct thread {
+	struct nt_buffer runs; /* the stack and weight of each, as varuints */
+	uint32_t stack;	       /* of the open run */
+	uint64_t weight;
+};
+
+struct speedscope {
+	yajl_gen json;
+	struct rt_profile *profile;
+	struct nt_buffer threads;
+	size_t held;
+	struct nt_table frames; /* by function */
+	char *stacks;		/* each as JSON, once for all its runs */
+	size_t *offsets;	/* into @stacks */
+};
+
+static struct thread *thread_at(const struct speedscope *scope, uint32_t index)
+{
+	return (struct thread *)scope->threads.data + index;
+}
+
+static uint32_t thread_count(const struct speedscope *scope)
+{
+	return scope->threads.size / sizeof(struct thread);
+}
+
+static int end_run(struct speedscope *scope, struct thread *thread)
+{
+	scope->held -= thread->runs.size;
+	nt_put_varuint(&thread->runs, thread->stack);
+	nt_put_varuint(&thread->runs, thread->weight);
+	scope->held += thread->runs.size;
+	thread->weight = 0;
+	return thread->runs.failed ? -ENOMEM : scope->held > RT_TRACE_MAX_TABLE_BYTES ? -E2BIG : 0;
+}
+
+static int gather(struct speedscope *scope, struct rt_trace *trace)
+{
+	struct rt_sample sample;
+	int err = 0;
+
+	while (!err && rt_profile_next(scope->profile, trace, &sample)) {
+		struct thread *thread;
+
+		if (sample.thread == thread_count(scope))
+			nt_put(&scope->threads, &(struct thread){ 0 }, sizeof(*thread));
+		if (scope->threads.failed)
+			return -ENOMEM;
+		thread = thread_at(scope, sample.thread);
+		if (thread->weight && thread->stack != sample.stack)
+			err = end_run(scope, thread);
+		thread->stack = sample.stack;
+		thread->weight += sample.weight;
+	}
+	for (uint32_t i = 0; !err && i < thread_count(scope); i++)
+		err = end_run(scope, thread_at(scope, i));
+	return err;
+}
+
+static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_stack stack)
+{
+	yajl_gen_reset(json, NULL);
+	yajl_gen_array_open(json);
+	for (size_t i = stack.depth; i--;) {
+		int frame = nt_table_intern(&scope->frames, &stack.functions[i],
+					    sizeof(*stack.functions));
+
+		if (frame < 0)
+			return frame;
+		yajl_gen_integer(json, frame);
+	}
+	yajl_gen_array_close(json);
+	return 0;
+}
+
+static int spell_stacks(struct speedscope *scope)
+{
+	uint32_t count = scope->profile->stacks.count;
+	size_t size = 0;
+	FILE *text = open_memstream(&scope->stacks, &size);
+	yajl_gen json = rt_json_open(text);
+	int err;
+
+	scope->offsets = calloc(count + 1, sizeof(*scope->offsets));
+	err = text && json && scope->offsets ? 0 : -ENOMEM;
+	for (uint32_t i = 0; !err && i < count; i++) {
+		err = spell_stack(scope, json, rt_profile_stack(scope->profile, i));
+		if (fflush(text) || ferror(text))
+			err = -ENOMEM;
+		scope->offsets[i + 1] = size;
+	}
+	if (json)
+		yajl_gen_free(json);
+	return text && fclose(text) ? -ENOMEM : err;
+}
+
+static void put_frames(const struct speedscope *scope)
+{
+	rt_json_list(scope->json, "frames");
+	for (uint32_t i = 0; i < scope->frames.count; i++) {
+		const uint32_t *index = nt_table_key(&scope->frames, i, NULL);
+		struct rt_function function = rt_profile_function(scope->profile, *index);
+
+		rt_json_object(scope->json, NULL);
+		rt_json_string(scope->json, "name", function.name);
+		rt_json_string(scope->json, "file", function.module);
+		yajl_gen_map_close(scope->json);
+	}
+	yajl_gen_array_close(scope->json);
+}
+
+static void put_runs(const struct speedscope *scope, const struct nt_buffer *runs, bool weights)
+{
+	rt_json_list(scope->json, weights ? "weights" : "samples");
+	for (struct nt_cursor in = nt_cursor(runs->data, runs->size); nt_left(&in);) {
+		const size_t *offset = &scope->offsets[nt_take_varuint(&in)];
+		uint64_t weight = nt_take_varuint(&in);
+
+		if (weights)
+			rt_json_unsigned(scope->json, NULL,
+					 rt_profile_figure(scope->profile, weight));
+		else
+			rt_json_raw(scope->json, NULL, scope->stacks + offset[0],
+				    offset[1] - offset[0]);
+	}
+	yajl_gen_array_close(scope->json);
+}
+
+static int put_thread(const struct speedscope *scope, uint32_t index)
+{
+	struct rt_thread thread = rt_profile_thread(scope->profile, index);
+	const char *unit = rt_profile_figure_type(scope->profile)->unit;
+	bool known = !strcmp(unit, "nanoseconds") || !strcmp(unit, "bytes");
+	char *name;
+
+	if (asprintf(&name, "%s (%" PRIu64 "): %s (%" PRIu64 ")", thread.process, thread.pid,
+		     *thread.name ? thread.name : "thread", thread.tid) < 0)
+		return -ENOMEM;
+	rt_json_object(scope->json, NULL);
+	rt_json_string(scope->json, "type", "sampled");
+	rt_json_string(scope->json, "name", name);
+	rt_json_string(scope->json, "unit", known ? unit : "none");
+	rt_json_unsigned(scope->json, "startValue", 0);
+	rt_json_unsigned(scope->json, "endValue", rt_profile_figure(scope->profile, thread.weight));
+	put_runs(scope, &thread_at(scope, index)->runs, false);
+	put_runs(scope, &thread_at(scope, index)->runs, true);
+	yajl_gen_map_close(scope->json);
+	free(name);
+	return 0;
+}
+
+static int put_file(const struct speedscope *scope, const char *title)
+{
+	yajl_gen json = scope->json;
+	uint32_t busiest = 0;
+	int err = 0;
+
+	rt_json_object(json, NULL);
+	rt_json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	rt_json_string(json, "exporter", "ringtrace " RINGTRACE_VERSION);
+	rt_json_string(json, "name", title);
+	rt_json_object(json, "shared");
+	put_frames(scope);
+	yajl_gen_map_close(json);
+	rt_json_list(json, "profiles");
+	for (uint32_t i = 0; !err && i < thread_count(scope); i++) {
+		if (rt_profile_thread(scope->profile, i).weight >
+		    rt_profile_thread(scope->profile, busiest).weight)
+			busiest = i;
+		err = put_thread(scope, i);
+	}
+	yajl_gen_array_close(json);
+	rt_json_unsigned(json, "activeProfileIndex", busiest);
+	yajl_gen_map_close(json);
+	return err;
+}
+
+int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
+{
+	struct speedscope scope = { rt_json_open(out), .profile = conversion->profile };
+	int err;
+
+	if (!scope.json)
+		return -ENOMEM;
+	err = gather(&scope, conversion->trace) ?: spell_stacks(&scope);
+	err = err ?: put_file(&scope, conversion->title);
+	if (!err)
+		fputc('\n', out);
+	yajl_gen_free(scope.json);
+	for (uint32_t i = 0; i < thread_count(&scope); i++)
+		nt_buffer_free(&thread_at(&scope, i)->runs);
+	nt_buffer_free(&scope.threads);
+	free(scope.stacks);
+	nt_table_free(&scope.frames);
+	free(scope.offsets);
+	return err;
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+#include "user/trace/model/heaps.h"
+
+#include <errno.h>
+
+#include "nettrace/clr.h"
+#include "nettrace/read/values.h"
+#include "user/base/cursor.h"
+
+#define ENTRY_COST 100
+
+static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct nt_cursor units)
+{
+	int name, type;
+
+	nt_buffer_clear(&heaps->text);
+	nt_put_utf16_as_utf8(&heaps->text, units.at, nt_left(&units));
+	nt_put_uint(&heaps->text, 0, 1);
+	if (heaps->text.failed)
+		return -ENOMEM;
+	name = nt_table_intern(&heaps->names, heaps->text.data, heaps->text.size);
+	type = name < 0 ? name : nt_table_intern(&heaps->types, (uint64_t[]){ pid, id }, 16);
+	if (type < 0)
+		return type;
+	*(int *)nt_table_value(&heaps->types, type) = name + 1;
+	return 0;
+}
+
+static int take_types(struct rt_heaps *heaps, uint64_t pid, struct nt_cursor *in)
+{
+	uint32_t count = nt_take_uint(in, 4);
+	int err = 0;
+
+	nt_take(in, 2);
+	while (count-- && !in->failed && !err) {
+		uint64_t id = nt_take_uint(in, 8);
+		struct nt_cursor name;
+
+		nt_take(in, sizeof(struct nt_clr_type) - 8);
+		name = nt_take_utf16(in);
+		nt_take(in, 8 * nt_take_uint(in, 4));
+		if (nt_left(&name))
+			err = name_type(heaps, pid, id, name);
+	}
+	return err;
+}
+
+static int add_object(struct rt_heap_graph *graph, uint64_t id, uint64_t bytes)
+{
+	struct rt_heap_type *type;
+	int index;
+
+	graph->types.value_size = sizeof(*type);
+	index = nt_table_intern(&graph->types, &id, sizeof(id));
+	if (index < 0)
+		return index;
+	type = nt_table_value(&graph->types, index);
+	*type = (struct rt_heap_type){ id, type->objects + 1, type->bytes + bytes };
+	graph->objects++;
+	graph->bytes += bytes;
+	return 0;
+}
+
+static int take_nodes(struct rt_heap_graph *graph, struct nt_cursor *in, unsigned pointer_size)
+{
+	uint32_t index = nt_take_uint(in, 4), count = nt_take_uint(in, 4);
+	int err = 0;
+
+	nt_take(in, 2);
+	while (count-- && !in->failed && !err) {
+		uint64_t bytes, type;
+
+		nt_take(in, pointer_size);
+		bytes = nt_take_uint(in, 8);
+		type = nt_take_uint(in, 8);
+		graph->references += nt_take_uint(in, 8);
+		err = in->failed ? 0 : add_object(graph, type, bytes);
+	}
+	graph->skipped |= in->failed || index != graph->batches++;
+	return err;
+}
+
+static void finish(struct rt_heap *heap, bool ended)
+{
+	struct rt_heap_graph *next = &heap->next;
+
+	next->whole = ended && next->started && !next->skipped && next->edges == next->references;
+	heap->count += next->has_graph;
+	if (next->has_graph && (next->whole || !heap->shown.whole)) {
+		nt_table_free(&heap->shown.types);
+		heap->shown = *next;
+	} else {
+		nt_table_free(&next->types);
+	}
+	*next = (struct rt_heap_graph){ 0 };
+}
+
+static int take(struct rt_heaps *heaps, struct rt_heap *heap, const struct nt_read_event *event,
+		unsigned pointer_size)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_heap_graph *next = &heap->next;
+
+	switch (event->schema->id) {
+	case NT_CLR_GC_START:
+		finish(heap, false);
+		next->started = true;
+		next->time = event->time;
+		return 0;
+	case NT_CLR_GC_END:
+		finish(heap, true);
+		return 0;
+	case NT_CLR_TYPES:
+		return take_types(heaps, heap->pid, &in);
+	case NT_CLR_EDGES:
+	case NT_CLR_NODES:
+		next->has_graph = true;
+		next->time = next->time ?: event->time;
+		if (event->schema->id == NT_CLR_NODES)
+			return take_nodes(next, &in, pointer_size);
+		nt_take(&in, 4);
+		next->edges += nt_take_uint(&in, 4);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static int take_event(struct rt_heaps *heaps, struct rt_trace *trace,
+		      const struct nt_read_event *event)
+{
+	uint64_t pid = rt_trace_pid(trace, event->thread->pid);
+	int index = nt_table_intern(&heaps->processes, &pid, sizeof(pid)), err;
+	struct rt_heap *heap;
+
+	if (index < 0)
+		return index;
+	heap = nt_table_value(&heaps->processes, index);
+	heap->pid = pid;
+	heaps->entries -= heap->next.types.count + heap->shown.types.count;
+	err = take(heaps, heap, event, trace->input->header.pointer_size);
+	heaps->entries += heap->next.types.count + heap->shown.types.count;
+	if ((heaps->entries + heaps->types.count) * ENTRY_COST + heaps->names.bytes.size +
+		    heaps->processes.bytes.size >
+	    RT_TRACE_MAX_TABLE_BYTES)
+		return -E2BIG;
+	return err;
+}
+
+void rt_heaps_read(struct rt_heaps *heaps, struct rt_trace *trace)
+{
+	const struct nt_read_event *event;
+
+	*heaps = (struct rt_heaps){ .processes.value_size = sizeof(struct rt_heap),
+				    .types.value_size = sizeof(int) };
+	while (!trace->error && (event = rt_trace_next(trace)))
+		if (!strcmp(event->schema->provider, NT_PROVIDER_CLR))
+			trace->error = take_event(heaps, trace, event);
+	for (uint32_t i = 0; i < heaps->processes.count; i++)
+		finish(nt_table_value(&heaps->processes, i), false);
+}
+
+const char *rt_heaps_type_name(const struct rt_heaps *heaps, uint64_t pid, uint64_t id)
+{
+	int type = nt_table_find(&heaps->types, (uint64_t[]){ pid, id }, 16);
+
+	return type < 0 ? NULL
+			: nt_table_key(&heaps->names,
+				       *(int *)nt_table_value(&heaps->types, type) - 1, NULL);
+}
+
+void rt_heaps_free(struct rt_heaps *heaps)
+{
+	for (uint32_t i = 0; i < heaps->processes.count; i++)
+		nt_table_free(
+			&((struct rt_heap *)nt_table_value(&heaps->processes, i))->shown.types);
+	nt_table_free(&heaps->processes);
+	nt_table_free(&heaps->types);
+	nt_table_free(&heaps->names);
+	nt_buffer_free(&heaps->text);
+}

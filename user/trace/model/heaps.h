@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Sums the CLR's heap graphs by type. */
+#pragma once
+
+#include "user/trace/model/trace.h"
+
+struct rt_heap_type {
+	uint64_t id, objects, bytes;
+};
+
+struct rt_heap_graph {
+	int64_t time;
+	uint64_t objects, bytes, references;
+	struct nt_table types; /* struct rt_heap_type */
+	bool whole;
+
+	bool started, skipped, has_graph;
+	uint32_t batches;
+	uint64_t edges;
+};
+
+struct rt_heap {
+	uint64_t pid;
+	uint64_t count;		    /* of graphs */
+	struct rt_heap_graph shown; /* the last whole one, or else the last */
+	struct rt_heap_graph next;
+};
+
+struct rt_heaps {
+	struct nt_table processes; /* struct rt_heap */
+	struct nt_table types;	   /* by pid and id, to an index in @names + 1 */
+	struct nt_table names;
+	struct nt_buffer text;
+	size_t entries;
+};
+
+/* Takes all events. A failure becomes the trace's error. */
+void rt_heaps_read(struct rt_heaps *heaps, struct rt_trace *trace);
+/* NULL if it has none. */
+const char *rt_heaps_type_name(const struct rt_heaps *heaps, uint64_t pid, uint64_t id);
+void rt_heaps_free(struct rt_heaps *heaps);

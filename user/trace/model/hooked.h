@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* What the events of allocations and exceptions say, and which sampled blocks are still held. */
+#pragma once
+
+#include "nettrace/read/read.h"
+#include "user/base/cursor.h"
+#include "user/base/dict.h"
+
+struct rt_trace;
+
+enum rt_hooked_kind {
+	RT_NOT_HOOKED,
+	RT_HOOKED_BEGIN,
+	RT_HOOKED_ALLOC,
+	RT_HOOKED_FREE,
+	RT_HOOKED_THROW, /* or a rethrow */
+};
+
+/* An allocation or a throw. */
+struct rt_hooked {
+	uint64_t weight; /* bytes, or 1 */
+	double variance; /* of @weight, as an estimate of the bytes that were not sampled too */
+	uint32_t block;
+	struct nt_cursor type; /* in UTF-16; may be empty */
+};
+
+/* A sample whose indices are its profile's to explain. */
+struct rt_pending {
+	int64_t time;
+	uint64_t weight, pid, tid;
+	uint64_t root; /* its outermost frame, which may be a marker */
+	uint32_t stack, thread_name, tag;
+	float variance;
+};
+
+/* Zeroed at first. */
+struct rt_held {
+	bool wanted;	    /* a sample has been offered */
+	uint64_t untracked; /* bytes whose frees could not be seen, and that are left out */
+	struct nt_table heaps, blocks, stacks;
+	struct nt_buffer left; /* once the events have ended */
+	size_t given;
+};
+
+enum rt_hooked_kind rt_hooked_kind(const struct nt_read_schema *schema);
+/* False if the payload is not what its @kind has. */
+bool rt_hooked_read(struct rt_hooked *hooked, enum rt_hooked_kind kind,
+		    const struct nt_read_event *event);
+
+/* Keeps @sample until @block of @event's heap is freed. */
+int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint32_t block,
+		const struct rt_pending *sample);
+/* Takes a free or a heap's beginning, which count whichever thread and request they are in. */
+void rt_held_release(struct rt_trace *trace, const struct nt_read_event *event);
+/* After the last event: the samples that are left, oldest first, then NULL. */
+const struct rt_pending *rt_held_next(struct rt_trace *trace);
+void rt_held_free(struct rt_held *held);

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* One file or pipe of a trace, and what its events mean. */
+#pragma once
+
+#include "user/trace/reader/names.h"
+
+struct rt_trace;
+
+/* Its place in a stream, for segments.h. */
+struct rt_input_segment {
+	const char *stream;
+	uint64_t number, before;
+	bool repeated, first;
+	bool overlapped; /* the next input has its last moment too */
+	const struct rt_input *next;
+	uint64_t missing, missing_events; /* up to @next */
+	bool orphaned;	      /* it is the first, as its collector never got the earlier ones */
+	uint64_t lost_before; /* their events, once they are counted */
+};
+
+struct rt_input {
+	char *name;		      /* its path, or "standard input" */
+	uint32_t index;		      /* in the order of adding */
+	uint32_t machine;	      /* inputs on one clock share it, and so share their pids */
+	int64_t offset;		      /* of its start from the trace's, in ns */
+	uint64_t size;		      /* of a regular file, else 0 */
+	struct nt_read_header header; /* a copy that outlasts the reader */
+	struct nt_read_status status; /* as of its closing; NT_READING if its end was not needed */
+	struct rt_names names;	      /* while it is open */
+	struct nt_reader *reader;     /* NULL while it is closed */
+	const struct nt_read_event *event; /* its oldest, which waits its turn */
+	struct rt_input_segment segment;
+
+	bool piped; /* it is standard input */
+	struct rt_source *source;
+	const struct rt_trace *trace; /* once its events are due */
+	struct nt_range wanted;	      /* by the trace's filter, on its own clock */
+	struct nt_range range;	      /* the part of that which no other snapshot has */
+	struct nt_buffer gaps;	      /* loss that the events have not come to */
+	int64_t first_gap;
+	struct nt_buffer schemas; /* the trace's notes, by schema */
+	struct nt_table texts;	  /* of @header */
+	struct nt_buffer keys;
+	uint32_t period; /* of its CPU samples in ns, or 0; see period.h */
+	bool native;	 /* a Universal provider has been seen */
+	struct {
+		bool unpaired;
+		uint64_t tid;
+		int64_t time;
+	} last_cpu;
+};
+
+/* "-" is standard input. NULL if memory ran out. */
+struct rt_input *rt_input_new(const char *path);
+void rt_input_free(struct rt_input *input);
+
+/* Reads the header. If it returns false, @status says why. */
+bool rt_input_open(struct rt_input *input);
+void rt_input_close(struct rt_input *input);
+/* Closes it, as one that cannot be read because @what failed with @error. Returns false. */
+bool rt_input_refuse(struct rt_input *input, const char *what, int error);
+
+/* Whether its current event precedes what the trace's filter takes. */
+static inline bool rt_input_is_early(const struct rt_input *input)
+{
+	return input->event->time < input->wanted.from;
+}
+
+/* How many events were lost within @range up to @time, and were not taken before. */
+uint64_t rt_input_take_loss(struct rt_input *input, int64_t time);
+/* A header key's value, or NULL. */
+const char *rt_input_key(const struct rt_input *input, const char *name);

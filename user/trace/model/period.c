@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "user/trace/model/period.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "user/base/cursor.h"
+#include "user/trace/model/trace.h"
+
+#define KEYWORDS_TAG 0x7472 /* in the upper half; the period is the lower */
+
+uint32_t rt_header_period(const struct nt_read_header *header)
+{
+	uint64_t hz = nt_header_number(header, "ringtrace.SampleHz");
+	uint64_t period = nt_header_number(header, "ExpectedCPUSamplingRate");
+
+	if (hz && hz <= RING_SECOND)
+		return RING_SECOND / hz;
+	return period <= RING_SECOND ? period : 0;
+}
+
+uint32_t rt_schema_period(const struct nt_read_schema *schema, uint32_t otherwise)
+{
+	return schema->keywords >> 32 == KEYWORDS_TAG ? (uint32_t)schema->keywords : otherwise;
+}
+
+/* Only the runtime leaves that schema without fields. */
+static bool is_dotnet_sample(const struct nt_read_schema *schema)
+{
+	return schema->supplied && !schema->id && rt_event_role(schema) == RT_ROLE_THREAD_SAMPLE;
+}
+
+static int measure(struct nt_reader *reader, uint32_t *period)
+{
+	struct nt_table latest = { .value_size = sizeof(uint64_t) }; /* by thread */
+	const struct nt_read_event *event;
+	uint64_t sum = 0, gaps = 0;
+	int index = 0;
+
+	while ((event = nt_reader_next(reader))) {
+		uint64_t *time, gap;
+
+		if (!is_dotnet_sample(event->schema))
+			continue;
+		index = rt_trace_intern(&latest, &event->thread->tid, sizeof(event->thread->tid));
+		if (index < 0)
+			break;
+		time = nt_table_value(&latest, index);
+		gap = event->time - *time;
+		if (*time && gap <= (uint64_t)RT_DOTNET_SLACK * *period) {
+			sum += gap;
+			gaps++;
+		}
+		*time = event->time;
+	}
+	nt_table_free(&latest);
+	if (gaps)
+		*period = MIN(MAX(*period, sum / gaps), RING_SECOND);
+	return MIN(index, 0);
+}
+
+int rt_measure_period(struct rt_input *input)
+{
+	struct rt_source *again;
+	struct nt_reader *reader;
+	int err;
+
+	if (!input->header.late_names)
+		return 0;
+	err = rt_source_reopen(input->source, &again);
+	if (err)
+		return err;
+	reader = nt_reader_open(&(struct nt_source){ .read = rt_source_read, .context = again });
+	err = reader ? measure(reader, &input->period) : -ENOMEM;
+	nt_reader_close(reader);
+	rt_source_close(again);
+	return err;
+}
+
+/* Above 1,000 Hz most values are 0 and the others make up for them, but every sample must show. */
+uint32_t rt_value_period(const struct nt_read_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	uint64_t ms = nt_take_varuint(&in);
+
+	return in.failed ? RT_DEFAULT_PERIOD : MIN(ms, RING_SECOND / RING_MS) * RING_MS ?: 1;
+}
+
+uint64_t rt_period_as_keywords(uint32_t period)
+{
+	return (uint64_t)KEYWORDS_TAG << 32 | period;
+}

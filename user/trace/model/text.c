@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "user/trace/model/text.h"
+
+#include <string.h>
+#include <unistr.h>
+
+char *rt_digits(char *end, uint64_t number)
+{
+	do
+		*--end = (char)('0' + number % 10);
+	while (number /= 10);
+	return end;
+}
+
+/* With those that break a line or reorder it. */
+static bool is_control(ucs4_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
+}
+
+/* Writes the character at @text, as an escape if need be. Returns its size. */
+static __attribute__((noinline)) size_t put_unusual(FILE *out, const char *text, size_t left,
+						    bool json)
+{
+	ucs4_t code;
+	int size = u8_mbtoucr(&code, (const uint8_t *)text, left);
+
+	if (size > 0 && !is_control(code))
+		fwrite_unlocked(text, 1, size, out);
+	else if (json || size > 1)
+		fprintf(out, "\\u%04x", size > 0 ? code : 0xfffd);
+	else
+		fprintf(out, "\\x%02x", (uint8_t)*text);
+	return size > 0 ? size : 1;
+}
+
+static bool is_usual(char byte)
+{
+	return byte >= ' ' && byte <= '~';
+}
+
+static void put_escaped(FILE *out, const char *text, const char *end, bool json)
+{
+	while (text < end) {
+		if (is_usual(*text))
+			putc_unlocked(*text++, out);
+		else
+			text += put_unusual(out, text, end - text, json);
+	}
+}
+
+void rt_put_text(FILE *out, const char *text)
+{
+	put_escaped(out, text, text + strlen(text), false);
+}
+
+void rt_put_json_text(FILE *out, const char *json, size_t size)
+{
+	if (size == 1 && is_usual(*json)) /* as most parts are */
+		putc_unlocked(*json, out);
+	else
+		put_escaped(out, json, json + size, true);
+}

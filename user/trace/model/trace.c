@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+/* Which events the filter takes, and what they mean. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "nettrace/clr.h"
+#include "user/base/cursor.h"
+#include "user/protocol/options/providers.h"
+#include "user/trace/model/merge.h"
+#include "user/trace/model/period.h"
+#include "user/trace/model/span_filter.h"
+
+/* What follows from an event's schema. */
+struct note {
+	uint32_t kind, period;
+	uint8_t role, hooked;
+	bool taken;
+};
+
+void rt_trace_close(struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		rt_input_free(trace->inputs[i]);
+	free(trace->inputs);
+	free(trace->open);
+	nt_table_free(&trace->kinds);
+	nt_buffer_free(&trace->counts);
+	nt_table_free(&trace->pids);
+	nt_table_free(&trace->taken_pids);
+	rt_span_filter_close(trace->span_filter);
+	rt_held_free(&trace->held);
+}
+
+enum rt_role rt_event_role(const struct nt_read_schema *schema)
+{
+	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
+		return RT_ROLE_SYSTEM;
+	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cpu"))
+		return RT_ROLE_CPU;
+	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cswitch"))
+		return RT_ROLE_CSWITCH;
+	if (!strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id)
+		return RT_ROLE_THREAD_SAMPLE;
+	return RT_ROLE_PLAIN;
+}
+
+/* A kind's key is its provider and name. */
+static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *schema)
+{
+	struct nt_buffer key = { 0 };
+	char spare[32];
+	const char *name = rt_event_name(schema, spare);
+	int index;
+
+	nt_put(&key, schema->provider, strlen(schema->provider) + 1);
+	nt_put(&key, name, strlen(name) + 1);
+	index = key.failed ? -ENOMEM : rt_trace_intern(kinds, key.data, key.size);
+	nt_buffer_free(&key);
+	return index;
+}
+
+struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
+{
+	const char *key = nt_table_key(&trace->kinds, index, NULL);
+
+	return (struct rt_event_kind){ key, key + strlen(key) + 1,
+				       index < trace->counts.size / sizeof(uint64_t)
+					       ? ((uint64_t *)trace->counts.data)[index]
+					       : 0 };
+}
+
+__attribute__((cold)) static const struct note *make_note(struct rt_trace *trace,
+							  const struct nt_read_schema *schema)
+{
+	struct nt_buffer *notes = &trace->input->schemas;
+	int kind = intern_kind(&trace->kinds, schema);
+	enum rt_role role = rt_event_role(schema);
+	bool sample = rt_role_is_sample(role);
+	struct note *note;
+
+	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
+		nt_put(notes, &(struct note){ 0 }, sizeof(*note));
+	if (trace->counts.size < trace->kinds.count * sizeof(uint64_t))
+		nt_put_uint(&trace->counts, 0, sizeof(uint64_t));
+	if (kind < 0 || notes->failed || trace->counts.failed) {
+		trace->error = kind < 0 ? kind : -ENOMEM;
+		return NULL;
+	}
+	note = (struct note *)notes->data + schema->index;
+	*note = (struct note){
+		.kind = kind,
+		.period = sample ? rt_schema_period(schema, trace->input->period) : 0,
+		.role = role,
+		.hooked = rt_hooked_kind(schema),
+		.taken = rt_providers_take_id(trace->filter.providers, schema->provider,
+					      schema->level, sample ? 0 : schema->keywords,
+					      schema->id),
+	};
+	trace->input->native |=
+		role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
+	return note;
+}
+
+static const struct note *note_of(struct rt_trace *trace, const struct nt_read_schema *schema)
+{
+	const struct note *notes = (struct note *)trace->input->schemas.data;
+
+	if (schema->index < trace->input->schemas.size / sizeof(*notes) &&
+	    notes[schema->index].role != RT_ROLE_UNSEEN)
+		return &notes[schema->index];
+	return make_note(trace, schema);
+}
+
+static bool among(uint64_t id, const uint64_t *ids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ids[i] == id)
+			return true;
+	return !count;
+}
+
+static bool is_past_the_range(const struct rt_input *input)
+{
+	return input->event->time > input->wanted.to;
+}
+
+static bool passes(const struct rt_trace *trace, const struct nt_read_event *event)
+{
+	const struct rt_filter *filter = &trace->filter;
+
+	return !rt_input_is_early(trace->input) && !is_past_the_range(trace->input) &&
+	       among(event->thread->pid, filter->pids, filter->pid_count) &&
+	       among(event->thread->tid, filter->tids, filter->tid_count);
+}
+
+/*
+ * We write a sample twice: a cpu event, then its ThreadSample. Other writers have only one of the
+ * two. .NET, which writes no Universal events, counts threads that are off the CPU too.
+ */
+static bool counts_as_sample(struct rt_input *input, const struct nt_read_event *event)
+{
+	bool paired = input->last_cpu.unpaired && input->last_cpu.tid == event->thread->tid &&
+		      input->last_cpu.time == event->time;
+
+	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && input->native)
+		return false;
+	input->last_cpu.unpaired = false;
+	return !paired;
+}
+
+/* The value is in the input's ticks, which are nanoseconds in ours. */
+static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_event *event)
+{
+	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	__uint128_t ticks = nt_take_varuint(&in);
+
+	return in.failed ? 0 : ticks * RING_SECOND / input->header.ticks_per_second;
+}
+
+static void count_event(struct rt_trace *trace, const struct nt_read_event *event,
+			const struct note *note)
+{
+	struct rt_input *input = trace->input;
+
+	if (note->role == RT_ROLE_CPU) {
+		trace->period = note->period ?: rt_value_period(event);
+		input->last_cpu.unpaired = true;
+		input->last_cpu.tid = event->thread->tid;
+		input->last_cpu.time = event->time;
+	} else if (note->role == RT_ROLE_THREAD_SAMPLE && counts_as_sample(input, event)) {
+		trace->period = note->period ?: RT_DEFAULT_PERIOD;
+	} else if (note->role == RT_ROLE_CSWITCH) {
+		trace->blocked = time_blocked(input, event);
+	}
+	((uint64_t *)trace->counts.data)[trace->kind]++;
+	trace->events++;
+	trace->samples += trace->period != 0;
+	if (event->time > trace->end)
+		trace->end = event->time;
+}
+
+/* The row that ends a burst of samples belongs to no span, and .NET's tools need it. */
+static bool is_in_spans(struct rt_trace *trace, const struct nt_read_event *event,
+			enum rt_role role)
+{
+	return !trace->span_filter || rt_span_filter_passes(trace, event) ||
+	       (role == RT_ROLE_THREAD_SAMPLE && trace->with_names && event->size &&
+		*event->payload == NT_SAMPLE_OFF_CPU && trace->input->native);
+}
+
+/* We name an address before its first use, so our later names would only lengthen a subset. */
+static bool may_name_the_range(const struct rt_input *input)
+{
+	return !is_past_the_range(input) || input->header.late_names ||
+	       !rt_input_key(input, "ringtrace.Version");
+}
+
+/* Whether the caller gets the event. */
+static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
+{
+	const struct note *note = note_of(trace, event->schema);
+
+	if (note && event->schema->naming && !trace->unnamed)
+		trace->error = rt_names_learn(&trace->input->names, event);
+	if (!note || trace->error)
+		return false;
+	trace->kind = note->kind;
+	trace->hooked = note->hooked;
+	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
+	    !is_past_the_range(trace->input))
+		rt_held_release(trace, event);
+	trace->only_names = !is_in_spans(trace, event, note->role) || !note->taken ||
+			    event->outside || !passes(trace, event);
+	if (!trace->only_names) {
+		count_event(trace, event, note);
+		return true;
+	}
+	return trace->with_names && event->schema->naming && may_name_the_range(trace->input) &&
+	       among(event->thread->pid, trace->filter.pids, trace->filter.pid_count);
+}
+
+const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
+{
+	const struct nt_read_event *event;
+	bool done = false; /* with the current input */
+
+	trace->period = 0;
+	trace->blocked = 0;
+	while (!trace->error && (event = done ? rt_merge_drop(trace) : rt_merge_next(trace))) {
+		if (take_event(trace, event))
+			return event;
+		done = is_past_the_range(trace->input) && !trace->with_names;
+	}
+	rt_merge_stop(trace);
+	return NULL;
+}
+
+const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace)
+{
+	for (size_t i = 0; i < trace->input_count; i++)
+		if (trace->inputs[i]->status.ending > NT_COMPLETE)
+			return &trace->inputs[i]->status;
+	return NULL;
+}
+
+bool rt_trace_complete(const struct rt_trace *trace)
+{
+	return !rt_trace_fault(trace) && !trace->error;
+}
+
+const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])
+{
+	if (*schema->name)
+		return schema->name;
+	if (rt_event_role(schema) == RT_ROLE_THREAD_SAMPLE)
+		return "ThreadSample";
+	snprintf(spare, 32, "EventID(%u)", schema->id);
+	return spare;
+}
+
+bool rt_event_is_machinery(const struct nt_read_schema *schema)
+{
+	return schema->naming || rt_event_role(schema) != RT_ROLE_PLAIN ||
+	       !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
+	       !strcmp(schema->provider, NT_PROVIDER_CLR_RUNDOWN);
+}

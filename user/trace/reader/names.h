@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of processes and addresses, as of the last naming event learned. */
+#pragma once
+
+#include <limits.h>
+
+#include "nettrace/read/read.h"
+#include "user/base/dict.h"
+#include "user/trace/reader/managed.h"
+#include "user/trace/reader/source.h"
+
+#define RT_NAMES_MAX_BYTES ((size_t)1 << 30)
+
+/* The texts that it gives hold until it learns more. */
+struct rt_names {
+	struct nt_table texts;
+	struct nt_table processes;   /* by pid */
+	struct nt_table mapping_ids; /* to the index of the latest mapping with that id */
+	struct nt_buffer mappings;
+	struct rt_managed managed;
+	size_t cost;
+	uint64_t changes;
+};
+
+/* @function may lie in @spare. */
+struct rt_frame {
+	const char *function; /* else module+0xoffset, else the address */
+	const char *module;   /* a file's base name, or "" */
+	bool kernel;
+	uint32_t line; /* in @file, if a JIT gave it; else 0 */
+	const char *file;
+	char spare[NAME_MAX + 32];
+};
+
+void rt_names_init(struct rt_names *names);
+void rt_names_free(struct rt_names *names);
+
+/* Takes an event whose schema is @naming; passes over a malformed one. -E2BIG past the limit. */
+int rt_names_learn(struct rt_names *names, const struct nt_read_event *event);
+/*
+ * .NET names most methods at the end of its trace. If @header is of such a trace, this learns them
+ * by a pass of its own; a pipe is then first read to its end. Call it before the first event.
+ */
+int rt_names_look_ahead(struct rt_names *names, struct rt_source *source,
+			const struct nt_read_header *header);
+
+/* NULL if it has no name. */
+const char *rt_names_process(const struct rt_names *names, uint64_t pid);
+/* Differs whenever one of the process's names may. */
+uint64_t rt_names_version(const struct rt_names *names, uint64_t pid);
+void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address,
+		    struct rt_frame *frame);
