@@ -120,5 +120,5 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk user/*/*/*.mk packaging/*.mk tests/*.mk tests/*/*.mk)
+include $(wildcard user/*/*.mk user/*/*/*.mk packaging/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -14,7 +14,7 @@ NO_LTTNG := $(shell $(PKG_CONFIG) --exists lttng-ust || echo $(BENCH)/with_lttng
 
 bench: all $(filter-out $(NO_LTTNG),$(BENCH_PROGRAMS)) $(BENCH)/with_static \
 	$(BUILD)/tests/programs/guest $(call if_dotnet,$(BENCH)/eventpipe/EventPipe.dll)
-	@BUILD=$(abspath $(BUILD)) REFERENCE_READER=$(abspath $(lastword $(REFERENCE_READERS))) PYTHONPATH=tests \
+	@BUILD=$(abspath $(BUILD)) REFERENCE_READER=$(abspath $(lastword $(REFERENCE_READERS))) PYTHONPATH=tests/support \
 		$(PYTHON) tests/bench/bench.py --rounds $(ROUNDS) --dir $(BENCH_DIR) $(B)
 
 $(filter $(BENCH)/with_%,$(BENCH_PROGRAMS)): $(BENCH)/load.o

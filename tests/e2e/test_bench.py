@@ -29,7 +29,7 @@ bench.main()
 class Driver(Case):
     def test_a_missing_peer_gets_a_row_and_the_other_loads_keep_theirs(self):
         result = self.call(sys.executable, "-Bc", DRIVER, "--rounds", 2, "--dir", self.dir, status=1,
-                           env={"PYTHONPATH": f"{ROOT}/tests/bench:{ROOT}/tests"})
+                           env={"PYTHONPATH": f"{ROOT}/tests/bench:{ROOT}/tests/support"})
         cells = [[cell.strip() for cell in line.split("|")[1:-1]]
                  for line in result.stdout.splitlines()[4:]]
         measured = ["load 0", "2.00 ns (2.00–2.00)", "0", "", ""]

@@ -1,4 +1,4 @@
-"""tests/run.py leaves no test out without a line."""
+"""tests/support/run.py leaves no test out without a line."""
 
 import sys
 
@@ -21,7 +21,7 @@ class Runner(Case):
     def run_sample(self, decorator="", top="", condition=True, status=0, **env):
         (self.dir / "test_sample.py").write_text(
             SAMPLE.format(top, f"if {condition}:\n        {decorator}"))
-        return self.call(sys.executable, "-B", ROOT / "tests/run.py", ".", status=status, env={
+        return self.call(sys.executable, "-B", ROOT / "tests/support/run.py", ".", status=status, env={
             "CI": 1, "LACKS": "", "SANITIZE": "", "HEAVY": "", **env}).stdout
 
     def test_what_is_left_to_the_plain_build_has_a_line_and_passes_in_ci(self):

@@ -8,9 +8,9 @@ FAULTS := $(addprefix $(BUILD)/tests/faults/,inject.so subject)
 sweep-build: all $(FAULTS)
 
 sweep: sweep-build
-	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) QUICK=$(QUICK) PYTHONPATH=tests \
+	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) QUICK=$(QUICK) PYTHONPATH=tests/support \
 		CHECKER=$(shell $(CC) -print-file-name=$(if $(SANITIZE),libasan.so,liblsan.so)) \
-		$(PYTHON) tests/run.py tests/faults $(or $(T),test_sweep)
+		$(PYTHON) tests/support/run.py tests/faults $(or $(T),test_sweep)
 
 # Not sanitized, as the sanitizer's own start calls it.
 $(BUILD)/tests/faults/inject.so: $(addprefix tests/faults/,calls.c plan.c plan.h)
@@ -28,7 +28,7 @@ UNWATCHED := open close socket accept4 eventfd opendir closedir openat
 tsan-build: $(BUILD)/ringtrace $(BUILD)/tsan/races
 
 tsan: tsan-build
-	BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/run.py tests/faults test_races
+	BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support $(PYTHON) tests/support/run.py tests/faults test_races
 
 # It ignores fences. Ours order a bell's sleeper and ringer, or atomics, and hand over no data.
 $(BUILD)/tsan/%.o: %.c

@@ -13,7 +13,7 @@ test-as-docker: $(BUILD)/tests/hosts/docker
 
 $(HOSTS): test-as-%: test-build
 	BUILD=$(abspath $(BUILD)) KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS='$(LACKS)|perfview' \
-		tests/hosts/as.sh $* python3 tests/run.py tests/e2e $(T)
+		tests/hosts/as.sh $* python3 tests/support/run.py tests/e2e $(T)
 
 # A few tests on each: the library's own file, a client, the recorder, the hooks and each sampler.
 hosts: T := test_a_lone_event test_every_version_of_collect EventStacks.test_under_the_recorder \

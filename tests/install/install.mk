@@ -3,4 +3,4 @@
 .PHONY: test-install
 
 test-install: all
-	BUILD=$(abspath $(BUILD)) CC='$(CC)' $(PYTHON) tests/run.py tests/install $(T)
+	BUILD=$(abspath $(BUILD)) CC='$(CC)' $(PYTHON) tests/support/run.py tests/install $(T)

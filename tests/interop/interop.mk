@@ -23,7 +23,7 @@ interop: interop-build
 	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) DOTNET_TRACE=$(abspath $(DOTNET_TRACE)) \
 		DOTNET_COUNTERS=$(abspath $(DOTNET_COUNTERS)) LIVE_READER=$(abspath $(LIVE_READER)) \
 		TRACEEVENT_VERSIONS="$(TRACEEVENT_OLD) $(TRACEEVENT_NEW)" \
-		$(PYTHON) tests/run.py tests/interop $(T)
+		$(PYTHON) tests/support/run.py tests/interop $(T)
 
 $(BUILD)/tests/interop/corners: $(BUILD)/tests/interop/corners.o $(BUILD)/tests/internals.a
 	$(CC) $^ $(ALL_LDFLAGS) -o $@

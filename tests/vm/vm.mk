@@ -4,15 +4,15 @@
 
 vm: all $(BUILD)/vm/initrd $(addprefix $(BUILD)/tests/,programs/flood programs/spin programs/waits \
 	unwind/emitter)
-	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Amd64
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/support/run.py tests/vm Amd64
 
 vm-arm64: all cross-build $(BUILD)/arm64/vm/initrd
-	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/vm Arm64
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/support/run.py tests/vm Arm64
 
 vm-e2e: test-build $(BUILD)/vm/initrd
 	BUILD=$(abspath $(BUILD)) tests/vm/boot.sh amd64 "echo 2 >/proc/sys/kernel/perf_event_paranoid; \
 		BUILD=$(abspath $(BUILD)) JOBS=1 SLOWER=4 \
-		KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS=perfview python3 tests/run.py tests/e2e $(T)"
+		KERNEL_UNWIND=$(KERNEL_UNWIND) LACKS=perfview python3 tests/support/run.py tests/e2e $(T)"
 
 cross-programs: $(BUILD)/tests/programs/plugins/requests
 

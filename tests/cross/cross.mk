@@ -10,7 +10,7 @@ CROSS_PACKAGES := libc6-dev libbpf-dev libdw-dev libelf-dev liburing-dev \
 .PHONY: cross cross-build cross-programs
 
 cross: all cross-build
-	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py tests/cross $(T)
+	BUILD=$(abspath $(BUILD)) $(PYTHON) tests/support/run.py tests/cross $(T)
 
 cross-build: $(BUILD)/arm64-sysroot/.unpacked
 	PKG_CONFIG_LIBDIR=$(CROSS_LIBS)/pkgconfig PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
@@ -21,6 +21,6 @@ cross-build: $(BUILD)/arm64-sysroot/.unpacked
 cross-programs: all examples $(BUILD)/tests/check \
 	$(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-$(BUILD)/arm64-sysroot/.unpacked: tests/sysroot.sh tests/cross.mk
-	tests/sysroot.sh $(@D) $(CROSS_PACKAGES)
+$(BUILD)/arm64-sysroot/.unpacked: tests/cross/sysroot.sh tests/cross/cross.mk
+	tests/cross/sysroot.sh $(@D) $(CROSS_PACKAGES)
 	touch $@

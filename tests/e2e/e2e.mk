@@ -23,7 +23,7 @@ test-unit: $(BUILD)/tests/check
 # T=word runs the tests that have it in their name.
 test-e2e: test-build
 	BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) KERNEL_UNWIND=$(KERNEL_UNWIND) \
-		$(PYTHON) tests/run.py tests/e2e $(T)
+		$(PYTHON) tests/support/run.py tests/e2e $(T)
 
 # Tests take from here what they use.
 INTERNALS := $(BUILD)/tests/internals.a
@@ -36,7 +36,7 @@ $(BUILD)/tests/check: $(UNIT) $(INTERNALS)
 	$(CC) $^ $(ALL_LDFLAGS) $(CLI_LIBS) $(PROFILER_LIBS) $(call libs,check) -o $@
 
 $(BUILD)/tests/programs/%: tests/programs/%.c $(BUILD)/libringtrace.so \
-	$(if $(SANITIZE),$(BUILD)/tests/quiet_fork.o)
+	$(if $(SANITIZE),$(BUILD)/tests/support/quiet_fork.o)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $< $(filter %/quiet_fork.o,$^) $(USE_LIBRARY) -o $@
 

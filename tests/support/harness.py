@@ -15,7 +15,7 @@ import time
 import unittest
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 RINGTRACE = BUILD / "ringtrace"
 # Checks what other commands wrote. A sanitized one takes three times as long to start.
