@@ -32,12 +32,12 @@ RT_STEP_INLINE __u64 rt_unwind_address(const struct rt_registers *registers)
 }
 
 /* The caller's registers, until they are known to be good. */
-struct rt_caller {
+struct rt_unwound {
 	__u64 pc, sp, fp, extra;
 };
 
 RT_STEP_INLINE enum rt_step rt_step_to(struct rt_registers *registers,
-				       const struct rt_caller *caller, bool exact, bool chained)
+				       const struct rt_unwound *caller, bool exact, bool chained)
 {
 	/* Pointer authentication signs a return address in its upper bits. */
 	__u64 pc = RT_AARCH64 ? caller->pc & (RT_ADDRESS_LIMIT - 1) : caller->pc;
@@ -56,7 +56,7 @@ RT_STEP_INLINE enum rt_step rt_step_to(struct rt_registers *registers,
 /* Code that has no rows may use fp for anything, so what it points at must look like a frame. */
 RT_STEP_INLINE enum rt_step rt_step_chain(struct rt_registers *registers, void *memory)
 {
-	struct rt_caller caller = { .sp = registers->fp + 16 };
+	struct rt_unwound caller = { .sp = registers->fp + 16 };
 	__u64 fp = registers->fp;
 
 	if (!fp && registers->chained)
@@ -75,7 +75,7 @@ RT_STEP_INLINE enum rt_step rt_step_chain(struct rt_registers *registers, void *
 /* The handler may have run on another stack, so sp may move either way. */
 RT_STEP_INLINE enum rt_step rt_step_signal(struct rt_registers *registers, void *memory)
 {
-	struct rt_caller caller;
+	struct rt_unwound caller;
 	__u64 sp = registers->sp;
 
 	/* There a frame record does not tell its caller's sp. */
@@ -110,7 +110,7 @@ RT_STEP_INLINE enum rt_step rt_step_frame(struct rt_registers *registers, __u32 
 	__u64 base = RT_RULE_KIND(rule) == RT_KIND_FP ? registers->fp : registers->sp;
 	__u64 size = RT_RULE_SIZE(rule) * RT_SIZE_UNIT, link;
 	__u32 fp_slot = RT_RULE_FP_SLOT(rule), link_slot = RT_RULE_EXTRA_SLOT(rule);
-	struct rt_caller caller = { .pc = registers->extra, .fp = registers->fp };
+	struct rt_unwound caller = { .pc = registers->extra, .fp = registers->fp };
 
 	link = link_slot & RT_SLOT_FROM_BASE ? 8ULL * (link_slot - RT_SLOT_FROM_BASE)
 					     : size - 8ULL * link_slot;
@@ -170,7 +170,7 @@ RT_STEP_INLINE bool rt_step_cfa(const struct rt_registers *registers, __u32 rule
 
 RT_STEP_INLINE enum rt_step rt_step_frame(struct rt_registers *registers, __u32 rule, void *memory)
 {
-	struct rt_caller caller = { .fp = registers->fp, .extra = registers->extra };
+	struct rt_unwound caller = { .fp = registers->fp, .extra = registers->extra };
 	__u32 fp_slot = RT_RULE_FP_SLOT(rule), rbx_slot = RT_RULE_EXTRA_SLOT(rule);
 	__u64 top;
 
@@ -190,8 +190,8 @@ RT_STEP_INLINE enum rt_step rt_step_frame(struct rt_registers *registers, __u32 
 
 RT_STEP_INLINE enum rt_step rt_step_vfork(struct rt_registers *registers)
 {
-	struct rt_caller caller = { registers->scratch[RT_RDI], registers->sp, registers->fp,
-				    registers->extra };
+	struct rt_unwound caller = { registers->scratch[RT_RDI], registers->sp, registers->fp,
+				     registers->extra };
 
 	return registers->exact ? rt_step_to(registers, &caller, false, false) : RT_STEP_BROKEN;
 }

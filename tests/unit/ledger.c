@@ -11,10 +11,10 @@
 #define STEP (100 * (int64_t)RING_MS)
 #define PARTS 1000
 
-static const struct rt_ledger_rules rules = { 10 * RING_MS, 10 * RING_MS, 2 * RING_SECOND };
+static const struct rt_cpu_ledger_rules rules = { 10 * RING_MS, 10 * RING_MS, 2 * RING_SECOND };
 
 struct run {
-	struct rt_ledger ledger;
+	struct rt_cpu_ledger ledger;
 	unsigned short seed[3];
 	uint64_t now, shown;
 };
@@ -29,13 +29,13 @@ static void spend(struct run *run, int seconds, double share)
 			if (erand48(run->seed) * PARTS < share * STEP / (double)rules.period)
 				run->ledger.missing -= rules.period;
 		run->now += STEP;
-		run->shown += rt_ledger_settle(&run->ledger, &rules, run->now, false);
+		run->shown += rt_cpu_ledger_settle(&run->ledger, &rules, run->now, false);
 	}
 }
 
 static uint64_t finish(struct run *run)
 {
-	return run->shown + rt_ledger_settle(&run->ledger, &rules, run->now, true);
+	return run->shown + rt_cpu_ledger_settle(&run->ledger, &rules, run->now, true);
 }
 
 TEST(chance_shows_as_nothing_that_matters)
@@ -70,7 +70,7 @@ TEST(samples_that_come_late_are_waited_for)
 	for (int call = 0; call < 20; call++) {
 		spend(&run, 1, 0);
 		run.ledger.missing -= RING_SECOND;
-		rt_ledger_settle(&run.ledger, &rules, run.now, false);
+		rt_cpu_ledger_settle(&run.ledger, &rules, run.now, false);
 	}
 	ck_assert_uint_eq(finish(&run), 0);
 }

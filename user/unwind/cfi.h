@@ -20,7 +20,7 @@ struct rt_cfi_section {
 /* One function's entry (FDE), with what its common entry (CIE) adds. */
 struct rt_cfi_function {
 	uint64_t start, end;
-	struct rt_cursor common, own; /* instructions */
+	struct rt_dwarf_cursor common, own; /* instructions */
 	uint64_t code_factor;
 	int64_t data_factor;
 	uint64_t return_column;

@@ -14,13 +14,13 @@
 #define RT_PE_PCREL 0x10
 #define RT_PE_DATAREL 0x30
 
-struct rt_cursor {
+struct rt_dwarf_cursor {
 	const uint8_t *at, *end;
 	uint64_t bias; /* a byte's address in the code's terms, less its address here */
 	bool failed;
 };
 
-static inline uint64_t rt_cursor_fail(struct rt_cursor *cursor)
+static inline uint64_t rt_dwarf_cursor_fail(struct rt_dwarf_cursor *cursor)
 {
 	cursor->at = cursor->end;
 	cursor->failed = true;
@@ -28,30 +28,31 @@ static inline uint64_t rt_cursor_fail(struct rt_cursor *cursor)
 }
 
 /* Splits off the next @size bytes. */
-static inline struct rt_cursor rt_cursor_take(struct rt_cursor *cursor, uint64_t size)
+static inline struct rt_dwarf_cursor rt_dwarf_cursor_take(struct rt_dwarf_cursor *cursor,
+							  uint64_t size)
 {
-	struct rt_cursor part = *cursor;
+	struct rt_dwarf_cursor part = *cursor;
 
 	if (size > (size_t)(cursor->end - cursor->at)) {
-		rt_cursor_fail(cursor);
+		rt_dwarf_cursor_fail(cursor);
 		return *cursor;
 	}
 	part.end = cursor->at += size;
 	return part;
 }
 
-static inline uint64_t rt_cursor_uint(struct rt_cursor *cursor, size_t width)
+static inline uint64_t rt_dwarf_cursor_uint(struct rt_dwarf_cursor *cursor, size_t width)
 {
 	uint64_t value = 0;
 
 	if (width > (size_t)(cursor->end - cursor->at))
-		return rt_cursor_fail(cursor);
+		return rt_dwarf_cursor_fail(cursor);
 	for (size_t i = 0; i < width; i++)
 		value |= (uint64_t)*cursor->at++ << 8 * i;
 	return value;
 }
 
-static inline uint64_t rt_cursor_leb(struct rt_cursor *cursor, bool is_signed)
+static inline uint64_t rt_dwarf_cursor_leb(struct rt_dwarf_cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;
 
@@ -63,23 +64,23 @@ static inline uint64_t rt_cursor_leb(struct rt_cursor *cursor, bool is_signed)
 			continue;
 		return is_signed && byte & 0x40 ? value | ~(uint64_t)0x7f << shift : value;
 	}
-	return rt_cursor_fail(cursor);
+	return rt_dwarf_cursor_fail(cursor);
 }
 
-static inline uint64_t rt_cursor_pointer(struct rt_cursor *cursor, uint8_t encoding)
+static inline uint64_t rt_dwarf_cursor_pointer(struct rt_dwarf_cursor *cursor, uint8_t encoding)
 {
 	static const uint8_t widths[8] = { 8, 0, 2, 4, 8 };
 	uint64_t place = (uintptr_t)cursor->at + cursor->bias, width = widths[encoding & 7], value;
 
 	if ((encoding & 7) == RT_PE_ULEB)
-		value = rt_cursor_leb(cursor, encoding & RT_PE_SIGNED);
+		value = rt_dwarf_cursor_leb(cursor, encoding & RT_PE_SIGNED);
 	else if (width)
-		value = rt_cursor_uint(cursor, width);
+		value = rt_dwarf_cursor_uint(cursor, width);
 	else
-		return rt_cursor_fail(cursor);
+		return rt_dwarf_cursor_fail(cursor);
 	if (width && encoding & RT_PE_SIGNED && value >> (8 * width - 1))
 		value |= ~(uint64_t)0 << (8 * width - 1);
 	if ((encoding & ~RT_PE_FORMAT) == RT_PE_PCREL)
 		return place + value;
-	return encoding & ~RT_PE_FORMAT ? rt_cursor_fail(cursor) : value;
+	return encoding & ~RT_PE_FORMAT ? rt_dwarf_cursor_fail(cursor) : value;
 }

@@ -32,7 +32,7 @@ static void sweep(const char *folder)
 }
 
 /* The file takes the mode that the socket has at bind(), so it is never open to others. */
-static int bind_and_listen(struct rt_listener *listener)
+static int bind_and_listen(struct rt_socket_file *listener)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
 	struct stat file;
@@ -50,7 +50,7 @@ static int bind_and_listen(struct rt_listener *listener)
 	return err;
 }
 
-int rt_listen(struct rt_listener *listener)
+int rt_listen(struct rt_socket_file *listener)
 {
 	int fd;
 
@@ -63,7 +63,7 @@ int rt_listen(struct rt_listener *listener)
 	return fd;
 }
 
-int rt_listen_in(struct rt_listener *listener, const char *folder)
+int rt_listen_in(struct rt_socket_file *listener, const char *folder)
 {
 	struct rt_ipc_name name = { getpid(), rt_ipc_start_time(0) };
 	int fd = -EADDRINUSE;
@@ -78,7 +78,7 @@ int rt_listen_in(struct rt_listener *listener, const char *folder)
 	return fd;
 }
 
-void rt_listener_unlink(const struct rt_listener *listener)
+void rt_socket_file_unlink(const struct rt_socket_file *listener)
 {
 	struct stat file;
 

@@ -7,15 +7,15 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-struct rt_listener {
+struct rt_socket_file {
 	struct sockaddr_un address;
 	dev_t device;
 	ino_t inode;
 };
 
 /* These return a descriptor that does not block, or log why not and return -errno. */
-int rt_listen(struct rt_listener *listener);
+int rt_listen(struct rt_socket_file *listener);
 /* Sweeps @folder, and listens there under the name that clients look for. */
-int rt_listen_in(struct rt_listener *listener, const char *folder);
+int rt_listen_in(struct rt_socket_file *listener, const char *folder);
 
-void rt_listener_unlink(const struct rt_listener *listener);
+void rt_socket_file_unlink(const struct rt_socket_file *listener);

@@ -136,7 +136,7 @@ void rt_ports_unlink(void)
 {
 	for_each_port(port)
 		if (port->fd >= 0)
-			rt_listener_unlink(&port->socket);
+			rt_socket_file_unlink(&port->socket);
 }
 
 void rt_ports_close(void)

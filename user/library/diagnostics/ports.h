@@ -7,7 +7,7 @@
 #define RT_MAX_PORTS 17
 
 struct rt_port {
-	struct rt_listener socket;
+	struct rt_socket_file socket;
 	bool listens; /* else we connect to the client */
 	bool suspended;
 	int fd;		    /* that it listens on, or -1 */

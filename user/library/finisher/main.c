@@ -30,7 +30,7 @@ struct client {
 	LIST_ENTRY(client) link;
 	int connection;
 	bool settles; /* so it has no trace, and nobody need wait for it */
-	struct rt_orphan orphan;
+	struct rt_orphan_session orphan;
 };
 
 static LIST_HEAD(, client) clients;
@@ -42,7 +42,7 @@ static uint64_t secret;
 /* A peer of our own user may ask for less than we have; any other has what the kernel says. */
 static void choose_credentials(struct client *client)
 {
-	struct rt_orphan *orphan = &client->orphan;
+	struct rt_orphan_session *orphan = &client->orphan;
 	struct rt_credentials *chosen = &orphan->credentials;
 	socklen_t size = sizeof(chosen->groups);
 
@@ -116,7 +116,7 @@ static void settle(struct client *asker)
 /* The worker's copy of the list is as it was at the fork, so long as nobody was changing it. */
 static void finish(struct client *client)
 {
-	struct rt_orphan *orphan = &client->orphan;
+	struct rt_orphan_session *orphan = &client->orphan;
 	struct client *other;
 
 	LIST_FOREACH(other, &clients, link)
@@ -132,7 +132,7 @@ static bool receive(int fd, struct rt_finisher_message *message, int fds[RT_MAX_
 	       sizeof(*message);
 }
 
-static bool map(struct rt_orphan *orphan, const struct rt_watch *watch, int fd)
+static bool map(struct rt_orphan_session *orphan, const struct rt_watch *watch, int fd)
 {
 	struct ring_set rings;
 	void *journal;
@@ -157,7 +157,7 @@ static bool map(struct rt_orphan *orphan, const struct rt_watch *watch, int fd)
 /* Until the flusher is gone. */
 static void watch(struct client *client)
 {
-	struct rt_orphan *orphan = &client->orphan;
+	struct rt_orphan_session *orphan = &client->orphan;
 	struct rt_finisher_message message;
 	int fds[RT_MAX_PASSED_FDS];
 
@@ -198,7 +198,7 @@ static void serve(struct client *client)
 
 static void forget(struct client *client)
 {
-	struct rt_orphan *orphan = &client->orphan;
+	struct rt_orphan_session *orphan = &client->orphan;
 
 	pthread_mutex_lock(&lock);
 	LIST_REMOVE(client, link);

@@ -20,18 +20,18 @@
 #include "user/session/session.h"
 
 struct job {
-	struct rt_orphan *orphan;
+	struct rt_orphan_session *orphan;
 	struct rt_resume_point *point;
 	struct rt_resume resume;
 	bool in_folder;
 };
 
-static struct rt_resume_point *last_commit(const struct rt_orphan *orphan)
+static struct rt_resume_point *last_commit(const struct rt_orphan_session *orphan)
 {
 	return rt_resume_point(orphan->journal, &orphan->rings.shape, orphan->journal->commits);
 }
 
-bool rt_orphan_needs_work(const struct rt_orphan *orphan)
+bool rt_orphan_needs_work(const struct rt_orphan_session *orphan)
 {
 	const struct rt_resume_point *point = last_commit(orphan);
 
@@ -48,7 +48,7 @@ static bool has_segments(const struct rt_output_config *output)
 /* Writes the @size bytes that end the commit. They may wrap around the queue's end. */
 static int write_backlog(const struct job *job, uint64_t size)
 {
-	const struct rt_orphan *orphan = job->orphan;
+	const struct rt_orphan_session *orphan = job->orphan;
 	uint64_t capacity = lseek(orphan->queue, 0, SEEK_END), end = job->point->queue_end;
 	uint64_t wrapped = size - MIN(size, end);
 	const char *queue = mmap(NULL, capacity, PROT_READ, MAP_SHARED, orphan->queue, 0);
@@ -63,7 +63,7 @@ static int write_backlog(const struct job *job, uint64_t size)
 /* Makes the file just as long as at the commit. The rings have again what came after that. */
 static int restore_file(struct job *job)
 {
-	const struct rt_orphan *orphan = job->orphan;
+	const struct rt_orphan_session *orphan = job->orphan;
 	struct rt_resume_point *point = job->point;
 	uint64_t size = lseek(orphan->output, 0, SEEK_END);
 
@@ -86,7 +86,7 @@ static void end_segment(struct job *job)
 /* Sets what the session is to write to. False if nothing can be added to the trace. */
 static bool find_place(struct job *job)
 {
-	struct rt_orphan *orphan = job->orphan;
+	struct rt_orphan_session *orphan = job->orphan;
 	struct rt_resume_point *point = job->point;
 	bool segmented = has_segments(&orphan->watch.output);
 	bool opened = orphan->output >= 0 && orphan->segment.number == point->segment;
@@ -108,7 +108,7 @@ static bool find_place(struct job *job)
 
 static int open_sink(const struct job *job, const struct rt_feed *feed, struct rt_sink **sink)
 {
-	const struct rt_orphan *orphan = job->orphan;
+	const struct rt_orphan_session *orphan = job->orphan;
 	const struct rt_output_config *output = &orphan->watch.output;
 	bool forked = orphan->watch.parent_lost;
 
@@ -163,7 +163,7 @@ static struct rt_output *open_output(void *context, const struct rt_feed *feed)
 
 static void *await_death(void *context)
 {
-	struct rt_orphan *orphan = context;
+	struct rt_orphan_session *orphan = context;
 
 	poll(&(struct pollfd){ .fd = orphan->process, .events = POLLIN }, 1, -1);
 	ring_store(&orphan->rings.header->closed, 1, RELEASE);
@@ -178,7 +178,7 @@ static void set_state(struct rt_journal_in_memory *journal, enum rt_watch_state 
 }
 
 /* Until the program closes the session, or ends. */
-static void serve_program(struct rt_orphan *orphan)
+static void serve_program(struct rt_orphan_session *orphan)
 {
 	uint32_t *bell = &orphan->journal->to_finisher;
 	pthread_t thread;
@@ -204,7 +204,7 @@ static void tell_of_samples(int fd)
 
 static void run_session(struct job *job)
 {
-	struct rt_orphan *orphan = job->orphan;
+	struct rt_orphan_session *orphan = job->orphan;
 	struct rt_session_config config = {
 		.options.output = orphan->watch.output.name,
 		.own = { open_output, job },
@@ -229,7 +229,7 @@ static void run_session(struct job *job)
 		tell_of_samples(job->resume.fd);
 }
 
-void rt_orphan_finish(struct rt_orphan *orphan)
+void rt_orphan_finish(struct rt_orphan_session *orphan)
 {
 	size_t size = rt_resume_point_size(&orphan->rings.shape);
 	struct job job = { orphan, malloc(size), .resume.fd = -1,

@@ -7,7 +7,7 @@
 
 #include "user/session/recovery/finisher.h"
 
-struct rt_orphan {
+struct rt_orphan_session {
 	struct ucred peer;
 	struct rt_credentials credentials; /* the most that may be used for it */
 	struct rt_watch watch;
@@ -20,6 +20,6 @@ struct rt_orphan {
 };
 
 /* Whether its trace lacks anything. */
-bool rt_orphan_needs_work(const struct rt_orphan *orphan);
+bool rt_orphan_needs_work(const struct rt_orphan_session *orphan);
 /* Writes the rest of its trace. It changes the working folder, so it needs a process of its own. */
-void rt_orphan_finish(struct rt_orphan *orphan);
+void rt_orphan_finish(struct rt_orphan_session *orphan);

@@ -27,7 +27,7 @@
 	"the kernel throttles high rates, and skips BPF programs inside BPF map calls"
 
 struct account {
-	struct rt_ledger ledger;
+	struct rt_cpu_ledger ledger;
 	pid_t pid;
 	bool opened, ended, left, warned;
 	int64_t own, children; /* CPU time, as last read */
@@ -55,7 +55,7 @@ static bool follows_children(const struct rt_audit *audit)
 	return audit->config->scope != RT_SCOPE_SELF && audit->config->scope != RT_SCOPE_CGROUP;
 }
 
-static void add_time(struct rt_ledger *ledger, int64_t time)
+static void add_time(struct rt_cpu_ledger *ledger, int64_t time)
 {
 	ledger->used += time;
 	ledger->missing += time;
@@ -92,7 +92,7 @@ static void open_account(struct rt_audit *audit, struct account *account, int64_
 	account->own = own;
 	account->children = (int64_t)stat->children_time;
 	excuse_our_threads(audit, account);
-	account->ledger = (struct rt_ledger){ 0 };
+	account->ledger = (struct rt_cpu_ledger){ 0 };
 }
 
 static void read_account(struct rt_audit *audit, struct account *account)
@@ -207,7 +207,7 @@ static void show(struct rt_audit *audit, struct rt_timeline *timeline, pid_t pid
 	audit->shown_until = MAX(audit->shown_until, out.sample.time + step);
 }
 
-static bool is_notable(const struct rt_ledger *ledger)
+static bool is_notable(const struct rt_cpu_ledger *ledger)
 {
 	return ledger->shown > ledger->used / NOTABLE_PART;
 }
@@ -229,10 +229,10 @@ static void warn(struct rt_audit *audit, const struct rt_process *process, const
 /* At once, while the process is still there to look at. */
 static void seek_cause(struct rt_audit *audit, struct account *account, char cause[RT_CAUSE_SIZE])
 {
-	if (rt_ledger_is_short(&account->ledger, &audit->rules))
+	if (rt_cpu_ledger_is_short(&account->ledger, &audit->rules))
 		excuse_our_threads(audit, account);
 	if (!account->warned && audit->warnings < MAX_WARNINGS && audit->sampler->ops->explain &&
-	    rt_ledger_is_short(&account->ledger, &audit->rules))
+	    rt_cpu_ledger_is_short(&account->ledger, &audit->rules))
 		audit->sampler->ops->explain(audit->sampler, account->pid, cause);
 }
 
@@ -248,7 +248,8 @@ static void settle_account(struct rt_audit *audit, struct account *account,
 	if (account->left || !process || !process->announced)
 		return;
 	seek_cause(audit, account, cause);
-	periods = rt_ledger_settle(&account->ledger, &audit->rules, from, last || account->ended);
+	periods =
+		rt_cpu_ledger_settle(&account->ledger, &audit->rules, from, last || account->ended);
 	if (periods)
 		show(audit, timeline, account->pid, periods, from);
 	if (!account->warned && (*cause || is_notable(&account->ledger))) {
@@ -294,7 +295,7 @@ static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, u
 	if (!follows_children(audit) ||
 	    !rt_processes_find(audit->sampler->processes, audit->reaper))
 		return;
-	periods = rt_ledger_settle(&audit->ended, &audit->rules, from, last);
+	periods = rt_cpu_ledger_settle(&audit->ended, &audit->rules, from, last);
 	if (!periods)
 		return;
 	/* On the same threads as the reaper's own. */

@@ -11,8 +11,8 @@
 /* Of CPU time. The past fades, or hours of it would hide a miss of seconds. */
 #define MEMORY (30 * (int64_t)RING_SECOND)
 
-static bool is_beyond_chance(const struct rt_ledger *ledger, const struct rt_ledger_rules *rules,
-			     int64_t missing)
+static bool is_beyond_chance(const struct rt_cpu_ledger *ledger,
+			     const struct rt_cpu_ledger_rules *rules, int64_t missing)
 {
 	double total = (double)(missing + ledger->shown);
 
@@ -21,13 +21,15 @@ static bool is_beyond_chance(const struct rt_ledger *ledger, const struct rt_led
 				       (double)rules->grain;
 }
 
-bool rt_ledger_is_short(const struct rt_ledger *ledger, const struct rt_ledger_rules *rules)
+bool rt_cpu_ledger_is_short(const struct rt_cpu_ledger *ledger,
+			    const struct rt_cpu_ledger_rules *rules)
 {
 	return is_beyond_chance(ledger, rules, ledger->missing);
 }
 
 /* What has been missing throughout the delay, and at two calls at least. */
-static int64_t overdue(struct rt_ledger *ledger, const struct rt_ledger_rules *rules, uint64_t now)
+static int64_t overdue(struct rt_cpu_ledger *ledger, const struct rt_cpu_ledger_rules *rules,
+		       uint64_t now)
 {
 	uint64_t slot = now / (rules->delay / (RT_LEDGER_SLOTS - 1));
 	size_t passed = ledger->slot ? MIN(slot - ledger->slot, RT_LEDGER_SLOTS - 1) : 1;
@@ -43,15 +45,15 @@ static int64_t overdue(struct rt_ledger *ledger, const struct rt_ledger_rules *r
 	return all;
 }
 
-static void write_off(struct rt_ledger *ledger, int64_t time)
+static void write_off(struct rt_cpu_ledger *ledger, int64_t time)
 {
 	ledger->missing -= time;
 	for (size_t i = 0; i < RT_LEDGER_SLOTS; i++)
 		ledger->least[i] -= time;
 }
 
-uint64_t rt_ledger_settle(struct rt_ledger *ledger, const struct rt_ledger_rules *rules,
-			  uint64_t now, bool last)
+uint64_t rt_cpu_ledger_settle(struct rt_cpu_ledger *ledger, const struct rt_cpu_ledger_rules *rules,
+			      uint64_t now, bool last)
 {
 	int64_t due = last ? ledger->missing : overdue(ledger, rules, now);
 	int64_t shown = is_beyond_chance(ledger, rules, due) ? due - due % rules->period : 0;

@@ -162,7 +162,7 @@ static enum rt_fate fate_of(const struct rt_http *http)
 static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read_event *event)
 {
 	struct rt_pprof_row *row;
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 	uint64_t key[2];
 	int index;
 

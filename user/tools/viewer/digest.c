@@ -23,7 +23,7 @@ static bool has_a_rate(const struct rt_trace *trace, const struct nt_read_event 
 	       strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0;
 }
 
-static void add_sample(struct rt_digest *digest, const struct rt_sample *sample)
+static void add_sample(struct rt_digest *digest, const struct rt_profile_sample *sample)
 {
 	struct rt_cell cell = { RT_GRID_THREADS, 0, sample->thread, sample->stack };
 
@@ -45,7 +45,7 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 {
 	struct rt_trace *trace = conversion->trace;
 	struct rt_cell cell = { .part = RT_GRID_EVENTS, .row = trace->kind };
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 
 	rt_grid_advance(&digest->grid, event->time);
 	if (conversion->arguments && rt_has_command_lines(event->schema))
@@ -60,7 +60,7 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 static int read_trace(struct rt_digest *digest, const struct rt_conversion *conversion)
 {
 	const struct nt_read_event *event;
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 	uint64_t lost = 0;
 
 	if (conversion->trace->in_turn) /* the first event need not be the earliest */

@@ -223,7 +223,7 @@ static void put_row_label(const struct packer *packer, struct rt_cell cell)
 
 		put_label(packer->out, kind.provider, kind.name, "");
 	} else {
-		struct rt_thread thread =
+		struct rt_profile_thread thread =
 			rt_profile_thread(packer->conversion->profile, ranked[cell.row]);
 
 		snprintf(tid, sizeof(tid), "%" PRIu64, thread.tid);

@@ -84,7 +84,7 @@ static void put_function(struct intake *in, uint32_t index)
 	}
 }
 
-static bool fits(struct intake *in, struct rt_stack stack, size_t cells)
+static bool fits(struct intake *in, struct rt_profile_stack stack, size_t cells)
 {
 	in->frames += stack.depth;
 	in->cells += cells;
@@ -92,7 +92,7 @@ static bool fits(struct intake *in, struct rt_stack stack, size_t cells)
 	       in->cells <= RT_PAGE_MAX_STACK_CELLS;
 }
 
-static int keep(struct intake *in, struct rt_stack stack, size_t cells)
+static int keep(struct intake *in, struct rt_profile_stack stack, size_t cells)
 {
 	uint32_t leaf = rt_profile_leaf(in->profile, stack), below = 0;
 	struct nt_table *stacks = &in->kept->stacks;
@@ -125,7 +125,7 @@ static int heavier_first(uint32_t a, uint32_t b, const void *profile)
 static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)
 {
 	for (uint32_t i = 0; i < in->profile->stacks.count; i++) {
-		struct rt_stack stack = rt_profile_stack(in->profile, order[i]);
+		struct rt_profile_stack stack = rt_profile_stack(in->profile, order[i]);
 		int index = keep(in, stack, stacks ? stacks[order[i]] : 0);
 		struct rt_page_stack *kept;
 

@@ -79,7 +79,7 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 {
 	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
 					 event->thread->tid, MAX(event->time, 0) };
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 	char spare[32];
 	int taken;
 
@@ -120,7 +120,7 @@ static int put_events(struct rt_chrome *chrome)
 			lost = trace->lost;
 		}
 	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
-	for (struct rt_sample sample;
+	for (struct rt_profile_sample sample;
 	     !err && rt_profile_take_held(chrome->profile, trace, &sample);)
 		err = rt_chrome_sample(chrome, &sample);
 	return err;

@@ -44,5 +44,5 @@ int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
 		    struct rt_chrome_place place);
 void rt_chrome_end_slices(struct rt_chrome *chrome);
 
-int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample);
+int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *sample);
 int rt_chrome_end_samples(struct rt_chrome *chrome);

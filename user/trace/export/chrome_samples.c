@@ -54,7 +54,7 @@ static void close_frames(struct rt_chrome *chrome, struct flame *flame, size_t k
 	flame->frames.size = kept * sizeof(struct frame);
 }
 
-static int open_frames(struct flame *flame, struct rt_stack stack)
+static int open_frames(struct flame *flame, struct rt_profile_stack stack)
 {
 	for (size_t i = stack.depth - depth_of(flame); i--;)
 		nt_put(&flame->frames,
@@ -63,7 +63,7 @@ static int open_frames(struct flame *flame, struct rt_stack stack)
 	return flame->frames.failed ? -ENOMEM : 0;
 }
 
-static size_t shared_depth(const struct flame *flame, struct rt_stack stack)
+static size_t shared_depth(const struct flame *flame, struct rt_profile_stack stack)
 {
 	const struct frame *frames = (struct frame *)flame->frames.data;
 	size_t depth = 0;
@@ -77,7 +77,7 @@ static size_t shared_depth(const struct flame *flame, struct rt_stack stack)
 static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 {
 	if (index == chrome->flames.size / sizeof(struct flame)) {
-		struct rt_thread thread = rt_profile_thread(chrome->profile, index);
+		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, index);
 		struct flame flame = { .place = { thread.pid, thread.tid + TRACK_TID, 0 } };
 
 		nt_put(&chrome->flames, &flame, sizeof(flame));
@@ -101,9 +101,9 @@ static bool may_mix_periods(const struct rt_trace *trace)
 }
 
 /* A CPU sample lasts until the next, unless that is late; then it lasts for one period. */
-int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_sample *sample)
+int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *sample)
 {
-	struct rt_stack stack = rt_profile_stack(chrome->profile, sample->stack);
+	struct rt_profile_stack stack = rt_profile_stack(chrome->profile, sample->stack);
 	struct flame *flame = flame_of(chrome, sample->thread);
 	bool wait = chrome->profile->kind == RT_PROFILE_OFF_CPU;
 	int64_t period = wait ? 0 : chrome->trace->period ?: RT_DEFAULT_PERIOD;
@@ -131,7 +131,7 @@ int rt_chrome_end_samples(struct rt_chrome *chrome)
 	int err = 0;
 
 	for (uint32_t i = 0; i < chrome->flames.size / sizeof(struct flame); i++) {
-		struct rt_thread thread = rt_profile_thread(chrome->profile, i);
+		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, i);
 		struct flame *flame = (struct flame *)chrome->flames.data + i;
 		char *name;
 

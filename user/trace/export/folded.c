@@ -24,7 +24,7 @@ static void put_name(struct nt_buffer *line, const char *name)
 			line->data[i] = ':';
 }
 
-static struct line fold(const struct rt_profile *profile, struct rt_stack stack)
+static struct line fold(const struct rt_profile *profile, struct rt_profile_stack stack)
 {
 	struct nt_buffer line = { 0 };
 

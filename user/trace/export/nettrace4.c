@@ -50,7 +50,7 @@ static uint64_t address_of(const struct version4 *v4, uint32_t function)
 static int readdress(struct version4 *v4, const struct nt_read_event *event)
 {
 	int index = rt_profile_name_stack(v4->profile, v4->copy.trace, event);
-	struct rt_stack stack;
+	struct rt_profile_stack stack;
 
 	if (index < 0)
 		return index;

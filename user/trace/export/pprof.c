@@ -148,7 +148,7 @@ static size_t value_count(const struct pprof *pprof)
 }
 
 /* A label without a value is left out. */
-static void put_sample(struct pprof *pprof, struct rt_stack stack,
+static void put_sample(struct pprof *pprof, struct rt_profile_stack stack,
 		       const struct nt_key labels[MAX_LABELS])
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;
@@ -260,7 +260,7 @@ static void put_stacks(struct pprof *pprof)
 {
 	for (uint32_t i = 0; i < pprof->profile->stacks.count && !pprof->failed; i++) {
 		int labelled = nt_table_find(&pprof->labelled, &i, sizeof(i));
-		struct rt_stack stack = rt_profile_stack(pprof->profile, i);
+		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, i);
 
 		if (labelled >= 0) {
 			const struct sum *sum = nt_table_value(&pprof->labelled, labelled);
@@ -286,7 +286,7 @@ int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struc
 	while (rows->next < rows->end &&
 	       pprof.gzip.total_in + pprof.packed.size < rows->max_bytes) {
 		const struct rt_pprof_row *row = rows->next++;
-		struct rt_stack stack = rt_profile_stack(profile, row->stack);
+		struct rt_profile_stack stack = rt_profile_stack(profile, row->stack);
 		char span_id[17];
 
 		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
@@ -305,7 +305,7 @@ static void put_sums(struct pprof *pprof)
 	for (uint32_t i = 0; i < pprof->sums.count; i++) {
 		const struct place *place = nt_table_key(&pprof->sums, i, NULL);
 		const struct sum *sum = nt_table_value(&pprof->sums, i);
-		struct rt_stack stack = rt_profile_stack(pprof->profile, place->stack);
+		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, place->stack);
 		char span_id[17];
 		struct nt_key labels[MAX_LABELS] = {
 			{ "process", stack.process },
@@ -325,7 +325,8 @@ static void put_sums(struct pprof *pprof)
 	nt_table_free(&pprof->sums);
 }
 
-static struct sum *add_sample(struct nt_table *sums, uint64_t index, const struct rt_sample *sample)
+static struct sum *add_sample(struct nt_table *sums, uint64_t index,
+			      const struct rt_profile_sample *sample)
 {
 	struct sum *sum = nt_table_value(sums, index);
 
@@ -335,7 +336,7 @@ static struct sum *add_sample(struct nt_table *sums, uint64_t index, const struc
 }
 
 /* @span is NULL for a block that is still held, whose tag has kept only the names. */
-static void add_to_sums(struct pprof *pprof, const struct rt_sample *sample,
+static void add_to_sums(struct pprof *pprof, const struct rt_profile_sample *sample,
 			struct rt_activity activity, const struct rt_known_span *span)
 {
 	struct place place = { activity, sample->stack, sample->tag >> 16, sample->tag };
@@ -361,7 +362,7 @@ static void take(struct pprof *pprof, const struct rt_conversion *conversion,
 {
 	struct rt_activity activity = rt_activity_of(event->labels->activity);
 	const struct rt_known_span *span = NULL, *root = NULL;
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 	struct rt_span edge;
 
 	if (event->labels->activity) {
@@ -381,7 +382,7 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 			       .sums.value_size = sizeof(struct sum),
 			       .labelled.value_size = sizeof(struct sum) };
 	const struct nt_read_event *event;
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 
 	conversion->profile->by_line = true;
 	if (begin(&pprof, own_types(pprof.profile->kind)))

@@ -48,7 +48,7 @@ static int end_run(struct speedscope *scope, struct thread *thread)
 
 static int gather(struct speedscope *scope, struct rt_trace *trace)
 {
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 	int err = 0;
 
 	while (!err && rt_profile_next(scope->profile, trace, &sample)) {
@@ -69,7 +69,7 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 	return err;
 }
 
-static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_stack stack)
+static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_profile_stack stack)
 {
 	yajl_gen_reset(json, NULL);
 	yajl_gen_array_open(json);
@@ -140,7 +140,7 @@ static void put_runs(const struct speedscope *scope, const struct nt_buffer *run
 
 static int put_thread(const struct speedscope *scope, uint32_t index)
 {
-	struct rt_thread thread = rt_profile_thread(scope->profile, index);
+	struct rt_profile_thread thread = rt_profile_thread(scope->profile, index);
 	const char *unit = rt_profile_figure_type(scope->profile)->unit;
 	bool known = !strcmp(unit, "nanoseconds") || !strcmp(unit, "bytes");
 	char *name;

@@ -239,15 +239,15 @@ static bool succeeds(struct rt_trace *trace, int result)
 }
 
 static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct rt_pending *taken,
-		const char *thread_name, struct rt_sample *sample)
+		const char *thread_name, struct rt_profile_sample *sample)
 {
 	struct sum *sum = nt_table_value(&profile->stacks, taken->stack);
 	int thread = add_to_thread(profile, taken, thread_name);
 
 	if (!succeeds(trace, thread))
 		return false;
-	*sample =
-		(struct rt_sample){ taken->time, thread, taken->stack, taken->weight, taken->tag };
+	*sample = (struct rt_profile_sample){ taken->time, thread, taken->stack, taken->weight,
+					      taken->tag };
 	sum->weight += taken->weight;
 	sum->samples++;
 	sum->variance += taken->variance;
@@ -286,7 +286,7 @@ static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
 }
 
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
-		     const struct nt_read_event *event, struct rt_sample *sample)
+		     const struct nt_read_event *event, struct rt_profile_sample *sample)
 {
 	bool live = profile->kind == RT_PROFILE_LIVE;
 	struct rt_hooked what = { 0 };
@@ -315,7 +315,7 @@ bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 }
 
 bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
-			  struct rt_sample *sample)
+			  struct rt_profile_sample *sample)
 {
 	const struct rt_pending *held =
 		profile->kind == RT_PROFILE_LIVE ? rt_held_next(trace) : NULL;
@@ -332,7 +332,8 @@ bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
 	return succeeds(trace, stack) && add(profile, trace, &taken, NULL, sample);
 }
 
-bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample)
+bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace,
+		     struct rt_profile_sample *sample)
 {
 	const struct nt_read_event *event;
 
@@ -344,21 +345,21 @@ bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct 
 
 void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace)
 {
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 
 	while (rt_profile_next(profile, trace, &sample))
 		continue;
 }
 
-struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index)
+struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index)
 {
 	const uint64_t *key = nt_table_key(&profile->threads, index, NULL);
 	const struct thread *thread = nt_table_value(&profile->threads, index);
 
-	return (struct rt_thread){ key[0], key[1],
-				   rt_profile_function(profile, thread->process).name,
-				   rt_profile_function(profile, thread->name).name,
-				   thread->weight };
+	return (struct rt_profile_thread){ key[0], key[1],
+					   rt_profile_function(profile, thread->process).name,
+					   rt_profile_function(profile, thread->name).name,
+					   thread->weight };
 }
 
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index)
@@ -375,19 +376,19 @@ struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_
 	return function;
 }
 
-struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index)
+struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index)
 {
 	size_t size;
 	const uint32_t *key = nt_table_key(&profile->stacks, index, &size);
 	const struct sum *sum = nt_table_value(&profile->stacks, index);
 
-	return (struct rt_stack){ .process = rt_profile_function(profile, *key).name,
-				  .functions = key + 1,
-				  .depth = size / sizeof(*key) - 1,
-				  .weight = sum->weight,
-				  .process_function = *key,
-				  .samples = sum->samples,
-				  .variance = sum->variance };
+	return (struct rt_profile_stack){ .process = rt_profile_function(profile, *key).name,
+					  .functions = key + 1,
+					  .depth = size / sizeof(*key) - 1,
+					  .weight = sum->weight,
+					  .process_function = *key,
+					  .samples = sum->samples,
+					  .variance = sum->variance };
 }
 
 static int hotter_first(const void *left, const void *right)
@@ -398,7 +399,7 @@ static int hotter_first(const void *left, const void *right)
 }
 
 /* Every thread blocks in the scheduler, so there the program's last function counts as the leaf. */
-uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_stack stack)
+uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_stack stack)
 {
 	for (size_t i = 0; profile->kind == RT_PROFILE_OFF_CPU && i < stack.depth; i++)
 		if (!rt_profile_function(profile, stack.functions[i]).kernel)
@@ -414,7 +415,7 @@ struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *coun
 		return NULL;
 	/* For now @function holds the last stack that the function was counted in, + 1. */
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
-		struct rt_stack stack = rt_profile_stack(profile, index);
+		struct rt_profile_stack stack = rt_profile_stack(profile, index);
 		struct rt_hot *leaf = &hot[rt_profile_leaf(profile, stack)];
 
 		leaf->self += stack.weight;

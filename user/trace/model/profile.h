@@ -43,7 +43,7 @@ struct rt_profile {
 	struct nt_buffer key, scratch;
 };
 
-struct rt_sample {
+struct rt_profile_sample {
 	int64_t time;	 /* off the CPU, when the wait ended */
 	uint32_t thread; /* for rt_profile_thread() */
 	uint32_t stack;	 /* for rt_profile_stack() */
@@ -53,7 +53,7 @@ struct rt_sample {
 
 /* The texts and lists in these three hold until the profile takes another event. */
 
-struct rt_thread {
+struct rt_profile_thread {
 	uint64_t pid, tid;   /* the pid is rt_trace_pid()'s */
 	const char *process; /* as of its last sample */
 	const char *name;    /* likewise; may be "" */
@@ -68,7 +68,7 @@ struct rt_function {
 	const char *file;
 };
 
-struct rt_stack {
+struct rt_profile_stack {
 	const char *process;
 	const uint32_t *functions; /* leaf first */
 	size_t depth;
@@ -112,12 +112,13 @@ void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other);
  * returns true. A failure becomes the trace's error, which ends it.
  */
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
-		     const struct nt_read_event *event, struct rt_sample *sample);
+		     const struct nt_read_event *event, struct rt_profile_sample *sample);
 /* After the trace's last event: likewise for each block that is still held, oldest first. */
 bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
-			  struct rt_sample *sample);
+			  struct rt_profile_sample *sample);
 /* Takes events up to the next sample. False at the trace's end. */
-bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace, struct rt_sample *sample);
+bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace,
+		     struct rt_profile_sample *sample);
 /* Takes all events. */
 void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace);
 /* Interns the named stack of any event that @trace just gave. Its index, or -errno. */
@@ -125,14 +126,14 @@ int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *tra
 			  const struct nt_read_event *event);
 
 /* For an @index below @threads.count. */
-struct rt_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index);
+struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index);
 /* The function that has a stack's self weight. */
-uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_stack stack);
+uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_stack stack);
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index);
 /*
  * For an @index below @stacks.count. An event without a stack has the one frame "[no stack]". The
  * type of a block or an exception is a leaf of its own, in the module "[type]".
  */
-struct rt_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);
+struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);
 /* The functions by self weight, then total. The caller frees them; NULL if memory ran out. */
 struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count);

@@ -35,7 +35,7 @@ static void add_profile(struct nt_table *rows, const struct rt_profile *profile,
 			->name = name;
 	}
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
-		struct rt_stack stack = rt_profile_stack(profile, index);
+		struct rt_profile_stack stack = rt_profile_stack(profile, index);
 		struct row *row = nt_table_value(rows, row_of[rt_profile_leaf(profile, stack)]);
 
 		row->self[side] += stack.weight;

@@ -38,7 +38,7 @@ struct tree {
 
 static void take_step(const struct tree *tree, struct path *path)
 {
-	struct rt_stack stack = rt_profile_stack(tree->profile, path->stack);
+	struct rt_profile_stack stack = rt_profile_stack(tree->profile, path->stack);
 
 	if (path->at < 0 || path->at > (long)stack.depth)
 		path->function = ENDED;
@@ -81,7 +81,8 @@ static uint64_t split(struct tree *tree, struct branch parent)
 
 		for (; path < end && path->function == child.paths->function;
 		     path++, child.count++) {
-			struct rt_stack stack = rt_profile_stack(tree->profile, path->stack);
+			struct rt_profile_stack stack =
+				rt_profile_stack(tree->profile, path->stack);
 
 			child.weight += stack.weight;
 			child.variance += stack.variance;
@@ -229,7 +230,7 @@ static const char *find_name(const struct rt_profile *profile, const char *typed
 }
 
 /* The outermost of the innermost run of frames that are @wanted, or -1. */
-static long find_frame(struct rt_stack stack, const bool *wanted)
+static long find_frame(struct rt_profile_stack stack, const bool *wanted)
 {
 	size_t at = 0;
 
@@ -253,7 +254,7 @@ int cli_print_callers(const struct rt_profile *profile, const char *function, do
 	for (uint32_t i = 0; i < profile->functions.count; i++)
 		wanted[i] = !strcmp(rt_profile_function(profile, i).name, name);
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		struct rt_stack stack = rt_profile_stack(profile, i);
+		struct rt_profile_stack stack = rt_profile_stack(profile, i);
 		long at = find_frame(stack, wanted);
 
 		if (at >= 0) {

@@ -143,7 +143,7 @@ static void before_read(const struct rt_trace *trace, const struct rt_input *inp
 static void add_event(struct cli_top_span *span, struct rt_trace *trace,
 		      const struct nt_read_event *event)
 {
-	struct rt_sample sample;
+	struct rt_profile_sample sample;
 
 	while (span->counts.size <= trace->kind * sizeof(uint64_t))
 		*(uint64_t *)cli_allocated(nt_buffer_extend(&span->counts, sizeof(uint64_t))) = 0;
