@@ -48,7 +48,7 @@ struct nt_schema {
 
 /* A label list, encoded. A zeroed one is empty. To fill it again, clear @bytes. */
 struct nt_labels {
-	struct nt_buffer bytes;
+	struct rt_buffer bytes;
 	size_t last; /* where the last label starts */
 };
 
@@ -60,8 +60,8 @@ static inline void nt_labels_add(struct nt_labels *labels, enum nt_label_kind ki
 	if (at && !labels->bytes.failed)
 		labels->bytes.data[labels->last] &= ~NT_LABEL_LAST;
 	labels->last = at;
-	nt_put_uint(&labels->bytes, kind | NT_LABEL_LAST, 1);
-	nt_put(&labels->bytes, value, size);
+	rt_put_uint(&labels->bytes, kind | NT_LABEL_LAST, 1);
+	rt_put(&labels->bytes, value, size);
 }
 
 struct nt_event {

@@ -14,8 +14,8 @@
 /* A debugger's single step, or a storm of signals, can abort a section every time. */
 #define MAX_TRIES 16
 /* A waiting writer looks at its gate this often. */
-#define WAIT_SLICE (20 * RING_MS)
-#define CLOSE_DEADLINE RING_SECOND
+#define WAIT_SLICE (20 * RT_MS)
+#define CLOSE_DEADLINE RT_SECOND
 
 ptrdiff_t ring_rseq_offset;
 
@@ -53,10 +53,10 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 	writer->ring_size = set->shape.ring_size;
 	writer->wrap = first.wrap;
 	writer->max_length = first.max_length;
-	ring_store(&set->header->atomic, !rseq, RELAXED);
+	rt_atomic_store(&set->header->atomic, !rseq, RELAXED);
 	if (rseq) {
-		ring_store(&ring_rseq_offset, __rseq_offset, RELAXED);
-		ring_store(&writer->rseq_cpus, set->shape.cpus, RELEASE);
+		rt_atomic_store(&ring_rseq_offset, __rseq_offset, RELAXED);
+		rt_atomic_store(&writer->rseq_cpus, set->shape.cpus, RELEASE);
 		/* Stands in for an acquire between the sections' loads of a gate and of these. */
 		membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
 	}
@@ -64,18 +64,18 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 
 bool ring_writer_close(struct ring_writer *writer)
 {
-	uint64_t deadline = ring_now() + CLOSE_DEADLINE;
+	uint64_t deadline = rt_now() + CLOSE_DEADLINE;
 	bool clear = !writer->rseq_cpus || !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with the count in append_slowly() */
 	for (size_t shard = 0; shard < RING_USER_SHARDS; shard++) {
-		while (ring_load(&writer->users[shard].count, ACQUIRE)) {
-			if (ring_now() > deadline)
+		while (rt_atomic_load(&writer->users[shard].count, ACQUIRE)) {
+			if (rt_now() > deadline)
 				return false;
 			usleep(100);
 		}
 	}
-	ring_store(&writer->rseq_cpus, 0, RELAXED);
+	rt_atomic_store(&writer->rseq_cpus, 0, RELAXED);
 	return clear;
 }
 
@@ -93,20 +93,20 @@ static bool wait_for_reader(struct attempt *attempt, struct ring_control *contro
 {
 	uint64_t now;
 
-	if (!attempt->writer->wait_ns || ring_load(&control->given_up, RELAXED) == tail + 1 ||
+	if (!attempt->writer->wait_ns || rt_atomic_load(&control->given_up, RELAXED) == tail + 1 ||
 	    ring_set_orphaned(&attempt->writer->set))
 		return false;
-	now = ring_now();
+	now = rt_now();
 	if (!attempt->deadline)
 		attempt->deadline = now + attempt->writer->wait_ns;
 	if (now >= attempt->deadline) {
-		ring_store(&control->given_up, tail + 1, RELAXED);
+		rt_atomic_store(&control->given_up, tail + 1, RELAXED);
 		return false;
 	}
-	ring_bell_arm(&control->waiting);
-	if (ring_load(&control->tail, RELAXED) == tail)
-		ring_bell_sleep(&control->waiting, MIN(attempt->deadline - now, WAIT_SLICE));
-	return ring_load(attempt->gate, RELAXED);
+	rt_bell_arm(&control->waiting);
+	if (rt_atomic_load(&control->tail, RELAXED) == tail)
+		rt_bell_sleep(&control->waiting, MIN(attempt->deadline - now, WAIT_SLICE));
+	return rt_atomic_load(attempt->gate, RELAXED);
 }
 
 /* True once the record fits under the limit at *@head; false if it has to be dropped. */
@@ -118,16 +118,16 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 		uint64_t tail, end;
 		bool fits;
 
-		*head = ring_load(&control->head, RELAXED);
+		*head = rt_atomic_load(&control->head, RELAXED);
 		end = *head + attempt->length;
 		/* Both acquires pair with ring_read_release(). */
-		if (!ring_before(ring_load(&control->limit, ACQUIRE), end))
+		if (!ring_before(rt_atomic_load(&control->limit, ACQUIRE), end))
 			return true;
-		tail = ring_load(&control->tail, ACQUIRE);
+		tail = rt_atomic_load(&control->tail, ACQUIRE);
 		fits = !ring_before(ring_room_end(tail), end);
 		if (fits)
-			ring_store(&control->limit, ring_room_end(tail), RELEASE);
-		ring_bell_ring(attempt->writer->bell);
+			rt_atomic_store(&control->limit, ring_room_end(tail), RELEASE);
+		rt_bell_ring(attempt->writer->bell);
 		if (fits)
 			return true;
 		if (!wait_for_reader(attempt, control, tail))
@@ -149,13 +149,13 @@ bool ring_try_append(const struct ring *ring, uint64_t head, uint16_t schema,
 	if (!__atomic_compare_exchange_n(&ring->control->head, &head, end, true, __ATOMIC_RELEASE,
 					 __ATOMIC_RELAXED))
 		return false;
-	ring_store(&record->tag, tag | RING_TAG_PENDING, RELAXED);
+	rt_atomic_store(&record->tag, tag | RING_TAG_PENDING, RELAXED);
 	__atomic_thread_fence(__ATOMIC_RELEASE); /* the tag comes first, for skip_gap() */
 	record->stamp = message->stamp;
 	for (size_t i = 0; i < message->count; i++)
 		if (message->pieces[i].iov_len)
 			at = mempcpy(at, message->pieces[i].iov_base, message->pieces[i].iov_len);
-	ring_store(&record->tag, tag, RELEASE); /* to ring_read_next() */
+	rt_atomic_store(&record->tag, tag, RELEASE); /* to ring_read_next() */
 	return true;
 }
 
@@ -172,7 +172,7 @@ static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t sche
 /* False if the record is still to be written. */
 static bool append_rseq(struct attempt *attempt)
 {
-	for (int try = 0; try < MAX_TRIES && ring_load(attempt->gate, RELAXED); try++) {
+	for (int try = 0; try < MAX_TRIES && rt_atomic_load(attempt->gate, RELAXED); try++) {
 		uint32_t cpu = ring_rseq_area()->cpu_id;
 		struct ring ring;
 		uint64_t head;
@@ -196,7 +196,7 @@ static __attribute__((noinline)) void append_slowly(struct attempt attempt)
 
 	depth++;
 	__atomic_fetch_add(users, 1, __ATOMIC_SEQ_CST); /* with ring_writer_close() */
-	schema = ring_load(attempt.gate, SEQ_CST);
+	schema = rt_atomic_load(attempt.gate, SEQ_CST);
 	if (schema && !writer->rseq_cpus)
 		append_atomic(&attempt, cpu % writer->set.shape.cpus, schema);
 	else if (schema && !append_rseq(&attempt))
@@ -212,7 +212,7 @@ void ring_append(struct ring_writer *writer, const uint16_t *gate,
 	bool fits = message->size <= RING_MAX_PAYLOAD;
 	size_t length = fits ? ring_record_length(message->size) : SIZE_MAX;
 
-	if (!fits || !ring_load(&writer->rseq_cpus, ACQUIRE) ||
+	if (!fits || !rt_atomic_load(&writer->rseq_cpus, ACQUIRE) ||
 	    !ring_rseq_gather(writer, gate, message))
 		append_slowly((struct attempt){ writer, gate, message, length, 0 });
 }

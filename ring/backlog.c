@@ -22,7 +22,7 @@ uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_s
 	ring_read_begin(&scout, false);
 	while (ring_before(scout.next, scout.head)) {
 		const struct ring_record *record = ring_record_at(&scout.ring, scout.next);
-		uint64_t tag = ring_load(&record->tag, ACQUIRE);
+		uint64_t tag = rt_atomic_load(&record->tag, ACQUIRE);
 		size_t length = ring_record_length(ring_tag_size(tag));
 
 		if (!tag || length > scout.ring.max_length)

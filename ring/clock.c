@@ -7,8 +7,8 @@ bool ring_counter_trusted(void)
 {
 	char name[64];
 
-	ring_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
-		       sizeof(name));
+	rt_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+		     sizeof(name));
 	return !strcmp(name, RING_COUNTER_NAME);
 }
 
@@ -25,7 +25,7 @@ static struct ring_instant read_both(void)
 	uint64_t narrowest = UINT64_MAX;
 
 	for (int try = 0; try < 3; try++) {
-		uint64_t before = ordered_counter(), ns = ring_now();
+		uint64_t before = ordered_counter(), ns = rt_now();
 		uint64_t width = ordered_counter() - before;
 
 		if (width <= narrowest) {

@@ -23,7 +23,7 @@ void ring_reader_init(struct ring_reader *reader, const struct ring_set *set, ui
 
 void ring_read_begin(struct ring_reader *reader, bool last)
 {
-	uint64_t head = ring_load(&reader->ring.control->head, ACQUIRE); /* with the commit */
+	uint64_t head = rt_atomic_load(&reader->ring.control->head, ACQUIRE); /* with the commit */
 
 	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap || head % 8)
 		head = reader->head; /* no writer put that there */
@@ -31,12 +31,12 @@ void ring_read_begin(struct ring_reader *reader, bool last)
 	reader->head = head;
 	reader->next = reader->tail;
 	reader->last = last;
-	reader->atomic = !reader->atomic_flag || ring_load(reader->atomic_flag, RELAXED);
+	reader->atomic = !reader->atomic_flag || rt_atomic_load(reader->atomic_flag, RELAXED);
 }
 
 static uint64_t tag_at(const struct ring_reader *reader, uint64_t position)
 {
-	return ring_load(&ring_record_at(&reader->ring, position)->tag, ACQUIRE);
+	return rt_atomic_load(&ring_record_at(&reader->ring, position)->tag, ACQUIRE);
 }
 
 /*
@@ -52,7 +52,7 @@ static __attribute__((no_sanitize("thread"))) uint64_t skip_gap(const struct rin
 		uint64_t position = reader->next;
 
 		while (ring_before(position, found) &&
-		       !ring_load(&ring_record_at(&reader->ring, position)->tag, ACQUIRE))
+		       !rt_atomic_load(&ring_record_at(&reader->ring, position)->tag, ACQUIRE))
 			position = ring_advance(&reader->ring, position, sizeof(uint64_t));
 		if (!ring_before(position, found))
 			return found;
@@ -103,7 +103,7 @@ bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 			break;
 		entry->time = MIN(entry->time, span->to.ns);
 		if (reader->atomic)
-			ring_store(&record->tag, tag | RING_TAG_READ, RELAXED);
+			rt_atomic_store(&record->tag, tag | RING_TAG_READ, RELAXED);
 		__builtin_prefetch((uint8_t *)record + 1024); /* from the writer's cache */
 		reader->next = end;
 		return true;
@@ -139,9 +139,9 @@ static void give_back(struct ring_reader *reader)
 	mark = reader->tail + wrap / WAKE_DIVISOR;
 	if ((uint32_t)mark >= wrap)
 		mark += RING_LAP - wrap;
-	ring_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
-	ring_store(&control->limit, mark, RELEASE);
-	ring_bell_ring(&control->waiting);
+	rt_atomic_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
+	rt_atomic_store(&control->limit, mark, RELEASE);
+	rt_bell_ring(&control->waiting);
 }
 
 void ring_read_release(struct ring_reader *reader)
@@ -162,11 +162,11 @@ static void note_idleness(struct ring_reader *reader)
 
 	if (reader->idle < IDLE_PASSES) {
 		if (++reader->idle == IDLE_PASSES)
-			ring_store(limit, reader->head, RELAXED);
+			rt_atomic_store(limit, reader->head, RELAXED);
 	} else {
 		/* One pass later, writers that saw the old limit are done. One that moved it is
 		 * not. */
-		reader->idle = ring_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
+		reader->idle = rt_atomic_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
 	}
 }
 
@@ -189,7 +189,8 @@ bool ring_read_dozes(const struct ring_reader *reader)
 
 uint64_t ring_read_end(struct ring_reader *reader)
 {
-	uint64_t dropped = ring_load(&reader->ring.control->lost, RELAXED), lost = reader->skipped;
+	uint64_t dropped = rt_atomic_load(&reader->ring.control->lost, RELAXED),
+		 lost = reader->skipped;
 
 	if (reader->head != reader->tail || reader->head != reader->due) {
 		ring_read_release(reader);

@@ -22,7 +22,7 @@
 uint32_t ring_possible_cpus(void)
 {
 	char list[4096];
-	size_t end = ring_read_line("/sys/devices/system/cpu/possible", list, sizeof(list));
+	size_t end = rt_read_line("/sys/devices/system/cpu/possible", list, sizeof(list));
 	size_t last = end;
 
 	while (last && list[last - 1] != ',' && list[last - 1] != '-')
@@ -71,7 +71,7 @@ size_t ring_set_size(const struct ring_shape *shape)
 
 int ring_shape_fit(struct ring_shape *shape, uint64_t extra)
 {
-	uint64_t room = ring_file_size_limit();
+	uint64_t room = rt_file_size_limit();
 	struct ring_shape fit = *shape;
 
 	if (ring_set_size(shape) + extra <= room)
@@ -114,7 +114,7 @@ static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int
 
 int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd)
 {
-	int err = (fd < 0 ? 0 : ring_resize_file(fd, ring_set_size(shape)))
+	int err = (fd < 0 ? 0 : rt_resize_file(fd, ring_set_size(shape)))
 			  ?: map(set, shape, fd, MAP_SHARED);
 
 	if (!err)
@@ -150,7 +150,7 @@ int ring_set_move_to(const struct ring_set *set, int fd)
 	ssize_t size = (ssize_t)schemas_offset(&set->shape);
 	int err = pwrite(fd, set->header, size, 0) != size
 			  ? -ENOMEM
-			  : ring_map_over(set->header, set->size, fd);
+			  : rt_map_over(set->header, set->size, fd);
 
 	madvise(set->header, set->size, MADV_DONTDUMP);
 	return err;
@@ -212,13 +212,13 @@ bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size
 	if (end > schema_space(&set->shape))
 		return false;
 	memcpy(mempcpy(set->schemas + used, &size, sizeof(size)), schema, size);
-	ring_store(&set->header->schema_bytes, end, RELEASE); /* to ring_set_next_schema() */
+	rt_atomic_store(&set->header->schema_bytes, end, RELEASE); /* to ring_set_next_schema() */
 	return true;
 }
 
 const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, uint32_t *size)
 {
-	size_t used = ring_load(&set->header->schema_bytes, ACQUIRE);
+	size_t used = rt_atomic_load(&set->header->schema_bytes, ACQUIRE);
 	size_t start = *offset + sizeof(*size);
 
 	if (used > schema_space(&set->shape) || start > used)

@@ -77,7 +77,7 @@ const void *ring_set_next_schema(const struct ring_set *set, uint32_t *offset, u
 
 static inline bool ring_set_orphaned(const struct ring_set *set)
 {
-	return set->reader && !(ring_load(set->reader, RELAXED) & FUTEX_TID_MASK);
+	return set->reader && !(rt_atomic_load(set->reader, RELAXED) & FUTEX_TID_MASK);
 }
 
 static inline struct ring_record *ring_record_at(const struct ring *ring, uint64_t position)

@@ -10,7 +10,7 @@ static bool has_room(const struct ring *ring, uint64_t head, size_t length)
 
 	/* The acquire pairs with ring_read_release(). */
 	return length <= ring->max_length &&
-	       !ring_before(ring_room_end(ring_load(&ring->control->tail, ACQUIRE)), end);
+	       !ring_before(ring_room_end(rt_atomic_load(&ring->control->tail, ACQUIRE)), end);
 }
 
 bool ring_spare_append(struct ring_writer *writer, uint16_t schema,
@@ -21,15 +21,15 @@ bool ring_spare_append(struct ring_writer *writer, uint16_t schema,
 	uint64_t head;
 
 	do {
-		head = ring_load(&ring.control->head, RELAXED);
+		head = rt_atomic_load(&ring.control->head, RELAXED);
 		if (has_room(&ring, head, length))
 			continue;
-		ring_bell_arm(&ring.control->waiting);
-		ring_bell_ring(writer->bell);
+		rt_bell_arm(&ring.control->waiting);
+		rt_bell_ring(writer->bell);
 		if (!has_room(&ring, head, length))
 			return false;
 	} while (!ring_try_append(&ring, head, schema, message));
-	if (ring_before(ring_load(&ring.control->limit, RELAXED), head + length))
-		ring_bell_ring(writer->bell);
+	if (ring_before(rt_atomic_load(&ring.control->limit, RELAXED), head + length))
+		rt_bell_ring(writer->bell);
 	return true;
 }

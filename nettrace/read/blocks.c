@@ -24,7 +24,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 	if (block) {
 		reader->spare[order] = block->next;
 		reader->spare_size -= nt_block_cost(block);
-		nt_buffer_clear(&block->entries);
+		rt_buffer_clear(&block->entries);
 		return block;
 	}
 	block = malloc(sizeof(*block) + capacity_of(order));
@@ -37,7 +37,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 
 static void free_block(struct nt_read_block *block)
 {
-	nt_buffer_free(&block->entries);
+	rt_buffer_free(&block->entries);
 	free(block);
 }
 
@@ -66,10 +66,10 @@ bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, boo
 {
 	uint32_t index = block->entries.size / sizeof(struct nt_read_event);
 
-	if (!nt_buffer_extend(&block->entries, sizeof(struct nt_read_event)))
+	if (!rt_buffer_extend(&block->entries, sizeof(struct nt_read_event)))
 		return nt_reader_fail(reader, -ENOMEM);
 	block->entries.size -= sizeof(struct nt_read_event);
 	if (starts_run || !index)
-		nt_put(&reader->run_starts, &index, sizeof(index));
+		rt_put(&reader->run_starts, &index, sizeof(index));
 	return !reader->run_starts.failed || nt_reader_fail(reader, -ENOMEM);
 }

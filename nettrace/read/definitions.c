@@ -10,43 +10,43 @@
 const struct nt_read_stack nt_no_stack;
 
 /* Kept from 1970 to 2106, so that whoever counts it in nanoseconds or in months can. */
-static struct timespec take_date(struct nt_cursor *in)
+static struct timespec take_date(struct rt_cursor *in)
 {
 	struct tm date = { 0 };
 	time_t seconds;
 
-	date.tm_year = (int)nt_take_uint(in, 2) - 1900;
-	date.tm_mon = (int)nt_take_uint(in, 2) - 1;
-	date.tm_wday = (int)nt_take_uint(in, 2);
-	date.tm_mday = (int)nt_take_uint(in, 2);
-	date.tm_hour = (int)nt_take_uint(in, 2);
-	date.tm_min = (int)nt_take_uint(in, 2);
-	date.tm_sec = (int)nt_take_uint(in, 2);
+	date.tm_year = (int)rt_take_uint(in, 2) - 1900;
+	date.tm_mon = (int)rt_take_uint(in, 2) - 1;
+	date.tm_wday = (int)rt_take_uint(in, 2);
+	date.tm_mday = (int)rt_take_uint(in, 2);
+	date.tm_hour = (int)rt_take_uint(in, 2);
+	date.tm_min = (int)rt_take_uint(in, 2);
+	date.tm_sec = (int)rt_take_uint(in, 2);
 	seconds = timegm(&date);
 	return (struct timespec){ MIN(MAX(seconds, 0), UINT32_MAX),
-				  (long)(nt_take_uint(in, 2) % 1000) * 1000000 };
+				  (long)(rt_take_uint(in, 2) % 1000) * 1000000 };
 }
 
-static void take_keys(struct nt_reader *reader, struct nt_cursor *in)
+static void take_keys(struct nt_reader *reader, struct rt_cursor *in)
 {
-	size_t count = nt_take_uint(in, 4);
+	size_t count = rt_take_uint(in, 4);
 	struct nt_key *keys;
 
-	if (count > nt_left(in) / 2) {
-		nt_cursor_fail(in);
+	if (count > rt_cursor_left(in) / 2) {
+		rt_cursor_fail(in);
 		return;
 	}
 	keys = nt_scope_alloc(reader, &reader->lasting, count * sizeof(*keys));
 	for (size_t i = 0; i < count && !reader->ended; i++) {
-		keys[i].name = nt_scope_text(reader, &reader->lasting, nt_take_string(in));
-		keys[i].value = nt_scope_text(reader, &reader->lasting, nt_take_string(in));
+		keys[i].name = nt_scope_text(reader, &reader->lasting, rt_take_string(in));
+		keys[i].value = nt_scope_text(reader, &reader->lasting, rt_take_string(in));
 	}
 	reader->header.keys = keys;
 	reader->header.key_count = reader->ended ? 0 : count;
 }
 
 /* Gives the numbers that end an old header the keys that version 6 has for them. */
-static void take_old_keys(struct nt_reader *reader, struct nt_cursor *in)
+static void take_old_keys(struct nt_reader *reader, struct rt_cursor *in)
 {
 	static const char *const names[] = { "ProcessId", "HardwareThreadCount",
 					     "ExpectedCPUSamplingRate" };
@@ -55,10 +55,10 @@ static void take_old_keys(struct nt_reader *reader, struct nt_cursor *in)
 
 	for (size_t i = 0; i < count && !reader->ended; i++) {
 		char text[16];
-		int size = snprintf(text, sizeof(text), "%" PRIu32, (uint32_t)nt_take_uint(in, 4));
+		int size = snprintf(text, sizeof(text), "%" PRIu32, (uint32_t)rt_take_uint(in, 4));
 
 		keys[i].name = names[i];
-		keys[i].value = nt_scope_text(reader, &reader->lasting, nt_cursor(text, size));
+		keys[i].value = nt_scope_text(reader, &reader->lasting, rt_cursor(text, size));
 	}
 	reader->header.keys = keys;
 	reader->header.key_count = reader->ended ? 0 : count;
@@ -74,13 +74,13 @@ const char *nt_header_key(const struct nt_read_header *header, const char *name)
 
 void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 	struct nt_read_header *header = &reader->header;
 
 	header->start_utc = take_date(&in);
-	header->start_ticks = nt_take_uint(&in, 8);
-	header->ticks_per_second = nt_take_uint(&in, 8);
-	header->pointer_size = nt_take_uint(&in, 4);
+	header->start_ticks = rt_take_uint(&in, 8);
+	header->ticks_per_second = rt_take_uint(&in, 8);
+	header->pointer_size = rt_take_uint(&in, 4);
 	(nt_is_old(reader) ? take_old_keys : take_keys)(reader, &in);
 	if (in.failed || !header->ticks_per_second ||
 	    (header->pointer_size != 4 && header->pointer_size != 8)) {
@@ -96,38 +96,38 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 }
 
 /* The reading goes on, as the count of what was lost follows. */
-static void take_thread_key(struct nt_reader *reader, struct nt_cursor *row, uint64_t offset)
+static void take_thread_key(struct nt_reader *reader, struct rt_cursor *row, uint64_t offset)
 {
-	struct nt_cursor key = nt_take_string(row), value = nt_take_string(row);
+	struct rt_cursor key = rt_take_string(row), value = rt_take_string(row);
 
-	if (row->failed || nt_left(&key) != strlen(NT_KEY_CUT) ||
-	    memcmp(key.at, NT_KEY_CUT, nt_left(&key)) != 0)
+	if (row->failed || rt_cursor_left(&key) != strlen(NT_KEY_CUT) ||
+	    memcmp(key.at, NT_KEY_CUT, rt_cursor_left(&key)) != 0)
 		return;
 	reader->status.ending = NT_CUT;
 	reader->status.offset = offset;
-	snprintf(reader->status.cause, sizeof(reader->status.cause), "%.*s", (int)nt_left(&value),
-		 (const char *)value.at);
+	snprintf(reader->status.cause, sizeof(reader->status.cause), "%.*s",
+		 (int)rt_cursor_left(&value), (const char *)value.at);
 }
 
-static void take_thread_info(struct nt_reader *reader, struct nt_cursor *row, uint64_t offset,
+static void take_thread_info(struct nt_reader *reader, struct rt_cursor *row, uint64_t offset,
 			     struct nt_read_thread *thread)
 {
-	while (nt_left(row) && !reader->ended) {
-		switch (nt_take_uint(row, 1)) {
+	while (rt_cursor_left(row) && !reader->ended) {
+		switch (rt_take_uint(row, 1)) {
 		case NT_THREAD_NAME:
-			thread->name = nt_scope_text(reader, &reader->threads, nt_take_string(row));
+			thread->name = nt_scope_text(reader, &reader->threads, rt_take_string(row));
 			break;
 		case NT_THREAD_PID:
-			thread->pid = nt_take_varuint(row);
+			thread->pid = rt_take_varuint(row);
 			break;
 		case NT_THREAD_TID:
-			thread->tid = nt_take_varuint(row);
+			thread->tid = rt_take_varuint(row);
 			break;
 		case NT_THREAD_KEY_VALUE:
 			take_thread_key(reader, row, offset);
 			break;
 		default:
-			nt_cursor_fail(row);
+			rt_cursor_fail(row);
 		}
 	}
 }
@@ -147,9 +147,9 @@ struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid)
 	return add_thread(reader, tid, tid);
 }
 
-static bool read_thread(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
+static bool read_thread(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)
 {
-	uint64_t index = nt_take_varuint(&row);
+	uint64_t index = rt_take_varuint(&row);
 	struct nt_thread_row *thread = nt_scope_find(&reader->threads, index);
 
 	/* Until a sequence point, waiting events may still mean the removed thread. */
@@ -166,21 +166,22 @@ static bool read_thread(struct nt_reader *reader, struct nt_cursor row, uint64_t
 
 void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 
-	while (nt_left(&in) && !reader->ended) {
+	while (rt_cursor_left(&in) && !reader->ended) {
 		uint64_t offset = nt_offset(block, in.at);
 
-		read_thread(reader, nt_take_sized(&in), offset);
+		read_thread(reader, rt_take_sized(&in), offset);
 	}
 }
 
-struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
+struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)
 {
-	size_t width = reader->header.pointer_size, depth = nt_left(&row) >> (width == 8 ? 3 : 2);
+	size_t width = reader->header.pointer_size,
+	       depth = rt_cursor_left(&row) >> (width == 8 ? 3 : 2);
 	struct nt_read_stack *stack;
 
-	if (row.failed || depth * width != nt_left(&row)) {
+	if (row.failed || depth * width != rt_cursor_left(&row)) {
 		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed stack");
 		return NULL;
 	}
@@ -189,22 +190,22 @@ struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct nt_cursor r
 		return NULL;
 	stack->depth = depth;
 	if (width == 8)
-		memcpy(stack->frames, row.at, nt_left(&row));
+		memcpy(stack->frames, row.at, rt_cursor_left(&row));
 	for (size_t i = 0; width == 4 && i < depth; i++)
-		stack->frames[i] = nt_take_uint(&row, 4);
+		stack->frames[i] = rt_take_uint(&row, 4);
 	return stack;
 }
 
 void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
-	uint64_t first = nt_take_uint(&in, 4), count = nt_take_uint(&in, 4);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
+	uint64_t first = rt_take_uint(&in, 4), count = rt_take_uint(&in, 4);
 
 	if (in.failed)
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed stack block");
 	for (uint64_t id = first; id < first + count && !reader->ended; id++) {
 		uint64_t offset = nt_offset(block, in.at);
-		struct nt_cursor row = nt_take(&in, nt_take_uint(&in, 4));
+		struct rt_cursor row = rt_take(&in, rt_take_uint(&in, 4));
 
 		if (nt_scope_find(&reader->stacks, id))
 			nt_reader_stop(reader, NT_DAMAGED, offset,
@@ -234,12 +235,12 @@ void nt_count_gap(struct nt_reader *reader, struct nt_thread_row *capture, uint3
 
 /* Takes a thread and the number of its last event. */
 static struct nt_thread_row *take_sequence(struct nt_reader *reader,
-					   const struct nt_read_block *block, struct nt_cursor *in,
+					   const struct nt_read_block *block, struct rt_cursor *in,
 					   uint64_t ticks)
 {
 	uint64_t offset = nt_offset(block, in->at);
-	uint64_t index = block->old ? nt_take_uint(in, 8) : nt_take_varuint(in);
-	uint32_t sequence = block->old ? nt_take_uint(in, 4) : nt_take_varuint(in);
+	uint64_t index = block->old ? rt_take_uint(in, 8) : rt_take_varuint(in);
+	uint32_t sequence = block->old ? rt_take_uint(in, 4) : rt_take_varuint(in);
 	struct nt_thread_row *capture = in->failed ? NULL : nt_find_thread(reader, index);
 
 	if (!capture) {
@@ -252,23 +253,23 @@ static struct nt_thread_row *take_sequence(struct nt_reader *reader,
 
 void nt_read_removed_threads(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 	struct nt_thread_row *thread;
 
-	while (nt_left(&in) && (thread = take_sequence(reader, block, &in, reader->scanned)))
+	while (rt_cursor_left(&in) && (thread = take_sequence(reader, block, &in, reader->scanned)))
 		thread->removed_at = block->offset;
 }
 
 void nt_read_sequence_point(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
-	uint64_t ticks = nt_take_uint(&in, 8);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
+	uint64_t ticks = rt_take_uint(&in, 8);
 	uint32_t count;
 
-	reader->point_flags = block->old ? 0 : nt_take_uint(&in, 4);
+	reader->point_flags = block->old ? 0 : rt_take_uint(&in, 4);
 	reader->point_offset = block->offset;
 	reader->draining = true;
-	count = nt_take_uint(&in, 4);
+	count = rt_take_uint(&in, 4);
 	if (in.failed)
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed sequence point");
 	while (count && take_sequence(reader, block, &in, ticks))

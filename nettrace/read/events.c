@@ -72,7 +72,7 @@ static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
 	struct waiting entry = { first->time, run }, *heap;
 	size_t at = reader->heap.size / sizeof(entry);
 
-	if (!run || !nt_buffer_extend(&reader->heap, sizeof(entry))) {
+	if (!run || !rt_buffer_extend(&reader->heap, sizeof(entry))) {
 		free(run);
 		return nt_reader_fail(reader, -ENOMEM);
 	}
@@ -96,7 +96,7 @@ void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block)
 		if (!add_run(reader, block, entries + starts[i], entries + end - 1))
 			break;
 	}
-	nt_buffer_clear(&reader->run_starts);
+	rt_buffer_clear(&reader->run_starts);
 	if (!block->users)
 		nt_release_block(reader, block);
 }
@@ -136,7 +136,7 @@ static inline int64_t second_oldest(const struct nt_reader *reader)
 
 static bool starves(const struct nt_reader *reader)
 {
-	return reader->source.ready && !nt_left(&reader->input) &&
+	return reader->source.ready && !rt_cursor_left(&reader->input) &&
 	       !reader->source.ready(reader->source.context);
 }
 
@@ -240,5 +240,5 @@ void nt_drop_events(struct nt_reader *reader)
 {
 	while (reader->heap.size)
 		remove_oldest_run(reader);
-	nt_buffer_free(&reader->heap);
+	rt_buffer_free(&reader->heap);
 }

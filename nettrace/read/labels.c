@@ -15,74 +15,74 @@ enum override {
 
 const struct nt_label_list nt_no_labels;
 
-static const char *keep(struct nt_reader *reader, struct nt_cursor bytes)
+static const char *keep(struct nt_reader *reader, struct rt_cursor bytes)
 {
 	return nt_scope_text(reader, &reader->labels, bytes);
 }
 
 /* In the W3C's form. The format has a trace id as its bytes, and a span id as a number. */
-static const char *take_id(struct nt_reader *reader, struct nt_cursor *in, enum nt_label_kind kind)
+static const char *take_id(struct nt_reader *reader, struct rt_cursor *in, enum nt_label_kind kind)
 {
 	size_t size = kind == NT_LABEL_TRACE_ID ? 32 : 16;
 	char text[32];
 
 	for (size_t at = 0; at < size; at += 16) {
-		uint64_t word = nt_take_uint(in, 8);
+		uint64_t word = rt_take_uint(in, 8);
 
 		word = kind == NT_LABEL_TRACE_ID ? __builtin_bswap64(word) : word;
 		for (size_t i = 16; i--; word >>= 4)
 			text[at + i] = "0123456789abcdef"[word & 15];
 	}
-	return keep(reader, nt_cursor(text, size));
+	return keep(reader, rt_cursor(text, size));
 }
 
 /* These gather in the reader's scratch buffer. */
-static void take_other(struct nt_reader *reader, struct nt_cursor *in, enum nt_label_kind kind)
+static void take_other(struct nt_reader *reader, struct rt_cursor *in, enum nt_label_kind kind)
 {
 	struct nt_read_label label = { .key = kind == NT_LABEL_TRACE_ID ? "TraceId" : "SpanId" };
 	uint64_t zigzag;
 
 	if (kind == NT_LABEL_TEXT || kind == NT_LABEL_NUMBER)
-		label.key = keep(reader, nt_take_string(in));
+		label.key = keep(reader, rt_take_string(in));
 	if (kind == NT_LABEL_NUMBER) {
-		zigzag = nt_take_varuint(in);
+		zigzag = rt_take_varuint(in);
 		label.number = (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 	} else {
-		label.text = kind == NT_LABEL_TEXT ? keep(reader, nt_take_string(in))
+		label.text = kind == NT_LABEL_TEXT ? keep(reader, rt_take_string(in))
 						   : take_id(reader, in, kind);
 	}
-	nt_put(&reader->scratch, &label, sizeof(label));
+	rt_put(&reader->scratch, &label, sizeof(label));
 	if (reader->scratch.failed)
 		nt_reader_fail(reader, -ENOMEM);
 }
 
 /* False for a kind that we do not know. */
-static bool take_label(struct nt_reader *reader, struct nt_cursor *in, struct nt_label_list *list,
+static bool take_label(struct nt_reader *reader, struct rt_cursor *in, struct nt_label_list *list,
 		       unsigned kind)
 {
 	struct nt_overrides *overrides = &list->overrides;
 
 	switch (kind) {
 	case NT_LABEL_ACTIVITY:
-		list->labels.activity = (const uint8_t *)keep(reader, nt_take(in, 16));
+		list->labels.activity = (const uint8_t *)keep(reader, rt_take(in, 16));
 		return true;
 	case NT_LABEL_RELATED:
-		list->labels.related = (const uint8_t *)keep(reader, nt_take(in, 16));
+		list->labels.related = (const uint8_t *)keep(reader, rt_take(in, 16));
 		return true;
 	case NT_LABEL_TRACE_ID ... NT_LABEL_NUMBER:
 		take_other(reader, in, kind);
 		return true;
 	case OPCODE:
-		overrides->opcode = nt_take_uint(in, 1);
+		overrides->opcode = rt_take_uint(in, 1);
 		break;
 	case KEYWORDS:
-		overrides->keywords = nt_take_uint(in, 8);
+		overrides->keywords = rt_take_uint(in, 8);
 		break;
 	case LEVEL:
-		overrides->level = nt_take_uint(in, 1);
+		overrides->level = rt_take_uint(in, 1);
 		break;
 	case VERSION:
-		overrides->version = nt_take_uint(in, 1);
+		overrides->version = rt_take_uint(in, 1);
 		break;
 	default:
 		return false;
@@ -92,25 +92,25 @@ static bool take_label(struct nt_reader *reader, struct nt_cursor *in, struct nt
 }
 
 /* False if it has a label of a later version, whose size we cannot know. */
-static bool take_list(struct nt_reader *reader, struct nt_cursor *in, struct nt_label_list *list)
+static bool take_list(struct nt_reader *reader, struct rt_cursor *in, struct nt_label_list *list)
 {
-	struct nt_buffer *others = &reader->scratch;
+	struct rt_buffer *others = &reader->scratch;
 	struct nt_read_labels *labels = &list->labels;
 	const uint8_t *start = in->at;
 	unsigned kind;
 	bool known;
 
-	nt_buffer_clear(others);
+	rt_buffer_clear(others);
 	do {
-		kind = nt_take_uint(in, 1);
+		kind = rt_take_uint(in, 1);
 		known = take_label(reader, in, list, kind & ~NT_LABEL_LAST);
 	} while (known && !(kind & NT_LABEL_LAST) && !reader->ended);
 	labels->count = others->size / sizeof(*labels->others);
 	if (labels->count)
-		labels->others = (const void *)keep(reader, nt_cursor(others->data, others->size));
+		labels->others = (const void *)keep(reader, rt_cursor(others->data, others->size));
 	if (known) {
 		labels->list_size = in->at - start;
-		labels->list = (const uint8_t *)keep(reader, nt_cursor(start, labels->list_size));
+		labels->list = (const uint8_t *)keep(reader, rt_cursor(start, labels->list_size));
 	}
 	return known;
 }
@@ -118,13 +118,13 @@ static bool take_list(struct nt_reader *reader, struct nt_cursor *in, struct nt_
 /* The lists that an unknown label hides are taken as empty. */
 void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
-	uint64_t first = nt_take_uint(&in, 4), count = nt_take_uint(&in, 4);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
+	uint64_t first = rt_take_uint(&in, 4), count = rt_take_uint(&in, 4);
 	uint64_t offset = block->offset;
 	bool legible = true;
 
-	if (count > nt_left(&in))
-		nt_cursor_fail(&in);
+	if (count > rt_cursor_left(&in))
+		rt_cursor_fail(&in);
 	for (uint64_t id = first; id < first + count && !in.failed && !reader->ended; id++) {
 		struct nt_label_list *list = nt_scope_alloc(reader, &reader->labels, sizeof(*list));
 

@@ -2,18 +2,18 @@
 /* Version 3 has schemas among its events, a stack in each event, and no sequence numbers. */
 #include "nettrace/read/blocks.h"
 
-static bool read_row(struct nt_reader *reader, struct nt_read_block *block, struct nt_cursor *rows,
+static bool read_row(struct nt_reader *reader, struct nt_read_block *block, struct rt_cursor *rows,
 		     int64_t *latest)
 {
 	uint64_t offset = nt_offset(block, rows->at);
-	struct nt_cursor in = nt_take(rows, nt_take_uint(rows, 4));
-	uint32_t schema = nt_take_uint(&in, 4), tid = nt_take_uint(&in, 4);
-	struct nt_read_event event = { .time = nt_time(reader, nt_take_uint(&in, 8)),
+	struct rt_cursor in = rt_take(rows, rt_take_uint(rows, 4));
+	uint32_t schema = rt_take_uint(&in, 4), tid = rt_take_uint(&in, 4);
+	struct nt_read_event event = { .time = nt_time(reader, rt_take_uint(&in, 8)),
 				       .cpu = NT_NO_CPU },
 			     *entry;
-	const uint8_t *activity = nt_take(&in, 16).at, *related = nt_take(&in, 16).at;
-	struct nt_cursor payload = nt_take(&in, nt_take_uint(&in, 4));
-	struct nt_cursor stack = nt_take(&in, nt_take_uint(&in, 4));
+	const uint8_t *activity = rt_take(&in, 16).at, *related = rt_take(&in, 16).at;
+	struct rt_cursor payload = rt_take(&in, rt_take_uint(&in, 4));
+	struct rt_cursor stack = rt_take(&in, rt_take_uint(&in, 4));
 	const struct nt_thread_row *thread;
 	const struct nt_label_list *list;
 
@@ -26,7 +26,7 @@ static bool read_row(struct nt_reader *reader, struct nt_read_block *block, stru
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "an event of an undefined schema");
 	thread = nt_find_thread(reader, tid);
-	event.stack = nt_left(&stack) ? nt_read_stack(reader, stack, offset) : &nt_no_stack;
+	event.stack = rt_cursor_left(&stack) ? nt_read_stack(reader, stack, offset) : &nt_no_stack;
 	list = nt_old_labels(reader, activity, related);
 	if (!thread || !event.stack || !list ||
 	    !(entry = nt_add_entry(reader, block, event.time < *latest)))
@@ -34,7 +34,7 @@ static bool read_row(struct nt_reader *reader, struct nt_read_block *block, stru
 	event.thread = &thread->thread;
 	event.labels = &list->labels;
 	event.payload = payload.at;
-	event.size = nt_left(&payload);
+	event.size = rt_cursor_left(&payload);
 	*entry = event;
 	*latest = event.time;
 	reader->status.end = MAX(reader->status.end, event.time);
@@ -44,10 +44,10 @@ static bool read_row(struct nt_reader *reader, struct nt_read_block *block, stru
 /* Its blocks are in time order, so the end of each serves as a sequence point. */
 void nt_read_netperf_events(struct nt_reader *reader, struct nt_read_block *block)
 {
-	struct nt_cursor rows = nt_cursor(block->data, block->size);
+	struct rt_cursor rows = rt_cursor(block->data, block->size);
 	int64_t latest = INT64_MAX;
 
-	while (nt_left(&rows) && read_row(reader, block, &rows, &latest))
+	while (rt_cursor_left(&rows) && read_row(reader, block, &rows, &latest))
 		;
 	reader->draining = true;
 }

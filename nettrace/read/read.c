@@ -55,19 +55,19 @@ static bool has_input(struct nt_reader *reader)
 {
 	size_t size = reader->last_block_size < LARGE ? sizeof(reader->buffer) : LARGE / 16;
 
-	if (!nt_left(&reader->input))
+	if (!rt_cursor_left(&reader->input))
 		reader->input =
-			nt_cursor(reader->buffer, read_source(reader, reader->buffer, size));
-	return nt_left(&reader->input);
+			rt_cursor(reader->buffer, read_source(reader, reader->buffer, size));
+	return rt_cursor_left(&reader->input);
 }
 
 static size_t read_part(struct nt_reader *reader, uint8_t *data, size_t size)
 {
-	if (data && size >= LARGE && !nt_left(&reader->input))
+	if (data && size >= LARGE && !rt_cursor_left(&reader->input))
 		return read_source(reader, data, size);
 	if (!has_input(reader))
 		return 0;
-	size = MIN(size, nt_left(&reader->input));
+	size = MIN(size, rt_cursor_left(&reader->input));
 	if (data)
 		memcpy(data, reader->input.at, size);
 	reader->input.at += size;
@@ -150,7 +150,7 @@ static void read_content(struct nt_reader *reader, unsigned kind, size_t size)
 	size_t got = nt_read_some(reader, start, MIN(size, sizeof(start)));
 	struct nt_read_block *block;
 
-	if (kind == NT_BLOCK_EVENT && nt_skip_events(reader, nt_cursor(start, got))) {
+	if (kind == NT_BLOCK_EVENT && nt_skip_events(reader, rt_cursor(start, got))) {
 		reader->last_block_size = 0;
 		nt_read_bytes(reader, NULL, size - got);
 		return;
@@ -210,7 +210,7 @@ struct nt_reader *nt_reader_open(const struct nt_source *source)
 	reader->source = *source;
 	reader->source.max_held = source->max_held ?: NT_READ_MAX_HELD;
 	reader->source.max_defined = source->max_defined ?: NT_READ_MAX_DEFINED;
-	reader->input = nt_cursor(reader->buffer, 0);
+	reader->input = rt_cursor(reader->buffer, 0);
 	reader->horizon = reader->latest = INT64_MIN;
 	reader->range = source->range ? *source->range : (struct nt_range){ INT64_MIN, INT64_MAX };
 	if (nt_read_signature(reader))
@@ -229,14 +229,14 @@ void nt_reader_close(struct nt_reader *reader)
 		return;
 	nt_drop_events(reader);
 	nt_free_spare_blocks(reader);
-	nt_buffer_free(&reader->run_starts);
+	rt_buffer_free(&reader->run_starts);
 	nt_scope_clear(reader, &reader->lasting);
 	nt_scope_clear(reader, &reader->variants);
 	nt_scope_clear(reader, &reader->schemas);
 	nt_scope_clear(reader, &reader->threads);
 	nt_scope_clear(reader, &reader->stacks);
 	nt_scope_clear(reader, &reader->labels);
-	nt_buffer_free(&reader->scratch);
+	rt_buffer_free(&reader->scratch);
 	free(reader);
 }
 

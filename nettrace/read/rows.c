@@ -43,21 +43,21 @@ struct meaning {
 };
 
 /* Fails @in if it is malformed. */
-static struct header take_header(const struct nt_reader *reader, struct nt_cursor *in)
+static struct header take_header(const struct nt_reader *reader, struct rt_cursor *in)
 {
-	struct nt_cursor fields = nt_take(in, nt_take_uint(in, 2) - 2);
+	struct rt_cursor fields = rt_take(in, rt_take_uint(in, 2) - 2);
 	struct header header = { .compressed =
-					 nt_take_uint(&fields, 2) & NT_EVENT_BLOCK_COMPRESSED };
+					 rt_take_uint(&fields, 2) & NT_EVENT_BLOCK_COMPRESSED };
 
-	header.first = nt_take_uint(&fields, 8);
-	header.last = nt_take_uint(&fields, 8);
+	header.first = rt_take_uint(&fields, 8);
+	header.last = rt_take_uint(&fields, 8);
 	if (fields.failed)
-		nt_cursor_fail(in);
+		rt_cursor_fail(in);
 	header.outside = header.first && header.first <= header.last &&
 			 (nt_time(reader, header.last) < reader->range.from ||
 			  nt_time(reader, header.first) > reader->range.to);
-	if (nt_take_uint(&fields, 2) == NT_BLOCK_TALLY_TAG)
-		header.tally = nt_take_uint(&fields, 2);
+	if (rt_take_uint(&fields, 2) == NT_BLOCK_TALLY_TAG)
+		header.tally = rt_take_uint(&fields, 2);
 	return header;
 }
 
@@ -129,24 +129,24 @@ ALWAYS_INLINE unsigned take_compressed(struct row *row, bool old)
 /* The format and TraceEvent disagree on the sense of the sorted bit here, so it is not used. */
 ALWAYS_INLINE unsigned take_uncompressed(struct row *row, const uint8_t *end, bool old)
 {
-	struct nt_cursor rest = nt_cursor(row->at, end - row->at);
-	struct nt_cursor in = nt_take(&rest, nt_take_uint(&rest, 4));
+	struct rt_cursor rest = rt_cursor(row->at, end - row->at);
+	struct rt_cursor in = rt_take(&rest, rt_take_uint(&rest, 4));
 
-	row->schema = nt_take_uint(&in, 4) & INT32_MAX;
-	row->sequence = nt_take_uint(&in, 4);
-	row->thread = nt_take_uint(&in, 8);
-	row->capture = nt_take_uint(&in, 8);
-	row->cpu = nt_take_uint(&in, 4);
-	row->stack = nt_take_uint(&in, 4);
-	row->ticks = nt_take_uint(&in, 8);
+	row->schema = rt_take_uint(&in, 4) & INT32_MAX;
+	row->sequence = rt_take_uint(&in, 4);
+	row->thread = rt_take_uint(&in, 8);
+	row->capture = rt_take_uint(&in, 8);
+	row->cpu = rt_take_uint(&in, 4);
+	row->stack = rt_take_uint(&in, 4);
+	row->ticks = rt_take_uint(&in, 8);
 	if (old) {
-		row->activity = nt_take(&in, GUID_SIZE).at;
-		row->related = nt_take(&in, GUID_SIZE).at;
+		row->activity = rt_take(&in, GUID_SIZE).at;
+		row->related = rt_take(&in, GUID_SIZE).at;
 	} else {
-		row->labels = nt_take_uint(&in, 4);
+		row->labels = rt_take_uint(&in, 4);
 	}
-	row->size = nt_take_uint(&in, 4);
-	row->payload = nt_take(&in, row->size).at;
+	row->size = rt_take_uint(&in, 4);
+	row->payload = rt_take(&in, row->size).at;
 	row->at = in.failed ? end + 1 : rest.at;
 	return REFERENCES | NT_ROW_LABELS;
 }
@@ -253,7 +253,7 @@ static const char *decode_block(struct nt_reader *reader, struct nt_read_block *
 
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 	struct header header = take_header(reader, &in);
 	const uint8_t *at = in.failed ? block->data : in.at;
 	const char *fault =
@@ -266,19 +266,19 @@ void nt_read_events(struct nt_reader *reader, struct nt_read_block *block)
 }
 
 /* A tally says that the rows have no gap after the first, and that none of them names anything. */
-bool nt_skip_events(struct nt_reader *reader, struct nt_cursor in)
+bool nt_skip_events(struct nt_reader *reader, struct rt_cursor in)
 {
 	struct header header = take_header(reader, &in);
 	struct nt_thread_row *capture;
-	unsigned flags = nt_take_uint(&in, 1);
+	unsigned flags = rt_take_uint(&in, 1);
 	uint32_t before;
 
 	if (!header.outside || !header.tally || !header.compressed || !(flags & NT_ROW_CAPTURE))
 		return false;
 	if (flags & NT_ROW_METADATA)
-		nt_take_varuint(&in);
-	before = nt_take_varuint(&in);
-	capture = nt_scope_find(&reader->threads, nt_take_varuint(&in));
+		rt_take_varuint(&in);
+	before = rt_take_varuint(&in);
+	capture = nt_scope_find(&reader->threads, rt_take_varuint(&in));
 	if (in.failed || !capture)
 		return false;
 	nt_count_gap(reader, capture, before, header.first);
@@ -290,7 +290,7 @@ bool nt_skip_events(struct nt_reader *reader, struct nt_cursor in)
 
 void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 	bool compressed = take_header(reader, &in).compressed;
 	struct row row = { .at = in.failed ? in.end + 1 : in.at };
 	uint64_t offset = block->offset;
@@ -299,7 +299,7 @@ void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *b
 		offset = nt_offset(block, row.at);
 		compressed ? take_compressed(&row, true) : take_uncompressed(&row, in.end, true);
 		if (row.at <= in.end)
-			nt_read_schema(reader, nt_cursor(row.payload, row.size), offset);
+			nt_read_schema(reader, rt_cursor(row.payload, row.size), offset);
 	}
 	if (row.at > in.end)
 		nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed metadata block");

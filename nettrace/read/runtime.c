@@ -256,7 +256,7 @@ static bool supply_fields(struct nt_schema_parser *parser, const char *layout)
 		const char *name = layout + strspn(layout, " |"), *colon = strchr(name, ':');
 
 		fields[i].name =
-			nt_scope_text(reader, &reader->lasting, nt_cursor(name, colon - name));
+			nt_scope_text(reader, &reader->lasting, rt_cursor(name, colon - name));
 		fields[i].type = type_of(colon[1], reader->header.pointer_size);
 		if (!fields[i].name)
 			return false;

@@ -11,9 +11,9 @@ bool nt_malformed_schema(struct nt_schema_parser *parser, const char *what)
 	return nt_reader_stop(parser->reader, NT_DAMAGED, parser->offset, "a schema with %s", what);
 }
 
-static const char *take_text(struct nt_schema_parser *parser, struct nt_cursor *in)
+static const char *take_text(struct nt_schema_parser *parser, struct rt_cursor *in)
 {
-	return nt_scope_text(parser->reader, &parser->reader->lasting, nt_take_string(in));
+	return nt_scope_text(parser->reader, &parser->reader->lasting, rt_take_string(in));
 }
 
 struct nt_read_field *nt_add_fields(struct nt_schema_parser *parser, size_t count)
@@ -23,20 +23,20 @@ struct nt_read_field *nt_add_fields(struct nt_schema_parser *parser, size_t coun
 			      count * sizeof(struct nt_read_field));
 }
 
-static bool take_type(struct nt_schema_parser *parser, struct nt_cursor *in,
+static bool take_type(struct nt_schema_parser *parser, struct rt_cursor *in,
 		      struct nt_read_field *field, unsigned depth);
 
-static bool take_members(struct nt_schema_parser *parser, struct nt_cursor *in,
+static bool take_members(struct nt_schema_parser *parser, struct rt_cursor *in,
 			 struct nt_read_field *object, unsigned depth)
 {
 	struct nt_read_field *members;
 
-	object->count = nt_take_uint(in, 2);
-	if (object->count > nt_left(in) / MIN_FIELD_SIZE)
+	object->count = rt_take_uint(in, 2);
+	if (object->count > rt_cursor_left(in) / MIN_FIELD_SIZE)
 		return nt_malformed_schema(parser, "more fields than it has room for");
 	object->inner = members = nt_add_fields(parser, object->count);
 	for (size_t i = 0; members && i < object->count; i++) {
-		struct nt_cursor member = nt_take_sized(in);
+		struct rt_cursor member = rt_take_sized(in);
 
 		members[i].name = take_text(parser, &member);
 		if (!members[i].name || !take_type(parser, &member, &members[i], depth + 1))
@@ -47,7 +47,7 @@ static bool take_members(struct nt_schema_parser *parser, struct nt_cursor *in,
 	return members != NULL;
 }
 
-static bool take_element(struct nt_schema_parser *parser, struct nt_cursor *in,
+static bool take_element(struct nt_schema_parser *parser, struct rt_cursor *in,
 			 struct nt_read_field *array, unsigned depth)
 {
 	struct nt_read_field *element = nt_add_fields(parser, 1);
@@ -56,17 +56,17 @@ static bool take_element(struct nt_schema_parser *parser, struct nt_cursor *in,
 		return false;
 	array->inner = element;
 	if (array->type == NT_FIXED_ARRAY)
-		array->count = nt_take_uint(in, 2);
+		array->count = rt_take_uint(in, 2);
 	return true;
 }
 
 /* A type that we do not know is no damage: only the payload from there on stays undecoded. */
-static bool take_type(struct nt_schema_parser *parser, struct nt_cursor *in,
+static bool take_type(struct nt_schema_parser *parser, struct rt_cursor *in,
 		      struct nt_read_field *field, unsigned depth)
 {
 	if (depth > NT_READ_MAX_NESTING)
 		return nt_malformed_schema(parser, "fields nested too deeply");
-	field->type = nt_take_uint(in, 1);
+	field->type = rt_take_uint(in, 1);
 	switch (field->type) {
 	case NT_OBJECT:
 		return take_members(parser, in, field, depth);
@@ -99,34 +99,34 @@ static void correct_strings(struct nt_read_schema *schema)
 	}
 }
 
-static void take_options(struct nt_schema_parser *parser, struct nt_cursor *in)
+static void take_options(struct nt_schema_parser *parser, struct rt_cursor *in)
 {
 	struct nt_read_schema *schema = parser->schema;
 
-	while (nt_left(in)) {
-		switch (nt_take_uint(in, 1)) {
+	while (rt_cursor_left(in)) {
+		switch (rt_take_uint(in, 1)) {
 		case NT_META_OPCODE:
-			schema->opcode = nt_take_uint(in, 1);
+			schema->opcode = rt_take_uint(in, 1);
 			break;
 		case NT_META_KEYWORDS:
-			schema->keywords = nt_take_uint(in, 8);
+			schema->keywords = rt_take_uint(in, 8);
 			break;
 		case NT_META_LEVEL:
-			schema->level = nt_take_uint(in, 1);
+			schema->level = rt_take_uint(in, 1);
 			break;
 		case NT_META_VERSION:
-			schema->version = nt_take_uint(in, 1);
+			schema->version = rt_take_uint(in, 1);
 			break;
 		case NT_META_KEY_VALUE:
-			nt_take_string(in);
+			rt_take_string(in);
 			/* fall through */
 		case NT_META_TEMPLATE:
 		case NT_META_DESCRIPTION:
-			nt_take_string(in);
+			rt_take_string(in);
 			break;
 		case NT_META_GUID:
 			schema->guid = (const uint8_t *)nt_scope_text(
-				parser->reader, &parser->reader->lasting, nt_take(in, 16));
+				parser->reader, &parser->reader->lasting, rt_take(in, 16));
 			break;
 		default: /* of unknown size, so it hides the rest */
 			return;
@@ -134,26 +134,26 @@ static void take_options(struct nt_schema_parser *parser, struct nt_cursor *in)
 	}
 }
 
-static bool take_schema(struct nt_schema_parser *parser, struct nt_cursor *row)
+static bool take_schema(struct nt_schema_parser *parser, struct rt_cursor *row)
 {
 	struct nt_read_schema *schema = parser->schema;
-	struct nt_cursor options;
+	struct rt_cursor options;
 
 	schema->provider = take_text(parser, row);
-	schema->id = nt_take_varuint(row);
+	schema->id = rt_take_varuint(row);
 	schema->name = take_text(parser, row);
 	if (!schema->provider || !schema->name || !take_members(parser, row, &schema->payload, 0))
 		return false;
 	correct_strings(schema);
-	options = nt_take_sized(row);
+	options = rt_take_sized(row);
 	take_options(parser, &options);
 	return !options.failed || nt_malformed_schema(parser, "a malformed row");
 }
 
 /* A row that comes again, after its id was forgotten, is the same schema. */
-static void *intern_schema(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
+static void *intern_schema(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)
 {
-	void **slot = nt_scope_slot(reader, &reader->lasting, row.at, nt_left(&row));
+	void **slot = nt_scope_slot(reader, &reader->lasting, row.at, rt_cursor_left(&row));
 	struct nt_schema_parser parser = { .reader = reader, .offset = offset };
 
 	if (!slot || *slot)
@@ -169,9 +169,9 @@ static void *intern_schema(struct nt_reader *reader, struct nt_cursor row, uint6
 	return *slot = parser.schema;
 }
 
-bool nt_read_schema(struct nt_reader *reader, struct nt_cursor row, uint64_t offset)
+bool nt_read_schema(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)
 {
-	uint64_t id = nt_is_old(reader) ? nt_take_uint(&row, 4) : nt_take_varuint(&row);
+	uint64_t id = nt_is_old(reader) ? rt_take_uint(&row, 4) : rt_take_varuint(&row);
 	void *schema = intern_schema(reader, row, offset);
 	void *known = nt_scope_find(&reader->schemas, id);
 
@@ -183,13 +183,13 @@ bool nt_read_schema(struct nt_reader *reader, struct nt_cursor row, uint64_t off
 
 void nt_read_schemas(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct nt_cursor in = nt_cursor(block->data, block->size);
+	struct rt_cursor in = rt_cursor(block->data, block->size);
 
-	if (nt_take_sized(&in).failed)
+	if (rt_take_sized(&in).failed)
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "a malformed metadata block");
-	while (nt_left(&in) && !reader->ended) {
+	while (rt_cursor_left(&in) && !reader->ended) {
 		uint64_t offset = nt_offset(block, in.at);
 
-		nt_read_schema(reader, nt_take_sized(&in), offset);
+		nt_read_schema(reader, rt_take_sized(&in), offset);
 	}
 }

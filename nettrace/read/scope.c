@@ -28,7 +28,7 @@ static void *out_of_memory(struct nt_reader *reader)
 
 static void *add_chunk(struct nt_reader *reader, struct nt_scope *scope, size_t size)
 {
-	void **chunk = nt_buffer_extend(&scope->chunks, sizeof(*chunk));
+	void **chunk = rt_buffer_extend(&scope->chunks, sizeof(*chunk));
 
 	if (chunk)
 		*chunk = calloc(1, size);
@@ -54,11 +54,11 @@ void *nt_scope_alloc(struct nt_reader *reader, struct nt_scope *scope, size_t si
 	return scope->room - size;
 }
 
-const char *nt_scope_text(struct nt_reader *reader, struct nt_scope *scope, struct nt_cursor text)
+const char *nt_scope_text(struct nt_reader *reader, struct nt_scope *scope, struct rt_cursor text)
 {
-	char *copy = nt_scope_alloc(reader, scope, nt_left(&text) + 1);
+	char *copy = nt_scope_alloc(reader, scope, rt_cursor_left(&text) + 1);
 
-	return copy ? memcpy(copy, text.at, nt_left(&text)) : NULL;
+	return copy ? memcpy(copy, text.at, rt_cursor_left(&text)) : NULL;
 }
 
 void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const void *key, size_t size)
@@ -67,12 +67,12 @@ void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const voi
 	int index;
 
 	scope->ids.value_size = sizeof(void *);
-	index = nt_table_intern(&scope->ids, key, size);
+	index = rt_dict_intern(&scope->ids, key, size);
 	if (index < 0)
 		return out_of_memory(reader);
 	if ((uint32_t)index == known && !charge(reader, scope, 2 * size + OVERHEAD))
 		return NULL;
-	return nt_table_value(&scope->ids, index);
+	return rt_dict_value(&scope->ids, index);
 }
 
 static void **dense_slot(struct nt_reader *reader, struct nt_scope *scope, size_t id)
@@ -82,7 +82,7 @@ static void **dense_slot(struct nt_reader *reader, struct nt_scope *scope, size_
 	if (size > scope->dense.size) {
 		if (!charge(reader, scope, 2 * more))
 			return NULL;
-		if (!nt_buffer_extend(&scope->dense, more))
+		if (!rt_buffer_extend(&scope->dense, more))
 			return out_of_memory(reader);
 		memset(scope->dense.data + size - more, 0, more);
 	}
@@ -106,22 +106,22 @@ bool nt_scope_define(struct nt_reader *reader, struct nt_scope *scope, uint64_t 
 
 void *nt_scope_find_sparse(struct nt_scope *scope, uint64_t id)
 {
-	int index = scope->ids.count ? nt_table_find(&scope->ids, &id, sizeof(id)) : -ENOENT;
+	int index = scope->ids.count ? rt_dict_find(&scope->ids, &id, sizeof(id)) : -ENOENT;
 
 	if (index < 0)
 		return NULL;
 	scope->recent[id % NT_RECENT_IDS].id = id;
 	return scope->recent[id % NT_RECENT_IDS].value =
-		       *(void **)nt_table_value(&scope->ids, index);
+		       *(void **)rt_dict_value(&scope->ids, index);
 }
 
 void nt_scope_clear(struct nt_reader *reader, struct nt_scope *scope)
 {
 	for (size_t i = 0; i < scope->chunks.size / sizeof(void *); i++)
 		free(((void **)scope->chunks.data)[i]);
-	nt_buffer_free(&scope->chunks);
-	nt_buffer_free(&scope->dense);
-	nt_table_free(&scope->ids);
+	rt_buffer_free(&scope->chunks);
+	rt_buffer_free(&scope->dense);
+	rt_dict_free(&scope->ids);
 	reader->defined -= scope->cost;
 	*scope = (struct nt_scope){ 0 };
 }

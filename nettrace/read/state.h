@@ -11,13 +11,13 @@
 
 /* Definitions that are forgotten together. They never move, so waiting events point at them. */
 struct nt_scope {
-	struct nt_buffer dense; /* pointers, by the ids that count up from about 0 */
-	struct nt_table ids;	/* every other key, to a pointer */
+	struct rt_buffer dense; /* pointers, by the ids that count up from about 0 */
+	struct rt_dict ids;	/* every other key, to a pointer */
 	struct {
 		uint64_t id;
 		void *value;
 	} recent[NT_RECENT_IDS]; /* found in @ids */
-	struct nt_buffer chunks; /* pointers to free */
+	struct rt_buffer chunks; /* pointers to free */
 	uint8_t *room;		 /* in a chunk */
 	size_t room_size;
 	size_t cost;
@@ -43,7 +43,7 @@ struct nt_read_block {
 	uint64_t offset; /* of @data in the input */
 	size_t size;
 	size_t users;
-	struct nt_buffer entries;   /* a struct nt_read_event for each row that is not plain */
+	struct rt_buffer entries;   /* a struct nt_read_event for each row that is not plain */
 	struct nt_read_block *next; /* among the spare ones */
 	unsigned order;		    /* of two, for the room in @data */
 	bool old;		    /* of a version before 6 */
@@ -65,15 +65,15 @@ struct nt_reader {
 	struct nt_scope schemas, threads, stacks, labels;
 	size_t defined; /* the cost of them all */
 	uint32_t schema_count;
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 	uint64_t point_offset; /* of the last sequence point */
 	uint32_t point_flags;
 	bool draining; /* every event goes out before that point takes effect */
 
 	struct nt_read_block *spare[NT_BLOCK_ORDERS];
 	size_t spare_size;
-	struct nt_buffer run_starts; /* among the entries of the block that is coming in */
-	struct nt_buffer heap;	     /* of the runs that wait, oldest first */
+	struct rt_buffer run_starts; /* among the entries of the block that is coming in */
+	struct rt_buffer heap;	     /* of the runs that wait, oldest first */
 	size_t held;
 	uint64_t scanned;	   /* the ticks of the last row that came in */
 	int64_t horizon;	   /* events up to here are released */
@@ -83,7 +83,7 @@ struct nt_reader {
 	int64_t until; /* and before this one, the oldest run's are also older than any other's */
 
 	size_t last_block_size;
-	struct nt_cursor input;
+	struct rt_cursor input;
 	uint8_t buffer[32 << 10];
 };
 
@@ -152,7 +152,7 @@ void nt_read_netperf_events(struct nt_reader *reader, struct nt_read_block *bloc
 
 /* Zeroed. */
 void *nt_scope_alloc(struct nt_reader *reader, struct nt_scope *scope, size_t size);
-const char *nt_scope_text(struct nt_reader *reader, struct nt_scope *scope, struct nt_cursor text);
+const char *nt_scope_text(struct nt_reader *reader, struct nt_scope *scope, struct rt_cursor text);
 /* Where the pointer for a key is kept; it starts as NULL. A scope has keys or ids, not both. */
 void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const void *key,
 		     size_t size);
@@ -179,7 +179,7 @@ void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block
 /* Before version 6 a thread has no row, and its id is its index. */
 struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid);
 extern const struct nt_read_stack nt_no_stack;
-struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct nt_cursor row,
+struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct rt_cursor row,
 				    uint64_t offset);
 void nt_read_stacks(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_removed_threads(struct nt_reader *reader, const struct nt_read_block *block);
@@ -207,10 +207,10 @@ struct nt_schema_parser {
 
 void nt_read_schemas(struct nt_reader *reader, const struct nt_read_block *block);
 /* Takes a row of any version, from its id on. */
-bool nt_read_schema(struct nt_reader *reader, struct nt_cursor row, uint64_t offset);
+bool nt_read_schema(struct nt_reader *reader, struct rt_cursor row, uint64_t offset);
 bool nt_malformed_schema(struct nt_schema_parser *parser, const char *what);
 struct nt_read_field *nt_add_fields(struct nt_schema_parser *parser, size_t count);
-bool nt_take_old_schema(struct nt_schema_parser *parser, struct nt_cursor *row);
+bool nt_take_old_schema(struct nt_schema_parser *parser, struct rt_cursor *row);
 /* Adds what we know of the events of .NET's runtime, whose metadata is mostly empty. */
 bool nt_complete_schema(struct nt_schema_parser *parser);
 
@@ -233,7 +233,7 @@ static inline const struct nt_label_list *nt_find_labels(struct nt_reader *reade
 /* rows.c */
 
 /* Given the start of an event block. True if that was all that is needed of it. */
-bool nt_skip_events(struct nt_reader *reader, struct nt_cursor start);
+bool nt_skip_events(struct nt_reader *reader, struct rt_cursor start);
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block);
 /* A metadata block before version 6 is laid out as an event block. */
 void nt_read_old_schemas(struct nt_reader *reader, const struct nt_read_block *block);

@@ -9,10 +9,10 @@
 #define SECONDS_FROM_1601_TO_1970 11644473600
 
 struct decoder {
-	struct nt_cursor payload;
+	struct rt_cursor payload;
 	const uint8_t *reached; /* by a location */
 	size_t steps; /* left; empty objects and overlapping locations make values from nothing */
-	struct nt_buffer *text;
+	struct rt_buffer *text;
 	nt_value_fn *visit;
 	void *context;
 };
@@ -34,9 +34,10 @@ static inline uint8_t *put_utf8(uint8_t *to, uint32_t code)
 }
 
 /* Takes four units at a time, while they are ASCII and none is NUL. */
-static inline uint8_t *narrow_ascii(uint8_t *to, struct nt_cursor *in)
+static inline uint8_t *narrow_ascii(uint8_t *to, struct rt_cursor *in)
 {
-	for (uint64_t units; nt_left(in) >= sizeof(units); in->at += sizeof(units), to += 4) {
+	for (uint64_t units; rt_cursor_left(in) >= sizeof(units);
+	     in->at += sizeof(units), to += 4) {
 		memcpy(&units, in->at, sizeof(units));
 		if ((units | (units - 0x0001000100010001)) & 0xff80ff80ff80ff80)
 			break;
@@ -47,44 +48,45 @@ static inline uint8_t *narrow_ascii(uint8_t *to, struct nt_cursor *in)
 	return to;
 }
 
-static inline uint32_t take_character(struct nt_cursor *units)
+static inline uint32_t take_character(struct rt_cursor *units)
 {
-	uint32_t code = nt_take_uint(units, 2), low;
-	struct nt_cursor after = *units;
+	uint32_t code = rt_take_uint(units, 2), low;
+	struct rt_cursor after = *units;
 
 	if (code >> 11 != 0x1b)
 		return code;
-	low = nt_take_uint(&after, 2);
+	low = rt_take_uint(&after, 2);
 	if (code >> 10 != 0x36 || low >> 10 != 0x37)
 		return 0xfffd;
 	*units = after;
 	return 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-static void put_utf16(struct nt_buffer *out, struct nt_cursor units)
+static void put_utf16(struct rt_buffer *out, struct rt_cursor units)
 {
-	uint8_t *to = nt_buffer_extend(out, 2 * nt_left(&units));
+	uint8_t *to = rt_buffer_extend(out, 2 * rt_cursor_left(&units));
 
 	if (!to)
 		return;
-	for (to = narrow_ascii(to, &units); nt_left(&units); to = narrow_ascii(to, &units))
+	for (to = narrow_ascii(to, &units); rt_cursor_left(&units); to = narrow_ascii(to, &units))
 		to = put_utf8(to, take_character(&units));
 	out->size = to - out->data;
 }
 
-void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size)
+void nt_put_utf16_as_utf8(struct rt_buffer *out, const uint8_t *units, size_t size)
 {
-	put_utf16(out, nt_cursor(units, size));
+	put_utf16(out, rt_cursor(units, size));
 }
 
-const uint8_t *nt_narrow_string(struct nt_buffer *text, const uint8_t *at, const uint8_t *end)
+const uint8_t *nt_narrow_string(struct rt_buffer *text, const uint8_t *at, const uint8_t *end)
 {
-	struct nt_cursor in = { at, end, false };
+	struct rt_cursor in = { at, end, false };
 	uint32_t code;
 	uint8_t *to;
 
-	nt_buffer_clear(text);
-	if (text->capacity <= 2 * nt_left(&in) && !nt_buffer_extend(text, 2 * nt_left(&in) + 1))
+	rt_buffer_clear(text);
+	if (text->capacity <= 2 * rt_cursor_left(&in) &&
+	    !rt_buffer_extend(text, 2 * rt_cursor_left(&in) + 1))
 		return NULL;
 	to = text->data;
 	do {
@@ -97,44 +99,44 @@ const uint8_t *nt_narrow_string(struct nt_buffer *text, const uint8_t *at, const
 
 char *nt_guid_text(const uint8_t *guid, char text[37])
 {
-	struct nt_cursor in = nt_cursor(guid, 16);
-	uint32_t a = nt_take_uint(&in, 4);
-	uint16_t b = nt_take_uint(&in, 2), c = nt_take_uint(&in, 2);
-	unsigned long long rest = __builtin_bswap64(nt_take_uint(&in, 8));
+	struct rt_cursor in = rt_cursor(guid, 16);
+	uint32_t a = rt_take_uint(&in, 4);
+	uint16_t b = rt_take_uint(&in, 2), c = rt_take_uint(&in, 2);
+	unsigned long long rest = __builtin_bswap64(rt_take_uint(&in, 8));
 
 	snprintf(text, 37, "%08x-%04x-%04x-%04llx-%012llx", a, b, c, rest >> 48,
 		 rest & 0xffffffffffff);
 	return text;
 }
 
-static void put_guid(struct nt_buffer *out, struct nt_cursor guid)
+static void put_guid(struct rt_buffer *out, struct rt_cursor guid)
 {
 	char text[37];
 
 	if (!guid.failed)
-		nt_put(out, nt_guid_text(guid.at, text), sizeof(text) - 1);
+		rt_put(out, nt_guid_text(guid.at, text), sizeof(text) - 1);
 }
 
 /* A Windows FILETIME, as .NET writes it and TraceEvent reads it, whatever the format says. */
-static void put_date(struct nt_buffer *out, uint64_t ticks)
+static void put_date(struct rt_buffer *out, uint64_t ticks)
 {
 	time_t seconds = (time_t)(ticks / 10000000) - SECONDS_FROM_1601_TO_1970;
 	struct tm date;
 	char text[40];
 
-	nt_put(out, text, strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &date)));
-	nt_put(out, text, snprintf(text, sizeof(text), ".%07uZ", (unsigned)(ticks % 10000000)));
+	rt_put(out, text, strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &date)));
+	rt_put(out, text, snprintf(text, sizeof(text), ".%07uZ", (unsigned)(ticks % 10000000)));
 }
 
 /* .NET's: a sign and a power of ten, then 96 bits with the high 32 first. */
-static void put_decimal(struct nt_buffer *out, struct nt_cursor *in)
+static void put_decimal(struct rt_buffer *out, struct rt_cursor *in)
 {
-	uint32_t flags = nt_take_uint(in, 4);
-	__uint128_t value = (__uint128_t)nt_take_uint(in, 4) << 64;
+	uint32_t flags = rt_take_uint(in, 4);
+	__uint128_t value = (__uint128_t)rt_take_uint(in, 4) << 64;
 	int scale = (uint8_t)(flags >> 16);
 	char text[UINT8_MAX + 4], *end = text + sizeof(text), *at = end;
 
-	value |= nt_take_uint(in, 8);
+	value |= rt_take_uint(in, 8);
 	for (int digit = 0; value || digit <= scale; digit++, value /= 10) {
 		if (digit && digit == scale)
 			*--at = '.';
@@ -142,7 +144,7 @@ static void put_decimal(struct nt_buffer *out, struct nt_cursor *in)
 	}
 	if (flags >> 31)
 		*--at = '-';
-	nt_put(out, at, end - at);
+	rt_put(out, at, end - at);
 }
 
 static bool is_unit(unsigned type)
@@ -151,24 +153,24 @@ static bool is_unit(unsigned type)
 }
 
 /* Takes @count values of @type as one text. */
-static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char *name,
+static bool take_text(struct decoder *decoder, struct rt_cursor *in, const char *name,
 		      unsigned type, size_t count)
 {
-	struct nt_buffer *text = decoder->text;
+	struct rt_buffer *text = decoder->text;
 	char *end;
 
-	nt_buffer_clear(text);
+	rt_buffer_clear(text);
 	if (type == NT_GUID)
-		put_guid(text, nt_take(in, 16));
+		put_guid(text, rt_take(in, 16));
 	else if (type == NT_DATETIME)
-		put_date(text, nt_take_uint(in, 8));
+		put_date(text, rt_take_uint(in, 8));
 	else if (type == DECIMAL)
 		put_decimal(text, in);
 	else if (type == NT_UTF16_UNIT)
-		put_utf16(text, nt_take(in, 2 * count));
-	else if (!nt_take(in, count).failed)
-		nt_put(text, in->at - count, count);
-	end = nt_buffer_extend(text, 1);
+		put_utf16(text, rt_take(in, 2 * count));
+	else if (!rt_take(in, count).failed)
+		rt_put(text, in->at - count, count);
+	end = rt_buffer_extend(text, 1);
 	if (in->failed || text->failed)
 		return false;
 	*end = '\0';
@@ -178,11 +180,11 @@ static bool take_text(struct decoder *decoder, struct nt_cursor *in, const char 
 	return true;
 }
 
-static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+static bool take_value(struct decoder *decoder, struct rt_cursor *in,
 		       const struct nt_read_field *field);
 
 /* From @first on. */
-static bool take_members(struct decoder *decoder, struct nt_cursor *in,
+static bool take_members(struct decoder *decoder, struct rt_cursor *in,
 			 const struct nt_read_field *object, size_t first)
 {
 	for (size_t i = first; i < object->count; i++)
@@ -196,7 +198,7 @@ static void mark(struct decoder *decoder, enum nt_value_kind kind, const char *n
 	decoder->visit(decoder->context, &(struct nt_value){ .kind = kind, .name = name });
 }
 
-static bool take_object(struct decoder *decoder, struct nt_cursor *in,
+static bool take_object(struct decoder *decoder, struct rt_cursor *in,
 			const struct nt_read_field *object)
 {
 	bool sound;
@@ -208,7 +210,7 @@ static bool take_object(struct decoder *decoder, struct nt_cursor *in,
 }
 
 /* A @count of SIZE_MAX takes all that is left. */
-static bool take_array(struct decoder *decoder, struct nt_cursor *in,
+static bool take_array(struct decoder *decoder, struct rt_cursor *in,
 		       const struct nt_read_field *array, size_t count)
 {
 	unsigned type = array->inner->type;
@@ -218,29 +220,29 @@ static bool take_array(struct decoder *decoder, struct nt_cursor *in,
 		return false;
 	if (is_unit(type))
 		return take_text(decoder, in, array->name, type,
-				 all ? nt_left(in) >> (type == NT_UTF16_UNIT) : count);
+				 all ? rt_cursor_left(in) >> (type == NT_UTF16_UNIT) : count);
 	mark(decoder, NT_VALUE_LIST, array->name);
-	for (size_t i = 0; sound && (all ? nt_left(in) > 0 : i < count); i++)
+	for (size_t i = 0; sound && (all ? rt_cursor_left(in) > 0 : i < count); i++)
 		sound = take_value(decoder, in, array->inner);
 	mark(decoder, NT_VALUE_END, NULL);
 	return sound;
 }
 
-static bool take_location(struct decoder *decoder, struct nt_cursor *in,
+static bool take_location(struct decoder *decoder, struct rt_cursor *in,
 			  const struct nt_read_field *array)
 {
-	size_t position = nt_take_uint(in, 2), size = nt_take_uint(in, 2);
-	struct nt_cursor rest = decoder->payload, elements;
+	size_t position = rt_take_uint(in, 2), size = rt_take_uint(in, 2);
+	struct rt_cursor rest = decoder->payload, elements;
 
 	if (array->type == NT_REL_LOC)
 		rest.at = in->at;
-	nt_take(&rest, position);
-	elements = nt_take(&rest, size);
+	rt_take(&rest, position);
+	elements = rt_take(&rest, size);
 	decoder->reached = MAX(decoder->reached, rest.at);
 	return !in->failed && take_array(decoder, &elements, array, SIZE_MAX);
 }
 
-static bool take_value(struct decoder *decoder, struct nt_cursor *in,
+static bool take_value(struct decoder *decoder, struct rt_cursor *in,
 		       const struct nt_read_field *field)
 {
 	struct nt_value value;
@@ -252,7 +254,7 @@ static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 	case NT_OBJECT:
 		return take_object(decoder, in, field);
 	case NT_ARRAY:
-		return take_array(decoder, in, field, nt_take_uint(in, 2));
+		return take_array(decoder, in, field, rt_take_uint(in, 2));
 	case NT_FIXED_ARRAY:
 		return take_array(decoder, in, field, field->count);
 	case NT_REL_LOC:
@@ -273,9 +275,9 @@ static bool take_value(struct decoder *decoder, struct nt_cursor *in,
 }
 
 bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
-			 struct nt_buffer *scratch, nt_value_fn *visit, void *context)
+			 struct rt_buffer *scratch, nt_value_fn *visit, void *context)
 {
-	struct nt_cursor payload = nt_cursor(event->payload, event->size),
+	struct rt_cursor payload = rt_cursor(event->payload, event->size),
 			 in = { at, payload.end, false };
 	size_t steps = (size_t)event->size * NT_READ_MAX_NESTING + event->schema->field_count;
 	struct decoder decoder = { payload, at,	   MIN(steps, MAX_STEPS) - first,

@@ -34,13 +34,13 @@ typedef void nt_value_fn(void *context, const struct nt_value *value);
 /* Writes 16 bytes in a GUID's usual form, and returns @text. */
 char *nt_guid_text(const uint8_t *guid, char text[37]);
 /* Appends @size bytes of UTF-16 as UTF-8, without a terminator. */
-void nt_put_utf16_as_utf8(struct nt_buffer *out, const uint8_t *units, size_t size);
+void nt_put_utf16_as_utf8(struct rt_buffer *out, const uint8_t *units, size_t size);
 
 /* Makes @text the UTF-8 of the string at @at. Returns what follows its NUL, or NULL. */
-const uint8_t *nt_narrow_string(struct nt_buffer *text, const uint8_t *at, const uint8_t *end);
+const uint8_t *nt_narrow_string(struct rt_buffer *text, const uint8_t *at, const uint8_t *end);
 /* As nt_read_values(), from the member @first on, which is at @at. */
 bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
-			 struct nt_buffer *scratch, nt_value_fn *visit, void *context);
+			 struct rt_buffer *scratch, nt_value_fn *visit, void *context);
 
 static inline bool nt_set_value(struct nt_value *value, enum nt_value_kind kind, uint64_t bits)
 {
@@ -50,9 +50,9 @@ static inline bool nt_set_value(struct nt_value *value, enum nt_value_kind kind,
 }
 
 /* Takes a number or a string, or fails @in. False for any other type. */
-static inline __attribute__((always_inline)) bool nt_take_simple(struct nt_cursor *in,
+static inline __attribute__((always_inline)) bool nt_take_simple(struct rt_cursor *in,
 								 const struct nt_read_field *field,
-								 struct nt_buffer *text,
+								 struct rt_buffer *text,
 								 struct nt_value *value)
 {
 	const uint8_t *after;
@@ -62,34 +62,34 @@ static inline __attribute__((always_inline)) bool nt_take_simple(struct nt_curso
 	value->name = field->name;
 	switch (field->type) {
 	case NT_BOOL8:
-		return nt_set_value(value, NT_VALUE_BOOL, nt_take_uint(in, 1));
+		return nt_set_value(value, NT_VALUE_BOOL, rt_take_uint(in, 1));
 	case NT_BOOL32:
-		return nt_set_value(value, NT_VALUE_BOOL, nt_take_uint(in, 4));
+		return nt_set_value(value, NT_VALUE_BOOL, rt_take_uint(in, 4));
 	case NT_I8:
-		return nt_set_value(value, NT_VALUE_SIGNED, (int8_t)nt_take_uint(in, 1));
+		return nt_set_value(value, NT_VALUE_SIGNED, (int8_t)rt_take_uint(in, 1));
 	case NT_I16:
-		return nt_set_value(value, NT_VALUE_SIGNED, (int16_t)nt_take_uint(in, 2));
+		return nt_set_value(value, NT_VALUE_SIGNED, (int16_t)rt_take_uint(in, 2));
 	case NT_I32:
-		return nt_set_value(value, NT_VALUE_SIGNED, (int32_t)nt_take_uint(in, 4));
+		return nt_set_value(value, NT_VALUE_SIGNED, (int32_t)rt_take_uint(in, 4));
 	case NT_I64:
-		return nt_set_value(value, NT_VALUE_SIGNED, nt_take_uint(in, 8));
+		return nt_set_value(value, NT_VALUE_SIGNED, rt_take_uint(in, 8));
 	case NT_VARINT:
-		bits = nt_take_varuint(in);
+		bits = rt_take_varuint(in);
 		return nt_set_value(value, NT_VALUE_SIGNED, bits >> 1 ^ -(bits & 1));
 	case NT_U8:
-		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 1));
+		return nt_set_value(value, NT_VALUE_UNSIGNED, rt_take_uint(in, 1));
 	case NT_U16:
-		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 2));
+		return nt_set_value(value, NT_VALUE_UNSIGNED, rt_take_uint(in, 2));
 	case NT_U32:
-		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 4));
+		return nt_set_value(value, NT_VALUE_UNSIGNED, rt_take_uint(in, 4));
 	case NT_U64:
-		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_uint(in, 8));
+		return nt_set_value(value, NT_VALUE_UNSIGNED, rt_take_uint(in, 8));
 	case NT_VARUINT:
-		return nt_set_value(value, NT_VALUE_UNSIGNED, nt_take_varuint(in));
+		return nt_set_value(value, NT_VALUE_UNSIGNED, rt_take_varuint(in));
 	case NT_F64:
-		return nt_set_value(value, NT_VALUE_F64, nt_take_uint(in, 8));
+		return nt_set_value(value, NT_VALUE_F64, rt_take_uint(in, 8));
 	case NT_F32:
-		bits = nt_take_uint(in, 4);
+		bits = rt_take_uint(in, 4);
 		memcpy(&single, &bits, sizeof(single));
 		value->kind = NT_VALUE_F32;
 		value->f = single;
@@ -99,7 +99,7 @@ static inline __attribute__((always_inline)) bool nt_take_simple(struct nt_curso
 		if (after)
 			in->at = after;
 		else
-			nt_cursor_fail(in);
+			rt_cursor_fail(in);
 		value->kind = NT_VALUE_TEXT;
 		value->text = (char *)text->data;
 		return true;
@@ -116,11 +116,11 @@ static inline __attribute__((always_inline)) bool nt_take_simple(struct nt_curso
  * Most events have only numbers and strings, for which @visit is inlined too.
  */
 static inline __attribute__((always_inline)) bool nt_read_values(const struct nt_read_event *event,
-								 struct nt_buffer *scratch,
+								 struct rt_buffer *scratch,
 								 nt_value_fn *visit, void *context)
 {
 	const struct nt_read_field *members = event->schema->payload.inner;
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
 	for (size_t i = 0, count = event->schema->payload.count; i < count; i++) {
 		struct nt_value value;
@@ -131,5 +131,5 @@ static inline __attribute__((always_inline)) bool nt_read_values(const struct nt
 			return false;
 		visit(context, &value);
 	}
-	return !nt_left(&in);
+	return !rt_cursor_left(&in);
 }

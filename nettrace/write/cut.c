@@ -13,9 +13,9 @@
 
 static uint64_t number_at(const uint8_t *data, size_t width)
 {
-	struct nt_cursor in = nt_cursor(data, width);
+	struct rt_cursor in = rt_cursor(data, width);
 
-	return nt_take_uint(&in, width);
+	return rt_take_uint(&in, width);
 }
 
 static size_t block_size(const uint8_t *head)

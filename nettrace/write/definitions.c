@@ -5,13 +5,13 @@
 #include "nettrace/write/writer.h"
 #include "user/base/dict.h"
 
-size_t nt_begin_block(struct nt_buffer *out)
+size_t nt_begin_block(struct rt_buffer *out)
 {
-	nt_put_uint(out, 0, sizeof(uint32_t));
+	rt_put_uint(out, 0, sizeof(uint32_t));
 	return out->size;
 }
 
-void nt_end_block(struct nt_buffer *out, size_t begin, enum nt_block kind)
+void nt_end_block(struct rt_buffer *out, size_t begin, enum nt_block kind)
 {
 	uint32_t header = nt_block_header(kind, out->size - begin);
 
@@ -40,23 +40,23 @@ struct nt_date nt_date(const struct timespec *utc)
 				 second % 60,	utc->tv_nsec / 1000000 };
 }
 
-void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
+void nt_put_header(struct rt_buffer *out, const struct nt_header *header)
 {
 	const uint32_t version[] = { 0, NT_FORMAT_VERSION, 0 };
 	struct nt_date date = nt_date(&header->start_utc);
 	size_t block;
 
-	nt_put(out, NT_MAGIC, strlen(NT_MAGIC));
-	nt_put(out, version, sizeof(version));
+	rt_put(out, NT_MAGIC, strlen(NT_MAGIC));
+	rt_put(out, version, sizeof(version));
 	block = nt_begin_block(out);
-	nt_put(out, &date, sizeof(date));
-	nt_put_uint(out, header->start, 8);
-	nt_put_uint(out, 1000000000, 8);
-	nt_put_uint(out, header->narrow ? 4 : 8, 4);
-	nt_put_uint(out, header->key_count, 4);
+	rt_put(out, &date, sizeof(date));
+	rt_put_uint(out, header->start, 8);
+	rt_put_uint(out, 1000000000, 8);
+	rt_put_uint(out, header->narrow ? 4 : 8, 4);
+	rt_put_uint(out, header->key_count, 4);
 	for (size_t i = 0; i < header->key_count; i++) {
-		nt_put_string(out, header->keys[i].name);
-		nt_put_string(out, header->keys[i].value);
+		rt_put_string(out, header->keys[i].name);
+		rt_put_string(out, header->keys[i].value);
 	}
 	nt_end_block(out, block, NT_BLOCK_TRACE);
 }
@@ -65,120 +65,120 @@ void nt_put_header(struct nt_buffer *out, const struct nt_header *header)
  * Left alone, TraceEvent derives a version 5 GUID from the name, and `dotnet-trace report` then
  * charges sampled time to the provider's events. Version 8 is for vendors' own schemes.
  */
-static void put_guid(struct nt_buffer *out, const char *provider)
+static void put_guid(struct rt_buffer *out, const char *provider)
 {
-	uint64_t low = nt_hash(provider, strlen(provider), 1);
-	uint64_t high = nt_hash(provider, strlen(provider), 2);
+	uint64_t low = rt_hash(provider, strlen(provider), 1);
+	uint64_t high = rt_hash(provider, strlen(provider), 2);
 
-	nt_put_uint(out, NT_META_GUID, 1);
-	nt_put_uint(out, low >> 4 | 8ull << 60, 8);
-	nt_put_uint(out, (high & ~0xc0ull) | 0x80, 8);
+	rt_put_uint(out, NT_META_GUID, 1);
+	rt_put_uint(out, low >> 4 | 8ull << 60, 8);
+	rt_put_uint(out, (high & ~0xc0ull) | 0x80, 8);
 }
 
-static void put_fields(struct nt_buffer *out, const struct nt_field *fields, size_t count)
+static void put_fields(struct rt_buffer *out, const struct nt_field *fields, size_t count)
 {
 	size_t own = 0;
 
 	while (own < count && fields[own++].type != NT_OBJECT)
 		continue;
-	nt_put_uint(out, own, 2);
+	rt_put_uint(out, own, 2);
 	for (size_t i = 0; i < own; i++) {
-		size_t begin = nt_begin_sized(out);
+		size_t begin = rt_begin_sized(out);
 
-		nt_put_string(out, fields[i].name);
-		nt_put_uint(out, fields[i].type, 1);
+		rt_put_string(out, fields[i].name);
+		rt_put_uint(out, fields[i].type, 1);
 		if (fields[i].type == NT_ARRAY)
-			nt_put_uint(out, fields[i].element, 1);
+			rt_put_uint(out, fields[i].element, 1);
 		if (fields[i].type == NT_OBJECT)
 			put_fields(out, fields + own, count - own);
-		nt_end_sized(out, begin);
+		rt_end_sized(out, begin);
 	}
 }
 
-static void put_members(struct nt_buffer *out, const struct nt_read_field *object);
+static void put_members(struct rt_buffer *out, const struct nt_read_field *object);
 
-static void put_type(struct nt_buffer *out, const struct nt_read_field *field)
+static void put_type(struct rt_buffer *out, const struct nt_read_field *field)
 {
 	/* TraceEvent 3.1.23 rejects a file with Boolean8. */
-	nt_put_uint(out, field->type == NT_BOOL8 ? NT_U8 : field->type, 1);
+	rt_put_uint(out, field->type == NT_BOOL8 ? NT_U8 : field->type, 1);
 	if (field->type == NT_OBJECT)
 		put_members(out, field);
 	else if (field->inner)
 		put_type(out, field->inner);
 	if (field->type == NT_FIXED_ARRAY)
-		nt_put_uint(out, field->count, 2);
+		rt_put_uint(out, field->count, 2);
 }
 
-static void put_members(struct nt_buffer *out, const struct nt_read_field *object)
+static void put_members(struct rt_buffer *out, const struct nt_read_field *object)
 {
-	nt_put_uint(out, object->count, 2);
+	rt_put_uint(out, object->count, 2);
 	for (size_t i = 0; i < object->count; i++) {
-		size_t begin = nt_begin_sized(out);
+		size_t begin = rt_begin_sized(out);
 
-		nt_put_string(out, object->inner[i].name);
+		rt_put_string(out, object->inner[i].name);
 		put_type(out, &object->inner[i]);
-		nt_end_sized(out, begin);
+		rt_end_sized(out, begin);
 	}
 }
 
-void nt_put_schema(struct nt_buffer *out, const struct nt_schema *schema)
+void nt_put_schema(struct rt_buffer *out, const struct nt_schema *schema)
 {
 	size_t optional;
 
-	nt_put_string(out, schema->provider);
-	nt_put_varuint(out, schema->id);
-	nt_put_string(out, schema->name);
+	rt_put_string(out, schema->provider);
+	rt_put_varuint(out, schema->id);
+	rt_put_string(out, schema->name);
 	if (schema->payload)
 		put_members(out, schema->payload);
 	else
 		put_fields(out, schema->fields, schema->field_count);
 
-	optional = nt_begin_sized(out);
-	nt_put(out, (uint8_t[]){ NT_META_LEVEL, schema->level, NT_META_KEYWORDS }, 3);
-	nt_put_uint(out, schema->keywords, 8);
+	optional = rt_begin_sized(out);
+	rt_put(out, (uint8_t[]){ NT_META_LEVEL, schema->level, NT_META_KEYWORDS }, 3);
+	rt_put_uint(out, schema->keywords, 8);
 	if (schema->opcode)
-		nt_put(out, (uint8_t[]){ NT_META_OPCODE, schema->opcode }, 2);
+		rt_put(out, (uint8_t[]){ NT_META_OPCODE, schema->opcode }, 2);
 	if (schema->version)
-		nt_put(out, (uint8_t[]){ NT_META_VERSION, schema->version }, 2);
+		rt_put(out, (uint8_t[]){ NT_META_VERSION, schema->version }, 2);
 	if (schema->guid) {
-		nt_put_uint(out, NT_META_GUID, 1);
-		nt_put(out, schema->guid, 16);
+		rt_put_uint(out, NT_META_GUID, 1);
+		rt_put(out, schema->guid, 16);
 	} else if (!schema->stock) {
 		put_guid(out, schema->provider);
 	}
-	nt_end_sized(out, optional);
+	rt_end_sized(out, optional);
 }
 
-void nt_put_thread(struct nt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
+void nt_put_thread(struct rt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
 		   const char *name)
 {
-	size_t row = nt_begin_sized(out);
+	size_t row = rt_begin_sized(out);
 
-	nt_put_varuint(out, index);
+	rt_put_varuint(out, index);
 	if (pid || tid) {
-		nt_put_uint(out, NT_THREAD_PID, 1);
-		nt_put_varuint(out, pid);
-		nt_put_uint(out, NT_THREAD_TID, 1);
-		nt_put_varuint(out, tid);
+		rt_put_uint(out, NT_THREAD_PID, 1);
+		rt_put_varuint(out, pid);
+		rt_put_uint(out, NT_THREAD_TID, 1);
+		rt_put_varuint(out, tid);
 	}
 	if (*name) {
-		nt_put_uint(out, NT_THREAD_NAME, 1);
-		nt_put_string(out, name);
+		rt_put_uint(out, NT_THREAD_NAME, 1);
+		rt_put_string(out, name);
 	}
-	nt_end_sized(out, row);
+	rt_end_sized(out, row);
 }
 
-void nt_put_stack(struct nt_buffer *out, const uint64_t *stack, size_t depth, bool narrow)
+void nt_put_stack(struct rt_buffer *out, const uint64_t *stack, size_t depth, bool narrow)
 {
-	nt_put_uint(out, depth * (narrow ? 4 : 8), 4);
+	rt_put_uint(out, depth * (narrow ? 4 : 8), 4);
 	if (!narrow)
-		nt_put(out, stack, depth * 8);
+		rt_put(out, stack, depth * 8);
 	for (size_t i = 0; narrow && i < depth; i++)
-		nt_put_uint(out, stack[i], 4);
+		rt_put_uint(out, stack[i], 4);
 }
 
 /* By capture threads that no writer uses, each with the largest gap that TraceEvent takes. */
-static void put_gaps(struct nt_buffer *out, uint64_t time, uint64_t lost, uint64_t most,
+static void put_gaps(struct rt_buffer *out, uint64_t time, uint64_t lost, uint64_t most,
 		     const char *cause)
 {
 	const uint64_t first = 1ull << 32;
@@ -186,31 +186,31 @@ static void put_gaps(struct nt_buffer *out, uint64_t time, uint64_t lost, uint64
 	size_t block = nt_begin_block(out);
 
 	for (uint64_t i = 0; i < count; i++) {
-		size_t row = nt_begin_sized(out);
+		size_t row = rt_begin_sized(out);
 
-		nt_put_varuint(out, first + i);
+		rt_put_varuint(out, first + i);
 		if (cause && !i) {
-			nt_put_uint(out, NT_THREAD_KEY_VALUE, 1);
-			nt_put_string(out, NT_KEY_CUT);
-			nt_put_varuint(out, strnlen(cause, 48));
-			nt_put(out, cause, strnlen(cause, 48));
+			rt_put_uint(out, NT_THREAD_KEY_VALUE, 1);
+			rt_put_string(out, NT_KEY_CUT);
+			rt_put_varuint(out, strnlen(cause, 48));
+			rt_put(out, cause, strnlen(cause, 48));
 		}
-		nt_end_sized(out, row);
+		rt_end_sized(out, row);
 	}
 	nt_end_block(out, block, NT_BLOCK_THREAD);
 
 	block = nt_begin_block(out);
-	nt_put_uint(out, time, 8);
-	nt_put_uint(out, cause ? 0 : NT_FORGET_THREADS, 4);
-	nt_put_uint(out, count, 4);
+	rt_put_uint(out, time, 8);
+	rt_put_uint(out, cause ? 0 : NT_FORGET_THREADS, 4);
+	rt_put_uint(out, count, 4);
 	for (uint64_t i = 0; i < count; i++, lost -= INT32_MAX) {
-		nt_put_varuint(out, first + i);
-		nt_put_varuint(out, lost < INT32_MAX ? lost : INT32_MAX);
+		rt_put_varuint(out, first + i);
+		rt_put_varuint(out, lost < INT32_MAX ? lost : INT32_MAX);
 	}
 	nt_end_block(out, block, NT_BLOCK_SEQUENCE_POINT);
 }
 
-void nt_put_loss(struct nt_buffer *out, uint64_t time, uint64_t lost)
+void nt_put_loss(struct rt_buffer *out, uint64_t time, uint64_t lost)
 {
 	put_gaps(out, time, lost, 256, NULL);
 }
@@ -218,9 +218,9 @@ void nt_put_loss(struct nt_buffer *out, uint64_t time, uint64_t lost)
 size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause)
 {
 	/* What is put here fits, so this buffer is never reallocated. */
-	struct nt_buffer trailer = { .data = out, .capacity = NT_MAX_TRAILER };
+	struct rt_buffer trailer = { .data = out, .capacity = NT_MAX_TRAILER };
 
 	put_gaps(&trailer, time, lost, 8, cause);
-	nt_put_uint(&trailer, nt_block_header(NT_BLOCK_END, 0), 4);
+	rt_put_uint(&trailer, nt_block_header(NT_BLOCK_END, 0), 4);
 	return trailer.size;
 }

@@ -32,7 +32,7 @@ void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bo
 
 static void forget_lists(struct nt_lists *lists)
 {
-	nt_table_free(&lists->table);
+	rt_dict_free(&lists->table);
 	lists->forgotten += lists->count;
 	lists->count = 0;
 }
@@ -46,9 +46,9 @@ void nt_interned_forget_lists(struct nt_interned *interned)
 void nt_interned_forget_threads(struct nt_interned *interned, bool keep_names)
 {
 	if (!keep_names)
-		nt_table_free(&interned->threads);
+		rt_dict_free(&interned->threads);
 	for (uint32_t i = 0; i < interned->threads.count; i++)
-		((struct thread *)nt_table_value(&interned->threads, i))->index = 0;
+		((struct thread *)rt_dict_value(&interned->threads, i))->index = 0;
 	interned->thread_rows = interned->last_thread_index = 0;
 }
 
@@ -56,13 +56,13 @@ void nt_interned_free(struct nt_interned *interned)
 {
 	nt_interned_forget_lists(interned);
 	nt_interned_forget_threads(interned, false);
-	nt_table_free(&interned->schemas);
-	nt_table_free(&interned->event_ids);
-	nt_buffer_free(&interned->scratch);
-	nt_buffer_free(&interned->new_schemas.rows);
-	nt_buffer_free(&interned->new_threads.rows);
-	nt_buffer_free(&interned->stacks.pending.rows);
-	nt_buffer_free(&interned->labels.pending.rows);
+	rt_dict_free(&interned->schemas);
+	rt_dict_free(&interned->event_ids);
+	rt_buffer_free(&interned->scratch);
+	rt_buffer_free(&interned->new_schemas.rows);
+	rt_buffer_free(&interned->new_threads.rows);
+	rt_buffer_free(&interned->stacks.pending.rows);
+	rt_buffer_free(&interned->labels.pending.rows);
 }
 
 static void emit_pending(struct nt_output *output, struct nt_pending *pending, enum nt_block kind)
@@ -71,7 +71,7 @@ static void emit_pending(struct nt_output *output, struct nt_pending *pending, e
 		return;
 	nt_end_block(&pending->rows, 4, kind);
 	nt_emit(output, pending->rows.data, pending->rows.size);
-	nt_buffer_clear(&pending->rows);
+	rt_buffer_clear(&pending->rows);
 	pending->count = 0;
 }
 
@@ -98,7 +98,7 @@ static size_t begin_row(struct nt_pending *pending, size_t block_header)
 	size_t before = pending->rows.size;
 
 	if (!before)
-		nt_put(&pending->rows, (uint8_t[12]){ 0 }, 4 + block_header);
+		rt_put(&pending->rows, (uint8_t[12]){ 0 }, 4 + block_header);
 	return before;
 }
 
@@ -120,7 +120,7 @@ static bool end_row(struct nt_interned *interned, struct nt_pending *pending, si
 /* Takes @schema's event id, or else the highest that its provider has free. */
 static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema)
 {
-	struct nt_buffer *key = &interned->scratch;
+	struct rt_buffer *key = &interned->scratch;
 
 	for (int spare = NT_MAX_EVENT_ID; spare >= 0; schema->id = spare--) {
 		uint32_t known = interned->event_ids.count;
@@ -128,11 +128,11 @@ static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema
 
 		if (schema->id > NT_MAX_EVENT_ID && !schema->keep_id)
 			continue;
-		nt_buffer_clear(key);
-		nt_put_uint(key, schema->id, 2);
-		nt_put_string(key, schema->provider);
+		rt_buffer_clear(key);
+		rt_put_uint(key, schema->id, 2);
+		rt_put_string(key, schema->provider);
 		index = key->failed ? -ENOMEM
-				    : nt_table_intern(&interned->event_ids, key->data, key->size);
+				    : rt_dict_intern(&interned->event_ids, key->data, key->size);
 		if (index < 0 || (uint32_t)index == known || schema->keep_id)
 			return MIN(index, 0);
 	}
@@ -160,10 +160,10 @@ static int add_schema(struct nt_interned *interned, struct nt_schema *schema, ui
 	if (err)
 		return err;
 	before = begin_row(pending, 2);
-	row = nt_begin_sized(&pending->rows);
-	nt_put_varuint(&pending->rows, interned->schema_base + index + 1);
+	row = rt_begin_sized(&pending->rows);
+	rt_put_varuint(&pending->rows, interned->schema_base + index + 1);
 	nt_put_schema(&pending->rows, schema);
-	nt_end_sized(&pending->rows, row);
+	rt_end_sized(&pending->rows, row);
 	return end_row(interned, pending, before, true) ? 0 : -ENOMEM;
 }
 
@@ -180,18 +180,18 @@ static bool is_too_deep(const struct nt_schema *schema)
 
 int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
 {
-	struct nt_buffer *key = &interned->scratch;
+	struct rt_buffer *key = &interned->scratch;
 	struct schema *known;
 	int index, err;
 
 	if (is_too_deep(schema))
 		return -E2BIG;
-	nt_buffer_clear(key);
+	rt_buffer_clear(key);
 	nt_put_schema(key, schema);
-	index = key->failed ? -ENOMEM : nt_table_intern(&interned->schemas, key->data, key->size);
+	index = key->failed ? -ENOMEM : rt_dict_intern(&interned->schemas, key->data, key->size);
 	if (index < 0)
 		return index;
-	known = nt_table_value(&interned->schemas, index);
+	known = rt_dict_value(&interned->schemas, index);
 	if (!known->written) {
 		err = add_schema(interned, schema, index);
 		if (err)
@@ -215,9 +215,9 @@ uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint
 
 static struct thread *find_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
 {
-	int index = nt_table_intern(&interned->threads, (uint32_t[]){ pid, tid }, 8);
+	int index = rt_dict_intern(&interned->threads, (uint32_t[]){ pid, tid }, 8);
 
-	return index < 0 ? NULL : nt_table_value(&interned->threads, index);
+	return index < 0 ? NULL : rt_dict_value(&interned->threads, index);
 }
 
 void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
@@ -260,15 +260,14 @@ uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *sta
 	nt_put_stack(&stacks->pending.rows, stack, depth, interned->narrow);
 	return end_list(interned, stacks, before,
 			!stacks->pending.rows.failed &&
-				nt_table_intern(&stacks->table, stack, depth * sizeof(*stack)) >=
-					0);
+				rt_dict_intern(&stacks->table, stack, depth * sizeof(*stack)) >= 0);
 }
 
 uint8_t *nt_interned_begin_labels(struct nt_interned *interned, size_t room)
 {
 	struct nt_pending *pending = &interned->labels.pending;
 	size_t before = begin_row(pending, 8);
-	uint8_t *at = nt_buffer_extend(&pending->rows, room);
+	uint8_t *at = rt_buffer_extend(&pending->rows, room);
 
 	if (!pending->rows.failed)
 		return at;
@@ -286,7 +285,7 @@ uint32_t nt_interned_end_labels(struct nt_interned *interned, const uint8_t *end
 
 uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels)
 {
-	const struct nt_buffer *list = &labels->bytes;
+	const struct rt_buffer *list = &labels->bytes;
 	uint32_t *number;
 	uint8_t *at;
 	int index;
@@ -294,10 +293,10 @@ uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *
 	/* With the rows that wait, it must fit a block. */
 	if (list->failed || list->size >= (1 << 24) - 2 * BLOCK_FULL)
 		return 0;
-	index = nt_table_intern(&interned->labels.table, list->data, list->size);
+	index = rt_dict_intern(&interned->labels.table, list->data, list->size);
 	if (index < 0)
 		return 0;
-	number = nt_table_value(&interned->labels.table, index);
+	number = rt_dict_value(&interned->labels.table, index);
 	if (!*number && (at = nt_interned_begin_labels(interned, list->size)))
 		*number = nt_interned_end_labels(interned, mempcpy(at, list->data, list->size));
 	return *number;

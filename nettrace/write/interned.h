@@ -25,13 +25,13 @@ static inline void nt_emit(struct nt_output *output, const void *data, size_t si
 
 /* Rows that wait to go out as one block. */
 struct nt_pending {
-	struct nt_buffer rows;
+	struct rt_buffer rows;
 	uint32_t count;
 };
 
 /* Stacks or label lists: numbered from 1, anew after each sequence point. */
 struct nt_lists {
-	struct nt_table table;
+	struct rt_dict table;
 	struct nt_pending pending;
 	uint32_t count;
 	uint64_t forgotten; /* how many came before the last sequence point */
@@ -40,12 +40,12 @@ struct nt_lists {
 struct nt_interned {
 	struct nt_output *output;
 	bool narrow;
-	struct nt_table schemas;   /* metadata rows, to the event id that each was given */
-	struct nt_table event_ids; /* event id and provider */
-	struct nt_table threads;   /* by pid and tid */
+	struct rt_dict schemas;	  /* metadata rows, to the event id that each was given */
+	struct rt_dict event_ids; /* event id and provider */
+	struct rt_dict threads;	  /* by pid and tid */
 	struct nt_pending new_schemas, new_threads;
 	struct nt_lists stacks, labels;
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 	uint32_t schema_base;
 	uint32_t thread_rows;
 	uint64_t last_thread;	    /* the pid and tid that were looked up last */
@@ -92,7 +92,7 @@ static inline uint32_t nt_intern_stack(struct nt_interned *interned, const uint6
 				       size_t depth)
 {
 	size_t kept = depth < NT_MAX_FRAMES ? depth : NT_MAX_FRAMES;
-	int index = nt_table_find(&interned->stacks.table, stack, kept * sizeof(*stack));
+	int index = rt_dict_find(&interned->stacks.table, stack, kept * sizeof(*stack));
 
 	return index >= 0 ? (uint32_t)index + 1 : nt_interned_add_stack(interned, stack, kept);
 }

@@ -38,8 +38,8 @@ struct nt_writer {
 	uint64_t seam_bytes;	  /* totals.bytes at the last seam */
 	uint64_t interval_start;  /* totals.bytes at the last sequence point */
 
-	struct nt_buffer streams;
-	struct nt_buffer scratch;
+	struct rt_buffer streams;
+	struct rt_buffer scratch;
 
 	/* The open block. TraceEvent wants one stream to a block, unless all is sorted. */
 	int stream;
@@ -139,7 +139,7 @@ static uint8_t *put_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t 
 	if (last == now)
 		return at;
 	*flags |= flag;
-	return nt_encode_varuint(at, now);
+	return rt_encode_varuint(at, now);
 }
 
 static inline uint8_t *put_schema(struct nt_writer *writer, uint8_t *at, uint8_t *flags,
@@ -150,7 +150,7 @@ static inline uint8_t *put_schema(struct nt_writer *writer, uint8_t *at, uint8_t
 	*flags |= NT_ROW_METADATA;
 	if (schema & NT_SCHEMA_NAMING)
 		writer->must_read = true;
-	return nt_encode_varuint(at, schema & ~NT_SCHEMA_NAMING);
+	return rt_encode_varuint(at, schema & ~NT_SCHEMA_NAMING);
 }
 
 /* The fields from the time on, and the payload. */
@@ -160,7 +160,7 @@ static inline __attribute__((always_inline)) void end_row(struct nt_writer *writ
 {
 	const struct row *last = &writer->row;
 
-	at = nt_encode_varuint(at, row->time - last->time);
+	at = rt_encode_varuint(at, row->time - last->time);
 	at = put_changed(at, &flags, NT_ROW_LABELS, last->labels, row->labels);
 	at = put_changed(at, &flags, NT_ROW_SIZE, last->size, row->size);
 	*writer->at = flags;
@@ -188,9 +188,9 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 	at = put_schema(writer, at, &flags, row->schema);
 	if (first || step || row->cpu != last->cpu) {
 		flags |= NT_ROW_CAPTURE;
-		at = nt_encode_varuint(at, step);
-		at = nt_encode_varuint(at, stream->index);
-		at = nt_encode_varuint(at, row->cpu);
+		at = rt_encode_varuint(at, step);
+		at = rt_encode_varuint(at, stream->index);
+		at = rt_encode_varuint(at, row->cpu);
 	}
 	at = put_changed(at, &flags, NT_ROW_THREAD, last->thread, row->thread);
 	at = put_changed(at, &flags, NT_ROW_STACK, last->stack, row->stack);
@@ -345,34 +345,34 @@ static void forget_threads(struct nt_writer *writer)
 /* Loss has to be told when memory has run out, so there is room for that ahead of @streams. */
 static bool reserve_streams(struct nt_writer *writer, size_t streams)
 {
-	size_t room = 20 + streams * 2 * NT_MAX_VARUINT;
+	size_t room = 20 + streams * 2 * RT_MAX_VARUINT;
 
-	return nt_buffer_reserve(&writer->streams, sizeof(struct stream)) &&
-	       nt_buffer_reserve(&writer->scratch, room) &&
-	       nt_buffer_reserve(&writer->interned.new_threads.rows, room);
+	return rt_buffer_reserve(&writer->streams, sizeof(struct stream)) &&
+	       rt_buffer_reserve(&writer->scratch, room) &&
+	       rt_buffer_reserve(&writer->interned.new_threads.rows, room);
 }
 
 static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool forget)
 {
 	uint32_t count = streams_with_loss(writer);
-	struct nt_buffer *out = &writer->scratch;
+	struct rt_buffer *out = &writer->scratch;
 	size_t block;
 
 	nt_writer_flush(writer);
-	nt_buffer_clear(out);
+	rt_buffer_clear(out);
 	writer->floor = MAX(time, MAX(writer->floor, writer->latest));
 	block = nt_begin_block(out);
-	nt_put_uint(out, writer->floor, 8);
-	nt_put_uint(out, forget ? NT_FORGET_THREADS : 0, 4);
-	nt_put_uint(out, count, 4);
+	rt_put_uint(out, writer->floor, 8);
+	rt_put_uint(out, forget ? NT_FORGET_THREADS : 0, 4);
+	rt_put_uint(out, count, 4);
 	for (size_t id = 0; id < stream_count(writer); id++) {
 		struct stream *stream = stream_at(writer, id);
 
 		if (!stream->lost || !stream->index)
 			continue;
 		writer->output.totals.lost += take_gap(stream);
-		nt_put_varuint(out, stream->index);
-		nt_put_varuint(out, stream->sequence);
+		rt_put_varuint(out, stream->index);
+		rt_put_varuint(out, stream->sequence);
 	}
 	nt_end_block(out, block, NT_BLOCK_SEQUENCE_POINT);
 	nt_emit(&writer->output, out->data, out->size);
@@ -423,7 +423,7 @@ int nt_writer_add_stream(struct nt_writer *writer)
 	if (id == stream_count(writer)) {
 		if (!reserve_streams(writer, id + 1))
 			return -ENOMEM;
-		nt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
+		rt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
 	} else if (stream_at(writer, id)->time > writer->floor) {
 		/* The newcomer may be behind the last owner, so it needs a row of its own. */
 		nt_writer_flush(writer);
@@ -441,8 +441,8 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream)
 void nt_writer_free(struct nt_writer *writer)
 {
 	nt_interned_free(&writer->interned);
-	nt_buffer_free(&writer->streams);
-	nt_buffer_free(&writer->scratch);
+	rt_buffer_free(&writer->streams);
+	rt_buffer_free(&writer->scratch);
 	free(writer);
 }
 
@@ -462,7 +462,7 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 		nt_writer_free(writer);
 		return -ENOMEM;
 	}
-	nt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
+	rt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
 	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
 	writer->seam_bytes = writer->output.totals.bytes;
 	*out = writer;

@@ -116,7 +116,7 @@ static inline void nt_run_add(struct nt_run *run, uint64_t time, const uint8_t *
 	uint8_t *at = run->at;
 
 	*at++ = 0;
-	at = nt_encode_varuint(at, delta);
+	at = rt_encode_varuint(at, delta);
 	memcpy(at, payload, 16);
 	for (size_t done = 16; done < size; done += 16)
 		memcpy(at + done, payload + done, 16);

@@ -9,7 +9,7 @@
 #include "ring/clock.h"
 #include "tests/bench/nest.h"
 
-#define SETTLING_NS (200 * RING_MS)
+#define SETTLING_NS (200 * RT_MS)
 #define SHORTEST_NS 1000
 #define MAX_PAUSES (1 << 20)
 
@@ -33,13 +33,13 @@ NEST_15
 
 int main(int argc, char **argv)
 {
-	uint64_t ns = ring_now(), ticks = ring_counter();
+	uint64_t ns = rt_now(), ticks = ring_counter();
 	double per_ns;
 
-	while (ring_now() < ns + SETTLING_NS)
+	while (rt_now() < ns + SETTLING_NS)
 		nest_15(10000, UINT64_MAX);
-	per_ns = (double)(ring_counter() - ticks) / (double)(ring_now() - ns);
-	nest_15(strtod(argc > 1 ? argv[1] : "0", NULL) * RING_MS * per_ns, SHORTEST_NS * per_ns);
+	per_ns = (double)(ring_counter() - ticks) / (double)(rt_now() - ns);
+	nest_15(strtod(argc > 1 ? argv[1] : "0", NULL) * RT_MS * per_ns, SHORTEST_NS * per_ns);
 	for (size_t i = 0; i < count; i++)
 		printf("%.0f %.0f\n", (double)(pauses[i].start - ticks) / per_ns,
 		       (double)pauses[i].length / per_ns);

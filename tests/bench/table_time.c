@@ -9,12 +9,12 @@
 
 int main(int argc, char **argv)
 {
-	uint64_t began = ring_now();
+	uint64_t began = rt_now();
 	struct rt_unwind_table table;
 
 	if (argc != 2 || rt_elf_rows(&table, open(argv[1], O_RDONLY), UINT32_MAX, false))
 		errx(1, "expected an ELF file");
-	printf("%zu %lu\n", table.count, ring_now() - began);
+	printf("%zu %lu\n", table.count, rt_now() - began);
 	rt_unwind_table_free(&table);
 	return 0;
 }

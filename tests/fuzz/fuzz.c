@@ -11,7 +11,7 @@ void fuzz_fail(const char *file, int line, const char *condition)
 	abort();
 }
 
-void fuzz_seed(struct nt_buffer *seed)
+void fuzz_seed(struct rt_buffer *seed)
 {
 	static unsigned count;
 	char path[PATH_MAX];
@@ -20,7 +20,7 @@ void fuzz_seed(struct nt_buffer *seed)
 	snprintf(path, sizeof(path), "%s/%03u", getenv("FUZZ_SEEDS"), count++);
 	file = fopen(path, "wb");
 	require(file && !seed->failed && fwrite(seed->data, seed->size, 1, file) && !fclose(file));
-	nt_buffer_free(seed);
+	rt_buffer_free(seed);
 }
 
 struct fuzz_input fuzz_take(struct fuzz_input *input, size_t size)
@@ -46,12 +46,12 @@ struct fuzz_input fuzz_part(struct fuzz_input *input)
 	return fuzz_take(input, fuzz_uint(input, sizeof(uint16_t)));
 }
 
-void fuzz_put_part(struct nt_buffer *seed, const void *data, size_t size)
+void fuzz_put_part(struct rt_buffer *seed, const void *data, size_t size)
 {
-	size_t begin = nt_begin_sized(seed);
+	size_t begin = rt_begin_sized(seed);
 
-	nt_put(seed, data, size);
-	nt_end_sized(seed, begin);
+	rt_put(seed, data, size);
+	rt_end_sized(seed, begin);
 }
 
 void *fuzz_copy(struct fuzz_input input)

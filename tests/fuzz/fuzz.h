@@ -23,14 +23,14 @@ void fuzz_one(struct fuzz_input input);
 
 void fuzz_fail(const char *file, int line, const char *condition) __attribute__((noreturn));
 /* Saves @seed, and frees it. */
-void fuzz_seed(struct nt_buffer *seed);
+void fuzz_seed(struct rt_buffer *seed);
 
 /* These take from the input's front, as much as there is. */
 struct fuzz_input fuzz_take(struct fuzz_input *input, size_t size);
 uint64_t fuzz_uint(struct fuzz_input *input, size_t width);
 /* What fuzz_put_part() put: a 16-bit size, then the bytes. */
 struct fuzz_input fuzz_part(struct fuzz_input *input);
-void fuzz_put_part(struct nt_buffer *seed, const void *data, size_t size);
+void fuzz_put_part(struct rt_buffer *seed, const void *data, size_t size);
 
 /* Copies with no room to spare, so that ASan sees a read past the end. To be freed. */
 void *fuzz_copy(struct fuzz_input input);

@@ -179,14 +179,14 @@ static void try_upload(const char *url, struct fuzz_input trace, size_t chunk, b
 static void try_name(struct fuzz_input lines)
 {
 	char *url = fuzz_text(lines), *rest = url;
-	struct nt_buffer trace = { 0 };
+	struct rt_buffer trace = { 0 };
 
 	strsep(&rest, "\n");
 	host = rest;
 	fuzz_write_trace(&trace, "1");
 	try_upload(url, (struct fuzz_input){ trace.data, trace.size }, MAX_UPLOAD, false);
 	host = NULL;
-	nt_buffer_free(&trace);
+	rt_buffer_free(&trace);
 	free(url);
 }
 
@@ -206,15 +206,15 @@ void fuzz_one(struct fuzz_input input)
 		try_upload("/a/b/c/1.nettrace", bytes, chunk, kind == PACKED_UPLOAD);
 }
 
-static void seed_as(struct nt_buffer *seed, int kind)
+static void seed_as(struct rt_buffer *seed, int kind)
 {
-	nt_put_uint(seed, kind, 1);
+	rt_put_uint(seed, kind, 1);
 	fuzz_seed(seed);
 }
 
 void fuzz_make_seeds(void)
 {
-	struct nt_buffer seed = { 0 }, trace = { 0 };
+	struct rt_buffer seed = { 0 }, trace = { 0 };
 	char text[1024];
 
 	for (int kind = LIVE; kind < NAME; kind++) {
@@ -224,9 +224,9 @@ void fuzz_make_seeds(void)
 		seed_as(&seed, kind);
 	}
 	fuzz_write_trace(&trace, "1");
-	nt_put(&seed, text, ZSTD_compress(text, sizeof(text), trace.data, trace.size, 1));
+	rt_put(&seed, text, ZSTD_compress(text, sizeof(text), trace.data, trace.size, 1));
 	seed_as(&seed, UPLOAD);
-	nt_buffer_free(&trace);
-	nt_put(&seed, text, sprintf(text, "/x/%%2e%%2E/a%%2Fb/%0250d/7.nettrace.zst\n[::1]:80", 0));
+	rt_buffer_free(&trace);
+	rt_put(&seed, text, sprintf(text, "/x/%%2e%%2E/a%%2Fb/%0250d/7.nettrace.zst\n[::1]:80", 0));
 	seed_as(&seed, NAME);
 }

@@ -45,22 +45,22 @@ static int connection(struct fuzz_input bytes)
 /* A header would hold most inputs back, so this puts a sound one before a command and payload. */
 static int framed_connection(struct fuzz_input bytes)
 {
-	struct nt_buffer message = { 0 };
+	struct rt_buffer message = { 0 };
 	int fd;
 
 	rt_ipc_begin(&message, fuzz_uint(&bytes, sizeof(uint16_t)));
-	nt_put(&message, bytes.data, MIN(bytes.size, RT_IPC_MAX_SIZE - message.size));
+	rt_put(&message, bytes.data, MIN(bytes.size, RT_IPC_MAX_SIZE - message.size));
 	require(!rt_ipc_end(&message));
 	fd = connection((struct fuzz_input){ message.data, message.size });
-	nt_buffer_free(&message);
+	rt_buffer_free(&message);
 	return fd;
 }
 
 /* These two take the place of the search for sockets. */
-void cli_sockets_list(struct nt_buffer *sockets, const struct nt_table *pids)
+void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids)
 {
 	(void)pids;
-	nt_put(sockets, &(struct cli_socket){ .pid = 1 }, sizeof(struct cli_socket));
+	rt_put(sockets, &(struct cli_socket){ .pid = 1 }, sizeof(struct cli_socket));
 }
 
 int cli_socket_connect(const struct cli_socket *socket)
@@ -69,21 +69,21 @@ int cli_socket_connect(const struct cli_socket *socket)
 	return replies.size ? framed_connection(fuzz_part(&replies)) : -ECONNREFUSED;
 }
 
-static void check_string(struct nt_cursor in)
+static void check_string(struct rt_cursor in)
 {
-	struct nt_buffer text = { 0 }, packed = { 0 }, again = { 0 };
+	struct rt_buffer text = { 0 }, packed = { 0 }, again = { 0 };
 
 	rt_ipc_to_utf8(&text, rt_ipc_take_string(&in));
 	if (!text.size)
 		return;
 	require(!u8_check(text.data, text.size) && !memchr(text.data, 0, text.size));
 	rt_ipc_put_string(&packed, (char *)text.data, text.size);
-	in = nt_cursor(packed.data, packed.size);
+	in = rt_cursor(packed.data, packed.size);
 	rt_ipc_to_utf8(&again, rt_ipc_take_string(&in));
 	require(!in.failed && again.size == text.size && !memcmp(again.data, text.data, text.size));
-	nt_buffer_free(&text);
-	nt_buffer_free(&packed);
-	nt_buffer_free(&again);
+	rt_buffer_free(&text);
+	rt_buffer_free(&packed);
+	rt_buffer_free(&again);
 }
 
 /* The fields that come before the count of providers. */
@@ -98,21 +98,21 @@ static size_t head_size(enum rt_ipc_command command)
  */
 static void check_providers(struct rt_ipc_message request, const char *list)
 {
-	struct nt_cursor *in = &request.payload;
-	struct rt_word rest = rt_word(list);
+	struct rt_cursor *in = &request.payload;
+	struct rt_strview rest = rt_strview(list);
 	struct rt_provider_entry entry;
 
-	nt_take(in, head_size(request.command));
-	for (uint32_t count = nt_take_uint(in, 4); count; count--) {
-		uint64_t keywords = nt_take_uint(in, 8), level = nt_take_uint(in, 4);
+	rt_take(in, head_size(request.command));
+	for (uint32_t count = rt_take_uint(in, 4); count; count--) {
+		uint64_t keywords = rt_take_uint(in, 8), level = rt_take_uint(in, 4);
 
 		require(rt_providers_next(&rest, &entry) && entry.keywords == keywords);
 		require(entry.level == (MIN(level, RINGTRACE_VERBOSE) ?: RINGTRACE_VERBOSE));
 		rt_ipc_take_string(in);
 		rt_ipc_take_string(in);
 		if (request.command >= RT_IPC_COLLECT_TRACING5) {
-			require(!nt_take_uint(in, 1) || entry.only_ids);
-			nt_take(in, 4 * nt_take_uint(in, 4));
+			require(!rt_take_uint(in, 1) || entry.only_ids);
+			rt_take(in, 4 * rt_take_uint(in, 4));
 		}
 	}
 	require(!rest.length);
@@ -120,18 +120,18 @@ static void check_providers(struct rt_ipc_message request, const char *list)
 
 static uint32_t serve(struct rt_ipc_message request)
 {
-	struct fuzz_input payload = { request.payload.at, nt_left(&request.payload) };
+	struct fuzz_input payload = { request.payload.at, rt_cursor_left(&request.payload) };
 	uint32_t code = RT_IPC_UNKNOWN_COMMAND;
 	struct rt_collect collect = { 0 };
 	void *copy = fuzz_copy(payload);
 
-	request.payload = nt_cursor(copy, payload.size);
+	request.payload = rt_cursor(copy, payload.size);
 	check_string(request.payload);
 	if (request.command >= RT_IPC_COLLECT_TRACING && request.command <= RT_IPC_COLLECT_TRACING6)
 		code = rt_collect_parse(&collect, request);
 	if (!code)
 		check_providers(request, collect.options.providers);
-	nt_buffer_free(&collect.providers);
+	rt_buffer_free(&collect.providers);
 	free(copy);
 	return code;
 }
@@ -181,42 +181,42 @@ void fuzz_one(struct fuzz_input input)
 		run_command(kind);
 }
 
-static void put_text(struct nt_buffer *seed, const char *text)
+static void put_text(struct rt_buffer *seed, const char *text)
 {
 	rt_ipc_put_string(seed, text, strlen(text));
 }
 
-static void put_provider(struct nt_buffer *seed, enum rt_ipc_command command, const char *name,
+static void put_provider(struct rt_buffer *seed, enum rt_ipc_command command, const char *name,
 			 const char *arguments)
 {
-	nt_put_uint(seed, 0x1f, 8);
-	nt_put_uint(seed, RINGTRACE_INFO, 4);
+	rt_put_uint(seed, 0x1f, 8);
+	rt_put_uint(seed, RINGTRACE_INFO, 4);
 	put_text(seed, name);
 	put_text(seed, arguments);
 	if (command >= RT_IPC_COLLECT_TRACING5)
-		nt_put(seed, "\1\2\0\0\0\7\0\0\0\10\0\0\0", 13);
+		rt_put(seed, "\1\2\0\0\0\7\0\0\0\10\0\0\0", 13);
 }
 
 static void seed_request(enum rt_ipc_command command)
 {
 	static const uint32_t head[6] = { 0, 16, RT_IPC_FORMAT_NETTRACE };
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
-	nt_put_uint(&seed, REQUEST | command << 8, 3);
-	nt_put(&seed, head + (command < RT_IPC_COLLECT_TRACING5), head_size(command));
-	nt_put_uint(&seed, 2, 4);
+	rt_put_uint(&seed, REQUEST | command << 8, 3);
+	rt_put(&seed, head + (command < RT_IPC_COLLECT_TRACING5), head_size(command));
+	rt_put_uint(&seed, 2, 4);
 	put_provider(&seed, command, "Zoë-😀", "a=\"b,c;d\";EventCounterIntervalSec=1");
 	put_provider(&seed, command, "Microsoft-DotNETCore-SampleProfiler",
 		     "sample-hz=99;unwind=fp");
-	nt_put_uint(&seed, RINGTRACE_ON_FULL_WAIT, 4);
+	rt_put_uint(&seed, RINGTRACE_ON_FULL_WAIT, 4);
 	fuzz_seed(&seed);
 }
 
-static size_t begin_reply(struct nt_buffer *seed, enum rt_ipc_command command)
+static size_t begin_reply(struct rt_buffer *seed, enum rt_ipc_command command)
 {
-	size_t begin = nt_begin_sized(seed);
+	size_t begin = rt_begin_sized(seed);
 
-	nt_put_uint(seed, command, sizeof(uint16_t));
+	rt_put_uint(seed, command, sizeof(uint16_t));
 	return begin;
 }
 
@@ -227,49 +227,49 @@ static void seed_replies(int kind)
 							 { "b", RINGTRACE_TYPE_U8 |
 									RINGTRACE_TYPE_ARRAY },
 							 { 0 } };
-	struct nt_buffer seed = { 0 }, schema = { 0 };
+	struct rt_buffer seed = { 0 }, schema = { 0 };
 	size_t begin;
 
 	rt_schema_pack(&schema,
 		       &(struct ringtrace_declaration){ 0, &provider, "e", 1, 4, 1, fields });
-	nt_put_uint(&seed, kind, 1);
+	rt_put_uint(&seed, kind, 1);
 	begin = begin_reply(&seed, RT_IPC_OK);
 	put_text(&seed, RINGTRACE_VERSION);
-	nt_end_sized(&seed, begin);
+	rt_end_sized(&seed, begin);
 	for (int page = 0; page < 2; page++) {
 		begin = begin_reply(&seed, RT_IPC_OK);
-		nt_put(&seed, (uint32_t[]){ 2 * (4 + schema.size), schema.size }, 8);
-		nt_put(&seed, schema.data, schema.size);
-		nt_end_sized(&seed, begin);
+		rt_put(&seed, (uint32_t[]){ 2 * (4 + schema.size), schema.size }, 8);
+		rt_put(&seed, schema.data, schema.size);
+		rt_end_sized(&seed, begin);
 		++*schema.data;
 	}
-	nt_buffer_free(&schema);
+	rt_buffer_free(&schema);
 	fuzz_seed(&seed);
 }
 
 static void seed_dotnet_replies(void)
 {
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 	size_t begin;
 
-	nt_put_uint(&seed, LIST, 1);
+	rt_put_uint(&seed, LIST, 1);
 	begin = begin_reply(&seed, RT_IPC_ERROR);
-	nt_put_uint(&seed, RT_IPC_UNKNOWN_COMMAND, 4);
-	nt_end_sized(&seed, begin);
+	rt_put_uint(&seed, RT_IPC_UNKNOWN_COMMAND, 4);
+	rt_end_sized(&seed, begin);
 	begin = begin_reply(&seed, RT_IPC_OK);
-	nt_put(&seed, (uint8_t[24]){ 0 }, 24);
+	rt_put(&seed, (uint8_t[24]){ 0 }, 24);
 	for (int i = 0; i < 5; i++)
 		put_text(&seed, "8.0+a");
-	nt_end_sized(&seed, begin);
+	rt_end_sized(&seed, begin);
 	fuzz_seed(&seed);
 }
 
 void fuzz_make_seeds(void)
 {
 	static const char raw[] = "\0" RT_IPC_MAGIC "\0\x1c\0\x52\5\0\0\2\0\0\0a\0\0";
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
-	nt_put(&seed, raw, sizeof(raw));
+	rt_put(&seed, raw, sizeof(raw));
 	fuzz_seed(&seed);
 	for (int command = RT_IPC_COLLECT_TRACING; command <= RT_IPC_COLLECT_TRACING6; command++)
 		seed_request(command);

@@ -81,7 +81,7 @@ static void check_interest(const char *list, const char *provider)
 		ends += !interest.arguments.data[i];
 	require(ends == 2 * interest.argument_count);
 	require(named || !rt_providers_take(list, provider, RINGTRACE_CRITICAL, 0));
-	nt_buffer_free(&interest.arguments);
+	rt_buffer_free(&interest.arguments);
 }
 
 /* --alloc and --exceptions must work beside any list. */
@@ -114,7 +114,7 @@ static void parse_providers(char *list)
 static void match(char *pattern)
 {
 	const char *name = second_line(pattern);
-	bool matches = rt_word_matches((struct rt_word){ pattern, strlen(pattern) }, name);
+	bool matches = rt_strview_matches((struct rt_strview){ pattern, strlen(pattern) }, name);
 
 	require(strpbrk(pattern, "?[\\") || matches == !fnmatch(pattern, name, FNM_CASEFOLD));
 }
@@ -125,7 +125,7 @@ static void parse_quantity(char *text)
 	long double expected = 1000 * strtold(text, NULL);
 	uint64_t value;
 
-	if (rt_word_quantity(rt_word(text), units, &value))
+	if (rt_strview_quantity(rt_strview(text), units, &value))
 		require(value <= expected * (1 + 1e-15L) && value + 1 >= expected * (1 - 1e-15L));
 }
 
@@ -286,10 +286,10 @@ void fuzz_one(struct fuzz_input input)
 
 static void seed_text(size_t which, const char *text)
 {
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
-	nt_put_uint(&seed, which, 1);
-	nt_put(&seed, text, strlen(text));
+	rt_put_uint(&seed, which, 1);
+	rt_put(&seed, text, strlen(text));
 	fuzz_seed(&seed);
 }
 

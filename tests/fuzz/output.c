@@ -6,7 +6,7 @@
 
 static ssize_t keep(void *text, const char *data, size_t size)
 {
-	nt_put(text, data, size);
+	rt_put(text, data, size);
 	return (ssize_t)size;
 }
 
@@ -37,14 +37,14 @@ static void restore(struct fuzz_stream *stream, FILE **file)
 }
 
 /* Its loop is nothing to explore. */
-static __attribute__((no_sanitize("coverage"))) void check_text(const struct nt_buffer *text)
+static __attribute__((no_sanitize("coverage"))) void check_text(const struct rt_buffer *text)
 {
 	require(!text->size || !u8_check(text->data, text->size));
 	for (size_t i = 0; i < text->size; i++)
 		require(text->data[i] >= ' ' || text->data[i] == '\n');
 }
 
-static void check_json(const struct nt_buffer *text)
+static void check_json(const struct rt_buffer *text)
 {
 	yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
 
@@ -64,6 +64,6 @@ void fuzz_output_end(struct fuzz_output *output, int status, enum fuzz_form form
 		check_text(&output->results.text);
 	if (form == FUZZ_JSON && output->results.text.size)
 		check_json(&output->results.text);
-	nt_buffer_free(&output->results.text);
-	nt_buffer_free(&output->messages.text);
+	rt_buffer_free(&output->results.text);
+	rt_buffer_free(&output->messages.text);
 }

@@ -14,7 +14,7 @@ enum fuzz_form {
 struct fuzz_output {
 	struct fuzz_stream {
 		FILE *usual;
-		struct nt_buffer text;
+		struct rt_buffer text;
 	} results, messages;
 };
 

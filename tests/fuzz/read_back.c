@@ -12,7 +12,7 @@ struct pass {
 	struct fuzz_reading reading;
 	struct fuzz_input left;
 	size_t chunk;
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 	int depth;
 };
 
@@ -28,7 +28,7 @@ static ssize_t give(void *context, void *data, size_t size)
 static void digest(struct pass *pass, const void *data, size_t size)
 {
 	if (data)
-		pass->reading.digest = nt_hash(data, size, pass->reading.digest);
+		pass->reading.digest = rt_hash(data, size, pass->reading.digest);
 }
 
 static void digest_text(struct pass *pass, const char *text)
@@ -112,6 +112,6 @@ struct fuzz_reading fuzz_read(struct fuzz_input trace, size_t chunk, const struc
 	check_status(status, trace.size);
 	pass.reading.status = *status;
 	nt_reader_close(reader);
-	nt_buffer_free(&pass.scratch);
+	rt_buffer_free(&pass.scratch);
 	return pass.reading;
 }

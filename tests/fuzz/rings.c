@@ -18,7 +18,7 @@
 
 #define CPUS 2
 #define LARGE_RING (256 << 10)
-#define START (1000 * RING_SECOND)
+#define START (1000 * RT_SECOND)
 #define PASS_NS 50000
 #define TICKS_PER_NS 2
 #define PID 4242
@@ -58,7 +58,7 @@ struct program {
 	struct rt_ring_source *source; /* NULL while nobody records */
 	struct rt_profile_source profile;
 	struct nt_writer *writer;
-	struct nt_buffer trace;
+	struct rt_buffer trace;
 	struct nt_totals totals;
 };
 
@@ -68,7 +68,7 @@ static uint64_t now;
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
 	(void)clock;
-	*time = (struct timespec){ now / RING_SECOND, now % RING_SECOND };
+	*time = (struct timespec){ now / RT_SECOND, now % RT_SECOND };
 	return 0;
 }
 
@@ -96,7 +96,7 @@ static void keep(void *context, const void *data, size_t size, const struct nt_t
 {
 	struct program *program = context;
 
-	nt_put(&program->trace, data, size);
+	rt_put(&program->trace, data, size);
 	program->totals = *totals;
 }
 
@@ -319,14 +319,14 @@ void fuzz_one(struct fuzz_input input)
 		stop_recorder(&program);
 	if (program.source || recover(&program))
 		check_trace(&program);
-	nt_buffer_free(&program.trace);
+	rt_buffer_free(&program.trace);
 	free(guarded);
 	munmap(program.journal, rt_commit_offset(&program.set.shape, 2));
 	ring_set_unmap(&program.set);
 	close(program.fd);
 }
 
-static void put_declaration(struct nt_buffer *seed, const char *provider, const char *name,
+static void put_declaration(struct rt_buffer *seed, const char *provider, const char *name,
 			    unsigned flags, const struct ringtrace_field *fields)
 {
 	struct ringtrace_declaration declaration = {
@@ -338,27 +338,27 @@ static void put_declaration(struct nt_buffer *seed, const char *provider, const 
 	};
 	size_t begin;
 
-	nt_put_uint(seed, DECLARE, 1);
-	begin = nt_begin_sized(seed);
+	rt_put_uint(seed, DECLARE, 1);
+	begin = rt_begin_sized(seed);
 	rt_schema_pack(seed, &declaration);
-	nt_end_sized(seed, begin);
+	rt_end_sized(seed, begin);
 }
 
-static void put_record(struct nt_buffer *seed, uint8_t schema, uint32_t flags, const void *payload,
+static void put_record(struct rt_buffer *seed, uint8_t schema, uint32_t flags, const void *payload,
 		       size_t size)
 {
 	struct record record = { flags & RT_TID_RUNTIME ? CPUS : 0, schema, flags >> 16,
 				 seed->size };
 
-	nt_put_uint(seed, APPEND, 1);
-	nt_put(seed, &record, sizeof(record));
+	rt_put_uint(seed, APPEND, 1);
+	rt_put(seed, &record, sizeof(record));
 	fuzz_put_part(seed, payload, size);
 }
 
 #define FIELDS(...) ((const struct ringtrace_field[]){ __VA_ARGS__, { 0 } })
 #define WORDS(...) (const uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ })
 
-static void put_events(struct nt_buffer *seed)
+static void put_events(struct rt_buffer *seed)
 {
 	static const char payload[] = "Zoë\0\2\0\1\0\2";
 
@@ -368,11 +368,11 @@ static void put_events(struct nt_buffer *seed)
 			       { "a", RINGTRACE_TYPE_U16 | RINGTRACE_TYPE_ARRAY }));
 	for (int i = 0; i < 3; i++)
 		put_record(seed, 1, 0, WORDS(i));
-	nt_put_uint(seed, PASS, 1);
+	rt_put_uint(seed, PASS, 1);
 	put_record(seed, 2, 0, payload, sizeof(payload));
 }
 
-static void put_spans(struct nt_buffer *seed)
+static void put_spans(struct rt_buffer *seed)
 {
 	put_declaration(seed, "A", "Start", RINGTRACE_START, (struct ringtrace_field[1]){ 0 });
 	put_declaration(seed, RT_SPAN_PROVIDER, "aStop", RINGTRACE_STOP,
@@ -387,7 +387,7 @@ static void put_spans(struct nt_buffer *seed)
 		   WORDS(1, 2, 3, 4, 5, 6, 0x67666564636261, 100, 0x61));
 }
 
-static void put_code(struct nt_buffer *seed)
+static void put_code(struct rt_buffer *seed)
 {
 	const uint64_t one_line = 1 | 4ull << 32 | 4ull << 48, names = 0x632e6600622e61;
 
@@ -395,12 +395,12 @@ static void put_code(struct nt_buffer *seed)
 	put_record(seed, 1, RT_TID_RUNTIME,
 		   WORDS(RT_RUNTIME_CODE, 0, START, 0x1000, 0x1100, one_line, 7ull << 32, names));
 	put_record(seed, 1, RT_TID_STACK, WORDS(2, 0x1010, 0x2000));
-	nt_put_uint(seed, PASS, 1);
+	rt_put_uint(seed, PASS, 1);
 	put_record(seed, 1, RT_TID_RUNTIME,
 		   WORDS(RT_RUNTIME_CODE, 0, 2 * START, 0x1000, 0x1001, 0));
 }
 
-static void put_heap(struct nt_buffer *seed)
+static void put_heap(struct rt_buffer *seed)
 {
 	static const size_t rows[][2] = {
 		{ NT_CLR_GC_START, sizeof(struct nt_clr_gc_start) },
@@ -416,13 +416,13 @@ static void put_heap(struct nt_buffer *seed)
 
 void fuzz_make_seeds(void)
 {
-	static void (*const programs[])(struct nt_buffer *) = { put_events, put_spans, put_code,
+	static void (*const programs[])(struct rt_buffer *) = { put_events, put_spans, put_code,
 								put_heap };
 	static const uint8_t settings[] = { SAMPLED, ATOMIC | LARGE, RECOVER, RESUME };
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
 	for (size_t i = 0; i < COUNT(programs) * COUNT(settings); i++) {
-		nt_put_uint(&seed, settings[i % COUNT(settings)], 1);
+		rt_put_uint(&seed, settings[i % COUNT(settings)], 1);
 		programs[i / COUNT(settings)](&seed);
 		fuzz_seed(&seed);
 	}

@@ -16,14 +16,14 @@ static int open_folder(void)
 void fuzz_make_seeds(void)
 {
 	struct rt_recording recording;
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 	int folder = open_folder();
 
 	require(rt_recording_open(&recording, folder, NAME));
 	rt_recording_keep_names(&recording);
 	rt_recording_carry(&recording,
-			   &(struct nt_buffer){ .data = (uint8_t *)"spans", .size = 5 });
-	require(nt_buffer_extend(&seed, lseek(recording.fd, 0, SEEK_END)));
+			   &(struct rt_buffer){ .data = (uint8_t *)"spans", .size = 5 });
+	require(rt_buffer_extend(&seed, lseek(recording.fd, 0, SEEK_END)));
 	require(pread(recording.fd, seed.data, seed.size, 0) > 0);
 	fuzz_seed(&seed);
 	rt_recording_close(&recording);

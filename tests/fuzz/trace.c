@@ -170,11 +170,11 @@ void fuzz_one(struct fuzz_input input)
 void fuzz_make_seeds(void)
 {
 	for (size_t choice = 0; choice < COUNT(commands) + 4; choice++) {
-		struct nt_buffer seed = { 0 };
+		struct rt_buffer seed = { 0 };
 
 		fuzz_write_trace(&seed, "1");
 		fuzz_write_trace(&seed, "3");
-		nt_put_uint(&seed, choice, 1);
+		rt_put_uint(&seed, choice, 1);
 		fuzz_seed(&seed);
 	}
 }

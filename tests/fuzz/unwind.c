@@ -169,27 +169,27 @@ void fuzz_one(struct fuzz_input input)
 		(const uint8_t *)(text), sizeof(text) - 1 \
 	}
 
-static void put_entry(struct nt_buffer *section, uint32_t id, struct fuzz_input head,
+static void put_entry(struct rt_buffer *section, uint32_t id, struct fuzz_input head,
 		      struct fuzz_input instructions)
 {
-	nt_put_uint(section, sizeof(id) + head.size + instructions.size, 4);
-	nt_put_uint(section, id, sizeof(id));
-	nt_put(section, head.data, head.size);
-	nt_put(section, instructions.data, instructions.size);
+	rt_put_uint(section, sizeof(id) + head.size + instructions.size, 4);
+	rt_put_uint(section, id, sizeof(id));
+	rt_put(section, head.data, head.size);
+	rt_put(section, instructions.data, instructions.size);
 }
 
 /* One function of 0x40 bytes: at CODE + 0x100, or in .debug_frame at CODE + 0x200. */
-static void put_section(struct nt_buffer *seed, bool debug, struct fuzz_input instructions)
+static void put_section(struct rt_buffer *seed, bool debug, struct fuzz_input instructions)
 {
 	static const struct fuzz_input common[] = { BYTES("\1zR\0\1\x78\x10\1\3"),
 						    BYTES("\4\0\10\0\1\x78\x10") };
 	static const struct fuzz_input range[] = { BYTES("\0\1\1\0\x40\0\0\0\0"),
 						   BYTES("\0\2\1\0\0\0\0\0\x40\0\0\0\0\0\0\0") };
-	size_t begin = nt_begin_sized(seed);
+	size_t begin = rt_begin_sized(seed);
 
 	put_entry(seed, -debug, common[debug], (struct fuzz_input)BYTES("\x0c\7\10\x90\1"));
 	put_entry(seed, debug ? 0 : seed->size - begin + 4, range[debug], instructions);
-	nt_end_sized(seed, begin);
+	rt_end_sized(seed, begin);
 }
 
 static void seed_function(struct fuzz_input instructions)
@@ -201,9 +201,9 @@ static void seed_function(struct fuzz_input instructions)
 		uint64_t stack[24];
 	} state = { { .pc = CODE + 0x110, .sp = STACK, .fp = STACK + 16, .exact = 1 },
 		    { CODE + 0x210, CODE + 0x210, STACK + 32, CODE + 0x400, 0, CODE + 0x400 } };
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
-	nt_put_uint(&seed, 0, 1);
+	rt_put_uint(&seed, 0, 1);
 	put_section(&seed, false, instructions);
 	put_section(&seed, true, instructions);
 	fuzz_put_part(&seed, index, sizeof(index));
@@ -225,10 +225,10 @@ void fuzz_make_seeds(void)
 		BYTES("\7\x10"),
 	};
 	const Elf64_Ehdr *vdso = (void *)getauxval(AT_SYSINFO_EHDR);
-	struct nt_buffer seed = { 0 };
+	struct rt_buffer seed = { 0 };
 
 	for (size_t i = 0; i < COUNT(functions); i++)
 		seed_function(functions[i]);
-	nt_put(&seed, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr));
+	rt_put(&seed, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr));
 	fuzz_seed(&seed);
 }

@@ -7,7 +7,7 @@
 static void keep(void *out, const void *data, size_t size, const struct nt_totals *totals)
 {
 	(void)totals;
-	nt_put(out, data, size);
+	rt_put(out, data, size);
 }
 
 static void write_events(struct nt_writer *writer)
@@ -30,7 +30,7 @@ static void write_events(struct nt_writer *writer)
 	}
 }
 
-void fuzz_write_trace(struct nt_buffer *out, const char *number)
+void fuzz_write_trace(struct rt_buffer *out, const char *number)
 {
 	const struct nt_key keys[] = { { "ringtrace.Stream", "s" },
 				       { "ringtrace.Segment", number } };

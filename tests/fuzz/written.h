@@ -4,4 +4,4 @@
 #include "user/base/buffer.h"
 
 /* Appends a small trace from our own writer, as segment @number of a stream. */
-void fuzz_write_trace(struct nt_buffer *out, const char *number);
+void fuzz_write_trace(struct rt_buffer *out, const char *number);

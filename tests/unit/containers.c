@@ -9,68 +9,68 @@
 
 TEST(varuints_round_trip)
 {
-	struct nt_buffer buffer = { 0 };
-	struct nt_cursor in;
+	struct rt_buffer buffer = { 0 };
+	struct rt_cursor in;
 
 	for (unsigned bit = 0; bit < 64; bit++) {
-		nt_put_varuint(&buffer, 1ull << bit);
-		nt_put_varuint(&buffer, (2ull << bit) - 1);
+		rt_put_varuint(&buffer, 1ull << bit);
+		rt_put_varuint(&buffer, (2ull << bit) - 1);
 	}
-	in = nt_cursor(buffer.data, buffer.size);
+	in = rt_cursor(buffer.data, buffer.size);
 	for (unsigned bit = 0; bit < 64; bit++) {
-		ck_assert_uint_eq(nt_take_varuint(&in), 1ull << bit);
-		ck_assert_uint_eq(nt_take_varuint(&in), (2ull << bit) - 1);
+		ck_assert_uint_eq(rt_take_varuint(&in), 1ull << bit);
+		ck_assert_uint_eq(rt_take_varuint(&in), (2ull << bit) - 1);
 	}
-	ck_assert(!in.failed && !nt_left(&in));
-	nt_take_varuint(&in);
+	ck_assert(!in.failed && !rt_cursor_left(&in));
+	rt_take_varuint(&in);
 	ck_assert(in.failed);
-	nt_buffer_free(&buffer);
+	rt_buffer_free(&buffer);
 }
 
 TEST(a_sized_part_fails_past_16_bits)
 {
-	struct nt_buffer buffer = { 0 };
-	size_t begin = nt_begin_sized(&buffer);
+	struct rt_buffer buffer = { 0 };
+	size_t begin = rt_begin_sized(&buffer);
 
-	nt_buffer_extend(&buffer, UINT16_MAX);
-	nt_end_sized(&buffer, begin);
+	rt_buffer_extend(&buffer, UINT16_MAX);
+	rt_end_sized(&buffer, begin);
 	ck_assert(!buffer.failed);
 	ck_assert_mem_eq(buffer.data, "\xff\xff", 2);
-	nt_put_uint(&buffer, 0, 1);
-	nt_end_sized(&buffer, begin);
+	rt_put_uint(&buffer, 0, 1);
+	rt_end_sized(&buffer, begin);
 	ck_assert(buffer.failed);
-	nt_buffer_free(&buffer);
+	rt_buffer_free(&buffer);
 }
 
 /* Keys of zeros differ only in their size. */
 TEST(a_table_keeps_keys_and_values_as_it_grows)
 {
 	static const uint8_t zeros[3000];
-	struct nt_table table = { .value_size = sizeof(int) };
+	struct rt_dict table = { .value_size = sizeof(int) };
 	size_t size;
 
 	for (int round = 0; round < 2; round++) {
 		for (int i = 0; i < 3000; i++) {
-			require(nt_table_find(&table, zeros, i) == -ENOENT);
-			require(nt_table_intern(&table, zeros, i) == i);
-			require(!*(int *)nt_table_value(&table, i));
-			*(int *)nt_table_value(&table, i) = ~i;
+			require(rt_dict_find(&table, zeros, i) == -ENOENT);
+			require(rt_dict_intern(&table, zeros, i) == i);
+			require(!*(int *)rt_dict_value(&table, i));
+			*(int *)rt_dict_value(&table, i) = ~i;
 		}
 		for (int i = 0; i < 3000; i++) {
-			const void *key = nt_table_key(&table, i, &size);
+			const void *key = rt_dict_key(&table, i, &size);
 
 			require(size == (size_t)i && !memcmp(key, zeros, size));
 			require((uintptr_t)key % 8 == 0);
-			require(nt_table_intern(&table, zeros, i) == i);
-			require(*(int *)nt_table_value(&table, i) == ~i);
+			require(rt_dict_intern(&table, zeros, i) == i);
+			require(*(int *)rt_dict_value(&table, i) == ~i);
 		}
-		nt_table_free(&table);
+		rt_dict_free(&table);
 	}
 }
 
 TEST(ranges_agree_with_an_array)
 {
-	struct nt_ranges ranges = { 0 };
+	struct rt_ranges ranges = { 0 };
 	uint64_t random = 1;
 	int model[200];
 
@@ -81,11 +81,11 @@ TEST(ranges_agree_with_an_array)
 			 end = start + next_random(&random) % 40;
 		int value = step % 5 ? step : -ENOENT;
 
-		require(!nt_ranges_set(&ranges, start, end, value));
+		require(!rt_ranges_set(&ranges, start, end, value));
 		while (start < end)
 			model[start++] = value;
 		for (size_t at = 0; at < 200; at++)
-			require(nt_ranges_find(&ranges, at) == model[at]);
+			require(rt_ranges_find(&ranges, at) == model[at]);
 	}
-	nt_ranges_free(&ranges);
+	rt_ranges_free(&ranges);
 }

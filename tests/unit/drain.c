@@ -9,7 +9,7 @@
 #include "user/protocol/profiler.h"
 
 #define SUITE "drain"
-#define PERIOD RING_MS
+#define PERIOD RT_MS
 
 static const struct rt_profiler_ops *ops = &ringtrace_profiler_v2;
 
@@ -49,13 +49,13 @@ static struct rt_profiler_output output = { .schema = take_schema,
 
 static void open_profiler(void)
 {
-	struct rt_profiler_config config = { .hz = RING_SECOND / PERIOD, .passive = true };
+	struct rt_profiler_config config = { .hz = RT_SECOND / PERIOD, .passive = true };
 	char why[RT_WHY_SIZE];
 
 	ck_assert_msg(!ops->open(&profiler, &config, why), "%s", why);
 	/* The process's own rows may wait for something to be loaded. */
 	do
-		start = ring_now();
+		start = rt_now();
 	while (ops->drain(profiler, &output, start, false) < start);
 }
 

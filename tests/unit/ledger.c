@@ -8,10 +8,10 @@
 #include "user/base/system.h"
 
 #define SUITE "ledger"
-#define STEP (100 * (int64_t)RING_MS)
+#define STEP (100 * (int64_t)RT_MS)
 #define PARTS 1000
 
-static const struct rt_cpu_ledger_rules rules = { 10 * RING_MS, 10 * RING_MS, 2 * RING_SECOND };
+static const struct rt_cpu_ledger_rules rules = { 10 * RT_MS, 10 * RT_MS, 2 * RT_SECOND };
 
 struct run {
 	struct rt_cpu_ledger ledger;
@@ -69,7 +69,7 @@ TEST(samples_that_come_late_are_waited_for)
 
 	for (int call = 0; call < 20; call++) {
 		spend(&run, 1, 0);
-		run.ledger.missing -= RING_SECOND;
+		run.ledger.missing -= RT_SECOND;
 		rt_cpu_ledger_settle(&run.ledger, &rules, run.now, false);
 	}
 	ck_assert_uint_eq(finish(&run), 0);

@@ -19,12 +19,12 @@
 	} while (0)
 
 struct memory_trace {
-	struct nt_buffer bytes;
+	struct rt_buffer bytes;
 	struct nt_totals totals;
 };
 
 struct memory_source {
-	struct nt_cursor in;
+	struct rt_cursor in;
 	size_t chunk; /* the most that one read gives */
 };
 
@@ -33,7 +33,7 @@ static inline void memory_output(void *context, const void *data, size_t size,
 {
 	struct memory_trace *trace = context;
 
-	nt_put(&trace->bytes, data, size);
+	rt_put(&trace->bytes, data, size);
 	trace->totals = *totals;
 }
 
@@ -51,14 +51,14 @@ static inline ssize_t memory_read(void *context, void *data, size_t size)
 {
 	struct memory_source *source = context;
 
-	size = MIN(MIN(size, source->chunk), nt_left(&source->in));
-	memcpy(data, nt_take(&source->in, size).at, size);
+	size = MIN(MIN(size, source->chunk), rt_cursor_left(&source->in));
+	memcpy(data, rt_take(&source->in, size).at, size);
 	return (ssize_t)size;
 }
 
 static inline struct nt_source memory_source(struct memory_source *source, const void *data,
 					     size_t size)
 {
-	*source = (struct memory_source){ nt_cursor(data, size), SIZE_MAX };
+	*source = (struct memory_source){ rt_cursor(data, size), SIZE_MAX };
 	return (struct nt_source){ .read = memory_read, .context = source };
 }

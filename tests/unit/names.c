@@ -38,17 +38,17 @@ TEST(mangled_names_become_bare)
 		  "core::ptr::drop_in_place<app::Db>" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
 	};
-	struct nt_buffer spare = { 0 };
+	struct rt_buffer spare = { 0 };
 
 	for (size_t i = 0; i < sizeof(pairs) / sizeof(*pairs); i++)
 		ck_assert_str_eq(rt_symbol_demangle(pairs[i][0], &spare), pairs[i][1]);
-	nt_buffer_free(&spare);
+	rt_buffer_free(&spare);
 }
 
 TEST(a_name_that_doubles_again_and_again_is_cut)
 {
 	char name[1024] = "_Z1fI1pIiiE", *at = name + strlen(name);
-	struct nt_buffer spare = { 0 };
+	struct rt_buffer spare = { 0 };
 	const char *result;
 
 	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
@@ -57,7 +57,7 @@ TEST(a_name_that_doubles_again_and_again_is_cut)
 	result = rt_symbol_demangle(name, &spare);
 	ck_assert_uint_lt(strlen(result), 10000);
 	ck_assert_str_eq(result + strlen(result) - 3, "...");
-	nt_buffer_free(&spare);
+	rt_buffer_free(&spare);
 }
 
 TEST(a_command_line_can_be_pasted)

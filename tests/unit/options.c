@@ -135,10 +135,10 @@ TEST(an_age_that_deletes_is_spelled_out)
 	uint64_t ms;
 
 	for (size_t i = 0; i < sizeof(ambiguous) / sizeof(*ambiguous); i++)
-		ck_assert_msg(!rt_word_age(rt_word(ambiguous[i]), &ms), "%s", ambiguous[i]);
-	ck_assert(rt_word_age(rt_word("6min"), &ms) && ms == 360000);
-	ck_assert(rt_word_age(rt_word("1h30m"), &ms) && ms == 5400000);
-	ck_assert(rt_word_age(rt_word("12mo"), &ms) && ms == 365 * DAY_MS);
+		ck_assert_msg(!rt_strview_age(rt_strview(ambiguous[i]), &ms), "%s", ambiguous[i]);
+	ck_assert(rt_strview_age(rt_strview("6min"), &ms) && ms == 360000);
+	ck_assert(rt_strview_age(rt_strview("1h30m"), &ms) && ms == 5400000);
+	ck_assert(rt_strview_age(rt_strview("12mo"), &ms) && ms == 365 * DAY_MS);
 }
 
 TEST(providers_choose_by_name_keywords_and_level)

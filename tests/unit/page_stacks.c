@@ -46,9 +46,9 @@ static void read_profile(struct rt_profile *profile)
 /* A packed function begins with its name's length. An empty module ends the name. */
 static const char *name_of(const struct rt_page_stacks *kept, uint32_t stack, size_t depth)
 {
-	const uint32_t *frames = nt_table_key(&kept->stacks, stack, NULL);
+	const uint32_t *frames = rt_dict_key(&kept->stacks, stack, NULL);
 
-	return (const char *)nt_table_key(&kept->functions, frames[depth], NULL) + 1;
+	return (const char *)rt_dict_key(&kept->functions, frames[depth], NULL) + 1;
 }
 
 TEST(past_the_limit_the_lightest_stacks_keep_their_leaf)

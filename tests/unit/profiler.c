@@ -146,12 +146,12 @@ TEST(another_file_at_the_path_is_not_taken)
 	ck_assert_int_eq(fstat(fd, &status), 0);
 	region.device = status.st_dev;
 	region.inode = status.st_ino;
-	region.time = ring_now();
+	region.time = rt_now();
 	ck_assert(is_found(&region));
 	region.inode++;
 	ck_assert(!is_found(&region));
 	region.inode--;
-	region.time -= 10 * RING_SECOND; /* so it was written after it was mapped */
+	region.time -= 10 * RT_SECOND; /* so it was written after it was mapped */
 	ck_assert(!is_found(&region));
 	unlink(path);
 	close(fd);

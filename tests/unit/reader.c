@@ -40,7 +40,7 @@ static void write_events(struct nt_writer *writer, uint32_t count, bool points)
 	}
 }
 
-static struct nt_buffer small_trace(uint32_t count, bool points)
+static struct rt_buffer small_trace(uint32_t count, bool points)
 {
 	struct memory_trace trace = { 0 };
 	struct nt_writer *writer = memory_writer(&trace);
@@ -70,7 +70,7 @@ static struct outcome read_all(struct nt_source source)
 
 TEST(cut_at_every_byte)
 {
-	struct nt_buffer bytes = small_trace(EVENTS, true);
+	struct rt_buffer bytes = small_trace(EVENTS, true);
 	struct outcome last = { .status.ending = NT_REFUSED };
 	struct memory_source memory;
 
@@ -87,7 +87,7 @@ TEST(cut_at_every_byte)
 	ck_assert_uint_eq(last.events, EVENTS);
 	last = read_all(memory_source(&memory, bytes.data, bytes.size));
 	ck_assert_int_eq(last.status.ending, NT_COMPLETE);
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 TEST(cut_trailer_gives_cause_and_loss)
@@ -96,36 +96,36 @@ TEST(cut_trailer_gives_cause_and_loss)
 	const char *cause = "a cause that is longer than the 48 bytes that are kept of it";
 
 	for (size_t i = 0; i < sizeof(losses) / sizeof(*losses); i++) {
-		struct nt_buffer bytes = small_trace(EVENTS, true);
+		struct rt_buffer bytes = small_trace(EVENTS, true);
 		uint8_t trailer[NT_MAX_TRAILER];
 		struct memory_source memory;
 		struct outcome outcome;
 
 		bytes.size -= 4;
-		nt_put(&bytes, trailer, nt_cut_trailer(trailer, UINT64_MAX, losses[i], cause));
+		rt_put(&bytes, trailer, nt_cut_trailer(trailer, UINT64_MAX, losses[i], cause));
 		outcome = read_all(memory_source(&memory, bytes.data, bytes.size));
 		ck_assert_int_eq(outcome.status.ending, NT_CUT);
 		ck_assert_uint_eq(strlen(outcome.status.cause), 48);
 		ck_assert_mem_eq(outcome.status.cause, cause, 48);
 		ck_assert_uint_eq(outcome.status.lost, losses[i]);
 		ck_assert_uint_eq(outcome.events, EVENTS);
-		nt_buffer_free(&bytes);
+		rt_buffer_free(&bytes);
 	}
 }
 
 TEST(a_hole_is_not_an_end)
 {
-	struct nt_buffer bytes = small_trace(EVENTS, true);
+	struct rt_buffer bytes = small_trace(EVENTS, true);
 	size_t marker = bytes.size - 4;
 	struct memory_source memory;
 	struct outcome outcome;
 
-	nt_put_uint(&bytes, 0, 8);
+	rt_put_uint(&bytes, 0, 8);
 	outcome = read_all(memory_source(&memory, bytes.data, bytes.size));
 	ck_assert_int_eq(outcome.status.ending, NT_DAMAGED);
 	ck_assert_uint_eq(outcome.status.offset, marker);
 	ck_assert_uint_eq(outcome.events, EVENTS);
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 static void check_nesting(void *context, const struct nt_value *value)
@@ -137,12 +137,12 @@ static void check_nesting(void *context, const struct nt_value *value)
 	require(*depth >= 0 && *depth <= NT_READ_MAX_NESTING);
 }
 
-static enum nt_ending read_anything(const struct nt_buffer *bytes)
+static enum nt_ending read_anything(const struct rt_buffer *bytes)
 {
 	struct memory_source memory;
 	struct nt_source source = memory_source(&memory, bytes->data, bytes->size);
 	const struct nt_read_event *event;
-	struct nt_buffer scratch = { 0 };
+	struct rt_buffer scratch = { 0 };
 	struct nt_read_status status;
 	struct nt_reader *reader = nt_reader_open(&source);
 	struct rt_names names;
@@ -158,20 +158,20 @@ static enum nt_ending read_anything(const struct nt_buffer *bytes)
 	require(status.offset <= bytes->size);
 	nt_reader_close(reader);
 	rt_names_free(&names);
-	nt_buffer_free(&scratch);
+	rt_buffer_free(&scratch);
 	return status.ending;
 }
 
 TEST(seeded_corruption)
 {
-	struct nt_buffer sound = small_trace(EVENTS, true), bytes = { 0 };
+	struct rt_buffer sound = small_trace(EVENTS, true), bytes = { 0 };
 	unsigned endings[NT_REFUSED + 1] = { 0 };
 
 	for (uint64_t seed = 0; seed < 8000; seed++) {
 		uint64_t random = seed;
 
-		nt_buffer_clear(&bytes);
-		nt_put(&bytes, sound.data, sound.size);
+		rt_buffer_clear(&bytes);
+		rt_put(&bytes, sound.data, sound.size);
 		for (uint64_t left = 1 + seed % 4; left; left--) {
 			uint64_t bits = next_random(&random);
 			/* Half of it in the schema, and often with a type's code. */
@@ -184,8 +184,8 @@ TEST(seeded_corruption)
 	ck_assert_uint_eq(endings[NT_READING], 0);
 	for (int ending = NT_COMPLETE; ending <= NT_REFUSED; ending++)
 		ck_assert_uint_gt(endings[ending], 0);
-	nt_buffer_free(&bytes);
-	nt_buffer_free(&sound);
+	rt_buffer_free(&bytes);
+	rt_buffer_free(&sound);
 }
 
 /* How much input it takes to get the first event. */
@@ -202,11 +202,11 @@ static uint64_t read_ahead(struct nt_source source)
 
 TEST(events_wait_only_for_a_sequence_point)
 {
-	struct nt_buffer bytes = small_trace(8000, true);
+	struct rt_buffer bytes = small_trace(8000, true);
 	struct memory_source memory;
 
 	ck_assert_uint_lt(read_ahead(memory_source(&memory, bytes.data, bytes.size)), 1000);
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 TEST(a_sorted_row_releases_what_is_older)
@@ -224,29 +224,29 @@ TEST(a_sorted_row_releases_what_is_older)
 	nt_writer_close(writer);
 	ck_assert_uint_eq(read_ahead(memory_source(&memory, trace.bytes.data, trace.bytes.size)),
 			  size);
-	nt_buffer_free(&trace.bytes);
+	rt_buffer_free(&trace.bytes);
 }
 
 TEST(past_the_held_limit_events_go_out_unsorted)
 {
-	struct nt_buffer bytes = small_trace(8000, false);
+	struct rt_buffer bytes = small_trace(8000, false);
 	struct memory_source memory;
 	struct nt_source source = memory_source(&memory, bytes.data, bytes.size);
 	struct outcome outcome;
 
 	source.max_held = 1;
 	ck_assert_uint_lt(read_ahead(source), 1000);
-	memory.in = nt_cursor(bytes.data, bytes.size);
+	memory.in = rt_cursor(bytes.data, bytes.size);
 	outcome = read_all(source);
 	ck_assert_int_eq(outcome.status.ending, NT_COMPLETE);
 	ck_assert_uint_eq(outcome.events, 8000);
 	ck_assert_uint_eq(outcome.status.disordered, 3000);
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 TEST(past_the_definitions_limit_reading_ends)
 {
-	struct nt_buffer bytes = small_trace(EVENTS, true);
+	struct rt_buffer bytes = small_trace(EVENTS, true);
 	struct memory_source memory;
 	struct outcome outcome = { 0 };
 
@@ -260,7 +260,7 @@ TEST(past_the_definitions_limit_reading_ends)
 				? limit > 1000
 				: !!strstr(outcome.status.cause, "limit"));
 	}
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 static ssize_t read_then_fail(void *context, void *data, size_t size)
@@ -270,7 +270,7 @@ static ssize_t read_then_fail(void *context, void *data, size_t size)
 
 TEST(a_read_error_is_not_a_cut)
 {
-	struct nt_buffer bytes = small_trace(EVENTS, true);
+	struct rt_buffer bytes = small_trace(EVENTS, true);
 	struct memory_source memory;
 	struct nt_source source = memory_source(&memory, bytes.data, bytes.size - 4);
 	struct outcome outcome;
@@ -280,7 +280,7 @@ TEST(a_read_error_is_not_a_cut)
 	ck_assert_int_eq(outcome.status.ending, NT_DAMAGED);
 	ck_assert_str_eq(outcome.status.cause, strerror(EIO));
 	ck_assert_uint_eq(outcome.events, EVENTS);
-	nt_buffer_free(&bytes);
+	rt_buffer_free(&bytes);
 }
 
 TEST(the_writer_refuses_a_schema_that_is_too_deep_to_read)
@@ -298,5 +298,5 @@ TEST(the_writer_refuses_a_schema_that_is_too_deep_to_read)
 	ck_assert_int_eq(nt_writer_schema(writer, &schema), -E2BIG);
 	nt_writer_close(writer);
 	ck_assert_int_eq(read_anything(&trace.bytes), NT_COMPLETE);
-	nt_buffer_free(&trace.bytes);
+	rt_buffer_free(&trace.bytes);
 }

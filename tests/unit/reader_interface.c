@@ -22,7 +22,7 @@ static int three_events(void)
 		nt_writer_event(writer, stream, &event);
 	nt_writer_close(writer);
 	ck_assert_int_eq(pwrite(fd, trace.bytes.data, trace.bytes.size, 0), trace.bytes.size);
-	nt_buffer_free(&trace.bytes);
+	rt_buffer_free(&trace.bytes);
 	return fd;
 }
 

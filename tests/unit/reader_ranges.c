@@ -12,7 +12,7 @@ struct seen {
 	struct nt_read_status status;
 };
 
-static struct nt_buffer random_trace(uint64_t *random)
+static struct rt_buffer random_trace(uint64_t *random)
 {
 	struct nt_schema plain = { .provider = "Provider", .name = "plain" };
 	struct nt_schema naming = { .provider = NT_PROVIDER_SYSTEM, .name = "name", .id = 4 };
@@ -39,11 +39,11 @@ static struct nt_buffer random_trace(uint64_t *random)
 }
 
 /* Leaves the blocks as a writer without tallies has them. */
-static void erase_tallies(struct nt_buffer *bytes)
+static void erase_tallies(struct rt_buffer *bytes)
 {
-	struct nt_cursor in = nt_cursor(bytes->data + 20, bytes->size - 20);
+	struct rt_cursor in = rt_cursor(bytes->data + 20, bytes->size - 20);
 
-	for (uint32_t header; (header = nt_take_uint(&in, 4)); nt_take(&in, header & 0xffffff))
+	for (uint32_t header; (header = rt_take_uint(&in, 4)); rt_take(&in, header & 0xffffff))
 		if (header >> 24 == NT_BLOCK_EVENT)
 			bytes->data[in.at - bytes->data + NT_EVENT_BLOCK_HEADER] = 0;
 }
@@ -56,7 +56,7 @@ static void tell_loss(void *context, int64_t time, uint64_t count)
 	current->told += count;
 }
 
-static struct seen read_range(const struct nt_buffer *bytes, struct nt_range range, bool by_reader)
+static struct seen read_range(const struct rt_buffer *bytes, struct nt_range range, bool by_reader)
 {
 	struct memory_source memory;
 	struct nt_source source = memory_source(&memory, bytes->data, bytes->size);
@@ -74,8 +74,8 @@ static struct seen read_range(const struct nt_buffer *bytes, struct nt_range ran
 		require(event->outside == (by_reader && outside));
 		if (!by_reader && outside && !event->schema->naming)
 			continue;
-		seen.hash = nt_hash(event->payload, event->size, seen.hash);
-		seen.hash = nt_hash(event->stack->frames, 8 * event->stack->depth, seen.hash);
+		seen.hash = rt_hash(event->payload, event->size, seen.hash);
+		seen.hash = rt_hash(event->stack->frames, 8 * event->stack->depth, seen.hash);
 	}
 	seen.status = *nt_reader_status(reader);
 	nt_reader_close(reader);
@@ -88,7 +88,7 @@ TEST(a_range_keeps_names_stacks_and_loss)
 {
 	for (uint64_t seed = 0; seed < 200; seed++) {
 		uint64_t random = seed;
-		struct nt_buffer bytes = random_trace(&random);
+		struct rt_buffer bytes = random_trace(&random);
 		int64_t from = (int64_t)(next_random(&random) % EVENTS);
 		struct nt_range range = { from, from + (int64_t)(next_random(&random) % 100) };
 		struct seen whole = read_range(&bytes, range, false);
@@ -99,7 +99,7 @@ TEST(a_range_keeps_names_stacks_and_loss)
 		require(whole.status.lost && skipped.status.skipped > 20 && !walked.status.skipped);
 		require(skipped.hash == whole.hash && skipped.status.lost == whole.status.lost);
 		require(walked.hash == whole.hash && walked.status.lost == whole.status.lost);
-		nt_buffer_free(&bytes);
+		rt_buffer_free(&bytes);
 	}
 }
 
@@ -126,5 +126,5 @@ TEST(a_range_may_start_amid_two_streams_of_like_rows)
 		require(read_range(&trace.bytes, range, true).hash ==
 			read_range(&trace.bytes, range, false).hash);
 	}
-	nt_buffer_free(&trace.bytes);
+	rt_buffer_free(&trace.bytes);
 }

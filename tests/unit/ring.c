@@ -167,10 +167,10 @@ static void storm(bool rseq, uint64_t wait_ns)
 	sigaction(SIGUSR1, &action, NULL);
 	for (uintptr_t i = 0; i < WRITERS; i++)
 		ck_assert_int_eq(pthread_create(&threads[i], NULL, write_records, (void *)i), 0);
-	while (ring_load(&finished, ACQUIRE) < WRITERS) {
-		ring_bell_arm(writer.bell);
+	while (rt_atomic_load(&finished, ACQUIRE) < WRITERS) {
+		rt_bell_arm(writer.bell);
 		drain(false, check_record);
-		ring_bell_sleep(writer.bell, RING_MS);
+		rt_bell_sleep(writer.bell, RT_MS);
 	}
 	for (int i = 0; i < WRITERS; i++)
 		pthread_join(threads[i], NULL);
@@ -187,7 +187,7 @@ TEST(rseq_counts_exactly_through_aborts_and_migrations)
 
 TEST(rseq_loses_nothing_when_it_may_wait)
 {
-	storm(true, 60 * RING_SECOND);
+	storm(true, 60 * RT_SECOND);
 	ck_assert_uint_eq(lost_count, 0);
 	ck_assert_uint_gt(aborts, 0);
 }
@@ -203,7 +203,7 @@ static uint8_t *guarded;
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
 	(void)signal, (void)info, (void)context;
-	if (ring_load(&set.controls[set.shape.cpus].head, RELAXED))
+	if (rt_atomic_load(&set.controls[set.shape.cpus].head, RELAXED))
 		mprotect(guarded, 4096, PROT_READ);
 	aborts++;
 }
@@ -229,7 +229,7 @@ TEST(a_section_that_never_ends_takes_the_spare_ring)
 TEST(a_wait_that_ran_out_is_not_repeated)
 {
 	/* If each of these drops waited, the test would outlive its time limit. */
-	open_rings(1, 64 << 10, false, 100 * RING_MS);
+	open_rings(1, 64 << 10, false, 100 * RT_MS);
 	for (uint32_t number = 1; number < RECORDS; number += 2)
 		append(0, number);
 	drain(true, check_record);
@@ -241,7 +241,7 @@ TEST(only_a_dozing_ring_has_its_reader_woken_for_one_record)
 {
 	open_rings(1, 0, false, 0);
 	for (uint32_t number = 1; number < 4; number++) {
-		ring_bell_arm(writer.bell);
+		rt_bell_arm(writer.bell);
 		append(0, number);
 		ck_assert_uint_eq(*writer.bell, number == 1);
 		drain(false, check_record);
@@ -382,12 +382,12 @@ TEST(a_counter_stamp_lands_between_the_clock_readings_around_it)
 {
 	ring_span_advance(&span);
 	for (int round = 0; round < 50; round++) {
-		uint64_t before = ring_now(), stamp, after, ns;
+		uint64_t before = rt_now(), stamp, after, ns;
 
 		usleep(100);
 		stamp = ring_counter();
 		usleep(100);
-		after = ring_now();
+		after = rt_now();
 		usleep(round * 20);
 		ring_span_advance(&span);
 		ns = ring_span_ns(&span, stamp);
@@ -409,7 +409,7 @@ TEST(a_dropped_record_is_loss_unless_it_is_no_event)
 
 TEST(a_child_that_exits_leaves_a_stream_where_it_was)
 {
-	FILE *stream = ring_open_stream(AT_FDCWD, "/proc/self/limits");
+	FILE *stream = rt_open_stream(AT_FDCWD, "/proc/self/limits");
 	char line[256];
 	int headings = 0;
 

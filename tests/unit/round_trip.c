@@ -21,7 +21,7 @@ struct model {
 	uint64_t random;
 	struct nt_writer *writer;
 	struct memory_trace trace;
-	struct nt_buffer events;
+	struct rt_buffer events;
 	uint64_t count, lost, now, floor, latest;
 	uint32_t threads, stream_count;
 	int streams[MAX_STREAMS];
@@ -88,7 +88,7 @@ static void expect(struct model *model, size_t stream, struct expected event)
 	event.depth = MIN(event.depth, NT_MAX_FRAMES);
 	model->times[stream] = event.time;
 	model->latest = MAX(model->latest, event.time);
-	nt_put(&model->events, &event, sizeof(event));
+	rt_put(&model->events, &event, sizeof(event));
 }
 
 static void write_run(struct model *model, size_t stream, struct expected event)
@@ -123,7 +123,7 @@ static struct expected pick_event(struct model *model)
 
 static uint64_t ticket_of(struct model *model, size_t activity)
 {
-	const struct nt_buffer *list = &model->labels.bytes;
+	const struct rt_buffer *list = &model->labels.bytes;
 	uint64_t *ticket = &model->tickets[activity];
 
 	if (!nt_writer_has_labels(model->writer, *ticket)) {
@@ -152,7 +152,7 @@ static void write_event(struct model *model, size_t stream)
 		.labels = pick(model, 2) || event.activity ? &model->labels : NULL,
 	};
 
-	nt_buffer_clear(&model->labels.bytes);
+	rt_buffer_clear(&model->labels.bytes);
 	if (event.activity)
 		nt_labels_add(&model->labels, NT_LABEL_ACTIVITY, filled(2, event.activity, 16), 16);
 	if (event.activity % 2)
@@ -287,9 +287,9 @@ static void check_seed(uint64_t seed, unsigned steps, uint32_t threads)
 	ck_assert_uint_eq(model.trace.totals.events, model.count);
 	ck_assert_uint_eq(model.trace.totals.bytes, status->bytes);
 	nt_reader_close(reader);
-	nt_buffer_free(&model.events);
-	nt_buffer_free(&model.labels.bytes);
-	nt_buffer_free(&model.trace.bytes);
+	rt_buffer_free(&model.events);
+	rt_buffer_free(&model.labels.bytes);
+	rt_buffer_free(&model.trace.bytes);
 }
 
 TEST(random_traces)
@@ -336,6 +336,6 @@ TEST(header)
 		ck_assert_uint_eq(header->key_count, 2);
 		ck_assert_str_eq(header->keys[1].name, "ключ");
 		nt_reader_close(reader);
-		nt_buffer_free(&trace.bytes);
+		rt_buffer_free(&trace.bytes);
 	}
 }

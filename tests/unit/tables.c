@@ -69,7 +69,7 @@ static int ask(const char *path, struct rt_unwind_table *table)
 	ck_assert_int_eq(stat(path, &status), 0);
 	region.device = status.st_dev;
 	region.inode = status.st_ino;
-	region.time = ring_now();
+	region.time = rt_now();
 	module = rt_module_of(modules, &region);
 	rt_tables_lock(tables);
 	err = rt_tables_find(tables, module, table);
@@ -130,7 +130,7 @@ TEST(a_table_in_use_stays_and_the_newcomer_is_reported)
 {
 	struct rt_unwind_table table;
 
-	open_tables(room_for_libc_alone(), 1000 * RING_SECOND);
+	open_tables(room_for_libc_alone(), 1000 * RT_SECOND);
 	ck_assert_int_eq(await(libc_path(), &table), 0);
 	ck_assert_int_eq(await(SHELL, &table), -ENOSPC);
 	ck_assert_ptr_nonnull(strstr(warning, SHELL " does not fit"));
@@ -140,19 +140,19 @@ TEST(a_table_in_use_stays_and_the_newcomer_is_reported)
 
 static void note_file(void *files, const char *path)
 {
-	nt_put(files, path, strlen(path) + 1);
+	rt_put(files, path, strlen(path) + 1);
 }
 
 static bool is_foreseen(char *const *command, const char *path)
 {
-	struct nt_buffer files = { 0 };
+	struct rt_buffer files = { 0 };
 	char real[PATH_MAX];
 	bool found;
 
 	ck_assert_ptr_nonnull(realpath(path, real));
 	rt_needed_files(command, note_file, &files);
 	found = files.size && memmem(files.data, files.size, real, strlen(real) + 1);
-	nt_buffer_free(&files);
+	rt_buffer_free(&files);
 	return found;
 }
 

@@ -17,7 +17,7 @@ TEST(every_character_converts_as_iconv_does)
 	static uint8_t got[8 * 0x110000];
 	const char *targets[] = { "UTF-8", "UTF-16LE" };
 	size_t count = 0, sizes[2];
-	struct nt_buffer back = { 0 };
+	struct rt_buffer back = { 0 };
 
 	for (uint32_t character = 1; character < 0x110000; character++)
 		if (character < 0xd800 || character > 0xdfff)
@@ -31,12 +31,12 @@ TEST(every_character_converts_as_iconv_does)
 		sizes[i] = sizeof(utf8) - room;
 		iconv_close(converter);
 	}
-	ck_assert_ptr_eq(nt_utf16_from_utf8(got, (uint8_t *)utf8, sizes[0]), got + sizes[1] + 2);
+	ck_assert_ptr_eq(rt_utf16_from_utf8(got, (uint8_t *)utf8, sizes[0]), got + sizes[1] + 2);
 	ck_assert(!memcmp(got, expected, sizes[1] + 2));
 	nt_put_utf16_as_utf8(&back, got, sizes[1]);
 	ck_assert_uint_eq(back.size, sizes[0]);
 	ck_assert(!memcmp(back.data, utf8, back.size));
-	nt_buffer_free(&back);
+	rt_buffer_free(&back);
 }
 
 TEST(what_is_not_text_is_replaced)
@@ -47,7 +47,7 @@ TEST(what_is_not_text_is_replaced)
 		u"a\ufffdz\ufffd\ufffd\ufffd\ufffd\ufffd 1234\ufffd 678\ufffd\ufffd\ufffd";
 	uint8_t got[2 * sizeof(text)];
 
-	ck_assert_ptr_eq(nt_utf16_from_utf8(got, (const uint8_t *)text, sizeof(text) - 1),
+	ck_assert_ptr_eq(rt_utf16_from_utf8(got, (const uint8_t *)text, sizeof(text) - 1),
 			 got + sizeof(expected));
 	ck_assert(!memcmp(got, expected, sizeof(expected)));
 }

@@ -15,7 +15,7 @@
 #define UNIX_FORM "unix: and a socket's path of at most 107 bytes, such as unix:/run/traces.sock"
 #define TCP_FORM "a host and a port, such as tcp://traces.internal:4780 or tcp://[::1]:4780"
 
-static bool take_prefix(struct rt_word *word, const char *prefix)
+static bool take_prefix(struct rt_strview *word, const char *prefix)
 {
 	size_t length = strlen(prefix);
 
@@ -28,18 +28,18 @@ static bool take_prefix(struct rt_word *word, const char *prefix)
 
 bool rt_is_stream(const char *name)
 {
-	struct rt_word word = rt_word(name);
+	struct rt_strview word = rt_strview(name);
 
 	return take_prefix(&word, "unix:") || take_prefix(&word, "tcp://");
 }
 
 bool rt_is_upload(const char *name)
 {
-	struct rt_word rest = rt_word(name);
+	struct rt_strview rest = rt_strview(name);
 
 	return strstr(name, "://") &&
-	       rt_word_in(rt_word_split(&rest, ":"),
-			  "http,https,s3,pyroscope+http,pyroscope+https,otlp+http,otlp+https");
+	       rt_strview_in(rt_strview_split(&rest, ":"),
+			     "http,https,s3,pyroscope+http,pyroscope+https,otlp+http,otlp+https");
 }
 
 void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size)
@@ -48,7 +48,7 @@ void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size
 	memcpy(&remote->endpoints[remote->count++].address, address, size);
 }
 
-static const char *parse_unix(struct rt_remote *remote, struct rt_word path)
+static const char *parse_unix(struct rt_remote *remote, struct rt_strview path)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	bool abstract;
@@ -78,7 +78,7 @@ static void take_numeric_host(struct rt_remote *remote, uint16_t port)
 		*remote->host = '\0';
 }
 
-static const char *parse_tcp(struct rt_remote *remote, struct rt_word rest)
+static const char *parse_tcp(struct rt_remote *remote, struct rt_strview rest)
 {
 	bool bracketed = take_prefix(&rest, "[");
 	size_t host = strcspn(rest.text, bracketed ? "]" : ":/@ "), digits;
@@ -100,7 +100,7 @@ static const char *parse_tcp(struct rt_remote *remote, struct rt_word rest)
 
 const char *rt_remote_parse(struct rt_remote *remote, const char *name)
 {
-	struct rt_word word = rt_word(name);
+	struct rt_strview word = rt_strview(name);
 
 	*remote = (struct rt_remote){ 0 };
 	if (take_prefix(&word, "unix:"))
@@ -109,18 +109,18 @@ const char *rt_remote_parse(struct rt_remote *remote, const char *name)
 }
 
 /* Spaces are part of a path; the CR of an environment file is not. */
-static struct rt_word without_line_end(const char *text)
+static struct rt_strview without_line_end(const char *text)
 {
 	size_t length = strlen(text);
 
 	while (length && strchr("\r\n", text[length - 1]))
 		length--;
-	return (struct rt_word){ text, length };
+	return (struct rt_strview){ text, length };
 }
 
 char *rt_absolute(const char *name)
 {
-	struct rt_word path = rt_word(name);
+	struct rt_strview path = rt_strview(name);
 	bool socket = take_prefix(&path, "unix:"), stays;
 	char folder[PATH_MAX], *joined;
 
@@ -131,7 +131,7 @@ char *rt_absolute(const char *name)
 		(socket ? strlen(folder) + path.length >= MAX_SOCKET_PATH
 			: path.length == 1 && *name == '-');
 	return asprintf(&joined, "%s%s%s%.*s", socket ? "unix:" : "", stays ? "" : folder,
-			stays ? "" : "/", RT_WORD(path)) < 0
+			stays ? "" : "/", RT_STRVIEW(path)) < 0
 		       ? NULL
 		       : joined;
 }

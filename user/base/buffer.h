@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct nt_buffer {
+struct rt_buffer {
 	uint8_t *data;
 	size_t size;
 	size_t capacity;
@@ -14,36 +14,36 @@ struct nt_buffer {
 };
 
 /* Walks a buffer that holds an array of @type. */
-#define nt_for_each(type, item, buffer)          \
+#define rt_for_each(type, item, buffer)          \
 	for (type *item = (type *)(buffer).data; \
 	     (item) && (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
 
 /* Appends @size bytes for the caller to fill. NULL if memory ran out. */
-void *nt_buffer_extend(struct nt_buffer *buffer, size_t size);
+void *rt_buffer_extend(struct rt_buffer *buffer, size_t size);
 /* Makes room for @size more bytes, so that putting them cannot fail. Leaves @failed alone. */
-bool nt_buffer_reserve(struct nt_buffer *buffer, size_t size);
-void nt_buffer_free(struct nt_buffer *buffer);
+bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size);
+void rt_buffer_free(struct rt_buffer *buffer);
 
-void nt_put(struct nt_buffer *buffer, const void *data, size_t size);
+void rt_put(struct rt_buffer *buffer, const void *data, size_t size);
 /* The low @width bytes of @value. */
-void nt_put_uint(struct nt_buffer *buffer, uint64_t value, size_t width);
-void nt_put_varuint(struct nt_buffer *buffer, uint64_t value);
+void rt_put_uint(struct rt_buffer *buffer, uint64_t value, size_t width);
+void rt_put_varuint(struct rt_buffer *buffer, uint64_t value);
 /* A varuint length, then the bytes. */
-void nt_put_string(struct nt_buffer *buffer, const char *text);
+void rt_put_string(struct rt_buffer *buffer, const char *text);
 
 /* Whatever is put between these two is preceded by its size, as a u16. */
-size_t nt_begin_sized(struct nt_buffer *buffer);
-void nt_end_sized(struct nt_buffer *buffer, size_t begin);
+size_t rt_begin_sized(struct rt_buffer *buffer);
+void rt_end_sized(struct rt_buffer *buffer, size_t begin);
 
-static inline void nt_buffer_clear(struct nt_buffer *buffer)
+static inline void rt_buffer_clear(struct rt_buffer *buffer)
 {
 	buffer->size = 0;
 	buffer->failed = false;
 }
 
-#define NT_MAX_VARUINT 10
+#define RT_MAX_VARUINT 10
 
-static inline uint8_t *nt_encode_varuint(uint8_t *at, uint64_t value)
+static inline uint8_t *rt_encode_varuint(uint8_t *at, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)
 		*at++ = value | 0x80;

@@ -43,7 +43,7 @@ static const struct interpreter interpreters[] = {
 	{ 0 },
 };
 
-static struct rt_word next_word(const char **at)
+static struct rt_strview next_word(const char **at)
 {
 	const char *start = *at + strspn(*at, " "), *end = start;
 
@@ -54,20 +54,20 @@ static struct rt_word next_word(const char **at)
 			end++;
 	}
 	*at = end;
-	return (struct rt_word){ start, end - start };
+	return (struct rt_strview){ start, end - start };
 }
 
-static struct rt_word unquoted(struct rt_word word)
+static struct rt_strview unquoted(struct rt_strview word)
 {
 	return word.length > 1 && *word.text == '\''
-		       ? (struct rt_word){ word.text + 1, word.length - 2 }
+		       ? (struct rt_strview){ word.text + 1, word.length - 2 }
 		       : word;
 }
 
-static const struct interpreter *interpreter_of(struct rt_word program)
+static const struct interpreter *interpreter_of(struct rt_strview program)
 {
 	const char *slash = memrchr(program.text, '/', program.length);
-	struct rt_word name = { slash ? slash + 1 : program.text, 0 };
+	struct rt_strview name = { slash ? slash + 1 : program.text, 0 };
 
 	while (name.text + name.length < program.text + program.length &&
 	       !strchr("0123456789", name.text[name.length]))
@@ -77,7 +77,7 @@ static const struct interpreter *interpreter_of(struct rt_word program)
 	    strspn(name.text + name.length, "0123456789.") + 1)
 		return NULL;
 	for (const struct interpreter *known = interpreters; known->names; known++)
-		if (rt_word_in(name, known->names))
+		if (rt_strview_in(name, known->names))
 			return known;
 	return NULL;
 }
@@ -87,9 +87,9 @@ static int option_length(const struct interpreter *interpreter, const char *opti
 {
 	const char *rest = option + 1;
 
-	if (rt_word_any_matches(interpreter->paired, option))
+	if (rt_strview_any_matches(interpreter->paired, option))
 		return 2;
-	if (rt_word_any_matches(interpreter->alone, option))
+	if (rt_strview_any_matches(interpreter->alone, option))
 		return 1;
 	if (*option != '-' || !*rest)
 		return 0;
@@ -98,33 +98,33 @@ static int option_length(const struct interpreter *interpreter, const char *opti
 }
 
 static size_t find_script(const struct interpreter *interpreter, const char *at,
-			  struct rt_word *kept)
+			  struct rt_strview *kept)
 {
-	for (struct rt_word word; (word = next_word(&at)).length;) {
-		struct rt_word bare = unquoted(word);
+	for (struct rt_strview word; (word = next_word(&at)).length;) {
+		struct rt_strview bare = unquoted(word);
 		char text[PATH_MAX] = "";
 		int length = option_length(interpreter,
 					   memcpy(text, bare.text, MIN(bare.length, PATH_MAX - 1)));
 
 		kept[0] = word;
 		/* In lower case only: php's -F is another option than -f. */
-		if (rt_word_in(bare, interpreter->naming) && strstr(interpreter->naming, text)) {
+		if (rt_strview_in(bare, interpreter->naming) && strstr(interpreter->naming, text)) {
 			kept[1] = next_word(&at);
 			return kept[1].length ? 2 : 0;
 		}
 		if (!length)
 			return !strchr("-+", *text) &&
-			       rt_word_any_matches(interpreter->scripts, text);
+			       rt_strview_any_matches(interpreter->scripts, text);
 		if (length == 2)
 			next_word(&at);
 	}
 	return 0;
 }
 
-size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT])
+size_t rt_command_kept(const char *line, struct rt_strview kept[RT_COMMAND_KEPT])
 {
 	const struct interpreter *interpreter;
-	struct rt_word program;
+	struct rt_strview program;
 	size_t first;
 
 	kept[0] = next_word(&line);
@@ -132,7 +132,7 @@ size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT])
 	first = strcspn(program.text, " \t\n");
 	/* A program that sets its title has all its arguments in this one word. */
 	if (first < program.length) {
-		kept[0] = (struct rt_word){ program.text, first };
+		kept[0] = (struct rt_strview){ program.text, first };
 		return 1;
 	}
 	interpreter = interpreter_of(program);
@@ -141,7 +141,7 @@ size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT])
 
 void rt_command_strip(char *line)
 {
-	struct rt_word kept[RT_COMMAND_KEPT];
+	struct rt_strview kept[RT_COMMAND_KEPT];
 	size_t count = rt_command_kept(line, kept);
 
 	for (size_t i = 0; i < count; i++) {

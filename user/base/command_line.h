@@ -11,7 +11,7 @@
 #define RT_COMMAND_KEPT 3
 
 /* Finds the words to keep of @line, which is quoted as for a shell. Returns how many. */
-size_t rt_command_kept(const char *line, struct rt_word kept[RT_COMMAND_KEPT]);
+size_t rt_command_kept(const char *line, struct rt_strview kept[RT_COMMAND_KEPT]);
 /* Cuts @line down to those words, in place. */
 void rt_command_strip(char *line);
 

@@ -6,45 +6,45 @@
 
 #include "user/base/buffer.h"
 
-struct nt_cursor {
+struct rt_cursor {
 	const uint8_t *at;
 	const uint8_t *end;
 	bool failed;
 };
 
-static inline struct nt_cursor nt_cursor(const void *data, size_t size)
+static inline struct rt_cursor rt_cursor(const void *data, size_t size)
 {
-	return (struct nt_cursor){ data, (const uint8_t *)data + size, false };
+	return (struct rt_cursor){ data, (const uint8_t *)data + size, false };
 }
 
-static inline size_t nt_left(const struct nt_cursor *in)
+static inline size_t rt_cursor_left(const struct rt_cursor *in)
 {
 	return in->end - in->at;
 }
 
-static inline void nt_cursor_fail(struct nt_cursor *in)
+static inline void rt_cursor_fail(struct rt_cursor *in)
 {
 	in->at = in->end;
 	in->failed = true;
 }
 
 /* The next @size bytes, as a cursor of their own. */
-static inline struct nt_cursor nt_take(struct nt_cursor *in, uint64_t size)
+static inline struct rt_cursor rt_take(struct rt_cursor *in, uint64_t size)
 {
-	if (size > nt_left(in)) {
-		nt_cursor_fail(in);
+	if (size > rt_cursor_left(in)) {
+		rt_cursor_fail(in);
 		return *in;
 	}
 	in->at += size;
-	return (struct nt_cursor){ in->at - size, in->at, in->failed };
+	return (struct rt_cursor){ in->at - size, in->at, in->failed };
 }
 
-static inline uint64_t nt_take_uint(struct nt_cursor *in, size_t width)
+static inline uint64_t rt_take_uint(struct rt_cursor *in, size_t width)
 {
 	uint64_t value = 0;
 
-	if (width > nt_left(in)) {
-		nt_cursor_fail(in);
+	if (width > rt_cursor_left(in)) {
+		rt_cursor_fail(in);
 		return 0;
 	}
 	memcpy(&value, in->at, width);
@@ -52,7 +52,7 @@ static inline uint64_t nt_take_uint(struct nt_cursor *in, size_t width)
 	return value;
 }
 
-static inline uint64_t nt_take_varuint(struct nt_cursor *in)
+static inline uint64_t rt_take_varuint(struct rt_cursor *in)
 {
 	uint64_t value = 0;
 
@@ -65,12 +65,12 @@ static inline uint64_t nt_take_varuint(struct nt_cursor *in)
 		if (byte < 0x80)
 			return value;
 	}
-	nt_cursor_fail(in);
+	rt_cursor_fail(in);
 	return 0;
 }
 
 /* Whether any of the four UTF-16 units at @at is NUL. */
-static inline bool nt_has_nul_unit(const uint8_t *at)
+static inline bool rt_has_nul_unit(const uint8_t *at)
 {
 	uint64_t units;
 
@@ -79,26 +79,26 @@ static inline bool nt_has_nul_unit(const uint8_t *at)
 }
 
 /* UTF-16 units up to a NUL, which is taken too. */
-static inline struct nt_cursor nt_take_utf16(struct nt_cursor *in)
+static inline struct rt_cursor rt_take_utf16(struct rt_cursor *in)
 {
 	const uint8_t *start = in->at, *at = start;
 
-	while (in->end - at >= 8 && !nt_has_nul_unit(at))
+	while (in->end - at >= 8 && !rt_has_nul_unit(at))
 		at += 8;
 	while (in->end - at >= 2 && (at[0] | at[1]))
 		at += 2;
-	nt_take(in, at - start + 2);
-	return nt_cursor(start, in->failed ? 0 : at - start);
+	rt_take(in, at - start + 2);
+	return rt_cursor(start, in->failed ? 0 : at - start);
 }
 
 /* Bytes after their count as a u16. */
-static inline struct nt_cursor nt_take_sized(struct nt_cursor *in)
+static inline struct rt_cursor rt_take_sized(struct rt_cursor *in)
 {
-	return nt_take(in, nt_take_uint(in, 2));
+	return rt_take(in, rt_take_uint(in, 2));
 }
 
 /* Bytes after their count as a varuint. */
-static inline struct nt_cursor nt_take_string(struct nt_cursor *in)
+static inline struct rt_cursor rt_take_string(struct rt_cursor *in)
 {
-	return nt_take(in, nt_take_varuint(in));
+	return rt_take(in, rt_take_varuint(in));
 }

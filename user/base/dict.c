@@ -23,7 +23,7 @@ static uint64_t mix(uint64_t value)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-uint64_t nt_hash(const void *data, size_t size, uint64_t seed)
+uint64_t rt_hash(const void *data, size_t size, uint64_t seed)
 {
 	const uint8_t *at = data;
 	uint64_t hash = mix(seed + size), word;
@@ -37,24 +37,24 @@ uint64_t nt_hash(const void *data, size_t size, uint64_t seed)
 	return mix(hash ^ word);
 }
 
-static struct entry *entry_at(const struct nt_table *table, uint32_t index)
+static struct entry *entry_at(const struct rt_dict *table, uint32_t index)
 {
 	return (struct entry *)table->entries.data + index;
 }
 
-void *nt_table_value(const struct nt_table *table, uint32_t index)
+void *rt_dict_value(const struct rt_dict *table, uint32_t index)
 {
 	return table->bytes.data + entry_at(table, index)->offset;
 }
 
-const void *nt_table_key(const struct nt_table *table, uint32_t index, size_t *size)
+const void *rt_dict_key(const struct rt_dict *table, uint32_t index, size_t *size)
 {
 	if (size)
 		*size = entry_at(table, index)->size;
-	return (uint8_t *)nt_table_value(table, index) + align8(table->value_size);
+	return (uint8_t *)rt_dict_value(table, index) + align8(table->value_size);
 }
 
-static int lookup(const struct nt_table *table, const void *key, size_t size, uint32_t hash)
+static int lookup(const struct rt_dict *table, const void *key, size_t size, uint32_t hash)
 {
 	uint32_t mask = table->slot_count - 1;
 
@@ -65,13 +65,13 @@ static int lookup(const struct nt_table *table, const void *key, size_t size, ui
 
 		/* Most other keys are told by the slot alone, which saves a cache miss. */
 		if ((table->slots[slot] ^ hash) <= mask && entry_at(table, index)->size == size &&
-		    (!size || !memcmp(nt_table_key(table, index, NULL), key, size)))
+		    (!size || !memcmp(rt_dict_key(table, index, NULL), key, size)))
 			return (int)index;
 	}
 	return -ENOENT;
 }
 
-static void place(struct nt_table *table, uint32_t index)
+static void place(struct rt_dict *table, uint32_t index)
 {
 	uint32_t mask = table->slot_count - 1, hash = entry_at(table, index)->hash,
 		 slot = hash & mask;
@@ -81,7 +81,7 @@ static void place(struct nt_table *table, uint32_t index)
 	table->slots[slot] = (hash & ~mask) | (index + 1);
 }
 
-static int grow(struct nt_table *table)
+static int grow(struct rt_dict *table)
 {
 	uint32_t slot_count = table->slot_count ? 2 * table->slot_count : 64;
 	uint32_t *slots = slot_count ? calloc(slot_count, sizeof(*slots)) : NULL;
@@ -96,14 +96,14 @@ static int grow(struct nt_table *table)
 	return 0;
 }
 
-int nt_table_find(const struct nt_table *table, const void *key, size_t size)
+int rt_dict_find(const struct rt_dict *table, const void *key, size_t size)
 {
-	return lookup(table, key, size, nt_hash(key, size, 0));
+	return lookup(table, key, size, rt_hash(key, size, 0));
 }
 
-int nt_table_intern(struct nt_table *table, const void *key, size_t size)
+int rt_dict_intern(struct rt_dict *table, const void *key, size_t size)
 {
-	struct entry entry = { table->bytes.size, size, nt_hash(key, size, 0) };
+	struct entry entry = { table->bytes.size, size, rt_hash(key, size, 0) };
 	size_t value_size = align8(table->value_size);
 	int index = lookup(table, key, size, entry.hash);
 	uint8_t *bytes;
@@ -112,8 +112,8 @@ int nt_table_intern(struct nt_table *table, const void *key, size_t size)
 		return index;
 	if (table->count >= table->slot_count / 2 && grow(table))
 		return -ENOMEM;
-	bytes = nt_buffer_extend(&table->bytes, value_size + align8(size));
-	if (!bytes || !nt_buffer_extend(&table->entries, sizeof(entry)))
+	bytes = rt_buffer_extend(&table->bytes, value_size + align8(size));
+	if (!bytes || !rt_buffer_extend(&table->entries, sizeof(entry)))
 		return -ENOMEM;
 	memset(bytes, 0, value_size);
 	if (size)
@@ -123,10 +123,10 @@ int nt_table_intern(struct nt_table *table, const void *key, size_t size)
 	return (int)table->count++;
 }
 
-void nt_table_free(struct nt_table *table)
+void rt_dict_free(struct rt_dict *table)
 {
 	free(table->slots);
-	nt_buffer_free(&table->entries);
-	nt_buffer_free(&table->bytes);
-	*table = (struct nt_table){ .value_size = table->value_size };
+	rt_buffer_free(&table->entries);
+	rt_buffer_free(&table->bytes);
+	*table = (struct rt_dict){ .value_size = table->value_size };
 }

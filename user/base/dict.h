@@ -8,23 +8,23 @@
 
 #include "user/base/buffer.h"
 
-struct nt_table {
+struct rt_dict {
 	size_t value_size;
 	uint32_t count;
 	uint32_t slot_count;	  /* a power of two, at least twice @count */
 	uint32_t *slots;	  /* index + 1 below the hash's spare bits, or 0 where empty */
-	struct nt_buffer entries; /* by index */
-	struct nt_buffer bytes;	  /* each entry's value, then its key */
+	struct rt_buffer entries; /* by index */
+	struct rt_buffer bytes;	  /* each entry's value, then its key */
 };
 
 /* The key's index, or -ENOENT. */
-int nt_table_find(const struct nt_table *table, const void *key, size_t size);
+int rt_dict_find(const struct rt_dict *table, const void *key, size_t size);
 /* The key's index, or -ENOMEM. A key was new if its index is the count from before. */
-int nt_table_intern(struct nt_table *table, const void *key, size_t size);
+int rt_dict_intern(struct rt_dict *table, const void *key, size_t size);
 /* @size may be NULL. */
-const void *nt_table_key(const struct nt_table *table, uint32_t index, size_t *size);
-void *nt_table_value(const struct nt_table *table, uint32_t index);
+const void *rt_dict_key(const struct rt_dict *table, uint32_t index, size_t *size);
+void *rt_dict_value(const struct rt_dict *table, uint32_t index);
 /* Leaves the table empty and ready for use. */
-void nt_table_free(struct nt_table *table);
+void rt_dict_free(struct rt_dict *table);
 
-uint64_t nt_hash(const void *data, size_t size, uint64_t seed);
+uint64_t rt_hash(const void *data, size_t size, uint64_t seed);

@@ -7,7 +7,7 @@
 #include "user/base/buffer.h"
 
 struct rt_fifo {
-	struct nt_buffer items;
+	struct rt_buffer items;
 	size_t first; /* in bytes */
 };
 
@@ -20,7 +20,7 @@ struct rt_fifo {
 
 static inline bool rt_fifo_add(struct rt_fifo *fifo, const void *item, size_t size)
 {
-	void *place = nt_buffer_extend(&fifo->items, size);
+	void *place = rt_buffer_extend(&fifo->items, size);
 
 	return place && memcpy(place, item, size);
 }

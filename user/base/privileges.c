@@ -103,7 +103,7 @@ static bool has_privileges(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct rt_capabilities ours;
 
-	if (!ring_load(&enabled, RELAXED))
+	if (!rt_atomic_load(&enabled, RELAXED))
 		return false;
 	if (self.known)
 		return !self.powerless;
@@ -125,7 +125,7 @@ static uint64_t kept_for_glibc(struct rt_capabilities ours)
 
 void rt_privileges_enable(void)
 {
-	ring_store(&enabled, true, RELAXED);
+	rt_atomic_store(&enabled, true, RELAXED);
 }
 
 void rt_privileges_suspend(void)
@@ -141,12 +141,12 @@ void rt_privileges_suspend(void)
 /* The program may be in the midst of a setuid() that this thread has yet to repeat. */
 static uint64_t still_permitted(uint64_t theirs)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if ((theirs & SET_ID) == SET_ID)
 		return theirs;
 	self.no_set_id_since = self.no_set_id_since ?: now;
-	return now - self.no_set_id_since < RING_SECOND ? theirs | SET_ID : theirs;
+	return now - self.no_set_id_since < RT_SECOND ? theirs | SET_ID : theirs;
 }
 
 void rt_privileges_follow(void)

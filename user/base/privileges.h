@@ -22,7 +22,7 @@ void rt_privileges_follow(void);
 static inline void rt_sleep_unprivileged(uint32_t *bell, uint64_t ns)
 {
 	rt_privileges_suspend();
-	ring_bell_sleep(bell, ns);
+	rt_bell_sleep(bell, ns);
 	rt_privileges_follow();
 }
 

@@ -18,7 +18,7 @@ static int compare(const void *left, const void *right)
 	return (a->first > b->last) - (a->last < b->first);
 }
 
-static int insert(struct nt_ranges *ranges, struct range range)
+static int insert(struct rt_ranges *ranges, struct range range)
 {
 	struct range *copy = malloc(sizeof(*copy));
 
@@ -34,7 +34,7 @@ static int insert(struct nt_ranges *ranges, struct range range)
 }
 
 /* Keeps the parts of @old on either side of @hole. */
-static int carve(struct nt_ranges *ranges, struct range *old, const struct range *hole)
+static int carve(struct rt_ranges *ranges, struct range *old, const struct range *hole)
 {
 	int err = 0;
 
@@ -48,7 +48,7 @@ static int carve(struct nt_ranges *ranges, struct range *old, const struct range
 	return err;
 }
 
-int nt_ranges_set(struct nt_ranges *ranges, uint64_t start, uint64_t end, int value)
+int rt_ranges_set(struct rt_ranges *ranges, uint64_t start, uint64_t end, int value)
 {
 	struct range range = { start, end - 1, value }, **old;
 	int err = 0;
@@ -60,7 +60,7 @@ int nt_ranges_set(struct nt_ranges *ranges, uint64_t start, uint64_t end, int va
 	return err || value < 0 ? err : insert(ranges, range);
 }
 
-int nt_ranges_locate(const struct nt_ranges *ranges, uint64_t address, uint64_t *start,
+int rt_ranges_locate(const struct rt_ranges *ranges, uint64_t address, uint64_t *start,
 		     uint64_t *end)
 {
 	struct range **found =
@@ -73,15 +73,15 @@ int nt_ranges_locate(const struct nt_ranges *ranges, uint64_t address, uint64_t 
 	return (*found)->value;
 }
 
-int nt_ranges_find(const struct nt_ranges *ranges, uint64_t address)
+int rt_ranges_find(const struct rt_ranges *ranges, uint64_t address)
 {
 	uint64_t start, end;
 
-	return nt_ranges_locate(ranges, address, &start, &end);
+	return rt_ranges_locate(ranges, address, &start, &end);
 }
 
-void nt_ranges_free(struct nt_ranges *ranges)
+void rt_ranges_free(struct rt_ranges *ranges)
 {
 	tdestroy(ranges->root, free);
-	*ranges = (struct nt_ranges){ 0 };
+	*ranges = (struct rt_ranges){ 0 };
 }

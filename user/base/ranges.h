@@ -5,16 +5,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct nt_ranges {
+struct rt_ranges {
 	void *root;
 	size_t count;
 };
 
 /* Gives [@start, @end) to @value, taking it from whatever had it. A negative @value frees it. */
-int nt_ranges_set(struct nt_ranges *ranges, uint64_t start, uint64_t end, int value);
+int rt_ranges_set(struct rt_ranges *ranges, uint64_t start, uint64_t end, int value);
 /* The value at @address, or -ENOENT. */
-int nt_ranges_find(const struct nt_ranges *ranges, uint64_t address);
+int rt_ranges_find(const struct rt_ranges *ranges, uint64_t address);
 /* Likewise, with what is left of its range. */
-int nt_ranges_locate(const struct nt_ranges *ranges, uint64_t address, uint64_t *start,
+int rt_ranges_locate(const struct rt_ranges *ranges, uint64_t address, uint64_t *start,
 		     uint64_t *end);
-void nt_ranges_free(struct nt_ranges *ranges);
+void rt_ranges_free(struct rt_ranges *ranges);

@@ -12,7 +12,7 @@ static inline const char *rt_keep_string(char **at, const char *text)
 	return copy;
 }
 
-static inline const char *rt_take_string(const char **at)
+static inline const char *rt_next_string(const char **at)
 {
 	const char *text = *at;
 

@@ -12,21 +12,21 @@
 #define DAY (24 * HOUR)
 #define YEAR (365 * DAY)
 
-static struct rt_word trim(const char *text, const char *end)
+static struct rt_strview trim(const char *text, const char *end)
 {
 	while (text < end && strchr(SPACE, *text))
 		text++;
 	while (text < end && strchr(SPACE, end[-1]))
 		end--;
-	return (struct rt_word){ text, end - text };
+	return (struct rt_strview){ text, end - text };
 }
 
-struct rt_word rt_word(const char *text)
+struct rt_strview rt_strview(const char *text)
 {
 	return trim(text, text + strlen(text));
 }
 
-struct rt_word rt_word_split(struct rt_word *rest, const char *separators)
+struct rt_strview rt_strview_split(struct rt_strview *rest, const char *separators)
 {
 	const char *start = rest->text, *end = start + rest->length, *at = start;
 
@@ -42,7 +42,7 @@ static bool same_letter(char a, char b)
 	return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
 }
 
-static bool same_word(struct rt_word a, struct rt_word b)
+static bool same_word(struct rt_strview a, struct rt_strview b)
 {
 	for (size_t i = 0; i < a.length && i < b.length; i++)
 		if (!same_letter(a.text[i], b.text[i]))
@@ -50,15 +50,15 @@ static bool same_word(struct rt_word a, struct rt_word b)
 	return a.length == b.length;
 }
 
-bool rt_word_in(struct rt_word word, const char *list)
+bool rt_strview_in(struct rt_strview word, const char *list)
 {
-	for (struct rt_word rest = rt_word(list); rest.length;)
-		if (same_word(rt_word_split(&rest, ","), word))
+	for (struct rt_strview rest = rt_strview(list); rest.length;)
+		if (same_word(rt_strview_split(&rest, ","), word))
 			return true;
 	return false;
 }
 
-bool rt_word_matches(struct rt_word pattern, const char *text)
+bool rt_strview_matches(struct rt_strview pattern, const char *text)
 {
 	const char *at = pattern.text, *end = at + pattern.length, *star = NULL, *resume = NULL;
 
@@ -79,22 +79,22 @@ bool rt_word_matches(struct rt_word pattern, const char *text)
 	return true;
 }
 
-bool rt_word_any_matches(const char *patterns, const char *text)
+bool rt_strview_any_matches(const char *patterns, const char *text)
 {
-	for (struct rt_word rest = rt_word(patterns); rest.length;)
-		if (rt_word_matches(rt_word_split(&rest, ","), text))
+	for (struct rt_strview rest = rt_strview(patterns); rest.length;)
+		if (rt_strview_matches(rt_strview_split(&rest, ","), text))
 			return true;
 	return false;
 }
 
-static uint64_t unit_factor(struct rt_word word, const struct rt_unit *unit)
+static uint64_t unit_factor(struct rt_strview word, const struct rt_unit *unit)
 {
-	while (unit->names && !rt_word_in(word, unit->names))
+	while (unit->names && !rt_strview_in(word, unit->names))
 		unit++;
 	return unit->factor;
 }
 
-bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t *value)
+bool rt_strview_quantity(struct rt_strview word, const struct rt_unit *units, uint64_t *value)
 {
 	const char *at = word.text, *end = at + word.length;
 	uint64_t number = 0, divisor = 0, digits = 0, factor;
@@ -124,28 +124,29 @@ static const char *skip(const char *at, const char *end, const char *set, bool i
 	return at;
 }
 
-size_t rt_word_digits(struct rt_word word)
+size_t rt_strview_digits(struct rt_strview word)
 {
 	return skip(word.text, word.text + word.length, DIGITS, true) - word.text;
 }
 
-bool rt_word_may_be_thousands(struct rt_word word)
+bool rt_strview_may_be_thousands(struct rt_strview word)
 {
-	struct rt_word whole = rt_word_split(&word, ".");
+	struct rt_strview whole = rt_strview_split(&word, ".");
 
-	return whole.length && whole.length <= 3 && *whole.text != '0' && rt_word_digits(word) == 3;
+	return whole.length && whole.length <= 3 && *whole.text != '0' &&
+	       rt_strview_digits(word) == 3;
 }
 
 /* @last is the unit before this one. 6M and 1y6m may be months, and 1h30 may be minutes. */
-static bool is_ambiguous(struct rt_word unit, uint64_t last)
+static bool is_ambiguous(struct rt_strview unit, uint64_t last)
 {
-	if (rt_word_in(unit, "m"))
+	if (rt_strview_in(unit, "m"))
 		return *unit.text == 'M' ? last > DAY : last == YEAR;
 	return !unit.length && last != UINT64_MAX && last != MINUTE;
 }
 
 /* Units get smaller from left to right, and a bare number is seconds. */
-static bool sum_units(struct rt_word word, __uint128_t *sum)
+static bool sum_units(struct rt_strview word, __uint128_t *sum)
 {
 	static const struct rt_unit units[] = {
 		{ "ns,nsec,nanosecond,nanoseconds", 1 },
@@ -165,11 +166,11 @@ static bool sum_units(struct rt_word word, __uint128_t *sum)
 	for (uint64_t last = UINT64_MAX, ns; at < end; *sum += ns) {
 		const char *name = skip(at, end, DIGITS ".", true);
 		const char *next = skip(name, end, DIGITS ".", false);
-		struct rt_word unit = trim(name, next);
+		struct rt_strview unit = trim(name, next);
 		uint64_t factor = unit_factor(unit, units);
 
 		if (factor >= last || is_ambiguous(unit, last) ||
-		    !rt_word_quantity(trim(at, next), units, &ns))
+		    !rt_strview_quantity(trim(at, next), units, &ns))
 			return false;
 		last = factor;
 		at = next;
@@ -178,21 +179,21 @@ static bool sum_units(struct rt_word word, __uint128_t *sum)
 }
 
 /* [[dd:]hh:]mm:ss. A last colon and units in the parts pass, as they always have. */
-static bool sum_clock(struct rt_word rest, __uint128_t *sum)
+static bool sum_clock(struct rt_strview rest, __uint128_t *sum)
 {
 	__uint128_t parts[4] = { 0 };
 	uint64_t scale = 1;
 	size_t count = 0;
 
 	while (rest.length && count < 4)
-		if (!sum_units(rt_word_split(&rest, ":"), &parts[count++]))
+		if (!sum_units(rt_strview_split(&rest, ":"), &parts[count++]))
 			return false;
 	for (size_t i = 0; i < count; scale *= i++ < 2 ? 60 : 24)
 		*sum += parts[count - 1 - i] * scale;
 	return !rest.length;
 }
 
-bool rt_word_ns(struct rt_word word, int64_t *ns)
+bool rt_strview_ns(struct rt_strview word, int64_t *ns)
 {
 	__uint128_t sum = 0;
 	bool valid = (memchr(word.text, ':', word.length) ? sum_clock : sum_units)(word, &sum);
@@ -201,39 +202,39 @@ bool rt_word_ns(struct rt_word word, int64_t *ns)
 	return valid && sum <= INT64_MAX;
 }
 
-bool rt_word_ms(struct rt_word word, uint64_t *ms)
+bool rt_strview_ms(struct rt_strview word, uint64_t *ms)
 {
-	struct rt_word rest = word;
-	bool has_colon = rt_word_split(&rest, ":").length < word.length;
+	struct rt_strview rest = word;
+	bool has_colon = rt_strview_split(&rest, ":").length < word.length;
 	int64_t ns;
 
-	rt_word_split(&rest, ":");
+	rt_strview_split(&rest, ":");
 	/* 01:30 is an hour and a half to some, and 90 seconds to others. */
-	*ms = (!has_colon || rest.length) && rt_word_ns(word, &ns) ? ns / 1000000 : 0;
+	*ms = (!has_colon || rest.length) && rt_strview_ns(word, &ns) ? ns / 1000000 : 0;
 	return *ms && *ms <= RT_MAX_MS;
 }
 
-bool rt_word_is_bare(struct rt_word word)
+bool rt_strview_is_bare(struct rt_strview word)
 {
 	const char *end = word.text + word.length;
 
 	return skip(word.text, end, DIGITS ".", true) == end;
 }
 
-bool rt_word_is_in_m(struct rt_word word)
+bool rt_strview_is_in_m(struct rt_strview word)
 {
 	const char *end = word.text + word.length;
 
-	return rt_word_in(trim(skip(word.text, end, DIGITS ".", true), end), "m");
+	return rt_strview_in(trim(skip(word.text, end, DIGITS ".", true), end), "m");
 }
 
-bool rt_word_age(struct rt_word word, uint64_t *ms)
+bool rt_strview_age(struct rt_strview word, uint64_t *ms)
 {
-	return rt_word_ms(word, ms) && !rt_word_is_bare(word) && !rt_word_is_in_m(word) &&
-	       !rt_word_may_be_thousands(word);
+	return rt_strview_ms(word, ms) && !rt_strview_is_bare(word) && !rt_strview_is_in_m(word) &&
+	       !rt_strview_may_be_thousands(word);
 }
 
-bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
+bool rt_strview_bytes(struct rt_strview word, uint64_t *bytes)
 {
 	static const struct rt_unit units[] = {
 		{ "b", 1 },
@@ -244,12 +245,12 @@ bool rt_word_bytes(struct rt_word word, uint64_t *bytes)
 		{ 0 },
 	};
 
-	return rt_word_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX &&
-	       !rt_word_may_be_thousands(word);
+	return rt_strview_quantity(word, units, bytes) && *bytes && *bytes <= INT64_MAX &&
+	       !rt_strview_may_be_thousands(word);
 }
 
-bool rt_word_switch(struct rt_word word, bool *on)
+bool rt_strview_switch(struct rt_strview word, bool *on)
 {
-	*on = rt_word_in(word, RT_WORDS_FOR_YES);
-	return *on || rt_word_in(word, RT_WORDS_FOR_NO);
+	*on = rt_strview_in(word, RT_WORDS_FOR_YES);
+	return *on || rt_strview_in(word, RT_WORDS_FOR_NO);
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct rt_word {
+struct rt_strview {
 	const char *text;
 	size_t length;
 };
@@ -15,34 +15,34 @@ struct rt_word {
 #define RT_WORDS_FOR_NO "0,no,off,false"
 
 /* For printf("%.*s"). */
-#define RT_WORD(word) (int)(word).length, (word).text
+#define RT_STRVIEW(word) (int)(word).length, (word).text
 
-struct rt_word rt_word(const char *text);
+struct rt_strview rt_strview(const char *text);
 /* Removes and returns what precedes the first of @separators outside a pair of quotes. */
-struct rt_word rt_word_split(struct rt_word *rest, const char *separators);
+struct rt_strview rt_strview_split(struct rt_strview *rest, const char *separators);
 /* @list has commas between its words, and one at its start if it includes the empty word. */
-bool rt_word_in(struct rt_word word, const char *list);
+bool rt_strview_in(struct rt_strview word, const char *list);
 /* Whether @text fits @pattern, in which '*' stands for anything. */
-bool rt_word_matches(struct rt_word pattern, const char *text);
+bool rt_strview_matches(struct rt_strview pattern, const char *text);
 /* Likewise for any of @patterns, which have commas between them. */
-bool rt_word_any_matches(const char *patterns, const char *text);
+bool rt_strview_any_matches(const char *patterns, const char *text);
 
 struct rt_unit {
-	const char *names; /* for rt_word_in() */
+	const char *names; /* for rt_strview_in() */
 	uint64_t factor;
 };
 
 /* A decimal number, perhaps with a fraction, times its unit. @units ends with a zeroed one. */
-bool rt_word_quantity(struct rt_word word, const struct rt_unit *units, uint64_t *value);
+bool rt_strview_quantity(struct rt_strview word, const struct rt_unit *units, uint64_t *value);
 
 /* How many digits it starts with. */
-size_t rt_word_digits(struct rt_word word);
+size_t rt_strview_digits(struct rt_strview word);
 /* A number with no unit. */
-bool rt_word_is_bare(struct rt_word word);
+bool rt_strview_is_bare(struct rt_strview word);
 /* Such as 6m or 6M, which may be minutes, months or megabytes. */
-bool rt_word_is_in_m(struct rt_word word);
+bool rt_strview_is_in_m(struct rt_strview word);
 /* Such as 1.500MB, which is 1,500 MB in much of the world. */
-bool rt_word_may_be_thousands(struct rt_word word);
+bool rt_strview_may_be_thousands(struct rt_strview word);
 
 #define RT_MAX_MS (3650 * 86400000ull)
 /* For the message of a refusal. */
@@ -53,11 +53,11 @@ bool rt_word_may_be_thousands(struct rt_word word);
  * A time: "30" in seconds, "1.5ms", "1m30s", "1w", "6mo" (twelfths of 365 days), or
  * [[dd:]hh:]mm:ss. What has two readings, such as "6M" or "1h30", is refused.
  */
-bool rt_word_ns(struct rt_word word, int64_t *ns);
+bool rt_strview_ns(struct rt_strview word, int64_t *ns);
 /* Likewise, from 1 ms to RT_MAX_MS, but not mm:ss. */
-bool rt_word_ms(struct rt_word word, uint64_t *ms);
+bool rt_strview_ms(struct rt_strview word, uint64_t *ms);
 /* Likewise, for an age past which data is deleted: neither "7" nor "6m" will do. */
-bool rt_word_age(struct rt_word word, uint64_t *ms);
+bool rt_strview_age(struct rt_strview word, uint64_t *ms);
 /* A size with its unit, in powers of 1024, and not 0. */
-bool rt_word_bytes(struct rt_word word, uint64_t *bytes);
-bool rt_word_switch(struct rt_word word, bool *on);
+bool rt_strview_bytes(struct rt_strview word, uint64_t *bytes);
+bool rt_strview_switch(struct rt_strview word, bool *on);

@@ -13,7 +13,7 @@
 
 #include "user/base/atomic.h"
 
-ssize_t ring_read_file(const char *path, char *text, size_t size)
+ssize_t rt_read_file(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
@@ -26,9 +26,9 @@ ssize_t ring_read_file(const char *path, char *text, size_t size)
 	return length;
 }
 
-size_t ring_read_line(const char *path, char *line, size_t size)
+size_t rt_read_line(const char *path, char *line, size_t size)
 {
-	ring_read_file(path, line, size);
+	rt_read_file(path, line, size);
 	*strchrnul(line, '\n') = '\0';
 	return strlen(line);
 }
@@ -43,7 +43,7 @@ static int close_stream(void *fd)
 	return close((int)(intptr_t)fd);
 }
 
-FILE *ring_open_stream(int folder, const char *path)
+FILE *rt_open_stream(int folder, const char *path)
 {
 	cookie_io_functions_t calls = { .read = read_stream, .close = close_stream };
 	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
@@ -54,22 +54,22 @@ FILE *ring_open_stream(int folder, const char *path)
 	return stream;
 }
 
-uint64_t ring_file_size_limit(void)
+uint64_t rt_file_size_limit(void)
 {
 	struct rlimit limit;
 
 	return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
 }
 
-int ring_resize_file(int fd, uint64_t size)
+int rt_resize_file(int fd, uint64_t size)
 {
-	return size > ring_file_size_limit() ? -EFBIG : ftruncate(fd, (off_t)size) ? -errno : 0;
+	return size > rt_file_size_limit() ? -EFBIG : ftruncate(fd, (off_t)size) ? -errno : 0;
 }
 
-int ring_memory_file(uint64_t size)
+int rt_memory_file(uint64_t size)
 {
 	int fd = memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	int err = fd < 0 ? -errno : ring_resize_file(fd, size);
+	int err = fd < 0 ? -errno : rt_resize_file(fd, size);
 
 	if (err && fd >= 0)
 		close(fd);
@@ -77,7 +77,7 @@ int ring_memory_file(uint64_t size)
 }
 
 /* An mmap() with MAP_FIXED that fails may leave a hole. */
-int ring_map_over(void *start, size_t size, int fd)
+int rt_map_over(void *start, size_t size, int fd)
 {
 	void *file = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
 	int err;
@@ -91,24 +91,24 @@ int ring_map_over(void *start, size_t size, int fd)
 	return err;
 }
 
-void ring_bell_arm(uint32_t *bell)
+void rt_bell_arm(uint32_t *bell)
 {
-	ring_store(bell, 1, RELAXED);
-	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_ring() */
+	rt_atomic_store(bell, 1, RELAXED);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with rt_bell_ring() */
 }
 
-void ring_bell_sleep(uint32_t *bell, uint64_t ns)
+void rt_bell_sleep(uint32_t *bell, uint64_t ns)
 {
-	struct timespec timeout = { (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+	struct timespec timeout = { (time_t)(ns / RT_SECOND), (long)(ns % RT_SECOND) };
 	int saved_errno = errno;
 
 	syscall(SYS_futex, bell, FUTEX_WAIT, 1, &timeout);
 	errno = saved_errno;
 }
 
-void ring_bell_ring(uint32_t *bell)
+void rt_bell_ring(uint32_t *bell)
 {
-	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with ring_bell_arm() */
-	if (ring_load(bell, RELAXED) && __atomic_exchange_n(bell, 0, __ATOMIC_RELAXED))
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with rt_bell_arm() */
+	if (rt_atomic_load(bell, RELAXED) && __atomic_exchange_n(bell, 0, __ATOMIC_RELAXED))
 		syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX);
 }

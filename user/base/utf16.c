@@ -44,7 +44,7 @@ static int widen_ascii(uint8_t *out, const uint8_t *text)
 	return !((word | (word - 0x0101010101010101)) & 0x8080808080808080);
 }
 
-uint8_t *nt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size)
+uint8_t *rt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size)
 {
 	const uint8_t *end = text + size;
 

@@ -11,4 +11,4 @@
  *
  * iconv() would load a module from disk, inside a process that may be sandboxed or just forked.
  */
-uint8_t *nt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size);
+uint8_t *rt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size);

@@ -33,14 +33,14 @@ static uint32_t start_stream(struct rt_call *call, struct ringtrace_options opti
 		return err == -EINVAL ? RT_IPC_INVALID_ARGUMENT : RT_IPC_FAIL;
 	}
 	call->session = slot->handle;
-	nt_put_uint(&call->reply, call->session, sizeof(uint64_t));
+	rt_put_uint(&call->reply, call->session, sizeof(uint64_t));
 	rt_call_answer(call, 0);
 	rt_session_release(slot->session);
 	if (!rt_live_is_open()) {
 		rt_session_hurry(slot->session);
 		rt_slot_close(slot);
 	}
-	ring_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_control_bell);
 	return 0;
 }
 
@@ -56,7 +56,7 @@ static uint32_t collect_tracing(struct rt_call *call)
 		code = start_stream(call, collect.options, &caller);
 		rt_control_leave(&caller);
 	}
-	nt_buffer_free(&collect.providers);
+	rt_buffer_free(&collect.providers);
 	return code;
 }
 
@@ -76,27 +76,27 @@ static void end_stream(uintptr_t session)
 /* As in .NET, to stop a session that is gone is no error. */
 static uint32_t stop_tracing(struct rt_call *call)
 {
-	uint64_t session = nt_take_uint(&call->request.payload, sizeof(session));
+	uint64_t session = rt_take_uint(&call->request.payload, sizeof(session));
 
 	if (call->request.payload.failed)
 		return RT_IPC_BAD_ENCODING;
 	end_stream(session);
-	nt_put_uint(&call->reply, session, sizeof(session));
+	rt_put_uint(&call->reply, session, sizeof(session));
 	return 0;
 }
 
 static uint32_t capture_state(struct rt_call *call)
 {
-	struct nt_buffer name = { 0 };
+	struct rt_buffer name = { 0 };
 	uint32_t code;
 
 	rt_ipc_to_utf8(&name, rt_ipc_take_string(&call->request.payload));
-	nt_put_uint(&name, 0, 1);
+	rt_put_uint(&name, 0, 1);
 	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : name.failed ? RT_IPC_FAIL : 0;
 	if (!code)
-		nt_put_uint(&call->reply, rt_callbacks_capture((char *)name.data),
+		rt_put_uint(&call->reply, rt_callbacks_capture((char *)name.data),
 			    sizeof(uint32_t));
-	nt_buffer_free(&name);
+	rt_buffer_free(&name);
 	return code;
 }
 
@@ -106,7 +106,7 @@ static uint32_t identify(struct rt_call *call)
 
 	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
 	rt_control_enter(&caller);
-	nt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
+	rt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
 	rt_control_leave(&caller);
 	return 0;
 }
@@ -114,16 +114,16 @@ static uint32_t identify(struct rt_call *call)
 /* Each page has the size of the whole, by which the client sees a change between two. */
 static uint32_t list_events(struct rt_call *call)
 {
-	size_t offset = nt_take_uint(&call->request.payload, 4);
-	struct nt_buffer all = { 0 };
+	size_t offset = rt_take_uint(&call->request.payload, 4);
+	struct rt_buffer all = { 0 };
 	uint32_t code;
 
 	rt_events_describe(&all);
 	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : all.failed ? RT_IPC_FAIL : 0;
-	nt_put_uint(&call->reply, all.size, 4);
+	rt_put_uint(&call->reply, all.size, 4);
 	if (offset < all.size)
-		nt_put(&call->reply, all.data + offset, MIN(all.size - offset, LIST_PAGE));
-	nt_buffer_free(&all);
+		rt_put(&call->reply, all.data + offset, MIN(all.size - offset, LIST_PAGE));
+	rt_buffer_free(&all);
 	return code;
 }
 

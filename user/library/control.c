@@ -7,7 +7,7 @@
 #include "user/base/log.h"
 
 /* Several threads may wait, and one can arm their bell again before another has slept. */
-#define WAIT_SLICE (5 * RING_MS)
+#define WAIT_SLICE (5 * RT_MS)
 
 struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
 uint32_t rt_control_bell;
@@ -77,15 +77,15 @@ void rt_control_leave(const struct rt_caller *caller)
 bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		     uint64_t ns)
 {
-	uint64_t start = ring_now();
+	uint64_t start = rt_now();
 
-	for (ring_bell_arm(&waiters_bell); !done(argument); ring_bell_arm(&waiters_bell)) {
-		uint64_t waited = ring_now() - start;
+	for (rt_bell_arm(&waiters_bell); !done(argument); rt_bell_arm(&waiters_bell)) {
+		uint64_t waited = rt_now() - start;
 
 		if (waited > ns)
 			return false;
 		rt_control_leave(caller);
-		ring_bell_sleep(&waiters_bell, WAIT_SLICE + MIN(waited / 16, RING_SECOND));
+		rt_bell_sleep(&waiters_bell, WAIT_SLICE + MIN(waited / 16, RT_SECOND));
 		rt_control_enter(caller);
 	}
 	return true;
@@ -93,5 +93,5 @@ bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_
 
 void rt_control_wake_waiters(void)
 {
-	ring_bell_ring(&waiters_bell);
+	rt_bell_ring(&waiters_bell);
 }

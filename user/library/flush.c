@@ -6,9 +6,9 @@
 #include "user/base/system.h"
 #include "user/session/outputs/inbox.h"
 
-#define DEADLINE (2 * RING_SECOND)
+#define DEADLINE (2 * RT_SECOND)
 /* A client that does not read must not hold the program up, nor make its call fail. */
-#define CLIENTS_DEADLINE (100 * RING_MS)
+#define CLIENTS_DEADLINE (100 * RT_MS)
 
 /* Its reader may be the very thread that flushes. */
 static bool is_full_listener(const struct rt_slot *slot)

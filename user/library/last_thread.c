@@ -19,7 +19,7 @@ static void witness_ends(void *unused)
 {
 	(void)unused;
 	if (!__atomic_sub_fetch(&witnesses, 1, __ATOMIC_RELAXED))
-		ring_bell_ring(news);
+		rt_bell_ring(news);
 }
 
 void rt_alone_watch_thread(void)
@@ -89,7 +89,7 @@ static bool are_all_ours(DIR *tasks, const char *leader, pid_t spared)
 	while (alone && (task = readdir(tasks))) {
 		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
 		/* A thread that has just gone may have started another that we do not see. */
-		ring_read_line(path, stat, sizeof(stat));
+		rt_read_line(path, stat, sizeof(stat));
 		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat, leader) ||
 			strtol(task->d_name, NULL, 10) == spared;
 	}
@@ -103,7 +103,7 @@ static void read_leader(char *leader, size_t size)
 
 	/* Not /proc/self/stat, which adds up every thread's times. */
 	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
-	ring_read_line(path, leader, size);
+	rt_read_line(path, leader, size);
 }
 
 bool rt_left_alone(void)

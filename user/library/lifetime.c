@@ -21,8 +21,8 @@
 #include "user/library/supervisor.h"
 
 /* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
-#define EXIT_DEADLINE (30 * RING_SECOND)
-#define CALLBACK_DEADLINE RING_SECOND
+#define EXIT_DEADLINE (30 * RT_SECOND)
+#define CALLBACK_DEADLINE RT_SECOND
 
 static pid_t owner;
 static bool follow_fork, forked, exiting, unloading;
@@ -30,7 +30,7 @@ static struct rt_caller forker;
 
 bool rt_lifetime_is_foreign(void)
 {
-	pid_t known = ring_load(&owner, RELAXED);
+	pid_t known = rt_atomic_load(&owner, RELAXED);
 
 	return known && known != getpid();
 }
@@ -115,8 +115,8 @@ static void watch(void)
 {
 	const char *follow = secure_getenv("RINGTRACE_FOLLOW_FORK");
 
-	ring_store(&owner, getpid(), RELAXED);
-	follow_fork = !rt_word_in(rt_word(follow ?: ""), RT_WORDS_FOR_NO);
+	rt_atomic_store(&owner, getpid(), RELAXED);
+	follow_fork = !rt_strview_in(rt_strview(follow ?: ""), RT_WORDS_FOR_NO);
 	/* This late, our handlers run inside those of the program's allocator. */
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 	atexit(at_exit);

@@ -10,16 +10,16 @@
 #include "user/library/commands.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */
-#define CHILD_DELAY (100 * RING_MS)
-#define CLOSE_DEADLINE RING_SECOND
-#define SILENT_SUSPENSION (5 * RING_SECOND)
+#define CHILD_DELAY (100 * RT_MS)
+#define CLOSE_DEADLINE RT_SECOND
+#define SILENT_SUSPENSION (5 * RT_SECOND)
 
 static bool wanted, running;
 static uint64_t not_before;
 
 bool rt_live_is_allowed(void)
 {
-	return !rt_word_in(rt_word(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), RT_WORDS_FOR_NO);
+	return !rt_strview_in(rt_strview(getenv("RINGTRACE_DIAGNOSTICS") ?: ""), RT_WORDS_FOR_NO);
 }
 
 /*
@@ -36,7 +36,7 @@ void rt_live_prepare(void)
 
 uint64_t rt_live_tend(void)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if (running && rt_server_stopped()) {
 		rt_server_join();
@@ -93,7 +93,7 @@ void rt_live_close(void)
 
 bool rt_live_pause(void)
 {
-	not_before = ring_now() + CHILD_DELAY;
+	not_before = rt_now() + CHILD_DELAY;
 	if (running)
 		rt_server_stop();
 	rt_live_tend();
@@ -116,6 +116,6 @@ bool rt_live_forked(bool follow)
 	rt_server_forget();
 	running = false;
 	wanted &= follow;
-	not_before = ring_now() + CHILD_DELAY;
+	not_before = rt_now() + CHILD_DELAY;
 	return wanted;
 }

@@ -58,7 +58,7 @@ static void enqueue(int level, const char *text)
 
 		message->level = level;
 		snprintf(message->text, sizeof(message->text), "%s", text);
-		ring_bell_ring(courier);
+		rt_bell_ring(courier);
 	}
 	rt_messages_unlock();
 }

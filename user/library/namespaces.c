@@ -18,7 +18,7 @@
 #include "user/library/live.h"
 #include "user/library/supervisor.h"
 
-#define TIMEOUT (3 * RING_SECOND)
+#define TIMEOUT (3 * RT_SECOND)
 
 static bool helpers_are_gone(uintptr_t unused)
 {

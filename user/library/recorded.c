@@ -183,14 +183,14 @@ static uint32_t accept_grant(struct rt_handover *handover)
 		rt_slot_free(slot);
 		return RT_IPC_FAIL;
 	}
-	ring_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_control_bell);
 	return 0;
 }
 
 uint32_t rt_recorded_attach(struct rt_call *call)
 {
-	struct nt_cursor *in = &call->request.payload,
-			 head = nt_take(in, sizeof(struct rt_handover_grant));
+	struct rt_cursor *in = &call->request.payload,
+			 head = rt_take(in, sizeof(struct rt_handover_grant));
 	struct rt_handover_grant grant;
 	struct rt_handover handover;
 	struct rt_caller caller;
@@ -201,7 +201,7 @@ uint32_t rt_recorded_attach(struct rt_call *call)
 	memcpy(&grant, head.at, sizeof(grant));
 	if (rt_handover_map(&handover, &grant, call->fds))
 		return RT_IPC_INVALID_ARGUMENT;
-	handover.providers = strndup((const char *)in->at, nt_left(in));
+	handover.providers = strndup((const char *)in->at, rt_cursor_left(in));
 	rt_control_enter(&caller);
 	code = accept_grant(&handover);
 	rt_control_leave(&caller);
@@ -222,6 +222,6 @@ uint32_t rt_recorded_detach(struct rt_call *call)
 		open += !rt_slot_reap(slot);
 	}
 	rt_control_leave(&caller);
-	nt_put_uint(&call->reply, open, sizeof(open));
+	rt_put_uint(&call->reply, open, sizeof(open));
 	return 0;
 }

@@ -29,14 +29,14 @@
 #include "user/session/recovery/ring_file.h"
 
 /* For a finisher that does not answer. */
-#define FINISHER_TIMEOUT (15 * RING_SECOND)
+#define FINISHER_TIMEOUT (15 * RT_SECOND)
 
 void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint32_t *bell,
 			uint32_t wait_ms)
 {
 	bool rseq = !rt_why_no_rseq();
 
-	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RING_MS, rseq);
+	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RT_MS, rseq);
 	rt_snapshot_allow(slot->index, true);
 	rt_emit_use(rseq, !rt_why_no_counter());
 	/* A child's own flusher is left asleep, or it would open a file. */
@@ -219,7 +219,7 @@ int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)
 		return err;
 	rt_session_status(slot->session, &status);
 	slot->inheritable = status.inheritable;
-	slot->deadline = options->duration_ms ? ring_now() + options->duration_ms * RING_MS : 0;
+	slot->deadline = options->duration_ms ? rt_now() + options->duration_ms * RT_MS : 0;
 	return 0;
 }
 
@@ -238,7 +238,7 @@ void rt_slot_close(struct rt_slot *slot)
 	rt_snapshot_allow(slot->index, false);
 	slot->retired = !ring_writer_close(writer);
 	if (slot->recorder)
-		ring_store(&writer->set.header->closed, 1, RELEASE);
+		rt_atomic_store(&writer->set.header->closed, 1, RELEASE);
 	rt_slot_finish(slot);
 }
 
@@ -250,21 +250,21 @@ void rt_slot_finish(struct rt_slot *slot)
 	if (!slot->journal ||
 	    __atomic_exchange_n(&rt_writers[slot->index].set.header->closed, 1, __ATOMIC_RELEASE))
 		return;
-	ring_bell_ring(&slot->journal->to_finisher);
-	slot->deadline = ring_now() + FINISHER_TIMEOUT;
+	rt_bell_ring(&slot->journal->to_finisher);
+	slot->deadline = rt_now() + FINISHER_TIMEOUT;
 }
 
 bool rt_slot_finished(const struct rt_slot *slot)
 {
 	if (slot->journal)
-		return ring_load(&slot->journal->state, ACQUIRE) == RT_FINISHED ||
-		       ring_now() > slot->deadline;
+		return rt_atomic_load(&slot->journal->state, ACQUIRE) == RT_FINISHED ||
+		       rt_now() > slot->deadline;
 	return !slot->session || rt_session_finished(slot->session);
 }
 
 bool rt_slot_hand_over(struct rt_slot *slot)
 {
-	uint64_t deadline = ring_now() + FINISHER_TIMEOUT;
+	uint64_t deadline = rt_now() + FINISHER_TIMEOUT;
 	struct rt_journal_in_memory *journal;
 
 	journal = slot->journal = rt_session_hand_over(slot->session);
@@ -274,19 +274,19 @@ bool rt_slot_hand_over(struct rt_slot *slot)
 	if (rt_options_sample(&slot->options))
 		rt_log(RINGTRACE_WARNING,
 		       "sampling ends, as our threads have left for unshare() or setns(); use `ringtrace record`");
-	for (ring_bell_arm(&journal->to_program);
-	     ring_load(&journal->state, ACQUIRE) == RT_WATCHED && ring_now() < deadline;
-	     ring_bell_arm(&journal->to_program))
-		ring_bell_sleep(&journal->to_program, RING_SECOND);
+	for (rt_bell_arm(&journal->to_program);
+	     rt_atomic_load(&journal->state, ACQUIRE) == RT_WATCHED && rt_now() < deadline;
+	     rt_bell_arm(&journal->to_program))
+		rt_bell_sleep(&journal->to_program, RT_SECOND);
 	return true;
 }
 
 static void reap_finisher(struct rt_slot *slot, const struct ring_set *rings)
 {
 	slot->result = slot->journal->state == RT_FINISHED ? 0 : -ETIMEDOUT;
-	slot->stats.events = ring_load(&rings->header->written, RELAXED);
+	slot->stats.events = rt_atomic_load(&rings->header->written, RELAXED);
 	for (uint32_t i = 0; i <= rings->shape.cpus; i++)
-		slot->stats.lost += ring_load(&rings->controls[i].lost, RELAXED);
+		slot->stats.lost += rt_atomic_load(&rings->controls[i].lost, RELAXED);
 	munmap(slot->journal, rt_memory_journal_size(&rings->shape));
 	slot->journal = NULL;
 }

@@ -13,9 +13,9 @@ static uint64_t next_allowed;
 
 void rt_snapshot_allow(unsigned slot, bool allowed)
 {
-	ring_store(&has_flight[slot], allowed && rt_writers[slot].set.header->flight, SEQ_CST);
+	rt_atomic_store(&has_flight[slot], allowed && rt_writers[slot].set.header->flight, SEQ_CST);
 	if (has_flight[slot])
-		ring_store(&next_allowed, 0, RELAXED); /* a forked child has its own */
+		rt_atomic_store(&next_allowed, 0, RELAXED); /* a forked child has its own */
 }
 
 /* Counts as one of the writer's users, so that the rings stay mapped. */
@@ -24,20 +24,20 @@ static void ask(unsigned slot)
 	struct ring_writer *writer = &rt_writers[slot];
 
 	__atomic_fetch_add(&writer->users[0].count, 1, __ATOMIC_SEQ_CST);
-	if (ring_load(&has_flight[slot], SEQ_CST)) {
-		ring_store(&writer->set.header->snapshot, 1, RELEASE);
-		ring_bell_ring(writer->bell);
+	if (rt_atomic_load(&has_flight[slot], SEQ_CST)) {
+		rt_atomic_store(&writer->set.header->snapshot, 1, RELEASE);
+		rt_bell_ring(writer->bell);
 	}
 	__atomic_fetch_sub(&writer->users[0].count, 1, __ATOMIC_RELEASE);
 }
 
 int ringtrace_snapshot(void)
 {
-	uint64_t now = ring_now(), allowed = ring_load(&next_allowed, RELAXED);
+	uint64_t now = rt_now(), allowed = rt_atomic_load(&next_allowed, RELAXED);
 	int saved_errno = errno;
 	unsigned slot = 0;
 
-	while (slot < RINGTRACE_MAX_SESSIONS && !ring_load(&has_flight[slot], RELAXED))
+	while (slot < RINGTRACE_MAX_SESSIONS && !rt_atomic_load(&has_flight[slot], RELAXED))
 		slot++;
 	if (slot == RINGTRACE_MAX_SESSIONS)
 		return -ENOENT;

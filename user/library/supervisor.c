@@ -14,7 +14,7 @@
 #include "user/library/messages.h"
 #include "user/library/recorded.h"
 
-#define PERIOD RING_SECOND
+#define PERIOD RT_SECOND
 
 static pthread_t thread;
 static bool running, joinable, paused;
@@ -22,7 +22,7 @@ static bool running, joinable, paused;
 /* Returns how long to sleep, or 0 if no session is left. */
 static uint64_t tend_sessions(bool alone)
 {
-	uint64_t now = ring_now(), sleep = PERIOD;
+	uint64_t now = rt_now(), sleep = PERIOD;
 	bool needed = false;
 
 	for_each_slot(slot) {
@@ -65,7 +65,7 @@ static void *keep(void *unused)
 		bool alone;
 
 		rt_sleep_unprivileged(&rt_control_bell, sleep);
-		ring_bell_arm(&rt_control_bell);
+		rt_bell_arm(&rt_control_bell);
 		rt_callbacks_run();
 		rt_messages_deliver();
 		alone = rt_left_alone();
@@ -91,7 +91,7 @@ int rt_keeper_start(void)
 {
 	int err;
 
-	ring_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_control_bell);
 	if (running)
 		return 0;
 	join();
@@ -107,27 +107,27 @@ static bool gone_or_needed(uintptr_t unused)
 	(void)unused;
 	if (!running || tend(false))
 		return true;
-	ring_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_control_bell);
 	return false;
 }
 
 void rt_keeper_join(struct rt_caller *caller)
 {
-	rt_control_wait(caller, gone_or_needed, 0, RING_SECOND);
+	rt_control_wait(caller, gone_or_needed, 0, RT_SECOND);
 	join();
 }
 
 static bool is_gone(uintptr_t unused)
 {
 	(void)unused;
-	ring_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_control_bell);
 	return !running;
 }
 
 bool rt_keeper_pause(struct rt_caller *caller)
 {
 	paused = true;
-	rt_control_wait(caller, is_gone, 0, RING_SECOND);
+	rt_control_wait(caller, is_gone, 0, RT_SECOND);
 	join();
 	return !running;
 }

@@ -17,10 +17,10 @@ int64_t rt_host_time_offset(void)
 
 	/* The file is about our children's namespace, which after unshare() is not ours. */
 	if (rt_proc_namespace("time") != rt_proc_namespace("time_for_children") ||
-	    ring_read_file("/proc/self/timens_offsets", text, sizeof(text)) < 0)
+	    rt_read_file("/proc/self/timens_offsets", text, sizeof(text)) < 0)
 		return 0;
 	seconds = strtoll(text + strcspn(text, " "), &at, 10);
-	return seconds * (int64_t)RING_SECOND + strtoll(at, NULL, 10);
+	return seconds * (int64_t)RT_SECOND + strtoll(at, NULL, 10);
 }
 
 int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)

@@ -65,7 +65,7 @@ int rt_perf_listener_add_ring(struct rt_perf_listener *listener, struct rt_perf_
 	struct rt_perf_ring *place;
 
 	pthread_mutex_lock(&listener->lock);
-	place = nt_buffer_extend(&listener->rings, sizeof(*ring));
+	place = rt_buffer_extend(&listener->rings, sizeof(*ring));
 	if (place)
 		*place = *ring;
 	pthread_mutex_unlock(&listener->lock);
@@ -81,7 +81,7 @@ int rt_perf_listener_add_event(struct rt_perf_listener *listener, int fd,
 
 	if (fd < 0)
 		return fd;
-	place = nt_buffer_extend(&listener->events, sizeof(fd));
+	place = rt_buffer_extend(&listener->events, sizeof(fd));
 	if (!place) {
 		close(fd);
 		return -ENOMEM;
@@ -95,16 +95,16 @@ bool rt_perf_listener_read(struct rt_perf_listener *listener, rt_perf_record_fn 
 {
 	bool whole = true;
 
-	nt_for_each(struct rt_perf_ring, ring, listener->rings)
+	rt_for_each(struct rt_perf_ring, ring, listener->rings)
 		whole &= rt_perf_ring_read(ring, visit, context);
 	return whole;
 }
 
 void rt_perf_listener_close_rings(struct rt_perf_listener *listener)
 {
-	nt_for_each(struct rt_perf_ring, ring, listener->rings)
+	rt_for_each(struct rt_perf_ring, ring, listener->rings)
 		rt_perf_ring_close(ring);
-	nt_buffer_free(&listener->rings);
+	rt_buffer_free(&listener->rings);
 }
 
 void rt_perf_listener_close(struct rt_perf_listener *listener)
@@ -113,9 +113,9 @@ void rt_perf_listener_close(struct rt_perf_listener *listener)
 		eventfd_write(listener->stop, 1);
 		pthread_join(listener->thread, NULL);
 	}
-	nt_for_each(int, fd, listener->events)
+	rt_for_each(int, fd, listener->events)
 		close(*fd);
-	nt_buffer_free(&listener->events);
+	rt_buffer_free(&listener->events);
 	rt_perf_listener_close_rings(listener);
 	close(listener->epoll);
 	close(listener->stop);

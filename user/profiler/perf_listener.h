@@ -13,8 +13,8 @@ struct rt_perf_listener {
 	void *context;
 	unsigned pause_us; /* after each call */
 	pthread_mutex_t lock;
-	struct nt_buffer rings;	 /* of struct rt_perf_ring */
-	struct nt_buffer events; /* descriptors */
+	struct rt_buffer rings;	 /* of struct rt_perf_ring */
+	struct rt_buffer events; /* descriptors */
 	int epoll, stop;
 	bool running;
 	pthread_t thread;

@@ -26,11 +26,11 @@
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/timer_self.h"
 
-#define UPKEEP_INTERVAL RING_SECOND
+#define UPKEEP_INTERVAL RT_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
-#define PATIENCE (5 * RING_SECOND)
+#define PATIENCE (5 * RT_SECOND)
 /* At a recorder's end no event and no program waits, and a slow machine should get names too. */
-#define LAST_PATIENCE (30 * RING_SECOND)
+#define LAST_PATIENCE (30 * RT_SECOND)
 #define WAITING_COPIES_PER_CPU (16 << 20)
 
 struct rt_profiler {
@@ -101,7 +101,7 @@ static int start(struct rt_profiler *profiler, char *why)
 	err = rt_processes_start(&profiler->processes);
 	if (err)
 		return rt_refuse_step(err, "read the process's mappings", why);
-	profiler->rows.period = config->hz ? RING_SECOND / config->hz : 0;
+	profiler->rows.period = config->hz ? RT_SECOND / config->hz : 0;
 	if (config->passive)
 		return 0;
 	err = rt_sampler_open(&profiler->sampler, config, profiler->method, why);
@@ -148,7 +148,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 		close_profiler(profiler);
 		return err;
 	}
-	profiler->upkeep_time = ring_now();
+	profiler->upkeep_time = rt_now();
 	*out = profiler;
 	return 0;
 }
@@ -189,7 +189,7 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       ring_now() < MAX(sampled->time, profiler->behind_since) + profiler->patience;
+	       rt_now() < MAX(sampled->time, profiler->behind_since) + profiler->patience;
 }
 
 /* False if the sample must wait for a table or for its names. */
@@ -233,7 +233,7 @@ static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 	size_t next;
 	bool behind = false;
 
-	profiler->behind_since = profiler->behind_since ?: ring_now();
+	profiler->behind_since = profiler->behind_since ?: rt_now();
 	for (next = 0; next < rt_timeline_count(timeline) && all[next].time <= until; next++) {
 		rt_bursts_end(&profiler->bursts, &profiler->rows, all[next].time, timeline, next);
 		if (all[next].kind == RT_SAMPLED
@@ -270,7 +270,7 @@ static void keep_up(struct rt_profiler *profiler)
 	rt_processes_sweep(&profiler->processes, profiler->reached);
 	if (profiler->tables)
 		rt_tables_sweep(profiler->tables);
-	profiler->upkeep_time = ring_now();
+	profiler->upkeep_time = rt_now();
 }
 
 /* Samples first, so that the changes which came before them are all there. */
@@ -300,7 +300,7 @@ static bool collect(struct rt_profiler *profiler, bool last)
 static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *output,
 		      uint64_t until, bool last)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	profiler->rows.output = output;
 	/* Submitted samples have come only up to @until. */
@@ -343,19 +343,19 @@ static int grant(struct rt_profiler *profiler, int fd, pid_t pid)
 
 static void forget(struct rt_profiler *profiler)
 {
-	const struct nt_table *all = &profiler->processes.by_pid;
+	const struct rt_dict *all = &profiler->processes.by_pid;
 
 	rt_rows_forget(&profiler->rows);
 	for (uint32_t i = 0; i < all->count; i++)
-		rt_process_forget(nt_table_value(all, i));
+		rt_process_forget(rt_dict_value(all, i));
 }
 
 static void introduce(struct rt_profiler *profiler)
 {
-	const struct nt_table *all = &profiler->processes.by_pid;
+	const struct rt_dict *all = &profiler->processes.by_pid;
 
 	for (uint32_t i = 0; i < all->count; i++) {
-		struct rt_process *process = nt_table_value(all, i);
+		struct rt_process *process = rt_dict_value(all, i);
 		struct rt_turn turn = { &profiler->rows, { 0, process->pid, process->pid, 0 } };
 
 		if (!process->exited && process->announced)

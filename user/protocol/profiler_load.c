@@ -75,7 +75,7 @@ static void *open_library(void)
 
 const struct rt_profiler_ops *rt_profiler_loaded(void)
 {
-	return ring_load(&loaded, ACQUIRE);
+	return rt_atomic_load(&loaded, ACQUIRE);
 }
 
 static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
@@ -88,7 +88,7 @@ static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
 	pthread_rwlock_unlock(&loading);
 	if (ops)
-		ring_store(&loaded, ops, RELEASE);
+		rt_atomic_store(&loaded, ops, RELEASE);
 	else
 		snprintf(why, RT_WHY_SIZE,
 			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
@@ -104,10 +104,10 @@ const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
 
 	if (ops || !rt_can_be_unloaded())
 		return ops ?: try_to_load(why);
-	if (!ring_load(&never, ACQUIRE))
+	if (!rt_atomic_load(&never, ACQUIRE))
 		ops = try_to_load(why_never);
 	if (!ops) {
-		ring_store(&never, true, RELEASE);
+		rt_atomic_store(&never, true, RELEASE);
 		memcpy(why, why_never, RT_WHY_SIZE);
 	}
 	return ops;

@@ -7,8 +7,8 @@
 #include "ring/backlog.h"
 
 /* How long a seam waits for names that are being loaded: holding the rings, and in all. */
-#define HOLD_PATIENCE RING_SECOND
-#define NAMES_PATIENCE (5 * RING_SECOND)
+#define HOLD_PATIENCE RT_SECOND
+#define NAMES_PATIENCE (5 * RT_SECOND)
 /* A record's row is smaller than itself, or up to this many times as large with text. */
 #define GROWTH 2
 
@@ -79,7 +79,7 @@ static void hold_rings(struct rt_session *session)
 {
 	uint64_t until = session->span.to.ns;
 
-	while (session->reached < until && ring_now() < session->overdue_since + HOLD_PATIENCE &&
+	while (session->reached < until && rt_now() < session->overdue_since + HOLD_PATIENCE &&
 	       !is_crowded(session)) {
 		rt_outputs_pump(&session->outputs);
 		usleep(500);
@@ -94,12 +94,12 @@ static void hold_rings(struct rt_session *session)
  */
 static bool may_cut(struct rt_session *session, bool full)
 {
-	session->overdue_since = session->overdue_since ?: ring_now();
+	session->overdue_since = session->overdue_since ?: rt_now();
 	if (full)
 		hold_rings(session);
 	return session->reached >= session->span.to.ns ||
 	       (full && session->reached >= session->profile.submitted) ||
-	       ring_now() - session->overdue_since > NAMES_PATIENCE;
+	       rt_now() - session->overdue_since > NAMES_PATIENCE;
 }
 
 uint64_t rt_seams_tend(struct rt_session *session)

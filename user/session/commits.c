@@ -4,7 +4,7 @@
 #include "user/base/log.h"
 #include "user/session/recovery/ring_file.h"
 
-#define WAIT_SLICE (100 * RING_MS)
+#define WAIT_SLICE (100 * RT_MS)
 
 uint64_t rt_commits_unwritten(const struct rt_sink *sink)
 {
@@ -66,7 +66,7 @@ void rt_commits_deliver(struct rt_session *session)
 {
 	struct rt_output *output = &session->sinks[0]->output;
 
-	for (uint64_t end = ring_now() + RING_SECOND; output->busy && ring_now() < end;)
+	for (uint64_t end = rt_now() + RT_SECOND; output->busy && rt_now() < end;)
 		rt_sink_pump(output, WAIT_SLICE);
 	rt_commits_make(session);
 	rt_watch_note_delivery(session);

@@ -86,7 +86,7 @@ static int open_flight(struct rt_session *session)
 	if (err)
 		return err;
 	rt_outputs_add(&session->outputs, rt_flight_output(flight));
-	ring_store(&session->flight, flight, RELEASE);
+	rt_atomic_store(&session->flight, flight, RELEASE);
 	return 0;
 }
 

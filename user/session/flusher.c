@@ -18,18 +18,18 @@
 #include "user/session/recovery/ring_file.h"
 
 /* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
-#define PERIOD (50 * RING_MS)
+#define PERIOD (50 * RT_MS)
 /* While only samples come, whose cost is mostly that of waking up and writing. */
-#define SAMPLES_PERIOD (85 * RING_MS)
+#define SAMPLES_PERIOD (85 * RT_MS)
 /* A longer time between two passes may have been a stop, after which programs wait to be heard. */
-#define PAUSE (PERIOD + 20 * RING_MS)
-#define NEWCOMERS_TIMEOUT (2 * RING_SECOND)
-#define FLUSH_PERIOD RING_MS
-#define CHORE_PERIOD RING_SECOND
+#define PAUSE (PERIOD + 20 * RT_MS)
+#define NEWCOMERS_TIMEOUT (2 * RT_SECOND)
+#define FLUSH_PERIOD RT_MS
+#define CHORE_PERIOD RT_SECOND
 
 static bool stopping(struct rt_session *session)
 {
-	return ring_load(&session->stopping, ACQUIRE);
+	return rt_atomic_load(&session->stopping, ACQUIRE);
 }
 
 static int open_writer(struct rt_session *session)
@@ -81,7 +81,7 @@ static bool expects_newcomers(const struct rt_session *session)
 {
 	return session->busy &&
 	       (poll(&(struct pollfd){ .fd = session->poller, .events = POLLIN }, 1, 0) > 0 ||
-		ring_load(session->busy, ACQUIRE));
+		rt_atomic_load(session->busy, ACQUIRE));
 }
 
 static void adopt_newcomers(struct rt_session *session)
@@ -90,12 +90,12 @@ static void adopt_newcomers(struct rt_session *session)
 
 	pthread_mutex_lock(&session->lock);
 	while (now > session->last_pass + PAUSE && expects_newcomers(session) &&
-	       ring_now() < now + NEWCOMERS_TIMEOUT) {
+	       rt_now() < now + NEWCOMERS_TIMEOUT) {
 		pthread_mutex_unlock(&session->lock);
 		usleep(200);
 		pthread_mutex_lock(&session->lock);
 	}
-	session->last_pass = ring_now();
+	session->last_pass = rt_now();
 	while (session->newcomers) {
 		struct rt_ring_source *source = session->newcomers;
 
@@ -123,9 +123,9 @@ static void heed_show(struct rt_session *session, struct rt_ring_source *source)
 
 	if (source->shows) {
 		rt_profile_source_submit(&session->profile, &look, sizeof(look));
-		ring_bell_ring(showing);
+		rt_bell_ring(showing);
 	}
-	source->shows = !source->shows && ring_load(showing, RELAXED);
+	source->shows = !source->shows && rt_atomic_load(showing, RELAXED);
 	if (source->shows) {
 		source->dozes = false;
 		source->patience = 0;
@@ -137,11 +137,11 @@ static void heed_span(void *context, const char *name, uint64_t duration_ns,
 		      const struct nt_event *stop)
 {
 	struct rt_session *session = context;
-	uint64_t window = session->config.options.flight_ms * RING_MS ?: RING_SECOND;
+	uint64_t window = session->config.options.flight_ms * RT_MS ?: RT_SECOND;
 
 	(void)stop;
 	if (session->flight && rt_trigger_fires(&session->trigger, name, duration_ns))
-		rt_flight_ask(session->flight, MIN(window / 4, RING_SECOND));
+		rt_flight_ask(session->flight, MIN(window / 4, RT_SECOND));
 }
 
 /* Writes all that happened up to now. Returns how long until the next pass. */
@@ -202,33 +202,33 @@ static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
 {
 	if (!stopping(session))
 		rt_sleep_unprivileged(session->bell, ns);
-	ring_bell_arm(session->bell);
+	rt_bell_arm(session->bell);
 	rt_watch_note_credentials(session);
-	if (ring_now() < *next_chore)
+	if (rt_now() < *next_chore)
 		return;
 	if (session->config.chore)
 		session->config.chore();
 	else if (!session->config.rings)
 		find_ended(session);
-	*next_chore = ring_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
+	*next_chore = rt_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
 }
 
 static void tell_flushed(struct rt_session *session, uint32_t flushes)
 {
 	if (flushes == session->flushes_done || rt_outputs_busy(&session->outputs))
 		return;
-	ring_store(&session->flushes_done, flushes, RELEASE);
-	ring_bell_ring(session->config.progress);
+	rt_atomic_store(&session->flushes_done, flushes, RELEASE);
+	rt_bell_ring(session->config.progress);
 }
 
 /* Whether the finisher has the session now. One that has begun a trace has just committed. */
 static bool hands_over(struct rt_session *session)
 {
-	if (!ring_load(&session->leaving, ACQUIRE))
+	if (!rt_atomic_load(&session->leaving, ACQUIRE))
 		return false;
 	if (session->writer && session->watch.journal)
 		rt_commits_deliver(session);
-	ring_store(&session->leaving, false, RELAXED);
+	rt_atomic_store(&session->leaving, false, RELAXED);
 	rt_watch_hand_over(session);
 	sem_post(&session->left);
 	return session->handed_over;
@@ -238,7 +238,7 @@ static bool hands_over(struct rt_session *session)
 static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 {
 	for (;;) {
-		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
+		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		bool last = stopping(session);
 
 		if (last)
@@ -270,7 +270,7 @@ static uint64_t pass(struct rt_session *session)
 /* Even what is left at the end is cut to size. */
 static int finish(struct rt_session *session)
 {
-	uint64_t end = ring_now();
+	uint64_t end = rt_now();
 
 	rt_watch_await_children(session);
 	rt_outputs_pump(&session->outputs); /* a connection may have ended while we slept */
@@ -292,15 +292,15 @@ static void run(struct rt_session *session, uint64_t next_chore)
 	if (session->watch.journal && session->watch.journal->delivered && session->outputs.live)
 		rest(session, PERIOD, &next_chore);
 	while (!stopping(session)) {
-		uint32_t flushes = ring_load(&session->flushes_asked, ACQUIRE);
+		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
 
 		/* First too, so that a queue which has emptied starts over at its warm end. */
 		rt_outputs_pump(&session->outputs);
 		due = pass(session) + session->span.to.ns;
 		/* A socket holds too little to keep its reader busy while we sleep. */
-		while (ring_now() < due && rt_outputs_feed(&session->outputs) &&
-		       ring_load(session->bell, RELAXED))
+		while (rt_now() < due && rt_outputs_feed(&session->outputs) &&
+		       rt_atomic_load(session->bell, RELAXED))
 			continue;
 		ns = rt_outputs_pump(&session->outputs);
 		rt_watch_note_delivery(session);
@@ -311,7 +311,7 @@ static void run(struct rt_session *session, uint64_t next_chore)
 			tell_flushed(session, flushes);
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
-		rest(session, MIN(ns, due - MIN(due, ring_now())), &next_chore);
+		rest(session, MIN(ns, due - MIN(due, rt_now())), &next_chore);
 	}
 }
 
@@ -323,7 +323,7 @@ static bool has_trace(const struct rt_session *session)
 static void flush_to_the_end(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
-	uint64_t next_chore = ring_now() + CHORE_PERIOD;
+	uint64_t next_chore = rt_now() + CHORE_PERIOD;
 	int err, failure;
 
 	if (config->parent_lost && !has_trace(session) && !await_first_event(session, &next_chore))
@@ -377,13 +377,13 @@ void *rt_flusher_main(void *context)
 	if (rt_session_needs_finisher(config))
 		rt_watch_begin(session);
 	sem_post(&session->detached);
-	ring_bell_arm(session->bell);
+	rt_bell_arm(session->bell);
 	flush_to_the_end(session);
 	rt_commits_end(session);
-	ring_store(&session->finished, true, RELEASE);
+	rt_atomic_store(&session->finished, true, RELEASE);
 	sem_post(&session->left);
 	if (config->progress)
-		ring_bell_ring(config->progress);
+		rt_bell_ring(config->progress);
 	rt_profile_source_close(&session->profile);
 	return NULL;
 }

@@ -39,7 +39,7 @@ static void add_path(struct rt_header_keys *keys, const char *name, const char *
 
 static void name_stream(struct rt_header_keys *keys, pid_t pid)
 {
-	uint32_t chance = (uint32_t)ring_now();
+	uint32_t chance = (uint32_t)rt_now();
 	char time[RT_TIME_SIZE];
 
 	rt_path_time(time);

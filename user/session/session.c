@@ -17,10 +17,10 @@
 #include "user/session/recovery/ring_file.h"
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
-static const struct rt_patience guest_patience = { 2 * RING_SECOND, 10 * RING_SECOND };
-static const struct rt_patience recorder_patience = { 30 * RING_SECOND, UINT64_MAX };
-static const struct rt_patience client_patience = { 3 * RING_SECOND, UINT64_MAX };
-static const struct rt_patience hurried_patience = { 500 * RING_MS, 2 * RING_SECOND };
+static const struct rt_patience guest_patience = { 2 * RT_SECOND, 10 * RT_SECOND };
+static const struct rt_patience recorder_patience = { 30 * RT_SECOND, UINT64_MAX };
+static const struct rt_patience client_patience = { 3 * RT_SECOND, UINT64_MAX };
+static const struct rt_patience hurried_patience = { 500 * RT_MS, 2 * RT_SECOND };
 
 static struct rt_session *allocate(const struct rt_session_config *config)
 {
@@ -57,7 +57,7 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 void rt_session_drop_source(struct rt_session *session, struct rt_ring_source *source)
 {
 	if (!session->config.rings) {
-		ring_store(&source->set.header->dismissed, 1, RELAXED);
+		rt_atomic_store(&source->set.header->dismissed, 1, RELAXED);
 		ring_set_unmap(&source->set);
 	}
 	rt_ring_source_free(source);
@@ -92,7 +92,7 @@ static int seal(int fd)
 
 static int share_bell(struct rt_session *session)
 {
-	int fd = session->bell_fd = ring_memory_file(sizeof(*session->bell));
+	int fd = session->bell_fd = rt_memory_file(sizeof(*session->bell));
 	int err = fd < 0 ? fd : seal(fd);
 	void *bell;
 
@@ -144,7 +144,7 @@ static int launch(struct rt_session *session)
 static int choose_shape(struct rt_session *session)
 {
 	int err = rt_options_shape(&session->config.options, &session->shape);
-	uint64_t limit = ring_file_size_limit();
+	uint64_t limit = rt_file_size_limit();
 
 	if (err || ring_set_size(&session->shape) <= limit)
 		return err;
@@ -227,7 +227,7 @@ static int add_event_rings(struct rt_session *session, const struct ring_shape *
 	source->next = session->newcomers;
 	session->newcomers = source;
 	pthread_mutex_unlock(&session->lock);
-	ring_bell_ring(session->bell);
+	rt_bell_ring(session->bell);
 	return 0;
 }
 
@@ -241,7 +241,7 @@ static int add_timer_rings(const struct rt_profile_source *profile, int fd, pid_
 int rt_session_grant(struct rt_session *session, pid_t pid, enum rt_want want,
 		     struct rt_grant *grant)
 {
-	int fd = ring_memory_file(0), err;
+	int fd = rt_memory_file(0), err;
 
 	if (fd < 0)
 		return fd;
@@ -284,7 +284,7 @@ void rt_session_await_newcomers(struct rt_session *session, int poller, const bo
 
 struct rt_flight *rt_session_flight(struct rt_session *session)
 {
-	return ring_load(&session->flight, ACQUIRE);
+	return rt_atomic_load(&session->flight, ACQUIRE);
 }
 
 void rt_session_status(struct rt_session *session, struct rt_session_status *status)
@@ -297,13 +297,13 @@ void rt_session_status(struct rt_session *session, struct rt_session_status *sta
 void rt_session_flush(struct rt_session *session)
 {
 	__atomic_fetch_add(&session->flushes_asked, 1, __ATOMIC_RELEASE);
-	ring_bell_ring(session->bell);
+	rt_bell_ring(session->bell);
 }
 
 bool rt_session_flushed(struct rt_session *session)
 {
-	return ring_load(&session->flushes_done, ACQUIRE) ==
-		       ring_load(&session->flushes_asked, RELAXED) ||
+	return rt_atomic_load(&session->flushes_done, ACQUIRE) ==
+		       rt_atomic_load(&session->flushes_asked, RELAXED) ||
 	       rt_session_finished(session);
 }
 
@@ -314,22 +314,22 @@ void rt_session_release(struct rt_session *session)
 
 bool rt_session_is_watched(struct rt_session *session)
 {
-	return ring_load(&session->watch.journal, RELAXED);
+	return rt_atomic_load(&session->watch.journal, RELAXED);
 }
 
 void rt_session_note_fork(struct rt_session *session)
 {
-	ring_store(&session->has_children, true, RELAXED);
+	rt_atomic_store(&session->has_children, true, RELAXED);
 }
 
 struct rt_journal_in_memory *rt_session_hand_over(struct rt_session *session)
 {
 	struct rt_journal_in_memory *journal;
 
-	if (ring_load(&session->stopping, RELAXED))
+	if (rt_atomic_load(&session->stopping, RELAXED))
 		return NULL;
-	ring_store(&session->leaving, true, RELEASE);
-	ring_bell_ring(session->bell);
+	rt_atomic_store(&session->leaving, true, RELEASE);
+	rt_bell_ring(session->bell);
 	while (sem_wait(&session->left))
 		continue;
 	journal = session->handed_over;
@@ -342,7 +342,7 @@ struct rt_journal_in_memory *rt_session_hand_over(struct rt_session *session)
 
 void rt_session_hurry(struct rt_session *session)
 {
-	ring_store(&session->outputs.feed.patience, &hurried_patience, RELAXED);
+	rt_atomic_store(&session->outputs.feed.patience, &hurried_patience, RELAXED);
 }
 
 static const struct rt_patience *patience_of(const struct rt_session_config *config)
@@ -354,15 +354,16 @@ static const struct rt_patience *patience_of(const struct rt_session_config *con
 
 void rt_session_finish(struct rt_session *session)
 {
-	if (!ring_load(&session->outputs.feed.patience, RELAXED))
-		ring_store(&session->outputs.feed.patience, patience_of(&session->config), RELAXED);
-	ring_store(&session->stopping, true, RELEASE);
-	ring_bell_ring(session->bell);
+	if (!rt_atomic_load(&session->outputs.feed.patience, RELAXED))
+		rt_atomic_store(&session->outputs.feed.patience, patience_of(&session->config),
+				RELAXED);
+	rt_atomic_store(&session->stopping, true, RELEASE);
+	rt_bell_ring(session->bell);
 }
 
 bool rt_session_finished(struct rt_session *session)
 {
-	return ring_load(&session->finished, ACQUIRE);
+	return rt_atomic_load(&session->finished, ACQUIRE);
 }
 
 int rt_session_stop(struct rt_session *session, struct rt_session_status *status)

@@ -5,4 +5,4 @@
 #include "user/base/buffer.h"
 
 /* @schemas holds all of the trace's metadata blocks. */
-void rt_warn_of_unmatched(const char *providers, const struct nt_buffer *schemas);
+void rt_warn_of_unmatched(const char *providers, const struct rt_buffer *schemas);

@@ -59,9 +59,9 @@ static int tell(struct rt_session *session, struct rt_finisher_message *message,
 /* Replaces the empty buffer. Returns the descriptor, or -1. */
 static int share_queue(struct rt_queue *queue)
 {
-	int fd = queue->shared || queue->queued ? -1 : ring_memory_file(queue->capacity);
+	int fd = queue->shared || queue->queued ? -1 : rt_memory_file(queue->capacity);
 
-	queue->shared |= fd >= 0 && !ring_map_over(queue->buffer, queue->capacity, fd);
+	queue->shared |= fd >= 0 && !rt_map_over(queue->buffer, queue->capacity, fd);
 	if (fd >= 0)
 		madvise(queue->buffer, queue->capacity, MADV_DONTFORK);
 	return fd;
@@ -92,7 +92,7 @@ static void give_segment(void *context, struct rt_sink *sink)
 	int fds[] = { queue->seekable ? reopen(sink) : queue->fd,
 		      queue->seekable ? share_queue(queue) : -1 };
 
-	ring_store(&session->watch.journal->delivered, false, SEQ_CST);
+	rt_atomic_store(&session->watch.journal->delivered, false, SEQ_CST);
 	session->watch.has_output =
 		!tell(session, &message, fds, 1 + (fds[1] >= 0 && queue->shared));
 	if (queue->seekable)
@@ -128,7 +128,7 @@ static int share_rings(struct rt_session *session, int fd)
 	if (journal == MAP_FAILED)
 		return -errno;
 	madvise(journal, size, MADV_DONTFORK);
-	ring_store(&session->watch.journal, journal, RELAXED);
+	rt_atomic_store(&session->watch.journal, journal, RELAXED);
 	rt_resume_point(journal, &rings->shape, 0)->segment = 1;
 	rt_resume_point(journal, &rings->shape, 0)->now = session->span.to;
 	rt_watch_note_credentials(session);
@@ -139,8 +139,8 @@ static int begin(struct rt_session *session)
 {
 	const struct ring_shape *shape = &session->sources->set.shape;
 	struct rt_finisher_message message = { .command = RT_FINISHER_WATCH };
-	int fds[] = { ring_memory_file(rt_memory_journal_offset(shape) +
-				       rt_memory_journal_size(shape)),
+	int fds[] = { rt_memory_file(rt_memory_journal_offset(shape) +
+				     rt_memory_journal_size(shape)),
 		      describe(session, &message.watch) };
 	int err = fds[0] < 0 ? fds[0] : share_rings(session, fds[0]);
 
@@ -164,7 +164,7 @@ void rt_watch_begin(struct rt_session *session)
 	}
 	feed->on_segment = give_segment;
 	feed->context = session;
-	ring_store(&rt_lookup_elsewhere, look_up, RELAXED);
+	rt_atomic_store(&rt_lookup_elsewhere, look_up, RELAXED);
 }
 
 static bool can_add_to(const struct rt_sink *sink)
@@ -212,14 +212,14 @@ void rt_watch_commit(struct rt_session *session)
 		memcpy(journal->stream, session->header.stream, sizeof(journal->stream));
 	journal->sampled = *session->profile.method != '\0';
 	if (watch->committed != sink->queue.queued)
-		ring_store(&journal->delivered, false, SEQ_CST);
+		rt_atomic_store(&journal->delivered, false, SEQ_CST);
 	watch->committed = sink->queue.queued;
 	point = rt_resume_point(journal, &session->sources->set.shape, journal->commits + 1);
 	describe_output(sink, point);
 	point->untold += nt_writer_unreported(session->writer);
 	point->now = session->span.to;
 	rt_ring_source_mark(session->sources, point->rings);
-	ring_store(&journal->commits, journal->commits + 1, SEQ_CST);
+	rt_atomic_store(&journal->commits, journal->commits + 1, SEQ_CST);
 	if (watch->has_output && !sink->writing && sink->target->open) {
 		watch->has_output = false;
 		tell(session, &(struct rt_finisher_message){ .command = RT_FINISHER_OUTPUT }, NULL,
@@ -232,10 +232,10 @@ void rt_watch_note_delivery(struct rt_session *session)
 	const struct rt_sink *sink = session->sinks[0];
 
 	if (session->watch.journal && sink)
-		ring_store(&session->watch.journal->delivered,
-			   can_add_to(sink) && !sink->queue.lead_size &&
-				   sink->queue.written == session->watch.committed,
-			   SEQ_CST);
+		rt_atomic_store(&session->watch.journal->delivered,
+				can_add_to(sink) && !sink->queue.lead_size &&
+					sink->queue.written == session->watch.committed,
+				SEQ_CST);
 }
 
 void rt_watch_note_credentials(struct rt_session *session)
@@ -256,7 +256,7 @@ void rt_watch_note_credentials(struct rt_session *session)
 void rt_watch_await_children(struct rt_session *session)
 {
 	struct rt_finisher_message message = { .command = RT_FINISHER_SETTLE };
-	int fd = session->watch.journal && ring_load(&session->has_children, RELAXED)
+	int fd = session->watch.journal && rt_atomic_load(&session->has_children, RELAXED)
 			 ? rt_finisher_call(&message, NULL, 0)
 			 : -1;
 
@@ -273,7 +273,7 @@ void rt_watch_hand_over(struct rt_session *session)
 
 	if (pidfd >= 0 && !tell(session, &message, &pidfd, 1)) {
 		session->handed_over = session->watch.journal;
-		ring_store(&session->watch.journal, NULL, RELAXED);
+		rt_atomic_store(&session->watch.journal, NULL, RELAXED);
 	}
 	close(pidfd);
 }
@@ -284,9 +284,9 @@ void rt_watch_end(struct rt_session *session)
 
 	if (!watch->journal)
 		return;
-	ring_store(&watch->journal->state, RT_FINISHED, SEQ_CST);
+	rt_atomic_store(&watch->journal->state, RT_FINISHED, SEQ_CST);
 	munmap(watch->journal, rt_memory_journal_size(&session->sources->set.shape));
-	ring_store(&watch->journal, NULL, RELAXED);
+	rt_atomic_store(&watch->journal, NULL, RELAXED);
 	session->outputs.feed.on_segment = NULL;
 	if (watch->connection >= 0)
 		close(watch->connection);

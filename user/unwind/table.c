@@ -20,7 +20,7 @@ struct piece {
 
 struct compiler {
 	const struct rt_unwind_input *input;
-	struct nt_buffer pieces, rows;
+	struct rt_buffer pieces, rows;
 	size_t limit;
 	bool cut;
 };
@@ -37,7 +37,7 @@ static void add_piece(struct compiler *compiler, uint64_t address, uint64_t size
 		if (into >= segment->size || size > segment->size - into)
 			continue;
 		if (start <= UINT32_MAX && size <= UINT32_MAX - start && piece.entry == entry)
-			nt_put(&compiler->pieces, &piece, sizeof(piece));
+			rt_put(&compiler->pieces, &piece, sizeof(piece));
 		return;
 	}
 }
@@ -82,7 +82,7 @@ static void add_row(struct compiler *compiler, uint32_t offset, uint32_t rule)
 		compiler->cut = true;
 		row.rule = RT_RULE_UNSUPPORTED;
 	}
-	nt_put(&compiler->rows, &row, sizeof(row));
+	rt_put(&compiler->rows, &row, sizeof(row));
 }
 
 static void compile_function(struct compiler *compiler, const struct piece *piece)
@@ -144,9 +144,9 @@ int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_inpu
 		add_piece(&compiler, input->code.address + at, 4, CODE, at);
 	compile_pieces(&compiler);
 	failed = compiler.pieces.failed || compiler.rows.failed;
-	nt_buffer_free(&compiler.pieces);
+	rt_buffer_free(&compiler.pieces);
 	if (failed)
-		nt_buffer_free(&compiler.rows);
+		rt_buffer_free(&compiler.rows);
 	*table =
 		(struct rt_unwind_table){ (void *)compiler.rows.data,
 					  compiler.rows.size / sizeof(*table->rows), compiler.cut };

@@ -70,7 +70,7 @@ void rt_alloc_sample(const void *block, size_t size, const char *type, const voi
 	 */
 	uint64_t depth = (uintptr_t)&rt_alloc_countdown - (uintptr_t)__builtin_frame_address(0);
 	uint64_t sizes[] = { size, rt_pace_weigh(&rt_alloc_pace, &rt_alloc_countdown, size,
-						 (uintptr_t)caller ^ depth << 32, ring_now()) };
+						 (uintptr_t)caller ^ depth << 32, rt_now()) };
 	struct iovec pieces[4] = { { &identity, sizeof(identity) }, { sizes, sizeof(sizes) } };
 
 	if (!sizes[1] || !block)

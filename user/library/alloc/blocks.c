@@ -18,7 +18,7 @@ void rt_blocks_open(struct rt_blocks *blocks)
 				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (places != MAP_FAILED)
-		ring_store(&blocks->places, places, RELEASE);
+		rt_atomic_store(&blocks->places, places, RELEASE);
 }
 
 void rt_blocks_clear(struct rt_blocks *blocks)
@@ -40,11 +40,11 @@ static void count(struct rt_blocks *blocks, uint32_t number, int change)
 /* Returns the number of the place in @address's set that held @old, and now holds @new. */
 static uint32_t replace(struct rt_blocks *blocks, const void *address, uintptr_t old, uintptr_t new)
 {
-	uintptr_t *places = ring_load(&blocks->places, ACQUIRE);
+	uintptr_t *places = rt_atomic_load(&blocks->places, ACQUIRE);
 	uint32_t first = rt_blocks_set(address) * RT_BLOCK_WAYS;
 
 	for (uint32_t i = first; places && i < first + RT_BLOCK_WAYS; i++)
-		if (ring_load(&places[i], RELAXED) == old &&
+		if (rt_atomic_load(&places[i], RELAXED) == old &&
 		    __sync_bool_compare_and_swap(&places[i], old, new))
 			return i + 1;
 	return RT_UNTRACKED;
@@ -70,28 +70,29 @@ uint32_t rt_blocks_take(struct rt_blocks *blocks, const void *address)
 
 void rt_blocks_put_back(struct rt_blocks *blocks, uint32_t number, const void *address)
 {
-	ring_store(&blocks->places[number - 1], (uintptr_t)address, RELAXED);
+	rt_atomic_store(&blocks->places[number - 1], (uintptr_t)address, RELAXED);
 }
 
 void rt_blocks_release(struct rt_blocks *blocks, uint32_t number)
 {
 	count(blocks, number, -1);
-	ring_store(&blocks->places[number - 1], 0, RELEASE); /* its free is written; to replace() */
+	rt_atomic_store(&blocks->places[number - 1], 0,
+			RELEASE); /* its free is written; to replace() */
 }
 
 const void *rt_blocks_next(const struct rt_blocks *blocks, uint32_t *number, const void *start,
 			   size_t size)
 {
-	const uintptr_t *places = ring_load(&blocks->places, ACQUIRE);
+	const uintptr_t *places = rt_atomic_load(&blocks->places, ACQUIRE);
 
 	while (places && *number < PLACES) {
 		uintptr_t address;
 
-		if (!ring_load(&blocks->counts[*number / RT_BLOCK_WAYS], RELAXED)) {
+		if (!rt_atomic_load(&blocks->counts[*number / RT_BLOCK_WAYS], RELAXED)) {
 			*number = (*number | (RT_BLOCK_WAYS - 1)) + 1;
 			continue;
 		}
-		address = ring_load(&places[(*number)++], RELAXED);
+		address = rt_atomic_load(&places[(*number)++], RELAXED);
 		if (address && address - (uintptr_t)start < size)
 			return (const void *)address;
 	}

@@ -28,8 +28,9 @@ static inline bool rt_blocks_may_have(const struct rt_blocks *blocks, const void
 {
 	uint32_t set = rt_blocks_set(address);
 
-	return __builtin_expect(ring_load(&blocks->groups[set / RT_BLOCK_GROUP], RELAXED), 0) &&
-	       ring_load(&blocks->counts[set], RELAXED);
+	return __builtin_expect(rt_atomic_load(&blocks->groups[set / RT_BLOCK_GROUP], RELAXED),
+				0) &&
+	       rt_atomic_load(&blocks->counts[set], RELAXED);
 }
 
 /* For one thread at a time. If there is no memory, every block is untracked. */

@@ -24,14 +24,13 @@ struct budget {
  * what is allocated beside it. It keeps its nth with a chance of FIRST_PICKS / n, so a brief burst
  * is estimated within 7 % too. Each of those two has a budget that the other cannot drain.
  */
-static const struct budget common = {
-	RING_SECOND / (RT_MAX_SAMPLES_A_SECOND - 2 * RESERVED_A_SECOND), 1000
-};
-static const struct budget reserve = { RING_SECOND / RESERVED_A_SECOND, 2500 };
+static const struct budget common = { RT_SECOND / (RT_MAX_SAMPLES_A_SECOND - 2 * RESERVED_A_SECOND),
+				      1000 };
+static const struct budget reserve = { RT_SECOND / RESERVED_A_SECOND, 2500 };
 
 void rt_pace_set(struct rt_pace *pace, uint64_t mean)
 {
-	ring_store(&pace->asked, mean, RELAXED);
+	rt_atomic_store(&pace->asked, mean, RELAXED);
 }
 
 /* SplitMix64. */
@@ -77,12 +76,12 @@ static void draw(struct rt_countdown *countdown, uint64_t mean)
 static double buy(const struct budget *budget, uint64_t *spent, double wanted, uint64_t now)
 {
 	int64_t full = (budget->burst + SMOOTHING) * budget->interval;
-	uint64_t until = ring_load(spent, RELAXED);
+	uint64_t until = rt_atomic_load(spent, RELAXED);
 	int64_t credit = (int64_t)(now - until);
 	double price;
 
 	if (!until || credit > full)
-		ring_store(spent, now - (credit = full), RELAXED);
+		rt_atomic_store(spent, now - (credit = full), RELAXED);
 	price = MIN((double)MAX(credit, LEAST_CREDIT_NS) / SMOOTHING,
 		    wanted * (double)budget->interval);
 	__atomic_fetch_add(spent, (uint64_t)price, __ATOMIC_RELAXED);
@@ -92,13 +91,13 @@ static double buy(const struct budget *budget, uint64_t *spent, double wanted, u
 /* Returns the pick's number. A site starts afresh after a whole second without any. */
 static uint32_t count_pick(struct rt_site *site, uint32_t second)
 {
-	uint32_t picks = second > ring_load(&site->second, RELAXED) + 1
+	uint32_t picks = second > rt_atomic_load(&site->second, RELAXED) + 1
 				 ? 0
-				 : ring_load(&site->picks, RELAXED);
+				 : rt_atomic_load(&site->picks, RELAXED);
 
 	picks += picks < UINT32_MAX;
-	ring_store(&site->picks, picks, RELAXED);
-	ring_store(&site->second, second, RELAXED);
+	rt_atomic_store(&site->picks, picks, RELAXED);
+	rt_atomic_store(&site->second, second, RELAXED);
 	return picks;
 }
 
@@ -111,8 +110,7 @@ static double thin(struct rt_pace *pace, uint64_t size, uint64_t site, uint64_t 
 
 	if (kept == 1)
 		return 1;
-	picks = count_pick(&pace->sites[next_random(&key) >> (64 - RT_SITE_BITS)],
-			   now / RING_SECOND);
+	picks = count_pick(&pace->sites[next_random(&key) >> (64 - RT_SITE_BITS)], now / RT_SECOND);
 	due = MIN((double)FIRST_PICKS / picks, 1) - kept;
 	if (due <= 0)
 		return kept;
@@ -137,7 +135,7 @@ static uint64_t weight_of(struct rt_countdown *countdown, uint64_t size, double 
 uint64_t rt_pace_weigh(struct rt_pace *pace, struct rt_countdown *countdown, uint64_t size,
 		       uint64_t site, uint64_t now)
 {
-	uint64_t asked = ring_load(&pace->asked, RELAXED), weight = 0;
+	uint64_t asked = rt_atomic_load(&pace->asked, RELAXED), weight = 0;
 	double kept;
 
 	if (!asked)

@@ -10,7 +10,7 @@
 #include "user/library/callbacks/provider_callback.h"
 #include "user/library/events/registry.h"
 
-#define PATIENCE RING_SECOND
+#define PATIENCE RT_SECOND
 
 static struct session {
 	const char *providers; /* NULL unless it is open */
@@ -59,7 +59,7 @@ static void *deliver(void *unused)
 static void wake(void)
 {
 	if (!is_needed() || helper.running)
-		ring_bell_ring(&helper.bell);
+		rt_bell_ring(&helper.bell);
 	else if (not_here)
 		rt_events_changed();
 	else if (!rt_callees_silenced)
@@ -111,12 +111,12 @@ static void begin_closing(unsigned slot)
 {
 	if (sessions[slot].deadline)
 		return;
-	sessions[slot].deadline = ring_now() + PATIENCE;
+	sessions[slot].deadline = rt_now() + PATIENCE;
 	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
 		for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
 			if (tie->slot == slot)
 				rt_tie_close(tie);
-	ring_bell_ring(&helper.bell);
+	rt_bell_ring(&helper.bell);
 }
 
 static void abandon(struct rt_callee *callee, unsigned slot)
@@ -140,12 +140,12 @@ bool rt_callbacks_close(unsigned slot)
 
 	rt_events_lock();
 	begin_closing(slot);
-	done = all_heard(slot) || ring_now() >= sessions[slot].deadline;
+	done = all_heard(slot) || rt_now() >= sessions[slot].deadline;
 	if (done) {
 		sessions[slot].providers = NULL;
 		for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
 			abandon(callee, slot);
-		ring_bell_ring(&helper.bell);
+		rt_bell_ring(&helper.bell);
 	}
 	rt_events_unlock();
 	return done;
@@ -153,13 +153,13 @@ bool rt_callbacks_close(unsigned slot)
 
 int rt_callbacks_capture(const char *name)
 {
-	struct rt_word pattern = rt_word(*name ? name : "*");
+	struct rt_strview pattern = rt_strview(*name ? name : "*");
 	struct rt_caller caller;
 	int count = 0;
 
 	rt_events_enter(&caller);
 	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (rt_word_matches(pattern, callee->name))
+		if (rt_strview_matches(pattern, callee->name))
 			for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
 				count += rt_tie_ask(tie, RINGTRACE_COMMAND_CAPTURE_STATE);
 	wake();
@@ -278,7 +278,7 @@ int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 	callee = rt_callee_find(handle);
 	if (callee)
 		rt_callee_delete(callee, &caller);
-	ring_bell_ring(&helper.bell);
+	rt_bell_ring(&helper.bell);
 	rt_events_leave(&caller);
 	return callee ? 0 : -ESRCH;
 }

@@ -20,7 +20,7 @@ struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned 
 	if (!tie || interest.arguments.failed) {
 		rt_log(RINGTRACE_ERROR, "%.200s will not hear of a session: out of memory",
 		       provider);
-		nt_buffer_free(&interest.arguments);
+		rt_buffer_free(&interest.arguments);
 		free(tie);
 		return NULL;
 	}
@@ -37,15 +37,15 @@ struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned 
 	};
 	at = (const char *)interest.arguments.data;
 	for (size_t i = 0; i < interest.argument_count; i++) {
-		tie->arguments[i].key = rt_take_string(&at);
-		tie->arguments[i].value = rt_take_string(&at);
+		tie->arguments[i].key = rt_next_string(&at);
+		tie->arguments[i].value = rt_next_string(&at);
 	}
 	return tie;
 }
 
 void rt_tie_free(struct rt_tie *tie)
 {
-	nt_buffer_free(&tie->interest.arguments);
+	rt_buffer_free(&tie->interest.arguments);
 	free(tie);
 }
 

@@ -14,7 +14,7 @@
 
 static uint64_t cpu_ns(void)
 {
-	return ring_time(CLOCK_PROCESS_CPUTIME_ID);
+	return rt_time(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 unsigned rt_counter_cpus(void)
@@ -31,7 +31,7 @@ static double resident_mb(void)
 	char line[128];
 
 	/* /proc/self shows no memory once the first thread has ended. */
-	if (!ring_read_line("/proc/thread-self/statm", line, sizeof(line)))
+	if (!rt_read_line("/proc/thread-self/statm", line, sizeof(line)))
 		return NAN;
 	return (double)strtoull(strchrnul(line, ' '), NULL, 10) * getpagesize() / 1e6;
 }

@@ -13,7 +13,7 @@
 #include "user/library/events/registry.h"
 #include "user/protocol/options/providers.h"
 
-#define PATIENCE RING_SECOND
+#define PATIENCE RT_SECOND
 
 static struct session {
 	const char *providers; /* NULL unless it wants reports */
@@ -26,7 +26,7 @@ static struct rt_helper helper;
 /* Counted from the session's start, so that its counters keep step and none drifts. */
 static uint64_t next_due(unsigned slot, uint32_t interval_ms, uint64_t now)
 {
-	uint64_t interval = interval_ms * RING_MS;
+	uint64_t interval = interval_ms * RT_MS;
 
 	return now + interval - (now - sessions[slot].start) % interval;
 }
@@ -38,10 +38,10 @@ static void watch(struct rt_counter *counter, unsigned slot)
 	watch->interval_ms = rt_providers_interval_ms(sessions[slot].providers, counter->provider);
 	if (!watch->interval_ms)
 		return;
-	watch->time = ring_now();
+	watch->time = rt_now();
 	watch->total = rt_counter_total(counter);
 	watch->due = next_due(slot, watch->interval_ms, watch->time);
-	ring_store(&watch->schema, rt_counter_publish(counter, slot), RELEASE);
+	rt_atomic_store(&watch->schema, rt_counter_publish(counter, slot), RELEASE);
 }
 
 void rt_counter_offer(struct rt_counter *counter)
@@ -49,14 +49,14 @@ void rt_counter_offer(struct rt_counter *counter)
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (sessions[slot].providers)
 			watch(counter, slot);
-	ring_bell_ring(&helper.bell);
+	rt_bell_ring(&helper.bell);
 }
 
 static void forget(unsigned slot)
 {
 	sessions[slot] = (struct session){ 0 };
 	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
-		ring_store(&counter->watches[slot].schema, 0, RELAXED);
+		rt_atomic_store(&counter->watches[slot].schema, 0, RELAXED);
 }
 
 static double take_value(const struct rt_counter *counter, struct rt_watch *watch, uint64_t elapsed)
@@ -76,7 +76,7 @@ static double take_value(const struct rt_counter *counter, struct rt_watch *watc
 static void report(struct rt_counter *counter, unsigned slot, struct rt_caller *self)
 {
 	struct rt_watch *watch = &counter->watches[slot];
-	uint64_t now = ring_now(), elapsed = MAX(now - watch->time, 1);
+	uint64_t now = rt_now(), elapsed = MAX(now - watch->time, 1);
 	bool loaded = counter->declarations || counter->unloaded >= watch->time;
 	double value = take_value(counter, watch, elapsed);
 	uint8_t payload[RT_COUNTER_PAYLOAD];
@@ -94,7 +94,7 @@ static void report(struct rt_counter *counter, unsigned slot, struct rt_caller *
 
 static void report_due(unsigned slot, struct rt_caller *self)
 {
-	uint64_t now = ring_now(), deadline = sessions[slot].deadline;
+	uint64_t now = rt_now(), deadline = sessions[slot].deadline;
 
 	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
 		if (counter->watches[slot].schema &&
@@ -117,7 +117,7 @@ static bool all_closed(uintptr_t unused)
 
 static uint64_t time_to_sleep(void)
 {
-	uint64_t now = ring_now(), due = RT_FOR_EVER;
+	uint64_t now = rt_now(), due = RT_FOR_EVER;
 
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++) {
 		if (sessions[slot].deadline)
@@ -151,7 +151,7 @@ void rt_counters_open(unsigned slot, const char *providers)
 	if (!rt_providers_interval_ms(providers, NULL))
 		return;
 	rt_events_lock();
-	sessions[slot] = (struct session){ providers, ring_now(), 0 };
+	sessions[slot] = (struct session){ providers, rt_now(), 0 };
 	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
 		watch(counter, slot);
 	rt_helper_wake(&helper, count);
@@ -162,8 +162,8 @@ static void begin_closing(unsigned slot)
 {
 	if (!sessions[slot].providers || sessions[slot].deadline)
 		return;
-	sessions[slot].deadline = ring_now() + PATIENCE;
-	ring_bell_ring(&helper.bell);
+	sessions[slot].deadline = rt_now() + PATIENCE;
+	rt_bell_ring(&helper.bell);
 }
 
 bool rt_counters_close(unsigned slot)
@@ -172,7 +172,7 @@ bool rt_counters_close(unsigned slot)
 
 	rt_events_lock();
 	begin_closing(slot);
-	if (sessions[slot].providers && (!helper.running || ring_now() >= sessions[slot].deadline))
+	if (sessions[slot].providers && (!helper.running || rt_now() >= sessions[slot].deadline))
 		forget(slot);
 	done = !sessions[slot].providers;
 	/* Were it the last thread to end, exit() would run without the program's descriptors. */

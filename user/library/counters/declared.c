@@ -66,7 +66,7 @@ uint64_t rt_counter_total(const struct rt_counter *counter)
 	uint64_t total = counter->total ? counter->total() : 0;
 
 	for (uint32_t cpu = 0; counter->cells && cpu < cpus; cpu++)
-		total += ring_load(&counter->cells[cpu * STRIDE], RELAXED);
+		total += rt_atomic_load(&counter->cells[cpu * STRIDE], RELAXED);
 	return total;
 }
 
@@ -155,7 +155,7 @@ void ringtrace_unregister_counter_(struct ringtrace_counter *counter)
 
 	rt_events_enter(&caller);
 	if (shared && !--shared->declarations)
-		shared->unloaded = ring_now();
+		shared->unloaded = rt_now();
 	counter->shared = NULL;
 	rt_events_leave(&caller);
 }

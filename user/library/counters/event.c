@@ -66,7 +66,7 @@ size_t rt_counter_pack(uint8_t out[RT_COUNTER_PAYLOAD], const struct rt_counter 
 		at = put_number(at, double, value);
 		at = put_number(at, double, value);
 	}
-	at = put_number(at, float, (float)elapsed_ns / RING_SECOND);
+	at = put_number(at, float, (float)elapsed_ns / RT_SECOND);
 	at += sprintf((char *)at, "Interval=%u", interval_ms) + 1;
 	at = put_text(at, sum ? "Sum" : "Mean");
 	at = put_text(at, "");

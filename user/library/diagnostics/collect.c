@@ -19,59 +19,59 @@ static uint32_t refuse(uint32_t code, const char *wanted)
 }
 
 /* The versions differ in these fields, which hold for every provider. */
-static struct rt_provider_config take_flags(struct nt_cursor *in, enum rt_ipc_command command)
+static struct rt_provider_config take_flags(struct rt_cursor *in, enum rt_ipc_command command)
 {
 	struct rt_provider_config common = { 0 };
 
 	if (command >= RT_IPC_COLLECT_TRACING2)
-		common.no_rundown = !nt_take_uint(in, command >= RT_IPC_COLLECT_TRACING4 ? 8 : 1);
+		common.no_rundown = !rt_take_uint(in, command >= RT_IPC_COLLECT_TRACING4 ? 8 : 1);
 	if (command >= RT_IPC_COLLECT_TRACING3)
-		common.no_stacks = !nt_take_uint(in, 1);
+		common.no_stacks = !rt_take_uint(in, 1);
 	return common;
 }
 
 /* Returns where it starts in @text. */
-static size_t take_text(struct nt_cursor *in, struct nt_buffer *text)
+static size_t take_text(struct rt_cursor *in, struct rt_buffer *text)
 {
 	size_t start = text->size;
 
 	rt_ipc_to_utf8(text, rt_ipc_take_string(in));
-	nt_put_uint(text, 0, 1);
+	rt_put_uint(text, 0, 1);
 	return start;
 }
 
-static void take_provider(struct rt_collect *collect, struct nt_cursor *in,
+static void take_provider(struct rt_collect *collect, struct rt_cursor *in,
 			  enum rt_ipc_command command, struct rt_provider_config provider)
 {
-	struct nt_buffer text = { 0 };
+	struct rt_buffer text = { 0 };
 	size_t arguments;
 
-	provider.keywords = nt_take_uint(in, 8);
-	provider.level = nt_take_uint(in, 4);
+	provider.keywords = rt_take_uint(in, 8);
+	provider.level = rt_take_uint(in, 4);
 	take_text(in, &text);
 	arguments = take_text(in, &text);
 	if (command >= RT_IPC_COLLECT_TRACING5) {
-		provider.only_ids = nt_take_uint(in, 1);
-		provider.id_count = nt_take_uint(in, 4);
-		provider.ids = nt_take(in, provider.id_count * sizeof(uint32_t)).at;
+		provider.only_ids = rt_take_uint(in, 1);
+		provider.id_count = rt_take_uint(in, 4);
+		provider.ids = rt_take(in, provider.id_count * sizeof(uint32_t)).at;
 	}
 	collect->providers.failed |= text.failed;
 	if (!in->failed && !text.failed) {
 		provider.name = (const char *)text.data;
 		provider.arguments = provider.name + arguments;
 		rt_providers_add(&collect->providers, &provider);
-		if (rt_word_in(rt_word(provider.name), NT_PROVIDER_SAMPLES))
+		if (rt_strview_in(rt_strview(provider.name), NT_PROVIDER_SAMPLES))
 			collect->options.sample_hz = DEFAULT_HZ;
 	}
-	nt_buffer_free(&text);
+	rt_buffer_free(&text);
 }
 
 static int set_sampling_option(struct ringtrace_options *options, const char *key,
 			       const char *value)
 {
 	for (const struct rt_option *option = rt_options; option->flag; option++)
-		if (rt_word_in(rt_word(key), option->flag) &&
-		    rt_word_in(rt_word(key), "sample-hz,unwind,off-cpu"))
+		if (rt_strview_in(rt_strview(key), option->flag) &&
+		    rt_strview_in(rt_strview(key), "sample-hz,unwind,off-cpu"))
 			return rt_option_set(options, option, option->flag, value);
 	return 0;
 }
@@ -90,12 +90,12 @@ static uint32_t tune_sampler(struct ringtrace_options *options)
 		code = RT_IPC_FAIL;
 	at = (const char *)interest.arguments.data;
 	for (size_t i = 0; i < interest.argument_count && !code; i++) {
-		const char *key = rt_take_string(&at);
+		const char *key = rt_next_string(&at);
 
-		if (set_sampling_option(options, key, rt_take_string(&at)))
+		if (set_sampling_option(options, key, rt_next_string(&at)))
 			code = RT_IPC_INVALID_ARGUMENT;
 	}
-	nt_buffer_free(&interest.arguments);
+	rt_buffer_free(&interest.arguments);
 	return code;
 }
 
@@ -119,20 +119,20 @@ static uint32_t check(struct rt_collect *collect, uint32_t format)
 
 uint32_t rt_collect_parse(struct rt_collect *collect, struct rt_ipc_message request)
 {
-	struct nt_cursor *in = &request.payload;
+	struct rt_cursor *in = &request.payload;
 	struct rt_provider_config common;
 	uint32_t format;
 
 	*collect = (struct rt_collect){ .options.size = sizeof(collect->options) };
-	if (request.command >= RT_IPC_COLLECT_TRACING5 && nt_take_uint(in, 4) != STREAM_SESSION)
+	if (request.command >= RT_IPC_COLLECT_TRACING5 && rt_take_uint(in, 4) != STREAM_SESSION)
 		return refuse(RT_IPC_NOT_SUPPORTED, "a streaming session, not one of user_events");
-	collect->options.buffer_mb = nt_take_uint(in, 4);
-	format = nt_take_uint(in, 4);
+	collect->options.buffer_mb = rt_take_uint(in, 4);
+	format = rt_take_uint(in, 4);
 	common = take_flags(in, request.command);
-	for (uint32_t count = nt_take_uint(in, 4); count && !in->failed; count--)
+	for (uint32_t count = rt_take_uint(in, 4); count && !in->failed; count--)
 		take_provider(collect, in, request.command, common);
 	/* Drop and Block have the numbers of our own two modes. */
 	if (request.command >= RT_IPC_COLLECT_TRACING6)
-		collect->options.on_full = nt_take_uint(in, 4);
+		collect->options.on_full = rt_take_uint(in, 4);
 	return in->failed ? RT_IPC_BAD_ENCODING : check(collect, format);
 }

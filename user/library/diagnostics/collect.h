@@ -7,7 +7,7 @@
 
 struct rt_collect {
 	struct ringtrace_options options; /* with no output */
-	struct nt_buffer providers;	  /* what @options points to; the caller frees it */
+	struct rt_buffer providers;	  /* what @options points to; the caller frees it */
 };
 
 /* Returns 0 or the protocol's error code. */

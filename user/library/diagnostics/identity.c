@@ -40,15 +40,15 @@ void rt_identity_advertise(int fd)
 		shutdown(fd, SHUT_RDWR);
 }
 
-static void put_text(struct nt_buffer *reply, const char *text)
+static void put_text(struct rt_buffer *reply, const char *text)
 {
 	rt_ipc_put_string(reply, text, strlen(text));
 }
 
-static void put_command_line(struct nt_buffer *reply)
+static void put_command_line(struct rt_buffer *reply)
 {
 	char line[MAX_COMMAND_LINE + 1];
-	ssize_t size = ring_read_file("/proc/thread-self/cmdline", line, sizeof(line));
+	ssize_t size = rt_read_file("/proc/thread-self/cmdline", line, sizeof(line));
 
 	while (size > 0 && !line[size - 1])
 		size--;
@@ -61,12 +61,12 @@ static void put_command_line(struct nt_buffer *reply)
 		put_text(reply, program_invocation_name);
 }
 
-void rt_identity_describe(struct nt_buffer *reply, enum rt_ipc_command command)
+void rt_identity_describe(struct rt_buffer *reply, enum rt_ipc_command command)
 {
 	if (command == RT_IPC_PROCESS_INFO3)
-		nt_put_uint(reply, PROCESS_INFO3_VERSION, sizeof(uint32_t));
-	nt_put_uint(reply, getpid(), sizeof(uint64_t));
-	nt_put(reply, cookie, sizeof(cookie));
+		rt_put_uint(reply, PROCESS_INFO3_VERSION, sizeof(uint32_t));
+	rt_put_uint(reply, getpid(), sizeof(uint64_t));
+	rt_put(reply, cookie, sizeof(cookie));
 	put_command_line(reply);
 	put_text(reply, "Linux");
 	put_text(reply, ARCHITECTURE);

@@ -9,4 +9,4 @@ void rt_identity_renew(void);
 /* Greets a client that we have connected to. */
 void rt_identity_advertise(int fd);
 /* Puts the payload that a version of ProcessInfo asks for. */
-void rt_identity_describe(struct nt_buffer *reply, enum rt_ipc_command command);
+void rt_identity_describe(struct rt_buffer *reply, enum rt_ipc_command command);

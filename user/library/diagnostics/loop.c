@@ -14,7 +14,7 @@
 #include "user/library/diagnostics/ports.h"
 
 #define NEVER UINT64_MAX
-#define COMMAND_DEADLINE (3 * RING_SECOND)
+#define COMMAND_DEADLINE (3 * RT_SECOND)
 /* After the kernel has run out of something. */
 #define REST_US 100000
 
@@ -49,10 +49,10 @@ static uint32_t serve(struct rt_line *line)
 		return 0;
 	case RT_IPC_RESUME_RUNTIME:
 		/* The answer first, since the program may be over in a moment. */
-		nt_put_uint(&call->reply, 0, sizeof(uint32_t));
+		rt_put_uint(&call->reply, 0, sizeof(uint32_t));
 		rt_call_answer(call, 0);
-		ring_store(&line->port->suspended, false, RELAXED);
-		ring_bell_ring(host->progress);
+		rt_atomic_store(&line->port->suspended, false, RELAXED);
+		rt_bell_ring(host->progress);
 		return 0;
 	default:
 		return host->serve(call);
@@ -72,7 +72,7 @@ static void *start_session(void *context)
 	struct rt_line *line = context;
 
 	rt_call_answer(&line->call, serve(line));
-	ring_store(&line->served, true, RELAXED);
+	rt_atomic_store(&line->served, true, RELAXED);
 	eventfd_write(line->loop->wake, 1);
 	return NULL;
 }
@@ -144,7 +144,7 @@ static struct rt_line *open_line(struct rt_loop *loop, struct rt_port *port, int
 		return NULL;
 	line->loop = loop;
 	line->port = port;
-	line->deadline = port->listens ? ring_now() + COMMAND_DEADLINE : NEVER;
+	line->deadline = port->listens ? rt_now() + COMMAND_DEADLINE : NEVER;
 	return line;
 }
 
@@ -170,7 +170,7 @@ static void dial(struct rt_loop *loop, struct rt_port *port)
 
 static void do_what_is_due(struct rt_loop *loop)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	for_each_line(line, loop)
 		if (line->port && line->deadline <= now)
@@ -189,7 +189,7 @@ static void add(struct watch *watch, int fd, short events, uint64_t deadline)
 
 static void wait_for_news(struct rt_loop *loop, struct watch *watch)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 	int ms;
 
 	*watch = (struct watch){ .deadline = NEVER };
@@ -200,7 +200,7 @@ static void wait_for_news(struct rt_loop *loop, struct watch *watch)
 	for_each_line(line, loop)
 		if (is_watched(line))
 			add(watch, line->call.fd, line->call.session ? 0 : POLLIN, line->deadline);
-	ms = (int)((watch->deadline - MIN(watch->deadline, now)) / RING_MS + 1);
+	ms = (int)((watch->deadline - MIN(watch->deadline, now)) / RT_MS + 1);
 	rt_privileges_suspend();
 	if (poll(watch->fds, watch->count, watch->deadline == NEVER ? -1 : ms) < 0 &&
 	    errno != EINTR)
@@ -234,7 +234,7 @@ static void handle_news(struct rt_loop *loop, const struct watch *watch)
 	if (has_news(watch, loop->wake))
 		eventfd_read(loop->wake, &(eventfd_t){ 0 });
 	for_each_line(line, loop)
-		if (ring_load(&line->served, RELAXED))
+		if (rt_atomic_load(&line->served, RELAXED))
 			join_starter(line);
 }
 
@@ -242,7 +242,7 @@ void rt_loop_run(struct rt_loop *loop)
 {
 	struct watch watch;
 
-	while (!ring_load(&loop->stopping, RELAXED)) {
+	while (!rt_atomic_load(&loop->stopping, RELAXED)) {
 		do_what_is_due(loop);
 		wait_for_news(loop, &watch);
 		handle_news(loop, &watch);

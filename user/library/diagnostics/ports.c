@@ -16,8 +16,8 @@
 #include "user/protocol/ipc/name.h"
 
 #define VARIABLE "DOTNET_DiagnosticPorts"
-#define FIRST_PAUSE (10 * RING_MS)
-#define LONGEST_PAUSE (500 * RING_MS)
+#define FIRST_PAUSE (10 * RT_MS)
+#define LONGEST_PAUSE (500 * RT_MS)
 
 struct rt_port rt_ports[RT_MAX_PORTS];
 unsigned rt_port_count;
@@ -26,13 +26,13 @@ static char folder[PATH_MAX];
 static bool opened_before; /* a program is held back at its start, and never again */
 
 /* The program may change its folder. Returns the length that the whole path has. */
-static size_t make_absolute(char *out, size_t size, struct rt_word path)
+static size_t make_absolute(char *out, size_t size, struct rt_strview path)
 {
 	char here[PATH_MAX];
 
 	if (*path.text == '/' || !getcwd(here, sizeof(here)))
-		return snprintf(out, size, "%.*s", RT_WORD(path));
-	return snprintf(out, size, "%s/%.*s", here, RT_WORD(path));
+		return snprintf(out, size, "%.*s", RT_STRVIEW(path));
+	return snprintf(out, size, "%s/%.*s", here, RT_STRVIEW(path));
 }
 
 /*
@@ -50,34 +50,34 @@ static bool is_for_an_ancestor(const char *path)
 }
 
 /* Of two tags that disagree, the first counts. */
-static void parse_tags(struct rt_port *port, struct rt_word tags)
+static void parse_tags(struct rt_port *port, struct rt_strview tags)
 {
 	bool has_type = false, has_mode = false;
 
 	while (tags.length) {
-		struct rt_word tag = rt_word_split(&tags, ",");
+		struct rt_strview tag = rt_strview_split(&tags, ",");
 
-		if (rt_word_in(tag, "listen,connect")) {
-			port->listens |= !has_type && rt_word_in(tag, "listen");
+		if (rt_strview_in(tag, "listen,connect")) {
+			port->listens |= !has_type && rt_strview_in(tag, "listen");
 			has_type = true;
-		} else if (rt_word_in(tag, "suspend,nosuspend")) {
-			port->suspended &= has_mode || rt_word_in(tag, "suspend");
+		} else if (rt_strview_in(tag, "suspend,nosuspend")) {
+			port->suspended &= has_mode || rt_strview_in(tag, "suspend");
 			has_mode = true;
 		} else if (tag.length) {
 			rt_log(RINGTRACE_WARNING,
 			       VARIABLE
 			       ": ignoring \"%.*s\"; give connect or listen, and suspend or nosuspend",
-			       RT_WORD(tag));
+			       RT_STRVIEW(tag));
 		}
 	}
 }
 
-static void add_port(struct rt_word entry)
+static void add_port(struct rt_strview entry)
 {
 	struct rt_port port = { .socket.address.sun_family = AF_UNIX, .suspended = !opened_before };
 	char *to = port.socket.address.sun_path;
 	size_t room = sizeof(port.socket.address.sun_path);
-	struct rt_word path = rt_word_split(&entry, ",");
+	struct rt_strview path = rt_strview_split(&entry, ",");
 
 	if (!path.length)
 		return;
@@ -86,22 +86,22 @@ static void add_port(struct rt_word entry)
 		rt_log(RINGTRACE_WARNING,
 		       VARIABLE
 		       ": ignoring %.*s; give at most %d ports, with paths of at most %zu bytes",
-		       RT_WORD(path), RT_MAX_PORTS - 1, room - 1);
+		       RT_STRVIEW(path), RT_MAX_PORTS - 1, room - 1);
 	else if (!is_for_an_ancestor(to))
 		rt_ports[rt_port_count++] = port;
 }
 
 void rt_ports_configure(void)
 {
-	struct rt_word suspend =
-		rt_word(secure_getenv("DOTNET_DefaultDiagnosticPortSuspend") ?: "");
+	struct rt_strview suspend =
+		rt_strview(secure_getenv("DOTNET_DefaultDiagnosticPortSuspend") ?: "");
 	const char *tmpdir = rt_ipc_folder();
 
-	make_absolute(folder, sizeof(folder), (struct rt_word){ tmpdir, strlen(tmpdir) });
+	make_absolute(folder, sizeof(folder), (struct rt_strview){ tmpdir, strlen(tmpdir) });
 	rt_ports_forget();
-	rt_ports->suspended = !opened_before && rt_word_in(suspend, "1");
-	for (struct rt_word rest = rt_word(secure_getenv(VARIABLE) ?: ""); rest.length;)
-		add_port(rt_word_split(&rest, ";"));
+	rt_ports->suspended = !opened_before && rt_strview_in(suspend, "1");
+	for (struct rt_strview rest = rt_strview(secure_getenv(VARIABLE) ?: ""); rest.length;)
+		add_port(rt_strview_split(&rest, ";"));
 }
 
 void rt_ports_forget(void)
@@ -167,5 +167,5 @@ void rt_port_call_again(struct rt_port *port, bool at_once)
 		return;
 	port->pause =
 		at_once ? 0 : MIN(MAX(port->pause + port->pause / 4, FIRST_PAUSE), LONGEST_PAUSE);
-	port->next_call = ring_now() + port->pause;
+	port->next_call = rt_now() + port->pause;
 }

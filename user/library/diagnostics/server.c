@@ -79,16 +79,16 @@ static void *keep_door(void *unused)
 	sem_post(&server.started);
 	if (!open)
 		return unused;
-	for (ring_bell_arm(&server.bell); !ring_load(&server.stopping, ACQUIRE);
-	     ring_bell_arm(&server.bell))
-		ring_bell_sleep(&server.bell, UINT64_MAX);
+	for (rt_bell_arm(&server.bell); !rt_atomic_load(&server.stopping, ACQUIRE);
+	     rt_bell_arm(&server.bell))
+		rt_bell_sleep(&server.bell, UINT64_MAX);
 	rt_privileges_follow();
 	rt_ports_unlink();
-	ring_store(&server.loop.stopping, true, RELAXED);
+	rt_atomic_store(&server.loop.stopping, true, RELAXED);
 	eventfd_write(server.loop.wake, 1);
 	pthread_join(server.poller, NULL);
-	ring_store(&server.stopped, true, RELEASE);
-	ring_bell_ring(server.loop.host->progress);
+	rt_atomic_store(&server.stopped, true, RELEASE);
+	rt_bell_ring(server.loop.host->progress);
 	return unused;
 }
 
@@ -116,20 +116,20 @@ bool rt_server_start(const struct rt_server_host *host)
 bool rt_server_suspended(void)
 {
 	for_each_port(port)
-		if (ring_load(&port->suspended, RELAXED))
+		if (rt_atomic_load(&port->suspended, RELAXED))
 			return true;
 	return false;
 }
 
 void rt_server_stop(void)
 {
-	ring_store(&server.stopping, true, RELEASE);
-	ring_bell_ring(&server.bell);
+	rt_atomic_store(&server.stopping, true, RELEASE);
+	rt_bell_ring(&server.bell);
 }
 
 bool rt_server_stopped(void)
 {
-	return ring_load(&server.stopped, ACQUIRE);
+	return rt_atomic_load(&server.stopped, ACQUIRE);
 }
 
 void rt_server_join(void)

@@ -12,7 +12,7 @@
 #define BUCKETS 4096
 #define FLAGS (RINGTRACE_STACK | RINGTRACE_START | RINGTRACE_STOP | RINGTRACE_DYNAMIC_)
 
-/* An nt_table moves as it grows, and this one is read without a lock. */
+/* An rt_dict moves as it grows, and this one is read without a lock. */
 static struct rt_definition **buckets;
 static unsigned counts[2]; /* created and dynamic, so that neither starves the other */
 
@@ -23,9 +23,9 @@ static size_t bucket_of(const struct ringtrace_declaration *declaration)
 
 struct rt_definition *rt_definition_find(const struct ringtrace_declaration *declaration)
 {
-	struct rt_definition **table = ring_load(&buckets, ACQUIRE);
+	struct rt_definition **table = rt_atomic_load(&buckets, ACQUIRE);
 	struct rt_definition *found =
-		table ? ring_load(&table[bucket_of(declaration)], ACQUIRE) : NULL;
+		table ? rt_atomic_load(&table[bucket_of(declaration)], ACQUIRE) : NULL;
 
 	while (found && !rt_schema_same(&found->declaration, declaration))
 		found = found->next;
@@ -102,13 +102,13 @@ int rt_definition_intern(const struct ringtrace_declaration *declaration,
 	if (*count == RINGTRACE_MAX_DEFINITIONS)
 		return -ENOSPC;
 	if (!buckets)
-		ring_store(&buckets, calloc(BUCKETS, sizeof(void *)), RELEASE);
+		rt_atomic_store(&buckets, calloc(BUCKETS, sizeof(void *)), RELEASE);
 	*definition = buckets ? copy(declaration) : NULL;
 	if (!*definition)
 		return -ENOMEM;
 	bucket = &buckets[bucket_of(declaration)];
 	(*definition)->next = *bucket;
-	ring_store(bucket, *definition, RELEASE);
+	rt_atomic_store(bucket, *definition, RELEASE);
 	++*count;
 	return 0;
 }

@@ -62,7 +62,7 @@ static int define(const struct ringtrace_declaration *declaration, const char *w
 		complain(declaration, err, wrong);
 	} else if (!(*definition)->handles) {
 		rt_events_add(&(*definition)->event, &(*definition)->declaration);
-		ring_store(&(*definition)->handles, 1, RELEASE); /* to find_or_define() */
+		rt_atomic_store(&(*definition)->handles, 1, RELEASE); /* to find_or_define() */
 	}
 	rt_events_leave(&caller);
 	if (!err)
@@ -83,7 +83,7 @@ static int find_or_define(struct ringtrace_declaration declaration,
 	fields[i].name = NULL;
 	declaration.fields = fields;
 	*definition = listed ? rt_definition_find(&declaration) : NULL;
-	if (*definition && ring_load(&(*definition)->handles, ACQUIRE))
+	if (*definition && rt_atomic_load(&(*definition)->handles, ACQUIRE))
 		return 0;
 	return define(&declaration, listed ? NULL : "it must have 0 to 16 values", definition);
 }

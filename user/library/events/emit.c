@@ -19,21 +19,22 @@ uint32_t rt_short_way = NO_EVENT;
 
 void rt_emit_use(bool rseq, bool counter)
 {
-	ring_store(&rt_use_counter, counter, RELAXED);
-	ring_store(&rt_short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
+	rt_atomic_store(&rt_use_counter, counter, RELAXED);
+	rt_atomic_store(&rt_short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
 }
 
 bool rt_emit_drop_counter(void)
 {
-	ring_store(&rt_short_way, NO_EVENT, RELAXED);
+	rt_atomic_store(&rt_short_way, NO_EVENT, RELAXED);
 	return __atomic_exchange_n(&rt_use_counter, false, __ATOMIC_RELAXED);
 }
 
 void rt_emit_show_activities(unsigned slot, bool now)
 {
-	ring_store(&rt_writers[slot].set.header->activity_offset, rt_thread_mark_offset(), RELAXED);
+	rt_atomic_store(&rt_writers[slot].set.header->activity_offset, rt_thread_mark_offset(),
+			RELAXED);
 	if (now)
-		ring_bell_ring(rt_writers[slot].bell);
+		rt_bell_ring(rt_writers[slot].bell);
 }
 
 static inline __attribute__((always_inline)) void
@@ -77,7 +78,7 @@ static inline __attribute__((always_inline)) void write_message(struct ringtrace
 								struct ring_message message,
 								size_t labels, const void *leaf)
 {
-	uint32_t sessions = ring_load(&event->sessions, ACQUIRE);
+	uint32_t sessions = rt_atomic_load(&event->sessions, ACQUIRE);
 	uint32_t stacked = sessions >> RT_STACKS_SHIFT;
 
 	for (size_t i = 0; i < message.count; i++)

@@ -28,7 +28,7 @@ void rt_emit_show_activities(unsigned slot, bool now);
 
 static inline uint64_t rt_emit_stamp(void)
 {
-	return ring_load(&rt_use_counter, RELAXED) ? ring_counter() : ring_now() | RING_STAMP_NS;
+	return rt_atomic_load(&rt_use_counter, RELAXED) ? ring_counter() : rt_now() | RING_STAMP_NS;
 }
 
 /*
@@ -43,7 +43,7 @@ void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activit
 
 static inline bool rt_emit_is_short(const struct ringtrace_event *event)
 {
-	return ring_load(&event->sessions, ACQUIRE) == ring_load(&rt_short_way, RELAXED);
+	return rt_atomic_load(&event->sessions, ACQUIRE) == rt_atomic_load(&rt_short_way, RELAXED);
 }
 
 /* The short way, in a thread that is identified. As ring_rseq_block(), it may refuse. */

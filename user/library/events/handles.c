@@ -20,7 +20,7 @@ static size_t lowest_free;
 
 static struct entry *entry_of(uintptr_t handle)
 {
-	struct entry *chunk = ring_load(&chunks[handle % RT_MAX_HANDLES / CHUNK], ACQUIRE);
+	struct entry *chunk = rt_atomic_load(&chunks[handle % RT_MAX_HANDLES / CHUNK], ACQUIRE);
 
 	return chunk ? &chunk[handle % CHUNK] : NULL;
 }
@@ -31,7 +31,7 @@ static struct entry *find_free(void)
 		struct entry **chunk = &chunks[lowest_free / CHUNK], *entry;
 
 		if (!*chunk)
-			ring_store(chunk, calloc(CHUNK, sizeof(**chunk)), RELEASE);
+			rt_atomic_store(chunk, calloc(CHUNK, sizeof(**chunk)), RELEASE);
 		entry = entry_of(lowest_free);
 		if (!entry || !entry->handle)
 			return entry;
@@ -46,15 +46,15 @@ uintptr_t rt_handle_open(void *object, uintptr_t owner)
 	if (!entry)
 		return 0;
 	/* Whoever sees either of these also sees, in look_up(), that the last handle is gone. */
-	ring_store(&entry->owner, owner, RELEASE);
-	ring_store(&entry->object, object, RELEASE);
-	ring_store(&entry->handle, ++serial * RT_MAX_HANDLES + lowest_free, RELEASE);
+	rt_atomic_store(&entry->owner, owner, RELEASE);
+	rt_atomic_store(&entry->object, object, RELEASE);
+	rt_atomic_store(&entry->handle, ++serial * RT_MAX_HANDLES + lowest_free, RELEASE);
 	return entry->handle;
 }
 
 void rt_handle_close(uintptr_t handle)
 {
-	ring_store(&entry_of(handle)->handle, 0, RELAXED);
+	rt_atomic_store(&entry_of(handle)->handle, 0, RELAXED);
 	if (handle % RT_MAX_HANDLES < lowest_free)
 		lowest_free = handle % RT_MAX_HANDLES;
 }
@@ -64,11 +64,11 @@ static void *look_up(uintptr_t handle, bool owned)
 	struct entry *entry = handle ? entry_of(handle) : NULL;
 	void *object;
 
-	if (!entry || ring_load(&entry->handle, ACQUIRE) != handle ||
-	    !!ring_load(&entry->owner, ACQUIRE) != owned)
+	if (!entry || rt_atomic_load(&entry->handle, ACQUIRE) != handle ||
+	    !!rt_atomic_load(&entry->owner, ACQUIRE) != owned)
 		return NULL;
-	object = ring_load(&entry->object, ACQUIRE);
-	return ring_load(&entry->handle, RELAXED) == handle ? object : NULL;
+	object = rt_atomic_load(&entry->object, ACQUIRE);
+	return rt_atomic_load(&entry->handle, RELAXED) == handle ? object : NULL;
 }
 
 void *rt_handle_provider(const void *handle)

@@ -16,38 +16,38 @@ static struct rt_helper *helpers[MAX_HELPERS + 1];
 
 static void sleep_on(uint32_t *bell, struct rt_caller *caller, uint64_t ns)
 {
-	ring_bell_arm(bell);
+	rt_bell_arm(bell);
 	rt_events_leave(caller);
-	ring_bell_sleep(bell, ns);
+	rt_bell_sleep(bell, ns);
 	rt_events_enter(caller);
 }
 
 bool rt_events_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
 		    uint64_t ns)
 {
-	uint64_t deadline = ring_now() + ns;
+	uint64_t deadline = rt_now() + ns;
 
 	while (!done(argument)) {
-		if (ring_now() > deadline)
+		if (rt_now() > deadline)
 			return false;
 		/* In slices, as another waiter can arm the bell again before we have slept. */
-		sleep_on(&changes, caller, 5 * RING_MS);
+		sleep_on(&changes, caller, 5 * RT_MS);
 	}
 	return true;
 }
 
 void rt_events_changed(void)
 {
-	uint32_t *other = ring_load(&other_bell, RELAXED);
+	uint32_t *other = rt_atomic_load(&other_bell, RELAXED);
 
-	ring_bell_ring(&changes);
+	rt_bell_ring(&changes);
 	if (other)
-		ring_bell_ring(other);
+		rt_bell_ring(other);
 }
 
 void rt_events_tell(uint32_t *bell)
 {
-	ring_store(&other_bell, bell, RELAXED);
+	rt_atomic_store(&other_bell, bell, RELAXED);
 }
 
 void rt_helper_join(struct rt_helper *helper)
@@ -62,7 +62,7 @@ void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
 	struct rt_helper **listed = helpers;
 	int err;
 
-	ring_bell_ring(&helper->bell);
+	rt_bell_ring(&helper->bell);
 	if (helper->running)
 		return;
 	while (*listed && *listed != helper)
@@ -86,7 +86,7 @@ bool rt_helpers_pause(void)
 	rt_events_lock();
 	for_each_helper(helper) {
 		helper->paused |= helper->running;
-		ring_bell_ring(&helper->bell);
+		rt_bell_ring(&helper->bell);
 		rt_helper_join(helper);
 		gone &= !helper->running;
 	}

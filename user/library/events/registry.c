@@ -17,7 +17,7 @@
 
 struct attachment {
 	const char *providers;
-	struct nt_table schemas; /* packed, to their ids; many files declare the same event */
+	struct rt_dict schemas; /* packed, to their ids; many files declare the same event */
 	uint16_t count;
 	bool warned;
 };
@@ -60,7 +60,7 @@ void rt_events_leave(const struct rt_caller *caller)
 }
 
 /* Returns its id in the slot's ring set, or 0. */
-static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
+static uint16_t publish(unsigned slot, const struct rt_buffer *schema)
 {
 	struct attachment *attachment = &attachments[slot];
 	uint16_t *id;
@@ -68,10 +68,10 @@ static uint16_t publish(unsigned slot, const struct nt_buffer *schema)
 
 	if (schema->failed || schema->size > RT_MAX_SCHEMA_SIZE)
 		return 0;
-	index = nt_table_intern(&attachment->schemas, schema->data, schema->size);
+	index = rt_dict_intern(&attachment->schemas, schema->data, schema->size);
 	if (index < 0)
 		return 0;
-	id = nt_table_value(&attachment->schemas, index);
+	id = rt_dict_value(&attachment->schemas, index);
 	if (!*id && attachment->count < NO_SCHEMA - 1 &&
 	    ring_set_add_schema(&rt_writers[slot].set, schema->data, schema->size))
 		*id = ++attachment->count;
@@ -116,7 +116,7 @@ bool rt_events_have_stacks(const char *providers)
 
 void rt_events_prepare_names(const char *providers)
 {
-	ring_store(&names_stacks, true, RELAXED);
+	rt_atomic_store(&names_stacks, true, RELAXED);
 	if (rt_events_have_stacks(providers))
 		load_profiler();
 }
@@ -124,12 +124,12 @@ void rt_events_prepare_names(const char *providers)
 uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration)
 {
 	struct attachment *attachment = &attachments[slot];
-	struct nt_buffer schema = { 0 };
+	struct rt_buffer schema = { 0 };
 	uint16_t id;
 
 	rt_schema_pack(&schema, declaration);
 	id = publish(slot, &schema);
-	nt_buffer_free(&schema);
+	rt_buffer_free(&schema);
 	if (!id && !attachment->warned)
 		rt_log(RINGTRACE_WARNING,
 		       "no room to describe %.200s, whose events will count as lost; take fewer providers",
@@ -146,20 +146,20 @@ static void turn_on(struct ringtrace_event *event, unsigned slot)
 
 	if (!is_taken(declaration, attachment->providers))
 		return;
-	ring_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
+	rt_atomic_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
 	if (has_stacks(declaration, attachment->providers))
 		bits |= bits << RT_STACKS_SHIFT;
-	ring_store(&event->sessions, event->sessions | bits, RELEASE);
+	rt_atomic_store(&event->sessions, event->sessions | bits, RELEASE);
 }
 
 static void add_wishes(uint64_t *wanted, const char *name, const char *providers)
 {
-	struct rt_word rest = rt_word(providers ?: "");
+	struct rt_strview rest = rt_strview(providers ?: "");
 	struct rt_provider_entry entry;
 
-	for (rest = rest.length ? rest : rt_word("*"); rt_providers_next(&rest, &entry);)
+	for (rest = rest.length ? rest : rt_strview("*"); rt_providers_next(&rest, &entry);)
 		for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
-			if (level <= entry.level && rt_word_matches(entry.name, name))
+			if (level <= entry.level && rt_strview_matches(entry.name, name))
 				wanted[level] |= entry.keywords ?: UINT64_MAX;
 }
 
@@ -170,7 +170,7 @@ static void refresh(struct lasting_provider *provider)
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
 		add_wishes(wanted, provider->name, attachments[__builtin_ctz(slots)].providers);
 	for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
-		ring_store(&provider->wanted[level], wanted[level], RELAXED);
+		rt_atomic_store(&provider->wanted[level], wanted[level], RELAXED);
 }
 
 static void refresh_all(void)
@@ -203,7 +203,7 @@ bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level,
 	const uint64_t *wanted = ((const struct lasting_provider *)provider)->wanted;
 
 	return (uint8_t)level <= RINGTRACE_VERBOSE &&
-	       ring_load(&wanted[(uint8_t)level], RELAXED) & (keywords ?: UINT64_MAX);
+	       rt_atomic_load(&wanted[(uint8_t)level], RELAXED) & (keywords ?: UINT64_MAX);
 }
 
 void rt_events_attach(unsigned slot, const char *providers)
@@ -222,17 +222,17 @@ static void turn_off(struct ringtrace_event *event, unsigned slot)
 {
 	uint32_t bits = (1u | 1u << RT_STACKS_SHIFT) << slot;
 
-	ring_store(&event->sessions, event->sessions & ~bits, RELAXED);
-	ring_store(&event->schemas[slot], 0, RELAXED);
+	rt_atomic_store(&event->sessions, event->sessions & ~bits, RELAXED);
+	rt_atomic_store(&event->schemas[slot], 0, RELAXED);
 }
 
 static void add_totals(struct rt_totals *totals, unsigned slot)
 {
 	const struct ring_set *set = &rt_writers[slot].set;
 
-	totals->written += ring_load(&set->header->written, RELAXED);
+	totals->written += rt_atomic_load(&set->header->written, RELAXED);
 	for (uint32_t i = 0; i <= set->shape.cpus; i++)
-		totals->lost += ring_load(&set->controls[i].lost, RELAXED);
+		totals->lost += rt_atomic_load(&set->controls[i].lost, RELAXED);
 }
 
 struct rt_totals rt_events_totals(void)
@@ -253,24 +253,24 @@ void rt_events_detach(unsigned slot)
 	for (struct ringtrace_event *event = events; event; event = event->next)
 		turn_off(event, slot);
 	refresh_all();
-	nt_table_free(&attachments[slot].schemas);
+	rt_dict_free(&attachments[slot].schemas);
 	rt_events_unlock();
 }
 
-void rt_events_describe(struct nt_buffer *out)
+void rt_events_describe(struct rt_buffer *out)
 {
-	struct nt_buffer schema = { 0 };
+	struct rt_buffer schema = { 0 };
 
 	rt_events_lock();
 	for (struct ringtrace_event *event = events; event; event = event->next) {
-		nt_buffer_clear(&schema);
+		rt_buffer_clear(&schema);
 		rt_schema_pack(&schema, event->declaration);
 		out->failed |= schema.failed;
-		nt_put_uint(out, schema.size, sizeof(uint32_t));
-		nt_put(out, schema.data, schema.size);
+		rt_put_uint(out, schema.size, sizeof(uint32_t));
+		rt_put(out, schema.data, schema.size);
 	}
 	rt_events_unlock();
-	nt_buffer_free(&schema);
+	rt_buffer_free(&schema);
 }
 
 bool rt_events_clash(const struct ringtrace_declaration *declaration)
@@ -311,7 +311,7 @@ void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declara
 
 void rt_events_prepare(uint32_t level)
 {
-	if (level & RINGTRACE_STACK && ring_load(&names_stacks, RELAXED))
+	if (level & RINGTRACE_STACK && rt_atomic_load(&names_stacks, RELAXED))
 		load_profiler();
 }
 

@@ -52,7 +52,7 @@ struct rt_totals {
 struct rt_totals rt_events_totals(void);
 
 /* Appends a u32 size and a packed schema for each event, once for each file that declares it. */
-void rt_events_describe(struct nt_buffer *out);
+void rt_events_describe(struct rt_buffer *out);
 
 /* The library supplies it, for calls that may precede any session: forks hold the lock from now on.
  */

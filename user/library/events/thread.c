@@ -36,6 +36,6 @@ void rt_thread_seed(void)
 	rt_thread_identify();
 	/* libc's wrapper is a cancellation point. */
 	syscall(SYS_getrandom, &seed, sizeof(seed), GRND_INSECURE);
-	rt_self.random = seed ^ ring_now() ^ rt_self.tag;
+	rt_self.random = seed ^ rt_now() ^ rt_self.tag;
 	errno = saved_errno;
 }

@@ -174,7 +174,7 @@ static void watch(struct client *client)
 	}
 	if (rt_orphan_needs_work(orphan))
 		work_for(client, finish);
-	ring_store(&orphan->journal->state, RT_FINISHED, RELEASE);
+	rt_atomic_store(&orphan->journal->state, RT_FINISHED, RELEASE);
 	close(orphan->output);
 }
 

@@ -166,15 +166,15 @@ static void *await_death(void *context)
 	struct rt_orphan_session *orphan = context;
 
 	poll(&(struct pollfd){ .fd = orphan->process, .events = POLLIN }, 1, -1);
-	ring_store(&orphan->rings.header->closed, 1, RELEASE);
-	ring_bell_ring(&orphan->journal->to_finisher);
+	rt_atomic_store(&orphan->rings.header->closed, 1, RELEASE);
+	rt_bell_ring(&orphan->journal->to_finisher);
 	return NULL;
 }
 
 static void set_state(struct rt_journal_in_memory *journal, enum rt_watch_state state)
 {
-	ring_store(&journal->state, state, RELEASE);
-	ring_bell_ring(&journal->to_program);
+	rt_atomic_store(&journal->state, state, RELEASE);
+	rt_bell_ring(&journal->to_program);
 }
 
 /* Until the program closes the session, or ends. */
@@ -186,9 +186,9 @@ static void serve_program(struct rt_orphan_session *orphan)
 	set_state(orphan->journal, RT_TAKEN_OVER);
 	if (pthread_create(&thread, NULL, await_death, orphan))
 		return;
-	for (ring_bell_arm(bell); !ring_load(&orphan->rings.header->closed, ACQUIRE);
-	     ring_bell_arm(bell))
-		ring_bell_sleep(bell, UINT64_MAX);
+	for (rt_bell_arm(bell); !rt_atomic_load(&orphan->rings.header->closed, ACQUIRE);
+	     rt_bell_arm(bell))
+		rt_bell_sleep(bell, UINT64_MAX);
 }
 
 /* In place of the end marker. */
@@ -196,7 +196,7 @@ static void tell_of_samples(int fd)
 {
 	uint8_t trailer[NT_MAX_TRAILER];
 	size_t size =
-		nt_cut_trailer(trailer, ring_now(), 0, "its last samples died with the program");
+		nt_cut_trailer(trailer, rt_now(), 0, "its last samples died with the program");
 
 	if (lseek(fd, -(off_t)sizeof(uint32_t), SEEK_END) > 0)
 		rt_write_all(fd, trailer, size);

@@ -17,14 +17,14 @@
 #include "user/protocol/records/code_map.h"
 
 /* An ending session is waited for this long while it takes nothing, and this long in all. */
-#define PATIENCE RING_SECOND
-#define MAX_WAIT (10 * RING_SECOND)
+#define PATIENCE RT_SECOND
+#define MAX_WAIT (10 * RT_SECOND)
 /* An outbox that is this much larger than the map starts over from the map. */
 #define MAX_BACKLOG (64 << 20)
 #define EVER_SINCE 1 /* the time of what was there before the session */
 
 static struct outbox {
-	struct nt_buffer changes;
+	struct rt_buffer changes;
 	size_t sent;
 	size_t first;	  /* where the first change starts that is not wholly sent */
 	bool said_late;	  /* the flusher knows that more is to come */
@@ -65,7 +65,7 @@ static bool send_piece(unsigned slot, size_t size)
 	box->first = first;
 	box->said_late = head.late;
 	if (head.late)
-		box->moved = ring_now();
+		box->moved = rt_now();
 	return true;
 }
 
@@ -73,7 +73,7 @@ static void empty(unsigned slot)
 {
 	struct outbox *box = &outboxes[slot];
 
-	nt_buffer_free(&box->changes);
+	rt_buffer_free(&box->changes);
 	*box = (struct outbox){ .closing = box->closing };
 	late_slots &= ~(1u << slot);
 }
@@ -138,7 +138,7 @@ static void post(void *context, struct rt_code_change *change)
 	const struct posting *posting = context;
 
 	change->time = posting->time;
-	nt_put(&posting->box->changes, change, rt_code_size(change));
+	rt_put(&posting->box->changes, change, rt_code_size(change));
 }
 
 /* Between the two times, no function has a name. */
@@ -160,7 +160,7 @@ static void start_over(struct outbox *box, uint64_t now)
 /* Call it once the map has the change. */
 static int tell_sessions(struct rt_code_change *change)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 	int err = 0;
 
 	for (uint32_t slots = open_slots; slots; slots &= slots - 1) {
@@ -194,7 +194,7 @@ void rt_code_open(unsigned slot)
 
 static bool is_worth_waiting(unsigned slot, uint64_t since)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	return late_slots & 1u << slot && !ring_set_orphaned(&rt_writers[slot].set) &&
 	       now < MAX(since, outboxes[slot].moved) + PATIENCE && now < since + MAX_WAIT;
@@ -206,7 +206,7 @@ bool rt_code_close(unsigned slot)
 	bool done;
 
 	rt_events_lock();
-	box->closing = box->closing ?: ring_now();
+	box->closing = box->closing ?: rt_now();
 	done = !is_worth_waiting(slot, box->closing);
 	if (done && late_slots & 1u << slot) {
 		rt_log(RINGTRACE_WARNING,
@@ -240,7 +240,7 @@ void rt_code_wait(void)
 	struct rt_caller caller;
 
 	rt_events_enter(&caller);
-	rt_events_wait(&caller, is_idle, ring_now(), MAX_WAIT);
+	rt_events_wait(&caller, is_idle, rt_now(), MAX_WAIT);
 	rt_helper_join(&helper);
 	rt_events_leave(&caller);
 }

@@ -39,8 +39,8 @@ static bool asks_by_name(const char *list, uint64_t keyword)
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);)
-		if (rt_word_in(entry.name, NT_PROVIDER_CLR) && entry.level >= RINGTRACE_INFO &&
+	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);)
+		if (rt_strview_in(entry.name, NT_PROVIDER_CLR) && entry.level >= RINGTRACE_INFO &&
 		    (!entry.keywords || entry.keywords & keyword))
 			return true;
 	return false;
@@ -48,7 +48,7 @@ static bool asks_by_name(const char *list, uint64_t keyword)
 
 static void set_bit(uint32_t *mask, unsigned slot, bool on)
 {
-	ring_store(mask, (*mask & ~(1u << slot)) | (uint32_t)on << slot, RELEASE);
+	rt_atomic_store(mask, (*mask & ~(1u << slot)) | (uint32_t)on << slot, RELEASE);
 }
 
 void rt_heap_open(unsigned slot, const char *providers)
@@ -126,7 +126,7 @@ static void on_request(void *handle, const struct ringtrace_request *request)
 
 bool rt_heap_exists(const struct ringtrace_heap *handle)
 {
-	return handle && (uintptr_t)handle == ring_load(&heap.handle, RELAXED);
+	return handle && (uintptr_t)handle == rt_atomic_load(&heap.handle, RELAXED);
 }
 
 static int reserve(const struct ringtrace_heap_options *options, struct ringtrace_heap **handle)
@@ -142,7 +142,7 @@ static int reserve(const struct ringtrace_heap_options *options, struct ringtrac
 		(struct ringtrace_heap_options){ .callback = options->callback,
 						 .context = options->context,
 						 .wait_ms = options->wait_ms ?: DEFAULT_WAIT_MS };
-	ring_store(&heap.handle, ++last_handle, RELAXED);
+	rt_atomic_store(&heap.handle, ++last_handle, RELAXED);
 	*handle = (struct ringtrace_heap *)last_handle;
 	return 0;
 }
@@ -154,7 +154,7 @@ static int listen_for_requests(struct ringtrace_heap *handle)
 	int err = ringtrace_provider_create(&options, &heap.provider);
 
 	if (err)
-		ring_store(&heap.handle, 0, RELAXED);
+		rt_atomic_store(&heap.handle, 0, RELAXED);
 	return err;
 }
 
@@ -182,8 +182,8 @@ int ringtrace_heap_delete(struct ringtrace_heap *handle)
 	err = !rt_heap_exists(handle) ? -ESRCH : report.under_way ? -EBUSY : 0;
 	provider = heap.provider;
 	if (!err) {
-		ring_store(&heap.handle, 0, RELAXED);
-		ring_store(&want_graph, 0, RELAXED);
+		rt_atomic_store(&heap.handle, 0, RELAXED);
+		rt_atomic_store(&want_graph, 0, RELAXED);
 	}
 	rt_events_leave(&caller);
 	return err ?: ringtrace_provider_delete(provider);
@@ -193,9 +193,9 @@ unsigned ringtrace_heap_wanted(const struct ringtrace_heap *handle)
 {
 	if (!rt_heap_exists(handle))
 		return 0;
-	if (ring_load(&want_graph, RELAXED))
+	if (rt_atomic_load(&want_graph, RELAXED))
 		return RINGTRACE_HEAP_GRAPH | RINGTRACE_HEAP_MOVES;
-	return ring_load(&want_moves, RELAXED) ? RINGTRACE_HEAP_MOVES : 0;
+	return rt_atomic_load(&want_moves, RELAXED) ? RINGTRACE_HEAP_MOVES : 0;
 }
 
 static int64_t claim(unsigned parts)
@@ -205,7 +205,7 @@ static int64_t claim(unsigned parts)
 
 	if (!(graph | moves))
 		return -ENODATA;
-	ring_store(&want_graph, want_graph & ~graph, RELAXED);
+	rt_atomic_store(&want_graph, want_graph & ~graph, RELAXED);
 	report = (typeof(report)){ true, report.number + 1, graph | moves, graph, moves, 0 };
 	return report.number;
 }
@@ -224,15 +224,14 @@ int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts)
 static void send_to(unsigned slot, unsigned id, const void *payload, size_t size,
 		    struct rt_caller *caller)
 {
-	uint64_t deadline = ring_now() + heap.options.wait_ms * RING_MS;
+	uint64_t deadline = rt_now() + heap.options.wait_ms * RT_MS;
 	const struct ring_writer *writer = &rt_writers[slot];
 
 	while (report.slots & 1u << slot &&
-	       !rt_runtime_send(slot, ring_now(), (struct rt_runtime_head){ id, 0 }, payload,
-				size)) {
+	       !rt_runtime_send(slot, rt_now(), (struct rt_runtime_head){ id, 0 }, payload, size)) {
 		if (ring_set_orphaned(&writer->set)) {
 			give_up(slot, -EPIPE);
-		} else if (ring_now() > deadline) {
+		} else if (rt_now() > deadline) {
 			__atomic_fetch_add(&ring_spare_control(writer)->lost, 1, __ATOMIC_RELAXED);
 			give_up(slot,
 				rt_fail(-ETIMEDOUT,
@@ -263,7 +262,7 @@ void rt_heap_send(unsigned id, const void *payload, size_t size, unsigned with, 
 
 int rt_heap_failure(void)
 {
-	return ring_load(&report.slots, ACQUIRE) ? 0 : report.error ?: -EPIPE;
+	return rt_atomic_load(&report.slots, ACQUIRE) ? 0 : report.error ?: -EPIPE;
 }
 
 int rt_heap_release(void)
@@ -274,7 +273,7 @@ int rt_heap_release(void)
 	rt_events_enter(&caller);
 	err = report.error;
 	report.under_way = false;
-	ring_store(&report.slots, 0, RELAXED);
+	rt_atomic_store(&report.slots, 0, RELAXED);
 	rt_events_leave(&caller);
 	return err;
 }

@@ -33,7 +33,7 @@ static struct report {
 	uint32_t number;
 	unsigned parts;
 	struct nt_clr_node *last; /* or NULL; its batch stays until the next comes */
-	struct nt_table types;	  /* to a hash of the name */
+	struct rt_dict types;	  /* to a hash of the name */
 	struct batch batches[KINDS];
 } * report;
 
@@ -78,7 +78,7 @@ static int may_add(const struct ringtrace_heap *heap, unsigned part)
 static void discard(void)
 {
 	if (report)
-		nt_table_free(&report->types);
+		rt_dict_free(&report->types);
 	free(report);
 	report = NULL;
 }
@@ -119,7 +119,7 @@ static void add_type(uint64_t id, const char *name, size_t length)
 	uint8_t value[sizeof(type) + 2 * (length + 1) + sizeof(uint32_t)];
 	uint8_t *at = mempcpy(value, &type, sizeof(type));
 
-	at = nt_utf16_from_utf8(at, (const uint8_t *)name, length);
+	at = rt_utf16_from_utf8(at, (const uint8_t *)name, length);
 	at = mempcpy(at, &(uint32_t){ 0 }, sizeof(uint32_t));
 	add(TYPE, value, at - value);
 }
@@ -127,12 +127,12 @@ static void add_type(uint64_t id, const char *name, size_t length)
 static int name_type(uint64_t type, const char *name)
 {
 	size_t length = strnlen(name, RINGTRACE_MAX_SYMBOL);
-	int index = nt_table_intern(&report->types, &type, sizeof(type));
-	uint64_t hash = nt_hash(name, length, 0) | 1, *known;
+	int index = rt_dict_intern(&report->types, &type, sizeof(type));
+	uint64_t hash = rt_hash(name, length, 0) | 1, *known;
 
 	if (index < 0)
 		return index;
-	known = nt_table_value(&report->types, index);
+	known = rt_dict_value(&report->types, index);
 	if (*known)
 		return *known == hash ? 0 : -EEXIST;
 	*known = hash;

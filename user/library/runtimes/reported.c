@@ -37,8 +37,8 @@ static void turn_on(enum rt_hook hook, unsigned slot)
 	struct ringtrace_event *event = &events[hook];
 	uint32_t bits = 1u | (uint32_t)rt_hook_has_stack(hook) << RT_STACKS_SHIFT;
 
-	ring_store(&event->schemas[slot], rt_events_publish(slot, &declaration), RELEASE);
-	ring_store(&event->sessions, event->sessions | bits << slot, RELEASE);
+	rt_atomic_store(&event->schemas[slot], rt_events_publish(slot, &declaration), RELEASE);
+	rt_atomic_store(&event->sessions, event->sessions | bits << slot, RELEASE);
 }
 
 void rt_reported_open(unsigned slot, const char *providers)
@@ -64,8 +64,8 @@ void rt_reported_close(unsigned slot)
 	rt_events_lock();
 	ask(slot, 0);
 	for (struct ringtrace_event *event = events; event < events + RT_HOOKS; event++) {
-		ring_store(&event->sessions, event->sessions & ~bits, RELAXED);
-		ring_store(&event->schemas[slot], 0, RELAXED);
+		rt_atomic_store(&event->sessions, event->sessions & ~bits, RELAXED);
+		rt_atomic_store(&event->schemas[slot], 0, RELAXED);
 	}
 	rt_events_unlock();
 }

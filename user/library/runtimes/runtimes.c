@@ -6,7 +6,7 @@
 #include "ring/clock.h"
 #include "user/library/events/helper.h"
 
-#define SLICE (5 * RING_MS)
+#define SLICE (5 * RT_MS)
 
 _Static_assert(sizeof(struct rt_runtime_head) <= RING_SPARE_NOTE, "a bare head must always fit");
 
@@ -31,6 +31,6 @@ void rt_runtime_await_room(unsigned slot, struct rt_caller *caller)
 	uint32_t *bell = ring_spare_bell(&rt_writers[slot]);
 
 	rt_events_leave(caller);
-	ring_bell_sleep(bell, SLICE);
+	rt_bell_sleep(bell, SLICE);
 	rt_events_enter(caller);
 }

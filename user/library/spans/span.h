@@ -40,7 +40,7 @@ INLINE bool is_running(const struct ringtrace_span *span)
 
 INLINE uint32_t slots_of(const struct ringtrace_event *event)
 {
-	return event ? ring_load(&event->sessions, ACQUIRE) & RT_SLOTS : 0;
+	return event ? rt_atomic_load(&event->sessions, ACQUIRE) & RT_SLOTS : 0;
 }
 
 INLINE void copy_context(struct ringtrace_context *to, const struct ringtrace_context *from)

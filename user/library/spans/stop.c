@@ -20,7 +20,7 @@ static void write_stop(struct ringtrace_span *span, const void *leaf)
 
 	/* Writers may have changed clocks since the start. */
 	if ((now & RING_STAMP_NS) != in_ns)
-		end = in_ns ? ring_now() | RING_STAMP_NS : ring_counter();
+		end = in_ns ? rt_now() | RING_STAMP_NS : ring_counter();
 	duration = since(span->start_, end) | in_ns;
 	rt_span_write(span, span->context.event_, RT_TID_STOP | (failed ? RT_TID_FAILED : 0), now,
 		      pieces + !failed, failed + 1 + named, leaf);

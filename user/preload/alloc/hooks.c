@@ -43,11 +43,11 @@ static bool exceptions;
 /* A forked child has them packed already. It must not allocate: tcmalloc may be left locked. */
 static void publish(void)
 {
-	static struct nt_buffer packed[RT_HOOKS];
+	static struct rt_buffer packed[RT_HOOKS];
 
 	for (enum rt_hook hook = 0; hook < RT_HOOKS; hook++) {
 		struct ringtrace_declaration declaration = rt_hook_declaration(RT_INTERPOSED, hook);
-		struct nt_buffer *schema = &packed[hook];
+		struct rt_buffer *schema = &packed[hook];
 
 		if (!schema->size && !schema->failed)
 			rt_schema_pack(schema, &declaration);
@@ -62,16 +62,16 @@ static void join(const char *address)
 {
 	if (rt_handover_request(&grant, address, RT_WANT_HOOKS))
 		return;
-	ring_writer_open(&writer, &grant.rings, grant.bell, grant.wait_ms * RING_MS, false);
+	ring_writer_open(&writer, &grant.rings, grant.bell, grant.wait_ms * RT_MS, false);
 	publish();
 	rt_handover_show(&grant.rings, grant.bell);
-	ring_store(&joined, getpid(), RELEASE);
+	rt_atomic_store(&joined, getpid(), RELEASE);
 	if (wanted.alloc_bytes) {
 		rt_blocks_open(&rt_alloc_blocks);
 		rt_hook_write(RT_BEGIN, NULL, 0, NULL);
 	}
 	rt_pace_set(&rt_alloc_pace, wanted.alloc_bytes);
-	ring_store(&exceptions, wanted.exceptions, RELAXED);
+	rt_atomic_store(&exceptions, wanted.exceptions, RELAXED);
 }
 
 /* What is allocated meanwhile is ours, and is not sampled. */
@@ -82,7 +82,7 @@ static void settle(const char *address)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (address)
 		join(address);
-	ring_store(&state, SETTLED, RELEASE);
+	rt_atomic_store(&state, SETTLED, RELEASE);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
 }
@@ -102,7 +102,7 @@ static const char *read_environment(void)
 /* The loader allocates before the C library has its environment. */
 static bool is_settled(void)
 {
-	if (ring_load(&state, RELAXED) == UNTRIED && environ &&
+	if (rt_atomic_load(&state, RELAXED) == UNTRIED && environ &&
 	    __sync_bool_compare_and_swap(&state, UNTRIED, JOINING)) {
 		const char *address = read_environment();
 
@@ -110,7 +110,7 @@ static bool is_settled(void)
 			rt_malloc_redirect();
 		settle(address);
 	}
-	return ring_load(&state, ACQUIRE) == SETTLED;
+	return rt_atomic_load(&state, ACQUIRE) == SETTLED;
 }
 
 static void join_again(void *unused)
@@ -150,20 +150,20 @@ static __attribute__((constructor)) void start(void)
 
 static __attribute__((destructor)) void finish(void)
 {
-	if (ring_load(&joined, ACQUIRE) == getpid())
+	if (rt_atomic_load(&joined, ACQUIRE) == getpid())
 		rt_handover_show(&grant.rings, grant.bell);
 }
 
 bool rt_hooks_take_exceptions(void)
 {
-	return is_settled() && ring_load(&exceptions, RELAXED);
+	return is_settled() && rt_atomic_load(&exceptions, RELAXED);
 }
 
 void *rt_hooks_allocated(void *block, size_t size, const void *caller)
 {
 	if (!is_settled())
 		return block;
-	if (ring_load(&rt_alloc_pace.asked, RELAXED))
+	if (rt_atomic_load(&rt_alloc_pace.asked, RELAXED))
 		rt_alloc_sample(block, size, NULL, caller);
 	else
 		rt_alloc_countdown.left = UINT64_MAX;
@@ -194,11 +194,11 @@ void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, 
 	struct rt_loan loan = { 0 };
 	__u64 least[1 + 2];
 
-	if (ring_load(&joined, ACQUIRE) != getpid())
+	if (rt_atomic_load(&joined, ACQUIRE) != getpid())
 		return;
 	if (ring_set_orphaned(&grant.rings)) {
 		rt_pace_set(&rt_alloc_pace, 0);
-		ring_store(&exceptions, false, RELAXED);
+		rt_atomic_store(&exceptions, false, RELAXED);
 		return;
 	}
 	if (caller) {
@@ -218,7 +218,7 @@ void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, 
 	for (size_t i = 0; i < message.count; i++)
 		message.size += all[i].iov_len;
 	message.tid |= gettid();
-	message.stamp = ring_now() | RING_STAMP_NS;
+	message.stamp = rt_now() | RING_STAMP_NS;
 	ring_append(&writer, &schemas[hook], &message);
 	rt_spare_give(&loan);
 }

@@ -23,8 +23,9 @@ static struct {
 	void (*free)(void *);
 } next;
 
-#define NEXT(name) ring_load(&next.name, RELAXED)
-#define FIND(name) ring_store(&next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name), RELAXED);
+#define NEXT(name) rt_atomic_load(&next.name, RELAXED)
+#define FIND(name) \
+	rt_atomic_store(&next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name), RELAXED);
 /* clang-format off */
 #define EACH(DO) \
 	DO(malloc) DO(calloc) DO(realloc) DO(posix_memalign) DO(aligned_alloc) DO(memalign) \
@@ -42,14 +43,14 @@ static __attribute__((cold, noinline)) bool find_all(void)
 		return false;
 	finding = true;
 	EACH(FIND);
-	ring_store(&found, true, RELEASE);
+	rt_atomic_store(&found, true, RELEASE);
 	finding = false;
 	return true;
 }
 
 static inline bool is_found(void)
 {
-	return __builtin_expect(ring_load(&found, ACQUIRE), 1) || find_all();
+	return __builtin_expect(rt_atomic_load(&found, ACQUIRE), 1) || find_all();
 }
 
 /* While there is one thread, which cannot be waiting for the loader's lock. */

@@ -27,11 +27,11 @@ struct new_operator {
 
 static new_fn *next_of(struct new_operator *new)
 {
-	if (!ring_load(&new->sought, ACQUIRE)) {
-		ring_store(&new->next, (new_fn *)rt_runtime_next(new->name), RELAXED);
-		ring_store(&new->sought, true, RELEASE);
+	if (!rt_atomic_load(&new->sought, ACQUIRE)) {
+		rt_atomic_store(&new->next, (new_fn *)rt_runtime_next(new->name), RELAXED);
+		rt_atomic_store(&new->sought, true, RELEASE);
 	}
-	return ring_load(&new->next, RELAXED);
+	return rt_atomic_load(&new->next, RELAXED);
 }
 
 /* Only a failure needs the caller's runtime, for its handler and its std::bad_alloc. */
@@ -53,7 +53,7 @@ static __attribute__((noinline)) void *watched_new(size_t size, uintptr_t second
 	bool counted = countdown->left != left || countdown->random != random;
 
 	if (next && size && size < left)
-		ring_store(&new->kind, counted ? COUNTED_BELOW : COUNTED_HERE, RELEASE);
+		rt_atomic_store(&new->kind, counted ? COUNTED_BELOW : COUNTED_HERE, RELEASE);
 	if (counted || rt_countdown_passes(&rt_alloc_countdown, size))
 		return block;
 	return rt_hooks_allocated(block, size, CALLER);
@@ -63,13 +63,13 @@ static __attribute__((noinline)) void *watched_new(size_t size, uintptr_t second
 static inline __attribute__((always_inline)) void *
 wrap_new(size_t size, uintptr_t second, uintptr_t third, struct new_operator *new)
 {
-	int kind = ring_load(&new->kind, ACQUIRE);
+	int kind = rt_atomic_load(&new->kind, ACQUIRE);
 
 	if (__builtin_expect(kind == UNKNOWN || size >= rt_alloc_countdown.left, 0))
 		return watched_new(size, second, third, new);
 	if (kind == COUNTED_HERE)
 		rt_alloc_countdown.left -= size;
-	return ring_load(&new->next, RELAXED)(size, second, third);
+	return rt_atomic_load(&new->next, RELAXED)(size, second, third);
 }
 
 static void plain_delete(void *block, uintptr_t second, uintptr_t third)
@@ -81,9 +81,9 @@ static void plain_delete(void *block, uintptr_t second, uintptr_t third)
 
 static delete_fn *find_delete(delete_fn **next, const char *name)
 {
-	if (!ring_load(next, RELAXED))
-		ring_store(next, (delete_fn *)rt_runtime_next(name) ?: plain_delete, RELAXED);
-	return ring_load(next, RELAXED);
+	if (!rt_atomic_load(next, RELAXED))
+		rt_atomic_store(next, (delete_fn *)rt_runtime_next(name) ?: plain_delete, RELAXED);
+	return rt_atomic_load(next, RELAXED);
 }
 
 static __attribute__((cold, noinline)) void
@@ -114,7 +114,7 @@ watched_delete(void *block, uintptr_t second, uintptr_t third, delete_fn **next,
 	}                                                                             \
 	EXPORTED void symbol(void *block, uintptr_t second, uintptr_t third)          \
 	{                                                                             \
-		delete_fn *next = ring_load(&next##symbol, RELAXED);                  \
+		delete_fn *next = rt_atomic_load(&next##symbol, RELAXED);             \
                                                                                       \
 		if (next && !rt_blocks_may_have(&rt_alloc_blocks, block))             \
 			next(block, second, third);                                   \

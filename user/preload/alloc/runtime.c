@@ -40,12 +40,12 @@ void *rt_runtime_next(const char *name)
 	static bool absent;
 	struct aside aside;
 
-	if (ring_load(&absent, RELAXED))
+	if (rt_atomic_load(&absent, RELAXED))
 		return NULL;
 	aside = step_aside();
 	if (dlsym(RTLD_NEXT, "_Znwm"))
 		return step_back(&aside, dlsym(RTLD_NEXT, name));
-	ring_store(&absent, true, RELAXED);
+	rt_atomic_store(&absent, true, RELAXED);
 	return step_back(&aside, NULL);
 }
 

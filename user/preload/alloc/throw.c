@@ -46,7 +46,7 @@ static uintptr_t identify(const void *caller)
 /* A search takes the loader's lock, so its result is kept. */
 static void *find(struct function *function, const void *caller)
 {
-	void *found = ring_load(&function->global, RELAXED);
+	void *found = rt_atomic_load(&function->global, RELAXED);
 	uintptr_t library;
 	size_t at = 0;
 
@@ -58,12 +58,12 @@ static void *find(struct function *function, const void *caller)
 		if (!held || held == library)
 			break;
 	}
-	found = at < CALLERS ? ring_load(&function->local[at].function, RELAXED) : NULL;
+	found = at < CALLERS ? rt_atomic_load(&function->local[at].function, RELAXED) : NULL;
 	if (found)
 		return found;
 	found = rt_runtime_of(caller, function->name);
 	if (at < CALLERS)
-		ring_store(&function->local[at].function, found, RELAXED);
+		rt_atomic_store(&function->local[at].function, found, RELAXED);
 	return found;
 }
 
@@ -80,7 +80,7 @@ static __attribute__((constructor)) void start(void)
 				   &gets_globals, &rethrows_gnu, &rethrows_llvm };
 
 	for (size_t i = 0; i < sizeof(all) / sizeof(struct function *); i++) {
-		ring_store(&all[i]->global, rt_runtime_next(all[i]->name), RELAXED);
+		rt_atomic_store(&all[i]->global, rt_runtime_next(all[i]->name), RELAXED);
 		if (all[i]->global && rt_hooks_take_exceptions())
 			rt_redirect_lookups(all[i]->name, all[i]->global);
 	}

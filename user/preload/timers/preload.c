@@ -34,7 +34,7 @@ static void join_recorder(void)
 		grant.bell = NULL;
 		return;
 	}
-	err = rt_timers_start(&grant.rings, grant.bell, RING_SECOND / grant.sample_hz);
+	err = rt_timers_start(&grant.rings, grant.bell, RT_SECOND / grant.sample_hz);
 	rt_timers_tell(err ? RT_TIMER_REFUSAL : RT_TIMER_HELLO);
 	sampled = err ? 0 : getpid();
 	if (err)
@@ -91,9 +91,9 @@ static __attribute__((destructor)) void finish(void)
 /* Looked up once, as dlsym() takes the loader's lock. */
 static void *find_next(void **found, const char *name)
 {
-	if (!ring_load(found, RELAXED))
-		ring_store(found, dlsym(RTLD_NEXT, name), RELAXED);
-	return ring_load(found, RELAXED);
+	if (!rt_atomic_load(found, RELAXED))
+		rt_atomic_store(found, dlsym(RTLD_NEXT, name), RELAXED);
+	return rt_atomic_load(found, RELAXED);
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr,

@@ -57,9 +57,9 @@ static bool same_generation(int fd, const struct rt_region *region)
 
 static bool written_since(const struct stat *status, uint64_t time)
 {
-	uint64_t age = ring_time(CLOCK_REALTIME) - ring_nanoseconds(status->st_mtim);
+	uint64_t age = rt_time(CLOCK_REALTIME) - rt_nanoseconds(status->st_mtim);
 
-	return age < ring_now() - time;
+	return age < rt_now() - time;
 }
 
 static bool same_inode(const struct stat *status, const struct rt_region *region)

@@ -32,7 +32,7 @@ struct rt_mapping *rt_mappings_find(const struct rt_mappings *mappings, uint64_t
 static void release(struct rt_mapping *mapping)
 {
 	rt_module_release(mapping->module);
-	nt_table_free(&mapping->written);
+	rt_dict_free(&mapping->written);
 }
 
 /* To the trace, a part is a new mapping. */
@@ -63,7 +63,7 @@ bool rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end,
 	struct rt_mapping parts[3], *all;
 
 	if (start >= end || is_known(mappings, &fresh) ||
-	    !nt_buffer_extend(&mappings->sorted, 2 * sizeof(fresh)))
+	    !rt_buffer_extend(&mappings->sorted, 2 * sizeof(fresh)))
 		return false;
 	all = rt_mappings_at(mappings, 0);
 	while (past < count && all[past].start < end)
@@ -120,7 +120,7 @@ void rt_mappings_forget(struct rt_mappings *mappings)
 {
 	for (size_t i = 0; i < rt_mappings_count(mappings); i++) {
 		rt_mappings_at(mappings, i)->id = 0;
-		nt_table_free(&rt_mappings_at(mappings, i)->written);
+		rt_dict_free(&rt_mappings_at(mappings, i)->written);
 	}
 }
 
@@ -128,5 +128,5 @@ void rt_mappings_free(struct rt_mappings *mappings)
 {
 	for (size_t i = 0; i < rt_mappings_count(mappings); i++)
 		release(rt_mappings_at(mappings, i));
-	nt_buffer_free(&mappings->sorted);
+	rt_buffer_free(&mappings->sorted);
 }

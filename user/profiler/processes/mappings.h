@@ -8,13 +8,13 @@
 struct rt_mapping {
 	uint64_t start, end, offset;
 	struct rt_module *module;
-	uint64_t id;		 /* in the trace; 0 until it is written */
-	struct nt_table written; /* the symbols that the trace has for it */
+	uint64_t id;		/* in the trace; 0 until it is written */
+	struct rt_dict written; /* the symbols that the trace has for it */
 };
 
 /* A zeroed one is empty. */
 struct rt_mappings {
-	struct nt_buffer sorted;
+	struct rt_buffer sorted;
 };
 
 static inline size_t rt_mappings_count(const struct rt_mappings *mappings)

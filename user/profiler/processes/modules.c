@@ -19,7 +19,7 @@
 
 #define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
 #define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
-#define FRESH_AGE (60 * RING_SECOND)
+#define FRESH_AGE (60 * RT_SECOND)
 #define FRESH_SIZE (16 << 20)
 #define DELETED " (deleted)"
 
@@ -92,7 +92,7 @@ static void free_module(void *pointer)
 static struct identity identify(const struct stat *status)
 {
 	return (struct identity){ SOURCE_FILE, status->st_dev, status->st_ino, status->st_size,
-				  ring_nanoseconds(status->st_mtim) };
+				  rt_nanoseconds(status->st_mtim) };
 }
 
 bool rt_module_is_unchanged(const struct rt_module *module, int fd)
@@ -255,7 +255,7 @@ static int open_foreign_root(pid_t tid)
 static bool is_fresh(const struct identity *identity)
 {
 	return identity->source == SOURCE_FILE && identity->size < FRESH_SIZE &&
-	       ring_time(CLOCK_REALTIME) - identity->modified < FRESH_AGE;
+	       rt_time(CLOCK_REALTIME) - identity->modified < FRESH_AGE;
 }
 
 static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh)

@@ -99,7 +99,7 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 		return NULL;
 	}
 	/* Before the lists, so that what they lack is told by a later record. */
-	snapshot->time = ring_now();
+	snapshot->time = rt_now();
 	rt_proc_name(known->pid, known->pid, snapshot->name);
 	if (with_threads)
 		rt_proc_threads(known->pid, false, add_thread, &reading);
@@ -111,7 +111,7 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 	snapshot->command = rt_proc_command(tid);
 	read_mappings(&reading, tid);
 	if (!with_threads)
-		nt_buffer_free(&snapshot->threads.sorted);
+		rt_buffer_free(&snapshot->threads.sorted);
 	return snapshot;
 }
 
@@ -120,7 +120,7 @@ void rt_proc_state_free(struct rt_proc_state *snapshot)
 	if (!snapshot)
 		return;
 	rt_mappings_free(&snapshot->mappings);
-	nt_buffer_free(&snapshot->threads.sorted);
+	rt_buffer_free(&snapshot->threads.sorted);
 	free(snapshot->command);
 	free(snapshot);
 }

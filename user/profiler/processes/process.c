@@ -31,7 +31,7 @@ static struct rt_load *load_at(const struct rt_process *process, size_t index)
 
 static void add_load(struct rt_process *process, struct rt_load load)
 {
-	struct rt_load *place = nt_buffer_extend(&process->loads, sizeof(load));
+	struct rt_load *place = rt_buffer_extend(&process->loads, sizeof(load));
 
 	if (!place)
 		return;
@@ -90,7 +90,7 @@ static void unload_all(struct rt_process *process, const struct rt_turn *turn)
 			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load_at(process, i));
 		rt_module_release(load_at(process, i)->module);
 	}
-	nt_buffer_free(&process->loads);
+	rt_buffer_free(&process->loads);
 }
 
 static void clear_program(struct rt_process *process)
@@ -110,7 +110,7 @@ static void clear_program(struct rt_process *process)
 void rt_process_clear(struct rt_process *process)
 {
 	clear_program(process);
-	nt_buffer_free(&process->threads.sorted);
+	rt_buffer_free(&process->threads.sorted);
 	*process = (struct rt_process){ .pid = process->pid };
 }
 

@@ -41,7 +41,7 @@ struct rt_process {
 	struct rt_image image; /* zeros until a sample or /proc tells */
 	struct rt_mappings mappings;
 	struct rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
-	struct nt_buffer loads;
+	struct rt_buffer loads;
 	struct rt_perf_map perf_map;
 	bool sampled;
 	bool awaits_command;

@@ -14,20 +14,20 @@
 #define KERNEL_END 0xfffffffffffff000
 #define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
 
-#define USUAL_EXEC (20 * RING_MS) /* from its record to its command line */
-#define SLOWEST_EXEC RING_SECOND
+#define USUAL_EXEC (20 * RT_MS) /* from its record to its command line */
+#define SLOWEST_EXEC RT_SECOND
 
 struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid)
 {
-	int index = nt_table_find(&processes->by_pid, &pid, sizeof(pid));
+	int index = rt_dict_find(&processes->by_pid, &pid, sizeof(pid));
 
-	return index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
+	return index < 0 ? NULL : rt_dict_value(&processes->by_pid, index);
 }
 
 struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid)
 {
-	int index = nt_table_intern(&processes->by_pid, &pid, sizeof(pid));
-	struct rt_process *process = index < 0 ? NULL : nt_table_value(&processes->by_pid, index);
+	int index = rt_dict_intern(&processes->by_pid, &pid, sizeof(pid));
+	struct rt_process *process = index < 0 ? NULL : rt_dict_value(&processes->by_pid, index);
 
 	if (process)
 		process->pid = pid;
@@ -86,7 +86,7 @@ static void scan(struct rt_processes *processes, struct rt_process *process,
 {
 	struct rt_proc_state *snapshot = look_back(processes, process, &process->image);
 
-	process->scan_time = ring_now();
+	process->scan_time = rt_now();
 	if (snapshot)
 		update(processes, process, turn, snapshot, false);
 	rt_proc_state_free(snapshot);
@@ -117,7 +117,7 @@ static void take_snapshot(struct rt_processes *processes, struct rt_process *pro
 /* clone3() can put a child outside its parent's cgroup, and then nothing more is heard of it. */
 static bool is_born_in_scope(struct rt_processes *processes, const struct rt_happening *fork)
 {
-	struct nt_table members = { 0 };
+	struct rt_dict members = { 0 };
 	bool member;
 
 	if (processes->config->scope != RT_SCOPE_CGROUP)
@@ -125,8 +125,8 @@ static bool is_born_in_scope(struct rt_processes *processes, const struct rt_hap
 	if (look_ahead(processes, fork, ~0U, SLOWEST_EXEC))
 		return true;
 	rt_members_list(&members, processes->config, processes->cgroup);
-	member = nt_table_find(&members, &fork->pid, sizeof(fork->pid)) >= 0;
-	nt_table_free(&members);
+	member = rt_dict_find(&members, &fork->pid, sizeof(fork->pid)) >= 0;
+	rt_dict_free(&members);
 	return member;
 }
 
@@ -157,7 +157,7 @@ static bool take_exec(struct rt_processes *processes, struct rt_process *process
 	char *command = source ? source->command : next ? NULL : rt_proc_command(process->pid);
 	struct rt_proc_stat stat;
 
-	if (!next && !command && ring_now() < exec->time + USUAL_EXEC)
+	if (!next && !command && rt_now() < exec->time + USUAL_EXEC)
 		return false;
 	if (source)
 		source->command = NULL;
@@ -279,7 +279,7 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 	/* Any other frame may be junk, but the leaf was being executed. */
 	return !process->announced || rt_process_lacks_leaf(process, sampled->sample) ||
 	       ((!process->known_time || processes->partial) &&
-		sampled->time > process->scan_time + RING_SECOND);
+		sampled->time > process->scan_time + RT_SECOND);
 }
 
 /* Leaves one frame that has no secret, and moves up what follows the kernel's. */

@@ -17,7 +17,7 @@ struct rt_processes {
 	struct rt_rows *rows;
 	bool partial; /* some changes go unheard, so look at /proc now and then */
 	struct rt_module *kernel, *markers;
-	struct nt_table by_pid;
+	struct rt_dict by_pid;
 	int cgroup; /* its folder, in that scope */
 	uint64_t lost_until;
 	uint32_t next_look;

@@ -120,7 +120,7 @@ static bool read_arguments(struct rt_records *records, const struct rt_happening
 		return true;
 	}
 	if (!found.command)
-		return now > exec->time + RING_SECOND;
+		return now > exec->time + RT_SECOND;
 	rt_timeline_add(&records->heard, &found);
 	return true;
 }

@@ -49,7 +49,7 @@ static void note_loss(struct rt_sideband *sideband)
 static void read_rings(void *context)
 {
 	struct rt_sideband *sideband = context;
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if (!rt_perf_listener_read(&sideband->listener, rt_records_take, &sideband->records) ||
 	    sideband->records.dropped)
@@ -70,7 +70,7 @@ bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timel
 	if (!rt_timeline_move(timeline, &sideband->records.heard))
 		note_loss(sideband);
 	loss.time = sideband->lost_time;
-	loss.lost_until = ring_now();
+	loss.lost_until = rt_now();
 	if (loss.time && rt_timeline_add(timeline, &loss))
 		sideband->lost_time = 0;
 	pthread_mutex_unlock(lock);
@@ -143,12 +143,12 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 /* Those that come later from outside are met by their samples. */
 static int watch_members(struct rt_sideband *sideband)
 {
-	struct nt_table members = { 0 };
+	struct rt_dict members = { 0 };
 	int err = rt_members_list(&members, sideband->config, sideband->cgroup);
 
 	for (uint32_t i = 0; i < members.count; i++)
 		rt_proc_threads(rt_members_at(&members, i), false, watch_thread, sideband);
-	nt_table_free(&members);
+	rt_dict_free(&members);
 	sideband->partial = true;
 	return err;
 }
@@ -221,7 +221,7 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 		.cgroup = -1,
 		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.listener = { read_rings, sideband, .pause_us = PAUSE_US },
-		.read_time = ring_now(),
+		.read_time = rt_now(),
 	};
 	err = rt_perf_listener_open(&sideband->listener);
 	if (!err && config->scope == RT_SCOPE_CGROUP) {

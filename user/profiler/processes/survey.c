@@ -52,7 +52,7 @@ static bool is_kernel_secret(void)
 {
 	char paranoid[16] = "2";
 
-	ring_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
+	rt_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
 	return !(rt_capabilities_of(0).permitted >> CAP_SYSLOG & 1) &&
 	       strtol(paranoid, NULL, 10) > 1;
 }
@@ -60,7 +60,7 @@ static bool is_kernel_secret(void)
 int rt_processes_start(struct rt_processes *processes)
 {
 	const struct rt_profiler_config *config = processes->config;
-	struct nt_table members = { 0 };
+	struct rt_dict members = { 0 };
 	uint64_t now;
 	int err;
 
@@ -81,7 +81,7 @@ int rt_processes_start(struct rt_processes *processes)
 			RINGTRACE_WARNING,
 			"only your own processes are recorded, as this ringtrace has its capabilities from its file; run it with sudo for the rest");
 	err = rt_members_list(&members, config, processes->cgroup);
-	now = ring_now();
+	now = rt_now();
 	/* All from one time, so that a parent is known before a fork that comes meanwhile. */
 	for (uint32_t i = 0; i < members.count; i++) {
 		struct rt_process *process =
@@ -90,7 +90,7 @@ int rt_processes_start(struct rt_processes *processes)
 		if (process)
 			look(processes, process, true, now);
 	}
-	nt_table_free(&members);
+	rt_dict_free(&members);
 	return err;
 }
 
@@ -157,7 +157,7 @@ void rt_processes_expect(struct rt_processes *processes, const struct rt_sample 
 	if (lacks_leaf ? sample->time >= process->served_from && sample->time < process->scan_time
 		       : sample->time < process->check_time)
 		return;
-	process->check_time = ring_now();
+	process->check_time = rt_now();
 	if (is_explained(process, sample))
 		return;
 	process->scan_time = process->check_time;
@@ -193,7 +193,7 @@ static void look_at_kernel(struct rt_processes *processes)
 		return;
 	for (uint32_t i = 0; kernel != processes->kernel && i < processes->by_pid.count; i++)
 		rt_mappings_free(
-			&((struct rt_process *)nt_table_value(&processes->by_pid, i))->kernel);
+			&((struct rt_process *)rt_dict_value(&processes->by_pid, i))->kernel);
 	rt_module_release(processes->kernel);
 	processes->kernel = kernel;
 }
@@ -212,10 +212,10 @@ static bool has_exited(pid_t pid)
 
 /* @members is NULL where a process leaves the scope only by its exit. */
 static void check_presence(struct rt_processes *processes, struct rt_process *process,
-			   const struct nt_table *members)
+			   const struct rt_dict *members)
 {
 	bool exited = has_exited(process->pid);
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if (exited) {
 		process->gone_time = now;
@@ -224,19 +224,19 @@ static void check_presence(struct rt_processes *processes, struct rt_process *pr
 					&(struct rt_happening){ .time = now,
 								.kind = RT_GONE,
 								.pid = process->pid });
-	} else if (members && nt_table_find(members, &process->pid, sizeof(pid_t)) < 0) {
+	} else if (members && rt_dict_find(members, &process->pid, sizeof(pid_t)) < 0) {
 		process->gone_time = now;
 	}
 }
 
-static void forget_the_gone(struct rt_processes *processes, const struct nt_table *members,
+static void forget_the_gone(struct rt_processes *processes, const struct rt_dict *members,
 			    uint64_t reached)
 {
-	struct nt_table all = processes->by_pid;
+	struct rt_dict all = processes->by_pid;
 
-	processes->by_pid = (struct nt_table){ .value_size = all.value_size };
+	processes->by_pid = (struct rt_dict){ .value_size = all.value_size };
 	for (uint32_t i = 0; i < all.count; i++) {
-		struct rt_process *process = nt_table_value(&all, i), *place = NULL;
+		struct rt_process *process = rt_dict_value(&all, i), *place = NULL;
 
 		if (!process->gone_time)
 			check_presence(processes, process, members);
@@ -247,11 +247,11 @@ static void forget_the_gone(struct rt_processes *processes, const struct nt_tabl
 		else
 			rt_process_clear(process);
 	}
-	nt_table_free(&all);
+	rt_dict_free(&all);
 }
 
 /* Nothing tells of a process that is moved into a cgroup. */
-static void meet_newcomers(struct rt_processes *processes, const struct nt_table *members)
+static void meet_newcomers(struct rt_processes *processes, const struct rt_dict *members)
 {
 	for (uint32_t i = 0; i < members->count; i++) {
 		struct rt_process *process =
@@ -265,24 +265,24 @@ static void meet_newcomers(struct rt_processes *processes, const struct nt_table
 void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
 {
 	bool listed = processes->config->scope == RT_SCOPE_CGROUP;
-	struct nt_table members = { 0 }, *by_pid = &processes->by_pid;
+	struct rt_dict members = { 0 }, *by_pid = &processes->by_pid;
 
 	if (listed)
 		rt_members_list(&members, processes->config, processes->cgroup);
 	forget_the_gone(processes, listed ? &members : NULL, reached);
 	meet_newcomers(processes, &members);
-	nt_table_free(&members);
+	rt_dict_free(&members);
 	for (uint32_t i = 0; i < by_pid->count && i < LOOKS_IN_A_SWEEP; i++)
 		look_for_changes(processes,
-				 nt_table_value(by_pid, processes->next_look++ % by_pid->count));
+				 rt_dict_value(by_pid, processes->next_look++ % by_pid->count));
 	look_at_kernel(processes);
 }
 
 void rt_processes_free(struct rt_processes *processes)
 {
 	for (uint32_t i = 0; i < processes->by_pid.count; i++)
-		rt_process_clear(nt_table_value(&processes->by_pid, i));
-	nt_table_free(&processes->by_pid);
+		rt_process_clear(rt_dict_value(&processes->by_pid, i));
+	rt_dict_free(&processes->by_pid);
 	if (processes->kernel)
 		rt_module_release(processes->kernel);
 	if (processes->markers)

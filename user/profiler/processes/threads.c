@@ -23,7 +23,7 @@ struct rt_thread *rt_threads_set(struct rt_threads *threads, pid_t tid, const ch
 
 	memcpy(fresh.name, name, strnlen(name, sizeof(fresh.name) - 1));
 	if (!place) {
-		place = nt_buffer_extend(&threads->sorted, sizeof(fresh));
+		place = rt_buffer_extend(&threads->sorted, sizeof(fresh));
 		if (!place)
 			return NULL;
 		for (; place > rt_threads_at(threads, 0) && place[-1].tid > tid; place--)

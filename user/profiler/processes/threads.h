@@ -14,7 +14,7 @@ struct rt_thread {
 
 /* A zeroed one is empty. Pointers into it hold until it changes. */
 struct rt_threads {
-	struct nt_buffer sorted;
+	struct rt_buffer sorted;
 };
 
 static inline size_t rt_threads_count(const struct rt_threads *threads)

@@ -25,7 +25,7 @@ bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *ha
 	struct rt_happening *place = NULL;
 
 	if (rt_timeline_count(timeline) < MAX_WAITING)
-		place = nt_buffer_extend(&timeline->happenings, sizeof(*place));
+		place = rt_buffer_extend(&timeline->happenings, sizeof(*place));
 	if (place)
 		*place = *happening;
 	else
@@ -54,7 +54,7 @@ bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from)
 
 	for (size_t i = 0; i < rt_timeline_count(from); i++)
 		whole &= rt_timeline_add(timeline, rt_timeline_begin(from) + i);
-	nt_buffer_clear(&from->happenings);
+	rt_buffer_clear(&from->happenings);
 	return whole;
 }
 
@@ -89,5 +89,5 @@ void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count)
 void rt_timeline_free(struct rt_timeline *timeline)
 {
 	rt_timeline_remove_first(timeline, rt_timeline_count(timeline));
-	nt_buffer_free(&timeline->happenings);
+	rt_buffer_free(&timeline->happenings);
 }

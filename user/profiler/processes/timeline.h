@@ -44,7 +44,7 @@ struct rt_happening {
 
 /* A zeroed one is empty. */
 struct rt_timeline {
-	struct nt_buffer happenings;
+	struct rt_buffer happenings;
 };
 
 static inline struct rt_happening *rt_timeline_begin(const struct rt_timeline *timeline)

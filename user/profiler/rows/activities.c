@@ -46,7 +46,7 @@ bool rt_activities_take(struct rt_activities *activities, struct rt_sampler *sam
 		 */
 		if (move_count(activities) - activities->made >= MAX_MOVES)
 			rt_activities_reach(activities, notice->time);
-		nt_put(&activities->moves, &move, sizeof(move));
+		rt_put(&activities->moves, &move, sizeof(move));
 		activities->unsorted = true;
 	}
 	return notice->kind == RT_SAMPLE_OFFSET || notice->kind == RT_SAMPLE_MOVE;
@@ -75,30 +75,30 @@ static void sort(struct rt_activities *activities)
 	activities->unsorted = false;
 }
 
-static void place(struct nt_table *threads, const struct thread *thread,
+static void place(struct rt_dict *threads, const struct thread *thread,
 		  const struct activity *activity)
 {
 	int index;
 
 	threads->value_size = sizeof(*activity);
-	index = nt_table_intern(threads, thread, sizeof(*thread));
+	index = rt_dict_intern(threads, thread, sizeof(*thread));
 	if (index >= 0)
-		*(struct activity *)nt_table_value(threads, index) = *activity;
+		*(struct activity *)rt_dict_value(threads, index) = *activity;
 }
 
 /* Forgets the threads that are in no span, and those of process @ended. */
 static void sweep(struct rt_activities *activities, uint32_t ended)
 {
-	struct nt_table kept = { 0 };
+	struct rt_dict kept = { 0 };
 
 	for (uint32_t i = 0; i < activities->threads.count; i++) {
-		const struct thread *thread = nt_table_key(&activities->threads, i, NULL);
-		const struct activity *activity = nt_table_value(&activities->threads, i);
+		const struct thread *thread = rt_dict_key(&activities->threads, i, NULL);
+		const struct activity *activity = rt_dict_value(&activities->threads, i);
 
 		if (is_set(activity) && thread->pid != ended)
 			place(&kept, thread, activity);
 	}
-	nt_table_free(&activities->threads);
+	rt_dict_free(&activities->threads);
 	activities->threads = kept;
 	activities->kept = kept.count;
 }
@@ -131,8 +131,8 @@ static const struct activity *activity_of(struct rt_activities *activities,
 	if (sample->activity_words)
 		return (const void *)(sample->frames + sample->kernel_depth + sample->user_depth);
 	rt_activities_reach(activities, sampled->time);
-	index = nt_table_find(&activities->threads, &thread, sizeof(thread));
-	return index < 0 ? NULL : nt_table_value(&activities->threads, index);
+	index = rt_dict_find(&activities->threads, &thread, sizeof(thread));
+	return index < 0 ? NULL : rt_dict_value(&activities->threads, index);
 }
 
 const struct nt_labels *rt_activities_labels(struct rt_activities *activities,
@@ -142,14 +142,14 @@ const struct nt_labels *rt_activities_labels(struct rt_activities *activities,
 
 	if (!activity || !is_set(activity))
 		return NULL;
-	nt_buffer_clear(&activities->labels.bytes);
+	rt_buffer_clear(&activities->labels.bytes);
 	nt_labels_add(&activities->labels, NT_LABEL_ACTIVITY, activity, sizeof(*activity));
 	return &activities->labels;
 }
 
 void rt_activities_free(struct rt_activities *activities)
 {
-	nt_buffer_free(&activities->moves);
-	nt_table_free(&activities->threads);
-	nt_buffer_free(&activities->labels.bytes);
+	rt_buffer_free(&activities->moves);
+	rt_dict_free(&activities->threads);
+	rt_buffer_free(&activities->labels.bytes);
 }

@@ -7,12 +7,12 @@
 
 /* A zeroed one is ready. */
 struct rt_activities {
-	struct nt_buffer moves; /* in time order, unless @unsorted */
+	struct rt_buffer moves; /* in time order, unless @unsorted */
 	size_t made;		/* how many of them are past */
 	bool unsorted;
 	uint64_t count;
-	struct nt_table threads; /* by pid and tid, to the activity */
-	uint32_t kept;		 /* threads, by the last sweep */
+	struct rt_dict threads; /* by pid and tid, to the activity */
+	uint32_t kept;		/* threads, by the last sweep */
 	struct nt_labels labels;
 };
 

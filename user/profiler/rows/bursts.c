@@ -32,7 +32,7 @@ static void insert_burst(struct rt_bursts *bursts, const struct end *end)
 {
 	size_t index = burst_count(bursts);
 
-	if (!nt_buffer_extend(&bursts->ends, sizeof(*end)))
+	if (!rt_buffer_extend(&bursts->ends, sizeof(*end)))
 		return;
 	for (; index && end_at(bursts, index - 1)->moment.time > end->moment.time; index--)
 		*end_at(bursts, index) = *end_at(bursts, index - 1);
@@ -50,7 +50,7 @@ void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled,
 		}
 	}
 	end.moment.time += length;
-	end.deadline = end.moment.time + MIN(length / 8, RING_MS);
+	end.deadline = end.moment.time + MIN(length / 8, RT_MS);
 	insert_burst(bursts, &end);
 }
 
@@ -87,5 +87,5 @@ void rt_bursts_end(struct rt_bursts *bursts, struct rt_rows *rows, uint64_t time
 
 void rt_bursts_free(struct rt_bursts *bursts)
 {
-	nt_buffer_free(&bursts->ends);
+	rt_buffer_free(&bursts->ends);
 }

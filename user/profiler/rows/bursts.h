@@ -9,7 +9,7 @@
 
 /* A zeroed one is empty. */
 struct rt_bursts {
-	struct nt_buffer ends; /* by time: about one for each CPU */
+	struct rt_buffer ends; /* by time: about one for each CPU */
 	uint64_t known;	       /* the timeline has every sample up to this time */
 	uint64_t floor;	       /* rows have been written up to this time */
 };

@@ -9,18 +9,18 @@
 
 static void put_string(const struct rt_turn *turn, const char *text)
 {
-	struct nt_buffer *payload = &turn->rows->payload;
+	struct rt_buffer *payload = &turn->rows->payload;
 	size_t length = strnlen(text, MAX_TEXT);
-	uint8_t *at = nt_buffer_extend(payload, 2 * (length + 1));
+	uint8_t *at = rt_buffer_extend(payload, 2 * (length + 1));
 
 	if (at)
 		payload->size =
-			nt_utf16_from_utf8(at, (const uint8_t *)text, length) - payload->data;
+			rt_utf16_from_utf8(at, (const uint8_t *)text, length) - payload->data;
 }
 
 static void put_number(const struct rt_turn *turn, uint64_t value, size_t width)
 {
-	nt_put_uint(&turn->rows->payload, value, width);
+	rt_put_uint(&turn->rows->payload, value, width);
 }
 
 static void write_event(const struct rt_turn *turn, enum rt_row_kind kind)
@@ -41,7 +41,7 @@ static void name_thread(const struct rt_turn *turn, const char *name)
  */
 void rt_life_name_process(const struct rt_turn *turn, const struct rt_process *process)
 {
-	nt_put_varuint(&turn->rows->payload, process->pid);
+	rt_put_varuint(&turn->rows->payload, process->pid);
 	rt_rows_put_text(turn->rows, process->name);
 	rt_rows_put_text(turn->rows, "");
 	write_event(turn, RT_ROW_EXISTING_PROCESS);

@@ -43,7 +43,7 @@ static uint64_t write_metadata(const struct site *site)
 
 	if (!summary->build_id.size)
 		return 0;
-	index = nt_table_intern(&rows->metadata, &summary->build_id, sizeof(summary->build_id));
+	index = rt_dict_intern(&rows->metadata, &summary->build_id, sizeof(summary->build_id));
 	if (index != (int)count)
 		return index < 0 ? 0 : rows->metadata_ids + index + 1;
 	snprintf(json, sizeof(json),
@@ -51,7 +51,7 @@ static uint64_t write_metadata(const struct site *site)
 		 "\",\"p_offset\":\"0x%" PRIx64 "\"}",
 		 rt_build_id_text(&summary->build_id, build_id), summary->code_address,
 		 summary->code_offset);
-	nt_put_varuint(&rows->payload, rows->metadata_ids + index + 1);
+	rt_put_varuint(&rows->payload, rows->metadata_ids + index + 1);
 	rt_rows_put_text(rows, json);
 	rt_rows_put_text(rows, "");
 	rt_rows_write(rows, RT_ROW_METADATA, site->moment, NULL);
@@ -65,12 +65,12 @@ static void write_mapping(const struct site *site)
 	struct rt_rows *rows = site->rows;
 
 	mapping->id = ++rows->mapping_ids;
-	nt_put_varuint(&rows->payload, mapping->id);
-	nt_put_varuint(&rows->payload, mapping->start);
-	nt_put_varuint(&rows->payload, mapping->end);
-	nt_put_varuint(&rows->payload, mapping->offset);
+	rt_put_varuint(&rows->payload, mapping->id);
+	rt_put_varuint(&rows->payload, mapping->start);
+	rt_put_varuint(&rows->payload, mapping->end);
+	rt_put_varuint(&rows->payload, mapping->offset);
 	rt_rows_put_text(rows, rt_module_path(mapping->module));
-	nt_put_varuint(&rows->payload, metadata);
+	rt_put_varuint(&rows->payload, metadata);
 	rt_rows_write(rows, RT_ROW_MAPPING, site->moment, NULL);
 }
 
@@ -82,7 +82,7 @@ static bool find_function(const struct site *site, uint64_t address, struct func
 	int line;
 
 	if (site->perf_map) {
-		line = nt_ranges_locate(&site->perf_map->ranges, address, &start, &end);
+		line = rt_ranges_locate(&site->perf_map->ranges, address, &start, &end);
 		if (line >= 0)
 			*function = (struct function){ MAX(start, mapping->start),
 						       MIN(end, mapping->end), line,
@@ -101,7 +101,7 @@ static bool find_function(const struct site *site, uint64_t address, struct func
 static bool find_unwritten(const struct site *site, uint64_t address, struct function *function)
 {
 	return address < site->mapping->end && find_function(site, address, function) &&
-	       nt_table_find(&site->mapping->written, function, sizeof(*function)) < 0;
+	       rt_dict_find(&site->mapping->written, function, sizeof(*function)) < 0;
 }
 
 static void write_symbol(const struct site *site, const struct function *function, uint64_t end)
@@ -114,10 +114,10 @@ static void write_symbol(const struct site *site, const struct function *functio
 
 	if (!*name)
 		return;
-	nt_put_varuint(&rows->payload, ++rows->symbol_ids);
-	nt_put_varuint(&rows->payload, site->mapping->id);
-	nt_put_varuint(&rows->payload, function->start);
-	nt_put_varuint(&rows->payload, end);
+	rt_put_varuint(&rows->payload, ++rows->symbol_ids);
+	rt_put_varuint(&rows->payload, site->mapping->id);
+	rt_put_varuint(&rows->payload, function->start);
+	rt_put_varuint(&rows->payload, end);
 	rt_rows_put_text(rows, rt_symbol_demangle(name, &rows->spare));
 	rt_rows_write(rows, RT_ROW_SYMBOL, site->moment, NULL);
 }
@@ -136,7 +136,7 @@ static void write_function(const struct site *site, uint64_t address)
 	if (find_unwritten(site, function.end, &next))
 		write_symbol(site, &next, next.start);
 	write_symbol(site, &function, function.end);
-	nt_table_intern(&site->mapping->written, &function, sizeof(function));
+	rt_dict_intern(&site->mapping->written, &function, sizeof(function));
 }
 
 /* Once @offset is named, so is the rest of its function, or of its gap between two. */

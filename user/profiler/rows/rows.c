@@ -44,15 +44,15 @@ void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_
 		rows->output->lost(rows->output, 1);
 	else
 		rows->output->event(rows->output, &event);
-	nt_buffer_clear(&rows->payload);
+	rt_buffer_clear(&rows->payload);
 }
 
 void rt_rows_put_text(struct rt_rows *rows, const char *text)
 {
 	size_t length = strnlen(text, NT_MAX_ELEMENTS);
 
-	nt_put_uint(&rows->payload, length, sizeof(uint16_t));
-	nt_put(&rows->payload, text, length);
+	rt_put_uint(&rows->payload, length, sizeof(uint16_t));
+	rt_put(&rows->payload, text, length);
 }
 
 /*
@@ -61,23 +61,23 @@ void rt_rows_put_text(struct rt_rows *rows, const char *text)
  */
 static uint64_t weight(const struct rt_rows *rows, const struct rt_sample *sample)
 {
-	uint64_t chance = nt_hash(&rows->output->samples, sizeof(rows->output->samples), 0);
+	uint64_t chance = rt_hash(&rows->output->samples, sizeof(rows->output->samples), 0);
 
-	return ((sample->weight ?: rows->period) + chance % RING_MS) / RING_MS;
+	return ((sample->weight ?: rows->period) + chance % RT_MS) / RT_MS;
 }
 
 static void write_thread_sample(struct rt_rows *rows, const struct rt_moment *moment,
 				enum nt_sample_type type, const struct rt_stack *stack)
 {
-	nt_put_uint(&rows->payload, type, sizeof(int32_t));
+	rt_put_uint(&rows->payload, type, sizeof(int32_t));
 	rt_rows_write(rows, RT_ROW_THREAD_SAMPLE, moment, stack);
 }
 
 static void remember(struct rt_rows *rows, const struct rt_moment *moment, uint64_t span,
 		     const struct rt_stack *stack)
 {
-	int index = nt_table_intern(&rows->latest, &moment->cpu, sizeof(moment->cpu));
-	struct latest *latest = index < 0 ? NULL : nt_table_value(&rows->latest, index);
+	int index = rt_dict_intern(&rows->latest, &moment->cpu, sizeof(moment->cpu));
+	struct latest *latest = index < 0 ? NULL : rt_dict_value(&rows->latest, index);
 
 	if (!latest)
 		return;
@@ -91,7 +91,7 @@ static void remember(struct rt_rows *rows, const struct rt_moment *moment, uint6
 static void write_cpu(struct rt_rows *rows, const struct rt_moment *moment,
 		      const struct rt_sample *sample, const struct rt_stack *stack)
 {
-	nt_put_varuint(&rows->payload, weight(rows, sample));
+	rt_put_varuint(&rows->payload, weight(rows, sample));
 	rt_rows_write(rows, RT_ROW_CPU, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_ON_CPU, stack);
 	rows->output->samples++;
@@ -110,12 +110,12 @@ static void write_cswitch(struct rt_rows *rows, const struct rt_moment *moment,
 
 	rows->latest.value_size = sizeof(struct latest);
 	for (uint32_t i = 0; i < rows->latest.count; i++) {
-		const struct latest *latest = nt_table_value(&rows->latest, i);
+		const struct latest *latest = rt_dict_value(&rows->latest, i);
 
 		if (latest->tid == moment->tid && latest->end > (open ? open->end : moment->time))
 			open = latest;
 	}
-	nt_put_varuint(&rows->payload, sample->weight);
+	rt_put_varuint(&rows->payload, sample->weight);
 	rt_rows_write(rows, RT_ROW_CSWITCH, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, open ? &open->stack : NULL);
 }
@@ -146,14 +146,14 @@ void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment)
 void rt_rows_forget(struct rt_rows *rows)
 {
 	rows->metadata_ids += rows->metadata.count;
-	nt_table_free(&rows->metadata);
-	nt_table_free(&rows->latest); /* stacks whose names are behind the seam */
+	rt_dict_free(&rows->metadata);
+	rt_dict_free(&rows->latest); /* stacks whose names are behind the seam */
 }
 
 void rt_rows_free(struct rt_rows *rows)
 {
-	nt_table_free(&rows->metadata);
-	nt_table_free(&rows->latest);
-	nt_buffer_free(&rows->payload);
-	nt_buffer_free(&rows->spare);
+	rt_dict_free(&rows->metadata);
+	rt_dict_free(&rows->latest);
+	rt_buffer_free(&rows->payload);
+	rt_buffer_free(&rows->spare);
 }

@@ -18,11 +18,11 @@ struct rt_rows {
 	uint64_t period;
 	int schemas[RT_ROW_KINDS];
 	uint64_t mapping_ids, symbol_ids, metadata_ids;
-	struct nt_table metadata; /* a module's summary; the id is the index, past @metadata_ids */
+	struct rt_dict metadata; /* a module's summary; the id is the index, past @metadata_ids */
 	struct rt_named named[RT_NAMED_CHUNKS];
-	struct nt_table latest; /* by CPU, its last sample; kept once threads are seen to block */
+	struct rt_dict latest; /* by CPU, its last sample; kept once threads are seen to block */
 	const struct nt_labels *labels; /* of the rows that have a stack, or NULL */
-	struct nt_buffer payload, spare;
+	struct rt_buffer payload, spare;
 };
 
 /* Writes the payload that was put, and clears it. @stack may be NULL. */

@@ -15,11 +15,11 @@
 #include "user/profiler/timers/cpu_clock.h"
 
 /* Between readings, which take 0.1 % of a CPU at most. */
-#define INTERVAL (100 * RING_MS)
+#define INTERVAL (100 * RT_MS)
 #define INTERVAL_PER_COST 1000
 /* A timer's sample waits for the end of a system call, and a move out of a cgroup for a sweep. */
-#define LONG_DELAY (2 * (int64_t)RING_SECOND)
-#define BIRTH_ERROR (10 * RING_MS)
+#define LONG_DELAY (2 * (int64_t)RT_SECOND)
+#define BIRTH_ERROR (10 * RT_MS)
 #define MAX_THREADS 256 /* that are made up */
 #define MAX_WARNINGS 5
 #define NOTABLE_PART 20
@@ -34,10 +34,10 @@ struct account {
 	int64_t ours;	       /* the part of @own that our threads had used at the last look */
 };
 
-static struct account *get_account(struct nt_table *accounts, pid_t pid)
+static struct account *get_account(struct rt_dict *accounts, pid_t pid)
 {
-	int index = pid > 0 ? nt_table_intern(accounts, &pid, sizeof(pid)) : -1;
-	struct account *account = index < 0 ? NULL : nt_table_value(accounts, index);
+	int index = pid > 0 ? rt_dict_intern(accounts, &pid, sizeof(pid)) : -1;
+	struct account *account = index < 0 ? NULL : rt_dict_value(accounts, index);
 
 	if (account)
 		account->pid = pid;
@@ -46,7 +46,7 @@ static struct account *get_account(struct nt_table *accounts, pid_t pid)
 
 static struct account *account_at(const struct rt_audit *audit, uint32_t index)
 {
-	return nt_table_value(&audit->accounts, index);
+	return rt_dict_value(&audit->accounts, index);
 }
 
 /* In the other scopes, a child's time may have been spent outside. */
@@ -75,7 +75,7 @@ static void excuse_our_threads(const struct rt_audit *audit, struct account *acc
 
 static int64_t read_own_time(struct account *account)
 {
-	int64_t own = (int64_t)ring_time(rt_cpu_clock(account->pid, RT_PROCESS_TIME));
+	int64_t own = (int64_t)rt_time(rt_cpu_clock(account->pid, RT_PROCESS_TIME));
 
 	/* With less, its pid has been used again. */
 	account->ended |= own < account->own || (!own && !account->opened);
@@ -123,7 +123,7 @@ static void meet_child(void *context, pid_t pid, pid_t tid)
 {
 	struct rt_audit *audit = context;
 
-	if (pid == tid && nt_table_find(&audit->accounts, &pid, sizeof(pid)) < 0 &&
+	if (pid == tid && rt_dict_find(&audit->accounts, &pid, sizeof(pid)) < 0 &&
 	    get_account(&audit->accounts, pid) &&
 	    !rt_processes_find(audit->sampler->processes, pid))
 		rt_processes_introduce(audit->sampler->processes, pid);
@@ -136,7 +136,7 @@ static void meet_processes(struct rt_audit *audit)
 	if (audit->sampler->ops == &rt_timer_sampler && audit->config->scope == RT_SCOPE_COMMAND)
 		rt_proc_threads(audit->config->pid, true, meet_child, audit);
 	for (uint32_t i = 0; i < processes->by_pid.count; i++) {
-		const struct rt_process *process = nt_table_value(&processes->by_pid, i);
+		const struct rt_process *process = rt_dict_value(&processes->by_pid, i);
 
 		if (process->announced && !process->exited && !process->gone_time)
 			get_account(&audit->accounts, process->pid);
@@ -145,18 +145,18 @@ static void meet_processes(struct rt_audit *audit)
 
 void rt_audit_read(struct rt_audit *audit, bool last)
 {
-	uint64_t now = ring_now(), cost;
+	uint64_t now = rt_now(), cost;
 
 	if (!audit->sampler || (!last && now < audit->next_reading))
 		return;
-	cost = ring_time(CLOCK_THREAD_CPUTIME_ID);
+	cost = rt_time(CLOCK_THREAD_CPUTIME_ID);
 	meet_processes(audit);
 	for (uint32_t i = 0; i < audit->accounts.count; i++)
 		read_account(audit, account_at(audit, i));
 	/* One that was waited for meanwhile would count twice, with no later reading to undo it. */
 	for (uint32_t i = 0; last && i < audit->accounts.count; i++)
 		read_own_time(account_at(audit, i));
-	cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - cost;
+	cost = rt_time(CLOCK_THREAD_CPUTIME_ID) - cost;
 	audit->next_reading = now + MAX(INTERVAL, cost * INTERVAL_PER_COST);
 	audit->has_read = true;
 }
@@ -164,8 +164,8 @@ void rt_audit_read(struct rt_audit *audit, bool last)
 void rt_audit_start(struct rt_audit *audit, struct rt_sampler *sampler,
 		    const struct rt_profiler_config *config)
 {
-	const struct nt_table *known = &sampler->processes->by_pid;
-	int64_t period = (int64_t)(RING_SECOND / config->hz);
+	const struct rt_dict *known = &sampler->processes->by_pid;
+	int64_t period = (int64_t)(RT_SECOND / config->hz);
 	bool waits = sampler->ops->grant || config->scope == RT_SCOPE_CGROUP;
 
 	*audit = (struct rt_audit){
@@ -174,11 +174,11 @@ void rt_audit_start(struct rt_audit *audit, struct rt_sampler *sampler,
 		.rules = { period, sampler->ops->grant ? MAX(period, rt_kernel_tick()) : period,
 			   waits ? LONG_DELAY : (int64_t)INTERVAL },
 		.accounts.value_size = sizeof(struct account),
-		.start = ring_time(CLOCK_BOOTTIME),
+		.start = rt_time(CLOCK_BOOTTIME),
 	};
 	get_account(&audit->accounts, config->pid);
 	for (uint32_t i = 0; i < known->count; i++)
-		get_account(&audit->accounts, ((struct rt_process *)nt_table_value(known, i))->pid);
+		get_account(&audit->accounts, ((struct rt_process *)rt_dict_value(known, i))->pid);
 	for (uint32_t i = 0; i < audit->accounts.count; i++)
 		read_account(audit, account_at(audit, i));
 }
@@ -269,7 +269,7 @@ static void close_account(struct rt_audit *audit, struct account *account)
 
 static void close_accounts(struct rt_audit *audit)
 {
-	struct nt_table kept = { .value_size = sizeof(struct account) };
+	struct rt_dict kept = { .value_size = sizeof(struct account) };
 
 	for (uint32_t i = 0; i < audit->accounts.count; i++) {
 		struct account *account = account_at(audit, i), *place = NULL;
@@ -281,7 +281,7 @@ static void close_accounts(struct rt_audit *audit)
 		else
 			close_account(audit, account);
 	}
-	nt_table_free(&audit->accounts);
+	rt_dict_free(&audit->accounts);
 	audit->accounts = kept;
 }
 
@@ -309,7 +309,7 @@ static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, u
 void rt_audit_settle(struct rt_audit *audit, struct rt_timeline *timeline, size_t first, bool last)
 {
 	const struct rt_happening *all = rt_timeline_begin(timeline);
-	uint64_t now = ring_now(), from = MIN(MAX(now, audit->shown_until), now + INTERVAL);
+	uint64_t now = rt_now(), from = MIN(MAX(now, audit->shown_until), now + INTERVAL);
 	struct account *account = NULL;
 	bool closing = false;
 
@@ -338,5 +338,5 @@ void rt_audit_settle(struct rt_audit *audit, struct rt_timeline *timeline, size_
 
 void rt_audit_free(struct rt_audit *audit)
 {
-	nt_table_free(&audit->accounts);
+	rt_dict_free(&audit->accounts);
 }

@@ -13,7 +13,7 @@ struct rt_audit {
 	struct rt_sampler *sampler;
 	const struct rt_profiler_config *config;
 	struct rt_cpu_ledger_rules rules;
-	struct nt_table accounts;   /* by pid */
+	struct rt_dict accounts;    /* by pid */
 	struct rt_cpu_ledger ended; /* of the processes that are gone */
 	pid_t reaper;		    /* which of the living last waited for one */
 	uint64_t start;		    /* on CLOCK_BOOTTIME */

@@ -167,7 +167,7 @@ static int start(struct sampler *sampler, const struct rt_profiler_config *confi
 	if (err)
 		return err;
 	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
-	sampler->clocks.period = config->hz ? RING_SECOND / config->hz : 0;
+	sampler->clocks.period = config->hz ? RT_SECOND / config->hz : 0;
 	sampler->clocks.with_idle = bpf->rodata->with_idle;
 	err = refresh(&sampler->base);
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
@@ -180,7 +180,7 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 
 	rt_bpf_scope_repair(&sampler->scope, base->processes);
 	sampler->timeline = timeline;
-	sampler->collection_time = ring_now() - sampler->time_offset;
+	sampler->collection_time = rt_now() - sampler->time_offset;
 	for (int ring = 0; ring < RINGS; ring++)
 		if (sampler->rings[ring])
 			ring_buffer__consume(sampler->rings[ring]);
@@ -197,7 +197,7 @@ static void stop(struct rt_sampler *base)
 
 	rt_clocks_stop(&sampler->clocks);
 	/* Not after the detaching, which may be slow, and meanwhile hides who resumes. */
-	sampler->stop_time = ring_now() - sampler->time_offset;
+	sampler->stop_time = rt_now() - sampler->time_offset;
 	if (sampler->bpf)
 		sampler_bpf__detach(sampler->bpf);
 }

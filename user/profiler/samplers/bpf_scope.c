@@ -8,8 +8,8 @@
 #include "user/base/system.h"
 
 /* The side-band records tell of an orphan, which no walk finds, but only once they are replayed. */
-#define REPAIR_TIME (6 * RING_SECOND)
-#define REPAIR_INTERVAL (200 * RING_MS)
+#define REPAIR_TIME (6 * RT_SECOND)
+#define REPAIR_INTERVAL (200 * RT_MS)
 
 static void add(void *context, pid_t pid, pid_t tid)
 {
@@ -42,7 +42,7 @@ static uint64_t misses_of(const struct bpf_program *program)
 static void add_known(struct rt_bpf_scope *scope, const struct rt_processes *known)
 {
 	for (uint32_t i = 0; i < known->by_pid.count; i++) {
-		const struct rt_process *process = nt_table_value(&known->by_pid, i);
+		const struct rt_process *process = rt_dict_value(&known->by_pid, i);
 		struct rt_proc_stat stat;
 
 		if (process->announced && !process->exited && !process->gone_time &&
@@ -56,7 +56,7 @@ static void add_known(struct rt_bpf_scope *scope, const struct rt_processes *kno
 void rt_bpf_scope_repair(struct rt_bpf_scope *scope, const struct rt_processes *known)
 {
 	struct sampler_bpf *bpf = scope->bpf;
-	uint64_t misses, now = ring_now();
+	uint64_t misses, now = rt_now();
 
 	if (!bpf_program__autoload(bpf->progs.ringtrace_fork))
 		return;
@@ -67,7 +67,7 @@ void rt_bpf_scope_repair(struct rt_bpf_scope *scope, const struct rt_processes *
 	if (now < scope->next_repair || now > scope->repair_until)
 		return;
 	add_known(scope, known);
-	scope->next_repair = ring_now() + REPAIR_INTERVAL;
+	scope->next_repair = rt_now() + REPAIR_INTERVAL;
 }
 
 static bool is_unused(pid_t pid)
@@ -91,7 +91,7 @@ void rt_bpf_scope_sweep(struct rt_bpf_scope *scope)
 			__atomic_fetch_and(&words[i], ~(1ULL << pid % 64), __ATOMIC_SEQ_CST);
 			/* A fork has taken it meanwhile, perhaps in scope. */
 			if (!is_unused(pid))
-				scope->repair_until = ring_now() + REPAIR_TIME;
+				scope->repair_until = rt_now() + REPAIR_TIME;
 		}
 	}
 }

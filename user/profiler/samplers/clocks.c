@@ -39,7 +39,7 @@ static int start_clock(struct rt_clocks *clocks, int cpu)
 	struct rt_clock *clock;
 
 	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
-		nt_put(&clocks->by_cpu, &(struct rt_clock){ .fd = -1 }, sizeof(*clock));
+		rt_put(&clocks->by_cpu, &(struct rt_clock){ .fd = -1 }, sizeof(*clock));
 	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
 		return -ENOMEM;
 	clock = (struct rt_clock *)clocks->by_cpu.data + cpu;
@@ -67,5 +67,5 @@ void rt_clocks_stop(struct rt_clocks *clocks)
 	for (size_t cpu = 0; cpu < clocks->by_cpu.size / sizeof(*all); cpu++)
 		if (all[cpu].fd >= 0)
 			close(all[cpu].fd);
-	nt_buffer_free(&clocks->by_cpu);
+	rt_buffer_free(&clocks->by_cpu);
 }

@@ -20,7 +20,7 @@ struct rt_clocks {
 	int program;
 	uint64_t period;
 	bool with_idle;
-	struct nt_buffer by_cpu;
+	struct rt_buffer by_cpu;
 };
 
 /* Starts a clock on each CPU that has none running. Call it again to cover new CPUs. */

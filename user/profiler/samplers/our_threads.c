@@ -21,7 +21,7 @@ bool rt_is_our_thread(pid_t pid, pid_t tid)
 static void add_if_ours(void *total, pid_t pid, pid_t tid)
 {
 	if (rt_is_our_thread(pid, tid))
-		*(int64_t *)total += (int64_t)ring_time(rt_cpu_clock(tid, RT_THREAD_TIME));
+		*(int64_t *)total += (int64_t)rt_time(rt_cpu_clock(tid, RT_THREAD_TIME));
 }
 
 int64_t rt_our_threads_time(void)

@@ -23,8 +23,8 @@ struct paired_sampler {
 	struct rt_sampler *perf, *timers;
 	char method[96];
 	int64_t early_periods;
-	struct nt_table threads; /* of struct timed_thread, by tid */
-	uint32_t kept;		 /* by the last sweep */
+	struct rt_dict threads; /* of struct timed_thread, by tid */
+	uint32_t kept;		/* by the last sweep */
 };
 
 struct timed_thread {
@@ -38,12 +38,12 @@ static struct paired_sampler *sampler_of(struct rt_sampler *base)
 	return (struct paired_sampler *)base;
 }
 
-static void put_thread(struct nt_table *threads, const struct timed_thread *thread)
+static void put_thread(struct rt_dict *threads, const struct timed_thread *thread)
 {
-	int index = nt_table_intern(threads, &thread->tid, sizeof(thread->tid));
+	int index = rt_dict_intern(threads, &thread->tid, sizeof(thread->tid));
 
 	if (index >= 0)
-		*(struct timed_thread *)nt_table_value(threads, index) = *thread;
+		*(struct timed_thread *)rt_dict_value(threads, index) = *thread;
 }
 
 static void note_thread(void *context, pid_t pid, pid_t tid, uint64_t time)
@@ -56,8 +56,8 @@ static void note_thread(void *context, pid_t pid, pid_t tid, uint64_t time)
 
 static bool is_replaced(struct paired_sampler *sampler, const struct rt_happening *sampled)
 {
-	int index = nt_table_find(&sampler->threads, &sampled->sample->tid, sizeof(pid_t));
-	struct timed_thread *thread = index < 0 ? NULL : nt_table_value(&sampler->threads, index);
+	int index = rt_dict_find(&sampler->threads, &sampled->sample->tid, sizeof(pid_t));
+	struct timed_thread *thread = index < 0 ? NULL : rt_dict_value(&sampler->threads, index);
 
 	return thread && thread->pid == sampled->pid && sampled->time >= thread->since &&
 	       thread->early-- > 0;
@@ -65,15 +65,15 @@ static bool is_replaced(struct paired_sampler *sampler, const struct rt_happenin
 
 static void sweep(struct paired_sampler *sampler)
 {
-	struct nt_table kept = { .value_size = sizeof(struct timed_thread) };
+	struct rt_dict kept = { .value_size = sizeof(struct timed_thread) };
 
 	for (uint32_t i = 0; i < sampler->threads.count; i++) {
-		const struct timed_thread *thread = nt_table_value(&sampler->threads, i);
+		const struct timed_thread *thread = rt_dict_value(&sampler->threads, i);
 
 		if (thread->early > 0 && (!tgkill(thread->pid, thread->tid, 0) || errno != ESRCH))
 			put_thread(&kept, thread);
 	}
-	nt_table_free(&sampler->threads);
+	rt_dict_free(&sampler->threads);
 	sampler->threads = kept;
 	sampler->kept = kept.count;
 }
@@ -88,13 +88,13 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	sampler->perf->processes = sampler->timers->processes = base->processes;
 	lost = sampler->perf->ops->collect(sampler->perf, &taken);
 	lost += sampler->timers->ops->collect(sampler->timers, timeline);
-	nt_for_each(struct rt_happening, sampled, taken.happenings) {
+	rt_for_each(struct rt_happening, sampled, taken.happenings) {
 		if (is_replaced(sampler, sampled))
 			free(sampled->sample);
 		else
 			lost += !rt_timeline_add(timeline, sampled);
 	}
-	nt_buffer_free(&taken.happenings);
+	rt_buffer_free(&taken.happenings);
 	if (sampler->threads.count > 2 * sampler->kept + FEW_THREADS)
 		sweep(sampler);
 	return lost;
@@ -122,7 +122,7 @@ static void close_sampler(struct rt_sampler *base)
 
 	rt_timer_sampler.close(sampler->timers);
 	rt_perf_sampler.close(sampler->perf);
-	nt_table_free(&sampler->threads);
+	rt_dict_free(&sampler->threads);
 	free(sampler);
 }
 
@@ -150,7 +150,7 @@ struct rt_sampler *rt_pair_with_timers(struct rt_sampler *perf,
 	snprintf(sampler->method, sizeof(sampler->method), "%s%s", perf->method, RT_METHOD_PAIRED);
 	sampler->base = (struct rt_sampler){ &paired_sampler, .method = sampler->method };
 	sampler->perf = perf;
-	sampler->early_periods = rt_timer_early_periods((int64_t)(RING_SECOND / config->hz));
+	sampler->early_periods = rt_timer_early_periods((int64_t)(RT_SECOND / config->hz));
 	sampler->threads.value_size = sizeof(struct timed_thread);
 	return &sampler->base;
 }

@@ -72,7 +72,7 @@ static uint64_t ask_for_loss(struct perf_sampler *sampler)
 	} value;
 
 	sampler->kernel_dropped = 0;
-	nt_for_each(int, fd, sampler->listener.events)
+	rt_for_each(int, fd, sampler->listener.events)
 		if (read(*fd, &value, sizeof(value)) == sizeof(value))
 			sampler->kernel_dropped += value.lost;
 	return sampler->kernel_dropped - before;
@@ -127,17 +127,17 @@ static int open_rings(struct perf_sampler *sampler)
 static void list_thread(void *tids, pid_t pid, pid_t tid)
 {
 	(void)pid;
-	nt_put(tids, &tid, sizeof(tid));
+	rt_put(tids, &tid, sizeof(tid));
 }
 
 /* All are listed first, or one that has just inherited its clocks would be given more. */
 static int open_events(struct perf_sampler *sampler, const struct rt_profiler_config *config)
 {
-	struct nt_buffer tids = { 0 };
+	struct rt_buffer tids = { 0 };
 	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread, &tids);
 
-	nt_for_each(pid_t, tid, tids) {
-		nt_for_each(struct rt_perf_ring, ring, sampler->listener.rings)
+	rt_for_each(pid_t, tid, tids) {
+		rt_for_each(struct rt_perf_ring, ring, sampler->listener.rings)
 			err = err
 				      ?: rt_perf_listener_add_event(
 						 &sampler->listener,
@@ -147,7 +147,7 @@ static int open_events(struct perf_sampler *sampler, const struct rt_profiler_co
 			err = 0;
 	}
 	err = err ?: tids.failed ? -ENOMEM : sampler->listener.events.size ? 0 : -ESRCH;
-	nt_buffer_free(&tids);
+	rt_buffer_free(&tids);
 	return err;
 }
 
@@ -170,7 +170,7 @@ static void choose_events(struct perf_sampler *sampler, const struct rt_profiler
 
 	sampler->attr = (struct perf_event_attr){
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = RING_SECOND / config->hz,
+		.sample_period = RT_SECOND / config->hz,
 		.read_format = PERF_FORMAT_LOST,
 		.disabled = held,
 		.enable_on_exec = held,
@@ -197,7 +197,7 @@ static int start(struct perf_sampler *sampler, const struct rt_profiler_config *
 
 static void stop(struct rt_sampler *base)
 {
-	nt_for_each(int, fd, sampler_of(base)->listener.events)
+	rt_for_each(int, fd, sampler_of(base)->listener.events)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -37,7 +37,7 @@ static int check_rate(unsigned hz, char *why)
 			-ERANGE, why,
 			"%u samples a second is outside the kernel's limit; ask for 1 to %d", hz,
 			MAX_HZ);
-	if (ring_read_file("/proc/sys/kernel/perf_event_max_sample_rate", text, sizeof(text)) < 0 ||
+	if (rt_read_file("/proc/sys/kernel/perf_event_max_sample_rate", text, sizeof(text)) < 0 ||
 	    hz <= strtoul(text, NULL, 10))
 		return 0;
 	return rt_refuse(
@@ -63,7 +63,7 @@ static int check_pid(pid_t pid, char *why)
 	char path[64], text[512], *group;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	if (ring_read_file(path, text, sizeof(text)) < 0)
+	if (rt_read_file(path, text, sizeof(text)) < 0)
 		return rt_refuse(-ESRCH, why,
 				 "process %d does not exist; give a pid that ps shows here", pid);
 	group = strstr(text, "\nTgid:");
@@ -167,7 +167,7 @@ static const char *perf_remedy(int err, const struct rt_profiler_config *config)
 {
 	char paranoid[16];
 
-	ring_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
+	rt_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
 	if (err == -EACCES && strtol(paranoid, NULL, 10) > 2)
 		return "set the sysctl kernel.perf_event_paranoid to 2";
 	if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())

@@ -22,7 +22,7 @@
 
 /* About a second of samples, 100 frames deep. */
 #define RING_PER_CPU (256 << 10)
-#define MAX_SPREAD (20 * RING_MS)
+#define MAX_SPREAD (20 * RT_MS)
 
 struct source {
 	struct source *next;
@@ -78,7 +78,7 @@ static int grant(struct rt_sampler *base, int fd, pid_t pid)
 	source->set.header->atomic = true;
 	source->set.header->blind = !sampler->partner.note_thread;
 	source->pid = source->own_pid = pid;
-	source->start = ring_now();
+	source->start = rt_now();
 	ring_reader_init(&source->reader, &source->set, 0);
 	pthread_mutex_lock(&sampler->lock);
 	append(&sampler->newcomers, source);
@@ -90,7 +90,7 @@ static void pass_offset(struct source *source, pid_t pid, int64_t offset)
 {
 	for (; source; source = source->next)
 		if (source->pid == pid)
-			ring_store(&source->set.header->activity_offset, offset, RELAXED);
+			rt_atomic_store(&source->set.header->activity_offset, offset, RELAXED);
 }
 
 static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
@@ -105,8 +105,8 @@ static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 
 static void free_source(struct timer_sampler *sampler, struct source *source)
 {
-	ring_store(&source->set.header->magic, 0, RELAXED);
-	ring_bell_ring(&source->set.controls->waiting);
+	rt_atomic_store(&source->set.header->magic, 0, RELAXED);
+	rt_bell_ring(&source->set.controls->waiting);
 	if (!sampler->rings_in_use)
 		ring_set_unmap(&source->set);
 	free(source);
@@ -247,7 +247,7 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	ring_span_advance(&sampler->span);
 	for (struct source **link = &sampler->sources, *source; (source = *link);) {
 		source->ended |=
-			sampler->stopped || !ring_time(rt_cpu_clock(source->pid, RT_PROCESS_TIME));
+			sampler->stopped || !rt_time(rt_cpu_clock(source->pid, RT_PROCESS_TIME));
 		read_source(sampler, source, &sampler->span);
 		if (source->ended) {
 			*link = source->next;
@@ -331,7 +331,7 @@ int rt_timer_reader_open(struct rt_sampler **out, const struct rt_profiler_confi
 	sampler->base.method = "timers on " RT_TIMER_SIGNAL_NAME;
 	if (partner)
 		sampler->partner = *partner;
-	sampler->period = RING_SECOND / config->hz;
+	sampler->period = RT_SECOND / config->hz;
 	pthread_mutex_init(&sampler->lock, NULL);
 	ring_span_advance(&sampler->span);
 	if (config->scope == RT_SCOPE_SELF)

@@ -12,12 +12,12 @@
 #include "user/profiler/timers/timers.h"
 
 /* Between looks: short for a second after a thread was born, and never over 1 % of a CPU. */
-#define BUSY_PAUSE (2 * RING_MS)
-#define CALM_PAUSE (50 * RING_MS)
+#define BUSY_PAUSE (2 * RT_MS)
+#define CALM_PAUSE (50 * RT_MS)
 #define PAUSE_PER_COST 100
 
 struct sweep {
-	struct nt_table *old, timers;
+	struct rt_dict *old, timers;
 	bool first; /* the threads are older than the session */
 	bool births;
 	int err;
@@ -27,28 +27,28 @@ static void keep_thread(void *context, pid_t pid, pid_t tid)
 {
 	struct sweep *sweep = context;
 	uint32_t count = sweep->timers.count;
-	int known = nt_table_find(sweep->old, &tid, sizeof(tid)), *timer;
+	int known = rt_dict_find(sweep->old, &tid, sizeof(tid)), *timer;
 
 	(void)pid;
-	if (nt_table_intern(&sweep->timers, &tid, sizeof(tid)) != (int)count)
+	if (rt_dict_intern(&sweep->timers, &tid, sizeof(tid)) != (int)count)
 		return;
-	timer = nt_table_value(&sweep->timers, count);
+	timer = rt_dict_value(&sweep->timers, count);
 	if (known >= 0) {
-		*timer = *(int *)nt_table_value(sweep->old, known);
-		*(int *)nt_table_value(sweep->old, known) = -1;
+		*timer = *(int *)rt_dict_value(sweep->old, known);
+		*(int *)rt_dict_value(sweep->old, known) = -1;
 		return;
 	}
-	*timer = rt_timer_add(tid, sweep->first ? ring_time(rt_cpu_clock(tid, RT_THREAD_TIME)) : 0);
+	*timer = rt_timer_add(tid, sweep->first ? rt_time(rt_cpu_clock(tid, RT_THREAD_TIME)) : 0);
 	sweep->births = !sweep->first;
 	if (tid == gettid() && *timer < 0)
 		sweep->err = *timer;
 }
 
-static void remove_timers(struct nt_table *timers)
+static void remove_timers(struct rt_dict *timers)
 {
 	for (uint32_t i = 0; i < timers->count; i++)
-		rt_timer_remove(*(int *)nt_table_value(timers, i));
-	nt_table_free(timers);
+		rt_timer_remove(*(int *)rt_dict_value(timers, i));
+	rt_dict_free(timers);
 }
 
 /* Returns whether a thread was born, or -errno. */
@@ -67,18 +67,18 @@ static int look(struct rt_timer_threads *threads, bool first)
 static void *keep_looking(void *context)
 {
 	struct rt_timer_threads *threads = context;
-	uint64_t busy_until = ring_now() + RING_SECOND;
+	uint64_t busy_until = rt_now() + RT_SECOND;
 
 	for (;;) {
-		uint64_t cost = ring_time(CLOCK_THREAD_CPUTIME_ID), now;
+		uint64_t cost = rt_time(CLOCK_THREAD_CPUTIME_ID), now;
 
-		ring_bell_arm(&threads->bell);
-		if (!ring_load(&threads->running, ACQUIRE))
+		rt_bell_arm(&threads->bell);
+		if (!rt_atomic_load(&threads->running, ACQUIRE))
 			return NULL;
-		now = ring_now();
+		now = rt_now();
 		if (look(threads, false) > 0)
-			busy_until = now + RING_SECOND;
-		cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - cost;
+			busy_until = now + RT_SECOND;
+		cost = rt_time(CLOCK_THREAD_CPUTIME_ID) - cost;
 		rt_sleep_unprivileged(
 			&threads->bell,
 			MAX(now < busy_until ? BUSY_PAUSE : CALM_PAUSE, cost * PAUSE_PER_COST));
@@ -99,8 +99,8 @@ int rt_timer_threads_start(struct rt_timer_threads *threads)
 void rt_timer_threads_stop(struct rt_timer_threads *threads)
 {
 	if (threads->running) {
-		ring_store(&threads->running, false, RELEASE);
-		ring_bell_ring(&threads->bell);
+		rt_atomic_store(&threads->running, false, RELEASE);
+		rt_bell_ring(&threads->bell);
 		pthread_join(threads->thread, NULL);
 	}
 	remove_timers(&threads->timers);

@@ -8,7 +8,7 @@
 
 /* A zeroed one has not started. */
 struct rt_timer_threads {
-	struct nt_table timers; /* by tid */
+	struct rt_dict timers; /* by tid */
 	pthread_t thread;
 	uint32_t bell;
 	bool running;

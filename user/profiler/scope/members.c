@@ -16,10 +16,10 @@ static void add_pid(void *pids, pid_t pid, pid_t tid)
 {
 	(void)tid;
 	if (pid > 0)
-		nt_table_intern(pids, &pid, sizeof(pid));
+		rt_dict_intern(pids, &pid, sizeof(pid));
 }
 
-static int list_all(struct nt_table *pids)
+static int list_all(struct rt_dict *pids)
 {
 	DIR *folder = opendir("/proc");
 
@@ -31,7 +31,7 @@ static int list_all(struct nt_table *pids)
 	return 0;
 }
 
-static int list_cgroup(struct nt_table *pids, int parent, const char *name, int depth)
+static int list_cgroup(struct rt_dict *pids, int parent, const char *name, int depth)
 {
 	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), err;
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -51,7 +51,7 @@ static int list_cgroup(struct nt_table *pids, int parent, const char *name, int 
 	return 0;
 }
 
-static int list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup)
+static int list(struct rt_dict *pids, const struct rt_profiler_config *config, int cgroup)
 {
 	switch (config->scope) {
 	case RT_SCOPE_ALL:
@@ -66,15 +66,15 @@ static int list(struct nt_table *pids, const struct rt_profiler_config *config, 
 	}
 }
 
-int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup)
+int rt_members_list(struct rt_dict *pids, const struct rt_profiler_config *config, int cgroup)
 {
-	struct nt_table all = { 0 };
+	struct rt_dict all = { 0 };
 	int err = list(rt_scope_is_limited(config) ? &all : pids, config, cgroup);
 
 	for (uint32_t i = 0; i < all.count; i++)
 		if (rt_members_at(&all, i) != getpid() &&
 		    rt_proc_is_allowed(rt_members_at(&all, i)))
 			add_pid(pids, rt_members_at(&all, i), 0);
-	nt_table_free(&all);
+	rt_dict_free(&all);
 	return err;
 }

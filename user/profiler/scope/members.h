@@ -13,9 +13,9 @@ static inline bool rt_scope_is_limited(const struct rt_profiler_config *config)
 }
 
 /* Adds each pid as a key of @pids. @cgroup is a descriptor of the folder, for that scope. */
-int rt_members_list(struct nt_table *pids, const struct rt_profiler_config *config, int cgroup);
+int rt_members_list(struct rt_dict *pids, const struct rt_profiler_config *config, int cgroup);
 
-static inline pid_t rt_members_at(const struct nt_table *pids, uint32_t index)
+static inline pid_t rt_members_at(const struct rt_dict *pids, uint32_t index)
 {
-	return *(const pid_t *)nt_table_key(pids, index, NULL);
+	return *(const pid_t *)rt_dict_key(pids, index, NULL);
 }

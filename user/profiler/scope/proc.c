@@ -38,13 +38,13 @@ uint64_t rt_proc_namespace(const char *kind)
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 {
-	uint64_t fields[STAT_START_STACK + 1], tick = RING_SECOND / sysconf(_SC_CLK_TCK);
+	uint64_t fields[STAT_START_STACK + 1], tick = RT_SECOND / sysconf(_SC_CLK_TCK);
 	char path[64], text[1024], *at;
 	int err;
 
 	/* /proc/TID/stat would add up every thread's times. */
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	err = (int)ring_read_file(path, text, sizeof(text));
+	err = (int)rt_read_file(path, text, sizeof(text));
 	if (err < 0)
 		return err;
 	at = strrchr(text, ')');
@@ -105,7 +105,7 @@ uint64_t rt_proc_status(pid_t tid, const char *key, int base)
 	FILE *status;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	status = ring_open_stream(AT_FDCWD, path);
+	status = rt_open_stream(AT_FDCWD, path);
 	if (!status)
 		return 0;
 	while (getline(&line, &size, status) > 0)
@@ -122,7 +122,7 @@ int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
 	ssize_t length;
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-	length = ring_read_file(path, line, sizeof(line));
+	length = rt_read_file(path, line, sizeof(line));
 	*(char *)mempcpy(name, line, length > 0 ? length - 1 : 0) = '\0';
 	return length < 0 ? (int)length : 0;
 }
@@ -133,7 +133,7 @@ char *rt_proc_command(pid_t tid)
 	ssize_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", tid);
-	size = ring_read_file(path, arguments, sizeof(arguments));
+	size = rt_read_file(path, arguments, sizeof(arguments));
 	/* A program that rewrites its arguments pads them. */
 	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
 		size--;
@@ -150,33 +150,33 @@ int rt_proc_root(pid_t tid)
 	return fd < 0 ? -errno : fd;
 }
 
-static void put_quoted(struct nt_buffer *line, const char *word, size_t length)
+static void put_quoted(struct rt_buffer *line, const char *word, size_t length)
 {
 	bool plain = length;
 
 	for (size_t i = 0; i < length; i++)
 		plain &= (uint8_t)word[i] > ' ' && !strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]);
-	nt_put(line, "'", !plain);
+	rt_put(line, "'", !plain);
 	for (size_t i = 0; i < length; i++) {
 		if (word[i] == '\'')
-			nt_put(line, "'\\'", 3);
-		nt_put(line, &word[i], 1);
+			rt_put(line, "'\\'", 3);
+		rt_put(line, &word[i], 1);
 	}
-	nt_put(line, "'", !plain);
+	rt_put(line, "'", !plain);
 }
 
 char *rt_proc_quote(const char *arguments, size_t size)
 {
-	struct nt_buffer line = { 0 };
+	struct rt_buffer line = { 0 };
 
 	for (size_t at = 0, length; at < size; at += length + 1) {
 		length = strnlen(arguments + at, size - at);
-		nt_put(&line, " ", at > 0);
+		rt_put(&line, " ", at > 0);
 		put_quoted(&line, arguments + at, length);
 	}
-	nt_put_uint(&line, 0, 1);
+	rt_put_uint(&line, 0, 1);
 	if (line.failed)
-		nt_buffer_free(&line);
+		rt_buffer_free(&line);
 	return (char *)line.data;
 }
 
@@ -213,14 +213,14 @@ static bool parse_region(char *at, struct rt_region *region)
 
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 {
-	struct rt_region region = { .tid = tid, .time = ring_now() };
+	struct rt_region region = { .tid = tid, .time = rt_now() };
 	char path[64], *line = NULL;
 	int err = -ESRCH; /* a thread that has exited shows none */
 	size_t size = 0;
 	FILE *maps;
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	maps = ring_open_stream(AT_FDCWD, path);
+	maps = rt_open_stream(AT_FDCWD, path);
 	if (!maps)
 		return -errno;
 	/* CAP_PERFMON opens that file of any process. */
@@ -236,9 +236,9 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 	return err;
 }
 
-void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
+void rt_proc_pids(struct rt_dict *pids, int folder, const char *path)
 {
-	FILE *list = ring_open_stream(folder, path);
+	FILE *list = rt_open_stream(folder, path);
 	char word[16];
 
 	if (!list)
@@ -248,12 +248,12 @@ void rt_proc_pids(struct nt_table *pids, int folder, const char *path)
 
 		/* A cgroup lists as 0 what our namespace cannot see. */
 		if (pid > 0)
-			nt_table_intern(pids, &pid, sizeof(pid));
+			rt_dict_intern(pids, &pid, sizeof(pid));
 	}
 	fclose(list);
 }
 
-static void add_children(struct nt_table *pids, pid_t pid, pid_t tid)
+static void add_children(struct rt_dict *pids, pid_t pid, pid_t tid)
 {
 	char path[64];
 
@@ -261,7 +261,7 @@ static void add_children(struct nt_table *pids, pid_t pid, pid_t tid)
 	rt_proc_pids(pids, AT_FDCWD, path);
 }
 
-static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *visit, void *context)
+static int visit_threads(pid_t pid, struct rt_dict *children, rt_thread_fn *visit, void *context)
 {
 	struct dirent **entries;
 	char path[64];
@@ -287,11 +287,11 @@ static int visit_threads(pid_t pid, struct nt_table *children, rt_thread_fn *vis
 
 int rt_proc_threads(pid_t pid, bool descendants, rt_thread_fn *visit, void *context)
 {
-	struct nt_table pids = { 0 };
+	struct rt_dict pids = { 0 };
 	int err = visit_threads(pid, descendants ? &pids : NULL, visit, context);
 
 	for (uint32_t i = 0; i < pids.count; i++)
-		visit_threads(*(const pid_t *)nt_table_key(&pids, i, NULL), &pids, visit, context);
-	nt_table_free(&pids);
+		visit_threads(*(const pid_t *)rt_dict_key(&pids, i, NULL), &pids, visit, context);
+	rt_dict_free(&pids);
 	return err;
 }

@@ -42,7 +42,7 @@ uint64_t rt_region_offset(const struct rt_region *region);
 /* The inode of one of our namespaces, or 0. */
 uint64_t rt_proc_namespace(const char *kind);
 /* Adds the pids that a file lists as keys of @pids. */
-void rt_proc_pids(struct nt_table *pids, int folder, const char *path);
+void rt_proc_pids(struct rt_dict *pids, int folder, const char *path);
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat);
 /*

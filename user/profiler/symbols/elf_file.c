@@ -169,7 +169,7 @@ int rt_elf_open_debug(Elf *elf, int root, const char *path)
 	return fd < 0 && root >= 0 ? search(-1, path, &wanted) : fd;
 }
 
-bool rt_elf_unpack_debug(Elf *elf, struct nt_buffer *image)
+bool rt_elf_unpack_debug(Elf *elf, struct rt_buffer *image)
 {
 	lzma_stream stream = LZMA_STREAM_INIT;
 	GElf_Shdr header;
@@ -182,7 +182,7 @@ bool rt_elf_unpack_debug(Elf *elf, struct nt_buffer *image)
 	stream.next_in = packed->d_buf;
 	stream.avail_in = packed->d_size;
 	while (result == LZMA_OK && image->size < MAX_UNPACKED &&
-	       (stream.next_out = nt_buffer_extend(image, CHUNK))) {
+	       (stream.next_out = rt_buffer_extend(image, CHUNK))) {
 		stream.avail_out = CHUNK;
 		result = lzma_code(&stream, LZMA_FINISH);
 		image->size -= stream.avail_out;

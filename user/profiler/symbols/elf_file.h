@@ -31,4 +31,4 @@ Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* A descriptor of the debug file of @elf, which is at @path; or -ENOENT. @root may be -1. */
 int rt_elf_open_debug(Elf *elf, int root, const char *path);
 /* Unpacks MiniDebugInfo, an ELF file in a section, into @image. */
-bool rt_elf_unpack_debug(Elf *elf, struct nt_buffer *image);
+bool rt_elf_unpack_debug(Elf *elf, struct rt_buffer *image);

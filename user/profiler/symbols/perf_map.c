@@ -18,12 +18,12 @@
 #define MAX_BACKLOG (32 << 20) /* of a file that is further ahead, only the end is read */
 #define MAX_RANGES (1 << 18)
 #define TAIL 64
-#define TIME_SLACK (20 * RING_MS) /* both a file's time and a process's are coarse */
+#define TIME_SLACK (20 * RT_MS) /* both a file's time and a process's are coarse */
 
 static bool is_written_since(const struct stat *status, clockid_t clock, uint64_t time)
 {
-	return ring_nanoseconds(status->st_mtim) + TIME_SLACK >=
-	       ring_time(CLOCK_REALTIME) - (ring_time(clock) - time);
+	return rt_nanoseconds(status->st_mtim) + TIME_SLACK >=
+	       rt_time(CLOCK_REALTIME) - (rt_time(clock) - time);
 }
 
 /* Anyone can write to /tmp, and an earlier process may have had the pid. */
@@ -64,13 +64,13 @@ static uint64_t hash_tail(const struct rt_perf_map *map)
 	char tail[TAIL];
 
 	return pread(map->fd, tail, size, (off_t)(map->end - size)) == (ssize_t)size
-		       ? nt_hash(tail, size, 0)
+		       ? rt_hash(tail, size, 0)
 		       : 0;
 }
 
 static void start_over(struct rt_perf_map *map, uint64_t offset, bool in_line)
 {
-	nt_ranges_free(&map->ranges);
+	rt_ranges_free(&map->ranges);
 	map->base = map->end = offset;
 	map->in_line = in_line;
 	map->generation++;
@@ -104,7 +104,7 @@ static bool read_chunk(struct rt_perf_map *map, char *chunk)
 	for (char *stop; (stop = memchr(line, '\n', chunk + size - line)); line = stop + 1) {
 		*stop = '\0';
 		if (!map->in_line && parse(line, &start, &end))
-			nt_ranges_set(&map->ranges, start, end,
+			rt_ranges_set(&map->ranges, start, end,
 				      (int)(map->end - map->base + (line - chunk)));
 		map->in_line = false;
 	}
@@ -140,7 +140,7 @@ bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
 
 	if (time < map->read_time)
 		return true;
-	now = ring_now();
+	now = rt_now();
 	/* It may have been replaced. If it or the process is gone, the old descriptor serves. */
 	fd = find_file(map, pid);
 	if (fd >= 0) {
@@ -171,6 +171,6 @@ void rt_perf_map_free(struct rt_perf_map *map)
 {
 	if (map->open)
 		close(map->fd);
-	nt_ranges_free(&map->ranges);
+	rt_ranges_free(&map->ranges);
 	*map = (struct rt_perf_map){ 0 };
 }

@@ -17,7 +17,7 @@ struct rt_perf_map {
 	uint64_t base, end;	 /* of the part that has been read */
 	uint64_t tail;		 /* a hash of the bytes before @end */
 	bool in_line;		 /* @end is in a line that does not count */
-	struct nt_ranges ranges; /* to their line's offset from @base */
+	struct rt_ranges ranges; /* to their line's offset from @base */
 };
 
 /* Reads a bounded amount. False if lines from before @time may be left. */

@@ -14,7 +14,7 @@
 struct plt {
 	Elf *elf;
 	int fd;
-	struct nt_table slots; /* of the GOT, by address: where in the file their names are */
+	struct rt_dict slots; /* of the GOT, by address: where in the file their names are */
 	rt_stub_fn *visit;
 	void *context;
 };
@@ -33,9 +33,9 @@ static void find_slots(struct plt *plt)
 		int index = -1;
 
 		if (gelf_getsym(table, GELF_R_SYM(slot.r_info), &symbol) && symbol.st_name)
-			index = nt_table_intern(&plt->slots, &slot.r_offset, sizeof(slot.r_offset));
+			index = rt_dict_intern(&plt->slots, &slot.r_offset, sizeof(slot.r_offset));
 		if (index >= 0)
-			*(uint64_t *)nt_table_value(&plt->slots, index) =
+			*(uint64_t *)rt_dict_value(&plt->slots, index) =
 				names.sh_offset + symbol.st_name;
 	}
 }
@@ -68,13 +68,13 @@ static uint64_t aarch64_slot(const uint8_t *stub, uint64_t address)
 
 static void name_stub(const struct plt *plt, uint64_t address, uint64_t slot)
 {
-	int index = nt_table_find(&plt->slots, &slot, sizeof(slot));
+	int index = rt_dict_find(&plt->slots, &slot, sizeof(slot));
 	char name[MAX_NAME + sizeof(SUFFIX)];
 	ssize_t size;
 
 	if (index < 0)
 		return;
-	size = pread(plt->fd, name, MAX_NAME, *(off_t *)nt_table_value(&plt->slots, index));
+	size = pread(plt->fd, name, MAX_NAME, *(off_t *)rt_dict_value(&plt->slots, index));
 	if (size <= 0)
 		return;
 	memcpy(name + strnlen(name, size), SUFFIX, sizeof(SUFFIX));
@@ -107,5 +107,5 @@ void rt_plt_stubs(Elf *elf, int fd, rt_stub_fn *visit, void *context)
 	find_slots(&plt);
 	name_section(&plt, ".plt");
 	name_section(&plt, ".plt.sec");
-	nt_table_free(&plt.slots);
+	rt_dict_free(&plt.slots);
 }

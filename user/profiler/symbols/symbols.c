@@ -26,10 +26,10 @@ void rt_symbols_add(struct rt_symbols *symbols, uint64_t start, uint64_t size, c
 
 	if (symbols->names.size >= IN_FILE)
 		return;
-	nt_put(&symbols->names, name, strnlen(name, RT_SYMBOL_NAME_SIZE - 1));
-	nt_put_uint(&symbols->names, 0, 1);
+	rt_put(&symbols->names, name, strnlen(name, RT_SYMBOL_NAME_SIZE - 1));
+	rt_put_uint(&symbols->names, 0, 1);
 	if (!symbols->names.failed)
-		nt_put(&symbols->entries, &symbol, sizeof(symbol));
+		rt_put(&symbols->entries, &symbol, sizeof(symbol));
 }
 
 bool rt_symbols_use_file(struct rt_symbols *symbols, int fd, uint64_t offset, uint64_t size)
@@ -55,7 +55,7 @@ void rt_symbols_add_in_file(struct rt_symbols *symbols, uint64_t start, uint64_t
 	struct rt_symbol symbol = { start, MIN(size, UINT32_MAX), IN_FILE | name };
 
 	if (name && name < symbols->file.size)
-		nt_put(&symbols->entries, &symbol, sizeof(symbol));
+		rt_put(&symbols->entries, &symbol, sizeof(symbol));
 }
 
 const char *rt_symbols_name(const struct rt_symbols *symbols, uint32_t name,
@@ -161,8 +161,8 @@ void rt_symbols_stretch(const struct rt_symbols *symbols, uint64_t offset, uint6
 
 void rt_symbols_free(struct rt_symbols *symbols)
 {
-	nt_buffer_free(&symbols->entries);
-	nt_buffer_free(&symbols->names);
+	rt_buffer_free(&symbols->entries);
+	rt_buffer_free(&symbols->names);
 	if (symbols->file.size)
 		close(symbols->file.fd);
 	*symbols = (struct rt_symbols){ 0 };

@@ -16,8 +16,8 @@ struct rt_symbol {
 
 /* A zeroed one is empty. */
 struct rt_symbols {
-	struct nt_buffer entries;
-	struct nt_buffer names;
+	struct rt_buffer entries;
+	struct rt_buffer names;
 	/* A large string table is left in its file, as few of its names are ever needed. */
 	struct {
 		uint64_t offset, size; /* zeros if there is none */
@@ -45,7 +45,7 @@ void rt_symbols_free(struct rt_symbols *symbols);
 const char *rt_symbols_name(const struct rt_symbols *symbols, uint32_t name,
 			    char spare[RT_SYMBOL_NAME_SIZE]);
 /* Returns @name, or its demangled form, without parameters, in @spare. */
-const char *rt_symbol_demangle(const char *name, struct nt_buffer *spare);
+const char *rt_symbol_demangle(const char *name, struct rt_buffer *spare);
 
 /*
  * A source that is damaged or unreadable adds what it can. The debug file of the module at @path

@@ -115,7 +115,7 @@ static bool add_debug_file(const struct target *target, Elf *elf, int root, cons
 
 static void add_mini_debug(const struct target *target, Elf *elf)
 {
-	struct nt_buffer image = { 0 };
+	struct rt_buffer image = { 0 };
 	Elf *debug = NULL;
 
 	if (rt_elf_unpack_debug(elf, &image))
@@ -123,7 +123,7 @@ static void add_mini_debug(const struct target *target, Elf *elf)
 	if (debug)
 		add_table(target, debug, -1, SHT_SYMTAB);
 	elf_end(debug);
-	nt_buffer_free(&image);
+	rt_buffer_free(&image);
 }
 
 static void add_stub(void *context, uint64_t address, uint64_t size, const char *name)

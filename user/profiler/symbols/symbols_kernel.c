@@ -16,7 +16,7 @@
 
 struct reading {
 	struct rt_symbols *symbols;
-	struct nt_table ends; /* by module name */
+	struct rt_dict ends; /* by module name */
 };
 
 static void read_lines(const char *folder, const char *name,
@@ -27,7 +27,7 @@ static void read_lines(const char *folder, const char *name,
 	FILE *file;
 
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = ring_open_stream(AT_FDCWD, path);
+	file = rt_open_stream(AT_FDCWD, path);
 	if (!file)
 		return;
 	while (getline(&line, &size, file) > 0)
@@ -41,18 +41,18 @@ static void add_module(struct reading *reading, char *line)
 {
 	size_t length = strcspn(line, " ");
 	const char *address = strstr(line, " 0x");
-	int index = address ? nt_table_intern(&reading->ends, line, length) : -1;
+	int index = address ? rt_dict_intern(&reading->ends, line, length) : -1;
 
 	if (index >= 0)
-		*(uint64_t *)nt_table_value(&reading->ends, index) =
+		*(uint64_t *)rt_dict_value(&reading->ends, index) =
 			strtoull(address, NULL, 16) + strtoull(line + length, NULL, 10);
 }
 
 /* 0 for BPF programs and trampolines, which come and go unseen and would lend their names. */
 static uint64_t size_in_module(const struct reading *reading, uint64_t address, const char *module)
 {
-	int index = nt_table_find(&reading->ends, module, strcspn(module, "]"));
-	uint64_t end = index < 0 ? 0 : *(uint64_t *)nt_table_value(&reading->ends, index);
+	int index = rt_dict_find(&reading->ends, module, strcspn(module, "]"));
+	uint64_t end = index < 0 ? 0 : *(uint64_t *)rt_dict_value(&reading->ends, index);
 
 	return end > address ? MIN(end - address, MAX_FUNCTION) : 0;
 }
@@ -82,7 +82,7 @@ void rt_symbols_add_kernel(struct rt_symbols *symbols, const char *proc)
 
 	read_lines(proc, "modules", add_module, &reading);
 	read_lines(proc, "kallsyms", add_symbol, &reading);
-	nt_table_free(&reading.ends);
+	rt_dict_free(&reading.ends);
 }
 
 uint64_t rt_symbols_kernel_version(const char *proc)
@@ -93,10 +93,10 @@ uint64_t rt_symbols_kernel_version(const char *proc)
 	read_lines(proc, "modules", add_module, &reading);
 	for (uint32_t i = 0; i < reading.ends.count; i++) {
 		size_t size;
-		const void *name = nt_table_key(&reading.ends, i, &size);
+		const void *name = rt_dict_key(&reading.ends, i, &size);
 
-		version += nt_hash(name, size, *(uint64_t *)nt_table_value(&reading.ends, i));
+		version += rt_hash(name, size, *(uint64_t *)rt_dict_value(&reading.ends, i));
 	}
-	nt_table_free(&reading.ends);
+	rt_dict_free(&reading.ends);
 	return version;
 }

@@ -106,5 +106,5 @@ uint64_t rt_kernel_tables_used(const struct rt_kernel_tables *kernel, struct rt_
 {
 	__u32 second = __atomic_load_n(&kernel->used[table.id % RT_MAX_TABLES], __ATOMIC_RELAXED);
 
-	return (second + 1) * RING_SECOND + kernel->time_offset;
+	return (second + 1) * RT_SECOND + kernel->time_offset;
 }

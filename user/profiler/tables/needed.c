@@ -24,8 +24,8 @@
 #endif
 
 struct search {
-	struct nt_table found;	/* real paths, with their terminators */
-	struct nt_buffer cache; /* the loader's, in which the paths lie as plain strings */
+	struct rt_dict found;	/* real paths, with their terminators */
+	struct rt_buffer cache; /* the loader's, in which the paths lie as plain strings */
 	char origin[PATH_MAX];	/* the folder of the file that is being read */
 };
 
@@ -51,7 +51,7 @@ static bool add_file(struct search *search, const char *path)
 	if (fd >= 0)
 		close(fd);
 	if (fits && search->found.count < MAX_FILES)
-		nt_table_intern(&search->found, real, strlen(real) + 1);
+		rt_dict_intern(&search->found, real, strlen(real) + 1);
 	return fits;
 }
 
@@ -159,7 +159,7 @@ static bool read_script(struct search *search, int fd)
 	return true;
 }
 
-static void read_cache(struct nt_buffer *cache)
+static void read_cache(struct rt_buffer *cache)
 {
 	int fd = open_file("/etc/ld.so.cache");
 	char part[4096];
@@ -167,7 +167,7 @@ static void read_cache(struct nt_buffer *cache)
 	if (fd < 0)
 		return;
 	for (ssize_t size; (size = read(fd, part, sizeof(part))) > 0;)
-		nt_put(cache, part, size);
+		rt_put(cache, part, size);
 	close(fd);
 }
 
@@ -184,7 +184,7 @@ void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
 		int fd;
 
 		snprintf(path, sizeof(path), "%s",
-			 (const char *)nt_table_key(&search.found, i, NULL));
+			 (const char *)rt_dict_key(&search.found, i, NULL));
 		snprintf(search.origin, sizeof(search.origin), "%.*s",
 			 (int)(strrchr(path, '/') - path), path);
 		fd = open_file(path);
@@ -196,6 +196,6 @@ void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
 		}
 		close(fd);
 	}
-	nt_table_free(&search.found);
-	nt_buffer_free(&search.cache);
+	rt_dict_free(&search.found);
+	rt_buffer_free(&search.cache);
 }

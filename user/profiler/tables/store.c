@@ -46,7 +46,7 @@ static void evict(struct rt_table_store *store, struct rt_table *table)
 /* Returns the longest idle, or NULL, and what evicting all the idle ones would free. */
 static struct rt_table *find_idle(const struct rt_table_store *store, size_t *size)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 	struct rt_table *table, *oldest = NULL;
 
 	*size = 0;
@@ -132,7 +132,7 @@ static struct rt_table *add_table(struct rt_table_store *store, const struct rt_
 	if (table->refused)
 		warn_of_refusal(store, module);
 	table->key = *key;
-	table->used = ring_now();
+	table->used = rt_now();
 	store->count++;
 	LIST_INSERT_HEAD(&store->all, table, link);
 	return table;
@@ -149,7 +149,7 @@ static struct rt_table_key key_of(const struct rt_module *module, int fd)
 	if (!build_id->size && !rt_module_is_vdso(module)) {
 		key.device = status.st_dev;
 		key.inode = status.st_ino;
-		key.modified = ring_nanoseconds(status.st_mtim);
+		key.modified = rt_nanoseconds(status.st_mtim);
 	}
 	return key;
 }
@@ -175,7 +175,7 @@ static struct rt_table *get_table(struct rt_table_store *store, struct rt_module
 			evict(store, table);
 			table = NULL;
 		} else {
-			table->used = ring_now();
+			table->used = rt_now();
 		}
 	}
 	return table ?: add_table(store, &key, module, fd);

@@ -8,7 +8,7 @@
 #include "user/profiler/tables/kernel.h"
 
 #define RT_TABLES_BUDGET (32 << 20)
-#define RT_TABLES_IDLE (5 * RING_SECOND)
+#define RT_TABLES_IDLE (5 * RT_SECOND)
 
 struct rt_tables_config {
 	size_t budget; /* in bytes, for all rows */

@@ -12,7 +12,7 @@
 #include "user/profiler/tables/needed.h"
 
 /* Copies that go on coming from a file show that the kernel has forgotten it. */
-#define REBIND_INTERVAL RING_SECOND
+#define REBIND_INTERVAL RT_SECOND
 
 /* A module that was asked about lately. */
 struct request {
@@ -69,7 +69,7 @@ static void serve(struct rt_tables *tables, struct request *request)
 	/* A file that is overwritten by now still has the table that it had. */
 	request->table = table ?: request->table;
 	request->result = request->table && request->table->refused ? -ENOSPC : 0;
-	request->served = ring_now();
+	request->served = rt_now();
 	request->wanted = false;
 }
 
@@ -152,7 +152,7 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module, struct rt
 	*out = (struct rt_unwind_table){ 0 };
 	if (!request)
 		return -ENOMEM;
-	request->asked = ring_now();
+	request->asked = rt_now();
 	due = request->asked > request->served + REBIND_INTERVAL &&
 	      (tables->store.config.kernel || request->result);
 	if (!request->wanted && (request->result == -EAGAIN || due) && !want(tables, request))
@@ -190,7 +190,7 @@ static void prepare_file(void *preparation, const char *path)
 	if (!stat(path, &status))
 		prepare_region(preparation, &(struct rt_region){ .device = status.st_dev,
 								 .inode = status.st_ino,
-								 .time = ring_now(),
+								 .time = rt_now(),
 								 .tid = getpid(),
 								 .path = path });
 }
@@ -222,7 +222,7 @@ static void forget_requests(struct rt_tables *tables, uint64_t before)
 
 void rt_tables_sweep(struct rt_tables *tables)
 {
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	rt_tables_lock(tables);
 	forget_requests(tables, now - MIN(now, tables->store.config.idle));

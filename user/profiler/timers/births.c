@@ -68,7 +68,7 @@ static bool time_thread(const void *start)
 	sigset_t set;
 	bool blocks;
 
-	if (ring_load(&births.process, ACQUIRE) != getpid())
+	if (rt_atomic_load(&births.process, ACQUIRE) != getpid())
 		return false;
 	pthread_sigmask(SIG_BLOCK, NULL, &set);
 	blocks = start && sigismember(&set, RT_TIMER_SIGNAL);
@@ -95,8 +95,8 @@ void rt_timer_births_start(bool unblock)
 	births.unblock = unblock;
 	if (births.inherited)
 		keep_timer(&births.first,
-			   rt_timer_add(self, ring_time(rt_cpu_clock(self, RT_THREAD_TIME))));
-	ring_store(&births.process, births.has_key ? self : 0, RELEASE);
+			   rt_timer_add(self, rt_time(rt_cpu_clock(self, RT_THREAD_TIME))));
+	rt_atomic_store(&births.process, births.has_key ? self : 0, RELEASE);
 	pthread_mutex_unlock(&births.lock);
 }
 
@@ -108,7 +108,7 @@ bool rt_timer_births_adopt(void)
 void rt_timer_births_stop(void)
 {
 	pthread_mutex_lock(&births.lock);
-	ring_store(&births.process, 0, RELAXED);
+	rt_atomic_store(&births.process, 0, RELAXED);
 	while (!LIST_EMPTY(&births.threads))
 		remove_timer(LIST_FIRST(&births.threads));
 	pthread_mutex_unlock(&births.lock);
@@ -125,7 +125,7 @@ struct task {
 /* NULL if the thread is to go without a timer. */
 static struct task *new_task(struct task task)
 {
-	struct task *copy = ring_load(&births.process, RELAXED) ? malloc(sizeof(*copy)) : NULL;
+	struct task *copy = rt_atomic_load(&births.process, RELAXED) ? malloc(sizeof(*copy)) : NULL;
 
 	if (copy)
 		*copy = task;

@@ -51,13 +51,13 @@ static struct signal_stack *inherit(void)
 {
 	for (int i = 0; i < TRIES; i++) {
 		struct signal_stack *stack =
-			ring_load(&next_to_try, ACQUIRE) ?: ring_load(&stacks, ACQUIRE);
+			rt_atomic_load(&next_to_try, ACQUIRE) ?: rt_atomic_load(&stacks, ACQUIRE);
 		pid_t owner;
 
 		if (!stack)
 			break;
-		ring_store(&next_to_try, stack->next, RELEASE);
-		owner = ring_load(&stack->owner, RELAXED);
+		rt_atomic_store(&next_to_try, stack->next, RELEASE);
+		owner = rt_atomic_load(&stack->owner, RELAXED);
 		if (tgkill(getpid(), owner, 0) && errno == ESRCH &&
 		    __sync_bool_compare_and_swap(&stack->owner, owner, gettid()))
 			return stack;
@@ -78,7 +78,7 @@ static struct signal_stack *create(void)
 	stack = (struct signal_stack *)(start + guard + STACK_SIZE) - 1;
 	stack->owner = gettid();
 	do
-		stack->next = ring_load(&stacks, ACQUIRE);
+		stack->next = rt_atomic_load(&stacks, ACQUIRE);
 	while (!__sync_bool_compare_and_swap(&stacks, stack->next, stack));
 	return stack;
 }

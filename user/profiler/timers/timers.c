@@ -20,8 +20,8 @@
 #include "user/unwind/self.h"
 #include "user/unwind/spare.h"
 
-#define STOP_PATIENCE RING_SECOND
-#define READER_PATIENCE (250 * RING_MS)
+#define STOP_PATIENCE RT_SECOND
+#define READER_PATIENCE (250 * RT_MS)
 #define LATE_TICKS 3
 #define MAX_MISSED_TICKS 24
 /* A signal's value is this plus the thread's CPU time when it got the timer. */
@@ -81,23 +81,23 @@ struct signal {
 
 static int set_timer(int timer, uint64_t ns)
 {
-	struct itimerspec once = { .it_value = { (time_t)(ns / RING_SECOND),
-						 (long)(ns % RING_SECOND) } };
+	struct itimerspec once = { .it_value = { (time_t)(ns / RT_SECOND),
+						 (long)(ns % RT_SECOND) } };
 
 	return syscall(SYS_timer_settime, timer, 0, &once, NULL) ? -errno : 0;
 }
 
 static struct times read_times(void)
 {
-	return (struct times){ (int64_t)ring_time(CLOCK_THREAD_CPUTIME_ID),
-			       (int64_t)ring_time(rt_cpu_clock(0, RT_THREAD_USER_TICKS)),
-			       (int64_t)ring_time(rt_cpu_clock(0, RT_THREAD_TICKS)) };
+	return (struct times){ (int64_t)rt_time(CLOCK_THREAD_CPUTIME_ID),
+			       (int64_t)rt_time(rt_cpu_clock(0, RT_THREAD_USER_TICKS)),
+			       (int64_t)rt_time(rt_cpu_clock(0, RT_THREAD_TICKS)) };
 }
 
 static struct kind *find_kind(const void *start)
 {
 	for (struct kind *kind = timers.kinds; kind < timers.kinds + KINDS; kind++)
-		if (ring_load(&kind->start, RELAXED) == start ||
+		if (rt_atomic_load(&kind->start, RELAXED) == start ||
 		    __sync_bool_compare_and_swap(&kind->start, NULL, start))
 			return kind;
 	return NULL;
@@ -106,7 +106,7 @@ static struct kind *find_kind(const void *start)
 /* A first signal stands for a tick at least, so that much can be taken back. */
 static int64_t take_debt(struct kind *kind)
 {
-	int64_t debt = MAX(ring_load(&kind->debt, RELAXED), -timers.tick);
+	int64_t debt = MAX(rt_atomic_load(&kind->debt, RELAXED), -timers.tick);
 
 	__atomic_fetch_sub(&kind->debt, debt, __ATOMIC_RELAXED);
 	return debt;
@@ -119,7 +119,7 @@ static int64_t take_debt(struct kind *kind)
  */
 static void begin_count(const siginfo_t *info, const struct times *now)
 {
-	uint64_t random = ring_now() * 0x9e3779b97f4a7c15 >> 16;
+	uint64_t random = rt_now() * 0x9e3779b97f4a7c15 >> 16;
 	int64_t since = (int64_t)((uintptr_t)info->si_value.sival_ptr - MARK),
 		unseen = now->exact - since;
 
@@ -167,7 +167,7 @@ static bool count(const struct times *now)
 /* The reader passes on the offset, which may be that of the program before an exec. */
 static void read_activity(struct rt_timer_sample *sample)
 {
-	uint64_t offset = ring_load(&timers.writer.set.header->activity_offset, RELAXED);
+	uint64_t offset = rt_atomic_load(&timers.writer.set.header->activity_offset, RELAXED);
 	uint64_t address = (uintptr_t)__builtin_thread_pointer() + offset;
 	struct rt_activity_mark mark = { 0 };
 
@@ -181,7 +181,7 @@ static void append_sample(const ucontext_t *context, uint64_t periods, bool earl
 {
 	struct rt_timer_sample sample;
 	struct iovec piece = { &sample, offsetof(struct rt_timer_sample, frames) };
-	struct ring_message message = { ring_now() | RING_STAMP_NS, gettid(), 0, &piece, 1 };
+	struct ring_message message = { rt_now() | RING_STAMP_NS, gettid(), 0, &piece, 1 };
 
 	sample.periods = MIN(periods, UINT32_MAX);
 	sample.cpu = sched_getcpu();
@@ -215,7 +215,7 @@ static void take_sample(const siginfo_t *info, ucontext_t *context)
 
 static bool is_read(void)
 {
-	return ring_load(&timers.writer.set.header->magic, RELAXED);
+	return rt_atomic_load(&timers.writer.set.header->magic, RELAXED);
 }
 
 static void handle(void *argument)
@@ -224,7 +224,7 @@ static void handle(void *argument)
 	int saved_errno = errno;
 
 	__atomic_fetch_add(&timers.inside, 1, __ATOMIC_SEQ_CST); /* with rt_timers_stop() */
-	if (ring_load(&timers.gate, SEQ_CST) && timers.owner == getpid() && is_read())
+	if (rt_atomic_load(&timers.gate, SEQ_CST) && timers.owner == getpid() && is_read())
 		take_sample(signal->info, signal->context);
 	__atomic_fetch_sub(&timers.inside, 1, __ATOMIC_RELEASE);
 	errno = saved_errno;
@@ -237,7 +237,7 @@ static bool is_ours(const siginfo_t *info)
 
 bool rt_timer_take_back(const siginfo_t *info)
 {
-	if (is_ours(info) && ring_load(&timers.gate, RELAXED))
+	if (is_ours(info) && rt_atomic_load(&timers.gate, RELAXED))
 		set_timer(info->si_timerid, timers.tick);
 	return is_ours(info);
 }
@@ -295,9 +295,9 @@ int rt_timers_start(const struct ring_set *rings, uint32_t *bell, uint64_t perio
 	ring_writer_open(&timers.writer, rings, bell, 0, false);
 	err = thread_sanitizer && !timers.alone ? -EBUSY : take_signal();
 	if (err)
-		ring_store(&timers.owner, 0, RELEASE);
+		rt_atomic_store(&timers.owner, 0, RELEASE);
 	else
-		ring_store(&timers.gate, RT_TIMER_SAMPLE, RELEASE);
+		rt_atomic_store(&timers.gate, RT_TIMER_SAMPLE, RELEASE);
 	return err;
 }
 
@@ -308,41 +308,41 @@ void rt_timers_forked(void)
 
 bool rt_timers_stop(void)
 {
-	uint64_t deadline = ring_now() + STOP_PATIENCE;
+	uint64_t deadline = rt_now() + STOP_PATIENCE;
 
-	ring_store(&timers.gate, 0, SEQ_CST); /* with on_signal() */
+	rt_atomic_store(&timers.gate, 0, SEQ_CST); /* with on_signal() */
 	if (rt_timers_have_signal())
 		sigaction(RT_TIMER_SIGNAL, &timers.before, NULL);
-	while (ring_load(&timers.inside, SEQ_CST)) {
-		if (ring_now() > deadline)
+	while (rt_atomic_load(&timers.inside, SEQ_CST)) {
+		if (rt_now() > deadline)
 			return false;
 		usleep(100);
 	}
-	ring_store(&timers.owner, 0, RELEASE);
+	rt_atomic_store(&timers.owner, 0, RELEASE);
 	return true;
 }
 
 static void append_notice(enum rt_timer_record record)
 {
 	ring_append(&timers.writer, &(uint16_t){ record },
-		    &(struct ring_message){ .stamp = ring_now() | RING_STAMP_NS, .tid = gettid() });
+		    &(struct ring_message){ .stamp = rt_now() | RING_STAMP_NS, .tid = gettid() });
 }
 
 void rt_timers_tell(enum rt_timer_record record)
 {
 	struct ring_control *control = timers.writer.controls;
-	uint64_t now = ring_now(), deadline = now + READER_PATIENCE, end;
+	uint64_t now = rt_now(), deadline = now + READER_PATIENCE, end;
 
 	append_notice(record);
 	if (!timers.alone)
 		return;
-	end = ring_load(&control->head, RELAXED);
-	ring_bell_ring(timers.writer.bell);
-	for (; now < deadline; now = ring_now()) {
-		ring_bell_arm(&control->waiting);
-		if (!is_read() || !ring_before(ring_load(&control->tail, ACQUIRE), end))
+	end = rt_atomic_load(&control->head, RELAXED);
+	rt_bell_ring(timers.writer.bell);
+	for (; now < deadline; now = rt_now()) {
+		rt_bell_arm(&control->waiting);
+		if (!is_read() || !ring_before(rt_atomic_load(&control->tail, ACQUIRE), end))
 			break;
-		ring_bell_sleep(&control->waiting, deadline - now);
+		rt_bell_sleep(&control->waiting, deadline - now);
 	}
 }
 
@@ -384,12 +384,12 @@ int rt_timer_add_own(const void *start)
 
 void rt_timer_end_own(void)
 {
-	int64_t life = (int64_t)ring_time(CLOCK_THREAD_CPUTIME_ID), rest = life - thread.counted;
+	int64_t life = (int64_t)rt_time(CLOCK_THREAD_CPUTIME_ID), rest = life - thread.counted;
 
 	if (!timers.alone)
 		rest = thread.early ? MIN(rest, thread.early) : 0;
 	if (thread.kind && life < SHORT_LIFE_TICKS * timers.tick &&
-	    ring_load(&thread.kind->debt, RELAXED) < MAX_DEBT_TICKS * timers.tick)
+	    rt_atomic_load(&thread.kind->debt, RELAXED) < MAX_DEBT_TICKS * timers.tick)
 		__atomic_fetch_add(&thread.kind->debt, rest, __ATOMIC_RELAXED);
 }
 

@@ -52,7 +52,7 @@ static void keep_descriptors(struct rt_call *call, const struct cmsghdr *control
 static int receive_some(struct rt_call *call, size_t most)
 {
 	char control[CMSG_SPACE(sizeof(call->fds))] __attribute__((aligned(8)));
-	struct iovec room = { nt_buffer_extend(&call->received, most), most };
+	struct iovec room = { rt_buffer_extend(&call->received, most), most };
 	struct msghdr message = { .msg_iov = &room,
 				  .msg_iovlen = 1,
 				  .msg_control = control,
@@ -89,7 +89,7 @@ int rt_call_receive(struct rt_call *call)
 /* An empty socket takes the largest message whole. */
 void rt_call_answer(struct rt_call *call, uint32_t code)
 {
-	struct nt_buffer *reply = &call->reply;
+	struct rt_buffer *reply = &call->reply;
 
 	if (call->answered)
 		return;
@@ -98,7 +98,7 @@ void rt_call_answer(struct rt_call *call, uint32_t code)
 		code = RT_IPC_FAIL;
 	if (code) {
 		rt_ipc_begin(reply, RT_IPC_ERROR);
-		nt_put_uint(reply, code, sizeof(code));
+		rt_put_uint(reply, code, sizeof(code));
 	}
 	/* No stream may follow anything but a whole OK. */
 	if (rt_ipc_end(reply) ||
@@ -114,6 +114,6 @@ void rt_call_close(struct rt_call *call)
 	for (size_t i = 0; i < RT_IPC_MAX_FDS; i++)
 		if (call->fds[i] >= 0)
 			close(call->fds[i]);
-	nt_buffer_free(&call->received);
-	nt_buffer_free(&call->reply);
+	rt_buffer_free(&call->received);
+	rt_buffer_free(&call->reply);
 }

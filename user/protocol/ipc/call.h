@@ -8,9 +8,9 @@ struct rt_call {
 	int fd;
 	struct rt_ipc_message request;
 	int fds[RT_IPC_MAX_FDS]; /* that came with it, or -1; closed with the call */
-	struct nt_buffer reply;	 /* begun as an OK */
+	struct rt_buffer reply;	 /* begun as an OK */
 	uintptr_t session;	 /* set by whoever serves it, to keep the connection */
-	struct nt_buffer received;
+	struct rt_buffer received;
 	bool answered;
 };
 

@@ -21,10 +21,10 @@
 #include "user/protocol/options/providers.h"
 
 #define FILE_PREFIX "ringtrace-recorder-"
-#define SHOW_PATIENCE RING_SECOND
+#define SHOW_PATIENCE RT_SECOND
 #define WAIT_SLICE_MS 5
 #define LEAST_BYTES (256 << 10)
-#define SHOW_SLICE (50 * RING_MS) /* nobody wakes us if the recorder ends */
+#define SHOW_SLICE (50 * RT_MS) /* nobody wakes us if the recorder ends */
 
 void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE])
 {
@@ -132,10 +132,10 @@ static pid_t recorder_at(int fd)
 
 static int await(int fd, short events, const struct rt_address *address)
 {
-	uint64_t deadline = ring_now() + address->patience_ms * RING_MS;
+	uint64_t deadline = rt_now() + address->patience_ms * RT_MS;
 
 	while (poll(&(struct pollfd){ fd, events, 0 }, 1, WAIT_SLICE_MS) < 1)
-		if (ring_now() > deadline || rt_ipc_is_stopped(recorder_at(fd)))
+		if (rt_now() > deadline || rt_ipc_is_stopped(recorder_at(fd)))
 			return -ETIMEDOUT;
 	return 0;
 }
@@ -245,7 +245,7 @@ static bool read_terms(const struct rt_address *address, const char *folder,
 /* Returns their file. Its lock lasts as long as the mapping, as that of lent rings does. */
 static int make_rings(struct ring_set *rings, struct ring_shape shape)
 {
-	int fd = ring_memory_file(0), err;
+	int fd = rt_memory_file(0), err;
 
 	if (fd < 0)
 		return fd;
@@ -340,14 +340,14 @@ void rt_handover_unmap_bell(uint32_t *bell)
 void rt_handover_show(const struct ring_set *rings, uint32_t *bell)
 {
 	uint32_t *showing = &rings->header->showing;
-	uint64_t deadline = ring_now() + SHOW_PATIENCE;
+	uint64_t deadline = rt_now() + SHOW_PATIENCE;
 
 	if (!rings->header->blind)
 		return;
-	ring_bell_arm(showing);
-	ring_bell_ring(bell);
-	while (ring_load(showing, RELAXED) && !rt_handover_over(rings) && ring_now() < deadline)
-		ring_bell_sleep(showing, SHOW_SLICE);
+	rt_bell_arm(showing);
+	rt_bell_ring(bell);
+	while (rt_atomic_load(showing, RELAXED) && !rt_handover_over(rings) && rt_now() < deadline)
+		rt_bell_sleep(showing, SHOW_SLICE);
 }
 
 const struct rt_notice *rt_handover_notice(const struct ring_set *rings)
@@ -359,7 +359,7 @@ bool rt_handover_over(const struct ring_set *rings)
 {
 	const struct rt_notice *notice = rt_handover_notice(rings);
 
-	return ring_set_orphaned(rings) || ring_load(&notice->ending, RELAXED) ||
-	       ring_load(&rings->header->dismissed, RELAXED) ||
+	return ring_set_orphaned(rings) || rt_atomic_load(&notice->ending, RELAXED) ||
+	       rt_atomic_load(&rings->header->dismissed, RELAXED) ||
 	       (notice->pid && kill(notice->pid, 0) && errno == ESRCH);
 }

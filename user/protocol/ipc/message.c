@@ -20,76 +20,76 @@ int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message)
 	if (size < header.size)
 		return header.size - size;
 	message->command = header.set << 8 | header.id;
-	message->payload = nt_cursor(bytes, header.size);
-	nt_take(&message->payload, sizeof(header));
+	message->payload = rt_cursor(bytes, header.size);
+	rt_take(&message->payload, sizeof(header));
 	return 0;
 }
 
-struct nt_cursor rt_ipc_take_string(struct nt_cursor *in)
+struct rt_cursor rt_ipc_take_string(struct rt_cursor *in)
 {
-	struct nt_cursor units = nt_take(in, 2 * nt_take_uint(in, 4)), rest = units;
+	struct rt_cursor units = rt_take(in, 2 * rt_take_uint(in, 4)), rest = units;
 
-	if (!nt_left(&units))
+	if (!rt_cursor_left(&units))
 		return units;
 	if (units.end[-1] || units.end[-2])
-		nt_cursor_fail(in);
-	for (units.end = units.at; nt_take_uint(&rest, 2);)
+		rt_cursor_fail(in);
+	for (units.end = units.at; rt_take_uint(&rest, 2);)
 		units.end = rest.at;
 	return units;
 }
 
-static uint32_t take_character(struct nt_cursor *units)
+static uint32_t take_character(struct rt_cursor *units)
 {
-	uint32_t unit = nt_take_uint(units, 2), low;
-	struct nt_cursor rest = *units;
+	uint32_t unit = rt_take_uint(units, 2), low;
+	struct rt_cursor rest = *units;
 
 	if (unit >> 11 != 0xd800 >> 11)
 		return unit;
-	low = nt_take_uint(&rest, 2);
+	low = rt_take_uint(&rest, 2);
 	if (unit >= 0xdc00 || low >> 10 != 0xdc00 >> 10)
 		return 0xfffd;
 	*units = rest;
 	return (unit - 0xd7c0) << 10 | (low & 0x3ff);
 }
 
-void rt_ipc_to_utf8(struct nt_buffer *out, struct nt_cursor units)
+void rt_ipc_to_utf8(struct rt_buffer *out, struct rt_cursor units)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
 
-	while (nt_left(&units)) {
+	while (rt_cursor_left(&units)) {
 		uint32_t character = take_character(&units);
 		int more = (character > 0x7f) + (character > 0x7ff) + (character > 0xffff);
 
-		nt_put_uint(out, leads[more] | character >> 6 * more, 1);
+		rt_put_uint(out, leads[more] | character >> 6 * more, 1);
 		while (more--)
-			nt_put_uint(out, 0x80 | (character >> 6 * more & 0x3f), 1);
+			rt_put_uint(out, 0x80 | (character >> 6 * more & 0x3f), 1);
 	}
 }
 
-void rt_ipc_begin(struct nt_buffer *out, enum rt_ipc_command command)
+void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command)
 {
 	struct rt_ipc_header header = { RT_IPC_MAGIC, .set = command >> 8, .id = command & 0xff };
 
-	nt_buffer_clear(out);
-	nt_put(out, &header, sizeof(header));
+	rt_buffer_clear(out);
+	rt_put(out, &header, sizeof(header));
 }
 
 /* An empty string still has its NUL, as a count of 0 crashes Microsoft's client. */
-void rt_ipc_put_string(struct nt_buffer *out, const char *utf8, size_t length)
+void rt_ipc_put_string(struct rt_buffer *out, const char *utf8, size_t length)
 {
-	uint8_t *at = nt_buffer_extend(out, sizeof(uint32_t) + 2 * (length + 1)), *units, *end;
+	uint8_t *at = rt_buffer_extend(out, sizeof(uint32_t) + 2 * (length + 1)), *units, *end;
 	uint32_t count;
 
 	if (!at)
 		return;
 	units = at + sizeof(count);
-	end = nt_utf16_from_utf8(units, (const uint8_t *)utf8, length);
+	end = rt_utf16_from_utf8(units, (const uint8_t *)utf8, length);
 	count = (end - units) / 2;
 	memcpy(at, &count, sizeof(count));
 	out->size = end - out->data;
 }
 
-int rt_ipc_end(struct nt_buffer *out)
+int rt_ipc_end(struct rt_buffer *out)
 {
 	uint16_t size = out->size;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Takes diagnostic messages apart in place, and builds them. Numbers are taken with nt_take_uint()
- * and put with nt_put_uint(); check the cursor's or the buffer's @failed at the end.
+ * Takes diagnostic messages apart in place, and builds them. Numbers are taken with rt_take_uint()
+ * and put with rt_put_uint(); check the cursor's or the buffer's @failed at the end.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 struct rt_ipc_message {
 	enum rt_ipc_command command;
-	struct nt_cursor payload;
+	struct rt_cursor payload;
 };
 
 /*
@@ -20,12 +20,12 @@ struct rt_ipc_message {
  */
 int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message);
 /* A string's UTF-16 units, up to its NUL. One without a NUL at its end fails @in. */
-struct nt_cursor rt_ipc_take_string(struct nt_cursor *in);
+struct rt_cursor rt_ipc_take_string(struct rt_cursor *in);
 /* Appends such units as UTF-8, and no NUL. A lone surrogate becomes U+FFFD. */
-void rt_ipc_to_utf8(struct nt_buffer *out, struct nt_cursor units);
+void rt_ipc_to_utf8(struct rt_buffer *out, struct rt_cursor units);
 
 /* Empties @out, and starts a message in it. */
-void rt_ipc_begin(struct nt_buffer *out, enum rt_ipc_command command);
-void rt_ipc_put_string(struct nt_buffer *out, const char *utf8, size_t length);
+void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command);
+void rt_ipc_put_string(struct rt_buffer *out, const char *utf8, size_t length);
 /* Fills in the size. 0, -ENOMEM or -EMSGSIZE. */
-int rt_ipc_end(struct nt_buffer *out);
+int rt_ipc_end(struct rt_buffer *out);

@@ -63,7 +63,7 @@ static const char *find_field(pid_t pid, int field, char text[STAT_SIZE])
 
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	ring_read_file(path, text, STAT_SIZE);
+	rt_read_file(path, text, STAT_SIZE);
 	/* The name may hold anything. */
 	at = strrchr(text, ')');
 	for (int i = STAT_NAME; at && i < field; i++)
@@ -100,7 +100,7 @@ pid_t rt_ipc_inner_pid(pid_t pid)
 
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	file = ring_open_stream(AT_FDCWD, path);
+	file = rt_open_stream(AT_FDCWD, path);
 	if (!file)
 		return 0;
 	while (getline(&line, &size, file) > 0)

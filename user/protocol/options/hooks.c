@@ -11,12 +11,13 @@ struct rt_hooks rt_hooks_wanted(const char *providers, enum rt_origin origin)
 	struct rt_provider_entry entry;
 	struct rt_hooks hooks = { 0 };
 
-	for (struct rt_word rest = rt_word(providers ?: ""); rt_providers_next(&rest, &entry);) {
+	for (struct rt_strview rest = rt_strview(providers ?: "");
+	     rt_providers_next(&rest, &entry);) {
 		if (entry.level < RINGTRACE_INFO || (entry.keywords && !(entry.keywords & origin)))
 			continue;
-		if (rt_word_in(entry.name, RT_PROVIDER_ALLOCATIONS))
+		if (rt_strview_in(entry.name, RT_PROVIDER_ALLOCATIONS))
 			hooks.alloc_bytes = entry.every ?: RINGTRACE_ALLOC_BYTES;
-		hooks.exceptions |= rt_word_in(entry.name, RT_PROVIDER_EXCEPTIONS);
+		hooks.exceptions |= rt_strview_in(entry.name, RT_PROVIDER_EXCEPTIONS);
 	}
 	return hooks;
 }
@@ -31,7 +32,7 @@ char *rt_hooks_providers(const struct ringtrace_options *options)
 	if (options->alloc_bytes)
 		snprintf(alloc, sizeof(alloc), "," RT_PROVIDER_ALLOCATIONS ":stacks=1;every=%lu",
 			 options->alloc_bytes);
-	return asprintf(&list, "%s%s%s", rt_word(given).length ? given : "*", alloc,
+	return asprintf(&list, "%s%s%s", rt_strview(given).length ? given : "*", alloc,
 			options->exceptions ? "," RT_PROVIDER_EXCEPTIONS ":stacks=1" : "") < 0
 		       ? NULL
 		       : list;
@@ -41,16 +42,16 @@ const char *rt_hooks_parse_alloc(struct ringtrace_options *options, const char *
 {
 	bool on;
 
-	if (rt_word_switch(rt_word(text), &on))
+	if (rt_strview_switch(rt_strview(text), &on))
 		options->alloc_bytes = on ? RINGTRACE_ALLOC_BYTES : 0;
-	else if (!rt_providers_parse_every(rt_word(text), &options->alloc_bytes))
+	else if (!rt_providers_parse_every(rt_strview(text), &options->alloc_bytes))
 		return "the bytes between samples, from 1B to 1TB, such as 64KB; or 1 for 512KB, or 0";
 	return NULL;
 }
 
 const char *rt_hooks_parse_exceptions(struct ringtrace_options *options, const char *text)
 {
-	bool on, known = rt_word_switch(rt_word(text), &on);
+	bool on, known = rt_strview_switch(rt_strview(text), &on);
 
 	options->exceptions = on;
 	return known ? NULL : "1 or 0";

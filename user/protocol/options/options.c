@@ -34,7 +34,7 @@ static const char *parse_output(struct ringtrace_options *options, const char *t
 	options->output = text;
 	if (rt_is_stream(text))
 		return rt_remote_parse(&(struct rt_remote){ 0 }, text);
-	if (!rt_word(text).length || (strstr(text, "://") && !rt_is_upload(text)))
+	if (!rt_strview(text).length || (strstr(text, "://") && !rt_is_upload(text)))
 		return "the path of a file, - for standard output, unix:PATH or tcp://HOST:PORT; `ringtrace record` also takes http(s)://, s3://, pyroscope+http(s):// and otlp+http(s)://";
 	return NULL;
 }
@@ -50,9 +50,9 @@ static const char *parse_hz(struct ringtrace_options *options, const char *text)
 	static const struct rt_unit units[] = { { ",hz", 1 }, { "k,khz", 1000 }, { 0 } };
 	uint64_t hz = 0;
 
-	if (!rt_word_in(rt_word(text), "off") &&
-	    (!rt_word_quantity(rt_word(text), units, &hz) || hz > MAX_HZ ||
-	     rt_word_may_be_thousands(rt_word(text))))
+	if (!rt_strview_in(rt_strview(text), "off") &&
+	    (!rt_strview_quantity(rt_strview(text), units, &hz) || hz > MAX_HZ ||
+	     rt_strview_may_be_thousands(rt_strview(text))))
 		return "samples a second, from 1 to 100000, or 0 for none";
 	options->sample_hz = hz;
 	return NULL;
@@ -63,8 +63,8 @@ static const char *parse_buffer(struct ringtrace_options *options, const char *t
 	static const struct rt_unit units[] = { { ",m,mb,mib", 1 }, { "g,gb,gib", 1024 }, { 0 } };
 	uint64_t mb;
 
-	if (!rt_word_quantity(rt_word(text), units, &mb) || !mb || mb > RT_MAX_BUFFER_MB ||
-	    rt_word_may_be_thousands(rt_word(text)))
+	if (!rt_strview_quantity(rt_strview(text), units, &mb) || !mb || mb > RT_MAX_BUFFER_MB ||
+	    rt_strview_may_be_thousands(rt_strview(text)))
 		return "a size from 1 MB to 64 GB, such as 16, " RT_SIZE_FORMS;
 	options->buffer_mb = mb;
 	return NULL;
@@ -72,12 +72,12 @@ static const char *parse_buffer(struct ringtrace_options *options, const char *t
 
 static const char *parse_on_full(struct ringtrace_options *options, const char *text)
 {
-	struct rt_word rest = rt_word(text), mode = rt_word_split(&rest, ":=");
-	bool wait = rt_word_in(mode, "wait");
+	struct rt_strview rest = rt_strview(text), mode = rt_strview_split(&rest, ":=");
+	bool wait = rt_strview_in(mode, "wait");
 	uint64_t ms = 0;
 
-	if (wait ? rest.length && (!rt_word_ms(rest, &ms) || ms > UINT32_MAX)
-		 : rest.length || !rt_word_in(mode, "drop"))
+	if (wait ? rest.length && (!rt_strview_ms(rest, &ms) || ms > UINT32_MAX)
+		 : rest.length || !rt_strview_in(mode, "drop"))
 		return "drop, wait, or wait with a deadline, such as wait:200ms";
 	options->on_full = wait ? RINGTRACE_ON_FULL_WAIT : RINGTRACE_ON_FULL_DROP;
 	options->wait_ms = ms;
@@ -86,7 +86,7 @@ static const char *parse_on_full(struct ringtrace_options *options, const char *
 
 static const char *parse_duration(struct ringtrace_options *options, const char *text)
 {
-	return rt_word_ms(rt_word(text), &options->duration_ms)
+	return rt_strview_ms(rt_strview(text), &options->duration_ms)
 		       ? NULL
 		       : "a time from 1 ms to 10 years, such as " RT_TIME_FORMS;
 }
@@ -100,7 +100,7 @@ static const char *parse_unwind(struct ringtrace_options *options, const char *t
 	};
 
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
-		if (rt_word_in(rt_word(text), names[i])) {
+		if (rt_strview_in(rt_strview(text), names[i])) {
 			options->unwind = i;
 			return NULL;
 		}
@@ -110,7 +110,7 @@ static const char *parse_unwind(struct ringtrace_options *options, const char *t
 
 static const char *parse_off_cpu(struct ringtrace_options *options, const char *text)
 {
-	bool on, known = rt_word_switch(rt_word(text), &on);
+	bool on, known = rt_strview_switch(rt_strview(text), &on);
 
 	options->off_cpu = on;
 	return known ? NULL : "1 or 0";
@@ -118,7 +118,7 @@ static const char *parse_off_cpu(struct ringtrace_options *options, const char *
 
 static const char *parse_arguments(struct ringtrace_options *options, const char *text)
 {
-	bool on, known = rt_word_switch(rt_word(text), &on);
+	bool on, known = rt_strview_switch(rt_strview(text), &on);
 
 	options->arguments = on;
 	return known ? NULL : "1 or 0";
@@ -128,12 +128,12 @@ static const char *parse_arguments(struct ringtrace_options *options, const char
 static bool parse_time_and_size(const char *text, uint64_t *ms, uint64_t *bytes)
 {
 	*ms = *bytes = 0;
-	for (struct rt_word rest = rt_word(text); rest.length;) {
-		struct rt_word word = rt_word_split(&rest, ",");
+	for (struct rt_strview rest = rt_strview(text); rest.length;) {
+		struct rt_strview word = rt_strview_split(&rest, ",");
 		uint64_t value, *into = ms;
 
-		if (rt_word_is_bare(word) || !rt_word_ms(word, &value))
-			into = rt_word_bytes(word, &value) ? bytes : NULL;
+		if (rt_strview_is_bare(word) || !rt_strview_ms(word, &value))
+			into = rt_strview_bytes(word, &value) ? bytes : NULL;
 		if (!into || *into)
 			return false;
 		*into = value;
@@ -162,27 +162,27 @@ static const char *parse_rotate(struct ringtrace_options *options, const char *t
 }
 
 /* 1,5GB, 10,5GB and 12,500MB may each be one number. Nobody means 24.2 GB by 24,2GB. */
-static bool may_be_one_number(struct rt_word word)
+static bool may_be_one_number(struct rt_strview word)
 {
-	size_t before = rt_word_digits(word), after;
-	struct rt_word rest;
+	size_t before = rt_strview_digits(word), after;
+	struct rt_strview rest;
 
 	if (!before || before == word.length || word.text[before] != ',')
 		return false;
-	rest = (struct rt_word){ word.text + before + 1, word.length - before - 1 };
-	after = rt_word_digits(rest);
+	rest = (struct rt_strview){ word.text + before + 1, word.length - before - 1 };
+	after = rt_strview_digits(rest);
 	if (!after || after >= 3)
 		return after == 3;
 	return rest.text[after] != '.' &&
 	       (before == 1 || *rest.text == '0' ||
-		rt_word_in((struct rt_word){ rest.text, after }, "5,25,75"));
+		rt_strview_in((struct rt_strview){ rest.text, after }, "5,25,75"));
 }
 
 /* 30m may be minutes and 6M months, but 500M is a size. */
-static bool may_be_a_time(struct rt_word word)
+static bool may_be_a_time(struct rt_strview word)
 {
-	return rt_word_is_in_m(word) &&
-	       (word.text[word.length - 1] == 'm' || rt_word_digits(word) < 3);
+	return rt_strview_is_in_m(word) &&
+	       (word.text[word.length - 1] == 'm' || rt_strview_digits(word) < 3);
 }
 
 static const char *parse_keep(struct ringtrace_options *options, const char *text)
@@ -190,14 +190,15 @@ static const char *parse_keep(struct ringtrace_options *options, const char *tex
 	static const struct rt_unit files[] = { { ",file,files,segment,segments", 1 }, { 0 } };
 
 	options->keep_count = options->keep_bytes = 0;
-	if (may_be_one_number(rt_word(text)))
+	if (may_be_one_number(rt_strview(text)))
 		return KEEP_COMMA_FORM;
-	for (struct rt_word rest = rt_word(text); rest.length;) {
-		struct rt_word word = rt_word_split(&rest, ",");
+	for (struct rt_strview rest = rt_strview(text); rest.length;) {
+		struct rt_strview word = rt_strview_split(&rest, ",");
 		uint64_t value, *into = &options->keep_count;
 
-		if (!rt_word_quantity(word, files, &value) || memchr(word.text, '.', word.length))
-			into = rt_word_bytes(word, &value) ? &options->keep_bytes : NULL;
+		if (!rt_strview_quantity(word, files, &value) ||
+		    memchr(word.text, '.', word.length))
+			into = rt_strview_bytes(word, &value) ? &options->keep_bytes : NULL;
 		if (!into || *into || !value || may_be_a_time(word))
 			return KEEP_FORM;
 		*into = value;
@@ -236,7 +237,7 @@ static const char *parse_trigger(struct ringtrace_options *options, const char *
 static const char *parse_ring_dir(struct ringtrace_options *options, const char *text)
 {
 	options->ring_dir = text;
-	return rt_word(text).length ? NULL : "a folder";
+	return rt_strview(text).length ? NULL : "a folder";
 }
 
 const struct rt_option rt_options[] = {
@@ -299,7 +300,7 @@ int rt_options_from_environment(struct ringtrace_options *options, const struct 
 	for (const struct rt_option *option = table; option->flag && !err; option++) {
 		const char *text = option->variable ? secure_getenv(option->variable) : NULL;
 
-		if (text && rt_word(text).length)
+		if (text && rt_strview(text).length)
 			err = rt_option_set(options, option, option->variable, text);
 	}
 	return err;
@@ -386,19 +387,19 @@ static int parse_disabled(void)
 	static const char *const names[] = { "rseq", "tsc",  "io_uring,io-uring,iouring",
 					     "bpf",  "perf", "timers",
 					     "," };
-	struct rt_word rest = rt_word(secure_getenv("RINGTRACE_DISABLE") ?: "");
+	struct rt_strview rest = rt_strview(secure_getenv("RINGTRACE_DISABLE") ?: "");
 	int disabled = 0;
 
 	while (rest.length) {
-		struct rt_word word = rt_word_split(&rest, ", ");
+		struct rt_strview word = rt_strview_split(&rest, ", ");
 		size_t i = 0;
 
-		while (!rt_word_in(word, names[i]))
+		while (!rt_strview_in(word, names[i]))
 			if (++i == sizeof(names) / sizeof(*names))
 				return rt_fail(
 					-EINVAL,
 					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf,timers",
-					RT_WORD(word));
+					RT_STRVIEW(word));
 		disabled |= word.length ? 1 << i : 0;
 	}
 	return disabled;
@@ -408,12 +409,12 @@ static int remembered = INT_MAX;
 
 void rt_disabled_remember(void)
 {
-	ring_store(&remembered, parse_disabled(), RELAXED);
+	rt_atomic_store(&remembered, parse_disabled(), RELAXED);
 }
 
 int rt_disabled(void)
 {
-	int paths = ring_load(&remembered, RELAXED);
+	int paths = rt_atomic_load(&remembered, RELAXED);
 
 	return paths == INT_MAX ? parse_disabled() : paths;
 }

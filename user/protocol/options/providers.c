@@ -16,19 +16,19 @@
 #define MAX_INTERVAL_MS 86400000
 #define ANY_ID (-1)
 
-static bool parse_keywords(struct rt_word word, uint64_t *keywords)
+static bool parse_keywords(struct rt_strview word, uint64_t *keywords)
 {
 	char *end;
 
 	*keywords = 0;
-	if (rt_word_in(word, ",*"))
+	if (rt_strview_in(word, ",*"))
 		return true;
 	errno = 0;
 	*keywords = strtoull(word.text, &end, 16);
 	return !errno && end == word.text + word.length;
 }
 
-static bool parse_level(struct rt_word word, unsigned *level)
+static bool parse_level(struct rt_strview word, unsigned *level)
 {
 	static const char *const names[] = {
 		"0,logalways,always", "1,critical",	      "2,error",
@@ -36,23 +36,23 @@ static bool parse_level(struct rt_word word, unsigned *level)
 	};
 
 	for (*level = 0; *level <= RINGTRACE_VERBOSE; ++*level)
-		if (rt_word_in(word, names[*level]))
+		if (rt_strview_in(word, names[*level]))
 			return true;
 	return false;
 }
 
-static struct rt_word unquoted(struct rt_word word)
+static struct rt_strview unquoted(struct rt_strview word)
 {
 	if (word.length >= 2 && word.text[0] == '"' && word.text[word.length - 1] == '"')
-		return (struct rt_word){ word.text + 1, word.length - 2 };
+		return (struct rt_strview){ word.text + 1, word.length - 2 };
 	return word;
 }
 
 /* 1 if @id is among @ids, which '+' separates; 0 if not; -1 if they are not numbers. */
-static int find_id(struct rt_word ids, int64_t id)
+static int find_id(struct rt_strview ids, int64_t id)
 {
 	while (ids.length) {
-		struct rt_word word = rt_word_split(&ids, "+");
+		struct rt_strview word = rt_strview_split(&ids, "+");
 		char *end;
 
 		if (!word.length || *word.text < '0' || *word.text > '9')
@@ -65,61 +65,61 @@ static int find_id(struct rt_word ids, int64_t id)
 	return 0;
 }
 
-static bool parse_interval(struct rt_word word, uint32_t *interval_ms)
+static bool parse_interval(struct rt_strview word, uint32_t *interval_ms)
 {
 	static const struct rt_unit units[] = { { ",s", 1000 }, { "ms", 1 }, { 0 } };
 	uint64_t ms = 0;
-	bool good = rt_word_quantity(word, units, &ms);
+	bool good = rt_strview_quantity(word, units, &ms);
 
 	*interval_ms = ms;
 	return good && (!ms || ms >= MIN_INTERVAL_MS) && ms <= MAX_INTERVAL_MS;
 }
 
-bool rt_providers_parse_every(struct rt_word word, uint64_t *bytes)
+bool rt_providers_parse_every(struct rt_strview word, uint64_t *bytes)
 {
 	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
 
-	return (rt_word_bytes(word, bytes) ||
-		(rt_word_digits(word) == word.length && rt_word_quantity(word, plain, bytes))) &&
+	return (rt_strview_bytes(word, bytes) || (rt_strview_digits(word) == word.length &&
+						  rt_strview_quantity(word, plain, bytes))) &&
 	       *bytes && *bytes <= RT_MAX_ALLOC_BYTES;
 }
 
-static const char *parse_argument(struct rt_word key, struct rt_word value,
+static const char *parse_argument(struct rt_strview key, struct rt_strview value,
 				  struct rt_provider_entry *entry)
 {
-	if (rt_word_in(key, "stacks,stack")) {
-		entry->stacks = rt_word_in(value, YES);
-		entry->no_stacks = rt_word_in(value, RT_WORDS_FOR_NO);
+	if (rt_strview_in(key, "stacks,stack")) {
+		entry->stacks = rt_strview_in(value, YES);
+		entry->no_stacks = rt_strview_in(value, RT_WORDS_FOR_NO);
 		return entry->stacks || entry->no_stacks ? NULL : "stacks=1 or stacks=0";
 	}
-	if (rt_word_in(key, "rundown")) {
-		entry->no_rundown = rt_word_in(value, RT_WORDS_FOR_NO);
-		return entry->no_rundown || rt_word_in(value, YES) ? NULL
-								   : "rundown=1 or rundown=0";
+	if (rt_strview_in(key, "rundown")) {
+		entry->no_rundown = rt_strview_in(value, RT_WORDS_FOR_NO);
+		return entry->no_rundown || rt_strview_in(value, YES) ? NULL
+								      : "rundown=1 or rundown=0";
 	}
-	if (rt_word_in(key, "only-ids,skip-ids")) {
-		entry->only_ids = rt_word_in(key, "only-ids");
+	if (rt_strview_in(key, "only-ids,skip-ids")) {
+		entry->only_ids = rt_strview_in(key, "only-ids");
 		entry->ids = value;
 		return find_id(value, ANY_ID) ? "event ids with + between them, as in only-ids=1+2"
 					      : NULL;
 	}
-	if (rt_word_in(key, "EventCounterIntervalSec") &&
+	if (rt_strview_in(key, "EventCounterIntervalSec") &&
 	    !parse_interval(value, &entry->interval_ms))
 		return "EventCounterIntervalSec=1, or other seconds from 0.01 to 86400";
-	if (rt_word_in(key, "every") && rt_word_in(entry->name, RT_PROVIDER_ALLOCATIONS) &&
+	if (rt_strview_in(key, "every") && rt_strview_in(entry->name, RT_PROVIDER_ALLOCATIONS) &&
 	    !rt_providers_parse_every(value, &entry->every))
 		return "every=64KB, or another size from 1B to 1TB";
-	entry->has_client_id |= rt_word_in(key, "ClientId");
+	entry->has_client_id |= rt_strview_in(key, "ClientId");
 	return NULL;
 }
 
-static const char *parse_arguments(struct rt_word arguments, struct rt_provider_entry *entry)
+static const char *parse_arguments(struct rt_strview arguments, struct rt_provider_entry *entry)
 {
 	const char *wanted = NULL;
 
 	while (arguments.length && !wanted) {
-		struct rt_word value = rt_word_split(&arguments, ";");
-		struct rt_word key = rt_word_split(&value, "=");
+		struct rt_strview value = rt_strview_split(&arguments, ";");
+		struct rt_strview key = rt_strview_split(&value, "=");
 
 		wanted = parse_argument(key, unquoted(value), entry);
 	}
@@ -127,19 +127,19 @@ static const char *parse_arguments(struct rt_word arguments, struct rt_provider_
 }
 
 /* Keywords and level may be left out with their colons, as in "Name:stacks=1". */
-static struct rt_word next_part(struct rt_word *text)
+static struct rt_strview next_part(struct rt_strview *text)
 {
-	struct rt_word rest = *text, part = rt_word_split(&rest, ":");
+	struct rt_strview rest = *text, part = rt_strview_split(&rest, ":");
 
 	if (memchr(part.text, '=', part.length))
-		return rt_word("");
+		return rt_strview("");
 	*text = rest;
 	return part;
 }
 
-static const char *parse_entry(struct rt_word text, struct rt_provider_entry *entry)
+static const char *parse_entry(struct rt_strview text, struct rt_provider_entry *entry)
 {
-	*entry = (struct rt_provider_entry){ .name = rt_word_split(&text, ":") };
+	*entry = (struct rt_provider_entry){ .name = rt_strview_split(&text, ":") };
 	if (!entry->name.length)
 		return "a name, or *, at the start of each entry";
 	if (!parse_keywords(next_part(&text), &entry->keywords))
@@ -159,11 +159,11 @@ const char *rt_providers_check(const char *list)
 
 	if (strlen(list) >= RT_MAX_PROVIDERS_SIZE)
 		return "a list under 32 KB; * matches many names";
-	for (struct rt_word rest = rt_word(list); rest.length && !wanted;) {
-		wanted = parse_entry(rt_word_split(&rest, ","), &entry);
+	for (struct rt_strview rest = rt_strview(list); rest.length && !wanted;) {
+		wanted = parse_entry(rt_strview_split(&rest, ","), &entry);
 		/* A list may end with a comma, and another be joined to it. */
 		while (rest.length && *rest.text == ',')
-			rt_word_split(&rest, ",");
+			rt_strview_split(&rest, ",");
 	}
 	return wanted;
 }
@@ -171,14 +171,14 @@ const char *rt_providers_check(const char *list)
 static bool takes(const struct rt_provider_entry *entry, const char *provider, unsigned level,
 		  uint64_t keywords)
 {
-	return rt_word_matches(entry->name, provider) && level <= entry->level &&
+	return rt_strview_matches(entry->name, provider) && level <= entry->level &&
 	       (!keywords || !entry->keywords || keywords & entry->keywords);
 }
 
-bool rt_providers_next(struct rt_word *rest, struct rt_provider_entry *entry)
+bool rt_providers_next(struct rt_strview *rest, struct rt_provider_entry *entry)
 {
 	while (rest->length)
-		if (!parse_entry(rt_word_split(rest, ","), entry))
+		if (!parse_entry(rt_strview_split(rest, ","), entry))
 			return true;
 	return false;
 }
@@ -188,18 +188,18 @@ static bool is_for_counters_alone(const char *list)
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);)
-		if (entry.has_client_id && rt_word_in(entry.name, "System.Diagnostics.Metrics"))
+	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);)
+		if (entry.has_client_id && rt_strview_in(entry.name, "System.Diagnostics.Metrics"))
 			return true;
 	return false;
 }
 
 /* No entry at all stands for this one. */
-static struct rt_word entries(const char *list)
+static struct rt_strview entries(const char *list)
 {
-	struct rt_word all = rt_word(list ?: "");
+	struct rt_strview all = rt_strview(list ?: "");
 
-	return all.length ? all : rt_word("*");
+	return all.length ? all : rt_strview("*");
 }
 
 bool rt_providers_take_id(const char *list, const char *provider, unsigned level, uint64_t keywords,
@@ -207,7 +207,7 @@ bool rt_providers_take_id(const char *list, const char *provider, unsigned level
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
+	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
 		if (takes(&entry, provider, level, keywords) &&
 		    (id == ANY_ID || find_id(entry.ids, id) == entry.only_ids) &&
 		    !(entry.interval_ms && is_for_counters_alone(list)))
@@ -225,7 +225,7 @@ bool rt_providers_stacks(const char *list, const char *provider, unsigned level,
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list ?: ""); rt_providers_next(&rest, &entry);)
+	for (struct rt_strview rest = rt_strview(list ?: ""); rt_providers_next(&rest, &entry);)
 		if ((entry.stacks || entry.no_stacks) && takes(&entry, provider, level, keywords))
 			declared = entry.stacks;
 	return declared;
@@ -235,7 +235,7 @@ bool rt_providers_ask_stacks(const char *list)
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list ?: ""); rt_providers_next(&rest, &entry);)
+	for (struct rt_strview rest = rt_strview(list ?: ""); rt_providers_next(&rest, &entry);)
 		if (entry.stacks)
 			return true;
 	return false;
@@ -246,14 +246,14 @@ uint32_t rt_providers_interval_ms(const char *list, const char *provider)
 	uint32_t ms = 0;
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
-		if (entry.interval_ms && (!provider || rt_word_matches(entry.name, provider)))
+	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
+		if (entry.interval_ms && (!provider || rt_strview_matches(entry.name, provider)))
 			ms = entry.interval_ms;
 	return ms;
 }
 
 /* Removes the first character, reading the escapes of dotnet-trace's command line. */
-static char take_character(struct rt_word *word)
+static char take_character(struct rt_strview *word)
 {
 	const char *at = word->text;
 	bool escaped = *at == '\\' && word->length > 1 && strchr("\\\"nrt", at[1]);
@@ -271,20 +271,20 @@ static char take_character(struct rt_word *word)
 			length = 4;
 		}
 	}
-	*word = (struct rt_word){ at + length, word->length - length };
+	*word = (struct rt_strview){ at + length, word->length - length };
 	return character;
 }
 
-static void put_plain(struct nt_buffer *out, struct rt_word word)
+static void put_plain(struct rt_buffer *out, struct rt_strview word)
 {
 	if (word.length >= 4 && !strncmp(word.text, "\\\"", 2) &&
 	    !strncmp(word.text + word.length - 2, "\\\"", 2))
-		word = (struct rt_word){ word.text + 2, word.length - 4 };
+		word = (struct rt_strview){ word.text + 2, word.length - 4 };
 	else
 		word = unquoted(word);
 	while (word.length)
-		nt_put_uint(out, take_character(&word), 1);
-	nt_put_uint(out, 0, 1);
+		rt_put_uint(out, take_character(&word), 1);
+	rt_put_uint(out, 0, 1);
 }
 
 static void add_interest(struct rt_interest *interest, const struct rt_provider_entry *entry)
@@ -292,11 +292,11 @@ static void add_interest(struct rt_interest *interest, const struct rt_provider_
 	interest->keywords |= entry->keywords ?: UINT64_MAX;
 	interest->level = MAX(interest->level, entry->level);
 	interest->rundown |= !entry->no_rundown;
-	for (struct rt_word rest = entry->arguments; rest.length;) {
-		struct rt_word value = rt_word_split(&rest, ";");
-		struct rt_word key = rt_word_split(&value, "=");
+	for (struct rt_strview rest = entry->arguments; rest.length;) {
+		struct rt_strview value = rt_strview_split(&rest, ";");
+		struct rt_strview key = rt_strview_split(&value, "=");
 
-		if (!key.length || rt_word_in(key, OWN_KEYS))
+		if (!key.length || rt_strview_in(key, OWN_KEYS))
 			continue;
 		put_plain(&interest->arguments, key);
 		put_plain(&interest->arguments, value);
@@ -309,19 +309,19 @@ bool rt_providers_interest(const char *list, const char *provider, struct rt_int
 	struct rt_provider_entry entry;
 
 	*interest = (struct rt_interest){ 0 };
-	for (struct rt_word rest = entries(list); rt_providers_next(&rest, &entry);)
-		if (rt_word_matches(entry.name, provider))
+	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
+		if (rt_strview_matches(entry.name, provider))
 			add_interest(interest, &entry);
 	return interest->level;
 }
 
-static void put_text(struct nt_buffer *out, const char *text)
+static void put_text(struct rt_buffer *out, const char *text)
 {
-	nt_put(out, text, strlen(text));
+	rt_put(out, text, strlen(text));
 }
 
 /* Escapes what would end the entry or hide its end: a comma, and a quote that has no partner. */
-static void put_arguments(struct nt_buffer *out, const char *text)
+static void put_arguments(struct rt_buffer *out, const char *text)
 {
 	for (bool quoted = false; *text; text++) {
 		bool lone = *text == '"' && !quoted && !strchr(text + 1, '"');
@@ -329,13 +329,13 @@ static void put_arguments(struct nt_buffer *out, const char *text)
 
 		quoted ^= *text == '"';
 		if (lone || *text == ',' || *text == '\\')
-			nt_put(out, escape, sprintf(escape, "\\x%02x", *text));
+			rt_put(out, escape, sprintf(escape, "\\x%02x", *text));
 		else
-			nt_put(out, text, 1);
+			rt_put(out, text, 1);
 	}
 }
 
-static void put_ids(struct nt_buffer *out, const struct rt_provider_config *config)
+static void put_ids(struct rt_buffer *out, const struct rt_provider_config *config)
 {
 	put_text(out, config->only_ids ? ";only-ids=" : ";skip-ids=");
 	for (size_t i = 0; i < config->id_count; i++) {
@@ -343,11 +343,11 @@ static void put_ids(struct nt_buffer *out, const struct rt_provider_config *conf
 		uint32_t id;
 
 		memcpy(&id, (const char *)config->ids + i * sizeof(id), sizeof(id));
-		nt_put(out, number, sprintf(number, "%s%" PRIu32, i ? "+" : "", id));
+		rt_put(out, number, sprintf(number, "%s%" PRIu32, i ? "+" : "", id));
 	}
 }
 
-void rt_providers_add(struct nt_buffer *list, const struct rt_provider_config *config)
+void rt_providers_add(struct rt_buffer *list, const struct rt_provider_config *config)
 {
 	char numbers[32];
 
@@ -355,8 +355,8 @@ void rt_providers_add(struct nt_buffer *list, const struct rt_provider_config *c
 		list->data[list->size - 1] = ',';
 	/* A name has no escapes, but a star matches these too. */
 	for (const char *at = config->name; *at; at++)
-		nt_put(list, strchr(",:\"", *at) ? "*" : at, 1);
-	nt_put(list, numbers,
+		rt_put(list, strchr(",:\"", *at) ? "*" : at, 1);
+	rt_put(list, numbers,
 	       sprintf(numbers, ":%" PRIx64 ":%u:", config->keywords,
 		       MIN(config->level, RINGTRACE_VERBOSE)));
 	put_arguments(list, config->arguments ?: "");
@@ -364,5 +364,5 @@ void rt_providers_add(struct nt_buffer *list, const struct rt_provider_config *c
 	put_text(list, config->no_rundown ? ";rundown=0" : "");
 	if (config->only_ids || config->id_count)
 		put_ids(list, config);
-	nt_put_uint(list, 0, 1);
+	rt_put_uint(list, 0, 1);
 }

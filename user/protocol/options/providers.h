@@ -16,24 +16,24 @@
 const char *rt_providers_check(const char *list);
 
 struct rt_provider_entry {
-	struct rt_word name, arguments; /* as typed */
+	struct rt_strview name, arguments; /* as typed */
 	uint64_t keywords;
 	unsigned level;
 
 	/* What our own arguments say. */
 	bool stacks, no_stacks, no_rundown;
 	bool only_ids; /* and not all but these */
-	struct rt_word ids;
+	struct rt_strview ids;
 	uint32_t interval_ms;
 	uint64_t every; /* bytes between samples of allocations, or 0 */
 	bool has_client_id;
 };
 
 /* The value of "every=", which is also that of --alloc. */
-bool rt_providers_parse_every(struct rt_word word, uint64_t *bytes);
+bool rt_providers_parse_every(struct rt_strview word, uint64_t *bytes);
 
 /* Removes the first good entry from what is left of a list. False if there is none. */
-bool rt_providers_next(struct rt_word *rest, struct rt_provider_entry *entry);
+bool rt_providers_next(struct rt_strview *rest, struct rt_provider_entry *entry);
 
 /* Whether any entry of @list takes such an event. A NULL list takes all. */
 bool rt_providers_take(const char *list, const char *provider, unsigned level, uint64_t keywords);
@@ -54,7 +54,7 @@ struct rt_interest {
 	uint64_t keywords;
 	unsigned level;
 	bool rundown;		    /* its state, at the session's end */
-	struct nt_buffer arguments; /* key, value, key..., each with its NUL; the caller frees it */
+	struct rt_buffer arguments; /* key, value, key..., each with its NUL; the caller frees it */
 	size_t argument_count;
 };
 
@@ -73,4 +73,4 @@ struct rt_provider_config {
 };
 
 /* Appends an entry to @list, whose data is then a string. Check the list when it is whole. */
-void rt_providers_add(struct nt_buffer *list, const struct rt_provider_config *config);
+void rt_providers_add(struct rt_buffer *list, const struct rt_provider_config *config);

@@ -46,12 +46,12 @@ bool rt_schema_same(const struct ringtrace_declaration *a, const struct ringtrac
 
 uint64_t rt_schema_hash(const struct ringtrace_declaration *declaration)
 {
-	uint64_t hash = nt_hash(declaration->name, strlen(declaration->name),
+	uint64_t hash = rt_hash(declaration->name, strlen(declaration->name),
 				declaration->keywords ^ (uint64_t)declaration->level << 48 ^
 					(uint64_t)declaration->id << 32);
 
 	for (const struct ringtrace_field *field = declaration->fields; field->name; field++)
-		hash = nt_hash(field->name, strlen(field->name), hash + field->type * 1024ull);
+		hash = rt_hash(field->name, strlen(field->name), hash + field->type * 1024ull);
 	return hash;
 }
 
@@ -62,12 +62,12 @@ uint32_t rt_schema_id(const struct ringtrace_declaration *declaration)
 		       : declaration->id;
 }
 
-static void put_name(struct nt_buffer *out, const char *name)
+static void put_name(struct rt_buffer *out, const char *name)
 {
-	nt_put(out, name, strlen(name) + 1);
+	rt_put(out, name, strlen(name) + 1);
 }
 
-void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *declaration)
+void rt_schema_pack(struct rt_buffer *out, const struct ringtrace_declaration *declaration)
 {
 	struct packed packed = {
 		declaration->keywords, rt_schema_id(declaration), declaration->level, 0, { 0 }
@@ -76,7 +76,7 @@ void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *d
 	for (; packed.count < RINGTRACE_MAX_FIELDS && declaration->fields[packed.count].name;
 	     packed.count++)
 		packed.types[packed.count] = declaration->fields[packed.count].type;
-	nt_put(out, &packed, sizeof(packed));
+	rt_put(out, &packed, sizeof(packed));
 	put_name(out, declaration->provider->name);
 	put_name(out, declaration->name);
 	for (size_t i = 0; i < packed.count; i++)
@@ -235,7 +235,7 @@ static long demangle(const uint8_t *in, size_t size, uint8_t *out)
 
 	memcpy(name, in, MIN(size, sizeof(name) - 1));
 	rt_type_demangler(name);
-	return nt_utf16_from_utf8(out, (uint8_t *)name, strlen(name)) - out;
+	return rt_utf16_from_utf8(out, (uint8_t *)name, strlen(name)) - out;
 }
 
 long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t left,
@@ -253,7 +253,7 @@ long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, siz
 		if (size > left)
 			return -1;
 		if (type == RINGTRACE_TYPE_STR) {
-			at = nt_utf16_from_utf8(at, in, size - 1);
+			at = rt_utf16_from_utf8(at, in, size - 1);
 		} else {
 			memcpy(at, in, size);
 			if (type &

@@ -18,7 +18,7 @@ uint64_t rt_schema_hash(const struct ringtrace_declaration *declaration);
 uint32_t rt_schema_id(const struct ringtrace_declaration *declaration);
 
 /* A field may also be an NT_OBJECT, which holds all those after it. */
-void rt_schema_pack(struct nt_buffer *out, const struct ringtrace_declaration *declaration);
+void rt_schema_pack(struct rt_buffer *out, const struct ringtrace_declaration *declaration);
 
 /* The only field of its event: the mangled name of a C++ type, which the recorder spells out. */
 #define RT_TYPE_MANGLED (0x200 | RINGTRACE_TYPE_STR)

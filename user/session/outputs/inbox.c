@@ -10,7 +10,7 @@
 #include "user/base/log.h"
 
 /* A flusher that waits for room looks this often for its session's end. */
-#define WAIT_SLICE (50 * RING_MS)
+#define WAIT_SLICE (50 * RT_MS)
 
 struct inbox_output {
 	struct rt_output output;
@@ -47,7 +47,7 @@ void rt_inbox_free(struct rt_inbox *inbox)
 
 bool rt_inbox_is_full(const struct rt_inbox *inbox)
 {
-	return ring_load(&inbox->size, RELAXED) >= RT_INBOX_SIZE;
+	return rt_atomic_load(&inbox->size, RELAXED) >= RT_INBOX_SIZE;
 }
 
 static void end_with(struct rt_output *output, int err)
@@ -57,8 +57,8 @@ static void end_with(struct rt_output *output, int err)
 	if (inbox->ended)
 		return;
 	output->error = inbox->error = err;
-	ring_store(&inbox->ended, true, RELEASE); /* to rt_inbox_read() */
-	ring_bell_ring(&inbox->filled);
+	rt_atomic_store(&inbox->ended, true, RELEASE); /* to rt_inbox_read() */
+	rt_bell_ring(&inbox->filled);
 }
 
 static void put(struct rt_output *output, const void *data, size_t size)
@@ -72,11 +72,11 @@ static void put(struct rt_output *output, const void *data, size_t size)
 	}
 	*block = (struct rt_inbox_block){ NULL, size, memcpy(block + 1, data, size) };
 	__atomic_fetch_add(&inbox->size, size, __ATOMIC_RELAXED);
-	ring_store(&inbox->last->next, block, RELEASE); /* to has_bytes() */
+	rt_atomic_store(&inbox->last->next, block, RELEASE); /* to has_bytes() */
 	inbox->last = block;
 	output->events = output->feed->totals.events;
 	output->bytes += size;
-	ring_bell_ring(&inbox->filled);
+	rt_bell_ring(&inbox->filled);
 }
 
 static uint64_t pump(struct rt_output *output, uint64_t ns)
@@ -84,7 +84,7 @@ static uint64_t pump(struct rt_output *output, uint64_t ns)
 	struct rt_inbox *inbox = inbox_of(output);
 
 	(void)ns;
-	free_before(inbox, ring_load(&inbox->reading, ACQUIRE));
+	free_before(inbox, rt_atomic_load(&inbox->reading, ACQUIRE));
 	return RT_NEVER;
 }
 
@@ -92,10 +92,10 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 {
 	struct rt_inbox *inbox = inbox_of(output);
 
-	while (rt_inbox_is_full(inbox) && !ring_load(&output->feed->patience, RELAXED)) {
-		ring_bell_arm(&inbox->emptied);
+	while (rt_inbox_is_full(inbox) && !rt_atomic_load(&output->feed->patience, RELAXED)) {
+		rt_bell_arm(&inbox->emptied);
 		if (rt_inbox_is_full(inbox))
-			ring_bell_sleep(&inbox->emptied, WAIT_SLICE);
+			rt_bell_sleep(&inbox->emptied, WAIT_SLICE);
 	}
 	pump(output, 0);
 	put(output, block, size);
@@ -132,7 +132,7 @@ struct rt_output *rt_inbox_open(void *inbox, const struct rt_feed *feed)
 						  .end = end,
 						  .close = close_output };
 	struct inbox_output *made = malloc(sizeof(*made));
-	struct nt_buffer preamble = { 0 };
+	struct rt_buffer preamble = { 0 };
 
 	if (!made)
 		return rt_fail(NULL, "cannot start a listener: out of memory");
@@ -141,7 +141,7 @@ struct rt_output *rt_inbox_open(void *inbox, const struct rt_feed *feed)
 	if (preamble.failed)
 		end_with(&made->output, -ENOMEM);
 	put(&made->output, preamble.data, preamble.size);
-	nt_buffer_free(&preamble);
+	rt_buffer_free(&preamble);
 	return &made->output;
 }
 
@@ -151,31 +151,31 @@ static bool has_bytes(struct rt_inbox *inbox)
 
 	if (inbox->offset < inbox->reading->size)
 		return true;
-	next = ring_load(&inbox->reading->next, ACQUIRE);
+	next = rt_atomic_load(&inbox->reading->next, ACQUIRE);
 	if (!next)
 		return false;
 	inbox->offset = 0;
-	ring_store(&inbox->reading, next, RELEASE); /* to pump() */
+	rt_atomic_store(&inbox->reading, next, RELEASE); /* to pump() */
 	if (__atomic_sub_fetch(&inbox->size, next->size, __ATOMIC_RELAXED) < RT_INBOX_SIZE)
-		ring_bell_ring(&inbox->emptied);
+		rt_bell_ring(&inbox->emptied);
 	return true;
 }
 
 static bool is_ready(struct rt_inbox *inbox)
 {
-	return has_bytes(inbox) || ring_load(&inbox->ended, ACQUIRE);
+	return has_bytes(inbox) || rt_atomic_load(&inbox->ended, ACQUIRE);
 }
 
 bool rt_inbox_wait(struct rt_inbox *inbox, uint64_t deadline)
 {
 	while (!is_ready(inbox)) {
-		uint64_t now = ring_now();
+		uint64_t now = rt_now();
 
 		if (now >= deadline)
 			return false;
-		ring_bell_arm(&inbox->filled);
+		rt_bell_arm(&inbox->filled);
 		if (!is_ready(inbox))
-			ring_bell_sleep(&inbox->filled, MIN(deadline - now, 3600 * RING_SECOND));
+			rt_bell_sleep(&inbox->filled, MIN(deadline - now, 3600 * RT_SECOND));
 	}
 	return true;
 }

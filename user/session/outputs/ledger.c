@@ -113,14 +113,14 @@ static void load(struct rt_ledger *ledger)
 
 bool rt_ledger_lock(struct rt_ledger *ledger, bool wait)
 {
-	uint64_t deadline = ring_now() + RING_SECOND;
+	uint64_t deadline = rt_now() + RT_SECOND;
 	int err;
 
 	for (unsigned rest = FIRST_REST_US; (err = try_lock(ledger)) == -EAGAIN;
 	     rest = MIN(2 * rest, LONGEST_REST_US)) {
 		if (!wait)
 			return false;
-		if (ring_now() > deadline)
+		if (rt_now() > deadline)
 			break; /* its holder may be stopped */
 		usleep(rest);
 	}

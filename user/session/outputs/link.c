@@ -17,16 +17,16 @@
 #include "user/session/outputs/lookup.h"
 #include "user/session/outputs/sink.h"
 
-#define FIRST_BACK_OFF (50 * RING_MS)
-#define MAX_BACK_OFF (10 * RING_SECOND)
-#define CONNECT_TIMEOUT (5 * RING_SECOND)
+#define FIRST_BACK_OFF (50 * RT_MS)
+#define MAX_BACK_OFF (10 * RT_SECOND)
+#define CONNECT_TIMEOUT (5 * RT_SECOND)
 #define LAST_CONNECTIONS 4
 #define DEAD_LINK_MS 30000
 /* A collector closes a connection that is silent for 60 s. */
-#define SILENCE (20 * RING_SECOND)
-#define STALLED RING_SECOND
+#define SILENCE (20 * RT_SECOND)
+#define STALLED RT_SECOND
 /* Unless the user rotates. A collector limits a segment's size, and ages only finished ones. */
-#define USUAL_ROTATE_NS (3600 * RING_SECOND)
+#define USUAL_ROTATE_NS (3600 * RT_SECOND)
 #define MAX_ROTATE_BYTES (1ull << 30)
 
 struct link {
@@ -56,9 +56,9 @@ static const char *cause_of(const struct link *link, int err)
 static void go_down(struct link *link, int err)
 {
 	struct rt_sink *sink = &link->sink;
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
-	if (link->state == UP && now - link->since > RING_SECOND)
+	if (link->state == UP && now - link->since > RT_SECOND)
 		link->back_off = link->warned = 0;
 	if (!link->warned && !sink->ending)
 		rt_log(RINGTRACE_WARNING,
@@ -93,7 +93,7 @@ static int start_connecting(struct link *link)
 	}
 	rt_queue_attach(queue, fd, link->sink.output.feed->exposed);
 	link->state = CONNECTING;
-	link->since = ring_now();
+	link->since = rt_now();
 	return connect(queue->fd, (const struct sockaddr *)&to->address, to->size) &&
 			       errno != EINPROGRESS
 		       ? -errno
@@ -119,7 +119,7 @@ static int watch(const struct link *link, short events, uint64_t ns)
 
 	if (!rt_queue_has_its_file(&link->sink.queue))
 		return -EBADF;
-	if (poll(&ready, 1, (int)(ns / RING_MS)) <= 0)
+	if (poll(&ready, 1, (int)(ns / RT_MS)) <= 0)
 		return 0;
 	getsockopt(ready.fd, SOL_SOCKET, SO_ERROR, &err, &(socklen_t){ sizeof(err) });
 	return err ? -err : 1;
@@ -140,7 +140,7 @@ static void await_connection(struct link *link, uint64_t ns)
 	struct rt_queue *queue = &link->sink.queue;
 	int result = watch(link, POLLOUT, ns);
 
-	if (!result && ring_now() - link->since > CONNECT_TIMEOUT)
+	if (!result && rt_now() - link->since > CONNECT_TIMEOUT)
 		result = -ETIMEDOUT;
 	if (result > 0 && is_own_peer(queue->fd))
 		result = -ECONNREFUSED;
@@ -153,13 +153,13 @@ static void await_connection(struct link *link, uint64_t ns)
 		rt_log(RINGTRACE_INFO, "connected to %.500s", link->sink.path);
 	link->state = UP;
 	link->was_up = true;
-	queue->moved = ring_now();
+	queue->moved = rt_now();
 }
 
 static void await_lookup(struct link *link, uint64_t ns)
 {
 	if (link->lookup && !rt_lookup_done(link->lookup, &link->remote)) {
-		usleep(MIN(ns, RING_MS) / 1000);
+		usleep(MIN(ns, RT_MS) / 1000);
 		return;
 	}
 	rt_lookup_release(link->lookup);
@@ -171,7 +171,7 @@ static void await_lookup(struct link *link, uint64_t ns)
 static bool open_link(struct rt_sink *sink, uint64_t ns)
 {
 	struct link *link = (struct link *)sink;
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if (link->state == DOWN && now < sink->retry) {
 		if (ns)
@@ -188,7 +188,7 @@ static bool open_link(struct rt_sink *sink, uint64_t ns)
 	if (link->state == CONNECTING)
 		await_connection(link, ns);
 	if (link->state == LOOKING_UP || link->state == CONNECTING)
-		sink->retry = now + RING_MS + MIN(now - MIN(now, link->since), 100 * RING_MS);
+		sink->retry = now + RT_MS + MIN(now - MIN(now, link->since), 100 * RT_MS);
 	return link->state == UP;
 }
 
@@ -234,7 +234,7 @@ static void check_connection(struct link *link, uint64_t ns)
 static void tend(struct rt_sink *sink, uint64_t ns)
 {
 	struct link *link = (struct link *)sink;
-	uint64_t quiet = ring_now() - sink->queue.moved;
+	uint64_t quiet = rt_now() - sink->queue.moved;
 	bool idle = sink->queue.written == sink->queue.queued;
 
 	if (link->state == UP && sink->ending && !rt_sink_segments(sink))
@@ -290,9 +290,9 @@ int rt_link_open(struct rt_sink **out, const struct rt_feed *feed,
 
 	if (!link)
 		return -ENOMEM;
-	snprintf(sink->path, sizeof(sink->path), "%.*s", RT_WORD(rt_word(config->name)));
+	snprintf(sink->path, sizeof(sink->path), "%.*s", RT_STRVIEW(rt_strview(config->name)));
 	sink->queue.connected = sink->queue.remote = sink->output.live = true;
-	sink->rotate_ns = config->rotate_ms || config->rotate_bytes ? config->rotate_ms * RING_MS
+	sink->rotate_ns = config->rotate_ms || config->rotate_bytes ? config->rotate_ms * RT_MS
 								    : USUAL_ROTATE_NS;
 	sink->rotate_bytes = MIN(config->rotate_bytes ?: MAX_ROTATE_BYTES, MAX_ROTATE_BYTES);
 	wanted = rt_remote_parse(&link->remote, config->name);

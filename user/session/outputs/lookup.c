@@ -35,12 +35,12 @@ void rt_lookup_here(struct rt_remote *remote)
 
 static void *look_up(void *context)
 {
-	bool (*elsewhere)(struct rt_remote *) = ring_load(&rt_lookup_elsewhere, RELAXED);
+	bool (*elsewhere)(struct rt_remote *) = rt_atomic_load(&rt_lookup_elsewhere, RELAXED);
 	struct rt_lookup *lookup = context;
 
 	if (!elsewhere || !elsewhere(&lookup->remote))
 		rt_lookup_here(&lookup->remote);
-	ring_store(&lookup->done, true, RELEASE);
+	rt_atomic_store(&lookup->done, true, RELEASE);
 	rt_lookup_release(lookup);
 	return NULL;
 }
@@ -64,7 +64,7 @@ struct rt_lookup *rt_lookup_start(const struct rt_remote *remote)
 
 bool rt_lookup_done(const struct rt_lookup *lookup, struct rt_remote *remote)
 {
-	if (!ring_load(&lookup->done, ACQUIRE))
+	if (!rt_atomic_load(&lookup->done, ACQUIRE))
 		return false;
 	*remote = lookup->remote;
 	return true;

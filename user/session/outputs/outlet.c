@@ -11,7 +11,7 @@
 #include "user/session/outputs/sink.h"
 
 /* The most that any session's end has for a collector. */
-static const struct rt_patience collector_patience = { 5 * RING_SECOND, 30 * RING_SECOND };
+static const struct rt_patience collector_patience = { 5 * RT_SECOND, 30 * RT_SECOND };
 
 static struct rt_segment *segment_at(const struct rt_sink *sink, size_t index)
 {
@@ -45,7 +45,7 @@ static void put_head(struct rt_sink *sink)
 	if (sink->queue.remote && sink->trouble && sink->number)
 		keys[preamble.key_count++] = (struct nt_key){ NT_KEY_EARLIER, NT_EARLIER_UNSURE };
 	snprintf(writes, sizeof(writes), "plain: %s", sink->why_plain ?: "");
-	nt_buffer_clear(&sink->head);
+	rt_buffer_clear(&sink->head);
 	if (!sink->base)
 		rt_preamble_put(&sink->head, sink->output.feed, &preamble);
 	if (sink->untold || sink->base)
@@ -93,7 +93,7 @@ static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_tr
 {
 	const struct rt_segment *next = segment_at(sink, 1);
 	uint8_t bytes[NT_MAX_TRAILER];
-	ssize_t size = (ssize_t)nt_cut_trailer(bytes, next ? next->seam.time : ring_now(),
+	ssize_t size = (ssize_t)nt_cut_trailer(bytes, next ? next->seam.time : rt_now(),
 					       trailer->lost, rt_strerror(trailer->cause));
 
 	return pwrite(fd, bytes, size, (off_t)trailer->offset) == size &&
@@ -120,7 +120,7 @@ bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
 					rt_totals_count(sink->taken) - sink->untold,
 					keys,
 					2 };
-	struct nt_buffer head = { 0 };
+	struct rt_buffer head = { 0 };
 	bool written;
 
 	rt_preamble_put(&head, feed, &preamble);
@@ -129,7 +129,7 @@ bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
 				&(struct rt_trailer){ .offset = head.size,
 						      .lost = sink->untold + sink->dropped,
 						      .cause = sink->output.error });
-	nt_buffer_free(&head);
+	rt_buffer_free(&head);
 	return written;
 }
 
@@ -200,7 +200,7 @@ static void finish_writing(struct rt_sink *sink)
 
 	rt_queue_cancel(queue);
 	if (queue->in_flight)
-		sink->head = (struct nt_buffer){ .size = sink->head.size }; /* the kernel's now */
+		sink->head = (struct rt_buffer){ .size = sink->head.size }; /* the kernel's now */
 	if (!queue->error)
 		settle_whole(sink);
 	/* One whose preamble was not written is untouched, and is tried again. */
@@ -235,8 +235,8 @@ static bool outlasts(const struct rt_patience *patience, uint64_t stalled, uint6
 /* A slow disk is waited for, as the program's own writes would be. */
 static bool is_outwaited(struct rt_sink *sink)
 {
-	const struct rt_patience *patience = ring_load(&sink->output.feed->patience, RELAXED);
-	uint64_t now = ring_now(), stalled;
+	const struct rt_patience *patience = rt_atomic_load(&sink->output.feed->patience, RELAXED);
+	uint64_t now = rt_now(), stalled;
 
 	if (!patience || sink->queue.seekable)
 		return false;
@@ -290,7 +290,7 @@ static void add_epilogue(struct rt_sink *sink)
 static uint64_t next_pump(const struct rt_sink *sink)
 {
 	const struct rt_queue *queue = &sink->queue;
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	if (!sink->writing)
 		return segment_at(sink, 0) ? sink->retry - MIN(now, sink->retry) : RT_NEVER;
@@ -299,7 +299,7 @@ static uint64_t next_pump(const struct rt_sink *sink)
 				      queue->submitted == queue->queued))
 		return RT_NEVER;
 	/* Linux 6.1 cannot wait for a futex and a completion at once, so look again, ever later. */
-	return 2 * RING_MS + now - queue->moved;
+	return 2 * RT_MS + now - queue->moved;
 }
 
 uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)

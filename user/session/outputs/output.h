@@ -29,7 +29,7 @@ struct rt_sink;
 struct rt_feed {
 	const struct nt_key *keys; /* of every header */
 	size_t key_count;
-	struct nt_buffer schemas; /* every metadata block so far */
+	struct rt_buffer schemas; /* every metadata block so far */
 	struct rt_seam seam;	  /* the latest; at first, the session's start */
 	struct nt_totals totals;  /* of all blocks so far */
 	/* Once some thread sets this, a reader that outlasts it is given up. */
@@ -91,5 +91,5 @@ struct rt_preamble {
 };
 
 /* Puts the signature, a header with the feed's keys and its own, and the schemas up to its seam. */
-void rt_preamble_put(struct nt_buffer *out, const struct rt_feed *feed,
+void rt_preamble_put(struct rt_buffer *out, const struct rt_feed *feed,
 		     const struct rt_preamble *preamble);

@@ -32,7 +32,7 @@ void rt_outputs_write(void *context, const void *block, size_t size, const struc
 	feed->totals =
 		(struct nt_totals){ feed->totals.bytes + size, totals->events, totals->lost };
 	if (kind == NT_BLOCK_METADATA)
-		nt_put(&feed->schemas, block, size);
+		rt_put(&feed->schemas, block, size);
 	for_each_output(output, outputs)
 		output->ops->write(output, block, size);
 }
@@ -77,7 +77,7 @@ bool rt_outputs_feed(struct rt_outputs *outputs)
 	for_each_output(output, outputs) {
 		if (!output->live || !output->busy)
 			continue;
-		output->ops->pump(output, RING_MS);
+		output->ops->pump(output, RT_MS);
 		flowing |= output->flowing;
 	}
 	return flowing;
@@ -108,8 +108,7 @@ int rt_outputs_close(struct rt_outputs *outputs)
 	while (rt_outputs_busy(outputs))
 		for_each_output(output, outputs)
 			if (output->busy)
-				output->ops->pump(output,
-						  (outputs->feed.shared ? 1 : 20) * RING_MS);
+				output->ops->pump(output, (outputs->feed.shared ? 1 : 20) * RT_MS);
 	for_each_output(output, outputs) {
 		output->ops->close(output);
 		err = err ?: output->error;
@@ -125,7 +124,7 @@ void rt_outputs_free(struct rt_outputs *outputs)
 		outputs->first = output->next;
 		free(output);
 	}
-	nt_buffer_free(&outputs->feed.schemas);
+	rt_buffer_free(&outputs->feed.schemas);
 }
 
 void rt_outputs_abandon(struct rt_outputs *outputs)

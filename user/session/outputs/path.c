@@ -25,7 +25,7 @@ pid_t rt_path_pid;
 void rt_path_time(char text[RT_TIME_SIZE])
 {
 	struct nt_date date = nt_date(
-		&(struct timespec){ .tv_sec = (time_t)(ring_time(CLOCK_REALTIME) / RING_SECOND) });
+		&(struct timespec){ .tv_sec = (time_t)(rt_time(CLOCK_REALTIME) / RT_SECOND) });
 
 	snprintf(text, RT_TIME_SIZE, "%04u%02u%02uT%02u%02u%02uZ", date.year % 10000,
 		 date.month % 100, date.day % 100, date.hour % 100, date.minute % 100,
@@ -114,7 +114,7 @@ enum rt_content rt_path_content(const char *path)
 		return RT_NOTHING;
 	if (!S_ISREG(file.st_mode))
 		return RT_OTHER;
-	size = ring_read_file(path, start, sizeof(start));
+	size = rt_read_file(path, start, sizeof(start));
 	if (size > 0 && !memcmp(start, NT_MAGIC, size))
 		return RT_TRACE;
 	/* Only its name tells of another user's, or of a compressed one. */

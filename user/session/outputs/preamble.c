@@ -8,12 +8,12 @@
 /* Asked anew for each segment, as the date may be set during the months of a session. */
 static struct timespec utc_of(uint64_t time)
 {
-	uint64_t utc = ring_time(CLOCK_REALTIME), ns = utc - (ring_now() - time);
+	uint64_t utc = rt_time(CLOCK_REALTIME), ns = utc - (rt_now() - time);
 
-	return (struct timespec){ (time_t)(ns / RING_SECOND), (long)(ns % RING_SECOND) };
+	return (struct timespec){ (time_t)(ns / RT_SECOND), (long)(ns % RT_SECOND) };
 }
 
-void rt_preamble_put(struct nt_buffer *out, const struct rt_feed *feed,
+void rt_preamble_put(struct rt_buffer *out, const struct rt_feed *feed,
 		     const struct rt_preamble *preamble)
 {
 	struct nt_key keys[feed->key_count + 2 + preamble->key_count];
@@ -33,5 +33,5 @@ void rt_preamble_put(struct nt_buffer *out, const struct rt_feed *feed,
 	nt_put_header(out, &header);
 	out->failed |= feed->schemas.failed;
 	if (preamble->seam.schemas)
-		nt_put(out, feed->schemas.data, preamble->seam.schemas);
+		rt_put(out, feed->schemas.data, preamble->seam.schemas);
 }

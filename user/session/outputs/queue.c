@@ -104,7 +104,7 @@ void rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 
 	if (queue->written == queue->queued) {
 		queue->origin = queue->queued;
-		queue->moved = ring_now();
+		queue->moved = rt_now();
 	}
 	offset = (queue->queued - queue->origin) % queue->capacity;
 	part = MIN(size, queue->capacity - offset);
@@ -121,7 +121,7 @@ void rt_queue_lead(struct rt_queue *queue, const void *lead, size_t size)
 	queue->lead_size = size;
 	queue->offset = 0;
 	if (size && !queue->remote)
-		queue->moved = ring_now();
+		queue->moved = rt_now();
 }
 
 void rt_queue_skip(struct rt_queue *queue, uint64_t to)
@@ -147,7 +147,7 @@ static void advance(struct rt_queue *queue, size_t size)
 		queue->written += size;
 	}
 	queue->offset += size;
-	queue->moved = ring_now();
+	queue->moved = rt_now();
 }
 
 static ssize_t write_plainly(const struct rt_queue *queue)
@@ -169,8 +169,7 @@ static void pump_plainly(struct rt_queue *queue, uint64_t ns)
 
 	if (rt_queue_busy(queue) && !rt_queue_has_its_file(queue))
 		queue->error = -EBADF;
-	for (int ms = (int)(ns / RING_MS); rt_queue_busy(queue) && poll(&ready, 1, ms) > 0;
-	     ms = 0) {
+	for (int ms = (int)(ns / RT_MS); rt_queue_busy(queue) && poll(&ready, 1, ms) > 0; ms = 0) {
 		ssize_t done = write_plainly(queue);
 
 		if (done > 0)
@@ -213,8 +212,8 @@ static void submit(struct rt_queue *queue)
 /* True if the write in flight has ended. */
 static bool reap(struct rt_queue *queue, uint64_t ns)
 {
-	struct __kernel_timespec timeout = { (long long)(ns / RING_SECOND),
-					     (long long)(ns % RING_SECOND) };
+	struct __kernel_timespec timeout = { (long long)(ns / RT_SECOND),
+					     (long long)(ns % RT_SECOND) };
 	struct io_uring_cqe *cqe;
 	int result;
 	bool ours;
@@ -238,7 +237,7 @@ static bool reap(struct rt_queue *queue, uint64_t ns)
 static void shrink(struct rt_queue *queue)
 {
 	if (!queue->crowded || queue->written != queue->queued ||
-	    ring_now() - queue->crowded < RING_SECOND)
+	    rt_now() - queue->crowded < RT_SECOND)
 		return;
 	madvise(queue->buffer + KEPT, queue->capacity - KEPT,
 		queue->shared ? MADV_REMOVE : MADV_DONTNEED);
@@ -269,7 +268,7 @@ void rt_queue_cancel(struct rt_queue *queue)
 	io_uring_prep_cancel64(sqe, WRITE, 0);
 	io_uring_sqe_set_data64(sqe, OTHER);
 	io_uring_submit(&queue->ring);
-	reap(queue, RING_SECOND);
+	reap(queue, RT_SECOND);
 }
 
 void rt_queue_close(struct rt_queue *queue)

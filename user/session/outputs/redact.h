@@ -12,9 +12,9 @@
 /* A zeroed one is ready. */
 struct rt_redactor {
 	/* The ids of those with a command line. A program may add some of the same name. */
-	struct nt_table schemas;
+	struct rt_dict schemas;
 	bool incomplete; /* memory ran out for one */
-	struct nt_buffer out, line;
+	struct rt_buffer out, line;
 };
 
 /*

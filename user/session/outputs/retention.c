@@ -29,14 +29,14 @@ struct update {
 struct scan {
 	struct rt_ledger_totals *totals;
 	const char *own;
-	struct nt_buffer finished; /* struct rt_ledger_file */
+	struct rt_buffer finished; /* struct rt_ledger_file */
 };
 
 static void describe(struct rt_ledger_file *file, const char *name, const struct stat *status)
 {
 	file->size = status->st_size;
 	file->inode = status->st_ino;
-	file->changed = ring_nanoseconds(status->st_mtim);
+	file->changed = rt_nanoseconds(status->st_mtim);
 	file->length = strnlen(name, NAME_MAX);
 	*(char *)mempcpy(file->name, name, file->length) = '\0';
 }
@@ -63,7 +63,7 @@ static void take_scanned(void *context, const struct rt_scanned *found)
 	if (!strcmp(found->name, scan->own))
 		return;
 	count(scan->totals, found->status.st_size, found->in_use);
-	file = found->in_use ? NULL : nt_buffer_extend(&scan->finished, sizeof(*file));
+	file = found->in_use ? NULL : rt_buffer_extend(&scan->finished, sizeof(*file));
 	if (file)
 		describe(file, found->name, &found->status);
 }
@@ -88,10 +88,10 @@ static void rescan(struct rt_shelf *shelf, const char *own)
 	if (scan.finished.size)
 		qsort(scan.finished.data, scan.finished.size / sizeof(struct rt_ledger_file),
 		      sizeof(struct rt_ledger_file), compare_ages);
-	nt_for_each(struct rt_ledger_file, file, scan.finished)
+	rt_for_each(struct rt_ledger_file, file, scan.finished)
 		rt_ledger_push(&shelf->ledger, file);
-	nt_buffer_free(&scan.finished);
-	totals->scanned = ring_now();
+	rt_buffer_free(&scan.finished);
+	totals->scanned = rt_now();
 	totals->scanned_files = totals->files;
 	totals->scanned_writers = totals->writers;
 }
@@ -105,7 +105,7 @@ static void delete_file(const struct rt_shelf *shelf, const struct rt_ledger_fil
 		 shelf->stem, basename(file->name));
 	/* The user may have put something else in its place. */
 	if (!lstat(path, &found) && found.st_ino == file->inode &&
-	    ring_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
+	    rt_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
 		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself", path,
 		       rt_strerror(-errno));
 }
@@ -160,7 +160,7 @@ static void apply(struct rt_shelf *shelf, const struct update *update)
 	shelf->size = update->size;
 	shelf->written = update->written;
 	shelf->scanned = totals->scanned;
-	shelf->updated = ring_now();
+	shelf->updated = rt_now();
 }
 
 /* A file that grows has another chance, so it waits for no other process. */
@@ -182,7 +182,7 @@ void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series)
 	snprintf(shelf->stem, PATH_MAX, "%s", stem);
 	shelf->series = series;
 	snprintf(shelf->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
-		 (int)(basename(stem) - stem), stem, nt_hash(series, strlen(series), geteuid()));
+		 (int)(basename(stem) - stem), stem, rt_hash(series, strlen(series), geteuid()));
 }
 
 void rt_shelf_begin(struct rt_shelf *shelf, bool trim)
@@ -193,7 +193,7 @@ void rt_shelf_begin(struct rt_shelf *shelf, bool trim)
 /* One that rests still looks now and then, since its share shrinks as other writers come. */
 void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size)
 {
-	if (size != shelf->size || (shelf->keep_bytes && ring_now() - shelf->updated > RING_SECOND))
+	if (size != shelf->size || (shelf->keep_bytes && rt_now() - shelf->updated > RT_SECOND))
 		tell(shelf, (struct update){ OPEN, path, written, size, true });
 }
 

@@ -22,13 +22,13 @@ struct header {
 
 static bool has_key(const struct header *header, const char *key, const char *value)
 {
-	struct nt_buffer wanted = { 0 };
+	struct rt_buffer wanted = { 0 };
 	bool found;
 
-	nt_put_string(&wanted, key);
-	nt_put_string(&wanted, value);
+	rt_put_string(&wanted, key);
+	rt_put_string(&wanted, value);
 	found = !wanted.failed && memmem(header->bytes, header->size, wanted.data, wanted.size);
-	nt_buffer_free(&wanted);
+	rt_buffer_free(&wanted);
 	return found;
 }
 

@@ -16,7 +16,7 @@
 #include "user/session/outputs/scan.h"
 #include "user/session/outputs/sink.h"
 
-#define RETRY (500 * RING_MS)
+#define RETRY (500 * RT_MS)
 /* At the end, for whoever has taken the latest file to free it or its room. */
 #define LAST_TRIES 100
 #define LAST_TRY_US 20000
@@ -62,7 +62,7 @@ static void note_failure(struct series *series, int err)
 		       *series->latest ? ". What is lost meanwhile is counted" : "");
 	series->failing = true;
 	sink->trouble = err;
-	sink->retry = ring_now() + RETRY;
+	sink->retry = rt_now() + RETRY;
 	/* The end of a session does not wait for room on the disk. */
 	if (sink->ending && !sink->stored)
 		rt_sink_fail(sink, err);
@@ -80,7 +80,7 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	int fd;
 
 	(void)ns;
-	if (!sink->ending && ring_now() < sink->retry)
+	if (!sink->ending && rt_now() < sink->retry)
 		return false;
 	/* The only file that is kept stays until its successor has something. */
 	rt_shelf_begin(&series->shelf, *series->latest && series->shelf.keep_count > 1);
@@ -231,7 +231,7 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	sink->redacts = config->spooled && !config->arguments;
 	sink->series = series->name;
 	sink->queue.seekable = true;
-	sink->rotate_ns = config->rotate_ms * RING_MS;
+	sink->rotate_ns = config->rotate_ms * RT_MS;
 	/* One segment must not outgrow the limit on all. */
 	series->rotate_bytes = config->rotate_bytes;
 	if (config->keep_bytes &&

@@ -10,8 +10,8 @@
 #include "user/base/log.h"
 #include "user/session/outputs/probe.h"
 
-#define WAIT_SLICE (100 * RING_MS)
-#define STALLED RING_SECOND
+#define WAIT_SLICE (100 * RT_MS)
+#define STALLED RT_SECOND
 /* While the flusher encodes, a write is started only for this much. */
 #define BATCH (256 << 10)
 /* Kept free in the queue for what ends a segment. */
@@ -69,7 +69,7 @@ static bool may_wait(const struct rt_sink *sink)
 
 	if (!sink->writing || sink->dropping || (feed->shared && !feed->waits))
 		return false;
-	return (!feed->shared && !sink->queue.remote) || ring_now() - sink->queue.moved < STALLED;
+	return (!feed->shared && !sink->queue.remote) || rt_now() - sink->queue.moved < STALLED;
 }
 
 static bool make_room(struct rt_sink *sink, size_t size)
@@ -108,7 +108,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 static void resume(struct rt_sink *sink)
 {
 	const struct rt_feed *feed = sink->output.feed;
-	struct nt_buffer blocks = { 0 };
+	struct rt_buffer blocks = { 0 };
 
 	sink->dropping = false;
 	if (!sink->open && !sink->dropped)
@@ -117,7 +117,7 @@ static void resume(struct rt_sink *sink)
 	nt_put_loss(&blocks, feed->seam.time, sink->dropped);
 	blocks.failed |= !sink->ending && feed->schemas.failed;
 	if (!sink->ending && sink->schemas < feed->schemas.size)
-		nt_put(&blocks, feed->schemas.data + sink->schemas,
+		rt_put(&blocks, feed->schemas.data + sink->schemas,
 		       feed->schemas.size - sink->schemas);
 	sink->dropping |= blocks.failed || blocks.size > room(sink) + RESERVE / 2;
 	if (!sink->dropping) {
@@ -125,7 +125,7 @@ static void resume(struct rt_sink *sink)
 		sink->schemas = feed->schemas.size;
 		sink->dropped = 0;
 	}
-	nt_buffer_free(&blocks);
+	rt_buffer_free(&blocks);
 }
 
 static bool can_resume(const struct rt_sink *sink)
@@ -202,9 +202,9 @@ static void release(struct rt_sink *sink)
 	rt_queue_cancel(&sink->queue);
 	rt_queue_close(&sink->queue);
 	if (!sink->queue.in_flight)
-		nt_buffer_free(&sink->head);
-	nt_buffer_free(&sink->segments.items);
-	nt_buffer_free(&sink->marks.items);
+		rt_buffer_free(&sink->head);
+	rt_buffer_free(&sink->segments.items);
+	rt_buffer_free(&sink->marks.items);
 	rt_redactor_free(&sink->redactor);
 }
 

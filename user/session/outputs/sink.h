@@ -67,7 +67,7 @@ struct rt_sink {
 
 	/* The outlet. */
 	bool writing;	       /* the oldest segment has a descriptor */
-	struct nt_buffer head; /* its preamble */
+	struct rt_buffer head; /* its preamble */
 	struct nt_totals kept; /* the mark at which a failure would cut it */
 	uint64_t number;       /* of the latest segment that was begun */
 	bool stored;	       /* the target has that one, whole or cut */

@@ -219,7 +219,7 @@ static bool is_finisher(pid_t pid)
 	if (getsid(pid) != pid)
 		return false;
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	ring_read_line(path, name, sizeof(name));
+	rt_read_line(path, name, sizeof(name));
 	return !strncmp(name, RT_FINISHER_NAME, sizeof(name) - 1);
 }
 

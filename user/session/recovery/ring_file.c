@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* The counter's rate is taken over at least this long, once the session is that old. */
-#define BASELINE (10 * RING_MS)
+#define BASELINE (10 * RT_MS)
 
 off_t rt_journal_offset(const struct ring_shape *shape)
 {
@@ -35,7 +35,7 @@ static struct rt_commit *commit_at(const struct rt_ring_file *file, uint64_t com
 /* A page without disk space behind it would give its writer SIGBUS. */
 static int reserve(int fd, off_t size)
 {
-	return (uint64_t)size > ring_file_size_limit() ? -EFBIG : -posix_fallocate(fd, 0, size);
+	return (uint64_t)size > rt_file_size_limit() ? -EFBIG : -posix_fallocate(fd, 0, size);
 }
 
 /* Else Btrfs needs new space for each write. Other file systems refuse. */
@@ -93,11 +93,11 @@ static void begin_journal(struct rt_ring_file *file, struct ring_span *span, boo
 		.pid = getpid(),
 		.forked = forked,
 		.start = span->to.ns,
-		.start_utc = (int64_t)ring_time(CLOCK_REALTIME),
+		.start_utc = (int64_t)rt_time(CLOCK_REALTIME),
 	};
 	snprintf(journal->program, sizeof(journal->program), "%s", program_invocation_short_name);
 	*commit_at(file, 0) = (struct rt_commit){ .earlier = span->from, .now = span->to };
-	ring_store(&journal->magic, RT_JOURNAL_MAGIC, RELEASE);
+	rt_atomic_store(&journal->magic, RT_JOURNAL_MAGIC, RELEASE);
 }
 
 static int create(struct rt_ring_file *file, struct ring_set *rings, bool forked)
@@ -163,7 +163,7 @@ void rt_ring_file_commit(struct rt_ring_file *file, const struct rt_ring_source 
 	next->earlier = span->to.ns - last->now.ns >= BASELINE ? last->now : last->earlier;
 	next->now = span->to;
 	rt_ring_source_mark(source, next->rings);
-	ring_store(&journal->commits, journal->commits + 1, SEQ_CST);
+	rt_atomic_store(&journal->commits, journal->commits + 1, SEQ_CST);
 }
 
 void rt_ring_file_remove(struct rt_ring_file *file)

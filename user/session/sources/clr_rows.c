@@ -39,7 +39,7 @@ static bool write_row(const struct rt_row_place *place, struct nt_schema schema,
 
 static uint8_t *put_text(uint8_t *at, const char *text, size_t length)
 {
-	return nt_utf16_from_utf8(at, (const uint8_t *)text, length);
+	return rt_utf16_from_utf8(at, (const uint8_t *)text, length);
 }
 
 void rt_write_module(const struct rt_row_place *place, uint64_t id, const char *name)
@@ -101,33 +101,33 @@ void rt_write_line(const struct rt_row_place *place, const struct rt_code_change
 		  row, at - row);
 }
 
-static void take_types(struct nt_cursor *in)
+static void take_types(struct rt_cursor *in)
 {
-	uint32_t count = nt_take_uint(in, 4);
+	uint32_t count = rt_take_uint(in, 4);
 
-	nt_take(in, 2);
+	rt_take(in, 2);
 	while (count-- && !in->failed) {
-		nt_take(in, sizeof(struct nt_clr_type));
-		nt_take_utf16(in);
-		nt_take(in, 8 * nt_take_uint(in, 4));
+		rt_take(in, sizeof(struct nt_clr_type));
+		rt_take_utf16(in);
+		rt_take(in, 8 * rt_take_uint(in, 4));
 	}
 }
 
-static void take_bulk(struct nt_cursor *in, size_t each)
+static void take_bulk(struct rt_cursor *in, size_t each)
 {
-	nt_take(in, 4);
-	nt_take(in, 2 + each * nt_take_uint(in, 4));
+	rt_take(in, 4);
+	rt_take(in, 2 + each * rt_take_uint(in, 4));
 }
 
 /* TraceEvent believes the counts. Returns the event's keyword, or 0 if it is none of ours. */
-static uint64_t take_heap_event(struct nt_cursor *in, uint64_t id)
+static uint64_t take_heap_event(struct rt_cursor *in, uint64_t id)
 {
 	switch (id) {
 	case NT_CLR_GC_START:
-		nt_take(in, sizeof(struct nt_clr_gc_start));
+		rt_take(in, sizeof(struct nt_clr_gc_start));
 		return NT_CLR_GC;
 	case NT_CLR_GC_END:
-		nt_take(in, sizeof(struct nt_clr_gc_end));
+		rt_take(in, sizeof(struct nt_clr_gc_end));
 		return NT_CLR_GC;
 	case NT_CLR_TYPES:
 		take_types(in);
@@ -154,12 +154,12 @@ bool rt_write_heap_event(const struct rt_row_place *place, uint64_t id, const vo
 {
 	uint8_t copy[RT_RUNTIME_BATCH];
 	size_t kept = size <= sizeof(copy) ? size : 0;
-	struct nt_cursor in = nt_cursor(memcpy(copy, payload, kept), kept);
+	struct rt_cursor in = rt_cursor(memcpy(copy, payload, kept), kept);
 	uint64_t keyword;
 	bool written;
 
 	keyword = take_heap_event(&in, id);
-	if (!keyword || in.failed || nt_left(&in)) {
+	if (!keyword || in.failed || rt_cursor_left(&in)) {
 		nt_writer_lost(place->writer, place->stream, 1);
 		return false;
 	}

@@ -78,13 +78,13 @@ void rt_event_labels_define(struct rt_event_labels *labels, uint32_t id,
 	if (schema->opcode != NT_OPCODE_STOP || length < suffix)
 		return;
 	labels->spans.value_size = sizeof(size_t);
-	index = nt_table_intern(&labels->spans, &id, sizeof(id));
+	index = rt_dict_intern(&labels->spans, &id, sizeof(id));
 	if (index < 0)
 		return;
-	*(size_t *)nt_table_value(&labels->spans, index) =
+	*(size_t *)rt_dict_value(&labels->spans, index) =
 		strcmp(schema->provider, RT_SPAN_PROVIDER) ? labels->names.size : IN_PAYLOAD;
-	nt_put(&labels->names, schema->name, length - suffix);
-	nt_put(&labels->names, "", 1);
+	rt_put(&labels->names, schema->name, length - suffix);
+	rt_put(&labels->names, "", 1);
 }
 
 static uint8_t *put_label(uint8_t *at, uint8_t **last, enum nt_label_kind kind, const void *value,
@@ -294,12 +294,12 @@ bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writ
 
 const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt_event *stop)
 {
-	int index = nt_table_find(&labels->spans, &stop->schema, sizeof(stop->schema));
+	int index = rt_dict_find(&labels->spans, &stop->schema, sizeof(stop->schema));
 	size_t place;
 
 	if (index < 0 || labels->names.failed)
 		return NULL;
-	place = *(size_t *)nt_table_value(&labels->spans, index);
+	place = *(size_t *)rt_dict_value(&labels->spans, index);
 	return place == IN_PAYLOAD ? labels->stop + sizeof(labels->duration)
 				   : (char *)labels->names.data + place;
 }
@@ -307,6 +307,6 @@ const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt
 void rt_event_labels_free(struct rt_event_labels *labels)
 {
 	free(labels->recent);
-	nt_table_free(&labels->spans);
-	nt_buffer_free(&labels->names);
+	rt_dict_free(&labels->spans);
+	rt_buffer_free(&labels->names);
 }

@@ -23,8 +23,8 @@ struct rt_event_labels {
 	struct rt_written_labels *recent; /* by hash, or NULL */
 	uint64_t duration;		  /* of the stop that was taken last */
 	char stop[sizeof(uint64_t) + RINGTRACE_MAX_SPAN_NAME + 2]; /* and its payload */
-	struct nt_table spans; /* the writer's ids of stop events, to places in @names */
-	struct nt_buffer names;
+	struct rt_dict spans; /* the writer's ids of stop events, to places in @names */
+	struct rt_buffer names;
 };
 
 void rt_event_labels_begin_pass(struct rt_event_labels *labels, struct rt_profile_source *profile,

@@ -12,15 +12,15 @@ void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profil
 	stacks->not_before = span->from.ns;
 	rt_jit_begin_pass(stacks->jit, span->to.ns);
 	/* Since the last pass, other code may have come to the same addresses. */
-	nt_table_free(&stacks->seen);
-	nt_table_free(&stacks->named);
+	rt_dict_free(&stacks->seen);
+	rt_dict_free(&stacks->named);
 	stacks->seen.value_size = stacks->named.value_size = sizeof(uint64_t);
 }
 
 bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event)
 {
 	const uint64_t *words = event->payload;
-	uint64_t depth = event->size >= sizeof(*words) ? ring_load(words, RELAXED) : 0;
+	uint64_t depth = event->size >= sizeof(*words) ? rt_atomic_load(words, RELAXED) : 0;
 
 	if (!stacks->sample)
 		stacks->sample = malloc(sizeof(*stacks->sample) + RT_EVENT_FRAMES * sizeof(*words));
@@ -70,7 +70,7 @@ void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event 
 void rt_event_stacks_free(struct rt_event_stacks *stacks)
 {
 	rt_jit_end(stacks->jit);
-	nt_table_free(&stacks->seen);
-	nt_table_free(&stacks->named);
+	rt_dict_free(&stacks->seen);
+	rt_dict_free(&stacks->named);
 	free(stacks->sample);
 }

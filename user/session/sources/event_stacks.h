@@ -12,9 +12,9 @@
 struct rt_event_stacks {
 	struct rt_profile_source *profile;
 	uint64_t not_before;
-	struct nt_table seen, named; /* this pass's stacks and addresses, to their earliest times */
-	struct rt_jit *jit;	     /* NULL until the process reports generated code */
-	struct rt_sample *sample;    /* holds the last stack that was taken */
+	struct rt_dict seen, named; /* this pass's stacks and addresses, to their earliest times */
+	struct rt_jit *jit;	    /* NULL until the process reports generated code */
+	struct rt_sample *sample;   /* holds the last stack that was taken */
 };
 
 void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profile_source *profile,

@@ -8,7 +8,7 @@
 #include "user/session/sources/jit_names.h"
 
 /* Samples wait no longer for a program that has changes to send, and sends none. */
-#define PATIENCE (5 * RING_SECOND)
+#define PATIENCE (5 * RT_SECOND)
 #define MAX_BYTES ((size_t)1 << 30)
 
 struct rt_jit {
@@ -16,14 +16,14 @@ struct rt_jit {
 	struct rt_jit **owner; /* NULL once it has ended */
 	uint64_t end;	       /* of its latest pass */
 	struct rt_jit_names names;
-	struct nt_buffer partial; /* the start of a change */
+	struct rt_buffer partial; /* the start of a change */
 	uint64_t late, heard;
 	uint64_t latest;	/* the time of its last change */
-	struct nt_buffer times; /* of its changes, from the first that waited as the pass began */
+	struct rt_buffer times; /* of its changes, from the first that waited as the pass began */
 	size_t applied;		/* of those */
 	size_t waiting;		/* its happenings */
 	size_t waiting_bytes;
-	struct nt_table needed; /* this pass's stacks, to their earliest times */
+	struct rt_dict needed; /* this pass's stacks, to their earliest times */
 };
 
 struct happening {
@@ -44,7 +44,7 @@ static bool push(struct rt_jits *jits, struct happening new)
 	size_t at = jits->queue.size / sizeof(new);
 	struct happening *all;
 
-	if (!nt_buffer_extend(&jits->queue, sizeof(new)))
+	if (!rt_buffer_extend(&jits->queue, sizeof(new)))
 		return false;
 	all = (struct happening *)jits->queue.data;
 	new.number = jits->queued++;
@@ -100,14 +100,14 @@ static bool enqueue(struct rt_jits *jits, struct rt_jit *jit, const struct rt_co
 		free(change);
 		return false;
 	}
-	nt_put(&jit->times, &jit->latest, sizeof(jit->latest));
+	rt_put(&jit->times, &jit->latest, sizeof(jit->latest));
 	jit->waiting_bytes += size;
 	return true;
 }
 
 static bool take_changes(struct rt_jits *jits, struct rt_jit *jit)
 {
-	struct nt_buffer *in = &jit->partial;
+	struct rt_buffer *in = &jit->partial;
 	bool kept = true;
 	size_t at = 0;
 
@@ -121,7 +121,7 @@ static bool take_changes(struct rt_jits *jits, struct rt_jit *jit)
 		at += rt_code_size(change);
 	}
 	if (in->failed) {
-		nt_buffer_clear(in);
+		rt_buffer_clear(in);
 		return false;
 	}
 	if (at)
@@ -137,7 +137,7 @@ static struct rt_jit *add_jit(struct rt_jits *jits, struct rt_jit **owner, uint3
 		return NULL;
 	*jit = (struct rt_jit){ .next = jits->first,
 				.owner = owner,
-				.end = ring_now(),
+				.end = rt_now(),
 				.names.pid = pid,
 				.needed.value_size = sizeof(uint64_t) };
 	return *owner = jits->first = jit;
@@ -151,8 +151,8 @@ bool rt_jit_take(struct rt_jits *jits, struct rt_jit **owner, uint32_t pid, uint
 	if (!jit)
 		return false;
 	jit->late = late;
-	jit->heard = ring_now();
-	nt_put(&jit->partial, piece, size);
+	jit->heard = rt_now();
+	rt_put(&jit->partial, piece, size);
 	return take_changes(jits, jit);
 }
 
@@ -163,12 +163,12 @@ void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end)
 	if (!jit)
 		return;
 	jit->end = end;
-	nt_table_free(&jit->needed);
+	rt_dict_free(&jit->needed);
 	done = MIN(jit->applied * sizeof(uint64_t), jit->times.size);
 	if (done)
 		memmove(jit->times.data, jit->times.data + done, jit->times.size -= done);
 	if (!jit->times.size)
-		nt_buffer_free(&jit->times);
+		rt_buffer_free(&jit->times);
 	jit->applied = 0;
 }
 
@@ -198,7 +198,7 @@ void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event
 
 	if (!jit)
 		return;
-	key[0] = nt_hash(event->stack, event->depth * sizeof(*event->stack), 0);
+	key[0] = rt_hash(event->stack, event->depth * sizeof(*event->stack), 0);
 	key[1] = epoch(jit, time);
 	if (!rt_is_earliest(&jit->needed, key, sizeof(key), time))
 		return;
@@ -218,7 +218,7 @@ void rt_jit_end(struct rt_jit *jit)
 uint64_t rt_jits_known(const struct rt_jits *jits, uint64_t until)
 {
 	for (const struct rt_jit *jit = jits->first; jit; jit = jit->next)
-		if (jit->owner && jit->late && ring_now() < jit->heard + PATIENCE)
+		if (jit->owner && jit->late && rt_now() < jit->heard + PATIENCE)
 			until = MIN(until, jit->late - 1);
 	return until;
 }
@@ -275,9 +275,9 @@ static void free_first(struct rt_jit **link)
 	if (jit->owner)
 		*jit->owner = NULL;
 	rt_code_map_free(&jit->names.map);
-	nt_buffer_free(&jit->partial);
-	nt_buffer_free(&jit->times);
-	nt_table_free(&jit->needed);
+	rt_buffer_free(&jit->partial);
+	rt_buffer_free(&jit->times);
+	rt_dict_free(&jit->needed);
 	free(jit);
 }
 
@@ -292,7 +292,7 @@ void rt_jits_advance(struct rt_jits *jits, uint64_t time)
 {
 	replay(jits, time);
 	if (!jits->queue.size)
-		nt_buffer_free(&jits->queue);
+		rt_buffer_free(&jits->queue);
 	for (struct rt_jit **link = &jits->first, *jit; (jit = *link);) {
 		if (jit->owner || jit->waiting || time < jit->end) {
 			link = &jit->next;
@@ -313,7 +313,7 @@ void rt_jits_free(struct rt_jits *jits)
 {
 	for (size_t i = 0; i < jits->queue.size / sizeof(struct happening); i++)
 		free(((struct happening *)jits->queue.data)[i].change);
-	nt_buffer_free(&jits->queue);
+	rt_buffer_free(&jits->queue);
 	while (jits->first)
 		free_first(&jits->first);
 }

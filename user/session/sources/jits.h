@@ -14,7 +14,7 @@ struct rt_jit; /* one ring set's */
 /* A session's. Zeroed at first. */
 struct rt_jits {
 	struct rt_jit *first;
-	struct nt_buffer queue; /* a binary heap, by time */
+	struct rt_buffer queue; /* a binary heap, by time */
 	uint64_t queued;	/* ever */
 	struct nt_writer *writer;
 	int stream; /* these two are the caller's to set before any stack is given */
@@ -42,11 +42,11 @@ void rt_jits_forget(struct rt_jits *jits, uint64_t time);
 void rt_jits_free(struct rt_jits *jits);
 
 /* Rings are drained one by one, so @key may have been noted in @table at a later time. */
-static inline bool rt_is_earliest(struct nt_table *table, const uint64_t *key, size_t size,
+static inline bool rt_is_earliest(struct rt_dict *table, const uint64_t *key, size_t size,
 				  uint64_t time)
 {
-	int index = nt_table_intern(table, key, size);
-	uint64_t *earliest = index < 0 ? NULL : nt_table_value(table, index);
+	int index = rt_dict_intern(table, key, size);
+	uint64_t *earliest = index < 0 ? NULL : rt_dict_value(table, index);
 
 	if (!earliest || (*earliest && *earliest <= time))
 		return false;

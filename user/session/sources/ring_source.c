@@ -79,7 +79,7 @@ int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape 
 
 bool rt_ring_source_returned(const struct rt_ring_source *source)
 {
-	if (ring_load(&source->set.header->closed, ACQUIRE))
+	if (rt_atomic_load(&source->set.header->closed, ACQUIRE))
 		return true;
 	return source->file < 0 ? kill(source->pid, 0) && errno == ESRCH
 				: !flock(source->file, LOCK_EX | LOCK_NB);
@@ -90,8 +90,8 @@ void rt_ring_source_free(struct rt_ring_source *source)
 	if (source->file >= 0)
 		close(source->file);
 	rt_tids_free(&source->tids);
-	nt_buffer_free(&source->layouts);
-	nt_buffer_free(&source->scratch);
+	rt_buffer_free(&source->layouts);
+	rt_buffer_free(&source->scratch);
 	rt_event_stacks_free(&source->stacks);
 	rt_event_labels_free(&source->labels);
 	free(source);
@@ -156,14 +156,15 @@ bool rt_ring_source_used(const struct rt_ring_source *source)
 	const struct ring_control *controls = source->set.controls;
 
 	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
-		if (ring_load(&controls[i].head, RELAXED) || ring_load(&controls[i].lost, RELAXED))
+		if (rt_atomic_load(&controls[i].head, RELAXED) ||
+		    rt_atomic_load(&controls[i].lost, RELAXED))
 			return true;
 	return false;
 }
 
 static uint8_t *scratch(struct rt_ring_source *source)
 {
-	return source->scratch.data ?: nt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
+	return source->scratch.data ?: rt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
 }
 
 static struct rt_layout define(struct rt_ring_source *source, struct nt_writer *writer,
@@ -199,7 +200,7 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 		const void *shared = ring_set_next_schema(&source->set, &offset, &size);
 		uint8_t *copy = scratch(source);
 		struct rt_layout *added =
-			shared && copy ? nt_buffer_extend(&source->layouts, sizeof(*added)) : NULL;
+			shared && copy ? rt_buffer_extend(&source->layouts, sizeof(*added)) : NULL;
 
 		if (!added)
 			return NULL;
@@ -300,9 +301,9 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 			  const struct ring_span *span)
 {
-	uint64_t heap = source->foreign ? 0 : RING_SECOND;
+	uint64_t heap = source->foreign ? 0 : RT_SECOND;
 
-	return lost > heap && lost > ring_now() - span->from.ns ? 1 : lost;
+	return lost > heap && lost > rt_now() - span->from.ns ? 1 : lost;
 }
 
 static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
@@ -359,7 +360,7 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 	rt_event_stacks_begin_pass(&source->stacks, profile, span);
 	rt_event_labels_begin_pass(&source->labels, profile, span);
 	rt_event_labels_locate(&source->labels, source->pid,
-			       ring_load(&source->set.header->activity_offset, RELAXED));
+			       rt_atomic_load(&source->set.header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
 	source->dozes = !source->deaf;
 	source->patience = UINT64_MAX;

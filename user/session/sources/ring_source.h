@@ -23,8 +23,8 @@ struct rt_ring_source {
 	bool shows;	   /* its writers were waiting to be looked at in the last drain */
 	uint64_t patience; /* ns in which it wants the next drain */
 	uint32_t schema_offset;
-	struct nt_buffer layouts; /* struct rt_layout, by schema id - 1 */
-	struct nt_buffer scratch;
+	struct rt_buffer layouts; /* struct rt_layout, by schema id - 1 */
+	struct rt_buffer scratch;
 	struct rt_event_stacks stacks;
 	struct rt_event_labels labels;
 	rt_span_fn *on_span; /* or NULL; the drainer's to set */

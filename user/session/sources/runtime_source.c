@@ -6,8 +6,8 @@
 bool rt_runtime_take(struct rt_event_stacks *stacks, struct nt_writer *writer, int stream,
 		     const struct nt_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	uint64_t kind = nt_take_uint(&in, 8), late = nt_take_uint(&in, 8);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
+	uint64_t kind = rt_take_uint(&in, 8), late = rt_take_uint(&in, 8);
 	struct rt_row_place place = {
 		writer,
 		stream,
@@ -15,11 +15,11 @@ bool rt_runtime_take(struct rt_event_stacks *stacks, struct nt_writer *writer, i
 	};
 
 	if (kind != RT_RUNTIME_CODE) {
-		stacks->profile->heap_until = ring_now() + RING_SECOND;
-		return rt_write_heap_event(&place, kind, in.at, nt_left(&in));
+		stacks->profile->heap_until = rt_now() + RT_SECOND;
+		return rt_write_heap_event(&place, kind, in.at, rt_cursor_left(&in));
 	}
 	if (in.failed || !rt_jit_take(&stacks->profile->jits, &stacks->jit, event->pid, late, in.at,
-				      nt_left(&in)))
+				      rt_cursor_left(&in)))
 		nt_writer_lost(writer, stream, 1);
 	return false;
 }

@@ -13,14 +13,14 @@ static void learn(struct rt_tids *tids, pid_t ours)
 	pid_t theirs;
 	int index;
 
-	if (!ours || nt_table_find(&tids->known, &ours, sizeof(ours)) >= 0)
+	if (!ours || rt_dict_find(&tids->known, &ours, sizeof(ours)) >= 0)
 		return;
 	theirs = rt_ipc_inner_pid(ours);
-	index = theirs ? nt_table_intern(&tids->ours, &theirs, sizeof(theirs)) : -1;
+	index = theirs ? rt_dict_intern(&tids->ours, &theirs, sizeof(theirs)) : -1;
 	if (index < 0)
 		return;
-	*(pid_t *)nt_table_value(&tids->ours, index) = ours;
-	nt_table_intern(&tids->known, &ours, sizeof(ours));
+	*(pid_t *)rt_dict_value(&tids->ours, index) = ours;
+	rt_dict_intern(&tids->known, &ours, sizeof(ours));
 }
 
 static void list_threads(struct rt_tids *tids)
@@ -49,24 +49,24 @@ void rt_tids_begin_pass(struct rt_tids *tids, uint64_t now)
 	tids->fresh = false;
 	if (!tids->pid || now < tids->expiry)
 		return;
-	tids->expiry = now + 10 * RING_SECOND;
-	nt_table_free(&tids->known);
+	tids->expiry = now + 10 * RT_SECOND;
+	rt_dict_free(&tids->known);
 	list_threads(tids);
 }
 
 uint32_t rt_tids_translate(struct rt_tids *tids, uint32_t tid)
 {
-	int index = nt_table_find(&tids->ours, &tid, sizeof(tid));
+	int index = rt_dict_find(&tids->ours, &tid, sizeof(tid));
 
 	if (index < 0 && !tids->fresh) {
 		list_threads(tids);
-		index = nt_table_find(&tids->ours, &tid, sizeof(tid));
+		index = rt_dict_find(&tids->ours, &tid, sizeof(tid));
 	}
-	return index < 0 ? tid : *(uint32_t *)nt_table_value(&tids->ours, index);
+	return index < 0 ? tid : *(uint32_t *)rt_dict_value(&tids->ours, index);
 }
 
 void rt_tids_free(struct rt_tids *tids)
 {
-	nt_table_free(&tids->ours);
-	nt_table_free(&tids->known);
+	rt_dict_free(&tids->ours);
+	rt_dict_free(&tids->known);
 }

@@ -8,11 +8,11 @@
 
 /* A zeroed one changes no number. */
 struct rt_tids {
-	pid_t pid;	       /* 0 if it is in our namespace */
-	bool fresh;	       /* its threads were listed in this pass */
-	uint64_t expiry;       /* numbers are reused, so they are listed again by then */
-	struct nt_table ours;  /* uint32_t, by its number */
-	struct nt_table known; /* our numbers */
+	pid_t pid;	      /* 0 if it is in our namespace */
+	bool fresh;	      /* its threads were listed in this pass */
+	uint64_t expiry;      /* numbers are reused, so they are listed again by then */
+	struct rt_dict ours;  /* uint32_t, by its number */
+	struct rt_dict known; /* our numbers */
 };
 
 void rt_tids_open(struct rt_tids *tids, pid_t pid);

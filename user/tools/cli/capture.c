@@ -10,7 +10,7 @@ static const char help[] =
 
 int cli_capture(int argc, char **argv)
 {
-	struct nt_buffer payload = { 0 };
+	struct rt_buffer payload = { 0 };
 	struct cli_reply reply;
 	struct cli_peer peer = { 0 };
 	int err = cli_client_reach(argc, argv, help, NULL, 1, &peer);
@@ -20,10 +20,10 @@ int cli_capture(int argc, char **argv)
 		return err;
 	rt_ipc_put_string(&payload, name, strlen(name));
 	err = cli_client_call(&peer.socket, RT_IPC_CAPTURE, &payload, &reply, CLI_PATIENCE_MS);
-	nt_buffer_free(&payload);
+	rt_buffer_free(&payload);
 	if (err)
 		return cli_cannot_ask(peer.socket.pid, err);
-	if (!nt_take_uint(&reply.payload, 4))
+	if (!rt_take_uint(&reply.payload, 4))
 		return cli_fail(
 			"no session of process %d listens to such a provider with a callback; start one first",
 			peer.socket.pid);

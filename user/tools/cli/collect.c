@@ -63,7 +63,7 @@ static uint64_t bytes(const char *flag)
 {
 	uint64_t size;
 
-	if (!rt_word_bytes(rt_word(optarg), &size))
+	if (!rt_strview_bytes(rt_strview(optarg), &size))
 		refuse(flag, "a size with its unit, such as " RT_SIZE_FORMS);
 	return size;
 }
@@ -72,7 +72,7 @@ static uint64_t keep_seconds(void)
 {
 	uint64_t ms;
 
-	if (!rt_word_age(rt_word(optarg), &ms) || ms < 1000)
+	if (!rt_strview_age(rt_strview(optarg), &ms) || ms < 1000)
 		refuse("--keep-for",
 		       "a time from 1s to 10y whose unit is beyond doubt, such as 30min, 12h, 7d, 1w or 6mo");
 	return ms / 1000;
@@ -82,8 +82,8 @@ static uint64_t idle_seconds(void)
 {
 	uint64_t ms;
 
-	if (rt_word_is_bare(rt_word(optarg)) || !rt_word_ms(rt_word(optarg), &ms) || ms < 1000 ||
-	    ms > DAY_MS)
+	if (rt_strview_is_bare(rt_strview(optarg)) || !rt_strview_ms(rt_strview(optarg), &ms) ||
+	    ms < 1000 || ms > DAY_MS)
 		refuse("--idle-timeout", "a time from 1s to 1d, such as 30s or 5m");
 	return ms / 1000;
 }
@@ -93,8 +93,8 @@ static uint64_t connections(void)
 	static const struct rt_unit plain[] = { { ",", 1 }, { 0 } };
 	uint64_t count;
 
-	if (rt_word_may_be_thousands(rt_word(optarg)) ||
-	    !rt_word_quantity(rt_word(optarg), plain, &count) || !count || count > 30000)
+	if (rt_strview_may_be_thousands(rt_strview(optarg)) ||
+	    !rt_strview_quantity(rt_strview(optarg), plain, &count) || !count || count > 30000)
 		refuse("--max-connections", "a number from 1 to 30000");
 	return count;
 }
@@ -129,7 +129,7 @@ static void take_option(struct rt_collector_options *options, int option)
 		options->no_token = true;
 		break;
 	case 'S':
-		if (optarg && !rt_word_in(rt_word(optarg), "local"))
+		if (optarg && !rt_strview_in(rt_strview(optarg), "local"))
 			refuse("--allow-streams", "no value, or local");
 		options->local_streams = true;
 		options->remote_streams = !optarg;

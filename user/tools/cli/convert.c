@@ -71,7 +71,7 @@ static const struct format *format_by_name(const char *name)
 	char names[128] = "";
 
 	for (const struct format *format = formats; format->name; format++) {
-		if (rt_word_in(rt_word(name), format->name))
+		if (rt_strview_in(rt_strview(name), format->name))
 			return format;
 		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
 			 *names ? ", " : "", format->name);
@@ -82,10 +82,10 @@ static const struct format *format_by_name(const char *name)
 static const struct format *format_by_ending(const char *path)
 {
 	for (const struct format *format = formats; path && format->name; format++)
-		if (rt_word_any_matches(format->endings, path))
+		if (rt_strview_any_matches(format->endings, path))
 			return format;
 	exit(cli_wrong_call("convert", "convert needs a format, such as %s",
-			    path && rt_word_matches(rt_word("*.json"), path)
+			    path && rt_strview_matches(rt_strview("*.json"), path)
 				    ? "--format speedscope or --format chrome"
 				    : "--format html or --format folded"));
 }

@@ -12,12 +12,12 @@
 void cli_demangle_type(char *name)
 {
 	char symbol[sizeof("_ZTS") + RT_TYPE_NAME_SIZE];
-	struct nt_buffer spare = { 0 };
+	struct rt_buffer spare = { 0 };
 	const char *plain;
 
 	snprintf(symbol, sizeof(symbol), "_ZTS%s", name);
 	plain = rt_symbol_demangle(symbol, &spare);
 	if (!strncmp(plain, PREFIX, strlen(PREFIX)))
 		snprintf(name, RT_TYPE_NAME_SIZE, "%s", plain + strlen(PREFIX));
-	nt_buffer_free(&spare);
+	rt_buffer_free(&spare);
 }

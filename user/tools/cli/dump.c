@@ -35,9 +35,9 @@ struct dump {
 	struct rt_trace trace;
 	bool json;
 	yajl_gen out;
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 	/* Origins and stacks repeat, so the latest are kept as spans of @texts. */
-	struct nt_table origins, stacks;
+	struct rt_dict origins, stacks;
 	FILE *text_stream;
 	yajl_gen text_json;
 	char *texts;
@@ -115,8 +115,8 @@ static void make_room(struct dump *dump)
 	if (dump->origins.bytes.size + dump->stacks.bytes.size + dump->texts_size <=
 	    MAX_CACHE_BYTES)
 		return;
-	nt_table_free(&dump->origins);
-	nt_table_free(&dump->stacks);
+	rt_dict_free(&dump->origins);
+	rt_dict_free(&dump->stacks);
 	rewind(dump->text_stream);
 	dump->texts_size = 0;
 }
@@ -131,13 +131,13 @@ static struct span end_text(struct dump *dump)
 	return (struct span){ start, dump->texts_size - start };
 }
 
-static void *find(struct dump *dump, struct nt_table *cache, const void *key, size_t size)
+static void *find(struct dump *dump, struct rt_dict *cache, const void *key, size_t size)
 {
 	int index;
 
 	make_room(dump);
-	index = nt_table_intern(cache, key, size);
-	return cli_allocated(index < 0 ? NULL : nt_table_value(cache, index));
+	index = rt_dict_intern(cache, key, size);
+	return cli_allocated(index < 0 ? NULL : rt_dict_value(cache, index));
 }
 
 static struct span print_json_origin(struct dump *dump, const struct nt_read_event *event)
@@ -188,9 +188,9 @@ static struct cached *find_stack(struct dump *dump, const struct nt_read_event *
 	uint64_t pid = event->thread->pid;
 	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
 
-	nt_buffer_clear(&dump->scratch);
-	nt_put(&dump->scratch, owner, sizeof(owner));
-	nt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
+	rt_buffer_clear(&dump->scratch);
+	rt_put(&dump->scratch, owner, sizeof(owner));
+	rt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
 	return find(dump, &dump->stacks,
 		    cli_allocated(dump->scratch.failed ? NULL : dump->scratch.data),
 		    dump->scratch.size);
@@ -345,9 +345,9 @@ static void put_events(struct dump *dump)
 	yajl_gen_free(dump->text_json);
 	fclose(dump->text_stream);
 	free(dump->texts);
-	nt_table_free(&dump->origins);
-	nt_table_free(&dump->stacks);
-	nt_buffer_free(&dump->scratch);
+	rt_dict_free(&dump->origins);
+	rt_dict_free(&dump->stacks);
+	rt_buffer_free(&dump->scratch);
 }
 
 int cli_dump(int argc, char **argv)

@@ -30,27 +30,27 @@ static const char *const types[] = {
 };
 
 /* -EAGAIN if the program loaded or unloaded events between two pages. */
-static int fetch(const struct cli_socket *socket, struct nt_buffer *all)
+static int fetch(const struct cli_socket *socket, struct rt_buffer *all)
 {
 	struct cli_reply reply;
 	size_t size = 0;
 
-	nt_buffer_clear(all);
+	rt_buffer_clear(all);
 	do {
 		uint32_t offset = all->size;
-		struct nt_buffer payload = { .data = (uint8_t *)&offset, .size = sizeof(offset) };
+		struct rt_buffer payload = { .data = (uint8_t *)&offset, .size = sizeof(offset) };
 		int err = cli_client_call(socket, RT_IPC_LIST_EVENTS, &payload, &reply,
 					  CLI_PATIENCE_MS);
 		size_t before = size;
 
 		if (err)
 			return err;
-		size = nt_take_uint(&reply.payload, 4);
+		size = rt_take_uint(&reply.payload, 4);
 		if (offset && size != before)
 			return -EAGAIN;
-		if (size > MAX_LIST_SIZE || (size && !nt_left(&reply.payload)))
+		if (size > MAX_LIST_SIZE || (size && !rt_cursor_left(&reply.payload)))
 			return -EPROTO;
-		nt_put(all, reply.payload.at, nt_left(&reply.payload));
+		rt_put(all, reply.payload.at, rt_cursor_left(&reply.payload));
 	} while (all->size < size && !all->failed);
 	return all->failed ? -ENOMEM : 0;
 }
@@ -69,24 +69,24 @@ static int by_provider_and_id(const void *left, const void *right)
 }
 
 /* They point into @all, and end with a zeroed one. What several objects declare is there once. */
-static struct event *gather(const struct nt_buffer *all)
+static struct event *gather(const struct rt_buffer *all)
 {
-	struct nt_cursor in = nt_cursor(all->data, all->size);
-	struct nt_buffer events = { 0 };
-	struct nt_table seen = { 0 };
+	struct rt_cursor in = rt_cursor(all->data, all->size);
+	struct rt_buffer events = { 0 };
+	struct rt_dict seen = { 0 };
 	struct event event;
 
-	while (nt_left(&in)) {
-		struct nt_cursor packed = nt_take(&in, nt_take_uint(&in, 4));
+	while (rt_cursor_left(&in)) {
+		struct rt_cursor packed = rt_take(&in, rt_take_uint(&in, 4));
 		uint32_t known = seen.count;
 
-		if (nt_table_intern(&seen, packed.at, nt_left(&packed)) == (int)known &&
-		    rt_schema_unpack(packed.at, nt_left(&packed), &event.schema, event.fields,
-				     &event.layout))
-			nt_put(&events, &event, sizeof(event));
+		if (rt_dict_intern(&seen, packed.at, rt_cursor_left(&packed)) == (int)known &&
+		    rt_schema_unpack(packed.at, rt_cursor_left(&packed), &event.schema,
+				     event.fields, &event.layout))
+			rt_put(&events, &event, sizeof(event));
 	}
-	nt_table_free(&seen);
-	nt_put(&events, &(struct event){ 0 }, sizeof(event));
+	rt_dict_free(&seen);
+	rt_put(&events, &(struct event){ 0 }, sizeof(event));
 	qsort(cli_allocated(events.failed ? NULL : events.data), events.size / sizeof(event) - 1,
 	      sizeof(event), by_provider_and_id);
 	return (struct event *)events.data;
@@ -174,7 +174,7 @@ static void print_text(const struct event *event)
 
 int cli_list(int argc, char **argv)
 {
-	struct nt_buffer all = { 0 };
+	struct rt_buffer all = { 0 };
 	struct cli_peer peer = { 0 };
 	bool json = false;
 	int err = cli_client_reach(argc, argv, help, &json, 0, &peer);
@@ -190,6 +190,6 @@ int cli_list(int argc, char **argv)
 		(json ? print_json : print_text)(events);
 		free(events);
 	}
-	nt_buffer_free(&all);
+	rt_buffer_free(&all);
 	return err ? cli_cannot_ask(peer.socket.pid, err) : CLI_OK;
 }

@@ -46,7 +46,7 @@ static FILE *open_draft(const struct stat *old)
 	int fd;
 
 	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%lx", (int)(basename(target) - target),
-		 target, ring_now() ^ (uint64_t)getpid() << 40);
+		 target, rt_now() ^ (uint64_t)getpid() << 40);
 	drop_draft_at_signals();
 	fd = rt_create_private(draft, true);
 	if (fd < 0 || !old)

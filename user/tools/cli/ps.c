@@ -27,7 +27,7 @@ static void read_command(pid_t pid, char command[MAX_COMMAND])
 	ssize_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	size = ring_read_file(path, command, MAX_COMMAND);
+	size = rt_read_file(path, command, MAX_COMMAND);
 	while (size > 0 && !command[size - 1])
 		size--;
 	while (size-- > 0)
@@ -61,18 +61,18 @@ static void show(const struct cli_peer *peer, yajl_gen list, bool first)
 
 static size_t show_all(yajl_gen list)
 {
-	struct nt_buffer sockets = { 0 };
-	struct nt_table pids = { 0 };
+	struct rt_buffer sockets = { 0 };
+	struct rt_dict pids = { 0 };
 	struct cli_peer peer;
 	size_t count = 0;
 
 	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
 	cli_sockets_list(&sockets, &pids);
-	nt_for_each(struct cli_socket, socket, sockets)
+	rt_for_each(struct cli_socket, socket, sockets)
 		if (!cli_client_identify(&peer, socket, PATIENCE_MS))
 			show(&peer, list, !count++);
-	nt_buffer_free(&sockets);
-	nt_table_free(&pids);
+	rt_buffer_free(&sockets);
+	rt_dict_free(&pids);
 	return count;
 }
 

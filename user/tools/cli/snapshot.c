@@ -52,7 +52,7 @@ static bool may_record(int fd, pid_t pid)
 	       (!stat(path, &process) && peer.uid == process.st_uid);
 }
 
-static int send_to_recorder(pid_t pid, struct nt_buffer *message)
+static int send_to_recorder(pid_t pid, struct rt_buffer *message)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address;
@@ -67,7 +67,7 @@ static int send_to_recorder(pid_t pid, struct nt_buffer *message)
 	return fd;
 }
 
-static int send_to_program(pid_t pid, struct nt_buffer *message)
+static int send_to_program(pid_t pid, struct rt_buffer *message)
 {
 	struct cli_peer peer;
 	int err = cli_client_find(&peer, pid, CLI_RINGTRACE);
@@ -80,15 +80,15 @@ static int send_to_program(pid_t pid, struct nt_buffer *message)
 }
 
 /* Returns the connection, after the reply. -ENOENT if there is no flight recorder. */
-static int ask(struct request *request, int (*send_to)(pid_t, struct nt_buffer *), pid_t pid)
+static int ask(struct request *request, int (*send_to)(pid_t, struct rt_buffer *), pid_t pid)
 {
-	struct nt_buffer message = { 0 };
+	struct rt_buffer message = { 0 };
 	int fd, err;
 
 	rt_ipc_begin(&message, RT_IPC_SNAPSHOT);
-	nt_put_uint(&message, !!request->output, 1);
+	rt_put_uint(&message, !!request->output, 1);
 	fd = rt_ipc_end(&message) ?: send_to(pid, &message);
-	nt_buffer_free(&message);
+	rt_buffer_free(&message);
 	err = fd < 0 ? fd : cli_client_receive(fd, &request->reply, PATIENCE_MS);
 	if (err && fd >= 0)
 		close(fd);
@@ -174,14 +174,14 @@ static int receive(const struct request *request, int fd, uint64_t size)
 
 static int take_answer(struct request *request, int fd)
 {
-	struct nt_cursor *in = &request->reply.payload;
-	int err = (int)nt_take_uint(in, sizeof(uint32_t));
-	uint64_t size = nt_take_uint(in, sizeof(uint64_t));
+	struct rt_cursor *in = &request->reply.payload;
+	int err = (int)rt_take_uint(in, sizeof(uint32_t));
+	uint64_t size = rt_take_uint(in, sizeof(uint64_t));
 	char path[PATH_MAX];
 
 	if (in->failed)
 		return cli_fail("process %d gave a malformed answer", request->pid);
-	snprintf(path, sizeof(path), "%.*s", (int)nt_left(in), in->at);
+	snprintf(path, sizeof(path), "%.*s", (int)rt_cursor_left(in), in->at);
 	if (err && *path)
 		return cli_fail("process %d cannot save %s: %s; give -o OUT", request->pid, path,
 				strerror(err));

@@ -60,19 +60,20 @@ static const char *after(const char *text, const char *start)
 static const char *unwrap(const char *source, const char *text)
 {
 	static char token[MAX_TOKEN + 1];
-	struct rt_word word = rt_word(after(after(text, BYTE_ORDER_MARK), TOKEN_VARIABLE "="));
+	struct rt_strview word =
+		rt_strview(after(after(text, BYTE_ORDER_MARK), TOKEN_VARIABLE "="));
 	bool valid = word.length <= MAX_TOKEN;
 
 	if (word.length >= 2 && strchr("\"'", *word.text) &&
 	    word.text[word.length - 1] == *word.text)
-		word = (struct rt_word){ word.text + 1, word.length - 2 };
+		word = (struct rt_strview){ word.text + 1, word.length - 2 };
 	for (size_t i = 0; i < word.length; i++)
 		valid &= !iscntrl((uint8_t)word.text[i]);
 	if (!valid || !word.length || *word.text == ' ' || word.text[word.length - 1] == ' ')
 		exit(cli_fail(
 			"the token of %s must be one line of 1 to %d bytes, with nothing else",
 			source, MAX_TOKEN));
-	snprintf(token, sizeof(token), "%.*s", RT_WORD(word));
+	snprintf(token, sizeof(token), "%.*s", RT_STRVIEW(word));
 	return token;
 }
 

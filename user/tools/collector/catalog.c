@@ -18,9 +18,9 @@ void rt_catalog_add_row(struct rt_catalog *catalog, struct rt_catalog_row more)
 	int length = sprintf(key, "%s%c%s", more.host, 0, more.program), index;
 
 	catalog->rows.value_size = sizeof(more.holding);
-	index = nt_table_intern(&catalog->rows, key, length + 1);
+	index = rt_dict_intern(&catalog->rows, key, length + 1);
 	if (index >= 0)
-		rt_holding_add(nt_table_value(&catalog->rows, index), more.holding);
+		rt_holding_add(rt_dict_value(&catalog->rows, index), more.holding);
 	rt_holding_add(&catalog->all, more.holding);
 }
 
@@ -32,14 +32,14 @@ void rt_catalog_add(struct rt_catalog *catalog, const struct rt_name *name, stru
 
 struct rt_catalog_row rt_catalog_row(const struct rt_catalog *catalog, uint32_t index)
 {
-	const char *host = nt_table_key(&catalog->rows, index, NULL);
-	const struct rt_holding *holding = nt_table_value(&catalog->rows, index);
+	const char *host = rt_dict_key(&catalog->rows, index, NULL);
+	const struct rt_holding *holding = rt_dict_value(&catalog->rows, index);
 
 	return (struct rt_catalog_row){ host, host + strlen(host) + 1, *holding };
 }
 
 void rt_catalog_free(struct rt_catalog *catalog)
 {
-	nt_table_free(&catalog->rows);
+	rt_dict_free(&catalog->rows);
 	*catalog = (struct rt_catalog){ 0 };
 }

@@ -14,7 +14,7 @@ struct rt_holding {
 
 /* A zeroed one is empty. */
 struct rt_catalog {
-	struct nt_table rows; /* by "HOST\0PROGRAM\0" */
+	struct rt_dict rows; /* by "HOST\0PROGRAM\0" */
 	struct rt_holding all;
 };
 

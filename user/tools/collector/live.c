@@ -101,7 +101,7 @@ static void name_segment(struct stream *stream, const struct nt_read_header *hea
 
 	if (gmtime_r(&header->start_utc.tv_sec, &utc))
 		strftime(made, sizeof(made), "%Y%m%dT%H%M%SZ-", &utc);
-	sprintf(made + strlen(made), "%016" PRIx64, nt_hash(stream->data, size, 0));
+	sprintf(made + strlen(made), "%016" PRIx64, rt_hash(stream->data, size, 0));
 	for (int level = 0; level < RT_LEVELS; level++)
 		rt_name_escape(stream->name.folders[level], names[level], strlen(names[level]));
 	stream->name.number = MAX(0, strtoll(find_key(header, "ringtrace.Segment", "1"), NULL, 10));

@@ -27,7 +27,7 @@ void rt_name_escape(char folder[NAME_MAX + 1], const char *text, size_t size)
 		bool plain = is_plain(text[i], !i);
 
 		if (length + (plain ? 1 : 3) > NAME_MAX) {
-			sprintf(folder + short_length, "~%016" PRIx64, nt_hash(text, size, 0));
+			sprintf(folder + short_length, "~%016" PRIx64, rt_hash(text, size, 0));
 			return;
 		}
 		length += sprintf(folder + length, plain ? "%c" : "%%%02X", (unsigned char)text[i]);

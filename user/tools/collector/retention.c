@@ -28,7 +28,7 @@ struct retention {
 	struct rt_collector *collector;
 	struct rt_store *store;
 	int64_t began, due;	 /* the last survey, and the next */
-	struct nt_buffer oldest; /* of struct file; the very oldest is last */
+	struct rt_buffer oldest; /* of struct file; the very oldest is last */
 	bool more;		 /* the survey saw files that it did not remember */
 };
 
@@ -59,10 +59,10 @@ static void keep_oldest(struct retention *retention, size_t most)
 static void remember(struct retention *retention, const char *path, const struct stat *status)
 {
 	char *copy = strdup(path);
-	struct file *file = copy ? nt_buffer_extend(&retention->oldest, sizeof(*file)) : NULL;
+	struct file *file = copy ? rt_buffer_extend(&retention->oldest, sizeof(*file)) : NULL;
 
 	if (file)
-		*file = (struct file){ ring_nanoseconds(status->st_mtim), status->st_size, copy };
+		*file = (struct file){ rt_nanoseconds(status->st_mtim), status->st_size, copy };
 	else
 		free(copy);
 	if (retention->oldest.size == sizeof(*file) * MAX_OLDEST * 2)
@@ -93,10 +93,10 @@ static void survey_file(void *context, const struct rt_name *name, bool live,
 {
 	struct retention *retention = context;
 	const struct rt_collector_options *options = &retention->collector->options;
-	int64_t arrival = ring_nanoseconds(status->st_mtim);
+	int64_t arrival = rt_nanoseconds(status->st_mtim);
 
 	if (live ? !is_stranded(retention, name)
-		 : arrival >= retention->began && arrival <= (int64_t)ring_time(CLOCK_REALTIME))
+		 : arrival >= retention->began && arrival <= (int64_t)rt_time(CLOCK_REALTIME))
 		return;
 	count(retention->store, &retention->store->recount, name,
 	      (struct rt_holding){ 1, status->st_size, status->st_mtime });
@@ -108,13 +108,13 @@ static void survey_file(void *context, const struct rt_name *name, bool live,
 static void survey(struct retention *retention)
 {
 	struct rt_store *store = retention->store;
-	uint64_t start = ring_time(CLOCK_THREAD_CPUTIME_ID), cost;
+	uint64_t start = rt_time(CLOCK_THREAD_CPUTIME_ID), cost;
 
 	keep_oldest(retention, 0);
 	retention->more = false;
 	pthread_mutex_lock(&store->lock);
 	rt_catalog_free(&store->recount);
-	retention->began = ring_time(CLOCK_REALTIME);
+	retention->began = rt_time(CLOCK_REALTIME);
 	pthread_mutex_unlock(&store->lock);
 
 	rt_store_walk(store, "", "", survey_file, retention);
@@ -125,8 +125,8 @@ static void survey(struct retention *retention)
 	store->catalog = store->recount;
 	store->recount = (struct rt_catalog){ 0 };
 	pthread_mutex_unlock(&store->lock);
-	cost = ring_time(CLOCK_THREAD_CPUTIME_ID) - start;
-	retention->due = ring_now() + MAX(cost * REST_FACTOR, RING_SECOND);
+	cost = rt_time(CLOCK_THREAD_CPUTIME_ID) - start;
+	retention->due = rt_now() + MAX(cost * REST_FACTOR, RT_SECOND);
 }
 
 static bool is_too_large(const struct retention *retention)
@@ -143,7 +143,7 @@ static bool is_too_old(const struct retention *retention, const struct file *fil
 {
 	int64_t limit = retention->collector->options.keep_seconds;
 
-	return limit && (int64_t)(ring_time(CLOCK_REALTIME) - limit * RING_SECOND) > file->time;
+	return limit && (int64_t)(rt_time(CLOCK_REALTIME) - limit * RT_SECOND) > file->time;
 }
 
 static void delete_file(struct retention *retention, const struct file *file)
@@ -165,7 +165,7 @@ static void delete_file(struct retention *retention, const struct file *file)
 /* Returns whether it got through all that it remembered, and others wait behind those. */
 static bool delete_oldest(struct retention *retention)
 {
-	struct nt_buffer *oldest = &retention->oldest;
+	struct rt_buffer *oldest = &retention->oldest;
 	uint64_t before = retention->collector->deleted_segments;
 
 	while (oldest->size && !retention->store->closing) {
@@ -193,11 +193,11 @@ static void *look_after(void *context)
 
 		if (rt_collector_stops(collector, behind ? 0 : TICK_MS))
 			break;
-		if (behind || (int64_t)ring_now() >= retention.due)
+		if (behind || (int64_t)rt_now() >= retention.due)
 			survey(&retention);
 	}
 	keep_oldest(&retention, 0);
-	nt_buffer_free(&retention.oldest);
+	rt_buffer_free(&retention.oldest);
 	return NULL;
 }
 

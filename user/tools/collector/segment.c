@@ -145,16 +145,16 @@ static int pass_over(int fd, take_fn *take, void *context)
 
 static ssize_t read_memory(void *context, void *data, size_t size)
 {
-	struct nt_cursor *in = context;
+	struct rt_cursor *in = context;
 
-	size = MIN(size, nt_left(in));
-	memcpy(data, nt_take(in, size).at, size);
+	size = MIN(size, rt_cursor_left(in));
+	memcpy(data, rt_take(in, size).at, size);
 	return size;
 }
 
 int rt_segment_header(const uint8_t *data, size_t size, struct nt_reader **reader)
 {
-	struct nt_cursor in = nt_cursor(data, size);
+	struct rt_cursor in = rt_cursor(data, size);
 
 	*reader = nt_reader_open(&(struct nt_source){ .read = read_memory, .context = &in });
 	if (!*reader)
@@ -205,7 +205,7 @@ static int hash_chunk(struct pass *pass, size_t size, void *context)
 {
 	uint64_t *hash = context;
 
-	*hash = nt_hash(pass->plain, size, *hash);
+	*hash = rt_hash(pass->plain, size, *hash);
 	return 0;
 }
 

@@ -27,7 +27,7 @@ struct selection {
 	struct rt_trace *trace;
 	time_t arrived_since;
 	struct rt_name stream;	   /* that is being listed */
-	struct nt_buffer segments; /* of @stream */
+	struct rt_buffer segments; /* of @stream */
 	bool failed;
 };
 
@@ -87,7 +87,7 @@ static void select_from_stream(struct selection *selection)
 			continue;
 		readable = read_start(selection, at, &start);
 		passed |= readable && arrived_before &&
-			  start / (int64_t)RING_SECOND < selection->arrived_since;
+			  start / (int64_t)RT_SECOND < selection->arrived_since;
 		if (readable && query->to && start >= query->to) {
 			after = at;
 		} else if (!arrived_before || (readable && (!passed || followed))) {
@@ -98,7 +98,7 @@ static void select_from_stream(struct selection *selection)
 		}
 		followed |= readable && start > query->from;
 	}
-	nt_buffer_clear(&selection->segments);
+	rt_buffer_clear(&selection->segments);
 }
 
 /* The walk gives one stream after another. */
@@ -112,7 +112,7 @@ static void list(void *context, const struct rt_name *name, bool live, const str
 			select_from_stream(selection);
 	selection->stream = *name;
 	if (selection->query->from || selection->query->to)
-		nt_put(&selection->segments, &segment, sizeof(segment));
+		rt_put(&selection->segments, &segment, sizeof(segment));
 	else if (segment.arrival >= selection->arrived_since)
 		add(selection, &segment);
 	selection->failed |= selection->segments.failed;
@@ -132,12 +132,12 @@ bool rt_select_segments(struct rt_trace *trace, const struct rt_query *query)
 	struct selection selection = { .query = query, .trace = trace };
 
 	if (query->from || query->to)
-		selection.arrived_since = query->from / (int64_t)RING_SECOND - CLOCK_LEAD;
+		selection.arrived_since = query->from / (int64_t)RT_SECOND - CLOCK_LEAD;
 	else
 		rt_store_walk(&store, query->host, query->program, find_latest,
 			      &selection.arrived_since);
 	rt_store_walk(&store, query->host, query->program, list, &selection);
 	select_from_stream(&selection);
-	nt_buffer_free(&selection.segments);
+	rt_buffer_free(&selection.segments);
 	return !selection.failed;
 }

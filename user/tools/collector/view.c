@@ -51,11 +51,11 @@ static bool take_last(const struct rt_request *request, struct rt_query *query)
 
 	if (!argument(request, "last", text))
 		return true;
-	if (query->from || !rt_word_ms(rt_word(text), &ms))
+	if (query->from || !rt_strview_ms(rt_strview(text), &ms))
 		return false;
 	clock_gettime(CLOCK_REALTIME, &now);
-	query->from = (query->to ?: now.tv_sec * (int64_t)RING_SECOND + now.tv_nsec) -
-		      (int64_t)(ms * RING_MS);
+	query->from = (query->to ?: now.tv_sec * (int64_t)RT_SECOND + now.tv_nsec) -
+		      (int64_t)(ms * RT_MS);
 	return true;
 }
 

@@ -23,7 +23,7 @@ static size_t take_reply(char *data, size_t one, size_t size, void *context)
 {
 	struct rt_http *http = context;
 
-	nt_put(&http->reply, data, one * size);
+	rt_put(&http->reply, data, one * size);
 	return http->reply.size > MAX_REPLY ? 0 : size;
 }
 
@@ -63,7 +63,7 @@ void rt_http_close(struct rt_http *http)
 {
 	curl_easy_cleanup(http->curl);
 	curl_slist_free_all(http->headers);
-	nt_buffer_free(&http->reply);
+	rt_buffer_free(&http->reply);
 }
 
 int rt_http_trust(struct rt_http *http, const char *file)
@@ -200,7 +200,7 @@ static bool perform(struct rt_http *http, const char *method, char *url, struct 
 	curl_off_t seconds = 0;
 	CURLcode result;
 
-	nt_buffer_clear(&http->reply);
+	rt_buffer_clear(&http->reply);
 	http->status = 0;
 	*http->why = '\0';
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->why);
@@ -214,7 +214,7 @@ static bool perform(struct rt_http *http, const char *method, char *url, struct 
 
 	classify(http, result);
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
-	http->retry_ns = MIN(MAX(seconds, 0), 3600) * RING_SECOND;
+	http->retry_ns = MIN(MAX(seconds, 0), 3600) * RT_SECOND;
 	if (result != CURLE_OK && http->reply.size <= MAX_REPLY) {
 		if (!*http->why)
 			snprintf(http->why, sizeof(http->why), "%s", curl_easy_strerror(result));

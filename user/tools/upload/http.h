@@ -22,7 +22,7 @@ struct rt_http {
 	bool untrusted;	   /* its certificate was the reason */
 	bool unwelcome;	   /* ours was, or the lack of one */
 	uint64_t retry_ns; /* from Retry-After, or 0 */
-	struct nt_buffer reply;
+	struct rt_buffer reply;
 	char why[4 * CURL_ERROR_SIZE]; /* for the user */
 };
 

@@ -20,13 +20,13 @@ static bool put_object(struct rt_destination *to, struct rt_spooled *segment, co
 
 static bool put_packed(struct rt_destination *to, struct rt_spooled *segment)
 {
-	struct nt_buffer packed = { 0 };
+	struct rt_buffer packed = { 0 };
 	int err = rt_spooled_pack(segment, &packed);
 	bool stored = !err && put_object(to, segment, ".zst", packed.data, packed.size);
 
 	if (err)
 		rt_http_fail(&to->http, "cannot read the spool", err);
-	nt_buffer_free(&packed);
+	rt_buffer_free(&packed);
 	return stored;
 }
 

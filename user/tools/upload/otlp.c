@@ -127,28 +127,28 @@ static void explain_failure(struct rt_otlp_exporter *exporter, int signal)
 		rt_http_advise(http, ", at %.*s", RT_URL_SHOWN(exporter->url));
 }
 
-static void gzip(struct nt_buffer *body)
+static void gzip(struct rt_buffer *body)
 {
 	z_stream stream = { .next_in = body->data, .avail_in = body->size };
-	struct nt_buffer packed = { .failed = true };
+	struct rt_buffer packed = { .failed = true };
 
 	if (!body->failed &&
 	    !deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY)) {
-		nt_buffer_clear(&packed);
+		rt_buffer_clear(&packed);
 		stream.avail_out = deflateBound(&stream, body->size);
-		stream.next_out = nt_buffer_extend(&packed, stream.avail_out);
+		stream.next_out = rt_buffer_extend(&packed, stream.avail_out);
 		packed.failed = deflate(&stream, Z_FINISH) != Z_STREAM_END;
 		packed.size = stream.total_out;
 		deflateEnd(&stream);
 	}
-	nt_buffer_free(body);
+	rt_buffer_free(body);
 	*body = packed;
 }
 
 static bool post(struct sender *sender, int signal, const struct rt_otlp_batch *batch)
 {
 	struct rt_otlp_exporter *exporter = &sender->exporters[signal];
-	struct nt_buffer body = { 0 };
+	struct rt_buffer body = { 0 };
 	bool taken = false;
 
 	rt_otlp_pack(batch, &body);
@@ -159,7 +159,7 @@ static bool post(struct sender *sender, int signal, const struct rt_otlp_batch *
 	else if (!(taken = rt_http_send(&exporter->http, "POST", strdup(exporter->url),
 					rt_otlp_bytes(&body).data, body.size)))
 		explain_failure(exporter, signal);
-	nt_buffer_free(&body);
+	rt_buffer_free(&body);
 	sender->served[signal] |= taken;
 	return taken;
 }
@@ -223,18 +223,18 @@ static void begin_segment(struct rt_destination *to)
 	if (to->recording->carried.size)
 		rt_otlp_load_spans(&sender->otlp, to->recording->carried.data,
 				   to->recording->carried.size);
-	nt_buffer_free(&to->recording->carried);
+	rt_buffer_free(&to->recording->carried);
 }
 
 /* Another recorder may have to send their stops, when their starts have left the spool. */
 static void carry_running_spans(struct rt_destination *to)
 {
 	struct sender *sender = to->state;
-	struct nt_buffer spans = { 0 };
+	struct rt_buffer spans = { 0 };
 
 	rt_otlp_save_spans(&sender->otlp, &spans, RT_RECORDING_MAX_SIZE / 2);
 	rt_recording_carry(to->recording, &spans);
-	nt_buffer_free(&spans);
+	rt_buffer_free(&spans);
 }
 
 /* For each signal, the progress counts the segment's events up to the end of its last request. */

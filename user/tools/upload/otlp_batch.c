@@ -18,7 +18,7 @@
 /* Past this, spans that start go without their fields. */
 #define MAX_FIELD_BYTES (256 << 20)
 /* A header has the date to the millisecond only. */
-#define DATE_SLACK (10 * RING_MS)
+#define DATE_SLACK (10 * RT_MS)
 
 enum {
 	INTERNAL_SPAN = 1,
@@ -27,7 +27,7 @@ enum {
 };
 
 struct group {
-	struct nt_buffer resource, records;
+	struct rt_buffer resource, records;
 };
 
 struct fields {
@@ -50,12 +50,12 @@ static void drop_fields(struct rt_spans *spans, const struct rt_known_span *span
 void rt_otlp_clear(struct rt_otlp_batch *batch)
 {
 	for (uint32_t i = 0; i < batch->groups.count; i++) {
-		struct group *group = nt_table_value(&batch->groups, i);
+		struct group *group = rt_dict_value(&batch->groups, i);
 
-		nt_buffer_free(&group->resource);
-		nt_buffer_free(&group->records);
+		rt_buffer_free(&group->resource);
+		rt_buffer_free(&group->records);
 	}
-	nt_table_free(&batch->groups);
+	rt_dict_free(&batch->groups);
 	batch->count = batch->size = 0;
 }
 
@@ -64,23 +64,23 @@ void rt_otlp_free(struct rt_otlp *otlp)
 	rt_spans_free(&otlp->spans);
 	for (int signal = 0; signal < RT_OTLP_SIGNALS; signal++)
 		rt_otlp_clear(&otlp->batches[signal]);
-	nt_table_free(&otlp->described);
-	nt_buffer_free(&otlp->resource);
-	nt_buffer_free(&otlp->record);
-	nt_buffer_free(&otlp->scratch);
-	nt_buffer_free(&otlp->mended);
+	rt_dict_free(&otlp->described);
+	rt_buffer_free(&otlp->resource);
+	rt_buffer_free(&otlp->record);
+	rt_buffer_free(&otlp->scratch);
+	rt_buffer_free(&otlp->mended);
 }
 
 static bool is_described(const struct rt_otlp *otlp, const char *key)
 {
-	return nt_table_find(&otlp->described, key, strlen(key)) >= 0;
+	return rt_dict_find(&otlp->described, key, strlen(key)) >= 0;
 }
 
 int rt_otlp_describe(struct rt_otlp *otlp, const char *key, const char *text)
 {
 	if (!is_described(otlp, key))
 		rt_otlp_put_text(&otlp->resource, RT_OTLP_OBJECT, key, text);
-	return nt_table_intern(&otlp->described, key, strlen(key)) < 0 || otlp->resource.failed
+	return rt_dict_intern(&otlp->described, key, strlen(key)) < 0 || otlp->resource.failed
 		       ? -ENOMEM
 		       : 0;
 }
@@ -92,13 +92,13 @@ static void begin_group(struct rt_otlp *otlp, struct group *group, const struct 
 	const char *program = rt_names_process(&input->names, event->thread->pid)
 				      ?: rt_input_key(input, "ringtrace.Program");
 	const char *stream = rt_input_key(input, "ringtrace.Stream");
-	struct nt_buffer *resource = &group->resource;
+	struct rt_buffer *resource = &group->resource;
 	Otlp__Group heading = OTLP__GROUP__INIT;
 	Otlp__Scope scope = OTLP__SCOPE__INIT;
 	char instance[128];
 
 	if (otlp->resource.size)
-		nt_put(resource, otlp->resource.data, otlp->resource.size);
+		rt_put(resource, otlp->resource.data, otlp->resource.size);
 	if (!is_described(otlp, "service.name"))
 		rt_otlp_put_text(resource, RT_OTLP_OBJECT, "service.name",
 				 program ?: "unknown_service");
@@ -119,17 +119,17 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 		       const struct rt_input *input, const struct nt_read_event *event)
 {
 	const char *provider = event->schema->provider;
-	uint64_t key[] = { event->thread->pid, nt_hash(provider, strlen(provider), 0) };
+	uint64_t key[] = { event->thread->pid, rt_hash(provider, strlen(provider), 0) };
 	Otlp__Group part = OTLP__GROUP__INIT;
 	struct group *group;
 	size_t before;
 	int index;
 
 	batch->groups.value_size = sizeof(*group);
-	index = otlp->record.failed ? -ENOMEM : nt_table_intern(&batch->groups, key, sizeof(key));
+	index = otlp->record.failed ? -ENOMEM : rt_dict_intern(&batch->groups, key, sizeof(key));
 	if (index < 0)
 		return false;
-	group = nt_table_value(&batch->groups, index);
+	group = rt_dict_value(&batch->groups, index);
 	before = group->resource.size + group->records.size;
 	if (!before)
 		begin_group(otlp, group, input, event);
@@ -141,10 +141,10 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 	return !group->records.failed;
 }
 
-void rt_otlp_pack(const struct rt_otlp_batch *batch, struct nt_buffer *body)
+void rt_otlp_pack(const struct rt_otlp_batch *batch, struct rt_buffer *body)
 {
 	for (uint32_t i = 0; i < batch->groups.count; i++) {
-		const struct group *group = nt_table_value(&batch->groups, i);
+		const struct group *group = rt_dict_value(&batch->groups, i);
 		Otlp__Request request = OTLP__REQUEST__INIT;
 		Otlp__Origin origin = OTLP__ORIGIN__INIT;
 
@@ -176,7 +176,7 @@ static ProtobufCBinaryData from_hex(uint64_t id[2], const char *digits)
 	return (ProtobufCBinaryData){ 8 * words, (uint8_t *)id };
 }
 
-static void put_thread(struct nt_buffer *out, enum rt_otlp_owner owner,
+static void put_thread(struct rt_buffer *out, enum rt_otlp_owner owner,
 		       const struct nt_read_thread *thread)
 {
 	rt_otlp_put_integer(out, owner, "thread.id", (int64_t)thread->tid);
@@ -278,11 +278,11 @@ static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 	return !otlp->record.failed && note_fields(otlp, span, rt_otlp_bytes(&otlp->record));
 }
 
-void rt_otlp_save_spans(const struct rt_otlp *otlp, struct nt_buffer *out, size_t most)
+void rt_otlp_save_spans(const struct rt_otlp *otlp, struct rt_buffer *out, size_t most)
 {
 	for (uint32_t i = 0; i < otlp->spans.known.count && out->size < most; i++) {
-		const struct fields *fields = fields_of(nt_table_value(&otlp->spans.known, i));
-		const struct rt_activity *id = nt_table_key(&otlp->spans.known, i, NULL);
+		const struct fields *fields = fields_of(rt_dict_value(&otlp->spans.known, i));
+		const struct rt_activity *id = rt_dict_key(&otlp->spans.known, i, NULL);
 		Otlp__RunningSpans list = OTLP__RUNNING_SPANS__INIT;
 		Otlp__RunningSpan span = OTLP__RUNNING_SPAN__INIT;
 
@@ -327,7 +327,7 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 	struct rt_known_span *known = rt_spans_take(&otlp->spans, event, &span);
 	struct rt_otlp_batch *batch = &otlp->batches[known ? RT_OTLP_TRACES : RT_OTLP_LOGS];
 
-	nt_buffer_clear(&otlp->record);
+	rt_buffer_clear(&otlp->record);
 	if (batch->unwanted || serves_profiles(event->schema))
 		return true;
 	if (known && span.edge == RT_SPAN_START)
@@ -336,7 +336,7 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 		put_span(otlp, trace->input, &span);
 		put_status(otlp, rt_event_label(event, RT_SPAN_ERROR));
 		if (known->note)
-			nt_put(&otlp->record, fields_of(known)->packed, fields_of(known)->size);
+			rt_put(&otlp->record, fields_of(known)->packed, fields_of(known)->size);
 		drop_fields(&otlp->spans, known);
 		known->note = 0;
 	} else {

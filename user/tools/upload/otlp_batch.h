@@ -16,18 +16,18 @@ struct rt_otlp_batch {
 	uint64_t done; /* so many of the trace's events give no record, as theirs have been sent */
 	uint64_t count;
 	size_t size;
-	struct nt_table groups; /* by process and provider */
+	struct rt_dict groups; /* by process and provider */
 };
 
 /* A zeroed one is ready. It outlasts segments, as spans do. */
 struct rt_otlp {
 	struct rt_spans spans; /* a note is the start's fields */
 	struct rt_otlp_batch batches[RT_OTLP_SIGNALS];
-	struct nt_table described; /* the keys of @resource */
-	struct nt_buffer resource; /* the attributes that the user gave */
+	struct rt_dict described;  /* the keys of @resource */
+	struct rt_buffer resource; /* the attributes that the user gave */
 	size_t field_bytes;	   /* in the notes */
 	uint64_t epoch;		   /* the date at which the trace's clock was 0 */
-	struct nt_buffer record, scratch, mended;
+	struct rt_buffer record, scratch, mended;
 };
 
 void rt_otlp_free(struct rt_otlp *otlp);
@@ -38,8 +38,8 @@ int rt_otlp_describe(struct rt_otlp *otlp, const char *key, const char *text);
 bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 		  const struct nt_read_event *event);
 /* Writes the fields of the running spans, in up to @most bytes, for another to load. */
-void rt_otlp_save_spans(const struct rt_otlp *otlp, struct nt_buffer *out, size_t most);
+void rt_otlp_save_spans(const struct rt_otlp *otlp, struct rt_buffer *out, size_t most);
 void rt_otlp_load_spans(struct rt_otlp *otlp, const uint8_t *saved, size_t size);
 /* Fills an empty @body. */
-void rt_otlp_pack(const struct rt_otlp_batch *batch, struct nt_buffer *body);
+void rt_otlp_pack(const struct rt_otlp_batch *batch, struct rt_buffer *body);
 void rt_otlp_clear(struct rt_otlp_batch *batch);

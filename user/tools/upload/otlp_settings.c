@@ -19,7 +19,7 @@ struct setting {
 
 static bool is_one_of(const char *variable, const char *words)
 {
-	return rt_word_in(rt_word(getenv(variable) ?: ""), words);
+	return rt_strview_in(rt_strview(getenv(variable) ?: ""), words);
 }
 
 /* The signal's own variable if that is set and @may_be_own, or else the one for all signals. */
@@ -53,9 +53,9 @@ static int read_pairs(const char *variable, const char *text,
 {
 	int err = 0;
 
-	for (struct rt_word rest = rt_word(text); rest.length && !err;) {
-		struct rt_word pair = rt_word_split(&rest, ","), value = pair;
-		struct rt_word key = rt_word_split(&value, "=");
+	for (struct rt_strview rest = rt_strview(text); rest.length && !err;) {
+		struct rt_strview pair = rt_strview_split(&rest, ","), value = pair;
+		struct rt_strview key = rt_strview_split(&value, "=");
 		char *texts[2];
 
 		if (!pair.length)
@@ -140,7 +140,7 @@ static int tune(struct rt_otlp_exporter *exporter, enum rt_otlp_signal signal)
 		       timeout = setting(signal, "TIMEOUT");
 	uint64_t ms;
 
-	if (rt_word_quantity(rt_word(rt_variable(timeout.name) ?: "0"), units, &ms) &&
+	if (rt_strview_quantity(rt_strview(rt_variable(timeout.name) ?: "0"), units, &ms) &&
 	    ms <= INT32_MAX)
 		curl_easy_setopt(exporter->http.curl, CURLOPT_TIMEOUT_MS, (long)ms);
 	else
@@ -188,8 +188,8 @@ int rt_otlp_read_resource(struct rt_otlp *otlp, const struct rt_recording *recor
 	const char *service = rt_trimmed(rt_recording_variable(recording, "OTEL_SERVICE_NAME"));
 	const char *list = "OTEL_RESOURCE_ATTRIBUTES";
 
-	nt_table_free(&otlp->described);
-	nt_buffer_clear(&otlp->resource);
+	rt_dict_free(&otlp->described);
+	rt_buffer_clear(&otlp->resource);
 	return (service ? add_attribute(otlp, "service.name", service) : 0)
 		       ?: read_pairs(list, rt_recording_variable(recording, list), add_attribute,
 				     otlp);

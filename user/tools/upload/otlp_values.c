@@ -9,7 +9,7 @@
 
 /* The event's fields, or a list or an object among them that has not ended. */
 struct level {
-	struct nt_buffer packed;
+	struct rt_buffer packed;
 	enum rt_otlp_owner owner;
 	const char *key;
 };
@@ -19,7 +19,7 @@ struct nest {
 	size_t depth;
 };
 
-static void put_value(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
+static void put_value(struct rt_buffer *out, enum rt_otlp_owner owner, const char *key,
 		      Otlp__Value *value)
 {
 	Otlp__Object object = OTLP__OBJECT__INIT;
@@ -28,30 +28,30 @@ static void put_value(struct nt_buffer *out, enum rt_otlp_owner owner, const cha
 	Otlp__Pair pair = OTLP__PAIR__INIT;
 	Otlp__Log log = OTLP__LOG__INIT;
 	const ProtobufCMessage *owners[] = { &span.base, &log.base, &object.base, &list.base };
-	struct nt_buffer mended = { 0 };
+	struct rt_buffer mended = { 0 };
 
 	pair.key = rt_protobuf_text(&mended, key ?: "");
 	list.item = pair.value = value;
 	span.attribute = log.attribute = object.member = &pair;
 	rt_protobuf_put(out, owners[owner]);
 	out->failed |= mended.failed;
-	nt_buffer_free(&mended);
+	rt_buffer_free(&mended);
 }
 
-void rt_otlp_put_text(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
+void rt_otlp_put_text(struct rt_buffer *out, enum rt_otlp_owner owner, const char *key,
 		      const char *text)
 {
 	Otlp__Value value = OTLP__VALUE__INIT;
-	struct nt_buffer mended = { 0 };
+	struct rt_buffer mended = { 0 };
 
 	value.kind_case = OTLP__VALUE__KIND_TEXT;
 	value.text = rt_protobuf_text(&mended, text);
 	put_value(out, owner, key, &value);
 	out->failed |= mended.failed;
-	nt_buffer_free(&mended);
+	rt_buffer_free(&mended);
 }
 
-void rt_otlp_put_integer(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
+void rt_otlp_put_integer(struct rt_buffer *out, enum rt_otlp_owner owner, const char *key,
 			 int64_t integer)
 {
 	Otlp__Value value = OTLP__VALUE__INIT;
@@ -71,11 +71,11 @@ static void end_level(struct nest *nest)
 	value.list = rt_otlp_bytes(&inner->packed);
 	/* .NET wraps a self-describing event's fields in an object without a name. */
 	if (inner->owner == outer->owner && !nest->depth)
-		nt_put(&outer->packed, value.list.data, value.list.len);
+		rt_put(&outer->packed, value.list.data, value.list.len);
 	else
 		put_value(&outer->packed, outer->owner, inner->key, &value);
 	outer->packed.failed |= inner->packed.failed;
-	nt_buffer_free(&inner->packed);
+	rt_buffer_free(&inner->packed);
 }
 
 static void take_value(void *context, const struct nt_value *field)
@@ -119,8 +119,8 @@ static void take_value(void *context, const struct nt_value *field)
 	put_value(&level->packed, level->owner, field->name, &value);
 }
 
-void rt_otlp_put_fields(struct nt_buffer *out, enum rt_otlp_owner owner,
-			const struct nt_read_event *event, struct nt_buffer *scratch)
+void rt_otlp_put_fields(struct rt_buffer *out, enum rt_otlp_owner owner,
+			const struct nt_read_event *event, struct rt_buffer *scratch)
 {
 	struct nest nest = { .levels[0] = { *out, owner, NULL } };
 

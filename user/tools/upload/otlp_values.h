@@ -14,15 +14,15 @@ enum rt_otlp_owner {
 	RT_OTLP_LIST,	/* whose items have no keys */
 };
 
-void rt_otlp_put_text(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
+void rt_otlp_put_text(struct rt_buffer *out, enum rt_otlp_owner owner, const char *key,
 		      const char *text);
-void rt_otlp_put_integer(struct nt_buffer *out, enum rt_otlp_owner owner, const char *key,
+void rt_otlp_put_integer(struct rt_buffer *out, enum rt_otlp_owner owner, const char *key,
 			 int64_t integer);
 /* @scratch is as for nt_read_values(). */
-void rt_otlp_put_fields(struct nt_buffer *out, enum rt_otlp_owner owner,
-			const struct nt_read_event *event, struct nt_buffer *scratch);
+void rt_otlp_put_fields(struct rt_buffer *out, enum rt_otlp_owner owner,
+			const struct nt_read_event *event, struct rt_buffer *scratch);
 
-static inline ProtobufCBinaryData rt_otlp_bytes(const struct nt_buffer *buffer)
+static inline ProtobufCBinaryData rt_otlp_bytes(const struct rt_buffer *buffer)
 {
 	return (ProtobufCBinaryData){ buffer->size, buffer->data ?: (uint8_t *)"" };
 }

@@ -59,7 +59,7 @@ int rt_choose_authorities(struct rt_http *http, const char *url, const char *fil
 /* A text without the space around it, or NULL if empty. It holds until the caller returns. */
 #define rt_trimmed(string)                                                \
 	({                                                                \
-		struct rt_word word_ = rt_word(string);                   \
+		struct rt_strview word_ = rt_strview(string);             \
 		word_.length ? strndupa(word_.text, word_.length) : NULL; \
 	})
 #define rt_variable(name) rt_trimmed(getenv(name) ?: "")

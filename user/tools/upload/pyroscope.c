@@ -18,7 +18,7 @@
 /* A profile may have 4 MiB, but one over the rate limiter's burst of 2 MB is never let in. */
 #define MAX_BYTES (1 << 20)
 /* Of a profile's date, at its segment's end. One that is an hour old is refused. */
-#define MAX_AGE (600 * (int64_t)RING_SECOND)
+#define MAX_AGE (600 * (int64_t)RT_SECOND)
 
 /*
  * The server makes the five parts of a profile type's id from these, and its first from the name.
@@ -37,8 +37,8 @@ static const struct type {
 
 struct sums {
 	struct rt_profile profile;
-	struct nt_table index; /* of the rows, by stack and span */
-	struct nt_buffer rows;
+	struct rt_dict index; /* of the rows, by stack and span */
+	struct rt_buffer rows;
 };
 
 static int open_pyroscope(struct rt_destination *to)
@@ -72,8 +72,8 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 {
 	const char *service = rt_trimmed(rt_recording_variable(to->recording, "PYROSCOPE_APPLICATION_NAME")) ?: rt_trimmed(rt_recording_variable(to->recording, "OTEL_SERVICE_NAME")) ?: segment->program;
 	struct timespec start = segment->trace.inputs[0]->header.start_utc;
-	long long from = (start.tv_nsec + segment->trace.filter.from) / RING_SECOND;
-	long long until = (start.tv_nsec + segment->trace.end) / RING_SECOND + 1;
+	long long from = (start.tv_nsec + segment->trace.filter.from) / RT_SECOND;
+	long long until = (start.tv_nsec + segment->trace.end) / RT_SECOND + 1;
 	const char *last = strrchr(to->base, '/');
 	char name[NAME_MAX], host[NAME_MAX], *url;
 
@@ -91,7 +91,7 @@ static int64_t delay_of(const struct rt_spooled *segment, uint32_t number)
 {
 	int64_t length = segment->trace.end - segment->trace.filter.from;
 
-	return MAX(length - MAX_AGE, 0) + number * (int64_t)RING_MS;
+	return MAX(length - MAX_AGE, 0) + number * (int64_t)RT_MS;
 }
 
 static bool add_file(curl_mime *form, const char *name, const char *data, size_t size)
@@ -172,7 +172,7 @@ static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read
 	key[1] = sample.stack;
 	index = rt_trace_intern(&sums->index, key, sizeof(key));
 	if (sums->rows.size < sums->index.count * sizeof(*row))
-		nt_put(&sums->rows,
+		rt_put(&sums->rows,
 		       &(struct rt_pprof_row){ .span_id = key[0], .stack = sample.stack },
 		       sizeof(*row));
 	if (index < 0 || sums->rows.failed) {
@@ -203,8 +203,8 @@ static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
 		for (size_t next = 0; sent && next < sums[kind].index.count;)
 			sent = push_part(to, segment, &sums[kind], &next, part++);
 		rt_profile_free(&sums[kind].profile);
-		nt_table_free(&sums[kind].index);
-		nt_buffer_free(&sums[kind].rows);
+		rt_dict_free(&sums[kind].index);
+		rt_buffer_free(&sums[kind].rows);
 	}
 	return sent ? rt_fate_of_parts(to, segment) : fate_of(&to->http);
 }

@@ -48,19 +48,19 @@ static int open_locked(int folder, const char *name)
 	}
 }
 
-static bool read_part(int fd, struct nt_buffer *part, uint64_t offset, uint64_t size)
+static bool read_part(int fd, struct rt_buffer *part, uint64_t offset, uint64_t size)
 {
-	if (size && size <= RT_RECORDING_MAX_SIZE && nt_buffer_extend(part, size) &&
+	if (size && size <= RT_RECORDING_MAX_SIZE && rt_buffer_extend(part, size) &&
 	    pread(fd, part->data, size, (off_t)offset) == (ssize_t)size)
 		return true;
-	nt_buffer_clear(part);
+	rt_buffer_clear(part);
 	return false;
 }
 
 /* False without a header. Any other part that is cut short is done without. */
 static bool load(struct rt_recording *recording)
 {
-	struct nt_buffer *variables = &recording->variables;
+	struct rt_buffer *variables = &recording->variables;
 	struct header header;
 
 	if (pread(recording->fd, &header, sizeof(header), 0) != sizeof(header))
@@ -90,8 +90,8 @@ void rt_recording_close(struct rt_recording *recording)
 {
 	if (*recording->name && recording->fd >= 0)
 		close(recording->fd);
-	nt_buffer_free(&recording->variables);
-	nt_buffer_free(&recording->carried);
+	rt_buffer_free(&recording->variables);
+	rt_buffer_free(&recording->carried);
 	*recording = (struct rt_recording){ 0 };
 }
 
@@ -129,18 +129,18 @@ void rt_recording_keep_names(struct rt_recording *recording)
 {
 	static const char *const names[] = { "OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES",
 					     "PYROSCOPE_APPLICATION_NAME", NULL };
-	struct nt_buffer *variables = &recording->variables;
+	struct rt_buffer *variables = &recording->variables;
 
 	for (const char *const *name = names; *name; name++) {
 		const char *value = getenv(*name) ?: "";
 
-		nt_put(variables, *name, strlen(*name));
-		nt_put(variables, "=", 1);
-		nt_put(variables, value, strlen(value) + 1);
+		rt_put(variables, *name, strlen(*name));
+		rt_put(variables, "=", 1);
+		rt_put(variables, value, strlen(value) + 1);
 	}
 	if (variables->failed)
-		nt_buffer_clear(variables);
-	rt_recording_carry(recording, &(struct nt_buffer){ 0 });
+		rt_buffer_clear(variables);
+	rt_recording_carry(recording, &(struct rt_buffer){ 0 });
 }
 
 const char *rt_recording_variable(const struct rt_recording *recording, const char *name)
@@ -157,7 +157,7 @@ const char *rt_recording_variable(const struct rt_recording *recording, const ch
 	return getenv(name) ?: "";
 }
 
-void rt_recording_carry(struct rt_recording *recording, const struct nt_buffer *bytes)
+void rt_recording_carry(struct rt_recording *recording, const struct rt_buffer *bytes)
 {
 	struct header header = { recording->progress, recording->variables.size,
 				 bytes->failed ? 0 : bytes->size };

@@ -27,8 +27,8 @@ struct rt_recording {
 	char name[48]; /* empty unless it is open */
 	int fd;
 	struct rt_segment_progress progress;
-	struct nt_buffer variables;
-	struct nt_buffer carried; /* as it was found; the protocol takes it */
+	struct rt_buffer variables;
+	struct rt_buffer carried; /* as it was found; the protocol takes it */
 };
 
 /* @name is read up to its first dot, so it may be a segment's. False if another recorder has it. */
@@ -46,6 +46,6 @@ void rt_recording_keep_names(struct rt_recording *recording);
 /* One of those as it was stored, or else as it is now. Never NULL. */
 const char *rt_recording_variable(const struct rt_recording *recording, const char *name);
 /* Stores what the protocol takes from the segment that it has finished to the later ones. */
-void rt_recording_carry(struct rt_recording *recording, const struct nt_buffer *bytes);
+void rt_recording_carry(struct rt_recording *recording, const struct rt_buffer *bytes);
 /* Stores @progress. */
 void rt_recording_save(const struct rt_recording *recording);

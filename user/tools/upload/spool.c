@@ -44,7 +44,7 @@ static int by_age(const void *left, const void *right)
 {
 	const struct rt_spool_file *a = left, *b = right;
 
-	return RT_ORDER(ring_nanoseconds(a->written), ring_nanoseconds(b->written))
+	return RT_ORDER(rt_nanoseconds(a->written), rt_nanoseconds(b->written))
 		       ?: strverscmp(a->name, b->name);
 }
 
@@ -53,8 +53,8 @@ void rt_spool_list(struct rt_spool *spool)
 	DIR *folder = opendir(spool->path);
 	const struct dirent *entry;
 
-	nt_buffer_clear(&spool->files);
-	nt_table_free(&spool->passed_over);
+	rt_buffer_clear(&spool->files);
+	rt_dict_free(&spool->passed_over);
 	spool->next = 0;
 	while (folder && (entry = readdir(folder))) {
 		struct rt_spool_file file;
@@ -67,7 +67,7 @@ void rt_spool_list(struct rt_spool *spool)
 			continue;
 		file = (struct rt_spool_file){ .size = found.st_size, .written = found.st_mtim };
 		memcpy(file.name, entry->d_name, strlen(entry->d_name));
-		nt_put(&spool->files, &file, sizeof(file));
+		rt_put(&spool->files, &file, sizeof(file));
 	}
 	if (folder)
 		closedir(folder);
@@ -97,9 +97,9 @@ static bool take_recording(struct rt_spool *spool, const struct rt_spool_file *f
 	spool->sending = rt_recording_has(&spool->own, file->name) ? &spool->own : &spool->adopted;
 	if (rt_recording_has(spool->sending, file->name))
 		return true;
-	if (nt_table_find(&spool->passed_over, file->name, length) >= 0 ||
+	if (rt_dict_find(&spool->passed_over, file->name, length) >= 0 ||
 	    !rt_recording_open(&other, spool->folder, file->name)) {
-		nt_table_intern(&spool->passed_over, file->name, length);
+		rt_dict_intern(&spool->passed_over, file->name, length);
 		return false;
 	}
 	rt_recording_close(&spool->adopted);
@@ -150,7 +150,7 @@ bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spoole
 /* The recordings are found first: one that has ended by then gets no more segments. */
 static void delete_finished_recordings(struct rt_spool *spool)
 {
-	struct nt_table ended = { .value_size = sizeof(bool) }; /* whether it has a segment */
+	struct rt_dict ended = { .value_size = sizeof(bool) }; /* whether it has a segment */
 	DIR *folder = opendir(spool->path);
 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -158,21 +158,21 @@ static void delete_finished_recordings(struct rt_spool *spool)
 
 		if (!fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
 		    !rt_recording_is_locked(spool->folder, name))
-			nt_table_intern(&ended, name, strcspn(name, ".") + 1);
+			rt_dict_intern(&ended, name, strcspn(name, ".") + 1);
 	}
 	if (folder)
 		closedir(folder);
 	rt_spool_list(spool);
-	nt_for_each(struct rt_spool_file, file, spool->files) {
-		int index = nt_table_find(&ended, file->name, strcspn(file->name, ".") + 1);
+	rt_for_each(struct rt_spool_file, file, spool->files) {
+		int index = rt_dict_find(&ended, file->name, strcspn(file->name, ".") + 1);
 
 		if (index >= 0 && !is_refused(file))
-			*(bool *)nt_table_value(&ended, index) = true;
+			*(bool *)rt_dict_value(&ended, index) = true;
 	}
 	for (uint32_t i = 0; i < ended.count; i++)
-		if (!*(bool *)nt_table_value(&ended, i))
-			rt_recording_delete(spool->folder, nt_table_key(&ended, i, NULL));
-	nt_table_free(&ended);
+		if (!*(bool *)rt_dict_value(&ended, i))
+			rt_recording_delete(spool->folder, rt_dict_key(&ended, i, NULL));
+	rt_dict_free(&ended);
 }
 
 static bool is_in_other_hands(const struct rt_spool *spool, const struct rt_spool_file *file)
@@ -198,7 +198,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	spool->due = 0;
 	rt_spool_tend(spool);
 	rt_spool_list(spool);
-	nt_for_each(struct rt_spool_file, file, spool->files)
+	rt_for_each(struct rt_spool_file, file, spool->files)
 		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
 			 !is_in_other_hands(spool, file);
 	return count;
@@ -210,7 +210,7 @@ static void begin_recording(struct rt_spool *spool)
 
 	do
 		snprintf(name, sizeof(name), "%s%lx%08lx", spool->prefix, time(NULL),
-			 (unsigned long)(uint32_t)(ring_now() ^ (uint64_t)getpid() << 10));
+			 (unsigned long)(uint32_t)(rt_now() ^ (uint64_t)getpid() << 10));
 	while (!rt_recording_open(&spool->own, spool->folder, name));
 	rt_recording_keep_names(&spool->own);
 }
@@ -245,8 +245,8 @@ void rt_spool_close(struct rt_spool *spool)
 		delete_finished_recordings(spool);
 		close(spool->folder);
 	}
-	nt_buffer_free(&spool->files);
-	nt_table_free(&spool->passed_over);
+	rt_buffer_free(&spool->files);
+	rt_dict_free(&spool->passed_over);
 }
 
 void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX])

@@ -14,10 +14,10 @@ struct rt_spool {
 	char path[PATH_MAX - NAME_MAX];
 	int folder;
 	uint64_t max_bytes;
-	char prefix[24];	     /* of the destination's segments */
-	struct nt_buffer files;	     /* every destination's, oldest first */
-	size_t next;		     /* among them */
-	struct nt_table passed_over; /* others' recordings among them, by name */
+	char prefix[24];	    /* of the destination's segments */
+	struct rt_buffer files;	    /* every destination's, oldest first */
+	size_t next;		    /* among them */
+	struct rt_dict passed_over; /* others' recordings among them, by name */
 	char first[80]; /* how the name of the segment that goes first starts, or empty */
 	struct rt_recording own, adopted;
 	struct rt_recording *sending; /* one of those: that of the segment last opened */

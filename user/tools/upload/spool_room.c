@@ -18,7 +18,7 @@
 
 /* Writes @file whole or not at all, with the time that keeps its place in the order. */
 static bool store(struct rt_spool *spool, const struct rt_spool_file *file,
-		  const struct nt_buffer *bytes)
+		  const struct rt_buffer *bytes)
 {
 	int fd = openat(spool->folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
 			0600);
@@ -37,7 +37,7 @@ static bool store(struct rt_spool *spool, const struct rt_spool_file *file,
 static void pack(struct rt_spool *spool, struct rt_spool_file *file)
 {
 	struct rt_spool_file result = *file;
-	struct nt_buffer packed = { 0 };
+	struct rt_buffer packed = { 0 };
 	struct rt_spooled segment;
 
 	if (!rt_spooled_open(&segment, spool->path, file->name))
@@ -48,7 +48,7 @@ static void pack(struct rt_spool *spool, struct rt_spool_file *file)
 		result.size = packed.size;
 		*file = result;
 	}
-	nt_buffer_free(&packed);
+	rt_buffer_free(&packed);
 	rt_spooled_close(&segment);
 }
 
@@ -66,7 +66,7 @@ static struct rt_spool_file stub_of(const struct rt_spool_file *file, unsigned l
  * its latest are needed. On a full disk there is room once the segment is closed.
  */
 static void leave_stub(struct rt_spool *spool, struct rt_spool_file *file,
-		       const struct nt_buffer *bytes)
+		       const struct rt_buffer *bytes)
 {
 	unsigned long number = rt_spooled_file_number(file->name);
 
@@ -90,7 +90,7 @@ static void tell_dropped(struct rt_spool *spool, const struct rt_spooled *segmen
 /* Leaves in @file what has taken its place. */
 static void drop(struct rt_spool *spool, struct rt_spool_file *file)
 {
-	struct nt_buffer stub = { 0 };
+	struct rt_buffer stub = { 0 };
 	struct rt_spooled segment;
 	uint64_t events;
 	bool gone;
@@ -104,18 +104,18 @@ static void drop(struct rt_spool *spool, struct rt_spool_file *file)
 	rt_spooled_close(&segment);
 	if (gone)
 		leave_stub(spool, file, &stub);
-	nt_buffer_free(&stub);
+	rt_buffer_free(&stub);
 }
 
 static void make_room(struct rt_spool *spool)
 {
 	uint64_t bytes = 0, stubs = 0;
 
-	nt_for_each(struct rt_spool_file, file, spool->files) {
+	rt_for_each(struct rt_spool_file, file, spool->files) {
 		bytes += file->size;
 		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
 	}
-	nt_for_each(struct rt_spool_file, file, spool->files) {
+	rt_for_each(struct rt_spool_file, file, spool->files) {
 		if (bytes <= spool->max_bytes)
 			break;
 		bytes -= file->size;
@@ -132,18 +132,18 @@ static void make_room(struct rt_spool *spool)
 
 void rt_spool_tend(struct rt_spool *spool)
 {
-	if (ring_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
+	if (rt_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
 	rt_spool_list(spool);
-	nt_for_each(struct rt_spool_file, file, spool->files)
+	rt_for_each(struct rt_spool_file, file, spool->files)
 		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
 		    !is_refused(file) && !rt_spool_is_anothers(spool, file))
 			pack(spool, file);
 	make_room(spool);
 	flock(spool->folder, LOCK_UN);
 	/* Listing a file takes a hundredth of its share. */
-	spool->due = ring_now() + 250 * RING_MS +
-		     spool->files.size / sizeof(struct rt_spool_file) * RING_MS / 2;
+	spool->due = rt_now() + 250 * RT_MS +
+		     spool->files.size / sizeof(struct rt_spool_file) * RT_MS / 2;
 }
 
 /* A recorder that was stopped may hold the lock for good. */
@@ -158,7 +158,7 @@ static bool lock_folder(const struct rt_spool *spool)
 uint64_t rt_spool_set_aside(struct rt_spool *spool, struct rt_spooled *segment, bool with_stub)
 {
 	char path[PATH_MAX + sizeof(RT_REFUSED_ENDING)];
-	struct nt_buffer stub = { 0 };
+	struct rt_buffer stub = { 0 };
 	uint64_t events = rt_spooled_make_stub(segment, &stub, "its server refused it");
 	struct rt_spool_file file = { 0 };
 	struct stat status;
@@ -172,6 +172,6 @@ uint64_t rt_spool_set_aside(struct rt_spool *spool, struct rt_spooled *segment, 
 		flock(spool->folder, LOCK_UN);
 	}
 	rename(segment->path, path);
-	nt_buffer_free(&stub);
+	rt_buffer_free(&stub);
 	return events;
 }

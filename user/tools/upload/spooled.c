@@ -117,16 +117,16 @@ void rt_spooled_close(struct rt_spooled *segment)
 	close(segment->fd);
 }
 
-int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed)
+int rt_spooled_pack(const struct rt_spooled *segment, struct rt_buffer *packed)
 {
 	size_t size = ZSTD_compressBound(segment->size);
 	ZSTD_CCtx *context;
 
 	if (rt_spooled_is_packed(segment->path)) {
-		nt_put(packed, segment->bytes, segment->size);
+		rt_put(packed, segment->bytes, segment->size);
 		return packed->failed ? -ENOMEM : 0;
 	}
-	if (!nt_buffer_extend(packed, size) || !(context = ZSTD_createCCtx()))
+	if (!rt_buffer_extend(packed, size) || !(context = ZSTD_createCCtx()))
 		return -ENOMEM;
 	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
 	packed->size = ZSTD_compress2(context, packed->data, size, segment->bytes, segment->size);
@@ -134,7 +134,7 @@ int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed)
 	return ZSTD_isError(packed->size) ? -ENOMEM : 0;
 }
 
-uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub, const char *cause)
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct rt_buffer *stub, const char *cause)
 {
 	const struct nt_read_header *own = &segment->trace.inputs[0]->header;
 	struct nt_header header = { .start = own->start,
@@ -148,7 +148,7 @@ uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub
 	while (rt_trace_next(&segment->trace))
 		continue;
 	events = segment->trace.events;
-	nt_put(stub, trailer,
+	rt_put(stub, trailer,
 	       nt_cut_trailer(trailer, header.start + 1, events + segment->trace.lost, cause));
 	return events;
 }

@@ -28,7 +28,7 @@ bool rt_spooled_is_stub(const char *name);
 /* The number in a segment's name or path. */
 unsigned long rt_spooled_file_number(const char *name);
 /* Fills an empty @packed with it, as zstd. */
-int rt_spooled_pack(const struct rt_spooled *segment, struct nt_buffer *packed);
+int rt_spooled_pack(const struct rt_spooled *segment, struct rt_buffer *packed);
 /* Reads it to its end, and returns its number of events. Fills an empty @stub. */
-uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct nt_buffer *stub,
+uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct rt_buffer *stub,
 			      const char *cause);

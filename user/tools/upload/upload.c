@@ -16,9 +16,9 @@
 #include "user/tools/upload/spool.h"
 #include "user/tools/upload/url.h"
 
-#define TICK (250 * RING_MS)
-#define MIN_BACKOFF (250 * RING_MS)
-#define MAX_BACKOFF (10 * RING_SECOND)
+#define TICK (250 * RT_MS)
+#define MIN_BACKOFF (250 * RT_MS)
+#define MAX_BACKOFF (10 * RT_SECOND)
 
 static const struct scheme {
 	const char *start;
@@ -51,7 +51,7 @@ struct rt_upload {
 
 static uint64_t deadline(struct rt_upload *upload)
 {
-	return ring_load(&upload->deadline, ACQUIRE);
+	return rt_atomic_load(&upload->deadline, ACQUIRE);
 }
 
 /* The spool must stay within its bound while a server keeps us waiting. */
@@ -60,20 +60,20 @@ static bool meanwhile(void *context)
 	struct rt_upload *upload = context;
 
 	rt_spool_tend(&upload->spool);
-	return ring_now() >= deadline(upload);
+	return rt_now() >= deadline(upload);
 }
 
 /* The end of the session cuts a wait short, unless the server asked for it. */
 static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
 {
-	uint64_t began = ring_now(), was = deadline(upload), now;
+	uint64_t began = rt_now(), was = deadline(upload), now;
 
-	for (ring_bell_arm(&upload->bell); !meanwhile(upload); ring_bell_arm(&upload->bell)) {
+	for (rt_bell_arm(&upload->bell); !meanwhile(upload); rt_bell_arm(&upload->bell)) {
 		uint64_t end = began + MAX(deadline(upload) == was ? ns : 0, asked);
 
-		if ((now = ring_now()) >= end)
+		if ((now = rt_now()) >= end)
 			return;
-		ring_bell_sleep(&upload->bell, MIN(end - now, TICK));
+		rt_bell_sleep(&upload->bell, MIN(end - now, TICK));
 	}
 }
 
@@ -158,10 +158,10 @@ static enum rt_fate send_stub(struct rt_upload *upload, struct rt_spooled *stub)
 /* At random within the upper half, so that a fleet does not come back all at once. */
 static void back_off(struct rt_upload *upload)
 {
-	uint64_t most = deadline(upload) == UINT64_MAX ? MAX_BACKOFF : RING_SECOND;
+	uint64_t most = deadline(upload) == UINT64_MAX ? MAX_BACKOFF : RT_SECOND;
 
 	upload->backoff = MIN(MAX(2 * upload->backoff, MIN_BACKOFF), most);
-	rest(upload, upload->backoff - ring_now() * 1009 % (upload->backoff / 2),
+	rest(upload, upload->backoff - rt_now() * 1009 % (upload->backoff / 2),
 	     upload->to.last->retry_ns);
 }
 
@@ -189,7 +189,7 @@ static bool send_oldest(struct rt_upload *upload)
 		return true;
 	}
 	/* A try that the deadline cut short says nothing of the server. */
-	if (ring_now() < deadline(upload) || upload->to.last->reached)
+	if (rt_now() < deadline(upload) || upload->to.last->reached)
 		tell(upload, fate);
 	if (fate == RT_DENIED && draining)
 		return false;
@@ -202,7 +202,7 @@ static void *run(void *context)
 	struct rt_upload *upload = context;
 
 	prctl(PR_SET_NAME, "ringtrace-send");
-	while (ring_now() < deadline(upload) && send_oldest(upload))
+	while (rt_now() < deadline(upload) && send_oldest(upload))
 		continue;
 	upload->status.waiting = rt_spool_leave(&upload->spool);
 	upload->to.waiting = upload->status.waiting;
@@ -211,7 +211,7 @@ static void *run(void *context)
 	upload->status.failed = upload->to.lost || upload->status.set_aside ||
 				(upload->status.waiting &&
 				 (upload->trouble == RT_DENIED || upload->protocol->must_drain));
-	ring_store(&upload->drained, true, RELEASE);
+	rt_atomic_store(&upload->drained, true, RELEASE);
 	return NULL;
 }
 
@@ -250,7 +250,7 @@ static int open_destination(struct rt_upload *upload, const struct rt_upload_opt
 int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_upload_options *options,
 		   char path[PATH_MAX])
 {
-	struct rt_word typed = rt_word(url);
+	struct rt_strview typed = rt_strview(url);
 	struct rt_upload *upload = calloc(1, sizeof(*upload) + typed.length + 1);
 	int err;
 
@@ -288,13 +288,13 @@ int rt_upload_start(struct rt_upload *upload)
 
 void rt_upload_drain(struct rt_upload *upload, uint64_t ms)
 {
-	ring_store(&upload->deadline, ring_now() + ms * RING_MS, RELEASE);
-	ring_bell_ring(&upload->bell);
+	rt_atomic_store(&upload->deadline, rt_now() + ms * RT_MS, RELEASE);
+	rt_bell_ring(&upload->bell);
 }
 
 bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status)
 {
-	if (!ring_load(&upload->drained, ACQUIRE))
+	if (!rt_atomic_load(&upload->drained, ACQUIRE))
 		return false;
 	*status = upload->status;
 	return true;

@@ -36,7 +36,7 @@ static void add_command(void *context, const struct nt_value *value)
 
 	if (rt_is_command_line(value) && *value->text &&
 	    digest->commands.count < RT_PAGE_MAX_COMMANDS &&
-	    nt_table_intern(&digest->commands, value->text, strlen(value->text) + 1) < 0)
+	    rt_dict_intern(&digest->commands, value->text, strlen(value->text) + 1) < 0)
 		digest->grid.error = -ENOMEM;
 }
 
@@ -159,8 +159,8 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 void rt_digest_free(struct rt_digest *digest)
 {
 	rt_grid_free(&digest->grid);
-	nt_table_free(&digest->commands);
-	nt_buffer_free(&digest->scratch);
+	rt_dict_free(&digest->commands);
+	rt_buffer_free(&digest->scratch);
 	rt_span_times_free(&digest->spans);
 	rt_page_stacks_free(&digest->stacks);
 	for (int part = 0; part < RT_GRID_PARTS; part++)

@@ -16,8 +16,8 @@ struct rt_digest {
 	struct rt_grid grid; /* its stacks are those of @stacks, and its rows are ranks */
 	struct rt_page_stacks stacks;
 	struct rt_span_times spans;
-	struct nt_table commands; /* the first distinct command lines, if arguments are asked for */
-	struct nt_buffer scratch;
+	struct rt_dict commands; /* the first distinct command lines, if arguments are asked for */
+	struct rt_buffer scratch;
 	uint32_t *ranked[RT_GRID_PARTS]; /* the profile's threads; the trace's kinds */
 	bool waits_sampled;		 /* samples came from threads off the CPU too */
 };

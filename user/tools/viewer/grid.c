@@ -17,28 +17,28 @@ void rt_grid_init(struct rt_grid *grid)
 
 void rt_grid_free(struct rt_grid *grid)
 {
-	nt_table_free(&grid->cells);
+	rt_dict_free(&grid->cells);
 }
 
 struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index)
 {
-	return *(const struct rt_cell *)nt_table_key(&grid->cells, index, NULL);
+	return *(const struct rt_cell *)rt_dict_key(&grid->cells, index, NULL);
 }
 
 uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index)
 {
-	return *(const uint64_t *)nt_table_value(&grid->cells, index);
+	return *(const uint64_t *)rt_dict_value(&grid->cells, index);
 }
 
 static void add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 {
-	struct nt_table *cells = &grid->cells;
+	struct rt_dict *cells = &grid->cells;
 	int index = rt_trace_intern(cells, &cell, sizeof(cell));
 
 	if (index < 0)
 		grid->error = index;
 	else
-		*(uint64_t *)nt_table_value(cells, index) += weight;
+		*(uint64_t *)rt_dict_value(cells, index) += weight;
 }
 
 void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
@@ -52,7 +52,7 @@ static void rebuild(struct rt_grid *grid, void (*move)(struct rt_cell *, const v
 {
 	struct rt_grid old = *grid;
 
-	grid->cells = (struct nt_table){ .value_size = old.cells.value_size };
+	grid->cells = (struct rt_dict){ .value_size = old.cells.value_size };
 	for (uint32_t i = 0; i < old.cells.count; i++) {
 		struct rt_cell cell = rt_grid_cell(&old, i);
 

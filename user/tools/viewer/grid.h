@@ -24,8 +24,8 @@ struct rt_cell {
 struct rt_grid {
 	int64_t start, slice_time; /* in ns */
 	uint32_t slices, present;
-	struct nt_table cells; /* to their weight */
-	int error;	       /* -ENOMEM, or -E2BIG past the limit; it stays */
+	struct rt_dict cells; /* to their weight */
+	int error;	      /* -ENOMEM, or -E2BIG past the limit; it stays */
 };
 
 void rt_grid_init(struct rt_grid *grid);

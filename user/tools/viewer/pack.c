@@ -10,7 +10,7 @@
 #include "user/tools/viewer/rank.h"
 
 struct packer {
-	struct nt_buffer *out;
+	struct rt_buffer *out;
 	const struct rt_digest *digest;
 	const struct rt_conversion *conversion;
 	uint32_t *stacks; /* in the order of their frames, so that neighbours share most */
@@ -29,7 +29,7 @@ static const struct rt_profile *measured(const struct packer *packer)
 
 static void put_weight(const struct packer *packer, uint64_t weight)
 {
-	nt_put_varuint(packer->out, rt_profile_figure(measured(packer), weight));
+	rt_put_varuint(packer->out, rt_profile_figure(measured(packer), weight));
 }
 
 /* The weight of one second of one thread, or 0 if there is no such thing. */
@@ -38,9 +38,9 @@ static uint64_t per_second(const struct packer *packer)
 	const struct rt_profile *profile = packer->conversion->profile;
 
 	if (profile->kind == RT_PROFILE_OFF_CPU || profile->mixed)
-		return RING_SECOND;
+		return RT_SECOND;
 	if (profile->period && !packer->digest->waits_sampled)
-		return (RING_SECOND + profile->period / 2) / profile->period;
+		return (RT_SECOND + profile->period / 2) / profile->period;
 	return 0;
 }
 
@@ -50,23 +50,23 @@ static void put_heading(const struct packer *packer)
 	const struct rt_profile_type *type = rt_profile_figure_type(measured(packer));
 	const struct rt_grid *grid = &packer->digest->grid;
 
-	nt_put_string(packer->out, conversion->title);
-	nt_put_string(packer->out, conversion->baseline ? conversion->baseline_title : "");
-	nt_put_string(packer->out, type->name);
-	nt_put_string(packer->out, type->unit);
-	nt_put_varuint(packer->out, per_second(packer));
-	nt_put_varuint(packer->out, conversion->profile->samples);
-	nt_put_varuint(packer->out, conversion->profile->period);
-	nt_put_varuint(packer->out, grid->start);
-	nt_put_varuint(packer->out, grid->slice_time);
-	nt_put_varuint(packer->out, MAX(grid->slices, 1));
+	rt_put_string(packer->out, conversion->title);
+	rt_put_string(packer->out, conversion->baseline ? conversion->baseline_title : "");
+	rt_put_string(packer->out, type->name);
+	rt_put_string(packer->out, type->unit);
+	rt_put_varuint(packer->out, per_second(packer));
+	rt_put_varuint(packer->out, conversion->profile->samples);
+	rt_put_varuint(packer->out, conversion->profile->period);
+	rt_put_varuint(packer->out, grid->start);
+	rt_put_varuint(packer->out, grid->slice_time);
+	rt_put_varuint(packer->out, MAX(grid->slices, 1));
 }
 
-static void put_commands(struct nt_buffer *out, const struct nt_table *commands)
+static void put_commands(struct rt_buffer *out, const struct rt_dict *commands)
 {
-	nt_put_varuint(out, commands->count);
+	rt_put_varuint(out, commands->count);
 	for (uint32_t i = 0; i < commands->count; i++)
-		nt_put_string(out, nt_table_key(commands, i, NULL));
+		rt_put_string(out, rt_dict_key(commands, i, NULL));
 }
 
 static void put_flaws(const struct packer *packer)
@@ -74,26 +74,26 @@ static void put_flaws(const struct packer *packer)
 	const struct rt_trace *trace = packer->conversion->trace;
 	const struct nt_read_status *fault = rt_trace_fault(trace);
 
-	nt_put_varuint(packer->out, !rt_trace_complete(trace));
-	nt_put_string(packer->out, fault ? fault->cause : "");
+	rt_put_varuint(packer->out, !rt_trace_complete(trace));
+	rt_put_string(packer->out, fault ? fault->cause : "");
 	put_weight(packer, packer->conversion->profile->truncated);
 	put_weight(packer, packer->conversion->profile->broken);
 	put_weight(packer, packer->conversion->profile->unsampled);
 	put_weight(packer, packer->digest->stacks.shortened);
-	nt_put_varuint(packer->out, packer->digest->stacks.unnamed);
-	nt_put_varuint(packer->out, packer->digest->waits_sampled);
+	rt_put_varuint(packer->out, packer->digest->stacks.unnamed);
+	rt_put_varuint(packer->out, packer->digest->waits_sampled);
 }
 
-static void put_span_names(struct nt_buffer *out, const struct rt_span_times *times)
+static void put_span_names(struct rt_buffer *out, const struct rt_span_times *times)
 {
-	nt_put_varuint(out, times->row_count);
+	rt_put_varuint(out, times->row_count);
 	for (const struct rt_span_row *row = times->rows; row < times->rows + times->row_count;
 	     row++) {
-		nt_put_string(out, row->name);
-		nt_put_varuint(out, row->count);
-		nt_put_varuint(out, row->p50);
-		nt_put_varuint(out, row->p99);
-		nt_put_varuint(out, row->max);
+		rt_put_string(out, row->name);
+		rt_put_varuint(out, row->count);
+		rt_put_varuint(out, row->p50);
+		rt_put_varuint(out, row->p99);
+		rt_put_varuint(out, row->max);
 	}
 }
 
@@ -102,31 +102,31 @@ static void put_spans(const struct packer *packer)
 	const struct rt_filter *filter = &packer->conversion->trace->filter;
 	const struct rt_span_times *times = &packer->digest->spans;
 
-	nt_put_string(packer->out, filter->spans ?: "");
-	nt_put_varuint(packer->out, filter->slower_than);
-	nt_put_varuint(packer->out, rt_span_times_unfinished(times));
-	nt_put_varuint(packer->out, times->spans.unstarted);
+	rt_put_string(packer->out, filter->spans ?: "");
+	rt_put_varuint(packer->out, filter->slower_than);
+	rt_put_varuint(packer->out, rt_span_times_unfinished(times));
+	rt_put_varuint(packer->out, times->spans.unstarted);
 	put_span_names(packer->out, times);
-	nt_put_varuint(packer->out, times->slowest_count);
+	rt_put_varuint(packer->out, times->slowest_count);
 	for (size_t i = 0; i < times->slowest_count; i++) {
 		const struct rt_span *span = &times->slowest[i];
 
-		nt_put_string(packer->out, span->name);
-		nt_put_string(packer->out, span->trace_id);
-		nt_put_varuint(packer->out, span->tid);
-		nt_put_varuint(packer->out, span->start + span->duration);
-		nt_put_varuint(packer->out, span->duration);
+		rt_put_string(packer->out, span->name);
+		rt_put_string(packer->out, span->trace_id);
+		rt_put_varuint(packer->out, span->tid);
+		rt_put_varuint(packer->out, span->start + span->duration);
+		rt_put_varuint(packer->out, span->duration);
 	}
 }
 
-static void put_functions(struct nt_buffer *out, const struct nt_table *functions)
+static void put_functions(struct rt_buffer *out, const struct rt_dict *functions)
 {
-	nt_put_varuint(out, functions->count);
+	rt_put_varuint(out, functions->count);
 	for (uint32_t i = 0; i < functions->count; i++) {
 		size_t size;
-		const void *function = nt_table_key(functions, i, &size);
+		const void *function = rt_dict_key(functions, i, &size);
 
-		nt_put(out, function, size);
+		rt_put(out, function, size);
 	}
 }
 
@@ -135,10 +135,10 @@ struct frames {
 	size_t count;
 };
 
-static struct frames frames_of(const struct nt_table *stacks, uint32_t index)
+static struct frames frames_of(const struct rt_dict *stacks, uint32_t index)
 {
 	size_t size;
-	const uint32_t *ids = nt_table_key(stacks, index, &size);
+	const uint32_t *ids = rt_dict_key(stacks, index, &size);
 
 	return (struct frames){ ids, size / sizeof(*ids) };
 }
@@ -161,7 +161,7 @@ static int by_frames(uint32_t left, uint32_t right, const void *stacks)
 }
 
 /* Of the tree that the stacks make. */
-static size_t count_nodes(const struct nt_table *stacks, const uint32_t *order)
+static size_t count_nodes(const struct rt_dict *stacks, const uint32_t *order)
 {
 	struct frames previous = { 0 };
 	size_t count = 0;
@@ -177,23 +177,23 @@ static size_t count_nodes(const struct nt_table *stacks, const uint32_t *order)
 
 static void put_stacks(const struct packer *packer)
 {
-	const struct nt_table *stacks = &packer->digest->stacks.stacks;
+	const struct rt_dict *stacks = &packer->digest->stacks.stacks;
 	struct frames previous = { 0 };
 
-	nt_put_varuint(packer->out, stacks->count);
-	nt_put_varuint(packer->out, count_nodes(stacks, packer->stacks));
+	rt_put_varuint(packer->out, stacks->count);
+	rt_put_varuint(packer->out, count_nodes(stacks, packer->stacks));
 	for (uint32_t i = 0; i < stacks->count; i++) {
-		const struct rt_page_stack *stack = nt_table_value(stacks, packer->stacks[i]);
+		const struct rt_page_stack *stack = rt_dict_value(stacks, packer->stacks[i]);
 		struct frames frames = frames_of(stacks, packer->stacks[i]);
 		size_t shared = count_shared(previous, frames);
 
-		nt_put_varuint(packer->out, shared);
-		nt_put_varuint(packer->out, frames.count - shared);
+		rt_put_varuint(packer->out, shared);
+		rt_put_varuint(packer->out, frames.count - shared);
 		while (shared < frames.count)
-			nt_put_varuint(packer->out, frames.ids[shared++]);
-		nt_put_varuint(packer->out, stack->below);
+			rt_put_varuint(packer->out, frames.ids[shared++]);
+		rt_put_varuint(packer->out, stack->below);
 		put_weight(packer, stack->old);
-		nt_put_varuint(
+		rt_put_varuint(
 			packer->out,
 			(uint64_t)MIN(stack->variance / (double)MAX(stack->weight, 1), 0x1p63));
 		packer->places[packer->stacks[i]] = i;
@@ -201,11 +201,11 @@ static void put_stacks(const struct packer *packer)
 	}
 }
 
-static void put_label(struct nt_buffer *out, const char *group, const char *name, const char *id)
+static void put_label(struct rt_buffer *out, const char *group, const char *name, const char *id)
 {
-	nt_put_string(out, group);
-	nt_put_string(out, name);
-	nt_put_string(out, id);
+	rt_put_string(out, group);
+	rt_put_string(out, name);
+	rt_put_string(out, id);
 }
 
 static void put_row_label(const struct packer *packer, struct rt_cell cell)
@@ -271,20 +271,20 @@ static uint32_t put_row(const struct packer *packer, uint32_t at)
 
 	while (end < grid->cells.count && same_row(first, rt_grid_cell(grid, packer->cells[end])))
 		end++;
-	nt_put_varuint(packer->out, first.part);
+	rt_put_varuint(packer->out, first.part);
 	put_row_label(packer, first);
-	nt_put_varuint(packer->out, end - at);
+	rt_put_varuint(packer->out, end - at);
 	for (; at < end; at++) {
 		struct rt_cell cell = rt_grid_cell(grid, packer->cells[at]);
 		uint64_t weight = rt_grid_weight(grid, packer->cells[at]);
 
-		nt_put_varuint(packer->out, cell.slice - slice);
+		rt_put_varuint(packer->out, cell.slice - slice);
 		if (cell.part == RT_GRID_THREADS) {
-			nt_put_varuint(packer->out, packer->places[cell.stack]);
+			rt_put_varuint(packer->out, packer->places[cell.stack]);
 			put_weight(packer, weight);
 		} else {
-			nt_put_varuint(packer->out, 0);
-			nt_put_varuint(packer->out, weight);
+			rt_put_varuint(packer->out, 0);
+			rt_put_varuint(packer->out, weight);
 		}
 		slice = cell.slice;
 	}
@@ -304,10 +304,10 @@ static int put_all(const struct packer *packer)
 	return packer->out->failed ? -ENOMEM : 0;
 }
 
-int rt_page_pack(struct nt_buffer *out, const struct rt_digest *digest,
+int rt_page_pack(struct rt_buffer *out, const struct rt_digest *digest,
 		 const struct rt_conversion *conversion)
 {
-	const struct nt_table *stacks = &digest->stacks.stacks;
+	const struct rt_dict *stacks = &digest->stacks.stacks;
 	struct packer packer = {
 		.out = out,
 		.digest = digest,

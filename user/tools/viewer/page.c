@@ -29,7 +29,7 @@ static void put_base64(FILE *out, const uint8_t *data, size_t size)
 	}
 }
 
-static int put_page(FILE *out, const struct nt_buffer *data)
+static int put_page(FILE *out, const struct rt_buffer *data)
 {
 	uLongf size = compressBound(data->size);
 	uint8_t *deflated = malloc(size);
@@ -48,13 +48,13 @@ static int put_page(FILE *out, const struct nt_buffer *data)
 
 int rt_write_page(FILE *out, const struct rt_conversion *conversion)
 {
-	struct nt_buffer data = { 0 };
+	struct rt_buffer data = { 0 };
 	struct rt_digest digest;
 	int err = rt_digest_make(&digest, conversion);
 
 	err = err ?: rt_page_pack(&data, &digest, conversion);
 	rt_digest_free(&digest);
 	err = err ?: put_page(out, &data);
-	nt_buffer_free(&data);
+	rt_buffer_free(&data);
 	return err;
 }

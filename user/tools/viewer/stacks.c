@@ -12,7 +12,7 @@ struct intake {
 	struct rt_page_stacks *kept;
 	const struct rt_profile *profile;
 	uint32_t *functions; /* the index in @kept + 1, once it has one */
-	struct nt_buffer key, name;
+	struct rt_buffer key, name;
 	size_t stacks, frames, cells, name_bytes;
 };
 
@@ -24,25 +24,24 @@ void rt_page_stacks_init(struct rt_page_stacks *kept)
 
 void rt_page_stacks_free(struct rt_page_stacks *kept)
 {
-	nt_table_free(&kept->functions);
-	nt_table_free(&kept->names);
-	nt_table_free(&kept->stacks);
+	rt_dict_free(&kept->functions);
+	rt_dict_free(&kept->names);
+	rt_dict_free(&kept->stacks);
 }
 
 static uint32_t put_named(struct intake *in, struct rt_function function)
 {
-	struct nt_table *functions = &in->kept->functions;
+	struct rt_dict *functions = &in->kept->functions;
 	int index, count = (int)functions->count;
 
-	nt_buffer_clear(&in->name);
-	nt_put_string(&in->name, function.name);
-	nt_put_string(&in->name, function.module);
-	nt_put_varuint(&in->name, function.kernel);
-	index = in->name.failed ? -ENOMEM
-				: nt_table_intern(functions, in->name.data, in->name.size);
+	rt_buffer_clear(&in->name);
+	rt_put_string(&in->name, function.name);
+	rt_put_string(&in->name, function.module);
+	rt_put_varuint(&in->name, function.kernel);
+	index = in->name.failed ? -ENOMEM : rt_dict_intern(functions, in->name.data, in->name.size);
 	in->name_bytes += index == count ? in->name.size : 0;
 	in->key.failed |= index < 0;
-	nt_put_uint(&in->key, index, sizeof(uint32_t));
+	rt_put_uint(&in->key, index, sizeof(uint32_t));
 	return index;
 }
 
@@ -54,16 +53,16 @@ static void put_label(struct intake *in, const char *label)
 /* Two builds' modules often differ in name. */
 static uint32_t put_matched(struct intake *in, struct rt_function function)
 {
-	int index = nt_table_intern(&in->kept->names, function.name, strlen(function.name));
+	int index = rt_dict_intern(&in->kept->names, function.name, strlen(function.name));
 	uint32_t *known;
 
 	if (index < 0) {
 		in->key.failed = true;
 		return 0;
 	}
-	known = nt_table_value(&in->kept->names, index);
+	known = rt_dict_value(&in->kept->names, index);
 	if (*known)
-		nt_put_uint(&in->key, *known - 1, sizeof(uint32_t));
+		rt_put_uint(&in->key, *known - 1, sizeof(uint32_t));
 	else
 		*known = put_named(in, function) + 1;
 	return *known - 1;
@@ -72,7 +71,7 @@ static uint32_t put_matched(struct intake *in, struct rt_function function)
 static void put_function(struct intake *in, uint32_t index)
 {
 	if (in->functions[index]) {
-		nt_put_uint(&in->key, in->functions[index] - 1, sizeof(uint32_t));
+		rt_put_uint(&in->key, in->functions[index] - 1, sizeof(uint32_t));
 	} else if (in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
 		struct rt_function function = rt_profile_function(in->profile, index);
 
@@ -95,10 +94,10 @@ static bool fits(struct intake *in, struct rt_profile_stack stack, size_t cells)
 static int keep(struct intake *in, struct rt_profile_stack stack, size_t cells)
 {
 	uint32_t leaf = rt_profile_leaf(in->profile, stack), below = 0;
-	struct nt_table *stacks = &in->kept->stacks;
+	struct rt_dict *stacks = &in->kept->stacks;
 	int index;
 
-	nt_buffer_clear(&in->key);
+	rt_buffer_clear(&in->key);
 	if (fits(in, stack, cells)) {
 		put_label(in, stack.process);
 		for (size_t i = stack.depth; i--;)
@@ -111,9 +110,9 @@ static int keep(struct intake *in, struct rt_profile_stack stack, size_t cells)
 		put_function(in, leaf);
 		in->kept->shortened += stack.weight;
 	}
-	index = in->key.failed ? -ENOMEM : nt_table_intern(stacks, in->key.data, in->key.size);
+	index = in->key.failed ? -ENOMEM : rt_dict_intern(stacks, in->key.data, in->key.size);
 	if (index >= 0)
-		((struct rt_page_stack *)nt_table_value(stacks, index))->below = below;
+		((struct rt_page_stack *)rt_dict_value(stacks, index))->below = below;
 	return index;
 }
 
@@ -131,7 +130,7 @@ static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)
 
 		if (index < 0)
 			return index;
-		kept = nt_table_value(&in->kept->stacks, index);
+		kept = rt_dict_value(&in->kept->stacks, index);
 		if (stacks) {
 			stacks[order[i]] = index;
 			kept->weight += stack.weight;
@@ -154,7 +153,7 @@ int rt_page_stacks_add(struct rt_page_stacks *kept, const struct rt_profile *pro
 
 	free(order);
 	free(in.functions);
-	nt_buffer_free(&in.key);
-	nt_buffer_free(&in.name);
+	rt_buffer_free(&in.key);
+	rt_buffer_free(&in.name);
 	return err;
 }

@@ -19,12 +19,12 @@ struct rt_page_stack {
 };
 
 struct rt_page_stacks {
-	struct nt_table functions; /* each as it is packed */
+	struct rt_dict functions; /* each as it is packed */
 	bool by_name; /* the caller's: a name is one function, in the module where it was first */
-	struct nt_table names;	/* to the index in @functions + 1 */
-	struct nt_table stacks; /* the process, then outermost first; to a rt_page_stack */
-	uint64_t shortened;	/* the weight of the stacks that are not whole */
-	bool unnamed;		/* some functions share a name */
+	struct rt_dict names;  /* to the index in @functions + 1 */
+	struct rt_dict stacks; /* the process, then outermost first; to a rt_page_stack */
+	uint64_t shortened;    /* the weight of the stacks that are not whole */
+	bool unnamed;	       /* some functions share a name */
 };
 
 void rt_page_stacks_init(struct rt_page_stacks *kept);

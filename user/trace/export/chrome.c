@@ -57,16 +57,16 @@ static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *th
 		       struct rt_chrome_place place)
 {
 	const char *process = process_name(chrome->trace->input, thread->pid);
-	uint64_t hash = nt_hash(process, strlen(process), 0), *known;
+	uint64_t hash = rt_hash(process, strlen(process), 0), *known;
 	int index;
 
 	if (chrome->names.count > MAX_NAMED_THREADS)
-		nt_table_free(&chrome->names);
-	index = nt_table_intern(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
+		rt_dict_free(&chrome->names);
+	index = rt_dict_intern(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
 	if (index < 0)
 		return index;
-	known = nt_table_value(&chrome->names, index);
-	hash = nt_hash(thread->name, strlen(thread->name), hash);
+	known = rt_dict_value(&chrome->names, index);
+	hash = rt_hash(thread->name, strlen(thread->name), hash);
 	if (*known != hash && *process)
 		rt_chrome_name(chrome, "process_name", place, process);
 	if (*known != hash && *thread->name)
@@ -149,7 +149,7 @@ int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 	yajl_gen_map_close(chrome.json);
 	fputc('\n', out);
 	yajl_gen_free(chrome.json);
-	nt_buffer_free(&chrome.scratch);
-	nt_table_free(&chrome.names);
+	rt_buffer_free(&chrome.scratch);
+	rt_dict_free(&chrome.names);
 	return err;
 }

@@ -11,14 +11,14 @@ struct rt_chrome {
 	struct rt_profile *profile;
 	yajl_gen json;
 	typeof(rt_json_fields) *put_fields;
-	struct nt_buffer scratch;
-	struct nt_table names; /* by pid and tid, a hash of those written */
+	struct rt_buffer scratch;
+	struct rt_dict names; /* by pid and tid, a hash of those written */
 
-	struct nt_buffer starts; /* those that wait for their stop, oldest first */
+	struct rt_buffer starts; /* those that wait for their stop, oldest first */
 	size_t start_bytes;
 	uint64_t async_ids;
 
-	struct nt_buffer flames; /* by the profile's thread */
+	struct rt_buffer flames; /* by the profile's thread */
 };
 
 struct rt_chrome_place {

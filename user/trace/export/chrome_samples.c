@@ -17,7 +17,7 @@ struct flame {
 	struct rt_chrome_place place; /* its time is where the last sample ends */
 	int64_t last_start;
 	uint64_t weight;	 /* so far */
-	struct nt_buffer frames; /* those that are open, outermost first */
+	struct rt_buffer frames; /* those that are open, outermost first */
 };
 
 struct frame {
@@ -57,7 +57,7 @@ static void close_frames(struct rt_chrome *chrome, struct flame *flame, size_t k
 static int open_frames(struct flame *flame, struct rt_profile_stack stack)
 {
 	for (size_t i = stack.depth - depth_of(flame); i--;)
-		nt_put(&flame->frames,
+		rt_put(&flame->frames,
 		       &(struct frame){ stack.functions[i], flame->place.time, flame->weight },
 		       sizeof(struct frame));
 	return flame->frames.failed ? -ENOMEM : 0;
@@ -80,7 +80,7 @@ static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, index);
 		struct flame flame = { .place = { thread.pid, thread.tid + TRACK_TID, 0 } };
 
-		nt_put(&chrome->flames, &flame, sizeof(flame));
+		rt_put(&chrome->flames, &flame, sizeof(flame));
 	}
 	return chrome->flames.failed ? NULL : (struct flame *)chrome->flames.data + index;
 }
@@ -136,7 +136,7 @@ int rt_chrome_end_samples(struct rt_chrome *chrome)
 		char *name;
 
 		close_frames(chrome, flame, 0);
-		nt_buffer_free(&flame->frames);
+		rt_buffer_free(&flame->frames);
 		if (asprintf(&name, "%s of %s %" PRIu64,
 			     rt_profile_types[chrome->profile->kind].name,
 			     *thread.name ? thread.name : "thread", thread.tid) < 0) {
@@ -146,6 +146,6 @@ int rt_chrome_end_samples(struct rt_chrome *chrome)
 		rt_chrome_name(chrome, "thread_name", flame->place, name);
 		free(name);
 	}
-	nt_buffer_free(&chrome->flames);
+	rt_buffer_free(&chrome->flames);
 	return err;
 }

@@ -66,10 +66,10 @@ static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_p
 {
 	const struct nt_read_schema *schema = event->schema;
 	const uint8_t *activity = event->labels->activity;
-	uint64_t hash = nt_hash(schema->provider, strlen(schema->provider), place.pid);
+	uint64_t hash = rt_hash(schema->provider, strlen(schema->provider), place.pid);
 
-	hash = nt_hash(schema->name, stem_length(schema->name), hash);
-	return activity ? nt_hash(activity, 16, hash) : nt_hash(&place.tid, 8, hash);
+	hash = rt_hash(schema->name, stem_length(schema->name), hash);
+	return activity ? rt_hash(activity, 16, hash) : rt_hash(&place.tid, 8, hash);
 }
 
 static size_t start_count(const struct rt_chrome *chrome)
@@ -133,7 +133,7 @@ static int take_start(struct rt_chrome *chrome, const struct nt_read_event *even
 		is_span ? RT_SPAN_NAME_SIZE : stem_length(name) ?: (int)strlen(name), is_span ? span.name : name, 0);
 	failed = !keep_fields(chrome, texts, event);
 	if (!fclose(texts) && !failed) {
-		nt_put(&chrome->starts, &start, sizeof(start));
+		rt_put(&chrome->starts, &start, sizeof(start));
 		chrome->start_bytes += start.size;
 		if (!chrome->starts.failed)
 			return true;
@@ -237,5 +237,5 @@ int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
 void rt_chrome_end_slices(struct rt_chrome *chrome)
 {
 	give_up(chrome, start_count(chrome));
-	nt_buffer_free(&chrome->starts);
+	rt_buffer_free(&chrome->starts);
 }

@@ -46,9 +46,9 @@ int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, b
 	for (size_t i = 0; i < first->key_count; i++)
 		if (all_agree(trace, first->keys[i]) &&
 		    still_holds(&trace->filter, first->keys[i].name))
-			nt_put(&copy->keys, &first->keys[i], sizeof(struct nt_key));
+			rt_put(&copy->keys, &first->keys[i], sizeof(struct nt_key));
 	if (late_names)
-		nt_put(&copy->keys, &(struct nt_key){ NT_KEY_LATE_NAMES, "1" },
+		rt_put(&copy->keys, &(struct nt_key){ NT_KEY_LATE_NAMES, "1" },
 		       sizeof(struct nt_key));
 	copy->header = (struct nt_header){ .start = first->start,
 					   .start_utc = first->start_utc,
@@ -63,11 +63,11 @@ int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, b
 
 int rt_copy_close(struct rt_copy *copy)
 {
-	nt_buffer_free(&copy->keys);
-	nt_buffer_free(&copy->payload);
-	nt_table_free(&copy->schemas);
-	nt_table_free(&copy->namers);
-	nt_table_free(&copy->aliases);
+	rt_buffer_free(&copy->keys);
+	rt_buffer_free(&copy->payload);
+	rt_dict_free(&copy->schemas);
+	rt_dict_free(&copy->namers);
+	rt_dict_free(&copy->aliases);
 	return copy->error;
 }
 
@@ -99,7 +99,7 @@ struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read
 	};
 }
 
-static int intern(struct rt_copy *copy, struct nt_table *table, const uint32_t key[2])
+static int intern(struct rt_copy *copy, struct rt_dict *table, const uint32_t key[2])
 {
 	int index = rt_trace_intern(table, key, 2 * sizeof(*key));
 
@@ -123,24 +123,24 @@ static void separate_ids(struct rt_copy *copy)
 	static const char *const layouts[] = { [NT_PROCESS_MAPPING] = "innnsi",
 					       [NT_PROCESS_SYMBOL] = "ii",
 					       [NT_PROCESS_MAPPING_METADATA] = "i" };
-	struct nt_cursor in = nt_cursor(copy->event.payload, copy->event.size);
+	struct rt_cursor in = rt_cursor(copy->event.payload, copy->event.size);
 	const struct rt_trace *trace = copy->trace;
 	uint32_t id = copy->event.schema->id;
 
 	if (id < NT_PROCESS_MAPPING || id > NT_PROCESS_MAPPING_METADATA)
 		return;
-	for (const char *field = layouts[id]; *field && nt_left(&in); field++) {
+	for (const char *field = layouts[id]; *field && rt_cursor_left(&in); field++) {
 		const uint8_t *start = in.at;
-		uint64_t number = *field == 's' ? nt_take_sized(&in).failed : nt_take_varuint(&in);
+		uint64_t number = *field == 's' ? rt_take_sized(&in).failed : rt_take_varuint(&in);
 		bool none = !number && field > layouts[id] && id == NT_PROCESS_MAPPING;
 
 		if (*field == 'i' && !none && !in.failed)
-			nt_put_varuint(&copy->payload,
+			rt_put_varuint(&copy->payload,
 				       number * trace->input_count + trace->input->index + 1);
 		else
-			nt_put(&copy->payload, start, in.at - start);
+			rt_put(&copy->payload, start, in.at - start);
 	}
-	nt_put(&copy->payload, in.at, nt_left(&in));
+	rt_put(&copy->payload, in.at, rt_cursor_left(&in));
 	use_payload(copy);
 }
 
@@ -156,7 +156,7 @@ static void claim_pid(struct rt_copy *copy)
 
 	if (index < 0)
 		return;
-	namer = nt_table_value(&copy->namers, index);
+	namer = rt_dict_value(&copy->namers, index);
 	if (*namer && *namer != input && ((*namer)->reader || maps))
 		intern(copy, &copy->aliases, (uint32_t[]){ copy->pid, input->index });
 	else
@@ -166,7 +166,7 @@ static void claim_pid(struct rt_copy *copy)
 static void take_alias(struct rt_copy *copy)
 {
 	uint32_t key[] = { copy->pid, copy->trace->input->index };
-	int alias = nt_table_find(&copy->aliases, key, sizeof(key));
+	int alias = rt_dict_find(&copy->aliases, key, sizeof(key));
 
 	if (alias >= 0)
 		copy->pid = FIRST_ALIAS + alias;
@@ -181,7 +181,7 @@ static bool keep_meaning(struct rt_copy *copy)
 	if (!copy->event.size || *copy->event.payload != NT_SAMPLE_OFF_CPU)
 		return true;
 	if (copy->trace->period && copy->native) {
-		nt_put_uint(&copy->payload, NT_SAMPLE_ON_CPU, 4);
+		rt_put_uint(&copy->payload, NT_SAMPLE_ON_CPU, 4);
 		use_payload(copy);
 	}
 	return copy->trace->period || copy->native;
@@ -207,7 +207,7 @@ static bool adapt(struct rt_copy *copy, enum rt_role role)
 	if ((role == RT_ROLE_SYSTEM && !copy->keeps_system) ||
 	    (copy->only && is_of_another_profile(copy->only->kind, role, trace->hooked)))
 		return false;
-	nt_buffer_clear(&copy->payload);
+	rt_buffer_clear(&copy->payload);
 	copy->native |= role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
 	copy->pid = rt_trace_pid(trace, copy->event.thread->pid);
 	if (role == RT_ROLE_SYSTEM && trace->input_count > 1) {
@@ -218,7 +218,7 @@ static bool adapt(struct rt_copy *copy, enum rt_role role)
 		take_alias(copy);
 	/* The value is in ticks, and ours are nanoseconds. */
 	if (trace->blocked) {
-		nt_put_varuint(&copy->payload, trace->blocked);
+		rt_put_varuint(&copy->payload, trace->blocked);
 		use_payload(copy);
 	}
 	return role != RT_ROLE_THREAD_SAMPLE || keep_meaning(copy);
@@ -232,7 +232,7 @@ static bool take(struct rt_copy *copy, const struct nt_read_event *event)
 
 	if (index < 0)
 		return false;
-	copy->schema = nt_table_value(&copy->schemas, index);
+	copy->schema = rt_dict_value(&copy->schemas, index);
 	if (copy->schema->role == RT_ROLE_UNSEEN)
 		copy->schema->role = rt_event_role(event->schema);
 	copy->event = *event;

@@ -27,13 +27,13 @@ struct rt_copy {
 	struct rt_copy_schema *schema;
 	struct nt_read_event event;
 
-	struct nt_buffer keys, payload;
-	struct nt_table schemas; /* by input and index */
-	struct nt_table namers;	 /* by pid, the input that last named it */
-	struct nt_table aliases; /* by input and pid */
-	uint64_t reported;	 /* of the trace's loss */
-	bool keeps_system;	 /* Universal.System rows are given */
-	bool native;		 /* a row of a Universal provider has been given */
+	struct rt_buffer keys, payload;
+	struct rt_dict schemas; /* by input and index */
+	struct rt_dict namers;	/* by pid, the input that last named it */
+	struct rt_dict aliases; /* by input and pid */
+	uint64_t reported;	/* of the trace's loss */
+	bool keeps_system;	/* Universal.System rows are given */
+	bool native;		/* a row of a Universal provider has been given */
 };
 
 int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system);

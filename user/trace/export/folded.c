@@ -14,11 +14,11 @@ struct line {
 };
 
 /* The format has no way to escape its separator. */
-static void put_name(struct nt_buffer *line, const char *name)
+static void put_name(struct rt_buffer *line, const char *name)
 {
 	size_t start = line->size;
 
-	nt_put(line, name, strlen(name));
+	rt_put(line, name, strlen(name));
 	for (size_t i = start; i < line->size; i++)
 		if (line->data[i] == ';')
 			line->data[i] = ':';
@@ -26,21 +26,21 @@ static void put_name(struct nt_buffer *line, const char *name)
 
 static struct line fold(const struct rt_profile *profile, struct rt_profile_stack stack)
 {
-	struct nt_buffer line = { 0 };
+	struct rt_buffer line = { 0 };
 
 	put_name(&line, stack.process);
 	while (stack.depth--) {
 		struct rt_function function =
 			rt_profile_function(profile, stack.functions[stack.depth]);
 
-		nt_put_uint(&line, ';', 1);
+		rt_put_uint(&line, ';', 1);
 		put_name(&line, function.name);
 		if (function.kernel)
 			put_name(&line, "_[k]");
 	}
-	nt_put_uint(&line, '\0', 1);
+	rt_put_uint(&line, '\0', 1);
 	if (line.failed)
-		nt_buffer_free(&line);
+		rt_buffer_free(&line);
 	return (struct line){ (char *)line.data, rt_profile_figure(profile, stack.weight) };
 }
 

@@ -21,24 +21,24 @@ static void write_blocks(void *context, const void *data, size_t size,
 	out->since_point += size;
 }
 
-static void skip_label(struct nt_cursor *in, unsigned kind)
+static void skip_label(struct rt_cursor *in, unsigned kind)
 {
 	if (kind == NT_LABEL_TEXT || kind == NT_LABEL_NUMBER)
-		nt_take_string(in);
+		rt_take_string(in);
 	if (kind == NT_LABEL_TEXT)
-		nt_take_string(in);
+		rt_take_string(in);
 	else if (kind == NT_LABEL_NUMBER)
-		nt_take_varuint(in);
+		rt_take_varuint(in);
 	else if (kind <= NT_LABEL_TRACE_ID)
-		nt_take(in, 16);
+		rt_take(in, 16);
 	else
-		nt_take(in, kind == NT_LABEL_SPAN_ID || kind == LABEL_KEYWORDS ? 8 : 1);
+		rt_take(in, kind == NT_LABEL_SPAN_ID || kind == LABEL_KEYWORDS ? 8 : 1);
 }
 
 /* The kinds that TraceEvent 3.1.23 refuses are left out; the reader has put them in the schema. */
 static void copy_labels(struct nt_labels *labels, const struct nt_read_labels *from)
 {
-	nt_buffer_clear(&labels->bytes);
+	rt_buffer_clear(&labels->bytes);
 	if (!from->list_size) {
 		if (from->activity)
 			nt_labels_add(labels, NT_LABEL_ACTIVITY, from->activity, 16);
@@ -46,8 +46,8 @@ static void copy_labels(struct nt_labels *labels, const struct nt_read_labels *f
 			nt_labels_add(labels, NT_LABEL_RELATED, from->related, 16);
 		return;
 	}
-	for (struct nt_cursor in = nt_cursor(from->list, from->list_size); nt_left(&in);) {
-		unsigned kind = nt_take_uint(&in, 1) & ~NT_LABEL_LAST;
+	for (struct rt_cursor in = rt_cursor(from->list, from->list_size); rt_cursor_left(&in);) {
+		unsigned kind = rt_take_uint(&in, 1) & ~NT_LABEL_LAST;
 		const uint8_t *value = in.at;
 
 		skip_label(&in, kind);
@@ -106,7 +106,7 @@ static int copy_events(struct nt_writer *writer, struct rt_copy *copy, struct ou
 			out->since_point = 0;
 		}
 	}
-	nt_buffer_free(&labels.bytes);
+	rt_buffer_free(&labels.bytes);
 	return err;
 }
 

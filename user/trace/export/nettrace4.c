@@ -35,9 +35,9 @@ struct version4 {
 	struct rt_copy copy;
 	struct rt_v4_writer writer;
 	struct rt_profile *profile; /* for its names */
-	struct nt_table functions;  /* those given an address */
-	struct nt_table modules;
-	struct nt_buffer stack, payload;
+	struct rt_dict functions;   /* those given an address */
+	struct rt_dict modules;
+	struct rt_buffer stack, payload;
 };
 
 static uint64_t address_of(const struct version4 *v4, uint32_t function)
@@ -55,16 +55,16 @@ static int readdress(struct version4 *v4, const struct nt_read_event *event)
 	if (index < 0)
 		return index;
 	stack = rt_profile_stack(v4->profile, index);
-	nt_buffer_clear(&v4->stack);
+	rt_buffer_clear(&v4->stack);
 	for (size_t i = 0; i < stack.depth; i++) {
 		uint64_t address = event->stack->frames[i];
 
 		if (address != RT_FRAME_TRUNCATED && address != RT_FRAME_BROKEN) {
-			if (nt_table_intern(&v4->functions, &stack.functions[i], 4) < 0)
+			if (rt_dict_intern(&v4->functions, &stack.functions[i], 4) < 0)
 				return -ENOMEM;
 			address = address_of(v4, stack.functions[i]) + FUNCTION_SIZE / 2;
 		}
-		nt_put_uint(&v4->stack, address, 8);
+		rt_put_uint(&v4->stack, address, 8);
 	}
 	return v4->stack.failed ? -ENOMEM : 0;
 }
@@ -104,7 +104,7 @@ static int copy_event(struct version4 *v4, const struct nt_read_event *event)
 		row.stack = (uint64_t *)v4->stack.data;
 	}
 	if (copy->schema->converted) {
-		nt_buffer_clear(&v4->payload);
+		rt_buffer_clear(&v4->payload);
 		rt_v4_put_payload(&v4->payload, event);
 		if (v4->payload.failed)
 			return -ENOMEM;
@@ -115,7 +115,7 @@ static int copy_event(struct version4 *v4, const struct nt_read_event *event)
 	return 0;
 }
 
-static void put_name(struct nt_buffer *payload, const char *name)
+static void put_name(struct rt_buffer *payload, const char *name)
 {
 	char cut[MAX_NAME];
 
@@ -126,39 +126,39 @@ static void put_name(struct nt_buffer *payload, const char *name)
 /* Writes the payload so far as an event, and clears it. */
 static void put_payload(struct version4 *v4, uint32_t schema)
 {
-	struct nt_buffer *payload = &v4->payload;
+	struct rt_buffer *payload = &v4->payload;
 
 	v4->writer.failed |= payload->failed;
 	rt_v4_event(&v4->writer, &(struct rt_v4_event){ schema, NT_NO_CPU, .payload = payload->data,
 							.size = payload->size });
-	nt_buffer_clear(payload);
+	rt_buffer_clear(payload);
 }
 
 static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
 {
 	struct rt_function named = rt_profile_function(v4->profile, function);
-	int module = nt_table_intern(&v4->modules, named.module, strlen(named.module) + 1);
+	int module = rt_dict_intern(&v4->modules, named.module, strlen(named.module) + 1);
 	uint64_t start = address_of(v4, function);
-	struct nt_buffer *payload = &v4->payload;
+	struct rt_buffer *payload = &v4->payload;
 
 	v4->writer.failed |= module < 0;
-	nt_put(payload, (uint64_t[]){ start, USER_CODE + module, start },
+	rt_put(payload, (uint64_t[]){ start, USER_CODE + module, start },
 	       24); /* id, module, start */
-	nt_put(payload, (uint32_t[]){ FUNCTION_SIZE, 0, METHOD_JITTED },
+	rt_put(payload, (uint32_t[]){ FUNCTION_SIZE, 0, METHOD_JITTED },
 	       12);	       /* size, token, flags */
 	put_name(payload, ""); /* class */
 	put_name(payload, named.name);
-	nt_put_uint(payload, 0, 4); /* signature, runtime */
+	rt_put_uint(payload, 0, 4); /* signature, runtime */
 	put_payload(v4, schema);
 }
 
 static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
 {
-	struct nt_buffer *payload = &v4->payload;
+	struct rt_buffer *payload = &v4->payload;
 
-	nt_put(payload, (uint64_t[]){ USER_CODE + module, USER_CODE + module, 0 }, 24);
-	put_name(payload, nt_table_key(&v4->modules, module, NULL));
-	nt_put(payload, (uint8_t[48]){ 0 }, 48); /* native image, runtime, two symbol files */
+	rt_put(payload, (uint64_t[]){ USER_CODE + module, USER_CODE + module, 0 }, 24);
+	put_name(payload, rt_dict_key(&v4->modules, module, NULL));
+	rt_put(payload, (uint8_t[48]){ 0 }, 48); /* native image, runtime, two symbol files */
 	put_payload(v4, schema);
 }
 
@@ -169,12 +169,12 @@ static void put_rundown(struct version4 *v4)
 	char command[NAME_MAX + 3];
 
 	snprintf(command, sizeof(command), strchr(name, ' ') ? "\"%.*s\"" : "%.*s", NAME_MAX, name);
-	nt_buffer_clear(&v4->payload);
+	rt_buffer_clear(&v4->payload);
 	put_name(&v4->payload, command);
 	put_payload(v4, schema);
 	schema = rt_v4_schema(&v4->writer, METHOD_END);
 	for (uint32_t i = 0; i < v4->functions.count; i++)
-		put_method(v4, schema, *(uint32_t *)nt_table_key(&v4->functions, i, NULL));
+		put_method(v4, schema, *(uint32_t *)rt_dict_key(&v4->functions, i, NULL));
 	schema = rt_v4_schema(&v4->writer, MODULE_END);
 	for (uint32_t i = 0; i < v4->modules.count; i++)
 		put_module(v4, schema, i);
@@ -220,9 +220,9 @@ int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 	struct version4 v4 = { .profile = conversion->profile };
 	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
 
-	nt_table_free(&v4.functions);
-	nt_table_free(&v4.modules);
-	nt_buffer_free(&v4.stack);
-	nt_buffer_free(&v4.payload);
+	rt_dict_free(&v4.functions);
+	rt_dict_free(&v4.modules);
+	rt_buffer_free(&v4.stack);
+	rt_buffer_free(&v4.payload);
 	return rt_copy_close(&v4.copy) ?: err;
 }

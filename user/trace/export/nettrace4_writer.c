@@ -54,7 +54,7 @@ static void begin_object(struct rt_v4_writer *writer, const char *type, uint32_t
 
 /* Leaves @rows empty. */
 static void put_block(struct rt_v4_writer *writer, const char *type, const void *header,
-		      size_t header_size, struct nt_buffer *rows)
+		      size_t header_size, struct rt_buffer *rows)
 {
 	begin_object(writer, type, 2);
 	put_uint(writer, header_size + rows->size, 4);
@@ -63,11 +63,11 @@ static void put_block(struct rt_v4_writer *writer, const char *type, const void 
 	put(writer, rows->data, rows->size);
 	put_uint(writer, TAG_END, 1);
 	writer->failed |= rows->failed;
-	nt_buffer_clear(rows);
+	rt_buffer_clear(rows);
 }
 
 static void put_rows(struct rt_v4_writer *writer, const char *type, uint64_t first, uint64_t last,
-		     struct nt_buffer *rows)
+		     struct rt_buffer *rows)
 {
 	struct __attribute__((packed)) {
 		uint16_t size, flags;
@@ -101,7 +101,7 @@ static void sequence_point(struct rt_v4_writer *writer)
 
 	flush(writer);
 	put_block(writer, "SPBlock", &point, sizeof(point), &writer->events);
-	nt_table_free(&writer->stacks);
+	rt_dict_free(&writer->stacks);
 	writer->written_stacks = 0;
 	writer->last_point = writer->offset;
 }
@@ -121,24 +121,24 @@ void rt_v4_lost(struct rt_v4_writer *writer, uint64_t time, uint64_t count)
 
 uint32_t rt_v4_schema(struct rt_v4_writer *writer, const struct nt_schema *schema)
 {
-	struct nt_buffer *payload = &writer->scratch, row = { 0 };
+	struct rt_buffer *payload = &writer->scratch, row = { 0 };
 
-	nt_buffer_clear(payload);
+	rt_buffer_clear(payload);
 	rt_v4_put_schema(payload, ++writer->schemas, schema);
 	writer->failed |= payload->failed;
-	nt_put_uint(&row, NT_ROW_SIZE, 1);
-	nt_put_varuint(&row, writer->time);
-	nt_put_varuint(&row, payload->size);
-	nt_put(&row, payload->data, payload->size);
+	rt_put_uint(&row, NT_ROW_SIZE, 1);
+	rt_put_varuint(&row, writer->time);
+	rt_put_varuint(&row, payload->size);
+	rt_put(&row, payload->data, payload->size);
 	put_rows(writer, "MetadataBlock", writer->time, writer->time, &row);
-	nt_buffer_free(&row);
+	rt_buffer_free(&row);
 	return writer->schemas;
 }
 
 static uint32_t stack_id(struct rt_v4_writer *writer, const uint64_t *stack, size_t depth)
 {
 	uint32_t known = writer->stacks.count;
-	int index = nt_table_intern(&writer->stacks, stack, depth * sizeof(*stack));
+	int index = rt_dict_intern(&writer->stacks, stack, depth * sizeof(*stack));
 
 	if (writer->stacks.count > known)
 		nt_put_stack(&writer->new_stacks, stack, depth, writer->narrow);
@@ -146,45 +146,45 @@ static uint32_t stack_id(struct rt_v4_writer *writer, const uint64_t *stack, siz
 	return MAX(index + 1, 0);
 }
 
-static uint8_t put_changed(struct nt_buffer *out, uint8_t flag, uint64_t last, uint64_t now)
+static uint8_t put_changed(struct rt_buffer *out, uint8_t flag, uint64_t last, uint64_t now)
 {
 	if (last == now)
 		return 0;
-	nt_put_varuint(out, now);
+	rt_put_varuint(out, now);
 	return flag;
 }
 
-static uint8_t put_changed_id(struct nt_buffer *out, uint8_t flag, const uint8_t *last,
+static uint8_t put_changed_id(struct rt_buffer *out, uint8_t flag, const uint8_t *last,
 			      const uint8_t *now)
 {
 	if (!memcmp(last, now, 16))
 		return 0;
-	nt_put(out, now, 16);
+	rt_put(out, now, 16);
 	return flag;
 }
 
 static void put_row(struct rt_v4_writer *writer, const struct rt_v4_row *row, const void *payload)
 {
 	const struct rt_v4_row *last = &writer->row;
-	struct nt_buffer *out = &writer->events;
+	struct rt_buffer *out = &writer->events;
 	size_t start = out->size;
 	uint8_t flags = NT_ROW_SORTED;
 
-	nt_put_uint(out, 0, 1);
+	rt_put_uint(out, 0, 1);
 	flags |= put_changed(out, NT_ROW_METADATA, last->schema, row->schema);
 	if (!start || row->cpu != last->cpu) {
 		flags |= NT_ROW_CAPTURE;
-		nt_put_varuint(out, start ? 0 : writer->sequence);
-		nt_put_varuint(out, CAPTURE_THREAD);
-		nt_put_varuint(out, row->cpu);
+		rt_put_varuint(out, start ? 0 : writer->sequence);
+		rt_put_varuint(out, CAPTURE_THREAD);
+		rt_put_varuint(out, row->cpu);
 	}
 	flags |= put_changed(out, NT_ROW_THREAD, last->tid, row->tid);
 	flags |= put_changed(out, NT_ROW_STACK, last->stack, row->stack);
-	nt_put_varuint(out, row->time - last->time);
+	rt_put_varuint(out, row->time - last->time);
 	flags |= put_changed_id(out, ROW_ACTIVITY, last->activity, row->activity);
 	flags |= put_changed_id(out, ROW_RELATED, last->related, row->related);
 	flags |= put_changed(out, NT_ROW_SIZE, last->size, row->size);
-	nt_put(out, payload, row->size);
+	rt_put(out, payload, row->size);
 	if (!out->failed)
 		out->data[start] = flags;
 	if (!start)
@@ -237,8 +237,8 @@ int rt_v4_close(struct rt_v4_writer *writer)
 {
 	sequence_point(writer);
 	put_uint(writer, TAG_NULL, 1);
-	nt_buffer_free(&writer->new_stacks);
-	nt_buffer_free(&writer->events);
-	nt_buffer_free(&writer->scratch);
+	rt_buffer_free(&writer->new_stacks);
+	rt_buffer_free(&writer->events);
+	rt_buffer_free(&writer->scratch);
 	return writer->failed ? -ENOMEM : 0;
 }

@@ -23,9 +23,9 @@ struct rt_v4_writer {
 	bool narrow, failed;
 	uint32_t schemas, sequence;
 	uint64_t first_time, time;
-	struct nt_table stacks;
+	struct rt_dict stacks;
 	uint32_t written_stacks;
-	struct nt_buffer new_stacks, events, scratch;
+	struct rt_buffer new_stacks, events, scratch;
 	struct rt_v4_row {
 		uint32_t schema, cpu, stack, size;
 		uint64_t tid, time;

@@ -22,14 +22,14 @@ struct pprof {
 	FILE *out;
 	const struct rt_profile *profile;
 	z_stream gzip;
-	struct nt_buffer packed, locations, utf8;
-	struct nt_table texts, modules, functions; /* those written */
+	struct rt_buffer packed, locations, utf8;
+	struct rt_dict texts, modules, functions; /* those written */
 	uint64_t forgotten_texts;
 	bool failed;
 
 	struct rt_spans spans;
-	struct nt_table sums;	  /* by struct place */
-	struct nt_table labelled; /* by stack, the sum of it that lies in spans */
+	struct rt_dict sums;	 /* by struct place */
+	struct rt_dict labelled; /* by stack, the sum of it that lies in spans */
 };
 
 struct place {
@@ -67,11 +67,11 @@ static void put(struct pprof *pprof, const Pprof__Profile *part)
 }
 
 /* Sets @index to the key's. Returns whether the key is new. */
-static bool add(struct pprof *pprof, struct nt_table *table, const void *key, size_t size,
+static bool add(struct pprof *pprof, struct rt_dict *table, const void *key, size_t size,
 		uint64_t *index)
 {
 	uint32_t known = table->count;
-	int found = nt_table_intern(table, key, size);
+	int found = rt_dict_intern(table, key, size);
 
 	pprof->failed |= found < 0;
 	*index = found;
@@ -85,7 +85,7 @@ static int64_t text_id(struct pprof *pprof, const char *text)
 
 	if (pprof->texts.count == MAX_TEXTS) {
 		pprof->forgotten_texts += MAX_TEXTS;
-		nt_table_free(&pprof->texts);
+		rt_dict_free(&pprof->texts);
 	}
 	if (add(pprof, &pprof->texts, text, strlen(text), &index)) {
 		part.texts = (char *[]){ rt_protobuf_text(&pprof->utf8, text) };
@@ -158,9 +158,9 @@ static void put_sample(struct pprof *pprof, struct rt_profile_stack stack,
 	/* pprof takes the first mapping for the program's. */
 	if (!pprof->modules.count)
 		mapping_id(pprof, stack.process);
-	nt_buffer_clear(&pprof->locations);
+	rt_buffer_clear(&pprof->locations);
 	for (size_t i = 0; i < stack.depth; i++)
-		nt_put_uint(&pprof->locations, location_id(pprof, stack.functions[i]), 8);
+		rt_put_uint(&pprof->locations, location_id(pprof, stack.functions[i]), 8);
 	pprof->failed |= pprof->locations.failed;
 	for (size_t i = 0; i < MAX_LABELS; i++) {
 		if (!labels[i].value || !*labels[i].value)
@@ -233,15 +233,15 @@ static int finish(struct pprof *pprof)
 {
 	compress_packed(pprof, Z_FINISH);
 	deflateEnd(&pprof->gzip);
-	nt_buffer_free(&pprof->packed);
-	nt_buffer_free(&pprof->locations);
+	rt_buffer_free(&pprof->packed);
+	rt_buffer_free(&pprof->locations);
 	pprof->failed |= pprof->utf8.failed || pprof->spans.error;
-	nt_buffer_free(&pprof->utf8);
+	rt_buffer_free(&pprof->utf8);
 	rt_spans_free(&pprof->spans);
-	nt_table_free(&pprof->labelled);
-	nt_table_free(&pprof->texts);
-	nt_table_free(&pprof->modules);
-	nt_table_free(&pprof->functions);
+	rt_dict_free(&pprof->labelled);
+	rt_dict_free(&pprof->texts);
+	rt_dict_free(&pprof->modules);
+	rt_dict_free(&pprof->functions);
 	return pprof->failed ? -ENOMEM : 0;
 }
 
@@ -259,11 +259,11 @@ static int begin(struct pprof *pprof, struct rt_pprof_types types)
 static void put_stacks(struct pprof *pprof)
 {
 	for (uint32_t i = 0; i < pprof->profile->stacks.count && !pprof->failed; i++) {
-		int labelled = nt_table_find(&pprof->labelled, &i, sizeof(i));
+		int labelled = rt_dict_find(&pprof->labelled, &i, sizeof(i));
 		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, i);
 
 		if (labelled >= 0) {
-			const struct sum *sum = nt_table_value(&pprof->labelled, labelled);
+			const struct sum *sum = rt_dict_value(&pprof->labelled, labelled);
 
 			stack.weight -= sum->weight;
 			stack.samples -= sum->samples;
@@ -303,8 +303,8 @@ int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struc
 static void put_sums(struct pprof *pprof)
 {
 	for (uint32_t i = 0; i < pprof->sums.count; i++) {
-		const struct place *place = nt_table_key(&pprof->sums, i, NULL);
-		const struct sum *sum = nt_table_value(&pprof->sums, i);
+		const struct place *place = rt_dict_key(&pprof->sums, i, NULL);
+		const struct sum *sum = rt_dict_value(&pprof->sums, i);
 		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, place->stack);
 		char span_id[17];
 		struct nt_key labels[MAX_LABELS] = {
@@ -322,13 +322,13 @@ static void put_sums(struct pprof *pprof)
 		stack.samples = sum->samples;
 		put_sample(pprof, stack, labels);
 	}
-	nt_table_free(&pprof->sums);
+	rt_dict_free(&pprof->sums);
 }
 
-static struct sum *add_sample(struct nt_table *sums, uint64_t index,
+static struct sum *add_sample(struct rt_dict *sums, uint64_t index,
 			      const struct rt_profile_sample *sample)
 {
-	struct sum *sum = nt_table_value(sums, index);
+	struct sum *sum = rt_dict_value(sums, index);
 
 	sum->weight += sample->weight;
 	sum->samples++;

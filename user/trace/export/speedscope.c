@@ -11,7 +11,7 @@
 
 /* Samples that follow each other with one stack make a run. */
 struct thread {
-	struct nt_buffer runs; /* the stack and weight of each, as varuints */
+	struct rt_buffer runs; /* the stack and weight of each, as varuints */
 	uint32_t stack;	       /* of the open run */
 	uint64_t weight;
 };
@@ -19,11 +19,11 @@ struct thread {
 struct speedscope {
 	yajl_gen json;
 	struct rt_profile *profile;
-	struct nt_buffer threads;
+	struct rt_buffer threads;
 	size_t held;
-	struct nt_table frames; /* by function */
-	char *stacks;		/* each as JSON, once for all its runs */
-	size_t *offsets;	/* into @stacks */
+	struct rt_dict frames; /* by function */
+	char *stacks;	       /* each as JSON, once for all its runs */
+	size_t *offsets;       /* into @stacks */
 };
 
 static struct thread *thread_at(const struct speedscope *scope, uint32_t index)
@@ -39,8 +39,8 @@ static uint32_t thread_count(const struct speedscope *scope)
 static int end_run(struct speedscope *scope, struct thread *thread)
 {
 	scope->held -= thread->runs.size;
-	nt_put_varuint(&thread->runs, thread->stack);
-	nt_put_varuint(&thread->runs, thread->weight);
+	rt_put_varuint(&thread->runs, thread->stack);
+	rt_put_varuint(&thread->runs, thread->weight);
 	scope->held += thread->runs.size;
 	thread->weight = 0;
 	return thread->runs.failed ? -ENOMEM : scope->held > RT_TRACE_MAX_TABLE_BYTES ? -E2BIG : 0;
@@ -55,7 +55,7 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 		struct thread *thread;
 
 		if (sample.thread == thread_count(scope))
-			nt_put(&scope->threads, &(struct thread){ 0 }, sizeof(*thread));
+			rt_put(&scope->threads, &(struct thread){ 0 }, sizeof(*thread));
 		if (scope->threads.failed)
 			return -ENOMEM;
 		thread = thread_at(scope, sample.thread);
@@ -74,8 +74,8 @@ static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_profil
 	yajl_gen_reset(json, NULL);
 	yajl_gen_array_open(json);
 	for (size_t i = stack.depth; i--;) {
-		int frame = nt_table_intern(&scope->frames, &stack.functions[i],
-					    sizeof(*stack.functions));
+		int frame = rt_dict_intern(&scope->frames, &stack.functions[i],
+					   sizeof(*stack.functions));
 
 		if (frame < 0)
 			return frame;
@@ -110,7 +110,7 @@ static void put_frames(const struct speedscope *scope)
 {
 	rt_json_list(scope->json, "frames");
 	for (uint32_t i = 0; i < scope->frames.count; i++) {
-		const uint32_t *index = nt_table_key(&scope->frames, i, NULL);
+		const uint32_t *index = rt_dict_key(&scope->frames, i, NULL);
 		struct rt_function function = rt_profile_function(scope->profile, *index);
 
 		rt_json_object(scope->json, NULL);
@@ -121,12 +121,12 @@ static void put_frames(const struct speedscope *scope)
 	yajl_gen_array_close(scope->json);
 }
 
-static void put_runs(const struct speedscope *scope, const struct nt_buffer *runs, bool weights)
+static void put_runs(const struct speedscope *scope, const struct rt_buffer *runs, bool weights)
 {
 	rt_json_list(scope->json, weights ? "weights" : "samples");
-	for (struct nt_cursor in = nt_cursor(runs->data, runs->size); nt_left(&in);) {
-		const size_t *offset = &scope->offsets[nt_take_varuint(&in)];
-		uint64_t weight = nt_take_varuint(&in);
+	for (struct rt_cursor in = rt_cursor(runs->data, runs->size); rt_cursor_left(&in);) {
+		const size_t *offset = &scope->offsets[rt_take_varuint(&in)];
+		uint64_t weight = rt_take_varuint(&in);
 
 		if (weights)
 			rt_json_unsigned(scope->json, NULL,
@@ -200,10 +200,10 @@ int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
 		fputc('\n', out);
 	yajl_gen_free(scope.json);
 	for (uint32_t i = 0; i < thread_count(&scope); i++)
-		nt_buffer_free(&thread_at(&scope, i)->runs);
-	nt_buffer_free(&scope.threads);
+		rt_buffer_free(&thread_at(&scope, i)->runs);
+	rt_buffer_free(&scope.threads);
 	free(scope.stacks);
-	nt_table_free(&scope.frames);
+	rt_dict_free(&scope.frames);
 	free(scope.offsets);
 	return err;
 }

@@ -42,27 +42,27 @@ static enum rt_date_fault convert_local(struct tm date, time_t *seconds)
 enum rt_date_fault rt_date_parse(const char *text, bool local, int64_t *ns)
 {
 	enum rt_date_fault fault = RT_DATE_SOUND;
-	struct rt_word seconds = rt_word("0");
+	struct rt_strview seconds = rt_strview("0");
 	struct tm date = { 0 }, zone = { 0 };
 	time_t minute = 0;
 	int64_t rest;
 
 	/* 26-11-01 may begin with its year or its day. */
-	text = rt_word_digits(rt_word(text)) == 4 ? strptime(text, " %Y-%m-%d", &date) : NULL;
+	text = rt_strview_digits(rt_strview(text)) == 4 ? strptime(text, " %Y-%m-%d", &date) : NULL;
 	if (text && *text)
 		text = strptime(text + (toupper((unsigned char)*text) == 'T'), " %H:%M", &date);
 	if (text && *text == ':') {
-		seconds = (struct rt_word){ text + 1, strspn(text + 1, "0123456789.") };
+		seconds = (struct rt_strview){ text + 1, strspn(text + 1, "0123456789.") };
 		text = seconds.text + seconds.length;
 	}
-	if (!text || !rt_word_ns(seconds, &rest) || (uint64_t)rest >= 61 * RING_SECOND)
+	if (!text || !rt_strview_ns(seconds, &rest) || (uint64_t)rest >= 61 * RT_SECOND)
 		return RT_DATE_MALFORMED;
-	if (!rt_word_in(rt_word(text), ",z,utc") && *(strptime(text, " %z ", &zone) ?: text))
+	if (!rt_strview_in(rt_strview(text), ",z,utc") && *(strptime(text, " %z ", &zone) ?: text))
 		return RT_DATE_MALFORMED;
-	if (local && !rt_word(text).length)
+	if (local && !rt_strview(text).length)
 		fault = convert_local(date, &minute);
 	else if (!convert(date, timegm, &minute))
 		fault = RT_DATE_NONEXISTENT;
-	*ns = MIN(MAX(minute - zone.tm_gmtoff, 0), MAX_SECONDS) * RING_SECOND + rest;
+	*ns = MIN(MAX(minute - zone.tm_gmtoff, 0), MAX_SECONDS) * RT_SECOND + rest;
 	return fault;
 }

@@ -69,7 +69,7 @@ static void put_value(void *context, const struct nt_value *value)
 }
 
 static inline bool put_object(yajl_gen json, const char *key, const struct nt_read_event *event,
-			      struct nt_buffer *scratch, nt_value_fn *put)
+			      struct rt_buffer *scratch, nt_value_fn *put)
 {
 	bool whole;
 
@@ -80,7 +80,7 @@ static inline bool put_object(yajl_gen json, const char *key, const struct nt_re
 }
 
 bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
-		    struct nt_buffer *scratch)
+		    struct rt_buffer *scratch)
 {
 	return put_object(json, key, event, scratch, put_value);
 }
@@ -94,14 +94,14 @@ static void put_without_arguments(void *context, const struct nt_value *value)
 }
 
 bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
-				      const struct nt_read_event *event, struct nt_buffer *scratch)
+				      const struct nt_read_event *event, struct rt_buffer *scratch)
 {
 	return put_object(json, key, event, scratch,
 			  rt_has_command_lines(event->schema) ? put_without_arguments : put_value);
 }
 
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,
-		   struct nt_buffer *scratch)
+		   struct rt_buffer *scratch)
 {
 	return nt_read_values(event, scratch, put_value, &(struct printer){ json, .pairs = out });
 }

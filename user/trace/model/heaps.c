@@ -9,37 +9,37 @@
 
 #define ENTRY_COST 100
 
-static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct nt_cursor units)
+static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct rt_cursor units)
 {
 	int name, type;
 
-	nt_buffer_clear(&heaps->text);
-	nt_put_utf16_as_utf8(&heaps->text, units.at, nt_left(&units));
-	nt_put_uint(&heaps->text, 0, 1);
+	rt_buffer_clear(&heaps->text);
+	nt_put_utf16_as_utf8(&heaps->text, units.at, rt_cursor_left(&units));
+	rt_put_uint(&heaps->text, 0, 1);
 	if (heaps->text.failed)
 		return -ENOMEM;
-	name = nt_table_intern(&heaps->names, heaps->text.data, heaps->text.size);
-	type = name < 0 ? name : nt_table_intern(&heaps->types, (uint64_t[]){ pid, id }, 16);
+	name = rt_dict_intern(&heaps->names, heaps->text.data, heaps->text.size);
+	type = name < 0 ? name : rt_dict_intern(&heaps->types, (uint64_t[]){ pid, id }, 16);
 	if (type < 0)
 		return type;
-	*(int *)nt_table_value(&heaps->types, type) = name + 1;
+	*(int *)rt_dict_value(&heaps->types, type) = name + 1;
 	return 0;
 }
 
-static int take_types(struct rt_heaps *heaps, uint64_t pid, struct nt_cursor *in)
+static int take_types(struct rt_heaps *heaps, uint64_t pid, struct rt_cursor *in)
 {
-	uint32_t count = nt_take_uint(in, 4);
+	uint32_t count = rt_take_uint(in, 4);
 	int err = 0;
 
-	nt_take(in, 2);
+	rt_take(in, 2);
 	while (count-- && !in->failed && !err) {
-		uint64_t id = nt_take_uint(in, 8);
-		struct nt_cursor name;
+		uint64_t id = rt_take_uint(in, 8);
+		struct rt_cursor name;
 
-		nt_take(in, sizeof(struct nt_clr_type) - 8);
-		name = nt_take_utf16(in);
-		nt_take(in, 8 * nt_take_uint(in, 4));
-		if (nt_left(&name))
+		rt_take(in, sizeof(struct nt_clr_type) - 8);
+		name = rt_take_utf16(in);
+		rt_take(in, 8 * rt_take_uint(in, 4));
+		if (rt_cursor_left(&name))
 			err = name_type(heaps, pid, id, name);
 	}
 	return err;
@@ -51,29 +51,29 @@ static int add_object(struct rt_heap_graph *graph, uint64_t id, uint64_t bytes)
 	int index;
 
 	graph->types.value_size = sizeof(*type);
-	index = nt_table_intern(&graph->types, &id, sizeof(id));
+	index = rt_dict_intern(&graph->types, &id, sizeof(id));
 	if (index < 0)
 		return index;
-	type = nt_table_value(&graph->types, index);
+	type = rt_dict_value(&graph->types, index);
 	*type = (struct rt_heap_type){ id, type->objects + 1, type->bytes + bytes };
 	graph->objects++;
 	graph->bytes += bytes;
 	return 0;
 }
 
-static int take_nodes(struct rt_heap_graph *graph, struct nt_cursor *in, unsigned pointer_size)
+static int take_nodes(struct rt_heap_graph *graph, struct rt_cursor *in, unsigned pointer_size)
 {
-	uint32_t index = nt_take_uint(in, 4), count = nt_take_uint(in, 4);
+	uint32_t index = rt_take_uint(in, 4), count = rt_take_uint(in, 4);
 	int err = 0;
 
-	nt_take(in, 2);
+	rt_take(in, 2);
 	while (count-- && !in->failed && !err) {
 		uint64_t bytes, type;
 
-		nt_take(in, pointer_size);
-		bytes = nt_take_uint(in, 8);
-		type = nt_take_uint(in, 8);
-		graph->references += nt_take_uint(in, 8);
+		rt_take(in, pointer_size);
+		bytes = rt_take_uint(in, 8);
+		type = rt_take_uint(in, 8);
+		graph->references += rt_take_uint(in, 8);
 		err = in->failed ? 0 : add_object(graph, type, bytes);
 	}
 	graph->skipped |= in->failed || index != graph->batches++;
@@ -87,10 +87,10 @@ static void finish(struct rt_heap *heap, bool ended)
 	next->whole = ended && next->started && !next->skipped && next->edges == next->references;
 	heap->count += next->has_graph;
 	if (next->has_graph && (next->whole || !heap->shown.whole)) {
-		nt_table_free(&heap->shown.types);
+		rt_dict_free(&heap->shown.types);
 		heap->shown = *next;
 	} else {
-		nt_table_free(&next->types);
+		rt_dict_free(&next->types);
 	}
 	*next = (struct rt_heap_graph){ 0 };
 }
@@ -98,7 +98,7 @@ static void finish(struct rt_heap *heap, bool ended)
 static int take(struct rt_heaps *heaps, struct rt_heap *heap, const struct nt_read_event *event,
 		unsigned pointer_size)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 	struct rt_heap_graph *next = &heap->next;
 
 	switch (event->schema->id) {
@@ -118,8 +118,8 @@ static int take(struct rt_heaps *heaps, struct rt_heap *heap, const struct nt_re
 		next->time = next->time ?: event->time;
 		if (event->schema->id == NT_CLR_NODES)
 			return take_nodes(next, &in, pointer_size);
-		nt_take(&in, 4);
-		next->edges += nt_take_uint(&in, 4);
+		rt_take(&in, 4);
+		next->edges += rt_take_uint(&in, 4);
 		return 0;
 	default:
 		return 0;
@@ -130,12 +130,12 @@ static int take_event(struct rt_heaps *heaps, struct rt_trace *trace,
 		      const struct nt_read_event *event)
 {
 	uint64_t pid = rt_trace_pid(trace, event->thread->pid);
-	int index = nt_table_intern(&heaps->processes, &pid, sizeof(pid)), err;
+	int index = rt_dict_intern(&heaps->processes, &pid, sizeof(pid)), err;
 	struct rt_heap *heap;
 
 	if (index < 0)
 		return index;
-	heap = nt_table_value(&heaps->processes, index);
+	heap = rt_dict_value(&heaps->processes, index);
 	heap->pid = pid;
 	heaps->entries -= heap->next.types.count + heap->shown.types.count;
 	err = take(heaps, heap, event, trace->input->header.pointer_size);
@@ -157,25 +157,24 @@ void rt_heaps_read(struct rt_heaps *heaps, struct rt_trace *trace)
 		if (!strcmp(event->schema->provider, NT_PROVIDER_CLR))
 			trace->error = take_event(heaps, trace, event);
 	for (uint32_t i = 0; i < heaps->processes.count; i++)
-		finish(nt_table_value(&heaps->processes, i), false);
+		finish(rt_dict_value(&heaps->processes, i), false);
 }
 
 const char *rt_heaps_type_name(const struct rt_heaps *heaps, uint64_t pid, uint64_t id)
 {
-	int type = nt_table_find(&heaps->types, (uint64_t[]){ pid, id }, 16);
+	int type = rt_dict_find(&heaps->types, (uint64_t[]){ pid, id }, 16);
 
 	return type < 0 ? NULL
-			: nt_table_key(&heaps->names,
-				       *(int *)nt_table_value(&heaps->types, type) - 1, NULL);
+			: rt_dict_key(&heaps->names, *(int *)rt_dict_value(&heaps->types, type) - 1,
+				      NULL);
 }
 
 void rt_heaps_free(struct rt_heaps *heaps)
 {
 	for (uint32_t i = 0; i < heaps->processes.count; i++)
-		nt_table_free(
-			&((struct rt_heap *)nt_table_value(&heaps->processes, i))->shown.types);
-	nt_table_free(&heaps->processes);
-	nt_table_free(&heaps->types);
-	nt_table_free(&heaps->names);
-	nt_buffer_free(&heaps->text);
+		rt_dict_free(&((struct rt_heap *)rt_dict_value(&heaps->processes, i))->shown.types);
+	rt_dict_free(&heaps->processes);
+	rt_dict_free(&heaps->types);
+	rt_dict_free(&heaps->names);
+	rt_buffer_free(&heaps->text);
 }

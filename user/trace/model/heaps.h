@@ -11,7 +11,7 @@ struct rt_heap_type {
 struct rt_heap_graph {
 	int64_t time;
 	uint64_t objects, bytes, references;
-	struct nt_table types; /* struct rt_heap_type */
+	struct rt_dict types; /* struct rt_heap_type */
 	bool whole;
 
 	bool started, skipped, has_graph;
@@ -27,10 +27,10 @@ struct rt_heap {
 };
 
 struct rt_heaps {
-	struct nt_table processes; /* struct rt_heap */
-	struct nt_table types;	   /* by pid and id, to an index in @names + 1 */
-	struct nt_table names;
-	struct nt_buffer text;
+	struct rt_dict processes; /* struct rt_heap */
+	struct rt_dict types;	  /* by pid and id, to an index in @names + 1 */
+	struct rt_dict names;
+	struct rt_buffer text;
 	size_t entries;
 };
 

@@ -33,30 +33,30 @@ enum rt_hooked_kind rt_hooked_kind(const struct nt_read_schema *schema)
 }
 
 /* An Alloc and a Free start alike. */
-static uint32_t take_block(struct nt_cursor *in)
+static uint32_t take_block(struct rt_cursor *in)
 {
-	nt_take(in, sizeof(uint64_t));
-	return nt_take_uint(in, sizeof(uint32_t));
+	rt_take(in, sizeof(uint64_t));
+	return rt_take_uint(in, sizeof(uint32_t));
 }
 
 bool rt_hooked_read(struct rt_hooked *hooked, enum rt_hooked_kind kind,
 		    const struct nt_read_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
 	hooked->weight = 1;
 	if (kind == RT_HOOKED_ALLOC) {
 		uint64_t size;
 
 		hooked->block = take_block(&in);
-		size = nt_take_uint(&in, sizeof(uint64_t));
-		hooked->weight = nt_take_uint(&in, sizeof(uint64_t));
+		size = rt_take_uint(&in, sizeof(uint64_t));
+		hooked->weight = rt_take_uint(&in, sizeof(uint64_t));
 		/* The weight is the size over its chance, so this is Horvitz and Thompson's term.
 		 */
 		hooked->variance = (double)hooked->weight *
 				   (double)(hooked->weight - MIN(size, hooked->weight));
 	}
-	hooked->type = nt_take_utf16(&in);
+	hooked->type = rt_take_utf16(&in);
 	return !in.failed && hooked->weight;
 }
 
@@ -68,7 +68,7 @@ static struct key key_of(struct rt_trace *trace, const struct nt_read_event *eve
 
 static uint32_t *era_of(const struct rt_held *held, uint32_t heap)
 {
-	return nt_table_value(&held->heaps, heap);
+	return rt_dict_value(&held->heaps, heap);
 }
 
 /* A number that is in use again belongs to the newer block; the older one's free was lost. */
@@ -86,26 +86,26 @@ int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint3
 		held->untracked += sample->weight;
 		return 0;
 	}
-	heap = nt_table_intern(&held->heaps, &key, sizeof(key));
+	heap = rt_dict_intern(&held->heaps, &key, sizeof(key));
 	key.block = block;
 	index = heap < 0 ? heap : rt_trace_intern(&held->blocks, &key, sizeof(key));
 	if (index < 0)
 		return index;
-	*(struct block *)nt_table_value(&held->blocks, index) =
+	*(struct block *)rt_dict_value(&held->blocks, index) =
 		(struct block){ *sample, heap, *era_of(held, heap) };
 	return 0;
 }
 
 void rt_held_release(struct rt_trace *trace, const struct nt_read_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 	struct rt_held *held = &trace->held;
 	bool one = trace->hooked == RT_HOOKED_FREE;
 	struct key key = key_of(trace, event, one ? take_block(&in) : 0);
-	int index = nt_table_find(one ? &held->blocks : &held->heaps, &key, sizeof(key));
+	int index = rt_dict_find(one ? &held->blocks : &held->heaps, &key, sizeof(key));
 
 	if (index >= 0 && one)
-		((struct block *)nt_table_value(&held->blocks, index))->sample.weight = 0;
+		((struct block *)rt_dict_value(&held->blocks, index))->sample.weight = 0;
 	else if (index >= 0)
 		++*era_of(held, index);
 }
@@ -122,14 +122,14 @@ static void gather(struct rt_held *held)
 	const size_t size = sizeof(struct rt_pending);
 
 	for (uint32_t i = 0; i < held->blocks.count; i++) {
-		const struct block *block = nt_table_value(&held->blocks, i);
+		const struct block *block = rt_dict_value(&held->blocks, i);
 
 		if (block->sample.weight && block->era == *era_of(held, block->heap))
-			nt_put(&held->left, &block->sample, size);
+			rt_put(&held->left, &block->sample, size);
 	}
 	if (held->left.size)
 		qsort(held->left.data, held->left.size / size, size, older_first);
-	nt_table_free(&held->blocks);
+	rt_dict_free(&held->blocks);
 }
 
 const struct rt_pending *rt_held_next(struct rt_trace *trace)
@@ -147,8 +147,8 @@ const struct rt_pending *rt_held_next(struct rt_trace *trace)
 
 void rt_held_free(struct rt_held *held)
 {
-	nt_table_free(&held->heaps);
-	nt_table_free(&held->blocks);
-	nt_table_free(&held->stacks);
-	nt_buffer_free(&held->left);
+	rt_dict_free(&held->heaps);
+	rt_dict_free(&held->blocks);
+	rt_dict_free(&held->stacks);
+	rt_buffer_free(&held->left);
 }

@@ -21,7 +21,7 @@ struct rt_hooked {
 	uint64_t weight; /* bytes, or 1 */
 	double variance; /* of @weight, as an estimate of the bytes that were not sampled too */
 	uint32_t block;
-	struct nt_cursor type; /* in UTF-16; may be empty */
+	struct rt_cursor type; /* in UTF-16; may be empty */
 };
 
 /* A sample whose indices are its profile's to explain. */
@@ -37,8 +37,8 @@ struct rt_pending {
 struct rt_held {
 	bool wanted;	    /* a sample has been offered */
 	uint64_t untracked; /* bytes whose frees could not be seen, and that are left out */
-	struct nt_table heaps, blocks, stacks;
-	struct nt_buffer left; /* once the events have ended */
+	struct rt_dict heaps, blocks, stacks;
+	struct rt_buffer left; /* once the events have ended */
 	size_t given;
 };
 

@@ -28,8 +28,8 @@ struct rt_input *rt_input_new(const char *path)
 	input->range = (struct nt_range){ INT64_MIN, INT64_MAX };
 	input->first_gap = INT64_MAX;
 	input->name = strdup(piped ? "standard input" : path);
-	if (input->name && nt_buffer_extend(&input->gaps, sizeof(struct gap))) {
-		nt_buffer_clear(&input->gaps);
+	if (input->name && rt_buffer_extend(&input->gaps, sizeof(struct gap))) {
+		rt_buffer_clear(&input->gaps);
 		return input;
 	}
 	rt_input_free(input);
@@ -39,9 +39,9 @@ struct rt_input *rt_input_new(const char *path)
 void rt_input_free(struct rt_input *input)
 {
 	rt_input_close(input);
-	nt_table_free(&input->texts);
-	nt_buffer_free(&input->keys);
-	nt_buffer_free(&input->gaps);
+	rt_dict_free(&input->texts);
+	rt_buffer_free(&input->keys);
+	rt_buffer_free(&input->gaps);
 	free(input->name);
 	free(input);
 }
@@ -59,13 +59,13 @@ static ssize_t read_input(void *context, void *data, size_t size)
 static void note_gap(void *context, int64_t time, uint64_t count)
 {
 	struct rt_input *input = context;
-	struct nt_buffer *gaps = &input->gaps;
+	struct rt_buffer *gaps = &input->gaps;
 	struct gap *gap = NULL;
 
 	if (time < input->range.from || time > input->range.to)
 		return;
 	if (gaps->size < MAX_GAPS * sizeof(*gap))
-		gap = nt_buffer_extend(gaps, sizeof(*gap));
+		gap = rt_buffer_extend(gaps, sizeof(*gap));
 	if (gap) {
 		*gap = (struct gap){ time, count };
 		input->first_gap = MIN(input->first_gap, time);
@@ -104,15 +104,15 @@ bool rt_input_refuse(struct rt_input *input, const char *what, int error)
 
 static const char *keep_text(struct rt_input *input, const char *text)
 {
-	int index = nt_table_intern(&input->texts, text, strlen(text) + 1);
+	int index = rt_dict_intern(&input->texts, text, strlen(text) + 1);
 
-	return index < 0 ? NULL : nt_table_key(&input->texts, index, NULL);
+	return index < 0 ? NULL : rt_dict_key(&input->texts, index, NULL);
 }
 
 static bool keep_header(struct rt_input *input)
 {
 	const struct nt_read_header *header = nt_reader_header(input->reader);
-	struct nt_key *keys = nt_buffer_extend(&input->keys, header->key_count * sizeof(*keys));
+	struct nt_key *keys = rt_buffer_extend(&input->keys, header->key_count * sizeof(*keys));
 
 	/* The texts move while they are added, and stay put in the second round. */
 	for (size_t i = 0; keys && i < 2 * header->key_count; i++) {
@@ -160,7 +160,7 @@ void rt_input_close(struct rt_input *input)
 		rt_names_free(&input->names);
 	}
 	rt_source_close(input->source);
-	nt_buffer_free(&input->schemas);
+	rt_buffer_free(&input->schemas);
 	input->reader = NULL;
 	input->source = NULL;
 }

@@ -36,11 +36,11 @@ struct rt_input {
 	const struct rt_trace *trace; /* once its events are due */
 	struct nt_range wanted;	      /* by the trace's filter, on its own clock */
 	struct nt_range range;	      /* the part of that which no other snapshot has */
-	struct nt_buffer gaps;	      /* loss that the events have not come to */
+	struct rt_buffer gaps;	      /* loss that the events have not come to */
 	int64_t first_gap;
-	struct nt_buffer schemas; /* the trace's notes, by schema */
-	struct nt_table texts;	  /* of @header */
-	struct nt_buffer keys;
+	struct rt_buffer schemas; /* the trace's notes, by schema */
+	struct rt_dict texts;	  /* of @header */
+	struct rt_buffer keys;
 	uint32_t period; /* of its CPU samples in ns, or 0; see period.h */
 	bool native;	 /* a Universal provider has been seen */
 	struct {

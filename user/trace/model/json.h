@@ -27,9 +27,9 @@ void rt_json_float(yajl_gen json, const char *key, double value, bool single);
  * False if they do not account for its payload. @scratch is as for nt_read_values().
  */
 bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
-		    struct nt_buffer *scratch);
+		    struct rt_buffer *scratch);
 /* Likewise, but of a command line it keeps only the program and its script. */
 bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
-				      const struct nt_read_event *event, struct nt_buffer *scratch);
+				      const struct nt_read_event *event, struct rt_buffer *scratch);
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,
-		   struct nt_buffer *scratch);
+		   struct rt_buffer *scratch);

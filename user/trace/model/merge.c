@@ -244,18 +244,18 @@ uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid)
 	if (trace->machines < 2)
 		return pid;
 	trace->pids.value_size = sizeof(pid);
-	index = nt_table_intern(&trace->pids, key, sizeof(key));
+	index = rt_dict_intern(&trace->pids, key, sizeof(key));
 	if (index < 0) {
 		trace->error = index;
 		return pid;
 	}
-	known = nt_table_value(&trace->pids, index);
+	known = rt_dict_value(&trace->pids, index);
 	if ((uint32_t)index < count)
 		return *known;
 	for (uint64_t spare = SPARE_PIDS + count;
-	     nt_table_find(&trace->taken_pids, &pid, sizeof(pid)) >= 0;)
+	     rt_dict_find(&trace->taken_pids, &pid, sizeof(pid)) >= 0;)
 		pid = spare++;
-	if (nt_table_intern(&trace->taken_pids, &pid, sizeof(pid)) < 0)
+	if (rt_dict_intern(&trace->taken_pids, &pid, sizeof(pid)) < 0)
 		trace->error = -ENOMEM;
 	return *known = pid;
 }

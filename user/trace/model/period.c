@@ -14,9 +14,9 @@ uint32_t rt_header_period(const struct nt_read_header *header)
 	uint64_t hz = nt_header_number(header, "ringtrace.SampleHz");
 	uint64_t period = nt_header_number(header, "ExpectedCPUSamplingRate");
 
-	if (hz && hz <= RING_SECOND)
-		return RING_SECOND / hz;
-	return period <= RING_SECOND ? period : 0;
+	if (hz && hz <= RT_SECOND)
+		return RT_SECOND / hz;
+	return period <= RT_SECOND ? period : 0;
 }
 
 uint32_t rt_schema_period(const struct nt_read_schema *schema, uint32_t otherwise)
@@ -32,7 +32,7 @@ static bool is_dotnet_sample(const struct nt_read_schema *schema)
 
 static int measure(struct nt_reader *reader, uint32_t *period)
 {
-	struct nt_table latest = { .value_size = sizeof(uint64_t) }; /* by thread */
+	struct rt_dict latest = { .value_size = sizeof(uint64_t) }; /* by thread */
 	const struct nt_read_event *event;
 	uint64_t sum = 0, gaps = 0;
 	int index = 0;
@@ -45,7 +45,7 @@ static int measure(struct nt_reader *reader, uint32_t *period)
 		index = rt_trace_intern(&latest, &event->thread->tid, sizeof(event->thread->tid));
 		if (index < 0)
 			break;
-		time = nt_table_value(&latest, index);
+		time = rt_dict_value(&latest, index);
 		gap = event->time - *time;
 		if (*time && gap <= (uint64_t)RT_DOTNET_SLACK * *period) {
 			sum += gap;
@@ -53,9 +53,9 @@ static int measure(struct nt_reader *reader, uint32_t *period)
 		}
 		*time = event->time;
 	}
-	nt_table_free(&latest);
+	rt_dict_free(&latest);
 	if (gaps)
-		*period = MIN(MAX(*period, sum / gaps), RING_SECOND);
+		*period = MIN(MAX(*period, sum / gaps), RT_SECOND);
 	return MIN(index, 0);
 }
 
@@ -80,10 +80,10 @@ int rt_measure_period(struct rt_input *input)
 /* Above 1,000 Hz most values are 0 and the others make up for them, but every sample must show. */
 uint32_t rt_value_period(const struct nt_read_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	uint64_t ms = nt_take_varuint(&in);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
+	uint64_t ms = rt_take_varuint(&in);
 
-	return in.failed ? RT_DEFAULT_PERIOD : MIN(ms, RING_SECOND / RING_MS) * RING_MS ?: 1;
+	return in.failed ? RT_DEFAULT_PERIOD : MIN(ms, RT_SECOND / RT_MS) * RT_MS ?: 1;
 }
 
 uint64_t rt_period_as_keywords(uint32_t period)

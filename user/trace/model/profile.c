@@ -33,7 +33,7 @@ const struct rt_profile_type rt_profile_types[] = {
 bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind)
 {
 	for (*kind = 0; rt_profile_types[*kind].name; ++*kind)
-		if (rt_word_in(rt_word(name), rt_profile_types[*kind].name))
+		if (rt_strview_in(rt_strview(name), rt_profile_types[*kind].name))
 			return true;
 	return false;
 }
@@ -86,30 +86,30 @@ void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
 
 void rt_profile_free(struct rt_profile *profile)
 {
-	nt_table_free(&profile->functions);
-	nt_table_free(&profile->stacks);
-	nt_table_free(&profile->threads);
+	rt_dict_free(&profile->functions);
+	rt_dict_free(&profile->stacks);
+	rt_dict_free(&profile->threads);
 	free(profile->seen);
-	nt_buffer_free(&profile->key);
-	nt_buffer_free(&profile->scratch);
+	rt_buffer_free(&profile->key);
+	rt_buffer_free(&profile->scratch);
 }
 
-static int intern_key(struct nt_table *table, const struct nt_buffer *key)
+static int intern_key(struct rt_dict *table, const struct rt_buffer *key)
 {
 	return key->failed ? -ENOMEM : rt_trace_intern(table, key->data, key->size);
 }
 
 static int intern_function(struct rt_profile *profile, struct rt_function function)
 {
-	struct nt_buffer *key = &profile->scratch;
+	struct rt_buffer *key = &profile->scratch;
 
-	nt_buffer_clear(key);
-	nt_put_uint(key, (function.kernel ? IS_KERNEL : 0) | (function.line ? HAS_LINE : 0), 1);
-	nt_put(key, function.name, strlen(function.name) + 1);
-	nt_put(key, function.module, strlen(function.module) + 1);
+	rt_buffer_clear(key);
+	rt_put_uint(key, (function.kernel ? IS_KERNEL : 0) | (function.line ? HAS_LINE : 0), 1);
+	rt_put(key, function.name, strlen(function.name) + 1);
+	rt_put(key, function.module, strlen(function.module) + 1);
 	if (function.line) {
-		nt_put_uint(key, function.line, sizeof(function.line));
-		nt_put(key, function.file, strlen(function.file) + 1);
+		rt_put_uint(key, function.line, sizeof(function.line));
+		rt_put(key, function.file, strlen(function.file) + 1);
 	}
 	return intern_key(&profile->functions, key);
 }
@@ -157,31 +157,31 @@ static int intern_name(struct rt_profile *profile, const char *name)
 	return intern_function(profile, (struct rt_function){ .name = name, .module = "" });
 }
 
-static int intern_type(struct rt_profile *profile, struct nt_cursor type)
+static int intern_type(struct rt_profile *profile, struct rt_cursor type)
 {
-	struct nt_buffer *key = &profile->scratch;
+	struct rt_buffer *key = &profile->scratch;
 
-	nt_buffer_clear(key);
-	nt_put_uint(key, false, 1);
-	nt_put_utf16_as_utf8(key, type.at, nt_left(&type));
-	nt_put(key, "\0[type]", sizeof("\0[type]"));
+	rt_buffer_clear(key);
+	rt_put_uint(key, false, 1);
+	nt_put_utf16_as_utf8(key, type.at, rt_cursor_left(&type));
+	rt_put(key, "\0[type]", sizeof("\0[type]"));
 	return intern_key(&profile->functions, key);
 }
 
 /* Interns it in @stacks. */
 static int name_stack(struct rt_profile *profile, const struct rt_trace *trace,
-		      const struct nt_read_event *event, struct nt_cursor type,
-		      struct nt_table *stacks)
+		      const struct nt_read_event *event, struct rt_cursor type,
+		      struct rt_dict *stacks)
 {
 	const struct rt_names *names = &trace->input->names;
 	const struct nt_read_stack *stack = event->stack;
 	struct rt_seen key = { .pid = event->thread->pid, .owner = 2 * trace->input->index + 2 };
-	bool typed = nt_left(&type);
+	bool typed = rt_cursor_left(&type);
 	int *functions, last;
 
 	profile->seen = profile->seen ?: calloc(1 << SEEN_BITS, sizeof(key));
-	nt_buffer_clear(&profile->key);
-	functions = nt_buffer_extend(&profile->key,
+	rt_buffer_clear(&profile->key);
+	functions = rt_buffer_extend(&profile->key,
 				     (1 + typed + (stack->depth ?: 1)) * sizeof(*functions));
 	if (!profile->seen || !functions)
 		return -ENOMEM;
@@ -202,7 +202,7 @@ static int name_stack(struct rt_profile *profile, const struct rt_trace *trace,
 int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
 			  const struct nt_read_event *event)
 {
-	return name_stack(profile, trace, event, (struct nt_cursor){ 0 }, &profile->stacks);
+	return name_stack(profile, trace, event, (struct rt_cursor){ 0 }, &profile->stacks);
 }
 
 /* @name is the thread's, or NULL if @taken has that. */
@@ -216,7 +216,7 @@ static int add_to_thread(struct rt_profile *profile, const struct rt_pending *ta
 
 	if (index < 0)
 		return index;
-	thread = nt_table_value(&profile->threads, index);
+	thread = rt_dict_value(&profile->threads, index);
 	if (name)
 		named = thread->weight && !strcmp(rt_profile_function(profile, thread->name).name,
 						  name)
@@ -225,7 +225,7 @@ static int add_to_thread(struct rt_profile *profile, const struct rt_pending *ta
 	if (named < 0)
 		return named;
 	thread->name = named;
-	thread->process = *(const uint32_t *)nt_table_key(&profile->stacks, taken->stack, NULL);
+	thread->process = *(const uint32_t *)rt_dict_key(&profile->stacks, taken->stack, NULL);
 	thread->weight += taken->weight;
 	return index;
 }
@@ -241,7 +241,7 @@ static bool succeeds(struct rt_trace *trace, int result)
 static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct rt_pending *taken,
 		const char *thread_name, struct rt_profile_sample *sample)
 {
-	struct sum *sum = nt_table_value(&profile->stacks, taken->stack);
+	struct sum *sum = rt_dict_value(&profile->stacks, taken->stack);
 	int thread = add_to_thread(profile, taken, thread_name);
 
 	if (!succeeds(trace, thread))
@@ -327,7 +327,7 @@ bool rt_profile_take_held(struct rt_profile *profile, struct rt_trace *trace,
 	if (!held)
 		return false;
 	taken = *held;
-	key = nt_table_key(&trace->held.stacks, held->stack, &size);
+	key = rt_dict_key(&trace->held.stacks, held->stack, &size);
 	taken.stack = stack = rt_trace_intern(&profile->stacks, key, size);
 	return succeeds(trace, stack) && add(profile, trace, &taken, NULL, sample);
 }
@@ -353,8 +353,8 @@ void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace)
 
 struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index)
 {
-	const uint64_t *key = nt_table_key(&profile->threads, index, NULL);
-	const struct thread *thread = nt_table_value(&profile->threads, index);
+	const uint64_t *key = rt_dict_key(&profile->threads, index, NULL);
+	const struct thread *thread = rt_dict_value(&profile->threads, index);
 
 	return (struct rt_profile_thread){ key[0], key[1],
 					   rt_profile_function(profile, thread->process).name,
@@ -364,7 +364,7 @@ struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uin
 
 struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index)
 {
-	const char *key = nt_table_key(&profile->functions, index, NULL);
+	const char *key = rt_dict_key(&profile->functions, index, NULL);
 	struct rt_function function = { key + 1, strchr(key + 1, 0) + 1, *key & IS_KERNEL, 0, "" };
 
 	if (*key & HAS_LINE) {
@@ -379,8 +379,8 @@ struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_
 struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index)
 {
 	size_t size;
-	const uint32_t *key = nt_table_key(&profile->stacks, index, &size);
-	const struct sum *sum = nt_table_value(&profile->stacks, index);
+	const uint32_t *key = rt_dict_key(&profile->stacks, index, &size);
+	const struct sum *sum = rt_dict_value(&profile->stacks, index);
 
 	return (struct rt_profile_stack){ .process = rt_profile_function(profile, *key).name,
 					  .functions = key + 1,

@@ -29,9 +29,9 @@ bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind);
 struct rt_profile {
 	enum rt_profile_kind kind;
 	bool by_line; /* a function is one for each of its lines, where they are known */
-	struct nt_table functions; /* processes' names too */
-	struct nt_table stacks;
-	struct nt_table threads;
+	struct rt_dict functions; /* processes' names too */
+	struct rt_dict stacks;
+	struct rt_dict threads;
 	uint64_t weight, samples;
 	double variance; /* of @weight, if it is an estimate of bytes */
 	uint64_t period; /* the longest of its CPU samples */
@@ -40,7 +40,7 @@ struct rt_profile {
 	uint64_t unsampled;	    /* the CPU time that the sampler missed */
 	uint32_t tag;		    /* the caller's, for the samples that are taken next */
 	struct rt_seen *seen;
-	struct nt_buffer key, scratch;
+	struct rt_buffer key, scratch;
 };
 
 struct rt_profile_sample {

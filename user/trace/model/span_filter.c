@@ -20,7 +20,7 @@ enum verdict {
 struct rt_span_filter {
 	struct rt_spans ahead; /* the first pass's; a note is the start's number, from 1 */
 	struct rt_spans spans;
-	struct nt_buffer asked; /* a bit for each start */
+	struct rt_buffer asked; /* a bit for each start */
 	uint64_t starts;
 	const struct rt_trace *first_pass;
 	const struct rt_filter *wanted;
@@ -30,14 +30,14 @@ struct rt_span_filter {
 static bool is_asked_for(const struct rt_filter *wanted, const char *name, int64_t duration)
 {
 	return (!wanted->slower_than || duration > wanted->slower_than) &&
-	       (rt_word_any_matches(wanted->spans, name) ||
-		rt_word_matches(rt_word(wanted->spans), name));
+	       (rt_strview_any_matches(wanted->spans, name) ||
+		rt_strview_matches(rt_strview(wanted->spans), name));
 }
 
 static void mark(struct rt_span_filter *filter, uint64_t start)
 {
 	while (filter->asked.size <= start / 8 && !filter->asked.failed)
-		nt_put_uint(&filter->asked, 0, 8);
+		rt_put_uint(&filter->asked, 0, 8);
 	if (!filter->asked.failed)
 		filter->asked.data[start / 8] |= 1 << start % 8;
 }
@@ -148,7 +148,7 @@ void rt_span_filter_close(struct rt_span_filter *filter)
 	if (!filter)
 		return;
 	rt_spans_free(&filter->spans);
-	nt_buffer_free(&filter->asked);
+	rt_buffer_free(&filter->asked);
 	free(filter);
 }
 

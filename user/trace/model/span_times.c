@@ -23,12 +23,12 @@ static void add_to_bucket(struct rt_span_times *times, uint32_t name, uint64_t d
 	int index;
 
 	times->buckets.value_size = sizeof(*bucket);
-	index = nt_table_intern(&times->buckets, key, sizeof(key));
+	index = rt_dict_intern(&times->buckets, key, sizeof(key));
 	if (index < 0) {
 		times->spans.error = index;
 		return;
 	}
-	bucket = nt_table_value(&times->buckets, index);
+	bucket = rt_dict_value(&times->buckets, index);
 	*bucket = (struct bucket){ name, bucket->count + 1, bucket->total + duration,
 				   MAX(bucket->max, duration) };
 }
@@ -64,7 +64,7 @@ bool rt_span_times_take(struct rt_span_times *times, const struct nt_read_event 
 	times->count++;
 	add_to_bucket(times, known->name, span.duration);
 	if (span.duration > times->too_fast || !times->too_fast)
-		nt_put(&times->candidates, &span, sizeof(span));
+		rt_put(&times->candidates, &span, sizeof(span));
 	if (times->candidates.size / sizeof(span) > 2 * times->most_slowest)
 		keep_slowest(times);
 	return true;
@@ -121,7 +121,7 @@ int rt_span_times_finish(struct rt_span_times *times)
 		return -ENOMEM;
 	}
 	for (uint32_t i = 0; i < count; i++)
-		buckets[i] = *(struct bucket *)nt_table_value(&times->buckets, i);
+		buckets[i] = *(struct bucket *)rt_dict_value(&times->buckets, i);
 	qsort(buckets, count, sizeof(*buckets), by_name_and_time);
 	for (const struct bucket *at = buckets; at < buckets + count;)
 		at = add_row(times, at, buckets + count);
@@ -134,7 +134,7 @@ int rt_span_times_finish(struct rt_span_times *times)
 void rt_span_times_free(struct rt_span_times *times)
 {
 	rt_spans_free(&times->spans);
-	nt_table_free(&times->buckets);
-	nt_buffer_free(&times->candidates);
+	rt_dict_free(&times->buckets);
+	rt_buffer_free(&times->candidates);
 	free(times->rows);
 }

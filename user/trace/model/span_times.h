@@ -21,8 +21,8 @@ struct rt_span_times {
 	const struct rt_span *slowest; /* the slowest first */
 	size_t slowest_count;
 
-	struct nt_table buckets;
-	struct nt_buffer candidates;
+	struct rt_dict buckets;
+	struct rt_buffer candidates;
 	uint64_t too_fast; /* to be a candidate */
 };
 

@@ -54,7 +54,7 @@ static bool has_duration(const struct nt_read_event *event)
 }
 
 bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
-		  struct nt_buffer *scratch)
+		  struct rt_buffer *scratch)
 {
 	const struct nt_read_schema *schema = event->schema;
 	bool stop = schema->opcode == NT_OPCODE_STOP;
@@ -100,33 +100,33 @@ static void forget(struct rt_spans *spans, const struct rt_known_span *span)
 void rt_spans_free(struct rt_spans *spans)
 {
 	for (uint32_t i = 0; i < spans->known.count; i++)
-		forget(spans, nt_table_value(&spans->known, i));
-	nt_table_free(&spans->known);
-	nt_table_free(&spans->names);
-	nt_buffer_free(&spans->scratch);
+		forget(spans, rt_dict_value(&spans->known, i));
+	rt_dict_free(&spans->known);
+	rt_dict_free(&spans->names);
+	rt_buffer_free(&spans->scratch);
 }
 
 static struct rt_known_span *intern(struct rt_spans *spans, const struct rt_activity *id)
 {
-	int index = nt_table_intern(&spans->known, id, sizeof(*id));
+	int index = rt_dict_intern(&spans->known, id, sizeof(*id));
 
 	if (index < 0)
 		spans->error = index;
-	return index < 0 ? NULL : nt_table_value(&spans->known, index);
+	return index < 0 ? NULL : rt_dict_value(&spans->known, index);
 }
 
 /* A table cannot lose a key, so what is worth keeping moves to a new one. */
 static void sweep(struct rt_spans *spans)
 {
 	uint64_t most = spans->running < RT_SPANS_MAX_RUNNING ? UINT64_MAX : spans->running / 2;
-	struct nt_table old = spans->known;
+	struct rt_dict old = spans->known;
 
-	spans->known = (struct nt_table){ .value_size = old.value_size };
+	spans->known = (struct rt_dict){ .value_size = old.value_size };
 	for (uint32_t i = 0; i < old.count; i++) {
-		struct rt_known_span *span = nt_table_value(&old, i), *copy = NULL;
+		struct rt_known_span *span = rt_dict_value(&old, i), *copy = NULL;
 
 		if (span->state == RUNNING ? spans->running <= most : span->state == STOPPED)
-			copy = intern(spans, nt_table_key(&old, i, NULL));
+			copy = intern(spans, rt_dict_key(&old, i, NULL));
 		if (!copy) {
 			forget(spans, span);
 			continue;
@@ -134,15 +134,15 @@ static void sweep(struct rt_spans *spans)
 		*copy = *span;
 		copy->state = span->state == RUNNING ? RUNNING : SWEPT;
 	}
-	nt_table_free(&old);
+	rt_dict_free(&old);
 	spans->kept = spans->known.count;
 }
 
-static int intern_name(struct nt_table *names, const char *name)
+static int intern_name(struct rt_dict *names, const char *name)
 {
-	if (names->count >= RT_SPANS_MAX_NAMES && nt_table_find(names, name, strlen(name) + 1) < 0)
+	if (names->count >= RT_SPANS_MAX_NAMES && rt_dict_find(names, name, strlen(name) + 1) < 0)
 		name = OTHER_NAMES;
-	return nt_table_intern(names, name, strlen(name) + 1);
+	return rt_dict_intern(names, name, strlen(name) + 1);
 }
 
 static struct rt_known_span *add(struct rt_spans *spans, const struct rt_span *span)
@@ -204,12 +204,12 @@ struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read
 
 struct rt_known_span *rt_spans_find(const struct rt_spans *spans, struct rt_activity id)
 {
-	int index = nt_table_find(&spans->known, &id, sizeof(id));
+	int index = rt_dict_find(&spans->known, &id, sizeof(id));
 
-	return index < 0 ? NULL : nt_table_value(&spans->known, index);
+	return index < 0 ? NULL : rt_dict_value(&spans->known, index);
 }
 
 const char *rt_spans_name(const struct rt_spans *spans, uint32_t index)
 {
-	return nt_table_key(&spans->names, index, NULL);
+	return rt_dict_key(&spans->names, index, NULL);
 }

@@ -55,14 +55,14 @@ struct rt_spans {
 	 */
 	void (*forget)(struct rt_spans *spans, const struct rt_known_span *span);
 
-	struct nt_table known, names;
+	struct rt_dict known, names;
 	uint32_t kept; /* of @known, when it was last swept */
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 };
 
 /* Whether @event has the form of a start or a stop. If so, fills @span. */
 bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
-		  struct nt_buffer *scratch);
+		  struct rt_buffer *scratch);
 /* A label's text, or NULL. */
 const char *rt_event_label(const struct nt_read_event *event, const char *key);
 /* All zeros for NULL. */

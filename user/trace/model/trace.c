@@ -25,10 +25,10 @@ void rt_trace_close(struct rt_trace *trace)
 		rt_input_free(trace->inputs[i]);
 	free(trace->inputs);
 	free(trace->open);
-	nt_table_free(&trace->kinds);
-	nt_buffer_free(&trace->counts);
-	nt_table_free(&trace->pids);
-	nt_table_free(&trace->taken_pids);
+	rt_dict_free(&trace->kinds);
+	rt_buffer_free(&trace->counts);
+	rt_dict_free(&trace->pids);
+	rt_dict_free(&trace->taken_pids);
 	rt_span_filter_close(trace->span_filter);
 	rt_held_free(&trace->held);
 }
@@ -47,23 +47,23 @@ enum rt_role rt_event_role(const struct nt_read_schema *schema)
 }
 
 /* A kind's key is its provider and name. */
-static int intern_kind(struct nt_table *kinds, const struct nt_read_schema *schema)
+static int intern_kind(struct rt_dict *kinds, const struct nt_read_schema *schema)
 {
-	struct nt_buffer key = { 0 };
+	struct rt_buffer key = { 0 };
 	char spare[32];
 	const char *name = rt_event_name(schema, spare);
 	int index;
 
-	nt_put(&key, schema->provider, strlen(schema->provider) + 1);
-	nt_put(&key, name, strlen(name) + 1);
+	rt_put(&key, schema->provider, strlen(schema->provider) + 1);
+	rt_put(&key, name, strlen(name) + 1);
 	index = key.failed ? -ENOMEM : rt_trace_intern(kinds, key.data, key.size);
-	nt_buffer_free(&key);
+	rt_buffer_free(&key);
 	return index;
 }
 
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 {
-	const char *key = nt_table_key(&trace->kinds, index, NULL);
+	const char *key = rt_dict_key(&trace->kinds, index, NULL);
 
 	return (struct rt_event_kind){ key, key + strlen(key) + 1,
 				       index < trace->counts.size / sizeof(uint64_t)
@@ -74,16 +74,16 @@ struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 __attribute__((cold)) static const struct note *make_note(struct rt_trace *trace,
 							  const struct nt_read_schema *schema)
 {
-	struct nt_buffer *notes = &trace->input->schemas;
+	struct rt_buffer *notes = &trace->input->schemas;
 	int kind = intern_kind(&trace->kinds, schema);
 	enum rt_role role = rt_event_role(schema);
 	bool sample = rt_role_is_sample(role);
 	struct note *note;
 
 	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
-		nt_put(notes, &(struct note){ 0 }, sizeof(*note));
+		rt_put(notes, &(struct note){ 0 }, sizeof(*note));
 	if (trace->counts.size < trace->kinds.count * sizeof(uint64_t))
-		nt_put_uint(&trace->counts, 0, sizeof(uint64_t));
+		rt_put_uint(&trace->counts, 0, sizeof(uint64_t));
 	if (kind < 0 || notes->failed || trace->counts.failed) {
 		trace->error = kind < 0 ? kind : -ENOMEM;
 		return NULL;
@@ -153,10 +153,10 @@ static bool counts_as_sample(struct rt_input *input, const struct nt_read_event 
 /* The value is in the input's ticks, which are nanoseconds in ours. */
 static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
-	__uint128_t ticks = nt_take_varuint(&in);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
+	__uint128_t ticks = rt_take_varuint(&in);
 
-	return in.failed ? 0 : ticks * RING_SECOND / input->header.ticks_per_second;
+	return in.failed ? 0 : ticks * RT_SECOND / input->header.ticks_per_second;
 }
 
 static void count_event(struct rt_trace *trace, const struct nt_read_event *event,

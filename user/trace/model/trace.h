@@ -16,12 +16,12 @@
 
 #define RT_TRACE_MAX_TABLE_BYTES ((size_t)1 << 30)
 
-/* nt_table_intern() for what grows with a trace: -E2BIG past that size. */
-static inline int rt_trace_intern(struct nt_table *table, const void *key, size_t size)
+/* rt_dict_intern() for what grows with a trace: -E2BIG past that size. */
+static inline int rt_trace_intern(struct rt_dict *table, const void *key, size_t size)
 {
 	if (table->bytes.size + table->entries.size > RT_TRACE_MAX_TABLE_BYTES)
 		return -E2BIG;
-	return nt_table_intern(table, key, size);
+	return rt_dict_intern(table, key, size);
 }
 
 /* A zeroed one takes everything. */
@@ -76,13 +76,13 @@ struct rt_trace {
 
 	struct rt_input **inputs; /* by their start, once one has been added */
 	size_t input_count;
-	struct nt_table kinds; /* @kinds.count of them */
+	struct rt_dict kinds; /* @kinds.count of them */
 
 	struct rt_input **open; /* by their next event */
 	size_t open_count, opened;
 	uint32_t machines;
-	struct nt_buffer counts; /* by kind */
-	struct nt_table pids, taken_pids;
+	struct rt_buffer counts; /* by kind */
+	struct rt_dict pids, taken_pids;
 	struct nt_read_event shifted;
 	struct rt_span_filter *span_filter;
 };
@@ -136,7 +136,7 @@ bool rt_event_is_machinery(const struct nt_read_schema *schema);
 /* In ns since 1970. */
 static inline __int128 rt_input_date(const struct rt_input *input)
 {
-	return (__int128)input->header.start_utc.tv_sec * RING_SECOND +
+	return (__int128)input->header.start_utc.tv_sec * RT_SECOND +
 	       input->header.start_utc.tv_nsec;
 }
 

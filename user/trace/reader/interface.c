@@ -24,7 +24,7 @@ struct ringtrace_reader {
 	const struct nt_read_event *last;
 	struct ringtrace_reader_event event;
 	struct ringtrace_reader_status status;
-	struct nt_buffer scratch;
+	struct rt_buffer scratch;
 	struct rt_frame frame;
 };
 
@@ -106,7 +106,7 @@ static void destroy(struct ringtrace_reader *reader)
 	nt_reader_close(reader->reader);
 	rt_source_close(reader->source);
 	rt_names_free(&reader->names);
-	nt_buffer_free(&reader->scratch);
+	rt_buffer_free(&reader->scratch);
 	free(reader);
 }
 
@@ -239,7 +239,7 @@ int ringtrace_reader_wait(struct ringtrace_reader *reader,
 	if (is_inherited(reader))
 		return -ESRCH;
 	reader->deadline = timeout_ms < 0 ? UINT64_MAX
-			   : timeout_ms	  ? ring_now() + timeout_ms * RING_MS
+			   : timeout_ms	  ? rt_now() + timeout_ms * RT_MS
 					  : 0;
 	reader->timed_out = false;
 	result = next_event(reader, event);

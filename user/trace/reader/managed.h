@@ -7,14 +7,14 @@
 
 /* Zeroed, it is empty. The texts that it gives hold until it learns more. */
 struct rt_managed {
-	struct nt_table code;	 /* by pid: ranges, to methods */
-	struct nt_table lines;	 /* by pid: ranges, to places */
-	struct nt_table places;	 /* a line's number, then its file */
-	struct nt_table methods; /* a module's id, then a name */
-	struct nt_table modules; /* by pid and id, to a file's name in @files + 1 */
-	struct nt_table files;
+	struct rt_dict code;	/* by pid: ranges, to methods */
+	struct rt_dict lines;	/* by pid: ranges, to places */
+	struct rt_dict places;	/* a line's number, then its file */
+	struct rt_dict methods; /* a module's id, then a name */
+	struct rt_dict modules; /* by pid and id, to a file's name in @files + 1 */
+	struct rt_dict files;
 	size_t ranges;
-	struct nt_buffer text;
+	struct rt_buffer text;
 };
 
 void rt_managed_free(struct rt_managed *managed);

@@ -17,14 +17,14 @@ struct process {
 	uint32_t name;	 /* a text's index + 1, or 0 */
 	bool introduced; /* by a row that gives its name */
 	uint64_t version;
-	struct nt_ranges mappings;
+	struct rt_ranges mappings;
 };
 
 struct mapping {
 	uint64_t start, file_offset;
 	uint64_t pid;
 	int path;
-	struct nt_ranges symbols; /* to texts */
+	struct rt_ranges symbols; /* to texts */
 };
 
 void rt_names_init(struct rt_names *names)
@@ -41,56 +41,56 @@ static struct mapping *mapping_at(const struct rt_names *names, size_t index)
 void rt_names_free(struct rt_names *names)
 {
 	for (uint32_t i = 0; i < names->processes.count; i++)
-		nt_ranges_free(&((struct process *)nt_table_value(&names->processes, i))->mappings);
+		rt_ranges_free(&((struct process *)rt_dict_value(&names->processes, i))->mappings);
 	for (size_t i = 0; i < names->mappings.size / sizeof(struct mapping); i++)
-		nt_ranges_free(&mapping_at(names, i)->symbols);
-	nt_table_free(&names->texts);
-	nt_table_free(&names->processes);
-	nt_table_free(&names->mapping_ids);
-	nt_buffer_free(&names->mappings);
+		rt_ranges_free(&mapping_at(names, i)->symbols);
+	rt_dict_free(&names->texts);
+	rt_dict_free(&names->processes);
+	rt_dict_free(&names->mapping_ids);
+	rt_buffer_free(&names->mappings);
 	rt_managed_free(&names->managed);
 }
 
-static int intern_text(struct rt_names *names, struct nt_cursor text)
+static int intern_text(struct rt_names *names, struct rt_cursor text)
 {
 	char copy[UINT16_MAX + 1];
 
-	memcpy(copy, text.at, nt_left(&text));
-	copy[nt_left(&text)] = '\0';
-	return nt_table_intern(&names->texts, copy, strlen(copy) + 1);
+	memcpy(copy, text.at, rt_cursor_left(&text));
+	copy[rt_cursor_left(&text)] = '\0';
+	return rt_dict_intern(&names->texts, copy, strlen(copy) + 1);
 }
 
 static const char *text_at(const struct rt_names *names, uint32_t index)
 {
-	return nt_table_key(&names->texts, index, NULL);
+	return rt_dict_key(&names->texts, index, NULL);
 }
 
 static struct process *find_process(const struct rt_names *names, uint64_t pid)
 {
-	int index = nt_table_find(&names->processes, &pid, sizeof(pid));
+	int index = rt_dict_find(&names->processes, &pid, sizeof(pid));
 
-	return index < 0 ? NULL : nt_table_value(&names->processes, index);
+	return index < 0 ? NULL : rt_dict_value(&names->processes, index);
 }
 
 static struct process *change_process(struct rt_names *names, uint64_t pid)
 {
-	int index = nt_table_intern(&names->processes, &pid, sizeof(pid));
+	int index = rt_dict_intern(&names->processes, &pid, sizeof(pid));
 	struct process *process;
 
 	if (index < 0)
 		return NULL;
-	process = nt_table_value(&names->processes, index);
+	process = rt_dict_value(&names->processes, index);
 	process->version = ++names->changes;
 	return process;
 }
 
-static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor *in)
+static int learn_process(struct rt_names *names, uint64_t pid, struct rt_cursor *in)
 {
 	struct process *process;
 	int name;
 
-	nt_take_varuint(in); /* its pid in its own namespace */
-	name = intern_text(names, nt_take_sized(in));
+	rt_take_varuint(in); /* its pid in its own namespace */
+	name = intern_text(names, rt_take_sized(in));
 	if (in->failed)
 		return 0;
 	process = change_process(names, pid);
@@ -102,51 +102,51 @@ static int learn_process(struct rt_names *names, uint64_t pid, struct nt_cursor 
 		return 0; /* collect-linux may have given some of its mappings already */
 	}
 	/* A known pid has run exec, or was reused. Only the kernel is where it was. */
-	return nt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
+	return rt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
 }
 
-static int learn_mapping(struct rt_names *names, uint64_t pid, struct nt_cursor *in)
+static int learn_mapping(struct rt_names *names, uint64_t pid, struct rt_cursor *in)
 {
-	uint64_t id = nt_take_varuint(in), start = nt_take_varuint(in), end = nt_take_varuint(in);
-	struct mapping mapping = { start, nt_take_varuint(in), .pid = pid };
+	uint64_t id = rt_take_varuint(in), start = rt_take_varuint(in), end = rt_take_varuint(in);
+	struct mapping mapping = { start, rt_take_varuint(in), .pid = pid };
 	int index = (int)(names->mappings.size / sizeof(mapping)), slot;
 	struct process *process;
 
-	mapping.path = intern_text(names, nt_take_sized(in));
+	mapping.path = intern_text(names, rt_take_sized(in));
 	if (in->failed)
 		return 0;
 	process = change_process(names, pid);
-	slot = nt_table_intern(&names->mapping_ids, &id, sizeof(id));
-	nt_put(&names->mappings, &mapping, sizeof(mapping));
+	slot = rt_dict_intern(&names->mapping_ids, &id, sizeof(id));
+	rt_put(&names->mappings, &mapping, sizeof(mapping));
 	if (mapping.path < 0 || !process || slot < 0 || names->mappings.failed)
 		return -ENOMEM;
-	*(int *)nt_table_value(&names->mapping_ids, slot) = index;
-	return nt_ranges_set(&process->mappings, start, end, index);
+	*(int *)rt_dict_value(&names->mapping_ids, slot) = index;
+	return rt_ranges_set(&process->mappings, start, end, index);
 }
 
-static int learn_symbol(struct rt_names *names, struct nt_cursor *in)
+static int learn_symbol(struct rt_names *names, struct rt_cursor *in)
 {
 	uint64_t mapping_id, start, end;
 	struct mapping *mapping;
 	int name, slot;
 
-	nt_take_varuint(in); /* its id */
-	mapping_id = nt_take_varuint(in);
-	start = nt_take_varuint(in);
-	end = nt_take_varuint(in);
-	name = intern_text(names, nt_take_sized(in));
-	slot = nt_table_find(&names->mapping_ids, &mapping_id, sizeof(mapping_id));
+	rt_take_varuint(in); /* its id */
+	mapping_id = rt_take_varuint(in);
+	start = rt_take_varuint(in);
+	end = rt_take_varuint(in);
+	name = intern_text(names, rt_take_sized(in));
+	slot = rt_dict_find(&names->mapping_ids, &mapping_id, sizeof(mapping_id));
 	if (in->failed || slot < 0)
 		return 0;
-	mapping = mapping_at(names, *(int *)nt_table_value(&names->mapping_ids, slot));
+	mapping = mapping_at(names, *(int *)rt_dict_value(&names->mapping_ids, slot));
 	if (name < 0 || !change_process(names, mapping->pid))
 		return -ENOMEM;
-	return *text_at(names, name) ? nt_ranges_set(&mapping->symbols, start, end, name) : 0;
+	return *text_at(names, name) ? rt_ranges_set(&mapping->symbols, start, end, name) : 0;
 }
 
 static int learn_native(struct rt_names *names, const struct nt_read_event *event)
 {
-	struct nt_cursor in = nt_cursor(event->payload, event->size);
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
 	names->cost += ENTRY_COST;
 	switch (event->schema->id) {
@@ -167,7 +167,7 @@ static int learn_program(struct rt_names *names, const struct nt_read_event *eve
 	const char *text = rt_managed_program(&names->managed, event);
 	struct process *process = change_process(names, event->thread->pid);
 	int name =
-		text ? intern_text(names, nt_cursor(text, MIN(strlen(text), NAME_MAX))) : -ENOMEM;
+		text ? intern_text(names, rt_cursor(text, MIN(strlen(text), NAME_MAX))) : -ENOMEM;
 
 	if (name < 0 || !process)
 		return -ENOMEM;
@@ -262,9 +262,9 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 		    struct rt_frame *frame)
 {
 	const struct process *process = find_process(names, pid);
-	int index = process ? nt_ranges_find(&process->mappings, address) : -ENOENT;
+	int index = process ? rt_ranges_find(&process->mappings, address) : -ENOENT;
 	const struct mapping *mapping = index < 0 ? NULL : mapping_at(names, index);
-	int symbol = mapping ? nt_ranges_find(&mapping->symbols, address) : -ENOENT;
+	int symbol = mapping ? rt_ranges_find(&mapping->symbols, address) : -ENOENT;
 	const char *method;
 
 	frame->kernel = address >= KERNEL_START;

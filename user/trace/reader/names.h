@@ -13,10 +13,10 @@
 
 /* The texts that it gives hold until it learns more. */
 struct rt_names {
-	struct nt_table texts;
-	struct nt_table processes;   /* by pid */
-	struct nt_table mapping_ids; /* to the index of the latest mapping with that id */
-	struct nt_buffer mappings;
+	struct rt_dict texts;
+	struct rt_dict processes;   /* by pid */
+	struct rt_dict mapping_ids; /* to the index of the latest mapping with that id */
+	struct rt_buffer mappings;
 	struct rt_managed managed;
 	size_t cost;
 	uint64_t changes;

@@ -25,7 +25,7 @@ struct rt_source {
 	bool owned;
 	off_t start; /* of the trace in a file; -1 for a pipe */
 	struct rt_progress progress;
-	struct nt_buffer head; /* all that a pipe has given, while that is little */
+	struct rt_buffer head; /* all that a pipe has given, while that is little */
 	bool sniffed, unpacked;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer in; /* of @chunk */
@@ -75,7 +75,7 @@ void rt_source_close(struct rt_source *source)
 	if (source->owned)
 		close(source->fd);
 	ZSTD_freeDCtx(source->zstd);
-	nt_buffer_free(&source->head);
+	rt_buffer_free(&source->head);
 	free(source);
 }
 
@@ -99,7 +99,7 @@ static ssize_t read_raw(struct rt_source *source, void *data, size_t size)
 		return -errno;
 	source->progress.done += got;
 	if (source->start < 0 && source->progress.done <= MAX_HEAD)
-		nt_put(&source->head, data, got);
+		rt_put(&source->head, data, got);
 	return got;
 }
 
@@ -195,7 +195,7 @@ static ssize_t copy_pipe(struct rt_source *source, int fd)
 {
 	ssize_t total = (ssize_t)source->head.size, got = 0;
 	int err = rt_write_all(fd, source->head.data, total);
-	uint8_t *chunk = nt_buffer_extend(&source->head, CHUNK);
+	uint8_t *chunk = rt_buffer_extend(&source->head, CHUNK);
 
 	if (!chunk)
 		return -ENOMEM;

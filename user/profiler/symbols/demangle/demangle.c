@@ -11,7 +11,7 @@
 #define STUB "@plt"
 
 struct output {
-	struct nt_buffer *text;
+	struct rt_buffer *text;
 	jmp_buf too_long;
 };
 
@@ -24,21 +24,21 @@ static void put(const char *part, size_t size, void *context)
 
 	if (output->text->size + size > MAX_DEMANGLED)
 		longjmp(output->too_long, 1);
-	nt_put(output->text, part, size);
+	rt_put(output->text, part, size);
 }
 
-static bool demangle(demangler_fn *demangler, const char *name, struct nt_buffer *text)
+static bool demangle(demangler_fn *demangler, const char *name, struct rt_buffer *text)
 {
 	struct output output = { .text = text };
 
-	nt_buffer_clear(text);
+	rt_buffer_clear(text);
 	if (!setjmp(output.too_long))
 		return demangler(name, DMGL_NO_OPTS, put, &output);
-	nt_put(text, "...", 3);
+	rt_put(text, "...", 3);
 	return true;
 }
 
-const char *rt_symbol_demangle(const char *name, struct nt_buffer *spare)
+const char *rt_symbol_demangle(const char *name, struct rt_buffer *spare)
 {
 	const char *stub = strstr(name, STUB);
 
@@ -46,6 +46,6 @@ const char *rt_symbol_demangle(const char *name, struct nt_buffer *spare)
 	if (*name != '_' || (!demangle(rust_demangle_callback, name, spare) &&
 			     !demangle(cplus_demangle_v3_callback, name, spare)))
 		return name;
-	nt_put(spare, stub ?: "", stub ? strlen(stub) + 1 : 1);
+	rt_put(spare, stub ?: "", stub ? strlen(stub) + 1 : 1);
 	return spare->failed ? name : (const char *)spare->data;
 }

@@ -12,9 +12,9 @@
 
 /* The size of a window that is given only as a time. */
 #define DEFAULT_BYTES (128 << 20)
-#define BUSY_PERIOD (10 * RING_MS)
+#define BUSY_PERIOD (10 * RT_MS)
 /* For a client, once the session has ended. */
-#define LAST_PATIENCE (2 * RING_SECOND)
+#define LAST_PATIENCE (2 * RT_SECOND)
 
 struct rt_flight {
 	struct rt_output output;
@@ -55,7 +55,7 @@ static void take_own(struct rt_flight *flight)
 {
 	int err;
 
-	ring_store(&flight->asked, RT_NEVER, RELAXED);
+	rt_atomic_store(&flight->asked, RT_NEVER, RELAXED);
 	flight->allowed = flight->output.feed->seam.time + RT_SNAPSHOT_INTERVAL;
 	note_error(flight, rt_job_join(&flight->own));
 	err = rt_job_start(&flight->own, &flight->album, -1);
@@ -71,7 +71,7 @@ static void take_served(struct rt_flight *flight, uint64_t time)
 {
 	pthread_mutex_lock(&flight->lock);
 	if (flight->wanted <= time) {
-		ring_store(&flight->wanted, RT_NEVER, RELAXED);
+		rt_atomic_store(&flight->wanted, RT_NEVER, RELAXED);
 		take(flight, &flight->served, flight->send);
 	}
 	pthread_mutex_unlock(&flight->lock);
@@ -79,8 +79,9 @@ static void take_served(struct rt_flight *flight, uint64_t time)
 
 static uint64_t own_due(const struct rt_flight *flight)
 {
-	return rt_job_busy(&flight->own) ? RT_NEVER
-					 : MAX(ring_load(&flight->asked, RELAXED), flight->allowed);
+	return rt_job_busy(&flight->own)
+		       ? RT_NEVER
+		       : MAX(rt_atomic_load(&flight->asked, RELAXED), flight->allowed);
 }
 
 static void write_block(struct rt_output *output, const void *block, size_t size)
@@ -96,7 +97,7 @@ static struct rt_due due(struct rt_output *output)
 {
 	struct rt_flight *flight = (struct rt_flight *)output;
 	struct rt_due due = rt_window_due(&flight->window);
-	uint64_t own = own_due(flight), wanted = ring_load(&flight->wanted, RELAXED);
+	uint64_t own = own_due(flight), wanted = rt_atomic_load(&flight->wanted, RELAXED);
 
 	due.time = MIN(due.time, MIN(own, wanted));
 	return due;
@@ -125,12 +126,13 @@ static void seam(struct rt_output *output, bool is_due)
 static uint64_t pump(struct rt_output *output, uint64_t ns)
 {
 	struct rt_flight *flight = (struct rt_flight *)output;
-	uint64_t own = own_due(flight), now = ring_now();
+	uint64_t own = own_due(flight), now = rt_now();
 
 	(void)ns;
-	output->busy = ring_load(&flight->asked, RELAXED) != RT_NEVER || rt_job_busy(&flight->own);
-	if (ring_load(&flight->wanted, RELAXED) != RT_NEVER || own <= now)
-		return RING_MS;
+	output->busy =
+		rt_atomic_load(&flight->asked, RELAXED) != RT_NEVER || rt_job_busy(&flight->own);
+	if (rt_atomic_load(&flight->wanted, RELAXED) != RT_NEVER || own <= now)
+		return RT_MS;
 	return own != RT_NEVER ? own - now : output->busy ? BUSY_PERIOD : RT_NEVER;
 }
 
@@ -142,8 +144,8 @@ static void end(struct rt_output *output)
 	flight->ended = true;
 	pthread_mutex_unlock(&flight->lock);
 	take_served(flight, RT_NEVER - 1);
-	ring_store(&flight->served.deadline, ring_now() + LAST_PATIENCE, RELAXED);
-	if (ring_load(&flight->asked, RELAXED) != RT_NEVER)
+	rt_atomic_store(&flight->served.deadline, rt_now() + LAST_PATIENCE, RELAXED);
+	if (rt_atomic_load(&flight->asked, RELAXED) != RT_NEVER)
 		take_own(flight);
 	note_error(flight, rt_job_join(&flight->own));
 	rt_job_join(&flight->served);
@@ -171,7 +173,7 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		return rt_fail(-ENOMEM, "cannot start a flight recorder: out of memory");
 	*flight = (struct rt_flight){
 		.output = { .ops = &ops, .feed = feed },
-		.window = { .most_ns = options->flight_ms * RING_MS,
+		.window = { .most_ns = options->flight_ms * RT_MS,
 			    .most_bytes = options->flight_bytes ?: DEFAULT_BYTES },
 		.album = { .pattern = files->name,
 			   .spooled = files->spooled,
@@ -200,7 +202,7 @@ struct rt_output *rt_flight_output(struct rt_flight *flight)
 
 void rt_flight_ask(struct rt_flight *flight, uint64_t delay)
 {
-	uint64_t time = ring_now() + delay, asked = ring_load(&flight->asked, RELAXED);
+	uint64_t time = rt_now() + delay, asked = rt_atomic_load(&flight->asked, RELAXED);
 
 	while (time < asked && !__atomic_compare_exchange_n(&flight->asked, &asked, time, true,
 							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
@@ -220,14 +222,14 @@ static uint32_t begin_serving(struct rt_flight *flight, int connection, bool sen
 	if (fd < 0 || rt_job_start(&flight->served, &flight->album, fd))
 		return RT_IPC_FAIL;
 	flight->send = send;
-	ring_store(&flight->wanted, ring_now(), RELAXED);
-	ring_bell_ring(flight->bell);
+	rt_atomic_store(&flight->wanted, rt_now(), RELAXED);
+	rt_bell_ring(flight->bell);
 	return 0;
 }
 
 uint32_t rt_flight_serve(struct rt_flight *flight, struct rt_call *call)
 {
-	bool send = nt_take_uint(&call->request.payload, 1);
+	bool send = rt_take_uint(&call->request.payload, 1);
 	uint32_t code;
 
 	if (call->request.payload.failed)

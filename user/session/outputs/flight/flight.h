@@ -12,7 +12,7 @@
 #include "user/session/outputs/output.h"
 
 /* The least time between two snapshots that no client asked for. */
-#define RT_SNAPSHOT_INTERVAL RING_SECOND
+#define RT_SNAPSHOT_INTERVAL RT_SECOND
 
 struct rt_flight;
 

@@ -14,20 +14,20 @@
 #include "user/protocol/ipc/message.h"
 
 /* A client that takes nothing for this long is given up. */
-#define STALLED (5 * RING_SECOND)
+#define STALLED (5 * RT_SECOND)
 #define SLICE_MS 100
 
 static int put_to_client(void *context, const uint8_t *data, size_t size)
 {
 	struct rt_job *job = context;
 
-	for (uint64_t moved = ring_now(); size;) {
+	for (uint64_t moved = rt_now(); size;) {
 		ssize_t done = send(job->connection, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-		uint64_t now = ring_now();
+		uint64_t now = rt_now();
 
 		if (done < 0 && errno != EAGAIN)
 			return -errno;
-		if (now - moved > STALLED || now > (ring_load(&job->deadline, RELAXED) ?: now))
+		if (now - moved > STALLED || now > (rt_atomic_load(&job->deadline, RELAXED) ?: now))
 			return -ETIMEDOUT;
 		if (done < 0) {
 			poll(&(struct pollfd){ job->connection, POLLOUT, 0 }, 1, SLICE_MS);
@@ -45,16 +45,16 @@ static void answer(struct rt_job *job)
 	const struct rt_snapshot *snapshot = &job->snapshot;
 	char *real = realpath(snapshot->path, NULL);
 	const char *path = real ?: snapshot->path;
-	struct nt_buffer reply = { 0 };
+	struct rt_buffer reply = { 0 };
 
 	rt_ipc_begin(&reply, RT_IPC_OK);
-	nt_put_uint(&reply, -job->error, sizeof(uint32_t));
-	nt_put_uint(&reply, snapshot->size, sizeof(uint64_t));
-	nt_put(&reply, path, strlen(path));
+	rt_put_uint(&reply, -job->error, sizeof(uint32_t));
+	rt_put_uint(&reply, snapshot->size, sizeof(uint64_t));
+	rt_put(&reply, path, strlen(path));
 	if (!rt_ipc_end(&reply) && !put_to_client(job, reply.data, reply.size) && !job->error &&
 	    !*snapshot->path)
 		rt_snapshot_write(snapshot, false, put_to_client, job);
-	nt_buffer_free(&reply);
+	rt_buffer_free(&reply);
 	free(real);
 	close(job->connection);
 }
@@ -79,7 +79,7 @@ static void *run(void *context)
 	if (job->connection >= 0)
 		answer(job);
 	rt_snapshot_free(snapshot);
-	ring_store(&job->done, true, RELEASE);
+	rt_atomic_store(&job->done, true, RELEASE);
 	return NULL;
 }
 
@@ -98,7 +98,7 @@ int rt_job_start(struct rt_job *job, struct rt_album *album, int connection)
 
 bool rt_job_busy(const struct rt_job *job)
 {
-	return job->started && !ring_load(&job->done, ACQUIRE);
+	return job->started && !rt_atomic_load(&job->done, ACQUIRE);
 }
 
 int rt_job_join(struct rt_job *job)

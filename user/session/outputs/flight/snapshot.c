@@ -40,7 +40,7 @@ void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *wind
 int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 		      int (*put)(void *context, const uint8_t *data, size_t size), void *context)
 {
-	const struct nt_buffer *head = &snapshot->head;
+	const struct rt_buffer *head = &snapshot->head;
 	size_t header = nt_header_size(head->data, head->size), size = head->size - header;
 	int err = put(context, head->data, head->size);
 	struct rt_redactor redactor = { 0 };
@@ -61,6 +61,6 @@ void rt_snapshot_free(struct rt_snapshot *snapshot)
 {
 	for (size_t i = 0; piece_at(snapshot, i); i++)
 		rt_piece_release(piece_at(snapshot, i));
-	nt_buffer_free(&snapshot->pieces);
-	nt_buffer_free(&snapshot->head);
+	rt_buffer_free(&snapshot->pieces);
+	rt_buffer_free(&snapshot->head);
 }

@@ -9,8 +9,8 @@
 #include "user/session/outputs/retention.h"
 
 struct rt_snapshot {
-	struct nt_buffer head;	 /* the preamble */
-	struct nt_buffer pieces; /* struct rt_piece * */
+	struct rt_buffer head;	 /* the preamble */
+	struct rt_buffer pieces; /* struct rt_piece * */
 	uint64_t size;		 /* of the whole trace; 0 if memory ran out */
 	char path[PATH_MAX];	 /* where it is to be saved; empty if it is to be sent */
 };

@@ -94,7 +94,7 @@ int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot)
 	int err;
 
 	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%d-%lx", folder_length(path), path, gettid(),
-		 ring_now());
+		 rt_now());
 	err = write_draft(album, draft, snapshot) ?: rt_rename_to_new(draft, path);
 	for (int try = 0; err == -EEXIST && try < MAX_TRIES; try++) {
 		rt_album_name(album, path);

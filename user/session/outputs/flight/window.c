@@ -136,12 +136,12 @@ bool rt_window_close_piece(struct rt_window *window, uint64_t time)
 	return kept;
 }
 
-void rt_window_share(const struct rt_window *window, struct nt_buffer *pieces)
+void rt_window_share(const struct rt_window *window, struct rt_buffer *pieces)
 {
 	struct rt_piece *piece;
 
 	for (size_t i = 0; (piece = closed_at(window, i)) && !pieces->failed; i++) {
-		nt_put(pieces, &piece, sizeof(struct rt_piece *));
+		rt_put(pieces, &piece, sizeof(struct rt_piece *));
 		__atomic_add_fetch(&piece->users, !pieces->failed, __ATOMIC_RELAXED);
 	}
 }
@@ -149,5 +149,5 @@ void rt_window_share(const struct rt_window *window, struct nt_buffer *pieces)
 void rt_window_free(struct rt_window *window)
 {
 	forget(window);
-	nt_buffer_free(&window->closed.items);
+	rt_buffer_free(&window->closed.items);
 }

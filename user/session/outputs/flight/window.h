@@ -33,7 +33,7 @@ struct rt_due rt_window_due(const struct rt_window *window);
  */
 bool rt_window_close_piece(struct rt_window *window, uint64_t time);
 /* Appends pointers to the closed pieces, each to be released. */
-void rt_window_share(const struct rt_window *window, struct nt_buffer *pieces);
+void rt_window_share(const struct rt_window *window, struct rt_buffer *pieces);
 void rt_window_free(struct rt_window *window);
 
 /* For any thread. */

@@ -13,7 +13,7 @@
 #define INFO_HEAD 24
 #define INFO_STRINGS 5
 
-int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
+int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, const int *fds,
 		    size_t count)
 {
 	int fd = rt_ipc_end(request) ?: cli_socket_connect(socket);
@@ -26,14 +26,14 @@ int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, 
 
 int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
 {
-	uint64_t deadline = ring_now() / RING_MS + patience_ms;
+	uint64_t deadline = rt_now() / RT_MS + patience_ms;
 	struct rt_ipc_message message;
 	ssize_t got;
 	int needed;
 
 	for (size_t size = 0; (needed = rt_ipc_parse(reply->bytes, size, &message)) > 0;
 	     size += got) {
-		int left = (int)(deadline - ring_now() / RING_MS);
+		int left = (int)(deadline - rt_now() / RT_MS);
 
 		if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, left > 0 ? left : 0) <= 0)
 			return -ETIMEDOUT;
@@ -46,23 +46,23 @@ int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
 	reply->payload = message.payload;
 	if (message.command == RT_IPC_OK)
 		return 0;
-	reply->refusal = nt_take_uint(&reply->payload, 4);
+	reply->refusal = rt_take_uint(&reply->payload, 4);
 	if (reply->refusal == RT_IPC_TOO_MANY_SESSIONS)
 		return -EBUSY;
 	return reply->refusal == RT_IPC_ACCESS_DENIED ? -EACCES : -EREMOTEIO;
 }
 
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
-		    const struct nt_buffer *payload, struct cli_reply *reply, int patience_ms)
+		    const struct rt_buffer *payload, struct cli_reply *reply, int patience_ms)
 {
-	struct nt_buffer request = { 0 };
+	struct rt_buffer request = { 0 };
 	int fd, err;
 
 	rt_ipc_begin(&request, command);
 	if (payload)
-		nt_put(&request, payload->data, payload->size);
+		rt_put(&request, payload->data, payload->size);
 	fd = cli_client_send(socket, &request, NULL, 0);
-	nt_buffer_free(&request);
+	rt_buffer_free(&request);
 	if (fd < 0)
 		return fd;
 	err = cli_client_receive(fd, reply, patience_ms);
@@ -71,9 +71,9 @@ int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command
 }
 
 /* It is the last of @count strings. */
-static void take_version(struct cli_peer *peer, struct nt_cursor *in, int count)
+static void take_version(struct cli_peer *peer, struct rt_cursor *in, int count)
 {
-	struct nt_buffer text = { 0 };
+	struct rt_buffer text = { 0 };
 
 	while (--count)
 		rt_ipc_take_string(in);
@@ -82,7 +82,7 @@ static void take_version(struct cli_peer *peer, struct nt_cursor *in, int count)
 		snprintf(peer->version, sizeof(peer->version), "%.*s", (int)text.size, text.data);
 	/* .NET adds its commit. */
 	*strchrnul(peer->version, '+') = '\0';
-	nt_buffer_free(&text);
+	rt_buffer_free(&text);
 }
 
 int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms)
@@ -94,11 +94,11 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
 	if (!err) {
 		peer->kind = CLI_RINGTRACE;
 		take_version(peer, &reply.payload, 1);
-		peer->full = nt_take_uint(&reply.payload, 1);
+		peer->full = rt_take_uint(&reply.payload, 1);
 	} else if (err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND) {
 		peer->kind = CLI_DOTNET;
 		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, patience_ms)) {
-			nt_take(&reply.payload, INFO_HEAD);
+			rt_take(&reply.payload, INFO_HEAD);
 			take_version(peer, &reply.payload, INFO_STRINGS);
 		}
 	}
@@ -107,13 +107,13 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
 
 int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 {
-	struct nt_buffer sockets = { 0 };
-	struct nt_table pids = { 0 };
+	struct rt_buffer sockets = { 0 };
+	struct rt_dict pids = { 0 };
 	int result = -ENOENT;
 
-	nt_table_intern(&pids, &pid, sizeof(pid));
+	rt_dict_intern(&pids, &pid, sizeof(pid));
 	cli_sockets_list(&sockets, &pids);
-	nt_for_each(struct cli_socket, socket, sockets) {
+	rt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_peer found;
 		int err = cli_client_identify(&found, socket, CLI_PATIENCE_MS);
 
@@ -122,7 +122,7 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 		if (result && err != -ESRCH && err != -ENOENT)
 			result = err;
 	}
-	nt_buffer_free(&sockets);
-	nt_table_free(&pids);
+	rt_buffer_free(&sockets);
+	rt_dict_free(&pids);
 	return !result && peer->full ? -EBUSY : result;
 }

@@ -17,7 +17,7 @@ struct cli_socket {
 };
 
 /* Appends the sockets of the processes that are @pids' keys. */
-void cli_sockets_list(struct nt_buffer *sockets, const struct nt_table *pids);
+void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids);
 /* Opens with O_PATH what process @pid calls @path. */
 int cli_open_as(pid_t pid, const char *path);
 /* -ESRCH if the socket is not that process's. The descriptor does not block. */
@@ -28,19 +28,19 @@ int cli_socket_connect(const struct cli_socket *socket);
 #define CLI_PATIENCE_MS 5000
 
 struct cli_reply {
-	struct nt_cursor payload;
+	struct rt_cursor payload;
 	uint32_t refusal; /* the protocol's code, with -EREMOTEIO */
 	uint8_t bytes[RT_IPC_MAX_SIZE];
 };
 
 /* Ends @request and sends it on a new connection, which it returns. */
-int cli_client_send(const struct cli_socket *socket, struct nt_buffer *request, const int *fds,
+int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, const int *fds,
 		    size_t count);
 /* Reads no further than the reply. */
 int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms);
 /* Both. A command's only argument, if it has one, is in @payload. */
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
-		    const struct nt_buffer *payload, struct cli_reply *reply, int patience_ms);
+		    const struct rt_buffer *payload, struct cli_reply *reply, int patience_ms);
 
 enum cli_kind {
 	CLI_SILENT,

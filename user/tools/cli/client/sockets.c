@@ -18,7 +18,7 @@
 #define LISTENING "00010000"
 
 /* @listeners' pids are those in their names. */
-static void read_listeners(struct nt_buffer *listeners, const char *path)
+static void read_listeners(struct rt_buffer *listeners, const char *path)
 {
 	FILE *file = fopen(path, "re");
 	char line[512];
@@ -34,16 +34,16 @@ static void read_listeners(struct nt_buffer *listeners, const char *path)
 			continue;
 		socket.inode = strtoull(inode, NULL, 10);
 		socket.pid = name.pid;
-		nt_put(listeners, &socket, sizeof(socket));
+		rt_put(listeners, &socket, sizeof(socket));
 	}
 	if (file)
 		fclose(file);
 }
 
 /* The list has one inode in each network namespace, and is read once for each. */
-static const struct nt_buffer *listeners_near(struct nt_table *networks, pid_t pid)
+static const struct rt_buffer *listeners_near(struct rt_dict *networks, pid_t pid)
 {
-	static const struct nt_buffer none;
+	static const struct rt_buffer none;
 	uint32_t known = networks->count;
 	struct stat file;
 	char path[32];
@@ -51,34 +51,34 @@ static const struct nt_buffer *listeners_near(struct nt_table *networks, pid_t p
 
 	snprintf(path, sizeof(path), "/proc/%d/net/unix", pid);
 	index = stat(path, &file) ? -1
-				  : nt_table_intern(networks, &file.st_ino, sizeof(file.st_ino));
+				  : rt_dict_intern(networks, &file.st_ino, sizeof(file.st_ino));
 	if (index < 0)
 		return &none;
 	if ((uint32_t)index == known)
-		read_listeners(nt_table_value(networks, index), path);
-	return nt_table_value(networks, index);
+		read_listeners(rt_dict_value(networks, index), path);
+	return rt_dict_value(networks, index);
 }
 
-static void add_own(struct nt_buffer *sockets, const struct nt_buffer *listeners, pid_t pid)
+static void add_own(struct rt_buffer *sockets, const struct rt_buffer *listeners, pid_t pid)
 {
 	pid_t inner = listeners->size ? rt_ipc_inner_pid(pid) ?: pid : 0;
 
-	nt_for_each(struct cli_socket, listener, *listeners) {
+	rt_for_each(struct cli_socket, listener, *listeners) {
 		struct cli_socket socket = *listener;
 
 		socket.pid = pid;
 		if (listener->pid == inner)
-			nt_put(sockets, &socket, sizeof(socket));
+			rt_put(sockets, &socket, sizeof(socket));
 	}
 }
 
-void cli_sockets_list(struct nt_buffer *sockets, const struct nt_table *pids)
+void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids)
 {
-	struct nt_table networks = { .value_size = sizeof(struct nt_buffer) };
+	struct rt_dict networks = { .value_size = sizeof(struct rt_buffer) };
 
 	for (uint32_t i = 0; i < pids->count; i++) {
-		pid_t pid = *(const pid_t *)nt_table_key(pids, i, NULL);
-		const struct nt_buffer *theirs = listeners_near(&networks, pid);
+		pid_t pid = *(const pid_t *)rt_dict_key(pids, i, NULL);
+		const struct rt_buffer *theirs = listeners_near(&networks, pid);
 
 		/* It may have left our network after it began to listen. */
 		if (!theirs->size)
@@ -86,8 +86,8 @@ void cli_sockets_list(struct nt_buffer *sockets, const struct nt_table *pids)
 		add_own(sockets, theirs, pid);
 	}
 	for (uint32_t i = 0; i < networks.count; i++)
-		nt_buffer_free(nt_table_value(&networks, i));
-	nt_table_free(&networks);
+		rt_buffer_free(rt_dict_value(&networks, i));
+	rt_dict_free(&networks);
 }
 
 int cli_open_as(pid_t pid, const char *path)

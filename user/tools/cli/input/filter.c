@@ -22,14 +22,14 @@ static struct cli_time parse_time(const char *command, const char *flag, const c
 		[RT_DATE_AMBIGUOUS] =
 			"takes a zone, such as Z or +01:00, in the hour that the end of daylight saving repeats",
 	};
-	const char *text = rt_word(typed).text;
+	const char *text = rt_strview(typed).text;
 	struct cli_time time = { *text == '+' ? CLI_SINCE_FROM : CLI_SINCE_START, .text = text };
 	enum rt_date_fault fault = RT_DATE_MALFORMED;
 
-	if (!rt_word_ns(rt_word(text + (*text == '+')), &time.ns)) {
+	if (!rt_strview_ns(rt_strview(text + (*text == '+')), &time.ns)) {
 		time.kind = CLI_DATE;
 		fault = rt_date_parse(text, true, &time.ns);
-	} else if (time.ns / RING_SECOND < LEAST_UNIX_TIME) {
+	} else if (time.ns / RT_SECOND < LEAST_UNIX_TIME) {
 		fault = RT_DATE_SOUND;
 	}
 	if (fault)
@@ -39,10 +39,10 @@ static struct cli_time parse_time(const char *command, const char *flag, const c
 
 static void parse_ids(const char *command, const char *flag, uint64_t *ids, size_t *count)
 {
-	struct rt_word rest = rt_word(optarg);
+	struct rt_strview rest = rt_strview(optarg);
 
 	do {
-		struct rt_word word = rt_word_split(&rest, "," SPACE);
+		struct rt_strview word = rt_strview_split(&rest, "," SPACE);
 
 		if (!word.length || word.length > 19 || strspn(word.text, DIGITS) != word.length)
 			exit(cli_wrong_call(command,
@@ -59,11 +59,11 @@ static const char *check_arguments(const char *list)
 {
 	struct rt_provider_entry entry;
 
-	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);) {
-		struct rt_word first = rt_word_split(&entry.arguments, ";");
+	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);) {
+		struct rt_strview first = rt_strview_split(&entry.arguments, ";");
 
 		if (entry.arguments.length ||
-		    !rt_word_in(rt_word_split(&first, "="), ",only-ids,skip-ids"))
+		    !rt_strview_in(rt_strview_split(&first, "="), ",only-ids,skip-ids"))
 			return "no argument but one only-ids or skip-ids, when a trace is read";
 	}
 	return NULL;
@@ -89,7 +89,7 @@ static void parse_spans(const char *command, struct cli_filter *filter)
 	static char list[MAX_SPAN_NAMES_SIZE];
 	size_t length = filter->spans == list ? strlen(list) : 0, room = sizeof(list) - length;
 
-	if (!rt_word(optarg).length)
+	if (!rt_strview(optarg).length)
 		exit(cli_wrong_call(command,
 				    "--span takes a span's name; 'report --spans' lists them"));
 	if ((size_t)snprintf(list + length, room, "%s%s", length ? "," : "", optarg) >= room)
@@ -101,7 +101,7 @@ static void parse_spans(const char *command, struct cli_filter *filter)
 /* A bare 50 could mean seconds, as in --from, or milliseconds. */
 static void parse_slowness(const char *command, struct cli_filter *filter)
 {
-	if (!rt_word_ns(rt_word(optarg), &filter->slower_than) ||
+	if (!rt_strview_ns(rt_strview(optarg), &filter->slower_than) ||
 	    (filter->slower_than && !optarg[strspn(optarg, DIGITS SPACE ".")]))
 		exit(cli_wrong_call(
 			command,

@@ -45,7 +45,8 @@ static int add_folder(struct rt_trace *trace, char *path)
 	for (FTSENT *entry; (entry = fts_read(walk));) {
 		if (entry->fts_level && entry->fts_name[0] == '.')
 			fts_set(walk, entry, FTS_SKIP);
-		else if (entry->fts_info == FTS_F && rt_word_any_matches(TRACES, entry->fts_name))
+		else if (entry->fts_info == FTS_F &&
+			 rt_strview_any_matches(TRACES, entry->fts_name))
 			cli_allocated((void *)rt_trace_add(trace, entry->fts_path));
 		else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
 			cli_warn("%s: %s; it is left out", entry->fts_path,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/cli/input/input.h"
 
-#define FIRST_NS (300 * RING_MS)
-#define EVERY_NS (100 * RING_MS)
+#define FIRST_NS (300 * RT_MS)
+#define EVERY_NS (100 * RT_MS)
 /* A pipe that has given less is likely a live recording, which has a line of its own. */
 #define PIPE_BYTES (64 << 20)
 
@@ -16,7 +16,7 @@ void cli_progress_forbid(void)
 static bool is_due(void)
 {
 	static uint64_t due;
-	uint64_t now = ring_now();
+	uint64_t now = rt_now();
 
 	due = due ?: now + FIRST_NS;
 	if (now < due)

@@ -6,7 +6,7 @@
 #include "user/tools/cli/input/input.h"
 
 #define DAY_S 86400
-#define PIPE_LENGTH (3600 * (int64_t)RING_SECOND) /* as a pipe's is not known beforehand */
+#define PIPE_LENGTH (3600 * (int64_t)RT_SECOND) /* as a pipe's is not known beforehand */
 
 /* 7:28 and 07:28:30 are times from the start, and times of day too. */
 static bool as_time_of_day(struct cli_time time, struct tm *clock)
@@ -17,9 +17,10 @@ static bool as_time_of_day(struct cli_time time, struct tm *clock)
 	rest = time.kind == CLI_SINCE_START ? strptime(time.text, "%H:%M", clock) : NULL;
 	if (rest && *rest == ':') {
 		rest = strptime(rest, ":%S", clock);
-		rest = rest && *rest == '.' ? rest + 1 + rt_word_digits(rt_word(rest + 1)) : rest;
+		rest = rest && *rest == '.' ? rest + 1 + rt_strview_digits(rt_strview(rest + 1))
+					    : rest;
 	}
-	return rest && !rt_word(rest).length;
+	return rest && !rt_strview(rest).length;
 }
 
 /* By a reading of its own, which skips the events. */
@@ -48,7 +49,7 @@ static bool is_shown(const struct tm *clock, long east, time_t start, int64_t le
 	long second = clock->tm_hour * 3600L + clock->tm_min * 60L + clock->tm_sec;
 
 	*when = earliest + (second - (earliest + east) % DAY_S + DAY_S) % DAY_S;
-	return *when <= start + length / (int64_t)RING_SECOND + 1;
+	return *when <= start + length / (int64_t)RT_SECOND + 1;
 }
 
 /* Such a time counts from the start only if the trace leaves it no other meaning. */

@@ -26,7 +26,7 @@ struct invitation {
 	int fd;
 };
 
-static void list_members(struct nt_table *pids, const struct cli_scope *scope)
+static void list_members(struct rt_dict *pids, const struct cli_scope *scope)
 {
 	struct rt_profiler_config config = { .scope = scope->kind == RT_SCOPE_COMMAND
 							      ? RT_SCOPE_PROCESS
@@ -48,37 +48,37 @@ static bool descends(pid_t pid, pid_t ancestor)
 
 bool cli_scope_has(const struct cli_scope *scope, pid_t pid)
 {
-	struct nt_table pids = { 0 };
+	struct rt_dict pids = { 0 };
 	bool has;
 
 	if (scope->kind != RT_SCOPE_CGROUP)
 		return scope->kind == RT_SCOPE_ALL || descends(pid, scope->pid);
 	list_members(&pids, scope);
-	has = nt_table_find(&pids, &pid, sizeof(pid)) >= 0;
-	nt_table_free(&pids);
+	has = rt_dict_find(&pids, &pid, sizeof(pid)) >= 0;
+	rt_dict_free(&pids);
 	return has;
 }
 
-static struct nt_buffer list_sockets(const struct cli_scope *scope)
+static struct rt_buffer list_sockets(const struct cli_scope *scope)
 {
-	struct nt_buffer sockets = { 0 };
-	struct nt_table pids = { 0 };
+	struct rt_buffer sockets = { 0 };
+	struct rt_dict pids = { 0 };
 
 	list_members(&pids, scope);
 	cli_sockets_list(&sockets, &pids);
-	nt_table_free(&pids);
+	rt_dict_free(&pids);
 	return sockets;
 }
 
 bool cli_guests_exist(const struct cli_scope *scope)
 {
-	struct nt_buffer sockets = list_sockets(scope);
+	struct rt_buffer sockets = list_sockets(scope);
 	struct cli_peer peer;
 	bool found = false;
 
-	nt_for_each(struct cli_socket, socket, sockets)
+	rt_for_each(struct cli_socket, socket, sockets)
 		found = found || (!cli_client_identify(&peer, socket, IDENTIFY_MS) && !peer.full);
-	nt_buffer_free(&sockets);
+	rt_buffer_free(&sockets);
 	return found;
 }
 
@@ -100,7 +100,7 @@ static void invite(struct cli_guests *guests, struct cli_door *door, struct cli_
 		complain(socket.pid, invitation.fd);
 		return;
 	}
-	nt_put(&guests->invitations, &invitation, sizeof(invitation));
+	rt_put(&guests->invitations, &invitation, sizeof(invitation));
 	/* One that waits for a tool at its start goes on. It serves its calls in their order. */
 	if (door->scope->kind == RT_SCOPE_PROCESS && socket.pid == door->scope->pid)
 		cli_client_call(&socket, RT_IPC_RESUME_RUNTIME, NULL, &(struct cli_reply){ 0 }, 0);
@@ -139,39 +139,39 @@ static bool has_room(struct cli_guests *guests)
 
 static void look(struct cli_guests *guests, struct cli_door *door)
 {
-	struct nt_buffer sockets = list_sockets(door->scope);
-	struct nt_table seen = { 0 };
+	struct rt_buffer sockets = list_sockets(door->scope);
+	struct rt_dict seen = { 0 };
 
-	nt_for_each(struct cli_socket, socket, sockets) {
+	rt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_socket copy = *socket;
 
-		if (nt_table_find(&guests->seen, socket, sizeof(*socket)) >= 0) {
-			nt_table_intern(&seen, socket, sizeof(*socket));
+		if (rt_dict_find(&guests->seen, socket, sizeof(*socket)) >= 0) {
+			rt_dict_intern(&seen, socket, sizeof(*socket));
 			continue;
 		}
 		if (!has_room(guests))
 			continue;
-		nt_table_intern(&seen, socket, sizeof(*socket));
+		rt_dict_intern(&seen, socket, sizeof(*socket));
 		/* First, for the children that it starts from now on. */
 		cli_door_show(door, socket->pid, dirname(copy.path));
 		invite(guests, door, *socket);
 	}
-	nt_table_free(&guests->seen);
+	rt_dict_free(&guests->seen);
 	guests->seen = seen;
-	nt_buffer_free(&sockets);
+	rt_buffer_free(&sockets);
 }
 
 void cli_guests_tend(struct cli_guests *guests, struct cli_door *door)
 {
-	uint64_t now = ring_now();
-	uint64_t before = ring_time(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t now = rt_now();
+	uint64_t before = rt_time(CLOCK_THREAD_CPUTIME_ID);
 
 	hear_replies(guests, false);
 	if (now < guests->next_look)
 		return;
 	look(guests, door);
 	guests->next_look =
-		now + MAX(RING_SECOND, LOOK_SHARE * (ring_time(CLOCK_THREAD_CPUTIME_ID) - before));
+		now + MAX(RT_SECOND, LOOK_SHARE * (rt_time(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
 /* Whether it is still writing its last events. */
@@ -180,23 +180,23 @@ static bool lingers(const struct cli_socket *socket, int patience_ms)
 	struct cli_reply reply;
 
 	return !cli_client_call(socket, RT_IPC_DETACH, NULL, &reply, patience_ms) &&
-	       nt_take_uint(&reply.payload, 4);
+	       rt_take_uint(&reply.payload, 4);
 }
 
 void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope)
 {
-	struct nt_buffer sockets = list_sockets(scope);
-	uint64_t deadline = ring_now() + FAREWELL_MS * RING_MS, now;
+	struct rt_buffer sockets = list_sockets(scope);
+	uint64_t deadline = rt_now() + FAREWELL_MS * RT_MS, now;
 
 	/* All are told before any is waited for. */
-	nt_for_each(struct cli_socket, socket, sockets)
+	rt_for_each(struct cli_socket, socket, sockets)
 		lingers(socket, 0);
-	nt_for_each(struct cli_socket, socket, sockets)
-		while ((now = ring_now()) < deadline &&
-		       lingers(socket, (int)((deadline - now) / RING_MS)))
+	rt_for_each(struct cli_socket, socket, sockets)
+		while ((now = rt_now()) < deadline &&
+		       lingers(socket, (int)((deadline - now) / RT_MS)))
 			usleep(2000);
 	hear_replies(guests, true);
-	nt_buffer_free(&sockets);
-	nt_buffer_free(&guests->invitations);
-	nt_table_free(&guests->seen);
+	rt_buffer_free(&sockets);
+	rt_buffer_free(&guests->invitations);
+	rt_dict_free(&guests->seen);
 }

@@ -15,7 +15,7 @@ static int status_of_zombie(pid_t pid)
 	const char *name_end, *last;
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	ring_read_line(path, line, sizeof(line));
+	rt_read_line(path, line, sizeof(line));
 	name_end = strrchr(line, ')');
 	last = strrchr(line, ' ');
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);

@@ -73,7 +73,7 @@ static int listen_at(const struct sockaddr_un *name)
 	return failed ? -1 : fd;
 }
 
-int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder,
+int cli_beacon_add(struct rt_buffer *beacons, const struct rt_address *address, int folder,
 		   const struct rt_session *session)
 {
 	struct beacon beacon = { .folder = folder, .listener = -1 };
@@ -83,7 +83,7 @@ int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, 
 		return -1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", folder);
 	if (beacons->size < MAX_BEACONS * sizeof(beacon) &&
-	    nt_buffer_reserve(beacons, sizeof(beacon)) &&
+	    rt_buffer_reserve(beacons, sizeof(beacon)) &&
 	    rt_address_file(address, path, &beacon.name))
 		beacon.listener = listen_at(&beacon.name);
 	if (beacon.listener < 0) {
@@ -92,11 +92,11 @@ int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, 
 	}
 	write_terms(&beacon.name, session);
 	sweep(path);
-	nt_put(beacons, &beacon, sizeof(beacon));
+	rt_put(beacons, &beacon, sizeof(beacon));
 	return beacon.listener;
 }
 
-void cli_beacons_remove(struct nt_buffer *beacons)
+void cli_beacons_remove(struct rt_buffer *beacons)
 {
 	for (size_t at = 0; at < beacons->size; at += sizeof(struct beacon)) {
 		const struct beacon *beacon = (const struct beacon *)(beacons->data + at);
@@ -106,5 +106,5 @@ void cli_beacons_remove(struct nt_buffer *beacons)
 		close(beacon->listener);
 		close(beacon->folder);
 	}
-	nt_buffer_free(beacons);
+	rt_buffer_free(beacons);
 }

@@ -34,32 +34,32 @@ struct collection {
 static uint64_t keywords_of(const struct rt_provider_entry *entry)
 {
 	return entry->keywords
-		       ?: rt_word_matches(entry->name, NT_PROVIDER_CLR) ? RUNTIME_KEYWORDS
-									: UINT64_MAX;
+		       ?: rt_strview_matches(entry->name, NT_PROVIDER_CLR) ? RUNTIME_KEYWORDS
+									   : UINT64_MAX;
 }
 
-static int put_providers(struct nt_buffer *out, const char *list)
+static int put_providers(struct rt_buffer *out, const char *list)
 {
 	struct rt_provider_entry entry;
 	uint32_t count = 0;
 
-	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry); count++)
+	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry); count++)
 		if (memchr(entry.name.text, '*', entry.name.length))
 			return cli_wrong_call(
 				"record",
 				".NET takes no * in '%.*s'; give each provider's whole name",
-				RT_WORD(entry.name));
-	nt_put_uint(out, count, 4);
-	for (struct rt_word rest = rt_word(list); rt_providers_next(&rest, &entry);) {
-		nt_put_uint(out, keywords_of(&entry), 8);
-		nt_put_uint(out, entry.level, 4);
+				RT_STRVIEW(entry.name));
+	rt_put_uint(out, count, 4);
+	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);) {
+		rt_put_uint(out, keywords_of(&entry), 8);
+		rt_put_uint(out, entry.level, 4);
 		rt_ipc_put_string(out, entry.name.text, entry.name.length);
 		rt_ipc_put_string(out, entry.arguments.text, entry.arguments.length);
 	}
 	return CLI_OK;
 }
 
-static int begin(struct collection *collection, struct nt_buffer *request)
+static int begin(struct collection *collection, struct rt_buffer *request)
 {
 	const struct ringtrace_options *options = &collection->request->options;
 	const char *providers = options->providers ?: "";
@@ -67,10 +67,10 @@ static int begin(struct collection *collection, struct nt_buffer *request)
 	int err;
 
 	rt_ipc_begin(request, RT_IPC_COLLECT_TRACING2);
-	nt_put_uint(request, options->buffer_mb ?: BUFFER_MB, 4);
-	nt_put_uint(request, RT_IPC_FORMAT_NETTRACE, 4);
-	nt_put_uint(request, true, 1); /* the rundown, which has the methods' names */
-	if (put_providers(request, rt_word(providers).length ? providers : DEFAULT_PROVIDERS))
+	rt_put_uint(request, options->buffer_mb ?: BUFFER_MB, 4);
+	rt_put_uint(request, RT_IPC_FORMAT_NETTRACE, 4);
+	rt_put_uint(request, true, 1); /* the rundown, which has the methods' names */
+	if (put_providers(request, rt_strview(providers).length ? providers : DEFAULT_PROVIDERS))
 		return CLI_WRONG_CALL;
 	collection->stream = cli_client_send(collection->socket, request, NULL, 0);
 	err = collection->stream < 0 ? collection->stream
@@ -78,7 +78,7 @@ static int begin(struct collection *collection, struct nt_buffer *request)
 	if (err)
 		return cli_fail("cannot trace process %d: %s", collection->socket->pid,
 				cli_client_why(err));
-	collection->id = nt_take_uint(&reply.payload, 8);
+	collection->id = rt_take_uint(&reply.payload, 8);
 	collection->started = cli_now_ms();
 	/* One that waits for a tool at its start goes on. */
 	cli_client_call(collection->socket, RT_IPC_RESUME_RUNTIME, NULL, &reply, 0);
@@ -90,13 +90,13 @@ static int begin(struct collection *collection, struct nt_buffer *request)
 /* The reply comes only once the rundown has been read, so its connection is just left open. */
 static void ask_to_stop(struct collection *collection)
 {
-	struct nt_buffer request = { 0 };
+	struct rt_buffer request = { 0 };
 
 	rt_ipc_begin(&request, RT_IPC_STOP_TRACING);
-	nt_put_uint(&request, collection->id, 8);
+	rt_put_uint(&request, collection->id, 8);
 	cli_client_send(collection->socket, &request, NULL, 0);
 	collection->asked_to_stop = collection->last_heard = cli_now_ms();
-	nt_buffer_free(&request);
+	rt_buffer_free(&request);
 }
 
 /* Acts on what is due, and returns how long to sleep. */
@@ -188,13 +188,13 @@ int cli_dotnet_record(const struct cli_request *request, const struct cli_socket
 		      int signals)
 {
 	struct collection collection = { request, socket, .signals = signals };
-	struct nt_buffer message = { 0 };
+	struct rt_buffer message = { 0 };
 	int result;
 
 	result = begin(&collection, &message) ?: follow(&collection);
 	/* A runtime finds a hang-up only when it next writes. */
 	if (collection.started && !collection.asked_to_stop)
 		ask_to_stop(&collection);
-	nt_buffer_free(&message);
+	rt_buffer_free(&message);
 	return result;
 }

@@ -169,7 +169,7 @@ static void make_offer(struct cli_door *door, pid_t pid, enum rt_want want, stru
 
 int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
 {
-	struct nt_buffer request = { 0 };
+	struct rt_buffer request = { 0 };
 	struct offer offer;
 	int fd;
 
@@ -178,10 +178,10 @@ int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
 	if (offer.grant.error)
 		return -ECANCELED;
 	rt_ipc_begin(&request, RT_IPC_ATTACH);
-	nt_put(&request, &offer.grant, sizeof(offer.grant));
-	nt_put(&request, offer.providers, strlen(offer.providers));
+	rt_put(&request, &offer.grant, sizeof(offer.grant));
+	rt_put(&request, offer.providers, strlen(offer.providers));
 	fd = cli_client_send(socket, &request, offer.fds, RT_GRANT_FDS);
-	nt_buffer_free(&request);
+	rt_buffer_free(&request);
 	close(offer.fds[RT_FD_RINGS]);
 	return fd;
 }
@@ -313,9 +313,9 @@ bool cli_door_serve(struct cli_door *door)
 {
 	bool served;
 
-	ring_store(&door->busy, true, SEQ_CST);
+	rt_atomic_store(&door->busy, true, SEQ_CST);
 	served = serve(door);
-	ring_store(&door->busy, false, RELEASE);
+	rt_atomic_store(&door->busy, false, RELEASE);
 	return served;
 }
 
@@ -331,7 +331,7 @@ void cli_door_close(struct cli_door *door)
 	if (door->session)
 		rt_session_await_newcomers(door->session, -1, NULL);
 	if (door->notice)
-		ring_store(&door->notice->ending, 1, RELEASE);
+		rt_atomic_store(&door->notice->ending, 1, RELEASE);
 	cli_beacons_remove(&door->beacons);
 	hang_up(door, -1);
 	close(door->mailbox);
@@ -343,5 +343,5 @@ void cli_door_close(struct cli_door *door)
 void cli_door_leave(struct cli_door *door)
 {
 	if (door->notice)
-		ring_store(&door->notice->owner, 0, RELEASE);
+		rt_atomic_store(&door->notice->owner, 0, RELEASE);
 }

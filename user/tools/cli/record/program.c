@@ -58,7 +58,7 @@ static bool follow_script(char path[PATH_MAX])
 {
 	char line[256], *name = line + 2;
 
-	if (ring_read_line(path, line, sizeof(line)) < 3 || strncmp(line, "#!", 2) != 0)
+	if (rt_read_line(path, line, sizeof(line)) < 3 || strncmp(line, "#!", 2) != 0)
 		return false;
 	name += strspn(name, " \t");
 	snprintf(path, PATH_MAX, "%.*s", (int)strcspn(name, " \t"), name);

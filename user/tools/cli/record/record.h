@@ -17,7 +17,7 @@
 
 static inline uint64_t cli_now_ms(void)
 {
-	return ring_now() / RING_MS;
+	return rt_now() / RT_MS;
 }
 
 /* outputs.c */
@@ -125,7 +125,7 @@ struct cli_door {
 	bool busy;	  /* serving one */
 	int accept_error; /* of the latest try */
 	int mailbox, notice_fd;
-	struct nt_buffer beacons;
+	struct rt_buffer beacons;
 	int callers[CLI_MAX_CALLERS]; /* connections that have yet to ask, or 0 */
 	unsigned calls;
 };
@@ -148,15 +148,15 @@ void cli_door_leave(struct cli_door *door);
 
 /* Takes over the descriptor @folder. Returns a listening socket, or -1, as if it has one already.
  */
-int cli_beacon_add(struct nt_buffer *beacons, const struct rt_address *address, int folder,
+int cli_beacon_add(struct rt_buffer *beacons, const struct rt_address *address, int folder,
 		   const struct rt_session *session);
-void cli_beacons_remove(struct nt_buffer *beacons);
+void cli_beacons_remove(struct rt_buffer *beacons);
 
 /* guests.c: the programs in scope that have diagnostic sockets */
 
 struct cli_guests {
-	struct nt_table seen; /* struct cli_socket */
-	struct nt_buffer invitations;
+	struct rt_dict seen; /* struct cli_socket */
+	struct rt_buffer invitations;
 	uint64_t next_look;
 };
 

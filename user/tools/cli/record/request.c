@@ -99,7 +99,7 @@ static int take_flag(struct cli_request *request, int key)
 	while (key_of(index) != key)
 		index++;
 	option = option_at(index);
-	if (!rt_word_in(rt_word(option->flag), DOTNET_FLAGS))
+	if (!rt_strview_in(rt_strview(option->flag), DOTNET_FLAGS))
 		request->native_flag = option->flag;
 	snprintf(name, sizeof(name), "--%s", option->flag);
 	if (rt_option_set(&request->options, option, name, optarg ?: "1"))

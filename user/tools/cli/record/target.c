@@ -40,7 +40,7 @@ int cli_target_attach(struct cli_target *target, pid_t pid)
 
 	*target = (struct cli_target){ .pid = pid, .pidfd = -1, .gate = -1 };
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	ring_read_line(path, target->name, sizeof(target->name));
+	rt_read_line(path, target->name, sizeof(target->name));
 	return watch(target);
 }
 

@@ -35,7 +35,7 @@ static struct sender {
 static const char *take_path(const char **path, const char *text)
 {
 	*path = text;
-	return rt_word(text).length ? NULL : "a path";
+	return rt_strview(text).length ? NULL : "a path";
 }
 
 static const char *parse_spool_dir(struct ringtrace_options *options, const char *text)
@@ -47,7 +47,8 @@ static const char *parse_spool_dir(struct ringtrace_options *options, const char
 static const char *parse_spool_max(struct ringtrace_options *options, const char *text)
 {
 	(void)options;
-	return rt_word_bytes(rt_word(text), &settings.spool_max) && settings.spool_max >= MIN_SPOOL
+	return rt_strview_bytes(rt_strview(text), &settings.spool_max) &&
+			       settings.spool_max >= MIN_SPOOL
 		       ? NULL
 		       : "a size from 256 KB, such as " RT_SIZE_FORMS;
 }
@@ -56,7 +57,8 @@ static const char *parse_drain(struct ringtrace_options *options, const char *te
 {
 	(void)options;
 	drain_ms = 0;
-	return rt_word_in(rt_word(text), "0,0s,0ms") || rt_word_ms(rt_word(text), &drain_ms)
+	return rt_strview_in(rt_strview(text), "0,0s,0ms") ||
+			       rt_strview_ms(rt_strview(text), &drain_ms)
 		       ? NULL
 		       : "0, or a time such as " RT_TIME_FORMS;
 }

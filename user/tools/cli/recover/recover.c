@@ -243,6 +243,6 @@ int cli_recover(int argc, char **argv)
 
 	rt_source_close(recovery.source);
 	rt_remains_close(&recovery.remains);
-	nt_table_free(&recovery.kept.thread_names);
+	rt_dict_free(&recovery.kept.thread_names);
 	return status;
 }

@@ -21,7 +21,7 @@ struct cli_survey {
 	uint64_t last_tick;
 	uint64_t pid, segment;
 	char stream[64];
-	struct nt_table thread_names; /* char[CLI_THREAD_NAME], by a uint64_t tid */
+	struct rt_dict thread_names; /* char[CLI_THREAD_NAME], by a uint64_t tid */
 };
 
 #define CLI_THREAD_NAME 64

@@ -8,7 +8,7 @@
 #include "user/tools/cli/recover/recover.h"
 
 /* How long after its last commit a program can have gone on writing. */
-#define MAX_SILENCE (86400 * RING_SECOND)
+#define MAX_SILENCE (86400 * RT_SECOND)
 
 int cli_remains_check(const struct rt_remains *remains, int err, const char *path)
 {
@@ -40,7 +40,7 @@ static bool belongs(const struct rt_remains *remains, int err, const struct cli_
 	if (err || remains->commit->mark.segment)
 		return *survey->stream && !strcmp(journal->stream, survey->stream);
 	return survey->segment == 1 && survey->pid == journal->pid &&
-	       survey->header.start - journal->start < RING_SECOND;
+	       survey->header.start - journal->start < RT_SECOND;
 }
 
 static void consider(void *context, const char *path)
@@ -147,11 +147,11 @@ static void put_blocks(void *context, const void *data, size_t size, const struc
 		fwrite(data, 1, size, appendix->out);
 }
 
-static void name_threads(struct nt_writer *writer, uint32_t pid, const struct nt_table *names)
+static void name_threads(struct nt_writer *writer, uint32_t pid, const struct rt_dict *names)
 {
 	for (uint32_t i = 0; i < names->count; i++)
-		nt_writer_name_thread(writer, pid, *(const uint64_t *)nt_table_key(names, i, NULL),
-				      nt_table_value(names, i));
+		nt_writer_name_thread(writer, pid, *(const uint64_t *)rt_dict_key(names, i, NULL),
+				      rt_dict_value(names, i));
 }
 
 int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_survey *survey,
@@ -165,8 +165,8 @@ int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_su
 				       { "ringtrace.Program", journal->program } };
 	struct nt_header header = {
 		.start = survey->version ? survey->last_tick : journal->start,
-		.start_utc = { journal->start_utc / (int64_t)RING_SECOND,
-			       journal->start_utc % (int64_t)RING_SECOND },
+		.start_utc = { journal->start_utc / (int64_t)RT_SECOND,
+			       journal->start_utc % (int64_t)RT_SECOND },
 		.keys = keys,
 		.key_count = sizeof(keys) / sizeof(*keys),
 	};

@@ -39,12 +39,12 @@ static void take_header(struct cli_survey *survey, const struct nt_read_header *
 		 nt_header_key(header, "ringtrace.Stream") ?: "");
 }
 
-static void note_name(struct nt_table *names, const struct nt_read_thread *thread)
+static void note_name(struct rt_dict *names, const struct nt_read_thread *thread)
 {
-	int index = nt_table_intern(names, &thread->tid, sizeof(thread->tid));
+	int index = rt_dict_intern(names, &thread->tid, sizeof(thread->tid));
 
 	if (index >= 0)
-		snprintf(nt_table_value(names, index), CLI_THREAD_NAME, "%s", thread->name);
+		snprintf(rt_dict_value(names, index), CLI_THREAD_NAME, "%s", thread->name);
 }
 
 void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t size, FILE *copy)

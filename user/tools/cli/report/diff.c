@@ -22,26 +22,25 @@ struct row {
 	double change, total_change;
 };
 
-static void add_profile(struct nt_table *rows, const struct rt_profile *profile, int side)
+static void add_profile(struct rt_dict *rows, const struct rt_profile *profile, int side)
 {
 	int *row_of = cli_allocated(calloc(profile->functions.count, sizeof(*row_of)));
 
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const char *name = rt_profile_function(profile, i).name;
 
-		row_of[i] = nt_table_intern(rows, name, strlen(name));
-		((struct row *)cli_allocated(row_of[i] < 0 ? NULL
-							   : nt_table_value(rows, row_of[i])))
+		row_of[i] = rt_dict_intern(rows, name, strlen(name));
+		((struct row *)cli_allocated(row_of[i] < 0 ? NULL : rt_dict_value(rows, row_of[i])))
 			->name = name;
 	}
 	for (uint32_t index = 0; index < profile->stacks.count; index++) {
 		struct rt_profile_stack stack = rt_profile_stack(profile, index);
-		struct row *row = nt_table_value(rows, row_of[rt_profile_leaf(profile, stack)]);
+		struct row *row = rt_dict_value(rows, row_of[rt_profile_leaf(profile, stack)]);
 
 		row->self[side] += stack.weight;
 		row->variance[side] += stack.variance;
 		for (size_t i = 0; i < stack.depth; i++) {
-			row = nt_table_value(rows, row_of[stack.functions[i]]);
+			row = rt_dict_value(rows, row_of[stack.functions[i]]);
 			row->total[side] += row->last_stack[side] != index + 1 ? stack.weight : 0;
 			row->last_stack[side] = index + 1;
 		}
@@ -59,7 +58,7 @@ static int larger_change_first(const void *left, const void *right)
 static struct row *compare(const struct rt_profile *old, const struct rt_profile *new,
 			   size_t *count)
 {
-	struct nt_table table = { .value_size = sizeof(struct row) };
+	struct rt_dict table = { .value_size = sizeof(struct row) };
 	struct row *rows;
 
 	add_profile(&table, old, OLD);
@@ -67,13 +66,13 @@ static struct row *compare(const struct rt_profile *old, const struct rt_profile
 	*count = table.count;
 	rows = cli_allocated(calloc(*count, sizeof(*rows)));
 	for (uint32_t i = 0; i < table.count; i++) {
-		struct row *row = memcpy(&rows[i], nt_table_value(&table, i), sizeof(*row));
+		struct row *row = memcpy(&rows[i], rt_dict_value(&table, i), sizeof(*row));
 
 		row->change = cli_share(new, row->self[NEW]) - cli_share(old, row->self[OLD]);
 		row->total_change =
 			cli_share(new, row->total[NEW]) - cli_share(old, row->total[OLD]);
 	}
-	nt_table_free(&table);
+	rt_dict_free(&table);
 	qsort(rows, *count, sizeof(*rows), larger_change_first);
 	return rows;
 }

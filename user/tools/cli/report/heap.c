@@ -34,11 +34,11 @@ static void print_type(const struct rt_heaps *heaps, const struct rt_heap *heap,
 
 static void print_types(const struct rt_heaps *heaps, const struct rt_heap *heap, size_t rows)
 {
-	const struct nt_table *table = &heap->shown.types;
+	const struct rt_dict *table = &heap->shown.types;
 	struct rt_heap_type *types = cli_allocated(calloc(table->count + 1, sizeof(*types)));
 
 	for (uint32_t i = 0; i < table->count; i++)
-		types[i] = *(struct rt_heap_type *)nt_table_value(table, i);
+		types[i] = *(struct rt_heap_type *)rt_dict_value(table, i);
 	qsort(types, table->count, sizeof(*types), by_bytes);
 	printf("\n%15s %7s %13s  Type\n", "Bytes", "Share", "Objects");
 	for (size_t i = 0; i < MIN(table->count, rows); i++)
@@ -73,7 +73,7 @@ int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
 	rt_heaps_read(&heaps, &trace);
 	cli_line_hide();
 	for (uint32_t i = 0; i < heaps.processes.count; i++) {
-		const struct rt_heap *heap = nt_table_value(&heaps.processes, i);
+		const struct rt_heap *heap = rt_dict_value(&heaps.processes, i);
 
 		if (!heap->count)
 			continue;

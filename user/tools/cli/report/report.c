@@ -43,7 +43,7 @@ static size_t parse_rows(const char *text)
 	char *end;
 	long long rows = strtoll(text, &end, 10);
 
-	if (end == text || rt_word(end).length || rows < 0)
+	if (end == text || rt_strview(end).length || rows < 0)
 		exit(cli_wrong_call("report", "--top takes a number of rows, not '%s'", text));
 	return rows ? (size_t)rows : SIZE_MAX;
 }
@@ -53,7 +53,8 @@ static double parse_percent(const char *text)
 	char *end;
 	double percent = strtod(text, &end);
 
-	if (end == text || !rt_word_in(rt_word(end), ",%") || !(percent >= 0 && percent <= 100))
+	if (end == text || !rt_strview_in(rt_strview(end), ",%") ||
+	    !(percent >= 0 && percent <= 100))
 		exit(cli_wrong_call("report", "--min takes a percentage from 0 to 100, not '%s'",
 				    text));
 	return percent;
@@ -77,10 +78,10 @@ static void take_option(struct request *request, int option)
 		request->least = parse_percent(optarg);
 		break;
 	case 's':
-		if (!rt_word_in(rt_word(optarg), "self,total"))
+		if (!rt_strview_in(rt_strview(optarg), "self,total"))
 			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
 					    optarg));
-		request->by_total = rt_word_in(rt_word(optarg), "total");
+		request->by_total = rt_strview_in(rt_strview(optarg), "total");
 		request->sort_given = true;
 		break;
 	case 'T':
@@ -93,7 +94,7 @@ static void take_option(struct request *request, int option)
 		request->heap = true;
 		break;
 	case 'c':
-		if (!rt_word(optarg).length)
+		if (!rt_strview(optarg).length)
 			exit(cli_wrong_call("report", "--callers takes a function's name"));
 		take_once(&request->callers, "--callers");
 		break;

@@ -33,7 +33,7 @@ struct tree {
 	const struct rt_profile *profile;
 	int step; /* -1 towards the leaves, 1 towards the roots */
 	uint64_t least;
-	struct nt_buffer waiting; /* branches, the next one last */
+	struct rt_buffer waiting; /* branches, the next one last */
 };
 
 static void take_step(const struct tree *tree, struct path *path)
@@ -63,7 +63,7 @@ static int lighter_first(const void *left, const void *right)
 
 static void add_branch(struct tree *tree, struct branch branch)
 {
-	*(struct branch *)cli_allocated(nt_buffer_extend(&tree->waiting, sizeof(branch))) = branch;
+	*(struct branch *)cli_allocated(rt_buffer_extend(&tree->waiting, sizeof(branch))) = branch;
 }
 
 /* Makes @parent's branches the next to be printed. Returns the weight that ends at @parent. */
@@ -151,7 +151,7 @@ static void print_paths(struct tree *tree, struct branch root, double least)
 		tree->waiting.size -= sizeof(root);
 		print_branch(tree, *(struct branch *)(tree->waiting.data + tree->waiting.size));
 	}
-	nt_buffer_free(&tree->waiting);
+	rt_buffer_free(&tree->waiting);
 	free(root.paths);
 }
 
@@ -179,7 +179,7 @@ static int likeness(const char *name, const char *typed)
 	size_t length = strlen(typed);
 
 	if (!found)
-		return rt_word_matches(rt_word(typed), name);
+		return rt_strview_matches(rt_strview(typed), name);
 	if (!strcmp(name, typed))
 		return 3;
 	/* Without its namespace, class or parameters. */

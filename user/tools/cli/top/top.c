@@ -12,7 +12,7 @@
 
 #include "user/base/strview.h"
 
-#define LAG (500 * (int64_t)RING_MS) /* after which a silent recorder is taken to have sent all */
+#define LAG (500 * (int64_t)RT_MS) /* after which a silent recorder is taken to have sent all */
 #define POLL_MS 100
 #define PLAIN_LINES 30
 #define MAX_PASSED 16
@@ -80,7 +80,7 @@ static void show(const struct top *top)
 static void free_span(struct cli_top_span *span)
 {
 	rt_profile_free(&span->profile);
-	nt_buffer_free(&span->counts);
+	rt_buffer_free(&span->counts);
 }
 
 static void begin_span(struct cli_top_span *span, int64_t start, int64_t end)
@@ -117,7 +117,7 @@ static void take_keys(struct top *top)
 
 static int64_t trace_now(const struct top *top)
 {
-	return (int64_t)(ring_now() - top->trace.inputs[0]->header.start);
+	return (int64_t)(rt_now() - top->trace.inputs[0]->header.start);
 }
 
 /* The screen lives while the stream has nothing to read. */
@@ -146,7 +146,7 @@ static void add_event(struct cli_top_span *span, struct rt_trace *trace,
 	struct rt_profile_sample sample;
 
 	while (span->counts.size <= trace->kind * sizeof(uint64_t))
-		*(uint64_t *)cli_allocated(nt_buffer_extend(&span->counts, sizeof(uint64_t))) = 0;
+		*(uint64_t *)cli_allocated(rt_buffer_extend(&span->counts, sizeof(uint64_t))) = 0;
 	((uint64_t *)span->counts.data)[trace->kind]++;
 	rt_profile_take(&span->profile, trace, event, &sample);
 }
@@ -239,9 +239,9 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 		values['p'] = argv[optind++];
 	if (!values['p'] || optind < argc)
 		exit(cli_wrong_call("top", "top needs one process, as in 'ringtrace top -p 4120'"));
-	if (values['i'] && (!rt_word_ns(rt_word(values['i']), &top->interval) ||
-			    (uint64_t)top->interval < 100 * RING_MS ||
-			    (uint64_t)top->interval > 3600 * RING_SECOND))
+	if (values['i'] &&
+	    (!rt_strview_ns(rt_strview(values['i']), &top->interval) ||
+	     (uint64_t)top->interval < 100 * RT_MS || (uint64_t)top->interval > 3600 * RT_SECOND))
 		exit(cli_wrong_call("top", "--interval takes a time from 100ms to 1h, not '%s'",
 				    values['i']));
 	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
@@ -255,7 +255,7 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 int cli_top(int argc, char **argv)
 {
 	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
-	struct top top = { .interval = RING_SECOND };
+	struct top top = { .interval = RT_SECOND };
 	int status;
 
 	parse(&top, arguments + 4, argc, argv);

@@ -27,7 +27,7 @@ static int faster_first(const void *left, const void *right)
 
 static struct rate *find_rates(const struct cli_top_view *view, size_t *count, uint64_t *events)
 {
-	const struct nt_buffer *counts = &view->span->counts;
+	const struct rt_buffer *counts = &view->span->counts;
 	struct rate *rates = cli_allocated(calloc(view->trace->kinds.count + 1, sizeof(*rates)));
 
 	*count = *events = 0;
