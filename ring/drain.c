@@ -170,7 +170,7 @@ static void note_idleness(struct ring_reader *reader)
 	}
 }
 
-uint64_t ring_read_patience(const struct ring_reader *reader, const struct ring_span *span)
+uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct ring_span *span)
 {
 	uint64_t grown = reader->head - reader->due;
 
@@ -182,7 +182,7 @@ uint64_t ring_read_patience(const struct ring_reader *reader, const struct ring_
 	       1024;
 }
 
-bool ring_read_dozes(const struct ring_reader *reader)
+bool ring_read_is_idle(const struct ring_reader *reader)
 {
 	return reader->idle > IDLE_PASSES;
 }

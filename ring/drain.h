@@ -42,9 +42,9 @@ void ring_read_commit(struct ring_reader *reader);
 uint64_t ring_read_end(struct ring_reader *reader);
 
 /* After a pass: in how many ns to come again, if writers keep the pace that they had in @span. */
-uint64_t ring_read_patience(const struct ring_reader *reader, const struct ring_span *span);
+uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct ring_span *span);
 /* Whether the ring has long been idle, and its next writer will ring the bell. */
-bool ring_read_dozes(const struct ring_reader *reader);
+bool ring_read_is_idle(const struct ring_reader *reader);
 
 /*
  * The fast way through records of an rseq ring that have one tag, and lie side by side within the

@@ -28,5 +28,5 @@ void nt_put_schema(struct rt_buffer *out, const struct nt_schema *schema);
 void nt_put_thread(struct rt_buffer *out, uint32_t index, uint32_t pid, uint32_t tid,
 		   const char *name);
 void nt_put_stack(struct rt_buffer *out, const uint64_t *stack, size_t depth, bool narrow);
-/* Blocks that tell of @lost events, and make readers forget threads, as at a seam. */
+/* Blocks that tell of @lost events, and make readers forget threads, as at a boundary. */
 void nt_put_loss(struct rt_buffer *out, uint64_t time, uint64_t lost);

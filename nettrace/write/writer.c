@@ -35,7 +35,7 @@ struct nt_writer {
 	uint64_t floor;		  /* no event may be older */
 	uint64_t latest;	  /* the time of the newest event */
 	uint64_t latest_unsorted; /* since the last sequence point; readers hold it back */
-	uint64_t seam_bytes;	  /* totals.bytes at the last seam */
+	uint64_t boundary_bytes;  /* totals.bytes at the last boundary */
 	uint64_t interval_start;  /* totals.bytes at the last sequence point */
 
 	struct rt_buffer streams;
@@ -392,12 +392,12 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
 			   MAX(interned->thread_rows, interned->threads.count) > MAX_THREADS);
 }
 
-uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time)
+uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time)
 {
 	nt_writer_flush(writer);
-	if (writer->output.totals.bytes != writer->seam_bytes || streams_with_loss(writer)) {
+	if (writer->output.totals.bytes != writer->boundary_bytes || streams_with_loss(writer)) {
 		put_sequence_point(writer, time, true);
-		writer->seam_bytes = writer->output.totals.bytes;
+		writer->boundary_bytes = writer->output.totals.bytes;
 	}
 	return writer->floor = MAX(writer->floor, time);
 }
@@ -464,7 +464,7 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 	}
 	rt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
 	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
-	writer->seam_bytes = writer->output.totals.bytes;
+	writer->boundary_bytes = writer->output.totals.bytes;
 	*out = writer;
 	return 0;
 }

@@ -30,7 +30,7 @@ int nt_writer_open(struct nt_writer **writer, const struct nt_header *header, nt
 		   void *context);
 /* Ends the trace and frees the writer. */
 void nt_writer_close(struct nt_writer *writer);
-/* For an output that ends the trace itself, at a seam. */
+/* For an output that ends the trace itself, at a boundary. */
 void nt_writer_free(struct nt_writer *writer);
 
 /*
@@ -83,7 +83,7 @@ void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live);
  * Adds a sequence point after which no row refers to an earlier thread or stack. If nothing was
  * written since the last, it only moves that one on. Returns the time that it has.
  */
-uint64_t nt_writer_seam(struct nt_writer *writer, uint64_t time);
+uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time);
 
 /* Writes the blocks that end a trace which was cut at a block's end. Returns their size. */
 #define NT_MAX_TRAILER 256

@@ -140,7 +140,7 @@ static void resume(struct program *program)
 	}
 }
 
-static void pass(struct program *program, bool seam)
+static void pass(struct program *program, bool boundary)
 {
 	struct ring_instant from = { TICKS_PER_NS * now, now };
 	struct ring_span span = {
@@ -156,9 +156,9 @@ static void pass(struct program *program, bool seam)
 	rt_ring_source_mark(program->source, marks_of(program));
 	reached = rt_profile_source_drain(&program->profile, program->writer, now,
 					  program->source->ended);
-	if (seam) {
+	if (boundary) {
 		rt_jits_forget(&program->profile.jits, reached);
-		nt_writer_seam(program->writer, reached);
+		nt_writer_boundary(program->writer, reached);
 	} else {
 		nt_writer_checkpoint(program->writer, reached, false);
 	}
@@ -180,22 +180,22 @@ static void stop_recorder(struct program *program)
 static bool recover(struct program *program)
 {
 	struct cli_survey survey = { 0 };
-	struct rt_remains remains;
+	struct rt_orphan_rings orphan;
 	char path[32];
 	int err;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", program->fd);
-	err = rt_remains_open(&remains, path);
+	err = rt_orphan_rings_open(&orphan, path);
 	require(!err || program->damaged);
 	if (!err) {
 		FILE *out = open_memstream((char **)&program->trace.data, &program->trace.size);
 
-		require(rt_remains_pending(&remains) || !program->appended || program->damaged);
-		require(!cli_remains_write(out, &remains, &survey, &program->totals));
+		require(rt_orphan_rings_pending(&orphan) || !program->appended || program->damaged);
+		require(!cli_orphan_rings_write(out, &orphan, &survey, &program->totals));
 		require(fwrite(&(uint32_t){ nt_block_header(NT_BLOCK_END, 0) }, 4, 1, out));
 		require(!fclose(out));
 	}
-	rt_remains_close(&remains);
+	rt_orphan_rings_close(&orphan);
 	return !err;
 }
 

@@ -26,7 +26,7 @@ static void write_events(struct nt_writer *writer)
 		nt_writer_event(writer, i / 4 % 2, &event);
 		nt_writer_lost(writer, 0, i == 2);
 		if (i == 7)
-			nt_writer_seam(writer, 0);
+			nt_writer_boundary(writer, 0);
 	}
 }
 

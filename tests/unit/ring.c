@@ -245,10 +245,10 @@ TEST(only_a_dozing_ring_has_its_reader_woken_for_one_record)
 		append(0, number);
 		ck_assert_uint_eq(*writer.bell, number == 1);
 		drain(false, check_record);
-		ck_assert(!ring_read_dozes(&readers[0]));
+		ck_assert(!ring_read_is_idle(&readers[0]));
 		for (int pass = 0; pass < 20; pass++)
 			drain(false, check_record);
-		ck_assert(ring_read_dozes(&readers[0]));
+		ck_assert(ring_read_is_idle(&readers[0]));
 	}
 	ck_assert_uint_eq(read_count, 3);
 }

@@ -226,12 +226,12 @@ static struct rt_unwind_table rows_of(const struct file *file, size_t limit)
 	return table;
 }
 
-struct verdict {
+struct outcome {
 	size_t right, given_up;
 };
 
 /* Where libdw has no frame, only the rules of stubs may stand. */
-static void check_address(Dwarf_CFI *cfi, uint64_t pc, uint32_t rule, struct verdict *verdict)
+static void check_address(Dwarf_CFI *cfi, uint64_t pc, uint32_t rule, struct outcome *outcome)
 {
 	Dwarf_Frame *frame;
 
@@ -240,15 +240,15 @@ static void check_address(Dwarf_CFI *cfi, uint64_t pc, uint32_t rule, struct ver
 			ck_abort_msg("rule %x at %lx, which has no CFI", rule, pc);
 		return;
 	}
-	++*(check_rule(frame, pc, rule) ? &verdict->right : &verdict->given_up);
+	++*(check_rule(frame, pc, rule) ? &outcome->right : &outcome->given_up);
 	free(frame);
 }
 
 /* Both sides of about @wanted rows' starts, and of every row that is of a rare kind. */
-static struct verdict check_rows(const struct file *file, Dwarf_CFI *cfi, size_t wanted)
+static struct outcome check_rows(const struct file *file, Dwarf_CFI *cfi, size_t wanted)
 {
 	struct rt_unwind_table table = rows_of(file, NO_LIMIT);
-	struct verdict verdict = { 0 };
+	struct outcome outcome = { 0 };
 
 	for (size_t i = 0; i < table.count; i++) {
 		uint64_t offset = table.rows[i].offset, rule = table.rows[i].rule;
@@ -260,19 +260,19 @@ static struct verdict check_rows(const struct file *file, Dwarf_CFI *cfi, size_t
 			continue;
 		for (int near = -1; near < span; near++)
 			check_address(cfi, pc + near, rt_unwind_lookup(&table, offset + near),
-				      &verdict);
+				      &outcome);
 	}
 	rt_unwind_table_free(&table);
-	return verdict;
+	return outcome;
 }
 
 static void check_eh_frame(struct file file, size_t least)
 {
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(file.elf);
-	struct verdict verdict = check_rows(&file, cfi, 4000);
+	struct outcome outcome = check_rows(&file, cfi, 4000);
 
-	ck_assert_uint_ge(verdict.right, least);
-	ck_assert_uint_le(verdict.given_up, verdict.right / 50);
+	ck_assert_uint_ge(outcome.right, least);
+	ck_assert_uint_le(outcome.given_up, outcome.right / 50);
 	dwarf_cfi_end(cfi);
 	unload(&file);
 }
@@ -296,18 +296,18 @@ TEST(a_compressed_debug_frame_gives_rows)
 	struct file file = load_built("debug-frame.so"), copy = parse(file.bytes, file.size);
 	Dwarf *dwarf = dwarf_begin_elf(copy.elf, DWARF_C_READ, NULL);
 	struct rt_unwind_table table = rows_of(&file, NO_LIMIT);
-	struct verdict verdict = { 0 };
+	struct outcome outcome = { 0 };
 
 	for (uint64_t at = 0; at < file.code.p_filesz; at++) {
 		Dwarf_Frame *frame;
 
 		if (dwarf_cfi_addrframe(dwarf_getcfi(dwarf), file.code.p_vaddr + at, &frame))
 			continue;
-		verdict.right += check_rule(frame, file.code.p_vaddr + at,
+		outcome.right += check_rule(frame, file.code.p_vaddr + at,
 					    rt_unwind_lookup(&table, file.code.p_offset + at));
 		free(frame);
 	}
-	ck_assert_uint_ge(verdict.right, 12);
+	ck_assert_uint_ge(outcome.right, 12);
 	rt_unwind_table_free(&table);
 	dwarf_end(dwarf);
 	unload(&copy);

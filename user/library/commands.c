@@ -60,7 +60,7 @@ static uint32_t collect_tracing(struct rt_call *call)
 	return code;
 }
 
-/* The keeper reaps it. The program's own sessions are not a client's to end. */
+/* The supervisor reaps it. The program's own sessions are not a client's to end. */
 static void end_stream(uintptr_t session)
 {
 	struct rt_caller caller;

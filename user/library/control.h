@@ -19,7 +19,7 @@ struct rt_slot *rt_slot_find(uintptr_t handle);
 struct rt_slot *rt_slot_claim(bool client);
 bool rt_slot_is_left_for_client(void);
 
-/* The keeper's. Rung when there is something for it, or for a thread in rt_control_wait(). */
+/* The supervisor's. Rung when there is something for it, or for a thread in rt_control_wait(). */
 extern uint32_t rt_control_bell;
 
 void rt_control_enter(struct rt_caller *caller);

@@ -22,43 +22,43 @@ static void witness_ends(void *unused)
 		rt_bell_ring(news);
 }
 
-void rt_alone_watch_thread(void)
+void rt_last_thread_watch(void)
 {
 	if (has_key && !pthread_getspecific(key) && !pthread_setspecific(key, &key))
 		__atomic_add_fetch(&witnesses, 1, __ATOMIC_RELAXED);
 }
 
-void rt_alone_open(uint32_t *bell)
+void rt_last_thread_open(uint32_t *bell)
 {
 	news = bell;
 	has_key = !pthread_key_create(&key, witness_ends);
-	rt_alone_watch_thread();
+	rt_last_thread_watch();
 }
 
-void rt_alone_forked(void)
+void rt_last_thread_forked(void)
 {
 	witnesses = has_key && pthread_getspecific(key);
-	rt_alone_watch_thread();
+	rt_last_thread_watch();
 }
 
-void rt_alone_close(void)
+void rt_last_thread_close(void)
 {
 	if (has_key)
 		pthread_key_delete(key);
 	has_key = false;
 }
 
-bool rt_alone_is_possible(void)
+bool rt_last_thread_may_have_ended(void)
 {
 	return !__atomic_load_n(&witnesses, __ATOMIC_RELAXED);
 }
 
-bool rt_alone_cannot_be_seen(void)
+bool rt_last_thread_cannot_be_seen(void)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/self/task/%d", getpid());
-	return rt_alone_is_possible() && access(path, F_OK);
+	return rt_last_thread_may_have_ended() && access(path, F_OK);
 }
 
 /* Takes the start of a stat file: "tid (name) state". */
@@ -106,7 +106,7 @@ static void read_leader(char *leader, size_t size)
 	rt_read_line(path, leader, size);
 }
 
-bool rt_left_alone(void)
+bool rt_last_thread_has_ended(void)
 {
 	char leader[64];
 	DIR *tasks;
@@ -119,7 +119,7 @@ bool rt_left_alone(void)
 	return tasks && are_all_ours(tasks, leader, -1);
 }
 
-bool rt_alone_but_for_ours(void)
+bool rt_last_thread_is_caller(void)
 {
 	char leader[64];
 	DIR *tasks;

@@ -9,17 +9,17 @@
 #include <stdint.h>
 
 /* Opens files only once main() has left. */
-bool rt_left_alone(void);
+bool rt_last_thread_has_ended(void);
 /* Whether the caller is the program's only thread, as far as /proc says. */
-bool rt_alone_but_for_ours(void);
+bool rt_last_thread_is_caller(void);
 
 /* False while a watched thread lives, so nobody needs to look. The last one rings @bell. */
-bool rt_alone_is_possible(void);
+bool rt_last_thread_may_have_ended(void);
 /* Whether it is possible, and there is no /proc of ours to say. */
-bool rt_alone_cannot_be_seen(void);
+bool rt_last_thread_cannot_be_seen(void);
 /* These three watch the calling thread. */
-void rt_alone_open(uint32_t *bell);
-void rt_alone_watch_thread(void);
-void rt_alone_forked(void);
+void rt_last_thread_open(uint32_t *bell);
+void rt_last_thread_watch(void);
+void rt_last_thread_forked(void);
 /* Before this code is unloaded. */
-void rt_alone_close(void);
+void rt_last_thread_close(void);

@@ -29,7 +29,7 @@ static __attribute__((constructor(101))) void set_up(void)
 {
 	rt_privileges_enable();
 	rt_messages_open(&rt_control_bell);
-	rt_alone_open(&rt_control_bell);
+	rt_last_thread_open(&rt_control_bell);
 }
 
 static int leave(const struct rt_caller *caller, int result)
@@ -97,7 +97,7 @@ static int start(struct rt_caller *caller, const struct ringtrace_options *optio
 
 	if (!slot)
 		return -EBUSY;
-	err = rt_slot_start(slot, options) ?: rt_keeper_start();
+	err = rt_slot_start(slot, options) ?: rt_supervisor_start();
 	if (err)
 		stop(caller, slot->handle, NULL);
 	else
@@ -114,7 +114,7 @@ static int init(struct rt_caller *caller, const struct ringtrace_options *option
 	bool found = rt_live_is_allowed() && rt_recorded_look_around();
 
 	if (replaced || found)
-		rt_keeper_start();
+		rt_supervisor_start();
 	/* A recorder that we cannot reach may yet reach us. */
 	if (replaced || (err && !options->output))
 		return rt_live_is_allowed() ? 0 : err;
@@ -149,8 +149,8 @@ int ringtrace_init(const struct ringtrace_options *given)
 	if (!initialised) {
 		err = err ?: init(&caller, &options);
 		initialised = !err;
-		rt_alone_watch_thread();
-		if (rt_live_open() && rt_keeper_start())
+		rt_last_thread_watch();
+		if (rt_live_open() && rt_supervisor_start())
 			rt_live_close();
 		rt_live_await_resume(&caller);
 	}
@@ -219,7 +219,7 @@ int ringtrace_shutdown(void)
 		first = first ?: err == -ESRCH ? 0 : err;
 	}
 	rt_live_await_close(&caller);
-	rt_keeper_join(&caller);
+	rt_supervisor_join(&caller);
 	leave(&caller, first);
 	rt_program_join();
 	return first;

@@ -70,16 +70,16 @@ static void after_fork_in_child(void)
 	rt_events_unlock();
 	rt_profiler_after_fork(true);
 	rt_program_forked();
-	rt_keeper_forget();
-	rt_alone_forked();
+	rt_supervisor_forget();
+	rt_last_thread_forked();
 	if (rt_live_forked(follow_fork))
-		rt_keeper_start();
+		rt_supervisor_start();
 	for_each_slot(slot) {
 		rt_slot_forked(slot, follow_fork);
-		if (slot->session && rt_keeper_start())
+		if (slot->session && rt_supervisor_start())
 			rt_slot_close(slot);
 		else if (slot->recorder)
-			rt_keeper_start();
+			rt_supervisor_start();
 	}
 	rt_control_leave(&forker);
 }
@@ -87,12 +87,12 @@ static void after_fork_in_child(void)
 static bool all_heard(uintptr_t unused)
 {
 	(void)unused;
-	return !rt_keeper_runs() || rt_messages_all_heard();
+	return !rt_supervisor_runs() || rt_messages_all_heard();
 }
 
 /*
- * The last moment at which the callback's context is sure to exist. It is left to the keeper, since
- * this thread may be in a handler that interrupted malloc().
+ * The last moment at which the callback's context is sure to exist. It is left to the supervisor,
+ * since this thread may be in a handler that interrupted malloc().
  */
 static void at_exit(void)
 {
@@ -165,7 +165,7 @@ static __attribute__((destructor(101))) void finish(void)
 
 	if (!exiting) {
 		ringtrace_shutdown();
-		rt_alone_close();
+		rt_last_thread_close();
 	} else if (!rt_lifetime_is_foreign()) {
 		rt_program_finish();
 		rt_control_enter(&caller);

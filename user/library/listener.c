@@ -86,7 +86,7 @@ static int start_session(struct listener *listener, struct ringtrace_options *op
 		slot->own = (struct rt_own_output){ rt_inbox_open, &listener->inbox };
 		slot->warned_of_children =
 			true; /* that they need a file, which is no remedy here */
-		err = rt_slot_start(slot, options) ?: rt_keeper_start();
+		err = rt_slot_start(slot, options) ?: rt_supervisor_start();
 	}
 	rt_control_leave(&caller);
 	return err;

@@ -34,7 +34,7 @@ void rt_live_prepare(void)
 		rt_profiler_load((char[RT_WHY_SIZE]){ "" });
 }
 
-uint64_t rt_live_tend(void)
+uint64_t rt_live_poll(void)
 {
 	uint64_t now = rt_now();
 
@@ -53,12 +53,12 @@ bool rt_live_open(void)
 {
 	if (!rt_live_is_allowed())
 		return false;
-	rt_live_tend();
+	rt_live_poll();
 	if (!running)
 		rt_server_configure();
 	wanted = true;
 	not_before = 0;
-	return rt_live_tend();
+	return rt_live_poll();
 }
 
 static bool is_resumed(uintptr_t unused)
@@ -96,7 +96,7 @@ bool rt_live_pause(void)
 	not_before = rt_now() + CHILD_DELAY;
 	if (running)
 		rt_server_stop();
-	rt_live_tend();
+	rt_live_poll();
 	return !running;
 }
 

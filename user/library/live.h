@@ -8,7 +8,7 @@
 bool rt_live_is_allowed(void);
 /* Before ringtrace_init() takes the lock. */
 void rt_live_prepare(void);
-/* Starts the server, unless it is turned off. If that is true, the keeper is needed. */
+/* Starts the server, unless it is turned off. If that is true, the supervisor is needed. */
 bool rt_live_open(void);
 /* Holds the program back while a port asks for that. */
 void rt_live_await_resume(struct rt_caller *caller);
@@ -20,10 +20,10 @@ void rt_live_close(void);
 /* Waits, not for long, until the sockets are gone. */
 void rt_live_await_close(struct rt_caller *caller);
 
-/* Stops the server, which the keeper starts again a moment later. Says whether it is gone. */
+/* Stops the server, which the supervisor starts again a moment later. Says whether it is gone. */
 bool rt_live_pause(void);
 
-/* For the keeper. Returns how long it may sleep, or 0 if it is not needed. */
-uint64_t rt_live_tend(void);
-/* In the child of a fork. Returns whether the keeper is needed. */
+/* For the supervisor. Returns how long it may sleep, or 0 if it is not needed. */
+uint64_t rt_live_poll(void);
+/* In the child of a fork. Returns whether the supervisor is needed. */
 bool rt_live_forked(bool follow);

@@ -59,8 +59,9 @@ static bool can_hand_over(void)
 /* First go the threads that can come back unnoticed, as they may not have their names yet. */
 static bool leave(struct rt_caller *caller)
 {
-	if (!rt_keeper_pause(caller) || !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT) ||
-	    !rt_alone_but_for_ours() || !can_hand_over())
+	if (!rt_supervisor_pause(caller) ||
+	    !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT) || !rt_last_thread_is_caller() ||
+	    !can_hand_over())
 		return false;
 	rt_helpers_resume(); /* for the last state of the clients' sessions */
 	if (!rt_control_wait(caller, clients_are_gone, 0, TIMEOUT) ||
@@ -81,13 +82,13 @@ static int call_alone(long number, long first, long second, bool needs_one_threa
 	    rt_lifetime_is_foreign())
 		return result;
 	rt_control_enter(&caller);
-	if (rt_keeper_runs()) {
+	if (rt_supervisor_runs()) {
 		if (leave(&caller)) {
 			result = (int)syscall(number, first, second);
 			caller.saved_errno = result ? errno : saved_errno;
 		}
 		rt_helpers_resume();
-		rt_keeper_resume();
+		rt_supervisor_resume();
 	}
 	rt_control_leave(&caller);
 	return result;

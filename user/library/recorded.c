@@ -168,7 +168,7 @@ bool rt_recorded_is_over(const struct rt_slot *slot)
 	return slot->recorder && slot->running && rt_handover_over(&rt_writers[slot->index].set);
 }
 
-/* Takes over @handover. The keeper runs already, as it does while there is a server. */
+/* Takes over @handover. The supervisor runs already, as it does while there is a server. */
 static uint32_t accept_grant(struct rt_handover *handover)
 {
 	bool needless = !rt_live_is_open() || rt_handover_over(&handover->rings) ||

@@ -5,7 +5,7 @@
 #include "user/library/slot.h"
 #include "user/protocol/ipc/call.h"
 
-/* These five are called under the control lock. Start the keeper after the first three. */
+/* These five are called under the control lock. Start the supervisor after the first three. */
 
 /* Asks the recorder at @address for a session. */
 int rt_recorded_join(const char *address);

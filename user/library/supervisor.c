@@ -20,7 +20,7 @@ static pthread_t thread;
 static bool running, joinable, paused;
 
 /* Returns how long to sleep, or 0 if no session is left. */
-static uint64_t tend_sessions(bool alone)
+static uint64_t poll_sessions(bool alone)
 {
 	uint64_t now = rt_now(), sleep = PERIOD;
 	bool needed = false;
@@ -38,29 +38,29 @@ static uint64_t tend_sessions(bool alone)
 }
 
 /* Returns how long to sleep, or 0 if nothing needs us. */
-static uint64_t tend(bool alone)
+static uint64_t poll_once(bool alone)
 {
 	uint64_t sessions, server;
 
-	if (alone || rt_alone_cannot_be_seen()) {
+	if (alone || rt_last_thread_cannot_be_seen()) {
 		rt_live_close();
 		for_each_slot(slot)
 			if (slot->client && slot->session)
 				rt_slot_close(slot);
 	}
-	sessions = tend_sessions(alone);
-	server = rt_live_tend();
-	if (rt_alone_is_possible())
+	sessions = poll_sessions(alone);
+	server = rt_live_poll();
+	if (rt_last_thread_may_have_ended())
 		server = MIN(server, PERIOD);
 	return sessions && server ? MIN(sessions, server) : sessions ?: server;
 }
 
-static void *keep(void *unused)
+static void *supervise(void *unused)
 {
 	struct rt_caller self;
 	uint64_t sleep = 0;
 
-	prctl(PR_SET_NAME, "ringtrace-keep");
+	prctl(PR_SET_NAME, "ringtrace-super");
 	for (bool ending = false; !ending;) {
 		bool alone;
 
@@ -68,9 +68,9 @@ static void *keep(void *unused)
 		rt_bell_arm(&rt_control_bell);
 		rt_callbacks_run();
 		rt_messages_deliver();
-		alone = rt_left_alone();
+		alone = rt_last_thread_has_ended();
 		rt_control_enter(&self);
-		sleep = tend(alone);
+		sleep = poll_once(alone);
 		/* Whoever joins us may hold the lock, so after this we only return. */
 		ending = paused || (!sleep && !rt_messages_waiting());
 		running = !ending;
@@ -87,7 +87,7 @@ static void join(void)
 	joinable = running;
 }
 
-int rt_keeper_start(void)
+int rt_supervisor_start(void)
 {
 	int err;
 
@@ -95,7 +95,7 @@ int rt_keeper_start(void)
 	if (running)
 		return 0;
 	join();
-	err = -pthread_create(&thread, NULL, keep, NULL);
+	err = -pthread_create(&thread, NULL, supervise, NULL);
 	running = joinable = !err;
 	return err ? rt_fail(err, "cannot start a thread: %s; raise the limit on threads",
 			     rt_strerror(err))
@@ -105,13 +105,13 @@ int rt_keeper_start(void)
 static bool gone_or_needed(uintptr_t unused)
 {
 	(void)unused;
-	if (!running || tend(false))
+	if (!running || poll_once(false))
 		return true;
 	rt_bell_ring(&rt_control_bell);
 	return false;
 }
 
-void rt_keeper_join(struct rt_caller *caller)
+void rt_supervisor_join(struct rt_caller *caller)
 {
 	rt_control_wait(caller, gone_or_needed, 0, RT_SECOND);
 	join();
@@ -124,7 +124,7 @@ static bool is_gone(uintptr_t unused)
 	return !running;
 }
 
-bool rt_keeper_pause(struct rt_caller *caller)
+bool rt_supervisor_pause(struct rt_caller *caller)
 {
 	paused = true;
 	rt_control_wait(caller, is_gone, 0, RT_SECOND);
@@ -132,18 +132,18 @@ bool rt_keeper_pause(struct rt_caller *caller)
 	return !running;
 }
 
-void rt_keeper_resume(void)
+void rt_supervisor_resume(void)
 {
 	paused = false;
-	rt_keeper_start();
+	rt_supervisor_start();
 }
 
-bool rt_keeper_runs(void)
+bool rt_supervisor_runs(void)
 {
 	return running;
 }
 
-void rt_keeper_forget(void)
+void rt_supervisor_forget(void)
 {
 	running = joinable = false;
 }

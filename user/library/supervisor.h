@@ -9,12 +9,12 @@
 
 #include "user/library/control.h"
 
-int rt_keeper_start(void);
-bool rt_keeper_runs(void);
+int rt_supervisor_start(void);
+bool rt_supervisor_runs(void);
 /* Waits for it to go, unless a session needs it or it is held up in the program's callback. */
-void rt_keeper_join(struct rt_caller *caller);
+void rt_supervisor_join(struct rt_caller *caller);
 /* Has it go though it is needed. False if it is held up. */
-bool rt_keeper_pause(struct rt_caller *caller);
-void rt_keeper_resume(void);
+bool rt_supervisor_pause(struct rt_caller *caller);
+void rt_supervisor_resume(void);
 /* In the child of a fork. */
-void rt_keeper_forget(void);
+void rt_supervisor_forget(void);

@@ -28,9 +28,9 @@
 
 #define UPKEEP_INTERVAL RT_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
-#define PATIENCE (5 * RT_SECOND)
+#define TIMEOUT (5 * RT_SECOND)
 /* At a recorder's end no event and no program waits, and a slow machine should get names too. */
-#define LAST_PATIENCE (30 * RT_SECOND)
+#define LAST_TIMEOUT (30 * RT_SECOND)
 #define WAITING_COPIES_PER_CPU (16 << 20)
 
 struct rt_profiler {
@@ -48,7 +48,7 @@ struct rt_profiler {
 	struct rt_activities activities;
 	uint64_t reached;
 	uint64_t behind_since; /* or 0 if the last replay got to its end */
-	uint64_t patience;
+	uint64_t timeout;
 	uint64_t upkeep_time;
 	uint64_t refused;			   /* submitted samples that found no room */
 	size_t waiting_copies, max_waiting_copies; /* in bytes */
@@ -138,7 +138,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 	if (!profiler)
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	profiler->config = *config;
-	profiler->patience = PATIENCE;
+	profiler->timeout = TIMEOUT;
 	if (config->scope == RT_SCOPE_SELF) {
 		profiler->config.pid = getpid();
 		rt_privileges_enable();
@@ -172,7 +172,7 @@ static void check_kernel_names(struct rt_profiler *profiler)
 	profiler->warned_of_kernel = true;
 }
 
-static void write_rows(struct rt_profiler *profiler, const struct rt_happening *sampled,
+static void write_rows(struct rt_profiler *profiler, const struct rt_timeline_event *sampled,
 		       struct rt_process *process, const struct rt_stack *stack)
 {
 	const struct rt_sample *sample = sampled->sample;
@@ -186,14 +186,14 @@ static void write_rows(struct rt_profiler *profiler, const struct rt_happening *
 }
 
 /* A sample that lay in its ring while the recorder was stopped has not waited yet. */
-static bool may_wait(const struct rt_profiler *profiler, const struct rt_happening *sampled)
+static bool may_wait(const struct rt_profiler *profiler, const struct rt_timeline_event *sampled)
 {
 	return profiler->waiting_copies < profiler->max_waiting_copies &&
-	       rt_now() < MAX(sampled->time, profiler->behind_since) + profiler->patience;
+	       rt_now() < MAX(sampled->time, profiler->behind_since) + profiler->timeout;
 }
 
 /* False if the sample must wait for a table or for its names. */
-static bool write_sample(struct rt_profiler *profiler, const struct rt_happening *sampled)
+static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_event *sampled)
 {
 	struct rt_process *process = rt_processes_sampled(&profiler->processes, sampled);
 	const struct rt_sample *sample = sampled->sample;
@@ -216,7 +216,7 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_happening
 
 static size_t size_of_copies(const struct rt_timeline *timeline)
 {
-	const struct rt_happening *all = rt_timeline_begin(timeline);
+	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
 	size_t size = 0;
 
 	for (size_t i = 0; i < rt_timeline_count(timeline); i++)
@@ -229,7 +229,7 @@ static size_t size_of_copies(const struct rt_timeline *timeline)
 static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 {
 	struct rt_timeline *timeline = &profiler->timeline;
-	const struct rt_happening *all = rt_timeline_begin(timeline);
+	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
 	size_t next;
 	bool behind = false;
 
@@ -308,7 +308,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	rt_audit_read(&profiler->audit, last);
 	if (last) {
 		if (profiler->config.scope != RT_SCOPE_SELF)
-			profiler->patience = LAST_PATIENCE;
+			profiler->timeout = LAST_TIMEOUT;
 		if (profiler->sampler)
 			profiler->sampler->ops->stop(profiler->sampler);
 		rt_processes_sweep(&profiler->processes, profiler->reached);

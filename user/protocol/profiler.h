@@ -99,7 +99,7 @@ struct rt_profiler_ops {
 	 */
 	int (*grant)(struct rt_profiler *profiler, int fd, pid_t pid);
 	void (*close)(struct rt_profiler *profiler);
-	/* At a seam: every process, mapping and symbol is written again when a row needs it. */
+	/* At a boundary: every process, mapping and symbol is written again when a row needs it. */
 	void (*forget)(struct rt_profiler *profiler);
 	/* Names the processes again now, for the sake of events that have no stacks. */
 	void (*introduce)(struct rt_profiler *profiler);

@@ -6,9 +6,9 @@
 
 #include "ring/backlog.h"
 
-/* How long a seam waits for names that are being loaded: holding the rings, and in all. */
-#define HOLD_PATIENCE RT_SECOND
-#define NAMES_PATIENCE (5 * RT_SECOND)
+/* How long a boundary waits for names that are being loaded: holding the rings, and in all. */
+#define HOLD_TIMEOUT RT_SECOND
+#define NAMES_TIMEOUT (5 * RT_SECOND)
 /* A record's row is smaller than itself, or up to this many times as large with text. */
 #define GROWTH 2
 
@@ -19,7 +19,7 @@
 		     ((reader) = &stream->reader);                                              \
 		     stream++)
 
-bool rt_seams_shorten_pass(struct rt_session *session)
+bool rt_boundaries_shorten_pass(struct rt_session *session)
 {
 	uint64_t room = rt_outputs_due(&session->outputs).room, backlog = 0, until = UINT64_MAX;
 	struct ring_reader *reader;
@@ -40,7 +40,7 @@ bool rt_seams_shorten_pass(struct rt_session *session)
 	return until < session->span.to.ns && ring_span_shorten(&session->span, until);
 }
 
-void rt_seams_leave_rest(struct rt_session *session)
+void rt_boundaries_leave_rest(struct rt_session *session)
 {
 	struct ring_reader *reader;
 
@@ -51,15 +51,15 @@ void rt_seams_leave_rest(struct rt_session *session)
 static void make_at(struct rt_session *session, uint64_t time)
 {
 	rt_jits_forget(&session->profile.jits, time);
-	time = nt_writer_seam(session->writer, time);
+	time = nt_writer_boundary(session->writer, time);
 	/* Whatever else writes a thing once, for later events to rely on, must forget it here. */
-	if (!rt_outputs_at_seam(&session->outputs))
+	if (!rt_outputs_at_boundary(&session->outputs))
 		rt_profile_source_forget(&session->profile);
-	rt_outputs_seam(&session->outputs, time);
+	rt_outputs_boundary(&session->outputs, time);
 	session->overdue_since = 0;
 }
 
-void rt_seams_make(struct rt_session *session)
+void rt_boundaries_make(struct rt_session *session)
 {
 	make_at(session, session->reached);
 }
@@ -79,7 +79,7 @@ static void hold_rings(struct rt_session *session)
 {
 	uint64_t until = session->span.to.ns;
 
-	while (session->reached < until && rt_now() < session->overdue_since + HOLD_PATIENCE &&
+	while (session->reached < until && rt_now() < session->overdue_since + HOLD_TIMEOUT &&
 	       !is_crowded(session)) {
 		rt_outputs_pump(&session->outputs);
 		usleep(500);
@@ -89,7 +89,7 @@ static void hold_rings(struct rt_session *session)
 }
 
 /*
- * A seam moves the samples that wait for names up to its own time, which only a full segment is
+ * A boundary moves the samples that wait for names up to its own time, which only a full segment is
  * worth. It parts events from the names of their stacks, which nothing is.
  */
 static bool may_cut(struct rt_session *session, bool full)
@@ -99,10 +99,10 @@ static bool may_cut(struct rt_session *session, bool full)
 		hold_rings(session);
 	return session->reached >= session->span.to.ns ||
 	       (full && session->reached >= session->profile.submitted) ||
-	       rt_now() - session->overdue_since > NAMES_PATIENCE;
+	       rt_now() - session->overdue_since > NAMES_TIMEOUT;
 }
 
-uint64_t rt_seams_tend(struct rt_session *session)
+uint64_t rt_boundaries_poll(struct rt_session *session)
 {
 	struct rt_outputs *outputs = &session->outputs;
 	uint64_t now = session->span.to.ns;
@@ -110,8 +110,9 @@ uint64_t rt_seams_tend(struct rt_session *session)
 
 	if (rt_is_due(due, now) && !may_cut(session, !due.room))
 		return RT_NEVER;
-	/* While nothing happens the seam moves on, and with it the start of the next segment. */
-	if (rt_is_due(due, now) || rt_outputs_at_seam(outputs)) {
+	/* While nothing happens the boundary moves on, and with it the start of the next segment.
+	 */
+	if (rt_is_due(due, now) || rt_outputs_at_boundary(outputs)) {
 		make_at(session, rt_is_due(due, now) ? now : session->reached);
 		due = rt_outputs_due(outputs);
 	}

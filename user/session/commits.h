@@ -6,7 +6,7 @@
 
 /* Once the outputs are open. Gives the ring file up unless the trace is a file. */
 void rt_commits_begin(struct rt_session *session);
-/* After each pass and each seam: notes how far the trace is, and frees the rings' space. */
+/* After each pass and each boundary: notes how far the trace is, and frees the rings' space. */
 void rt_commits_make(struct rt_session *session);
 /* After that: waits, not for long, until a reader has all of it. */
 void rt_commits_deliver(struct rt_session *session);

@@ -6,5 +6,5 @@
 
 /* Opens all of them, or leaves none. */
 int rt_destinations_open(struct rt_session *session);
-/* After the last seam. Returns the first error of any. */
+/* After the last boundary. Returns the first error of any. */
 int rt_destinations_close(struct rt_session *session);

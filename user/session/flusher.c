@@ -106,14 +106,14 @@ static void adopt_newcomers(struct rt_session *session)
 	pthread_mutex_unlock(&session->lock);
 }
 
-static void heed_snapshot(struct rt_session *session, struct ring_header *header)
+static void handle_snapshot(struct rt_session *session, struct ring_header *header)
 {
 	if (session->flight && __atomic_exchange_n(&header->snapshot, 0, __ATOMIC_ACQUIRE))
 		rt_flight_ask(session->flight, 0);
 }
 
 /* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
-static void heed_show(struct rt_session *session, struct rt_ring_source *source)
+static void handle_show(struct rt_session *session, struct rt_ring_source *source)
 {
 	struct rt_sample look = { .time = session->span.to.ns,
 				  .pid = source->pid,
@@ -127,14 +127,14 @@ static void heed_show(struct rt_session *session, struct rt_ring_source *source)
 	}
 	source->shows = !source->shows && rt_atomic_load(showing, RELAXED);
 	if (source->shows) {
-		source->dozes = false;
-		source->patience = 0;
+		source->idle = false;
+		source->timeout = 0;
 	}
 }
 
 /* The snapshot waits for what follows the span, but not until that has left the window. */
-static void heed_span(void *context, const char *name, uint64_t duration_ns,
-		      const struct nt_event *stop)
+static void handle_span(void *context, const char *name, uint64_t duration_ns,
+			const struct nt_event *stop)
 {
 	struct rt_session *session = context;
 	uint64_t window = session->config.options.flight_ms * RT_MS ?: RT_SECOND;
@@ -148,7 +148,7 @@ static void heed_span(void *context, const char *name, uint64_t duration_ns,
 static uint64_t drain(struct rt_session *session, bool last)
 {
 	uint64_t now, period = PERIOD;
-	bool dozes = true;
+	bool idle = true;
 
 	/* A heap graph is of no use with holes, so a slow output holds us up while one comes. */
 	session->outputs.feed.waits = rt_options_wait_ms(&session->config.options) ||
@@ -156,17 +156,17 @@ static uint64_t drain(struct rt_session *session, bool last)
 	/* In this order, a source that we miss holds nothing from before the span's end. */
 	ring_span_advance(&session->span);
 	adopt_newcomers(session);
-	session->shortened = !last && rt_seams_shorten_pass(session);
+	session->shortened = !last && rt_boundaries_shorten_pass(session);
 	now = session->span.to.ns;
 	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
 		source->ended = last || (source->ended && !session->shortened);
-		heed_snapshot(session, source->set.header);
-		source->on_span = session->trigger.count ? heed_span : NULL;
+		handle_snapshot(session, source->set.header);
+		source->on_span = session->trigger.count ? handle_span : NULL;
 		source->span_context = session;
 		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
-		heed_show(session, source);
-		dozes &= source->dozes;
-		period = MIN(period, source->patience);
+		handle_show(session, source);
+		idle &= source->idle;
+		period = MIN(period, source->timeout);
 		if (source->ended && !last) {
 			*link = source->next;
 			rt_session_drop_source(session, source);
@@ -175,12 +175,12 @@ static uint64_t drain(struct rt_session *session, bool last)
 		}
 	}
 	if (session->shortened) {
-		rt_seams_leave_rest(session);
-		dozes = false;
+		rt_boundaries_leave_rest(session);
+		idle = false;
 		period = 0;
 	}
 	nt_writer_flush(session->writer);
-	if (!rt_outputs_at_seam(&session->outputs))
+	if (!rt_outputs_at_boundary(&session->outputs))
 		rt_profile_source_introduce(&session->profile);
 	session->reached = rt_profile_source_drain(&session->profile, session->writer, now, last);
 	if (session->reached < now) {
@@ -188,7 +188,7 @@ static uint64_t drain(struct rt_session *session, bool last)
 		return period;
 	}
 	nt_writer_checkpoint(session->writer, now, session->outputs.live);
-	return !dozes ? period : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
+	return !idle ? period : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
 }
 
 static void find_ended(struct rt_session *session)
@@ -254,17 +254,17 @@ static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
 	}
 }
 
-/* A seam comes first too, for an output that has failed since the last pass. */
+/* A boundary comes first too, for an output that has failed since the last pass. */
 static uint64_t pass(struct rt_session *session)
 {
-	uint64_t period, seam;
+	uint64_t period, boundary;
 
-	rt_seams_tend(session);
+	rt_boundaries_poll(session);
 	rt_commits_make(session);
 	period = drain(session, false);
-	seam = rt_seams_tend(session);
+	boundary = rt_boundaries_poll(session);
 	rt_commits_make(session);
-	return MIN(period, seam);
+	return MIN(period, boundary);
 }
 
 /* Even what is left at the end is cut to size. */
@@ -279,7 +279,7 @@ static int finish(struct rt_session *session)
 			pass(session);
 		while (session->shortened && session->span.to.ns < end);
 	drain(session, true);
-	rt_seams_make(session);
+	rt_boundaries_make(session);
 	rt_commits_make(session);
 	nt_writer_free(session->writer);
 	return rt_destinations_close(session);

@@ -47,7 +47,7 @@ struct rt_session {
 	uint64_t last_pass;	/* when that began to drain */
 	uint64_t reached;	/* all that happened up to then is written */
 	bool shortened;		/* the last pass left some of the past in the rings */
-	uint64_t overdue_since; /* a seam has had to wait, or 0 */
+	uint64_t overdue_since; /* a boundary has had to wait, or 0 */
 	struct rt_header_keys header;
 	struct rt_session_watch watch;
 	struct rt_outputs outputs;

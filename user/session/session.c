@@ -17,10 +17,10 @@
 #include "user/session/recovery/ring_file.h"
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
-static const struct rt_patience guest_patience = { 2 * RT_SECOND, 10 * RT_SECOND };
-static const struct rt_patience recorder_patience = { 30 * RT_SECOND, UINT64_MAX };
-static const struct rt_patience client_patience = { 3 * RT_SECOND, UINT64_MAX };
-static const struct rt_patience hurried_patience = { 500 * RT_MS, 2 * RT_SECOND };
+static const struct rt_stop_timeouts in_process_timeouts = { 2 * RT_SECOND, 10 * RT_SECOND };
+static const struct rt_stop_timeouts recorder_timeouts = { 30 * RT_SECOND, UINT64_MAX };
+static const struct rt_stop_timeouts client_timeouts = { 3 * RT_SECOND, UINT64_MAX };
+static const struct rt_stop_timeouts hurried_timeouts = { 500 * RT_MS, 2 * RT_SECOND };
 
 static struct rt_session *allocate(const struct rt_session_config *config)
 {
@@ -133,7 +133,7 @@ static int launch(struct rt_session *session)
 	if (session->resume)
 		session->span.to = session->resume->point->now;
 	session->reached = session->span.to.ns;
-	session->outputs.feed.seam.time = session->reached + 1;
+	session->outputs.feed.boundary.time = session->reached + 1;
 	err = err ?: rt_start_thread(&session->thread, rt_flusher_main, session);
 	return err ? rt_fail(err,
 			     "cannot start a session: %s; check the limits on memory, files and threads",
@@ -342,20 +342,20 @@ struct rt_journal_in_memory *rt_session_hand_over(struct rt_session *session)
 
 void rt_session_hurry(struct rt_session *session)
 {
-	rt_atomic_store(&session->outputs.feed.patience, &hurried_patience, RELAXED);
+	rt_atomic_store(&session->outputs.feed.timeout, &hurried_timeouts, RELAXED);
 }
 
-static const struct rt_patience *patience_of(const struct rt_session_config *config)
+static const struct rt_stop_timeouts *timeouts_of(const struct rt_session_config *config)
 {
 	if (config->queue_size)
-		return &client_patience;
-	return config->scope == RT_SCOPE_SELF ? &guest_patience : &recorder_patience;
+		return &client_timeouts;
+	return config->scope == RT_SCOPE_SELF ? &in_process_timeouts : &recorder_timeouts;
 }
 
 void rt_session_finish(struct rt_session *session)
 {
-	if (!rt_atomic_load(&session->outputs.feed.patience, RELAXED))
-		rt_atomic_store(&session->outputs.feed.patience, patience_of(&session->config),
+	if (!rt_atomic_load(&session->outputs.feed.timeout, RELAXED))
+		rt_atomic_store(&session->outputs.feed.timeout, timeouts_of(&session->config),
 				RELAXED);
 	rt_atomic_store(&session->stopping, true, RELEASE);
 	rt_bell_ring(session->bell);

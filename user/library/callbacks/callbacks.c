@@ -10,7 +10,7 @@
 #include "user/library/callbacks/provider_callback.h"
 #include "user/library/events/registry.h"
 
-#define PATIENCE RT_SECOND
+#define TIMEOUT RT_SECOND
 
 static struct session {
 	const char *providers; /* NULL unless it is open */
@@ -24,17 +24,20 @@ static __thread bool not_here __attribute__((tls_model("initial-exec")));
 
 static bool is_needed(void)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (callee->ties)
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (receiver->subscriptions)
 			return true;
 	return false;
 }
 
-static struct rt_callee *first_waiting(void)
+static struct rt_provider_callback *first_waiting(void)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (!callee->claimed && callee->handle && rt_callee_first_pending(callee))
-			return callee;
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (!receiver->claimed && receiver->handle &&
+		    rt_provider_callback_first_pending(receiver))
+			return receiver;
 	return NULL;
 }
 
@@ -45,10 +48,10 @@ static void *deliver(void *unused)
 	prctl(PR_SET_NAME, "ringtrace-call");
 	rt_events_enter(&self);
 	while (is_needed()) {
-		struct rt_callee *callee = first_waiting();
+		struct rt_provider_callback *receiver = first_waiting();
 
-		if (callee)
-			rt_callee_serve(callee, &self);
+		if (receiver)
+			rt_provider_callback_serve(receiver, &self);
 		else if (!rt_helper_sleep(&helper, &self, RT_FOR_EVER))
 			break;
 	}
@@ -62,23 +65,24 @@ static void wake(void)
 		rt_bell_ring(&helper.bell);
 	else if (not_here)
 		rt_events_changed();
-	else if (!rt_callees_silenced)
+	else if (!rt_provider_callbacks_silenced)
 		rt_helper_wake(&helper, deliver);
 }
 
-static void tie_up(struct rt_callee *callee, unsigned slot, bool known)
+static void subscribe(struct rt_provider_callback *receiver, unsigned slot, bool known)
 {
-	struct rt_tie **link = &callee->ties;
+	struct rt_subscription **link = &receiver->subscriptions;
 
 	while (*link)
 		link = &(*link)->next;
-	*link = rt_tie_new(callee->name, sessions[slot].providers, slot, sessions[slot].id);
+	*link = rt_subscription_new(receiver->name, sessions[slot].providers, slot,
+				    sessions[slot].id);
 	if (*link && !known) {
-		rt_tie_ask(*link, RINGTRACE_COMMAND_ENABLE);
-		rt_tie_ask(*link, RINGTRACE_COMMAND_CAPTURE_STATE);
+		rt_subscription_ask(*link, RINGTRACE_COMMAND_ENABLE);
+		rt_subscription_ask(*link, RINGTRACE_COMMAND_CAPTURE_STATE);
 	}
 	if (*link && sessions[slot].deadline)
-		rt_tie_close(*link);
+		rt_subscription_close(*link);
 }
 
 void rt_callbacks_open(unsigned slot, const char *list, uint64_t session)
@@ -89,9 +93,10 @@ void rt_callbacks_open(unsigned slot, const char *list, uint64_t session)
 	known = sessions[slot].id == session;
 	sessions[slot] = (struct session){ list ?: "", session, 0 };
 	owner = getpid();
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (callee->handle && callee->callback)
-			tie_up(callee, slot, known);
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (receiver->handle && receiver->callback)
+			subscribe(receiver, slot, known);
 	wake();
 	rt_events_unlock();
 }
@@ -99,11 +104,14 @@ void rt_callbacks_open(unsigned slot, const char *list, uint64_t session)
 /* Of one slot, or of all for RT_NO_SLOT. */
 static bool all_heard(uintptr_t slot)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
-			if ((tie->pending || tie->calling) && tie->slot != RT_NO_SLOT &&
-			    (slot == RT_NO_SLOT || slot == tie->slot))
-				return rt_callees_silenced;
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
+		     subscription = subscription->next)
+			if ((subscription->pending || subscription->calling) &&
+			    subscription->slot != RT_NO_SLOT &&
+			    (slot == RT_NO_SLOT || slot == subscription->slot))
+				return rt_provider_callbacks_silenced;
 	return true;
 }
 
@@ -111,25 +119,28 @@ static void begin_closing(unsigned slot)
 {
 	if (sessions[slot].deadline)
 		return;
-	sessions[slot].deadline = rt_now() + PATIENCE;
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
-			if (tie->slot == slot)
-				rt_tie_close(tie);
+	sessions[slot].deadline = rt_now() + TIMEOUT;
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
+		     subscription = subscription->next)
+			if (subscription->slot == slot)
+				rt_subscription_close(subscription);
 	rt_bell_ring(&helper.bell);
 }
 
-static void abandon(struct rt_callee *callee, unsigned slot)
+static void abandon(struct rt_provider_callback *receiver, unsigned slot)
 {
-	for (struct rt_tie *tie = callee->ties; tie; tie = tie->next) {
-		if (tie->slot != slot)
+	for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
+	     subscription = subscription->next) {
+		if (subscription->slot != slot)
 			continue;
-		if (!rt_callees_silenced)
+		if (!rt_provider_callbacks_silenced)
 			rt_log(RINGTRACE_WARNING,
 			       "a session ended without the state of %.200s; callbacks must return within a second",
-			       callee->name);
-		if (!rt_tie_abandon(tie))
-			rt_callee_untie(callee, tie);
+			       receiver->name);
+		if (!rt_subscription_abandon(subscription))
+			rt_provider_callback_unsubscribe(receiver, subscription);
 		return;
 	}
 }
@@ -143,8 +154,9 @@ bool rt_callbacks_close(unsigned slot)
 	done = all_heard(slot) || rt_now() >= sessions[slot].deadline;
 	if (done) {
 		sessions[slot].providers = NULL;
-		for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-			abandon(callee, slot);
+		for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+		     receiver = receiver->next)
+			abandon(receiver, slot);
 		rt_bell_ring(&helper.bell);
 	}
 	rt_events_unlock();
@@ -158,10 +170,13 @@ int rt_callbacks_capture(const char *name)
 	int count = 0;
 
 	rt_events_enter(&caller);
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (rt_strview_matches(pattern, callee->name))
-			for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
-				count += rt_tie_ask(tie, RINGTRACE_COMMAND_CAPTURE_STATE);
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (rt_strview_matches(pattern, receiver->name))
+			for (struct rt_subscription *subscription = receiver->subscriptions;
+			     subscription; subscription = subscription->next)
+				count += rt_subscription_ask(subscription,
+							     RINGTRACE_COMMAND_CAPTURE_STATE);
 	wake();
 	rt_events_leave(&caller);
 	return count;
@@ -188,16 +203,17 @@ void rt_callbacks_forked(void)
 	owner = getpid();
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		sessions[slot].providers = NULL;
-	rt_callees_forked();
+	rt_provider_callbacks_forked();
 }
 
 /* A callback does not wait for itself, nor a child of a raw clone for its parent's thread. */
 static bool wait_for_all(struct rt_caller *caller)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (rt_callee_runs_here(callee))
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (rt_provider_callback_runs_here(receiver))
 			return true;
-	return owner != getpid() || rt_events_wait(caller, all_heard, RT_NO_SLOT, PATIENCE);
+	return owner != getpid() || rt_events_wait(caller, all_heard, RT_NO_SLOT, TIMEOUT);
 }
 
 bool rt_callbacks_wait(void)
@@ -216,11 +232,11 @@ void rt_callbacks_exit(void)
 	struct rt_caller caller;
 
 	rt_events_enter(&caller);
-	rt_callees_keep();
+	rt_provider_callbacks_keep();
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		begin_closing(slot);
 	wait_for_all(&caller);
-	rt_callees_silenced = true;
+	rt_provider_callbacks_silenced = true;
 	rt_events_changed();
 	rt_events_leave(&caller);
 }
@@ -236,18 +252,18 @@ void rt_callbacks_join(void)
 	struct rt_caller caller;
 
 	rt_events_enter(&caller);
-	rt_events_wait(&caller, gone_or_needed, 0, PATIENCE);
+	rt_events_wait(&caller, gone_or_needed, 0, TIMEOUT);
 	rt_helper_join(&helper);
 	rt_events_leave(&caller);
 }
 
-static void join_sessions(struct rt_callee *callee, struct rt_caller *caller)
+static void join_sessions(struct rt_provider_callback *receiver, struct rt_caller *caller)
 {
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
-		if (sessions[slot].providers && callee->callback)
-			tie_up(callee, slot, false);
+		if (sessions[slot].providers && receiver->callback)
+			subscribe(receiver, slot, false);
 	/* Here, as our caller may hold the dynamic linker's lock, which the callback may need. */
-	rt_callee_serve(callee, caller);
+	rt_provider_callback_serve(receiver, caller);
 	wake();
 }
 
@@ -255,16 +271,16 @@ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 			      struct ringtrace_provider_handle **handle)
 {
 	struct rt_caller caller;
-	struct rt_callee *callee;
+	struct rt_provider_callback *receiver;
 	int err;
 
 	rt_events_watch_forks();
 	rt_events_enter(&caller);
-	err = rt_callee_new(&callee, options);
+	err = rt_provider_callback_new(&receiver, options);
 	if (handle)
-		*handle = err ? NULL : (struct ringtrace_provider_handle *)callee->handle;
+		*handle = err ? NULL : (struct ringtrace_provider_handle *)receiver->handle;
 	if (!err)
-		join_sessions(callee, &caller);
+		join_sessions(receiver, &caller);
 	rt_events_leave(&caller);
 	return err;
 }
@@ -272,15 +288,15 @@ int ringtrace_provider_create(const struct ringtrace_provider_options *options,
 int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 {
 	struct rt_caller caller;
-	struct rt_callee *callee;
+	struct rt_provider_callback *receiver;
 
 	rt_events_enter(&caller);
-	callee = rt_callee_find(handle);
-	if (callee)
-		rt_callee_delete(callee, &caller);
+	receiver = rt_provider_callback_find(handle);
+	if (receiver)
+		rt_provider_callback_delete(receiver, &caller);
 	rt_bell_ring(&helper.bell);
 	rt_events_leave(&caller);
-	return callee ? 0 : -ESRCH;
+	return receiver ? 0 : -ESRCH;
 }
 
 void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
@@ -289,7 +305,7 @@ void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
 	bool exists;
 
 	rt_events_enter(&caller);
-	exists = rt_callee_find(handle);
+	exists = rt_provider_callback_find(handle);
 	rt_events_leave(&caller);
 	if (exists)
 		rt_callbacks_exit();

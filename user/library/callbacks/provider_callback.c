@@ -10,12 +10,12 @@
 #include "user/library/events/handles.h"
 #include "user/library/events/registry.h"
 
-struct rt_callee *rt_callees;
-bool rt_callees_silenced;
+struct rt_provider_callback *rt_provider_callbacks;
+bool rt_provider_callbacks_silenced;
 
 static bool exiting;
-static struct rt_tie *kept_ties; /* where leak checkers find them */
-static struct rt_callee *kept_callees;
+static struct rt_subscription *kept_subscriptions; /* where leak checkers find them */
+static struct rt_provider_callback *kept_receivers;
 
 static int check(const struct ringtrace_provider_options *options)
 {
@@ -28,150 +28,160 @@ static int check(const struct ringtrace_provider_options *options)
 	return 0;
 }
 
-int rt_callee_new(struct rt_callee **out, const struct ringtrace_provider_options *options)
+int rt_provider_callback_new(struct rt_provider_callback **out,
+			     const struct ringtrace_provider_options *options)
 {
 	int err = check(options);
-	struct rt_callee *callee = err ? NULL : malloc(sizeof(*callee));
-	struct ringtrace_provider *lasting = callee ? rt_events_provider(options->name) : NULL;
+	struct rt_provider_callback *receiver = err ? NULL : malloc(sizeof(*receiver));
+	struct ringtrace_provider *lasting = receiver ? rt_events_provider(options->name) : NULL;
 	uintptr_t opened = lasting ? rt_handle_open(lasting, 0) : 0;
 
-	if (!callee)
+	if (!receiver)
 		return err ?: rt_fail(-ENOMEM, "cannot create a provider: out of memory");
 	if (!opened) {
-		free(callee);
+		free(receiver);
 		return rt_fail(-ENOSPC, "no room for the provider %.200s; use fewer names",
 			       options->name);
 	}
-	*callee = (struct rt_callee){ .next = rt_callees,
-				      .handle = opened,
-				      .writer = opened,
-				      .name = lasting->name,
-				      .callback = options->callback,
-				      .context = options->context };
-	*out = rt_callees = callee;
+	*receiver = (struct rt_provider_callback){ .next = rt_provider_callbacks,
+						   .handle = opened,
+						   .writer = opened,
+						   .name = lasting->name,
+						   .callback = options->callback,
+						   .context = options->context };
+	*out = rt_provider_callbacks = receiver;
 	return 0;
 }
 
-void rt_callee_untie(struct rt_callee *callee, struct rt_tie *tie)
+void rt_provider_callback_unsubscribe(struct rt_provider_callback *receiver,
+				      struct rt_subscription *subscription)
 {
-	struct rt_tie **link = &callee->ties;
+	struct rt_subscription **link = &receiver->subscriptions;
 
-	while (*link != tie)
+	while (*link != subscription)
 		link = &(*link)->next;
-	*link = tie->next;
+	*link = subscription->next;
 	if (exiting) {
-		tie->next = kept_ties;
-		kept_ties = tie;
+		subscription->next = kept_subscriptions;
+		kept_subscriptions = subscription;
 	} else {
-		rt_tie_free(tie);
+		rt_subscription_free(subscription);
 	}
 }
 
-static void destroy(struct rt_callee *callee)
+static void destroy(struct rt_provider_callback *receiver)
 {
-	struct rt_callee **link = &rt_callees;
+	struct rt_provider_callback **link = &rt_provider_callbacks;
 
-	while (*link != callee)
+	while (*link != receiver)
 		link = &(*link)->next;
-	*link = callee->next;
-	rt_created_delete_all(callee->writer);
-	rt_handle_close(callee->writer);
-	while (callee->ties)
-		rt_callee_untie(callee, callee->ties);
+	*link = receiver->next;
+	rt_created_delete_all(receiver->writer);
+	rt_handle_close(receiver->writer);
+	while (receiver->subscriptions)
+		rt_provider_callback_unsubscribe(receiver, receiver->subscriptions);
 	if (exiting) {
-		callee->next = kept_callees;
-		kept_callees = callee;
+		receiver->next = kept_receivers;
+		kept_receivers = receiver;
 	} else {
-		free(callee);
+		free(receiver);
 	}
 }
 
-struct rt_tie *rt_callee_first_pending(const struct rt_callee *callee)
+struct rt_subscription *
+rt_provider_callback_first_pending(const struct rt_provider_callback *receiver)
 {
-	for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
-		if (tie->pending && !callee->doomed && !rt_callees_silenced)
-			return tie;
+	for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
+	     subscription = subscription->next)
+		if (subscription->pending && !receiver->doomed && !rt_provider_callbacks_silenced)
+			return subscription;
 	return NULL;
 }
 
-static void call(struct rt_callee *callee, bool last, struct rt_caller *caller)
+static void call(struct rt_provider_callback *receiver, bool last, struct rt_caller *caller)
 {
-	struct rt_tie *tie;
+	struct rt_subscription *subscription;
 
-	callee->claimed = true;
-	callee->caller = pthread_self();
-	while ((tie = rt_callee_first_pending(callee))) {
-		struct ringtrace_request request = rt_tie_take(tie);
+	receiver->claimed = true;
+	receiver->caller = pthread_self();
+	while ((subscription = rt_provider_callback_first_pending(receiver))) {
+		struct ringtrace_request request = rt_subscription_take(subscription);
 		int saved_errno = caller->saved_errno;
 
-		tie->calling = true;
+		subscription->calling = true;
 		rt_events_leave(caller);
-		callee->callback(callee->context, &request);
+		receiver->callback(receiver->context, &request);
 		errno = saved_errno;
 		rt_events_enter(caller);
-		tie->calling = false;
+		subscription->calling = false;
 		if (request.command == RINGTRACE_COMMAND_DISABLE)
-			rt_callee_untie(callee, tie);
+			rt_provider_callback_unsubscribe(receiver, subscription);
 	}
-	callee->claimed = false;
-	if (callee->doomed || last)
-		destroy(callee);
+	receiver->claimed = false;
+	if (receiver->doomed || last)
+		destroy(receiver);
 	rt_events_changed();
 }
 
-void rt_callee_serve(struct rt_callee *callee, struct rt_caller *caller)
+void rt_provider_callback_serve(struct rt_provider_callback *receiver, struct rt_caller *caller)
 {
-	call(callee, false, caller);
+	call(receiver, false, caller);
 }
 
-bool rt_callee_runs_here(const struct rt_callee *callee)
+bool rt_provider_callback_runs_here(const struct rt_provider_callback *receiver)
 {
-	return callee->claimed && pthread_equal(callee->caller, pthread_self());
+	return receiver->claimed && pthread_equal(receiver->caller, pthread_self());
 }
 
-struct rt_callee *rt_callee_find(const struct ringtrace_provider_handle *handle)
+struct rt_provider_callback *
+rt_provider_callback_find(const struct ringtrace_provider_handle *handle)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next)
-		if (handle && callee->handle == (uintptr_t)handle)
-			return callee;
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next)
+		if (handle && receiver->handle == (uintptr_t)handle)
+			return receiver;
 	return NULL;
 }
 
-static bool is_unclaimed(uintptr_t callee)
+static bool is_unclaimed(uintptr_t receiver)
 {
-	return !((struct rt_callee *)callee)->claimed || rt_callees_silenced;
+	return !((struct rt_provider_callback *)receiver)->claimed ||
+	       rt_provider_callbacks_silenced;
 }
 
-void rt_callee_delete(struct rt_callee *callee, struct rt_caller *caller)
+void rt_provider_callback_delete(struct rt_provider_callback *receiver, struct rt_caller *caller)
 {
-	callee->handle = 0;
-	callee->doomed = rt_callee_runs_here(callee);
-	if (callee->doomed)
+	receiver->handle = 0;
+	receiver->doomed = rt_provider_callback_runs_here(receiver);
+	if (receiver->doomed)
 		return;
-	rt_events_wait(caller, is_unclaimed, (uintptr_t)callee, RT_FOR_EVER);
-	if (callee->claimed)
+	rt_events_wait(caller, is_unclaimed, (uintptr_t)receiver, RT_FOR_EVER);
+	if (receiver->claimed)
 		return;
-	for (struct rt_tie *tie = callee->ties; tie; tie = tie->next)
-		rt_tie_close(tie);
-	call(callee, true, caller);
+	for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
+	     subscription = subscription->next)
+		rt_subscription_close(subscription);
+	call(receiver, true, caller);
 }
 
-void rt_callees_keep(void)
+void rt_provider_callbacks_keep(void)
 {
 	exiting = true;
 }
 
-void rt_callees_forked(void)
+void rt_provider_callbacks_forked(void)
 {
-	for (struct rt_callee *callee = rt_callees; callee; callee = callee->next) {
-		callee->claimed = rt_callee_runs_here(callee);
-		/* A callback that forked returns to its own tie. */
-		for (struct rt_tie *next, *tie = callee->ties; tie; tie = next) {
-			next = tie->next;
-			tie->slot = RT_NO_SLOT;
-			tie->pending = 0;
-			if (!callee->claimed || !tie->calling)
-				rt_callee_untie(callee, tie);
+	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
+	     receiver = receiver->next) {
+		receiver->claimed = rt_provider_callback_runs_here(receiver);
+		/* A callback that forked returns to its own subscription. */
+		for (struct rt_subscription *next, *subscription = receiver->subscriptions;
+		     subscription; subscription = next) {
+			next = subscription->next;
+			subscription->slot = RT_NO_SLOT;
+			subscription->pending = 0;
+			if (!receiver->claimed || !subscription->calling)
+				rt_provider_callback_unsubscribe(receiver, subscription);
 		}
 	}
 }

@@ -8,36 +8,40 @@
 #include "user/library/callbacks/subscription.h"
 #include "user/library/events/helper.h"
 
-struct rt_callee {
-	struct rt_callee *next;
+struct rt_provider_callback {
+	struct rt_provider_callback *next;
 	uintptr_t handle; /* 0 once it is being deleted */
 	uintptr_t writer; /* the same, but its events last through the closing calls */
 	ringtrace_request_fn *callback;
 	void *context;
-	struct rt_tie *ties;
+	struct rt_subscription *subscriptions;
 	bool claimed; /* by @caller, who alone calls it */
 	bool doomed;  /* deleted by its own callback, so @caller frees it */
 	pthread_t caller;
 	const char *name;
 };
 
-extern struct rt_callee *rt_callees;
-extern bool rt_callees_silenced; /* the last calls have been made */
+extern struct rt_provider_callback *rt_provider_callbacks;
+extern bool rt_provider_callbacks_silenced; /* the last calls have been made */
 
 /* An error is logged. */
-int rt_callee_new(struct rt_callee **callee, const struct ringtrace_provider_options *options);
-struct rt_callee *rt_callee_find(const struct ringtrace_provider_handle *handle);
+int rt_provider_callback_new(struct rt_provider_callback **receiver,
+			     const struct ringtrace_provider_options *options);
+struct rt_provider_callback *
+rt_provider_callback_find(const struct ringtrace_provider_handle *handle);
 /* Makes its closing calls and frees it. From its own callback, it only dooms it. */
-void rt_callee_delete(struct rt_callee *callee, struct rt_caller *caller);
+void rt_provider_callback_delete(struct rt_provider_callback *receiver, struct rt_caller *caller);
 
-struct rt_tie *rt_callee_first_pending(const struct rt_callee *callee);
+struct rt_subscription *
+rt_provider_callback_first_pending(const struct rt_provider_callback *receiver);
 /* Makes an unclaimed one's pending calls, letting go of the lock for each. It may then be gone. */
-void rt_callee_serve(struct rt_callee *callee, struct rt_caller *caller);
+void rt_provider_callback_serve(struct rt_provider_callback *receiver, struct rt_caller *caller);
 /* Whether this thread is inside its callback. */
-bool rt_callee_runs_here(const struct rt_callee *callee);
-void rt_callee_untie(struct rt_callee *callee, struct rt_tie *tie);
+bool rt_provider_callback_runs_here(const struct rt_provider_callback *receiver);
+void rt_provider_callback_unsubscribe(struct rt_provider_callback *receiver,
+				      struct rt_subscription *subscription);
 
 /* exit() may come from a handler that interrupted malloc(), so from then on nothing is freed. */
-void rt_callees_keep(void);
+void rt_provider_callbacks_keep(void);
 /* In the child of a fork, which has none of the sessions. */
-void rt_callees_forked(void);
+void rt_provider_callbacks_forked(void);

@@ -7,77 +7,78 @@
 #include "user/base/log.h"
 #include "user/base/strings.h"
 
-struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned slot,
-			  uint64_t session)
+struct rt_subscription *rt_subscription_new(const char *provider, const char *providers,
+					    unsigned slot, uint64_t session)
 {
 	struct rt_interest interest;
-	struct rt_tie *tie;
+	struct rt_subscription *subscription;
 	const char *at;
 
 	if (!rt_providers_interest(providers, provider, &interest))
 		return NULL;
-	tie = calloc(1, sizeof(*tie) + interest.argument_count * sizeof(*tie->arguments));
-	if (!tie || interest.arguments.failed) {
+	subscription = calloc(1, sizeof(*subscription) + interest.argument_count *
+								 sizeof(*subscription->arguments));
+	if (!subscription || interest.arguments.failed) {
 		rt_log(RINGTRACE_ERROR, "%.200s will not hear of a session: out of memory",
 		       provider);
 		rt_buffer_free(&interest.arguments);
-		free(tie);
+		free(subscription);
 		return NULL;
 	}
-	tie->slot = slot;
-	tie->interest = interest;
-	tie->request = (struct ringtrace_request){
-		.size = sizeof(tie->request),
+	subscription->slot = slot;
+	subscription->interest = interest;
+	subscription->request = (struct ringtrace_request){
+		.size = sizeof(subscription->request),
 		.level = interest.level,
 		.keywords = interest.keywords,
 		.session = session,
 		.provider = provider,
-		.arguments = tie->arguments,
+		.arguments = subscription->arguments,
 		.argument_count = interest.argument_count,
 	};
 	at = (const char *)interest.arguments.data;
 	for (size_t i = 0; i < interest.argument_count; i++) {
-		tie->arguments[i].key = rt_next_string(&at);
-		tie->arguments[i].value = rt_next_string(&at);
+		subscription->arguments[i].key = rt_next_string(&at);
+		subscription->arguments[i].value = rt_next_string(&at);
 	}
-	return tie;
+	return subscription;
 }
 
-void rt_tie_free(struct rt_tie *tie)
+void rt_subscription_free(struct rt_subscription *subscription)
 {
-	rt_buffer_free(&tie->interest.arguments);
-	free(tie);
+	rt_buffer_free(&subscription->interest.arguments);
+	free(subscription);
 }
 
-bool rt_tie_ask(struct rt_tie *tie, enum ringtrace_command command)
+bool rt_subscription_ask(struct rt_subscription *subscription, enum ringtrace_command command)
 {
-	if (!tie->closing)
-		tie->pending |= 1u << command;
-	return !tie->closing;
+	if (!subscription->closing)
+		subscription->pending |= 1u << command;
+	return !subscription->closing;
 }
 
-void rt_tie_close(struct rt_tie *tie)
+void rt_subscription_close(struct rt_subscription *subscription)
 {
-	if (tie->interest.rundown)
-		rt_tie_ask(tie, RINGTRACE_COMMAND_CAPTURE_STATE);
-	rt_tie_ask(tie, RINGTRACE_COMMAND_DISABLE);
-	tie->closing = true;
+	if (subscription->interest.rundown)
+		rt_subscription_ask(subscription, RINGTRACE_COMMAND_CAPTURE_STATE);
+	rt_subscription_ask(subscription, RINGTRACE_COMMAND_DISABLE);
+	subscription->closing = true;
 }
 
-bool rt_tie_abandon(struct rt_tie *tie)
+bool rt_subscription_abandon(struct rt_subscription *subscription)
 {
-	bool enabled = !(tie->pending & 1u << RINGTRACE_COMMAND_ENABLE);
+	bool enabled = !(subscription->pending & 1u << RINGTRACE_COMMAND_ENABLE);
 
-	tie->slot = RT_NO_SLOT;
-	tie->pending &= 1u << RINGTRACE_COMMAND_DISABLE;
+	subscription->slot = RT_NO_SLOT;
+	subscription->pending &= 1u << RINGTRACE_COMMAND_DISABLE;
 	return enabled;
 }
 
-struct ringtrace_request rt_tie_take(struct rt_tie *tie)
+struct ringtrace_request rt_subscription_take(struct rt_subscription *subscription)
 {
-	tie->request.command = __builtin_ctz(tie->pending);
-	tie->pending &= tie->pending - 1;
-	return tie->request;
+	subscription->request.command = __builtin_ctz(subscription->pending);
+	subscription->pending &= subscription->pending - 1;
+	return subscription->request;
 }
 
 const char *ringtrace_request_argument(const struct ringtrace_request *request, const char *key)

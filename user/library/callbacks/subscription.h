@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* A tie joins a provider's callback to a session that names it, and holds what is yet to say. */
+/* A subscription joins a provider's callback to a session that names it, and holds what is yet to
+ * say. */
 #pragma once
 
 #include "user/protocol/options/providers.h"
 
 #define RT_NO_SLOT RINGTRACE_MAX_SESSIONS
 
-struct rt_tie {
-	struct rt_tie *next;
+struct rt_subscription {
+	struct rt_subscription *next;
 	unsigned slot;	  /* RT_NO_SLOT once the session has ended */
 	unsigned pending; /* a bit for each enum ringtrace_command; they are heard in that order */
 	bool calling, closing;
@@ -17,21 +18,22 @@ struct rt_tie {
 };
 
 /* Of a request whose callback is running. */
-static inline const struct rt_tie *rt_tie_of(const struct ringtrace_request *request)
+static inline const struct rt_subscription *
+rt_subscription_of(const struct ringtrace_request *request)
 {
 	return (const void *)((const char *)request->arguments -
-			      offsetof(struct rt_tie, arguments));
+			      offsetof(struct rt_subscription, arguments));
 }
 
 /* NULL if @providers does not name @provider, or if memory ran out, which is logged. */
-struct rt_tie *rt_tie_new(const char *provider, const char *providers, unsigned slot,
-			  uint64_t session);
-void rt_tie_free(struct rt_tie *tie);
+struct rt_subscription *rt_subscription_new(const char *provider, const char *providers,
+					    unsigned slot, uint64_t session);
+void rt_subscription_free(struct rt_subscription *subscription);
 
-/* False if the tie is closing, and takes no more. */
-bool rt_tie_ask(struct rt_tie *tie, enum ringtrace_command command);
-void rt_tie_close(struct rt_tie *tie);
+/* False if the subscription is closing, and takes no more. */
+bool rt_subscription_ask(struct rt_subscription *subscription, enum ringtrace_command command);
+void rt_subscription_close(struct rt_subscription *subscription);
 /* The session waits no longer. Returns whether the callback is still owed a DISABLE. */
-bool rt_tie_abandon(struct rt_tie *tie);
+bool rt_subscription_abandon(struct rt_subscription *subscription);
 /* Removes the first pending request. */
-struct ringtrace_request rt_tie_take(struct rt_tie *tie);
+struct ringtrace_request rt_subscription_take(struct rt_subscription *subscription);

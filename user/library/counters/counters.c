@@ -13,7 +13,7 @@
 #include "user/library/events/registry.h"
 #include "user/protocol/options/providers.h"
 
-#define PATIENCE RT_SECOND
+#define TIMEOUT RT_SECOND
 
 static struct session {
 	const char *providers; /* NULL unless it wants reports */
@@ -162,7 +162,7 @@ static void begin_closing(unsigned slot)
 {
 	if (!sessions[slot].providers || sessions[slot].deadline)
 		return;
-	sessions[slot].deadline = rt_now() + PATIENCE;
+	sessions[slot].deadline = rt_now() + TIMEOUT;
 	rt_bell_ring(&helper.bell);
 }
 
@@ -188,7 +188,7 @@ void rt_counters_exit(void)
 	rt_events_enter(&caller);
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		begin_closing(slot);
-	rt_events_wait(&caller, all_closed, 0, PATIENCE);
+	rt_events_wait(&caller, all_closed, 0, TIMEOUT);
 	rt_events_leave(&caller);
 }
 

@@ -23,7 +23,7 @@
 
 static struct server {
 	struct rt_loop loop;
-	pthread_t door, poller;
+	pthread_t owner, poller;
 	sem_t started;
 	uint32_t bell;
 	bool open, stopping, stopped;
@@ -69,11 +69,11 @@ static bool open_for_business(void)
 }
 
 /* The descriptors go with the thread. */
-static void *keep_door(void *unused)
+static void *own_sockets(void *unused)
 {
 	bool open;
 
-	prctl(PR_SET_NAME, "ringtrace-door");
+	prctl(PR_SET_NAME, "ringtrace-sock");
 	server.open = open = open_for_business();
 	rt_privileges_suspend();
 	sem_post(&server.started);
@@ -103,7 +103,7 @@ bool rt_server_start(const struct rt_server_host *host)
 
 	server = (struct server){ .loop.host = host };
 	sem_init(&server.started, 0, 0);
-	err = -pthread_create(&server.door, NULL, keep_door, NULL);
+	err = -pthread_create(&server.owner, NULL, own_sockets, NULL);
 	if (err)
 		return cannot("start a thread", err);
 	while (sem_wait(&server.started))
@@ -134,7 +134,7 @@ bool rt_server_stopped(void)
 
 void rt_server_join(void)
 {
-	pthread_join(server.door, NULL);
+	pthread_join(server.owner, NULL);
 }
 
 void rt_server_forget(void)

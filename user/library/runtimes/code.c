@@ -17,7 +17,7 @@
 #include "user/protocol/records/code_map.h"
 
 /* An ending session is waited for this long while it takes nothing, and this long in all. */
-#define PATIENCE RT_SECOND
+#define TIMEOUT RT_SECOND
 #define MAX_WAIT (10 * RT_SECOND)
 /* An outbox that is this much larger than the map starts over from the map. */
 #define MAX_BACKLOG (64 << 20)
@@ -197,7 +197,7 @@ static bool is_worth_waiting(unsigned slot, uint64_t since)
 	uint64_t now = rt_now();
 
 	return late_slots & 1u << slot && !ring_set_orphaned(&rt_writers[slot].set) &&
-	       now < MAX(since, outboxes[slot].moved) + PATIENCE && now < since + MAX_WAIT;
+	       now < MAX(since, outboxes[slot].moved) + TIMEOUT && now < since + MAX_WAIT;
 }
 
 bool rt_code_close(unsigned slot)

@@ -93,7 +93,7 @@ void rt_heap_forked(void)
 /* Sessions ask for state at their start and end too, which is no reason for a walk. */
 static bool asks_for_graph(const struct ringtrace_request *request)
 {
-	const struct rt_tie *tie = rt_tie_of(request);
+	const struct rt_subscription *tie = rt_subscription_of(request);
 	unsigned slot = tie->slot;
 	bool first;
 

@@ -31,7 +31,7 @@ struct rt_process {
 	pid_t pid, parent;
 	uint64_t birth; /* tells processes with one pid apart; 0 until /proc does */
 	bool announced, exited;
-	bool forgotten; /* it was announced before the latest seam, and not named since */
+	bool forgotten; /* it was announced before the latest boundary, and not named since */
 	struct rt_threads threads;
 	uint64_t gone_time; /* when it was found to have left the scope or the system, or 0 */
 
@@ -54,7 +54,7 @@ struct rt_process {
 
 /* Writes that the process is there, with its threads and modules, unless that is done. */
 void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing);
-/* At a seam. Its next announcement writes its name again; its life is not told twice. */
+/* At a boundary. Its next announcement writes its name again; its life is not told twice. */
 void rt_process_forget(struct rt_process *process);
 /* Makes it a new process: a copy of @parent, made by @thread, where those are known. */
 void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,

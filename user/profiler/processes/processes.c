@@ -34,12 +34,12 @@ struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid)
 	return process;
 }
 
-/* The process's next happening of one of @kinds, a set of bits, no more than @within later. */
-static struct rt_happening *look_ahead(const struct rt_processes *processes,
-				       const struct rt_happening *from, unsigned kinds,
-				       uint64_t within)
+/* The process's next event of one of @kinds, a set of bits, no more than @within later. */
+static struct rt_timeline_event *look_ahead(const struct rt_processes *processes,
+					    const struct rt_timeline_event *from, unsigned kinds,
+					    uint64_t within)
 {
-	struct rt_happening *all = rt_timeline_begin(processes->timeline);
+	struct rt_timeline_event *all = rt_timeline_begin(processes->timeline);
 
 	for (size_t i = from - all + 1;
 	     i < rt_timeline_count(processes->timeline) && all[i].time <= from->time + within; i++)
@@ -48,8 +48,8 @@ static struct rt_happening *look_ahead(const struct rt_processes *processes,
 	return NULL;
 }
 
-static struct rt_happening *next_start(const struct rt_processes *processes,
-				       const struct rt_happening *from, uint64_t within)
+static struct rt_timeline_event *next_start(const struct rt_processes *processes,
+					    const struct rt_timeline_event *from, uint64_t within)
 {
 	return look_ahead(processes, from, 1 << RT_FORKED | 1 << RT_EXECUTED | 1 << RT_COMMAND,
 			  within);
@@ -115,7 +115,7 @@ static void take_snapshot(struct rt_processes *processes, struct rt_process *pro
 }
 
 /* clone3() can put a child outside its parent's cgroup, and then nothing more is heard of it. */
-static bool is_born_in_scope(struct rt_processes *processes, const struct rt_happening *fork)
+static bool is_born_in_scope(struct rt_processes *processes, const struct rt_timeline_event *fork)
 {
 	struct rt_dict members = { 0 };
 	bool member;
@@ -131,7 +131,7 @@ static bool is_born_in_scope(struct rt_processes *processes, const struct rt_hap
 }
 
 static void take_fork(struct rt_processes *processes, const struct rt_turn *turn,
-		      const struct rt_happening *fork)
+		      const struct rt_timeline_event *fork)
 {
 	struct rt_process *child, *parent;
 
@@ -148,11 +148,11 @@ static void take_fork(struct rt_processes *processes, const struct rt_turn *turn
 
 /* Where BPF has not sent the command line, /proc may have had it, or have it still. */
 static bool take_exec(struct rt_processes *processes, struct rt_process *process,
-		      const struct rt_turn *turn, const struct rt_happening *exec)
+		      const struct rt_turn *turn, const struct rt_timeline_event *exec)
 {
-	struct rt_happening *next = next_start(processes, exec, SLOWEST_EXEC);
+	struct rt_timeline_event *next = next_start(processes, exec, SLOWEST_EXEC);
 	bool sent = next && next->kind == RT_COMMAND;
-	struct rt_happening *source =
+	struct rt_timeline_event *source =
 		sent ? next : look_ahead(processes, exec, 1 << RT_ARGUMENTS, 0);
 	char *command = source ? source->command : next ? NULL : rt_proc_command(process->pid);
 	struct rt_proc_stat stat;
@@ -204,9 +204,9 @@ static void take_command(struct rt_processes *processes, struct rt_process *proc
 
 /* perf lets go of a process that gains privilege in an exec, and calls that an exit. */
 static bool is_exec(const struct rt_processes *processes, const struct rt_process *process,
-		    const struct rt_happening *exit)
+		    const struct rt_timeline_event *exit)
 {
-	const struct rt_happening *next = NULL;
+	const struct rt_timeline_event *next = NULL;
 
 	if (exit->tid == exit->pid && rt_threads_count(&process->threads) == 1)
 		next = next_start(processes, exit, USUAL_EXEC);
@@ -214,7 +214,7 @@ static bool is_exec(const struct rt_processes *processes, const struct rt_proces
 }
 
 static void change_process(struct rt_processes *processes, struct rt_process *process,
-			   const struct rt_turn *turn, const struct rt_happening *change)
+			   const struct rt_turn *turn, const struct rt_timeline_event *change)
 {
 	switch (change->kind) {
 	case RT_SEEN:
@@ -245,7 +245,7 @@ static void change_process(struct rt_processes *processes, struct rt_process *pr
 	}
 }
 
-bool rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change)
+bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline_event *change)
 {
 	struct rt_turn turn = { processes->rows,
 				{ change->time, change->pid, change->tid ?: change->pid,
@@ -269,7 +269,7 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_happenin
 }
 
 static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
-		       const struct rt_happening *sampled)
+		       const struct rt_timeline_event *sampled)
 {
 	if (process->scan_time < processes->lost_until &&
 	    process->known_time < processes->lost_until)
@@ -294,7 +294,7 @@ static void hide_kernel_frames(struct rt_sample *sample)
 }
 
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
-					const struct rt_happening *sampled)
+					const struct rt_timeline_event *sampled)
 {
 	struct rt_process *process = rt_processes_get(processes, sampled->pid);
 	const struct rt_sample *sample = sampled->sample;

@@ -28,11 +28,11 @@ struct rt_processes {
 /* These follow the timeline. A process that they return holds until the next call. */
 struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid);
 struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid);
-/* Takes the timeline's next happening, if it is no sample. False if it must wait. */
-bool rt_processes_apply(struct rt_processes *processes, const struct rt_happening *change);
+/* Takes the timeline's next event, if it is no sample. False if it must wait. */
+bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline_event *change);
 /* The process that a sample is of, or NULL if memory ran out. */
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
-					const struct rt_happening *sampled);
+					const struct rt_timeline_event *sampled);
 
 /* These look at the present (survey.c), and add to the timeline, so not during a replay. */
 int rt_processes_start(struct rt_processes *processes);

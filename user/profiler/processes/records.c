@@ -33,7 +33,7 @@ struct mmap2_record {
 };
 
 static bool decode_mapping(struct rt_records *records, const struct mmap2_record *record,
-			   struct rt_happening *happening)
+			   struct rt_timeline_event *event)
 {
 	struct rt_region region = {
 		.start = record->start,
@@ -42,36 +42,36 @@ static bool decode_mapping(struct rt_records *records, const struct mmap2_record
 		.device = makedev(record->major, record->minor),
 		.inode = record->inode,
 		.generation = record->generation,
-		.time = happening->time,
+		.time = event->time,
 		.tid = record->tid,
 		.path = record->path,
 	};
 
-	happening->kind = RT_MAPPED;
-	happening->tid = record->tid;
-	happening->mapped.start = region.start;
-	happening->mapped.end = region.end;
-	happening->mapped.offset = rt_region_offset(&region);
-	happening->mapped.module = rt_module_of(records->modules, &region);
-	return happening->mapped.module;
+	event->kind = RT_MAPPED;
+	event->tid = record->tid;
+	event->mapped.start = region.start;
+	event->mapped.end = region.end;
+	event->mapped.offset = rt_region_offset(&region);
+	event->mapped.module = rt_module_of(records->modules, &region);
+	return event->mapped.module;
 }
 
-static void decode_task(const struct task_record *record, struct rt_happening *happening)
+static void decode_task(const struct task_record *record, struct rt_timeline_event *event)
 {
-	happening->kind = record->header.type == PERF_RECORD_EXIT ? RT_THREAD_EXITED
-			  : record->tid == record->pid		  ? RT_FORKED
-								  : RT_THREAD_STARTED;
-	happening->tid = record->tid;
-	happening->creator.pid = record->parent_pid;
-	happening->creator.tid = record->parent_tid;
+	event->kind = record->header.type == PERF_RECORD_EXIT ? RT_THREAD_EXITED
+		      : record->tid == record->pid	      ? RT_FORKED
+							      : RT_THREAD_STARTED;
+	event->tid = record->tid;
+	event->creator.pid = record->parent_pid;
+	event->creator.tid = record->parent_tid;
 }
 
-static void decode_name(const struct comm_record *record, struct rt_happening *happening)
+static void decode_name(const struct comm_record *record, struct rt_timeline_event *event)
 {
-	happening->kind =
+	event->kind =
 		record->header.misc & PERF_RECORD_MISC_COMM_EXEC ? RT_EXECUTED : RT_THREAD_RENAMED;
-	happening->tid = record->tid;
-	memcpy(happening->name, record->name, strnlen(record->name, RT_NAME_SIZE - 1));
+	event->tid = record->tid;
+	memcpy(event->name, record->name, strnlen(record->name, RT_NAME_SIZE - 1));
 }
 
 void rt_records_take(void *context, const struct perf_event_header *header)
@@ -80,38 +80,38 @@ void rt_records_take(void *context, const struct perf_event_header *header)
 		(const void *)((const char *)header + header->size - sizeof(*end));
 	const struct task_record *task = (const void *)header;
 	struct rt_records *records = context;
-	struct rt_happening happening;
+	struct rt_timeline_event event;
 	bool kept = true;
 
 	/* It is outside our PID namespace. */
 	if (task->pid <= 0)
 		return;
-	memset(&happening, 0, sizeof(happening));
-	happening.time = end->time + records->time_offset;
-	happening.pid = task->pid;
-	happening.cpu = end->cpu;
+	memset(&event, 0, sizeof(event));
+	event.time = end->time + records->time_offset;
+	event.pid = task->pid;
+	event.cpu = end->cpu;
 	if (header->type == PERF_RECORD_MMAP2)
-		kept = decode_mapping(records, (const void *)header, &happening);
+		kept = decode_mapping(records, (const void *)header, &event);
 	else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
-		decode_task(task, &happening);
+		decode_task(task, &event);
 	else if (header->type == PERF_RECORD_COMM)
-		decode_name((const void *)header, &happening);
+		decode_name((const void *)header, &event);
 	else
 		return;
-	if (happening.kind == RT_EXECUTED)
-		rt_timeline_add(&records->execs, &happening);
-	if (!kept || !rt_timeline_add(&records->heard, &happening))
+	if (event.kind == RT_EXECUTED)
+		rt_timeline_add(&records->execs, &event);
+	if (!kept || !rt_timeline_add(&records->heard, &event))
 		records->dropped = true;
 }
 
 /* An exec is heard of before its arguments are in place. False if they may still come. */
-static bool read_arguments(struct rt_records *records, const struct rt_happening *exec,
+static bool read_arguments(struct rt_records *records, const struct rt_timeline_event *exec,
 			   uint64_t now)
 {
-	struct rt_happening found = { .time = exec->time,
-				      .kind = RT_ARGUMENTS,
-				      .pid = exec->pid,
-				      .command = rt_proc_command(exec->pid) };
+	struct rt_timeline_event found = { .time = exec->time,
+					   .kind = RT_ARGUMENTS,
+					   .pid = exec->pid,
+					   .command = rt_proc_command(exec->pid) };
 	char name[RT_NAME_SIZE];
 
 	/* By another name, it may be another program. */
@@ -127,13 +127,13 @@ static bool read_arguments(struct rt_records *records, const struct rt_happening
 
 void rt_records_follow_execs(struct rt_records *records, uint64_t now)
 {
-	struct rt_happening *execs = rt_timeline_begin(&records->execs);
+	struct rt_timeline_event *execs = rt_timeline_begin(&records->execs);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < rt_timeline_count(&records->execs); i++)
 		if (!read_arguments(records, &execs[i], now))
 			execs[kept++] = execs[i];
-	records->execs.happenings.size = kept * sizeof(*execs);
+	records->execs.events.size = kept * sizeof(*execs);
 }
 
 void rt_records_free(struct rt_records *records)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Makes happenings of perf's side-band records, and gets what they refer to while it is there. */
+/* Makes events of perf's side-band records, and gets what they refer to while it is there. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -61,7 +61,7 @@ static void read_rings(void *context)
 
 bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timeline, bool wait)
 {
-	struct rt_happening loss = { .kind = RT_CHANGES_LOST };
+	struct rt_timeline_event loss = { .kind = RT_CHANGES_LOST };
 	pthread_mutex_t *lock = &sideband->listener.lock;
 
 	if (wait ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock))

@@ -23,10 +23,11 @@
 static void add_snapshot(struct rt_processes *processes, pid_t pid, struct rt_proc_state *snapshot,
 			 uint64_t time)
 {
-	rt_timeline_add(processes->timeline, &(struct rt_happening){ .time = time ?: snapshot->time,
-								     .kind = RT_SEEN,
-								     .pid = pid,
-								     .snapshot = snapshot });
+	rt_timeline_add(processes->timeline,
+			&(struct rt_timeline_event){ .time = time ?: snapshot->time,
+						     .kind = RT_SEEN,
+						     .pid = pid,
+						     .snapshot = snapshot });
 }
 
 static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
@@ -221,9 +222,9 @@ static void check_presence(struct rt_processes *processes, struct rt_process *pr
 		process->gone_time = now;
 		if (!process->exited)
 			rt_timeline_add(processes->timeline,
-					&(struct rt_happening){ .time = now,
-								.kind = RT_GONE,
-								.pid = process->pid });
+					&(struct rt_timeline_event){ .time = now,
+								     .kind = RT_GONE,
+								     .pid = process->pid });
 	} else if (members && rt_dict_find(members, &process->pid, sizeof(pid_t)) < 0) {
 		process->gone_time = now;
 	}

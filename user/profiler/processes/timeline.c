@@ -8,28 +8,28 @@
 
 #define MAX_WAITING (1 << 18)
 
-static void release(const struct rt_happening *happening)
+static void release(const struct rt_timeline_event *event)
 {
-	if (happening->kind == RT_SAMPLED)
-		free(happening->sample);
-	else if (happening->kind == RT_COMMAND || happening->kind == RT_ARGUMENTS)
-		free(happening->command);
-	else if (happening->kind == RT_SEEN)
-		rt_proc_state_free(happening->snapshot);
-	else if (happening->kind == RT_MAPPED)
-		rt_module_release(happening->mapped.module);
+	if (event->kind == RT_SAMPLED)
+		free(event->sample);
+	else if (event->kind == RT_COMMAND || event->kind == RT_ARGUMENTS)
+		free(event->command);
+	else if (event->kind == RT_SEEN)
+		rt_proc_state_free(event->snapshot);
+	else if (event->kind == RT_MAPPED)
+		rt_module_release(event->mapped.module);
 }
 
-bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *happening)
+bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_timeline_event *event)
 {
-	struct rt_happening *place = NULL;
+	struct rt_timeline_event *place = NULL;
 
 	if (rt_timeline_count(timeline) < MAX_WAITING)
-		place = rt_buffer_extend(&timeline->happenings, sizeof(*place));
+		place = rt_buffer_extend(&timeline->events, sizeof(*place));
 	if (place)
-		*place = *happening;
+		*place = *event;
 	else
-		release(happening);
+		release(event);
 	return place;
 }
 
@@ -37,15 +37,15 @@ void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, s
 			     int64_t time_offset)
 {
 	const struct rt_command *command = record;
-	struct rt_happening happening = {
+	struct rt_timeline_event event = {
 		.time = command->time + time_offset,
 		.kind = RT_COMMAND,
 		.pid = (pid_t)command->pid,
 		.command = rt_proc_quote((const char *)(command + 1), size - sizeof(*command)),
 	};
 
-	if (happening.command)
-		rt_timeline_add(timeline, &happening);
+	if (event.command)
+		rt_timeline_add(timeline, &event);
 }
 
 bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from)
@@ -54,13 +54,13 @@ bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from)
 
 	for (size_t i = 0; i < rt_timeline_count(from); i++)
 		whole &= rt_timeline_add(timeline, rt_timeline_begin(from) + i);
-	rt_buffer_clear(&from->happenings);
+	rt_buffer_clear(&from->events);
 	return whole;
 }
 
 static int compare_times(const void *left, const void *right)
 {
-	const struct rt_happening *a = left, *b = right;
+	const struct rt_timeline_event *a = left, *b = right;
 
 	if (a->time != b->time)
 		return a->time < b->time ? -1 : 1;
@@ -71,23 +71,23 @@ void rt_timeline_sort(struct rt_timeline *timeline)
 {
 	if (rt_timeline_count(timeline))
 		qsort(rt_timeline_begin(timeline), rt_timeline_count(timeline),
-		      sizeof(struct rt_happening), compare_times);
+		      sizeof(struct rt_timeline_event), compare_times);
 }
 
 void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count)
 {
-	struct rt_happening *all = rt_timeline_begin(timeline);
+	struct rt_timeline_event *all = rt_timeline_begin(timeline);
 
 	if (!count)
 		return;
 	for (size_t i = 0; i < count; i++)
 		release(&all[i]);
-	timeline->happenings.size -= count * sizeof(*all);
-	memmove(all, all + count, timeline->happenings.size);
+	timeline->events.size -= count * sizeof(*all);
+	memmove(all, all + count, timeline->events.size);
 }
 
 void rt_timeline_free(struct rt_timeline *timeline)
 {
 	rt_timeline_remove_first(timeline, rt_timeline_count(timeline));
-	rt_buffer_free(&timeline->happenings);
+	rt_buffer_free(&timeline->events);
 }

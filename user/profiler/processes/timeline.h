@@ -5,7 +5,7 @@
 #include "user/profiler/processes/proc_state.h"
 
 /* In the order that they take at equal times. */
-enum rt_happening_kind {
+enum rt_timeline_event_kind {
 	RT_FORKED,
 	RT_THREAD_STARTED,
 	RT_EXECUTED,
@@ -20,9 +20,9 @@ enum rt_happening_kind {
 	RT_CHANGES_LOST,
 };
 
-struct rt_happening {
+struct rt_timeline_event {
 	uint64_t time; /* on our CLOCK_MONOTONIC */
-	enum rt_happening_kind kind;
+	enum rt_timeline_event_kind kind;
 	pid_t pid;
 	pid_t tid; /* with @cpu, of a side-band record */
 	uint32_t cpu;
@@ -44,21 +44,21 @@ struct rt_happening {
 
 /* A zeroed one is empty. */
 struct rt_timeline {
-	struct rt_buffer happenings;
+	struct rt_buffer events;
 };
 
-static inline struct rt_happening *rt_timeline_begin(const struct rt_timeline *timeline)
+static inline struct rt_timeline_event *rt_timeline_begin(const struct rt_timeline *timeline)
 {
-	return (struct rt_happening *)timeline->happenings.data;
+	return (struct rt_timeline_event *)timeline->events.data;
 }
 
 static inline size_t rt_timeline_count(const struct rt_timeline *timeline)
 {
-	return timeline->happenings.size / sizeof(struct rt_happening);
+	return timeline->events.size / sizeof(struct rt_timeline_event);
 }
 
-/* Takes over what @happening owns, also when it is dropped for want of room. */
-bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_happening *happening);
+/* Takes over what @event owns, also when it is dropped for want of room. */
+bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_timeline_event *event);
 /* Takes a record of bpf/command.h, @time_offset later. */
 void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
 			     int64_t time_offset);

@@ -122,7 +122,7 @@ void rt_activities_reach(struct rt_activities *activities, uint64_t time)
 }
 
 static const struct activity *activity_of(struct rt_activities *activities,
-					  const struct rt_happening *sampled)
+					  const struct rt_timeline_event *sampled)
 {
 	const struct rt_sample *sample = sampled->sample;
 	struct thread thread = { sample->pid, sample->tid };
@@ -136,7 +136,7 @@ static const struct activity *activity_of(struct rt_activities *activities,
 }
 
 const struct nt_labels *rt_activities_labels(struct rt_activities *activities,
-					     const struct rt_happening *sampled)
+					     const struct rt_timeline_event *sampled)
 {
 	const struct activity *activity = activity_of(activities, sampled);
 

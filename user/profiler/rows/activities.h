@@ -23,5 +23,5 @@ bool rt_activities_take(struct rt_activities *activities, struct rt_sampler *sam
 void rt_activities_reach(struct rt_activities *activities, uint64_t time);
 /* NULL outside any activity. Good until the next call. */
 const struct nt_labels *rt_activities_labels(struct rt_activities *activities,
-					     const struct rt_happening *sampled);
+					     const struct rt_timeline_event *sampled);
 void rt_activities_free(struct rt_activities *activities);

@@ -57,7 +57,7 @@ void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled,
 static bool is_sampled_by(const struct rt_timeline *timeline, size_t next, uint32_t tid,
 			  uint64_t time)
 {
-	const struct rt_happening *all = rt_timeline_begin(timeline);
+	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
 
 	for (; next < rt_timeline_count(timeline) && all[next].time <= time; next++)
 		if (all[next].kind == RT_SAMPLED && all[next].sample->tid == tid &&

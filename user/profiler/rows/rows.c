@@ -147,7 +147,7 @@ void rt_rows_forget(struct rt_rows *rows)
 {
 	rows->metadata_ids += rows->metadata.count;
 	rt_dict_free(&rows->metadata);
-	rt_dict_free(&rows->latest); /* stacks whose names are behind the seam */
+	rt_dict_free(&rows->latest); /* stacks whose names are behind the boundary */
 }
 
 void rt_rows_free(struct rt_rows *rows)

@@ -37,6 +37,6 @@ void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
 		    const struct rt_stack *stack);
 /* Says that the thread's last sample stands for no time after @moment. */
 void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment);
-/* At a seam. Ids go on, so that a trace which is not cut there has none twice. */
+/* At a boundary. Ids go on, so that a trace which is not cut there has none twice. */
 void rt_rows_forget(struct rt_rows *rows);
 void rt_rows_free(struct rt_rows *rows);

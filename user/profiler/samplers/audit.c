@@ -308,7 +308,7 @@ static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, u
 
 void rt_audit_settle(struct rt_audit *audit, struct rt_timeline *timeline, size_t first, bool last)
 {
-	const struct rt_happening *all = rt_timeline_begin(timeline);
+	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
 	uint64_t now = rt_now(), from = MIN(MAX(now, audit->shown_until), now + INTERVAL);
 	struct account *account = NULL;
 	bool closing = false;

@@ -35,7 +35,7 @@ void rt_blocked_begin(struct rt_blocked *blocked, const struct rt_sample *sample
 static void end(struct rt_blocked *blocked, struct rt_sample *sample, uint64_t time,
 		struct rt_timeline *timeline)
 {
-	struct rt_happening happening = {
+	struct rt_timeline_event event = {
 		.time = time + blocked->time_offset,
 		.kind = RT_SAMPLED,
 		.pid = (pid_t)sample->pid,
@@ -46,7 +46,7 @@ static void end(struct rt_blocked *blocked, struct rt_sample *sample, uint64_t t
 	sample->weight = time > sample->time ? time - sample->time : 1;
 	sample->time = time;
 	if (timeline)
-		blocked->lost += !rt_timeline_add(timeline, &happening);
+		blocked->lost += !rt_timeline_add(timeline, &event);
 	else
 		free(sample);
 }

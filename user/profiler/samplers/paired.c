@@ -54,7 +54,7 @@ static void note_thread(void *context, pid_t pid, pid_t tid, uint64_t time)
 		   &(struct timed_thread){ pid, tid, time, sampler->early_periods });
 }
 
-static bool is_replaced(struct paired_sampler *sampler, const struct rt_happening *sampled)
+static bool is_replaced(struct paired_sampler *sampler, const struct rt_timeline_event *sampled)
 {
 	int index = rt_dict_find(&sampler->threads, &sampled->sample->tid, sizeof(pid_t));
 	struct timed_thread *thread = index < 0 ? NULL : rt_dict_value(&sampler->threads, index);
@@ -88,13 +88,13 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 	sampler->perf->processes = sampler->timers->processes = base->processes;
 	lost = sampler->perf->ops->collect(sampler->perf, &taken);
 	lost += sampler->timers->ops->collect(sampler->timers, timeline);
-	rt_for_each(struct rt_happening, sampled, taken.happenings) {
+	rt_for_each(struct rt_timeline_event, sampled, taken.events) {
 		if (is_replaced(sampler, sampled))
 			free(sampled->sample);
 		else
 			lost += !rt_timeline_add(timeline, sampled);
 	}
-	rt_buffer_free(&taken.happenings);
+	rt_buffer_free(&taken.events);
 	if (sampler->threads.count > 2 * sampler->kept + FEW_THREADS)
 		sweep(sampler);
 	return lost;

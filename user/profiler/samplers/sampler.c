@@ -76,6 +76,6 @@ bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sa
 	memcpy(copy, sample, size);
 	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the timeline takes it over
 	return rt_timeline_add(timeline,
-			       &(struct rt_happening){ sample->time + time_offset, RT_SAMPLED,
-						       (pid_t)sample->pid, .sample = copy });
+			       &(struct rt_timeline_event){ sample->time + time_offset, RT_SAMPLED,
+							    (pid_t)sample->pid, .sample = copy });
 }

@@ -131,7 +131,7 @@ static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint
 /* Those that were spread past @time belong to the program that ran until then. */
 static void pull_back(struct rt_timeline *timeline, pid_t pid, uint64_t time)
 {
-	struct rt_happening *all = rt_timeline_begin(timeline);
+	struct rt_timeline_event *all = rt_timeline_begin(timeline);
 
 	for (size_t i = 0; i < rt_timeline_count(timeline); i++)
 		if (all[i].kind == RT_SAMPLED && all[i].pid == pid && all[i].time > time &&

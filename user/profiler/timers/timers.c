@@ -20,8 +20,8 @@
 #include "user/unwind/self.h"
 #include "user/unwind/spare.h"
 
-#define STOP_PATIENCE RT_SECOND
-#define READER_PATIENCE (250 * RT_MS)
+#define STOP_TIMEOUT RT_SECOND
+#define READER_TIMEOUT (250 * RT_MS)
 #define LATE_TICKS 3
 #define MAX_MISSED_TICKS 24
 /* A signal's value is this plus the thread's CPU time when it got the timer. */
@@ -308,7 +308,7 @@ void rt_timers_forked(void)
 
 bool rt_timers_stop(void)
 {
-	uint64_t deadline = rt_now() + STOP_PATIENCE;
+	uint64_t deadline = rt_now() + STOP_TIMEOUT;
 
 	rt_atomic_store(&timers.gate, 0, SEQ_CST); /* with on_signal() */
 	if (rt_timers_have_signal())
@@ -331,7 +331,7 @@ static void append_notice(enum rt_timer_record record)
 void rt_timers_tell(enum rt_timer_record record)
 {
 	struct ring_control *control = timers.writer.controls;
-	uint64_t now = rt_now(), deadline = now + READER_PATIENCE, end;
+	uint64_t now = rt_now(), deadline = now + READER_TIMEOUT, end;
 
 	append_notice(record);
 	if (!timers.alone)

@@ -21,7 +21,7 @@
 #include "user/protocol/options/providers.h"
 
 #define FILE_PREFIX "ringtrace-recorder-"
-#define SHOW_PATIENCE RT_SECOND
+#define SHOW_TIMEOUT RT_SECOND
 #define WAIT_SLICE_MS 5
 #define LEAST_BYTES (256 << 10)
 #define SHOW_SLICE (50 * RT_MS) /* nobody wakes us if the recorder ends */
@@ -29,7 +29,7 @@
 void rt_address_format(const struct rt_address *address, char text[RT_ADDRESS_SIZE])
 {
 	snprintf(text, RT_ADDRESS_SIZE, "%lx.%lx.%lx.%lx.%lx:%s", address->name, address->question,
-		 address->answer, address->root, address->patience_ms, address->folder ?: "");
+		 address->answer, address->root, address->timeout_ms, address->folder ?: "");
 }
 
 struct rt_address rt_address_parse(const char *text)
@@ -40,7 +40,7 @@ struct rt_address rt_address_parse(const char *text)
 	for (int i = 0; i < 5; i++)
 		parts[i] = strtoull(end + (*end == '.'), &end, 16);
 	return (struct rt_address){
-		parts[0],	    parts[1], parts[2], parts[3], parts[4] ?: RT_PATIENCE_MS,
+		parts[0],	    parts[1], parts[2], parts[3], parts[4] ?: RT_TIMEOUT_MS,
 		end + (*end == ':')
 	};
 }
@@ -132,7 +132,7 @@ static pid_t recorder_at(int fd)
 
 static int await(int fd, short events, const struct rt_address *address)
 {
-	uint64_t deadline = rt_now() + address->patience_ms * RT_MS;
+	uint64_t deadline = rt_now() + address->timeout_ms * RT_MS;
 
 	while (poll(&(struct pollfd){ fd, events, 0 }, 1, WAIT_SLICE_MS) < 1)
 		if (rt_now() > deadline || rt_ipc_is_stopped(recorder_at(fd)))
@@ -340,7 +340,7 @@ void rt_handover_unmap_bell(uint32_t *bell)
 void rt_handover_show(const struct ring_set *rings, uint32_t *bell)
 {
 	uint32_t *showing = &rings->header->showing;
-	uint64_t deadline = rt_now() + SHOW_PATIENCE;
+	uint64_t deadline = rt_now() + SHOW_TIMEOUT;
 
 	if (!rings->header->blind)
 		return;

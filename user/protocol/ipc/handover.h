@@ -17,7 +17,7 @@
 #define RT_RECORDER_VARIABLE "RINGTRACE_RECORDER"
 #define RT_ADDRESS_SIZE 256
 /* How long a program waits for a recorder that is not plainly stopped. */
-#define RT_PATIENCE_MS 500
+#define RT_TIMEOUT_MS 500
 
 /*
  * A recorder listens at a file, which other network namespaces can reach, and at an abstract name,
@@ -29,7 +29,7 @@ struct rt_address {
 	uint64_t name;
 	uint64_t question, answer;
 	uint64_t root; /* the start time of the process whose descendants are in scope, or 0 */
-	uint64_t patience_ms;
+	uint64_t timeout_ms;
 	const char *folder; /* tried after the program's own */
 };
 

@@ -44,7 +44,7 @@ struct rt_session_config {
 	char *const *command;
 	const char *program; /* for the header */
 	bool stacks;	     /* events are expected to have some */
-	bool has_guests;     /* programs will be granted rings, so it can do without samples */
+	bool has_attached;   /* programs will be granted rings, so it can do without samples */
 	const struct ring_set *rings;	/* a guest's own, which must outlive the session */
 	struct rt_ring_file *ring_file; /* behind them, or NULL; the session takes it over */
 	void (*chore)(void);		/* called on the flusher's thread, about once a second */

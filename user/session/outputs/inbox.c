@@ -92,7 +92,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 {
 	struct rt_inbox *inbox = inbox_of(output);
 
-	while (rt_inbox_is_full(inbox) && !rt_atomic_load(&output->feed->patience, RELAXED)) {
+	while (rt_inbox_is_full(inbox) && !rt_atomic_load(&output->feed->timeout, RELAXED)) {
 		rt_bell_arm(&inbox->emptied);
 		if (rt_inbox_is_full(inbox))
 			rt_bell_sleep(&inbox->emptied, WAIT_SLICE);
@@ -107,7 +107,7 @@ static struct rt_due due(struct rt_output *output)
 	return (struct rt_due){ RT_NEVER, RT_NEVER };
 }
 
-static void seam(struct rt_output *output, bool is_due)
+static void boundary(struct rt_output *output, bool is_due)
 {
 	(void)output;
 	(void)is_due;
@@ -127,7 +127,7 @@ struct rt_output *rt_inbox_open(void *inbox, const struct rt_feed *feed)
 {
 	static const struct rt_output_ops ops = { .write = write_block,
 						  .due = due,
-						  .seam = seam,
+						  .boundary = boundary,
 						  .pump = pump,
 						  .end = end,
 						  .close = close_output };
@@ -137,7 +137,8 @@ struct rt_output *rt_inbox_open(void *inbox, const struct rt_feed *feed)
 	if (!made)
 		return rt_fail(NULL, "cannot start a listener: out of memory");
 	*made = (struct inbox_output){ { .ops = &ops, .feed = feed, .live = true }, inbox };
-	rt_preamble_put(&preamble, feed, &(struct rt_preamble){ .seam = feed->seam, .number = 1 });
+	rt_preamble_put(&preamble, feed,
+			&(struct rt_preamble){ .boundary = feed->boundary, .number = 1 });
 	if (preamble.failed)
 		end_with(&made->output, -ENOMEM);
 	put(&made->output, preamble.data, preamble.size);

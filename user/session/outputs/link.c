@@ -231,7 +231,7 @@ static void check_connection(struct link *link, uint64_t ns)
 		go_down(link, result < 0 ? result : -EPIPE);
 }
 
-static void tend(struct rt_sink *sink, uint64_t ns)
+static void poll_once(struct rt_sink *sink, uint64_t ns)
 {
 	struct link *link = (struct link *)sink;
 	uint64_t quiet = rt_now() - sink->queue.moved;
@@ -279,7 +279,7 @@ static void close_link(struct rt_sink *sink)
 	rt_queue_detach(&sink->queue);
 }
 
-static const struct rt_target_ops ops = { open_link, finish, tend, close_link };
+static const struct rt_target_ops ops = { open_link, finish, poll_once, close_link };
 
 int rt_link_open(struct rt_sink **out, const struct rt_feed *feed,
 		 const struct rt_output_config *config, size_t capacity)

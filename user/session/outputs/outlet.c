@@ -11,7 +11,7 @@
 #include "user/session/outputs/sink.h"
 
 /* The most that any session's end has for a collector. */
-static const struct rt_patience collector_patience = { 5 * RT_SECOND, 30 * RT_SECOND };
+static const struct rt_stop_timeouts collector_timeouts = { 5 * RT_SECOND, 30 * RT_SECOND };
 
 static struct rt_segment *segment_at(const struct rt_sink *sink, size_t index)
 {
@@ -38,7 +38,7 @@ static void put_head(struct rt_sink *sink)
 		{ RT_KEY_SERIES, sink->series },
 		{ RT_KEY_FILE, basename(sink->path) },
 	};
-	struct rt_preamble preamble = { segment->seam, sink->number + 1,
+	struct rt_preamble preamble = { segment->boundary, sink->number + 1,
 					rt_totals_count(segment->from) - sink->untold, keys,
 					sink->series ? 3 : 1 };
 
@@ -49,7 +49,7 @@ static void put_head(struct rt_sink *sink)
 	if (!sink->base)
 		rt_preamble_put(&sink->head, sink->output.feed, &preamble);
 	if (sink->untold || sink->base)
-		nt_put_loss(&sink->head, segment->seam.time, sink->untold);
+		nt_put_loss(&sink->head, segment->boundary.time, sink->untold);
 }
 
 static bool begin_writing(struct rt_sink *sink, uint64_t ns)
@@ -93,7 +93,7 @@ static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_tr
 {
 	const struct rt_segment *next = segment_at(sink, 1);
 	uint8_t bytes[NT_MAX_TRAILER];
-	ssize_t size = (ssize_t)nt_cut_trailer(bytes, next ? next->seam.time : rt_now(),
+	ssize_t size = (ssize_t)nt_cut_trailer(bytes, next ? next->boundary.time : rt_now(),
 					       trailer->lost, rt_strerror(trailer->cause));
 
 	return pwrite(fd, bytes, size, (off_t)trailer->offset) == size &&
@@ -115,7 +115,7 @@ bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
 	const struct rt_feed *feed = sink->output.feed;
 	const struct nt_key keys[] = { { RT_KEY_SERIES, sink->series },
 				       { RT_KEY_FILE, basename(sink->path) } };
-	struct rt_preamble preamble = { { feed->seam.time, 0 },
+	struct rt_preamble preamble = { { feed->boundary.time, 0 },
 					sink->number + 1,
 					rt_totals_count(sink->taken) - sink->untold,
 					keys,
@@ -227,25 +227,26 @@ void rt_sink_fail(struct rt_sink *sink, int err)
 	sink->output.error = err;
 }
 
-static bool outlasts(const struct rt_patience *patience, uint64_t stalled, uint64_t in_all)
+static bool outlasts(const struct rt_stop_timeouts *timeout, uint64_t stalled, uint64_t in_all)
 {
-	return stalled > patience->stalled || in_all > patience->in_all;
+	return stalled > timeout->stalled || in_all > timeout->in_all;
 }
 
 /* A slow disk is waited for, as the program's own writes would be. */
 static bool is_outwaited(struct rt_sink *sink)
 {
-	const struct rt_patience *patience = rt_atomic_load(&sink->output.feed->patience, RELAXED);
+	const struct rt_stop_timeouts *timeout =
+		rt_atomic_load(&sink->output.feed->timeout, RELAXED);
 	uint64_t now = rt_now(), stalled;
 
-	if (!patience || sink->queue.seekable)
+	if (!timeout || sink->queue.seekable)
 		return false;
 	sink->waiting_since = sink->waiting_since ?: now;
 	if (!sink->queue.remote)
-		return outlasts(patience, now - sink->queue.moved, now - sink->waiting_since);
+		return outlasts(timeout, now - sink->queue.moved, now - sink->waiting_since);
 	stalled = now - MAX(sink->queue.moved, sink->waiting_since);
-	return outlasts(patience, stalled, now - sink->waiting_since) ||
-	       outlasts(&collector_patience, stalled, now - sink->waiting_since);
+	return outlasts(timeout, stalled, now - sink->waiting_since) ||
+	       outlasts(&collector_timeouts, stalled, now - sink->waiting_since);
 }
 
 /* Returns whether the oldest segment is done with. */
@@ -307,8 +308,8 @@ uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)
 	struct rt_sink *sink = (struct rt_sink *)output;
 	uint64_t before = sink->queue.written;
 
-	if (sink->target->tend && !output->error)
-		sink->target->tend(sink, ns);
+	if (sink->target->poll_once && !output->error)
+		sink->target->poll_once(sink, ns);
 	for (; add_epilogue(sink), segment_at(sink, 0); ns = 0) {
 		if (!sink->writing && begin_writing(sink, ns))
 			output->bytes += sink->head.size;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One writer feeds all of a session's outputs, each with a policy of its own. At a seam the writer
- * and the profiler forget threads, stacks and names, so that what follows stands alone behind a
- * preamble. An output that ends its segment there begins the next with one; the others only see
- * names repeated. All calls come from the flusher's thread.
+ * One writer feeds all of a session's outputs, each with a policy of its own. At a boundary the
+ * writer and the profiler forget threads, stacks and names, so that what follows stands alone
+ * behind a preamble. An output that ends its segment there begins the next with one; the others
+ * only see names repeated. All calls come from the flusher's thread.
  */
 #pragma once
 
@@ -13,13 +13,13 @@
 
 #define RT_NEVER UINT64_MAX
 
-struct rt_seam {
+struct rt_boundary {
 	uint64_t time;	/* no earlier row is later; no later row is earlier */
 	size_t schemas; /* bytes of rt_feed.schemas that came before it */
 };
 
 /* How long a stop waits for a reader: one that takes nothing, and a slow one. */
-struct rt_patience {
+struct rt_stop_timeouts {
 	uint64_t stalled, in_all;
 };
 
@@ -29,11 +29,11 @@ struct rt_sink;
 struct rt_feed {
 	const struct nt_key *keys; /* of every header */
 	size_t key_count;
-	struct rt_buffer schemas; /* every metadata block so far */
-	struct rt_seam seam;	  /* the latest; at first, the session's start */
-	struct nt_totals totals;  /* of all blocks so far */
+	struct rt_buffer schemas;    /* every metadata block so far */
+	struct rt_boundary boundary; /* the latest; at first, the session's start */
+	struct nt_totals totals;     /* of all blocks so far */
 	/* Once some thread sets this, a reader that outlasts it is given up. */
-	const struct rt_patience *patience;
+	const struct rt_stop_timeouts *timeout;
 	/*
 	 * Set if a finisher watches the session. It hears of each segment before its first byte is
 	 * written, and a reader is sent nothing in the midst of a pass.
@@ -45,7 +45,7 @@ struct rt_feed {
 	bool waits;   /* the user would rather wait than lose events */
 };
 
-/* An output wants a seam at a time, or after so many more bytes. */
+/* An output wants a boundary at a time, or after so many more bytes. */
 struct rt_due {
 	uint64_t time, room;
 };
@@ -57,13 +57,13 @@ struct rt_output_ops {
 	void (*write)(struct rt_output *output, const void *block, size_t size);
 	struct rt_due (*due)(struct rt_output *output);
 	/*
-	 * The feed has a new seam, which this output wanted if it is @due. While no block comes, it
-	 * may be called again with a later time.
+	 * The feed has a new boundary, which this output wanted if it is @due. While no block
+	 * comes, it may be called again with a later time.
 	 */
-	void (*seam)(struct rt_output *output, bool due);
+	void (*boundary)(struct rt_output *output, bool due);
 	/* Moves bytes along, waiting up to @ns. Returns how soon it wants to be called again. */
 	uint64_t (*pump)(struct rt_output *output, uint64_t ns);
-	/* No block follows the latest seam. It is pumped until it is not busy, then closed. */
+	/* No block follows the latest boundary. It is pumped until it is not busy, then closed. */
 	void (*end)(struct rt_output *output);
 	/* Lets go of all but @output itself, which the session gives to free(). */
 	void (*close)(struct rt_output *output);
@@ -83,13 +83,14 @@ struct rt_output {
 
 /* A segment's place in its stream. */
 struct rt_preamble {
-	struct rt_seam seam; /* where it begins */
-	uint64_t number;     /* from 1 */
-	uint64_t before;     /* the events and losses of all earlier segments */
+	struct rt_boundary boundary; /* where it begins */
+	uint64_t number;	     /* from 1 */
+	uint64_t before;	     /* the events and losses of all earlier segments */
 	const struct nt_key *keys;
 	size_t key_count;
 };
 
-/* Puts the signature, a header with the feed's keys and its own, and the schemas up to its seam. */
+/* Puts the signature, a header with the feed's keys and its own, and the schemas up to its
+ * boundary. */
 void rt_preamble_put(struct rt_buffer *out, const struct rt_feed *feed,
 		     const struct rt_preamble *preamble);

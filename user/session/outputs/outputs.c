@@ -50,12 +50,12 @@ struct rt_due rt_outputs_due(struct rt_outputs *outputs)
 	return soonest;
 }
 
-void rt_outputs_seam(struct rt_outputs *outputs, uint64_t time)
+void rt_outputs_boundary(struct rt_outputs *outputs, uint64_t time)
 {
-	outputs->feed.seam = (struct rt_seam){ time, outputs->feed.schemas.size };
-	outputs->seam_bytes = outputs->feed.totals.bytes;
+	outputs->feed.boundary = (struct rt_boundary){ time, outputs->feed.schemas.size };
+	outputs->boundary_bytes = outputs->feed.totals.bytes;
 	for_each_output(output, outputs)
-		output->ops->seam(output, rt_is_due(output->ops->due(output), time));
+		output->ops->boundary(output, rt_is_due(output->ops->due(output), time));
 }
 
 uint64_t rt_outputs_pump(struct rt_outputs *outputs)

@@ -18,7 +18,7 @@ void rt_preamble_put(struct rt_buffer *out, const struct rt_feed *feed,
 {
 	struct nt_key keys[feed->key_count + 2 + preamble->key_count];
 	/* TraceEvent ignores a sample that is as old as the start. */
-	struct nt_header header = { .start = preamble->seam.time - 1, .keys = keys };
+	struct nt_header header = { .start = preamble->boundary.time - 1, .keys = keys };
 	char number[24], before[24];
 
 	snprintf(number, sizeof(number), "%lu", preamble->number);
@@ -32,6 +32,6 @@ void rt_preamble_put(struct rt_buffer *out, const struct rt_feed *feed,
 	header.start_utc = utc_of(header.start);
 	nt_put_header(out, &header);
 	out->failed |= feed->schemas.failed;
-	if (preamble->seam.schemas)
-		rt_put(out, feed->schemas.data, preamble->seam.schemas);
+	if (preamble->boundary.schemas)
+		rt_put(out, feed->schemas.data, preamble->boundary.schemas);
 }

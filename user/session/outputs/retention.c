@@ -78,31 +78,31 @@ static int compare_ages(const void *left, const void *right)
 }
 
 /* Also finds the files of writers that died, and forgets those that the user took away. */
-static void rescan(struct rt_shelf *shelf, const char *own)
+static void rescan(struct rt_retention *retention, const char *own)
 {
-	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+	struct rt_ledger_totals *totals = &retention->ledger.totals;
 	struct scan scan = { totals, basename(own ?: ""), { 0 } };
 
-	rt_ledger_clear(&shelf->ledger);
-	rt_scan(shelf->stem, shelf->series, take_scanned, &scan);
+	rt_ledger_clear(&retention->ledger);
+	rt_scan(retention->stem, retention->series, take_scanned, &scan);
 	if (scan.finished.size)
 		qsort(scan.finished.data, scan.finished.size / sizeof(struct rt_ledger_file),
 		      sizeof(struct rt_ledger_file), compare_ages);
 	rt_for_each(struct rt_ledger_file, file, scan.finished)
-		rt_ledger_push(&shelf->ledger, file);
+		rt_ledger_push(&retention->ledger, file);
 	rt_buffer_free(&scan.finished);
 	totals->scanned = rt_now();
 	totals->scanned_files = totals->files;
 	totals->scanned_writers = totals->writers;
 }
 
-static void delete_file(const struct rt_shelf *shelf, const struct rt_ledger_file *file)
+static void delete_file(const struct rt_retention *retention, const struct rt_ledger_file *file)
 {
 	char path[PATH_MAX + NAME_MAX + 1];
 	struct stat found;
 
-	snprintf(path, sizeof(path), "%.*s%s", (int)(basename(shelf->stem) - shelf->stem),
-		 shelf->stem, basename(file->name));
+	snprintf(path, sizeof(path), "%.*s%s", (int)(basename(retention->stem) - retention->stem),
+		 retention->stem, basename(file->name));
 	/* The user may have put something else in its place. */
 	if (!lstat(path, &found) && found.st_ino == file->inode &&
 	    rt_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
@@ -110,18 +110,18 @@ static void delete_file(const struct rt_shelf *shelf, const struct rt_ledger_fil
 		       rt_strerror(-errno));
 }
 
-static bool is_over(const struct rt_shelf *shelf)
+static bool is_over(const struct rt_retention *retention)
 {
-	const struct rt_ledger_totals *totals = &shelf->ledger.totals;
+	const struct rt_ledger_totals *totals = &retention->ledger.totals;
 
-	return (shelf->keep_count && totals->files > shelf->keep_count) ||
-	       (shelf->keep_bytes && totals->bytes > shelf->keep_bytes);
+	return (retention->keep_count && totals->files > retention->keep_count) ||
+	       (retention->keep_bytes && totals->bytes > retention->keep_bytes);
 }
 
 /* The newest finished file stays, unless it makes room for one of ours. */
-static void enter(struct rt_shelf *shelf, const struct update *update)
+static void enter(struct rt_retention *retention, const struct update *update)
 {
-	struct rt_ledger *ledger = &shelf->ledger;
+	struct rt_ledger *ledger = &retention->ledger;
 	struct rt_ledger_file file;
 	struct stat found;
 
@@ -132,93 +132,98 @@ static void enter(struct rt_shelf *shelf, const struct update *update)
 		count(&ledger->totals, file.size, false);
 		rt_ledger_push(ledger, &file);
 	}
-	while (update->trim && is_over(shelf) &&
+	while (update->trim && is_over(retention) &&
 	       rt_ledger_pop(ledger, &file, update->state != OPEN)) {
-		delete_file(shelf, &file);
+		delete_file(retention, &file);
 		discount(&ledger->totals, file.size, false);
 	}
 }
 
-static void apply(struct rt_shelf *shelf, const struct update *update)
+static void apply(struct rt_retention *retention, const struct update *update)
 {
-	struct rt_ledger_totals *totals = &shelf->ledger.totals;
+	struct rt_ledger_totals *totals = &retention->ledger.totals;
 
 	/* Another's scan saw at least what was written by then. */
-	if (shelf->counted)
-		discount(totals, shelf->scanned == totals->scanned ? shelf->size : shelf->written,
+	if (retention->counted)
+		discount(totals,
+			 retention->scanned == totals->scanned ? retention->size
+							       : retention->written,
 			 true);
 	if (!totals->scanned || totals->created > totals->scanned_files)
-		rescan(shelf, update->path);
-	totals->created += update->state == FINISHED ? !shelf->counted : !update->path;
-	enter(shelf, update);
+		rescan(retention, update->path);
+	totals->created += update->state == FINISHED ? !retention->counted : !update->path;
+	enter(retention, update);
 	/* With nothing left to delete, the rest is being written, or else its writers have died. */
-	if (update->trim && is_over(shelf) && totals->created > totals->scanned_writers / 4) {
-		rescan(shelf, update->path);
-		enter(shelf, update);
+	if (update->trim && is_over(retention) && totals->created > totals->scanned_writers / 4) {
+		rescan(retention, update->path);
+		enter(retention, update);
 	}
-	shelf->counted = update->state == OPEN;
-	shelf->size = update->size;
-	shelf->written = update->written;
-	shelf->scanned = totals->scanned;
-	shelf->updated = rt_now();
+	retention->counted = update->state == OPEN;
+	retention->size = update->size;
+	retention->written = update->written;
+	retention->scanned = totals->scanned;
+	retention->updated = rt_now();
 }
 
 /* A file that grows has another chance, so it waits for no other process. */
-static void tell(struct rt_shelf *shelf, struct update update)
+static void tell(struct rt_retention *retention, struct update update)
 {
 	bool wait = update.state != OPEN || !update.path;
 
-	for (int try = 0; try < 2 && (shelf->keep_count || shelf->keep_bytes); try++) {
-		if (!rt_ledger_lock(&shelf->ledger, wait))
+	for (int try = 0; try < 2 && (retention->keep_count || retention->keep_bytes); try++) {
+		if (!rt_ledger_lock(&retention->ledger, wait))
 			return;
-		apply(shelf, &update);
-		if (rt_ledger_unlock(&shelf->ledger))
+		apply(retention, &update);
+		if (rt_ledger_unlock(&retention->ledger))
 			return;
 	}
 }
 
-void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series)
+void rt_retention_open(struct rt_retention *retention, const char *stem, const char *series)
 {
-	snprintf(shelf->stem, PATH_MAX, "%s", stem);
-	shelf->series = series;
-	snprintf(shelf->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
+	snprintf(retention->stem, PATH_MAX, "%s", stem);
+	retention->series = series;
+	snprintf(retention->ledger.path, PATH_MAX, "%.*s.ringtrace-super-%lx",
 		 (int)(basename(stem) - stem), stem, rt_hash(series, strlen(series), geteuid()));
 }
 
-void rt_shelf_begin(struct rt_shelf *shelf, bool trim)
+void rt_retention_begin(struct rt_retention *retention, bool trim)
 {
-	tell(shelf, (struct update){ OPEN, .trim = trim });
+	tell(retention, (struct update){ OPEN, .trim = trim });
 }
 
 /* One that rests still looks now and then, since its share shrinks as other writers come. */
-void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size)
+void rt_retention_grow(struct rt_retention *retention, const char *path, uint64_t written,
+		       uint64_t size)
 {
-	if (size != shelf->size || (shelf->keep_bytes && rt_now() - shelf->updated > RT_SECOND))
-		tell(shelf, (struct update){ OPEN, path, written, size, true });
+	if (size != retention->size ||
+	    (retention->keep_bytes && rt_now() - retention->updated > RT_SECOND))
+		tell(retention, (struct update){ OPEN, path, written, size, true });
 }
 
-void rt_shelf_add(struct rt_shelf *shelf, const char *path)
+void rt_retention_add(struct rt_retention *retention, const char *path)
 {
-	tell(shelf, (struct update){ FINISHED, path, .trim = true });
+	tell(retention, (struct update){ FINISHED, path, .trim = true });
 }
 
-uint64_t rt_shelf_share(const struct rt_shelf *shelf)
+uint64_t rt_retention_share(const struct rt_retention *retention)
 {
-	uint64_t writers = shelf->ledger.totals.writers;
+	uint64_t writers = retention->ledger.totals.writers;
 
-	return shelf->keep_bytes && writers > 1 ? shelf->keep_bytes / (2 * writers) : UINT64_MAX;
+	return retention->keep_bytes && writers > 1 ? retention->keep_bytes / (2 * writers)
+						    : UINT64_MAX;
 }
 
 /* The last of several makes sure, as their counts of each other's open files are not exact. */
-void rt_shelf_close(struct rt_shelf *shelf)
+void rt_retention_close(struct rt_retention *retention)
 {
-	struct rt_ledger *ledger = &shelf->ledger;
+	struct rt_ledger *ledger = &retention->ledger;
 
-	if (shelf->updated && rt_ledger_lock(ledger, true)) {
-		apply(shelf, &(struct update){ ABSENT, "", .trim = false });
+	if (retention->updated && rt_ledger_lock(ledger, true)) {
+		apply(retention, &(struct update){ ABSENT, "", .trim = false });
 		if (ledger->totals.shared && rt_ledger_is_last_user(ledger)) {
-			rescan(shelf, NULL);
-			enter(shelf, &(struct update){ ABSENT, .trim = true });
+			rescan(retention, NULL);
+			enter(retention, &(struct update){ ABSENT, .trim = true });
 		}
 		rt_ledger_leave(ledger);
 	}

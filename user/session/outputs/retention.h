@@ -9,7 +9,7 @@
 #include "user/session/outputs/ledger.h"
 
 /* Set the limits, and leave the rest zero. Without any, the calls do nothing. */
-struct rt_shelf {
+struct rt_retention {
 	uint64_t keep_count, keep_bytes; /* 0 for any */
 	char stem[PATH_MAX];
 	const char *series;
@@ -23,13 +23,14 @@ struct rt_shelf {
 
 /* Our files are called @stem.NUMBER.nettrace. @series, the name that was asked for, is not copied.
  */
-void rt_shelf_open(struct rt_shelf *shelf, const char *stem, const char *series);
+void rt_retention_open(struct rt_retention *retention, const char *stem, const char *series);
 /* Counts a file that is about to be created, and deletes others for it if @trim. */
-void rt_shelf_begin(struct rt_shelf *shelf, bool trim);
+void rt_retention_begin(struct rt_retention *retention, bool trim);
 /* Makes room for that file, which has @written of @size bytes. */
-void rt_shelf_grow(struct rt_shelf *shelf, const char *path, uint64_t written, uint64_t size);
+void rt_retention_grow(struct rt_retention *retention, const char *path, uint64_t written,
+		       uint64_t size);
 /* Takes a finished file, before its lock goes, and deletes older ones. */
-void rt_shelf_add(struct rt_shelf *shelf, const char *path);
+void rt_retention_add(struct rt_retention *retention, const char *path);
 /* The most that one segment may have, so that all writers' fit in the limit together. */
-uint64_t rt_shelf_share(const struct rt_shelf *shelf);
-void rt_shelf_close(struct rt_shelf *shelf);
+uint64_t rt_retention_share(const struct rt_retention *retention);
+void rt_retention_close(struct rt_retention *retention);

@@ -30,7 +30,7 @@ struct series {
 	bool spooled;
 	bool failing;	 /* and has said so */
 	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
-	struct rt_shelf shelf;
+	struct rt_retention retention;
 };
 
 /* Whoever finds it unlocked and not empty knows that it is finished. */
@@ -70,8 +70,9 @@ static void note_failure(struct series *series, int err)
 
 static void fit_share(struct series *series)
 {
-	series->sink.rotate_bytes = MIN(series->rotate_bytes,
-					MAX(rt_shelf_share(&series->shelf), RT_MIN_SEGMENT_BYTES));
+	series->sink.rotate_bytes =
+		MIN(series->rotate_bytes,
+		    MAX(rt_retention_share(&series->retention), RT_MIN_SEGMENT_BYTES));
 }
 
 static bool open_next(struct rt_sink *sink, uint64_t ns)
@@ -83,7 +84,7 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	if (!sink->ending && rt_now() < sink->retry)
 		return false;
 	/* The only file that is kept stays until its successor has something. */
-	rt_shelf_begin(&series->shelf, *series->latest && series->shelf.keep_count > 1);
+	rt_retention_begin(&series->retention, *series->latest && series->retention.keep_count > 1);
 	fit_share(series);
 	fd = create_next(series);
 	if (fd < 0) {
@@ -95,7 +96,7 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	return true;
 }
 
-static void tend(struct rt_sink *sink, uint64_t ns)
+static void poll_once(struct rt_sink *sink, uint64_t ns)
 {
 	struct series *series = (struct series *)sink;
 	const struct rt_queue *queue = &sink->queue;
@@ -104,8 +105,8 @@ static void tend(struct rt_sink *sink, uint64_t ns)
 	(void)ns;
 	if (!sink->writing || queue->offset <= sink->head.size)
 		return;
-	rt_shelf_grow(&series->shelf, sink->path, queue->offset,
-		      MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
+	rt_retention_grow(&series->retention, sink->path, queue->offset,
+			  MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
 	fit_share(series);
 }
 
@@ -115,7 +116,7 @@ static void finish(struct rt_sink *sink)
 	int err = sink->queue.error, closing;
 
 	if (sink->stored) {
-		rt_shelf_add(&series->shelf, sink->path);
+		rt_retention_add(&series->retention, sink->path);
 		memcpy(series->latest, sink->path, PATH_MAX);
 		series->number++;
 	} else {
@@ -173,12 +174,12 @@ static void close_series(struct rt_sink *sink)
 	if (sink->output.error && *series->latest)
 		tell_last_loss(series);
 	rt_queue_detach(&sink->queue);
-	rt_shelf_close(&series->shelf);
+	rt_retention_close(&series->retention);
 	if (*series->latest)
 		memcpy(sink->path, series->latest, PATH_MAX);
 }
 
-static const struct rt_target_ops ops = { open_next, finish, tend, close_series };
+static const struct rt_target_ops ops = { open_next, finish, poll_once, close_series };
 
 /*
  * As with one file, a newcomer stays out of the way of a session that is still writing. A forked
@@ -196,7 +197,7 @@ static int find_stem(struct series *series, const char *pattern, bool forked)
 			earlier = rt_scan_numbers(series->stem);
 		series->number = earlier.last;
 		if (!earlier.in_use || try == 2) {
-			rt_shelf_open(&series->shelf, series->stem, series->name);
+			rt_retention_open(&series->retention, series->stem, series->name);
 			return 0;
 		}
 		err = rt_path_add_pid(series->stem);
@@ -225,8 +226,8 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	if (!series)
 		return -ENOMEM;
 	snprintf(series->name, sizeof(series->name), "%s", basename(config->name));
-	series->shelf.keep_count = config->keep_count;
-	series->shelf.keep_bytes = config->keep_bytes;
+	series->retention.keep_count = config->keep_count;
+	series->retention.keep_bytes = config->keep_bytes;
 	series->spooled = config->spooled;
 	sink->redacts = config->spooled && !config->arguments;
 	sink->series = series->name;

@@ -45,10 +45,10 @@ static void put(struct rt_sink *sink, const void *data, size_t size, uint64_t ev
 
 bool rt_sink_begin_segment(struct rt_sink *sink)
 {
-	struct rt_segment segment = { sink->taken, sink->output.feed->seam };
+	struct rt_segment segment = { sink->taken, sink->output.feed->boundary };
 
 	sink->open = rt_fifo_add(&sink->segments, &segment, sizeof(segment));
-	sink->schemas = segment.seam.schemas;
+	sink->schemas = segment.boundary.schemas;
 	sink->cut_wanted = false;
 	return sink->open;
 }
@@ -104,7 +104,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 		rt_sink_pump(output, 0);
 }
 
-/* At a seam: tells what was dropped, and of the schemas among it. */
+/* At a boundary: tells what was dropped, and of the schemas among it. */
 static void resume(struct rt_sink *sink)
 {
 	const struct rt_feed *feed = sink->output.feed;
@@ -114,7 +114,7 @@ static void resume(struct rt_sink *sink)
 	if (!sink->open && !sink->dropped)
 		return;
 	sink->dropping = !sink->open && !rt_sink_begin_segment(sink);
-	nt_put_loss(&blocks, feed->seam.time, sink->dropped);
+	nt_put_loss(&blocks, feed->boundary.time, sink->dropped);
 	blocks.failed |= !sink->ending && feed->schemas.failed;
 	if (!sink->ending && sink->schemas < feed->schemas.size)
 		rt_put(&blocks, feed->schemas.data + sink->schemas,
@@ -143,10 +143,10 @@ static struct rt_due rotation_due(const struct rt_sink *sink)
 		return (struct rt_due){ RT_NEVER, limit ?: RT_NEVER };
 	/* Schemas that outgrow the limit must leave room for events. */
 	used = sink->taken.bytes - segment->from.bytes +
-	       MIN(segment->seam.schemas + RT_USUAL_HEADER, limit / 2);
+	       MIN(segment->boundary.schemas + RT_USUAL_HEADER, limit / 2);
 	return (struct rt_due){
 		.time = sink->cut_wanted  ? 0
-			: sink->rotate_ns ? segment->seam.time + sink->rotate_ns
+			: sink->rotate_ns ? segment->boundary.time + sink->rotate_ns
 					  : RT_NEVER,
 		.room = !limit				       ? RT_NEVER
 			: used + limit / SLACK_DIVISOR < limit ? limit - used
@@ -158,14 +158,14 @@ static struct rt_due due(struct rt_output *output)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
-	/* It is as urgent as a full segment, since all that comes before the seam is lost. */
+	/* It is as urgent as a full segment, since all that comes before the boundary is lost. */
 	if (sink->dropping)
 		return can_resume(sink) ? (struct rt_due){ 0 }
 					: (struct rt_due){ RT_NEVER, RT_NEVER };
 	return rotation_due(sink);
 }
 
-static void seam(struct rt_output *output, bool is_due)
+static void boundary(struct rt_output *output, bool is_due)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
@@ -218,7 +218,9 @@ static void close_sink(struct rt_output *output)
 	release(sink);
 }
 
-static const struct rt_output_ops ops = { write_block, due, seam, rt_sink_pump, end, close_sink };
+static const struct rt_output_ops ops = {
+	write_block, due, boundary, rt_sink_pump, end, close_sink
+};
 
 void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct rt_feed *feed,
 		  size_t capacity)

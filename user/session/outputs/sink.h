@@ -30,13 +30,13 @@ struct rt_target_ops {
 	/* The segment is written, or else the queue has the error. */
 	void (*finish)(struct rt_sink *sink);
 	/* Called at each pump, so at least once a second. May be NULL. */
-	void (*tend)(struct rt_sink *sink, uint64_t ns);
+	void (*poll_once)(struct rt_sink *sink, uint64_t ns);
 	void (*close)(struct rt_sink *sink);
 };
 
 struct rt_segment {
 	struct nt_totals from; /* all that was queued before it */
-	struct rt_seam seam;
+	struct rt_boundary boundary;
 };
 
 /* The first member of each kind of target. */
@@ -54,7 +54,7 @@ struct rt_sink {
 	/* The intake. */
 	struct rt_redactor redactor;
 	bool open;	 /* the newest segment takes blocks */
-	bool dropping;	 /* until the next seam */
+	bool dropping;	 /* until the next boundary */
 	bool cut_wanted; /* the newest segment should end at once */
 	bool ending;	 /* no more blocks come */
 	uint64_t seen;	 /* the feed's events and losses so far */

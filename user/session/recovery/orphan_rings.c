@@ -22,39 +22,39 @@ static bool read_at(int fd, void *data, size_t size, off_t offset)
 	return pread(fd, data, size, offset) == (ssize_t)size;
 }
 
-static int open_rings(struct rt_remains *remains)
+static int open_rings(struct rt_orphan_rings *orphan)
 {
 	uint64_t magic, ours = RING_MAGIC;
 	int err;
 
-	if (!read_at(remains->fd, &magic, sizeof(magic), 0) ||
+	if (!read_at(orphan->fd, &magic, sizeof(magic), 0) ||
 	    (magic && memcmp(&magic, &ours, MAGIC_STEM) != 0))
 		return -ENOEXEC;
 	/* Not before it has a size, as its maker may not have the lock until then. */
-	remains->live = flock(remains->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+	orphan->live = flock(orphan->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 	if (magic != ours)
 		return magic ? -EPROTONOSUPPORT : -ENODATA;
-	err = ring_set_open_copy(&remains->rings, remains->fd);
+	err = ring_set_open_copy(&orphan->rings, orphan->fd);
 	return err == -EPROTO ? -EBADMSG : err;
 }
 
-static bool is_sound(const struct rt_remains *remains)
+static bool is_sound(const struct rt_orphan_rings *orphan)
 {
-	const struct rt_commit *commit = remains->commit;
+	const struct rt_commit *commit = orphan->commit;
 
-	return rt_ring_marks_are_sound(&remains->rings, commit->rings) &&
+	return rt_ring_marks_are_sound(&orphan->rings, commit->rings) &&
 	       commit->now.ns < INT64_MAX / 2 && commit->earlier.ns <= commit->now.ns &&
-	       remains->journal.start <= commit->now.ns && remains->journal.start_utc >= 0;
+	       orphan->journal.start <= commit->now.ns && orphan->journal.start_utc >= 0;
 }
 
-static int read_journal(struct rt_remains *remains)
+static int read_journal(struct rt_orphan_rings *orphan)
 {
-	const struct ring_shape *shape = &remains->rings.shape;
+	const struct ring_shape *shape = &orphan->rings.shape;
 	size_t size = rt_commit_offset(shape, 1) - rt_commit_offset(shape, 0);
-	struct rt_journal *journal = &remains->journal;
+	struct rt_journal *journal = &orphan->journal;
 	off_t offset = rt_journal_offset(shape);
 
-	if (!read_at(remains->fd, journal, sizeof(*journal), offset) || !journal->magic)
+	if (!read_at(orphan->fd, journal, sizeof(*journal), offset) || !journal->magic)
 		return -ENODATA;
 	if (journal->magic != RT_JOURNAL_MAGIC)
 		return -EBADMSG;
@@ -62,39 +62,39 @@ static int read_journal(struct rt_remains *remains)
 		return -EPROTONOSUPPORT;
 	journal->program[sizeof(journal->program) - 1] = '\0';
 	journal->stream[sizeof(journal->stream) - 1] = '\0';
-	remains->commit = malloc(size);
-	if (!remains->commit)
+	orphan->commit = malloc(size);
+	if (!orphan->commit)
 		return -ENOMEM;
 	offset += (off_t)rt_commit_offset(shape, journal->commits % 2);
-	if (!read_at(remains->fd, remains->commit, size, offset))
+	if (!read_at(orphan->fd, orphan->commit, size, offset))
 		return -ENODATA;
-	return remains->live || is_sound(remains) ? 0 : -EBADMSG;
+	return orphan->live || is_sound(orphan) ? 0 : -EBADMSG;
 }
 
-int rt_remains_open(struct rt_remains *remains, const char *path)
+int rt_orphan_rings_open(struct rt_orphan_rings *orphan, const char *path)
 {
-	*remains = (struct rt_remains){ .fd = -1 };
-	if (stat(path, &remains->file))
+	*orphan = (struct rt_orphan_rings){ .fd = -1 };
+	if (stat(path, &orphan->file))
 		return -errno;
-	if (!S_ISREG(remains->file.st_mode))
+	if (!S_ISREG(orphan->file.st_mode))
 		return -ENOEXEC;
-	remains->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	return remains->fd < 0 ? -errno : open_rings(remains) ?: read_journal(remains);
+	orphan->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return orphan->fd < 0 ? -errno : open_rings(orphan) ?: read_journal(orphan);
 }
 
-void rt_remains_close(struct rt_remains *remains)
+void rt_orphan_rings_close(struct rt_orphan_rings *orphan)
 {
-	if (remains->rings.header)
-		ring_set_unmap(&remains->rings);
-	if (remains->fd >= 0)
-		close(remains->fd);
-	free(remains->commit);
-	*remains = (struct rt_remains){ .fd = -1 };
+	if (orphan->rings.header)
+		ring_set_unmap(&orphan->rings);
+	if (orphan->fd >= 0)
+		close(orphan->fd);
+	free(orphan->commit);
+	*orphan = (struct rt_orphan_rings){ .fd = -1 };
 }
 
-bool rt_remains_pending(const struct rt_remains *remains)
+bool rt_orphan_rings_pending(const struct rt_orphan_rings *orphan)
 {
-	return rt_rings_are_past(&remains->rings, remains->commit->rings);
+	return rt_rings_are_past(&orphan->rings, orphan->commit->rings);
 }
 
 static int is_named_so(const struct dirent *entry)
@@ -126,26 +126,26 @@ struct stock {
 };
 
 /* A child that only execs, or leaves by _exit(), has no chance to delete its file. */
-static bool is_empty(const struct rt_remains *remains, int err)
+static bool is_empty(const struct rt_orphan_rings *orphan, int err)
 {
 	if (err)
 		return err == -ENODATA;
-	return remains->journal.finished ||
-	       (remains->journal.forked && !rt_remains_pending(remains));
+	return orphan->journal.finished ||
+	       (orphan->journal.forked && !rt_orphan_rings_pending(orphan));
 }
 
 /* The size of a dead program's file that is ours and worth keeping, or else 0. */
 static uint64_t weigh(const char *path)
 {
-	struct rt_remains remains;
-	int err = rt_remains_open(&remains, path);
-	bool dead = remains.fd >= 0 && err != -ENOEXEC && !remains.live &&
-		    remains.file.st_uid == geteuid();
-	uint64_t size = dead ? remains.file.st_size : 0;
+	struct rt_orphan_rings orphan;
+	int err = rt_orphan_rings_open(&orphan, path);
+	bool dead = orphan.fd >= 0 && err != -ENOEXEC && !orphan.live &&
+		    orphan.file.st_uid == geteuid();
+	uint64_t size = dead ? orphan.file.st_size : 0;
 
-	if (dead && is_empty(&remains, err) && !unlink(path))
+	if (dead && is_empty(&orphan, err) && !unlink(path))
 		size = 0;
-	rt_remains_close(&remains);
+	rt_orphan_rings_close(&orphan);
 	return size;
 }
 

@@ -72,7 +72,7 @@ size_t rt_commit_offset(const struct ring_shape *shape, unsigned number);
 
 /* ring_remains.c: what programs left behind. Nothing in it is trusted. */
 
-struct rt_remains {
+struct rt_orphan_rings {
 	int fd;
 	struct stat file;
 	bool live; /* its program still runs */
@@ -85,10 +85,10 @@ struct rt_remains {
  * -ENOEXEC if it is no ring file, -EPROTONOSUPPORT if it is another version's, -ENODATA if it was
  * never finished or is cut, -EBADMSG if that is damaged. Close it whatever this returns.
  */
-int rt_remains_open(struct rt_remains *remains, const char *path);
-void rt_remains_close(struct rt_remains *remains);
+int rt_orphan_rings_open(struct rt_orphan_rings *orphan, const char *path);
+void rt_orphan_rings_close(struct rt_orphan_rings *orphan);
 /* Whether the rings hold records or losses that the trace has not. */
-bool rt_remains_pending(const struct rt_remains *remains);
+bool rt_orphan_rings_pending(const struct rt_orphan_rings *orphan);
 
 /* Calls @visit with the path of all that is named as a ring file, oldest first. */
 int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const char *path),

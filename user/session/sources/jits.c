@@ -8,7 +8,7 @@
 #include "user/session/sources/jit_names.h"
 
 /* Samples wait no longer for a program that has changes to send, and sends none. */
-#define PATIENCE (5 * RT_SECOND)
+#define TIMEOUT (5 * RT_SECOND)
 #define MAX_BYTES ((size_t)1 << 30)
 
 struct rt_jit {
@@ -21,12 +21,12 @@ struct rt_jit {
 	uint64_t latest;	/* the time of its last change */
 	struct rt_buffer times; /* of its changes, from the first that waited as the pass began */
 	size_t applied;		/* of those */
-	size_t waiting;		/* its happenings */
+	size_t waiting;		/* its events */
 	size_t waiting_bytes;
 	struct rt_dict needed; /* this pass's stacks, to their earliest times */
 };
 
-struct happening {
+struct event {
 	uint64_t time, number;
 	struct rt_jit *jit;
 	struct rt_code_change *change; /* or NULL, for an address that needs its name */
@@ -34,19 +34,19 @@ struct happening {
 	uint32_t tid;
 };
 
-static bool is_before(const struct happening *a, const struct happening *b)
+static bool is_before(const struct event *a, const struct event *b)
 {
 	return a->time != b->time ? a->time < b->time : a->number < b->number;
 }
 
-static bool push(struct rt_jits *jits, struct happening new)
+static bool push(struct rt_jits *jits, struct event new)
 {
 	size_t at = jits->queue.size / sizeof(new);
-	struct happening *all;
+	struct event *all;
 
 	if (!rt_buffer_extend(&jits->queue, sizeof(new)))
 		return false;
-	all = (struct happening *)jits->queue.data;
+	all = (struct event *)jits->queue.data;
 	new.number = jits->queued++;
 	for (; at && is_before(&new, &all[(at - 1) / 2]); at = (at - 1) / 2)
 		all[at] = all[(at - 1) / 2];
@@ -55,9 +55,9 @@ static bool push(struct rt_jits *jits, struct happening new)
 	return true;
 }
 
-static bool pop(struct rt_jits *jits, uint64_t until, struct happening *first)
+static bool pop(struct rt_jits *jits, uint64_t until, struct event *first)
 {
-	struct happening *all = (struct happening *)jits->queue.data;
+	struct event *all = (struct event *)jits->queue.data;
 	size_t count, at = 0;
 
 	if (!jits->queue.size || all->time > until)
@@ -96,7 +96,7 @@ static bool enqueue(struct rt_jits *jits, struct rt_jit *jit, const struct rt_co
 	if (change->name_size)
 		rt_code_file(change)[-1] = rt_code_file(change)[change->file_size - 1] = '\0';
 	jit->latest = MAX(jit->latest, MIN(change->time, jit->heard));
-	if (!push(jits, (struct happening){ .time = jit->latest, .jit = jit, .change = change })) {
+	if (!push(jits, (struct event){ .time = jit->latest, .jit = jit, .change = change })) {
 		free(change);
 		return false;
 	}
@@ -203,10 +203,10 @@ void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event
 	if (!rt_is_earliest(&jit->needed, key, sizeof(key), time))
 		return;
 	for (uint32_t i = 0; i < event->depth; i++)
-		push(jits, (struct happening){ .time = time,
-					       .jit = jit,
-					       .address = event->stack[i],
-					       .tid = event->tid });
+		push(jits, (struct event){ .time = time,
+					   .jit = jit,
+					   .address = event->stack[i],
+					   .tid = event->tid });
 }
 
 void rt_jit_end(struct rt_jit *jit)
@@ -218,7 +218,7 @@ void rt_jit_end(struct rt_jit *jit)
 uint64_t rt_jits_known(const struct rt_jits *jits, uint64_t until)
 {
 	for (const struct rt_jit *jit = jits->first; jit; jit = jit->next)
-		if (jit->owner && jit->late && rt_now() < jit->heard + PATIENCE)
+		if (jit->owner && jit->late && rt_now() < jit->heard + TIMEOUT)
 			until = MIN(until, jit->late - 1);
 	return until;
 }
@@ -237,7 +237,7 @@ static struct rt_row_place place_of(const struct rt_jits *jits, const struct rt_
 
 static void replay(struct rt_jits *jits, uint64_t until)
 {
-	for (struct happening next; pop(jits, until, &next);) {
+	for (struct event next; pop(jits, until, &next);) {
 		struct rt_row_place place = place_of(jits, next.jit, next.tid, next.time);
 
 		if (!next.change) {
@@ -311,8 +311,8 @@ void rt_jits_forget(struct rt_jits *jits, uint64_t time)
 
 void rt_jits_free(struct rt_jits *jits)
 {
-	for (size_t i = 0; i < jits->queue.size / sizeof(struct happening); i++)
-		free(((struct happening *)jits->queue.data)[i].change);
+	for (size_t i = 0; i < jits->queue.size / sizeof(struct event); i++)
+		free(((struct event *)jits->queue.data)[i].change);
 	rt_buffer_free(&jits->queue);
 	while (jits->first)
 		free_first(&jits->first);

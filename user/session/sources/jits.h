@@ -36,7 +36,7 @@ uint64_t rt_jits_known(const struct rt_jits *jits, uint64_t until);
 void rt_jits_name(struct rt_jits *jits, const struct nt_event *event);
 /* After its drain. */
 void rt_jits_advance(struct rt_jits *jits, uint64_t time);
-/* Before a seam. */
+/* Before a boundary. */
 void rt_jits_forget(struct rt_jits *jits, uint64_t time);
 /* Sets each *@jit that has not ended to NULL. */
 void rt_jits_free(struct rt_jits *jits);

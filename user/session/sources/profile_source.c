@@ -101,7 +101,7 @@ int rt_profile_source_open(struct rt_profile_source *source)
 		return 0;
 	}
 	if (session->scope != RT_SCOPE_SELF && session->scope != RT_SCOPE_COMMAND &&
-	    !session->has_guests)
+	    !session->has_attached)
 		return rt_fail(-EPERM, "nothing can be recorded without samples: %s", source->why);
 	if (wanted)
 		rt_log(RINGTRACE_WARNING, "no CPU samples: %s", source->why);

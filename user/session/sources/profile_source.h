@@ -33,7 +33,7 @@ void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_
 /* Returns the time that it reached. */
 uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
 				 uint64_t until, bool last);
-/* At a seam, and before the first drain that follows an event after it. */
+/* At a boundary, and before the first drain that follows an event after it. */
 void rt_profile_source_forget(struct rt_profile_source *source);
 void rt_profile_source_introduce(struct rt_profile_source *source);
 void rt_profile_source_close(struct rt_profile_source *source);

@@ -362,8 +362,8 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 	rt_event_labels_locate(&source->labels, source->pid,
 			       rt_atomic_load(&source->set.header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
-	source->dozes = !source->deaf;
-	source->patience = UINT64_MAX;
+	source->idle = !source->deaf;
+	source->timeout = UINT64_MAX;
 	/* The spare ring first, as it has the changes of code that the others' stacks need. */
 	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
 		uint32_t i = n ? n - 1 : source->set.shape.cpus;
@@ -377,8 +377,8 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *write
 			lose_ring(source, stream, writer, span);
 		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(writer, stream->id);
-		source->dozes &= ring_read_dozes(&stream->reader);
-		source->patience = MIN(source->patience, ring_read_patience(&stream->reader, span));
+		source->idle &= ring_read_is_idle(&stream->reader);
+		source->timeout = MIN(source->timeout, ring_read_next_visit(&stream->reader, span));
 	}
 	if (source->ended)
 		rt_event_labels_end(&source->labels, source->pid, span->to.ns);

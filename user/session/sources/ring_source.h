@@ -15,13 +15,13 @@ struct rt_ring_source {
 	struct rt_ring_source *next;
 	struct ring_set set;
 	pid_t pid;
-	int file;	   /* of rings that are lent, if a descriptor could be spared; or -1 */
-	bool foreign;	   /* its writers are in another process */
-	bool deaf;	   /* they cannot ring our bell */
-	bool ended;	   /* its writers are gone, so the next drain is its last */
-	bool dozes;	   /* it is idle, and its next event will ring the bell */
-	bool shows;	   /* its writers were waiting to be looked at in the last drain */
-	uint64_t patience; /* ns in which it wants the next drain */
+	int file;	  /* of rings that are lent, if a descriptor could be spared; or -1 */
+	bool foreign;	  /* its writers are in another process */
+	bool deaf;	  /* they cannot ring our bell */
+	bool ended;	  /* its writers are gone, so the next drain is its last */
+	bool idle;	  /* it is idle, and its next event will ring the bell */
+	bool shows;	  /* its writers were waiting to be looked at in the last drain */
+	uint64_t timeout; /* ns in which it wants the next drain */
 	uint32_t schema_offset;
 	struct rt_buffer layouts; /* struct rt_layout, by schema id - 1 */
 	struct rt_buffer scratch;

@@ -19,7 +19,7 @@ int cli_capture(int argc, char **argv)
 	if (err)
 		return err;
 	rt_ipc_put_string(&payload, name, strlen(name));
-	err = cli_client_call(&peer.socket, RT_IPC_CAPTURE, &payload, &reply, CLI_PATIENCE_MS);
+	err = cli_client_call(&peer.socket, RT_IPC_CAPTURE, &payload, &reply, CLI_TIMEOUT_MS);
 	rt_buffer_free(&payload);
 	if (err)
 		return cli_cannot_ask(peer.socket.pid, err);

@@ -40,7 +40,7 @@ static int fetch(const struct cli_socket *socket, struct rt_buffer *all)
 		uint32_t offset = all->size;
 		struct rt_buffer payload = { .data = (uint8_t *)&offset, .size = sizeof(offset) };
 		int err = cli_client_call(socket, RT_IPC_LIST_EVENTS, &payload, &reply,
-					  CLI_PATIENCE_MS);
+					  CLI_TIMEOUT_MS);
 		size_t before = size;
 
 		if (err)

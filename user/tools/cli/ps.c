@@ -8,7 +8,7 @@
 #include "user/tools/cli/client/client.h"
 #include "user/trace/model/json.h"
 
-#define PATIENCE_MS 2000
+#define TIMEOUT_MS 2000
 #define MAX_COMMAND 4096
 
 static const char help[] =
@@ -69,7 +69,7 @@ static size_t show_all(yajl_gen list)
 	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
 	cli_sockets_list(&sockets, &pids);
 	rt_for_each(struct cli_socket, socket, sockets)
-		if (!cli_client_identify(&peer, socket, PATIENCE_MS))
+		if (!cli_client_identify(&peer, socket, TIMEOUT_MS))
 			show(&peer, list, !count++);
 	rt_buffer_free(&sockets);
 	rt_dict_free(&pids);

@@ -19,7 +19,7 @@
 #include "user/tools/cli/record/flight.h"
 
 /* A snapshot waits for names that are being loaded, and for the disk. */
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 #define BUSY_TRIES 200
 #define BUSY_REST_US 50000
 #define MAX_ANCESTORS 1024
@@ -89,7 +89,7 @@ static int ask(struct request *request, int (*send_to)(pid_t, struct rt_buffer *
 	rt_put_uint(&message, !!request->output, 1);
 	fd = rt_ipc_end(&message) ?: send_to(pid, &message);
 	rt_buffer_free(&message);
-	err = fd < 0 ? fd : cli_client_receive(fd, &request->reply, PATIENCE_MS);
+	err = fd < 0 ? fd : cli_client_receive(fd, &request->reply, TIMEOUT_MS);
 	if (err && fd >= 0)
 		close(fd);
 	if (err == -EREMOTEIO && request->reply.refusal != RT_IPC_FAIL)
@@ -116,7 +116,7 @@ static int copy(int fd, uint64_t size, FILE *out)
 	static uint8_t chunk[256 << 10];
 
 	for (ssize_t got; size && !ferror(out); size -= got) {
-		if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, CLI_PATIENCE_MS) <= 0)
+		if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, CLI_TIMEOUT_MS) <= 0)
 			return -ETIMEDOUT;
 		got = read(fd, chunk, MIN(size, sizeof(chunk)));
 		if (got <= 0)

@@ -14,19 +14,19 @@ static char headers_seen; /* its address is the state of a request that is no up
 
 static enum MHD_Result route(const struct rt_request *request)
 {
-	const struct rt_ruling *ruling;
-	int verdict;
+	const struct rt_http_reply *http_reply;
+	int outcome;
 
 	if (!strcmp(request->url, "/healthz"))
 		return rt_reply_line(request, MHD_HTTP_OK, "ok");
-	verdict = rt_access(request);
-	if (!verdict && strcmp(request->url, "/metrics") != 0)
-		verdict = rt_peer_access(request);
-	if (verdict) {
+	outcome = rt_access(request);
+	if (!outcome && strcmp(request->url, "/metrics") != 0)
+		outcome = rt_peer_access(request);
+	if (outcome) {
 		/* A browser asks without the token first, which is nobody's mistake. */
-		ruling = verdict == RT_NO_TOKEN ? &rt_rulings[verdict]
-						: rt_rule(verdict, "a request");
-		return rt_reply_line(request, ruling->status, ruling->text);
+		http_reply = outcome == RT_NO_TOKEN ? &rt_http_replies[outcome]
+						    : rt_rule(outcome, "a request");
+		return rt_reply_line(request, http_reply->status, http_reply->text);
 	}
 	if (!strcmp(request->url, "/"))
 		return rt_reply_printed(request, RT_HTML, rt_print_index);

@@ -9,7 +9,7 @@
 
 #define LOG_PERIOD_S 10
 
-const struct rt_ruling rt_rulings[RT_VERDICTS] = {
+const struct rt_http_reply rt_http_replies[RT_INGEST_RESULTS] = {
 	[RT_SOUND] = { "", 201, "stored" },
 	[RT_STORED_BEFORE] = { "", 200, "stored before" },
 	[RT_BAD_NAME] = { "bad_name", 400,
@@ -51,24 +51,24 @@ const struct rt_ruling rt_rulings[RT_VERDICTS] = {
 	[RT_FAULT] = { "fault", 500, "the collector could not store it" },
 };
 
-static _Atomic uint64_t counts[RT_VERDICTS];
-static _Atomic time_t logged[RT_VERDICTS];
+static _Atomic uint64_t counts[RT_INGEST_RESULTS];
+static _Atomic time_t logged[RT_INGEST_RESULTS];
 
-const struct rt_ruling *rt_rule(int result, const char *subject)
+const struct rt_http_reply *rt_rule(int result, const char *subject)
 {
-	int verdict = result;
+	int outcome = result;
 	time_t now = time(NULL) / LOG_PERIOD_S;
 
 	if (result < 0)
-		verdict = result == -ENOSPC || result == -EDQUOT ? RT_DISK_FULL : RT_FAULT;
-	counts[verdict]++;
-	if (verdict >= RT_FIRST_REFUSAL && atomic_exchange(&logged[verdict], now) != now)
+		outcome = result == -ENOSPC || result == -EDQUOT ? RT_DISK_FULL : RT_FAULT;
+	counts[outcome]++;
+	if (outcome >= RT_FIRST_REFUSAL && atomic_exchange(&logged[outcome], now) != now)
 		rt_log(RINGTRACE_WARNING, "%.800s: %s", subject,
-		       verdict == RT_FAULT ? rt_strerror(result) : rt_rulings[verdict].text);
-	return &rt_rulings[verdict];
+		       outcome == RT_FAULT ? rt_strerror(result) : rt_http_replies[outcome].text);
+	return &rt_http_replies[outcome];
 }
 
-uint64_t rt_verdict_count(enum rt_verdict verdict)
+uint64_t rt_ingest_count(enum rt_ingest_result outcome)
 {
-	return counts[verdict];
+	return counts[outcome];
 }

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-enum rt_verdict {
+enum rt_ingest_result {
 	RT_SOUND,
 	RT_STORED_BEFORE,
 	RT_BAD_NAME,
@@ -31,18 +31,18 @@ enum rt_verdict {
 	RT_STREAM_REPEATS,
 	RT_DISK_FULL,
 	RT_FAULT,
-	RT_VERDICTS,
+	RT_INGEST_RESULTS,
 	RT_FIRST_REFUSAL = RT_BAD_NAME,
 };
 
-struct rt_ruling {
+struct rt_http_reply {
 	const char *reason; /* in the metrics */
 	unsigned status;    /* in HTTP */
 	const char *text;
 };
 
-extern const struct rt_ruling rt_rulings[RT_VERDICTS];
+extern const struct rt_http_reply rt_http_replies[RT_INGEST_RESULTS];
 
 /* Counts a verdict or an errno, and logs a refusal of @subject. Returns what to tell the sender. */
-const struct rt_ruling *rt_rule(int result, const char *subject);
-uint64_t rt_verdict_count(enum rt_verdict verdict);
+const struct rt_http_reply *rt_rule(int result, const char *subject);
+uint64_t rt_ingest_count(enum rt_ingest_result outcome);

@@ -39,17 +39,17 @@ static void print_store(FILE *out, struct rt_store *store)
 
 void rt_print_metrics(FILE *out, struct rt_collector *collector)
 {
-	print(out, "uploads_total", rt_verdict_count(RT_SOUND), "Uploads stored.");
-	print(out, "repeated_uploads_total", rt_verdict_count(RT_STORED_BEFORE),
+	print(out, "uploads_total", rt_ingest_count(RT_SOUND), "Uploads stored.");
+	print(out, "repeated_uploads_total", rt_ingest_count(RT_STORED_BEFORE),
 	      "Uploads of a segment that was stored before.");
 	print(out, "live_segments_total", collector->whole_live, "Live segments stored whole.");
 	print(out, "cut_segments_total", collector->cut_live, "Live segments stored up to a cut.");
 	print(out, "received_bytes_total", collector->received_bytes,
 	      "Bytes of uploads and live streams.");
 	describe(out, "refused_total", "Segments, requests and connections refused.");
-	for (int verdict = RT_FIRST_REFUSAL; verdict < RT_VERDICTS; verdict++)
+	for (int outcome = RT_FIRST_REFUSAL; outcome < RT_INGEST_RESULTS; outcome++)
 		fprintf(out, PREFIX "refused_total{reason=\"%s\"} %" PRIu64 "\n",
-			rt_rulings[verdict].reason, rt_verdict_count(verdict));
+			rt_http_replies[outcome].reason, rt_ingest_count(outcome));
 	print(out, "deleted_segments_total", collector->deleted_segments,
 	      "Segments deleted by retention.");
 	print(out, "deleted_bytes_total", collector->deleted_bytes, "Their size.");

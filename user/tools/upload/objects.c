@@ -38,22 +38,22 @@ static int open_collector(struct rt_destination *to)
 }
 
 /* A stub goes plain: by another name, it cannot replace a segment whose answer was lost. */
-static enum rt_fate put_segment(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_send_result put_segment(struct rt_destination *to, struct rt_spooled *segment)
 {
 	bool stored = rt_spooled_is_stub(segment->path)
 			      ? put_object(to, segment, "", segment->bytes, segment->size)
 			      : put_packed(to, segment);
 
-	return stored ? RT_SENT : rt_fate_of(&to->http);
+	return stored ? RT_SENT : rt_send_result_of(&to->http);
 }
 
-static enum rt_fate send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_send_result send_to_collector(struct rt_destination *to, struct rt_spooled *segment)
 {
-	enum rt_fate fate = put_segment(to, segment);
+	enum rt_send_result outcome = put_segment(to, segment);
 
 	if (to->http.status == 401 && to->options->token)
 		rt_http_advise(&to->http, " (ours came from %s)", to->options->token_source);
-	return fate;
+	return outcome;
 }
 
 const struct rt_protocol rt_collector_protocol = {
@@ -109,17 +109,17 @@ static int open_s3(struct rt_destination *to)
 }
 
 /* S3 says 400 for a stalled body, an expired token or a wrong region: no fault of the segment. */
-static enum rt_fate send_to_s3(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_send_result send_to_s3(struct rt_destination *to, struct rt_spooled *segment)
 {
-	enum rt_fate fate = put_segment(to, segment);
+	enum rt_send_result outcome = put_segment(to, segment);
 	struct curl_header *region;
 
-	if (fate == RT_REFUSED && rt_http_says(&to->http, "<Code>RequestTimeout</Code>"))
+	if (outcome == RT_REFUSED && rt_http_says(&to->http, "<Code>RequestTimeout</Code>"))
 		return RT_RETRY;
 	if (to->http.status / 100 == 3 &&
 	    !curl_easy_header(to->http.curl, "x-amz-bucket-region", 0, CURLH_HEADER, -1, &region))
 		rt_http_advise(&to->http, " (the bucket needs AWS_REGION=%.64s)", region->value);
-	return fate == RT_REFUSED ? RT_DENIED : fate;
+	return outcome == RT_REFUSED ? RT_DENIED : outcome;
 }
 
 const struct rt_protocol rt_s3_protocol = {

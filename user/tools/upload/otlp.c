@@ -180,7 +180,7 @@ static bool takes_only_the_other(struct sender *sender, int signal)
 }
 
 /* RT_SENT unless it must be tried again. */
-static enum rt_fate send_batch(struct rt_destination *to, int signal)
+static enum rt_send_result send_batch(struct rt_destination *to, int signal)
 {
 	struct sender *sender = to->state;
 	struct rt_otlp_batch *batch = &sender->otlp.batches[signal];
@@ -188,25 +188,25 @@ static enum rt_fate send_batch(struct rt_destination *to, int signal)
 	to->last = &sender->exporters[signal].http;
 	if (post(sender, signal, batch))
 		read_reply(to, signal, batch->count);
-	else if (rt_fate_of(to->last) == RT_REFUSED || takes_only_the_other(sender, signal))
+	else if (rt_send_result_of(to->last) == RT_REFUSED || takes_only_the_other(sender, signal))
 		note_refusal(to, signal, batch->count, to->last->why);
 	else
-		return rt_fate_of(to->last);
+		return rt_send_result_of(to->last);
 	rt_otlp_clear(batch);
 	to->recording->progress.done[signal] = sender->batched;
 	rt_recording_save(to->recording);
 	return RT_SENT;
 }
 
-static enum rt_fate send_batches(struct rt_destination *to, size_t least_bytes)
+static enum rt_send_result send_batches(struct rt_destination *to, size_t least_bytes)
 {
 	struct sender *sender = to->state;
-	enum rt_fate fate = RT_SENT;
+	enum rt_send_result outcome = RT_SENT;
 
-	for (int signal = 0; signal < RT_OTLP_SIGNALS && fate == RT_SENT; signal++)
+	for (int signal = 0; signal < RT_OTLP_SIGNALS && outcome == RT_SENT; signal++)
 		if (sender->otlp.batches[signal].size >= least_bytes)
-			fate = send_batch(to, signal);
-	return fate;
+			outcome = send_batch(to, signal);
+	return outcome;
 }
 
 /* What is still in a batch is of a segment that a full spool has dropped, and counted. */
@@ -238,32 +238,32 @@ static void carry_running_spans(struct rt_destination *to)
 }
 
 /* For each signal, the progress counts the segment's events up to the end of its last request. */
-static enum rt_fate send_segment(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_send_result send_segment(struct rt_destination *to, struct rt_spooled *segment)
 {
 	struct rt_trace *trace = &segment->trace;
 	struct sender *sender = to->state;
 	const struct nt_read_event *event;
-	enum rt_fate fate;
+	enum rt_send_result outcome;
 
 	if (!to->again)
 		begin_segment(to);
-	fate = send_batches(to, BATCH_BYTES);
-	while (fate == RT_SENT && (event = rt_trace_next(trace))) {
+	outcome = send_batches(to, BATCH_BYTES);
+	while (outcome == RT_SENT && (event = rt_trace_next(trace))) {
 		if (trace->events <= sender->batched)
 			continue;
 		sender->batched = trace->events;
 		lose(to, !rt_otlp_take(&sender->otlp, trace, event));
-		fate = send_batches(to, BATCH_BYTES);
+		outcome = send_batches(to, BATCH_BYTES);
 	}
 	if (trace->error) {
 		rt_http_fail(to->last, "cannot read a segment", trace->error);
 		return RT_RETRY;
 	}
-	fate = fate == RT_SENT ? send_batches(to, 1) : fate;
-	if (fate != RT_SENT)
-		return fate;
+	outcome = outcome == RT_SENT ? send_batches(to, 1) : outcome;
+	if (outcome != RT_SENT)
+		return outcome;
 	carry_running_spans(to);
-	return rt_fate_of_parts(to, segment);
+	return rt_send_result_of_parts(to, segment);
 }
 
 const struct rt_protocol rt_otlp_protocol = {

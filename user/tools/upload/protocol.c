@@ -5,7 +5,7 @@
 
 #include "user/tools/upload/url.h"
 
-enum rt_fate rt_fate_of(const struct rt_http *http)
+enum rt_send_result rt_send_result_of(const struct rt_http *http)
 {
 	long status = http->status;
 
@@ -17,7 +17,8 @@ enum rt_fate rt_fate_of(const struct rt_http *http)
 										: RT_DENIED;
 }
 
-enum rt_fate rt_fate_of_parts(struct rt_destination *to, const struct rt_spooled *segment)
+enum rt_send_result rt_send_result_of_parts(struct rt_destination *to,
+					    const struct rt_spooled *segment)
 {
 	const struct rt_segment_progress *progress = &to->recording->progress;
 	const struct nt_read_status *fault = rt_trace_fault(&segment->trace);

@@ -11,7 +11,7 @@
 #include "user/tools/upload/spooled.h"
 #include "user/tools/upload/upload.h"
 
-enum rt_fate {
+enum rt_send_result {
 	RT_SENT,
 	RT_EMPTY,   /* it held nothing that this kind of server takes */
 	RT_RETRY,   /* an outage */
@@ -35,7 +35,7 @@ struct rt_protocol {
 	/* Takes the rest of its settings from the environment. Errors are logged. */
 	int (*open)(struct rt_destination *to);
 	/* @to->last->why explains a failure. */
-	enum rt_fate (*send)(struct rt_destination *to, struct rt_spooled *segment);
+	enum rt_send_result (*send)(struct rt_destination *to, struct rt_spooled *segment);
 	bool takes_stubs;   /* its store is read as segments, so a missing one can be told of */
 	bool must_drain;    /* segments that wait at the end are a failure, even in an outage */
 	const char *takes;  /* for RT_EMPTY */
@@ -48,10 +48,11 @@ extern const struct rt_protocol rt_collector_protocol, rt_s3_protocol, rt_pyrosc
 	rt_otlp_protocol;
 
 /* What a failed request means, by HTTP's usual rules. */
-enum rt_fate rt_fate_of(const struct rt_http *http);
+enum rt_send_result rt_send_result_of(const struct rt_http *http);
 
 /* Of a segment that was read to its end, and whose parts have all been answered for good. */
-enum rt_fate rt_fate_of_parts(struct rt_destination *to, const struct rt_spooled *segment);
+enum rt_send_result rt_send_result_of_parts(struct rt_destination *to,
+					    const struct rt_spooled *segment);
 /* For HTTPS, trusts @file, or else what @variable or the usual ones name. Either may be NULL. */
 int rt_choose_authorities(struct rt_http *http, const char *url, const char *file,
 			  const char *variable);

@@ -150,12 +150,12 @@ static bool push_part(struct rt_destination *to, const struct rt_spooled *segmen
 }
 
 /* /ingest says 422 also when the servers behind it are down. Only its message tells that apart. */
-static enum rt_fate fate_of(const struct rt_http *http)
+static enum rt_send_result outcome_of(const struct rt_http *http)
 {
 	bool outage = http->status == 422 && rt_http_says(http, "pushing IngestInput") &&
 		      !rt_http_says(http, "invalid_argument:");
 
-	return outage ? RT_RETRY : rt_fate_of(http);
+	return outage ? RT_RETRY : rt_send_result_of(http);
 }
 
 /* A sample goes under its outermost span in the process, so that this has all of a request's. */
@@ -184,7 +184,7 @@ static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read
 	row->samples++;
 }
 
-static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
+static enum rt_send_result push(struct rt_destination *to, struct rt_spooled *segment)
 {
 	struct sums sums[KINDS] = { 0 };
 	const struct nt_read_event *event;
@@ -206,7 +206,7 @@ static enum rt_fate push(struct rt_destination *to, struct rt_spooled *segment)
 		rt_dict_free(&sums[kind].index);
 		rt_buffer_free(&sums[kind].rows);
 	}
-	return sent ? rt_fate_of_parts(to, segment) : fate_of(&to->http);
+	return sent ? rt_send_result_of_parts(to, segment) : outcome_of(&to->http);
 }
 
 const struct rt_protocol rt_pyroscope_protocol = {

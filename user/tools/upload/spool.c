@@ -196,7 +196,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	size_t count = 0;
 
 	spool->due = 0;
-	rt_spool_tend(spool);
+	rt_spool_poll(spool);
 	rt_spool_list(spool);
 	rt_for_each(struct rt_spool_file, file, spool->files)
 		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&

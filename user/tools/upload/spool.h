@@ -37,7 +37,7 @@ void rt_spool_close(struct rt_spool *spool);
 void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX]);
 
 /* If it is time: packs the finished segments, then drops the oldest until the rest fit. */
-void rt_spool_tend(struct rt_spool *spool);
+void rt_spool_poll(struct rt_spool *spool);
 /* Opens the destination's oldest segment. False if none waits. */
 bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment);
 /* Has that open @segment again while it is there, even if older ones turn up. NULL ends this. */

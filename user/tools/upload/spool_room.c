@@ -130,7 +130,7 @@ static void make_room(struct rt_spool *spool)
 	}
 }
 
-void rt_spool_tend(struct rt_spool *spool)
+void rt_spool_poll(struct rt_spool *spool)
 {
 	if (rt_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;

@@ -45,7 +45,7 @@ struct rt_upload {
 	struct rt_destination to;
 	struct rt_spool spool;
 	struct rt_upload_status status;
-	enum rt_fate trouble; /* the last that was told of, or RT_SENT */
+	enum rt_send_result trouble; /* the last that was told of, or RT_SENT */
 	uint64_t backoff;
 };
 
@@ -59,7 +59,7 @@ static bool meanwhile(void *context)
 {
 	struct rt_upload *upload = context;
 
-	rt_spool_tend(&upload->spool);
+	rt_spool_poll(&upload->spool);
 	return rt_now() >= deadline(upload);
 }
 
@@ -78,18 +78,18 @@ static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
 }
 
 /* Once for each outage, not for each try. */
-static void tell(struct rt_upload *upload, enum rt_fate fate)
+static void tell(struct rt_upload *upload, enum rt_send_result outcome)
 {
 	const struct rt_http *http = upload->to.last;
 	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
 					     : upload->protocol->remedy;
 
-	if (fate == upload->trouble)
+	if (outcome == upload->trouble)
 		return;
-	upload->trouble = fate;
-	if (fate == RT_SENT)
+	upload->trouble = outcome;
+	if (outcome == RT_SENT)
 		rt_log(RINGTRACE_INFO, "%s takes segments again", upload->url);
-	else if (fate == RT_RETRY)
+	else if (outcome == RT_RETRY)
 		rt_log(RINGTRACE_WARNING, "cannot upload to %s: %s; segments wait in the spool",
 		       upload->url, http->why);
 	else
@@ -113,13 +113,13 @@ static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 	       upload->url, events, upload->to.last->why, segment->path);
 }
 
-static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *segment)
+static enum rt_send_result send_segment(struct rt_upload *upload, struct rt_spooled *segment)
 {
 	const struct nt_read_header *header = &segment->trace.inputs[0]->header;
 	uint64_t until = nt_header_number(header, NT_KEY_UNTIL);
 	struct rt_segment_progress *progress = &upload->to.recording->progress;
 	uint64_t number = rt_spooled_file_number(segment->path);
-	enum rt_fate fate;
+	enum rt_send_result outcome;
 
 	if (progress->segment != number)
 		*progress =
@@ -128,31 +128,31 @@ static enum rt_fate send_segment(struct rt_upload *upload, struct rt_spooled *se
 	if (!upload->protocol->takes_stubs && progress->since > header->start &&
 	    progress->since < until)
 		segment->trace.filter.from = rt_saturate(progress->since - header->start);
-	fate = upload->protocol->send(&upload->to, segment);
-	if (fate == RT_SENT || fate == RT_EMPTY)
+	outcome = upload->protocol->send(&upload->to, segment);
+	if (outcome == RT_SENT || outcome == RT_EMPTY)
 		unlink(segment->path);
-	upload->status.sent += fate == RT_SENT;
-	upload->status.empty += fate == RT_EMPTY;
-	if (fate == RT_REFUSED)
+	upload->status.sent += outcome == RT_SENT;
+	upload->status.empty += outcome == RT_EMPTY;
+	if (outcome == RT_REFUSED)
 		refuse(upload, segment);
-	else if (fate == RT_SENT)
-		tell(upload, fate);
-	if (fate != RT_RETRY && fate != RT_DENIED && until) {
+	else if (outcome == RT_SENT)
+		tell(upload, outcome);
+	if (outcome != RT_RETRY && outcome != RT_DENIED && until) {
 		progress->since = until;
 		rt_recording_save(upload->to.recording);
 	}
-	return fate;
+	return outcome;
 }
 
 /* A collector that refuses a stub has the segment itself. */
-static enum rt_fate send_stub(struct rt_upload *upload, struct rt_spooled *stub)
+static enum rt_send_result send_stub(struct rt_upload *upload, struct rt_spooled *stub)
 {
-	enum rt_fate fate =
+	enum rt_send_result outcome =
 		upload->protocol->takes_stubs ? upload->protocol->send(&upload->to, stub) : RT_SENT;
 
-	if (fate == RT_SENT || fate == RT_REFUSED)
+	if (outcome == RT_SENT || outcome == RT_REFUSED)
 		unlink(stub->path);
-	return fate;
+	return outcome;
 }
 
 /* At random within the upper half, so that a fleet does not come back all at once. */
@@ -170,7 +170,7 @@ static bool send_oldest(struct rt_upload *upload)
 {
 	bool draining = deadline(upload) != UINT64_MAX;
 	struct rt_spooled segment;
-	enum rt_fate fate;
+	enum rt_send_result outcome;
 	bool waits;
 
 	if (!rt_spool_oldest(&upload->spool, &segment)) {
@@ -180,8 +180,8 @@ static bool send_oldest(struct rt_upload *upload)
 	}
 	upload->to.recording = upload->spool.sending;
 	upload->to.again = rt_spool_is_kept_first(&upload->spool, &segment);
-	fate = (rt_spooled_is_stub(segment.path) ? send_stub : send_segment)(upload, &segment);
-	waits = fate == RT_RETRY || fate == RT_DENIED;
+	outcome = (rt_spooled_is_stub(segment.path) ? send_stub : send_segment)(upload, &segment);
+	waits = outcome == RT_RETRY || outcome == RT_DENIED;
 	rt_spool_keep_first(&upload->spool, waits ? &segment : NULL);
 	rt_spooled_close(&segment);
 	if (!waits) {
@@ -190,8 +190,8 @@ static bool send_oldest(struct rt_upload *upload)
 	}
 	/* A try that the deadline cut short says nothing of the server. */
 	if (rt_now() < deadline(upload) || upload->to.last->reached)
-		tell(upload, fate);
-	if (fate == RT_DENIED && draining)
+		tell(upload, outcome);
+	if (outcome == RT_DENIED && draining)
 		return false;
 	back_off(upload);
 	return true;

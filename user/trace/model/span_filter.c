@@ -11,7 +11,7 @@
 #define MAX_UNSTARTED_DEPTH 64
 
 /* The second pass's notes. */
-enum verdict {
+enum outcome {
 	UNDECIDED, /* it has no start, and is as its parent */
 	REFUSED,
 	TAKEN,

@@ -14,12 +14,12 @@
 #define DEFAULT_BYTES (128 << 20)
 #define BUSY_PERIOD (10 * RT_MS)
 /* For a client, once the session has ended. */
-#define LAST_PATIENCE (2 * RT_SECOND)
+#define LAST_TIMEOUT (2 * RT_SECOND)
 
 struct rt_flight {
 	struct rt_output output;
 	struct rt_window window;
-	struct rt_album album;
+	struct rt_snapshot_files files;
 	uint32_t *bell;
 	uint64_t snapshots;
 	bool size_given, warned; /* of a window that its default size cuts short */
@@ -40,9 +40,9 @@ struct rt_flight {
 static void take(struct rt_flight *flight, struct rt_job *job, bool send)
 {
 	if (!send)
-		rt_album_name(&flight->album, job->snapshot.path);
+		rt_snapshot_files_name(&flight->files, job->snapshot.path);
 	rt_snapshot_take(&job->snapshot, &flight->window, flight->output.feed, ++flight->snapshots,
-			 basename(flight->album.pattern));
+			 basename(flight->files.pattern));
 	sem_post(&job->taken);
 }
 
@@ -56,9 +56,9 @@ static void take_own(struct rt_flight *flight)
 	int err;
 
 	rt_atomic_store(&flight->asked, RT_NEVER, RELAXED);
-	flight->allowed = flight->output.feed->seam.time + RT_SNAPSHOT_INTERVAL;
+	flight->allowed = flight->output.feed->boundary.time + RT_SNAPSHOT_INTERVAL;
 	note_error(flight, rt_job_join(&flight->own));
-	err = rt_job_start(&flight->own, &flight->album, -1);
+	err = rt_job_start(&flight->own, &flight->files, -1);
 	if (err)
 		note_error(flight,
 			   rt_fail(err, "cannot save a snapshot: %s; raise the limit on threads",
@@ -88,7 +88,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 {
 	struct rt_flight *flight = (struct rt_flight *)output;
 
-	rt_window_add(&flight->window, output->feed->seam, block, size);
+	rt_window_add(&flight->window, output->feed->boundary, block, size);
 	output->events = output->feed->totals.events; /* to age out is not to be lost */
 	output->bytes = flight->window.bytes;
 }
@@ -103,10 +103,10 @@ static struct rt_due due(struct rt_output *output)
 	return due;
 }
 
-static void seam(struct rt_output *output, bool is_due)
+static void boundary(struct rt_output *output, bool is_due)
 {
 	struct rt_flight *flight = (struct rt_flight *)output;
-	uint64_t time = output->feed->seam.time;
+	uint64_t time = output->feed->boundary.time;
 
 	(void)is_due;
 	if (!rt_window_close_piece(&flight->window, time))
@@ -144,7 +144,7 @@ static void end(struct rt_output *output)
 	flight->ended = true;
 	pthread_mutex_unlock(&flight->lock);
 	take_served(flight, RT_NEVER - 1);
-	rt_atomic_store(&flight->served.deadline, rt_now() + LAST_PATIENCE, RELAXED);
+	rt_atomic_store(&flight->served.deadline, rt_now() + LAST_TIMEOUT, RELAXED);
 	if (rt_atomic_load(&flight->asked, RELAXED) != RT_NEVER)
 		take_own(flight);
 	note_error(flight, rt_job_join(&flight->own));
@@ -158,14 +158,15 @@ static void close_flight(struct rt_output *output)
 	struct rt_flight *flight = (struct rt_flight *)output;
 
 	rt_window_free(&flight->window);
-	rt_album_close(&flight->album);
+	rt_snapshot_files_close(&flight->files);
 }
 
 int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		   const struct ringtrace_options *options, const struct rt_output_config *files,
 		   bool forked, uint32_t *bell)
 {
-	static const struct rt_output_ops ops = { write_block, due, seam, pump, end, close_flight };
+	static const struct rt_output_ops ops = { write_block, due, boundary,
+						  pump,	       end, close_flight };
 	struct rt_flight *flight = malloc(sizeof(*flight));
 	int err;
 
@@ -175,19 +176,19 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		.output = { .ops = &ops, .feed = feed },
 		.window = { .most_ns = options->flight_ms * RT_MS,
 			    .most_bytes = options->flight_bytes ?: DEFAULT_BYTES },
-		.album = { .pattern = files->name,
+		.files = { .pattern = files->name,
 			   .spooled = files->spooled,
 			   .arguments = files->arguments,
 			   .forked = forked,
-			   .shelf = { .keep_count = files->keep_count,
-				      .keep_bytes = files->keep_bytes } },
+			   .retention = { .keep_count = files->keep_count,
+					  .keep_bytes = files->keep_bytes } },
 		.bell = bell,
 		.size_given = options->flight_bytes,
 		.asked = RT_NEVER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wanted = RT_NEVER,
 	};
-	err = rt_album_open(&flight->album);
+	err = rt_snapshot_files_open(&flight->files);
 	if (err)
 		free(flight);
 	else
@@ -219,7 +220,7 @@ static uint32_t begin_serving(struct rt_flight *flight, int connection, bool sen
 		return RT_IPC_TOO_MANY_SESSIONS;
 	rt_job_join(&flight->served);
 	fd = fcntl(connection, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0 || rt_job_start(&flight->served, &flight->album, fd))
+	if (fd < 0 || rt_job_start(&flight->served, &flight->files, fd))
 		return RT_IPC_FAIL;
 	flight->send = send;
 	rt_atomic_store(&flight->wanted, rt_now(), RELAXED);

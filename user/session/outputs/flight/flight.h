@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The flight recorder: an output that asks for frequent seams, and keeps the latest pieces between
- * them in memory. A snapshot is a preamble and those pieces, which a thread of its own writes out
- * while the recording goes on.
+ * The flight recorder: an output that asks for frequent boundaries, and keeps the latest pieces
+ * between them in memory. A snapshot is a preamble and those pieces, which a thread of its own
+ * writes out while the recording goes on.
  */
 #pragma once
 

@@ -68,7 +68,7 @@ static void *run(void *context)
 	while (sem_wait(&job->taken))
 		continue;
 	job->error = !snapshot->size   ? -ENOMEM
-		     : *snapshot->path ? rt_album_save(job->album, snapshot)
+		     : *snapshot->path ? rt_snapshot_files_save(job->files, snapshot)
 				       : 0;
 	if (job->error && job->connection < 0)
 		rt_log(RINGTRACE_ERROR,
@@ -83,11 +83,11 @@ static void *run(void *context)
 	return NULL;
 }
 
-int rt_job_start(struct rt_job *job, struct rt_album *album, int connection)
+int rt_job_start(struct rt_job *job, struct rt_snapshot_files *files, int connection)
 {
 	int err;
 
-	*job = (struct rt_job){ .album = album, .connection = connection };
+	*job = (struct rt_job){ .files = files, .connection = connection };
 	sem_init(&job->taken, 0, 0);
 	err = rt_start_thread(&job->thread, run, job);
 	job->started = !err;

@@ -7,7 +7,7 @@
 #include "user/session/outputs/flight/snapshot.h"
 
 struct rt_job {
-	struct rt_album *album;
+	struct rt_snapshot_files *files;
 	bool started;	/* and not yet joined */
 	bool done;	/* set by its thread */
 	int connection; /* a client's, or -1 */
@@ -19,7 +19,7 @@ struct rt_job {
 };
 
 /* Takes over @connection. The thread has the caller's descriptors, and takes no signals. */
-int rt_job_start(struct rt_job *job, struct rt_album *album, int connection);
+int rt_job_start(struct rt_job *job, struct rt_snapshot_files *files, int connection);
 bool rt_job_busy(const struct rt_job *job);
 /* Waits for it, if it was started. Returns why it could not be saved. */
 int rt_job_join(struct rt_job *job);

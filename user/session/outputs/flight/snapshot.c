@@ -23,12 +23,12 @@ void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *wind
 	const struct nt_key keys[] = { { NT_KEY_UNTIL, until },
 				       { RT_KEY_SERIES, series },
 				       { RT_KEY_FILE, basename(snapshot->path) } };
-	struct rt_preamble preamble = { feed->seam, number, 0, keys, *snapshot->path ? 3 : 1 };
+	struct rt_preamble preamble = { feed->boundary, number, 0, keys, *snapshot->path ? 3 : 1 };
 
-	snprintf(until, sizeof(until), "%lu", feed->seam.time);
+	snprintf(until, sizeof(until), "%lu", feed->boundary.time);
 	rt_window_share(window, &snapshot->pieces);
 	if (piece_at(snapshot, 0))
-		preamble.seam = piece_at(snapshot, 0)->seam;
+		preamble.boundary = piece_at(snapshot, 0)->boundary;
 	rt_preamble_put(&snapshot->head, feed, &preamble);
 	snapshot->size = snapshot->head.size + sizeof(end_marker);
 	for (size_t i = 0; piece_at(snapshot, i); i++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A window as it stood at a seam, and the files that snapshots are saved in. */
+/* A window as it stood at a boundary, and the files that snapshots are saved in. */
 #pragma once
 
 #include <limits.h>
@@ -15,7 +15,7 @@ struct rt_snapshot {
 	char path[PATH_MAX];	 /* where it is to be saved; empty if it is to be sent */
 };
 
-/* At a seam, once @snapshot->path is set. @series is the name that was asked for. */
+/* At a boundary, once @snapshot->path is set. @series is the name that was asked for. */
 void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *window,
 		      const struct rt_feed *feed, uint64_t number, const char *series);
 /* Gives @put all its bytes, until that returns an error. To @redact them changes its size. */
@@ -25,18 +25,18 @@ void rt_snapshot_free(struct rt_snapshot *snapshot);
 
 /* album.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
 
-struct rt_album {
+struct rt_snapshot_files {
 	const char *pattern;
 	bool spooled, arguments; /* as in its rt_output_config; a spool numbers the first too */
 	bool forked;
 	pthread_mutex_t lock; /* for these two */
 	uint64_t number;      /* of the last name that was given out */
-	struct rt_shelf shelf;
+	struct rt_retention retention;
 };
 
 /* Set all up to @forked, and the shelf's limits, first. Errors are logged. */
-int rt_album_open(struct rt_album *album);
-void rt_album_name(struct rt_album *album, char path[PATH_MAX]);
+int rt_snapshot_files_open(struct rt_snapshot_files *files);
+void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]);
 /* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */
-int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot);
-void rt_album_close(struct rt_album *album);
+int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *snapshot);
+void rt_snapshot_files_close(struct rt_snapshot_files *files);

@@ -35,41 +35,41 @@ static int check_place(const char *path)
 	return eaccess(folder, W_OK) ? -errno : 0;
 }
 
-int rt_album_open(struct rt_album *album)
+int rt_snapshot_files_open(struct rt_snapshot_files *files)
 {
 	char path[PATH_MAX];
-	int err = rt_path_expand(album->pattern, album->forked, path) ?: check_place(path);
+	int err = rt_path_expand(files->pattern, files->forked, path) ?: check_place(path);
 
-	if (err == -ESPIPE || !strcmp(album->pattern, "-") || rt_is_stream(album->pattern))
+	if (err == -ESPIPE || !strcmp(files->pattern, "-") || rt_is_stream(files->pattern))
 		return rt_fail(
 			-EINVAL,
 			"a flight recorder saves its snapshots as files, not to %.500s; name a file",
-			album->pattern);
+			files->pattern);
 	if (err)
 		return rt_fail(
 			err,
 			"cannot save snapshots as %.500s: %s; name a file in a folder that you can write",
 			path, rt_strerror(err));
-	pthread_mutex_init(&album->lock, NULL);
+	pthread_mutex_init(&files->lock, NULL);
 	path[rt_path_stem(path)] = '\0';
-	album->number = album->forked ? 0 : rt_scan_numbers(path).last;
-	rt_shelf_open(&album->shelf, path, basename(album->pattern));
+	files->number = files->forked ? 0 : rt_scan_numbers(path).last;
+	rt_retention_open(&files->retention, path, basename(files->pattern));
 	return 0;
 }
 
-void rt_album_name(struct rt_album *album, char path[PATH_MAX])
+void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX])
 {
 	struct stat file;
 	size_t stem;
 
-	rt_path_expand(album->pattern, album->forked, path);
+	rt_path_expand(files->pattern, files->forked, path);
 	stem = rt_path_stem(path);
-	pthread_mutex_lock(&album->lock);
+	pthread_mutex_lock(&files->lock);
 	do {
-		if (++album->number > 1 || album->spooled)
-			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, album->number);
+		if (++files->number > 1 || files->spooled)
+			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, files->number);
 	} while (!lstat(path, &file));
-	pthread_mutex_unlock(&album->lock);
+	pthread_mutex_unlock(&files->lock);
 }
 
 static int put_in_file(void *fd, const uint8_t *data, size_t size)
@@ -77,40 +77,40 @@ static int put_in_file(void *fd, const uint8_t *data, size_t size)
 	return rt_write_all(*(int *)fd, data, size);
 }
 
-static int write_draft(const struct rt_album *album, const char *path,
+static int write_draft(const struct rt_snapshot_files *files, const char *path,
 		       const struct rt_snapshot *snapshot)
 {
-	int fd = rt_create_private(path, !album->spooled), err;
+	int fd = rt_create_private(path, !files->spooled), err;
 
 	if (fd < 0)
 		return fd;
-	err = rt_snapshot_write(snapshot, album->spooled && !album->arguments, put_in_file, &fd);
+	err = rt_snapshot_write(snapshot, files->spooled && !files->arguments, put_in_file, &fd);
 	return close(fd) && !err ? -errno : err;
 }
 
-int rt_album_save(struct rt_album *album, struct rt_snapshot *snapshot)
+int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *snapshot)
 {
 	char *path = snapshot->path, draft[PATH_MAX + 64];
 	int err;
 
 	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%d-%lx", folder_length(path), path, gettid(),
 		 rt_now());
-	err = write_draft(album, draft, snapshot) ?: rt_rename_to_new(draft, path);
+	err = write_draft(files, draft, snapshot) ?: rt_rename_to_new(draft, path);
 	for (int try = 0; err == -EEXIST && try < MAX_TRIES; try++) {
-		rt_album_name(album, path);
+		rt_snapshot_files_name(files, path);
 		err = rt_rename_to_new(draft, path);
 	}
 	if (err) {
 		unlink(draft);
 		return err;
 	}
-	pthread_mutex_lock(&album->lock);
-	rt_shelf_add(&album->shelf, path);
-	pthread_mutex_unlock(&album->lock);
+	pthread_mutex_lock(&files->lock);
+	rt_retention_add(&files->retention, path);
+	pthread_mutex_unlock(&files->lock);
 	return 0;
 }
 
-void rt_album_close(struct rt_album *album)
+void rt_snapshot_files_close(struct rt_snapshot_files *files)
 {
-	rt_shelf_close(&album->shelf);
+	rt_retention_close(&files->retention);
 }

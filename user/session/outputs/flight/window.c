@@ -7,7 +7,7 @@
 /* To a window. More would be finer at its old end, but names are written again in each. */
 #define PIECES 8
 #define FIRST_SIZE (64 << 10)
-/* Bounds what the pieces take beyond their bytes, when other outputs make many seams. */
+/* Bounds what the pieces take beyond their bytes, when other outputs make many boundaries. */
 #define PIECE_COST 4096
 
 static struct rt_piece *closed_at(const struct rt_window *window, size_t index)
@@ -36,7 +36,7 @@ static void drop_oldest(struct rt_window *window)
 }
 
 /* Pages of its own go back to the system at once, and a forked child gets none of them. */
-static bool begin_piece(struct rt_window *window, struct rt_seam seam)
+static bool begin_piece(struct rt_window *window, struct rt_boundary boundary)
 {
 	struct rt_piece *piece =
 		mmap(NULL, FIRST_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -45,7 +45,7 @@ static bool begin_piece(struct rt_window *window, struct rt_seam seam)
 		return false;
 	madvise(piece, FIRST_SIZE, MADV_DONTFORK);
 	madvise(piece, FIRST_SIZE, MADV_NOHUGEPAGE);
-	*piece = (struct rt_piece){ .users = 1, .mapped = FIRST_SIZE, .seam = seam };
+	*piece = (struct rt_piece){ .users = 1, .mapped = FIRST_SIZE, .boundary = boundary };
 	window->open = piece;
 	window->bytes += PIECE_COST;
 	return true;
@@ -87,9 +87,10 @@ static void forget(struct rt_window *window)
 	window->open = NULL;
 }
 
-void rt_window_add(struct rt_window *window, struct rt_seam seam, const void *block, size_t size)
+void rt_window_add(struct rt_window *window, struct rt_boundary boundary, const void *block,
+		   size_t size)
 {
-	window->broken = window->broken || (!window->open && !begin_piece(window, seam)) ||
+	window->broken = window->broken || (!window->open && !begin_piece(window, boundary)) ||
 			 !make_room(window, size);
 	if (window->broken) {
 		forget(window);
@@ -112,7 +113,7 @@ struct rt_due rt_window_due(const struct rt_window *window)
 	if (!open)
 		return (struct rt_due){ window->broken ? 0 : RT_NEVER, share };
 	return (struct rt_due){
-		.time = window->most_ns ? open->seam.time + window->most_ns / PIECES : RT_NEVER,
+		.time = window->most_ns ? open->boundary.time + window->most_ns / PIECES : RT_NEVER,
 		.room = open->size + share / 8 < share ? share - open->size : 0,
 	};
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The latest part of a stream, as pieces that each begin at a seam. For the flusher's thread. */
+/* The latest part of a stream, as pieces that each begin at a boundary. For the flusher's thread.
+ */
 #pragma once
 
 #include "user/base/fifo.h"
@@ -9,7 +10,7 @@
 struct rt_piece {
 	uint32_t users;
 	size_t size, mapped;
-	struct rt_seam seam; /* where it begins */
+	struct rt_boundary boundary; /* where it begins */
 	uint64_t end;
 	uint8_t bytes[];
 };
@@ -18,17 +19,18 @@ struct rt_piece {
 struct rt_window {
 	uint64_t most_ns, most_bytes; /* the first may be 0, for any */
 	struct rt_fifo closed;	      /* struct rt_piece *, oldest first */
-	struct rt_piece *open;	      /* NULL until a block follows the last seam */
+	struct rt_piece *open;	      /* NULL until a block follows the last boundary */
 	uint64_t bytes;
 	bool overflowed; /* the size has cost it a piece that the time would have kept */
-	bool broken;	 /* memory ran out, so nothing is kept until the next seam */
+	bool broken;	 /* memory ran out, so nothing is kept until the next boundary */
 };
 
-/* @seam is the latest. */
-void rt_window_add(struct rt_window *window, struct rt_seam seam, const void *block, size_t size);
+/* @boundary is the latest. */
+void rt_window_add(struct rt_window *window, struct rt_boundary boundary, const void *block,
+		   size_t size);
 struct rt_due rt_window_due(const struct rt_window *window);
 /*
- * At a seam: closes the open piece, and lets go of what has aged out. False if memory has
+ * At a boundary: closes the open piece, and lets go of what has aged out. False if memory has
  * run out since the last, which has emptied the window.
  */
 bool rt_window_close_piece(struct rt_window *window, uint64_t time);

@@ -24,9 +24,9 @@ int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, 
 	return err ?: fd;
 }
 
-int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
+int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms)
 {
-	uint64_t deadline = rt_now() / RT_MS + patience_ms;
+	uint64_t deadline = rt_now() / RT_MS + timeout_ms;
 	struct rt_ipc_message message;
 	ssize_t got;
 	int needed;
@@ -53,7 +53,7 @@ int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms)
 }
 
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
-		    const struct rt_buffer *payload, struct cli_reply *reply, int patience_ms)
+		    const struct rt_buffer *payload, struct cli_reply *reply, int timeout_ms)
 {
 	struct rt_buffer request = { 0 };
 	int fd, err;
@@ -65,7 +65,7 @@ int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command
 	rt_buffer_free(&request);
 	if (fd < 0)
 		return fd;
-	err = cli_client_receive(fd, reply, patience_ms);
+	err = cli_client_receive(fd, reply, timeout_ms);
 	close(fd);
 	return err;
 }
@@ -85,10 +85,10 @@ static void take_version(struct cli_peer *peer, struct rt_cursor *in, int count)
 	rt_buffer_free(&text);
 }
 
-int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms)
+int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int timeout_ms)
 {
 	struct cli_reply reply = { 0 };
-	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, patience_ms);
+	int err = cli_client_call(socket, RT_IPC_IDENTIFY, NULL, &reply, timeout_ms);
 
 	*peer = (struct cli_peer){ .socket = *socket, .kind = CLI_SILENT };
 	if (!err) {
@@ -97,7 +97,7 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
 		peer->full = rt_take_uint(&reply.payload, 1);
 	} else if (err == -EREMOTEIO && reply.refusal == RT_IPC_UNKNOWN_COMMAND) {
 		peer->kind = CLI_DOTNET;
-		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, patience_ms)) {
+		if (!cli_client_call(socket, RT_IPC_PROCESS_INFO2, NULL, &reply, timeout_ms)) {
 			rt_take(&reply.payload, INFO_HEAD);
 			take_version(peer, &reply.payload, INFO_STRINGS);
 		}
@@ -115,7 +115,7 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 	cli_sockets_list(&sockets, &pids);
 	rt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_peer found;
-		int err = cli_client_identify(&found, socket, CLI_PATIENCE_MS);
+		int err = cli_client_identify(&found, socket, CLI_TIMEOUT_MS);
 
 		if (!err && (result || found.kind == wanted))
 			*peer = found;

@@ -25,7 +25,7 @@ int cli_socket_connect(const struct cli_socket *socket);
 
 /* client.c */
 
-#define CLI_PATIENCE_MS 5000
+#define CLI_TIMEOUT_MS 5000
 
 struct cli_reply {
 	struct rt_cursor payload;
@@ -37,10 +37,10 @@ struct cli_reply {
 int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, const int *fds,
 		    size_t count);
 /* Reads no further than the reply. */
-int cli_client_receive(int fd, struct cli_reply *reply, int patience_ms);
+int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms);
 /* Both. A command's only argument, if it has one, is in @payload. */
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
-		    const struct rt_buffer *payload, struct cli_reply *reply, int patience_ms);
+		    const struct rt_buffer *payload, struct cli_reply *reply, int timeout_ms);
 
 enum cli_kind {
 	CLI_SILENT,
@@ -56,7 +56,7 @@ struct cli_peer {
 };
 
 /* A process that does not answer in time, as when it is stopped, is CLI_SILENT. */
-int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int patience_ms);
+int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int timeout_ms);
 /*
  * Of several, takes .NET's if @wanted is that, and so on. -ENOENT if @pid has no socket, and
  * -EBUSY, with @peer set, if it is full.

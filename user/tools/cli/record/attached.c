@@ -70,7 +70,7 @@ static struct rt_buffer list_sockets(const struct cli_scope *scope)
 	return sockets;
 }
 
-bool cli_guests_exist(const struct cli_scope *scope)
+bool cli_attached_exist(const struct cli_scope *scope)
 {
 	struct rt_buffer sockets = list_sockets(scope);
 	struct cli_peer peer;
@@ -92,25 +92,26 @@ static void complain(pid_t pid, int err)
 		       cli_client_why(err));
 }
 
-static void invite(struct cli_guests *guests, struct cli_door *door, struct cli_socket socket)
+static void invite(struct cli_attached *attached, struct cli_handover *handover,
+		   struct cli_socket socket)
 {
-	struct invitation invitation = { socket.pid, cli_door_invite(door, &socket) };
+	struct invitation invitation = { socket.pid, cli_handover_invite(handover, &socket) };
 
 	if (invitation.fd < 0) {
 		complain(socket.pid, invitation.fd);
 		return;
 	}
-	rt_put(&guests->invitations, &invitation, sizeof(invitation));
+	rt_put(&attached->invitations, &invitation, sizeof(invitation));
 	/* One that waits for a tool at its start goes on. It serves its calls in their order. */
-	if (door->scope->kind == RT_SCOPE_PROCESS && socket.pid == door->scope->pid)
+	if (handover->scope->kind == RT_SCOPE_PROCESS && socket.pid == handover->scope->pid)
 		cli_client_call(&socket, RT_IPC_RESUME_RUNTIME, NULL, &(struct cli_reply){ 0 }, 0);
 }
 
 /* Nobody is waited for, as it may be waiting for us at the door. */
-static void hear_replies(struct cli_guests *guests, bool last)
+static void hear_replies(struct cli_attached *attached, bool last)
 {
-	struct invitation *all = (struct invitation *)guests->invitations.data;
-	size_t count = guests->invitations.size / sizeof(*all), kept = 0;
+	struct invitation *all = (struct invitation *)attached->invitations.data;
+	size_t count = attached->invitations.size / sizeof(*all), kept = 0;
 	struct cli_reply reply;
 
 	for (size_t i = 0; i < count; i++) {
@@ -125,65 +126,65 @@ static void hear_replies(struct cli_guests *guests, bool last)
 			complain(all[i].pid, err);
 		close(all[i].fd);
 	}
-	guests->invitations.size = kept * sizeof(*all);
+	attached->invitations.size = kept * sizeof(*all);
 }
 
-static bool has_room(struct cli_guests *guests)
+static bool has_room(struct cli_attached *attached)
 {
 	const size_t most = MAX_INVITATIONS * sizeof(struct invitation);
 
-	if (guests->invitations.size >= most)
-		hear_replies(guests, false);
-	return guests->invitations.size < most;
+	if (attached->invitations.size >= most)
+		hear_replies(attached, false);
+	return attached->invitations.size < most;
 }
 
-static void look(struct cli_guests *guests, struct cli_door *door)
+static void look(struct cli_attached *attached, struct cli_handover *handover)
 {
-	struct rt_buffer sockets = list_sockets(door->scope);
+	struct rt_buffer sockets = list_sockets(handover->scope);
 	struct rt_dict seen = { 0 };
 
 	rt_for_each(struct cli_socket, socket, sockets) {
 		struct cli_socket copy = *socket;
 
-		if (rt_dict_find(&guests->seen, socket, sizeof(*socket)) >= 0) {
+		if (rt_dict_find(&attached->seen, socket, sizeof(*socket)) >= 0) {
 			rt_dict_intern(&seen, socket, sizeof(*socket));
 			continue;
 		}
-		if (!has_room(guests))
+		if (!has_room(attached))
 			continue;
 		rt_dict_intern(&seen, socket, sizeof(*socket));
 		/* First, for the children that it starts from now on. */
-		cli_door_show(door, socket->pid, dirname(copy.path));
-		invite(guests, door, *socket);
+		cli_handover_show(handover, socket->pid, dirname(copy.path));
+		invite(attached, handover, *socket);
 	}
-	rt_dict_free(&guests->seen);
-	guests->seen = seen;
+	rt_dict_free(&attached->seen);
+	attached->seen = seen;
 	rt_buffer_free(&sockets);
 }
 
-void cli_guests_tend(struct cli_guests *guests, struct cli_door *door)
+void cli_attached_poll(struct cli_attached *attached, struct cli_handover *handover)
 {
 	uint64_t now = rt_now();
 	uint64_t before = rt_time(CLOCK_THREAD_CPUTIME_ID);
 
-	hear_replies(guests, false);
-	if (now < guests->next_look)
+	hear_replies(attached, false);
+	if (now < attached->next_look)
 		return;
-	look(guests, door);
-	guests->next_look =
+	look(attached, handover);
+	attached->next_look =
 		now + MAX(RT_SECOND, LOOK_SHARE * (rt_time(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
 /* Whether it is still writing its last events. */
-static bool lingers(const struct cli_socket *socket, int patience_ms)
+static bool lingers(const struct cli_socket *socket, int timeout_ms)
 {
 	struct cli_reply reply;
 
-	return !cli_client_call(socket, RT_IPC_DETACH, NULL, &reply, patience_ms) &&
+	return !cli_client_call(socket, RT_IPC_DETACH, NULL, &reply, timeout_ms) &&
 	       rt_take_uint(&reply.payload, 4);
 }
 
-void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope)
+void cli_attached_dismiss(struct cli_attached *attached, const struct cli_scope *scope)
 {
 	struct rt_buffer sockets = list_sockets(scope);
 	uint64_t deadline = rt_now() + FAREWELL_MS * RT_MS, now;
@@ -195,8 +196,8 @@ void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope
 		while ((now = rt_now()) < deadline &&
 		       lingers(socket, (int)((deadline - now) / RT_MS)))
 			usleep(2000);
-	hear_replies(guests, true);
+	hear_replies(attached, true);
 	rt_buffer_free(&sockets);
-	rt_buffer_free(&guests->invitations);
-	rt_dict_free(&guests->seen);
+	rt_buffer_free(&attached->invitations);
+	rt_dict_free(&attached->seen);
 }

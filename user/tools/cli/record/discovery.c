@@ -11,9 +11,9 @@
 #include "user/protocol/ipc/name.h"
 #include "user/tools/cli/record/record.h"
 
-#define MAX_BEACONS 1024
+#define MAX_SOCKETS 1024
 
-struct beacon {
+struct discovery {
 	int folder, listener;
 	struct sockaddr_un name;
 };
@@ -73,38 +73,39 @@ static int listen_at(const struct sockaddr_un *name)
 	return failed ? -1 : fd;
 }
 
-int cli_beacon_add(struct rt_buffer *beacons, const struct rt_address *address, int folder,
-		   const struct rt_session *session)
+int cli_discovery_add(struct rt_buffer *discoveries, const struct rt_address *address, int folder,
+		      const struct rt_session *session)
 {
-	struct beacon beacon = { .folder = folder, .listener = -1 };
+	struct discovery discovery = { .folder = folder, .listener = -1 };
 	char path[32];
 
 	if (folder < 0)
 		return -1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", folder);
-	if (beacons->size < MAX_BEACONS * sizeof(beacon) &&
-	    rt_buffer_reserve(beacons, sizeof(beacon)) &&
-	    rt_address_file(address, path, &beacon.name))
-		beacon.listener = listen_at(&beacon.name);
-	if (beacon.listener < 0) {
+	if (discoveries->size < MAX_SOCKETS * sizeof(discovery) &&
+	    rt_buffer_reserve(discoveries, sizeof(discovery)) &&
+	    rt_address_file(address, path, &discovery.name))
+		discovery.listener = listen_at(&discovery.name);
+	if (discovery.listener < 0) {
 		close(folder);
 		return -1;
 	}
-	write_terms(&beacon.name, session);
+	write_terms(&discovery.name, session);
 	sweep(path);
-	rt_put(beacons, &beacon, sizeof(beacon));
-	return beacon.listener;
+	rt_put(discoveries, &discovery, sizeof(discovery));
+	return discovery.listener;
 }
 
-void cli_beacons_remove(struct rt_buffer *beacons)
+void cli_discovery_remove(struct rt_buffer *discoveries)
 {
-	for (size_t at = 0; at < beacons->size; at += sizeof(struct beacon)) {
-		const struct beacon *beacon = (const struct beacon *)(beacons->data + at);
+	for (size_t at = 0; at < discoveries->size; at += sizeof(struct discovery)) {
+		const struct discovery *discovery =
+			(const struct discovery *)(discoveries->data + at);
 
-		remove_terms(&beacon->name);
-		unlink(beacon->name.sun_path);
-		close(beacon->listener);
-		close(beacon->folder);
+		remove_terms(&discovery->name);
+		unlink(discovery->name.sun_path);
+		close(discovery->listener);
+		close(discovery->folder);
 	}
-	rt_buffer_free(beacons);
+	rt_buffer_free(discoveries);
 }

@@ -11,7 +11,7 @@
 #include "user/protocol/ipc/name.h"
 #include "user/session/outputs/flight/flight.h"
 
-#define REQUEST_PATIENCE_MS 200
+#define REQUEST_TIMEOUT_MS 200
 
 socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid)
 {
@@ -56,7 +56,7 @@ void cli_flight_serve(const struct cli_flight *flight, struct rt_session *sessio
 
 	if (fd < 0 || !rt_call_open(&call, fd))
 		return;
-	poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, REQUEST_PATIENCE_MS);
+	poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, REQUEST_TIMEOUT_MS);
 	if (!rt_call_receive(&call))
 		rt_call_answer(&call, call.request.command == RT_IPC_SNAPSHOT
 					      ? rt_flight_serve(rt_session_flight(session), &call)

@@ -22,7 +22,7 @@
 /* What a descriptor is, in the high half of its epoll data. */
 enum role {
 	MAILBOX,
-	BEACON,
+	DISCOVERY,
 	CALLER
 };
 
@@ -32,12 +32,12 @@ struct offer {
 	int fds[RT_GRANT_FDS];
 };
 
-static int watch(struct cli_door *door, int fd, enum role role)
+static int watch(struct cli_handover *handover, int fd, enum role role)
 {
 	struct epoll_event event = { EPOLLIN, { .u64 = (uint64_t)role << 32 | (uint32_t)fd } };
 
 	return setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int))
-		       ?: epoll_ctl(door->poller, EPOLL_CTL_ADD, fd, &event);
+		       ?: epoll_ctl(handover->poller, EPOLL_CTL_ADD, fd, &event);
 }
 
 /* Not by a pthread mutex, whose links would show our addresses to every program. */
@@ -57,29 +57,29 @@ static void hold_until_death(uint32_t *futex)
 		       rt_strerror(-errno));
 }
 
-static int post_notice(struct cli_door *door)
+static int post_notice(struct cli_handover *handover)
 {
-	int fd = door->notice_fd = memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = handover->notice_fd = memfd_create("ringtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	struct rt_notice *notice = MAP_FAILED;
 
 	if (fd >= 0 && !ftruncate(fd, sizeof(*notice)))
 		notice = mmap(NULL, sizeof(*notice), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (notice == MAP_FAILED)
 		return -1;
-	door->notice = notice;
+	handover->notice = notice;
 	hold_until_death(&notice->owner);
 	return fcntl(fd, F_ADD_SEALS,
 		     F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
 }
 
-static int open_mailbox(struct cli_door *door)
+static int open_mailbox(struct cli_handover *handover)
 {
 	struct sockaddr_un name;
-	size_t size = rt_address_abstract(&door->for_forks, &name);
+	size_t size = rt_address_abstract(&handover->for_forks, &name);
 
-	door->mailbox = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	return door->mailbox < 0 || watch(door, door->mailbox, MAILBOX) ||
-	       bind(door->mailbox, (struct sockaddr *)&name, size);
+	handover->mailbox = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	return handover->mailbox < 0 || watch(handover, handover->mailbox, MAILBOX) ||
+	       bind(handover->mailbox, (struct sockaddr *)&name, size);
 }
 
 /* The process whose descendants are to look for us. A command is not there yet, but is ours. */
@@ -88,47 +88,49 @@ static uint64_t root_of(const struct cli_scope *scope)
 	return scope->kind >= RT_SCOPE_CGROUP ? 0 : rt_ipc_start_time(scope->pid);
 }
 
-int cli_door_name(struct cli_door *door, const struct cli_scope *scope)
+int cli_handover_name(struct cli_handover *handover, const struct cli_scope *scope)
 {
 	uint64_t random[5];
 
 	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
 		return rt_fail(-EIO, "cannot get random numbers: %s", rt_strerror(-errno));
-	*door = (struct cli_door){ .scope = scope, .poller = -1, .mailbox = -1, .notice_fd = -1 };
-	door->for_command = (struct rt_address){ random[0],
-						 random[1],
-						 random[2],
-						 root_of(scope),
-						 .patience_ms = RT_PATIENCE_MS,
-						 .folder = rt_ipc_folder() };
-	door->for_forks = door->for_command;
-	door->for_forks.question = random[3];
-	door->for_forks.answer = random[4];
+	*handover = (struct cli_handover){
+		.scope = scope, .poller = -1, .mailbox = -1, .notice_fd = -1
+	};
+	handover->for_command = (struct rt_address){ random[0],
+						     random[1],
+						     random[2],
+						     root_of(scope),
+						     .timeout_ms = RT_TIMEOUT_MS,
+						     .folder = rt_ipc_folder() };
+	handover->for_forks = handover->for_command;
+	handover->for_forks.question = random[3];
+	handover->for_forks.answer = random[4];
 	return 0;
 }
 
-int cli_door_open(struct cli_door *door, struct rt_session *session)
+int cli_handover_open(struct cli_handover *handover, struct rt_session *session)
 {
-	door->session = session;
-	door->poller = epoll_create1(EPOLL_CLOEXEC);
-	if (door->poller < 0 || open_mailbox(door) || post_notice(door))
+	handover->session = session;
+	handover->poller = epoll_create1(EPOLL_CLOEXEC);
+	if (handover->poller < 0 || open_mailbox(handover) || post_notice(handover))
 		return rt_fail(-EIO, "cannot open a socket for the programs' events: %s",
 			       rt_strerror(-errno));
-	rt_address_format(&door->for_forks, door->notice->address);
-	rt_session_await_newcomers(session, door->poller, &door->busy);
-	cli_door_show(door, getpid(), rt_ipc_folder());
-	if (door->scope->kind == RT_SCOPE_PROCESS)
-		cli_door_show(door, door->scope->pid, rt_ipc_folder());
+	rt_address_format(&handover->for_forks, handover->notice->address);
+	rt_session_await_newcomers(session, handover->poller, &handover->busy);
+	cli_handover_show(handover, getpid(), rt_ipc_folder());
+	if (handover->scope->kind == RT_SCOPE_PROCESS)
+		cli_handover_show(handover, handover->scope->pid, rt_ipc_folder());
 	return 0;
 }
 
-void cli_door_show(struct cli_door *door, pid_t pid, const char *folder)
+void cli_handover_show(struct cli_handover *handover, pid_t pid, const char *folder)
 {
-	int listener = cli_beacon_add(&door->beacons, &door->for_forks, cli_open_as(pid, folder),
-				      door->session);
+	int listener = cli_discovery_add(&handover->discoveries, &handover->for_forks,
+					 cli_open_as(pid, folder), handover->session);
 
 	if (listener >= 0)
-		watch(door, listener, BEACON);
+		watch(handover, listener, DISCOVERY);
 }
 
 static const char *remedy(int err)
@@ -152,10 +154,11 @@ static void warn_of(pid_t pid, enum rt_want want, int err)
 }
 
 /* Fills in @offer, or only its error. The caller closes the rings. */
-static void make_offer(struct cli_door *door, pid_t pid, enum rt_want want, struct offer *offer)
+static void make_offer(struct cli_handover *handover, pid_t pid, enum rt_want want,
+		       struct offer *offer)
 {
 	struct rt_grant grant;
-	int err = rt_session_grant(door->session, pid, want, &grant);
+	int err = rt_session_grant(handover->session, pid, want, &grant);
 
 	*offer = (struct offer){ .grant.error = err, .providers = "" };
 	if (!err)
@@ -163,17 +166,17 @@ static void make_offer(struct cli_door *door, pid_t pid, enum rt_want want, stru
 			.grant = { .wait_ms = rt_options_wait_ms(grant.options),
 				   .sample_hz = grant.options->sample_hz },
 			.providers = grant.options->providers,
-			.fds = { grant.rings, grant.bell, door->notice_fd },
+			.fds = { grant.rings, grant.bell, handover->notice_fd },
 		};
 }
 
-int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
+int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *socket)
 {
 	struct rt_buffer request = { 0 };
 	struct offer offer;
 	int fd;
 
-	make_offer(door, socket->pid, RT_WANT_EVENTS, &offer);
+	make_offer(handover, socket->pid, RT_WANT_EVENTS, &offer);
 	warn_of(socket->pid, RT_WANT_EVENTS, offer.grant.error);
 	if (offer.grant.error)
 		return -ECANCELED;
@@ -187,30 +190,30 @@ int cli_door_invite(struct cli_door *door, const struct cli_socket *socket)
 }
 
 /* Whether @peer may have rings. If so, gives the secret by which it knows us. */
-static bool admit(const struct cli_door *door, const struct ucred *peer, uint64_t *secret)
+static bool admit(const struct cli_handover *handover, const struct ucred *peer, uint64_t *secret)
 {
 	/* One that has ended while it waited had looked at its ancestors itself. */
 	if (!*secret && kill(peer->pid, 0) && errno == ESRCH)
-		return door->scope->kind != RT_SCOPE_CGROUP &&
+		return handover->scope->kind != RT_SCOPE_CGROUP &&
 		       (!peer->uid || peer->uid == getuid());
 	if (!*secret)
-		return cli_scope_has(door->scope, peer->pid);
-	if (*secret == door->for_command.question)
-		*secret = door->for_command.answer;
-	else if (*secret == door->for_forks.question)
-		*secret = door->for_forks.answer;
+		return cli_scope_has(handover->scope, peer->pid);
+	if (*secret == handover->for_command.question)
+		*secret = handover->for_command.answer;
+	else if (*secret == handover->for_forks.question)
+		*secret = handover->for_forks.answer;
 	else
 		return false;
 	return true;
 }
 
-static void grant(struct cli_door *door, int fd, struct msghdr reply, pid_t pid,
+static void grant(struct cli_handover *handover, int fd, struct msghdr reply, pid_t pid,
 		  const struct rt_handover_question *question)
 {
 	struct offer offer;
 	struct iovec parts[2];
 
-	make_offer(door, pid, question->want, &offer);
+	make_offer(handover, pid, question->want, &offer);
 	/* A program that wants rings for events makes them itself. */
 	if (question->want == RT_WANT_TIMERS)
 		warn_of(pid, RT_WANT_TIMERS, offer.grant.error);
@@ -226,12 +229,12 @@ static void grant(struct cli_door *door, int fd, struct msghdr reply, pid_t pid,
 		close(offer.fds[RT_FD_RINGS]);
 }
 
-static void adopt(struct cli_door *door, pid_t pid, int rings)
+static void adopt(struct cli_handover *handover, pid_t pid, int rings)
 {
-	int err = rings < 0 ? -EMFILE : rt_session_adopt(door->session, pid, rings);
+	int err = rings < 0 ? -EMFILE : rt_session_adopt(handover->session, pid, rings);
 
 	warn_of(pid, RT_WANT_READER, err);
-	door->failed |= err;
+	handover->failed |= err;
 }
 
 static void take_control(struct msghdr *message, struct ucred *peer, int *rings)
@@ -243,7 +246,7 @@ static void take_control(struct msghdr *message, struct ucred *peer, int *rings)
 			memcpy(rings, CMSG_DATA(part), sizeof(*rings));
 }
 
-static void answer(struct cli_door *door, int fd)
+static void answer(struct cli_handover *handover, int fd)
 {
 	struct rt_handover_question question;
 	struct iovec part = { &question, sizeof(question) };
@@ -258,18 +261,20 @@ static void answer(struct cli_door *door, int fd)
 
 	if (size >= 0)
 		take_control(&message, &peer, &rings);
-	heard = size == sizeof(question) && peer.pid > 0 && admit(door, &peer, &question.secret);
+	heard = size == sizeof(question) && peer.pid > 0 &&
+		admit(handover, &peer, &question.secret);
 	if (heard && question.want == RT_WANT_READER)
-		adopt(door, peer.pid, rings);
+		adopt(handover, peer.pid, rings);
 	else if (heard)
-		grant(door, fd, message, peer.pid, &question);
+		grant(handover, fd, message, peer.pid, &question);
 	close(rings);
 }
 
 /* Hangs up on @fd, or on everybody for -1. */
-static void hang_up(struct cli_door *door, int fd)
+static void hang_up(struct cli_handover *handover, int fd)
 {
-	for (int *caller = door->callers; caller < door->callers + CLI_MAX_CALLERS; caller++) {
+	for (int *caller = handover->callers; caller < handover->callers + CLI_MAX_CALLERS;
+	     caller++) {
 		if (*caller && (fd < 0 || *caller == fd)) {
 			close(*caller);
 			*caller = 0;
@@ -278,70 +283,70 @@ static void hang_up(struct cli_door *door, int fd)
 }
 
 /* One who never asks is hung up on when its turn comes round again. */
-static void let_in(struct cli_door *door, int listener)
+static void let_in(struct cli_handover *handover, int listener)
 {
-	int *caller = &door->callers[door->calls++ % CLI_MAX_CALLERS];
+	int *caller = &handover->callers[handover->calls++ % CLI_MAX_CALLERS];
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-	door->accept_error = fd < 0 && errno != EAGAIN ? -errno : 0;
+	handover->accept_error = fd < 0 && errno != EAGAIN ? -errno : 0;
 	if (fd < 0)
 		return;
 	if (*caller)
 		close(*caller);
 	*caller = fd;
-	watch(door, fd, CALLER);
+	watch(handover, fd, CALLER);
 }
 
-static bool serve(struct cli_door *door)
+static bool serve(struct cli_handover *handover)
 {
 	struct epoll_event event;
 	int fd;
 
-	if (epoll_wait(door->poller, &event, 1, 0) != 1)
+	if (epoll_wait(handover->poller, &event, 1, 0) != 1)
 		return false;
 	fd = (int)event.data.u64;
-	if (event.data.u64 >> 32 == BEACON) {
-		let_in(door, fd);
+	if (event.data.u64 >> 32 == DISCOVERY) {
+		let_in(handover, fd);
 	} else {
-		answer(door, fd);
-		hang_up(door, fd);
+		answer(handover, fd);
+		hang_up(handover, fd);
 	}
 	return true;
 }
 
-bool cli_door_serve(struct cli_door *door)
+bool cli_handover_serve(struct cli_handover *handover)
 {
 	bool served;
 
-	rt_atomic_store(&door->busy, true, SEQ_CST);
-	served = serve(door);
-	rt_atomic_store(&door->busy, false, RELEASE);
+	rt_atomic_store(&handover->busy, true, SEQ_CST);
+	served = serve(handover);
+	rt_atomic_store(&handover->busy, false, RELEASE);
 	return served;
 }
 
-void cli_door_close(struct cli_door *door)
+void cli_handover_close(struct cli_handover *handover)
 {
-	for (int turn = 0; turn < LAST_TURNS && cli_door_serve(door); turn++)
+	for (int turn = 0; turn < LAST_TURNS && cli_handover_serve(handover); turn++)
 		continue;
-	if (door->accept_error) {
+	if (handover->accept_error) {
 		rt_log(RINGTRACE_WARNING, "the events of some programs are not recorded: %s; %s",
-		       rt_strerror(door->accept_error), remedy(door->accept_error));
-		door->failed = true;
+		       rt_strerror(handover->accept_error), remedy(handover->accept_error));
+		handover->failed = true;
 	}
-	if (door->session)
-		rt_session_await_newcomers(door->session, -1, NULL);
-	if (door->notice)
-		rt_atomic_store(&door->notice->ending, 1, RELEASE);
-	cli_beacons_remove(&door->beacons);
-	hang_up(door, -1);
-	close(door->mailbox);
-	close(door->poller);
-	close(door->notice_fd);
-	door->poller = door->mailbox = door->notice_fd = -1;
+	if (handover->session)
+		rt_session_await_newcomers(handover->session, -1, NULL);
+	if (handover->notice)
+		rt_atomic_store(&handover->notice->ending, 1, RELEASE);
+	cli_discovery_remove(&handover->discoveries);
+	hang_up(handover, -1);
+	close(handover->mailbox);
+	close(handover->poller);
+	close(handover->notice_fd);
+	handover->poller = handover->mailbox = handover->notice_fd = -1;
 }
 
-void cli_door_leave(struct cli_door *door)
+void cli_handover_leave(struct cli_handover *handover)
 {
-	if (door->notice)
-		rt_atomic_store(&door->notice->owner, 0, RELEASE);
+	if (handover->notice)
+		rt_atomic_store(&handover->notice->owner, 0, RELEASE);
 }

@@ -30,8 +30,8 @@ struct recorder {
 	struct cli_target target;
 	struct rt_session *session; /* NULL once the trace is finished */
 	struct rt_session_status status;
-	struct cli_door door;
-	struct cli_guests guests;
+	struct cli_handover handover;
+	struct cli_attached attached;
 	struct cli_flight flight;
 	int signals;
 	uint64_t started;
@@ -65,14 +65,14 @@ static int find_target(struct recorder *recorder)
 	int result;
 
 	recorder->signals = cli_signals_catch(&launch.mask);
-	if (recorder->signals < 0 || cli_door_name(&recorder->door, &request->scope))
+	if (recorder->signals < 0 || cli_handover_name(&recorder->handover, &request->scope))
 		return CLI_FAILED;
 	if (request->scope.pid)
 		return cli_target_attach(&recorder->target, request->scope.pid) ? CLI_FAILED
 										: CLI_OK;
 	if (!request->command)
 		return CLI_OK;
-	rt_address_format(&recorder->door.for_command, address);
+	rt_address_format(&recorder->handover.for_command, address);
 	result = cli_target_spawn(&recorder->target, &launch);
 	request->scope.pid = recorder->target.pid;
 	return result;
@@ -81,10 +81,10 @@ static int find_target(struct recorder *recorder)
 static void stop(struct recorder *recorder)
 {
 	cli_flight_close(&recorder->flight);
-	cli_door_close(&recorder->door);
-	cli_guests_dismiss(&recorder->guests, &recorder->request.scope);
+	cli_handover_close(&recorder->handover);
+	cli_attached_dismiss(&recorder->attached, &recorder->request.scope);
 	rt_session_stop(recorder->session, &recorder->status);
-	cli_door_leave(&recorder->door);
+	cli_handover_leave(&recorder->handover);
 	recorder->session = NULL;
 }
 
@@ -115,9 +115,9 @@ static int refuse_no_events(pid_t pid)
 }
 
 /* Nothing can be preloaded into a program that runs already. */
-static int explain_late_hooks(const struct cli_request *request, bool has_guests)
+static int explain_late_hooks(const struct cli_request *request, bool has_attached)
 {
-	if (request->scope.kind == RT_SCOPE_PROCESS && !has_guests)
+	if (request->scope.kind == RT_SCOPE_PROCESS && !has_attached)
 		return cli_wrong_call(
 			"record",
 			"--alloc and --exceptions cannot enter process %d, as it runs already; start it with `ringtrace record --alloc -- COMMAND`",
@@ -142,14 +142,15 @@ static int start(struct recorder *recorder)
 		.cgroup = scope->kind == RT_SCOPE_CGROUP ? scope->cgroup : NULL,
 		.command = request->command,
 		.program = target->name,
-		.has_guests = scope->kind == RT_SCOPE_PROCESS ? cli_guests_exist(scope) : !samples,
+		.has_attached =
+			scope->kind == RT_SCOPE_PROCESS ? cli_attached_exist(scope) : !samples,
 	};
 	int result;
 
 	if (*request->hooks && scope->kind != RT_SCOPE_COMMAND &&
-	    explain_late_hooks(request, config.has_guests))
+	    explain_late_hooks(request, config.has_attached))
 		return CLI_WRONG_CALL;
-	if (!samples && !config.has_guests)
+	if (!samples && !config.has_attached)
 		return refuse_no_events(scope->pid);
 	/* Perf events take a descriptor for each thread and CPU. A command keeps its limit. */
 	rt_allow_many_files();
@@ -164,7 +165,7 @@ static int start(struct recorder *recorder)
 	recorder->started = cli_now_ms();
 	if (rt_session_flight(recorder->session))
 		cli_flight_open(&recorder->flight, target->pid);
-	result = cli_door_open(&recorder->door, recorder->session) ? CLI_FAILED : CLI_OK;
+	result = cli_handover_open(&recorder->handover, recorder->session) ? CLI_FAILED : CLI_OK;
 	if (!result && target->child)
 		result = release(recorder);
 	if (result) {
@@ -225,7 +226,7 @@ static int tick(struct recorder *recorder)
 	uint64_t elapsed = cli_now_ms() - recorder->started;
 	unsigned period = cli_may_draw() ? CLI_TICK_MS : UNSEEN_TICK_MS;
 
-	cli_guests_tend(&recorder->guests, &recorder->door);
+	cli_attached_poll(&recorder->attached, &recorder->handover);
 	rt_session_status(recorder->session, &recorder->status);
 	cli_status_show(&recorder->status.stats, elapsed, recorder->target.child);
 	if (recorder->status.error && !recorder->target.child) {
@@ -259,7 +260,7 @@ static void follow(struct recorder *recorder)
 	while (!recorder->exited && (recorder->session || recorder->target.child)) {
 		int timeout = recorder->session ? tick(recorder) : -1;
 		struct pollfd watched[] = {
-			{ .fd = recorder->door.poller, .events = POLLIN },
+			{ .fd = recorder->handover.poller, .events = POLLIN },
 			{ .fd = recorder->target.pidfd, .events = POLLIN },
 			{ .fd = recorder->signals, .events = POLLIN },
 			{ .fd = recorder->flight.poller, .events = POLLIN },
@@ -269,7 +270,7 @@ static void follow(struct recorder *recorder)
 		if (watched[3].revents)
 			cli_flight_serve(&recorder->flight, recorder->session);
 		if (watched[0].revents)
-			cli_door_serve(&recorder->door);
+			cli_handover_serve(&recorder->handover);
 		if (watched[1].revents)
 			recorder->exited = true;
 		else if (watched[2].revents && (recorder->session || recorder->target.child))
@@ -282,7 +283,7 @@ static void follow(struct recorder *recorder)
 
 static int exit_status(const struct recorder *recorder, int wait_status)
 {
-	if (recorder->status.error || recorder->door.failed)
+	if (recorder->status.error || recorder->handover.failed)
 		return CLI_FAILED;
 	if (!WIFSIGNALED(wait_status))
 		return WEXITSTATUS(wait_status);

@@ -115,7 +115,7 @@ int cli_signal_to_pass(const struct signalfd_siginfo *info, pid_t command);
 
 #define CLI_MAX_CALLERS 512
 
-struct cli_door {
+struct cli_handover {
 	const struct cli_scope *scope;
 	struct rt_session *session;
 	struct rt_address for_command, for_forks; /* their secrets differ */
@@ -125,47 +125,47 @@ struct cli_door {
 	bool busy;	  /* serving one */
 	int accept_error; /* of the latest try */
 	int mailbox, notice_fd;
-	struct rt_buffer beacons;
+	struct rt_buffer discoveries;
 	int callers[CLI_MAX_CALLERS]; /* connections that have yet to ask, or 0 */
 	unsigned calls;
 };
 
 /* Makes up its addresses, and comes before every other call. */
-int cli_door_name(struct cli_door *door, const struct cli_scope *scope);
-int cli_door_open(struct cli_door *door, struct rt_session *session);
+int cli_handover_name(struct cli_handover *handover, const struct cli_scope *scope);
+int cli_handover_open(struct cli_handover *handover, struct rt_session *session);
 /* Lets programs find us in what process @pid calls @folder, if we can write there. */
-void cli_door_show(struct cli_door *door, pid_t pid, const char *folder);
+void cli_handover_show(struct cli_handover *handover, pid_t pid, const char *folder);
 /* Never blocks. False if nobody was there. */
-bool cli_door_serve(struct cli_door *door);
+bool cli_handover_serve(struct cli_handover *handover);
 /* Sends rings to one who did not ask. Returns the connection; only -ECANCELED is logged. */
-int cli_door_invite(struct cli_door *door, const struct cli_socket *socket);
+int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *socket);
 /* Tells the programs that the recording is ending. */
-void cli_door_close(struct cli_door *door);
+void cli_handover_close(struct cli_handover *handover);
 /* And that nobody drains their rings any more. */
-void cli_door_leave(struct cli_door *door);
+void cli_handover_leave(struct cli_handover *handover);
 
 /* beacon.c */
 
 /* Takes over the descriptor @folder. Returns a listening socket, or -1, as if it has one already.
  */
-int cli_beacon_add(struct rt_buffer *beacons, const struct rt_address *address, int folder,
-		   const struct rt_session *session);
-void cli_beacons_remove(struct rt_buffer *beacons);
+int cli_discovery_add(struct rt_buffer *discoveries, const struct rt_address *address, int folder,
+		      const struct rt_session *session);
+void cli_discovery_remove(struct rt_buffer *discoveries);
 
 /* guests.c: the programs in scope that have diagnostic sockets */
 
-struct cli_guests {
+struct cli_attached {
 	struct rt_dict seen; /* struct cli_socket */
 	struct rt_buffer invitations;
 	uint64_t next_look;
 };
 
 bool cli_scope_has(const struct cli_scope *scope, pid_t pid);
-bool cli_guests_exist(const struct cli_scope *scope);
+bool cli_attached_exist(const struct cli_scope *scope);
 /* Invites newcomers now and then. Call it at every tick. */
-void cli_guests_tend(struct cli_guests *guests, struct cli_door *door);
-/* After cli_door_close(): has them write their last events and let go of their rings. */
-void cli_guests_dismiss(struct cli_guests *guests, const struct cli_scope *scope);
+void cli_attached_poll(struct cli_attached *attached, struct cli_handover *handover);
+/* After cli_handover_close(): has them write their last events and let go of their rings. */
+void cli_attached_dismiss(struct cli_attached *attached, const struct cli_scope *scope);
 
 /* dotnet.c */
 

@@ -17,7 +17,7 @@
 #define MIN_SPOOL (256 << 10)
 #define POLL_MS 10
 /* A wait this long is explained. */
-#define PATIENCE_MS 1000
+#define TIMEOUT_MS 1000
 
 static struct rt_upload_options settings = { .spool_max = 1 << 30 };
 static const char *token_file;
@@ -136,13 +136,13 @@ static struct rt_upload_status await(struct sender *sender, int signals, uint64_
 	struct pollfd watched = { .fd = signals, .events = POLLIN };
 	struct rt_upload_status status;
 	struct signalfd_siginfo info;
-	bool told = drain_ms <= 2 * PATIENCE_MS;
+	bool told = drain_ms <= 2 * TIMEOUT_MS;
 
 	while (!rt_upload_drained(sender->upload, &status)) {
 		if (poll(&watched, 1, POLL_MS) > 0 && cli_signals_take(signals, &info) &&
 		    cli_now_ms() - began > CLI_ECHO_MS)
 			drain_all(0);
-		if (!told && (told = cli_now_ms() - began > PATIENCE_MS))
+		if (!told && (told = cli_now_ms() - began > TIMEOUT_MS))
 			cli_note(
 				"uploading for %.0f s at most; Ctrl-C leaves the rest in the spool",
 				drain_ms / 1e3);

@@ -31,7 +31,7 @@ struct recovery {
 	const char *path, *ring_dir, *output;
 	struct rt_source *source;
 	struct cli_survey all, kept;
-	struct rt_remains remains; /* used if it has a commit */
+	struct rt_orphan_rings orphan; /* used if it has a commit */
 	char ring_path[PATH_MAX];
 	struct nt_totals added;
 	uint64_t lost; /* besides what the trace and the rings tell */
@@ -107,7 +107,7 @@ static bool has_successor(const struct recovery *recovery)
 /* A segment's file is made with its first event, so the commit may name one that has none. */
 static int check_segment(struct recovery *recovery)
 {
-	struct rt_trace_mark *mark = &recovery->remains.commit->mark;
+	struct rt_trace_mark *mark = &recovery->orphan.commit->mark;
 	uint64_t ours = recovery->all.segment;
 	bool last;
 
@@ -121,41 +121,41 @@ static int check_segment(struct recovery *recovery)
 		cli_warn("the rings' events belong to segment %" PRIu64 ", and this is %" PRIu64
 			 "; recover that one to get them",
 			 mark->segment, ours);
-	if (!last ||
-	    (recovery->all.status.ending == NT_COMPLETE &&
-	     !rt_remains_pending(&recovery->remains) && (ours == mark->segment || !mark->count)))
-		rt_remains_close(&recovery->remains);
+	if (!last || (recovery->all.status.ending == NT_COMPLETE &&
+		      !rt_orphan_rings_pending(&recovery->orphan) &&
+		      (ours == mark->segment || !mark->count)))
+		rt_orphan_rings_close(&recovery->orphan);
 	return CLI_OK;
 }
 
 static int open_inputs(struct recovery *recovery)
 {
-	int err = rt_remains_open(&recovery->remains, recovery->path), status;
+	int err = rt_orphan_rings_open(&recovery->orphan, recovery->path), status;
 
-	if (recovery->remains.rings.header || err == -EPROTONOSUPPORT || err == -EBADMSG) {
+	if (recovery->orphan.rings.header || err == -EPROTONOSUPPORT || err == -EBADMSG) {
 		snprintf(recovery->ring_path, PATH_MAX, "%s", recovery->path);
-		return cli_remains_check(&recovery->remains, err, recovery->path);
+		return cli_orphan_rings_check(&recovery->orphan, err, recovery->path);
 	}
-	rt_remains_close(&recovery->remains);
+	rt_orphan_rings_close(&recovery->orphan);
 	status = survey_trace(recovery);
 	/* Even without a trace, as the search names the ring files that never had one. */
 	if (recovery->ring_dir)
-		status |= cli_remains_find(&recovery->remains, recovery->ring_path,
-					   recovery->ring_dir, &recovery->all);
-	if (!status && recovery->remains.commit && recovery->all.version != NT_FORMAT_VERSION)
+		status |= cli_orphan_rings_find(&recovery->orphan, recovery->ring_path,
+						recovery->ring_dir, &recovery->all);
+	if (!status && recovery->orphan.commit && recovery->all.version != NT_FORMAT_VERSION)
 		return cli_fail("%s is a converted trace; recover the original", recovery->path);
-	return status ?: recovery->remains.commit ? check_segment(recovery) : CLI_OK;
+	return status ?: recovery->orphan.commit ? check_segment(recovery) : CLI_OK;
 }
 
 static bool is_whole(const struct recovery *recovery)
 {
-	return recovery->all.status.marked && !recovery->remains.commit;
+	return recovery->all.status.marked && !recovery->orphan.commit;
 }
 
 /* The rings have again whatever the trace got after their commit. */
 static int copy_sound_part(struct recovery *recovery, FILE *out)
 {
-	const struct rt_commit *commit = recovery->remains.commit;
+	const struct rt_commit *commit = recovery->orphan.commit;
 	const struct cli_survey *all = &recovery->all, *kept = &recovery->kept;
 	uint64_t size = is_whole(recovery) ? all->status.bytes : all->status.whole;
 	uint64_t due = all->events + all->status.lost, present;
@@ -180,11 +180,11 @@ static int copy_sound_part(struct recovery *recovery, FILE *out)
 static int write_trace(struct recovery *recovery, FILE *out)
 {
 	int status = recovery->source ? copy_sound_part(recovery, out) : CLI_OK;
-	bool rings = recovery->remains.commit;
+	bool rings = recovery->orphan.commit;
 
 	if (!status && rings)
-		status = cli_remains_write(out, &recovery->remains, &recovery->kept,
-					   &recovery->added);
+		status = cli_orphan_rings_write(out, &recovery->orphan, &recovery->kept,
+						&recovery->added);
 	if (!status && !is_whole(recovery))
 		cli_put_ending(out, &recovery->kept, recovery->lost,
 			       rings ? "its writer died; its rings were recovered"
@@ -204,7 +204,7 @@ static void sum_up(const struct recovery *recovery)
 	if (is_whole(recovery))
 		cli_note("%s needs no mending; copied its %s events", recovery->path,
 			 cli_count(events));
-	else if (!recovery->remains.commit)
+	else if (!recovery->orphan.commit)
 		cli_note("recovered %s events; %s known to be lost", cli_count(events),
 			 cli_count(lost));
 	else
@@ -238,11 +238,11 @@ static int recover(struct recovery *recovery)
 
 int cli_recover(int argc, char **argv)
 {
-	struct recovery recovery = { .remains.fd = -1 };
+	struct recovery recovery = { .orphan.fd = -1 };
 	int status = parse(&recovery, argc, argv) ?: recover(&recovery);
 
 	rt_source_close(recovery.source);
-	rt_remains_close(&recovery.remains);
+	rt_orphan_rings_close(&recovery.orphan);
 	rt_dict_free(&recovery.kept.thread_names);
 	return status;
 }

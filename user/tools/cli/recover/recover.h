@@ -34,14 +34,14 @@ void cli_put_ending(FILE *out, const struct cli_survey *survey, uint64_t lost, c
 /* rings.c */
 
 /* Says what is wrong with a ring file, if anything, and returns the exit status. */
-int cli_remains_check(const struct rt_remains *remains, int err, const char *path);
-/* Opens the ring file of @survey's stream, and names others. Leaves @remains->commit NULL if none.
+int cli_orphan_rings_check(const struct rt_orphan_rings *orphan, int err, const char *path);
+/* Opens the ring file of @survey's stream, and names others. Leaves @orphan->commit NULL if none.
  */
-int cli_remains_find(struct rt_remains *remains, char path[PATH_MAX], const char *folder,
-		     const struct cli_survey *survey);
+int cli_orphan_rings_find(struct rt_orphan_rings *orphan, char path[PATH_MAX], const char *folder,
+			  const struct cli_survey *survey);
 /*
  * Writes what the rings hold past their commit, up to but without an end. It follows the blocks of
  * @survey, or a header of its own if that has no version. Moves @survey->last_tick on.
  */
-int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_survey *survey,
-		      struct nt_totals *totals);
+int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
+			   struct cli_survey *survey, struct nt_totals *totals);

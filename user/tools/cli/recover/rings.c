@@ -10,12 +10,12 @@
 /* How long after its last commit a program can have gone on writing. */
 #define MAX_SILENCE (86400 * RT_SECOND)
 
-int cli_remains_check(const struct rt_remains *remains, int err, const char *path)
+int cli_orphan_rings_check(const struct rt_orphan_rings *orphan, int err, const char *path)
 {
-	if (remains->live)
+	if (orphan->live)
 		return cli_fail(
 			"%s is in use: process %u still runs; recover once it has ended, or leave out --ring-dir",
-			path, remains->journal.pid);
+			path, orphan->journal.pid);
 	if (err == -EPROTONOSUPPORT)
 		return cli_fail(
 			"%s is another version's ring file; use the ringtrace that wrote it", path);
@@ -33,11 +33,11 @@ struct search {
 };
 
 /* A forked child may die between its trace's header and its first commit. */
-static bool belongs(const struct rt_remains *remains, int err, const struct cli_survey *survey)
+static bool belongs(const struct rt_orphan_rings *orphan, int err, const struct cli_survey *survey)
 {
-	const struct rt_journal *journal = &remains->journal;
+	const struct rt_journal *journal = &orphan->journal;
 
-	if (err || remains->commit->mark.segment)
+	if (err || orphan->commit->mark.segment)
 		return *survey->stream && !strcmp(journal->stream, survey->stream);
 	return survey->segment == 1 && survey->pid == journal->pid &&
 	       survey->header.start - journal->start < RT_SECOND;
@@ -46,24 +46,24 @@ static bool belongs(const struct rt_remains *remains, int err, const struct cli_
 static void consider(void *context, const char *path)
 {
 	struct search *search = context;
-	struct rt_remains remains;
-	int err = rt_remains_open(&remains, path);
+	struct rt_orphan_rings orphan;
+	int err = rt_orphan_rings_open(&orphan, path);
 
-	if (belongs(&remains, err, search->survey)) {
+	if (belongs(&orphan, err, search->survey)) {
 		snprintf(search->found, PATH_MAX, "%s", path);
-	} else if (err && err != -ENOENT && !remains.live) {
+	} else if (err && err != -ENOENT && !orphan.live) {
 		search->doubt = err;
 		snprintf(search->doubted, PATH_MAX, "%s", path);
-	} else if (!err && !remains.live && !remains.commit->mark.segment &&
-		   rt_remains_pending(&remains)) {
+	} else if (!err && !orphan.live && !orphan.commit->mark.segment &&
+		   rt_orphan_rings_pending(&orphan)) {
 		cli_note("process %u died before it had a trace; `ringtrace recover %s` makes one",
-			 remains.journal.pid, path);
+			 orphan.journal.pid, path);
 	}
-	rt_remains_close(&remains);
+	rt_orphan_rings_close(&orphan);
 }
 
-int cli_remains_find(struct rt_remains *remains, char path[PATH_MAX], const char *folder,
-		     const struct cli_survey *survey)
+int cli_orphan_rings_find(struct rt_orphan_rings *orphan, char path[PATH_MAX], const char *folder,
+			  const struct cli_survey *survey)
 {
 	struct search search = { .survey = survey, .found = path };
 	int err;
@@ -74,9 +74,9 @@ int cli_remains_find(struct rt_remains *remains, char path[PATH_MAX], const char
 		return cli_fail("%s: %s; give the folder that RINGTRACE_RING_DIR named", folder,
 				strerror(-err));
 	if (*path)
-		return cli_remains_check(remains, rt_remains_open(remains, path), path);
+		return cli_orphan_rings_check(orphan, rt_orphan_rings_open(orphan, path), path);
 	if (search.doubt && !survey->status.marked &&
-	    cli_remains_check(remains, search.doubt, search.doubted))
+	    cli_orphan_rings_check(orphan, search.doubt, search.doubted))
 		return cli_fail(
 			"no other ring file is this trace's; leave out --ring-dir to mend it alone");
 	if (!survey->status.marked)
@@ -102,14 +102,14 @@ static struct ring_span span_after(const struct rt_commit *commit)
 	};
 }
 
-static void drain(const struct rt_remains *remains, struct nt_writer *writer)
+static void drain(const struct rt_orphan_rings *orphan, struct nt_writer *writer)
 {
 	struct rt_ring_source *source =
-		cli_allocated(rt_ring_source_new(&remains->rings, (pid_t)remains->journal.pid));
+		cli_allocated(rt_ring_source_new(&orphan->rings, (pid_t)orphan->journal.pid));
 	struct rt_profile_source nobody = { .cannot_name = true };
-	struct ring_span span = span_after(remains->commit);
+	struct ring_span span = span_after(orphan->commit);
 
-	rt_ring_source_resume(source, remains->commit->rings);
+	rt_ring_source_resume(source, orphan->commit->rings);
 	source->ended = true;
 	rt_ring_source_drain(source, writer, &nobody, &span);
 	rt_ring_source_free(source);
@@ -154,10 +154,10 @@ static void name_threads(struct nt_writer *writer, uint32_t pid, const struct rt
 				      rt_dict_value(names, i));
 }
 
-int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_survey *survey,
-		      struct nt_totals *totals)
+int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
+			   struct cli_survey *survey, struct nt_totals *totals)
 {
-	const struct rt_journal *journal = &remains->journal;
+	const struct rt_journal *journal = &orphan->journal;
 	struct appendix appendix = { out, survey->version, totals, &survey->last_tick };
 	char pid[16];
 	const struct nt_key keys[] = { { "ProcessId", pid },
@@ -181,7 +181,7 @@ int cli_remains_write(FILE *out, const struct rt_remains *remains, struct cli_su
 	appendix.muted = false;
 	survey->version = NT_FORMAT_VERSION;
 	name_threads(writer, journal->pid, &survey->thread_names);
-	drain(remains, writer);
+	drain(orphan, writer);
 	nt_writer_close(writer);
 	return CLI_OK;
 }
