@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 
 static pthread_key_t key;
@@ -61,72 +62,52 @@ bool rt_last_thread_cannot_be_seen(void)
 	return rt_last_thread_may_have_ended() && access(path, F_OK);
 }
 
-/* Takes the start of a stat file: "tid (name) state". */
-static bool is_zombie(const char *stat)
-{
-	const char *end = strrchr(stat, ')');
-
-	return end && !strncmp(end, ") Z", 3);
-}
-
 /* The program's threads take its name, which may well start as ours do. */
-static bool is_ours(const char *stat, const char *leader)
+static bool is_ours(const char *name, const char *leader)
 {
-	const char *name = strchrnul(stat, '(');
-
-	return !strncmp(name, "(iou-wrk-", 9) ||
-	       (!strncmp(name, "(ringtrace-", 11) &&
-		strncmp(name, strchrnul(leader, '('), strcspn(name, ")") + 1) != 0);
+	return !strncmp(name, "iou-wrk-", 8) ||
+	       (!strncmp(name, "ringtrace-", 10) && strcmp(name, leader) != 0);
 }
 
-/* Whether every thread is ours, dead, or @spared. @leader is the start of that one's stat file. */
-static bool are_all_ours(DIR *tasks, const char *leader, pid_t spared)
+/* Whether every thread but the first, which is named @leader, is ours or dead. */
+static bool are_others_ours(DIR *tasks, const char *leader)
 {
 	const struct dirent *task;
-	char path[300], stat[64];
-	bool alone = true;
+	struct rt_stat stat;
+	bool ours = true;
 
-	while (alone && (task = readdir(tasks))) {
-		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
+	while (ours && (task = readdir(tasks))) {
+		pid_t tid = (pid_t)strtol(task->d_name, NULL, 10);
+
 		/* A thread that has just gone may have started another that we do not see. */
-		rt_read_line(path, stat, sizeof(stat));
-		alone = task->d_name[0] == '.' || is_zombie(stat) || is_ours(stat, leader) ||
-			strtol(task->d_name, NULL, 10) == spared;
+		ours = !tid || tid == getpid() ||
+		       (!rt_stat_read(&stat, 0, tid) &&
+			(stat.state == 'Z' || is_ours(stat.name, leader)));
 	}
 	closedir(tasks);
-	return alone;
-}
-
-static void read_leader(char *leader, size_t size)
-{
-	char path[64];
-
-	/* Not /proc/self/stat, which adds up every thread's times. */
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", getpid());
-	rt_read_line(path, leader, size);
+	return ours;
 }
 
 bool rt_last_thread_has_ended(void)
 {
-	char leader[64];
+	struct rt_stat leader;
 	DIR *tasks;
 
 	/* This link goes with the first thread. */
-	if (readlink("/proc/self/exe", leader, sizeof(leader)) > 0)
+	if (readlink("/proc/self/exe", leader.name, sizeof(leader.name)) > 0)
 		return false;
-	read_leader(leader, sizeof(leader));
-	tasks = is_zombie(leader) ? opendir("/proc/self/task") : NULL;
-	return tasks && are_all_ours(tasks, leader, -1);
+	rt_stat_read(&leader, 0, getpid());
+	tasks = leader.state == 'Z' ? opendir("/proc/self/task") : NULL;
+	return tasks && are_others_ours(tasks, leader.name);
 }
 
 bool rt_last_thread_is_caller(void)
 {
-	char leader[64];
+	struct rt_stat leader;
 	DIR *tasks;
 
 	if (gettid() != getpid())
 		return false;
-	read_leader(leader, sizeof(leader));
-	tasks = *leader ? opendir("/proc/self/task") : NULL;
-	return !tasks || are_all_ours(tasks, leader, getpid());
+	tasks = rt_stat_read(&leader, 0, getpid()) ? NULL : opendir("/proc/self/task");
+	return !tasks || are_others_ours(tasks, leader.name);
 }

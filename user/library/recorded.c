@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/library/control.h"
 #include "user/library/events/registry.h"
@@ -125,9 +126,9 @@ static bool descends_from(uint64_t start_time)
 	pid_t pid = 0;
 
 	for (int depth = 0; depth < MAX_ANCESTORS; depth++) {
-		if (rt_ipc_start_time(pid) == start_time)
+		if (rt_stat_field(pid, RT_STAT_START_TIME) == start_time)
 			return true;
-		pid = rt_ipc_parent(pid);
+		pid = (pid_t)rt_stat_field(pid, RT_STAT_PARENT);
 		if (!pid)
 			break;
 	}

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/proc_stat.h"
 #include "user/protocol/ipc/name.h"
 
 /* The sticky bit means nothing on a socket. It tells ours from those of .NET, which we leave. */
@@ -65,7 +66,7 @@ int rt_listen(struct rt_socket_file *listener)
 
 int rt_listen_in(struct rt_socket_file *listener, const char *folder)
 {
-	struct rt_ipc_name name = { getpid(), rt_ipc_start_time(0) };
+	struct rt_ipc_name name = { getpid(), rt_stat_field(0, RT_STAT_START_TIME) };
 	int fd = -EADDRINUSE;
 
 	sweep(folder);

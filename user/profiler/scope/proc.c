@@ -14,16 +14,8 @@
 
 #include "bpf/command.h"
 #include "user/base/access.h"
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
-
-/* The numbers of the fields in proc(5). */
-#define STAT_PARENT 4
-#define STAT_FLAGS 9
-#define STAT_CHILDREN_USER_TIME 16
-#define STAT_CHILDREN_SYSTEM_TIME 17
-#define STAT_START_TIME 22
-#define STAT_END_CODE 27
-#define STAT_START_STACK 28
 
 #define PF_FORKNOEXEC 0x40
 
@@ -38,32 +30,24 @@ uint64_t rt_proc_namespace(const char *kind)
 
 int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat)
 {
-	uint64_t fields[STAT_START_STACK + 1], tick = RT_SECOND / sysconf(_SC_CLK_TCK);
-	char path[64], text[1024], *at;
-	int err;
+	uint64_t tick = RT_SECOND / sysconf(_SC_CLK_TCK);
+	struct rt_stat file;
+	const uint64_t *fields = file.fields;
+	int err = rt_stat_read(&file, tid, tid);
 
-	/* /proc/TID/stat would add up every thread's times. */
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	err = (int)rt_read_file(path, text, sizeof(text));
-	if (err < 0)
+	if (err)
 		return err;
-	at = strrchr(text, ')');
-	for (int field = 3; field <= STAT_START_STACK; field++) {
-		at = at ? strchr(at + 1, ' ') : NULL;
-		if (!at)
-			return -EPROTO;
-		fields[field] = strtoull(at, NULL, 10);
-	}
 	*stat = (struct rt_proc_stat){
-		.parent = (pid_t)fields[STAT_PARENT],
-		.before_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC,
-		.birth = fields[STAT_START_TIME] * tick,
-		.children_time =
-			(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) *
-			tick,
+		.parent = (pid_t)fields[RT_STAT_PARENT],
+		.before_exec = fields[RT_STAT_FLAGS] & PF_FORKNOEXEC,
+		.birth = fields[RT_STAT_START_TIME] * tick,
+		.children_time = (fields[RT_STAT_CHILDREN_USER_TIME] +
+				  fields[RT_STAT_CHILDREN_SYSTEM_TIME]) *
+				 tick,
 	};
-	if (fields[STAT_START_STACK])
-		stat->image = (struct rt_image){ fields[STAT_END_CODE], fields[STAT_START_STACK] };
+	if (fields[RT_STAT_START_STACK])
+		stat->image =
+			(struct rt_image){ fields[RT_STAT_END_CODE], fields[RT_STAT_START_STACK] };
 	return 0;
 }
 

@@ -15,6 +15,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/protocol/ipc/descriptors.h"
 #include "user/protocol/ipc/name.h"
@@ -130,12 +131,19 @@ static pid_t recorder_at(int fd)
 	return rt_ipc_peer(fd, &peer) ? 0 : peer.pid;
 }
 
+static bool is_stopped(pid_t pid)
+{
+	struct rt_stat stat;
+
+	return pid && !rt_stat_read(&stat, pid, pid) && stat.state == 'T';
+}
+
 static int await(int fd, short events, const struct rt_address *address)
 {
 	uint64_t deadline = rt_now() + address->timeout_ms * RT_MS;
 
 	while (poll(&(struct pollfd){ fd, events, 0 }, 1, WAIT_SLICE_MS) < 1)
-		if (rt_now() > deadline || rt_ipc_is_stopped(recorder_at(fd)))
+		if (rt_now() > deadline || is_stopped(recorder_at(fd)))
 			return -ETIMEDOUT;
 	return 0;
 }

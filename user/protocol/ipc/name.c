@@ -15,11 +15,6 @@
 #include "user/base/system.h"
 
 #define PREFIX "dotnet-diagnostic-"
-/* Fields of /proc/PID/stat. */
-#define STAT_NAME 2
-#define STAT_STATE 3
-#define STAT_PARENT 4
-#define STAT_START_TIME 22
 
 const char *rt_ipc_folder(void)
 {
@@ -52,43 +47,6 @@ bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
 		return false;
 	*name = (struct rt_ipc_name){ (pid_t)pid, strtoull(end + 1, &end, 10) };
 	return strcmp(end, "-socket") == 0;
-}
-
-#define STAT_SIZE 1024
-
-/* Empty if there is no such field. */
-static const char *find_field(pid_t pid, int field, char text[STAT_SIZE])
-{
-	char path[32] = "/proc/self/stat", *at;
-
-	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	rt_read_file(path, text, STAT_SIZE);
-	/* The name may hold anything. */
-	at = strrchr(text, ')');
-	for (int i = STAT_NAME; at && i < field; i++)
-		at = strchr(at + 1, ' ');
-	return at ? at + 1 : "";
-}
-
-static uint64_t stat_field(pid_t pid, int field)
-{
-	return strtoull(find_field(pid, field, (char[STAT_SIZE]){ "" }), NULL, 10);
-}
-
-bool rt_ipc_is_stopped(pid_t pid)
-{
-	return pid && *find_field(pid, STAT_STATE, (char[STAT_SIZE]){ "" }) == 'T';
-}
-
-uint64_t rt_ipc_start_time(pid_t pid)
-{
-	return stat_field(pid, STAT_START_TIME);
-}
-
-pid_t rt_ipc_parent(pid_t pid)
-{
-	return stat_field(pid, STAT_PARENT);
 }
 
 pid_t rt_ipc_inner_pid(pid_t pid)

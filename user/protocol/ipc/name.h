@@ -19,12 +19,7 @@ int rt_ipc_address(struct sockaddr_un *address, const char *folder, struct rt_ip
 /* Whether the last part of @path is such a name. */
 bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name);
 
-/* Of process @pid, or of this one for 0. Each gives 0 if /proc does not say. */
-uint64_t rt_ipc_start_time(pid_t pid);
-pid_t rt_ipc_parent(pid_t pid);
-/* By a signal. False for 0. */
-bool rt_ipc_is_stopped(pid_t pid);
-/* Its number in its own namespace; 0 also if that is /proc's. @pid may be a thread. */
+/* The number of task @pid, or of this one for 0, in its own namespace; 0 if that is /proc's. */
 pid_t rt_ipc_inner_pid(pid_t pid);
 
 /* Removes a socket of our user's that nobody listens at, if its mode has all of @marks. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "user/base/files.h"
+#include "user/base/proc_stat.h"
 #include "user/protocol/ipc/call.h"
 #include "user/protocol/ipc/name.h"
 #include "user/session/outputs/path.h"
@@ -105,7 +106,8 @@ static int ask_whoever_has_it(struct request *request)
 
 	if (fd == -ENOENT)
 		fd = ask(request, send_to_program, pid);
-	for (int depth = 0; fd == -ENOENT && depth < MAX_ANCESTORS && (pid = rt_ipc_parent(pid));
+	for (int depth = 0; fd == -ENOENT && depth < MAX_ANCESTORS &&
+			    (pid = (pid_t)rt_stat_field(pid, RT_STAT_PARENT));
 	     depth++)
 		fd = ask(request, send_to_recorder, pid);
 	return fd;

@@ -8,6 +8,7 @@
 
 #include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/proc_stat.h"
 #include "user/profiler/scope/members.h"
 #include "user/protocol/ipc/name.h"
 #include "user/tools/cli/record/record.h"
@@ -42,7 +43,7 @@ static void list_members(struct rt_dict *pids, const struct cli_scope *scope)
 static bool descends(pid_t pid, pid_t ancestor)
 {
 	for (int depth = 0; pid && pid != ancestor && depth < MAX_DEPTH; depth++)
-		pid = rt_ipc_parent(pid);
+		pid = (pid_t)rt_stat_field(pid, RT_STAT_PARENT);
 	return pid == ancestor;
 }
 

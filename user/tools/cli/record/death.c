@@ -6,23 +6,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/base/proc_stat.h"
 #include "user/tools/cli/record/record.h"
 
 /* A zombie's stat file ends in its wait status, but in 0 for those who may not trace it. */
 static int status_of_zombie(pid_t pid)
 {
-	char path[64], line[2048], link[1];
-	const char *name_end, *last;
+	char path[64], link[1];
+	struct rt_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	rt_read_line(path, line, sizeof(line));
-	name_end = strrchr(line, ')');
-	last = strrchr(line, ' ');
+	rt_stat_read(&stat, pid, 0);
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	if (!name_end || strncmp(name_end, ") Z", 3) != 0 ||
-	    (readlink(path, link, sizeof(link)) < 0 && errno == EACCES))
+	if (stat.state != 'Z' || (readlink(path, link, sizeof(link)) < 0 && errno == EACCES))
 		return -1;
-	return (int)strtol(last, NULL, 10);
+	return (int)stat.fields[RT_STAT_EXIT_CODE];
 }
 
 /* PIDFD_GET_INFO with PIDFD_INFO_EXIT, from Linux 6.15 on, once the parent has waited for it. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/proc_stat.h"
 #include "user/protocol/ipc/name.h"
 #include "user/session/outputs/flight/flight.h"
 
@@ -19,7 +20,7 @@ socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid)
 	return offsetof(struct sockaddr_un, sun_path) + 1 +
 	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
 			"ringtrace-flight-%d-%lu", rt_ipc_inner_pid(pid) ?: pid,
-			rt_ipc_start_time(pid));
+			rt_stat_field(pid, RT_STAT_START_TIME));
 }
 
 static int listen_as(int poller, pid_t pid)

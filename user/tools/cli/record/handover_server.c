@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/proc_stat.h"
 #include "user/protocol/ipc/descriptors.h"
 #include "user/protocol/ipc/name.h"
 #include "user/protocol/options/options.h"
@@ -85,7 +86,7 @@ static int open_mailbox(struct cli_handover *handover)
 /* The process whose descendants are to look for us. A command is not there yet, but is ours. */
 static uint64_t root_of(const struct cli_scope *scope)
 {
-	return scope->kind >= RT_SCOPE_CGROUP ? 0 : rt_ipc_start_time(scope->pid);
+	return scope->kind >= RT_SCOPE_CGROUP ? 0 : rt_stat_field(scope->pid, RT_STAT_START_TIME);
 }
 
 int cli_handover_name(struct cli_handover *handover, const struct cli_scope *scope)
