@@ -19,7 +19,7 @@ static const char *take_text(struct nt_schema_parser *parser, struct rt_cursor *
 	struct rt_cursor units = rt_take_utf16(in);
 
 	rt_buffer_clear(text);
-	nt_put_utf16_as_utf8(text, units.at, rt_cursor_left(&units));
+	rt_put_utf8_from_utf16(text, units);
 	rt_put_uint(text, 0, 1);
 	if (!text->failed)
 		return nt_scope_text(reader, &reader->lasting, rt_cursor(text->data, text->size));

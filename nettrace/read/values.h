@@ -5,6 +5,7 @@
 #include "nettrace/read/read.h"
 #include "user/base/buffer.h"
 #include "user/base/cursor.h"
+#include "user/base/utf16.h"
 
 enum nt_value_kind {
 	NT_VALUE_BOOL,
@@ -33,11 +34,6 @@ typedef void nt_value_fn(void *context, const struct nt_value *value);
 
 /* Writes 16 bytes in a GUID's usual form, and returns @text. */
 char *nt_guid_text(const uint8_t *guid, char text[37]);
-/* Appends @size bytes of UTF-16 as UTF-8, without a terminator. */
-void nt_put_utf16_as_utf8(struct rt_buffer *out, const uint8_t *units, size_t size);
-
-/* Makes @text the UTF-8 of the string at @at. Returns what follows its NUL, or NULL. */
-const uint8_t *nt_narrow_string(struct rt_buffer *text, const uint8_t *at, const uint8_t *end);
 /* As nt_read_values(), from the member @first on, which is at @at. */
 bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
 			 struct rt_buffer *scratch, nt_value_fn *visit, void *context);
@@ -95,7 +91,7 @@ static inline __attribute__((always_inline)) bool nt_take_simple(struct rt_curso
 		value->f = single;
 		return true;
 	case NT_UTF16_STRING:
-		after = nt_narrow_string(text, in->at, in->end);
+		after = rt_narrow_string(text, in->at, in->end);
 		if (after)
 			in->at = after;
 		else

@@ -33,7 +33,7 @@ TEST(every_character_converts_as_iconv_does)
 	}
 	ck_assert_ptr_eq(rt_utf16_from_utf8(got, (uint8_t *)utf8, sizes[0]), got + sizes[1] + 2);
 	ck_assert(!memcmp(got, expected, sizes[1] + 2));
-	nt_put_utf16_as_utf8(&back, got, sizes[1]);
+	rt_put_utf8_from_utf16(&back, rt_cursor(got, sizes[1]));
 	ck_assert_uint_eq(back.size, sizes[0]);
 	ck_assert(!memcmp(back.data, utf8, back.size));
 	rt_buffer_free(&back);

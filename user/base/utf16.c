@@ -71,3 +71,78 @@ uint8_t *rt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size)
 	}
 	return put_unit(out, 0);
 }
+
+static inline uint8_t *put_utf8(uint8_t *to, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more;
+
+	if (code < 0x80) {
+		*to = code;
+		return to + 1;
+	}
+	more = 1 + (code >= 0x800) + (code >= 0x10000);
+	*to++ = leads[more] | code >> 6 * more;
+	while (more--)
+		*to++ = 0x80 | (code >> 6 * more & 0x3f);
+	return to;
+}
+
+/* Takes four units at a time, while they are ASCII and none is NUL. */
+static inline uint8_t *narrow_ascii(uint8_t *to, struct rt_cursor *in)
+{
+	for (uint64_t units; rt_cursor_left(in) >= sizeof(units);
+	     in->at += sizeof(units), to += 4) {
+		memcpy(&units, in->at, sizeof(units));
+		if ((units | (units - 0x0001000100010001)) & 0xff80ff80ff80ff80)
+			break;
+		units = (units | units >> 8) & 0x0000ffff0000ffff;
+		units |= units >> 16;
+		memcpy(to, &units, 4);
+	}
+	return to;
+}
+
+static inline uint32_t take_utf16_character(struct rt_cursor *units)
+{
+	uint32_t code = rt_take_uint(units, 2), low;
+	struct rt_cursor after = *units;
+
+	if (code >> 11 != 0x1b)
+		return code;
+	low = rt_take_uint(&after, 2);
+	if (code >> 10 != 0x36 || low >> 10 != 0x37)
+		return REPLACEMENT;
+	*units = after;
+	return 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+}
+
+void rt_put_utf8_from_utf16(struct rt_buffer *out, struct rt_cursor units)
+{
+	uint8_t *to = rt_buffer_extend(out, 2 * rt_cursor_left(&units));
+
+	if (!to)
+		return;
+	for (to = narrow_ascii(to, &units); rt_cursor_left(&units); to = narrow_ascii(to, &units))
+		to = put_utf8(to, take_utf16_character(&units));
+	out->size = to - out->data;
+}
+
+const uint8_t *rt_narrow_string(struct rt_buffer *text, const uint8_t *at, const uint8_t *end)
+{
+	struct rt_cursor in = { at, end, false };
+	uint32_t code;
+	uint8_t *to;
+
+	rt_buffer_clear(text);
+	if (text->capacity <= 2 * rt_cursor_left(&in) &&
+	    !rt_buffer_extend(text, 2 * rt_cursor_left(&in) + 1))
+		return NULL;
+	to = text->data;
+	do {
+		to = narrow_ascii(to, &in);
+		code = take_utf16_character(&in);
+		to = put_utf8(to, code);
+	} while (code);
+	return in.failed ? NULL : in.at;
+}

@@ -90,7 +90,7 @@ static uint32_t capture_state(struct rt_call *call)
 	struct rt_buffer name = { 0 };
 	uint32_t code;
 
-	rt_ipc_to_utf8(&name, rt_ipc_take_string(&call->request.payload));
+	rt_put_utf8_from_utf16(&name, rt_ipc_take_string(&call->request.payload));
 	rt_put_uint(&name, 0, 1);
 	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : name.failed ? RT_IPC_FAIL : 0;
 	if (!code)

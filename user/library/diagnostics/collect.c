@@ -35,7 +35,7 @@ static size_t take_text(struct rt_cursor *in, struct rt_buffer *text)
 {
 	size_t start = text->size;
 
-	rt_ipc_to_utf8(text, rt_ipc_take_string(in));
+	rt_put_utf8_from_utf16(text, rt_ipc_take_string(in));
 	rt_put_uint(text, 0, 1);
 	return start;
 }

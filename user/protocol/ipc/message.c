@@ -38,34 +38,6 @@ struct rt_cursor rt_ipc_take_string(struct rt_cursor *in)
 	return units;
 }
 
-static uint32_t take_character(struct rt_cursor *units)
-{
-	uint32_t unit = rt_take_uint(units, 2), low;
-	struct rt_cursor rest = *units;
-
-	if (unit >> 11 != 0xd800 >> 11)
-		return unit;
-	low = rt_take_uint(&rest, 2);
-	if (unit >= 0xdc00 || low >> 10 != 0xdc00 >> 10)
-		return 0xfffd;
-	*units = rest;
-	return (unit - 0xd7c0) << 10 | (low & 0x3ff);
-}
-
-void rt_ipc_to_utf8(struct rt_buffer *out, struct rt_cursor units)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-
-	while (rt_cursor_left(&units)) {
-		uint32_t character = take_character(&units);
-		int more = (character > 0x7f) + (character > 0x7ff) + (character > 0xffff);
-
-		rt_put_uint(out, leads[more] | character >> 6 * more, 1);
-		while (more--)
-			rt_put_uint(out, 0x80 | (character >> 6 * more & 0x3f), 1);
-	}
-}
-
 void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command)
 {
 	struct rt_ipc_header header = { RT_IPC_MAGIC, .set = command >> 8, .id = command & 0xff };

@@ -7,6 +7,7 @@
 
 #include "user/base/buffer.h"
 #include "user/base/cursor.h"
+#include "user/base/utf16.h"
 #include "user/protocol/ipc/protocol.h"
 
 struct rt_ipc_message {
@@ -21,8 +22,6 @@ struct rt_ipc_message {
 int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message);
 /* A string's UTF-16 units, up to its NUL. One without a NUL at its end fails @in. */
 struct rt_cursor rt_ipc_take_string(struct rt_cursor *in);
-/* Appends such units as UTF-8, and no NUL. A lone surrogate becomes U+FFFD. */
-void rt_ipc_to_utf8(struct rt_buffer *out, struct rt_cursor units);
 
 /* Empties @out, and starts a message in it. */
 void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command);

@@ -14,7 +14,7 @@ static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct r
 	int name, type;
 
 	rt_buffer_clear(&heaps->text);
-	nt_put_utf16_as_utf8(&heaps->text, units.at, rt_cursor_left(&units));
+	rt_put_utf8_from_utf16(&heaps->text, units);
 	rt_put_uint(&heaps->text, 0, 1);
 	if (heaps->text.failed)
 		return -ENOMEM;

@@ -163,7 +163,7 @@ static int intern_type(struct rt_profile *profile, struct rt_cursor type)
 
 	rt_buffer_clear(key);
 	rt_put_uint(key, false, 1);
-	nt_put_utf16_as_utf8(key, type.at, rt_cursor_left(&type));
+	rt_put_utf8_from_utf16(key, type);
 	rt_put(key, "\0[type]", sizeof("\0[type]"));
 	return intern_key(&profile->functions, key);
 }

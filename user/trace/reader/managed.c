@@ -40,7 +40,7 @@ static void put_text(struct rt_buffer *text, struct rt_cursor *in)
 {
 	struct rt_cursor units = rt_take_utf16(in);
 
-	nt_put_utf16_as_utf8(text, units.at, rt_cursor_left(&units));
+	rt_put_utf8_from_utf16(text, units);
 }
 
 /* As Namespace.Class.Method: without its parameters, like a name from C++. */

@@ -77,7 +77,7 @@ static void take_version(struct cli_peer *peer, struct rt_cursor *in, int count)
 
 	while (--count)
 		rt_ipc_take_string(in);
-	rt_ipc_to_utf8(&text, rt_ipc_take_string(in));
+	rt_put_utf8_from_utf16(&text, rt_ipc_take_string(in));
 	if (text.size)
 		snprintf(peer->version, sizeof(peer->version), "%.*s", (int)text.size, text.data);
 	/* .NET adds its commit. */
