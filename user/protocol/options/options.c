@@ -9,6 +9,7 @@
 
 #include "user/base/address.h"
 #include "user/base/log.h"
+#include "user/base/sized.h"
 #include "user/base/strview.h"
 #include "user/protocol/options/hooks.h"
 #include "user/protocol/options/providers.h"
@@ -315,17 +316,11 @@ static int check_range(const char *name, uint64_t value, uint64_t most)
 
 int rt_options_import(struct ringtrace_options *options, const struct ringtrace_options *given)
 {
+	int err = rt_sized_import(options, given, 0, sizeof(*options), "ringtrace_options");
 	const char *output, *providers;
 
-	*options = (struct ringtrace_options){ 0 };
-	if (given && (given->size < sizeof(given->size) || given->size > 4096))
-		return rt_fail(-EINVAL, "set options.size to sizeof(struct ringtrace_options)");
-	for (size_t i = sizeof(*options); given && i < given->size; i++)
-		if (((const char *)given)[i])
-			return rt_fail(-E2BIG, "an option is set that ringtrace " RINGTRACE_VERSION
-					       " does not have; upgrade the library");
-	if (given)
-		memcpy(options, given, MIN(given->size, sizeof(*options)));
+	if (err)
+		return err;
 	options->size = sizeof(*options);
 	output = options->output ?: "-";
 	providers = options->providers ?: "";

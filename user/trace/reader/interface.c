@@ -9,6 +9,7 @@
 #include "nettrace/read/values.h"
 #include "ring/clock.h"
 #include "ringtrace_reader.h"
+#include "user/base/sized.h"
 #include "user/protocol/ipc/listener.h"
 #include "user/trace/reader/names.h"
 
@@ -33,19 +34,11 @@ struct visitor {
 	void *context;
 };
 
-/* A caller's struct may be shorter than ours, or longer by zeros. */
 static int take_options(struct ringtrace_reader_options *ours,
 			const struct ringtrace_reader_options *theirs)
 {
-	*ours = (struct ringtrace_reader_options){ 0 };
-	if (!theirs)
-		return 0;
-	if (theirs->size < sizeof(theirs->size))
+	if (rt_sized_import(ours, theirs, 0, sizeof(*ours), "ringtrace_reader_options"))
 		return -EINVAL;
-	memcpy(ours, theirs, MIN(theirs->size, sizeof(*ours)));
-	for (size_t i = sizeof(*ours); i < theirs->size; i++)
-		if (((const uint8_t *)theirs)[i])
-			return -EINVAL;
 	return ours->flags & ~(uint64_t)RINGTRACE_READER_NO_NAMES ? -EINVAL : 0;
 }
 
