@@ -161,7 +161,7 @@ static void parse_remote(char *text)
 		return;
 	require(rt_is_stream(text) && !rt_is_upload(text));
 	require(remote.count == !*remote.host && strlen(remote.host) < sizeof(remote.host));
-	require(remote.endpoints->address.ss_family == AF_UNIX
+	require(remote.endpoints->any.sa_family == AF_UNIX
 			? remote.endpoints->size <= sizeof(struct sockaddr_un)
 			: strtoul(remote.port, NULL, 10) - 1 < UINT16_MAX);
 }

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <limits.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,10 +43,10 @@ bool rt_is_upload(const char *name)
 			     "http,https,s3,pyroscope+http,pyroscope+https,otlp+http,otlp+https");
 }
 
-void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size)
+static void add(struct rt_remote *remote, const void *address, socklen_t size)
 {
 	remote->endpoints[remote->count].size = size;
-	memcpy(&remote->endpoints[remote->count++].address, address, size);
+	memcpy(&remote->endpoints[remote->count++], address, size);
 }
 
 static const char *parse_unix(struct rt_remote *remote, struct rt_strview path)
@@ -60,8 +61,7 @@ static const char *parse_unix(struct rt_remote *remote, struct rt_strview path)
 	abstract = *path.text == '@';
 	if (abstract)
 		*address.sun_path = '\0';
-	rt_remote_add(remote, &address,
-		      offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
+	add(remote, &address, offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
 	return NULL;
 }
 
@@ -71,14 +71,14 @@ static void take_numeric_host(struct rt_remote *remote, uint16_t port)
 	struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
 
 	if (inet_pton(AF_INET, remote->host, &four.sin_addr) == 1)
-		rt_remote_add(remote, &four, sizeof(four));
+		add(remote, &four, sizeof(four));
 	else if (inet_pton(AF_INET6, remote->host, &six.sin6_addr) == 1)
-		rt_remote_add(remote, &six, sizeof(six));
+		add(remote, &six, sizeof(six));
 	if (remote->count)
 		*remote->host = '\0';
 }
 
-static const char *parse_tcp(struct rt_remote *remote, struct rt_strview rest)
+static const char *parse_tcp(struct rt_remote *remote, struct rt_strview rest, unsigned least_port)
 {
 	bool bracketed = take_prefix(&rest, "[");
 	size_t host = strcspn(rest.text, bracketed ? "]" : ":/@ "), digits;
@@ -89,7 +89,7 @@ static const char *parse_tcp(struct rt_remote *remote, struct rt_strview rest)
 		return TCP_FORM;
 	digits = strspn(port, "0123456789");
 	number = strtoul(port, NULL, 10);
-	if (!digits || !number || number > UINT16_MAX ||
+	if (!digits || number < least_port || number > UINT16_MAX ||
 	    port + digits + (port[digits] == '/') != end)
 		return TCP_FORM;
 	memcpy(remote->host, rest.text, host);
@@ -105,7 +105,39 @@ const char *rt_remote_parse(struct rt_remote *remote, const char *name)
 	*remote = (struct rt_remote){ 0 };
 	if (take_prefix(&word, "unix:"))
 		return parse_unix(remote, word);
-	return take_prefix(&word, "tcp://") ? parse_tcp(remote, word) : TCP_FORM;
+	return take_prefix(&word, "tcp://") ? parse_tcp(remote, word, 1) : TCP_FORM;
+}
+
+const char *rt_remote_parse_local(struct rt_remote *remote, const char *name)
+{
+	struct rt_strview word = rt_strview(name);
+	char whole[32];
+
+	*remote = (struct rt_remote){ 0 };
+	if (take_prefix(&word, "unix:"))
+		return parse_unix(remote, word);
+	if (!take_prefix(&word, "tcp://") && (take_prefix(&word, ":") || !strchr(name, ':'))) {
+		snprintf(whole, sizeof(whole), "127.0.0.1:%.*s", RT_STRVIEW(word));
+		word = rt_strview(whole);
+	}
+	return parse_tcp(remote, word, 0)
+		       ? "HOST:PORT, as in 127.0.0.1:4780 or [::1]:4780, or unix:PATH"
+		       : NULL;
+}
+
+int rt_remote_resolve(struct rt_remote *remote)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV }, *all;
+	int err = getaddrinfo(remote->host, remote->port, &hints, &all);
+
+	if (err)
+		return err;
+	remote->count = 0;
+	for (const struct addrinfo *each = all; each && remote->count < RT_MAX_ADDRESSES;
+	     each = each->ai_next)
+		add(remote, each->ai_addr, each->ai_addrlen);
+	freeaddrinfo(all);
+	return 0;
 }
 
 /* Spaces are part of a path; the CR of an environment file is not. */

@@ -3,20 +3,27 @@
 #pragma once
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <stdbool.h>
+#include <sys/un.h>
 
 #define RT_MAX_ADDRESSES 8
 
-struct rt_endpoint {
+struct rt_sockaddr {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in ipv4;
+		struct sockaddr_in6 ipv6;
+		struct sockaddr_un local;
+	};
 	socklen_t size;
-	struct sockaddr_storage address;
 };
 
 struct rt_remote {
 	char host[256]; /* empty unless it must be looked up */
 	char port[6];
 	size_t count;
-	struct rt_endpoint endpoints[RT_MAX_ADDRESSES];
+	struct rt_sockaddr endpoints[RT_MAX_ADDRESSES];
 };
 
 bool rt_is_stream(const char *name);
@@ -24,8 +31,10 @@ bool rt_is_stream(const char *name);
 bool rt_is_upload(const char *name);
 /* Returns NULL, or what @name must look like. */
 const char *rt_remote_parse(struct rt_remote *remote, const char *name);
-/* There must be room. */
-void rt_remote_add(struct rt_remote *remote, const void *address, socklen_t size);
+/* Likewise for where to listen: tcp:// and the host may be left out, and the port may be 0. */
+const char *rt_remote_parse_local(struct rt_remote *remote, const char *name);
+/* Looks its host up, and waits for that. Returns getaddrinfo()'s error, which changes nothing. */
+int rt_remote_resolve(struct rt_remote *remote);
 
 /* An output's or a folder's @name as it holds in any working folder; to be freed, or NULL. */
 char *rt_absolute(const char *name);

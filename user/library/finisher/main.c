@@ -89,7 +89,7 @@ static void look_up(struct client *client)
 	if (recv(client->connection, &remote, sizeof(remote), 0) != sizeof(remote))
 		return;
 	remote.host[sizeof(remote.host) - 1] = remote.port[sizeof(remote.port) - 1] = '\0';
-	rt_lookup_here(&remote);
+	rt_remote_resolve(&remote);
 	rt_ipc_send(client->connection, &remote, sizeof(remote), NULL, 0);
 }
 

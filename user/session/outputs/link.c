@@ -81,23 +81,20 @@ static void go_down(struct link *link, int err)
 
 static int start_connecting(struct link *link)
 {
-	const struct rt_endpoint *to = &link->remote.endpoints[link->tried++];
+	const struct rt_sockaddr *to = &link->remote.endpoints[link->tried++];
 	struct rt_queue *queue = &link->sink.queue;
-	int fd = socket(to->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return -errno;
-	if (to->address.ss_family != AF_UNIX) {
+	if (to->any.sa_family != AF_UNIX) {
 		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 		setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ DEAD_LINK_MS }, sizeof(int));
 	}
 	rt_queue_attach(queue, fd, link->sink.output.feed->exposed);
 	link->state = CONNECTING;
 	link->since = rt_now();
-	return connect(queue->fd, (const struct sockaddr *)&to->address, to->size) &&
-			       errno != EINPROGRESS
-		       ? -errno
-		       : 0;
+	return connect(queue->fd, &to->any, to->size) && errno != EINPROGRESS ? -errno : 0;
 }
 
 /* @err is why the endpoint before has failed. */
@@ -255,7 +252,7 @@ static bool is_delivered(const struct link *link)
 {
 	int unacknowledged = 0;
 
-	if (link->remote.endpoints->address.ss_family != AF_UNIX)
+	if (link->remote.endpoints->any.sa_family != AF_UNIX)
 		ioctl(link->sink.queue.fd, SIOCOUTQ, &unacknowledged);
 	return !unacknowledged;
 }
@@ -296,7 +293,7 @@ int rt_link_open(struct rt_sink **out, const struct rt_feed *feed,
 								    : USUAL_ROTATE_NS;
 	sink->rotate_bytes = MIN(config->rotate_bytes ?: MAX_ROTATE_BYTES, MAX_ROTATE_BYTES);
 	wanted = rt_remote_parse(&link->remote, config->name);
-	sink->redacts = !config->arguments && link->remote.endpoints->address.ss_family != AF_UNIX;
+	sink->redacts = !config->arguments && link->remote.endpoints->any.sa_family != AF_UNIX;
 	return wanted ? rt_fail(-EINVAL, "cannot use \"%.200s\"; give %s", config->name, wanted)
 		      : 0;
 }

@@ -20,26 +20,13 @@ void rt_lookup_release(struct rt_lookup *lookup)
 
 bool (*rt_lookup_elsewhere)(struct rt_remote *remote);
 
-void rt_lookup_here(struct rt_remote *remote)
-{
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV }, *all;
-
-	if (!getaddrinfo(remote->host, remote->port, &hints, &all)) {
-		remote->count = 0;
-		for (const struct addrinfo *each = all; each && remote->count < RT_MAX_ADDRESSES;
-		     each = each->ai_next)
-			rt_remote_add(remote, each->ai_addr, each->ai_addrlen);
-		freeaddrinfo(all);
-	}
-}
-
 static void *look_up(void *context)
 {
 	bool (*elsewhere)(struct rt_remote *) = rt_atomic_load(&rt_lookup_elsewhere, RELAXED);
 	struct rt_lookup *lookup = context;
 
 	if (!elsewhere || !elsewhere(&lookup->remote))
-		rt_lookup_here(&lookup->remote);
+		rt_remote_resolve(&lookup->remote);
 	rt_atomic_store(&lookup->done, true, RELEASE);
 	rt_lookup_release(lookup);
 	return NULL;

@@ -13,8 +13,6 @@ bool rt_lookup_done(const struct rt_lookup *lookup, struct rt_remote *remote);
 /* Never waits. */
 void rt_lookup_release(struct rt_lookup *lookup);
 
-/* Waits for the answer. A failure leaves @remote as it was. */
-void rt_lookup_here(struct rt_remote *remote);
 /* Tried first, if it is set: glibc's resolver reads the environment, which the program may change.
  */
 extern bool (*rt_lookup_elsewhere)(struct rt_remote *remote);

@@ -10,60 +10,23 @@
 
 #include "user/base/log.h"
 
-#define UNIX_PREFIX "unix:"
-#define LOOPBACK "127.0.0.1"
-
-static int parse_path(struct rt_sockaddr *address, const char *path)
-{
-	size_t length = strlen(path);
-
-	if (!length || length >= sizeof(address->local.sun_path))
-		return rt_fail(-EINVAL, "--listen unix:PATH needs a path of 1 to %zu bytes",
-			       sizeof(address->local.sun_path) - 1);
-	address->local.sun_family = AF_UNIX;
-	memcpy(address->local.sun_path, path, length + 1);
-	address->size = sizeof(address->local);
-	return 0;
-}
-
 /* Of a name's addresses IPv4 comes first, as every client tries it for localhost. */
-static int resolve(struct rt_sockaddr *address, const char *host, const char *port)
-{
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *all, *best;
-	int err = getaddrinfo(host, port, &hints, &all);
-
-	if (err)
-		return rt_fail(-ENOENT, "cannot listen on %s: %s", host, gai_strerror(err));
-	for (best = all; best->ai_next && best->ai_family != AF_INET;)
-		best = best->ai_next;
-	memcpy(address, best->ai_addr, best->ai_addrlen);
-	address->size = best->ai_addrlen;
-	freeaddrinfo(all);
-	return 0;
-}
-
 int rt_listener_parse(struct rt_listener *listener, const char *text)
 {
-	char *copy = strdupa(text), *colon = strrchr(copy, ':');
-	const char *host = colon && colon != copy ? copy : LOOPBACK,
-		   *port = colon ? colon + 1 : copy;
+	struct rt_remote place;
+	const char *wanted = rt_remote_parse_local(&place, text);
+	int err = !wanted && *place.host ? rt_remote_resolve(&place) : 0;
+	size_t best = 0;
 
 	*listener = (struct rt_listener){ .text = text, .fd = -1 };
-	if (!strncasecmp(text, UNIX_PREFIX, strlen(UNIX_PREFIX)))
-		return parse_path(&listener->address, text + strlen(UNIX_PREFIX));
-	if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX ||
-	    strchr(text, '/'))
-		return rt_fail(-EINVAL,
-			       "--listen takes HOST:PORT, as in " LOOPBACK
-			       ":4780 or [::1]:4780, or unix:PATH; not '%s'",
-			       text);
-	if (colon)
-		*colon = 0;
-	if (*host == '[' && colon[-1] == ']') {
-		colon[-1] = 0;
-		host++;
-	}
-	return resolve(&listener->address, host, port);
+	if (wanted)
+		return rt_fail(-EINVAL, "--listen takes %s; not '%s'", wanted, text);
+	if (err)
+		return rt_fail(-ENOENT, "cannot listen on %s: %s", place.host, gai_strerror(err));
+	while (best + 1 < place.count && place.endpoints[best].any.sa_family != AF_INET)
+		best++;
+	listener->address = place.endpoints[best];
+	return 0;
 }
 
 /* A killed collector leaves its socket's file behind. */
@@ -105,7 +68,7 @@ void rt_listener_announce(const struct rt_listener *listener, bool tls)
 	char host[NI_MAXHOST];
 
 	if (address->any.sa_family == AF_UNIX)
-		rt_log(RINGTRACE_INFO, "listening on " UNIX_PREFIX "%s", address->local.sun_path);
+		rt_log(RINGTRACE_INFO, "listening on %s", listener->text);
 	else
 		rt_log(RINGTRACE_INFO, "listening on http%s://%s%s%s:%u", tls ? "s" : "",
 		       ipv6 ? "[" : "", rt_sockaddr_host(address, host), ipv6 ? "]" : "",

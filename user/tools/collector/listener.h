@@ -3,18 +3,8 @@
 #pragma once
 
 #include <netdb.h>
-#include <stdbool.h>
-#include <sys/un.h>
 
-struct rt_sockaddr {
-	union {
-		struct sockaddr any;
-		struct sockaddr_in ipv4;
-		struct sockaddr_in6 ipv6;
-		struct sockaddr_un local;
-	};
-	socklen_t size;
-};
+#include "user/base/address.h"
 
 struct rt_listener {
 	const char *text;
