@@ -14,22 +14,18 @@ tidy/%.c: TIDY_FLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES)
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_CFLAGS)
 tidy/%.cpp: TIDY_FLAGS = -std=c++17 $(WARNINGS) $(INCLUDES)
 
-.PHONY: lint lint-format lint-includes lint-shell $(TIDIED)
+.PHONY: lint lint-format lint-layers lint-shell $(TIDIED)
 
 lint:
 	@$(MAKE) --no-print-directory --keep-going --output-sync \
 		$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) \
-		lint-format lint-includes lint-shell $(TIDIED)
+		lint-format lint-layers lint-shell $(TIDIED)
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(LINTED) </dev/null
 
-# Includes point one way: tsort refuses a loop among the folders, and no other may use user/.
-FOLDER := (user/[a-z]+|[a-z]+)/
-lint-includes:
-	@! grep -rn '#include "user/' ring nettrace bpf
-	@grep -r '#include "' ring nettrace bpf user | \
-		sed -nE 's,^$(FOLDER).*"$(FOLDER).*,\1 \2,p' | tsort >/dev/null
+lint-layers: $(filter-out $(MESSAGES),$(PRODUCT)) $(call preloaded,user/preload/*)
+	@$(PYTHON) tests/lint/layers.py $(BUILD) $^
 
 lint-shell:
 	@grep -rlE '^(#!.*[/ ](ba)?sh$$|# shellcheck shell=)' $(wildcard .ci scripts packaging tests docs) | \

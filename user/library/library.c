@@ -9,6 +9,7 @@
 #include "user/base/privileges.h"
 #include "user/base/system.h"
 #include "user/library/callbacks/callbacks.h"
+#include "user/library/events/registry.h"
 #include "user/library/flush.h"
 #include "user/library/last_thread.h"
 #include "user/library/lifetime.h"
@@ -27,6 +28,7 @@ static bool initialised;
 
 static __attribute__((constructor(101))) void set_up(void)
 {
+	rt_events_watch_forks = rt_lifetime_watch;
 	rt_privileges_enable();
 	rt_messages_open(&rt_control_bell);
 	rt_last_thread_open(&rt_control_bell);

@@ -125,15 +125,9 @@ static void watch(void)
 void rt_lifetime_watch(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, watch);
-}
-
-void rt_events_watch_forks(void)
-{
 	int saved_errno = errno;
 
-	rt_lifetime_watch();
+	pthread_once(&once, watch);
 	errno = saved_errno;
 }
 

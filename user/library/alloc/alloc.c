@@ -8,6 +8,7 @@
 
 #define MAX_TEXT 4096
 
+typeof(rt_hook_write) rt_hook_write;
 struct rt_pace rt_alloc_pace;
 struct rt_blocks rt_alloc_blocks;
 __thread struct rt_countdown rt_alloc_countdown __attribute__((tls_model("initial-exec")));

@@ -19,8 +19,9 @@ extern __thread struct rt_countdown rt_alloc_countdown RT_HIDDEN
 	__attribute__((tls_model("initial-exec")));
 
 struct ringtrace_declaration rt_hook_declaration(enum rt_origin origin, enum rt_hook hook);
-/* Each of the two defines this. @caller is where a stack starts, if the event has one. */
-void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, const void *caller);
+/* Each of the two sets this first. @caller is where a stack starts, if the event has one. */
+extern void (*rt_hook_write)(enum rt_hook hook, const struct iovec *pieces, size_t count,
+			     const void *caller) RT_HIDDEN;
 /* Two pieces for a string, of which so much is kept as fits any event. */
 void rt_hook_text(struct iovec pieces[2], const char *text);
 

@@ -30,6 +30,7 @@ struct lasting_provider {
 };
 
 struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
+void (*rt_events_watch_forks)(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ringtrace_event *events;

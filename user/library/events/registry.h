@@ -54,9 +54,8 @@ struct rt_totals rt_events_totals(void);
 /* Appends a u32 size and a packed schema for each event, once for each file that declares it. */
 void rt_events_describe(struct rt_buffer *out);
 
-/* The library supplies it, for calls that may precede any session: forks hold the lock from now on.
- */
-void rt_events_watch_forks(void);
+/* For calls that may precede any session: forks hold the lock from now on. The library sets it. */
+extern void (*rt_events_watch_forks)(void);
 
 /* Over events, callbacks and counters. Held across a fork. */
 void rt_events_lock(void);

@@ -12,7 +12,8 @@
 static struct ringtrace_event events[RT_HOOKS];
 static uint64_t asked[RINGTRACE_MAX_SESSIONS];
 
-void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, const void *caller)
+static void write_hook(enum rt_hook hook, const struct iovec *pieces, size_t count,
+		       const void *caller)
 {
 	rt_emit_pieces(&events[hook], pieces, count, caller);
 }
@@ -106,7 +107,7 @@ static void report(enum rt_hook hook, const char *type, const char *message, con
 		return;
 	rt_hook_text(pieces, type);
 	rt_hook_text(pieces + 2, message);
-	rt_hook_write(hook, pieces, 4, caller);
+	write_hook(hook, pieces, 4, caller);
 }
 
 void ringtrace_thrown(const char *type, const char *message)
@@ -122,4 +123,9 @@ void ringtrace_rethrown(const char *type, const char *message)
 void ringtrace_caught(const char *type, const char *message)
 {
 	report(RT_CATCH, type, message, __builtin_return_address(0));
+}
+
+static __attribute__((constructor(101))) void set_up(void)
+{
+	rt_hook_write = write_hook;
 }

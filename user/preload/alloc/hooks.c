@@ -58,8 +58,11 @@ static void publish(void)
 	}
 }
 
+static typeof(*rt_hook_write) write_hook;
+
 static void join(const char *address)
 {
+	rt_hook_write = write_hook;
 	if (rt_handover_request(&grant, address, RT_WANT_HOOKS))
 		return;
 	ring_writer_open(&writer, &grant.rings, grant.bell, grant.wait_ms * RT_MS, false);
@@ -186,7 +189,8 @@ static struct iovec unwind(__u64 *words, size_t capacity, const void *caller)
 	return (struct iovec){ words + skipped, (1 + depth - skipped) * sizeof(*words) };
 }
 
-void rt_hook_write(enum rt_hook hook, const struct iovec *pieces, size_t count, const void *caller)
+static void write_hook(enum rt_hook hook, const struct iovec *pieces, size_t count,
+		       const void *caller)
 {
 	struct iovec all[2 + count];
 	struct ring_message message = { .pieces = all };
