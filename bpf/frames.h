@@ -2,16 +2,10 @@
 /* What every unwinder starts from and ends with, in the kernel, the flusher and the program. */
 #pragma once
 
-#include <linux/types.h>
+#include "user/base/frame.h"
 
 #define RT_USER_FRAMES 512 /* and then a marker */
 #define RT_MAX_STACK_COPY (32 << 10)
-
-/* The outermost frame of a stack that is not whole. Nothing can be mapped this low. */
-#define RT_FRAME_TRUNCATED 0x100 /* "[truncated]": too deep, or past the end of its copy */
-#define RT_FRAME_BROKEN 0x200	 /* "[broken]": the next caller could not be found */
-/* The only frame of a sample that stands for CPU time which the sampler missed. */
-#define RT_FRAME_UNSAMPLED 0x280
 
 /* x86-64: where vfork, stack probes and OpenSSL's assembly keep the way to their caller. */
 enum rt_scratch {

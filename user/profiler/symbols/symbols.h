@@ -5,8 +5,7 @@
 #include <sys/stat.h>
 
 #include "user/base/buffer.h"
-
-#define RT_SYMBOL_NAME_SIZE 4096
+#include "user/base/frame.h"
 
 struct rt_symbol {
 	uint64_t start;

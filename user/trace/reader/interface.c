@@ -306,7 +306,7 @@ int ringtrace_reader_frame(struct ringtrace_reader *reader, size_t index, const 
 	rt_names_frame(&reader->names, reader->event.pid, reader->event.stack[index],
 		       &reader->frame);
 	if (function)
-		*function = reader->frame.function;
+		*function = reader->frame.locations[reader->frame.count - 1].function;
 	if (module)
 		*module = reader->frame.module;
 	return 0;

@@ -6,11 +6,9 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "bpf/frames.h"
 #include "user/base/cursor.h"
 #include "user/base/ranges.h"
 
-#define KERNEL_START (1ull << 63)
 #define ENTRY_COST 160 /* of a process, mapping or symbol, apart from its text */
 
 struct process {
@@ -102,7 +100,7 @@ static int learn_process(struct rt_names *names, uint64_t pid, struct rt_cursor 
 		return 0; /* collect-linux may have given some of its mappings already */
 	}
 	/* A known pid has run exec, or was reused. Only the kernel is where it was. */
-	return rt_ranges_set(&process->mappings, 0, KERNEL_START, -1);
+	return rt_ranges_set(&process->mappings, 0, RT_FIRST_KERNEL, -1);
 }
 
 static int learn_mapping(struct rt_names *names, uint64_t pid, struct rt_cursor *in)
@@ -267,20 +265,25 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 	int symbol = mapping ? rt_ranges_find(&mapping->symbols, address) : -ENOENT;
 	const char *method;
 
-	frame->kernel = address >= KERNEL_START;
+	frame->kind = rt_address_kind(address);
+	frame->kernel = frame->kind == RT_FRAME_KERNEL;
 	frame->module = mapping ? basename(text_at(names, mapping->path)) : "";
 	frame->function = frame->spare;
 	frame->file = "";
 	frame->line = rt_managed_line(&names->managed, pid, address, &frame->file);
 	if (symbol >= 0)
 		frame->function = text_at(names, symbol);
-	else if ((method = rt_managed_find(&names->managed, pid, address, &frame->module)))
+	else if ((method = rt_managed_find(&names->managed, pid, address, &frame->module))) {
 		frame->function = method;
-	else if (address == RT_FRAME_TRUNCATED || address == RT_FRAME_BROKEN)
-		frame->function = address == RT_FRAME_BROKEN ? "[broken]" : "[truncated]";
+		frame->kind = RT_FRAME_GENERATED;
+	} else if (frame->kind == RT_FRAME_MARKER)
+		frame->function = rt_marker_name(address);
 	else if (mapping && *frame->module)
 		snprintf(frame->spare, sizeof(frame->spare), "%.*s+0x%" PRIx64, NAME_MAX,
 			 frame->module, address - mapping->start + mapping->file_offset);
 	else
 		snprintf(frame->spare, sizeof(frame->spare), "0x%" PRIx64, address);
+	frame->named = frame->function != frame->spare;
+	frame->count = 1;
+	frame->locations[0] = (struct rt_location){ frame->function, frame->file, frame->line };
 }

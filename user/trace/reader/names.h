@@ -6,6 +6,7 @@
 
 #include "nettrace/read/read.h"
 #include "user/base/dict.h"
+#include "user/base/frame.h"
 #include "user/trace/reader/managed.h"
 #include "user/trace/reader/source.h"
 
@@ -20,16 +21,6 @@ struct rt_names {
 	struct rt_managed managed;
 	size_t cost;
 	uint64_t changes;
-};
-
-/* @function may lie in @spare. */
-struct rt_frame {
-	const char *function; /* else module+0xoffset, else the address */
-	const char *module;   /* a file's base name, or "" */
-	bool kernel;
-	uint32_t line; /* in @file, if a JIT gave it; else 0 */
-	const char *file;
-	char spare[NAME_MAX + 32];
 };
 
 void rt_names_init(struct rt_names *names);

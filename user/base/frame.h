@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a frame is. From the BPF record to the trace it is one 64-bit word, whose value gives its
+ * kind. Once named it is a struct rt_frame: a list of places in the source, innermost first.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* The outermost frame of a stack that is not whole. Nothing can be mapped this low. */
+#define RT_FRAME_TRUNCATED 0x100 /* too deep, or past the end of its copy */
+#define RT_FRAME_BROKEN 0x200	 /* the next caller could not be found */
+/* The only frame of a sample that stands for CPU time which the sampler missed. */
+#define RT_FRAME_UNSAMPLED 0x280
+/* No code lies between these. Stock tools show made-up addresses that have symbols as any other. */
+#define RT_FIRST_INTERPRETED (1ull << 56)
+#define RT_FIRST_KERNEL (1ull << 63)
+
+#define RT_MAX_LOCATIONS 128
+#define RT_SYMBOL_NAME_SIZE 4096
+
+enum rt_frame_kind {
+	RT_FRAME_NATIVE,      /* machine code from a file */
+	RT_FRAME_KERNEL,      /* the kernel's, or one of its modules' */
+	RT_FRAME_GENERATED,   /* machine code that a runtime compiled or loaded */
+	RT_FRAME_INTERPRETED, /* a made-up address that stands for a place in a script */
+	RT_FRAME_MARKER,      /* no code: it says something about the stack */
+};
+
+struct rt_location {
+	const char *function;
+	const char *file; /* or "" */
+	__u32 line;	  /* or 0 */
+};
+
+/* Do not copy one: a function's name may lie in @spare. */
+struct rt_frame {
+	enum rt_frame_kind kind;
+	const char *module; /* a file's base name, or "" */
+	bool named;	    /* else the function is "module+0xoffset", or the address */
+	__u32 count;	    /* at least 1. Each location but the last was inlined into the next. */
+	struct rt_location locations[RT_MAX_LOCATIONS];
+	char spare[RT_SYMBOL_NAME_SIZE];
+	/* The first location and the kind again, until their last users have changed. */
+	const char *function, *file;
+	__u32 line;
+	bool kernel;
+};
+
+/* NULL if @address is no marker. */
+static inline const char *rt_marker_name(__u64 address)
+{
+	return address == RT_FRAME_TRUNCATED   ? "[truncated]"
+	       : address == RT_FRAME_BROKEN    ? "[broken]"
+	       : address == RT_FRAME_UNSAMPLED ? "[unsampled]"
+					       : (const char *)0;
+}
+
+/* Generated code counts as native here: only its mapping or its name tells the two apart. */
+static inline enum rt_frame_kind rt_address_kind(__u64 address)
+{
+	if (address >= RT_FIRST_INTERPRETED)
+		return address >= RT_FIRST_KERNEL ? RT_FRAME_KERNEL : RT_FRAME_INTERPRETED;
+	return rt_marker_name(address) ? RT_FRAME_MARKER : RT_FRAME_NATIVE;
+}
