@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "user/base/numbers.h"
 #include "user/trace/model/text.h"
@@ -31,14 +32,13 @@ int cli_doctor(int argc, char **argv);
 
 /* messages.c. Each prints one line, in which any text is safe. */
 
-#define CLI_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
-
-void cli_note(const char *format, ...) CLI_PRINTF(1);
-void cli_warn(const char *format, ...) CLI_PRINTF(1);
-/* Returns CLI_FAILED. */
-int cli_fail(const char *format, ...) CLI_PRINTF(1);
-/* Points to @command's help, and returns CLI_WRONG_CALL. */
-int cli_wrong_call(const char *command, const char *format, ...) CLI_PRINTF(2);
+/* Unless @command is NULL, the line points to its help. Returns @status. */
+int cli_say(int status, const char *kind, const char *command, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+#define cli_note(...) cli_say(CLI_OK, "", NULL, __VA_ARGS__)
+#define cli_warn(...) cli_say(CLI_OK, "warning: ", NULL, __VA_ARGS__)
+#define cli_fail(...) cli_say(CLI_FAILED, "", NULL, __VA_ARGS__)
+#define cli_wrong_call(command, ...) cli_say(CLI_WRONG_CALL, "", command, __VA_ARGS__)
 /* The handler of rt_log(). */
 void cli_log(int level, const char *message);
 /* Returns @memory, or exits if it is NULL. */
@@ -60,6 +60,15 @@ void cli_line_hide(void);
  */
 int cli_option(int argc, char **argv, const char *letters, const struct option *options,
 	       const char *help);
+/*
+ * The long name of the next option, such as "--pid", with its value in optarg; NULL at the end.
+ * @help declares them, in lines that start "  -p, --pid PID", "      --json" or " --a[=VALUE]", and
+ * with "[--]" in it the first operand ends them. --help prints it up to CLI_UNLISTED, and exits. A
+ * wrong option is explained, and exits with CLI_WRONG_CALL.
+ */
+const char *cli_next_option(int argc, char **argv, const char *help);
+#define CLI_UNLISTED "\f\n"
+#define cli_is(option, name) (!strcmp(option, name))
 /* Whether @typed is plausibly a slip for @word. */
 int cli_resembles(const char *typed, const char *word);
 

@@ -33,26 +33,9 @@ static const char help[] =
 	"      --max-unpacked SIZE   of a segment, uncompressed (default 4GB)\n"
 	"      --max-connections N   at a time (default 1024)\n"
 	"      --idle-timeout TIME   close a connection that is silent so long (default 60s)\n"
-	"      --page-memory SIZE    for drawing a flame graph (default 128MB)\n";
-
-static const struct option flags[] = {
-	{ "dir", required_argument, NULL, 'D' },
-	{ "listen", required_argument, NULL, 'l' },
-	{ "token-file", required_argument, NULL, 'T' },
-	{ "token", optional_argument, NULL, 't' }, /* or getopt would take it for the one above */
-	{ "no-token", no_argument, NULL, 'N' },
-	{ "allow-streams", optional_argument, NULL, 'S' },
-	{ "tls-cert", required_argument, NULL, 'C' },
-	{ "tls-key", required_argument, NULL, 'K' },
-	{ "keep-for", required_argument, NULL, 'A' },
-	{ "keep-size", required_argument, NULL, 'B' },
-	{ "max-upload", required_argument, NULL, 'U' },
-	{ "max-unpacked", required_argument, NULL, 'P' },
-	{ "max-connections", required_argument, NULL, 'M' },
-	{ "idle-timeout", required_argument, NULL, 'I' },
-	{ "page-memory", required_argument, NULL, 'G' },
-	{ 0 },
-};
+	"      --page-memory SIZE    for drawing a flame graph (default 128MB)\n"
+	/* Or it would be taken as short for --token-file. */
+	CLI_UNLISTED "      --token[=TOKEN]\n";
 
 static _Noreturn void refuse(const char *flag, const char *expected)
 {
@@ -107,60 +90,50 @@ static void add_listener(struct rt_collector_options *options, const char *text)
 	options->listen[options->listen_count++] = text;
 }
 
-static void take_option(struct rt_collector_options *options, int option)
+static void allow_streams(struct rt_collector_options *options)
+{
+	if (optarg && !rt_strview_in(rt_strview(optarg), "local"))
+		refuse("--allow-streams", "no value, or local");
+	options->local_streams = true;
+	options->remote_streams = !optarg;
+}
+
+static void take_option(struct rt_collector_options *options, const char *option)
 {
 	static char certificate[CLI_MAX_SECRET], key[CLI_MAX_SECRET];
 
-	switch (option) {
-	case 'D':
+	if (cli_is(option, "--dir"))
 		options->dir = optarg;
-		break;
-	case 'l':
+	else if (cli_is(option, "--listen"))
 		add_listener(options, optarg);
-		break;
-	case 't':
+	else if (cli_is(option, "--token-file"))
+		options->token = cli_token(optarg);
+	else if (cli_is(option, "--no-token"))
+		options->no_token = true;
+	else if (cli_is(option, "--allow-streams"))
+		allow_streams(options);
+	else if (cli_is(option, "--tls-cert"))
+		options->certificate = cli_read_secret(option, optarg, certificate);
+	else if (cli_is(option, "--tls-key"))
+		options->key = cli_read_secret(option, optarg, key);
+	else if (cli_is(option, "--keep-for"))
+		options->keep_seconds = keep_seconds();
+	else if (cli_is(option, "--keep-size"))
+		options->keep_bytes = bytes(option);
+	else if (cli_is(option, "--max-upload"))
+		options->max_upload = bytes(option);
+	else if (cli_is(option, "--max-unpacked"))
+		options->max_unpacked = bytes(option);
+	else if (cli_is(option, "--page-memory"))
+		options->page_memory = bytes(option);
+	else if (cli_is(option, "--max-connections"))
+		options->max_connections = connections();
+	else if (cli_is(option, "--idle-timeout"))
+		options->idle_seconds = idle_seconds();
+	else /* --token */
 		exit(cli_wrong_call(
 			"collect",
 			"every user can read a command line; set RINGTRACE_TOKEN, or give --token-file"));
-	case 'T':
-		options->token = cli_token(optarg);
-		break;
-	case 'N':
-		options->no_token = true;
-		break;
-	case 'S':
-		if (optarg && !rt_strview_in(rt_strview(optarg), "local"))
-			refuse("--allow-streams", "no value, or local");
-		options->local_streams = true;
-		options->remote_streams = !optarg;
-		break;
-	case 'C':
-		options->certificate = cli_read_secret("--tls-cert", optarg, certificate);
-		break;
-	case 'K':
-		options->key = cli_read_secret("--tls-key", optarg, key);
-		break;
-	case 'A':
-		options->keep_seconds = keep_seconds();
-		break;
-	case 'B':
-		options->keep_bytes = bytes("--keep-size");
-		break;
-	case 'U':
-		options->max_upload = bytes("--max-upload");
-		break;
-	case 'P':
-		options->max_unpacked = bytes("--max-unpacked");
-		break;
-	case 'G':
-		options->page_memory = bytes("--page-memory");
-		break;
-	case 'M':
-		options->max_connections = connections();
-		break;
-	default:
-		options->idle_seconds = idle_seconds();
-	}
 }
 
 static int check(const struct rt_collector_options *options, bool operands)
@@ -184,11 +157,11 @@ int cli_collect(int argc, char **argv)
 		.idle_seconds = 60,
 		.page_memory = 128 << 20,
 	};
-	int option, err;
+	int err;
 
 	if (argc == 2 && !strcmp(argv[1], RT_DRAW_FLAG))
 		return rt_draw();
-	while ((option = cli_option(argc, argv, "l:", flags, help)) != -1)
+	for (const char *option; (option = cli_next_option(argc, argv, help));)
 		take_option(&options, option);
 	options.token = options.token ?: cli_token(NULL);
 	if (check(&options, optind < argc))

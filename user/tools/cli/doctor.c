@@ -60,8 +60,7 @@ static const struct path {
 
 int cli_doctor(int argc, char **argv)
 {
-	while (cli_option(argc, argv, "", NULL, help) != -1)
-		;
+	cli_next_option(argc, argv, help); /* it has none but --help */
 	if (optind < argc)
 		return cli_wrong_call(argv[0], "unexpected argument '%s'", argv[optind]);
 	if (rt_disabled() < 0)

@@ -26,11 +26,14 @@ void cli_line_hide(void)
 	funlockfile(stderr);
 }
 
-static void say(const char *kind, const char *command, const char *format, va_list arguments)
+int cli_say(int status, const char *kind, const char *command, const char *format, ...)
 {
 	char line[8192];
+	va_list arguments;
 
+	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
 	flockfile(stderr);
 	cli_line_hide();
 	fprintf(stderr, "ringtrace: %s", kind);
@@ -39,44 +42,12 @@ static void say(const char *kind, const char *command, const char *format, va_li
 		fprintf(stderr, "; see 'ringtrace %s%s--help'", command, *command ? " " : "");
 	fputc('\n', stderr);
 	funlockfile(stderr);
-}
-
-#define SAY(kind, command, format)                     \
-	do {                                           \
-		va_list arguments;                     \
-		va_start(arguments, format);           \
-		say(kind, command, format, arguments); \
-		va_end(arguments);                     \
-	} while (0)
-
-void cli_note(const char *format, ...)
-{
-	SAY("", NULL, format);
-}
-
-void cli_warn(const char *format, ...)
-{
-	SAY("warning: ", NULL, format);
-}
-
-int cli_fail(const char *format, ...)
-{
-	SAY("", NULL, format);
-	return CLI_FAILED;
-}
-
-int cli_wrong_call(const char *command, const char *format, ...)
-{
-	SAY("", command, format);
-	return CLI_WRONG_CALL;
+	return status;
 }
 
 void cli_log(int level, const char *message)
 {
-	if (level == RINGTRACE_WARNING)
-		cli_warn("%s", message);
-	else
-		cli_note("%s", message);
+	cli_say(CLI_OK, level == RINGTRACE_WARNING ? "warning: " : "", NULL, "%s", message);
 }
 
 void *cli_allocated(void *memory)

@@ -78,11 +78,10 @@ static size_t show_all(yajl_gen list)
 
 int cli_ps(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	yajl_gen list = NULL;
 	bool json = false;
 
-	while (cli_option(argc, argv, "", options, help) != -1)
+	while (cli_next_option(argc, argv, help))
 		json = true;
 	if (optind < argc)
 		return cli_wrong_call("ps", "unexpected '%s'", argv[optind]);

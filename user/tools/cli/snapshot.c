@@ -199,12 +199,8 @@ static int take_answer(struct request *request, int fd)
 
 static int parse(struct request *request, int argc, char **argv)
 {
-	static const struct option options[] = { { "pid", required_argument, NULL, 'p' },
-						 { "output", required_argument, NULL, 'o' },
-						 { 0 } };
-
-	for (int key; (key = cli_option(argc, argv, "p:o:", options, help)) != -1;)
-		if (key == 'o')
+	for (const char *option; (option = cli_next_option(argc, argv, help));)
+		if (cli_is(option, "--output"))
 			request->output = optarg;
 		else if (cli_parse_pid(&request->pid, optarg))
 			return CLI_WRONG_CALL;

@@ -50,18 +50,14 @@ int cli_parse_pid(pid_t *pid, const char *text)
 int cli_client_reach(int argc, char **argv, const char *help, bool *json, int operands,
 		     struct cli_peer *peer)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
-						 { "pid", required_argument, NULL, 'p' },
-						 { 0 } };
 	pid_t pid = 0;
-	int key, err;
+	int err;
 
-	while ((key = cli_option(argc, argv, "p:", options + !json, help)) != -1) {
-		if (key == 'p' && cli_parse_pid(&pid, optarg))
-			return CLI_WRONG_CALL;
-		if (key == 'j' && json)
+	for (const char *option; (option = cli_next_option(argc, argv, help));)
+		if (cli_is(option, "--json"))
 			*json = true;
-	}
+		else if (cli_parse_pid(&pid, optarg))
+			return CLI_WRONG_CALL;
 	if (!pid)
 		return cli_wrong_call(argv[0],
 				      "give a process with -p PID; `ringtrace ps` lists them");

@@ -16,9 +16,6 @@
 
 #define DEFAULT_OUTPUT "trace.nettrace"
 #define DEFAULT_HZ 999
-#define CGROUP_KEY 0x100
-#define NATIVE_KEY 0x101
-#define FIRST_LONG_KEY 0x102
 #define DOTNET_FLAGS "output,providers,buffer-mb,duration,arguments"
 
 /* The library's options, then those of uploads; past them, a zeroed one. */
@@ -28,15 +25,6 @@ static const struct rt_option *option_at(size_t index)
 		if (!index--)
 			return option;
 	return &cli_upload_options[index];
-}
-
-static void describe(FILE *out, char letter, const char *flag, const char *argument,
-		     const char *help)
-{
-	int width = letter ? fprintf(out, "  -%c, ", letter) : fprintf(out, "      ");
-
-	width += fprintf(out, "--%s %s", flag, argument ?: "");
-	fprintf(out, "%*s%s\n", width < 26 ? 26 - width : 1, "", help);
 }
 
 static const char *help_text(void)
@@ -52,98 +40,60 @@ static const char *help_text(void)
 		"Samples a program and its children, and takes the events of those that use the\n"
 		"library. Writes %s at %d Hz by default; -F 0 takes events only.\n"
 		"-o can be given more than once.\n"
-		"Exits with COMMAND's status. Of a .NET process, -p saves the runtime's own trace.\n\n",
+		"Exits with COMMAND's status. Of a .NET process, -p saves the runtime's own trace.\n\n"
+		"  -p, --pid PID           record a running process, until it exits or Ctrl-C\n"
+		"      --cgroup PATH       record a cgroup v2, until Ctrl-C or COMMAND's end\n"
+		"  -a, --all               likewise, every process in this PID namespace\n"
+		"      --native            sample a .NET process as any other program\n",
 		DEFAULT_OUTPUT, DEFAULT_HZ);
-	describe(out, 'p', "pid", "PID", "record a running process, until it exits or Ctrl-C");
-	describe(out, 0, "cgroup", "PATH", "record a cgroup v2, until Ctrl-C or COMMAND's end");
-	describe(out, 'a', "all", NULL, "likewise, every process in this PID namespace");
-	describe(out, 0, "native", NULL, "sample a .NET process as any other program");
-	for (size_t i = 0; (option = option_at(i))->flag; i++)
-		describe(out, option->letter, option->flag, option->argument, option->help);
-	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n", out);
+	for (size_t i = 0; (option = option_at(i))->flag; i++) {
+		int width = fprintf(out, option->letter ? "  -%c, " : "      ", option->letter);
+
+		width += fprintf(out, "--%s %s", option->flag, option->argument ?: "");
+		fprintf(out, "%*s%s\n", width < 26 ? 26 - width : 1, "", option->help);
+	}
+	fputs("\nVariables set defaults: RINGTRACE_SAMPLE_HZ for --sample-hz, and so on.\n" CLI_UNLISTED,
+	      out);
+	/* As its variable does, a switch takes a value: --off-cpu=no, --alloc=1MB. */
+	for (option = rt_options; option->flag; option++)
+		if (!option->argument)
+			fprintf(out, "      --%s[=VALUE]\n", option->flag);
 	fclose(out);
 	return text;
 }
 
-static int key_of(size_t index)
+static int take_scope(struct cli_scope *scope, enum rt_scope kind)
 {
-	return option_at(index)->letter ?: FIRST_LONG_KEY + (int)index;
-}
-
-static int take_scope(struct cli_request *request, int key)
-{
-	if (key == 'p' && request->scope.pid)
+	if (kind == RT_SCOPE_PROCESS && scope->pid)
 		return rt_fail(-EINVAL, "-p takes one process id; its children come with it");
-	if (request->scope.kind != RT_SCOPE_COMMAND)
+	if (scope->kind != RT_SCOPE_COMMAND)
 		return rt_fail(-EINVAL, "give only one of -p PID, --cgroup PATH and -a");
-	request->scope.kind = key == 'p'   ? RT_SCOPE_PROCESS
-			      : key == 'a' ? RT_SCOPE_ALL
-					   : RT_SCOPE_CGROUP;
-	if (key == 'p')
-		return cli_parse_pid(&request->scope.pid, optarg);
-	return key == 'a' ? 0 : cli_cgroup_find(optarg, request->scope.cgroup);
+	scope->kind = kind;
+	return 0;
 }
 
-static int take_flag(struct cli_request *request, int key)
+static int take_flag(struct cli_request *request, const char *name)
 {
-	const struct rt_option *option;
-	size_t index = 0;
-	char name[64];
+	struct cli_scope *scope = &request->scope;
+	const struct rt_option *option = rt_options;
 
-	if (key == 'p' || key == 'a' || key == CGROUP_KEY)
-		return take_scope(request, key);
-	if (key == NATIVE_KEY) {
+	if (cli_is(name, "--pid"))
+		return take_scope(scope, RT_SCOPE_PROCESS) ?: cli_parse_pid(&scope->pid, optarg);
+	if (cli_is(name, "--cgroup"))
+		return take_scope(scope, RT_SCOPE_CGROUP) ?: cli_cgroup_find(optarg, scope->cgroup);
+	if (cli_is(name, "--all"))
+		return take_scope(scope, RT_SCOPE_ALL);
+	if (cli_is(name, "--native")) {
 		request->native = true;
 		return 0;
 	}
-	while (key_of(index) != key)
-		index++;
-	option = option_at(index);
+	for (size_t i = 1; !cli_is(name + 2, option->flag); i++)
+		option = option_at(i);
 	if (!rt_strview_in(rt_strview(option->flag), DOTNET_FLAGS))
 		request->native_flag = option->flag;
-	snprintf(name, sizeof(name), "--%s", option->flag);
 	if (rt_option_set(&request->options, option, name, optarg ?: "1"))
 		return -EINVAL;
-	return key == 'o' ? cli_outputs_add(&request->outputs, optarg) : 0;
-}
-
-static size_t count_options(void)
-{
-	size_t count = 0;
-
-	while (option_at(count)->flag)
-		count++;
-	return count;
-}
-
-static int parse_flags(struct cli_request *request, int argc, char **argv)
-{
-	size_t count = count_options();
-	struct option flags[count + 5];
-	char letters[2 * count + 8];
-	/* '+' stops at the command, whose flags are its own. */
-	char *end = stpcpy(letters, "+ap:");
-	const char *help = help_text();
-	int key, err = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct rt_option *option = option_at(i);
-		int value = option->argument ? required_argument : optional_argument;
-
-		flags[i] = (struct option){ option->flag, value, NULL, key_of(i) };
-		if (option->letter)
-			end += sprintf(end, "%c:", option->letter);
-	}
-	flags[count] = (struct option){ "pid", required_argument, NULL, 'p' };
-	flags[count + 1] = (struct option){ "cgroup", required_argument, NULL, CGROUP_KEY };
-	flags[count + 2] = (struct option){ "all", no_argument, NULL, 'a' };
-	flags[count + 3] = (struct option){ "native", no_argument, NULL, NATIVE_KEY };
-	flags[count + 4] = (struct option){ 0 };
-
-	while (!err && (key = cli_option(argc, argv, letters, flags, help)) != -1)
-		err = take_flag(request, key);
-	request->command = optind < argc ? argv + optind : NULL;
-	return err;
+	return cli_is(name, "--output") ? cli_outputs_add(&request->outputs, optarg) : 0;
 }
 
 static const char *find_fault(const struct cli_request *request)
@@ -188,16 +138,19 @@ static void warn_of_ignored_variables(void)
 int cli_request_parse(struct cli_request *request, int argc, char **argv)
 {
 	struct ringtrace_options *options = &request->options;
-	const char *fault;
+	const char *help = help_text(), *fault;
 
 	*request = (struct cli_request){
 		.options = { sizeof(*options), .output = DEFAULT_OUTPUT, .sample_hz = DEFAULT_HZ },
 		.scope.kind = RT_SCOPE_COMMAND,
 	};
 	if (rt_options_from_environment(options, rt_options) ||
-	    rt_options_from_environment(options, cli_upload_options) ||
-	    parse_flags(request, argc, argv))
+	    rt_options_from_environment(options, cli_upload_options))
 		return CLI_WRONG_CALL;
+	for (const char *name; (name = cli_next_option(argc, argv, help));)
+		if (take_flag(request, name))
+			return CLI_WRONG_CALL;
+	request->command = optind < argc ? argv + optind : NULL;
 	warn_of_ignored_variables();
 	if (!request->outputs.count)
 		cli_outputs_add(&request->outputs, options->output);
