@@ -13,7 +13,7 @@ static size_t capacity_of(unsigned order)
 
 size_t nt_block_cost(const struct nt_read_block *block)
 {
-	return sizeof(*block) + capacity_of(block->order) + block->entries.capacity;
+	return sizeof(*block) + capacity_of(block->order) + block->entries.bytes.capacity;
 }
 
 struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
@@ -24,7 +24,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 	if (block) {
 		reader->spare[order] = block->next;
 		reader->spare_size -= nt_block_cost(block);
-		rt_buffer_clear(&block->entries);
+		rt_buffer_clear(&block->entries.bytes);
 		return block;
 	}
 	block = malloc(sizeof(*block) + capacity_of(order));
@@ -37,7 +37,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 
 static void free_block(struct nt_read_block *block)
 {
-	rt_buffer_free(&block->entries);
+	rt_vector_free(&block->entries);
 	free(block);
 }
 
@@ -64,12 +64,10 @@ void nt_free_spare_blocks(struct nt_reader *reader)
 
 bool nt_prepare_entry(struct nt_reader *reader, struct nt_read_block *block, bool starts_run)
 {
-	uint32_t index = block->entries.size / sizeof(struct nt_read_event);
+	uint32_t index = rt_count(&block->entries);
 
-	if (!rt_buffer_extend(&block->entries, sizeof(struct nt_read_event)))
+	if (!rt_buffer_reserve(&block->entries.bytes, sizeof(struct nt_read_event)) ||
+	    ((starts_run || !index) && !rt_push(&reader->run_starts, index)))
 		return nt_reader_fail(reader, -ENOMEM);
-	block->entries.size -= sizeof(struct nt_read_event);
-	if (starts_run || !index)
-		rt_put(&reader->run_starts, &index, sizeof(index));
-	return !reader->run_starts.failed || nt_reader_fail(reader, -ENOMEM);
+	return true;
 }

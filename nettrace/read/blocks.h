@@ -32,7 +32,7 @@ static inline uint64_t nt_plain_step(const uint8_t *header)
 static inline struct nt_read_event *nt_add_entry(struct nt_reader *reader,
 						 struct nt_read_block *block, bool starts_run)
 {
-	struct rt_buffer *entries = &block->entries;
+	struct rt_buffer *entries = &block->entries.bytes;
 	struct nt_read_event *entry;
 
 	if (__builtin_expect(starts_run || entries->capacity - entries->size < sizeof(*entry), 0) &&

@@ -92,7 +92,7 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 	reader->scanned = header->start_ticks;
 	header->start = nt_nanoseconds(reader, header->start_ticks);
 	header->late_names = nt_is_old(reader) || nt_header_key(header, NT_KEY_LATE_NAMES);
-	reader->default_pid = strtoull(nt_header_key(header, "ProcessId") ?: "0", NULL, 10);
+	reader->default_pid = nt_header_number(header, "ProcessId");
 }
 
 /* The reading goes on, as the count of what was lost follows. */
@@ -188,6 +188,7 @@ struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct rt_cursor r
 	stack = nt_scope_alloc(reader, &reader->stacks, sizeof(*stack) + depth * sizeof(uint64_t));
 	if (!stack)
 		return NULL;
+	stack->serial = ++reader->stack_count;
 	stack->depth = depth;
 	if (width == 8)
 		memcpy(stack->frames, row.at, rt_cursor_left(&row));

@@ -10,38 +10,12 @@ struct nt_read_run {
 	uint64_t offset; /* of its start in the input */
 };
 
-struct waiting {
-	int64_t time;
-	struct nt_read_run *run;
-};
+#define RUN_COST (sizeof(struct nt_read_run) + 2 * sizeof(struct nt_waiting))
 
-#define RUN_COST (sizeof(struct nt_read_run) + 2 * sizeof(struct waiting))
-
-static inline bool older(const struct waiting *a, const struct waiting *b)
+static inline bool older(const struct nt_waiting *a, const struct nt_waiting *b)
 {
 	return __builtin_expect(a->time == b->time, 0) ? a->run->offset < b->run->offset
 						       : a->time < b->time;
-}
-
-static inline struct waiting *heap_of(const struct nt_reader *reader)
-{
-	return (struct waiting *)reader->heap.data;
-}
-
-/* Puts @entry in the place of the oldest. */
-static inline void sift_down(struct nt_reader *reader, struct waiting entry)
-{
-	struct waiting *heap = heap_of(reader);
-	size_t count = reader->heap.size / sizeof(*heap), at = 0, child;
-
-	while ((child = 2 * at + 1) < count) {
-		child += child + 1 < count && older(&heap[child + 1], &heap[child]);
-		if (!older(&heap[child], &entry))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = entry;
 }
 
 /* A plain row takes over the entry of the row before it. False at the run's end. */
@@ -69,44 +43,37 @@ static bool add_run(struct nt_reader *reader, struct nt_read_block *block,
 		    struct nt_read_event *first, struct nt_read_event *last)
 {
 	struct nt_read_run *run = malloc(sizeof(*run));
-	struct waiting entry = { first->time, run }, *heap;
-	size_t at = reader->heap.size / sizeof(entry);
 
-	if (!run || !rt_buffer_extend(&reader->heap, sizeof(entry))) {
+	if (run)
+		*run = (struct nt_read_run){ first, last, block, nt_offset(block, first->payload) };
+	if (!run || !rt_pqueue_push(&reader->runs, older, { first->time, run })) {
 		free(run);
 		return nt_reader_fail(reader, -ENOMEM);
 	}
-	*run = (struct nt_read_run){ first, last, block, nt_offset(block, first->payload) };
 	reader->held += RUN_COST + (block->users++ ? 0 : nt_block_cost(block));
-	for (heap = heap_of(reader); at && older(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = entry;
 	return true;
 }
 
 void nt_queue_events(struct nt_reader *reader, struct nt_read_block *block)
 {
-	struct nt_read_event *entries = (struct nt_read_event *)block->entries.data;
-	const uint32_t *starts = (uint32_t *)reader->run_starts.data;
-	size_t runs = reader->run_starts.size / sizeof(*starts);
+	struct nt_read_event *entries = block->entries.items;
 
-	for (size_t i = 0; i < runs; i++) {
-		size_t end = i + 1 < runs ? starts[i + 1] : block->entries.size / sizeof(*entries);
+	rt_each(start, &reader->run_starts) {
+		size_t end =
+			start < rt_last(&reader->run_starts) ? start[1] : rt_count(&block->entries);
 
-		if (!add_run(reader, block, entries + starts[i], entries + end - 1))
+		if (!add_run(reader, block, entries + *start, entries + end - 1))
 			break;
 	}
-	rt_buffer_clear(&reader->run_starts);
+	rt_buffer_clear(&reader->run_starts.bytes);
 	if (!block->users)
 		nt_release_block(reader, block);
 }
 
 static void remove_oldest_run(struct nt_reader *reader)
 {
-	struct nt_read_run *run = heap_of(reader)->run;
+	struct nt_read_run *run = rt_pqueue_pop(&reader->runs, older).run;
 
-	reader->heap.size -= sizeof(struct waiting);
-	sift_down(reader, *(struct waiting *)(reader->heap.data + reader->heap.size));
 	reader->held -= RUN_COST;
 	if (!--run->block->users) {
 		reader->held -= nt_block_cost(run->block);
@@ -126,8 +93,8 @@ static int64_t released(const struct nt_reader *reader)
 /* The least of the other runs' times. */
 static inline int64_t second_oldest(const struct nt_reader *reader)
 {
-	const struct waiting *heap = heap_of(reader);
-	size_t count = reader->heap.size / sizeof(*heap);
+	const struct nt_waiting *heap = reader->runs.items;
+	size_t count = rt_count(&reader->runs);
 
 	if (count < 3)
 		return count < 2 ? INT64_MAX : heap[1].time;
@@ -141,9 +108,9 @@ static bool starves(const struct nt_reader *reader)
 }
 
 /* Reads until the oldest run's event is released. NULL at the end, or for want of input. */
-static struct waiting *await_oldest(struct nt_reader *reader)
+static struct nt_waiting *await_oldest(struct nt_reader *reader)
 {
-	while (!reader->heap.size || heap_of(reader)->time > released(reader)) {
+	while (!rt_count(&reader->runs) || reader->runs.items->time > released(reader)) {
 		if (reader->ended)
 			return NULL;
 		if (reader->draining)
@@ -152,11 +119,11 @@ static struct waiting *await_oldest(struct nt_reader *reader)
 			return NULL;
 		nt_read_next_block(reader);
 	}
-	return heap_of(reader);
+	return reader->runs.items;
 }
 
 static inline const struct nt_read_event *give(struct nt_reader *reader,
-					       const struct waiting *oldest)
+					       const struct nt_waiting *oldest)
 {
 	reader->given = oldest->run;
 	reader->latest = MAX(reader->latest, oldest->time);
@@ -178,13 +145,13 @@ static bool admit(struct nt_reader *reader, struct nt_read_event *event)
 
 static inline void requeue(struct nt_reader *reader, struct nt_read_run *run)
 {
-	sift_down(reader, (struct waiting){ run->entry->time, run });
+	rt_pqueue_replace(&reader->runs, older, { run->entry->time, run });
 }
 
 /* The way that suits every event. */
 static __attribute__((noinline)) const struct nt_read_event *next_of_all(struct nt_reader *reader)
 {
-	for (struct waiting *oldest; (oldest = await_oldest(reader));) {
+	for (struct nt_waiting *oldest; (oldest = await_oldest(reader));) {
 		bool wanted = admit(reader, oldest->run->entry);
 		const struct nt_read_event *event = give(reader, oldest);
 
@@ -215,7 +182,7 @@ static inline bool is_within(const struct nt_reader *reader, int64_t time, int64
 static __attribute__((noinline)) const struct nt_read_event *
 next_of_any_run(struct nt_reader *reader)
 {
-	const struct waiting *oldest = heap_of(reader);
+	const struct nt_waiting *oldest = reader->runs.items;
 
 	requeue(reader, reader->given);
 	if (!is_within(reader, oldest->time, reader->clear))
@@ -238,7 +205,7 @@ const struct nt_read_event *nt_reader_next(struct nt_reader *reader)
 
 void nt_drop_events(struct nt_reader *reader)
 {
-	while (reader->heap.size)
+	while (rt_count(&reader->runs))
 		remove_oldest_run(reader);
-	rt_buffer_free(&reader->heap);
+	rt_vector_free(&reader->runs);
 }

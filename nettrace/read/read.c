@@ -229,7 +229,7 @@ void nt_reader_close(struct nt_reader *reader)
 		return;
 	nt_drop_events(reader);
 	nt_free_spare_blocks(reader);
-	rt_buffer_free(&reader->run_starts);
+	rt_vector_free(&reader->run_starts);
 	nt_scope_clear(reader, &reader->lasting);
 	nt_scope_clear(reader, &reader->variants);
 	nt_scope_clear(reader, &reader->schemas);

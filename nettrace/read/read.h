@@ -100,6 +100,7 @@ struct nt_read_thread {
 };
 
 struct nt_read_stack {
+	uint64_t serial; /* counts the reader's stacks from 1; two may have the same frames */
 	size_t depth;
 	uint64_t frames[]; /* leaf first */
 };

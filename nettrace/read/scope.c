@@ -28,7 +28,7 @@ static void *out_of_memory(struct nt_reader *reader)
 
 static void *add_chunk(struct nt_reader *reader, struct nt_scope *scope, size_t size)
 {
-	void **chunk = rt_buffer_extend(&scope->chunks, sizeof(*chunk));
+	void **chunk = rt_extend(&scope->chunks, 1);
 
 	if (chunk)
 		*chunk = calloc(1, size);
@@ -77,16 +77,13 @@ void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const voi
 
 static void **dense_slot(struct nt_reader *reader, struct nt_scope *scope, size_t id)
 {
-	size_t size = (id + 1) * sizeof(void *), more = size - scope->dense.size;
-
-	if (size > scope->dense.size) {
-		if (!charge(reader, scope, 2 * more))
+	while (id >= rt_count(&scope->dense)) {
+		if (!charge(reader, scope, 2 * sizeof(void *)))
 			return NULL;
-		if (!rt_buffer_extend(&scope->dense, more))
+		if (!rt_push(&scope->dense, NULL))
 			return out_of_memory(reader);
-		memset(scope->dense.data + size - more, 0, more);
 	}
-	return (void **)scope->dense.data + id;
+	return &scope->dense.items[id];
 }
 
 bool nt_scope_define(struct nt_reader *reader, struct nt_scope *scope, uint64_t id, void *value)
@@ -95,7 +92,7 @@ bool nt_scope_define(struct nt_reader *reader, struct nt_scope *scope, uint64_t 
 
 	if (!value)
 		return false;
-	slot = id < scope->dense.size / sizeof(*slot) + MAX_LEAP
+	slot = id < rt_count(&scope->dense) + MAX_LEAP
 		       ? dense_slot(reader, scope, id)
 		       : nt_scope_slot(reader, scope, &id, sizeof(id));
 	if (slot)
@@ -117,10 +114,10 @@ void *nt_scope_find_sparse(struct nt_scope *scope, uint64_t id)
 
 void nt_scope_clear(struct nt_reader *reader, struct nt_scope *scope)
 {
-	for (size_t i = 0; i < scope->chunks.size / sizeof(void *); i++)
-		free(((void **)scope->chunks.data)[i]);
-	rt_buffer_free(&scope->chunks);
-	rt_buffer_free(&scope->dense);
+	rt_each(chunk, &scope->chunks)
+		free(*chunk);
+	rt_vector_free(&scope->chunks);
+	rt_vector_free(&scope->dense);
 	rt_dict_free(&scope->ids);
 	reader->defined -= scope->cost;
 	*scope = (struct nt_scope){ 0 };

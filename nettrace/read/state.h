@@ -5,20 +5,21 @@
 #include "nettrace/read/read.h"
 #include "user/base/cursor.h"
 #include "user/base/dict.h"
+#include "user/base/pqueue.h"
 
 #define NT_RECENT_IDS 64
 #define NT_BLOCK_ORDERS 26
 
 /* Definitions that are forgotten together. They never move, so waiting events point at them. */
 struct nt_scope {
-	struct rt_buffer dense; /* pointers, by the ids that count up from about 0 */
-	struct rt_dict ids;	/* every other key, to a pointer */
+	rt_vector(void *) dense; /* by the ids that count up from about 0 */
+	struct rt_dict ids;	 /* every other key, to a pointer */
 	struct {
 		uint64_t id;
 		void *value;
-	} recent[NT_RECENT_IDS]; /* found in @ids */
-	struct rt_buffer chunks; /* pointers to free */
-	uint8_t *room;		 /* in a chunk */
+	} recent[NT_RECENT_IDS];  /* found in @ids */
+	rt_vector(void *) chunks; /* to free */
+	uint8_t *room;		  /* in a chunk */
 	size_t room_size;
 	size_t cost;
 };
@@ -43,11 +44,16 @@ struct nt_read_block {
 	uint64_t offset; /* of @data in the input */
 	size_t size;
 	size_t users;
-	struct rt_buffer entries;   /* a struct nt_read_event for each row that is not plain */
-	struct nt_read_block *next; /* among the spare ones */
-	unsigned order;		    /* of two, for the room in @data */
-	bool old;		    /* of a version before 6 */
+	rt_vector(struct nt_read_event) entries; /* one for each row that is not plain */
+	struct nt_read_block *next;		 /* among the spare ones */
+	unsigned order;				 /* of two, for the room in @data */
+	bool old;				 /* of a version before 6 */
 	uint8_t data[];
+};
+
+struct nt_waiting {
+	int64_t time;
+	struct nt_read_run *run;
 };
 
 struct nt_reader {
@@ -65,6 +71,7 @@ struct nt_reader {
 	struct nt_scope schemas, threads, stacks, labels;
 	size_t defined; /* the cost of them all */
 	uint32_t schema_count;
+	uint64_t stack_count;
 	struct rt_buffer scratch;
 	uint64_t point_offset; /* of the last sequence point */
 	uint32_t point_flags;
@@ -72,8 +79,8 @@ struct nt_reader {
 
 	struct nt_read_block *spare[NT_BLOCK_ORDERS];
 	size_t spare_size;
-	struct rt_buffer run_starts; /* among the entries of the block that is coming in */
-	struct rt_buffer heap;	     /* of the runs that wait, oldest first */
+	rt_vector(uint32_t) run_starts;	   /* among the entries of the block that is coming in */
+	rt_vector(struct nt_waiting) runs; /* a priority queue */
 	size_t held;
 	uint64_t scanned;	   /* the ticks of the last row that came in */
 	int64_t horizon;	   /* events up to here are released */
@@ -163,10 +170,8 @@ void nt_scope_clear(struct nt_reader *reader, struct nt_scope *scope);
 
 static inline void *nt_scope_find(struct nt_scope *scope, uint64_t id)
 {
-	void **dense = (void **)scope->dense.data;
-
-	if (__builtin_expect(id < scope->dense.size / sizeof(*dense) && dense[id], 1))
-		return dense[id];
+	if (__builtin_expect(id < rt_count(&scope->dense) && scope->dense.items[id], 1))
+		return scope->dense.items[id];
 	if (scope->recent[id % NT_RECENT_IDS].id == id && scope->recent[id % NT_RECENT_IDS].value)
 		return scope->recent[id % NT_RECENT_IDS].value;
 	return nt_scope_find_sparse(scope, id);

@@ -123,6 +123,19 @@ int rt_dict_intern(struct rt_dict *table, const void *key, size_t size)
 	return (int)table->count++;
 }
 
+void *rt_dict_sorted(const struct rt_dict *table, size_t size,
+		     int (*compare)(const void *, const void *))
+{
+	uint8_t *values = calloc((size_t)table->count + 1, size);
+
+	if (!values)
+		return NULL;
+	for (uint32_t i = 0; i < table->count; i++)
+		memcpy(values + i * size, rt_dict_value(table, i), size);
+	qsort(values, table->count, size, compare);
+	return values;
+}
+
 void rt_dict_free(struct rt_dict *table)
 {
 	free(table->slots);

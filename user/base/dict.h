@@ -24,6 +24,9 @@ int rt_dict_intern(struct rt_dict *table, const void *key, size_t size);
 /* @size may be NULL. */
 const void *rt_dict_key(const struct rt_dict *table, uint32_t index, size_t *size);
 void *rt_dict_value(const struct rt_dict *table, uint32_t index);
+/* For rt_map_sorted(). */
+void *rt_dict_sorted(const struct rt_dict *table, size_t size,
+		     int (*compare)(const void *, const void *));
 /* Leaves the table empty and ready for use. */
 void rt_dict_free(struct rt_dict *table);
 
