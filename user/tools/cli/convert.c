@@ -92,30 +92,21 @@ static const struct format *format_by_ending(const char *path)
 
 static void parse(struct request *request, int argc, char **argv)
 {
-	static const struct option options[] = { { "format", required_argument, NULL, 'f' },
-						 { "profile", required_argument, NULL, 'P' },
-						 { "output", required_argument, NULL, 'o' },
-						 { "diff", required_argument, NULL, 'd' },
-						 { "arguments", no_argument, NULL, 'a' },
-						 CLI_SPAN_OPTIONS,
-						 CLI_FILTER_OPTIONS };
-	int option;
-
-	while ((option = cli_filter_option(&request->filter, argc, argv, "f:o:", options, help)) !=
-	       -1) {
-		if (option == 'f')
+	for (const char *option;
+	     (option = cli_filter_option(&request->filter, argc, argv, help));) {
+		if (cli_is(option, "--format"))
 			request->format = format_by_name(optarg);
-		else if (option == 'o')
+		else if (cli_is(option, "--output"))
 			request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
-		else if (option == 'a')
+		else if (cli_is(option, "--arguments"))
 			request->arguments = true;
-		else if (option == 'd' && request->old)
+		else if (cli_is(option, "--diff") && request->old)
 			exit(cli_wrong_call("convert", "--diff can be given only once"));
-		else if (option == 'd')
+		else if (cli_is(option, "--diff"))
 			request->old = optarg;
 		else
 			request->kind = cli_profile_kind("convert", optarg);
-		request->kind_given |= option == 'P';
+		request->kind_given |= cli_is(option, "--profile");
 	}
 	request->format = request->format ?: format_by_ending(request->output);
 	request->files = argv + optind;

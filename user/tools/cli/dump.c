@@ -352,14 +352,11 @@ static void put_events(struct dump *dump)
 
 int cli_dump(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
-						 CLI_SPAN_OPTIONS,
-						 CLI_FILTER_OPTIONS };
 	struct cli_filter filter = { 0 };
 	struct dump dump = { 0 };
 	struct stat out;
 
-	while (cli_filter_option(&filter, argc, argv, "", options, help) != -1)
+	while (cli_filter_option(&filter, argc, argv, help))
 		dump.json = true;
 	/* Progress would get among the events, on a terminal or in a pager. */
 	if (fstat(STDOUT_FILENO, &out) || isatty(STDOUT_FILENO) || S_ISFIFO(out.st_mode))

@@ -167,14 +167,12 @@ static void print_text(const struct summary *summary)
 
 int cli_info(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
-						 CLI_FILTER_OPTIONS };
 	struct rt_trace trace = { .unnamed = true };
 	struct cli_filter filter = { 0 };
 	struct summary summary;
 	bool json = false;
 
-	while (cli_filter_option(&filter, argc, argv, "", options, help) != -1)
+	while (cli_filter_option(&filter, argc, argv, help))
 		json = true;
 	if (cli_input_open(&trace, &filter, argv + optind))
 		return CLI_FAILED;

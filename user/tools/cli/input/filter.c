@@ -123,44 +123,27 @@ static void check_call(const struct cli_filter *filter, int argc, char **argv)
 		exit(cli_wrong_call(argv[0], "%s needs a trace file", argv[0]));
 }
 
-int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *letters,
-		      const struct option *options, const char *help)
+const char *cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *help)
 {
-	char all_letters[64];
-
-	snprintf(all_letters, sizeof(all_letters), "%sp:t:", letters);
-	for (;;) {
-		int option = cli_option(argc, argv, all_letters, options, help);
-
-		switch (option) {
-		case CLI_FROM:
-			filter->from = parse_time(argv[0], "--from", optarg);
-			break;
-		case CLI_TO:
-			filter->to = parse_time(argv[0], "--to", optarg);
-			break;
-		case 'p':
-			parse_ids(argv[0], "--pid", filter->pids, &filter->pid_count);
-			break;
-		case 't':
-			parse_ids(argv[0], "--tid", filter->tids, &filter->tid_count);
-			break;
-		case CLI_PROVIDERS:
+	for (const char *option; (option = cli_next_option(argc, argv, help));)
+		if (cli_is(option, "--from"))
+			filter->from = parse_time(argv[0], option, optarg);
+		else if (cli_is(option, "--to"))
+			filter->to = parse_time(argv[0], option, optarg);
+		else if (cli_is(option, "--pid"))
+			parse_ids(argv[0], option, filter->pids, &filter->pid_count);
+		else if (cli_is(option, "--tid"))
+			parse_ids(argv[0], option, filter->tids, &filter->tid_count);
+		else if (cli_is(option, "--providers"))
 			parse_providers(argv[0], filter);
-			break;
-		case CLI_SPAN:
+		else if (cli_is(option, "--span"))
 			parse_spans(argv[0], filter);
-			break;
-		case CLI_SLOWER_THAN:
+		else if (cli_is(option, "--slower-than"))
 			parse_slowness(argv[0], filter);
-			break;
-		case -1:
-			check_call(filter, argc, argv);
-			return -1;
-		default:
+		else
 			return option;
-		}
-	}
+	check_call(filter, argc, argv);
+	return NULL;
 }
 
 static int64_t bound_of(struct cli_time time, const struct rt_trace *trace, int64_t from)

@@ -28,23 +28,6 @@ struct cli_filter {
 	int64_t slower_than;
 };
 
-enum {
-	CLI_FROM = 0x200,
-	CLI_TO,
-	CLI_PROVIDERS,
-	CLI_SPAN,
-	CLI_SLOWER_THAN
-};
-
-/* Ends a command's list of options. */
-#define CLI_FILTER_OPTIONS                                                                        \
-	{ "from", required_argument, NULL, CLI_FROM }, { "to", required_argument, NULL, CLI_TO }, \
-		{ "pid", required_argument, NULL, 'p' }, { "tid", required_argument, NULL, 't' }, \
-		{ "providers", required_argument, NULL, CLI_PROVIDERS },                          \
-	{                                                                                         \
-		0                                                                                 \
-	}
-
 #define CLI_FILTER_HELP                                                                   \
 	"\n"                                                                              \
 	"Several files are read as one trace. Filters:\n"                                 \
@@ -55,19 +38,12 @@ enum {
 	"      --providers LIST   Name[:keywords[:level]],...; * matches anything\n"
 
 /* For the commands that can afford to read a trace twice. */
-#define CLI_SPAN_OPTIONS                                                \
-	{ "span", required_argument, NULL, CLI_SPAN },                  \
-	{                                                               \
-		"slower-than", required_argument, NULL, CLI_SLOWER_THAN \
-	}
-
 #define CLI_SPAN_HELP                                                                     \
 	"      --span NAME,...    within these spans, at any depth; * matches anything\n" \
 	"      --slower-than TIME within spans that took longer, as in 50ms\n"
 
-/* cli_option() that takes the filters itself. At -1, at least one file is at @optind. */
-int cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *letters,
-		      const struct option *options, const char *help);
+/* cli_next_option() that takes the filters itself. At NULL, at least one file is at @optind. */
+const char *cli_filter_option(struct cli_filter *filter, int argc, char **argv, const char *help);
 /* Sets the filter of @trace, whose inputs are added. It then points into @filter. */
 void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace);
 

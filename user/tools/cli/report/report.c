@@ -67,41 +67,32 @@ static void take_once(char **value, const char *flag)
 	*value = optarg;
 }
 
-static void take_option(struct request *request, int option)
+static void take_option(struct request *request, const char *option)
 {
-	switch (option) {
-	case 'n':
+	if (cli_is(option, "--top")) {
 		request->rows = parse_rows(optarg);
 		request->rows_given = true;
-		break;
-	case 'm':
+	} else if (cli_is(option, "--min")) {
 		request->least = parse_percent(optarg);
-		break;
-	case 's':
+	} else if (cli_is(option, "--sort")) {
 		if (!rt_strview_in(rt_strview(optarg), "self,total"))
 			exit(cli_wrong_call("report", "--sort takes self or total, not '%s'",
 					    optarg));
 		request->by_total = rt_strview_in(rt_strview(optarg), "total");
 		request->sort_given = true;
-		break;
-	case 'T':
+	} else if (cli_is(option, "--tree")) {
 		request->tree = true;
-		break;
-	case 'S':
+	} else if (cli_is(option, "--spans")) {
 		request->spans = true;
-		break;
-	case 'H':
+	} else if (cli_is(option, "--heap")) {
 		request->heap = true;
-		break;
-	case 'c':
+	} else if (cli_is(option, "--callers")) {
 		if (!rt_strview(optarg).length)
 			exit(cli_wrong_call("report", "--callers takes a function's name"));
 		take_once(&request->callers, "--callers");
-		break;
-	case 'd':
+	} else if (cli_is(option, "--diff")) {
 		take_once(&request->old, "--diff");
-		break;
-	default:
+	} else if (cli_is(option, "--profile")) {
 		request->kind = cli_profile_kind("report", optarg);
 		request->kind_given = true;
 	}
@@ -131,22 +122,9 @@ static const char *find_conflict(const struct request *request)
 
 static void parse(struct request *request, int argc, char **argv)
 {
-	static const struct option options[] = { { "top", required_argument, NULL, 'n' },
-						 { "min", required_argument, NULL, 'm' },
-						 { "sort", required_argument, NULL, 's' },
-						 { "tree", no_argument, NULL, 'T' },
-						 { "heap", no_argument, NULL, 'H' },
-						 { "callers", required_argument, NULL, 'c' },
-						 { "diff", required_argument, NULL, 'd' },
-						 { "profile", required_argument, NULL, 'P' },
-						 { "spans", no_argument, NULL, 'S' },
-						 CLI_SPAN_OPTIONS,
-						 CLI_FILTER_OPTIONS };
 	const char *conflict;
-	int option;
 
-	while ((option = cli_filter_option(&request->filter, argc, argv, "n:", options, help)) !=
-	       -1)
+	for (const char *option; (option = cli_filter_option(&request->filter, argc, argv, help));)
 		take_option(request, option);
 	conflict = find_conflict(request);
 	if (conflict)

@@ -216,38 +216,42 @@ static int watch(struct top *top)
 /* Adds record's own flags to @passed. */
 static void parse(struct top *top, char **passed, int argc, char **argv)
 {
-	static const struct option options[] = { { "pid", required_argument, NULL, 'p' },
-						 { "duration", required_argument, NULL, 'd' },
-						 { "sample-hz", required_argument, NULL, 'F' },
-						 { "providers", required_argument, NULL, 'P' },
-						 { "interval", required_argument, NULL, 'i' },
-						 { 0 } };
-	static char *const flags[] = { "-p", "-d", "-F", "--providers" };
-	char *values[128] = { 0 };
-	int option;
+	enum {
+		PID,
+		DURATION,
+		RATE,
+		PROVIDERS,
+		INTERVAL
+	};
+	static char *const flags[] = { "--pid", "--duration", "--sample-hz", "--providers" };
+	char *values[INTERVAL + 1] = { 0 };
 
-	while ((option = cli_option(argc, argv, "p:i:d:F:", options, help)) != -1) {
-		if (option == 'p' && values['p'])
+	for (const char *option; (option = cli_next_option(argc, argv, help));) {
+		int at = PID;
+
+		while (at < INTERVAL && !cli_is(option, flags[at]))
+			at++;
+		if (at == PID && values[at])
 			exit(cli_wrong_call("top",
 					    "top takes one process; its children come with it"));
-		if (option == 'P' && values['P'])
+		if (at == PROVIDERS && values[at])
 			exit(cli_wrong_call(
 				"top", "top takes one --providers, with commas between its names"));
-		values[option] = optarg;
+		values[at] = optarg;
 	}
-	if (!values['p'] && optind < argc)
-		values['p'] = argv[optind++];
-	if (!values['p'] || optind < argc)
+	if (!values[PID] && optind < argc)
+		values[PID] = argv[optind++];
+	if (!values[PID] || optind < argc)
 		exit(cli_wrong_call("top", "top needs one process, as in 'ringtrace top -p 4120'"));
-	if (values['i'] &&
-	    (!rt_strview_ns(rt_strview(values['i']), &top->interval) ||
+	if (values[INTERVAL] &&
+	    (!rt_strview_ns(rt_strview(values[INTERVAL]), &top->interval) ||
 	     (uint64_t)top->interval < 100 * RT_MS || (uint64_t)top->interval > 3600 * RT_SECOND))
 		exit(cli_wrong_call("top", "--interval takes a time from 100ms to 1h, not '%s'",
-				    values['i']));
+				    values[INTERVAL]));
 	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
-		if (values[options[i].val]) {
+		if (values[i]) {
 			*passed++ = flags[i];
-			*passed++ = values[options[i].val];
+			*passed++ = values[i];
 		}
 	}
 }
