@@ -3,17 +3,15 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/base/proc_stat.h"
 #include "user/protocol/ipc/name.h"
 
 /* The sticky bit means nothing on a socket. It tells ours from those of .NET, which we leave. */
 #define MODE (S_ISVTX | S_IRUSR | S_IWUSR)
-#define BACKLOG 128
 /* Processes of different PID namespaces can have the same pid and start time. */
 #define MAX_NAMESAKES 256
 
@@ -28,34 +26,24 @@ static void sweep(const char *folder)
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (rt_ipc_parse_name(entry->d_name, &name) &&
 		    !rt_ipc_address(&address, folder, name))
-			rt_ipc_remove_if_stale(&address, S_ISVTX);
+			rt_unix_remove_stale(&address, geteuid(), S_ISVTX);
 	closedir(entries);
 }
 
-/* The file takes the mode that the socket has at bind(), so it is never open to others. */
 static int bind_and_listen(struct rt_socket_file *listener)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
-	struct stat file;
+	int fd = rt_unix_listen(&listener->address, SOCK_STREAM | SOCK_NONBLOCK, MODE);
 
-	if (fd < 0)
-		return -errno;
-	if (!fchmod(fd, MODE) && !bind(fd, &listener->address, sizeof(listener->address)) &&
-	    !listen(fd, BACKLOG) && !lstat(listener->address.sun_path, &file)) {
-		listener->device = file.st_dev;
-		listener->inode = file.st_ino;
-		return fd;
-	}
-	err = -errno;
-	close(fd);
-	return err;
+	if (fd >= 0)
+		lstat(listener->address.sun_path, &listener->file);
+	return fd;
 }
 
 int rt_listen(struct rt_socket_file *listener)
 {
 	int fd;
 
-	rt_ipc_remove_if_stale(&listener->address, S_ISVTX);
+	rt_unix_remove_stale(&listener->address, geteuid(), S_ISVTX);
 	fd = bind_and_listen(listener);
 	if (fd < 0)
 		rt_log(RINGTRACE_WARNING,
@@ -81,9 +69,6 @@ int rt_listen_in(struct rt_socket_file *listener, const char *folder)
 
 void rt_socket_file_unlink(const struct rt_socket_file *listener)
 {
-	struct stat file;
-
-	if (!lstat(listener->address.sun_path, &file) && file.st_dev == listener->device &&
-	    file.st_ino == listener->inode)
+	if (rt_is_file(listener->address.sun_path, &listener->file))
 		unlink(listener->address.sun_path);
 }

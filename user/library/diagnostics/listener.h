@@ -2,15 +2,13 @@
 /* Sockets in the file system: making them, removing them, and sweeping up after a crash. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/stat.h>
-#include <sys/un.h>
+
+#include "user/base/unix_socket.h"
 
 struct rt_socket_file {
 	struct sockaddr_un address;
-	dev_t device;
-	ino_t inode;
+	struct stat file; /* so that only our own is removed */
 };
 
 /* These return a descriptor that does not block, or log why not and return -errno. */

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "ring/clock.h"
@@ -148,17 +147,13 @@ void rt_ports_close(void)
 
 int rt_port_dial(struct rt_port *port)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int fd = rt_unix_connect(&port->socket.address, SOCK_STREAM);
 
 	port->next_call = UINT64_MAX;
-	if (fd < 0)
-		return -1;
 	/* io_uring may not wait for a descriptor that is set not to block. */
-	if (!connect(fd, &port->socket.address, sizeof(port->socket.address)) &&
-	    !fcntl(fd, F_SETFL, 0))
-		return fd;
-	close(fd);
-	return -1;
+	if (fd >= 0)
+		fcntl(fd, F_SETFL, 0);
+	return fd;
 }
 
 void rt_port_call_again(struct rt_port *port, bool at_once)

@@ -2,6 +2,8 @@
 /* Where the server meets clients: its socket in TMPDIR, then those of DOTNET_DiagnosticPorts. */
 #pragma once
 
+#include <stdint.h>
+
 #include "user/library/diagnostics/listener.h"
 
 #define RT_MAX_PORTS 17
@@ -31,7 +33,7 @@ bool rt_ports_open(void);
 void rt_ports_unlink(void);
 void rt_ports_close(void);
 
-/* Returns a connection, or -1. */
+/* Returns a connection, or -errno. */
 int rt_port_dial(struct rt_port *port);
 /* Its connection is used up or has failed, so it is to make another, @at_once or after a pause. */
 void rt_port_call_again(struct rt_port *port, bool at_once);

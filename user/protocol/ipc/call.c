@@ -3,10 +3,10 @@
 
 #include <errno.h>
 #include <sys/auxv.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/unix_socket.h"
 
 /* Whoever starts a set-id program, or one with file capabilities, must not see into it. */
 static bool is_trusted(uid_t uid)
@@ -16,11 +16,10 @@ static bool is_trusted(uid_t uid)
 
 bool rt_call_open(struct rt_call *call, int fd)
 {
-	struct ucred peer = { .uid = (uid_t)-1 };
+	struct ucred peer = rt_unix_peer(fd);
 
 	*call = (struct rt_call){ .fd = fd };
 	memset(call->fds, -1, sizeof(call->fds));
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 	if (is_trusted(peer.uid))
 		return true;
 	rt_log(RINGTRACE_WARNING,

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -48,20 +47,15 @@ struct rt_address rt_address_parse(const char *text)
 
 size_t rt_address_abstract(const struct rt_address *address, struct sockaddr_un *socket)
 {
-	*socket = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(socket->sun_path + 1, sizeof(socket->sun_path) - 1, "ringtrace-%lx",
-			address->name);
+	return rt_unix_address(socket, true, "ringtrace-%lx", address->name);
 }
 
 size_t rt_address_file(const struct rt_address *address, const char *folder,
 		       struct sockaddr_un *socket)
 {
-	size_t length = snprintf(socket->sun_path, sizeof(socket->sun_path),
-				 "%s/" FILE_PREFIX "%lx-%lx", folder, address->root, address->name);
-
-	socket->sun_family = AF_UNIX;
-	return *folder && length < sizeof(socket->sun_path) ? sizeof(*socket) : 0;
+	return *folder ? rt_unix_address(socket, false, "%s/" FILE_PREFIX "%lx-%lx", folder,
+					 address->root, address->name)
+		       : 0;
 }
 
 bool rt_address_of_file(const char *file, struct rt_address *address)
@@ -91,26 +85,23 @@ static bool is_trusted(uid_t uid)
 /* In @folder, or at the abstract name for NULL. Returns a descriptor, which never blocks. */
 static int reach(const struct rt_address *address, const char *folder)
 {
+	struct sockaddr unnamed = { AF_UNIX, "" };
 	struct sockaddr_un to;
-	size_t size =
-		folder ? rt_address_file(address, folder, &to) : rt_address_abstract(address, &to);
-	int fd = socket(AF_UNIX,
-			(folder ? SOCK_SEQPACKET : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-	    err;
-	sa_family_t any_name = AF_UNIX;
-	struct ucred peer;
+	int fd, err = 0;
 
+	if (!(folder ? rt_address_file(address, folder, &to) : rt_address_abstract(address, &to)))
+		return -EINVAL;
+	fd = rt_unix_connect(&to, folder ? SOCK_SEQPACKET : SOCK_DGRAM);
 	if (fd < 0)
-		return -errno;
-	if (bind(fd, (struct sockaddr *)&any_name, sizeof(any_name)) ||
-	    connect(fd, (struct sockaddr *)&to, size))
-		err = -errno;
-	else if (folder && (rt_ipc_peer(fd, &peer) || !is_trusted(peer.uid)))
-		err = -EPERM;
-	else
 		return fd;
-	close(fd);
-	return err;
+	if (folder && !is_trusted(rt_unix_peer(fd).uid))
+		err = -EPERM;
+	/* The kernel picks a name, which the answer to a datagram needs. */
+	if (!folder && bind(fd, &unnamed, sizeof(unnamed.sa_family)))
+		err = -errno;
+	if (err)
+		close(fd);
+	return err ?: fd;
 }
 
 static int reach_anyhow(const struct rt_address *address)
@@ -121,14 +112,6 @@ static int reach_anyhow(const struct rt_address *address)
 		return fd;
 	fd = reach(address, address->folder);
 	return fd >= 0 ? fd : reach(address, NULL);
-}
-
-/* 0 if the socket does not say. */
-static pid_t recorder_at(int fd)
-{
-	struct ucred peer;
-
-	return rt_ipc_peer(fd, &peer) ? 0 : peer.pid;
 }
 
 static bool is_stopped(pid_t pid)
@@ -143,7 +126,7 @@ static int await(int fd, short events, const struct rt_address *address)
 	uint64_t deadline = rt_now() + address->timeout_ms * RT_MS;
 
 	while (poll(&(struct pollfd){ fd, events, 0 }, 1, WAIT_SLICE_MS) < 1)
-		if (rt_now() > deadline || is_stopped(recorder_at(fd)))
+		if (rt_now() > deadline || is_stopped(rt_unix_peer(fd).pid))
 			return -ETIMEDOUT;
 	return 0;
 }
@@ -303,7 +286,7 @@ static int offer_own_rings(struct rt_handover *handover, const char *text)
 	rings = make_rings(&handover->rings, terms.shape);
 	err = rings < 0 ? rings
 			: ask(fd, &address, RT_WANT_READER, &rings)
-				  ?: make_pages(handover, text, recorder_at(fd));
+				  ?: make_pages(handover, text, rt_unix_peer(fd).pid);
 	if (err && rings >= 0)
 		ring_set_unmap(&handover->rings);
 	if (rings >= 0)

@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "user/base/system.h"
@@ -25,13 +23,12 @@ const char *rt_ipc_folder(void)
 
 int rt_ipc_address(struct sockaddr_un *address, const char *folder, struct rt_ipc_name name)
 {
-	size_t length = strlen(folder);
+	const char *slash = *folder && folder[strlen(folder) - 1] == '/' ? "" : "/";
 
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	length = snprintf(address->sun_path, sizeof(address->sun_path),
-			  "%s%s" PREFIX "%d-%lu-socket", folder,
-			  length && folder[length - 1] == '/' ? "" : "/", name.pid, name.key);
-	return length < sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
+	return rt_unix_address(address, false, "%s%s" PREFIX "%d-%lu-socket", folder, slash,
+			       name.pid, name.key)
+		       ? 0
+		       : -ENAMETOOLONG;
 }
 
 bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
@@ -69,22 +66,7 @@ pid_t rt_ipc_inner_pid(pid_t pid)
 	return inner;
 }
 
-/* A live socket refuses a connection of the wrong type in another way, and its server sleeps on. */
-static bool is_dead(const struct sockaddr_un *address)
-{
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool dead = fd >= 0 && connect(fd, address, sizeof(*address)) && errno == ECONNREFUSED;
-
-	if (fd >= 0)
-		close(fd);
-	return dead;
-}
-
 bool rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks)
 {
-	struct stat file;
-
-	return !lstat(address->sun_path, &file) && S_ISSOCK(file.st_mode) &&
-	       (file.st_mode & marks) == marks && file.st_uid == geteuid() && is_dead(address) &&
-	       !unlink(address->sun_path);
+	return rt_unix_remove_stale(address, geteuid(), marks);
 }

@@ -2,10 +2,9 @@
 /* Where a process listens: FOLDER/dotnet-diagnostic-PID-KEY-socket. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
-#include <sys/un.h>
+
+#include "user/base/unix_socket.h"
 
 struct rt_ipc_name {
 	pid_t pid;    /* in the process's own namespace */
