@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "user/profiler/samplers/imports.h"
+#include "user/base/got.h"
 #include "user/profiler/timers/births.h"
 #include "user/profiler/timers/signal_stack.h"
 #include "user/profiler/timers/signal_waits.h"
@@ -64,11 +64,11 @@ void rt_timer_self_adopt(void)
 		{ "pthread_create", create_posix }, { "thrd_create", create_c11 },
 		{ "sigaltstack", rt_sigaltstack },  { "sigtimedwait", wait_until },
 		{ "sigwaitinfo", wait_for_info },   { "sigwait", wait_for_number },
-		{ "signalfd", rt_signalfd },
+		{ "signalfd", rt_signalfd },	    { 0 },
 	};
 
 	if (rt_timer_births_adopt())
-		rt_imports_replace(imports, sizeof(imports) / sizeof(*imports));
+		rt_got_replace_imports(imports);
 }
 
 bool rt_timer_self_stop(struct rt_timer_self *self)
