@@ -15,8 +15,9 @@ DELETE = [f"_Z{operator}Pv{rest.format(aligned)}" for operator in ("dl", "da")
           for aligned in ("", "St11align_val_t") for rest in ("{}", "m{}", "{}RKSt9nothrow_t")]
 # Nobody links with these.
 MODULES = {
-    "libringtrace-profile": {"ringtrace_profiler_v1", "ringtrace_profiler_v2"},
-    "libringtrace-preload": {"pthread_create", "thrd_create"},
+    "libringtrace-profile": {"ringtrace_profiler"},
+    "libringtrace-preload": {"pthread_create", "thrd_create", "sigaltstack", "signalfd",
+                             "sigtimedwait", "sigwait", "sigwaitinfo"},
     "libringtrace-hooks": {
         *"malloc calloc realloc reallocarray free aligned_alloc memalign posix_memalign valloc pvalloc "
          "__cxa_throw __cxa_rethrow __cxa_begin_catch _ZSt17rethrow_exceptionSt13exception_ptr "

@@ -11,7 +11,7 @@
 #define SUITE "drain"
 #define PERIOD RT_MS
 
-static const struct rt_profiler_ops *ops = &ringtrace_profiler_v2;
+static const struct rt_profiler_ops *const ops = &ringtrace_profiler;
 
 static struct rt_profiler *profiler;
 static uint64_t start, latest;
@@ -92,32 +92,6 @@ TEST(a_drain_reaches_its_time_and_puts_off_only_the_marker)
 }
 
 /* Reads by the offsets that 0.1.0 was compiled with. */
-static int take_schema_v1(struct rt_profiler_output *to, struct nt_schema *schema)
-{
-	const uint8_t *bytes = (const uint8_t *)schema;
-
-	ck_assert_ptr_eq(to, &output);
-	if (!strcmp(schema->name, "ThreadSample")) {
-		ck_assert_uint_eq(bytes[18], RINGTRACE_INFO);
-		ck_assert_uint_eq(bytes[20], true); /* stock */
-	}
-	return take_schema(to, schema);
-}
-
-TEST(the_first_release_gets_schemas_in_its_own_layout)
-{
-	extern struct rt_profiler_ops ringtrace_profiler_v1;
-
-	ops = &ringtrace_profiler_v1;
-	output.schema = take_schema_v1;
-	open_profiler();
-	submit(1, RT_SAMPLE_CPU, 0);
-	drain_to(3 * PERIOD);
-	ck_assert_uint_eq(output.samples, 1);
-	ck_assert_uint_eq(end_count, 1);
-	ops->close(profiler);
-}
-
 TEST(a_weight_stretches_a_burst_and_a_stack_to_be_named_has_none)
 {
 	open_profiler();

@@ -363,7 +363,8 @@ static void introduce(struct rt_profiler *profiler)
 	}
 }
 
-const struct rt_profiler_ops ringtrace_profiler_v2 = {
+const struct rt_profiler_ops ringtrace_profiler = {
+	.version = RINGTRACE_VERSION,
 	.open = open_profiler,
 	.method = method,
 	.drain = drain,

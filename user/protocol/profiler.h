@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The contract between a session and libringtrace-profile.so, which exports one struct
- * rt_profiler_ops. A statically linked program may meet a later profiler, so once released the
- * structs here, in nettrace/rows.h and in bpf/sample.h change only under a new symbol, and
- * user/profiler/v1.c serves the old one.
+ * rt_profiler_ops. Both sides must be of one version, which the loading checks; so everything here
+ * but the place of @version may change from one release to the next.
  *
  * Every call comes from the flusher's thread, whose signals are blocked. Inside a traced program
  * that thread has a descriptor table of its own: /proc/self/fd is not it, /proc/thread-self/fd is.
@@ -20,7 +19,6 @@
 #define RT_PROFILER_LIBRARY "libringtrace-profile.so"
 #define RT_PRELOAD_LIBRARY "libringtrace-preload.so"
 #define RT_HOOKS_LIBRARY "libringtrace-hooks.so"
-#define RT_PROFILER_SYMBOL "ringtrace_profiler_v2"
 
 #define RT_PROVIDER_PROCESS "Ringtrace-Process"
 
@@ -74,6 +72,7 @@ struct rt_profiler_output {
 #define RT_METHOD_PAIRED ", and timers for the rest"
 
 struct rt_profiler_ops {
+	const char *version; /* RINGTRACE_VERSION */
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
 	int (*open)(struct rt_profiler **profiler, const struct rt_profiler_config *config,
 		    char why[RT_WHY_SIZE]);
@@ -111,7 +110,7 @@ struct rt_profiler_ops {
 };
 
 /* Only the profiler has it; others get it from rt_profiler_load(). */
-__attribute__((visibility("default"))) extern const struct rt_profiler_ops ringtrace_profiler_v2;
+__attribute__((visibility("default"))) extern const struct rt_profiler_ops ringtrace_profiler;
 
 static inline bool rt_method_is(const char *method, const char *kind)
 {

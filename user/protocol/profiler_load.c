@@ -85,14 +85,21 @@ static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 
 	pthread_rwlock_rdlock(&loading);
 	library = open_library();
-	ops = library ? dlsym(library, RT_PROFILER_SYMBOL) : NULL;
+	ops = library ? dlsym(library, "ringtrace_profiler") : NULL;
 	pthread_rwlock_unlock(&loading);
-	if (ops)
+	if (ops && !strcmp(ops->version, RINGTRACE_VERSION)) {
 		rt_atomic_store(&loaded, ops, RELEASE);
+		return ops;
+	}
+	if (library)
+		snprintf(why, RT_WHY_SIZE,
+			 RT_PROFILER_LIBRARY " is of %s%.32s, and this is " RINGTRACE_VERSION
+			 "; install the two from one release, and link a static program again",
+			 ops ? "version " : "an earlier release", ops ? ops->version : "");
 	else
 		snprintf(why, RT_WHY_SIZE,
 			 "%.400s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
-	return ops;
+	return NULL;
 }
 
 /* Code that can be unloaded tries once, as it would be gone when it got the lock from dlclose(). */
