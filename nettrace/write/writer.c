@@ -392,10 +392,15 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
 			   MAX(interned->thread_rows, interned->threads.count) > MAX_THREADS);
 }
 
-uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time)
+bool nt_writer_at_boundary(struct nt_writer *writer)
 {
 	nt_writer_flush(writer);
-	if (writer->output.totals.bytes != writer->boundary_bytes || streams_with_loss(writer)) {
+	return writer->output.totals.bytes == writer->boundary_bytes;
+}
+
+uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time)
+{
+	if (!nt_writer_at_boundary(writer) || streams_with_loss(writer)) {
 		put_sequence_point(writer, time, true);
 		writer->boundary_bytes = writer->output.totals.bytes;
 	}

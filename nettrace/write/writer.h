@@ -84,6 +84,8 @@ void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live);
  * written since the last, it only moves that one on. Returns the time that it has.
  */
 uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time);
+/* Flushes, and says whether nothing was written since the last boundary. */
+bool nt_writer_at_boundary(struct nt_writer *writer);
 
 /* Writes the blocks that end a trace which was cut at a block's end. Returns their size. */
 #define NT_MAX_TRAILER 256

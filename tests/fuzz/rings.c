@@ -92,6 +92,11 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 	return until;
 }
 
+static void ignore(struct rt_profiler *profiler)
+{
+	require(profiler);
+}
+
 static void keep(void *context, const void *data, size_t size, const struct nt_totals *totals)
 {
 	struct program *program = context;
@@ -100,15 +105,17 @@ static void keep(void *context, const void *data, size_t size, const struct nt_t
 	program->totals = *totals;
 }
 
-static void on_span(void *context, const char *name, uint64_t duration, const struct nt_event *stop)
+static void on_span(struct rt_flight *flight, const char *name, uint64_t duration)
 {
-	require(!context && stop->schema && duration <= INT64_MAX);
+	require(!flight && duration <= INT64_MAX);
 	fuzz_touch(name, strlen(name));
 }
 
 static void start_recorder(struct program *program)
 {
-	static const struct rt_profiler_ops ops = { .submit = submit, .drain = drain };
+	static const struct rt_profiler_ops ops = {
+		.submit = submit, .drain = drain, .forget = ignore, .introduce = ignore
+	};
 
 	program->profile = (struct rt_profile_source){ .cannot_name = true };
 	if (program->settings & SAMPLED)
@@ -116,7 +123,6 @@ static void start_recorder(struct program *program)
 			.ops = &ops, .profiler = (void *)program, .method = "perf", .stream = -1
 		};
 	program->source = rt_ring_source_new(&program->set, PID);
-	program->source->on_span = on_span;
 	require(!nt_writer_open(&program->writer, &(struct nt_header){ .start = now }, keep,
 				program));
 }
@@ -150,14 +156,19 @@ static void pass(struct program *program, bool boundary)
 		    (1ull << RING_SLOPE_BITS) / TICKS_PER_NS },
 		  { from.ns | RING_STAMP_NS, PASS_NS, from.ns, 1ull << RING_SLOPE_BITS } },
 	};
+	struct rt_pass pass = { program->writer,
+				&program->profile,
+				span,
+				.reached = now,
+				.last = program->source->ended,
+				.on_span = on_span };
 	uint64_t reached;
 
-	rt_ring_source_drain(program->source, program->writer, &program->profile, &span);
+	rt_ring_source_drain(program->source, &pass);
 	rt_ring_source_mark(program->source, marks_of(program));
-	reached = rt_profile_source_drain(&program->profile, program->writer, now,
-					  program->source->ended);
+	reached = rt_profile_source_ops.drain(&program->profile.source, &pass);
 	if (boundary) {
-		rt_jits_forget(&program->profile.jits, reached);
+		rt_profile_source_ops.boundary(&program->profile.source, &pass, reached);
 		nt_writer_boundary(program->writer, reached);
 	} else {
 		nt_writer_checkpoint(program->writer, reached, false);

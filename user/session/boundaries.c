@@ -4,117 +4,60 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/backlog.h"
-
-/* How long a boundary waits for names that are being loaded: holding the rings, and in all. */
+/* How long a boundary waits for a source that lags: with the others held back, and in all. */
 #define HOLD_TIMEOUT RT_SECOND
-#define NAMES_TIMEOUT (5 * RT_SECOND)
-/* A record's row is smaller than itself, or up to this many times as large with text. */
-#define GROWTH 2
+#define LAG_TIMEOUT (5 * RT_SECOND)
+#define CROWDED_PERCENT 50
 
-#define for_each_reader(reader, session)                                                        \
-	for (struct rt_ring_source *source = (session)->sources; source; source = source->next) \
-		for (struct rt_ring_stream *stream = source->streams;                           \
-		     stream <= source->streams + source->set.shape.cpus &&                      \
-		     ((reader) = &stream->reader);                                              \
-		     stream++)
-
-bool rt_boundaries_shorten_pass(struct rt_session *session)
+void rt_boundaries_make(struct rt_session *session, uint64_t time)
 {
-	uint64_t room = rt_outputs_due(&session->outputs).room, backlog = 0, until = UINT64_MAX;
-	struct ring_reader *reader;
-
-	if (!room || room == RT_NEVER)
-		return false;
-	for_each_reader(reader, session)
-		backlog += ring_backlog(reader);
-	if (backlog * GROWTH <= room)
-		return false;
-	/* Each ring gets its share of the room, and the first to use it up ends the pass. */
-	for_each_reader(reader, session) {
-		uint64_t share = (__uint128_t)room * ring_backlog(reader) / (backlog * GROWTH);
-		uint64_t time = ring_backlog_time(reader, &session->span, share);
-
-		until = MIN(until, time);
-	}
-	return until < session->span.to.ns && ring_span_shorten(&session->span, until);
-}
-
-void rt_boundaries_leave_rest(struct rt_session *session)
-{
-	struct ring_reader *reader;
-
-	for_each_reader(reader, session)
-		ring_backlog_leave(reader);
-}
-
-static void make_at(struct rt_session *session, uint64_t time)
-{
-	rt_jits_forget(&session->profile.jits, time);
-	time = nt_writer_boundary(session->writer, time);
-	/* Whatever else writes a thing once, for later events to rely on, must forget it here. */
-	if (!rt_outputs_at_boundary(&session->outputs))
-		rt_profile_source_forget(&session->profile);
-	rt_outputs_boundary(&session->outputs, time);
+	for_each_source(source, session->sources)
+		if (source->ops->boundary)
+			source->ops->boundary(source, &session->pass, time);
+	rt_outputs_boundary(&session->outputs, nt_writer_boundary(session->pass.writer, time));
 	session->overdue_since = 0;
 }
 
-void rt_boundaries_make(struct rt_session *session)
+/* Leaves new rows in their sources, while those have room, for one that lags to catch up. */
+static void await_laggards(struct rt_session *session)
 {
-	make_at(session, session->reached);
-}
+	struct rt_pass *pass = &session->pass;
 
-static bool is_crowded(struct rt_session *session)
-{
-	struct ring_reader *reader;
-
-	for_each_reader(reader, session)
-		if (ring_backlog(reader) > reader->ring.wrap / 2)
-			return true;
-	return false;
-}
-
-/* Leaves the events in their rings, while those have room, for the profiler to catch up. */
-static void hold_rings(struct rt_session *session)
-{
-	uint64_t until = session->span.to.ns;
-
-	while (session->reached < until && rt_now() < session->overdue_since + HOLD_TIMEOUT &&
-	       !is_crowded(session)) {
+	while (pass->reached < pass->span.to.ns &&
+	       rt_now() < session->overdue_since + HOLD_TIMEOUT &&
+	       rt_sources_backlog(session->sources, pass) < CROWDED_PERCENT) {
 		rt_outputs_pump(&session->outputs);
 		usleep(500);
-		session->reached =
-			rt_profile_source_drain(&session->profile, session->writer, until, false);
+		rt_sources_catch_up(session->sources, pass);
 	}
 }
 
 /*
- * A boundary moves the samples that wait for names up to its own time, which only a full segment is
- * worth. It parts events from the names of their stacks, which nothing is.
+ * A boundary moves the rows that lag up to its own time, which is acceptable only if a segment is
+ * full. It must not part events from the names of their stacks even then.
  */
 static bool may_cut(struct rt_session *session, bool full)
 {
+	const struct rt_pass *pass = &session->pass;
+
 	session->overdue_since = session->overdue_since ?: rt_now();
 	if (full)
-		hold_rings(session);
-	return session->reached >= session->span.to.ns ||
-	       (full && session->reached >= session->profile.submitted) ||
-	       rt_now() - session->overdue_since > NAMES_TIMEOUT;
+		await_laggards(session);
+	return pass->reached >= pass->span.to.ns || (full && pass->reached >= pass->relied_on) ||
+	       rt_now() - session->overdue_since > LAG_TIMEOUT;
 }
 
 uint64_t rt_boundaries_poll(struct rt_session *session)
 {
-	struct rt_outputs *outputs = &session->outputs;
-	uint64_t now = session->span.to.ns;
-	struct rt_due due = rt_outputs_due(outputs);
+	uint64_t now = session->pass.span.to.ns;
+	struct rt_due due = rt_outputs_due(&session->outputs);
 
 	if (rt_is_due(due, now) && !may_cut(session, !due.room))
 		return RT_NEVER;
-	/* While nothing happens the boundary moves on, and with it the start of the next segment.
-	 */
-	if (rt_is_due(due, now) || rt_outputs_at_boundary(outputs)) {
-		make_at(session, rt_is_due(due, now) ? now : session->reached);
-		due = rt_outputs_due(outputs);
+	/* While nothing happens the boundary moves on, and so does the next segment's start. */
+	if (rt_is_due(due, now) || nt_writer_at_boundary(session->pass.writer)) {
+		rt_boundaries_make(session, rt_is_due(due, now) ? now : session->pass.reached);
+		due = rt_outputs_due(&session->outputs);
 	}
 	return due.time == RT_NEVER ? RT_NEVER : due.time - MIN(due.time, now);
 }

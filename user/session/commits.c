@@ -39,11 +39,11 @@ void rt_commits_make(struct rt_session *session)
 	if (file || (session->watch.journal && !rt_watch_covers_backlog(sink)))
 		await_writes(sink);
 	if (file)
-		rt_ring_file_commit(file, session->sources, &session->span, session->header.stream,
-				    mark_of(sink, session->writer));
+		rt_ring_file_commit(file, session->programs.first, &session->pass.span,
+				    session->header.stream, mark_of(sink, session->pass.writer));
 	rt_watch_commit(session);
-	if (session->config.rings && session->sources->streams->reader.held)
-		rt_ring_source_release(session->sources);
+	if (session->config.rings && session->programs.first->streams->reader.held)
+		rt_ring_source_release(session->programs.first);
 }
 
 void rt_commits_begin(struct rt_session *session)
@@ -55,7 +55,7 @@ void rt_commits_begin(struct rt_session *session)
 		rt_commits_end(session);
 	if (!session->config.ring_file && !session->watch.journal)
 		return;
-	rt_ring_source_hold(session->sources);
+	rt_ring_source_hold(session->programs.first);
 	/* A pipe's header, so that the finisher can add to it from the start. */
 	rt_sink_pump(&session->sinks[0]->output, session->sinks[0]->queue.remote ? 0 : WAIT_SLICE);
 	rt_commits_make(session);

@@ -85,7 +85,7 @@ static int open_flight(struct rt_session *session)
 
 	if (err)
 		return err;
-	rt_outputs_add(&session->outputs, rt_flight_output(flight));
+	rt_outputs_add(&session->outputs, rt_flight_attach(flight, &session->pass));
 	rt_atomic_store(&session->flight, flight, RELEASE);
 	return 0;
 }

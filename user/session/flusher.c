@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/flusher.h"
 
-#include <poll.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "bpf/sample.h"
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
@@ -14,16 +12,8 @@
 #include "user/session/boundaries.h"
 #include "user/session/commits.h"
 #include "user/session/destinations.h"
-#include "user/session/outputs/flight/flight.h"
 #include "user/session/recovery/ring_file.h"
 
-/* The longest that an event waits in a ring. A ring that fills up wakes us sooner. */
-#define PERIOD (50 * RT_MS)
-/* While only samples come, whose cost is mostly that of waking up and writing. */
-#define SAMPLES_PERIOD (85 * RT_MS)
-/* A longer time between two passes may have been a stop, after which programs wait to be heard. */
-#define PAUSE (PERIOD + 20 * RT_MS)
-#define NEWCOMERS_TIMEOUT (2 * RT_SECOND)
 #define FLUSH_PERIOD RT_MS
 #define CHORE_PERIOD RT_SECOND
 
@@ -32,15 +22,21 @@ static bool stopping(struct rt_session *session)
 	return rt_atomic_load(&session->stopping, ACQUIRE);
 }
 
+static bool has_trace(const struct rt_session *session)
+{
+	return session->config.resume && session->config.resume->fd >= 0;
+}
+
 static int open_writer(struct rt_session *session)
 {
-	struct nt_header header = { .start = session->reached };
-	int err = nt_writer_open(&session->writer, &header, rt_outputs_write, &session->outputs);
+	struct nt_header header = { .start = session->pass.reached };
+	int err =
+		nt_writer_open(&session->pass.writer, &header, rt_outputs_write, &session->outputs);
 
 	if (err)
 		return rt_fail(err, "cannot start the trace: %s", rt_strerror(err));
-	if (session->resume && session->resume->fd >= 0)
-		nt_writer_skip_schemas(session->writer, RT_RESUMED_SCHEMA_BASE);
+	if (has_trace(session))
+		nt_writer_skip_schemas(session->pass.writer, RT_RESUMED_SCHEMA_BASE);
 	return 0;
 }
 
@@ -58,159 +54,52 @@ static void publish(struct rt_session *session, int err)
 	session->status.stats = (struct ringtrace_stats){
 		.size = sizeof(struct ringtrace_stats),
 		.events = first->events,
-		.samples = session->profile.output.samples,
+		.samples = session->pass.samples,
 		.lost = lost,
 		.bytes = first->bytes,
 	};
 	pthread_mutex_unlock(&session->lock);
 }
 
-static int open_outputs(struct rt_session *session)
+/* The sources first, so that their refusal spares the earlier trace. */
+static int open_sources_and_outputs(struct rt_session *session)
 {
-	/* First, so that a refusal spares the earlier trace. An ending child has nothing to sample.
-	 */
-	int err = stopping(session) ? 0 : rt_profile_source_open(&session->profile);
+	session->pass.last = stopping(session);
+	for_each_source(source, session->sources) {
+		int err = source->ops->open ? source->ops->open(source, &session->pass) : 0;
 
-	if (err)
-		return err;
+		if (err)
+			return err;
+	}
 	rt_header_describe(session);
 	return rt_destinations_open(session);
 }
 
-static bool expects_newcomers(const struct rt_session *session)
+/* Writes all that happened up to now. */
+static void drain(struct rt_session *session, bool last)
 {
-	return session->busy &&
-	       (poll(&(struct pollfd){ .fd = session->poller, .events = POLLIN }, 1, 0) > 0 ||
-		rt_atomic_load(session->busy, ACQUIRE));
-}
+	struct rt_pass *pass = &session->pass;
 
-static void adopt_newcomers(struct rt_session *session)
-{
-	uint64_t now = session->span.to.ns;
-
-	pthread_mutex_lock(&session->lock);
-	while (now > session->last_pass + PAUSE && expects_newcomers(session) &&
-	       rt_now() < now + NEWCOMERS_TIMEOUT) {
-		pthread_mutex_unlock(&session->lock);
-		usleep(200);
-		pthread_mutex_lock(&session->lock);
-	}
-	session->last_pass = rt_now();
-	while (session->newcomers) {
-		struct rt_ring_source *source = session->newcomers;
-
-		session->newcomers = source->next;
-		source->next = session->sources;
-		session->sources = source;
-	}
-	pthread_mutex_unlock(&session->lock);
-}
-
-static void handle_snapshot(struct rt_session *session, struct ring_header *header)
-{
-	if (session->flight && __atomic_exchange_n(&header->snapshot, 0, __ATOMIC_ACQUIRE))
-		rt_flight_ask(session->flight, 0);
-}
-
-/* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
-static void handle_show(struct rt_session *session, struct rt_ring_source *source)
-{
-	struct rt_sample look = { .time = session->span.to.ns,
-				  .pid = source->pid,
-				  .tid = source->pid,
-				  .kind = RT_SAMPLE_NAMES };
-	uint32_t *showing = &source->set.header->showing;
-
-	if (source->shows) {
-		rt_profile_source_submit(&session->profile, &look, sizeof(look));
-		rt_bell_ring(showing);
-	}
-	source->shows = !source->shows && rt_atomic_load(showing, RELAXED);
-	if (source->shows) {
-		source->idle = false;
-		source->timeout = 0;
-	}
-}
-
-/* The snapshot waits for what follows the span, but not until that has left the window. */
-static void handle_span(void *context, const char *name, uint64_t duration_ns,
-			const struct nt_event *stop)
-{
-	struct rt_session *session = context;
-	uint64_t window = session->config.options.flight_ms * RT_MS ?: RT_SECOND;
-
-	(void)stop;
-	if (session->flight && rt_trigger_fires(&session->trigger, name, duration_ns))
-		rt_flight_ask(session->flight, MIN(window / 4, RT_SECOND));
-}
-
-/* Writes all that happened up to now. Returns how long until the next pass. */
-static uint64_t drain(struct rt_session *session, bool last)
-{
-	uint64_t now, period = PERIOD;
-	bool idle = true;
-
-	/* A heap graph is of no use with holes, so a slow output holds us up while one comes. */
 	session->outputs.feed.waits = rt_options_wait_ms(&session->config.options) ||
-				      session->profile.heap_until > session->span.to.ns;
-	/* In this order, a source that we miss holds nothing from before the span's end. */
-	ring_span_advance(&session->span);
-	adopt_newcomers(session);
-	session->shortened = !last && rt_boundaries_shorten_pass(session);
-	now = session->span.to.ns;
-	for (struct rt_ring_source **link = &session->sources, *source; (source = *link);) {
-		source->ended = last || (source->ended && !session->shortened);
-		handle_snapshot(session, source->set.header);
-		source->on_span = session->trigger.count ? handle_span : NULL;
-		source->span_context = session;
-		rt_ring_source_drain(source, session->writer, &session->profile, &session->span);
-		handle_show(session, source);
-		idle &= source->idle;
-		period = MIN(period, source->timeout);
-		if (source->ended && !last) {
-			*link = source->next;
-			rt_session_drop_source(session, source);
-		} else {
-			link = &source->next;
-		}
-	}
-	if (session->shortened) {
-		rt_boundaries_leave_rest(session);
-		idle = false;
-		period = 0;
-	}
-	nt_writer_flush(session->writer);
-	if (!rt_outputs_at_boundary(&session->outputs))
-		rt_profile_source_introduce(&session->profile);
-	session->reached = rt_profile_source_drain(&session->profile, session->writer, now, last);
-	if (session->reached < now) {
-		nt_writer_flush(session->writer);
-		return period;
-	}
-	nt_writer_checkpoint(session->writer, now, session->outputs.live);
-	return !idle ? period : *session->profile.method ? SAMPLES_PERIOD : CHORE_PERIOD;
-}
-
-static void find_ended(struct rt_session *session)
-{
-	for (struct rt_ring_source *source = session->sources; source; source = source->next)
-		source->ended = rt_ring_source_returned(source);
+				      pass->lossless_until > pass->span.to.ns;
+	pass->last = last;
+	pass->room = last ? RT_NEVER : rt_outputs_due(&session->outputs).room;
+	rt_sources_drain(session->sources, pass);
+	if (pass->reached == pass->span.to.ns)
+		nt_writer_checkpoint(pass->writer, pass->reached, session->outputs.live);
 }
 
 /* Sleeps for @ns at most, then does what is due. */
-static void rest(struct rt_session *session, uint64_t ns, uint64_t *next_chore)
+static void rest(struct rt_session *session, uint64_t ns)
 {
 	if (!stopping(session))
 		rt_sleep_unprivileged(session->bell, ns);
 	rt_bell_arm(session->bell);
 	rt_watch_note_credentials(session);
-	if (rt_now() < *next_chore)
-		return;
-	if (session->config.chore)
+	if (session->config.chore && rt_now() >= session->next_chore) {
 		session->config.chore();
-	else if (!session->config.rings)
-		find_ended(session);
-	*next_chore = rt_now() + (session->config.chore ? CHORE_PERIOD : PERIOD);
+		session->next_chore = rt_now() + CHORE_PERIOD;
+	}
 }
 
 static void tell_flushed(struct rt_session *session, uint32_t flushes)
@@ -226,7 +115,7 @@ static bool hands_over(struct rt_session *session)
 {
 	if (!rt_atomic_load(&session->leaving, ACQUIRE))
 		return false;
-	if (session->writer && session->watch.journal)
+	if (session->pass.writer && session->watch.journal)
 		rt_commits_deliver(session);
 	rt_atomic_store(&session->leaving, false, RELAXED);
 	rt_watch_hand_over(session);
@@ -235,36 +124,37 @@ static bool hands_over(struct rt_session *session)
 }
 
 /* Most children exec or exit at once, so they open nothing until there is something to write. */
-static bool await_first_event(struct rt_session *session, uint64_t *next_chore)
+static bool await_first_row(struct rt_session *session)
 {
 	for (;;) {
 		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
-		bool last = stopping(session);
+		bool last = session->pass.last = stopping(session);
 
 		if (last)
 			rt_watch_await_children(session);
-		if (rt_ring_source_used(session->sources))
+		if (rt_sources_backlog(session->sources, &session->pass))
 			return true;
 		if (last || hands_over(session))
 			return false;
 		tell_flushed(session, flushes);
-		rest(session, PERIOD, next_chore);
-		if (session->profile.ops && !stopping(session))
-			return true;
+		rest(session, RT_PASS_PERIOD);
 	}
 }
 
-/* A boundary comes first too, for an output that has failed since the last pass. */
+/*
+ * Returns how long until the next. A boundary comes first too, for an output that has failed since
+ * the last.
+ */
 static uint64_t pass(struct rt_session *session)
 {
-	uint64_t period, boundary;
+	uint64_t boundary;
 
 	rt_boundaries_poll(session);
 	rt_commits_make(session);
-	period = drain(session, false);
+	drain(session, false);
 	boundary = rt_boundaries_poll(session);
 	rt_commits_make(session);
-	return MIN(period, boundary);
+	return MIN(session->pass.period, boundary);
 }
 
 /* Even what is left at the end is cut to size. */
@@ -277,27 +167,27 @@ static int finish(struct rt_session *session)
 	if (rt_outputs_due(&session->outputs).room != RT_NEVER)
 		do
 			pass(session);
-		while (session->shortened && session->span.to.ns < end);
+		while (session->pass.shortened && session->pass.span.to.ns < end);
 	drain(session, true);
-	rt_boundaries_make(session);
+	rt_boundaries_make(session, session->pass.reached);
 	rt_commits_make(session);
-	nt_writer_free(session->writer);
+	nt_writer_free(session->pass.writer);
 	return rt_destinations_close(session);
 }
 
-static void run(struct rt_session *session, uint64_t next_chore)
+static void run(struct rt_session *session)
 {
 	/* Most programs that die young do so before this ends, and so not in the midst of a write.
 	 */
 	if (session->watch.journal && session->watch.journal->delivered && session->outputs.live)
-		rest(session, PERIOD, &next_chore);
+		rest(session, RT_PASS_PERIOD);
 	while (!stopping(session)) {
 		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
 
 		/* First too, so that a queue which has emptied starts over at its warm end. */
 		rt_outputs_pump(&session->outputs);
-		due = pass(session) + session->span.to.ns;
+		due = pass(session) + session->pass.span.to.ns;
 		/* A socket holds too little to keep its reader busy while we sleep. */
 		while (rt_now() < due && rt_outputs_feed(&session->outputs) &&
 		       rt_atomic_load(session->bell, RELAXED))
@@ -307,32 +197,27 @@ static void run(struct rt_session *session, uint64_t next_chore)
 		if (hands_over(session))
 			return;
 		publish(session, 0);
-		if (!session->shortened)
+		if (!session->pass.shortened)
 			tell_flushed(session, flushes);
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
-		rest(session, MIN(ns, due - MIN(due, rt_now())), &next_chore);
+		rest(session, MIN(ns, due - MIN(due, rt_now())));
 	}
-}
-
-static bool has_trace(const struct rt_session *session)
-{
-	return session->resume && session->resume->fd >= 0;
 }
 
 static void flush_to_the_end(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
-	uint64_t next_chore = rt_now() + CHORE_PERIOD;
 	int err, failure;
 
-	if (config->parent_lost && !has_trace(session) && !await_first_event(session, &next_chore))
+	session->next_chore = rt_now() + CHORE_PERIOD;
+	if (config->parent_lost && !has_trace(session) && !await_first_row(session))
 		return;
 	err = open_writer(session);
-	failure = err ?: open_outputs(session);
+	failure = err ?: open_sources_and_outputs(session);
 	/* A child has nobody to return an error to, so it goes on and counts. */
 	if (failure && !err && !config->parent_lost) {
-		nt_writer_free(session->writer);
+		nt_writer_free(session->pass.writer);
 		err = failure;
 	}
 	if (!err)
@@ -343,12 +228,12 @@ static void flush_to_the_end(struct rt_session *session)
 		return;
 	while (config->queue_size && sem_wait(&session->released))
 		continue;
-	run(session, next_chore);
+	run(session);
 	if (!session->handed_over) {
 		publish(session, finish(session));
 		return;
 	}
-	nt_writer_free(session->writer);
+	nt_writer_free(session->pass.writer);
 	rt_outputs_abandon(&session->outputs);
 }
 
@@ -356,8 +241,8 @@ static int descriptor_to_keep(const struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
 
-	if (session->resume)
-		return session->resume->fd;
+	if (config->resume)
+		return config->resume->fd;
 	if (!strcmp(config->options.output, "-"))
 		return STDOUT_FILENO;
 	return config->ring_file ? config->ring_file->lock : -1;
@@ -384,6 +269,8 @@ void *rt_flusher_main(void *context)
 	sem_post(&session->left);
 	if (config->progress)
 		rt_bell_ring(config->progress);
-	rt_profile_source_close(&session->profile);
+	for_each_source(source, session->sources)
+		if (source->ops->close)
+			source->ops->close(source);
 	return NULL;
 }

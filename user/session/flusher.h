@@ -5,13 +5,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "user/protocol/options/trigger.h"
 #include "user/session/header.h"
 #include "user/session/outputs/outputs.h"
 #include "user/session/outputs/sink.h"
 #include "user/session/session.h"
-#include "user/session/sources/profile_source.h"
-#include "user/session/sources/ring_source.h"
+#include "user/session/sources/programs.h"
 #include "user/session/watch.h"
 
 struct rt_session {
@@ -21,8 +19,7 @@ struct rt_session {
 	struct ring_shape shape;
 	const char *why_no_rseq, *why_no_counter;
 	uint32_t *bell;
-	int bell_fd;			/* a recorder's */
-	const struct rt_resume *resume; /* a finisher's */
+	int bell_fd; /* a recorder's */
 	pthread_t thread;
 
 	sem_t detached, started, released;
@@ -32,21 +29,15 @@ struct rt_session {
 	struct rt_journal_in_memory *handed_over;
 	uint32_t flushes_asked, flushes_done;
 	struct rt_flight *flight; /* once the outputs are open, if it is that */
-	struct rt_trigger trigger;
-	pthread_mutex_t lock; /* for these */
-	int poller;
-	const bool *busy; /* NULL unless there is a @poller */
-	struct rt_ring_source *newcomers;
+	pthread_mutex_t lock;	  /* for the status */
 	struct rt_session_status status;
 
 	/* The flusher's own. */
-	struct ring_span span;
-	struct rt_ring_source *sources;
+	struct rt_row_source *sources; /* these two, and the config's between them */
+	struct rt_programs programs;
 	struct rt_profile_source profile;
-	struct nt_writer *writer;
-	uint64_t last_pass;	/* when that began to drain */
-	uint64_t reached;	/* all that happened up to then is written */
-	bool shortened;		/* the last pass left some of the past in the rings */
+	struct rt_pass pass;
+	uint64_t next_chore;
 	uint64_t overdue_since; /* a boundary has had to wait, or 0 */
 	struct rt_header_keys header;
 	struct rt_session_watch watch;
@@ -57,6 +48,3 @@ struct rt_session {
 };
 
 void *rt_flusher_main(void *session);
-
-/* Frees a source, and unmaps its rings if the session made them. */
-void rt_session_drop_source(struct rt_session *session, struct rt_ring_source *source);

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
-#include "user/protocol/options/options.h"
 #include "user/session/flusher.h"
 #include "user/session/outputs/path.h"
 
@@ -49,14 +48,13 @@ static void name_stream(struct rt_header_keys *keys, pid_t pid)
 
 void rt_header_describe(struct rt_session *session)
 {
-	const struct rt_profile_source *profile = &session->profile;
 	const struct rt_session_config *config = &session->config;
 	struct rt_header_keys *keys = &session->header;
 	struct utsname host = { 0 };
 
 	uname(&host);
-	if (session->resume && *session->resume->stream)
-		memcpy(keys->stream, session->resume->stream, sizeof(keys->stream));
+	if (config->resume && *config->resume->stream)
+		memcpy(keys->stream, config->resume->stream, sizeof(keys->stream));
 	else
 		name_stream(keys, rt_path_pid ?: getpid());
 	/* A trace of many processes has no ProcessId. */
@@ -70,11 +68,10 @@ void rt_header_describe(struct rt_session *session)
 	add(keys, "ringtrace.Stream", "%s", keys->stream);
 	add_path(keys, "ringtrace.Rings", "rseq", "atomic", session->why_no_rseq);
 	add_path(keys, "ringtrace.Clock", RING_COUNTER_NAME, "monotonic", session->why_no_counter);
-	if (*profile->method || !rt_options_sample(&config->options))
-		add(keys, "ringtrace.Sampler", "%s", *profile->method ? profile->method : "none");
-	else
-		add(keys, "ringtrace.Sampler", "none: %s", profile->why);
-	add(keys, "ringtrace.SampleHz", "%u", *profile->method ? config->options.sample_hz : 0);
+	for_each_source(source, session->sources)
+		for (const struct nt_key *key = source->keys;
+		     key && key->name && keys->count < RT_MAX_KEYS; key++)
+			keys->keys[keys->count++] = *key;
 	session->outputs.feed.keys = keys->keys;
 	session->outputs.feed.key_count = keys->count;
 }

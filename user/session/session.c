@@ -25,8 +25,10 @@ static const struct rt_stop_timeouts hurried_timeouts = { 500 * RT_MS, 2 * RT_SE
 static struct rt_session *allocate(const struct rt_session_config *config)
 {
 	const char *providers = config->options.providers ?: "", *program = config->program ?: "";
-	struct rt_session *session = calloc(1, sizeof(*session) + strlen(config->options.output) +
-						       strlen(providers) + strlen(program) + 3);
+	const char *trigger = config->options.trigger ?: "";
+	struct rt_session *session =
+		calloc(1, sizeof(*session) + strlen(config->options.output) + strlen(providers) +
+				  strlen(program) + strlen(trigger) + 4);
 	char *at;
 
 	if (!session)
@@ -35,6 +37,7 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	session->config = *config;
 	session->config.options.output = rt_keep_string(&at, config->options.output);
 	session->config.options.providers = rt_keep_string(&at, providers);
+	session->config.options.trigger = rt_keep_string(&at, trigger);
 	session->config.program = rt_keep_string(&at, program);
 	if (!config->output_count) {
 		rt_output_configure(&session->output, session->config.options.output,
@@ -42,8 +45,6 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 		session->config.outputs = &session->output;
 		session->config.output_count = 1;
 	}
-	rt_trigger_parse(&session->trigger, config->options.trigger);
-	session->config.options.trigger = session->trigger.text;
 	session->bell_fd = -1;
 	session->status.stats.size = sizeof(session->status.stats);
 	sem_init(&session->detached, 0, 0);
@@ -51,30 +52,13 @@ static struct rt_session *allocate(const struct rt_session_config *config)
 	sem_init(&session->released, 0, 0);
 	sem_init(&session->left, 0, 0);
 	pthread_mutex_init(&session->lock, NULL);
+	pthread_mutex_init(&session->programs.lock, NULL);
 	return session;
-}
-
-void rt_session_drop_source(struct rt_session *session, struct rt_ring_source *source)
-{
-	if (!session->config.rings) {
-		rt_atomic_store(&source->set.header->dismissed, 1, RELAXED);
-		ring_set_unmap(&source->set);
-	}
-	rt_ring_source_free(source);
-}
-
-static void drop_sources(struct rt_session *session, struct rt_ring_source *source)
-{
-	for (struct rt_ring_source *next; source; source = next) {
-		next = source->next;
-		rt_session_drop_source(session, source);
-	}
 }
 
 static void destroy(struct rt_session *session)
 {
-	drop_sources(session, session->sources);
-	drop_sources(session, session->newcomers);
+	rt_programs_free(&session->programs);
 	if (session->bell && !session->config.rings)
 		munmap(session->bell, sizeof(*session->bell));
 	if (session->bell_fd >= 0)
@@ -107,15 +91,29 @@ static int share_bell(struct rt_session *session)
 
 static int take_rings(struct rt_session *session, const struct ring_set *rings)
 {
+	const struct rt_resume *resume = session->config.resume;
+
 	session->bell = &rings->header->bell;
 	rings->header->flight = rt_options_flight(&session->config.options);
-	session->sources = rt_ring_source_new(rings, session->config.pid);
-	if (!session->sources)
+	session->programs.first = rt_ring_source_new(rings, session->config.pid);
+	if (!session->programs.first)
 		return -ENOMEM;
-	return !session->resume || rt_ring_source_resume(session->sources,
-							 session->resume->point->rings)
+	return !resume || rt_ring_source_resume(session->programs.first, resume->point->rings)
 		       ? 0
 		       : -EPROTO;
+}
+
+static void list_sources(struct rt_session *session)
+{
+	struct rt_row_source *last = session->sources = &session->programs.source;
+
+	*last = (struct rt_row_source){ &rt_programs_ops, .next = session->config.sources };
+	while (last->next)
+		last = last->next;
+	last->next = &session->profile.source;
+	session->profile.source.ops = &rt_profile_source_ops;
+	session->profile.session = &session->config;
+	session->pass.profile = &session->profile;
 }
 
 static int launch(struct rt_session *session)
@@ -123,17 +121,17 @@ static int launch(struct rt_session *session)
 	const struct rt_session_config *config = &session->config;
 	int err = config->rings ? take_rings(session, config->rings) : share_bell(session);
 
-	session->profile.session = config;
+	list_sources(session);
 	session->why_no_rseq = rt_why_no_rseq();
 	session->why_no_counter = rt_why_no_counter();
 	/* Not on the flusher's thread: our caller may be a constructor, inside dlopen(). */
 	if (rt_options_sample(&config->options) || !config->rings)
 		session->profile.ops = rt_profiler_load(session->profile.why);
-	ring_span_advance(&session->span);
-	if (session->resume)
-		session->span.to = session->resume->point->now;
-	session->reached = session->span.to.ns;
-	session->outputs.feed.boundary.time = session->reached + 1;
+	ring_span_advance(&session->pass.span);
+	if (config->resume)
+		session->pass.span.to = config->resume->point->now;
+	session->pass.reached = session->pass.span.to.ns;
+	session->outputs.feed.boundary.time = session->pass.reached + 1;
 	err = err ?: rt_start_thread(&session->thread, rt_flusher_main, session);
 	return err ? rt_fail(err,
 			     "cannot start a session: %s; check the limits on memory, files and threads",
@@ -165,12 +163,6 @@ bool rt_session_needs_finisher(const struct rt_session_config *config)
 
 int rt_session_start(struct rt_session **out, const struct rt_session_config *config)
 {
-	return rt_session_resume(out, config, NULL);
-}
-
-int rt_session_resume(struct rt_session **out, const struct rt_session_config *config,
-		      const struct rt_resume *resume)
-{
 	struct rt_session *session = allocate(config);
 	struct rt_session_status status;
 	int err;
@@ -179,7 +171,6 @@ int rt_session_resume(struct rt_session **out, const struct rt_session_config *c
 		rt_ring_file_remove(config->ring_file);
 		return rt_fail(-ENOMEM, "cannot start a session: out of memory");
 	}
-	session->resume = resume;
 	err = rt_disabled();
 	if (err >= 0)
 		err = config->rings ? 0 : choose_shape(session);
@@ -188,7 +179,7 @@ int rt_session_resume(struct rt_session **out, const struct rt_session_config *c
 		destroy(session);
 		return err;
 	}
-	while ((config->ring_file || resume || rt_session_needs_finisher(config)) &&
+	while ((config->ring_file || config->resume || rt_session_needs_finisher(config)) &&
 	       sem_wait(&session->detached))
 		continue;
 	if (!config->parent_lost) {
@@ -223,10 +214,7 @@ static int add_event_rings(struct rt_session *session, const struct ring_shape *
 		return err;
 	source->set.header->flight = rt_options_flight(&session->config.options);
 	source->set.header->blind = shape && is_blind(session);
-	pthread_mutex_lock(&session->lock);
-	source->next = session->newcomers;
-	session->newcomers = source;
-	pthread_mutex_unlock(&session->lock);
+	rt_programs_add(&session->programs, source);
 	rt_bell_ring(session->bell);
 	return 0;
 }
@@ -276,10 +264,10 @@ const char *rt_session_providers(const struct rt_session *session)
 
 void rt_session_await_newcomers(struct rt_session *session, int poller, const bool *busy)
 {
-	pthread_mutex_lock(&session->lock);
-	session->poller = poller;
-	session->busy = busy;
-	pthread_mutex_unlock(&session->lock);
+	pthread_mutex_lock(&session->programs.lock);
+	session->programs.poller = poller;
+	session->programs.busy = busy;
+	pthread_mutex_unlock(&session->programs.lock);
 }
 
 struct rt_flight *rt_session_flight(struct rt_session *session)

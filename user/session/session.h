@@ -35,10 +35,7 @@ struct rt_resume {
 	int fd;		 /* of the segment that it adds to, or -1 */
 };
 
-/* Starts a session on rings that another flusher has drained so far. @resume is not copied. */
-int rt_session_resume(struct rt_session **session, const struct rt_session_config *config,
-		      const struct rt_resume *resume);
-/* Whether such a session is one that a finisher is to watch. */
+/* Whether a finisher is to watch such a session. */
 bool rt_session_needs_finisher(const struct rt_session_config *config);
 bool rt_session_is_watched(struct rt_session *session);
 /* The program is about to fork. */

@@ -111,7 +111,7 @@ static int describe(const struct rt_session *session, struct rt_watch *watch)
 	watch->pid = config->pid;
 	watch->sudo_user = rt_sudo_user;
 	watch->parent = getppid();
-	watch->lost = (uintptr_t)&session->sources->set.controls->lost;
+	watch->lost = (uintptr_t)&session->programs.first->set.controls->lost;
 	watch->parent_lost = (uintptr_t)config->parent_lost;
 	snprintf(watch->program, sizeof(watch->program), "%s", config->program);
 	snprintf(watch->output.path, PATH_MAX, "%s", has_folder ? strrchr(name, '/') + 1 : name);
@@ -120,7 +120,7 @@ static int describe(const struct rt_session *session, struct rt_watch *watch)
 
 static int share_rings(struct rt_session *session, int fd)
 {
-	const struct ring_set *rings = &session->sources->set;
+	const struct ring_set *rings = &session->programs.first->set;
 	size_t size = rt_memory_journal_size(&rings->shape);
 	void *journal = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
 			     rt_memory_journal_offset(&rings->shape));
@@ -130,14 +130,14 @@ static int share_rings(struct rt_session *session, int fd)
 	madvise(journal, size, MADV_DONTFORK);
 	rt_atomic_store(&session->watch.journal, journal, RELAXED);
 	rt_resume_point(journal, &rings->shape, 0)->segment = 1;
-	rt_resume_point(journal, &rings->shape, 0)->now = session->span.to;
+	rt_resume_point(journal, &rings->shape, 0)->now = session->pass.span.to;
 	rt_watch_note_credentials(session);
 	return ring_set_move_to(rings, fd);
 }
 
 static int begin(struct rt_session *session)
 {
-	const struct ring_shape *shape = &session->sources->set.shape;
+	const struct ring_shape *shape = &session->programs.first->set.shape;
 	struct rt_finisher_message message = { .command = RT_FINISHER_WATCH };
 	int fds[] = { rt_memory_file(rt_memory_journal_offset(shape) +
 				     rt_memory_journal_size(shape)),
@@ -214,11 +214,11 @@ void rt_watch_commit(struct rt_session *session)
 	if (watch->committed != sink->queue.queued)
 		rt_atomic_store(&journal->delivered, false, SEQ_CST);
 	watch->committed = sink->queue.queued;
-	point = rt_resume_point(journal, &session->sources->set.shape, journal->commits + 1);
+	point = rt_resume_point(journal, &session->programs.first->set.shape, journal->commits + 1);
 	describe_output(sink, point);
-	point->untold += nt_writer_unreported(session->writer);
-	point->now = session->span.to;
-	rt_ring_source_mark(session->sources, point->rings);
+	point->untold += nt_writer_unreported(session->pass.writer);
+	point->now = session->pass.span.to;
+	rt_ring_source_mark(session->programs.first, point->rings);
 	rt_atomic_store(&journal->commits, journal->commits + 1, SEQ_CST);
 	if (watch->has_output && !sink->writing && sink->target->open) {
 		watch->has_output = false;
@@ -285,7 +285,7 @@ void rt_watch_end(struct rt_session *session)
 	if (!watch->journal)
 		return;
 	rt_atomic_store(&watch->journal->state, RT_FINISHED, SEQ_CST);
-	munmap(watch->journal, rt_memory_journal_size(&session->sources->set.shape));
+	munmap(watch->journal, rt_memory_journal_size(&session->programs.first->set.shape));
 	rt_atomic_store(&watch->journal, NULL, RELAXED);
 	session->outputs.feed.on_segment = NULL;
 	if (watch->connection >= 0)

@@ -208,6 +208,7 @@ static void run_session(struct job *job)
 	struct rt_session_config config = {
 		.options.output = orphan->watch.output.name,
 		.own = { open_output, job },
+		.resume = &job->resume,
 		.scope = RT_SCOPE_SELF,
 		.pid = orphan->watch.pid,
 		.program = orphan->watch.program,
@@ -220,7 +221,7 @@ static void run_session(struct job *job)
 	/* It has its one file, so it need not keep what a program that runs on may give up. */
 	if (job->resume.fd >= 0)
 		rt_capabilities_set((struct rt_capabilities){ 0 });
-	if (rt_session_resume(&session, &config, &job->resume))
+	if (rt_session_start(&session, &config))
 		return;
 	if (orphan->process >= 0)
 		serve_program(orphan);

@@ -23,7 +23,9 @@ struct rt_output_config {
 };
 
 struct rt_feed;
+struct rt_resume;
 struct rt_ring_file;
+struct rt_row_source;
 
 /* An output of another kind than the sinks. The feed has its keys by then. NULL, logged. */
 struct rt_own_output {
@@ -37,7 +39,9 @@ struct rt_session_config {
 	/* Instead of the options' one output. Not copied. */
 	struct rt_output_config *outputs;
 	size_t output_count;
-	struct rt_own_output own; /* instead of those; options.output then only names it */
+	struct rt_own_output own;	/* instead of those; options.output then only names it */
+	struct rt_row_source *sources;	/* a list, besides the rings and the profiler; not copied */
+	const struct rt_resume *resume; /* where another flusher has left @rings; not copied */
 	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
 	pid_t pid;
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */

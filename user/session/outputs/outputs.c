@@ -53,7 +53,6 @@ struct rt_due rt_outputs_due(struct rt_outputs *outputs)
 void rt_outputs_boundary(struct rt_outputs *outputs, uint64_t time)
 {
 	outputs->feed.boundary = (struct rt_boundary){ time, outputs->feed.schemas.size };
-	outputs->boundary_bytes = outputs->feed.totals.bytes;
 	for_each_output(output, outputs)
 		output->ops->boundary(output, rt_is_due(output->ops->due(output), time));
 }

@@ -7,8 +7,7 @@
 struct rt_outputs {
 	struct rt_feed feed;
 	struct rt_output *first;
-	uint64_t boundary_bytes; /* the feed's, at the latest boundary */
-	bool live;		 /* any of them is */
+	bool live; /* any of them is */
 };
 
 /* Takes over @output. */
@@ -35,11 +34,6 @@ int rt_outputs_close(struct rt_outputs *outputs);
 /* Closes and frees them at once, before any block. */
 void rt_outputs_abandon(struct rt_outputs *outputs);
 void rt_outputs_free(struct rt_outputs *outputs);
-
-static inline bool rt_outputs_at_boundary(const struct rt_outputs *outputs)
-{
-	return outputs->feed.totals.bytes == outputs->boundary_bytes;
-}
 
 static inline bool rt_is_due(struct rt_due due, uint64_t time)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Activities and spans, from their records to labels, to the profiler, and to whoever watches. */
+/* Turns the activities and spans in records into labels, and tells the sampler of them. */
 #pragma once
 
 #include "nettrace/write/writer.h"
@@ -7,10 +7,6 @@
 #include "user/base/dict.h"
 #include "user/protocol/records/labels.h"
 #include "user/session/sources/profile_source.h"
-
-/* Hears of each span once its @stop is written. @name is UTF-8. */
-typedef void rt_span_fn(void *context, const char *name, uint64_t duration_ns,
-			const struct nt_event *stop);
 
 /* One process's. Zeroed at first. */
 struct rt_event_labels {

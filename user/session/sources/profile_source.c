@@ -10,9 +10,12 @@
 #include "user/base/log.h"
 #include "user/protocol/options/options.h"
 
+/* While only samples come, whose cost is mostly that of waking up and writing. */
+#define SAMPLES_PERIOD (85 * RT_MS)
+
 static struct rt_profile_source *source_of(struct rt_profiler_output *output)
 {
-	return (struct rt_profile_source *)output;
+	return (void *)((char *)output - offsetof(struct rt_profile_source, output));
 }
 
 static int on_schema(struct rt_profiler_output *output, struct nt_schema *schema)
@@ -89,7 +92,8 @@ static void warn_of_fallback(const struct rt_profile_source *source)
 		       why + 2);
 }
 
-int rt_profile_source_open(struct rt_profile_source *source)
+/* A failure is a warning, unless it leaves nothing to record. */
+static int start_sampling(struct rt_profile_source *source)
 {
 	const struct rt_session_config *session = source->session;
 	bool wanted = rt_options_sample(&session->options);
@@ -115,6 +119,23 @@ int rt_profile_source_open(struct rt_profile_source *source)
 	return 0;
 }
 
+static int open_source(struct rt_row_source *base, const struct rt_pass *pass)
+{
+	struct rt_profile_source *source = (struct rt_profile_source *)base;
+	const struct ringtrace_options *options = &source->session->options;
+	/* A child that is ending has nothing to sample. */
+	int err = pass->last ? 0 : start_sampling(source);
+
+	snprintf(source->sampler, sizeof(source->sampler),
+		 rt_options_sample(options) ? "none: %s" : "none", source->why);
+	snprintf(source->hz, sizeof(source->hz), "%u", *source->method ? options->sample_hz : 0);
+	source->keys[0] = (struct nt_key){ "ringtrace.Sampler",
+					   *source->method ? source->method : source->sampler };
+	source->keys[1] = (struct nt_key){ "ringtrace.SampleHz", source->hz };
+	base->keys = source->keys;
+	return err;
+}
+
 void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_sample *sample,
 			      size_t size)
 {
@@ -124,42 +145,60 @@ void rt_profile_source_submit(struct rt_profile_source *source, const struct rt_
 		source->ops->submit(source->profiler, sample, size);
 }
 
-uint64_t rt_profile_source_drain(struct rt_profile_source *source, struct nt_writer *writer,
-				 uint64_t until, bool last)
+static uint64_t drain(struct rt_row_source *base, struct rt_pass *pass)
 {
-	if (!source->profiler) {
-		rt_jits_advance(&source->jits, until);
-		return until;
+	struct rt_profile_source *source = (struct rt_profile_source *)base;
+	uint64_t until = pass->reached;
+
+	if (source->forgot && !nt_writer_at_boundary(pass->writer)) {
+		source->ops->introduce(source->profiler);
+		source->forgot = false;
 	}
-	source->jits.writer = source->writer = writer;
-	if (source->stream < 0)
-		source->jits.stream = source->stream = nt_writer_add_stream(writer);
-	if (source->stream < 0)
-		return 0;
-	until = source->ops->drain(source->profiler, &source->output,
-				   last ? until : rt_jits_known(&source->jits, until), last);
+	if (source->profiler) {
+		source->jits.writer = source->writer = pass->writer;
+		if (source->stream < 0)
+			source->jits.stream = source->stream = nt_writer_add_stream(pass->writer);
+		if (source->stream < 0)
+			return 0;
+		until = source->ops->drain(source->profiler, &source->output,
+					   pass->last ? until : rt_jits_known(&source->jits, until),
+					   pass->last);
+	}
 	rt_jits_advance(&source->jits, until);
+	pass->samples = source->output.samples;
+	pass->relied_on = MAX(pass->relied_on, source->submitted);
+	if (*source->method)
+		pass->period = MIN(pass->period, SAMPLES_PERIOD);
 	return until;
 }
 
-void rt_profile_source_forget(struct rt_profile_source *source)
+/* A forked child that is sampled has rows to write once it has outlived a pass. */
+static unsigned backlog(struct rt_row_source *base, const struct rt_pass *pass)
 {
-	source->forgot = source->profiler && source->stream >= 0;
-	if (source->forgot)
+	return ((struct rt_profile_source *)base)->ops && !pass->last &&
+	       rt_now() >= pass->span.to.ns + RT_PASS_PERIOD;
+}
+
+static void boundary(struct rt_row_source *base, struct rt_pass *pass, uint64_t time)
+{
+	struct rt_profile_source *source = (struct rt_profile_source *)base;
+
+	rt_jits_forget(&source->jits, time);
+	if (source->profiler && source->stream >= 0 && !nt_writer_at_boundary(pass->writer)) {
 		source->ops->forget(source->profiler);
+		source->forgot = true;
+	}
 }
 
-void rt_profile_source_introduce(struct rt_profile_source *source)
+static void close_source(struct rt_row_source *base)
 {
-	if (source->forgot)
-		source->ops->introduce(source->profiler);
-	source->forgot = false;
-}
+	struct rt_profile_source *source = (struct rt_profile_source *)base;
 
-void rt_profile_source_close(struct rt_profile_source *source)
-{
 	if (source->profiler)
 		source->ops->close(source->profiler);
 	source->profiler = NULL;
 	rt_jits_free(&source->jits);
 }
+
+const struct rt_row_source_ops rt_profile_source_ops = { open_source, NULL,	drain,
+							 backlog,     boundary, close_source };

@@ -11,8 +11,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "ring/backlog.h"
 #include "user/base/log.h"
-#include "user/protocol/records/schema.h"
 #include "user/session/sources/runtime_source.h"
 
 /* Writers get their room back in steps of this much, not only at the end of a pass. */
@@ -72,7 +72,7 @@ int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape 
 	else
 		close(file);
 	(*source)->foreign = true;
-	(*source)->deaf = !shape;
+	(*source)->no_bell = !shape;
 	rt_tids_open(&(*source)->tids, pid);
 	return 0;
 }
@@ -89,8 +89,12 @@ void rt_ring_source_free(struct rt_ring_source *source)
 {
 	if (source->file >= 0)
 		close(source->file);
+	if (source->foreign) {
+		rt_atomic_store(&source->set.header->dismissed, 1, RELAXED);
+		ring_set_unmap(&source->set);
+	}
 	rt_tids_free(&source->tids);
-	rt_buffer_free(&source->layouts);
+	rt_vector_free(&source->layouts);
 	rt_buffer_free(&source->scratch);
 	rt_event_stacks_free(&source->stacks);
 	rt_event_labels_free(&source->labels);
@@ -151,17 +155,6 @@ bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *ma
 	return false;
 }
 
-bool rt_ring_source_used(const struct rt_ring_source *source)
-{
-	const struct ring_control *controls = source->set.controls;
-
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
-		if (rt_atomic_load(&controls[i].head, RELAXED) ||
-		    rt_atomic_load(&controls[i].lost, RELAXED))
-			return true;
-	return false;
-}
-
 static uint8_t *scratch(struct rt_ring_source *source)
 {
 	return source->scratch.data ?: rt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
@@ -195,12 +188,11 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 {
 	const struct rt_layout *layout;
 
-	while (source->layouts.size < id * sizeof(*layout)) {
+	while (rt_count(&source->layouts) < id) {
 		uint32_t offset = source->schema_offset, size;
 		const void *shared = ring_set_next_schema(&source->set, &offset, &size);
 		uint8_t *copy = scratch(source);
-		struct rt_layout *added =
-			shared && copy ? rt_buffer_extend(&source->layouts, sizeof(*added)) : NULL;
+		struct rt_layout *added = shared && copy ? rt_extend(&source->layouts, 1) : NULL;
 
 		if (!added)
 			return NULL;
@@ -208,7 +200,7 @@ static const struct rt_layout *find_layout(struct rt_ring_source *source, struct
 		*added = define(source, writer, memcpy(copy, shared, size), size);
 		source->schema_offset = offset;
 	}
-	layout = id ? (struct rt_layout *)source->layouts.data + id - 1 : NULL;
+	layout = id ? &source->layouts.items[id - 1] : NULL;
 	return layout && layout->id ? layout : NULL;
 }
 
@@ -262,24 +254,18 @@ static inline bool write_event(struct rt_ring_source *source, struct nt_writer *
 	return nt_writer_event(writer, stream, event);
 }
 
-static void tell_of_span(struct rt_ring_source *source, const struct nt_event *stop)
-{
-	const char *name = rt_event_labels_span(&source->labels, stop);
-
-	if (name)
-		source->on_span(source->span_context, name, source->labels.duration, stop);
-}
-
 /* For a record that has more than a payload. Returns whether it gave an event. */
 static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *source,
-						    struct nt_writer *writer, int stream,
+						    struct rt_pass *pass, int stream,
 						    const struct rt_layout *layout, uint32_t flags,
 						    struct nt_event *event)
 {
+	struct nt_writer *writer = pass->writer;
+	const char *span;
 	bool whole;
 
 	if (flags & RT_TID_RUNTIME)
-		return rt_runtime_take(&source->stacks, writer, stream, event);
+		return rt_runtime_take(&source->stacks, pass, stream, event);
 	whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
 		(flags == RT_TID_STACK ||
 		 rt_event_labels_take(&source->labels, writer, flags, event));
@@ -289,8 +275,9 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 		return false;
 	if (event->depth)
 		rt_event_stacks_name(&source->stacks, event);
-	if (flags & RT_TID_STOP && source->on_span)
-		tell_of_span(source, event);
+	if (flags & RT_TID_STOP && pass->on_span &&
+	    (span = rt_event_labels_span(&source->labels, event)))
+		pass->on_span(pass->flight, span, source->labels.duration);
 	return true;
 }
 
@@ -306,9 +293,10 @@ static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 	return lost > heap && lost > rt_now() - span->from.ns ? 1 : lost;
 }
 
-static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_writer *writer,
-		       const struct ring_span *span)
+static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_pass *pass)
 {
+	struct nt_writer *writer = pass->writer;
+	const struct ring_span *span = &pass->span;
 	struct ring_reader *reader = &source->streams[index].reader;
 	struct nt_event event = { .pid = source->pid,
 				  .cpu = index < source->set.shape.cpus ? index : UNKNOWN_CPU };
@@ -324,7 +312,7 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct nt_
 
 		begin_event(source, &entry, &event);
 		if (flags) {
-			written += write_flagged(source, writer, stream, layout, flags, &event);
+			written += write_flagged(source, pass, stream, layout, flags, &event);
 			event.depth = 0;
 			event.ticket = 0;
 		} else if (write_event(source, writer, stream, layout, &event)) {
@@ -354,32 +342,59 @@ static void lose_ring(struct rt_ring_source *source, struct rt_ring_stream *stre
 	nt_writer_lost(writer, stream->id, plausible(source, ring_read_end(&stream->reader), span));
 }
 
-void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
-			  struct rt_profile_source *profile, const struct ring_span *span)
+/* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
+static void answer_show(struct rt_ring_source *source, struct rt_pass *pass)
 {
-	rt_event_stacks_begin_pass(&source->stacks, profile, span);
-	rt_event_labels_begin_pass(&source->labels, profile, span);
+	struct rt_sample look = { .time = pass->span.to.ns,
+				  .pid = source->pid,
+				  .tid = source->pid,
+				  .kind = RT_SAMPLE_NAMES };
+	uint32_t *showing = &source->set.header->showing;
+
+	if (source->shows) {
+		rt_profile_source_submit(pass->profile, &look, sizeof(look));
+		rt_bell_ring(showing);
+	}
+	source->shows = !source->shows && rt_atomic_load(showing, RELAXED);
+	if (source->shows)
+		pass->period = 0;
+}
+
+void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
+{
+	struct ring_header *header = source->set.header;
+	const struct ring_span *span = &pass->span;
+	uint64_t period = RT_PASS_PERIOD;
+	bool idle = !source->no_bell; /* then its next event will ring the bell */
+
+	if (pass->on_snapshot && __atomic_exchange_n(&header->snapshot, 0, __ATOMIC_ACQUIRE))
+		pass->on_snapshot(pass->flight, 0);
+	rt_event_stacks_begin_pass(&source->stacks, pass->profile, span);
+	rt_event_labels_begin_pass(&source->labels, pass->profile, span);
 	rt_event_labels_locate(&source->labels, source->pid,
-			       rt_atomic_load(&source->set.header->activity_offset, RELAXED));
+			       rt_atomic_load(&header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
-	source->idle = !source->deaf;
-	source->timeout = UINT64_MAX;
 	/* The spare ring first, as it has the changes of code that the others' stacks need. */
 	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
 		uint32_t i = n ? n - 1 : source->set.shape.cpus;
 		struct rt_ring_stream *stream = &source->streams[i];
 
 		if (stream->id < 0)
-			stream->id = nt_writer_add_stream(writer);
+			stream->id = nt_writer_add_stream(pass->writer);
 		if (stream->id >= 0)
-			drain_ring(source, i, writer, span);
+			drain_ring(source, i, pass);
 		else
-			lose_ring(source, stream, writer, span);
+			lose_ring(source, stream, pass->writer, span);
 		if (stream->id >= 0 && source->ended)
-			nt_writer_remove_stream(writer, stream->id);
-		source->idle &= ring_read_is_idle(&stream->reader);
-		source->timeout = MIN(source->timeout, ring_read_next_visit(&stream->reader, span));
+			nt_writer_remove_stream(pass->writer, stream->id);
+		idle &= ring_read_is_idle(&stream->reader);
+		period = MIN(period, ring_read_next_visit(&stream->reader, span));
+		if (pass->shortened)
+			ring_backlog_leave(&stream->reader);
 	}
 	if (source->ended)
 		rt_event_labels_end(&source->labels, source->pid, span->to.ns);
+	if (!idle || pass->shortened)
+		pass->period = MIN(pass->period, period);
+	answer_show(source, pass);
 }

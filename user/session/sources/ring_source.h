@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Drains one process's ring set into a writer, a stream for each ring. */
+/*
+ * Drains one process's ring set into a writer, a stream for each ring. It trusts nothing in the
+ * mapping, and every record becomes a row or is counted as lost.
+ */
 #pragma once
 
 #include <sys/types.h>
 
-#include "nettrace/write/writer.h"
 #include "ring/drain.h"
-#include "user/base/buffer.h"
+#include "user/base/vector.h"
+#include "user/protocol/records/schema.h"
 #include "user/session/sources/event_labels.h"
 #include "user/session/sources/event_stacks.h"
 #include "user/session/sources/tids.h"
@@ -15,20 +18,16 @@ struct rt_ring_source {
 	struct rt_ring_source *next;
 	struct ring_set set;
 	pid_t pid;
-	int file;	  /* of rings that are lent, if a descriptor could be spared; or -1 */
-	bool foreign;	  /* its writers are in another process */
-	bool deaf;	  /* they cannot ring our bell */
-	bool ended;	  /* its writers are gone, so the next drain is its last */
-	bool idle;	  /* it is idle, and its next event will ring the bell */
-	bool shows;	  /* its writers were waiting to be looked at in the last drain */
-	uint64_t timeout; /* ns in which it wants the next drain */
+	int file;     /* of rings that are lent, if a descriptor could be spared; or -1 */
+	bool foreign; /* its writers are in another process */
+	bool no_bell; /* they cannot wake the flusher */
+	bool ended;   /* its writers are gone, so the next drain is its last */
+	bool shows;   /* the last drain found its program waiting in rt_handover_show() */
 	uint32_t schema_offset;
-	struct rt_buffer layouts; /* struct rt_layout, by schema id - 1 */
+	rt_vector(struct rt_layout) layouts; /* by schema id - 1 */
 	struct rt_buffer scratch;
 	struct rt_event_stacks stacks;
 	struct rt_event_labels labels;
-	rt_span_fn *on_span; /* or NULL; the drainer's to set */
-	void *span_context;
 	struct rt_tids tids;
 	struct rt_ring_stream {
 		struct ring_reader reader;
@@ -39,8 +38,8 @@ struct rt_ring_source {
 /* NULL if memory ran out. The mapping stays the caller's. */
 struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid);
 /*
- * Lays a ring set out in the empty file @fd, which is to be sent to process @pid and closed. The
- * mapping is the caller's to undo. Without a @shape, @fd has the set that @pid made itself.
+ * Lays a ring set out in the empty file @fd, which is to be sent to process @pid and closed.
+ * Without a @shape, @fd has the set that @pid made itself.
  */
 int rt_ring_source_lend(struct rt_ring_source **source, const struct ring_shape *shape, int fd,
 			pid_t pid);
@@ -66,8 +65,4 @@ bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_ma
 /* Whether the rings have records or losses after @marks. */
 bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks);
 
-/* Whether anything was ever written or dropped. */
-bool rt_ring_source_used(const struct rt_ring_source *source);
-/* Stacks go to @profile too, to be named. */
-void rt_ring_source_drain(struct rt_ring_source *source, struct nt_writer *writer,
-			  struct rt_profile_source *profile, const struct ring_span *span);
+void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass);

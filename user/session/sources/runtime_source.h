@@ -6,5 +6,5 @@
 #include "user/session/sources/event_stacks.h"
 
 /* @event has the record's thread, time and payload. Returns whether it gave an event. */
-bool rt_runtime_take(struct rt_event_stacks *stacks, struct nt_writer *writer, int stream,
+bool rt_runtime_take(struct rt_event_stacks *stacks, struct rt_pass *pass, int stream,
 		     const struct nt_event *event);

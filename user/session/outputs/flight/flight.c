@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/protocol/options/trigger.h"
 #include "user/session/outputs/flight/job.h"
 
 /* The size of a window that is given only as a time. */
@@ -20,6 +20,7 @@ struct rt_flight {
 	struct rt_output output;
 	struct rt_window window;
 	struct rt_snapshot_files files;
+	struct rt_trigger trigger;
 	uint32_t *bell;
 	uint64_t snapshots;
 	bool size_given, warned; /* of a window that its default size cuts short */
@@ -188,6 +189,7 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wanted = RT_NEVER,
 	};
+	rt_trigger_parse(&flight->trigger, options->trigger);
 	err = rt_snapshot_files_open(&flight->files);
 	if (err)
 		free(flight);
@@ -196,8 +198,18 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 	return err;
 }
 
-struct rt_output *rt_flight_output(struct rt_flight *flight)
+/* The snapshot waits for what follows the span, but not until that has left the window. */
+static void on_span(struct rt_flight *flight, const char *name, uint64_t duration_ns)
 {
+	if (rt_trigger_fires(&flight->trigger, name, duration_ns))
+		rt_flight_ask(flight, MIN((flight->window.most_ns ?: RT_SECOND) / 4, RT_SECOND));
+}
+
+struct rt_output *rt_flight_attach(struct rt_flight *flight, struct rt_pass *pass)
+{
+	pass->flight = flight;
+	pass->on_snapshot = rt_flight_ask;
+	pass->on_span = flight->trigger.count ? on_span : NULL;
 	return &flight->output;
 }
 

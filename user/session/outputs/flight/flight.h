@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "user/base/system.h"
 #include "user/protocol/ipc/call.h"
 #include "user/protocol/options/config.h"
 #include "user/session/outputs/output.h"
+#include "user/session/sources/source.h"
 
 /* The least time between two snapshots that no client asked for. */
 #define RT_SNAPSHOT_INTERVAL RT_SECOND
@@ -20,7 +20,8 @@ struct rt_flight;
 int rt_flight_open(struct rt_flight **flight, const struct rt_feed *feed,
 		   const struct ringtrace_options *options, const struct rt_output_config *files,
 		   bool forked, uint32_t *bell);
-struct rt_output *rt_flight_output(struct rt_flight *flight);
+/* Has the sources of @pass tell it of requests and of spans. Returns it as an output. */
+struct rt_output *rt_flight_attach(struct rt_flight *flight, struct rt_pass *pass);
 
 /*
  * Saves a snapshot once @delay ns have passed, or at the session's end. Asks that wait together

@@ -107,13 +107,13 @@ static void drain(const struct rt_orphan_rings *orphan, struct nt_writer *writer
 	struct rt_ring_source *source =
 		cli_allocated(rt_ring_source_new(&orphan->rings, (pid_t)orphan->journal.pid));
 	struct rt_profile_source nobody = { .cannot_name = true };
-	struct ring_span span = span_after(orphan->commit);
+	struct rt_pass pass = { writer, &nobody, .span = span_after(orphan->commit) };
 
 	rt_ring_source_resume(source, orphan->commit->rings);
 	source->ended = true;
-	rt_ring_source_drain(source, writer, &nobody, &span);
+	rt_ring_source_drain(source, &pass);
 	rt_ring_source_free(source);
-	rt_profile_source_close(&nobody);
+	rt_profile_source_ops.close(&nobody.source);
 }
 
 /* Lets the trace's threads go, so that a second writer can number its own from 1. */
