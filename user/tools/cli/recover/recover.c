@@ -39,12 +39,8 @@ struct recovery {
 
 static int parse(struct recovery *recovery, int argc, char **argv)
 {
-	static const struct option options[] = { { "ring-dir", required_argument, NULL, 'r' },
-						 { "output", required_argument, NULL, 'o' },
-						 { 0 } };
-
-	for (int option; (option = cli_option(argc, argv, "o:", options, help)) != -1;)
-		if (option == 'r')
+	for (const char *option; (option = cli_next_option(argc, argv, help));)
+		if (cli_is(option, "--ring-dir"))
 			recovery->ring_dir = optarg;
 		else
 			recovery->output = strcmp(optarg, "-") ? optarg : NULL;
