@@ -55,6 +55,8 @@ uninstall-write = $(uninstall-copy)
 
 configure = VERSION=$(VERSION) LIBS='$(strip $(LIBRARY_LIBS))' READER_LIBS='$(strip $(READER_LIBS))' \
 	packaging/configure.sh
+# help2man would do only the commands' page, and runs their usage lines together. No packaged tool
+# makes pages from plain header comments, or completion from --help.
 roff = awk -v version=$(VERSION) -v pages='$(API_PAGES)' \
 	-f packaging/man/roff.awk -f packaging/man/$(1).awk
 names_in = $(shell $(call roff,header) -v names=1 user/include/$(1).h)
