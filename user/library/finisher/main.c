@@ -18,6 +18,7 @@
 
 #include "user/base/descriptors.h"
 #include "user/base/privileges.h"
+#include "user/base/unix_socket.h"
 #include "user/library/finisher/orphan.h"
 #include "user/protocol/ipc/descriptors.h"
 #include "user/session/outputs/lookup.h"
@@ -247,7 +248,7 @@ static void admit(int connection)
 		return;
 	*client = (struct client){ .connection = connection,
 				   .orphan = { .output = -1, .queue = -1, .process = -1 } };
-	rt_ipc_peer(connection, &client->orphan.peer);
+	client->orphan.peer = rt_unix_peer(connection);
 	pthread_mutex_lock(&lock);
 	LIST_INSERT_HEAD(&clients, client, link);
 	pthread_mutex_unlock(&lock);

@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 
 #include "user/base/system.h"
+#include "user/base/unix_socket.h"
 #include "user/protocol/ipc/descriptors.h"
 
 #define STACK_SIZE (16 << 10)
@@ -151,44 +152,38 @@ static int spawn(int listener)
 	return err ?: status ? -EAGAIN : 0;
 }
 
-static socklen_t address_of(uint64_t name, struct sockaddr_un *address)
+static struct sockaddr_un *family_address(struct sockaddr_un *address)
 {
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-			RT_FINISHER_NAME "-%lx", name);
+	rt_unix_address(address, true, RT_FINISHER_NAME "-%lx", family.name);
+	return address;
 }
 
 /* Anybody can take the name once the finisher has gone. */
 static int reach(void)
 {
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
 	struct sockaddr_un to;
-	socklen_t size = address_of(family.name, &to);
-	struct ucred peer = { 0 };
+	int fd = rt_unix_connect(family_address(&to), SOCK_SEQPACKET);
+	uid_t user = fd < 0 ? 0 : rt_unix_peer(fd).uid;
 
-	if (fd < 0)
-		return -errno;
-	err = connect(fd, &to, size) ? -errno : rt_ipc_peer(fd, &peer);
-	if (!err && (!peer.uid || peer.uid == family.uid || peer.uid == geteuid()))
+	if (!user || user == family.uid || user == geteuid())
 		return fd;
 	close(fd);
-	return err ?: -EPERM;
+	return -EPERM;
 }
 
 /* The first connection waits at the socket before the finisher runs, which ends when it has none.
  */
 static int start(void)
 {
-	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), fd, err;
 	struct sockaddr_un name;
+	int listener, fd, err;
 
-	if (listener < 0)
-		return -errno;
-	while ((err = bind(listener, &name, address_of(family.name, &name))) && errno == EADDRINUSE)
+	while ((listener = rt_unix_listen(family_address(&name), SOCK_SEQPACKET, 0)) == -EADDRINUSE)
 		family.name += getpid();
+	if (listener < 0)
+		return listener;
 	family.uid = geteuid();
-	fd = err || listen(listener, SOMAXCONN) ? -errno : reach();
+	fd = reach();
 	err = fd < 0 ? 0 : spawn(listener);
 	close(listener);
 	if (err)
