@@ -125,7 +125,7 @@ static void take_out(void *context, const struct rt_name *name, bool live, const
 	require(stock->last.status.ending != NT_REFUSED);
 	stock->segments++;
 	stock->events += stock->last.events;
-	require(!rt_store_delete(&collector.store, name, RT_PACKED));
+	require(!rt_store_delete(&collector.store, rt_name_file(name, RT_PACKED)));
 }
 
 /* Whatever was written is a segment that a walk finds, so nothing is left afterwards. */

@@ -72,7 +72,7 @@ static int by_provider_and_id(const void *left, const void *right)
 static struct event *gather(const struct rt_buffer *all)
 {
 	struct rt_cursor in = rt_cursor(all->data, all->size);
-	struct rt_buffer events = { 0 };
+	rt_vector(struct event) events = { 0 };
 	struct rt_dict seen = { 0 };
 	struct event event;
 
@@ -83,13 +83,12 @@ static struct event *gather(const struct rt_buffer *all)
 		if (rt_dict_intern(&seen, packed.at, rt_cursor_left(&packed)) == (int)known &&
 		    rt_schema_unpack(packed.at, rt_cursor_left(&packed), &event.schema,
 				     event.fields, &event.layout))
-			rt_put(&events, &event, sizeof(event));
+			rt_push(&events, event);
 	}
 	rt_dict_free(&seen);
-	rt_put(&events, &(struct event){ 0 }, sizeof(event));
-	qsort(cli_allocated(events.failed ? NULL : events.data), events.size / sizeof(event) - 1,
-	      sizeof(event), by_provider_and_id);
-	return (struct event *)events.data;
+	rt_sort(&events, by_provider_and_id);
+	rt_push(&events, (struct event){ 0 });
+	return cli_allocated(events.bytes.failed ? NULL : events.items);
 }
 
 static bool is_of(const struct event *event, const char *provider)

@@ -61,18 +61,17 @@ static void show(const struct cli_peer *peer, yajl_gen list, bool first)
 
 static size_t show_all(yajl_gen list)
 {
-	struct rt_buffer sockets = { 0 };
+	cli_sockets sockets;
 	struct rt_dict pids = { 0 };
 	struct cli_peer peer;
 	size_t count = 0;
 
 	rt_members_list(&pids, &(struct rt_profiler_config){ .scope = RT_SCOPE_ALL }, -1);
-	cli_sockets_list(&sockets, &pids);
-	rt_for_each(struct cli_socket, socket, sockets)
+	sockets = cli_sockets_of(pids);
+	rt_each(socket, &sockets)
 		if (!cli_client_identify(&peer, socket, TIMEOUT_MS))
 			show(&peer, list, !count++);
-	rt_buffer_free(&sockets);
-	rt_dict_free(&pids);
+	rt_vector_free(&sockets);
 	return count;
 }
 

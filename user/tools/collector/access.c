@@ -36,8 +36,8 @@ static bool has_token(const struct rt_request *request, const char *token)
 	return right;
 }
 
-/* Any other name may be a stranger's, pointed at 127.0.0.1 so that their page can read ours. */
-static bool is_beyond_dns(const char *header)
+/* Against DNS rebinding: any other name may be a stranger's, pointed at 127.0.0.1. */
+static bool is_localhost_or_ip(const char *header)
 {
 	bool bracketed = *header == '[';
 	char *host =
@@ -74,5 +74,5 @@ int rt_access(const struct rt_request *request)
 		return RT_NO_TOKEN;
 	if (options->token)
 		return has_token(request, options->token) ? RT_SOUND : RT_UNAUTHORIZED;
-	return options->no_token || !host || is_beyond_dns(host) ? RT_SOUND : RT_FOREIGN_HOST;
+	return options->no_token || !host || is_localhost_or_ip(host) ? RT_SOUND : RT_FOREIGN_HOST;
 }

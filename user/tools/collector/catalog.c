@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/collector/catalog.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,34 +11,18 @@ void rt_holding_add(struct rt_holding *sum, struct rt_holding more)
 	sum->latest = MAX(sum->latest, more.latest);
 }
 
-void rt_catalog_add_row(struct rt_catalog *catalog, struct rt_catalog_row more)
+void rt_catalog_add(struct rt_catalog *catalog, const char *path, struct rt_holding more)
 {
-	char key[RT_PATH_SIZE];
-	int length = sprintf(key, "%s%c%s", more.host, 0, more.program), index;
+	const char *end = strchr(strchr(path, '/') + 1, '/');
+	struct rt_holding *row = rt_map_put(&catalog->rows, path, end - path);
 
-	catalog->rows.value_size = sizeof(more.holding);
-	index = rt_dict_intern(&catalog->rows, key, length + 1);
-	if (index >= 0)
-		rt_holding_add(rt_dict_value(&catalog->rows, index), more.holding);
-	rt_holding_add(&catalog->all, more.holding);
-}
-
-void rt_catalog_add(struct rt_catalog *catalog, const struct rt_name *name, struct rt_holding more)
-{
-	rt_catalog_add_row(catalog, (struct rt_catalog_row){ name->folders[RT_HOST],
-							     name->folders[RT_PROGRAM], more });
-}
-
-struct rt_catalog_row rt_catalog_row(const struct rt_catalog *catalog, uint32_t index)
-{
-	const char *host = rt_dict_key(&catalog->rows, index, NULL);
-	const struct rt_holding *holding = rt_dict_value(&catalog->rows, index);
-
-	return (struct rt_catalog_row){ host, host + strlen(host) + 1, *holding };
+	if (row)
+		rt_holding_add(row, more);
+	rt_holding_add(&catalog->all, more);
 }
 
 void rt_catalog_free(struct rt_catalog *catalog)
 {
-	rt_dict_free(&catalog->rows);
+	rt_dict_free(&catalog->rows.dict);
 	*catalog = (struct rt_catalog){ 0 };
 }

@@ -4,8 +4,7 @@
 
 #include <time.h>
 
-#include "user/base/dict.h"
-#include "user/tools/collector/name.h"
+#include "user/base/map.h"
 
 struct rt_holding {
 	int64_t segments, bytes;
@@ -14,20 +13,12 @@ struct rt_holding {
 
 /* A zeroed one is empty. */
 struct rt_catalog {
-	struct rt_dict rows; /* by "HOST\0PROGRAM\0" */
+	rt_map(struct rt_holding) rows; /* by "HOST/PROGRAM" */
 	struct rt_holding all;
-};
-
-struct rt_catalog_row {
-	const char *host, *program;
-	struct rt_holding holding;
 };
 
 void rt_holding_add(struct rt_holding *sum, struct rt_holding more);
 
-/* Negative amounts remove. */
-void rt_catalog_add_row(struct rt_catalog *catalog, struct rt_catalog_row more);
-void rt_catalog_add(struct rt_catalog *catalog, const struct rt_name *name, struct rt_holding more);
-/* For an @index below @rows.count. */
-struct rt_catalog_row rt_catalog_row(const struct rt_catalog *catalog, uint32_t index);
+/* For the segment at @path in the store. Negative amounts remove. */
+void rt_catalog_add(struct rt_catalog *catalog, const char *path, struct rt_holding more);
 void rt_catalog_free(struct rt_catalog *catalog);

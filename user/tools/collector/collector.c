@@ -21,7 +21,7 @@
 #define FDS_SPARE 64
 #define PAUSE_MS 10
 
-struct guest {
+struct client {
 	struct rt_collector *collector;
 	struct rt_sockaddr address;
 	int socket;
@@ -29,81 +29,82 @@ struct guest {
 };
 
 /* 0 if there is none within the idle time. */
-static char first_byte(const struct guest *guest)
+static char first_byte(const struct client *client)
 {
-	const struct rt_collector *collector = guest->collector;
-	struct pollfd fds[] = { { guest->socket, POLLIN, 0 }, { collector->stop, POLLIN, 0 } };
+	const struct rt_collector *collector = client->collector;
+	struct pollfd fds[] = { { client->socket, POLLIN, 0 }, { collector->stop, POLLIN, 0 } };
 	char byte = 0;
 
 	poll(fds, 2, collector->options.idle_seconds * 1000);
-	recv(guest->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+	recv(client->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
 	return byte;
 }
 
-static void *greet(void *context)
+static void *dispatch(void *context)
 {
-	struct guest *guest = context;
-	struct rt_collector *collector = guest->collector;
-	char host[NI_MAXHOST], byte = first_byte(guest);
+	struct client *client = context;
+	struct rt_collector *collector = client->collector;
+	char host[NI_MAXHOST], byte = first_byte(client);
 	bool stream = byte == NT_MAGIC[0]; /* which begins neither TLS nor a method of ours */
 
-	if (stream && guest->may_stream)
-		rt_live_serve(collector, guest->socket, rt_sockaddr_host(&guest->address, host));
+	if (stream && client->may_stream)
+		rt_live_serve(collector, client->socket, rt_sockaddr_host(&client->address, host));
 	else if (stream)
-		rt_rule(RT_STREAMS_OFF, rt_sockaddr_host(&guest->address, host));
+		rt_rule(RT_STREAMS_OFF, rt_sockaddr_host(&client->address, host));
 	if (stream || !byte)
-		close(guest->socket);
+		close(client->socket);
 	else
-		MHD_add_connection(collector->http, guest->socket, &guest->address.any,
-				   guest->address.size);
-	free(guest);
-	collector->greeted--;
+		MHD_add_connection(collector->http, client->socket, &client->address.any,
+				   client->address.size);
+	free(client);
+	collector->own_connections--;
 	return NULL;
 }
 
-static int start_greeting(const struct guest *arrived)
+static int start_thread(const struct client *arrived)
 {
-	struct guest *guest = malloc(sizeof(*guest));
+	struct client *client = malloc(sizeof(*client));
 	pthread_t thread;
 	int err;
 
-	if (!guest)
+	if (!client)
 		return -ENOMEM;
-	*guest = *arrived;
-	arrived->collector->greeted++;
-	err = -pthread_create(&thread, NULL, greet, guest);
+	*client = *arrived;
+	arrived->collector->own_connections++;
+	err = -pthread_create(&thread, NULL, dispatch, client);
 	if (!err)
 		return -pthread_detach(thread);
-	arrived->collector->greeted--;
-	free(guest);
+	arrived->collector->own_connections--;
+	free(client);
 	return err;
 }
 
-static void turn_away(const struct guest *guest, int why)
+static void turn_away(const struct client *client, int why)
 {
 	static const char busy[] = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\n"
 				   "Content-Length: 0\r\nConnection: close\r\n\r\n";
 	char host[NI_MAXHOST];
 
-	rt_rule(why, rt_sockaddr_host(&guest->address, host));
-	if (!guest->collector->options.certificate)
-		send(guest->socket, busy, sizeof(busy) - 1, MSG_DONTWAIT);
-	close(guest->socket);
+	rt_rule(why, rt_sockaddr_host(&client->address, host));
+	if (!client->collector->options.certificate)
+		send(client->socket, busy, sizeof(busy) - 1, MSG_DONTWAIT);
+	close(client->socket);
 }
 
-static bool admit(struct rt_collector *collector, const struct rt_listener *listener)
+static bool accept_one(struct rt_collector *collector, const struct rt_listener *listener)
 {
-	struct guest guest = {
+	struct client client = {
 		.collector = collector,
-		.address.size = sizeof(guest.address.local),
+		.address.size = sizeof(client.address.local),
 		.may_stream = rt_sockaddr_is_local(&listener->address)
 				      ? collector->options.local_streams
 				      : collector->options.remote_streams,
 	};
 	int result = RT_CROWDED;
 
-	guest.socket = accept4(listener->fd, &guest.address.any, &guest.address.size, SOCK_CLOEXEC);
-	if (guest.socket < 0) {
+	client.socket =
+		accept4(listener->fd, &client.address.any, &client.address.size, SOCK_CLOEXEC);
+	if (client.socket < 0) {
 		if (errno != EAGAIN && errno != ECONNABORTED) {
 			rt_rule(-errno, listener->text);
 			poll(NULL, 0, PAUSE_MS);
@@ -111,14 +112,14 @@ static bool admit(struct rt_collector *collector, const struct rt_listener *list
 		return false;
 	}
 	if (rt_connections(collector) < collector->options.max_connections)
-		result = start_greeting(&guest);
+		result = start_thread(&client);
 	if (result)
-		turn_away(&guest, result);
+		turn_away(&client, result);
 	return true;
 }
 
-static void admit_until_signal(struct rt_collector *collector, const struct rt_listener *listeners,
-			       int signals)
+static void accept_until_signal(struct rt_collector *collector, const struct rt_listener *listeners,
+				int signals)
 {
 	size_t count = collector->options.listen_count;
 	struct pollfd fds[RT_MAX_LISTENERS + 1] = { { signals, POLLIN, 0 } };
@@ -131,11 +132,11 @@ static void admit_until_signal(struct rt_collector *collector, const struct rt_l
 		poll(fds, count + 1, -1);
 		for (size_t i = 0; i < count; i++)
 			if (fds[i + 1].revents)
-				admit(collector, &listeners[i]);
+				accept_one(collector, &listeners[i]);
 	}
 	/* A live stream that still waits in the queue has sent its data all the same. */
 	for (size_t i = 0; i < count; i++)
-		for (int left = SOMAXCONN; left && admit(collector, &listeners[i]);)
+		for (int left = SOMAXCONN; left && accept_one(collector, &listeners[i]);)
 			left--;
 }
 
@@ -148,12 +149,12 @@ static int serve(struct rt_collector *collector, struct rt_listener *listeners, 
 		return err;
 	err = rt_retention_start(collector, &retention);
 	if (!err) {
-		admit_until_signal(collector, listeners, signals);
+		accept_until_signal(collector, listeners, signals);
 		for (size_t i = 0; i < collector->options.listen_count; i++)
 			rt_listener_close(&listeners[i]);
 		collector->store.closing = true;
 		eventfd_write(collector->stop, 1);
-		while (collector->greeted)
+		while (collector->own_connections)
 			poll(NULL, 0, PAUSE_MS);
 		pthread_join(retention, NULL);
 	}

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The collector: a thread for each connection, and one that looks after the store. */
+/*
+ * The collector stores the segments that senders upload or stream, and serves pages of them. It has
+ * a thread for each connection and one for retention. An upload is answered only once it is synced.
+ */
 #pragma once
 
 #include <stdbool.h>

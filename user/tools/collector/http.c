@@ -14,7 +14,7 @@ static char headers_seen; /* its address is the state of a request that is no up
 
 static enum MHD_Result route(const struct rt_request *request)
 {
-	const struct rt_http_reply *http_reply;
+	const struct rt_http_reply *refusal;
 	int outcome;
 
 	if (!strcmp(request->url, "/healthz"))
@@ -24,9 +24,9 @@ static enum MHD_Result route(const struct rt_request *request)
 		outcome = rt_peer_access(request);
 	if (outcome) {
 		/* A browser asks without the token first, which is nobody's mistake. */
-		http_reply = outcome == RT_NO_TOKEN ? &rt_http_replies[outcome]
-						    : rt_rule(outcome, "a request");
-		return rt_reply_line(request, http_reply->status, http_reply->text);
+		refusal = outcome == RT_NO_TOKEN ? &rt_http_replies[outcome]
+						 : rt_rule(outcome, "a request");
+		return rt_reply_line(request, refusal->status, refusal->text);
 	}
 	if (!strcmp(request->url, "/"))
 		return rt_reply_printed(request, RT_HTML, rt_print_index);
@@ -106,7 +106,7 @@ int rt_http_start(struct rt_collector *collector)
 
 uint64_t rt_connections(const struct rt_collector *collector)
 {
-	return collector->greeted +
+	return collector->own_connections +
 	       MHD_get_daemon_info(collector->http, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
 		       ->num_connections;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/base/vector.h"
 #include "user/tools/collector/drawing.h"
 #include "user/tools/collector/http.h"
 
@@ -29,8 +30,13 @@ static const char head[] =
 	"p, thead { color: color-mix(in srgb, currentColor 70%, transparent) }\n"
 	"</style>\n<h1>ringtrace collector</h1>\n";
 
+struct row {
+	char *host, *program; /* in one allocation */
+	struct rt_holding holding;
+};
+
 struct rows {
-	struct rt_catalog_row *at, *end;
+	struct row *at, *end;
 };
 
 /* A sender's name, from its folder's: as text for HTML, or encoded for a URL. */
@@ -49,7 +55,7 @@ static void put_name(FILE *out, const char *folder, bool in_url)
 	}
 }
 
-static void put_link(FILE *out, struct rt_catalog_row row, const char *more)
+static void put_link(FILE *out, struct row row, const char *more)
 {
 	fputs("<a href=\"view?program=", out);
 	put_name(out, row.program, true);
@@ -61,7 +67,7 @@ static void put_link(FILE *out, struct rt_catalog_row row, const char *more)
 }
 
 /* Without a host, the row is a program's sum. */
-static void put_row(FILE *out, struct rt_catalog_row row)
+static void put_row(FILE *out, struct row row)
 {
 	char latest[32] = "";
 	struct tm utc;
@@ -82,7 +88,7 @@ static void put_row(FILE *out, struct rt_catalog_row row)
 /* Removes and returns the rows of the first program. */
 static struct rows take_program(struct rows *rest)
 {
-	struct rt_catalog_row *first = rest->at;
+	struct row *first = rest->at;
 
 	while (rest->at < rest->end && !strcmp(rest->at->program, first->program))
 		rest->at++;
@@ -91,9 +97,9 @@ static struct rows take_program(struct rows *rest)
 
 static void put_program(FILE *out, struct rows hosts)
 {
-	struct rt_catalog_row sum = { .program = hosts.at->program };
+	struct row sum = { .program = hosts.at->program };
 
-	for (const struct rt_catalog_row *row = hosts.at; row < hosts.end; row++)
+	for (const struct row *row = hosts.at; row < hosts.end; row++)
 		rt_holding_add(&sum.holding, row->holding);
 	put_row(out, sum);
 	for (int left = MAX_HOSTS; left && hosts.at < hosts.end; left--)
@@ -141,41 +147,50 @@ static void put_form(FILE *out, struct rows rest)
 
 static int by_program_and_host(const void *one, const void *other)
 {
-	const struct rt_catalog_row *a = one, *b = other;
+	const struct row *a = one, *b = other;
 
 	return strverscmp(a->program, b->program) ?: strverscmp(a->host, b->host);
 }
 
-static void put_catalog(FILE *out, const struct rt_catalog *catalog)
+static struct row copy_row(const struct rt_catalog *catalog, uint32_t index)
 {
-	uint32_t count = catalog->rows.count;
-	struct rt_catalog_row *rows = count ? calloc(count, sizeof(*rows)) : NULL;
+	size_t size;
+	const char *key = rt_dict_key(&catalog->rows.dict, index, &size);
+	struct row row = { .program = strndup(key, size),
+			   .holding = *rt_map_at(&catalog->rows, index) };
 
-	if (!rows) {
-		fputs(count ? "<p>Memory ran out.</p>\n"
-			    : "<p>Nothing has arrived yet. Give <code>ringtrace record -o</code> this page's address.</p>\n",
-		      out);
-		return;
-	}
-	for (uint32_t i = 0; i < count; i++)
-		rows[i] = rt_catalog_row(catalog, i);
-	qsort(rows, count, sizeof(*rows), by_program_and_host);
-	put_form(out, (struct rows){ rows, rows + count });
-	put_table(out, (struct rows){ rows, rows + count });
-	free(rows);
+	row.host = strsep(&row.program, "/");
+	return row;
 }
 
-/* From a copy, so that intake waits only for the copying. */
+/* From a copy of the catalog, so that intake waits only for the copying. */
 void rt_print_index(FILE *out, struct rt_collector *collector)
 {
 	struct rt_store *store = &collector->store;
-	struct rt_catalog copy = { 0 };
+	rt_vector(struct row) rows = { 0 };
+	uint32_t count;
 
 	pthread_mutex_lock(&store->lock);
-	for (uint32_t i = 0; i < store->catalog.rows.count; i++)
-		rt_catalog_add_row(&copy, rt_catalog_row(&store->catalog, i));
+	count = store->catalog.rows.dict.count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct row row = copy_row(&store->catalog, i);
+
+		if (row.host && !rt_push(&rows, row))
+			free(row.host);
+	}
 	pthread_mutex_unlock(&store->lock);
+	rt_sort(&rows, by_program_and_host);
 	fputs(head, out);
-	put_catalog(out, &copy);
-	rt_catalog_free(&copy);
+	if (rt_count(&rows) < count) {
+		fputs("<p>Memory ran out.</p>\n", out);
+	} else if (!count) {
+		fputs("<p>Nothing has arrived yet. Give <code>ringtrace record -o</code> this page's address.</p>\n",
+		      out);
+	} else {
+		put_form(out, (struct rows){ rows.items, rows.items + count });
+		put_table(out, (struct rows){ rows.items, rows.items + count });
+	}
+	rt_each(row, &rows)
+		free(row->host);
+	rt_vector_free(&rows);
 }

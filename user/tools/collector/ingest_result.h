@@ -43,6 +43,6 @@ struct rt_http_reply {
 
 extern const struct rt_http_reply rt_http_replies[RT_INGEST_RESULTS];
 
-/* Counts a verdict or an errno, and logs a refusal of @subject. Returns what to tell the sender. */
+/* Counts a result or an errno, and logs a refusal of @subject. Returns what to tell the sender. */
 const struct rt_http_reply *rt_rule(int result, const char *subject);
 uint64_t rt_ingest_count(enum rt_ingest_result outcome);

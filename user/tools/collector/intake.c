@@ -19,10 +19,10 @@ struct rt_intake {
 
 static enum MHD_Result answer(const struct rt_request *request, struct rt_intake *intake)
 {
-	const struct rt_http_reply *http_reply = rt_rule(intake->result, request->url);
+	const struct rt_http_reply *reply = rt_rule(intake->result, request->url);
 
 	rt_part_close(&request->collector->store, &intake->part);
-	return rt_reply_line(request, http_reply->status, http_reply->text);
+	return rt_reply_line(request, reply->status, reply->text);
 }
 
 static int prepare(const struct rt_request *request, struct rt_intake *intake, uint64_t length)

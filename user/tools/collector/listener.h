@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A listening socket, from what the user typed: HOST:PORT, [IPV6]:PORT, PORT or unix:PATH. */
+/* A listening socket, as the user typed it: HOST:PORT, [IPV6]:PORT, PORT, unix:PATH, unix:@NAME. */
 #pragma once
 
 #include <netdb.h>

@@ -14,8 +14,8 @@
 #include "user/tools/collector/ingest_result.h"
 #include "user/tools/collector/segment.h"
 
-#define SUCCEEDED_S 2 /* of silence, once the sender has gone on to a later segment elsewhere */
-#define LOOK_AHEAD 8  /* segments that it may have lost in between */
+#define SUPERSEDED_S 2 /* of silence, once the sender has gone on to a later segment elsewhere */
+#define LOOK_AHEAD 8   /* segments that it may have lost in between */
 
 struct stream {
 	struct rt_collector *collector;
@@ -30,8 +30,8 @@ struct stream {
 	uint8_t data[64 << 10];
 };
 
-/* A sender cannot close a connection over a broken link, but its next segment gives it away. */
-static bool is_succeeded(const struct stream *stream)
+/* A sender cannot close a connection over a broken link, but its next segment shows that. */
+static bool is_superseded(const struct stream *stream)
 {
 	struct rt_name later = stream->name;
 
@@ -47,14 +47,14 @@ static bool await_data(struct stream *stream)
 	struct pollfd fds[] = { { stream->socket, POLLIN, 0 }, { collector->stop, POLLIN, 0 } };
 
 	for (uint64_t left = collector->options.idle_seconds; left;) {
-		uint64_t seconds = MIN(left, SUCCEEDED_S);
+		uint64_t seconds = MIN(left, SUPERSEDED_S);
 
 		if (poll(fds, 2, seconds * 1000) > 0) {
 			stream->stopping = fds[1].revents;
 			return !stream->stopping ||
 			       !ioctl(stream->socket, FIONREAD, &stream->last_bytes);
 		}
-		left = is_succeeded(stream) ? 0 : left - seconds;
+		left = is_superseded(stream) ? 0 : left - seconds;
 	}
 	return false;
 }

@@ -21,24 +21,11 @@ static void print(FILE *out, const char *name, uint64_t value, const char *help)
 	fprintf(out, PREFIX "%s %" PRIu64 "\n", name, value);
 }
 
-static void print_store(FILE *out, struct rt_store *store)
-{
-	struct rt_holding all;
-	struct statvfs disk;
-
-	pthread_mutex_lock(&store->lock);
-	all = store->catalog.all;
-	pthread_mutex_unlock(&store->lock);
-	print(out, "store_segments", all.segments, "Finished segments in the store.");
-	print(out, "store_bytes", all.bytes + store->live_bytes,
-	      "Their size on disk, and that of the live ones.");
-	if (!fstatvfs(store->root, &disk))
-		print(out, "disk_free_bytes", disk.f_bavail * disk.f_frsize,
-		      "Room on the store's file system.");
-}
-
 void rt_print_metrics(FILE *out, struct rt_collector *collector)
 {
+	struct rt_holding all = rt_store_total(&collector->store);
+	struct statvfs disk;
+
 	print(out, "uploads_total", rt_ingest_count(RT_SOUND), "Uploads stored.");
 	print(out, "repeated_uploads_total", rt_ingest_count(RT_STORED_BEFORE),
 	      "Uploads of a segment that was stored before.");
@@ -55,5 +42,9 @@ void rt_print_metrics(FILE *out, struct rt_collector *collector)
 	print(out, "deleted_bytes_total", collector->deleted_bytes, "Their size.");
 	print(out, "connections", rt_connections(collector), "Open connections of all kinds.");
 	print(out, "live_streams", collector->streams, "The live streams among them.");
-	print_store(out, &collector->store);
+	print(out, "store_segments", all.segments, "Finished segments in the store.");
+	print(out, "store_bytes", all.bytes, "Their size on disk, and that of the live ones.");
+	if (!fstatvfs(collector->store.root, &disk))
+		print(out, "disk_free_bytes", disk.f_bavail * disk.f_frsize,
+		      "Room on the store's file system.");
 }

@@ -71,17 +71,6 @@ const char *rt_name_from_file(struct rt_name *name, const char *file)
 										     : NULL;
 }
 
-const char *rt_name_from_path(struct rt_name *name, const char *path)
-{
-	for (int level = 0; level < RT_LEVELS; level++) {
-		int length = strcspn(path, "/");
-
-		snprintf(name->folders[level], NAME_MAX + 1, "%.*s", length, path);
-		path += length + 1;
-	}
-	return take_number(name, path);
-}
-
 const char *rt_name_format(char path[RT_PATH_SIZE], const struct rt_name *name, int levels,
 			   const char *suffix)
 {

@@ -30,8 +30,6 @@ void rt_name_escape(char folder[NAME_MAX + 1], const char *text, size_t size);
 bool rt_name_from_url(struct rt_name *name, const char *url);
 /* Takes a file's name for the number. Returns its suffix, or NULL unless we would call it so. */
 const char *rt_name_from_file(struct rt_name *name, const char *file);
-/* Undoes rt_name_file(), and returns the suffix. */
-const char *rt_name_from_path(struct rt_name *name, const char *path);
 
 /* These texts hold to the end of the enclosing block. */
 #define rt_name_file(name, suffix) \

@@ -22,8 +22,7 @@ static void put_end(const struct rt_sockaddr *end, __be32 address[4], __be16 *po
 	}
 }
 
-/* TCP has no SO_PEERCRED, but the peer's socket is in this kernel too, which tells as it does
- * ss(8). */
+/* TCP has no SO_PEERCRED. But the peer's socket is in this kernel, so we ask as ss(8) does. */
 static int find_owner(const struct rt_sockaddr *near, const struct rt_sockaddr *far, uid_t *user)
 {
 	struct {
@@ -52,8 +51,7 @@ static int find_owner(const struct rt_sockaddr *near, const struct rt_sockaddr *
 	if (err || answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return err ?: answer.failure.error ?: -EPROTO;
 	*user = answer.found.idiag_uid;
-	/* A socket that was closed reads as root's, and a listener stands in for one that is gone.
-	 */
+	/* A closed socket reads as root's, and for one that is gone a listener is returned. */
 	return answer.found.idiag_inode && answer.found.id.idiag_dport ? 0 : -ENOTCONN;
 }
 

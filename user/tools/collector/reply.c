@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
+/* Every response leaves through here, so all have the headers that keep a page to itself. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "user/tools/collector/http.h"
@@ -40,23 +42,13 @@ static enum MHD_Result reply(const struct rt_request *request, unsigned status, 
 	return result;
 }
 
-static enum MHD_Result reply_and_free(const struct rt_request *request, unsigned status,
-				      const char *type, char *text, size_t size)
-{
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer_with_free_callback(size, text, free);
-
-	if (!response)
-		free(text);
-	return reply(request, status, type, response);
-}
-
 enum MHD_Result rt_reply_line(const struct rt_request *request, unsigned status, const char *line)
 {
-	char *text;
-	int size = asprintf(&text, "%s\n", line);
+	char text[strlen(line) + 2];
 
-	return size < 0 ? MHD_NO : reply_and_free(request, status, RT_TEXT, text, size);
+	return reply(request, status, RT_TEXT,
+		     MHD_create_response_from_buffer(sprintf(text, "%s\n", line), text,
+						     MHD_RESPMEM_MUST_COPY));
 }
 
 enum MHD_Result rt_reply_file(const struct rt_request *request, const char *type, int fd)
@@ -73,6 +65,7 @@ enum MHD_Result rt_reply_file(const struct rt_request *request, const char *type
 enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *type,
 				 void (*print)(FILE *out, struct rt_collector *collector))
 {
+	struct MHD_Response *page = NULL;
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
@@ -81,7 +74,7 @@ enum MHD_Result rt_reply_printed(const struct rt_request *request, const char *t
 		return MHD_NO;
 	print(out, request->collector);
 	if (!fclose(out))
-		return reply_and_free(request, MHD_HTTP_OK, type, text, size);
+		page = MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
 	free(text);
-	return MHD_NO;
+	return reply(request, MHD_HTTP_OK, type, page);
 }

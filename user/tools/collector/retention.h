@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Looks after the store: counts it, ends the live segments that a crash left, deletes the oldest.
+/*
+ * The thread that recounts the store, ends the live segments that a crash left, and deletes the
+ * oldest past --keep-for and --keep-size. Its memory is bounded, however many files there are.
  */
 #pragma once
 

@@ -2,7 +2,8 @@
 #include "user/tools/collector/segment.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -21,7 +22,7 @@
 #define LEVEL 1
 
 struct pass {
-	struct pass *next_idle;
+	_Atomic bool busy;
 	ZSTD_DCtx *unpacker;
 	ZSTD_CCtx *packer;
 	uint8_t packed[CHUNK];
@@ -31,33 +32,12 @@ struct pass {
 /* Takes a trace's next CHUNK bytes, or its last ones. Anything but 0 ends the pass. */
 typedef int take_fn(struct pass *pass, size_t size, void *context);
 
-static struct {
-	pthread_mutex_t lock;
-	pthread_cond_t returned;
-	struct pass all[PASSES], *idle;
-	size_t used;
-} pool = { .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER };
+static struct pass passes[PASSES];
+static sem_t idle_passes;
 
-static struct pass *borrow(void)
+static __attribute__((constructor)) void count_passes(void)
 {
-	struct pass *pass;
-
-	pthread_mutex_lock(&pool.lock);
-	while (!pool.idle && pool.used == PASSES)
-		pthread_cond_wait(&pool.returned, &pool.lock);
-	pass = pool.idle ?: &pool.all[pool.used++];
-	pool.idle = pass->next_idle;
-	pthread_mutex_unlock(&pool.lock);
-	return pass;
-}
-
-static void give_back(struct pass *pass)
-{
-	pthread_mutex_lock(&pool.lock);
-	pass->next_idle = pool.idle;
-	pool.idle = pass;
-	pthread_cond_signal(&pool.returned);
-	pthread_mutex_unlock(&pool.lock);
+	sem_init(&idle_passes, 0, PASSES);
 }
 
 bool rt_segment_is_packed(int fd)
@@ -131,15 +111,21 @@ static int prepare(struct pass *pass)
 	return 0;
 }
 
+/* Waits for an idle pass, and takes the first, whose memory is the likeliest to be in use already.
+ */
 static int pass_over(int fd, take_fn *take, void *context)
 {
-	struct pass *pass = borrow();
-	int result = prepare(pass);
+	struct pass *pass = passes;
+	int result;
 
-	if (!result)
-		result = (rt_segment_is_packed(fd) ? read_packed : read_plain)(pass, fd, take,
-									       context);
-	give_back(pass);
+	TEMP_FAILURE_RETRY(sem_wait(&idle_passes));
+	while (atomic_exchange(&pass->busy, true))
+		pass = &passes[(pass - passes + 1) % PASSES];
+	result = prepare(pass)
+			 ?: (rt_segment_is_packed(fd) ? read_packed : read_plain)(pass, fd, take,
+										  context);
+	pass->busy = false;
+	sem_post(&idle_passes);
 	return result;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Passes over a segment's file, plain or compressed. Only a few run at once, and the others wait,
- * so that zstd's memory does not grow with the senders. Each returns a verdict or -errno.
+ * so that zstd's memory does not grow with the senders. Each returns an ingest result or -errno.
  */
 #pragma once
 

@@ -7,10 +7,10 @@
 #include "user/tools/collector/selection.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/base/vector.h"
 #include "user/tools/collector/store.h"
 
 /* In seconds. A smaller lead may not show in the header of a stream's last segment. */
@@ -26,31 +26,29 @@ struct selection {
 	const struct rt_query *query;
 	struct rt_trace *trace;
 	time_t arrived_since;
-	struct rt_name stream;	   /* that is being listed */
-	struct rt_buffer segments; /* of @stream */
+	struct rt_name stream;		    /* that is being listed */
+	rt_vector(struct segment) segments; /* of @stream */
+	char path[RT_PATH_SIZE];
 	bool failed;
 };
 
-static const char *path_of(char path[RT_PATH_SIZE], struct rt_name stream,
-			   const struct segment *segment)
+/* It holds until the next call. */
+static const char *path_of(struct selection *selection, const struct segment *segment)
 {
-	stream.number = segment->number;
-	return rt_name_format(path, &stream, RT_LEVELS, segment->live ? RT_PLAIN : RT_PACKED);
+	selection->stream.number = segment->number;
+	return rt_name_format(selection->path, &selection->stream, RT_LEVELS,
+			      segment->live ? RT_PLAIN : RT_PACKED);
 }
 
 static void add(struct selection *selection, const struct segment *segment)
 {
-	char path[RT_PATH_SIZE];
-
-	selection->failed |=
-		!rt_trace_add(selection->trace, path_of(path, selection->stream, segment));
+	selection->failed |= !rt_trace_add(selection->trace, path_of(selection, segment));
 }
 
 /* In ns since 1970. False if it cannot be read. */
 static bool read_start(struct selection *selection, const struct segment *segment, int64_t *start)
 {
-	char path[RT_PATH_SIZE];
-	struct rt_input *input = rt_input_new(path_of(path, selection->stream, segment));
+	struct rt_input *input = rt_input_new(path_of(selection, segment));
 	bool opened = input && rt_input_open(input);
 
 	selection->failed |= !input || input->status.error == -ENOMEM;
@@ -71,14 +69,12 @@ static int later_first(const void *left, const void *right)
 /* The segment on each side of the range is added too: a gap up to it is loss within the range. */
 static void select_from_stream(struct selection *selection)
 {
-	struct segment *segments = (struct segment *)selection->segments.data, *after = NULL;
-	size_t count = selection->segments.size / sizeof(*segments);
+	const struct segment *after = NULL;
 	const struct rt_query *query = selection->query;
 	bool followed = false, passed = false;
 
-	if (count)
-		qsort(segments, count, sizeof(*segments), later_first);
-	for (struct segment *at = segments; count--; at++) {
+	rt_sort(&selection->segments, later_first);
+	rt_each(at, &selection->segments) {
 		bool arrived_before = at->arrival < selection->arrived_since;
 		int64_t start = 0;
 		bool readable;
@@ -98,7 +94,7 @@ static void select_from_stream(struct selection *selection)
 		}
 		followed |= readable && start > query->from;
 	}
-	rt_buffer_clear(&selection->segments);
+	rt_truncate(&selection->segments, 0);
 }
 
 /* The walk gives one stream after another. */
@@ -112,10 +108,9 @@ static void list(void *context, const struct rt_name *name, bool live, const str
 			select_from_stream(selection);
 	selection->stream = *name;
 	if (selection->query->from || selection->query->to)
-		rt_put(&selection->segments, &segment, sizeof(segment));
+		selection->failed |= !rt_push(&selection->segments, segment);
 	else if (segment.arrival >= selection->arrived_since)
 		add(selection, &segment);
-	selection->failed |= selection->segments.failed;
 }
 
 static void find_latest(void *context, const struct rt_name *name __attribute__((unused)),
@@ -138,6 +133,6 @@ bool rt_select_segments(struct rt_trace *trace, const struct rt_query *query)
 			      &selection.arrived_since);
 	rt_store_walk(&store, query->host, query->program, list, &selection);
 	select_from_stream(&selection);
-	rt_buffer_free(&selection.segments);
+	rt_vector_free(&selection.segments);
 	return !selection.failed;
 }

@@ -3,6 +3,5 @@
 
 #include "user/tools/collector/drawing.h"
 
-/* Adds the segments that @query needs, from the store in the working folder. False without memory.
- */
+/* Adds the segments that @query needs, from the working folder. False if memory ran out. */
 bool rt_select_segments(struct rt_trace *trace, const struct rt_query *query);

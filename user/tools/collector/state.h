@@ -13,8 +13,7 @@ struct rt_collector {
 	struct MHD_Daemon *http;
 	int stop; /* an eventfd that is readable once it is time to end */
 
-	_Atomic uint64_t
-		greeted; /* connections on threads of ours: live streams, and the undecided */
+	_Atomic uint64_t own_connections; /* not HTTP's: live streams, and those with no byte yet */
 	_Atomic uint64_t streams;
 	_Atomic uint64_t received_bytes;
 	_Atomic uint64_t whole_live, cut_live;

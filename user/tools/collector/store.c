@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -130,8 +131,8 @@ static int sync_folders(const struct rt_store *store, const struct rt_name *name
 	return err == -ENOENT ? 0 : err; /* retention has been there since */
 }
 
-/* A file's time is that of its arrival, by which a survey tells those that it need not count. */
-static void enter(struct rt_store *store, const struct rt_name *name, int fd, int segments)
+/* Counts a file, and dates it now, so that a recount which is under way does not count it again. */
+static void count_arrival(struct rt_store *store, const struct rt_name *name, int fd, int segments)
 {
 	struct timespec now;
 	struct rt_holding more;
@@ -139,8 +140,8 @@ static void enter(struct rt_store *store, const struct rt_name *name, int fd, in
 	clock_gettime(CLOCK_REALTIME, &now);
 	futimens(fd, (struct timespec[]){ now, now });
 	more = (struct rt_holding){ segments, lseek(fd, 0, SEEK_END), now.tv_sec };
-	rt_catalog_add(&store->catalog, name, more);
-	rt_catalog_add(&store->recount, name, more);
+	rt_catalog_add(&store->catalog, rt_name_file(name, ""), more);
+	rt_catalog_add(&store->recount, rt_name_file(name, ""), more);
 }
 
 static int move_in(struct rt_store *store, const struct rt_name *name, const struct rt_part *part,
@@ -180,7 +181,7 @@ static int claim(struct rt_store *store, const struct rt_name *name, const struc
 	else
 		result = make_folders(store, name) ?: move_in(store, name, part, RT_PACKED);
 	if (!result)
-		enter(store, name, part->fd, 1);
+		count_arrival(store, name, part->fd, 1);
 	pthread_mutex_unlock(&store->lock);
 	return result;
 }
@@ -227,7 +228,7 @@ int rt_store_begin_live(struct rt_store *store, const struct rt_name *name, int 
 		result = *fd < 0 ? *fd : 0;
 	}
 	if (!result)
-		enter(store, name, *fd, 0);
+		count_arrival(store, name, *fd, 0);
 	pthread_mutex_unlock(&store->lock);
 	return result;
 }
@@ -257,7 +258,7 @@ static int replace_live(struct rt_store *store, const struct rt_name *name,
 		err = checked(renameat(store->root, rt_name_file(name, RT_PLAIN), store->root,
 				       rt_name_file(name, RT_PACKED)));
 	if (!err)
-		enter(store, name, packed->fd, 1);
+		count_arrival(store, name, packed->fd, 1);
 	pthread_mutex_unlock(&store->lock);
 	return err ?: sync_folders(store, name);
 }
@@ -271,7 +272,7 @@ int rt_store_end_live(struct rt_store *store, const struct rt_name *name, int fd
 		return replace_live(store, name, &packed);
 	mended = rt_segment_mend(fd, cause);
 	if (mended == RT_NOT_A_TRACE)
-		return rt_store_delete(store, name, RT_PLAIN) ?: mended;
+		return rt_store_delete(store, rt_name_file(name, RT_PLAIN)) ?: mended;
 	if (mended < 0)
 		return mended;
 	err = pack(store, fd, &packed) ?: checked(fsync(packed.fd));
@@ -280,16 +281,27 @@ int rt_store_end_live(struct rt_store *store, const struct rt_name *name, int fd
 	return err ?: mended;
 }
 
-int rt_store_delete(struct rt_store *store, const struct rt_name *name, const char *suffix)
+int rt_store_delete(struct rt_store *store, const char *path)
 {
-	int err = checked(unlinkat(store->root, rt_name_file(name, suffix), 0));
+	int err = checked(unlinkat(store->root, path, 0));
+	char *folder = strdupa(path);
 
 	pthread_mutex_lock(&store->lock);
-	for (int levels = RT_LEVELS; levels; levels--)
-		if (unlinkat(store->root, rt_name_folder(name, levels), AT_REMOVEDIR))
-			break;
+	while (strchr(folder, '/') && !unlinkat(store->root, dirname(folder), AT_REMOVEDIR))
+		continue;
 	pthread_mutex_unlock(&store->lock);
 	return err;
+}
+
+struct rt_holding rt_store_total(struct rt_store *store)
+{
+	struct rt_holding all;
+
+	pthread_mutex_lock(&store->lock);
+	all = store->catalog.all;
+	pthread_mutex_unlock(&store->lock);
+	all.bytes += store->live_bytes;
+	return all;
 }
 
 struct walk {

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "user/tools/collector/catalog.h"
+#include "user/tools/collector/name.h"
 
 struct rt_store {
 	const char *path;
@@ -20,8 +21,7 @@ struct rt_store {
 
 	pthread_mutex_t lock; /* of the catalogs, and of every change to a name */
 	struct rt_catalog catalog;
-	struct rt_catalog
-		recount; /* the next one: what arrived since a survey began, and its finds */
+	struct rt_catalog recount; /* replaces it when retention has counted the files again */
 };
 
 /* A file in .incoming. */
@@ -37,7 +37,8 @@ void rt_store_close(struct rt_store *store);
 int rt_part_open(struct rt_store *store, struct rt_part *part);
 /* Deletes it unless it was stored. Harmless if it is not open. */
 void rt_part_close(struct rt_store *store, struct rt_part *part);
-/* Stores a checked segment, compressed, and syncs it and its folders. A verdict or -errno. */
+/* Stores a checked segment, compressed, and syncs it and its folders. An ingest result or -errno.
+ */
 int rt_store_put(struct rt_store *store, const struct rt_name *name, struct rt_part *part);
 
 /* Makes a live segment's file. RT_STREAM_REPEATS if the name is taken, or -errno. */
@@ -50,7 +51,9 @@ int rt_store_end_live(struct rt_store *store, const struct rt_name *name, int fd
 
 bool rt_store_has(const struct rt_store *store, const struct rt_name *name);
 /* Deletes a file, and the folders that this leaves empty. */
-int rt_store_delete(struct rt_store *store, const struct rt_name *name, const char *suffix);
+int rt_store_delete(struct rt_store *store, const char *path);
+/* What the store holds, with the bytes of the live segments. */
+struct rt_holding rt_store_total(struct rt_store *store);
 
 typedef void rt_visit_fn(void *context, const struct rt_name *name, bool live,
 			 const struct stat *file);

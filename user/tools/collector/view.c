@@ -46,16 +46,13 @@ static bool take_time(const struct rt_request *request, const char *key, int64_t
 static bool take_last(const struct rt_request *request, struct rt_query *query)
 {
 	char text[VALUE_SIZE];
-	struct timespec now;
 	uint64_t ms;
 
 	if (!argument(request, "last", text))
 		return true;
 	if (query->from || !rt_strview_ms(rt_strview(text), &ms))
 		return false;
-	clock_gettime(CLOCK_REALTIME, &now);
-	query->from = (query->to ?: now.tv_sec * (int64_t)RT_SECOND + now.tv_nsec) -
-		      (int64_t)(ms * RT_MS);
+	query->from = (query->to ?: (int64_t)rt_time(CLOCK_REALTIME)) - (int64_t)(ms * RT_MS);
 	return true;
 }
 
@@ -157,28 +154,22 @@ static int draw_in_turn(struct rt_collector *collector, const struct rt_query *q
 
 static enum MHD_Result reply(const struct rt_request *request, int result, int page)
 {
-	switch (result) {
-	case RT_DRAWN:
+	if (result == RT_DRAWN)
 		return rt_reply_file(request, RT_HTML, page);
-	case RT_DRAWING_EMPTY:
+	if (result == RT_DRAWING_EMPTY)
 		return rt_reply_line(
 			request, MHD_HTTP_NOT_FOUND,
 			"nothing is stored of that program, host and time; times are in UTC");
-	case RT_DRAWING_TOO_LARGE:
+	if (result == RT_DRAWING_TOO_LARGE || result == RT_DRAWING_TOO_SLOW)
 		return rt_reply_line(
 			request, MHD_HTTP_SERVICE_UNAVAILABLE,
-			"that takes more than the collector's --page-memory; choose one host or a shorter time");
-	case RT_DRAWING_TOO_SLOW:
-		return rt_reply_line(
-			request, MHD_HTTP_SERVICE_UNAVAILABLE,
-			"that takes too long; choose one host or a shorter time, or try later");
-	default:
-		if (result < 0)
-			rt_rule(result, "drawing a page");
-		return rt_reply_line(
-			request, MHD_HTTP_INTERNAL_SERVER_ERROR,
-			"the page could not be drawn; it needs some room on the store's disk");
-	}
+			result == RT_DRAWING_TOO_LARGE
+				? "that takes more than the collector's --page-memory; choose one host or a shorter time"
+				: "that takes too long; choose one host or a shorter time, or try later");
+	if (result < 0)
+		rt_rule(result, "drawing a page");
+	return rt_reply_line(request, MHD_HTTP_INTERNAL_SERVER_ERROR,
+			     "the page could not be drawn; it needs some room on the store's disk");
 }
 
 enum MHD_Result rt_reply_view(const struct rt_request *request)

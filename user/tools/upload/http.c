@@ -66,18 +66,6 @@ void rt_http_close(struct rt_http *http)
 	rt_buffer_free(&http->reply);
 }
 
-int rt_http_trust(struct rt_http *http, const char *file)
-{
-	if (file && eaccess(file, R_OK))
-		return rt_fail(-ENOENT, "cannot read the certificates in %.500s: %s", file,
-			       rt_strerror(-errno));
-	if (file) {
-		curl_easy_setopt(http->curl, CURLOPT_CAINFO, file);
-		curl_easy_setopt(http->curl, CURLOPT_CAPATH, NULL);
-	}
-	return 0;
-}
-
 /* No path is shown, as people put a key itself in its place. */
 int rt_http_use_file(struct rt_http *http, CURLoption option, const char *name, const char *file)
 {

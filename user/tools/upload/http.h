@@ -26,10 +26,8 @@ struct rt_http {
 	char why[4 * CURL_ERROR_SIZE]; /* for the user */
 };
 
-/* These log their errors, and the last three do nothing with NULL. */
+/* These log their errors, and those that set something do nothing with NULL. */
 int rt_http_open(struct rt_http *http);
-/* Takes the authorities in a PEM file in place of the system's. */
-int rt_http_trust(struct rt_http *http, const char *file);
 /* Sets an @option that takes the path of a file, which the user gave as @name. */
 int rt_http_use_file(struct rt_http *http, CURLoption option, const char *name, const char *file);
 /* Adds a header to every request. @value may be a secret. */

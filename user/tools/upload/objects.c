@@ -8,28 +8,6 @@
 #include "user/tools/upload/protocol.h"
 #include "user/tools/upload/url.h"
 
-static bool put_object(struct rt_destination *to, struct rt_spooled *segment, const char *suffix,
-		       const void *body, size_t size)
-{
-	char name[48];
-	const char *names[] = { segment->host, segment->program, segment->stream, name, NULL };
-
-	snprintf(name, sizeof(name), "%08lu.nettrace%s", segment->number, suffix);
-	return rt_http_send(&to->http, "PUT", rt_url_join(to->base, names), body, size);
-}
-
-static bool put_packed(struct rt_destination *to, struct rt_spooled *segment)
-{
-	struct rt_buffer packed = { 0 };
-	int err = rt_spooled_pack(segment, &packed);
-	bool stored = !err && put_object(to, segment, ".zst", packed.data, packed.size);
-
-	if (err)
-		rt_http_fail(&to->http, "cannot read the spool", err);
-	rt_buffer_free(&packed);
-	return stored;
-}
-
 static int open_collector(struct rt_destination *to)
 {
 	to->http.type = "application/zstd";
@@ -40,10 +18,22 @@ static int open_collector(struct rt_destination *to)
 /* A stub goes plain: by another name, it cannot replace a segment whose answer was lost. */
 static enum rt_send_result put_segment(struct rt_destination *to, struct rt_spooled *segment)
 {
-	bool stored = rt_spooled_is_stub(segment->path)
-			      ? put_object(to, segment, "", segment->bytes, segment->size)
-			      : put_packed(to, segment);
+	bool stub = rt_spooled_is_stub(segment->path),
+	     as_is = stub || rt_spooled_is_packed(segment->path);
+	char name[48];
+	const char *names[] = { segment->host, segment->program, segment->stream, name, NULL };
+	struct rt_buffer packed = { 0 };
+	int err = as_is ? 0 : rt_spooled_pack(segment, &packed);
+	bool stored = false;
 
+	snprintf(name, sizeof(name), "%08lu.nettrace%s", segment->number, stub ? "" : ".zst");
+	if (err)
+		rt_http_fail(&to->http, "cannot read the spool", err);
+	else
+		stored = rt_http_send(&to->http, "PUT", rt_url_join(to->base, names),
+				      as_is ? segment->bytes : packed.data,
+				      as_is ? segment->size : packed.size);
+	rt_buffer_free(&packed);
 	return stored ? RT_SENT : rt_send_result_of(&to->http);
 }
 

@@ -26,9 +26,7 @@ struct sender {
 /* People paste the URL of one signal. */
 static void cut_signal(char *url, const char *path)
 {
-	char *version = strstr(url, "/v1/");
-
-	for (; version; version = strstr(version + 1, "/v1/"))
+	for (char *version = url; (version = strstr(version, "/v1/")); version++)
 		if (!strcmp(version + strlen("/v1/"), path))
 			*version = '\0';
 }
@@ -56,7 +54,7 @@ static void close_otlp(struct rt_destination *to)
 
 	if (!sender)
 		return;
-	if (sender->otlp.spans.running && !to->waiting)
+	if (sender->otlp.spans.running && !to->status.waiting)
 		rt_log(RINGTRACE_WARNING,
 		       "%" PRIu64 " span%s had no stop, and OTLP takes only whole ones",
 		       sender->otlp.spans.running, sender->otlp.spans.running == 1 ? "" : "s");
@@ -68,7 +66,7 @@ static void close_otlp(struct rt_destination *to)
 
 static void lose(struct rt_destination *to, uint64_t count)
 {
-	to->lost += count;
+	to->status.refused += count;
 	to->recording->progress.refused += count;
 }
 

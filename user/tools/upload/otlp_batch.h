@@ -13,7 +13,7 @@ enum rt_otlp_signal {
 
 struct rt_otlp_batch {
 	bool unwanted;
-	uint64_t done; /* so many of the trace's events give no record, as theirs have been sent */
+	uint64_t done; /* the trace's first events, whose records were sent by an earlier try */
 	uint64_t count;
 	size_t size;
 	struct rt_dict groups; /* by process and provider */

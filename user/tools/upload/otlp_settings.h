@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* OpenTelemetry's variables: where and how each signal is sent, and the resource. Errors are
- * logged. */
+/* OpenTelemetry's variables: where and how signals go, and the resource. Errors are logged. */
 #pragma once
 
 #include "user/tools/upload/otlp_batch.h"

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/upload/protocol.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/tools/upload/url.h"
 
 enum rt_send_result rt_send_result_of(const struct rt_http *http)
@@ -42,5 +45,12 @@ int rt_choose_authorities(struct rt_http *http, const char *url, const char *fil
 		file = file ?: rt_variable("CURL_CA_BUNDLE");
 		file = file ?: rt_variable("SSL_CERT_FILE");
 	}
-	return rt_http_trust(http, file);
+	if (!file)
+		return 0;
+	if (eaccess(file, R_OK))
+		return rt_fail(-ENOENT, "cannot read the certificates in %.500s: %s", file,
+			       rt_strerror(-errno));
+	curl_easy_setopt(http->curl, CURLOPT_CAINFO, file);
+	curl_easy_setopt(http->curl, CURLOPT_CAPATH, NULL);
+	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a segment is sent to each kind of store. */
+/* What each kind of server implements: how it is set up, and how one segment is sent to it. */
 #pragma once
 
 #include <stdlib.h>
@@ -26,9 +26,8 @@ struct rt_destination {
 	const struct rt_upload_options *options;
 	struct rt_recording *recording; /* the segment's, with its progress */
 	bool again;			/* the last try was of the same segment */
-	bool waiting;			/* at the end: segments are left in the spool */
-	uint64_t lost;			/* events that the server refused */
-	void *state;			/* the protocol's own */
+	struct rt_upload_status status;
+	void *state; /* the protocol's own */
 };
 
 struct rt_protocol {
@@ -36,7 +35,7 @@ struct rt_protocol {
 	int (*open)(struct rt_destination *to);
 	/* @to->last->why explains a failure. */
 	enum rt_send_result (*send)(struct rt_destination *to, struct rt_spooled *segment);
-	bool takes_stubs;   /* its store is read as segments, so a missing one can be told of */
+	bool takes_stubs;   /* its store is read as segments, so a stub can stand for a lost one */
 	bool must_drain;    /* segments that wait at the end are a failure, even in an outage */
 	const char *takes;  /* for RT_EMPTY */
 	const char *remedy; /* for RT_DENIED */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/upload/recording.h"
 
+#include <envz.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -124,7 +125,7 @@ void rt_recording_delete(int folder, const char *name)
 	close(fd);
 }
 
-/* No secret and no address: those that have been mended must apply to the segments that wait. */
+/* No secret and no address is stored: a corrected one must apply to the segments that wait. */
 void rt_recording_keep_names(struct rt_recording *recording)
 {
 	static const char *const names[] = { "OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES",
@@ -145,16 +146,9 @@ void rt_recording_keep_names(struct rt_recording *recording)
 
 const char *rt_recording_variable(const struct rt_recording *recording, const char *name)
 {
-	size_t length = strlen(name);
+	const struct rt_buffer *stored = &recording->variables;
 
-	for (size_t at = 0; at < recording->variables.size;) {
-		const char *pair = (char *)recording->variables.data + at;
-
-		if (!strncmp(pair, name, length) && pair[length] == '=')
-			return pair + length + 1;
-		at += strlen(pair) + 1;
-	}
-	return getenv(name) ?: "";
+	return envz_get((char *)stored->data, stored->size, name) ?: getenv(name) ?: "";
 }
 
 void rt_recording_carry(struct rt_recording *recording, const struct rt_buffer *bytes)

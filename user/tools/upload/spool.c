@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -17,6 +16,7 @@
 #include "ring/clock.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/session/outputs/path.h"
 #include "user/tools/upload/spool_files.h"
 
 /* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
@@ -53,7 +53,7 @@ void rt_spool_list(struct rt_spool *spool)
 	DIR *folder = opendir(spool->path);
 	const struct dirent *entry;
 
-	rt_buffer_clear(&spool->files);
+	rt_truncate(&spool->files, 0);
 	rt_dict_free(&spool->passed_over);
 	spool->next = 0;
 	while (folder && (entry = readdir(folder))) {
@@ -67,13 +67,11 @@ void rt_spool_list(struct rt_spool *spool)
 			continue;
 		file = (struct rt_spool_file){ .size = found.st_size, .written = found.st_mtim };
 		memcpy(file.name, entry->d_name, strlen(entry->d_name));
-		rt_put(&spool->files, &file, sizeof(file));
+		rt_push(&spool->files, file);
 	}
 	if (folder)
 		closedir(folder);
-	if (spool->files.size)
-		qsort(spool->files.data, spool->files.size / sizeof(struct rt_spool_file),
-		      sizeof(struct rt_spool_file), by_age);
+	rt_sort(&spool->files, by_age);
 }
 
 bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_file *file)
@@ -111,10 +109,8 @@ static bool take_recording(struct rt_spool *spool, const struct rt_spool_file *f
 static bool open_listed(struct rt_spool *spool, size_t *next, const char *start,
 			struct rt_spooled *segment)
 {
-	const struct rt_spool_file *files = (void *)spool->files.data;
-
-	for (; *next < spool->files.size / sizeof(*files); ++*next) {
-		const struct rt_spool_file *file = &files[*next];
+	for (; *next < rt_count(&spool->files); ++*next) {
+		const struct rt_spool_file *file = &spool->files.items[*next];
 
 		if (starts_with(file->name, start) && !is_refused(file) &&
 		    take_recording(spool, file) &&
@@ -163,7 +159,7 @@ static void delete_finished_recordings(struct rt_spool *spool)
 	if (folder)
 		closedir(folder);
 	rt_spool_list(spool);
-	rt_for_each(struct rt_spool_file, file, spool->files) {
+	rt_each(file, &spool->files) {
 		int index = rt_dict_find(&ended, file->name, strcspn(file->name, ".") + 1);
 
 		if (index >= 0 && !is_refused(file))
@@ -177,18 +173,11 @@ static void delete_finished_recordings(struct rt_spool *spool)
 
 static bool is_in_other_hands(const struct rt_spool *spool, const struct rt_spool_file *file)
 {
-	int fd;
-	bool locked;
+	char path[PATH_MAX];
 
-	if (rt_spool_is_anothers(spool, file))
-		return true;
-	if (rt_recording_has(&spool->own, file->name))
-		return false;
-	fd = openat(spool->folder, file->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB);
-	if (fd >= 0)
-		close(fd);
-	return locked;
+	snprintf(path, sizeof(path), "%s/%s", spool->path, file->name);
+	return rt_spool_is_anothers(spool, file) ||
+	       (!rt_recording_has(&spool->own, file->name) && rt_path_in_use(path));
 }
 
 size_t rt_spool_leave(struct rt_spool *spool)
@@ -198,7 +187,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	spool->due = 0;
 	rt_spool_poll(spool);
 	rt_spool_list(spool);
-	rt_for_each(struct rt_spool_file, file, spool->files)
+	rt_each(file, &spool->files)
 		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
 			 !is_in_other_hands(spool, file);
 	return count;
@@ -245,7 +234,7 @@ void rt_spool_close(struct rt_spool *spool)
 		delete_finished_recordings(spool);
 		close(spool->folder);
 	}
-	rt_buffer_free(&spool->files);
+	rt_vector_free(&spool->files);
 	rt_dict_free(&spool->passed_over);
 }
 

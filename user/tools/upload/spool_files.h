@@ -8,12 +8,6 @@
 
 #define RT_REFUSED_ENDING ".refused"
 
-struct rt_spool_file {
-	char name[80];
-	off_t size;
-	struct timespec written;
-};
-
 static inline bool is_refused(const struct rt_spool_file *file)
 {
 	return strstr(file->name, RT_REFUSED_ENDING);

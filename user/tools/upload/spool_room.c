@@ -78,7 +78,7 @@ static void leave_stub(struct rt_spool *spool, struct rt_spool_file *file,
 		file->size = bytes->size;
 }
 
-static void tell_dropped(struct rt_spool *spool, const struct rt_spooled *segment, uint64_t events)
+static void log_dropped(struct rt_spool *spool, const struct rt_spooled *segment, uint64_t events)
 {
 	spool->dropped_events += events;
 	rt_log(RINGTRACE_WARNING,
@@ -100,7 +100,7 @@ static void drop(struct rt_spool *spool, struct rt_spool_file *file)
 	events = rt_spooled_make_stub(&segment, &stub, "a full spool dropped it");
 	gone = !unlink(segment.path);
 	if (gone && !is_refused(file))
-		tell_dropped(spool, &segment, events);
+		log_dropped(spool, &segment, events);
 	rt_spooled_close(&segment);
 	if (gone)
 		leave_stub(spool, file, &stub);
@@ -111,11 +111,11 @@ static void make_room(struct rt_spool *spool)
 {
 	uint64_t bytes = 0, stubs = 0;
 
-	rt_for_each(struct rt_spool_file, file, spool->files) {
+	rt_each(file, &spool->files) {
 		bytes += file->size;
 		stubs += rt_spooled_is_stub(file->name) ? file->size : 0;
 	}
-	rt_for_each(struct rt_spool_file, file, spool->files) {
+	rt_each(file, &spool->files) {
 		if (bytes <= spool->max_bytes)
 			break;
 		bytes -= file->size;
@@ -135,15 +135,14 @@ void rt_spool_poll(struct rt_spool *spool)
 	if (rt_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
 	rt_spool_list(spool);
-	rt_for_each(struct rt_spool_file, file, spool->files)
+	rt_each(file, &spool->files)
 		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
 		    !is_refused(file) && !rt_spool_is_anothers(spool, file))
 			pack(spool, file);
 	make_room(spool);
 	flock(spool->folder, LOCK_UN);
-	/* Listing a file takes a hundredth of its share. */
-	spool->due = rt_now() + 250 * RT_MS +
-		     spool->files.size / sizeof(struct rt_spool_file) * RT_MS / 2;
+	/* Half a millisecond for each file is a hundred times what listing it takes. */
+	spool->due = rt_now() + 250 * RT_MS + rt_count(&spool->files) * RT_MS / 2;
 }
 
 /* A recorder that was stopped may hold the lock for good. */

@@ -122,10 +122,6 @@ int rt_spooled_pack(const struct rt_spooled *segment, struct rt_buffer *packed)
 	size_t size = ZSTD_compressBound(segment->size);
 	ZSTD_CCtx *context;
 
-	if (rt_spooled_is_packed(segment->path)) {
-		rt_put(packed, segment->bytes, segment->size);
-		return packed->failed ? -ENOMEM : 0;
-	}
 	if (!rt_buffer_extend(packed, size) || !(context = ZSTD_createCCtx()))
 		return -ENOMEM;
 	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);

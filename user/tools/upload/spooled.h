@@ -19,7 +19,7 @@ struct rt_spooled {
 	unsigned long number;
 };
 
-/* False if it is gone, still being written, or in another's hands. A cut one is given an end. */
+/* False if it is gone, still being written, or locked. One that was cut is given an end. */
 bool rt_spooled_open(struct rt_spooled *segment, const char *folder, const char *name);
 void rt_spooled_close(struct rt_spooled *segment);
 
@@ -27,7 +27,7 @@ bool rt_spooled_is_packed(const char *name);
 bool rt_spooled_is_stub(const char *name);
 /* The number in a segment's name or path. */
 unsigned long rt_spooled_file_number(const char *name);
-/* Fills an empty @packed with it, as zstd. */
+/* Fills an empty @packed with a plain one, compressed. */
 int rt_spooled_pack(const struct rt_spooled *segment, struct rt_buffer *packed);
 /* Reads it to its end, and returns its number of events. Fills an empty @stub. */
 uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct rt_buffer *stub,

@@ -44,8 +44,7 @@ struct rt_upload {
 	/* The thread's own. */
 	struct rt_destination to;
 	struct rt_spool spool;
-	struct rt_upload_status status;
-	enum rt_send_result trouble; /* the last that was told of, or RT_SENT */
+	enum rt_send_result logged; /* the last outcome that was, or RT_SENT */
 	uint64_t backoff;
 };
 
@@ -54,7 +53,7 @@ static uint64_t deadline(struct rt_upload *upload)
 	return rt_atomic_load(&upload->deadline, ACQUIRE);
 }
 
-/* The spool must stay within its bound while a server keeps us waiting. */
+/* Keeps the spool within its size while we wait. True once the deadline has passed. */
 static bool meanwhile(void *context)
 {
 	struct rt_upload *upload = context;
@@ -78,15 +77,15 @@ static void rest(struct rt_upload *upload, uint64_t ns, uint64_t asked)
 }
 
 /* Once for each outage, not for each try. */
-static void tell(struct rt_upload *upload, enum rt_send_result outcome)
+static void log_change(struct rt_upload *upload, enum rt_send_result outcome)
 {
 	const struct rt_http *http = upload->to.last;
 	const char *remedy = http->untrusted ? "name the server's authority with --ca-file"
 					     : upload->protocol->remedy;
 
-	if (outcome == upload->trouble)
+	if (outcome == upload->logged)
 		return;
-	upload->trouble = outcome;
+	upload->logged = outcome;
 	if (outcome == RT_SENT)
 		rt_log(RINGTRACE_INFO, "%s takes segments again", upload->url);
 	else if (outcome == RT_RETRY)
@@ -103,12 +102,12 @@ static void refuse(struct rt_upload *upload, struct rt_spooled *segment)
 	uint64_t events =
 		rt_spool_set_aside(&upload->spool, segment, upload->protocol->takes_stubs);
 
-	upload->status.set_aside++;
+	upload->to.status.set_aside++;
 	if (upload->to.recording->progress.refused) {
 		rt_log(RINGTRACE_ERROR, "what was refused is kept in %s.refused", segment->path);
 		return;
 	}
-	upload->to.lost += events;
+	upload->to.status.refused += events;
 	rt_log(RINGTRACE_ERROR, "%s refused %" PRIu64 " events: %s; they are kept in %s.refused",
 	       upload->url, events, upload->to.last->why, segment->path);
 }
@@ -131,12 +130,12 @@ static enum rt_send_result send_segment(struct rt_upload *upload, struct rt_spoo
 	outcome = upload->protocol->send(&upload->to, segment);
 	if (outcome == RT_SENT || outcome == RT_EMPTY)
 		unlink(segment->path);
-	upload->status.sent += outcome == RT_SENT;
-	upload->status.empty += outcome == RT_EMPTY;
+	upload->to.status.sent += outcome == RT_SENT;
+	upload->to.status.empty += outcome == RT_EMPTY;
 	if (outcome == RT_REFUSED)
 		refuse(upload, segment);
 	else if (outcome == RT_SENT)
-		tell(upload, outcome);
+		log_change(upload, outcome);
 	if (outcome != RT_RETRY && outcome != RT_DENIED && until) {
 		progress->since = until;
 		rt_recording_save(upload->to.recording);
@@ -190,7 +189,7 @@ static bool send_oldest(struct rt_upload *upload)
 	}
 	/* A try that the deadline cut short says nothing of the server. */
 	if (rt_now() < deadline(upload) || upload->to.last->reached)
-		tell(upload, outcome);
+		log_change(upload, outcome);
 	if (outcome == RT_DENIED && draining)
 		return false;
 	back_off(upload);
@@ -200,17 +199,16 @@ static bool send_oldest(struct rt_upload *upload)
 static void *run(void *context)
 {
 	struct rt_upload *upload = context;
+	struct rt_upload_status *status = &upload->to.status;
 
 	prctl(PR_SET_NAME, "ringtrace-send");
 	while (rt_now() < deadline(upload) && send_oldest(upload))
 		continue;
-	upload->status.waiting = rt_spool_leave(&upload->spool);
-	upload->to.waiting = upload->status.waiting;
-	upload->status.refused = upload->to.lost;
-	upload->status.dropped = upload->spool.dropped_events;
-	upload->status.failed = upload->to.lost || upload->status.set_aside ||
-				(upload->status.waiting &&
-				 (upload->trouble == RT_DENIED || upload->protocol->must_drain));
+	status->waiting = rt_spool_leave(&upload->spool);
+	status->dropped = upload->spool.dropped_events;
+	status->failed =
+		status->refused || status->set_aside ||
+		(status->waiting && (upload->logged == RT_DENIED || upload->protocol->must_drain));
 	rt_atomic_store(&upload->drained, true, RELEASE);
 	return NULL;
 }
@@ -259,7 +257,7 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 	upload->url = memcpy(upload + 1, typed.text, typed.length);
 	upload->deadline = UINT64_MAX;
 	upload->spool.folder = -1;
-	upload->status.spool = upload->spool.path;
+	upload->to.status.spool = upload->spool.path;
 	err = open_destination(upload, options)
 		      ?: rt_spool_open(&upload->spool, options->spool_dir, options->spool_max,
 				       find_scheme(upload->url)->start, upload->to.base);
@@ -267,7 +265,7 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 		rt_upload_close(upload);
 		return err;
 	}
-	upload->status.takes = upload->protocol->takes;
+	upload->to.status.takes = upload->protocol->takes;
 	rt_spool_output(&upload->spool, path);
 	*out = upload;
 	return 0;
@@ -292,12 +290,9 @@ void rt_upload_drain(struct rt_upload *upload, uint64_t ms)
 	rt_bell_ring(&upload->bell);
 }
 
-bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status)
+const struct rt_upload_status *rt_upload_drained(struct rt_upload *upload)
 {
-	if (!rt_atomic_load(&upload->drained, ACQUIRE))
-		return false;
-	*status = upload->status;
-	return true;
+	return rt_atomic_load(&upload->drained, ACQUIRE) ? &upload->to.status : NULL;
 }
 
 void rt_upload_close(struct rt_upload *upload)

@@ -35,6 +35,6 @@ bool rt_upload_same(const struct rt_upload *one, const struct rt_upload *other);
 int rt_upload_start(struct rt_upload *upload);
 /* Once the last segment is written: goes on until all is sent, or for @ms at most. */
 void rt_upload_drain(struct rt_upload *upload, uint64_t ms);
-/* Whether that is over. If so, fills @status, which holds until the upload is closed. */
-bool rt_upload_drained(struct rt_upload *upload, struct rt_upload_status *status);
+/* NULL until that is over. The status holds until the upload is closed. */
+const struct rt_upload_status *rt_upload_drained(struct rt_upload *upload);
 void rt_upload_close(struct rt_upload *upload);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Checks and builds the URLs of uploads. No message shows a password or a query. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +13,7 @@ static inline bool rt_url_is_https(const char *url)
 	return !strncasecmp(url, "https://", strlen("https://"));
 }
 
-/* Refuses all but http(s)://HOST[:PORT][/PATH]. Logs @what, and never @url: it may hold a secret.
- */
+/* Refuses all but http(s)://HOST[:PORT][/PATH]. The message calls it @what. */
 int rt_url_check(const char *url, const char *what);
 
 /* Whether its host is localhost, or a loopback address. */

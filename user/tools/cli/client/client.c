@@ -107,13 +107,13 @@ int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, 
 
 int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 {
-	struct rt_buffer sockets = { 0 };
+	cli_sockets sockets;
 	struct rt_dict pids = { 0 };
 	int result = -ENOENT;
 
 	rt_dict_intern(&pids, &pid, sizeof(pid));
-	cli_sockets_list(&sockets, &pids);
-	rt_for_each(struct cli_socket, socket, sockets) {
+	sockets = cli_sockets_of(pids);
+	rt_each(socket, &sockets) {
 		struct cli_peer found;
 		int err = cli_client_identify(&found, socket, CLI_TIMEOUT_MS);
 
@@ -122,7 +122,6 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 		if (result && err != -ESRCH && err != -ENOENT)
 			result = err;
 	}
-	rt_buffer_free(&sockets);
-	rt_dict_free(&pids);
+	rt_vector_free(&sockets);
 	return !result && peer->full ? -EBUSY : result;
 }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "user/base/dict.h"
+#include "user/base/vector.h"
 #include "user/protocol/ipc/message.h"
 
 /* sockets.c */
@@ -16,8 +17,10 @@ struct cli_socket {
 	char path[108]; /* as the process sees it */
 };
 
-/* Appends the sockets of the processes that are @pids' keys. */
-void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids);
+typedef rt_vector(struct cli_socket) cli_sockets;
+
+/* Of the processes that are the keys of @pids, which this frees. */
+cli_sockets cli_sockets_of(struct rt_dict pids);
 /* Opens with O_PATH what process @pid calls @path. */
 int cli_open_as(pid_t pid, const char *path);
 /* -ESRCH if the socket is not that process's. The descriptor does not block. */

@@ -12,13 +12,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/base/map.h"
+#include "user/profiler/scope/members.h"
 #include "user/protocol/ipc/name.h"
 #include "user/tools/cli/client/client.h"
 
 #define LISTENING "00010000"
 
+typedef rt_map(cli_sockets) networks;
+
 /* @listeners' pids are those in their names. */
-static void read_listeners(struct rt_buffer *listeners, const char *path)
+static void read_listeners(cli_sockets *listeners, const char *path)
 {
 	FILE *file = fopen(path, "re");
 	char line[512];
@@ -34,60 +38,53 @@ static void read_listeners(struct rt_buffer *listeners, const char *path)
 			continue;
 		socket.inode = strtoull(inode, NULL, 10);
 		socket.pid = name.pid;
-		rt_put(listeners, &socket, sizeof(socket));
+		rt_push(listeners, socket);
 	}
 	if (file)
 		fclose(file);
 }
 
 /* The list has one inode in each network namespace, and is read once for each. */
-static const struct rt_buffer *listeners_near(struct rt_dict *networks, pid_t pid)
+static const cli_sockets *listeners_near(networks *known, pid_t pid)
 {
-	static const struct rt_buffer none;
-	uint32_t known = networks->count;
+	static const cli_sockets none;
+	uint32_t count = known->dict.count;
+	cli_sockets *listeners;
 	struct stat file;
 	char path[32];
-	int index;
 
 	snprintf(path, sizeof(path), "/proc/%d/net/unix", pid);
-	index = stat(path, &file) ? -1
-				  : rt_dict_intern(networks, &file.st_ino, sizeof(file.st_ino));
-	if (index < 0)
-		return &none;
-	if ((uint32_t)index == known)
-		read_listeners(rt_dict_value(networks, index), path);
-	return rt_dict_value(networks, index);
+	listeners = stat(path, &file) ? NULL : rt_map_put(known, &file.st_ino, sizeof(file.st_ino));
+	if (listeners && known->dict.count > count)
+		read_listeners(listeners, path);
+	return listeners ?: &none;
 }
 
-static void add_own(struct rt_buffer *sockets, const struct rt_buffer *listeners, pid_t pid)
+static void add_own(cli_sockets *sockets, networks *known, pid_t pid)
 {
-	pid_t inner = listeners->size ? rt_ipc_inner_pid(pid) ?: pid : 0;
+	const cli_sockets *listeners = listeners_near(known, pid);
+	pid_t inner;
 
-	rt_for_each(struct cli_socket, listener, *listeners) {
-		struct cli_socket socket = *listener;
-
-		socket.pid = pid;
-		if (listener->pid == inner)
-			rt_put(sockets, &socket, sizeof(socket));
-	}
+	/* It may have left our network after it began to listen. */
+	if (!rt_count(listeners))
+		listeners = listeners_near(known, getpid());
+	inner = rt_count(listeners) ? rt_ipc_inner_pid(pid) ?: pid : 0;
+	rt_each(listener, listeners)
+		if (listener->pid == inner && rt_push(sockets, *listener))
+			rt_last(sockets)->pid = pid;
 }
 
-void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids)
+cli_sockets cli_sockets_of(struct rt_dict pids)
 {
-	struct rt_dict networks = { .value_size = sizeof(struct rt_buffer) };
+	cli_sockets sockets = { 0 };
+	networks known = { 0 };
 
-	for (uint32_t i = 0; i < pids->count; i++) {
-		pid_t pid = *(const pid_t *)rt_dict_key(pids, i, NULL);
-		const struct rt_buffer *theirs = listeners_near(&networks, pid);
-
-		/* It may have left our network after it began to listen. */
-		if (!theirs->size)
-			theirs = listeners_near(&networks, getpid());
-		add_own(sockets, theirs, pid);
-	}
-	for (uint32_t i = 0; i < networks.count; i++)
-		rt_buffer_free(rt_dict_value(&networks, i));
-	rt_dict_free(&networks);
+	for (uint32_t i = 0; i < pids.count; i++)
+		add_own(&sockets, &known, rt_members_at(&pids, i));
+	rt_map_each(listeners, &known) rt_vector_free(listeners);
+	rt_dict_free(&known.dict);
+	rt_dict_free(&pids);
+	return sockets;
 }
 
 int cli_open_as(pid_t pid, const char *path)
@@ -103,8 +100,7 @@ int cli_open_as(pid_t pid, const char *path)
 	fd = folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 	if (folder >= 0)
 		close(folder);
-	/* A process that is not dumpable hides its root, and one that called chroot() has left it.
-	 */
+	/* One that is not dumpable hides its root, and one that called chroot() has left it. */
 	if (fd < 0)
 		fd = open(path, O_PATH | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;

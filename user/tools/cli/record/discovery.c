@@ -13,11 +13,6 @@
 
 #define MAX_SOCKETS 1024
 
-struct discovery {
-	int folder, listener;
-	struct sockaddr_un name;
-};
-
 static void remove_terms(const struct sockaddr_un *name)
 {
 	char path[RT_TERMS_PATH_SIZE];
@@ -73,17 +68,17 @@ static int listen_at(const struct sockaddr_un *name)
 	return failed ? -1 : fd;
 }
 
-int cli_discovery_add(struct rt_buffer *discoveries, const struct rt_address *address, int folder,
+int cli_discovery_add(cli_discoveries *discoveries, const struct rt_address *address, int folder,
 		      const struct rt_session *session)
 {
-	struct discovery discovery = { .folder = folder, .listener = -1 };
+	struct cli_discovery discovery = { .folder = folder, .listener = -1 };
 	char path[32];
 
 	if (folder < 0)
 		return -1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", folder);
-	if (discoveries->size < MAX_SOCKETS * sizeof(discovery) &&
-	    rt_buffer_reserve(discoveries, sizeof(discovery)) &&
+	if (rt_count(discoveries) < MAX_SOCKETS &&
+	    rt_buffer_reserve(&discoveries->bytes, sizeof(discovery)) &&
 	    rt_address_file(address, path, &discovery.name))
 		discovery.listener = listen_at(&discovery.name);
 	if (discovery.listener < 0) {
@@ -92,20 +87,17 @@ int cli_discovery_add(struct rt_buffer *discoveries, const struct rt_address *ad
 	}
 	write_terms(&discovery.name, session);
 	sweep(path);
-	rt_put(discoveries, &discovery, sizeof(discovery));
+	rt_push(discoveries, discovery);
 	return discovery.listener;
 }
 
-void cli_discovery_remove(struct rt_buffer *discoveries)
+void cli_discovery_remove(cli_discoveries *discoveries)
 {
-	for (size_t at = 0; at < discoveries->size; at += sizeof(struct discovery)) {
-		const struct discovery *discovery =
-			(const struct discovery *)(discoveries->data + at);
-
+	rt_each(discovery, discoveries) {
 		remove_terms(&discovery->name);
 		unlink(discovery->name.sun_path);
 		close(discovery->listener);
 		close(discovery->folder);
 	}
-	rt_buffer_free(discoveries);
+	rt_vector_free(discoveries);
 }

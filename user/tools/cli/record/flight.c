@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
@@ -23,14 +22,13 @@ socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid)
 			rt_stat_field(pid, RT_STAT_START_TIME));
 }
 
-static int listen_as(int poller, pid_t pid)
+int cli_flight_listen(pid_t pid)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address;
 	socklen_t size = cli_flight_address(&address, pid);
 
-	if (!bind(fd, (struct sockaddr *)&address, size) && !listen(fd, SOMAXCONN) &&
-	    !epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN, { .fd = fd } }))
+	if (!bind(fd, (struct sockaddr *)&address, size) && !listen(fd, SOMAXCONN))
 		return fd;
 	rt_log(RINGTRACE_WARNING, "`ringtrace snapshot -p %d` will not reach this recorder: %s",
 	       pid,
@@ -40,20 +38,10 @@ static int listen_as(int poller, pid_t pid)
 	return -1;
 }
 
-void cli_flight_open(struct cli_flight *flight, pid_t target)
+void cli_flight_serve(int listener, struct rt_session *session)
 {
-	flight->poller = epoll_create1(EPOLL_CLOEXEC);
-	flight->listeners[0] = listen_as(flight->poller, getpid());
-	flight->listeners[1] = target ? listen_as(flight->poller, target) : -1;
-}
-
-void cli_flight_serve(const struct cli_flight *flight, struct rt_session *session)
-{
-	struct epoll_event event;
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 	struct rt_call call;
-	int fd = epoll_wait(flight->poller, &event, 1, 0) == 1
-			 ? accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC)
-			 : -1;
 
 	if (fd < 0 || !rt_call_open(&call, fd))
 		return;
@@ -63,14 +51,4 @@ void cli_flight_serve(const struct cli_flight *flight, struct rt_session *sessio
 					      ? rt_flight_serve(rt_session_flight(session), &call)
 					      : RT_IPC_UNKNOWN_COMMAND);
 	rt_call_close(&call);
-}
-
-void cli_flight_close(struct cli_flight *flight)
-{
-	if (flight->poller < 0)
-		return;
-	close(flight->listeners[0]);
-	close(flight->listeners[1]);
-	close(flight->poller);
-	flight->poller = -1;
 }

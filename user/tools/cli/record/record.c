@@ -32,7 +32,7 @@ struct recorder {
 	struct rt_session_status status;
 	struct cli_handover handover;
 	struct cli_attached attached;
-	struct cli_flight flight;
+	int snapshots[2]; /* with --flight, listening under our name and the target's */
 	int signals;
 	uint64_t started;
 	uint64_t asked_to_stop; /* when, or 0 */
@@ -80,7 +80,8 @@ static int find_target(struct recorder *recorder)
 
 static void stop(struct recorder *recorder)
 {
-	cli_flight_close(&recorder->flight);
+	for (int i = 0; i < 2; recorder->snapshots[i++] = -1)
+		close(recorder->snapshots[i]);
 	cli_handover_close(&recorder->handover);
 	cli_attached_dismiss(&recorder->attached, &recorder->request.scope);
 	rt_session_stop(recorder->session, &recorder->status);
@@ -163,8 +164,10 @@ static int start(struct recorder *recorder)
 		return CLI_FAILED;
 	}
 	recorder->started = cli_now_ms();
-	if (rt_session_flight(recorder->session))
-		cli_flight_open(&recorder->flight, target->pid);
+	if (rt_session_flight(recorder->session)) {
+		recorder->snapshots[0] = cli_flight_listen(getpid());
+		recorder->snapshots[1] = target->pid ? cli_flight_listen(target->pid) : -1;
+	}
 	result = cli_handover_open(&recorder->handover, recorder->session) ? CLI_FAILED : CLI_OK;
 	if (!result && target->child)
 		result = release(recorder);
@@ -263,12 +266,14 @@ static void follow(struct recorder *recorder)
 			{ .fd = recorder->handover.poller, .events = POLLIN },
 			{ .fd = recorder->target.pidfd, .events = POLLIN },
 			{ .fd = recorder->signals, .events = POLLIN },
-			{ .fd = recorder->flight.poller, .events = POLLIN },
+			{ .fd = recorder->snapshots[0], .events = POLLIN },
+			{ .fd = recorder->snapshots[1], .events = POLLIN },
 		};
 
-		poll(watched, 4, timeout);
-		if (watched[3].revents)
-			cli_flight_serve(&recorder->flight, recorder->session);
+		poll(watched, 5, timeout);
+		for (int i = 3; i < 5; i++)
+			if (watched[i].revents)
+				cli_flight_serve(watched[i].fd, recorder->session);
 		if (watched[0].revents)
 			cli_handover_serve(&recorder->handover);
 		if (watched[1].revents)
@@ -320,7 +325,8 @@ static int run(struct recorder *recorder)
 
 int cli_record(int argc, char **argv)
 {
-	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 }, .flight.poller = -1 };
+	struct recorder recorder = { .target = { .pidfd = -1, .gate = -1 },
+				     .snapshots = { -1, -1 } };
 	int result, wait_status;
 	bool uploaded;
 

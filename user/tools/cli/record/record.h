@@ -50,7 +50,7 @@ struct cli_request {
 	char hooks[32];		 /* what is asked of libringtrace-hooks.so, or empty */
 	char **command;		 /* or NULL */
 	bool native;		 /* treat a .NET process like any other */
-	const char *native_flag; /* one that was given, and that .NET's own trace cannot heed */
+	const char *native_flag; /* one that was given, and that .NET's own trace cannot follow */
 };
 
 /* Returns an exit status. */
@@ -111,7 +111,21 @@ bool cli_signals_take(int signals, struct signalfd_siginfo *info);
 /* What @command must be sent, to learn of a signal that we got; 0 if it got it too. */
 int cli_signal_to_pass(const struct signalfd_siginfo *info, pid_t command);
 
-/* door.c: where programs get their rings */
+/* discovery.c: the socket files by which programs find the handover server */
+
+struct cli_discovery {
+	int folder, listener;
+	struct sockaddr_un name;
+};
+
+typedef rt_vector(struct cli_discovery) cli_discoveries;
+
+/* Takes over the descriptor @folder. Returns a listening socket, or -1, also for a repeat. */
+int cli_discovery_add(cli_discoveries *discoveries, const struct rt_address *address, int folder,
+		      const struct rt_session *session);
+void cli_discovery_remove(cli_discoveries *discoveries);
+
+/* handover_server.c: where programs get their rings */
 
 #define CLI_MAX_CALLERS 512
 
@@ -125,7 +139,7 @@ struct cli_handover {
 	bool busy;	  /* serving one */
 	int accept_error; /* of the latest try */
 	int mailbox, notice_fd;
-	struct rt_buffer discoveries;
+	cli_discoveries discoveries;
 	int callers[CLI_MAX_CALLERS]; /* connections that have yet to ask, or 0 */
 	unsigned calls;
 };
@@ -144,20 +158,17 @@ void cli_handover_close(struct cli_handover *handover);
 /* And that nobody drains their rings any more. */
 void cli_handover_leave(struct cli_handover *handover);
 
-/* beacon.c */
+/* attached.c: the programs in scope that have diagnostic sockets */
 
-/* Takes over the descriptor @folder. Returns a listening socket, or -1, as if it has one already.
- */
-int cli_discovery_add(struct rt_buffer *discoveries, const struct rt_address *address, int folder,
-		      const struct rt_session *session);
-void cli_discovery_remove(struct rt_buffer *discoveries);
-
-/* guests.c: the programs in scope that have diagnostic sockets */
+struct cli_invitation {
+	pid_t pid;
+	int fd; /* on which its reply comes */
+};
 
 struct cli_attached {
 	struct rt_dict seen; /* struct cli_socket */
-	struct rt_buffer invitations;
-	uint64_t next_look;
+	rt_vector(struct cli_invitation) invitations;
+	uint64_t next_scan;
 };
 
 bool cli_scope_has(const struct cli_scope *scope, pid_t pid);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/base/address.h"
+#include "user/profiler/scope/proc.h"
 #include "user/protocol/options/options.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/cli/cli.h"
@@ -89,14 +90,11 @@ void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping)
 /* @path as one word for a shell, and not an option. Returns the word's end. */
 static char *quote(char word[WORD_SIZE], const char *path)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+./,:@%";
-	const char *mark = path[strspn(path, plain)] ? "'" : "";
-	char *end = stpcpy(stpcpy(word, *path == '-' ? "./" : ""), mark);
+	char *quoted = cli_allocated(rt_proc_quote(path, strnlen(path, PATH_MAX) + 1));
+	char *end = stpcpy(stpcpy(word, *path == '-' ? "./" : ""), quoted);
 
-	for (const char *last = path + strnlen(path, PATH_MAX); path < last; path++)
-		end = stpcpy(end, *path == '\'' ? "'\\''" : (char[]){ *path, '\0' });
-	return stpcpy(end, mark);
+	free(quoted);
+	return end;
 }
 
 static const char *place_of(const char *path)

@@ -133,7 +133,7 @@ int cli_target_release(struct cli_target *target, const char *preload)
 	if (err == -ENOENT)
 		return rt_fail(NOT_FOUND, "cannot run '%s': its interpreter or loader is missing",
 			       target->name);
-	return rt_fail(CANNOT_RUN, "cannot run '%s': %s", target->name, rt_strerror(err));
+	return cannot_run(target->name, err);
 }
 
 int cli_target_close(struct cli_target *target)

@@ -17,7 +17,7 @@
 #define MIN_SPOOL (256 << 10)
 #define POLL_MS 10
 /* A wait this long is explained. */
-#define TIMEOUT_MS 1000
+#define LONG_WAIT_MS 1000
 
 static struct rt_upload_options settings = { .spool_max = 1 << 30 };
 static const char *token_file;
@@ -131,18 +131,18 @@ static void drain_all(uint64_t ms)
 		rt_upload_drain(sender->upload, ms);
 }
 
-static struct rt_upload_status await(struct sender *sender, int signals, uint64_t began)
+static const struct rt_upload_status *await(struct sender *sender, int signals, uint64_t began)
 {
 	struct pollfd watched = { .fd = signals, .events = POLLIN };
-	struct rt_upload_status status;
+	const struct rt_upload_status *status;
 	struct signalfd_siginfo info;
-	bool told = drain_ms <= 2 * TIMEOUT_MS;
+	bool told = drain_ms <= 2 * LONG_WAIT_MS;
 
-	while (!rt_upload_drained(sender->upload, &status)) {
+	while (!(status = rt_upload_drained(sender->upload))) {
 		if (poll(&watched, 1, POLL_MS) > 0 && cli_signals_take(signals, &info) &&
 		    cli_now_ms() - began > CLI_ECHO_MS)
 			drain_all(0);
-		if (!told && (told = cli_now_ms() - began > TIMEOUT_MS))
+		if (!told && (told = cli_now_ms() - began > LONG_WAIT_MS))
 			cli_note(
 				"uploading for %.0f s at most; Ctrl-C leaves the rest in the spool",
 				drain_ms / 1e3);
@@ -171,11 +171,11 @@ bool cli_uploads_finish(int signals, bool recorded)
 
 	drain_all(recorded ? drain_ms : 0);
 	for (struct sender *sender = senders; recorded && sender < senders_end; sender++) {
-		struct rt_upload_status status = await(sender, signals, began);
+		const struct rt_upload_status *status = await(sender, signals, began);
 
-		sum_up(sender->url, &status);
-		failed |= status.failed;
-		dropped += status.dropped;
+		sum_up(sender->url, status);
+		failed |= status->failed;
+		dropped += status->dropped;
 	}
 	if (dropped)
 		cli_warn("the full spool dropped %s events in all", cli_count(dropped));

@@ -12,6 +12,5 @@ extern const struct rt_option cli_upload_options[];
 int cli_uploads_add(struct rt_output_config *output);
 /* Where @output's segments go on to, or NULL. */
 const char *cli_uploads_url(const struct rt_output_config *output);
-/* After the session: waits for them until a signal or the deadline, and sums up. False on failure.
- */
+/* After the session: waits until a signal or the deadline, and sums up. False on failure. */
 bool cli_uploads_finish(int signals, bool recorded);
