@@ -43,32 +43,27 @@ struct request {
 /* Anybody can take an abstract name. */
 static bool may_record(int fd, pid_t pid)
 {
-	struct ucred peer = { .uid = (uid_t)-1 };
+	struct ucred peer = rt_unix_peer(fd);
 	struct stat process;
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d", pid);
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 	return !peer.uid || peer.uid == geteuid() ||
 	       (!stat(path, &process) && peer.uid == process.st_uid);
 }
 
-static int send_to_recorder(pid_t pid, struct rt_buffer *message)
+static int connect_to_recorder(pid_t pid)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct sockaddr_un address;
-	socklen_t size = cli_flight_address(&address, pid);
+	struct sockaddr_un address = cli_flight_address(pid);
+	int fd = rt_unix_connect(&address, SOCK_STREAM);
 
-	if (connect(fd, (struct sockaddr *)&address, size) || !may_record(fd, pid)) {
-		close(fd);
-		return -ENOENT;
-	}
-	/* If it has hung up, its answer says why. */
-	send(fd, message->data, message->size, MSG_NOSIGNAL);
-	return fd;
+	if (fd >= 0 && may_record(fd, pid))
+		return fd;
+	close(fd);
+	return -ENOENT;
 }
 
-static int send_to_program(pid_t pid, struct rt_buffer *message)
+static int connect_to_program(pid_t pid)
 {
 	struct cli_peer peer;
 	int err = cli_client_find(&peer, pid, CLI_RINGTRACE);
@@ -77,39 +72,30 @@ static int send_to_program(pid_t pid, struct rt_buffer *message)
 		return err;
 	if (peer.kind != CLI_RINGTRACE)
 		return peer.kind == CLI_SILENT ? -ETIMEDOUT : -ENOENT;
-	return cli_client_send(&peer.socket, message, NULL, 0);
+	return cli_socket_connect(&peer.socket);
 }
 
-/* Returns the connection, after the reply. -ENOENT if there is no flight recorder. */
-static int ask(struct request *request, int (*send_to)(pid_t, struct rt_buffer *), pid_t pid)
+/* @fd is a connection or -errno. Returns it after the reply; -ENOENT without a flight recorder. */
+static int ask(struct request *request, int fd)
 {
-	struct rt_buffer message = { 0 };
-	int fd, err;
+	struct rt_buffer payload = { .data = &(uint8_t){ !!request->output }, .size = 1 };
+	int result = cli_client_ask(fd, RT_IPC_SNAPSHOT, &payload, &request->reply, TIMEOUT_MS);
 
-	rt_ipc_begin(&message, RT_IPC_SNAPSHOT);
-	rt_put_uint(&message, !!request->output, 1);
-	fd = rt_ipc_end(&message) ?: send_to(pid, &message);
-	rt_buffer_free(&message);
-	err = fd < 0 ? fd : cli_client_receive(fd, &request->reply, TIMEOUT_MS);
-	if (err && fd >= 0)
-		close(fd);
-	if (err == -EREMOTEIO && request->reply.refusal != RT_IPC_FAIL)
-		return -ENOENT;
-	return err ?: fd;
+	return result == -EREMOTEIO && request->reply.refusal != RT_IPC_FAIL ? -ENOENT : result;
 }
 
 /* A recorder takes in its target's descendants too. */
 static int ask_whoever_has_it(struct request *request)
 {
-	int fd = ask(request, send_to_recorder, request->pid);
+	int fd = ask(request, connect_to_recorder(request->pid));
 	pid_t pid = request->pid;
 
 	if (fd == -ENOENT)
-		fd = ask(request, send_to_program, pid);
+		fd = ask(request, connect_to_program(pid));
 	for (int depth = 0; fd == -ENOENT && depth < MAX_ANCESTORS &&
 			    (pid = (pid_t)rt_stat_field(pid, RT_STAT_PARENT));
 	     depth++)
-		fd = ask(request, send_to_recorder, pid);
+		fd = ask(request, connect_to_recorder(pid));
 	return fd;
 }
 

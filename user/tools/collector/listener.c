@@ -5,10 +5,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/base/unix_socket.h"
 
 /* Of a name's addresses IPv4 comes first, as every client tries it for localhost. */
 int rt_listener_parse(struct rt_listener *listener, const char *text)
@@ -29,27 +29,14 @@ int rt_listener_parse(struct rt_listener *listener, const char *text)
 	return 0;
 }
 
-/* A killed collector leaves its socket's file behind. */
-static void delete_if_stale(const struct rt_sockaddr *address)
-{
-	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct stat file;
-
-	if (probe < 0)
-		return;
-	if (!lstat(address->local.sun_path, &file) && S_ISSOCK(file.st_mode) &&
-	    connect(probe, &address->any, address->size) && errno == ECONNREFUSED)
-		unlink(address->local.sun_path);
-	close(probe);
-}
-
 int rt_listener_open(struct rt_listener *listener)
 {
 	struct rt_sockaddr *address = &listener->address;
 	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), err;
 
+	/* A killed collector leaves its socket's file behind. */
 	if (address->any.sa_family == AF_UNIX)
-		delete_if_stale(address);
+		rt_unix_remove_stale(&address->local, RT_ANY_USER, 0);
 	if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) &&
 	    !bind(fd, &address->any, address->size) && !listen(fd, SOMAXCONN) &&
 	    !getsockname(fd, &address->any, &address->size)) {

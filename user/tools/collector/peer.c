@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/unix_socket.h"
 #include "user/tools/collector/http.h"
 #include "user/tools/collector/ingest_result.h"
 #include "user/tools/collector/listener.h"
@@ -58,17 +59,14 @@ static int find_owner(const struct rt_sockaddr *near, const struct rt_sockaddr *
 static int find_user(int connection, uid_t *user)
 {
 	struct rt_sockaddr near = { .size = sizeof(near.local) }, far = near;
-	struct ucred peer;
 
 	if (getsockname(connection, &near.any, &near.size) ||
 	    getpeername(connection, &far.any, &far.size))
 		return -errno;
 	if (near.any.sa_family != AF_UNIX)
 		return find_owner(&near, &far, user);
-	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
-		return -errno;
-	*user = peer.uid;
-	return 0;
+	*user = rt_unix_peer(connection).uid;
+	return *user == (uid_t)-1 ? -ENOTCONN : 0;
 }
 
 int rt_peer_access(const struct rt_request *request)

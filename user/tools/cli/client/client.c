@@ -52,22 +52,33 @@ int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms)
 	return reply->refusal == RT_IPC_ACCESS_DENIED ? -EACCES : -EREMOTEIO;
 }
 
-int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
-		    const struct rt_buffer *payload, struct cli_reply *reply, int timeout_ms)
+int cli_client_ask(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
+		   struct cli_reply *reply, int timeout_ms)
 {
 	struct rt_buffer request = { 0 };
-	int fd, err;
+	int err;
 
+	if (fd < 0)
+		return fd;
 	rt_ipc_begin(&request, command);
 	if (payload)
 		rt_put(&request, payload->data, payload->size);
-	fd = cli_client_send(socket, &request, NULL, 0);
+	err = rt_ipc_end(&request) ?: rt_ipc_send(fd, request.data, request.size, NULL, 0);
 	rt_buffer_free(&request);
-	if (fd < 0)
-		return fd;
-	err = cli_client_receive(fd, reply, timeout_ms);
-	close(fd);
-	return err;
+	/* If it has hung up, its answer may say why. */
+	if (!err || err == -EPIPE)
+		err = cli_client_receive(fd, reply, timeout_ms);
+	if (err)
+		close(fd);
+	return err ?: fd;
+}
+
+int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
+		    const struct rt_buffer *payload, struct cli_reply *reply, int timeout_ms)
+{
+	int fd = cli_client_ask(cli_socket_connect(socket), command, payload, reply, timeout_ms);
+
+	return fd < 0 ? fd : close(fd);
 }
 
 /* It is the last of @count strings. */

@@ -41,7 +41,13 @@ int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, 
 		    size_t count);
 /* Reads no further than the reply. */
 int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms);
-/* Both. A command's only argument, if it has one, is in @payload. */
+/*
+ * Both, on @fd, which may be an error to pass on. @payload may be NULL. Returns @fd for what
+ * follows the reply, or closes it after an error.
+ */
+int cli_client_ask(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
+		   struct cli_reply *reply, int timeout_ms);
+/* Likewise, on a connection of its own. */
 int cli_client_call(const struct cli_socket *socket, enum rt_ipc_command command,
 		    const struct rt_buffer *payload, struct cli_reply *reply, int timeout_ms);
 

@@ -108,22 +108,15 @@ int cli_open_as(pid_t pid, const char *path)
 
 static int connect_to_file(int file, pid_t pid)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
-	struct sockaddr_un to = { .sun_family = AF_UNIX };
-	struct ucred peer;
+	struct sockaddr_un to;
+	int fd;
 
-	if (fd < 0)
-		return -errno;
-	snprintf(to.sun_path, sizeof(to.sun_path), "/proc/self/fd/%d", file);
-	if (connect(fd, (struct sockaddr *)&to, sizeof(to)) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
-		err = -errno;
-	else if (peer.pid != pid)
-		err = -ESRCH;
-	else
+	rt_unix_address(&to, false, "/proc/self/fd/%d", file);
+	fd = rt_unix_connect(&to, SOCK_STREAM);
+	if (fd < 0 || rt_unix_peer(fd).pid == pid)
 		return fd;
 	close(fd);
-	return err;
+	return -ESRCH;
 }
 
 int cli_socket_connect(const struct cli_socket *socket)

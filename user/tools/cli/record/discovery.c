@@ -48,7 +48,8 @@ static void sweep(const char *path)
 		return;
 	for (struct dirent *entry; (entry = readdir(folder));)
 		if (rt_address_of_file(entry->d_name, &address) &&
-		    rt_address_file(&address, path, &name) && rt_ipc_remove_if_stale(&name, 0))
+		    rt_address_file(&address, path, &name) &&
+		    rt_unix_remove_stale(&name, geteuid(), 0))
 			remove_terms(&name);
 	closedir(folder);
 }
@@ -56,16 +57,14 @@ static void sweep(const char *path)
 /* For every user, as a descendant may have changed its own. A chmod() could be led astray. */
 static int listen_at(const struct sockaddr_un *name)
 {
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), failed;
 	mode_t mask;
+	int fd;
 
 	unshare(CLONE_FS); /* so that the other threads keep their mask */
 	mask = umask(0111);
-	failed = bind(fd, (const struct sockaddr *)name, sizeof(*name)) || listen(fd, SOMAXCONN);
+	fd = rt_unix_listen(name, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
 	umask(mask);
-	if (failed)
-		close(fd);
-	return failed ? -1 : fd;
+	return fd;
 }
 
 int cli_discovery_add(cli_discoveries *discoveries, const struct rt_address *address, int folder,

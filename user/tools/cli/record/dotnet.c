@@ -64,20 +64,17 @@ static int begin(struct collection *collection, struct rt_buffer *request)
 	const struct ringtrace_options *options = &collection->request->options;
 	const char *providers = options->providers ?: "";
 	struct cli_reply reply;
-	int err;
 
-	rt_ipc_begin(request, RT_IPC_COLLECT_TRACING2);
 	rt_put_uint(request, options->buffer_mb ?: BUFFER_MB, 4);
 	rt_put_uint(request, RT_IPC_FORMAT_NETTRACE, 4);
 	rt_put_uint(request, true, 1); /* the rundown, which has the methods' names */
 	if (put_providers(request, rt_strview(providers).length ? providers : DEFAULT_PROVIDERS))
 		return CLI_WRONG_CALL;
-	collection->stream = cli_client_send(collection->socket, request, NULL, 0);
-	err = collection->stream < 0 ? collection->stream
-				     : cli_client_receive(collection->stream, &reply, SILENCE_MS);
-	if (err)
+	collection->stream = cli_client_ask(cli_socket_connect(collection->socket),
+					    RT_IPC_COLLECT_TRACING2, request, &reply, SILENCE_MS);
+	if (collection->stream < 0)
 		return cli_fail("cannot trace process %d: %s", collection->socket->pid,
-				cli_client_why(err));
+				cli_client_why(collection->stream));
 	collection->id = rt_take_uint(&reply.payload, 8);
 	collection->started = cli_now_ms();
 	/* One that waits for a tool at its start goes on. */

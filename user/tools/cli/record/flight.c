@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
@@ -13,28 +12,26 @@
 
 #define REQUEST_TIMEOUT_MS 200
 
-socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid)
+struct sockaddr_un cli_flight_address(pid_t pid)
 {
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-			"ringtrace-flight-%d-%lu", rt_ipc_inner_pid(pid) ?: pid,
+	struct sockaddr_un address;
+
+	rt_unix_address(&address, true, "ringtrace-flight-%d-%lu", rt_ipc_inner_pid(pid) ?: pid,
 			rt_stat_field(pid, RT_STAT_START_TIME));
+	return address;
 }
 
 int cli_flight_listen(pid_t pid)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct sockaddr_un address;
-	socklen_t size = cli_flight_address(&address, pid);
+	struct sockaddr_un address = cli_flight_address(pid);
+	int fd = rt_unix_listen(&address, SOCK_STREAM | SOCK_NONBLOCK, 0);
 
-	if (!bind(fd, (struct sockaddr *)&address, size) && !listen(fd, SOMAXCONN))
+	if (fd >= 0)
 		return fd;
 	rt_log(RINGTRACE_WARNING, "`ringtrace snapshot -p %d` will not reach this recorder: %s",
 	       pid,
-	       errno == EADDRINUSE ? "another has that name; give this one's own process id"
-				   : rt_strerror(-errno));
-	close(fd);
+	       fd == -EADDRINUSE ? "another has that name; give this one's own process id"
+				 : rt_strerror(fd));
 	return -1;
 }
 

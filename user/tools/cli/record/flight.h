@@ -2,13 +2,11 @@
 /* How `ringtrace snapshot` reaches a recorder, and the recorder's side of that. */
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
+#include "user/base/unix_socket.h"
 #include "user/session/session.h"
 
-/* An abstract name. Returns its length. */
-socklen_t cli_flight_address(struct sockaddr_un *address, pid_t pid);
+/* An abstract name. */
+struct sockaddr_un cli_flight_address(pid_t pid);
 
 /* Listens under the name of @pid: the recorder's own, or its target's. -1 after a warning. */
 int cli_flight_listen(pid_t pid);
