@@ -45,9 +45,9 @@ static void read_listeners(cli_sockets *listeners, const char *path)
 }
 
 /* The list has one inode in each network namespace, and is read once for each. */
-static const cli_sockets *listeners_near(networks *known, pid_t pid)
+static cli_sockets *listeners_near(networks *known, pid_t pid)
 {
-	static const cli_sockets none;
+	static cli_sockets none;
 	uint32_t count = known->dict.count;
 	cli_sockets *listeners;
 	struct stat file;
@@ -62,7 +62,7 @@ static const cli_sockets *listeners_near(networks *known, pid_t pid)
 
 static void add_own(cli_sockets *sockets, networks *known, pid_t pid)
 {
-	const cli_sockets *listeners = listeners_near(known, pid);
+	cli_sockets *listeners = listeners_near(known, pid);
 	pid_t inner;
 
 	/* It may have left our network after it began to listen. */
