@@ -4,7 +4,7 @@ import shutil
 
 from harness import BUILD, Case
 
-EMITTER = FOLDER / "emitter"
+EMITTER = BUILD / "tests" / "unwind" / "emitter"
 OTHERS = {
     'struct { const char *version; } ringtrace_profiler = { "9.8.7" };': "version 9.8.7",
     "void *ringtrace_profiler_v2[9];": "an earlier release",
