@@ -6,6 +6,7 @@
 
 #include "user/base/buffer.h"
 #include "user/base/frame.h"
+#include "user/profiler/symbols/demangle/demangle.h"
 
 struct rt_symbol {
 	uint64_t start;
@@ -43,8 +44,6 @@ void rt_symbols_free(struct rt_symbols *symbols);
 /* Takes a symbol's @name. The result may lie in @spare; it is empty if the file has changed. */
 const char *rt_symbols_name(const struct rt_symbols *symbols, uint32_t name,
 			    char spare[RT_SYMBOL_NAME_SIZE]);
-/* Returns @name, or its demangled form, without parameters, in @spare. */
-const char *rt_symbol_demangle(const char *name, struct rt_buffer *spare);
 
 /*
  * A source that is damaged or unreadable adds what it can. The debug file of the module at @path

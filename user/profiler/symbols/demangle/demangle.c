@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* C++ and Rust names as people write them. */
+#include "user/profiler/symbols/demangle/demangle.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "user/profiler/symbols/symbols.h"
 
 #define MAX_DEMANGLED 8192
 #define STUB "@plt"
