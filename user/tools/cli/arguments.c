@@ -51,30 +51,6 @@ static int explain_long_option(const char *command, const char *word, const stru
 	return cli_wrong_call(command, "unknown option --%s", name);
 }
 
-int cli_option(int argc, char **argv, const char *letters, const struct option *options,
-	       const char *help)
-{
-	struct option all[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
-	int ordered = *letters == '+', before = optind, option;
-	char all_letters[2 * MAX_OPTIONS + 4];
-
-	for (size_t i = 0; i < MAX_OPTIONS && options && options[i].name; i++)
-		all[i + 1] = options[i];
-	snprintf(all_letters, sizeof(all_letters), "%.*s:h%s", ordered, letters, letters + ordered);
-	option = getopt_long(argc, argv, all_letters, all, NULL);
-	if (option == 'h') {
-		fputs(help, stdout);
-		exit(CLI_OK);
-	}
-	if (option == ':')
-		exit(cli_wrong_call(argv[0], "%s needs a value", argv[optind - 1]));
-	if (option == '?' && optind > before && !strncmp(argv[optind - 1], "--", 2))
-		exit(explain_long_option(argv[0], argv[optind - 1], all));
-	if (option == '?')
-		exit(cli_wrong_call(argv[0], "unknown option -%c", optopt));
-	return option;
-}
-
 /* A later line about the same option takes the place of the earlier one. */
 static void declare(struct options *known, const char *line)
 {

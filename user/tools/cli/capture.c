@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace capture`: has a running program write its state. */
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/client/client.h"
 

@@ -55,12 +55,6 @@ void cli_line_hide(void);
 /* arguments.c */
 
 /*
- * getopt_long() that knows -h and --help, for which it prints @help and exits. A wrong option is
- * explained, and exits with CLI_WRONG_CALL. Start @letters with '+' to stop at the first operand.
- */
-int cli_option(int argc, char **argv, const char *letters, const struct option *options,
-	       const char *help);
-/*
  * The long name of the next option, such as "--pid", with its value in optarg; NULL at the end.
  * @help declares them, in lines that start "  -p, --pid PID", "      --json" or " --a[=VALUE]", and
  * with "[--]" in it the first operand ends them. --help prints it up to CLI_UNLISTED, and exits. A

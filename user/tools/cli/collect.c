@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace collect`: its options. The server is in user/tools/collector. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

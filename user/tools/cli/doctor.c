@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace doctor`: tries each fast path, and says why one does not work. */
 #include <unistd.h>
 
 #include "user/base/log.h"

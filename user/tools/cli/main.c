@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The `ringtrace` command: finds the subcommand, and fails if its output could not be written. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>

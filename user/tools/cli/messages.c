@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Standard error: whole lines from any thread, and a status line that they replace. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
+#include "user/base/system.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/private_file.h"
 #include "user/tools/cli/cli.h"

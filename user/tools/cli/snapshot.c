@@ -11,8 +11,6 @@
 
 #include "user/base/files.h"
 #include "user/base/proc_stat.h"
-#include "user/protocol/ipc/call.h"
-#include "user/protocol/ipc/name.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/client/client.h"

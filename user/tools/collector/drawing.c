@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>

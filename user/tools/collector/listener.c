@@ -2,9 +2,6 @@
 #include "user/tools/collector/listener.h"
 
 #include <errno.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "user/base/log.h"

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/address.h"
 #include "user/base/unix_socket.h"
 #include "user/tools/collector/http.h"
 #include "user/tools/collector/ingest_result.h"
-#include "user/tools/collector/listener.h"
 
 static void put_end(const struct rt_sockaddr *end, __be32 address[4], __be16 *port)
 {

@@ -143,7 +143,7 @@ static void gzip(struct rt_buffer *body)
 	*body = packed;
 }
 
-static bool post(struct sender *sender, int signal, const struct rt_otlp_batch *batch)
+static bool post(struct sender *sender, int signal, struct rt_otlp_batch *batch)
 {
 	struct rt_otlp_exporter *exporter = &sender->exporters[signal];
 	struct rt_buffer body = { 0 };

@@ -26,10 +26,6 @@ enum {
 	FAILED_STATUS = 2,
 };
 
-struct group {
-	struct rt_buffer resource, records;
-};
-
 struct fields {
 	size_t size;
 	uint8_t packed[];
@@ -49,13 +45,12 @@ static void drop_fields(struct rt_spans *spans, const struct rt_known_span *span
 
 void rt_otlp_clear(struct rt_otlp_batch *batch)
 {
-	for (uint32_t i = 0; i < batch->groups.count; i++) {
-		struct group *group = rt_dict_value(&batch->groups, i);
-
+	rt_map_each(group, &batch->groups)
+	{
 		rt_buffer_free(&group->resource);
 		rt_buffer_free(&group->records);
 	}
-	rt_dict_free(&batch->groups);
+	rt_dict_free(&batch->groups.dict);
 	batch->count = batch->size = 0;
 }
 
@@ -85,8 +80,8 @@ int rt_otlp_describe(struct rt_otlp *otlp, const char *key, const char *text)
 		       : 0;
 }
 
-static void begin_group(struct rt_otlp *otlp, struct group *group, const struct rt_input *input,
-			const struct nt_read_event *event)
+static void begin_group(struct rt_otlp *otlp, struct rt_otlp_group *group,
+			const struct rt_input *input, const struct nt_read_event *event)
 {
 	const char *host = rt_input_key(input, "ringtrace.Host");
 	const char *program = rt_names_process(&input->names, event->thread->pid)
@@ -97,8 +92,7 @@ static void begin_group(struct rt_otlp *otlp, struct group *group, const struct 
 	Otlp__Scope scope = OTLP__SCOPE__INIT;
 	char instance[128];
 
-	if (otlp->resource.size)
-		rt_put(resource, otlp->resource.data, otlp->resource.size);
+	rt_put(resource, otlp->resource.data, otlp->resource.size);
 	if (!is_described(otlp, "service.name"))
 		rt_otlp_put_text(resource, RT_OTLP_OBJECT, "service.name",
 				 program ?: "unknown_service");
@@ -121,15 +115,12 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 	const char *provider = event->schema->provider;
 	uint64_t key[] = { event->thread->pid, rt_hash(provider, strlen(provider), 0) };
 	Otlp__Group part = OTLP__GROUP__INIT;
-	struct group *group;
+	struct rt_otlp_group *group;
 	size_t before;
-	int index;
 
-	batch->groups.value_size = sizeof(*group);
-	index = otlp->record.failed ? -ENOMEM : rt_dict_intern(&batch->groups, key, sizeof(key));
-	if (index < 0)
+	group = otlp->record.failed ? NULL : rt_map_put(&batch->groups, key, sizeof(key));
+	if (!group)
 		return false;
-	group = rt_dict_value(&batch->groups, index);
 	before = group->resource.size + group->records.size;
 	if (!before)
 		begin_group(otlp, group, input, event);
@@ -141,10 +132,10 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 	return !group->records.failed;
 }
 
-void rt_otlp_pack(const struct rt_otlp_batch *batch, struct rt_buffer *body)
+void rt_otlp_pack(struct rt_otlp_batch *batch, struct rt_buffer *body)
 {
-	for (uint32_t i = 0; i < batch->groups.count; i++) {
-		const struct group *group = rt_dict_value(&batch->groups, i);
+	rt_map_each(group, &batch->groups)
+	{
 		Otlp__Request request = OTLP__REQUEST__INIT;
 		Otlp__Origin origin = OTLP__ORIGIN__INIT;
 

@@ -2,6 +2,7 @@
 /* Turns a trace's events into OTLP's spans and log records, and gathers them for requests. */
 #pragma once
 
+#include "user/base/map.h"
 #include "user/trace/model/spans.h"
 #include "user/trace/model/trace.h"
 
@@ -11,12 +12,16 @@ enum rt_otlp_signal {
 	RT_OTLP_SIGNALS,
 };
 
+struct rt_otlp_group {
+	struct rt_buffer resource, records;
+};
+
 struct rt_otlp_batch {
 	bool unwanted;
 	uint64_t done; /* the trace's first events, whose records were sent by an earlier try */
 	uint64_t count;
 	size_t size;
-	struct rt_dict groups; /* by process and provider */
+	rt_map(struct rt_otlp_group) groups; /* by process and provider */
 };
 
 /* A zeroed one is ready. It outlasts segments, as spans do. */
@@ -41,5 +46,5 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 void rt_otlp_save_spans(const struct rt_otlp *otlp, struct rt_buffer *out, size_t most);
 void rt_otlp_load_spans(struct rt_otlp *otlp, const uint8_t *saved, size_t size);
 /* Fills an empty @body. */
-void rt_otlp_pack(const struct rt_otlp_batch *batch, struct rt_buffer *body);
+void rt_otlp_pack(struct rt_otlp_batch *batch, struct rt_buffer *body);
 void rt_otlp_clear(struct rt_otlp_batch *batch);

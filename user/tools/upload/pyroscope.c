@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "user/base/log.h"
 #include "user/base/system.h"
+#include "user/base/vector.h"
 #include "user/tools/upload/protocol.h"
 #include "user/tools/upload/url.h"
 #include "user/trace/export/export.h"
@@ -38,7 +38,7 @@ static const struct type {
 struct sums {
 	struct rt_profile profile;
 	struct rt_dict index; /* of the rows, by stack and span */
-	struct rt_buffer rows;
+	rt_vector(struct rt_pprof_row) rows;
 };
 
 static int open_pyroscope(struct rt_destination *to)
@@ -126,7 +126,7 @@ static bool post(struct rt_destination *to, const struct rt_spooled *segment,
 static bool push_part(struct rt_destination *to, const struct rt_spooled *segment,
 		      const struct sums *sums, size_t *next, uint32_t number)
 {
-	const struct rt_pprof_row *all = (void *)sums->rows.data;
+	const struct rt_pprof_row *all = sums->rows.items;
 	const struct type *type = &types[sums->profile.kind];
 	struct rt_pprof_rows rows = { all + *next, all + MIN(sums->index.count, *next + MAX_ROWS),
 				      MAX_BYTES, delay_of(segment, number), type->pprof };
@@ -161,7 +161,6 @@ static enum rt_send_result outcome_of(const struct rt_http *http)
 /* A sample goes under its outermost span in the process, so that this has all of a request's. */
 static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read_event *event)
 {
-	struct rt_pprof_row *row;
 	struct rt_profile_sample sample;
 	uint64_t key[2];
 	int index;
@@ -171,17 +170,14 @@ static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read
 	key[0] = rt_activity_of(event->labels->activity).root;
 	key[1] = sample.stack;
 	index = rt_trace_intern(&sums->index, key, sizeof(key));
-	if (sums->rows.size < sums->index.count * sizeof(*row))
-		rt_put(&sums->rows,
-		       &(struct rt_pprof_row){ .span_id = key[0], .stack = sample.stack },
-		       sizeof(*row));
-	if (index < 0 || sums->rows.failed) {
+	if (index < 0 || ((size_t)index == rt_count(&sums->rows) &&
+			  !rt_push(&sums->rows, (struct rt_pprof_row){ .span_id = key[0],
+								       .stack = sample.stack }))) {
 		trace->error = index < 0 ? index : -ENOMEM;
 		return;
 	}
-	row = (struct rt_pprof_row *)sums->rows.data + index;
-	row->weight += sample.weight;
-	row->samples++;
+	sums->rows.items[index].weight += sample.weight;
+	sums->rows.items[index].samples++;
 }
 
 static enum rt_send_result push(struct rt_destination *to, struct rt_spooled *segment)
@@ -204,7 +200,7 @@ static enum rt_send_result push(struct rt_destination *to, struct rt_spooled *se
 			sent = push_part(to, segment, &sums[kind], &next, part++);
 		rt_profile_free(&sums[kind].profile);
 		rt_dict_free(&sums[kind].index);
-		rt_buffer_free(&sums[kind].rows);
+		rt_vector_free(&sums[kind].rows);
 	}
 	return sent ? rt_send_result_of_parts(to, segment) : outcome_of(&to->http);
 }

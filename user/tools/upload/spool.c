@@ -13,9 +13,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "ring/clock.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/base/map.h"
+#include "user/base/system.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/upload/spool_files.h"
 
@@ -146,7 +147,7 @@ bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spoole
 /* The recordings are found first: one that has ended by then gets no more segments. */
 static void delete_finished_recordings(struct rt_spool *spool)
 {
-	struct rt_dict ended = { .value_size = sizeof(bool) }; /* whether it has a segment */
+	rt_map(bool) ended = { 0 }; /* whether it has a segment */
 	DIR *folder = opendir(spool->path);
 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -154,24 +155,24 @@ static void delete_finished_recordings(struct rt_spool *spool)
 
 		if (!fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
 		    !rt_recording_is_locked(spool->folder, name))
-			rt_dict_intern(&ended, name, strcspn(name, ".") + 1);
+			rt_map_put(&ended, name, strcspn(name, ".") + 1);
 	}
 	if (folder)
 		closedir(folder);
 	rt_spool_list(spool);
 	rt_each(file, &spool->files) {
-		int index = rt_dict_find(&ended, file->name, strcspn(file->name, ".") + 1);
+		bool *waits = rt_map_find(&ended, file->name, strcspn(file->name, ".") + 1);
 
-		if (index >= 0 && !is_refused(file))
-			*(bool *)rt_dict_value(&ended, index) = true;
+		if (waits && !is_refused(file))
+			*waits = true;
 	}
-	for (uint32_t i = 0; i < ended.count; i++)
-		if (!*(bool *)rt_dict_value(&ended, i))
-			rt_recording_delete(spool->folder, rt_dict_key(&ended, i, NULL));
-	rt_dict_free(&ended);
+	for (uint32_t i = 0; i < ended.dict.count; i++)
+		if (!*rt_map_at(&ended, i))
+			rt_recording_delete(spool->folder, rt_dict_key(&ended.dict, i, NULL));
+	rt_dict_free(&ended.dict);
 }
 
-static bool is_in_other_hands(const struct rt_spool *spool, const struct rt_spool_file *file)
+static bool is_busy(const struct rt_spool *spool, const struct rt_spool_file *file)
 {
 	char path[PATH_MAX];
 
@@ -189,7 +190,7 @@ size_t rt_spool_leave(struct rt_spool *spool)
 	rt_spool_list(spool);
 	rt_each(file, &spool->files)
 		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
-			 !is_in_other_hands(spool, file);
+			 !is_busy(spool, file);
 	return count;
 }
 

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/tools/upload/spool_files.h"
 
 #define DRAFT ".ringtrace-packing"

@@ -9,9 +9,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
-#include "ring/layout.h"
+#include "user/base/atomic.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/tools/upload/protocol.h"
 #include "user/tools/upload/spool.h"
 #include "user/tools/upload/url.h"

@@ -6,11 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/proc_stat.h"
 #include "user/profiler/scope/members.h"
-#include "user/protocol/ipc/name.h"
 #include "user/tools/cli/record/record.h"
 
 /* We scan again after this many times as long as it took, and a second at least. */

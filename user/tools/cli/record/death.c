@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Why a process ended, which Linux tells readily only to its parent. */
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>

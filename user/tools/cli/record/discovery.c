@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "user/protocol/ipc/name.h"
+#include "user/base/unix_socket.h"
 #include "user/tools/cli/record/record.h"
 
 #define MAX_SOCKETS 1024

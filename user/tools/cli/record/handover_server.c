@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -17,7 +16,7 @@
 #include "user/protocol/options/options.h"
 #include "user/tools/cli/record/record.h"
 
-/* Of those who wait at the end: each takes a turn to come in, and one to ask. */
+/* Programs that still wait at the end take one turn to be accepted, and one to ask. */
 #define LAST_TURNS (4 * SOMAXCONN)
 
 /* What a descriptor is, in the high half of its epoll data. */
@@ -193,7 +192,7 @@ int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *
 /* Whether @peer may have rings. If so, gives the secret by which it knows us. */
 static bool admit(const struct cli_handover *handover, const struct ucred *peer, uint64_t *secret)
 {
-	/* One that has ended while it waited had looked at its ancestors itself. */
+	/* One that ended while it waited cannot be looked up, but had checked its own ancestors. */
 	if (!*secret && kill(peer->pid, 0) && errno == ESRCH)
 		return handover->scope->kind != RT_SCOPE_CGROUP &&
 		       (!peer->uid || peer->uid == getuid());
@@ -258,15 +257,15 @@ static void answer(struct cli_handover *handover, int fd)
 	struct msghdr message = { &from, sizeof(from), &part, 1, control, sizeof(control), 0 };
 	ssize_t size = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
 	int rings = -1;
-	bool heard;
+	bool admitted;
 
 	if (size >= 0)
 		take_control(&message, &peer, &rings);
-	heard = size == sizeof(question) && peer.pid > 0 &&
-		admit(handover, &peer, &question.secret);
-	if (heard && question.want == RT_WANT_READER)
+	admitted = size == sizeof(question) && peer.pid > 0 &&
+		   admit(handover, &peer, &question.secret);
+	if (admitted && question.want == RT_WANT_READER)
 		adopt(handover, peer.pid, rings);
-	else if (heard)
+	else if (admitted)
 		grant(handover, fd, message, peer.pid, &question);
 	close(rings);
 }
@@ -283,8 +282,8 @@ static void hang_up(struct cli_handover *handover, int fd)
 	}
 }
 
-/* One who never asks is hung up on when its turn comes round again. */
-static void let_in(struct cli_handover *handover, int listener)
+/* A caller that never asks is closed when its slot is needed again. */
+static void accept_caller(struct cli_handover *handover, int listener)
 {
 	int *caller = &handover->callers[handover->calls++ % CLI_MAX_CALLERS];
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -298,29 +297,19 @@ static void let_in(struct cli_handover *handover, int listener)
 	watch(handover, fd, CALLER);
 }
 
-static bool serve(struct cli_handover *handover)
-{
-	struct epoll_event event;
-	int fd;
-
-	if (epoll_wait(handover->poller, &event, 1, 0) != 1)
-		return false;
-	fd = (int)event.data.u64;
-	if (event.data.u64 >> 32 == DISCOVERY) {
-		let_in(handover, fd);
-	} else {
-		answer(handover, fd);
-		hang_up(handover, fd);
-	}
-	return true;
-}
-
 bool cli_handover_serve(struct cli_handover *handover)
 {
+	struct epoll_event event;
 	bool served;
 
 	rt_atomic_store(&handover->busy, true, SEQ_CST);
-	served = serve(handover);
+	served = epoll_wait(handover->poller, &event, 1, 0) == 1;
+	if (served && event.data.u64 >> 32 == DISCOVERY) {
+		accept_caller(handover, (int)event.data.u64);
+	} else if (served) {
+		answer(handover, (int)event.data.u64);
+		hang_up(handover, (int)event.data.u64);
+	}
 	rt_atomic_store(&handover->busy, false, RELEASE);
 	return served;
 }

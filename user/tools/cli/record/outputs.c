@@ -9,7 +9,6 @@
 #include "user/base/address.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
-#include "user/protocol/options/options.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/record/record.h"
 #include "user/tools/cli/record/uploads.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The parts of `ringtrace record`. Errors are logged, then returned. */
+/*
+ * The parts of `ringtrace record`, which runs a session for other processes. All run on its main
+ * thread, in record.c's poll loop. Errors are logged, then returned.
+ */
 #pragma once
 
 #include <signal.h>
@@ -144,14 +147,14 @@ struct cli_handover {
 	unsigned calls;
 };
 
-/* Makes up its addresses, and comes before every other call. */
+/* Chooses its addresses and secrets. Call it before the others. */
 int cli_handover_name(struct cli_handover *handover, const struct cli_scope *scope);
 int cli_handover_open(struct cli_handover *handover, struct rt_session *session);
 /* Lets programs find us in what process @pid calls @folder, if we can write there. */
 void cli_handover_show(struct cli_handover *handover, pid_t pid, const char *folder);
 /* Never blocks. False if nobody was there. */
 bool cli_handover_serve(struct cli_handover *handover);
-/* Sends rings to one who did not ask. Returns the connection; only -ECANCELED is logged. */
+/* Sends rings to a program that runs already. Returns the connection; only -ECANCELED is logged. */
 int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *socket);
 /* Tells the programs that the recording is ending. */
 void cli_handover_close(struct cli_handover *handover);

@@ -2,7 +2,6 @@
 /* The arguments of `ringtrace record`: defaults, then the variables, then the flags. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "user/base/address.h"
