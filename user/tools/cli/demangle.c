@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "user/profiler/symbols/symbols.h"
+#include "user/profiler/symbols/demangle/demangle.h"
 #include "user/protocol/records/schema.h"
 #include "user/tools/cli/cli.h"
 
