@@ -57,9 +57,10 @@ class Manual(Moved):
         item = r"(?m)^ {7}(?:-\w, )?(--[\w-]+)"
         self.assertEqual({name: set(re.findall(item, text)) for name, text in sections.items()},
                          self.commands())
-        parsed = in_source(r'"([a-z-]+)", (?:\w+_argument|(?:0|\'\w\'), (?:"RINGTRACE|NULL))')
+        handled = (in_source(r'"([a-z-]+)", (?:0|\'\w\'), (?:"RINGTRACE|NULL)') |
+                   in_source(r'cli_is\(\w+, "--([a-z-]+)"'))
         self.assertEqual({flag[2:] for flag in re.findall(item, page)},
-                         parsed - {"token"} | {"version"})  # --token is only ever refused
+                         handled | {"version", "interval"})  # top takes its last flag by default
 
     def test_ringtrace_7_has_every_variable(self):
         described = set(re.findall(r"RINGTRACE_\w+", self.man(7, "ringtrace")))

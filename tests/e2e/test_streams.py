@@ -45,7 +45,8 @@ class Delivery(Streams):
                 steady = Steady(self, f"TCP://localhost:{collector.port}/", disable=disable,
                                 rotate="64KB", on_full="wait:60s")
                 steady.ask(20000)
-                self.wait_until(lambda: list(self.store.glob("*/steady/*/00000004.nettrace")))
+                self.wait_until(lambda: any(path.stat().st_size for path in
+                                            self.store.glob("*/steady/*/00000004.nettrace")))
                 [live] = self.store.glob("*/steady/*/00000004.nettrace")
                 self.assertEqual(key(live, "Writes").split(":")[0], writes)
                 steady.end()
