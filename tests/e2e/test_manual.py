@@ -60,7 +60,7 @@ class Manual(Moved):
         handled = (in_source(r'"([a-z-]+)", (?:0|\'\w\'), (?:"RINGTRACE|NULL)') |
                    in_source(r'cli_is\(\w+, "--([a-z-]+)"'))
         self.assertEqual({flag[2:] for flag in re.findall(item, page)},
-                         handled | {"version", "interval"})  # top takes its last flag by default
+                         handled | {"help", "version", "interval"})  # top takes the last by default
 
     def test_ringtrace_7_has_every_variable(self):
         described = set(re.findall(r"RINGTRACE_\w+", self.man(7, "ringtrace")))
