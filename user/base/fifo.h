@@ -1,36 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* Items of one type, first in and first out. A zeroed one is empty. */
+/* Items of one type, first in and first out: rt_fifo(int) numbers = { 0 }. */
 #pragma once
 
 #include <string.h>
 
-#include "user/base/buffer.h"
+#include "user/base/vector.h"
 
-struct rt_fifo {
-	struct rt_buffer items;
-	size_t first; /* in bytes */
-};
+#define rt_fifo(type)                                         \
+	struct {                                              \
+		rt_vector(type) all;                          \
+		size_t gone; /* items at the start of @all */ \
+	}
 
-#define rt_fifo_count(fifo, type) (((fifo)->items.size - (fifo)->first) / sizeof(type))
+#define rt_fifo_count(fifo) (rt_count(&(fifo)->all) - (fifo)->gone)
 /* NULL if there are not so many. It holds until the next change. */
-#define rt_fifo_at(fifo, type, index)                                     \
-	((index) < rt_fifo_count(fifo, type)                              \
-		 ? (type *)((fifo)->items.data + (fifo)->first) + (index) \
-		 : NULL)
+#define rt_fifo_at(fifo, index) \
+	((index) < rt_fifo_count(fifo) ? &(fifo)->all.items[(fifo)->gone + (index)] : NULL)
+/* False if memory ran out. */
+#define rt_fifo_add(fifo, item) rt_push(&(fifo)->all, item)
+#define rt_fifo_remove(fifo) \
+	rt_fifo_advance(&(fifo)->all.bytes, &(fifo)->gone, sizeof(*(fifo)->all.items))
 
-static inline bool rt_fifo_add(struct rt_fifo *fifo, const void *item, size_t size)
+static inline void rt_fifo_advance(struct rt_buffer *all, size_t *gone, size_t item_size)
 {
-	void *place = rt_buffer_extend(&fifo->items, size);
+	size_t size = ++*gone * item_size;
 
-	return place && memcpy(place, item, size);
-}
-
-static inline void rt_fifo_remove(struct rt_fifo *fifo, size_t size)
-{
-	fifo->first += size;
-	if (fifo->first < fifo->items.size / 2)
+	if (size < all->size / 2)
 		return;
-	fifo->items.size -= fifo->first;
-	memmove(fifo->items.data, fifo->items.data + fifo->first, fifo->items.size);
-	fifo->first = 0;
+	all->size -= size;
+	memmove(all->data, all->data + size, all->size);
+	*gone = 0;
 }

@@ -6,44 +6,32 @@
 
 #define WAIT_SLICE (100 * RT_MS)
 
-uint64_t rt_commits_unwritten(const struct rt_sink *sink)
+static void await_writes(struct rt_output *output, uint64_t deadline)
 {
-	const struct rt_segment *oldest = rt_fifo_at(&sink->segments, struct rt_segment, 0);
-
-	return sink->untold +
-	       (oldest ? rt_totals_count(sink->taken) - rt_totals_count(oldest->from) : 0);
-}
-
-/* What a failing disk has not taken counts too, so that `recover` tells of it as lost. */
-static struct rt_trace_mark mark_of(const struct rt_sink *sink, struct nt_writer *writer)
-{
-	return (struct rt_trace_mark){
-		.segment = sink->number + 1,
-		.bytes = sink->writing ? sink->queue.offset : 0,
-		.count = rt_commits_unwritten(sink) + sink->dropped + nt_writer_unreported(writer),
-	};
-}
-
-static void await_writes(struct rt_sink *sink)
-{
-	rt_sink_pump(&sink->output, 0);
-	while (sink->output.busy)
-		rt_sink_pump(&sink->output, WAIT_SLICE);
+	rt_sink_pump(output, 0);
+	while (output->busy && rt_now() < deadline)
+		rt_sink_pump(output, WAIT_SLICE);
 }
 
 void rt_commits_make(struct rt_session *session)
 {
 	struct rt_ring_file *file = session->config.ring_file;
+	struct rt_ring_source *rings = session->programs.first;
 	struct rt_sink *sink = session->sinks[0];
+	struct rt_sink_position position;
 
-	if (file || (session->watch.journal && !rt_watch_covers_backlog(sink)))
-		await_writes(sink);
-	if (file)
-		rt_ring_file_commit(file, session->programs.first, &session->pass.span,
-				    session->header.stream, mark_of(sink, session->pass.writer));
-	rt_watch_commit(session);
-	if (session->config.rings && session->programs.first->streams->reader.held)
-		rt_ring_source_release(session->programs.first);
+	if (file || (session->watch.journal && !rt_sink_backlog_is_shared(sink)))
+		await_writes(&sink->output, RT_NEVER);
+	if (file || session->watch.journal) {
+		position = rt_sink_position(sink, nt_writer_unreported(session->pass.writer));
+		rt_watch_note_position(session, &position);
+		rt_journal_commit(file ? file->journal : &session->watch.journal->journal, rings,
+				  session->pass.span.to, session->header.stream, position.mark);
+		if (position.between)
+			rt_watch_withdraw_output(session);
+	}
+	if (session->config.rings && rings->streams->reader.held)
+		rt_ring_source_release(rings);
 }
 
 void rt_commits_begin(struct rt_session *session)
@@ -64,10 +52,7 @@ void rt_commits_begin(struct rt_session *session)
 
 void rt_commits_deliver(struct rt_session *session)
 {
-	struct rt_output *output = &session->sinks[0]->output;
-
-	for (uint64_t end = rt_now() + RT_SECOND; output->busy && rt_now() < end;)
-		rt_sink_pump(output, WAIT_SLICE);
+	await_writes(&session->sinks[0]->output, rt_now() + RT_SECOND);
 	rt_commits_make(session);
 	rt_watch_note_delivery(session);
 }

@@ -30,7 +30,6 @@ static int open_sink(struct rt_session *session, const struct rt_output_config *
 		     struct rt_sink **sink)
 {
 	const struct rt_session_config *config = &session->config;
-	const struct rt_feed *feed = &session->outputs.feed;
 	const char *conflict = rt_options_conflict(&config->options, output->name);
 
 	if (config->queue_size)
@@ -43,12 +42,8 @@ static int open_sink(struct rt_session *session, const struct rt_output_config *
 			-EINVAL,
 			"the library does not upload to %.*s://; run the program under `ringtrace record -o URL`, or stream to tcp://HOST:PORT",
 			(int)strcspn(output->name, ":"), output->name);
-	if (rt_is_stream(output->name))
-		return rt_link_open(sink, feed, output,
-				    (size_t)config->options.buffer_mb << 20 ?: USUAL_STREAM_QUEUE);
-	if (output->rotate_ms || output->rotate_bytes)
-		return rt_series_open(sink, feed, output, config->parent_lost);
-	return rt_single_open(sink, feed, output->name, config->parent_lost);
+	return rt_sink_open(sink, &session->outputs.feed, output, config->parent_lost,
+			    (size_t)config->options.buffer_mb << 20 ?: USUAL_STREAM_QUEUE);
 }
 
 static void publish_place(struct rt_session *session)

@@ -98,7 +98,7 @@ static int take_rings(struct rt_session *session, const struct ring_set *rings)
 	session->programs.first = rt_ring_source_new(rings, session->config.pid);
 	if (!session->programs.first)
 		return -ENOMEM;
-	return !resume || rt_ring_source_resume(session->programs.first, resume->point->rings)
+	return !resume || rt_ring_source_resume(session->programs.first, resume->commit->rings)
 		       ? 0
 		       : -EPROTO;
 }
@@ -129,7 +129,7 @@ static int launch(struct rt_session *session)
 		session->profile.ops = rt_profiler_load(session->profile.why);
 	ring_span_advance(&session->pass.span);
 	if (config->resume)
-		session->pass.span.to = config->resume->point->now;
+		session->pass.span.to = config->resume->commit->now;
 	session->pass.reached = session->pass.span.to.ns;
 	session->outputs.feed.boundary.time = session->pass.reached + 1;
 	err = err ?: rt_start_thread(&session->thread, rt_flusher_main, session);

@@ -10,9 +10,9 @@
 #include "user/protocol/ipc/handover.h"
 #include "user/protocol/options/config.h"
 
+struct rt_commit;
 struct rt_flight;
 struct rt_journal_in_memory;
-struct rt_resume_point;
 struct rt_session;
 
 struct rt_session_status {
@@ -30,7 +30,7 @@ void rt_session_release(struct rt_session *session);
 
 /* What a finisher goes on from; see user/session/recovery/finisher.h. */
 struct rt_resume {
-	const struct rt_resume_point *point;
+	const struct rt_commit *commit;
 	char stream[64]; /* or empty */
 	int fd;		 /* of the segment that it adds to, or -1 */
 };

@@ -10,12 +10,9 @@
 #include <sys/syscall.h>
 
 #include "user/base/address.h"
-#include "user/base/files.h"
-#include "user/base/finishing.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
 #include "user/protocol/ipc/descriptors.h"
-#include "user/session/commits.h"
 #include "user/session/flusher.h"
 #include "user/session/outputs/lookup.h"
 #include "user/session/recovery/launch.h"
@@ -56,46 +53,16 @@ static int tell(struct rt_session *session, struct rt_finisher_message *message,
 	return err;
 }
 
-/* Replaces the empty buffer. Returns the descriptor, or -1. */
-static int share_queue(struct rt_queue *queue)
-{
-	int fd = queue->shared || queue->queued ? -1 : rt_memory_file(queue->capacity);
-
-	queue->shared |= fd >= 0 && !rt_map_over(queue->buffer, queue->capacity, fd);
-	if (fd >= 0)
-		madvise(queue->buffer, queue->capacity, MADV_DONTFORK);
-	return fd;
-}
-
-/* The flock() must go with the writer, so the finisher gets an open file of its own. */
-static int reopen(const struct rt_sink *sink)
-{
-	struct flock lock = RT_FINISHER_LOCK;
-	struct stat file;
-	int fd = fstat(sink->queue.fd, &file) || !rt_is_file(sink->path, &file)
-			 ? -1
-			 : open(sink->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-
-	if (fd >= 0)
-		fcntl(fd, F_OFD_SETLK, &lock);
-	return fd;
-}
-
 static void give_segment(void *context, struct rt_sink *sink)
 {
 	struct rt_session *session = context;
-	struct rt_queue *queue = &sink->queue;
-	struct rt_finisher_message message = {
-		.command = RT_FINISHER_OUTPUT,
-		.segment = { sink->number + 1, sink->head.size, queue->seekable },
-	};
-	int fds[] = { queue->seekable ? reopen(sink) : queue->fd,
-		      queue->seekable ? share_queue(queue) : -1 };
+	int fds[2];
+	struct rt_finisher_message message = { .command = RT_FINISHER_OUTPUT,
+					       .segment = rt_sink_lend(sink, fds) };
 
 	rt_atomic_store(&session->watch.journal->delivered, false, SEQ_CST);
-	session->watch.has_output =
-		!tell(session, &message, fds, 1 + (fds[1] >= 0 && queue->shared));
-	if (queue->seekable)
+	session->watch.has_output = !tell(session, &message, fds, 1 + (fds[1] >= 0));
+	if (message.segment.seekable)
 		close(fds[0]);
 	close(fds[1]);
 }
@@ -121,16 +88,14 @@ static int describe(const struct rt_session *session, struct rt_watch *watch)
 static int share_rings(struct rt_session *session, int fd)
 {
 	const struct ring_set *rings = &session->programs.first->set;
-	size_t size = rt_memory_journal_size(&rings->shape);
-	void *journal = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-			     rt_memory_journal_offset(&rings->shape));
+	struct rt_journal_in_memory *shared = rt_journal_map(
+		fd, rt_memory_journal_offset(&rings->shape), rt_memory_journal_size(&rings->shape));
 
-	if (journal == MAP_FAILED)
+	if (!shared)
 		return -errno;
-	madvise(journal, size, MADV_DONTFORK);
-	rt_atomic_store(&session->watch.journal, journal, RELAXED);
-	rt_resume_point(journal, &rings->shape, 0)->segment = 1;
-	rt_resume_point(journal, &rings->shape, 0)->now = session->pass.span.to;
+	shared->positions[0].mark.segment = 1;
+	rt_commit_at(&shared->journal, &rings->shape, 0)->now = session->pass.span.to;
+	rt_atomic_store(&session->watch.journal, shared, RELAXED);
 	rt_watch_note_credentials(session);
 	return ring_set_move_to(rings, fd);
 }
@@ -167,75 +132,37 @@ void rt_watch_begin(struct rt_session *session)
 	rt_atomic_store(&rt_lookup_elsewhere, look_up, RELAXED);
 }
 
-static bool can_add_to(const struct rt_sink *sink)
-{
-	return sink->writing && sink->open && rt_sink_segments(sink) == 1 && !sink->queue.error;
-}
-
-bool rt_watch_covers_backlog(const struct rt_sink *sink)
-{
-	return !sink->queue.seekable ||
-	       (sink->queue.shared && !sink->queue.lead_size && can_add_to(sink));
-}
-
-static void describe_output(const struct rt_sink *sink, struct rt_resume_point *point)
-{
-	const struct rt_queue *queue = &sink->queue;
-	uint64_t waiting = sink->writing ? 0 : rt_commits_unwritten(sink);
-
-	point->segment = sink->number + 1;
-	point->bytes = can_add_to(sink)
-			       ? queue->offset + queue->lead_size + queue->queued - queue->written
-			       : 0;
-	point->queue_end = (queue->queued - queue->origin) % queue->capacity;
-	point->before = rt_totals_count(sink->taken) - waiting;
-	point->untold = waiting + sink->dropped;
-	point->begun = sink->writing;
-	/* The one file has failed, and its end is to tell of all that came since. */
-	if (sink->output.error && sink->trailer.offset && !sink->target->open) {
-		point->segment = sink->number;
-		point->bytes = sink->trailer.offset;
-		point->untold += sink->trailer.lost;
-	}
-}
-
-void rt_watch_commit(struct rt_session *session)
+void rt_watch_note_position(struct rt_session *session, const struct rt_sink_position *position)
 {
 	struct rt_session_watch *watch = &session->watch;
-	struct rt_journal_in_memory *journal = watch->journal;
-	const struct rt_sink *sink = session->sinks[0];
-	struct rt_resume_point *point;
+	struct rt_journal_in_memory *shared = watch->journal;
 
-	if (!journal)
+	if (!shared)
 		return;
-	if (!journal->commits)
-		memcpy(journal->stream, session->header.stream, sizeof(journal->stream));
-	journal->sampled = *session->profile.method != '\0';
-	if (watch->committed != sink->queue.queued)
-		rt_atomic_store(&journal->delivered, false, SEQ_CST);
-	watch->committed = sink->queue.queued;
-	point = rt_resume_point(journal, &session->programs.first->set.shape, journal->commits + 1);
-	describe_output(sink, point);
-	point->untold += nt_writer_unreported(session->pass.writer);
-	point->now = session->pass.span.to;
-	rt_ring_source_mark(session->programs.first, point->rings);
-	rt_atomic_store(&journal->commits, journal->commits + 1, SEQ_CST);
-	if (watch->has_output && !sink->writing && sink->target->open) {
-		watch->has_output = false;
-		tell(session, &(struct rt_finisher_message){ .command = RT_FINISHER_OUTPUT }, NULL,
-		     0);
-	}
+	shared->sampled = *session->profile.method != '\0';
+	if (watch->committed != position->queued)
+		rt_atomic_store(&shared->delivered, false, SEQ_CST);
+	watch->committed = position->queued;
+	shared->positions[(shared->journal.commits + 1) % 2] = *position;
 }
 
-void rt_watch_note_delivery(struct rt_session *session)
+void rt_watch_withdraw_output(struct rt_session *session)
 {
-	const struct rt_sink *sink = session->sinks[0];
+	if (session->watch.has_output)
+		tell(session, &(struct rt_finisher_message){ .command = RT_FINISHER_OUTPUT }, NULL,
+		     0);
+	session->watch.has_output = false;
+}
 
-	if (session->watch.journal && sink)
-		rt_atomic_store(&session->watch.journal->delivered,
-				can_add_to(sink) && !sink->queue.lead_size &&
-					sink->queue.written == session->watch.committed,
-				SEQ_CST);
+bool rt_watch_note_delivery(struct rt_session *session)
+{
+	bool delivered;
+
+	if (!session->watch.journal || !session->sinks[0])
+		return false;
+	delivered = rt_sink_has_delivered(session->sinks[0], session->watch.committed);
+	rt_atomic_store(&session->watch.journal->delivered, delivered, SEQ_CST);
+	return delivered;
 }
 
 void rt_watch_note_credentials(struct rt_session *session)
@@ -244,7 +171,7 @@ void rt_watch_note_credentials(struct rt_session *session)
 	struct rt_credentials now;
 
 	/* Without privileges they cannot change. */
-	if (!journal || (journal->commits && !session->watch.privileged))
+	if (!journal || (journal->journal.commits && !session->watch.privileged))
 		return;
 	now = (struct rt_credentials){ .uid = geteuid(), .gid = getegid() };
 	now.group_count = getgroups(RT_MAX_GROUPS, now.groups);

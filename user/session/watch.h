@@ -8,7 +8,6 @@
 #include "user/session/recovery/finisher.h"
 
 struct rt_session;
-struct rt_sink;
 
 struct rt_session_watch {
 	struct rt_journal_in_memory *journal; /* NULL unless it is watched */
@@ -20,11 +19,13 @@ struct rt_session_watch {
 
 /* Before anything is written to the rings, which it moves into a memory file. Failure is logged. */
 void rt_watch_begin(struct rt_session *session);
-/* Whether the finisher could write what @sink has queued, so that a commit need not wait. */
-bool rt_watch_covers_backlog(const struct rt_sink *sink);
-void rt_watch_commit(struct rt_session *session);
-/* Before the flusher sleeps, and after. */
-void rt_watch_note_delivery(struct rt_session *session);
+/* Just before the commit that it belongs to. */
+void rt_watch_note_position(struct rt_session *session, const struct rt_sink_position *position);
+/* After a commit between two segments: the finisher closes the earlier one. */
+void rt_watch_withdraw_output(struct rt_session *session);
+/* Before the flusher sleeps. Returns whether the reader has just what was committed. */
+bool rt_watch_note_delivery(struct rt_session *session);
+/* After it has slept. */
 void rt_watch_note_credentials(struct rt_session *session);
 /* Before the last pass: what dead children could not write is to be counted in it. */
 void rt_watch_await_children(struct rt_session *session);

@@ -5,39 +5,48 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
+#include "nettrace/write/cut.h"
 #include "nettrace/write/definitions.h"
 #include "user/base/address.h"
 #include "user/base/files.h"
 #include "user/base/privileges.h"
 #include "user/session/outputs/path.h"
-#include "user/session/outputs/sink.h"
 #include "user/session/session.h"
 
 struct job {
 	struct rt_orphan_session *orphan;
-	struct rt_resume_point *point;
+	struct rt_sink_position position;
 	struct rt_resume resume;
 	bool in_folder;
 };
 
-static struct rt_resume_point *last_commit(const struct rt_orphan_session *orphan)
+static const struct rt_commit *last_commit(const struct rt_orphan_session *orphan)
 {
-	return rt_resume_point(orphan->journal, &orphan->rings.shape, orphan->journal->commits);
+	struct rt_journal *journal = &orphan->journal->journal;
+
+	return rt_commit_at(journal, &orphan->rings.shape, journal->commits);
+}
+
+static struct rt_sink_position last_position(const struct rt_orphan_session *orphan)
+{
+	struct rt_sink_position last =
+		orphan->journal->positions[orphan->journal->journal.commits % 2];
+
+	/* The only file has failed, and its end is to tell of all that came since. */
+	if (last.trailer)
+		last.mark = (struct rt_trace_mark){ last.mark.segment - 1, last.trailer, 0 };
+	return last;
 }
 
 bool rt_orphan_needs_work(const struct rt_orphan_session *orphan)
 {
-	const struct rt_resume_point *point = last_commit(orphan);
-
 	return orphan->journal->state != RT_FINISHED &&
-	       (orphan->process >= 0 || orphan->output >= 0 || point->untold ||
-		rt_rings_are_past(&orphan->rings, point->rings));
+	       (orphan->process >= 0 || orphan->output >= 0 || last_position(orphan).untold ||
+		rt_rings_are_past(&orphan->rings, last_commit(orphan)->rings));
 }
 
 static bool has_segments(const struct rt_output_config *output)
@@ -49,7 +58,7 @@ static bool has_segments(const struct rt_output_config *output)
 static int write_backlog(const struct job *job, uint64_t size)
 {
 	const struct rt_orphan_session *orphan = job->orphan;
-	uint64_t capacity = lseek(orphan->queue, 0, SEEK_END), end = job->point->queue_end;
+	uint64_t capacity = lseek(orphan->queue, 0, SEEK_END), end = job->position.queue_end;
 	uint64_t wrapped = size - MIN(size, end);
 	const char *queue = mmap(NULL, capacity, PROT_READ, MAP_SHARED, orphan->queue, 0);
 
@@ -64,14 +73,14 @@ static int write_backlog(const struct job *job, uint64_t size)
 static int restore_file(struct job *job)
 {
 	const struct rt_orphan_session *orphan = job->orphan;
-	struct rt_resume_point *point = job->point;
+	struct rt_trace_mark *mark = &job->position.mark;
 	uint64_t size = lseek(orphan->output, 0, SEEK_END);
 
-	if (!point->bytes && size >= orphan->segment.head_size)
-		point->bytes = orphan->segment.head_size;
-	if (size < point->bytes)
-		return write_backlog(job, point->bytes - size);
-	return ftruncate(orphan->output, (off_t)point->bytes) ? -errno : 0;
+	if (!mark->bytes && size >= orphan->segment.head_size)
+		mark->bytes = orphan->segment.head_size;
+	if (size < mark->bytes)
+		return write_backlog(job, mark->bytes - size);
+	return ftruncate(orphan->output, (off_t)mark->bytes) ? -errno : 0;
 }
 
 /* A program that runs on needs its rotation, which begins with a segment of ours. */
@@ -87,12 +96,12 @@ static void end_segment(struct job *job)
 static bool find_place(struct job *job)
 {
 	struct rt_orphan_session *orphan = job->orphan;
-	struct rt_resume_point *point = job->point;
+	struct rt_trace_mark *mark = &job->position.mark;
 	bool segmented = has_segments(&orphan->watch.output);
-	bool opened = orphan->output >= 0 && orphan->segment.number == point->segment;
+	bool opened = orphan->output >= 0 && orphan->segment.number == mark->segment;
 	bool intact =
 		opened && (orphan->segment.seekable ? !restore_file(job)
-						    : point->bytes && orphan->journal->delivered);
+						    : mark->bytes && orphan->journal->delivered);
 
 	if (intact && !(segmented && orphan->process >= 0)) {
 		job->resume.fd = orphan->output;
@@ -101,64 +110,20 @@ static bool find_place(struct job *job)
 	if (intact)
 		end_segment(job);
 	/* It may have been begun since the commit, and a collector keeps one of each number. */
-	point->segment += point->begun || opened;
+	mark->segment += job->position.begun || opened;
 	close(orphan->output);
-	return segmented || (orphan->output < 0 && point->segment == 1 && orphan->folder >= 0);
-}
-
-static int open_sink(const struct job *job, const struct rt_feed *feed, struct rt_sink **sink)
-{
-	const struct rt_orphan_session *orphan = job->orphan;
-	const struct rt_output_config *output = &orphan->watch.output;
-	bool forked = orphan->watch.parent_lost;
-
-	if (job->resume.fd < 0 && rt_is_stream(output->name))
-		return rt_link_open(sink, feed, output, RT_QUEUE_CAPACITY);
-	if (job->resume.fd < 0 && !job->in_folder)
-		return -EACCES;
-	if (job->resume.fd < 0)
-		return has_segments(output) ? rt_series_open(sink, feed, output, forked)
-					    : rt_single_open(sink, feed, output->name, forked);
-	if (rt_single_adopt(sink, feed, output->name, job->resume.fd, RT_QUEUE_CAPACITY))
-		return -ENOMEM;
-	(*sink)->base = job->point->bytes;
-	(*sink)->queue.seekable = orphan->segment.seekable;
-	(*sink)->queue.connected = rt_is_stream(output->name);
-	(*sink)->output.live = !orphan->segment.seekable;
-	return 0;
-}
-
-/* The program may have died between making a segment's file and telling us of it. */
-static void remove_empty_predecessor(const char *path)
-{
-	const char *dot = memrchr(path, '.', rt_path_stem(path));
-	char earlier[PATH_MAX];
-	struct stat file;
-
-	snprintf(earlier, sizeof(earlier), "%.*s.%04lu" RT_EXTENSION, (int)(dot - path), path,
-		 strtoul(dot + 1, NULL, 10) - 1);
-	if (!lstat(earlier, &file) && !file.st_size)
-		unlink(earlier);
+	return segmented || (orphan->output < 0 && mark->segment == 1 && orphan->folder >= 0);
 }
 
 static struct rt_output *open_output(void *context, const struct rt_feed *feed)
 {
 	const struct job *job = context;
-	const struct rt_resume_point *point = job->point;
-	struct rt_sink *sink = NULL;
+	const struct rt_watch *watch = &job->orphan->watch;
 
-	if (open_sink(job, feed, &sink))
+	if (job->resume.fd < 0 && !job->in_folder && !rt_is_stream(watch->output.name))
 		return NULL;
-	sink->number = point->segment - 1;
-	sink->untold = point->untold;
-	sink->taken.lost = point->before + point->untold;
-	if (sink->queue.remote && sink->number)
-		sink->trouble = -ECONNRESET;
-	if (rt_sink_start(sink) && !sink->base)
-		return NULL;
-	if (sink->series)
-		remove_empty_predecessor(sink->path);
-	return &sink->output;
+	return rt_sink_resume(feed, &watch->output, watch->parent_lost, &job->position,
+			      job->resume.fd, job->orphan->segment.seekable);
 }
 
 static void *await_death(void *context)
@@ -194,12 +159,10 @@ static void serve_program(struct rt_orphan_session *orphan)
 /* In place of the end marker. */
 static void tell_of_samples(int fd)
 {
-	uint8_t trailer[NT_MAX_TRAILER];
-	size_t size =
-		nt_cut_trailer(trailer, rt_now(), 0, "its last samples died with the program");
+	off_t end = lseek(fd, -(off_t)sizeof(uint32_t), SEEK_END);
 
-	if (lseek(fd, -(off_t)sizeof(uint32_t), SEEK_END) > 0)
-		rt_write_all(fd, trailer, size);
+	if (end > 0)
+		nt_cut_end_file(fd, end, rt_now(), 0, "its last samples died with the program");
 }
 
 static void run_session(struct job *job)
@@ -232,13 +195,15 @@ static void run_session(struct job *job)
 
 void rt_orphan_finish(struct rt_orphan_session *orphan)
 {
-	size_t size = rt_resume_point_size(&orphan->rings.shape);
-	struct job job = { orphan, malloc(size), .resume.fd = -1,
+	size_t size = rt_commit_size(&orphan->rings.shape);
+	struct rt_commit *commit = malloc(size);
+	struct job job = { orphan, last_position(orphan), .resume.fd = -1,
 			   .in_folder = !fchdir(orphan->folder) };
 
-	if (job.point) {
-		job.resume.point = memcpy(job.point, last_commit(orphan), size);
-		memcpy(job.resume.stream, orphan->journal->stream, sizeof(job.resume.stream) - 1);
+	if (commit) {
+		job.resume.commit = memcpy(commit, last_commit(orphan), size);
+		memcpy(job.resume.stream, orphan->journal->journal.stream,
+		       sizeof(job.resume.stream) - 1);
 		rt_sudo_user = orphan->watch.sudo_user;
 		rt_path_pid = orphan->watch.pid;
 		/* Readers need not wait for a trace that goes on. */
@@ -248,5 +213,5 @@ void rt_orphan_finish(struct rt_orphan_session *orphan)
 			run_session(&job);
 	}
 	set_state(orphan->journal, RT_FINISHED);
-	free(job.point);
+	free(commit);
 }

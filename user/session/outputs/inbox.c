@@ -101,18 +101,6 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 	put(output, block, size);
 }
 
-static struct rt_due due(struct rt_output *output)
-{
-	(void)output;
-	return (struct rt_due){ RT_NEVER, RT_NEVER };
-}
-
-static void boundary(struct rt_output *output, bool is_due)
-{
-	(void)output;
-	(void)is_due;
-}
-
 static void end(struct rt_output *output)
 {
 	put(output, &(uint32_t){ nt_block_header(NT_BLOCK_END, 0) }, sizeof(uint32_t));
@@ -125,12 +113,9 @@ static void close_output(struct rt_output *output)
 
 struct rt_output *rt_inbox_open(void *inbox, const struct rt_feed *feed)
 {
-	static const struct rt_output_ops ops = { .write = write_block,
-						  .due = due,
-						  .boundary = boundary,
-						  .pump = pump,
-						  .end = end,
-						  .close = close_output };
+	static const struct rt_output_ops ops = {
+		.write = write_block, .pump = pump, .end = end, .close = close_output
+	};
 	struct inbox_output *made = malloc(sizeof(*made));
 	struct rt_buffer preamble = { 0 };
 

@@ -52,30 +52,36 @@ static const char *cause_of(const struct link *link, int err)
 	return err == -ENXIO && !link->remote.count ? "its name has no address" : rt_strerror(err);
 }
 
+static void hang_up(struct link *link)
+{
+	rt_queue_detach(&link->sink.queue);
+	link->state = DOWN;
+	link->sink.outlet = RT_OUTLET_WAITING;
+}
+
 /* Half of each wait is left to chance, so that a fleet does not come back all at once. */
 static void go_down(struct link *link, int err)
 {
 	struct rt_sink *sink = &link->sink;
+	bool ending = sink->output.feed->ended;
 	uint64_t now = rt_now();
 
 	if (link->state == UP && now - link->since > RT_SECOND)
 		link->back_off = link->warned = 0;
-	if (!link->warned && !sink->ending)
+	if (!link->warned && !ending)
 		rt_log(RINGTRACE_WARNING,
 		       "%s %.500s: %s; trying again, and counting what cannot be held meanwhile",
 		       link->state == UP ? "lost the connection to" : "cannot connect to",
 		       sink->path, cause_of(link, err));
 	link->warned = true;
-	link->last_connections += sink->ending && link->state >= UP;
-	rt_queue_detach(&sink->queue);
-	link->state = DOWN;
-	link->back_off = link->back_off && !sink->ending ? MIN(2 * link->back_off, MAX_BACK_OFF)
-							 : FIRST_BACK_OFF;
+	link->last_connections += ending && link->state >= UP;
+	hang_up(link);
+	link->back_off =
+		link->back_off && !ending ? MIN(2 * link->back_off, MAX_BACK_OFF) : FIRST_BACK_OFF;
 	sink->retry = now + link->back_off - now % (link->back_off / 2);
 	sink->trouble = err;
-	sink->unsettled = false;
 	/* A program's exit waits for a collector that is restarting, not for one that never was. */
-	if (sink->ending && (!link->was_up || link->last_connections >= LAST_CONNECTIONS))
+	if (ending && (!link->was_up || link->last_connections >= LAST_CONNECTIONS))
 		rt_sink_fail(sink, err);
 }
 
@@ -189,29 +195,28 @@ static bool open_link(struct rt_sink *sink, uint64_t ns)
 	return link->state == UP;
 }
 
+static bool has_sent_all(const struct rt_sink *sink)
+{
+	return sink->output.feed->ended && !rt_fifo_count(&sink->segments);
+}
+
 /* The collector hangs up once it has stored all; if it dies first, the connection is reset. */
 static void say_goodbye(struct link *link)
 {
 	shutdown(link->sink.queue.fd, SHUT_WR);
 	link->state = CLOSING;
-	link->sink.unsettled = true;
+	link->sink.outlet = RT_OUTLET_CONFIRMING;
 }
 
-static void finish(struct rt_sink *sink)
+static void finish(struct rt_sink *sink, bool stored)
 {
 	struct link *link = (struct link *)sink;
 
+	(void)stored;
 	if (sink->queue.error)
 		go_down(link, sink->queue.error);
-	else if (sink->ending && !rt_sink_segments(sink))
+	else if (has_sent_all(sink))
 		say_goodbye(link);
-}
-
-static void hang_up(struct link *link)
-{
-	rt_queue_detach(&link->sink.queue);
-	link->state = DOWN;
-	link->sink.unsettled = false;
 }
 
 /* Looking before each pass keeps the events of that pass from a connection which is over. */
@@ -222,19 +227,19 @@ static void check_connection(struct link *link, uint64_t ns)
 
 	if (result > 0 && link->state == CLOSING)
 		hang_up(link);
-	else if (result && sink->writing)
+	else if (result && sink->outlet == RT_OUTLET_WRITING)
 		sink->queue.error = result < 0 ? result : -EPIPE;
 	else if (result)
 		go_down(link, result < 0 ? result : -EPIPE);
 }
 
-static void poll_once(struct rt_sink *sink, uint64_t ns)
+static void poll_link(struct rt_sink *sink, uint64_t ns)
 {
 	struct link *link = (struct link *)sink;
 	uint64_t quiet = rt_now() - sink->queue.moved;
 	bool idle = sink->queue.written == sink->queue.queued;
 
-	if (link->state == UP && sink->ending && !rt_sink_segments(sink))
+	if (link->state == UP && has_sent_all(sink))
 		say_goodbye(link);
 	if (link->state >= UP)
 		check_connection(link, ns);
@@ -243,8 +248,8 @@ static void poll_once(struct rt_sink *sink, uint64_t ns)
 	if (idle && quiet >= SILENCE && !rt_sink_nudge(sink))
 		hang_up(link);
 	/* Should the connection die, a segment that it has not begun can go to the next. */
-	if (!idle && quiet >= STALLED && rt_sink_segments(sink) == 1)
-		sink->cut_wanted = true;
+	if (!idle && quiet >= STALLED && rt_sink_oldest_is_open(sink))
+		sink->cut_at = 0;
 }
 
 /* Not every listener hangs up. It is enough that its kernel has all. */
@@ -276,7 +281,7 @@ static void close_link(struct rt_sink *sink)
 	rt_queue_detach(&sink->queue);
 }
 
-static const struct rt_target_ops ops = { open_link, finish, poll_once, close_link };
+static const struct rt_target_ops ops = { open_link, finish, poll_link, close_link };
 
 int rt_link_open(struct rt_sink **out, const struct rt_feed *feed,
 		 const struct rt_output_config *config, size_t capacity)

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Takes a sink's segments from its queue to its target, and accounts for those that fail. */
+/*
+ * Takes a sink's segments from its queue to its target, by the states of enum rt_outlet. Whatever a
+ * failure takes is counted, and told by the end of the cut file or by the next segment.
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "nettrace/write/cut.h"
 #include "nettrace/write/definitions.h"
 #include "ring/clock.h"
 #include "user/base/log.h"
@@ -15,7 +19,7 @@ static const struct rt_stop_timeouts collector_timeouts = { 5 * RT_SECOND, 30 * 
 
 static struct rt_segment *segment_at(const struct rt_sink *sink, size_t index)
 {
-	return rt_fifo_at(&sink->segments, struct rt_segment, index);
+	return rt_fifo_at(&sink->segments, index);
 }
 
 /* All that is queued up to the end of the oldest segment. */
@@ -24,14 +28,8 @@ static struct nt_totals oldest_end(const struct rt_sink *sink)
 	return segment_at(sink, 1) ? segment_at(sink, 1)->from : sink->taken;
 }
 
-static bool oldest_is_open(const struct rt_sink *sink)
+static void put_preamble(struct rt_sink *sink, const struct rt_segment *segment)
 {
-	return sink->open && !segment_at(sink, 1);
-}
-
-static void put_head(struct rt_sink *sink)
-{
-	const struct rt_segment *segment = segment_at(sink, 0);
 	char writes[256];
 	struct nt_key keys[] = {
 		{ "ringtrace.Writes", sink->why_plain ? writes : "io_uring" },
@@ -48,26 +46,28 @@ static void put_head(struct rt_sink *sink)
 	rt_buffer_clear(&sink->head);
 	if (!sink->base)
 		rt_preamble_put(&sink->head, sink->output.feed, &preamble);
-	if (sink->untold || sink->base)
-		nt_put_loss(&sink->head, segment->boundary.time, sink->untold);
 }
 
+/* WAITING to WRITING, if there is a segment and the target has a descriptor for it. */
 static bool begin_writing(struct rt_sink *sink, uint64_t ns)
 {
 	const struct rt_feed *feed = sink->output.feed;
 	struct rt_queue *queue = &sink->queue;
 
-	if (sink->target->open && !sink->target->open(sink, ns))
+	if (!segment_at(sink, 0) || (sink->target->open && !sink->target->open(sink, ns)))
 		return false;
 	/* An error makes the queue leave its ring. */
 	if (!sink->why_plain && !queue->use_ring)
 		queue->use_ring = !rt_queue_setup_ring(&queue->ring);
-	put_head(sink);
+	put_preamble(sink, segment_at(sink, 0));
+	if (sink->untold || sink->base)
+		nt_put_loss(&sink->head, segment_at(sink, 0)->boundary.time, sink->untold);
+	sink->output.bytes += sink->head.size;
 	rt_queue_lead(queue, sink->head.data, sink->head.size);
 	queue->offset = sink->base;
 	queue->error = sink->head.failed ? -ENOMEM : 0;
 	sink->kept = segment_at(sink, 0)->from;
-	sink->writing = true;
+	sink->outlet = RT_OUTLET_WRITING;
 	if (feed->on_segment)
 		feed->on_segment(feed->context, sink);
 	return true;
@@ -78,9 +78,9 @@ static void pass_marks(struct rt_sink *sink, uint64_t position)
 {
 	const struct nt_totals *mark;
 
-	while ((mark = rt_fifo_at(&sink->marks, struct nt_totals, 0)) && mark->bytes <= position) {
+	while ((mark = rt_fifo_at(&sink->marks, 0)) && mark->bytes <= position) {
 		sink->kept = *mark;
-		rt_fifo_remove(&sink->marks, sizeof(*mark));
+		rt_fifo_remove(&sink->marks);
 	}
 }
 
@@ -92,12 +92,9 @@ static uint64_t offset_of(const struct rt_sink *sink, uint64_t position)
 static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_trailer *trailer)
 {
 	const struct rt_segment *next = segment_at(sink, 1);
-	uint8_t bytes[NT_MAX_TRAILER];
-	ssize_t size = (ssize_t)nt_cut_trailer(bytes, next ? next->boundary.time : rt_now(),
-					       trailer->lost, rt_strerror(trailer->cause));
 
-	return pwrite(fd, bytes, size, (off_t)trailer->offset) == size &&
-	       !ftruncate(fd, (off_t)trailer->offset + size);
+	return !nt_cut_end_file(fd, trailer->offset, next ? next->boundary.time : rt_now(),
+				trailer->lost, rt_strerror(trailer->cause));
 }
 
 void rt_sink_amend(struct rt_sink *sink, int fd)
@@ -112,25 +109,14 @@ void rt_sink_amend(struct rt_sink *sink, int fd)
 
 bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
 {
-	const struct rt_feed *feed = sink->output.feed;
-	const struct nt_key keys[] = { { RT_KEY_SERIES, sink->series },
-				       { RT_KEY_FILE, basename(sink->path) } };
-	struct rt_preamble preamble = { { feed->boundary.time, 0 },
-					sink->number + 1,
-					rt_totals_count(sink->taken) - sink->untold,
-					keys,
-					2 };
-	struct rt_buffer head = { 0 };
-	bool written;
+	const struct rt_buffer *head = &sink->head;
 
-	rt_preamble_put(&head, feed, &preamble);
-	written = !head.failed && write(fd, head.data, head.size) == (ssize_t)head.size &&
-		  write_trailer(sink, fd,
-				&(struct rt_trailer){ .offset = head.size,
-						      .lost = sink->untold + sink->dropped,
-						      .cause = sink->output.error });
-	rt_buffer_free(&head);
-	return written;
+	put_preamble(sink,
+		     &(struct rt_segment){ sink->taken, { sink->output.feed->boundary.time, 0 } });
+	return !head->failed && write(fd, head->data, head->size) == (ssize_t)head->size &&
+	       write_trailer(sink, fd,
+			     &(struct rt_trailer){ head->size, sink->untold + sink->dropped,
+						   sink->output.error });
 }
 
 /* Throws away the oldest segment from its kept mark on. Later ones stand alone. */
@@ -141,13 +127,11 @@ static void discard_oldest(struct rt_sink *sink)
 	sink->output.events -= end.events - kept.events;
 	sink->output.bytes -= end.bytes - kept.bytes;
 	sink->untold += rt_totals_count(end) - rt_totals_count(kept);
-	if (oldest_is_open(sink)) {
-		sink->open = false;
-		sink->dropping = true;
-	}
+	if (rt_sink_oldest_is_open(sink))
+		sink->intake = RT_INTAKE_SHUT;
 	pass_marks(sink, end.bytes);
 	rt_queue_skip(&sink->queue, end.bytes);
-	rt_fifo_remove(&sink->segments, sizeof(struct rt_segment));
+	rt_fifo_remove(&sink->segments);
 }
 
 /* The end goes over bytes that are on the disk already, so a full disk has room for it. */
@@ -171,7 +155,7 @@ static void settle_whole(struct rt_sink *sink)
 	pass_marks(sink, sink->queue.written);
 	sink->trailer = (struct rt_trailer){ .offset = sink->queue.offset - sizeof(uint32_t) };
 	sink->untold = 0;
-	rt_fifo_remove(&sink->segments, sizeof(struct rt_segment));
+	rt_fifo_remove(&sink->segments);
 }
 
 /* Returns whether the target keeps a part. A file's end tells of the rest; else the next does. */
@@ -194,9 +178,11 @@ static bool settle_cut(struct rt_sink *sink)
 	return ended;
 }
 
+/* WRITING to WAITING, from where the target may go on. */
 static void finish_writing(struct rt_sink *sink)
 {
 	struct rt_queue *queue = &sink->queue;
+	bool stored;
 
 	rt_queue_cancel(queue);
 	if (queue->in_flight)
@@ -204,14 +190,13 @@ static void finish_writing(struct rt_sink *sink)
 	if (!queue->error)
 		settle_whole(sink);
 	/* One whose preamble was not written is untouched, and is tried again. */
-	sink->stored =
-		!queue->error || (!queue->lead_size && !sink->head.failed && settle_cut(sink));
-	sink->number += sink->stored || !queue->seekable;
-	if (!sink->stored)
+	stored = !queue->error || (!queue->lead_size && !sink->head.failed && settle_cut(sink));
+	sink->number += stored || !queue->seekable;
+	if (!stored)
 		sink->output.bytes -= sink->head.size;
-	sink->writing = false;
+	sink->outlet = RT_OUTLET_WAITING;
 	sink->trouble = queue->error;
-	sink->target->finish(sink);
+	sink->target->finish(sink, stored);
 	rt_queue_lead(queue, NULL, 0);
 	queue->limit = 0;
 }
@@ -222,8 +207,8 @@ void rt_sink_fail(struct rt_sink *sink, int err)
 		sink->kept = segment_at(sink, 0)->from;
 		discard_oldest(sink);
 	}
-	sink->dropping = true;
-	sink->unsettled = false;
+	sink->intake = RT_INTAKE_SHUT;
+	sink->outlet = RT_OUTLET_FAILED;
 	sink->output.error = err;
 }
 
@@ -233,7 +218,7 @@ static bool outlasts(const struct rt_stop_timeouts *timeout, uint64_t stalled, u
 }
 
 /* A slow disk is waited for, as the program's own writes would be. */
-static bool is_outwaited(struct rt_sink *sink)
+static bool has_timed_out(struct rt_sink *sink)
 {
 	const struct rt_stop_timeouts *timeout =
 		rt_atomic_load(&sink->output.feed->timeout, RELAXED);
@@ -258,34 +243,50 @@ static bool write_oldest(struct rt_sink *sink, uint64_t ns)
 	queue->limit = oldest_end(sink).bytes;
 	rt_queue_pump(queue, ns);
 	pass_marks(sink, queue->written - MIN(spare, queue->written));
-	if (!queue->error && (rt_queue_busy(queue) || oldest_is_open(sink)))
+	if (!queue->error && (rt_queue_busy(queue) || rt_sink_oldest_is_open(sink)))
 		return false;
 	finish_writing(sink);
 	return true;
 }
 
+/* A last segment tells of the loss that a failure has left untold. */
+static void add_epilogue(struct rt_sink *sink)
+{
+	if (sink->output.feed->ended && !segment_at(sink, 0) && sink->trouble &&
+	    (sink->untold || !sink->queue.seekable) && rt_sink_begin_segment(sink))
+		rt_sink_end_segment(sink);
+}
+
+/* Goes on to the next state, waiting up to @ns. False if it cannot yet. */
+static bool step(struct rt_sink *sink, uint64_t ns)
+{
+	switch (sink->outlet) {
+	case RT_OUTLET_WAITING:
+		add_epilogue(sink);
+		return begin_writing(sink, ns);
+	case RT_OUTLET_WRITING:
+		return write_oldest(sink, ns);
+	default:
+		return false;
+	}
+}
+
 static bool has_work(const struct rt_sink *sink)
 {
-	return sink->writing ? rt_queue_busy(&sink->queue) : segment_at(sink, 0) || sink->unsettled;
+	if (sink->outlet == RT_OUTLET_WRITING)
+		return rt_queue_busy(&sink->queue);
+	return sink->outlet == RT_OUTLET_CONFIRMING || segment_at(sink, 0);
 }
 
 static void give_up(struct rt_sink *sink)
 {
-	int err = sink->writing ? -ETIMEDOUT : sink->trouble ?: -ETIMEDOUT;
+	int err = sink->trouble ?: -ETIMEDOUT;
 
-	if (sink->writing) {
-		sink->queue.error = err;
+	if (sink->outlet == RT_OUTLET_WRITING) {
+		err = sink->queue.error = -ETIMEDOUT;
 		finish_writing(sink);
 	}
 	rt_sink_fail(sink, err);
-}
-
-/* A last segment tells of the loss that a failure has left untold. */
-static void add_epilogue(struct rt_sink *sink)
-{
-	if (sink->ending && !sink->output.error && !segment_at(sink, 0) && sink->trouble &&
-	    (sink->untold || !sink->queue.seekable) && rt_sink_begin_segment(sink))
-		rt_sink_end_segment(sink);
 }
 
 static uint64_t next_pump(const struct rt_sink *sink)
@@ -293,11 +294,11 @@ static uint64_t next_pump(const struct rt_sink *sink)
 	const struct rt_queue *queue = &sink->queue;
 	uint64_t now = rt_now();
 
-	if (!sink->writing)
+	if (sink->outlet != RT_OUTLET_WRITING)
 		return segment_at(sink, 0) ? sink->retry - MIN(now, sink->retry) : RT_NEVER;
 	/* A file takes a write whole, or else is failing. */
-	if (!rt_queue_busy(queue) || (queue->seekable && sink->open && !queue->lead_size &&
-				      queue->submitted == queue->queued))
+	if (!rt_queue_busy(queue) || (queue->seekable && rt_sink_is_open(sink) &&
+				      !queue->lead_size && queue->submitted == queue->queued))
 		return RT_NEVER;
 	/* Linux 6.1 cannot wait for a futex and a completion at once, so look again, ever later. */
 	return 2 * RT_MS + now - queue->moved;
@@ -308,18 +309,16 @@ uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)
 	struct rt_sink *sink = (struct rt_sink *)output;
 	uint64_t before = sink->queue.written;
 
-	if (sink->target->poll_once && !output->error)
-		sink->target->poll_once(sink, ns);
-	for (; add_epilogue(sink), segment_at(sink, 0); ns = 0) {
-		if (!sink->writing && begin_writing(sink, ns))
-			output->bytes += sink->head.size;
-		if (!sink->writing || !write_oldest(sink, ns))
-			break;
-	}
-	if (ns && has_work(sink) && is_outwaited(sink))
+	if (sink->target->poll && sink->outlet != RT_OUTLET_FAILED)
+		sink->target->poll(sink, ns);
+	while (step(sink, ns))
+		if (sink->outlet != RT_OUTLET_WRITING)
+			ns = 0; /* one wait, for one segment */
+	if (ns && has_work(sink) && has_timed_out(sink))
 		give_up(sink);
 	output->flowing = sink->queue.written != before;
 	/* A flush does not wait for an outage to end. */
-	output->busy = has_work(sink) && (sink->writing || sink->ending || !sink->trouble);
+	output->busy = has_work(sink) &&
+		       (sink->outlet == RT_OUTLET_WRITING || output->feed->ended || !sink->trouble);
 	return next_pump(sink);
 }

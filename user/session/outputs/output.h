@@ -32,6 +32,7 @@ struct rt_feed {
 	struct rt_buffer schemas;    /* every metadata block so far */
 	struct rt_boundary boundary; /* the latest; at first, the session's start */
 	struct nt_totals totals;     /* of all blocks so far */
+	struct nt_totals block;	     /* of the latest */
 	/* Once some thread sets this, a reader that outlasts it is given up. */
 	const struct rt_stop_timeouts *timeout;
 	/*
@@ -40,6 +41,7 @@ struct rt_feed {
 	 */
 	void (*on_segment)(void *context, struct rt_sink *sink);
 	void *context;
+	bool ended;   /* no block follows the latest boundary */
 	bool exposed; /* the program can close our descriptors */
 	bool shared;  /* there are several outputs */
 	bool waits;   /* the user would rather wait than lose events */
@@ -55,6 +57,7 @@ struct rt_output;
 struct rt_output_ops {
 	/* Takes a block, which the feed includes. Never the header or the end marker. */
 	void (*write)(struct rt_output *output, const void *block, size_t size);
+	/* NULL, like boundary(), if it has no segments. */
 	struct rt_due (*due)(struct rt_output *output);
 	/*
 	 * The feed has a new boundary, which this output wanted if it is @due. While no block
@@ -63,7 +66,7 @@ struct rt_output_ops {
 	void (*boundary)(struct rt_output *output, bool due);
 	/* Moves bytes along, waiting up to @ns. Returns how soon it wants to be called again. */
 	uint64_t (*pump)(struct rt_output *output, uint64_t ns);
-	/* No block follows the latest boundary. It is pumped until it is not busy, then closed. */
+	/* The feed has ended. It is pumped until it is not busy, then closed. */
 	void (*end)(struct rt_output *output);
 	/* Lets go of all but @output itself, which the session gives to free(). */
 	void (*close)(struct rt_output *output);

@@ -29,6 +29,8 @@ void rt_outputs_write(void *context, const void *block, size_t size, const struc
 	/* Each output makes its own headers. */
 	if (totals->bytes == size)
 		return;
+	feed->block = (struct nt_totals){ size, totals->events - feed->totals.events,
+					  totals->lost - feed->totals.lost };
 	feed->totals =
 		(struct nt_totals){ feed->totals.bytes + size, totals->events, totals->lost };
 	if (kind == NT_BLOCK_METADATA)
@@ -42,7 +44,7 @@ struct rt_due rt_outputs_due(struct rt_outputs *outputs)
 	struct rt_due soonest = { RT_NEVER, RT_NEVER };
 
 	for_each_output(output, outputs) {
-		struct rt_due due = output->ops->due(output);
+		struct rt_due due = output->ops->due ? output->ops->due(output) : soonest;
 
 		soonest.time = MIN(soonest.time, due.time);
 		soonest.room = MIN(soonest.room, due.room);
@@ -54,7 +56,8 @@ void rt_outputs_boundary(struct rt_outputs *outputs, uint64_t time)
 {
 	outputs->feed.boundary = (struct rt_boundary){ time, outputs->feed.schemas.size };
 	for_each_output(output, outputs)
-		output->ops->boundary(output, rt_is_due(output->ops->due(output), time));
+		if (output->ops->due)
+			output->ops->boundary(output, rt_is_due(output->ops->due(output), time));
 }
 
 uint64_t rt_outputs_pump(struct rt_outputs *outputs)
@@ -102,6 +105,7 @@ int rt_outputs_close(struct rt_outputs *outputs)
 {
 	int err = 0;
 
+	outputs->feed.ended = true;
 	for_each_output(output, outputs)
 		output->ops->end(output);
 	while (rt_outputs_busy(outputs))

@@ -195,7 +195,7 @@ static int claim(int fd, char path[PATH_MAX], bool *is_file)
 	return 0;
 }
 
-static const char *remedy(int err)
+const char *rt_path_remedy(int err)
 {
 	switch (err) {
 	case -ENOENT:
@@ -211,6 +211,21 @@ static const char *remedy(int err)
 		return "another trace is going there, so choose a file";
 	case -ENXIO:
 		return "start the pipe's reader first";
+	case -EPIPE:
+		return "its reader has gone";
+	case -ETIMEDOUT:
+		return "its reader has stalled or is too slow";
+	case -EBADF:
+		return "the program closed it; allow the close_range system call, which keeps our descriptors apart";
+	case -EFBIG:
+		return "raise the file size limit (ulimit -f)";
+	case -ENOMEM:
+		return "raise the memory limit";
+	case -EMFILE:
+		return "raise the limit on files (ulimit -n)";
+	case -ENOSPC:
+	case -EDQUOT:
+		return "free some space or choose another path";
 	default:
 		return "choose another path";
 	}
@@ -223,7 +238,7 @@ static int open_standard_output(char path[PATH_MAX])
 
 	snprintf(path, PATH_MAX, "-");
 	return err ? rt_fail(err, "cannot write standard output: %s; %s", rt_strerror(err),
-			     remedy(err))
+			     err == -EBADF ? "choose another path" : rt_path_remedy(err))
 		   : STDOUT_FILENO;
 }
 
@@ -250,5 +265,6 @@ int rt_path_open(const char *pattern, bool forked, char path[PATH_MAX], bool *is
 			close(fd);
 	}
 	err = err ?: -EIO;
-	return rt_fail(err, "cannot write %.500s: %s; %s", path, rt_strerror(err), remedy(err));
+	return rt_fail(err, "cannot write %.500s: %s; %s", path, rt_strerror(err),
+		       rt_path_remedy(err));
 }

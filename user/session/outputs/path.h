@@ -30,6 +30,8 @@ enum rt_content {
 };
 
 enum rt_content rt_path_content(const char *path);
+/* What to do about a trace that cannot be opened or written. */
+const char *rt_path_remedy(int err);
 /* A session keeps a lock on the file that it writes. */
 bool rt_path_in_use(const char *path);
 

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
-#include "user/base/buffer.h"
 #include "user/base/dict.h"
 #include "user/base/log.h"
+#include "user/base/vector.h"
 #include "user/session/outputs/scan.h"
 
 /* What our file has become. */
@@ -29,7 +29,7 @@ struct update {
 struct scan {
 	struct rt_ledger_totals *totals;
 	const char *own;
-	struct rt_buffer finished; /* struct rt_ledger_file */
+	rt_vector(struct rt_ledger_file) finished;
 };
 
 static void describe(struct rt_ledger_file *file, const char *name, const struct stat *status)
@@ -63,7 +63,7 @@ static void take_scanned(void *context, const struct rt_scanned *found)
 	if (!strcmp(found->name, scan->own))
 		return;
 	count(scan->totals, found->status.st_size, found->in_use);
-	file = found->in_use ? NULL : rt_buffer_extend(&scan->finished, sizeof(*file));
+	file = found->in_use ? NULL : rt_extend(&scan->finished, 1);
 	if (file)
 		describe(file, found->name, &found->status);
 }
@@ -81,16 +81,14 @@ static int compare_ages(const void *left, const void *right)
 static void rescan(struct rt_retention *retention, const char *own)
 {
 	struct rt_ledger_totals *totals = &retention->ledger.totals;
-	struct scan scan = { totals, basename(own ?: ""), { 0 } };
+	struct scan scan = { totals, .own = basename(own ?: "") };
 
 	rt_ledger_clear(&retention->ledger);
 	rt_scan(retention->stem, retention->series, take_scanned, &scan);
-	if (scan.finished.size)
-		qsort(scan.finished.data, scan.finished.size / sizeof(struct rt_ledger_file),
-		      sizeof(struct rt_ledger_file), compare_ages);
-	rt_for_each(struct rt_ledger_file, file, scan.finished)
+	rt_sort(&scan.finished, compare_ages);
+	rt_each(file, &scan.finished)
 		rt_ledger_push(&retention->ledger, file);
-	rt_buffer_free(&scan.finished);
+	rt_vector_free(&scan.finished);
 	totals->scanned = rt_now();
 	totals->scanned_files = totals->files;
 	totals->scanned_writers = totals->writers;

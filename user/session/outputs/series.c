@@ -52,19 +52,19 @@ static int create_next(struct series *series)
 	}
 }
 
-static void note_failure(struct series *series, int err)
+static void note_failure(struct series *series, int err, bool stored)
 {
 	struct rt_sink *sink = &series->sink;
 
 	if (!series->failing)
 		rt_log(RINGTRACE_ERROR, "cannot write %.500s: %s; %s%s", sink->path,
-		       rt_strerror(err), rt_sink_remedy(err),
+		       rt_strerror(err), rt_path_remedy(err),
 		       *series->latest ? ". What is lost meanwhile is counted" : "");
 	series->failing = true;
 	sink->trouble = err;
 	sink->retry = rt_now() + RETRY;
 	/* The end of a session does not wait for room on the disk. */
-	if (sink->ending && !sink->stored)
+	if (sink->output.feed->ended && !stored)
 		rt_sink_fail(sink, err);
 }
 
@@ -81,41 +81,40 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	int fd;
 
 	(void)ns;
-	if (!sink->ending && rt_now() < sink->retry)
+	if (!sink->output.feed->ended && rt_now() < sink->retry)
 		return false;
 	/* The only file that is kept stays until its successor has something. */
 	rt_retention_begin(&series->retention, *series->latest && series->retention.keep_count > 1);
 	fit_share(series);
 	fd = create_next(series);
 	if (fd < 0) {
-		sink->stored = false;
-		note_failure(series, fd);
+		note_failure(series, fd, false);
 		return false;
 	}
 	rt_queue_attach(&sink->queue, fd, sink->output.feed->exposed);
 	return true;
 }
 
-static void poll_once(struct rt_sink *sink, uint64_t ns)
+static void poll_series(struct rt_sink *sink, uint64_t ns)
 {
 	struct series *series = (struct series *)sink;
 	const struct rt_queue *queue = &sink->queue;
 	uint64_t coming = queue->offset + queue->queued - queue->written;
 
 	(void)ns;
-	if (!sink->writing || queue->offset <= sink->head.size)
+	if (sink->outlet != RT_OUTLET_WRITING || queue->offset <= sink->head.size)
 		return;
 	rt_retention_grow(&series->retention, sink->path, queue->offset,
 			  MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
 	fit_share(series);
 }
 
-static void finish(struct rt_sink *sink)
+static void finish(struct rt_sink *sink, bool stored)
 {
 	struct series *series = (struct series *)sink;
 	int err = sink->queue.error, closing;
 
-	if (sink->stored) {
+	if (stored) {
 		rt_retention_add(&series->retention, sink->path);
 		memcpy(series->latest, sink->path, PATH_MAX);
 		series->number++;
@@ -124,7 +123,7 @@ static void finish(struct rt_sink *sink)
 	}
 	closing = rt_queue_detach(&sink->queue);
 	if (err || closing)
-		note_failure(series, err ?: closing);
+		note_failure(series, err ?: closing, stored);
 	else if (series->failing)
 		rt_log(RINGTRACE_INFO, "writing works again: %.500s is whole", sink->path);
 	series->failing = err || closing;
@@ -179,7 +178,7 @@ static void close_series(struct rt_sink *sink)
 		memcpy(sink->path, series->latest, PATH_MAX);
 }
 
-static const struct rt_target_ops ops = { open_next, finish, poll_once, close_series };
+static const struct rt_target_ops ops = { open_next, finish, poll_series, close_series };
 
 /*
  * As with one file, a newcomer stays out of the way of a session that is still writing. A forked

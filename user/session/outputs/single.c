@@ -16,10 +16,11 @@
 
 #define SOCKET_BUFFER (1 << 20)
 
-static void finish(struct rt_sink *sink)
+static void finish(struct rt_sink *sink, bool stored)
 {
 	int err = sink->queue.error;
 
+	(void)stored;
 	/* The reader waits for the end of the stream, whoever else has the descriptor. */
 	if (sink->queue.connected)
 		shutdown(sink->queue.fd, SHUT_RDWR);
@@ -31,12 +32,12 @@ static void finish(struct rt_sink *sink)
 	rt_sink_fail(sink, err);
 	if (sink->queue.connected)
 		rt_log(RINGTRACE_WARNING, "%.500s is cut short: %s", sink->path,
-		       rt_sink_remedy(err == -ETIMEDOUT ? err : -EPIPE));
+		       rt_path_remedy(err == -ETIMEDOUT ? err : -EPIPE));
 	else
 		rt_log(RINGTRACE_ERROR,
 		       "cannot write %.500s: %s; %s. Later events are counted as lost",
 		       strcmp(sink->path, "-") ? sink->path : "standard output", rt_strerror(err),
-		       rt_sink_remedy(err));
+		       rt_path_remedy(err));
 }
 
 static void close_single(struct rt_sink *sink)
@@ -50,7 +51,7 @@ static void close_single(struct rt_sink *sink)
 	err = strcmp(sink->path, "-") != 0 ? rt_queue_detach(queue) : 0;
 	if (err && !sink->output.error)
 		sink->output.error = rt_fail(err, "cannot finish %.500s: %s; %s", sink->path,
-					     rt_strerror(err), rt_sink_remedy(err));
+					     rt_strerror(err), rt_path_remedy(err));
 }
 
 static const struct rt_target_ops ops = { .finish = finish, .close = close_single };

@@ -7,6 +7,7 @@
 
 #include "nettrace/write/definitions.h"
 #include "ring/clock.h"
+#include "user/base/address.h"
 #include "user/base/log.h"
 #include "user/session/outputs/probe.h"
 
@@ -21,10 +22,15 @@
 /* A segment is full when it is within this share of its limit. */
 #define SLACK_DIVISOR 32
 
+static bool is_dropping(const struct rt_sink *sink)
+{
+	return sink->intake == RT_INTAKE_GAP || sink->intake == RT_INTAKE_SHUT;
+}
+
 static size_t room(const struct rt_sink *sink)
 {
 	const struct rt_queue *queue = &sink->queue;
-	size_t marks = rt_fifo_count(&sink->marks, struct nt_totals);
+	size_t marks = rt_fifo_count(&sink->marks);
 	size_t used = MAX(queue->queued - queue->written, marks * BYTES_PER_MARK) + RESERVE;
 
 	return queue->capacity - MIN(used, queue->capacity);
@@ -38,19 +44,21 @@ static void put(struct rt_sink *sink, const void *data, size_t size, uint64_t ev
 	sink->taken.lost += lost;
 	sink->output.bytes += size;
 	sink->output.events += events;
-	sink->output.busy |= sink->writing;
+	sink->output.busy |= sink->outlet == RT_OUTLET_WRITING;
 	if (events || lost)
-		rt_fifo_add(&sink->marks, &sink->taken, sizeof(sink->taken));
+		rt_fifo_add(&sink->marks, sink->taken);
 }
 
 bool rt_sink_begin_segment(struct rt_sink *sink)
 {
 	struct rt_segment segment = { sink->taken, sink->output.feed->boundary };
 
-	sink->open = rt_fifo_add(&sink->segments, &segment, sizeof(segment));
+	if (!rt_fifo_add(&sink->segments, segment))
+		return false;
+	sink->intake = RT_INTAKE_OPEN;
 	sink->schemas = segment.boundary.schemas;
-	sink->cut_wanted = false;
-	return sink->open;
+	sink->cut_at = sink->rotate_ns ? segment.boundary.time + sink->rotate_ns : RT_NEVER;
+	return true;
 }
 
 void rt_sink_end_segment(struct rt_sink *sink)
@@ -58,16 +66,19 @@ void rt_sink_end_segment(struct rt_sink *sink)
 	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
 
 	put(sink, &end, sizeof(end), 0, 0);
-	sink->open = false;
+	sink->intake = RT_INTAKE_BETWEEN;
 }
 
-/* Alone, or where the user asked to wait, it holds the flusher up; for a collector, not for long.
+/*
+ * A full queue holds the flusher up if it is the only output, or the user asked to wait. A
+ * collector, or one of several outputs, does so only while it takes bytes.
  */
 static bool may_wait(const struct rt_sink *sink)
 {
 	const struct rt_feed *feed = sink->output.feed;
 
-	if (!sink->writing || sink->dropping || (feed->shared && !feed->waits))
+	if (sink->outlet != RT_OUTLET_WRITING || is_dropping(sink) ||
+	    (feed->shared && !feed->waits))
 		return false;
 	return (!feed->shared && !sink->queue.remote) || rt_now() - sink->queue.moved < STALLED;
 }
@@ -78,28 +89,27 @@ static bool make_room(struct rt_sink *sink, size_t size)
 		return false;
 	while (room(sink) < size && may_wait(sink))
 		rt_sink_pump(&sink->output, WAIT_SLICE);
-	return room(sink) >= size && !sink->dropping && (sink->open || rt_sink_begin_segment(sink));
+	return room(sink) >= size &&
+	       (sink->intake == RT_INTAKE_OPEN ||
+		(sink->intake == RT_INTAKE_BETWEEN && rt_sink_begin_segment(sink)));
 }
 
 static void write_block(struct rt_output *output, const void *block, size_t size)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 	const struct rt_feed *feed = output->feed;
-	uint64_t count = rt_totals_count(feed->totals) - sink->seen;
-	uint64_t events = feed->totals.events - sink->seen_events;
 
-	sink->seen += count;
-	sink->seen_events += events;
 	if (sink->redacts)
 		block = rt_redact(&sink->redactor, block, &size);
-	if (!block || sink->dropping || !make_room(sink, size)) {
-		sink->dropping = true;
-		sink->dropped += count;
+	if (!block || !make_room(sink, size)) {
+		sink->intake = rt_sink_is_open(sink) ? RT_INTAKE_GAP : RT_INTAKE_SHUT;
+		sink->dropped += rt_totals_count(feed->block);
 		return;
 	}
-	put(sink, block, size, events, count - events);
+	put(sink, block, size, feed->block.events, feed->block.lost);
 	sink->schemas = feed->schemas.size;
-	if (sink->writing && sink->queue.queued - sink->queue.written >= BATCH &&
+	if (sink->outlet == RT_OUTLET_WRITING &&
+	    sink->queue.queued - sink->queue.written >= BATCH &&
 	    (sink->queue.seekable || !feed->on_segment))
 		rt_sink_pump(output, 0);
 }
@@ -110,17 +120,20 @@ static void resume(struct rt_sink *sink)
 	const struct rt_feed *feed = sink->output.feed;
 	struct rt_buffer blocks = { 0 };
 
-	sink->dropping = false;
-	if (!sink->open && !sink->dropped)
+	if (sink->intake == RT_INTAKE_SHUT && !sink->dropped) {
+		sink->intake = RT_INTAKE_BETWEEN;
 		return;
-	sink->dropping = !sink->open && !rt_sink_begin_segment(sink);
+	}
+	if (sink->intake == RT_INTAKE_SHUT && !rt_sink_begin_segment(sink))
+		return;
 	nt_put_loss(&blocks, feed->boundary.time, sink->dropped);
-	blocks.failed |= !sink->ending && feed->schemas.failed;
-	if (!sink->ending && sink->schemas < feed->schemas.size)
+	blocks.failed |= !feed->ended && feed->schemas.failed;
+	if (!feed->ended && sink->schemas < feed->schemas.size)
 		rt_put(&blocks, feed->schemas.data + sink->schemas,
 		       feed->schemas.size - sink->schemas);
-	sink->dropping |= blocks.failed || blocks.size > room(sink) + RESERVE / 2;
-	if (!sink->dropping) {
+	sink->intake = blocks.failed || blocks.size > room(sink) + RESERVE / 2 ? RT_INTAKE_GAP
+									       : RT_INTAKE_OPEN;
+	if (sink->intake == RT_INTAKE_OPEN) {
 		put(sink, blocks.data, blocks.size, 0, sink->dropped);
 		sink->schemas = feed->schemas.size;
 		sink->dropped = 0;
@@ -130,24 +143,23 @@ static void resume(struct rt_sink *sink)
 
 static bool can_resume(const struct rt_sink *sink)
 {
-	return !sink->output.error && room(sink) >= sink->queue.capacity / 2;
+	return sink->outlet != RT_OUTLET_FAILED && room(sink) >= sink->queue.capacity / 2;
 }
 
 static struct rt_due rotation_due(const struct rt_sink *sink)
 {
 	const struct rt_segment *segment =
-		rt_fifo_at(&sink->segments, struct rt_segment, rt_sink_segments(sink) - 1);
+		rt_fifo_at(&sink->segments, rt_fifo_count(&sink->segments) - 1);
 	uint64_t limit = sink->rotate_bytes, used;
 
-	if (!sink->open || rt_totals_count(sink->taken) == rt_totals_count(segment->from))
+	if (sink->intake == RT_INTAKE_BETWEEN ||
+	    rt_totals_count(sink->taken) == rt_totals_count(segment->from))
 		return (struct rt_due){ RT_NEVER, limit ?: RT_NEVER };
 	/* Schemas that outgrow the limit must leave room for events. */
 	used = sink->taken.bytes - segment->from.bytes +
 	       MIN(segment->boundary.schemas + RT_USUAL_HEADER, limit / 2);
 	return (struct rt_due){
-		.time = sink->cut_wanted  ? 0
-			: sink->rotate_ns ? segment->boundary.time + sink->rotate_ns
-					  : RT_NEVER,
+		.time = sink->cut_at,
 		.room = !limit				       ? RT_NEVER
 			: used + limit / SLACK_DIVISOR < limit ? limit - used
 							       : 0,
@@ -159,7 +171,7 @@ static struct rt_due due(struct rt_output *output)
 	struct rt_sink *sink = (struct rt_sink *)output;
 
 	/* It is as urgent as a full segment, since all that comes before the boundary is lost. */
-	if (sink->dropping)
+	if (is_dropping(sink))
 		return can_resume(sink) ? (struct rt_due){ 0 }
 					: (struct rt_due){ RT_NEVER, RT_NEVER };
 	return rotation_due(sink);
@@ -169,7 +181,7 @@ static void boundary(struct rt_output *output, bool is_due)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
-	if (is_due && sink->dropping)
+	if (is_due && is_dropping(sink))
 		resume(sink);
 	else if (is_due)
 		rt_sink_end_segment(sink);
@@ -179,11 +191,10 @@ static void end(struct rt_output *output)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
 
-	sink->ending = true;
 	sink->retry = 0;
-	if (sink->dropping && !output->error)
+	if (is_dropping(sink) && sink->outlet != RT_OUTLET_FAILED)
 		resume(sink);
-	if (sink->open)
+	if (rt_sink_is_open(sink))
 		rt_sink_end_segment(sink);
 	rt_sink_pump(output, 0);
 }
@@ -192,20 +203,9 @@ bool rt_sink_nudge(struct rt_sink *sink)
 {
 	uint32_t empty = nt_block_header(NT_BLOCK_THREAD, 0);
 
-	if (sink->open)
+	if (rt_sink_is_open(sink))
 		put(sink, &empty, sizeof(empty), 0, 0);
-	return sink->open;
-}
-
-static void release(struct rt_sink *sink)
-{
-	rt_queue_cancel(&sink->queue);
-	rt_queue_close(&sink->queue);
-	if (!sink->queue.in_flight)
-		rt_buffer_free(&sink->head);
-	rt_buffer_free(&sink->segments.items);
-	rt_buffer_free(&sink->marks.items);
-	rt_redactor_free(&sink->redactor);
+	return rt_sink_is_open(sink);
 }
 
 static void close_sink(struct rt_output *output)
@@ -215,7 +215,13 @@ static void close_sink(struct rt_output *output)
 	if (!output->error && (sink->dropped || sink->untold))
 		output->error = rt_fail(-ENOMEM, "cannot finish %.500s: out of memory", sink->path);
 	sink->target->close(sink);
-	release(sink);
+	rt_queue_cancel(&sink->queue);
+	rt_queue_close(&sink->queue);
+	if (!sink->queue.in_flight)
+		rt_buffer_free(&sink->head);
+	rt_vector_free(&sink->segments.all);
+	rt_vector_free(&sink->marks.all);
+	rt_redactor_free(&sink->redactor);
 }
 
 static const struct rt_output_ops ops = {
@@ -244,6 +250,16 @@ void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct 
 	return sink;
 }
 
+int rt_sink_open(struct rt_sink **sink, const struct rt_feed *feed,
+		 const struct rt_output_config *config, bool forked, size_t capacity)
+{
+	if (rt_is_stream(config->name))
+		return rt_link_open(sink, feed, config, capacity);
+	if (config->rotate_ms || config->rotate_bytes)
+		return rt_series_open(sink, feed, config, forked);
+	return rt_single_open(sink, feed, config->name, forked);
+}
+
 int rt_sink_start(struct rt_sink *sink)
 {
 	if (!rt_sink_begin_segment(sink))
@@ -254,29 +270,4 @@ int rt_sink_start(struct rt_sink *sink)
 		rt_sink_pump(&sink->output, WAIT_SLICE);
 	while (rt_queue_busy(&sink->queue));
 	return sink->trouble;
-}
-
-const char *rt_sink_remedy(int err)
-{
-	switch (err) {
-	case -EPIPE:
-		return "its reader has gone";
-	case -ETIMEDOUT:
-		return "its reader has stalled or is too slow";
-	case -EBADF:
-		return "the program closed it; allow the close_range system call, which keeps our descriptors apart";
-	case -EFBIG:
-		return "raise the file size limit (ulimit -f)";
-	case -ENOMEM:
-		return "raise the memory limit";
-	case -EMFILE:
-		return "raise the limit on files (ulimit -n)";
-	case -ENOENT:
-		return "create its folder first";
-	case -EACCES:
-	case -EROFS:
-		return "choose a folder that you can write";
-	default:
-		return "free some space or choose another path";
-	}
 }

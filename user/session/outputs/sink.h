@@ -21,16 +21,39 @@
 #define RT_KEY_FILE "ringtrace.File"
 #define RT_USUAL_HEADER 1024
 
+/*
+ * The intake:    BETWEEN --a block comes--> OPEN --a boundary is due--> BETWEEN
+ * A block that finds no room turns those two into SHUT and GAP, which drop blocks until a boundary
+ * at which there is room again. So does a failure of the segment that is being filled.
+ */
+enum rt_intake {
+	RT_INTAKE_BETWEEN, /* the next block begins a segment */
+	RT_INTAKE_OPEN,	   /* the newest segment takes blocks */
+	RT_INTAKE_GAP,	   /* it will tell of what is dropped meanwhile */
+	RT_INTAKE_SHUT,	   /* a new segment will */
+};
+
+/*
+ * The outlet:    WAITING --the target opens--> WRITING --the segment is whole, or cut--> WAITING
+ * From WAITING a target may go to CONFIRMING and back, and from there or WAITING to FAILED.
+ */
+enum rt_outlet {
+	RT_OUTLET_WAITING,    /* for a segment, or for a descriptor to write it to */
+	RT_OUTLET_WRITING,    /* the oldest segment has one */
+	RT_OUTLET_CONFIRMING, /* all is sent, and the reader has yet to say that it has it */
+	RT_OUTLET_FAILED,     /* for good; what follows is only counted */
+};
+
 struct rt_target_ops {
 	/*
 	 * Gives the queue a descriptor for the next segment, waiting up to @ns. Else it returns
 	 * false, and sets the sink's @retry. NULL if there is only one segment.
 	 */
 	bool (*open)(struct rt_sink *sink, uint64_t ns);
-	/* The segment is written, or else the queue has the error. */
-	void (*finish)(struct rt_sink *sink);
+	/* The segment is written, or the queue has the error. It is @stored if any of it stays. */
+	void (*finish)(struct rt_sink *sink, bool stored);
 	/* Called at each pump, so at least once a second. May be NULL. */
-	void (*poll_once)(struct rt_sink *sink, uint64_t ns);
+	void (*poll)(struct rt_sink *sink, uint64_t ns);
 	void (*close)(struct rt_sink *sink);
 };
 
@@ -52,56 +75,52 @@ struct rt_sink {
 	uint64_t base; /* bytes that another writer has written of the only segment */
 
 	/* The intake. */
+	enum rt_intake intake;
 	struct rt_redactor redactor;
-	bool open;	 /* the newest segment takes blocks */
-	bool dropping;	 /* until the next boundary */
-	bool cut_wanted; /* the newest segment should end at once */
-	bool ending;	 /* no more blocks come */
-	uint64_t seen;	 /* the feed's events and losses so far */
-	uint64_t seen_events;
-	uint64_t dropped;	 /* those of them that are neither queued nor reported */
-	size_t schemas;		 /* the feed's, as far as the open segment has them */
-	struct nt_totals taken;	 /* all that was queued */
-	struct rt_fifo segments; /* those not yet written */
-	struct rt_fifo marks;	 /* @taken at the ends of blocks not yet written */
+	uint64_t cut_at;	/* when the newest segment is to end */
+	uint64_t dropped;	/* events and losses that are neither queued nor reported */
+	size_t schemas;		/* the feed's, as far as the open segment has them */
+	struct nt_totals taken; /* all that was queued */
+	rt_fifo(struct rt_segment) segments; /* those not yet written */
+	rt_fifo(struct nt_totals) marks;     /* @taken at the ends of blocks not yet written */
 
 	/* The outlet. */
-	bool writing;	       /* the oldest segment has a descriptor */
-	struct rt_buffer head; /* its preamble */
+	enum rt_outlet outlet;
+	struct rt_buffer head; /* the oldest segment's preamble */
 	struct nt_totals kept; /* the mark at which a failure would cut it */
 	uint64_t number;       /* of the latest segment that was begun */
-	bool stored;	       /* the target has that one, whole or cut */
 	uint64_t untold; /* events and losses that a failure took, and no segment tells of yet */
 	struct rt_trailer {
 		uint64_t offset, lost; /* no offset if there is no such file */
 		int cause;
 	} trailer; /* the end of the latest file */
 
-	/* The target's say. */
-	uint64_t retry; /* when to open again */
-	int trouble;	/* why the latest segment or try failed; 0 if it went well */
-	bool unsettled; /* at the end, it is not yet known what its reader has */
-	uint64_t waiting_since;
+	/* The target sets these too. */
+	uint64_t retry;		/* when to open again */
+	int trouble;		/* why the latest segment or try failed; 0 if it went well */
+	uint64_t waiting_since; /* for a reader, once the session is stopping */
 };
 
 /*
- * The targets. They log their errors, and leave even a sink that failed in @sink, to be closed.
- * In a @forked child, paths get its pid. At most @capacity bytes are queued.
+ * Opens the target that @config names, and logs errors. Even a sink that failed is left in @sink,
+ * to be closed. In a @forked child, paths get its pid. A stream queues @capacity bytes at most.
  */
-int rt_single_open(struct rt_sink **sink, const struct rt_feed *feed, const char *name,
-		   bool forked);
+int rt_sink_open(struct rt_sink **sink, const struct rt_feed *feed,
+		 const struct rt_output_config *config, bool forked, size_t capacity);
 /* Takes over a client's socket. */
 int rt_single_adopt(struct rt_sink **sink, const struct rt_feed *feed, const char *name, int fd,
 		    size_t capacity);
-int rt_series_open(struct rt_sink **sink, const struct rt_feed *feed,
-		   const struct rt_output_config *config, bool forked);
-int rt_link_open(struct rt_sink **sink, const struct rt_feed *feed,
-		 const struct rt_output_config *config, size_t capacity);
 /* Begins the first segment, once the feed has its keys. A file that takes no header is an error. */
 int rt_sink_start(struct rt_sink *sink);
 
 /* For targets. */
 
+int rt_single_open(struct rt_sink **sink, const struct rt_feed *feed, const char *name,
+		   bool forked);
+int rt_series_open(struct rt_sink **sink, const struct rt_feed *feed,
+		   const struct rt_output_config *config, bool forked);
+int rt_link_open(struct rt_sink **sink, const struct rt_feed *feed,
+		 const struct rt_output_config *config, size_t capacity);
 /* A zeroed target of @size bytes, with a queue that has no descriptor yet. NULL, logged. */
 void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct rt_feed *feed,
 		  size_t capacity);
@@ -111,7 +130,6 @@ bool rt_sink_nudge(struct rt_sink *sink);
 void rt_sink_amend(struct rt_sink *sink, int fd);
 /* Tells of that loss in a segment of its own, in the empty file @fd. False if that fails. */
 bool rt_sink_write_postscript(struct rt_sink *sink, int fd);
-const char *rt_sink_remedy(int err);
 
 /* Between intake and outlet. */
 
@@ -126,7 +144,12 @@ static inline uint64_t rt_totals_count(struct nt_totals totals)
 	return totals.events + totals.lost;
 }
 
-static inline size_t rt_sink_segments(const struct rt_sink *sink)
+static inline bool rt_sink_is_open(const struct rt_sink *sink)
 {
-	return rt_fifo_count(&sink->segments, struct rt_segment);
+	return sink->intake == RT_INTAKE_OPEN || sink->intake == RT_INTAKE_GAP;
+}
+
+static inline bool rt_sink_oldest_is_open(const struct rt_sink *sink)
+{
+	return rt_sink_is_open(sink) && rt_fifo_count(&sink->segments) == 1;
 }

@@ -5,8 +5,7 @@
  *
  * A flusher puts its rings into a memory file, with a struct rt_journal_in_memory behind them, and
  * sends that over a connection which only its own descriptor table has. So the connection ends when
- * the flusher does. After each pass it commits, and only then gives the rings' space back: the
- * output up to the last commit, and the rings from there on, hold every event once.
+ * the flusher does, and the finisher goes on from the last commit.
  */
 #pragma once
 
@@ -16,7 +15,7 @@
 
 #include "user/protocol/options/config.h"
 #include "user/session/outputs/private_file.h"
-#include "user/session/sources/ring_source.h"
+#include "user/session/recovery/journal.h"
 
 #define RT_FINISHER_NAME "ringtrace-finisher"
 /* In its environment: the version, a space, and the secret in hexadecimal. */
@@ -50,10 +49,7 @@ struct rt_finisher_message {
 			char program[64];
 			struct rt_sudo_user sudo_user;
 		} watch;
-		struct rt_segment_start {
-			uint64_t number, head_size;
-			bool seekable;
-		} segment;
+		struct rt_segment_start segment;
 	};
 };
 
@@ -63,17 +59,6 @@ struct rt_credentials {
 	gid_t gid, groups[RT_MAX_GROUPS];
 	int group_count;
 	uint64_t capabilities;
-};
-
-struct rt_resume_point {
-	uint64_t segment;   /* the one that is being written, or else the next */
-	uint64_t bytes;	    /* its size with all that is queued; 0 if it cannot be added to */
-	uint64_t queue_end; /* where in the queue's memory file those bytes end */
-	uint64_t before;    /* the events and losses that the output has been given */
-	uint64_t untold;    /* losses that it has yet to tell */
-	bool begun;	    /* a reader has had a part of the segment */
-	struct ring_instant now;
-	struct rt_ring_mark rings[];
 };
 
 enum rt_watch_state {
@@ -89,25 +74,13 @@ struct rt_journal_in_memory {
 	uint32_t delivered; /* a reader has had the last commit's bytes, and no others */
 	uint32_t sampled;   /* and its last samples die with it */
 	struct rt_credentials credentials;
-	char stream[64];
-	uint64_t commits; /* two struct rt_resume_point follow; this one modulo 2 holds */
+	struct rt_sink_position positions[2]; /* one for each of the commits */
+	struct rt_journal journal;	      /* which follow it */
 };
-
-static inline size_t rt_resume_point_size(const struct ring_shape *shape)
-{
-	return sizeof(struct rt_resume_point) + (shape->cpus + 1) * sizeof(struct rt_ring_mark);
-}
-
-static inline struct rt_resume_point *rt_resume_point(struct rt_journal_in_memory *journal,
-						      const struct ring_shape *shape,
-						      uint64_t commits)
-{
-	return (void *)((char *)(journal + 1) + commits % 2 * rt_resume_point_size(shape));
-}
 
 static inline size_t rt_memory_journal_size(const struct ring_shape *shape)
 {
-	return roundup(sizeof(struct rt_journal_in_memory) + 2 * rt_resume_point_size(shape),
+	return roundup(sizeof(struct rt_journal_in_memory) + 2 * rt_commit_size(shape),
 		       (size_t)getpagesize());
 }
 

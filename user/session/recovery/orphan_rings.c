@@ -50,7 +50,7 @@ static bool is_sound(const struct rt_orphan_rings *orphan)
 static int read_journal(struct rt_orphan_rings *orphan)
 {
 	const struct ring_shape *shape = &orphan->rings.shape;
-	size_t size = rt_commit_offset(shape, 1) - rt_commit_offset(shape, 0);
+	size_t size = rt_commit_size(shape);
 	struct rt_journal *journal = &orphan->journal;
 	off_t offset = rt_journal_offset(shape);
 
@@ -120,7 +120,7 @@ int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const c
 	return 0;
 }
 
-struct stock {
+struct totals {
 	uint64_t files, bytes;
 	unsigned deleted;
 };
@@ -135,7 +135,7 @@ static bool is_empty(const struct rt_orphan_rings *orphan, int err)
 }
 
 /* The size of a dead program's file that is ours and worth keeping, or else 0. */
-static uint64_t weigh(const char *path)
+static uint64_t size_if_kept(const char *path)
 {
 	struct rt_orphan_rings orphan;
 	int err = rt_orphan_rings_open(&orphan, path);
@@ -151,41 +151,41 @@ static uint64_t weigh(const char *path)
 
 static void count(void *context, const char *path)
 {
-	struct stock *stock = context;
-	uint64_t size = weigh(path);
+	struct totals *totals = context;
+	uint64_t size = size_if_kept(path);
 
-	stock->files += !!size;
-	stock->bytes += size;
+	totals->files += !!size;
+	totals->bytes += size;
 }
 
-static bool is_over(const struct stock *stock)
+static bool is_over(const struct totals *totals)
 {
-	return stock->files > MAX_FILES || (stock->files > 1 && stock->bytes > MAX_BYTES);
+	return totals->files > MAX_FILES || (totals->files > 1 && totals->bytes > MAX_BYTES);
 }
 
 static void thin_out(void *context, const char *path)
 {
-	struct stock *stock = context;
-	uint64_t size = is_over(stock) ? weigh(path) : 0;
+	struct totals *totals = context;
+	uint64_t size = is_over(totals) ? size_if_kept(path) : 0;
 
 	if (size && !unlink(path))
-		*stock =
-			(struct stock){ stock->files - 1, stock->bytes - size, stock->deleted + 1 };
+		*totals = (struct totals){ totals->files - 1, totals->bytes - size,
+					   totals->deleted + 1 };
 }
 
 void rt_ring_folder_sweep(const char *folder, bool tell)
 {
-	struct stock stock = { 0 };
+	struct totals totals = { 0 };
 
-	rt_ring_folder_walk(folder, count, &stock);
-	if (is_over(&stock))
-		rt_ring_folder_walk(folder, thin_out, &stock);
-	if (stock.deleted)
+	rt_ring_folder_walk(folder, count, &totals);
+	if (is_over(&totals))
+		rt_ring_folder_walk(folder, thin_out, &totals);
+	if (totals.deleted)
 		rt_log(RINGTRACE_WARNING,
 		       "deleted the oldest %u ring file%s in %.500s unrecovered, as %d or 1 GB are the most that it keeps",
-		       stock.deleted, stock.deleted == 1 ? "" : "s", folder, MAX_FILES);
-	if (tell && stock.files)
+		       totals.deleted, totals.deleted == 1 ? "" : "s", folder, MAX_FILES);
+	if (tell && totals.files)
 		rt_log(RINGTRACE_WARNING,
 		       "%.500s has %lu ring file%s (%lu MB) of programs that died; use `ringtrace recover`, then delete them",
-		       folder, stock.files, stock.files == 1 ? "" : "s", stock.bytes >> 20);
+		       folder, totals.files, totals.files == 1 ? "" : "s", totals.bytes >> 20);
 }

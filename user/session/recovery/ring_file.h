@@ -1,54 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A ring set in a file, which outlives a killed program. After the set, at the next multiple of
- * RT_JOURNAL_ALIGN, lies a journal that says which of its records the trace has already.
- *
- * After each pass the flusher waits for the trace's writes, commits, and only then gives the space
- * back. So whenever it dies, the trace up to the last commit's size and the rings from that
- * commit's positions hold every event once.
+ * RT_JOURNAL_ALIGN, lies its journal. The flusher waits for the trace's writes before each commit.
  */
 #pragma once
 
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-#include "user/session/sources/ring_source.h"
+#include "user/session/recovery/journal.h"
 
-#define RT_JOURNAL_MAGIC 0x6c616e72756f6a72 /* "rjournal" */
-#define RT_JOURNAL_VERSION 1		    /* RING_MAGIC stands for the records' layout */
-#define RT_JOURNAL_ALIGN (64 << 10)	    /* the largest page */
-
-/* How far the trace has come. */
-struct rt_trace_mark {
-	uint64_t segment; /* 0 before there is a trace */
-	uint64_t bytes;	  /* of that segment; 0 until it is begun */
-	uint64_t count;	  /* of its events and losses, and the losses that it has yet to tell */
-};
-
-struct rt_commit {
-	struct rt_trace_mark mark;
-	struct ring_instant earlier, now; /* give the counter's rate, and where it stood */
-	struct rt_ring_mark rings[];
-};
-
-struct rt_journal {
-	uint64_t magic;
-	uint32_t version;
-	uint32_t pid;
-	uint32_t forked;
-	uint32_t finished; /* the file was to be deleted */
-	uint64_t start;
-	int64_t start_utc; /* in ns */
-	char program[64];
-	char stream[64];
-	uint64_t commits; /* two struct rt_commit follow, of which this one modulo 2 holds */
-};
+#define RT_JOURNAL_ALIGN (64 << 10) /* the largest page */
 
 struct rt_ring_file {
 	struct rt_journal *journal;
 	struct ring_shape shape;
 	int lock; /* the descriptor whose flock() says that the program runs */
-	char folder[PATH_MAX], name[64];
+	char path[PATH_MAX + 64];
 };
 
 /* ring_file.c: the program's side */
@@ -59,18 +28,15 @@ struct rt_ring_file {
  */
 int rt_ring_file_create(struct rt_ring_file **file, struct ring_set *rings,
 			const struct ring_shape *shape, const char *folder, bool forked);
-/* Between passes, once the trace is written up to @mark. @span is the last pass's. */
-void rt_ring_file_commit(struct rt_ring_file *file, const struct rt_ring_source *source,
-			 const struct ring_span *span, const char *stream,
-			 struct rt_trace_mark mark);
 /* Deletes and frees it. NULL is fine. */
 void rt_ring_file_remove(struct rt_ring_file *file);
 
-off_t rt_journal_offset(const struct ring_shape *shape);
-/* Of commit @number, from the journal's start. That of number 2 is the journal's size. */
-size_t rt_commit_offset(const struct ring_shape *shape, unsigned number);
+static inline off_t rt_journal_offset(const struct ring_shape *shape)
+{
+	return (off_t)roundup(ring_set_size(shape), RT_JOURNAL_ALIGN);
+}
 
-/* ring_remains.c: what programs left behind. Nothing in it is trusted. */
+/* orphan_rings.c: what programs left behind. Nothing in it is trusted. */
 
 struct rt_orphan_rings {
 	int fd;

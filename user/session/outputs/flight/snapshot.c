@@ -9,13 +9,6 @@
 
 static const uint8_t end_marker[4];
 
-static struct rt_piece *piece_at(const struct rt_snapshot *snapshot, size_t index)
-{
-	return index < snapshot->pieces.size / sizeof(struct rt_piece *)
-		       ? ((struct rt_piece **)snapshot->pieces.data)[index]
-		       : NULL;
-}
-
 void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *window,
 		      const struct rt_feed *feed, uint64_t number, const char *series)
 {
@@ -27,13 +20,13 @@ void rt_snapshot_take(struct rt_snapshot *snapshot, const struct rt_window *wind
 
 	snprintf(until, sizeof(until), "%lu", feed->boundary.time);
 	rt_window_share(window, &snapshot->pieces);
-	if (piece_at(snapshot, 0))
-		preamble.boundary = piece_at(snapshot, 0)->boundary;
+	if (rt_count(&snapshot->pieces))
+		preamble.boundary = snapshot->pieces.items[0]->boundary;
 	rt_preamble_put(&snapshot->head, feed, &preamble);
 	snapshot->size = snapshot->head.size + sizeof(end_marker);
-	for (size_t i = 0; piece_at(snapshot, i); i++)
-		snapshot->size += piece_at(snapshot, i)->size;
-	if (snapshot->head.failed || snapshot->pieces.failed)
+	rt_each(piece, &snapshot->pieces)
+		snapshot->size += (*piece)->size;
+	if (snapshot->head.failed || snapshot->pieces.bytes.failed)
 		snapshot->size = 0;
 }
 
@@ -46,11 +39,12 @@ int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 	struct rt_redactor redactor = { 0 };
 
 	rt_redact(&redactor, head->data + header, &size); /* for its schemas */
-	for (size_t i = 0; !err && piece_at(snapshot, i); i++) {
-		const uint8_t *bytes = piece_at(snapshot, i)->bytes;
+	for (size_t i = 0; !err && i < rt_count(&snapshot->pieces); i++) {
+		const struct rt_piece *piece = snapshot->pieces.items[i];
+		const uint8_t *bytes;
 
-		size = piece_at(snapshot, i)->size;
-		bytes = redact ? rt_redact(&redactor, bytes, &size) : bytes;
+		size = piece->size;
+		bytes = redact ? rt_redact(&redactor, piece->bytes, &size) : piece->bytes;
 		err = bytes ? put(context, bytes, size) : -ENOMEM;
 	}
 	rt_redactor_free(&redactor);
@@ -59,8 +53,8 @@ int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 
 void rt_snapshot_free(struct rt_snapshot *snapshot)
 {
-	for (size_t i = 0; piece_at(snapshot, i); i++)
-		rt_piece_release(piece_at(snapshot, i));
-	rt_buffer_free(&snapshot->pieces);
+	rt_each(piece, &snapshot->pieces)
+		rt_piece_release(*piece);
+	rt_vector_free(&snapshot->pieces);
 	rt_buffer_free(&snapshot->head);
 }

@@ -9,10 +9,10 @@
 #include "user/session/outputs/retention.h"
 
 struct rt_snapshot {
-	struct rt_buffer head;	 /* the preamble */
-	struct rt_buffer pieces; /* struct rt_piece * */
-	uint64_t size;		 /* of the whole trace; 0 if memory ran out */
-	char path[PATH_MAX];	 /* where it is to be saved; empty if it is to be sent */
+	struct rt_buffer head; /* the preamble */
+	rt_pieces pieces;
+	uint64_t size;	     /* of the whole trace; 0 if memory ran out */
+	char path[PATH_MAX]; /* where it is to be saved; empty if it is to be sent */
 };
 
 /* At a boundary, once @snapshot->path is set. @series is the name that was asked for. */
@@ -23,7 +23,7 @@ int rt_snapshot_write(const struct rt_snapshot *snapshot, bool redact,
 		      int (*put)(void *context, const uint8_t *data, size_t size), void *context);
 void rt_snapshot_free(struct rt_snapshot *snapshot);
 
-/* album.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
+/* snapshot_files.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
 
 struct rt_snapshot_files {
 	const char *pattern;
@@ -34,7 +34,7 @@ struct rt_snapshot_files {
 	struct rt_retention retention;
 };
 
-/* Set all up to @forked, and the shelf's limits, first. Errors are logged. */
+/* Set all up to @forked, and the retention's limits, first. Errors are logged. */
 int rt_snapshot_files_open(struct rt_snapshot_files *files);
 void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]);
 /* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */

@@ -12,7 +12,7 @@
 
 static struct rt_piece *closed_at(const struct rt_window *window, size_t index)
 {
-	struct rt_piece **piece = rt_fifo_at(&window->closed, struct rt_piece *, index);
+	struct rt_piece **piece = rt_fifo_at(&window->closed, index);
 
 	return piece ? *piece : NULL;
 }
@@ -32,7 +32,7 @@ static void drop(struct rt_window *window, struct rt_piece *piece)
 static void drop_oldest(struct rt_window *window)
 {
 	drop(window, closed_at(window, 0));
-	rt_fifo_remove(&window->closed, sizeof(struct rt_piece *));
+	rt_fifo_remove(&window->closed);
 }
 
 /* Pages of its own go back to the system at once, and a forked child gets none of them. */
@@ -124,7 +124,7 @@ bool rt_window_close_piece(struct rt_window *window, uint64_t time)
 
 	if (window->open) {
 		window->open->end = time;
-		kept = rt_fifo_add(&window->closed, &window->open, sizeof(struct rt_piece *));
+		kept = rt_fifo_add(&window->closed, window->open);
 		if (kept)
 			window->open = NULL;
 		else
@@ -137,18 +137,16 @@ bool rt_window_close_piece(struct rt_window *window, uint64_t time)
 	return kept;
 }
 
-void rt_window_share(const struct rt_window *window, struct rt_buffer *pieces)
+void rt_window_share(const struct rt_window *window, rt_pieces *pieces)
 {
 	struct rt_piece *piece;
 
-	for (size_t i = 0; (piece = closed_at(window, i)) && !pieces->failed; i++) {
-		rt_put(pieces, &piece, sizeof(struct rt_piece *));
-		__atomic_add_fetch(&piece->users, !pieces->failed, __ATOMIC_RELAXED);
-	}
+	for (size_t i = 0; (piece = closed_at(window, i)) && rt_push(pieces, piece); i++)
+		__atomic_add_fetch(&piece->users, 1, __ATOMIC_RELAXED);
 }
 
 void rt_window_free(struct rt_window *window)
 {
 	forget(window);
-	rt_buffer_free(&window->closed.items);
+	rt_vector_free(&window->closed.all);
 }

@@ -15,11 +15,13 @@ struct rt_piece {
 	uint8_t bytes[];
 };
 
+typedef rt_vector(struct rt_piece *) rt_pieces;
+
 /* Set the limits, and leave the rest zero. */
 struct rt_window {
 	uint64_t most_ns, most_bytes; /* the first may be 0, for any */
-	struct rt_fifo closed;	      /* struct rt_piece *, oldest first */
-	struct rt_piece *open;	      /* NULL until a block follows the last boundary */
+	rt_fifo(struct rt_piece *) closed;
+	struct rt_piece *open; /* NULL until a block follows the last boundary */
 	uint64_t bytes;
 	bool overflowed; /* the size has cost it a piece that the time would have kept */
 	bool broken;	 /* memory ran out, so nothing is kept until the next boundary */
@@ -35,7 +37,7 @@ struct rt_due rt_window_due(const struct rt_window *window);
  */
 bool rt_window_close_piece(struct rt_window *window, uint64_t time);
 /* Appends pointers to the closed pieces, each to be released. */
-void rt_window_share(const struct rt_window *window, struct rt_buffer *pieces);
+void rt_window_share(const struct rt_window *window, rt_pieces *pieces);
 void rt_window_free(struct rt_window *window);
 
 /* For any thread. */

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+#include "user/session/outputs/resume.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "user/base/address.h"
+#include "user/base/files.h"
+#include "user/base/finishing.h"
+#include "user/base/system.h"
+#include "user/session/outputs/path.h"
+#include "user/session/outputs/sink.h"
+
+static bool can_add_to(const struct rt_sink *sink)
+{
+	return sink->outlet == RT_OUTLET_WRITING && rt_sink_oldest_is_open(sink) &&
+	       !sink->queue.error;
+}
+
+struct rt_sink_position rt_sink_position(const struct rt_sink *sink, uint64_t unreported)
+{
+	const struct rt_segment *oldest = rt_fifo_at(&sink->segments, 0);
+	const struct rt_queue *queue = &sink->queue;
+	uint64_t taken = rt_totals_count(sink->taken), lost = sink->dropped + unreported;
+	/* What a failing disk has not taken counts too, so that it is told as lost. */
+	uint64_t unfinished = sink->untold + (oldest ? taken - rt_totals_count(oldest->from) : 0);
+	bool begun = sink->outlet == RT_OUTLET_WRITING;
+	bool failed = sink->outlet == RT_OUTLET_FAILED && !sink->target->open;
+
+	return (struct rt_sink_position){
+		.mark = { sink->number + 1,
+			  can_add_to(sink) ? queue->offset + queue->lead_size + queue->queued -
+						     queue->written
+					   : 0,
+			  unfinished + lost },
+		.queued = queue->queued,
+		.queue_end = (queue->queued - queue->origin) % queue->capacity,
+		.before = taken - (begun ? 0 : unfinished),
+		.untold = lost + (begun ? 0 : unfinished) + (failed ? sink->trailer.lost : 0),
+		.trailer = failed ? sink->trailer.offset : 0,
+		.begun = begun,
+		.between = !begun && sink->target->open,
+	};
+}
+
+bool rt_sink_has_delivered(const struct rt_sink *sink, uint64_t queued)
+{
+	return can_add_to(sink) && !sink->queue.lead_size && sink->queue.written == queued;
+}
+
+bool rt_sink_backlog_is_shared(const struct rt_sink *sink)
+{
+	return !sink->queue.seekable ||
+	       (sink->queue.shared && !sink->queue.lead_size && can_add_to(sink));
+}
+
+/* Replaces the empty buffer with a memory file, once. Returns its descriptor, or -1. */
+static int share_queue(struct rt_queue *queue)
+{
+	int fd = queue->shared || queue->queued ? -1 : rt_memory_file(queue->capacity);
+
+	if (fd < 0)
+		return -1;
+	queue->shared = !rt_map_over(queue->buffer, queue->capacity, fd);
+	madvise(queue->buffer, queue->capacity, MADV_DONTFORK);
+	if (!queue->shared)
+		close(fd);
+	return queue->shared ? fd : -1;
+}
+
+/* The flock() must go with the writer, so the finisher gets an open file of its own. */
+static int reopen(const struct rt_sink *sink)
+{
+	struct flock lock = RT_FINISHER_LOCK;
+	struct stat file;
+	int fd = fstat(sink->queue.fd, &file) || !rt_is_file(sink->path, &file)
+			 ? -1
+			 : open(sink->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	if (fd >= 0)
+		fcntl(fd, F_OFD_SETLK, &lock);
+	return fd;
+}
+
+struct rt_segment_start rt_sink_lend(struct rt_sink *sink, int fds[2])
+{
+	struct rt_queue *queue = &sink->queue;
+
+	fds[0] = queue->seekable ? reopen(sink) : queue->fd;
+	fds[1] = queue->seekable ? share_queue(queue) : -1;
+	return (struct rt_segment_start){ sink->number + 1, sink->head.size, queue->seekable };
+}
+
+/* The program may have died between making a segment's file and telling the finisher of it. */
+static void remove_empty_predecessor(const char *path)
+{
+	const char *dot = memrchr(path, '.', rt_path_stem(path));
+	char earlier[PATH_MAX];
+	struct stat file;
+
+	snprintf(earlier, sizeof(earlier), "%.*s.%04lu" RT_EXTENSION, (int)(dot - path), path,
+		 strtoul(dot + 1, NULL, 10) - 1);
+	if (!lstat(earlier, &file) && !file.st_size)
+		unlink(earlier);
+}
+
+struct rt_output *rt_sink_resume(const struct rt_feed *feed, const struct rt_output_config *config,
+				 bool forked, const struct rt_sink_position *position, int fd,
+				 bool seekable)
+{
+	struct rt_sink *sink = NULL;
+
+	if (fd < 0 ? rt_sink_open(&sink, feed, config, forked, RT_QUEUE_CAPACITY)
+		   : rt_single_adopt(&sink, feed, config->name, fd, RT_QUEUE_CAPACITY))
+		return NULL;
+	if (fd >= 0) {
+		sink->base = position->mark.bytes;
+		sink->queue.seekable = seekable;
+		sink->queue.connected = rt_is_stream(config->name);
+		sink->output.live = !seekable;
+	}
+	sink->number = position->mark.segment - 1;
+	sink->untold = position->untold;
+	sink->taken.lost = position->before + position->untold;
+	if (sink->queue.remote && sink->number)
+		sink->trouble = -ECONNRESET;
+	if (rt_sink_start(sink) && !sink->base)
+		return NULL;
+	if (sink->series)
+		remove_empty_predecessor(sink->path);
+	return &sink->output;
+}
