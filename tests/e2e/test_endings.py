@@ -107,17 +107,13 @@ class Finisher(EndingCase):
             self.assert_whole(1000)
 
     def test_a_stream(self):
-        """On a busy machine one may die in the midst of a write. What that loses is counted."""
-        for early in [], ["steps=400", "sleep=300"]:
-            results = []
-            while (1000, 0) not in results:
-                self.assertLess(len(results), 5, results)
-                collector = Collector(self, store=f"store{len(early)}{len(results)}")
-                self.run_steps(*early, f"steps={600 if early else 1000}", "signal=15", status=-15,
-                               output=f"tcp://localhost:{collector.port}")
-                self.wait_until(lambda: sum(self.stored(collector) or ()) >= 1000)
-                results.append(self.stored(collector))
-                self.assertLessEqual(sum(results[-1]), 1001)  # with the provider's state
+        """Most of the first kind die while they are still connecting."""
+        collector = Collector(self)
+        for number, early in enumerate([[]] * 10 + [["steps=400", "sleep=300"]], 1):
+            self.run_steps(*early, f"steps={600 if early else 1000}", "signal=15", status=-15,
+                           output=f"tcp://localhost:{collector.port}")
+            self.wait_until(lambda: sum(self.stored(collector) or ()) >= 1000 * number)
+            self.assertEqual(self.stored(collector), (1000 * number, 0))
 
     def stored(self, collector):
         return self.totals(collector.store) if list(collector.store.rglob("*.zst")) else None

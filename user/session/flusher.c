@@ -14,6 +14,7 @@
 #include "user/session/destinations.h"
 #include "user/session/recovery/ring_file.h"
 
+#define FILLING_PERCENT 12
 #define FLUSH_PERIOD RT_MS
 #define CHORE_PERIOD RT_SECOND
 
@@ -175,12 +176,36 @@ static int finish(struct rt_session *session)
 	return rt_destinations_close(session);
 }
 
+static bool is_asked_for_a_pass(struct rt_session *session)
+{
+	return stopping(session) || rt_atomic_load(&session->leaving, ACQUIRE) ||
+	       rt_atomic_load(&session->flushes_asked, ACQUIRE) != session->flushes_done ||
+	       rt_sources_backlog(session->sources, &session->pass) >= FILLING_PERCENT;
+}
+
+/*
+ * A finisher can send what is in the rings, but not what is drained and not yet delivered. So the
+ * first pass waits for the header to arrive. Unless the sampler needs it, it waits out its period
+ * too, as most programs that die young would otherwise do so in the midst of its write.
+ */
+static void hold_first_pass(struct rt_session *session)
+{
+	uint64_t now, end = rt_now() + RT_PASS_PERIOD;
+
+	while ((now = rt_now()) < end && !is_asked_for_a_pass(session)) {
+		uint64_t ns = rt_outputs_pump(&session->outputs);
+
+		rt_commits_make(session);
+		if (rt_watch_note_delivery(session) && *session->status.method)
+			return;
+		rest(session, MIN(ns, end - now));
+	}
+}
+
 static void run(struct rt_session *session)
 {
-	/* Most programs that die young do so before this ends, and so not in the midst of a write.
-	 */
-	if (session->watch.journal && session->watch.journal->delivered && session->outputs.live)
-		rest(session, RT_PASS_PERIOD);
+	if (session->watch.journal && session->outputs.live)
+		hold_first_pass(session);
 	while (!stopping(session)) {
 		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
