@@ -5,7 +5,6 @@ import fcntl
 import os
 import shutil
 import socket
-import time
 from pathlib import Path
 
 from harness import RINGTRACE, SLOWER, Case, forks_beside_a_flusher, needs_admin, needs_bpf, program
@@ -71,10 +70,12 @@ class Rotation(Segments):
     def test_a_segment_closes_on_time_and_idleness_makes_none(self):
         steady = Steady(self, "t.nettrace", rotate="100ms")
         self.assertFalse(is_finished(self.segments()[0]))
+        Steady(self, "busy.nettrace", rate=1000, rotate="100ms")  # its segments mark the periods
         for number in (1, 2):
             steady.ask(5)
             self.wait_until(lambda: is_finished(self.segments()[-1]))
-            time.sleep(0.35)
+            periods = len(self.segments("busy.*"))
+            self.wait_until(lambda: len(self.segments("busy.*")) > periods + 3)
             self.assertEqual(len(self.segments()), number)
         steady.end()
         self.assertEqual([numbers(self, path) for path in self.segments()],
