@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "user/base/map.h"
 #include "user/protocol/records/schema.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/client/client.h"
@@ -72,23 +73,20 @@ static int by_provider_and_id(const void *left, const void *right)
 static struct event *gather(const struct rt_buffer *all)
 {
 	struct rt_cursor in = rt_cursor(all->data, all->size);
-	rt_vector(struct event) events = { 0 };
-	struct rt_dict seen = { 0 };
-	struct event event;
+	rt_map(struct event) events = { 0 };
+	struct event event, *sorted;
 
 	while (rt_cursor_left(&in)) {
 		struct rt_cursor packed = rt_take(&in, rt_take_uint(&in, 4));
-		uint32_t known = seen.count;
+		size_t size = rt_cursor_left(&packed);
 
-		if (rt_dict_intern(&seen, packed.at, rt_cursor_left(&packed)) == (int)known &&
-		    rt_schema_unpack(packed.at, rt_cursor_left(&packed), &event.schema,
-				     event.fields, &event.layout))
-			rt_push(&events, event);
+		if (rt_schema_unpack(packed.at, size, &event.schema, event.fields, &event.layout))
+			*(struct event *)cli_allocated(rt_map_put(&events, packed.at, size)) =
+				event;
 	}
-	rt_dict_free(&seen);
-	rt_sort(&events, by_provider_and_id);
-	rt_push(&events, (struct event){ 0 });
-	return cli_allocated(events.bytes.failed ? NULL : events.items);
+	sorted = cli_allocated(rt_map_sorted(&events, by_provider_and_id));
+	rt_dict_free(&events.dict);
+	return sorted;
 }
 
 static bool is_of(const struct event *event, const char *provider)
