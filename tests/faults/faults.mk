@@ -23,7 +23,7 @@ $(BUILD)/tests/faults/subject: $(BUILD)/tests/faults/subject.o $(BUILD)/libringt
 	$(CC) $< $(USE_LIBRARY) -lringtrace-reader -o $@
 
 RACES := $(patsubst $(BUILD)/%,$(BUILD)/tsan/%,$(LIBRARY)) $(BUILD)/tsan/tests/faults/races.o
-UNWATCHED := open close socket accept4 eventfd opendir closedir openat
+UNWATCHED := open close socket connect accept4 eventfd opendir closedir openat
 
 tsan-build: $(BUILD)/ringtrace $(BUILD)/tsan/races
 

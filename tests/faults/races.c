@@ -52,6 +52,7 @@ static unsigned unguarded;
 UNWATCHED(open)
 UNWATCHED(close)
 UNWATCHED(socket)
+UNWATCHED(connect)
 UNWATCHED(accept4)
 UNWATCHED(eventfd)
 UNWATCHED(opendir)

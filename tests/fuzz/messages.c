@@ -74,8 +74,10 @@ static void check_string(struct rt_cursor in)
 	struct rt_buffer text = { 0 }, packed = { 0 }, again = { 0 };
 
 	rt_put_utf8_from_utf16(&text, rt_ipc_take_string(&in));
-	if (!text.size)
+	if (!text.size) {
+		rt_buffer_free(&text);
 		return;
+	}
 	require(!u8_check(text.data, text.size) && !memchr(text.data, 0, text.size));
 	rt_ipc_put_string(&packed, (char *)text.data, text.size);
 	in = rt_cursor(packed.data, packed.size);
