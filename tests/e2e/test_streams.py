@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from collecting import Collector, in_memory, needs_links, new_network
+from confined import finishers
 from harness import (IO_URING, RINGTRACE, SANITIZED, Case, forks_beside_a_flusher, freeze,
                      needs_admin, program)
 from steady import Steady, balance, key, numbers
@@ -159,6 +160,7 @@ class Faults(Streams):
             time.sleep(dice.uniform(0, 0.2))
             steady.process.kill()
             steady.process.stdin.close()
+            self.wait_until(lambda: not finishers(self))  # one may still connect again
             collector.await_metric("live_streams", 0)
             stored = numbers(self, self.store)
             self.assertEqual(stored, list(range(len(stored))))

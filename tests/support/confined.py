@@ -9,6 +9,19 @@ from harness import program
 CONFINED = program("confined")
 
 
+def finishers(case):
+    """A test's finishers, by the log path that they inherited."""
+    found = []
+    for name in subprocess.run(["pgrep", "-f", "^ringtrace-finisher"], capture_output=True,
+                               text=True).stdout.split():
+        try:
+            if f"{case.dir}/".encode() in Path(f"/proc/{name}/environ").read_bytes():
+                found.append(int(name))
+        except OSError:
+            pass
+    return found
+
+
 class ConfinedCase(DoomedCase):
     def variables(self, **more):
         return {"RINGTRACE_OUTPUT": "trace.nettrace",
@@ -27,16 +40,7 @@ class ConfinedCase(DoomedCase):
         self.tell("")
 
     def holders(self):
-        """This test's finishers, by the log path that they inherited."""
-        found = []
-        for name in subprocess.run(["pgrep", "-f", "^ringtrace-finisher"], capture_output=True,
-                                   text=True).stdout.split():
-            try:
-                if f"{self.dir}/".encode() in Path(f"/proc/{name}/environ").read_bytes():
-                    found.append(int(name))
-            except OSError:
-                pass
-        return found
+        return finishers(self)
 
     def children(self, pid):
         return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()

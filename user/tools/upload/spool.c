@@ -110,7 +110,7 @@ static bool take_recording(struct rt_spool *spool, const struct rt_spool_file *f
 static bool open_listed(struct rt_spool *spool, size_t *next, const char *start,
 			struct rt_spooled *segment)
 {
-	for (; *next < rt_count(&spool->files); ++*next) {
+	for (; spool->files.items && *next < rt_count(&spool->files); ++*next) {
 		const struct rt_spool_file *file = &spool->files.items[*next];
 
 		if (starts_with(file->name, start) && !is_refused(file) &&
