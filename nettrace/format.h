@@ -56,6 +56,8 @@ enum nt_row_flag {
 	NT_ROW_THREAD = 4,
 	NT_ROW_STACK = 8,
 	NT_ROW_LABELS = 16,
+	NT_ROW_ACTIVITY = 16, /* before version 6, these two in place of NT_ROW_LABELS */
+	NT_ROW_RELATED = 32,
 	NT_ROW_SORTED = 64,
 	NT_ROW_SIZE = 128,
 };
@@ -115,7 +117,7 @@ enum nt_thread_kind {
 	NT_THREAD_KEY_VALUE = 4,
 };
 
-/* Those that TraceEvent 3.1.23 takes. */
+/* TraceEvent 3.1.23 takes those up to NT_LABEL_NUMBER. The rest override their event's schema. */
 enum nt_label_kind {
 	NT_LABEL_ACTIVITY = 1, /* a GUID */
 	NT_LABEL_RELATED = 2,  /* a GUID */
@@ -123,7 +125,21 @@ enum nt_label_kind {
 	NT_LABEL_SPAN_ID = 4,  /* a u64 */
 	NT_LABEL_TEXT = 5,     /* two strings */
 	NT_LABEL_NUMBER = 6,   /* a string and a varint */
-	NT_LABEL_LAST = 0x80,  /* or-ed into a list's last */
+	NT_LABEL_OPCODE = 7,
+	NT_LABEL_KEYWORDS = 8,
+	NT_LABEL_LEVEL = 9,
+	NT_LABEL_VERSION = 10,
+	NT_LABEL_LAST = 0x80, /* or-ed into a list's last */
+};
+
+/* Before version 6: the framing of objects, and what may follow a schema's fields. */
+enum nt_old_tag {
+	NT_TAG_NULL = 1,
+	NT_TAG_BEGIN = 4,
+	NT_TAG_BEGIN_PRIVATE = 5,
+	NT_TAG_END = 6,
+	NT_SCHEMA_TAG_OPCODE = 1,
+	NT_SCHEMA_TAG_FIELDS = 2, /* a second list of fields, which may hold arrays */
 };
 
 /* Providers whose events stock tools decode by name and id, with fixed layouts. */

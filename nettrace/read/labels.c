@@ -5,14 +5,6 @@
 
 #include "nettrace/read/state.h"
 
-/* Beside enum nt_label_kind. */
-enum override {
-	OPCODE = 7,
-	KEYWORDS = 8,
-	LEVEL = 9,
-	VERSION = 10,
-};
-
 const struct nt_label_list nt_no_labels;
 
 static const char *keep(struct nt_reader *reader, struct rt_cursor bytes)
@@ -72,16 +64,16 @@ static bool take_label(struct nt_reader *reader, struct rt_cursor *in, struct nt
 	case NT_LABEL_TRACE_ID ... NT_LABEL_NUMBER:
 		take_other(reader, in, kind);
 		return true;
-	case OPCODE:
+	case NT_LABEL_OPCODE:
 		overrides->opcode = rt_take_uint(in, 1);
 		break;
-	case KEYWORDS:
+	case NT_LABEL_KEYWORDS:
 		overrides->keywords = rt_take_uint(in, 8);
 		break;
-	case LEVEL:
+	case NT_LABEL_LEVEL:
 		overrides->level = rt_take_uint(in, 1);
 		break;
-	case VERSION:
+	case NT_LABEL_VERSION:
 		overrides->version = rt_take_uint(in, 1);
 		break;
 	default:
@@ -178,13 +170,13 @@ const struct nt_read_schema *nt_override_schema(struct nt_reader *reader,
 		return NULL;
 	*variant = *schema;
 	variant->index = reader->schema_count++;
-	if (overrides->kinds & 1 << OPCODE)
+	if (overrides->kinds & 1 << NT_LABEL_OPCODE)
 		variant->opcode = overrides->opcode;
-	if (overrides->kinds & 1 << KEYWORDS)
+	if (overrides->kinds & 1 << NT_LABEL_KEYWORDS)
 		variant->keywords = overrides->keywords;
-	if (overrides->kinds & 1 << LEVEL)
+	if (overrides->kinds & 1 << NT_LABEL_LEVEL)
 		variant->level = overrides->level;
-	if (overrides->kinds & 1 << VERSION)
+	if (overrides->kinds & 1 << NT_LABEL_VERSION)
 		variant->version = overrides->version;
 	return *slot = variant;
 }

@@ -6,13 +6,6 @@
 #define BLOCK_VERSION 2 /* the newest that we read, of every type but the trace */
 #define UNKNOWN_KIND 255
 
-enum tag {
-	TAG_NULL = 1,
-	TAG_BEGIN = 4,
-	TAG_BEGIN_PRIVATE = 5,
-	TAG_END = 6,
-};
-
 struct __attribute__((packed)) type {
 	uint8_t begin, null;
 	uint32_t version, oldest_reader, name_size;
@@ -48,8 +41,8 @@ static bool read_end_tag(struct nt_reader *reader)
 	uint8_t tag;
 
 	return nt_read_bytes(reader, &tag, 1) &&
-	       (tag == TAG_END || nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes - 1,
-						 "an end tag is missing"));
+	       (tag == NT_TAG_END || nt_reader_stop(reader, NT_DAMAGED, reader->status.bytes - 1,
+						    "an end tag is missing"));
 }
 
 static bool read_type(struct nt_reader *reader, uint8_t tag, struct type *type, unsigned *kind)
@@ -57,11 +50,11 @@ static bool read_type(struct nt_reader *reader, uint8_t tag, struct type *type, 
 	uint64_t offset = reader->status.bytes - 1;
 	char name[64] = "";
 
-	if (tag != TAG_BEGIN && tag != TAG_BEGIN_PRIVATE)
+	if (tag != NT_TAG_BEGIN && tag != NT_TAG_BEGIN_PRIVATE)
 		return malformed(reader, offset);
 	if (!nt_read_bytes(reader, type, sizeof(*type)))
 		return false;
-	if (type->begin != tag || type->null != TAG_NULL || type->name_size >= sizeof(name))
+	if (type->begin != tag || type->null != NT_TAG_NULL || type->name_size >= sizeof(name))
 		return malformed(reader, offset);
 	if (!nt_read_bytes(reader, name, type->name_size))
 		return false;
@@ -112,7 +105,7 @@ void nt_read_next_object(struct nt_reader *reader)
 
 	if (!nt_read_bytes(reader, &tag, 1))
 		return;
-	if (tag == TAG_NULL)
+	if (tag == NT_TAG_NULL)
 		nt_read_block(reader, NT_BLOCK_END, 0, offset);
 	else
 		read_object(reader, tag, offset);

@@ -7,11 +7,6 @@
 
 #define MIN_FIELD_SIZE 6
 
-enum tag {
-	TAG_OPCODE = 1,
-	TAG_FIELDS = 2,
-};
-
 static const char *take_text(struct nt_schema_parser *parser, struct rt_cursor *in)
 {
 	struct nt_reader *reader = parser->reader;
@@ -84,9 +79,10 @@ static bool take_tag(struct nt_schema_parser *parser, struct rt_cursor *row)
 	uint32_t size = rt_take_uint(row, 4), kind = rt_take_uint(row, 1);
 	struct rt_cursor tag = rt_take(row, size);
 
-	if (kind == TAG_OPCODE)
+	if (kind == NT_SCHEMA_TAG_OPCODE)
 		parser->schema->opcode = rt_take_uint(&tag, 1);
-	return kind != TAG_FIELDS || take_members(parser, &tag, &parser->schema->payload, 0, true);
+	return kind != NT_SCHEMA_TAG_FIELDS ||
+	       take_members(parser, &tag, &parser->schema->payload, 0, true);
 }
 
 static bool ends_with(const char *text, const char *end)

@@ -9,12 +9,6 @@
 #define REFERENCES (NT_ROW_METADATA | NT_ROW_CAPTURE | NT_ROW_THREAD | NT_ROW_STACK)
 #define GUID_SIZE 16
 
-/* Before version 6, in place of NT_ROW_LABELS. */
-enum old_row_flag {
-	OLD_ROW_ACTIVITY = 16,
-	OLD_ROW_RELATED = 32,
-};
-
 struct header {
 	bool compressed;
 	bool outside; /* of the range */
@@ -108,11 +102,11 @@ ALWAYS_INLINE unsigned take_compressed(struct row *row, bool old)
 		row->stack = take_number(row);
 	row->sequence++;
 	row->ticks += take_step(row);
-	if (old && flags & OLD_ROW_ACTIVITY) {
+	if (old && flags & NT_ROW_ACTIVITY) {
 		row->activity = row->at;
 		row->at += GUID_SIZE;
 	}
-	if (old && flags & OLD_ROW_RELATED) {
+	if (old && flags & NT_ROW_RELATED) {
 		row->related = row->at;
 		row->at += GUID_SIZE;
 		flags |= NT_ROW_LABELS;

@@ -77,13 +77,11 @@ void **nt_scope_slot(struct nt_reader *reader, struct nt_scope *scope, const voi
 
 static void **dense_slot(struct nt_reader *reader, struct nt_scope *scope, size_t id)
 {
-	while (id >= rt_count(&scope->dense)) {
-		if (!charge(reader, scope, 2 * sizeof(void *)))
-			return NULL;
-		if (!rt_push(&scope->dense, NULL))
-			return out_of_memory(reader);
-	}
-	return &scope->dense.items[id];
+	size_t count = rt_count(&scope->dense);
+
+	if (id >= count && !charge(reader, scope, 2 * (id + 1 - count) * sizeof(void *)))
+		return NULL;
+	return rt_grow_to(&scope->dense, id) ?: out_of_memory(reader);
 }
 
 bool nt_scope_define(struct nt_reader *reader, struct nt_scope *scope, uint64_t id, void *value)

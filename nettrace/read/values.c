@@ -72,11 +72,12 @@ static bool is_unit(unsigned type)
 	return type == NT_UTF8_UNIT || type == NT_UTF16_UNIT;
 }
 
-/* Takes @count values of @type as one text. */
-static bool take_text(struct decoder *decoder, struct rt_cursor *in, const char *name,
-		      unsigned type, size_t count)
+/* Takes @field as one text of @count values of @type. */
+static bool take_text(struct decoder *decoder, struct rt_cursor *in,
+		      const struct nt_read_field *field, unsigned type, size_t count)
 {
 	struct rt_buffer *text = decoder->text;
+	const uint8_t *start = in->at;
 	char *end;
 
 	rt_buffer_clear(text);
@@ -96,7 +97,8 @@ static bool take_text(struct decoder *decoder, struct rt_cursor *in, const char 
 	*end = '\0';
 	decoder->steps -= MIN(decoder->steps, count);
 	decoder->visit(decoder->context,
-		       &(struct nt_value){ NT_VALUE_TEXT, name, .text = (char *)text->data });
+		       &(struct nt_value){ NT_VALUE_TEXT, field->name, .text = (char *)text->data,
+					   field, start, in->at - start });
 	return true;
 }
 
@@ -113,9 +115,12 @@ static bool take_members(struct decoder *decoder, struct rt_cursor *in,
 	return true;
 }
 
-static void mark(struct decoder *decoder, enum nt_value_kind kind, const char *name)
+static void mark(struct decoder *decoder, enum nt_value_kind kind,
+		 const struct nt_read_field *field)
 {
-	decoder->visit(decoder->context, &(struct nt_value){ .kind = kind, .name = name });
+	decoder->visit(decoder->context, &(struct nt_value){ .kind = kind,
+							     .name = field ? field->name : NULL,
+							     .field = field });
 }
 
 static bool take_object(struct decoder *decoder, struct rt_cursor *in,
@@ -123,7 +128,7 @@ static bool take_object(struct decoder *decoder, struct rt_cursor *in,
 {
 	bool sound;
 
-	mark(decoder, NT_VALUE_OBJECT, object->name);
+	mark(decoder, NT_VALUE_OBJECT, object);
 	sound = take_members(decoder, in, object, 0);
 	mark(decoder, NT_VALUE_END, NULL);
 	return sound;
@@ -139,9 +144,9 @@ static bool take_array(struct decoder *decoder, struct rt_cursor *in,
 	if (in->failed)
 		return false;
 	if (is_unit(type))
-		return take_text(decoder, in, array->name, type,
+		return take_text(decoder, in, array, type,
 				 all ? rt_cursor_left(in) >> (type == NT_UTF16_UNIT) : count);
-	mark(decoder, NT_VALUE_LIST, array->name);
+	mark(decoder, NT_VALUE_LIST, array);
 	for (size_t i = 0; sound && (all ? rt_cursor_left(in) > 0 : i < count); i++)
 		sound = take_value(decoder, in, array->inner);
 	mark(decoder, NT_VALUE_END, NULL);
@@ -165,7 +170,7 @@ static bool take_location(struct decoder *decoder, struct rt_cursor *in,
 static bool take_value(struct decoder *decoder, struct rt_cursor *in,
 		       const struct nt_read_field *field)
 {
-	struct nt_value value;
+	struct nt_value value = { .field = field, .bytes = in->at };
 
 	if (!decoder->steps)
 		return false;
@@ -185,10 +190,11 @@ static bool take_value(struct decoder *decoder, struct rt_cursor *in,
 	case NT_GUID:
 	case NT_DATETIME:
 	case DECIMAL:
-		return take_text(decoder, in, field->name, field->type, 1);
+		return take_text(decoder, in, field, field->type, 1);
 	default:
 		if (!nt_take_simple(in, field, decoder->text, &value) || in->failed)
 			return false;
+		value.size = in->at - value.bytes;
 		decoder->visit(decoder->context, &value);
 		return true;
 	}

@@ -28,6 +28,10 @@ struct nt_value {
 		double f;
 		const char *text; /* UTF-8 if the writer kept to the format; holds for the call */
 	};
+	/* Only from nt_read_values_from(), and not at an end. A list or an object has no @bytes. */
+	const struct nt_read_field *field;
+	const uint8_t *bytes;
+	size_t size;
 };
 
 typedef void nt_value_fn(void *context, const struct nt_value *value);

@@ -23,7 +23,7 @@ TEST(slices_stay_few_and_hold_their_times)
 		ck_assert_uint_le(grid.slices, RT_GRID_MAX_SLICES);
 	}
 	ck_assert_uint_gt(grid.slices, RT_GRID_MAX_SLICES / 2);
-	ck_assert_uint_eq(grid.cells.count, count);
+	ck_assert_uint_eq(grid.cells.dict.count, count);
 	for (uint32_t i = 0; i < count; i++)
 		ck_assert_uint_eq(rt_grid_cell(&grid, i).slice,
 				  (rt_grid_weight(&grid, i) - 7) / grid.slice_time);
@@ -57,9 +57,9 @@ TEST(too_many_cells_cost_detail_but_no_weight)
 			rt_grid_add(&grid, (struct rt_cell){ .stack = stack }, 1);
 	}
 	rt_grid_regroup(&grid, stay, NULL);
-	for (uint32_t i = 0; i < grid.cells.count; i++)
+	for (uint32_t i = 0; i < grid.cells.dict.count; i++)
 		sum += rt_grid_weight(&grid, i);
-	ck_assert_uint_eq(grid.cells.count, stacks);
+	ck_assert_uint_eq(grid.cells.dict.count, stacks);
 	ck_assert_uint_eq(sum, (uint64_t)2 * stacks);
 	rt_grid_free(&grid);
 }

@@ -46,7 +46,7 @@ static void read_profile(struct rt_profile *profile)
 /* A packed function begins with its name's length. An empty module ends the name. */
 static const char *name_of(const struct rt_page_stacks *kept, uint32_t stack, size_t depth)
 {
-	const uint32_t *frames = rt_dict_key(&kept->stacks, stack, NULL);
+	const uint32_t *frames = kept->frames.items + kept->stacks.items[stack].first;
 
 	return (const char *)rt_dict_key(&kept->functions, frames[depth], NULL) + 1;
 }
@@ -54,12 +54,11 @@ static const char *name_of(const struct rt_page_stacks *kept, uint32_t stack, si
 TEST(past_the_limit_the_lightest_stacks_keep_their_leaf)
 {
 	uint32_t stacks[] = { 1, RT_PAGE_MAX_STACK_CELLS };
-	struct rt_page_stacks kept;
+	struct rt_page_stacks kept = { 0 };
 	struct rt_profile profile;
 
 	read_profile(&profile);
-	rt_page_stacks_init(&kept);
-	ck_assert_int_eq(rt_page_stacks_add(&kept, &profile, stacks), 0);
+	ck_assert_int_eq(rt_page_stacks_make(&kept, &profile, NULL, stacks), 0);
 	ck_assert_uint_eq(rt_profile_figure(&profile, kept.shortened), 1);
 	ck_assert_str_eq(name_of(&kept, stacks[0], 1), "[rare stacks]");
 	ck_assert_str_eq(name_of(&kept, stacks[0], 2), "0x1000");

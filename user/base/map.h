@@ -22,7 +22,7 @@
 
 #define rt_map_each(value, map)                                           \
 	for (uint32_t index_ = 0, once_ = 1; once_; once_ = 0)            \
-		for (typeof((map)->type_) value;                          \
+		for (typeof(&*(map)->type_) value;                        \
 		     index_ < (map)->dict.count &&                        \
 		     (value = rt_dict_value(&(map)->dict, index_), true); \
 		     index_++)

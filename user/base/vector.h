@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "user/base/buffer.h"
 
@@ -31,6 +32,23 @@
 		place_ && (*place_ = value_, true);                    \
 	})
 
+/* The element at @index, once zeroed ones have been added up to it. NULL if memory ran out. */
+#define rt_grow_to(vector, index)                                            \
+	((typeof((vector)->items))rt_buffer_element(&(vector)->bytes, index, \
+						    sizeof(*(vector)->items)))
+
+static inline void *rt_buffer_element(struct rt_buffer *buffer, size_t index, size_t size)
+{
+	size_t known = buffer->size, end = (index + 1) * size;
+
+	if (end > known) {
+		if (!rt_buffer_extend(buffer, end - known))
+			return NULL;
+		memset(buffer->data + known, 0, end - known);
+	}
+	return buffer->data + index * size;
+}
+
 /* Keeps the first @count. */
 #define rt_truncate(vector, count) ((vector)->bytes.size = (count) * sizeof(*(vector)->items))
 #define rt_vector_free(vector) rt_buffer_free(&(vector)->bytes)
@@ -40,6 +58,6 @@
 		 ? qsort((vector)->items, rt_count(vector), sizeof(*(vector)->items), compare) \
 		 : (void)0)
 
-#define rt_each(item, vector)                                \
-	for (typeof((vector)->items) item = (vector)->items; \
+#define rt_each(item, vector)                                  \
+	for (typeof(&*(vector)->items) item = (vector)->items; \
 	     (item) && (uint8_t *)(item) != (vector)->bytes.data + (vector)->bytes.size; (item)++)

@@ -211,8 +211,7 @@ int cli_convert(int argc, char **argv)
 	int status;
 
 	parse(&request, argc, argv);
-	rt_profile_init(&profile, request.kind);
-	rt_profile_init(&old, request.kind);
+	profile = old = (struct rt_profile){ .kind = request.kind };
 	status = convert(&request, &profile, &old);
 	rt_profile_free(&profile);
 	rt_profile_free(&old);

@@ -10,6 +10,7 @@
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/input/input.h"
 #include "user/trace/model/json.h"
+#include "user/trace/model/stacks.h"
 
 #define MAX_CACHE_BYTES (1 << 20)
 #define MAX_CACHED_DEPTH 1024 /* as each frame's name can take 64 KB */
@@ -22,13 +23,13 @@ static const char help[] =
 	"\n"
 	"      --json             one JSON object a line\n" CLI_FILTER_HELP CLI_SPAN_HELP;
 
-struct span {
+struct extent {
 	size_t start, size;
 };
 
 /* A stack as it was printed. */
 struct cached {
-	struct span frames, lines;
+	struct extent frames, lines;
 };
 
 struct dump {
@@ -36,115 +37,103 @@ struct dump {
 	bool json;
 	yajl_gen out;
 	struct rt_buffer scratch;
-	/* Origins and stacks repeat, so the latest are kept as spans of @texts. */
-	struct rt_dict origins, stacks;
+	struct rt_stacks stacks;
+	/* Origins and stacks repeat, so the latest are kept as extents of @texts. */
+	rt_map(struct extent) origins;
+	rt_vector(struct cached) printed; /* by stack */
 	FILE *text_stream;
 	yajl_gen text_json;
 	char *texts;
 	size_t texts_size;
 };
 
-static void name_frame(const struct dump *dump, const struct nt_read_event *event, size_t index,
-		       struct rt_frame *frame)
-{
-	rt_names_frame(&dump->trace.input->names, event->thread->pid, event->stack->frames[index],
-		       frame);
-}
-
-/* Returns whether any frame has a line. */
+/* Returns whether any function has a line. */
 static bool put_json_frames(yajl_gen json, const char *key, const struct dump *dump,
-			    const struct nt_read_event *event)
+			    struct rt_named_stack stack)
 {
-	struct rt_frame frame;
 	bool any_line = false;
 
 	rt_json_list(json, key);
-	for (size_t i = 0; i < event->stack->depth; i++) {
-		name_frame(dump, event, i, &frame);
-		rt_json_string(json, NULL, frame.function);
-		any_line |= frame.line;
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
+
+		rt_json_string(json, NULL, function.name);
+		any_line |= function.line;
 	}
 	yajl_gen_array_close(json);
 	return any_line;
 }
 
 static void put_json_lines(yajl_gen json, const char *key, const struct dump *dump,
-			   const struct nt_read_event *event)
+			   struct rt_named_stack stack)
 {
-	struct rt_frame frame;
-
 	rt_json_list(json, key);
-	for (size_t i = 0; i < event->stack->depth; i++) {
-		name_frame(dump, event, i, &frame);
-		if (!frame.line) {
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
+
+		if (!function.line) {
 			yajl_gen_null(json);
 			continue;
 		}
 		rt_json_object(json, NULL);
-		rt_json_string(json, "file", frame.file);
-		rt_json_unsigned(json, "line", frame.line);
+		rt_json_string(json, "file", function.file);
+		rt_json_unsigned(json, "line", function.line);
 		yajl_gen_map_close(json);
 	}
 	yajl_gen_array_close(json);
 }
 
-static void put_frames(FILE *out, const struct dump *dump, const struct nt_read_event *event)
+static void put_frames(FILE *out, const struct dump *dump, struct rt_named_stack stack)
 {
-	struct rt_frame frame;
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
 
-	for (size_t i = 0; i < event->stack->depth; i++) {
-		name_frame(dump, event, i, &frame);
-		fputs("                ", out);
-		rt_put_text(out, frame.function);
-		if (frame.function != frame.spare && *frame.module) {
-			fputs(" (", out);
-			rt_put_text(out, frame.module);
-			putc(')', out);
+		fputs_unlocked("                ", out);
+		rt_put_text(out, function.name);
+		if (!function.unnamed && *function.module) {
+			fputs_unlocked(" (", out);
+			rt_put_text(out, function.module);
+			putc_unlocked(')', out);
 		}
-		if (frame.line) {
-			putc(' ', out);
-			rt_put_text(out, frame.file);
-			fprintf(out, ":%u", frame.line);
+		if (function.line) {
+			putc_unlocked(' ', out);
+			rt_put_text(out, function.file);
+			fprintf(out, ":%u", function.line);
 		}
-		putc('\n', out);
+		putc_unlocked('\n', out);
 	}
 }
 
 static void make_room(struct dump *dump)
 {
-	if (dump->origins.bytes.size + dump->stacks.bytes.size + dump->texts_size <=
+	const struct rt_stacks *stacks = &dump->stacks;
+
+	if (dump->origins.dict.bytes.size + stacks->functions.bytes.size +
+		    stacks->stacks.bytes.size + dump->texts_size <=
 	    MAX_CACHE_BYTES)
 		return;
-	rt_dict_free(&dump->origins);
-	rt_dict_free(&dump->stacks);
+	rt_dict_free(&dump->origins.dict);
+	rt_stacks_clear(&dump->stacks);
+	rt_truncate(&dump->printed, 0);
 	rewind(dump->text_stream);
 	dump->texts_size = 0;
 }
 
 /* What was written to the stream since the last call. */
-static struct span end_text(struct dump *dump)
+static struct extent end_text(struct dump *dump)
 {
 	size_t start = dump->texts_size;
 
 	cli_allocated(fflush(dump->text_stream) ? NULL : dump->texts);
 	yajl_gen_reset(dump->text_json, NULL);
-	return (struct span){ start, dump->texts_size - start };
+	return (struct extent){ start, dump->texts_size - start };
 }
 
-static void *find(struct dump *dump, struct rt_dict *cache, const void *key, size_t size)
-{
-	int index;
-
-	make_room(dump);
-	index = rt_dict_intern(cache, key, size);
-	return cli_allocated(index < 0 ? NULL : rt_dict_value(cache, index));
-}
-
-static struct span print_json_origin(struct dump *dump, const struct nt_read_event *event)
+static struct extent print_json_origin(struct dump *dump, const struct nt_read_event *event)
 {
 	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
 	yajl_gen json = dump->text_json;
-	struct span object;
+	struct extent object;
 
 	rt_json_object(json, NULL);
 	rt_json_unsigned(json, "pid", event->thread->pid);
@@ -153,10 +142,10 @@ static struct span print_json_origin(struct dump *dump, const struct nt_read_eve
 	rt_json_string(json, "provider", kind.provider);
 	rt_json_string(json, "event", kind.name);
 	object = end_text(dump);
-	return (struct span){ object.start + 1, object.size - 1 }; /* its members alone */
+	return (struct extent){ object.start + 1, object.size - 1 }; /* its members alone */
 }
 
-static struct span print_origin(struct dump *dump, const struct nt_read_event *event)
+static struct extent print_origin(struct dump *dump, const struct nt_read_event *event)
 {
 	struct rt_event_kind kind = rt_trace_kind(&dump->trace, dump->trace.kind);
 	FILE *out = dump->text_stream;
@@ -174,7 +163,7 @@ static void put_origin(struct dump *dump, const struct nt_read_event *event)
 {
 	uint64_t key[] = { event->thread->pid, event->thread->tid,
 			   (uint64_t)event->cpu << 32 | dump->trace.kind };
-	struct span *origin = find(dump, &dump->origins, key, sizeof(key));
+	struct extent *origin = cli_allocated(rt_map_put(&dump->origins, key, sizeof(key)));
 
 	if (!origin->size)
 		*origin = (dump->json ? print_json_origin : print_origin)(dump, event);
@@ -182,66 +171,51 @@ static void put_origin(struct dump *dump, const struct nt_read_event *event)
 	fwrite_unlocked(dump->texts + origin->start, 1, origin->size, stdout);
 }
 
-static struct cached *find_stack(struct dump *dump, const struct nt_read_event *event)
+static void print_stack(struct dump *dump, struct rt_named_stack stack, struct cached *cached)
 {
-	const struct rt_input *input = dump->trace.input;
-	uint64_t pid = event->thread->pid;
-	uint64_t owner[] = { input->index, pid, rt_names_version(&input->names, pid) };
+	bool any_line = dump->json && put_json_frames(dump->text_json, NULL, dump, stack);
 
-	rt_buffer_clear(&dump->scratch);
-	rt_put(&dump->scratch, owner, sizeof(owner));
-	rt_put(&dump->scratch, event->stack->frames, event->stack->depth * sizeof(uint64_t));
-	return find(dump, &dump->stacks,
-		    cli_allocated(dump->scratch.failed ? NULL : dump->scratch.data),
-		    dump->scratch.size);
-}
-
-/* NULL for a stack that is not worth keeping. */
-static const struct cached *cache_stack(struct dump *dump, const struct nt_read_event *event)
-{
-	struct cached *cached;
-	bool any_line = false;
-
-	if (!event->stack->depth || event->stack->depth > MAX_CACHED_DEPTH)
-		return NULL;
-	cached = find_stack(dump, event);
-	if (cached->frames.size)
-		return cached;
-	if (dump->json)
-		any_line = put_json_frames(dump->text_json, NULL, dump, event);
-	else
-		put_frames(dump->text_stream, dump, event);
+	if (!dump->json)
+		put_frames(dump->text_stream, dump, stack);
 	cached->frames = end_text(dump);
 	if (any_line) {
-		put_json_lines(dump->text_json, NULL, dump, event);
+		put_json_lines(dump->text_json, NULL, dump, stack);
 		cached->lines = end_text(dump);
 	}
-	return cached;
 }
 
-static void put_json_stack(struct dump *dump, const struct nt_read_event *event)
+static void put_uncached(const struct dump *dump, struct rt_named_stack stack)
 {
-	const struct cached *cached = cache_stack(dump, event);
-
-	if (!cached) {
-		if (put_json_frames(dump->out, "stack", dump, event))
-			put_json_lines(dump->out, "lines", dump, event);
-		return;
-	}
-	rt_json_raw(dump->out, "stack", dump->texts + cached->frames.start, cached->frames.size);
-	if (cached->lines.size)
-		rt_json_raw(dump->out, "lines", dump->texts + cached->lines.start,
-			    cached->lines.size);
+	if (!dump->json)
+		put_frames(stdout, dump, stack);
+	else if (put_json_frames(dump->out, "stack", dump, stack))
+		put_json_lines(dump->out, "lines", dump, stack);
 }
 
 static void put_stack(struct dump *dump, const struct nt_read_event *event)
 {
-	const struct cached *cached = cache_stack(dump, event);
+	int number = event->stack->depth ? rt_stacks_take(&dump->stacks, &dump->trace, event,
+							  (struct rt_cursor){ 0 })
+					 : 0;
+	struct cached *cached;
 
-	if (cached)
-		fwrite_unlocked(dump->texts + cached->frames.start, 1, cached->frames.size, stdout);
+	if (number < 0)
+		dump->trace.error = number;
+	if (number < 0 || !event->stack->depth)
+		return put_uncached(dump, (struct rt_named_stack){ 0 });
+	if (event->stack->depth > MAX_CACHED_DEPTH)
+		return put_uncached(dump, rt_stacks_stack(&dump->stacks, number));
+	cached = cli_allocated(rt_grow_to(&dump->printed, number));
+	if (!cached->frames.size)
+		print_stack(dump, rt_stacks_stack(&dump->stacks, number), cached);
+	if (dump->json)
+		rt_json_raw(dump->out, "stack", dump->texts + cached->frames.start,
+			    cached->frames.size);
 	else
-		put_frames(stdout, dump, event);
+		fwrite_unlocked(dump->texts + cached->frames.start, 1, cached->frames.size, stdout);
+	if (cached->lines.size)
+		rt_json_raw(dump->out, "lines", dump->texts + cached->lines.start,
+			    cached->lines.size);
 }
 
 /* Returns the key for the next value. In text, that value stands alone after its @tag. */
@@ -295,7 +269,7 @@ static void put_json(struct dump *dump, const struct nt_read_event *event)
 	put_labels(dump, event->labels);
 	if (dump->trace.input_count > 1)
 		rt_json_string(json, "file", dump->trace.input->name);
-	put_json_stack(dump, event);
+	put_stack(dump, event);
 	yajl_gen_map_close(json);
 	putchar_unlocked('\n');
 }
@@ -334,26 +308,27 @@ static void put_events(struct dump *dump)
 	const struct nt_read_event *event;
 
 	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
-	dump->origins.value_size = sizeof(struct span);
-	dump->stacks.value_size = sizeof(struct cached);
 	dump->text_stream = cli_allocated(open_memstream(&dump->texts, &dump->texts_size));
 	dump->text_json = cli_allocated(rt_json_open(dump->text_stream));
 	dump->out = cli_allocated(rt_json_open(stdout));
-	while (!ferror_unlocked(stdout) && (event = rt_trace_next(&dump->trace)))
+	while (!ferror_unlocked(stdout) && (event = rt_trace_next(&dump->trace))) {
+		make_room(dump);
 		(dump->json ? put_json : put_text)(dump, event);
+	}
 	yajl_gen_free(dump->out);
 	yajl_gen_free(dump->text_json);
 	fclose(dump->text_stream);
 	free(dump->texts);
-	rt_dict_free(&dump->origins);
-	rt_dict_free(&dump->stacks);
+	rt_dict_free(&dump->origins.dict);
+	rt_stacks_free(&dump->stacks);
+	rt_vector_free(&dump->printed);
 	rt_buffer_free(&dump->scratch);
 }
 
 int cli_dump(int argc, char **argv)
 {
 	struct cli_filter filter = { 0 };
-	struct dump dump = { 0 };
+	struct dump dump = { .stacks.by_line = true };
 	struct stat out;
 
 	while (cli_filter_option(&filter, argc, argv, help))

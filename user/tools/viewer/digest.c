@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/tools/viewer/rank.h"
 #include "user/trace/model/command_lines.h"
 
 /* Where cells go. */
@@ -61,7 +60,7 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 {
 	const struct nt_read_event *event;
 	struct rt_profile_sample sample;
-	uint64_t lost = 0;
+	uint64_t lost;
 
 	if (conversion->trace->in_turn) /* the first event need not be the earliest */
 		rt_grid_advance(&digest->grid, conversion->trace->filter.from);
@@ -69,10 +68,9 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 		event = rt_trace_next(conversion->trace);
 		if (event)
 			take(digest, conversion, event);
-		if (conversion->trace->lost != lost)
-			rt_grid_add(&digest->grid, (struct rt_cell){ .part = RT_GRID_LOSS },
-				    conversion->trace->lost - lost);
-		lost = conversion->trace->lost;
+		lost = rt_trace_take_loss(conversion->trace);
+		if (lost)
+			rt_grid_add(&digest->grid, (struct rt_cell){ .part = RT_GRID_LOSS }, lost);
 	} while (event && !digest->grid.error);
 	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample)) {
 		rt_grid_advance(&digest->grid, sample.time);
@@ -81,44 +79,30 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 	return digest->grid.error;
 }
 
-static int heavier_first(uint32_t a, uint32_t b, const void *context)
+/* Counts the cells of each stack in @moves, and the weight of each row in @ranked. */
+static int count_cells(struct rt_digest *digest, struct moves *moves)
 {
-	const uint64_t *weights = context;
+	for (uint32_t i = 0; i < digest->grid.cells.dict.count; i++) {
+		struct rt_cell cell = rt_grid_cell(&digest->grid, i);
+		struct rt_ranked *row = rt_grow_to(&digest->ranked[cell.part], cell.row);
 
-	return RT_ORDER(weights[b], weights[a]);
-}
-
-static int rank_rows(struct rt_digest *digest, struct moves *moves, enum rt_grid_part part,
-		     uint32_t count)
-{
-	uint64_t *weights = calloc(count + 1, sizeof(*weights));
-
-	if (!weights)
-		return -ENOMEM;
-	for (uint32_t i = 0; i < digest->grid.cells.count; i++)
-		if (rt_grid_cell(&digest->grid, i).part == part)
-			weights[rt_grid_cell(&digest->grid, i).row] +=
-				rt_grid_weight(&digest->grid, i);
-	digest->ranked[part] = rt_rank(count, heavier_first, weights);
-	free(weights);
-	moves->rows[part] = calloc(count + 1, sizeof(uint32_t));
-	if (!digest->ranked[part] || !moves->rows[part])
-		return -ENOMEM;
-	for (uint32_t rank = 0; rank < count; rank++)
-		moves->rows[part][digest->ranked[part][rank]] = MIN(rank, RT_PAGE_MAX_ROWS);
+		if (!row)
+			return -ENOMEM;
+		*row = (struct rt_ranked){ row->key + rt_grid_weight(&digest->grid, i), cell.row };
+		moves->stacks[cell.stack] += cell.part == RT_GRID_THREADS;
+	}
 	return 0;
 }
 
-static int keep_stacks(struct rt_digest *digest, struct moves *moves,
-		       const struct rt_profile *profile)
+static int rank_rows(rt_ranking *ranked, uint32_t **ranks)
 {
-	moves->stacks = calloc(profile->stacks.count + 1, sizeof(uint32_t));
-	if (!moves->stacks)
+	*ranks = calloc(rt_count(ranked) + 1, sizeof(**ranks));
+	if (!*ranks)
 		return -ENOMEM;
-	for (uint32_t i = 0; i < digest->grid.cells.count; i++)
-		if (rt_grid_cell(&digest->grid, i).part == RT_GRID_THREADS)
-			moves->stacks[rt_grid_cell(&digest->grid, i).stack]++;
-	return rt_page_stacks_add(&digest->stacks, profile, moves->stacks);
+	rt_sort(ranked, rt_greater_first);
+	for (size_t rank = 0; rank < rt_count(ranked) && ranked->items[rank].key; rank++)
+		(*ranks)[ranked->items[rank].index] = MIN(rank, RT_PAGE_MAX_ROWS);
+	return 0;
 }
 
 static void move_cell(struct rt_cell *cell, const void *context)
@@ -127,8 +111,7 @@ static void move_cell(struct rt_cell *cell, const void *context)
 
 	if (cell->part == RT_GRID_THREADS)
 		cell->stack = moves->stacks[cell->stack];
-	if (cell->part != RT_GRID_LOSS)
-		cell->row = moves->rows[cell->part][cell->row];
+	cell->row = moves->rows[cell->part][cell->row];
 }
 
 int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *conversion)
@@ -138,16 +121,16 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 
 	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS };
 	rt_grid_init(&digest->grid);
-	rt_page_stacks_init(&digest->stacks);
-	digest->stacks.by_name = conversion->baseline;
 	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
-	err = err ?: rank_rows(digest, &moves, RT_GRID_THREADS, conversion->profile->threads.count);
-	err = err ?: rank_rows(digest, &moves, RT_GRID_EVENTS, conversion->trace->kinds.count);
-	err = err ?: keep_stacks(digest, &moves, conversion->profile);
-	if (!err && conversion->baseline) {
+	moves.stacks = calloc(rt_count(&conversion->profile->rows) + 1, sizeof(*moves.stacks));
+	err = err ?: moves.stacks ? count_cells(digest, &moves) : -ENOMEM;
+	for (int part = 0; part < RT_GRID_PARTS; part++)
+		err = err ?: rank_rows(&digest->ranked[part], &moves.rows[part]);
+	if (conversion->baseline)
 		rt_profile_share_unit(conversion->profile, conversion->baseline);
-		err = rt_page_stacks_add(&digest->stacks, conversion->baseline, NULL);
-	}
+	err = err
+		      ?: rt_page_stacks_make(&digest->stacks, conversion->profile,
+					     conversion->baseline, moves.stacks);
 	if (!err)
 		rt_grid_regroup(&digest->grid, move_cell, &moves);
 	free(moves.stacks);
@@ -164,5 +147,5 @@ void rt_digest_free(struct rt_digest *digest)
 	rt_span_times_free(&digest->spans);
 	rt_page_stacks_free(&digest->stacks);
 	for (int part = 0; part < RT_GRID_PARTS; part++)
-		free(digest->ranked[part]);
+		rt_vector_free(&digest->ranked[part]);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* A trace of any length, boiled down to what a page holds. */
+/* A trace of any length, reduced to what a page holds. */
 #pragma once
 
 #include "user/tools/viewer/grid.h"
+#include "user/tools/viewer/rank.h"
 #include "user/tools/viewer/stacks.h"
 #include "user/trace/model/format.h"
 #include "user/trace/model/span_times.h"
@@ -18,8 +19,8 @@ struct rt_digest {
 	struct rt_span_times spans;
 	struct rt_dict commands; /* the first distinct command lines, if arguments are asked for */
 	struct rt_buffer scratch;
-	uint32_t *ranked[RT_GRID_PARTS]; /* the profile's threads; the trace's kinds */
-	bool waits_sampled;		 /* samples came from threads off the CPU too */
+	rt_ranking ranked[RT_GRID_PARTS]; /* by weight: the profile's threads; the trace's kinds */
+	bool waits_sampled;		  /* samples came from threads off the CPU too */
 };
 
 /* Reads the trace to its end. 0 or -errno; free the digest either way. */

@@ -11,34 +11,32 @@
 
 void rt_grid_init(struct rt_grid *grid)
 {
-	*grid = (struct rt_grid){ .slice_time = FIRST_SLICE_NS,
-				  .cells.value_size = sizeof(uint64_t) };
+	*grid = (struct rt_grid){ .slice_time = FIRST_SLICE_NS };
 }
 
 void rt_grid_free(struct rt_grid *grid)
 {
-	rt_dict_free(&grid->cells);
+	rt_dict_free(&grid->cells.dict);
 }
 
 struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index)
 {
-	return *(const struct rt_cell *)rt_dict_key(&grid->cells, index, NULL);
+	return *(const struct rt_cell *)rt_dict_key(&grid->cells.dict, index, NULL);
 }
 
 uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index)
 {
-	return *(const uint64_t *)rt_dict_value(&grid->cells, index);
+	return *rt_map_at(&grid->cells, index);
 }
 
 static void add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 {
-	struct rt_dict *cells = &grid->cells;
-	int index = rt_trace_intern(cells, &cell, sizeof(cell));
+	int index = rt_trace_intern(rt_map_dict(&grid->cells), &cell, sizeof(cell));
 
 	if (index < 0)
 		grid->error = index;
 	else
-		*(uint64_t *)rt_dict_value(cells, index) += weight;
+		*rt_map_at(&grid->cells, index) += weight;
 }
 
 void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
@@ -52,8 +50,8 @@ static void rebuild(struct rt_grid *grid, void (*move)(struct rt_cell *, const v
 {
 	struct rt_grid old = *grid;
 
-	grid->cells = (struct rt_dict){ .value_size = old.cells.value_size };
-	for (uint32_t i = 0; i < old.cells.count; i++) {
+	grid->cells.dict = (struct rt_dict){ 0 };
+	for (uint32_t i = 0; i < old.cells.dict.count; i++) {
 		struct rt_cell cell = rt_grid_cell(&old, i);
 
 		move(&cell, context);
@@ -77,7 +75,8 @@ static void coarsen(struct rt_grid *grid)
 
 static int64_t most_slices(const struct rt_grid *grid)
 {
-	return grid->cells.count > RT_GRID_CELLS ? SLICES_BEFORE_REGROUPING : RT_GRID_MAX_SLICES;
+	return grid->cells.dict.count > RT_GRID_CELLS ? SLICES_BEFORE_REGROUPING
+						      : RT_GRID_MAX_SLICES;
 }
 
 void rt_grid_advance(struct rt_grid *grid, int64_t time)
@@ -95,6 +94,6 @@ void rt_grid_regroup(struct rt_grid *grid, void (*move)(struct rt_cell *, const 
 		     const void *context)
 {
 	rebuild(grid, move, context);
-	while (grid->cells.count > RT_GRID_CELLS && grid->slices > 1)
+	while (grid->cells.dict.count > RT_GRID_CELLS && grid->slices > 1)
 		coarsen(grid);
 }

@@ -2,7 +2,7 @@
 /* Weights by slice of time. Slices double in length as the trace goes on, so they stay few. */
 #pragma once
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 
 #define RT_GRID_MAX_SLICES 4096
 /* The slices are made longer to keep to this. */
@@ -24,8 +24,8 @@ struct rt_cell {
 struct rt_grid {
 	int64_t start, slice_time; /* in ns */
 	uint32_t slices, present;
-	struct rt_dict cells; /* to their weight */
-	int error;	      /* -ENOMEM, or -E2BIG past the limit; it stays */
+	rt_map(uint64_t) cells; /* to their weight */
+	int error;		/* -ENOMEM, or -E2BIG past the limit; it stays */
 };
 
 void rt_grid_init(struct rt_grid *grid);
@@ -36,7 +36,7 @@ void rt_grid_advance(struct rt_grid *grid, int64_t time);
 /* Adds at the present, whatever @cell's slice. */
 void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight);
 
-/* For an @index below @cells.count. */
+/* For an @index below @cells.dict.count. */
 struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index);
 uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index);
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/viewer/stacks.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "user/tools/viewer/rank.h"
 
@@ -11,76 +9,58 @@
 struct intake {
 	struct rt_page_stacks *kept;
 	const struct rt_profile *profile;
+	bool by_name;	     /* as two builds' modules often differ in name */
 	uint32_t *functions; /* the index in @kept + 1, once it has one */
-	struct rt_buffer key, name;
 	size_t stacks, frames, cells, name_bytes;
 };
 
-void rt_page_stacks_init(struct rt_page_stacks *kept)
-{
-	*kept = (struct rt_page_stacks){ .names.value_size = sizeof(uint32_t),
-					 .stacks.value_size = sizeof(struct rt_page_stack) };
-}
-
 void rt_page_stacks_free(struct rt_page_stacks *kept)
 {
+	rt_vector_free(&kept->stacks);
+	rt_vector_free(&kept->frames);
 	rt_dict_free(&kept->functions);
-	rt_dict_free(&kept->names);
-	rt_dict_free(&kept->stacks);
+	rt_buffer_free(&kept->packed);
 }
 
-static uint32_t put_named(struct intake *in, struct rt_function function)
+/* Its index. An error stays in @packed. */
+static uint32_t add_function(struct intake *in, struct rt_function function, bool by_name)
 {
 	struct rt_dict *functions = &in->kept->functions;
+	struct rt_buffer *packed = &in->kept->packed;
+	size_t start = packed->size;
 	int index, count = (int)functions->count;
 
-	rt_buffer_clear(&in->name);
-	rt_put_string(&in->name, function.name);
-	rt_put_string(&in->name, function.module);
-	rt_put_varuint(&in->name, function.kernel);
-	index = in->name.failed ? -ENOMEM : rt_dict_intern(functions, in->name.data, in->name.size);
-	in->name_bytes += index == count ? in->name.size : 0;
-	in->key.failed |= index < 0;
-	rt_put_uint(&in->key, index, sizeof(uint32_t));
+	rt_put_string(packed, function.name);
+	rt_put_string(packed, function.module);
+	rt_put_varuint(packed, function.kind == RT_FRAME_KERNEL);
+	if (packed->failed)
+		return 0;
+	index = by_name ? rt_dict_intern(functions, function.name, strlen(function.name))
+			: rt_dict_intern(functions, packed->data + start, packed->size - start);
+	packed->failed = index < 0;
+	packed->size = index == count ? packed->size : start;
+	in->name_bytes += packed->size - start;
 	return index;
 }
 
 static void put_label(struct intake *in, const char *label)
 {
-	put_named(in, (struct rt_function){ .name = label, .module = "" });
+	rt_push(&in->kept->frames,
+		add_function(in, (struct rt_function){ .name = label, .module = "" }, false));
 }
 
-/* Two builds' modules often differ in name. */
-static uint32_t put_matched(struct intake *in, struct rt_function function)
+static void put_function(struct intake *in, uint32_t number)
 {
-	int index = rt_dict_intern(&in->kept->names, function.name, strlen(function.name));
-	uint32_t *known;
+	uint32_t *known = &in->functions[number];
 
-	if (index < 0) {
-		in->key.failed = true;
-		return 0;
-	}
-	known = rt_dict_value(&in->kept->names, index);
+	if (!*known && in->name_bytes < RT_PAGE_MAX_NAME_BYTES)
+		*known =
+			add_function(in, rt_profile_function(in->profile, number), in->by_name) + 1;
+	in->kept->unnamed |= !*known;
 	if (*known)
-		rt_put_uint(&in->key, *known - 1, sizeof(uint32_t));
+		rt_push(&in->kept->frames, *known - 1);
 	else
-		*known = put_named(in, function) + 1;
-	return *known - 1;
-}
-
-static void put_function(struct intake *in, uint32_t index)
-{
-	if (in->functions[index]) {
-		rt_put_uint(&in->key, in->functions[index] - 1, sizeof(uint32_t));
-	} else if (in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
-		struct rt_function function = rt_profile_function(in->profile, index);
-
-		in->functions[index] =
-			(in->kept->by_name ? put_matched : put_named)(in, function) + 1;
-	} else {
-		in->kept->unnamed = true;
 		put_label(in, "[other functions]");
-	}
 }
 
 static bool fits(struct intake *in, struct rt_profile_stack stack, size_t cells)
@@ -91,69 +71,88 @@ static bool fits(struct intake *in, struct rt_profile_stack stack, size_t cells)
 	       in->cells <= RT_PAGE_MAX_STACK_CELLS;
 }
 
-static int keep(struct intake *in, struct rt_profile_stack stack, size_t cells)
+/* @cells is NULL for the baseline. */
+static void keep(struct intake *in, uint32_t row, const uint32_t *cells)
 {
-	uint32_t leaf = rt_profile_leaf(in->profile, stack), below = 0;
-	struct rt_dict *stacks = &in->kept->stacks;
-	int index;
+	struct rt_profile_stack stack = rt_profile_stack(in->profile, row);
+	struct rt_page_stack kept = { .row = UINT32_MAX, .old = stack.weight };
+	uint32_t leaf = rt_profile_leaf(in->profile, stack);
 
-	rt_buffer_clear(&in->key);
-	if (fits(in, stack, cells)) {
+	if (cells)
+		kept = (struct rt_page_stack){ .row = row,
+					       .weight = stack.weight,
+					       .variance = stack.variance };
+	kept.first = rt_count(&in->kept->frames);
+	if (fits(in, stack, cells ? cells[row] : 0)) {
 		put_label(in, stack.process);
 		for (size_t i = stack.depth; i--;)
 			put_function(in, stack.functions[i]);
-		while (stack.functions[below] != leaf)
-			below++;
+		while (stack.functions[kept.below] != leaf)
+			kept.below++;
 	} else {
 		put_label(in, "[any process]");
 		put_label(in, "[rare stacks]");
 		put_function(in, leaf);
 		in->kept->shortened += stack.weight;
 	}
-	index = in->key.failed ? -ENOMEM : rt_dict_intern(stacks, in->key.data, in->key.size);
-	if (index >= 0)
-		((struct rt_page_stack *)rt_dict_value(stacks, index))->below = below;
-	return index;
+	kept.depth = rt_count(&in->kept->frames) - kept.first;
+	rt_push(&in->kept->stacks, kept);
 }
 
-static int heavier_first(uint32_t a, uint32_t b, const void *profile)
+static bool keep_all(struct rt_page_stacks *kept, const struct rt_profile *profile, bool by_name,
+		     const uint32_t *cells)
 {
-	return RT_ORDER(rt_profile_stack(profile, b).weight, rt_profile_stack(profile, a).weight);
-}
+	struct intake in = { kept, profile, by_name,
+			     .functions = calloc(profile->stacks.functions.count + 1,
+						 sizeof(uint32_t)) };
+	rt_ranking order = { 0 };
+	bool whole = in.functions;
 
-static int keep_all(struct intake *in, const uint32_t *order, uint32_t *stacks)
-{
-	for (uint32_t i = 0; i < in->profile->stacks.count; i++) {
-		struct rt_profile_stack stack = rt_profile_stack(in->profile, order[i]);
-		int index = keep(in, stack, stacks ? stacks[order[i]] : 0);
-		struct rt_page_stack *kept;
-
-		if (index < 0)
-			return index;
-		kept = rt_dict_value(&in->kept->stacks, index);
-		if (stacks) {
-			stacks[order[i]] = index;
-			kept->weight += stack.weight;
-			kept->variance += stack.variance;
-		} else {
-			kept->old += stack.weight;
-		}
-	}
-	return 0;
-}
-
-int rt_page_stacks_add(struct rt_page_stacks *kept, const struct rt_profile *profile,
-		       uint32_t *stacks)
-{
-	uint32_t *order = rt_rank(profile->stacks.count, heavier_first, profile);
-	struct intake in = { .kept = kept,
-			     .profile = profile,
-			     .functions = calloc(profile->functions.count + 1, sizeof(uint32_t)) };
-	int err = order && in.functions ? keep_all(&in, order, stacks) : -ENOMEM;
-
-	free(order);
+	for (uint32_t i = 0; whole && i < rt_count(&profile->rows); i++)
+		whole = rt_push(&order, { profile->rows.items[i].weight, i });
+	rt_sort(&order, rt_greater_first);
+	for (size_t i = 0; whole && i < rt_count(&order); i++)
+		keep(&in, order.items[i].index, cells);
+	rt_vector_free(&order);
 	free(in.functions);
-	rt_buffer_free(&in.key);
-	rt_buffer_free(&in.name);
-	return err;
+	return whole && !kept->packed.failed && !kept->frames.bytes.failed &&
+	       !kept->stacks.bytes.failed;
+}
+
+static int by_frames(const void *left, const void *right, void *context)
+{
+	const struct rt_page_stack *a = left, *b = right;
+	const uint32_t *frames = context;
+
+	return memcmp(frames + a->first, frames + b->first,
+		      MIN(a->depth, b->depth) * sizeof(*frames))
+		       ?: RT_ORDER(a->depth, b->depth);
+}
+
+int rt_page_stacks_make(struct rt_page_stacks *kept, const struct rt_profile *profile,
+			const struct rt_profile *baseline, uint32_t *places)
+{
+	size_t count = 0;
+
+	if (!keep_all(kept, profile, baseline, places) ||
+	    (baseline && !keep_all(kept, baseline, true, NULL)))
+		return -ENOMEM;
+	if (kept->stacks.items)
+		qsort_r(kept->stacks.items, rt_count(&kept->stacks), sizeof(*kept->stacks.items),
+			by_frames, kept->frames.items);
+	rt_each(stack, &kept->stacks) {
+		struct rt_page_stack *last = count ? &kept->stacks.items[count - 1] : NULL;
+
+		if (last && !by_frames(last, stack, kept->frames.items)) {
+			last->weight += stack->weight;
+			last->variance += stack->variance;
+			last->old += stack->old;
+		} else {
+			kept->stacks.items[count++] = *stack;
+		}
+		if (stack->row != UINT32_MAX)
+			places[stack->row] = count - 1;
+	}
+	rt_truncate(&kept->stacks, count);
+	return 0;
 }

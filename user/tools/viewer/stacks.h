@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The stacks that a page holds: those of one or two profiles, within limits, under one naming. */
+/* The model's stacks as a page shows them: those of one or two profiles, within limits, as one
+ * tree. */
 #pragma once
 
 #include "user/trace/model/profile.h"
@@ -12,27 +13,29 @@
 #define RT_PAGE_MAX_NAME_BYTES (16 << 20)
 
 struct rt_page_stack {
+	uint32_t first, depth; /* in the page's @frames: its process, then outermost first */
+	uint32_t below;	       /* the frames below the one that has the self weight */
+	uint32_t row;	       /* of the profile that it came from; UINT32_MAX for the baseline's */
 	uint64_t weight;
 	double variance; /* of @weight */
 	uint64_t old;	 /* its weight in the baseline */
-	uint32_t below;	 /* the frames below the one that has the self weight */
 };
 
+/* Zeroed at first. */
 struct rt_page_stacks {
-	struct rt_dict functions; /* each as it is packed */
-	bool by_name; /* the caller's: a name is one function, in the module where it was first */
-	struct rt_dict names;  /* to the index in @functions + 1 */
-	struct rt_dict stacks; /* the process, then outermost first; to a rt_page_stack */
-	uint64_t shortened;    /* the weight of the stacks that are not whole */
-	bool unnamed;	       /* some functions share a name */
+	rt_vector(struct rt_page_stack) stacks; /* distinct, in the order of their frames */
+	rt_vector(uint32_t) frames;		/* indices in @functions */
+	struct rt_dict functions;
+	struct rt_buffer packed; /* each of @functions, as the page reads it */
+	uint64_t shortened;	 /* the weight of the stacks that are not whole */
+	bool unnamed;		 /* some functions share a name */
 };
-
-void rt_page_stacks_init(struct rt_page_stacks *kept);
-void rt_page_stacks_free(struct rt_page_stacks *kept);
 
 /*
- * @stacks gives the number of cells that each of the profile's stacks has, and takes its index in
- * @kept. It is NULL for the baseline. 0 or -ENOMEM.
+ * @places gives the number of cells that each of @profile's rows has, and takes its index in
+ * @stacks. With a @baseline, a name is one function, in the module where it was first. 0 or
+ * -ENOMEM.
  */
-int rt_page_stacks_add(struct rt_page_stacks *kept, const struct rt_profile *profile,
-		       uint32_t *stacks);
+int rt_page_stacks_make(struct rt_page_stacks *kept, const struct rt_profile *profile,
+			const struct rt_profile *baseline, uint32_t *places);
+void rt_page_stacks_free(struct rt_page_stacks *kept);

@@ -58,14 +58,12 @@ static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *th
 {
 	const char *process = process_name(chrome->trace->input, thread->pid);
 	uint64_t hash = rt_hash(process, strlen(process), 0), *known;
-	int index;
 
-	if (chrome->names.count > MAX_NAMED_THREADS)
-		rt_dict_free(&chrome->names);
-	index = rt_dict_intern(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
-	if (index < 0)
-		return index;
-	known = rt_dict_value(&chrome->names, index);
+	if (chrome->names.dict.count > MAX_NAMED_THREADS)
+		rt_dict_free(&chrome->names.dict);
+	known = rt_map_put(&chrome->names, (uint64_t[]){ place.pid, place.tid }, 16);
+	if (!known)
+		return -ENOMEM;
 	hash = rt_hash(thread->name, strlen(thread->name), hash);
 	if (*known != hash && *process)
 		rt_chrome_name(chrome, "process_name", place, process);
@@ -105,19 +103,19 @@ static int put_events(struct rt_chrome *chrome)
 {
 	struct rt_trace *trace = chrome->trace;
 	const struct nt_read_event *event;
-	uint64_t lost = 0;
+	uint64_t lost;
 	int err = 0;
 
 	do {
 		event = rt_trace_next(trace);
-		if (trace->lost > lost) {
+		lost = rt_trace_take_loss(trace);
+		if (lost) {
 			rt_chrome_row(chrome, 'I', (struct rt_chrome_place){ .time = trace->end },
 				      "ringtrace", "events lost");
 			rt_json_string(chrome->json, "s", "g");
 			rt_json_object(chrome->json, "args");
-			rt_json_unsigned(chrome->json, "count", trace->lost - lost);
+			rt_json_unsigned(chrome->json, "count", lost);
 			rt_chrome_end_row(chrome, true);
-			lost = trace->lost;
 		}
 	} while (event && !(err = put_event(chrome, event)) && !ferror_unlocked(chrome->out));
 	for (struct rt_profile_sample sample;
@@ -128,13 +126,10 @@ static int put_events(struct rt_chrome *chrome)
 
 int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 {
-	struct rt_chrome chrome = { out,
-				    conversion->trace,
-				    conversion->profile,
-				    rt_json_open(out),
-				    conversion->arguments ? rt_json_fields
-							  : rt_json_fields_without_arguments,
-				    .names.value_size = sizeof(uint64_t) };
+	struct rt_chrome chrome = { out, conversion->trace, conversion->profile, rt_json_open(out),
+				    .put_fields = conversion->arguments
+							  ? rt_json_fields
+							  : rt_json_fields_without_arguments };
 	int err;
 
 	if (!chrome.json)
@@ -150,6 +145,6 @@ int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 	fputc('\n', out);
 	yajl_gen_free(chrome.json);
 	rt_buffer_free(&chrome.scratch);
-	rt_dict_free(&chrome.names);
+	rt_dict_free(&chrome.names.dict);
 	return err;
 }

@@ -12,13 +12,13 @@ struct rt_chrome {
 	yajl_gen json;
 	typeof(rt_json_fields) *put_fields;
 	struct rt_buffer scratch;
-	struct rt_dict names; /* by pid and tid, a hash of those written */
+	rt_map(uint64_t) names; /* by pid and tid, a hash of those written */
 
-	struct rt_buffer starts; /* those that wait for their stop, oldest first */
+	rt_vector(struct rt_chrome_start) starts; /* those that wait for their stop, oldest first */
 	size_t start_bytes;
 	uint64_t async_ids;
 
-	struct rt_buffer flames; /* by the profile's thread */
+	rt_vector(struct rt_chrome_flame) flames; /* by the profile's thread */
 };
 
 struct rt_chrome_place {

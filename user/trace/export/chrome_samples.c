@@ -13,26 +13,22 @@
 
 #define TRACK_TID (1u << 30) /* added to the thread's */
 
-struct flame {
-	struct rt_chrome_place place; /* its time is where the last sample ends */
-	int64_t last_start;
-	uint64_t weight;	 /* so far */
-	struct rt_buffer frames; /* those that are open, outermost first */
-};
-
 struct frame {
 	uint32_t function;
 	int64_t start;
 	uint64_t weight; /* the flame's, when it opened */
 };
 
-static size_t depth_of(const struct flame *flame)
-{
-	return flame->frames.size / sizeof(struct frame);
-}
+struct rt_chrome_flame {
+	struct rt_chrome_place place; /* its time is where the last sample ends */
+	int64_t last_start;
+	uint64_t weight;		/* so far */
+	rt_vector(struct frame) frames; /* those that are open, outermost first */
+};
 
 /* In whole microseconds, or viewers that add floats would find a frame outlasting its caller. */
-static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struct frame frame)
+static void put_frame(struct rt_chrome *chrome, const struct rt_chrome_flame *flame,
+		      struct frame frame)
 {
 	struct rt_function function = rt_profile_function(chrome->profile, frame.function);
 	struct rt_chrome_place place = { flame->place.pid, flame->place.tid,
@@ -47,42 +43,40 @@ static void put_frame(struct rt_chrome *chrome, const struct flame *flame, struc
 }
 
 /* Callers come first, as of two slices with the same times the first is taken for the outer. */
-static void close_frames(struct rt_chrome *chrome, struct flame *flame, size_t kept)
+static void close_frames(struct rt_chrome *chrome, struct rt_chrome_flame *flame, size_t kept)
 {
-	for (size_t i = kept; i < depth_of(flame); i++)
-		put_frame(chrome, flame, ((struct frame *)flame->frames.data)[i]);
-	flame->frames.size = kept * sizeof(struct frame);
+	for (size_t i = kept; i < rt_count(&flame->frames); i++)
+		put_frame(chrome, flame, flame->frames.items[i]);
+	rt_truncate(&flame->frames, kept);
 }
 
-static int open_frames(struct flame *flame, struct rt_profile_stack stack)
+static int open_frames(struct rt_chrome_flame *flame, struct rt_profile_stack stack)
 {
-	for (size_t i = stack.depth - depth_of(flame); i--;)
-		rt_put(&flame->frames,
-		       &(struct frame){ stack.functions[i], flame->place.time, flame->weight },
-		       sizeof(struct frame));
-	return flame->frames.failed ? -ENOMEM : 0;
+	for (size_t i = stack.depth - rt_count(&flame->frames); i--;)
+		rt_push(&flame->frames, { stack.functions[i], flame->place.time, flame->weight });
+	return flame->frames.bytes.failed ? -ENOMEM : 0;
 }
 
-static size_t shared_depth(const struct flame *flame, struct rt_profile_stack stack)
+static size_t shared_depth(const struct rt_chrome_flame *flame, struct rt_profile_stack stack)
 {
-	const struct frame *frames = (struct frame *)flame->frames.data;
 	size_t depth = 0;
 
-	while (depth < MIN(depth_of(flame), stack.depth) &&
-	       frames[depth].function == stack.functions[stack.depth - 1 - depth])
+	while (depth < MIN(rt_count(&flame->frames), stack.depth) &&
+	       flame->frames.items[depth].function == stack.functions[stack.depth - 1 - depth])
 		depth++;
 	return depth;
 }
 
-static struct flame *flame_of(struct rt_chrome *chrome, uint32_t index)
+static struct rt_chrome_flame *flame_of(struct rt_chrome *chrome, uint32_t index)
 {
-	if (index == chrome->flames.size / sizeof(struct flame)) {
-		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, index);
-		struct flame flame = { .place = { thread.pid, thread.tid + TRACK_TID, 0 } };
+	struct rt_chrome_flame *flame = rt_grow_to(&chrome->flames, index);
 
-		rt_put(&chrome->flames, &flame, sizeof(flame));
+	if (flame && !flame->weight) {
+		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, index);
+
+		flame->place = (struct rt_chrome_place){ thread.pid, thread.tid + TRACK_TID, 0 };
 	}
-	return chrome->flames.failed ? NULL : (struct flame *)chrome->flames.data + index;
+	return flame;
 }
 
 /* Slices are written as they end, so their unit is chosen at the first sample. */
@@ -104,7 +98,7 @@ static bool may_mix_periods(const struct rt_trace *trace)
 int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *sample)
 {
 	struct rt_profile_stack stack = rt_profile_stack(chrome->profile, sample->stack);
-	struct flame *flame = flame_of(chrome, sample->thread);
+	struct rt_chrome_flame *flame = flame_of(chrome, sample->thread);
 	bool wait = chrome->profile->kind == RT_PROFILE_OFF_CPU;
 	int64_t period = wait ? 0 : chrome->trace->period ?: RT_DEFAULT_PERIOD;
 	int64_t time = MIN(MAX(sample->time, 0), INT64_MAX - 2 * period);
@@ -130,13 +124,13 @@ int rt_chrome_end_samples(struct rt_chrome *chrome)
 {
 	int err = 0;
 
-	for (uint32_t i = 0; i < chrome->flames.size / sizeof(struct flame); i++) {
+	for (uint32_t i = 0; i < rt_count(&chrome->flames); i++) {
 		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, i);
-		struct flame *flame = (struct flame *)chrome->flames.data + i;
+		struct rt_chrome_flame *flame = &chrome->flames.items[i];
 		char *name;
 
 		close_frames(chrome, flame, 0);
-		rt_buffer_free(&flame->frames);
+		rt_vector_free(&flame->frames);
 		if (asprintf(&name, "%s of %s %" PRIu64,
 			     rt_profile_types[chrome->profile->kind].name,
 			     *thread.name ? thread.name : "thread", thread.tid) < 0) {
@@ -146,6 +140,6 @@ int rt_chrome_end_samples(struct rt_chrome *chrome)
 		rt_chrome_name(chrome, "thread_name", flame->place, name);
 		free(name);
 	}
-	rt_buffer_free(&chrome->flames);
+	rt_vector_free(&chrome->flames);
 	return err;
 }

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Slices, from pairs of a start and a stop. Either one alone is an instant. */
+/*
+ * Slices, from the model's spans and from plain pairs of a start and a stop. Either half alone is
+ * an instant. The open ones are kept in order, as that tells whether a slice nests within its
+ * thread.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,24 +17,13 @@
 #define MAX_STARTS 16384
 #define MAX_START_BYTES (64 << 20)
 
-struct start {
+struct rt_chrome_start {
 	uint64_t pairing; /* a hash of what its stop must share with it */
 	struct rt_chrome_place place;
-	char *texts; /* its provider, name, slice's name and fields, each with a NUL */
+	char *texts; /* its provider, and then these three */
 	size_t size;
+	const char *event, *slice, *fields;
 };
-
-static const char *next_text(const char *text)
-{
-	return text + strlen(text) + 1;
-}
-
-static void put_fields(struct rt_chrome *chrome, const char *key, const struct start *start)
-{
-	const char *fields = next_text(next_text(next_text(start->texts)));
-
-	rt_json_raw(chrome->json, key, fields, strlen(fields));
-}
 
 static size_t before_suffix(const char *name, const char *suffix)
 {
@@ -61,43 +54,41 @@ static int stem_length(const char *name)
 	return (int)length;
 }
 
-/* An activity may stop on any thread. */
-static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place)
+/* A span is known by its id. A plain pair goes by its name, and by its activity or its thread. */
+static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place,
+			   const struct rt_span *span)
 {
 	const struct nt_read_schema *schema = event->schema;
 	const uint8_t *activity = event->labels->activity;
-	uint64_t hash = rt_hash(schema->provider, strlen(schema->provider), place.pid);
+	uint64_t hash;
 
+	if (span)
+		return rt_hash(&span->id, sizeof(span->id), place.pid);
+	hash = rt_hash(schema->provider, strlen(schema->provider), place.pid);
 	hash = rt_hash(schema->name, stem_length(schema->name), hash);
 	return activity ? rt_hash(activity, 16, hash) : rt_hash(&place.tid, 8, hash);
 }
 
-static size_t start_count(const struct rt_chrome *chrome)
-{
-	return chrome->starts.size / sizeof(struct start);
-}
-
 static void remove_starts(struct rt_chrome *chrome, size_t first, size_t count)
 {
-	struct start *starts = (struct start *)chrome->starts.data + first;
+	struct rt_chrome_start *starts = chrome->starts.items + first;
 
 	for (size_t i = 0; i < count; i++) {
 		chrome->start_bytes -= starts[i].size;
 		free(starts[i].texts);
 	}
-	chrome->starts.size -= count * sizeof(*starts);
-	memmove(starts, starts + count, (start_count(chrome) - first) * sizeof(*starts));
+	rt_truncate(&chrome->starts, rt_count(&chrome->starts) - count);
+	memmove(starts, starts + count, (rt_count(&chrome->starts) - first) * sizeof(*starts));
 }
 
 static void give_up(struct rt_chrome *chrome, size_t count)
 {
-	const struct start *starts = (struct start *)chrome->starts.data;
+	const struct rt_chrome_start *starts = chrome->starts.items;
 
 	for (size_t i = 0; i < count; i++) {
-		rt_chrome_row(chrome, 'I', starts[i].place, starts[i].texts,
-			      next_text(starts[i].texts));
+		rt_chrome_row(chrome, 'I', starts[i].place, starts[i].texts, starts[i].event);
 		rt_json_string(chrome->json, "s", "t");
-		put_fields(chrome, "args", &starts[i]);
+		rt_json_raw(chrome->json, "args", starts[i].fields, strlen(starts[i].fields));
 		rt_chrome_end_row(chrome, false);
 	}
 	if (count)
@@ -116,26 +107,28 @@ static bool keep_fields(struct rt_chrome *chrome, FILE *texts, const struct nt_r
 }
 
 static int take_start(struct rt_chrome *chrome, const struct nt_read_event *event,
-		      struct rt_chrome_place place)
+		      struct rt_chrome_place place, const struct rt_span *span)
 {
-	struct start start = { pairing_of(event, place), .place = place };
+	struct rt_chrome_start start = { pairing_of(event, place, span), .place = place };
 	FILE *texts = open_memstream(&start.texts, &start.size);
 	char spare[32];
 	const char *name = rt_event_name(event->schema, spare);
-	struct rt_span span;
-	bool failed, is_span = rt_span_read(&span, event, &chrome->scratch);
+	const char *slice = span ? span->name : name;
+	int length = (span ? 0 : stem_length(name)) ?: (int)strlen(slice);
+	bool failed;
 
 	if (!texts)
 		return -ENOMEM;
-	if (start_count(chrome) == MAX_STARTS || chrome->start_bytes > MAX_START_BYTES)
-		give_up(chrome, (start_count(chrome) + 1) / 2);
-	fprintf(texts, "%s%c%s%c%.*s%c", event->schema->provider, 0, name, 0,
-		is_span ? RT_SPAN_NAME_SIZE : stem_length(name) ?: (int)strlen(name), is_span ? span.name : name, 0);
+	if (rt_count(&chrome->starts) == MAX_STARTS || chrome->start_bytes > MAX_START_BYTES)
+		give_up(chrome, (rt_count(&chrome->starts) + 1) / 2);
+	fprintf(texts, "%s%c%s%c%.*s%c", event->schema->provider, 0, name, 0, length, slice, 0);
 	failed = !keep_fields(chrome, texts, event);
 	if (!fclose(texts) && !failed) {
-		rt_put(&chrome->starts, &start, sizeof(start));
+		start.event = strchr(start.texts, 0) + 1;
+		start.slice = strchr(start.event, 0) + 1;
+		start.fields = start.slice + length + 1;
 		chrome->start_bytes += start.size;
-		if (!chrome->starts.failed)
+		if (rt_push(&chrome->starts, start))
 			return true;
 	}
 	free(start.texts);
@@ -165,53 +158,34 @@ static void put_async_id(struct rt_chrome *chrome, uint64_t id)
 }
 
 /* An asynchronous slice has a track of its own, for those that do not nest within a thread. */
-static void put_slice(struct rt_chrome *chrome, const struct start *start,
+static void put_slice(struct rt_chrome *chrome, const struct rt_chrome_start *start,
 		      const struct nt_read_event *stop, struct rt_chrome_place end, bool nests)
 {
-	const char *name = next_text(next_text(start->texts));
-
-	rt_chrome_row(chrome, nests ? 'X' : 'b', start->place, start->texts, name);
+	rt_chrome_row(chrome, nests ? 'X' : 'b', start->place, start->texts, start->slice);
 	if (nests)
 		rt_chrome_time(chrome, "dur", MAX(end.time - start->place.time, 0));
 	else
 		put_async_id(chrome, ++chrome->async_ids);
 	rt_json_object(chrome->json, "args");
-	put_fields(chrome, "start", start);
+	rt_json_raw(chrome->json, "start", start->fields, strlen(start->fields));
 	chrome->put_fields(chrome->json, "stop", stop, &chrome->scratch);
 	put_ids(chrome, stop);
 	rt_chrome_end_row(chrome, true);
 	if (nests)
 		return;
-	rt_chrome_row(chrome, 'e', end, start->texts, name);
+	rt_chrome_row(chrome, 'e', end, start->texts, start->slice);
 	put_async_id(chrome, chrome->async_ids);
 	rt_chrome_end_row(chrome, false);
 }
 
-/* A span's stop tells when it began. */
-static int take_lone_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
-			  struct rt_chrome_place place)
-{
-	struct start start = { .place = place };
-	struct rt_span span;
-
-	if (!rt_span_read(&span, event, &chrome->scratch))
-		return false;
-	if (asprintf(&start.texts, "%s%c%c%s%c{}", event->schema->provider, 0, 0, span.name, 0) < 0)
-		return -ENOMEM;
-	start.place.time = MAX(span.start, 0);
-	put_slice(chrome, &start, event, place, false);
-	free(start.texts);
-	return true;
-}
-
 static int take_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
-		     struct rt_chrome_place place)
+		     struct rt_chrome_place place, const struct rt_span *span)
 {
-	const struct start *starts = (struct start *)chrome->starts.data;
-	uint64_t pairing = pairing_of(event, place);
+	const struct rt_chrome_start *starts = chrome->starts.items;
+	uint64_t pairing = pairing_of(event, place, span);
 	bool innermost = true;
 
-	for (size_t i = start_count(chrome); i--;) {
+	for (size_t i = rt_count(&chrome->starts); i--;) {
 		bool here = starts[i].place.tid == place.tid && starts[i].place.pid == place.pid;
 
 		if (starts[i].pairing == pairing) {
@@ -221,21 +195,32 @@ static int take_stop(struct rt_chrome *chrome, const struct nt_read_event *event
 		}
 		innermost &= !here;
 	}
-	return take_lone_stop(chrome, event, place);
+	if (span) { /* its stop tells when it began */
+		struct rt_chrome_start start = { .place = { place.pid, place.tid,
+							    MAX(span->start, 0) },
+						 .texts = (char *)event->schema->provider,
+						 .slice = span->name,
+						 .fields = "{}" };
+
+		put_slice(chrome, &start, event, place, false);
+	}
+	return span != NULL;
 }
 
 int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
 		    struct rt_chrome_place place)
 {
 	unsigned opcode = opcode_of(event->schema);
+	struct rt_span span;
 
-	if (opcode == NT_OPCODE_START)
-		return take_start(chrome, event, place);
-	return opcode == NT_OPCODE_STOP ? take_stop(chrome, event, place) : false;
+	if (opcode != NT_OPCODE_START && opcode != NT_OPCODE_STOP)
+		return false;
+	return (opcode == NT_OPCODE_START ? take_start : take_stop)(
+		chrome, event, place, rt_span_read(&span, event, &chrome->scratch) ? &span : NULL);
 }
 
 void rt_chrome_end_slices(struct rt_chrome *chrome)
 {
-	give_up(chrome, start_count(chrome));
-	rt_buffer_free(&chrome->starts);
+	give_up(chrome, rt_count(&chrome->starts));
+	rt_vector_free(&chrome->starts);
 }

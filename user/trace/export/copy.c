@@ -35,8 +35,6 @@ int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, b
 	*copy = (struct rt_copy){ .trace = trace,
 				  .only = conversion->profile_alone ? conversion->profile : NULL,
 				  .time = first->start,
-				  .schemas.value_size = sizeof(struct rt_copy_schema),
-				  .namers.value_size = sizeof(struct rt_input *),
 				  .keeps_system = keeps_system };
 	trace->with_names = true;
 	for (size_t i = 0; i < trace->input_count; i++) {
@@ -46,27 +44,26 @@ int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, b
 	for (size_t i = 0; i < first->key_count; i++)
 		if (all_agree(trace, first->keys[i]) &&
 		    still_holds(&trace->filter, first->keys[i].name))
-			rt_put(&copy->keys, &first->keys[i], sizeof(struct nt_key));
+			rt_push(&copy->keys, first->keys[i]);
 	if (late_names)
-		rt_put(&copy->keys, &(struct nt_key){ NT_KEY_LATE_NAMES, "1" },
-		       sizeof(struct nt_key));
+		rt_push(&copy->keys, { NT_KEY_LATE_NAMES, "1" });
 	copy->header = (struct nt_header){ .start = first->start,
 					   .start_utc = first->start_utc,
-					   .keys = (struct nt_key *)copy->keys.data,
-					   .key_count = copy->keys.size / sizeof(struct nt_key),
+					   .keys = copy->keys.items,
+					   .key_count = rt_count(&copy->keys),
 					   .narrow = narrow,
 					   .exact_times = true };
 	copy->period = rt_header_period(&(struct nt_read_header){
 		.keys = copy->header.keys, .key_count = copy->header.key_count });
-	return copy->error = copy->keys.failed ? -ENOMEM : 0;
+	return copy->error = copy->keys.bytes.failed ? -ENOMEM : 0;
 }
 
 int rt_copy_close(struct rt_copy *copy)
 {
-	rt_buffer_free(&copy->keys);
+	rt_vector_free(&copy->keys);
 	rt_buffer_free(&copy->payload);
-	rt_dict_free(&copy->schemas);
-	rt_dict_free(&copy->namers);
+	rt_dict_free(&copy->schemas.dict);
+	rt_dict_free(&copy->namers.dict);
 	rt_dict_free(&copy->aliases);
 	return copy->error;
 }
@@ -75,7 +72,7 @@ static uint64_t keywords_of(const struct rt_copy *copy, const struct nt_read_sch
 {
 	uint32_t period = rt_schema_period(schema, copy->trace->input->period);
 
-	return rt_role_is_sample(copy->schema->role) && period != copy->period
+	return rt_role_is_sample(copy->trace->role) && period != copy->period
 		       ? rt_period_as_keywords(period)
 		       : schema->keywords;
 }
@@ -152,11 +149,11 @@ static void claim_pid(struct rt_copy *copy)
 {
 	struct rt_input *input = copy->trace->input, **namer;
 	bool maps = copy->event.schema->id >= NT_PROCESS_MAPPING;
-	int index = intern(copy, &copy->namers, (uint32_t[]){ copy->pid, 0 });
+	int index = intern(copy, rt_map_dict(&copy->namers), (uint32_t[]){ copy->pid, 0 });
 
 	if (index < 0)
 		return;
-	namer = rt_dict_value(&copy->namers, index);
+	namer = rt_map_at(&copy->namers, index);
 	if (*namer && *namer != input && ((*namer)->reader || maps))
 		intern(copy, &copy->aliases, (uint32_t[]){ copy->pid, input->index });
 	else
@@ -187,16 +184,16 @@ static bool keep_meaning(struct rt_copy *copy)
 	return copy->trace->period || copy->native;
 }
 
-static bool is_of_another_profile(enum rt_profile_kind kind, enum rt_role role,
-				  enum rt_hooked_kind hooked)
+static bool is_of_another_profile(enum rt_profile_kind kind, enum rt_role role)
 {
 	if (rt_role_is_sample(role))
 		return kind != RT_PROFILE_CPU;
 	if (role == RT_ROLE_CSWITCH)
 		return kind != RT_PROFILE_OFF_CPU;
-	if (hooked == RT_HOOKED_THROW)
+	if (role == RT_ROLE_THROW)
 		return kind != RT_PROFILE_EXCEPTIONS;
-	return hooked && kind != RT_PROFILE_ALLOC && kind != RT_PROFILE_LIVE;
+	return role >= RT_ROLE_HEAP_BEGIN && role <= RT_ROLE_FREE && kind != RT_PROFILE_ALLOC &&
+	       kind != RT_PROFILE_LIVE;
 }
 
 /* Returns whether the row is kept. */
@@ -205,10 +202,10 @@ static bool adapt(struct rt_copy *copy, enum rt_role role)
 	struct rt_trace *trace = copy->trace;
 
 	if ((role == RT_ROLE_SYSTEM && !copy->keeps_system) ||
-	    (copy->only && is_of_another_profile(copy->only->kind, role, trace->hooked)))
+	    (copy->only && is_of_another_profile(copy->only->kind, role)))
 		return false;
 	rt_buffer_clear(&copy->payload);
-	copy->native |= role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
+	copy->native |= rt_role_is_native(role);
 	copy->pid = rt_trace_pid(trace, copy->event.thread->pid);
 	if (role == RT_ROLE_SYSTEM && trace->input_count > 1) {
 		claim_pid(copy);
@@ -227,17 +224,15 @@ static bool adapt(struct rt_copy *copy, enum rt_role role)
 static bool take(struct rt_copy *copy, const struct nt_read_event *event)
 {
 	uint32_t key[] = { copy->trace->input->index, event->schema->index };
-	int index = intern(copy, &copy->schemas, key);
+	int index = intern(copy, rt_map_dict(&copy->schemas), key);
 	uint64_t start = copy->header.start;
 
 	if (index < 0)
 		return false;
-	copy->schema = rt_dict_value(&copy->schemas, index);
-	if (copy->schema->role == RT_ROLE_UNSEEN)
-		copy->schema->role = rt_event_role(event->schema);
+	copy->schema = rt_map_at(&copy->schemas, index);
 	copy->event = *event;
 	copy->time = event->time < 0 && -(uint64_t)event->time > start ? 0 : start + event->time;
-	return adapt(copy, copy->schema->role) && !copy->error;
+	return adapt(copy, copy->trace->role) && !copy->error;
 }
 
 const struct nt_read_event *rt_copy_next(struct rt_copy *copy)
@@ -247,7 +242,6 @@ const struct nt_read_event *rt_copy_next(struct rt_copy *copy)
 	do
 		event = copy->error ? NULL : rt_trace_next(copy->trace);
 	while (event && !take(copy, event));
-	copy->lost = copy->trace->lost - copy->reported;
-	copy->reported = copy->trace->lost;
+	copy->lost = rt_trace_take_loss(copy->trace);
 	return event ? &copy->event : NULL;
 }

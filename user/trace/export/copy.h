@@ -10,7 +10,6 @@
 struct rt_copy_schema {
 	uint32_t id;	/* the caller's: in its output, or 0 at first */
 	bool converted; /* the caller's: its payloads must be */
-	uint8_t role;
 };
 
 struct rt_copy {
@@ -27,13 +26,13 @@ struct rt_copy {
 	struct rt_copy_schema *schema;
 	struct nt_read_event event;
 
-	struct rt_buffer keys, payload;
-	struct rt_dict schemas; /* by input and index */
-	struct rt_dict namers;	/* by pid, the input that last named it */
-	struct rt_dict aliases; /* by input and pid */
-	uint64_t reported;	/* of the trace's loss */
-	bool keeps_system;	/* Universal.System rows are given */
-	bool native;		/* a row of a Universal provider has been given */
+	rt_vector(struct nt_key) keys;
+	struct rt_buffer payload;
+	rt_map(struct rt_copy_schema) schemas; /* by input and index */
+	rt_map(struct rt_input *) namers;      /* by pid, the input that last named it */
+	struct rt_dict aliases;		       /* by input and pid */
+	bool keeps_system;		       /* Universal.System rows are given */
+	bool native;			       /* a row of a Universal provider has been given */
 };
 
 int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system);

@@ -12,6 +12,8 @@ rt_format_fn rt_export_nettrace, rt_export_nettrace4;
 struct rt_pprof_row {
 	uint64_t span_id, weight, samples;
 	uint32_t stack;
+	uint16_t span, root; /* their names' indices + 1, or 0 */
+	char trace_id[33];   /* or "" */
 };
 
 /* A weight's and its period's. CPU time has a count of samples first, and is its period's type. */

@@ -35,7 +35,7 @@ static struct line fold(const struct rt_profile *profile, struct rt_profile_stac
 
 		rt_put_uint(&line, ';', 1);
 		put_name(&line, function.name);
-		if (function.kernel)
+		if (function.kind == RT_FRAME_KERNEL)
 			put_name(&line, "_[k]");
 	}
 	rt_put_uint(&line, '\0', 1);
@@ -71,10 +71,10 @@ int rt_export_folded(FILE *out, const struct rt_conversion *conversion)
 	int err = 0;
 
 	rt_profile_read(profile, conversion->trace);
-	lines = calloc(profile->stacks.count + 1, sizeof(*lines));
+	lines = calloc(rt_count(&profile->rows) + 1, sizeof(*lines));
 	if (!lines)
 		return -ENOMEM;
-	for (count = 0; !err && count < profile->stacks.count; count++) {
+	for (count = 0; !err && count < rt_count(&profile->rows); count++) {
 		lines[count] = fold(profile, rt_profile_stack(profile, count));
 		err = lines[count].text ? 0 : -ENOMEM;
 	}

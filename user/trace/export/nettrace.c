@@ -4,8 +4,6 @@
 #include "user/base/cursor.h"
 #include "user/trace/export/copy.h"
 
-#define LABEL_KEYWORDS 8
-
 struct output {
 	FILE *file;
 	size_t since_point; /* bytes */
@@ -32,7 +30,7 @@ static void skip_label(struct rt_cursor *in, unsigned kind)
 	else if (kind <= NT_LABEL_TRACE_ID)
 		rt_take(in, 16);
 	else
-		rt_take(in, kind == NT_LABEL_SPAN_ID || kind == LABEL_KEYWORDS ? 8 : 1);
+		rt_take(in, kind == NT_LABEL_SPAN_ID || kind == NT_LABEL_KEYWORDS ? 8 : 1);
 }
 
 /* The kinds that TraceEvent 3.1.23 refuses are left out; the reader has put them in the schema. */

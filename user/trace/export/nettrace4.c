@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "bpf/frames.h"
 #include "nettrace/clr.h"
 #include "user/trace/export/copy.h"
 #include "user/trace/export/nettrace4_types.h"
@@ -34,39 +33,50 @@ static const struct nt_schema process_info = { NT_PROVIDER_PIPE, "ProcessInfo", 
 struct version4 {
 	struct rt_copy copy;
 	struct rt_v4_writer writer;
-	struct rt_profile *profile; /* for its names */
-	struct rt_dict functions;   /* those given an address */
+	struct rt_stacks names;
+	rt_map(uint64_t) addresses; /* by function: the middle of its made-up code */
 	struct rt_dict modules;
-	struct rt_buffer stack, payload;
+	rt_vector(uint64_t) stack;
+	struct rt_buffer payload, scratch;
 };
 
-static uint64_t address_of(const struct version4 *v4, uint32_t function)
+/* The marks of a stack that is not whole keep their addresses. */
+static uint64_t address_of(struct version4 *v4, uint32_t number)
 {
-	bool kernel = rt_profile_function(v4->profile, function).kernel;
+	uint64_t *address = rt_map_put(&v4->addresses, &number, sizeof(number));
 
-	return (kernel ? KERNEL_CODE : USER_CODE) + (uint64_t)function * FUNCTION_SIZE;
+	if (address && !*address) {
+		struct rt_function function = rt_stacks_function(&v4->names, number);
+
+		*address = (function.kind == RT_FRAME_KERNEL ? KERNEL_CODE : USER_CODE) +
+			   (uint64_t)number * FUNCTION_SIZE + FUNCTION_SIZE / 2;
+		if (function.kind == RT_FRAME_MARKER &&
+		    !strcmp(function.name, rt_marker_name(RT_FRAME_BROKEN)))
+			*address = RT_FRAME_BROKEN;
+		if (function.kind == RT_FRAME_MARKER &&
+		    !strcmp(function.name, rt_marker_name(RT_FRAME_TRUNCATED)))
+			*address = RT_FRAME_TRUNCATED;
+	}
+	v4->writer.failed |= !address;
+	return address ? *address : 0;
 }
 
-static int readdress(struct version4 *v4, const struct nt_read_event *event)
+static int readdress(struct version4 *v4, const struct nt_read_event *event,
+		     struct rt_v4_event *row)
 {
-	int index = rt_profile_name_stack(v4->profile, v4->copy.trace, event);
-	struct rt_profile_stack stack;
+	int number = rt_stacks_take(&v4->names, v4->copy.trace, event, (struct rt_cursor){ 0 });
+	struct rt_named_stack stack;
 
-	if (index < 0)
-		return index;
-	stack = rt_profile_stack(v4->profile, index);
-	rt_buffer_clear(&v4->stack);
-	for (size_t i = 0; i < stack.depth; i++) {
-		uint64_t address = event->stack->frames[i];
-
-		if (address != RT_FRAME_TRUNCATED && address != RT_FRAME_BROKEN) {
-			if (rt_dict_intern(&v4->functions, &stack.functions[i], 4) < 0)
-				return -ENOMEM;
-			address = address_of(v4, stack.functions[i]) + FUNCTION_SIZE / 2;
-		}
-		rt_put_uint(&v4->stack, address, 8);
-	}
-	return v4->stack.failed ? -ENOMEM : 0;
+	if (number < 0)
+		return number;
+	stack = rt_stacks_stack(&v4->names, number);
+	if (!rt_grow_to(&v4->stack, stack.depth))
+		return -ENOMEM;
+	for (size_t i = 0; i < stack.depth; i++)
+		v4->stack.items[i] = address_of(v4, stack.functions[i]);
+	row->stack = v4->stack.items;
+	row->depth = stack.depth;
+	return 0;
 }
 
 static void define(struct version4 *v4, const struct nt_read_schema *read)
@@ -97,15 +107,14 @@ static int copy_event(struct version4 *v4, const struct nt_read_event *event)
 		define(v4, event->schema);
 	row.schema = copy->schema->id;
 	if (row.depth && copy->trace->input->native && !v4->writer.narrow) {
-		int err = readdress(v4, event);
+		int err = readdress(v4, event, &row);
 
 		if (err)
 			return err;
-		row.stack = (uint64_t *)v4->stack.data;
 	}
 	if (copy->schema->converted) {
 		rt_buffer_clear(&v4->payload);
-		rt_v4_put_payload(&v4->payload, event);
+		rt_v4_put_payload(&v4->payload, event, &v4->scratch);
 		if (v4->payload.failed)
 			return -ENOMEM;
 		row.payload = v4->payload.data;
@@ -134,11 +143,12 @@ static void put_payload(struct version4 *v4, uint32_t schema)
 	rt_buffer_clear(payload);
 }
 
-static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
+static void put_method(struct version4 *v4, uint32_t schema, uint32_t index)
 {
-	struct rt_function named = rt_profile_function(v4->profile, function);
+	const uint32_t *function = rt_dict_key(&v4->addresses.dict, index, NULL);
+	struct rt_function named = rt_stacks_function(&v4->names, *function);
 	int module = rt_dict_intern(&v4->modules, named.module, strlen(named.module) + 1);
-	uint64_t start = address_of(v4, function);
+	uint64_t start = *rt_map_at(&v4->addresses, index) - FUNCTION_SIZE / 2;
 	struct rt_buffer *payload = &v4->payload;
 
 	v4->writer.failed |= module < 0;
@@ -165,7 +175,8 @@ static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
 static void put_rundown(struct version4 *v4)
 {
 	uint32_t schema = rt_v4_schema(&v4->writer, &process_info);
-	const char *name = rt_profile_stack(v4->profile, 0).process;
+	const char *name =
+		rt_stacks_function(&v4->names, rt_stacks_stack(&v4->names, 0).process).name;
 	char command[NAME_MAX + 3];
 
 	snprintf(command, sizeof(command), strchr(name, ' ') ? "\"%.*s\"" : "%.*s", NAME_MAX, name);
@@ -173,8 +184,9 @@ static void put_rundown(struct version4 *v4)
 	put_name(&v4->payload, command);
 	put_payload(v4, schema);
 	schema = rt_v4_schema(&v4->writer, METHOD_END);
-	for (uint32_t i = 0; i < v4->functions.count; i++)
-		put_method(v4, schema, *(uint32_t *)rt_dict_key(&v4->functions, i, NULL));
+	for (uint32_t i = 0; i < v4->addresses.dict.count; i++)
+		if (!rt_marker_name(*rt_map_at(&v4->addresses, i)))
+			put_method(v4, schema, i);
 	schema = rt_v4_schema(&v4->writer, MODULE_END);
 	for (uint32_t i = 0; i < v4->modules.count; i++)
 		put_module(v4, schema, i);
@@ -210,19 +222,21 @@ static int copy_events(struct version4 *v4, FILE *out)
 		if (!event || ferror_unlocked(out) || (err = copy_event(v4, event)))
 			break;
 	}
-	if (v4->functions.count)
+	if (v4->addresses.dict.count)
 		put_rundown(v4);
 	return rt_v4_close(&v4->writer) ?: err;
 }
 
 int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 {
-	struct version4 v4 = { .profile = conversion->profile };
+	struct version4 v4 = { 0 };
 	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
 
-	rt_dict_free(&v4.functions);
+	rt_stacks_free(&v4.names);
+	rt_dict_free(&v4.addresses.dict);
 	rt_dict_free(&v4.modules);
-	rt_buffer_free(&v4.stack);
+	rt_vector_free(&v4.stack);
+	rt_buffer_free(&v4.scratch);
 	rt_buffer_free(&v4.payload);
 	return rt_copy_close(&v4.copy) ?: err;
 }

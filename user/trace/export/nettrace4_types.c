@@ -2,30 +2,21 @@
 #include "user/trace/export/nettrace4_types.h"
 
 #include "nettrace/read/values.h"
-#include "user/base/cursor.h"
-#include "user/base/utf16.h"
-
-#define TAG_OPCODE 1
-#define TAG_FIELDS 2 /* a second list of fields, which may hold arrays */
-#define MAX_STEPS (1 << 20)
 
 struct converter {
 	struct rt_buffer *out;
-	struct rt_cursor payload;
-	size_t steps; /* left; arrays of empty objects make values from nothing */
+	size_t depth;
+	size_t counts[NT_READ_MAX_NESTING +
+		      2]; /* where each open list's count is, + 1; 0 for objects */
 };
-
-static void put_utf8_as_utf16(struct rt_buffer *out, const void *text, size_t size)
-{
-	uint8_t *at = rt_buffer_extend(out, 2 * (size + 1));
-
-	if (at)
-		out->size = rt_utf16_from_utf8(at, text, size) - out->data;
-}
 
 void rt_v4_put_text(struct rt_buffer *out, const char *text)
 {
-	put_utf8_as_utf16(out, text, strlen(text));
+	size_t size = strlen(text);
+	uint8_t *at = rt_buffer_extend(out, 2 * (size + 1));
+
+	if (at)
+		out->size = rt_utf16_from_utf8(at, (const void *)text, size) - out->data;
 }
 
 static unsigned old_type(const struct nt_read_field *field)
@@ -122,112 +113,56 @@ void rt_v4_put_schema(struct rt_buffer *out, uint32_t id, const struct nt_schema
 	put_members(out, tagged ? &none : payload, false);
 	if (schema->opcode) {
 		rt_put_uint(out, 1, 4);
-		rt_put(out, (uint8_t[]){ TAG_OPCODE, schema->opcode }, 2);
+		rt_put(out, (uint8_t[]){ NT_SCHEMA_TAG_OPCODE, schema->opcode }, 2);
 	}
 	if (tagged) {
 		size_t start = out->size;
 
-		rt_put(out, (uint8_t[]){ 0, 0, 0, 0, TAG_FIELDS }, 5);
+		rt_put(out, (uint8_t[]){ 0, 0, 0, 0, NT_SCHEMA_TAG_FIELDS }, 5);
 		put_members(out, payload, true);
 		set_size(out, start, out->size - start - 5);
 	}
 }
 
-static bool convert(struct converter *converter, struct rt_cursor *in,
-		    const struct nt_read_field *field);
-
-/* A @count of SIZE_MAX takes all that is left. */
-static bool convert_array(struct converter *converter, struct rt_cursor *in,
-			  const struct nt_read_field *element, size_t count)
+static void count_element(const struct converter *converter)
 {
+	size_t at = converter->counts[converter->depth];
+	uint8_t *count = at && !converter->out->failed ? converter->out->data + at - 1 : NULL;
+
+	if (count && !++count[0])
+		count[1]++;
+}
+
+static void convert(void *context, const struct nt_value *value)
+{
+	struct converter *converter = context;
 	struct rt_buffer *out = converter->out;
-	bool all = count == SIZE_MAX;
-	uint16_t done = 0;
-	size_t start = out->size;
+	unsigned type;
 
-	if (element->type == NT_UTF8_UNIT) {
-		struct rt_cursor text = rt_take(in, all ? rt_cursor_left(in) : count);
-
-		if (!text.failed)
-			put_utf8_as_utf16(out, text.at,
-					  strnlen((char *)text.at, rt_cursor_left(&text)));
-		return !text.failed;
+	if (out->size > NT_MAX_PAYLOAD)
+		return;
+	if (value->kind == NT_VALUE_END) {
+		converter->depth--;
+		return;
 	}
-	rt_put_uint(out, 0, sizeof(done));
-	for (; all ? rt_cursor_left(in) > 0 : done < count; done++)
-		if (!convert(converter, in, element))
-			return false;
-	if (!out->failed)
-		memcpy(out->data + start, &done, sizeof(done));
-	return !in->failed;
-}
-
-static bool convert_location(struct converter *converter, struct rt_cursor *in,
-			     const struct nt_read_field *array)
-{
-	size_t position = rt_take_uint(in, 2), size = rt_take_uint(in, 2);
-	struct rt_cursor elements = array->type == NT_REL_LOC ? *in : converter->payload;
-
-	rt_take(&elements, position);
-	elements = rt_take(&elements, size);
-	return !in->failed && convert_array(converter, &elements, array->inner, SIZE_MAX);
-}
-
-static bool convert_scalar(struct rt_buffer *out, struct rt_cursor *in,
-			   const struct nt_read_field *field)
-{
-	const uint8_t *start = in->at;
-	uint64_t number = 0;
-
-	if (field->type == NT_UTF16_STRING)
-		rt_take_utf16(in);
-	else if (field->type == NT_VARINT || field->type == NT_VARUINT)
-		number = rt_take_varuint(in);
-	else if (field->type == NT_BOOL8)
-		number = rt_take_uint(in, 1);
+	count_element(converter);
+	type = old_type(value->field);
+	if (value->kind == NT_VALUE_LIST || value->kind == NT_VALUE_OBJECT)
+		converter->counts[++converter->depth] = type == NT_ARRAY ? out->size + 1 : 0;
+	if (type == NT_ARRAY) /* an array of UTF-16 units comes whole */
+		rt_put_uint(out, value->size / 2, 2);
+	if (type == NT_ARRAY || type == value->field->type)
+		rt_put(out, value->bytes, value->size);
+	else if (type == NT_UTF16_STRING)
+		rt_v4_put_text(out, value->text);
 	else
-		rt_take(in, nt_type_size(field->type));
-	if (in->failed)
-		return false;
-	if (field->type == NT_VARINT)
-		number = number >> 1 ^ -(number & 1);
-	if (old_type(field) == field->type)
-		rt_put(out, start, in->at - start);
-	else
-		rt_put_uint(out, number, nt_type_size(old_type(field)));
-	return true;
+		rt_put_uint(out, value->u, nt_type_size(type));
 }
 
-static bool convert(struct converter *converter, struct rt_cursor *in,
-		    const struct nt_read_field *field)
+void rt_v4_put_payload(struct rt_buffer *out, const struct nt_read_event *event,
+		       struct rt_buffer *scratch)
 {
-	if (!converter->steps-- || converter->out->size > NT_MAX_PAYLOAD)
-		return false;
-	switch (field->type) {
-	case NT_OBJECT:
-		for (size_t i = 0; i < field->count; i++)
-			if (!convert(converter, in, &field->inner[i]))
-				return false;
-		return true;
-	case NT_UTF8_UNIT:
-		return convert_array(converter, in, field, 1);
-	case NT_ARRAY:
-		return convert_array(converter, in, field->inner, rt_take_uint(in, 2));
-	case NT_FIXED_ARRAY:
-		return convert_array(converter, in, field->inner, field->count);
-	case NT_REL_LOC:
-	case NT_DATA_LOC:
-		return convert_location(converter, in, field);
-	default:
-		return convert_scalar(converter->out, in, field);
-	}
-}
-
-void rt_v4_put_payload(struct rt_buffer *out, const struct nt_read_event *event)
-{
-	struct rt_cursor in = rt_cursor(event->payload, event->size);
-	size_t steps = (size_t)event->size * NT_READ_MAX_NESTING + event->schema->field_count + 1;
-
-	convert(&(struct converter){ out, in, steps < MAX_STEPS ? steps : MAX_STEPS }, &in,
-		&event->schema->payload);
+	nt_read_values_from(event, 0, event->payload, scratch, convert,
+			    &(struct converter){ .out = out });
+	out->failed |= scratch->failed;
 }

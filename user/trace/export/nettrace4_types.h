@@ -12,4 +12,5 @@ void rt_v4_put_schema(struct rt_buffer *out, uint32_t id, const struct nt_schema
 /* Whether it has a type that came with version 6, so that its payloads must be converted. */
 bool rt_v4_lacks(const struct nt_read_field *field);
 /* Stops where the payload does not match its schema, or once it is past NT_MAX_PAYLOAD. */
-void rt_v4_put_payload(struct rt_buffer *out, const struct nt_read_event *event);
+void rt_v4_put_payload(struct rt_buffer *out, const struct nt_read_event *event,
+		       struct rt_buffer *scratch);

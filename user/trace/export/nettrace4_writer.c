@@ -14,18 +14,6 @@
 #define CAPTURE_THREAD 1
 #define MAX_GAPS 1024 /* for one loss; TraceEvent takes INT32_MAX events in each */
 
-enum tag {
-	TAG_NULL = 1,
-	TAG_BEGIN = 5,
-	TAG_END = 6,
-};
-
-/* In place of NT_ROW_LABELS. */
-enum row_flag {
-	ROW_ACTIVITY = 16,
-	ROW_RELATED = 32,
-};
-
 static void put(struct rt_v4_writer *writer, const void *data, size_t size)
 {
 	if (size)
@@ -46,10 +34,10 @@ static void put_name(struct rt_v4_writer *writer, const char *name)
 
 static void begin_object(struct rt_v4_writer *writer, const char *type, uint32_t version)
 {
-	put(writer, (uint8_t[]){ TAG_BEGIN, TAG_BEGIN, TAG_NULL }, 3);
+	put(writer, (uint8_t[]){ NT_TAG_BEGIN_PRIVATE, NT_TAG_BEGIN_PRIVATE, NT_TAG_NULL }, 3);
 	put(writer, (uint32_t[]){ version, version }, 8);
 	put_name(writer, type);
-	put_uint(writer, TAG_END, 1);
+	put_uint(writer, NT_TAG_END, 1);
 }
 
 /* Leaves @rows empty. */
@@ -61,7 +49,7 @@ static void put_block(struct rt_v4_writer *writer, const char *type, const void 
 	put_uint(writer, 0, -writer->offset % 4);
 	put(writer, header, header_size);
 	put(writer, rows->data, rows->size);
-	put_uint(writer, TAG_END, 1);
+	put_uint(writer, NT_TAG_END, 1);
 	writer->failed |= rows->failed;
 	rt_buffer_clear(rows);
 }
@@ -181,8 +169,8 @@ static void put_row(struct rt_v4_writer *writer, const struct rt_v4_row *row, co
 	flags |= put_changed(out, NT_ROW_THREAD, last->tid, row->tid);
 	flags |= put_changed(out, NT_ROW_STACK, last->stack, row->stack);
 	rt_put_varuint(out, row->time - last->time);
-	flags |= put_changed_id(out, ROW_ACTIVITY, last->activity, row->activity);
-	flags |= put_changed_id(out, ROW_RELATED, last->related, row->related);
+	flags |= put_changed_id(out, NT_ROW_ACTIVITY, last->activity, row->activity);
+	flags |= put_changed_id(out, NT_ROW_RELATED, last->related, row->related);
 	flags |= put_changed(out, NT_ROW_SIZE, last->size, row->size);
 	rt_put(out, payload, row->size);
 	if (!out->failed)
@@ -230,13 +218,13 @@ void rt_v4_open(struct rt_v4_writer *writer, FILE *out, const struct nt_header *
 	put_uint(writer, 1000000000, 8);
 	put_uint(writer, header->narrow ? 4 : 8, 4);
 	put(writer, &process, sizeof(process));
-	put_uint(writer, TAG_END, 1);
+	put_uint(writer, NT_TAG_END, 1);
 }
 
 int rt_v4_close(struct rt_v4_writer *writer)
 {
 	sequence_point(writer);
-	put_uint(writer, TAG_NULL, 1);
+	put_uint(writer, NT_TAG_NULL, 1);
 	rt_buffer_free(&writer->new_stacks);
 	rt_buffer_free(&writer->events);
 	rt_buffer_free(&writer->scratch);

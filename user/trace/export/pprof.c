@@ -13,7 +13,7 @@
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
 #define CHUNK 65536
-#define MAX_LABELS 5
+#define LABELS 5
 /* Past these, the sums by span are written, and the texts are forgotten. */
 #define MAX_SUMS 65536
 #define MAX_TEXTS (1 << 20)
@@ -22,25 +22,15 @@ struct pprof {
 	FILE *out;
 	const struct rt_profile *profile;
 	z_stream gzip;
-	struct rt_buffer packed, locations, utf8;
+	struct rt_buffer packed, utf8;
+	rt_vector(uint64_t) locations;
 	struct rt_dict texts, modules, functions; /* those written */
 	uint64_t forgotten_texts;
 	bool failed;
 
 	struct rt_spans spans;
-	struct rt_dict sums;	 /* by struct place */
-	struct rt_dict labelled; /* by stack, the sum of it that lies in spans */
-};
-
-struct place {
-	struct rt_activity activity;
-	uint32_t stack;
-	uint16_t span, root; /* their names' indices + 1, or 0 */
-};
-
-struct sum {
-	uint64_t weight, samples;
-	char trace_id[33];
+	rt_map(struct rt_pprof_row) rows;	   /* by activity, stack and tag */
+	rt_vector(struct rt_profile_row) labelled; /* by stack, the part of it that lies in spans */
 };
 
 static void compress_packed(struct pprof *pprof, int flush)
@@ -147,32 +137,45 @@ static size_t value_count(const struct pprof *pprof)
 	return pprof->profile->kind == RT_PROFILE_CPU ? 2 : 1;
 }
 
-/* A label without a value is left out. */
-static void put_sample(struct pprof *pprof, struct rt_profile_stack stack,
-		       const struct nt_key labels[MAX_LABELS])
+static const char *span_name(const struct pprof *pprof, uint16_t index)
 {
+	return index ? rt_spans_name(&pprof->spans, index - 1) : "";
+}
+
+/* A label without a value is left out. */
+static void put_row(struct pprof *pprof, const struct rt_pprof_row *row)
+{
+	struct rt_profile_stack stack = rt_profile_stack(pprof->profile, row->stack);
+	char span_id[17] = "";
+	const struct nt_key labels[LABELS] = { { "process", stack.process },
+					       { "span", span_name(pprof, row->span) },
+					       { "root_span", span_name(pprof, row->root) },
+					       { "span_id", span_id },
+					       { "trace_id", row->trace_id } };
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	Pprof__Label rows[MAX_LABELS], *list[MAX_LABELS];
+	Pprof__Label rows[LABELS], *list[LABELS];
 
+	if (row->span_id)
+		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
 	/* pprof takes the first mapping for the program's. */
 	if (!pprof->modules.count)
 		mapping_id(pprof, stack.process);
-	rt_buffer_clear(&pprof->locations);
+	rt_buffer_clear(&pprof->locations.bytes);
 	for (size_t i = 0; i < stack.depth; i++)
-		rt_put_uint(&pprof->locations, location_id(pprof, stack.functions[i]), 8);
-	pprof->failed |= pprof->locations.failed;
-	for (size_t i = 0; i < MAX_LABELS; i++) {
-		if (!labels[i].value || !*labels[i].value)
+		pprof->failed |=
+			!rt_push(&pprof->locations, location_id(pprof, stack.functions[i]));
+	for (size_t i = 0; i < LABELS; i++) {
+		if (!*labels[i].value)
 			continue;
 		pprof__label__init(list[sample.n_labels++] = &rows[i]);
 		rows[i].key = text_id(pprof, labels[i].name);
 		rows[i].text = text_id(pprof, labels[i].value);
 	}
-	sample.locations = (uint64_t *)pprof->locations.data;
-	sample.n_locations = pprof->locations.size / 8;
+	sample.locations = pprof->locations.items;
+	sample.n_locations = rt_count(&pprof->locations);
 	sample.n_values = value_count(pprof);
-	sample.values = (int64_t[]){ stack.samples, stack.weight } + 2 - sample.n_values;
+	sample.values = (int64_t[]){ row->samples, row->weight } + 2 - sample.n_values;
 	sample.labels = list;
 	part.samples = (Pprof__Sample *[]){ &sample };
 	part.n_samples = 1;
@@ -234,11 +237,11 @@ static int finish(struct pprof *pprof)
 	compress_packed(pprof, Z_FINISH);
 	deflateEnd(&pprof->gzip);
 	rt_buffer_free(&pprof->packed);
-	rt_buffer_free(&pprof->locations);
+	rt_vector_free(&pprof->locations);
 	pprof->failed |= pprof->utf8.failed || pprof->spans.error;
 	rt_buffer_free(&pprof->utf8);
 	rt_spans_free(&pprof->spans);
-	rt_dict_free(&pprof->labelled);
+	rt_vector_free(&pprof->labelled);
 	rt_dict_free(&pprof->texts);
 	rt_dict_free(&pprof->modules);
 	rt_dict_free(&pprof->functions);
@@ -258,20 +261,15 @@ static int begin(struct pprof *pprof, struct rt_pprof_types types)
 /* With the weight that has not been written under a span. */
 static void put_stacks(struct pprof *pprof)
 {
-	for (uint32_t i = 0; i < pprof->profile->stacks.count && !pprof->failed; i++) {
-		int labelled = rt_dict_find(&pprof->labelled, &i, sizeof(i));
-		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, i);
+	for (uint32_t i = 0; i < rt_count(&pprof->profile->rows) && !pprof->failed; i++) {
+		const struct rt_profile_row *all = &pprof->profile->rows.items[i];
+		const struct rt_profile_row *part = rt_grow_to(&pprof->labelled, i);
 
-		if (labelled >= 0) {
-			const struct sum *sum = rt_dict_value(&pprof->labelled, labelled);
-
-			stack.weight -= sum->weight;
-			stack.samples -= sum->samples;
-		}
-		if (!stack.weight)
-			continue;
-		put_sample(pprof, stack,
-			   (struct nt_key[MAX_LABELS]){ { "process", stack.process } });
+		pprof->failed |= !part;
+		if (part && all->weight != part->weight)
+			put_row(pprof,
+				&(struct rt_pprof_row){ 0, all->weight - part->weight,
+							all->samples - part->samples, .stack = i });
 	}
 }
 
@@ -283,77 +281,42 @@ int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struc
 	if (begin(&pprof, rows->types))
 		return -ENOMEM;
 	put_extent(&pprof, trace, rows->delay_ns);
-	while (rows->next < rows->end &&
-	       pprof.gzip.total_in + pprof.packed.size < rows->max_bytes) {
-		const struct rt_pprof_row *row = rows->next++;
-		struct rt_profile_stack stack = rt_profile_stack(profile, row->stack);
-		char span_id[17];
-
-		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
-		stack.weight = row->weight;
-		stack.samples = row->samples;
-		put_sample(&pprof, stack,
-			   (struct nt_key[MAX_LABELS]){
-				   { "process", stack.process },
-				   { "span_id", row->span_id ? span_id : NULL } });
-	}
+	while (rows->next < rows->end && pprof.gzip.total_in + pprof.packed.size < rows->max_bytes)
+		put_row(&pprof, rows->next++);
 	return finish(&pprof);
 }
 
 static void put_sums(struct pprof *pprof)
 {
-	for (uint32_t i = 0; i < pprof->sums.count; i++) {
-		const struct place *place = rt_dict_key(&pprof->sums, i, NULL);
-		const struct sum *sum = rt_dict_value(&pprof->sums, i);
-		struct rt_profile_stack stack = rt_profile_stack(pprof->profile, place->stack);
-		char span_id[17];
-		struct nt_key labels[MAX_LABELS] = {
-			{ "process", stack.process },
-			{ "span",
-			  place->span ? rt_spans_name(&pprof->spans, place->span - 1) : NULL },
-			{ "root_span",
-			  place->root ? rt_spans_name(&pprof->spans, place->root - 1) : NULL },
-			{ "span_id", place->activity.own ? span_id : NULL },
-			{ "trace_id", sum->trace_id },
-		};
-
-		snprintf(span_id, sizeof(span_id), "%016" PRIx64, place->activity.own);
-		stack.weight = sum->weight;
-		stack.samples = sum->samples;
-		put_sample(pprof, stack, labels);
-	}
-	rt_dict_free(&pprof->sums);
-}
-
-static struct sum *add_sample(struct rt_dict *sums, uint64_t index,
-			      const struct rt_profile_sample *sample)
-{
-	struct sum *sum = rt_dict_value(sums, index);
-
-	sum->weight += sample->weight;
-	sum->samples++;
-	return sum;
+	rt_map_each(row, &pprof->rows)
+		put_row(pprof, row);
+	rt_dict_free(&pprof->rows.dict);
 }
 
 /* @span is NULL for a block that is still held, whose tag has kept only the names. */
 static void add_to_sums(struct pprof *pprof, const struct rt_profile_sample *sample,
 			struct rt_activity activity, const struct rt_known_span *span)
 {
-	struct place place = { activity, sample->stack, sample->tag >> 16, sample->tag };
-	uint64_t index, stack;
-	struct sum *sum;
+	uint64_t key[] = { activity.root, activity.own,
+			   (uint64_t)sample->stack << 32 | sample->tag };
+	struct rt_pprof_row *row = rt_map_put(&pprof->rows, key, sizeof(key));
+	struct rt_profile_row *labelled = rt_grow_to(&pprof->labelled, sample->stack);
 
-	if (!sample->tag)
+	pprof->failed |= !row || !labelled;
+	if (!row || !labelled)
 		return;
-	add(pprof, &pprof->sums, &place, sizeof(place), &index);
-	add(pprof, &pprof->labelled, &sample->stack, sizeof(sample->stack), &stack);
-	if (pprof->failed)
-		return;
-	add_sample(&pprof->labelled, stack, sample);
-	sum = add_sample(&pprof->sums, index, sample);
+	*row = (struct rt_pprof_row){ activity.own,
+				      row->weight + sample->weight,
+				      row->samples + 1,
+				      sample->stack,
+				      sample->tag >> 16,
+				      sample->tag,
+				      "" };
+	labelled->weight += sample->weight;
+	labelled->samples++;
 	if (span)
-		memcpy(sum->trace_id, span->trace_id, sizeof(sum->trace_id));
-	if (pprof->sums.count == MAX_SUMS)
+		memcpy(row->trace_id, span->trace_id, sizeof(row->trace_id));
+	if (pprof->rows.dict.count == MAX_SUMS)
 		put_sums(pprof);
 }
 
@@ -371,26 +334,24 @@ static void take(struct pprof *pprof, const struct rt_conversion *conversion,
 		root = rt_spans_find(&pprof->spans, rt_activity_root(activity));
 	}
 	conversion->profile->tag = (span ? span->name + 1 : 0) << 16 | (root ? root->name + 1 : 0);
-	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample))
+	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample) && sample.tag)
 		add_to_sums(pprof, &sample, activity, span ?: root);
 }
 
 int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 {
-	struct pprof pprof = { .out = out,
-			       .profile = conversion->profile,
-			       .sums.value_size = sizeof(struct sum),
-			       .labelled.value_size = sizeof(struct sum) };
+	struct pprof pprof = { .out = out, .profile = conversion->profile };
 	const struct nt_read_event *event;
 	struct rt_profile_sample sample;
 
-	conversion->profile->by_line = true;
+	conversion->profile->stacks.by_line = true;
 	if (begin(&pprof, own_types(pprof.profile->kind)))
 		return -ENOMEM;
 	while ((event = rt_trace_next(conversion->trace)))
 		take(&pprof, conversion, event);
 	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample))
-		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
+		if (sample.tag)
+			add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
 	put_sums(&pprof);
 	put_extent(&pprof, conversion->trace, 0);
 	put_stacks(&pprof);

@@ -19,22 +19,12 @@ struct thread {
 struct speedscope {
 	yajl_gen json;
 	struct rt_profile *profile;
-	struct rt_buffer threads;
+	rt_vector(struct thread) threads;
 	size_t held;
 	struct rt_dict frames; /* by function */
 	char *stacks;	       /* each as JSON, once for all its runs */
 	size_t *offsets;       /* into @stacks */
 };
-
-static struct thread *thread_at(const struct speedscope *scope, uint32_t index)
-{
-	return (struct thread *)scope->threads.data + index;
-}
-
-static uint32_t thread_count(const struct speedscope *scope)
-{
-	return scope->threads.size / sizeof(struct thread);
-}
 
 static int end_run(struct speedscope *scope, struct thread *thread)
 {
@@ -52,20 +42,17 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 	int err = 0;
 
 	while (!err && rt_profile_next(scope->profile, trace, &sample)) {
-		struct thread *thread;
+		struct thread *thread = rt_grow_to(&scope->threads, sample.thread);
 
-		if (sample.thread == thread_count(scope))
-			rt_put(&scope->threads, &(struct thread){ 0 }, sizeof(*thread));
-		if (scope->threads.failed)
+		if (!thread)
 			return -ENOMEM;
-		thread = thread_at(scope, sample.thread);
 		if (thread->weight && thread->stack != sample.stack)
 			err = end_run(scope, thread);
 		thread->stack = sample.stack;
 		thread->weight += sample.weight;
 	}
-	for (uint32_t i = 0; !err && i < thread_count(scope); i++)
-		err = end_run(scope, thread_at(scope, i));
+	rt_each(thread, &scope->threads)
+		err = err ?: end_run(scope, thread);
 	return err;
 }
 
@@ -87,7 +74,7 @@ static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_profil
 
 static int spell_stacks(struct speedscope *scope)
 {
-	uint32_t count = scope->profile->stacks.count;
+	uint32_t count = rt_count(&scope->profile->rows);
 	size_t size = 0;
 	FILE *text = open_memstream(&scope->stacks, &size);
 	yajl_gen json = rt_json_open(text);
@@ -154,8 +141,8 @@ static int put_thread(const struct speedscope *scope, uint32_t index)
 	rt_json_string(scope->json, "unit", known ? unit : "none");
 	rt_json_unsigned(scope->json, "startValue", 0);
 	rt_json_unsigned(scope->json, "endValue", rt_profile_figure(scope->profile, thread.weight));
-	put_runs(scope, &thread_at(scope, index)->runs, false);
-	put_runs(scope, &thread_at(scope, index)->runs, true);
+	put_runs(scope, &scope->threads.items[index].runs, false);
+	put_runs(scope, &scope->threads.items[index].runs, true);
 	yajl_gen_map_close(scope->json);
 	free(name);
 	return 0;
@@ -175,7 +162,7 @@ static int put_file(const struct speedscope *scope, const char *title)
 	put_frames(scope);
 	yajl_gen_map_close(json);
 	rt_json_list(json, "profiles");
-	for (uint32_t i = 0; !err && i < thread_count(scope); i++) {
+	for (uint32_t i = 0; !err && i < rt_count(&scope->threads); i++) {
 		if (rt_profile_thread(scope->profile, i).weight >
 		    rt_profile_thread(scope->profile, busiest).weight)
 			busiest = i;
@@ -199,9 +186,9 @@ int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
 	if (!err)
 		fputc('\n', out);
 	yajl_gen_free(scope.json);
-	for (uint32_t i = 0; i < thread_count(&scope); i++)
-		rt_buffer_free(&thread_at(&scope, i)->runs);
-	rt_buffer_free(&scope.threads);
+	rt_each(thread, &scope.threads)
+		rt_buffer_free(&thread->runs);
+	rt_vector_free(&scope.threads);
 	free(scope.stacks);
 	rt_dict_free(&scope.frames);
 	free(scope.offsets);

@@ -11,7 +11,7 @@
 
 static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct rt_cursor units)
 {
-	int name, type;
+	int name, *type;
 
 	rt_buffer_clear(&heaps->text);
 	rt_put_utf8_from_utf16(&heaps->text, units);
@@ -19,11 +19,10 @@ static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct r
 	if (heaps->text.failed)
 		return -ENOMEM;
 	name = rt_dict_intern(&heaps->names, heaps->text.data, heaps->text.size);
-	type = name < 0 ? name : rt_dict_intern(&heaps->types, (uint64_t[]){ pid, id }, 16);
-	if (type < 0)
-		return type;
-	*(int *)rt_dict_value(&heaps->types, type) = name + 1;
-	return 0;
+	type = name < 0 ? NULL : rt_map_put(&heaps->types, (uint64_t[]){ pid, id }, 16);
+	if (type)
+		*type = name;
+	return type ? 0 : -ENOMEM;
 }
 
 static int take_types(struct rt_heaps *heaps, uint64_t pid, struct rt_cursor *in)
@@ -47,14 +46,10 @@ static int take_types(struct rt_heaps *heaps, uint64_t pid, struct rt_cursor *in
 
 static int add_object(struct rt_heap_graph *graph, uint64_t id, uint64_t bytes)
 {
-	struct rt_heap_type *type;
-	int index;
+	struct rt_heap_type *type = rt_map_put(&graph->types, &id, sizeof(id));
 
-	graph->types.value_size = sizeof(*type);
-	index = rt_dict_intern(&graph->types, &id, sizeof(id));
-	if (index < 0)
-		return index;
-	type = rt_dict_value(&graph->types, index);
+	if (!type)
+		return -ENOMEM;
 	*type = (struct rt_heap_type){ id, type->objects + 1, type->bytes + bytes };
 	graph->objects++;
 	graph->bytes += bytes;
@@ -87,10 +82,10 @@ static void finish(struct rt_heap *heap, bool ended)
 	next->whole = ended && next->started && !next->skipped && next->edges == next->references;
 	heap->count += next->has_graph;
 	if (next->has_graph && (next->whole || !heap->shown.whole)) {
-		rt_dict_free(&heap->shown.types);
+		rt_dict_free(&heap->shown.types.dict);
 		heap->shown = *next;
 	} else {
-		rt_dict_free(&next->types);
+		rt_dict_free(&next->types.dict);
 	}
 	*next = (struct rt_heap_graph){ 0 };
 }
@@ -130,18 +125,17 @@ static int take_event(struct rt_heaps *heaps, struct rt_trace *trace,
 		      const struct nt_read_event *event)
 {
 	uint64_t pid = rt_trace_pid(trace, event->thread->pid);
-	int index = rt_dict_intern(&heaps->processes, &pid, sizeof(pid)), err;
-	struct rt_heap *heap;
+	struct rt_heap *heap = rt_map_put(&heaps->processes, &pid, sizeof(pid));
+	int err;
 
-	if (index < 0)
-		return index;
-	heap = rt_dict_value(&heaps->processes, index);
+	if (!heap)
+		return -ENOMEM;
 	heap->pid = pid;
-	heaps->entries -= heap->next.types.count + heap->shown.types.count;
+	heaps->entries -= heap->next.types.dict.count + heap->shown.types.dict.count;
 	err = take(heaps, heap, event, trace->input->header.pointer_size);
-	heaps->entries += heap->next.types.count + heap->shown.types.count;
-	if ((heaps->entries + heaps->types.count) * ENTRY_COST + heaps->names.bytes.size +
-		    heaps->processes.bytes.size >
+	heaps->entries += heap->next.types.dict.count + heap->shown.types.dict.count;
+	if ((heaps->entries + heaps->types.dict.count) * ENTRY_COST + heaps->names.bytes.size +
+		    heaps->processes.dict.bytes.size >
 	    RT_TRACE_MAX_TABLE_BYTES)
 		return -E2BIG;
 	return err;
@@ -151,30 +145,26 @@ void rt_heaps_read(struct rt_heaps *heaps, struct rt_trace *trace)
 {
 	const struct nt_read_event *event;
 
-	*heaps = (struct rt_heaps){ .processes.value_size = sizeof(struct rt_heap),
-				    .types.value_size = sizeof(int) };
 	while (!trace->error && (event = rt_trace_next(trace)))
 		if (!strcmp(event->schema->provider, NT_PROVIDER_CLR))
 			trace->error = take_event(heaps, trace, event);
-	for (uint32_t i = 0; i < heaps->processes.count; i++)
-		finish(rt_dict_value(&heaps->processes, i), false);
+	rt_map_each(heap, &heaps->processes)
+		finish(heap, false);
 }
 
 const char *rt_heaps_type_name(const struct rt_heaps *heaps, uint64_t pid, uint64_t id)
 {
-	int type = rt_dict_find(&heaps->types, (uint64_t[]){ pid, id }, 16);
+	const int *name = rt_map_find(&heaps->types, (uint64_t[]){ pid, id }, 16);
 
-	return type < 0 ? NULL
-			: rt_dict_key(&heaps->names, *(int *)rt_dict_value(&heaps->types, type) - 1,
-				      NULL);
+	return name ? rt_dict_key(&heaps->names, *name, NULL) : NULL;
 }
 
 void rt_heaps_free(struct rt_heaps *heaps)
 {
-	for (uint32_t i = 0; i < heaps->processes.count; i++)
-		rt_dict_free(&((struct rt_heap *)rt_dict_value(&heaps->processes, i))->shown.types);
-	rt_dict_free(&heaps->processes);
-	rt_dict_free(&heaps->types);
+	rt_map_each(heap, &heaps->processes)
+		rt_dict_free(&heap->shown.types.dict);
+	rt_dict_free(&heaps->processes.dict);
+	rt_dict_free(&heaps->types.dict);
 	rt_dict_free(&heaps->names);
 	rt_buffer_free(&heaps->text);
 }

@@ -11,7 +11,7 @@ struct rt_heap_type {
 struct rt_heap_graph {
 	int64_t time;
 	uint64_t objects, bytes, references;
-	struct rt_dict types; /* struct rt_heap_type */
+	rt_map(struct rt_heap_type) types;
 	bool whole;
 
 	bool started, skipped, has_graph;
@@ -27,8 +27,8 @@ struct rt_heap {
 };
 
 struct rt_heaps {
-	struct rt_dict processes; /* struct rt_heap */
-	struct rt_dict types;	  /* by pid and id, to an index in @names + 1 */
+	rt_map(struct rt_heap) processes;
+	rt_map(int) types; /* by pid and id, to an index in @names */
 	struct rt_dict names;
 	struct rt_buffer text;
 	size_t entries;

@@ -4,17 +4,10 @@
 
 #include "nettrace/read/read.h"
 #include "user/base/cursor.h"
-#include "user/base/dict.h"
+#include "user/base/map.h"
+#include "user/base/vector.h"
 
 struct rt_trace;
-
-enum rt_hooked_kind {
-	RT_NOT_HOOKED,
-	RT_HOOKED_BEGIN,
-	RT_HOOKED_ALLOC,
-	RT_HOOKED_FREE,
-	RT_HOOKED_THROW, /* or a rethrow */
-};
 
 /* An allocation or a throw. */
 struct rt_hooked {
@@ -33,19 +26,23 @@ struct rt_pending {
 	float variance;
 };
 
+struct rt_held_block {
+	struct rt_pending sample; /* of no weight once it is freed */
+	uint32_t heap, generation;
+};
+
 /* Zeroed at first. */
 struct rt_held {
-	bool wanted;	    /* a sample has been offered */
-	uint64_t untracked; /* bytes whose frees could not be seen, and that are left out */
-	struct rt_dict heaps, blocks, stacks;
-	struct rt_buffer left; /* once the events have ended */
+	bool wanted;		/* a sample has been offered */
+	uint64_t untracked;	/* bytes whose frees could not be seen, and that are left out */
+	rt_map(uint32_t) heaps; /* the generation of each: how often it has begun anew */
+	rt_map(struct rt_held_block) blocks;
+	rt_vector(struct rt_pending) left; /* once the events have ended */
 	size_t given;
 };
 
-enum rt_hooked_kind rt_hooked_kind(const struct nt_read_schema *schema);
-/* False if the payload is not what its @kind has. */
-bool rt_hooked_read(struct rt_hooked *hooked, enum rt_hooked_kind kind,
-		    const struct nt_read_event *event);
+/* False if the payload is not that of an @allocation, or else of a throw. */
+bool rt_hooked_read(struct rt_hooked *hooked, bool allocation, const struct nt_read_event *event);
 
 /* Keeps @sample until @block of @event's heap is freed. */
 int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint32_t block,

@@ -8,14 +8,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/base/strings.h"
 #include "user/trace/model/trace.h"
 
 #define MAX_GAPS 1024 /* more are added to the last */
-
-struct gap {
-	int64_t time;
-	uint64_t count;
-};
 
 struct rt_input *rt_input_new(const char *path)
 {
@@ -28,20 +24,33 @@ struct rt_input *rt_input_new(const char *path)
 	input->range = (struct nt_range){ INT64_MIN, INT64_MAX };
 	input->first_gap = INT64_MAX;
 	input->name = strdup(piped ? "standard input" : path);
-	if (input->name && rt_buffer_extend(&input->gaps, sizeof(struct gap))) {
-		rt_buffer_clear(&input->gaps);
+	if (input->name && rt_buffer_reserve(&input->gaps.bytes, sizeof(struct rt_gap)))
 		return input;
-	}
 	rt_input_free(input);
 	return NULL;
 }
 
+int rt_input_again(const struct rt_input *input, struct rt_input **again)
+{
+	struct rt_input *copy = *again = rt_input_new(input->piped ? "-" : input->name);
+
+	if (!copy)
+		return -ENOMEM;
+	copy->index = input->index;
+	copy->offset = input->offset;
+	copy->size = input->size;
+	copy->header = input->header;
+	copy->status = input->status;
+	return input->source ? rt_source_reopen(input->source, &copy->source) : 0;
+}
+
 void rt_input_free(struct rt_input *input)
 {
+	if (!input)
+		return;
 	rt_input_close(input);
-	rt_dict_free(&input->texts);
-	rt_buffer_free(&input->keys);
-	rt_buffer_free(&input->gaps);
+	rt_vector_free(&input->gaps);
+	free(input->keys);
 	free(input->name);
 	free(input);
 }
@@ -55,41 +64,31 @@ static ssize_t read_input(void *context, void *data, size_t size)
 	return rt_source_read(input->source, data, size);
 }
 
+static bool earlier(const struct rt_gap *a, const struct rt_gap *b)
+{
+	return a->time < b->time;
+}
+
 /* There is always room for one, so that no loss goes uncounted for want of memory. */
 static void note_gap(void *context, int64_t time, uint64_t count)
 {
 	struct rt_input *input = context;
-	struct rt_buffer *gaps = &input->gaps;
-	struct gap *gap = NULL;
 
 	if (time < input->range.from || time > input->range.to)
 		return;
-	if (gaps->size < MAX_GAPS * sizeof(*gap))
-		gap = rt_buffer_extend(gaps, sizeof(*gap));
-	if (gap) {
-		*gap = (struct gap){ time, count };
-		input->first_gap = MIN(input->first_gap, time);
-	} else {
-		((struct gap *)(gaps->data + gaps->size))[-1].count += count;
-	}
+	if (rt_count(&input->gaps) == MAX_GAPS ||
+	    !rt_pqueue_push(&input->gaps, earlier, { time, count }))
+		rt_last(&input->gaps)->count += count;
+	input->first_gap = input->gaps.items->time;
 }
 
 uint64_t rt_input_take_loss(struct rt_input *input, int64_t time)
 {
-	struct gap *gaps = (struct gap *)input->gaps.data;
 	uint64_t lost = 0;
-	size_t kept = 0;
 
-	input->first_gap = INT64_MAX;
-	for (size_t i = 0; i < input->gaps.size / sizeof(*gaps); i++) {
-		if (gaps[i].time <= time) {
-			lost += gaps[i].count;
-			continue;
-		}
-		input->first_gap = MIN(input->first_gap, gaps[i].time);
-		gaps[kept++] = gaps[i];
-	}
-	input->gaps.size = kept * sizeof(*gaps);
+	while (rt_count(&input->gaps) && input->gaps.items->time <= time)
+		lost += rt_pqueue_pop(&input->gaps, earlier).count;
+	input->first_gap = rt_count(&input->gaps) ? input->gaps.items->time : INT64_MAX;
 	return lost;
 }
 
@@ -102,30 +101,26 @@ bool rt_input_refuse(struct rt_input *input, const char *what, int error)
 	return false;
 }
 
-static const char *keep_text(struct rt_input *input, const char *text)
-{
-	int index = rt_dict_intern(&input->texts, text, strlen(text) + 1);
-
-	return index < 0 ? NULL : rt_dict_key(&input->texts, index, NULL);
-}
-
 static bool keep_header(struct rt_input *input)
 {
 	const struct nt_read_header *header = nt_reader_header(input->reader);
-	struct nt_key *keys = rt_buffer_extend(&input->keys, header->key_count * sizeof(*keys));
+	size_t size = 1;
+	char *text;
 
-	/* The texts move while they are added, and stay put in the second round. */
-	for (size_t i = 0; keys && i < 2 * header->key_count; i++) {
-		size_t at = i % header->key_count;
-
-		keys[at].name = keep_text(input, header->keys[at].name);
-		keys[at].value = keep_text(input, header->keys[at].value);
-		if (!keys[at].name || !keys[at].value)
-			return false;
+	for (size_t i = 0; i < header->key_count; i++)
+		size += sizeof(struct nt_key) + strlen(header->keys[i].name) +
+			strlen(header->keys[i].value) + 2;
+	input->keys = malloc(size);
+	if (!input->keys)
+		return false;
+	text = (char *)(input->keys + header->key_count);
+	for (size_t i = 0; i < header->key_count; i++) {
+		input->keys[i].name = rt_keep_string(&text, header->keys[i].name);
+		input->keys[i].value = rt_keep_string(&text, header->keys[i].value);
 	}
 	input->header = *header;
-	input->header.keys = keys;
-	return keys;
+	input->header.keys = input->keys;
+	return true;
 }
 
 bool rt_input_open(struct rt_input *input)
@@ -160,7 +155,7 @@ void rt_input_close(struct rt_input *input)
 		rt_names_free(&input->names);
 	}
 	rt_source_close(input->source);
-	rt_buffer_free(&input->schemas);
+	rt_vector_free(&input->notes);
 	input->reader = NULL;
 	input->source = NULL;
 }

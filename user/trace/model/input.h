@@ -2,6 +2,7 @@
 /* One file or pipe of a trace, and what its events mean. */
 #pragma once
 
+#include "user/base/pqueue.h"
 #include "user/trace/reader/names.h"
 
 struct rt_trace;
@@ -16,6 +17,18 @@ struct rt_input_segment {
 	uint64_t missing, missing_events; /* up to @next */
 	bool orphaned;	      /* it is the first, as its collector never got the earlier ones */
 	uint64_t lost_before; /* their events, once they are counted */
+};
+
+/* What follows from an event's schema. */
+struct rt_schema_note {
+	uint32_t kind, period;
+	uint8_t role;
+	bool taken; /* by the filter */
+};
+
+struct rt_gap {
+	int64_t time;
+	uint64_t count;
 };
 
 struct rt_input {
@@ -33,16 +46,15 @@ struct rt_input {
 
 	bool piped; /* it is standard input */
 	struct rt_source *source;
-	const struct rt_trace *trace; /* once its events are due */
-	struct nt_range wanted;	      /* by the trace's filter, on its own clock */
-	struct nt_range range;	      /* the part of that which no other snapshot has */
-	struct rt_buffer gaps;	      /* loss that the events have not come to */
+	const struct rt_trace *trace;  /* once its events are due */
+	struct nt_range wanted;	       /* by the trace's filter, on its own clock */
+	struct nt_range range;	       /* the part of that which no other snapshot has */
+	rt_vector(struct rt_gap) gaps; /* loss that the events have not come to */
 	int64_t first_gap;
-	struct rt_buffer schemas; /* the trace's notes, by schema */
-	struct rt_dict texts;	  /* of @header */
-	struct rt_buffer keys;
-	uint32_t period; /* of its CPU samples in ns, or 0; see period.h */
-	bool native;	 /* a Universal provider has been seen */
+	rt_vector(struct rt_schema_note) notes; /* by schema */
+	struct nt_key *keys;			/* of @header, and then their texts */
+	uint32_t period;			/* of its CPU samples in ns, or 0; see period.h */
+	bool native;				/* a Universal provider has been seen */
 	struct {
 		bool unpaired;
 		uint64_t tid;
@@ -52,6 +64,9 @@ struct rt_input {
 
 /* "-" is standard input. NULL if memory ran out. */
 struct rt_input *rt_input_new(const char *path);
+/* A closed copy, for a pass of its own; free it first. A pipe is copied to a file. 0 or -errno. */
+int rt_input_again(const struct rt_input *input, struct rt_input **again);
+/* Takes NULL too. */
 void rt_input_free(struct rt_input *input);
 
 /* Reads the header. If it returns false, @status says why. */

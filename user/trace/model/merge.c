@@ -63,22 +63,13 @@ static void insert_by_start(struct rt_trace *trace, struct rt_input *input)
 			rt_saturate((__int128)trace->inputs[i]->offset - earliest);
 }
 
-static bool grow(struct rt_input ***inputs, size_t count)
-{
-	struct rt_input **grown = reallocarray(*inputs, count, sizeof(struct rt_input *));
-
-	*inputs = grown ?: *inputs;
-	return grown;
-}
-
 const struct rt_input *rt_trace_add(struct rt_trace *trace, const char *path)
 {
-	size_t count = trace->input_count + 1;
-	struct rt_input *input;
+	struct rt_input **inputs =
+		reallocarray(trace->inputs, trace->input_count + 1, sizeof(struct rt_input *));
+	struct rt_input *input = inputs ? rt_input_new(path) : NULL;
 
-	if (!grow(&trace->inputs, count) || !grow(&trace->open, count))
-		return NULL;
-	input = rt_input_new(path);
+	trace->inputs = inputs ?: trace->inputs;
 	if (!input)
 		return NULL;
 	input->index = trace->input_count;
@@ -101,9 +92,9 @@ static int64_t due(const struct rt_input *input)
 	return __builtin_add_overflow(input->event->time, input->offset, &time) ? INT64_MAX : time;
 }
 
-static bool precedes(const struct rt_input *a, const struct rt_input *b)
+static bool precedes(const struct rt_due_input *a, const struct rt_due_input *b)
 {
-	return due(a) < due(b) || (due(a) == due(b) && a->index < b->index);
+	return a->time != b->time ? a->time < b->time : a->input->index < b->input->index;
 }
 
 static void finish(struct rt_trace *trace, struct rt_input *input)
@@ -111,36 +102,6 @@ static void finish(struct rt_trace *trace, struct rt_input *input)
 	trace->lost += rt_input_take_loss(input, INT64_MAX);
 	rt_input_close(input);
 	trace->lost += rt_segments_take_gap(trace, input);
-}
-
-/* Where the first open input belongs among the others, which are in order. */
-static size_t place_of_first(const struct rt_trace *trace)
-{
-	size_t low = 0, high = trace->open_count - 1;
-
-	while (low < high) {
-		size_t middle = (low + high + 1) / 2;
-
-		if (precedes(trace->open[middle], *trace->open))
-			low = middle;
-		else
-			high = middle - 1;
-	}
-	return low;
-}
-
-/* Moves the first open input back to the place of its new event. */
-static void requeue(struct rt_trace *trace)
-{
-	struct rt_input **open = trace->open, *input = *open;
-	size_t at = input->event ? place_of_first(trace) : trace->open_count - 1;
-
-	memmove(open, open + 1, at * sizeof(struct rt_input *));
-	open[at] = input;
-	if (!input->event) {
-		finish(trace, input);
-		trace->open_count--;
-	}
 }
 
 struct nt_range rt_trace_range(const struct rt_trace *trace, const struct rt_input *input)
@@ -190,40 +151,42 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 
 static void open_due_inputs(struct rt_trace *trace)
 {
-	for (; trace->opened < trace->input_count; trace->opened++) {
+	for (; trace->opened < trace->input_count && !trace->error; trace->opened++) {
 		struct rt_input *input = trace->inputs[trace->opened];
 
-		if (trace->open_count && (trace->in_turn || input->offset > due(*trace->open)))
+		if (rt_count(&trace->open) &&
+		    (trace->in_turn || input->offset > trace->open.items->time))
 			return;
 		if (!begin(trace, input))
 			continue;
-		memmove(trace->open + 1, trace->open,
-			trace->open_count++ * sizeof(struct rt_input *));
-		*trace->open = input;
 		input->event = nt_reader_next(input->reader);
-		requeue(trace);
+		if (!input->event)
+			finish(trace, input);
+		else if (!rt_pqueue_push(&trace->open, precedes, { due(input), input }))
+			trace->error = -ENOMEM;
 	}
 }
 
 const struct nt_read_event *rt_merge_choose(struct rt_trace *trace)
 {
-	if (trace->open_count) {
-		requeue(trace);
-	} else if (!trace->opened && !rt_segments_link(trace)) {
+	if (!trace->opened && trace->input_count) {
 		trace->input = *trace->inputs;
-		trace->error = -ENOMEM;
-		return NULL;
+		trace->error = rt_segments_link(trace) ? 0 : -ENOMEM;
+	} else if (rt_count(&trace->open) && trace->input->event) {
+		rt_pqueue_replace(&trace->open, precedes, { due(trace->input), trace->input });
+	} else if (rt_count(&trace->open)) {
+		finish(trace, rt_pqueue_pop(&trace->open, precedes).input);
 	}
 	open_due_inputs(trace);
-	if (!trace->open_count)
+	if (!rt_count(&trace->open) || trace->error)
 		return NULL;
-	trace->input = *trace->open;
+	trace->input = trace->open.items->input;
 	if (trace->input->event->time >= trace->input->first_gap)
 		trace->lost += rt_input_take_loss(trace->input, trace->input->event->time);
 	if (!trace->input->offset)
 		return trace->input->event;
 	trace->shifted = *trace->input->event;
-	trace->shifted.time = due(trace->input);
+	trace->shifted.time = trace->open.items->time;
 	return &trace->shifted;
 }
 
@@ -232,25 +195,22 @@ void rt_merge_stop(struct rt_trace *trace)
 	for (size_t i = 0; i < trace->input_count; i++)
 		finish(trace, trace->inputs[i]);
 	trace->opened = trace->input_count;
-	trace->open_count = 0;
+	rt_truncate(&trace->open, 0);
 }
 
 uint64_t rt_trace_pid(struct rt_trace *trace, uint64_t pid)
 {
 	uint64_t key[] = { trace->input->machine, pid }, *known;
-	uint32_t count = trace->pids.count;
-	int index;
+	uint32_t count = trace->pids.dict.count;
 
 	if (trace->machines < 2)
 		return pid;
-	trace->pids.value_size = sizeof(pid);
-	index = rt_dict_intern(&trace->pids, key, sizeof(key));
-	if (index < 0) {
-		trace->error = index;
+	known = rt_map_put(&trace->pids, key, sizeof(key));
+	if (!known) {
+		trace->error = -ENOMEM;
 		return pid;
 	}
-	known = rt_dict_value(&trace->pids, index);
-	if ((uint32_t)index < count)
+	if (trace->pids.dict.count == count)
 		return *known;
 	for (uint64_t spare = SPARE_PIDS + count;
 	     rt_dict_find(&trace->taken_pids, &pid, sizeof(pid)) >= 0;)

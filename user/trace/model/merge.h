@@ -11,7 +11,7 @@ static inline const struct nt_read_event *rt_merge_next(struct rt_trace *trace)
 {
 	struct rt_input *input = trace->input;
 
-	if (trace->open_count) {
+	if (rt_count(&trace->open)) {
 		input->event = nt_reader_next(input->reader);
 		if (trace->input_count == 1 && input->event &&
 		    input->event->time < input->first_gap)

@@ -32,7 +32,7 @@ static bool is_dotnet_sample(const struct nt_read_schema *schema)
 
 static int measure(struct nt_reader *reader, uint32_t *period)
 {
-	struct rt_dict latest = { .value_size = sizeof(uint64_t) }; /* by thread */
+	rt_map(uint64_t) latest = { 0 }; /* by thread */
 	const struct nt_read_event *event;
 	uint64_t sum = 0, gaps = 0;
 	int index = 0;
@@ -42,10 +42,11 @@ static int measure(struct nt_reader *reader, uint32_t *period)
 
 		if (!is_dotnet_sample(event->schema))
 			continue;
-		index = rt_trace_intern(&latest, &event->thread->tid, sizeof(event->thread->tid));
+		index = rt_trace_intern(rt_map_dict(&latest), &event->thread->tid,
+					sizeof(event->thread->tid));
 		if (index < 0)
 			break;
-		time = rt_dict_value(&latest, index);
+		time = rt_map_at(&latest, index);
 		gap = event->time - *time;
 		if (*time && gap <= (uint64_t)RT_DOTNET_SLACK * *period) {
 			sum += gap;
@@ -53,7 +54,7 @@ static int measure(struct nt_reader *reader, uint32_t *period)
 		}
 		*time = event->time;
 	}
-	rt_dict_free(&latest);
+	rt_dict_free(&latest.dict);
 	if (gaps)
 		*period = MIN(MAX(*period, sum / gaps), RT_SECOND);
 	return MIN(index, 0);
@@ -61,19 +62,13 @@ static int measure(struct nt_reader *reader, uint32_t *period)
 
 int rt_measure_period(struct rt_input *input)
 {
-	struct rt_source *again;
-	struct nt_reader *reader;
-	int err;
+	struct rt_input *again = NULL;
+	int err = input->header.late_names ? rt_input_again(input, &again) : 0;
 
-	if (!input->header.late_names)
-		return 0;
-	err = rt_source_reopen(input->source, &again);
-	if (err)
-		return err;
-	reader = nt_reader_open(&(struct nt_source){ .read = rt_source_read, .context = again });
-	err = reader ? measure(reader, &input->period) : -ENOMEM;
-	nt_reader_close(reader);
-	rt_source_close(again);
+	if (again && !err)
+		err = rt_input_open(again) ? measure(again->reader, &input->period)
+					   : again->status.error;
+	rt_input_free(again);
 	return err;
 }
 

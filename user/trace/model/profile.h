@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Weights summed by named stack, and each sample on the way. */
+/* Weighted samples of one kind: each as it comes, and their sums by named stack and by thread. */
 #pragma once
 
-#include "user/trace/model/trace.h"
+#include "user/trace/model/stacks.h"
 
 enum rt_profile_kind {
 	RT_PROFILE_CPU,	       /* in ns, each sample's period */
@@ -26,12 +26,24 @@ extern const struct rt_profile_type rt_profile_types[];
 /* By the name that a user typed. */
 bool rt_profile_kind_parse(const char *name, enum rt_profile_kind *kind);
 
+/* Its names are functions. */
+struct rt_thread_sum {
+	uint64_t weight;
+	uint32_t process, name;
+};
+
+struct rt_profile_row {
+	uint32_t stack; /* in the profile's @stacks */
+	uint64_t weight, samples;
+	double variance;
+};
+
+/* Zero it, and set @kind. */
 struct rt_profile {
 	enum rt_profile_kind kind;
-	bool by_line; /* a function is one for each of its lines, where they are known */
-	struct rt_dict functions; /* processes' names too */
-	struct rt_dict stacks;
-	struct rt_dict threads;
+	struct rt_stacks stacks;
+	rt_vector(struct rt_profile_row) rows; /* one for each stack that has weight */
+	rt_map(struct rt_thread_sum) threads;
 	uint64_t weight, samples;
 	double variance; /* of @weight, if it is an estimate of bytes */
 	uint64_t period; /* the longest of its CPU samples */
@@ -39,8 +51,8 @@ struct rt_profile {
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
 	uint64_t unsampled;	    /* the CPU time that the sampler missed */
 	uint32_t tag;		    /* the caller's, for the samples that are taken next */
-	struct rt_seen *seen;
-	struct rt_buffer key, scratch;
+	rt_vector(uint32_t) row_of; /* by stack, its row + 1 */
+	uint32_t recent_names[256]; /* of threads, by tid */
 };
 
 struct rt_profile_sample {
@@ -51,7 +63,7 @@ struct rt_profile_sample {
 	uint32_t tag; /* the profile's, when its event was taken */
 };
 
-/* The texts and lists in these three hold until the profile takes another event. */
+/* The texts and lists in these two hold until the profile takes another event. */
 
 struct rt_profile_thread {
 	uint64_t pid, tid;   /* the pid is rt_trace_pid()'s */
@@ -60,14 +72,7 @@ struct rt_profile_thread {
 	uint64_t weight;
 };
 
-struct rt_function {
-	const char *name;
-	const char *module;
-	bool kernel;
-	uint32_t line; /* in @file; 0 unless the profile is @by_line */
-	const char *file;
-};
-
+/* A row, with its stack. */
 struct rt_profile_stack {
 	const char *process;
 	const uint32_t *functions; /* leaf first */
@@ -121,19 +126,23 @@ bool rt_profile_next(struct rt_profile *profile, struct rt_trace *trace,
 		     struct rt_profile_sample *sample);
 /* Takes all events. */
 void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace);
-/* Interns the named stack of any event that @trace just gave. Its index, or -errno. */
-int rt_profile_name_stack(struct rt_profile *profile, const struct rt_trace *trace,
-			  const struct nt_read_event *event);
 
-/* For an @index below @threads.count. */
+/* For an @index below @threads.dict.count. */
 struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index);
 /* The function that has a stack's self weight. */
 uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_stack stack);
-struct rt_function rt_profile_function(const struct rt_profile *profile, uint32_t index);
-/*
- * For an @index below @stacks.count. An event without a stack has the one frame "[no stack]". The
- * type of a block or an exception is a leaf of its own, in the module "[type]".
- */
+/* For an @index below the count of @rows. */
 struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);
+/*
+ * Sums the weights into @hot, which is zeroed: by function, or by the group that @group_of gives
+ * each function. It leaves their @function to the caller.
+ */
+void rt_profile_sum(const struct rt_profile *profile, const uint32_t *group_of, struct rt_hot *hot);
 /* The functions by self weight, then total. The caller frees them; NULL if memory ran out. */
 struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count);
+
+static inline struct rt_function rt_profile_function(const struct rt_profile *profile,
+						     uint32_t number)
+{
+	return rt_stacks_function(&profile->stacks, number);
+}

@@ -28,8 +28,7 @@ static struct tally tally_of(const struct rt_input *input)
 		tally.events++;
 	if (tally.known)
 		tally.lost = nt_reader_status(again->reader)->lost;
-	if (again)
-		rt_input_free(again);
+	rt_input_free(again);
 	return tally;
 }
 

@@ -12,7 +12,7 @@
 
 /* The second pass's notes. */
 enum outcome {
-	UNDECIDED, /* it has no start, and is as its parent */
+	UNDECIDED, /* it has no start, and counts as its parent does */
 	REFUSED,
 	TAKEN,
 };
@@ -20,7 +20,7 @@ enum outcome {
 struct rt_span_filter {
 	struct rt_spans ahead; /* the first pass's; a note is the start's number, from 1 */
 	struct rt_spans spans;
-	struct rt_buffer asked; /* a bit for each start */
+	rt_vector(uint8_t) asked; /* a bit for each start */
 	uint64_t starts;
 	const struct rt_trace *first_pass;
 	const struct rt_filter *wanted;
@@ -36,19 +36,20 @@ static bool is_asked_for(const struct rt_filter *wanted, const char *name, int64
 
 static void mark(struct rt_span_filter *filter, uint64_t start)
 {
-	while (filter->asked.size <= start / 8 && !filter->asked.failed)
-		rt_put_uint(&filter->asked, 0, 8);
-	if (!filter->asked.failed)
-		filter->asked.data[start / 8] |= 1 << start % 8;
+	uint8_t *bits = rt_grow_to(&filter->asked, start / 8);
+
+	if (bits)
+		*bits |= 1 << start % 8;
 }
 
 static bool is_marked(const struct rt_span_filter *filter, uint64_t start)
 {
-	return start / 8 < filter->asked.size && filter->asked.data[start / 8] >> start % 8 & 1;
+	return start / 8 < rt_count(&filter->asked) &&
+	       filter->asked.items[start / 8] >> start % 8 & 1;
 }
 
 /* A request that hangs is slow already. */
-static void judge_unfinished(struct rt_spans *ahead, const struct rt_known_span *span)
+static void mark_unfinished(struct rt_spans *ahead, const struct rt_known_span *span)
 {
 	struct rt_span_filter *filter = (struct rt_span_filter *)ahead;
 
@@ -92,31 +93,6 @@ static void look_at(struct rt_span_filter *filter, const struct nt_read_event *e
 		known->note = asked ? TAKEN : UNDECIDED;
 }
 
-static int copy_inputs(struct rt_trace *again, const struct rt_trace *trace)
-{
-	again->inputs = calloc(trace->input_count + 1, sizeof(struct rt_input *));
-	again->open = calloc(trace->input_count + 1, sizeof(struct rt_input *));
-	if (!again->inputs || !again->open)
-		return -ENOMEM;
-	for (size_t i = 0; i < trace->input_count; i++) {
-		const struct rt_input *input = trace->inputs[i];
-		struct rt_input *copy = rt_input_new(input->piped ? "-" : input->name);
-		int err;
-
-		if (!copy)
-			return -ENOMEM;
-		again->inputs[again->input_count++] = copy;
-		copy->index = input->index;
-		copy->offset = input->offset;
-		copy->size = input->size;
-		copy->header = input->header;
-		copy->status = input->status;
-		if (input->source && (err = rt_source_reopen(input->source, &copy->source)))
-			return err;
-	}
-	return 0;
-}
-
 int rt_span_filter_open(struct rt_trace *trace)
 {
 	struct rt_span_filter *filter = trace->span_filter = calloc(1, sizeof(*filter));
@@ -130,17 +106,21 @@ int rt_span_filter_open(struct rt_trace *trace)
 
 	if (!filter)
 		return -ENOMEM;
-	filter->ahead.forget = judge_unfinished;
+	filter->ahead.forget = mark_unfinished;
 	filter->first_pass = &again;
 	filter->wanted = &trace->filter;
-	err = copy_inputs(&again, trace);
+	again.inputs = calloc(trace->input_count + 1, sizeof(struct rt_input *));
+	for (err = again.inputs ? 0 : -ENOMEM; !err && again.input_count < trace->input_count;
+	     again.input_count++)
+		err = rt_input_again(trace->inputs[again.input_count],
+				     &again.inputs[again.input_count]);
 	while (!err && (event = rt_trace_next(&again)))
 		look_at(filter, event);
 	rt_spans_free(&filter->ahead);
 	rt_trace_close(&again);
 	filter->first_pass = NULL;
 	filter->starts = 0;
-	return err ?: again.error ?: filter->ahead.error ?: filter->asked.failed ? -ENOMEM : 0;
+	return err ?: again.error ?: filter->ahead.error ?: filter->asked.bytes.failed ? -ENOMEM : 0;
 }
 
 void rt_span_filter_close(struct rt_span_filter *filter)
@@ -148,7 +128,7 @@ void rt_span_filter_close(struct rt_span_filter *filter)
 	if (!filter)
 		return;
 	rt_spans_free(&filter->spans);
-	rt_buffer_free(&filter->asked);
+	rt_vector_free(&filter->asked);
 	free(filter);
 }
 

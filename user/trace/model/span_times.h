@@ -2,11 +2,17 @@
 /* How long spans took: percentiles by name, and the slowest. */
 #pragma once
 
+#include "user/base/map.h"
+#include "user/base/vector.h"
 #include "user/trace/model/spans.h"
 
 struct rt_span_row {
 	const char *name;
 	uint64_t count, total, p50, p99, max;
+};
+
+struct rt_span_bucket {
+	uint64_t name, count, total, max;
 };
 
 /* Zero it, and set @most_slowest. */
@@ -16,13 +22,10 @@ struct rt_span_times {
 	uint64_t count; /* of those that stopped */
 
 	/* Once it is finished. */
-	struct rt_span_row *rows; /* by total time */
-	size_t row_count;
-	const struct rt_span *slowest; /* the slowest first */
-	size_t slowest_count;
+	rt_vector(struct rt_span_row) rows; /* by total time */
+	rt_vector(struct rt_span) slowest;  /* the slowest first; before then, the candidates */
 
-	struct rt_dict buckets;
-	struct rt_buffer candidates;
+	rt_map(struct rt_span_bucket) buckets;
 	uint64_t too_fast; /* to be a candidate */
 };
 

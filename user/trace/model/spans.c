@@ -87,11 +87,34 @@ bool rt_span_read(struct rt_span *span, const struct nt_read_event *event,
 	return true;
 }
 
-static void forget(struct rt_spans *spans, const struct rt_known_span *span)
+bool rt_spans_keep(struct rt_spans *spans, struct rt_known_span *span, const void *fields,
+		   size_t size)
+{
+	span->fields = malloc(sizeof(*span->fields) + size);
+	if (!span->fields)
+		return false;
+	span->fields->size = size;
+	memcpy(span->fields->bytes, fields, size);
+	spans->field_bytes += size;
+	return true;
+}
+
+/* Ends a running span, whose fields last until the next one ends. */
+static void end(struct rt_spans *spans, struct rt_known_span *span)
+{
+	free(spans->given);
+	spans->given = span->fields;
+	spans->field_bytes -= span->fields ? span->fields->size : 0;
+	spans->running--;
+	span->fields = NULL;
+	span->state = STOPPED;
+}
+
+static void forget(struct rt_spans *spans, struct rt_known_span *span)
 {
 	if (span->state != RUNNING)
 		return;
-	spans->running--;
+	end(spans, span);
 	spans->forgotten++;
 	if (spans->forget)
 		spans->forget(spans, span);
@@ -103,6 +126,7 @@ void rt_spans_free(struct rt_spans *spans)
 		forget(spans, rt_dict_value(&spans->known, i));
 	rt_dict_free(&spans->known);
 	rt_dict_free(&spans->names);
+	free(spans->given);
 	rt_buffer_free(&spans->scratch);
 }
 
@@ -145,27 +169,29 @@ static int intern_name(struct rt_dict *names, const char *name)
 	return rt_dict_intern(names, name, strlen(name) + 1);
 }
 
-static struct rt_known_span *add(struct rt_spans *spans, const struct rt_span *span)
+static struct rt_known_span *update(struct rt_spans *spans, struct rt_known_span *known,
+				    const struct rt_span *span)
 {
-	int name = intern_name(&spans->names, span->name);
-	struct rt_known_span *known;
+	int name = known ? intern_name(&spans->names, span->name) : -ENOMEM;
 
 	if (name < 0) {
 		spans->error = name;
 		return NULL;
 	}
-	spans->known.value_size = sizeof(*known);
+	known->parent = span->parent;
+	known->start = span->start;
+	known->name = name;
+	memcpy(known->trace_id, span->trace_id, sizeof(known->trace_id));
+	return known;
+}
+
+static struct rt_known_span *add(struct rt_spans *spans, const struct rt_span *span)
+{
+	spans->known.value_size = sizeof(struct rt_known_span);
 	if (spans->running >= RT_SPANS_MAX_RUNNING ||
 	    spans->known.count >= spans->kept + MAX(spans->running, SWEEP_EVERY))
 		sweep(spans);
-	known = intern(spans, &span->id);
-	if (known) {
-		known->parent = span->parent;
-		known->start = span->start;
-		known->name = name;
-		memcpy(known->trace_id, span->trace_id, sizeof(known->trace_id));
-	}
-	return known;
+	return update(spans, intern(spans, &span->id), span);
 }
 
 struct rt_known_span *rt_spans_expect(struct rt_spans *spans, const struct rt_span *span)
@@ -192,10 +218,13 @@ struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read
 	/* A plain event may be marked as a start, and carries the span that it is in. */
 	if (span->edge == RT_SPAN_START)
 		return running ? NULL : rt_spans_expect(spans, span);
-	spans->running -= running;
-	spans->unstarted += !running;
-	if (running)
-		known->state = STOPPED; /* or a sweep might count it as forgotten */
+	/* A known span takes no room, so no sweep ends others before the caller has its fields. */
+	if (running) {
+		end(spans, known);
+		span->fields = spans->given;
+		return update(spans, known, span);
+	}
+	spans->unstarted++;
 	known = add(spans, span);
 	if (known)
 		known->state = STOPPED;

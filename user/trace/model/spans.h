@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads spans from their events, and knows those that are running. See docs/reference/spans.md. */
+/*
+ * Joins each span's start to its stop, by their activity id, in bounded memory. A view's form of
+ * the start's fields waits here for the stop. See docs/reference/spans.md.
+ */
 #pragma once
 
 #include "nettrace/read/read.h"
@@ -23,6 +26,12 @@ enum rt_span_edge {
 	RT_SPAN_STOP,
 };
 
+/* What a view made of a start's fields. They are not kept raw, as a schema ends with its input. */
+struct rt_span_fields {
+	size_t size;
+	uint8_t bytes[];
+};
+
 /* What a start or a stop says. */
 struct rt_span {
 	enum rt_span_edge edge;
@@ -31,6 +40,7 @@ struct rt_span {
 	int64_t start;	   /* on the event's clock, so perhaps negative */
 	uint64_t duration; /* 0 at a start */
 	uint64_t pid, tid;
+	const struct rt_span_fields *fields; /* at a stop, until the next: those kept, or NULL */
 	char trace_id[33];
 	char name[RT_SPAN_NAME_SIZE];
 };
@@ -39,8 +49,9 @@ struct rt_span {
 struct rt_known_span {
 	struct rt_activity parent;
 	int64_t start;
-	uint64_t note; /* the caller's; 0 at first */
-	uint32_t name; /* for rt_spans_name() */
+	uint64_t note;		       /* the caller's; 0 at first */
+	struct rt_span_fields *fields; /* while it runs, or NULL */
+	uint32_t name;		       /* for rt_spans_name() */
 	uint8_t state;
 	char trace_id[33];
 };
@@ -50,13 +61,15 @@ struct rt_spans {
 	uint64_t running;
 	uint64_t forgotten; /* while they ran */
 	uint64_t unstarted; /* stops without their start */
-	int error;	    /* -ENOMEM; it stays */
+	size_t field_bytes;
+	int error; /* -ENOMEM; it stays */
 	/* Optional. Told of each running span that is forgotten, at the latest by rt_spans_free().
 	 */
 	void (*forget)(struct rt_spans *spans, const struct rt_known_span *span);
 
 	struct rt_dict known, names;
 	uint32_t kept; /* of @known, when it was last swept */
+	struct rt_span_fields *given;
 	struct rt_buffer scratch;
 };
 
@@ -77,6 +90,9 @@ struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read
 				    struct rt_span *span);
 /* Adds a span as running, whose start will not come. NULL if memory ran out. */
 struct rt_known_span *rt_spans_expect(struct rt_spans *spans, const struct rt_span *span);
+/* Keeps @size bytes with a running @span, for its stop. False if memory ran out. */
+bool rt_spans_keep(struct rt_spans *spans, struct rt_known_span *span, const void *fields,
+		   size_t size);
 struct rt_known_span *rt_spans_find(const struct rt_spans *spans, struct rt_activity id);
 /* For an @index below @names.count. It holds until the next span is added. */
 const char *rt_spans_name(const struct rt_spans *spans, uint32_t index);

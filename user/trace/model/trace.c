@@ -8,26 +8,20 @@
 #include "nettrace/clr.h"
 #include "user/base/cursor.h"
 #include "user/protocol/options/providers.h"
+#include "user/protocol/records/hooks.h"
 #include "user/trace/model/merge.h"
 #include "user/trace/model/period.h"
 #include "user/trace/model/span_filter.h"
-
-/* What follows from an event's schema. */
-struct note {
-	uint32_t kind, period;
-	uint8_t role, hooked;
-	bool taken;
-};
 
 void rt_trace_close(struct rt_trace *trace)
 {
 	for (size_t i = 0; i < trace->input_count; i++)
 		rt_input_free(trace->inputs[i]);
 	free(trace->inputs);
-	free(trace->open);
+	rt_vector_free(&trace->open);
 	rt_dict_free(&trace->kinds);
-	rt_buffer_free(&trace->counts);
-	rt_dict_free(&trace->pids);
+	rt_vector_free(&trace->counts);
+	rt_dict_free(&trace->pids.dict);
 	rt_dict_free(&trace->taken_pids);
 	rt_span_filter_close(trace->span_filter);
 	rt_held_free(&trace->held);
@@ -35,14 +29,27 @@ void rt_trace_close(struct rt_trace *trace)
 
 enum rt_role rt_event_role(const struct nt_read_schema *schema)
 {
+	static const struct {
+		const char *provider, *name;
+		enum rt_role role;
+	} roles[] = {
+		{ NT_PROVIDER_VALUES, "cpu", RT_ROLE_CPU },
+		{ NT_PROVIDER_VALUES, "cswitch", RT_ROLE_CSWITCH },
+		{ RT_PROVIDER_ALLOCATIONS, "Begin", RT_ROLE_HEAP_BEGIN },
+		{ RT_PROVIDER_ALLOCATIONS, "Alloc", RT_ROLE_ALLOC },
+		{ RT_PROVIDER_ALLOCATIONS, "Free", RT_ROLE_FREE },
+		{ RT_PROVIDER_EXCEPTIONS, "Throw", RT_ROLE_THROW },
+		{ RT_PROVIDER_EXCEPTIONS, "Rethrow", RT_ROLE_THROW },
+	};
+
 	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
 		return RT_ROLE_SYSTEM;
-	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cpu"))
-		return RT_ROLE_CPU;
-	if (!strcmp(schema->provider, NT_PROVIDER_VALUES) && !strcmp(schema->name, "cswitch"))
-		return RT_ROLE_CSWITCH;
 	if (!strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id)
 		return RT_ROLE_THREAD_SAMPLE;
+	for (size_t i = 0; i < sizeof(roles) / sizeof(*roles); i++)
+		if (!strcmp(schema->provider, roles[i].provider) &&
+		    !strcmp(schema->name, roles[i].name))
+			return roles[i].role;
 	return RT_ROLE_PLAIN;
 }
 
@@ -66,50 +73,41 @@ struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 	const char *key = rt_dict_key(&trace->kinds, index, NULL);
 
 	return (struct rt_event_kind){ key, key + strlen(key) + 1,
-				       index < trace->counts.size / sizeof(uint64_t)
-					       ? ((uint64_t *)trace->counts.data)[index]
-					       : 0 };
+				       index < rt_count(&trace->counts) ? trace->counts.items[index]
+									: 0 };
 }
 
-__attribute__((cold)) static const struct note *make_note(struct rt_trace *trace,
-							  const struct nt_read_schema *schema)
+__attribute__((cold)) static const struct rt_schema_note *
+make_note(struct rt_trace *trace, const struct nt_read_schema *schema)
 {
-	struct rt_buffer *notes = &trace->input->schemas;
+	struct rt_schema_note *note = rt_grow_to(&trace->input->notes, schema->index);
 	int kind = intern_kind(&trace->kinds, schema);
 	enum rt_role role = rt_event_role(schema);
 	bool sample = rt_role_is_sample(role);
-	struct note *note;
 
-	while (notes->size <= schema->index * sizeof(*note) && !notes->failed)
-		rt_put(notes, &(struct note){ 0 }, sizeof(*note));
-	if (trace->counts.size < trace->kinds.count * sizeof(uint64_t))
-		rt_put_uint(&trace->counts, 0, sizeof(uint64_t));
-	if (kind < 0 || notes->failed || trace->counts.failed) {
+	if (kind < 0 || !note || !rt_grow_to(&trace->counts, kind)) {
 		trace->error = kind < 0 ? kind : -ENOMEM;
 		return NULL;
 	}
-	note = (struct note *)notes->data + schema->index;
-	*note = (struct note){
+	*note = (struct rt_schema_note){
 		.kind = kind,
 		.period = sample ? rt_schema_period(schema, trace->input->period) : 0,
 		.role = role,
-		.hooked = rt_hooked_kind(schema),
 		.taken = rt_providers_take_id(trace->filter.providers, schema->provider,
 					      schema->level, sample ? 0 : schema->keywords,
 					      schema->id),
 	};
-	trace->input->native |=
-		role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
+	trace->input->native |= rt_role_is_native(role);
 	return note;
 }
 
-static const struct note *note_of(struct rt_trace *trace, const struct nt_read_schema *schema)
+static const struct rt_schema_note *note_of(struct rt_trace *trace,
+					    const struct nt_read_schema *schema)
 {
-	const struct note *notes = (struct note *)trace->input->schemas.data;
+	const struct rt_input *input = trace->input;
 
-	if (schema->index < trace->input->schemas.size / sizeof(*notes) &&
-	    notes[schema->index].role != RT_ROLE_UNSEEN)
-		return &notes[schema->index];
+	if (schema->index < rt_count(&input->notes) && input->notes.items[schema->index].role)
+		return &input->notes.items[schema->index];
 	return make_note(trace, schema);
 }
 
@@ -160,7 +158,7 @@ static uint64_t time_blocked(const struct rt_input *input, const struct nt_read_
 }
 
 static void count_event(struct rt_trace *trace, const struct nt_read_event *event,
-			const struct note *note)
+			const struct rt_schema_note *note)
 {
 	struct rt_input *input = trace->input;
 
@@ -174,7 +172,7 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 	} else if (note->role == RT_ROLE_CSWITCH) {
 		trace->blocked = time_blocked(input, event);
 	}
-	((uint64_t *)trace->counts.data)[trace->kind]++;
+	trace->counts.items[trace->kind]++;
 	trace->events++;
 	trace->samples += trace->period != 0;
 	if (event->time > trace->end)
@@ -200,15 +198,15 @@ static bool may_name_the_range(const struct rt_input *input)
 /* Whether the caller gets the event. */
 static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
 {
-	const struct note *note = note_of(trace, event->schema);
+	const struct rt_schema_note *note = note_of(trace, event->schema);
 
 	if (note && event->schema->naming && !trace->unnamed)
 		trace->error = rt_names_learn(&trace->input->names, event);
 	if (!note || trace->error)
 		return false;
 	trace->kind = note->kind;
-	trace->hooked = note->hooked;
-	if ((note->hooked == RT_HOOKED_FREE || note->hooked == RT_HOOKED_BEGIN) &&
+	trace->role = note->role;
+	if ((note->role == RT_ROLE_FREE || note->role == RT_ROLE_HEAP_BEGIN) &&
 	    !is_past_the_range(trace->input))
 		rt_held_release(trace, event);
 	trace->only_names = !is_in_spans(trace, event, note->role) || !note->taken ||
@@ -262,7 +260,7 @@ const char *rt_event_name(const struct nt_read_schema *schema, char spare[32])
 
 bool rt_event_is_machinery(const struct nt_read_schema *schema)
 {
-	return schema->naming || rt_event_role(schema) != RT_ROLE_PLAIN ||
+	return schema->naming || rt_role_is_native(rt_event_role(schema)) ||
 	       !strcmp(schema->provider, NT_PROVIDER_SAMPLES) ||
 	       !strcmp(schema->provider, NT_PROVIDER_CLR_RUNDOWN);
 }

@@ -48,6 +48,25 @@ struct rt_event_kind {
 	uint64_t count;	  /* so far */
 };
 
+/* What an event is to the model. */
+enum rt_role {
+	RT_ROLE_PLAIN = 1, /* 0 is for notes that are yet to be made */
+	RT_ROLE_SYSTEM,
+	RT_ROLE_CPU,
+	RT_ROLE_CSWITCH,
+	RT_ROLE_THREAD_SAMPLE,
+	RT_ROLE_HEAP_BEGIN,
+	RT_ROLE_ALLOC,
+	RT_ROLE_FREE,
+	RT_ROLE_THROW, /* or a rethrow */
+};
+
+/* An open input, and the time of its next event on the trace's clock. */
+struct rt_due_input {
+	int64_t time;
+	struct rt_input *input;
+};
+
 struct rt_trace {
 	/* The caller's to set before the first event. */
 	struct rt_filter filter;
@@ -64,7 +83,7 @@ struct rt_trace {
 	uint32_t period;	/* in ns, if it is the row that counts for a CPU sample */
 	bool only_names;	/* it is given for @with_names alone, and is not counted */
 	uint64_t blocked;	/* in ns, if it is a cswitch event */
-	enum rt_hooked_kind hooked;
+	enum rt_role role;
 
 	/* So far. */
 	uint64_t events;
@@ -78,11 +97,13 @@ struct rt_trace {
 	size_t input_count;
 	struct rt_dict kinds; /* @kinds.count of them */
 
-	struct rt_input **open; /* by their next event */
-	size_t open_count, opened;
+	rt_vector(struct rt_due_input) open; /* a priority queue */
+	size_t opened;
+	uint64_t lost_taken;
 	uint32_t machines;
-	struct rt_buffer counts; /* by kind */
-	struct rt_dict pids, taken_pids;
+	rt_vector(uint64_t) counts; /* by kind */
+	rt_map(uint64_t) pids;
+	struct rt_dict taken_pids;
 	struct nt_read_event shifted;
 	struct rt_span_filter *span_filter;
 };
@@ -96,6 +117,15 @@ void rt_trace_close(struct rt_trace *trace);
 
 /* The next event, which holds until the next call; NULL after the last sound one. */
 const struct nt_read_event *rt_trace_next(struct rt_trace *trace);
+
+/* The events that were lost since the last call. */
+static inline uint64_t rt_trace_take_loss(struct rt_trace *trace)
+{
+	uint64_t lost = trace->lost - trace->lost_taken;
+
+	trace->lost_taken = trace->lost;
+	return lost;
+}
 
 /* Its texts hold until the next event. */
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index);
@@ -113,24 +143,21 @@ const struct nt_read_status *rt_trace_fault(const struct rt_trace *trace);
 /* Whether it has neither that nor an error. */
 bool rt_trace_complete(const struct rt_trace *trace);
 
-enum rt_role {
-	RT_ROLE_UNSEEN, /* for a caller's zeroed notes */
-	RT_ROLE_PLAIN,
-	RT_ROLE_SYSTEM,
-	RT_ROLE_CPU,
-	RT_ROLE_CSWITCH,
-	RT_ROLE_THREAD_SAMPLE,
-};
-
 static inline bool rt_role_is_sample(enum rt_role role)
 {
 	return role == RT_ROLE_CPU || role == RT_ROLE_THREAD_SAMPLE;
 }
 
+/* Of the Universal providers, which .NET's runtime does not write. */
+static inline bool rt_role_is_native(enum rt_role role)
+{
+	return role == RT_ROLE_SYSTEM || role == RT_ROLE_CPU || role == RT_ROLE_CSWITCH;
+}
+
 enum rt_role rt_event_role(const struct nt_read_schema *schema);
 /* The schema's name, or else one made of its id in @spare. */
 const char *rt_event_name(const struct nt_read_schema *schema, char spare[32]);
-/* Whether its rows are samples or names, and not what a program has to say. */
+/* Whether its rows are samples or names, and not a program's own events. */
 bool rt_event_is_machinery(const struct nt_read_schema *schema);
 
 /* In ns since 1970. */

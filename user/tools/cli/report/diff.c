@@ -16,35 +16,29 @@ enum {
 
 struct row {
 	const char *name;
-	uint64_t self[2], total[2];
-	double variance[2];	/* of @self */
-	uint32_t last_stack[2]; /* that it was counted in, + 1 */
+	struct rt_hot sums[2];
 	double change, total_change;
 };
 
-static void add_profile(struct rt_dict *rows, const struct rt_profile *profile, int side)
+typedef rt_map(struct row) row_map; /* by name */
+
+static void add_profile(row_map *rows, const struct rt_profile *profile, int side)
 {
-	int *row_of = cli_allocated(calloc(profile->functions.count, sizeof(*row_of)));
+	uint32_t count = profile->stacks.functions.count;
+	uint32_t *row_of = cli_allocated(calloc(count, sizeof(*row_of)));
+	struct rt_hot *sums = cli_allocated(calloc(rows->dict.count + count, sizeof(*sums)));
 
-	for (uint32_t i = 0; i < profile->functions.count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		const char *name = rt_profile_function(profile, i).name;
+		int index = rt_dict_intern(rt_map_dict(rows), name, strlen(name));
 
-		row_of[i] = rt_dict_intern(rows, name, strlen(name));
-		((struct row *)cli_allocated(row_of[i] < 0 ? NULL : rt_dict_value(rows, row_of[i])))
-			->name = name;
+		((struct row *)cli_allocated(rt_map_at(rows, index)))->name = name;
+		row_of[i] = index;
 	}
-	for (uint32_t index = 0; index < profile->stacks.count; index++) {
-		struct rt_profile_stack stack = rt_profile_stack(profile, index);
-		struct row *row = rt_dict_value(rows, row_of[rt_profile_leaf(profile, stack)]);
-
-		row->self[side] += stack.weight;
-		row->variance[side] += stack.variance;
-		for (size_t i = 0; i < stack.depth; i++) {
-			row = rt_dict_value(rows, row_of[stack.functions[i]]);
-			row->total[side] += row->last_stack[side] != index + 1 ? stack.weight : 0;
-			row->last_stack[side] = index + 1;
-		}
-	}
+	rt_profile_sum(profile, row_of, sums);
+	for (uint32_t i = 0; i < rows->dict.count; i++)
+		rt_map_at(rows, i)->sums[side] = sums[i];
+	free(sums);
 	free(row_of);
 }
 
@@ -58,22 +52,20 @@ static int larger_change_first(const void *left, const void *right)
 static struct row *compare(const struct rt_profile *old, const struct rt_profile *new,
 			   size_t *count)
 {
-	struct rt_dict table = { .value_size = sizeof(struct row) };
+	row_map table = { 0 };
 	struct row *rows;
 
 	add_profile(&table, old, OLD);
 	add_profile(&table, new, NEW);
-	*count = table.count;
-	rows = cli_allocated(calloc(*count, sizeof(*rows)));
-	for (uint32_t i = 0; i < table.count; i++) {
-		struct row *row = memcpy(&rows[i], rt_dict_value(&table, i), sizeof(*row));
-
-		row->change = cli_share(new, row->self[NEW]) - cli_share(old, row->self[OLD]);
+	rt_map_each(row, &table) {
+		row->change =
+			cli_share(new, row->sums[NEW].self) - cli_share(old, row->sums[OLD].self);
 		row->total_change =
-			cli_share(new, row->total[NEW]) - cli_share(old, row->total[OLD]);
+			cli_share(new, row->sums[NEW].total) - cli_share(old, row->sums[OLD].total);
 	}
-	rt_dict_free(&table);
-	qsort(rows, *count, sizeof(*rows), larger_change_first);
+	*count = table.dict.count;
+	rows = cli_allocated(rt_map_sorted(&table, larger_change_first));
+	rt_dict_free(&table.dict);
 	return rows;
 }
 
@@ -89,9 +81,11 @@ static void print_row(const struct rt_profile *old, const struct rt_profile *new
 		      const struct row *row)
 {
 	printf("%+7.1f %+7.1f %7.1f%% %7.1f%% %*s %*s  ", row->change, row->total_change,
-	       cli_share(old, row->self[OLD]), cli_share(new, row->self[NEW]),
-	       cli_weight_width(old), cli_estimate(old, row->self[OLD], row->variance[OLD]),
-	       cli_weight_width(new), cli_estimate(new, row->self[NEW], row->variance[NEW]));
+	       cli_share(old, row->sums[OLD].self), cli_share(new, row->sums[NEW].self),
+	       cli_weight_width(old),
+	       cli_estimate(old, row->sums[OLD].self, row->sums[OLD].variance),
+	       cli_weight_width(new),
+	       cli_estimate(new, row->sums[NEW].self, row->sums[NEW].variance));
 	rt_put_text(stdout, row->name);
 	putchar('\n');
 }

@@ -34,16 +34,13 @@ static void print_type(const struct rt_heaps *heaps, const struct rt_heap *heap,
 
 static void print_types(const struct rt_heaps *heaps, const struct rt_heap *heap, size_t rows)
 {
-	const struct rt_dict *table = &heap->shown.types;
-	struct rt_heap_type *types = cli_allocated(calloc(table->count + 1, sizeof(*types)));
+	struct rt_heap_type *types = cli_allocated(rt_map_sorted(&heap->shown.types, by_bytes));
+	size_t count = heap->shown.types.dict.count;
 
-	for (uint32_t i = 0; i < table->count; i++)
-		types[i] = *(struct rt_heap_type *)rt_dict_value(table, i);
-	qsort(types, table->count, sizeof(*types), by_bytes);
 	printf("\n%15s %7s %13s  Type\n", "Bytes", "Share", "Objects");
-	for (size_t i = 0; i < MIN(table->count, rows); i++)
+	for (size_t i = 0; i < MIN(count, rows); i++)
 		print_type(heaps, heap, &types[i]);
-	cli_print_more(table->count, rows);
+	cli_print_more(count, rows);
 	free(types);
 }
 
@@ -65,16 +62,14 @@ static void print_heap(const struct rt_heaps *heaps, const struct rt_heap *heap,
 int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
 {
 	struct rt_trace trace = { .unnamed = true };
-	struct rt_heaps heaps;
+	struct rt_heaps heaps = { 0 };
 	bool any = false;
 
 	if (cli_input_open(&trace, filter, paths))
 		return CLI_FAILED;
 	rt_heaps_read(&heaps, &trace);
 	cli_line_hide();
-	for (uint32_t i = 0; i < heaps.processes.count; i++) {
-		const struct rt_heap *heap = rt_dict_value(&heaps.processes, i);
-
+	rt_map_each(heap, &heaps.processes) {
 		if (!heap->count)
 			continue;
 		if (any)

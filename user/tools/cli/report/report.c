@@ -239,8 +239,7 @@ int cli_report(int argc, char **argv)
 					request.rows_given);
 	if (request.heap)
 		return cli_report_heap(&request.filter, argv + optind, request.rows);
-	rt_profile_init(&profile, request.kind);
-	rt_profile_init(&old, request.kind);
+	profile = old = (struct rt_profile){ .kind = request.kind };
 	status = report(&request, argv + optind, &profile, &old);
 	rt_profile_free(&profile);
 	rt_profile_free(&old);

@@ -60,8 +60,8 @@ static void print_summary(const struct rt_trace *trace, const struct rt_span_tim
 static void print_rows(const struct rt_span_times *times, size_t most)
 {
 	printf("\n%11s %9s %9s %9s %9s  Span\n", "Count", "p50", "p99", "Max", "Total");
-	for (size_t i = 0; i < MIN(times->row_count, most); i++) {
-		const struct rt_span_row *row = &times->rows[i];
+	for (size_t i = 0; i < MIN(rt_count(&times->rows), most); i++) {
+		const struct rt_span_row *row = &times->rows.items[i];
 
 		printf("%11s", cli_count(row->count));
 		print_time(row->p50);
@@ -70,16 +70,14 @@ static void print_rows(const struct rt_span_times *times, size_t most)
 		print_time(row->total);
 		print_name(row->name);
 	}
-	cli_print_more(times->row_count, most);
+	cli_print_more(rt_count(&times->rows), most);
 }
 
 static void print_slowest(const struct rt_span_times *times)
 {
 	printf("\nThe slowest:\n%10s %13s %8s  %-32s  Span\n", "Time", "Start (s)", "Thread",
 	       "Trace id");
-	for (size_t i = 0; i < times->slowest_count; i++) {
-		const struct rt_span *span = &times->slowest[i];
-
+	rt_each(span, &times->slowest) {
 		print_time(span->duration);
 		printf(" %13.6f %8" PRIu64 "  ", (double)span->start / 1e9, span->tid);
 		rt_put_text(stdout, span->trace_id);

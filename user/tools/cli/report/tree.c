@@ -33,7 +33,7 @@ struct tree {
 	const struct rt_profile *profile;
 	int step; /* -1 towards the leaves, 1 towards the roots */
 	uint64_t least;
-	struct rt_buffer waiting; /* branches, the next one last */
+	rt_vector(struct branch) waiting; /* the next one last */
 };
 
 static void take_step(const struct tree *tree, struct path *path)
@@ -63,7 +63,7 @@ static int lighter_first(const void *left, const void *right)
 
 static void add_branch(struct tree *tree, struct branch branch)
 {
-	*(struct branch *)cli_allocated(rt_buffer_extend(&tree->waiting, sizeof(branch))) = branch;
+	*(struct branch *)cli_allocated(rt_extend(&tree->waiting, 1)) = branch;
 }
 
 /* Makes @parent's branches the next to be printed. Returns the weight that ends at @parent. */
@@ -71,7 +71,7 @@ static uint64_t split(struct tree *tree, struct branch parent)
 {
 	struct path *path = parent.paths, *end = path + parent.count;
 	struct branch small = { .depth = parent.depth + 1 };
-	size_t first = tree->waiting.size;
+	size_t first = rt_count(&tree->waiting);
 
 	for (size_t i = 0; i < parent.count; i++)
 		take_step(tree, &path[i]);
@@ -98,9 +98,9 @@ static uint64_t split(struct tree *tree, struct branch parent)
 	}
 	if (small.count)
 		add_branch(tree, small);
-	if (tree->waiting.size > first)
-		qsort(tree->waiting.data + first, (tree->waiting.size - first) / sizeof(small),
-		      sizeof(small), lighter_first);
+	if (rt_count(&tree->waiting) > first)
+		qsort(tree->waiting.items + first, rt_count(&tree->waiting) - first, sizeof(small),
+		      lighter_first);
 	return parent.weight;
 }
 
@@ -147,25 +147,27 @@ static void print_paths(struct tree *tree, struct branch root, double least)
 	       tree->step < 0 ? "Function, and under it what it called"
 			      : "Function, and under it what called it");
 	split(tree, root);
-	while (tree->waiting.size) {
-		tree->waiting.size -= sizeof(root);
-		print_branch(tree, *(struct branch *)(tree->waiting.data + tree->waiting.size));
+	while (rt_count(&tree->waiting)) {
+		struct branch next = *rt_last(&tree->waiting);
+
+		rt_truncate(&tree->waiting, rt_count(&tree->waiting) - 1);
+		print_branch(tree, next);
 	}
-	rt_buffer_free(&tree->waiting);
+	rt_vector_free(&tree->waiting);
 	free(root.paths);
 }
 
 static struct branch new_root(const struct rt_profile *profile)
 {
 	return (struct branch){ .paths = cli_allocated(
-					calloc(profile->stacks.count, sizeof(struct path))) };
+					calloc(rt_count(&profile->rows), sizeof(struct path))) };
 }
 
 void cli_print_tree(const struct rt_profile *profile, double least)
 {
 	struct branch root = new_root(profile);
 
-	for (uint32_t i = 0; i < profile->stacks.count; i++)
+	for (uint32_t i = 0; i < rt_count(&profile->rows); i++)
 		root.paths[root.count++] =
 			(struct path){ i, .at = (long)rt_profile_stack(profile, i).depth };
 	root.weight = profile->weight;
@@ -250,10 +252,10 @@ int cli_print_callers(const struct rt_profile *profile, const char *function, do
 	if (!name)
 		return CLI_FAILED;
 	root = new_root(profile);
-	wanted = cli_allocated(calloc(profile->functions.count, sizeof(*wanted)));
-	for (uint32_t i = 0; i < profile->functions.count; i++)
+	wanted = cli_allocated(calloc(profile->stacks.functions.count, sizeof(*wanted)));
+	for (uint32_t i = 0; i < profile->stacks.functions.count; i++)
 		wanted[i] = !strcmp(rt_profile_function(profile, i).name, name);
-	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+	for (uint32_t i = 0; i < rt_count(&profile->rows); i++) {
 		struct rt_profile_stack stack = rt_profile_stack(profile, i);
 		long at = find_frame(stack, wanted);
 

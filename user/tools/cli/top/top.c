@@ -37,7 +37,6 @@ struct top {
 	struct cli_top_recorder recorder;
 	int64_t interval;
 	struct cli_top_span filling, last, all;
-	uint64_t lost; /* before @filling */
 	bool screen, by_total, all_time, paused;
 };
 
@@ -80,13 +79,7 @@ static void show(const struct top *top)
 static void free_span(struct cli_top_span *span)
 {
 	rt_profile_free(&span->profile);
-	rt_buffer_free(&span->counts);
-}
-
-static void begin_span(struct cli_top_span *span, int64_t start, int64_t end)
-{
-	*span = (struct cli_top_span){ .start = start, .end = end };
-	rt_profile_init(&span->profile, RT_PROFILE_CPU);
+	rt_vector_free(&span->counts);
 }
 
 /* Shows the interval that was filling, and begins the one that holds @time. */
@@ -94,12 +87,12 @@ static void pass(struct top *top, int64_t time)
 {
 	int64_t start = time - (time - top->filling.end) % top->interval;
 
-	top->filling.lost = top->trace.lost - top->lost;
-	top->all.lost = top->lost = top->trace.lost;
+	top->filling.lost = rt_trace_take_loss(&top->trace);
+	top->all.lost = top->trace.lost;
 	top->all.end = top->filling.end;
 	free_span(&top->last);
 	top->last = top->filling;
-	begin_span(&top->filling, start, start + top->interval);
+	top->filling = (struct cli_top_span){ .start = start, .end = start + top->interval };
 	show(top);
 }
 
@@ -145,9 +138,7 @@ static void add_event(struct cli_top_span *span, struct rt_trace *trace,
 {
 	struct rt_profile_sample sample;
 
-	while (span->counts.size <= trace->kind * sizeof(uint64_t))
-		*(uint64_t *)cli_allocated(rt_buffer_extend(&span->counts, sizeof(uint64_t))) = 0;
-	((uint64_t *)span->counts.data)[trace->kind]++;
+	++*(uint64_t *)cli_allocated(rt_grow_to(&span->counts, trace->kind));
 	rt_profile_take(&span->profile, trace, event, &sample);
 }
 
@@ -157,8 +148,8 @@ static void follow(struct top *top)
 	int64_t start = trace_now(top);
 	const struct nt_read_event *event;
 
-	begin_span(&top->filling, start, start + top->interval);
-	begin_span(&top->all, start, start);
+	top->filling = (struct cli_top_span){ .start = start, .end = start + top->interval };
+	top->all = (struct cli_top_span){ .start = start, .end = start };
 	top->trace.before_read = before_read;
 	top->screen = cli_screen_open();
 	if (top->screen)
@@ -181,7 +172,7 @@ static void leave_last_view(struct top *top)
 	struct cli_top_span *span = top->screen ? &top->all : &top->filling;
 
 	span->end = MAX(top->trace.end, top->last.end);
-	span->lost = top->trace.lost - (top->screen ? 0 : top->lost);
+	span->lost = top->screen ? top->trace.lost : rt_trace_take_loss(&top->trace);
 	if (top->screen || !top->last.end || span->end - span->start >= top->interval / 2)
 		cli_top_print(
 			stdout,

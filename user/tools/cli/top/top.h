@@ -25,7 +25,7 @@ int cli_top_finish(struct cli_top_recorder *recorder);
 struct cli_top_span {
 	int64_t start, end;
 	struct rt_profile profile;
-	struct rt_buffer counts; /* by kind of event */
+	rt_vector(uint64_t) counts; /* by kind of event */
 	uint64_t lost;
 };
 

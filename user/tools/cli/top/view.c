@@ -27,15 +27,14 @@ static int faster_first(const void *left, const void *right)
 
 static struct rate *find_rates(const struct cli_top_view *view, size_t *count, uint64_t *events)
 {
-	const struct rt_buffer *counts = &view->span->counts;
 	struct rate *rates = cli_allocated(calloc(view->trace->kinds.count + 1, sizeof(*rates)));
 
 	*count = *events = 0;
 	for (uint32_t i = 0; i < view->trace->kinds.count; i++) {
 		struct rate rate = { .kind = rt_trace_kind(view->trace, i) };
 
-		if (i < counts->size / sizeof(uint64_t))
-			rate.count = ((uint64_t *)counts->data)[i];
+		if (i < rt_count(&view->span->counts))
+			rate.count = view->span->counts.items[i];
 		if (is_plumbing(rate.kind.provider))
 			continue;
 		rates[(*count)++] = rate;

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT
+#include "user/trace/model/stacks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "user/base/utf16.h"
+
+#define FRAME_BITS 17
+#define CACHED_STACKS (1 << 14)
+#define CACHED_PROCESSES 1024
+
+/* A frame's address or a stack's serial number, all else that its names depend on, and the answer.
+ */
+struct cached {
+	uint64_t id, pid, version;
+	uint32_t input; /* its index + 1, so that an empty slot matches nothing */
+	uint32_t number;
+};
+
+/* Naming is the costly part, so each slot remembers the last answer that fell to it. */
+struct rt_name_cache {
+	struct cached frames[1 << FRAME_BITS], stacks[CACHED_STACKS], processes[CACHED_PROCESSES];
+};
+
+/* A function's key goes on with its name, module and file, each with a NUL. */
+struct function_key {
+	uint32_t module_at, file_at, line;
+	uint16_t kind, unnamed;
+};
+
+void rt_stacks_clear(struct rt_stacks *stacks)
+{
+	rt_dict_free(&stacks->functions);
+	rt_dict_free(&stacks->stacks);
+	stacks->clearings++;
+}
+
+void rt_stacks_free(struct rt_stacks *stacks)
+{
+	rt_stacks_clear(stacks);
+	free(stacks->cache);
+	rt_vector_free(&stacks->list);
+	rt_buffer_free(&stacks->key);
+	rt_buffer_free(&stacks->text);
+}
+
+static int intern(struct rt_dict *table, const struct rt_buffer *key)
+{
+	return key->failed ? -ENOMEM : rt_trace_intern(table, key->data, key->size);
+}
+
+static int add_function(struct rt_stacks *stacks, struct rt_function function)
+{
+	const char *file = function.line ? function.file : "";
+	uint32_t name_size = strlen(function.name) + 1, module_size = strlen(function.module) + 1;
+	struct function_key head = { name_size, name_size + module_size, function.line,
+				     function.kind, function.unnamed };
+	struct rt_buffer *key = &stacks->key;
+
+	rt_buffer_clear(key);
+	rt_put(key, &head, sizeof(head));
+	rt_put(key, function.name, name_size);
+	rt_put(key, function.module, module_size);
+	rt_put(key, file, strlen(file) + 1);
+	return intern(&stacks->functions, key);
+}
+
+int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
+{
+	return add_function(stacks, (struct rt_function){ .name = name, .module = "" });
+}
+
+struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t number)
+{
+	const struct function_key *head = rt_dict_key(&stacks->functions, number, NULL);
+	const char *name = (const char *)(head + 1);
+
+	return (struct rt_function){
+		name,	    name + head->module_at, name + head->file_at, head->line,
+		head->kind, head->unnamed
+	};
+}
+
+/* A stack's key is its process, then its functions. */
+struct rt_named_stack rt_stacks_stack(const struct rt_stacks *stacks, uint32_t number)
+{
+	size_t size;
+	const uint32_t *key = rt_dict_key(&stacks->stacks, number, &size);
+
+	return (struct rt_named_stack){ *key, key + 1, size / sizeof(*key) - 1 };
+}
+
+static inline bool holds(const struct cached *slot, const struct cached *wanted)
+{
+	return slot->id == wanted->id && slot->pid == wanted->pid &&
+	       slot->version == wanted->version && slot->input == wanted->input;
+}
+
+/* Returns @number, which may be an error. */
+static int remember(struct cached *slot, struct cached subject, int number)
+{
+	subject.number = number;
+	if (number >= 0)
+		*slot = subject;
+	return number;
+}
+
+/* Adds a function to the stack that is being made, and returns its @number or an error. */
+static inline int append(struct rt_stacks *stacks, int number)
+{
+	struct rt_buffer *list = &stacks->list.bytes;
+
+	if (list->size + sizeof(number) > list->capacity &&
+	    !rt_buffer_reserve(list, sizeof(number)))
+		return -ENOMEM;
+	list->size += sizeof(number);
+	return (int)(*rt_last(&stacks->list) = number);
+}
+
+static int append_marker(struct rt_stacks *stacks, const char *name, const char *module)
+{
+	return append(stacks,
+		      add_function(stacks,
+				   (struct rt_function){ name, module, .kind = RT_FRAME_MARKER }));
+}
+
+static int append_type(struct rt_stacks *stacks, struct rt_cursor type)
+{
+	rt_buffer_clear(&stacks->text);
+	rt_put_utf8_from_utf16(&stacks->text, type);
+	rt_put_uint(&stacks->text, 0, 1);
+	return stacks->text.failed ? -ENOMEM
+				   : append_marker(stacks, (char *)stacks->text.data, "[type]");
+}
+
+static int name_process(struct rt_stacks *stacks, const struct rt_names *names, uint64_t pid)
+{
+	char spare[32];
+
+	snprintf(spare, sizeof(spare), "pid %" PRIu64, pid);
+	return rt_stacks_add_name(stacks, rt_names_process(names, pid) ?: spare);
+}
+
+/* A slot has room for one function, so it keeps no frame that has inlined ones. */
+static int append_frame(struct rt_stacks *stacks, const struct rt_names *names, struct cached *slot,
+			struct cached subject)
+{
+	struct rt_frame frame;
+	int last = 0;
+
+	rt_names_frame(names, subject.pid, subject.id, &frame);
+	for (const struct rt_location *at = frame.locations;
+	     last >= 0 && at < frame.locations + frame.count; at++) {
+		struct rt_function function = { at->function, frame.module,
+						at->file,     stacks->by_line ? at->line : 0,
+						frame.kind,   !frame.named };
+
+		last = append(stacks, add_function(stacks, function));
+	}
+	return frame.count == 1 ? remember(slot, subject, last) : last;
+}
+
+static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, struct cached subject,
+		      const struct nt_read_stack *stack, struct rt_cursor type)
+{
+	uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24);
+	struct cached *slot = &stacks->cache->processes[subject.pid % CACHED_PROCESSES];
+	int last;
+
+	subject.id = 0;
+	last = holds(slot, &subject)
+		       ? (int)slot->number
+		       : remember(slot, subject, name_process(stacks, names, subject.pid));
+	rt_buffer_clear(&stacks->list.bytes);
+	last = append(stacks, last);
+	if (last >= 0 && rt_cursor_left(&type))
+		last = append_type(stacks, type);
+	if (last >= 0 && !stack->depth)
+		last = append_marker(stacks, "[no stack]", "");
+	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
+		subject.id = stack->frames[i];
+		slot = &stacks->cache->frames[(subject.id + salt) * 0x9e3779b97f4a7c15 >>
+					      (64 - FRAME_BITS)];
+		last = holds(slot, &subject) ? append(stacks, (int)slot->number)
+					     : append_frame(stacks, names, slot, subject);
+	}
+	return last < 0 ? last : intern(&stacks->stacks, &stacks->list.bytes);
+}
+
+int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
+		   const struct nt_read_event *event, struct rt_cursor type)
+{
+	const struct rt_names *names = &trace->input->names;
+	uint64_t pid = event->thread->pid;
+	struct cached subject = { event->stack->serial, pid,
+				  rt_names_version(names, pid) ^ (uint64_t)stacks->clearings << 40,
+				  .input = trace->input->index + 1 },
+		      *slot;
+
+	stacks->cache = stacks->cache ?: calloc(1, sizeof(*stacks->cache));
+	if (!stacks->cache)
+		return -ENOMEM;
+	if (rt_cursor_left(&type))
+		return name_stack(stacks, names, subject, event->stack, type);
+	slot = &stacks->cache->stacks[subject.id % CACHED_STACKS];
+	return holds(slot, &subject)
+		       ? (int)slot->number
+		       : remember(slot, subject,
+				  name_stack(stacks, names, subject, event->stack, type));
+}
