@@ -51,7 +51,7 @@ int rt_unix_listen(const struct sockaddr_un *address, int type, mode_t mode)
 	int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || (mode && fchmod(fd, mode)) || bind(fd, address, size_of(address)) ||
-	    ((type & ~SOCK_NONBLOCK) != SOCK_DGRAM && listen(fd, SOMAXCONN)))
+	    listen(fd, SOMAXCONN))
 		return fail(fd);
 	return fd;
 }

@@ -13,7 +13,7 @@ socklen_t rt_unix_address(struct sockaddr_un *address, bool abstract, const char
 	__attribute__((format(printf, 3, 4)));
 /* Returns a descriptor that does not block, or -errno. */
 int rt_unix_connect(const struct sockaddr_un *address, int type);
-/* Binds, and listens if @type can. Returns a descriptor or -errno. A @mode of 0 is the default. */
+/* Returns a descriptor or -errno. A @mode of 0 is the default for its file. */
 int rt_unix_listen(const struct sockaddr_un *address, int type, mode_t mode);
 /* If the socket does not say, the pid is 0 and the ids are -1. */
 struct ucred rt_unix_peer(int fd);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "user/base/system.h"
 #include "user/library/callbacks/callbacks.h"
 #include "user/library/diagnostics/collect.h"
 #include "user/library/events/registry.h"
@@ -15,11 +14,11 @@
 #define LIST_PAGE 60000
 
 /* The answer goes out when the events are on, and before the first byte of the trace. */
-static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options,
-			     struct rt_caller *caller)
+static uint32_t start_stream(struct rt_call *call, struct ringtrace_options options)
 {
 	struct rt_slot *slot;
 	int err;
+	RT_GUARD(caller, &rt_control);
 
 	if (!rt_live_is_open())
 		return RT_IPC_FAIL;
@@ -27,7 +26,7 @@ static uint32_t start_stream(struct rt_call *call, struct ringtrace_options opti
 	if (!slot)
 		return RT_IPC_TOO_MANY_SESSIONS;
 	options.output = "a client's trace";
-	err = rt_slot_start_stream(slot, &options, call->fd, caller);
+	err = rt_slot_start_stream(slot, &options, call->fd, &caller);
 	if (err) {
 		rt_slot_free(slot);
 		return err == -EINVAL ? RT_IPC_INVALID_ARGUMENT : RT_IPC_FAIL;
@@ -40,21 +39,18 @@ static uint32_t start_stream(struct rt_call *call, struct ringtrace_options opti
 		rt_session_hurry(slot->session);
 		rt_slot_close(slot);
 	}
-	rt_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_supervisor.bell);
 	return 0;
 }
 
 static uint32_t collect_tracing(struct rt_call *call)
 {
 	struct rt_collect collect;
-	struct rt_caller caller;
 	uint32_t code = rt_collect_parse(&collect, call->request);
 
 	if (!code) {
 		rt_slot_prepare(&collect.options);
-		rt_control_enter(&caller);
-		code = start_stream(call, collect.options, &caller);
-		rt_control_leave(&caller);
+		code = start_stream(call, collect.options);
 	}
 	rt_buffer_free(&collect.providers);
 	return code;
@@ -63,14 +59,11 @@ static uint32_t collect_tracing(struct rt_call *call)
 /* The supervisor reaps it. The program's own sessions are not a client's to end. */
 static void end_stream(uintptr_t session)
 {
-	struct rt_caller caller;
-	struct rt_slot *slot;
+	RT_GUARD(caller, &rt_control);
+	struct rt_slot *slot = rt_slot_find(session);
 
-	rt_control_enter(&caller);
-	slot = rt_slot_find(session);
 	if (slot && slot->client)
 		rt_slot_close(slot);
-	rt_control_leave(&caller);
 }
 
 /* As in .NET, to stop a session that is gone is no error. */
@@ -102,12 +95,10 @@ static uint32_t capture_state(struct rt_call *call)
 
 static uint32_t identify(struct rt_call *call)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &rt_control);
 
 	rt_ipc_put_string(&call->reply, RINGTRACE_VERSION, strlen(RINGTRACE_VERSION));
-	rt_control_enter(&caller);
 	rt_put_uint(&call->reply, !rt_slot_is_left_for_client(), 1);
-	rt_control_leave(&caller);
 	return 0;
 }
 
@@ -152,4 +143,4 @@ static uint32_t serve(struct rt_call *call)
 	}
 }
 
-const struct rt_server_host rt_commands = { serve, end_stream, &rt_control_bell };
+const struct rt_server_host rt_commands = { serve, end_stream };

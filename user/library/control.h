@@ -2,7 +2,7 @@
 /* The program's sessions, and the lock over them. Nobody waits for I/O while holding it. */
 #pragma once
 
-#include "user/base/caller.h"
+#include "user/library/events/helper.h"
 #include "user/library/slot.h"
 
 extern struct rt_slot rt_slots[RINGTRACE_MAX_SESSIONS];
@@ -19,16 +19,5 @@ struct rt_slot *rt_slot_find(uintptr_t handle);
 struct rt_slot *rt_slot_claim(bool client);
 bool rt_slot_is_left_for_client(void);
 
-/* The supervisor's. Rung when there is something for it, or for a thread in rt_control_wait(). */
-extern uint32_t rt_control_bell;
-
-void rt_control_enter(struct rt_caller *caller);
-void rt_control_leave(const struct rt_caller *caller);
-
-/*
- * Lets go of the lock, and takes signals again, until @done or for @ns at most. @done is called
- * with the lock held, and its last result is returned.
- */
-bool rt_control_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
-		     uint64_t ns);
-void rt_control_wake_waiters(void);
+/* The control lock. Taken before the events' lock. The supervisor wakes those who wait under it. */
+extern struct rt_lock rt_control;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "user/base/system.h"
 #include "user/session/outputs/inbox.h"
 
 #define DEADLINE (2 * RT_SECOND)
@@ -16,7 +15,7 @@ static bool is_full_listener(const struct rt_slot *slot)
 	return slot->own.open == rt_inbox_open && rt_inbox_is_full(slot->own.context);
 }
 
-static bool all_flushed(uintptr_t of_clients)
+static bool all_flushed(bool of_clients)
 {
 	for_each_slot(slot)
 		if (slot->session && slot->client == of_clients && !is_full_listener(slot) &&
@@ -30,6 +29,6 @@ int rt_flush(struct rt_caller *caller)
 	for_each_slot(slot)
 		if (slot->session)
 			rt_session_flush(slot->session);
-	rt_control_wait(caller, all_flushed, true, CLIENTS_DEADLINE);
-	return rt_control_wait(caller, all_flushed, false, DEADLINE) ? 0 : -ETIMEDOUT;
+	rt_wait_until(caller, all_flushed(true), CLIENTS_DEADLINE);
+	return rt_wait_until(caller, all_flushed(false), DEADLINE) ? 0 : -ETIMEDOUT;
 }

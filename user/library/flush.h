@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Has every flusher write what it holds, and waits a bounded time for that. */
 #pragma once
 
 #include "user/library/control.h"

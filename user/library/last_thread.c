@@ -9,36 +9,34 @@
 #include <unistd.h>
 
 #include "user/base/proc_stat.h"
-#include "user/base/system.h"
+#include "user/library/events/helper.h"
 
 static pthread_key_t key;
 static bool has_key;
-static unsigned witnesses; /* threads of the program that will tell us when they end */
-static uint32_t *news;
+static unsigned watched; /* threads of the program that will tell us when they end */
 
-static void witness_ends(void *unused)
+static void watched_thread_ends(void *unused)
 {
 	(void)unused;
-	if (!__atomic_sub_fetch(&witnesses, 1, __ATOMIC_RELAXED))
-		rt_bell_ring(news);
+	if (!__atomic_sub_fetch(&watched, 1, __ATOMIC_RELAXED))
+		rt_bell_ring(&rt_supervisor.bell);
 }
 
 void rt_last_thread_watch(void)
 {
 	if (has_key && !pthread_getspecific(key) && !pthread_setspecific(key, &key))
-		__atomic_add_fetch(&witnesses, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&watched, 1, __ATOMIC_RELAXED);
 }
 
-void rt_last_thread_open(uint32_t *bell)
+void rt_last_thread_open(void)
 {
-	news = bell;
-	has_key = !pthread_key_create(&key, witness_ends);
+	has_key = !pthread_key_create(&key, watched_thread_ends);
 	rt_last_thread_watch();
 }
 
 void rt_last_thread_forked(void)
 {
-	witnesses = has_key && pthread_getspecific(key);
+	watched = has_key && pthread_getspecific(key);
 	rt_last_thread_watch();
 }
 
@@ -51,7 +49,7 @@ void rt_last_thread_close(void)
 
 bool rt_last_thread_may_have_ended(void)
 {
-	return !__atomic_load_n(&witnesses, __ATOMIC_RELAXED);
+	return !__atomic_load_n(&watched, __ATOMIC_RELAXED);
 }
 
 bool rt_last_thread_cannot_be_seen(void)

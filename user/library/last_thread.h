@@ -6,19 +6,18 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /* Opens files only once main() has left. */
 bool rt_last_thread_has_ended(void);
 /* Whether the caller is the program's only thread, as far as /proc says. */
 bool rt_last_thread_is_caller(void);
 
-/* False while a watched thread lives, so nobody needs to look. The last one rings @bell. */
+/* False while a watched thread lives, so nobody need look. The last wakes the supervisor. */
 bool rt_last_thread_may_have_ended(void);
 /* Whether it is possible, and there is no /proc of ours to say. */
 bool rt_last_thread_cannot_be_seen(void);
 /* These three watch the calling thread. */
-void rt_last_thread_open(uint32_t *bell);
+void rt_last_thread_open(void);
 void rt_last_thread_watch(void);
 void rt_last_thread_forked(void);
 /* Before this code is unloaded. */

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The functions of ringtrace.h that control sessions. */
-#include <errno.h>
+#include "user/library/library.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "user/base/log.h"
 #include "user/base/privileges.h"
-#include "user/base/system.h"
 #include "user/library/callbacks/callbacks.h"
 #include "user/library/events/registry.h"
 #include "user/library/flush.h"
@@ -30,46 +30,35 @@ static __attribute__((constructor(101))) void set_up(void)
 {
 	rt_events_watch_forks = rt_lifetime_watch;
 	rt_privileges_enable();
-	rt_messages_open(&rt_control_bell);
-	rt_last_thread_open(&rt_control_bell);
+	rt_log_handler = rt_messages_add;
+	rt_last_thread_open();
 }
 
 static int leave(const struct rt_caller *caller, int result)
 {
-	rt_control_leave(caller);
+	rt_caller_leave(caller);
 	rt_messages_deliver();
-	errno = caller->saved_errno;
 	return result;
 }
 
-/* A new session's opening state comes before what the caller emits next. */
-static int leave_started(const struct rt_caller *caller, int err)
+int rt_library_started(int err)
 {
-	if (!leave(caller, err))
+	rt_messages_deliver();
+	if (!err)
 		rt_callbacks_wait();
 	return err;
 }
 
-/* Does first what takes locks whose holders may call us. Returns @err. */
-static int prepare_and_enter(struct rt_caller *caller, const struct ringtrace_options *options,
-			     int err, int saved_errno)
+/* What takes locks whose holders may call us, so it comes before the control lock. */
+static void prepare(const struct ringtrace_options *options, bool own_output)
 {
 	rt_lifetime_watch();
 	rt_disabled_remember();
-	if (!err && options->output) {
+	if (!options || !options->output)
+		return;
+	if (!own_output)
 		rt_finisher_prepare();
-		rt_slot_prepare(options);
-	}
-	errno = saved_errno;
-	rt_control_enter(caller);
-	return err;
-}
-
-static bool has_ended(uintptr_t handle)
-{
-	struct rt_slot *slot = rt_slot_find(handle);
-
-	return !slot || rt_slot_reap(slot);
+	rt_slot_prepare(options);
 }
 
 static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_stats *stats)
@@ -79,7 +68,7 @@ static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_sta
 
 	if (slot) {
 		rt_slot_close(slot);
-		rt_control_wait(caller, has_ended, handle, RT_FOR_EVER);
+		rt_wait_until(caller, slot->handle != handle || rt_slot_reap(slot), RT_FOR_EVER);
 	}
 	if (!slot || slot->handle != handle)
 		return -ESRCH;
@@ -92,25 +81,34 @@ static int stop(struct rt_caller *caller, uintptr_t handle, struct ringtrace_sta
 }
 
 static int start(struct rt_caller *caller, const struct ringtrace_options *options,
-		 uintptr_t *handle)
+		 struct rt_own_output own, struct ringtrace_session **session)
 {
 	struct rt_slot *slot = rt_slot_claim(false);
 	int err;
 
 	if (!slot)
 		return -EBUSY;
+	slot->own = own;
+	slot->warned_of_children = own.open; /* the warning's remedy, a file, is none for it */
 	err = rt_slot_start(slot, options) ?: rt_supervisor_start();
 	if (err)
 		stop(caller, slot->handle, NULL);
-	else
-		*handle = slot->handle;
+	else if (session)
+		*session = (struct ringtrace_session *)slot->handle;
 	return err;
+}
+
+int rt_library_start(const struct ringtrace_options *options, struct rt_own_output own,
+		     struct ringtrace_session **session)
+{
+	prepare(options, own.open);
+	RT_GUARD(caller, &rt_control);
+	return start(&caller, options, own, session);
 }
 
 static int init(struct rt_caller *caller, const struct ringtrace_options *options)
 {
 	const char *recorder = secure_getenv(RT_RECORDER_VARIABLE);
-	uintptr_t handle;
 	int err = recorder && *recorder ? rt_recorded_join(recorder) : 0;
 	bool replaced = recorder && *recorder && !err; /* the program's own settings */
 	bool found = rt_live_is_allowed() && rt_recorded_look_around();
@@ -126,7 +124,7 @@ static int init(struct rt_caller *caller, const struct ringtrace_options *option
 	if (!options->output && rt_options_sample(options))
 		rt_log(RINGTRACE_WARNING,
 		       "nothing is sampled without an output; set RINGTRACE_OUTPUT");
-	return options->output ? start(caller, options, &handle) : 0;
+	return options->output ? start(caller, options, (struct rt_own_output){ 0 }, NULL) : 0;
 }
 
 /* A flight recorder is of use without an output, as a client can bring its own. */
@@ -140,14 +138,15 @@ int ringtrace_init(const struct ringtrace_options *given)
 {
 	struct ringtrace_options options;
 	struct rt_caller caller;
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	int err = rt_options_import(&options, given)
 			  ?: rt_options_from_environment(&options, rt_options);
 
 	if (!err)
 		complete(&options);
 	rt_live_prepare();
-	err = prepare_and_enter(&caller, &options, err, saved_errno);
+	prepare(err ? NULL : &options, false);
+	rt_caller_enter(&caller, &rt_control);
 	if (!initialised) {
 		err = err ?: init(&caller, &options);
 		initialised = !err;
@@ -156,27 +155,25 @@ int ringtrace_init(const struct ringtrace_options *given)
 			rt_live_close();
 		rt_live_await_resume(&caller);
 	}
-	return leave_started(&caller, err);
+	rt_caller_leave(&caller);
+	return rt_library_started(err);
 }
 
 int ringtrace_session_start(const struct ringtrace_options *given,
 			    struct ringtrace_session **session)
 {
 	struct ringtrace_options options;
-	struct rt_caller caller;
-	uintptr_t handle = 0;
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	int err = rt_options_import(&options, given);
 
 	if (!err)
 		complete(&options);
 	if (!err && !options.output)
 		err = rt_fail(-EINVAL, "a session needs somewhere to write; set options.output");
-	err = prepare_and_enter(&caller, &options, err, saved_errno)
-		      ?: start(&caller, &options, &handle);
 	if (session)
-		*session = (struct ringtrace_session *)handle;
-	return leave_started(&caller, err);
+		*session = NULL;
+	return rt_library_started(
+		err ?: rt_library_start(&options, (struct rt_own_output){ 0 }, session));
 }
 
 int ringtrace_session_stop(struct ringtrace_session *session, struct ringtrace_stats *stats)
@@ -185,7 +182,7 @@ int ringtrace_session_stop(struct ringtrace_session *session, struct ringtrace_s
 
 	if (rt_lifetime_is_foreign())
 		return -ESRCH;
-	rt_control_enter(&caller);
+	rt_caller_enter(&caller, &rt_control);
 	return leave(&caller, stop(&caller, (uintptr_t)session, stats));
 }
 
@@ -195,7 +192,7 @@ int ringtrace_flush(void)
 
 	if (rt_lifetime_is_foreign())
 		return 0;
-	rt_control_enter(&caller);
+	rt_caller_enter(&caller, &rt_control);
 	return leave(&caller, rt_flush(&caller));
 }
 
@@ -207,7 +204,7 @@ int ringtrace_shutdown(void)
 
 	if (rt_lifetime_is_foreign())
 		return 0;
-	rt_control_enter(&caller);
+	rt_caller_enter(&caller, &rt_control);
 	initialised = false;
 	rt_live_close();
 	/* All at once, so that slow outputs are waited for side by side. */

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/lifetime.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
 #include "user/base/strview.h"
-#include "user/base/system.h"
 #include "user/base/unloading.h"
 #include "user/library/callbacks/callbacks.h"
 #include "user/library/events/registry.h"
@@ -38,7 +35,7 @@ bool rt_lifetime_is_foreign(void)
 /* None of the three calls the log callback, whose locks another thread may hold at the fork. */
 static void before_fork(void)
 {
-	rt_control_enter(&forker);
+	rt_caller_enter(&forker, &rt_control);
 	for_each_slot(slot) {
 		if (follow_fork && slot->running && !slot->inheritable && !slot->client &&
 		    !slot->warned_of_children)
@@ -58,7 +55,7 @@ static void after_fork_in_parent(void)
 	rt_messages_unlock();
 	rt_events_unlock();
 	rt_profiler_after_fork(false);
-	rt_control_leave(&forker);
+	rt_caller_leave(&forker);
 }
 
 static void after_fork_in_child(void)
@@ -69,8 +66,8 @@ static void after_fork_in_child(void)
 	rt_messages_unlock();
 	rt_events_unlock();
 	rt_profiler_after_fork(true);
+	rt_helpers_forked();
 	rt_program_forked();
-	rt_supervisor_forget();
 	rt_last_thread_forked();
 	if (rt_live_forked(follow_fork))
 		rt_supervisor_start();
@@ -81,13 +78,7 @@ static void after_fork_in_child(void)
 		else if (slot->recorder)
 			rt_supervisor_start();
 	}
-	rt_control_leave(&forker);
-}
-
-static bool all_heard(uintptr_t unused)
-{
-	(void)unused;
-	return !rt_supervisor_runs() || rt_messages_all_heard();
+	rt_caller_leave(&forker);
 }
 
 /*
@@ -96,19 +87,17 @@ static bool all_heard(uintptr_t unused)
  */
 static void at_exit(void)
 {
-	struct rt_caller caller;
-
 	exiting = !unloading;
 	if (!exiting || rt_lifetime_is_foreign())
 		return;
 	rt_callbacks_exit();
-	rt_control_enter(&caller);
-	if (!forked && rt_messages_are_heard()) {
+	RT_GUARD(caller, &rt_control);
+	if (!forked && rt_messages_have_callback()) {
 		rt_flush(&caller);
-		rt_control_wait(&caller, all_heard, 0, CALLBACK_DEADLINE);
+		rt_wait_until(&caller, !rt_supervisor.running || rt_messages_all_delivered(),
+			      CALLBACK_DEADLINE);
 	}
 	ringtrace_set_log(NULL, NULL);
-	rt_control_leave(&caller);
 }
 
 static void watch(void)
@@ -125,10 +114,9 @@ static void watch(void)
 void rt_lifetime_watch(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	pthread_once(&once, watch);
-	errno = saved_errno;
 }
 
 /*
@@ -140,9 +128,8 @@ static __attribute__((destructor)) void at_unload(void)
 	unloading = rt_can_be_unloaded();
 }
 
-static bool all_finished(uintptr_t unused)
+static bool all_finished(void)
 {
-	(void)unused;
 	for_each_slot(slot)
 		if (!rt_slot_finished(slot))
 			return false;
@@ -155,21 +142,18 @@ static bool all_finished(uintptr_t unused)
  */
 static __attribute__((destructor(101))) void finish(void)
 {
-	struct rt_caller caller;
-
 	if (!exiting) {
 		ringtrace_shutdown();
 		rt_last_thread_close();
 	} else if (!rt_lifetime_is_foreign()) {
 		rt_program_finish();
-		rt_control_enter(&caller);
+		RT_GUARD(caller, &rt_control);
 		rt_live_close();
 		for_each_slot(slot) {
 			rt_slot_finish(slot);
 			rt_recorded_show(slot);
 		}
-		rt_control_wait(&caller, all_finished, 0, EXIT_DEADLINE);
+		rt_wait_until(&caller, all_finished(), EXIT_DEADLINE);
 		rt_live_await_close(&caller);
-		rt_control_leave(&caller);
 	}
 }

@@ -1,21 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* A session that the program reads itself, through libringtrace-reader. */
 #include "user/protocol/ipc/listener.h"
+#include "user/base/caller.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "user/base/log.h"
-#include "user/library/callbacks/callbacks.h"
-#include "user/library/lifetime.h"
-#include "user/library/messages.h"
-#include "user/library/supervisor.h"
+#include "user/library/library.h"
 #include "user/protocol/options/options.h"
 #include "user/session/outputs/inbox.h"
 
 struct listener {
-	struct ringtrace_listener face;
+	struct ringtrace_listener interface;
 	struct ringtrace_session *session;
 	unsigned forks;
 	struct rt_inbox inbox;
@@ -34,24 +30,24 @@ static void watch_forks(void)
 	pthread_atfork(NULL, NULL, count_fork);
 }
 
-static bool is_inherited(struct ringtrace_listener *face)
+static bool is_inherited(struct ringtrace_listener *interface)
 {
-	return ((struct listener *)face)->forks != forks;
+	return ((struct listener *)interface)->forks != forks;
 }
 
-static bool wait_for_block(struct ringtrace_listener *face, uint64_t deadline)
+static bool wait_for_block(struct ringtrace_listener *interface, uint64_t deadline)
 {
-	return rt_inbox_wait(&((struct listener *)face)->inbox, deadline);
+	return rt_inbox_wait(&((struct listener *)interface)->inbox, deadline);
 }
 
-static ssize_t read_bytes(struct ringtrace_listener *face, void *data, size_t size)
+static ssize_t read_bytes(struct ringtrace_listener *interface, void *data, size_t size)
 {
-	return rt_inbox_read(&((struct listener *)face)->inbox, data, size);
+	return rt_inbox_read(&((struct listener *)interface)->inbox, data, size);
 }
 
-static void close_listener(struct ringtrace_listener *face)
+static void close_listener(struct ringtrace_listener *interface)
 {
-	struct listener *listener = (struct listener *)face;
+	struct listener *listener = (struct listener *)interface;
 
 	if (listener->session)
 		ringtrace_session_stop(listener->session, NULL);
@@ -70,28 +66,6 @@ static int check(const struct ringtrace_options *options)
 	return 0;
 }
 
-static int start_session(struct listener *listener, struct ringtrace_options *options)
-{
-	struct rt_caller caller;
-	struct rt_slot *slot;
-	int err = -EBUSY;
-
-	options->output = "listener";
-	rt_lifetime_watch();
-	rt_slot_prepare(options);
-	rt_control_enter(&caller);
-	slot = rt_slot_claim(false);
-	if (slot) {
-		listener->session = (struct ringtrace_session *)slot->handle;
-		slot->own = (struct rt_own_output){ rt_inbox_open, &listener->inbox };
-		slot->warned_of_children =
-			true; /* that they need a file, which is no remedy here */
-		err = rt_slot_start(slot, options) ?: rt_supervisor_start();
-	}
-	rt_control_leave(&caller);
-	return err;
-}
-
 static int start(struct ringtrace_options *options, struct listener **started)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -101,13 +75,16 @@ static int start(struct ringtrace_options *options, struct listener **started)
 	if (!listener)
 		return rt_fail(-ENOMEM, "cannot start a listener: out of memory");
 	pthread_once(&once, watch_forks);
-	listener->face = (struct ringtrace_listener){ sizeof(listener->face), is_inherited,
-						      wait_for_block, read_bytes, close_listener };
+	listener->interface =
+		(struct ringtrace_listener){ sizeof(listener->interface), is_inherited,
+					     wait_for_block, read_bytes, close_listener };
 	listener->forks = forks;
 	rt_inbox_init(&listener->inbox);
-	err = start_session(listener, options);
+	options->output = "listener";
+	err = rt_library_start(options, (struct rt_own_output){ rt_inbox_open, &listener->inbox },
+			       &listener->session);
 	if (err)
-		close_listener(&listener->face);
+		close_listener(&listener->interface);
 	else
 		*started = listener;
 	return err;
@@ -119,16 +96,12 @@ int ringtrace_listener_start(const struct ringtrace_options *given,
 {
 	struct listener *started = NULL;
 	struct ringtrace_options options;
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	int err = !listener ? -EINVAL : rt_options_import(&options, given) ?: check(&options) ?: start(&options, &started);
 
-	rt_messages_deliver();
-	if (!err)
-		rt_callbacks_wait();
 	if (listener)
 		*listener = (struct ringtrace_listener *)started;
 	if (session)
 		*session = started ? started->session : NULL;
-	errno = saved_errno;
-	return err;
+	return rt_library_started(err);
 }

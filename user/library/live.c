@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/strview.h"
 #include "user/base/unloading.h"
 #include "user/library/commands.h"
+#include "user/library/diagnostics/ports.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */
 #define CHILD_DELAY (100 * RT_MS)
@@ -55,25 +55,24 @@ bool rt_live_open(void)
 		return false;
 	rt_live_poll();
 	if (!running)
-		rt_server_configure();
+		rt_ports_configure();
 	wanted = true;
 	not_before = 0;
 	return rt_live_poll();
 }
 
-static bool is_resumed(uintptr_t unused)
+static bool is_resumed(void)
 {
-	(void)unused;
-	return !rt_live_is_open() || !rt_server_suspended();
+	return !rt_live_is_open() || !rt_ports_suspended();
 }
 
 void rt_live_await_resume(struct rt_caller *caller)
 {
-	if (rt_control_wait(caller, is_resumed, 0, SILENT_SUSPENSION))
+	if (rt_wait_until(caller, is_resumed(), SILENT_SUSPENSION))
 		return;
 	rt_log(RINGTRACE_WARNING,
 	       "the program waits for a tool at a diagnostic port; start the tool, or add nosuspend to DOTNET_DiagnosticPorts");
-	rt_control_wait(caller, is_resumed, 0, RT_FOR_EVER);
+	rt_wait_until(caller, is_resumed(), RT_FOR_EVER);
 }
 
 bool rt_live_is_open(void)
@@ -91,6 +90,20 @@ void rt_live_close(void)
 			rt_session_hurry(slot->session);
 }
 
+bool rt_live_end_clients(void)
+{
+	bool gone = true;
+
+	for_each_slot(slot) {
+		if (!slot->client || !slot->session)
+			continue;
+		rt_session_hurry(slot->session);
+		rt_slot_close(slot);
+		gone &= rt_slot_reap(slot);
+	}
+	return gone;
+}
+
 bool rt_live_pause(void)
 {
 	not_before = rt_now() + CHILD_DELAY;
@@ -100,20 +113,14 @@ bool rt_live_pause(void)
 	return !running;
 }
 
-static bool is_closed(uintptr_t unused)
-{
-	(void)unused;
-	return wanted || !running || rt_server_stopped();
-}
-
 void rt_live_await_close(struct rt_caller *caller)
 {
-	rt_control_wait(caller, is_closed, 0, CLOSE_DEADLINE);
+	rt_wait_until(caller, wanted || !running || rt_server_stopped(), CLOSE_DEADLINE);
 }
 
 bool rt_live_forked(bool follow)
 {
-	rt_server_forget();
+	rt_ports_forget();
 	running = false;
 	wanted &= follow;
 	not_before = rt_now() + CHILD_DELAY;

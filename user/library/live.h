@@ -17,6 +17,8 @@ bool rt_live_is_open(void);
 
 /* Stops the server, and leaves the clients' sessions little time once they are closed. */
 void rt_live_close(void);
+/* Closes the clients' sessions, with little time to finish. Says whether all are gone. */
+bool rt_live_end_clients(void);
 /* Waits, not for long, until the sockets are gone. */
 void rt_live_await_close(struct rt_caller *caller);
 

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/messages.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
-#include "user/base/caller.h"
 #include "user/base/log.h"
-#include "user/base/system.h"
+#include "user/library/events/helper.h"
 
 #define CAPACITY 32
 
@@ -15,22 +13,21 @@ struct message {
 	char text[RT_LOG_SIZE];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rt_lock lock = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static ringtrace_log_fn *callback;
 static void *callback_context;
-static uint32_t *courier;
 static struct message queue[CAPACITY];
 static unsigned first, count, in_callback;
 static bool early = true; /* constructors can fail before the program has set its callback */
 
 void rt_messages_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&lock.mutex);
 }
 
 void rt_messages_unlock(void)
 {
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&lock.mutex);
 }
 
 void rt_messages_drop(void)
@@ -40,15 +37,13 @@ void rt_messages_drop(void)
 
 void ringtrace_set_log(ringtrace_log_fn *log, void *context)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &lock);
 
-	rt_caller_enter(&caller, &lock);
 	callback = log;
 	callback_context = context;
-	rt_caller_leave(&caller, &lock);
 }
 
-static void enqueue(int level, const char *text)
+void rt_messages_add(int level, const char *text)
 {
 	rt_messages_lock();
 	/* The last places are kept for errors. */
@@ -58,52 +53,36 @@ static void enqueue(int level, const char *text)
 
 		message->level = level;
 		snprintf(message->text, sizeof(message->text), "%s", text);
-		rt_bell_ring(courier);
+		rt_bell_ring(&rt_supervisor.bell);
 	}
 	rt_messages_unlock();
 }
 
-void rt_messages_open(uint32_t *bell)
-{
-	courier = bell;
-	rt_log_handler = enqueue;
-}
-
 bool rt_messages_waiting(void)
 {
-	bool waiting;
+	RT_GUARD(caller, &lock);
 
-	rt_messages_lock();
-	waiting = count;
-	rt_messages_unlock();
-	return waiting;
+	return count;
 }
 
-bool rt_messages_all_heard(void)
+bool rt_messages_all_delivered(void)
 {
-	bool heard;
+	RT_GUARD(caller, &lock);
 
-	rt_messages_lock();
-	heard = !count && !in_callback;
-	rt_messages_unlock();
-	return heard;
+	return !count && !in_callback;
 }
 
-bool rt_messages_are_heard(void)
+bool rt_messages_have_callback(void)
 {
-	bool heard;
+	RT_GUARD(caller, &lock);
 
-	rt_messages_lock();
-	heard = callback;
-	rt_messages_unlock();
-	return heard;
+	return callback;
 }
 
 void rt_messages_deliver(void)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &lock);
 
-	rt_caller_enter(&caller, &lock);
 	early = false;
 	while (count) {
 		struct message message = queue[first++ % CAPACITY];
@@ -112,11 +91,10 @@ void rt_messages_deliver(void)
 
 		count--;
 		in_callback++;
-		rt_caller_leave(&caller, &lock);
+		rt_caller_leave(&caller);
 		if (log)
 			log(context, message.level, message.text);
-		rt_caller_enter(&caller, &lock);
+		rt_caller_return(&caller);
 		in_callback -= !!in_callback; /* the callback may have forked */
 	}
-	rt_caller_leave(&caller, &lock);
 }

@@ -6,17 +6,15 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
-/* Makes rt_log() queue its lines and ring @bell. */
-void rt_messages_open(uint32_t *bell);
+/* The handler of rt_log(). Wakes the supervisor. */
+void rt_messages_add(int level, const char *text);
 /* Hands the waiting lines to the callback. */
 void rt_messages_deliver(void);
 bool rt_messages_waiting(void);
 /* Whether none waits, and the callback has returned from the last. */
-bool rt_messages_all_heard(void);
-/* Whether there is a callback. */
-bool rt_messages_are_heard(void);
+bool rt_messages_all_delivered(void);
+bool rt_messages_have_callback(void);
 
 /* Held across a fork. The child drops the parent's lines. */
 void rt_messages_lock(void);

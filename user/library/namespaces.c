@@ -11,8 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "user/base/system.h"
-#include "user/library/events/helper.h"
 #include "user/library/last_thread.h"
 #include "user/library/lifetime.h"
 #include "user/library/live.h"
@@ -20,31 +18,16 @@
 
 #define TIMEOUT (3 * RT_SECOND)
 
-static bool helpers_are_gone(uintptr_t unused)
+static bool clients_are_gone(void)
 {
-	(void)unused;
-	return rt_helpers_pause();
-}
+	bool stopped = rt_live_pause();
 
-static bool clients_are_gone(uintptr_t unused)
-{
-	bool gone = rt_live_pause();
-
-	(void)unused;
-	for_each_slot(slot) {
-		if (!slot->client || !slot->session)
-			continue;
-		rt_session_hurry(slot->session);
-		rt_slot_close(slot);
-		gone &= rt_slot_reap(slot);
-	}
-	return gone;
+	return rt_live_end_clients() && stopped;
 }
 
 /* A thread that has been joined counts for a moment longer. */
-static bool has_one_thread(uintptr_t unused)
+static bool has_one_thread(void)
 {
-	(void)unused;
 	return !syscall(SYS_unshare, CLONE_THREAD) || errno != EINVAL;
 }
 
@@ -56,24 +39,24 @@ static bool can_hand_over(void)
 	return true;
 }
 
-/* First go the threads that can come back unnoticed, as they may not have their names yet. */
-static bool leave(struct rt_caller *caller)
+/* The threads that can simply be restarted go first: they may not have their names yet. */
+static bool end_our_threads(struct rt_caller *caller)
 {
-	if (!rt_supervisor_pause(caller) ||
-	    !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT) || !rt_last_thread_is_caller() ||
+	if (!rt_wait_until(caller, rt_helper_pause(&rt_supervisor), RT_SECOND) ||
+	    !rt_wait_until(caller, rt_helpers_pause(), TIMEOUT) || !rt_last_thread_is_caller() ||
 	    !can_hand_over())
 		return false;
 	rt_helpers_resume(); /* for the last state of the clients' sessions */
-	if (!rt_control_wait(caller, clients_are_gone, 0, TIMEOUT) ||
-	    !rt_control_wait(caller, helpers_are_gone, 0, TIMEOUT))
+	if (!rt_wait_until(caller, clients_are_gone(), TIMEOUT) ||
+	    !rt_wait_until(caller, rt_helpers_pause(), TIMEOUT))
 		return false;
 	for_each_slot(slot)
 		if (slot->session && !rt_slot_hand_over(slot))
 			return false;
-	return rt_control_wait(caller, has_one_thread, 0, TIMEOUT);
+	return rt_wait_until(caller, has_one_thread(), TIMEOUT);
 }
 
-static int call_alone(long number, long first, long second, bool needs_one_thread)
+static int call_single_threaded(long number, long first, long second, bool needs_one_thread)
 {
 	int saved_errno = errno, result = (int)syscall(number, first, second);
 	struct rt_caller caller;
@@ -81,23 +64,25 @@ static int call_alone(long number, long first, long second, bool needs_one_threa
 	if (!result || !needs_one_thread || (errno != EINVAL && errno != EUSERS) ||
 	    rt_lifetime_is_foreign())
 		return result;
-	rt_control_enter(&caller);
-	if (rt_supervisor_runs()) {
-		if (leave(&caller)) {
+	rt_caller_enter(&caller, &rt_control);
+	if (rt_supervisor.running) {
+		if (end_our_threads(&caller)) {
 			result = (int)syscall(number, first, second);
 			caller.saved_errno = result ? errno : saved_errno;
 		}
 		rt_helpers_resume();
-		rt_supervisor_resume();
+		rt_supervisor.paused = false;
+		rt_supervisor_start();
 	}
-	rt_control_leave(&caller);
+	rt_caller_leave(&caller);
 	return result;
 }
 
 __attribute__((visibility("default"), weak)) int unshare(int flags)
 {
-	return call_alone(SYS_unshare, flags, 0,
-			  flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM));
+	return call_single_threaded(
+		SYS_unshare, flags, 0,
+		flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM));
 }
 
 __attribute__((visibility("default"), weak)) int setns(int fd, int nstype)
@@ -105,6 +90,7 @@ __attribute__((visibility("default"), weak)) int setns(int fd, int nstype)
 	int saved_errno = errno, types = nstype ?: ioctl(fd, NS_GET_NSTYPE);
 
 	errno = saved_errno;
-	return call_alone(SYS_setns, fd, nstype,
-			  types > 0 && types & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME));
+	return call_single_threaded(SYS_setns, fd, nstype,
+				    types > 0 &&
+					    types & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME));
 }

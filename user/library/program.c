@@ -1,39 +1,52 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/program.h"
 
+#include "user/library/alloc/alloc.h"
 #include "user/library/callbacks/callbacks.h"
-#include "user/library/control.h"
 #include "user/library/counters/counters.h"
-#include "user/library/events/helper.h"
 #include "user/library/runtimes/reported.h"
 #include "user/library/runtimes/runtimes.h"
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 {
-	rt_events_tell(&rt_control_bell);
 	rt_code_open(slot);
+	rt_events_lock();
 	rt_heap_open(slot, providers);
 	rt_counters_open(slot, providers);
 	rt_reported_open(slot, providers);
 	rt_callbacks_open(slot, providers, session);
+	rt_events_unlock();
 }
 
-/* A closing call may still update a counter. */
-bool rt_program_close(unsigned slot)
+/* Under the events' lock. */
+static bool close_reports(unsigned slot)
 {
-	if (!rt_callbacks_close(slot) || !rt_counters_close(slot) || !rt_code_close(slot))
+	if (!rt_counters_close(slot))
 		return false;
 	rt_heap_close(slot);
 	rt_reported_close(slot);
 	return true;
 }
 
+/* A closing call may still update a counter, report a heap or load code. */
+bool rt_program_close(unsigned slot)
+{
+	bool closed;
+
+	rt_events_lock();
+	closed = rt_callbacks_close(slot) && close_reports(slot);
+	rt_events_unlock();
+	return closed && rt_code_close(slot);
+}
+
+/* The child has one thread, so nothing is locked or waited for. */
 void rt_program_forked(void)
 {
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		close_reports(slot);
 	rt_code_forked();
 	rt_heap_forked();
-	rt_counters_forked();
-	rt_reported_forked();
+	rt_alloc_forked();
 	rt_callbacks_forked();
 }
 

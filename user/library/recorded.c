@@ -20,7 +20,7 @@
 
 #define MAX_ANCESTORS 1024
 
-struct errand {
+struct request {
 	const char *address;
 	struct rt_handover handover;
 	int err;
@@ -28,16 +28,16 @@ struct errand {
 
 static void *ask_with_own_descriptors(void *context)
 {
-	struct errand *errand = context;
+	struct request *request = context;
 
 	prctl(PR_SET_NAME, "ringtrace-join");
 	if (!close_range(0, ~0u, CLOSE_RANGE_UNSHARE))
-		errand->err =
-			rt_handover_request(&errand->handover, errand->address, RT_WANT_EVENTS);
+		request->err =
+			rt_handover_request(&request->handover, request->address, RT_WANT_EVENTS);
 	return NULL;
 }
 
-static void let_go(struct rt_handover *handover)
+static void release(struct rt_handover *handover)
 {
 	free(handover->providers);
 	rt_handover_unmap_bell(handover->bell);
@@ -51,11 +51,11 @@ static int open_slot(struct rt_slot *slot, struct rt_handover *handover)
 
 	if (!address || !handover->providers) {
 		free(address);
-		let_go(handover);
+		release(handover);
 		return -ENOMEM;
 	}
-	free(slot->providers);
-	slot->providers = handover->providers;
+	free((char *)slot->options.providers);
+	slot->options.providers = handover->providers;
 	free(slot->recorder);
 	slot->recorder = address;
 	slot->inheritable = true;
@@ -64,22 +64,22 @@ static int open_slot(struct rt_slot *slot, struct rt_handover *handover)
 	return 0;
 }
 
-/* Frees the slot if it fails. A program at its limit of descriptors sends a thread with none. */
+/* Frees the slot if it fails. At the limit on descriptors, a thread with an empty table asks. */
 static int ask(struct rt_slot *slot, const char *address)
 {
-	struct errand errand = { .address = address };
+	struct request request = { .address = address };
 	pthread_t thread;
 
-	errand.err = rt_handover_request(&errand.handover, address, RT_WANT_EVENTS);
-	if (errand.err == -EMFILE &&
-	    !pthread_create(&thread, NULL, ask_with_own_descriptors, &errand))
+	request.err = rt_handover_request(&request.handover, address, RT_WANT_EVENTS);
+	if (request.err == -EMFILE &&
+	    !pthread_create(&thread, NULL, ask_with_own_descriptors, &request))
 		pthread_join(thread, NULL);
-	errand.err = errand.err ?: open_slot(slot, &errand.handover);
-	if (errand.err)
+	request.err = request.err ?: open_slot(slot, &request.handover);
+	if (request.err)
 		rt_slot_free(slot);
 	else
 		rt_recorded_show(slot);
-	return errand.err;
+	return request.err;
 }
 
 static int warn_of(int err)
@@ -160,7 +160,7 @@ void rt_recorded_show(const struct rt_slot *slot)
 	const struct ring_writer *writer = &rt_writers[slot->index];
 
 	if (slot->recorder && slot->running && writer->set.header->blind &&
-	    rt_events_have_stacks(slot->providers))
+	    rt_events_have_stacks(slot->options.providers))
 		rt_handover_show(&writer->set, writer->bell);
 }
 
@@ -172,19 +172,20 @@ bool rt_recorded_is_over(const struct rt_slot *slot)
 /* Takes over @handover. The supervisor runs already, as it does while there is a server. */
 static uint32_t accept_grant(struct rt_handover *handover)
 {
+	RT_GUARD(caller, &rt_control);
 	bool needless = !rt_live_is_open() || rt_handover_over(&handover->rings) ||
 			has_joined(rt_handover_notice(&handover->rings)->address);
 	struct rt_slot *slot = needless ? NULL : rt_slot_claim(true);
 
 	if (!slot) {
-		let_go(handover);
+		release(handover);
 		return needless ? 0 : RT_IPC_TOO_MANY_SESSIONS;
 	}
 	if (open_slot(slot, handover)) {
 		rt_slot_free(slot);
 		return RT_IPC_FAIL;
 	}
-	rt_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_supervisor.bell);
 	return 0;
 }
 
@@ -194,8 +195,6 @@ uint32_t rt_recorded_attach(struct rt_call *call)
 			 head = rt_take(in, sizeof(struct rt_handover_grant));
 	struct rt_handover_grant grant;
 	struct rt_handover handover;
-	struct rt_caller caller;
-	uint32_t code;
 
 	if (in->failed)
 		return RT_IPC_BAD_ENCODING;
@@ -203,26 +202,21 @@ uint32_t rt_recorded_attach(struct rt_call *call)
 	if (rt_handover_map(&handover, &grant, call->fds))
 		return RT_IPC_INVALID_ARGUMENT;
 	handover.providers = strndup((const char *)in->at, rt_cursor_left(in));
-	rt_control_enter(&caller);
-	code = accept_grant(&handover);
-	rt_control_leave(&caller);
-	return code;
+	return accept_grant(&handover);
 }
 
 /* Gives how many sessions are still open, as the program has its last state to write. */
 uint32_t rt_recorded_detach(struct rt_call *call)
 {
-	struct rt_caller caller;
 	uint32_t open = 0;
+	RT_GUARD(caller, &rt_control);
 
-	rt_control_enter(&caller);
 	for_each_slot(slot) {
 		if (!rt_recorded_is_over(slot))
 			continue;
 		rt_slot_close(slot);
 		open += !rt_slot_reap(slot);
 	}
-	rt_control_leave(&caller);
 	rt_put_uint(&call->reply, open, sizeof(open));
 	return 0;
 }

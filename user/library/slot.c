@@ -41,21 +41,16 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 	rt_emit_use(rseq, !rt_why_no_counter());
 	/* A child's own flusher is left asleep, or it would open a file. */
 	rt_emit_show_activities(slot->index, !slot->parent.header);
-	rt_events_attach(slot->index, slot->providers);
-	rt_program_open(slot->index, slot->providers, slot->handle);
+	rt_events_attach(slot->index, slot->options.providers);
+	rt_program_open(slot->index, slot->options.providers, slot->handle);
 	slot->running = slot->mapped = true;
-}
-
-static void check_counter(void)
-{
-	if (!ring_counter_trusted() && rt_emit_drop_counter())
-		rt_log(RINGTRACE_INFO,
-		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 }
 
 static void do_chores(void)
 {
-	check_counter();
+	if (!ring_counter_trusted() && rt_emit_drop_counter())
+		rt_log(RINGTRACE_INFO,
+		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 	rt_finisher_reap();
 }
 
@@ -84,10 +79,10 @@ static struct rt_session_config config_of(struct rt_slot *slot, const struct rin
 		.pid = getpid(),
 		.program = rt_program_name(),
 		.parent_lost = slot->parent.header ? &slot->parent.controls->lost : NULL,
-		.stacks = rt_events_have_stacks(slot->providers),
+		.stacks = rt_events_have_stacks(slot->options.providers),
 		.rings = rings,
 		.chore = do_chores,
-		.progress = &rt_control_bell,
+		.progress = &rt_supervisor.bell,
 	};
 }
 
@@ -107,19 +102,19 @@ static int map_own_rings(struct rt_slot *slot, struct ring_set *rings,
 	bool forked = slot->parent.header;
 	int err;
 
-	if (!slot->ring_dir)
+	if (!slot->options.ring_dir)
 		return map_rings(rings, shape);
-	err = rt_ring_file_create(file, rings, shape, slot->ring_dir, forked);
+	err = rt_ring_file_create(file, rings, shape, slot->options.ring_dir, forked);
 	if (!err)
 		return 0;
 	if (!forked && err != -ENOSPC && err != -EDQUOT && err != -EFBIG)
 		return rt_fail(
 			err,
 			"cannot make a ring file in %.500s: %s; name a folder that you can write",
-			slot->ring_dir, rt_strerror(err));
+			slot->options.ring_dir, rt_strerror(err));
 	rt_log(RINGTRACE_WARNING,
 	       "cannot make a ring file of %zu MB in %.500s: %s; make room, or a kill will lose the last events",
-	       (ring_set_size(shape) >> 20) + 1, slot->ring_dir, rt_strerror(err));
+	       (ring_set_size(shape) >> 20) + 1, slot->options.ring_dir, rt_strerror(err));
 	return map_rings(rings, shape);
 }
 
@@ -170,9 +165,9 @@ static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *
 	ring_set_settle(&rings, &rt_writers[slot->index].site);
 	config.connection = connection;
 	slot->starting = true;
-	rt_control_leave(caller);
+	rt_caller_leave(caller);
 	err = rt_session_start(&session, &config);
-	rt_control_enter(caller);
+	rt_caller_return(caller);
 	slot->starting = false;
 	return adopt(slot, &rings, session, err);
 }
@@ -193,12 +188,12 @@ void rt_slot_prepare(const struct ringtrace_options *options)
 static int keep_options(struct rt_slot *slot, const struct ringtrace_options *options, char *output)
 {
 	slot->options = *options;
-	slot->options.output = slot->output = output;
-	slot->options.providers = slot->providers = rt_hooks_providers(options);
-	slot->options.trigger = slot->trigger = strdup(options->trigger ?: "");
-	slot->options.ring_dir = slot->ring_dir =
-		options->ring_dir ? rt_absolute(options->ring_dir) : NULL;
-	return output && slot->providers && slot->trigger && !slot->ring_dir == !options->ring_dir
+	slot->options.output = output;
+	slot->options.providers = rt_hooks_providers(options);
+	slot->options.trigger = strdup(options->trigger ?: "");
+	slot->options.ring_dir = options->ring_dir ? rt_absolute(options->ring_dir) : NULL;
+	return output && slot->options.providers && slot->options.trigger &&
+			       !slot->options.ring_dir == !options->ring_dir
 		       ? 0
 		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
 }
@@ -283,10 +278,11 @@ bool rt_slot_hand_over(struct rt_slot *slot)
 
 static void reap_finisher(struct rt_slot *slot, const struct ring_set *rings)
 {
+	struct rt_totals totals = { 0 };
+
+	rt_totals_add(&totals, slot->index);
+	slot->stats = (struct ringtrace_stats){ .events = totals.written, .lost = totals.lost };
 	slot->result = slot->journal->state == RT_FINISHED ? 0 : -ETIMEDOUT;
-	slot->stats.events = rt_atomic_load(&rings->header->written, RELAXED);
-	for (uint32_t i = 0; i <= rings->shape.cpus; i++)
-		slot->stats.lost += rt_atomic_load(&rings->controls[i].lost, RELAXED);
 	munmap(slot->journal, rt_memory_journal_size(&rings->shape));
 	slot->journal = NULL;
 }
@@ -361,9 +357,9 @@ void rt_slot_forked(struct rt_slot *slot, bool follow)
 void rt_slot_free(struct rt_slot *slot)
 {
 	free(slot->recorder);
-	free(slot->output);
-	free(slot->ring_dir);
-	free(slot->providers);
-	free(slot->trigger);
+	free((char *)slot->options.output);
+	free((char *)slot->options.ring_dir);
+	free((char *)slot->options.providers);
+	free((char *)slot->options.trigger);
 	*slot = (struct rt_slot){ .retired = slot->retired };
 }

@@ -20,11 +20,10 @@ struct rt_slot {
 	struct rt_session *session;	      /* NULL under a recorder, and once it is reaped */
 	struct rt_journal_in_memory *journal; /* instead, once the finisher has taken it over */
 	char *recorder;			      /* its address */
-	char *output, *providers, *trigger, *ring_dir; /* what @options points to */
-	struct ringtrace_options options;
-	struct rt_own_output own; /* a listener's */
-	uint64_t deadline;	  /* 0 for none */
-	struct ring_set parent;	  /* in a forked child: where to count what it cannot write */
+	struct ringtrace_options options;     /* it owns the strings */
+	struct rt_own_output own;	      /* a listener's */
+	uint64_t deadline;		      /* 0 for none */
+	struct ring_set parent; /* in a forked child: where to count what it cannot write */
 	int result;
 	struct ringtrace_stats stats;
 };

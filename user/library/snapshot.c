@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/snapshot.h"
 
-#include <errno.h>
-
 #include "ring/clock.h"
 #include "user/library/control.h"
 #include "user/library/events/emit.h"
@@ -34,7 +32,7 @@ static void ask(unsigned slot)
 int ringtrace_snapshot(void)
 {
 	uint64_t now = rt_now(), allowed = rt_atomic_load(&next_allowed, RELAXED);
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	unsigned slot = 0;
 
 	while (slot < RINGTRACE_MAX_SESSIONS && !rt_atomic_load(&has_flight[slot], RELAXED))
@@ -47,21 +45,16 @@ int ringtrace_snapshot(void)
 		return -EAGAIN;
 	for (; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		ask(slot);
-	errno = saved_errno;
 	return 0;
 }
 
 uint32_t rt_snapshot_command(struct rt_call *call)
 {
 	struct rt_flight *flight = NULL;
-	struct rt_caller caller;
-	uint32_t code;
+	RT_GUARD(caller, &rt_control);
 
-	rt_control_enter(&caller);
 	for_each_slot(slot)
 		if (!flight && slot->session && slot->running)
 			flight = rt_session_flight(slot->session);
-	code = rt_flight_serve(flight, call);
-	rt_control_leave(&caller);
-	return code;
+	return rt_flight_serve(flight, call);
 }

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/supervisor.h"
 
-#include <pthread.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
 #include "user/library/callbacks/callbacks.h"
@@ -15,9 +13,6 @@
 #include "user/library/recorded.h"
 
 #define PERIOD RT_SECOND
-
-static pthread_t thread;
-static bool running, joinable, paused;
 
 /* Returns how long to sleep, or 0 if no session is left. */
 static uint64_t poll_sessions(bool alone)
@@ -44,9 +39,7 @@ static uint64_t poll_once(bool alone)
 
 	if (alone || rt_last_thread_cannot_be_seen()) {
 		rt_live_close();
-		for_each_slot(slot)
-			if (slot->client && slot->session)
-				rt_slot_close(slot);
+		rt_live_end_clients();
 	}
 	sessions = poll_sessions(alone);
 	server = rt_live_poll();
@@ -64,86 +57,40 @@ static void *supervise(void *unused)
 	for (bool ending = false; !ending;) {
 		bool alone;
 
-		rt_sleep_unprivileged(&rt_control_bell, sleep);
-		rt_bell_arm(&rt_control_bell);
+		rt_sleep_unprivileged(&rt_supervisor.bell, sleep);
+		rt_bell_arm(&rt_supervisor.bell);
 		rt_callbacks_run();
 		rt_messages_deliver();
 		alone = rt_last_thread_has_ended();
-		rt_control_enter(&self);
+		rt_caller_enter(&self, &rt_control);
 		sleep = poll_once(alone);
-		/* Whoever joins us may hold the lock, so after this we only return. */
-		ending = paused || (!sleep && !rt_messages_waiting());
-		running = !ending;
-		rt_control_leave(&self);
-		rt_control_wake_waiters();
+		ending = rt_supervisor.paused || (!sleep && !rt_messages_waiting());
+		rt_supervisor.running = !ending;
+		rt_caller_leave(&self);
+		rt_bell_ring(&rt_control.changed);
 	}
 	return unused;
 }
 
-static void join(void)
-{
-	if (joinable && !running)
-		pthread_join(thread, NULL);
-	joinable = running;
-}
-
 int rt_supervisor_start(void)
 {
-	int err;
+	int err = rt_helper_start(&rt_supervisor, supervise);
 
-	rt_bell_ring(&rt_control_bell);
-	if (running)
-		return 0;
-	join();
-	err = -pthread_create(&thread, NULL, supervise, NULL);
-	running = joinable = !err;
 	return err ? rt_fail(err, "cannot start a thread: %s; raise the limit on threads",
 			     rt_strerror(err))
 		   : 0;
 }
 
-static bool gone_or_needed(uintptr_t unused)
+static bool is_gone_or_needed(void)
 {
-	(void)unused;
-	if (!running || poll_once(false))
+	if (!rt_supervisor.running || poll_once(false))
 		return true;
-	rt_bell_ring(&rt_control_bell);
+	rt_bell_ring(&rt_supervisor.bell);
 	return false;
 }
 
 void rt_supervisor_join(struct rt_caller *caller)
 {
-	rt_control_wait(caller, gone_or_needed, 0, RT_SECOND);
-	join();
-}
-
-static bool is_gone(uintptr_t unused)
-{
-	(void)unused;
-	rt_bell_ring(&rt_control_bell);
-	return !running;
-}
-
-bool rt_supervisor_pause(struct rt_caller *caller)
-{
-	paused = true;
-	rt_control_wait(caller, is_gone, 0, RT_SECOND);
-	join();
-	return !running;
-}
-
-void rt_supervisor_resume(void)
-{
-	paused = false;
-	rt_supervisor_start();
-}
-
-bool rt_supervisor_runs(void)
-{
-	return running;
-}
-
-void rt_supervisor_forget(void)
-{
-	running = joinable = false;
+	rt_wait_until(caller, is_gone_or_needed(), RT_SECOND);
+	rt_helper_join(&rt_supervisor);
 }

@@ -10,11 +10,5 @@
 #include "user/library/control.h"
 
 int rt_supervisor_start(void);
-bool rt_supervisor_runs(void);
 /* Waits for it to go, unless a session needs it or it is held up in the program's callback. */
 void rt_supervisor_join(struct rt_caller *caller);
-/* Has it go though it is needed. False if it is held up. */
-bool rt_supervisor_pause(struct rt_caller *caller);
-void rt_supervisor_resume(void);
-/* In the child of a fork. */
-void rt_supervisor_forget(void);

@@ -9,8 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* These two need the events' lock. */
 void rt_callbacks_open(unsigned slot, const char *providers, uint64_t session);
-/* Asks for the closing calls, once. True when they have been heard, or their time is up. */
+/* Asks for the closing calls, once. True when they have been made, or their time is up. */
 bool rt_callbacks_close(unsigned slot);
 /* Asks the providers that match @name, or all for "", for their state. Counts the requests. */
 int rt_callbacks_capture(const char *name);
@@ -22,7 +23,7 @@ void rt_callbacks_run(void);
 /* In the child of a fork. The program knows already of the sessions that are then opened again. */
 void rt_callbacks_forked(void);
 
-/* False if some request is still unheard after a second. */
+/* False if some request is not yet delivered after a second. */
 bool rt_callbacks_wait(void);
 /* Makes every session's closing calls, which are the last of all. */
 void rt_callbacks_exit(void);

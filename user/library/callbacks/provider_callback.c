@@ -1,21 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/callbacks/provider_callback.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "user/base/log.h"
 #include "user/base/sized.h"
 #include "user/library/events/created.h"
 #include "user/library/events/handles.h"
-#include "user/library/events/registry.h"
 
-struct rt_provider_callback *rt_provider_callbacks;
+struct rt_provider_callbacks rt_provider_callbacks;
 bool rt_provider_callbacks_silenced;
-
-static bool exiting;
-static struct rt_subscription *kept_subscriptions; /* where leak checkers find them */
-static struct rt_provider_callback *kept_receivers;
 
 static int check(const struct ringtrace_provider_options *options)
 {
@@ -32,156 +26,122 @@ int rt_provider_callback_new(struct rt_provider_callback **out,
 			     const struct ringtrace_provider_options *options)
 {
 	int err = check(options);
-	struct rt_provider_callback *receiver = err ? NULL : malloc(sizeof(*receiver));
-	struct ringtrace_provider *lasting = receiver ? rt_events_provider(options->name) : NULL;
+	struct rt_provider_callback *provider = err ? NULL : malloc(sizeof(*provider));
+	struct ringtrace_provider *lasting = provider ? rt_events_provider(options->name) : NULL;
 	uintptr_t opened = lasting ? rt_handle_open(lasting, 0) : 0;
 
-	if (!receiver)
+	if (!provider)
 		return err ?: rt_fail(-ENOMEM, "cannot create a provider: out of memory");
 	if (!opened) {
-		free(receiver);
+		free(provider);
 		return rt_fail(-ENOSPC, "no room for the provider %.200s; use fewer names",
 			       options->name);
 	}
-	*receiver = (struct rt_provider_callback){ .next = rt_provider_callbacks,
-						   .handle = opened,
+	*provider = (struct rt_provider_callback){ .handle = opened,
 						   .writer = opened,
 						   .name = lasting->name,
 						   .callback = options->callback,
 						   .context = options->context };
-	*out = rt_provider_callbacks = receiver;
+	LIST_INSERT_HEAD(&rt_provider_callbacks, provider, link);
+	*out = provider;
 	return 0;
 }
 
-void rt_provider_callback_unsubscribe(struct rt_provider_callback *receiver,
-				      struct rt_subscription *subscription)
+static void destroy(struct rt_provider_callback *provider)
 {
-	struct rt_subscription **link = &receiver->subscriptions;
-
-	while (*link != subscription)
-		link = &(*link)->next;
-	*link = subscription->next;
-	if (exiting) {
-		subscription->next = kept_subscriptions;
-		kept_subscriptions = subscription;
-	} else {
-		rt_subscription_free(subscription);
-	}
+	rt_created_delete_all(provider->writer);
+	rt_handle_close(provider->writer);
+	for_each_subscription(subscription)
+		if (subscription->provider == provider)
+			rt_subscription_end(subscription);
+	/* With no handle it is inert, and in the list a leak checker finds it. */
+	if (rt_callbacks_exiting)
+		return;
+	LIST_REMOVE(provider, link);
+	free(provider);
 }
 
-static void destroy(struct rt_provider_callback *receiver)
+bool rt_subscription_is_due(const struct rt_subscription *subscription)
 {
-	struct rt_provider_callback **link = &rt_provider_callbacks;
-
-	while (*link != receiver)
-		link = &(*link)->next;
-	*link = receiver->next;
-	rt_created_delete_all(receiver->writer);
-	rt_handle_close(receiver->writer);
-	while (receiver->subscriptions)
-		rt_provider_callback_unsubscribe(receiver, receiver->subscriptions);
-	if (exiting) {
-		receiver->next = kept_receivers;
-		kept_receivers = receiver;
-	} else {
-		free(receiver);
-	}
+	return subscription->pending && !subscription->provider->deleted &&
+	       !rt_provider_callbacks_silenced;
 }
 
-struct rt_subscription *
-rt_provider_callback_first_pending(const struct rt_provider_callback *receiver)
+static struct rt_subscription *first_due(const struct rt_provider_callback *provider)
 {
-	for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
-	     subscription = subscription->next)
-		if (subscription->pending && !receiver->doomed && !rt_provider_callbacks_silenced)
+	for_each_subscription(subscription)
+		if (subscription->provider == provider && rt_subscription_is_due(subscription))
 			return subscription;
 	return NULL;
 }
 
-static void call(struct rt_provider_callback *receiver, bool last, struct rt_caller *caller)
+static void call(struct rt_provider_callback *provider, bool last, struct rt_caller *caller)
 {
 	struct rt_subscription *subscription;
 
-	receiver->claimed = true;
-	receiver->caller = pthread_self();
-	while ((subscription = rt_provider_callback_first_pending(receiver))) {
+	provider->claimed = true;
+	provider->caller = pthread_self();
+	while ((subscription = first_due(provider))) {
 		struct ringtrace_request request = rt_subscription_take(subscription);
-		int saved_errno = caller->saved_errno;
 
 		subscription->calling = true;
-		rt_events_leave(caller);
-		receiver->callback(receiver->context, &request);
-		errno = saved_errno;
-		rt_events_enter(caller);
+		rt_caller_leave(caller);
+		provider->callback(provider->context, &request);
+		rt_caller_return(caller);
 		subscription->calling = false;
 		if (request.command == RINGTRACE_COMMAND_DISABLE)
-			rt_provider_callback_unsubscribe(receiver, subscription);
+			rt_subscription_end(subscription);
 	}
-	receiver->claimed = false;
-	if (receiver->doomed || last)
-		destroy(receiver);
+	provider->claimed = false;
+	if (provider->deleted || last)
+		destroy(provider);
 	rt_events_changed();
 }
 
-void rt_provider_callback_serve(struct rt_provider_callback *receiver, struct rt_caller *caller)
+void rt_provider_callback_serve(struct rt_provider_callback *provider, struct rt_caller *caller)
 {
-	call(receiver, false, caller);
+	if (first_due(provider))
+		call(provider, false, caller);
 }
 
-bool rt_provider_callback_runs_here(const struct rt_provider_callback *receiver)
+bool rt_provider_callback_runs_here(const struct rt_provider_callback *provider)
 {
-	return receiver->claimed && pthread_equal(receiver->caller, pthread_self());
+	return provider->claimed && pthread_equal(provider->caller, pthread_self());
 }
 
 struct rt_provider_callback *
 rt_provider_callback_find(const struct ringtrace_provider_handle *handle)
 {
-	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
-	     receiver = receiver->next)
-		if (handle && receiver->handle == (uintptr_t)handle)
-			return receiver;
+	for_each_provider(provider)
+		if (handle && provider->handle == (uintptr_t)handle)
+			return provider;
 	return NULL;
 }
 
-static bool is_unclaimed(uintptr_t receiver)
+void rt_provider_callback_delete(struct rt_provider_callback *provider, struct rt_caller *caller)
 {
-	return !((struct rt_provider_callback *)receiver)->claimed ||
-	       rt_provider_callbacks_silenced;
-}
-
-void rt_provider_callback_delete(struct rt_provider_callback *receiver, struct rt_caller *caller)
-{
-	receiver->handle = 0;
-	receiver->doomed = rt_provider_callback_runs_here(receiver);
-	if (receiver->doomed)
+	provider->handle = 0;
+	provider->deleted = rt_provider_callback_runs_here(provider);
+	if (provider->deleted)
 		return;
-	rt_events_wait(caller, is_unclaimed, (uintptr_t)receiver, RT_FOR_EVER);
-	if (receiver->claimed)
+	rt_wait_until(caller, !provider->claimed || rt_provider_callbacks_silenced, RT_FOR_EVER);
+	if (provider->claimed)
 		return;
-	for (struct rt_subscription *subscription = receiver->subscriptions; subscription;
-	     subscription = subscription->next)
-		rt_subscription_close(subscription);
-	call(receiver, true, caller);
-}
-
-void rt_provider_callbacks_keep(void)
-{
-	exiting = true;
+	for_each_subscription(subscription)
+		if (subscription->provider == provider)
+			rt_subscription_close(subscription);
+	call(provider, true, caller);
 }
 
 void rt_provider_callbacks_forked(void)
 {
-	for (struct rt_provider_callback *receiver = rt_provider_callbacks; receiver;
-	     receiver = receiver->next) {
-		receiver->claimed = rt_provider_callback_runs_here(receiver);
+	for_each_provider(provider)
+		provider->claimed = rt_provider_callback_runs_here(provider);
+	for_each_subscription(subscription) {
+		subscription->slot = RT_NO_SLOT;
+		subscription->pending = 0;
 		/* A callback that forked returns to its own subscription. */
-		for (struct rt_subscription *next, *subscription = receiver->subscriptions;
-		     subscription; subscription = next) {
-			next = subscription->next;
-			subscription->slot = RT_NO_SLOT;
-			subscription->pending = 0;
-			if (!receiver->claimed || !subscription->calling)
-				rt_provider_callback_unsubscribe(receiver, subscription);
-		}
+		if (!subscription->provider->claimed || !subscription->calling)
+			rt_subscription_end(subscription);
 	}
 }

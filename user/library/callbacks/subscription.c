@@ -7,6 +7,11 @@
 #include "user/base/log.h"
 #include "user/base/strings.h"
 
+struct rt_subscriptions rt_subscriptions = TAILQ_HEAD_INITIALIZER(rt_subscriptions);
+bool rt_callbacks_exiting;
+
+static struct rt_subscriptions kept = TAILQ_HEAD_INITIALIZER(kept); /* for leak checkers */
+
 struct rt_subscription *rt_subscription_new(const char *provider, const char *providers,
 					    unsigned slot, uint64_t session)
 {
@@ -41,11 +46,17 @@ struct rt_subscription *rt_subscription_new(const char *provider, const char *pr
 		subscription->arguments[i].key = rt_next_string(&at);
 		subscription->arguments[i].value = rt_next_string(&at);
 	}
+	TAILQ_INSERT_TAIL(&rt_subscriptions, subscription, link);
 	return subscription;
 }
 
-void rt_subscription_free(struct rt_subscription *subscription)
+void rt_subscription_end(struct rt_subscription *subscription)
 {
+	TAILQ_REMOVE(&rt_subscriptions, subscription, link);
+	if (rt_callbacks_exiting) {
+		TAILQ_INSERT_TAIL(&kept, subscription, link);
+		return;
+	}
 	rt_buffer_free(&subscription->interest.arguments);
 	free(subscription);
 }
@@ -65,13 +76,14 @@ void rt_subscription_close(struct rt_subscription *subscription)
 	subscription->closing = true;
 }
 
-bool rt_subscription_abandon(struct rt_subscription *subscription)
+void rt_subscription_abandon(struct rt_subscription *subscription)
 {
 	bool enabled = !(subscription->pending & 1u << RINGTRACE_COMMAND_ENABLE);
 
 	subscription->slot = RT_NO_SLOT;
 	subscription->pending &= 1u << RINGTRACE_COMMAND_DISABLE;
-	return enabled;
+	if (!enabled)
+		rt_subscription_end(subscription);
 }
 
 struct ringtrace_request rt_subscription_take(struct rt_subscription *subscription)

@@ -6,11 +6,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/library/counters/counter.h"
 #include "user/library/events/emit.h"
 #include "user/library/events/helper.h"
-#include "user/library/events/registry.h"
 #include "user/protocol/options/providers.h"
 
 #define TIMEOUT RT_SECOND
@@ -87,9 +85,9 @@ static void report(struct rt_counter *counter, unsigned slot, struct rt_caller *
 	if (!loaded || isnan(value))
 		return;
 	size = rt_counter_pack(payload, counter, value, elapsed, watch->interval_ms);
-	rt_events_leave(self);
+	rt_caller_leave(self);
 	rt_emit_to(slot, &watch->schema, payload, size);
-	rt_events_enter(self);
+	rt_caller_return(self);
 }
 
 static void report_due(unsigned slot, struct rt_caller *self)
@@ -106,9 +104,8 @@ static void report_due(unsigned slot, struct rt_caller *self)
 	}
 }
 
-static bool all_closed(uintptr_t unused)
+static bool all_closed(void)
 {
-	(void)unused;
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (sessions[slot].providers)
 			return false;
@@ -136,8 +133,8 @@ static void *count(void *unused)
 	prctl(PR_SET_NAME, "ringtrace-count");
 	/* Reading /proc then takes no descriptor from the program. */
 	close_range(0, ~0u, CLOSE_RANGE_UNSHARE);
-	rt_events_enter(&self);
-	while (!all_closed(0) && rt_helper_sleep(&helper, &self, time_to_sleep())) {
+	rt_caller_enter(&self, &rt_events);
+	while (!all_closed() && rt_helper_sleep(&helper, &self, time_to_sleep())) {
 		for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 			if (sessions[slot].providers)
 				report_due(slot, &self);
@@ -150,12 +147,10 @@ void rt_counters_open(unsigned slot, const char *providers)
 {
 	if (!rt_providers_interval_ms(providers, NULL))
 		return;
-	rt_events_lock();
 	sessions[slot] = (struct session){ providers, rt_now(), 0 };
 	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
 		watch(counter, slot);
 	rt_helper_wake(&helper, count);
-	rt_events_unlock();
 }
 
 static void begin_closing(unsigned slot)
@@ -168,34 +163,19 @@ static void begin_closing(unsigned slot)
 
 bool rt_counters_close(unsigned slot)
 {
-	bool done;
-
-	rt_events_lock();
 	begin_closing(slot);
 	if (sessions[slot].providers && (!helper.running || rt_now() >= sessions[slot].deadline))
 		forget(slot);
-	done = !sessions[slot].providers;
 	/* Were it the last thread to end, exit() would run without the program's descriptors. */
 	rt_helper_join(&helper);
-	rt_events_unlock();
-	return done;
+	return !sessions[slot].providers;
 }
 
 void rt_counters_exit(void)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &rt_events);
 
-	rt_events_enter(&caller);
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		begin_closing(slot);
-	rt_events_wait(&caller, all_closed, 0, TIMEOUT);
-	rt_events_leave(&caller);
-}
-
-void rt_counters_forked(void)
-{
-	helper = (struct rt_helper){ 0 };
-	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
-		if (sessions[slot].providers)
-			forget(slot);
+	rt_wait_until(&caller, all_closed(), TIMEOUT);
 }

@@ -7,11 +7,9 @@
 
 #include <stdbool.h>
 
-/* After rt_events_attach(). */
+/* These two need the events' lock. Open after rt_events_attach(). */
 void rt_counters_open(unsigned slot, const char *providers);
 /* Asks for a last report, once. True when it is written, or its time is up. */
 bool rt_counters_close(unsigned slot);
 /* Waits a second at most for every session's last report. Allocates and frees nothing. */
 void rt_counters_exit(void);
-/* In the child of a fork. */
-void rt_counters_forked(void);

@@ -12,7 +12,7 @@
 #include "user/base/log.h"
 #include "user/base/strings.h"
 #include "user/library/counters/counter.h"
-#include "user/library/events/helper.h"
+#include "user/library/events/registry.h"
 
 /* A sum has a cell for each CPU. This many sums share one page of each. */
 #define STRIDE ((size_t)512)
@@ -134,28 +134,23 @@ static struct rt_counter *find(const struct ringtrace_counter_declaration *decla
 void ringtrace_register_counter_(struct ringtrace_counter *counter,
 				 const struct ringtrace_counter_declaration *declaration)
 {
-	struct rt_caller caller;
-	struct rt_counter *shared;
+	RT_GUARD(caller, &rt_events);
+	struct rt_counter *shared = counter->shared = find(declaration) ?: create(declaration);
 
-	rt_events_enter(&caller);
-	shared = counter->shared = find(declaration) ?: create(declaration);
 	if (shared) {
 		counter->value = shared->cells ? (void *)shared->cells : &shared->value;
 		/* A library that is loaded again starts afresh. */
 		if (!shared->declarations++)
 			shared->value = 0;
 	}
-	rt_events_leave(&caller);
 }
 
 void ringtrace_unregister_counter_(struct ringtrace_counter *counter)
 {
 	struct rt_counter *shared = counter->shared;
-	struct rt_caller caller;
+	RT_GUARD(caller, &rt_events);
 
-	rt_events_enter(&caller);
 	if (shared && !--shared->declarations)
 		shared->unloaded = rt_now();
 	counter->shared = NULL;
-	rt_events_leave(&caller);
 }

@@ -8,10 +8,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/privileges.h"
 #include "user/library/diagnostics/identity.h"
 #include "user/library/diagnostics/ports.h"
+#include "user/library/events/helper.h"
 
 #define NEVER UINT64_MAX
 #define COMMAND_DEADLINE (3 * RT_SECOND)
@@ -38,7 +38,6 @@ static void drop(struct rt_line *line)
 
 static uint32_t serve(struct rt_line *line)
 {
-	const struct rt_server_host *host = line->loop->host;
 	struct rt_call *call = &line->call;
 
 	switch (call->request.command) {
@@ -52,10 +51,10 @@ static uint32_t serve(struct rt_line *line)
 		rt_put_uint(&call->reply, 0, sizeof(uint32_t));
 		rt_call_answer(call, 0);
 		rt_atomic_store(&line->port->suspended, false, RELAXED);
-		rt_bell_ring(host->progress);
+		rt_bell_ring(&rt_supervisor.bell);
 		return 0;
 	default:
-		return host->serve(call);
+		return line->loop->host->serve(call);
 	}
 }
 

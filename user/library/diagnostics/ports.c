@@ -9,9 +9,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
+#include "user/base/atomic.h"
 #include "user/base/log.h"
 #include "user/base/strview.h"
+#include "user/base/system.h"
 #include "user/protocol/ipc/name.h"
 
 #define VARIABLE "DOTNET_DiagnosticPorts"
@@ -35,7 +36,7 @@ static size_t make_absolute(char *out, size_t size, struct rt_strview path)
 }
 
 /*
- * A tool that starts a program names the port after itself, and heeds that child alone. The
+ * A tool that starts a program names the port after itself, and resumes only that child. The
  * child's own children inherit the variable, and would wait for ever.
  */
 static bool is_for_an_ancestor(const char *path)
@@ -129,6 +130,14 @@ bool rt_ports_open(void)
 	for_each_port(port)
 		any |= open_port(port);
 	return any;
+}
+
+bool rt_ports_suspended(void)
+{
+	for_each_port(port)
+		if (rt_atomic_load(&port->suspended, RELAXED))
+			return true;
+	return false;
 }
 
 void rt_ports_unlink(void)

@@ -23,13 +23,15 @@ extern unsigned rt_port_count;
 #define for_each_port(port) \
 	for (struct rt_port *port = rt_ports; (port) < rt_ports + rt_port_count; (port)++)
 
-/* Reads the variables. */
+/* Reads the variables. Not while the server runs. */
 void rt_ports_configure(void);
 /* In the child of a fork: keeps the first port alone, for a socket of the child's own. */
 void rt_ports_forget(void);
 
 /* Logs those that cannot be opened. False if none can. */
 bool rt_ports_open(void);
+/* Whether a port holds the program back until its client sends ResumeRuntime. */
+bool rt_ports_suspended(void);
 void rt_ports_unlink(void);
 void rt_ports_close(void);
 

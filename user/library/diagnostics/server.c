@@ -1,32 +1,29 @@
 // SPDX-License-Identifier: MIT
 /*
  * The server's life. No other thread has its descriptors, so none could end its poll() without a
- * signal. Hence two threads: the first sleeps on a bell, and passes the word to the second.
+ * signal. Hence two threads: the first sleeps on a bell, and wakes the second.
  */
 #include "user/library/diagnostics/server.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "ring/layout.h"
 #include "user/base/descriptors.h"
 #include "user/base/log.h"
 #include "user/base/privileges.h"
-#include "user/base/system.h"
 #include "user/library/diagnostics/identity.h"
 #include "user/library/diagnostics/loop.h"
 #include "user/library/diagnostics/ports.h"
+#include "user/library/events/helper.h"
 
 static struct server {
 	struct rt_loop loop;
 	pthread_t owner, poller;
 	sem_t started;
 	uint32_t bell;
-	bool open, stopping, stopped;
+	bool open, stopped;
 } server;
 
 static void *run_loop(void *loop)
@@ -44,12 +41,11 @@ static bool cannot(const char *what, int err)
 	return false;
 }
 
-static bool open_for_business(void)
+static bool open_sockets(void)
 {
 	int err;
 
-	/* In the program's table, a number that it closed and used again would be ours to accept
-	 * on. */
+	/* In a shared table, the program could close our descriptor and reuse its number. */
 	if (!rt_descriptors_detach(-1) && !rt_descriptors_detach_slowly()) {
 		rt_log(RINGTRACE_WARNING,
 		       "no diagnostic socket: close_range and unshare are refused, so the program could close it; allow either system call");
@@ -74,27 +70,21 @@ static void *own_sockets(void *unused)
 	bool open;
 
 	prctl(PR_SET_NAME, "ringtrace-sock");
-	server.open = open = open_for_business();
+	server.open = open = open_sockets();
 	rt_privileges_suspend();
 	sem_post(&server.started);
 	if (!open)
 		return unused;
-	for (rt_bell_arm(&server.bell); !rt_atomic_load(&server.stopping, ACQUIRE);
+	for (rt_bell_arm(&server.bell); !rt_atomic_load(&server.loop.stopping, ACQUIRE);
 	     rt_bell_arm(&server.bell))
 		rt_bell_sleep(&server.bell, UINT64_MAX);
 	rt_privileges_follow();
 	rt_ports_unlink();
-	rt_atomic_store(&server.loop.stopping, true, RELAXED);
 	eventfd_write(server.loop.wake, 1);
 	pthread_join(server.poller, NULL);
 	rt_atomic_store(&server.stopped, true, RELEASE);
-	rt_bell_ring(server.loop.host->progress);
+	rt_bell_ring(&rt_supervisor.bell);
 	return unused;
-}
-
-void rt_server_configure(void)
-{
-	rt_ports_configure();
 }
 
 bool rt_server_start(const struct rt_server_host *host)
@@ -113,17 +103,9 @@ bool rt_server_start(const struct rt_server_host *host)
 	return server.open;
 }
 
-bool rt_server_suspended(void)
-{
-	for_each_port(port)
-		if (rt_atomic_load(&port->suspended, RELAXED))
-			return true;
-	return false;
-}
-
 void rt_server_stop(void)
 {
-	rt_atomic_store(&server.stopping, true, RELEASE);
+	rt_atomic_store(&server.loop.stopping, true, RELEASE);
 	rt_bell_ring(&server.bell);
 }
 
@@ -135,9 +117,4 @@ bool rt_server_stopped(void)
 void rt_server_join(void)
 {
 	pthread_join(server.owner, NULL);
-}
-
-void rt_server_forget(void)
-{
-	rt_ports_forget();
 }

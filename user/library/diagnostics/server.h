@@ -13,20 +13,12 @@ struct rt_server_host {
 	uint32_t (*serve)(struct rt_call *call);
 	/* The connection that carried @session is gone. */
 	void (*hang_up)(uintptr_t session);
-	uint32_t *progress; /* a bell, rung when the server has been resumed or has stopped */
 };
 
-/* Reads the variables. Not while the server runs. */
-void rt_server_configure(void);
 /* Returns once the sockets are there, or false if there is none. Block signals first. */
 bool rt_server_start(const struct rt_server_host *host);
-/* Whether a port holds the program back until its client sends ResumeRuntime. */
-bool rt_server_suspended(void);
 
-/* Asks for the end, which comes once the host's functions have returned. */
+/* Asks for the end. It comes once the host's functions have returned, and wakes the supervisor. */
 void rt_server_stop(void);
 bool rt_server_stopped(void);
 void rt_server_join(void);
-
-/* In the child of a fork, which has none of the descriptors, and leaves the ports to its parent. */
-void rt_server_forget(void);

@@ -7,7 +7,6 @@
 #include "user/base/sized.h"
 #include "user/library/events/emit.h"
 #include "user/library/events/handles.h"
-#include "user/library/events/helper.h"
 #include "user/library/events/registry.h"
 
 static int check_options(const struct ringtrace_event_options *options)
@@ -89,9 +88,9 @@ int ringtrace_event_create(struct ringtrace_provider_handle *provider,
 	int err;
 	uintptr_t handle = 0;
 
-	rt_events_enter(&caller);
+	rt_caller_enter(&caller, &rt_events);
 	err = check_options(options) ?: create(provider, options, &handle);
-	rt_events_leave(&caller);
+	rt_caller_leave(&caller);
 	if (!err)
 		rt_events_prepare(options->level);
 	if (event)
@@ -113,13 +112,9 @@ static int delete_event(uintptr_t handle)
 
 int ringtrace_event_delete(struct ringtrace_event_handle *event)
 {
-	struct rt_caller caller;
-	int err;
+	RT_GUARD(caller, &rt_events);
 
-	rt_events_enter(&caller);
-	err = delete_event((uintptr_t)event);
-	rt_events_leave(&caller);
-	return err;
+	return delete_event((uintptr_t)event);
 }
 
 void rt_created_delete_all(uintptr_t provider)

@@ -7,7 +7,6 @@
 #include "user/library/events/created.h"
 #include "user/library/events/emit.h"
 #include "user/library/events/handles.h"
-#include "user/library/events/helper.h"
 #include "user/library/events/registry.h"
 
 /* The dynamic linker runs a file's constructors on one thread, and its destructors too. */
@@ -55,7 +54,7 @@ static int define(const struct ringtrace_declaration *declaration, const char *w
 	int err;
 
 	wrong = wrong ?: rt_definition_check(declaration);
-	rt_events_enter(&caller);
+	rt_caller_enter(&caller, &rt_events);
 	err = wrong ? -EINVAL : rt_definition_intern(declaration, definition);
 	if (err) {
 		rt_events_count_lost(declaration);
@@ -64,7 +63,7 @@ static int define(const struct ringtrace_declaration *declaration, const char *w
 		rt_events_add(&(*definition)->event, &(*definition)->declaration);
 		rt_atomic_store(&(*definition)->handles, 1, RELEASE); /* to find_or_define() */
 	}
-	rt_events_leave(&caller);
+	rt_caller_leave(&caller);
 	if (!err)
 		rt_events_prepare(declaration->level);
 	return err;

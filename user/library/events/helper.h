@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* A thread that comes and goes with its work, and the waits of those who share the events' lock. */
+/*
+ * The library's threads that run only while they have work: one each for callbacks, counters and
+ * generated code, under the events' lock, and the supervisor, under the control lock. A thread
+ * clears @running under its lock and then only returns, so it can be joined with the lock held.
+ */
 #pragma once
 
 #include "user/library/events/registry.h"
 
-/* Lets go of the lock until @done, which is asked again at each change, or for @ns at most. */
-bool rt_events_wait(struct rt_caller *caller, bool (*done)(uintptr_t), uintptr_t argument,
-		    uint64_t ns);
-/* Also rings the bell that rt_events_tell() named. */
-void rt_events_changed(void);
-void rt_events_tell(uint32_t *bell);
-
-/* Use it under the lock. */
 struct rt_helper {
 	void *(*main)(void *);
 	pthread_t thread;
@@ -19,18 +15,34 @@ struct rt_helper {
 	bool running, joinable, failed, paused;
 };
 
-/* Starts the thread or else wakes it. Signals must be blocked. A failure is logged. */
-void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *));
+/* Its code is in supervisor.c. Anybody may ring its bell, with no lock. */
+extern struct rt_helper rt_supervisor;
+
+/* Starts the thread or else wakes it. Signals must be blocked. 0 or -errno. */
+int rt_helper_start(struct rt_helper *helper, void *(*main)(void *));
 /* Does nothing while it runs. */
 void rt_helper_join(struct rt_helper *helper);
+/* Has it end though it has work, and says whether it has. */
+bool rt_helper_pause(struct rt_helper *helper);
+/* In the child of a fork, which has none of the threads. */
+void rt_helpers_forked(void);
 
-/* These two take the lock. The first has every helper end, and says whether all have. */
+/* The rest is for those under the events' lock. This one starts or wakes, and logs a failure. */
+void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *));
+/* These two take the lock. */
 bool rt_helpers_pause(void);
 void rt_helpers_resume(void);
-
-/*
- * For the thread itself, which ends if the first gives false. After rt_helper_end(), which lets go
- * of the lock, it may only return.
- */
+/* For the thread itself, which is to end if the first gives false. The second leaves the lock. */
 bool rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns);
 void rt_helper_end(struct rt_helper *helper, struct rt_caller *self);
+
+/* Wakes those who wait under the events' lock, and the supervisor. */
+void rt_events_changed(void);
+
+#define rt_events_wait(caller, done, argument, ns)          \
+	({                                                  \
+		uintptr_t argument_ = argument;             \
+		rt_wait_until(caller, done(argument_), ns); \
+	})
+#define rt_events_enter(caller) rt_caller_enter(caller, &rt_events)
+#define rt_events_leave rt_caller_leave

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/events/registry.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,8 +29,8 @@ struct lasting_provider {
 
 struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
 void (*rt_events_watch_forks)(void);
+struct rt_lock rt_events = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ringtrace_event *events;
 static struct lasting_provider *lasting;
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
@@ -42,22 +40,12 @@ static bool names_stacks;     /* this process has flushed a session itself */
 
 void rt_events_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&rt_events.mutex);
 }
 
 void rt_events_unlock(void)
 {
-	pthread_mutex_unlock(&lock);
-}
-
-void rt_events_enter(struct rt_caller *caller)
-{
-	rt_caller_enter(caller, &lock);
-}
-
-void rt_events_leave(const struct rt_caller *caller)
-{
-	rt_caller_leave(caller, &lock);
+	pthread_mutex_unlock(&rt_events.mutex);
 }
 
 /* Returns its id in the slot's ring set, or 0. */
@@ -96,11 +84,9 @@ static bool has_stacks(const struct ringtrace_declaration *declaration, const ch
 /* If it is missing, the flusher says so. */
 static void load_profiler(void)
 {
-	int saved_errno = errno;
-	char why[RT_WHY_SIZE];
+	RT_KEEP_ERRNO;
 
-	rt_profiler_load(why);
-	errno = saved_errno;
+	rt_profiler_load((char[RT_WHY_SIZE]){ "" });
 }
 
 bool rt_events_have_stacks(const char *providers)
@@ -139,28 +125,29 @@ uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *de
 	return id ?: NO_SCHEMA;
 }
 
-static void turn_on(struct ringtrace_event *event, unsigned slot)
+void rt_event_turn_on(struct ringtrace_event *event, unsigned slot, uint16_t schema, bool stacks)
 {
-	const struct ringtrace_declaration *declaration = event->declaration;
-	struct attachment *attachment = &attachments[slot];
-	uint32_t bits = 1u << slot;
+	uint32_t bits = (1u | (uint32_t)stacks << RT_STACKS_SHIFT) << slot;
 
-	if (!is_taken(declaration, attachment->providers))
-		return;
-	rt_atomic_store(&event->schemas[slot], rt_events_publish(slot, declaration), RELEASE);
-	if (has_stacks(declaration, attachment->providers))
-		bits |= bits << RT_STACKS_SHIFT;
+	rt_atomic_store(&event->schemas[slot], schema, RELEASE);
 	rt_atomic_store(&event->sessions, event->sessions | bits, RELEASE);
 }
 
-static void add_wishes(uint64_t *wanted, const char *name, const char *providers)
+static void offer(struct ringtrace_event *event, unsigned slot)
 {
-	struct rt_strview rest = rt_strview(providers ?: "");
-	struct rt_provider_entry entry;
+	const struct ringtrace_declaration *declaration = event->declaration;
+	const char *providers = attachments[slot].providers;
 
-	for (rest = rest.length ? rest : rt_strview("*"); rt_providers_next(&rest, &entry);)
-		for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
-			if (level <= entry.level && rt_strview_matches(entry.name, name))
+	if (is_taken(declaration, providers))
+		rt_event_turn_on(event, slot, rt_events_publish(slot, declaration),
+				 has_stacks(declaration, providers));
+}
+
+static void add_keywords(uint64_t *wanted, const char *name, const char *providers)
+{
+	for_each_entry(entry, providers)
+		for (unsigned level = 0; level <= entry.level; level++)
+			if (rt_strview_matches(entry.name, name))
 				wanted[level] |= entry.keywords ?: UINT64_MAX;
 }
 
@@ -169,7 +156,7 @@ static void refresh(struct lasting_provider *provider)
 	uint64_t wanted[RINGTRACE_VERBOSE + 1] = { 0 };
 
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
-		add_wishes(wanted, provider->name, attachments[__builtin_ctz(slots)].providers);
+		add_keywords(wanted, provider->name, attachments[__builtin_ctz(slots)].providers);
 	for (unsigned level = 0; level <= RINGTRACE_VERBOSE; level++)
 		rt_atomic_store(&provider->wanted[level], wanted[level], RELAXED);
 }
@@ -214,12 +201,12 @@ void rt_events_attach(unsigned slot, const char *providers)
 		(struct attachment){ providers, { .value_size = sizeof(uint16_t) }, 0, false };
 	attached |= 1u << slot;
 	for (struct ringtrace_event *event = events; event; event = event->next)
-		turn_on(event, slot);
+		offer(event, slot);
 	refresh_all();
 	rt_events_unlock();
 }
 
-static void turn_off(struct ringtrace_event *event, unsigned slot)
+void rt_event_turn_off(struct ringtrace_event *event, unsigned slot)
 {
 	uint32_t bits = (1u | 1u << RT_STACKS_SHIFT) << slot;
 
@@ -227,7 +214,7 @@ static void turn_off(struct ringtrace_event *event, unsigned slot)
 	rt_atomic_store(&event->schemas[slot], 0, RELAXED);
 }
 
-static void add_totals(struct rt_totals *totals, unsigned slot)
+void rt_totals_add(struct rt_totals *totals, unsigned slot)
 {
 	const struct ring_set *set = &rt_writers[slot].set;
 
@@ -241,7 +228,7 @@ struct rt_totals rt_events_totals(void)
 	struct rt_totals totals = past;
 
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
-		add_totals(&totals, __builtin_ctz(slots));
+		rt_totals_add(&totals, __builtin_ctz(slots));
 	return totals;
 }
 
@@ -249,10 +236,10 @@ void rt_events_detach(unsigned slot)
 {
 	rt_events_lock();
 	if (attached & 1u << slot)
-		add_totals(&past, slot);
+		rt_totals_add(&past, slot);
 	attached &= ~(1u << slot);
 	for (struct ringtrace_event *event = events; event; event = event->next)
-		turn_off(event, slot);
+		rt_event_turn_off(event, slot);
 	refresh_all();
 	rt_dict_free(&attachments[slot].schemas);
 	rt_events_unlock();
@@ -307,7 +294,7 @@ void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declara
 		events->link = &event->next;
 	events = event;
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
-		turn_on(event, __builtin_ctz(slots));
+		offer(event, __builtin_ctz(slots));
 }
 
 void rt_events_prepare(uint32_t level)
@@ -319,7 +306,7 @@ void rt_events_prepare(uint32_t level)
 void rt_events_remove(struct ringtrace_event *event)
 {
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
-		turn_off(event, __builtin_ctz(slots));
+		rt_event_turn_off(event, __builtin_ctz(slots));
 	/* Not linked if the program exits from an earlier constructor. */
 	if (event->link)
 		*event->link = event->next;
@@ -332,13 +319,12 @@ void rt_events_remove(struct ringtrace_event *event)
 void ringtrace_register_(struct ringtrace_event *event,
 			 const struct ringtrace_declaration *declaration)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	rt_events_lock();
 	rt_events_add(event, declaration);
 	rt_events_unlock();
 	rt_events_prepare(declaration->level);
-	errno = saved_errno;
 }
 
 void ringtrace_unregister_(struct ringtrace_event *event)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The program's events, and which of the sessions' slots each is on for. */
+/*
+ * The program's events, and which sessions take each. An event's bit for a slot is set only while
+ * that slot's writer is open and has the event's schema, so an emit needs no lock.
+ */
 #pragma once
 
 #include "ring/append.h"
@@ -27,8 +30,7 @@ void rt_events_detach(unsigned slot);
 /* Under the lock, ringtrace_register_() and ringtrace_unregister_(). */
 void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declaration *declaration);
 void rt_events_remove(struct ringtrace_event *event);
-/* After adding an event of @level, and with no lock: loads the profiler if its stacks need names.
- */
+/* After adding an event, with no lock: loads the profiler if its stacks need names. */
 void rt_events_prepare(uint32_t level);
 /* Under the lock: whether its provider has a different event with its id. */
 bool rt_events_clash(const struct ringtrace_declaration *declaration);
@@ -43,6 +45,10 @@ bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level,
 /* Under the lock: the id that an attached slot's records of such an event carry. */
 uint16_t rt_events_publish(unsigned slot, const struct ringtrace_declaration *declaration);
 
+/* Under the lock, for one event. It need not be registered. */
+void rt_event_turn_on(struct ringtrace_event *event, unsigned slot, uint16_t schema, bool stacks);
+void rt_event_turn_off(struct ringtrace_event *event, unsigned slot);
+
 /* Of all sessions so far. An event counts once for each session that takes it. */
 struct rt_totals {
 	uint64_t written, lost;
@@ -50,6 +56,8 @@ struct rt_totals {
 
 /* Under the lock. */
 struct rt_totals rt_events_totals(void);
+/* Adds what the rings of @slot have counted. */
+void rt_totals_add(struct rt_totals *totals, unsigned slot);
 
 /* Appends a u32 size and a packed schema for each event, once for each file that declares it. */
 void rt_events_describe(struct rt_buffer *out);
@@ -57,9 +65,8 @@ void rt_events_describe(struct rt_buffer *out);
 /* For calls that may precede any session: forks hold the lock from now on. The library sets it. */
 extern void (*rt_events_watch_forks)(void);
 
-/* Over events, callbacks and counters. Held across a fork. */
+/* The events' lock, which is over callbacks, counters and runtimes too. Held across a fork. */
+extern struct rt_lock rt_events;
+/* For those who need not block signals. */
 void rt_events_lock(void);
 void rt_events_unlock(void);
-/* The same lock, for those whose signals are not blocked already. */
-void rt_events_enter(struct rt_caller *caller);
-void rt_events_leave(const struct rt_caller *caller);

@@ -2,15 +2,12 @@
 /* Which sessions want a heap's report, and its way to them. Sets of sessions are masks of slots. */
 #include "user/library/runtimes/heap.h"
 
-#include <errno.h>
 #include <stddef.h>
 
 #include "nettrace/clr.h"
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/sized.h"
 #include "user/library/callbacks/subscription.h"
-#include "user/library/events/helper.h"
 #include "user/library/runtimes/runtimes.h"
 
 #define DEFAULT_WAIT_MS 10000
@@ -37,9 +34,7 @@ static struct {
 /* A heap walk stops the program, so "*" does not ask for one. */
 static bool asks_by_name(const char *list, uint64_t keyword)
 {
-	struct rt_provider_entry entry;
-
-	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (rt_strview_in(entry.name, NT_PROVIDER_CLR) && entry.level >= RINGTRACE_INFO &&
 		    (!entry.keywords || entry.keywords & keyword))
 			return true;
@@ -53,10 +48,8 @@ static void set_bit(uint32_t *mask, unsigned slot, bool on)
 
 void rt_heap_open(unsigned slot, const char *providers)
 {
-	rt_events_lock();
 	lists[slot] = providers ?: "";
 	set_bit(&want_moves, slot, asks_by_name(lists[slot], NT_CLR_MOVEMENT));
-	rt_events_unlock();
 }
 
 static void give_up(unsigned slot, int err)
@@ -65,7 +58,7 @@ static void give_up(unsigned slot, int err)
 	set_bit(&report.slots, slot, false);
 }
 
-static void forget(unsigned slot)
+void rt_heap_close(unsigned slot)
 {
 	lists[slot] = NULL;
 	set_bit(&opening, slot, false);
@@ -75,29 +68,20 @@ static void forget(unsigned slot)
 		give_up(slot, -EPIPE);
 }
 
-void rt_heap_close(unsigned slot)
-{
-	rt_events_lock();
-	forget(slot);
-	rt_events_unlock();
-}
-
 /* The thread that was reporting may not be here. */
 void rt_heap_forked(void)
 {
-	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
-		forget(slot);
 	report.under_way = false;
 }
 
 /* Sessions ask for state at their start and end too, which is no reason for a walk. */
 static bool asks_for_graph(const struct ringtrace_request *request)
 {
-	const struct rt_subscription *tie = rt_subscription_of(request);
-	unsigned slot = tie->slot;
+	const struct rt_subscription *subscription = rt_subscription_of(request);
+	unsigned slot = subscription->slot;
 	bool first;
 
-	if (slot == RT_NO_SLOT || !lists[slot] || tie->closing)
+	if (slot == RT_NO_SLOT || !lists[slot] || subscription->closing)
 		return false;
 	first = opening & 1u << slot;
 	set_bit(&opening, slot, request->command == RINGTRACE_COMMAND_ENABLE);
@@ -116,10 +100,10 @@ static void on_request(void *handle, const struct ringtrace_request *request)
 	struct rt_caller caller;
 	bool asked;
 
-	rt_events_enter(&caller);
+	rt_caller_enter(&caller, &rt_events);
 	asked = rt_heap_exists(handle) && asks_for_graph(request);
 	options = heap.options;
-	rt_events_leave(&caller);
+	rt_caller_leave(&caller);
 	if (asked && options.callback)
 		options.callback(options.context, handle);
 }
@@ -131,6 +115,7 @@ bool rt_heap_exists(const struct ringtrace_heap *handle)
 
 static int reserve(const struct ringtrace_heap_options *options, struct ringtrace_heap **handle)
 {
+	RT_GUARD(caller, &rt_events);
 	int err = rt_check_size(options, offsetof(typeof(*options), reserved),
 				"ringtrace_heap_options");
 
@@ -162,14 +147,8 @@ int ringtrace_heap_create(const struct ringtrace_heap_options *options,
 			  struct ringtrace_heap **handle)
 {
 	static const struct ringtrace_heap_options defaults = { .size = sizeof(defaults) };
-	struct rt_caller caller;
-	int err;
 
-	rt_events_enter(&caller);
-	err = reserve(options ?: &defaults, handle);
-	rt_events_leave(&caller);
-	err = err ?: listen_for_requests(*handle);
-	return err;
+	return reserve(options ?: &defaults, handle) ?: listen_for_requests(*handle);
 }
 
 int ringtrace_heap_delete(struct ringtrace_heap *handle)
@@ -178,14 +157,14 @@ int ringtrace_heap_delete(struct ringtrace_heap *handle)
 	struct rt_caller caller;
 	int err;
 
-	rt_events_enter(&caller);
+	rt_caller_enter(&caller, &rt_events);
 	err = !rt_heap_exists(handle) ? -ESRCH : report.under_way ? -EBUSY : 0;
 	provider = heap.provider;
 	if (!err) {
 		rt_atomic_store(&heap.handle, 0, RELAXED);
 		rt_atomic_store(&want_graph, 0, RELAXED);
 	}
-	rt_events_leave(&caller);
+	rt_caller_leave(&caller);
 	return err ?: ringtrace_provider_delete(provider);
 }
 
@@ -198,27 +177,21 @@ unsigned ringtrace_heap_wanted(const struct ringtrace_heap *handle)
 	return rt_atomic_load(&want_moves, RELAXED) ? RINGTRACE_HEAP_MOVES : 0;
 }
 
-static int64_t claim(unsigned parts)
+int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts)
 {
+	RT_GUARD(caller, &rt_events);
 	uint32_t graph = parts & RINGTRACE_HEAP_GRAPH ? want_graph : 0;
 	uint32_t moves = parts & RINGTRACE_HEAP_MOVES ? want_moves | graph : 0;
 
+	if (!rt_heap_exists(handle))
+		return -ESRCH;
+	if (report.under_way)
+		return -EBUSY;
 	if (!(graph | moves))
 		return -ENODATA;
 	rt_atomic_store(&want_graph, want_graph & ~graph, RELAXED);
 	report = (typeof(report)){ true, report.number + 1, graph | moves, graph, moves, 0 };
 	return report.number;
-}
-
-int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts)
-{
-	struct rt_caller caller;
-	int64_t result;
-
-	rt_events_enter(&caller);
-	result = !rt_heap_exists(handle) ? -ESRCH : report.under_way ? -EBUSY : claim(parts);
-	rt_events_leave(&caller);
-	return result;
 }
 
 static void send_to(unsigned slot, unsigned id, const void *payload, size_t size,
@@ -251,13 +224,11 @@ static unsigned parts_of(unsigned slot)
 
 void rt_heap_send(unsigned id, const void *payload, size_t size, unsigned with, unsigned without)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &rt_events);
 
-	rt_events_enter(&caller);
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (report.slots & 1u << slot && (parts_of(slot) & (with | without)) == with)
 			send_to(slot, id, payload, size, &caller);
-	rt_events_leave(&caller);
 }
 
 int rt_heap_failure(void)
@@ -267,13 +238,9 @@ int rt_heap_failure(void)
 
 int rt_heap_release(void)
 {
-	struct rt_caller caller;
-	int err;
+	RT_GUARD(caller, &rt_events);
 
-	rt_events_enter(&caller);
-	err = report.error;
 	report.under_way = false;
 	rt_atomic_store(&report.slots, 0, RELAXED);
-	rt_events_leave(&caller);
-	return err;
+	return report.error;
 }

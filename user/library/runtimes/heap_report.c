@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Gathers a heap's report into the CLR's bulk events. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "nettrace/clr.h"
+#include "user/base/caller.h"
 #include "user/base/dict.h"
 #include "user/base/utf16.h"
 #include "user/library/runtimes/heap.h"
@@ -75,17 +75,10 @@ static int may_add(const struct ringtrace_heap *heap, unsigned part)
 	return check(heap, part) ?: rt_heap_failure();
 }
 
-static void discard(void)
+int ringtrace_heap_begin(struct ringtrace_heap *heap, unsigned parts)
 {
-	if (report)
-		rt_dict_free(&report->types);
-	free(report);
-	report = NULL;
-}
-
-static int begin(struct ringtrace_heap *heap, unsigned parts)
-{
-	int64_t number = rt_heap_claim(heap, parts);
+	RT_KEEP_ERRNO;
+	int64_t number = parts & ~(GRAPH | MOVES) ? -EINVAL : rt_heap_claim(heap, parts);
 	struct nt_clr_gc_start start = { .count = number, .depth = NT_CLR_OLDEST };
 
 	if (number < 0)
@@ -103,14 +96,6 @@ static int begin(struct ringtrace_heap *heap, unsigned parts)
 	start.reason = NT_CLR_INDUCED;
 	rt_heap_send(NT_CLR_GC_START, &start, sizeof(start), GRAPH, 0);
 	return 0;
-}
-
-int ringtrace_heap_begin(struct ringtrace_heap *heap, unsigned parts)
-{
-	int saved_errno = errno, err = parts & ~(GRAPH | MOVES) ? -EINVAL : begin(heap, parts);
-
-	errno = saved_errno;
-	return err;
 }
 
 static void add_type(uint64_t id, const char *name, size_t length)
@@ -142,11 +127,9 @@ static int name_type(uint64_t type, const char *name)
 
 int ringtrace_heap_type(struct ringtrace_heap *heap, uint64_t type, const char *name)
 {
-	int saved_errno = errno;
-	int err = may_add(heap, GRAPH) ?: name && *name ? name_type(type, name) : -EINVAL;
+	RT_KEEP_ERRNO;
 
-	errno = saved_errno;
-	return err;
+	return may_add(heap, GRAPH) ?: name && *name ? name_type(type, name) : -EINVAL;
 }
 
 int ringtrace_heap_root(struct ringtrace_heap *heap, uint64_t object, enum ringtrace_root kind)
@@ -156,8 +139,7 @@ int ringtrace_heap_root(struct ringtrace_heap *heap, uint64_t object, enum ringt
 
 	if (err || (unsigned)kind > RINGTRACE_ROOT_WEAK)
 		return err ?: -EINVAL;
-	/* The first three have the CLR's numbers. To it, the others are handles with flag 1 or 2.
-	 */
+	/* The first three have the CLR's numbers. To it the others are handles with a flag. */
 	if (kind > RINGTRACE_ROOT_HANDLE) {
 		root.kind = RINGTRACE_ROOT_HANDLE;
 		root.flags = kind - RINGTRACE_ROOT_HANDLE;
@@ -206,7 +188,8 @@ int ringtrace_heap_moved(struct ringtrace_heap *heap, uint64_t from, uint64_t to
 int ringtrace_heap_end(struct ringtrace_heap *heap)
 {
 	struct nt_clr_gc_end end = { .depth = NT_CLR_OLDEST };
-	int saved_errno = errno, err = check(heap, GRAPH | MOVES);
+	RT_KEEP_ERRNO;
+	int err = check(heap, GRAPH | MOVES);
 
 	if (err)
 		return err;
@@ -214,7 +197,8 @@ int ringtrace_heap_end(struct ringtrace_heap *heap)
 		send_batch(kind);
 	end.count = report->number;
 	rt_heap_send(NT_CLR_GC_END, &end, sizeof(end), 0, 0);
-	discard();
-	errno = saved_errno;
+	rt_dict_free(&report->types);
+	free(report);
+	report = NULL;
 	return rt_heap_release();
 }

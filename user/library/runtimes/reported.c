@@ -35,18 +35,15 @@ static void ask(unsigned slot, uint64_t bytes)
 static void turn_on(enum rt_hook hook, unsigned slot)
 {
 	struct ringtrace_declaration declaration = rt_hook_declaration(RT_REPORTED, hook);
-	struct ringtrace_event *event = &events[hook];
-	uint32_t bits = 1u | (uint32_t)rt_hook_has_stack(hook) << RT_STACKS_SHIFT;
 
-	rt_atomic_store(&event->schemas[slot], rt_events_publish(slot, &declaration), RELEASE);
-	rt_atomic_store(&event->sessions, event->sessions | bits << slot, RELEASE);
+	rt_event_turn_on(&events[hook], slot, rt_events_publish(slot, &declaration),
+			 rt_hook_has_stack(hook));
 }
 
 void rt_reported_open(unsigned slot, const char *providers)
 {
 	struct rt_hooks hooks = rt_hooks_wanted(providers, RT_REPORTED);
 
-	rt_events_lock();
 	for (enum rt_hook hook = 0; hook < RT_HOOKS; hook++)
 		if (hook < RT_THROW ? hooks.alloc_bytes : hooks.exceptions)
 			turn_on(hook, slot);
@@ -55,27 +52,13 @@ void rt_reported_open(unsigned slot, const char *providers)
 		rt_emit_to(slot, &events[RT_BEGIN].schemas[slot], "", 0);
 	}
 	ask(slot, hooks.alloc_bytes);
-	rt_events_unlock();
 }
 
 void rt_reported_close(unsigned slot)
 {
-	uint32_t bits = (1u | 1u << RT_STACKS_SHIFT) << slot;
-
-	rt_events_lock();
 	ask(slot, 0);
-	for (struct ringtrace_event *event = events; event < events + RT_HOOKS; event++) {
-		rt_atomic_store(&event->sessions, event->sessions & ~bits, RELAXED);
-		rt_atomic_store(&event->schemas[slot], 0, RELAXED);
-	}
-	rt_events_unlock();
-}
-
-void rt_reported_forked(void)
-{
-	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
-		rt_reported_close(slot);
-	rt_alloc_forked();
+	for (enum rt_hook hook = 0; hook < RT_HOOKS; hook++)
+		rt_event_turn_off(&events[hook], slot);
 }
 
 void ringtrace_allocated(const void *block, size_t size, const char *type)

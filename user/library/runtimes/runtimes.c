@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
-#include "user/library/events/helper.h"
 
 #define SLICE (5 * RT_MS)
 
@@ -28,9 +27,5 @@ bool rt_runtime_send(unsigned slot, uint64_t time, struct rt_runtime_head head, 
 /* The bell may be unmapped meanwhile, which only ends the sleep. */
 void rt_runtime_await_room(unsigned slot, struct rt_caller *caller)
 {
-	uint32_t *bell = ring_spare_bell(&rt_writers[slot]);
-
-	rt_events_leave(caller);
-	rt_bell_sleep(bell, SLICE);
-	rt_events_enter(caller);
+	rt_caller_sleep(caller, ring_spare_bell(&rt_writers[slot]), SLICE);
 }

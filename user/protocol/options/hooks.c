@@ -8,11 +8,9 @@
 
 struct rt_hooks rt_hooks_wanted(const char *providers, enum rt_origin origin)
 {
-	struct rt_provider_entry entry;
 	struct rt_hooks hooks = { 0 };
 
-	for (struct rt_strview rest = rt_strview(providers ?: "");
-	     rt_providers_next(&rest, &entry);) {
+	for_each_entry(entry, providers) {
 		if (entry.level < RINGTRACE_INFO || (entry.keywords && !(entry.keywords & origin)))
 			continue;
 		if (rt_strview_in(entry.name, RT_PROVIDER_ALLOCATIONS))
@@ -36,23 +34,4 @@ char *rt_hooks_providers(const struct ringtrace_options *options)
 			options->exceptions ? "," RT_PROVIDER_EXCEPTIONS ":stacks=1" : "") < 0
 		       ? NULL
 		       : list;
-}
-
-const char *rt_hooks_parse_alloc(struct ringtrace_options *options, const char *text)
-{
-	bool on;
-
-	if (rt_strview_switch(rt_strview(text), &on))
-		options->alloc_bytes = on ? RINGTRACE_ALLOC_BYTES : 0;
-	else if (!rt_providers_parse_every(rt_strview(text), &options->alloc_bytes))
-		return "the bytes between samples, from 1B to 1TB, such as 64KB; or 1 for 512KB, or 0";
-	return NULL;
-}
-
-const char *rt_hooks_parse_exceptions(struct ringtrace_options *options, const char *text)
-{
-	bool on, known = rt_strview_switch(rt_strview(text), &on);
-
-	options->exceptions = on;
-	return known ? NULL : "1 or 0";
 }

@@ -22,8 +22,4 @@ struct rt_hooks rt_hooks_wanted(const char *providers, enum rt_origin origin);
 /* The providers of @options with those entries, to be freed. NULL if memory ran out. */
 char *rt_hooks_providers(const struct ringtrace_options *options);
 
-/* For the table of options. */
-const char *rt_hooks_parse_alloc(struct ringtrace_options *options, const char *text);
-const char *rt_hooks_parse_exceptions(struct ringtrace_options *options, const char *text);
-
 #define RT_MAX_ALLOC_BYTES (1ull << 40)

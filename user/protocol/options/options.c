@@ -109,20 +109,28 @@ static const char *parse_unwind(struct ringtrace_options *options, const char *t
 	return "kernel, copy or fp";
 }
 
-static const char *parse_off_cpu(struct ringtrace_options *options, const char *text)
+#define SWITCH(field)                                                                         \
+	static const char *parse_##field(struct ringtrace_options *options, const char *text) \
+	{                                                                                     \
+		bool on, known = rt_strview_switch(rt_strview(text), &on);                    \
+                                                                                              \
+		options->field = on;                                                          \
+		return known ? NULL : "1 or 0";                                               \
+	}
+
+SWITCH(off_cpu)
+SWITCH(exceptions)
+SWITCH(arguments)
+
+static const char *parse_alloc(struct ringtrace_options *options, const char *text)
 {
-	bool on, known = rt_strview_switch(rt_strview(text), &on);
+	bool on;
 
-	options->off_cpu = on;
-	return known ? NULL : "1 or 0";
-}
-
-static const char *parse_arguments(struct ringtrace_options *options, const char *text)
-{
-	bool on, known = rt_strview_switch(rt_strview(text), &on);
-
-	options->arguments = on;
-	return known ? NULL : "1 or 0";
+	if (rt_strview_switch(rt_strview(text), &on))
+		options->alloc_bytes = on ? RINGTRACE_ALLOC_BYTES : 0;
+	else if (!rt_providers_parse_every(rt_strview(text), &options->alloc_bytes))
+		return "the bytes between samples, from 1B to 1TB, such as 64KB; or 1 for 512KB, or 0";
+	return NULL;
 }
 
 /* One of each at most. "5m" is minutes, "5M" megabytes, and "5" could be either. */
@@ -222,17 +230,10 @@ static const char *parse_flight(struct ringtrace_options *options, const char *t
 		       : FLIGHT_FORM;
 }
 
-static const char *check_trigger(const char *text)
-{
-	struct rt_trigger trigger;
-
-	return rt_trigger_parse(&trigger, text);
-}
-
 static const char *parse_trigger(struct ringtrace_options *options, const char *text)
 {
 	options->trigger = text;
-	return check_trigger(text);
+	return rt_trigger_parse(&(struct rt_trigger){ 0 }, text);
 }
 
 static const char *parse_ring_dir(struct ringtrace_options *options, const char *text)
@@ -261,10 +262,9 @@ const struct rt_option rt_options[] = {
 	{ "off-cpu", 0, "RINGTRACE_OFF_CPU", NULL,
 	  "also record the time that threads are blocked, and where", parse_off_cpu },
 	{ "alloc", 0, "RINGTRACE_ALLOC", NULL,
-	  "also sample allocations, one per 512KB on average, or per --alloc=SIZE",
-	  rt_hooks_parse_alloc },
+	  "also sample allocations, one per 512KB on average, or per --alloc=SIZE", parse_alloc },
 	{ "exceptions", 0, "RINGTRACE_EXCEPTIONS", NULL, "also record each C++ throw and catch",
-	  rt_hooks_parse_exceptions },
+	  parse_exceptions },
 	{ "arguments", 0, "RINGTRACE_ARGUMENTS", NULL,
 	  "leave command-line arguments in uploads and TCP streams", parse_arguments },
 	{ "rotate", 0, "RINGTRACE_ROTATE", "EVERY",
@@ -327,7 +327,8 @@ int rt_options_import(struct ringtrace_options *options, const struct ringtrace_
 	if (check("options.output", output,
 		  parse_output(&(struct ringtrace_options){ 0 }, output)) ||
 	    check("options.providers", providers, rt_providers_check(providers)) ||
-	    check("options.trigger", options->trigger ?: "", check_trigger(options->trigger)) ||
+	    check("options.trigger", options->trigger ?: "",
+		  rt_trigger_parse(&(struct rt_trigger){ 0 }, options->trigger)) ||
 	    check_range("sample_hz", options->sample_hz, MAX_HZ) ||
 	    check_range("buffer_mb", options->buffer_mb, RT_MAX_BUFFER_MB) ||
 	    check_range("on_full", options->on_full, RINGTRACE_ON_FULL_WAIT) ||

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "user/base/system.h"
 #include "user/protocol/options/hooks.h"
 
 #define YES "," RT_WORDS_FOR_YES
@@ -67,12 +68,11 @@ static int find_id(struct rt_strview ids, int64_t id)
 
 static bool parse_interval(struct rt_strview word, uint32_t *interval_ms)
 {
-	static const struct rt_unit units[] = { { ",s", 1000 }, { "ms", 1 }, { 0 } };
-	uint64_t ms = 0;
-	bool good = rt_strview_quantity(word, units, &ms);
+	int64_t ns;
+	bool good = rt_strview_ns(word, &ns);
 
-	*interval_ms = ms;
-	return good && (!ms || ms >= MIN_INTERVAL_MS) && ms <= MAX_INTERVAL_MS;
+	*interval_ms = ns / RT_MS;
+	return good && (!ns || *interval_ms >= MIN_INTERVAL_MS) && ns / RT_MS <= MAX_INTERVAL_MS;
 }
 
 bool rt_providers_parse_every(struct rt_strview word, uint64_t *bytes)
@@ -175,6 +175,13 @@ static bool takes(const struct rt_provider_entry *entry, const char *provider, u
 	       (!keywords || !entry->keywords || keywords & entry->keywords);
 }
 
+struct rt_strview rt_providers_entries(const char *list)
+{
+	struct rt_strview all = rt_strview(list ?: "");
+
+	return all.length ? all : rt_strview("*");
+}
+
 bool rt_providers_next(struct rt_strview *rest, struct rt_provider_entry *entry)
 {
 	while (rest->length)
@@ -186,28 +193,16 @@ bool rt_providers_next(struct rt_strview *rest, struct rt_provider_entry *entry)
 /* dotnet-counters cannot help asking for every event too, and a flood would drown its counters. */
 static bool is_for_counters_alone(const char *list)
 {
-	struct rt_provider_entry entry;
-
-	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (entry.has_client_id && rt_strview_in(entry.name, "System.Diagnostics.Metrics"))
 			return true;
 	return false;
 }
 
-/* No entry at all stands for this one. */
-static struct rt_strview entries(const char *list)
-{
-	struct rt_strview all = rt_strview(list ?: "");
-
-	return all.length ? all : rt_strview("*");
-}
-
 bool rt_providers_take_id(const char *list, const char *provider, unsigned level, uint64_t keywords,
 			  int64_t id)
 {
-	struct rt_provider_entry entry;
-
-	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (takes(&entry, provider, level, keywords) &&
 		    (id == ANY_ID || find_id(entry.ids, id) == entry.only_ids) &&
 		    !(entry.interval_ms && is_for_counters_alone(list)))
@@ -223,9 +218,7 @@ bool rt_providers_take(const char *list, const char *provider, unsigned level, u
 bool rt_providers_stacks(const char *list, const char *provider, unsigned level, uint64_t keywords,
 			 bool declared)
 {
-	struct rt_provider_entry entry;
-
-	for (struct rt_strview rest = rt_strview(list ?: ""); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if ((entry.stacks || entry.no_stacks) && takes(&entry, provider, level, keywords))
 			declared = entry.stacks;
 	return declared;
@@ -233,9 +226,7 @@ bool rt_providers_stacks(const char *list, const char *provider, unsigned level,
 
 bool rt_providers_ask_stacks(const char *list)
 {
-	struct rt_provider_entry entry;
-
-	for (struct rt_strview rest = rt_strview(list ?: ""); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (entry.stacks)
 			return true;
 	return false;
@@ -244,9 +235,8 @@ bool rt_providers_ask_stacks(const char *list)
 uint32_t rt_providers_interval_ms(const char *list, const char *provider)
 {
 	uint32_t ms = 0;
-	struct rt_provider_entry entry;
 
-	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (entry.interval_ms && (!provider || rt_strview_matches(entry.name, provider)))
 			ms = entry.interval_ms;
 	return ms;
@@ -306,10 +296,8 @@ static void add_interest(struct rt_interest *interest, const struct rt_provider_
 
 bool rt_providers_interest(const char *list, const char *provider, struct rt_interest *interest)
 {
-	struct rt_provider_entry entry;
-
 	*interest = (struct rt_interest){ 0 };
-	for (struct rt_strview rest = entries(list); rt_providers_next(&rest, &entry);)
+	for_each_entry(entry, list)
 		if (rt_strview_matches(entry.name, provider))
 			add_interest(interest, &entry);
 	return interest->level;

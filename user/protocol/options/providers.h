@@ -34,6 +34,12 @@ bool rt_providers_parse_every(struct rt_strview word, uint64_t *bytes);
 
 /* Removes the first good entry from what is left of a list. False if there is none. */
 bool rt_providers_next(struct rt_strview *rest, struct rt_provider_entry *entry);
+/* A NULL or empty list stands for "*". */
+struct rt_strview rt_providers_entries(const char *list);
+
+#define for_each_entry(entry, list)                                                               \
+	for (struct rt_strview rest_ = rt_providers_entries(list); rest_.text; rest_.text = NULL) \
+		for (struct rt_provider_entry entry; rt_providers_next(&rest_, &(entry));)
 
 /* Whether any entry of @list takes such an event. A NULL list takes all. */
 bool rt_providers_take(const char *list, const char *provider, unsigned level, uint64_t keywords);
