@@ -11,8 +11,10 @@ class Unsampled(StockCase):
         self.ringtrace("record", program("shares"), "deaf-for-a-while",
                        env={"RINGTRACE_DISABLE": "bpf,perf"})
         text = self.dotnet_trace("report", self.trace, "topN", "-n", "10")
-        share = re.search(r"(?m)^ *1\. +\S*\[unsampled\] .* ([\d.]+)% *$", text)
-        self.assertTrue(share and 70 < float(share[1]) < 92, text)
+        # "Threads" has the time in which the thread waited for a CPU.
+        shares = {name.split("!")[-1]: float(share) for name, share in
+                  re.findall(r"(?m)^ *\d+\. +(\S+!\S+) .* ([\d.]+)% *$", text)}
+        self.assertTrue(0.7 < shares["[unsampled]"] / sum(shares.values()) < 0.92, text)
         ours = [named(row["stack"]) for row in self.dump() if row["event"] == "cpu"]
 
         def check(events, lost):
