@@ -129,6 +129,8 @@ static inline bool rt_method_has_timers(const char *method)
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE]);
 /* NULL unless somebody has loaded it. */
 const struct rt_profiler_ops *rt_profiler_loaded(void);
+/* Why not, then. */
+const char *rt_profiler_failure(void);
 /* A child that is forked during a load would get half a library. For one thread at a time. */
 void rt_profiler_before_fork(void);
 void rt_profiler_after_fork(bool in_child);

@@ -22,6 +22,7 @@
 #endif
 
 static const struct rt_profiler_ops *loaded;
+static const char *failure; /* of the first load that failed */
 /* Loaders share it, since one of them may have the lock of dlopen() that another waits for. */
 static pthread_rwlock_t loading = PTHREAD_RWLOCK_INITIALIZER;
 static bool held_off;
@@ -93,7 +94,8 @@ static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 	}
 	if (library)
 		snprintf(why, RT_WHY_SIZE,
-			 RT_PROFILER_LIBRARY " is of %s%.32s, and this is " RINGTRACE_VERSION
+			 RT_PROFILER_LIBRARY
+			 " is of %s%.32s, and this is " RINGTRACE_VERSION
 			 "; install the two from one release, and link a static program again",
 			 ops ? "version " : "an earlier release", ops ? ops->version : "");
 	else
@@ -102,21 +104,26 @@ static const struct rt_profiler_ops *try_to_load(char why[RT_WHY_SIZE])
 	return NULL;
 }
 
+const char *rt_profiler_failure(void)
+{
+	return rt_atomic_load(&failure, ACQUIRE)
+		       ?: RT_PROFILER_LIBRARY " is not loaded; install it";
+}
+
 /* Code that can be unloaded tries once, as it would be gone when it got the lock from dlclose(). */
 const struct rt_profiler_ops *rt_profiler_load(char why[RT_WHY_SIZE])
 {
-	static char why_never[RT_WHY_SIZE];
-	static bool never;
+	static char first_why[RT_WHY_SIZE];
+	static bool failed;
 	const struct rt_profiler_ops *ops = rt_profiler_loaded();
 
-	if (ops || !rt_can_be_unloaded())
-		return ops ?: try_to_load(why);
-	if (!rt_atomic_load(&never, ACQUIRE))
-		ops = try_to_load(why_never);
-	if (!ops) {
-		rt_atomic_store(&never, true, RELEASE);
-		memcpy(why, why_never, RT_WHY_SIZE);
+	if (!ops && rt_atomic_load(&failure, ACQUIRE) && rt_can_be_unloaded()) {
+		memcpy(why, first_why, RT_WHY_SIZE);
+		return NULL;
 	}
+	ops = ops ?: try_to_load(why);
+	if (!ops && !__atomic_exchange_n(&failed, true, __ATOMIC_RELAXED))
+		rt_atomic_store(&failure, memcpy(first_why, why, RT_WHY_SIZE), RELEASE);
 	return ops;
 }
 
