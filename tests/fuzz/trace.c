@@ -101,6 +101,13 @@ static void take_value(void *context, const struct ringtrace_reader_value *value
 		fuzz_touch(value->text, strlen(value->text));
 }
 
+static void take_location(void *context, const struct ringtrace_reader_location *location)
+{
+	(void)context;
+	fuzz_touch(location->function, strlen(location->function));
+	fuzz_touch(location->file, strlen(location->file));
+}
+
 static void take_event(struct ringtrace_reader *reader, const struct ringtrace_reader_event *event)
 {
 	const char *function, *module;
@@ -112,6 +119,7 @@ static void take_event(struct ringtrace_reader *reader, const struct ringtrace_r
 		require(!ringtrace_reader_frame(reader, i, &function, &module));
 		fuzz_touch(function, strlen(function));
 		fuzz_touch(module, strlen(module));
+		require(!ringtrace_reader_locations(reader, i, take_location, NULL));
 	}
 }
 

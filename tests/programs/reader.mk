@@ -1,6 +1,7 @@
 # What reads traces through libringtrace-reader, and the benchmark of reading.
 
-READING_PROGRAMS := $(addprefix $(BUILD)/,tests/programs/decode tests/programs/mutate examples/print_events)
+READING_PROGRAMS := $(addprefix $(BUILD)/,tests/programs/decode tests/programs/mutate \
+	tests/programs/locations examples/print_events)
 
 $(READING_PROGRAMS): $(BUILD)/libringtrace-reader.so
 $(READING_PROGRAMS): private LDLIBS += -lringtrace-reader

@@ -3,7 +3,7 @@
 
 #include "tests/unit/memory_trace.h"
 #include "user/base/dict.h"
-#include "user/base/ranges.h"
+#include "user/base/symbols.h"
 
 #define SUITE "containers"
 
@@ -68,24 +68,73 @@ TEST(a_table_keeps_keys_and_values_as_it_grows)
 	}
 }
 
-TEST(ranges_agree_with_an_array)
+#define ADDRESSES 3000 /* enough for many pages */
+
+static void require_agreement(const struct rt_symbols *symbols, const uint64_t *model)
 {
-	struct rt_ranges ranges = { 0 };
-	uint64_t random = 1;
-	int model[200];
+	uint64_t end = 0, count = 0;
 
-	for (size_t at = 0; at < 200; at++)
-		model[at] = -ENOENT;
-	for (int step = 0; step < 2000; step++) {
-		uint64_t start = next_random(&random) % 160,
-			 end = start + next_random(&random) % 40;
-		int value = step % 5 ? step : -ENOENT;
+	for (uint64_t at = 0; at < ADDRESSES; at++) {
+		const struct rt_symbol *found = rt_symbols_find(symbols, at);
+		uint64_t low = 0, high = ADDRESSES;
 
-		require(!rt_ranges_set(&ranges, start, end, value));
-		while (start < end)
-			model[start++] = value;
-		for (size_t at = 0; at < 200; at++)
-			require(rt_ranges_find(&ranges, at) == model[at]);
+		require((found ? found->name : 0) == model[at]);
+		rt_symbols_stretch(symbols, at, &low, &high);
+		require(low <= at && at < high);
+		require((!low || model[low - 1]) && (high == ADDRESSES || model[high]));
+		for (; low < high; low++)
+			require(!model[low] || rt_symbols_find(symbols, low) == found);
 	}
-	rt_ranges_free(&ranges);
+	rt_symbols_each(symbol, symbols) {
+		require(end <= symbol->start && symbol->start < symbol->end);
+		end = symbol->end;
+		count++;
+	}
+	require(count == symbols->count);
+}
+
+TEST(symbols_agree_with_an_array)
+{
+	static uint64_t model[ADDRESSES];
+	struct rt_symbols symbols = { 0 };
+	uint64_t random = 1;
+	size_t most_pages = 0;
+
+	for (uint64_t step = 1; step < 30000; step++) {
+		uint64_t start = next_random(&random) % ADDRESSES;
+		uint64_t end = start + next_random(&random) % (step % 500 ? 7 : 600);
+		/* It fills and empties by turns. */
+		uint64_t name = step % 5 && step / 5000 % 3 != 2 ? step : 0;
+
+		end = end < ADDRESSES ? end : ADDRESSES;
+		require(!(
+			name ? rt_symbols_set(&symbols, (struct rt_symbol){ start, end, { name } })
+			     : rt_symbols_clear(&symbols, start, end)));
+		while (start < end)
+			model[start++] = name;
+		if (step % 250 == 0)
+			require_agreement(&symbols, model);
+		if (rt_count(&symbols.pages) > most_pages)
+			most_pages = rt_count(&symbols.pages);
+	}
+	ck_assert_uint_gt(most_pages, 5);
+	rt_symbols_free(&symbols);
+}
+
+TEST(a_few_lasting_symbols_hold_little_memory)
+{
+	struct rt_symbols symbols = { 0 };
+	size_t bytes = 0;
+
+	for (uint64_t round = 0; round < 100000; round += 1000) {
+		for (uint64_t at = round; at < round + 1000; at++)
+			require(!rt_symbols_set(&symbols, (struct rt_symbol){ at, at + 1, { 1 } }));
+		for (uint64_t at = round; at < round + 1000; at += 100)
+			require(!rt_symbols_clear(&symbols, at + 1, at + 100));
+	}
+	rt_each(page, &symbols.pages)
+		bytes += page->bytes.capacity;
+	ck_assert_uint_eq(symbols.count, 1000);
+	ck_assert_uint_lt(bytes, 1000 * 10 * sizeof(struct rt_symbol));
+	rt_symbols_free(&symbols);
 }

@@ -9,19 +9,12 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
+#include "tests/unit/symtab.h"
 #include "user/profiler/scope/proc.h"
+#include "user/profiler/symbols/demangle/demangle.h"
 #include "user/profiler/symbols/elf_file.h"
-#include "user/profiler/symbols/symbols.h"
 
 #define SUITE "names"
-
-static const char *name_at(const struct rt_symbols *symbols, uint64_t offset)
-{
-	const struct rt_symbol *symbol = rt_symbols_find(symbols, offset);
-	static char spare[RT_SYMBOL_NAME_SIZE];
-
-	return symbol ? rt_symbols_name(symbols, symbol->name, spare) : "";
-}
 
 TEST(mangled_names_become_bare)
 {
@@ -87,7 +80,7 @@ static void put_file(const char *folder, const char *name, const char *text)
 TEST(the_kernels_modules_lend_no_names_and_their_changes_show)
 {
 	char folder[] = "/tmp/ringtrace-proc-XXXXXX";
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 	uint64_t version;
 
 	ck_assert_ptr_nonnull(mkdtemp(folder));
@@ -95,76 +88,75 @@ TEST(the_kernels_modules_lend_no_names_and_their_changes_show)
 		 "1000 T schedule\n1100 T _etext\n2000 t xfs_read\t[xfs]\n"
 		 "3000 t bpf_prog_1\t[bpf]\n");
 	put_file(folder, "modules", "xfs 256 1 - Live 0x2000\n");
-	rt_symbols_add_kernel(&symbols, folder);
-	rt_symbols_finish(&symbols);
+	rt_symtab_add_kernel(&symbols, folder);
+	rt_symtab_finish(&symbols);
 	ck_assert_str_eq(name_at(&symbols, 0x10ff), "schedule");
 	ck_assert_str_eq(name_at(&symbols, 0x1100), "");
 	ck_assert_str_eq(name_at(&symbols, 0x20ff), "xfs_read");
 	ck_assert_str_eq(name_at(&symbols, 0x2100), "");
 	ck_assert_str_eq(name_at(&symbols, 0x3000), "");
 
-	version = rt_symbols_kernel_version(folder);
+	version = rt_kernel_modules_version(folder);
 	put_file(folder, "modules", "xfs 256 2 - Live 0x2000\n");
-	ck_assert_uint_eq(rt_symbols_kernel_version(folder), version);
+	ck_assert_uint_eq(rt_kernel_modules_version(folder), version);
 	put_file(folder, "modules", "tun 64 0 - Live 0x2100 (E)\nxfs 256 2 - Live 0x2000\n");
-	ck_assert_uint_ne(rt_symbols_kernel_version(folder), version);
+	ck_assert_uint_ne(rt_kernel_modules_version(folder), version);
 	put_file(folder, "modules", NULL);
 	put_file(folder, "kallsyms", NULL);
 	rmdir(folder);
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 }
 
 TEST(names_left_in_a_file_are_read_until_it_changes)
 {
 	static const char names[] = "skipped\0__libc_malloc\0malloc@@GLIBC_2.2.5";
 	struct timespec times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 	int fd = memfd_create("names", 0);
 
 	ck_assert_int_eq(write(fd, names, sizeof(names)), sizeof(names));
-	ck_assert(rt_symbols_use_file(&symbols, fd, 7, sizeof(names) - 7));
-	rt_symbols_add_in_file(&symbols, 10, 5, 1);
-	rt_symbols_add_in_file(&symbols, 10, 5, 15);
-	rt_symbols_add(&symbols, 20, 5, "copied");
-	rt_symbols_finish(&symbols);
+	ck_assert(rt_symtab_use_file(&symbols, fd, 7, sizeof(names) - 7));
+	rt_symtab_add_in_file(&symbols, 10, 5, 1);
+	rt_symtab_add_in_file(&symbols, 10, 5, 15);
+	rt_symtab_add(&symbols, 20, 5, "copied");
+	rt_symtab_finish(&symbols);
 	ck_assert_str_eq(name_at(&symbols, 10), "malloc");
 	ck_assert_int_eq(futimens(fd, times), 0);
 	ck_assert_str_eq(name_at(&symbols, 10), "");
 	ck_assert_str_eq(name_at(&symbols, 20), "copied");
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 	close(fd);
 }
 
 TEST(a_long_name_is_read_from_its_file_whole)
 {
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 	int fd = memfd_create("names", 0);
 	char names[1000] = "";
 
 	memset(names + 1, 'x', sizeof(names) - 2);
 	ck_assert_int_eq(write(fd, names, sizeof(names)), sizeof(names));
-	ck_assert(rt_symbols_use_file(&symbols, fd, 0, sizeof(names)));
-	rt_symbols_add_in_file(&symbols, 10, 5, 1);
+	ck_assert(rt_symtab_use_file(&symbols, fd, 0, sizeof(names)));
+	rt_symtab_add_in_file(&symbols, 10, 5, 1);
+	rt_symtab_finish(&symbols);
 	ck_assert_str_eq(name_at(&symbols, 10), names + 1);
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 	close(fd);
 }
 
 TEST(a_plt_stub_is_named_for_its_target)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 	size_t stubs = 0;
 
 	ck_assert_int_gt(getpgrp(), 0);
-	rt_symbols_add_elf(&symbols, fd, -1, "");
-	rt_symbols_finish(&symbols);
-	for (size_t at = 0; at < symbols.entries.size; at += sizeof(struct rt_symbol))
-		stubs += !strcmp(
-			name_at(&symbols, ((struct rt_symbol *)(symbols.entries.data + at))->start),
-			"getpgrp@plt");
+	rt_symtab_add_elf(&symbols, fd, -1, "");
+	rt_symtab_finish(&symbols);
+	rt_symbols_each(symbol, &symbols.set.symbols)
+		stubs += !strcmp(name_at(&symbols, symbol->start), "getpgrp@plt");
 	ck_assert_uint_eq(stubs, 1);
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 	close(fd);
 }
 
@@ -177,7 +169,7 @@ TEST(a_damaged_file_gives_fewer_names_and_no_crash)
 	uint64_t seed = 1;
 
 	for (size_t round = 0; round < rounds; round++) {
-		struct rt_symbols symbols = { 0 };
+		struct rt_symtab symbols = { 0 };
 		struct rt_elf_summary summary;
 
 		ck_assert_int_eq(pwrite(fd, sound, size, 0), size);
@@ -192,10 +184,10 @@ TEST(a_damaged_file_gives_fewer_names_and_no_crash)
 		if (round % 10 == 9)
 			ck_assert_int_eq(ftruncate(fd, next_random(&seed) % size), 0);
 		rt_elf_summarize(fd, &summary);
-		rt_symbols_add_elf(&symbols, fd, -1, "/bin/true");
-		rt_symbols_finish(&symbols);
-		named += symbols.entries.size > 0;
-		rt_symbols_free(&symbols);
+		rt_symtab_add_elf(&symbols, fd, -1, "/bin/true");
+		rt_symtab_finish(&symbols);
+		named += symbols.set.symbols.count > 0;
+		free_symtab(&symbols);
 	}
 	ck_assert(named > rounds / 10 && named < rounds);
 	close(source);

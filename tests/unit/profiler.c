@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
+#include "tests/unit/symtab.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/rows/stack.h"
@@ -55,24 +56,16 @@ TEST(mappings_replace_each_other_as_mmap_does)
 	rt_modules_close(modules);
 }
 
-static const char *name_at(const struct rt_symbols *symbols, uint64_t offset)
-{
-	const struct rt_symbol *symbol = rt_symbols_find(symbols, offset);
-	static char spare[RT_SYMBOL_NAME_SIZE];
-
-	return symbol ? rt_symbols_name(symbols, symbol->name, spare) : "";
-}
-
 TEST(an_address_never_gets_its_neighbours_name)
 {
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 
-	rt_symbols_add(&symbols, 40, 100, "open_ended");
-	rt_symbols_add(&symbols, 50, 0, "");
-	rt_symbols_add(&symbols, 10, 10, "__libc_malloc");
-	rt_symbols_add(&symbols, 10, 10, "malloc");
-	rt_symbols_add(&symbols, 20, 5, "free");
-	rt_symbols_finish(&symbols);
+	rt_symtab_add(&symbols, 40, 100, "open_ended");
+	rt_symtab_add(&symbols, 50, 0, "");
+	rt_symtab_add(&symbols, 10, 10, "__libc_malloc");
+	rt_symtab_add(&symbols, 10, 10, "malloc");
+	rt_symtab_add(&symbols, 20, 5, "free");
+	rt_symtab_finish(&symbols);
 	ck_assert_str_eq(name_at(&symbols, 9), "");
 	ck_assert_str_eq(name_at(&symbols, 19), "malloc");
 	ck_assert_str_eq(name_at(&symbols, 20), "free");
@@ -82,26 +75,28 @@ TEST(an_address_never_gets_its_neighbours_name)
 	for (uint64_t offset = 0, start, end; offset < 60; offset++) {
 		const char *name = name_at(&symbols, offset);
 
-		rt_symbols_stretch(&symbols, offset, &start, &end);
+		start = 0;
+		end = UINT64_MAX;
+		rt_symbols_stretch(&symbols.set.symbols, offset, &start, &end);
 		ck_assert(start <= offset && offset < end);
 		for (uint64_t other = start; other < end && other < 60; other++)
 			ck_assert(!*name_at(&symbols, other) || name_at(&symbols, other) == name);
 	}
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 }
 
 TEST(the_vdso_has_names)
 {
 	struct rt_region region = { .start = 1ULL << 40, .path = "[vdso]" };
-	struct rt_symbols symbols = { 0 };
+	struct rt_symtab symbols = { 0 };
 	struct rt_modules *modules;
 	int fd;
 
 	ck_assert_int_eq(rt_modules_open(&modules), 0);
 	fd = rt_module_file(rt_module_of(modules, &region));
-	rt_symbols_add_elf(&symbols, fd, -1, "[vdso]");
+	rt_symtab_add_elf(&symbols, fd, -1, "[vdso]");
 	ck_assert_ptr_nonnull(memmem(symbols.names.data, symbols.names.size, "clock_gettime", 13));
-	rt_symbols_free(&symbols);
+	free_symtab(&symbols);
 	rt_modules_close(modules);
 	close(fd);
 }

@@ -13,6 +13,7 @@
 #define RT_FRAME_BROKEN 0x200	 /* the next caller could not be found */
 /* The only frame of a sample that stands for CPU time which the sampler missed. */
 #define RT_FRAME_UNSAMPLED 0x280
+#define RT_MARKERS_END 0x300
 /* No code lies between these. Stock tools show made-up addresses that have symbols as any other. */
 #define RT_FIRST_INTERPRETED (1ull << 56)
 #define RT_FIRST_KERNEL (1ull << 63)
@@ -38,6 +39,7 @@ struct rt_location {
 struct rt_frame {
 	enum rt_frame_kind kind;
 	const char *module; /* a file's base name, or "" */
+	__u64 offset;	    /* in that file, if the trace has its mapping */
 	bool named;	    /* else the function is "module+0xoffset", or the address */
 	__u32 count;	    /* at least 1. Each location but the last was inlined into the next. */
 	struct rt_location locations[RT_MAX_LOCATIONS];
@@ -63,4 +65,21 @@ static inline enum rt_frame_kind rt_address_kind(__u64 address)
 	if (address >= RT_FIRST_INTERPRETED)
 		return address >= RT_FIRST_KERNEL ? RT_FRAME_KERNEL : RT_FRAME_INTERPRETED;
 	return rt_marker_name(address) ? RT_FRAME_MARKER : RT_FRAME_NATIVE;
+}
+
+/* Whether a mapping with this path is memory that a JIT may have filled, and no file. */
+bool rt_is_memory_path(const char *path);
+
+/* Gives @frame the one location @function. Returns whether that is a name. */
+static inline bool rt_frame_name(struct rt_frame *frame, const char *function)
+{
+	frame->count = 1;
+	frame->locations[0] = (struct rt_location){ function, "", 0 };
+	return frame->named = *function;
+}
+
+/* The function that was called, and that has the others inlined. */
+static inline const char *rt_frame_function(const struct rt_frame *frame)
+{
+	return frame->locations[frame->count - 1].function;
 }

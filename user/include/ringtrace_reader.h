@@ -98,6 +98,28 @@ struct ringtrace_reader_value {
 /* @value holds for the call. */
 typedef void ringtrace_reader_value_fn(void *context, const struct ringtrace_reader_value *value);
 
+enum ringtrace_reader_frame_kind {
+	RINGTRACE_READER_FRAME_NATIVE,	    /* machine code from a file */
+	RINGTRACE_READER_FRAME_KERNEL,	    /* the kernel's */
+	RINGTRACE_READER_FRAME_GENERATED,   /* machine code that a runtime compiled or loaded */
+	RINGTRACE_READER_FRAME_INTERPRETED, /* a made-up address for a place in a script */
+	RINGTRACE_READER_FRAME_MARKER,	    /* no code: [truncated], [broken] or [unsampled] */
+};
+
+struct ringtrace_reader_location {
+	const char *function;
+	const char *file; /* or "" */
+	uint32_t line;	  /* or 0 */
+	enum ringtrace_reader_frame_kind kind;
+	const char *module; /* or "" */
+	bool named;	    /* else @function is "module+0xoffset" or the address */
+	bool inlined;	    /* into the frame's next location */
+};
+
+/* @location holds for the call. */
+typedef void ringtrace_reader_location_fn(void *context,
+					  const struct ringtrace_reader_location *location);
+
 /*
  * @options may be NULL. -EBADMSG if this is no trace of a version that can be read. A descriptor
  * may be a pipe; it stays the caller's, and must stay open.
@@ -127,7 +149,7 @@ int ringtrace_reader_wait(struct ringtrace_reader *reader,
 			  const struct ringtrace_reader_event **event, int timeout_ms);
 
 /*
- * These three are about the last event, and give -EINVAL without one.
+ * These four are about the last event, and give -EINVAL without one.
  *
  * -EBADMSG if the schema does not account for the whole payload. The values before the mismatch
  * are then visited, and every list and object is ended.
@@ -143,6 +165,12 @@ int ringtrace_reader_labels(struct ringtrace_reader *reader, ringtrace_reader_va
  */
 int ringtrace_reader_frame(struct ringtrace_reader *reader, size_t index, const char **function,
 			   const char **module);
+/*
+ * Visits the places in the source that a frame stands for, innermost first: at least one, and the
+ * last is the function that ringtrace_reader_frame() gives. -ERANGE past the stack's depth.
+ */
+int ringtrace_reader_locations(struct ringtrace_reader *reader, size_t index,
+			       ringtrace_reader_location_fn *visit, void *context);
 
 /* The state as of this call. */
 const struct ringtrace_reader_status *ringtrace_reader_get_status(struct ringtrace_reader *reader);

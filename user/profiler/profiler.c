@@ -21,10 +21,10 @@
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"
 #include "user/profiler/rows/bursts.h"
-#include "user/profiler/rows/naming.h"
 #include "user/profiler/samplers/audit.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/timer_self.h"
+#include "user/profiler/symbols/symbolizer.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
@@ -162,9 +162,10 @@ static const char *method(struct rt_profiler *profiler)
 
 static void check_kernel_names(struct rt_profiler *profiler)
 {
-	const struct rt_symbols *symbols = rt_module_symbols(profiler->processes.kernel);
+	struct rt_module *kernel = profiler->processes.kernel;
 
-	if (!symbols || symbols->entries.size || profiler->warned_of_kernel)
+	if (!rt_module_request(kernel) || !kernel->sets || kernel->sets->symbols.count ||
+	    profiler->warned_of_kernel)
 		return;
 	profiler->config.log(
 		RINGTRACE_WARNING,
@@ -205,8 +206,8 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 		return true;
 	}
 	finished = rt_stack_build(&stack, process, sample, profiler->tables);
-	finished &= rt_naming_catch_up(process, &stack, sampled->time);
-	if ((!rt_stack_request_names(&stack) || !finished) && may_wait(profiler, sampled))
+	finished &= rt_symbolizer_prepare(process, &stack, sampled->time);
+	if (!finished && may_wait(profiler, sampled))
 		return false;
 	if (sample->kernel_depth)
 		check_kernel_names(profiler);

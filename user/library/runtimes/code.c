@@ -128,24 +128,18 @@ static void send(unsigned slot)
 		rt_helper_wake(&helper, send_the_rest);
 }
 
-struct posting {
-	struct outbox *box;
-	uint64_t time;
-};
-
-static void post(void *context, struct rt_code_change *change)
+static void post(struct outbox *box, struct rt_code_change *change, uint64_t time)
 {
-	const struct posting *posting = context;
-
-	change->time = posting->time;
-	rt_put(&posting->box->changes, change, rt_code_size(change));
+	change->time = time;
+	rt_put(&box->changes, change, rt_code_size(change));
 }
 
 /* Between the two times, no function has a name. */
 static void post_all(struct outbox *box, uint64_t cleared, uint64_t loaded)
 {
-	post(&(struct posting){ box, cleared }, &(struct rt_code_change){ .end = UINT64_MAX });
-	rt_code_map_visit(&map, post, &(struct posting){ box, loaded });
+	post(box, &(struct rt_code_change){ .end = UINT64_MAX }, cleared);
+	rt_symbols_each(symbol, &map.symbols)
+		post(box, symbol->data, loaded);
 }
 
 /* The first change stays, as a part of it may have been sent. */
@@ -169,7 +163,7 @@ static int tell_sessions(struct rt_code_change *change)
 		if (box->changes.size - box->first > map.bytes + MAX_BACKLOG)
 			start_over(box, now);
 		else
-			post(&(struct posting){ box, now }, change);
+			post(box, change, now);
 		err = box->changes.failed ? -ENOMEM : err;
 		box->changes.failed = false;
 		send(__builtin_ctz(slots));
@@ -182,7 +176,7 @@ void rt_code_open(unsigned slot)
 	rt_events_lock();
 	open_slots |= 1u << slot;
 	outboxes[slot].closing = 0;
-	if (map.root) {
+	if (map.symbols.count) {
 		/* The flusher holds its samples from now on, as the copy takes a while. */
 		rt_runtime_send(slot, 0, (struct rt_runtime_head){ RT_RUNTIME_CODE, EVER_SINCE },
 				NULL, 0);
@@ -299,7 +293,7 @@ static int load(struct rt_code_change *code)
 {
 	struct rt_code_change range = { .start = code->start, .end = code->end };
 
-	rt_code_map_clear(&map, code->start, code->end, NULL, NULL);
+	rt_code_map_clear(&map, code->start, code->end);
 	if (rt_code_map_add(&map, code))
 		return tell_sessions(code);
 	tell_sessions(&range);
@@ -310,7 +304,7 @@ static int unload(const struct rt_code_change *code)
 {
 	struct rt_code_change range = { .start = code->start, .end = code->end };
 
-	rt_code_map_clear(&map, range.start, range.end, NULL, NULL);
+	rt_code_map_clear(&map, range.start, range.end);
 	return tell_sessions(&range);
 }
 
@@ -333,8 +327,7 @@ static int move(const struct rt_code_change *code, uint64_t to)
 
 static struct rt_code_change *starting_at(const void *start)
 {
-	struct rt_code_change *code =
-		rt_code_map_find(&map, (uintptr_t)start, (uintptr_t)start + 1);
+	struct rt_code_change *code = rt_code_map_find(&map, (uintptr_t)start);
 
 	return code && code->start == (uintptr_t)start ? code : NULL;
 }

@@ -1,55 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/processes/modules.h"
-#include "user/base/privileges.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <search.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
+#include "user/base/privileges.h"
 #include "user/profiler/host.h"
 #include "user/profiler/processes/mapped_file.h"
+#include "user/profiler/symbols/symbolizer.h"
+#include "user/profiler/symbols/symtab.h"
 
 #define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
 #define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
 #define FRESH_AGE (60 * RT_SECOND)
 #define FRESH_SIZE (16 << 20)
 #define DELETED " (deleted)"
-
-enum source {
-	SOURCE_NONE,
-	SOURCE_FILE,
-	SOURCE_VDSO,
-	SOURCE_KERNEL,
-	SOURCE_MARKERS,
-};
-
-/* With the path, the key of a module. Size and time tell of a file rewritten in place. */
-struct identity {
-	uint64_t source, device, inode, size, modified;
-};
-
-struct rt_module {
-	struct identity identity;
-	struct rt_modules *modules;
-	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
-	unsigned references;
-	int fd;
-	int root; /* of the process that had it first, if that is not ours; for its debug file */
-	struct rt_region region; /* where it was first seen */
-	struct rt_elf_summary summary;
-	bool generated;
-	atomic_bool requested, loaded;
-	struct rt_symbols symbols;
-	char path[];
-};
 
 struct rt_modules {
 	pthread_mutex_t lock; /* never held across I/O */
@@ -85,24 +57,24 @@ static void free_module(void *pointer)
 	struct rt_module *module = pointer;
 
 	close_files(module);
-	rt_symbols_free(&module->symbols);
+	rt_symbol_sets_free(module->sets);
 	free(module);
 }
 
-static struct identity identify(const struct stat *status)
+static struct rt_module_identity identify(const struct stat *status)
 {
-	return (struct identity){ SOURCE_FILE, status->st_dev, status->st_ino, status->st_size,
-				  rt_nanoseconds(status->st_mtim) };
+	return (struct rt_module_identity){ RT_PLAIN_FILE, status->st_dev, status->st_ino,
+					    status->st_size, rt_nanoseconds(status->st_mtim) };
 }
 
 bool rt_module_is_unchanged(const struct rt_module *module, int fd)
 {
-	struct identity now = { 0 };
+	struct rt_module_identity now = { 0 };
 	struct stat status;
 
 	if (!fstat(fd, &status))
 		now = identify(&status);
-	return rt_module_is_vdso(module) || !memcmp(&now, &module->identity, sizeof(now));
+	return module->identity.origin == RT_VDSO || !memcmp(&now, &module->identity, sizeof(now));
 }
 
 /* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
@@ -127,42 +99,15 @@ int rt_module_file(const struct rt_module *module)
 
 	if (module->fd >= 0)
 		fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
-	else if (module->identity.source == SOURCE_FILE)
+	else if (module->identity.origin == RT_PLAIN_FILE)
 		fd = rt_mapped_file_open(&module->region, &status);
-	else if (rt_module_is_vdso(module))
+	else if (module->identity.origin == RT_VDSO)
 		fd = copy_vdso();
 	if (fd >= 0 && !rt_module_is_unchanged(module, fd)) {
 		close(fd);
 		return -ESTALE;
 	}
 	return fd < 0 ? -ENOENT : fd;
-}
-
-static void load_file(struct rt_module *module)
-{
-	int fd = rt_module_file(module);
-
-	if (fd < 0)
-		return;
-	rt_symbols_add_elf(&module->symbols, fd, module->root, module->path);
-	if (!rt_module_is_unchanged(module, fd))
-		rt_symbols_free(&module->symbols);
-	close(fd);
-}
-
-static void load(struct rt_module *module)
-{
-	if (module->identity.source == SOURCE_KERNEL) {
-		rt_symbols_add_kernel(&module->symbols, "/proc");
-	} else if (module->identity.source == SOURCE_MARKERS) {
-		rt_symbols_add(&module->symbols, RT_FRAME_TRUNCATED, 1, "[truncated]");
-		rt_symbols_add(&module->symbols, RT_FRAME_BROKEN, 1, "[broken]");
-		rt_symbols_add(&module->symbols, RT_FRAME_UNSAMPLED, 1, "[unsampled]");
-	} else {
-		load_file(module);
-	}
-	rt_symbols_finish(&module->symbols);
-	module->loaded = true;
 }
 
 /* NULL once we are closing. */
@@ -185,26 +130,27 @@ static struct rt_module *next_wanted(struct rt_modules *modules)
 static void *run_loader(void *modules)
 {
 	for (struct rt_module *module; (module = next_wanted(modules));) {
-		load(module);
+		rt_symbolizer_load(module);
+		module->loaded = true;
 		rt_module_release(module);
 	}
 	return NULL;
 }
 
-const struct rt_symbols *rt_module_symbols(struct rt_module *module)
+bool rt_module_request(struct rt_module *module)
 {
 	struct rt_modules *modules = module->modules;
 
 	if (module->loaded)
-		return &module->symbols;
+		return true;
 	if (atomic_exchange(&module->requested, true))
-		return NULL;
+		return false;
 	pthread_mutex_lock(&modules->lock);
 	module->references++;
 	TAILQ_INSERT_TAIL(&modules->wanted, module, link);
 	pthread_cond_signal(&modules->wake);
 	pthread_mutex_unlock(&modules->lock);
-	return NULL;
+	return false;
 }
 
 /* Returns a reference to the module that equals @key. If there is none, it may @add that. */
@@ -224,16 +170,6 @@ static struct rt_module *look_up(struct rt_modules *modules, struct rt_module *k
 	return module;
 }
 
-static bool is_memory(const struct rt_region *region)
-{
-	static const char *const names[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
-
-	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
-		if (!strncmp(region->path, names[i], strlen(names[i])))
-			return true;
-	return !region->inode;
-}
-
 /* -1 if it is ours. Another mount namespace has another mount of the same folder. */
 static int open_foreign_root(pid_t tid)
 {
@@ -250,11 +186,10 @@ static int open_foreign_root(pid_t tid)
 	return -1;
 }
 
-/* What was just built or copied is often overwritten soon, so its names cannot wait for a sample.
- */
-static bool is_fresh(const struct identity *identity)
+/* What was just built is often overwritten soon, so its names cannot wait for a sample. */
+static bool is_fresh(const struct rt_module_identity *identity)
 {
-	return identity->source == SOURCE_FILE && identity->size < FRESH_SIZE &&
+	return identity->origin == RT_PLAIN_FILE && identity->size < FRESH_SIZE &&
 	       rt_time(CLOCK_REALTIME) - identity->modified < FRESH_AGE;
 }
 
@@ -265,8 +200,9 @@ static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh
 
 	if (fd >= 0)
 		close(fd);
-	if (!is_elf && fresh->identity.source <= SOURCE_FILE) {
-		fresh->generated = is_memory(&fresh->region);
+	if (!is_elf && fresh->identity.origin <= RT_PLAIN_FILE) {
+		if (!fresh->region.inode || rt_is_memory_path(fresh->path))
+			fresh->kind = RT_FRAME_GENERATED;
 		fresh->loaded = true;
 	}
 	/* A descriptor would keep a JIT's memory alive. */
@@ -280,8 +216,9 @@ static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh
 }
 
 /* Takes @fd over. */
-static struct rt_module *get(struct rt_modules *modules, struct identity identity,
-			     const struct rt_region *region, int fd)
+static struct rt_module *get(struct rt_modules *modules, enum rt_frame_kind kind,
+			     struct rt_module_identity identity, const struct rt_region *region,
+			     int fd)
 {
 	const char *path = region->path;
 	size_t length = strlen(path), suffix = strlen(DELETED);
@@ -296,6 +233,7 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 		length -= suffix;
 	*(char *)mempcpy(fresh->path, path, length) = '\0';
 	fresh->identity = identity;
+	fresh->kind = kind;
 	fresh->modules = modules;
 	fresh->fd = fd;
 	fresh->region = *region;
@@ -306,13 +244,13 @@ static struct rt_module *get(struct rt_modules *modules, struct identity identit
 	if (module != fresh)
 		free_module(fresh);
 	else if (is_fresh(&identity))
-		rt_module_symbols(module);
+		rt_module_request(module);
 	return module;
 }
 
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
 {
-	struct identity identity = { .source = SOURCE_NONE, .inode = region->inode };
+	struct rt_module_identity identity = { .origin = RT_NO_FILE, .inode = region->inode };
 	struct rt_region named = *region;
 	struct stat status;
 	int fd = region->inode ? rt_mapped_file_open(region, &status) : -1;
@@ -320,23 +258,24 @@ struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_regio
 	if (fd >= 0)
 		identity = identify(&status);
 	else if (!strcmp(region->path, "[vdso]") && region->start > UINT32_MAX)
-		identity.source = SOURCE_VDSO;
+		identity.origin = RT_VDSO;
 	else if (rt_region_is_anonymous(region))
 		named.path = "[anon]";
-	return get(modules, identity, &named, fd);
+	return get(modules, RT_FRAME_NATIVE, identity, &named, fd);
 }
 
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules)
 {
-	struct identity identity = { .source = SOURCE_KERNEL,
-				     .modified = rt_symbols_kernel_version("/proc") };
+	struct rt_module_identity identity = { .origin = RT_BUILT_IN,
+					       .modified = rt_kernel_modules_version("/proc") };
 
-	return get(modules, identity, &(struct rt_region){ .path = "vmlinux" }, -1);
+	return get(modules, RT_FRAME_KERNEL, identity, &(struct rt_region){ .path = "vmlinux" },
+		   -1);
 }
 
 struct rt_module *rt_module_of_markers(struct rt_modules *modules)
 {
-	return get(modules, (struct identity){ .source = SOURCE_MARKERS },
+	return get(modules, RT_FRAME_MARKER, (struct rt_module_identity){ .origin = RT_BUILT_IN },
 		   &(struct rt_region){ .path = "ringtrace" }, -1);
 }
 
@@ -367,41 +306,6 @@ void rt_module_release(struct rt_module *module)
 	pthread_mutex_unlock(&modules->lock);
 	if (oldest)
 		free_module(oldest);
-}
-
-const char *rt_module_path(const struct rt_module *module)
-{
-	return module->path;
-}
-
-const struct rt_build_id *rt_module_build_id(const struct rt_module *module)
-{
-	return &module->summary.build_id;
-}
-
-const struct rt_elf_summary *rt_module_summary(const struct rt_module *module)
-{
-	return &module->summary;
-}
-
-uint64_t rt_module_inode(const struct rt_module *module)
-{
-	return module->identity.inode;
-}
-
-bool rt_module_is_generated(const struct rt_module *module)
-{
-	return module->generated;
-}
-
-bool rt_module_is_loadable(const struct rt_module *module)
-{
-	return !module->generated && module->identity.source <= SOURCE_VDSO;
-}
-
-bool rt_module_is_vdso(const struct rt_module *module)
-{
-	return module->identity.source == SOURCE_VDSO;
 }
 
 int rt_modules_open(struct rt_modules **out)

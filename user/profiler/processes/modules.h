@@ -5,12 +5,42 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+#include <sys/queue.h>
+
 #include "user/profiler/scope/proc.h"
 #include "user/profiler/symbols/elf_file.h"
-#include "user/profiler/symbols/symbols.h"
+#include "user/profiler/symbols/provider.h"
 
 struct rt_modules;
-struct rt_module;
+
+enum rt_module_origin {
+	RT_NO_FILE,
+	RT_PLAIN_FILE,
+	RT_VDSO,
+	RT_BUILT_IN, /* the kernel, or the markers */
+};
+
+/* With the path, the key of a module. Size and time tell of a file rewritten in place. */
+struct rt_module_identity {
+	uint64_t origin, device, inode, size, modified;
+};
+
+/* Only modules.c and the loading of @sets change one. */
+struct rt_module {
+	struct rt_module_identity identity;
+	enum rt_frame_kind kind; /* of its frames. Generated code has its names in the process. */
+	struct rt_modules *modules;
+	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
+	unsigned references;
+	int fd;
+	int root; /* of the process that had it first, if that is not ours; for its debug file */
+	struct rt_region region; /* where it was first seen */
+	struct rt_elf_summary summary;
+	atomic_bool requested, loaded;
+	struct rt_symbol_set *sets; /* for others to read once it is loaded */
+	char path[];
+};
 
 int rt_modules_open(struct rt_modules **modules);
 void rt_modules_close(struct rt_modules *modules);
@@ -19,23 +49,14 @@ void rt_modules_close(struct rt_modules *modules);
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region);
 /* Another one whenever the kernel's own modules have changed. */
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
-/* Names the marker frames of bpf/frames.h. */
+/* Names the marker frames of user/base/frame.h. */
 struct rt_module *rt_module_of_markers(struct rt_modules *modules);
 struct rt_module *rt_module_hold(struct rt_module *module);
 void rt_module_release(struct rt_module *module);
 
-const char *rt_module_path(const struct rt_module *module);
-const struct rt_build_id *rt_module_build_id(const struct rt_module *module);
-const struct rt_elf_summary *rt_module_summary(const struct rt_module *module);
-uint64_t rt_module_inode(const struct rt_module *module);
-/* Memory that a JIT may have filled, whose names are the process's and not the module's. */
-bool rt_module_is_generated(const struct rt_module *module);
-/* A program, a library or the vDSO. */
-bool rt_module_is_loadable(const struct rt_module *module);
-bool rt_module_is_vdso(const struct rt_module *module);
 /* A new descriptor of its very file, or of a copy of the vDSO, for pread(); or -errno. */
 int rt_module_file(const struct rt_module *module);
 /* False if @fd was overwritten, so that what was read from it is another program's. */
 bool rt_module_is_unchanged(const struct rt_module *module, int fd);
-/* NULL while they are being loaded, which the first call asks for. */
-const struct rt_symbols *rt_module_symbols(struct rt_module *module);
+/* Whether its symbols are loaded. The first call asks for that. */
+bool rt_module_request(struct rt_module *module);

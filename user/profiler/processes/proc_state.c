@@ -35,7 +35,7 @@ static struct rt_module *module_of(const struct reading *reading, const struct r
 	const struct rt_process *known = reading->known;
 	const struct rt_mapping *old = rt_mappings_find(&known->mappings, region->start);
 
-	if (old && region->inode && rt_module_inode(old->module) == region->inode &&
+	if (old && region->inode && old->module->identity.inode == region->inode &&
 	    !memcmp(&known->image, &reading->snapshot->stat.image, sizeof(known->image)))
 		return rt_module_hold(old->module);
 	return rt_module_of(reading->modules, region);

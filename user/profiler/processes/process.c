@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "user/profiler/rows/life.h"
+#include "user/profiler/symbols/symbolizer.h"
 
 static bool is_told(const struct rt_process *process)
 {
@@ -46,7 +47,7 @@ static void note_load(struct rt_process *process, const struct rt_turn *turn,
 	struct rt_load load = { mapping->start, mapping->end, mapping->offset, mapping->module,
 				false };
 
-	if (!is_told(process) || !rt_module_is_loadable(load.module))
+	if (!is_told(process) || load.module->kind != RT_FRAME_NATIVE)
 		return;
 	for (size_t i = 0; i < load_count(process); i++) {
 		const struct rt_load *old = load_at(process, i);
@@ -98,7 +99,7 @@ static void clear_program(struct rt_process *process)
 	unload_all(process, NULL);
 	rt_mappings_free(&process->mappings);
 	rt_mappings_free(&process->kernel);
-	rt_perf_map_free(&process->perf_map);
+	rt_symbol_sets_free(process->sets);
 	free(process->command);
 	*process = (struct rt_process){ .pid = process->pid,
 					.parent = process->parent,
@@ -181,7 +182,7 @@ void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
 
 	rt_process_exit(child, turn);
 	rt_process_clear(child);
-	child->perf_map.since = turn->moment.time;
+	child->start_time = turn->moment.time;
 	if (!parent)
 		return;
 	set_name(child, creator ? creator->name : parent->name);
@@ -212,7 +213,7 @@ void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, con
 	clear_program(process);
 	set_name(process, name);
 	process->command = command;
-	process->perf_map.since = turn->moment.time;
+	process->start_time = turn->moment.time;
 	if (!process->announced) {
 		rt_process_announce(process, turn, false);
 		return;
@@ -293,8 +294,8 @@ static void update_mappings(struct rt_process *process, const struct rt_mappings
 	for (size_t i = 0; i < rt_mappings_count(seen); i++) {
 		const struct rt_mapping *each = rt_mappings_at(seen, i);
 		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
-		uint64_t inode = rt_module_inode(each->module);
-		bool same = old && inode && rt_module_inode(old->module) == inode;
+		uint64_t inode = each->module->identity.inode;
+		bool same = old && inode && old->module->identity.inode == inode;
 
 		rt_mappings_add(&process->mappings, each->start, each->end, each->offset,
 				same ? old->module : each->module);

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "user/profiler/processes/proc_state.h"
-#include "user/profiler/symbols/perf_map.h"
 
 struct rt_rows;
 
@@ -42,7 +41,8 @@ struct rt_process {
 	struct rt_mappings mappings;
 	struct rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
 	struct rt_buffer loads;
-	struct rt_perf_map perf_map;
+	struct rt_symbol_set *sets; /* of the providers that follow a process */
+	uint64_t start_time;	    /* of the program, if that was heard */
 	bool sampled;
 	bool awaits_command;
 	uint64_t known_time;  /* when the mappings were last known to be whole */

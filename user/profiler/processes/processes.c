@@ -12,7 +12,6 @@
 /* Holds the kernel's code and its modules', on x86-64 and aarch64. */
 #define KERNEL_START 0xffff800000000000
 #define KERNEL_END 0xfffffffffffff000
-#define MARKERS_END (RT_FRAME_BROKEN + RT_FRAME_TRUNCATED)
 
 #define USUAL_EXEC (20 * RT_MS) /* from its record to its command line */
 #define SLOWEST_EXEC RT_SECOND
@@ -313,7 +312,7 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 			rt_mappings_free(&process->mappings);
 		process->image = sample->image;
 	}
-	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, MARKERS_END, RT_FRAME_TRUNCATED,
+	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, RT_MARKERS_END, RT_FRAME_TRUNCATED,
 			processes->markers);
 	if (needs_scan(processes, process, sampled))
 		scan(processes, process, &turn);

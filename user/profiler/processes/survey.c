@@ -98,10 +98,10 @@ int rt_processes_start(struct rt_processes *processes)
 /* A library is often loaded where the last one was unloaded. */
 static bool is_still_mapped(const struct rt_sample *sample, const struct rt_mapping *mapping)
 {
-	const char *path = rt_module_path(mapping->module);
+	const char *path = mapping->module->path;
 	char link[96], target[PATH_MAX] = "";
 
-	if (!rt_module_inode(mapping->module))
+	if (!mapping->module->identity.inode)
 		return true;
 	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, sample->tid,
 		 mapping->start, mapping->end);
@@ -241,7 +241,11 @@ static void forget_the_gone(struct rt_processes *processes, const struct rt_dict
 
 		if (!process->gone_time)
 			check_presence(processes, process, members);
-		if (!process->gone_time || process->gone_time > reached)
+		/* The session ends with its first process, which is then given the unsampled time.
+		 */
+		if (!process->gone_time || process->gone_time > reached ||
+		    (process->pid == processes->config->pid &&
+		     processes->config->scope < RT_SCOPE_CGROUP))
 			place = rt_processes_get(processes, process->pid);
 		if (place)
 			*place = *process;

@@ -94,8 +94,8 @@ void rt_life_module(const struct rt_turn *turn, enum rt_row_kind kind, const str
 {
 	char build_id[RT_BUILD_ID_TEXT];
 
-	put_string(turn, rt_module_path(load->module));
-	put_string(turn, rt_build_id_text(rt_module_build_id(load->module), build_id));
+	put_string(turn, load->module->path);
+	put_string(turn, rt_build_id_text(&load->module->summary.build_id, build_id));
 	put_number(turn, load->start, sizeof(uint64_t));
 	put_number(turn, load->end, sizeof(uint64_t));
 	put_number(turn, load->offset, sizeof(uint64_t));

@@ -5,37 +5,24 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "user/profiler/symbols/demangle/demangle.h"
+#include "user/profiler/symbols/symbolizer.h"
+
 #define GRAIN 16 /* functions mostly start at a multiple */
 #define CHUNK (64 * GRAIN)
 
-/* A mapping, and where its names come from. */
+/* A mapping of a process, and where and when its rows go. */
 struct site {
 	struct rt_rows *rows;
 	const struct rt_moment *moment;
+	const struct rt_process *process;
 	struct rt_mapping *mapping;
-	const struct rt_symbols *symbols;
-	const struct rt_perf_map *perf_map; /* instead, for generated code */
 };
-
-/* Its addresses are cut to the mapping. The whole is its key among those written. */
-struct function {
-	uint64_t start, end;
-	uint32_t name; /* its place in the source */
-	uint32_t generation;
-};
-
-bool rt_naming_catch_up(struct rt_process *process, const struct rt_stack *stack, uint64_t time)
-{
-	for (uint32_t i = 0; i < stack->depth; i++)
-		if (rt_stack_enters(stack, i) && rt_module_is_generated(stack->mappings[i]->module))
-			return rt_perf_map_update(&process->perf_map, process->pid, time);
-	return true;
-}
 
 /* With these, PerfView can fetch the module's other symbols by itself. Returns the id, or 0. */
 static uint64_t write_metadata(const struct site *site)
 {
-	const struct rt_elf_summary *summary = rt_module_summary(site->mapping->module);
+	const struct rt_elf_summary *summary = &site->mapping->module->summary;
 	char json[256], build_id[RT_BUILD_ID_TEXT];
 	struct rt_rows *rows = site->rows;
 	uint32_t count = rows->metadata.count;
@@ -69,56 +56,31 @@ static void write_mapping(const struct site *site)
 	rt_put_varuint(&rows->payload, mapping->start);
 	rt_put_varuint(&rows->payload, mapping->end);
 	rt_put_varuint(&rows->payload, mapping->offset);
-	rt_rows_put_text(rows, rt_module_path(mapping->module));
+	rt_rows_put_text(rows, mapping->module->path);
 	rt_put_varuint(&rows->payload, metadata);
 	rt_rows_write(rows, RT_ROW_MAPPING, site->moment, NULL);
 }
 
-static bool find_function(const struct site *site, uint64_t address, struct function *function)
+static bool find_unwritten(const struct site *site, uint64_t address, struct rt_match *match)
 {
-	const struct rt_mapping *mapping = site->mapping;
-	uint64_t bias = mapping->start - mapping->offset, start, end;
-	const struct rt_symbol *symbol;
-	int line;
-
-	if (site->perf_map) {
-		line = rt_ranges_locate(&site->perf_map->ranges, address, &start, &end);
-		if (line >= 0)
-			*function = (struct function){ MAX(start, mapping->start),
-						       MIN(end, mapping->end), line,
-						       site->perf_map->generation };
-		return line >= 0;
-	}
-	symbol = rt_symbols_find(site->symbols, address - bias);
-	if (symbol)
-		*function =
-			(struct function){ MAX(symbol->start, mapping->offset) + bias,
-					   MIN(symbol->start + symbol->size + bias, mapping->end),
-					   symbol->name, 0 };
-	return symbol;
+	return address < site->mapping->end &&
+	       rt_symbolizer_find(site->process, site->mapping, address, match) &&
+	       rt_dict_find(&site->mapping->written, match, sizeof(*match)) < 0;
 }
 
-static bool find_unwritten(const struct site *site, uint64_t address, struct function *function)
+static void write_symbol(const struct site *site, const struct rt_match *match, uint64_t end)
 {
-	return address < site->mapping->end && find_function(site, address, function) &&
-	       rt_dict_find(&site->mapping->written, function, sizeof(*function)) < 0;
-}
-
-static void write_symbol(const struct site *site, const struct function *function, uint64_t end)
-{
+	const struct rt_symbol *function = &match->symbol;
 	struct rt_rows *rows = site->rows;
-	char spare[RT_SYMBOL_NAME_SIZE];
-	const char *name = site->perf_map ? rt_perf_map_name(site->perf_map, (int)function->name,
-							     function->start, spare, sizeof(spare))
-					  : rt_symbols_name(site->symbols, function->name, spare);
+	struct rt_frame frame;
 
-	if (!*name)
+	if (!match->set->provider->describe(match->set, function->name, function->start, &frame))
 		return;
 	rt_put_varuint(&rows->payload, ++rows->symbol_ids);
 	rt_put_varuint(&rows->payload, site->mapping->id);
 	rt_put_varuint(&rows->payload, function->start);
 	rt_put_varuint(&rows->payload, end);
-	rt_rows_put_text(rows, rt_symbol_demangle(name, &rows->spare));
+	rt_rows_put_text(rows, rt_symbol_demangle(rt_frame_function(&frame), &rows->spare));
 	rt_rows_write(rows, RT_ROW_SYMBOL, site->moment, NULL);
 }
 
@@ -129,30 +91,31 @@ static void write_symbol(const struct site *site, const struct function *functio
  */
 static void write_function(const struct site *site, uint64_t address)
 {
-	struct function function, next;
+	struct rt_match function, next;
 
 	if (!find_unwritten(site, address, &function))
 		return;
-	if (find_unwritten(site, function.end, &next))
-		write_symbol(site, &next, next.start);
-	write_symbol(site, &function, function.end);
+	if (find_unwritten(site, function.symbol.end, &next))
+		write_symbol(site, &next, next.symbol.start);
+	write_symbol(site, &function, function.symbol.end);
 	rt_dict_intern(&site->mapping->written, &function, sizeof(function));
 }
 
 /* Once @offset is named, so is the rest of its function, or of its gap between two. */
 static void note_named(const struct site *site, struct rt_named *named, uint64_t offset)
 {
-	uint64_t chunk = offset / CHUNK, first = chunk * CHUNK, start, end;
+	uint64_t chunk = offset / CHUNK, first = chunk * CHUNK, start = first, end = first + CHUNK;
 
+	rt_symbolizer_stretch(site->process, site->mapping->module, offset, &start, &end);
+	if (start == end)
+		return;
 	if (named->mapping != site->mapping->id || named->chunk != chunk)
 		*named = (struct rt_named){ site->mapping->id, chunk, 0 };
-	rt_symbols_stretch(site->symbols, offset, &start, &end);
-	for (uint64_t bit = howmany(MAX(start, first) - first, GRAIN);
-	     bit < MIN(end - first, CHUNK) / GRAIN; bit++)
+	for (uint64_t bit = howmany(start - first, GRAIN); bit < (end - first) / GRAIN; bit++)
 		named->bits |= 1ULL << bit;
 }
 
-static void name_address(struct site *site, const struct rt_process *process, uint64_t address)
+static void name_address(const struct site *site, uint64_t address)
 {
 	struct rt_mapping *mapping = site->mapping;
 	uint64_t offset = address - mapping->start + mapping->offset;
@@ -164,23 +127,20 @@ static void name_address(struct site *site, const struct rt_process *process, ui
 	if (named->mapping == mapping->id && named->chunk == offset / CHUNK &&
 	    named->bits >> offset % CHUNK / GRAIN & 1)
 		return;
-	site->perf_map = rt_module_is_generated(mapping->module) ? &process->perf_map : NULL;
-	site->symbols = rt_module_symbols(mapping->module);
-	if (!site->symbols)
+	if (!rt_module_request(mapping->module))
 		return;
 	write_function(site, address);
-	if (!site->perf_map)
-		note_named(site, named, offset);
+	note_named(site, named, offset);
 }
 
 void rt_naming_write(struct rt_rows *rows, const struct rt_moment *moment,
 		     const struct rt_process *process, const struct rt_stack *stack)
 {
-	struct site site = { .rows = rows, .moment = moment };
+	struct site site = { rows, moment, process, NULL };
 
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		site.mapping = stack->mappings[i];
 		if (site.mapping)
-			name_address(&site, process, stack->addresses[i]);
+			name_address(&site, stack->addresses[i]);
 	}
 }

@@ -161,13 +161,3 @@ bool rt_stack_build(struct rt_stack *stack, const struct rt_process *process,
 	       finish(&user, frames + sample->user_depth + sample->activity_words,
 		      sample->copy_size, tables);
 }
-
-bool rt_stack_request_names(const struct rt_stack *stack)
-{
-	bool loaded = true;
-
-	for (uint32_t i = 0; i < stack->depth; i++)
-		if (rt_stack_enters(stack, i) && !rt_module_symbols(stack->mappings[i]->module))
-			loaded = false;
-	return loaded;
-}

@@ -14,18 +14,9 @@ struct rt_stack {
 	struct rt_mapping *mappings[RT_STACK_FRAMES]; /* a leaf may have none */
 };
 
-/* Whether the frame has a mapping, and another one than the frame before it. */
-static inline bool rt_stack_enters(const struct rt_stack *stack, uint32_t frame)
-{
-	return stack->mappings[frame] &&
-	       (!frame || stack->mappings[frame] != stack->mappings[frame - 1]);
-}
-
 /*
  * Without @tables, a copy is walked by its frame pointers. Returns false if a table is still being
  * compiled; the stack then ends there, with a marker.
  */
 bool rt_stack_build(struct rt_stack *stack, const struct rt_process *process,
 		    const struct rt_sample *sample, struct rt_tables *tables);
-/* Asks for the symbols of every frame, and says whether they are all there. */
-bool rt_stack_request_names(const struct rt_stack *stack);

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/symbols/perf_map.h"
-
+/* The names that a JIT appends to /tmp/perf-PID.map, as lines of "START SIZE name". */
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "user/base/dict.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
+#include "user/profiler/processes/process.h"
 
 #define CHUNK (64 << 10) /* and so the longest line */
 #define CHUNKS_AT_ONCE 16
@@ -19,6 +17,18 @@
 #define MAX_RANGES (1 << 18)
 #define TAIL 64
 #define TIME_SLACK (20 * RT_MS) /* both a file's time and a process's are coarse */
+
+/* A symbol's name is its line's offset plus @base, so no two lines ever have the same. */
+struct perf_map {
+	struct rt_symbol_set set;
+	uint64_t read_time; /* all that was written before this has been read */
+	bool open;
+	int fd;
+	uint64_t base;
+	uint64_t end;  /* of the part that has been read */
+	uint64_t tail; /* a hash of the bytes before @end */
+	bool in_line;  /* @end is in a line that does not count */
+};
 
 static bool is_written_since(const struct stat *status, clockid_t clock, uint64_t time)
 {
@@ -43,13 +53,14 @@ static int open_own(int root, uint64_t pid, uid_t owner, clockid_t clock, uint64
 }
 
 /* Of a process that is gone before its first sample is named, we can try only our own /tmp. */
-static int find_file(const struct rt_perf_map *map, pid_t pid)
+static int find_file(const struct perf_map *map, const struct rt_process *process)
 {
+	pid_t pid = process->pid;
 	struct rt_proc_stat stat;
 	int root = rt_proc_root(pid), fd = -1;
 
-	if (root < 0 && map->since && !map->read_time)
-		return open_own(-1, pid, geteuid(), CLOCK_MONOTONIC, map->since);
+	if (root < 0 && process->start_time && !map->read_time)
+		return open_own(-1, pid, geteuid(), CLOCK_MONOTONIC, process->start_time);
 	if (root >= 0 && !rt_proc_stat(pid, &stat))
 		fd = open_own(root, rt_proc_status(pid, "NSpid", 10) ?: (uint64_t)pid,
 			      rt_proc_status(pid, "Uid", 10), CLOCK_BOOTTIME, stat.birth);
@@ -58,7 +69,7 @@ static int find_file(const struct rt_perf_map *map, pid_t pid)
 	return fd;
 }
 
-static uint64_t hash_tail(const struct rt_perf_map *map)
+static uint64_t hash_tail(const struct perf_map *map)
 {
 	size_t size = MIN(map->end, TAIL);
 	char tail[TAIL];
@@ -68,12 +79,12 @@ static uint64_t hash_tail(const struct rt_perf_map *map)
 		       : 0;
 }
 
-static void start_over(struct rt_perf_map *map, uint64_t offset, bool in_line)
+static void start_over(struct perf_map *map, uint64_t offset, bool in_line)
 {
-	rt_ranges_free(&map->ranges);
-	map->base = map->end = offset;
+	rt_symbols_free(&map->set.symbols);
+	map->base += map->end;
+	map->end = offset;
 	map->in_line = in_line;
-	map->generation++;
 }
 
 /* Returns the name, or NULL if @line is not an entry. */
@@ -91,21 +102,21 @@ static char *parse(char *line, uint64_t *start, uint64_t *end)
 }
 
 /* Returns false at the file's end, where half a line waits for its other half. */
-static bool read_chunk(struct rt_perf_map *map, char *chunk)
+static bool read_chunk(struct perf_map *map, char *chunk)
 {
 	ssize_t size = pread(map->fd, chunk, CHUNK, (off_t)map->end);
-	uint64_t start, end;
+	struct rt_symbol symbol;
 	char *line = chunk;
 
 	if (size <= 0)
 		return false;
-	if (map->ranges.count > MAX_RANGES || map->end - map->base > INT_MAX - CHUNK)
+	if (map->set.symbols.count > MAX_RANGES)
 		start_over(map, map->end, map->in_line);
 	for (char *stop; (stop = memchr(line, '\n', chunk + size - line)); line = stop + 1) {
 		*stop = '\0';
-		if (!map->in_line && parse(line, &start, &end))
-			rt_ranges_set(&map->ranges, start, end,
-				      (int)(map->end - map->base + (line - chunk)));
+		symbol.name = map->base + map->end + (line - chunk);
+		if (!map->in_line && parse(line, &symbol.start, &symbol.end))
+			rt_symbols_set(&map->set.symbols, symbol);
 		map->in_line = false;
 	}
 	if (line == chunk && size == CHUNK) {
@@ -116,7 +127,7 @@ static bool read_chunk(struct rt_perf_map *map, char *chunk)
 	return size == CHUNK;
 }
 
-static bool read_more(struct rt_perf_map *map)
+static bool read_more(struct perf_map *map)
 {
 	char *chunk = malloc(CHUNK);
 	bool more = chunk;
@@ -133,8 +144,9 @@ static bool read_more(struct rt_perf_map *map)
 	return more;
 }
 
-bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
+static bool update(struct rt_symbol_set *set, const struct rt_process *process, uint64_t time)
 {
+	struct perf_map *map = (struct perf_map *)set;
 	uint64_t now;
 	int fd;
 
@@ -142,7 +154,7 @@ bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
 		return true;
 	now = rt_now();
 	/* It may have been replaced. If it or the process is gone, the old descriptor serves. */
-	fd = find_file(map, pid);
+	fd = find_file(map, process);
 	if (fd >= 0) {
 		if (map->open)
 			close(map->fd);
@@ -155,22 +167,33 @@ bool rt_perf_map_update(struct rt_perf_map *map, pid_t pid, uint64_t time)
 	return true;
 }
 
-const char *rt_perf_map_name(const struct rt_perf_map *map, int line, uint64_t address, char *spare,
-			     size_t size)
+/* Names stay in the file, which may have been written over since. */
+static bool describe(const struct rt_symbol_set *set, uint64_t name, uint64_t address,
+		     struct rt_frame *frame)
 {
-	ssize_t length = pread(map->fd, spare, size - 1, (off_t)(map->base + line));
+	const struct perf_map *map = (const struct perf_map *)set;
+	ssize_t length =
+		pread(map->fd, frame->spare, sizeof(frame->spare) - 1, (off_t)(name - map->base));
 	uint64_t start, end;
-	const char *name;
+	const char *function;
 
-	spare[MAX(length, 0)] = '\0';
-	name = parse(spare, &start, &end);
-	return name && address >= start && address < end ? name : "";
+	frame->spare[MAX(length, 0)] = '\0';
+	function = parse(frame->spare, &start, &end);
+	return function && address >= start && address < end && rt_frame_name(frame, function);
 }
 
-void rt_perf_map_free(struct rt_perf_map *map)
+static void close_map(struct rt_symbol_set *set)
 {
+	const struct perf_map *map = (struct perf_map *)set;
+
 	if (map->open)
 		close(map->fd);
-	rt_ranges_free(&map->ranges);
-	*map = (struct rt_perf_map){ 0 };
 }
+
+const struct rt_symbol_provider rt_perf_map_provider = {
+	.kind = RT_FRAME_GENERATED,
+	.size = sizeof(struct perf_map),
+	.update = update,
+	.describe = describe,
+	.free = close_map,
+};

@@ -93,7 +93,7 @@ static int compile(struct rt_table_store *store, struct rt_table *table, struct 
 {
 	size_t limit = store->config.budget / sizeof(*table->rows) + 1;
 	struct rt_unwind_table compiled;
-	int err = rt_elf_rows(&compiled, fd, limit, rt_module_is_vdso(module));
+	int err = rt_elf_rows(&compiled, fd, limit, module->identity.origin == RT_VDSO);
 
 	if (err == -ENOMEM || !rt_module_is_unchanged(module, fd)) {
 		rt_unwind_table_free(&compiled);
@@ -117,7 +117,7 @@ static void warn_of_refusal(const struct rt_table_store *store, const struct rt_
 	store->config.log(
 		RINGTRACE_WARNING,
 		"the unwind table of %s does not fit into the %zu MiB that all tables share, so stacks end there with [broken]; record fewer programs at once, or use --unwind fp if it has frame pointers",
-		rt_module_path(module), store->config.budget >> 20);
+		module->path, store->config.budget >> 20);
 }
 
 static struct rt_table *add_table(struct rt_table_store *store, const struct rt_table_key *key,
@@ -140,13 +140,13 @@ static struct rt_table *add_table(struct rt_table_store *store, const struct rt_
 
 static struct rt_table_key key_of(const struct rt_module *module, int fd)
 {
-	const struct rt_build_id *build_id = rt_module_build_id(module);
+	const struct rt_build_id *build_id = &module->summary.build_id;
 	struct stat status = { 0 };
 	struct rt_table_key key;
 
 	fstat(fd, &status);
 	key = (struct rt_table_key){ .build_id = *build_id, .size = status.st_size };
-	if (!build_id->size && !rt_module_is_vdso(module)) {
+	if (!build_id->size && module->identity.origin != RT_VDSO) {
 		key.device = status.st_dev;
 		key.inode = status.st_ino;
 		key.modified = rt_nanoseconds(status.st_mtim);
@@ -188,7 +188,7 @@ struct rt_table *rt_table_store_load(struct rt_table_store *store, struct rt_mod
 
 	if (table && store->config.kernel && (table->in_kernel || !table->handle.count))
 		rt_kernel_tables_bind(store->config.kernel, table->handle,
-				      rt_module_is_vdso(module) ? -1 : fd);
+				      module->identity.origin == RT_VDSO ? -1 : fd);
 	if (fd >= 0)
 		close(fd);
 	return table;

@@ -1,40 +1,35 @@
 // SPDX-License-Identifier: MIT
 #include "user/protocol/records/code_map.h"
 
-#include <search.h>
-#include <stdlib.h>
-
-/* Functions that overlap are equal. */
-static int compare(const void *left, const void *right)
+struct rt_code_change *rt_code_map_find(const struct rt_code_map *map, uint64_t address)
 {
-	const struct rt_code_change *a = left, *b = right;
+	const struct rt_symbol *symbol = rt_symbols_find(&map->symbols, address);
 
-	return (a->start >= b->end) - (a->end <= b->start);
+	return symbol ? symbol->data : NULL;
 }
 
-struct rt_code_change *rt_code_map_find(const struct rt_code_map *map, uint64_t start, uint64_t end)
+struct rt_code_change *rt_code_map_take(struct rt_code_map *map, uint64_t start, uint64_t end)
 {
-	struct rt_code_change **found =
-		tfind(&(struct rt_code_change){ .start = start, .end = end }, &map->root, compare);
+	const struct rt_symbol *next = rt_symbols_next(&map->symbols, start);
+	struct rt_code_change *code = next && next->start < end ? next->data : NULL;
 
-	return found ? *found : NULL;
-}
-
-void rt_code_map_clear(struct rt_code_map *map, uint64_t start, uint64_t end, rt_code_fn *last_look,
-		       void *context)
-{
-	for (struct rt_code_change *code; (code = rt_code_map_find(map, start, end));) {
-		if (last_look)
-			last_look(context, code);
-		tdelete(code, &map->root, compare);
+	if (code) {
+		rt_symbols_clear(&map->symbols, code->start, code->end);
 		map->bytes -= rt_code_size(code);
-		free(code);
 	}
+	return code;
+}
+
+void rt_code_map_clear(struct rt_code_map *map, uint64_t start, uint64_t end)
+{
+	for (struct rt_code_change *code; (code = rt_code_map_take(map, start, end));)
+		free(code);
 }
 
 bool rt_code_map_add(struct rt_code_map *map, struct rt_code_change *code)
 {
-	if (!tsearch(code, &map->root, compare)) {
+	if (rt_symbols_set(&map->symbols,
+			   (struct rt_symbol){ code->start, code->end, .data = code })) {
 		free(code);
 		return false;
 	}
@@ -42,26 +37,10 @@ bool rt_code_map_add(struct rt_code_map *map, struct rt_code_change *code)
 	return true;
 }
 
-struct visitor {
-	rt_code_fn *visit;
-	void *context;
-};
-
-static void visit_node(const void *node, VISIT order, void *context)
-{
-	const struct visitor *visitor = context;
-
-	if (order == postorder || order == leaf)
-		visitor->visit(visitor->context, *(struct rt_code_change *const *)node);
-}
-
-void rt_code_map_visit(const struct rt_code_map *map, rt_code_fn *visit, void *context)
-{
-	twalk_r(map->root, visit_node, &(struct visitor){ visit, context });
-}
-
 void rt_code_map_free(struct rt_code_map *map)
 {
-	tdestroy(map->root, free);
-	*map = (struct rt_code_map){ 0 };
+	rt_symbols_each(symbol, &map->symbols)
+		free(symbol->data);
+	rt_symbols_free(&map->symbols);
+	map->bytes = 0;
 }

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Generated functions by address. The program keeps one map, and each flusher follows it. */
+/*
+ * The functions that a JIT has reported, by address. The program keeps one map and sends each
+ * change to every flusher, which follows it in a map of its own. A function goes whole once any of
+ * its addresses is used again.
+ */
 #pragma once
 
+#include "user/base/symbols.h"
 #include "user/include/ringtrace.h"
 
 /*
@@ -34,19 +39,15 @@ static inline char *rt_code_file(const struct rt_code_change *code)
 
 /* A zeroed one is empty. It owns its functions, which come from malloc(). */
 struct rt_code_map {
-	void *root;
+	struct rt_symbols symbols; /* whose data are the functions */
 	size_t bytes;
 };
 
-typedef void rt_code_fn(void *context, struct rt_code_change *code);
-
-/* Some function that overlaps [@start, @end), or NULL. */
-struct rt_code_change *rt_code_map_find(const struct rt_code_map *map, uint64_t start,
-					uint64_t end);
-/* Shows each function that overlaps the range to @last_look, which may be NULL, and frees it. */
-void rt_code_map_clear(struct rt_code_map *map, uint64_t start, uint64_t end, rt_code_fn *last_look,
-		       void *context);
+/* The function at @address, or NULL. */
+struct rt_code_change *rt_code_map_find(const struct rt_code_map *map, uint64_t address);
+/* Takes out a function that overlaps [@start, @end), for the caller to free. NULL if none does. */
+struct rt_code_change *rt_code_map_take(struct rt_code_map *map, uint64_t start, uint64_t end);
+void rt_code_map_clear(struct rt_code_map *map, uint64_t start, uint64_t end);
 /* Into a range that is clear. If memory runs out, frees @code and returns false. */
 bool rt_code_map_add(struct rt_code_map *map, struct rt_code_change *code);
-void rt_code_map_visit(const struct rt_code_map *map, rt_code_fn *visit, void *context);
 void rt_code_map_free(struct rt_code_map *map);

@@ -5,6 +5,8 @@
 #include <sys/param.h>
 
 #include "ring/clock.h"
+#include "user/base/pqueue.h"
+#include "user/base/sorted.h"
 #include "user/session/sources/jit_names.h"
 
 /* Samples wait no longer for a program that has changes to send, and sends none. */
@@ -18,61 +20,26 @@ struct rt_jit {
 	struct rt_jit_names names;
 	struct rt_buffer partial; /* the start of a change */
 	uint64_t late, heard;
-	uint64_t latest;	/* the time of its last change */
-	struct rt_buffer times; /* of its changes, from the first that waited as the pass began */
-	size_t applied;		/* of those */
-	size_t waiting;		/* its events */
+	uint64_t latest; /* the time of its last change */
+	rt_vector(uint64_t)
+		times;	/* of its changes, from the first that waited as the pass began */
+	size_t applied; /* of those */
+	size_t waiting; /* its events */
 	size_t waiting_bytes;
 	struct rt_dict needed; /* this pass's stacks, to their earliest times */
 };
 
-struct event {
-	uint64_t time, number;
-	struct rt_jit *jit;
-	struct rt_code_change *change; /* or NULL, for an address that needs its name */
-	uint64_t address;
-	uint32_t tid;
-};
-
-static bool is_before(const struct event *a, const struct event *b)
+static bool is_before(const struct rt_jit_event *a, const struct rt_jit_event *b)
 {
 	return a->time != b->time ? a->time < b->time : a->number < b->number;
 }
 
-static bool push(struct rt_jits *jits, struct event new)
+static bool push(struct rt_jits *jits, struct rt_jit_event event)
 {
-	size_t at = jits->queue.size / sizeof(new);
-	struct event *all;
-
-	if (!rt_buffer_extend(&jits->queue, sizeof(new)))
+	event.number = jits->queued++;
+	if (!rt_pqueue_push(&jits->queue, is_before, event))
 		return false;
-	all = (struct event *)jits->queue.data;
-	new.number = jits->queued++;
-	for (; at && is_before(&new, &all[(at - 1) / 2]); at = (at - 1) / 2)
-		all[at] = all[(at - 1) / 2];
-	all[at] = new;
-	new.jit->waiting++;
-	return true;
-}
-
-static bool pop(struct rt_jits *jits, uint64_t until, struct event *first)
-{
-	struct event *all = (struct event *)jits->queue.data;
-	size_t count, at = 0;
-
-	if (!jits->queue.size || all->time > until)
-		return false;
-	*first = *all;
-	first->jit->waiting--;
-	jits->queue.size -= sizeof(*all);
-	count = jits->queue.size / sizeof(*all);
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && is_before(&all[child + 1], &all[child]);
-		if (!is_before(&all[child], &all[count]))
-			break;
-		all[at] = all[child];
-	}
-	all[at] = all[count];
+	event.jit->waiting++;
 	return true;
 }
 
@@ -96,11 +63,12 @@ static bool enqueue(struct rt_jits *jits, struct rt_jit *jit, const struct rt_co
 	if (change->name_size)
 		rt_code_file(change)[-1] = rt_code_file(change)[change->file_size - 1] = '\0';
 	jit->latest = MAX(jit->latest, MIN(change->time, jit->heard));
-	if (!push(jits, (struct event){ .time = jit->latest, .jit = jit, .change = change })) {
+	if (!push(jits,
+		  (struct rt_jit_event){ .time = jit->latest, .jit = jit, .change = change })) {
 		free(change);
 		return false;
 	}
-	rt_put(&jit->times, &jit->latest, sizeof(jit->latest));
+	rt_push(&jit->times, jit->latest);
 	jit->waiting_bytes += size;
 	return true;
 }
@@ -124,8 +92,7 @@ static bool take_changes(struct rt_jits *jits, struct rt_jit *jit)
 		rt_buffer_clear(in);
 		return false;
 	}
-	if (at)
-		memmove(in->data, in->data + at, in->size -= at);
+	rt_buffer_remove(in, 0, at);
 	return kept;
 }
 
@@ -158,37 +125,22 @@ bool rt_jit_take(struct rt_jits *jits, struct rt_jit **owner, uint32_t pid, uint
 
 void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end)
 {
-	size_t done;
-
 	if (!jit)
 		return;
 	jit->end = end;
 	rt_dict_free(&jit->needed);
-	done = MIN(jit->applied * sizeof(uint64_t), jit->times.size);
-	if (done)
-		memmove(jit->times.data, jit->times.data + done, jit->times.size -= done);
-	if (!jit->times.size)
-		rt_buffer_free(&jit->times);
+	rt_remove(&jit->times, 0, MIN(jit->applied, rt_count(&jit->times)));
+	if (!rt_count(&jit->times))
+		rt_vector_free(&jit->times);
 	jit->applied = 0;
 }
 
 /* The same for two times if no change lies between them. */
 static uint64_t epoch(const struct rt_jit *jit, uint64_t time)
 {
-	const uint64_t *times = (const uint64_t *)jit->times.data;
-	size_t low = 0, high = jit->times.size / sizeof(*times);
-
 	if (jit->late && jit->late <= time)
 		return time;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (times[middle] <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return rt_bisect(i, rt_count(&jit->times), jit->times.items[i] > time);
 }
 
 void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event *event,
@@ -203,10 +155,10 @@ void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event
 	if (!rt_is_earliest(&jit->needed, key, sizeof(key), time))
 		return;
 	for (uint32_t i = 0; i < event->depth; i++)
-		push(jits, (struct event){ .time = time,
-					   .jit = jit,
-					   .address = event->stack[i],
-					   .tid = event->tid });
+		push(jits, (struct rt_jit_event){ .time = time,
+						  .jit = jit,
+						  .address = event->stack[i],
+						  .tid = event->tid });
 }
 
 void rt_jit_end(struct rt_jit *jit)
@@ -237,9 +189,11 @@ static struct rt_row_place place_of(const struct rt_jits *jits, const struct rt_
 
 static void replay(struct rt_jits *jits, uint64_t until)
 {
-	for (struct event next; pop(jits, until, &next);) {
+	while (rt_count(&jits->queue) && jits->queue.items->time <= until) {
+		struct rt_jit_event next = rt_pqueue_pop(&jits->queue, is_before);
 		struct rt_row_place place = place_of(jits, next.jit, next.tid, next.time);
 
+		next.jit->waiting--;
 		if (!next.change) {
 			rt_jit_names_write(&next.jit->names, &place, next.address);
 			continue;
@@ -257,7 +211,7 @@ void rt_jits_name(struct rt_jits *jits, const struct nt_event *event)
 	for (struct rt_jit *jit = jits->first; jit; jit = jit->next) {
 		struct rt_row_place place;
 
-		if (jit->names.pid != event->pid || !jit->names.map.root)
+		if (jit->names.pid != event->pid || !jit->names.map.symbols.count)
 			continue;
 		place = place_of(jits, jit, event->tid, event->time);
 		place.event.cpu = event->cpu;
@@ -276,7 +230,7 @@ static void free_first(struct rt_jit **link)
 		*jit->owner = NULL;
 	rt_code_map_free(&jit->names.map);
 	rt_buffer_free(&jit->partial);
-	rt_buffer_free(&jit->times);
+	rt_vector_free(&jit->times);
 	rt_dict_free(&jit->needed);
 	free(jit);
 }
@@ -291,8 +245,8 @@ static void forget(const struct rt_jits *jits, struct rt_jit *jit, uint64_t time
 void rt_jits_advance(struct rt_jits *jits, uint64_t time)
 {
 	replay(jits, time);
-	if (!jits->queue.size)
-		rt_buffer_free(&jits->queue);
+	if (!rt_count(&jits->queue))
+		rt_vector_free(&jits->queue);
 	for (struct rt_jit **link = &jits->first, *jit; (jit = *link);) {
 		if (jit->owner || jit->waiting || time < jit->end) {
 			link = &jit->next;
@@ -311,9 +265,9 @@ void rt_jits_forget(struct rt_jits *jits, uint64_t time)
 
 void rt_jits_free(struct rt_jits *jits)
 {
-	for (size_t i = 0; i < jits->queue.size / sizeof(struct event); i++)
-		free(((struct event *)jits->queue.data)[i].change);
-	rt_buffer_free(&jits->queue);
+	rt_each(event, &jits->queue)
+		free(event->change);
+	rt_vector_free(&jits->queue);
 	while (jits->first)
 		free_first(&jits->first);
 }

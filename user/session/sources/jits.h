@@ -11,11 +11,19 @@
 
 struct rt_jit; /* one ring set's */
 
+struct rt_jit_event {
+	uint64_t time, number;
+	struct rt_jit *jit;
+	struct rt_code_change *change; /* or NULL, for an address that needs its name */
+	uint64_t address;
+	uint32_t tid;
+};
+
 /* A session's. Zeroed at first. */
 struct rt_jits {
 	struct rt_jit *first;
-	struct rt_buffer queue; /* a binary heap, by time */
-	uint64_t queued;	/* ever */
+	rt_vector(struct rt_jit_event) queue; /* a priority queue, by time */
+	uint64_t queued;		      /* ever */
 	struct nt_writer *writer;
 	int stream; /* these two are the caller's to set before any stack is given */
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* libringtrace-reader: the installed face of the reader, its sources and its names. */
+/* libringtrace-reader: the public functions, over the decoder, the byte source and the names. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,7 +62,7 @@ static bool await_listener(void *context)
 	return !reader->timed_out;
 }
 
-/* The thread that was reading it may have been in the midst of anything. */
+/* After a fork, nothing in it may be touched: another thread may have been changing it. */
 static bool is_inherited(const struct ringtrace_reader *reader)
 {
 	return reader->listener && reader->listener->is_inherited(reader->listener);
@@ -117,7 +117,6 @@ static int open_reader(struct ringtrace_reader **out, const char *path, int fd,
 	else if (listener)
 		listener->close(listener);
 	if (!err) {
-		rt_names_init(&reader->names);
 		if (!listener)
 			err = path ? rt_source_open(&reader->source, path)
 				   : rt_source_open_fd(&reader->source, fd);
@@ -306,10 +305,33 @@ int ringtrace_reader_frame(struct ringtrace_reader *reader, size_t index, const 
 	rt_names_frame(&reader->names, reader->event.pid, reader->event.stack[index],
 		       &reader->frame);
 	if (function)
-		*function = reader->frame.locations[reader->frame.count - 1].function;
+		*function = rt_frame_function(&reader->frame);
 	if (module)
 		*module = reader->frame.module;
 	return 0;
+}
+
+int ringtrace_reader_locations(struct ringtrace_reader *reader, size_t index,
+			       ringtrace_reader_location_fn *visit, void *context)
+{
+	static const enum ringtrace_reader_frame_kind kinds[] = {
+		[RT_FRAME_NATIVE] = RINGTRACE_READER_FRAME_NATIVE,
+		[RT_FRAME_KERNEL] = RINGTRACE_READER_FRAME_KERNEL,
+		[RT_FRAME_GENERATED] = RINGTRACE_READER_FRAME_GENERATED,
+		[RT_FRAME_INTERPRETED] = RINGTRACE_READER_FRAME_INTERPRETED,
+		[RT_FRAME_MARKER] = RINGTRACE_READER_FRAME_MARKER,
+	};
+	const struct rt_frame *frame = &reader->frame;
+	int err = ringtrace_reader_frame(reader, index, NULL, NULL);
+
+	for (uint32_t i = 0; !err && i < frame->count; i++) {
+		const struct rt_location *from = &frame->locations[i];
+
+		visit(context, &(struct ringtrace_reader_location){
+				       from->function, from->file, from->line, kinds[frame->kind],
+				       frame->module, frame->named, i + 1 < frame->count });
+	}
+	return err;
 }
 
 const struct ringtrace_reader_status *ringtrace_reader_get_status(struct ringtrace_reader *reader)

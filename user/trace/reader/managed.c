@@ -1,104 +1,71 @@
 // SPDX-License-Identifier: MIT
-#include "user/trace/reader/managed.h"
-
+/*
+ * Names from .NET's events: the methods that its runtime compiled or loaded. Other JITs report
+ * theirs in the same events, and add lines. A symbol's name holds two numbers: below, a text's
+ * index, and above, the index of a method's assembly or the number of a line.
+ */
 #include <errno.h>
+#include <sys/param.h>
 
 #include "nettrace/clr.h"
-#include "nettrace/read/values.h"
-#include "user/base/cursor.h"
-#include "user/base/ranges.h"
+#include "user/base/utf16.h"
+#include "user/trace/reader/name_provider.h"
 
 #define RANGE_COST 80
+#define GONE UINT64_MAX /* in place of a name */
 
-static void free_ranges(struct rt_dict *by_pid)
+/* Appends a string to the scratch text, which it returns; NULL if memory ran out. */
+static char *take_text(struct rt_names *names, struct rt_cursor *in)
 {
-	for (uint32_t i = 0; i < by_pid->count; i++)
-		rt_ranges_free(rt_dict_value(by_pid, i));
-	rt_dict_free(by_pid);
+	struct rt_buffer *text = &names->scratch;
+
+	rt_put_utf8_from_utf16(text, rt_take_utf16(in));
+	rt_put_uint(text, 0, 1);
+	return text->failed ? NULL : (char *)text->data;
 }
 
-void rt_managed_free(struct rt_managed *managed)
+static int intern(struct rt_names *names, const char *text)
 {
-	free_ranges(&managed->code);
-	free_ranges(&managed->lines);
-	rt_dict_free(&managed->places);
-	rt_dict_free(&managed->methods);
-	rt_dict_free(&managed->modules);
-	rt_dict_free(&managed->files);
-	rt_buffer_free(&managed->text);
-}
-
-size_t rt_managed_bytes(const struct rt_managed *managed)
-{
-	return managed->ranges * RANGE_COST +
-	       2 * (managed->code.bytes.size + managed->methods.bytes.size +
-		    managed->modules.bytes.size + managed->files.bytes.size +
-		    managed->lines.bytes.size + managed->places.bytes.size);
-}
-
-static void put_text(struct rt_buffer *text, struct rt_cursor *in)
-{
-	struct rt_cursor units = rt_take_utf16(in);
-
-	rt_put_utf8_from_utf16(text, units);
+	return text ? rt_dict_intern(&names->texts, text, strlen(text) + 1) : -ENOMEM;
 }
 
 /* As Namespace.Class.Method: without its parameters, like a name from C++. */
-static int intern_method(struct rt_managed *managed, uint64_t module, struct rt_cursor *in)
+static int intern_method(struct rt_names *names, struct rt_cursor *in)
 {
-	struct rt_buffer *key = &managed->text;
-
-	rt_buffer_clear(key);
-	rt_put_uint(key, module, sizeof(module));
-	put_text(key, in);
-	if (key->size > sizeof(module))
-		rt_put_uint(key, '.', 1);
-	put_text(key, in);
-	rt_put_uint(key, 0, 1);
-	return key->failed ? -ENOMEM : rt_dict_intern(&managed->methods, key->data, key->size);
+	rt_put_utf8_from_utf16(&names->scratch, rt_take_utf16(in));
+	rt_put(&names->scratch, ".", names->scratch.size > 0);
+	return intern(names, take_text(names, in));
 }
 
-static struct rt_ranges *ranges_of(struct rt_dict *by_pid, uint64_t pid)
+static int find_assembly(struct rt_names *names, uint64_t pid, struct rt_cursor *in)
 {
-	int index;
+	uint64_t key[] = { pid, rt_take_uint(in, 8) };
 
-	by_pid->value_size = sizeof(struct rt_ranges);
-	index = rt_dict_intern(by_pid, &pid, sizeof(pid));
-	return index < 0 ? NULL : rt_dict_value(by_pid, index);
+	return rt_dict_intern(rt_map_dict(&names->assemblies), key, sizeof(key));
 }
 
-static int find_value(const struct rt_dict *by_pid, uint64_t pid, uint64_t address)
-{
-	int index = rt_dict_find(by_pid, &pid, sizeof(pid));
-
-	return index < 0 ? index : rt_ranges_find(rt_dict_value(by_pid, index), address);
-}
-
-static int set_range(struct rt_managed *managed, struct rt_ranges *ranges, uint64_t start,
-		     uint64_t size, int value)
+static int set(struct rt_names *names, struct rt_symbols *symbols, struct rt_symbol symbol)
 {
 	int err;
 
-	managed->ranges -= ranges->count;
-	err = rt_ranges_set(ranges, start, start + size, value);
-	managed->ranges += ranges->count;
+	names->cost -= symbols->count * RANGE_COST;
+	err = symbol.name == GONE ? rt_symbols_clear(symbols, symbol.start, symbol.end)
+				  : rt_symbols_set(symbols, symbol);
+	names->cost += symbols->count * RANGE_COST;
 	return err;
 }
 
-static int learn_line(struct rt_managed *managed, struct rt_ranges *lines, struct rt_cursor *in)
+static int learn_line(struct rt_names *names, struct rt_named_process *process,
+		      struct rt_cursor *in)
 {
-	uint64_t start = rt_take_uint(in, 8), size = rt_take_uint(in, 4);
-	struct rt_buffer *key = &managed->text;
-	int place;
+	uint64_t start = rt_take_uint(in, 8), end = start + rt_take_uint(in, 4);
+	uint64_t line = rt_take_uint(in, 4);
+	int file = intern(names, take_text(names, in));
 
-	rt_buffer_clear(key);
-	rt_put_uint(key, rt_take_uint(in, 4), 4);
-	put_text(key, in);
-	rt_put_uint(key, 0, 1);
-	place = key->failed ? -ENOMEM : rt_dict_intern(&managed->places, key->data, key->size);
-	if (place < 0 || in->failed)
-		return place < 0 ? place : false;
-	return set_range(managed, lines, start, size, place) ?: true;
+	if (file < 0 || in->failed)
+		return MIN(file, false);
+	return set(names, &process->lines, (struct rt_symbol){ start, end, { line << 32 | file } })
+		       ?: true;
 }
 
 /* .NET unloads its other methods only to name them, while they may still run. */
@@ -108,113 +75,117 @@ static bool is_gone(const struct nt_read_schema *schema, uint32_t flags)
 	       !strcmp(schema->provider, NT_PROVIDER_CLR);
 }
 
-int rt_managed_method(struct rt_managed *managed, const struct nt_read_event *event, bool ahead)
+/* Looking @ahead, the first method at an address keeps it: a later one is seen again in its time.
+ */
+static int learn_method(struct rt_names *names, struct rt_named_process *process,
+			const struct nt_read_event *event, struct rt_cursor *in, bool ahead)
 {
-	struct rt_cursor in = rt_cursor(event->payload, event->size);
-	struct rt_ranges *code = ranges_of(&managed->code, event->thread->pid);
-	struct rt_ranges *lines = ranges_of(&managed->lines, event->thread->pid);
-	uint64_t module, start, size, flags, known_start = 0, known_end = 0;
-	int method, known;
+	const struct rt_symbol *known;
+	struct rt_symbol method;
+	int assembly, text;
+	uint32_t flags;
 
-	if (!code || !lines)
+	rt_take(in, 8); /* its id */
+	assembly = find_assembly(names, event->thread->pid, in);
+	method.start = rt_take_uint(in, 8);
+	method.end = method.start + rt_take_uint(in, 4);
+	rt_take(in, 4); /* its token */
+	flags = rt_take_uint(in, 4);
+	text = intern_method(names, in);
+	if (assembly < 0 || text < 0)
 		return -ENOMEM;
-	if (event->schema->id == NT_CODE_LINE)
-		return ahead ? false : learn_line(managed, lines, &in);
-	rt_take(&in, 8); /* its id */
-	module = rt_take_uint(&in, 8);
-	start = rt_take_uint(&in, 8);
-	size = rt_take_uint(&in, 4);
-	rt_take(&in, 4); /* its token */
-	flags = rt_take_uint(&in, 4);
-	method = intern_method(managed, module, &in);
-	if (method < 0)
-		return method;
-	if (!ahead && is_gone(event->schema, flags))
-		method = -1;
-	known = rt_ranges_locate(code, start, &known_start, &known_end);
-	if (in.failed || (ahead && known >= 0) || (known == method && known_end == start + size))
+	method.name =
+		!ahead && is_gone(event->schema, flags) ? GONE : (uint64_t)assembly << 32 | text;
+	known = rt_symbols_find(&process->methods, method.start);
+	if (in->failed ||
+	    (known && (ahead || (known->name == method.name && known->end == method.end))))
 		return false;
-	return set_range(managed, lines, start, size, -1) ?: set_range(managed, code, start, size, method) ?: true;
+	return set(names, &process->lines, (struct rt_symbol){ method.start, method.end, { GONE } })
+		       ?: set(names, &process->methods, method) ?: true;
 }
 
-/* Takes a path, from Linux or Windows. */
-static char *take_path(struct rt_managed *managed, struct rt_cursor *in)
+/* Of a path from Linux or Windows. */
+static char *base_name(char *path)
 {
-	rt_buffer_clear(&managed->text);
-	put_text(&managed->text, in);
-	rt_put_uint(&managed->text, 0, 1);
-	return managed->text.failed ? NULL : (char *)managed->text.data;
-}
-
-static const char *base_name(const char *path)
-{
-	for (const char *slash; (slash = strpbrk(path, "/\\"));)
+	for (char *slash; path && (slash = strpbrk(path, "/\\"));)
 		path = slash + 1;
 	return path;
 }
 
-int rt_managed_module(struct rt_managed *managed, const struct nt_read_event *event)
+static int learn_assembly(struct rt_names *names, uint64_t pid, struct rt_cursor *in)
 {
-	struct rt_cursor in = rt_cursor(event->payload, event->size);
-	uint64_t key[] = { event->thread->pid, rt_take_uint(&in, 8) };
-	const char *path;
-	int module, file, *known;
+	uint32_t *known = rt_map_at(&names->assemblies, find_assembly(names, pid, in));
+	int file;
 
-	rt_take(&in, 16); /* its assembly and flags */
-	path = take_path(managed, &in);
-	if (!path || in.failed)
-		return path ? false : -ENOMEM;
-	path = base_name(path);
-	file = rt_dict_intern(&managed->files, path, strlen(path) + 1);
-	managed->modules.value_size = sizeof(int);
-	module = file < 0 ? file : rt_dict_intern(&managed->modules, key, sizeof(key));
-	if (module < 0)
+	rt_take(in, 16); /* more ids, and flags */
+	file = intern(names, base_name(take_text(names, in)));
+	if (!known || file < 0)
 		return -ENOMEM;
-	known = rt_dict_value(&managed->modules, module);
-	if (*known == file + 1)
+	if (in->failed || *known == file + 1u)
 		return false;
 	*known = file + 1;
 	return true;
 }
 
-const char *rt_managed_program(struct rt_managed *managed, const struct nt_read_event *event)
+/* A process is named for the first word of its command line. */
+static int learn_program(struct rt_names *names, struct rt_named_process *process,
+			 struct rt_cursor *in)
 {
-	struct rt_cursor in = rt_cursor(event->payload, event->size);
-	char *command = take_path(managed, &in);
+	char *command = take_text(names, in);
+	int name;
 
 	if (!command)
-		return NULL;
+		return -ENOMEM;
 	if (*command == '"')
 		*strchrnul(++command, '"') = '\0';
 	else
 		*strchrnul(command, ' ') = '\0';
-	return base_name(command);
+	command = base_name(command);
+	command[strnlen(command, NAME_MAX)] = '\0';
+	name = intern(names, command);
+	process->name = *command && name >= 0 ? name + 1 : 0;
+	return name < 0 ? name : true;
 }
 
-const char *rt_managed_find(const struct rt_managed *managed, uint64_t pid, uint64_t address,
-			    const char **module)
+static int learn(struct rt_names *names, struct rt_named_process *process,
+		 const struct nt_read_event *event, bool ahead)
 {
-	int index = find_value(&managed->code, pid, address);
-	const uint64_t *method;
+	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
-	if (index < 0)
-		return NULL;
-	method = rt_dict_key(&managed->methods, index, NULL);
-	index = rt_dict_find(&managed->modules, (uint64_t[]){ pid, *method }, 16);
-	if (index >= 0)
-		*module = rt_dict_key(&managed->files,
-				      *(int *)rt_dict_value(&managed->modules, index) - 1, NULL);
-	return (const char *)(method + 1);
+	rt_buffer_clear(&names->scratch);
+	switch (event->schema->naming) {
+	case NT_NAMES_PROCESS:
+		return learn_program(names, process, &in);
+	case NT_NAMES_MODULE:
+		return learn_assembly(names, event->thread->pid, &in);
+	case NT_NAMES_METHOD:
+		if (event->schema->id == NT_CODE_LINE)
+			return ahead ? false : learn_line(names, process, &in);
+		return learn_method(names, process, event, &in, ahead);
+	default:
+		return false;
+	}
 }
 
-uint32_t rt_managed_line(const struct rt_managed *managed, uint64_t pid, uint64_t address,
-			 const char **file)
+static void describe(const struct rt_names *names, const struct rt_named_process *process,
+		     uint64_t address, struct rt_frame *frame)
 {
-	int index = find_value(&managed->lines, pid, address);
-	const uint32_t *place = index < 0 ? NULL : rt_dict_key(&managed->places, index, NULL);
+	const struct rt_symbol *line = rt_symbols_find(&process->lines, address);
+	const struct rt_symbol *method =
+		frame->named ? NULL : rt_symbols_find(&process->methods, address);
 
-	if (!place)
-		return 0;
-	*file = (const char *)(place + 1);
-	return *place;
+	if (method) {
+		uint32_t file = *rt_map_at(&names->assemblies, method->name >> 32);
+
+		frame->kind = RT_FRAME_GENERATED;
+		frame->module = file ? rt_names_text(names, file - 1) : frame->module;
+		frame->locations->function = rt_names_text(names, (uint32_t)method->name);
+		frame->named = true;
+	}
+	if (line) {
+		frame->locations->file = rt_names_text(names, (uint32_t)line->name);
+		frame->locations->line = line->name >> 32;
+	}
 }
+
+const struct rt_name_provider rt_managed_names = { learn, describe };

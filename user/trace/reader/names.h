@@ -1,25 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of processes and addresses, as of the last naming event learned. */
+/*
+ * The reader's symbolizer: the names of processes and frames, as of the last naming event learned.
+ * Each kind of naming event has a provider (name_provider.h).
+ */
 #pragma once
 
 #include <limits.h>
 
 #include "nettrace/read/read.h"
-#include "user/base/dict.h"
 #include "user/base/frame.h"
-#include "user/trace/reader/managed.h"
+#include "user/base/map.h"
+#include "user/base/symbols.h"
 #include "user/trace/reader/source.h"
 
 #define RT_NAMES_MAX_BYTES ((size_t)1 << 30)
 
-/* The texts that it gives hold until it learns more. */
+struct rt_named_process {
+	uint32_t name;	 /* a text's index + 1, or 0 */
+	bool introduced; /* by a row that gives its name */
+	uint64_t version;
+	struct rt_symbols mappings, methods, lines;
+};
+
+struct rt_named_mapping {
+	uint64_t start, file_offset;
+	uint64_t pid;
+	int path;
+	bool generated;
+	struct rt_symbols functions;
+};
+
+/* A zeroed one is empty. The texts that it gives hold until it learns more. */
 struct rt_names {
 	struct rt_dict texts;
-	struct rt_dict processes;   /* by pid */
-	struct rt_dict mapping_ids; /* to the index of the latest mapping with that id */
-	struct rt_buffer mappings;
-	struct rt_managed managed;
-	size_t cost;
+	rt_map(struct rt_named_process) processes; /* by pid */
+	rt_vector(struct rt_named_mapping) mappings;
+	rt_map(uint32_t) mapping_ids; /* to the index of the latest mapping with that id */
+	rt_map(uint32_t) assemblies;  /* by pid and .NET's module id, to a text's index + 1 */
+	struct rt_buffer scratch;
+	size_t cost; /* in bytes, apart from the texts */
 	uint64_t changes;
 };
 

@@ -4,16 +4,16 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "user/profiler/symbols/elf_file.h"
+#include "user/profiler/processes/modules.h"
 #include "user/profiler/symbols/plt.h"
-#include "user/profiler/symbols/symbols.h"
+#include "user/profiler/symbols/symtab.h"
 
 #define MAX_SEGMENTS 16
 #define MAX_COPIED_NAMES (1 << 20)
 
 /* The executable segments place an address in the file. A debug file's do not. */
 struct target {
-	struct rt_symbols *symbols;
+	struct rt_symtab *symtab;
 	GElf_Phdr segments[MAX_SEGMENTS];
 	size_t count;
 };
@@ -49,23 +49,23 @@ static bool is_function(const GElf_Sym *symbol)
 }
 
 /* A .symtab has the version in the name: memcpy@@GLIBC_2.14. */
-static void add_copy(struct rt_symbols *symbols, uint64_t offset, uint64_t size, const char *name)
+static void add_copy(struct rt_symtab *symtab, uint64_t offset, uint64_t size, const char *name)
 {
 	char bare[RT_SYMBOL_NAME_SIZE];
 	size_t length = MIN(strcspn(name, "@"), sizeof(bare) - 1);
 
 	*(char *)mempcpy(bare, name, length) = '\0';
 	if (length)
-		rt_symbols_add(symbols, offset, size, bare);
+		rt_symtab_add(symtab, offset, size, bare);
 }
 
-static bool leave_names(struct rt_symbols *symbols, Elf *elf, int fd, size_t section)
+static bool leave_names(struct rt_symtab *symtab, Elf *elf, int fd, size_t section)
 {
 	GElf_Shdr names;
 
 	return gelf_getshdr(elf_getscn(elf, section), &names) && names.sh_size > MAX_COPIED_NAMES &&
 	       !(names.sh_flags & SHF_COMPRESSED) &&
-	       rt_symbols_use_file(symbols, fd, names.sh_offset, names.sh_size);
+	       rt_symtab_use_file(symtab, fd, names.sh_offset, names.sh_size);
 }
 
 /* Returns whether it has a table of @type. @fd is -1 for an image in memory. */
@@ -84,15 +84,15 @@ static bool add_table(const struct target *target, Elf *elf, int fd, GElf_Word t
 	data = section ? elf_getdata(section, NULL) : NULL;
 	if (!data)
 		return false;
-	in_file = leave_names(target->symbols, elf, fd, header.sh_link);
+	in_file = leave_names(target->symtab, elf, fd, header.sh_link);
 	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
 		if (!is_function(&symbol) || !find_offset(target, symbol.st_value, &offset))
 			continue;
 		if (in_file)
-			rt_symbols_add_in_file(target->symbols, offset, symbol.st_size,
-					       symbol.st_name);
+			rt_symtab_add_in_file(target->symtab, offset, symbol.st_size,
+					      symbol.st_name);
 		else
-			add_copy(target->symbols, offset, symbol.st_size,
+			add_copy(target->symtab, offset, symbol.st_size,
 				 elf_strptr(elf, header.sh_link, symbol.st_name) ?: "");
 	}
 	return true;
@@ -132,24 +132,44 @@ static void add_stub(void *context, uint64_t address, uint64_t size, const char 
 	uint64_t offset;
 
 	if (find_offset(target, address, &offset))
-		rt_symbols_add(target->symbols, offset, size, name);
+		rt_symtab_add(target->symtab, offset, size, name);
 }
 
-void rt_symbols_add_elf(struct rt_symbols *symbols, int fd, int root, const char *path)
+void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *path)
 {
-	struct target target = { .symbols = symbols };
+	struct target target = { .symtab = symtab };
 	Elf *elf = rt_elf_begin(fd);
-	size_t before = symbols->entries.size;
+	size_t before = rt_count(&symtab->added);
 
 	if (!elf)
 		return;
 	find_segments(elf, &target);
 	/* A whole .symtab has all that .dynsym has, but one that was stripped in part has less. */
 	add_table(&target, elf, fd, SHT_SYMTAB);
-	if (symbols->entries.size > before || !add_debug_file(&target, elf, root, path)) {
+	if (rt_count(&symtab->added) > before || !add_debug_file(&target, elf, root, path)) {
 		add_table(&target, elf, fd, SHT_DYNSYM);
 		add_mini_debug(&target, elf);
 	}
 	rt_plt_stubs(elf, fd, add_stub, &target);
 	elf_end(elf);
 }
+
+static void load(struct rt_symbol_set *set, const struct rt_module *module)
+{
+	int fd = rt_module_file(module);
+
+	if (fd < 0)
+		return;
+	rt_symtab_add_elf((struct rt_symtab *)set, fd, module->root, module->path);
+	if (rt_module_is_unchanged(module, fd))
+		rt_symtab_finish((struct rt_symtab *)set);
+	close(fd);
+}
+
+const struct rt_symbol_provider rt_elf_provider = {
+	.kind = RT_FRAME_NATIVE,
+	.size = sizeof(struct rt_symtab),
+	.load = load,
+	.describe = rt_symtab_describe,
+	.free = rt_symtab_free,
+};

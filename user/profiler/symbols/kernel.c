@@ -7,16 +7,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/base/system.h"
-#include "user/profiler/symbols/symbols.h"
+#include "user/profiler/symbols/symtab.h"
 
 /* No sizes are given. A function ends at the next symbol, with its module, or after this much. */
 #define MAX_FUNCTION (64 << 10)
 
 struct reading {
-	struct rt_symbols *symbols;
-	struct rt_dict ends; /* by module name */
+	struct rt_symtab *symtab;
+	rt_map(uint64_t) ends; /* by module name */
 };
 
 static void read_lines(const char *folder, const char *name,
@@ -41,20 +41,18 @@ static void add_module(struct reading *reading, char *line)
 {
 	size_t length = strcspn(line, " ");
 	const char *address = strstr(line, " 0x");
-	int index = address ? rt_dict_intern(&reading->ends, line, length) : -1;
+	uint64_t *end = address ? rt_map_put(&reading->ends, line, length) : NULL;
 
-	if (index >= 0)
-		*(uint64_t *)rt_dict_value(&reading->ends, index) =
-			strtoull(address, NULL, 16) + strtoull(line + length, NULL, 10);
+	if (end)
+		*end = strtoull(address, NULL, 16) + strtoull(line + length, NULL, 10);
 }
 
 /* 0 for BPF programs and trampolines, which come and go unseen and would lend their names. */
 static uint64_t size_in_module(const struct reading *reading, uint64_t address, const char *module)
 {
-	int index = rt_dict_find(&reading->ends, module, strcspn(module, "]"));
-	uint64_t end = index < 0 ? 0 : *(uint64_t *)rt_dict_value(&reading->ends, index);
+	const uint64_t *end = rt_map_find(&reading->ends, module, strcspn(module, "]"));
 
-	return end > address ? MIN(end - address, MAX_FUNCTION) : 0;
+	return end && *end > address ? MIN(*end - address, MAX_FUNCTION) : 0;
 }
 
 static void add_symbol(struct reading *reading, char *at)
@@ -71,32 +69,47 @@ static void add_symbol(struct reading *reading, char *at)
 	name[strcspn(name, "\t\n")] = '\0';
 	if (!size || !strchr("tTwW", at[1]) || !strcmp(name, "_etext") ||
 	    !strcmp(name, "_einittext"))
-		rt_symbols_add(reading->symbols, address, 0, "");
+		rt_symtab_add(reading->symtab, address, 0, "");
 	else if (strncmp(name, "__pfx_", 6) != 0) /* the padding before each function */
-		rt_symbols_add(reading->symbols, address, size, name);
+		rt_symtab_add(reading->symtab, address, size, name);
 }
 
-void rt_symbols_add_kernel(struct rt_symbols *symbols, const char *proc)
+void rt_symtab_add_kernel(struct rt_symtab *symtab, const char *proc)
 {
-	struct reading reading = { symbols, { .value_size = sizeof(uint64_t) } };
+	struct reading reading = { .symtab = symtab };
 
 	read_lines(proc, "modules", add_module, &reading);
 	read_lines(proc, "kallsyms", add_symbol, &reading);
-	rt_dict_free(&reading.ends);
+	rt_dict_free(&reading.ends.dict);
 }
 
-uint64_t rt_symbols_kernel_version(const char *proc)
+uint64_t rt_kernel_modules_version(const char *proc)
 {
-	struct reading reading = { .ends.value_size = sizeof(uint64_t) };
+	struct reading reading = { 0 };
 	uint64_t version = 0;
 
 	read_lines(proc, "modules", add_module, &reading);
-	for (uint32_t i = 0; i < reading.ends.count; i++) {
+	for (uint32_t i = 0; i < reading.ends.dict.count; i++) {
 		size_t size;
-		const void *name = rt_dict_key(&reading.ends, i, &size);
+		const void *name = rt_dict_key(&reading.ends.dict, i, &size);
 
-		version += rt_hash(name, size, *(uint64_t *)rt_dict_value(&reading.ends, i));
+		version += rt_hash(name, size, *rt_map_at(&reading.ends, i));
 	}
-	rt_dict_free(&reading.ends);
+	rt_dict_free(&reading.ends.dict);
 	return version;
 }
+
+static void load(struct rt_symbol_set *set, const struct rt_module *module)
+{
+	(void)module;
+	rt_symtab_add_kernel((struct rt_symtab *)set, "/proc");
+	rt_symtab_finish((struct rt_symtab *)set);
+}
+
+const struct rt_symbol_provider rt_kernel_provider = {
+	.kind = RT_FRAME_KERNEL,
+	.size = sizeof(struct rt_symtab),
+	.load = load,
+	.describe = rt_symtab_describe,
+	.free = rt_symtab_free,
+};

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+#include "user/base/frame.h"
+
+#include <string.h>
+
+bool rt_is_memory_path(const char *path)
+{
+	static const char *const starts[] = { "[anon",	 "//anon",    "[heap]", "[stack",
+					      "/memfd:", "/dev/zero", "/SYSV",	"/anon_hugepage" };
+
+	for (size_t i = 0; i < sizeof(starts) / sizeof(*starts); i++)
+		if (!strncmp(path, starts[i], strlen(starts[i])))
+			return true;
+	return false;
+}
