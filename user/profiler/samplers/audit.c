@@ -236,6 +236,15 @@ static void seek_cause(struct rt_audit *audit, struct account *account, char cau
 		audit->sampler->ops->explain(audit->sampler, account->pid, cause);
 }
 
+/* A command's exec may be among what the last drain has yet to replay. */
+static bool can_be_given_time(const struct rt_audit *audit, pid_t pid, bool last)
+{
+	const struct rt_process *process = rt_processes_find(audit->sampler->processes, pid);
+
+	return (process && process->announced) ||
+	       (last && audit->config->scope == RT_SCOPE_COMMAND && pid == audit->config->pid);
+}
+
 static void settle_account(struct rt_audit *audit, struct account *account,
 			   struct rt_timeline *timeline, uint64_t from, bool last)
 {
@@ -245,7 +254,7 @@ static void settle_account(struct rt_audit *audit, struct account *account,
 	uint64_t periods;
 
 	account->left = audit->config->scope == RT_SCOPE_CGROUP && (!process || process->gone_time);
-	if (account->left || !process || !process->announced)
+	if (account->left || !can_be_given_time(audit, account->pid, last))
 		return;
 	seek_cause(audit, account, cause);
 	periods =
@@ -290,10 +299,9 @@ static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, u
 {
 	uint64_t periods;
 
-	if (!rt_processes_find(audit->sampler->processes, audit->reaper))
+	if (!can_be_given_time(audit, audit->reaper, last))
 		audit->reaper = audit->config->pid;
-	if (!follows_children(audit) ||
-	    !rt_processes_find(audit->sampler->processes, audit->reaper))
+	if (!follows_children(audit) || !can_be_given_time(audit, audit->reaper, last))
 		return;
 	periods = rt_cpu_ledger_settle(&audit->ended, &audit->rules, from, last);
 	if (!periods)
