@@ -109,7 +109,7 @@ static void *send_the_rest(void *unused)
 	struct rt_caller self;
 
 	prctl(PR_SET_NAME, "ringtrace-code");
-	rt_events_enter(&self);
+	rt_caller_enter(&self, &rt_events);
 	while (late_slots) {
 		for (uint32_t slots = late_slots; slots; slots &= slots - 1)
 			send_what_fits(__builtin_ctz(slots));
@@ -215,13 +215,12 @@ bool rt_code_close(unsigned slot)
 
 void rt_code_forked(void)
 {
-	helper = (struct rt_helper){ 0 };
 	open_slots = 0;
 	while (late_slots)
 		empty(__builtin_ctz(late_slots));
 }
 
-static bool is_idle(uintptr_t since)
+static bool is_idle(uint64_t since)
 {
 	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 		if (is_worth_waiting(slot, since))
@@ -231,12 +230,11 @@ static bool is_idle(uintptr_t since)
 
 void rt_code_wait(void)
 {
-	struct rt_caller caller;
+	RT_GUARD(caller, &rt_events);
+	uint64_t since = rt_now();
 
-	rt_events_enter(&caller);
-	rt_events_wait(&caller, is_idle, rt_now(), MAX_WAIT);
+	rt_wait_until(&caller, is_idle(since), MAX_WAIT);
 	rt_helper_join(&helper);
-	rt_events_leave(&caller);
 }
 
 static bool is_range(uint64_t start, uint64_t length)
@@ -334,41 +332,26 @@ static struct rt_code_change *starting_at(const void *start)
 
 int ringtrace_code_load(const struct ringtrace_code *code)
 {
-	int err;
-	struct rt_caller caller;
-	struct rt_code_change *packed;
-
 	rt_events_watch_forks();
-	rt_events_enter(&caller);
-	err = check(code);
-	packed = err ? NULL : pack(code);
-	err = packed ? load(packed) : err ?: -ENOMEM;
-	rt_events_leave(&caller);
-	return err;
+	RT_GUARD(caller, &rt_events);
+	int err = check(code);
+	struct rt_code_change *packed = err ? NULL : pack(code);
+
+	return packed ? load(packed) : err ?: -ENOMEM;
 }
 
 int ringtrace_code_move(const void *start, const void *to)
 {
-	int err;
-	struct rt_caller caller;
-	struct rt_code_change *code;
+	RT_GUARD(caller, &rt_events);
+	struct rt_code_change *code = starting_at(start);
 
-	rt_events_enter(&caller);
-	code = starting_at(start);
-	err = code ? move(code, (uintptr_t)to) : -ENOENT;
-	rt_events_leave(&caller);
-	return err;
+	return code ? move(code, (uintptr_t)to) : -ENOENT;
 }
 
 int ringtrace_code_unload(const void *start)
 {
-	int err;
-	struct rt_caller caller;
-	struct rt_code_change *code;
+	RT_GUARD(caller, &rt_events);
+	struct rt_code_change *code = starting_at(start);
 
-	rt_events_enter(&caller);
-	code = starting_at(start);
-	err = code ? unload(code) : -ENOENT;
-	rt_events_leave(&caller);
-	return err;
+	return code ? unload(code) : -ENOENT;
 }
