@@ -7,7 +7,6 @@ import select
 import signal
 import struct
 import subprocess
-import time
 
 from harness import RINGTRACE, Case, plain_only
 from nettrace import EVENT, SEQUENCE_POINT, START, Trace, varuint
@@ -95,24 +94,25 @@ class Output(Case):
         self.assertEqual((self.out.read_text(), self.out.stat().st_mode & 0o777),
                          ("pid 10;0x1000 1\n", 0o640))
 
-    def convert_slowly(self, **options):
-        """Its output is a pipe that nobody reads for longer than progress waits."""
-        self.trace.write_bytes(b"".join(many_events(10)))
-        convert = self.start(RINGTRACE, "convert", self.trace, "-f", "chrome",
-                             env={"TERM": "xterm"}, **options)
-        select.select([convert.stdout], [], [], 60)
-        time.sleep(0.35)
-        return self.finish(convert)
-
     def test_progress_shows_on_a_terminal_and_is_erased(self):
+        self.trace.write_bytes(b"".join(many_events(10)))
         ours, theirs = self.terminal()
-        self.convert_slowly(stderr=theirs)
+        converts = []
+        for stderr in subprocess.PIPE, theirs:
+            converts.append(self.start(RINGTRACE, "convert", self.trace, "-f", "chrome",
+                                       env={"TERM": "xterm"}, stderr=stderr))
+            os.read(converts[-1].stdout.fileno(), 1)
+        piped, drawing = converts
+        # Their outputs hold both back until progress is due; the first has then waited longer.
+        while not select.select([ours], [], [], 0.005)[0]:
+            self.assertTrue(os.read(drawing.stdout.fileno(), 1 << 16), "it ended without progress")
+        self.finish(drawing)
         os.write(theirs, b"end")
         shown = b""
         while not shown.endswith(b"end"):
             shown += os.read(ours, 4096)
         self.assertRegex(shown, rb"\A(\rreading: \d+% of [\d.]+ KB\x1b\[K)+\r\x1b\[Kend\Z")
-        self.assertEqual(self.convert_slowly().stderr, "")
+        self.assertEqual(self.finish(piped).stderr, "")
 
     @plain_only("ASan keeps what is freed")
     def test_info_and_dump_use_no_more_memory_on_a_longer_trace(self):

@@ -233,9 +233,9 @@ static void parse_filters(char *text)
 	if (setjmp(wrong_call))
 		return;
 	require(cli_filter_option(&filter, argc, argv, "", options, "") == -1);
-	require(filter.pid_count <= CLI_MAX_IDS && filter.tid_count <= CLI_MAX_IDS);
-	require(filter.from.ns >= 0 && filter.to.ns >= 0 && filter.slower_than >= 0);
-	require(!filter.providers || !rt_providers_check(filter.providers));
+	require(filter.rest.pid_count <= CLI_MAX_IDS && filter.rest.tid_count <= CLI_MAX_IDS);
+	require(filter.from.ns >= 0 && filter.to.ns >= 0 && filter.rest.slower_than >= 0);
+	require(!filter.rest.providers || !rt_providers_check(filter.rest.providers));
 	cli_filter_apply(&filter, &trace);
 	require((trace.filter.from >= 0 || trace.filter.from_is_date) &&
 		!filter.to.kind == !trace.filter.to);

@@ -37,7 +37,7 @@ static void read_profile(struct rt_profile *profile)
 	fflush(file);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
 	rt_trace_add(&trace, path);
-	rt_profile_init(profile, RT_PROFILE_CPU);
+	*profile = (struct rt_profile){ .kind = RT_PROFILE_CPU };
 	rt_profile_read(profile, &trace);
 	rt_trace_close(&trace);
 	fclose(file);

@@ -21,16 +21,6 @@ bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size)
 	return (buffer->data && size <= buffer->capacity - buffer->size) || grow(buffer, size);
 }
 
-void *rt_buffer_extend(struct rt_buffer *buffer, size_t size)
-{
-	if (!rt_buffer_reserve(buffer, size)) {
-		buffer->failed = true;
-		return NULL;
-	}
-	buffer->size += size;
-	return buffer->data + buffer->size - size;
-}
-
 void rt_buffer_free(struct rt_buffer *buffer)
 {
 	free(buffer->data);

@@ -18,8 +18,6 @@ struct rt_buffer {
 	for (type *item = (type *)(buffer).data; \
 	     (item) && (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
 
-/* Appends @size bytes for the caller to fill. NULL if memory ran out. */
-void *rt_buffer_extend(struct rt_buffer *buffer, size_t size);
 /* Makes room for @size more bytes, so that putting them cannot fail. Leaves @failed alone. */
 bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size);
 void rt_buffer_free(struct rt_buffer *buffer);
@@ -34,6 +32,17 @@ void rt_put_string(struct rt_buffer *buffer, const char *text);
 /* Whatever is put between these two is preceded by its size, as a u16. */
 size_t rt_begin_sized(struct rt_buffer *buffer);
 void rt_end_sized(struct rt_buffer *buffer, size_t begin);
+
+/* Appends @size bytes for the caller to fill. NULL if memory ran out. */
+static inline void *rt_buffer_extend(struct rt_buffer *buffer, size_t size)
+{
+	if (size >= buffer->capacity - buffer->size && !rt_buffer_reserve(buffer, size)) {
+		buffer->failed = true;
+		return NULL;
+	}
+	buffer->size += size;
+	return buffer->data + buffer->size - size;
+}
 
 static inline void rt_buffer_clear(struct rt_buffer *buffer)
 {

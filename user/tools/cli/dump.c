@@ -260,7 +260,7 @@ static void put_json(struct dump *dump, const struct nt_read_event *event)
 	rt_json_object(json, NULL);
 	rt_json_signed(json, "time_ns", event->time);
 	put_origin(dump, event);
-	if (!rt_json_fields(json, "fields", event, &dump->scratch)) {
+	if (!rt_json_fields(json, "fields", event, &dump->scratch, true)) {
 		rt_json_list(json, "payload");
 		for (size_t i = 0; i < event->size; i++)
 			yajl_gen_integer(json, event->payload[i]);

@@ -94,7 +94,7 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 	rt_chrome_row(chrome, 'I', place, event->schema->provider,
 		      rt_event_name(event->schema, spare));
 	rt_json_string(chrome->json, "s", "t");
-	chrome->put_fields(chrome->json, "args", event, &chrome->scratch);
+	rt_json_fields(chrome->json, "args", event, &chrome->scratch, chrome->arguments);
 	rt_chrome_end_row(chrome, false);
 	return 0;
 }
@@ -127,9 +127,7 @@ static int put_events(struct rt_chrome *chrome)
 int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 {
 	struct rt_chrome chrome = { out, conversion->trace, conversion->profile, rt_json_open(out),
-				    .put_fields = conversion->arguments
-							  ? rt_json_fields
-							  : rt_json_fields_without_arguments };
+				    .arguments = conversion->arguments };
 	int err;
 
 	if (!chrome.json)

@@ -10,7 +10,7 @@ struct rt_chrome {
 	struct rt_trace *trace;
 	struct rt_profile *profile;
 	yajl_gen json;
-	typeof(rt_json_fields) *put_fields;
+	bool arguments;
 	struct rt_buffer scratch;
 	rt_map(uint64_t) names; /* by pid and tid, a hash of those written */
 

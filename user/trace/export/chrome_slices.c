@@ -101,7 +101,7 @@ static bool keep_fields(struct rt_chrome *chrome, FILE *texts, const struct nt_r
 
 	if (!json)
 		return false;
-	chrome->put_fields(json, NULL, event, &chrome->scratch);
+	rt_json_fields(json, NULL, event, &chrome->scratch, chrome->arguments);
 	yajl_gen_free(json);
 	return !ferror(texts);
 }
@@ -168,7 +168,7 @@ static void put_slice(struct rt_chrome *chrome, const struct rt_chrome_start *st
 		put_async_id(chrome, ++chrome->async_ids);
 	rt_json_object(chrome->json, "args");
 	rt_json_raw(chrome->json, "start", start->fields, strlen(start->fields));
-	chrome->put_fields(chrome->json, "stop", stop, &chrome->scratch);
+	rt_json_fields(chrome->json, "stop", stop, &chrome->scratch, chrome->arguments);
 	put_ids(chrome, stop);
 	rt_chrome_end_row(chrome, true);
 	if (nests)

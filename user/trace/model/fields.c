@@ -68,23 +68,6 @@ static void put_value(void *context, const struct nt_value *value)
 	}
 }
 
-static inline bool put_object(yajl_gen json, const char *key, const struct nt_read_event *event,
-			      struct rt_buffer *scratch, nt_value_fn *put)
-{
-	bool whole;
-
-	rt_json_object(json, key);
-	whole = nt_read_values(event, scratch, put, &(struct printer){ .json = json });
-	yajl_gen_map_close(json);
-	return whole;
-}
-
-bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
-		    struct rt_buffer *scratch)
-{
-	return put_object(json, key, event, scratch, put_value);
-}
-
 /* A text lies in the scratch buffer, so it may be changed. */
 static void put_without_arguments(void *context, const struct nt_value *value)
 {
@@ -93,11 +76,18 @@ static void put_without_arguments(void *context, const struct nt_value *value)
 	put_value(context, value);
 }
 
-bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
-				      const struct nt_read_event *event, struct rt_buffer *scratch)
+bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
+		    struct rt_buffer *scratch, bool arguments)
 {
-	return put_object(json, key, event, scratch,
-			  rt_has_command_lines(event->schema) ? put_without_arguments : put_value);
+	struct printer printer = { .json = json };
+	bool whole;
+
+	rt_json_object(json, key);
+	whole = arguments || !rt_has_command_lines(event->schema)
+			? nt_read_values(event, scratch, put_value, &printer)
+			: nt_read_values(event, scratch, put_without_arguments, &printer);
+	yajl_gen_map_close(json);
+	return whole;
 }
 
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,

@@ -123,6 +123,21 @@ static bool keep_header(struct rt_input *input)
 	return true;
 }
 
+static int open_file(struct rt_input *input)
+{
+	int err = rt_source_open(&input->source, input->name);
+	char *packed;
+
+	if (err != -ENOENT || !(input->listed || input->header.version))
+		return err;
+	if (asprintf(&packed, "%s.zst", input->name) < 0)
+		return -ENOMEM;
+	err = rt_source_open(&input->source, packed);
+	free(err ? packed : input->name);
+	input->name = err ? input->name : packed;
+	return err;
+}
+
 bool rt_input_open(struct rt_input *input)
 {
 	/* Unless later names are wanted, its reading stops at the first event past the range. */
@@ -131,7 +146,7 @@ bool rt_input_open(struct rt_input *input)
 	struct nt_source source = { read_input, input, note_gap, .range = &decoded };
 	int err = input->source	 ? 0 /* a second pass over a pipe */
 		  : input->piped ? rt_source_open_fd(&input->source, STDIN_FILENO)
-				 : rt_source_open(&input->source, input->name);
+				 : open_file(input);
 
 	if (err)
 		return rt_input_refuse(input, "", err);

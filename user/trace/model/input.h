@@ -44,7 +44,8 @@ struct rt_input {
 	const struct nt_read_event *event; /* its oldest, which waits its turn */
 	struct rt_input_segment segment;
 
-	bool piped; /* it is standard input */
+	bool piped;  /* it is standard input */
+	bool listed; /* its name was in its folder a moment ago */
 	struct rt_source *source;
 	const struct rt_trace *trace;  /* once its events are due */
 	struct nt_range wanted;	       /* by the trace's filter, on its own clock */
@@ -69,7 +70,10 @@ int rt_input_again(const struct rt_input *input, struct rt_input **again);
 /* Takes NULL too. */
 void rt_input_free(struct rt_input *input);
 
-/* Reads the header. If it returns false, @status says why. */
+/*
+ * Reads the header. If it returns false, @status says why. A collector compresses each segment as
+ * it ends, so a file that was there before and has gone is looked for as NAME.zst.
+ */
 bool rt_input_open(struct rt_input *input);
 void rt_input_close(struct rt_input *input);
 /* Closes it, as one that cannot be read because @what failed with @error. Returns false. */

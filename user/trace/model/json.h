@@ -25,11 +25,9 @@ void rt_json_float(yajl_gen json, const char *key, double value, bool single);
 /*
  * fields.c: an event's fields, as one object, or to @json's own @out as " name=JSON" for each.
  * False if they do not account for its payload. @scratch is as for nt_read_values().
+ * Without @arguments, a command line keeps only the program and its script.
  */
 bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
-		    struct rt_buffer *scratch);
-/* Likewise, but of a command line it keeps only the program and its script. */
-bool rt_json_fields_without_arguments(yajl_gen json, const char *key,
-				      const struct nt_read_event *event, struct rt_buffer *scratch);
+		    struct rt_buffer *scratch, bool arguments);
 bool rt_put_fields(FILE *out, yajl_gen json, const struct nt_read_event *event,
 		   struct rt_buffer *scratch);

@@ -73,6 +73,7 @@ const struct rt_input *rt_trace_add(struct rt_trace *trace, const char *path)
 	if (!input)
 		return NULL;
 	input->index = trace->input_count;
+	input->listed = trace->listed;
 	if (rt_input_open(input))
 		align(trace, input);
 	else

@@ -238,7 +238,8 @@ uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_sta
 }
 
 /* Meanwhile @function holds the last row that it was counted in, + 1. */
-void rt_profile_sum(const struct rt_profile *profile, const uint32_t *group_of, struct rt_hot *hot)
+inline void rt_profile_sum(const struct rt_profile *profile, const uint32_t *group_of,
+			   struct rt_hot *hot)
 {
 	for (uint32_t index = 0; index < rt_count(&profile->rows); index++) {
 		struct rt_profile_stack stack = rt_profile_stack(profile, index);

@@ -21,8 +21,9 @@ struct tally {
 /* By a reading of its own, as the trace's may skip blocks. A pipe cannot be read again. */
 static struct tally tally_of(const struct rt_input *input)
 {
-	struct rt_input *again = input->size && !input->piped ? rt_input_new(input->name) : NULL;
-	struct tally tally = { .known = again && rt_input_open(again) };
+	struct rt_input *again = NULL;
+	struct tally tally = { .known = input->size && !input->piped &&
+					!rt_input_again(input, &again) && rt_input_open(again) };
 
 	while (tally.known && nt_reader_next(again->reader))
 		tally.events++;

@@ -23,10 +23,10 @@ struct rt_name_cache {
 	struct cached frames[1 << FRAME_BITS], stacks[CACHED_STACKS], processes[CACHED_PROCESSES];
 };
 
-/* A function's key goes on with its name, module and file, each with a NUL. */
 struct function_key {
 	uint32_t module_at, file_at, line;
 	uint16_t kind, unnamed;
+	char texts[]; /* its name, module and file, each with a NUL */
 };
 
 void rt_stacks_clear(struct rt_stacks *stacks)
@@ -45,25 +45,23 @@ void rt_stacks_free(struct rt_stacks *stacks)
 	rt_buffer_free(&stacks->text);
 }
 
-static int intern(struct rt_dict *table, const struct rt_buffer *key)
-{
-	return key->failed ? -ENOMEM : rt_trace_intern(table, key->data, key->size);
-}
-
 static int add_function(struct rt_stacks *stacks, struct rt_function function)
 {
 	const char *file = function.line ? function.file : "";
-	uint32_t name_size = strlen(function.name) + 1, module_size = strlen(function.module) + 1;
-	struct function_key head = { name_size, name_size + module_size, function.line,
-				     function.kind, function.unnamed };
-	struct rt_buffer *key = &stacks->key;
+	uint32_t module_at = strlen(function.name) + 1,
+		 file_at = module_at + strlen(function.module) + 1;
+	size_t size = (sizeof(struct function_key) + file_at + strlen(file) + 8) & ~(size_t)7;
+	struct function_key *key;
 
-	rt_buffer_clear(key);
-	rt_put(key, &head, sizeof(head));
-	rt_put(key, function.name, name_size);
-	rt_put(key, function.module, module_size);
-	rt_put(key, file, strlen(file) + 1);
-	return intern(&stacks->functions, key);
+	stacks->key.size = 0;
+	key = rt_buffer_extend(&stacks->key, size);
+	if (!key)
+		return -ENOMEM;
+	memset((char *)key + size - 8, 0, 8); /* whole words hash faster */
+	*key = (struct function_key){ module_at, file_at, function.line, function.kind,
+				      function.unnamed };
+	stpcpy(stpcpy(stpcpy(key->texts, function.name) + 1, function.module) + 1, file);
+	return rt_trace_intern(&stacks->functions, key, size);
 }
 
 int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
@@ -74,7 +72,7 @@ int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
 struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t number)
 {
 	const struct function_key *head = rt_dict_key(&stacks->functions, number, NULL);
-	const char *name = (const char *)(head + 1);
+	const char *name = head->texts;
 
 	return (struct rt_function){
 		name,	    name + head->module_at, name + head->file_at, head->line,
@@ -109,13 +107,7 @@ static int remember(struct cached *slot, struct cached subject, int number)
 /* Adds a function to the stack that is being made, and returns its @number or an error. */
 static inline int append(struct rt_stacks *stacks, int number)
 {
-	struct rt_buffer *list = &stacks->list.bytes;
-
-	if (list->size + sizeof(number) > list->capacity &&
-	    !rt_buffer_reserve(list, sizeof(number)))
-		return -ENOMEM;
-	list->size += sizeof(number);
-	return (int)(*rt_last(&stacks->list) = number);
+	return rt_push(&stacks->list, number) ? number : -ENOMEM;
 }
 
 static int append_marker(struct rt_stacks *stacks, const char *name, const char *module)
@@ -161,10 +153,40 @@ static int append_frame(struct rt_stacks *stacks, const struct rt_names *names, 
 	return frame.count == 1 ? remember(slot, subject, last) : last;
 }
 
+/* The hot loop: frames that the cache knows are copied, into room that is made beforehand. */
+static int append_frames(struct rt_stacks *stacks, const struct rt_names *names,
+			 struct cached subject, const struct nt_read_stack *stack)
+{
+	const uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24),
+		       *frame = stack->frames, *end = frame + stack->depth;
+	struct cached *slots = stacks->cache->frames, *slot = NULL;
+	int last = 0;
+
+	while (last >= 0 && frame < end) {
+		uint32_t *next = rt_extend(&stacks->list, end - frame);
+
+		if (!next)
+			return -ENOMEM;
+		for (; frame < end; frame++) {
+			subject.id = *frame;
+			slot = &slots[(subject.id + salt) * 0x9e3779b97f4a7c15 >>
+				      (64 - FRAME_BITS)];
+			if (!holds(slot, &subject))
+				break;
+			*next++ = slot->number;
+		}
+		rt_truncate(&stacks->list, next - stacks->list.items);
+		if (frame < end) {
+			last = append_frame(stacks, names, slot, subject);
+			frame++;
+		}
+	}
+	return last;
+}
+
 static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, struct cached subject,
 		      const struct nt_read_stack *stack, struct rt_cursor type)
 {
-	uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24);
 	struct cached *slot = &stacks->cache->processes[subject.pid % CACHED_PROCESSES];
 	int last;
 
@@ -176,16 +198,12 @@ static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, st
 	last = append(stacks, last);
 	if (last >= 0 && rt_cursor_left(&type))
 		last = append_type(stacks, type);
-	if (last >= 0 && !stack->depth)
-		last = append_marker(stacks, "[no stack]", "");
-	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
-		subject.id = stack->frames[i];
-		slot = &stacks->cache->frames[(subject.id + salt) * 0x9e3779b97f4a7c15 >>
-					      (64 - FRAME_BITS)];
-		last = holds(slot, &subject) ? append(stacks, (int)slot->number)
-					     : append_frame(stacks, names, slot, subject);
-	}
-	return last < 0 ? last : intern(&stacks->stacks, &stacks->list.bytes);
+	if (last >= 0)
+		last = stack->depth ? append_frames(stacks, names, subject, stack)
+				    : append_marker(stacks, "[no stack]", "");
+	return last < 0 ? last
+			: rt_trace_intern(&stacks->stacks, stacks->list.items,
+					  stacks->list.bytes.size);
 }
 
 int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
@@ -193,6 +211,7 @@ int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
 {
 	const struct rt_names *names = &trace->input->names;
 	uint64_t pid = event->thread->pid;
+	/* Names never change 2^40 times, so a clearing gives every process a new version. */
 	struct cached subject = { event->stack->serial, pid,
 				  rt_names_version(names, pid) ^ (uint64_t)stacks->clearings << 40,
 				  .input = trace->input->index + 1 },

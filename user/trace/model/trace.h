@@ -74,6 +74,7 @@ struct rt_trace {
 	bool unnamed;	 /* no names are needed, so none are learned */
 	bool timed;   /* CPU samples' weights matter as time, and not only as shares of one input */
 	bool in_turn; /* one input after another: time may go back, but only one is ever open */
+	bool listed;  /* the paths being added come from a folder's listing; see rt_input_open() */
 	/* If set, called before each read of an input, which may block. */
 	void (*before_read)(const struct rt_trace *trace, const struct rt_input *input);
 

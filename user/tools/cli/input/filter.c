@@ -70,7 +70,7 @@ static const char *check_arguments(const char *list)
 }
 
 /* The flag may be repeated. */
-static void parse_providers(const char *command, struct cli_filter *filter)
+static void parse_providers(const char *command, struct rt_filter *filter)
 {
 	static char list[RT_MAX_PROVIDERS_SIZE + 1];
 	size_t length = filter->providers ? strlen(list) : 0;
@@ -84,7 +84,7 @@ static void parse_providers(const char *command, struct cli_filter *filter)
 }
 
 /* The flag may be repeated. */
-static void parse_spans(const char *command, struct cli_filter *filter)
+static void parse_spans(const char *command, struct rt_filter *filter)
 {
 	static char list[MAX_SPAN_NAMES_SIZE];
 	size_t length = filter->spans == list ? strlen(list) : 0, room = sizeof(list) - length;
@@ -99,7 +99,7 @@ static void parse_spans(const char *command, struct cli_filter *filter)
 }
 
 /* A bare 50 could mean seconds, as in --from, or milliseconds. */
-static void parse_slowness(const char *command, struct cli_filter *filter)
+static void parse_slowness(const char *command, struct rt_filter *filter)
 {
 	if (!rt_strview_ns(rt_strview(optarg), &filter->slower_than) ||
 	    (filter->slower_than && !optarg[strspn(optarg, DIGITS SPACE ".")]))
@@ -131,15 +131,15 @@ const char *cli_filter_option(struct cli_filter *filter, int argc, char **argv, 
 		else if (cli_is(option, "--to"))
 			filter->to = parse_time(argv[0], option, optarg);
 		else if (cli_is(option, "--pid"))
-			parse_ids(argv[0], option, filter->pids, &filter->pid_count);
+			parse_ids(argv[0], option, filter->pids, &filter->rest.pid_count);
 		else if (cli_is(option, "--tid"))
-			parse_ids(argv[0], option, filter->tids, &filter->tid_count);
+			parse_ids(argv[0], option, filter->tids, &filter->rest.tid_count);
 		else if (cli_is(option, "--providers"))
-			parse_providers(argv[0], filter);
+			parse_providers(argv[0], &filter->rest);
 		else if (cli_is(option, "--span"))
-			parse_spans(argv[0], filter);
+			parse_spans(argv[0], &filter->rest);
 		else if (cli_is(option, "--slower-than"))
-			parse_slowness(argv[0], filter);
+			parse_slowness(argv[0], &filter->rest);
 		else
 			return option;
 	check_call(filter, argc, argv);
@@ -158,17 +158,11 @@ void cli_filter_apply(const struct cli_filter *filter, struct rt_trace *trace)
 	int64_t from = bound_of(filter->from, trace, 0);
 	struct cli_time to = filter->to;
 
-	trace->filter = (struct rt_filter){
-		.from = from,
-		.to = to.kind ? bound_of(to, trace, from) ?: -1 : 0,
-		.from_is_date = filter->from.kind == CLI_DATE,
-		.to_is_date = (to.kind == CLI_SINCE_FROM ? filter->from : to).kind == CLI_DATE,
-		.pids = filter->pids,
-		.tids = filter->tids,
-		.pid_count = filter->pid_count,
-		.tid_count = filter->tid_count,
-		.providers = filter->providers,
-		.spans = filter->spans,
-		.slower_than = filter->slower_than,
-	};
+	trace->filter = filter->rest;
+	trace->filter.from = from;
+	trace->filter.to = to.kind ? bound_of(to, trace, from) ?: -1 : 0;
+	trace->filter.from_is_date = filter->from.kind == CLI_DATE;
+	trace->filter.to_is_date = (to.kind == CLI_SINCE_FROM ? filter->from : to).kind == CLI_DATE;
+	trace->filter.pids = filter->pids;
+	trace->filter.tids = filter->tids;
 }

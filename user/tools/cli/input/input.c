@@ -35,23 +35,28 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* A file in it that cannot be read spoils only itself, and is told of at the end. */
+/*
+ * A file in it that cannot be read spoils only itself, and is told of at the end. One that cannot
+ * even be examined may have been compressed since it was listed.
+ */
 static int add_folder(struct rt_trace *trace, char *path)
 {
 	FTS *walk = cli_allocated(
 		fts_open((char *[]){ path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name));
 	size_t before = trace->input_count;
 
+	trace->listed = true;
 	for (FTSENT *entry; (entry = fts_read(walk));) {
 		if (entry->fts_level && entry->fts_name[0] == '.')
 			fts_set(walk, entry, FTS_SKIP);
-		else if (entry->fts_info == FTS_F &&
+		else if ((entry->fts_info == FTS_F || entry->fts_info == FTS_NS) &&
 			 rt_strview_any_matches(TRACES, entry->fts_name))
 			cli_allocated((void *)rt_trace_add(trace, entry->fts_path));
 		else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
 			cli_warn("%s: %s; it is left out", entry->fts_path,
 				 strerror(entry->fts_errno));
 	}
+	trace->listed = false;
 	fts_close(walk);
 	if (trace->input_count == before)
 		return cli_fail("%s: Is a directory, with no .nettrace file in it", path);
@@ -90,7 +95,7 @@ int cli_input_open(struct rt_trace *trace, const struct cli_filter *filter, char
 		return status;
 	}
 	trace->before_read = before_read;
-	status = filter->spans ? rt_span_filter_open(trace) : 0;
+	status = trace->filter.spans ? rt_span_filter_open(trace) : 0;
 	if (!status)
 		return CLI_OK;
 	rt_trace_close(trace);

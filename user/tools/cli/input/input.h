@@ -23,9 +23,7 @@ struct cli_time {
 struct cli_filter {
 	struct cli_time from, to;
 	uint64_t pids[CLI_MAX_IDS], tids[CLI_MAX_IDS];
-	size_t pid_count, tid_count;
-	const char *providers, *spans;
-	int64_t slower_than;
+	struct rt_filter rest; /* without the times, which depend on the trace */
 };
 
 #define CLI_FILTER_HELP                                                                   \
