@@ -35,7 +35,7 @@ static bool lacked_memory(const struct rt_trace *trace)
 static enum rt_drawing write_page(struct rt_trace *trace, const struct rt_query *query)
 {
 	char title[2 * NAME_MAX + 8];
-	struct rt_profile profile;
+	struct rt_profile profile = { .kind = query->profile };
 	int err;
 
 	sprintf(title, "%s%s%s", query->program, *query->host ? " on " : "", query->host);
@@ -46,7 +46,6 @@ static enum rt_drawing write_page(struct rt_trace *trace, const struct rt_query 
 		.from_is_date = true,
 		.to_is_date = true,
 	};
-	rt_profile_init(&profile, query->profile);
 	err = rt_write_page(stdout, &(struct rt_conversion){ trace, &profile, .title = title });
 	rt_profile_free(&profile);
 	if (err == -ENOMEM || err == -E2BIG || lacked_memory(trace))

@@ -26,23 +26,6 @@ enum {
 	FAILED_STATUS = 2,
 };
 
-struct fields {
-	size_t size;
-	uint8_t packed[];
-};
-
-static struct fields *fields_of(const struct rt_known_span *span)
-{
-	return (struct fields *)(uintptr_t)span->note;
-}
-
-static void drop_fields(struct rt_spans *spans, const struct rt_known_span *span)
-{
-	if (span->note)
-		((struct rt_otlp *)spans)->field_bytes -= fields_of(span)->size;
-	free(fields_of(span));
-}
-
 void rt_otlp_clear(struct rt_otlp_batch *batch)
 {
 	rt_map_each(group, &batch->groups)
@@ -241,47 +224,32 @@ static void put_status(struct rt_otlp *otlp, const char *reason)
 	rt_protobuf_put(&otlp->record, &out.base);
 }
 
-static bool note_fields(struct rt_otlp *otlp, struct rt_known_span *span,
-			ProtobufCBinaryData packed)
-{
-	struct fields *fields = malloc(sizeof(*fields) + packed.len);
-
-	if (!fields)
-		return false;
-	fields->size = packed.len;
-	memcpy(fields->packed, packed.data, fields->size);
-	otlp->field_bytes += fields->size;
-	otlp->spans.forget = drop_fields;
-	span->note = (uintptr_t)fields;
-	return true;
-}
-
 /* They wait for the stop, which tells all else. */
 static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 			const struct nt_read_event *start)
 {
-	span->note = 0;
-	if (otlp->field_bytes > MAX_FIELD_BYTES)
+	if (otlp->spans.field_bytes > MAX_FIELD_BYTES)
 		return true;
 	if (strcmp(start->schema->provider, RT_SPAN_PROVIDER) != 0)
 		rt_otlp_put_fields(&otlp->record, RT_OTLP_SPAN, start, &otlp->scratch);
 	put_thread(&otlp->record, RT_OTLP_SPAN, start->thread);
-	return !otlp->record.failed && note_fields(otlp, span, rt_otlp_bytes(&otlp->record));
+	return !otlp->record.failed &&
+	       rt_spans_keep(&otlp->spans, span, otlp->record.data, otlp->record.size);
 }
 
 void rt_otlp_save_spans(const struct rt_otlp *otlp, struct rt_buffer *out, size_t most)
 {
 	for (uint32_t i = 0; i < otlp->spans.known.count && out->size < most; i++) {
-		const struct fields *fields = fields_of(rt_dict_value(&otlp->spans.known, i));
+		const struct rt_known_span *known = rt_dict_value(&otlp->spans.known, i);
 		const struct rt_activity *id = rt_dict_key(&otlp->spans.known, i, NULL);
 		Otlp__RunningSpans list = OTLP__RUNNING_SPANS__INIT;
 		Otlp__RunningSpan span = OTLP__RUNNING_SPAN__INIT;
 
-		if (!fields)
+		if (!known->fields)
 			continue;
 		span.root = id->root;
 		span.own = id->own;
-		span.fields = (ProtobufCBinaryData){ fields->size, (uint8_t *)fields->packed };
+		span.fields = (ProtobufCBinaryData){ known->fields->size, known->fields->bytes };
 		list.spans = (Otlp__RunningSpan *[]){ &span };
 		list.n_spans = 1;
 		rt_protobuf_put(out, &list.base);
@@ -299,7 +267,7 @@ void rt_otlp_load_spans(struct rt_otlp *otlp, const uint8_t *saved, size_t size)
 
 		if (span->fields.len && !rt_spans_find(&otlp->spans, start.id) &&
 		    (known = rt_spans_expect(&otlp->spans, &start)))
-			note_fields(otlp, known, span->fields);
+			rt_spans_keep(&otlp->spans, known, span->fields.data, span->fields.len);
 	}
 	otlp__running_spans__free_unpacked(list, NULL);
 }
@@ -326,10 +294,8 @@ bool rt_otlp_take(struct rt_otlp *otlp, const struct rt_trace *trace,
 	if (known) {
 		put_span(otlp, trace->input, &span);
 		put_status(otlp, rt_event_label(event, RT_SPAN_ERROR));
-		if (known->note)
-			rt_put(&otlp->record, fields_of(known)->packed, fields_of(known)->size);
-		drop_fields(&otlp->spans, known);
-		known->note = 0;
+		if (span.fields)
+			rt_put(&otlp->record, span.fields->bytes, span.fields->size);
 	} else {
 		put_log(otlp, trace->input, event);
 	}

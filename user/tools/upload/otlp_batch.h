@@ -26,11 +26,10 @@ struct rt_otlp_batch {
 
 /* A zeroed one is ready. It outlasts segments, as spans do. */
 struct rt_otlp {
-	struct rt_spans spans; /* a note is the start's fields */
+	struct rt_spans spans;
 	struct rt_otlp_batch batches[RT_OTLP_SIGNALS];
 	struct rt_dict described;  /* the keys of @resource */
 	struct rt_buffer resource; /* the attributes that the user gave */
-	size_t field_bytes;	   /* in the notes */
 	uint64_t epoch;		   /* the date at which the trace's clock was 0 */
 	struct rt_buffer record, scratch, mended;
 };

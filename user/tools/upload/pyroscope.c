@@ -188,7 +188,7 @@ static enum rt_send_result push(struct rt_destination *to, struct rt_spooled *se
 	bool sent;
 
 	for (int kind = 0; kind < KINDS; kind++)
-		rt_profile_init(&sums[kind].profile, kind);
+		sums[kind].profile.kind = kind;
 	while ((event = rt_trace_next(&segment->trace)))
 		for (int kind = 0; kind < KINDS; kind++)
 			take(&sums[kind], &segment->trace, event);
