@@ -44,10 +44,6 @@ struct rt_frame {
 	__u32 count;	    /* at least 1. Each location but the last was inlined into the next. */
 	struct rt_location locations[RT_MAX_LOCATIONS];
 	char spare[RT_SYMBOL_NAME_SIZE];
-	/* The first location and the kind again, until their last users have changed. */
-	const char *function, *file;
-	__u32 line;
-	bool kernel;
 };
 
 /* NULL if @address is no marker. */

@@ -177,7 +177,9 @@ static void describe(const struct rt_names *names, const struct rt_named_process
 	if (method) {
 		uint32_t file = *rt_map_at(&names->assemblies, method->name >> 32);
 
-		frame->kind = RT_FRAME_GENERATED;
+		/* A copy in version 4 names the kernel's functions as methods too. */
+		if (frame->kind == RT_FRAME_NATIVE)
+			frame->kind = RT_FRAME_GENERATED;
 		frame->module = file ? rt_names_text(names, file - 1) : frame->module;
 		frame->locations->function = rt_names_text(names, (uint32_t)method->name);
 		frame->named = true;

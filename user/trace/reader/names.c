@@ -125,8 +125,4 @@ void rt_names_frame(const struct rt_names *names, uint64_t pid, uint64_t address
 			 frame->offset);
 	else if (!frame->named)
 		snprintf(frame->spare, sizeof(frame->spare), "0x%" PRIx64, address);
-	frame->function = frame->locations->function;
-	frame->file = frame->locations->file;
-	frame->line = frame->locations->line;
-	frame->kernel = frame->kind == RT_FRAME_KERNEL;
 }
