@@ -57,7 +57,7 @@ static void move_to_memory(struct rt_ledger *ledger)
 /* It says what to delete, so it must be one that nobody else can write. */
 static bool open_file(struct rt_ledger *ledger)
 {
-	int fd = ledger->in_memory ? memfd_create("ringtrace-super", MFD_CLOEXEC)
+	int fd = ledger->in_memory ? memfd_create("ringtrace-keep", MFD_CLOEXEC)
 				   : open(ledger->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
 					  RT_PRIVATE_MODE);
 	struct stat found;

@@ -181,7 +181,7 @@ void rt_retention_open(struct rt_retention *retention, const char *stem, const c
 {
 	snprintf(retention->stem, PATH_MAX, "%s", stem);
 	retention->series = series;
-	snprintf(retention->ledger.path, PATH_MAX, "%.*s.ringtrace-super-%lx",
+	snprintf(retention->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
 		 (int)(basename(stem) - stem), stem, rt_hash(series, strlen(series), geteuid()));
 }
 
