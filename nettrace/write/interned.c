@@ -130,7 +130,7 @@ static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema
 			continue;
 		rt_buffer_clear(key);
 		rt_put_uint(key, schema->id, 2);
-		rt_put_string(key, schema->provider);
+		rt_put(key, schema->provider, strlen(schema->provider) + 1);
 		index = key->failed ? -ENOMEM
 				    : rt_dict_intern(&interned->event_ids, key->data, key->size);
 		if (index < 0 || (uint32_t)index == known || schema->keep_id)

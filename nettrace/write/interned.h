@@ -41,7 +41,7 @@ struct nt_interned {
 	struct nt_output *output;
 	bool narrow;
 	struct rt_dict schemas;	  /* metadata rows, to the event id that each was given */
-	struct rt_dict event_ids; /* event id and provider */
+	struct rt_dict event_ids; /* an event id as a u16, then its provider with the NUL */
 	struct rt_dict threads;	  /* by pid and tid */
 	struct nt_pending new_schemas, new_threads;
 	struct nt_lists stacks, labels;

@@ -7,6 +7,7 @@
 
 #include "nettrace/write/definitions.h"
 #include "nettrace/write/interned.h"
+#include "user/base/vector.h"
 
 #define BLOCK_START (4 + NT_EVENT_BLOCK_HEADER + 4)
 #define BLOCK_FULL (32 << 10) /* no row starts past this */
@@ -38,7 +39,7 @@ struct nt_writer {
 	uint64_t boundary_bytes;  /* totals.bytes at the last boundary */
 	uint64_t interval_start;  /* totals.bytes at the last sequence point */
 
-	struct rt_buffer streams;
+	rt_vector(struct stream) streams;
 	struct rt_buffer scratch;
 
 	/* The open block. TraceEvent wants one stream to a block, unless all is sorted. */
@@ -51,16 +52,6 @@ struct nt_writer {
 	uint8_t *at;
 	uint8_t block[BLOCK_FULL + MAX_ROW];
 };
-
-static struct stream *stream_at(struct nt_writer *writer, size_t id)
-{
-	return (struct stream *)writer->streams.data + id;
-}
-
-static size_t stream_count(struct nt_writer *writer)
-{
-	return writer->streams.size / sizeof(struct stream);
-}
 
 void nt_writer_flush(struct nt_writer *writer)
 {
@@ -95,6 +86,13 @@ void nt_writer_flush(struct nt_writer *writer)
 int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema)
 {
 	return nt_intern_schema(&writer->interned, schema);
+}
+
+const char *nt_writer_provider(const struct nt_writer *writer, uint32_t index)
+{
+	const struct rt_dict *ids = &writer->interned.event_ids;
+
+	return index < ids->count ? (const char *)rt_dict_key(ids, index, NULL) + 2 : NULL;
 }
 
 void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name)
@@ -201,7 +199,7 @@ static void put_row(struct nt_writer *writer, struct stream *stream, const struc
 
 static inline void count_rows(struct nt_writer *writer, uint32_t count, bool sorted)
 {
-	struct stream *stream = stream_at(writer, writer->stream);
+	struct stream *stream = &writer->streams.items[writer->stream];
 	uint64_t time = writer->row.time;
 
 	writer->block_events += count;
@@ -231,7 +229,7 @@ static uint32_t redeem(const struct nt_writer *writer, uint64_t ticket)
 static __attribute__((noinline)) bool write_any(struct nt_writer *writer, int id,
 						const struct nt_event *event)
 {
-	struct stream *stream = stream_at(writer, id);
+	struct stream *stream = &writer->streams.items[id];
 	struct nt_interned *interned = &writer->interned;
 	uint32_t capture = capture_index(writer, stream);
 	struct row row = {
@@ -265,7 +263,7 @@ static bool follows_on(struct nt_writer *writer, int id, const struct nt_event *
 	const struct row *last = &writer->row;
 
 	return !event->depth && !event->labels && !event->sorted && event->size <= NT_MAX_PAYLOAD &&
-	       writer->block_events && writer->stream == id && !stream_at(writer, id)->lost &&
+	       writer->block_events && writer->stream == id && !writer->streams.items[id].lost &&
 	       writer->at < writer->block + BLOCK_FULL && event->cpu == last->cpu && !last->stack &&
 	       nt_interned_last_thread(&writer->interned, event->pid, event->tid) == last->thread;
 }
@@ -304,15 +302,15 @@ void nt_run_end(struct nt_writer *writer, struct nt_run run)
 
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count)
 {
-	stream_at(writer, MAX(stream, 0))->lost += count;
+	writer->streams.items[MAX(stream, 0)].lost += count;
 }
 
 uint64_t nt_writer_unreported(struct nt_writer *writer)
 {
 	uint64_t lost = 0;
 
-	for (size_t id = 0; id < stream_count(writer); id++)
-		lost += stream_at(writer, id)->lost;
+	rt_each(stream, &writer->streams)
+		lost += stream->lost;
 	return lost;
 }
 
@@ -325,11 +323,8 @@ static uint32_t streams_with_loss(struct nt_writer *writer)
 {
 	uint32_t count = 0;
 
-	for (size_t id = 0; id < stream_count(writer); id++) {
-		struct stream *stream = stream_at(writer, id);
-
+	rt_each(stream, &writer->streams)
 		count += stream->lost && capture_index(writer, stream);
-	}
 	return count;
 }
 
@@ -338,8 +333,8 @@ static void forget_threads(struct nt_writer *writer)
 {
 	nt_interned_forget_threads(&writer->interned,
 				   writer->interned.threads.count <= MAX_THREADS);
-	for (size_t id = 0; id < stream_count(writer); id++)
-		stream_at(writer, id)->index = stream_at(writer, id)->sequence = 0;
+	rt_each(stream, &writer->streams)
+		stream->index = stream->sequence = 0;
 }
 
 /* Loss has to be told when memory has run out, so there is room for that ahead of @streams. */
@@ -347,7 +342,7 @@ static bool reserve_streams(struct nt_writer *writer, size_t streams)
 {
 	size_t room = 20 + streams * 2 * RT_MAX_VARUINT;
 
-	return rt_buffer_reserve(&writer->streams, sizeof(struct stream)) &&
+	return rt_buffer_reserve(&writer->streams.bytes, sizeof(struct stream)) &&
 	       rt_buffer_reserve(&writer->scratch, room) &&
 	       rt_buffer_reserve(&writer->interned.new_threads.rows, room);
 }
@@ -365,9 +360,7 @@ static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool for
 	rt_put_uint(out, writer->floor, 8);
 	rt_put_uint(out, forget ? NT_FORGET_THREADS : 0, 4);
 	rt_put_uint(out, count, 4);
-	for (size_t id = 0; id < stream_count(writer); id++) {
-		struct stream *stream = stream_at(writer, id);
-
+	rt_each(stream, &writer->streams) {
 		if (!stream->lost || !stream->index)
 			continue;
 		writer->output.totals.lost += take_gap(stream);
@@ -423,30 +416,31 @@ int nt_writer_add_stream(struct nt_writer *writer)
 {
 	size_t id = 0;
 
-	while (id < stream_count(writer) && stream_at(writer, id)->used)
+	while (id < rt_count(&writer->streams) && writer->streams.items[id].used)
 		id++;
-	if (id == stream_count(writer)) {
+	if (id == rt_count(&writer->streams)) {
 		if (!reserve_streams(writer, id + 1))
 			return -ENOMEM;
-		rt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
-	} else if (stream_at(writer, id)->time > writer->floor) {
+		rt_push(&writer->streams, (struct stream){ 0 });
+	} else if (writer->streams.items[id].time > writer->floor) {
 		/* The newcomer may be behind the last owner, so it needs a row of its own. */
 		nt_writer_flush(writer);
-		*stream_at(writer, id) = (struct stream){ .lost = stream_at(writer, id)->lost };
+		writer->streams.items[id] =
+			(struct stream){ .lost = writer->streams.items[id].lost };
 	}
-	stream_at(writer, id)->used = true;
+	writer->streams.items[id].used = true;
 	return (int)id;
 }
 
 void nt_writer_remove_stream(struct nt_writer *writer, int stream)
 {
-	stream_at(writer, stream)->used = false;
+	writer->streams.items[stream].used = false;
 }
 
 void nt_writer_free(struct nt_writer *writer)
 {
 	nt_interned_free(&writer->interned);
-	rt_buffer_free(&writer->streams);
+	rt_vector_free(&writer->streams);
 	rt_buffer_free(&writer->scratch);
 	free(writer);
 }
@@ -467,7 +461,7 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 		nt_writer_free(writer);
 		return -ENOMEM;
 	}
-	rt_put(&writer->streams, &(struct stream){ 0 }, sizeof(struct stream));
+	rt_push(&writer->streams, (struct stream){ 0 });
 	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
 	writer->boundary_bytes = writer->output.totals.bytes;
 	*out = writer;

@@ -38,6 +38,8 @@ void nt_writer_free(struct nt_writer *writer);
  * and event id, so a second layout is given an unused event id, which is stored in @schema.
  */
 int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema);
+/* The provider of the schema that came as number @index, from 0. NULL if there are fewer. */
+const char *nt_writer_provider(const struct nt_writer *writer, uint32_t index);
 /* Names a thread from its next event on. */
 void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name);
 

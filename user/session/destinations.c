@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "user/base/address.h"
 #include "user/base/log.h"
@@ -136,8 +135,7 @@ int rt_destinations_close(struct rt_session *session)
 	int err = rt_outputs_close(&session->outputs);
 
 	if (session->config.scope != RT_SCOPE_SELF)
-		rt_warn_of_unmatched(session->config.options.providers,
-				     &session->outputs.feed.schemas);
+		rt_warn_of_unmatched(session->config.options.providers, session->pass.writer);
 	if (!session->outputs.first || !session->sinks[0])
 		return err;
 	for (size_t i = 0; i < session->config.output_count; i++) {

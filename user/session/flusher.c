@@ -111,7 +111,7 @@ static void tell_flushed(struct rt_session *session, uint32_t flushes)
 	rt_bell_ring(session->config.progress);
 }
 
-/* Whether the finisher has the session now. One that has begun a trace has just committed. */
+/* Leaves the session to the finisher if that is asked for. Returns whether it has. */
 static bool hands_over(struct rt_session *session)
 {
 	if (!rt_atomic_load(&session->leaving, ACQUIRE))
@@ -158,7 +158,7 @@ static uint64_t pass(struct rt_session *session)
 	return MIN(session->pass.period, boundary);
 }
 
-/* Even what is left at the end is cut to size. */
+/* The last events too go into segments of the size that was asked for. */
 static int finish(struct rt_session *session)
 {
 	uint64_t end = rt_now();
@@ -172,7 +172,6 @@ static int finish(struct rt_session *session)
 	drain(session, true);
 	rt_boundaries_make(session, session->pass.reached);
 	rt_commits_make(session);
-	nt_writer_free(session->pass.writer);
 	return rt_destinations_close(session);
 }
 
@@ -210,7 +209,7 @@ static void run(struct rt_session *session)
 		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
 
-		/* First too, so that a queue which has emptied starts over at its warm end. */
+		/* Before the pass too: a queue that has emptied reuses memory that is cached. */
 		rt_outputs_pump(&session->outputs);
 		due = pass(session) + session->pass.span.to.ns;
 		/* A socket holds too little to keep its reader busy while we sleep. */
@@ -233,33 +232,28 @@ static void run(struct rt_session *session)
 static void flush_to_the_end(struct rt_session *session)
 {
 	const struct rt_session_config *config = &session->config;
-	int err, failure;
+	int err;
 
 	session->next_chore = rt_now() + CHORE_PERIOD;
 	if (config->parent_lost && !has_trace(session) && !await_first_row(session))
 		return;
-	err = open_writer(session);
-	failure = err ?: open_sources_and_outputs(session);
+	err = open_writer(session) ?: open_sources_and_outputs(session);
 	/* A child has nobody to return an error to, so it goes on and counts. */
-	if (failure && !err && !config->parent_lost) {
-		nt_writer_free(session->pass.writer);
-		err = failure;
-	}
-	if (!err)
-		rt_commits_begin(session);
-	publish(session, failure);
-	sem_post(&session->started);
-	if (err)
+	if (err && !(config->parent_lost && session->pass.writer)) {
+		publish(session, err);
+		sem_post(&session->started);
 		return;
+	}
+	rt_commits_begin(session);
+	publish(session, err);
+	sem_post(&session->started);
 	while (config->queue_size && sem_wait(&session->released))
 		continue;
 	run(session);
-	if (!session->handed_over) {
+	if (session->handed_over)
+		rt_outputs_abandon(&session->outputs);
+	else
 		publish(session, finish(session));
-		return;
-	}
-	nt_writer_free(session->pass.writer);
-	rt_outputs_abandon(&session->outputs);
 }
 
 static int descriptor_to_keep(const struct rt_session *session)
@@ -279,7 +273,7 @@ void *rt_flusher_main(void *context)
 	const struct rt_session_config *config = &session->config;
 
 	prctl(PR_SET_NAME, "ringtrace-flush");
-	/* A connection comes from a table that is not the program's, which will do if need be. */
+	/* A client's connection is not in the program's table, so a failure exposes nothing. */
 	if (config->queue_size)
 		rt_descriptors_detach(config->connection);
 	else if (config->scope == RT_SCOPE_SELF)
@@ -289,6 +283,8 @@ void *rt_flusher_main(void *context)
 	sem_post(&session->detached);
 	rt_bell_arm(session->bell);
 	flush_to_the_end(session);
+	if (session->pass.writer)
+		nt_writer_free(session->pass.writer);
 	rt_commits_end(session);
 	rt_atomic_store(&session->finished, true, RELEASE);
 	sem_post(&session->left);

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* A session's insides, shared by its control (session.c) and its thread (flusher.c). */
+/*
+ * A session's insides. Its thread, the flusher, makes passes: it drains the sources into the
+ * writer, cuts segments (boundaries.h), commits (commits.h), and pumps the outputs. session.c
+ * controls it.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -38,7 +42,7 @@ struct rt_session {
 	struct rt_profile_source profile;
 	struct rt_pass pass;
 	uint64_t next_chore;
-	uint64_t overdue_since; /* a boundary has had to wait, or 0 */
+	uint64_t overdue_since; /* since when a boundary waits, or 0 */
 	struct rt_header_keys header;
 	struct rt_session_watch watch;
 	struct rt_outputs outputs;

@@ -195,7 +195,10 @@ int rt_session_start(struct rt_session **out, const struct rt_session_config *co
 	return 0;
 }
 
-/* Under timers, libringtrace-preload.so does the waiting. */
+/*
+ * Whether the profiler has only /proc, so that a program must wait until its mappings are read.
+ * Under timers, libringtrace-preload.so does the waiting.
+ */
 static bool is_blind(const struct rt_session *session)
 {
 	const struct rt_profile_source *profile = &session->profile;

@@ -2,7 +2,6 @@
 /* Tells a recorder's user of the providers that they named and that gave nothing. */
 #pragma once
 
-#include "user/base/buffer.h"
+#include "nettrace/write/writer.h"
 
-/* @schemas holds all of the trace's metadata blocks. */
-void rt_warn_of_unmatched(const char *providers, const struct rt_buffer *schemas);
+void rt_warn_of_unmatched(const char *providers, const struct nt_writer *writer);

@@ -16,12 +16,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "user/base/address.h"
 #include "user/base/descriptors.h"
 #include "user/base/privileges.h"
 #include "user/base/unix_socket.h"
 #include "user/library/finisher/orphan.h"
 #include "user/protocol/ipc/descriptors.h"
-#include "user/session/outputs/lookup.h"
 
 #define STACK_SIZE (512 << 10)
 /* A stranger can connect, but not stay. */

@@ -42,14 +42,14 @@ struct rt_session_config {
 	struct rt_own_output own;	/* instead of those; options.output then only names it */
 	struct rt_row_source *sources;	/* a list, besides the rings and the profiler; not copied */
 	const struct rt_resume *resume; /* where another flusher has left @rings; not copied */
-	enum rt_scope scope; /* RT_SCOPE_SELF makes the session a guest, with its own descriptors */
+	enum rt_scope scope; /* RT_SCOPE_SELF: inside the program, with descriptors of its own */
 	pid_t pid;
 	const char *cgroup; /* these two as in struct rt_profiler_config; not copied */
 	char *const *command;
 	const char *program; /* for the header */
 	bool stacks;	     /* events are expected to have some */
 	bool has_attached;   /* programs will be granted rings, so it can do without samples */
-	const struct ring_set *rings;	/* a guest's own, which must outlive the session */
+	const struct ring_set *rings;	/* the program's, which must outlive the session */
 	struct rt_ring_file *ring_file; /* behind them, or NULL; the session takes it over */
 	void (*chore)(void);		/* called on the flusher's thread, about once a second */
 	uint32_t *progress;		/* a bell, rung when the session has flushed or finished */

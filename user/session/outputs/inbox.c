@@ -6,8 +6,9 @@
 #include <sys/param.h>
 
 #include "nettrace/write/definitions.h"
-#include "ring/clock.h"
+#include "user/base/atomic.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 
 /* A flusher that waits for room looks this often for its session's end. */
 #define WAIT_SLICE (50 * RT_MS)

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
+#include "user/base/system.h"
 #include "user/session/outputs/private_file.h"
 
 #define QUEUE sizeof(struct rt_ledger_totals) /* where it begins */

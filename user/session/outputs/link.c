@@ -11,9 +11,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/strview.h"
+#include "user/base/system.h"
 #include "user/session/outputs/lookup.h"
 #include "user/session/outputs/sink.h"
 
@@ -201,7 +201,7 @@ static bool has_sent_all(const struct rt_sink *sink)
 }
 
 /* The collector hangs up once it has stored all; if it dies first, the connection is reset. */
-static void say_goodbye(struct link *link)
+static void end_stream(struct link *link)
 {
 	shutdown(link->sink.queue.fd, SHUT_WR);
 	link->state = CLOSING;
@@ -216,7 +216,7 @@ static void finish(struct rt_sink *sink, bool stored)
 	if (sink->queue.error)
 		go_down(link, sink->queue.error);
 	else if (has_sent_all(sink))
-		say_goodbye(link);
+		end_stream(link);
 }
 
 /* Looking before each pass keeps the events of that pass from a connection which is over. */
@@ -240,7 +240,7 @@ static void poll_link(struct rt_sink *sink, uint64_t ns)
 	bool idle = sink->queue.written == sink->queue.queued;
 
 	if (link->state == UP && has_sent_all(sink))
-		say_goodbye(link);
+		end_stream(link);
 	if (link->state >= UP)
 		check_connection(link, ns);
 	if (link->state != UP)

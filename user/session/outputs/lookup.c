@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "ring/layout.h"
+#include "user/base/atomic.h"
 
 struct rt_lookup {
 	struct rt_remote remote;

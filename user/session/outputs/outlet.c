@@ -10,8 +10,9 @@
 
 #include "nettrace/write/cut.h"
 #include "nettrace/write/definitions.h"
-#include "ring/clock.h"
+#include "user/base/atomic.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/session/outputs/sink.h"
 
 /* The most that any session's end has for a collector. */
@@ -84,11 +85,6 @@ static void pass_marks(struct rt_sink *sink, uint64_t position)
 	}
 }
 
-static uint64_t offset_of(const struct rt_sink *sink, uint64_t position)
-{
-	return sink->base + sink->head.size + position - segment_at(sink, 0)->from.bytes;
-}
-
 static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_trailer *trailer)
 {
 	const struct rt_segment *next = segment_at(sink, 1);
@@ -130,7 +126,7 @@ static void discard_oldest(struct rt_sink *sink)
 	if (rt_sink_oldest_is_open(sink))
 		sink->intake = RT_INTAKE_SHUT;
 	pass_marks(sink, end.bytes);
-	rt_queue_skip(&sink->queue, end.bytes);
+	sink->queue.written = end.bytes;
 	rt_fifo_remove(&sink->segments);
 }
 
@@ -139,7 +135,8 @@ static bool end_cut_file(struct rt_sink *sink)
 {
 	struct rt_queue *queue = &sink->queue;
 	struct rt_trailer trailer = {
-		.offset = offset_of(sink, sink->kept.bytes),
+		.offset = sink->base + sink->head.size + sink->kept.bytes -
+			  segment_at(sink, 0)->from.bytes,
 		.lost = rt_totals_count(oldest_end(sink)) - rt_totals_count(sink->kept),
 		.cause = queue->error,
 	};

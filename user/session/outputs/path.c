@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,6 +64,17 @@ size_t rt_path_stem(const char *path)
 	return length > extension && !strcasecmp(path + length - extension, RT_EXTENSION)
 		       ? length - extension
 		       : length;
+}
+
+bool rt_path_step(const char *path, int step, char other[PATH_MAX])
+{
+	int end = (int)rt_path_stem(path), at = end;
+
+	while (at && path[at - 1] >= '0' && path[at - 1] <= '9')
+		at--;
+	snprintf(other, PATH_MAX, "%.*s%0*llu" RT_EXTENSION, at, path, MIN(end - at, 4),
+		 strtoull(path + at, NULL, 10) + step);
+	return at < end;
 }
 
 int rt_path_add_pid(char path[PATH_MAX])

@@ -17,6 +17,8 @@ extern pid_t rt_path_pid;
 void rt_path_time(char text[RT_TIME_SIZE]);
 /* The length of @path without that extension. */
 size_t rt_path_stem(const char *path);
+/* The name of the segment that is @step numbers on from @path. False if that has no number. */
+bool rt_path_step(const char *path, int step, char other[PATH_MAX]);
 /* These two only make the name that rt_path_open() would try, and log nothing. */
 int rt_path_expand(const char *pattern, bool forked, char path[PATH_MAX]);
 int rt_path_add_pid(char path[PATH_MAX]);

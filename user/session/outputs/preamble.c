@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "nettrace/write/definitions.h"
-#include "ring/clock.h"
+#include "user/base/system.h"
 #include "user/session/outputs/output.h"
 
 /* Asked anew for each segment, as the date may be set during the months of a session. */

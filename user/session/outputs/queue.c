@@ -11,11 +11,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/privileges.h"
+#include "user/base/system.h"
 
 #define KEPT (1 << 20) /* stays resident when the load has passed */
-#define SHELTERED_FD 900
+#define HIGH_FD 900
 #define MAX_FILE_WRITE (2 << 20)
 /* Small enough that a slow reader is seen to make progress. */
 #define MAX_STREAM_WRITE (64 << 10)
@@ -48,9 +48,9 @@ int rt_queue_setup_ring(struct io_uring *ring)
 }
 
 /* Out of the way of the numbers that the program's next files would take. */
-static void shelter(struct rt_queue *queue)
+static void move_to_high_number(struct rt_queue *queue)
 {
-	int fd = fcntl(queue->fd, F_DUPFD_CLOEXEC, SHELTERED_FD);
+	int fd = fcntl(queue->fd, F_DUPFD_CLOEXEC, HIGH_FD);
 
 	if (fd >= 0) {
 		close(queue->fd);
@@ -72,7 +72,7 @@ void rt_queue_attach(struct rt_queue *queue, int fd, bool exposed)
 	queue->fd = fd;
 	queue->exposed = exposed;
 	if (exposed)
-		shelter(queue);
+		move_to_high_number(queue);
 }
 
 int rt_queue_detach(struct rt_queue *queue)
@@ -122,11 +122,6 @@ void rt_queue_lead(struct rt_queue *queue, const void *lead, size_t size)
 	queue->offset = 0;
 	if (size && !queue->remote)
 		queue->moved = rt_now();
-}
-
-void rt_queue_skip(struct rt_queue *queue, uint64_t to)
-{
-	queue->written = to;
 }
 
 static const uint8_t *next_bytes(const struct rt_queue *queue, size_t most, size_t *size)

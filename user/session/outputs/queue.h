@@ -56,9 +56,8 @@ bool rt_queue_has_its_file(const struct rt_queue *queue);
 void rt_queue_put(struct rt_queue *queue, const void *data, size_t size);
 /* Stops the write in flight. If that fails, it is still in flight, and the queue of no more use. */
 void rt_queue_cancel(struct rt_queue *queue);
-/* These two need that no write is in flight. @lead is not copied. */
+/* No write may be in flight. @lead is not copied. */
 void rt_queue_lead(struct rt_queue *queue, const void *lead, size_t size);
-void rt_queue_skip(struct rt_queue *queue, uint64_t to);
 /* Reaps and starts writes, waiting up to @ns for one to end. */
 void rt_queue_pump(struct rt_queue *queue, uint64_t ns);
 

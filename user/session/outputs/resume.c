@@ -2,7 +2,6 @@
 #include "user/session/outputs/resume.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "user/base/address.h"
@@ -92,24 +91,13 @@ struct rt_segment_start rt_sink_lend(struct rt_sink *sink, int fds[2])
 	return (struct rt_segment_start){ sink->number + 1, sink->head.size, queue->seekable };
 }
 
-/* The program may have died between making a segment's file and telling the finisher of it. */
-static void remove_empty_predecessor(const char *path)
-{
-	const char *dot = memrchr(path, '.', rt_path_stem(path));
-	char earlier[PATH_MAX];
-	struct stat file;
-
-	snprintf(earlier, sizeof(earlier), "%.*s.%04lu" RT_EXTENSION, (int)(dot - path), path,
-		 strtoul(dot + 1, NULL, 10) - 1);
-	if (!lstat(earlier, &file) && !file.st_size)
-		unlink(earlier);
-}
-
 struct rt_output *rt_sink_resume(const struct rt_feed *feed, const struct rt_output_config *config,
 				 bool forked, const struct rt_sink_position *position, int fd,
 				 bool seekable)
 {
 	struct rt_sink *sink = NULL;
+	char earlier[PATH_MAX];
+	struct stat file;
 
 	if (fd < 0 ? rt_sink_open(&sink, feed, config, forked, RT_QUEUE_CAPACITY)
 		   : rt_single_adopt(&sink, feed, config->name, fd, RT_QUEUE_CAPACITY))
@@ -127,7 +115,9 @@ struct rt_output *rt_sink_resume(const struct rt_feed *feed, const struct rt_out
 		sink->trouble = -ECONNRESET;
 	if (rt_sink_start(sink) && !sink->base)
 		return NULL;
-	if (sink->series)
-		remove_empty_predecessor(sink->path);
+	/* The program may have died between making a segment's file and telling the finisher. */
+	if (sink->series && rt_path_step(sink->path, -1, earlier) && !lstat(earlier, &file) &&
+	    !file.st_size)
+		unlink(earlier);
 	return &sink->output;
 }

@@ -3,14 +3,13 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/dict.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/base/vector.h"
 #include "user/session/outputs/scan.h"
 

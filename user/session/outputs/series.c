@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/protocol/options/options.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/private_file.h"

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "nettrace/write/definitions.h"
-#include "ring/clock.h"
 #include "user/base/address.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/session/outputs/probe.h"
 
 #define WAIT_SLICE (100 * RT_MS)

@@ -97,7 +97,7 @@ bool rt_orphan_rings_pending(const struct rt_orphan_rings *orphan)
 	return rt_rings_are_past(&orphan->rings, orphan->commit->rings);
 }
 
-static int is_named_so(const struct dirent *entry)
+static int is_ring_file(const struct dirent *entry)
 {
 	return !fnmatch("ringtrace-*.rings", entry->d_name, 0);
 }
@@ -107,7 +107,7 @@ int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const c
 {
 	char path[PATH_MAX + NAME_MAX + 1];
 	struct dirent **entries;
-	int count = scandir(folder, &entries, is_named_so, versionsort);
+	int count = scandir(folder, &entries, is_ring_file, versionsort);
 
 	if (count < 0)
 		return -errno;
@@ -163,7 +163,7 @@ static bool is_over(const struct totals *totals)
 	return totals->files > MAX_FILES || (totals->files > 1 && totals->bytes > MAX_BYTES);
 }
 
-static void thin_out(void *context, const char *path)
+static void delete_if_over(void *context, const char *path)
 {
 	struct totals *totals = context;
 	uint64_t size = is_over(totals) ? size_if_kept(path) : 0;
@@ -179,7 +179,7 @@ void rt_ring_folder_sweep(const char *folder, bool tell)
 
 	rt_ring_folder_walk(folder, count, &totals);
 	if (is_over(&totals))
-		rt_ring_folder_walk(folder, thin_out, &totals);
+		rt_ring_folder_walk(folder, delete_if_over, &totals);
 	if (totals.deleted)
 		rt_log(RINGTRACE_WARNING,
 		       "deleted the oldest %u ring file%s in %.500s unrecovered, as %d or 1 GB are the most that it keeps",

@@ -72,17 +72,14 @@ void rt_event_labels_end(struct rt_event_labels *labels, pid_t pid, uint64_t tim
 void rt_event_labels_define(struct rt_event_labels *labels, uint32_t id,
 			    const struct nt_schema *schema)
 {
-	size_t length = strlen(schema->name), suffix = strlen(STOP_SUFFIX);
-	int index;
+	size_t length = strlen(schema->name), suffix = strlen(STOP_SUFFIX), *place;
 
 	if (schema->opcode != NT_OPCODE_STOP || length < suffix)
 		return;
-	labels->spans.value_size = sizeof(size_t);
-	index = rt_dict_intern(&labels->spans, &id, sizeof(id));
-	if (index < 0)
+	place = rt_map_put(&labels->spans, &id, sizeof(id));
+	if (!place)
 		return;
-	*(size_t *)rt_dict_value(&labels->spans, index) =
-		strcmp(schema->provider, RT_SPAN_PROVIDER) ? labels->names.size : IN_PAYLOAD;
+	*place = strcmp(schema->provider, RT_SPAN_PROVIDER) ? labels->names.size : IN_PAYLOAD;
 	rt_put(&labels->names, schema->name, length - suffix);
 	rt_put(&labels->names, "", 1);
 }
@@ -249,7 +246,7 @@ INLINE bool take(struct rt_event_labels *labels, struct nt_writer *writer, uint3
 	       (!(flags & RT_TID_STOP) || convert_duration(labels, event));
 }
 
-/* Its list is its own, and is not among the recent ones. */
+/* Its label list has the reason too, so it is not kept among the recent ones. */
 static __attribute__((noinline)) bool take_failed_stop(struct rt_event_labels *labels,
 						       struct nt_writer *writer, uint32_t flags,
 						       struct nt_event *event)
@@ -294,19 +291,17 @@ bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writ
 
 const char *rt_event_labels_span(struct rt_event_labels *labels, const struct nt_event *stop)
 {
-	int index = rt_dict_find(&labels->spans, &stop->schema, sizeof(stop->schema));
-	size_t place;
+	const size_t *place = rt_map_find(&labels->spans, &stop->schema, sizeof(stop->schema));
 
-	if (index < 0 || labels->names.failed)
+	if (!place || labels->names.failed)
 		return NULL;
-	place = *(size_t *)rt_dict_value(&labels->spans, index);
-	return place == IN_PAYLOAD ? labels->stop + sizeof(labels->duration)
-				   : (char *)labels->names.data + place;
+	return *place == IN_PAYLOAD ? labels->stop + sizeof(labels->duration)
+				    : (char *)labels->names.data + *place;
 }
 
 void rt_event_labels_free(struct rt_event_labels *labels)
 {
 	free(labels->recent);
-	rt_dict_free(&labels->spans);
+	rt_dict_free(&labels->spans.dict);
 	rt_buffer_free(&labels->names);
 }

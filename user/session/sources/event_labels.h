@@ -4,7 +4,7 @@
 
 #include "nettrace/write/writer.h"
 #include "ring/drain.h"
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/protocol/records/labels.h"
 #include "user/session/sources/profile_source.h"
 
@@ -12,14 +12,14 @@
 struct rt_event_labels {
 	struct rt_profile_source *profile;
 	bool follows;			  /* the sampler must be told of each move */
-	bool moved;			  /* and has been, of one */
+	bool moved;			  /* it has been told of one */
 	int64_t offset;			  /* of the threads' activities, as the profiler was told */
 	struct ring_instant origin;	  /* of the first pass */
 	double tick;			  /* in ns */
 	struct rt_written_labels *recent; /* by hash, or NULL */
 	uint64_t duration;		  /* of the stop that was taken last */
 	char stop[sizeof(uint64_t) + RINGTRACE_MAX_SPAN_NAME + 2]; /* and its payload */
-	struct rt_dict spans; /* the writer's ids of stop events, to places in @names */
+	rt_map(size_t) spans; /* the writer's ids of stop events, to places in @names */
 	struct rt_buffer names;
 };
 

@@ -282,15 +282,15 @@ static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *sourc
 }
 
 /*
- * Nobody drops an event a nanosecond. A count that says so was overwritten, and is one loss. Only a
- * program's own rings get losses in heaps, from its children.
+ * A count of more than one drop a nanosecond was overwritten, and is taken as one loss. A program's
+ * own rings may have more, up to a bound, as its children add their losses in bulk.
  */
 static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 			  const struct ring_span *span)
 {
-	uint64_t heap = source->foreign ? 0 : RT_SECOND;
+	uint64_t bulk = source->foreign ? 0 : RT_SECOND;
 
-	return lost > heap && lost > rt_now() - span->from.ns ? 1 : lost;
+	return lost > bulk && lost > rt_now() - span->from.ns ? 1 : lost;
 }
 
 static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_pass *pass)
@@ -311,7 +311,9 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_
 		uint32_t flags = ring_tag_tid(entry.tag) & RT_TID_FLAGS;
 
 		begin_event(source, &entry, &event);
-		if (flags) {
+		if (__builtin_expect(stream < 0, 0)) { /* there was no memory for it */
+			nt_writer_lost(writer, stream, !(flags & RT_TID_SWITCH));
+		} else if (flags) {
 			written += write_flagged(source, pass, stream, layout, flags, &event);
 			event.depth = 0;
 			event.ticket = 0;
@@ -328,18 +330,6 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_
 	nt_writer_lost(writer, stream, plausible(source, ring_read_end(reader), span));
 	if (written)
 		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
-}
-
-/* For want of memory for a stream. */
-static void lose_ring(struct rt_ring_source *source, struct rt_ring_stream *stream,
-		      struct nt_writer *writer, const struct ring_span *span)
-{
-	struct ring_entry entry;
-
-	ring_read_begin(&stream->reader, source->ended);
-	while (ring_read_next(&stream->reader, span, &entry))
-		nt_writer_lost(writer, stream->id, !(ring_tag_tid(entry.tag) & RT_TID_SWITCH));
-	nt_writer_lost(writer, stream->id, plausible(source, ring_read_end(&stream->reader), span));
 }
 
 /* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
@@ -381,10 +371,7 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 
 		if (stream->id < 0)
 			stream->id = nt_writer_add_stream(pass->writer);
-		if (stream->id >= 0)
-			drain_ring(source, i, pass);
-		else
-			lose_ring(source, stream, pass->writer, span);
+		drain_ring(source, i, pass);
 		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(pass->writer, stream->id);
 		idle &= ring_read_is_idle(&stream->reader);

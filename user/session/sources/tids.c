@@ -10,16 +10,15 @@
 
 static void learn(struct rt_tids *tids, pid_t ours)
 {
-	pid_t theirs;
-	int index;
+	pid_t theirs, *place;
 
 	if (!ours || rt_dict_find(&tids->known, &ours, sizeof(ours)) >= 0)
 		return;
 	theirs = rt_ipc_inner_pid(ours);
-	index = theirs ? rt_dict_intern(&tids->ours, &theirs, sizeof(theirs)) : -1;
-	if (index < 0)
+	place = theirs ? rt_map_put(&tids->ours, &theirs, sizeof(theirs)) : NULL;
+	if (!place)
 		return;
-	*(pid_t *)rt_dict_value(&tids->ours, index) = ours;
+	*place = ours;
 	rt_dict_intern(&tids->known, &ours, sizeof(ours));
 }
 
@@ -40,7 +39,7 @@ void rt_tids_open(struct rt_tids *tids, pid_t pid)
 	/* If we seem nested too, /proc is not our namespace's. */
 	if (!rt_ipc_inner_pid(pid) || rt_ipc_inner_pid(0))
 		return;
-	*tids = (struct rt_tids){ .pid = pid, .ours.value_size = sizeof(pid_t) };
+	tids->pid = pid;
 	list_threads(tids);
 }
 
@@ -56,17 +55,16 @@ void rt_tids_begin_pass(struct rt_tids *tids, uint64_t now)
 
 uint32_t rt_tids_translate(struct rt_tids *tids, uint32_t tid)
 {
-	int index = rt_dict_find(&tids->ours, &tid, sizeof(tid));
+	const pid_t *ours = rt_map_find(&tids->ours, &tid, sizeof(tid));
 
-	if (index < 0 && !tids->fresh) {
-		list_threads(tids);
-		index = rt_dict_find(&tids->ours, &tid, sizeof(tid));
-	}
-	return index < 0 ? tid : *(uint32_t *)rt_dict_value(&tids->ours, index);
+	if (ours || tids->fresh)
+		return ours ? (uint32_t)*ours : tid;
+	list_threads(tids);
+	return rt_tids_translate(tids, tid);
 }
 
 void rt_tids_free(struct rt_tids *tids)
 {
-	rt_dict_free(&tids->ours);
+	rt_dict_free(&tids->ours.dict);
 	rt_dict_free(&tids->known);
 }

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives our numbers for the threads of a process in a PID namespace below ours. */
+/* Translates the thread ids of a process in a nested PID namespace into our namespace's. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 
 /* A zeroed one changes no number. */
 struct rt_tids {
 	pid_t pid;	      /* 0 if it is in our namespace */
 	bool fresh;	      /* its threads were listed in this pass */
 	uint64_t expiry;      /* numbers are reused, so they are listed again by then */
-	struct rt_dict ours;  /* uint32_t, by its number */
+	rt_map(pid_t) ours;   /* by its number */
 	struct rt_dict known; /* our numbers */
 };
 

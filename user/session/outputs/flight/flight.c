@@ -47,23 +47,18 @@ static void take(struct rt_flight *flight, struct rt_job *job, bool send)
 	sem_post(&job->taken);
 }
 
-static void note_error(struct rt_flight *flight, int err)
-{
-	flight->error = flight->error ?: err;
-}
-
 static void take_own(struct rt_flight *flight)
 {
-	int err;
+	int earlier, err;
 
 	rt_atomic_store(&flight->asked, RT_NEVER, RELAXED);
 	flight->allowed = flight->output.feed->boundary.time + RT_SNAPSHOT_INTERVAL;
-	note_error(flight, rt_job_join(&flight->own));
+	earlier = rt_job_join(&flight->own);
 	err = rt_job_start(&flight->own, &flight->files, -1);
+	flight->error = flight->error ?: earlier ?: err;
 	if (err)
-		note_error(flight,
-			   rt_fail(err, "cannot save a snapshot: %s; raise the limit on threads",
-				   rt_strerror(err)));
+		rt_log(RINGTRACE_ERROR, "cannot save a snapshot: %s; raise the limit on threads",
+		       rt_strerror(err));
 	else
 		take(flight, &flight->own, false);
 }
@@ -90,7 +85,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 	struct rt_flight *flight = (struct rt_flight *)output;
 
 	rt_window_add(&flight->window, output->feed->boundary, block, size);
-	output->events = output->feed->totals.events; /* to age out is not to be lost */
+	output->events = output->feed->totals.events; /* those that age out are not lost */
 	output->bytes = flight->window.bytes;
 }
 
@@ -148,10 +143,10 @@ static void end(struct rt_output *output)
 	rt_atomic_store(&flight->served.deadline, rt_now() + LAST_TIMEOUT, RELAXED);
 	if (rt_atomic_load(&flight->asked, RELAXED) != RT_NEVER)
 		take_own(flight);
-	note_error(flight, rt_job_join(&flight->own));
+	output->error = rt_job_join(&flight->own);
 	rt_job_join(&flight->served);
 	output->busy = false;
-	output->error = flight->error;
+	output->error = flight->error ?: output->error;
 }
 
 static void close_flight(struct rt_output *output)
@@ -159,7 +154,7 @@ static void close_flight(struct rt_output *output)
 	struct rt_flight *flight = (struct rt_flight *)output;
 
 	rt_window_free(&flight->window);
-	rt_snapshot_files_close(&flight->files);
+	rt_retention_close(&flight->files.retention);
 }
 
 int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,

@@ -8,8 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
+#include "user/base/atomic.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/base/threads.h"
 #include "user/protocol/ipc/message.h"
 

@@ -39,4 +39,3 @@ int rt_snapshot_files_open(struct rt_snapshot_files *files);
 void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]);
 /* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */
 int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *snapshot);
-void rt_snapshot_files_close(struct rt_snapshot_files *files);

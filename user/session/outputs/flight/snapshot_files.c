@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
 #include "user/base/address.h"
 #include "user/base/files.h"
 #include "user/base/log.h"
+#include "user/base/system.h"
 #include "user/session/outputs/flight/snapshot.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/private_file.h"
@@ -108,9 +107,4 @@ int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *
 	rt_retention_add(&files->retention, path);
 	pthread_mutex_unlock(&files->lock);
 	return 0;
-}
-
-void rt_snapshot_files_close(struct rt_snapshot_files *files)
-{
-	rt_retention_close(&files->retention);
 }

@@ -2,7 +2,6 @@
 #include "user/session/outputs/flight/window.h"
 
 #include <sys/mman.h>
-#include <sys/param.h>
 
 /* To a window. More would be finer at its old end, but names are written again in each. */
 #define PIECES 8

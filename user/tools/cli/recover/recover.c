@@ -2,12 +2,8 @@
 /* `ringtrace recover`: a cut trace's whole blocks, then what its rings still hold, then an end. */
 #include "user/tools/cli/recover/recover.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -84,16 +80,11 @@ static int survey_trace(struct recovery *recovery)
 /* Whether NAME.NUMBER.nettrace is followed by a file that has a header of the same stream. */
 static bool has_successor(const struct recovery *recovery)
 {
-	int end = (int)rt_path_stem(recovery->path), at = end;
 	struct cli_survey next = { 0 };
 	struct rt_source *source;
 	char path[PATH_MAX];
 
-	while (at && isdigit((unsigned char)recovery->path[at - 1]))
-		at--;
-	snprintf(path, sizeof(path), "%.*s%0*llu" RT_EXTENSION, at, recovery->path, end - at,
-		 strtoull(recovery->path + at, NULL, 10) + 1);
-	if (at < end && !rt_source_open(&source, path)) {
+	if (rt_path_step(recovery->path, 1, path) && !rt_source_open(&source, path)) {
 		cli_survey(&next, source, HEADER_ROOM, NULL);
 		rt_source_close(source);
 	}
@@ -239,6 +230,6 @@ int cli_recover(int argc, char **argv)
 
 	rt_source_close(recovery.source);
 	rt_orphan_rings_close(&recovery.orphan);
-	rt_dict_free(&recovery.kept.thread_names);
+	rt_dict_free(&recovery.kept.thread_names.dict);
 	return status;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The parts of `ringtrace recover`. */
+/* The parts of `ringtrace recover`, which changes no input, and gives each event once. */
 #pragma once
 
 #include <stdio.h>
@@ -11,20 +11,23 @@
 
 /* trace.c */
 
+struct cli_thread_name {
+	uint32_t tid;
+	char name[64];
+};
+
 /* What one reading of a trace found. */
 struct cli_survey {
 	struct nt_read_status status;
-	struct nt_header header; /* without keys */
+	uint64_t start;
 	unsigned version;
 	uint64_t header_size;
 	uint64_t events;
 	uint64_t last_tick;
 	uint64_t pid, segment;
 	char stream[64];
-	struct rt_dict thread_names; /* char[CLI_THREAD_NAME], by a uint64_t tid */
+	rt_map(struct cli_thread_name) thread_names; /* by tid */
 };
-
-#define CLI_THREAD_NAME 64
 
 /* Reads @size bytes at most, and writes them to @copy unless that is NULL. */
 void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t size, FILE *copy);

@@ -2,7 +2,6 @@
 /* The events that a dead program left in its ring file. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "nettrace/write/definitions.h"
 #include "user/tools/cli/recover/recover.h"
@@ -40,7 +39,7 @@ static bool belongs(const struct rt_orphan_rings *orphan, int err, const struct 
 	if (err || orphan->commit->mark.segment)
 		return *survey->stream && !strcmp(journal->stream, survey->stream);
 	return survey->segment == 1 && survey->pid == journal->pid &&
-	       survey->header.start - journal->start < RT_SECOND;
+	       survey->start - journal->start < RT_SECOND;
 }
 
 static void consider(void *context, const char *path)
@@ -147,13 +146,6 @@ static void put_blocks(void *context, const void *data, size_t size, const struc
 		fwrite(data, 1, size, appendix->out);
 }
 
-static void name_threads(struct nt_writer *writer, uint32_t pid, const struct rt_dict *names)
-{
-	for (uint32_t i = 0; i < names->count; i++)
-		nt_writer_name_thread(writer, pid, *(const uint64_t *)rt_dict_key(names, i, NULL),
-				      rt_dict_value(names, i));
-}
-
 int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
 			   struct cli_survey *survey, struct nt_totals *totals)
 {
@@ -180,7 +172,8 @@ int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
 		put_fresh_start(out, survey->last_tick);
 	appendix.muted = false;
 	survey->version = NT_FORMAT_VERSION;
-	name_threads(writer, journal->pid, &survey->thread_names);
+	rt_map_each(thread, &survey->thread_names)
+		nt_writer_name_thread(writer, journal->pid, thread->tid, thread->name);
 	drain(orphan, writer);
 	nt_writer_close(writer);
 	return CLI_OK;

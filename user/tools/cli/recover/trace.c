@@ -31,20 +31,22 @@ static ssize_t read_and_copy(void *context, void *data, size_t size)
 static void take_header(struct cli_survey *survey, const struct nt_read_header *header)
 {
 	survey->version = header->version;
-	survey->header =
-		(struct nt_header){ .start = header->start, .start_utc = header->start_utc };
+	survey->start = header->start;
 	survey->pid = nt_header_number(header, "ProcessId");
 	survey->segment = nt_header_number(header, "ringtrace.Segment");
 	snprintf(survey->stream, sizeof(survey->stream), "%s",
 		 nt_header_key(header, "ringtrace.Stream") ?: "");
 }
 
-static void note_name(struct rt_dict *names, const struct nt_read_thread *thread)
+static void note_name(struct cli_survey *survey, const struct nt_read_thread *thread)
 {
-	int index = rt_dict_intern(names, &thread->tid, sizeof(thread->tid));
+	struct cli_thread_name *known =
+		rt_map_put(&survey->thread_names, &thread->tid, sizeof(thread->tid));
 
-	if (index >= 0)
-		snprintf(rt_dict_value(names, index), CLI_THREAD_NAME, "%s", thread->name);
+	if (known) {
+		known->tid = thread->tid;
+		snprintf(known->name, sizeof(known->name), "%s", thread->name);
+	}
 }
 
 void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t size, FILE *copy)
@@ -54,7 +56,7 @@ void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t si
 		nt_reader_open(&(struct nt_source){ .read = read_and_copy, .context = &tap }));
 	const struct nt_read_thread *last = NULL;
 
-	*survey = (struct cli_survey){ .thread_names.value_size = CLI_THREAD_NAME };
+	*survey = (struct cli_survey){ 0 };
 	if (nt_reader_status(reader)->ending != NT_REFUSED)
 		take_header(survey, nt_reader_header(reader));
 	survey->header_size = nt_reader_status(reader)->whole;
@@ -62,7 +64,7 @@ void cli_survey(struct cli_survey *survey, struct rt_source *source, uint64_t si
 	     last = event->thread) {
 		survey->events++;
 		if (copy && event->thread != last && *event->thread->name)
-			note_name(&survey->thread_names, event->thread);
+			note_name(survey, event->thread);
 	}
 	survey->status = *nt_reader_status(reader);
 	survey->last_tick = tap.cut.time;
