@@ -31,6 +31,22 @@ def strings(data):
         data = data[end:]
 
 
+def waits_for_good(task):
+    """Whether a thread is blocked in a system call that has no timeout, or one of over a year."""
+    number, *arguments = (task / "syscall").read_text().split()
+    calls = {"x86_64": {"202": "futex", "7": "poll"}, "aarch64": {"98": "futex", "73": "ppoll"}}
+    call = calls[platform.machine()].get(number)
+    if not call:
+        return False
+    timeout = int(arguments[3 if call == "futex" else 2], 16)
+    if call == "poll":
+        return bool(timeout & 1 << 31)
+    if not timeout:
+        return True
+    with open(task / "mem", "rb", buffering=0) as memory:
+        return struct.unpack("q", os.pread(memory.fileno(), 8, timeout))[0] > 365 * 86400
+
+
 class ServerCase(ServedCase):
     def assert_refused(self, request, code):
         with self.assertRaises(Refused) as refusal:
@@ -201,9 +217,12 @@ class BadClients(ServerCase):
         stream = self.stream()
         self.order("notes=15000")
         print("quit", file=self.program.stdin, flush=True)
-        while self.program.poll() is None:
-            stream.data += stream.connection.recv(1 << 16)
-            time.sleep(0.05)
+
+        def has_ended():
+            stream.data += stream.connection.recv(1 << 13)
+            return self.program.poll() is not None
+
+        self.wait_until(has_ended)
         stream.save(self.trace)
         self.assertEqual((self.program.returncode, self.info()["complete"]), (0, False))
 
@@ -311,8 +330,8 @@ class Manners(ServerCase):
 
         def settled():
             before = switches()
-            time.sleep(0.1)
-            return before == switches()
+            ours = [task for task, name in self.threads().items() if name != "served"]
+            return all(map(waits_for_good, ours)) and before == switches()
 
         self.serve()
         self.traced()
@@ -320,7 +339,7 @@ class Manners(ServerCase):
         self.wait_until(settled)
         before = switches()
         self.call(program("served"))  # whose sweep looks at our socket
-        time.sleep(1.5)
+        self.wait_until(settled)
         self.assertEqual(switches(), before)
 
     def test_it_can_be_turned_off(self):
@@ -342,7 +361,8 @@ class Manners(ServerCase):
             self.serve(RINGTRACE_DISABLE="bpf")
             with self.connect() as connection:
                 connection.sendall(collect(SAMPLER if turn % 4 < 2 else GUEST))
-                time.sleep(turn / 10000)
+                for _ in range(turn // 4):  # each round trip lets the start get further
+                    self.ask(message(INFO))
                 self.program.communicate("shut_down\n" if turn % 2 else "", timeout=60)
             self.assertEqual((self.program.returncode, self.sockets()), (0, []))
 
