@@ -13,7 +13,7 @@ struct interpreter {
 	const char *scripts; /* what the first operand must look like */
 	const char *letters; /* short options that take no value */
 	const char *valued;  /* short options whose value is attached, or else the next word */
-	const char *alone;   /* options of one word */
+	const char *single;  /* options of one word */
 	const char *paired;  /* options whose value is the next word */
 	const char *naming;  /* options whose value is the script */
 };
@@ -89,7 +89,7 @@ static int option_length(const struct interpreter *interpreter, const char *opti
 
 	if (rt_strview_any_matches(interpreter->paired, option))
 		return 2;
-	if (rt_strview_any_matches(interpreter->alone, option))
+	if (rt_strview_any_matches(interpreter->single, option))
 		return 1;
 	if (*option != '-' || !*rest)
 		return 0;

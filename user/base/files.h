@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What libc leaves to its callers. An int is 0 or -errno. */
+/* File operations that libc lacks or leaves half done. An int is 0 or -errno. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Arithmetic that does not overflow. */
 #pragma once
 
 #include <stdint.h>

@@ -178,7 +178,7 @@ static bool sum_units(struct rt_strview word, __uint128_t *sum)
 	return word.length;
 }
 
-/* [[dd:]hh:]mm:ss. A last colon and units in the parts pass, as they always have. */
+/* [[dd:]hh:]mm:ss. A last colon, and units in the parts, are accepted. */
 static bool sum_clock(struct rt_strview rest, __uint128_t *sum)
 {
 	__uint128_t parts[4] = { 0 };

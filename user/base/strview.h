@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Takes typed text apart without changing it. Space around a word, and its case, do not count. */
+/*
+ * String views, for taking typed text apart in place, and the one reading of times, sizes and
+ * switches that all options share. Space around a word, and its case, do not count.
+ */
 #pragma once
 
 #include <stdbool.h>

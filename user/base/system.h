@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The little that the rings, and all above them, ask of the kernel. */
+/* Clocks, small files, memory files and futexes: what the rings need of the kernel. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Starts a thread of ours in a process that may have signal handlers. */
 #pragma once
 
 #include <pthread.h>

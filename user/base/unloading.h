@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Whether dlclose() can take this code away, which no thread or handler of ours may outlive. */
 #pragma once
 
 #include <dlfcn.h>

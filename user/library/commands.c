@@ -83,8 +83,7 @@ static uint32_t capture_state(struct rt_call *call)
 	struct rt_buffer name = { 0 };
 	uint32_t code;
 
-	rt_put_utf8_from_utf16(&name, rt_ipc_take_string(&call->request.payload));
-	rt_put_uint(&name, 0, 1);
+	rt_ipc_take_text(&call->request.payload, &name);
 	code = call->request.payload.failed ? RT_IPC_BAD_ENCODING : name.failed ? RT_IPC_FAIL : 0;
 	if (!code)
 		rt_put_uint(&call->reply, rt_callbacks_capture((char *)name.data),
@@ -120,7 +119,7 @@ static uint32_t list_events(struct rt_call *call)
 
 static uint32_t serve(struct rt_call *call)
 {
-	rt_callbacks_not_here();
+	rt_callbacks_not_from_here();
 	switch (call->request.command) {
 	case RT_IPC_STOP_TRACING:
 		return stop_tracing(call);

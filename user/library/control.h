@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The program's sessions, and the lock over them. Nobody waits for I/O while holding it. */
+/* The table of the program's sessions, and its lock. Nobody waits for I/O while holding that. */
 #pragma once
 
 #include "user/library/events/helper.h"

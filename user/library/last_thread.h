@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether only our threads are left, as after main() called pthread_exit() and the others
- * returned. They would keep the process alive for ever.
+ * Finds out whether only our threads are left, as after main() called pthread_exit() and the others
+ * returned. Ours must then end too, or they would keep the process alive for ever.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ bool rt_last_thread_is_caller(void);
 
 /* False while a watched thread lives, so nobody need look. The last wakes the supervisor. */
 bool rt_last_thread_may_have_ended(void);
-/* Whether it is possible, and there is no /proc of ours to say. */
+/* Whether the program's threads may have ended, and there is no /proc to tell. */
 bool rt_last_thread_cannot_be_seen(void);
 /* These three watch the calling thread. */
 void rt_last_thread_open(void);

@@ -17,12 +17,14 @@
 #include "user/library/recorded.h"
 #include "user/library/supervisor.h"
 
-/* Longer than a sink waits for a reader. It ends a wait for a flusher that cannot run at all. */
+/* Longer than an output waits for a reader. It ends a wait for a flusher that cannot run at all. */
 #define EXIT_DEADLINE (30 * RT_SECOND)
 #define CALLBACK_DEADLINE RT_SECOND
 
+unsigned rt_lifetime_forks;
+
 static pid_t owner;
-static bool follow_fork, forked, exiting, unloading;
+static bool follow_fork, exiting, unloading;
 static struct rt_caller forker;
 
 bool rt_lifetime_is_foreign(void)
@@ -61,7 +63,7 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
 	owner = getpid();
-	forked = true;
+	rt_lifetime_forks++;
 	rt_messages_drop();
 	rt_messages_unlock();
 	rt_events_unlock();
@@ -92,7 +94,7 @@ static void at_exit(void)
 		return;
 	rt_callbacks_exit();
 	RT_GUARD(caller, &rt_control);
-	if (!forked && rt_messages_have_callback()) {
+	if (!rt_lifetime_forks && rt_messages_have_callback()) {
 		rt_flush(&caller);
 		rt_wait_until(&caller, !rt_supervisor.running || rt_messages_all_delivered(),
 			      CALLBACK_DEADLINE);

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+extern unsigned rt_lifetime_forks; /* how many lie between the first process and this one */
+
 /* Before the first session, and not under the control lock. */
 void rt_lifetime_watch(void);
 /* Whether this is the child of a bare clone(), in which the sessions are still the parent's. */

@@ -2,6 +2,7 @@
 /* A session that the program reads itself, through libringtrace-reader. */
 #include "user/protocol/ipc/listener.h"
 #include "user/base/caller.h"
+#include "user/library/lifetime.h"
 
 #include <stdlib.h>
 
@@ -17,22 +18,10 @@ struct listener {
 	struct rt_inbox inbox;
 };
 
-/* Counted, since getpid() is a system call and the reader asks at each event. */
-static unsigned forks;
-
-static void count_fork(void)
-{
-	forks++;
-}
-
-static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, count_fork);
-}
-
+/* Not by getpid(), which is a system call, as the reader asks at each event. */
 static bool is_inherited(struct ringtrace_listener *interface)
 {
-	return ((struct listener *)interface)->forks != forks;
+	return ((struct listener *)interface)->forks != rt_lifetime_forks;
 }
 
 static bool wait_for_block(struct ringtrace_listener *interface, uint64_t deadline)
@@ -68,17 +57,15 @@ static int check(const struct ringtrace_options *options)
 
 static int start(struct ringtrace_options *options, struct listener **started)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct listener *listener = calloc(1, sizeof(*listener));
 	int err;
 
 	if (!listener)
 		return rt_fail(-ENOMEM, "cannot start a listener: out of memory");
-	pthread_once(&once, watch_forks);
 	listener->interface =
 		(struct ringtrace_listener){ sizeof(listener->interface), is_inherited,
 					     wait_for_block, read_bytes, close_listener };
-	listener->forks = forks;
+	listener->forks = rt_lifetime_forks;
 	rt_inbox_init(&listener->inbox);
 	options->output = "listener";
 	err = rt_library_start(options, (struct rt_own_output){ rt_inbox_open, &listener->inbox },

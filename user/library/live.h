@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* When the diagnostic server runs. But for the first two, call these under the control lock. */
+/*
+ * Decides when the diagnostic server runs: from ringtrace_init() on, a moment after a fork, and not
+ * during unshare(). But for the first two, call these under the control lock.
+ */
 #pragma once
 
 #include "user/library/control.h"

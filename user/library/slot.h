@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* One of the program's sessions: its rings, and the flusher or the recorder that drains them. */
+/*
+ * One of the program's sessions: its rings, and the flusher or the recorder that drains them. A
+ * slot is claimed, started, closed, reaped and freed, in that order and under the control lock. Its
+ * rings are unmapped only when no writer can be in them.
+ */
 #pragma once
 
 #include "user/session/session.h"

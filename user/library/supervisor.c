@@ -15,7 +15,7 @@
 #define PERIOD RT_SECOND
 
 /* Returns how long to sleep, or 0 if no session is left. */
-static uint64_t poll_sessions(bool alone)
+static uint64_t poll_sessions(bool program_ended)
 {
 	uint64_t now = rt_now(), sleep = PERIOD;
 	bool needed = false;
@@ -23,7 +23,8 @@ static uint64_t poll_sessions(bool alone)
 	for_each_slot(slot) {
 		if (!slot->session && !slot->recorder && !slot->journal)
 			continue;
-		if (alone || rt_recorded_is_over(slot) || (slot->deadline && slot->deadline <= now))
+		if (program_ended || rt_recorded_is_over(slot) ||
+		    (slot->deadline && slot->deadline <= now))
 			rt_slot_close(slot);
 		else if (slot->deadline)
 			sleep = MIN(sleep, slot->deadline - now);
@@ -33,15 +34,15 @@ static uint64_t poll_sessions(bool alone)
 }
 
 /* Returns how long to sleep, or 0 if nothing needs us. */
-static uint64_t poll_once(bool alone)
+static uint64_t poll_once(bool program_ended)
 {
 	uint64_t sessions, server;
 
-	if (alone || rt_last_thread_cannot_be_seen()) {
+	if (program_ended || rt_last_thread_cannot_be_seen()) {
 		rt_live_close();
 		rt_live_end_clients();
 	}
-	sessions = poll_sessions(alone);
+	sessions = poll_sessions(program_ended);
 	server = rt_live_poll();
 	if (rt_last_thread_may_have_ended())
 		server = MIN(server, PERIOD);
@@ -55,15 +56,15 @@ static void *supervise(void *unused)
 
 	prctl(PR_SET_NAME, "ringtrace-super");
 	for (bool ending = false; !ending;) {
-		bool alone;
+		bool program_ended;
 
 		rt_sleep_unprivileged(&rt_supervisor.bell, sleep);
 		rt_bell_arm(&rt_supervisor.bell);
 		rt_callbacks_run();
 		rt_messages_deliver();
-		alone = rt_last_thread_has_ended();
+		program_ended = rt_last_thread_has_ended();
 		rt_caller_enter(&self, &rt_control);
-		sleep = poll_once(alone);
+		sleep = poll_once(program_ended);
 		ending = rt_supervisor.paused || (!sleep && !rt_messages_waiting());
 		rt_supervisor.running = !ending;
 		rt_caller_leave(&self);

@@ -17,7 +17,7 @@ static struct session {
 
 static pid_t owner;
 static struct rt_helper helper;
-static __thread bool not_here __attribute__((tls_model("initial-exec")));
+static __thread bool not_from_here __attribute__((tls_model("initial-exec")));
 
 static bool is_needed(void)
 {
@@ -55,7 +55,7 @@ static void wake(void)
 {
 	if (!is_needed() || helper.running)
 		rt_bell_ring(&helper.bell);
-	else if (not_here)
+	else if (not_from_here)
 		rt_events_changed();
 	else if (!rt_provider_callbacks_silenced)
 		rt_helper_wake(&helper, deliver);
@@ -145,9 +145,9 @@ int rt_callbacks_capture(const char *name)
 	return count;
 }
 
-void rt_callbacks_not_here(void)
+void rt_callbacks_not_from_here(void)
 {
-	not_here = true;
+	not_from_here = true;
 }
 
 void rt_callbacks_run(void)

@@ -16,8 +16,8 @@ bool rt_callbacks_close(unsigned slot);
 /* Asks the providers that match @name, or all for "", for their state. Counts the requests. */
 int rt_callbacks_capture(const char *name);
 
-/* This thread lacks the program's descriptors, so ringtrace-call must not descend from it. */
-void rt_callbacks_not_here(void);
+/* This thread lacks the program's descriptors, so ringtrace-call must not be started from it. */
+void rt_callbacks_not_from_here(void);
 /* Starts the thread, if that was left to one with the program's descriptors. */
 void rt_callbacks_run(void);
 /* In the child of a fork. The program knows already of the sessions that are then opened again. */

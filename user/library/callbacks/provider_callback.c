@@ -11,27 +11,23 @@
 struct rt_provider_callbacks rt_provider_callbacks;
 bool rt_provider_callbacks_silenced;
 
-static int check(const struct ringtrace_provider_options *options)
+int rt_provider_callback_new(struct rt_provider_callback **out,
+			     const struct ringtrace_provider_options *options)
 {
 	int err = rt_check_size(options, sizeof(*options), "ringtrace_provider_options");
+	struct rt_provider_callback *provider;
+	struct ringtrace_provider *lasting;
+	uintptr_t opened;
 
 	if (err)
 		return err;
 	if (!options->name || !*options->name)
 		return rt_fail(-EINVAL, "a provider needs a name; set options.name");
-	return 0;
-}
-
-int rt_provider_callback_new(struct rt_provider_callback **out,
-			     const struct ringtrace_provider_options *options)
-{
-	int err = check(options);
-	struct rt_provider_callback *provider = err ? NULL : malloc(sizeof(*provider));
-	struct ringtrace_provider *lasting = provider ? rt_events_provider(options->name) : NULL;
-	uintptr_t opened = lasting ? rt_handle_open(lasting, 0) : 0;
-
+	provider = malloc(sizeof(*provider));
 	if (!provider)
-		return err ?: rt_fail(-ENOMEM, "cannot create a provider: out of memory");
+		return rt_fail(-ENOMEM, "cannot create a provider: out of memory");
+	lasting = rt_events_provider(options->name);
+	opened = lasting ? rt_handle_open(lasting, 0) : 0;
 	if (!opened) {
 		free(provider);
 		return rt_fail(-ENOSPC, "no room for the provider %.200s; use fewer names",

@@ -8,7 +8,7 @@
 #define RT_KIND_SHARE (RINGTRACE_KIND_GAUGE + 1)
 
 struct rt_watch {
-	uint16_t schema; /* the gate; 0 unless the session wants this counter */
+	uint16_t schema; /* its id; 0 unless the session wants this counter */
 	uint32_t interval_ms;
 	uint64_t due;
 	uint64_t time, total; /* at the last report */

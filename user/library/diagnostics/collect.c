@@ -30,16 +30,6 @@ static struct rt_provider_config take_flags(struct rt_cursor *in, enum rt_ipc_co
 	return common;
 }
 
-/* Returns where it starts in @text. */
-static size_t take_text(struct rt_cursor *in, struct rt_buffer *text)
-{
-	size_t start = text->size;
-
-	rt_put_utf8_from_utf16(text, rt_ipc_take_string(in));
-	rt_put_uint(text, 0, 1);
-	return start;
-}
-
 static void take_provider(struct rt_collect *collect, struct rt_cursor *in,
 			  enum rt_ipc_command command, struct rt_provider_config provider)
 {
@@ -48,8 +38,8 @@ static void take_provider(struct rt_collect *collect, struct rt_cursor *in,
 
 	provider.keywords = rt_take_uint(in, 8);
 	provider.level = rt_take_uint(in, 4);
-	take_text(in, &text);
-	arguments = take_text(in, &text);
+	rt_ipc_take_text(in, &text);
+	arguments = rt_ipc_take_text(in, &text);
 	if (command >= RT_IPC_COLLECT_TRACING5) {
 		provider.only_ids = rt_take_uint(in, 1);
 		provider.id_count = rt_take_uint(in, 4);

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/diagnostics/identity.h"
 
-#include <errno.h>
 #include <sys/random.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "user/base/system.h"
 #include "user/include/ringtrace.h"
+#include "user/protocol/ipc/descriptors.h"
 
 #ifdef __x86_64__
 #define ARCHITECTURE "x64"
@@ -36,7 +34,7 @@ void rt_identity_advertise(int fd)
 	} greeting = { .magic = RT_IPC_ADVERTISE_MAGIC, .pid = getpid() };
 
 	memcpy(greeting.cookie, cookie, sizeof(cookie));
-	if (send(fd, &greeting, sizeof(greeting), MSG_DONTWAIT | MSG_NOSIGNAL) != sizeof(greeting))
+	if (rt_ipc_send(fd, &greeting, sizeof(greeting), NULL, 0))
 		shutdown(fd, SHUT_RDWR);
 }
 

@@ -16,29 +16,30 @@
 #define NEVER UINT64_MAX
 #define COMMAND_DEADLINE (3 * RT_SECOND)
 /* After the kernel has run out of something. */
-#define REST_US 100000
+#define BACK_OFF_US 100000
 
-#define for_each_line(line, loop) \
-	for (struct rt_line *line = (loop)->lines; (line) < (loop)->lines + RT_MAX_LINES; (line)++)
+#define for_each_connection(conn, loop)                  \
+	for (struct rt_connection *conn = (loop)->conns; \
+	     (conn) < (loop)->conns + RT_MAX_CONNECTIONS; (conn)++)
 
-/* What poll() watches: the wake-up, then the ports that listen, then the lines in use. */
+/* What poll() watches: the eventfd, then the ports that listen, then the connections in use. */
 struct watch {
-	struct pollfd fds[1 + RT_MAX_PORTS + RT_MAX_LINES];
+	struct pollfd fds[1 + RT_MAX_PORTS + RT_MAX_CONNECTIONS];
 	nfds_t count;
 	uint64_t deadline;
 };
 
-static void drop(struct rt_line *line)
+static void drop(struct rt_connection *conn)
 {
-	if (!line->call.answered)
-		rt_port_call_again(line->port, false);
-	rt_call_close(&line->call);
-	line->port = NULL;
+	if (!conn->call.answered)
+		rt_port_call_again(conn->port, false);
+	rt_call_close(&conn->call);
+	conn->port = NULL;
 }
 
-static uint32_t serve(struct rt_line *line)
+static uint32_t serve(struct rt_connection *conn)
 {
-	struct rt_call *call = &line->call;
+	struct rt_call *call = &conn->call;
 
 	switch (call->request.command) {
 	case RT_IPC_PROCESS_INFO:
@@ -50,101 +51,101 @@ static uint32_t serve(struct rt_line *line)
 		/* The answer first, since the program may be over in a moment. */
 		rt_put_uint(&call->reply, 0, sizeof(uint32_t));
 		rt_call_answer(call, 0);
-		rt_atomic_store(&line->port->suspended, false, RELAXED);
+		rt_atomic_store(&conn->port->suspended, false, RELAXED);
 		rt_bell_ring(&rt_supervisor.bell);
 		return 0;
 	default:
-		return line->loop->host->serve(call);
+		return conn->loop->host->serve(call);
 	}
 }
 
-static void conclude(struct rt_line *line, bool understood)
+static void conclude(struct rt_connection *conn, bool understood)
 {
-	if (line->call.answered)
-		rt_port_call_again(line->port, understood);
-	if (!line->call.session)
-		drop(line);
+	if (conn->call.answered)
+		rt_port_call_again(conn->port, understood);
+	if (!conn->call.session)
+		drop(conn);
 }
 
 static void *start_session(void *context)
 {
-	struct rt_line *line = context;
+	struct rt_connection *conn = context;
 
-	rt_call_answer(&line->call, serve(line));
-	rt_atomic_store(&line->served, true, RELAXED);
-	eventfd_write(line->loop->wake, 1);
+	rt_call_answer(&conn->call, serve(conn));
+	rt_atomic_store(&conn->served, true, RELAXED);
+	eventfd_write(conn->loop->wake, 1);
 	return NULL;
 }
 
-static void join_starter(struct rt_line *line)
+static void join_starter(struct rt_connection *conn)
 {
-	pthread_join(line->starter, NULL);
-	line->starting = line->served = false;
-	conclude(line, true);
+	pthread_join(conn->starter, NULL);
+	conn->starting = conn->served = false;
+	conclude(conn, true);
 }
 
 /* A sampler takes a tenth of a second to start, for which the other clients need not wait. */
-static bool set_aside(struct rt_line *line)
+static bool start_on_own_thread(struct rt_connection *conn)
 {
-	enum rt_ipc_command command = line->call.request.command;
+	enum rt_ipc_command command = conn->call.request.command;
 
-	line->starting = command >= RT_IPC_COLLECT_TRACING && command <= RT_IPC_COLLECT_TRACING6 &&
-			 !pthread_create(&line->starter, NULL, start_session, line);
-	return line->starting;
+	conn->starting = command >= RT_IPC_COLLECT_TRACING && command <= RT_IPC_COLLECT_TRACING6 &&
+			 !pthread_create(&conn->starter, NULL, start_session, conn);
+	return conn->starting;
 }
 
-static void listen_to(struct rt_line *line)
+static void receive(struct rt_connection *conn)
 {
-	int err = rt_call_receive(&line->call);
+	int err = rt_call_receive(&conn->call);
 
 	if (err == -EAGAIN)
 		return;
-	line->deadline = NEVER;
-	if (!err && set_aside(line))
+	conn->deadline = NEVER;
+	if (!err && start_on_own_thread(conn))
 		return;
 	if (!err)
-		rt_call_answer(&line->call, serve(line));
-	conclude(line, !err);
+		rt_call_answer(&conn->call, serve(conn));
+	conclude(conn, !err);
 }
 
-static bool is_watched(const struct rt_line *line)
+static bool is_watched(const struct rt_connection *conn)
 {
-	return line->port && !line->starting;
+	return conn->port && !conn->starting;
 }
 
-/* Drops the line that has had the most time for its command. There may be none. */
-static struct rt_line *drop_oldest(struct rt_loop *loop)
+/* Drops the connection that has had the most time for its command. There may be none. */
+static struct rt_connection *drop_oldest(struct rt_loop *loop)
 {
-	struct rt_line *oldest = NULL;
+	struct rt_connection *oldest = NULL;
 
-	for_each_line(line, loop)
-		if (line->port && line->deadline < (oldest ? oldest->deadline : NEVER))
-			oldest = line;
+	for_each_connection(conn, loop)
+		if (conn->port && conn->deadline < (oldest ? oldest->deadline : NEVER))
+			oldest = conn;
 	if (oldest)
 		drop(oldest);
 	return oldest;
 }
 
-static struct rt_line *vacant_line(struct rt_loop *loop)
+static struct rt_connection *find_vacant(struct rt_loop *loop)
 {
-	for_each_line(line, loop)
-		if (!line->port)
-			return line;
+	for_each_connection(conn, loop)
+		if (!conn->port)
+			return conn;
 	return drop_oldest(loop);
 }
 
-static struct rt_line *open_line(struct rt_loop *loop, struct rt_port *port, int fd)
+static struct rt_connection *open_connection(struct rt_loop *loop, struct rt_port *port, int fd)
 {
-	struct rt_line *line = vacant_line(loop);
+	struct rt_connection *conn = find_vacant(loop);
 
-	if (!line)
+	if (!conn)
 		close(fd);
-	if (!line || !rt_call_open(&line->call, fd))
+	if (!conn || !rt_call_open(&conn->call, fd))
 		return NULL;
-	line->loop = loop;
-	line->port = port;
-	line->deadline = port->listens ? rt_now() + COMMAND_DEADLINE : NEVER;
-	return line;
+	conn->loop = loop;
+	conn->port = port;
+	conn->deadline = port->listens ? rt_now() + COMMAND_DEADLINE : NEVER;
+	return conn;
 }
 
 static void accept_at(struct rt_loop *loop, struct rt_port *port)
@@ -152,28 +153,28 @@ static void accept_at(struct rt_loop *loop, struct rt_port *port)
 	int fd = accept4(port->fd, NULL, NULL, SOCK_CLOEXEC);
 
 	if (fd >= 0)
-		open_line(loop, port, fd);
+		open_connection(loop, port, fd);
 	else if (errno != EAGAIN && errno != ECONNABORTED && !drop_oldest(loop))
-		usleep(REST_US);
+		usleep(BACK_OFF_US);
 }
 
 static void dial(struct rt_loop *loop, struct rt_port *port)
 {
 	int fd = rt_port_dial(port);
 
-	if (fd >= 0 && open_line(loop, port, fd))
+	if (fd >= 0 && open_connection(loop, port, fd))
 		rt_identity_advertise(fd);
 	else
 		rt_port_call_again(port, false);
 }
 
-static void do_what_is_due(struct rt_loop *loop)
+static void run_timers(struct rt_loop *loop)
 {
 	uint64_t now = rt_now();
 
-	for_each_line(line, loop)
-		if (line->port && line->deadline <= now)
-			drop(line);
+	for_each_connection(conn, loop)
+		if (conn->port && conn->deadline <= now)
+			drop(conn);
 	for_each_port(port)
 		if (port->next_call <= now)
 			dial(loop, port);
@@ -186,7 +187,7 @@ static void add(struct watch *watch, int fd, short events, uint64_t deadline)
 	watch->deadline = MIN(watch->deadline, deadline);
 }
 
-static void wait_for_news(struct rt_loop *loop, struct watch *watch)
+static void poll_all(struct rt_loop *loop, struct watch *watch)
 {
 	uint64_t now = rt_now();
 	int ms;
@@ -195,19 +196,19 @@ static void wait_for_news(struct rt_loop *loop, struct watch *watch)
 	add(watch, loop->wake, POLLIN, NEVER);
 	for_each_port(port)
 		add(watch, port->fd, POLLIN, port->next_call);
-	/* Of a stream we only want to hear that it was hung up, by its client or by its flusher. */
-	for_each_line(line, loop)
-		if (is_watched(line))
-			add(watch, line->call.fd, line->call.session ? 0 : POLLIN, line->deadline);
+	/* Of a stream we only want to know that it was hung up, by its client or by its flusher. */
+	for_each_connection(conn, loop)
+		if (is_watched(conn))
+			add(watch, conn->call.fd, conn->call.session ? 0 : POLLIN, conn->deadline);
 	ms = (int)((watch->deadline - MIN(watch->deadline, now)) / RT_MS + 1);
 	rt_privileges_suspend();
 	if (poll(watch->fds, watch->count, watch->deadline == NEVER ? -1 : ms) < 0 &&
 	    errno != EINTR)
-		usleep(REST_US);
+		usleep(BACK_OFF_US);
 	rt_privileges_follow();
 }
 
-static bool has_news(const struct watch *watch, int fd)
+static bool is_ready(const struct watch *watch, int fd)
 {
 	for (nfds_t i = 0; i < watch->count; i++)
 		if (watch->fds[i].fd == fd)
@@ -215,26 +216,26 @@ static bool has_news(const struct watch *watch, int fd)
 	return false;
 }
 
-/* Hang-ups make room for commands, and commands are heard before a newcomer can push them out. */
-static void handle_news(struct rt_loop *loop, const struct watch *watch)
+/* Hang-ups make room for commands, and commands are read before a newcomer can push them out. */
+static void serve_ready(struct rt_loop *loop, const struct watch *watch)
 {
-	for_each_line(line, loop) {
-		if (is_watched(line) && line->call.session && has_news(watch, line->call.fd)) {
-			loop->host->hang_up(line->call.session);
-			drop(line);
+	for_each_connection(conn, loop) {
+		if (is_watched(conn) && conn->call.session && is_ready(watch, conn->call.fd)) {
+			loop->host->hang_up(conn->call.session);
+			drop(conn);
 		}
 	}
-	for_each_line(line, loop)
-		if (is_watched(line) && !line->call.session && has_news(watch, line->call.fd))
-			listen_to(line);
+	for_each_connection(conn, loop)
+		if (is_watched(conn) && !conn->call.session && is_ready(watch, conn->call.fd))
+			receive(conn);
 	for_each_port(port)
-		if (has_news(watch, port->fd))
+		if (is_ready(watch, port->fd))
 			accept_at(loop, port);
-	if (has_news(watch, loop->wake))
+	if (is_ready(watch, loop->wake))
 		eventfd_read(loop->wake, &(eventfd_t){ 0 });
-	for_each_line(line, loop)
-		if (rt_atomic_load(&line->served, RELAXED))
-			join_starter(line);
+	for_each_connection(conn, loop)
+		if (rt_atomic_load(&conn->served, RELAXED))
+			join_starter(conn);
 }
 
 void rt_loop_run(struct rt_loop *loop)
@@ -242,15 +243,15 @@ void rt_loop_run(struct rt_loop *loop)
 	struct watch watch;
 
 	while (!rt_atomic_load(&loop->stopping, RELAXED)) {
-		do_what_is_due(loop);
-		wait_for_news(loop, &watch);
-		handle_news(loop, &watch);
+		run_timers(loop);
+		poll_all(loop, &watch);
+		serve_ready(loop, &watch);
 	}
-	for_each_line(line, loop) {
-		if (line->starting)
-			join_starter(line);
-		if (line->port)
-			drop(line);
+	for_each_connection(conn, loop) {
+		if (conn->starting)
+			join_starter(conn);
+		if (conn->port)
+			drop(conn);
 	}
 	rt_ports_close();
 }

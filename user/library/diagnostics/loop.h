@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Waits for clients at every port, and serves their commands. */
+/*
+ * Waits for clients at every port, and serves their commands. No client can hold up another:
+ * nothing blocks, and a session's start has a thread of its own.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -7,10 +10,10 @@
 #include "user/library/diagnostics/server.h"
 
 /* When they are all taken, the oldest that has sent no command makes room. */
-#define RT_MAX_LINES 64
+#define RT_MAX_CONNECTIONS 64
 
-struct rt_line {
-	struct rt_port *port; /* NULL while the line is free */
+struct rt_connection {
+	struct rt_port *port; /* NULL while the connection is free */
 	uint64_t deadline;    /* for its command; UINT64_MAX for none */
 	struct rt_call call;
 	struct rt_loop *loop;
@@ -23,7 +26,7 @@ struct rt_loop {
 	const struct rt_server_host *host;
 	bool stopping;
 	int wake; /* an eventfd, written when that is set or a starter is done */
-	struct rt_line lines[RT_MAX_LINES];
+	struct rt_connection conns[RT_MAX_CONNECTIONS];
 };
 
 void rt_loop_run(struct rt_loop *loop);

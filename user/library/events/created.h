@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The events of ringtrace_event_create(). */
+/* The events of ringtrace_event_create(). One is registered while any handle stands for it. */
 #pragma once
 
 #include <stdint.h>

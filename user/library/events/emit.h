@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Writes an event into the rings of each session that takes it. It neither locks nor allocates, so
+ * it is safe in a signal handler. The short way is for an event that only the first slot takes,
+ * with rseq and the counter; all else goes the general way.
+ */
 #pragma once
 
 #include "ring/clock.h"
@@ -18,7 +23,7 @@ void rt_emit_use(bool rseq, bool counter);
 /* Writers go over to CLOCK_MONOTONIC. Returns whether they were using the counter. */
 bool rt_emit_drop_counter(void);
 
-/* Writes an event into one session alone. @schema is its gate, as in ring_append(). */
+/* Writes an event into one session only, unless *@schema is 0, as in ring_append(). */
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size);
 /* As ringtrace_write_pieces_(), for a caller of ours. @leaf is its return address. */
 void rt_emit_pieces(struct ringtrace_event *event, const struct iovec *pieces, size_t count,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What each thread keeps for its events. */
+/*
+ * What each thread keeps for its events: its id, its span and its random numbers. Only it writes
+ * there, and samplers read its activity.
+ */
 #pragma once
 
 #include "bpf/activity.h"

@@ -8,7 +8,7 @@ bool rt_heap_exists(const struct ringtrace_heap *handle);
 
 /*
  * Claims the sessions that want some of @parts. Returns the report's number, or -errno. Only
- * those that asked for a graph get one, so the others hear of a plain collection.
+ * those that asked for a graph get one, so the others see a plain collection.
  */
 int64_t rt_heap_claim(const struct ringtrace_heap *handle, unsigned parts);
 /* Sends a CLR event to those of them that get all of @with and none of @without. */

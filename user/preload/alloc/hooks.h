@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the wrappers of malloc, operator new and throw share. */
+/*
+ * What the wrappers of malloc, operator new and throw share. They are libringtrace-hooks.so, which
+ * `record` preloads. A call that is not sampled only counts down and jumps on.
+ */
 #pragma once
 
 #include "user/library/alloc/alloc.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Takes the calls that preloading does not, by changing the tables of loaded objects in memory.
- * Where the kernel refuses a change, those calls stay unseen. errno is left alone.
+ * Brings to our wrappers the calls that preloading does not, by patching the symbol tables and GOTs
+ * of loaded objects. errno is left alone.
  */
 #pragma once
 

@@ -12,25 +12,25 @@
 #include "user/unwind/spare.h"
 
 /* The loader allocates, which is not the program's doing. */
-struct aside {
+struct saved {
 	struct rt_countdown countdown;
 	int saved_errno;
 };
 
-static struct aside step_aside(void)
+static struct saved pause_sampling(void)
 {
-	struct aside aside = { rt_alloc_countdown, errno };
+	struct saved saved = { rt_alloc_countdown, errno };
 
 	rt_malloc_find();
 	rt_alloc_countdown.left = UINT64_MAX;
-	return aside;
+	return saved;
 }
 
-static void *step_back(const struct aside *aside, void *symbol)
+static void *resume_sampling(const struct saved *saved, void *symbol)
 {
 	dlerror();
-	rt_alloc_countdown = aside->countdown;
-	errno = aside->saved_errno;
+	rt_alloc_countdown = saved->countdown;
+	errno = saved->saved_errno;
 	return symbol;
 }
 
@@ -38,19 +38,18 @@ static void *step_back(const struct aside *aside, void *symbol)
 void *rt_runtime_next(const char *name)
 {
 	static bool absent;
-	struct aside aside;
+	struct saved saved;
 
 	if (rt_atomic_load(&absent, RELAXED))
 		return NULL;
-	aside = step_aside();
+	saved = pause_sampling();
 	if (dlsym(RTLD_NEXT, "_Znwm"))
-		return step_back(&aside, dlsym(RTLD_NEXT, name));
+		return resume_sampling(&saved, dlsym(RTLD_NEXT, name));
 	rt_atomic_store(&absent, true, RELAXED);
-	return step_back(&aside, NULL);
+	return resume_sampling(&saved, NULL);
 }
 
-/* In a library that is loaded, or one that it needs. The one that has it stays loaded from then on.
- */
+/* In a library that is loaded, or one that it needs. The one that has it then stays loaded. */
 static void *find_from(const char *library, const char *name)
 {
 	void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -74,7 +73,7 @@ static void search_libraries(void *context)
 {
 	static const char *const usual[] = { "libstdc++.so.6", "libc++.so.1", "libc++abi.so.1" };
 	struct search *search = context;
-	struct aside aside = step_aside();
+	struct saved saved = pause_sampling();
 	struct dl_find_object object;
 	void *symbol = _dl_find_object((void *)search->caller, &object)
 			       ? NULL
@@ -82,7 +81,7 @@ static void search_libraries(void *context)
 
 	for (size_t i = 0; !symbol && i < sizeof(usual) / sizeof(*usual); i++)
 		symbol = find_from(usual[i], search->name);
-	search->symbol = step_back(&aside, symbol ?: dlsym(RTLD_NEXT, search->name));
+	search->symbol = resume_sampling(&saved, symbol ?: dlsym(RTLD_NEXT, search->name));
 }
 
 /* The loader takes more stack than a throw does. */

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/protocol/ipc/call.h"
 
-#include <errno.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "user/base/log.h"
 #include "user/base/unix_socket.h"
@@ -30,42 +28,21 @@ bool rt_call_open(struct rt_call *call, int fd)
 	return false;
 }
 
-/* The kernel closes those that the control buffer has no room for. */
-static void keep_descriptors(struct rt_call *call, const struct cmsghdr *control)
-{
-	size_t count = control && control->cmsg_type == SCM_RIGHTS
-			       ? (control->cmsg_len - CMSG_LEN(0)) / sizeof(int)
-			       : 0;
-
-	for (size_t i = 0; i < count; i++) {
-		int fd;
-
-		memcpy(&fd, CMSG_DATA(control) + i * sizeof(fd), sizeof(fd));
-		if (i < RT_IPC_MAX_FDS && call->fds[i] < 0)
-			call->fds[i] = fd;
-		else
-			close(fd);
-	}
-}
-
 static int receive_some(struct rt_call *call, size_t most)
 {
-	char control[CMSG_SPACE(sizeof(call->fds))] __attribute__((aligned(8)));
 	struct iovec room = { rt_buffer_extend(&call->received, most), most };
-	struct msghdr message = { .msg_iov = &room,
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = sizeof(control) };
+	int fds[RT_MAX_PASSED_FDS];
 	ssize_t size;
 
 	if (!room.iov_base)
 		return -ENOMEM;
-	size = recvmsg(call->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	size = rt_ipc_receive_with(call->fd, &room, 1, fds, &(int){ MSG_DONTWAIT });
 	call->received.size -= most - (size > 0 ? size : 0);
-	if (size <= 0)
-		return size ? -errno : -ECONNRESET;
-	keep_descriptors(call, CMSG_FIRSTHDR(&message));
-	return 0;
+	if (*call->fds < 0)
+		memcpy(call->fds, fds, sizeof(fds));
+	else
+		rt_ipc_close_all(fds);
+	return size > 0 ? 0 : (int)size ?: -ECONNRESET;
 }
 
 int rt_call_receive(struct rt_call *call)
@@ -100,9 +77,7 @@ void rt_call_answer(struct rt_call *call, uint32_t code)
 		rt_put_uint(reply, code, sizeof(code));
 	}
 	/* No stream may follow anything but a whole OK. */
-	if (rt_ipc_end(reply) ||
-	    send(call->fd, reply->data, reply->size, MSG_DONTWAIT | MSG_NOSIGNAL) !=
-		    (ssize_t)reply->size ||
+	if (rt_ipc_end(reply) || rt_ipc_send(call->fd, reply->data, reply->size, NULL, 0) ||
 	    (code && call->session))
 		shutdown(call->fd, SHUT_RDWR);
 }
@@ -110,9 +85,7 @@ void rt_call_answer(struct rt_call *call, uint32_t code)
 void rt_call_close(struct rt_call *call)
 {
 	close(call->fd);
-	for (size_t i = 0; i < RT_IPC_MAX_FDS; i++)
-		if (call->fds[i] >= 0)
-			close(call->fds[i]);
+	rt_ipc_close_all(call->fds);
 	rt_buffer_free(&call->received);
 	rt_buffer_free(&call->reply);
 }

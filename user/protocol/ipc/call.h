@@ -2,14 +2,15 @@
 /* One connection: a command, its reply, and perhaps a stream. Nothing here blocks. */
 #pragma once
 
+#include "user/protocol/ipc/descriptors.h"
 #include "user/protocol/ipc/message.h"
 
 struct rt_call {
 	int fd;
 	struct rt_ipc_message request;
-	int fds[RT_IPC_MAX_FDS]; /* that came with it, or -1; closed with the call */
-	struct rt_buffer reply;	 /* begun as an OK */
-	uintptr_t session;	 /* set by whoever serves it, to keep the connection */
+	int fds[RT_MAX_PASSED_FDS]; /* that came with it, or -1; closed with the call */
+	struct rt_buffer reply;	    /* begun as an OK */
+	uintptr_t session;	    /* set by whoever serves it, to keep the connection */
 	struct rt_buffer received;
 	bool answered;
 };

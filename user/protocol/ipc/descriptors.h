@@ -42,28 +42,37 @@ static inline int rt_ipc_send(int fd, const void *data, size_t size, const int *
 }
 
 /*
- * Returns the size, or -errno: -EMFILE if descriptors were left out. Those that came are in @fds
- * either way, and the others -1.
+ * As recvmsg(), but returns -errno, and gives the message's flags back in @flags. The descriptors
+ * that came are in @fds, and the others -1. The kernel closes those that have no room.
  */
-static inline ssize_t rt_ipc_receive(int fd, struct iovec *parts, size_t count,
-				     int fds[RT_MAX_PASSED_FDS])
+static inline ssize_t rt_ipc_receive_with(int fd, struct iovec *parts, size_t count,
+					  int fds[RT_MAX_PASSED_FDS], int *flags)
 {
 	union rt_fd_control control = { .room = "" };
 	struct msghdr message = { NULL,	 0,	   parts,
 				  count, &control, CMSG_LEN(RT_MAX_PASSED_FDS * sizeof(int)),
 				  0 };
-	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
+	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(fd, &message, *flags | MSG_CMSG_CLOEXEC));
 
 	memset(fds, -1, RT_MAX_PASSED_FDS * sizeof(int));
-	if (size < 0)
-		return -errno;
 	if (control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
-	return message.msg_flags & MSG_CTRUNC ? -EMFILE : size;
+	*flags = message.msg_flags;
+	return size < 0 ? -errno : size;
 }
 
-static inline int rt_ipc_peer(int fd, struct ucred *peer)
+/* Likewise, but -EMFILE if descriptors were left out. */
+static inline ssize_t rt_ipc_receive(int fd, struct iovec *parts, size_t count,
+				     int fds[RT_MAX_PASSED_FDS])
 {
-	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){ sizeof(*peer) }) ? -errno
-											    : 0;
+	int flags = 0;
+	ssize_t size = rt_ipc_receive_with(fd, parts, count, fds, &flags);
+
+	return flags & MSG_CTRUNC ? -EMFILE : size;
+}
+
+static inline void rt_ipc_close_all(const int fds[RT_MAX_PASSED_FDS])
+{
+	for (int i = 0; i < RT_MAX_PASSED_FDS && fds[i] >= 0; i++)
+		close(fds[i]);
 }

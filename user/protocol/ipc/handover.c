@@ -104,7 +104,7 @@ static int reach(const struct rt_address *address, const char *folder)
 	return err ?: fd;
 }
 
-static int reach_anyhow(const struct rt_address *address)
+static int reach_any(const struct rt_address *address)
 {
 	int fd = reach(address, rt_ipc_folder());
 
@@ -159,8 +159,7 @@ static int map_pages(uint32_t **bell, const int fds[RT_GRANT_FDS])
 	if (pages == MAP_FAILED)
 		return -errno;
 	*bell = (uint32_t *)pages;
-	/* Private, as Linux before 6.7 shares no sealed file. It is never written, so never copied.
-	 */
+	/* Private, as Linux before 6.7 shares no sealed file. Never written, so never copied. */
 	if (mmap(pages + page, page, PROT_READ, MAP_PRIVATE | MAP_FIXED, fds[RT_FD_NOTICE], 0) !=
 	    MAP_FAILED)
 		return 0;
@@ -204,8 +203,7 @@ static int take_grant(int fd, const struct rt_address *address, struct rt_handov
 		err = rt_handover_map(handover, &grant, fds);
 	if (!err && handover->providers)
 		handover->providers[size - sizeof(grant)] = '\0';
-	for (int i = 0; i < RT_GRANT_FDS && fds[i] >= 0; i++)
-		close(fds[i]);
+	rt_ipc_close_all(fds);
 	return err;
 }
 
@@ -252,7 +250,7 @@ static int make_rings(struct ring_set *rings, struct ring_shape shape)
 	return fd;
 }
 
-/* A bell that nobody hears, and a notice. */
+/* Private stand-ins for the bell and the notice that a grant would have brought. */
 static int make_pages(struct rt_handover *handover, const char *address, pid_t recorder)
 {
 	size_t page = getpagesize();
@@ -273,7 +271,7 @@ static int offer_own_rings(struct rt_handover *handover, const char *text)
 {
 	struct rt_address address = rt_address_parse(text);
 	struct rt_handover_terms terms = { 0 };
-	int fd = reach_anyhow(&address), rings, err;
+	int fd = reach_any(&address), rings, err;
 
 	if (fd < 0)
 		return fd;
@@ -295,7 +293,7 @@ static int offer_own_rings(struct rt_handover *handover, const char *text)
 	return err;
 }
 
-static bool is_want_of_room_or_time(int err)
+static bool is_shortage_or_timeout(int err)
 {
 	return err == -ETIMEDOUT || err == -ENOMEM || err == -EFBIG || err == -ENFILE ||
 	       err == -ENOBUFS;
@@ -304,7 +302,7 @@ static bool is_want_of_room_or_time(int err)
 int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_want want)
 {
 	struct rt_address address = rt_address_parse(text);
-	int fd = reach_anyhow(&address), err;
+	int fd = reach_any(&address), err;
 
 	if (fd < 0)
 		return fd;
@@ -316,7 +314,7 @@ int rt_handover_request(struct rt_handover *handover, const char *text, enum rt_
 			      ?: await(fd, POLLIN, &address)
 					 ?: take_grant(fd, &address, handover);
 	close(fd);
-	if ((want == RT_WANT_HOOKS || handover->providers) && is_want_of_room_or_time(err))
+	if ((want == RT_WANT_HOOKS || handover->providers) && is_shortage_or_timeout(err))
 		err = offer_own_rings(handover, text);
 	if (err)
 		free(handover->providers);

@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "user/base/utf16.h"
-
 int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message)
 {
 	struct rt_ipc_header header;
@@ -36,6 +34,15 @@ struct rt_cursor rt_ipc_take_string(struct rt_cursor *in)
 	for (units.end = units.at; rt_take_uint(&rest, 2);)
 		units.end = rest.at;
 	return units;
+}
+
+size_t rt_ipc_take_text(struct rt_cursor *in, struct rt_buffer *text)
+{
+	size_t start = text->size;
+
+	rt_put_utf8_from_utf16(text, rt_ipc_take_string(in));
+	rt_put_uint(text, 0, 1);
+	return start;
 }
 
 void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command)

@@ -22,6 +22,8 @@ struct rt_ipc_message {
 int rt_ipc_parse(const void *bytes, size_t size, struct rt_ipc_message *message);
 /* A string's UTF-16 units, up to its NUL. One without a NUL at its end fails @in. */
 struct rt_cursor rt_ipc_take_string(struct rt_cursor *in);
+/* Appends it to @text as UTF-8, with a NUL. Returns where it starts. */
+size_t rt_ipc_take_text(struct rt_cursor *in, struct rt_buffer *text);
 
 /* Empties @out, and starts a message in it. */
 void rt_ipc_begin(struct rt_buffer *out, enum rt_ipc_command command);

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "user/base/system.h"
 
@@ -64,9 +63,4 @@ pid_t rt_ipc_inner_pid(pid_t pid)
 	free(line);
 	fclose(file);
 	return inner;
-}
-
-bool rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks)
-{
-	return rt_unix_remove_stale(address, geteuid(), marks);
 }

@@ -20,6 +20,3 @@ bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name);
 
 /* The number of task @pid, or of this one for 0, in its own namespace; 0 if that is /proc's. */
 pid_t rt_ipc_inner_pid(pid_t pid);
-
-/* Removes a socket of our user's that nobody listens at, if its mode has all of @marks. */
-bool rt_ipc_remove_if_stale(const struct sockaddr_un *address, mode_t marks);

@@ -56,5 +56,3 @@ enum rt_ipc_command {
 #define RT_IPC_INVALID_ARGUMENT 0x80070057u
 
 #define RT_IPC_FORMAT_NETTRACE 1
-/* The most descriptors that a command brings. */
-#define RT_IPC_MAX_FDS 3

@@ -256,8 +256,8 @@ long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, siz
 			at = rt_utf16_from_utf8(at, in, size - 1);
 		} else {
 			memcpy(at, in, size);
-			if (type &
-			    RINGTRACE_TYPE_ARRAY) /* the count that was checked, not a later one */
+			/* The count that was checked, as the program can still change it. */
+			if (type & RINGTRACE_TYPE_ARRAY)
 				memcpy(at, &count, sizeof(count));
 			at += size;
 		}

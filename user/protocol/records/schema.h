@@ -49,6 +49,6 @@ int rt_payload_check(const struct rt_layout *layout, const struct iovec *pieces,
 /* A ring's largest payload, with all of it text. */
 #define RT_TRANSCODE_ROOM (2 * UINT16_MAX)
 
-/* Copies a payload with its text as UTF-16. Returns the size, or -1 if it belies its layout. */
+/* Copies a payload with its text as UTF-16. Returns the size, or -1 if it does not fit @layout. */
 long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t size,
 			  uint8_t out[RT_TRANSCODE_ROOM]);
