@@ -151,6 +151,17 @@ void rt_command_strip(char *line)
 	}
 }
 
+ssize_t rt_command_read(const char *path, char *line, size_t size)
+{
+	ssize_t length = rt_read_file(path, line, size);
+
+	while (length > 0 && !line[length - 1])
+		length--;
+	for (ssize_t i = 0; i < length; i++)
+		line[i] = (char)(line[i] ?: ' ');
+	return length;
+}
+
 const char *rt_program_name(void)
 {
 	return strpbrk(program_invocation_name, " \t\n")

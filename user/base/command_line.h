@@ -7,6 +7,7 @@
 #pragma once
 
 #include "user/base/strview.h"
+#include "user/base/system.h"
 
 #define RT_COMMAND_KEPT 3
 
@@ -14,6 +15,9 @@
 size_t rt_command_kept(const char *line, struct rt_strview kept[RT_COMMAND_KEPT]);
 /* Cuts @line down to those words, in place. */
 void rt_command_strip(char *line);
+
+/* Reads a cmdline file of /proc, with spaces between its words. Returns the length, or -errno. */
+ssize_t rt_command_read(const char *path, char *line, size_t size);
 
 /* This program's name. Its title, which it or its parent may have set, can hold arguments. */
 const char *rt_program_name(void);

@@ -3,7 +3,7 @@
 
 #include <sys/random.h>
 
-#include "user/base/system.h"
+#include "user/base/command_line.h"
 #include "user/include/ringtrace.h"
 #include "user/protocol/ipc/descriptors.h"
 
@@ -46,13 +46,8 @@ static void put_text(struct rt_buffer *reply, const char *text)
 static void put_command_line(struct rt_buffer *reply)
 {
 	char line[MAX_COMMAND_LINE + 1];
-	ssize_t size = rt_read_file("/proc/thread-self/cmdline", line, sizeof(line));
+	ssize_t size = rt_command_read("/proc/thread-self/cmdline", line, sizeof(line));
 
-	while (size > 0 && !line[size - 1])
-		size--;
-	for (ssize_t i = 0; i < size; i++)
-		if (!line[i])
-			line[i] = ' ';
 	if (size > 0)
 		rt_ipc_put_string(reply, line, size);
 	else

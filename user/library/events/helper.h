@@ -38,11 +38,3 @@ void rt_helper_end(struct rt_helper *helper, struct rt_caller *self);
 
 /* Wakes those who wait under the events' lock, and the supervisor. */
 void rt_events_changed(void);
-
-#define rt_events_wait(caller, done, argument, ns)          \
-	({                                                  \
-		uintptr_t argument_ = argument;             \
-		rt_wait_until(caller, done(argument_), ns); \
-	})
-#define rt_events_enter(caller) rt_caller_enter(caller, &rt_events)
-#define rt_events_leave rt_caller_leave
