@@ -154,7 +154,6 @@ bool rt_input_open(struct rt_input *input)
 	input->reader = nt_reader_open(&source);
 	if (!input->reader)
 		return rt_input_refuse(input, "", -ENOMEM);
-	rt_names_init(&input->names);
 	if (nt_reader_status(input->reader)->ending == NT_REFUSED) {
 		rt_input_close(input);
 		return false;
