@@ -11,12 +11,8 @@ static const char *take_text(struct nt_schema_parser *parser, struct rt_cursor *
 {
 	struct nt_reader *reader = parser->reader;
 	struct rt_buffer *text = &reader->scratch;
-	struct rt_cursor units = rt_take_utf16(in);
 
-	rt_buffer_clear(text);
-	rt_put_utf8_from_utf16(text, units);
-	rt_put_uint(text, 0, 1);
-	if (!text->failed)
+	if (nt_utf16_text(text, rt_take_utf16(in)))
 		return nt_scope_text(reader, &reader->lasting, rt_cursor(text->data, text->size));
 	nt_reader_fail(reader, -ENOMEM);
 	return NULL;

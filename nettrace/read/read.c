@@ -107,40 +107,24 @@ static void read_end(struct nt_reader *reader, uint64_t offset)
 
 static void use_block(struct nt_reader *reader, unsigned kind, struct nt_read_block *block)
 {
-	switch (kind) {
-	case NT_BLOCK_TRACE:
-		nt_read_trace_block(reader, block);
-		break;
-	case NT_BLOCK_EVENT:
-		if (reader->header.version == 3)
-			nt_read_netperf_events(reader, block);
-		else
-			nt_read_events(reader, block);
-		break;
-	case NT_BLOCK_METADATA:
-		if (block->old)
-			nt_read_old_schemas(reader, block);
-		else
-			nt_read_schemas(reader, block);
-		break;
-	case NT_BLOCK_SEQUENCE_POINT:
-		nt_read_sequence_point(reader, block);
-		break;
-	case NT_BLOCK_STACK:
-		nt_read_stacks(reader, block);
-		break;
-	case NT_BLOCK_THREAD:
-		nt_read_threads(reader, block);
-		break;
-	case NT_BLOCK_REMOVE_THREAD:
-		nt_read_removed_threads(reader, block);
-		break;
-	case NT_BLOCK_LABEL_LIST:
-		nt_read_labels(reader, block);
-		break;
-	default: /* of a later minor version */
-		break;
-	}
+	static void (*const definers[])(struct nt_reader *, const struct nt_read_block *) = {
+		[NT_BLOCK_TRACE] = nt_read_trace_block,
+		[NT_BLOCK_METADATA] = nt_read_schemas,
+		[NT_BLOCK_SEQUENCE_POINT] = nt_read_sequence_point,
+		[NT_BLOCK_STACK] = nt_read_stacks,
+		[NT_BLOCK_THREAD] = nt_read_threads,
+		[NT_BLOCK_REMOVE_THREAD] = nt_read_removed_threads,
+		[NT_BLOCK_LABEL_LIST] = nt_read_labels,
+	};
+
+	if (kind == NT_BLOCK_EVENT)
+		(reader->header.version == 3 ? nt_read_netperf_events : nt_read_events)(reader,
+											block);
+	else if (kind == NT_BLOCK_METADATA && block->old)
+		nt_read_old_schemas(reader, block);
+	else if (kind <
+		 sizeof(definers) / sizeof(*definers)) /* others are of a later minor version */
+		definers[kind](reader, block);
 }
 
 static void read_content(struct nt_reader *reader, unsigned kind, size_t size)

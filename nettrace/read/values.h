@@ -42,6 +42,15 @@ char *nt_guid_text(const uint8_t *guid, char text[37]);
 bool nt_read_values_from(const struct nt_read_event *event, size_t first, const uint8_t *at,
 			 struct rt_buffer *scratch, nt_value_fn *visit, void *context);
 
+/* UTF-16 @units as a C string in @text. NULL if memory ran out. */
+static inline const char *nt_utf16_text(struct rt_buffer *text, struct rt_cursor units)
+{
+	rt_buffer_clear(text);
+	rt_put_utf8_from_utf16(text, units);
+	rt_put_uint(text, 0, 1);
+	return text->failed ? NULL : (const char *)text->data;
+}
+
 static inline bool nt_set_value(struct nt_value *value, enum nt_value_kind kind, uint64_t bits)
 {
 	value->kind = kind;

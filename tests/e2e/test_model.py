@@ -4,6 +4,7 @@ import json
 import os
 import random
 
+import exports
 from harness import RINGTRACE, Case
 from nettrace import Trace
 
@@ -49,3 +50,19 @@ class Model(Case):
         self.assertRegex(done.stderr, r"\A.*deleted.nettrace: No such file.*left out\n\Z")
         self.assertIn("No such file",
                       self.ringtrace("dump", "store/packed.nettrace", status=1).stderr)
+
+    def test_a_function_is_one_whichever_way_its_files_name_it(self):
+        self.trace.write_bytes(exports.busy(names=("shop",)).end())
+        self.ringtrace("convert", self.trace, "-f", "nettrace4", "-o", "old")
+        rows = self.ringtrace("report", "-n0", self.trace, "old").stdout.splitlines()
+        self.assertEqual(sum(row.endswith(" shop_hash") for row in rows), 1, rows)
+
+    def test_a_start_with_a_spans_labels_pairs_with_a_plain_stop(self):
+        trace = exports.Trace()
+        labels = b"\1" + bytes(range(16)) + b"\x83" + bytes(range(16))
+        trace.typed("Shop", "PayStart", opcode=1, labels=labels)
+        trace.typed("Shop", "PayStop", id=2, opcode=2, labels=labels)
+        self.trace.write_bytes(trace.end())
+        rows = json.loads(self.ringtrace("convert", self.trace, "-f", "chrome").stdout)
+        self.assertEqual([(row["ph"], row["name"]) for row in rows["traceEvents"]
+                          if row["ph"] != "M"], [("X", "Pay")])

@@ -36,7 +36,8 @@ void rt_end_sized(struct rt_buffer *buffer, size_t begin);
 /* Appends @size bytes for the caller to fill. NULL if memory ran out. */
 static inline void *rt_buffer_extend(struct rt_buffer *buffer, size_t size)
 {
-	if ((!buffer->data || size > buffer->capacity - buffer->size) && !rt_buffer_reserve(buffer, size)) {
+	if ((!buffer->data || size > buffer->capacity - buffer->size) &&
+	    !rt_buffer_reserve(buffer, size)) {
 		buffer->failed = true;
 		return NULL;
 	}

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The self-contained page, as one of the formats. */
 #pragma once
 
 #include "user/trace/model/format.h"

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Slices, from the model's spans and from plain pairs of a start and a stop. Either half alone is
- * an instant. The open ones are kept in order, as that tells whether a slice nests within its
- * thread.
+ * Slices, from any pair of a start and a stop, be it a span or not. Either half alone is an
+ * instant. The open ones are kept in order, as that tells whether a slice nests within its thread.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -54,17 +53,13 @@ static int stem_length(const char *name)
 	return (int)length;
 }
 
-/* A span is known by its id. A plain pair goes by its name, and by its activity or its thread. */
-static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place,
-			   const struct rt_span *span)
+/* An activity may stop on any thread. A plain pair within a span has that span's activity. */
+static uint64_t pairing_of(const struct nt_read_event *event, struct rt_chrome_place place)
 {
 	const struct nt_read_schema *schema = event->schema;
 	const uint8_t *activity = event->labels->activity;
-	uint64_t hash;
+	uint64_t hash = rt_hash(schema->provider, strlen(schema->provider), place.pid);
 
-	if (span)
-		return rt_hash(&span->id, sizeof(span->id), place.pid);
-	hash = rt_hash(schema->provider, strlen(schema->provider), place.pid);
 	hash = rt_hash(schema->name, stem_length(schema->name), hash);
 	return activity ? rt_hash(activity, 16, hash) : rt_hash(&place.tid, 8, hash);
 }
@@ -107,14 +102,15 @@ static bool keep_fields(struct rt_chrome *chrome, FILE *texts, const struct nt_r
 }
 
 static int take_start(struct rt_chrome *chrome, const struct nt_read_event *event,
-		      struct rt_chrome_place place, const struct rt_span *span)
+		      struct rt_chrome_place place)
 {
-	struct rt_chrome_start start = { pairing_of(event, place, span), .place = place };
+	struct rt_chrome_start start = { pairing_of(event, place), .place = place };
 	FILE *texts = open_memstream(&start.texts, &start.size);
 	char spare[32];
 	const char *name = rt_event_name(event->schema, spare);
-	const char *slice = span ? span->name : name;
-	int length = (span ? 0 : stem_length(name)) ?: (int)strlen(slice);
+	struct rt_span span;
+	const char *slice = rt_span_read(&span, event, &chrome->scratch) ? span.name : name;
+	int length = (slice != name ? 0 : stem_length(name)) ?: (int)strlen(slice);
 	bool failed;
 
 	if (!texts)
@@ -179,11 +175,16 @@ static void put_slice(struct rt_chrome *chrome, const struct rt_chrome_start *st
 }
 
 static int take_stop(struct rt_chrome *chrome, const struct nt_read_event *event,
-		     struct rt_chrome_place place, const struct rt_span *span)
+		     struct rt_chrome_place place)
 {
 	const struct rt_chrome_start *starts = chrome->starts.items;
-	uint64_t pairing = pairing_of(event, place, span);
+	uint64_t pairing = pairing_of(event, place);
 	bool innermost = true;
+	struct rt_span span;
+	struct rt_chrome_start lone = { .place = place,
+					.texts = (char *)event->schema->provider,
+					.slice = span.name,
+					.fields = "{}" };
 
 	for (size_t i = rt_count(&chrome->starts); i--;) {
 		bool here = starts[i].place.tid == place.tid && starts[i].place.pid == place.pid;
@@ -195,28 +196,22 @@ static int take_stop(struct rt_chrome *chrome, const struct nt_read_event *event
 		}
 		innermost &= !here;
 	}
-	if (span) { /* its stop tells when it began */
-		struct rt_chrome_start start = { .place = { place.pid, place.tid,
-							    MAX(span->start, 0) },
-						 .texts = (char *)event->schema->provider,
-						 .slice = span->name,
-						 .fields = "{}" };
-
-		put_slice(chrome, &start, event, place, false);
-	}
-	return span != NULL;
+	if (!rt_span_read(&span, event, &chrome->scratch))
+		return false;
+	/* A span's stop tells when it began. */
+	lone.place.time = MAX(span.start, 0);
+	put_slice(chrome, &lone, event, place, false);
+	return true;
 }
 
 int rt_chrome_slice(struct rt_chrome *chrome, const struct nt_read_event *event,
 		    struct rt_chrome_place place)
 {
 	unsigned opcode = opcode_of(event->schema);
-	struct rt_span span;
 
-	if (opcode != NT_OPCODE_START && opcode != NT_OPCODE_STOP)
-		return false;
-	return (opcode == NT_OPCODE_START ? take_start : take_stop)(
-		chrome, event, place, rt_span_read(&span, event, &chrome->scratch) ? &span : NULL);
+	if (opcode == NT_OPCODE_START)
+		return take_start(chrome, event, place);
+	return opcode == NT_OPCODE_STOP ? take_stop(chrome, event, place) : false;
 }
 
 void rt_chrome_end_slices(struct rt_chrome *chrome)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Dates as people type them. One with no meaning, or two, is refused and never guessed at. */
 #pragma once
 
 #include <stdbool.h>

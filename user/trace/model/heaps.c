@@ -11,15 +11,10 @@
 
 static int name_type(struct rt_heaps *heaps, uint64_t pid, uint64_t id, struct rt_cursor units)
 {
-	int name, *type;
+	const char *text = nt_utf16_text(&heaps->text, units);
+	int name = text ? rt_dict_intern(&heaps->names, text, heaps->text.size) : -ENOMEM;
+	int *type = name < 0 ? NULL : rt_map_put(&heaps->types, (uint64_t[]){ pid, id }, 16);
 
-	rt_buffer_clear(&heaps->text);
-	rt_put_utf8_from_utf16(&heaps->text, units);
-	rt_put_uint(&heaps->text, 0, 1);
-	if (heaps->text.failed)
-		return -ENOMEM;
-	name = rt_dict_intern(&heaps->names, heaps->text.data, heaps->text.size);
-	type = name < 0 ? NULL : rt_map_put(&heaps->types, (uint64_t[]){ pid, id }, 16);
 	if (type)
 		*type = name;
 	return type ? 0 : -ENOMEM;

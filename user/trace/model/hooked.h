@@ -17,7 +17,7 @@ struct rt_hooked {
 	struct rt_cursor type; /* in UTF-16; may be empty */
 };
 
-/* A sample whose indices are its profile's to explain. */
+/* A sample on its way into a profile, in whose rt_stacks its numbers are. */
 struct rt_pending {
 	int64_t time;
 	uint64_t weight, pid, tid;

@@ -45,11 +45,6 @@ void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other)
 			one->mixed || other->mixed || one->period != other->period;
 }
 
-void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind)
-{
-	*profile = (struct rt_profile){ .kind = kind };
-}
-
 void rt_profile_free(struct rt_profile *profile)
 {
 	rt_stacks_free(&profile->stacks);

@@ -96,7 +96,6 @@ static inline bool rt_is_rough(uint64_t weight, double variance)
 	return variance > 0.2 * 0.2 * (double)weight * (double)weight;
 }
 
-void rt_profile_init(struct rt_profile *profile, enum rt_profile_kind kind);
 void rt_profile_free(struct rt_profile *profile);
 
 /*

@@ -13,30 +13,31 @@ static int by_place(const void *left, const void *right)
 	return strcmp(a->segment.stream, b->segment.stream) ?: RT_ORDER(a->segment.number, b->segment.number) ?: RT_ORDER(a->index, b->index);
 }
 
-struct tally {
+struct totals {
 	bool known;
 	uint64_t events, lost;
 };
 
 /* By a reading of its own, as the trace's may skip blocks. A pipe cannot be read again. */
-static struct tally tally_of(const struct rt_input *input)
+static struct totals count_events(const struct rt_input *input)
 {
 	struct rt_input *again = NULL;
-	struct tally tally = { .known = input->size && !input->piped &&
-					!rt_input_again(input, &again) && rt_input_open(again) };
+	struct totals totals = { .known = input->size && !input->piped &&
+					  !rt_input_again(input, &again) && rt_input_open(again) };
 
-	while (tally.known && nt_reader_next(again->reader))
-		tally.events++;
-	if (tally.known)
-		tally.lost = nt_reader_status(again->reader)->lost;
+	while (totals.known && nt_reader_next(again->reader))
+		totals.events++;
+	if (totals.known)
+		totals.lost = nt_reader_status(again->reader)->lost;
 	rt_input_free(again);
-	return tally;
+	return totals;
 }
 
 /* A cut segment may lie beside its recovered copy. Returns the one to read. */
 static struct rt_input *choose(struct rt_input *first, struct rt_input *second)
 {
-	bool swap = first->size != second->size && tally_of(second).events > tally_of(first).events;
+	bool swap = first->size != second->size &&
+		    count_events(second).events > count_events(first).events;
 
 	(swap ? first : second)->segment.repeated = true;
 	return swap ? second : first;
@@ -111,7 +112,7 @@ bool rt_segments_link(struct rt_trace *trace)
 static uint64_t take_gap_after(const struct rt_trace *trace, struct rt_input *input)
 {
 	const struct rt_input *next = input->segment.next;
-	struct tally tally;
+	struct totals totals;
 	uint64_t due;
 
 	/* The gap is outside the filter's range if this was not read to its end. */
@@ -122,9 +123,9 @@ static uint64_t take_gap_after(const struct rt_trace *trace, struct rt_input *in
 	if (!input->segment.missing && input->status.ending == NT_COMPLETE)
 		return 0;
 	due = next->segment.before - MIN(next->segment.before, input->segment.before);
-	tally = tally_of(input);
-	if (tally.known || input->status.ending == NT_REFUSED)
-		input->segment.missing_events = due - MIN(due, tally.events + tally.lost);
+	totals = count_events(input);
+	if (totals.known || input->status.ending == NT_REFUSED)
+		input->segment.missing_events = due - MIN(due, totals.events + totals.lost);
 	return input->segment.missing_events;
 }
 

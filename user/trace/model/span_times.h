@@ -26,7 +26,7 @@ struct rt_span_times {
 	rt_vector(struct rt_span) slowest;  /* the slowest first; before then, the candidates */
 
 	rt_map(struct rt_span_bucket) buckets;
-	uint64_t too_fast; /* to be a candidate */
+	uint64_t too_fast; /* a span no longer than this is no candidate */
 };
 
 /* Takes any event. Returns whether it was a span's start or stop. */

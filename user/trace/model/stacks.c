@@ -4,14 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "user/base/utf16.h"
+#include "nettrace/read/values.h"
 
 #define FRAME_BITS 17
 #define CACHED_STACKS (1 << 14)
 #define CACHED_PROCESSES 1024
 
-/* A frame's address or a stack's serial number, all else that its names depend on, and the answer.
- */
+/* A frame's address or a stack's serial, all else that its names depend on, and the answer. */
 struct cached {
 	uint64_t id, pid, version;
 	uint32_t input; /* its index + 1, so that an empty slot matches nothing */
@@ -23,9 +22,9 @@ struct rt_name_cache {
 	struct cached frames[1 << FRAME_BITS], stacks[CACHED_STACKS], processes[CACHED_PROCESSES];
 };
 
+/* Code that one file calls native and another generated is one function, of the first kind. */
 struct function_key {
-	uint32_t module_at, file_at, line;
-	uint16_t kind, unnamed;
+	uint32_t module_at, file_at, line, kernel;
 	char texts[]; /* its name, module and file, each with a NUL */
 };
 
@@ -33,6 +32,7 @@ void rt_stacks_clear(struct rt_stacks *stacks)
 {
 	rt_dict_free(&stacks->functions);
 	rt_dict_free(&stacks->stacks);
+	rt_vector_free(&stacks->traits);
 	stacks->clearings++;
 }
 
@@ -52,16 +52,21 @@ static int add_function(struct rt_stacks *stacks, struct rt_function function)
 		 file_at = module_at + strlen(function.module) + 1;
 	size_t size = (sizeof(struct function_key) + file_at + strlen(file) + 8) & ~(size_t)7;
 	struct function_key *key;
+	int number;
 
 	stacks->key.size = 0;
 	key = rt_buffer_extend(&stacks->key, size);
 	if (!key)
 		return -ENOMEM;
 	memset((char *)key + size - 8, 0, 8); /* whole words hash faster */
-	*key = (struct function_key){ module_at, file_at, function.line, function.kind,
-				      function.unnamed };
+	*key = (struct function_key){ module_at, file_at, function.line,
+				      function.kind == RT_FRAME_KERNEL };
 	stpcpy(stpcpy(stpcpy(key->texts, function.name) + 1, function.module) + 1, file);
-	return rt_trace_intern(&stacks->functions, key, size);
+	number = rt_trace_intern(&stacks->functions, key, size);
+	return number < 0 || (size_t)number < rt_count(&stacks->traits) ||
+			       rt_push(&stacks->traits, { function.kind, function.unnamed })
+		       ? number
+		       : -ENOMEM;
 }
 
 int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
@@ -71,13 +76,15 @@ int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
 
 struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t number)
 {
-	const struct function_key *head = rt_dict_key(&stacks->functions, number, NULL);
-	const char *name = head->texts;
+	const struct function_key *key = rt_dict_key(&stacks->functions, number, NULL);
+	struct rt_function_traits traits = stacks->traits.items[number];
 
-	return (struct rt_function){
-		name,	    name + head->module_at, name + head->file_at, head->line,
-		head->kind, head->unnamed
-	};
+	return (struct rt_function){ .name = key->texts,
+				     .module = key->texts + key->module_at,
+				     key->texts + key->file_at,
+				     key->line,
+				     traits.kind,
+				     traits.unnamed };
 }
 
 /* A stack's key is its process, then its functions. */
@@ -110,20 +117,12 @@ static inline int append(struct rt_stacks *stacks, int number)
 	return rt_push(&stacks->list, number) ? number : -ENOMEM;
 }
 
+/* @name is NULL if memory ran out. */
 static int append_marker(struct rt_stacks *stacks, const char *name, const char *module)
 {
-	return append(stacks,
-		      add_function(stacks,
-				   (struct rt_function){ name, module, .kind = RT_FRAME_MARKER }));
-}
+	struct rt_function marker = { name, module, .kind = RT_FRAME_MARKER };
 
-static int append_type(struct rt_stacks *stacks, struct rt_cursor type)
-{
-	rt_buffer_clear(&stacks->text);
-	rt_put_utf8_from_utf16(&stacks->text, type);
-	rt_put_uint(&stacks->text, 0, 1);
-	return stacks->text.failed ? -ENOMEM
-				   : append_marker(stacks, (char *)stacks->text.data, "[type]");
+	return append(stacks, name ? add_function(stacks, marker) : -ENOMEM);
 }
 
 static int name_process(struct rt_stacks *stacks, const struct rt_names *names, uint64_t pid)
@@ -153,41 +152,12 @@ static int append_frame(struct rt_stacks *stacks, const struct rt_names *names, 
 	return frame.count == 1 ? remember(slot, subject, last) : last;
 }
 
-/* The hot loop: frames that the cache knows are copied, into room that is made beforehand. */
-static int append_frames(struct rt_stacks *stacks, const struct rt_names *names,
-			 struct cached subject, const struct nt_read_stack *stack)
-{
-	const uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24),
-		       *frame = stack->frames, *end = frame + stack->depth;
-	struct cached *slots = stacks->cache->frames, *slot = NULL;
-	int last = 0;
-
-	while (last >= 0 && frame < end) {
-		uint32_t *next = rt_extend(&stacks->list, end - frame);
-
-		if (!next)
-			return -ENOMEM;
-		for (; frame < end; frame++) {
-			subject.id = *frame;
-			slot = &slots[(subject.id + salt) * 0x9e3779b97f4a7c15 >>
-				      (64 - FRAME_BITS)];
-			if (!holds(slot, &subject))
-				break;
-			*next++ = slot->number;
-		}
-		rt_truncate(&stacks->list, next - stacks->list.items);
-		if (frame < end) {
-			last = append_frame(stacks, names, slot, subject);
-			frame++;
-		}
-	}
-	return last;
-}
-
 static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, struct cached subject,
 		      const struct nt_read_stack *stack, struct rt_cursor type)
 {
 	struct cached *slot = &stacks->cache->processes[subject.pid % CACHED_PROCESSES];
+	struct cached *frames = stacks->cache->frames;
+	uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24);
 	int last;
 
 	subject.id = 0;
@@ -197,10 +167,15 @@ static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, st
 	rt_buffer_clear(&stacks->list.bytes);
 	last = append(stacks, last);
 	if (last >= 0 && rt_cursor_left(&type))
-		last = append_type(stacks, type);
-	if (last >= 0)
-		last = stack->depth ? append_frames(stacks, names, subject, stack)
-				    : append_marker(stacks, "[no stack]", "");
+		last = append_marker(stacks, nt_utf16_text(&stacks->text, type), "[type]");
+	if (last >= 0 && !stack->depth)
+		last = append_marker(stacks, "[no stack]", "");
+	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
+		subject.id = stack->frames[i];
+		slot = &frames[(subject.id + salt) * 0x9e3779b97f4a7c15 >> (64 - FRAME_BITS)];
+		last = holds(slot, &subject) ? append(stacks, (int)slot->number)
+					     : append_frame(stacks, names, slot, subject);
+	}
 	return last < 0 ? last
 			: rt_trace_intern(&stacks->stacks, stacks->list.items,
 					  stacks->list.bytes.size);
@@ -212,19 +187,17 @@ int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
 	const struct rt_names *names = &trace->input->names;
 	uint64_t pid = event->thread->pid;
 	/* Names never change 2^40 times, so a clearing gives every process a new version. */
-	struct cached subject = { event->stack->serial, pid,
-				  rt_names_version(names, pid) ^ (uint64_t)stacks->clearings << 40,
-				  .input = trace->input->index + 1 },
-		      *slot;
+	uint64_t version = rt_names_version(names, pid) ^ (uint64_t)stacks->clearings << 40;
+	struct cached subject = { event->stack->serial, pid, version, trace->input->index + 1, 0 };
+	struct cached *slot;
+	int number;
 
 	stacks->cache = stacks->cache ?: calloc(1, sizeof(*stacks->cache));
 	if (!stacks->cache)
 		return -ENOMEM;
-	if (rt_cursor_left(&type))
-		return name_stack(stacks, names, subject, event->stack, type);
-	slot = &stacks->cache->stacks[subject.id % CACHED_STACKS];
-	return holds(slot, &subject)
-		       ? (int)slot->number
-		       : remember(slot, subject,
-				  name_stack(stacks, names, subject, event->stack, type));
+	slot = rt_cursor_left(&type) ? NULL : &stacks->cache->stacks[subject.id % CACHED_STACKS];
+	if (slot && holds(slot, &subject))
+		return (int)slot->number;
+	number = name_stack(stacks, names, subject, event->stack, type);
+	return slot ? remember(slot, subject, number) : number;
 }

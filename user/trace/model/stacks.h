@@ -18,6 +18,10 @@ struct rt_function {
 	bool unnamed; /* @name is made of an address */
 };
 
+struct rt_function_traits {
+	uint8_t kind, unnamed;
+};
+
 struct rt_named_stack {
 	uint32_t process;	   /* as a function */
 	const uint32_t *functions; /* leaf first; a frame has one for each of its locations */
@@ -29,6 +33,7 @@ struct rt_stacks {
 	bool by_line; /* a function is one for each of its lines, where they are known */
 	struct rt_dict functions, stacks;
 
+	rt_vector(struct rt_function_traits) traits; /* by function */
 	struct rt_name_cache *cache;
 	uint32_t clearings;
 	rt_vector(uint32_t) list;

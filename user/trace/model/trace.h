@@ -3,6 +3,9 @@
  * Any number of inputs as one filtered stream in time order, with each event's meaning. Times
  * count from the start of the earliest input. An input is open only while its events are due.
  *
+ * This is the base of the model that every view asks: stacks.h names an event's stack, profile.h
+ * weighs samples, and spans.h joins starts to stops. Every filter is applied here, and in no view.
+ *
  * Zero a trace, set @filter, add the inputs, then call rt_trace_next() until it gives NULL.
  */
 #pragma once
