@@ -72,14 +72,15 @@ static bool open_profiler(struct rt_profile_source *source, bool passive, char w
 
 static void open_for_names(struct rt_profile_source *source)
 {
-	char why[RT_WHY_SIZE] = RT_PROFILER_LIBRARY " is not loaded; install it";
+	char why[RT_WHY_SIZE];
 
 	if (source->profiler || source->cannot_name)
 		return;
 	source->ops = rt_profiler_loaded();
 	source->cannot_name = !open_profiler(source, true, why);
 	if (source->cannot_name)
-		rt_log(RINGTRACE_WARNING, "the stacks of events get no names: %s", why);
+		rt_log(RINGTRACE_WARNING, "the stacks of events get no names: %s",
+		       source->ops ? why : rt_profiler_failure());
 }
 
 static void warn_of_fallback(const struct rt_profile_source *source)
