@@ -334,7 +334,9 @@ class Manners(ServerCase):
             return all(map(waits_for_good, ours)) and before == switches()
 
         self.serve()
-        self.traced()
+        stream = self.stream()
+        self.assertFalse(settled())
+        self.stop(stream)
         self.await_no_session()
         self.wait_until(settled)
         before = switches()
