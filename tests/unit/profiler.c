@@ -27,7 +27,7 @@ TEST(mappings_replace_each_other_as_mmap_does)
 		struct rt_module *module;
 		uint64_t offset;
 	} pages[PAGES] = { 0 };
-	struct rt_mappings mappings = { 0 };
+	rt_mappings mappings = { 0 };
 	struct rt_modules *modules;
 	uint64_t seed = 1;
 
@@ -156,14 +156,14 @@ TEST(time_run_before_a_late_resumption_is_not_blocked_time)
 {
 	struct rt_resumption late = { .time = 1900, .cpu_time = 750, .tid = 7 };
 	struct rt_sample sample = { .time = 1000, .weight = 50, .tid = 7 };
-	struct rt_timeline timeline = { 0 };
+	rt_timeline timeline = { 0 };
 	struct rt_blocked blocked = { 0 };
 
 	rt_blocked_begin(&blocked, &sample, sizeof(sample));
 	rt_blocked_end(&blocked, &late, &timeline);
-	ck_assert_uint_eq(rt_timeline_count(&timeline), 1);
-	ck_assert_uint_eq(rt_timeline_begin(&timeline)->time, 1200);
-	ck_assert_uint_eq(rt_timeline_begin(&timeline)->sample->weight, 200);
+	ck_assert_uint_eq(rt_count(&timeline), 1);
+	ck_assert_uint_eq(timeline.items->time, 1200);
+	ck_assert_uint_eq(timeline.items->sample->weight, 200);
 	rt_timeline_free(&timeline);
 }
 

@@ -32,7 +32,16 @@ int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), vo
 	return err;
 }
 
-int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu)
+long rt_host_perf_paranoia(void)
+{
+	char level[16];
+
+	if (rt_read_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) <= 0)
+		return 2;
+	return strtol(level, NULL, 10);
+}
+
+int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu, int cgroup)
 {
 	int fd;
 
@@ -40,7 +49,8 @@ int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
-	fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	fd = (int)syscall(SYS_perf_event_open, &attr, cgroup < 0 ? tid : cgroup, cpu, -1,
+			  PERF_FLAG_FD_CLOEXEC | (cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
 	if (fd >= 0)
 		return rt_proc_keep_if_allowed(fd, tid);
 	return errno == EINVAL && cpu > 0 ? -ERANGE : -errno;

@@ -15,8 +15,11 @@ int64_t rt_host_time_offset(void);
 /* The thread takes no signals. */
 int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* kernel.perf_event_paranoid, or its usual 2 if it cannot be read. */
+long rt_host_perf_paranoia(void);
 /*
  * Opens a software event that is stamped with CLOCK_MONOTONIC. A CPU that is offline gives
- * -ENODEV and one past the last -ERANGE, so no list of CPUs is needed.
+ * -ENODEV and one past the last -ERANGE, so no list of CPUs is needed. Unless @cgroup is -1, it is
+ * the descriptor of a cgroup that takes the place of @tid.
  */
-int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu);
+int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu, int cgroup);

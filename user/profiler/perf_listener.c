@@ -60,33 +60,44 @@ int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread
 	return err;
 }
 
-int rt_perf_listener_add_ring(struct rt_perf_listener *listener, struct rt_perf_ring *ring)
+static int add_ring(struct rt_perf_listener *listener, int cpu, size_t size)
 {
-	struct rt_perf_ring *place;
+	struct rt_perf_ring ring;
+	bool added;
+	int err;
 
+	rt_each(old, &listener->rings)
+		if (old->cpu == cpu)
+			return 0;
+	err = rt_perf_ring_open(&ring, cpu, size);
+	if (err)
+		return err == -ENODEV ? 0 : err;
 	pthread_mutex_lock(&listener->lock);
-	place = rt_buffer_extend(&listener->rings, sizeof(*ring));
-	if (place)
-		*place = *ring;
+	added = rt_push(&listener->rings, ring);
 	pthread_mutex_unlock(&listener->lock);
-	if (!place)
-		rt_perf_ring_close(ring);
-	return place ? wake_for(listener, ring->fd) : -ENOMEM;
+	if (!added)
+		rt_perf_ring_close(&ring);
+	return added ? wake_for(listener, ring.fd) : -ENOMEM;
+}
+
+int rt_perf_listener_add_rings(struct rt_perf_listener *listener, size_t size)
+{
+	int err = 0;
+
+	for (int cpu = 0; !err; cpu++)
+		err = add_ring(listener, cpu, size);
+	return err == -ERANGE ? 0 : err;
 }
 
 int rt_perf_listener_add_event(struct rt_perf_listener *listener, int fd,
 			       const struct rt_perf_ring *output)
 {
-	int *place;
-
 	if (fd < 0)
 		return fd;
-	place = rt_buffer_extend(&listener->events, sizeof(fd));
-	if (!place) {
+	if (!rt_push(&listener->events, fd)) {
 		close(fd);
 		return -ENOMEM;
 	}
-	*place = fd;
 	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, output->fd) ? -errno : 0;
 }
 
@@ -95,16 +106,16 @@ bool rt_perf_listener_read(struct rt_perf_listener *listener, rt_perf_record_fn 
 {
 	bool whole = true;
 
-	rt_for_each(struct rt_perf_ring, ring, listener->rings)
+	rt_each(ring, &listener->rings)
 		whole &= rt_perf_ring_read(ring, visit, context);
 	return whole;
 }
 
 void rt_perf_listener_close_rings(struct rt_perf_listener *listener)
 {
-	rt_for_each(struct rt_perf_ring, ring, listener->rings)
+	rt_each(ring, &listener->rings)
 		rt_perf_ring_close(ring);
-	rt_buffer_free(&listener->rings);
+	rt_vector_free(&listener->rings);
 }
 
 void rt_perf_listener_close(struct rt_perf_listener *listener)
@@ -113,9 +124,9 @@ void rt_perf_listener_close(struct rt_perf_listener *listener)
 		eventfd_write(listener->stop, 1);
 		pthread_join(listener->thread, NULL);
 	}
-	rt_for_each(int, fd, listener->events)
+	rt_each(fd, &listener->events)
 		close(*fd);
-	rt_buffer_free(&listener->events);
+	rt_vector_free(&listener->events);
 	rt_perf_listener_close_rings(listener);
 	close(listener->epoll);
 	close(listener->stop);

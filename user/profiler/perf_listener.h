@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "user/base/buffer.h"
+#include "user/base/vector.h"
 #include "user/profiler/perf_ring.h"
 
 /* Set the first three and leave the rest zero. */
@@ -13,8 +13,8 @@ struct rt_perf_listener {
 	void *context;
 	unsigned pause_us; /* after each call */
 	pthread_mutex_t lock;
-	struct rt_buffer rings;	 /* of struct rt_perf_ring */
-	struct rt_buffer events; /* descriptors */
+	rt_vector(struct rt_perf_ring) rings;
+	rt_vector(int) events; /* descriptors */
 	int epoll, stop;
 	bool running;
 	pthread_t thread;
@@ -23,8 +23,12 @@ struct rt_perf_listener {
 /* Close @listener also if this fails. */
 int rt_perf_listener_open(struct rt_perf_listener *listener);
 int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread_name);
-/* These take over @ring, and the event @fd, which may be the error of its opening. */
-int rt_perf_listener_add_ring(struct rt_perf_listener *listener, struct rt_perf_ring *ring);
+/*
+ * Opens a ring on each CPU that is online and has none, with rt_perf_ring_open()'s @size. After a
+ * failure, those that it has opened stay.
+ */
+int rt_perf_listener_add_rings(struct rt_perf_listener *listener, size_t size);
+/* Takes over the event @fd, which may be the error of its opening. */
 int rt_perf_listener_add_event(struct rt_perf_listener *listener, int fd,
 			       const struct rt_perf_ring *output);
 /* As rt_perf_ring_read(), for every ring. Hold the lock. */

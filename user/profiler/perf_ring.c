@@ -57,7 +57,7 @@ static int open_owner(int cpu, bool ours, uint32_t watermark)
 		.watermark = 1,
 		.wakeup_watermark = watermark,
 	};
-	int fd = rt_host_perf_event(attr, ours ? 0 : -1, cpu);
+	int fd = rt_host_perf_event(attr, ours ? 0 : -1, cpu, -1);
 
 	if (fd < 0 || !ours || !is_absent(cpu))
 		return fd;
@@ -65,19 +65,15 @@ static int open_owner(int cpu, bool ours, uint32_t watermark)
 	return -ENODEV;
 }
 
-int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu)
+int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu, size_t size)
 {
-	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, false, WAKE_BYTES), MAX_SIDE_RECORD,
-				       NULL, 0 };
-	if (ring->fd == -EACCES)
-		ring->fd = open_owner(cpu, true, WAKE_BYTES);
-	return ring->fd < 0 ? ring->fd : map_ring(ring, RING_SIZE, MIN_RING_SIZE);
-}
+	uint32_t watermark = size / 4 ?: WAKE_BYTES;
+	int fd = size ? -EACCES : open_owner(cpu, false, watermark);
 
-int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size)
-{
-	*ring = (struct rt_perf_ring){ cpu, open_owner(cpu, true, size / 4), MAX_RECORD, NULL, 0 };
-	return ring->fd < 0 ? ring->fd : map_ring(ring, size, size);
+	if (fd == -EACCES)
+		fd = open_owner(cpu, true, watermark);
+	*ring = (struct rt_perf_ring){ cpu, fd, size ? MAX_RECORD : MAX_SIDE_RECORD, NULL, 0 };
+	return fd < 0 ? fd : map_ring(ring, size ?: RING_SIZE, size ?: MIN_RING_SIZE);
 }
 
 void rt_perf_ring_close(struct rt_perf_ring *ring)

@@ -15,10 +15,12 @@ struct rt_perf_ring {
 	uint64_t enabled_ns; /* when it was last asked */
 };
 
-/* For side-band records; readable from the first mapping on. Fails as rt_host_perf_event(). */
-int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu);
-/* For samples; readable when a quarter full. -ENOMEM if @size cannot be locked. */
-int rt_perf_ring_open_large(struct rt_perf_ring *ring, int cpu, size_t size);
+/*
+ * With a @size it is for samples, and readable when a quarter full; -ENOMEM if so much cannot be
+ * locked. With 0 it is for side-band records, and readable from the first mapping on. Otherwise
+ * it fails as rt_host_perf_event().
+ */
+int rt_perf_ring_open(struct rt_perf_ring *ring, int cpu, size_t size);
 void rt_perf_ring_close(struct rt_perf_ring *ring);
 /* Whether the events of its CPU have stopped for good: it went offline, if only for a suspend. */
 bool rt_perf_ring_has_stopped(struct rt_perf_ring *ring);

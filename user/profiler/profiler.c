@@ -41,7 +41,7 @@ struct rt_profiler {
 	struct rt_audit audit;
 	char method[RT_METHOD_SIZE];
 	struct rt_tables *tables; /* NULL for frame pointers */
-	struct rt_timeline timeline;
+	rt_timeline timeline;
 	struct rt_processes processes;
 	struct rt_rows rows;
 	struct rt_bursts bursts;
@@ -60,13 +60,13 @@ static void close_profiler(struct rt_profiler *profiler)
 	rt_tables_close(profiler->tables);
 	if (profiler->sampler)
 		profiler->sampler->ops->close(profiler->sampler);
-	rt_audit_free(&profiler->audit);
+	rt_dict_free(&profiler->audit.accounts.dict);
 	rt_sideband_close(profiler->sideband);
 	rt_timeline_free(&profiler->timeline);
 	rt_processes_free(&profiler->processes);
 	rt_modules_close(profiler->modules);
 	rt_rows_free(&profiler->rows);
-	rt_bursts_free(&profiler->bursts);
+	rt_vector_free(&profiler->bursts.ends);
 	rt_activities_free(&profiler->activities);
 	free(profiler);
 }
@@ -215,27 +215,26 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 	return true;
 }
 
-static size_t size_of_copies(const struct rt_timeline *timeline)
+static size_t size_of_copies(const rt_timeline *timeline)
 {
-	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
 	size_t size = 0;
 
-	for (size_t i = 0; i < rt_timeline_count(timeline); i++)
-		if (all[i].kind == RT_SAMPLED)
-			size += all[i].sample->copy_size;
+	rt_each(event, timeline)
+		if (event->kind == RT_SAMPLED)
+			size += event->sample->copy_size;
 	return size;
 }
 
 /* Returns @until, or the time just before a sample that waits. */
 static uint64_t replay(struct rt_profiler *profiler, uint64_t until)
 {
-	struct rt_timeline *timeline = &profiler->timeline;
-	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
+	rt_timeline *timeline = &profiler->timeline;
+	const struct rt_timeline_event *all = timeline->items;
 	size_t next;
 	bool behind = false;
 
 	profiler->behind_since = profiler->behind_since ?: rt_now();
-	for (next = 0; next < rt_timeline_count(timeline) && all[next].time <= until; next++) {
+	for (next = 0; next < rt_count(timeline) && all[next].time <= until; next++) {
 		rt_bursts_end(&profiler->bursts, &profiler->rows, all[next].time, timeline, next);
 		if (all[next].kind == RT_SAMPLED
 			    ? !write_sample(profiler, &all[next])
@@ -282,7 +281,7 @@ static bool collect(struct rt_profiler *profiler, bool last)
 
 	profiler->refused = 0;
 	if (sampler) {
-		size_t first = rt_timeline_count(&profiler->timeline);
+		size_t first = rt_count(&profiler->timeline);
 
 		lost += sampler->ops->collect(sampler, &profiler->timeline);
 		rt_audit_settle(&profiler->audit, &profiler->timeline, first, last);
@@ -344,19 +343,14 @@ static int grant(struct rt_profiler *profiler, int fd, pid_t pid)
 
 static void forget(struct rt_profiler *profiler)
 {
-	const struct rt_dict *all = &profiler->processes.by_pid;
-
 	rt_rows_forget(&profiler->rows);
-	for (uint32_t i = 0; i < all->count; i++)
-		rt_process_forget(rt_dict_value(all, i));
+	rt_map_each(process, &profiler->processes.by_pid)
+		rt_process_forget(process);
 }
 
 static void introduce(struct rt_profiler *profiler)
 {
-	const struct rt_dict *all = &profiler->processes.by_pid;
-
-	for (uint32_t i = 0; i < all->count; i++) {
-		struct rt_process *process = rt_dict_value(all, i);
+	rt_map_each(process, &profiler->processes.by_pid) {
 		struct rt_turn turn = { &profiler->rows, { 0, process->pid, process->pid, 0 } };
 
 		if (!process->exited && process->announced)

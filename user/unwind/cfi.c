@@ -64,28 +64,23 @@ static enum rt_cfi_column column(const struct rt_cfi_run *run, uint64_t number)
 	return number == RT_DWARF_RBX ? RT_CFI_RBX : RT_CFI_OTHER;
 }
 
-static struct rt_dwarf_cursor read_block(struct rt_dwarf_cursor *code)
-{
-	return rt_dwarf_cursor_take(code, rt_dwarf_cursor_leb(code, false));
-}
-
 /* An expression's first operation, if it is a register plus an offset. */
-static struct rt_cfi_value read_based(struct rt_dwarf_cursor *expression, enum rt_cfi_how how)
+static struct rt_cfi_value read_based(struct rt_cursor *expression, enum rt_cfi_how how)
 {
-	uint64_t base = rt_dwarf_cursor_uint(expression, 1) - OP_BREG0;
-	uint64_t offset = rt_dwarf_cursor_leb(expression, true);
+	uint64_t base = rt_take_uint(expression, 1) - OP_BREG0;
+	uint64_t offset = rt_take_leb(expression, true);
 
 	return base < 32 && !expression->failed ? value_of(how, base, offset) : unsupported;
 }
 
-static struct rt_cfi_value saved_by_expression(struct rt_dwarf_cursor expression)
+static struct rt_cfi_value saved_by_expression(struct rt_cursor expression)
 {
 	struct rt_cfi_value value = read_based(&expression, RT_CFI_AT_REGISTER);
 
 	return expression.at == expression.end ? value : unsupported;
 }
 
-static struct rt_cfi_value cfa_by_expression(struct rt_dwarf_cursor expression)
+static struct rt_cfi_value cfa_by_expression(struct rt_cursor expression)
 {
 	/* rsp + 8 + (((rip & 15) >= N) << 3), where N's literal stands between the two. */
 	static const uint8_t plt_head[] = { 0x77, 0x08, 0x80, 0x00, 0x3f, 0x1a };
@@ -98,11 +93,11 @@ static struct rt_cfi_value cfa_by_expression(struct rt_dwarf_cursor expression)
 	    !memcmp(bytes + 7, plt_tail, 4) && (bytes[6] & 0xf0) == OP_LIT0)
 		return (struct rt_cfi_value){ .how = RT_CFI_PLT, .addend = bytes[6] - OP_LIT0 };
 	value = read_based(&expression, RT_CFI_AT_REGISTER);
-	if (rt_dwarf_cursor_uint(&expression, 1) != OP_DEREF)
+	if (rt_take_uint(&expression, 1) != OP_DEREF)
 		return unsupported;
 	if (expression.at < expression.end)
-		addend = rt_dwarf_cursor_uint(&expression, 1) == OP_PLUS_UCONST
-				 ? rt_dwarf_cursor_leb(&expression, false)
+		addend = rt_take_uint(&expression, 1) == OP_PLUS_UCONST
+				 ? rt_take_varuint(&expression)
 				 : UINT64_MAX;
 	value.addend = addend;
 	return expression.at == expression.end && !expression.failed && addend <= UINT16_MAX
@@ -110,21 +105,19 @@ static struct rt_cfi_value cfa_by_expression(struct rt_dwarf_cursor expression)
 		       : unsupported;
 }
 
-static uint64_t read_factored(const struct rt_cfi_run *run, struct rt_dwarf_cursor *code,
-			      bool is_signed)
+static uint64_t read_factored(const struct rt_cfi_run *run, struct rt_cursor *code, bool is_signed)
 {
-	return rt_dwarf_cursor_leb(code, is_signed) * run->function.data_factor;
+	return rt_take_leb(code, is_signed) * run->function.data_factor;
 }
 
-static void define_cfa(struct rt_cfi_run *run, struct rt_dwarf_cursor *code, unsigned operation)
+static void define_cfa(struct rt_cfi_run *run, struct rt_cursor *code, unsigned operation)
 {
 	struct rt_cfi_value *cfa = &run->state.of[RT_CFI_CFA];
 	bool new_base = operation != CFA_DEF_CFA_OFFSET && operation != CFA_DEF_CFA_OFFSET_SF;
-	uint64_t base = new_base ? rt_dwarf_cursor_leb(code, false) : cfa->base,
-		 offset = cfa->offset;
+	uint64_t base = new_base ? rt_take_varuint(code) : cfa->base, offset = cfa->offset;
 
 	if (operation == CFA_DEF_CFA || operation == CFA_DEF_CFA_OFFSET)
-		offset = rt_dwarf_cursor_leb(code, false);
+		offset = rt_take_varuint(code);
 	else if (operation != CFA_DEF_CFA_REGISTER)
 		offset = read_factored(run, code, true);
 	/* Half of a register and an offset means nothing after an expression. */
@@ -134,7 +127,7 @@ static void define_cfa(struct rt_cfi_run *run, struct rt_dwarf_cursor *code, uns
 		*cfa = unsupported;
 }
 
-static struct rt_cfi_value read_saved(const struct rt_cfi_run *run, struct rt_dwarf_cursor *code,
+static struct rt_cfi_value read_saved(const struct rt_cfi_run *run, struct rt_cursor *code,
 				      unsigned operation, enum rt_cfi_column of)
 {
 	switch (operation) {
@@ -149,19 +142,19 @@ static struct rt_cfi_value read_saved(const struct rt_cfi_run *run, struct rt_dw
 	case CFA_SAME_VALUE:
 		return value_of(RT_CFI_SAME, 0, 0);
 	case CFA_REGISTER:
-		return value_of(RT_CFI_REGISTER, rt_dwarf_cursor_leb(code, false), 0);
+		return value_of(RT_CFI_REGISTER, rt_take_varuint(code), 0);
 	case CFA_EXPRESSION:
-		return saved_by_expression(read_block(code));
+		return saved_by_expression(rt_take_string(code));
 	case CFA_VAL_EXPRESSION:
-		read_block(code);
+		rt_take_string(code);
 		return unsupported;
 	default:
-		rt_dwarf_cursor_leb(code, false);
+		rt_take_varuint(code);
 		return unsupported;
 	}
 }
 
-static void save(struct rt_cfi_run *run, struct rt_dwarf_cursor *code, unsigned operation,
+static void save(struct rt_cfi_run *run, struct rt_cursor *code, unsigned operation,
 		 uint64_t number)
 {
 	enum rt_cfi_column of = column(run, number);
@@ -170,20 +163,20 @@ static void save(struct rt_cfi_run *run, struct rt_dwarf_cursor *code, unsigned 
 }
 
 /* Runs one instruction, and returns by how many bytes it advances the address. */
-static uint64_t execute(struct rt_cfi_run *run, struct rt_dwarf_cursor *code)
+static uint64_t execute(struct rt_cfi_run *run, struct rt_cursor *code)
 {
-	unsigned operation = rt_dwarf_cursor_uint(code, 1);
+	unsigned operation = rt_take_uint(code, 1);
 	uint64_t address;
 
 	switch (operation) {
 	case CFA_ADVANCE_LOC ... CFA_OFFSET - 1:
 		return (operation - CFA_ADVANCE_LOC) * run->function.code_factor;
 	case CFA_ADVANCE_LOC1 ... CFA_ADVANCE_LOC4:
-		return rt_dwarf_cursor_uint(code, 1U << (operation - CFA_ADVANCE_LOC1)) *
+		return rt_take_uint(code, 1U << (operation - CFA_ADVANCE_LOC1)) *
 		       run->function.code_factor;
 	case CFA_SET_LOC:
-		address = rt_dwarf_cursor_pointer(code, run->function.encoding);
-		return address < run->address ? rt_dwarf_cursor_fail(code) : address - run->address;
+		address = rt_take_pointer(code, run->function.encoding, run->function.bias);
+		return address < run->address ? rt_take_nothing(code) : address - run->address;
 	case CFA_OFFSET ... CFA_RESTORE - 1:
 		save(run, code, CFA_OFFSET_EXTENDED, operation - CFA_OFFSET);
 		return 0;
@@ -193,40 +186,40 @@ static uint64_t execute(struct rt_cfi_run *run, struct rt_dwarf_cursor *code)
 	case CFA_OFFSET_EXTENDED ... CFA_REGISTER:
 	case CFA_EXPRESSION ... CFA_OFFSET_EXTENDED_SF:
 	case CFA_VAL_OFFSET ... CFA_VAL_EXPRESSION:
-		save(run, code, operation, rt_dwarf_cursor_leb(code, false));
+		save(run, code, operation, rt_take_varuint(code));
 		return 0;
 	case CFA_DEF_CFA ... CFA_DEF_CFA_OFFSET:
 	case CFA_DEF_CFA_SF ... CFA_DEF_CFA_OFFSET_SF:
 		define_cfa(run, code, operation);
 		return 0;
 	case CFA_DEF_CFA_EXPRESSION:
-		run->state.of[RT_CFI_CFA] = cfa_by_expression(read_block(code));
+		run->state.of[RT_CFI_CFA] = cfa_by_expression(rt_take_string(code));
 		return 0;
 	case CFA_REMEMBER_STATE:
 		if (run->depth == RT_CFI_REMEMBERED)
-			return rt_dwarf_cursor_fail(code);
+			return rt_take_nothing(code);
 		run->remembered[run->depth++] = run->state;
 		return 0;
 	case CFA_RESTORE_STATE:
 		if (!run->depth)
-			return rt_dwarf_cursor_fail(code);
+			return rt_take_nothing(code);
 		run->state = run->remembered[--run->depth];
 		return 0;
 	case CFA_GNU_ARGS_SIZE:
-		rt_dwarf_cursor_leb(code, false);
+		rt_take_varuint(code);
 		return 0;
 	case CFA_NOP:
 	case CFA_NEGATE_RA_STATE_WITH_PC: /* the step strips every signature */
 	case CFA_NEGATE_RA_STATE:
 		return 0;
 	default:
-		return rt_dwarf_cursor_fail(code);
+		return rt_take_nothing(code);
 	}
 }
 
 void rt_cfi_start(struct rt_cfi_run *run)
 {
-	struct rt_dwarf_cursor common = run->function.common;
+	struct rt_cursor common = run->function.common;
 
 	run->address = run->function.start;
 	run->depth = 0;
@@ -235,12 +228,12 @@ void rt_cfi_start(struct rt_cfi_run *run)
 		execute(run, &common);
 	run->initial = run->state;
 	if (common.failed)
-		rt_dwarf_cursor_fail(&run->function.own);
+		rt_cursor_fail(&run->function.own);
 }
 
 uint32_t rt_cfi_next(struct rt_cfi_run *run)
 {
-	struct rt_dwarf_cursor *code = &run->function.own;
+	struct rt_cursor *code = &run->function.own;
 	uint64_t advance = 0, left = run->function.end - run->address;
 
 	while (!advance && code->at < code->end)

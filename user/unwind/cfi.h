@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/unwind/cursor.h"
+#include "user/unwind/encoding.h"
 #include "user/unwind/rule.h"
 
 #define RT_CFI_REMEMBERED 4 /* compilers nest one deep */
@@ -20,7 +20,8 @@ struct rt_cfi_section {
 /* One function's entry (FDE), with what its common entry (CIE) adds. */
 struct rt_cfi_function {
 	uint64_t start, end;
-	struct rt_dwarf_cursor common, own; /* instructions */
+	struct rt_cursor common, own; /* instructions */
+	uint64_t bias;		      /* for rt_take_pointer() */
 	uint64_t code_factor;
 	int64_t data_factor;
 	uint64_t return_column;

@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "user/base/buffer.h"
+#include "user/base/numbers.h"
+#include "user/base/sorted.h"
 #include "user/unwind/instructions.h"
 
 /* The sources that follow the two sections. */
@@ -20,7 +21,8 @@ struct piece {
 
 struct compiler {
 	const struct rt_unwind_input *input;
-	struct rt_buffer pieces, rows;
+	rt_vector(struct piece) pieces;
+	rt_vector(struct rt_unwind_row) rows;
 	size_t limit;
 	bool cut;
 };
@@ -37,7 +39,7 @@ static void add_piece(struct compiler *compiler, uint64_t address, uint64_t size
 		if (into >= segment->size || size > segment->size - into)
 			continue;
 		if (start <= UINT32_MAX && size <= UINT32_MAX - start && piece.entry == entry)
-			rt_put(&compiler->pieces, &piece, sizeof(piece));
+			rt_push(&compiler->pieces, piece);
 		return;
 	}
 }
@@ -61,28 +63,27 @@ static int by_start(const void *left, const void *right)
 {
 	const struct piece *a = left, *b = right;
 
-	return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
-				    : a->source - b->source;
+	return RT_ORDER(a->start, b->start) ?: a->source - b->source;
 }
 
 /* Replaces a last row at the same offset, and adds none that repeats the rule before it. */
 static void add_row(struct compiler *compiler, uint32_t offset, uint32_t rule)
 {
-	const struct rt_unwind_row *rows = (void *)compiler->rows.data;
-	size_t count = compiler->rows.size / sizeof(*rows);
+	const struct rt_unwind_row *rows = compiler->rows.items;
+	size_t count = rt_count(&compiler->rows);
 	struct rt_unwind_row row = { offset, rule };
 
 	if (compiler->cut)
 		return;
 	if (count && rows[count - 1].offset == offset)
-		compiler->rows.size = --count * sizeof(*rows);
+		rt_truncate(&compiler->rows, --count);
 	if (rule == (count ? rows[count - 1].rule : RT_RULE_NONE))
 		return;
 	if (count + 1 >= compiler->limit) {
 		compiler->cut = true;
 		row.rule = RT_RULE_UNSUPPORTED;
 	}
-	rt_put(&compiler->rows, &row, sizeof(row));
+	rt_push(&compiler->rows, row);
 }
 
 static void compile_function(struct compiler *compiler, const struct piece *piece)
@@ -115,17 +116,14 @@ static void compile_piece(struct compiler *compiler, const struct piece *piece)
 /* A piece that starts inside another is left out. */
 static void compile_pieces(struct compiler *compiler)
 {
-	struct piece *pieces = (void *)compiler->pieces.data;
-	size_t count = compiler->pieces.size / sizeof(*pieces);
 	uint32_t reached = 0;
 
-	if (count)
-		qsort(pieces, count, sizeof(*pieces), by_start);
-	for (size_t i = 0; i < count && !compiler->cut; i++) {
-		if (pieces[i].start < reached)
+	rt_sort(&compiler->pieces, by_start);
+	rt_each(piece, &compiler->pieces) {
+		if (piece->start < reached || compiler->cut)
 			continue;
-		compile_piece(compiler, &pieces[i]);
-		reached = pieces[i].end;
+		compile_piece(compiler, piece);
+		reached = piece->end;
 		add_row(compiler, reached, RT_RULE_NONE);
 	}
 }
@@ -143,29 +141,20 @@ int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_inpu
 	for (size_t at = 0; at < input->code.size; at += 4)
 		add_piece(&compiler, input->code.address + at, 4, CODE, at);
 	compile_pieces(&compiler);
-	failed = compiler.pieces.failed || compiler.rows.failed;
-	rt_buffer_free(&compiler.pieces);
+	failed = compiler.pieces.bytes.failed || compiler.rows.bytes.failed;
+	rt_vector_free(&compiler.pieces);
 	if (failed)
-		rt_buffer_free(&compiler.rows);
-	*table =
-		(struct rt_unwind_table){ (void *)compiler.rows.data,
-					  compiler.rows.size / sizeof(*table->rows), compiler.cut };
+		rt_vector_free(&compiler.rows);
+	*table = (struct rt_unwind_table){ compiler.rows.items, rt_count(&compiler.rows),
+					   compiler.cut };
 	return failed ? -ENOMEM : 0;
 }
 
 uint32_t rt_unwind_lookup(const struct rt_unwind_table *table, uint64_t offset)
 {
-	size_t low = 0, high = table->count;
+	size_t count = rt_bisect(i, table->count, table->rows[i].offset > offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->rows[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? table->rows[low - 1].rule : RT_RULE_NONE;
+	return count ? table->rows[count - 1].rule : RT_RULE_NONE;
 }
 
 void rt_unwind_table_free(struct rt_unwind_table *table)

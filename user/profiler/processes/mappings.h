@@ -13,34 +13,22 @@ struct rt_mapping {
 };
 
 /* A zeroed one is empty. */
-struct rt_mappings {
-	struct rt_buffer sorted;
-};
-
-static inline size_t rt_mappings_count(const struct rt_mappings *mappings)
-{
-	return mappings->sorted.size / sizeof(struct rt_mapping);
-}
-
-static inline struct rt_mapping *rt_mappings_at(const struct rt_mappings *mappings, size_t index)
-{
-	return (struct rt_mapping *)mappings->sorted.data + index;
-}
+typedef rt_vector(struct rt_mapping) rt_mappings;
 
 /*
  * Replaces whatever else was in the range, as mmap() does, and says whether there was any. Takes
  * its own reference to @module.
  */
-bool rt_mappings_add(struct rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
+bool rt_mappings_add(rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
 		     struct rt_module *module);
-void rt_mappings_add_all(struct rt_mappings *mappings, const struct rt_mappings *from);
+void rt_mappings_add_all(rt_mappings *mappings, const rt_mappings *from);
 /* The result holds until the next addition. */
-struct rt_mapping *rt_mappings_find(const struct rt_mappings *mappings, uint64_t address);
+struct rt_mapping *rt_mappings_find(const rt_mappings *mappings, uint64_t address);
 /* Whether some of the range has @module, or anything if that is NULL. */
-bool rt_mappings_have(const struct rt_mappings *mappings, uint64_t start, uint64_t end,
+bool rt_mappings_have(const rt_mappings *mappings, uint64_t start, uint64_t end,
 		      const struct rt_module *module);
 /* Removes those of which @seen has no part. */
-void rt_mappings_retain(struct rt_mappings *mappings, const struct rt_mappings *seen);
+void rt_mappings_retain(rt_mappings *mappings, const rt_mappings *seen);
 /* They and their symbols count as unwritten again. */
-void rt_mappings_forget(struct rt_mappings *mappings);
-void rt_mappings_free(struct rt_mappings *mappings);
+void rt_mappings_forget(rt_mappings *mappings);
+void rt_mappings_free(rt_mappings *mappings);

@@ -19,11 +19,11 @@ struct reading {
 static void add_thread(void *context, pid_t pid, pid_t tid)
 {
 	struct reading *reading = context;
-	const struct rt_threads *known = &reading->known->threads;
+	const rt_threads *known = &reading->known->threads;
 	const struct rt_thread *thread = rt_threads_find(known, tid);
 	char name[RT_NAME_SIZE];
 
-	if (thread && rt_threads_count(known) > FEW_THREADS)
+	if (thread && rt_count(known) > FEW_THREADS)
 		rt_threads_set(&reading->snapshot->threads, tid, thread->name);
 	else if (!rt_proc_name(pid, tid, name))
 		rt_threads_set(&reading->snapshot->threads, tid, name);
@@ -74,14 +74,12 @@ static pid_t living_thread(struct reading *reading)
 
 	if (snapshot->stat.image.end_code)
 		return reading->known->pid;
-	if (!rt_threads_count(&snapshot->threads))
+	if (!rt_count(&snapshot->threads))
 		rt_proc_threads(reading->known->pid, false, add_thread, reading);
-	for (size_t i = 0; i < rt_threads_count(&snapshot->threads); i++) {
-		pid_t tid = rt_threads_at(&snapshot->threads, i)->tid;
-
-		if (!rt_proc_stat(tid, &stat) && stat.image.end_code) {
+	rt_each(thread, &snapshot->threads) {
+		if (!rt_proc_stat(thread->tid, &stat) && stat.image.end_code) {
 			snapshot->stat.image = stat.image;
-			return tid;
+			return thread->tid;
 		}
 	}
 	return reading->known->pid;
@@ -111,7 +109,7 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 	snapshot->command = rt_proc_command(tid);
 	read_mappings(&reading, tid);
 	if (!with_threads)
-		rt_buffer_free(&snapshot->threads.sorted);
+		rt_vector_free(&snapshot->threads);
 	return snapshot;
 }
 
@@ -120,7 +118,7 @@ void rt_proc_state_free(struct rt_proc_state *snapshot)
 	if (!snapshot)
 		return;
 	rt_mappings_free(&snapshot->mappings);
-	rt_buffer_free(&snapshot->threads.sorted);
+	rt_vector_free(&snapshot->threads);
 	free(snapshot->command);
 	free(snapshot);
 }

@@ -11,10 +11,10 @@ struct rt_proc_state {
 	uint64_t time;
 	struct rt_proc_stat stat;
 	char name[RT_NAME_SIZE];
-	char *command;		     /* may be NULL */
-	struct rt_threads threads;   /* empty unless they were asked for */
-	struct rt_mappings mappings; /* empty unless they were read whole */
-	bool denied;		     /* we may not see the mappings */
+	char *command;	      /* may be NULL */
+	rt_threads threads;   /* empty unless they were asked for */
+	rt_mappings mappings; /* empty unless they were read whole */
+	bool denied;	      /* we may not see the mappings */
 };
 
 /* What is @known of the process spares some reading. NULL if it is gone. */

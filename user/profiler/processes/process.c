@@ -7,7 +7,8 @@
 #include "user/profiler/rows/life.h"
 #include "user/profiler/symbols/symbolizer.h"
 
-static bool is_told(const struct rt_process *process)
+/* The trace has its start, and not yet its end. */
+static bool is_live(const struct rt_process *process)
 {
 	return process->announced && !process->exited;
 }
@@ -20,24 +21,10 @@ static struct rt_turn turn_of(const struct rt_turn *turn, pid_t tid)
 	return other;
 }
 
-static size_t load_count(const struct rt_process *process)
-{
-	return process->loads.size / sizeof(struct rt_load);
-}
-
-static struct rt_load *load_at(const struct rt_process *process, size_t index)
-{
-	return (struct rt_load *)process->loads.data + index;
-}
-
 static void add_load(struct rt_process *process, struct rt_load load)
 {
-	struct rt_load *place = rt_buffer_extend(&process->loads, sizeof(load));
-
-	if (!place)
-		return;
-	*place = load;
-	rt_module_hold(load.module);
+	if (rt_push(&process->loads, load))
+		rt_module_hold(load.module);
 }
 
 /* A module's further mappings, as after mprotect() on a part, are not loads. */
@@ -47,51 +34,46 @@ static void note_load(struct rt_process *process, const struct rt_turn *turn,
 	struct rt_load load = { mapping->start, mapping->end, mapping->offset, mapping->module,
 				false };
 
-	if (!is_told(process) || load.module->kind != RT_FRAME_NATIVE)
+	if (!is_live(process) || load.module->kind != RT_FRAME_NATIVE)
 		return;
-	for (size_t i = 0; i < load_count(process); i++) {
-		const struct rt_load *old = load_at(process, i);
-
+	rt_each(old, &process->loads)
 		if (old->module == load.module &&
 		    old->start - old->offset == load.start - load.offset)
 			return;
-	}
 	add_load(process, load);
 	rt_life_module(turn, RT_ROW_MODULE_LOAD, &load);
 }
 
 static void note_loads(struct rt_process *process, const struct rt_turn *turn)
 {
-	for (size_t i = 0; i < rt_mappings_count(&process->mappings); i++)
-		note_load(process, turn, rt_mappings_at(&process->mappings, i));
+	rt_each(mapping, &process->mappings)
+		note_load(process, turn, mapping);
 }
 
 static void note_unloads(struct rt_process *process, const struct rt_turn *turn)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < load_count(process); i++) {
-		struct rt_load load = *load_at(process, i);
-
-		if (rt_mappings_have(&process->mappings, load.start, load.end, load.module)) {
-			*load_at(process, kept++) = load;
+	rt_each(load, &process->loads) {
+		if (rt_mappings_have(&process->mappings, load->start, load->end, load->module)) {
+			process->loads.items[kept++] = *load;
 			continue;
 		}
-		if (is_told(process))
-			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, &load);
-		rt_module_release(load.module);
+		if (is_live(process))
+			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load);
+		rt_module_release(load->module);
 	}
-	process->loads.size = kept * sizeof(struct rt_load);
+	rt_truncate(&process->loads, kept);
 }
 
 static void unload_all(struct rt_process *process, const struct rt_turn *turn)
 {
-	for (size_t i = 0; i < load_count(process); i++) {
-		if (turn && !load_at(process, i)->inherited)
-			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load_at(process, i));
-		rt_module_release(load_at(process, i)->module);
+	rt_each(load, &process->loads) {
+		if (turn && !load->inherited)
+			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load);
+		rt_module_release(load->module);
 	}
-	rt_buffer_free(&process->loads);
+	rt_vector_free(&process->loads);
 }
 
 static void clear_program(struct rt_process *process)
@@ -111,7 +93,7 @@ static void clear_program(struct rt_process *process)
 void rt_process_clear(struct rt_process *process)
 {
 	clear_program(process);
-	rt_buffer_free(&process->threads.sorted);
+	rt_vector_free(&process->threads);
 	*process = (struct rt_process){ .pid = process->pid };
 }
 
@@ -134,8 +116,7 @@ void rt_process_announce(struct rt_process *process, const struct rt_turn *turn,
 		return;
 	process->announced = true;
 	rt_life_process_create(&first, process, existing);
-	for (size_t i = 0; i < rt_threads_count(&process->threads); i++) {
-		const struct rt_thread *thread = rt_threads_at(&process->threads, i);
+	rt_each(thread, &process->threads) {
 		struct rt_turn own = turn_of(turn, thread->tid);
 
 		rt_life_thread_create(&own, thread->name, existing);
@@ -150,26 +131,29 @@ void rt_process_forget(struct rt_process *process)
 	rt_mappings_forget(&process->kernel);
 }
 
-static void end_threads(struct rt_process *process, const struct rt_turn *turn,
-			const struct rt_threads *staying)
+static void end_thread(struct rt_process *process, const struct rt_turn *turn,
+		       const struct rt_thread *thread)
 {
-	for (size_t i = rt_threads_count(&process->threads); i--;) {
-		struct rt_thread *thread = rt_threads_at(&process->threads, i);
-		struct rt_turn own = turn_of(turn, thread->tid);
+	struct rt_turn own = turn_of(turn, thread->tid);
 
-		if (rt_threads_find(staying, thread->tid))
-			continue;
-		if (is_told(process))
-			rt_life_thread(&own, RT_ROW_THREAD_EXIT, thread->name);
-		rt_threads_remove(&process->threads, thread);
-	}
+	if (is_live(process))
+		rt_life_thread(&own, RT_ROW_THREAD_EXIT, thread->name);
+	rt_remove(&process->threads, thread - process->threads.items, 1);
+}
+
+static void end_threads(struct rt_process *process, const struct rt_turn *turn,
+			const rt_threads *staying)
+{
+	for (size_t i = rt_count(&process->threads); i--;)
+		if (!rt_threads_find(staying, process->threads.items[i].tid))
+			end_thread(process, turn, &process->threads.items[i]);
 }
 
 void rt_process_exit(struct rt_process *process, const struct rt_turn *turn)
 {
-	if (!is_told(process))
+	if (!is_live(process))
 		return;
-	end_threads(process, turn, &(struct rt_threads){ 0 });
+	end_threads(process, turn, &(rt_threads){ 0 });
 	unload_all(process, turn);
 	rt_life_process_exit(turn, process);
 	process->exited = true;
@@ -191,12 +175,9 @@ void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
 	child->image = parent->image;
 	child->known_time = parent->known_time;
 	rt_mappings_add_all(&child->mappings, &parent->mappings);
-	for (size_t i = 0; i < load_count(parent); i++) {
-		struct rt_load load = *load_at(parent, i);
-
-		load.inherited = true;
-		add_load(child, load);
-	}
+	rt_each(load, &parent->loads)
+		add_load(child, (struct rt_load){ load->start, load->end, load->offset,
+						  load->module, true });
 }
 
 void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, const char *name,
@@ -208,7 +189,7 @@ void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, con
 	if (process->exited)
 		rt_process_clear(process);
 	end_threads(process, turn,
-		    &(struct rt_threads){ { .data = (uint8_t *)&first, .size = sizeof(first) } });
+		    &(rt_threads){ { .data = (uint8_t *)&first, .size = sizeof(first) } });
 	unload_all(process, turn);
 	clear_program(process);
 	set_name(process, name);
@@ -268,10 +249,8 @@ void rt_process_end_thread(struct rt_process *process, const struct rt_turn *tur
 
 	if (!thread)
 		return;
-	if (is_told(process))
-		rt_life_thread(turn, RT_ROW_THREAD_EXIT, thread->name);
-	rt_threads_remove(&process->threads, thread);
-	if (!rt_threads_count(&process->threads))
+	end_thread(process, turn, thread);
+	if (!rt_count(&process->threads))
 		rt_process_exit(process, turn);
 }
 
@@ -289,10 +268,9 @@ void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint
 }
 
 /* A file may have been renamed, touched or put out of reach since its module was made. */
-static void update_mappings(struct rt_process *process, const struct rt_mappings *seen)
+static void update_mappings(struct rt_process *process, const rt_mappings *seen)
 {
-	for (size_t i = 0; i < rt_mappings_count(seen); i++) {
-		const struct rt_mapping *each = rt_mappings_at(seen, i);
+	rt_each(each, seen) {
 		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
 		uint64_t inode = each->module->identity.inode;
 		bool same = old && inode && old->module->identity.inode == inode;
@@ -312,15 +290,14 @@ void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
 		process->parent = snapshot->stat.parent;
 	}
 	process->birth = snapshot->stat.birth;
-	if (own_time && rt_threads_count(&snapshot->threads))
+	if (own_time && rt_count(&snapshot->threads))
 		end_threads(process, turn, &snapshot->threads);
-	for (size_t i = 0; i < rt_threads_count(&snapshot->threads); i++) {
-		const struct rt_thread *thread = rt_threads_at(&snapshot->threads, i);
+	rt_each(thread, &snapshot->threads) {
 		struct rt_turn own = turn_of(turn, thread->tid);
 
 		set_thread(process, &own, thread->name, true);
 	}
-	if (!rt_mappings_count(&snapshot->mappings))
+	if (!rt_count(&snapshot->mappings))
 		return;
 	process->image = snapshot->stat.image;
 	process->known_time = snapshot->time;

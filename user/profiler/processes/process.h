@@ -31,16 +31,16 @@ struct rt_process {
 	uint64_t birth; /* tells processes with one pid apart; 0 until /proc does */
 	bool announced, exited;
 	bool forgotten; /* it was announced before the latest boundary, and not named since */
-	struct rt_threads threads;
+	rt_threads threads;
 	uint64_t gone_time; /* when it was found to have left the scope or the system, or 0 */
 
 	/* The rest is of one program's run: an exec starts it afresh. */
 	char name[RT_NAME_SIZE];
 	char *command;	       /* may be NULL */
 	struct rt_image image; /* zeros until a sample or /proc tells */
-	struct rt_mappings mappings;
-	struct rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
-	struct rt_buffer loads;
+	rt_mappings mappings;
+	rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
+	rt_vector(struct rt_load) loads;
 	struct rt_symbol_set *sets; /* of the providers that follow a process */
 	uint64_t start_time;	    /* of the program, if that was heard */
 	bool sampled;
@@ -51,6 +51,11 @@ struct rt_process {
 	uint64_t check_time;  /* when it was last asked for the image alone */
 	uint64_t code_size;   /* as of the last look for unloads; 0 after a new mapping */
 };
+
+static inline bool rt_process_is_running(const struct rt_process *process)
+{
+	return process->announced && !process->exited && !process->gone_time;
+}
 
 /* Writes that the process is there, with its threads and modules, unless that is done. */
 void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing);

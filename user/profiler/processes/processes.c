@@ -18,15 +18,12 @@
 
 struct rt_process *rt_processes_find(struct rt_processes *processes, pid_t pid)
 {
-	int index = rt_dict_find(&processes->by_pid, &pid, sizeof(pid));
-
-	return index < 0 ? NULL : rt_dict_value(&processes->by_pid, index);
+	return rt_map_find(&processes->by_pid, &pid, sizeof(pid));
 }
 
 struct rt_process *rt_processes_get(struct rt_processes *processes, pid_t pid)
 {
-	int index = rt_dict_intern(&processes->by_pid, &pid, sizeof(pid));
-	struct rt_process *process = index < 0 ? NULL : rt_dict_value(&processes->by_pid, index);
+	struct rt_process *process = rt_map_put(&processes->by_pid, &pid, sizeof(pid));
 
 	if (process)
 		process->pid = pid;
@@ -38,10 +35,10 @@ static struct rt_timeline_event *look_ahead(const struct rt_processes *processes
 					    const struct rt_timeline_event *from, unsigned kinds,
 					    uint64_t within)
 {
-	struct rt_timeline_event *all = rt_timeline_begin(processes->timeline);
+	struct rt_timeline_event *all = processes->timeline->items;
 
 	for (size_t i = from - all + 1;
-	     i < rt_timeline_count(processes->timeline) && all[i].time <= from->time + within; i++)
+	     i < rt_count(processes->timeline) && all[i].time <= from->time + within; i++)
 		if (all[i].pid == from->pid && kinds >> all[i].kind & 1)
 			return &all[i];
 	return NULL;
@@ -207,7 +204,7 @@ static bool is_exec(const struct rt_processes *processes, const struct rt_proces
 {
 	const struct rt_timeline_event *next = NULL;
 
-	if (exit->tid == exit->pid && rt_threads_count(&process->threads) == 1)
+	if (exit->tid == exit->pid && rt_count(&process->threads) == 1)
 		next = next_start(processes, exit, USUAL_EXEC);
 	return next && next->kind != RT_FORKED;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "user/base/map.h"
 #include "user/profiler/processes/process.h"
 #include "user/profiler/processes/timeline.h"
 #include "user/protocol/profiler.h"
@@ -13,11 +14,11 @@
 struct rt_processes {
 	struct rt_modules *modules;
 	const struct rt_profiler_config *config;
-	struct rt_timeline *timeline;
+	rt_timeline *timeline;
 	struct rt_rows *rows;
 	bool partial; /* some changes go unheard, so look at /proc now and then */
 	struct rt_module *kernel, *markers;
-	struct rt_dict by_pid;
+	rt_map(struct rt_process) by_pid;
 	int cgroup; /* its folder, in that scope */
 	uint64_t lost_until;
 	uint32_t next_look;

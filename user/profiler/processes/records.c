@@ -127,13 +127,12 @@ static bool read_arguments(struct rt_records *records, const struct rt_timeline_
 
 void rt_records_follow_execs(struct rt_records *records, uint64_t now)
 {
-	struct rt_timeline_event *execs = rt_timeline_begin(&records->execs);
 	size_t kept = 0;
 
-	for (size_t i = 0; i < rt_timeline_count(&records->execs); i++)
-		if (!read_arguments(records, &execs[i], now))
-			execs[kept++] = execs[i];
-	records->execs.events.size = kept * sizeof(*execs);
+	rt_each(exec, &records->execs)
+		if (!read_arguments(records, exec, now))
+			records->execs.items[kept++] = *exec;
+	rt_truncate(&records->execs, kept);
 }
 
 void rt_records_free(struct rt_records *records)

@@ -11,9 +11,9 @@
 struct rt_records {
 	struct rt_modules *modules;
 	int64_t time_offset;
-	struct rt_timeline heard;
-	struct rt_timeline execs; /* whose arguments /proc has not shown yet */
-	bool dropped;		  /* for want of room; the caller clears it */
+	rt_timeline heard;
+	rt_timeline execs; /* whose arguments /proc has not shown yet */
+	bool dropped;	   /* for want of room; the caller clears it */
 };
 
 /* @context is the struct rt_records. */

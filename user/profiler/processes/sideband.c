@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "user/profiler/host.h"
@@ -30,16 +29,6 @@ struct rt_sideband {
 	uint64_t lost_time; /* 0, or since when records may be missing */
 };
 
-static struct rt_perf_ring *ring_at(const struct rt_sideband *sideband, size_t index)
-{
-	return (struct rt_perf_ring *)sideband->listener.rings.data + index;
-}
-
-static size_t ring_count(const struct rt_sideband *sideband)
-{
-	return sideband->listener.rings.size / sizeof(struct rt_perf_ring);
-}
-
 static void note_loss(struct rt_sideband *sideband)
 {
 	if (!sideband->lost_time)
@@ -59,7 +48,7 @@ static void read_rings(void *context)
 	sideband->read_time = now;
 }
 
-bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timeline, bool wait)
+bool rt_sideband_collect(struct rt_sideband *sideband, rt_timeline *timeline, bool wait)
 {
 	struct rt_timeline_event loss = { .kind = RT_CHANGES_LOST };
 	pthread_mutex_t *lock = &sideband->listener.lock;
@@ -93,13 +82,9 @@ static bool follows_threads(const struct rt_sideband *sideband)
 static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
 		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 		.inherit = follows_threads(sideband),
@@ -110,14 +95,10 @@ static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 		.comm_exec = 1,
 		.task = 1,
 	};
-	bool cgroup = tid < 0 && sideband->config->scope == RT_SCOPE_CGROUP;
-	int fd;
 
-	if (sideband->listener.events.size / sizeof(fd) >= sideband->max_events)
+	if (rt_count(&sideband->listener.events) >= sideband->max_events)
 		return -EMFILE;
-	fd = (int)syscall(SYS_perf_event_open, &attr, cgroup ? sideband->cgroup : tid, cpu, -1,
-			  PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
-	return fd < 0 ? -errno : rt_proc_keep_if_allowed(fd, tid);
+	return rt_host_perf_event(attr, tid, cpu, tid < 0 ? sideband->cgroup : -1);
 }
 
 static void watch_thread(void *context, pid_t pid, pid_t tid)
@@ -126,8 +107,9 @@ static void watch_thread(void *context, pid_t pid, pid_t tid)
 	int err = 0;
 
 	(void)pid;
-	for (size_t i = sideband->watched_rings; !err && i < ring_count(sideband); i++) {
-		const struct rt_perf_ring *ring = ring_at(sideband, i);
+	for (size_t i = sideband->watched_rings; !err && i < rt_count(&sideband->listener.rings);
+	     i++) {
+		const struct rt_perf_ring *ring = &sideband->listener.rings.items[i];
 
 		err = rt_perf_listener_add_event(&sideband->listener,
 						 open_event(sideband, tid, ring->cpu), ring);
@@ -153,38 +135,21 @@ static int watch_members(struct rt_sideband *sideband)
 	return err;
 }
 
-static int add_ring(struct rt_sideband *sideband, int cpu)
-{
-	struct rt_perf_ring ring;
-	int err;
-
-	for (size_t i = 0; i < ring_count(sideband); i++)
-		if (ring_at(sideband, i)->cpu == cpu)
-			return 0;
-	err = rt_perf_ring_open(&ring, cpu);
-	if (err)
-		return err == -ENODEV ? 0 : err;
-	return rt_perf_listener_add_ring(&sideband->listener, &ring);
-}
-
 /* Events that follow threads outlive a CPU's time offline. Those of the CPU itself do not. */
 static void check_cpus(struct rt_sideband *sideband)
 {
 	for (size_t i = 0; i < sideband->watched_rings && !follows_threads(sideband); i++)
-		sideband->partial =
-			sideband->partial || rt_perf_ring_has_stopped(ring_at(sideband, i));
+		sideband->partial = sideband->partial ||
+				    rt_perf_ring_has_stopped(&sideband->listener.rings.items[i]);
 }
 
 int rt_sideband_refresh(struct rt_sideband *sideband)
 {
-	int err = 0;
+	int err;
 
 	check_cpus(sideband);
-	for (int cpu = 0; !err; cpu++)
-		err = add_ring(sideband, cpu);
-	if (err == -ERANGE)
-		err = 0;
-	if (!err && sideband->watched_rings < ring_count(sideband)) {
+	err = rt_perf_listener_add_rings(&sideband->listener, 0);
+	if (!err && sideband->watched_rings < rt_count(&sideband->listener.rings)) {
 		sideband->partial |= sideband->watched_rings > 0;
 		if (is_family(sideband))
 			err = rt_proc_threads(sideband->config->pid,
@@ -194,7 +159,7 @@ int rt_sideband_refresh(struct rt_sideband *sideband)
 			err = watch_members(sideband);
 		else
 			watch_thread(sideband, -1, -1);
-		sideband->watched_rings = ring_count(sideband);
+		sideband->watched_rings = rt_count(&sideband->listener.rings);
 	}
 	sideband->partial |= err < 0;
 	return err;

@@ -16,7 +16,7 @@ struct rt_sideband;
 int rt_sideband_open(struct rt_sideband **sideband, const struct rt_profiler_config *config,
 		     struct rt_modules *modules);
 /* Adds the changes so far to @timeline. False if it is busy and may not @wait. */
-bool rt_sideband_collect(struct rt_sideband *sideband, struct rt_timeline *timeline, bool wait);
+bool rt_sideband_collect(struct rt_sideband *sideband, rt_timeline *timeline, bool wait);
 /* Covers the CPUs that have come online. */
 int rt_sideband_refresh(struct rt_sideband *sideband);
 /* Whether some thread goes unheard, as each costs a descriptor for every CPU. */

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "user/base/privileges.h"
-#include "user/base/system.h"
+#include "user/profiler/host.h"
 #include "user/profiler/processes/processes.h"
 #include "user/profiler/scope/members.h"
 
@@ -30,11 +30,12 @@ static void add_snapshot(struct rt_processes *processes, pid_t pid, struct rt_pr
 						     .snapshot = snapshot });
 }
 
+/* @process may be NULL. */
 static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
 		 uint64_t time)
 {
 	struct rt_proc_state *snapshot =
-		rt_proc_state_take(processes->modules, process, with_threads);
+		process ? rt_proc_state_take(processes->modules, process, with_threads) : NULL;
 
 	if (snapshot)
 		add_snapshot(processes, process->pid, snapshot, time);
@@ -42,20 +43,13 @@ static void look(struct rt_processes *processes, struct rt_process *process, boo
 
 void rt_processes_introduce(struct rt_processes *processes, pid_t pid)
 {
-	struct rt_process *process = rt_processes_get(processes, pid);
-
-	if (process)
-		look(processes, process, true, 0);
+	look(processes, rt_processes_get(processes, pid), true, 0);
 }
 
 /* Its addresses are no secret where anyone may sample it, or we were given the right to name it. */
 static bool is_kernel_secret(void)
 {
-	char paranoid[16] = "2";
-
-	rt_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
-	return !(rt_capabilities_of(0).permitted >> CAP_SYSLOG & 1) &&
-	       strtol(paranoid, NULL, 10) > 1;
+	return !(rt_capabilities_of(0).permitted >> CAP_SYSLOG & 1) && rt_host_perf_paranoia() > 1;
 }
 
 int rt_processes_start(struct rt_processes *processes)
@@ -65,7 +59,6 @@ int rt_processes_start(struct rt_processes *processes)
 	uint64_t now;
 	int err;
 
-	processes->by_pid.value_size = sizeof(struct rt_process);
 	processes->cgroup = -1;
 	processes->hides_kernel = rt_scope_is_limited(config) && is_kernel_secret();
 	processes->kernel = rt_module_of_kernel(processes->modules);
@@ -84,13 +77,8 @@ int rt_processes_start(struct rt_processes *processes)
 	err = rt_members_list(&members, config, processes->cgroup);
 	now = rt_now();
 	/* All from one time, so that a parent is known before a fork that comes meanwhile. */
-	for (uint32_t i = 0; i < members.count; i++) {
-		struct rt_process *process =
-			rt_processes_get(processes, rt_members_at(&members, i));
-
-		if (process)
-			look(processes, process, true, now);
-	}
+	for (uint32_t i = 0; i < members.count; i++)
+		look(processes, rt_processes_get(processes, rt_members_at(&members, i)), true, now);
 	rt_dict_free(&members);
 	return err;
 }
@@ -176,7 +164,7 @@ static void look_for_changes(struct rt_processes *processes, struct rt_process *
 	bool unheard = processes->partial || process->known_time < processes->lost_until;
 	uint64_t size;
 
-	if (process->gone_time || process->exited || !process->announced)
+	if (!rt_process_is_running(process))
 		return;
 	size = rt_proc_status(process->pid, "VmLib", 10) +
 	       rt_proc_status(process->pid, "VmExe", 10);
@@ -192,9 +180,9 @@ static void look_at_kernel(struct rt_processes *processes)
 
 	if (!kernel)
 		return;
-	for (uint32_t i = 0; kernel != processes->kernel && i < processes->by_pid.count; i++)
-		rt_mappings_free(
-			&((struct rt_process *)rt_dict_value(&processes->by_pid, i))->kernel);
+	rt_map_each(process, &processes->by_pid)
+		if (kernel != processes->kernel)
+			rt_mappings_free(&process->kernel);
 	rt_module_release(processes->kernel);
 	processes->kernel = kernel;
 }
@@ -233,16 +221,15 @@ static void check_presence(struct rt_processes *processes, struct rt_process *pr
 static void forget_the_gone(struct rt_processes *processes, const struct rt_dict *members,
 			    uint64_t reached)
 {
-	struct rt_dict all = processes->by_pid;
+	typeof(processes->by_pid) all = processes->by_pid;
 
-	processes->by_pid = (struct rt_dict){ .value_size = all.value_size };
-	for (uint32_t i = 0; i < all.count; i++) {
-		struct rt_process *process = rt_dict_value(&all, i), *place = NULL;
+	processes->by_pid.dict = (struct rt_dict){ 0 };
+	rt_map_each(process, &all) {
+		struct rt_process *place = NULL;
 
 		if (!process->gone_time)
 			check_presence(processes, process, members);
-		/* The session ends with its first process, which is then given the unsampled time.
-		 */
+		/* The first process stays, as it is given unsampled time at the end. */
 		if (!process->gone_time || process->gone_time > reached ||
 		    (process->pid == processes->config->pid &&
 		     processes->config->scope < RT_SCOPE_CGROUP))
@@ -252,7 +239,7 @@ static void forget_the_gone(struct rt_processes *processes, const struct rt_dict
 		else
 			rt_process_clear(process);
 	}
-	rt_dict_free(&all);
+	rt_dict_free(&all.dict);
 }
 
 /* Nothing tells of a process that is moved into a cgroup. */
@@ -270,7 +257,7 @@ static void meet_newcomers(struct rt_processes *processes, const struct rt_dict 
 void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
 {
 	bool listed = processes->config->scope == RT_SCOPE_CGROUP;
-	struct rt_dict members = { 0 }, *by_pid = &processes->by_pid;
+	struct rt_dict members = { 0 }, *by_pid = &processes->by_pid.dict;
 
 	if (listed)
 		rt_members_list(&members, processes->config, processes->cgroup);
@@ -285,9 +272,9 @@ void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
 
 void rt_processes_free(struct rt_processes *processes)
 {
-	for (uint32_t i = 0; i < processes->by_pid.count; i++)
-		rt_process_clear(rt_dict_value(&processes->by_pid, i));
-	rt_dict_free(&processes->by_pid);
+	rt_map_each(process, &processes->by_pid)
+		rt_process_clear(process);
+	rt_dict_free(&processes->by_pid.dict);
 	if (processes->kernel)
 		rt_module_release(processes->kernel);
 	if (processes->markers)

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "bpf/sample.h"
-#include "user/base/buffer.h"
+#include "user/base/sorted.h"
 
 struct rt_thread {
 	pid_t tid;
@@ -13,21 +13,8 @@ struct rt_thread {
 };
 
 /* A zeroed one is empty. Pointers into it hold until it changes. */
-struct rt_threads {
-	struct rt_buffer sorted;
-};
+typedef rt_vector(struct rt_thread) rt_threads;
 
-static inline size_t rt_threads_count(const struct rt_threads *threads)
-{
-	return threads->sorted.size / sizeof(struct rt_thread);
-}
-
-static inline struct rt_thread *rt_threads_at(const struct rt_threads *threads, size_t index)
-{
-	return (struct rt_thread *)threads->sorted.data + index;
-}
-
-struct rt_thread *rt_threads_find(const struct rt_threads *threads, pid_t tid);
+struct rt_thread *rt_threads_find(const rt_threads *threads, pid_t tid);
 /* Adds the thread, or renames it. NULL if memory ran out. */
-struct rt_thread *rt_threads_set(struct rt_threads *threads, pid_t tid, const char *name);
-void rt_threads_remove(struct rt_threads *threads, struct rt_thread *thread);
+struct rt_thread *rt_threads_set(rt_threads *threads, pid_t tid, const char *name);

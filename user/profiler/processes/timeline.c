@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bpf/command.h"
+#include "user/base/numbers.h"
 
 #define MAX_WAITING (1 << 18)
 
@@ -20,20 +21,16 @@ static void release(const struct rt_timeline_event *event)
 		rt_module_release(event->mapped.module);
 }
 
-bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_timeline_event *event)
+bool rt_timeline_add(rt_timeline *timeline, const struct rt_timeline_event *event)
 {
-	struct rt_timeline_event *place = NULL;
+	bool added = rt_count(timeline) < MAX_WAITING && rt_push(timeline, *event);
 
-	if (rt_timeline_count(timeline) < MAX_WAITING)
-		place = rt_buffer_extend(&timeline->events, sizeof(*place));
-	if (place)
-		*place = *event;
-	else
+	if (!added)
 		release(event);
-	return place;
+	return added;
 }
 
-void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
+void rt_timeline_add_command(rt_timeline *timeline, const void *record, size_t size,
 			     int64_t time_offset)
 {
 	const struct rt_command *command = record;
@@ -48,13 +45,13 @@ void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, s
 		rt_timeline_add(timeline, &event);
 }
 
-bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from)
+bool rt_timeline_move(rt_timeline *timeline, rt_timeline *from)
 {
 	bool whole = true;
 
-	for (size_t i = 0; i < rt_timeline_count(from); i++)
-		whole &= rt_timeline_add(timeline, rt_timeline_begin(from) + i);
-	rt_buffer_clear(&from->events);
+	rt_each(event, from)
+		whole &= rt_timeline_add(timeline, event);
+	rt_truncate(from, 0);
 	return whole;
 }
 
@@ -62,32 +59,23 @@ static int compare_times(const void *left, const void *right)
 {
 	const struct rt_timeline_event *a = left, *b = right;
 
-	if (a->time != b->time)
-		return a->time < b->time ? -1 : 1;
-	return (int)a->kind - (int)b->kind;
+	return RT_ORDER(a->time, b->time) ?: (int)a->kind - (int)b->kind;
 }
 
-void rt_timeline_sort(struct rt_timeline *timeline)
+void rt_timeline_sort(rt_timeline *timeline)
 {
-	if (rt_timeline_count(timeline))
-		qsort(rt_timeline_begin(timeline), rt_timeline_count(timeline),
-		      sizeof(struct rt_timeline_event), compare_times);
+	rt_sort(timeline, compare_times);
 }
 
-void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count)
+void rt_timeline_remove_first(rt_timeline *timeline, size_t count)
 {
-	struct rt_timeline_event *all = rt_timeline_begin(timeline);
-
-	if (!count)
-		return;
 	for (size_t i = 0; i < count; i++)
-		release(&all[i]);
-	timeline->events.size -= count * sizeof(*all);
-	memmove(all, all + count, timeline->events.size);
+		release(&timeline->items[i]);
+	rt_remove(timeline, 0, count);
 }
 
-void rt_timeline_free(struct rt_timeline *timeline)
+void rt_timeline_free(rt_timeline *timeline)
 {
-	rt_timeline_remove_first(timeline, rt_timeline_count(timeline));
-	rt_buffer_free(&timeline->events);
+	rt_timeline_remove_first(timeline, rt_count(timeline));
+	rt_vector_free(timeline);
 }

@@ -43,27 +43,15 @@ struct rt_timeline_event {
 };
 
 /* A zeroed one is empty. */
-struct rt_timeline {
-	struct rt_buffer events;
-};
-
-static inline struct rt_timeline_event *rt_timeline_begin(const struct rt_timeline *timeline)
-{
-	return (struct rt_timeline_event *)timeline->events.data;
-}
-
-static inline size_t rt_timeline_count(const struct rt_timeline *timeline)
-{
-	return timeline->events.size / sizeof(struct rt_timeline_event);
-}
+typedef rt_vector(struct rt_timeline_event) rt_timeline;
 
 /* Takes over what @event owns, also when it is dropped for want of room. */
-bool rt_timeline_add(struct rt_timeline *timeline, const struct rt_timeline_event *event);
+bool rt_timeline_add(rt_timeline *timeline, const struct rt_timeline_event *event);
 /* Takes a record of bpf/command.h, @time_offset later. */
-void rt_timeline_add_command(struct rt_timeline *timeline, const void *record, size_t size,
+void rt_timeline_add_command(rt_timeline *timeline, const void *record, size_t size,
 			     int64_t time_offset);
 /* Empties @from into @timeline. False if some were dropped. */
-bool rt_timeline_move(struct rt_timeline *timeline, struct rt_timeline *from);
-void rt_timeline_sort(struct rt_timeline *timeline);
-void rt_timeline_remove_first(struct rt_timeline *timeline, size_t count);
-void rt_timeline_free(struct rt_timeline *timeline);
+bool rt_timeline_move(rt_timeline *timeline, rt_timeline *from);
+void rt_timeline_sort(rt_timeline *timeline);
+void rt_timeline_remove_first(rt_timeline *timeline, size_t count);
+void rt_timeline_free(rt_timeline *timeline);

@@ -2,17 +2,26 @@
 /* The activity of each sample: as its sampler read it, or else by the moves of its thread. */
 #pragma once
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/profiler/samplers/sampler.h"
+
+struct rt_thread_activity {
+	uint32_t pid, tid;
+	__u64 words[RT_ACTIVITY_WORDS];
+};
+
+struct rt_activity_move {
+	uint64_t time, number;
+	struct rt_thread_activity
+		to; /* with a tid of 0, all of the process's threads leave their spans */
+};
 
 /* A zeroed one is ready. */
 struct rt_activities {
-	struct rt_buffer moves; /* in time order, unless @unsorted */
-	size_t made;		/* how many of them are past */
-	bool unsorted;
+	rt_vector(struct rt_activity_move) moves; /* a priority queue: they come ring by ring */
 	uint64_t count;
-	struct rt_dict threads; /* by pid and tid, to the activity */
-	uint32_t kept;		/* threads, by the last sweep */
+	rt_map(struct rt_thread_activity) threads; /* by pid and tid */
+	uint32_t kept;				   /* threads, by the last sweep */
 	struct nt_labels labels;
 };
 

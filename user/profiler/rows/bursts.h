@@ -7,11 +7,16 @@
 
 #include "user/profiler/rows/rows.h"
 
+struct rt_burst_end {
+	struct rt_moment moment;
+	uint64_t deadline; /* for a late sample to go on with the burst */
+};
+
 /* A zeroed one is empty. */
 struct rt_bursts {
-	struct rt_buffer ends; /* by time: about one for each CPU */
-	uint64_t known;	       /* the timeline has every sample up to this time */
-	uint64_t floor;	       /* rows have been written up to this time */
+	rt_vector(struct rt_burst_end) ends; /* by time: about one for each CPU */
+	uint64_t known;			     /* the timeline has every sample up to this time */
+	uint64_t floor;			     /* rows have been written up to this time */
 };
 
 /* The thread's burst goes on for @length after @sampled. */
@@ -21,5 +26,4 @@ void rt_bursts_extend(struct rt_bursts *bursts, const struct rt_moment *sampled,
  * cannot tell yet, the marker is put off to a later call, and comes out a little late.
  */
 void rt_bursts_end(struct rt_bursts *bursts, struct rt_rows *rows, uint64_t time,
-		   const struct rt_timeline *timeline, size_t next);
-void rt_bursts_free(struct rt_bursts *bursts);
+		   const rt_timeline *timeline, size_t next);

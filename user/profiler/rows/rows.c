@@ -6,12 +6,6 @@
 #include "user/base/system.h"
 #include "user/profiler/rows/naming.h"
 
-struct latest {
-	uint32_t tid;
-	uint64_t end; /* of the time that it stands for */
-	struct rt_stack stack;
-};
-
 static int schema_id(struct rt_rows *rows, enum rt_row_kind kind)
 {
 	if (rows->schemas[kind] <= 0) {
@@ -76,8 +70,8 @@ static void write_thread_sample(struct rt_rows *rows, const struct rt_moment *mo
 static void remember(struct rt_rows *rows, const struct rt_moment *moment, uint64_t span,
 		     const struct rt_stack *stack)
 {
-	int index = rt_dict_intern(&rows->latest, &moment->cpu, sizeof(moment->cpu));
-	struct latest *latest = index < 0 ? NULL : rt_dict_value(&rows->latest, index);
+	struct rt_latest_sample *latest =
+		rt_map_put(&rows->latest, &moment->cpu, sizeof(moment->cpu));
 
 	if (!latest)
 		return;
@@ -95,7 +89,7 @@ static void write_cpu(struct rt_rows *rows, const struct rt_moment *moment,
 	rt_rows_write(rows, RT_ROW_CPU, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_ON_CPU, stack);
 	rows->output->samples++;
-	if (rows->latest.value_size)
+	if (rows->has_blocked)
 		remember(rows, moment, sample->weight ?: rows->period, stack);
 }
 
@@ -106,15 +100,12 @@ static void write_cpu(struct rt_rows *rows, const struct rt_moment *moment,
 static void write_cswitch(struct rt_rows *rows, const struct rt_moment *moment,
 			  const struct rt_sample *sample, const struct rt_stack *stack)
 {
-	const struct latest *open = NULL;
+	const struct rt_latest_sample *open = NULL;
 
-	rows->latest.value_size = sizeof(struct latest);
-	for (uint32_t i = 0; i < rows->latest.count; i++) {
-		const struct latest *latest = rt_dict_value(&rows->latest, i);
-
+	rows->has_blocked = true;
+	rt_map_each(latest, &rows->latest)
 		if (latest->tid == moment->tid && latest->end > (open ? open->end : moment->time))
 			open = latest;
-	}
 	rt_put_varuint(&rows->payload, sample->weight);
 	rt_rows_write(rows, RT_ROW_CSWITCH, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, open ? &open->stack : NULL);
@@ -147,13 +138,13 @@ void rt_rows_forget(struct rt_rows *rows)
 {
 	rows->metadata_ids += rows->metadata.count;
 	rt_dict_free(&rows->metadata);
-	rt_dict_free(&rows->latest); /* stacks whose names are behind the boundary */
+	rt_dict_free(&rows->latest.dict); /* stacks whose names are behind the boundary */
 }
 
 void rt_rows_free(struct rt_rows *rows)
 {
 	rt_dict_free(&rows->metadata);
-	rt_dict_free(&rows->latest);
+	rt_dict_free(&rows->latest.dict);
 	rt_buffer_free(&rows->payload);
 	rt_buffer_free(&rows->spare);
 }

@@ -12,6 +12,12 @@ struct rt_named {
 	uint64_t mapping, chunk, bits;
 };
 
+struct rt_latest_sample {
+	uint32_t tid;
+	uint64_t end; /* of the time that it stands for */
+	struct rt_stack stack;
+};
+
 /* Set the first two and leave the rest zero. */
 struct rt_rows {
 	struct rt_profiler_output *output;
@@ -20,8 +26,9 @@ struct rt_rows {
 	uint64_t mapping_ids, symbol_ids, metadata_ids;
 	struct rt_dict metadata; /* a module's summary; the id is the index, past @metadata_ids */
 	struct rt_named named[RT_NAMED_CHUNKS];
-	struct rt_dict latest; /* by CPU, its last sample; kept once threads are seen to block */
-	const struct nt_labels *labels; /* of the rows that have a stack, or NULL */
+	bool has_blocked;			/* some thread has, and so @latest is kept */
+	rt_map(struct rt_latest_sample) latest; /* by CPU */
+	const struct nt_labels *labels;		/* of the rows that have a stack, or NULL */
 	struct rt_buffer payload, spare;
 };
 

@@ -11,7 +11,7 @@
 /* One part of a stack, the kernel's or the user's, as it grows. */
 struct part {
 	struct rt_stack *stack;
-	const struct rt_mappings *mappings;
+	const rt_mappings *mappings;
 	uint32_t depth, limit;
 };
 

@@ -11,6 +11,7 @@
 
 #include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
+#include "user/profiler/retain.h"
 #include "user/profiler/samplers/our_threads.h"
 #include "user/profiler/timers/cpu_clock.h"
 
@@ -26,27 +27,14 @@
 #define KERNELS_BLIND_SPOTS \
 	"the kernel throttles high rates, and skips BPF programs inside BPF map calls"
 
-struct account {
-	struct rt_cpu_ledger ledger;
-	pid_t pid;
-	bool opened, ended, left, warned;
-	int64_t own, children; /* CPU time, as last read */
-	int64_t ours;	       /* the part of @own that our threads had used at the last look */
-};
-
-static struct account *get_account(struct rt_dict *accounts, pid_t pid)
+static struct rt_cpu_account *get_account(struct rt_audit *audit, pid_t pid)
 {
-	int index = pid > 0 ? rt_dict_intern(accounts, &pid, sizeof(pid)) : -1;
-	struct account *account = index < 0 ? NULL : rt_dict_value(accounts, index);
+	struct rt_cpu_account *account =
+		pid > 0 ? rt_map_put(&audit->accounts, &pid, sizeof(pid)) : NULL;
 
 	if (account)
 		account->pid = pid;
 	return account;
-}
-
-static struct account *account_at(const struct rt_audit *audit, uint32_t index)
-{
-	return rt_dict_value(&audit->accounts, index);
 }
 
 /* In the other scopes, a child's time may have been spent outside. */
@@ -62,7 +50,7 @@ static void add_time(struct rt_cpu_ledger *ledger, int64_t time)
 }
 
 /* Only BPF sees all the time of our own threads, and it is not the program's. */
-static void excuse_our_threads(const struct rt_audit *audit, struct account *account)
+static void excuse_our_threads(const struct rt_audit *audit, struct rt_cpu_account *account)
 {
 	int64_t ours;
 
@@ -73,7 +61,7 @@ static void excuse_our_threads(const struct rt_audit *audit, struct account *acc
 	account->ours = ours;
 }
 
-static int64_t read_own_time(struct account *account)
+static int64_t read_own_time(struct rt_cpu_account *account)
 {
 	int64_t own = (int64_t)rt_time(rt_cpu_clock(account->pid, RT_PROCESS_TIME));
 
@@ -83,7 +71,7 @@ static int64_t read_own_time(struct account *account)
 }
 
 /* One that was born in the scope counts from its birth, and any other from now. */
-static void open_account(struct rt_audit *audit, struct account *account, int64_t own,
+static void open_account(struct rt_audit *audit, struct rt_cpu_account *account, int64_t own,
 			 const struct rt_proc_stat *stat)
 {
 	account->opened = true;
@@ -95,7 +83,7 @@ static void open_account(struct rt_audit *audit, struct account *account, int64_
 	account->ledger = (struct rt_cpu_ledger){ 0 };
 }
 
-static void read_account(struct rt_audit *audit, struct account *account)
+static void read_account(struct rt_audit *audit, struct rt_cpu_account *account)
 {
 	int64_t own = read_own_time(account);
 	struct rt_proc_stat stat;
@@ -123,9 +111,8 @@ static void meet_child(void *context, pid_t pid, pid_t tid)
 {
 	struct rt_audit *audit = context;
 
-	if (pid == tid && rt_dict_find(&audit->accounts, &pid, sizeof(pid)) < 0 &&
-	    get_account(&audit->accounts, pid) &&
-	    !rt_processes_find(audit->sampler->processes, pid))
+	if (pid == tid && !rt_map_find(&audit->accounts, &pid, sizeof(pid)) &&
+	    get_account(audit, pid) && !rt_processes_find(audit->sampler->processes, pid))
 		rt_processes_introduce(audit->sampler->processes, pid);
 }
 
@@ -135,12 +122,9 @@ static void meet_processes(struct rt_audit *audit)
 
 	if (audit->sampler->ops == &rt_timer_sampler && audit->config->scope == RT_SCOPE_COMMAND)
 		rt_proc_threads(audit->config->pid, true, meet_child, audit);
-	for (uint32_t i = 0; i < processes->by_pid.count; i++) {
-		const struct rt_process *process = rt_dict_value(&processes->by_pid, i);
-
-		if (process->announced && !process->exited && !process->gone_time)
-			get_account(&audit->accounts, process->pid);
-	}
+	rt_map_each(process, &processes->by_pid)
+		if (rt_process_is_running(process))
+			get_account(audit, process->pid);
 }
 
 void rt_audit_read(struct rt_audit *audit, bool last)
@@ -151,11 +135,12 @@ void rt_audit_read(struct rt_audit *audit, bool last)
 		return;
 	cost = rt_time(CLOCK_THREAD_CPUTIME_ID);
 	meet_processes(audit);
-	for (uint32_t i = 0; i < audit->accounts.count; i++)
-		read_account(audit, account_at(audit, i));
+	rt_map_each(account, &audit->accounts)
+		read_account(audit, account);
 	/* One that was waited for meanwhile would count twice, with no later reading to undo it. */
-	for (uint32_t i = 0; last && i < audit->accounts.count; i++)
-		read_own_time(account_at(audit, i));
+	rt_map_each(account, &audit->accounts)
+		if (last)
+			read_own_time(account);
 	cost = rt_time(CLOCK_THREAD_CPUTIME_ID) - cost;
 	audit->next_reading = now + MAX(INTERVAL, cost * INTERVAL_PER_COST);
 	audit->has_read = true;
@@ -164,7 +149,6 @@ void rt_audit_read(struct rt_audit *audit, bool last)
 void rt_audit_start(struct rt_audit *audit, struct rt_sampler *sampler,
 		    const struct rt_profiler_config *config)
 {
-	const struct rt_dict *known = &sampler->processes->by_pid;
 	int64_t period = (int64_t)(RT_SECOND / config->hz);
 	bool waits = sampler->ops->grant || config->scope == RT_SCOPE_CGROUP;
 
@@ -173,21 +157,21 @@ void rt_audit_start(struct rt_audit *audit, struct rt_sampler *sampler,
 		.config = config,
 		.rules = { period, sampler->ops->grant ? MAX(period, rt_kernel_tick()) : period,
 			   waits ? LONG_DELAY : (int64_t)INTERVAL },
-		.accounts.value_size = sizeof(struct account),
 		.start = rt_time(CLOCK_BOOTTIME),
 	};
-	get_account(&audit->accounts, config->pid);
-	for (uint32_t i = 0; i < known->count; i++)
-		get_account(&audit->accounts, ((struct rt_process *)rt_dict_value(known, i))->pid);
-	for (uint32_t i = 0; i < audit->accounts.count; i++)
-		read_account(audit, account_at(audit, i));
+	get_account(audit, config->pid);
+	rt_map_each(process, &sampler->processes->by_pid)
+		get_account(audit, process->pid);
+	rt_map_each(account, &audit->accounts)
+		read_account(audit, account);
 }
 
 /*
- * dotnet-trace charges a sample with the time up to its thread's next one, and the trace is closed
- * to the past. So these follow each other from now on, on as many made-up threads as that takes.
+ * dotnet-trace charges a sample with the time up to its thread's next one, and no row may be older
+ * than those written. So these follow each other from now on, on as many made-up threads as that
+ * takes.
  */
-static void show(struct rt_audit *audit, struct rt_timeline *timeline, pid_t pid, uint64_t periods,
+static void show(struct rt_audit *audit, rt_timeline *timeline, pid_t pid, uint64_t periods,
 		 uint64_t from)
 {
 	uint64_t period = audit->rules.period;
@@ -227,7 +211,8 @@ static void warn(struct rt_audit *audit, const struct rt_process *process, const
 }
 
 /* At once, while the process is still there to look at. */
-static void seek_cause(struct rt_audit *audit, struct account *account, char cause[RT_CAUSE_SIZE])
+static void seek_cause(struct rt_audit *audit, struct rt_cpu_account *account,
+		       char cause[RT_CAUSE_SIZE])
 {
 	if (rt_cpu_ledger_is_short(&account->ledger, &audit->rules))
 		excuse_our_threads(audit, account);
@@ -245,8 +230,8 @@ static bool can_be_given_time(const struct rt_audit *audit, pid_t pid, bool last
 	       (last && audit->config->scope == RT_SCOPE_COMMAND && pid == audit->config->pid);
 }
 
-static void settle_account(struct rt_audit *audit, struct account *account,
-			   struct rt_timeline *timeline, uint64_t from, bool last)
+static void settle_account(struct rt_audit *audit, struct rt_cpu_account *account,
+			   rt_timeline *timeline, uint64_t from, bool last)
 {
 	const struct rt_process *process =
 		rt_processes_find(audit->sampler->processes, account->pid);
@@ -268,7 +253,7 @@ static void settle_account(struct rt_audit *audit, struct account *account,
 }
 
 /* Its time goes to its parent's count. If that is out of the scope, we can only show too little. */
-static void close_account(struct rt_audit *audit, struct account *account)
+static void close_account(struct rt_audit *audit, struct rt_cpu_account *account)
 {
 	int64_t counted = account->pid == audit->config->pid ? 0 : account->own + account->children;
 
@@ -276,26 +261,7 @@ static void close_account(struct rt_audit *audit, struct account *account)
 	audit->ended.used = MAX(audit->ended.used + account->ledger.used - counted, 0);
 }
 
-static void close_accounts(struct rt_audit *audit)
-{
-	struct rt_dict kept = { .value_size = sizeof(struct account) };
-
-	for (uint32_t i = 0; i < audit->accounts.count; i++) {
-		struct account *account = account_at(audit, i), *place = NULL;
-
-		if (!account->ended && !account->left)
-			place = get_account(&kept, account->pid);
-		if (place)
-			*place = *account;
-		else
-			close_account(audit, account);
-	}
-	rt_dict_free(&audit->accounts);
-	audit->accounts = kept;
-}
-
-static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, uint64_t from,
-			 bool last)
+static void settle_ended(struct rt_audit *audit, rt_timeline *timeline, uint64_t from, bool last)
 {
 	uint64_t periods;
 
@@ -314,37 +280,34 @@ static void settle_ended(struct rt_audit *audit, struct rt_timeline *timeline, u
 	}
 }
 
-void rt_audit_settle(struct rt_audit *audit, struct rt_timeline *timeline, size_t first, bool last)
+void rt_audit_settle(struct rt_audit *audit, rt_timeline *timeline, size_t first, bool last)
 {
-	const struct rt_timeline_event *all = rt_timeline_begin(timeline);
+	const struct rt_timeline_event *all = timeline->items;
 	uint64_t now = rt_now(), from = MIN(MAX(now, audit->shown_until), now + INTERVAL);
-	struct account *account = NULL;
+	struct rt_cpu_account *account = NULL;
 	bool closing = false;
 
 	if (!audit->sampler)
 		return;
-	for (size_t i = first; i < rt_timeline_count(timeline); i++) {
+	for (size_t i = first; i < rt_count(timeline); i++) {
 		if (all[i].kind != RT_SAMPLED || all[i].sample->kind != RT_SAMPLE_CPU)
 			continue;
 		if (!account || account->pid != all[i].pid)
-			account = get_account(&audit->accounts, all[i].pid);
+			account = get_account(audit, all[i].pid);
 		if (account)
 			account->ledger.missing -= audit->rules.period;
 	}
 	if (!audit->has_read)
 		return;
 	audit->has_read = false;
-	for (uint32_t i = 0; i < audit->accounts.count; i++) {
-		account = account_at(audit, i);
-		settle_account(audit, account, timeline, from, last);
-		closing |= account->ended || account->left;
+	rt_map_each(each, &audit->accounts) {
+		settle_account(audit, each, timeline, from, last);
+		if (each->ended || each->left) {
+			close_account(audit, each);
+			closing = true;
+		}
 	}
 	if (closing)
-		close_accounts(audit);
+		rt_map_retain(each, &audit->accounts, !each->ended && !each->left);
 	settle_ended(audit, timeline, from, last);
-}
-
-void rt_audit_free(struct rt_audit *audit)
-{
-	rt_dict_free(&audit->accounts);
 }

@@ -33,7 +33,7 @@ void rt_blocked_begin(struct rt_blocked *blocked, const struct rt_sample *sample
 }
 
 static void end(struct rt_blocked *blocked, struct rt_sample *sample, uint64_t time,
-		struct rt_timeline *timeline)
+		rt_timeline *timeline)
 {
 	struct rt_timeline_event event = {
 		.time = time + blocked->time_offset,
@@ -52,11 +52,11 @@ static void end(struct rt_blocked *blocked, struct rt_sample *sample, uint64_t t
 }
 
 void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resumption,
-		    struct rt_timeline *timeline)
+		    rt_timeline *timeline)
 {
 	struct rt_sample key = { .tid = resumption->tid };
 	struct rt_sample **found = tfind(&key, &blocked->by_tid, compare_tids);
-	bool full = rt_timeline_count(timeline) >= MAX_TIMELINE;
+	bool full = rt_count(timeline) >= MAX_TIMELINE;
 	uint64_t ran;
 
 	if (!found)
@@ -67,7 +67,7 @@ void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resu
 	end(blocked, *found, resumption->time - ran, full ? NULL : timeline);
 }
 
-void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, struct rt_timeline *timeline)
+void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, rt_timeline *timeline)
 {
 	while (blocked->by_tid)
 		end(blocked, *(struct rt_sample **)blocked->by_tid, time, timeline);

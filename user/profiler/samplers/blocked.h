@@ -17,6 +17,6 @@ struct rt_blocked {
 void rt_blocked_begin(struct rt_blocked *blocked, const struct rt_sample *sample, size_t size);
 /* Adds the thread's sample to @timeline. */
 void rt_blocked_end(struct rt_blocked *blocked, const struct rt_resumption *resumption,
-		    struct rt_timeline *timeline);
+		    rt_timeline *timeline);
 /* Ends them all at @time, on the kernel's clock. Without a @timeline, just forgets them. */
-void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, struct rt_timeline *timeline);
+void rt_blocked_end_all(struct rt_blocked *blocked, uint64_t time, rt_timeline *timeline);

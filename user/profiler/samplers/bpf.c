@@ -31,9 +31,9 @@ struct sampler {
 	struct rt_blocked blocked;
 	bool has_tables;
 	int64_t time_offset;
-	struct rt_timeline *timeline; /* during a collection */
-	uint64_t collection_time;     /* on the kernel's clock */
-	uint64_t stop_time;	      /* likewise, or 0 */
+	rt_timeline *timeline;	  /* during a collection */
+	uint64_t collection_time; /* on the kernel's clock */
+	uint64_t stop_time;	  /* likewise, or 0 */
 	uint64_t dropped_here, dropped_told;
 };
 
@@ -173,7 +173,7 @@ static int start(struct sampler *sampler, const struct rt_profiler_config *confi
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
 }
 
-static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
 	struct sampler *sampler = (struct sampler *)base;
 	uint64_t before = sampler->dropped_told;

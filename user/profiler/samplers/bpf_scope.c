@@ -41,12 +41,10 @@ static uint64_t misses_of(const struct bpf_program *program)
 /* A command that is held back is known from its exec on. One walk serves a parent's children. */
 static void add_known(struct rt_bpf_scope *scope, const struct rt_processes *known)
 {
-	for (uint32_t i = 0; i < known->by_pid.count; i++) {
-		const struct rt_process *process = rt_dict_value(&known->by_pid, i);
+	rt_map_each(process, &known->by_pid) {
 		struct rt_proc_stat stat;
 
-		if (process->announced && !process->exited && !process->gone_time &&
-		    !rt_proc_stat(process->pid, &stat) &&
+		if (rt_process_is_running(process) && !rt_proc_stat(process->pid, &stat) &&
 		    (!process->birth || process->birth == stat.birth) &&
 		    (!has(scope->bpf, process->pid) || !has(scope->bpf, stat.parent)))
 			rt_bpf_scope_add(scope, process->pid, true);

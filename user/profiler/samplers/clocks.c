@@ -15,7 +15,7 @@ static int open_clock(const struct rt_clocks *clocks, int cpu)
 		.exclude_idle = !clocks->with_idle,
 		.disabled = 1,
 	};
-	int fd = rt_host_perf_event(attr, -1, cpu), err;
+	int fd = rt_host_perf_event(attr, -1, cpu, -1), err;
 
 	if (fd < 0 || (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program) &&
 		       !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)))
@@ -38,11 +38,10 @@ static int start_clock(struct rt_clocks *clocks, int cpu)
 {
 	struct rt_clock *clock;
 
-	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
-		rt_put(&clocks->by_cpu, &(struct rt_clock){ .fd = -1 }, sizeof(*clock));
-	if (cpu * sizeof(*clock) == clocks->by_cpu.size)
+	if ((size_t)cpu == rt_count(&clocks->by_cpu) &&
+	    !rt_push(&clocks->by_cpu, (struct rt_clock){ .fd = -1 }))
 		return -ENOMEM;
-	clock = (struct rt_clock *)clocks->by_cpu.data + cpu;
+	clock = &clocks->by_cpu.items[cpu];
 	if (is_running(clock))
 		return 0;
 	if (clock->fd >= 0)
@@ -62,10 +61,8 @@ int rt_clocks_start(struct rt_clocks *clocks)
 
 void rt_clocks_stop(struct rt_clocks *clocks)
 {
-	struct rt_clock *all = (struct rt_clock *)clocks->by_cpu.data;
-
-	for (size_t cpu = 0; cpu < clocks->by_cpu.size / sizeof(*all); cpu++)
-		if (all[cpu].fd >= 0)
-			close(all[cpu].fd);
-	rt_buffer_free(&clocks->by_cpu);
+	rt_each(clock, &clocks->by_cpu)
+		if (clock->fd >= 0)
+			close(clock->fd);
+	rt_vector_free(&clocks->by_cpu);
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "user/base/buffer.h"
+#include "user/base/vector.h"
 
 struct rt_clock {
 	int fd;		/* negative while the CPU is offline */
@@ -20,7 +20,7 @@ struct rt_clocks {
 	int program;
 	uint64_t period;
 	bool with_idle;
-	struct rt_buffer by_cpu;
+	rt_vector(struct rt_clock) by_cpu;
 };
 
 /* Starts a clock on each CPU that has none running. Call it again to cover new CPUs. */

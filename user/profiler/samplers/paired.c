@@ -13,19 +13,11 @@
 #include <stdlib.h>
 
 #include "user/base/system.h"
+#include "user/profiler/retain.h"
 #include "user/profiler/samplers/timer_reader.h"
 #include "user/profiler/timers/timers.h"
 
 #define FEW_THREADS 1024
-
-struct paired_sampler {
-	struct rt_sampler base;
-	struct rt_sampler *perf, *timers;
-	char method[96];
-	int64_t early_periods;
-	struct rt_dict threads; /* of struct timed_thread, by tid */
-	uint32_t kept;		/* by the last sweep */
-};
 
 struct timed_thread {
 	pid_t pid, tid;
@@ -33,70 +25,61 @@ struct timed_thread {
 	int64_t early; /* how many more of its samples by perf the timers stand in for */
 };
 
+struct paired_sampler {
+	struct rt_sampler base;
+	struct rt_sampler *perf, *timers;
+	char method[96];
+	int64_t early_periods;
+	rt_map(struct timed_thread) threads; /* by tid */
+	uint32_t kept;			     /* by the last sweep */
+};
+
 static struct paired_sampler *sampler_of(struct rt_sampler *base)
 {
 	return (struct paired_sampler *)base;
 }
 
-static void put_thread(struct rt_dict *threads, const struct timed_thread *thread)
-{
-	int index = rt_dict_intern(threads, &thread->tid, sizeof(thread->tid));
-
-	if (index >= 0)
-		*(struct timed_thread *)rt_dict_value(threads, index) = *thread;
-}
-
 static void note_thread(void *context, pid_t pid, pid_t tid, uint64_t time)
 {
 	struct paired_sampler *sampler = context;
+	struct timed_thread *thread = rt_map_put(&sampler->threads, &tid, sizeof(tid));
 
-	put_thread(&sampler->threads,
-		   &(struct timed_thread){ pid, tid, time, sampler->early_periods });
+	if (thread)
+		*thread = (struct timed_thread){ pid, tid, time, sampler->early_periods };
 }
 
 static bool is_replaced(struct paired_sampler *sampler, const struct rt_timeline_event *sampled)
 {
-	int index = rt_dict_find(&sampler->threads, &sampled->sample->tid, sizeof(pid_t));
-	struct timed_thread *thread = index < 0 ? NULL : rt_dict_value(&sampler->threads, index);
+	struct timed_thread *thread =
+		rt_map_find(&sampler->threads, &sampled->sample->tid, sizeof(pid_t));
 
 	return thread && thread->pid == sampled->pid && sampled->time >= thread->since &&
 	       thread->early-- > 0;
 }
 
-static void sweep(struct paired_sampler *sampler)
-{
-	struct rt_dict kept = { .value_size = sizeof(struct timed_thread) };
-
-	for (uint32_t i = 0; i < sampler->threads.count; i++) {
-		const struct timed_thread *thread = rt_dict_value(&sampler->threads, i);
-
-		if (thread->early > 0 && (!tgkill(thread->pid, thread->tid, 0) || errno != ESRCH))
-			put_thread(&kept, thread);
-	}
-	rt_dict_free(&sampler->threads);
-	sampler->threads = kept;
-	sampler->kept = kept.count;
-}
-
 /* Perf events first, so that we have heard of every thread that they sampled. */
-static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
 	struct paired_sampler *sampler = sampler_of(base);
-	struct rt_timeline taken = { 0 };
+	rt_timeline taken = { 0 };
 	uint64_t lost;
 
 	sampler->perf->processes = sampler->timers->processes = base->processes;
 	lost = sampler->perf->ops->collect(sampler->perf, &taken);
 	lost += sampler->timers->ops->collect(sampler->timers, timeline);
-	rt_for_each(struct rt_timeline_event, sampled, taken.events) {
+	rt_each(sampled, &taken) {
 		if (is_replaced(sampler, sampled))
 			free(sampled->sample);
 		else
 			lost += !rt_timeline_add(timeline, sampled);
 	}
-	rt_buffer_free(&taken.events);
-	if (sampler->threads.count > 2 * sampler->kept + FEW_THREADS)
-		sweep(sampler);
+	rt_vector_free(&taken);
+	if (sampler->threads.dict.count > 2 * sampler->kept + FEW_THREADS) {
+		rt_map_retain(thread, &sampler->threads,
+			      thread->early > 0 &&
+				      (!tgkill(thread->pid, thread->tid, 0) || errno != ESRCH));
+		sampler->kept = sampler->threads.dict.count;
+	}
 	return lost;
 }
 
@@ -122,7 +105,7 @@ static void close_sampler(struct rt_sampler *base)
 
 	rt_timer_sampler.close(sampler->timers);
 	rt_perf_sampler.close(sampler->perf);
-	rt_dict_free(&sampler->threads);
+	rt_dict_free(&sampler->threads.dict);
 	free(sampler);
 }
 
@@ -151,6 +134,5 @@ struct rt_sampler *rt_pair_with_timers(struct rt_sampler *perf,
 	sampler->base = (struct rt_sampler){ &paired_sampler, .method = sampler->method };
 	sampler->perf = perf;
 	sampler->early_periods = rt_timer_early_periods((int64_t)(RT_SECOND / config->hz));
-	sampler->threads.value_size = sizeof(struct timed_thread);
 	return &sampler->base;
 }

@@ -28,7 +28,7 @@ struct perf_sampler {
 	int64_t time_offset;
 
 	struct rt_perf_listener listener; /* its lock guards the rest */
-	struct rt_timeline taken;
+	rt_timeline taken;
 	size_t waiting;
 	uint64_t dropped;
 	bool overflowed; /* so the kernel may have dropped some */
@@ -72,13 +72,13 @@ static uint64_t ask_for_loss(struct perf_sampler *sampler)
 	} value;
 
 	sampler->kernel_dropped = 0;
-	rt_for_each(int, fd, sampler->listener.events)
+	rt_each(fd, &sampler->listener.events)
 		if (read(*fd, &value, sizeof(value)) == sizeof(value))
 			sampler->kernel_dropped += value.lost;
 	return sampler->kernel_dropped - before;
 }
 
-static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
 	struct perf_sampler *sampler = sampler_of(base);
 	uint64_t lost;
@@ -86,23 +86,13 @@ static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
 
 	pthread_mutex_lock(&sampler->listener.lock);
 	read_rings(sampler);
-	lost = sampler->dropped + rt_timeline_count(&sampler->taken) + rt_timeline_count(timeline);
+	lost = sampler->dropped + rt_count(&sampler->taken) + rt_count(timeline);
 	rt_timeline_move(timeline, &sampler->taken);
-	lost -= rt_timeline_count(timeline);
+	lost -= rt_count(timeline);
 	overflowed = sampler->overflowed;
 	sampler->dropped = sampler->waiting = sampler->overflowed = 0;
 	pthread_mutex_unlock(&sampler->listener.lock);
 	return lost + (overflowed ? ask_for_loss(sampler) : 0);
-}
-
-static int add_ring(struct perf_sampler *sampler, int cpu, size_t size)
-{
-	struct rt_perf_ring ring;
-	int err = rt_perf_ring_open_large(&ring, cpu, size);
-
-	if (err)
-		return err == -ENODEV ? 0 : err;
-	return rt_perf_listener_add_ring(&sampler->listener, &ring);
 }
 
 /* As large as the limits on locked memory allow, and alike on every CPU. */
@@ -117,11 +107,9 @@ static int open_rings(struct perf_sampler *sampler)
 		rt_perf_listener_close_rings(&sampler->listener);
 		sampler->attr.sample_stack_user =
 			MIN(sampler->attr.sample_stack_user, size / FEWEST_SAMPLES);
-		err = 0;
-		for (int cpu = 0; !err; cpu++)
-			err = add_ring(sampler, cpu, size);
+		err = rt_perf_listener_add_rings(&sampler->listener, size);
 	}
-	return err == -ERANGE ? 0 : err;
+	return err;
 }
 
 static void list_thread(void *tids, pid_t pid, pid_t tid)
@@ -133,27 +121,29 @@ static void list_thread(void *tids, pid_t pid, pid_t tid)
 /* All are listed first, or one that has just inherited its clocks would be given more. */
 static int open_events(struct perf_sampler *sampler, const struct rt_profiler_config *config)
 {
-	struct rt_buffer tids = { 0 };
-	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread, &tids);
+	rt_vector(pid_t) tids = { 0 };
+	int err = rt_proc_threads(config->pid, config->scope != RT_SCOPE_SELF, list_thread,
+				  &tids.bytes);
 
-	rt_for_each(pid_t, tid, tids) {
-		rt_for_each(struct rt_perf_ring, ring, sampler->listener.rings)
-			err = err
-				      ?: rt_perf_listener_add_event(
-						 &sampler->listener,
-						 rt_host_perf_event(sampler->attr, *tid, ring->cpu),
-						 ring);
+	rt_each(tid, &tids) {
+		rt_each(ring, &sampler->listener.rings) {
+			if (!err)
+				err = rt_perf_listener_add_event(
+					&sampler->listener,
+					rt_host_perf_event(sampler->attr, *tid, ring->cpu, -1),
+					ring);
+		}
 		if (err == -ESRCH)
 			err = 0;
 	}
-	err = err ?: tids.failed ? -ENOMEM : sampler->listener.events.size ? 0 : -ESRCH;
-	rt_buffer_free(&tids);
+	err = err ?: tids.bytes.failed ? -ENOMEM : rt_count(&sampler->listener.events) ? 0 : -ESRCH;
+	rt_vector_free(&tids);
 	return err;
 }
 
 static bool may_sample_kernel(void)
 {
-	int fd = rt_host_perf_event((struct perf_event_attr){ .disabled = 1 }, 0, -1);
+	int fd = rt_host_perf_event((struct perf_event_attr){ .disabled = 1 }, 0, -1, -1);
 
 	if (fd >= 0)
 		close(fd);
@@ -197,7 +187,7 @@ static int start(struct perf_sampler *sampler, const struct rt_profiler_config *
 
 static void stop(struct rt_sampler *base)
 {
-	rt_for_each(int, fd, sampler_of(base)->listener.events)
+	rt_each(fd, &sampler_of(base)->listener.events)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 

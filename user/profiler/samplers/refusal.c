@@ -11,7 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "user/base/system.h"
+#include "user/base/privileges.h"
+#include "user/profiler/host.h"
 #include "user/profiler/scope/proc.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode, which is fixed */
@@ -92,12 +93,7 @@ int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SI
 
 static bool is_capable(int capability)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability) ||
-	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
+	return rt_capabilities_of(0).effective & (1ull << capability | 1ull << CAP_SYS_ADMIN);
 }
 
 static int check_capabilities(char *why)
@@ -165,10 +161,7 @@ int rt_refuse_step(int err, const char *step, char why[RT_WHY_SIZE])
 
 static const char *perf_remedy(int err, const struct rt_profiler_config *config)
 {
-	char paranoid[16];
-
-	rt_read_file("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof(paranoid));
-	if (err == -EACCES && strtol(paranoid, NULL, 10) > 2)
+	if (err == -EACCES && rt_host_perf_paranoia() > 2)
 		return "set the sysctl kernel.perf_event_paranoid to 2";
 	if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())
 		return "they reach only your own processes, and none that is set-id or not dumpable";

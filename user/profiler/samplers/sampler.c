@@ -66,7 +66,7 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 	return 0;
 }
 
-bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
+bool rt_sampler_deliver(rt_timeline *timeline, const struct rt_sample *sample, size_t size,
 			int64_t time_offset)
 {
 	struct rt_sample *copy = malloc(size);

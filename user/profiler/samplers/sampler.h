@@ -20,7 +20,7 @@ struct rt_sampler_ops {
 	int (*open)(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char why[RT_WHY_SIZE]);
 	/* Adds the samples so far to @timeline. Returns how many were lost since the last call. */
-	uint64_t (*collect)(struct rt_sampler *sampler, struct rt_timeline *timeline);
+	uint64_t (*collect)(struct rt_sampler *sampler, rt_timeline *timeline);
 	/* As the profiler's grant(); NULL where there are no timers. */
 	int (*grant)(struct rt_sampler *sampler, int fd, pid_t pid);
 	/* Says where @pid's threads keep their activities. NULL if the sampler cannot read them. */
@@ -42,5 +42,5 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
 
 /* Copies a sample of @size bytes into @timeline, @time_offset later. False if there is no room. */
-bool rt_sampler_deliver(struct rt_timeline *timeline, const struct rt_sample *sample, size_t size,
+bool rt_sampler_deliver(rt_timeline *timeline, const struct rt_sample *sample, size_t size,
 			int64_t time_offset);

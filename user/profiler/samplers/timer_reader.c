@@ -36,7 +36,7 @@ struct source {
 
 struct timer_sampler {
 	struct rt_sampler base;
-	struct rt_timer_partner partner; /* zeros if they work alone */
+	struct rt_timer_partner partner; /* zeros without perf events */
 	uint64_t period;
 	struct source *sources; /* the oldest first */
 	struct rt_timer_self self;
@@ -47,7 +47,7 @@ struct timer_sampler {
 	struct source *newcomers;
 
 	/* During a collection. */
-	struct rt_timeline *timeline;
+	rt_timeline *timeline;
 	uint64_t lost;
 };
 
@@ -114,7 +114,7 @@ static void free_source(struct timer_sampler *sampler, struct source *source)
 
 /*
  * One sample for each period, so that no reader has to know of weights. They follow the signal,
- * as the trace is closed to what came before it.
+ * as no row may be older than those written.
  */
 static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint64_t periods)
 {
@@ -129,14 +129,12 @@ static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint
 }
 
 /* Those that were spread past @time belong to the program that ran until then. */
-static void pull_back(struct rt_timeline *timeline, pid_t pid, uint64_t time)
+static void pull_back(rt_timeline *timeline, pid_t pid, uint64_t time)
 {
-	struct rt_timeline_event *all = rt_timeline_begin(timeline);
-
-	for (size_t i = 0; i < rt_timeline_count(timeline); i++)
-		if (all[i].kind == RT_SAMPLED && all[i].pid == pid && all[i].time > time &&
-		    all[i].sample->kind == RT_SAMPLE_CPU)
-			all[i].time = time;
+	rt_each(event, timeline)
+		if (event->kind == RT_SAMPLED && event->pid == pid && event->time > time &&
+		    event->sample->kind == RT_SAMPLE_CPU)
+			event->time = time;
 }
 
 /* In a nested PID namespace, only the first thread's id is the one that perf events have. */
@@ -229,7 +227,7 @@ static void read_source(struct timer_sampler *sampler, struct source *source,
 		pull_back(sampler->timeline, source->pid, span->to.ns);
 }
 
-static uint64_t collect(struct rt_sampler *base, struct rt_timeline *timeline)
+static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
 	struct timer_sampler *sampler = sampler_of(base);
 

@@ -17,7 +17,7 @@
 #define PAUSE_PER_COST 100
 
 struct sweep {
-	struct rt_dict *old, timers;
+	rt_timers_by_tid *old, timers;
 	bool first; /* the threads are older than the session */
 	bool births;
 	int err;
@@ -26,16 +26,16 @@ struct sweep {
 static void keep_thread(void *context, pid_t pid, pid_t tid)
 {
 	struct sweep *sweep = context;
-	uint32_t count = sweep->timers.count;
-	int known = rt_dict_find(sweep->old, &tid, sizeof(tid)), *timer;
+	uint32_t count = sweep->timers.dict.count;
+	int *known = rt_map_find(sweep->old, &tid, sizeof(tid));
+	int *timer = rt_map_put(&sweep->timers, &tid, sizeof(tid));
 
 	(void)pid;
-	if (rt_dict_intern(&sweep->timers, &tid, sizeof(tid)) != (int)count)
+	if (sweep->timers.dict.count == count)
 		return;
-	timer = rt_dict_value(&sweep->timers, count);
-	if (known >= 0) {
-		*timer = *(int *)rt_dict_value(sweep->old, known);
-		*(int *)rt_dict_value(sweep->old, known) = -1;
+	if (known) {
+		*timer = *known;
+		*known = -1;
 		return;
 	}
 	*timer = rt_timer_add(tid, sweep->first ? rt_time(rt_cpu_clock(tid, RT_THREAD_TIME)) : 0);
@@ -44,17 +44,17 @@ static void keep_thread(void *context, pid_t pid, pid_t tid)
 		sweep->err = *timer;
 }
 
-static void remove_timers(struct rt_dict *timers)
+static void remove_timers(rt_timers_by_tid *timers)
 {
-	for (uint32_t i = 0; i < timers->count; i++)
-		rt_timer_remove(*(int *)rt_dict_value(timers, i));
-	rt_dict_free(timers);
+	rt_map_each(timer, timers)
+		rt_timer_remove(*timer);
+	rt_dict_free(&timers->dict);
 }
 
 /* Returns whether a thread was born, or -errno. */
 static int look(struct rt_timer_threads *threads, bool first)
 {
-	struct sweep sweep = { &threads->timers, { .value_size = sizeof(int) }, .first = first };
+	struct sweep sweep = { &threads->timers, .first = first };
 	int err = rt_proc_threads(getpid(), false, keep_thread, &sweep);
 
 	if (err)

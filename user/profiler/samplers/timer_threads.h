@@ -4,11 +4,13 @@
 
 #include <pthread.h>
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
+
+typedef rt_map(int) rt_timers_by_tid;
 
 /* A zeroed one has not started. */
 struct rt_timer_threads {
-	struct rt_dict timers; /* by tid */
+	rt_timers_by_tid timers;
 	pthread_t thread;
 	uint32_t bell;
 	bool running;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/profiler/symbols/elf_file.h"
 
 #define STUB_SIZE 16
@@ -14,7 +14,7 @@
 struct plt {
 	Elf *elf;
 	int fd;
-	struct rt_dict slots; /* of the GOT, by address: where in the file their names are */
+	rt_map(off_t) slots; /* of the GOT, by address: where in the file their names are */
 	rt_stub_fn *visit;
 	void *context;
 };
@@ -30,13 +30,11 @@ static void find_slots(struct plt *plt)
 	if (!relocations || !table || !gelf_getshdr(elf_getscn(plt->elf, header.sh_link), &names))
 		return;
 	for (int i = 0; gelf_getrela(relocations, i, &slot); i++) {
-		int index = -1;
+		off_t *name;
 
-		if (gelf_getsym(table, GELF_R_SYM(slot.r_info), &symbol) && symbol.st_name)
-			index = rt_dict_intern(&plt->slots, &slot.r_offset, sizeof(slot.r_offset));
-		if (index >= 0)
-			*(uint64_t *)rt_dict_value(&plt->slots, index) =
-				names.sh_offset + symbol.st_name;
+		if (gelf_getsym(table, GELF_R_SYM(slot.r_info), &symbol) && symbol.st_name &&
+		    (name = rt_map_put(&plt->slots, &slot.r_offset, sizeof(slot.r_offset))))
+			*name = (off_t)(names.sh_offset + symbol.st_name);
 	}
 }
 
@@ -68,13 +66,10 @@ static uint64_t aarch64_slot(const uint8_t *stub, uint64_t address)
 
 static void name_stub(const struct plt *plt, uint64_t address, uint64_t slot)
 {
-	int index = rt_dict_find(&plt->slots, &slot, sizeof(slot));
+	const off_t *place = rt_map_find(&plt->slots, &slot, sizeof(slot));
 	char name[MAX_NAME + sizeof(SUFFIX)];
-	ssize_t size;
+	ssize_t size = place ? pread(plt->fd, name, MAX_NAME, *place) : 0;
 
-	if (index < 0)
-		return;
-	size = pread(plt->fd, name, MAX_NAME, *(off_t *)rt_dict_value(&plt->slots, index));
 	if (size <= 0)
 		return;
 	memcpy(name + strnlen(name, size), SUFFIX, sizeof(SUFFIX));
@@ -102,10 +97,10 @@ static void name_section(const struct plt *plt, const char *name)
 
 void rt_plt_stubs(Elf *elf, int fd, rt_stub_fn *visit, void *context)
 {
-	struct plt plt = { elf, fd, { .value_size = sizeof(uint64_t) }, visit, context };
+	struct plt plt = { elf, fd, .visit = visit, context };
 
 	find_slots(&plt);
 	name_section(&plt, ".plt");
 	name_section(&plt, ".plt.sec");
-	rt_dict_free(&plt.slots);
+	rt_dict_free(&plt.slots.dict);
 }

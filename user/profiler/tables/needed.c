@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/tables/needed.h"
 
-#include <gelf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,8 +9,8 @@
 #include <unistd.h>
 
 #include "user/base/dict.h"
-#include "user/profiler/libelf_thread.h"
 #include "user/profiler/processes/mapped_file.h"
+#include "user/profiler/symbols/elf_file.h"
 
 #define MAX_FILES 256
 #define ORIGIN "$ORIGIN"
@@ -115,7 +114,7 @@ static void add_libraries(struct search *search, Elf *elf, Elf_Data *entries, si
 /* libc needs the dynamic loader, so that is found like any library. */
 static void read_elf(struct search *search, int fd)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = rt_elf_begin(fd);
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
@@ -175,8 +174,6 @@ void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
 {
 	struct search search = { 0 };
 
-	if (!rt_libelf_prepare())
-		return;
 	read_cache(&search.cache);
 	add_command(&search, command);
 	for (uint32_t i = 0; i < search.found.count; i++) {

@@ -12,9 +12,8 @@ void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profil
 	stacks->not_before = span->from.ns;
 	rt_jit_begin_pass(stacks->jit, span->to.ns);
 	/* Since the last pass, other code may have come to the same addresses. */
-	rt_dict_free(&stacks->seen);
-	rt_dict_free(&stacks->named);
-	stacks->seen.value_size = stacks->named.value_size = sizeof(uint64_t);
+	rt_dict_free(&stacks->seen.dict);
+	rt_dict_free(&stacks->named.dict);
 }
 
 bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event)
@@ -70,7 +69,7 @@ void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event 
 void rt_event_stacks_free(struct rt_event_stacks *stacks)
 {
 	rt_jit_end(stacks->jit);
-	rt_dict_free(&stacks->seen);
-	rt_dict_free(&stacks->named);
+	rt_dict_free(&stacks->seen.dict);
+	rt_dict_free(&stacks->named.dict);
 	free(stacks->sample);
 }

@@ -4,7 +4,6 @@
 
 #include "bpf/sample.h"
 #include "ring/drain.h"
-#include "user/base/dict.h"
 #include "user/protocol/records/stack.h"
 #include "user/session/sources/profile_source.h"
 
@@ -12,9 +11,9 @@
 struct rt_event_stacks {
 	struct rt_profile_source *profile;
 	uint64_t not_before;
-	struct rt_dict seen, named; /* this pass's stacks and addresses, to their earliest times */
-	struct rt_jit *jit;	    /* NULL until the process reports generated code */
-	struct rt_sample *sample;   /* holds the last stack that was taken */
+	rt_earliest_times seen, named; /* of this pass's stacks and addresses */
+	struct rt_jit *jit;	       /* NULL until the process reports generated code */
+	struct rt_sample *sample;      /* holds the last stack that was taken */
 };
 
 void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profile_source *profile,

@@ -26,7 +26,7 @@ struct rt_jit {
 	size_t applied; /* of those */
 	size_t waiting; /* its events */
 	size_t waiting_bytes;
-	struct rt_dict needed; /* this pass's stacks, to their earliest times */
+	rt_earliest_times needed; /* of this pass's stacks */
 };
 
 static bool is_before(const struct rt_jit_event *a, const struct rt_jit_event *b)
@@ -102,11 +102,9 @@ static struct rt_jit *add_jit(struct rt_jits *jits, struct rt_jit **owner, uint3
 
 	if (!jit)
 		return NULL;
-	*jit = (struct rt_jit){ .next = jits->first,
-				.owner = owner,
-				.end = rt_now(),
-				.names.pid = pid,
-				.needed.value_size = sizeof(uint64_t) };
+	*jit = (struct rt_jit){
+		.next = jits->first, .owner = owner, .end = rt_now(), .names.pid = pid
+	};
 	return *owner = jits->first = jit;
 }
 
@@ -128,7 +126,7 @@ void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end)
 	if (!jit)
 		return;
 	jit->end = end;
-	rt_dict_free(&jit->needed);
+	rt_dict_free(&jit->needed.dict);
 	rt_remove(&jit->times, 0, MIN(jit->applied, rt_count(&jit->times)));
 	if (!rt_count(&jit->times))
 		rt_vector_free(&jit->times);
@@ -231,7 +229,7 @@ static void free_first(struct rt_jit **link)
 	rt_code_map_free(&jit->names.map);
 	rt_buffer_free(&jit->partial);
 	rt_vector_free(&jit->times);
-	rt_dict_free(&jit->needed);
+	rt_dict_free(&jit->needed.dict);
 	free(jit);
 }
 

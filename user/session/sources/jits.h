@@ -6,8 +6,10 @@
  */
 #pragma once
 
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/session/sources/clr_rows.h"
+
+typedef rt_map(uint64_t) rt_earliest_times;
 
 struct rt_jit; /* one ring set's */
 
@@ -50,11 +52,10 @@ void rt_jits_forget(struct rt_jits *jits, uint64_t time);
 void rt_jits_free(struct rt_jits *jits);
 
 /* Rings are drained one by one, so @key may have been noted in @table at a later time. */
-static inline bool rt_is_earliest(struct rt_dict *table, const uint64_t *key, size_t size,
+static inline bool rt_is_earliest(rt_earliest_times *table, const uint64_t *key, size_t size,
 				  uint64_t time)
 {
-	int index = rt_dict_intern(table, key, size);
-	uint64_t *earliest = index < 0 ? NULL : rt_dict_value(table, index);
+	uint64_t *earliest = rt_map_put(table, key, size);
 
 	if (!earliest || (*earliest && *earliest <= time))
 		return false;

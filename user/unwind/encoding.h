@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes the numbers that only DWARF has. */
+#pragma once
+
+#include "user/base/cursor.h"
+
+/* How a pointer is encoded: a format, and what it is relative to. */
+#define RT_PE_FORMAT 0x0f
+#define RT_PE_ULEB 0x01
+#define RT_PE_SIGNED 0x08
+#define RT_PE_SDATA4 0x0b
+#define RT_PE_PCREL 0x10
+#define RT_PE_DATAREL 0x30
+
+/* Fails, and gives the 0 that a failed take does. */
+static inline uint64_t rt_take_nothing(struct rt_cursor *in)
+{
+	rt_cursor_fail(in);
+	return 0;
+}
+
+static inline uint64_t rt_extend_sign(uint64_t value, size_t bits)
+{
+	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+}
+
+static inline uint64_t rt_take_leb(struct rt_cursor *in, bool is_signed)
+{
+	const uint8_t *start = in->at;
+	uint64_t value = rt_take_varuint(in);
+
+	return is_signed ? rt_extend_sign(value, 7 * (in->at - start)) : value;
+}
+
+/* @bias is a byte's address in the code's terms, less its address here. */
+static inline uint64_t rt_take_pointer(struct rt_cursor *in, uint8_t encoding, uint64_t bias)
+{
+	static const uint8_t widths[8] = { 8, 0, 2, 4, 8 };
+	uint64_t place = (uintptr_t)in->at + bias, width = widths[encoding & 7], value;
+
+	if ((encoding & 7) == RT_PE_ULEB)
+		value = rt_take_leb(in, encoding & RT_PE_SIGNED);
+	else if (width)
+		value = rt_extend_sign(rt_take_uint(in, width),
+				       encoding & RT_PE_SIGNED ? 8 * width : 0);
+	else
+		return rt_take_nothing(in);
+	if ((encoding & ~RT_PE_FORMAT) == RT_PE_PCREL)
+		return place + value;
+	return encoding & ~RT_PE_FORMAT ? rt_take_nothing(in) : value;
+}
