@@ -2,7 +2,7 @@
 /* `ringtrace ps`: the processes that have a diagnostic socket which we can reach. */
 #include <unistd.h>
 
-#include "user/base/system.h"
+#include "user/base/command_line.h"
 #include "user/profiler/scope/members.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/client/client.h"
@@ -24,14 +24,9 @@ static const char *const runtimes[] = {
 static void read_command(pid_t pid, char command[MAX_COMMAND])
 {
 	char path[32];
-	ssize_t size;
 
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	size = rt_read_file(path, command, MAX_COMMAND);
-	while (size > 0 && !command[size - 1])
-		size--;
-	while (size-- > 0)
-		command[size] = (char)(command[size] ?: ' ');
+	rt_command_read(path, command, MAX_COMMAND);
 }
 
 /* Into @list, or as a row if that is NULL. */
