@@ -293,7 +293,7 @@ static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 	return lost > bulk && lost > rt_now() - span->from.ns ? 1 : lost;
 }
 
-static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_pass *pass)
+static void write_records(struct rt_ring_source *source, uint32_t index, struct rt_pass *pass)
 {
 	struct nt_writer *writer = pass->writer;
 	const struct ring_span *span = &pass->span;
@@ -304,16 +304,13 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_
 	struct ring_entry entry;
 	uint64_t released, written = 0;
 
-	ring_read_begin(reader, source->ended);
 	for (released = reader->next; ring_read_next(reader, span, &entry);) {
 		const struct rt_layout *layout =
 			find_layout(source, writer, ring_tag_schema(entry.tag));
 		uint32_t flags = ring_tag_tid(entry.tag) & RT_TID_FLAGS;
 
 		begin_event(source, &entry, &event);
-		if (__builtin_expect(stream < 0, 0)) { /* there was no memory for it */
-			nt_writer_lost(writer, stream, !(flags & RT_TID_SWITCH));
-		} else if (flags) {
+		if (flags) {
 			written += write_flagged(source, pass, stream, layout, flags, &event);
 			event.depth = 0;
 			event.ticket = 0;
@@ -327,7 +324,6 @@ static void drain_ring(struct rt_ring_source *source, uint32_t index, struct rt_
 			released = reader->next;
 		}
 	}
-	nt_writer_lost(writer, stream, plausible(source, ring_read_end(reader), span));
 	if (written)
 		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
 }
@@ -368,10 +364,19 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
 		uint32_t i = n ? n - 1 : source->set.shape.cpus;
 		struct rt_ring_stream *stream = &source->streams[i];
+		struct ring_entry entry;
 
 		if (stream->id < 0)
 			stream->id = nt_writer_add_stream(pass->writer);
-		drain_ring(source, i, pass);
+		ring_read_begin(&stream->reader, source->ended);
+		if (stream->id >= 0)
+			write_records(source, i, pass);
+		/* There was no memory for a stream. */
+		while (stream->id < 0 && ring_read_next(&stream->reader, span, &entry))
+			nt_writer_lost(pass->writer, -1,
+				       !(ring_tag_tid(entry.tag) & RT_TID_SWITCH));
+		nt_writer_lost(pass->writer, stream->id,
+			       plausible(source, ring_read_end(&stream->reader), span));
 		if (stream->id >= 0 && source->ended)
 			nt_writer_remove_stream(pass->writer, stream->id);
 		idle &= ring_read_is_idle(&stream->reader);
