@@ -19,7 +19,7 @@
 /* False if memory ran out. */
 #define rt_fifo_add(fifo, item) rt_push(&(fifo)->all, item)
 #define rt_fifo_remove(fifo) \
-	rt_fifo_advance(&(fifo)->all.bytes, &(fifo)->gone, sizeof(*(fifo)->all.items))
+	rt_fifo_advance(&(fifo)->all.bytes, &(fifo)->gone, sizeof(typeof(*(fifo)->all.items)))
 
 static inline void rt_fifo_advance(struct rt_buffer *all, size_t *gone, size_t item_size)
 {
