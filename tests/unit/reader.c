@@ -145,10 +145,9 @@ static enum nt_ending read_anything(const struct rt_buffer *bytes)
 	struct rt_buffer scratch = { 0 };
 	struct nt_read_status status;
 	struct nt_reader *reader = nt_reader_open(&source);
-	struct rt_names names;
+	struct rt_names names = { 0 };
 	int depth = 0;
 
-	rt_names_init(&names);
 	while ((event = nt_reader_next(reader))) {
 		nt_read_values(event, &scratch, check_nesting, &depth);
 		require(!depth && !rt_names_learn(&names, event));

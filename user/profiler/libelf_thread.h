@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Keeps libelf and libdw from ending the process when memory runs out. */
 #pragma once
 
 #include <elfutils/libdw.h>

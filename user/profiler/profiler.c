@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * sampler ───┐               ┌─ changes ─▶ processes ─▶ mappings ─▶ modules ─▶ symbols
+ * sampler ───┐               ┌─ changes ─▶ processes ─▶ mappings ─▶ modules ─▶ symbolizer
  *            ├─▶ timeline ───┤
  * sideband ──┘               └─ samples ─▶ stack ─▶ rows and bursts ─▶ the session's output
  *                                            ▲
@@ -82,7 +82,8 @@ static void listen_to_changes(struct rt_profiler *profiler)
 	profiler->processes.partial = true;
 }
 
-/* Listen, then look, then sample: so every sample's mappings are in /proc or in a record. */
+/* Side-band records first, then /proc, then samples: so one of the two has each sample's mappings.
+ */
 static int start(struct rt_profiler *profiler, char *why)
 {
 	const struct rt_profiler_config *config = &profiler->config;
@@ -351,10 +352,11 @@ static void forget(struct rt_profiler *profiler)
 static void introduce(struct rt_profiler *profiler)
 {
 	rt_map_each(process, &profiler->processes.by_pid) {
-		struct rt_turn turn = { &profiler->rows, { 0, process->pid, process->pid, 0 } };
+		struct rt_row_target target = { &profiler->rows,
+						{ 0, process->pid, process->pid, 0 } };
 
 		if (!process->exited && process->announced)
-			rt_process_announce(process, &turn, true);
+			rt_process_announce(process, &target, true);
 	}
 }
 

@@ -93,8 +93,8 @@ struct rt_profiler_ops {
 	 */
 	void (*submit)(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size);
 	/*
-	 * With timers: lays out in the file @fd a ring set for those of @pid, and reads it until
-	 * that is gone. Unlike the other calls, it may come from any thread.
+	 * With timers: makes a ring set for @pid's samples in the file @fd, and reads it until
+	 * @pid is gone. Unlike the other calls, it may come from any thread.
 	 */
 	int (*grant)(struct rt_profiler *profiler, int fd, pid_t pid);
 	void (*close)(struct rt_profiler *profiler);

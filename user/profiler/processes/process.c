@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/profiler/rows/life.h"
+#include "user/profiler/rows/rows.h"
 #include "user/profiler/symbols/symbolizer.h"
 
 /* The trace has its start, and not yet its end. */
@@ -13,12 +13,53 @@ static bool is_live(const struct rt_process *process)
 	return process->announced && !process->exited;
 }
 
-static struct rt_turn turn_of(const struct rt_turn *turn, pid_t tid)
+static struct rt_row_target for_thread(const struct rt_row_target *target, pid_t tid)
 {
-	struct rt_turn other = *turn;
+	struct rt_row_target other = *target;
 
 	other.moment.tid = tid;
 	return other;
+}
+
+/* @existing counts only for a kind that has it. */
+static void write_thread(const struct rt_row_target *target, enum rt_row_kind kind,
+			 const char *name, bool existing)
+{
+	target->rows->output->name_thread(target->rows->output, target->moment.pid,
+					  target->moment.tid, name);
+	rt_row(target, kind, { .text = name }, { existing });
+}
+
+/*
+ * Gives readers the name, and makes them forget its mappings. Never as ProcessCreate: if TraceEvent
+ * knows the pid, that starts a second process which gets the mappings while the threads stay with
+ * the first, and nothing after an exec has a name.
+ */
+static void write_name(const struct rt_row_target *target, const struct rt_process *process)
+{
+	rt_row(target, RT_ROW_EXISTING_PROCESS, { process->pid }, { .text = process->name },
+	       { .text = "" });
+}
+
+/* An exec has only the first two of these fields. */
+static void write_start(const struct rt_row_target *target, enum rt_row_kind kind,
+			const struct rt_process *process, bool existing)
+{
+	target->rows->output->name_thread(target->rows->output, target->moment.pid,
+					  target->moment.tid, process->name);
+	write_name(target, process);
+	rt_row(target, kind, { .text = process->name }, { .text = process->command ?: "" },
+	       { process->parent }, { existing });
+}
+
+static void write_module(const struct rt_row_target *target, enum rt_row_kind kind,
+			 const struct rt_load *load)
+{
+	char id[RT_BUILD_ID_TEXT];
+
+	rt_row(target, kind, { .text = load->module->path },
+	       { .text = rt_build_id_text(&load->module->summary.build_id, id) }, { load->start },
+	       { load->end }, { load->offset });
 }
 
 static void add_load(struct rt_process *process, struct rt_load load)
@@ -28,7 +69,7 @@ static void add_load(struct rt_process *process, struct rt_load load)
 }
 
 /* A module's further mappings, as after mprotect() on a part, are not loads. */
-static void note_load(struct rt_process *process, const struct rt_turn *turn,
+static void note_load(struct rt_process *process, const struct rt_row_target *target,
 		      const struct rt_mapping *mapping)
 {
 	struct rt_load load = { mapping->start, mapping->end, mapping->offset, mapping->module,
@@ -41,16 +82,16 @@ static void note_load(struct rt_process *process, const struct rt_turn *turn,
 		    old->start - old->offset == load.start - load.offset)
 			return;
 	add_load(process, load);
-	rt_life_module(turn, RT_ROW_MODULE_LOAD, &load);
+	write_module(target, RT_ROW_MODULE_LOAD, &load);
 }
 
-static void note_loads(struct rt_process *process, const struct rt_turn *turn)
+static void note_loads(struct rt_process *process, const struct rt_row_target *target)
 {
 	rt_each(mapping, &process->mappings)
-		note_load(process, turn, mapping);
+		note_load(process, target, mapping);
 }
 
-static void note_unloads(struct rt_process *process, const struct rt_turn *turn)
+static void note_unloads(struct rt_process *process, const struct rt_row_target *target)
 {
 	size_t kept = 0;
 
@@ -60,17 +101,17 @@ static void note_unloads(struct rt_process *process, const struct rt_turn *turn)
 			continue;
 		}
 		if (is_live(process))
-			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load);
+			write_module(target, RT_ROW_MODULE_UNLOAD, load);
 		rt_module_release(load->module);
 	}
 	rt_truncate(&process->loads, kept);
 }
 
-static void unload_all(struct rt_process *process, const struct rt_turn *turn)
+static void unload_all(struct rt_process *process, const struct rt_row_target *target)
 {
 	rt_each(load, &process->loads) {
-		if (turn && !load->inherited)
-			rt_life_module(turn, RT_ROW_MODULE_UNLOAD, load);
+		if (target && !load->inherited)
+			write_module(target, RT_ROW_MODULE_UNLOAD, load);
 		rt_module_release(load->module);
 	}
 	rt_vector_free(&process->loads);
@@ -105,21 +146,22 @@ static void set_name(struct rt_process *process, const char *name)
 		memcpy(process->name, first->name, sizeof(process->name));
 }
 
-void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing)
+void rt_process_announce(struct rt_process *process, const struct rt_row_target *target,
+			 bool existing)
 {
-	struct rt_turn first = turn_of(turn, process->pid);
+	struct rt_row_target first = for_thread(target, process->pid);
 
 	if (process->forgotten)
-		rt_life_name_process(&first, process);
+		write_name(&first, process);
 	process->forgotten = false;
 	if (process->announced)
 		return;
 	process->announced = true;
-	rt_life_process_create(&first, process, existing);
+	write_start(&first, RT_ROW_PROCESS_CREATE, process, existing);
 	rt_each(thread, &process->threads) {
-		struct rt_turn own = turn_of(turn, thread->tid);
+		struct rt_row_target own = for_thread(target, thread->tid);
 
-		rt_life_thread_create(&own, thread->name, existing);
+		write_thread(&own, RT_ROW_THREAD_CREATE, thread->name, existing);
 	}
 	note_loads(process, &first);
 }
@@ -131,42 +173,43 @@ void rt_process_forget(struct rt_process *process)
 	rt_mappings_forget(&process->kernel);
 }
 
-static void end_thread(struct rt_process *process, const struct rt_turn *turn,
+static void end_thread(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_thread *thread)
 {
-	struct rt_turn own = turn_of(turn, thread->tid);
+	struct rt_row_target own = for_thread(target, thread->tid);
 
 	if (is_live(process))
-		rt_life_thread(&own, RT_ROW_THREAD_EXIT, thread->name);
+		write_thread(&own, RT_ROW_THREAD_EXIT, thread->name, false);
 	rt_remove(&process->threads, thread - process->threads.items, 1);
 }
 
-static void end_threads(struct rt_process *process, const struct rt_turn *turn,
+static void end_threads(struct rt_process *process, const struct rt_row_target *target,
 			const rt_threads *staying)
 {
 	for (size_t i = rt_count(&process->threads); i--;)
 		if (!rt_threads_find(staying, process->threads.items[i].tid))
-			end_thread(process, turn, &process->threads.items[i]);
+			end_thread(process, target, &process->threads.items[i]);
 }
 
-void rt_process_exit(struct rt_process *process, const struct rt_turn *turn)
+void rt_process_exit(struct rt_process *process, const struct rt_row_target *target)
 {
 	if (!is_live(process))
 		return;
-	end_threads(process, turn, &(rt_threads){ 0 });
-	unload_all(process, turn);
-	rt_life_process_exit(turn, process);
+	end_threads(process, target, &(rt_threads){ 0 });
+	unload_all(process, target);
+	rt_row(target, RT_ROW_PROCESS_EXIT, { .text = process->name });
+	rt_rows_write(target, RT_ROW_STOCK_EXIT, NULL);
 	process->exited = true;
 }
 
-void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
+void rt_process_fork(struct rt_process *child, const struct rt_row_target *target,
 		     const struct rt_process *parent, pid_t thread)
 {
 	const struct rt_thread *creator = parent ? rt_threads_find(&parent->threads, thread) : NULL;
 
-	rt_process_exit(child, turn);
+	rt_process_exit(child, target);
 	rt_process_clear(child);
-	child->start_time = turn->moment.time;
+	child->start_time = target->moment.time;
 	if (!parent)
 		return;
 	set_name(child, creator ? creator->name : parent->name);
@@ -180,35 +223,35 @@ void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
 						  load->module, true });
 }
 
-void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, const char *name,
-		     char *command)
+void rt_process_exec(struct rt_process *process, const struct rt_row_target *target,
+		     const char *name, char *command)
 {
 	struct rt_thread first = { .tid = process->pid };
 	bool had_first = rt_threads_find(&process->threads, process->pid);
 
 	if (process->exited)
 		rt_process_clear(process);
-	end_threads(process, turn,
+	end_threads(process, target,
 		    &(rt_threads){ { .data = (uint8_t *)&first, .size = sizeof(first) } });
-	unload_all(process, turn);
+	unload_all(process, target);
 	clear_program(process);
 	set_name(process, name);
 	process->command = command;
-	process->start_time = turn->moment.time;
+	process->start_time = target->moment.time;
 	if (!process->announced) {
-		rt_process_announce(process, turn, false);
+		rt_process_announce(process, target, false);
 		return;
 	}
 	/* Another thread has called exec, and has taken the id of the first. */
 	if (!had_first)
-		rt_life_thread_create(turn, process->name, false);
-	rt_life_exec(turn, process);
+		write_thread(target, RT_ROW_THREAD_CREATE, process->name, false);
+	write_start(target, RT_ROW_EXEC, process, false);
 }
 
-static void set_thread(struct rt_process *process, const struct rt_turn *turn, const char *name,
-		       bool existing)
+static void set_thread(struct rt_process *process, const struct rt_row_target *target,
+		       const char *name, bool existing)
 {
-	pid_t tid = (pid_t)turn->moment.tid;
+	pid_t tid = (pid_t)target->moment.tid;
 	const struct rt_thread *thread = rt_threads_find(&process->threads, tid);
 	bool known = thread;
 
@@ -217,44 +260,44 @@ static void set_thread(struct rt_process *process, const struct rt_turn *turn, c
 	thread = rt_threads_set(&process->threads, tid, name);
 	if (!thread)
 		return;
-	if (process->announced && known)
-		rt_life_thread(turn, RT_ROW_THREAD_RENAME, thread->name);
-	else if (process->announced)
-		rt_life_thread_create(turn, thread->name, existing);
+	if (process->announced)
+		write_thread(target, known ? RT_ROW_THREAD_RENAME : RT_ROW_THREAD_CREATE,
+			     thread->name, existing);
 	/* Its samples all go under one name, which is the one that it has at the first. */
 	if (tid != process->pid || process->sampled)
 		return;
 	memcpy(process->name, thread->name, sizeof(process->name));
 	if (process->announced)
-		rt_life_name_process(turn, process);
+		write_name(target, process);
 }
 
-void rt_process_add_thread(struct rt_process *process, const struct rt_turn *turn, pid_t creator)
+void rt_process_add_thread(struct rt_process *process, const struct rt_row_target *target,
+			   pid_t creator)
 {
 	const struct rt_thread *thread = rt_threads_find(&process->threads, creator);
 
-	if (!rt_threads_find(&process->threads, (pid_t)turn->moment.tid))
-		set_thread(process, turn, thread ? thread->name : process->name, false);
+	if (!rt_threads_find(&process->threads, (pid_t)target->moment.tid))
+		set_thread(process, target, thread ? thread->name : process->name, false);
 }
 
-void rt_process_name_thread(struct rt_process *process, const struct rt_turn *turn,
+void rt_process_name_thread(struct rt_process *process, const struct rt_row_target *target,
 			    const char *name)
 {
-	set_thread(process, turn, name, true);
+	set_thread(process, target, name, true);
 }
 
-void rt_process_end_thread(struct rt_process *process, const struct rt_turn *turn)
+void rt_process_end_thread(struct rt_process *process, const struct rt_row_target *target)
 {
-	struct rt_thread *thread = rt_threads_find(&process->threads, (pid_t)turn->moment.tid);
+	struct rt_thread *thread = rt_threads_find(&process->threads, (pid_t)target->moment.tid);
 
 	if (!thread)
 		return;
-	end_thread(process, turn, thread);
+	end_thread(process, target, thread);
 	if (!rt_count(&process->threads))
-		rt_process_exit(process, turn);
+		rt_process_exit(process, target);
 }
 
-void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint64_t start,
+void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
 		    uint64_t end, uint64_t offset, struct rt_module *module)
 {
 	struct rt_mapping fresh = {
@@ -263,8 +306,8 @@ void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint
 
 	process->code_size = 0;
 	if (rt_mappings_add(&process->mappings, start, end, offset, module))
-		note_unloads(process, turn);
-	note_load(process, turn, &fresh);
+		note_unloads(process, target);
+	note_load(process, target, &fresh);
 }
 
 /* A file may have been renamed, touched or put out of reach since its module was made. */
@@ -280,7 +323,7 @@ static void update_mappings(struct rt_process *process, const rt_mappings *seen)
 	}
 }
 
-void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
+void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_proc_state *snapshot, bool own_time)
 {
 	if (!process->announced) {
@@ -291,9 +334,9 @@ void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
 	}
 	process->birth = snapshot->stat.birth;
 	if (own_time && rt_count(&snapshot->threads))
-		end_threads(process, turn, &snapshot->threads);
+		end_threads(process, target, &snapshot->threads);
 	rt_each(thread, &snapshot->threads) {
-		struct rt_turn own = turn_of(turn, thread->tid);
+		struct rt_row_target own = for_thread(target, thread->tid);
 
 		set_thread(process, &own, thread->name, true);
 	}
@@ -304,6 +347,6 @@ void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
 	update_mappings(process, &snapshot->mappings);
 	if (own_time)
 		rt_mappings_retain(&process->mappings, &snapshot->mappings);
-	note_unloads(process, turn);
-	note_loads(process, turn);
+	note_unloads(process, target);
+	note_loads(process, target);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* One process, and the turns of its life. Once it is announced, each turn is written as an event.
+/*
+ * One process, with its threads and mappings. Once it is announced in the trace, each change is
+ * written there as an event: of Ringtrace-Process, and as stock tools need it.
  */
 #pragma once
 
@@ -13,8 +15,8 @@ struct rt_moment {
 	uint32_t pid, tid, cpu;
 };
 
-/* Where and when a turn is written. */
-struct rt_turn {
+/* Where a row goes, and the thread and time that it has. */
+struct rt_row_target {
 	struct rt_rows *rows;
 	struct rt_moment moment;
 };
@@ -47,8 +49,8 @@ struct rt_process {
 	bool awaits_command;
 	uint64_t known_time;  /* when the mappings were last known to be whole */
 	uint64_t scan_time;   /* when /proc was last asked */
-	uint64_t served_from; /* the time of the sample that it was asked for */
-	uint64_t check_time;  /* when it was last asked for the image alone */
+	uint64_t served_from; /* the time of the sample that caused that */
+	uint64_t check_time;  /* when /proc was last asked for the image alone */
 	uint64_t code_size;   /* as of the last look for unloads; 0 after a new mapping */
 };
 
@@ -58,28 +60,31 @@ static inline bool rt_process_is_running(const struct rt_process *process)
 }
 
 /* Writes that the process is there, with its threads and modules, unless that is done. */
-void rt_process_announce(struct rt_process *process, const struct rt_turn *turn, bool existing);
-/* At a boundary. Its next announcement writes its name again; its life is not told twice. */
+void rt_process_announce(struct rt_process *process, const struct rt_row_target *target,
+			 bool existing);
+/* At a boundary. Its next announcement writes its name again; its start is not written twice. */
 void rt_process_forget(struct rt_process *process);
 /* Makes it a new process: a copy of @parent, made by @thread, where those are known. */
-void rt_process_fork(struct rt_process *child, const struct rt_turn *turn,
+void rt_process_fork(struct rt_process *child, const struct rt_row_target *target,
 		     const struct rt_process *parent, pid_t thread);
 /* Takes @command over. Announces a process that was not known to be alive. */
-void rt_process_exec(struct rt_process *process, const struct rt_turn *turn, const char *name,
-		     char *command);
+void rt_process_exec(struct rt_process *process, const struct rt_row_target *target,
+		     const char *name, char *command);
 /* Its mappings stay, for the samples that are taken while it is torn down. */
-void rt_process_exit(struct rt_process *process, const struct rt_turn *turn);
+void rt_process_exit(struct rt_process *process, const struct rt_row_target *target);
 
-/* These are about the turn's thread. */
-void rt_process_add_thread(struct rt_process *process, const struct rt_turn *turn, pid_t creator);
-void rt_process_name_thread(struct rt_process *process, const struct rt_turn *turn,
+/* These are about the thread of @target. */
+void rt_process_add_thread(struct rt_process *process, const struct rt_row_target *target,
+			   pid_t creator);
+void rt_process_name_thread(struct rt_process *process, const struct rt_row_target *target,
 			    const char *name);
-void rt_process_end_thread(struct rt_process *process, const struct rt_turn *turn);
+void rt_process_end_thread(struct rt_process *process, const struct rt_row_target *target);
 
-void rt_process_map(struct rt_process *process, const struct rt_turn *turn, uint64_t start,
+void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
 		    uint64_t end, uint64_t offset, struct rt_module *module);
-/* Adds what @snapshot has of this program. If it is of the turn's @own_time, removes the rest. */
-void rt_process_update(struct rt_process *process, const struct rt_turn *turn,
+/* Adds what @snapshot has of this program. If it is from the time of @target (@own_time), removes
+ * the rest. */
+void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_proc_state *snapshot, bool own_time);
 
 /* Leaves only the pid. */

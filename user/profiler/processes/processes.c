@@ -52,7 +52,8 @@ static struct rt_timeline_event *next_start(const struct rt_processes *processes
 }
 
 static void update(struct rt_processes *processes, struct rt_process *process,
-		   const struct rt_turn *turn, const struct rt_proc_state *snapshot, bool own_time)
+		   const struct rt_row_target *target, const struct rt_proc_state *snapshot,
+		   bool own_time)
 {
 	if (snapshot->denied && !processes->warned) {
 		processes->config->log(
@@ -61,7 +62,7 @@ static void update(struct rt_processes *processes, struct rt_process *process,
 			process->pid);
 		processes->warned = true;
 	}
-	rt_process_update(process, turn, snapshot, own_time);
+	rt_process_update(process, target, snapshot, own_time);
 }
 
 /* /proc shows the present, which is of use only if the process still runs @image. */
@@ -78,13 +79,13 @@ static struct rt_proc_state *look_back(struct rt_processes *processes, struct rt
 }
 
 static void scan(struct rt_processes *processes, struct rt_process *process,
-		 const struct rt_turn *turn)
+		 const struct rt_row_target *target)
 {
 	struct rt_proc_state *snapshot = look_back(processes, process, &process->image);
 
 	process->scan_time = rt_now();
 	if (snapshot)
-		update(processes, process, turn, snapshot, false);
+		update(processes, process, target, snapshot, false);
 	rt_proc_state_free(snapshot);
 }
 
@@ -94,20 +95,20 @@ static char *copy_command(const struct rt_proc_state *snapshot)
 }
 
 static void take_snapshot(struct rt_processes *processes, struct rt_process *process,
-			  const struct rt_turn *turn, const struct rt_proc_state *snapshot)
+			  const struct rt_row_target *target, const struct rt_proc_state *snapshot)
 {
 	if (process->birth && process->birth != snapshot->stat.birth)
-		rt_process_fork(process, turn, NULL, 0);
+		rt_process_fork(process, target, NULL, 0);
 	if (!process->announced && rt_images_differ(&process->image, &snapshot->stat.image))
 		rt_process_clear(process);
 	if (rt_images_differ(&process->image, &snapshot->stat.image)) {
-		rt_process_exec(process, turn, snapshot->name, copy_command(snapshot));
+		rt_process_exec(process, target, snapshot->name, copy_command(snapshot));
 		process->scan_time = snapshot->time;
 	}
 	if (process->exited)
 		return;
-	update(processes, process, turn, snapshot, true);
-	rt_process_announce(process, turn, true);
+	update(processes, process, target, snapshot, true);
+	rt_process_announce(process, target, true);
 }
 
 /* clone3() can put a child outside its parent's cgroup, and then nothing more is heard of it. */
@@ -126,7 +127,7 @@ static bool is_born_in_scope(struct rt_processes *processes, const struct rt_tim
 	return member;
 }
 
-static void take_fork(struct rt_processes *processes, const struct rt_turn *turn,
+static void take_fork(struct rt_processes *processes, const struct rt_row_target *target,
 		      const struct rt_timeline_event *fork)
 {
 	struct rt_process *child, *parent;
@@ -135,16 +136,16 @@ static void take_fork(struct rt_processes *processes, const struct rt_turn *turn
 	if (!child)
 		return;
 	parent = rt_processes_find(processes, fork->creator.pid);
-	rt_process_fork(child, turn, parent, fork->creator.tid);
+	rt_process_fork(child, target, parent, fork->creator.tid);
 	if ((!parent || !*parent->name) && !next_start(processes, fork, SLOWEST_EXEC))
-		scan(processes, child, turn);
+		scan(processes, child, target);
 	child->parent = fork->creator.pid;
-	rt_process_announce(child, turn, false);
+	rt_process_announce(child, target, false);
 }
 
 /* Where BPF has not sent the command line, /proc may have had it, or have it still. */
 static bool take_exec(struct rt_processes *processes, struct rt_process *process,
-		      const struct rt_turn *turn, const struct rt_timeline_event *exec)
+		      const struct rt_row_target *target, const struct rt_timeline_event *exec)
 {
 	struct rt_timeline_event *next = next_start(processes, exec, SLOWEST_EXEC);
 	bool sent = next && next->kind == RT_COMMAND;
@@ -161,7 +162,7 @@ static bool take_exec(struct rt_processes *processes, struct rt_process *process
 		process->parent = stat.parent;
 	else if (!process->announced && process->pid == processes->config->pid)
 		process->parent = getpid();
-	rt_process_exec(process, turn, exec->name, command);
+	rt_process_exec(process, target, exec->name, command);
 	process->known_time = exec->time;
 	process->awaits_command = !sent;
 	return true;
@@ -169,11 +170,11 @@ static bool take_exec(struct rt_processes *processes, struct rt_process *process
 
 /* An exec that no record told of. Takes @command over. */
 static void infer_exec(struct rt_processes *processes, struct rt_process *process,
-		       const struct rt_turn *turn, const struct rt_image *image, const char *name,
-		       char *command)
+		       const struct rt_row_target *target, const struct rt_image *image,
+		       const char *name, char *command)
 {
 	struct rt_proc_state *snapshot = look_back(processes, process, image);
-	struct rt_turn first = *turn;
+	struct rt_row_target first = *target;
 
 	first.moment.tid = process->pid;
 	if (snapshot && !process->announced)
@@ -185,14 +186,14 @@ static void infer_exec(struct rt_processes *processes, struct rt_process *proces
 }
 
 static void take_command(struct rt_processes *processes, struct rt_process *process,
-			 const struct rt_turn *turn, const char *command)
+			 const struct rt_row_target *target, const char *command)
 {
 	char *program = NULL;
 
 	if (command && !process->awaits_command)
 		program = strndup(command, strcspn(command, " "));
 	if (program)
-		infer_exec(processes, process, turn, &(struct rt_image){ 0 }, basename(program),
+		infer_exec(processes, process, target, &(struct rt_image){ 0 }, basename(program),
 			   strdup(command));
 	process->awaits_command = false;
 	free(program);
@@ -210,31 +211,32 @@ static bool is_exec(const struct rt_processes *processes, const struct rt_proces
 }
 
 static void change_process(struct rt_processes *processes, struct rt_process *process,
-			   const struct rt_turn *turn, const struct rt_timeline_event *change)
+			   const struct rt_row_target *target,
+			   const struct rt_timeline_event *change)
 {
 	switch (change->kind) {
 	case RT_SEEN:
-		take_snapshot(processes, process, turn, change->snapshot);
+		take_snapshot(processes, process, target, change->snapshot);
 		break;
 	case RT_COMMAND:
-		take_command(processes, process, turn, change->command);
+		take_command(processes, process, target, change->command);
 		break;
 	case RT_MAPPED:
-		rt_process_map(process, turn, change->mapped.start, change->mapped.end,
+		rt_process_map(process, target, change->mapped.start, change->mapped.end,
 			       change->mapped.offset, change->mapped.module);
 		break;
 	case RT_THREAD_STARTED:
-		rt_process_add_thread(process, turn, change->creator.tid);
+		rt_process_add_thread(process, target, change->creator.tid);
 		break;
 	case RT_THREAD_RENAMED:
-		rt_process_name_thread(process, turn, change->name);
+		rt_process_name_thread(process, target, change->name);
 		break;
 	case RT_THREAD_EXITED:
 		if (!is_exec(processes, process, change))
-			rt_process_end_thread(process, turn);
+			rt_process_end_thread(process, target);
 		break;
 	case RT_GONE:
-		rt_process_exit(process, turn);
+		rt_process_exit(process, target);
 		break;
 	default:
 		break;
@@ -243,9 +245,9 @@ static void change_process(struct rt_processes *processes, struct rt_process *pr
 
 bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline_event *change)
 {
-	struct rt_turn turn = { processes->rows,
-				{ change->time, change->pid, change->tid ?: change->pid,
-				  change->cpu } };
+	struct rt_row_target target = { processes->rows,
+					{ change->time, change->pid, change->tid ?: change->pid,
+					  change->cpu } };
 	struct rt_process *process;
 
 	if (change->kind == RT_CHANGES_LOST) {
@@ -253,14 +255,14 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline
 		return true;
 	}
 	if (change->kind == RT_FORKED) {
-		take_fork(processes, &turn, change);
+		take_fork(processes, &target, change);
 		return true;
 	}
 	process = rt_processes_get(processes, change->pid);
 	if (process && change->kind == RT_EXECUTED)
-		return take_exec(processes, process, &turn, change);
+		return take_exec(processes, process, &target, change);
 	if (process)
-		change_process(processes, process, &turn, change);
+		change_process(processes, process, &target, change);
 	return true;
 }
 
@@ -278,7 +280,7 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 		sampled->time > process->scan_time + RT_SECOND);
 }
 
-/* Leaves one frame that has no secret, and moves up what follows the kernel's. */
+/* Leaves one frame that shows no kernel address, and moves up what follows the kernel's. */
 static void hide_kernel_frames(struct rt_sample *sample)
 {
 	size_t rest = (sample->user_depth + sample->activity_words) * sizeof(*sample->frames) +
@@ -294,15 +296,15 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 {
 	struct rt_process *process = rt_processes_get(processes, sampled->pid);
 	const struct rt_sample *sample = sampled->sample;
-	struct rt_turn turn = { processes->rows,
-				{ sampled->time, sample->pid, sample->tid, sample->cpu } };
+	struct rt_row_target target = { processes->rows,
+					{ sampled->time, sample->pid, sample->tid, sample->cpu } };
 
 	if (!process)
 		return NULL;
 	if (processes->hides_kernel && sample->kernel_depth)
 		hide_kernel_frames(sampled->sample);
 	if (rt_images_differ(&process->image, &sample->image))
-		infer_exec(processes, process, &turn, &sample->image, sample->process_name, NULL);
+		infer_exec(processes, process, &target, &sample->image, sample->process_name, NULL);
 	if (sample->image.end_code && !process->image.end_code) {
 		/* With an exec among the lost records, these would be another program's. */
 		if (process->known_time < processes->lost_until)
@@ -312,12 +314,12 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 	rt_mappings_add(&process->mappings, RT_FRAME_TRUNCATED, RT_MARKERS_END, RT_FRAME_TRUNCATED,
 			processes->markers);
 	if (needs_scan(processes, process, sampled))
-		scan(processes, process, &turn);
+		scan(processes, process, &target);
 	if (!*process->name && *sample->process_name) {
-		turn.moment.tid = process->pid;
-		rt_process_name_thread(process, &turn, sample->process_name);
+		target.moment.tid = process->pid;
+		rt_process_name_thread(process, &target, sample->process_name);
 	}
-	rt_process_announce(process, &turn, true);
+	rt_process_announce(process, &target, true);
 	process->sampled = true;
 	if (sample->kernel_depth)
 		rt_mappings_add(&process->kernel, KERNEL_START, KERNEL_END, KERNEL_START,

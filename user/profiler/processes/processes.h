@@ -16,7 +16,7 @@ struct rt_processes {
 	const struct rt_profiler_config *config;
 	rt_timeline *timeline;
 	struct rt_rows *rows;
-	bool partial; /* some changes go unheard, so look at /proc now and then */
+	bool partial; /* perf does not report every change, so look at /proc now and then */
 	struct rt_module *kernel, *markers;
 	rt_map(struct rt_process) by_pid;
 	int cgroup; /* its folder, in that scope */

@@ -13,8 +13,7 @@
 
 /* A mapping of a process, and where and when its rows go. */
 struct site {
-	struct rt_rows *rows;
-	const struct rt_moment *moment;
+	const struct rt_row_target *target;
 	const struct rt_process *process;
 	struct rt_mapping *mapping;
 };
@@ -24,7 +23,7 @@ static uint64_t write_metadata(const struct site *site)
 {
 	const struct rt_elf_summary *summary = &site->mapping->module->summary;
 	char json[256], build_id[RT_BUILD_ID_TEXT];
-	struct rt_rows *rows = site->rows;
+	struct rt_rows *rows = site->target->rows;
 	uint32_t count = rows->metadata.count;
 	int index;
 
@@ -38,10 +37,8 @@ static uint64_t write_metadata(const struct site *site)
 		 "\",\"p_offset\":\"0x%" PRIx64 "\"}",
 		 rt_build_id_text(&summary->build_id, build_id), summary->code_address,
 		 summary->code_offset);
-	rt_put_varuint(&rows->payload, rows->metadata_ids + index + 1);
-	rt_rows_put_text(rows, json);
-	rt_rows_put_text(rows, "");
-	rt_rows_write(rows, RT_ROW_METADATA, site->moment, NULL);
+	rt_row(site->target, RT_ROW_METADATA, { rows->metadata_ids + index + 1 }, { .text = json },
+	       { .text = "" });
 	return rows->metadata_ids + index + 1;
 }
 
@@ -49,16 +46,10 @@ static void write_mapping(const struct site *site)
 {
 	uint64_t metadata = write_metadata(site);
 	struct rt_mapping *mapping = site->mapping;
-	struct rt_rows *rows = site->rows;
 
-	mapping->id = ++rows->mapping_ids;
-	rt_put_varuint(&rows->payload, mapping->id);
-	rt_put_varuint(&rows->payload, mapping->start);
-	rt_put_varuint(&rows->payload, mapping->end);
-	rt_put_varuint(&rows->payload, mapping->offset);
-	rt_rows_put_text(rows, mapping->module->path);
-	rt_put_varuint(&rows->payload, metadata);
-	rt_rows_write(rows, RT_ROW_MAPPING, site->moment, NULL);
+	mapping->id = ++site->target->rows->mapping_ids;
+	rt_row(site->target, RT_ROW_MAPPING, { mapping->id }, { mapping->start }, { mapping->end },
+	       { mapping->offset }, { .text = mapping->module->path }, { metadata });
 }
 
 static bool find_unwritten(const struct site *site, uint64_t address, struct rt_match *match)
@@ -71,17 +62,13 @@ static bool find_unwritten(const struct site *site, uint64_t address, struct rt_
 static void write_symbol(const struct site *site, const struct rt_match *match, uint64_t end)
 {
 	const struct rt_symbol *function = &match->symbol;
-	struct rt_rows *rows = site->rows;
+	struct rt_rows *rows = site->target->rows;
 	struct rt_frame frame;
 
-	if (!match->set->provider->describe(match->set, function->name, function->start, &frame))
-		return;
-	rt_put_varuint(&rows->payload, ++rows->symbol_ids);
-	rt_put_varuint(&rows->payload, site->mapping->id);
-	rt_put_varuint(&rows->payload, function->start);
-	rt_put_varuint(&rows->payload, end);
-	rt_rows_put_text(rows, rt_symbol_demangle(rt_frame_function(&frame), &rows->spare));
-	rt_rows_write(rows, RT_ROW_SYMBOL, site->moment, NULL);
+	if (match->set->provider->describe(match->set, function->name, function->start, &frame))
+		rt_row(site->target, RT_ROW_SYMBOL, { ++rows->symbol_ids }, { site->mapping->id },
+		       { function->start }, { end },
+		       { .text = rt_symbol_demangle(rt_frame_function(&frame), &rows->spare) });
 }
 
 /*
@@ -123,7 +110,7 @@ static void name_address(const struct site *site, uint64_t address)
 
 	if (!mapping->id)
 		write_mapping(site);
-	named = &site->rows->named[(offset / CHUNK + mapping->id * 1237) % RT_NAMED_CHUNKS];
+	named = &site->target->rows->named[(offset / CHUNK + mapping->id * 1237) % RT_NAMED_CHUNKS];
 	if (named->mapping == mapping->id && named->chunk == offset / CHUNK &&
 	    named->bits >> offset % CHUNK / GRAIN & 1)
 		return;
@@ -133,10 +120,10 @@ static void name_address(const struct site *site, uint64_t address)
 	note_named(site, named, offset);
 }
 
-void rt_naming_write(struct rt_rows *rows, const struct rt_moment *moment,
-		     const struct rt_process *process, const struct rt_stack *stack)
+void rt_naming_write(const struct rt_row_target *target, const struct rt_process *process,
+		     const struct rt_stack *stack)
 {
-	struct site site = { rows, moment, process, NULL };
+	struct site site = { target, process, NULL };
 
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		site.mapping = stack->mappings[i];

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "user/base/system.h"
+#include "user/base/utf16.h"
 #include "user/profiler/rows/naming.h"
+
+#define MAX_STRING 16384 /* so that a row fits in a payload */
 
 static int schema_id(struct rt_rows *rows, enum rt_row_kind kind)
 {
@@ -16,8 +19,9 @@ static int schema_id(struct rt_rows *rows, enum rt_row_kind kind)
 	return rows->schemas[kind];
 }
 
-void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
-		   const struct rt_stack *stack)
+/* Writes the payload that was put, and clears it. @stack may be NULL. */
+static void write_row(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
+		      const struct rt_stack *stack)
 {
 	int schema = schema_id(rows, kind);
 	struct nt_event event = {
@@ -41,12 +45,39 @@ void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_
 	rt_buffer_clear(&rows->payload);
 }
 
-void rt_rows_put_text(struct rt_rows *rows, const char *text)
+static void put_value(struct rt_buffer *payload, enum nt_type type, union rt_row_value value)
 {
-	size_t length = strnlen(text, NT_MAX_ELEMENTS);
+	size_t length;
+	uint8_t *at;
 
-	rt_put_uint(&rows->payload, length, sizeof(uint16_t));
-	rt_put(&rows->payload, text, length);
+	switch (type) {
+	case NT_ARRAY: /* text, as Universal.System has it */
+		length = strnlen(value.text, NT_MAX_ELEMENTS);
+		rt_put_uint(payload, length, sizeof(uint16_t));
+		rt_put(payload, value.text, length);
+		break;
+	case NT_UTF16_STRING:
+		length = strnlen(value.text, MAX_STRING);
+		at = rt_buffer_extend(payload, 2 * (length + 1));
+		if (at)
+			payload->size =
+				rt_utf16_from_utf8(at, (const uint8_t *)value.text, length) -
+				payload->data;
+		break;
+	case NT_VARUINT:
+		rt_put_varuint(payload, value.number);
+		break;
+	default:
+		rt_put_uint(payload, value.number, type == NT_U64 ? 8 : 4);
+	}
+}
+
+void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,
+		   const union rt_row_value *values)
+{
+	for (size_t i = 0; i < rt_row_schemas[kind].field_count; i++)
+		put_value(&target->rows->payload, rt_row_schemas[kind].fields[i].type, values[i]);
+	write_row(target->rows, kind, &target->moment, NULL);
 }
 
 /*
@@ -64,7 +95,7 @@ static void write_thread_sample(struct rt_rows *rows, const struct rt_moment *mo
 				enum nt_sample_type type, const struct rt_stack *stack)
 {
 	rt_put_uint(&rows->payload, type, sizeof(int32_t));
-	rt_rows_write(rows, RT_ROW_THREAD_SAMPLE, moment, stack);
+	write_row(rows, RT_ROW_THREAD_SAMPLE, moment, stack);
 }
 
 static void remember(struct rt_rows *rows, const struct rt_moment *moment, uint64_t span,
@@ -86,7 +117,7 @@ static void write_cpu(struct rt_rows *rows, const struct rt_moment *moment,
 		      const struct rt_sample *sample, const struct rt_stack *stack)
 {
 	rt_put_varuint(&rows->payload, weight(rows, sample));
-	rt_rows_write(rows, RT_ROW_CPU, moment, stack);
+	write_row(rows, RT_ROW_CPU, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_ON_CPU, stack);
 	rows->output->samples++;
 	if (rows->has_blocked)
@@ -107,7 +138,7 @@ static void write_cswitch(struct rt_rows *rows, const struct rt_moment *moment,
 		if (latest->tid == moment->tid && latest->end > (open ? open->end : moment->time))
 			open = latest;
 	rt_put_varuint(&rows->payload, sample->weight);
-	rt_rows_write(rows, RT_ROW_CSWITCH, moment, stack);
+	write_row(rows, RT_ROW_CSWITCH, moment, stack);
 	write_thread_sample(rows, moment, NT_SAMPLE_OFF_CPU, open ? &open->stack : NULL);
 }
 
@@ -122,7 +153,7 @@ void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,
 	       RT_NAME_SIZE);
 	if (*name)
 		rows->output->name_thread(rows->output, moment->pid, moment->tid, name);
-	rt_naming_write(rows, moment, process, stack);
+	rt_naming_write(&(struct rt_row_target){ rows, *moment }, process, stack);
 	if (sample->kind == RT_SAMPLE_CPU)
 		write_cpu(rows, moment, sample, stack);
 	else if (sample->kind == RT_SAMPLE_OFF_CPU)

@@ -32,11 +32,17 @@ struct rt_rows {
 	struct rt_buffer payload, spare;
 };
 
-/* Writes the payload that was put, and clears it. @stack may be NULL. */
-void rt_rows_write(struct rt_rows *rows, enum rt_row_kind kind, const struct rt_moment *moment,
-		   const struct rt_stack *stack);
-/* Puts text as Universal.System has it. */
-void rt_rows_put_text(struct rt_rows *rows, const char *text);
+union rt_row_value {
+	uint64_t number;
+	const char *text;
+};
+
+/* Writes a row without a stack. It takes a value, in braces, for each field of the kind's schema.
+ */
+#define rt_row(target, kind, ...) \
+	rt_rows_write(target, kind, (const union rt_row_value[]){ __VA_ARGS__ })
+void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,
+		   const union rt_row_value *values);
 
 /* Writes what the kind of @sample asks for. */
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Perf events and timers as one sampler, each for the time that the other misses. */
 #pragma once
 
 #include "user/profiler/samplers/sampler.h"

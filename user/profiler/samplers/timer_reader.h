@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The sampler that reads what timers have taken. */
 #pragma once
 
 #include "user/profiler/samplers/sampler.h"

@@ -42,7 +42,7 @@ static __attribute__((constructor)) void watch_forks(void)
 
 int rt_timer_self_start(struct rt_timer_self *self, const struct ring_set *rings, uint64_t period)
 {
-	/* Nobody hears it, as the flusher comes often enough. */
+	/* Nobody waits on it, as the flusher comes often enough. */
 	static uint32_t bell;
 	int err;
 
@@ -53,8 +53,7 @@ int rt_timer_self_start(struct rt_timer_self *self, const struct ring_set *rings
 	self->has_signal = true;
 	/* Our own threads are born with every signal blocked, and stay so. */
 	rt_timer_births_start(false);
-	/* The other threads take their first signal on their own stacks: only if nothing else
-	 * works. */
+	/* A last resort: threads that run already take their first signal on their own stacks. */
 	return rings->header->blind ? rt_timer_threads_start(&self->threads) : 0;
 }
 

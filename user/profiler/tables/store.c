@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "user/profiler/tables/elf_rows.h"
@@ -138,31 +137,24 @@ static struct rt_table *add_table(struct rt_table_store *store, const struct rt_
 	return table;
 }
 
-static struct rt_table_key key_of(const struct rt_module *module, int fd)
+static struct rt_table_key key_of(const struct rt_module *module)
 {
-	const struct rt_build_id *build_id = &module->summary.build_id;
-	struct stat status = { 0 };
-	struct rt_table_key key;
+	struct rt_table_key key = { module->summary.build_id, module->identity };
 
-	fstat(fd, &status);
-	key = (struct rt_table_key){ .build_id = *build_id, .size = status.st_size };
-	if (!build_id->size && module->identity.origin != RT_VDSO) {
-		key.device = status.st_dev;
-		key.inode = status.st_ino;
-		key.modified = rt_nanoseconds(status.st_mtim);
-	}
+	if (key.build_id.size)
+		key.file = (struct rt_module_identity){ .size = key.file.size };
 	return key;
 }
 
 static bool same_key(const struct rt_table_key *a, const struct rt_table_key *b)
 {
-	return !memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) && a->size == b->size &&
-	       a->device == b->device && a->inode == b->inode && a->modified == b->modified;
+	return !memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) &&
+	       !memcmp(&a->file, &b->file, sizeof(a->file));
 }
 
 static struct rt_table *get_table(struct rt_table_store *store, struct rt_module *module, int fd)
 {
-	struct rt_table_key key = key_of(module, fd);
+	struct rt_table_key key = key_of(module);
 	struct rt_table *table;
 
 	LIST_FOREACH(table, &store->all, link)

@@ -20,7 +20,7 @@ struct rt_tables_config {
 /* The size tells a stripped or patched file from its original. Without a build id, all counts. */
 struct rt_table_key {
 	struct rt_build_id build_id;
-	uint64_t size, device, inode, modified;
+	struct rt_module_identity file;
 };
 
 /* Other threads may read it, and set @used, until it is evicted. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The CPU clocks of any thread or process, and the length of the kernel's tick. */
 #pragma once
 
 #include <stdint.h>

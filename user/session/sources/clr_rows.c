@@ -113,40 +113,31 @@ static void take_types(struct rt_cursor *in)
 	}
 }
 
-static void take_bulk(struct rt_cursor *in, size_t each)
-{
-	rt_take(in, 4);
-	rt_take(in, 2 + each * rt_take_uint(in, 4));
-}
-
 /* TraceEvent believes the counts. Returns the event's keyword, or 0 if it is none of ours. */
 static uint64_t take_heap_event(struct rt_cursor *in, uint64_t id)
 {
-	switch (id) {
-	case NT_CLR_GC_START:
-		rt_take(in, sizeof(struct nt_clr_gc_start));
-		return NT_CLR_GC;
-	case NT_CLR_GC_END:
-		rt_take(in, sizeof(struct nt_clr_gc_end));
-		return NT_CLR_GC;
-	case NT_CLR_TYPES:
-		take_types(in);
-		return NT_CLR_TYPE;
-	case NT_CLR_ROOTS:
-		take_bulk(in, sizeof(struct nt_clr_root));
-		return NT_CLR_HEAP_DUMP;
-	case NT_CLR_NODES:
-		take_bulk(in, sizeof(struct nt_clr_node));
-		return NT_CLR_HEAP_DUMP;
-	case NT_CLR_EDGES:
-		take_bulk(in, sizeof(struct nt_clr_edge));
-		return NT_CLR_HEAP_DUMP;
-	case NT_CLR_MOVES:
-		take_bulk(in, sizeof(struct nt_clr_move));
-		return NT_CLR_MOVEMENT;
-	default:
+	static const struct {
+		uint64_t keyword;
+		size_t size; /* of the event, or of each element of a bulk event */
+	} events[] = {
+		[NT_CLR_GC_START] = { NT_CLR_GC, sizeof(struct nt_clr_gc_start) },
+		[NT_CLR_GC_END] = { NT_CLR_GC, sizeof(struct nt_clr_gc_end) },
+		[NT_CLR_TYPES] = { NT_CLR_TYPE, 0 },
+		[NT_CLR_ROOTS] = { NT_CLR_HEAP_DUMP, sizeof(struct nt_clr_root) },
+		[NT_CLR_NODES] = { NT_CLR_HEAP_DUMP, sizeof(struct nt_clr_node) },
+		[NT_CLR_EDGES] = { NT_CLR_HEAP_DUMP, sizeof(struct nt_clr_edge) },
+		[NT_CLR_MOVES] = { NT_CLR_MOVEMENT, sizeof(struct nt_clr_move) },
+	};
+
+	if (id >= sizeof(events) / sizeof(*events))
 		return 0;
-	}
+	if (id == NT_CLR_TYPES)
+		take_types(in);
+	else if (events[id].keyword == NT_CLR_GC)
+		rt_take(in, events[id].size);
+	else /* its index, its count, the runtime's number, and the elements */
+		rt_take(in, 2 + events[id].size * (rt_take_uint(in, 8) >> 32));
+	return events[id].keyword;
 }
 
 bool rt_write_heap_event(const struct rt_row_place *place, uint64_t id, const void *payload,
@@ -164,7 +155,7 @@ bool rt_write_heap_event(const struct rt_row_place *place, uint64_t id, const vo
 		return false;
 	}
 	written = write_row(place, clr(id, keyword == NT_CLR_GC, keyword), copy, size);
-	/* dotnet-gcdump learns the process from the start, and heeds nothing before it. */
+	/* dotnet-gcdump learns the process from the start, and ignores all before it. */
 	if (id == NT_CLR_GC_START && ((struct nt_clr_gc_start *)copy)->reason == NT_CLR_INDUCED)
 		rt_write_module(place, RT_MODULE_HEAP, "heap");
 	return written;

@@ -28,7 +28,7 @@ bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event
 		return false;
 	event->stack = memcpy(stacks->sample->frames, words + 1, depth * sizeof(*words));
 	event->depth = depth;
-	/* A late record has the pass's first instant, which its names need, to come before it. */
+	/* Its names are written 1 ns earlier, which must still be in this pass. */
 	event->time = MAX(event->time, stacks->not_before + 1);
 	event->payload = words + 1 + depth;
 	event->size -= (1 + depth) * sizeof(*words);

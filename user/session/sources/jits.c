@@ -9,7 +9,7 @@
 #include "user/base/sorted.h"
 #include "user/session/sources/jit_names.h"
 
-/* Samples wait no longer for a program that has changes to send, and sends none. */
+/* How long samples wait for a program that has said that it has more changes, and sends none. */
 #define TIMEOUT (5 * RT_SECOND)
 #define MAX_BYTES ((size_t)1 << 30)
 
@@ -19,8 +19,9 @@ struct rt_jit {
 	uint64_t end;	       /* of its latest pass */
 	struct rt_jit_names names;
 	struct rt_buffer partial; /* the start of a change */
-	uint64_t late, heard;
-	uint64_t latest; /* the time of its last change */
+	uint64_t late;		  /* the time of the first change that it has yet to send, or 0 */
+	uint64_t heard;		  /* when it last sent anything */
+	uint64_t latest;	  /* the time of its last change */
 	rt_vector(uint64_t)
 		times;	/* of its changes, from the first that waited as the pass began */
 	size_t applied; /* of those */

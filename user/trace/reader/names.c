@@ -11,11 +11,6 @@
 static const struct rt_name_provider *const providers[] = { &rt_native_names, &rt_managed_names,
 							    NULL };
 
-void rt_names_init(struct rt_names *names)
-{
-	*names = (struct rt_names){ 0 };
-}
-
 void rt_names_free(struct rt_names *names)
 {
 	rt_map_each(process, &names->processes) {

@@ -42,7 +42,6 @@ struct rt_names {
 	uint64_t changes;
 };
 
-void rt_names_init(struct rt_names *names);
 void rt_names_free(struct rt_names *names);
 
 /* Takes an event whose schema is @naming; passes over a malformed one. -E2BIG past the limit. */
