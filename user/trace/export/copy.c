@@ -147,13 +147,13 @@ static void separate_ids(struct rt_copy *copy)
  */
 static void claim_pid(struct rt_copy *copy)
 {
-	struct rt_input *input = copy->trace->input, **namer;
+	const struct rt_input *input = copy->trace->input, **namer;
 	bool maps = copy->event.schema->id >= NT_PROCESS_MAPPING;
 	int index = intern(copy, rt_map_dict(&copy->namers), (uint32_t[]){ copy->pid, 0 });
 
 	if (index < 0)
 		return;
-	namer = rt_map_at(&copy->namers, index);
+	namer = &rt_map_at(&copy->namers, index)->input;
 	if (*namer && *namer != input && ((*namer)->reader || maps))
 		intern(copy, &copy->aliases, (uint32_t[]){ copy->pid, input->index });
 	else

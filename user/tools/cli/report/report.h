@@ -21,8 +21,7 @@ const char *cli_format_estimate(char text[33], const struct rt_profile *profile,
 				double variance);
 /* Says what ~ means, if one was printed. */
 void cli_explain_estimates(void);
-/* The heading of a column of weights, and its width. */
-const char *cli_weight_heading(const struct rt_profile *profile);
+/* Of a column of weights. */
 int cli_weight_width(const struct rt_profile *profile);
 /* Ends a list of @count, of which at most @rows were printed. */
 void cli_print_more(size_t count, size_t rows);

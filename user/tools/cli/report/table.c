@@ -25,11 +25,6 @@ void cli_explain_estimates(void)
 		puts("\n~ rests on few samples, and may be off by 20% or more; record for longer, or with a smaller size such as --alloc=64KB.");
 }
 
-const char *cli_weight_heading(const struct rt_profile *profile)
-{
-	return rt_profile_figure_type(profile)->heading;
-}
-
 int cli_weight_width(const struct rt_profile *profile)
 {
 	return (int)MAX(11, strlen(cli_figure(profile, profile->weight)) + (profile->variance > 0));
@@ -68,7 +63,7 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 	rows = MIN(rows, count);
 	width = module_width(profile, hot, rows);
 	fprintf(out, "%7s %7s %*s  %-*s  %s\n", "Self", "Total", digits,
-		cli_weight_heading(profile), width, "Module", "Function");
+		rt_profile_figure_type(profile)->heading, width, "Module", "Function");
 	for (size_t i = 0; i < rows; i++) {
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
 

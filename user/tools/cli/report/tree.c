@@ -143,7 +143,7 @@ static void print_paths(struct tree *tree, struct branch root, double least)
 
 	tree->least = (uint64_t)((long double)root.weight * least / 100 + 0.999L);
 	printf("%7s %s%*s  %s\n", "Total", tree->step < 0 ? "   Self " : "",
-	       cli_weight_width(profile), cli_weight_heading(profile),
+	       cli_weight_width(profile), rt_profile_figure_type(profile)->heading,
 	       tree->step < 0 ? "Function, and under it what it called"
 			      : "Function, and under it what called it");
 	split(tree, root);
