@@ -16,13 +16,13 @@
 		type *items;            \
 	}
 
-#define rt_count(vector) ((vector)->bytes.size / sizeof(*(vector)->items))
+#define rt_count(vector) ((vector)->bytes.size / sizeof(typeof(*(vector)->items)))
 #define rt_last(vector) (&(vector)->items[rt_count(vector) - 1])
 
 /* Appends @count elements for the caller to fill, and gives the first. NULL if memory ran out. */
 #define rt_extend(vector, count)                                     \
 	((typeof((vector)->items))rt_buffer_extend(&(vector)->bytes, \
-						   (count) * sizeof(*(vector)->items)))
+						   (count) * sizeof(typeof(*(vector)->items))))
 
 /* Appends an element. False if memory ran out. */
 #define rt_push(vector, ...)                                           \
@@ -35,7 +35,7 @@
 /* The element at @index, once zeroed ones have been added up to it. NULL if memory ran out. */
 #define rt_grow_to(vector, index)                                            \
 	((typeof((vector)->items))rt_buffer_element(&(vector)->bytes, index, \
-						    sizeof(*(vector)->items)))
+						    sizeof(typeof(*(vector)->items))))
 
 static inline void *rt_buffer_element(struct rt_buffer *buffer, size_t index, size_t size)
 {
@@ -50,13 +50,14 @@ static inline void *rt_buffer_element(struct rt_buffer *buffer, size_t index, si
 }
 
 /* Keeps the first @count. */
-#define rt_truncate(vector, count) ((vector)->bytes.size = (count) * sizeof(*(vector)->items))
+#define rt_truncate(vector, count) \
+	((vector)->bytes.size = (count) * sizeof(typeof(*(vector)->items)))
 #define rt_vector_free(vector) rt_buffer_free(&(vector)->bytes)
 
-#define rt_sort(vector, compare)                                                               \
-	((vector)->items                                                                       \
-		 ? qsort((vector)->items, rt_count(vector), sizeof(*(vector)->items), compare) \
-		 : (void)0)
+#define rt_sort(vector, compare)                                            \
+	((vector)->items ? qsort((vector)->items, rt_count(vector),         \
+				 sizeof(typeof(*(vector)->items)), compare) \
+			 : (void)0)
 
 #define rt_each(item, vector)                                  \
 	for (typeof(&*(vector)->items) item = (vector)->items; \
