@@ -33,9 +33,9 @@ static void on_log(int level, const char *message)
 }
 
 /* Its callers would exit. */
-int cli_wrong_call(const char *command, const char *format, ...)
+int cli_say(int status, const char *kind, const char *command, const char *format, ...)
 {
-	require(command && format);
+	require(status == CLI_WRONG_CALL && kind && command && format);
 	longjmp(wrong_call, 1);
 }
 
@@ -217,7 +217,6 @@ static void parse_variable(char *text)
 /* Each line is an argument: a flag, then its value. */
 static void parse_filters(char *text)
 {
-	static const struct option options[] = { CLI_SPAN_OPTIONS, CLI_FILTER_OPTIONS };
 	struct rt_input input = { .header.start_utc = { 1700000000, 5 } }, *inputs = &input;
 	char *argv[32] = { "report", "trace" };
 	struct rt_trace trace = { .inputs = &inputs };
@@ -232,7 +231,7 @@ static void parse_filters(char *text)
 	optind = 0;
 	if (setjmp(wrong_call))
 		return;
-	require(cli_filter_option(&filter, argc, argv, "", options, "") == -1);
+	require(!cli_filter_option(&filter, argc, argv, CLI_FILTER_HELP CLI_SPAN_HELP));
 	require(filter.rest.pid_count <= CLI_MAX_IDS && filter.rest.tid_count <= CLI_MAX_IDS);
 	require(filter.from.ns >= 0 && filter.to.ns >= 0 && filter.rest.slower_than >= 0);
 	require(!filter.rest.providers || !rt_providers_check(filter.rest.providers));
