@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "user/base/strview.h"
+#include "user/base/unix_socket.h"
 
 #define MAX_SOCKET_PATH 107
 #define UNIX_FORM "unix: and a socket's path of at most 107 bytes, such as unix:/run/traces.sock"
@@ -51,18 +51,14 @@ static void add(struct rt_remote *remote, const void *address, socklen_t size)
 
 static const char *parse_unix(struct rt_remote *remote, struct rt_strview path)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct rt_sockaddr *address = remote->endpoints;
 	bool abstract;
 
 	take_prefix(&path, "//");
-	if (!path.length || path.length >= sizeof(address.sun_path))
-		return UNIX_FORM;
-	memcpy(address.sun_path, path.text, path.length);
-	abstract = *path.text == '@';
-	if (abstract)
-		*address.sun_path = '\0';
-	add(remote, &address, offsetof(struct sockaddr_un, sun_path) + path.length + !abstract);
-	return NULL;
+	abstract = take_prefix(&path, "@");
+	address->size = rt_unix_address(&address->local, abstract, "%.*s", RT_STRVIEW(path));
+	remote->count = address->size && (abstract || path.length);
+	return remote->count ? NULL : UNIX_FORM;
 }
 
 static void take_numeric_host(struct rt_remote *remote, uint16_t port)
