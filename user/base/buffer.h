@@ -13,11 +13,6 @@ struct rt_buffer {
 	bool failed; /* memory ran out, and a put was left out */
 };
 
-/* Walks a buffer that holds an array of @type. */
-#define rt_for_each(type, item, buffer)          \
-	for (type *item = (type *)(buffer).data; \
-	     (item) && (uint8_t *)(item) != (buffer).data + (buffer).size; (item)++)
-
 /* Makes room for @size more bytes, so that putting them cannot fail. Leaves @failed alone. */
 bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size);
 void rt_buffer_free(struct rt_buffer *buffer);
