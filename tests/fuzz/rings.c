@@ -78,6 +78,11 @@ const struct rt_profiler_ops *rt_profiler_loaded(void)
 	return NULL;
 }
 
+const char *rt_profiler_failure(void)
+{
+	return "it is not wanted";
+}
+
 static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
 {
 	require(profiler && sample->pid == PID);
