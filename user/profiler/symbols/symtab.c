@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/base/numbers.h"
+
 #define IN_FILE (1ull << 63)
 #define USUAL_NAME 256
 
@@ -83,9 +85,21 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct rt_symbol *a = left, *b = right;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (a->end == a->start) - (b->end == b->start);
+	return RT_ORDER(a->start, b->start);
+}
+
+/* qsort() takes as much memory again, and the kernel's are in order up to its modules. */
+static void sort(struct rt_symbol *all, size_t count)
+{
+	size_t first = 0;
+
+	while (first + 1 < count && all[first].start <= all[first + 1].start)
+		first++;
+	for (size_t i = first + 1; i < count; i++)
+		while (first && all[first - 1].start > all[i].start)
+			first--;
+	if (count)
+		qsort(all + first, count - first, sizeof(*all), compare_symbols);
 }
 
 static bool is_plainer(const struct rt_symtab *symtab, const struct rt_symbol *a,
@@ -102,11 +116,11 @@ void rt_symtab_finish(struct rt_symtab *symtab)
 	struct rt_symbol *all = symtab->added.items, *kept = all;
 	size_t count = rt_count(&symtab->added);
 
-	rt_sort(&symtab->added, compare_symbols);
+	sort(all, count);
 	for (size_t i = 0; i < count;) {
 		*kept = all[i];
 		while (++i < count && all[i].start == kept->start)
-			if (is_plainer(symtab, &all[i], kept))
+			if (kept->end == kept->start || is_plainer(symtab, &all[i], kept))
 				*kept = all[i];
 		if (i < count)
 			kept->end = MIN(kept->end, all[i].start);
