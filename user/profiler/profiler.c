@@ -82,8 +82,7 @@ static void listen_to_changes(struct rt_profiler *profiler)
 	profiler->processes.partial = true;
 }
 
-/* Side-band records first, then /proc, then samples: so one of the two has each sample's mappings.
- */
+/* Side-band records, then /proc, then samples: so one of the two has each sample's mappings. */
 static int start(struct rt_profiler *profiler, char *why)
 {
 	const struct rt_profiler_config *config = &profiler->config;

@@ -4,7 +4,7 @@
 
 #include "user/base/map.h"
 
-/* Keeps the entries for which @stays holds, as far as memory allows. It may look at no other. */
+/* Keeps the entries for which @stays holds, if memory allows. @stays must not use @map. */
 #define rt_map_retain(value, map, stays)                                         \
 	({                                                                       \
 		typeof(*(map)) all_ = *(map);                                    \

@@ -76,8 +76,7 @@ struct rt_profiler_ops {
 	/* Starts sampling. On -errno, @why holds the cause and the remedy, as one line. */
 	int (*open)(struct rt_profiler **profiler, const struct rt_profiler_config *config,
 		    char why[RT_WHY_SIZE]);
-	/* How samples are taken: "bpf", "perf" or "timers", details, and ": " with why not better.
-	 */
+	/* "bpf", "perf" or "timers", then details, then ": " and why it is no better method. */
 	const char *(*method)(struct rt_profiler *profiler);
 	/*
 	 * Writes what happened up to @until (CLOCK_MONOTONIC), and returns the time that it

@@ -134,7 +134,7 @@ static void post(struct outbox *box, struct rt_code_change *change, uint64_t tim
 	rt_put(&box->changes, change, rt_code_size(change));
 }
 
-/* Between the two times, no function has a name. */
+/* Posts an unload of everything at @cleared, and then every function at @loaded. */
 static void post_all(struct outbox *box, uint64_t cleared, uint64_t loaded)
 {
 	post(box, &(struct rt_code_change){ .end = UINT64_MAX }, cleared);

@@ -82,8 +82,7 @@ void rt_process_end_thread(struct rt_process *process, const struct rt_row_targe
 
 void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
 		    uint64_t end, uint64_t offset, struct rt_module *module);
-/* Adds what @snapshot has of this program. If it is from the time of @target (@own_time), removes
- * the rest. */
+/* Adds what @snapshot has. If it was taken at the @own_time of @target, removes the rest. */
 void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_proc_state *snapshot, bool own_time);
 

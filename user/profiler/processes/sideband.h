@@ -19,6 +19,6 @@ int rt_sideband_open(struct rt_sideband **sideband, const struct rt_profiler_con
 bool rt_sideband_collect(struct rt_sideband *sideband, rt_timeline *timeline, bool wait);
 /* Covers the CPUs that have come online. */
 int rt_sideband_refresh(struct rt_sideband *sideband);
-/* Whether some thread goes unheard, as each costs a descriptor for every CPU. */
+/* Whether some thread is not watched, as each costs a descriptor for every CPU. */
 bool rt_sideband_is_partial(const struct rt_sideband *sideband);
 void rt_sideband_close(struct rt_sideband *sideband);

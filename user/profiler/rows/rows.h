@@ -37,8 +37,7 @@ union rt_row_value {
 	const char *text;
 };
 
-/* Writes a row without a stack. It takes a value, in braces, for each field of the kind's schema.
- */
+/* Writes a row without a stack, from a value in braces for each field of its schema. */
 #define rt_row(target, kind, ...) \
 	rt_rows_write(target, kind, (const union rt_row_value[]){ __VA_ARGS__ })
 void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,

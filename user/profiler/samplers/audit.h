@@ -38,6 +38,5 @@ void rt_audit_start(struct rt_audit *audit, struct rt_sampler *sampler,
 		    const struct rt_profiler_config *config);
 /* Reads the clocks if that is due: before a collection, and @last before the sampler stops. */
 void rt_audit_read(struct rt_audit *audit, bool last);
-/* Counts the samples that were collected into @timeline from @first on, and adds what is missing.
- */
+/* Counts the samples in @timeline from @first on, and adds what is missing. */
 void rt_audit_settle(struct rt_audit *audit, rt_timeline *timeline, size_t first, bool last);

@@ -110,8 +110,7 @@ static const char *complaint(char *log)
 static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, char *log,
 		char *why)
 {
-	/* Unless told the path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN.
-	 */
+	/* Without the path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN. */
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = "/sys/kernel/btf/vmlinux",
 		    .kernel_log_buf = log, .kernel_log_size = VERIFIER_LOG);
 	int err;

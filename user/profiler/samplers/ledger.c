@@ -8,7 +8,7 @@
 
 /* At worst, hits come independently: then N of them vary by the square root of N. */
 #define DEVIATIONS 4
-/* Of CPU time. The past fades, or hours of it would hide a miss of seconds. */
+/* Of CPU time. Older time counts less, or hours of it would hide a miss of seconds. */
 #define MEMORY (30 * (int64_t)RT_SECOND)
 
 static bool is_beyond_chance(const struct rt_cpu_ledger *ledger,

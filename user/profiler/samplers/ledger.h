@@ -14,13 +14,11 @@ struct rt_cpu_ledger_rules {
 	int64_t delay; /* how late a sample may come */
 };
 
-/* Starts as zeros. The caller adds CPU time to @used and @missing, and takes samples from @missing.
- */
+/* Starts as zeros. The caller adds CPU time to @used and @missing; samples reduce @missing. */
 struct rt_cpu_ledger {
 	int64_t missing;		/* and not yet shown */
 	int64_t used, shown;		/* lately */
-	int64_t least[RT_LEDGER_SLOTS]; /* of @missing in each part of the delay, the latest first
-					 */
+	int64_t least[RT_LEDGER_SLOTS]; /* of @missing in each part of the delay, newest first */
 	uint64_t slot;			/* the number of that part */
 };
 

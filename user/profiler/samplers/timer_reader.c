@@ -128,7 +128,7 @@ static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint
 	sampler->lost += periods;
 }
 
-/* Those that were spread past @time belong to the program that ran until then. */
+/* Samples that were spread past @time belong to the program that ran until then. */
 static void pull_back(rt_timeline *timeline, pid_t pid, uint64_t time)
 {
 	rt_each(event, timeline)
@@ -192,7 +192,8 @@ static void take_notice(struct timer_sampler *sampler, struct source *source,
 	if (record == RT_TIMER_HELLO || record == RT_TIMER_REFUSAL)
 		source->own_pid = tid;
 	source->refused |= record == RT_TIMER_REFUSAL;
-	/* Then the process waits until we have read this, so /proc still shows it. */
+	/* Without perf events the process waits until we have read this, so /proc still shows it.
+	 */
 	if (!partner->note_thread)
 		rt_processes_introduce(sampler->base.processes, source->pid);
 	else if (record == RT_TIMER_THREAD && is_known_outside(source, tid))

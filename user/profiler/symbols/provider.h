@@ -22,8 +22,7 @@ struct rt_symbol_set {
 struct rt_symbol_provider {
 	enum rt_frame_kind kind; /* of the modules that it is asked about */
 	size_t size;		 /* of its set */
-	/* Symbols by offset in the file. Runs once, on the loader's thread, and may take its time.
-	 */
+	/* Symbols by offset in the file. Runs once, on the loader's thread, and may be slow. */
 	void (*load)(struct rt_symbol_set *set, const struct rt_module *module);
 	/*
 	 * Symbols by address, as of @time. Runs on the flusher's thread before each stack that

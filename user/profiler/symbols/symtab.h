@@ -25,8 +25,7 @@ void rt_symtab_add(struct rt_symtab *symtab, uint64_t start, uint64_t size, cons
 bool rt_symtab_use_file(struct rt_symtab *symtab, int fd, uint64_t offset, uint64_t size);
 /* @name is an offset in that string table. */
 void rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint32_t name);
-/* Fills the store: with the plainest name of each address, and each symbol ended before the next.
- */
+/* Fills the store. It keeps an address's plainest name, and ends each symbol before the next. */
 void rt_symtab_finish(struct rt_symtab *symtab);
 
 /* The provider's describe(), which fails if the file has changed, and its free(). */

@@ -13,8 +13,7 @@ enum rt_cpu_clock {
 	RT_THREAD_TIME = 6,
 };
 
-/* The kernel's encoding; libc needs a pthread_t, and has no clocks of ticks. An @id of 0 is ours.
- */
+/* The kernel's encoding: libc needs a pthread_t, and has no clocks of ticks. @id 0 is ours. */
 static inline clockid_t rt_cpu_clock(pid_t id, enum rt_cpu_clock kind)
 {
 	return (clockid_t)(~(unsigned)id << 3 | kind);

@@ -57,8 +57,7 @@ void rt_timers_tell(enum rt_timer_record record);
 
 /* Samples a thread of ours from @since on its CPU clock. Returns the timer, or -errno. */
 int rt_timer_add(pid_t tid, uint64_t since);
-/* Likewise the calling thread: from its birth if it is about to call @start, or from now for NULL.
- */
+/* Likewise this thread: from its birth if it is about to call @start, or from now for NULL. */
 int rt_timer_add_own(const void *start);
 /* At the end of such a thread. */
 void rt_timer_end_own(void);

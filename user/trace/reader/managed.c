@@ -75,8 +75,7 @@ static bool is_gone(const struct nt_read_schema *schema, uint32_t flags)
 	       !strcmp(schema->provider, NT_PROVIDER_CLR);
 }
 
-/* Looking @ahead, the first method at an address keeps it: a later one is seen again in its time.
- */
+/* Looking @ahead, the first method at an address keeps it: later ones come in their time. */
 static int learn_method(struct rt_names *names, struct rt_named_process *process,
 			const struct nt_read_event *event, struct rt_cursor *in, bool ahead)
 {

@@ -65,8 +65,7 @@ static int learn_all(struct rt_names *names, struct rt_source *source)
 	return err;
 }
 
-/* Any writer but ours may name code after its use. Only .NET surely does, so only its pipe waits.
- */
+/* Other writers may name code after its use. Only .NET surely does, so only its pipe waits. */
 static bool may_name_late(const struct rt_source *source, const struct nt_read_header *header)
 {
 	return header->late_names ||
