@@ -10,6 +10,7 @@
 
 #include "tests/unit/suite.h"
 #include "tests/unit/symtab.h"
+#include "user/base/command_line.h"
 #include "user/profiler/scope/proc.h"
 #include "user/profiler/symbols/demangle/demangle.h"
 #include "user/profiler/symbols/elf_file.h"
@@ -56,7 +57,7 @@ TEST(a_name_that_doubles_again_and_again_is_cut)
 TEST(a_command_line_can_be_pasted)
 {
 	static const char arguments[] = "ls\0-l\0a b\0\0it's\0é\0cu";
-	char *line = rt_proc_quote(arguments, sizeof(arguments) - 1);
+	char *line = rt_command_quote(arguments, sizeof(arguments) - 1);
 
 	ck_assert_str_eq(line, "ls -l 'a b' '' 'it'\\''s' é cu");
 	free(line);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
@@ -149,6 +150,32 @@ void rt_command_strip(char *line)
 		line += kept[i].length;
 		*line++ = i + 1 < count ? ' ' : '\0';
 	}
+}
+
+char *rt_command_quote_word(char *to, const char *word, size_t length)
+{
+	const char *mark = length ? "" : "'";
+
+	for (size_t i = 0; i < length; i++)
+		if ((uint8_t)word[i] <= ' ' || strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]))
+			mark = "'";
+	to = stpcpy(to, mark);
+	for (size_t i = 0; i < length; i++)
+		to = stpcpy(to, word[i] == '\'' ? "'\\''" : (char[]){ word[i], '\0' });
+	return stpcpy(to, mark);
+}
+
+char *rt_command_quote(const char *arguments, size_t size)
+{
+	char *line = calloc(size + 1, 4), *end = line;
+
+	if (!line)
+		return NULL;
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(arguments + at, size - at);
+		end = rt_command_quote_word(stpcpy(end, at ? " " : ""), arguments + at, length);
+	}
+	return realloc(line, end - line + 1) ?: line;
 }
 
 ssize_t rt_command_read(const char *path, char *line, size_t size)

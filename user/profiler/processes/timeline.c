@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/processes/timeline.h"
+#include "user/base/command_line.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +39,7 @@ void rt_timeline_add_command(rt_timeline *timeline, const void *record, size_t s
 		.time = command->time + time_offset,
 		.kind = RT_COMMAND,
 		.pid = (pid_t)command->pid,
-		.command = rt_proc_quote((const char *)(command + 1), size - sizeof(*command)),
+		.command = rt_command_quote((const char *)(command + 1), size - sizeof(*command)),
 	};
 
 	if (event.command)

@@ -14,6 +14,7 @@
 
 #include "bpf/command.h"
 #include "user/base/access.h"
+#include "user/base/command_line.h"
 #include "user/base/proc_stat.h"
 #include "user/base/system.h"
 
@@ -121,7 +122,7 @@ char *rt_proc_command(pid_t tid)
 	/* A program that rewrites its arguments pads them. */
 	while (size > 2 && !memcmp(arguments + size - 3, "\0\0", 3))
 		size--;
-	return size > 0 && rt_proc_is_allowed(tid) ? rt_proc_quote(arguments, size) : NULL;
+	return size > 0 && rt_proc_is_allowed(tid) ? rt_command_quote(arguments, size) : NULL;
 }
 
 int rt_proc_root(pid_t tid)
@@ -132,36 +133,6 @@ int rt_proc_root(pid_t tid)
 	snprintf(path, sizeof(path), "/proc/%d/root", tid);
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
-}
-
-static void put_quoted(struct rt_buffer *line, const char *word, size_t length)
-{
-	bool plain = length;
-
-	for (size_t i = 0; i < length; i++)
-		plain &= (uint8_t)word[i] > ' ' && !strchr("!\"#$&'()*;<>?[\\]`{|}~", word[i]);
-	rt_put(line, "'", !plain);
-	for (size_t i = 0; i < length; i++) {
-		if (word[i] == '\'')
-			rt_put(line, "'\\'", 3);
-		rt_put(line, &word[i], 1);
-	}
-	rt_put(line, "'", !plain);
-}
-
-char *rt_proc_quote(const char *arguments, size_t size)
-{
-	struct rt_buffer line = { 0 };
-
-	for (size_t at = 0, length; at < size; at += length + 1) {
-		length = strnlen(arguments + at, size - at);
-		rt_put(&line, " ", at > 0);
-		put_quoted(&line, arguments + at, length);
-	}
-	rt_put_uint(&line, 0, 1);
-	if (line.failed)
-		rt_buffer_free(&line);
-	return (char *)line.data;
 }
 
 bool rt_region_is_anonymous(const struct rt_region *region)

@@ -55,13 +55,10 @@ int rt_proc_keep_if_allowed(int fd, pid_t tid);
 /* The last number on a line of /proc/TID/status, or 0. */
 uint64_t rt_proc_status(pid_t tid, const char *key, int base);
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE]);
-/* As rt_proc_quote() gives it; NULL if it is empty. */
+/* As rt_command_quote() gives it; NULL if it is empty. */
 char *rt_proc_command(pid_t tid);
 /* An O_PATH descriptor of the thread's root folder, or -errno. */
 int rt_proc_root(pid_t tid);
-
-/* Arguments that each end in a NUL, as a shell would take them. From malloc(), or NULL. */
-char *rt_proc_quote(const char *arguments, size_t size);
 
 typedef void rt_region_fn(void *context, const struct rt_region *region);
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context);

@@ -28,8 +28,7 @@ enum {
 
 void rt_otlp_clear(struct rt_otlp_batch *batch)
 {
-	rt_map_each(group, &batch->groups)
-	{
+	rt_map_each(group, &batch->groups) {
 		rt_buffer_free(&group->resource);
 		rt_buffer_free(&group->records);
 	}
@@ -117,8 +116,7 @@ static bool add_record(struct rt_otlp *otlp, struct rt_otlp_batch *batch,
 
 void rt_otlp_pack(struct rt_otlp_batch *batch, struct rt_buffer *body)
 {
-	rt_map_each(group, &batch->groups)
-	{
+	rt_map_each(group, &batch->groups) {
 		Otlp__Request request = OTLP__REQUEST__INIT;
 		Otlp__Origin origin = OTLP__ORIGIN__INIT;
 

@@ -81,7 +81,8 @@ cli_sockets cli_sockets_of(struct rt_dict pids)
 
 	for (uint32_t i = 0; i < pids.count; i++)
 		add_own(&sockets, &known, rt_members_at(&pids, i));
-	rt_map_each(listeners, &known) rt_vector_free(listeners);
+	rt_map_each(listeners, &known)
+		rt_vector_free(listeners);
 	rt_dict_free(&known.dict);
 	rt_dict_free(&pids);
 	return sockets;

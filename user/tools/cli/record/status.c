@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "user/base/address.h"
-#include "user/profiler/scope/proc.h"
+#include "user/base/command_line.h"
 #include "user/protocol/options/options.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/cli/cli.h"
@@ -90,11 +90,8 @@ void cli_status_show_copy(uint64_t bytes, uint64_t elapsed_ms, bool stopping)
 /* @path as one word for a shell, and not an option. Returns the word's end. */
 static char *quote(char word[WORD_SIZE], const char *path)
 {
-	char *quoted = cli_allocated(rt_proc_quote(path, strnlen(path, PATH_MAX) + 1));
-	char *end = stpcpy(stpcpy(word, *path == '-' ? "./" : ""), quoted);
-
-	free(quoted);
-	return end;
+	return rt_command_quote_word(stpcpy(word, *path == '-' ? "./" : ""), path,
+				     strnlen(path, PATH_MAX));
 }
 
 static const char *place_of(const char *path)
