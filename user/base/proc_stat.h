@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A task's stat file in /proc. Reading it allocates nothing. */
+/* A task's stat and status files in /proc. Reading the first allocates nothing. */
 #pragma once
 
 #include <stdint.h>
@@ -36,3 +36,12 @@ static inline uint64_t rt_stat_field(pid_t pid, enum rt_stat_field field)
 	rt_stat_read(&stat, pid, 0);
 	return stat.fields[field];
 }
+
+/* The numbers on one line of the status file; all zeros if /proc does not say. */
+struct rt_status_line {
+	unsigned count;
+	uint64_t last;
+};
+
+/* Of task @tid, which is this process for 0. */
+struct rt_status_line rt_status_read(pid_t tid, const char *key, int base);

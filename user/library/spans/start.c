@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Starting a span: its ids, and its start event. */
 #include "user/library/spans/span.h"
 
 #define SAMPLED 0x1

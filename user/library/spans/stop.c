@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Stopping a span: its stop event, and the thread's return to what it did before. */
 #include <errno.h>
 #include <string.h>
 

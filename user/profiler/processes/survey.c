@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "user/base/privileges.h"
+#include "user/base/proc_stat.h"
 #include "user/profiler/host.h"
 #include "user/profiler/processes/processes.h"
 #include "user/profiler/scope/members.h"
@@ -166,8 +167,8 @@ static void look_for_changes(struct rt_processes *processes, struct rt_process *
 
 	if (!rt_process_is_running(process))
 		return;
-	size = rt_proc_status(process->pid, "VmLib", 10) +
-	       rt_proc_status(process->pid, "VmExe", 10);
+	size = rt_status_read(process->pid, "VmLib", 10).last +
+	       rt_status_read(process->pid, "VmExe", 10).last;
 	if (size && (size != process->code_size || unheard))
 		look(processes, process, unheard, 0);
 	process->code_size = size;

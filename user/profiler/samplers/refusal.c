@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "user/base/privileges.h"
+#include "user/base/proc_stat.h"
 #include "user/profiler/host.h"
 #include "user/profiler/scope/proc.h"
 
@@ -61,16 +62,14 @@ static int check_proc(char *why)
 
 static int check_pid(pid_t pid, char *why)
 {
-	char path[64], text[512], *group;
+	pid_t group = pid ? (pid_t)rt_status_read(pid, "Tgid", 10).last : 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	if (rt_read_file(path, text, sizeof(text)) < 0)
+	if (!group)
 		return rt_refuse(-ESRCH, why,
 				 "process %d does not exist; give a pid that ps shows here", pid);
-	group = strstr(text, "\nTgid:");
-	if (group && strtol(group + 6, NULL, 10) != pid)
-		return rt_refuse(-EINVAL, why, "%d is a thread; give the pid of its process, %ld",
-				 pid, strtol(group + 6, NULL, 10));
+	if (group != pid)
+		return rt_refuse(-EINVAL, why, "%d is a thread; give the pid of its process, %d",
+				 pid, group);
 	if (!rt_proc_is_allowed(pid))
 		return rt_refuse(
 			-EACCES, why,

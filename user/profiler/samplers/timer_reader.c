@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "ring/drain.h"
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
 #include "user/profiler/samplers/our_threads.h"
@@ -281,7 +282,7 @@ static void close_sampler(struct rt_sampler *base)
 
 static bool has_signal(pid_t tid, const char *set)
 {
-	return rt_proc_status(tid, set, 16) >> (RT_TIMER_SIGNAL - 1) & 1;
+	return rt_status_read(tid, set, 16).last >> (RT_TIMER_SIGNAL - 1) & 1;
 }
 
 /* Our own threads take no signals. */

@@ -68,39 +68,6 @@ int rt_proc_keep_if_allowed(int fd, pid_t tid)
 	return kill(tid, 0) && errno == ESRCH ? -ESRCH : -EACCES;
 }
 
-static uint64_t last_number(const char *at, int base)
-{
-	uint64_t last = 0;
-
-	for (char *end;; at = end) {
-		uint64_t number = strtoull(at, &end, base);
-
-		if (end == at)
-			return last;
-		last = number;
-	}
-}
-
-/* Line by line, as the list of groups comes early and may be of any length. */
-uint64_t rt_proc_status(pid_t tid, const char *key, int base)
-{
-	size_t length = strlen(key), size = 0;
-	char path[64], *line = NULL;
-	uint64_t number = 0;
-	FILE *status;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	status = rt_open_stream(AT_FDCWD, path);
-	if (!status)
-		return 0;
-	while (getline(&line, &size, status) > 0)
-		if (!strncmp(line, key, length) && line[length] == ':')
-			number = last_number(line + length + 1, base);
-	free(line);
-	fclose(status);
-	return number;
-}
-
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])
 {
 	char path[64], line[RT_NAME_SIZE + 1];

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/processes/process.h"
@@ -62,8 +63,8 @@ static int find_file(const struct perf_map *map, const struct rt_process *proces
 	if (root < 0 && process->start_time && !map->read_time)
 		return open_own(-1, pid, geteuid(), CLOCK_MONOTONIC, process->start_time);
 	if (root >= 0 && !rt_proc_stat(pid, &stat))
-		fd = open_own(root, rt_proc_status(pid, "NSpid", 10) ?: (uint64_t)pid,
-			      rt_proc_status(pid, "Uid", 10), CLOCK_BOOTTIME, stat.birth);
+		fd = open_own(root, rt_status_read(pid, "NSpid", 10).last ?: (uint64_t)pid,
+			      rt_status_read(pid, "Uid", 10).last, CLOCK_BOOTTIME, stat.birth);
 	if (root >= 0)
 		close(root);
 	return fd;

@@ -3,12 +3,12 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "user/base/proc_stat.h"
 #include "user/base/system.h"
 
 #define PREFIX "dotnet-diagnostic-"
@@ -47,20 +47,7 @@ bool rt_ipc_parse_name(const char *path, struct rt_ipc_name *name)
 
 pid_t rt_ipc_inner_pid(pid_t pid)
 {
-	char path[32] = "/proc/self/status", *line = NULL;
-	pid_t inner = 0;
-	size_t size;
-	FILE *file;
+	struct rt_status_line line = rt_status_read(pid, "NSpid", 10);
 
-	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	file = rt_open_stream(AT_FDCWD, path);
-	if (!file)
-		return 0;
-	while (getline(&line, &size, file) > 0)
-		if (!strncmp(line, "NSpid:", 6) && strchr(line, '\t') != strrchr(line, '\t'))
-			inner = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
-	free(line);
-	fclose(file);
-	return inner;
+	return line.count > 1 ? (pid_t)line.last : 0;
 }

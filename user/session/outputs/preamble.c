@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* What an output writes at the start of a segment: the header, and the schemas so far. */
 #include <stdio.h>
 
 #include "nettrace/write/definitions.h"

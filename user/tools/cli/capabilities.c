@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* Capabilities of the command's file are for sampling. All else runs as the caller would. */
 #include <linux/capability.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Capabilities of the command's file are for sampling. All else runs as the caller would. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace convert`: chooses a format, and hands it the trace. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace dump`: every event, as text or as JSON. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ringtrace info`: what a trace holds, and what it lost. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Gives a trace the stored segments that a page's query needs. */
 #pragma once
 
 #include "user/tools/collector/drawing.h"

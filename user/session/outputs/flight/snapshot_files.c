@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Names a flight recorder's snapshots, and saves them as files. */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The line on a terminal that shows how far a long reading has come. */
 #include "user/tools/cli/input/input.h"
 
 #define FIRST_NS (300 * RT_MS)

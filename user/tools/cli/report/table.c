@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The table of the hottest functions, and how its estimates are written. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

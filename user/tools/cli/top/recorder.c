@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The `ringtrace record` that `top` runs, whose trace and warnings it reads. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The terminal of `top`, through curses. */
 #include <curses.h>
 #include <locale.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The text of one screen of `top`. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
