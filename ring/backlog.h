@@ -9,9 +9,3 @@ uint64_t ring_backlog(const struct ring_reader *reader);
 /* The time of the record that lies @bytes into it, or UINT64_MAX if @span has none there. */
 uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_span *span,
 			   uint64_t bytes);
-
-/* After a pass over a shortened span: what that left is not overdue in the next. */
-static inline void ring_backlog_leave(struct ring_reader *reader)
-{
-	reader->head = reader->next;
-}

@@ -44,7 +44,7 @@ void ring_span_advance(struct ring_span *span)
 	uint64_t ns = to.ns - from.ns;
 
 	span->from = from;
-	span->to = to;
+	span->to = span->now = to;
 	span->lines[0] =
 		(struct ring_line){ from.counter, ticks, from.ns,
 				    ticks ? ((__uint128_t)ns << RING_SLOPE_BITS) / ticks : 0 };

@@ -60,6 +60,7 @@ struct ring_line {
 
 struct ring_span {
 	struct ring_instant from, to;
+	struct ring_instant now;   /* @to, before the span was shortened */
 	struct ring_line lines[2]; /* for stamps without and with RING_STAMP_NS */
 };
 
@@ -71,6 +72,12 @@ bool ring_span_shorten(struct ring_span *span, uint64_t ns);
 static inline const struct ring_line *ring_span_line(const struct ring_span *span, uint64_t stamp)
 {
 	return &span->lines[stamp >= RING_STAMP_NS];
+}
+
+/* Whether @stamp was yet to come when @span was made. */
+static inline bool ring_is_future(const struct ring_span *span, uint64_t stamp)
+{
+	return stamp > (stamp < RING_STAMP_NS ? span->now.counter : span->now.ns | RING_STAMP_NS);
 }
 
 /* The high half of a product needs no shift, which some CPUs are slow at. */

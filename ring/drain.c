@@ -71,6 +71,14 @@ static uint64_t record_end(const struct ring_reader *reader, uint64_t position, 
 	return ring_advance(&reader->ring, position, length);
 }
 
+/* A record that was there a pass ago, and still claims to be from the future, has a false stamp. */
+static bool is_overdue(const struct ring_reader *reader, const struct ring_span *span,
+		       uint64_t stamp)
+{
+	return ring_before(reader->next, reader->due) &&
+	       (reader->last || ring_is_future(span, stamp));
+}
+
 bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 		    struct ring_entry *entry)
 {
@@ -99,7 +107,7 @@ bool ring_read_next(struct ring_reader *reader, const struct ring_span *span,
 		}
 		*entry = (struct ring_entry){ tag, ring_span_ns(span, record->stamp),
 					      record->payload };
-		if (entry->time > span->to.ns && !ring_before(reader->next, reader->due))
+		if (entry->time > span->to.ns && !is_overdue(reader, span, record->stamp))
 			break;
 		entry->time = MIN(entry->time, span->to.ns);
 		if (reader->atomic)

@@ -15,7 +15,7 @@ struct ring_reader {
 	bool last;
 	bool held; /* records stay until ring_read_commit(), and are read strictly in order */
 	uint64_t tail, next, head;
-	uint64_t due;	  /* records before this are taken, however late their stamps claim to be */
+	uint64_t due;	  /* records before this are taken even with a stamp from the future */
 	unsigned idle;	  /* passes in a row that found nothing */
 	uint64_t dropped; /* the control's count, as last seen */
 	uint64_t skipped; /* by us, in this pass */

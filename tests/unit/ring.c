@@ -310,6 +310,43 @@ TEST(a_stamp_from_the_future_holds_a_ring_up_for_one_pass)
 	ck_assert_uint_eq(read_count, 2);
 }
 
+static size_t read_first_nanoseconds(void)
+{
+	struct ring_entry entry;
+	size_t count = 0;
+
+	ring_span_advance(&span);
+	ck_assert(ring_span_shorten(&span, span.from.ns));
+	for (uint32_t i = 0; i <= set.shape.cpus; i++) {
+		for (ring_read_begin(&readers[i], false);
+		     ring_read_next(&readers[i], &span, &entry);)
+			count++;
+		ring_read_end(&readers[i]);
+	}
+	return count;
+}
+
+/* Taken early, it would come before its thread's earlier records on other CPUs. */
+TEST(a_record_that_one_pass_saw_waits_for_the_pass_that_covers_it)
+{
+	open_rings(1, 0, false, 0);
+	usleep(100);
+	append(1, 0);
+	ck_assert_uint_eq(read_first_nanoseconds(), 0);
+	ck_assert_uint_eq(read_first_nanoseconds(), 0);
+	drain(false, check_record);
+	ck_assert_uint_eq(read_count, 1);
+}
+
+TEST(a_stamp_from_the_future_does_not_hold_up_short_passes_either)
+{
+	open_rings(1, 0, false, 0);
+	ring_append(&writer, &gate, &(struct ring_message){ RING_STAMP_NS - 1, 1, 0, NULL, 0 });
+	usleep(100);
+	ck_assert_uint_eq(read_first_nanoseconds(), 0);
+	ck_assert_uint_eq(read_first_nanoseconds(), 1);
+}
+
 TEST(losses_are_still_counted_after_their_count_was_overwritten)
 {
 	static const uint64_t counts[] = { 1000, 0, 5 };

@@ -11,7 +11,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "ring/backlog.h"
 #include "user/base/log.h"
 #include "user/session/sources/runtime_source.h"
 
@@ -381,8 +380,6 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 			nt_writer_remove_stream(pass->writer, stream->id);
 		idle &= ring_read_is_idle(&stream->reader);
 		period = MIN(period, ring_read_next_visit(&stream->reader, span));
-		if (pass->shortened)
-			ring_backlog_leave(&stream->reader);
 	}
 	if (source->ended)
 		rt_event_labels_end(&source->labels, source->pid, span->to.ns);
