@@ -57,10 +57,13 @@ static int framed_connection(struct fuzz_input bytes)
 }
 
 /* These two take the place of the search for sockets. */
-void cli_sockets_list(struct rt_buffer *sockets, const struct rt_dict *pids)
+cli_sockets cli_sockets_of(struct rt_dict pids)
 {
-	(void)pids;
-	rt_put(sockets, &(struct cli_socket){ .pid = 1 }, sizeof(struct cli_socket));
+	cli_sockets sockets = { 0 };
+
+	rt_dict_free(&pids);
+	require(rt_push(&sockets, (struct cli_socket){ .pid = 1 }));
+	return sockets;
 }
 
 int cli_socket_connect(const struct cli_socket *socket)
