@@ -154,9 +154,11 @@ static void resume(struct program *program)
 static void pass(struct program *program, bool boundary)
 {
 	struct ring_instant from = { TICKS_PER_NS * now, now };
+	struct ring_instant to = { from.counter + TICKS_PER_NS * PASS_NS, now += PASS_NS };
 	struct ring_span span = {
 		from,
-		{ from.counter + TICKS_PER_NS * PASS_NS, now += PASS_NS },
+		to,
+		to,
 		{ { from.counter, TICKS_PER_NS * PASS_NS, from.ns,
 		    (1ull << RING_SLOPE_BITS) / TICKS_PER_NS },
 		  { from.ns | RING_STAMP_NS, PASS_NS, from.ns, 1ull << RING_SLOPE_BITS } },
