@@ -96,7 +96,7 @@ class Finisher(EndingCase):
     @needs_admin
     @forks_beside_a_flusher
     def test_no_file_is_made_that_the_child_could_not_make(self):
-        self.run_steps("child", "nobody", "sleep=20", "steps=7", "_exit")
+        self.run_steps("child", "nobody", "sleep=40", "steps=7", "_exit")
         self.assertEqual((self.traces(), self.totals(self.trace)), ([self.trace], (0, 7)))
 
     def test_a_pipe(self):

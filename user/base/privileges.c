@@ -32,6 +32,7 @@ static __thread struct {
 	bool known, powerless, suspended;
 	uint64_t natural;	  /* what would be in effect if we changed nothing */
 	uint64_t no_set_id_since; /* when it first saw that the program cannot change its ids */
+	uint32_t *bell;
 } self __attribute__((tls_model("initial-exec")));
 
 struct rt_capabilities rt_capabilities_of(pid_t tid)
@@ -80,6 +81,8 @@ static void repeat_set_id(int number, siginfo_t *info, void *context)
 		put_in_effect(
 			self.suspended ? 0 : self.natural & rt_capabilities_of(getpid()).effective);
 	}
+	if (self.bell)
+		rt_bell_ring(self.bell);
 	errno = saved_errno;
 }
 
@@ -126,6 +129,14 @@ static uint64_t kept_for_glibc(struct rt_capabilities ours)
 void rt_privileges_enable(void)
 {
 	rt_atomic_store(&enabled, true, RELAXED);
+}
+
+void rt_privileges_watch(uint32_t *bell)
+{
+	int saved_errno = errno;
+
+	self.bell = has_privileges() ? bell : NULL;
+	errno = saved_errno;
 }
 
 void rt_privileges_suspend(void)

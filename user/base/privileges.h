@@ -14,6 +14,9 @@
 /* Says that we are in someone's process. Until then the calls below do nothing. */
 void rt_privileges_enable(void);
 
+/* Has @bell rung whenever the program changes this thread's ids. It must outlive the thread. */
+void rt_privileges_watch(uint32_t *bell);
+
 /* Before a wait. */
 void rt_privileges_suspend(void);
 /* After it, or now and then in a thread that never waits. */

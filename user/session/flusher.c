@@ -278,10 +278,12 @@ void *rt_flusher_main(void *context)
 		rt_descriptors_detach(config->connection);
 	else if (config->scope == RT_SCOPE_SELF)
 		session->outputs.feed.exposed = !rt_descriptors_detach(descriptor_to_keep(session));
-	if (rt_session_needs_finisher(config))
-		rt_watch_begin(session);
-	sem_post(&session->detached);
 	rt_bell_arm(session->bell);
+	if (rt_session_needs_finisher(config)) {
+		rt_privileges_watch(session->bell);
+		rt_watch_begin(session);
+	}
+	sem_post(&session->detached);
 	flush_to_the_end(session);
 	if (session->pass.writer)
 		nt_writer_free(session->pass.writer);
