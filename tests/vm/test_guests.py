@@ -113,7 +113,7 @@ class Amd64(Guest, Case):
     kill $roots; cp /run/caps/out/limited .
     record waits --off-cpu "$build/tests/programs/waits"
     ip link set lo up; echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
-    record idle -a taskset 1 bash -c 'for i in {1..10000}; do echo >/dev/udp/127.0.0.1/9; done'
+    record idle -a -F 499 taskset 1 bash -c 'for i in {1..10000}; do echo >/dev/udp/127.0.0.1/9; done'
     """
 
     def test_file_capabilities_serve_only_the_callers_processes(self):
@@ -127,8 +127,9 @@ class Amd64(Guest, Case):
         self.assertEqual(len(waited), 4, "three threads and a worker of io_uring")
 
     def test_interrupts_on_an_idle_cpu_are_sampled(self):
-        self.assertTrue(any(stack[0] == "swapper" and "net_rx_action_[k]" in stack
-                            for stack in self.folded(self.recorded("idle"))))
+        stacks = self.folded(self.recorded("idle"))
+        self.assertGreater(sum(count for stack, count in stacks.items()
+                               if stack[0] == "swapper" and "softirq" in str(stack)), 5)
 
     def test_two_capabilities_need_debians_sysctl_lowered_and_that_is_said(self):
         self.assertRegex((self.shared / "stock.log").read_text(),
