@@ -25,7 +25,7 @@
 #define MAX_WARNINGS 5
 #define NOTABLE_PART 20
 #define KERNELS_BLIND_SPOTS \
-	"the kernel throttles high rates, and skips BPF programs inside BPF map calls"
+	"the kernel throttles high rates and skips BPF programs inside BPF map calls, and a virtual CPU's clock can miss threads that sleep very often"
 
 static struct rt_cpu_account *get_account(struct rt_audit *audit, pid_t pid)
 {
