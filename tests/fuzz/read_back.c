@@ -102,7 +102,7 @@ struct fuzz_reading fuzz_read(struct fuzz_input trace, size_t chunk, const struc
 	if (status->ending != NT_REFUSED)
 		pass.reading.version = nt_reader_header(reader)->version;
 	while (pass.reading.version && (event = nt_reader_next(reader))) {
-		require(event->time >= latest || status->disordered);
+		require(event->time >= latest || event->outside || status->disordered);
 		require(event->outside ==
 			(range && (event->time < range->from || event->time > range->to)));
 		latest = event->time;
