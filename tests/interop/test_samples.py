@@ -23,7 +23,9 @@ class Samples(StockCase):
                      re.findall(r"(?m)^ *\d+\. +(\S+) .* ([\d.]+)% *$", text)}
         self.assertLessEqual({"hot!hot_three", "hot!hot_one"}, set(exclusive), text)
         self.check_ratio(exclusive["hot!hot_three"], exclusive["hot!hot_one"])
-        self.assertNotIn("Event", text)
+        # Events with stacks are listed too when few functions were sampled, but take no time.
+        self.assertEqual([row for row in text.splitlines()
+                          if "Event" in row and row.split()[-2:] != ["0%", "0%"]], [])
 
     def test_top_after_an_exec(self):
         script = 'i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; exec "$0" -m800'
