@@ -28,6 +28,9 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 folders = $(call objects,$(1:%=%/*.c))
 trees = $(call folders,$(shell find $(1) -type d))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
+# For tests and benchmarks: a folder of packages. One at a time, as they share a cache.
+conda = flock Makefile micromamba create --quiet --yes --prefix $(abspath $(1)) --override-channels \
+	--channel conda-forge $(2)
 
 BASE := $(call folders,user/base)
 ENGINE := $(BASE) $(call trees,ring nettrace/write user/protocol user/session)

@@ -7,7 +7,8 @@ BENCH_PROGRAMS := $(addprefix $(BENCH)/,with_floor with_ringtrace with_stacks wi
 	table_time)
 
 # A peer that is not installed is not built, and its rows say so.
-if_dotnet = $(if $(wildcard $(addsuffix /dotnet,$(subst :, ,$(PATH)))),$(1))
+on_path = $(wildcard $(addsuffix /$(1),$(subst :, ,$(PATH))))
+if_dotnet = $(if $(call on_path,dotnet),$(1))
 NO_LTTNG := $(shell $(PKG_CONFIG) --exists lttng-ust || echo $(BENCH)/with_lttng)
 
 .PHONY: bench

@@ -17,14 +17,12 @@ FRAMES = 20
 # In the order of tracer.h, each with its event's name and the least that its payload can take.
 SHAPES = {"small": ("pair", PAYLOAD), "string": ("text", 40), "1 KB": ("block", 1034)}
 
-Tracer = Literal["floor", "lttng", "eventpipe", "ringtrace", "static", "stacks", "spans"]
-
 
 @dataclass(frozen=True)
 class Load:
     """The counts and the rate are each thread's."""
 
-    tracer: Tracer
+    tracer: str  # names the program: with_TRACER
     output: Literal["file", "synced", "null", "off"] = "file"
     shape: str = "small"
     threads: int = 1

@@ -6,5 +6,4 @@ interop-build: $(INTEROP)/seaweedfs/bin/weed
 interop: export WEED := $(abspath $(INTEROP))/seaweedfs/bin/weed
 
 $(INTEROP)/seaweedfs/bin/weed:
-	micromamba create --quiet --yes --prefix $(abspath $(INTEROP))/seaweedfs --override-channels \
-		--channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION)
+	$(call conda,$(INTEROP)/seaweedfs,seaweedfs=$(SEAWEEDFS_VERSION))
