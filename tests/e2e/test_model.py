@@ -6,7 +6,8 @@ import random
 
 import exports
 from harness import RINGTRACE, Case
-from nettrace import Trace
+from nettrace import OldTrace, Trace
+from pages import PageData
 
 
 class Model(Case):
@@ -66,3 +67,13 @@ class Model(Case):
         rows = json.loads(self.ringtrace("convert", self.trace, "-f", "chrome").stdout)
         self.assertEqual([(row["ph"], row["name"]) for row in rows["traceEvents"]
                           if row["ph"] != "M"], [("X", "Pay")])
+
+    def test_rows_that_name_methods_have_no_lane_in_the_page(self):
+        trace = OldTrace(4)
+        trace.method(0x1000, "Pay", rundown=False)
+        trace.event("Shop", "order", stack=[0x1004])
+        trace.method(0x1000, "Pay")
+        trace.module("/app/Shop.dll")
+        self.trace.write_bytes(trace.end())
+        page = PageData(self.ringtrace("convert", self.trace, "-f", "html").stdout)
+        self.assertEqual(page.events, {"order": 1})

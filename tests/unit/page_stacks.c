@@ -43,12 +43,11 @@ static void read_profile(struct rt_profile *profile)
 	fclose(file);
 }
 
-/* A packed function begins with its name's length. An empty module ends the name. */
 static const char *name_of(const struct rt_page_stacks *kept, uint32_t stack, size_t depth)
 {
 	const uint32_t *frames = kept->frames.items + kept->stacks.items[stack].first;
 
-	return (const char *)rt_dict_key(&kept->functions, frames[depth], NULL) + 1;
+	return rt_map_at(&kept->functions, frames[depth])->name;
 }
 
 TEST(past_the_limit_the_lightest_stacks_keep_their_leaf)

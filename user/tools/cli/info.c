@@ -121,13 +121,9 @@ static void print_providers(const struct rt_event_kind *kind)
 {
 	while (kind->count) {
 		putchar('\n');
-		rt_put_text(stdout, kind->provider);
-		putchar('\n');
-		for (const char *provider = kind->provider; is_of(kind, provider); kind++) {
-			printf("%15s  ", cli_count(kind->count));
-			rt_put_text(stdout, kind->name);
-			putchar('\n');
-		}
+		rt_put_line(stdout, "%s", kind->provider);
+		for (const char *provider = kind->provider; is_of(kind, provider); kind++)
+			rt_put_line(stdout, "%15s  %s", cli_count(kind->count), kind->name);
 	}
 }
 
@@ -156,13 +152,9 @@ static void print_text(const struct summary *summary)
 	printf("Events    %s\n", cli_count(trace->events));
 	printf("Samples   %s\n", cli_count(trace->samples));
 	printf("Lost      %s\n", cli_count(trace->lost));
-	for (size_t i = 0; i < header->key_count; i++) {
-		printf("%-10s", i ? "" : "Header");
-		rt_put_text(stdout, header->keys[i].name);
-		fputs(": ", stdout);
-		rt_put_text(stdout, header->keys[i].value);
-		putchar('\n');
-	}
+	for (size_t i = 0; i < header->key_count; i++)
+		rt_put_line(stdout, "%-10s%s: %s", i ? "" : "Header", header->keys[i].name,
+			    header->keys[i].value);
 	print_providers(summary->kinds);
 }
 

@@ -14,14 +14,6 @@ struct moves {
 	uint32_t *rows[RT_GRID_PARTS];
 };
 
-/* Rows that carry samples or names are not the program's events. */
-static bool has_a_rate(const struct rt_trace *trace, const struct nt_read_event *event)
-{
-	return !trace->period && !trace->blocked &&
-	       strcmp(event->schema->provider, NT_PROVIDER_SAMPLES) != 0 &&
-	       strcmp(event->schema->provider, NT_PROVIDER_SYSTEM) != 0;
-}
-
 static void add_sample(struct rt_digest *digest, const struct rt_profile_sample *sample)
 {
 	struct rt_cell cell = { RT_GRID_THREADS, 0, sample->thread, sample->stack };
@@ -49,10 +41,10 @@ static void take(struct rt_digest *digest, const struct rt_conversion *conversio
 	rt_grid_advance(&digest->grid, event->time);
 	if (conversion->arguments && rt_has_command_lines(event->schema))
 		nt_read_values(event, &digest->scratch, add_command, digest);
-	digest->waits_sampled |= trace->period && !trace->input->native;
 	if (rt_profile_take(conversion->profile, trace, event, &sample))
 		add_sample(digest, &sample);
-	else if (!rt_span_times_take(&digest->spans, event) && has_a_rate(trace, event))
+	else if (!rt_span_times_take(&digest->spans, event) &&
+		 !trace->counts.items[trace->kind].machinery)
 		rt_grid_add(&digest->grid, cell, 1);
 }
 
@@ -119,8 +111,8 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 	struct moves moves = { 0 };
 	int err;
 
-	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS };
-	rt_grid_init(&digest->grid);
+	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS,
+				      .grid.slice_time = RT_GRID_FIRST_SLICE_NS };
 	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
 	moves.stacks = calloc(rt_count(&conversion->profile->rows) + 1, sizeof(*moves.stacks));
 	err = err ?: moves.stacks ? count_cells(digest, &moves) : -ENOMEM;
@@ -141,7 +133,7 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 
 void rt_digest_free(struct rt_digest *digest)
 {
-	rt_grid_free(&digest->grid);
+	rt_dict_free(&digest->grid.cells.dict);
 	rt_dict_free(&digest->commands);
 	rt_buffer_free(&digest->scratch);
 	rt_span_times_free(&digest->spans);

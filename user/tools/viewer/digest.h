@@ -20,7 +20,6 @@ struct rt_digest {
 	struct rt_dict commands; /* the first distinct command lines, if arguments are asked for */
 	struct rt_buffer scratch;
 	rt_ranking ranked[RT_GRID_PARTS]; /* by weight: the profile's threads; the trace's kinds */
-	bool waits_sampled;		  /* samples came from threads off the CPU too */
 };
 
 /* Reads the trace to its end. 0 or -errno; free the digest either way. */

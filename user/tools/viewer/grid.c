@@ -5,19 +5,8 @@
 
 #include "user/trace/model/trace.h"
 
-#define FIRST_SLICE_NS 1000
 /* Regrouping will save cells, so until then too many of them cost only so much detail. */
 #define SLICES_BEFORE_REGROUPING 256
-
-void rt_grid_init(struct rt_grid *grid)
-{
-	*grid = (struct rt_grid){ .slice_time = FIRST_SLICE_NS };
-}
-
-void rt_grid_free(struct rt_grid *grid)
-{
-	rt_dict_free(&grid->cells.dict);
-}
 
 struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index)
 {
@@ -57,7 +46,7 @@ static void rebuild(struct rt_grid *grid, void (*move)(struct rt_cell *, const v
 		move(&cell, context);
 		add(grid, cell, rt_grid_weight(&old, i));
 	}
-	rt_grid_free(&old);
+	rt_dict_free(&old.cells.dict);
 }
 
 static void halve(struct rt_cell *cell, const void *context)

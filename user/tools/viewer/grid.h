@@ -4,6 +4,7 @@
 
 #include "user/base/map.h"
 
+#define RT_GRID_FIRST_SLICE_NS 1000
 #define RT_GRID_MAX_SLICES 4096
 /* The slices are made longer to keep to this. */
 #define RT_GRID_CELLS (2 << 20)
@@ -21,15 +22,13 @@ struct rt_cell {
 	uint32_t stack; /* only for a thread */
 };
 
+/* Zero it, and set @slice_time. */
 struct rt_grid {
 	int64_t start, slice_time; /* in ns */
 	uint32_t slices, present;
 	rt_map(uint64_t) cells; /* to their weight */
 	int error;		/* -ENOMEM, or -E2BIG past the limit; it stays */
 };
-
-void rt_grid_init(struct rt_grid *grid);
-void rt_grid_free(struct rt_grid *grid);
 
 /* Makes @time the present. The first call sets the start. */
 void rt_grid_advance(struct rt_grid *grid, int64_t time);

@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 struct packer {
@@ -14,18 +12,9 @@ struct packer {
 	rt_ranking cells; /* by part, row and time */
 };
 
-/* What gives the weights their unit. A trace without samples has none of its own. */
-static const struct rt_profile *measured(const struct packer *packer)
-{
-	const struct rt_conversion *conversion = packer->conversion;
-
-	return conversion->profile->weight || !conversion->baseline ? conversion->profile
-								    : conversion->baseline;
-}
-
 static void put_weight(const struct packer *packer, uint64_t weight)
 {
-	rt_put_varuint(packer->out, rt_profile_figure(measured(packer), weight));
+	rt_put_varuint(packer->out, rt_profile_figure(packer->conversion->profile, weight));
 }
 
 /* The weight of one second of one thread, or 0 if there is no such thing. */
@@ -35,7 +24,7 @@ static uint64_t per_second(const struct packer *packer)
 
 	if (profile->kind == RT_PROFILE_OFF_CPU || profile->mixed)
 		return RT_SECOND;
-	if (profile->period && !packer->digest->waits_sampled)
+	if (profile->period && !packer->conversion->trace->waits_sampled)
 		return (RT_SECOND + profile->period / 2) / profile->period;
 	return 0;
 }
@@ -43,7 +32,7 @@ static uint64_t per_second(const struct packer *packer)
 static void put_heading(const struct packer *packer)
 {
 	const struct rt_conversion *conversion = packer->conversion;
-	const struct rt_profile_type *type = rt_profile_figure_type(measured(packer));
+	const struct rt_profile_type *type = rt_profile_figure_type(packer->conversion->profile);
 	const struct rt_grid *grid = &packer->digest->grid;
 
 	rt_put_string(packer->out, conversion->title);
@@ -77,7 +66,7 @@ static void put_flaws(const struct packer *packer)
 	put_weight(packer, packer->conversion->profile->unsampled);
 	put_weight(packer, packer->digest->stacks.shortened);
 	rt_put_varuint(packer->out, packer->digest->stacks.unnamed);
-	rt_put_varuint(packer->out, packer->digest->waits_sampled);
+	rt_put_varuint(packer->out, packer->conversion->trace->waits_sampled);
 }
 
 static void put_span_names(struct rt_buffer *out, const struct rt_span_times *times)
@@ -131,8 +120,12 @@ static void put_stacks(const struct packer *packer)
 
 	rt_each(stack, &kept->stacks)
 		nodes += stack->depth - count_shared(kept, stack);
-	rt_put_varuint(packer->out, kept->functions.count);
-	rt_put(packer->out, kept->packed.data, kept->packed.size);
+	rt_put_varuint(packer->out, kept->functions.dict.count);
+	rt_map_each(function, &kept->functions) {
+		rt_put_string(packer->out, function->name);
+		rt_put_string(packer->out, function->module);
+		rt_put_varuint(packer->out, function->kind == RT_FRAME_KERNEL);
+	}
 	rt_put_varuint(packer->out, rt_count(&kept->stacks));
 	rt_put_varuint(packer->out, nodes);
 	rt_each(stack, &kept->stacks) {
@@ -142,7 +135,7 @@ static void put_stacks(const struct packer *packer)
 		rt_put_varuint(packer->out, stack->depth - shared);
 		while (shared < stack->depth)
 			rt_put_varuint(packer->out, kept->frames.items[stack->first + shared++]);
-		rt_put_varuint(packer->out, stack->below);
+		rt_put_varuint(packer->out, stack->leaf);
 		put_weight(packer, stack->old);
 		rt_put_varuint(
 			packer->out,

@@ -5,12 +5,9 @@
 #include <errno.h>
 #include <resolv.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <zlib.h>
 
 #include "user/tools/viewer/pack.h"
-
-#define BASE64_GROUPS 1024
 
 extern const char rt_page_html[];
 __asm__(".pushsection .rodata\n"
@@ -18,32 +15,20 @@ __asm__(".pushsection .rodata\n"
 	".byte 0\n"
 	".popsection");
 
-static void put_base64(FILE *out, const uint8_t *data, size_t size)
-{
-	const size_t step = (size_t)3 * BASE64_GROUPS;
-	char text[4 * BASE64_GROUPS + 1];
-
-	for (size_t at = 0; at < size; at += step) {
-		b64_ntop(data + at, MIN(size - at, step), text, sizeof(text));
-		fputs(text, out);
-	}
-}
-
 static int put_page(FILE *out, const struct rt_buffer *data)
 {
 	uLongf size = compressBound(data->size);
 	uint8_t *deflated = malloc(size);
+	char *text = NULL;
 
-	if (!deflated || compress2(deflated, &size, data->data, data->size, Z_BEST_SPEED) != Z_OK) {
-		free(deflated);
-		return -ENOMEM;
-	}
-	fputs(rt_page_html, out);
-	fputs("<script id=\"data\" type=\"text/plain\">", out);
-	put_base64(out, deflated, size);
-	fputs("</script>\n", out);
+	if (deflated && compress2(deflated, &size, data->data, data->size, Z_BEST_SPEED) == Z_OK)
+		text = malloc(2 * size);
+	if (text && b64_ntop(deflated, size, text, 2 * size) > 0)
+		fprintf(out, "%s<script id=\"data\" type=\"text/plain\">%s</script>\n",
+			rt_page_html, text);
 	free(deflated);
-	return 0;
+	free(text);
+	return text ? 0 : -ENOMEM;
 }
 
 int rt_write_page(FILE *out, const struct rt_conversion *conversion)

@@ -18,49 +18,45 @@ void rt_page_stacks_free(struct rt_page_stacks *kept)
 {
 	rt_vector_free(&kept->stacks);
 	rt_vector_free(&kept->frames);
-	rt_dict_free(&kept->functions);
-	rt_buffer_free(&kept->packed);
+	rt_dict_free(&kept->functions.dict);
 }
 
-/* Its index. An error stays in @packed. */
-static uint32_t add_function(struct intake *in, struct rt_function function, bool by_name)
+/* Its index. An error stays in @frames. */
+static uint32_t add_function(struct intake *in, struct rt_function function, const void *key,
+			     size_t size)
 {
-	struct rt_dict *functions = &in->kept->functions;
-	struct rt_buffer *packed = &in->kept->packed;
-	size_t start = packed->size;
-	int index, count = (int)functions->count;
+	int index = rt_dict_intern(rt_map_dict(&in->kept->functions), key, size);
+	struct rt_function *kept = rt_map_at(&in->kept->functions, index);
 
-	rt_put_string(packed, function.name);
-	rt_put_string(packed, function.module);
-	rt_put_varuint(packed, function.kind == RT_FRAME_KERNEL);
-	if (packed->failed)
-		return 0;
-	index = by_name ? rt_dict_intern(functions, function.name, strlen(function.name))
-			: rt_dict_intern(functions, packed->data + start, packed->size - start);
-	packed->failed = index < 0;
-	packed->size = index == count ? packed->size : start;
-	in->name_bytes += packed->size - start;
+	in->kept->frames.bytes.failed |= !kept;
+	if (kept && !kept->name) {
+		*kept = function;
+		in->name_bytes += strlen(function.name) + strlen(function.module);
+	}
 	return index;
 }
 
-static void put_label(struct intake *in, const char *label)
+/* The NUL keeps it apart from a function of that name. */
+static uint32_t add_label(struct intake *in, const char *label)
 {
-	rt_push(&in->kept->frames,
-		add_function(in, (struct rt_function){ .name = label, .module = "" }, false));
+	return add_function(in, (struct rt_function){ label, .module = "" }, label,
+			    strlen(label) + 1);
 }
 
-static void put_function(struct intake *in, uint32_t number)
+static uint32_t index_of(struct intake *in, uint32_t number)
 {
 	uint32_t *known = &in->functions[number];
 
-	if (!*known && in->name_bytes < RT_PAGE_MAX_NAME_BYTES)
-		*known =
-			add_function(in, rt_profile_function(in->profile, number), in->by_name) + 1;
+	if (!*known && in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
+		struct rt_function function = rt_profile_function(in->profile, number);
+		uint32_t key[] = { 0, number }; /* no name starts with a NUL */
+
+		*known = 1 + (in->by_name ? add_function(in, function, function.name,
+							 strlen(function.name))
+					  : add_function(in, function, key, sizeof(key)));
+	}
 	in->kept->unnamed |= !*known;
-	if (*known)
-		rt_push(&in->kept->frames, *known - 1);
-	else
-		put_label(in, "[other functions]");
+	return *known ? *known - 1 : add_label(in, "[other functions]");
 }
 
 static bool fits(struct intake *in, struct rt_profile_stack stack, size_t cells)
@@ -76,23 +72,21 @@ static void keep(struct intake *in, uint32_t row, const uint32_t *cells)
 {
 	struct rt_profile_stack stack = rt_profile_stack(in->profile, row);
 	struct rt_page_stack kept = { .row = UINT32_MAX, .old = stack.weight };
-	uint32_t leaf = rt_profile_leaf(in->profile, stack);
 
 	if (cells)
 		kept = (struct rt_page_stack){ .row = row,
 					       .weight = stack.weight,
 					       .variance = stack.variance };
 	kept.first = rt_count(&in->kept->frames);
+	kept.leaf = index_of(in, rt_profile_leaf(in->profile, stack));
 	if (fits(in, stack, cells ? cells[row] : 0)) {
-		put_label(in, stack.process);
+		rt_push(&in->kept->frames, add_label(in, stack.process));
 		for (size_t i = stack.depth; i--;)
-			put_function(in, stack.functions[i]);
-		while (stack.functions[kept.below] != leaf)
-			kept.below++;
+			rt_push(&in->kept->frames, index_of(in, stack.functions[i]));
 	} else {
-		put_label(in, "[any process]");
-		put_label(in, "[rare stacks]");
-		put_function(in, leaf);
+		rt_push(&in->kept->frames, add_label(in, "[any process]"));
+		rt_push(&in->kept->frames, add_label(in, "[rare stacks]"));
+		rt_push(&in->kept->frames, kept.leaf);
 		in->kept->shortened += stack.weight;
 	}
 	kept.depth = rt_count(&in->kept->frames) - kept.first;
@@ -115,8 +109,7 @@ static bool keep_all(struct rt_page_stacks *kept, const struct rt_profile *profi
 		keep(&in, order.items[i].index, cells);
 	rt_vector_free(&order);
 	free(in.functions);
-	return whole && !kept->packed.failed && !kept->frames.bytes.failed &&
-	       !kept->stacks.bytes.failed;
+	return whole && !kept->frames.bytes.failed && !kept->stacks.bytes.failed;
 }
 
 static int by_frames(const void *left, const void *right, void *context)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The model's stacks as a page shows them: those of one or two profiles, within limits, as one
- * tree. */
+/* The stacks of one or two profiles, cut down to what a page can hold. */
 #pragma once
 
 #include "user/trace/model/profile.h"
@@ -14,7 +13,7 @@
 
 struct rt_page_stack {
 	uint32_t first, depth; /* in the page's @frames: its process, then outermost first */
-	uint32_t below;	       /* the frames below the one that has the self weight */
+	uint32_t leaf;	       /* the function that has the self weight */
 	uint32_t row;	       /* of the profile that it came from; UINT32_MAX for the baseline's */
 	uint64_t weight;
 	double variance; /* of @weight */
@@ -25,10 +24,9 @@ struct rt_page_stack {
 struct rt_page_stacks {
 	rt_vector(struct rt_page_stack) stacks; /* distinct, in the order of their frames */
 	rt_vector(uint32_t) frames;		/* indices in @functions */
-	struct rt_dict functions;
-	struct rt_buffer packed; /* each of @functions, as the page reads it */
-	uint64_t shortened;	 /* the weight of the stacks that are not whole */
-	bool unnamed;		 /* some functions share a name */
+	rt_map(struct rt_function) functions;	/* their texts are the profiles' */
+	uint64_t shortened;			/* the weight of the stacks that are not whole */
+	bool unnamed;				/* some functions share a name */
 };
 
 /*

@@ -29,8 +29,7 @@ bool rt_hooked_read(struct rt_hooked *hooked, bool allocation, const struct nt_r
 		hooked->block = take_block(&in);
 		size = rt_take_uint(&in, sizeof(uint64_t));
 		hooked->weight = rt_take_uint(&in, sizeof(uint64_t));
-		/* The weight is the size over its chance, so this is Horvitz and Thompson's term.
-		 */
+		/* The weight is the size over its chance, so this is the Horvitz-Thompson term. */
 		hooked->variance = (double)hooked->weight *
 				   (double)(hooked->weight - MIN(size, hooked->weight));
 	}

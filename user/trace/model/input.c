@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "user/base/strings.h"
@@ -172,9 +171,4 @@ void rt_input_close(struct rt_input *input)
 	rt_vector_free(&input->notes);
 	input->reader = NULL;
 	input->source = NULL;
-}
-
-const char *rt_input_key(const struct rt_input *input, const char *name)
-{
-	return nt_header_key(&input->header, name);
 }

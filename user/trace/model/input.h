@@ -88,4 +88,4 @@ static inline bool rt_input_is_early(const struct rt_input *input)
 /* How many events were lost within @range up to @time, and were not taken before. */
 uint64_t rt_input_take_loss(struct rt_input *input, int64_t time);
 /* A header key's value, or NULL. */
-const char *rt_input_key(const struct rt_input *input, const char *name);
+#define rt_input_key(input, name) nt_header_key(&(input)->header, name)

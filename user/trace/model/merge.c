@@ -21,8 +21,7 @@ static bool share_key(const struct rt_input *a, const struct rt_input *b, const 
 	return one && other ? !strcmp(one, other) : if_absent;
 }
 
-/* Containers share their host's clock but not its pids, and a session outlasts a step of the date.
- */
+/* Containers share a clock but not their pids, and a session outlasts a step of the date. */
 static bool on_one_machine(const struct rt_input *a, const struct rt_input *b, __int128 skew)
 {
 	return share_key(a, b, "ringtrace.Stream", false) ||

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/trace/model/period.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #include "user/base/cursor.h"

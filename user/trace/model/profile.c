@@ -40,9 +40,9 @@ const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *pr
 
 void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other)
 {
-	if (one->period && other->period)
-		one->mixed = other->mixed =
-			one->mixed || other->mixed || one->period != other->period;
+	one->period = one->period ?: other->period;
+	other->period = other->period ?: one->period;
+	one->mixed = other->mixed = one->mixed || other->mixed || one->period != other->period;
 }
 
 void rt_profile_free(struct rt_profile *profile)
@@ -211,7 +211,6 @@ struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint3
 					  stack.functions,
 					  stack.depth,
 					  row->weight,
-					  stack.process,
 					  row->samples,
 					  row->variance };
 }

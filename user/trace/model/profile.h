@@ -75,10 +75,9 @@ struct rt_profile_thread {
 /* A row, with its stack. */
 struct rt_profile_stack {
 	const char *process;
-	const uint32_t *functions; /* leaf first */
+	const uint32_t *functions; /* leaf first; @process follows them, as one more */
 	size_t depth;
 	uint64_t weight;
-	uint32_t process_function; /* @process, as one of the functions */
 	uint64_t samples;
 	double variance;
 };
@@ -108,7 +107,7 @@ static inline uint64_t rt_profile_figure(const struct rt_profile *profile, uint6
 }
 
 const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *profile);
-/* Gives the figures of two profiles that have been read the same unit. */
+/* Gives the figures of two profiles that have been read the same unit, even if one is empty. */
 void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other);
 
 /*

@@ -73,8 +73,7 @@ static void link_to(struct rt_input *input, struct rt_input *previous)
 		if (previous)
 			previous->segment.next = input;
 	} else if (previous && until > input->header.start + 1 && until < INT64_MAX) {
-		/* Events on both sides of a boundary can have its time, and only this one has both.
-		 */
+		/* Events on both sides of a boundary can have its time; only @input has both. */
 		input->range.from = (int64_t)(until - input->header.start);
 		previous->range.to = (int64_t)(until - 1 - previous->header.start);
 		previous->segment.overlapped = true;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "user/base/strview.h"
 #include "user/trace/model/spans.h"

@@ -2,7 +2,6 @@
 #include "user/trace/model/spans.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -63,8 +63,7 @@ struct rt_spans {
 	uint64_t unstarted; /* stops without their start */
 	size_t field_bytes;
 	int error; /* -ENOMEM; it stays */
-	/* Optional. Told of each running span that is forgotten, at the latest by rt_spans_free().
-	 */
+	/* If set, gets each running span that is forgotten, at the latest by rt_spans_free(). */
 	void (*forget)(struct rt_spans *spans, const struct rt_known_span *span);
 
 	struct rt_dict known, names;

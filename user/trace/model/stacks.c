@@ -87,13 +87,14 @@ struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t n
 				     traits.unnamed };
 }
 
-/* A stack's key is its process, then its functions. */
+/* A stack's key is its functions, then its process. */
 struct rt_named_stack rt_stacks_stack(const struct rt_stacks *stacks, uint32_t number)
 {
 	size_t size;
 	const uint32_t *key = rt_dict_key(&stacks->stacks, number, &size);
+	size_t depth = size / sizeof(*key) - 1;
 
-	return (struct rt_named_stack){ *key, key + 1, size / sizeof(*key) - 1 };
+	return (struct rt_named_stack){ key[depth], key, depth };
 }
 
 static inline bool holds(const struct cached *slot, const struct cached *wanted)
@@ -158,14 +159,13 @@ static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, st
 	struct cached *slot = &stacks->cache->processes[subject.pid % CACHED_PROCESSES];
 	struct cached *frames = stacks->cache->frames;
 	uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24);
-	int last;
+	int process, last;
 
 	subject.id = 0;
-	last = holds(slot, &subject)
-		       ? (int)slot->number
-		       : remember(slot, subject, name_process(stacks, names, subject.pid));
+	last = process = holds(slot, &subject) ? (int)slot->number
+					       : remember(slot, subject,
+							  name_process(stacks, names, subject.pid));
 	rt_buffer_clear(&stacks->list.bytes);
-	last = append(stacks, last);
 	if (last >= 0 && rt_cursor_left(&type))
 		last = append_marker(stacks, nt_utf16_text(&stacks->text, type), "[type]");
 	if (last >= 0 && !stack->depth)
@@ -176,6 +176,7 @@ static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, st
 		last = holds(slot, &subject) ? append(stacks, (int)slot->number)
 					     : append_frame(stacks, names, slot, subject);
 	}
+	last = last < 0 ? last : append(stacks, process);
 	return last < 0 ? last
 			: rt_trace_intern(&stacks->stacks, stacks->list.items,
 					  stacks->list.bytes.size);

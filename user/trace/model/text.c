@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "user/trace/model/text.h"
 
+#include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistr.h>
 
@@ -53,6 +55,19 @@ static void put_escaped(FILE *out, const char *text, const char *end, bool json)
 void rt_put_text(FILE *out, const char *text)
 {
 	put_escaped(out, text, text + strlen(text), false);
+}
+
+void rt_put_line(FILE *out, const char *format, ...)
+{
+	va_list arguments;
+	char *line;
+
+	va_start(arguments, format);
+	line = vasprintf(&line, format, arguments) < 0 ? NULL : line;
+	va_end(arguments);
+	rt_put_text(out, line ?: "[out of memory]");
+	putc_unlocked('\n', out);
+	free(line);
 }
 
 void rt_put_json_text(FILE *out, const char *json, size_t size)

@@ -56,25 +56,23 @@ enum rt_role rt_event_role(const struct nt_read_schema *schema)
 /* A kind's key is its provider and name. */
 static int intern_kind(struct rt_dict *kinds, const struct nt_read_schema *schema)
 {
-	struct rt_buffer key = { 0 };
-	char spare[32];
-	const char *name = rt_event_name(schema, spare);
-	int index;
+	char spare[32], *key;
+	int size = asprintf(&key, "%s%c%s", schema->provider, 0, rt_event_name(schema, spare));
+	int index = size < 0 ? -ENOMEM : rt_trace_intern(kinds, key, size + 1);
 
-	rt_put(&key, schema->provider, strlen(schema->provider) + 1);
-	rt_put(&key, name, strlen(name) + 1);
-	index = key.failed ? -ENOMEM : rt_trace_intern(kinds, key.data, key.size);
-	rt_buffer_free(&key);
+	free(size < 0 ? NULL : key);
 	return index;
 }
 
 struct rt_event_kind rt_trace_kind(const struct rt_trace *trace, uint32_t index)
 {
-	const char *key = rt_dict_key(&trace->kinds, index, NULL);
+	struct rt_event_kind kind = { 0 };
 
-	return (struct rt_event_kind){ key, key + strlen(key) + 1,
-				       index < rt_count(&trace->counts) ? trace->counts.items[index]
-									: 0 };
+	if (index < rt_count(&trace->counts))
+		kind = trace->counts.items[index];
+	kind.provider = rt_dict_key(&trace->kinds, index, NULL);
+	kind.name = kind.provider + strlen(kind.provider) + 1;
+	return kind;
 }
 
 __attribute__((cold)) static const struct rt_schema_note *
@@ -97,6 +95,7 @@ make_note(struct rt_trace *trace, const struct nt_read_schema *schema)
 					      schema->level, sample ? 0 : schema->keywords,
 					      schema->id),
 	};
+	trace->counts.items[kind].machinery = rt_event_is_machinery(schema);
 	trace->input->native |= rt_role_is_native(role);
 	return note;
 }
@@ -169,10 +168,11 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 		input->last_cpu.time = event->time;
 	} else if (note->role == RT_ROLE_THREAD_SAMPLE && counts_as_sample(input, event)) {
 		trace->period = note->period ?: RT_DEFAULT_PERIOD;
+		trace->waits_sampled |= !input->native;
 	} else if (note->role == RT_ROLE_CSWITCH) {
 		trace->blocked = time_blocked(input, event);
 	}
-	trace->counts.items[trace->kind]++;
+	trace->counts.items[trace->kind].count++;
 	trace->events++;
 	trace->samples += trace->period != 0;
 	if (event->time > trace->end)

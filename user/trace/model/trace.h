@@ -49,6 +49,7 @@ struct rt_event_kind {
 	const char *provider;
 	const char *name; /* never empty */
 	uint64_t count;	  /* so far */
+	bool machinery;	  /* see rt_event_is_machinery() */
 };
 
 /* What an event is to the model. */
@@ -94,6 +95,7 @@ struct rt_trace {
 	uint64_t samples;
 	uint64_t lost;	     /* rises at the first event after a loss, and at the end */
 	int64_t end;	     /* the latest event's time */
+	bool waits_sampled;  /* .NET's samples were among them, which are of waiting threads too */
 	int error;	     /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
 	struct rt_held held; /* empty unless a live profile is being taken */
 
@@ -105,7 +107,7 @@ struct rt_trace {
 	size_t opened;
 	uint64_t lost_taken;
 	uint32_t machines;
-	rt_vector(uint64_t) counts; /* by kind */
+	rt_vector(struct rt_event_kind) counts; /* by kind; their texts are in @kinds */
 	rt_map(uint64_t) pids;
 	struct rt_dict taken_pids;
 	struct nt_read_event shifted;

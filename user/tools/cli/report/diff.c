@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "user/tools/cli/report/report.h"
 
@@ -80,14 +79,12 @@ static int direction(const struct row *row)
 static void print_row(const struct rt_profile *old, const struct rt_profile *new,
 		      const struct row *row)
 {
-	printf("%+7.1f %+7.1f %7.1f%% %7.1f%% %*s %*s  ", row->change, row->total_change,
-	       cli_share(old, row->sums[OLD].self), cli_share(new, row->sums[NEW].self),
-	       cli_weight_width(old),
-	       cli_estimate(old, row->sums[OLD].self, row->sums[OLD].variance),
-	       cli_weight_width(new),
-	       cli_estimate(new, row->sums[NEW].self, row->sums[NEW].variance));
-	rt_put_text(stdout, row->name);
-	putchar('\n');
+	rt_put_line(stdout, "%+7.1f %+7.1f %7.1f%% %7.1f%% %*s %*s  %s", row->change,
+		    row->total_change, cli_share(old, row->sums[OLD].self),
+		    cli_share(new, row->sums[NEW].self), cli_weight_width(old),
+		    cli_estimate(old, row->sums[OLD].self, row->sums[OLD].variance),
+		    cli_weight_width(new),
+		    cli_estimate(new, row->sums[NEW].self, row->sums[NEW].variance), row->name);
 }
 
 void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t limit)

@@ -2,7 +2,6 @@
 /* `ringtrace report --heap`. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "nettrace/clr.h"
@@ -20,16 +19,13 @@ static int by_bytes(const void *left, const void *right)
 static void print_type(const struct rt_heaps *heaps, const struct rt_heap *heap,
 		       const struct rt_heap_type *type)
 {
-	const char *name = rt_heaps_type_name(heaps, heap->pid, type->id);
+	char spare[32];
 
-	printf("%15s %6.1f%% %13s  ", cli_count(type->bytes),
-	       100 * (double)type->bytes / (double)MAX(heap->shown.bytes, 1),
-	       cli_count(type->objects));
-	if (name)
-		rt_put_text(stdout, name);
-	else
-		printf("type 0x%" PRIx64, type->id);
-	putchar('\n');
+	snprintf(spare, sizeof(spare), "type 0x%" PRIx64, type->id);
+	rt_put_line(stdout, "%15s %6.1f%% %13s  %s", cli_count(type->bytes),
+		    100 * (double)type->bytes / (double)MAX(heap->shown.bytes, 1),
+		    cli_count(type->objects),
+		    rt_heaps_type_name(heaps, heap->pid, type->id) ?: spare);
 }
 
 static void print_types(const struct rt_heaps *heaps, const struct rt_heap *heap, size_t rows)
@@ -59,15 +55,12 @@ static void print_heap(const struct rt_heaps *heaps, const struct rt_heap *heap,
 	print_types(heaps, heap, rows);
 }
 
-int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
+void cli_report_heap(struct rt_trace *trace, size_t rows)
 {
-	struct rt_trace trace = { .unnamed = true };
 	struct rt_heaps heaps = { 0 };
 	bool any = false;
 
-	if (cli_input_open(&trace, filter, paths))
-		return CLI_FAILED;
-	rt_heaps_read(&heaps, &trace);
+	rt_heaps_read(&heaps, trace);
 	cli_line_hide();
 	rt_map_each(heap, &heaps.processes) {
 		if (!heap->count)
@@ -77,11 +70,10 @@ int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows)
 		print_heap(&heaps, heap, rows);
 		any = true;
 	}
-	if (!any && rt_filter_is_set(&trace.filter) && !cli_range_missed(&trace))
+	if (!any && rt_filter_is_set(&trace->filter) && !cli_range_missed(trace))
 		puts("This trace has no heap graph that passes the filters.");
-	else if (!any && !rt_filter_is_set(&trace.filter))
+	else if (!any && !rt_filter_is_set(&trace->filter))
 		puts("This trace has no heap graph. A session asks for one with --providers " NT_PROVIDER_CLR
 		     ":0x1980001.");
 	rt_heaps_free(&heaps);
-	return cli_input_close(&trace);
 }

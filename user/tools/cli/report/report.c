@@ -7,6 +7,7 @@
 #include "user/base/strview.h"
 
 #define DEFAULT_ROWS 30
+#define DEFAULT_SLOWEST 10
 #define DEFAULT_LEAST 0.5
 
 static const char help[] =
@@ -28,10 +29,10 @@ static const char help[] =
 struct request {
 	struct cli_filter filter;
 	enum rt_profile_kind kind;
-	size_t rows;
+	size_t rows;  /* 0 until it is given */
 	double least; /* negative until it is given */
 	bool by_total;
-	bool rows_given, sort_given, kind_given;
+	bool sort_given, kind_given;
 	bool tree;
 	bool heap;
 	bool spans;
@@ -71,7 +72,6 @@ static void take_option(struct request *request, const char *option)
 {
 	if (cli_is(option, "--top")) {
 		request->rows = parse_rows(optarg);
-		request->rows_given = true;
 	} else if (cli_is(option, "--min")) {
 		request->least = parse_percent(optarg);
 	} else if (cli_is(option, "--sort")) {
@@ -115,7 +115,7 @@ static const char *find_conflict(const struct request *request)
 		return "--sort is for the list of the hottest functions, and no other view";
 	if (request->least >= 0 && !tree)
 		return "--min is for --tree and --callers; -n shortens a list";
-	if (tree && request->rows_given && request->rows != SIZE_MAX)
+	if (tree && request->rows && request->rows != SIZE_MAX)
 		return "-n is for lists; --min shortens a tree";
 	return NULL;
 }
@@ -148,14 +148,6 @@ static void print_cut(const struct rt_profile *profile, uint64_t weight, const c
 		       cli_share(profile, weight), why);
 }
 
-static bool has_dotnet_samples(const struct rt_trace *trace)
-{
-	for (size_t i = 0; i < trace->input_count; i++)
-		if (trace->inputs[i]->header.late_names && !trace->inputs[i]->native)
-			return true;
-	return false;
-}
-
 static void print_summary(const struct rt_trace *trace, const struct rt_profile *profile,
 			  const struct rt_profile *old)
 {
@@ -185,63 +177,73 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 		       cli_share(profile, profile->unsampled));
 	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
-	if (profile->weight && has_dotnet_samples(trace))
+	if (profile->weight && trace->waits_sampled)
 		puts(".NET samples every thread, so time spent waiting counts too.");
 }
 
 static int print_view(const struct request *request, const struct rt_profile *profile,
 		      const struct rt_profile *old)
 {
+	size_t rows = request->rows ?: DEFAULT_ROWS;
+
 	putchar('\n');
 	if (request->callers)
 		return cli_print_callers(profile, request->callers, request->least);
 	if (request->tree)
-		cli_print_tree(profile, request->least);
+		cli_print_tree(profile, NULL, request->least);
 	else if (request->old)
-		cli_print_diff(old, profile, request->rows);
+		cli_print_diff(old, profile, rows);
 	else
-		cli_print_more(cli_print_hottest(stdout, profile, request->rows, request->by_total),
-			       request->rows);
+		cli_print_more(cli_print_hottest(stdout, profile, rows, request->by_total), rows);
 	return CLI_OK;
 }
 
-static int report(const struct request *request, char **paths, struct rt_profile *profile,
-		  struct rt_profile *old)
+static int report_profile(const struct request *request, struct rt_trace *trace,
+			  struct rt_profile *old)
 {
-	struct rt_trace trace = { 0 };
+	struct rt_profile profile = { .kind = request->kind };
+	int status = CLI_OK;
+
+	trace->timed = request->old || trace->input_count > 1;
+	rt_profile_read(&profile, trace);
+	rt_profile_share_unit(&profile, old);
+	cli_line_hide();
+	if (!cli_range_missed(trace))
+		print_summary(trace, &profile, old);
+	if (profile.weight)
+		status = print_view(request, &profile, old);
+	cli_explain_estimates();
+	rt_profile_free(&profile);
+	return status;
+}
+
+static int report(const struct request *request, char **paths, struct rt_profile *old)
+{
+	struct rt_trace trace = { .unnamed = request->spans || request->heap };
 	int status =
 		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
 
 	if ((request->old && !old->weight) || cli_input_open(&trace, &request->filter, paths))
 		return CLI_FAILED;
-	trace.timed = request->old || trace.input_count > 1;
-	rt_profile_read(profile, &trace);
-	rt_profile_share_unit(profile, old);
-	cli_line_hide();
-	if (cli_range_missed(&trace))
-		return cli_input_close(&trace);
-	print_summary(&trace, profile, old);
-	if (profile->weight)
-		status |= print_view(request, profile, old);
-	cli_explain_estimates();
+	if (request->spans)
+		status = cli_report_spans(&trace, request->rows ?: DEFAULT_ROWS,
+					  request->rows ?: DEFAULT_SLOWEST);
+	else if (request->heap)
+		cli_report_heap(&trace, request->rows ?: DEFAULT_ROWS);
+	else
+		status |= report_profile(request, &trace, old);
 	return cli_input_close(&trace) | status;
 }
 
 int cli_report(int argc, char **argv)
 {
-	struct request request = { .rows = DEFAULT_ROWS, .least = -1 };
-	struct rt_profile profile, old;
+	struct request request = { .least = -1 };
+	struct rt_profile old = { 0 };
 	int status;
 
 	parse(&request, argc, argv);
-	if (request.spans)
-		return cli_report_spans(&request.filter, argv + optind, request.rows,
-					request.rows_given);
-	if (request.heap)
-		return cli_report_heap(&request.filter, argv + optind, request.rows);
-	profile = old = (struct rt_profile){ .kind = request.kind };
-	status = report(&request, argv + optind, &profile, &old);
-	rt_profile_free(&profile);
+	old.kind = request.kind;
+	status = report(&request, argv + optind, &old);
 	rt_profile_free(&old);
 	return status;
 }

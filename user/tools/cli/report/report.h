@@ -30,7 +30,8 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 
 /* tree.c. Branches under @least percent of the tree's root are summed up. */
 
-void cli_print_tree(const struct rt_profile *profile, double least);
+/* The call tree or, with @callees, the callers of the functions that are true in it. */
+void cli_print_tree(const struct rt_profile *profile, const bool *callees, double least);
 /* Returns an exit status. */
 int cli_print_callers(const struct rt_profile *profile, const char *function, double least);
 
@@ -38,9 +39,8 @@ int cli_print_callers(const struct rt_profile *profile, const char *function, do
 
 void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t rows);
 
-/* spans.c, which reads the trace itself. Returns an exit status. */
+/* spans.c and heap.c, which read the trace themselves */
 
-int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given);
-
-/* heap.c, likewise. */
-int cli_report_heap(const struct cli_filter *filter, char **paths, size_t rows);
+/* Returns an exit status. */
+int cli_report_spans(struct rt_trace *trace, size_t rows, size_t slowest);
+void cli_report_heap(struct rt_trace *trace, size_t rows);

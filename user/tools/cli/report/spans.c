@@ -7,7 +7,6 @@
 #include "user/tools/cli/report/report.h"
 #include "user/trace/model/span_times.h"
 
-#define DEFAULT_SLOWEST 10
 #define MAX_SLOWEST 100000
 
 static void print_time(uint64_t ns)
@@ -23,13 +22,6 @@ static void print_time(uint64_t ns)
 	       : time >= 9.995	      ? 1
 				      : 2,
 	       time, units[unit]);
-}
-
-static void print_name(const char *name)
-{
-	fputs("  ", stdout);
-	rt_put_text(stdout, name);
-	putchar('\n');
 }
 
 static void print_summary(const struct rt_trace *trace, const struct rt_span_times *times)
@@ -68,7 +60,7 @@ static void print_rows(const struct rt_span_times *times, size_t most)
 		print_time(row->p99);
 		print_time(row->max);
 		print_time(row->total);
-		print_name(row->name);
+		rt_put_line(stdout, "  %s", row->name);
 	}
 	cli_print_more(rt_count(&times->rows), most);
 }
@@ -79,34 +71,29 @@ static void print_slowest(const struct rt_span_times *times)
 	       "Trace id");
 	rt_each(span, &times->slowest) {
 		print_time(span->duration);
-		printf(" %13.6f %8" PRIu64 "  ", (double)span->start / 1e9, span->tid);
-		rt_put_text(stdout, span->trace_id);
-		print_name(span->name);
+		rt_put_line(stdout, " %13.6f %8" PRIu64 "  %s  %s", (double)span->start / 1e9,
+			    span->tid, span->trace_id, span->name);
 	}
 }
 
-int cli_report_spans(const struct cli_filter *filter, char **paths, size_t rows, bool rows_given)
+int cli_report_spans(struct rt_trace *trace, size_t rows, size_t slowest)
 {
-	struct rt_span_times times = { .most_slowest = rows_given ? MIN(rows, MAX_SLOWEST)
-								  : DEFAULT_SLOWEST };
-	struct rt_trace trace = { .unnamed = true };
+	struct rt_span_times times = { .most_slowest = MIN(slowest, MAX_SLOWEST) };
 	const struct nt_read_event *event;
 	int err;
 
-	if (cli_input_open(&trace, filter, paths))
-		return CLI_FAILED;
-	while ((event = rt_trace_next(&trace)))
+	while ((event = rt_trace_next(trace)))
 		rt_span_times_take(&times, event);
 	cli_line_hide();
 	err = rt_span_times_finish(&times);
 	if (err)
 		cli_fail("cannot sum the spans: %s", strerror(-err));
-	else if (!cli_range_missed(&trace))
-		print_summary(&trace, &times);
+	else if (!cli_range_missed(trace))
+		print_summary(trace, &times);
 	if (!err && times.count) {
 		print_rows(&times, rows);
 		print_slowest(&times);
 	}
 	rt_span_times_free(&times);
-	return cli_input_close(&trace) | (err ? CLI_FAILED : CLI_OK);
+	return err ? CLI_FAILED : CLI_OK;
 }

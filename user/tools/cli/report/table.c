@@ -68,13 +68,10 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t row
 	for (size_t i = 0; i < rows; i++) {
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
 
-		fprintf(out, "%6.1f%% %6.1f%% %*s  ", cli_share(profile, hot[i].self),
-			cli_share(profile, hot[i].total), digits,
-			cli_estimate(profile, hot[i].self, hot[i].variance));
-		rt_put_text(out, function.module);
-		fprintf(out, "%*s  ", MAX(width - (int)strlen(function.module), 0), "");
-		rt_put_text(out, function.name);
-		putc('\n', out);
+		rt_put_line(out, "%6.1f%% %6.1f%% %*s  %-*s  %s", cli_share(profile, hot[i].self),
+			    cli_share(profile, hot[i].total), digits,
+			    cli_estimate(profile, hot[i].self, hot[i].variance), width,
+			    function.module, function.name);
 	}
 	free(hot);
 	return count;

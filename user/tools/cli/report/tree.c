@@ -40,12 +40,8 @@ static void take_step(const struct tree *tree, struct path *path)
 {
 	struct rt_profile_stack stack = rt_profile_stack(tree->profile, path->stack);
 
-	if (path->at < 0 || path->at > (long)stack.depth)
-		path->function = ENDED;
-	else if (path->at < (long)stack.depth)
-		path->function = stack.functions[path->at];
-	else
-		path->function = stack.process_function;
+	path->function =
+		path->at < 0 || path->at > (long)stack.depth ? ENDED : stack.functions[path->at];
 	path->at += tree->step;
 }
 
@@ -106,12 +102,7 @@ static uint64_t split(struct tree *tree, struct branch parent)
 
 static void print_function(struct rt_function function)
 {
-	rt_put_text(stdout, function.name);
-	if (*function.module) {
-		fputs(" (", stdout);
-		rt_put_text(stdout, function.module);
-		putchar(')');
-	}
+	rt_put_line(stdout, *function.module ? "%s (%s)" : "%s%s", function.name, function.module);
 }
 
 static void print_branch(struct tree *tree, struct branch branch)
@@ -133,45 +124,49 @@ static void print_branch(struct tree *tree, struct branch branch)
 	if (branch.paths)
 		print_function(rt_profile_function(profile, function));
 	else
-		printf("... %s more", cli_count(branch.count));
-	putchar('\n');
+		printf("... %s more\n", cli_count(branch.count));
 }
 
-static void print_paths(struct tree *tree, struct branch root, double least)
+/* The outermost of the innermost run of frames that are @wanted, or -1. */
+static long find_frame(struct rt_profile_stack stack, const bool *wanted)
 {
-	const struct rt_profile *profile = tree->profile;
+	size_t at = 0;
 
-	tree->least = (uint64_t)((long double)root.weight * least / 100 + 0.999L);
-	printf("%7s %s%*s  %s\n", "Total", tree->step < 0 ? "   Self " : "",
-	       cli_weight_width(profile), rt_profile_figure_type(profile)->heading,
-	       tree->step < 0 ? "Function, and under it what it called"
-			      : "Function, and under it what called it");
-	split(tree, root);
-	while (rt_count(&tree->waiting)) {
-		struct branch next = *rt_last(&tree->waiting);
+	while (at < stack.depth && !wanted[stack.functions[at]])
+		at++;
+	while (at + 1 < stack.depth && wanted[stack.functions[at + 1]])
+		at++;
+	return at < stack.depth ? (long)at : -1;
+}
 
-		rt_truncate(&tree->waiting, rt_count(&tree->waiting) - 1);
-		print_branch(tree, next);
+void cli_print_tree(const struct rt_profile *profile, const bool *callees, double least)
+{
+	struct tree tree = { profile, .step = callees ? 1 : -1 };
+	struct branch root = { .paths = cli_allocated(
+				       calloc(rt_count(&profile->rows), sizeof(struct path))) };
+
+	for (uint32_t i = 0; i < rt_count(&profile->rows); i++) {
+		struct rt_profile_stack stack = rt_profile_stack(profile, i);
+		long at = callees ? find_frame(stack, callees) : (long)stack.depth;
+
+		if (at >= 0) {
+			root.paths[root.count++] = (struct path){ i, .at = at };
+			root.weight += stack.weight;
+		}
 	}
-	rt_vector_free(&tree->waiting);
+	tree.least = (uint64_t)((long double)root.weight * least / 100 + 0.999L);
+	printf("%7s %s%*s  Function, and under it what %s\n", "Total", callees ? "" : "   Self ",
+	       cli_weight_width(profile), rt_profile_figure_type(profile)->heading,
+	       callees ? "called it" : "it called");
+	split(&tree, root);
+	while (rt_count(&tree.waiting)) {
+		struct branch next = *rt_last(&tree.waiting);
+
+		rt_truncate(&tree.waiting, rt_count(&tree.waiting) - 1);
+		print_branch(&tree, next);
+	}
+	rt_vector_free(&tree.waiting);
 	free(root.paths);
-}
-
-static struct branch new_root(const struct rt_profile *profile)
-{
-	return (struct branch){ .paths = cli_allocated(
-					calloc(rt_count(&profile->rows), sizeof(struct path))) };
-}
-
-void cli_print_tree(const struct rt_profile *profile, double least)
-{
-	struct branch root = new_root(profile);
-
-	for (uint32_t i = 0; i < rt_count(&profile->rows); i++)
-		root.paths[root.count++] =
-			(struct path){ i, .at = (long)rt_profile_stack(profile, i).depth };
-	root.weight = profile->weight;
-	print_paths(&(struct tree){ profile, .step = -1 }, root, least);
 }
 
 /* From 3 for the very name, down to 0. */
@@ -189,14 +184,6 @@ static int likeness(const char *name, const char *typed)
 		if ((found == name || strchr(":.!", found[-1])) && strchr("(<", found[length]))
 			return 2;
 	return 1;
-}
-
-static void list_candidates(const struct rt_profile *profile, const struct rt_hot *hot,
-			    size_t count)
-{
-	for (size_t i = 0; i < MIN(count, MAX_CANDIDATES); i++)
-		cli_note("%6.1f%%  %s", cli_share(profile, hot[i].total),
-			 rt_profile_function(profile, hot[i].function).name);
 }
 
 /* The one name that is most like @typed; NULL after a message. */
@@ -223,48 +210,26 @@ static const char *find_name(const struct rt_profile *profile, const char *typed
 	fflush(stdout);
 	if (!found)
 		cli_fail("no function in the profile is like '%s'; -n 0 lists all", typed);
-	if (several) {
+	if (several)
 		cli_fail("%s functions are like '%s'; name one, such as:", cli_count(found), typed);
-		list_candidates(profile, hot, found);
-	}
+	for (size_t i = 0; several && i < MIN(found, MAX_CANDIDATES); i++)
+		cli_note("%6.1f%%  %s", cli_share(profile, hot[i].total),
+			 rt_profile_function(profile, hot[i].function).name);
 	free(hot);
 	return several ? NULL : name;
-}
-
-/* The outermost of the innermost run of frames that are @wanted, or -1. */
-static long find_frame(struct rt_profile_stack stack, const bool *wanted)
-{
-	size_t at = 0;
-
-	while (at < stack.depth && !wanted[stack.functions[at]])
-		at++;
-	while (at + 1 < stack.depth && wanted[stack.functions[at + 1]])
-		at++;
-	return at < stack.depth ? (long)at : -1;
 }
 
 int cli_print_callers(const struct rt_profile *profile, const char *function, double least)
 {
 	const char *name = find_name(profile, function);
-	struct branch root;
 	bool *wanted;
 
 	if (!name)
 		return CLI_FAILED;
-	root = new_root(profile);
 	wanted = cli_allocated(calloc(profile->stacks.functions.count, sizeof(*wanted)));
 	for (uint32_t i = 0; i < profile->stacks.functions.count; i++)
 		wanted[i] = !strcmp(rt_profile_function(profile, i).name, name);
-	for (uint32_t i = 0; i < rt_count(&profile->rows); i++) {
-		struct rt_profile_stack stack = rt_profile_stack(profile, i);
-		long at = find_frame(stack, wanted);
-
-		if (at >= 0) {
-			root.paths[root.count++] = (struct path){ i, .at = at };
-			root.weight += stack.weight;
-		}
-	}
+	cli_print_tree(profile, wanted, least);
 	free(wanted);
-	print_paths(&(struct tree){ profile, .step = 1 }, root, least);
 	return CLI_OK;
 }

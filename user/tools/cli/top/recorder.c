@@ -18,17 +18,12 @@
 
 static volatile sig_atomic_t running;
 
-/* It then ends its trace, and the end of that ends us. Unreaped, it is always there. */
-static void stop(int number)
+/* It then ends its trace, which ends us. Until it is reaped, its pid is no one else's. */
+void cli_top_stop(int unused)
 {
-	(void)number;
+	(void)unused;
 	if (running)
 		kill(running, SIGTERM);
-}
-
-void cli_top_stop(void)
-{
-	stop(0);
 }
 
 /* In a group of its own, so that the terminal's signals are ours alone. */
@@ -64,7 +59,7 @@ int cli_top_start(struct cli_top_recorder *recorder, char **arguments)
 	close(ends[1]);
 	running = recorder->pid;
 	for (size_t i = 0; i < sizeof(endings) / sizeof(*endings); i++)
-		if (signal(endings[i], stop) == SIG_IGN && endings[i] == SIGHUP)
+		if (signal(endings[i], cli_top_stop) == SIG_IGN && endings[i] == SIGHUP)
 			signal(SIGHUP, SIG_IGN);
 	return CLI_OK;
 }
@@ -110,7 +105,7 @@ int cli_top_finish(struct cli_top_recorder *recorder)
 {
 	int status = 0;
 
-	cli_top_stop();
+	cli_top_stop(0);
 	running = 0;
 	close(recorder->stream);
 	TEMP_FAILURE_RETRY(waitpid(recorder->pid, &status, 0));

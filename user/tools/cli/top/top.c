@@ -32,25 +32,15 @@ static const char help[] =
 	"Keys: q quits, t sorts by total or by self, a shows all time so far or the last\n"
 	"interval, and space pauses.\n";
 
-struct top {
-	struct rt_trace trace; /* first, for before_read() */
-	struct cli_top_recorder recorder;
-	int64_t interval;
-	struct cli_top_span filling, last, all;
-	bool screen, by_total, all_time, paused;
-};
-
-static void draw(const struct top *top)
+static void draw(const struct cli_top *top)
 {
-	struct cli_top_view view = { &top->trace, top->all_time ? &top->all : &top->last,
-				     top->all.start, top->by_total };
 	char *text, footer[128];
 	size_t size;
 	FILE *out = cli_allocated(open_memstream(&text, &size));
 	int lines = cli_screen_lines() - cli_top_warning(&top->recorder, out);
 
 	if (top->last.end)
-		cli_top_print(out, &view, lines);
+		cli_top_print(out, top, top->all_time ? &top->all : &top->last, lines);
 	else
 		fputs("Waiting for the first interval...\n", out);
 	fclose(out);
@@ -61,19 +51,17 @@ static void draw(const struct top *top)
 	free(text);
 }
 
-static void show(const struct top *top)
+static void show(const struct cli_top *top)
 {
 	if (top->screen) {
 		if (!top->paused)
 			draw(top);
 		return;
 	}
-	cli_top_print(stdout,
-		      &(struct cli_top_view){ &top->trace, &top->last, top->all.start, false },
-		      PLAIN_LINES);
+	cli_top_print(stdout, top, &top->last, PLAIN_LINES);
 	putchar('\n');
 	if (fflush(stdout))
-		cli_top_stop();
+		cli_top_stop(0);
 }
 
 static void free_span(struct cli_top_span *span)
@@ -83,7 +71,7 @@ static void free_span(struct cli_top_span *span)
 }
 
 /* Shows the interval that was filling, and begins the one that holds @time. */
-static void pass(struct top *top, int64_t time)
+static void pass(struct cli_top *top, int64_t time)
 {
 	int64_t start = time - (time - top->filling.end) % top->interval;
 
@@ -96,19 +84,19 @@ static void pass(struct top *top, int64_t time)
 	show(top);
 }
 
-static void take_keys(struct top *top)
+static void take_keys(struct cli_top *top)
 {
 	for (int key; (key = cli_screen_key()) >= 0; draw(top)) {
 		key = key < 0x80 ? tolower(key) : key;
 		if (key == 'q')
-			cli_top_stop();
+			cli_top_stop(0);
 		top->by_total ^= key == 't';
 		top->all_time ^= key == 'a';
 		top->paused ^= key == ' ';
 	}
 }
 
-static int64_t trace_now(const struct top *top)
+static int64_t trace_now(const struct cli_top *top)
 {
 	return (int64_t)(rt_now() - top->trace.inputs[0]->header.start);
 }
@@ -116,7 +104,7 @@ static int64_t trace_now(const struct top *top)
 /* The screen lives while the stream has nothing to read. */
 static void before_read(const struct rt_trace *trace, const struct rt_input *input)
 {
-	struct top *top = (struct top *)trace;
+	struct cli_top *top = (struct cli_top *)trace;
 	struct pollfd watched[] = { { .fd = top->recorder.stream, .events = POLLIN },
 				    { .fd = top->screen ? STDIN_FILENO : -1, .events = POLLIN } };
 
@@ -142,7 +130,7 @@ static void add_event(struct cli_top_span *span, struct rt_trace *trace,
 	rt_profile_take(&span->profile, trace, event, &sample);
 }
 
-static void follow(struct top *top)
+static void follow(struct cli_top *top)
 {
 	/* The trace began before the sampler, which runs by the time of the header or a sample. */
 	int64_t start = trace_now(top);
@@ -167,21 +155,18 @@ static void follow(struct top *top)
 }
 
 /* What was on the screen goes with it, so the whole time's figures are left in its place. */
-static void leave_last_view(struct top *top)
+static void leave_last_view(struct cli_top *top)
 {
 	struct cli_top_span *span = top->screen ? &top->all : &top->filling;
 
 	span->end = MAX(top->trace.end, top->last.end);
 	span->lost = top->screen ? top->trace.lost : rt_trace_take_loss(&top->trace);
 	if (top->screen || !top->last.end || span->end - span->start >= top->interval / 2)
-		cli_top_print(
-			stdout,
-			&(struct cli_top_view){ &top->trace, span, top->all.start, top->by_total },
-			top->screen ? PLAIN_LINES / 2 : PLAIN_LINES);
+		cli_top_print(stdout, top, span, top->screen ? PLAIN_LINES / 2 : PLAIN_LINES);
 	fflush(stdout);
 }
 
-static int watch(struct top *top)
+static int watch(struct cli_top *top)
 {
 	const struct rt_input *input;
 	char path[32];
@@ -205,7 +190,7 @@ static int watch(struct top *top)
 }
 
 /* Adds record's own flags to @passed. */
-static void parse(struct top *top, char **passed, int argc, char **argv)
+static void parse(struct cli_top *top, char **passed, int argc, char **argv)
 {
 	enum {
 		PID,
@@ -250,7 +235,7 @@ static void parse(struct top *top, char **passed, int argc, char **argv)
 int cli_top(int argc, char **argv)
 {
 	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
-	struct top top = { .interval = RT_SECOND };
+	struct cli_top top = { .interval = RT_SECOND };
 	int status;
 
 	parse(&top, arguments + 4, argc, argv);

@@ -14,7 +14,7 @@ struct cli_top_recorder {
 
 /* @arguments are record's, and end with NULL. From now on, a signal that would end us stops it. */
 int cli_top_start(struct cli_top_recorder *recorder, char **arguments);
-void cli_top_stop(void);
+void cli_top_stop(int unused); /* also their handler */
 /* Prints its latest warning, and returns whether it has one. */
 bool cli_top_warning(const struct cli_top_recorder *recorder, FILE *out);
 /* Waits for its end, tells what it had to say, and returns its exit status. */
@@ -29,14 +29,16 @@ struct cli_top_span {
 	uint64_t lost;
 };
 
-struct cli_top_view {
-	const struct rt_trace *trace;
-	const struct cli_top_span *span;
-	int64_t origin; /* shown as 0 s */
-	bool by_total;
+struct cli_top {
+	struct rt_trace trace; /* first, for before_read() */
+	struct cli_top_recorder recorder;
+	int64_t interval;
+	struct cli_top_span filling, last, all; /* the start of @all is shown as 0 s */
+	bool screen, by_total, all_time, paused;
 };
 
-void cli_top_print(FILE *out, const struct cli_top_view *view, int lines);
+void cli_top_print(FILE *out, const struct cli_top *top, const struct cli_top_span *span,
+		   int lines);
 
 /* screen.c: the terminal */
 

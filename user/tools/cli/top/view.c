@@ -12,13 +12,6 @@ struct rate {
 	uint64_t count;
 };
 
-/* These carry the samples and their names. */
-static bool is_plumbing(const char *provider)
-{
-	return !strcmp(provider, NT_PROVIDER_SAMPLES) || !strcmp(provider, NT_PROVIDER_SYSTEM) ||
-	       !strcmp(provider, NT_PROVIDER_VALUES) || !strcmp(provider, RT_PROVIDER_PROCESS);
-}
-
 static int faster_first(const void *left, const void *right)
 {
 	const struct rate *a = left, *b = right;
@@ -26,17 +19,18 @@ static int faster_first(const void *left, const void *right)
 	return RT_ORDER(b->count, a->count) ?: RT_ORDER(b->kind.count, a->kind.count) ?: strcmp(a->kind.name, b->kind.name);
 }
 
-static struct rate *find_rates(const struct cli_top_view *view, size_t *count, uint64_t *events)
+static struct rate *find_rates(const struct cli_top *top, const struct cli_top_span *span,
+			       size_t *count, uint64_t *events)
 {
-	struct rate *rates = cli_allocated(calloc(view->trace->kinds.count + 1, sizeof(*rates)));
+	struct rate *rates = cli_allocated(calloc(top->trace.kinds.count + 1, sizeof(*rates)));
 
 	*count = *events = 0;
-	for (uint32_t i = 0; i < view->trace->kinds.count; i++) {
-		struct rate rate = { .kind = rt_trace_kind(view->trace, i) };
+	for (uint32_t i = 0; i < top->trace.kinds.count; i++) {
+		struct rate rate = { .kind = rt_trace_kind(&top->trace, i) };
 
-		if (i < rt_count(&view->span->counts))
-			rate.count = view->span->counts.items[i];
-		if (is_plumbing(rate.kind.provider))
+		if (i < rt_count(&span->counts))
+			rate.count = span->counts.items[i];
+		if (rate.kind.machinery || !strcmp(rate.kind.provider, RT_PROVIDER_PROCESS))
 			continue;
 		rates[(*count)++] = rate;
 		*events += rate.count;
@@ -55,17 +49,17 @@ static uint64_t per_second(const struct cli_top_span *span, uint64_t count)
 	return (uint64_t)((double)count / seconds_of(span) + 0.5);
 }
 
-static void print_summary(FILE *out, const struct cli_top_view *view, uint64_t events)
+static void print_summary(FILE *out, const struct cli_top *top, const struct cli_top_span *span,
+			  uint64_t events)
 {
-	const struct rt_input *input = view->trace->inputs[0];
-	const struct cli_top_span *span = view->span;
+	const struct rt_input *input = top->trace.inputs[0];
 	const struct rt_profile *profile = &span->profile;
 
-	rt_put_text(out, rt_input_key(input, "ringtrace.Program") ?: "");
-	fputs(" (pid ", out);
-	rt_put_text(out, rt_input_key(input, "ProcessId") ?: "?");
-	fprintf(out, "), from %.1f s to %.1f s\n", (double)(span->start - view->origin) / 1e9,
-		(double)(span->end - view->origin) / 1e9);
+	rt_put_line(out, "%s (pid %s), from %.1f s to %.1f s",
+		    rt_input_key(input, "ringtrace.Program") ?: "",
+		    rt_input_key(input, "ProcessId") ?: "?",
+		    (double)(span->start - top->all.start) / 1e9,
+		    (double)(span->end - top->all.start) / 1e9);
 	fprintf(out, "CPU %.0f%%, %s samples, %s events/s, %s lost",
 		(double)profile->weight / 1e7 / seconds_of(span), cli_count(profile->samples),
 		cli_count(per_second(span, events)), cli_count(span->lost));
@@ -79,31 +73,27 @@ static void print_rates(FILE *out, const struct cli_top_span *span, const struct
 			size_t count)
 {
 	fprintf(out, "%15s %15s  Event\n", "Events/s", "In all");
-	for (size_t i = 0; i < count; i++) {
-		fprintf(out, "%15s %15s  ", cli_count(per_second(span, rates[i].count)),
-			cli_count(rates[i].kind.count));
-		rt_put_text(out, rates[i].kind.provider);
-		putc('/', out);
-		rt_put_text(out, rates[i].kind.name);
-		putc('\n', out);
-	}
+	for (size_t i = 0; i < count; i++)
+		rt_put_line(out, "%15s %15s  %s/%s", cli_count(per_second(span, rates[i].count)),
+			    cli_count(rates[i].kind.count), rates[i].kind.provider,
+			    rates[i].kind.name);
 	putc('\n', out);
 }
 
 /* Events get a third of the lines at most, unless there are no samples to show. */
-void cli_top_print(FILE *out, const struct cli_top_view *view, int lines)
+void cli_top_print(FILE *out, const struct cli_top *top, const struct cli_top_span *span, int lines)
 {
-	const struct rt_profile *profile = &view->span->profile;
+	const struct rt_profile *profile = &span->profile;
 	size_t count, left = MAX(lines - 4, 3);
 	uint64_t events;
-	struct rate *rates = find_rates(view, &count, &events);
-	size_t shown = MIN(count, view->trace->samples ? left / 3 : left - 2);
+	struct rate *rates = find_rates(top, span, &count, &events);
+	size_t shown = MIN(count, top->trace.samples ? left / 3 : left - 2);
 
-	print_summary(out, view, events);
+	print_summary(out, top, span, events);
 	if (shown)
-		print_rates(out, view->span, rates, shown);
+		print_rates(out, span, rates, shown);
 	if (profile->weight)
-		cli_print_hottest(out, profile, shown ? left - shown - 2 : left, view->by_total);
+		cli_print_hottest(out, profile, shown ? left - shown - 2 : left, top->by_total);
 	else
 		fputs("No CPU samples in this time.\n", out);
 	free(rates);

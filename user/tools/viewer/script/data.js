@@ -69,40 +69,28 @@ class Cursor {
 function readStacks(from) {
 	const count = from.number(), size = from.number() + 1, path = [0];
 	const ids = new Uint32Array(size), parents = new Uint32Array(size);
+	const ends = new Uint32Array(size).fill(size), outermost = new Uint8Array(size);
 	const nodes = new Uint32Array(count), leaves = new Uint32Array(count);
 	const old = new Float64Array(count), scratch = new Float64Array(count);
-	const spreads = new Float64Array(count);
-	for (let stack = 0, node = 0; stack < count; stack++) {
-		let depth = from.number();
+	const spreads = new Float64Array(count), onPath = new Uint8Array(size);
+	for (let stack = 0, node = 0, depth = 0; stack < count; stack++) {
+		for (const shared = from.number(); depth > shared; depth--) {
+			ends[path[depth]] = node + 1;
+			onPath[ids[path[depth]]] -= outermost[path[depth]];
+		}
 		for (let fresh = from.number(); fresh--;) {
 			ids[++node] = from.number();
 			parents[node] = path[depth];
+			outermost[node] = Number(depth > 0 && !onPath[ids[node]]);
+			onPath[ids[node]] += outermost[node];
 			path[++depth] = node;
 		}
 		nodes[stack] = node;
-		leaves[stack] = ids[path[depth - from.number()]];
+		leaves[stack] = from.number();
 		old[stack] = from.number();
 		spreads[stack] = from.number();
 	}
-	return { ids, parents, ...survey(ids, parents), nodes, leaves, old, spreads, scratch };
-}
-
-/** @param {Uint32Array} ids @param {Uint32Array} parents */
-function survey(ids, parents) {
-	const ends = new Uint32Array(ids.length), outermost = new Uint8Array(ids.length);
-	let lastId = 0;
-	for (let node = ids.length; node--;) {
-		ends[node] ||= node + 1;
-		ends[parents[node]] ||= ends[node]; // its last child comes first
-		lastId = Math.max(lastId, ids[node]);
-	}
-	const coveredUntil = new Uint32Array(lastId + 1);
-	for (let node = 1; node < ids.length; node++)
-		if (parents[node] && coveredUntil[ids[node]] <= node) {
-			outermost[node] = 1;
-			coveredUntil[ids[node]] = ends[node];
-		}
-	return { ends, outermost };
+	return { ids, parents, ends, outermost, nodes, leaves, old, spreads, scratch };
 }
 
 /** @param {Cursor} from @returns {Row} */
