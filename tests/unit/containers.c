@@ -76,14 +76,8 @@ static void require_agreement(const struct rt_symbols *symbols, const uint64_t *
 
 	for (uint64_t at = 0; at < ADDRESSES; at++) {
 		const struct rt_symbol *found = rt_symbols_find(symbols, at);
-		uint64_t low = 0, high = ADDRESSES;
 
 		require((found ? found->name : 0) == model[at]);
-		rt_symbols_stretch(symbols, at, &low, &high);
-		require(low <= at && at < high);
-		require((!low || model[low - 1]) && (high == ADDRESSES || model[high]));
-		for (; low < high; low++)
-			require(!model[low] || rt_symbols_find(symbols, low) == found);
 	}
 	rt_symbols_each(symbol, symbols) {
 		require(end <= symbol->start && symbol->start < symbol->end);

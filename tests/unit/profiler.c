@@ -72,16 +72,6 @@ TEST(an_address_never_gets_its_neighbours_name)
 	ck_assert_str_eq(name_at(&symbols, 25), "");
 	ck_assert_str_eq(name_at(&symbols, 49), "open_ended");
 	ck_assert_str_eq(name_at(&symbols, 50), "");
-	for (uint64_t offset = 0, start, end; offset < 60; offset++) {
-		const char *name = name_at(&symbols, offset);
-
-		start = 0;
-		end = UINT64_MAX;
-		rt_symbols_stretch(&symbols.set.symbols, offset, &start, &end);
-		ck_assert(start <= offset && offset < end);
-		for (uint64_t other = start; other < end && other < 60; other++)
-			ck_assert(!*name_at(&symbols, other) || name_at(&symbols, other) == name);
-	}
 	free_symtab(&symbols);
 }
 

@@ -21,6 +21,7 @@
 #define RT_MAX_LOCATIONS 128
 #define RT_SYMBOL_NAME_SIZE 4096
 
+/* With the numbers of enum ringtrace_reader_frame_kind. */
 enum rt_frame_kind {
 	RT_FRAME_NATIVE,      /* machine code from a file */
 	RT_FRAME_KERNEL,      /* the kernel's, or one of its modules' */

@@ -3,7 +3,6 @@
 #include "user/base/symbols.h"
 
 #include <errno.h>
-#include <sys/param.h>
 
 #include "user/base/sorted.h"
 
@@ -38,25 +37,6 @@ const struct rt_symbol *rt_symbols_find(const struct rt_symbols *symbols, uint64
 	const struct rt_symbol *next = rt_symbols_next(symbols, address);
 
 	return next && next->start <= address ? next : NULL;
-}
-
-void rt_symbols_stretch(const struct rt_symbols *symbols, uint64_t address, uint64_t *start,
-			uint64_t *end)
-{
-	const struct rt_symbol *next = rt_symbols_next(symbols, address);
-	struct place at;
-
-	if (!symbols->count)
-		return;
-	at = locate(symbols, address);
-	if (at.index)
-		*start = MAX(*start, at.page->items[at.index - 1].end);
-	else if (at.page > symbols->pages.items)
-		*start = MAX(*start, rt_last(at.page - 1)->end);
-	if (next && next->start <= address)
-		next = rt_symbols_next(symbols, next->end);
-	if (next)
-		*end = MIN(*end, next->start);
 }
 
 static bool add_page(struct rt_symbols *symbols, size_t index, const struct rt_symbol *from,

@@ -33,9 +33,6 @@ struct rt_symbols {
 const struct rt_symbol *rt_symbols_next(const struct rt_symbols *symbols, uint64_t address);
 /* The symbol that holds @address, or NULL. */
 const struct rt_symbol *rt_symbols_find(const struct rt_symbols *symbols, uint64_t address);
-/* Narrows [@start, @end) to the addresses around @address that are in no other symbol. */
-void rt_symbols_stretch(const struct rt_symbols *symbols, uint64_t address, uint64_t *start,
-			uint64_t *end);
 
 /* These return 0 or -ENOMEM. A symbol that lies partly in the range keeps the rest. */
 int rt_symbols_set(struct rt_symbols *symbols, struct rt_symbol symbol);

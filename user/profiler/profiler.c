@@ -173,19 +173,6 @@ static void check_kernel_names(struct rt_profiler *profiler)
 	profiler->warned_of_kernel = true;
 }
 
-static void write_rows(struct rt_profiler *profiler, const struct rt_timeline_event *sampled,
-		       struct rt_process *process, const struct rt_stack *stack)
-{
-	const struct rt_sample *sample = sampled->sample;
-	struct rt_moment moment = { sampled->time, sample->pid, sample->tid, sample->cpu };
-
-	profiler->rows.labels = rt_activities_labels(&profiler->activities, sampled);
-	rt_rows_sample(&profiler->rows, &moment, process, sample, stack);
-	if (sample->kind == RT_SAMPLE_CPU)
-		rt_bursts_extend(&profiler->bursts, &moment,
-				 sample->weight ?: profiler->rows.period);
-}
-
 /* A sample that lay in its ring while the recorder was stopped has not waited yet. */
 static bool may_wait(const struct rt_profiler *profiler, const struct rt_timeline_event *sampled)
 {
@@ -198,6 +185,7 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 {
 	struct rt_process *process = rt_processes_sampled(&profiler->processes, sampled);
 	const struct rt_sample *sample = sampled->sample;
+	struct rt_moment moment = { sampled->time, sample->pid, sample->tid, sample->cpu };
 	struct rt_stack stack;
 	bool finished;
 
@@ -211,7 +199,11 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 		return false;
 	if (sample->kernel_depth)
 		check_kernel_names(profiler);
-	write_rows(profiler, sampled, process, &stack);
+	profiler->rows.labels = rt_activities_labels(&profiler->activities, sampled);
+	rt_rows_sample(&profiler->rows, &moment, process, sample, &stack);
+	if (sample->kind == RT_SAMPLE_CPU)
+		rt_bursts_extend(&profiler->bursts, &moment,
+				 sample->weight ?: profiler->rows.period);
 	return true;
 }
 
@@ -268,8 +260,6 @@ static void keep_up(struct rt_profiler *profiler)
 	if (profiler->sideband)
 		rt_sideband_refresh(profiler->sideband);
 	rt_processes_sweep(&profiler->processes, profiler->reached);
-	if (profiler->tables)
-		rt_tables_sweep(profiler->tables);
 	profiler->upkeep_time = rt_now();
 }
 

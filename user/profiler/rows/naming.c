@@ -3,13 +3,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "user/profiler/symbols/demangle/demangle.h"
 #include "user/profiler/symbols/symbolizer.h"
 
-#define GRAIN 16 /* functions mostly start at a multiple */
-#define CHUNK (64 * GRAIN)
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 /* A mapping of a process, and where and when its rows go. */
 struct site {
@@ -88,36 +86,21 @@ static void write_function(const struct site *site, uint64_t address)
 	rt_dict_intern(&site->mapping->written, &function, sizeof(function));
 }
 
-/* Once @offset is named, so is the rest of its function, or of its gap between two. */
-static void note_named(const struct site *site, struct rt_named *named, uint64_t offset)
-{
-	uint64_t chunk = offset / CHUNK, first = chunk * CHUNK, start = first, end = first + CHUNK;
-
-	rt_symbolizer_stretch(site->process, site->mapping->module, offset, &start, &end);
-	if (start == end)
-		return;
-	if (named->mapping != site->mapping->id || named->chunk != chunk)
-		*named = (struct rt_named){ site->mapping->id, chunk, 0 };
-	for (uint64_t bit = howmany(start - first, GRAIN); bit < (end - first) / GRAIN; bit++)
-		named->bits |= 1ULL << bit;
-}
-
+/* Generated code can get another name at any time, so it is looked up for each stack. */
 static void name_address(const struct site *site, uint64_t address)
 {
 	struct rt_mapping *mapping = site->mapping;
-	uint64_t offset = address - mapping->start + mapping->offset;
-	struct rt_named *named;
+	uint64_t key, *slot;
 
 	if (!mapping->id)
 		write_mapping(site);
-	named = &site->target->rows->named[(offset / CHUNK + mapping->id * 1237) % RT_NAMED_CHUNKS];
-	if (named->mapping == mapping->id && named->chunk == offset / CHUNK &&
-	    named->bits >> offset % CHUNK / GRAIN & 1)
-		return;
-	if (!rt_module_request(mapping->module))
+	key = (mapping->id * GOLDEN_RATIO + address) * GOLDEN_RATIO;
+	slot = &site->target->rows->named[key >> (64 - RT_NAMED_BITS)];
+	if (*slot == key || !rt_module_request(mapping->module))
 		return;
 	write_function(site, address);
-	note_named(site, named, offset);
+	if (mapping->module->kind != RT_FRAME_GENERATED)
+		*slot = key;
 }
 
 void rt_naming_write(const struct rt_row_target *target, const struct rt_process *process,

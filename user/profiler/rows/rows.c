@@ -174,8 +174,7 @@ void rt_rows_forget(struct rt_rows *rows)
 
 void rt_rows_free(struct rt_rows *rows)
 {
-	rt_dict_free(&rows->metadata);
-	rt_dict_free(&rows->latest.dict);
+	rt_rows_forget(rows);
 	rt_buffer_free(&rows->payload);
 	rt_buffer_free(&rows->spare);
 }

@@ -5,12 +5,7 @@
 #include "user/profiler/rows/kinds.h"
 #include "user/profiler/rows/stack.h"
 
-#define RT_NAMED_CHUNKS 4096
-
-/* A kilobyte of a mapping's code, with a bit for each 16 bytes that need no further row. */
-struct rt_named {
-	uint64_t mapping, chunk, bits;
-};
+#define RT_NAMED_BITS 14
 
 struct rt_latest_sample {
 	uint32_t tid;
@@ -24,9 +19,9 @@ struct rt_rows {
 	uint64_t period;
 	int schemas[RT_ROW_KINDS];
 	uint64_t mapping_ids, symbol_ids, metadata_ids;
-	struct rt_dict metadata; /* a module's summary; the id is the index, past @metadata_ids */
-	struct rt_named named[RT_NAMED_CHUNKS];
-	bool has_blocked;			/* some thread has, and so @latest is kept */
+	struct rt_dict metadata;	    /* build ids; the id is the index, past @metadata_ids */
+	uint64_t named[1 << RT_NAMED_BITS]; /* hashes of addresses that need no further row */
+	bool has_blocked;		    /* some thread has, and so @latest is kept */
 	rt_map(struct rt_latest_sample) latest; /* by CPU */
 	const struct nt_labels *labels;		/* of the rows that have a stack, or NULL */
 	struct rt_buffer payload, spare;

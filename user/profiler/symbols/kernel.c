@@ -17,6 +17,7 @@
 struct reading {
 	struct rt_symtab *symtab;
 	rt_map(uint64_t) ends; /* by module name */
+	uint64_t version;
 };
 
 static void read_lines(const char *folder, const char *name,
@@ -43,8 +44,10 @@ static void add_module(struct reading *reading, char *line)
 	const char *address = strstr(line, " 0x");
 	uint64_t *end = address ? rt_map_put(&reading->ends, line, length) : NULL;
 
-	if (end)
-		*end = strtoull(address, NULL, 16) + strtoull(line + length, NULL, 10);
+	if (!end)
+		return;
+	*end = strtoull(address, NULL, 16) + strtoull(line + length, NULL, 10);
+	reading->version += rt_hash(line, length, *end);
 }
 
 /* 0 for BPF programs and trampolines, which come and go unseen and would lend their names. */
@@ -86,17 +89,10 @@ void rt_symtab_add_kernel(struct rt_symtab *symtab, const char *proc)
 uint64_t rt_kernel_modules_version(const char *proc)
 {
 	struct reading reading = { 0 };
-	uint64_t version = 0;
 
 	read_lines(proc, "modules", add_module, &reading);
-	for (uint32_t i = 0; i < reading.ends.dict.count; i++) {
-		size_t size;
-		const void *name = rt_dict_key(&reading.ends.dict, i, &size);
-
-		version += rt_hash(name, size, *rt_map_at(&reading.ends, i));
-	}
 	rt_dict_free(&reading.ends.dict);
-	return version;
+	return reading.version;
 }
 
 static void load(struct rt_symbol_set *set, const struct rt_module *module)

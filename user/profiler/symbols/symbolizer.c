@@ -108,13 +108,3 @@ bool rt_symbolizer_find(const struct rt_process *process, const struct rt_mappin
 		      match) ||
 	       search(process->sets, 0, mapping, address, match);
 }
-
-void rt_symbolizer_stretch(const struct rt_process *process, const struct rt_module *module,
-			   uint64_t offset, uint64_t *start, uint64_t *end)
-{
-	for (const struct rt_symbol_set *set = module->sets; set; set = set->next)
-		rt_symbols_stretch(&set->symbols, offset, start, end);
-	for (const struct rt_symbol_set *set = process->sets; set; set = set->next)
-		if (set->provider->kind == module->kind)
-			*end = *start;
-}

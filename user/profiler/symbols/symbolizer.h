@@ -17,10 +17,7 @@ struct rt_match {
 void rt_symbolizer_load(struct rt_module *module);
 /* Asks for the names that @stack needs at @time, and says whether they are all there. */
 bool rt_symbolizer_prepare(struct rt_process *process, const struct rt_stack *stack, uint64_t time);
-/* These two are for a @mapping whose module is loaded. */
+/* For a @mapping whose module is loaded. */
 bool rt_symbolizer_find(const struct rt_process *process, const struct rt_mapping *mapping,
 			uint64_t address, struct rt_match *match);
-/* Narrows [@start, @end) to the offsets that will never have a name other than that of @offset. */
-void rt_symbolizer_stretch(const struct rt_process *process, const struct rt_module *module,
-			   uint64_t offset, uint64_t *start, uint64_t *end);
 void rt_symbol_sets_free(struct rt_symbol_set *first);

@@ -314,13 +314,6 @@ int ringtrace_reader_frame(struct ringtrace_reader *reader, size_t index, const 
 int ringtrace_reader_locations(struct ringtrace_reader *reader, size_t index,
 			       ringtrace_reader_location_fn *visit, void *context)
 {
-	static const enum ringtrace_reader_frame_kind kinds[] = {
-		[RT_FRAME_NATIVE] = RINGTRACE_READER_FRAME_NATIVE,
-		[RT_FRAME_KERNEL] = RINGTRACE_READER_FRAME_KERNEL,
-		[RT_FRAME_GENERATED] = RINGTRACE_READER_FRAME_GENERATED,
-		[RT_FRAME_INTERPRETED] = RINGTRACE_READER_FRAME_INTERPRETED,
-		[RT_FRAME_MARKER] = RINGTRACE_READER_FRAME_MARKER,
-	};
 	const struct rt_frame *frame = &reader->frame;
 	int err = ringtrace_reader_frame(reader, index, NULL, NULL);
 
@@ -328,7 +321,7 @@ int ringtrace_reader_locations(struct ringtrace_reader *reader, size_t index,
 		const struct rt_location *from = &frame->locations[i];
 
 		visit(context, &(struct ringtrace_reader_location){
-				       from->function, from->file, from->line, kinds[frame->kind],
+				       from->function, from->file, from->line, (int)frame->kind,
 				       frame->module, frame->named, i + 1 < frame->count });
 	}
 	return err;

@@ -51,17 +51,23 @@ int rt_names_learn(struct rt_names *names, const struct nt_read_event *event)
 	return learn(names, event, false);
 }
 
+/* Reads @source again from its start, for its naming events. */
 static int learn_all(struct rt_names *names, struct rt_source *source)
 {
 	struct nt_range none = { INT64_MAX, INT64_MAX };
-	struct nt_reader *reader = nt_reader_open(
-		&(struct nt_source){ .read = rt_source_read, .context = source, .range = &none });
 	const struct nt_read_event *event;
-	int err = reader ? 0 : -ENOMEM;
+	struct nt_reader *reader;
+	int err = rt_source_reopen(source, &source);
 
+	if (err)
+		return err;
+	reader = nt_reader_open(
+		&(struct nt_source){ .read = rt_source_read, .context = source, .range = &none });
+	err = reader ? 0 : -ENOMEM;
 	while (!err && (event = nt_reader_next(reader)))
 		err = learn(names, event, true);
 	nt_reader_close(reader);
+	rt_source_close(source);
 	return err;
 }
 
@@ -75,17 +81,7 @@ static bool may_name_late(const struct rt_source *source, const struct nt_read_h
 int rt_names_look_ahead(struct rt_names *names, struct rt_source *source,
 			const struct nt_read_header *header)
 {
-	struct rt_source *again;
-	int err;
-
-	if (!may_name_late(source, header))
-		return 0;
-	err = rt_source_reopen(source, &again);
-	if (err)
-		return err;
-	err = learn_all(names, again);
-	rt_source_close(again);
-	return err;
+	return may_name_late(source, header) ? learn_all(names, source) : 0;
 }
 
 const char *rt_names_process(const struct rt_names *names, uint64_t pid)
