@@ -5,8 +5,8 @@
 BUILD_PACKAGES="make gcc libc6-dev
 	$(sed -n '/^Build-Depends:/,/^$/s/^ \([^ ,]*\).*/\1/p' debian/control)"
 TEST_PACKAGES="$BUILD_PACKAGES bash-completion cmake man-db procps zsh
-	check debuginfod dwz g++ iproute2 libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 llvm
-	openssl libcap2-bin musl-tools python3 rustc sqlite3 strace tmux zstd"
+	check debuginfod dwz g++ iproute2 libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 lld llvm
+	mold openssl libcap2-bin musl-tools python3 rustc sqlite3 strace tmux zstd"
 INTEROP_PACKAGES="chromium curl golang-go nodejs"
 LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript shellcheck"
 FUZZ_PACKAGES="libclang-rt-dev"

@@ -21,12 +21,12 @@ bench: all $(filter-out $(NO_LTTNG),$(BENCH_PROGRAMS)) $(BENCH)/with_static \
 $(filter $(BENCH)/with_%,$(BENCH_PROGRAMS)): $(BENCH)/load.o
 $(BENCH)/with_ringtrace $(BENCH)/with_stacks: $(BENCH)/session.o
 $(BENCH)/with_lttng: LDLIBS += $(call libs,lttng-ust)
-$(BENCH)/table_time: $(call folders,user/profiler/tables) $(UNWINDER) $(BASE)
+$(BENCH)/table_time: $(BUILD)/tests/internals.a
 $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(USE_LIBRARY) -o $@
+	$(CC) $(ALL_CFLAGS) $< $(filter %.o %.a,$^) $(USE_LIBRARY) -o $@
 
 $(BENCH)/with_static: tests/bench/with_ringtrace.c $(BENCH)/load.o $(BENCH)/session.o \
 	$(BUILD)/libringtrace.a
