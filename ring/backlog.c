@@ -4,13 +4,9 @@
 uint64_t ring_backlog(const struct ring_reader *reader)
 {
 	struct ring_reader scout = *reader;
-	uint64_t bytes;
 
 	ring_read_begin(&scout, false);
-	bytes = scout.head - scout.tail;
-	return (uint32_t)scout.head < (uint32_t)scout.tail || bytes == RING_LAP
-		       ? bytes - (RING_LAP - scout.ring.wrap)
-		       : bytes;
+	return ring_distance(&scout.ring, scout.tail, scout.head);
 }
 
 uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_span *span,

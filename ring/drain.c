@@ -172,18 +172,15 @@ static void note_idleness(struct ring_reader *reader)
 		if (++reader->idle == IDLE_PASSES)
 			rt_atomic_store(limit, reader->head, RELAXED);
 	} else {
-		/* One pass later, writers that saw the old limit are done. One that moved it is
-		 * not. */
+		/* Writers that saw the old limit are done by now. A later one has moved it. */
 		reader->idle = rt_atomic_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
 	}
 }
 
 uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct ring_span *span)
 {
-	uint64_t grown = reader->head - reader->due;
+	uint64_t grown = ring_distance(&reader->ring, reader->due, reader->head);
 
-	if ((uint32_t)reader->head < (uint32_t)reader->due)
-		grown -= RING_LAP - reader->ring.wrap;
 	if (!grown)
 		return UINT64_MAX;
 	return (span->to.ns - span->from.ns) / 1024 * (reader->ring.wrap / VISIT_DIVISOR) / grown *

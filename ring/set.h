@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One process's view of a ring set. It is private, so nobody else can bend its bounds. */
+/* One process's view of a ring set. It is private, so no other process can change its bounds. */
 #pragma once
 
 #include <linux/futex.h>
@@ -41,8 +41,7 @@ uint32_t ring_possible_cpus(void);
 /* Shares out @bytes, or 4 MiB a CPU for 0. -ERANGE if a ring would be under RING_MIN_SIZE. */
 int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
 
-/* Shrinks it until its file, with @extra bytes, is within `ulimit -f`. -EFBIG leaves it as it was.
- */
+/* Shrinks it until its file, with @extra bytes, is within `ulimit -f`. Unchanged on -EFBIG. */
 int ring_shape_fit(struct ring_shape *shape, uint64_t extra);
 
 size_t ring_set_size(const struct ring_shape *shape);
@@ -63,8 +62,7 @@ void ring_set_unmap(struct ring_set *set);
 void ring_set_settle(struct ring_set *set, struct ring_site *site);
 /* Unmaps a settled set, and leaves empty memory in its place unless @site has been forgotten. */
 void ring_set_vacate(struct ring_set *set, struct ring_site *site);
-/* Returns a view of the header and controls alone. @set is then only good for unmapping the rest.
- */
+/* Returns a view of the header and controls. @set is then only good for unmapping the rest. */
 struct ring_set ring_set_split(struct ring_set *set);
 
 /* Index shape.cpus is the spare ring. */
@@ -91,6 +89,12 @@ static inline uint64_t ring_advance(const struct ring *ring, uint64_t position, 
 	return __builtin_expect((uint32_t)position < ring->wrap, 1)
 		       ? position
 		       : (position | (RING_LAP - 1)) + 1;
+}
+
+/* In bytes, leaving out what records took of the slack. @to is at most a lap after @from. */
+static inline uint64_t ring_distance(const struct ring *ring, uint64_t from, uint64_t to)
+{
+	return to - from - (to >> 32 != from >> 32 ? RING_LAP - ring->wrap : 0);
 }
 
 /* How far writers may go while the reader is at @tail. */

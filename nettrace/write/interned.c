@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "nettrace/write/interned.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -8,122 +6,72 @@
 #include "nettrace/clr.h"
 #include "nettrace/read/read.h"
 #include "nettrace/write/definitions.h"
+#include "nettrace/write/state.h"
 
-#define BLOCK_FULL (32 << 10) /* keeps blocks far below the format's 16 MB */
-
-struct schema {
-	uint32_t event_id;
-	bool written;
-};
-
-struct thread {
-	uint32_t index; /* 0 until it needs a row */
-	char name[60];
-};
-
-void nt_interned_init(struct nt_interned *interned, struct nt_output *output, bool narrow)
+void nt_forget_lists(struct nt_writer *writer)
 {
-	*interned = (struct nt_interned){ .output = output,
-					  .narrow = narrow,
-					  .schemas.value_size = sizeof(struct schema),
-					  .threads.value_size = sizeof(struct thread),
-					  .labels.table.value_size = sizeof(uint32_t) };
+	rt_dict_free(&writer->known_stacks.dict);
+	rt_dict_free(&writer->known_labels.dict);
+	writer->forgotten_labels += writer->labels.count;
+	writer->stacks.count = writer->stacks.emitted = 0;
+	writer->labels.count = writer->labels.emitted = 0;
 }
 
-static void forget_lists(struct nt_lists *lists)
+/* With @numbered, the block begins with its first row's number and its count of rows. */
+static void emit_table(struct nt_writer *writer, struct nt_table *table, enum nt_block kind,
+		       bool numbered)
 {
-	rt_dict_free(&lists->table);
-	lists->forgotten += lists->count;
-	lists->count = 0;
-}
+	uint32_t header[] = { table->emitted + 1, table->count - table->emitted };
 
-void nt_interned_forget_lists(struct nt_interned *interned)
-{
-	forget_lists(&interned->stacks);
-	forget_lists(&interned->labels);
-}
-
-void nt_interned_forget_threads(struct nt_interned *interned, bool keep_names)
-{
-	if (!keep_names)
-		rt_dict_free(&interned->threads);
-	for (uint32_t i = 0; i < interned->threads.count; i++)
-		((struct thread *)rt_dict_value(&interned->threads, i))->index = 0;
-	interned->thread_rows = interned->last_thread_index = 0;
-}
-
-void nt_interned_free(struct nt_interned *interned)
-{
-	nt_interned_forget_lists(interned);
-	nt_interned_forget_threads(interned, false);
-	rt_dict_free(&interned->schemas);
-	rt_dict_free(&interned->event_ids);
-	rt_buffer_free(&interned->scratch);
-	rt_buffer_free(&interned->new_schemas.rows);
-	rt_buffer_free(&interned->new_threads.rows);
-	rt_buffer_free(&interned->stacks.pending.rows);
-	rt_buffer_free(&interned->labels.pending.rows);
-}
-
-static void emit_pending(struct nt_output *output, struct nt_pending *pending, enum nt_block kind)
-{
-	if (!pending->count)
+	if (table->count == table->emitted)
 		return;
-	nt_end_block(&pending->rows, 4, kind);
-	nt_emit(output, pending->rows.data, pending->rows.size);
-	rt_buffer_clear(&pending->rows);
-	pending->count = 0;
+	if (numbered)
+		memcpy(table->pending.data + 4, header, sizeof(header));
+	nt_end_block(&table->pending, 4, kind);
+	nt_emit(writer, table->pending.data, table->pending.size);
+	rt_buffer_clear(&table->pending);
+	table->emitted = table->count;
 }
 
-static void emit_lists(struct nt_output *output, struct nt_lists *lists, enum nt_block kind)
+void nt_emit_tables(struct nt_writer *writer)
 {
-	uint32_t count = lists->pending.count, header[] = { lists->count - count + 1, count };
-
-	if (count)
-		memcpy(lists->pending.rows.data + 4, header, sizeof(header));
-	emit_pending(output, &lists->pending, kind);
-}
-
-void nt_interned_flush(struct nt_interned *interned)
-{
-	emit_pending(interned->output, &interned->new_schemas, NT_BLOCK_METADATA);
-	emit_pending(interned->output, &interned->new_threads, NT_BLOCK_THREAD);
-	emit_lists(interned->output, &interned->stacks, NT_BLOCK_STACK);
-	emit_lists(interned->output, &interned->labels, NT_BLOCK_LABEL_LIST);
+	emit_table(writer, &writer->schemas, NT_BLOCK_METADATA, false);
+	emit_table(writer, &writer->threads, NT_BLOCK_THREAD, false);
+	emit_table(writer, &writer->stacks, NT_BLOCK_STACK, true);
+	emit_table(writer, &writer->labels, NT_BLOCK_LABEL_LIST, true);
 }
 
 /* Opens a row. Returns the size to give end_row(). */
-static size_t begin_row(struct nt_pending *pending, size_t block_header)
+static size_t begin_row(struct nt_table *table, size_t block_header)
 {
-	size_t before = pending->rows.size;
+	size_t before = table->pending.size;
 
 	if (!before)
-		rt_put(&pending->rows, (uint8_t[12]){ 0 }, 4 + block_header);
+		rt_put(&table->pending, (uint8_t[12]){ 0 }, 4 + block_header);
 	return before;
 }
 
-/* Keeps the row if it is whole and @wanted. */
-static bool end_row(struct nt_interned *interned, struct nt_pending *pending, size_t before,
-		    bool wanted)
+/* Returns the row's number. If it is not whole, takes it back and returns 0. */
+static uint32_t end_row(struct nt_writer *writer, struct nt_table *table, size_t before)
 {
-	bool kept = wanted && !pending->rows.failed;
-
-	if (!kept)
-		pending->rows.size = before;
-	pending->rows.failed = false;
-	pending->count += kept;
-	if (pending->rows.size > BLOCK_FULL)
-		nt_interned_flush(interned);
-	return kept;
+	if (table->pending.failed) {
+		table->pending.size = before;
+		table->pending.failed = false;
+		return 0;
+	}
+	table->count++;
+	if (table->pending.size > NT_BLOCK_FULL)
+		nt_emit_tables(writer);
+	return table->count;
 }
 
 /* Takes @schema's event id, or else the highest that its provider has free. */
-static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema)
+static int claim_event_id(struct nt_writer *writer, struct nt_schema *schema)
 {
-	struct rt_buffer *key = &interned->scratch;
+	struct rt_buffer *key = &writer->scratch;
 
 	for (int spare = NT_MAX_EVENT_ID; spare >= 0; schema->id = spare--) {
-		uint32_t known = interned->event_ids.count;
+		uint32_t known = writer->event_ids.count;
 		int index;
 
 		if (schema->id > NT_MAX_EVENT_ID && !schema->keep_id)
@@ -132,11 +80,18 @@ static int claim_event_id(struct nt_interned *interned, struct nt_schema *schema
 		rt_put_uint(key, schema->id, 2);
 		rt_put(key, schema->provider, strlen(schema->provider) + 1);
 		index = key->failed ? -ENOMEM
-				    : rt_dict_intern(&interned->event_ids, key->data, key->size);
+				    : rt_dict_intern(&writer->event_ids, key->data, key->size);
 		if (index < 0 || (uint32_t)index == known || schema->keep_id)
 			return MIN(index, 0);
 	}
 	return -ENOSPC;
+}
+
+const char *nt_writer_provider(const struct nt_writer *writer, uint32_t index)
+{
+	const struct rt_dict *ids = &writer->event_ids;
+
+	return index < ids->count ? (const char *)rt_dict_key(ids, index, NULL) + 2 : NULL;
 }
 
 static bool is_naming(const char *provider)
@@ -151,20 +106,22 @@ static bool is_naming(const char *provider)
 	return false;
 }
 
-static int add_schema(struct nt_interned *interned, struct nt_schema *schema, uint32_t index)
+static int add_schema(struct nt_writer *writer, struct nt_schema *schema,
+		      struct nt_known_schema *known)
 {
-	struct nt_pending *pending = &interned->new_schemas;
-	int err = claim_event_id(interned, schema);
+	struct nt_table *table = &writer->schemas;
+	int err = claim_event_id(writer, schema);
 	size_t before, row;
 
 	if (err)
 		return err;
-	before = begin_row(pending, 2);
-	row = rt_begin_sized(&pending->rows);
-	rt_put_varuint(&pending->rows, interned->schema_base + index + 1);
-	nt_put_schema(&pending->rows, schema);
-	rt_end_sized(&pending->rows, row);
-	return end_row(interned, pending, before, true) ? 0 : -ENOMEM;
+	before = begin_row(table, 2);
+	row = rt_begin_sized(&table->pending);
+	rt_put_varuint(&table->pending, table->count + 1);
+	nt_put_schema(&table->pending, schema);
+	rt_end_sized(&table->pending, row);
+	*known = (struct nt_known_schema){ end_row(writer, table, before), schema->id };
+	return known->number ? 0 : -ENOMEM;
 }
 
 /* Such a schema would end the reading of the whole trace. */
@@ -178,126 +135,110 @@ static bool is_too_deep(const struct nt_schema *schema)
 	return false;
 }
 
-int nt_intern_schema(struct nt_interned *interned, struct nt_schema *schema)
+int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema)
 {
-	struct rt_buffer *key = &interned->scratch;
-	struct schema *known;
-	int index, err;
+	struct rt_buffer *key = &writer->scratch;
+	struct nt_known_schema *known;
+	int err;
 
 	if (is_too_deep(schema))
 		return -E2BIG;
 	rt_buffer_clear(key);
 	nt_put_schema(key, schema);
-	index = key->failed ? -ENOMEM : rt_dict_intern(&interned->schemas, key->data, key->size);
-	if (index < 0)
-		return index;
-	known = rt_dict_value(&interned->schemas, index);
-	if (!known->written) {
-		err = add_schema(interned, schema, index);
-		if (err)
-			return err;
-		*known = (struct schema){ schema->id, true };
-	}
+	known = key->failed ? NULL : rt_map_put(&writer->known_schemas, key->data, key->size);
+	err = !known ? -ENOMEM : known->number ? 0 : add_schema(writer, schema, known);
+	if (err)
+		return err;
 	schema->id = known->event_id;
-	return (int)(interned->schema_base + index + 1) |
-	       (is_naming(schema->provider) ? NT_SCHEMA_NAMING : 0);
+	return (int)known->number | (is_naming(schema->provider) ? NT_SCHEMA_NAMING : 0);
 }
 
-uint32_t nt_interned_add_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
-				const char *name)
+void nt_writer_skip_schemas(struct nt_writer *writer, uint32_t base)
 {
-	size_t before = begin_row(&interned->new_threads, 0);
-
-	nt_put_thread(&interned->new_threads.rows, interned->thread_rows + 1, pid, tid, name);
-	return end_row(interned, &interned->new_threads, before, true) ? ++interned->thread_rows
-								       : 0;
+	writer->schemas.count = writer->schemas.emitted = base;
 }
 
-static struct thread *find_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
+uint32_t nt_add_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name)
 {
-	int index = rt_dict_intern(&interned->threads, (uint32_t[]){ pid, tid }, 8);
+	size_t before = begin_row(&writer->threads, 0);
 
-	return index < 0 ? NULL : rt_dict_value(&interned->threads, index);
+	nt_put_thread(&writer->threads.pending, writer->threads.count + 1, pid, tid, name);
+	return end_row(writer, &writer->threads, before);
 }
 
-void nt_interned_name_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid,
-			     const char *name)
+static struct nt_known_thread *find_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid)
 {
-	struct thread *thread = find_thread(interned, pid, tid);
+	return rt_map_put(&writer->known_threads, (uint32_t[]){ pid, tid }, 8);
+}
+
+void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name)
+{
+	struct nt_known_thread *thread = find_thread(writer, pid, tid);
 
 	if (!thread || !strncmp(thread->name, name, sizeof(thread->name) - 1))
 		return;
 	/* A row cannot be redefined, but a thread may have several. */
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	thread->index = interned->last_thread_index = 0;
+	thread->number = writer->last_thread_row = 0;
 }
 
-uint32_t nt_intern_other_thread(struct nt_interned *interned, uint32_t pid, uint32_t tid)
+uint32_t nt_intern_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid)
 {
-	struct thread *thread = find_thread(interned, pid, tid);
+	struct nt_known_thread *thread = find_thread(writer, pid, tid);
 
 	if (!thread)
 		return 0;
-	if (!thread->index)
-		thread->index = nt_interned_add_thread(interned, pid, tid, thread->name);
-	interned->last_thread = (uint64_t)pid << 32 | tid;
-	return interned->last_thread_index = thread->index;
+	thread->number = thread->number ?: nt_add_thread(writer, pid, tid, thread->name);
+	writer->last_thread = (uint64_t)pid << 32 | tid;
+	return writer->last_thread_row = thread->number;
 }
 
-/* As end_row(), but returns the list's number, or 0. */
-static uint32_t end_list(struct nt_interned *interned, struct nt_lists *lists, size_t before,
-			 bool wanted)
+uint32_t nt_intern_stack(struct nt_writer *writer, const uint64_t *stack, size_t depth)
 {
-	lists->count += wanted && !lists->pending.rows.failed;
-	return end_row(interned, &lists->pending, before, wanted) ? lists->count : 0;
+	size_t kept = MIN(depth, NT_MAX_FRAMES), before;
+	uint32_t *number = rt_map_put(&writer->known_stacks, stack, kept * sizeof(*stack));
+
+	if (!number || *number)
+		return number ? *number : 0;
+	before = begin_row(&writer->stacks, 8);
+	nt_put_stack(&writer->stacks.pending, stack, kept, writer->narrow);
+	return *number = end_row(writer, &writer->stacks, before);
 }
 
-uint32_t nt_interned_add_stack(struct nt_interned *interned, const uint64_t *stack, size_t depth)
+uint8_t *nt_writer_begin_labels(struct nt_writer *writer, size_t room)
 {
-	struct nt_lists *stacks = &interned->stacks;
-	size_t before = begin_row(&stacks->pending, 8);
+	size_t before = begin_row(&writer->labels, 8);
+	uint8_t *at = rt_buffer_extend(&writer->labels.pending, room);
 
-	nt_put_stack(&stacks->pending.rows, stack, depth, interned->narrow);
-	return end_list(interned, stacks, before,
-			!stacks->pending.rows.failed &&
-				rt_dict_intern(&stacks->table, stack, depth * sizeof(*stack)) >= 0);
-}
-
-uint8_t *nt_interned_begin_labels(struct nt_interned *interned, size_t room)
-{
-	struct nt_pending *pending = &interned->labels.pending;
-	size_t before = begin_row(pending, 8);
-	uint8_t *at = rt_buffer_extend(&pending->rows, room);
-
-	if (!pending->rows.failed)
+	if (!writer->labels.pending.failed)
 		return at;
-	end_row(interned, pending, before, false);
+	end_row(writer, &writer->labels, before);
 	return NULL;
 }
 
-uint32_t nt_interned_end_labels(struct nt_interned *interned, const uint8_t *end)
+uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end)
 {
-	struct nt_lists *labels = &interned->labels;
-
-	labels->pending.rows.size = end - labels->pending.rows.data;
-	return end_list(interned, labels, 0, true);
+	writer->labels.pending.size = end - writer->labels.pending.data;
+	return writer->forgotten_labels + end_row(writer, &writer->labels, 0);
 }
 
-uint32_t nt_intern_labels(struct nt_interned *interned, const struct nt_labels *labels)
+bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket)
 {
-	const struct rt_buffer *list = &labels->bytes;
+	return ticket > writer->forgotten_labels;
+}
+
+uint32_t nt_intern_labels(struct nt_writer *writer, const struct rt_buffer *list)
+{
 	uint32_t *number;
 	uint8_t *at;
-	int index;
 
 	/* With the rows that wait, it must fit a block. */
-	if (list->failed || list->size >= (1 << 24) - 2 * BLOCK_FULL)
+	if (list->failed || list->size >= (1 << 24) - 2 * NT_BLOCK_FULL)
 		return 0;
-	index = rt_dict_intern(&interned->labels.table, list->data, list->size);
-	if (index < 0)
-		return 0;
-	number = rt_dict_value(&interned->labels.table, index);
-	if (!*number && (at = nt_interned_begin_labels(interned, list->size)))
-		*number = nt_interned_end_labels(interned, mempcpy(at, list->data, list->size));
-	return *number;
+	number = rt_map_put(&writer->known_labels, list->data, list->size);
+	if (number && !*number && (at = nt_writer_begin_labels(writer, list->size))) {
+		nt_writer_end_labels(writer, mempcpy(at, list->data, list->size));
+		*number = writer->labels.count;
+	}
+	return number ? *number : 0;
 }

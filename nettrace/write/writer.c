@@ -6,55 +6,16 @@
 #include <sys/param.h>
 
 #include "nettrace/write/definitions.h"
-#include "nettrace/write/interned.h"
-#include "user/base/vector.h"
+#include "nettrace/write/state.h"
 
 #define BLOCK_START (4 + NT_EVENT_BLOCK_HEADER + 4)
-#define BLOCK_FULL (32 << 10) /* no row starts past this */
-#define MAX_ROW (NT_MAX_PAYLOAD + 128)
 #define MAX_GAP INT32_MAX      /* TraceEvent takes a larger gap for a step back */
 #define MAX_INTERVAL (4 << 20) /* bytes between sequence points, where streams allow */
 #define MAX_THREADS 16384      /* rows that a sequence point lets live on */
 
-struct stream {
-	bool used;
-	uint32_t index; /* of its thread row; 0 until it needs one */
-	uint32_t sequence;
-	uint64_t time;
-	uint64_t lost; /* not yet reported */
-};
-
-/* The compressed header's fields, as of the open block's last row. */
-struct row {
-	uint32_t schema, cpu, thread, stack, labels, size;
-	uint64_t time;
-};
-
-struct nt_writer {
-	struct nt_output output;
-	struct nt_interned interned;
-	uint64_t floor;		  /* no event may be older */
-	uint64_t latest;	  /* the time of the newest event */
-	uint64_t latest_unsorted; /* since the last sequence point; readers hold it back */
-	uint64_t boundary_bytes;  /* totals.bytes at the last boundary */
-	uint64_t interval_start;  /* totals.bytes at the last sequence point */
-
-	rt_vector(struct stream) streams;
-	struct rt_buffer scratch;
-
-	/* The open block. TraceEvent wants one stream to a block, unless all is sorted. */
-	int stream;
-	struct row row;
-	uint64_t first_time;
-	uint32_t block_events;
-	uint64_t block_lost;
-	bool must_read; /* it has names or an inner gap, so no reader may skip it */
-	uint8_t *at;
-	uint8_t block[BLOCK_FULL + MAX_ROW];
-};
-
 void nt_writer_flush(struct nt_writer *writer)
 {
+	struct nt_stream *stream = &writer->streams.items[writer->stream];
 	size_t size = writer->at - writer->block;
 	struct __attribute__((packed)) {
 		uint32_t block;
@@ -69,61 +30,31 @@ void nt_writer_flush(struct nt_writer *writer)
 		     NT_BLOCK_TALLY_TAG,
 		     writer->must_read ? 0 : writer->block_events };
 
-	nt_interned_flush(&writer->interned);
+	nt_emit_tables(writer);
 	if (!writer->block_events)
 		return;
 	memcpy(writer->block, &header, sizeof(header));
-	writer->output.totals.events += writer->block_events;
-	writer->output.totals.lost += writer->block_lost;
-	nt_emit(&writer->output, writer->block, size);
+	stream->sequence += writer->block_events;
+	stream->time = writer->row.time;
+	writer->totals.events += writer->block_events;
+	writer->totals.lost += writer->block_lost;
+	nt_emit(writer, writer->block, size);
 	writer->at = writer->block + BLOCK_START;
-	writer->row = (struct row){ 0 };
+	writer->row = (struct nt_row){ 0 };
 	writer->block_events = 0;
 	writer->block_lost = 0;
 	writer->must_read = false;
 }
 
-int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema)
-{
-	return nt_intern_schema(&writer->interned, schema);
-}
-
-const char *nt_writer_provider(const struct nt_writer *writer, uint32_t index)
-{
-	const struct rt_dict *ids = &writer->interned.event_ids;
-
-	return index < ids->count ? (const char *)rt_dict_key(ids, index, NULL) + 2 : NULL;
-}
-
-void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name)
-{
-	nt_interned_name_thread(&writer->interned, pid, tid, name);
-}
-
-uint8_t *nt_writer_begin_labels(struct nt_writer *writer)
-{
-	return nt_interned_begin_labels(&writer->interned, NT_LABELS_ROOM);
-}
-
-uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end)
-{
-	return writer->interned.labels.forgotten + nt_interned_end_labels(&writer->interned, end);
-}
-
-bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket)
-{
-	return ticket > writer->interned.labels.forgotten;
-}
-
-static uint32_t capture_index(struct nt_writer *writer, struct stream *stream)
+static uint32_t capture_index(struct nt_writer *writer, struct nt_stream *stream)
 {
 	if (!stream->index)
-		stream->index = nt_interned_add_thread(&writer->interned, 0, 0, "");
+		stream->index = nt_add_thread(writer, 0, 0, "");
 	return stream->index;
 }
 
 /* Turns as much unreported loss as one gap can hold into that gap. */
-static uint32_t take_gap(struct stream *stream)
+static uint32_t take_gap(struct nt_stream *stream)
 {
 	uint32_t gap = MIN(stream->lost, MAX_GAP);
 
@@ -140,24 +71,32 @@ static uint8_t *put_changed(uint8_t *at, uint8_t *flags, uint8_t flag, uint32_t 
 	return rt_encode_varuint(at, now);
 }
 
-static inline uint8_t *put_schema(struct nt_writer *writer, uint8_t *at, uint8_t *flags,
-				  uint32_t schema)
+/* The fields that give the row's stream, its place in that, and its CPU. */
+static uint8_t *put_capture(struct nt_writer *writer, uint8_t *at, struct nt_stream *stream,
+			    uint32_t cpu)
 {
-	if (schema == writer->row.schema)
-		return at;
-	*flags |= NT_ROW_METADATA;
-	if (schema & NT_SCHEMA_NAMING)
-		writer->must_read = true;
-	return rt_encode_varuint(at, schema & ~NT_SCHEMA_NAMING);
+	uint32_t gap = take_gap(stream);
+
+	writer->block_lost += gap;
+	writer->must_read |= gap && writer->block_events;
+	at = rt_encode_varuint(at, writer->block_events ? gap : stream->sequence);
+	at = rt_encode_varuint(at, stream->index);
+	return rt_encode_varuint(at, cpu);
 }
 
-/* The fields from the time on, and the payload. */
-static inline __attribute__((always_inline)) void end_row(struct nt_writer *writer, uint8_t *at,
-							  uint8_t flags, const struct row *row,
-							  const void *payload)
+static void put_row(struct nt_writer *writer, struct nt_stream *stream, const struct nt_row *row,
+		    const struct nt_event *event)
 {
-	const struct row *last = &writer->row;
+	const struct nt_row *last = &writer->row;
+	uint8_t *at = writer->at + 1, flags = event->sorted ? NT_ROW_SORTED : 0;
 
+	at = put_changed(at, &flags, NT_ROW_METADATA, last->schema, row->schema);
+	if (!writer->block_events || stream->lost || row->cpu != last->cpu) {
+		flags |= NT_ROW_CAPTURE;
+		at = put_capture(writer, at, stream, row->cpu);
+	}
+	at = put_changed(at, &flags, NT_ROW_THREAD, last->thread, row->thread);
+	at = put_changed(at, &flags, NT_ROW_STACK, last->stack, row->stack);
 	at = rt_encode_varuint(at, row->time - last->time);
 	at = put_changed(at, &flags, NT_ROW_LABELS, last->labels, row->labels);
 	at = put_changed(at, &flags, NT_ROW_SIZE, last->size, row->size);
@@ -165,139 +104,65 @@ static inline __attribute__((always_inline)) void end_row(struct nt_writer *writ
 	writer->row = *row;
 	writer->at = at + row->size;
 	if (row->size)
-		memcpy(at, payload, row->size);
+		memcpy(at, event->payload, row->size);
 }
 
-static void put_row(struct nt_writer *writer, struct stream *stream, const struct row *row,
-		    const struct nt_event *event)
+/* False if memory ran out. */
+static bool number_references(struct nt_writer *writer, const struct nt_event *event,
+			      struct nt_row *row)
 {
-	const struct row *last = &writer->row;
-	bool first = !writer->block_events;
-	uint32_t step = first ? stream->sequence : 0; /* of the sequence number, beyond 1 */
-	uint8_t *at = writer->at + 1, flags = event->sorted ? NT_ROW_SORTED : 0;
+	const struct rt_buffer *list = event->labels ? &event->labels->bytes : NULL;
 
-	if (stream->lost) {
-		uint32_t gap = take_gap(stream);
-
-		step += gap;
-		writer->block_lost += gap;
-		writer->must_read |= !first;
-	}
-	at = put_schema(writer, at, &flags, row->schema);
-	if (first || step || row->cpu != last->cpu) {
-		flags |= NT_ROW_CAPTURE;
-		at = rt_encode_varuint(at, step);
-		at = rt_encode_varuint(at, stream->index);
-		at = rt_encode_varuint(at, row->cpu);
-	}
-	at = put_changed(at, &flags, NT_ROW_THREAD, last->thread, row->thread);
-	at = put_changed(at, &flags, NT_ROW_STACK, last->stack, row->stack);
-	if (first)
-		writer->first_time = row->time;
-	end_row(writer, at, flags, row, event->payload);
-}
-
-static inline void count_rows(struct nt_writer *writer, uint32_t count, bool sorted)
-{
-	struct stream *stream = &writer->streams.items[writer->stream];
-	uint64_t time = writer->row.time;
-
-	writer->block_events += count;
-	stream->sequence += count;
-	stream->time = time;
-	writer->latest = MAX(writer->latest, time);
-	if (sorted)
-		writer->floor = time;
-	else
-		writer->latest_unsorted = MAX(writer->latest_unsorted, time);
-}
-
-static bool take_labels(struct nt_interned *interned, const struct nt_labels *labels,
-			struct row *row)
-{
-	if (!labels->bytes.size)
-		return !labels->bytes.failed;
-	row->labels = nt_intern_labels(interned, labels);
-	return row->labels;
-}
-
-static uint32_t redeem(const struct nt_writer *writer, uint64_t ticket)
-{
-	return ticket ? ticket - writer->interned.labels.forgotten : 0;
-}
-
-static __attribute__((noinline)) bool write_any(struct nt_writer *writer, int id,
-						const struct nt_event *event)
-{
-	struct stream *stream = &writer->streams.items[id];
-	struct nt_interned *interned = &writer->interned;
-	uint32_t capture = capture_index(writer, stream);
-	struct row row = {
-		.schema = event->schema,
-		.cpu = event->cpu,
-		.thread = nt_intern_thread(interned, event->pid, event->tid),
-		.stack = event->depth ? nt_intern_stack(interned, event->stack, event->depth) : 0,
-		.labels = redeem(writer, event->ticket),
-		.size = event->size,
-		.time = MAX(event->time, MAX(stream->time, writer->floor)),
-	};
-
-	if (!capture || !row.thread || (event->depth && !row.stack) ||
-	    (event->labels && !take_labels(interned, event->labels, &row)) ||
-	    row.size > NT_MAX_PAYLOAD) {
-		stream->lost++;
+	row->thread = writer->last_thread_row;
+	if (!row->thread || writer->last_thread != ((uint64_t)event->pid << 32 | event->tid))
+		row->thread = nt_intern_thread(writer, event->pid, event->tid);
+	if (event->depth && !(row->stack = nt_intern_stack(writer, event->stack, event->depth)))
 		return false;
-	}
-	if (writer->stream != id || writer->at >= writer->block + BLOCK_FULL) {
-		nt_writer_flush(writer);
-		writer->stream = id;
-	}
-	put_row(writer, stream, &row, event);
-	count_rows(writer, 1, event->sorted);
-	return true;
-}
-
-/* Whether @event goes in the open block, on the last row's thread, with nothing to look up. */
-static bool follows_on(struct nt_writer *writer, int id, const struct nt_event *event)
-{
-	const struct row *last = &writer->row;
-
-	return !event->depth && !event->labels && !event->sorted && event->size <= NT_MAX_PAYLOAD &&
-	       writer->block_events && writer->stream == id && !writer->streams.items[id].lost &&
-	       writer->at < writer->block + BLOCK_FULL && event->cpu == last->cpu && !last->stack &&
-	       nt_interned_last_thread(&writer->interned, event->pid, event->tid) == last->thread;
+	if (event->ticket)
+		row->labels = event->ticket - writer->forgotten_labels;
+	if (list && (list->size || list->failed) && !(row->labels = nt_intern_labels(writer, list)))
+		return false;
+	return row->thread;
 }
 
 bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *event)
 {
-	struct row row;
-	uint8_t flags = 0, *at;
+	struct nt_stream *stream = &writer->streams.items[MAX(id, 0)];
+	struct nt_row row = { event->schema & ~NT_SCHEMA_NAMING, event->cpu, .size = event->size };
 
-	if (!follows_on(writer, id, event))
-		return write_any(writer, id, event);
-	row = writer->row;
-	row.schema = event->schema;
-	row.labels = redeem(writer, event->ticket);
-	row.size = event->size;
-	row.time = MAX(event->time, row.time);
-	at = put_schema(writer, writer->at + 1, &flags, row.schema);
-	end_row(writer, at, flags, &row, event->payload);
-	count_rows(writer, 1, false);
+	if (id < 0 || row.size > NT_MAX_PAYLOAD || !capture_index(writer, stream) ||
+	    !number_references(writer, event, &row)) {
+		stream->lost++;
+		return false;
+	}
+	if (writer->stream != id || writer->at >= writer->block + NT_BLOCK_FULL) {
+		nt_writer_flush(writer);
+		writer->stream = id;
+	}
+	row.time = MAX(event->time, writer->row.time);
+	if (!writer->block_events)
+		writer->first_time = row.time = MAX(row.time, MAX(stream->time, writer->floor));
+	put_row(writer, stream, &row, event);
+	writer->must_read |= event->schema & NT_SCHEMA_NAMING;
+	writer->block_events++;
+	if (event->sorted)
+		writer->floor = row.time;
+	else
+		writer->latest_unsorted = MAX(writer->latest_unsorted, row.time);
 	return true;
 }
 
 struct nt_run nt_run_begin(struct nt_writer *writer)
 {
-	return (struct nt_run){ writer->at, writer->block + BLOCK_FULL, writer->row.time, 0 };
+	return (struct nt_run){ writer->at, writer->block + NT_BLOCK_FULL, writer->row.time, 0 };
 }
 
 void nt_run_end(struct nt_writer *writer, struct nt_run run)
 {
-	if (!run.count)
-		return;
 	writer->at = run.at;
 	writer->row.time = run.time;
-	count_rows(writer, run.count, false);
+	writer->block_events += run.count;
+	writer->latest_unsorted = MAX(writer->latest_unsorted, run.time);
 }
 
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count)
@@ -314,11 +179,6 @@ uint64_t nt_writer_unreported(struct nt_writer *writer)
 	return lost;
 }
 
-void nt_writer_skip_schemas(struct nt_writer *writer, uint32_t base)
-{
-	writer->interned.schema_base = base;
-}
-
 static uint32_t streams_with_loss(struct nt_writer *writer)
 {
 	uint32_t count = 0;
@@ -331,8 +191,11 @@ static uint32_t streams_with_loss(struct nt_writer *writer)
 /* Stands in for the RemoveThread block, which makes TraceEvent drop the wrong row. */
 static void forget_threads(struct nt_writer *writer)
 {
-	nt_interned_forget_threads(&writer->interned,
-				   writer->interned.threads.count <= MAX_THREADS);
+	if (writer->known_threads.dict.count > MAX_THREADS)
+		rt_dict_free(&writer->known_threads.dict);
+	rt_map_each(thread, &writer->known_threads)
+		thread->number = 0;
+	writer->threads.count = writer->threads.emitted = writer->last_thread_row = 0;
 	rt_each(stream, &writer->streams)
 		stream->index = stream->sequence = 0;
 }
@@ -342,9 +205,9 @@ static bool reserve_streams(struct nt_writer *writer, size_t streams)
 {
 	size_t room = 20 + streams * 2 * RT_MAX_VARUINT;
 
-	return rt_buffer_reserve(&writer->streams.bytes, sizeof(struct stream)) &&
+	return rt_buffer_reserve(&writer->streams.bytes, sizeof(struct nt_stream)) &&
 	       rt_buffer_reserve(&writer->scratch, room) &&
-	       rt_buffer_reserve(&writer->interned.new_threads.rows, room);
+	       rt_buffer_reserve(&writer->threads.pending, room);
 }
 
 static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool forget)
@@ -355,7 +218,7 @@ static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool for
 
 	nt_writer_flush(writer);
 	rt_buffer_clear(out);
-	writer->floor = MAX(time, MAX(writer->floor, writer->latest));
+	writer->floor = MAX(time, MAX(writer->floor, writer->latest_unsorted));
 	block = nt_begin_block(out);
 	rt_put_uint(out, writer->floor, 8);
 	rt_put_uint(out, forget ? NT_FORGET_THREADS : 0, 4);
@@ -363,40 +226,47 @@ static void put_sequence_point(struct nt_writer *writer, uint64_t time, bool for
 	rt_each(stream, &writer->streams) {
 		if (!stream->lost || !stream->index)
 			continue;
-		writer->output.totals.lost += take_gap(stream);
+		writer->totals.lost += take_gap(stream);
 		rt_put_varuint(out, stream->index);
 		rt_put_varuint(out, stream->sequence);
 	}
 	nt_end_block(out, block, NT_BLOCK_SEQUENCE_POINT);
-	nt_emit(&writer->output, out->data, out->size);
+	nt_emit(writer, out->data, out->size);
 
-	writer->interval_start = writer->output.totals.bytes;
+	writer->interval_start = writer->totals.bytes;
 	writer->latest_unsorted = 0;
-	nt_interned_forget_lists(&writer->interned);
+	nt_forget_lists(writer);
 	if (forget)
 		forget_threads(writer);
 }
 
 void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time)
 {
-	const struct nt_interned *interned = &writer->interned;
+	size_t threads = MAX(writer->threads.count, writer->known_threads.dict.count);
 
-	put_sequence_point(writer, time,
-			   MAX(interned->thread_rows, interned->threads.count) > MAX_THREADS);
+	put_sequence_point(writer, time, threads > MAX_THREADS);
 }
 
 bool nt_writer_at_boundary(struct nt_writer *writer)
 {
 	nt_writer_flush(writer);
-	return writer->output.totals.bytes == writer->boundary_bytes;
+	return writer->totals.bytes == writer->boundary_bytes;
+}
+
+void nt_writer_forget(struct nt_writer *writer, uint64_t time)
+{
+	unsigned rounds = 1024; /* each reports up to MAX_GAP events of every stream */
+
+	do
+		put_sequence_point(writer, time, true);
+	while (streams_with_loss(writer) && --rounds);
+	writer->boundary_bytes = writer->totals.bytes;
 }
 
 uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time)
 {
-	if (!nt_writer_at_boundary(writer) || streams_with_loss(writer)) {
-		put_sequence_point(writer, time, true);
-		writer->boundary_bytes = writer->output.totals.bytes;
-	}
+	if (!nt_writer_at_boundary(writer) || streams_with_loss(writer))
+		nt_writer_forget(writer, time);
 	return writer->floor = MAX(writer->floor, time);
 }
 
@@ -406,9 +276,8 @@ void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live)
 	bool held_back = writer->latest_unsorted >= writer->floor;
 
 	nt_writer_flush(writer);
-	if ((held_back && (live || !writer->interned.stacks.table.count)) ||
-	    streams_with_loss(writer) ||
-	    writer->output.totals.bytes - writer->interval_start > MAX_INTERVAL)
+	if ((held_back && (live || !writer->stacks.count)) || streams_with_loss(writer) ||
+	    writer->totals.bytes - writer->interval_start > MAX_INTERVAL)
 		nt_writer_sequence_point(writer, time);
 }
 
@@ -421,13 +290,13 @@ int nt_writer_add_stream(struct nt_writer *writer)
 	if (id == rt_count(&writer->streams)) {
 		if (!reserve_streams(writer, id + 1))
 			return -ENOMEM;
-		rt_push(&writer->streams, (struct stream){ 0 });
-	} else if (writer->streams.items[id].time > writer->floor) {
-		/* The newcomer may be behind the last owner, so it needs a row of its own. */
-		nt_writer_flush(writer);
-		writer->streams.items[id] =
-			(struct stream){ .lost = writer->streams.items[id].lost };
+		rt_push(&writer->streams, (struct nt_stream){ 0 });
 	}
+	nt_writer_flush(writer);
+	/* The newcomer may be behind the last owner, so it needs a row of its own. */
+	if (writer->streams.items[id].time > writer->floor)
+		writer->streams.items[id] =
+			(struct nt_stream){ .lost = writer->streams.items[id].lost };
 	writer->streams.items[id].used = true;
 	return (int)id;
 }
@@ -439,7 +308,14 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream)
 
 void nt_writer_free(struct nt_writer *writer)
 {
-	nt_interned_free(&writer->interned);
+	nt_forget_lists(writer);
+	rt_dict_free(&writer->known_schemas.dict);
+	rt_dict_free(&writer->known_threads.dict);
+	rt_dict_free(&writer->event_ids);
+	rt_buffer_free(&writer->schemas.pending);
+	rt_buffer_free(&writer->threads.pending);
+	rt_buffer_free(&writer->stacks.pending);
+	rt_buffer_free(&writer->labels.pending);
 	rt_vector_free(&writer->streams);
 	rt_buffer_free(&writer->scratch);
 	free(writer);
@@ -452,8 +328,9 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 
 	if (!writer)
 		return -ENOMEM;
-	writer->output = (struct nt_output){ .write = output, .context = context };
-	nt_interned_init(&writer->interned, &writer->output, header->narrow);
+	writer->output = output;
+	writer->context = context;
+	writer->narrow = header->narrow;
 	writer->floor = header->exact_times ? 0 : header->start + 1;
 	writer->at = writer->block + BLOCK_START;
 	nt_put_header(&writer->scratch, header);
@@ -461,9 +338,9 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 		nt_writer_free(writer);
 		return -ENOMEM;
 	}
-	rt_push(&writer->streams, (struct stream){ 0 });
-	nt_emit(&writer->output, writer->scratch.data, writer->scratch.size);
-	writer->boundary_bytes = writer->output.totals.bytes;
+	rt_push(&writer->streams, (struct nt_stream){ 0 });
+	nt_emit(writer, writer->scratch.data, writer->scratch.size);
+	writer->boundary_bytes = writer->totals.bytes;
 	*out = writer;
 	return 0;
 }
@@ -471,11 +348,8 @@ int nt_writer_open(struct nt_writer **out, const struct nt_header *header, nt_ou
 void nt_writer_close(struct nt_writer *writer)
 {
 	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
-	unsigned rounds = 1024; /* each reports up to MAX_GAP events of every stream */
 
-	do
-		nt_writer_sequence_point(writer, 0);
-	while (streams_with_loss(writer) && --rounds);
-	nt_emit(&writer->output, &end, sizeof(end));
+	nt_writer_forget(writer, 0);
+	nt_emit(writer, &end, sizeof(end));
 	nt_writer_free(writer);
 }

@@ -45,11 +45,10 @@ void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid,
 
 /*
  * For a caller that knows its label lists again more cheaply than interning does. It encodes a list
- * of 1 to NT_LABELS_ROOM bytes in place, and gets a ticket for events to carry. No other call may
+ * of 1 to @room bytes in place, and gets a ticket for events to carry. No other call may
  * come between the two. The first gives NULL if memory ran out.
  */
-#define NT_LABELS_ROOM 256
-uint8_t *nt_writer_begin_labels(struct nt_writer *writer);
+uint8_t *nt_writer_begin_labels(struct nt_writer *writer, size_t room);
 uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end);
 /* A ticket is good until the next sequence point. */
 bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket);
@@ -60,10 +59,11 @@ void nt_writer_remove_stream(struct nt_writer *writer, int stream);
 
 /*
  * An event that is older than its stream's last, or than the last sorted event or sequence
- * point, takes that time. Returns false if it was counted as lost.
+ * point, takes that time. Returns false if it was counted as lost. Here and in nt_writer_lost(),
+ * @stream may be the error of nt_writer_add_stream().
  */
 bool nt_writer_event(struct nt_writer *writer, int stream, const struct nt_event *event);
-/* @stream may be the error of nt_writer_add_stream(). Telling of loss needs no memory. */
+/* Telling of loss needs no memory. */
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count);
 
 /* The losses that the output has not been told yet. */
@@ -81,10 +81,9 @@ void nt_writer_sequence_point(struct nt_writer *writer, uint64_t time);
  */
 void nt_writer_checkpoint(struct nt_writer *writer, uint64_t time, bool live);
 
-/*
- * Adds a sequence point after which no row refers to an earlier thread or stack. If nothing was
- * written since the last, it only moves that one on. Returns the time that it has.
- */
+/* Adds a sequence point after which no row refers to an earlier thread or stack. */
+void nt_writer_forget(struct nt_writer *writer, uint64_t time);
+/* Likewise, but if nothing was written since the last, only moves that on. Returns its time. */
 uint64_t nt_writer_boundary(struct nt_writer *writer, uint64_t time);
 /* Flushes, and says whether nothing was written since the last boundary. */
 bool nt_writer_at_boundary(struct nt_writer *writer);

@@ -127,7 +127,7 @@ static uint64_t ticket_of(struct model *model, size_t activity)
 	uint64_t *ticket = &model->tickets[activity];
 
 	if (!nt_writer_has_labels(model->writer, *ticket)) {
-		uint8_t *at = nt_writer_begin_labels(model->writer);
+		uint8_t *at = nt_writer_begin_labels(model->writer, 256);
 
 		*ticket = nt_writer_end_labels(model->writer, mempcpy(at, list->data, list->size));
 	}

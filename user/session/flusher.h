@@ -20,6 +20,7 @@ struct rt_session {
 	/* Fixed before the thread starts. */
 	struct rt_session_config config;
 	struct rt_output_config output; /* the config's, unless it came with some */
+	char program[256];
 	struct ring_shape shape;
 	const char *why_no_rseq, *why_no_counter;
 	uint32_t *bell;
@@ -47,8 +48,6 @@ struct rt_session {
 	struct rt_session_watch watch;
 	struct rt_outputs outputs;
 	struct rt_sink *sinks[RT_MAX_OUTPUTS]; /* those of them that the config names */
-
-	char strings[]; /* the config's */
 };
 
 void *rt_flusher_main(void *session);

@@ -64,7 +64,7 @@ void rt_header_describe(struct rt_session *session)
 	add(keys, "SystemPageSize", "%d", getpagesize());
 	add(keys, "ringtrace.Version", RINGTRACE_VERSION);
 	add(keys, "ringtrace.Host", "%s", host.nodename);
-	add(keys, "ringtrace.Program", "%s", config->program);
+	add(keys, "ringtrace.Program", "%s", session->program);
 	add(keys, "ringtrace.Stream", "%s", keys->stream);
 	add_path(keys, "ringtrace.Rings", "rseq", "atomic", session->why_no_rseq);
 	add_path(keys, "ringtrace.Clock", RING_COUNTER_NAME, "monotonic", session->why_no_counter);

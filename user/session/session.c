@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
-#include "user/base/strings.h"
 #include "user/base/threads.h"
 #include "user/protocol/options/options.h"
 #include "user/session/flusher.h"
@@ -24,24 +23,16 @@ static const struct rt_stop_timeouts hurried_timeouts = { 500 * RT_MS, 2 * RT_SE
 
 static struct rt_session *allocate(const struct rt_session_config *config)
 {
-	const char *providers = config->options.providers ?: "", *program = config->program ?: "";
-	const char *trigger = config->options.trigger ?: "";
-	struct rt_session *session =
-		calloc(1, sizeof(*session) + strlen(config->options.output) + strlen(providers) +
-				  strlen(program) + strlen(trigger) + 4);
-	char *at;
+	struct rt_session *session = calloc(1, sizeof(*session));
 
 	if (!session)
 		return NULL;
-	at = session->strings;
 	session->config = *config;
-	session->config.options.output = rt_keep_string(&at, config->options.output);
-	session->config.options.providers = rt_keep_string(&at, providers);
-	session->config.options.trigger = rt_keep_string(&at, trigger);
-	session->config.program = rt_keep_string(&at, program);
+	session->config.options.providers = config->options.providers ?: "";
+	/* A forked child may overwrite its title, with arguments, before the header is written. */
+	snprintf(session->program, sizeof(session->program), "%s", config->program ?: "");
 	if (!config->output_count) {
-		rt_output_configure(&session->output, session->config.options.output,
-				    &config->options);
+		rt_output_configure(&session->output, config->options.output, &config->options);
 		session->config.outputs = &session->output;
 		session->config.output_count = 1;
 	}

@@ -80,7 +80,7 @@ static int describe(const struct rt_session *session, struct rt_watch *watch)
 	watch->parent = getppid();
 	watch->lost = (uintptr_t)&session->programs.first->set.controls->lost;
 	watch->parent_lost = (uintptr_t)config->parent_lost;
-	snprintf(watch->program, sizeof(watch->program), "%s", config->program);
+	snprintf(watch->program, sizeof(watch->program), "%.63s", session->program);
 	snprintf(watch->output.path, PATH_MAX, "%s", has_folder ? strrchr(name, '/') + 1 : name);
 	return has_folder ? open(dirname(strdupa(name)), O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 }

@@ -24,7 +24,7 @@
 #include "user/protocol/ipc/descriptors.h"
 
 #define STACK_SIZE (512 << 10)
-/* A stranger can connect, but not stay. */
+/* Any user can connect, so one that does not send the secret is dropped after this. */
 #define GREETING_TIMEOUT_MS 5000
 
 struct client {
@@ -299,8 +299,7 @@ static void run(void)
 	await_no_clients();
 }
 
-/* Before any code of the program's own. Every signal is blocked, as in the thread that started it.
- */
+/* Before any code of the program's own. All signals are blocked, as in the starting thread. */
 static __attribute__((constructor(101))) void become_finisher(void)
 {
 	const char *value = getenv(RT_FINISHER_VARIABLE);

@@ -34,7 +34,7 @@ struct rt_own_output {
 };
 
 struct rt_session_config {
-	/* All but duration_ms, which is the caller's to keep. Strings are copied. */
+	/* All but duration_ms, which is the caller's to keep. Strings are not copied. */
 	struct ringtrace_options options;
 	/* Instead of the options' one output. Not copied. */
 	struct rt_output_config *outputs;

@@ -30,10 +30,8 @@ enum rt_finisher_command {
 	RT_FINISHER_SETTLE, /* hangs up once the traces of the dead are finished */
 	RT_FINISHER_LOOK_UP, /* a struct rt_remote follows, and is sent back with its addresses */
 	/* These follow a watch. */
-	RT_FINISHER_OUTPUT, /* a segment's descriptor comes along, if it has one; then the queue's
-			     */
-	RT_FINISHER_TAKE_OVER, /* the flusher is leaving a program that runs on; a pidfd comes along
-				*/
+	RT_FINISHER_OUTPUT,    /* with the segment's descriptor, if any, and then the queue's */
+	RT_FINISHER_TAKE_OVER, /* the flusher is leaving a program that runs on; with a pidfd */
 };
 
 struct rt_finisher_message {
@@ -43,8 +41,7 @@ struct rt_finisher_message {
 		struct rt_watch {
 			struct rt_output_config output; /* @path has its name, without the folder */
 			pid_t pid, parent;		/* as the program sees them */
-			/* Where each has its count of loss: a child that cannot write adds to that.
-			 */
+			/* Their counts of loss. A child that cannot write adds to its parent's. */
 			uintptr_t lost, parent_lost;
 			char program[64];
 			struct rt_sudo_user sudo_user;

@@ -171,8 +171,7 @@ static int reach(void)
 	return -EPERM;
 }
 
-/* The first connection waits at the socket before the finisher runs, which ends when it has none.
- */
+/* Connects before it starts the finisher, which ends as soon as it has no connection. */
 static int start(void)
 {
 	struct sockaddr_un name;

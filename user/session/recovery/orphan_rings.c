@@ -111,7 +111,7 @@ int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const c
 
 	if (count < 0)
 		return -errno;
-	for (int i = 0; i < count; i++) {
+	for (int i = count; i--;) {
 		snprintf(path, sizeof(path), "%s/%s", folder, entries[i]->d_name);
 		visit(context, path);
 		free(entries[i]);
@@ -121,8 +121,9 @@ int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const c
 }
 
 struct totals {
-	uint64_t files, bytes;
+	uint64_t files, bytes; /* that are kept */
 	unsigned deleted;
+	bool full;
 };
 
 /* A child that only execs, or leaves by _exit(), has no chance to delete its file. */
@@ -134,52 +135,33 @@ static bool is_empty(const struct rt_orphan_rings *orphan, int err)
 	       (orphan->journal.forked && !rt_orphan_rings_pending(orphan));
 }
 
-/* The size of a dead program's file that is ours and worth keeping, or else 0. */
-static uint64_t size_if_kept(const char *path)
+static void keep_or_delete(void *context, const char *path)
 {
+	struct totals *totals = context;
 	struct rt_orphan_rings orphan;
 	int err = rt_orphan_rings_open(&orphan, path);
 	bool dead = orphan.fd >= 0 && err != -ENOEXEC && !orphan.live &&
 		    orphan.file.st_uid == geteuid();
-	uint64_t size = dead ? orphan.file.st_size : 0;
+	uint64_t size = orphan.file.st_size;
 
-	if (dead && is_empty(&orphan, err) && !unlink(path))
-		size = 0;
+	if (dead && (!is_empty(&orphan, err) || unlink(path))) {
+		totals->full |= totals->files == MAX_FILES ||
+				(totals->files && totals->bytes + size > MAX_BYTES);
+		if (totals->full && !unlink(path)) {
+			totals->deleted++;
+		} else {
+			totals->files++;
+			totals->bytes += size;
+		}
+	}
 	rt_orphan_rings_close(&orphan);
-	return size;
-}
-
-static void count(void *context, const char *path)
-{
-	struct totals *totals = context;
-	uint64_t size = size_if_kept(path);
-
-	totals->files += !!size;
-	totals->bytes += size;
-}
-
-static bool is_over(const struct totals *totals)
-{
-	return totals->files > MAX_FILES || (totals->files > 1 && totals->bytes > MAX_BYTES);
-}
-
-static void delete_if_over(void *context, const char *path)
-{
-	struct totals *totals = context;
-	uint64_t size = is_over(totals) ? size_if_kept(path) : 0;
-
-	if (size && !unlink(path))
-		*totals = (struct totals){ totals->files - 1, totals->bytes - size,
-					   totals->deleted + 1 };
 }
 
 void rt_ring_folder_sweep(const char *folder, bool tell)
 {
 	struct totals totals = { 0 };
 
-	rt_ring_folder_walk(folder, count, &totals);
-	if (is_over(&totals))
-		rt_ring_folder_walk(folder, delete_if_over, &totals);
+	rt_ring_folder_walk(folder, keep_or_delete, &totals);
 	if (totals.deleted)
 		rt_log(RINGTRACE_WARNING,
 		       "deleted the oldest %u ring file%s in %.500s unrecovered, as %d or 1 GB are the most that it keeps",

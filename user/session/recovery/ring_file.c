@@ -27,20 +27,15 @@ static void overwrite_in_place(int fd)
 		ioctl(fd, FS_IOC_SETFLAGS, &(int){ flags | FS_NOCOW_FL });
 }
 
-/* Except on overlayfs, the mapping too keeps @locked's lock alive. A forked child gets neither. */
-static int map_journal(struct rt_ring_file *file, int locked)
-{
-	size_t size = rt_commit_offset(&file->shape, 2);
-	off_t offset = rt_journal_offset(&file->shape);
-	int err = reserve(locked, offset + (off_t)size);
-
-	file->journal = err ? NULL : rt_journal_map(locked, offset, size);
-	return err ?: file->journal ? 0 : -errno;
-}
-
-static int lay_out(struct rt_ring_file *file, struct ring_set *rings, int locked)
+/*
+ * Except on overlayfs, the journal's mapping too keeps @file->lock's lock alive, and a forked child
+ * gets neither. It does get the rings, so those are mapped from another open file.
+ */
+static int lay_out(struct rt_ring_file *file, struct ring_set *rings)
 {
 	int fd = open(file->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW), err;
+	size_t size = rt_commit_offset(&file->shape, 2);
+	off_t offset = rt_journal_offset(&file->shape);
 
 	if (fd < 0)
 		return -errno;
@@ -50,7 +45,9 @@ static int lay_out(struct rt_ring_file *file, struct ring_set *rings, int locked
 	close(fd);
 	if (err)
 		return err;
-	err = map_journal(file, locked);
+	err = reserve(file->lock, offset + (off_t)size);
+	if (!err && !(file->journal = rt_journal_map(file->lock, offset, size)))
+		err = -errno;
 	if (err)
 		ring_set_unmap(rings);
 	return err;
@@ -74,23 +71,17 @@ static void begin_journal(struct rt_ring_file *file, struct ring_span *span, boo
 	rt_atomic_store(&journal->magic, RT_JOURNAL_MAGIC, RELEASE);
 }
 
-static int create(struct rt_ring_file *file, struct ring_set *rings, const char *folder,
-		  bool forked)
+static int create(struct rt_ring_file *file, struct ring_set *rings, bool forked)
 {
+	int fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600), err;
 	struct ring_span span = { 0 };
-	struct timespec utc;
-	int fd, err;
 
-	ring_span_advance(&span);
-	clock_gettime(CLOCK_REALTIME, &utc);
-	snprintf(file->path, sizeof(file->path), "%s/ringtrace-%ld.%09ld-%d.rings", folder,
-		 utc.tv_sec, utc.tv_nsec, getpid());
-	fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
+	ring_span_advance(&span);
 	/* What is printed must not land in it. */
 	file->lock = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	err = file->lock < 0 || flock(fd, LOCK_EX | LOCK_NB) ? -errno : lay_out(file, rings, fd);
+	err = file->lock < 0 || flock(fd, LOCK_EX | LOCK_NB) ? -errno : lay_out(file, rings);
 	if (err)
 		unlink(file->path);
 	else
@@ -105,14 +96,17 @@ int rt_ring_file_create(struct rt_ring_file **out, struct ring_set *rings,
 			const struct ring_shape *shape, const char *folder, bool forked)
 {
 	struct rt_ring_file *file = calloc(1, sizeof(*file));
+	uint64_t utc = rt_time(CLOCK_REALTIME);
 	int err;
 
 	if (!file)
 		return -ENOMEM;
 	file->shape = *shape;
+	snprintf(file->path, sizeof(file->path), "%s/ringtrace-%llu.%09llu-%d.rings", folder,
+		 utc / RT_SECOND, utc % RT_SECOND, getpid());
 	mkdir(folder, 0777);
 	rt_ring_folder_sweep(folder, !forked);
-	err = create(file, rings, folder, forked);
+	err = create(file, rings, forked);
 	if (err)
 		free(file);
 	else

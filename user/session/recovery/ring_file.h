@@ -56,7 +56,7 @@ void rt_orphan_rings_close(struct rt_orphan_rings *orphan);
 /* Whether the rings hold records or losses that the trace has not. */
 bool rt_orphan_rings_pending(const struct rt_orphan_rings *orphan);
 
-/* Calls @visit with the path of all that is named as a ring file, oldest first. */
+/* Calls @visit with the path of all that is named as a ring file, newest first. */
 int rt_ring_folder_walk(const char *folder, void (*visit)(void *context, const char *path),
 			void *context);
 /* Deletes the files that hold nothing, and the oldest past the limits. With @tell, warns of any. */

@@ -12,6 +12,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define IN_PAYLOAD SIZE_MAX
 #define RECENT_BITS 9
+#define LIST_ROOM 256 /* every label, and the reason of a failure */
 
 /* Most lists serve two events, close in time. One that has been pushed out is written again. */
 struct rt_written_labels {
@@ -19,28 +20,20 @@ struct rt_written_labels {
 	uint64_t ticket;
 };
 
-/* Over all passes, since a span may be far longer than one. */
-static void measure_tick(struct rt_event_labels *labels, const struct ring_span *span)
+void rt_event_labels_begin_pass(struct rt_event_labels *labels, const struct rt_pass *pass,
+				pid_t pid, int64_t offset)
 {
+	struct rt_sample notice = { .pid = pid, .kind = RT_SAMPLE_OFFSET, .weight = offset };
+	const struct ring_span *span = &pass->span;
+
+	labels->profile = pass->profile;
+	labels->follows = rt_method_is(pass->profile->method, "perf");
+	/* Over all passes, since a span may be far longer than one. */
 	if (!labels->origin.ns || span->to.counter < labels->origin.counter)
 		labels->origin = span->from;
 	if (span->to.counter > labels->origin.counter)
 		labels->tick = (double)(span->to.ns - labels->origin.ns) /
 			       (double)(span->to.counter - labels->origin.counter);
-}
-
-void rt_event_labels_begin_pass(struct rt_event_labels *labels, struct rt_profile_source *profile,
-				const struct ring_span *span)
-{
-	labels->profile = profile;
-	labels->follows = rt_method_is(profile->method, "perf");
-	measure_tick(labels, span);
-}
-
-void rt_event_labels_locate(struct rt_event_labels *labels, pid_t pid, int64_t offset)
-{
-	struct rt_sample notice = { .pid = pid, .kind = RT_SAMPLE_OFFSET, .weight = offset };
-
 	if (offset == labels->offset || !*labels->profile->method)
 		return;
 	labels->offset = offset;
@@ -221,7 +214,7 @@ INLINE bool give_ticket(struct rt_event_labels *labels, struct nt_writer *writer
 		return false;
 	if (is_new || differ(taken, &written->labels) ||
 	    !nt_writer_has_labels(writer, written->ticket)) {
-		uint8_t *list = nt_writer_begin_labels(writer);
+		uint8_t *list = nt_writer_begin_labels(writer, LIST_ROOM);
 
 		if (!list)
 			return false;
@@ -229,6 +222,28 @@ INLINE bool give_ticket(struct rt_event_labels *labels, struct nt_writer *writer
 		written->ticket = nt_writer_end_labels(writer, encode(list, taken));
 	}
 	event->ticket = written->ticket;
+	return true;
+}
+
+/* Its label list has the reason too, so it is not kept among the recent ones. */
+static __attribute__((noinline)) bool
+take_failure(struct nt_writer *writer, const struct rt_record_labels *taken, struct nt_event *event)
+{
+	struct {
+		char key_size, key[sizeof(RT_SPAN_ERROR) - 1];
+		char reason_size, reason[RINGTRACE_MAX_SPAN_NAME];
+	} label = { sizeof(label.key), RT_SPAN_ERROR, 0, "" };
+	size_t length = strnlen(event->payload, MIN(event->size, sizeof(label.reason)));
+	uint8_t *list, *at, *last;
+
+	label.reason_size = (char)length;
+	memcpy(label.reason, event->payload, length);
+	if (!take_bytes(event, length + 1) || !taken->span_id ||
+	    !(list = nt_writer_begin_labels(writer, LIST_ROOM)))
+		return false;
+	at = put_label(list, &last, NT_LABEL_TEXT, &label,
+		       sizeof(label) - sizeof(label.reason) + length);
+	event->ticket = nt_writer_end_labels(writer, encode(at, taken));
 	return true;
 }
 
@@ -242,37 +257,10 @@ INLINE bool take(struct rt_event_labels *labels, struct nt_writer *writer, uint3
 		return false;
 	if (labels->follows && flags & (RT_TID_START | RT_TID_STOP))
 		tell_move(labels, event, flags & RT_TID_STOP ? taken.related : taken.activity);
+	if (flags & RT_TID_STOP && flags & RT_TID_FAILED)
+		return take_failure(writer, &taken, event) && convert_duration(labels, event);
 	return give_ticket(labels, writer, &taken, flags & RT_TID_START, event) &&
 	       (!(flags & RT_TID_STOP) || convert_duration(labels, event));
-}
-
-/* Its label list has the reason too, so it is not kept among the recent ones. */
-static __attribute__((noinline)) bool take_failed_stop(struct rt_event_labels *labels,
-						       struct nt_writer *writer, uint32_t flags,
-						       struct nt_event *event)
-{
-	struct {
-		char key_size, key[sizeof(RT_SPAN_ERROR) - 1];
-		char reason_size, reason[RINGTRACE_MAX_SPAN_NAME];
-	} label = { sizeof(label.key), RT_SPAN_ERROR, 0, "" };
-	struct rt_record_labels taken;
-	uint8_t *list, *at, *last;
-	size_t length;
-
-	if (!take_span(&taken, flags, event))
-		return false;
-	length = strnlen(event->payload, MIN(event->size, sizeof(label.reason)));
-	label.reason_size = (char)length;
-	memcpy(label.reason, event->payload, length);
-	if (labels->follows)
-		tell_move(labels, event, taken.related);
-	if (!take_bytes(event, length + 1) || !convert_duration(labels, event) || !taken.span_id ||
-	    !(list = nt_writer_begin_labels(writer)))
-		return false;
-	at = put_label(list, &last, NT_LABEL_TEXT, &label,
-		       sizeof(label) - sizeof(label.reason) + length);
-	event->ticket = nt_writer_end_labels(writer, encode(at, &taken));
-	return true;
 }
 
 bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writer, uint32_t flags,
@@ -283,8 +271,6 @@ bool rt_event_labels_take(struct rt_event_labels *labels, struct nt_writer *writ
 		return take(labels, writer, RT_TID_START | RT_TID_ROOT, event);
 	if (flags == (RT_TID_STOP | RT_TID_ROOT))
 		return take(labels, writer, RT_TID_STOP | RT_TID_ROOT, event);
-	if (flags & RT_TID_STOP && flags & RT_TID_FAILED)
-		return take_failed_stop(labels, writer, flags, event);
 	return flags & RT_TID_SWITCH ? take_switch(labels, event)
 				     : take(labels, writer, flags, event);
 }

@@ -23,10 +23,9 @@ struct rt_event_labels {
 	struct rt_buffer names;
 };
 
-void rt_event_labels_begin_pass(struct rt_event_labels *labels, struct rt_profile_source *profile,
-				const struct ring_span *span);
-/* Tells the sampler where the threads of @pid keep their activities. */
-void rt_event_labels_locate(struct rt_event_labels *labels, pid_t pid, int64_t offset);
+/* Also tells the sampler the @offset at which the threads of @pid keep their activities. */
+void rt_event_labels_begin_pass(struct rt_event_labels *labels, const struct rt_pass *pass,
+				pid_t pid, int64_t offset);
 /* None of @pid's threads is in a span from @time on. */
 void rt_event_labels_end(struct rt_event_labels *labels, pid_t pid, uint64_t time);
 

@@ -18,14 +18,13 @@ struct rt_jit {
 	struct rt_jit **owner; /* NULL once it has ended */
 	uint64_t end;	       /* of its latest pass */
 	struct rt_jit_names names;
-	struct rt_buffer partial; /* the start of a change */
-	uint64_t late;		  /* the time of the first change that it has yet to send, or 0 */
-	uint64_t heard;		  /* when it last sent anything */
-	uint64_t latest;	  /* the time of its last change */
-	rt_vector(uint64_t)
-		times;	/* of its changes, from the first that waited as the pass began */
-	size_t applied; /* of those */
-	size_t waiting; /* its events */
+	struct rt_buffer partial;  /* the start of a change */
+	uint64_t late;		   /* the time of the first change that it has yet to send, or 0 */
+	uint64_t heard;		   /* when it last sent anything */
+	uint64_t latest;	   /* the time of its last change */
+	rt_vector(uint64_t) times; /* of the changes that waited as the pass began, or came since */
+	size_t applied;		   /* of those */
+	size_t waiting;		   /* its events */
 	size_t waiting_bytes;
 	rt_earliest_times needed; /* of this pass's stacks */
 };

@@ -355,25 +355,18 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 	if (pass->on_snapshot && __atomic_exchange_n(&header->snapshot, 0, __ATOMIC_ACQUIRE))
 		pass->on_snapshot(pass->flight, 0);
 	rt_event_stacks_begin_pass(&source->stacks, pass->profile, span);
-	rt_event_labels_begin_pass(&source->labels, pass->profile, span);
-	rt_event_labels_locate(&source->labels, source->pid,
-			       rt_atomic_load(&header->activity_offset, RELAXED));
+	rt_event_labels_begin_pass(&source->labels, pass, source->pid,
+				   rt_atomic_load(&header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
 	/* The spare ring first, as it has the changes of code that the others' stacks need. */
 	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
 		uint32_t i = n ? n - 1 : source->set.shape.cpus;
 		struct rt_ring_stream *stream = &source->streams[i];
-		struct ring_entry entry;
 
 		if (stream->id < 0)
 			stream->id = nt_writer_add_stream(pass->writer);
 		ring_read_begin(&stream->reader, source->ended);
-		if (stream->id >= 0)
-			write_records(source, i, pass);
-		/* There was no memory for a stream. */
-		while (stream->id < 0 && ring_read_next(&stream->reader, span, &entry))
-			nt_writer_lost(pass->writer, -1,
-				       !(ring_tag_tid(entry.tag) & RT_TID_SWITCH));
+		write_records(source, i, pass);
 		nt_writer_lost(pass->writer, stream->id,
 			       plausible(source, ring_read_end(&stream->reader), span));
 		if (stream->id >= 0 && source->ended)

@@ -38,8 +38,7 @@ void cli_put_ending(FILE *out, const struct cli_survey *survey, uint64_t lost, c
 
 /* Says what is wrong with a ring file, if anything, and returns the exit status. */
 int cli_orphan_rings_check(const struct rt_orphan_rings *orphan, int err, const char *path);
-/* Opens the ring file of @survey's stream, and names others. Leaves @orphan->commit NULL if none.
- */
+/* Opens the ring file of @survey's stream, and names others. @orphan->commit is NULL if none. */
 int cli_orphan_rings_find(struct rt_orphan_rings *orphan, char path[PATH_MAX], const char *folder,
 			  const struct cli_survey *survey);
 /*

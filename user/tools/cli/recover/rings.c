@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "nettrace/write/definitions.h"
 #include "user/tools/cli/recover/recover.h"
 
 /* How long after its last commit a program can have gone on writing. */
@@ -49,7 +48,8 @@ static void consider(void *context, const char *path)
 	int err = rt_orphan_rings_open(&orphan, path);
 
 	if (belongs(&orphan, err, search->survey)) {
-		snprintf(search->found, PATH_MAX, "%s", path);
+		if (!*search->found)
+			snprintf(search->found, PATH_MAX, "%s", path);
 	} else if (err && err != -ENOENT && !orphan.live) {
 		search->doubt = err;
 		snprintf(search->doubted, PATH_MAX, "%s", path);
@@ -115,34 +115,17 @@ static void drain(const struct rt_orphan_rings *orphan, struct nt_writer *writer
 	rt_profile_source_ops.close(&nobody.source);
 }
 
-/* Lets the trace's threads go, so that a second writer can number its own from 1. */
-static void put_fresh_start(FILE *out, uint64_t time)
-{
-	struct __attribute__((packed)) {
-		uint32_t header;
-		uint64_t time;
-		uint32_t flags, count;
-	} point = { nt_block_header(NT_BLOCK_SEQUENCE_POINT, 16), time, NT_FORGET_THREADS, 0 };
-
-	fwrite(&point, sizeof(point), 1, out);
-}
-
 struct appendix {
-	FILE *out;
-	bool muted;
+	FILE *out; /* NULL while the writer makes a header that is not wanted */
 	struct nt_totals *totals;
-	uint64_t *last_tick;
 };
 
 static void put_blocks(void *context, const void *data, size_t size, const struct nt_totals *totals)
 {
 	struct appendix *appendix = context;
-	const uint8_t *block = data;
 
 	*appendix->totals = *totals;
-	if (size >= 12 && block[3] == NT_BLOCK_SEQUENCE_POINT)
-		memcpy(appendix->last_tick, block + 4, sizeof(uint64_t));
-	if (!appendix->muted && block[3] != NT_BLOCK_END)
+	if (appendix->out)
 		fwrite(data, 1, size, appendix->out);
 }
 
@@ -150,7 +133,7 @@ int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
 			   struct cli_survey *survey, struct nt_totals *totals)
 {
 	const struct rt_journal *journal = &orphan->journal;
-	struct appendix appendix = { out, survey->version, totals, &survey->last_tick };
+	struct appendix appendix = { survey->version ? NULL : out, totals };
 	char pid[16];
 	const struct nt_key keys[] = { { "ProcessId", pid },
 				       { "ringtrace.Version", RINGTRACE_VERSION },
@@ -168,13 +151,14 @@ int cli_orphan_rings_write(FILE *out, const struct rt_orphan_rings *orphan,
 	if (nt_writer_open(&writer, &header, put_blocks, &appendix))
 		return cli_fail("out of memory");
 	nt_writer_skip_schemas(writer, RT_RESUMED_SCHEMA_BASE);
+	appendix.out = out;
 	if (survey->version)
-		put_fresh_start(out, survey->last_tick);
-	appendix.muted = false;
+		nt_writer_forget(writer, survey->last_tick);
 	survey->version = NT_FORMAT_VERSION;
 	rt_map_each(thread, &survey->thread_names)
 		nt_writer_name_thread(writer, journal->pid, thread->tid, thread->name);
 	drain(orphan, writer);
-	nt_writer_close(writer);
+	survey->last_tick = nt_writer_boundary(writer, 0);
+	nt_writer_free(writer);
 	return CLI_OK;
 }
