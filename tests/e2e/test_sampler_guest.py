@@ -87,3 +87,5 @@ class Refusals(SamplerCase):
                          r"(?m)^bpf +no .*\n.*CAP_BPF is missing")
         self.assertRegex(self.ringtrace("doctor", env={"RINGTRACE_DISABLE": "bpf"}).stdout,
                          r"(?m)^bpf +no .*\n.*RINGTRACE_DISABLE")
+        self.assertIn("There are no CPU samples",
+                      self.ringtrace("doctor", env={"RINGTRACE_DISABLE": "bpf,perf,timers"}).stdout)

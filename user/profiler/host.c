@@ -32,13 +32,11 @@ int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), vo
 	return err;
 }
 
-long rt_host_perf_paranoia(void)
+long rt_host_sysctl(const char *path, long usual)
 {
-	char level[16];
+	char text[32];
 
-	if (rt_read_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) <= 0)
-		return 2;
-	return strtol(level, NULL, 10);
+	return rt_read_file(path, text, sizeof(text)) > 0 ? strtol(text, NULL, 10) : usual;
 }
 
 int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu, int cgroup)
@@ -51,7 +49,10 @@ int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu, int cgro
 	attr.clockid = CLOCK_MONOTONIC;
 	fd = (int)syscall(SYS_perf_event_open, &attr, cgroup < 0 ? tid : cgroup, cpu, -1,
 			  PERF_FLAG_FD_CLOEXEC | (cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
-	if (fd >= 0)
-		return rt_proc_keep_if_allowed(fd, tid);
-	return errno == EINVAL && cpu > 0 ? -ERANGE : -errno;
+	if (fd < 0)
+		return errno == EINVAL && cpu > 0 ? -ERANGE : -errno;
+	if (tid <= 0 || rt_proc_is_allowed(tid))
+		return fd;
+	close(fd);
+	return kill(tid, 0) && errno == ESRCH ? -ESRCH : -EACCES;
 }

@@ -15,8 +15,9 @@ int64_t rt_host_time_offset(void);
 /* The thread takes no signals. */
 int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* kernel.perf_event_paranoid, or its usual 2 if it cannot be read. */
-long rt_host_perf_paranoia(void);
+/* The number in a file of /proc/sys, or @usual if it cannot be read. */
+long rt_host_sysctl(const char *path, long usual);
+#define rt_host_perf_paranoia() rt_host_sysctl("/proc/sys/kernel/perf_event_paranoid", 2)
 /*
  * Opens a software event that is stamped with CLOCK_MONOTONIC. A CPU that is offline gives
  * -ENODEV and one past the last -ERANGE, so no list of CPUs is needed. Unless @cgroup is -1, it is

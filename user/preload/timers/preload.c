@@ -6,21 +6,19 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/signalfd.h>
-#include <threads.h>
 #include <unistd.h>
 
 #include "user/base/system.h"
 #include "user/profiler/timers/births.h"
 #include "user/profiler/timers/signal_stack.h"
-#include "user/profiler/timers/signal_waits.h"
 #include "user/profiler/timers/timers.h"
+#include "user/profiler/timers/wrappers.h"
 #include "user/protocol/ipc/handover.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define SHOW_TIMEOUT (250 * RT_MS)
 
 static char recorder[RT_ADDRESS_SIZE];
 static struct rt_handover grant;
@@ -36,6 +34,7 @@ static void join_recorder(void)
 	}
 	err = rt_timers_start(&grant.rings, grant.bell, RT_SECOND / grant.sample_hz);
 	rt_timers_tell(err ? RT_TIMER_REFUSAL : RT_TIMER_HELLO);
+	rt_handover_show_within(&grant.rings, grant.bell, SHOW_TIMEOUT);
 	sampled = err ? 0 : getpid();
 	if (err)
 		return;
@@ -65,6 +64,9 @@ static void set_up(void)
 	const char *address = secure_getenv(RT_RECORDER_VARIABLE);
 	int saved_errno = errno;
 
+	rt_originals = (struct rt_originals){ dlsym(RTLD_NEXT, "pthread_create"),
+					      dlsym(RTLD_NEXT, "thrd_create"),
+					      dlsym(RTLD_NEXT, "sigtimedwait") };
 	if (address) {
 		snprintf(recorder, sizeof(recorder), "%s", address);
 		pthread_atfork(NULL, NULL, after_fork_in_child);
@@ -73,7 +75,7 @@ static void set_up(void)
 	errno = saved_errno;
 }
 
-/* Another library's constructor may make threads before ours runs. */
+/* Another library's constructor may call a wrapper before ours runs. */
 static __attribute__((constructor)) void start(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -85,33 +87,20 @@ static __attribute__((constructor)) void start(void)
 static __attribute__((destructor)) void finish(void)
 {
 	if (sampled == getpid())
-		rt_timers_tell(RT_TIMER_GOODBYE);
-}
-
-/* Looked up once, as dlsym() takes the loader's lock. */
-static void *find_next(void **found, const char *name)
-{
-	if (!rt_atomic_load(found, RELAXED))
-		rt_atomic_store(found, dlsym(RTLD_NEXT, name), RELAXED);
-	return rt_atomic_load(found, RELAXED);
+		rt_handover_show_within(&grant.rings, grant.bell, SHOW_TIMEOUT);
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 			    void *(*start_routine)(void *), void *arg)
 {
-	static void *next;
-
 	start();
-	return rt_timed_pthread_create(find_next(&next, "pthread_create"), thread, attr,
-				       start_routine, arg);
+	return rt_pthread_create(thread, attr, start_routine, arg);
 }
 
 EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
-	static void *next;
-
 	start();
-	return rt_timed_thrd_create(find_next(&next, "thrd_create"), thr, func, arg);
+	return rt_thrd_create(thr, func, arg);
 }
 
 EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
@@ -119,26 +108,22 @@ EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
 	return rt_sigaltstack(ss, oss);
 }
 
-static rt_sigtimedwait_fn *next_sigtimedwait(void)
-{
-	static void *next;
-
-	return find_next(&next, "sigtimedwait");
-}
-
 EXPORTED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 {
-	return rt_sigtimedwait(next_sigtimedwait(), set, info, timeout);
+	start();
+	return rt_sigtimedwait(set, info, timeout);
 }
 
 EXPORTED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-	return rt_sigtimedwait(next_sigtimedwait(), set, info, NULL);
+	start();
+	return rt_sigwaitinfo(set, info);
 }
 
 EXPORTED int sigwait(const sigset_t *set, int *sig)
 {
-	return rt_sigwait(next_sigtimedwait(), set, sig);
+	start();
+	return rt_sigwait(set, sig);
 }
 
 EXPORTED int signalfd(int fd, const sigset_t *mask, int flags)

@@ -24,8 +24,6 @@
 #define MAX_THREADS 256 /* that are made up */
 #define MAX_WARNINGS 5
 #define NOTABLE_PART 20
-#define KERNELS_BLIND_SPOTS \
-	"the kernel throttles high rates and skips BPF programs inside BPF map calls, and a virtual CPU's clock can miss threads that sleep very often"
 
 static struct rt_cpu_account *get_account(struct rt_audit *audit, pid_t pid)
 {
@@ -120,7 +118,8 @@ static void meet_processes(struct rt_audit *audit)
 {
 	struct rt_processes *processes = audit->sampler->processes;
 
-	if (audit->sampler->ops == &rt_timer_sampler && audit->config->scope == RT_SCOPE_COMMAND)
+	if (audit->sampler->ops == &rt_timer_sampler && !audit->sampler->perf &&
+	    audit->config->scope == RT_SCOPE_COMMAND)
 		rt_proc_threads(audit->config->pid, true, meet_child, audit);
 	rt_map_each(process, &processes->by_pid)
 		if (rt_process_is_running(process))
@@ -199,7 +198,6 @@ static bool is_notable(const struct rt_cpu_ledger *ledger)
 /* Of @process, or of those that have ended. @cause may be empty. */
 static void warn(struct rt_audit *audit, const struct rt_process *process, const char *cause)
 {
-	const char *usual = audit->sampler->ops->blind_spots ?: KERNELS_BLIND_SPOTS;
 	char whose[64] = "brief processes";
 
 	if (process)
@@ -207,7 +205,7 @@ static void warn(struct rt_audit *audit, const struct rt_process *process, const
 	if (audit->warnings++ < MAX_WARNINGS)
 		audit->config->log(RINGTRACE_WARNING,
 				   "some CPU time of %s is shown as [unsampled]: %s", whose,
-				   *cause ? cause : usual);
+				   *cause ? cause : audit->sampler->blind_spots);
 }
 
 /* At once, while the process is still there to look at. */

@@ -14,17 +14,10 @@
 #include "user/profiler/samplers/sampler.h"
 #include "user/profiler/tables/kernel.h"
 
-enum ring_kind {
-	SAMPLES,
-	COMMANDS,
-	SWITCHES,
-	RINGS
-};
-
 struct sampler {
 	struct rt_sampler base;
 	struct sampler_bpf *bpf;
-	struct ring_buffer *rings[RINGS];
+	struct ring_buffer *rings;
 	struct rt_clocks clocks;
 	struct rt_bpf_scope scope;
 	struct rt_kernel_tables tables;
@@ -92,13 +85,21 @@ static int take_switch(void *context, void *data, size_t size)
 	return *(const uint64_t *)data > sampler->collection_time ? -EAGAIN : 0;
 }
 
-static int map_ring(struct sampler *sampler, enum ring_kind ring, const struct bpf_map *map,
-		    ring_buffer_sample_fn take)
+/* They are read in this order, which take_switch() may cut short. */
+static int map_rings(struct sampler *sampler)
 {
-	if (!bpf_map__autocreate(map))
-		return 0;
-	sampler->rings[ring] = ring_buffer__new(bpf_map__fd(map), take, sampler, NULL);
-	return sampler->rings[ring] ? 0 : -errno;
+	int commands = bpf_map__fd(sampler->bpf->maps.commands);
+	int switches = bpf_map__fd(sampler->bpf->maps.switches), err = 0;
+
+	sampler->rings = ring_buffer__new(bpf_map__fd(sampler->bpf->maps.samples), take_sample,
+					  sampler, NULL);
+	if (!sampler->rings)
+		return -errno;
+	if (bpf_map__autocreate(sampler->bpf->maps.commands))
+		err = ring_buffer__add(sampler->rings, commands, take_command, sampler);
+	if (!err && bpf_map__autocreate(sampler->bpf->maps.switches))
+		err = ring_buffer__add(sampler->rings, switches, take_switch, sampler);
+	return err;
 }
 
 static int set_cgroup(struct sampler_bpf *bpf, const char *path, char *why)
@@ -153,13 +154,11 @@ static int refresh(struct rt_sampler *base)
 	return sampler->clocks.period ? rt_clocks_start(&sampler->clocks) : 0;
 }
 
-static int start(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
+static int attach(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
 {
 	struct sampler_bpf *bpf = sampler->bpf;
-	int err = map_ring(sampler, SAMPLES, bpf->maps.samples, take_sample);
+	int err = map_rings(sampler);
 
-	err = err ?: map_ring(sampler, COMMANDS, bpf->maps.commands, take_command);
-	err = err ?: map_ring(sampler, SWITCHES, bpf->maps.switches, take_switch);
 	if (err)
 		return rt_refuse_step(err, "map the ring of samples", why);
 	choose_unwinding(sampler, config);
@@ -181,9 +180,7 @@ static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 	rt_bpf_scope_repair(&sampler->scope, base->processes);
 	sampler->timeline = timeline;
 	sampler->collection_time = rt_now() - sampler->time_offset;
-	for (int ring = 0; ring < RINGS; ring++)
-		if (sampler->rings[ring])
-			ring_buffer__consume(sampler->rings[ring]);
+	ring_buffer__consume(sampler->rings);
 	if (sampler->stop_time)
 		rt_blocked_end_all(&sampler->blocked, sampler->stop_time, timeline);
 	sampler->dropped_told = __atomic_load_n(&sampler->bpf->bss->dropped, __ATOMIC_RELAXED) +
@@ -207,31 +204,26 @@ static void close_sampler(struct rt_sampler *base)
 	struct sampler *sampler = (struct sampler *)base;
 
 	stop(base);
-	for (int ring = 0; ring < RINGS; ring++)
-		ring_buffer__free(sampler->rings[ring]);
+	ring_buffer__free(sampler->rings);
 	rt_blocked_end_all(&sampler->blocked, 0, NULL);
 	sampler_bpf__destroy(sampler->bpf);
 	free(sampler);
 }
 
-static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
-			char why[RT_WHY_SIZE])
+static int start(struct rt_sampler *base, const struct rt_profiler_config *config, char *why)
 {
+	struct sampler *sampler = (struct sampler *)base;
 	/* Where bpf() is denied, libbpf would take the kernel for old and raise RLIMIT_MEMLOCK. */
 	int err = rt_refuse_bpf(why);
-	struct sampler *sampler = err ? NULL : calloc(1, sizeof(*sampler));
 
-	if (!sampler)
-		return err ?: rt_refuse_step(-ENOMEM, "start the sampler", why);
-	sampler->base.ops = &rt_bpf_sampler;
+	if (err)
+		return err;
+	base->blind_spots =
+		"the kernel throttles high rates and skips BPF programs inside BPF map calls, and a virtual CPU's clock can miss threads that sleep very often";
 	sampler->blocked.time_offset = sampler->time_offset = rt_host_time_offset();
 	rt_bpf_quiet(true);
-	err = rt_bpf_load(&sampler->bpf, config, why) ?: start(sampler, config, why);
+	err = rt_bpf_load(&sampler->bpf, config, why) ?: attach(sampler, config, why);
 	rt_bpf_quiet(false);
-	if (err)
-		close_sampler(&sampler->base);
-	else
-		*out = &sampler->base;
 	return err;
 }
 
@@ -244,7 +236,8 @@ struct rt_kernel_tables *rt_kernel_tables_of(struct rt_sampler *base)
 }
 
 const struct rt_sampler_ops rt_bpf_sampler = {
-	.open = open_sampler,
+	.size = sizeof(struct sampler),
+	.start = start,
 	.collect = collect,
 	.locate = locate,
 	.refresh = refresh,

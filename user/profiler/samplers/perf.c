@@ -36,11 +36,6 @@ struct perf_sampler {
 	union rt_sample_room room;
 };
 
-static struct perf_sampler *sampler_of(struct rt_sampler *base)
-{
-	return (struct perf_sampler *)base;
-}
-
 static void take_record(void *context, const struct perf_event_header *record)
 {
 	struct perf_sampler *sampler = context;
@@ -80,7 +75,7 @@ static uint64_t ask_for_loss(struct perf_sampler *sampler)
 
 static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
-	struct perf_sampler *sampler = sampler_of(base);
+	struct perf_sampler *sampler = (struct perf_sampler *)base;
 	uint64_t lost;
 	bool overflowed;
 
@@ -173,56 +168,41 @@ static void choose_events(struct perf_sampler *sampler, const struct rt_profiler
 	sampler->base.user_only = sampler->attr.exclude_kernel;
 }
 
-static int start(struct perf_sampler *sampler, const struct rt_profiler_config *config)
+static int start(struct rt_sampler *base, const struct rt_profiler_config *config, char *why)
 {
+	struct perf_sampler *sampler = (struct perf_sampler *)base;
 	int err;
 
 	choose_events(sampler, config);
+	base->blind_spots =
+		"perf events miss threads that are shorter than a period, and time in the kernel unless kernel.perf_event_paranoid is at most 1; BPF does not";
 	sampler->time_offset = rt_host_time_offset();
 	sampler->listener = (struct rt_perf_listener){ .woken = read_rings, .context = sampler };
 	err = rt_perf_listener_open(&sampler->listener) ?: open_rings(sampler);
 	err = err ?: rt_perf_listener_start(&sampler->listener, "ringtrace-perf");
-	return err ?: open_events(sampler, config);
+	err = err ?: open_events(sampler, config);
+	return err ? rt_refuse_perf(err, config, why) : 0;
 }
 
 static void stop(struct rt_sampler *base)
 {
-	rt_each(fd, &sampler_of(base)->listener.events)
+	rt_each(fd, &((struct perf_sampler *)base)->listener.events)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 static void close_sampler(struct rt_sampler *base)
 {
-	struct perf_sampler *sampler = sampler_of(base);
+	struct perf_sampler *sampler = (struct perf_sampler *)base;
 
 	rt_perf_listener_close(&sampler->listener);
 	rt_timeline_free(&sampler->taken);
 	free(sampler);
 }
 
-static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
-			char why[RT_WHY_SIZE])
-{
-	struct perf_sampler *sampler = calloc(1, sizeof(*sampler));
-	int err;
-
-	if (!sampler)
-		return rt_refuse_perf(-ENOMEM, config, why);
-	sampler->base.ops = &rt_perf_sampler;
-	err = start(sampler, config);
-	if (err) {
-		close_sampler(&sampler->base);
-		return rt_refuse_perf(err, config, why);
-	}
-	*out = &sampler->base;
-	return 0;
-}
-
 const struct rt_sampler_ops rt_perf_sampler = {
-	.open = open_sampler,
+	.size = sizeof(struct perf_sampler),
+	.start = start,
 	.collect = collect,
 	.stop = stop,
 	.close = close_sampler,
-	.blind_spots =
-		"perf events miss threads that are shorter than a period, and time in the kernel unless kernel.perf_event_paranoid is at most 1; BPF does not",
 };

@@ -32,20 +32,19 @@ int rt_refuse(int err, char why[RT_WHY_SIZE], const char *format, ...)
 
 static int check_rate(unsigned hz, char *why)
 {
-	char text[32];
+	long most = rt_host_sysctl("/proc/sys/kernel/perf_event_max_sample_rate", MAX_HZ);
 
 	if (!hz || hz > MAX_HZ)
 		return rt_refuse(
 			-ERANGE, why,
 			"%u samples a second is outside the kernel's limit; ask for 1 to %d", hz,
 			MAX_HZ);
-	if (rt_read_file("/proc/sys/kernel/perf_event_max_sample_rate", text, sizeof(text)) < 0 ||
-	    hz <= strtoul(text, NULL, 10))
+	if (hz <= most)
 		return 0;
 	return rt_refuse(
 		-ERANGE, why,
-		"%u samples a second is above the kernel's limit of %lu; ask for fewer, or raise the sysctl kernel.perf_event_max_sample_rate",
-		hz, strtoul(text, NULL, 10));
+		"%u samples a second is above the kernel's limit of %ld; ask for fewer, or raise the sysctl kernel.perf_event_max_sample_rate",
+		hz, most);
 }
 
 static int check_proc(char *why)

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/profiler/samplers/paired.h"
 #include "user/profiler/samplers/refusal.h"
 
 /* What was asked for that nothing but BPF can give, or NULL. */
@@ -19,13 +18,33 @@ static const char *needs_bpf(const struct rt_profiler_config *config)
 	return config->hz ? NULL : "off-CPU time";
 }
 
+/* Timers take over the perf events that are in @out already. A failure leaves @out as it is. */
+static int open_sampler(const struct rt_sampler_ops *ops, struct rt_sampler **out,
+			const struct rt_profiler_config *config, char *why)
+{
+	struct rt_sampler *sampler = calloc(1, ops->size);
+	int err;
+
+	if (!sampler)
+		return rt_refuse_step(-ENOMEM, "start the sampler", why);
+	*sampler = (struct rt_sampler){ ops, .perf = *out };
+	err = ops->start(sampler, config, why);
+	if (err) {
+		sampler->perf = NULL;
+		ops->close(sampler);
+	} else {
+		*out = sampler;
+	}
+	return err;
+}
+
 /* Adds the reason for a failure to those in @why, without repeating a remedy. */
 static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
 	       const struct rt_profiler_config *config, char *why)
 {
 	size_t used = strlen(why);
 	char reason[RT_WHY_SIZE], *remedy;
-	int err = ops->open(sampler, config, reason);
+	int err = open_sampler(ops, sampler, config, reason);
 
 	remedy = err ? strstr(reason, "): ") : NULL;
 	if (remedy && strstr(why, remedy))
@@ -55,7 +74,7 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 	if (err && !config->no_perf) {
 		err = try(&rt_perf_sampler, sampler, config, reasons);
 		if (!err && (*sampler)->user_only && may_time)
-			*sampler = rt_pair_with_timers(*sampler, config);
+			open_sampler(&rt_timer_sampler, sampler, config, (char[RT_WHY_SIZE]){ 0 });
 	}
 	if (err && may_time)
 		err = try(&rt_timer_sampler, sampler, config, reasons);

@@ -10,15 +10,18 @@
 /* Each kind of sampler starts with this. */
 struct rt_sampler {
 	const struct rt_sampler_ops *ops;
-	const char *method; /* the sampler and its unwinding, as "bpf, stack copies" */
+	const char *method;	 /* the sampler and its unwinding, as "bpf, stack copies" */
+	const char *blind_spots; /* the usual reasons for missed time */
 	bool user_only;
+	struct rt_sampler *perf;	/* beside which timers work, or NULL */
 	struct rt_processes *processes; /* set by the profiler, before the first collection */
 };
 
 struct rt_sampler_ops {
-	/* Leaves nothing behind if it fails. @config outlives the sampler. */
-	int (*open)(struct rt_sampler **sampler, const struct rt_profiler_config *config,
-		    char why[RT_WHY_SIZE]);
+	size_t size; /* of the sampler, which starts as zeros */
+	/* It is closed also if this fails. @config outlives it. */
+	int (*start)(struct rt_sampler *sampler, const struct rt_profiler_config *config,
+		     char *why);
 	/* Adds the samples so far to @timeline. Returns how many were lost since the last call. */
 	uint64_t (*collect)(struct rt_sampler *sampler, rt_timeline *timeline);
 	/* As the profiler's grant(); NULL where there are no timers. */
@@ -32,12 +35,11 @@ struct rt_sampler_ops {
 	void (*close)(struct rt_sampler *sampler);
 	/* Fills the empty @cause if it can tell why it is missing time of @pid. May be NULL. */
 	void (*explain)(struct rt_sampler *sampler, pid_t pid, char cause[RT_CAUSE_SIZE]);
-	const char *blind_spots; /* the usual reasons; NULL for the kernel's alone */
 };
 
 extern const struct rt_sampler_ops rt_bpf_sampler, rt_perf_sampler, rt_timer_sampler;
 
-/* Opens the best sampler that works here. @method names it, and says why it is not a better one. */
+/* Sets the NULL @sampler to the best that works. @method names it, and says why it is no better. */
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
 

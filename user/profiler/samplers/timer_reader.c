@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * Reads the rings that timers.c writes: our own process's, or one for each process that
- * libringtrace-preload.so has asked a recorder for. Nothing in them is trusted.
+ * libringtrace-preload.so has asked a recorder for. Nothing in them is trusted. Where timers
+ * work beside perf events, this sampler holds that one too.
  */
-#include "user/profiler/samplers/timer_reader.h"
-
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +16,10 @@
 #include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
+#include "user/profiler/samplers/early.h"
 #include "user/profiler/samplers/our_threads.h"
 #include "user/profiler/samplers/refusal.h"
+#include "user/profiler/samplers/sampler.h"
 #include "user/profiler/samplers/timer_self.h"
 #include "user/profiler/timers/timers.h"
 
@@ -37,39 +39,26 @@ struct source {
 
 struct timer_sampler {
 	struct rt_sampler base;
-	struct rt_timer_partner partner; /* zeros without perf events */
+	char method[96];
 	uint64_t period;
-	struct source *sources; /* the oldest first */
-	struct rt_timer_self self;
-	bool stopped, rings_in_use;
+	struct rt_early early;
+	bool has_signal, stopped, rings_in_use;
 	struct ring_span span;
 
 	pthread_mutex_t lock;
-	struct source *newcomers;
+	struct source *sources; /* the oldest first */
 
 	/* During a collection. */
 	rt_timeline *timeline;
 	uint64_t lost;
 };
 
-static struct timer_sampler *sampler_of(struct rt_sampler *base)
-{
-	return (struct timer_sampler *)base;
-}
-
-static void append(struct source **list, struct source *more)
-{
-	while (*list)
-		list = &(*list)->next;
-	*list = more;
-}
-
 static int grant(struct rt_sampler *base, int fd, pid_t pid)
 {
-	struct timer_sampler *sampler = sampler_of(base);
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
 	struct ring_shape shape = { 1, MIN(sysconf(_SC_NPROCESSORS_ONLN), 256) * RING_PER_CPU,
 				    RING_MIN_SIZE };
-	struct source *source = calloc(1, sizeof(*source));
+	struct source *source = calloc(1, sizeof(*source)), **link;
 	int err = source ? ring_set_create(&source->set, &shape, fd) : -ENOMEM;
 
 	if (err) {
@@ -77,37 +66,34 @@ static int grant(struct rt_sampler *base, int fd, pid_t pid)
 		return err;
 	}
 	source->set.header->atomic = true;
-	source->set.header->blind = !sampler->partner.note_thread;
+	source->set.header->blind = !base->perf;
 	source->pid = source->own_pid = pid;
 	source->start = rt_now();
 	ring_reader_init(&source->reader, &source->set, 0);
 	pthread_mutex_lock(&sampler->lock);
-	append(&sampler->newcomers, source);
+	/* A process that asks for a second ring has exec'd. */
+	for (link = &sampler->sources; *link; link = &(*link)->next)
+		(*link)->ended |= (*link)->pid == pid;
+	*link = source;
 	pthread_mutex_unlock(&sampler->lock);
 	return 0;
 }
 
-static void pass_offset(struct source *source, pid_t pid, int64_t offset)
-{
-	for (; source; source = source->next)
-		if (source->pid == pid)
-			rt_atomic_store(&source->set.header->activity_offset, offset, RELAXED);
-}
-
 static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 {
-	struct timer_sampler *sampler = sampler_of(base);
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
 
 	pthread_mutex_lock(&sampler->lock);
-	pass_offset(sampler->sources, pid, offset);
-	pass_offset(sampler->newcomers, pid, offset);
+	for (struct source *source = sampler->sources; source; source = source->next)
+		if (source->pid == pid)
+			rt_atomic_store(&source->set.header->activity_offset, offset, RELAXED);
 	pthread_mutex_unlock(&sampler->lock);
 }
 
 static void free_source(struct timer_sampler *sampler, struct source *source)
 {
 	rt_atomic_store(&source->set.header->magic, 0, RELAXED);
-	rt_bell_ring(&source->set.controls->waiting);
+	rt_bell_ring(&source->set.header->showing);
 	if (!sampler->rings_in_use)
 		ring_set_unmap(&source->set);
 	free(source);
@@ -186,34 +172,24 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 static void take_notice(struct timer_sampler *sampler, struct source *source,
 			const struct ring_entry *entry)
 {
-	const struct rt_timer_partner *partner = &sampler->partner;
 	uint32_t record = ring_tag_schema(entry->tag);
 	pid_t tid = (pid_t)ring_tag_tid(entry->tag);
 
 	if (record == RT_TIMER_HELLO || record == RT_TIMER_REFUSAL)
 		source->own_pid = tid;
 	source->refused |= record == RT_TIMER_REFUSAL;
-	/* Without perf events the process waits until we have read this, so /proc still shows it.
-	 */
-	if (!partner->note_thread)
-		rt_processes_introduce(sampler->base.processes, source->pid);
-	else if (record == RT_TIMER_THREAD && is_known_outside(source, tid))
-		partner->note_thread(partner->context, source->pid, outer_tid(source, tid),
-				     entry->time);
-}
-
-/* A process that asks for a second ring has exec'd. */
-static bool is_replaced(const struct source *source, const struct source *newcomers)
-{
-	while (newcomers && (newcomers == source || newcomers->pid != source->pid ||
-			     newcomers->start < source->start))
-		newcomers = newcomers->next;
-	return newcomers;
+	if (record == RT_TIMER_THREAD && is_known_outside(source, tid))
+		rt_early_note(&sampler->early,
+			      (struct rt_timed_thread){
+				      source->pid, outer_tid(source, tid), entry->time,
+				      rt_timer_early_periods((int64_t)sampler->period) });
 }
 
 static void read_source(struct timer_sampler *sampler, struct source *source,
 			const struct ring_span *span)
 {
+	uint32_t *showing = &source->set.header->showing;
+	bool shows = rt_atomic_load(showing, ACQUIRE);
 	struct ring_entry entry;
 
 	ring_read_begin(&source->reader, source->ended);
@@ -225,25 +201,24 @@ static void read_source(struct timer_sampler *sampler, struct source *source,
 			take_notice(sampler, source, &entry);
 	}
 	sampler->lost += ring_read_end(&source->reader);
+	/* The process waits in rt_handover_show(), so /proc still has it. */
+	if (shows) {
+		rt_processes_introduce(sampler->base.processes, source->pid);
+		rt_bell_ring(showing);
+	}
 	if (source->ended)
 		pull_back(sampler->timeline, source->pid, span->to.ns);
 }
 
 static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 {
-	struct timer_sampler *sampler = sampler_of(base);
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
+	rt_timeline by_perf = { 0 };
 
 	sampler->timeline = timeline;
-	sampler->lost = 0;
+	/* Perf events first, so that we have heard of every thread that they sampled. */
+	sampler->lost = base->perf ? rt_perf_sampler.collect(base->perf, &by_perf) : 0;
 	pthread_mutex_lock(&sampler->lock);
-	for (struct source *source = sampler->newcomers; source; source = source->next)
-		source->ended = is_replaced(source, sampler->newcomers);
-	for (struct source *source = sampler->sources; source; source = source->next)
-		source->ended = is_replaced(source, sampler->newcomers);
-	append(&sampler->sources, sampler->newcomers);
-	sampler->newcomers = NULL;
-	pthread_mutex_unlock(&sampler->lock);
-
 	ring_span_advance(&sampler->span);
 	for (struct source **link = &sampler->sources, *source; (source = *link);) {
 		source->ended |=
@@ -256,27 +231,33 @@ static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 			link = &source->next;
 		}
 	}
-	return sampler->lost;
+	pthread_mutex_unlock(&sampler->lock);
+	return sampler->lost + rt_early_filter(&sampler->early, timeline, &by_perf);
 }
 
 static void stop(struct rt_sampler *base)
 {
-	struct timer_sampler *sampler = sampler_of(base);
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
 
-	sampler->rings_in_use |= !rt_timer_self_stop(&sampler->self);
+	if (base->perf)
+		rt_perf_sampler.stop(base->perf);
+	if (sampler->has_signal && !sampler->stopped)
+		sampler->rings_in_use = !rt_timer_self_stop();
 	sampler->stopped = true;
 }
 
 static void close_sampler(struct rt_sampler *base)
 {
-	struct timer_sampler *sampler = sampler_of(base);
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
 
 	stop(base);
-	append(&sampler->sources, sampler->newcomers);
 	for (struct source *source = sampler->sources, *next; source; source = next) {
 		next = source->next;
 		free_source(sampler, source);
 	}
+	if (base->perf)
+		rt_perf_sampler.close(base->perf);
+	rt_dict_free(&sampler->early.threads.dict);
 	free(sampler);
 }
 
@@ -298,11 +279,17 @@ static void find_blocker(void *cause, pid_t pid, pid_t tid)
 
 static void explain(struct rt_sampler *base, pid_t pid, char cause[RT_CAUSE_SIZE])
 {
-	for (const struct source *each = sampler_of(base)->sources; each; each = each->next)
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
+
+	if (base->perf)
+		return;
+	pthread_mutex_lock(&sampler->lock);
+	for (const struct source *each = sampler->sources; each; each = each->next)
 		if (each->pid == pid && each->refused)
 			snprintf(cause, RT_CAUSE_SIZE,
 				 "it has its own handler for " RT_TIMER_SIGNAL_NAME);
-	if (pid == getpid() && !sampler_of(base)->stopped && !rt_timers_have_signal())
+	pthread_mutex_unlock(&sampler->lock);
+	if (pid == getpid() && !sampler->stopped && !rt_timers_have_signal())
 		snprintf(cause, RT_CAUSE_SIZE, "it took over " RT_TIMER_SIGNAL_NAME);
 	rt_proc_threads(pid, false, find_blocker, cause);
 }
@@ -319,49 +306,47 @@ static int refuse(int err, char *why)
 			 strerrordesc_np(-err) ?: "unknown error");
 }
 
-int rt_timer_reader_open(struct rt_sampler **out, const struct rt_profiler_config *config,
-			 const struct rt_timer_partner *partner)
+static void describe(struct timer_sampler *sampler)
 {
-	struct timer_sampler *sampler = calloc(1, sizeof(*sampler));
+	struct rt_sampler *base = &sampler->base;
+
+	base->method = "timers on " RT_TIMER_SIGNAL_NAME;
+	base->blind_spots =
+		"timers miss the start and end of each process, one that cannot load the timers, and one that took over or blocked " RT_TIMER_SIGNAL_NAME
+		"; BPF does not";
+	if (!base->perf)
+		return;
+	snprintf(sampler->method, sizeof(sampler->method), "%s" RT_METHOD_PAIRED,
+		 base->perf->method);
+	base->method = sampler->method;
+	base->blind_spots =
+		"perf events see no time in the kernel here, and timers none in an exec or exit, or where they are not loaded or lack " RT_TIMER_SIGNAL_NAME
+		"; BPF sees it all";
+}
+
+static int start(struct rt_sampler *base, const struct rt_profiler_config *config, char *why)
+{
+	struct timer_sampler *sampler = (struct timer_sampler *)base;
 	int err = 0;
 
-	if (!sampler)
-		return -ENOMEM;
-	sampler->base.ops = &rt_timer_sampler;
-	sampler->base.method = "timers on " RT_TIMER_SIGNAL_NAME;
-	if (partner)
-		sampler->partner = *partner;
+	describe(sampler);
 	sampler->period = RT_SECOND / config->hz;
 	pthread_mutex_init(&sampler->lock, NULL);
 	ring_span_advance(&sampler->span);
 	if (config->scope == RT_SCOPE_SELF)
-		err = grant(&sampler->base, -1, getpid())
-			      ?: rt_timer_self_start(&sampler->self, &sampler->newcomers->set,
-						     sampler->period);
-	if (err)
-		close_sampler(&sampler->base);
-	else
-		*out = &sampler->base;
-	return err;
-}
-
-static int open_sampler(struct rt_sampler **out, const struct rt_profiler_config *config,
-			char why[RT_WHY_SIZE])
-{
-	int err = rt_timer_reader_open(out, config, NULL);
-
+		err = grant(base, -1, getpid())
+			      ?: rt_timer_self_start(&sampler->sources->set, sampler->period,
+						     &sampler->has_signal);
 	return err ? refuse(err, why) : 0;
 }
 
 const struct rt_sampler_ops rt_timer_sampler = {
-	.open = open_sampler,
+	.size = sizeof(struct timer_sampler),
+	.start = start,
 	.collect = collect,
 	.grant = grant,
 	.locate = locate,
 	.stop = stop,
 	.close = close_sampler,
 	.explain = explain,
-	.blind_spots =
-		"timers miss the start and end of each process, one that cannot load the timers, and one that took over or blocked " RT_TIMER_SIGNAL_NAME
-		"; BPF does not",
 };

@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,14 +57,6 @@ bool rt_proc_is_allowed(pid_t tid)
 
 	return rt_access_allows(tid) ||
 	       (!rt_proc_stat(tid, &stat) && stat.parent == getpid() && stat.before_exec);
-}
-
-int rt_proc_keep_if_allowed(int fd, pid_t tid)
-{
-	if (tid <= 0 || rt_proc_is_allowed(tid))
-		return fd;
-	close(fd);
-	return kill(tid, 0) && errno == ESRCH ? -ESRCH : -EACCES;
 }
 
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE])

@@ -50,8 +50,6 @@ int rt_proc_stat(pid_t tid, struct rt_proc_stat *stat);
  * of the thread's, as it may have become set-id meanwhile.
  */
 bool rt_proc_is_allowed(pid_t tid);
-/* Returns @fd, a perf event of @tid, or closes it and returns -EACCES. */
-int rt_proc_keep_if_allowed(int fd, pid_t tid);
 int rt_proc_name(pid_t pid, pid_t tid, char name[RT_NAME_SIZE]);
 /* As rt_command_quote() gives it; NULL if it is empty. */
 char *rt_proc_command(pid_t tid);

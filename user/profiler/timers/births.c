@@ -9,6 +9,9 @@
 #include "user/base/system.h"
 #include "user/profiler/timers/signal_stack.h"
 #include "user/profiler/timers/timers.h"
+#include "user/profiler/timers/wrappers.h"
+
+struct rt_originals rt_originals = { pthread_create, thrd_create, sigtimedwait };
 
 struct timed {
 	LIST_ENTRY(timed) link;
@@ -157,22 +160,22 @@ static int run_c11(void *copy)
 	return task.c11(task.argument);
 }
 
-int rt_timed_pthread_create(__typeof__(pthread_create) *create, pthread_t *thread,
-			    const pthread_attr_t *attributes, void *(*run)(void *), void *argument)
+int rt_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+		      void *argument)
 {
 	struct task *task = new_task((struct task){ .posix = run, .argument = argument });
-	int err = create(thread, attributes, task ? run_posix : run, task ?: argument);
+	int err = rt_originals.pthread_create(thread, attributes, task ? run_posix : run,
+					      task ?: argument);
 
 	if (err)
 		free(task);
 	return err;
 }
 
-int rt_timed_thrd_create(__typeof__(thrd_create) *create, thrd_t *thread, thrd_start_t run,
-			 void *argument)
+int rt_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
 {
 	struct task *task = new_task((struct task){ .c11 = run, .argument = argument });
-	int result = create(thread, task ? run_c11 : run, task ?: argument);
+	int result = rt_originals.thrd_create(thread, task ? run_c11 : run, task ?: argument);
 
 	if (result != thrd_success)
 		free(task);

@@ -5,12 +5,10 @@
  */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
-#include <threads.h>
 
 /*
- * After rt_timers_start(): from now on, the threads of the functions below get timers. With
+ * After rt_timers_start(): from now on, the threads that wrappers.h makes get timers. With
  * @unblock also those that block the signal, as a pool's often do.
  */
 void rt_timer_births_start(bool unblock);
@@ -20,9 +18,3 @@ bool rt_timer_births_adopt(void);
 void rt_timer_births_forked(void);
 /* Removes all those timers. */
 void rt_timer_births_stop(void);
-
-/* These stand in for @create. */
-int rt_timed_pthread_create(__typeof__(pthread_create) *create, pthread_t *thread,
-			    const pthread_attr_t *attributes, void *(*run)(void *), void *argument);
-int rt_timed_thrd_create(__typeof__(thrd_create) *create, thrd_t *thread, thrd_start_t run,
-			 void *argument);

@@ -1,30 +1,33 @@
 // SPDX-License-Identifier: MIT
-#include "user/profiler/timers/signal_waits.h"
-
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "user/profiler/timers/timers.h"
+#include "user/profiler/timers/wrappers.h"
 
 /* Ours is raised only while the thread runs, so none of @timeout has passed when it comes. */
-int rt_sigtimedwait(rt_sigtimedwait_fn *original, const sigset_t *set, siginfo_t *info,
-		    const struct timespec *timeout)
+int rt_sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 {
 	siginfo_t taken;
 	int number;
 
 	do
-		number = original(set, &taken, timeout);
+		number = rt_originals.sigtimedwait(set, &taken, timeout);
 	while (number == RT_TIMER_SIGNAL && rt_timer_take_back(&taken));
 	if (number > 0 && info)
 		*info = taken;
 	return number;
 }
 
-int rt_sigwait(rt_sigtimedwait_fn *original, const sigset_t *set, int *number)
+int rt_sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-	int taken = (int)TEMP_FAILURE_RETRY(rt_sigtimedwait(original, set, NULL, NULL));
+	return rt_sigtimedwait(set, info, NULL);
+}
+
+int rt_sigwait(const sigset_t *set, int *number)
+{
+	int taken = (int)TEMP_FAILURE_RETRY(rt_sigwaitinfo(set, NULL));
 
 	if (taken < 0)
 		return errno;

@@ -21,7 +21,6 @@
 #include "user/unwind/spare.h"
 
 #define STOP_TIMEOUT RT_SECOND
-#define READER_TIMEOUT (250 * RT_MS)
 #define LATE_TICKS 3
 #define MAX_MISSED_TICKS 24
 /* A signal's value is this plus the thread's CPU time when it got the timer. */
@@ -322,28 +321,10 @@ bool rt_timers_stop(void)
 	return true;
 }
 
-static void append_notice(enum rt_timer_record record)
+void rt_timers_tell(enum rt_timer_record record)
 {
 	ring_append(&timers.writer, &(uint16_t){ record },
 		    &(struct ring_message){ .stamp = rt_now() | RING_STAMP_NS, .tid = gettid() });
-}
-
-void rt_timers_tell(enum rt_timer_record record)
-{
-	struct ring_control *control = timers.writer.controls;
-	uint64_t now = rt_now(), deadline = now + READER_TIMEOUT, end;
-
-	append_notice(record);
-	if (!timers.alone)
-		return;
-	end = rt_atomic_load(&control->head, RELAXED);
-	rt_bell_ring(timers.writer.bell);
-	for (; now < deadline; now = rt_now()) {
-		rt_bell_arm(&control->waiting);
-		if (!is_read() || !ring_before(rt_atomic_load(&control->tail, ACQUIRE), end))
-			break;
-		rt_bell_sleep(&control->waiting, deadline - now);
-	}
 }
 
 /* By system calls, as the handler is given the kernel's id of the timer and not libc's. */
@@ -378,7 +359,7 @@ int rt_timer_add_own(const void *start)
 	thread.early = (2 * rt_timer_early_periods(timers.period) + 1) * timers.period / 2;
 	timer = rt_timer_add(gettid(), thread.last.exact);
 	if (timer >= 0 && !timers.alone)
-		append_notice(RT_TIMER_THREAD);
+		rt_timers_tell(RT_TIMER_THREAD);
 	return timer;
 }
 

@@ -27,7 +27,6 @@ enum rt_timer_record {
 	RT_TIMER_SAMPLE = 1,
 	RT_TIMER_HELLO,	  /* the process has just forked or exec'd */
 	RT_TIMER_REFUSAL, /* it has a handler of its own */
-	RT_TIMER_GOODBYE, /* it is exiting */
 	RT_TIMER_THREAD,  /* beside perf events: this thread has a timer from now on */
 };
 
@@ -52,7 +51,7 @@ bool rt_timers_have_signal(void);
 void rt_timers_forked(void);
 /* Gives the signal back; remove the timers first. False if the rings must stay mapped. */
 bool rt_timers_stop(void);
-/* Appends an empty record, and waits briefly for a blind reader to take it. */
+/* Appends an empty record. */
 void rt_timers_tell(enum rt_timer_record record);
 
 /* Samples a thread of ours from @since on its CPU clock. Returns the timer, or -errno. */

@@ -21,7 +21,6 @@
 #include "user/protocol/options/providers.h"
 
 #define FILE_PREFIX "ringtrace-recorder-"
-#define SHOW_TIMEOUT RT_SECOND
 #define WAIT_SLICE_MS 5
 #define LEAST_BYTES (256 << 10)
 #define SHOW_SLICE (50 * RT_MS) /* nobody wakes us if the recorder ends */
@@ -326,10 +325,10 @@ void rt_handover_unmap_bell(uint32_t *bell)
 	munmap(bell, 2 * (size_t)getpagesize());
 }
 
-void rt_handover_show(const struct ring_set *rings, uint32_t *bell)
+void rt_handover_show_within(const struct ring_set *rings, uint32_t *bell, uint64_t timeout)
 {
 	uint32_t *showing = &rings->header->showing;
-	uint64_t deadline = rt_now() + SHOW_TIMEOUT;
+	uint64_t deadline = rt_now() + timeout;
 
 	if (!rings->header->blind)
 		return;

@@ -107,7 +107,8 @@ void rt_handover_unmap_bell(uint32_t *bell);
  * Where perf events are denied, a recorder names stacks by /proc, so a brief process would get no
  * names. This waits until such a recorder has looked at ours: at its start, and before its end.
  */
-void rt_handover_show(const struct ring_set *rings, uint32_t *bell);
+void rt_handover_show_within(const struct ring_set *rings, uint32_t *bell, uint64_t timeout);
+#define rt_handover_show(rings, bell) rt_handover_show_within(rings, bell, RT_SECOND)
 
 const struct rt_notice *rt_handover_notice(const struct ring_set *rings);
 /* Whether the recorder of these rings has died or is finishing. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Capabilities of the command's file are for sampling. All else runs as the caller would. */
 #include <linux/capability.h>
 #include <string.h>
 
 #include "user/base/access.h"
 #include "user/base/privileges.h"
-#include "user/tools/cli/capabilities.h"
 #include "user/tools/cli/cli.h"
 
 #define FOR_SAMPLING                                                                          \

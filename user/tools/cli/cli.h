@@ -66,6 +66,9 @@ const char *cli_next_option(int argc, char **argv, const char *help);
 /* Whether @typed is plausibly a slip for @word. */
 int cli_resembles(const char *typed, const char *word);
 
+/* capabilities.c: gives up the file's, but for those that a command which @samples needs. */
+int cli_limit_capabilities(bool samples);
+
 /* demangle.c: the rt_type_demangler. */
 void cli_demangle_type(char *name);
 

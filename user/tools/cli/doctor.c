@@ -26,6 +26,7 @@ static const char *why_no_bpf(void)
 		.hz = 999,
 		.no_bpf = rt_disabled() & RT_BPF,
 		.no_perf = rt_disabled() & RT_PERF,
+		.no_timers = rt_disabled() & RT_TIMERS,
 		.log = rt_log,
 	};
 	const struct rt_profiler_ops *ops = rt_profiler_load(why);

@@ -6,7 +6,6 @@
 
 #include "user/base/log.h"
 #include "user/protocol/records/schema.h"
-#include "user/tools/cli/capabilities.h"
 #include "user/tools/cli/cli.h"
 
 static const struct command {

@@ -66,11 +66,7 @@ static int connect_to_program(pid_t pid)
 	struct cli_peer peer;
 	int err = cli_client_find(&peer, pid, CLI_RINGTRACE);
 
-	if (err && err != -EBUSY) /* a snapshot needs no session */
-		return err;
-	if (peer.kind != CLI_RINGTRACE)
-		return peer.kind == CLI_SILENT ? -ETIMEDOUT : -ENOENT;
-	return cli_socket_connect(&peer.socket);
+	return err ?: peer.kind == CLI_RINGTRACE ? cli_socket_connect(&peer.socket) : -ENOENT;
 }
 
 /* @fd is a connection or -errno. Returns it after the reply; -ENOENT without a flight recorder. */

@@ -13,15 +13,24 @@
 #define INFO_HEAD 24
 #define INFO_STRINGS 5
 
-int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, const int *fds,
-		    size_t count)
+int cli_client_send(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
+		    const int *fds, size_t count)
 {
-	int fd = rt_ipc_end(request) ?: cli_socket_connect(socket);
-	int err = fd < 0 ? fd : rt_ipc_send(fd, request->data, request->size, fds, count);
+	struct rt_buffer request = { 0 };
+	int err;
 
-	if (err && fd >= 0)
-		close(fd);
-	return err ?: fd;
+	if (fd < 0)
+		return fd;
+	rt_ipc_begin(&request, command);
+	if (payload)
+		rt_put(&request, payload->data, payload->size);
+	err = rt_ipc_end(&request) ?: rt_ipc_send(fd, request.data, request.size, fds, count);
+	rt_buffer_free(&request);
+	/* If it has hung up, its answer may say why. */
+	if (!err || err == -EPIPE)
+		return fd;
+	close(fd);
+	return err;
 }
 
 int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms)
@@ -55,19 +64,12 @@ int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms)
 int cli_client_ask(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
 		   struct cli_reply *reply, int timeout_ms)
 {
-	struct rt_buffer request = { 0 };
 	int err;
 
+	fd = cli_client_send(fd, command, payload, NULL, 0);
 	if (fd < 0)
 		return fd;
-	rt_ipc_begin(&request, command);
-	if (payload)
-		rt_put(&request, payload->data, payload->size);
-	err = rt_ipc_end(&request) ?: rt_ipc_send(fd, request.data, request.size, NULL, 0);
-	rt_buffer_free(&request);
-	/* If it has hung up, its answer may say why. */
-	if (!err || err == -EPIPE)
-		err = cli_client_receive(fd, reply, timeout_ms);
+	err = cli_client_receive(fd, reply, timeout_ms);
 	if (err)
 		close(fd);
 	return err ?: fd;
@@ -134,5 +136,5 @@ int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted)
 			result = err;
 	}
 	rt_vector_free(&sockets);
-	return !result && peer->full ? -EBUSY : result;
+	return !result && peer->kind == CLI_SILENT ? -ETIMEDOUT : result;
 }

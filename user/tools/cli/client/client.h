@@ -36,15 +36,15 @@ struct cli_reply {
 	uint8_t bytes[RT_IPC_MAX_SIZE];
 };
 
-/* Ends @request and sends it on a new connection, which it returns. */
-int cli_client_send(const struct cli_socket *socket, struct rt_buffer *request, const int *fds,
-		    size_t count);
+/*
+ * On @fd, which may be an error to pass on. @payload may be NULL. Returns @fd for the reply, or
+ * closes it after an error.
+ */
+int cli_client_send(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
+		    const int *fds, size_t count);
 /* Reads no further than the reply. */
 int cli_client_receive(int fd, struct cli_reply *reply, int timeout_ms);
-/*
- * Both, on @fd, which may be an error to pass on. @payload may be NULL. Returns @fd for what
- * follows the reply, or closes it after an error.
- */
+/* Both. Likewise returns @fd, for what follows the reply. */
 int cli_client_ask(int fd, enum rt_ipc_command command, const struct rt_buffer *payload,
 		   struct cli_reply *reply, int timeout_ms);
 /* Likewise, on a connection of its own. */
@@ -66,10 +66,7 @@ struct cli_peer {
 
 /* A process that does not answer in time, as when it is stopped, is CLI_SILENT. */
 int cli_client_identify(struct cli_peer *peer, const struct cli_socket *socket, int timeout_ms);
-/*
- * Of several, takes .NET's if @wanted is that, and so on. -ENOENT if @pid has no socket, and
- * -EBUSY, with @peer set, if it is full.
- */
+/* Of several, takes the @wanted kind. -ENOENT if @pid has no socket, -ETIMEDOUT if it is silent. */
 int cli_client_find(struct cli_peer *peer, pid_t pid, enum cli_kind wanted);
 
 /* program.c, which does tell the user */

@@ -66,8 +66,8 @@ int cli_client_reach(int argc, char **argv, const char *help, bool *json, int op
 	if (kill(pid, 0) && errno == ESRCH)
 		return cli_fail("there is no process %d", pid);
 	err = cli_client_find(peer, pid, CLI_RINGTRACE);
-	if ((err && err != -EBUSY) || peer->kind == CLI_SILENT)
-		return cli_cannot_ask(pid, err ?: -ETIMEDOUT);
+	if (err)
+		return cli_cannot_ask(pid, err);
 	if (peer->kind == CLI_DOTNET)
 		return cli_fail(
 			"process %d is .NET, which has no such command; `ringtrace record -p %d` traces it",

@@ -87,13 +87,11 @@ static int begin(struct collection *collection, struct rt_buffer *request)
 /* The reply comes only once the rundown has been read, so its connection is just left open. */
 static void ask_to_stop(struct collection *collection)
 {
-	struct rt_buffer request = { 0 };
+	struct rt_buffer id = { .data = (uint8_t *)&collection->id,
+				.size = sizeof(collection->id) };
 
-	rt_ipc_begin(&request, RT_IPC_STOP_TRACING);
-	rt_put_uint(&request, collection->id, 8);
-	cli_client_send(collection->socket, &request, NULL, 0);
+	cli_client_send(cli_socket_connect(collection->socket), RT_IPC_STOP_TRACING, &id, NULL, 0);
 	collection->asked_to_stop = collection->last_heard = cli_now_ms();
-	rt_buffer_free(&request);
 }
 
 /* Acts on what is due, and returns how long to sleep. */

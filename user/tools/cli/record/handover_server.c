@@ -180,10 +180,11 @@ int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *
 	warn_of(socket->pid, RT_WANT_EVENTS, offer.grant.error);
 	if (offer.grant.error)
 		return -ECANCELED;
-	rt_ipc_begin(&request, RT_IPC_ATTACH);
 	rt_put(&request, &offer.grant, sizeof(offer.grant));
 	rt_put(&request, offer.providers, strlen(offer.providers));
-	fd = cli_client_send(socket, &request, offer.fds, RT_GRANT_FDS);
+	fd = request.failed ? -ENOMEM
+			    : cli_client_send(cli_socket_connect(socket), RT_IPC_ATTACH, &request,
+					      offer.fds, RT_GRANT_FDS);
 	rt_buffer_free(&request);
 	close(offer.fds[RT_FD_RINGS]);
 	return fd;

@@ -169,14 +169,12 @@ static int check_hooks(const char *path, const char *no_preload)
 	return 0;
 }
 
-int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX])
+int cli_program_prepare(char path[PATH_MAX], const char *method, bool hooks, char preload[PATH_MAX])
 {
 	const char *no_preload;
-	char path[PATH_MAX];
 	int err;
 
 	*preload = '\0';
-	cli_program_find(name, path);
 	for (int i = 0; i < MAX_INTERPRETERS && follow_script(path); i++)
 		continue;
 	no_preload = why_no_preload(path);

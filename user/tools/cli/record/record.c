@@ -54,16 +54,10 @@ static void fill_standard_descriptors(void)
 static int find_target(struct recorder *recorder)
 {
 	struct cli_request *request = &recorder->request;
-	char address[RT_ADDRESS_SIZE];
-	struct cli_launch launch = {
-		.command = request->command,
-		.recorder = address,
-		.hooks = request->hooks,
-		.stdout_taken = cli_outputs_have(&request->outputs, "-"),
-	};
+	sigset_t mask;
 	int result;
 
-	recorder->signals = cli_signals_catch(&launch.mask);
+	recorder->signals = cli_signals_catch(&mask);
 	if (recorder->signals < 0 || cli_handover_name(&recorder->handover, &request->scope))
 		return CLI_FAILED;
 	if (request->scope.pid)
@@ -71,8 +65,8 @@ static int find_target(struct recorder *recorder)
 										: CLI_OK;
 	if (!request->command)
 		return CLI_OK;
-	rt_address_format(&recorder->handover.for_command, address);
-	result = cli_target_spawn(&recorder->target, &launch);
+	result = cli_target_spawn(&recorder->target, request, &recorder->handover.for_command,
+				  &mask);
 	request->scope.pid = recorder->target.pid;
 	return result;
 }
@@ -93,7 +87,7 @@ static int release(struct recorder *recorder)
 	char preload[PATH_MAX];
 
 	rt_session_status(recorder->session, &recorder->status);
-	if (cli_program_prepare(recorder->request.command[0], recorder->status.method,
+	if (cli_program_prepare(recorder->target.path, recorder->status.method,
 				*recorder->request.hooks, preload))
 		return CLI_FAILED;
 	return cli_target_release(&recorder->target, preload);
@@ -107,11 +101,15 @@ static void return_large_blocks(void)
 
 static int refuse_no_events(pid_t pid)
 {
-	int err = cli_client_find(&(struct cli_peer){ 0 }, pid, CLI_RINGTRACE);
+	struct cli_peer peer;
+	int err = cli_client_find(&peer, pid, CLI_RINGTRACE);
 
 	return cli_wrong_call(
 		"record", "a rate of 0 leaves nothing to record, as process %d gives no events: %s",
-		pid, cli_client_why(err ?: -ENOENT));
+		pid,
+		cli_client_why(err
+				       ?: peer.full ? -EBUSY
+						    : -ENOENT));
 }
 
 /* Nothing can be preloaded into a program that runs already. */

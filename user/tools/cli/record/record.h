@@ -69,29 +69,27 @@ int cli_cgroup_find(const char *name, char folder[PATH_MAX]);
 /* Searches as execvp() will, so that a mistyped command fails before the output is touched. */
 int cli_program_find(const char *name, char path[PATH_MAX]);
 /* Refuses a program that cannot be recorded so. Gives the libraries that it must load. */
-int cli_program_prepare(const char *name, const char *method, bool hooks, char preload[PATH_MAX]);
+int cli_program_prepare(char path[PATH_MAX], const char *method, bool hooks,
+			char preload[PATH_MAX]);
 
 /* target.c: the process that is recorded */
 
+/* Starts as zeros, with -1 for the descriptors. */
 struct cli_target {
 	pid_t pid;
 	int pidfd;
 	int gate; /* a command waits on this before its exec, and answers with the errno */
 	bool child;
-	char name[NAME_MAX + 1];
-};
-
-struct cli_launch {
-	char **command;
-	const char *recorder; /* the hand-over address */
-	sigset_t mask;	      /* the one that we were started with */
-	const char *hooks;    /* the value of RT_HOOKS_VARIABLE, or empty */
-	bool stdout_taken;
+	char name[NAME_MAX + 1], path[PATH_MAX]; /* the latter of a command */
 };
 
 int cli_target_attach(struct cli_target *target, pid_t pid);
-/* Forks the command and holds it back. Returns an exit status, as does the next. */
-int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch);
+/*
+ * Forks the command and holds it back. It will get the signal @mask, and find us at @recorder.
+ * Returns an exit status, as does the next.
+ */
+int cli_target_spawn(struct cli_target *target, const struct cli_request *request,
+		     const struct rt_address *recorder, const sigset_t *mask);
 /* @preload is a list for LD_PRELOAD, or empty. */
 int cli_target_release(struct cli_target *target, const char *preload);
 /* Returns a command's wait status, once it ends. One that is still held back never runs. */

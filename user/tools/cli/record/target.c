@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "user/base/log.h"
+#include "user/profiler/scope/proc.h"
 #include "user/protocol/options/hooks.h"
 #include "user/protocol/options/options.h"
 #include "user/tools/cli/cli.h"
@@ -36,11 +37,8 @@ static int watch(struct cli_target *target)
 
 int cli_target_attach(struct cli_target *target, pid_t pid)
 {
-	char path[32];
-
-	*target = (struct cli_target){ .pid = pid, .pidfd = -1, .gate = -1 };
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	rt_read_line(path, target->name, sizeof(target->name));
+	target->pid = pid;
+	rt_proc_name(pid, pid, target->name);
 	return watch(target);
 }
 
@@ -62,46 +60,51 @@ static int prepend(const char *name, const char *item)
 	return 0;
 }
 
-static int become_command(const struct cli_launch *launch, const char *preload)
+static int become_command(const struct cli_request *request, const struct rt_address *recorder,
+			  const sigset_t *mask, const char *preload)
 {
+	char address[RT_ADDRESS_SIZE];
+
 	/* A program built with AddressSanitizer would refuse to start behind another library. */
 	if (*preload &&
 	    (prepend("LD_PRELOAD", preload) || prepend("ASAN_OPTIONS", "verify_asan_link_order=0")))
 		return -ENOMEM;
 	for (const struct rt_option *option = rt_options; option->flag; option++)
 		unsetenv(option->variable);
-	if (setenv(RT_RECORDER_VARIABLE, launch->recorder, 1) ||
-	    (*launch->hooks ? setenv(RT_HOOKS_VARIABLE, launch->hooks, 1)
-			    : unsetenv(RT_HOOKS_VARIABLE)))
+	rt_address_format(recorder, address);
+	if (setenv(RT_RECORDER_VARIABLE, address, 1) ||
+	    (*request->hooks ? setenv(RT_HOOKS_VARIABLE, request->hooks, 1)
+			     : unsetenv(RT_HOOKS_VARIABLE)))
 		return -errno;
-	if (launch->stdout_taken && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+	if (cli_outputs_have(&request->outputs, "-") && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		return -errno;
-	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
-	execvp(launch->command[0], launch->command);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	execvp(request->command[0], request->command);
 	return -errno;
 }
 
-static _Noreturn void wait_at_gate(int gate, const struct cli_launch *launch)
+static _Noreturn void wait_at_gate(int gate, const struct cli_request *request,
+				   const struct rt_address *recorder, const sigset_t *mask)
 {
 	char preload[PATH_MAX];
 
 	if (read(gate, preload, sizeof(preload)) > 0) {
-		int err = become_command(launch, preload);
+		int err = become_command(request, recorder, mask, preload);
 
 		send(gate, &err, sizeof(err), MSG_NOSIGNAL);
 	}
 	_exit(CANNOT_RUN);
 }
 
-int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
+int cli_target_spawn(struct cli_target *target, const struct cli_request *request,
+		     const struct rt_address *recorder, const sigset_t *mask)
 {
-	int err = cli_program_find(launch->command[0], (char[PATH_MAX]){ 0 });
+	int err = cli_program_find(request->command[0], target->path);
 	int gate[2];
 
-	*target = (struct cli_target){ .pidfd = -1, .gate = -1 };
 	if (err)
-		return cannot_run(launch->command[0], err);
-	snprintf(target->name, sizeof(target->name), "%s", basename(launch->command[0]));
+		return cannot_run(request->command[0], err);
+	snprintf(target->name, sizeof(target->name), "%s", basename(request->command[0]));
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
 		return cannot_run(target->name, -errno);
 
@@ -109,7 +112,7 @@ int cli_target_spawn(struct cli_target *target, const struct cli_launch *launch)
 	target->pid = fork();
 	if (target->pid == 0) {
 		close(gate[0]);
-		wait_at_gate(gate[1], launch);
+		wait_at_gate(gate[1], request, recorder, mask);
 	}
 	err = -errno;
 	close(gate[1]);
