@@ -46,7 +46,7 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c
 
 LIBRARY_LIBS = $(call libs,liburing)
 PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
-CLI_LIBS = $(LIBRARY_LIBS) $(call libs,libzstd zlib yajl libprotobuf-c libcurl libmicrohttpd ncursesw) \
+CLI_LIBS = $(LIBRARY_LIBS) $(call libs,gnutls libzstd zlib yajl libprotobuf-c libcurl libmicrohttpd ncursesw) \
 	-liberty -lresolv -lunistring
 
 PRODUCTS := $(addprefix $(BUILD)/,ringtrace libringtrace.so libringtrace.a libringtrace-profile.so)

@@ -4,7 +4,7 @@ CROSS := aarch64-linux-gnu
 SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 CROSS_LIBS := $(SYSROOT)/usr/lib/$(CROSS)
 CROSS_PACKAGES := libc6-dev libbpf-dev libdebuginfod-dev libdw-dev libelf-dev liburing-dev \
-	libiberty-dev liblzma-dev libzstd-dev libprotobuf-c-dev libcurl4-openssl-dev \
+	libgnutls28-dev libiberty-dev liblzma-dev libzstd-dev libprotobuf-c-dev libcurl4-openssl-dev \
 	libmicrohttpd-dev libncurses-dev libunistring-dev libyajl-dev check sqlite3
 
 .PHONY: cross cross-build cross-programs
