@@ -48,6 +48,7 @@ struct rows {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, RT_MAX_TABLES);
 	__type(key, __u32);
 	__array(values, struct rows);

@@ -4,8 +4,9 @@
 
 #include <linux/types.h>
 
-#define RT_MAX_TABLES 1024
-#define RT_MAX_FILES 4096
+#define RT_TABLES_BUDGET (32 << 20)
+#define RT_MAX_TABLES (RT_TABLES_BUDGET / 4096) /* each takes a page at least */
+#define RT_MAX_FILES 8192
 
 /* An id is never used again, so whatever remembers one that was evicted just finds nothing. */
 struct rt_table_handle {

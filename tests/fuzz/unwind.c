@@ -11,7 +11,7 @@
 
 #include "bpf/unwind.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/profiler/tables/elf_rows.h"
+#include "tests/unit/file_rows.h"
 #include "user/unwind/instructions.h"
 
 #define CODE 0x10000 /* the address of the file's first byte */
@@ -149,7 +149,7 @@ static void compile_file(struct fuzz_input file)
 	int fd = memfd_create("elf", 0), err;
 
 	require(write(fd, file.data, file.size) == (ssize_t)file.size);
-	err = rt_elf_rows(&table, fd, MANY_ROWS, true);
+	err = file_rows(&table, fd, MANY_ROWS, true);
 	close(fd);
 	require(!err || (err == -ENOEXEC && !table.count));
 	check_table(&table, MANY_ROWS);

@@ -87,7 +87,7 @@ static int await(const char *path, struct rt_unwind_table *table)
 	return err;
 }
 
-TEST(files_with_one_build_id_share_a_table)
+TEST(copies_of_a_file_share_a_table)
 {
 	char path[] = "/tmp/ringtrace-twin-XXXXXX";
 	int twin = mkstemp(path), original = open(libc_path(), O_RDONLY);
@@ -101,6 +101,28 @@ TEST(files_with_one_build_id_share_a_table)
 	ck_assert_uint_gt(first.count, 1000);
 	ck_assert_ptr_eq(first.rows, second.rows);
 	close_tables();
+}
+
+/* As a linker's --build-id=0x... or a patch leaves them. */
+TEST(files_with_one_build_id_and_size_but_other_cfi_do_not)
+{
+	char path[] = "/tmp/ringtrace-twin-XXXXXX";
+	int twin = mkstemp(path), original = open(libc_path(), O_RDONLY);
+	struct rt_unwind_table first, second;
+	Elf *elf = rt_elf_begin(original);
+	uint64_t zero = 0;
+	GElf_Shdr cfi;
+
+	ck_assert_int_gt(sendfile(twin, original, NULL, INT_MAX), 0);
+	ck_assert_ptr_nonnull(rt_elf_find_section(elf, ".eh_frame", &cfi));
+	ck_assert_int_gt(pwrite(twin, &zero, sizeof(zero), cfi.sh_offset), 0);
+	open_tables(RT_TABLES_BUDGET, RT_TABLES_IDLE);
+	ck_assert_int_eq(await(libc_path(), &first), 0);
+	ck_assert_int_eq(await(path, &second), 0);
+	unlink(path);
+	ck_assert_uint_lt(second.count, first.count);
+	close_tables();
+	elf_end(elf);
 }
 
 static size_t room_for_libc_alone(void)
@@ -138,21 +160,15 @@ TEST(a_table_in_use_stays_and_the_newcomer_is_reported)
 	close_tables();
 }
 
-static void note_file(void *files, const char *path)
-{
-	rt_put(files, path, strlen(path) + 1);
-}
-
 static bool is_foreseen(char *const *command, const char *path)
 {
-	struct rt_buffer files = { 0 };
+	struct rt_dict files = rt_needed_files(command);
 	char real[PATH_MAX];
 	bool found;
 
 	ck_assert_ptr_nonnull(realpath(path, real));
-	rt_needed_files(command, note_file, &files);
-	found = files.size && memmem(files.data, files.size, real, strlen(real) + 1);
-	rt_buffer_free(&files);
+	found = rt_dict_find(&files, real, strlen(real) + 1) >= 0;
+	rt_dict_free(&files);
 	return found;
 }
 

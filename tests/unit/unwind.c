@@ -19,8 +19,8 @@
 #include <unistd.h>
 
 #include "bpf/unwind.h"
+#include "tests/unit/file_rows.h"
 #include "tests/unit/suite.h"
-#include "user/profiler/tables/elf_rows.h"
 #include "user/unwind/instructions.h"
 
 #define NO_LIMIT SIZE_MAX
@@ -204,7 +204,7 @@ static int compile_as(struct rt_unwind_table *table, const void *bytes, size_t s
 	int fd = memfd_create("elf", 0), err;
 
 	ck_assert_int_eq(write(fd, bytes, size), size);
-	err = rt_elf_rows(table, fd, limit, vdso);
+	err = file_rows(table, fd, limit, vdso);
 	close(fd);
 	for (size_t i = 1; i < table->count; i++)
 		if (table->rows[i - 1].offset >= table->rows[i].offset ||

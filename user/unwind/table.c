@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "user/base/dict.h"
 #include "user/base/numbers.h"
 #include "user/base/sorted.h"
 #include "user/unwind/instructions.h"
@@ -27,21 +28,29 @@ struct compiler {
 	bool cut;
 };
 
+bool rt_code_offset(const struct rt_unwind_input *input, uint64_t address, uint64_t size,
+		    uint64_t *offset)
+{
+	for (size_t i = 0; i < RT_MAX_CODE_SEGMENTS; i++) {
+		const struct rt_code_segment *segment = &input->segments[i];
+		uint64_t into = address - segment->address;
+
+		*offset = segment->offset + into;
+		if (into < segment->size && size <= segment->size - into)
+			return true;
+	}
+	return false;
+}
+
 /* Leaves out what is not in the code, such as functions that the linker discarded. */
 static void add_piece(struct compiler *compiler, uint64_t address, uint64_t size, unsigned source,
 		      size_t entry)
 {
-	for (size_t i = 0; i < RT_MAX_CODE_SEGMENTS && address && size; i++) {
-		const struct rt_code_segment *segment = &compiler->input->segments[i];
-		uint64_t into = address - segment->address, start = segment->offset + into;
-		struct piece piece = { start, start + size, source, entry };
+	uint64_t start;
 
-		if (into >= segment->size || size > segment->size - into)
-			continue;
-		if (start <= UINT32_MAX && size <= UINT32_MAX - start && piece.entry == entry)
-			rt_push(&compiler->pieces, piece);
-		return;
-	}
+	if (address && size && rt_code_offset(compiler->input, address, size, &start) &&
+	    start <= UINT32_MAX && size <= UINT32_MAX - start && entry < 1 << 30)
+		rt_push(&compiler->pieces, (struct piece){ start, start + size, source, entry });
 }
 
 static void add_section(struct compiler *compiler, unsigned source)
@@ -128,6 +137,17 @@ static void compile_pieces(struct compiler *compiler)
 	}
 }
 
+uint64_t rt_unwind_hash(const struct rt_unwind_input *input)
+{
+	const struct rt_cfi_section all[] = { input->sections[0], input->sections[1], input->code };
+	uint64_t hash = rt_hash(input->segments, sizeof(input->segments),
+				rt_hash(input->stubs, sizeof(input->stubs), 0));
+
+	for (size_t i = 0; i < sizeof(all) / sizeof(*all); i++)
+		hash = rt_hash(all[i].data, all[i].size, hash + all[i].address);
+	return hash ?: 1;
+}
+
 int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
 		      size_t limit)
 {
@@ -136,7 +156,7 @@ int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_inpu
 
 	for (unsigned source = 0; source < STUBS; source++)
 		add_section(&compiler, source);
-	for (size_t i = 0; i < RT_MAX_STUBS; i++)
+	for (size_t i = 0; i < input->stub_count; i++)
 		add_piece(&compiler, input->stubs[i].address, input->stubs[i].size, STUBS, i);
 	for (size_t at = 0; at < input->code.size; at += 4)
 		add_piece(&compiler, input->code.address + at, 4, CODE, at);

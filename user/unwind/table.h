@@ -4,7 +4,7 @@
 
 #include "user/unwind/cfi.h"
 
-#define RT_MAX_CODE_SEGMENTS 8
+#define RT_MAX_CODE_SEGMENTS 16
 #define RT_MAX_STUBS 8
 
 /* Sorted by offset; neighbours differ; a gap, and the end, start with RT_RULE_NONE. */
@@ -21,17 +21,23 @@ struct rt_code_segment {
 /* Code that has no CFI, but is known. */
 struct rt_stub {
 	uint64_t address, size;
-	uint32_t rule;
+	uint64_t rule;
 };
 
 /* Unused elements are zero. Where two describe the same start, the one listed first counts. */
 struct rt_unwind_input {
 	struct rt_cfi_section sections[2];
 	struct rt_stub stubs[RT_MAX_STUBS];
+	size_t stub_count;
 	struct rt_cfi_section code; /* aarch64 instructions to work out the other rules from */
 	struct rt_code_segment segments[RT_MAX_CODE_SEGMENTS];
 };
 
+/* Where in the file the @size bytes at @address are. False unless one segment has them all. */
+bool rt_code_offset(const struct rt_unwind_input *input, uint64_t address, uint64_t size,
+		    uint64_t *offset);
+/* Equal for inputs that give the same rows in the same way, and never 0. */
+uint64_t rt_unwind_hash(const struct rt_unwind_input *input);
 /* Makes at most @limit rows, which is at least 1. Malformed input gives fewer. 0 or -ENOMEM. */
 int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
 		      size_t limit);

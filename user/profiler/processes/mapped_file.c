@@ -62,11 +62,6 @@ static bool written_since(const struct stat *status, uint64_t time)
 	return age < rt_now() - time;
 }
 
-static bool same_inode(const struct stat *status, const struct rt_region *region)
-{
-	return S_ISREG(status->st_mode) && status->st_ino == region->inode;
-}
-
 static __attribute__((format(printf, 3, 4))) int
 try_path(const struct rt_region *region, struct stat *status, const char *format, ...)
 {
@@ -77,14 +72,9 @@ try_path(const struct rt_region *region, struct stat *status, const char *format
 	va_start(arguments, format);
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	/* Look first: the path may lead to a device by now. */
-	if (stat(path, status) || !same_inode(status, region))
-		return -ENOENT;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
-		return -ENOENT;
-	if (!fstat(fd, status) && same_inode(status, region) && same_device(fd, status, region) &&
-	    same_generation(fd, region) && !written_since(status, region->time))
+	fd = rt_file_open(-1, path, 0, status);
+	if (fd < 0 || (status->st_ino == region->inode && same_device(fd, status, region) &&
+		       same_generation(fd, region) && !written_since(status, region->time)))
 		return fd;
 	close(fd);
 	return -ENOENT;

@@ -70,12 +70,6 @@ bool rt_mappings_add(rt_mappings *mappings, uint64_t start, uint64_t end, uint64
 	return past > first;
 }
 
-void rt_mappings_add_all(rt_mappings *mappings, const rt_mappings *from)
-{
-	rt_each(each, from)
-		rt_mappings_add(mappings, each->start, each->end, each->offset, each->module);
-}
-
 bool rt_mappings_have(const rt_mappings *mappings, uint64_t start, uint64_t end,
 		      const struct rt_module *module)
 {

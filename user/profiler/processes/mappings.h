@@ -21,7 +21,6 @@ typedef rt_vector(struct rt_mapping) rt_mappings;
  */
 bool rt_mappings_add(rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
 		     struct rt_module *module);
-void rt_mappings_add_all(rt_mappings *mappings, const rt_mappings *from);
 /* The result holds until the next addition. */
 struct rt_mapping *rt_mappings_find(const rt_mappings *mappings, uint64_t address);
 /* Whether some of the range has @module, or anything if that is NULL. */

@@ -11,9 +11,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "user/base/privileges.h"
-#include "user/profiler/host.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
+#include "user/profiler/processes/worker.h"
 #include "user/profiler/symbols/symbolizer.h"
 #include "user/profiler/symbols/symtab.h"
 
@@ -24,12 +24,10 @@
 #define DELETED " (deleted)"
 
 struct rt_modules {
+	struct rt_worker loader;
 	pthread_mutex_t lock; /* never held across I/O */
-	pthread_cond_t wake;
-	pthread_t loader;
-	bool closing;
 	void *tree;
-	TAILQ_HEAD(, rt_module) wanted, unused;
+	TAILQ_HEAD(, rt_module) unused;
 	unsigned unused_count;
 	atomic_uint open_files;
 };
@@ -110,46 +108,19 @@ int rt_module_file(const struct rt_module *module)
 	return fd < 0 ? -ENOENT : fd;
 }
 
-/* NULL once we are closing. */
-static struct rt_module *next_wanted(struct rt_modules *modules)
+static void load(struct rt_worker *loader, struct rt_module *module)
 {
-	struct rt_module *module;
-
-	pthread_mutex_lock(&modules->lock);
-	rt_privileges_suspend();
-	while (!modules->closing && TAILQ_EMPTY(&modules->wanted))
-		pthread_cond_wait(&modules->wake, &modules->lock);
-	rt_privileges_follow();
-	module = modules->closing ? NULL : TAILQ_FIRST(&modules->wanted);
-	if (module)
-		TAILQ_REMOVE(&modules->wanted, module, link);
-	pthread_mutex_unlock(&modules->lock);
-	return module;
-}
-
-static void *run_loader(void *modules)
-{
-	for (struct rt_module *module; (module = next_wanted(modules));) {
-		rt_symbolizer_load(module);
-		module->loaded = true;
-		rt_module_release(module);
-	}
-	return NULL;
+	(void)loader;
+	rt_symbolizer_load(module);
+	module->loaded = true;
 }
 
 bool rt_module_request(struct rt_module *module)
 {
-	struct rt_modules *modules = module->modules;
-
 	if (module->loaded)
 		return true;
-	if (atomic_exchange(&module->requested, true))
-		return false;
-	pthread_mutex_lock(&modules->lock);
-	module->references++;
-	TAILQ_INSERT_TAIL(&modules->wanted, module, link);
-	pthread_cond_signal(&modules->wake);
-	pthread_mutex_unlock(&modules->lock);
+	if (!atomic_exchange(&module->requested, true))
+		module->requested = rt_worker_add(&module->modules->loader, module);
 	return false;
 }
 
@@ -315,11 +286,9 @@ int rt_modules_open(struct rt_modules **out)
 
 	if (!modules)
 		return -ENOMEM;
-	pthread_mutex_init(&modules->lock, NULL);
-	pthread_cond_init(&modules->wake, NULL);
-	TAILQ_INIT(&modules->wanted);
+	modules->loader = (struct rt_worker){ .name = "ringtrace-names", load };
 	TAILQ_INIT(&modules->unused);
-	err = rt_host_thread(&modules->loader, "ringtrace-names", run_loader, modules);
+	err = rt_worker_start(&modules->loader);
 	if (err)
 		free(modules);
 	else
@@ -331,11 +300,7 @@ void rt_modules_close(struct rt_modules *modules)
 {
 	if (!modules)
 		return;
-	pthread_mutex_lock(&modules->lock);
-	modules->closing = true;
-	pthread_cond_signal(&modules->wake);
-	pthread_mutex_unlock(&modules->lock);
-	pthread_join(modules->loader, NULL);
+	rt_worker_close(&modules->loader);
 	tdestroy(modules->tree, free_module);
 	free(modules);
 }

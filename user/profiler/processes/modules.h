@@ -26,12 +26,19 @@ struct rt_module_identity {
 	uint64_t origin, device, inode, size, modified;
 };
 
-/* Only modules.c and the loading of @sets change one. */
+/* What tables/ keeps of a module, under its lock. */
+struct rt_module_table {
+	uint64_t key;	 /* of its unwind table; 0 for an empty one */
+	uint64_t served; /* when the compiler last looked at it, or 0 */
+	bool wanted;
+};
+
+/* Only modules.c changes one, apart from @sets and @table. */
 struct rt_module {
 	struct rt_module_identity identity;
 	enum rt_frame_kind kind; /* of its frames. Generated code has its names in the process. */
 	struct rt_modules *modules;
-	TAILQ_ENTRY(rt_module) link; /* in wanted, which holds a reference, or in unused */
+	TAILQ_ENTRY(rt_module) link; /* among the unused */
 	unsigned references;
 	int fd;
 	int root; /* of the process that had it first, if that is not ours; for its debug file */
@@ -39,6 +46,7 @@ struct rt_module {
 	struct rt_elf_summary summary;
 	atomic_bool requested, loaded;
 	struct rt_symbol_set *sets; /* for others to read once it is loaded */
+	struct rt_module_table table;
 	char path[];
 };
 

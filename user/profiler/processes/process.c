@@ -183,23 +183,40 @@ static void end_thread(struct rt_process *process, const struct rt_row_target *t
 	rt_remove(&process->threads, thread - process->threads.items, 1);
 }
 
-static void end_threads(struct rt_process *process, const struct rt_row_target *target,
+/* All but @first, and those that are @staying. */
+static void end_threads(struct rt_process *process, const struct rt_row_target *target, pid_t first,
 			const rt_threads *staying)
 {
-	for (size_t i = rt_count(&process->threads); i--;)
-		if (!rt_threads_find(staying, process->threads.items[i].tid))
-			end_thread(process, target, &process->threads.items[i]);
+	for (size_t i = rt_count(&process->threads); i--;) {
+		const struct rt_thread *thread = &process->threads.items[i];
+
+		if (thread->tid != first && !(staying && rt_threads_find(staying, thread->tid)))
+			end_thread(process, target, thread);
+	}
 }
 
 void rt_process_exit(struct rt_process *process, const struct rt_row_target *target)
 {
 	if (!is_live(process))
 		return;
-	end_threads(process, target, &(rt_threads){ 0 });
+	end_threads(process, target, 0, NULL);
 	unload_all(process, target);
 	rt_row(target, RT_ROW_PROCESS_EXIT, { .text = process->name });
 	rt_rows_write(target, RT_ROW_STOCK_EXIT, NULL);
 	process->exited = true;
+}
+
+/* A file may have been renamed, touched or put out of reach since its module was made. */
+static void update_mappings(struct rt_process *process, const rt_mappings *seen)
+{
+	rt_each(each, seen) {
+		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
+		uint64_t inode = each->module->identity.inode;
+		bool same = old && inode && old->module->identity.inode == inode;
+
+		rt_mappings_add(&process->mappings, each->start, each->end, each->offset,
+				same ? old->module : each->module);
+	}
 }
 
 void rt_process_fork(struct rt_process *child, const struct rt_row_target *target,
@@ -217,7 +234,7 @@ void rt_process_fork(struct rt_process *child, const struct rt_row_target *targe
 	child->command = parent->command ? strdup(parent->command) : NULL;
 	child->image = parent->image;
 	child->known_time = parent->known_time;
-	rt_mappings_add_all(&child->mappings, &parent->mappings);
+	update_mappings(child, &parent->mappings);
 	rt_each(load, &parent->loads)
 		add_load(child, (struct rt_load){ load->start, load->end, load->offset,
 						  load->module, true });
@@ -226,13 +243,11 @@ void rt_process_fork(struct rt_process *child, const struct rt_row_target *targe
 void rt_process_exec(struct rt_process *process, const struct rt_row_target *target,
 		     const char *name, char *command)
 {
-	struct rt_thread first = { .tid = process->pid };
 	bool had_first = rt_threads_find(&process->threads, process->pid);
 
 	if (process->exited)
 		rt_process_clear(process);
-	end_threads(process, target,
-		    &(rt_threads){ { .data = (uint8_t *)&first, .size = sizeof(first) } });
+	end_threads(process, target, process->pid, NULL);
 	unload_all(process, target);
 	clear_program(process);
 	set_name(process, name);
@@ -248,8 +263,8 @@ void rt_process_exec(struct rt_process *process, const struct rt_row_target *tar
 	write_start(target, RT_ROW_EXEC, process, false);
 }
 
-static void set_thread(struct rt_process *process, const struct rt_row_target *target,
-		       const char *name, bool existing)
+void rt_process_set_thread(struct rt_process *process, const struct rt_row_target *target,
+			   const char *name, bool existing)
 {
 	pid_t tid = (pid_t)target->moment.tid;
 	const struct rt_thread *thread = rt_threads_find(&process->threads, tid);
@@ -277,13 +292,8 @@ void rt_process_add_thread(struct rt_process *process, const struct rt_row_targe
 	const struct rt_thread *thread = rt_threads_find(&process->threads, creator);
 
 	if (!rt_threads_find(&process->threads, (pid_t)target->moment.tid))
-		set_thread(process, target, thread ? thread->name : process->name, false);
-}
-
-void rt_process_name_thread(struct rt_process *process, const struct rt_row_target *target,
-			    const char *name)
-{
-	set_thread(process, target, name, true);
+		rt_process_set_thread(process, target, thread ? thread->name : process->name,
+				      false);
 }
 
 void rt_process_end_thread(struct rt_process *process, const struct rt_row_target *target)
@@ -310,19 +320,6 @@ void rt_process_map(struct rt_process *process, const struct rt_row_target *targ
 	note_load(process, target, &fresh);
 }
 
-/* A file may have been renamed, touched or put out of reach since its module was made. */
-static void update_mappings(struct rt_process *process, const rt_mappings *seen)
-{
-	rt_each(each, seen) {
-		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
-		uint64_t inode = each->module->identity.inode;
-		bool same = old && inode && old->module->identity.inode == inode;
-
-		rt_mappings_add(&process->mappings, each->start, each->end, each->offset,
-				same ? old->module : each->module);
-	}
-}
-
 void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_proc_state *snapshot, bool own_time)
 {
@@ -334,11 +331,11 @@ void rt_process_update(struct rt_process *process, const struct rt_row_target *t
 	}
 	process->birth = snapshot->stat.birth;
 	if (own_time && rt_count(&snapshot->threads))
-		end_threads(process, target, &snapshot->threads);
+		end_threads(process, target, 0, &snapshot->threads);
 	rt_each(thread, &snapshot->threads) {
 		struct rt_row_target own = for_thread(target, thread->tid);
 
-		set_thread(process, &own, thread->name, true);
+		rt_process_set_thread(process, &own, thread->name, true);
 	}
 	if (!rt_count(&snapshot->mappings))
 		return;

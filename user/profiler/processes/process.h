@@ -76,8 +76,9 @@ void rt_process_exit(struct rt_process *process, const struct rt_row_target *tar
 /* These are about the thread of @target. */
 void rt_process_add_thread(struct rt_process *process, const struct rt_row_target *target,
 			   pid_t creator);
-void rt_process_name_thread(struct rt_process *process, const struct rt_row_target *target,
-			    const char *name);
+/* Adds it or renames it. */
+void rt_process_set_thread(struct rt_process *process, const struct rt_row_target *target,
+			   const char *name, bool existing);
 void rt_process_end_thread(struct rt_process *process, const struct rt_row_target *target);
 
 void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,

@@ -210,11 +210,13 @@ static bool is_exec(const struct rt_processes *processes, const struct rt_proces
 	return next && next->kind != RT_FORKED;
 }
 
-static void change_process(struct rt_processes *processes, struct rt_process *process,
+static bool change_process(struct rt_processes *processes, struct rt_process *process,
 			   const struct rt_row_target *target,
 			   const struct rt_timeline_event *change)
 {
 	switch (change->kind) {
+	case RT_EXECUTED:
+		return take_exec(processes, process, target, change);
 	case RT_SEEN:
 		take_snapshot(processes, process, target, change->snapshot);
 		break;
@@ -229,7 +231,7 @@ static void change_process(struct rt_processes *processes, struct rt_process *pr
 		rt_process_add_thread(process, target, change->creator.tid);
 		break;
 	case RT_THREAD_RENAMED:
-		rt_process_name_thread(process, target, change->name);
+		rt_process_set_thread(process, target, change->name, true);
 		break;
 	case RT_THREAD_EXITED:
 		if (!is_exec(processes, process, change))
@@ -241,6 +243,7 @@ static void change_process(struct rt_processes *processes, struct rt_process *pr
 	default:
 		break;
 	}
+	return true;
 }
 
 bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline_event *change)
@@ -259,11 +262,7 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline
 		return true;
 	}
 	process = rt_processes_get(processes, change->pid);
-	if (process && change->kind == RT_EXECUTED)
-		return take_exec(processes, process, &target, change);
-	if (process)
-		change_process(processes, process, &target, change);
-	return true;
+	return !process || change_process(processes, process, &target, change);
 }
 
 static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
@@ -317,7 +316,7 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 		scan(processes, process, &target);
 	if (!*process->name && *sample->process_name) {
 		target.moment.tid = process->pid;
-		rt_process_name_thread(process, &target, sample->process_name);
+		rt_process_set_thread(process, &target, sample->process_name, true);
 	}
 	rt_process_announce(process, &target, true);
 	process->sampled = true;

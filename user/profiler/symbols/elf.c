@@ -6,39 +6,14 @@
 
 #include "user/profiler/processes/modules.h"
 #include "user/profiler/symbols/plt.h"
-#include "user/profiler/symbols/symtab.h"
 
-#define MAX_SEGMENTS 16
 #define MAX_COPIED_NAMES (1 << 20)
 
 /* The executable segments place an address in the file. A debug file's do not. */
 struct target {
 	struct rt_symtab *symtab;
-	GElf_Phdr segments[MAX_SEGMENTS];
-	size_t count;
+	struct rt_unwind_input code;
 };
-
-static void find_segments(Elf *elf, struct target *target)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; target->count < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X)
-			target->segments[target->count++] = header;
-}
-
-static bool find_offset(const struct target *target, uint64_t address, uint64_t *offset)
-{
-	for (size_t i = 0; i < target->count; i++) {
-		uint64_t into = address - target->segments[i].p_vaddr;
-
-		if (into < target->segments[i].p_filesz) {
-			*offset = target->segments[i].p_offset + into;
-			return true;
-		}
-	}
-	return false;
-}
 
 static bool is_function(const GElf_Sym *symbol)
 {
@@ -81,12 +56,13 @@ static bool add_table(const struct target *target, Elf *elf, int fd, GElf_Word t
 	do
 		section = elf_nextscn(elf, section);
 	while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
-	data = section ? elf_getdata(section, NULL) : NULL;
+	data = elf_getdata(section, NULL);
 	if (!data)
 		return false;
 	in_file = leave_names(target->symtab, elf, fd, header.sh_link);
 	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-		if (!is_function(&symbol) || !find_offset(target, symbol.st_value, &offset))
+		if (!is_function(&symbol) ||
+		    !rt_code_offset(&target->code, symbol.st_value, 1, &offset))
 			continue;
 		if (in_file)
 			rt_symtab_add_in_file(target->symtab, offset, symbol.st_size,
@@ -101,15 +77,12 @@ static bool add_table(const struct target *target, Elf *elf, int fd, GElf_Word t
 static bool add_debug_file(const struct target *target, Elf *elf, int root, const char *path)
 {
 	int fd = rt_elf_open_debug(elf, root, path);
-	Elf *debug;
-	bool found;
+	Elf *debug = rt_elf_begin(fd);
+	bool found = add_table(target, debug, fd, SHT_SYMTAB);
 
-	if (fd < 0)
-		return false;
-	debug = rt_elf_begin(fd);
-	found = debug && add_table(target, debug, fd, SHT_SYMTAB);
 	elf_end(debug);
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	return found;
 }
 
@@ -120,19 +93,9 @@ static void add_mini_debug(const struct target *target, Elf *elf)
 
 	if (rt_elf_unpack_debug(elf, &image))
 		debug = elf_memory((char *)image.data, image.size);
-	if (debug)
-		add_table(target, debug, -1, SHT_SYMTAB);
+	add_table(target, debug, -1, SHT_SYMTAB);
 	elf_end(debug);
 	rt_buffer_free(&image);
-}
-
-static void add_stub(void *context, uint64_t address, uint64_t size, const char *name)
-{
-	const struct target *target = context;
-	uint64_t offset;
-
-	if (find_offset(target, address, &offset))
-		rt_symtab_add(target->symtab, offset, size, name);
 }
 
 void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *path)
@@ -141,16 +104,14 @@ void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *p
 	Elf *elf = rt_elf_begin(fd);
 	size_t before = rt_count(&symtab->added);
 
-	if (!elf)
-		return;
-	find_segments(elf, &target);
+	rt_elf_cfi(&target.code, elf, false);
 	/* A whole .symtab has all that .dynsym has, but one that was stripped in part has less. */
 	add_table(&target, elf, fd, SHT_SYMTAB);
 	if (rt_count(&symtab->added) > before || !add_debug_file(&target, elf, root, path)) {
 		add_table(&target, elf, fd, SHT_DYNSYM);
 		add_mini_debug(&target, elf);
 	}
-	rt_plt_stubs(elf, fd, add_stub, &target);
+	rt_symtab_add_plt(symtab, elf, &target.code);
 	elf_end(elf);
 }
 

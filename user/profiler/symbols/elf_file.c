@@ -7,6 +7,7 @@
 #include <lzma.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -53,19 +54,19 @@ bool rt_elf_summarize(int fd, struct rt_elf_summary *summary)
 	Elf *elf = rt_elf_begin(fd);
 	GElf_Phdr header;
 
-	*summary = (struct rt_elf_summary){ 0 };
-	if (!elf)
-		return false;
+	memset(summary, 0, sizeof(*summary));
 	summary->build_id = build_id_of(elf);
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X) {
+		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X))
+			continue;
+		if (!summary->code_end) {
 			summary->code_address = header.p_vaddr;
 			summary->code_offset = header.p_offset;
-			break;
 		}
+		summary->code_end = MAX(summary->code_end, header.p_offset + header.p_memsz);
 	}
 	elf_end(elf);
-	return true;
+	return summary->code_end;
 }
 
 const char *rt_build_id_text(const struct rt_build_id *id, char text[RT_BUILD_ID_TEXT])
@@ -80,22 +81,45 @@ const char *rt_build_id_text(const struct rt_build_id *id, char text[RT_BUILD_ID
 	return text;
 }
 
-Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+bool rt_elf_segment(Elf *elf, GElf_Word type, GElf_Phdr *header)
 {
-	size_t names;
+	for (int i = 0; gelf_getphdr(elf, i, header); i++)
+		if (header->p_type == type)
+			return true;
+	return false;
+}
 
-	if (elf_getshdrstrndx(elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		Elf_Data *data;
+Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type)
+{
+	GElf_Phdr header;
 
-		if (!gelf_getshdr(section, header) ||
-		    strcmp(elf_strptr(elf, names, header->sh_name) ?: "", name) != 0)
-			continue;
-		data = elf_getdata(section, NULL);
-		return data && data->d_buf ? data : NULL;
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		uint64_t into = address - header.p_vaddr;
+
+		if (header.p_type == PT_LOAD && into < header.p_filesz)
+			return elf_getdata_rawchunk(elf, (int64_t)(header.p_offset + into),
+						    MIN(size, header.p_filesz - into), type);
 	}
 	return NULL;
+}
+
+Elf_Scn *rt_elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	while (!elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section)))
+		if (gelf_getshdr(section, header) &&
+		    !strcmp(elf_strptr(elf, names, header->sh_name) ?: "", name))
+			return section;
+	return NULL;
+}
+
+Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	Elf_Data *data = elf_getdata(rt_elf_find_section(elf, name, header), NULL);
+
+	return data && data->d_buf ? data : NULL;
 }
 
 static bool has_checksum(int fd, GElf_Word checksum)
@@ -171,22 +195,13 @@ int rt_elf_open_debug(Elf *elf, int root, const char *path)
 
 bool rt_elf_unpack_debug(Elf *elf, struct rt_buffer *image)
 {
-	lzma_stream stream = LZMA_STREAM_INIT;
+	uint64_t memory = MAX_XZ_MEMORY;
 	GElf_Shdr header;
 	Elf_Data *packed = rt_elf_section(elf, ".gnu_debugdata", &header);
-	lzma_ret result;
 
-	if (!packed)
-		return false;
-	result = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
-	stream.next_in = packed->d_buf;
-	stream.avail_in = packed->d_size;
-	while (result == LZMA_OK && image->size < MAX_UNPACKED &&
-	       (stream.next_out = rt_buffer_extend(image, CHUNK))) {
-		stream.avail_out = CHUNK;
-		result = lzma_code(&stream, LZMA_FINISH);
-		image->size -= stream.avail_out;
-	}
-	lzma_end(&stream);
-	return result == LZMA_STREAM_END;
+	/* Only the pages that are filled take memory. */
+	return packed && rt_buffer_reserve(image, MAX_UNPACKED) &&
+	       lzma_stream_buffer_decode(&memory, 0, NULL, packed->d_buf, &(size_t){ 0 },
+					 packed->d_size, image->data, &image->size,
+					 MAX_UNPACKED) == LZMA_OK;
 }

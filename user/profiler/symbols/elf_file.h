@@ -1,10 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What identifies an ELF file, and the files that hold the symbols which were stripped from it. */
+/*
+ * What identifies an ELF file, and the files that hold the symbols which were stripped from it.
+ * As in libelf, a NULL file, section or data counts as an empty one.
+ */
 #pragma once
 
 #include <gelf.h>
 
 #include "user/base/buffer.h"
+
+#ifdef __aarch64__
+#define RT_ELF_MACHINE EM_AARCH64
+#else
+#define RT_ELF_MACHINE EM_X86_64
+#endif
 
 #define RT_MAX_BUILD_ID 32
 #define RT_BUILD_ID_TEXT (2 * RT_MAX_BUILD_ID + 1)
@@ -18,13 +27,19 @@ struct rt_build_id {
 struct rt_elf_summary {
 	struct rt_build_id build_id;
 	uint64_t code_address, code_offset; /* of the first executable segment */
+	uint64_t code_end; /* in the file, of the last; 0 if it has none, or is not ELF */
 };
 
 /* Reads, and does not map: a file that is cut meanwhile must not raise SIGBUS. NULL if not ELF. */
 Elf *rt_elf_begin(int fd);
-/* False if it is not ELF. */
+/* False if it is not ELF with code. The whole of @summary can serve as a key. */
 bool rt_elf_summarize(int fd, struct rt_elf_summary *summary);
 const char *rt_build_id_text(const struct rt_build_id *id, char text[RT_BUILD_ID_TEXT]);
+/* The first program header of @type. */
+bool rt_elf_segment(Elf *elf, GElf_Word type, GElf_Phdr *header);
+/* Up to @size bytes from @address, as far as their segment goes; or NULL. */
+Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type);
+Elf_Scn *rt_elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* NULL if there is none, or it has no bytes in the file. */
 Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 

@@ -1,41 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/symbols/plt.h"
 
+#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "user/base/map.h"
-#include "user/profiler/symbols/elf_file.h"
 
 #define STUB_SIZE 16
 #define MAX_NAME 1024
-#define SUFFIX "@plt"
 
-struct plt {
-	Elf *elf;
-	int fd;
-	rt_map(off_t) slots; /* of the GOT, by address: where in the file their names are */
-	rt_stub_fn *visit;
-	void *context;
-};
+/* Of the GOT, by address: the names of their functions. */
+typedef rt_map(const char *) got_slots;
 
-static void find_slots(struct plt *plt)
+static void find_slots(Elf *elf, got_slots *slots)
 {
-	GElf_Shdr header, names;
-	Elf_Data *relocations = rt_elf_section(plt->elf, ".rela.plt", &header);
-	Elf_Data *table = rt_elf_section(plt->elf, ".dynsym", &header);
+	GElf_Shdr header;
+	Elf_Data *relocations = rt_elf_section(elf, ".rela.plt", &header);
+	Elf_Data *table = rt_elf_section(elf, ".dynsym", &header);
+	const char **name;
 	GElf_Rela slot;
 	GElf_Sym symbol;
 
-	if (!relocations || !table || !gelf_getshdr(elf_getscn(plt->elf, header.sh_link), &names))
-		return;
-	for (int i = 0; gelf_getrela(relocations, i, &slot); i++) {
-		off_t *name;
-
+	for (int i = 0; gelf_getrela(relocations, i, &slot); i++)
 		if (gelf_getsym(table, GELF_R_SYM(slot.r_info), &symbol) && symbol.st_name &&
-		    (name = rt_map_put(&plt->slots, &slot.r_offset, sizeof(slot.r_offset))))
-			*name = (off_t)(names.sh_offset + symbol.st_name);
-	}
+		    (name = rt_map_put(slots, &slot.r_offset, sizeof(slot.r_offset))))
+			*name = elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
 /* "jmp *slot(%rip)", perhaps after endbr64 and bnd. */
@@ -64,43 +53,36 @@ static uint64_t aarch64_slot(const uint8_t *stub, uint64_t address)
 	return (address & ~0xfffULL) + pages * 4096 + (code[1] >> 10 & 0xfff) * 8;
 }
 
-static void name_stub(const struct plt *plt, uint64_t address, uint64_t slot)
-{
-	const off_t *place = rt_map_find(&plt->slots, &slot, sizeof(slot));
-	char name[MAX_NAME + sizeof(SUFFIX)];
-	ssize_t size = place ? pread(plt->fd, name, MAX_NAME, *place) : 0;
-
-	if (size <= 0)
-		return;
-	memcpy(name + strnlen(name, size), SUFFIX, sizeof(SUFFIX));
-	plt->visit(plt->context, address, STUB_SIZE, name);
-}
-
 /* Stubs are decoded, as their order is not always that of their slots. */
-static void name_section(const struct plt *plt, const char *name)
+static void name_section(struct rt_symtab *symtab, Elf *elf, const struct rt_unwind_input *code,
+			 const got_slots *slots, const char *section)
 {
 	GElf_Shdr header;
-	Elf_Data *code = rt_elf_section(plt->elf, name, &header);
+	Elf_Data *stubs = rt_elf_section(elf, section, &header);
 	GElf_Ehdr file;
 
-	if (!code || !gelf_getehdr(plt->elf, &file))
+	if (!stubs || !gelf_getehdr(elf, &file))
 		return;
-	for (size_t at = 0; at + STUB_SIZE <= code->d_size; at += STUB_SIZE) {
-		const uint8_t *stub = (const uint8_t *)code->d_buf + at;
-		uint64_t address = header.sh_addr + at;
+	for (size_t at = 0; at + STUB_SIZE <= stubs->d_size; at += STUB_SIZE) {
+		uint64_t address = header.sh_addr + at, offset;
+		uint64_t slot = (file.e_machine == EM_AARCH64 ? aarch64_slot : x86_slot)(
+			(const uint8_t *)stubs->d_buf + at, address);
+		const char **target = rt_map_find(slots, &slot, sizeof(slot));
+		char name[MAX_NAME + sizeof("@plt")];
 
-		name_stub(plt, address,
-			  file.e_machine == EM_AARCH64 ? aarch64_slot(stub, address)
-						       : x86_slot(stub, address));
+		if (!target || !*target || !rt_code_offset(code, address, 1, &offset))
+			continue;
+		snprintf(name, sizeof(name), "%.*s@plt", MAX_NAME, *target);
+		rt_symtab_add(symtab, offset, STUB_SIZE, name);
 	}
 }
 
-void rt_plt_stubs(Elf *elf, int fd, rt_stub_fn *visit, void *context)
+void rt_symtab_add_plt(struct rt_symtab *symtab, Elf *elf, const struct rt_unwind_input *code)
 {
-	struct plt plt = { elf, fd, .visit = visit, context };
+	got_slots slots = { 0 };
 
-	find_slots(&plt);
-	name_section(&plt, ".plt");
-	name_section(&plt, ".plt.sec");
-	rt_dict_free(&plt.slots.dict);
+	find_slots(elf, &slots);
+	name_section(symtab, elf, code, &slots, ".plt");
+	name_section(symtab, elf, code, &slots, ".plt.sec");
+	rt_dict_free(&slots.dict);
 }

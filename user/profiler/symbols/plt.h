@@ -2,7 +2,7 @@
 /* Names the stubs of a PLT for the functions that they lead to, as "malloc@plt". */
 #pragma once
 
-#include <gelf.h>
+#include "user/profiler/symbols/symtab.h"
+#include "user/profiler/tables/elf_rows.h"
 
-typedef void rt_stub_fn(void *context, uint64_t address, uint64_t size, const char *name);
-void rt_plt_stubs(Elf *elf, int fd, rt_stub_fn *visit, void *context);
+void rt_symtab_add_plt(struct rt_symtab *symtab, Elf *elf, const struct rt_unwind_input *code);

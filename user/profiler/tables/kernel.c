@@ -57,12 +57,10 @@ void rt_kernel_tables_commit(struct rt_kernel_tables *kernel)
 		close(kernel->maps[--kernel->waiting]);
 }
 
-void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table,
-			     struct rt_unwind_row *rows)
+void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table)
 {
 	rt_kernel_tables_commit(kernel);
 	bpf_map_delete_elem(kernel->tables, &table.id);
-	munmap(rows, size_of(table));
 }
 
 static int bind_address(const struct rt_kernel_tables *kernel, struct rt_table_handle table,

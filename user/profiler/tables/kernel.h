@@ -27,9 +27,8 @@ struct rt_unwind_row *rt_kernel_tables_add(struct rt_kernel_tables *kernel,
 					   const struct rt_unwind_row *rows);
 /* Waits for an RCU grace period, which the tables added since the last call share. */
 void rt_kernel_tables_commit(struct rt_kernel_tables *kernel);
-/* Also waits for one. */
-void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table,
-			     struct rt_unwind_row *rows);
+/* Also waits for one. The caller unmaps its copy. */
+void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table);
 /* Gives @table to every mapping of the file @fd, present and future; if @fd is -1, of the vDSO. */
 int rt_kernel_tables_bind(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
 			  int fd);

@@ -8,24 +8,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/base/dict.h"
+#include "user/base/strview.h"
+#include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/symbols/elf_file.h"
 
 #define MAX_FILES 256
+#define MAX_CACHE (4 << 20)
+#define WRAPPERS "chrt,env,ionice,nice,nohup,numactl,setsid,stdbuf,taskset,time,timeout"
 #define ORIGIN "$ORIGIN"
 #define BRACED_ORIGIN "${ORIGIN}"
 
-#ifdef __aarch64__
-#define MACHINE EM_AARCH64
-#else
-#define MACHINE EM_X86_64
-#endif
-
 struct search {
-	struct rt_dict found;	/* real paths, with their terminators */
-	struct rt_buffer cache; /* the loader's, in which the paths lie as plain strings */
-	char origin[PATH_MAX];	/* the folder of the file that is being read */
+	struct rt_dict found; /* real paths, with their terminators */
+	char *cache;	      /* the loader's, in which the paths lie as plain strings */
+	ssize_t cache_size;
+	char origin[PATH_MAX]; /* the folder of the file that is being read */
 };
 
 static int open_file(const char *path)
@@ -38,7 +36,7 @@ static bool is_foreign(int fd)
 	Elf64_Ehdr header = { 0 };
 
 	return pread(fd, &header, sizeof(header), 0) < 0 ||
-	       (!memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_machine != MACHINE);
+	       (!memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_machine != RT_ELF_MACHINE);
 }
 
 static bool add_file(struct search *search, const char *path)
@@ -79,7 +77,7 @@ static bool add_from(struct search *search, const char *folders, const char *nam
 
 static bool add_from_cache(struct search *search, const char *name)
 {
-	const char *all = (const char *)search->cache.data, *end = all + search->cache.size;
+	const char *all = search->cache, *end = all + search->cache_size;
 
 	for (const char *at = all; (at = memmem(at, end - at, name, strlen(name) + 1)); at++) {
 		const char *before = memrchr(all, '\0', at - all);
@@ -94,7 +92,7 @@ static void add_library(struct search *search, const char *name, const char *run
 {
 	if (!add_from(search, getenv("LD_LIBRARY_PATH"), name) &&
 	    !add_from(search, run_path, name) &&
-	    !(search->cache.size && add_from_cache(search, name)))
+	    !(search->cache_size > 0 && add_from_cache(search, name)))
 		add_from(search, "/lib64:/usr/lib64:/lib:/usr/lib", name);
 }
 
@@ -123,25 +121,14 @@ static void read_elf(struct search *search, int fd)
 	elf_end(elf);
 }
 
-static bool is_wrapper(const char *word)
-{
-	static const char *const wrappers[] = { "chrt",	   "env",     "ionice", "nice",
-						"nohup",   "numactl", "setsid", "stdbuf",
-						"taskset", "time",    "timeout" };
-
-	for (size_t i = 0; i < sizeof(wrappers) / sizeof(*wrappers); i++)
-		if (!strcmp(basename(word), wrappers[i]))
-			return true;
-	return false;
-}
-
 /* A wrapper's options and their values are told from its program by naming no file. */
 static void add_command(struct search *search, char *const *words)
 {
 	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
 
 	for (char *const *word = words; *word; word++)
-		if ((add_from(search, folders, *word) || word == words) && !is_wrapper(*word))
+		if ((add_from(search, folders, *word) || word == words) &&
+		    !rt_strview_in(rt_strview(basename(*word)), WRAPPERS))
 			return;
 }
 
@@ -158,41 +145,25 @@ static bool read_script(struct search *search, int fd)
 	return true;
 }
 
-static void read_cache(struct rt_buffer *cache)
+struct rt_dict rt_needed_files(char *const *command)
 {
-	int fd = open_file("/etc/ld.so.cache");
-	char part[4096];
+	struct search search = { .cache = malloc(MAX_CACHE) };
 
-	if (fd < 0)
-		return;
-	for (ssize_t size; (size = read(fd, part, sizeof(part))) > 0;)
-		rt_put(cache, part, size);
-	close(fd);
-}
-
-void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context)
-{
-	struct search search = { 0 };
-
-	read_cache(&search.cache);
+	if (search.cache)
+		search.cache_size = rt_read_file("/etc/ld.so.cache", search.cache, MAX_CACHE);
 	add_command(&search, command);
 	for (uint32_t i = 0; i < search.found.count; i++) {
-		char path[PATH_MAX];
-		int fd;
+		const char *path = rt_dict_key(&search.found, i, NULL);
+		int fd = open_file(path);
 
-		snprintf(path, sizeof(path), "%s",
-			 (const char *)rt_dict_key(&search.found, i, NULL));
 		snprintf(search.origin, sizeof(search.origin), "%.*s",
 			 (int)(strrchr(path, '/') - path), path);
-		fd = open_file(path);
 		if (fd < 0)
 			continue;
-		if (!read_script(&search, fd)) {
-			visit(context, path);
+		if (!read_script(&search, fd))
 			read_elf(&search, fd);
-		}
 		close(fd);
 	}
-	rt_dict_free(&search.found);
-	rt_buffer_free(&search.cache);
+	free(search.cache);
+	return search.found;
 }

@@ -5,9 +5,10 @@
  */
 #pragma once
 
+#include "user/base/dict.h"
+
 /*
- * Visits the real path of each once: the program, or a script's interpreter, and its libraries.
- * Behind a wrapper such as env or taskset, also the program that it will run.
+ * The keys are real paths, with their terminators: of the program, a script and its interpreter,
+ * and their libraries. Behind a wrapper such as env or taskset, also of the program that it runs.
  */
-typedef void rt_needed_fn(void *context, const char *path);
-void rt_needed_files(char *const *command, rt_needed_fn *visit, void *context);
+struct rt_dict rt_needed_files(char *const *command);

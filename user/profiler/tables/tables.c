@@ -2,35 +2,33 @@
 #include "user/profiler/tables/tables.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/base/privileges.h"
-#include "user/profiler/host.h"
+#include "user/profiler/processes/worker.h"
+#include "user/profiler/tables/elf_rows.h"
 #include "user/profiler/tables/needed.h"
 
 /* Copies that go on coming from a file show that the kernel has forgotten it. */
 #define REBIND_INTERVAL RT_SECOND
 
-/* A module that was asked about lately. */
-struct request {
-	TAILQ_ENTRY(request) link; /* the latest first */
-	struct rt_module *module;
-	struct rt_table *table;
-	int result; /* for rt_tables_find() */
-	bool wanted;
-	uint64_t asked, served;
+struct table {
+	uint64_t key;
+	struct rt_table_handle handle;
+	struct rt_unwind_row *rows; /* NULL if it was refused; its count stays, for the next try */
+	bool in_kernel;
+	_Atomic uint64_t used;
 };
 
 struct rt_tables {
-	struct rt_table_store store; /* the compiler's */
-	pthread_mutex_t lock;	     /* the compiler never holds it for long */
-	pthread_cond_t changed;
-	pthread_t compiler;
-	bool started, busy, closing;
-	TAILQ_HEAD(requests, request) requests;
+	struct rt_worker compiler;
+	struct rt_tables_config config;
+	pthread_mutex_t lock;	     /* the compiler takes it to change @all or a module's part */
+	rt_vector(struct table) all; /* by key */
+	size_t size;
+	uint32_t last_id;
 };
 
 void rt_tables_lock(struct rt_tables *tables)
@@ -43,202 +41,231 @@ void rt_tables_unlock(struct rt_tables *tables)
 	pthread_mutex_unlock(&tables->lock);
 }
 
-static void forget_table(struct rt_table_store *store, const struct rt_table *table)
+static size_t place_of(const struct rt_tables *tables, uint64_t key)
 {
-	struct rt_tables *tables = (struct rt_tables *)store;
-	struct request *request;
+	return rt_bisect(i, rt_count(&tables->all), tables->all.items[i].key >= key);
+}
+
+/* The result holds until @all changes. */
+static struct table *find(const struct rt_tables *tables, uint64_t key)
+{
+	size_t at = place_of(tables, key);
+
+	return at < rt_count(&tables->all) && tables->all.items[at].key == key
+		       ? &tables->all.items[at]
+		       : NULL;
+}
+
+static size_t size_of(const struct table *table)
+{
+	return roundup(table->handle.count * sizeof(*table->rows), getpagesize());
+}
+
+static void free_rows(struct table *table)
+{
+	if (table->in_kernel)
+		munmap(table->rows, size_of(table));
+	else
+		free(table->rows);
+}
+
+static uint64_t last_use(const struct rt_tables *tables, const struct table *table)
+{
+	uint64_t used = table->used;
+
+	if (!table->in_kernel)
+		return used;
+	return MAX(used, rt_kernel_tables_used(tables->config.kernel, table->handle));
+}
+
+static void evict(struct rt_tables *tables, struct table *place)
+{
+	struct table table;
 
 	rt_tables_lock(tables);
-	TAILQ_FOREACH(request, &tables->requests, link) {
-		if (request->table == table) {
-			request->table = NULL;
-			request->result = -EAGAIN;
+	table = *place;
+	rt_remove(&tables->all, place - tables->all.items, 1);
+	rt_tables_unlock(tables);
+	tables->size -= table.rows ? size_of(&table) : 0;
+	if (table.in_kernel)
+		rt_kernel_tables_remove(tables->config.kernel, table.handle);
+	free_rows(&table);
+}
+
+/* Evicts the tables that have been idle longest, but none if all of them would not be enough. */
+static bool make_room(struct rt_tables *tables, size_t size)
+{
+	while (tables->size + size > tables->config.budget) {
+		struct table *oldest = NULL;
+		uint64_t now = rt_now();
+		size_t idle = 0;
+
+		rt_each(table, &tables->all) {
+			if (last_use(tables, table) + tables->config.idle > now)
+				continue;
+			idle += table->rows ? size_of(table) : 0;
+			if (!oldest || last_use(tables, table) < last_use(tables, oldest))
+				oldest = table;
 		}
+		if (!oldest || tables->size - idle + size > tables->config.budget)
+			return false;
+		evict(tables, oldest);
 	}
-	rt_tables_unlock(tables);
-}
-
-/* These two are called with the lock held, and drop it meanwhile. */
-static void serve(struct rt_tables *tables, struct request *request)
-{
-	struct rt_table *table;
-
-	rt_tables_unlock(tables);
-	table = rt_table_store_load(&tables->store, request->module);
-	rt_tables_lock(tables);
-	/* A file that is overwritten by now still has the table that it had. */
-	request->table = table ?: request->table;
-	request->result = request->table && request->table->refused ? -ENOSPC : 0;
-	request->served = rt_now();
-	request->wanted = false;
-}
-
-static void commit(struct rt_tables *tables)
-{
-	rt_tables_unlock(tables);
-	if (tables->store.config.kernel)
-		rt_kernel_tables_commit(tables->store.config.kernel);
-	rt_tables_lock(tables);
-}
-
-static struct request *next_wanted(const struct rt_tables *tables)
-{
-	struct request *request;
-
-	TAILQ_FOREACH_REVERSE(request, &tables->requests, requests, link)
-	if (request->wanted)
-		break;
-	return request;
-}
-
-static void *run_compiler(void *context)
-{
-	struct rt_tables *tables = context;
-
-	rt_tables_lock(tables);
-	while (!tables->closing) {
-		struct request *request = next_wanted(tables);
-
-		if (request) {
-			serve(tables, request);
-		} else if (tables->busy) {
-			commit(tables);
-			tables->busy = next_wanted(tables);
-			pthread_cond_broadcast(&tables->changed);
-		} else {
-			rt_privileges_suspend();
-			pthread_cond_wait(&tables->changed, &tables->lock);
-			rt_privileges_follow();
-		}
-	}
-	rt_tables_unlock(tables);
-	return NULL;
-}
-
-static bool want(struct rt_tables *tables, struct request *request)
-{
-	if (!tables->started &&
-	    rt_host_thread(&tables->compiler, "ringtrace-cfi", run_compiler, tables))
-		return false;
-	request->wanted = tables->started = tables->busy = true;
-	pthread_cond_broadcast(&tables->changed);
 	return true;
 }
 
-static struct request *get_request(struct rt_tables *tables, struct rt_module *module)
+/* If the kernel does not take it, copies go on coming, and we finish them. */
+static void keep(struct rt_tables *tables, struct table *table, struct rt_unwind_table *compiled)
 {
-	struct request *request;
-
-	TAILQ_FOREACH(request, &tables->requests, link)
-		if (request->module == module)
-			break;
-	if (request) {
-		TAILQ_REMOVE(&tables->requests, request, link);
-	} else {
-		request = malloc(sizeof(*request));
-		if (!request)
-			return NULL;
-		*request = (struct request){ .module = rt_module_hold(module), .result = -EAGAIN };
+	if (tables->config.kernel)
+		table->rows =
+			rt_kernel_tables_add(tables->config.kernel, table->handle, compiled->rows);
+	table->in_kernel = table->rows;
+	if (!table->in_kernel) {
+		table->rows = compiled->rows;
+		compiled->rows = NULL;
 	}
-	TAILQ_INSERT_HEAD(&tables->requests, request, link);
-	return request;
+	tables->size += size_of(table);
+}
+
+static bool add(struct rt_tables *tables, uint64_t key, struct rt_unwind_table *compiled,
+		const char *path)
+{
+	struct table table = { key, { ++tables->last_id, compiled->count }, .used = rt_now() };
+	bool reserved;
+
+	rt_tables_lock(tables);
+	reserved = rt_buffer_reserve(&tables->all.bytes, sizeof(table));
+	rt_tables_unlock(tables);
+	if (!reserved)
+		return false;
+	if (!compiled->cut && make_room(tables, size_of(&table)))
+		keep(tables, &table, compiled);
+	else
+		tables->config.log(
+			RINGTRACE_WARNING,
+			"the unwind table of %s does not fit into the %zu MiB that all tables share, so stacks end there with [broken]; record fewer programs at once, or use --unwind fp if it has frame pointers",
+			path, tables->config.budget >> 20);
+	rt_tables_lock(tables);
+	*rt_insert(&tables->all, place_of(tables, key), 1) = table;
+	rt_tables_unlock(tables);
+	return true;
+}
+
+/* Whether the table of @key is there, or was refused and would be again. */
+static bool is_settled(struct rt_tables *tables, uint64_t key)
+{
+	struct table *table = find(tables, key);
+
+	if (table && !table->rows && make_room(tables, size_of(table)) &&
+	    (table = find(tables, key)))
+		evict(tables, table);
+	return find(tables, key);
+}
+
+/* Compiles the table if need be. @key becomes 0 if it is empty. False if it cannot be read now. */
+static bool load(struct rt_tables *tables, struct rt_module *module, int fd, uint64_t *key)
+{
+	size_t limit = tables->config.budget / sizeof(struct rt_unwind_row) + 1;
+	struct rt_unwind_table compiled = { 0 };
+	struct rt_unwind_input input;
+	Elf *elf = rt_elf_begin(fd);
+	bool read = elf || !module->summary.code_end;
+
+	*key = rt_elf_cfi(&input, elf, module->identity.origin == RT_VDSO) ? rt_unwind_hash(&input)
+									   : 0;
+	if (*key && !is_settled(tables, *key)) {
+		read = !rt_elf_rows(&compiled, elf, &input, limit);
+		*key = compiled.count ? *key : 0;
+	}
+	read = read && rt_module_is_unchanged(module, fd) &&
+	       (!compiled.count || add(tables, *key, &compiled, module->path));
+	rt_unwind_table_free(&compiled);
+	elf_end(elf);
+	return read;
+}
+
+static void serve(struct rt_worker *compiler, struct rt_module *module)
+{
+	struct rt_tables *tables = (struct rt_tables *)compiler;
+	uint64_t key = module->table.key;
+	int fd = rt_module_file(module);
+	bool known = is_settled(tables, key) || (fd >= 0 && load(tables, module, fd, &key));
+	const struct table *table = find(tables, key) ?: &(struct table){ .in_kernel = true };
+
+	if (known && fd >= 0 && tables->config.kernel && table->in_kernel)
+		rt_kernel_tables_bind(tables->config.kernel, table->handle,
+				      module->identity.origin == RT_VDSO ? -1 : fd);
+	if (fd >= 0)
+		close(fd);
+	rt_tables_lock(tables);
+	module->table = (struct rt_module_table){ known ? key : 0, rt_now(), false };
+	rt_tables_unlock(tables);
+}
+
+static void commit(struct rt_worker *compiler)
+{
+	struct rt_tables *tables = (struct rt_tables *)compiler;
+
+	if (tables->config.kernel)
+		rt_kernel_tables_commit(tables->config.kernel);
 }
 
 int rt_tables_find(struct rt_tables *tables, struct rt_module *module, struct rt_unwind_table *out)
 {
-	struct request *request = get_request(tables, module);
-	bool due;
+	struct rt_module_table *own = &module->table;
+	struct table *table = find(tables, own->key);
+	bool missing = !table && (own->key || !own->served), refused = table && !table->rows;
+	uint64_t now = rt_now();
+	bool due = (tables->config.kernel || refused) && now > own->served + REBIND_INTERVAL;
 
 	*out = (struct rt_unwind_table){ 0 };
-	if (!request)
-		return -ENOMEM;
-	request->asked = rt_now();
-	due = request->asked > request->served + REBIND_INTERVAL &&
-	      (tables->store.config.kernel || request->result);
-	if (!request->wanted && (request->result == -EAGAIN || due) && !want(tables, request))
-		return -ENOMEM;
-	if (request->table && !request->result) {
-		request->table->used = request->asked;
-		out->rows = request->table->rows;
-		out->count = request->table->handle.count;
-	}
-	return request->result;
+	if ((missing || due) && !own->wanted)
+		own->wanted = rt_worker_add(&tables->compiler, module);
+	if (missing)
+		return own->wanted ? -EAGAIN : -ENOMEM;
+	if (table)
+		table->used = now;
+	if (table && !refused)
+		*out = (struct rt_unwind_table){ table->rows, table->handle.count, false };
+	return refused ? -ENOSPC : 0;
 }
 
-struct preparation {
-	struct rt_tables *tables;
-	struct rt_modules *modules;
-};
-
-static void prepare_region(const struct preparation *preparation, const struct rt_region *region)
+static void prepare(struct rt_tables *tables, struct rt_module *module)
 {
-	struct rt_module *module = rt_module_of(preparation->modules, region);
-	struct rt_unwind_table table;
-
 	if (!module)
 		return;
-	rt_tables_lock(preparation->tables);
-	rt_tables_find(preparation->tables, module, &table);
-	rt_tables_unlock(preparation->tables);
+	rt_worker_add(&tables->compiler, module);
 	rt_module_release(module);
-}
-
-static void prepare_file(void *preparation, const char *path)
-{
-	struct stat status;
-
-	if (!stat(path, &status))
-		prepare_region(preparation, &(struct rt_region){ .device = status.st_dev,
-								 .inode = status.st_ino,
-								 .time = rt_now(),
-								 .tid = getpid(),
-								 .path = path });
 }
 
 void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command)
 {
-	struct preparation preparation = { tables, modules };
+	struct rt_dict paths = rt_needed_files(command);
+	struct rt_region region = { .start = UINT64_MAX, .tid = getpid(), .path = "[vdso]" };
+	struct stat status;
 
-	rt_needed_files(command, prepare_file, &preparation);
-	prepare_region(&preparation, &(struct rt_region){ .start = UINT64_MAX, .path = "[vdso]" });
-	rt_tables_lock(tables);
-	while (tables->busy)
-		pthread_cond_wait(&tables->changed, &tables->lock);
-	rt_tables_unlock(tables);
-}
-
-static void forget_requests(struct rt_tables *tables, uint64_t before)
-{
-	for (struct request *request = TAILQ_FIRST(&tables->requests), *next; request;
-	     request = next) {
-		next = TAILQ_NEXT(request, link);
-		if (!tables->closing && (request->wanted || request->asked >= before))
+	prepare(tables, rt_module_of(modules, &region));
+	for (uint32_t i = 0; i < paths.count; i++) {
+		region.path = rt_dict_key(&paths, i, NULL);
+		if (stat(region.path, &status))
 			continue;
-		TAILQ_REMOVE(&tables->requests, request, link);
-		rt_module_release(request->module);
-		free(request);
+		region.device = status.st_dev;
+		region.inode = status.st_ino;
+		region.time = rt_now();
+		prepare(tables, rt_module_of(modules, &region));
 	}
+	rt_dict_free(&paths);
+	rt_worker_wait(&tables->compiler);
 }
 
-void rt_tables_sweep(struct rt_tables *tables)
+int rt_tables_open(struct rt_tables **tables, const struct rt_tables_config *config)
 {
-	uint64_t now = rt_now();
-
-	rt_tables_lock(tables);
-	forget_requests(tables, now - MIN(now, tables->store.config.idle));
-	rt_tables_unlock(tables);
-}
-
-int rt_tables_open(struct rt_tables **out, const struct rt_tables_config *config)
-{
-	struct rt_tables *tables = *out = calloc(1, sizeof(*tables));
-
-	if (!tables)
+	*tables = malloc(sizeof(**tables));
+	if (!*tables)
 		return -ENOMEM;
-	tables->store = (struct rt_table_store){ .config = *config, .evicting = forget_table };
-	pthread_mutex_init(&tables->lock, NULL);
-	pthread_cond_init(&tables->changed, NULL);
-	TAILQ_INIT(&tables->requests);
+	**tables = (struct rt_tables){ .compiler = { "ringtrace-cfi", serve, commit },
+				       .config = *config };
 	return 0;
 }
 
@@ -246,13 +273,10 @@ void rt_tables_close(struct rt_tables *tables)
 {
 	if (!tables)
 		return;
-	rt_tables_lock(tables);
-	tables->closing = true;
-	pthread_cond_broadcast(&tables->changed);
-	rt_tables_unlock(tables);
-	if (tables->started)
-		pthread_join(tables->compiler, NULL);
-	forget_requests(tables, 0);
-	rt_table_store_free(&tables->store);
+	rt_worker_close(&tables->compiler);
+	commit(&tables->compiler);
+	rt_each(table, &tables->all)
+		free_rows(table);
+	rt_vector_free(&tables->all);
 	free(tables);
 }

@@ -1,12 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The modules' unwind tables, each compiled once, on a thread of their own, when a stack copy first
- * needs it. The kernel gets them from there. Only the flusher's thread may call.
+ * The modules' unwind tables, within a budget. Each is compiled on a thread of their own when a
+ * stack copy first needs it, and the kernel gets it from there. Modules with the same call frame
+ * information share one. Only the flusher's thread may call.
  */
 #pragma once
 
-#include "user/profiler/tables/store.h"
+#include "user/base/system.h"
+#include "user/profiler/tables/kernel.h"
 #include "user/unwind/table.h"
+
+#define RT_TABLES_IDLE (5 * RT_SECOND)
+
+struct rt_tables_config {
+	size_t budget; /* in bytes, for all rows */
+	uint64_t idle; /* a table that no walk has used for so long may make room */
+	struct rt_kernel_tables *kernel; /* or NULL */
+	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+};
 
 struct rt_tables;
 
@@ -25,5 +36,3 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module,
 
 /* Returns when the tables of what @command will map are ready, in the kernel too. */
 void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command);
-/* Lets go of the modules that were not asked about lately. Their tables stay. */
-void rt_tables_sweep(struct rt_tables *tables);
