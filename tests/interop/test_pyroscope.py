@@ -91,6 +91,13 @@ class Pyroscope(UploadCase):
             self.assertEqual((request.headers["X-Scope-OrgID"], request.headers["Authorization"]),
                              ("team", "Basic bWU6cHc="))
 
+    def test_a_host_that_is_called_ingest_is_not_taken_for_the_route(self):
+        proxy = Server(self)
+        self.call(RINGTRACE, "record", "-o", "pyroscope+http://ingest", "--spool-dir", self.spool,
+                  program("hot"), env={"http_proxy": proxy.url})
+        self.assertEqual({request.path.split("?")[0] for request in proxy.requests},
+                         {"http://ingest/ingest"})
+
     @needs_bpf
     def test_profiles_have_the_standard_types(self):
         server = Server(self)

@@ -251,7 +251,7 @@ TEST(a_stream_is_stored_by_segment_without_its_repeats)
 {
 	struct trace sent[] = { trace_of("1", 5), trace_of("1", 6), trace_of("2", 7),
 				trace_of("3", 8) };
-	uint64_t repeats = rt_ingest_count(RT_STREAM_REPEATS);
+	uint64_t repeats = rt_ingest_counts[RT_STREAM_REPEATS];
 	int ends[2];
 
 	open_store();
@@ -265,7 +265,7 @@ TEST(a_stream_is_stored_by_segment_without_its_repeats)
 	ck_assert(exists("h/p/s/00000003.nettrace.zst") && !exists("h/p/s/00000003.nettrace"));
 	ck_assert_uint_eq(collector.whole_live, 2);
 	ck_assert_uint_eq(collector.cut_live, 1);
-	ck_assert_uint_eq(rt_ingest_count(RT_STREAM_REPEATS), repeats + 1);
+	ck_assert_uint_eq(rt_ingest_counts[RT_STREAM_REPEATS], repeats + 1);
 	ck_assert_int_eq(collector.store.live_bytes, 0);
 	close_store();
 }

@@ -117,6 +117,22 @@ TEST(a_series_cuts_when_due_and_idleness_begins_no_segment)
 	leave_empty_folder();
 }
 
+TEST(a_forked_child_deletes_old_segments_before_it_can_be_killed)
+{
+	struct rt_output_config config = { "t.nettrace", .rotate_ms = 100 };
+
+	start_in_folder(config);
+	emit(1);
+	ck_assert_int_eq(stop(), 0);
+	outputs = (struct rt_outputs){ 0 };
+	config.keep_count = 1;
+	ck_assert(!rt_sink_open(&sink, &outputs.feed, &config, true, SMALL_QUEUE));
+	start();
+	ck_assert(access("t.0001.nettrace", F_OK));
+	ck_assert(!unlink(sink->path) && !stop());
+	leave_empty_folder();
+}
+
 TEST(a_file_that_fails_is_ended_and_counts_all_that_follows)
 {
 	struct reading reading;

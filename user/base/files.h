@@ -2,6 +2,7 @@
 /* File operations that libc lacks or leaves half done. An int is 0 or -errno. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,6 +13,18 @@ int rt_sync_folder(int at, const char *path);
 int rt_make_path(const char *path, mode_t mode);
 /* As rename(), but -EEXIST if @to is there. */
 int rt_rename_to_new(const char *from, const char *to);
+
+static inline void rt_close_folder(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
+}
+
+/* Goes through the stream @opened, which may be NULL, as @folder. Any way out closes it. */
+#define rt_each_entry(entry, folder, opened)                                                     \
+	for (DIR * folder __attribute__((cleanup(rt_close_folder))) = (opened), *once_ = folder; \
+	     once_; once_ = NULL)                                                                \
+		for (const struct dirent *entry; ((entry) = readdir(folder));)
 
 struct stat;
 

@@ -245,7 +245,7 @@ static void poll_link(struct rt_sink *sink, uint64_t ns)
 		check_connection(link, ns);
 	if (link->state != UP)
 		return;
-	if (idle && quiet >= SILENCE && !rt_sink_nudge(sink))
+	if (idle && quiet >= SILENCE && !rt_sink_keep_alive(sink))
 		hang_up(link);
 	/* Should the connection die, a segment that it has not begun can go to the next. */
 	if (!idle && quiet >= STALLED && rt_sink_oldest_is_open(sink))

@@ -162,7 +162,7 @@ static void apply(struct rt_retention *retention, const struct update *update)
 	retention->updated = rt_now();
 }
 
-/* A file that grows has another chance, so it waits for no other process. */
+/* A growing file is reported again at its next write, so it does not wait for the lock. */
 static void tell(struct rt_retention *retention, struct update update)
 {
 	bool wait = update.state != OPEN || !update.path;
@@ -176,10 +176,14 @@ static void tell(struct rt_retention *retention, struct update update)
 	}
 }
 
-void rt_retention_open(struct rt_retention *retention, const char *stem, const char *series)
+void rt_retention_open(struct rt_retention *retention, const char *stem,
+		       const struct rt_output_config *config)
 {
+	const char *series = retention->series = basename(config->name);
+
+	retention->keep_count = config->keep_count;
+	retention->keep_bytes = config->keep_bytes;
 	snprintf(retention->stem, PATH_MAX, "%s", stem);
-	retention->series = series;
 	snprintf(retention->ledger.path, PATH_MAX, "%.*s.ringtrace-keep-%lx",
 		 (int)(basename(stem) - stem), stem, rt_hash(series, strlen(series), geteuid()));
 }
@@ -189,7 +193,7 @@ void rt_retention_begin(struct rt_retention *retention, bool trim)
 	tell(retention, (struct update){ OPEN, .trim = trim });
 }
 
-/* One that rests still looks now and then, since its share shrinks as other writers come. */
+/* An idle writer still reads the ledger now and then, as its share shrinks when others come. */
 void rt_retention_grow(struct rt_retention *retention, const char *path, uint64_t written,
 		       uint64_t size)
 {
@@ -211,7 +215,7 @@ uint64_t rt_retention_share(const struct rt_retention *retention)
 						    : UINT64_MAX;
 }
 
-/* The last of several makes sure, as their counts of each other's open files are not exact. */
+/* The last of several writers reads the folder again, as their counts of open files are rough. */
 void rt_retention_close(struct rt_retention *retention)
 {
 	struct rt_ledger *ledger = &retention->ledger;

@@ -6,9 +6,10 @@
  */
 #pragma once
 
+#include "user/protocol/options/config.h"
 #include "user/session/outputs/ledger.h"
 
-/* Set the limits, and leave the rest zero. Without any, the calls do nothing. */
+/* Starts zeroed. Without a limit, the calls do nothing. */
 struct rt_retention {
 	uint64_t keep_count, keep_bytes; /* 0 for any */
 	char stem[PATH_MAX];
@@ -21,9 +22,9 @@ struct rt_retention {
 	uint64_t scanned, updated; /* the ledger's latest scan, and the time, when it was told */
 };
 
-/* Our files are called @stem.NUMBER.nettrace. @series, the name that was asked for, is not copied.
- */
-void rt_retention_open(struct rt_retention *retention, const char *stem, const char *series);
+/* Our files are called @stem.NUMBER.nettrace. @config must outlive it. */
+void rt_retention_open(struct rt_retention *retention, const char *stem,
+		       const struct rt_output_config *config);
 /* Counts a file that is about to be created, and deletes others for it if @trim. */
 void rt_retention_begin(struct rt_retention *retention, bool trim);
 /* Makes room for that file, which has @written of @size bytes. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/outputs/scan.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,24 +9,20 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/sink.h"
 
 #define MAX_HEADER 8192
 
-struct header {
-	size_t size;
-	uint8_t bytes[MAX_HEADER];
-};
-
-static bool has_key(const struct header *header, const char *key, const char *value)
+static bool has_key(const uint8_t *header, size_t size, const char *key, const char *value)
 {
 	struct rt_buffer wanted = { 0 };
 	bool found;
 
 	rt_put_string(&wanted, key);
 	rt_put_string(&wanted, value);
-	found = !wanted.failed && memmem(header->bytes, header->size, wanted.data, wanted.size);
+	found = !wanted.failed && memmem(header, size, wanted.data, wanted.size);
 	rt_buffer_free(&wanted);
 	return found;
 }
@@ -42,10 +37,10 @@ static uint64_t number_of(const char *name, const char *stem)
 	return strtoull(name + at, NULL, 10);
 }
 
-/* With a number, it belongs whatever its series. */
+/* A file that is called STEM.NUMBER.nettrace belongs, whichever series its header names. */
 static bool belongs(int folder, const char *series, struct rt_scanned *file)
 {
-	struct header header;
+	uint8_t header[MAX_HEADER];
 	ssize_t size;
 	bool ours;
 	int fd;
@@ -56,12 +51,10 @@ static bool belongs(int folder, const char *series, struct rt_scanned *file)
 	fd = openat(folder, file->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (fd < 0)
 		return false;
-	size = read(fd, header.bytes, sizeof(header.bytes));
-	header.size = MAX(size, 0);
-	ours = header.size > strlen(NT_MAGIC) &&
-	       !memcmp(header.bytes, NT_MAGIC, strlen(NT_MAGIC)) &&
-	       has_key(&header, RT_KEY_FILE, file->name) &&
-	       (file->number || has_key(&header, RT_KEY_SERIES, series));
+	size = read(fd, header, sizeof(header));
+	ours = size > (ssize_t)strlen(NT_MAGIC) && !memcmp(header, NT_MAGIC, strlen(NT_MAGIC)) &&
+	       has_key(header, size, RT_KEY_FILE, file->name) &&
+	       (file->number || has_key(header, size, RT_KEY_SERIES, series));
 	file->in_use = ours && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 	/* Again, as it may have been finished meanwhile. */
 	ours = ours && !fstat(fd, &file->status);
@@ -73,13 +66,9 @@ void rt_scan(const char *stem, const char *series,
 	     void (*visit)(void *context, const struct rt_scanned *file), void *context)
 {
 	char path[PATH_MAX];
-	DIR *folder;
 
 	snprintf(path, sizeof(path), "%.*s.", (int)(basename(stem) - stem), stem);
-	folder = opendir(path);
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
+	rt_each_entry(entry, folder, opendir(path)) {
 		const char *name = entry->d_name;
 		struct rt_scanned file = { name, .number = number_of(name, basename(stem)) };
 		bool may_belong = series && (name[rt_path_stem(name)] || !strcmp(name, series));
@@ -87,7 +76,6 @@ void rt_scan(const char *stem, const char *series,
 		if ((file.number || may_belong) && belongs(dirfd(folder), series, &file))
 			visit(context, &file);
 	}
-	closedir(folder);
 }
 
 static void note_number(void *context, const struct rt_scanned *file)

@@ -24,10 +24,9 @@
 struct series {
 	struct rt_sink sink;
 	char stem[PATH_MAX];
-	char name[NAME_MAX + 1];
 	char latest[PATH_MAX]; /* the newest finished file */
 	uint64_t rotate_bytes; /* the sink's, while no other process shares --keep */
-	bool spooled;
+	bool spooled, forked;
 	bool failing;	 /* and has said so */
 	uint64_t number; /* of the newest file, which goes on from those of earlier sessions */
 	struct rt_retention retention;
@@ -83,8 +82,12 @@ static bool open_next(struct rt_sink *sink, uint64_t ns)
 	(void)ns;
 	if (!sink->output.feed->ended && rt_now() < sink->retry)
 		return false;
-	/* The only file that is kept stays until its successor has something. */
-	rt_retention_begin(&series->retention, *series->latest && series->retention.keep_count > 1);
+	/*
+	 * A file that is kept stays until its successor has something. A forked child has, and may
+	 * die before it gets another chance to delete.
+	 */
+	rt_retention_begin(&series->retention,
+			   *series->latest ? series->retention.keep_count > 1 : series->forked);
 	fit_share(series);
 	fd = create_next(series);
 	if (fd < 0) {
@@ -184,24 +187,24 @@ static const struct rt_target_ops ops = { open_next, finish, poll_series, close_
  * As with one file, a newcomer stays out of the way of a session that is still writing. A forked
  * child's name has its pid, so it need not read a folder that holds thousands of its siblings'.
  */
-static int find_stem(struct series *series, const char *pattern, bool forked)
+static int find_stem(struct series *series, const struct rt_output_config *config)
 {
-	int err = rt_path_expand(pattern, forked, series->stem);
+	int err = rt_path_expand(config->name, series->forked, series->stem);
 
 	for (int try = 0; !err; try++) {
 		struct rt_numbering earlier = { 0 };
 
 		series->stem[rt_path_stem(series->stem)] = '\0';
-		if (!forked)
+		if (!series->forked)
 			earlier = rt_scan_numbers(series->stem);
 		series->number = earlier.last;
 		if (!earlier.in_use || try == 2) {
-			rt_retention_open(&series->retention, series->stem, series->name);
+			rt_retention_open(&series->retention, series->stem, config);
 			return 0;
 		}
 		err = rt_path_add_pid(series->stem);
 	}
-	return rt_fail(err, "cannot write %.500s: %s; choose another path", pattern,
+	return rt_fail(err, "cannot write %.500s: %s; choose another path", config->name,
 		       rt_strerror(err));
 }
 
@@ -224,12 +227,10 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 
 	if (!series)
 		return -ENOMEM;
-	snprintf(series->name, sizeof(series->name), "%s", basename(config->name));
-	series->retention.keep_count = config->keep_count;
-	series->retention.keep_bytes = config->keep_bytes;
 	series->spooled = config->spooled;
+	series->forked = forked;
 	sink->redacts = config->spooled && !config->arguments;
-	sink->series = series->name;
+	sink->series = basename(config->name);
 	sink->queue.seekable = true;
 	sink->rotate_ns = config->rotate_ms * RT_MS;
 	/* One segment must not outgrow the limit on all. */
@@ -238,5 +239,5 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	    (!config->rotate_bytes || config->rotate_bytes > config->keep_bytes))
 		series->rotate_bytes = MAX(config->keep_bytes / 2, RT_MIN_SEGMENT_BYTES);
 	sink->rotate_bytes = series->rotate_bytes;
-	return check_place(config->name) ?: find_stem(series, config->name, forked);
+	return check_place(config->name) ?: find_stem(series, config);
 }

@@ -114,7 +114,7 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 		rt_sink_pump(output, 0);
 }
 
-/* At a boundary: tells what was dropped, and of the schemas among it. */
+/* At a boundary: writes the count of what was dropped, and the schemas that were among it. */
 static void resume(struct rt_sink *sink)
 {
 	const struct rt_feed *feed = sink->output.feed;
@@ -199,7 +199,7 @@ static void end(struct rt_output *output)
 	rt_sink_pump(output, 0);
 }
 
-bool rt_sink_nudge(struct rt_sink *sink)
+bool rt_sink_keep_alive(struct rt_sink *sink)
 {
 	uint32_t empty = nt_block_header(NT_BLOCK_THREAD, 0);
 

@@ -29,8 +29,8 @@
 enum rt_intake {
 	RT_INTAKE_BETWEEN, /* the next block begins a segment */
 	RT_INTAKE_OPEN,	   /* the newest segment takes blocks */
-	RT_INTAKE_GAP,	   /* it will tell of what is dropped meanwhile */
-	RT_INTAKE_SHUT,	   /* a new segment will */
+	RT_INTAKE_GAP,	   /* blocks are dropped; the open segment will get their count */
+	RT_INTAKE_SHUT,	   /* likewise, but a new segment will get it */
 };
 
 /*
@@ -125,7 +125,7 @@ int rt_link_open(struct rt_sink **sink, const struct rt_feed *feed,
 void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct rt_feed *feed,
 		  size_t capacity);
 /* Queues an empty block, if a segment is open. */
-bool rt_sink_nudge(struct rt_sink *sink);
+bool rt_sink_keep_alive(struct rt_sink *sink);
 /* Rewrites the end of the latest file, as @fd, to tell of the loss that nothing else does. */
 void rt_sink_amend(struct rt_sink *sink, int fd);
 /* Tells of that loss in a segment of its own, in the empty file @fd. False if that fails. */

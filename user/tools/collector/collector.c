@@ -2,6 +2,7 @@
 /* Takes connections, and tells live streams from HTTP by their first byte. */
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -50,7 +51,7 @@ static void *dispatch(void *context)
 	if (stream && client->may_stream)
 		rt_live_serve(collector, client->socket, rt_sockaddr_host(&client->address, host));
 	else if (stream)
-		rt_rule(RT_STREAMS_OFF, rt_sockaddr_host(&client->address, host));
+		rt_ingest_note(RT_STREAMS_OFF, rt_sockaddr_host(&client->address, host));
 	if (stream || !byte)
 		close(client->socket);
 	else
@@ -85,7 +86,7 @@ static void turn_away(const struct client *client, int why)
 				   "Content-Length: 0\r\nConnection: close\r\n\r\n";
 	char host[NI_MAXHOST];
 
-	rt_rule(why, rt_sockaddr_host(&client->address, host));
+	rt_ingest_note(why, rt_sockaddr_host(&client->address, host));
 	if (!client->collector->options.certificate)
 		send(client->socket, busy, sizeof(busy) - 1, MSG_DONTWAIT);
 	close(client->socket);
@@ -106,7 +107,7 @@ static bool accept_one(struct rt_collector *collector, const struct rt_listener 
 		accept4(listener->fd, &client.address.any, &client.address.size, SOCK_CLOEXEC);
 	if (client.socket < 0) {
 		if (errno != EAGAIN && errno != ECONNABORTED) {
-			rt_rule(-errno, listener->text);
+			rt_ingest_note(-errno, listener->text);
 			poll(NULL, 0, PAUSE_MS);
 		}
 		return false;
@@ -199,6 +200,7 @@ static int run(const struct rt_collector_options *options, struct rt_listener *l
 	if (err)
 		return err;
 	fit_descriptors(&collector.options);
+	mallopt(M_ARENA_MAX, 1); /* or each thread's arena would keep the memory of a pass */
 	signals = take_signals();
 	collector.stop = eventfd(0, EFD_CLOEXEC);
 	if (signals < 0 || collector.stop < 0)

@@ -25,7 +25,7 @@ static enum MHD_Result route(const struct rt_request *request)
 	if (outcome) {
 		/* A browser asks without the token first, which is nobody's mistake. */
 		refusal = outcome == RT_NO_TOKEN ? &rt_http_replies[outcome]
-						 : rt_rule(outcome, "a request");
+						 : rt_ingest_note(outcome, "a request");
 		return rt_reply_line(request, refusal->status, refusal->text);
 	}
 	if (!strcmp(request->url, "/"))

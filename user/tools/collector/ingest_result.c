@@ -51,24 +51,19 @@ const struct rt_http_reply rt_http_replies[RT_INGEST_RESULTS] = {
 	[RT_FAULT] = { "fault", 500, "the collector could not store it" },
 };
 
-static _Atomic uint64_t counts[RT_INGEST_RESULTS];
+_Atomic uint64_t rt_ingest_counts[RT_INGEST_RESULTS];
 static _Atomic time_t logged[RT_INGEST_RESULTS];
 
-const struct rt_http_reply *rt_rule(int result, const char *subject)
+const struct rt_http_reply *rt_ingest_note(int result, const char *subject)
 {
 	int outcome = result;
 	time_t now = time(NULL) / LOG_PERIOD_S;
 
 	if (result < 0)
 		outcome = result == -ENOSPC || result == -EDQUOT ? RT_DISK_FULL : RT_FAULT;
-	counts[outcome]++;
+	rt_ingest_counts[outcome]++;
 	if (outcome >= RT_FIRST_REFUSAL && atomic_exchange(&logged[outcome], now) != now)
 		rt_log(RINGTRACE_WARNING, "%.800s: %s", subject,
 		       outcome == RT_FAULT ? rt_strerror(result) : rt_http_replies[outcome].text);
 	return &rt_http_replies[outcome];
-}
-
-uint64_t rt_ingest_count(enum rt_ingest_result outcome)
-{
-	return counts[outcome];
 }

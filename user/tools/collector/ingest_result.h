@@ -42,7 +42,7 @@ struct rt_http_reply {
 };
 
 extern const struct rt_http_reply rt_http_replies[RT_INGEST_RESULTS];
+extern _Atomic uint64_t rt_ingest_counts[RT_INGEST_RESULTS];
 
 /* Counts a result or an errno, and logs a refusal of @subject. Returns what to tell the sender. */
-const struct rt_http_reply *rt_rule(int result, const char *subject);
-uint64_t rt_ingest_count(enum rt_ingest_result outcome);
+const struct rt_http_reply *rt_ingest_note(int result, const char *subject);

@@ -19,7 +19,7 @@ struct rt_intake {
 
 static enum MHD_Result answer(const struct rt_request *request, struct rt_intake *intake)
 {
-	const struct rt_http_reply *reply = rt_rule(intake->result, request->url);
+	const struct rt_http_reply *reply = rt_ingest_note(intake->result, request->url);
 
 	rt_part_close(&request->collector->store, &intake->part);
 	return rt_reply_line(request, reply->status, reply->text);
@@ -79,7 +79,7 @@ enum MHD_Result rt_intake_take(const struct rt_request *request, struct rt_intak
 	intake->discarded += size;
 	if (intake->discarded <= MAX_DISCARDED)
 		return MHD_YES;
-	rt_rule(intake->result, request->url);
+	rt_ingest_note(intake->result, request->url);
 	return MHD_NO;
 }
 

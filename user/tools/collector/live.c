@@ -175,7 +175,7 @@ int rt_live_end(struct rt_collector *collector, const struct rt_name *name, int 
 	collector->cut_live += result == RT_UNFINISHED;
 	if (result >= 0)
 		return 0;
-	rt_rule(result, rt_name_file(name, RT_PLAIN));
+	rt_ingest_note(result, rt_name_file(name, RT_PLAIN));
 	return result;
 }
 
@@ -186,11 +186,11 @@ static void take_segment(struct stream *stream)
 	int fd, result = rt_store_begin_live(&collector->store, &stream->name, &fd);
 
 	if (result == RT_STREAM_REPEATS)
-		rt_rule(result, rt_name_file(&stream->name, RT_PLAIN));
+		rt_ingest_note(result, rt_name_file(&stream->name, RT_PLAIN));
 	if (result >= 0)
 		result = copy_segment(stream, fd, &cut);
 	if (result) {
-		rt_rule(result, rt_name_file(&stream->name, RT_PLAIN));
+		rt_ingest_note(result, rt_name_file(&stream->name, RT_PLAIN));
 		end(stream, result < 0 ? "the collector could not write it"
 				       : "the collector refused the rest");
 	}
@@ -209,6 +209,6 @@ void rt_live_serve(struct rt_collector *collector, int socket, const char *peer)
 	while (!stream.ending && !(result = take_header(&stream)))
 		take_segment(&stream);
 	if (result && stream.size)
-		rt_rule(result, peer);
+		rt_ingest_note(result, peer);
 	collector->streams--;
 }

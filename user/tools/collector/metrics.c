@@ -26,8 +26,8 @@ void rt_print_metrics(FILE *out, struct rt_collector *collector)
 	struct rt_holding all = rt_store_total(&collector->store);
 	struct statvfs disk;
 
-	print(out, "uploads_total", rt_ingest_count(RT_SOUND), "Uploads stored.");
-	print(out, "repeated_uploads_total", rt_ingest_count(RT_STORED_BEFORE),
+	print(out, "uploads_total", rt_ingest_counts[RT_SOUND], "Uploads stored.");
+	print(out, "repeated_uploads_total", rt_ingest_counts[RT_STORED_BEFORE],
 	      "Uploads of a segment that was stored before.");
 	print(out, "live_segments_total", collector->whole_live, "Live segments stored whole.");
 	print(out, "cut_segments_total", collector->cut_live, "Live segments stored up to a cut.");
@@ -36,7 +36,7 @@ void rt_print_metrics(FILE *out, struct rt_collector *collector)
 	describe(out, "refused_total", "Segments, requests and connections refused.");
 	for (int outcome = RT_FIRST_REFUSAL; outcome < RT_INGEST_RESULTS; outcome++)
 		fprintf(out, PREFIX "refused_total{reason=\"%s\"} %" PRIu64 "\n",
-			rt_http_replies[outcome].reason, rt_ingest_count(outcome));
+			rt_http_replies[outcome].reason, rt_ingest_counts[outcome]);
 	print(out, "deleted_segments_total", collector->deleted_segments,
 	      "Segments deleted by retention.");
 	print(out, "deleted_bytes_total", collector->deleted_bytes, "Their size.");

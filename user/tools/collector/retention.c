@@ -29,7 +29,6 @@ struct retention {
 	struct rt_store *store;
 	int64_t began, due;	       /* the last recount, and the next */
 	rt_vector(struct file) oldest; /* the very oldest is last */
-	bool more;		       /* the recount saw files that it did not remember */
 };
 
 static sem_t counted;
@@ -53,7 +52,6 @@ static void keep_oldest(struct retention *retention, size_t most)
 		else
 			files[i - extra] = files[i];
 	rt_truncate(&retention->oldest, count - extra);
-	retention->more |= extra > 0;
 }
 
 static void remember(struct retention *retention, const char *path, const struct stat *status)
@@ -109,7 +107,6 @@ static void recount(struct retention *retention)
 	uint64_t start = rt_time(CLOCK_THREAD_CPUTIME_ID), cost;
 
 	keep_oldest(retention, 0);
-	retention->more = false;
 	pthread_mutex_lock(&store->lock);
 	rt_catalog_free(&store->recount);
 	retention->began = rt_time(CLOCK_REALTIME);
@@ -146,7 +143,7 @@ static void delete_file(struct retention *retention, const struct file *file)
 	int err = rt_store_delete(retention->store, file->path);
 
 	if (err && err != -ENOENT) {
-		rt_rule(err, file->path);
+		rt_ingest_note(err, file->path);
 		return;
 	}
 	count(retention->store, &retention->store->catalog, file->path,
@@ -155,7 +152,7 @@ static void delete_file(struct retention *retention, const struct file *file)
 	retention->collector->deleted_bytes += err ? 0 : file->size;
 }
 
-/* Returns whether it got through all that it remembered, and others wait behind those. */
+/* Returns whether it got through all that it remembered, so that others may wait behind those. */
 static bool delete_oldest(struct retention *retention)
 {
 	uint64_t before = retention->collector->deleted_segments;
@@ -169,8 +166,7 @@ static bool delete_oldest(struct retention *retention)
 		free(file->path);
 		rt_truncate(&retention->oldest, rt_count(&retention->oldest) - 1);
 	}
-	return retention->collector->deleted_segments > before &&
-	       (retention->more || is_too_large(retention));
+	return retention->collector->deleted_segments > before;
 }
 
 static void *run(void *context)

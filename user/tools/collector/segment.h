@@ -15,7 +15,6 @@ int rt_segment_header(const uint8_t *data, size_t size, struct nt_reader **reade
 int rt_segment_check(int fd, uint64_t limit);
 /* RT_STORED_BEFORE if the two hold the same trace, however compressed; or RT_DIFFERENT. */
 int rt_segment_compare(int fd, int other);
-/* @fd must be plain: a pass has one buffer for compressed bytes. */
 int rt_segment_pack(int fd, int to);
 /*
  * Ends a plain trace after its last whole block, saying @cause in it. RT_SOUND if it was whole,

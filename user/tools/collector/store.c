@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/collector/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -29,20 +28,14 @@ static int checked(int result)
 	return result < 0 ? -errno : result;
 }
 
-static int delete_parts(const struct rt_store *store)
+static DIR *open_entries(int at, const char *path)
 {
-	struct dirent **entries;
-	int count = checked(scandirat(store->incoming, ".", &entries, NULL, NULL));
+	int fd = openat(at, path, OPEN_FOLDER | O_NOFOLLOW);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
-	if (count < 0)
-		return count;
-	while (count--) {
-		if (!fnmatch("[0-9]*.part", entries[count]->d_name, 0))
-			unlinkat(store->incoming, entries[count]->d_name, 0);
-		free(entries[count]);
-	}
-	free(entries);
-	return 0;
+	if (fd >= 0 && !folder)
+		close(fd);
+	return folder;
 }
 
 static int open_folders(struct rt_store *store)
@@ -58,7 +51,10 @@ static int open_folders(struct rt_store *store)
 	store->incoming = openat(store->root, INCOMING, OPEN_FOLDER | O_NOFOLLOW);
 	if (store->incoming < 0 || flock(store->incoming, LOCK_EX | LOCK_NB))
 		return -errno;
-	return delete_parts(store);
+	rt_each_entry(entry, folder, open_entries(store->incoming, "."))
+		if (!fnmatch("[0-9]*.part", entry->d_name, 0))
+			unlinkat(store->incoming, entry->d_name, 0);
+	return 0;
 }
 
 int rt_store_open(struct rt_store *store, const char *path)
@@ -324,25 +320,19 @@ static void visit_file(struct walk *walk, int folder, const char *file)
 
 static void walk_folder(struct walk *walk, int parent, const char *path, int level)
 {
-	int fd = openat(parent, path, OPEN_FOLDER | O_NOFOLLOW);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!folder) {
-		close(fd);
-		return;
-	}
-	for (const struct dirent *entry; !walk->store->closing && (entry = readdir(folder));) {
+	rt_each_entry(entry, folder, open_entries(parent, path)) {
 		const char *name = entry->d_name;
 
+		if (walk->store->closing)
+			return;
 		if (level == RT_LEVELS) {
-			visit_file(walk, fd, name);
+			visit_file(walk, dirfd(folder), name);
 		} else if (*name != '.' &&
 			   (!*walk->only[level] || !strcmp(name, walk->only[level]))) {
 			snprintf(walk->name.folders[level], NAME_MAX + 1, "%s", name);
-			walk_folder(walk, fd, name, level + 1);
+			walk_folder(walk, dirfd(folder), name, level + 1);
 		}
 	}
-	closedir(folder);
 }
 
 void rt_store_walk(const struct rt_store *store, const char *host, const char *program,

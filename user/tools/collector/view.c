@@ -167,7 +167,7 @@ static enum MHD_Result reply(const struct rt_request *request, int result, int p
 				? "that takes more than the collector's --page-memory; choose one host or a shorter time"
 				: "that takes too long; choose one host or a shorter time, or try later");
 	if (result < 0)
-		rt_rule(result, "drawing a page");
+		rt_ingest_note(result, "drawing a page");
 	return rt_reply_line(request, MHD_HTTP_INTERNAL_SERVER_ERROR,
 			     "the page could not be drawn; it needs some room on the store's disk");
 }

@@ -222,7 +222,7 @@ static void put_status(struct rt_otlp *otlp, const char *reason)
 	rt_protobuf_put(&otlp->record, &out.base);
 }
 
-/* They wait for the stop, which tells all else. */
+/* A start's fields are kept until the span's stop, which has everything else. */
 static bool keep_fields(struct rt_otlp *otlp, struct rt_known_span *span,
 			const struct nt_read_event *start)
 {

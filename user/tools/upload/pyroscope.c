@@ -2,6 +2,7 @@
 /* Pushes a segment's profiles to Pyroscope's /ingest, as pprof, within its default limits. */
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -74,14 +75,14 @@ static char *ingest_url(const struct rt_destination *to, const struct rt_spooled
 	struct timespec start = segment->trace.inputs[0]->header.start_utc;
 	long long from = (start.tv_nsec + segment->trace.filter.from) / RT_SECOND;
 	long long until = (start.tv_nsec + segment->trace.end) / RT_SECOND + 1;
-	const char *last = strrchr(to->base, '/');
+	bool has_route = !fnmatch("*://*/ingest", to->base, 0);
 	char name[NAME_MAX], host[NAME_MAX], *url;
 
 	return asprintf(&url,
 			"%s%s?name=%s%%7Bhost%%3D%s%%7D&from=%lld&until=%lld%s&spyName=ringtrace",
-			to->base, strcmp(last, "/ingest") != 0 ? "/ingest" : "",
-			plain_name(name, service), plain_name(host, segment->host),
-			start.tv_sec + from, start.tv_sec + until, format) < 0
+			to->base, has_route ? "" : "/ingest", plain_name(name, service),
+			plain_name(host, segment->host), start.tv_sec + from, start.tv_sec + until,
+			format) < 0
 		       ? NULL
 		       : url;
 }
@@ -162,6 +163,7 @@ static enum rt_send_result outcome_of(const struct rt_http *http)
 static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read_event *event)
 {
 	struct rt_profile_sample sample;
+	struct rt_pprof_row *row;
 	uint64_t key[2];
 	int index;
 
@@ -170,14 +172,12 @@ static void take(struct sums *sums, struct rt_trace *trace, const struct nt_read
 	key[0] = rt_activity_of(event->labels->activity).root;
 	key[1] = sample.stack;
 	index = rt_trace_intern(&sums->index, key, sizeof(key));
-	if (index < 0 || ((size_t)index == rt_count(&sums->rows) &&
-			  !rt_push(&sums->rows, (struct rt_pprof_row){ .span_id = key[0],
-								       .stack = sample.stack }))) {
+	row = index < 0 ? NULL : rt_grow_to(&sums->rows, index);
+	if (row)
+		*row = (struct rt_pprof_row){ key[0], row->weight + sample.weight, row->samples + 1,
+					      .stack = sample.stack };
+	else
 		trace->error = index < 0 ? index : -ENOMEM;
-		return;
-	}
-	sums->rows.items[index].weight += sample.weight;
-	sums->rows.items[index].samples++;
 }
 
 static enum rt_send_result push(struct rt_destination *to, struct rt_spooled *segment)

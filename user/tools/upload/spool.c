@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/tools/upload/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -51,13 +50,10 @@ static int by_age(const void *left, const void *right)
 
 void rt_spool_list(struct rt_spool *spool)
 {
-	DIR *folder = opendir(spool->path);
-	const struct dirent *entry;
-
 	rt_truncate(&spool->files, 0);
 	rt_dict_free(&spool->passed_over);
 	spool->next = 0;
-	while (folder && (entry = readdir(folder))) {
+	rt_each_entry(entry, folder, opendir(spool->path)) {
 		struct rt_spool_file file;
 		struct stat found;
 
@@ -70,8 +66,6 @@ void rt_spool_list(struct rt_spool *spool)
 		memcpy(file.name, entry->d_name, strlen(entry->d_name));
 		rt_push(&spool->files, file);
 	}
-	if (folder)
-		closedir(folder);
 	rt_sort(&spool->files, by_age);
 }
 
@@ -148,17 +142,14 @@ bool rt_spool_is_kept_first(const struct rt_spool *spool, const struct rt_spoole
 static void delete_finished_recordings(struct rt_spool *spool)
 {
 	rt_map(bool) ended = { 0 }; /* whether it has a segment */
-	DIR *folder = opendir(spool->path);
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+	rt_each_entry(entry, folder, opendir(spool->path)) {
 		const char *name = entry->d_name + 1;
 
 		if (!fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
 		    !rt_recording_is_locked(spool->folder, name))
 			rt_map_put(&ended, name, strcspn(name, ".") + 1);
 	}
-	if (folder)
-		closedir(folder);
 	rt_spool_list(spool);
 	rt_each(file, &spool->files) {
 		bool *waits = rt_map_find(&ended, file->name, strcspn(file->name, ".") + 1);
@@ -177,8 +168,8 @@ static bool is_busy(const struct rt_spool *spool, const struct rt_spool_file *fi
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s", spool->path, file->name);
-	return rt_spool_is_anothers(spool, file) ||
-	       (!rt_recording_has(&spool->own, file->name) && rt_path_in_use(path));
+	return !rt_recording_has(&spool->own, file->name) &&
+	       (rt_spool_is_anothers(spool, file) || rt_path_in_use(path));
 }
 
 size_t rt_spool_leave(struct rt_spool *spool)
@@ -237,9 +228,4 @@ void rt_spool_close(struct rt_spool *spool)
 	}
 	rt_vector_free(&spool->files);
 	rt_dict_free(&spool->passed_over);
-}
-
-void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX])
-{
-	snprintf(path, PATH_MAX, "%s/%s.nettrace", spool->path, spool->own.name);
 }

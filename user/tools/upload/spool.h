@@ -40,9 +40,6 @@ int rt_spool_open(struct rt_spool *spool, const char *path, uint64_t max_bytes, 
 		  const char *url);
 void rt_spool_close(struct rt_spool *spool);
 
-/* The name of our own recording's segments, before their numbers are put in. */
-void rt_spool_output(const struct rt_spool *spool, char path[PATH_MAX]);
-
 /* If it is time: packs the finished segments, then drops the oldest until the rest fit. */
 void rt_spool_poll(struct rt_spool *spool);
 /* Opens the destination's oldest segment. False if none waits. */

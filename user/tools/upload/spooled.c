@@ -16,7 +16,7 @@
 #include "nettrace/write/definitions.h"
 #include "nettrace/write/writer.h"
 
-/* A session locks its new file within this time. */
+/* A session locks its new file within this time, so an older empty one is left over. */
 #define CLAIM_SECONDS 60
 
 bool rt_spooled_is_packed(const char *name)

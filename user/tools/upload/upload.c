@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -44,7 +45,7 @@ struct rt_upload {
 	/* The thread's own. */
 	struct rt_destination to;
 	struct rt_spool spool;
-	enum rt_send_result logged; /* the last outcome that was, or RT_SENT */
+	enum rt_send_result logged; /* the last outcome that was logged, or RT_SENT */
 	uint64_t backoff;
 };
 
@@ -266,7 +267,7 @@ int rt_upload_open(struct rt_upload **out, const char *url, const struct rt_uplo
 		return err;
 	}
 	upload->to.status.takes = upload->protocol->takes;
-	rt_spool_output(&upload->spool, path);
+	snprintf(path, PATH_MAX, "%s/%s.nettrace", upload->spool.path, upload->spool.own.name);
 	*out = upload;
 	return 0;
 }

@@ -19,6 +19,7 @@
 
 #define CHUNK (128 << 10)
 #define MAX_HEAD (1 << 20)
+#define WINDOW_LOG 27 /* of the largest zstd window: 128 MB, as for the zstd command */
 
 struct rt_source {
 	int fd;
@@ -27,6 +28,7 @@ struct rt_source {
 	struct rt_progress progress;
 	struct rt_buffer head; /* all that a pipe has given, while that is little */
 	bool sniffed, unpacked;
+	int window_log, fault;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer in; /* of @chunk */
 	uint8_t chunk[CHUNK];
@@ -50,6 +52,7 @@ int rt_source_open_fd(struct rt_source **out, int fd)
 	if (source->start >= 0)
 		source->progress.total = MAX(status.st_size - source->start, 0);
 	source->in.src = source->chunk;
+	source->window_log = WINDOW_LOG;
 	*out = source;
 	return 0;
 }
@@ -122,7 +125,7 @@ static int sniff(struct rt_source *source)
 	source->zstd = ZSTD_createDCtx();
 	if (!source->zstd)
 		return -ENOMEM;
-	ZSTD_DCtx_setParameter(source->zstd, ZSTD_d_windowLogMax, RT_SOURCE_WINDOW_LOG);
+	ZSTD_DCtx_setParameter(source->zstd, ZSTD_d_windowLogMax, source->window_log);
 	return 0;
 }
 
@@ -146,23 +149,25 @@ static ssize_t unpack(struct rt_source *source, void *data, size_t size)
 	for (size_t wanted = 0;;) {
 		ZSTD_inBuffer part = { source->chunk, MIN(source->in.size, source->in.pos + wanted),
 				       source->in.pos };
-		bool whole;
 		ssize_t got;
 
 		wanted = ZSTD_decompressStream(source->zstd, &out, &part);
-		source->in.pos = part.pos;
 		if (ZSTD_isError(wanted))
-			return zstd_error(wanted);
+			return source->fault = zstd_error(wanted);
+		if (out.pos || part.pos > source->in.pos)
+			source->fault = wanted ? -ENODATA : 0;
+		source->in.pos = part.pos;
 		source->unpacked |= out.pos;
 		if (out.pos)
 			return (ssize_t)out.pos;
-		whole = !wanted;
 		wanted = wanted ?: 1; /* another frame may follow */
 		if (source->in.pos < source->in.size)
 			continue;
 		got = read_raw(source, source->chunk, CHUNK);
+		if (got < 0)
+			source->fault = 0;
 		if (got <= 0)
-			return got || whole || source->unpacked ? got : -ENODATA;
+			return got || source->unpacked ? got : source->fault;
 		source->in = (ZSTD_inBuffer){ source->chunk, got, 0 };
 	}
 }
@@ -183,6 +188,16 @@ ssize_t rt_source_read(void *context, void *data, size_t size)
 	memcpy(data, source->chunk + source->in.pos, size);
 	source->in.pos += size;
 	return (ssize_t)size;
+}
+
+int rt_source_fault(const struct rt_source *source)
+{
+	return source->fault;
+}
+
+void rt_source_limit_window(struct rt_source *source, int log)
+{
+	source->window_log = log;
 }
 
 struct rt_progress rt_source_progress(const struct rt_source *source)
@@ -244,7 +259,9 @@ int rt_source_reopen(struct rt_source *source, struct rt_source **again)
 	int err = source->start < 0 ? spool(source) : 0;
 
 	err = err ?: rt_source_open_fd(again, source->fd);
-	if (!err)
+	if (!err) {
 		(*again)->start = source->start;
+		(*again)->progress.total = source->progress.total;
+	}
 	return err;
 }

@@ -7,8 +7,6 @@
 #include <sys/types.h>
 #include <zstd.h>
 
-#define RT_SOURCE_WINDOW_LOG 27 /* of the largest zstd window: 128 MB, as for the zstd command */
-
 struct rt_source;
 
 struct rt_progress {
@@ -32,6 +30,10 @@ void rt_source_close(struct rt_source *source);
  * data gives -EBADMSG, too large a window -EFBIG, and a cut before any output -ENODATA.
  */
 ssize_t rt_source_read(void *source, void *data, size_t size);
+/* Once that gives no more: zstd's error, also -ENODATA for any cut; 0 if the disk has failed. */
+int rt_source_fault(const struct rt_source *source);
+/* Before the first read. */
+void rt_source_limit_window(struct rt_source *source, int log);
 struct rt_progress rt_source_progress(const struct rt_source *source);
 
 /*

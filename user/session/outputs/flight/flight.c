@@ -43,7 +43,7 @@ static void take(struct rt_flight *flight, struct rt_job *job, bool send)
 	if (!send)
 		rt_snapshot_files_name(&flight->files, job->snapshot.path);
 	rt_snapshot_take(&job->snapshot, &flight->window, flight->output.feed, ++flight->snapshots,
-			 basename(flight->files.pattern));
+			 basename(flight->files.config->name));
 	sem_post(&job->taken);
 }
 
@@ -172,12 +172,7 @@ int rt_flight_open(struct rt_flight **out, const struct rt_feed *feed,
 		.output = { .ops = &ops, .feed = feed },
 		.window = { .most_ns = options->flight_ms * RT_MS,
 			    .most_bytes = options->flight_bytes ?: DEFAULT_BYTES },
-		.files = { .pattern = files->name,
-			   .spooled = files->spooled,
-			   .arguments = files->arguments,
-			   .forked = forked,
-			   .retention = { .keep_count = files->keep_count,
-					  .keep_bytes = files->keep_bytes } },
+		.files = { files, forked },
 		.bell = bell,
 		.size_given = options->flight_bytes,
 		.asked = RT_NEVER,

@@ -16,7 +16,7 @@
 
 struct rt_flight;
 
-/* Snapshots are named after @files, whose name must outlive it. Errors are logged. */
+/* Snapshots are named after @files, which must outlive it. Errors are logged. */
 int rt_flight_open(struct rt_flight **flight, const struct rt_feed *feed,
 		   const struct ringtrace_options *options, const struct rt_output_config *files,
 		   bool forked, uint32_t *bell);

@@ -26,15 +26,14 @@ void rt_snapshot_free(struct rt_snapshot *snapshot);
 /* snapshot_files.c: NAME.nettrace, then NAME.0002.nettrace and so on. No file is ever replaced. */
 
 struct rt_snapshot_files {
-	const char *pattern;
-	bool spooled, arguments; /* as in its rt_output_config; a spool numbers the first too */
+	const struct rt_output_config *config; /* a spool numbers the first snapshot too */
 	bool forked;
 	pthread_mutex_t lock; /* for these two */
 	uint64_t number;      /* of the last name that was given out */
 	struct rt_retention retention;
 };
 
-/* Set all up to @forked, and the retention's limits, first. Errors are logged. */
+/* Set @config and @forked first. Errors are logged. */
 int rt_snapshot_files_open(struct rt_snapshot_files *files);
 void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]);
 /* The file appears whole. If its name was taken meanwhile, @snapshot->path becomes another. */

@@ -38,13 +38,14 @@ static int check_place(const char *path)
 int rt_snapshot_files_open(struct rt_snapshot_files *files)
 {
 	char path[PATH_MAX];
-	int err = rt_path_expand(files->pattern, files->forked, path) ?: check_place(path);
+	int err = rt_path_expand(files->config->name, files->forked, path) ?: check_place(path);
 
-	if (err == -ESPIPE || !strcmp(files->pattern, "-") || rt_is_stream(files->pattern))
+	if (err == -ESPIPE || !strcmp(files->config->name, "-") ||
+	    rt_is_stream(files->config->name))
 		return rt_fail(
 			-EINVAL,
 			"a flight recorder saves its snapshots as files, not to %.500s; name a file",
-			files->pattern);
+			files->config->name);
 	if (err)
 		return rt_fail(
 			err,
@@ -53,7 +54,7 @@ int rt_snapshot_files_open(struct rt_snapshot_files *files)
 	pthread_mutex_init(&files->lock, NULL);
 	path[rt_path_stem(path)] = '\0';
 	files->number = files->forked ? 0 : rt_scan_numbers(path).last;
-	rt_retention_open(&files->retention, path, basename(files->pattern));
+	rt_retention_open(&files->retention, path, files->config);
 	return 0;
 }
 
@@ -62,11 +63,11 @@ void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]
 	struct stat file;
 	size_t stem;
 
-	rt_path_expand(files->pattern, files->forked, path);
+	rt_path_expand(files->config->name, files->forked, path);
 	stem = rt_path_stem(path);
 	pthread_mutex_lock(&files->lock);
 	do {
-		if (++files->number > 1 || files->spooled)
+		if (++files->number > 1 || files->config->spooled)
 			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, files->number);
 	} while (!lstat(path, &file));
 	pthread_mutex_unlock(&files->lock);
@@ -80,11 +81,12 @@ static int put_in_file(void *fd, const uint8_t *data, size_t size)
 static int write_draft(const struct rt_snapshot_files *files, const char *path,
 		       const struct rt_snapshot *snapshot)
 {
-	int fd = rt_create_private(path, !files->spooled), err;
+	int fd = rt_create_private(path, !files->config->spooled), err;
 
 	if (fd < 0)
 		return fd;
-	err = rt_snapshot_write(snapshot, files->spooled && !files->arguments, put_in_file, &fd);
+	err = rt_snapshot_write(snapshot, files->config->spooled && !files->config->arguments,
+				put_in_file, &fd);
 	return close(fd) && !err ? -errno : err;
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-/* To a window. More would be finer at its old end, but names are written again in each. */
+/* In a window. With more, less would age out at a time, but each piece repeats the names. */
 #define PIECES 8
 #define FIRST_SIZE (64 << 10)
 /* Bounds what the pieces take beyond their bytes, when other outputs make many boundaries. */
@@ -76,7 +76,7 @@ static bool is_over(const struct rt_window *window)
 	       window->bytes - oldest->size >= window->most_bytes / 2;
 }
 
-/* All of it, as a window with a hole would be short of events unseen. */
+/* Drops every piece, as nobody could tell that a window with a hole lacks events. */
 static void forget(struct rt_window *window)
 {
 	while (closed_at(window, 0))
