@@ -169,6 +169,15 @@ static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t sche
 			return;
 }
 
+static bool gather(const struct attempt *attempt)
+{
+	const struct ring_message *message = attempt->message;
+
+	return ring_rseq_gather(attempt->writer, attempt->gate,
+				ring_tag(message->tid, message->size), message->stamp,
+				(struct iovec){ 0 }, message->pieces, message->count);
+}
+
 /* False if the record is still to be written. */
 static bool append_rseq(struct attempt *attempt)
 {
@@ -180,8 +189,7 @@ static bool append_rseq(struct attempt *attempt)
 		if (cpu >= attempt->writer->set.shape.cpus)
 			break;
 		ring = ring_set_ring(&attempt->writer->set, cpu);
-		if (!find_room(attempt, &ring, &head) ||
-		    ring_rseq_gather(attempt->writer, attempt->gate, attempt->message))
+		if (!find_room(attempt, &ring, &head) || gather(attempt))
 			return true;
 	}
 	return false;
@@ -211,8 +219,8 @@ void ring_append(struct ring_writer *writer, const uint16_t *gate,
 {
 	bool fits = message->size <= RING_MAX_PAYLOAD;
 	size_t length = fits ? ring_record_length(message->size) : SIZE_MAX;
+	struct attempt attempt = { writer, gate, message, length, 0 };
 
-	if (!fits || !rt_atomic_load(&writer->rseq_cpus, ACQUIRE) ||
-	    !ring_rseq_gather(writer, gate, message))
-		append_slowly((struct attempt){ writer, gate, message, length, 0 });
+	if (!fits || !rt_atomic_load(&writer->rseq_cpus, ACQUIRE) || !gather(&attempt))
+		append_slowly(attempt);
 }

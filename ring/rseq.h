@@ -12,7 +12,7 @@
  *	if (ring_before(control->limit, end))
  *		goto refused;
  *	record = writer->data + cpu * writer->ring_size + (uint32_t)control->head;
- *	*record = { tag | schema, stamp, payload };
+ *	*record = { tag | schema, stamp, prefix, payload };
  *	if ((uint32_t)end >= writer->wrap)
  *		end = (end | (RING_LAP - 1)) + 1;
  *	control->head = end;	// the commit, released to ring_read_begin()
@@ -21,9 +21,10 @@
  * The kernel sends a thread that is preempted, moved or signalled between 1 and 2 to label 4,
  * which refuses as well. Either way rseq_cs is cleared, so that our code can be unloaded.
  *
- * ring_rseq_block() takes a tag with only a thread id, and copies one payload. That must be
- * readable up to the next multiple of 16 bytes, and for 16 at least, and no longer than a quarter
- * of RING_MIN_SIZE. It may refuse what ring_rseq_gather() takes, which copies any pieces.
+ * Both take a whole tag but for its schema. ring_rseq_block() copies one payload after the prefix,
+ * of no more than a quarter of RING_MIN_SIZE, and may refuse what ring_rseq_gather() takes, which
+ * copies any pieces. A prefix and a block must be readable up to the next multiple of 16 bytes, and
+ * an empty block for 16.
  */
 #pragma once
 
@@ -40,7 +41,8 @@
 #define RING_RSEQ_WRITER                                                                       \
 	[writer] "r"(writer), RING_RSEQ_FIELD(controls), RING_RSEQ_FIELD(data),                \
 		RING_RSEQ_FIELD(ring_size), RING_RSEQ_FIELD(rseq_cpus), RING_RSEQ_FIELD(wrap), \
-		RING_RSEQ_FIELD(max_length)
+		RING_RSEQ_FIELD(max_length), [prefix] "r"(prefix.iov_base),                    \
+		[prefix_size] "r"(prefix.iov_len)
 
 _Static_assert(sizeof(struct ring_control) == 1 << 7 && offsetof(struct ring_control, head) == 0 &&
 		       offsetof(struct ring_control, limit) == 8,

@@ -33,7 +33,16 @@
 	"	b.mi	%l[refused]\n"					\
 	"	prfm	pstl1keep, [x12, #512]\n" /* the reader's cache has it */ \
 	"	orr	x9, x9, %[tag]\n"				\
-	"	stp	x9, %[stamp], [x12], #16\n"
+	"	stp	x9, %[stamp], [x12], #16\n"			\
+	"	mov	x9, #0\n"					\
+	"	cbz	%[prefix_size], 92f\n"				\
+	"91:	ldr	q0, [%[prefix], x9]\n"				\
+	"	str	q0, [x12, x9]\n"				\
+	"	add	x9, x9, #16\n"					\
+	"	cmp	x9, %[prefix_size]\n"				\
+	"	b.lo	91b\n"						\
+	"	add	x12, x12, %[prefix_size]\n"			\
+	"92:\n"
 
 #define RING_RSEQ_COMMIT						\
 	"	ldr	w9, [%[writer], %[wrap]]\n"			\
@@ -58,24 +67,22 @@ static inline bool ring_rseq_leave(volatile struct rseq *area, bool committed)
 
 static inline __attribute__((always_inline)) bool
 ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
-		uint64_t stamp, const void *payload, size_t size)
+		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
 	volatile struct rseq *area = ring_rseq_area();
-	size_t length = ring_record_length(size);
+	size_t length = ring_record_length(prefix.iov_len + size);
 
-	tag |= ring_tag(0, size);
 	__asm__ goto(
 		RING_RSEQ_BEGIN
 		"	mov	x9, #0\n"
-		"	sub	x13, %[length], #16\n"
 		"5:	ldr	q0, [%[payload], x9]\n"
 		"	str	q0, [x12, x9]\n"
 		"	add	x9, x9, #16\n"
-		"	cmp	x9, x13\n"
+		"	cmp	x9, %[size]\n"
 		"	b.lo	5b\n"
 		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS, [payload] "r"(payload)
+		: RING_RSEQ_INPUTS, [payload] "r"(payload), [size] "r"(size)
 		: "x9", "x10", "x11", "x12", "x13", "v0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(area, true);
@@ -83,13 +90,13 @@ refused:
 	return ring_rseq_leave(area, false);
 }
 
-static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
-				    const struct ring_message *message)
+static inline __attribute__((always_inline)) bool
+ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
 	volatile struct rseq *area = ring_rseq_area();
-	const struct iovec *pieces = message->pieces, *end = pieces + message->count;
-	uint64_t tag = ring_tag(message->tid, message->size), stamp = message->stamp;
-	size_t length = ring_record_length(message->size);
+	const struct iovec *end = pieces + count;
+	size_t length = ring_record_length(ring_tag_size(tag));
 
 	/* x13 walks the pieces; x14 and x15 are the source and what is left of it. */
 	__asm__ goto(

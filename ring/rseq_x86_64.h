@@ -6,7 +6,7 @@
 
 /* clang-format off */
 
-/* Leaves the control in rcx, the new head in r11 and the record in r10. rax is free. */
+/* Leaves the control in rcx, the new head in r11 and the payload's place, less 16, in r10. rax is free. */
 #define RING_RSEQ_BEGIN								\
 	RING_RSEQ_DESCRIPTOR							\
 	"	mov	%[area], %%r10\n"					\
@@ -24,16 +24,25 @@
 	"	add	%c[data](%[writer]), %%r10\n"				\
 	"	mov	(%%rcx), %%r11d\n"					\
 	"	add	%%r11, %%r10\n"						\
-	"	lea	16 + 7(%[size]), %%r11\n"				\
-	"	and	$-8, %%r11\n"						\
+	"	mov	%[length], %%r11\n"					\
 	"	add	(%%rcx), %%r11\n"					\
 	"	cmp	%%r11, 8(%%rcx)\n"					\
 	"	js	%l[refused]\n"						\
 	"	prefetchw 512(%%r10)\n" /* the reader's cache has it */		\
 	"	or	%[tag], %%rax\n"					\
 	"	mov	%%rax, (%%r10)\n"					\
-	"	mov	%w[size], 2(%%r10)\n"					\
-	"	mov	%[stamp], 8(%%r10)\n"
+	"	mov	%[stamp], %%rax\n"					\
+	"	mov	%%rax, 8(%%r10)\n"					\
+	"	xor	%%eax, %%eax\n"						\
+	"	test	%[prefix_size], %[prefix_size]\n"			\
+	"	jz	91f\n"							\
+	"9:	movups	(%[prefix], %%rax), %%xmm0\n"				\
+	"	movups	%%xmm0, 16(%%r10, %%rax)\n"				\
+	"	add	$16, %%rax\n"						\
+	"	cmp	%[prefix_size], %%rax\n"				\
+	"	jb	9b\n"							\
+	"	add	%[prefix_size], %%r10\n"				\
+	"91:\n"
 
 /* Stores are seen in order here, so a plain one releases. */
 #define RING_RSEQ_COMMIT							\
@@ -47,7 +56,7 @@
 
 #define RING_RSEQ_INPUTS							\
 	RING_RSEQ_WRITER, [area] "m"(ring_rseq_offset), [gate] "m"(*gate),	\
-	[stamp] "r"(stamp), [size] "r"(size)
+	[tag] "rm"(tag), [stamp] "rm"(stamp), [length] "rm"(length)
 
 static inline bool ring_rseq_leave(bool committed)
 {
@@ -58,8 +67,10 @@ static inline bool ring_rseq_leave(bool committed)
 /* Refuses the last record of a lap, which spares all others a taken branch. */
 static inline __attribute__((always_inline)) bool
 ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
-		uint64_t stamp, const void *payload, size_t size)
+		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
+	size_t length = ring_record_length(prefix.iov_len + size);
+
 	__asm__ goto(
 		RING_RSEQ_BEGIN
 		"	cmp	%c[wrap](%[writer]), %%r11d\n"
@@ -72,7 +83,7 @@ ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t
 		"	jb	5b\n"
 		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS, [tag] "r"(tag), [payload] "r"(payload)
+		: RING_RSEQ_INPUTS, [payload] "r"(payload), [size] "rm"(size)
 		: "rax", "rcx", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(true);
@@ -80,16 +91,17 @@ refused:
 	return ring_rseq_leave(false);
 }
 
-static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate,
-				    const struct ring_message *message)
+static inline __attribute__((always_inline)) bool
+ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
-	const struct iovec *pieces = message->pieces, *end = pieces + message->count;
-	uint64_t tag = ring_tag(message->tid, 0), stamp = message->stamp, size = message->size;
+	const struct iovec *end = pieces + count;
+	size_t length = ring_record_length(ring_tag_size(tag));
 
 	/* rdx walks the pieces; rsi and rdi are the source and its size. */
 	__asm__ goto(
 		RING_RSEQ_BEGIN
-		"	lea	16(%[size]), %%rax\n"
+		"	mov	%[length], %%rax\n"
 		"	cmp	%c[max_length](%[writer]), %%rax\n"
 		"	ja	%l[refused]\n"
 		"	add	$16, %%r10\n"
@@ -112,13 +124,21 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	mov	-8(%%rsi, %%rdi), %%rax\n"
 		"	mov	%%rax, -8(%%r10, %%rdi)\n"
 		"	jmp	7f\n"
-		/* The next piece. Under 8 bytes go one by one. */
+		/* 4 to 7 bytes likewise. */
+		"64:	mov	(%%rsi), %%eax\n"
+		"	mov	%%eax, (%%r10)\n"
+		"	mov	-4(%%rsi, %%rdi), %%eax\n"
+		"	mov	%%eax, -4(%%r10, %%rdi)\n"
+		"	jmp	7f\n"
+		/* The next piece. Under 4 bytes go one by one. */
 		"61:	mov	(%%rdx), %%rsi\n"
 		"	mov	8(%%rdx), %%rdi\n"
 		"	cmp	$16, %%rdi\n"
 		"	jae	5b\n"
 		"	cmp	$8, %%rdi\n"
 		"	jae	6b\n"
+		"	cmp	$4, %%rdi\n"
+		"	jae	64b\n"
 		"	jmp	63f\n"
 		"62:	movzbl	(%%rsi, %%rdi), %%eax\n"
 		"	mov	%%al, (%%r10, %%rdi)\n"
@@ -136,7 +156,7 @@ static inline bool ring_rseq_gather(const struct ring_writer *writer, const uint
 		"	cmovae	%%rax, %%r11\n"
 		RING_RSEQ_COMMIT
 		:
-		: RING_RSEQ_INPUTS, [tag] "m"(tag), [pieces] "m"(pieces), [end] "m"(end)
+		: RING_RSEQ_INPUTS, [pieces] "m"(pieces), [end] "m"(end)
 		: "rax", "rcx", "rdx", "rsi", "rdi", "r10", "r11", "xmm0", "cc", "memory"
 		: refused);
 	return ring_rseq_leave(true);

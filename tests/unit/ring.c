@@ -70,9 +70,16 @@ static void append(uint32_t tid, uint32_t number)
 	uint8_t payload[6100];
 	size_t size = make_payload(payload, tid, number), cut = number % (size + 1);
 	struct iovec pieces[] = { { payload, cut }, { NULL, 0 }, { payload + cut, size - cut } };
+	struct iovec prefix = { payload, cut % 65 };
+	struct iovec rest = { payload + prefix.iov_len, size - prefix.iov_len };
+	uint64_t tag = ring_tag(tid, size);
 
-	if (number % 2 && writer.rseq_cpus &&
-	    ring_rseq_block(&writer, &gate, ring_tag(tid, 0), ring_counter(), payload, size))
+	if (number % 3 == 1 && writer.rseq_cpus &&
+	    ring_rseq_block(&writer, &gate, tag, ring_counter(), prefix, rest.iov_base,
+			    rest.iov_len))
+		return;
+	if (number % 3 == 2 && writer.rseq_cpus &&
+	    ring_rseq_gather(&writer, &gate, tag, ring_counter(), prefix, &rest, 1))
 		return;
 	ring_append(&writer, &gate, &(struct ring_message){ ring_counter(), tid, size, pieces, 3 });
 }

@@ -39,8 +39,11 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RT_MS, rseq);
 	rt_snapshot_allow(slot->index, true);
 	rt_emit_use(rseq, !rt_why_no_counter());
-	/* A child's own flusher is left asleep, or it would open a file. */
-	rt_emit_show_activities(slot->index, !slot->parent.header);
+	rt_atomic_store(&rings->header->activity_offset, rt_thread_mark_offset(), RELAXED);
+	/* To tell the sampler of that. A child's own flusher is left asleep, or it would open a
+	 * file. */
+	if (!slot->parent.header)
+		rt_bell_ring(bell);
 	rt_events_attach(slot->index, slot->options.providers);
 	rt_program_open(slot->index, slot->options.providers, slot->handle);
 	slot->running = slot->mapped = true;
@@ -151,27 +154,6 @@ static int start_flusher(struct rt_slot *slot)
 	return adopt(slot, &rings, session, err);
 }
 
-/* A sampler takes long to start, and the program's fork() and exit() need the lock. */
-static int start_stream(struct rt_slot *slot, int connection, struct rt_caller *caller)
-{
-	struct ring_set rings = { 0 };
-	struct rt_session_config config = config_of(slot, &rings);
-	struct rt_session *session = NULL;
-	struct ring_shape shape;
-	int err = share_out(&config, &shape) ?: map_rings(&rings, &shape);
-
-	if (err)
-		return err;
-	ring_set_settle(&rings, &rt_writers[slot->index].site);
-	config.connection = connection;
-	slot->starting = true;
-	rt_caller_leave(caller);
-	err = rt_session_start(&session, &config);
-	rt_caller_return(caller);
-	slot->starting = false;
-	return adopt(slot, &rings, session, err);
-}
-
 void rt_slot_prepare(const struct ringtrace_options *options)
 {
 	char why[RT_WHY_SIZE];
@@ -198,11 +180,27 @@ static int keep_options(struct rt_slot *slot, const struct ringtrace_options *op
 		       : rt_fail(-ENOMEM, "cannot start a session: out of memory");
 }
 
+/* A sampler takes long to start, and the program's fork() and exit() need the lock. */
 int rt_slot_start_stream(struct rt_slot *slot, const struct ringtrace_options *options,
 			 int connection, struct rt_caller *caller)
 {
-	return keep_options(slot, options, strdup(options->output))
-		       ?: start_stream(slot, connection, caller);
+	int err = keep_options(slot, options, strdup(options->output));
+	struct ring_set rings = { 0 };
+	struct rt_session_config config = config_of(slot, &rings);
+	struct rt_session *session = NULL;
+	struct ring_shape shape;
+
+	err = err ?: share_out(&config, &shape) ?: map_rings(&rings, &shape);
+	if (err)
+		return err;
+	ring_set_settle(&rings, &rt_writers[slot->index].site);
+	config.connection = connection;
+	slot->starting = true;
+	rt_caller_leave(caller);
+	err = rt_session_start(&session, &config);
+	rt_caller_return(caller);
+	slot->starting = false;
+	return adopt(slot, &rings, session, err);
 }
 
 int rt_slot_start(struct rt_slot *slot, const struct ringtrace_options *options)

@@ -2,43 +2,29 @@
 /* The hot path. Nothing here locks or allocates. */
 #include "user/library/events/emit.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "user/protocol/records/stack.h"
 #include "user/unwind/self.h"
 #include "user/unwind/spare.h"
 
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
-#define MAX_BLOCK 256
-#define FIRST_SLOT 1u
-#define NO_EVENT (1u << RT_STACKS_SHIFT) /* stacks for a slot that is off */
-
 bool rt_use_counter;
-uint32_t rt_short_way = NO_EVENT;
+uint32_t rt_slow_sessions = UINT32_MAX;
 
 void rt_emit_use(bool rseq, bool counter)
 {
 	rt_atomic_store(&rt_use_counter, counter, RELAXED);
-	rt_atomic_store(&rt_short_way, rseq && counter ? FIRST_SLOT : NO_EVENT, RELEASE);
+	rt_atomic_store(&rt_slow_sessions, rseq ? ~RT_SLOTS : UINT32_MAX, RELEASE);
 }
 
 bool rt_emit_drop_counter(void)
 {
-	rt_atomic_store(&rt_short_way, NO_EVENT, RELAXED);
 	return __atomic_exchange_n(&rt_use_counter, false, __ATOMIC_RELAXED);
 }
 
-void rt_emit_show_activities(unsigned slot, bool now)
-{
-	rt_atomic_store(&rt_writers[slot].set.header->activity_offset, rt_thread_mark_offset(),
-			RELAXED);
-	if (now)
-		rt_bell_ring(rt_writers[slot].bell);
-}
-
-static inline __attribute__((always_inline)) void
-append(struct ringtrace_event *event, uint32_t slots, const struct ring_message *message)
+static void append(struct ringtrace_event *event, uint32_t slots,
+		   const struct ring_message *message)
 {
 	for (; slots; slots &= slots - 1) {
 		unsigned slot = __builtin_ctz(slots);
@@ -62,176 +48,109 @@ static __attribute__((noinline)) void append_stack(struct ringtrace_event *event
 
 	words[0] = rt_unwind_self(leaf, words + 1, words == least ? 2 : most);
 	pieces[0] = (struct iovec){ words, (1 + words[0]) * sizeof(*words) };
-	for (size_t i = 0; i < plain->count; i++)
-		pieces[1 + i] = plain->pieces[i];
+	memcpy(pieces + 1, plain->pieces, plain->count * sizeof(*pieces));
 	message.size = pieces[0].iov_len + plain->size;
 	message.stamp = rt_emit_stamp();
 	append(event, slots, &message);
 	rt_spare_give(&loan);
 }
 
-/*
- * The first piece is @labels bytes of labels, unless that is 0. A @stamp of 0 is now. @leaf is the
- * return address into the function that emitted.
- */
-static inline __attribute__((always_inline)) void write_message(struct ringtrace_event *event,
-								struct ring_message message,
-								size_t labels, const void *leaf)
+static __attribute__((noinline)) void emit_slowly(const struct rt_emission *it, const void *leaf)
 {
-	uint32_t sessions = rt_atomic_load(&event->sessions, ACQUIRE);
-	uint32_t stacked = sessions >> RT_STACKS_SHIFT;
+	uint32_t slots = it->sessions & RT_SLOTS, stacked = it->sessions >> RT_STACKS_SHIFT;
+	struct iovec all[1 + it->count];
+	struct ring_message message = { it->stamp, rt_thread_id() | it->flags, it->labels.iov_len,
+					all, 1 + it->count };
 
-	for (size_t i = 0; i < message.count; i++)
-		message.size += message.pieces[i].iov_len;
-	if (unlikely(message.size - labels > RINGTRACE_MAX_PAYLOAD)) {
+	all[0] = it->labels;
+	for (size_t i = 0; i < it->count; i++) {
+		all[1 + i] = it->pieces[i];
+		message.size += it->pieces[i].iov_len;
+	}
+	if (message.size - it->labels.iov_len > RINGTRACE_MAX_PAYLOAD) {
 		message.size = SIZE_MAX;
-	} else if (unlikely(stacked)) {
-		append_stack(event, stacked, &message, leaf);
-		sessions &= ~stacked;
+	} else if (stacked) {
+		append_stack(it->event, stacked, &message, leaf);
+		slots &= ~stacked;
 	}
-	if (!(sessions & RT_SLOTS))
-		return;
-	if (!labels || !message.stamp)
-		message.stamp = rt_emit_stamp();
-	append(event, sessions & RT_SLOTS, &message);
+	append(it->event, slots, &message);
 }
 
-static uint32_t own_tid(void)
+void rt_emit(struct rt_emission *it, const void *leaf)
 {
-	if (unlikely(!rt_self.tag))
-		rt_thread_identify();
-	return ring_tag_tid(rt_self.tag);
-}
-
-void rt_emit_labelled(struct ringtrace_event *event, uint32_t flags, uint64_t stamp,
-		      struct iovec labels, const struct iovec *pieces, size_t count,
-		      const void *leaf)
-{
-	struct iovec all[1 + count];
-
-	all[0] = labels;
-	for (size_t i = 0; i < count; i++)
-		all[1 + i] = (struct iovec){ pieces[i].iov_base, pieces[i].iov_len };
-	write_message(event, (struct ring_message){ stamp, own_tid() | flags, 0, all, 1 + count },
-		      labels.iov_len, leaf);
-}
-
-void rt_emit_switch(struct ringtrace_event *event, uint32_t slots, rt_id activity)
-{
-	if (slots)
-		append(event, slots,
-		       &(struct ring_message){ rt_emit_stamp(), own_tid() | RT_TID_SWITCH,
-					       sizeof(activity),
-					       &(struct iovec){ &activity, sizeof(activity) }, 1 });
-}
-
-static inline struct rt_record_labels own_labels(void)
-{
-	struct rt_record_labels labels = { .activity = RT_ID(rt_self.context.activity),
-					   .trace_id = RT_ID(rt_self.context.trace_id),
-					   .related = rt_self.related };
-
-	RT_ID(labels.span_id) = (rt_id){ rt_self.context.span_id };
-	return labels;
-}
-
-static __attribute__((noinline)) void write_in_activity(struct ringtrace_event *event,
-							const struct iovec *pieces, size_t count,
-							const void *leaf)
-{
-	struct rt_record_labels labels = own_labels();
-	bool related = rt_id_is_set(labels.related);
-
-	rt_emit_labelled(event, related ? RT_TID_RELATED : RT_TID_ACTIVITY, 0,
-			 (struct iovec){ &labels, related ? sizeof(labels) : RT_ACTIVITY_LABELS },
-			 pieces, count, leaf);
-}
-
-static inline __attribute__((always_inline)) void write_pieces(struct ringtrace_event *event,
-							       const struct iovec *pieces,
-							       size_t count, const void *leaf)
-{
-	if (unlikely(!rt_self.plain_tag)) {
-		rt_thread_changed();
-		if (!rt_self.plain_tag) {
-			write_in_activity(event, pieces, count, leaf);
-			return;
-		}
-	}
-	write_message(event,
-		      (struct ring_message){ 0, ring_tag_tid(rt_self.plain_tag), 0, pieces, count },
-		      0, leaf);
+	if (!rt_emit_may_be_fast(it->sessions) || unlikely(!rt_emit_fast(it, false)))
+		emit_slowly(it, leaf);
 }
 
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size)
 {
 	ring_append(&rt_writers[slot], schema,
-		    &(struct ring_message){ rt_emit_stamp(), own_tid(), size,
+		    &(struct ring_message){ rt_emit_stamp(), rt_thread_id(), size,
 					    &(struct iovec){ (void *)payload, size }, 1 });
 }
 
-__attribute__((noinline)) void rt_emit_pieces(struct ringtrace_event *event,
-					      const struct iovec *pieces, size_t count,
-					      const void *leaf)
+/* An event with the thread's labels. Its context starts as they do, but lacks the related id. */
+INLINE struct rt_emission own_event(struct ringtrace_event *event, uint32_t sessions,
+				    const struct iovec *pieces, size_t count)
 {
-	write_pieces(event, pieces, count, leaf);
+	struct rt_emission it = { event, sessions, 0, 0, { &rt_self.context, 0 }, pieces, count };
+
+	if (!rt_context_is_empty(&rt_self.context)) {
+		it.flags = RT_TID_ACTIVITY;
+		it.labels.iov_len = RT_ACTIVITY_LABELS;
+	}
+	return it;
 }
 
-/* The short way for an event with text or arrays. False if it has not been written. */
-static inline bool write_pieces_shortly(struct ringtrace_event *event, const struct iovec *pieces,
-					size_t count)
+static __attribute__((noinline)) void write_rest(struct ringtrace_event *event, uint32_t sessions,
+						 const struct iovec *pieces, size_t count,
+						 const void *leaf)
 {
-	struct ring_message message = { 0, ring_tag_tid(rt_self.plain_tag), 0, pieces, count };
+	struct rt_emission it = own_event(event, sessions, pieces, count);
+	struct rt_record_labels labels = { RT_ID(rt_self.context.activity),
+					   RT_ID(rt_self.context.trace_id), rt_self.context.span_id,
+					   0, rt_self.related };
 
-	for (size_t i = 0; i < count; i++)
-		message.size += pieces[i].iov_len;
-	if (!message.tid || !rt_emit_is_short(event) || message.size > RINGTRACE_MAX_PAYLOAD)
-		return false;
-	message.stamp = ring_counter();
-	return ring_rseq_gather(&rt_writers[0], &event->schemas[0], &message);
+	if (rt_id_is_set(labels.related)) {
+		it.flags = RT_TID_RELATED;
+		it.labels = (struct iovec){ &labels, sizeof(labels) };
+	}
+	it.stamp = rt_emit_stamp();
+	rt_emit(&it, leaf);
+}
+
+/* Returns the sessions that are left. */
+INLINE uint32_t write_fast(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
+			   bool block)
+{
+	struct rt_emission it = own_event(event, rt_sessions_of(event), pieces, count);
+
+	if (!rt_emit_needs_no_call(it.sessions) || unlikely(!rt_is_zero(&rt_self.related)))
+		return it.sessions;
+	it.stamp = ring_counter();
+	return rt_emit_fast(&it, block) ? 0 : it.sessions;
+}
+
+void rt_emit_pieces(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
+		    const void *leaf)
+{
+	uint32_t left = write_fast(event, pieces, count, false);
+
+	if (unlikely(left))
+		write_rest(event, left, pieces, count, leaf);
 }
 
 void ringtrace_write_pieces_(struct ringtrace_event *event, const struct iovec *pieces,
 			     size_t count)
 {
-	if (unlikely(!write_pieces_shortly(event, pieces, count)))
-		rt_emit_pieces(event, pieces, count, __builtin_return_address(0));
+	rt_emit_pieces(event, pieces, count, __builtin_return_address(0));
 }
 
-/* The short way for a thread in a span. False if it has not been written. */
-static inline bool write_block_in_span(struct ringtrace_event *event, const rt_id *payload,
-				       size_t size)
-{
-	uint8_t block[sizeof(struct rt_record_labels) + MAX_BLOCK];
-
-	if (!rt_self.context.span_id || !rt_self.tag || !rt_is_zero(&rt_self.related) ||
-	    size > MAX_BLOCK || !rt_emit_is_short(event))
-		return false;
-	RT_ID(block[0]) = RT_ID(rt_self.context.activity);
-	RT_ID(block[16]) = RT_ID(rt_self.context.trace_id);
-	RT_ID(block[32]) = (rt_id){ rt_self.context.span_id };
-	for (size_t done = 0; done < size; done += sizeof(rt_id)) {
-		RT_ID(block[RT_ACTIVITY_LABELS + done]) = *payload++;
-		__asm__(""); /* or it becomes a slow memcpy() */
-	}
-	return rt_emit_block(event, RT_TID_ACTIVITY, ring_counter(), block,
-			     RT_ACTIVITY_LABELS + size);
-}
-
-static __attribute__((noinline)) void
-write_as_piece(struct ringtrace_event *event, const void *payload, size_t size, const void *leaf)
-{
-	if (rt_self.plain_tag || !write_block_in_span(event, payload, size))
-		write_pieces(event, &(struct iovec){ (void *)payload, size }, 1, leaf);
-}
-
-/* The short way is for the usual case: the first session alone, with rseq and the counter. */
 void ringtrace_write_block_(struct ringtrace_event *event, const void *payload, size_t size)
 {
-	uint64_t tag = rt_self.plain_tag;
+	uint32_t left = write_fast(event, &(struct iovec){ (void *)payload, size }, 1, true);
 
-	if (unlikely(!rt_emit_is_short(event)) || unlikely(!tag) ||
-	    unlikely(!ring_rseq_block(&rt_writers[0], &event->schemas[0], tag, ring_counter(),
-				      payload, size)))
-		write_as_piece(event, payload, size, __builtin_return_address(0));
+	if (unlikely(left))
+		write_rest(event, left, &(struct iovec){ (void *)payload, size }, 1,
+			   __builtin_return_address(0));
 }

@@ -19,7 +19,7 @@ void rt_thread_identify(void)
 
 static void forget_thread(void)
 {
-	rt_self.plain_tag = rt_self.tag = rt_self.random = 0;
+	rt_self.tag = rt_self.random = 0;
 }
 
 /* A child would repeat its parent's ids, even if the parent never has a session. */

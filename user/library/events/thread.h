@@ -12,8 +12,6 @@
 #define RT_KNOWN_DEPTH 8
 
 struct rt_thread_state {
-	/* As @tag, but 0 while events need labels: so the usual one makes no test for them. */
-	uint64_t plain_tag;
 	uint64_t tag;	 /* 0 until the thread has asked for its id */
 	uint64_t random; /* 0 until it is seeded */
 	uint64_t magic;
@@ -32,9 +30,9 @@ _Static_assert(offsetof(struct rt_thread_state, context.activity) -
 extern __thread struct rt_thread_state rt_self
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-void rt_thread_identify(void);
+__attribute__((cold)) void rt_thread_identify(void);
 /* Identifies it too. */
-void rt_thread_seed(void);
+__attribute__((cold)) void rt_thread_seed(void);
 
 static inline bool rt_is_zero(const void *id)
 {
@@ -43,21 +41,17 @@ static inline bool rt_is_zero(const void *id)
 	return !(halves[0] | halves[1]);
 }
 
-/* After any change of the related activity, or to @context, in a thread that is identified. */
-static inline void rt_thread_retag(const struct ringtrace_context *context)
+static inline bool rt_context_is_empty(const struct ringtrace_context *context)
 {
-	bool plain =
-		!context->span_id && rt_is_zero(&context->activity) && rt_is_zero(&rt_self.related);
-
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* with a handler's own call */
-	rt_self.plain_tag = plain ? rt_self.tag : 0;
+	return !context->span_id && rt_is_zero(&context->activity);
 }
 
-static inline void rt_thread_changed(void)
+/* Before the thread has an activity, or writes a record. */
+static inline uint32_t rt_thread_id(void)
 {
 	if (__builtin_expect(!rt_self.tag, 0))
 		rt_thread_identify();
-	rt_thread_retag(&rt_self.context);
+	return ring_tag_tid(rt_self.tag);
 }
 
 /* In a thread that is seeded. The second half is wyrand's next number, but never 0. */

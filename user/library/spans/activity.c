@@ -23,8 +23,8 @@ void ringtrace_activity_get(struct ringtrace_activity *activity)
 
 void ringtrace_activity_set(const struct ringtrace_activity *activity)
 {
+	rt_thread_id();
 	RT_ID(rt_self.context.activity) = id_of(activity);
-	rt_thread_changed();
 }
 
 void ringtrace_activity_swap(struct ringtrace_activity *activity)
@@ -39,7 +39,6 @@ void ringtrace_activity_swap(struct ringtrace_activity *activity)
 void ringtrace_activity_relate(const struct ringtrace_activity *related)
 {
 	rt_self.related = id_of(related);
-	rt_thread_changed();
 }
 
 struct ringtrace_activity ringtrace_exchange_related_(const struct ringtrace_activity *related)

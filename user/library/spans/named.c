@@ -14,23 +14,15 @@ static void declare_named(void)
 	static const struct ringtrace_field fields[] = { { "DurationNs", RINGTRACE_TYPE_U64 },
 							 { "Name", RINGTRACE_TYPE_STR },
 							 { NULL, 0 } };
-	static const struct ringtrace_declaration start = { sizeof(start),
-							    &provider,
-							    "SpanStart",
-							    1,
-							    RINGTRACE_INFO | RINGTRACE_START,
-							    0x1,
-							    fields + 1 },
-						  stop = { sizeof(stop),
-							   &provider,
-							   "SpanStop",
-							   2,
-							   RINGTRACE_INFO | RINGTRACE_STOP,
-							   0x1,
-							   fields };
+	static const struct ringtrace_declaration both[] = {
+		{ sizeof(*both), &provider, "SpanStart", 1, RINGTRACE_INFO | RINGTRACE_START, 0x1,
+		  fields + 1 },
+		{ sizeof(*both), &provider, "SpanStop", 2, RINGTRACE_INFO | RINGTRACE_STOP, 0x1,
+		  fields },
+	};
 
-	ringtrace_register_(&named_stop, &stop);
-	ringtrace_register_(&named_start, &start);
+	ringtrace_register_(&named_stop, &both[1]);
+	ringtrace_register_(&named_start, &both[0]);
 }
 
 int ringtrace_span_start_named(struct ringtrace_span *span, const struct ringtrace_context *parent,

@@ -14,51 +14,28 @@ size_t rt_span_keep_text(struct ringtrace_span *span, char *at, const char *text
 	return length + 1;
 }
 
+static void write_switch(struct ringtrace_event *event, uint32_t slots, const void *activity)
+{
+	if (slots)
+		rt_emit(&(struct rt_emission){ event, slots, RT_TID_SWITCH, rt_emit_stamp(),
+					       .labels = { (void *)activity, sizeof(rt_id) } },
+			NULL);
+}
+
 void rt_span_tell_move(struct ringtrace_event *left)
 {
 	struct ringtrace_event *event = rt_self.context.event_;
 	uint32_t slots = slots_of(event);
 
-	rt_emit_switch(event, slots, RT_ID(rt_self.context.activity));
-	rt_emit_switch(left, slots_of(left) & ~slots, (rt_id){ 0 });
-}
-
-void rt_span_fill_in(struct ringtrace_span *span)
-{
-	if (!(span->state_ & ROOT))
-		return;
-	copy_context(&span->outer_, &nowhere);
-	span->parent_ = nowhere.activity;
-	span->depth_ = span->shadowed_ = 0;
-	span->state_ &= ~ROOT;
-}
-
-/* Nothing points to a span, as its memory may be gone without a stop. So it is known by its id. */
-int rt_span_step_out(const struct ringtrace_span *span)
-{
-	bool innermost = is_innermost(span);
-
-	if (innermost ||
-	    (span->depth_ < rt_self.depth &&
-	     rt_self.entered[span->depth_ % RT_KNOWN_DEPTH] == (uint32_t)span->context.span_id))
-		go_back(span);
-	return innermost ? 0 : -EILSEQ;
-}
-
-void rt_span_write(const struct ringtrace_span *span, struct ringtrace_event *event, uint32_t flag,
-		   uint64_t stamp, const struct iovec *pieces, size_t count, const void *leaf)
-{
-	struct rt_span_labels labels = labels_of(span);
-
-	rt_emit_labelled(event, flag | (span->state_ & REMOTE), stamp,
-			 (struct iovec){ &labels, sizeof(labels) }, pieces, count, leaf);
+	write_switch(event, slots, &rt_self.context.activity);
+	write_switch(left, slots_of(left) & ~slots, &nowhere.activity);
 }
 
 int ringtrace_span_fail(struct ringtrace_span *span, const char *reason)
 {
 	if (!is_running(span))
 		return -EINVAL;
-	rt_span_keep_text(span, reason_of(span), reason ?: "");
+	rt_span_keep_text(span, reason_of(span, span->state_), reason ?: "");
 	span->state_ |= FAILED;
 	return 0;
 }
@@ -69,9 +46,8 @@ int ringtrace_span_leave(struct ringtrace_span *span)
 
 	if (!is_running(span) || !(span->state_ & ENTERED))
 		return -EINVAL;
-	rt_span_fill_in(span);
 	span->state_ &= ~ENTERED;
-	err = rt_span_step_out(span);
+	err = step_out(span);
 	rt_span_tell_move(span->context.event_);
 	return err;
 }
@@ -82,11 +58,9 @@ int ringtrace_span_enter(struct ringtrace_span *span)
 		return -EINVAL;
 	if (span->state_ & ENTERED)
 		return -EBUSY;
-	if (!rt_self.tag)
-		rt_thread_identify();
-	span->state_ |= ENTERED | DISPLACED;
-	enter(span, &span->context);
-	rt_span_tell_move(span->outer_.event_);
+	rt_thread_id();
+	enter(span, &span->context, (span->state_ & ~TOP) | DISPLACED);
+	rt_span_tell_move(outer_of(span)->event_);
 	return 0;
 }
 
@@ -102,8 +76,8 @@ void ringtrace_context_swap(struct ringtrace_context *context)
 
 	if (!context)
 		return;
+	rt_thread_id();
 	copy_context(&rt_self.context, context);
-	rt_thread_changed();
 	*context = before;
 	rt_span_tell_move(before.event_);
 }

@@ -5,9 +5,6 @@
  * A context's @event_ is the stop event of its span, and NULL if that is remote or there is none.
  * A span whose events are off when it starts stands aside: its context is its parent's. An
  * outermost one does not, so its trace goes on to other services and a later session sees it.
- *
- * There are three ways to start and to stop: for a root, the short way for any other, and the
- * general one, to which the others fall back.
  */
 #pragma once
 
@@ -15,32 +12,30 @@
 
 #include "user/library/events/emit.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
 /* RUNNING is unlike what memory holds by chance; the others are or-ed into it. */
 enum state {
 	ENTERED = 1,
 	ASIDE = 2,
 	NAMED = 4,
 	DISPLACED = 8, /* it was entered from elsewhere than its parent */
-	ROOT = 16,     /* it came from nowhere, which is not written down until rt_span_fill_in() */
-	FAILED = 32,   /* it has a reason_of(), and stops the general way */
+	TOP = 16,      /* or from no context at all, which is not written down */
+	FAILED = 32,   /* it has a reason_of() */
+	ROOT = RT_TID_ROOT,
 	REMOTE = RT_TID_REMOTE,
-	RUNNING = 0x7270a900,
+	RUNNING = 0x6270a900,
 };
 
 static const struct ringtrace_context nowhere;
 
 INLINE bool is_running(const struct ringtrace_span *span)
 {
-	return span && (span->state_ &
-			~(ENTERED | ASIDE | NAMED | DISPLACED | ROOT | FAILED | REMOTE)) == RUNNING;
+	return span && (span->state_ & ~(ENTERED | ASIDE | NAMED | DISPLACED | TOP | ROOT | FAILED |
+					 REMOTE)) == RUNNING;
 }
 
 INLINE uint32_t slots_of(const struct ringtrace_event *event)
 {
-	return event ? rt_atomic_load(&event->sessions, ACQUIRE) & RT_SLOTS : 0;
+	return event ? rt_sessions_of(event) & RT_SLOTS : 0;
 }
 
 INLINE void copy_context(struct ringtrace_context *to, const struct ringtrace_context *from)
@@ -51,23 +46,28 @@ INLINE void copy_context(struct ringtrace_context *to, const struct ringtrace_co
 	to->event_ = from->event_;
 }
 
-INLINE void move_to(const struct ringtrace_context *context)
+INLINE const struct ringtrace_context *outer_of(const struct ringtrace_span *span)
 {
-	copy_context(&rt_self.context, context);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* as in rt_thread_retag() */
-	rt_self.plain_tag = 0;
+	return span->state_ & TOP ? &nowhere : &span->outer_;
 }
 
-/* The thread is identified. */
-INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *context)
+/* The thread is identified. The span's state becomes @state, and more. */
+INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *context,
+		  uint32_t state)
 {
-	uint32_t depth = rt_self.depth++, *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
+	uint32_t depth = rt_self.depth, *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
 
-	copy_context(&span->outer_, &rt_self.context);
+	if (!depth && rt_context_is_empty(&rt_self.context)) {
+		state |= TOP;
+	} else {
+		copy_context(&span->outer_, &rt_self.context);
+		span->shadowed_ = *entered;
+	}
+	span->state_ = state | ENTERED;
 	span->depth_ = depth;
-	span->shadowed_ = *entered;
+	rt_self.depth = depth + 1;
 	*entered = context->span_id;
-	move_to(context);
+	copy_context(&rt_self.context, context);
 }
 
 INLINE bool is_innermost(const struct ringtrace_span *span)
@@ -75,25 +75,49 @@ INLINE bool is_innermost(const struct ringtrace_span *span)
 	return rt_self.context.span_id == span->context.span_id;
 }
 
-INLINE void go_back(const struct ringtrace_span *span)
+/* Takes the thread out of the span. -EILSEQ if that was not its innermost. */
+INLINE int step_out(const struct ringtrace_span *span)
 {
-	rt_self.entered[span->depth_ % RT_KNOWN_DEPTH] = span->shadowed_;
-	rt_self.depth = span->depth_;
-	copy_context(&rt_self.context, &span->outer_);
-	rt_thread_retag(&span->outer_);
+	uint32_t *entered = &rt_self.entered[span->depth_ % RT_KNOWN_DEPTH];
+	bool innermost = is_innermost(span);
+
+	/* Nothing points to a span, as its memory may be gone without a stop: so go by its id. */
+	if (unlikely(!innermost) &&
+	    (span->depth_ >= rt_self.depth || *entered != (uint32_t)span->context.span_id))
+		return -EILSEQ;
+	if (span->state_ & TOP) {
+		rt_self.depth = 0;
+		copy_context(&rt_self.context, &nowhere);
+	} else {
+		rt_self.depth = span->depth_;
+		*entered = span->shadowed_;
+		copy_context(&rt_self.context, &span->outer_);
+	}
+	return innermost ? 0 : -EILSEQ;
 }
 
-INLINE struct rt_span_labels labels_of(const struct ringtrace_span *span)
+/* A start or a stop, as @flags say. A root's trace id stands for all of its @labels. */
+INLINE struct rt_emission span_event(const struct ringtrace_span *span, uint32_t flags,
+				     struct ringtrace_event *event, uint32_t sessions,
+				     struct rt_span_labels *labels)
 {
-	return (struct rt_span_labels){ RT_ID(span->context.activity),
-					RT_ID(span->context.trace_id), RT_ID(span->parent_) };
+	struct rt_emission it = { event, sessions, flags,
+				  .labels = { (void *)span->context.trace_id, sizeof(rt_id) } };
+
+	if (!(flags & RT_TID_ROOT)) {
+		*labels = (struct rt_span_labels){ RT_ID(span->context.activity),
+						   RT_ID(span->context.trace_id),
+						   RT_ID(span->parent_) };
+		it.labels = (struct iovec){ labels, sizeof(*labels) };
+	}
+	return it;
 }
 
 /* It follows a name given at run time. The longest name leaves it only its own NUL. */
-INLINE char *reason_of(struct ringtrace_span *span)
+INLINE char *reason_of(struct ringtrace_span *span, uint32_t state)
 {
 	return span->name_ +
-	       (span->state_ & NAMED ? strnlen(span->name_, RINGTRACE_MAX_SPAN_NAME - 1) + 1 : 0);
+	       (state & NAMED ? strnlen(span->name_, RINGTRACE_MAX_SPAN_NAME - 1) + 1 : 0);
 }
 
 /* span.c */
@@ -106,17 +130,10 @@ size_t rt_span_keep_text(struct ringtrace_span *span, char *at, const char *text
  * This tells it of any other move, in the sessions of the context that was @left and of the new.
  */
 void rt_span_tell_move(struct ringtrace_event *left);
-/* Makes a root a span like any other. */
-void rt_span_fill_in(struct ringtrace_span *span);
-/* Takes the thread out of the span. -EILSEQ if that was not its innermost. */
-int rt_span_step_out(const struct ringtrace_span *span);
-/* Writes a start or a stop, as @flag says, the general way. */
-void rt_span_write(const struct ringtrace_span *span, struct ringtrace_event *event, uint32_t flag,
-		   uint64_t stamp, const struct iovec *pieces, size_t count, const void *leaf);
 
 /* start.c */
 
-/* As ringtrace_span_start_(), the general way. @leaf is the return address into the program. */
+/* As ringtrace_span_start_(). @leaf is the return address into the program. */
 void rt_span_start(struct ringtrace_span *span, const struct ringtrace_context *parent,
 		   struct ringtrace_event *start, struct ringtrace_event *stop,
 		   const struct iovec *pieces, size_t count, const void *leaf);

@@ -1,32 +1,27 @@
 // SPDX-License-Identifier: MIT
 /* The traceparent header of W3C Trace Context: VERSION-TRACE_ID-SPAN_ID-FLAGS, in hexadecimal. */
+#include <ctype.h>
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
 
+#include "user/base/strview.h"
 #include "user/library/events/thread.h"
 
 #define BLANKS " \t\r\n"
-#define NAME "traceparent"
+#define NAME "traceparent:"
 #define NO_VERSION 0xff
 #define KNOWN_FLAGS 0x3 /* sampled, and random; others must not be passed on */
 
 static const char digits[16] = "0123456789abcdef";
 
-/* Not by the locale, in which I may have another small letter. */
-static char lower(char letter)
-{
-	return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}
-
 static const char *skip_name(const char *text)
 {
-	const char *at = text;
+	struct rt_strview name = { text, strnlen(text, strlen(NAME)) };
 
-	for (const char *name = NAME ":"; *name; name++)
-		if (lower(*at++) != *name)
-			return text;
-	return at + strspn(at, BLANKS);
+	if (!rt_strview_in(name, NAME))
+		return text;
+	return text + name.length + strspn(text + name.length, BLANKS);
 }
 
 static bool take_hex(const char **at, void *out, size_t size)
@@ -34,7 +29,7 @@ static bool take_hex(const char **at, void *out, size_t size)
 	uint8_t *bytes = memset(out, 0, size);
 
 	for (size_t i = 0; i < 2 * size; i++) {
-		const char *digit = memchr(digits, lower(*(*at)++), sizeof(digits));
+		const char *digit = memchr(digits, tolower((uint8_t) * (*at)++), sizeof(digits));
 
 		if (!digit)
 			return false;
