@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: MIT
-/*
- * The entry points that only some allocators have: C23's, jemalloc's, tcmalloc's and mimalloc's.
- * Each takes at most four words, which are passed on unseen.
- */
+/* Entry points that only some allocators have: C23's, jemalloc's, tcmalloc's and mimalloc's. */
 #include "user/preload/alloc/hooks.h"
-
-#define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d
-
-typedef uintptr_t entry_fn(PARAMETERS);
 
 /* clang-format off */
 /* Each with its kind, and the size that it is asked for. */
@@ -58,51 +51,7 @@ typedef uintptr_t entry_fn(PARAMETERS);
 	DO(FREES, delete##_sized_aligned, 0)
 /* clang-format on */
 
-enum kind {
-	ALLOCATES, /* returns the block */
-	STORES,	   /* puts it where its first argument points, and returns an error number */
-	MOVES,	   /* as realloc() */
-	RESIZES,   /* in place, and returns the size that the block then has */
-	FREES,
-};
-
-static __attribute__((cold, noinline)) uintptr_t watched(PARAMETERS, entry_fn *next, enum kind kind,
-							 size_t size, const void *caller)
-{
-	void *old = (void *)a, *block;
-	uint32_t number = kind >= MOVES ? rt_blocks_take(&rt_alloc_blocks, old) : 0;
-	uintptr_t result;
-
-	if (kind == FREES && number)
-		rt_alloc_release(old, number);
-	result = next(a, b, c, d);
-	if (kind == STORES)
-		block = (int)result ? NULL : *(void **)a;
-	else if (kind == RESIZES)
-		block = result < size ? NULL : old;
-	else
-		block = (void *)result;
-	if (kind != FREES)
-		rt_malloc_resized(old, number, block, size, caller);
-	return result;
-}
-
-static inline __attribute__((always_inline)) bool passes(enum kind kind, uintptr_t first,
-							 size_t size)
-{
-	if (kind >= MOVES && rt_blocks_may_have(&rt_alloc_blocks, (void *)first))
-		return false;
-	return kind == FREES || rt_countdown_passes(&rt_alloc_countdown, size);
-}
-
-#define WRAP(kind, name, size)                                                         \
-	static void *next_##name;                                                      \
-	static uintptr_t wrap_##name(PARAMETERS)                                       \
-	{                                                                              \
-		return passes(kind, a, size)                                           \
-			       ? ((entry_fn *)next_##name)(a, b, c, d)                 \
-			       : watched(a, b, c, d, next_##name, kind, size, CALLER); \
-	}
+#define WRAP(kind, name, size) RT_WRAPPER(static, kind, name, size)
 #define LIST(kind, name, size) { #name, wrap_##name, &next_##name },
 
 EACH(WRAP)

@@ -24,12 +24,35 @@ void *rt_hooks_allocated(void *block, size_t size, const void *caller);
 void rt_malloc_find(void);
 /* Makes the calls that pass a preloaded library by come to our wrappers. Call it once. */
 void rt_malloc_redirect(void);
-/*
- * Counts a realloc() that gave @block. Take @old's @number before the call, as its address may be
- * another thread's before that returns.
- */
-void *rt_malloc_resized(const void *old, uint32_t number, void *block, size_t size,
-			const void *caller);
+
+/* An allocator's entry point takes at most four words, which are passed on unseen. */
+#define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d
+typedef uintptr_t rt_entry_fn(PARAMETERS);
+
+enum rt_entry_kind {
+	ALLOCATES, /* returns the block */
+	STORES,	   /* puts it where its first argument points, and returns an error number */
+	MOVES,	   /* as realloc() */
+	RESIZES,   /* in place, and returns the size that the block then has */
+	FREES,
+};
+
+/* Makes a call that may be sampled, or may free a block that was. */
+__attribute__((cold)) uintptr_t rt_malloc_watch(PARAMETERS, void **next, enum rt_entry_kind kind,
+						size_t size, const void *caller);
+
+/* A thread's first call never passes the countdown, so only a free can pass without a @next. */
+#define RT_WRAPPER(linkage, kind, name, size)                                                  \
+	static void *next_##name;                                                              \
+	linkage uintptr_t wrap_##name(PARAMETERS)                                              \
+	{                                                                                      \
+		rt_entry_fn *next = rt_atomic_load(&next_##name, RELAXED);                     \
+                                                                                               \
+		if ((kind < MOVES || !rt_blocks_may_have(&rt_alloc_blocks, (void *)a)) &&      \
+		    (kind == FREES ? !!next : rt_countdown_passes(&rt_alloc_countdown, size))) \
+			return next(a, b, c, d);                                               \
+		return rt_malloc_watch(a, b, c, d, &next_##name, kind, size, CALLER);          \
+	}
 
 /* extensions.c */
 
