@@ -165,22 +165,25 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 
 /* clang-format off */
 
-/* Each type calls the part X for its kind, with the field's name, its C type and its code. */
-#define RINGTRACE_Ti8(X, n)		X##NUMBER_(n, int8_t, RINGTRACE_TYPE_I8)
-#define RINGTRACE_Ti16(X, n)		X##NUMBER_(n, int16_t, RINGTRACE_TYPE_I16)
-#define RINGTRACE_Ti32(X, n)		X##NUMBER_(n, int32_t, RINGTRACE_TYPE_I32)
-#define RINGTRACE_Ti64(X, n)		X##NUMBER_(n, int64_t, RINGTRACE_TYPE_I64)
-#define RINGTRACE_Tu8(X, n)		X##NUMBER_(n, uint8_t, RINGTRACE_TYPE_U8)
-#define RINGTRACE_Tu16(X, n)		X##NUMBER_(n, uint16_t, RINGTRACE_TYPE_U16)
-#define RINGTRACE_Tu32(X, n)		X##NUMBER_(n, uint32_t, RINGTRACE_TYPE_U32)
-#define RINGTRACE_Tu64(X, n)		X##NUMBER_(n, uint64_t, RINGTRACE_TYPE_U64)
-#define RINGTRACE_Tf32(X, n)		X##NUMBER_(n, float, RINGTRACE_TYPE_F32)
-#define RINGTRACE_Tf64(X, n)		X##NUMBER_(n, double, RINGTRACE_TYPE_F64)
-#define RINGTRACE_Tptr(X, n)		X##NUMBER_(n, const volatile void *, RINGTRACE_TYPE_U64)
-#define RINGTRACE_Tbool(X, n)		X##BOOL_(n, bool, RINGTRACE_TYPE_BOOL)
-#define RINGTRACE_T_Bool(X, n)		X##BOOL_(n, bool, RINGTRACE_TYPE_BOOL)
-#define RINGTRACE_Tguid(X, n)		X##GUID_(n, const void *, RINGTRACE_TYPE_GUID)
-#define RINGTRACE_Tstr(X, n)		X##STR_(n, const char *, RINGTRACE_TYPE_STR)
+/*
+ * Each type calls the part X for one value or for an array, with the field's name, its C type and
+ * its code. One value also says how it is packed.
+ */
+#define RINGTRACE_Ti8(X, n)		X##ONE_(n, int8_t, RINGTRACE_TYPE_I8, NUMBER_)
+#define RINGTRACE_Ti16(X, n)		X##ONE_(n, int16_t, RINGTRACE_TYPE_I16, NUMBER_)
+#define RINGTRACE_Ti32(X, n)		X##ONE_(n, int32_t, RINGTRACE_TYPE_I32, NUMBER_)
+#define RINGTRACE_Ti64(X, n)		X##ONE_(n, int64_t, RINGTRACE_TYPE_I64, NUMBER_)
+#define RINGTRACE_Tu8(X, n)		X##ONE_(n, uint8_t, RINGTRACE_TYPE_U8, NUMBER_)
+#define RINGTRACE_Tu16(X, n)		X##ONE_(n, uint16_t, RINGTRACE_TYPE_U16, NUMBER_)
+#define RINGTRACE_Tu32(X, n)		X##ONE_(n, uint32_t, RINGTRACE_TYPE_U32, NUMBER_)
+#define RINGTRACE_Tu64(X, n)		X##ONE_(n, uint64_t, RINGTRACE_TYPE_U64, NUMBER_)
+#define RINGTRACE_Tf32(X, n)		X##ONE_(n, float, RINGTRACE_TYPE_F32, NUMBER_)
+#define RINGTRACE_Tf64(X, n)		X##ONE_(n, double, RINGTRACE_TYPE_F64, NUMBER_)
+#define RINGTRACE_Tptr(X, n)		X##ONE_(n, const volatile void *, RINGTRACE_TYPE_U64, NUMBER_)
+#define RINGTRACE_Tbool(X, n)		X##ONE_(n, bool, RINGTRACE_TYPE_BOOL, BOOL_)
+#define RINGTRACE_T_Bool(X, n)		X##ONE_(n, bool, RINGTRACE_TYPE_BOOL, BOOL_)
+#define RINGTRACE_Tguid(X, n)		X##ONE_(n, const void *, RINGTRACE_TYPE_GUID, GUID_)
+#define RINGTRACE_Tstr(X, n)		X##ONE_(n, const char *, RINGTRACE_TYPE_STR, STR_)
 #define RINGTRACE_Tbytes(X, n)		X##ARRAY_(n, void, RINGTRACE_TYPE_U8)
 #define RINGTRACE_Ti8_array(X, n)	X##ARRAY_(n, int8_t, RINGTRACE_TYPE_I8)
 #define RINGTRACE_Ti16_array(X, n)	X##ARRAY_(n, int16_t, RINGTRACE_TYPE_I16)
@@ -194,30 +197,22 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 #define RINGTRACE_Tf64_array(X, n)	X##ARRAY_(n, double, RINGTRACE_TYPE_F64)
 
 /* The parts: a field's description, its parameters, the code that packs it, and its pieces. */
-#define RINGTRACE_FIELD_NUMBER_(n, type, code)	{ #n, code },
-#define RINGTRACE_FIELD_BOOL_			RINGTRACE_FIELD_NUMBER_
-#define RINGTRACE_FIELD_GUID_			RINGTRACE_FIELD_NUMBER_
-#define RINGTRACE_FIELD_STR_			RINGTRACE_FIELD_NUMBER_
+#define RINGTRACE_FIELD_ONE_(n, type, code, how)	{ #n, code },
 #define RINGTRACE_FIELD_ARRAY_(n, type, code)	{ #n, (code) | RINGTRACE_TYPE_ARRAY },
 
-#define RINGTRACE_PARAM_NUMBER_(n, type, code)	type field_##n,
-#define RINGTRACE_PARAM_BOOL_			RINGTRACE_PARAM_NUMBER_
-#define RINGTRACE_PARAM_GUID_			RINGTRACE_PARAM_NUMBER_
-#define RINGTRACE_PARAM_STR_			RINGTRACE_PARAM_NUMBER_
+#define RINGTRACE_PARAM_ONE_(n, type, code, how)	type field_##n,
 #define RINGTRACE_PARAM_ARRAY_(n, type, code)	const type *field_##n, size_t count_##n,
 
-#define RINGTRACE_PACK_NUMBER_(n, type, code)	ringtrace_pack_(&packer_, &field_##n, sizeof(type));
-#define RINGTRACE_PACK_BOOL_(n, type, code)	ringtrace_pack_bool_(&packer_, field_##n);
-#define RINGTRACE_PACK_GUID_(n, type, code)	ringtrace_pack_guid_(&packer_, field_##n);
-#define RINGTRACE_PACK_STR_(n, type, code)	ringtrace_pack_str_(&packer_, field_##n);
+#define RINGTRACE_PACK_ONE_(n, type, code, how)	RINGTRACE_PACK_##how(field_##n, type)
+#define RINGTRACE_PACK_NUMBER_(value, type)	ringtrace_pack_(&packer_, &(value), sizeof(type));
+#define RINGTRACE_PACK_BOOL_(value, type)	ringtrace_pack_bool_(&packer_, value);
+#define RINGTRACE_PACK_GUID_(value, type)	ringtrace_pack_guid_(&packer_, value);
+#define RINGTRACE_PACK_STR_(value, type)	ringtrace_pack_str_(&packer_, value);
 #define RINGTRACE_PACK_ARRAY_(n, type, code) \
 	ringtrace_pack_array_(&packer_, field_##n, count_##n, RINGTRACE_WIDTH_(code));
 
-#define RINGTRACE_PIECES_NUMBER_(n, type, code)
-#define RINGTRACE_PIECES_BOOL_			RINGTRACE_PIECES_NUMBER_
-#define RINGTRACE_PIECES_GUID_			RINGTRACE_PIECES_NUMBER_
-#define RINGTRACE_PIECES_STR_(n, type, code)	2 +
-#define RINGTRACE_PIECES_ARRAY_			RINGTRACE_PIECES_STR_
+#define RINGTRACE_PIECES_ONE_(n, type, code, how)	((code) == RINGTRACE_TYPE_STR ? 2 : 0) +
+#define RINGTRACE_PIECES_ARRAY_(n, type, code)	2 +
 
 #define RINGTRACE_WIDTH_(code)						\
 	((code) <= RINGTRACE_TYPE_U8 ? 1 : (code) <= RINGTRACE_TYPE_U16 ? 2 :	\

@@ -9,8 +9,8 @@
 
 void rt_program_open(unsigned slot, const char *providers, uint64_t session)
 {
-	rt_code_open(slot);
 	rt_events_lock();
+	rt_code_open(slot);
 	rt_heap_open(slot, providers);
 	rt_counters_open(slot, providers);
 	rt_reported_open(slot, providers);
@@ -34,9 +34,9 @@ bool rt_program_close(unsigned slot)
 	bool closed;
 
 	rt_events_lock();
-	closed = rt_callbacks_close(slot) && close_reports(slot);
+	closed = rt_callbacks_close(slot) && close_reports(slot) && rt_code_close(slot);
 	rt_events_unlock();
-	return closed && rt_code_close(slot);
+	return closed;
 }
 
 /* The child has one thread, so nothing is locked or waited for. */

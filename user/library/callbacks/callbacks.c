@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/callbacks/callbacks.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "user/base/log.h"
@@ -16,7 +15,8 @@ static struct session {
 } sessions[RINGTRACE_MAX_SESSIONS];
 
 static pid_t owner;
-static struct rt_helper helper;
+static void deliver(struct rt_caller *self);
+static struct rt_helper helper = { .name = "ringtrace-call", .work = deliver };
 static __thread bool not_from_here __attribute__((tls_model("initial-exec")));
 
 static bool is_needed(void)
@@ -33,22 +33,16 @@ static struct rt_provider_callback *first_waiting(void)
 	return NULL;
 }
 
-static void *deliver(void *unused)
+static void deliver(struct rt_caller *self)
 {
-	struct rt_caller self;
-
-	prctl(PR_SET_NAME, "ringtrace-call");
-	rt_caller_enter(&self, &rt_events);
 	while (is_needed()) {
 		struct rt_provider_callback *provider = first_waiting();
 
 		if (provider)
-			rt_provider_callback_serve(provider, &self);
-		else if (!rt_helper_sleep(&helper, &self, RT_FOR_EVER))
+			rt_provider_callback_serve(provider, self);
+		else if (!rt_helper_sleep(&helper, self, RT_FOR_EVER))
 			break;
 	}
-	rt_helper_end(&helper, &self);
-	return unused;
 }
 
 static void wake(void)
@@ -58,7 +52,7 @@ static void wake(void)
 	else if (not_from_here)
 		rt_events_changed();
 	else if (!rt_provider_callbacks_silenced)
-		rt_helper_wake(&helper, deliver);
+		rt_helper_wake(&helper);
 }
 
 static void subscribe(struct rt_provider_callback *provider, unsigned slot, bool known)

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "user/library/counters/counter.h"
@@ -19,7 +18,8 @@ static struct session {
 	uint64_t deadline; /* for its last report; 0 before it is asked for */
 } sessions[RINGTRACE_MAX_SESSIONS];
 
-static struct rt_helper helper;
+static void count(struct rt_caller *self);
+static struct rt_helper helper = { .name = "ringtrace-count", .work = count };
 
 /* Counted from the session's start, so that its counters keep step and none drifts. */
 static uint64_t next_due(unsigned slot, uint32_t interval_ms, uint64_t now)
@@ -126,21 +126,15 @@ static uint64_t time_to_sleep(void)
 	return due > now ? due - now : 0;
 }
 
-static void *count(void *unused)
+static void count(struct rt_caller *self)
 {
-	struct rt_caller self;
-
-	prctl(PR_SET_NAME, "ringtrace-count");
 	/* Reading /proc then takes no descriptor from the program. */
 	close_range(0, ~0u, CLOSE_RANGE_UNSHARE);
-	rt_caller_enter(&self, &rt_events);
-	while (!all_closed() && rt_helper_sleep(&helper, &self, time_to_sleep())) {
+	while (!all_closed() && rt_helper_sleep(&helper, self, time_to_sleep())) {
 		for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
 			if (sessions[slot].providers)
-				report_due(slot, &self);
+				report_due(slot, self);
 	}
-	rt_helper_end(&helper, &self);
-	return unused;
 }
 
 void rt_counters_open(unsigned slot, const char *providers)
@@ -150,7 +144,7 @@ void rt_counters_open(unsigned slot, const char *providers)
 	sessions[slot] = (struct session){ providers, rt_now(), 0 };
 	for (struct rt_counter *counter = rt_counters; counter; counter = counter->next)
 		watch(counter, slot);
-	rt_helper_wake(&helper, count);
+	rt_helper_wake(&helper);
 }
 
 static void begin_closing(unsigned slot)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/events/helper.h"
 
+#include <sys/prctl.h>
+
 #include "user/base/log.h"
 #include "user/base/privileges.h"
 
@@ -35,16 +37,27 @@ int rt_helper_start(struct rt_helper *helper, void *(*main)(void *))
 	if (helper->running)
 		return 0;
 	rt_helper_join(helper);
-	helper->main = main;
-	err = -pthread_create(&helper->thread, NULL, main, NULL);
+	err = -pthread_create(&helper->thread, NULL, main, helper);
 	helper->running = helper->joinable = !err;
 	return err;
 }
 
-void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *))
+static void *run(void *context)
+{
+	struct rt_helper *helper = context;
+
+	prctl(PR_SET_NAME, helper->name);
+	RT_GUARD(self, &rt_events);
+	helper->work(&self);
+	helper->running = false;
+	rt_events_changed();
+	return NULL;
+}
+
+void rt_helper_wake(struct rt_helper *helper)
 {
 	struct rt_helper **listed = helpers;
-	int err = rt_helper_start(helper, main);
+	int err = rt_helper_start(helper, run);
 
 	while (*listed && *listed != helper)
 		listed++;
@@ -68,7 +81,7 @@ void rt_helpers_forked(void)
 {
 	rt_supervisor = (struct rt_helper){ 0 };
 	for_each_helper(helper)
-		*helper = (struct rt_helper){ 0 };
+		*helper = (struct rt_helper){ .name = helper->name, .work = helper->work };
 }
 
 bool rt_helpers_pause(void)
@@ -87,7 +100,7 @@ void rt_helpers_resume(void)
 
 	for_each_helper(helper) {
 		if (helper->paused)
-			rt_helper_wake(helper, helper->main);
+			rt_helper_wake(helper);
 		helper->paused = false;
 	}
 }
@@ -101,11 +114,4 @@ bool rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t 
 	rt_caller_sleep(self, &helper->bell, ns);
 	rt_privileges_follow();
 	return true;
-}
-
-void rt_helper_end(struct rt_helper *helper, struct rt_caller *self)
-{
-	helper->running = false;
-	rt_events_changed();
-	rt_caller_leave(self);
 }

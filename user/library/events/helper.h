@@ -9,7 +9,8 @@
 #include "user/library/events/registry.h"
 
 struct rt_helper {
-	void *(*main)(void *);
+	const char *name;
+	void (*work)(struct rt_caller *self); /* under the events' lock; then the thread ends */
 	pthread_t thread;
 	uint32_t bell;
 	bool running, joinable, failed, paused;
@@ -28,13 +29,12 @@ bool rt_helper_pause(struct rt_helper *helper);
 void rt_helpers_forked(void);
 
 /* The rest is for those under the events' lock. This one starts or wakes, and logs a failure. */
-void rt_helper_wake(struct rt_helper *helper, void *(*main)(void *));
+void rt_helper_wake(struct rt_helper *helper);
 /* These two take the lock. */
 bool rt_helpers_pause(void);
 void rt_helpers_resume(void);
-/* For the thread itself, which is to end if the first gives false. The second leaves the lock. */
+/* For the thread itself, which is to end if this gives false. */
 bool rt_helper_sleep(struct rt_helper *helper, struct rt_caller *self, uint64_t ns);
-void rt_helper_end(struct rt_helper *helper, struct rt_caller *self);
 
 /* Wakes those who wait under the events' lock, and the supervisor. */
 void rt_events_changed(void);

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 
 #include "ring/clock.h"
 #include "user/base/log.h"
@@ -34,7 +33,8 @@ static struct outbox {
 
 static struct rt_code_map map;
 static uint32_t open_slots, late_slots;
-static struct rt_helper helper;
+static void send_the_rest(struct rt_caller *self);
+static struct rt_helper helper = { .name = "ringtrace-code", .work = send_the_rest };
 
 static struct rt_code_change *change_at(const struct outbox *box, size_t offset)
 {
@@ -104,20 +104,14 @@ static void send_what_fits(unsigned slot)
 	empty(slot);
 }
 
-static void *send_the_rest(void *unused)
+static void send_the_rest(struct rt_caller *self)
 {
-	struct rt_caller self;
-
-	prctl(PR_SET_NAME, "ringtrace-code");
-	rt_caller_enter(&self, &rt_events);
 	while (late_slots) {
 		for (uint32_t slots = late_slots; slots; slots &= slots - 1)
 			send_what_fits(__builtin_ctz(slots));
 		if (late_slots)
-			rt_runtime_await_room(__builtin_ctz(late_slots), &self);
+			rt_runtime_await_room(__builtin_ctz(late_slots), self);
 	}
-	rt_helper_end(&helper, &self);
-	return unused;
 }
 
 static void send(unsigned slot)
@@ -125,7 +119,7 @@ static void send(unsigned slot)
 	if (!helper.running || !(late_slots & 1u << slot))
 		send_what_fits(slot);
 	if (late_slots && !helper.running)
-		rt_helper_wake(&helper, send_the_rest);
+		rt_helper_wake(&helper);
 }
 
 static void post(struct outbox *box, struct rt_code_change *change, uint64_t time)
@@ -173,7 +167,6 @@ static int tell_sessions(struct rt_code_change *change)
 
 void rt_code_open(unsigned slot)
 {
-	rt_events_lock();
 	open_slots |= 1u << slot;
 	outboxes[slot].closing = 0;
 	if (map.symbols.count) {
@@ -183,7 +176,6 @@ void rt_code_open(unsigned slot)
 		post_all(&outboxes[slot], EVER_SINCE, EVER_SINCE);
 		send(slot);
 	}
-	rt_events_unlock();
 }
 
 static bool is_worth_waiting(unsigned slot, uint64_t since)
@@ -197,20 +189,16 @@ static bool is_worth_waiting(unsigned slot, uint64_t since)
 bool rt_code_close(unsigned slot)
 {
 	struct outbox *box = &outboxes[slot];
-	bool done;
 
-	rt_events_lock();
 	box->closing = box->closing ?: rt_now();
-	done = !is_worth_waiting(slot, box->closing);
-	if (done && late_slots & 1u << slot) {
+	if (is_worth_waiting(slot, box->closing))
+		return false;
+	if (late_slots & 1u << slot)
 		rt_log(RINGTRACE_WARNING,
 		       "a session ends without the latest names of generated code, as its reader fell behind");
-		empty(slot);
-	}
-	if (done)
-		open_slots &= ~(1u << slot);
-	rt_events_unlock();
-	return done;
+	empty(slot);
+	open_slots &= ~(1u << slot);
+	return true;
 }
 
 void rt_code_forked(void)

@@ -6,14 +6,13 @@
 #include "user/library/events/registry.h"
 #include "user/protocol/records/runtimes.h"
 
-/* These take the events' lock. */
-void rt_code_open(unsigned slot);
-bool rt_code_close(unsigned slot);
-void rt_code_forked(void);
 /* Waits for the sessions to have all changes, while they take any, and for the thread to go. */
 void rt_code_wait(void);
 
-/* These need it held. */
+/* These need the events' lock. */
+void rt_code_open(unsigned slot);
+bool rt_code_close(unsigned slot);
+void rt_code_forked(void);
 void rt_heap_open(unsigned slot, const char *providers);
 void rt_heap_close(unsigned slot);
 void rt_heap_forked(void);
