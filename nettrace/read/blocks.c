@@ -29,7 +29,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 	}
 	block = malloc(sizeof(*block) + capacity_of(order));
 	if (block)
-		*block = (struct nt_read_block){ .order = order, .old = nt_is_old(reader) };
+		*block = (struct nt_read_block){ .order = order };
 	else
 		nt_reader_fail(reader, -ENOMEM);
 	return block;

@@ -132,7 +132,7 @@ static void take_thread_info(struct nt_reader *reader, struct rt_cursor *row, ui
 	}
 }
 
-static struct nt_thread_row *add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid)
+struct nt_thread_row *nt_add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid)
 {
 	struct nt_thread_row *row = nt_scope_alloc(reader, &reader->threads, sizeof(*row));
 
@@ -140,11 +140,6 @@ static struct nt_thread_row *add_thread(struct nt_reader *reader, uint64_t index
 		return NULL;
 	row->thread = (struct nt_read_thread){ reader->default_pid, tid, "" };
 	return row;
-}
-
-struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid)
-{
-	return add_thread(reader, tid, tid);
 }
 
 static bool read_thread(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)
@@ -156,7 +151,7 @@ static bool read_thread(struct nt_reader *reader, struct rt_cursor row, uint64_t
 	if (thread && !(thread->removed_at && thread->removed_at < reader->point_offset))
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "thread %" PRIu64 " is defined twice", index);
-	thread = add_thread(reader, index, 0);
+	thread = nt_add_thread(reader, index, 0);
 	if (!thread)
 		return false;
 	thread->blind = reader->blind;
@@ -240,8 +235,8 @@ static struct nt_thread_row *take_sequence(struct nt_reader *reader,
 					   uint64_t ticks)
 {
 	uint64_t offset = nt_offset(block, in->at);
-	uint64_t index = block->old ? rt_take_uint(in, 8) : rt_take_varuint(in);
-	uint32_t sequence = block->old ? rt_take_uint(in, 4) : rt_take_varuint(in);
+	uint64_t index = nt_is_old(reader) ? rt_take_uint(in, 8) : rt_take_varuint(in);
+	uint32_t sequence = nt_is_old(reader) ? rt_take_uint(in, 4) : rt_take_varuint(in);
 	struct nt_thread_row *capture = in->failed ? NULL : nt_find_thread(reader, index);
 
 	if (!capture) {
@@ -267,7 +262,7 @@ void nt_read_sequence_point(struct nt_reader *reader, const struct nt_read_block
 	uint64_t ticks = rt_take_uint(&in, 8);
 	uint32_t count;
 
-	reader->point_flags = block->old ? 0 : rt_take_uint(&in, 4);
+	reader->point_flags = nt_is_old(reader) ? 0 : rt_take_uint(&in, 4);
 	reader->point_offset = block->offset;
 	reader->draining = true;
 	count = rt_take_uint(&in, 4);

@@ -32,6 +32,7 @@ static const char *take_id(struct nt_reader *reader, struct rt_cursor *in, enum 
 static void take_other(struct nt_reader *reader, struct rt_cursor *in, enum nt_label_kind kind)
 {
 	struct nt_read_label label = { .key = kind == NT_LABEL_TRACE_ID ? "TraceId" : "SpanId" };
+	const uint8_t *start = in->at - 1;
 	uint64_t zigzag;
 
 	if (kind == NT_LABEL_TEXT || kind == NT_LABEL_NUMBER)
@@ -43,6 +44,7 @@ static void take_other(struct nt_reader *reader, struct rt_cursor *in, enum nt_l
 		label.text = kind == NT_LABEL_TEXT ? keep(reader, rt_take_string(in))
 						   : take_id(reader, in, kind);
 	}
+	label.bytes = rt_cursor(start, in->at - start);
 	rt_put(&reader->scratch, &label, sizeof(label));
 	if (reader->scratch.failed)
 		nt_reader_fail(reader, -ENOMEM);
@@ -56,10 +58,10 @@ static bool take_label(struct nt_reader *reader, struct rt_cursor *in, struct nt
 
 	switch (kind) {
 	case NT_LABEL_ACTIVITY:
-		list->labels.activity = (const uint8_t *)keep(reader, rt_take(in, 16));
+		list->labels.activity = rt_take(in, 16).at;
 		return true;
 	case NT_LABEL_RELATED:
-		list->labels.related = (const uint8_t *)keep(reader, rt_take(in, 16));
+		list->labels.related = rt_take(in, 16).at;
 		return true;
 	case NT_LABEL_TRACE_ID ... NT_LABEL_NUMBER:
 		take_other(reader, in, kind);
@@ -88,7 +90,6 @@ static bool take_list(struct nt_reader *reader, struct rt_cursor *in, struct nt_
 {
 	struct rt_buffer *others = &reader->scratch;
 	struct nt_read_labels *labels = &list->labels;
-	const uint8_t *start = in->at;
 	unsigned kind;
 	bool known;
 
@@ -100,17 +101,14 @@ static bool take_list(struct nt_reader *reader, struct rt_cursor *in, struct nt_
 	labels->count = others->size / sizeof(*labels->others);
 	if (labels->count)
 		labels->others = (const void *)keep(reader, rt_cursor(others->data, others->size));
-	if (known) {
-		labels->list_size = in->at - start;
-		labels->list = (const uint8_t *)keep(reader, rt_cursor(start, labels->list_size));
-	}
 	return known;
 }
 
-/* The lists that an unknown label hides are taken as empty. */
+/* The lists point into a copy of the block. Those that an unknown label hides are empty. */
 void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block)
 {
-	struct rt_cursor in = rt_cursor(block->data, block->size);
+	const char *kept = keep(reader, rt_cursor(block->data, block->size));
+	struct rt_cursor in = rt_cursor(kept ?: "", kept ? block->size : 0);
 	uint64_t first = rt_take_uint(&in, 4), count = rt_take_uint(&in, 4);
 	uint64_t offset = block->offset;
 	bool legible = true;
@@ -120,7 +118,7 @@ void nt_read_labels(struct nt_reader *reader, const struct nt_read_block *block)
 	for (uint64_t id = first; id < first + count && !in.failed && !reader->ended; id++) {
 		struct nt_label_list *list = nt_scope_alloc(reader, &reader->labels, sizeof(*list));
 
-		offset = nt_offset(block, in.at);
+		offset = block->offset + block->size - rt_cursor_left(&in);
 		if (nt_scope_find(&reader->labels, id))
 			nt_reader_stop(reader, NT_DAMAGED, offset,
 				       "label list %" PRIu64 " is defined twice", id);

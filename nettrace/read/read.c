@@ -117,13 +117,13 @@ static void use_block(struct nt_reader *reader, unsigned kind, struct nt_read_bl
 		[NT_BLOCK_LABEL_LIST] = nt_read_labels,
 	};
 
-	if (kind == NT_BLOCK_EVENT)
-		(reader->header.version == 3 ? nt_read_netperf_events : nt_read_events)(reader,
-											block);
-	else if (kind == NT_BLOCK_METADATA && block->old)
+	if (kind == NT_BLOCK_EVENT && reader->header.version == 3)
+		nt_read_netperf_events(reader, block);
+	else if (kind == NT_BLOCK_EVENT)
+		nt_read_events(reader, block);
+	else if (kind == NT_BLOCK_METADATA && nt_is_old(reader))
 		nt_read_old_schemas(reader, block);
-	else if (kind <
-		 sizeof(definers) / sizeof(*definers)) /* others are of a later minor version */
+	else if (kind <= NT_BLOCK_LABEL_LIST) /* others are of a later minor version */
 		definers[kind](reader, block);
 }
 

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "nettrace/rows.h"
+#include "user/base/cursor.h"
 
 /*
  * Memory is these two limits, 64 MB of spare blocks, and the block that is coming in: a large one
@@ -110,6 +111,7 @@ struct nt_read_label {
 	const char *key;
 	const char *text; /* NULL for a number */
 	int64_t number;
+	struct rt_cursor bytes; /* as the file has them, from its kind on */
 };
 
 /* A label that overrides the opcode, keywords, level or version shows in the event's schema. */
@@ -118,8 +120,6 @@ struct nt_read_labels {
 	const uint8_t *related;	 /* likewise */
 	const struct nt_read_label *others;
 	size_t count;
-	const uint8_t *list; /* version 6 only: all of them as the file has them, for a copy */
-	size_t list_size;
 };
 
 struct nt_read_event {
@@ -168,6 +168,9 @@ const char *nt_header_key(const struct nt_read_header *header, const char *name)
 /* 0 if there is no such key. */
 uint64_t nt_header_number(const struct nt_read_header *header, const char *name);
 const struct nt_read_status *nt_reader_status(const struct nt_reader *reader);
+
+/* EventSource's rule for an event without an opcode: a name may end in "Start" or "Stop". */
+unsigned nt_opcode_by_name(const char *name);
 
 /* The next event, which holds until the next call; NULL after the last sound one. */
 const struct nt_read_event *nt_reader_next(struct nt_reader *reader);

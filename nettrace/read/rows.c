@@ -239,10 +239,12 @@ ALWAYS_INLINE const char *decode(struct nt_reader *reader, struct nt_read_block 
 static const char *decode_block(struct nt_reader *reader, struct nt_read_block *block,
 				const uint8_t **at, struct header header)
 {
+	bool old = nt_is_old(reader);
+
 	if (!header.compressed || header.outside)
-		return decode(reader, block, at, header.compressed, header.outside, block->old);
-	return block->old ? decode(reader, block, at, true, false, true)
-			  : decode(reader, block, at, true, false, false);
+		return decode(reader, block, at, header.compressed, header.outside, old);
+	return old ? decode(reader, block, at, true, false, true)
+		   : decode(reader, block, at, true, false, false);
 }
 
 void nt_read_events(struct nt_reader *reader, struct nt_read_block *block)

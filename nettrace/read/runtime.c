@@ -284,15 +284,6 @@ static void supply_diagnostic_source(struct nt_read_schema *schema)
 	schema->field_count = 6;
 }
 
-static uint8_t opcode_of(const char *name)
-{
-	const char *slash = strchrnul(name, '/');
-
-	if (!strcmp(slash, "/Start"))
-		return NT_OPCODE_START;
-	return strcmp(slash, "/Stop") != 0 ? 0 : NT_OPCODE_STOP;
-}
-
 bool nt_complete_schema(struct nt_schema_parser *parser)
 {
 	struct nt_read_schema *schema = parser->schema;
@@ -304,7 +295,8 @@ bool nt_complete_schema(struct nt_schema_parser *parser)
 	if (!known)
 		return true;
 	schema->name = known->name;
-	schema->opcode = schema->opcode ?: opcode_of(known->name);
+	if (!schema->opcode && (strstr(known->name, "/Start") || strstr(known->name, "/Stop")))
+		schema->opcode = nt_opcode_by_name(known->name);
 	schema->supplied = !schema->payload.count;
 	return !schema->supplied || !known->layout || supply_fields(parser, known->layout);
 }

@@ -4,84 +4,7 @@
 
 #include "nettrace/read/state.h"
 
-#define MIN_FIELD_SIZE 4
-
-bool nt_malformed_schema(struct nt_schema_parser *parser, const char *what)
-{
-	return nt_reader_stop(parser->reader, NT_DAMAGED, parser->offset, "a schema with %s", what);
-}
-
-static const char *take_text(struct nt_schema_parser *parser, struct rt_cursor *in)
-{
-	return nt_scope_text(parser->reader, &parser->reader->lasting, rt_take_string(in));
-}
-
-struct nt_read_field *nt_add_fields(struct nt_schema_parser *parser, size_t count)
-{
-	parser->schema->field_count += count;
-	return nt_scope_alloc(parser->reader, &parser->reader->lasting,
-			      count * sizeof(struct nt_read_field));
-}
-
-static bool take_type(struct nt_schema_parser *parser, struct rt_cursor *in,
-		      struct nt_read_field *field, unsigned depth);
-
-static bool take_members(struct nt_schema_parser *parser, struct rt_cursor *in,
-			 struct nt_read_field *object, unsigned depth)
-{
-	struct nt_read_field *members;
-
-	object->count = rt_take_uint(in, 2);
-	if (object->count > rt_cursor_left(in) / MIN_FIELD_SIZE)
-		return nt_malformed_schema(parser, "more fields than it has room for");
-	object->inner = members = nt_add_fields(parser, object->count);
-	for (size_t i = 0; members && i < object->count; i++) {
-		struct rt_cursor member = rt_take_sized(in);
-
-		members[i].name = take_text(parser, &member);
-		if (!members[i].name || !take_type(parser, &member, &members[i], depth + 1))
-			return false;
-		if (member.failed)
-			return nt_malformed_schema(parser, "a malformed field");
-	}
-	return members != NULL;
-}
-
-static bool take_element(struct nt_schema_parser *parser, struct rt_cursor *in,
-			 struct nt_read_field *array, unsigned depth)
-{
-	struct nt_read_field *element = nt_add_fields(parser, 1);
-
-	if (!element || !take_type(parser, in, element, depth + 1))
-		return false;
-	array->inner = element;
-	if (array->type == NT_FIXED_ARRAY)
-		array->count = rt_take_uint(in, 2);
-	return true;
-}
-
-/* A type that we do not know is no damage: only the payload from there on stays undecoded. */
-static bool take_type(struct nt_schema_parser *parser, struct rt_cursor *in,
-		      struct nt_read_field *field, unsigned depth)
-{
-	if (depth > NT_READ_MAX_NESTING)
-		return nt_malformed_schema(parser, "fields nested too deeply");
-	field->type = rt_take_uint(in, 1);
-	switch (field->type) {
-	case NT_OBJECT:
-		return take_members(parser, in, field, depth);
-	case NT_ARRAY:
-	case NT_FIXED_ARRAY:
-	case NT_REL_LOC:
-	case NT_DATA_LOC:
-		return take_element(parser, in, field, depth);
-	default:
-		return true;
-	}
-}
-
-/* collect-linux declares the Universal providers' strings, which follow their length, as one unit.
- */
+/* collect-linux declares the Universal providers' counted strings as single characters. */
 static void correct_strings(struct nt_read_schema *schema)
 {
 	static const struct nt_read_field unit = { .type = NT_UTF8_UNIT };
@@ -134,20 +57,53 @@ static void take_options(struct nt_schema_parser *parser, struct rt_cursor *in)
 	}
 }
 
+/* What follows its name. */
 static bool take_schema(struct nt_schema_parser *parser, struct rt_cursor *row)
 {
-	struct nt_read_schema *schema = parser->schema;
 	struct rt_cursor options;
 
-	schema->provider = take_text(parser, row);
-	schema->id = rt_take_varuint(row);
-	schema->name = take_text(parser, row);
-	if (!schema->provider || !schema->name || !take_members(parser, row, &schema->payload, 0))
+	if (!nt_take_members(parser, row, &parser->schema->payload, 0))
 		return false;
-	correct_strings(schema);
+	correct_strings(parser->schema);
 	options = rt_take_sized(row);
 	take_options(parser, &options);
 	return !options.failed || nt_malformed_schema(parser, "a malformed row");
+}
+
+static bool take_tag(struct nt_schema_parser *parser, struct rt_cursor *row)
+{
+	uint32_t size = rt_take_uint(row, 4), kind = rt_take_uint(row, 1);
+	struct rt_cursor tag = rt_take(row, size);
+
+	parser->tagged = true;
+	if (kind == NT_SCHEMA_TAG_OPCODE)
+		parser->schema->opcode = rt_take_uint(&tag, 1);
+	return kind != NT_SCHEMA_TAG_FIELDS ||
+	       nt_take_members(parser, &tag, &parser->schema->payload, 0);
+}
+
+unsigned nt_opcode_by_name(const char *name)
+{
+	const char *ending = strrchr(name, 'S') ?: "";
+
+	if (!strcmp(ending, "Start"))
+		return NT_OPCODE_START;
+	return strcmp(ending, "Stop") != 0 ? 0 : NT_OPCODE_STOP;
+}
+
+static bool take_old_schema(struct nt_schema_parser *parser, struct rt_cursor *row)
+{
+	struct nt_read_schema *schema = parser->schema;
+	bool sound;
+
+	schema->keywords = rt_take_uint(row, 8);
+	schema->version = (uint8_t)rt_take_uint(row, 4);
+	schema->level = (uint8_t)rt_take_uint(row, 4);
+	schema->opcode = nt_opcode_by_name(schema->name); /* unless a tag says otherwise */
+	sound = !rt_cursor_left(row) || nt_take_members(parser, row, &schema->payload, 0);
+	while (sound && rt_cursor_left(row))
+		sound = take_tag(parser, row);
+	return sound && (!row->failed || nt_malformed_schema(parser, "a malformed row"));
 }
 
 /* A row that comes again, after its id was forgotten, is the same schema. */
@@ -155,18 +111,23 @@ static void *intern_schema(struct nt_reader *reader, struct rt_cursor row, uint6
 {
 	void **slot = nt_scope_slot(reader, &reader->lasting, row.at, rt_cursor_left(&row));
 	struct nt_schema_parser parser = { .reader = reader, .offset = offset };
+	struct nt_read_schema *schema;
 
 	if (!slot || *slot)
 		return slot ? *slot : NULL;
-	parser.schema = nt_scope_alloc(reader, &reader->lasting, sizeof(*parser.schema));
-	if (!parser.schema)
+	parser.schema = schema = nt_scope_alloc(reader, &reader->lasting, sizeof(*schema));
+	if (!schema)
 		return NULL;
-	parser.schema->payload.type = NT_OBJECT;
-	if (!(nt_is_old(reader) ? nt_take_old_schema : take_schema)(&parser, &row) ||
+	schema->payload.type = NT_OBJECT;
+	schema->provider = nt_take_name(reader, &row);
+	schema->id = nt_is_old(reader) ? rt_take_uint(&row, 4) : rt_take_varuint(&row);
+	schema->name = nt_take_name(reader, &row);
+	if (!schema->provider || !schema->name ||
+	    !(nt_is_old(reader) ? take_old_schema : take_schema)(&parser, &row) ||
 	    !nt_complete_schema(&parser))
 		return NULL;
-	parser.schema->index = reader->schema_count++;
-	return *slot = parser.schema;
+	schema->index = reader->schema_count++;
+	return *slot = schema;
 }
 
 bool nt_read_schema(struct nt_reader *reader, struct rt_cursor row, uint64_t offset)

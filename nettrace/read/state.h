@@ -27,7 +27,7 @@ struct nt_scope {
 struct nt_thread_row {
 	struct nt_read_thread thread;
 	uint32_t sequence;   /* the last that it is known to have captured */
-	uint64_t blind;	     /* the reader's, when @sequence was set */
+	uint64_t blind;	     /* the reader's count, when @sequence was set */
 	uint64_t removed_at; /* an offset, or 0 */
 };
 
@@ -47,7 +47,6 @@ struct nt_read_block {
 	rt_vector(struct nt_read_event) entries; /* one for each row that is not plain */
 	struct nt_read_block *next;		 /* among the spare ones */
 	unsigned order;				 /* of two, for the room in @data */
-	bool old;				 /* of a version before 6 */
 	uint8_t data[];
 };
 
@@ -181,8 +180,7 @@ static inline void *nt_scope_find(struct nt_scope *scope, uint64_t id)
 
 void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block);
-/* Before version 6 a thread has no row, and its id is its index. */
-struct nt_thread_row *nt_add_old_thread(struct nt_reader *reader, uint64_t tid);
+struct nt_thread_row *nt_add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid);
 extern const struct nt_read_stack nt_no_stack;
 struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct rt_cursor row,
 				    uint64_t offset);
@@ -194,20 +192,21 @@ void nt_pass_sequence_point(struct nt_reader *reader);
 void nt_count_gap(struct nt_reader *reader, struct nt_thread_row *capture, uint32_t sequence,
 		  uint64_t ticks);
 
-/* NULL if it is not defined. */
+/* NULL if it is not defined. Before version 6 a thread has no row, and its id is its index. */
 static inline struct nt_thread_row *nt_find_thread(struct nt_reader *reader, uint64_t index)
 {
 	struct nt_thread_row *thread = nt_scope_find(&reader->threads, index);
 
-	return thread || !nt_is_old(reader) ? thread : nt_add_old_thread(reader, index);
+	return thread || !nt_is_old(reader) ? thread : nt_add_thread(reader, index, index);
 }
 
-/* schemas.c, old_schemas.c and runtime.c */
+/* schemas.c, fields.c and runtime.c */
 
 struct nt_schema_parser {
 	struct nt_reader *reader;
 	struct nt_read_schema *schema;
 	uint64_t offset;
+	bool tagged; /* within a tag of version 5 */
 };
 
 void nt_read_schemas(struct nt_reader *reader, const struct nt_read_block *block);
@@ -215,7 +214,9 @@ void nt_read_schemas(struct nt_reader *reader, const struct nt_read_block *block
 bool nt_read_schema(struct nt_reader *reader, struct rt_cursor row, uint64_t offset);
 bool nt_malformed_schema(struct nt_schema_parser *parser, const char *what);
 struct nt_read_field *nt_add_fields(struct nt_schema_parser *parser, size_t count);
-bool nt_take_old_schema(struct nt_schema_parser *parser, struct rt_cursor *row);
+const char *nt_take_name(struct nt_reader *reader, struct rt_cursor *in);
+bool nt_take_members(struct nt_schema_parser *parser, struct rt_cursor *in,
+		     struct nt_read_field *object, unsigned depth);
 /* Adds what we know of the events of .NET's runtime, whose metadata is mostly empty. */
 bool nt_complete_schema(struct nt_schema_parser *parser);
 

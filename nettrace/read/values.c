@@ -29,14 +29,6 @@ char *nt_guid_text(const uint8_t *guid, char text[37])
 	return text;
 }
 
-static void put_guid(struct rt_buffer *out, struct rt_cursor guid)
-{
-	char text[37];
-
-	if (!guid.failed)
-		rt_put(out, nt_guid_text(guid.at, text), sizeof(text) - 1);
-}
-
 /* A Windows FILETIME, as .NET writes it and TraceEvent reads it, whatever the format says. */
 static void put_date(struct rt_buffer *out, uint64_t ticks)
 {
@@ -81,8 +73,8 @@ static bool take_text(struct decoder *decoder, struct rt_cursor *in,
 	char *end;
 
 	rt_buffer_clear(text);
-	if (type == NT_GUID)
-		put_guid(text, rt_take(in, 16));
+	if (type == NT_GUID && !rt_take(in, 16).failed)
+		rt_put(text, nt_guid_text(start, (char[37]){ 0 }), 36);
 	else if (type == NT_DATETIME)
 		put_date(text, rt_take_uint(in, 8));
 	else if (type == DECIMAL)

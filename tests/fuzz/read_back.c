@@ -52,8 +52,8 @@ static void take_labels(struct pass *pass, const struct nt_read_labels *labels)
 {
 	digest(pass, labels->activity, 16);
 	digest(pass, labels->related, 16);
-	digest(pass, labels->list, labels->list_size);
 	for (size_t i = 0; i < labels->count; i++) {
+		digest(pass, labels->others[i].bytes.at, rt_cursor_left(&labels->others[i].bytes));
 		digest_text(pass, labels->others[i].key);
 		digest_text(pass, labels->others[i].text);
 	}

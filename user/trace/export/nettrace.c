@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* NetTrace version 6: the part of a trace that the filter takes, or several traces as one. */
 #include "nettrace/write/writer.h"
-#include "user/base/cursor.h"
 #include "user/trace/export/copy.h"
 
 struct output {
@@ -19,38 +18,18 @@ static void write_blocks(void *context, const void *data, size_t size,
 	out->since_point += size;
 }
 
-static void skip_label(struct rt_cursor *in, unsigned kind)
-{
-	if (kind == NT_LABEL_TEXT || kind == NT_LABEL_NUMBER)
-		rt_take_string(in);
-	if (kind == NT_LABEL_TEXT)
-		rt_take_string(in);
-	else if (kind == NT_LABEL_NUMBER)
-		rt_take_varuint(in);
-	else if (kind <= NT_LABEL_TRACE_ID)
-		rt_take(in, 16);
-	else
-		rt_take(in, kind == NT_LABEL_SPAN_ID || kind == NT_LABEL_KEYWORDS ? 8 : 1);
-}
-
 /* The kinds that TraceEvent 3.1.23 refuses are left out; the reader has put them in the schema. */
 static void copy_labels(struct nt_labels *labels, const struct nt_read_labels *from)
 {
 	rt_buffer_clear(&labels->bytes);
-	if (!from->list_size) {
-		if (from->activity)
-			nt_labels_add(labels, NT_LABEL_ACTIVITY, from->activity, 16);
-		if (from->related)
-			nt_labels_add(labels, NT_LABEL_RELATED, from->related, 16);
-		return;
-	}
-	for (struct rt_cursor in = rt_cursor(from->list, from->list_size); rt_cursor_left(&in);) {
-		unsigned kind = rt_take_uint(&in, 1) & ~NT_LABEL_LAST;
-		const uint8_t *value = in.at;
+	if (from->activity)
+		nt_labels_add(labels, NT_LABEL_ACTIVITY, from->activity, 16);
+	if (from->related)
+		nt_labels_add(labels, NT_LABEL_RELATED, from->related, 16);
+	for (size_t i = 0; i < from->count; i++) {
+		const struct rt_cursor *label = &from->others[i].bytes;
 
-		skip_label(&in, kind);
-		if (kind <= NT_LABEL_NUMBER)
-			nt_labels_add(labels, kind, value, in.at - value);
+		nt_labels_add(labels, *label->at, label->at + 1, rt_cursor_left(label) - 1);
 	}
 }
 
