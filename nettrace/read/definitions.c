@@ -132,7 +132,7 @@ static void take_thread_info(struct nt_reader *reader, struct rt_cursor *row, ui
 	}
 }
 
-struct nt_thread_row *nt_add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid)
+struct nt_thread_row *nt_define_thread(struct nt_reader *reader, uint64_t index, uint64_t tid)
 {
 	struct nt_thread_row *row = nt_scope_alloc(reader, &reader->threads, sizeof(*row));
 
@@ -151,7 +151,7 @@ static bool read_thread(struct nt_reader *reader, struct rt_cursor row, uint64_t
 	if (thread && !(thread->removed_at && thread->removed_at < reader->point_offset))
 		return nt_reader_stop(reader, NT_DAMAGED, offset,
 				      "thread %" PRIu64 " is defined twice", index);
-	thread = nt_add_thread(reader, index, 0);
+	thread = nt_define_thread(reader, index, 0);
 	if (!thread)
 		return false;
 	thread->blind = reader->blind;

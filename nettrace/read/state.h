@@ -180,7 +180,7 @@ static inline void *nt_scope_find(struct nt_scope *scope, uint64_t id)
 
 void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *block);
 void nt_read_threads(struct nt_reader *reader, const struct nt_read_block *block);
-struct nt_thread_row *nt_add_thread(struct nt_reader *reader, uint64_t index, uint64_t tid);
+struct nt_thread_row *nt_define_thread(struct nt_reader *reader, uint64_t index, uint64_t tid);
 extern const struct nt_read_stack nt_no_stack;
 struct nt_read_stack *nt_read_stack(struct nt_reader *reader, struct rt_cursor row,
 				    uint64_t offset);
@@ -197,7 +197,7 @@ static inline struct nt_thread_row *nt_find_thread(struct nt_reader *reader, uin
 {
 	struct nt_thread_row *thread = nt_scope_find(&reader->threads, index);
 
-	return thread || !nt_is_old(reader) ? thread : nt_add_thread(reader, index, index);
+	return thread || !nt_is_old(reader) ? thread : nt_define_thread(reader, index, index);
 }
 
 /* schemas.c, fields.c and runtime.c */

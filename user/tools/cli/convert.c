@@ -60,9 +60,10 @@ static const struct format {
 struct request {
 	const struct format *format;
 	struct cli_filter filter;
-	enum rt_profile_kind kind;
-	bool kind_given, arguments;
-	const char *output; /* NULL for standard output */
+	struct rt_trace trace;
+	struct rt_profile profile, baseline;
+	struct rt_conversion conversion; /* of those */
+	const char *output;		 /* NULL for standard output */
 	char *old;
 	char **files; /* ends with NULL */
 };
@@ -100,21 +101,21 @@ static void parse(struct request *request, int argc, char **argv)
 		else if (cli_is(option, "--output"))
 			request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
 		else if (cli_is(option, "--arguments"))
-			request->arguments = true;
+			request->conversion.arguments = true;
 		else if (cli_is(option, "--diff") && request->old)
 			exit(cli_wrong_call("convert", "--diff can be given only once"));
 		else if (cli_is(option, "--diff"))
 			request->old = optarg;
 		else
-			request->kind = cli_profile_kind("convert", optarg);
-		request->kind_given |= cli_is(option, "--profile");
+			request->profile.kind = cli_profile_kind("convert", optarg);
+		request->conversion.profile_alone |= cli_is(option, "--profile");
 	}
 	request->format = request->format ?: format_by_ending(request->output);
 	request->files = argv + optind;
 	if (request->old && !(request->format->traits & COMPARES))
 		exit(cli_wrong_call("convert",
 				    "--diff is for --format html, and for 'ringtrace report'"));
-	if (request->arguments && !(request->format->traits & COMMANDS))
+	if (request->conversion.arguments && !(request->format->traits & COMMANDS))
 		exit(cli_wrong_call("convert",
 				    "%s holds no command lines; --arguments is for html and chrome",
 				    request->format->name));
@@ -133,9 +134,9 @@ static bool overwrites_input(const struct request *request, const struct rt_trac
 	return request->old && rt_is_file(request->old, &out);
 }
 
-static int write_format(const struct request *request, const struct rt_conversion *conversion,
-			FILE *out)
+static int write_format(const struct request *request, FILE *out)
 {
+	const struct rt_conversion *conversion = &request->conversion;
 	const struct format *format = request->format;
 	int err;
 
@@ -163,58 +164,53 @@ static int write_format(const struct request *request, const struct rt_conversio
 	return CLI_OK;
 }
 
-static int write_output(const struct request *request, const struct rt_conversion *conversion)
+static int write_output(const struct request *request)
 {
 	int status, err;
 	FILE *out;
 
-	if (overwrites_input(request, conversion->trace))
+	if (overwrites_input(request, &request->trace))
 		return cli_wrong_call("convert", "the output %s is also an input", request->output);
 	if (cli_output_check(request->output, request->format->traits & TRACE))
 		return CLI_FAILED;
 	out = cli_output_open(request->output);
 	if (!out)
 		return cli_fail("%s: %s", request->output, strerror(errno));
-	status = write_format(request, conversion, out);
+	status = write_format(request, out);
 	err = cli_output_close(out, !status);
 	return err && !status ? cli_fail("%s: %s", request->output, strerror(-err)) : status;
 }
 
 /* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */
-static int convert(const struct request *request, struct rt_profile *profile,
-		   struct rt_profile *old)
+static int convert(struct request *request)
 {
-	int status =
-		request->old ? cli_input_baseline(old, &request->filter, request->old) : CLI_OK;
-	struct rt_trace trace = { .timed = true };
-	struct rt_conversion conversion = { &trace,
-					    profile,
-					    .baseline = request->old ? old : NULL,
-					    .baseline_title =
-						    request->old ? basename(request->old) : NULL,
-					    .arguments = request->arguments,
-					    .profile_alone = request->kind_given };
-	int written;
+	struct rt_conversion *conversion = &request->conversion;
+	int status = CLI_OK, written;
 
-	if ((request->old && !old->weight) ||
-	    cli_input_open(&trace, &request->filter, request->files))
+	if (request->old) {
+		conversion->baseline = &request->baseline;
+		conversion->baseline->kind = request->profile.kind;
+		conversion->baseline_title = basename(request->old);
+		status = cli_input_baseline(conversion->baseline, &request->filter, request->old);
+	}
+	if ((request->old && !request->baseline.weight) ||
+	    cli_input_open(&request->trace, &request->filter, request->files))
 		return CLI_FAILED;
-	conversion.title = basename(trace.inputs[0]->name);
-	written = write_output(request, &conversion);
-	status |= cli_input_close(&trace);
+	conversion->title = basename(request->trace.inputs[0]->name);
+	written = write_output(request);
+	status |= cli_input_close(&request->trace);
 	return written ?: status;
 }
 
 int cli_convert(int argc, char **argv)
 {
-	struct request request = { 0 };
-	struct rt_profile profile, old;
+	struct request request = { .trace.timed = true,
+				   .conversion = { &request.trace, .profile = &request.profile } };
 	int status;
 
 	parse(&request, argc, argv);
-	profile = old = (struct rt_profile){ .kind = request.kind };
-	status = convert(&request, &profile, &old);
-	rt_profile_free(&profile);
-	rt_profile_free(&old);
+	status = convert(&request);
+	rt_profile_free(&request.profile);
+	rt_profile_free(&request.baseline);
 	return status;
 }

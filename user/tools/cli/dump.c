@@ -28,11 +28,6 @@ struct extent {
 	size_t start, size;
 };
 
-/* A stack as it was printed. */
-struct cached {
-	struct extent frames, lines;
-};
-
 struct dump {
 	struct rt_trace trace;
 	bool json;
@@ -41,7 +36,7 @@ struct dump {
 	struct rt_stacks stacks;
 	/* Origins and stacks repeat, so the latest are kept as extents of @texts. */
 	rt_map(struct extent) origins;
-	rt_vector(struct cached) printed; /* by stack */
+	rt_vector(struct extent) printed; /* by stack */
 	FILE *text_stream;
 	yajl_gen text_json;
 	char *texts;
@@ -49,12 +44,12 @@ struct dump {
 };
 
 /* Returns whether any function has a line. */
-static bool put_json_frames(yajl_gen json, const char *key, const struct dump *dump,
-			    struct rt_named_stack stack)
+static bool put_json_frames(yajl_gen json, const struct dump *dump, struct rt_named_stack stack)
 {
 	bool any_line = false;
 
-	rt_json_list(json, key);
+	yajl_gen_reset(json, NULL);
+	yajl_gen_array_open(json);
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
 
@@ -65,10 +60,10 @@ static bool put_json_frames(yajl_gen json, const char *key, const struct dump *d
 	return any_line;
 }
 
-static void put_json_lines(yajl_gen json, const char *key, const struct dump *dump,
-			   struct rt_named_stack stack)
+static void put_json_lines(yajl_gen json, const struct dump *dump, struct rt_named_stack stack)
 {
-	rt_json_list(json, key);
+	yajl_gen_reset(json, NULL);
+	yajl_gen_array_open(json);
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
 
@@ -172,51 +167,37 @@ static void put_origin(struct dump *dump, const struct nt_read_event *event)
 	fwrite_unlocked(dump->texts + origin->start, 1, origin->size, stdout);
 }
 
-static void print_stack(struct dump *dump, struct rt_named_stack stack, struct cached *cached)
+/* @json writes to @out. */
+static void print_stack(const struct dump *dump, FILE *out, yajl_gen json, uint32_t number)
 {
-	bool any_line = dump->json && put_json_frames(dump->text_json, NULL, dump, stack);
+	struct rt_named_stack stack = rt_stacks_stack(&dump->stacks, number);
 
 	if (!dump->json)
-		put_frames(dump->text_stream, dump, stack);
-	cached->frames = end_text(dump);
-	if (any_line) {
-		put_json_lines(dump->text_json, NULL, dump, stack);
-		cached->lines = end_text(dump);
+		return put_frames(out, dump, stack);
+	if (put_json_frames(json, dump, stack)) {
+		fputs_unlocked(",\"lines\":", out);
+		put_json_lines(json, dump, stack);
 	}
-}
-
-static void put_uncached(const struct dump *dump, struct rt_named_stack stack)
-{
-	if (!dump->json)
-		put_frames(stdout, dump, stack);
-	else if (put_json_frames(dump->out, "stack", dump, stack))
-		put_json_lines(dump->out, "lines", dump, stack);
 }
 
 static void put_stack(struct dump *dump, const struct nt_read_event *event)
 {
-	int number = event->stack->depth ? rt_stacks_take(&dump->stacks, &dump->trace, event,
-							  (struct rt_cursor){ 0 })
-					 : 0;
-	struct cached *cached;
+	int number = rt_stacks_take(&dump->stacks, &dump->trace, event, (struct rt_cursor){ 0 });
+	struct extent *text;
 
-	if (number < 0)
+	if (number < 0) {
 		dump->trace.error = number;
-	if (number < 0 || !event->stack->depth)
-		return put_uncached(dump, (struct rt_named_stack){ 0 });
+		fputs_unlocked(dump->json ? "[]" : "", stdout);
+		return;
+	}
 	if (event->stack->depth > MAX_CACHED_DEPTH)
-		return put_uncached(dump, rt_stacks_stack(&dump->stacks, number));
-	cached = cli_allocated(rt_grow_to(&dump->printed, number));
-	if (!cached->frames.size)
-		print_stack(dump, rt_stacks_stack(&dump->stacks, number), cached);
-	if (dump->json)
-		rt_json_raw(dump->out, "stack", dump->texts + cached->frames.start,
-			    cached->frames.size);
-	else
-		fwrite_unlocked(dump->texts + cached->frames.start, 1, cached->frames.size, stdout);
-	if (cached->lines.size)
-		rt_json_raw(dump->out, "lines", dump->texts + cached->lines.start,
-			    cached->lines.size);
+		return print_stack(dump, stdout, dump->out, number);
+	text = cli_allocated(rt_grow_to(&dump->printed, number));
+	if (!text->size) {
+		print_stack(dump, dump->text_stream, dump->text_json, number);
+		*text = end_text(dump);
+	}
+	fwrite_unlocked(dump->texts + text->start, 1, text->size, stdout);
 }
 
 /* Returns the key for the next value. In text, that value stands alone after its @tag. */
@@ -270,9 +251,10 @@ static void put_json(struct dump *dump, const struct nt_read_event *event)
 	put_labels(dump, event->labels);
 	if (dump->trace.input_count > 1)
 		rt_json_string(json, "file", dump->trace.input->name);
-	put_stack(dump, event);
-	yajl_gen_map_close(json);
-	putchar_unlocked('\n');
+	fputs_unlocked(event->stack->depth ? ",\"stack\":" : ",\"stack\":[]", stdout);
+	if (event->stack->depth)
+		put_stack(dump, event);
+	fputs_unlocked("}\n", stdout);
 }
 
 /* In integers, as a double drops nanoseconds after some months. */
@@ -300,7 +282,8 @@ static void put_text(struct dump *dump, const struct nt_read_event *event)
 	}
 	put_labels(dump, event->labels);
 	putchar_unlocked('\n');
-	put_stack(dump, event);
+	if (event->stack->depth)
+		put_stack(dump, event);
 }
 
 static void put_events(struct dump *dump)

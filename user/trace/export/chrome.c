@@ -30,6 +30,14 @@ void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place 
 	rt_chrome_time(chrome, "ts", place.time);
 }
 
+void rt_chrome_instant(struct rt_chrome *chrome, struct rt_chrome_place place, uint32_t kind)
+{
+	struct rt_event_kind named = rt_trace_kind(chrome->trace, kind);
+
+	rt_chrome_row(chrome, 'I', place, named.provider, named.name);
+	rt_json_string(chrome->json, "s", "t");
+}
+
 void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args)
 {
 	if (in_args)
@@ -78,7 +86,6 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
 					 event->thread->tid, MAX(event->time, 0) };
 	struct rt_profile_sample sample;
-	char spare[32];
 	int taken;
 
 	if (rt_profile_take(chrome->profile, chrome->trace, event, &sample))
@@ -91,9 +98,7 @@ static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event
 	taken = taken ?: rt_chrome_slice(chrome, event, place);
 	if (taken)
 		return taken < 0 ? taken : 0;
-	rt_chrome_row(chrome, 'I', place, event->schema->provider,
-		      rt_event_name(event->schema, spare));
-	rt_json_string(chrome->json, "s", "t");
+	rt_chrome_instant(chrome, place, chrome->trace->kind);
 	rt_json_fields(chrome->json, "args", event, &chrome->scratch, chrome->arguments);
 	rt_chrome_end_row(chrome, false);
 	return 0;

@@ -29,6 +29,8 @@ struct rt_chrome_place {
 /* Opens a row, to which the caller may add members. */
 void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
 		   const char *category, const char *name);
+/* Likewise for an instant on its thread, of a @kind of event. */
+void rt_chrome_instant(struct rt_chrome *chrome, struct rt_chrome_place place, uint32_t kind);
 /* Ends a row, and first its "args", if the caller has left that object open. */
 void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args);
 /* Writes a member whose value is in microseconds. */

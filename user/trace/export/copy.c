@@ -90,8 +90,7 @@ struct nt_schema rt_copy_schema(const struct rt_copy *copy, const struct nt_read
 		.payload = schema->supplied ? NULL : &schema->payload,
 		.guid = schema->guid,
 		.version = schema->version,
-		/* Stock tools know .NET's events by their ids. Ours have GUIDs, and may be moved.
-		 */
+		/* Stock tools know .NET's events by their ids. Ours, with GUIDs, may move. */
 		.keep_id = !schema->guid || copy->trace->input_count == 1,
 	};
 }
@@ -153,7 +152,7 @@ static void claim_pid(struct rt_copy *copy)
 
 	if (index < 0)
 		return;
-	namer = &rt_map_at(&copy->namers, index)->input;
+	namer = rt_map_at(&copy->namers, index);
 	if (*namer && *namer != input && ((*namer)->reader || maps))
 		intern(copy, &copy->aliases, (uint32_t[]){ copy->pid, input->index });
 	else

@@ -12,10 +12,6 @@ struct rt_copy_schema {
 	bool converted; /* the caller's: its payloads must be */
 };
 
-struct rt_copy_namer {
-	const struct rt_input *input;
-};
-
 struct rt_copy {
 	struct rt_trace *trace;
 	const struct rt_profile *only; /* whose kind alone is kept, or NULL for all */
@@ -32,11 +28,11 @@ struct rt_copy {
 
 	rt_vector(struct nt_key) keys;
 	struct rt_buffer payload;
-	rt_map(struct rt_copy_schema) schemas; /* by input and index */
-	rt_map(struct rt_copy_namer) namers;   /* by pid, the input that last named it */
-	struct rt_dict aliases;		       /* by input and pid */
-	bool keeps_system;		       /* Universal.System rows are given */
-	bool native;			       /* a row of a Universal provider has been given */
+	rt_map(struct rt_copy_schema) schemas;	/* by input and index */
+	rt_map(const struct rt_input *) namers; /* by pid, the input that last named it */
+	struct rt_dict aliases;			/* by input and pid */
+	bool keeps_system;			/* Universal.System rows are given */
+	bool native;				/* a row of a Universal provider has been given */
 };
 
 int rt_copy_open(struct rt_copy *copy, const struct rt_conversion *conversion, bool keeps_system);

@@ -18,7 +18,6 @@
 #define KERNEL_CODE 0xffff100000000000
 #define FUNCTION_SIZE 16
 #define MAX_NAME 16384
-#define METHOD_JITTED 8
 
 #define RUNDOWN(id_, version_) \
 	(&(struct nt_schema){ NT_PROVIDER_CLR_RUNDOWN, "", id_, .level = 4, .version = version_ })
@@ -34,31 +33,23 @@ struct version4 {
 	struct rt_copy copy;
 	struct rt_v4_writer writer;
 	struct rt_stacks names;
-	rt_map(uint64_t) addresses; /* by function: the middle of its made-up code */
+	rt_vector(uint64_t) addresses; /* by function: the middle of its made-up code, or 0 */
 	struct rt_dict modules;
 	rt_vector(uint64_t) stack;
 	struct rt_buffer payload, scratch;
 };
 
 /* The marks of a stack that is not whole keep their addresses. */
-static uint64_t address_of(struct version4 *v4, uint32_t number)
+static uint64_t make_address(struct rt_function function, uint64_t number)
 {
-	uint64_t *address = rt_map_put(&v4->addresses, &number, sizeof(number));
+	bool marker = function.kind == RT_FRAME_MARKER;
 
-	if (address && !*address) {
-		struct rt_function function = rt_stacks_function(&v4->names, number);
-
-		*address = (function.kind == RT_FRAME_KERNEL ? KERNEL_CODE : USER_CODE) +
-			   (uint64_t)number * FUNCTION_SIZE + FUNCTION_SIZE / 2;
-		if (function.kind == RT_FRAME_MARKER &&
-		    !strcmp(function.name, rt_marker_name(RT_FRAME_BROKEN)))
-			*address = RT_FRAME_BROKEN;
-		if (function.kind == RT_FRAME_MARKER &&
-		    !strcmp(function.name, rt_marker_name(RT_FRAME_TRUNCATED)))
-			*address = RT_FRAME_TRUNCATED;
-	}
-	v4->writer.failed |= !address;
-	return address ? *address : 0;
+	if (marker && !strcmp(function.name, rt_marker_name(RT_FRAME_BROKEN)))
+		return RT_FRAME_BROKEN;
+	if (marker && !strcmp(function.name, rt_marker_name(RT_FRAME_TRUNCATED)))
+		return RT_FRAME_TRUNCATED;
+	return (function.kind == RT_FRAME_KERNEL ? KERNEL_CODE : USER_CODE) +
+	       number * FUNCTION_SIZE + FUNCTION_SIZE / 2;
 }
 
 static int readdress(struct version4 *v4, const struct nt_read_event *event,
@@ -70,10 +61,17 @@ static int readdress(struct version4 *v4, const struct nt_read_event *event,
 	if (number < 0)
 		return number;
 	stack = rt_stacks_stack(&v4->names, number);
-	if (!rt_grow_to(&v4->stack, stack.depth))
+	if (!rt_grow_to(&v4->stack, stack.depth) ||
+	    !rt_grow_to(&v4->addresses, v4->names.functions.count))
 		return -ENOMEM;
-	for (size_t i = 0; i < stack.depth; i++)
-		v4->stack.items[i] = address_of(v4, stack.functions[i]);
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t function = stack.functions[i];
+		uint64_t *address = &v4->addresses.items[function];
+
+		if (!*address)
+			*address = make_address(rt_stacks_function(&v4->names, function), function);
+		v4->stack.items[i] = *address;
+	}
 	row->stack = v4->stack.items;
 	row->depth = stack.depth;
 	return 0;
@@ -143,19 +141,17 @@ static void put_payload(struct version4 *v4, uint32_t schema)
 	rt_buffer_clear(payload);
 }
 
-static void put_method(struct version4 *v4, uint32_t schema, uint32_t index)
+static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
 {
-	const uint32_t *function = rt_dict_key(&v4->addresses.dict, index, NULL);
-	struct rt_function named = rt_stacks_function(&v4->names, *function);
+	struct rt_function named = rt_stacks_function(&v4->names, function);
 	int module = rt_dict_intern(&v4->modules, named.module, strlen(named.module) + 1);
-	uint64_t start = *rt_map_at(&v4->addresses, index) - FUNCTION_SIZE / 2;
+	uint64_t start = v4->addresses.items[function] - FUNCTION_SIZE / 2;
 	struct rt_buffer *payload = &v4->payload;
 
 	v4->writer.failed |= module < 0;
-	rt_put(payload, (uint64_t[]){ start, USER_CODE + module, start },
-	       24); /* id, module, start */
-	rt_put(payload, (uint32_t[]){ FUNCTION_SIZE, 0, METHOD_JITTED },
-	       12);	       /* size, token, flags */
+	rt_put(payload, (uint64_t[]){ start, USER_CODE + module }, 16); /* its id, its module's */
+	rt_put_uint(payload, start, 8);
+	rt_put(payload, (uint32_t[]){ FUNCTION_SIZE, 0 /* token */, NT_CLR_METHOD_JITTED }, 12);
 	put_name(payload, ""); /* class */
 	put_name(payload, named.name);
 	rt_put_uint(payload, 0, 4); /* signature, runtime */
@@ -184,8 +180,8 @@ static void put_rundown(struct version4 *v4)
 	put_name(&v4->payload, command);
 	put_payload(v4, schema);
 	schema = rt_v4_schema(&v4->writer, METHOD_END);
-	for (uint32_t i = 0; i < v4->addresses.dict.count; i++)
-		if (!rt_marker_name(*rt_map_at(&v4->addresses, i)))
+	for (uint32_t i = 0; i < rt_count(&v4->addresses); i++)
+		if (v4->addresses.items[i] >= USER_CODE)
 			put_method(v4, schema, i);
 	schema = rt_v4_schema(&v4->writer, MODULE_END);
 	for (uint32_t i = 0; i < v4->modules.count; i++)
@@ -222,7 +218,7 @@ static int copy_events(struct version4 *v4, FILE *out)
 		if (!event || ferror_unlocked(out) || (err = copy_event(v4, event)))
 			break;
 	}
-	if (v4->addresses.dict.count)
+	if (rt_count(&v4->addresses))
 		put_rundown(v4);
 	return rt_v4_close(&v4->writer) ?: err;
 }
@@ -233,7 +229,7 @@ int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
 
 	rt_stacks_free(&v4.names);
-	rt_dict_free(&v4.addresses.dict);
+	rt_vector_free(&v4.addresses);
 	rt_dict_free(&v4.modules);
 	rt_vector_free(&v4.stack);
 	rt_buffer_free(&v4.scratch);

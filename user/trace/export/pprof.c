@@ -14,7 +14,7 @@
 #define GZIP_WINDOW (16 + MAX_WBITS)
 #define CHUNK 65536
 #define LABELS 5
-/* Past these, the sums by span are written, and the texts are forgotten. */
+/* Past these, the sums are written, and the texts are forgotten. */
 #define MAX_SUMS 65536
 #define MAX_TEXTS (1 << 20)
 
@@ -29,8 +29,7 @@ struct pprof {
 	bool failed;
 
 	struct rt_spans spans;
-	rt_map(struct rt_pprof_row) rows;	   /* by activity, stack and tag */
-	rt_vector(struct rt_profile_row) labelled; /* by stack, the part of it that lies in spans */
+	rt_map(struct rt_pprof_row) rows; /* by activity, stack and tag */
 };
 
 static void compress_packed(struct pprof *pprof, int flush)
@@ -191,18 +190,6 @@ static Pprof__Measure measure(struct pprof *pprof, const char *name, const char 
 	return measure;
 }
 
-static void put_measures(struct pprof *pprof, struct rt_pprof_types types)
-{
-	Pprof__Measure weight = measure(pprof, types.name, types.unit);
-	Pprof__Measure period = measure(pprof, types.period_name, types.period_unit);
-	Pprof__Profile part = PPROF__PROFILE__INIT;
-
-	part.n_measures = value_count(pprof);
-	part.measures = (Pprof__Measure *[]){ &weight, &period };
-	part.period_measure = &period;
-	put(pprof, &part);
-}
-
 static struct rt_pprof_types own_types(enum rt_profile_kind kind)
 {
 	const char *name = rt_profile_types[kind].pprof_name,
@@ -241,7 +228,6 @@ static int finish(struct pprof *pprof)
 	pprof->failed |= pprof->utf8.failed || pprof->spans.error;
 	rt_buffer_free(&pprof->utf8);
 	rt_spans_free(&pprof->spans);
-	rt_vector_free(&pprof->labelled);
 	rt_dict_free(&pprof->texts);
 	rt_dict_free(&pprof->modules);
 	rt_dict_free(&pprof->functions);
@@ -250,27 +236,20 @@ static int finish(struct pprof *pprof)
 
 static int begin(struct pprof *pprof, struct rt_pprof_types types)
 {
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__Measure weight, period;
+
 	if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
 			 Z_DEFAULT_STRATEGY))
 		return -ENOMEM;
 	text_id(pprof, "");
-	put_measures(pprof, types);
+	weight = measure(pprof, types.name, types.unit);
+	period = measure(pprof, types.period_name, types.period_unit);
+	part.n_measures = value_count(pprof);
+	part.measures = (Pprof__Measure *[]){ &weight, &period };
+	part.period_measure = &period;
+	put(pprof, &part);
 	return 0;
-}
-
-/* With the weight that has not been written under a span. */
-static void put_stacks(struct pprof *pprof)
-{
-	for (uint32_t i = 0; i < rt_count(&pprof->profile->rows) && !pprof->failed; i++) {
-		const struct rt_profile_row *all = &pprof->profile->rows.items[i];
-		const struct rt_profile_row *part = rt_grow_to(&pprof->labelled, i);
-
-		pprof->failed |= !part;
-		if (part && all->weight != part->weight)
-			put_row(pprof,
-				&(struct rt_pprof_row){ 0, all->weight - part->weight,
-							all->samples - part->samples, .stack = i });
-	}
 }
 
 int rt_pprof_write_rows(FILE *out, const struct rt_profile *profile, const struct rt_trace *trace,
@@ -300,10 +279,9 @@ static void add_to_sums(struct pprof *pprof, const struct rt_profile_sample *sam
 	uint64_t key[] = { activity.root, activity.own,
 			   (uint64_t)sample->stack << 32 | sample->tag };
 	struct rt_pprof_row *row = rt_map_put(&pprof->rows, key, sizeof(key));
-	struct rt_profile_row *labelled = rt_grow_to(&pprof->labelled, sample->stack);
 
-	pprof->failed |= !row || !labelled;
-	if (!row || !labelled)
+	pprof->failed |= !row;
+	if (!row)
 		return;
 	*row = (struct rt_pprof_row){ activity.own,
 				      row->weight + sample->weight,
@@ -312,8 +290,6 @@ static void add_to_sums(struct pprof *pprof, const struct rt_profile_sample *sam
 				      sample->tag >> 16,
 				      sample->tag,
 				      "" };
-	labelled->weight += sample->weight;
-	labelled->samples++;
 	if (span)
 		memcpy(row->trace_id, span->trace_id, sizeof(row->trace_id));
 	if (pprof->rows.dict.count == MAX_SUMS)
@@ -334,8 +310,9 @@ static void take(struct pprof *pprof, const struct rt_conversion *conversion,
 		root = rt_spans_find(&pprof->spans, rt_activity_root(activity));
 	}
 	conversion->profile->tag = (span ? span->name + 1 : 0) << 16 | (root ? root->name + 1 : 0);
-	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample) && sample.tag)
-		add_to_sums(pprof, &sample, activity, span ?: root);
+	if (rt_profile_take(conversion->profile, conversion->trace, event, &sample))
+		add_to_sums(pprof, &sample, sample.tag ? activity : (struct rt_activity){ 0 },
+			    span ?: root);
 }
 
 int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
@@ -350,10 +327,8 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	while ((event = rt_trace_next(conversion->trace)))
 		take(&pprof, conversion, event);
 	while (rt_profile_take_held(conversion->profile, conversion->trace, &sample))
-		if (sample.tag)
-			add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
+		add_to_sums(&pprof, &sample, (struct rt_activity){ 0 }, NULL);
 	put_sums(&pprof);
 	put_extent(&pprof, conversion->trace, 0);
-	put_stacks(&pprof);
 	return finish(&pprof);
 }

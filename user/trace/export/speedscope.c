@@ -21,9 +21,9 @@ struct speedscope {
 	struct rt_profile *profile;
 	rt_vector(struct thread) threads;
 	size_t held;
-	struct rt_dict frames; /* by function */
-	char *stacks;	       /* each as JSON, once for all its runs */
-	size_t *offsets;       /* into @stacks */
+	struct rt_dict frames;	   /* by function */
+	struct rt_buffer stacks;   /* each as JSON, once for all its runs */
+	rt_vector(size_t) offsets; /* into @stacks */
 };
 
 static int end_run(struct speedscope *scope, struct thread *thread)
@@ -56,41 +56,26 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 	return err;
 }
 
-static int spell_stack(struct speedscope *scope, yajl_gen json, struct rt_profile_stack stack)
-{
-	yajl_gen_reset(json, NULL);
-	yajl_gen_array_open(json);
-	for (size_t i = stack.depth; i--;) {
-		int frame = rt_dict_intern(&scope->frames, &stack.functions[i],
-					   sizeof(*stack.functions));
-
-		if (frame < 0)
-			return frame;
-		yajl_gen_integer(json, frame);
-	}
-	yajl_gen_array_close(json);
-	return 0;
-}
-
 static int spell_stacks(struct speedscope *scope)
 {
-	uint32_t count = rt_count(&scope->profile->rows);
-	size_t size = 0;
-	FILE *text = open_memstream(&scope->stacks, &size);
-	yajl_gen json = rt_json_open(text);
-	int err;
+	for (uint32_t row = 0; row < rt_count(&scope->profile->rows); row++) {
+		struct rt_profile_stack stack = rt_profile_stack(scope->profile, row);
 
-	scope->offsets = calloc(count + 1, sizeof(*scope->offsets));
-	err = text && json && scope->offsets ? 0 : -ENOMEM;
-	for (uint32_t i = 0; !err && i < count; i++) {
-		err = spell_stack(scope, json, rt_profile_stack(scope->profile, i));
-		if (fflush(text) || ferror(text))
-			err = -ENOMEM;
-		scope->offsets[i + 1] = size;
+		rt_push(&scope->offsets, scope->stacks.size);
+		rt_put(&scope->stacks, "[", 1);
+		for (size_t i = stack.depth; i--;) {
+			int frame = rt_dict_intern(&scope->frames, &stack.functions[i],
+						   sizeof(*stack.functions));
+			char text[24] = { [20] = ',' }, *start = rt_digits(text + 20, frame);
+
+			if (frame < 0)
+				return frame;
+			rt_put(&scope->stacks, start, text + 20 + (i > 0) - start);
+		}
+		rt_put(&scope->stacks, "]", 1);
 	}
-	if (json)
-		yajl_gen_free(json);
-	return text && fclose(text) ? -ENOMEM : err;
+	rt_push(&scope->offsets, scope->stacks.size);
+	return scope->stacks.failed || scope->offsets.bytes.failed ? -ENOMEM : 0;
 }
 
 static void put_frames(const struct speedscope *scope)
@@ -112,14 +97,14 @@ static void put_runs(const struct speedscope *scope, const struct rt_buffer *run
 {
 	rt_json_list(scope->json, weights ? "weights" : "samples");
 	for (struct rt_cursor in = rt_cursor(runs->data, runs->size); rt_cursor_left(&in);) {
-		const size_t *offset = &scope->offsets[rt_take_varuint(&in)];
+		const size_t *offset = &scope->offsets.items[rt_take_varuint(&in)];
 		uint64_t weight = rt_take_varuint(&in);
 
 		if (weights)
 			rt_json_unsigned(scope->json, NULL,
 					 rt_profile_figure(scope->profile, weight));
 		else
-			rt_json_raw(scope->json, NULL, scope->stacks + offset[0],
+			rt_json_raw(scope->json, NULL, (char *)scope->stacks.data + offset[0],
 				    offset[1] - offset[0]);
 	}
 	yajl_gen_array_close(scope->json);
@@ -189,8 +174,8 @@ int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
 	rt_each(thread, &scope.threads)
 		rt_buffer_free(&thread->runs);
 	rt_vector_free(&scope.threads);
-	free(scope.stacks);
+	rt_buffer_free(&scope.stacks);
 	rt_dict_free(&scope.frames);
-	free(scope.offsets);
+	rt_vector_free(&scope.offsets);
 	return err;
 }
