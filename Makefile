@@ -45,7 +45,7 @@ PRODUCT := $(sort $(LIBRARY) $(PROFILER) $(filter-out %/cli/main.o,$(CLI)))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 LIBRARY_LIBS = $(call libs,liburing)
-PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma zlib) -liberty
+PROFILER_LIBS = $(call libs,libbpf libdw libelf liblzma libzstd zlib) -liberty
 CLI_LIBS = $(LIBRARY_LIBS) $(call libs,gnutls libzstd zlib yajl libprotobuf-c libcurl libmicrohttpd ncursesw) \
 	-liberty -lresolv -lunistring
 
