@@ -4,45 +4,7 @@
 
 #include <string.h>
 
-enum {
-	CFA_NOP,
-	CFA_SET_LOC,
-	CFA_ADVANCE_LOC1,
-	CFA_ADVANCE_LOC2,
-	CFA_ADVANCE_LOC4,
-	CFA_OFFSET_EXTENDED,
-	CFA_RESTORE_EXTENDED,
-	CFA_UNDEFINED,
-	CFA_SAME_VALUE,
-	CFA_REGISTER,
-	CFA_REMEMBER_STATE,
-	CFA_RESTORE_STATE,
-	CFA_DEF_CFA,
-	CFA_DEF_CFA_REGISTER,
-	CFA_DEF_CFA_OFFSET,
-	CFA_DEF_CFA_EXPRESSION,
-	CFA_EXPRESSION,
-	CFA_OFFSET_EXTENDED_SF,
-	CFA_DEF_CFA_SF,
-	CFA_DEF_CFA_OFFSET_SF,
-	CFA_VAL_OFFSET,
-	CFA_VAL_OFFSET_SF,
-	CFA_VAL_EXPRESSION,
-	CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
-	CFA_NEGATE_RA_STATE,
-	CFA_GNU_ARGS_SIZE,
-	/* These have an operand in their low six bits. */
-	CFA_ADVANCE_LOC = 0x40,
-	CFA_OFFSET = 0x80,
-	CFA_RESTORE = 0xc0,
-};
-
-enum {
-	OP_DEREF = 0x06,
-	OP_PLUS_UCONST = 0x23,
-	OP_LIT0 = 0x30,
-	OP_BREG0 = 0x70,
-};
+#define NEGATE_RA_STATE_WITH_PC 0x2c /* dwarf.h lacks it */
 
 static const struct rt_cfi_value unsupported = { .how = RT_CFI_UNSUPPORTED };
 
@@ -67,7 +29,7 @@ static enum rt_cfi_column column(const struct rt_cfi_run *run, uint64_t number)
 /* An expression's first operation, if it is a register plus an offset. */
 static struct rt_cfi_value read_based(struct rt_cursor *expression, enum rt_cfi_how how)
 {
-	uint64_t base = rt_take_uint(expression, 1) - OP_BREG0;
+	uint64_t base = rt_take_uint(expression, 1) - DW_OP_breg0;
 	uint64_t offset = rt_take_leb(expression, true);
 
 	return base < 32 && !expression->failed ? value_of(how, base, offset) : unsupported;
@@ -90,13 +52,13 @@ static struct rt_cfi_value cfa_by_expression(struct rt_cursor expression)
 	uint64_t addend = 0;
 
 	if (expression.end - bytes == 11 && !memcmp(bytes, plt_head, 6) &&
-	    !memcmp(bytes + 7, plt_tail, 4) && (bytes[6] & 0xf0) == OP_LIT0)
-		return (struct rt_cfi_value){ .how = RT_CFI_PLT, .addend = bytes[6] - OP_LIT0 };
+	    !memcmp(bytes + 7, plt_tail, 4) && (bytes[6] & 0xf0) == DW_OP_lit0)
+		return (struct rt_cfi_value){ .how = RT_CFI_PLT, .addend = bytes[6] - DW_OP_lit0 };
 	value = read_based(&expression, RT_CFI_AT_REGISTER);
-	if (rt_take_uint(&expression, 1) != OP_DEREF)
+	if (rt_take_uint(&expression, 1) != DW_OP_deref)
 		return unsupported;
 	if (expression.at < expression.end)
-		addend = rt_take_uint(&expression, 1) == OP_PLUS_UCONST
+		addend = rt_take_uint(&expression, 1) == DW_OP_plus_uconst
 				 ? rt_take_varuint(&expression)
 				 : UINT64_MAX;
 	value.addend = addend;
@@ -113,15 +75,16 @@ static uint64_t read_factored(const struct rt_cfi_run *run, struct rt_cursor *co
 static void define_cfa(struct rt_cfi_run *run, struct rt_cursor *code, unsigned operation)
 {
 	struct rt_cfi_value *cfa = &run->state.of[RT_CFI_CFA];
-	bool new_base = operation != CFA_DEF_CFA_OFFSET && operation != CFA_DEF_CFA_OFFSET_SF;
+	bool new_base = operation != DW_CFA_def_cfa_offset && operation != DW_CFA_def_cfa_offset_sf;
 	uint64_t base = new_base ? rt_take_varuint(code) : cfa->base, offset = cfa->offset;
 
-	if (operation == CFA_DEF_CFA || operation == CFA_DEF_CFA_OFFSET)
+	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
 		offset = rt_take_varuint(code);
-	else if (operation != CFA_DEF_CFA_REGISTER)
+	else if (operation != DW_CFA_def_cfa_register)
 		offset = read_factored(run, code, true);
 	/* Half of a register and an offset means nothing after an expression. */
-	if (cfa->how == RT_CFI_REGISTER || operation == CFA_DEF_CFA || operation == CFA_DEF_CFA_SF)
+	if (cfa->how == RT_CFI_REGISTER || operation == DW_CFA_def_cfa ||
+	    operation == DW_CFA_def_cfa_sf)
 		*cfa = value_of(RT_CFI_REGISTER, base, offset);
 	else
 		*cfa = unsupported;
@@ -131,21 +94,21 @@ static struct rt_cfi_value read_saved(const struct rt_cfi_run *run, struct rt_cu
 				      unsigned operation, enum rt_cfi_column of)
 {
 	switch (operation) {
-	case CFA_OFFSET_EXTENDED:
-	case CFA_OFFSET_EXTENDED_SF:
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
 		return value_of(RT_CFI_AT_CFA, 0,
-				read_factored(run, code, operation == CFA_OFFSET_EXTENDED_SF));
-	case CFA_RESTORE_EXTENDED:
+				read_factored(run, code, operation == DW_CFA_offset_extended_sf));
+	case DW_CFA_restore_extended:
 		return run->initial.of[of];
-	case CFA_UNDEFINED:
+	case DW_CFA_undefined:
 		return value_of(RT_CFI_UNDEFINED, 0, 0);
-	case CFA_SAME_VALUE:
+	case DW_CFA_same_value:
 		return value_of(RT_CFI_SAME, 0, 0);
-	case CFA_REGISTER:
+	case DW_CFA_register:
 		return value_of(RT_CFI_REGISTER, rt_take_varuint(code), 0);
-	case CFA_EXPRESSION:
+	case DW_CFA_expression:
 		return saved_by_expression(rt_take_string(code));
-	case CFA_VAL_EXPRESSION:
+	case DW_CFA_val_expression:
 		rt_take_string(code);
 		return unsupported;
 	default:
@@ -169,48 +132,48 @@ static uint64_t execute(struct rt_cfi_run *run, struct rt_cursor *code)
 	uint64_t address;
 
 	switch (operation) {
-	case CFA_ADVANCE_LOC ... CFA_OFFSET - 1:
-		return (operation - CFA_ADVANCE_LOC) * run->function.code_factor;
-	case CFA_ADVANCE_LOC1 ... CFA_ADVANCE_LOC4:
-		return rt_take_uint(code, 1U << (operation - CFA_ADVANCE_LOC1)) *
+	case DW_CFA_advance_loc ... DW_CFA_offset - 1:
+		return (operation - DW_CFA_advance_loc) * run->function.code_factor;
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		return rt_take_uint(code, 1U << (operation - DW_CFA_advance_loc1)) *
 		       run->function.code_factor;
-	case CFA_SET_LOC:
+	case DW_CFA_set_loc:
 		address = rt_take_pointer(code, run->function.encoding, run->function.bias);
 		return address < run->address ? rt_take_nothing(code) : address - run->address;
-	case CFA_OFFSET ... CFA_RESTORE - 1:
-		save(run, code, CFA_OFFSET_EXTENDED, operation - CFA_OFFSET);
+	case DW_CFA_offset ... DW_CFA_restore - 1:
+		save(run, code, DW_CFA_offset_extended, operation - DW_CFA_offset);
 		return 0;
-	case CFA_RESTORE ... UINT8_MAX:
-		save(run, code, CFA_RESTORE_EXTENDED, operation - CFA_RESTORE);
+	case DW_CFA_restore ... UINT8_MAX:
+		save(run, code, DW_CFA_restore_extended, operation - DW_CFA_restore);
 		return 0;
-	case CFA_OFFSET_EXTENDED ... CFA_REGISTER:
-	case CFA_EXPRESSION ... CFA_OFFSET_EXTENDED_SF:
-	case CFA_VAL_OFFSET ... CFA_VAL_EXPRESSION:
+	case DW_CFA_offset_extended ... DW_CFA_register:
+	case DW_CFA_expression ... DW_CFA_offset_extended_sf:
+	case DW_CFA_val_offset ... DW_CFA_val_expression:
 		save(run, code, operation, rt_take_varuint(code));
 		return 0;
-	case CFA_DEF_CFA ... CFA_DEF_CFA_OFFSET:
-	case CFA_DEF_CFA_SF ... CFA_DEF_CFA_OFFSET_SF:
+	case DW_CFA_def_cfa ... DW_CFA_def_cfa_offset:
+	case DW_CFA_def_cfa_sf ... DW_CFA_def_cfa_offset_sf:
 		define_cfa(run, code, operation);
 		return 0;
-	case CFA_DEF_CFA_EXPRESSION:
+	case DW_CFA_def_cfa_expression:
 		run->state.of[RT_CFI_CFA] = cfa_by_expression(rt_take_string(code));
 		return 0;
-	case CFA_REMEMBER_STATE:
+	case DW_CFA_remember_state:
 		if (run->depth == RT_CFI_REMEMBERED)
 			return rt_take_nothing(code);
 		run->remembered[run->depth++] = run->state;
 		return 0;
-	case CFA_RESTORE_STATE:
+	case DW_CFA_restore_state:
 		if (!run->depth)
 			return rt_take_nothing(code);
 		run->state = run->remembered[--run->depth];
 		return 0;
-	case CFA_GNU_ARGS_SIZE:
+	case DW_CFA_GNU_args_size:
 		rt_take_varuint(code);
 		return 0;
-	case CFA_NOP:
-	case CFA_NEGATE_RA_STATE_WITH_PC: /* the step strips every signature */
-	case CFA_NEGATE_RA_STATE:
+	case DW_CFA_nop:
+	case NEGATE_RA_STATE_WITH_PC: /* the step strips every signature */
+	case DW_CFA_AARCH64_negate_ra_state:
 		return 0;
 	default:
 		return rt_take_nothing(code);

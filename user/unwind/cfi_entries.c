@@ -137,7 +137,7 @@ uint64_t rt_cfi_search(const struct rt_cfi_section *index, uint64_t address)
 	uint64_t count;
 
 	read_index(index, &in);
-	if (in.failed || index->data[3] != (RT_PE_DATAREL | RT_PE_SDATA4))
+	if (in.failed || index->data[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return 0;
 	count = rt_take_pointer(&in, index->data[2], bias_of(index));
 	if (count > rt_cursor_left(&in) / sizeof(int32_t[2]))

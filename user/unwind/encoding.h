@@ -2,15 +2,11 @@
 /* Takes the numbers that only DWARF has. */
 #pragma once
 
+#include <dwarf.h>
+
 #include "user/base/cursor.h"
 
-/* How a pointer is encoded: a format, and what it is relative to. */
-#define RT_PE_FORMAT 0x0f
-#define RT_PE_ULEB 0x01
-#define RT_PE_SIGNED 0x08
-#define RT_PE_SDATA4 0x0b
-#define RT_PE_PCREL 0x10
-#define RT_PE_DATAREL 0x30
+#define RT_PE_FORMAT 0x0f /* of a pointer's encoding; the rest says what it is relative to */
 
 /* Fails, and gives the 0 that a failed take does. */
 static inline uint64_t rt_take_nothing(struct rt_cursor *in)
@@ -38,14 +34,14 @@ static inline uint64_t rt_take_pointer(struct rt_cursor *in, uint8_t encoding, u
 	static const uint8_t widths[8] = { 8, 0, 2, 4, 8 };
 	uint64_t place = (uintptr_t)in->at + bias, width = widths[encoding & 7], value;
 
-	if ((encoding & 7) == RT_PE_ULEB)
-		value = rt_take_leb(in, encoding & RT_PE_SIGNED);
+	if ((encoding & 7) == DW_EH_PE_uleb128)
+		value = rt_take_leb(in, encoding & DW_EH_PE_signed);
 	else if (width)
 		value = rt_extend_sign(rt_take_uint(in, width),
-				       encoding & RT_PE_SIGNED ? 8 * width : 0);
+				       encoding & DW_EH_PE_signed ? 8 * width : 0);
 	else
 		return rt_take_nothing(in);
-	if ((encoding & ~RT_PE_FORMAT) == RT_PE_PCREL)
+	if ((encoding & ~RT_PE_FORMAT) == DW_EH_PE_pcrel)
 		return place + value;
 	return encoding & ~RT_PE_FORMAT ? rt_take_nothing(in) : value;
 }

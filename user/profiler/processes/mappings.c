@@ -44,9 +44,7 @@ static bool is_known(const rt_mappings *mappings, const struct rt_mapping *fresh
 bool rt_mappings_add(rt_mappings *mappings, uint64_t start, uint64_t end, uint64_t offset,
 		     struct rt_module *module)
 {
-	struct rt_mapping fresh = {
-		.start = start, .end = end, .offset = offset, .module = module
-	};
+	struct rt_mapping fresh = { start, end, offset, .module = module };
 	size_t count = rt_count(mappings), first = first_above(mappings, start);
 	size_t past = first, added = 0;
 	struct rt_mapping parts[3], *all;

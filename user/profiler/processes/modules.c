@@ -260,9 +260,11 @@ struct rt_module *rt_module_hold(struct rt_module *module)
 
 void rt_module_release(struct rt_module *module)
 {
-	struct rt_modules *modules = module->modules;
+	struct rt_modules *modules = module ? module->modules : NULL;
 	struct rt_module *oldest = NULL;
 
+	if (!module)
+		return;
 	pthread_mutex_lock(&modules->lock);
 	if (!--module->references) {
 		TAILQ_INSERT_TAIL(&modules->unused, module, link);

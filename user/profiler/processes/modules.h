@@ -60,7 +60,7 @@ struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
 /* Names the marker frames of user/base/frame.h. */
 struct rt_module *rt_module_of_markers(struct rt_modules *modules);
 struct rt_module *rt_module_hold(struct rt_module *module);
-void rt_module_release(struct rt_module *module);
+void rt_module_release(struct rt_module *module); /* takes NULL too */
 
 /* A new descriptor of its very file, or of a copy of the vDSO, for pread(); or -errno. */
 int rt_module_file(const struct rt_module *module);

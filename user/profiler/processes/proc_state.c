@@ -46,10 +46,9 @@ static void add_region(void *context, const struct rt_region *region)
 	struct reading *reading = context;
 	struct rt_module *module = module_of(reading, region);
 
-	if (!module)
-		return;
-	rt_mappings_add(&reading->snapshot->mappings, region->start, region->end,
-			rt_region_offset(region), module);
+	if (module)
+		rt_mappings_add(&reading->snapshot->mappings, region->start, region->end,
+				rt_region_offset(region), module);
 	rt_module_release(module);
 }
 

@@ -70,11 +70,8 @@ static void add_load(struct rt_process *process, struct rt_load load)
 
 /* A module's further mappings, as after mprotect() on a part, are not loads. */
 static void note_load(struct rt_process *process, const struct rt_row_target *target,
-		      const struct rt_mapping *mapping)
+		      struct rt_load load)
 {
-	struct rt_load load = { mapping->start, mapping->end, mapping->offset, mapping->module,
-				false };
-
 	if (!is_live(process) || load.module->kind != RT_FRAME_NATIVE)
 		return;
 	rt_each(old, &process->loads)
@@ -88,38 +85,33 @@ static void note_load(struct rt_process *process, const struct rt_row_target *ta
 static void note_loads(struct rt_process *process, const struct rt_row_target *target)
 {
 	rt_each(mapping, &process->mappings)
-		note_load(process, target, mapping);
+		note_load(process, target,
+			  (struct rt_load){ mapping->start, mapping->end, mapping->offset,
+					    mapping->module, false });
 }
 
-static void note_unloads(struct rt_process *process, const struct rt_row_target *target)
+/* Of the modules that are not in @mapped. Without that, of all, as the program has ended. */
+static void note_unloads(struct rt_process *process, const struct rt_row_target *target,
+			 const rt_mappings *mapped)
 {
 	size_t kept = 0;
 
 	rt_each(load, &process->loads) {
-		if (rt_mappings_have(&process->mappings, load->start, load->end, load->module)) {
+		if (mapped && rt_mappings_have(mapped, load->start, load->end, load->module)) {
 			process->loads.items[kept++] = *load;
 			continue;
 		}
-		if (is_live(process))
+		if (target && (mapped ? is_live(process) : !load->inherited))
 			write_module(target, RT_ROW_MODULE_UNLOAD, load);
 		rt_module_release(load->module);
 	}
 	rt_truncate(&process->loads, kept);
 }
 
-static void unload_all(struct rt_process *process, const struct rt_row_target *target)
-{
-	rt_each(load, &process->loads) {
-		if (target && !load->inherited)
-			write_module(target, RT_ROW_MODULE_UNLOAD, load);
-		rt_module_release(load->module);
-	}
-	rt_vector_free(&process->loads);
-}
-
 static void clear_program(struct rt_process *process)
 {
-	unload_all(process, NULL);
+	note_unloads(process, NULL, NULL);
+	rt_vector_free(&process->loads);
 	rt_mappings_free(&process->mappings);
 	rt_mappings_free(&process->kernel);
 	rt_symbol_sets_free(process->sets);
@@ -200,7 +192,7 @@ void rt_process_exit(struct rt_process *process, const struct rt_row_target *tar
 	if (!is_live(process))
 		return;
 	end_threads(process, target, 0, NULL);
-	unload_all(process, target);
+	note_unloads(process, target, NULL);
 	rt_row(target, RT_ROW_PROCESS_EXIT, { .text = process->name });
 	rt_rows_write(target, RT_ROW_STOCK_EXIT, NULL);
 	process->exited = true;
@@ -248,7 +240,7 @@ void rt_process_exec(struct rt_process *process, const struct rt_row_target *tar
 	if (process->exited)
 		rt_process_clear(process);
 	end_threads(process, target, process->pid, NULL);
-	unload_all(process, target);
+	note_unloads(process, target, NULL);
 	clear_program(process);
 	set_name(process, name);
 	process->command = command;
@@ -310,14 +302,10 @@ void rt_process_end_thread(struct rt_process *process, const struct rt_row_targe
 void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
 		    uint64_t end, uint64_t offset, struct rt_module *module)
 {
-	struct rt_mapping fresh = {
-		.start = start, .end = end, .offset = offset, .module = module
-	};
-
 	process->code_size = 0;
 	if (rt_mappings_add(&process->mappings, start, end, offset, module))
-		note_unloads(process, target);
-	note_load(process, target, &fresh);
+		note_unloads(process, target, &process->mappings);
+	note_load(process, target, (struct rt_load){ start, end, offset, module, false });
 }
 
 void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
@@ -344,6 +332,6 @@ void rt_process_update(struct rt_process *process, const struct rt_row_target *t
 	update_mappings(process, &snapshot->mappings);
 	if (own_time)
 		rt_mappings_retain(&process->mappings, &snapshot->mappings);
-	note_unloads(process, target);
+	note_unloads(process, target, &process->mappings);
 	note_loads(process, target);
 }

@@ -134,9 +134,3 @@ void rt_records_follow_execs(struct rt_records *records, uint64_t now)
 			records->execs.items[kept++] = *exec;
 	rt_truncate(&records->execs, kept);
 }
-
-void rt_records_free(struct rt_records *records)
-{
-	rt_timeline_free(&records->heard);
-	rt_timeline_free(&records->execs);
-}

@@ -13,11 +13,10 @@ struct rt_records {
 	int64_t time_offset;
 	rt_timeline heard;
 	rt_timeline execs; /* whose arguments /proc has not shown yet */
-	bool dropped;	   /* for want of room; the caller clears it */
+	bool dropped;	   /* some are missing; the caller clears it */
 };
 
 /* @context is the struct rt_records. */
 void rt_records_take(void *context, const struct perf_event_header *header);
 /* Call it after each batch of records. */
 void rt_records_follow_execs(struct rt_records *records, uint64_t now);
-void rt_records_free(struct rt_records *records);

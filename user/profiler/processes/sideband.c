@@ -19,33 +19,24 @@
 struct rt_sideband {
 	const struct rt_profiler_config *config;
 	int cgroup;
-	size_t max_events;
 	size_t watched_rings; /* those that the threads' events write to already */
 	bool partial;
 
 	struct rt_perf_listener listener; /* its lock guards the rest */
 	struct rt_records records;
 	uint64_t read_time; /* what is lost is younger than this */
-	uint64_t lost_time; /* 0, or since when records may be missing */
 };
-
-static void note_loss(struct rt_sideband *sideband)
-{
-	if (!sideband->lost_time)
-		sideband->lost_time = sideband->read_time;
-}
 
 static void read_rings(void *context)
 {
 	struct rt_sideband *sideband = context;
 	uint64_t now = rt_now();
 
-	if (!rt_perf_listener_read(&sideband->listener, rt_records_take, &sideband->records) ||
-	    sideband->records.dropped)
-		note_loss(sideband);
-	sideband->records.dropped = false;
+	if (!rt_perf_listener_read(&sideband->listener, rt_records_take, &sideband->records))
+		sideband->records.dropped = true;
 	rt_records_follow_execs(&sideband->records, now);
-	sideband->read_time = now;
+	if (!sideband->records.dropped)
+		sideband->read_time = now;
 }
 
 bool rt_sideband_collect(struct rt_sideband *sideband, rt_timeline *timeline, bool wait)
@@ -57,11 +48,11 @@ bool rt_sideband_collect(struct rt_sideband *sideband, rt_timeline *timeline, bo
 		return false;
 	read_rings(sideband);
 	if (!rt_timeline_move(timeline, &sideband->records.heard))
-		note_loss(sideband);
-	loss.time = sideband->lost_time;
+		sideband->records.dropped = true;
+	loss.time = sideband->read_time;
 	loss.lost_until = rt_now();
-	if (loss.time && rt_timeline_add(timeline, &loss))
-		sideband->lost_time = 0;
+	if (sideband->records.dropped && rt_timeline_add(timeline, &loss))
+		sideband->records.dropped = false;
 	pthread_mutex_unlock(lock);
 	return true;
 }
@@ -95,8 +86,10 @@ static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 		.comm_exec = 1,
 		.task = 1,
 	};
+	struct rlimit files = { 0 };
 
-	if (rt_count(&sideband->listener.events) >= sideband->max_events)
+	getrlimit(RLIMIT_NOFILE, &files);
+	if (rt_count(&sideband->listener.events) >= MIN(MAX_EVENTS, files.rlim_cur / 4))
 		return -EMFILE;
 	return rt_host_perf_event(attr, tid, cpu, tid < 0 ? sideband->cgroup : -1);
 }
@@ -174,17 +167,14 @@ int rt_sideband_open(struct rt_sideband **out, const struct rt_profiler_config *
 		     struct rt_modules *modules)
 {
 	struct rt_sideband *sideband = *out = malloc(sizeof(*sideband));
-	struct rlimit files = { 0 };
 	int err;
 
 	if (!sideband)
 		return -ENOMEM;
-	getrlimit(RLIMIT_NOFILE, &files);
 	*sideband = (struct rt_sideband){
 		.records = { .modules = modules, .time_offset = rt_host_time_offset() },
 		.config = config,
 		.cgroup = -1,
-		.max_events = MIN(MAX_EVENTS, files.rlim_cur / 4),
 		.listener = { read_rings, sideband, .pause_us = PAUSE_US },
 		.read_time = rt_now(),
 	};
@@ -204,6 +194,7 @@ void rt_sideband_close(struct rt_sideband *sideband)
 	rt_perf_listener_close(&sideband->listener);
 	if (sideband->cgroup >= 0)
 		close(sideband->cgroup);
-	rt_records_free(&sideband->records);
+	rt_timeline_free(&sideband->records.heard);
+	rt_timeline_free(&sideband->records.execs);
 	free(sideband);
 }

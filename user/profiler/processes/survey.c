@@ -20,26 +20,25 @@
 
 #define LOOKS_IN_A_SWEEP 32
 
-/* Takes over @snapshot, which counts from @time, or from its own if that is 0. */
+/* Takes over @snapshot, which may be NULL. It counts from @time, or from its own if that is 0. */
 static void add_snapshot(struct rt_processes *processes, pid_t pid, struct rt_proc_state *snapshot,
 			 uint64_t time)
 {
-	rt_timeline_add(processes->timeline,
-			&(struct rt_timeline_event){ .time = time ?: snapshot->time,
-						     .kind = RT_SEEN,
-						     .pid = pid,
-						     .snapshot = snapshot });
+	if (snapshot)
+		rt_timeline_add(processes->timeline,
+				&(struct rt_timeline_event){ .time = time ?: snapshot->time,
+							     .kind = RT_SEEN,
+							     .pid = pid,
+							     .snapshot = snapshot });
 }
 
 /* @process may be NULL. */
 static void look(struct rt_processes *processes, struct rt_process *process, bool with_threads,
 		 uint64_t time)
 {
-	struct rt_proc_state *snapshot =
-		process ? rt_proc_state_take(processes->modules, process, with_threads) : NULL;
-
-	if (snapshot)
-		add_snapshot(processes, process->pid, snapshot, time);
+	if (process)
+		add_snapshot(processes, process->pid,
+			     rt_proc_state_take(processes->modules, process, with_threads), time);
 }
 
 void rt_processes_introduce(struct rt_processes *processes, pid_t pid)
@@ -153,9 +152,7 @@ void rt_processes_expect(struct rt_processes *processes, const struct rt_sample 
 	process->scan_time = process->check_time;
 	process->served_from = sample->time;
 	snapshot = rt_proc_state_take(processes->modules, process, true);
-	if (!snapshot)
-		return;
-	overdue = (lacks_leaf || !process->announced) && tells_of(snapshot, sample);
+	overdue = snapshot && (lacks_leaf || !process->announced) && tells_of(snapshot, sample);
 	add_snapshot(processes, process->pid, snapshot, overdue ? sample->time : 0);
 }
 
@@ -276,10 +273,8 @@ void rt_processes_free(struct rt_processes *processes)
 	rt_map_each(process, &processes->by_pid)
 		rt_process_clear(process);
 	rt_dict_free(&processes->by_pid.dict);
-	if (processes->kernel)
-		rt_module_release(processes->kernel);
-	if (processes->markers)
-		rt_module_release(processes->markers);
+	rt_module_release(processes->kernel);
+	rt_module_release(processes->markers);
 	if (processes->config && processes->cgroup >= 0)
 		close(processes->cgroup);
 }

@@ -10,19 +10,6 @@
 
 #include "user/base/system.h"
 
-static size_t size_of(struct rt_table_handle table)
-{
-	return table.count * sizeof(struct rt_unwind_row);
-}
-
-static void queue(struct rt_kernel_tables *kernel, __u32 id, int map)
-{
-	if (kernel->waiting == RT_TABLES_PER_COMMIT)
-		rt_kernel_tables_commit(kernel);
-	kernel->ids[kernel->waiting] = id;
-	kernel->maps[kernel->waiting++] = map;
-}
-
 struct rt_unwind_row *rt_kernel_tables_add(struct rt_kernel_tables *kernel,
 					   struct rt_table_handle table,
 					   const struct rt_unwind_row *rows)
@@ -30,19 +17,23 @@ struct rt_unwind_row *rt_kernel_tables_add(struct rt_kernel_tables *kernel,
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
 	int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ringtrace_rows", sizeof(__u32), sizeof(*rows),
 				 table.count, &options);
+	size_t size = table.count * sizeof(*rows);
 	void *copy;
 
 	if (map < 0)
 		return NULL;
-	copy = mmap(NULL, size_of(table), PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+	copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
 	if (copy == MAP_FAILED) {
 		close(map);
 		return NULL;
 	}
 	/* A child of the program must not keep the map alive. */
-	madvise(copy, size_of(table), MADV_DONTFORK);
-	memcpy(copy, rows, size_of(table));
-	queue(kernel, table.id, map);
+	madvise(copy, size, MADV_DONTFORK);
+	memcpy(copy, rows, size);
+	if (kernel->waiting == RT_TABLES_PER_COMMIT)
+		rt_kernel_tables_commit(kernel);
+	kernel->ids[kernel->waiting] = table.id;
+	kernel->maps[kernel->waiting++] = map;
 	return copy;
 }
 

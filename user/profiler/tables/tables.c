@@ -233,9 +233,8 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module, struct rt
 
 static void prepare(struct rt_tables *tables, struct rt_module *module)
 {
-	if (!module)
-		return;
-	rt_worker_add(&tables->compiler, module);
+	if (module)
+		rt_worker_add(&tables->compiler, module);
 	rt_module_release(module);
 }
 
