@@ -6,14 +6,9 @@
 
 #define MAX_SPARE (64 << 20)
 
-static size_t capacity_of(unsigned order)
-{
-	return (size_t)1 << order;
-}
-
 size_t nt_block_cost(const struct nt_read_block *block)
 {
-	return sizeof(*block) + capacity_of(block->order) + block->entries.bytes.capacity;
+	return sizeof(*block) + (1ul << block->order) + block->entries.bytes.capacity;
 }
 
 struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
@@ -27,7 +22,7 @@ struct nt_read_block *nt_new_block(struct nt_reader *reader, size_t size)
 		rt_buffer_clear(&block->entries.bytes);
 		return block;
 	}
-	block = malloc(sizeof(*block) + capacity_of(order));
+	block = malloc(sizeof(*block) + (1ul << order));
 	if (block)
 		*block = (struct nt_read_block){ .order = order };
 	else

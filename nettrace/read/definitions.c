@@ -27,9 +27,21 @@ static struct timespec take_date(struct rt_cursor *in)
 				  (long)(rt_take_uint(in, 2) % 1000) * 1000000 };
 }
 
+static const char *take_as_text(struct nt_reader *reader, struct rt_cursor *in)
+{
+	char text[16];
+	int size = snprintf(text, sizeof(text), "%" PRIu32, (uint32_t)rt_take_uint(in, 4));
+
+	return nt_scope_text(reader, &reader->lasting, rt_cursor(text, size));
+}
+
+/* The numbers that end an old header get the keys that version 6 has for them. */
 static void take_keys(struct nt_reader *reader, struct rt_cursor *in)
 {
-	size_t count = rt_take_uint(in, 4);
+	static const char *const old_names[] = { "ProcessId", "HardwareThreadCount",
+						 "ExpectedCPUSamplingRate" };
+	bool old = nt_is_old(reader);
+	size_t count = old ? sizeof(old_names) / sizeof(*old_names) : rt_take_uint(in, 4);
 	struct nt_key *keys;
 
 	if (count > rt_cursor_left(in) / 2) {
@@ -38,27 +50,8 @@ static void take_keys(struct nt_reader *reader, struct rt_cursor *in)
 	}
 	keys = nt_scope_alloc(reader, &reader->lasting, count * sizeof(*keys));
 	for (size_t i = 0; i < count && !reader->ended; i++) {
-		keys[i].name = nt_scope_text(reader, &reader->lasting, rt_take_string(in));
-		keys[i].value = nt_scope_text(reader, &reader->lasting, rt_take_string(in));
-	}
-	reader->header.keys = keys;
-	reader->header.key_count = reader->ended ? 0 : count;
-}
-
-/* Gives the numbers that end an old header the keys that version 6 has for them. */
-static void take_old_keys(struct nt_reader *reader, struct rt_cursor *in)
-{
-	static const char *const names[] = { "ProcessId", "HardwareThreadCount",
-					     "ExpectedCPUSamplingRate" };
-	size_t count = sizeof(names) / sizeof(*names);
-	struct nt_key *keys = nt_scope_alloc(reader, &reader->lasting, count * sizeof(*keys));
-
-	for (size_t i = 0; i < count && !reader->ended; i++) {
-		char text[16];
-		int size = snprintf(text, sizeof(text), "%" PRIu32, (uint32_t)rt_take_uint(in, 4));
-
-		keys[i].name = names[i];
-		keys[i].value = nt_scope_text(reader, &reader->lasting, rt_cursor(text, size));
+		keys[i].name = old ? old_names[i] : nt_take_name(reader, in);
+		keys[i].value = old ? take_as_text(reader, in) : nt_take_name(reader, in);
 	}
 	reader->header.keys = keys;
 	reader->header.key_count = reader->ended ? 0 : count;
@@ -81,7 +74,7 @@ void nt_read_trace_block(struct nt_reader *reader, const struct nt_read_block *b
 	header->start_ticks = rt_take_uint(&in, 8);
 	header->ticks_per_second = rt_take_uint(&in, 8);
 	header->pointer_size = rt_take_uint(&in, 4);
-	(nt_is_old(reader) ? take_old_keys : take_keys)(reader, &in);
+	take_keys(reader, &in);
 	if (in.failed || !header->ticks_per_second ||
 	    (header->pointer_size != 4 && header->pointer_size != 8)) {
 		nt_reader_stop(reader, NT_DAMAGED, block->offset, "the trace's header is damaged");

@@ -2,6 +2,7 @@
 /* Before version 6 a block is an object of FastSerialization: a type, the content, an end tag. */
 #include "nettrace/read/state.h"
 
+#define NETPERF_TRACE "Microsoft.DotNet.Runtime.EventPipeFile"
 #define TRACE_SIZE 48
 #define BLOCK_VERSION 2 /* the newest that we read, of every type but the trace */
 #define UNKNOWN_KIND 255
@@ -13,27 +14,16 @@ struct __attribute__((packed)) type {
 
 static unsigned kind_of(const char *name)
 {
-	static const struct {
-		const char *name;
-		enum nt_block kind;
-	} kinds[] = {
-		{ "EventBlock", NT_BLOCK_EVENT },
-		{ "StackBlock", NT_BLOCK_STACK },
-		{ "MetadataBlock", NT_BLOCK_METADATA },
-		{ "SPBlock", NT_BLOCK_SEQUENCE_POINT },
-		{ "Trace", NT_BLOCK_TRACE },
-		{ "Microsoft.DotNet.Runtime.EventPipeFile", NT_BLOCK_TRACE },
-	};
+	static const char *const names[] = { [NT_BLOCK_TRACE] = "Trace",
+					     [NT_BLOCK_EVENT] = "EventBlock",
+					     [NT_BLOCK_METADATA] = "MetadataBlock",
+					     [NT_BLOCK_SEQUENCE_POINT] = "SPBlock",
+					     [NT_BLOCK_STACK] = "StackBlock" };
 
-	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
-		if (!strcmp(name, kinds[i].name))
-			return kinds[i].kind;
-	return UNKNOWN_KIND;
-}
-
-static bool malformed(struct nt_reader *reader, uint64_t offset)
-{
-	return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed block header");
+	for (unsigned kind = NT_BLOCK_TRACE; kind <= NT_BLOCK_STACK; kind++)
+		if (!strcmp(name, names[kind]))
+			return kind;
+	return strcmp(name, NETPERF_TRACE) != 0 ? UNKNOWN_KIND : NT_BLOCK_TRACE;
 }
 
 static bool read_end_tag(struct nt_reader *reader)
@@ -48,14 +38,14 @@ static bool read_end_tag(struct nt_reader *reader)
 static bool read_type(struct nt_reader *reader, uint8_t tag, struct type *type, unsigned *kind)
 {
 	uint64_t offset = reader->status.bytes - 1;
+	bool begins = tag == NT_TAG_BEGIN || tag == NT_TAG_BEGIN_PRIVATE;
 	char name[64] = "";
 
-	if (tag != NT_TAG_BEGIN && tag != NT_TAG_BEGIN_PRIVATE)
-		return malformed(reader, offset);
-	if (!nt_read_bytes(reader, type, sizeof(*type)))
+	if (begins && !nt_read_bytes(reader, type, sizeof(*type)))
 		return false;
-	if (type->begin != tag || type->null != NT_TAG_NULL || type->name_size >= sizeof(name))
-		return malformed(reader, offset);
+	if (!begins || type->begin != tag || type->null != NT_TAG_NULL ||
+	    type->name_size >= sizeof(name))
+		return nt_reader_stop(reader, NT_DAMAGED, offset, "a malformed block header");
 	if (!nt_read_bytes(reader, name, type->name_size))
 		return false;
 	*kind = kind_of(name);

@@ -22,6 +22,8 @@
 #define NT_READ_MAX_NESTING 16
 #define NT_READ_MAX_BLOCK ((size_t)16 << 20)
 
+/* Starts a file of version 3, and follows the magic in versions 4 and 5. */
+#define NT_OLD_SIGNATURE "\x14\0\0\0!FastSerialization.1"
 #define NT_NO_CPU UINT32_MAX
 
 struct nt_reader;

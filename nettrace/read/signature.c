@@ -2,8 +2,6 @@
 /* What kind of file this is, by its first bytes. */
 #include "nettrace/read/state.h"
 
-#define OLD_SIGNATURE "\x14\0\0\0!FastSerialization.1"
-
 bool nt_refuse_version(struct nt_reader *reader, uint32_t version)
 {
 	if (version >= 3 && version <= NT_FORMAT_VERSION)
@@ -35,7 +33,7 @@ static bool refuse_other_kind(struct nt_reader *reader, const void *start, size_
 /* Checks the rest of an old signature. The version comes later, with the first object. */
 static bool read_old_signature(struct nt_reader *reader, const char *rest, size_t size)
 {
-	char found[sizeof(NT_MAGIC OLD_SIGNATURE)];
+	char found[sizeof(NT_MAGIC NT_OLD_SIGNATURE)];
 
 	return nt_read_bytes(reader, found, size) &&
 	       (!memcmp(found, rest, size) || refuse_other_kind(reader, "", 0));
@@ -43,7 +41,7 @@ static bool read_old_signature(struct nt_reader *reader, const char *rest, size_
 
 bool nt_read_signature(struct nt_reader *reader)
 {
-	static const char netperf[] = OLD_SIGNATURE, old[] = NT_MAGIC OLD_SIGNATURE;
+	static const char netperf[] = NT_OLD_SIGNATURE, old[] = NT_MAGIC NT_OLD_SIGNATURE;
 	struct {
 		char magic[8];
 		uint32_t reserved, major, minor;

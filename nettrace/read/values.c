@@ -59,11 +59,6 @@ static void put_decimal(struct rt_buffer *out, struct rt_cursor *in)
 	rt_put(out, at, end - at);
 }
 
-static bool is_unit(unsigned type)
-{
-	return type == NT_UTF8_UNIT || type == NT_UTF16_UNIT;
-}
-
 /* Takes @field as one text of @count values of @type. */
 static bool take_text(struct decoder *decoder, struct rt_cursor *in,
 		      const struct nt_read_field *field, unsigned type, size_t count)
@@ -135,7 +130,7 @@ static bool take_array(struct decoder *decoder, struct rt_cursor *in,
 
 	if (in->failed)
 		return false;
-	if (is_unit(type))
+	if (type == NT_UTF8_UNIT || type == NT_UTF16_UNIT)
 		return take_text(decoder, in, array, type,
 				 all ? rt_cursor_left(in) >> (type == NT_UTF16_UNIT) : count);
 	mark(decoder, NT_VALUE_LIST, array);

@@ -50,13 +50,6 @@ static void close_frames(struct rt_chrome *chrome, struct rt_chrome_flame *flame
 	rt_truncate(&flame->frames, kept);
 }
 
-static int open_frames(struct rt_chrome_flame *flame, struct rt_profile_stack stack)
-{
-	for (size_t i = stack.depth - rt_count(&flame->frames); i--;)
-		rt_push(&flame->frames, { stack.functions[i], flame->place.time, flame->weight });
-	return flame->frames.bytes.failed ? -ENOMEM : 0;
-}
-
 static size_t shared_depth(const struct rt_chrome_flame *flame, struct rt_profile_stack stack)
 {
 	size_t depth = 0;
@@ -65,18 +58,6 @@ static size_t shared_depth(const struct rt_chrome_flame *flame, struct rt_profil
 	       flame->frames.items[depth].function == stack.functions[stack.depth - 1 - depth])
 		depth++;
 	return depth;
-}
-
-static struct rt_chrome_flame *flame_of(struct rt_chrome *chrome, uint32_t index)
-{
-	struct rt_chrome_flame *flame = rt_grow_to(&chrome->flames, index);
-
-	if (flame && !flame->weight) {
-		struct rt_profile_thread thread = rt_profile_thread(chrome->profile, index);
-
-		flame->place = (struct rt_chrome_place){ thread.pid, thread.tid + TRACK_TID, 0 };
-	}
-	return flame;
 }
 
 /* Slices are written as they end, so their unit is chosen at the first sample. */
@@ -98,15 +79,17 @@ static bool may_mix_periods(const struct rt_trace *trace)
 int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *sample)
 {
 	struct rt_profile_stack stack = rt_profile_stack(chrome->profile, sample->stack);
-	struct rt_chrome_flame *flame = flame_of(chrome, sample->thread);
+	struct rt_chrome_flame *flame = rt_grow_to(&chrome->flames, sample->thread);
+	struct rt_profile_thread thread = rt_profile_thread(chrome->profile, sample->thread);
 	bool wait = chrome->profile->kind == RT_PROFILE_OFF_CPU;
 	int64_t period = wait ? 0 : chrome->trace->period ?: RT_DEFAULT_PERIOD;
 	int64_t time = MIN(MAX(sample->time, 0), INT64_MAX - 2 * period);
 	int64_t start = time - (wait ? (int64_t)MIN(sample->weight, (uint64_t)time) : 0);
-	int err;
 
 	if (!flame)
 		return -ENOMEM;
+	flame->place.pid = thread.pid;
+	flame->place.tid = thread.tid + TRACK_TID;
 	if (chrome->profile->period && chrome->profile->samples == 1)
 		chrome->profile->mixed = may_mix_periods(chrome->trace);
 	if (start - period * (chrome->trace->input->native ? 1 : RT_DOTNET_SLACK) >
@@ -114,10 +97,11 @@ int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *s
 		close_frames(chrome, flame, 0);
 	flame->last_start = flame->place.time = MAX(start, flame->last_start);
 	close_frames(chrome, flame, shared_depth(flame, stack));
-	err = open_frames(flame, stack);
+	for (size_t i = stack.depth - rt_count(&flame->frames); i--;)
+		rt_push(&flame->frames, { stack.functions[i], flame->place.time, flame->weight });
 	flame->weight += sample->weight;
 	flame->place.time = MAX(time + period, flame->last_start);
-	return err;
+	return flame->frames.bytes.failed ? -ENOMEM : 0;
 }
 
 int rt_chrome_end_samples(struct rt_chrome *chrome)

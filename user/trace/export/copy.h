@@ -4,11 +4,8 @@
 
 #include "user/trace/export/export.h"
 
-/* Sequence points this many bytes apart bound the stacks that writer and reader keep. */
-#define RT_COPY_INTERVAL (4 << 20)
-
 struct rt_copy_schema {
-	uint32_t id;	/* the caller's: in its output, or 0 at first */
+	int id;		/* the caller's: in its output, or 0 at first */
 	bool converted; /* the caller's: its payloads must be */
 };
 
@@ -17,7 +14,7 @@ struct rt_copy {
 	const struct rt_profile *only; /* whose kind alone is kept, or NULL for all */
 	struct nt_header header;
 	uint32_t period; /* of samples, as the output's header gives it; or 0 */
-	int error;
+	int error;	 /* the first, the caller's too; it ends the events */
 
 	/* Of the event just given, or of the end. */
 	uint64_t lost; /* since the one before */

@@ -1,21 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* NetTrace version 6: the part of a trace that the filter takes, or several traces as one. */
+#include <sys/param.h>
+
 #include "nettrace/write/writer.h"
 #include "user/trace/export/copy.h"
 
-struct output {
-	FILE *file;
-	size_t since_point; /* bytes */
-};
+#define CHECKPOINT_EVENTS 16384
 
-static void write_blocks(void *context, const void *data, size_t size,
-			 const struct nt_totals *totals)
+static void write_blocks(void *out, const void *data, size_t size, const struct nt_totals *totals)
 {
-	struct output *out = context;
-
 	(void)totals;
-	fwrite(data, 1, size, out->file);
-	out->since_point += size;
+	fwrite(data, 1, size, out);
 }
 
 /* The kinds that TraceEvent 3.1.23 refuses are left out; the reader has put them in the schema. */
@@ -33,19 +28,20 @@ static void copy_labels(struct nt_labels *labels, const struct nt_read_labels *f
 	}
 }
 
-static int copy_event(struct nt_writer *writer, int stream, struct rt_copy *copy,
-		      const struct nt_labels *labels)
+static void copy_event(struct nt_writer *writer, int stream, struct rt_copy *copy,
+		       struct nt_labels *labels)
 {
 	const struct nt_read_event *event = &copy->event;
 
 	if (!copy->schema->id) {
 		struct nt_schema schema = rt_copy_schema(copy, event->schema);
-		int id = nt_writer_schema(writer, &schema);
 
-		if (id < 0)
-			return id;
-		copy->schema->id = id;
+		copy->schema->id = nt_writer_schema(writer, &schema);
+		copy->error = MIN(copy->schema->id, 0);
 	}
+	if (copy->error)
+		return;
+	copy_labels(labels, event->labels);
 	if (*event->thread->name)
 		nt_writer_name_thread(writer, copy->pid, event->thread->tid, event->thread->name);
 	nt_writer_event(writer, stream,
@@ -60,45 +56,34 @@ static int copy_event(struct nt_writer *writer, int stream, struct rt_copy *copy
 					    .size = event->size,
 					    .payload = event->payload,
 					    .labels = labels });
-	return 0;
 }
 
-static int copy_events(struct nt_writer *writer, struct rt_copy *copy, struct output *out)
+static void copy_events(struct nt_writer *writer, struct rt_copy *copy, FILE *out)
 {
-	int stream = nt_writer_add_stream(writer), err = 0;
+	int stream = nt_writer_add_stream(writer);
 	struct nt_labels labels = { 0 };
 
-	if (stream < 0)
-		return stream;
-	while (!err && !ferror_unlocked(out->file)) {
-		const struct nt_read_event *event = rt_copy_next(copy);
-
+	copy->error = MIN(stream, 0);
+	for (uint64_t count = 1; !ferror_unlocked(out) && rt_copy_next(copy); count++) {
 		nt_writer_lost(writer, stream, copy->lost);
-		if (!event)
-			break;
-		copy_labels(&labels, event->labels);
-		err = copy_event(writer, stream, copy, &labels);
-		if (out->since_point > RT_COPY_INTERVAL) {
-			nt_writer_sequence_point(writer, 0);
-			out->since_point = 0;
-		}
+		copy_event(writer, stream, copy, &labels);
+		if (count % CHECKPOINT_EVENTS == 0)
+			nt_writer_checkpoint(writer, 0, false);
 	}
+	nt_writer_lost(writer, stream, copy->lost);
+	nt_writer_close(writer);
 	rt_buffer_free(&labels.bytes);
-	return err;
 }
 
 int rt_export_nettrace(FILE *out, const struct rt_conversion *conversion)
 {
-	struct output output = { .file = out };
 	struct nt_writer *writer;
 	struct rt_copy copy;
-	int err = rt_copy_open(&copy, conversion, true);
+	int err = rt_copy_open(&copy, conversion, true)
+			  ?: nt_writer_open(&writer, &copy.header, write_blocks, out);
 
 	conversion->trace->unnamed = true;
-	err = err ?: nt_writer_open(&writer, &copy.header, write_blocks, &output);
-	if (!err) {
-		err = copy_events(writer, &copy, &output);
-		nt_writer_close(writer);
-	}
+	if (!err)
+		copy_events(writer, &copy, out);
 	return rt_copy_close(&copy) ?: err;
 }

@@ -35,8 +35,7 @@ struct version4 {
 	struct rt_stacks names;
 	rt_vector(uint64_t) addresses; /* by function: the middle of its made-up code, or 0 */
 	struct rt_dict modules;
-	rt_vector(uint64_t) stack;
-	struct rt_buffer payload, scratch;
+	struct rt_buffer stack, payload, scratch;
 };
 
 /* The marks of a stack that is not whole keep their addresses. */
@@ -52,28 +51,28 @@ static uint64_t make_address(struct rt_function function, uint64_t number)
 	       number * FUNCTION_SIZE + FUNCTION_SIZE / 2;
 }
 
-static int readdress(struct version4 *v4, const struct nt_read_event *event,
-		     struct rt_v4_event *row)
+static int readdress(struct version4 *v4, struct nt_read_event *event)
 {
 	int number = rt_stacks_take(&v4->names, v4->copy.trace, event, (struct rt_cursor){ 0 });
 	struct rt_named_stack stack;
+	struct nt_read_stack *made;
 
 	if (number < 0)
 		return number;
 	stack = rt_stacks_stack(&v4->names, number);
-	if (!rt_grow_to(&v4->stack, stack.depth) ||
-	    !rt_grow_to(&v4->addresses, v4->names.functions.count))
+	rt_buffer_clear(&v4->stack);
+	made = rt_buffer_extend(&v4->stack, sizeof(*made) + stack.depth * sizeof(*made->frames));
+	if (!made || !rt_grow_to(&v4->addresses, v4->names.functions.count))
 		return -ENOMEM;
-	for (size_t i = 0; i < stack.depth; i++) {
-		uint32_t function = stack.functions[i];
+	for (made->depth = 0; made->depth < stack.depth; made->depth++) {
+		uint32_t function = stack.functions[made->depth];
 		uint64_t *address = &v4->addresses.items[function];
 
 		if (!*address)
 			*address = make_address(rt_stacks_function(&v4->names, function), function);
-		v4->stack.items[i] = *address;
+		made->frames[made->depth] = *address;
 	}
-	row->stack = v4->stack.items;
-	row->depth = stack.depth;
+	event->stack = made;
 	return 0;
 }
 
@@ -84,42 +83,27 @@ static void define(struct version4 *v4, const struct nt_read_schema *read)
 	/* Readers take these by a fixed layout, which version 4 cannot describe. */
 	if (!strcmp(read->provider, NT_PROVIDER_VALUES))
 		schema.payload = NULL;
-	v4->copy.schema->converted = schema.payload && rt_v4_lacks(schema.payload);
-	v4->copy.schema->id = rt_v4_schema(&v4->writer, &schema);
+	v4->copy.schema->converted =
+		schema.payload && rt_v4_needs(schema.payload) & RT_V4_CONVERSION;
+	v4->copy.schema->id = (int)rt_v4_schema(&v4->writer, &schema);
 }
 
-static int copy_event(struct version4 *v4, const struct nt_read_event *event)
+static void copy_event(struct version4 *v4, struct nt_read_event event)
 {
 	struct rt_copy *copy = &v4->copy;
-	struct rt_v4_event row = { .cpu = event->cpu,
-				   .tid = event->thread->tid,
-				   .time = copy->time,
-				   .activity = event->labels->activity,
-				   .related = event->labels->related,
-				   .stack = event->stack->frames,
-				   .depth = event->stack->depth,
-				   .payload = event->payload,
-				   .size = event->size };
 
 	if (!copy->schema->id)
-		define(v4, event->schema);
-	row.schema = copy->schema->id;
-	if (row.depth && copy->trace->input->native && !v4->writer.narrow) {
-		int err = readdress(v4, event, &row);
-
-		if (err)
-			return err;
-	}
+		define(v4, event.schema);
+	if (event.stack->depth && copy->trace->input->native && !v4->writer.narrow)
+		copy->error = readdress(v4, &event);
 	if (copy->schema->converted) {
 		rt_buffer_clear(&v4->payload);
-		rt_v4_put_payload(&v4->payload, event, &v4->scratch);
-		if (v4->payload.failed)
-			return -ENOMEM;
-		row.payload = v4->payload.data;
-		row.size = v4->payload.size;
+		rt_v4_put_payload(&v4->payload, &event, &v4->scratch);
+		v4->writer.failed |= v4->payload.failed;
+		event.payload = v4->payload.data;
+		event.size = v4->payload.size;
 	}
-	rt_v4_event(&v4->writer, &row);
-	return 0;
+	rt_v4_event(&v4->writer, copy->schema->id, copy->time, &event);
 }
 
 static void put_name(struct rt_buffer *payload, const char *name)
@@ -133,12 +117,16 @@ static void put_name(struct rt_buffer *payload, const char *name)
 /* Writes the payload so far as an event, and clears it. */
 static void put_payload(struct version4 *v4, uint32_t schema)
 {
-	struct rt_buffer *payload = &v4->payload;
+	struct nt_read_event event = { .thread = &(struct nt_read_thread){ 0 },
+				       .stack = &(struct nt_read_stack){ 0 },
+				       .labels = &(struct nt_read_labels){ 0 },
+				       v4->payload.data,
+				       v4->payload.size,
+				       NT_NO_CPU };
 
-	v4->writer.failed |= payload->failed;
-	rt_v4_event(&v4->writer, &(struct rt_v4_event){ schema, NT_NO_CPU, .payload = payload->data,
-							.size = payload->size });
-	rt_buffer_clear(payload);
+	v4->writer.failed |= v4->payload.failed;
+	rt_v4_event(&v4->writer, schema, 0, &event);
+	rt_buffer_clear(&v4->payload);
 }
 
 static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
@@ -210,17 +198,17 @@ static int copy_events(struct version4 *v4, FILE *out)
 {
 	struct rt_copy *copy = &v4->copy;
 	const struct nt_read_event *event = rt_copy_next(copy);
-	int err = 0;
 
 	open_writer(v4, out, event ? copy->pid : 0);
 	for (;; event = rt_copy_next(copy)) {
 		rt_v4_lost(&v4->writer, copy->time, copy->lost);
-		if (!event || ferror_unlocked(out) || (err = copy_event(v4, event)))
+		if (!event || ferror_unlocked(out))
 			break;
+		copy_event(v4, *event);
 	}
 	if (rt_count(&v4->addresses))
 		put_rundown(v4);
-	return rt_v4_close(&v4->writer) ?: err;
+	return rt_v4_close(&v4->writer);
 }
 
 int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
@@ -231,7 +219,7 @@ int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 	rt_stacks_free(&v4.names);
 	rt_vector_free(&v4.addresses);
 	rt_dict_free(&v4.modules);
-	rt_vector_free(&v4.stack);
+	rt_buffer_free(&v4.stack);
 	rt_buffer_free(&v4.scratch);
 	rt_buffer_free(&v4.payload);
 	return rt_copy_close(&v4.copy) ?: err;

@@ -6,8 +6,8 @@
 struct converter {
 	struct rt_buffer *out;
 	size_t depth;
-	size_t counts[NT_READ_MAX_NESTING +
-		      2]; /* where each open list's count is, + 1; 0 for objects */
+	/* Where each open list's count is, + 1; 0 for objects. */
+	size_t counts[NT_READ_MAX_NESTING + 2];
 };
 
 void rt_v4_put_text(struct rt_buffer *out, const char *text)
@@ -40,25 +40,15 @@ static unsigned old_type(const struct nt_read_field *field)
 	}
 }
 
-static size_t inner_count(const struct nt_read_field *field)
+unsigned rt_v4_needs(const struct nt_read_field *field)
 {
-	return field->type == NT_OBJECT ? field->count : old_type(field) == NT_ARRAY;
-}
+	bool array = old_type(field) == NT_ARRAY;
+	unsigned needs =
+		(array ? RT_V4_TAG : 0) | (old_type(field) != field->type ? RT_V4_CONVERSION : 0);
 
-bool rt_v4_lacks(const struct nt_read_field *field)
-{
-	for (size_t i = 0; i < inner_count(field); i++)
-		if (rt_v4_lacks(&field->inner[i]))
-			return true;
-	return old_type(field) != field->type;
-}
-
-static bool has_array(const struct nt_read_field *field)
-{
-	for (size_t i = 0; i < inner_count(field); i++)
-		if (has_array(&field->inner[i]))
-			return true;
-	return old_type(field) == NT_ARRAY;
+	for (size_t i = 0; i < (field->type == NT_OBJECT ? field->count : array); i++)
+		needs |= rt_v4_needs(&field->inner[i]);
+	return needs;
 }
 
 static void set_size(struct rt_buffer *out, size_t at, uint32_t size)
@@ -101,7 +91,7 @@ void rt_v4_put_schema(struct rt_buffer *out, uint32_t id, const struct nt_schema
 {
 	const struct nt_read_field none = { .type = NT_OBJECT },
 				   *payload = schema->payload ?: &none;
-	bool tagged = has_array(payload);
+	bool tagged = rt_v4_needs(payload) & RT_V4_TAG;
 
 	rt_put_uint(out, id, 4);
 	rt_v4_put_text(out, schema->provider);

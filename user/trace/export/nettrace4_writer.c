@@ -6,11 +6,11 @@
 #include <sys/param.h>
 
 #include "nettrace/write/definitions.h"
-#include "user/trace/export/copy.h"
 #include "user/trace/export/nettrace4_types.h"
 
-#define SERIALIZER "!FastSerialization.1"
+#define SIGNATURE NT_MAGIC NT_OLD_SIGNATURE
 #define BLOCK_FULL (64 << 10)
+#define MAX_INTERVAL (4 << 20) /* between sequence points; it bounds the stacks that are kept */
 #define CAPTURE_THREAD 1
 #define MAX_GAPS 1024 /* for one loss; TraceEvent takes INT32_MAX events in each */
 
@@ -26,17 +26,11 @@ static void put_uint(struct rt_v4_writer *writer, uint64_t value, size_t width)
 	put(writer, &value, width);
 }
 
-static void put_name(struct rt_v4_writer *writer, const char *name)
-{
-	put_uint(writer, strlen(name), 4);
-	put(writer, name, strlen(name));
-}
-
 static void begin_object(struct rt_v4_writer *writer, const char *type, uint32_t version)
 {
 	put(writer, (uint8_t[]){ NT_TAG_BEGIN_PRIVATE, NT_TAG_BEGIN_PRIVATE, NT_TAG_NULL }, 3);
-	put(writer, (uint32_t[]){ version, version }, 8);
-	put_name(writer, type);
+	put(writer, (uint32_t[]){ version, version, strlen(type) }, 12);
+	put(writer, type, strlen(type));
 	put_uint(writer, NT_TAG_END, 1);
 }
 
@@ -182,23 +176,24 @@ static void put_row(struct rt_v4_writer *writer, const struct rt_v4_row *row, co
 	writer->sequence++;
 }
 
-void rt_v4_event(struct rt_v4_writer *writer, const struct rt_v4_event *event)
+void rt_v4_event(struct rt_v4_writer *writer, uint32_t schema, uint64_t time,
+		 const struct nt_read_event *event)
 {
-	struct rt_v4_row row = { event->schema, event->cpu, .size = event->size, .tid = event->tid,
-				 .time = MAX(event->time, writer->time) };
+	struct rt_v4_row row = { schema, event->cpu, .size = event->size, .tid = event->thread->tid,
+				 .time = MAX(time, writer->time) };
 
 	if (event->size > NT_MAX_PAYLOAD) {
-		rt_v4_lost(writer, event->time, 1);
+		rt_v4_lost(writer, time, 1);
 		return;
 	}
 	/* Even an empty one, as old TraceEvent gives a row without an id the stack before it. */
-	row.stack = stack_id(writer, event->stack, MIN(event->depth, NT_MAX_FRAMES));
-	if (event->activity)
-		memcpy(row.activity, event->activity, sizeof(row.activity));
-	if (event->related)
-		memcpy(row.related, event->related, sizeof(row.related));
+	row.stack = stack_id(writer, event->stack->frames, MIN(event->stack->depth, NT_MAX_FRAMES));
+	if (event->labels->activity)
+		memcpy(row.activity, event->labels->activity, sizeof(row.activity));
+	if (event->labels->related)
+		memcpy(row.related, event->labels->related, sizeof(row.related));
 	put_row(writer, &row, event->payload);
-	if (writer->offset - writer->last_point > RT_COPY_INTERVAL)
+	if (writer->offset - writer->last_point > MAX_INTERVAL)
 		sequence_point(writer);
 	else if (writer->events.size + writer->new_stacks.size > BLOCK_FULL)
 		flush(writer);
@@ -210,8 +205,7 @@ void rt_v4_open(struct rt_v4_writer *writer, FILE *out, const struct nt_header *
 	struct nt_date date = nt_date(&header->start_utc);
 
 	*writer = (struct rt_v4_writer){ .out = out, .narrow = header->narrow };
-	put(writer, NT_MAGIC, strlen(NT_MAGIC));
-	put_name(writer, SERIALIZER);
+	put(writer, SIGNATURE, sizeof(SIGNATURE) - 1);
 	begin_object(writer, "Trace", 4);
 	put(writer, &date, sizeof(date));
 	put_uint(writer, header->start, 8);

@@ -4,18 +4,8 @@
 
 #include <stdio.h>
 
-#include "nettrace/rows.h"
+#include "nettrace/read/read.h"
 #include "user/base/dict.h"
-
-struct rt_v4_event {
-	uint32_t schema, cpu;
-	uint64_t tid, time;
-	const uint8_t *activity, *related; /* or NULL */
-	const uint64_t *stack;
-	size_t depth;
-	const void *payload;
-	size_t size;
-};
 
 struct rt_v4_writer {
 	FILE *out;
@@ -45,5 +35,6 @@ int rt_v4_close(struct rt_v4_writer *writer);
 /* Returns the id for its events. */
 uint32_t rt_v4_schema(struct rt_v4_writer *writer, const struct nt_schema *schema);
 /* An event past NT_MAX_PAYLOAD is counted as lost. */
-void rt_v4_event(struct rt_v4_writer *writer, const struct rt_v4_event *event);
+void rt_v4_event(struct rt_v4_writer *writer, uint32_t schema, uint64_t time,
+		 const struct nt_read_event *event);
 void rt_v4_lost(struct rt_v4_writer *writer, uint64_t time, uint64_t count);

@@ -20,7 +20,7 @@ struct speedscope {
 	yajl_gen json;
 	struct rt_profile *profile;
 	rt_vector(struct thread) threads;
-	size_t held;
+	size_t held;		   /* in the runs */
 	struct rt_dict frames;	   /* by function */
 	struct rt_buffer stacks;   /* each as JSON, once for all its runs */
 	rt_vector(size_t) offsets; /* into @stacks */

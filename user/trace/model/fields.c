@@ -9,6 +9,7 @@ struct printer {
 	yajl_gen json;
 	FILE *pairs;	/* if set, the outermost level goes there as " name=value" */
 	bool unwrapped; /* inside an object whose members stand for fields */
+	bool strips;	/* command lines of their arguments */
 	size_t depth;
 	bool in_list[NT_READ_MAX_NESTING + 2];
 };
@@ -57,6 +58,8 @@ static void put_value(void *context, const struct nt_value *value)
 	case NT_VALUE_F64:
 		return rt_json_float(json, key, value->f, value->kind == NT_VALUE_F32);
 	case NT_VALUE_TEXT:
+		if (printer->strips && rt_is_command_line(value))
+			rt_command_strip((char *)value->text); /* it lies in the scratch buffer */
 		return rt_json_string(json, key, value->text);
 	case NT_VALUE_LIST:
 	case NT_VALUE_OBJECT:
@@ -68,24 +71,15 @@ static void put_value(void *context, const struct nt_value *value)
 	}
 }
 
-/* A text lies in the scratch buffer, so it may be changed. */
-static void put_without_arguments(void *context, const struct nt_value *value)
-{
-	if (rt_is_command_line(value))
-		rt_command_strip((char *)value->text);
-	put_value(context, value);
-}
-
 bool rt_json_fields(yajl_gen json, const char *key, const struct nt_read_event *event,
 		    struct rt_buffer *scratch, bool arguments)
 {
-	struct printer printer = { .json = json };
+	struct printer printer = { json,
+				   .strips = !arguments && rt_has_command_lines(event->schema) };
 	bool whole;
 
 	rt_json_object(json, key);
-	whole = arguments || !rt_has_command_lines(event->schema)
-			? nt_read_values(event, scratch, put_value, &printer)
-			: nt_read_values(event, scratch, put_without_arguments, &printer);
+	whole = nt_read_values(event, scratch, put_value, &printer);
 	yajl_gen_map_close(json);
 	return whole;
 }

@@ -7,17 +7,12 @@
 #include <string.h>
 
 /* yajl divides a string only at ASCII, and passes on whatever is not. */
-static void print(void *out, const char *text, size_t size)
-{
-	rt_put_json_text(out, text, size);
-}
-
 yajl_gen rt_json_open(FILE *out)
 {
 	yajl_gen json = yajl_gen_alloc(NULL);
 
 	if (json)
-		yajl_gen_config(json, yajl_gen_print_callback, print, out);
+		yajl_gen_config(json, yajl_gen_print_callback, rt_put_json_text, out);
 	return json;
 }
 

@@ -70,7 +70,7 @@ void rt_put_line(FILE *out, const char *format, ...)
 	free(line);
 }
 
-void rt_put_json_text(FILE *out, const char *json, size_t size)
+void rt_put_json_text(void *out, const char *json, size_t size)
 {
 	if (size == 1 && is_usual(*json)) /* as most parts are */
 		putc_unlocked(*json, out);

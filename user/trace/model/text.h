@@ -15,4 +15,4 @@ void rt_put_text(FILE *out, const char *text);
 /* Likewise for all that @format gives, and then ends the line. */
 void rt_put_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* As rt_put_text() for a part of serialized JSON, in which invalid UTF-8 becomes U+FFFD. */
-void rt_put_json_text(FILE *out, const char *json, size_t size);
+void rt_put_json_text(void *out, const char *json, size_t size);
