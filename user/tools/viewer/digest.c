@@ -31,9 +31,9 @@ static void add_command(void *context, const struct nt_value *value)
 		digest->grid.error = -ENOMEM;
 }
 
-static void take(struct rt_digest *digest, const struct rt_conversion *conversion,
-		 const struct nt_read_event *event)
+static void take(struct rt_digest *digest, const struct nt_read_event *event)
 {
+	const struct rt_conversion *conversion = digest->conversion;
 	struct rt_trace *trace = conversion->trace;
 	struct rt_cell cell = { .part = RT_GRID_EVENTS, .row = trace->kind };
 	struct rt_profile_sample sample;
@@ -59,7 +59,7 @@ static int read_trace(struct rt_digest *digest, const struct rt_conversion *conv
 	do {
 		event = rt_trace_next(conversion->trace);
 		if (event)
-			take(digest, conversion, event);
+			take(digest, event);
 		lost = rt_trace_take_loss(conversion->trace);
 		if (lost)
 			rt_grid_add(&digest->grid, (struct rt_cell){ .part = RT_GRID_LOSS }, lost);
@@ -111,7 +111,7 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 	struct moves moves = { 0 };
 	int err;
 
-	*digest = (struct rt_digest){ .spans.most_slowest = RT_PAGE_SLOWEST_SPANS,
+	*digest = (struct rt_digest){ conversion, .spans.most_slowest = RT_PAGE_SLOWEST_SPANS,
 				      .grid.slice_time = RT_GRID_FIRST_SLICE_NS };
 	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
 	moves.stacks = calloc(rt_count(&conversion->profile->rows) + 1, sizeof(*moves.stacks));

@@ -14,6 +14,7 @@
 #define RT_PAGE_MAX_COMMANDS 100
 
 struct rt_digest {
+	const struct rt_conversion *conversion;
 	struct rt_grid grid; /* its stacks are those of @stacks, and its rows are ranks */
 	struct rt_page_stacks stacks;
 	struct rt_span_times spans;

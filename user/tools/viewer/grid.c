@@ -13,11 +13,6 @@ struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index)
 	return *(const struct rt_cell *)rt_dict_key(&grid->cells.dict, index, NULL);
 }
 
-uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index)
-{
-	return *rt_map_at(&grid->cells, index);
-}
-
 static void add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight)
 {
 	int index = rt_trace_intern(rt_map_dict(&grid->cells), &cell, sizeof(cell));

@@ -37,7 +37,7 @@ void rt_grid_add(struct rt_grid *grid, struct rt_cell cell, uint64_t weight);
 
 /* For an @index below @cells.dict.count. */
 struct rt_cell rt_grid_cell(const struct rt_grid *grid, uint32_t index);
-uint64_t rt_grid_weight(const struct rt_grid *grid, uint32_t index);
+#define rt_grid_weight(grid, index) (*rt_map_at(&(grid)->cells, index))
 
 /* Lets @move change each cell, and sums those that meet. Then keeps to RT_GRID_CELLS. */
 void rt_grid_regroup(struct rt_grid *grid, void (*move)(struct rt_cell *, const void *context),

@@ -37,7 +37,7 @@ int rt_write_page(FILE *out, const struct rt_conversion *conversion)
 	struct rt_digest digest;
 	int err = rt_digest_make(&digest, conversion);
 
-	err = err ?: rt_page_pack(&data, &digest, conversion);
+	err = err ?: rt_page_pack(&data, &digest);
 	rt_digest_free(&digest);
 	err = err ?: put_page(out, &data);
 	rt_buffer_free(&data);

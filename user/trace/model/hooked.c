@@ -18,23 +18,24 @@ static uint32_t take_block(struct rt_cursor *in)
 	return rt_take_uint(in, sizeof(uint32_t));
 }
 
-bool rt_hooked_read(struct rt_hooked *hooked, bool allocation, const struct nt_read_event *event)
+bool rt_hooked_read(struct rt_pending *sample, struct rt_cursor *type, bool allocation,
+		    const struct nt_read_event *event)
 {
 	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
-	hooked->weight = 1;
+	sample->weight = 1;
 	if (allocation) {
 		uint64_t size;
 
-		hooked->block = take_block(&in);
+		sample->block = take_block(&in);
 		size = rt_take_uint(&in, sizeof(uint64_t));
-		hooked->weight = rt_take_uint(&in, sizeof(uint64_t));
+		sample->weight = rt_take_uint(&in, sizeof(uint64_t));
 		/* The weight is the size over its chance, so this is the Horvitz-Thompson term. */
-		hooked->variance = (double)hooked->weight *
-				   (double)(hooked->weight - MIN(size, hooked->weight));
+		sample->variance =
+			(float)sample->weight * (float)(sample->weight - MIN(size, sample->weight));
 	}
-	hooked->type = rt_take_utf16(&in);
-	return !in.failed && hooked->weight;
+	*type = rt_take_utf16(&in);
+	return !in.failed && sample->weight;
 }
 
 static struct key key_of(struct rt_trace *trace, const struct nt_read_event *event, uint32_t block)
@@ -44,7 +45,7 @@ static struct key key_of(struct rt_trace *trace, const struct nt_read_event *eve
 }
 
 /* A number that is in use again belongs to the newer block; the older one's free was lost. */
-int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint32_t block,
+int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event,
 		const struct rt_pending *sample)
 {
 	struct rt_held *held = &trace->held;
@@ -52,12 +53,12 @@ int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint3
 	int heap, index;
 
 	held->wanted = true;
-	if (block == RT_UNTRACKED) {
+	if (sample->block == RT_UNTRACKED) {
 		held->untracked += sample->weight;
 		return 0;
 	}
 	heap = rt_dict_intern(rt_map_dict(&held->heaps), &key, sizeof(key));
-	key.block = block;
+	key.block = sample->block;
 	index = heap < 0 ? heap : rt_trace_intern(rt_map_dict(&held->blocks), &key, sizeof(key));
 	if (index < 0)
 		return index;

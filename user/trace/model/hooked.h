@@ -9,21 +9,14 @@
 
 struct rt_trace;
 
-/* An allocation or a throw. */
-struct rt_hooked {
-	uint64_t weight; /* bytes, or 1 */
-	double variance; /* of @weight, as an estimate of the bytes that were not sampled too */
-	uint32_t block;
-	struct rt_cursor type; /* in UTF-16; may be empty */
-};
-
 /* A sample on its way into a profile, in whose rt_stacks its numbers are. */
 struct rt_pending {
 	int64_t time;
 	uint64_t weight, pid, tid;
 	uint64_t root; /* its outermost frame, which may be a marker */
 	uint32_t stack, thread_name, tag;
-	float variance;
+	uint32_t block; /* of an allocation, in its heap */
+	float variance; /* of @weight, as an estimate of the bytes that were not sampled too */
 };
 
 struct rt_held_block {
@@ -41,11 +34,12 @@ struct rt_held {
 	size_t given;
 };
 
-/* False if the payload is not that of an @allocation, or else of a throw. */
-bool rt_hooked_read(struct rt_hooked *hooked, bool allocation, const struct nt_read_event *event);
+/* Weighs an @allocation, or else a throw. False if it is malformed. Its @type is in UTF-16. */
+bool rt_hooked_read(struct rt_pending *sample, struct rt_cursor *type, bool allocation,
+		    const struct nt_read_event *event);
 
-/* Keeps @sample until @block of @event's heap is freed. */
-int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event, uint32_t block,
+/* Keeps @sample until its block of @event's heap is freed. */
+int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event,
 		const struct rt_pending *sample);
 /* Takes a free or a heap's beginning, which count whichever thread and request they are in. */
 void rt_held_release(struct rt_trace *trace, const struct nt_read_event *event);

@@ -125,41 +125,38 @@ static uint64_t root_of(const struct rt_input *input, const struct nt_read_stack
 
 /* Whether the event is of the profile's kind. */
 static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
-		  const struct nt_read_event *event, struct rt_hooked *what)
+		  const struct nt_read_event *event, struct rt_pending *what,
+		  struct rt_cursor *type)
 {
 	if (kind == RT_PROFILE_CPU || kind == RT_PROFILE_OFF_CPU) {
 		what->weight = kind == RT_PROFILE_CPU ? trace->period : trace->blocked;
 		return what->weight;
 	}
 	return trace->role == (kind == RT_PROFILE_EXCEPTIONS ? RT_ROLE_THROW : RT_ROLE_ALLOC) &&
-	       !trace->only_names && rt_hooked_read(what, trace->role == RT_ROLE_ALLOC, event);
+	       !trace->only_names &&
+	       rt_hooked_read(what, type, trace->role == RT_ROLE_ALLOC, event);
 }
 
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 		     const struct nt_read_event *event, struct rt_profile_sample *sample)
 {
-	struct rt_hooked what = { 0 };
-	struct rt_pending taken;
+	struct rt_pending taken = { event->time, .tid = event->thread->tid, .tag = profile->tag };
+	struct rt_cursor type = { 0 };
 	int stack, name;
 
-	if (!weigh(profile->kind, trace, event, &what))
+	if (!weigh(profile->kind, trace, event, &taken, &type))
 		return false;
-	stack = rt_stacks_take(&profile->stacks, trace, event, what.type);
+	stack = rt_stacks_take(&profile->stacks, trace, event, type);
 	name = stack < 0 ? stack : name_thread(profile, event->thread);
 	if (!succeeds(trace, name))
 		return false;
-	taken = (struct rt_pending){ event->time,
-				     what.weight,
-				     rt_trace_pid(trace, event->thread->pid),
-				     event->thread->tid,
-				     root_of(trace->input, event->stack),
-				     .stack = stack,
-				     .thread_name = name,
-				     .tag = profile->tag,
-				     .variance = (float)what.variance };
+	taken.pid = rt_trace_pid(trace, event->thread->pid);
+	taken.root = root_of(trace->input, event->stack);
+	taken.stack = stack;
+	taken.thread_name = name;
 	if (profile->kind != RT_PROFILE_LIVE)
 		return add(profile, trace, &taken, sample);
-	succeeds(trace, rt_held_add(trace, event, what.block, &taken));
+	succeeds(trace, rt_held_add(trace, event, &taken));
 	return false;
 }
 

@@ -43,23 +43,6 @@ static struct rt_input *choose(struct rt_input *first, struct rt_input *second)
 	return swap ? second : first;
 }
 
-/* Returns how many are left. */
-static size_t drop_repeats(struct rt_input **inputs, size_t count)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		struct rt_input *last = kept ? inputs[kept - 1] : NULL;
-
-		if (last && last->segment.number == inputs[i]->segment.number &&
-		    !strcmp(last->segment.stream, inputs[i]->segment.stream))
-			inputs[kept - 1] = choose(last, inputs[i]);
-		else
-			inputs[kept++] = inputs[i];
-	}
-	return kept;
-}
-
 /* Snapshots overlap, and what lies between two of them has only aged out. */
 static void link_to(struct rt_input *input, struct rt_input *previous)
 {
@@ -83,6 +66,7 @@ static void link_to(struct rt_input *input, struct rt_input *previous)
 bool rt_segments_link(struct rt_trace *trace)
 {
 	struct rt_input **inputs = calloc(trace->input_count + 1, sizeof(struct rt_input *));
+	struct rt_input *last = NULL;
 	size_t count = 0;
 
 	if (!inputs)
@@ -97,12 +81,15 @@ bool rt_segments_link(struct rt_trace *trace)
 			inputs[count++] = input;
 	}
 	qsort(inputs, count, sizeof(struct rt_input *), by_place);
-	count = drop_repeats(inputs, count);
 	for (size_t i = 0; i < count; i++) {
-		bool follows =
-			i && !strcmp(inputs[i - 1]->segment.stream, inputs[i]->segment.stream);
+		struct rt_input *input = inputs[i];
 
-		link_to(inputs[i], follows ? inputs[i - 1] : NULL);
+		while (i + 1 < count && input->segment.number == inputs[i + 1]->segment.number &&
+		       !strcmp(input->segment.stream, inputs[i + 1]->segment.stream))
+			input = choose(input, inputs[++i]);
+		link_to(input,
+			last && !strcmp(last->segment.stream, input->segment.stream) ? last : NULL);
+		last = input;
 	}
 	free(inputs);
 	return true;

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "user/base/numbers.h"
+#include "user/base/pqueue.h"
 
 /* Times that agree in this many leading bits share a bucket, so they differ by under 0.8 %. */
 #define BUCKET_BITS 8
@@ -32,13 +33,9 @@ static int slower_first(const void *left, const void *right)
 	return RT_ORDER(b->duration, a->duration) ?: RT_ORDER(a->start, b->start);
 }
 
-static void keep_slowest(struct rt_span_times *times)
+static bool faster(const struct rt_span *a, const struct rt_span *b)
 {
-	rt_sort(&times->slowest, slower_first);
-	if (rt_count(&times->slowest) > times->most_slowest) {
-		times->too_fast = times->slowest.items[times->most_slowest].duration;
-		rt_truncate(&times->slowest, times->most_slowest);
-	}
+	return slower_first(a, b) > 0;
 }
 
 bool rt_span_times_take(struct rt_span_times *times, const struct nt_read_event *event)
@@ -50,10 +47,10 @@ bool rt_span_times_take(struct rt_span_times *times, const struct nt_read_event 
 		return known;
 	times->count++;
 	add_to_bucket(times, known->name, span.duration);
-	if (span.duration > times->too_fast || !times->too_fast)
-		rt_push(&times->slowest, span);
-	if (rt_count(&times->slowest) > 2 * times->most_slowest)
-		keep_slowest(times);
+	if (rt_count(&times->slowest) < times->most_slowest)
+		rt_pqueue_push(&times->slowest, faster, span);
+	else if (times->most_slowest && faster(times->slowest.items, &span))
+		rt_pqueue_replace(&times->slowest, faster, span);
 	return true;
 }
 
@@ -107,7 +104,8 @@ int rt_span_times_finish(struct rt_span_times *times)
 		at = add_row(times, at);
 	free(buckets);
 	rt_sort(&times->rows, longer_total_first);
-	keep_slowest(times);
+	rt_sort(&times->slowest, slower_first);
+	times->unfinished = times->spans.running + times->spans.forgotten;
 	return times->rows.bytes.failed || times->slowest.bytes.failed ? -ENOMEM
 								       : times->spans.error;
 }

@@ -22,11 +22,11 @@ struct rt_span_times {
 	uint64_t count; /* of those that stopped */
 
 	/* Once it is finished. */
+	uint64_t unfinished;
 	rt_vector(struct rt_span_row) rows; /* by total time */
-	rt_vector(struct rt_span) slowest;  /* the slowest first; before then, the candidates */
+	rt_vector(struct rt_span) slowest;  /* the slowest first; before then, a priority queue */
 
 	rt_map(struct rt_span_bucket) buckets;
-	uint64_t too_fast; /* a span no longer than this is no candidate */
 };
 
 /* Takes any event. Returns whether it was a span's start or stop. */
@@ -34,8 +34,3 @@ bool rt_span_times_take(struct rt_span_times *times, const struct nt_read_event 
 /* 0 or -ENOMEM. */
 int rt_span_times_finish(struct rt_span_times *times);
 void rt_span_times_free(struct rt_span_times *times);
-
-static inline uint64_t rt_span_times_unfinished(const struct rt_span_times *times)
-{
-	return times->spans.running + times->spans.forgotten;
-}

@@ -226,7 +226,7 @@ const struct nt_read_event *rt_trace_next(struct rt_trace *trace)
 
 	trace->period = 0;
 	trace->blocked = 0;
-	while (!trace->error && (event = done ? rt_merge_drop(trace) : rt_merge_next(trace))) {
+	while (!trace->error && (event = rt_merge_next(trace, done))) {
 		if (take_event(trace, event))
 			return event;
 		done = is_past_the_range(trace->input) && !trace->with_names;

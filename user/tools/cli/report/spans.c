@@ -26,9 +26,7 @@ static void print_time(uint64_t ns)
 
 static void print_summary(const struct rt_trace *trace, const struct rt_span_times *times)
 {
-	uint64_t unfinished = rt_span_times_unfinished(times);
-
-	if (times->count || unfinished)
+	if (times->count || times->unfinished)
 		printf("%s finished span%s\n", cli_count(times->count),
 		       times->count == 1 ? "" : "s");
 	else
@@ -36,9 +34,9 @@ static void print_summary(const struct rt_trace *trace, const struct rt_span_tim
 		       rt_filter_is_set(&trace->filter)
 			       ? "no spans that pass the filters"
 			       : "no spans; a program starts one with ringtrace_scope()");
-	if (unfinished)
+	if (times->unfinished)
 		printf("Unfinished: %s. They have a start and no stop, and are not counted below.\n",
-		       cli_count(unfinished));
+		       cli_count(times->unfinished));
 	if (times->spans.unstarted)
 		printf("Stops without a start: %s. They began earlier, or the start was lost; a stop tells its time, so they are counted.\n",
 		       cli_count(times->spans.unstarted));
