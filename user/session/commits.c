@@ -18,17 +18,18 @@ void rt_commits_make(struct rt_session *session)
 	struct rt_ring_file *file = session->config.ring_file;
 	struct rt_ring_source *rings = session->programs.first;
 	struct rt_sink *sink = session->sinks[0];
-	struct rt_sink_position position;
 
 	if (file || (session->watch.journal && !rt_sink_backlog_is_shared(sink)))
 		await_writes(&sink->output, RT_NEVER);
 	if (file || session->watch.journal) {
-		position = rt_sink_position(sink, nt_writer_unreported(session->pass.writer));
-		rt_watch_note_position(session, &position);
-		rt_journal_commit(file ? file->journal : &session->watch.journal->journal, rings,
-				  session->pass.span.to, session->header.stream, position.mark);
-		if (position.between)
-			rt_watch_withdraw_output(session);
+		struct rt_sink_position position =
+			rt_sink_position(sink, nt_writer_unreported(session->pass.writer));
+
+		if (file)
+			rt_journal_commit(file->journal, rings, session->pass.span.to,
+					  session->header.stream, position.mark);
+		else
+			rt_watch_commit(session, &position);
 	}
 	if (session->config.rings && rings->streams->reader.held)
 		rt_ring_source_release(rings);

@@ -132,26 +132,22 @@ void rt_watch_begin(struct rt_session *session)
 	rt_atomic_store(&rt_lookup_elsewhere, look_up, RELAXED);
 }
 
-void rt_watch_note_position(struct rt_session *session, const struct rt_sink_position *position)
+void rt_watch_commit(struct rt_session *session, const struct rt_sink_position *position)
 {
 	struct rt_session_watch *watch = &session->watch;
 	struct rt_journal_in_memory *shared = watch->journal;
 
-	if (!shared)
-		return;
 	shared->sampled = *session->profile.method != '\0';
 	if (watch->committed != position->queued)
 		rt_atomic_store(&shared->delivered, false, SEQ_CST);
 	watch->committed = position->queued;
 	shared->positions[(shared->journal.commits + 1) % 2] = *position;
-}
-
-void rt_watch_withdraw_output(struct rt_session *session)
-{
-	if (session->watch.has_output)
+	rt_journal_commit(&shared->journal, session->programs.first, session->pass.span.to,
+			  session->header.stream, position->mark);
+	if (position->between && watch->has_output)
 		tell(session, &(struct rt_finisher_message){ .command = RT_FINISHER_OUTPUT }, NULL,
 		     0);
-	session->watch.has_output = false;
+	watch->has_output &= !position->between;
 }
 
 bool rt_watch_note_delivery(struct rt_session *session)

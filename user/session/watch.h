@@ -19,10 +19,8 @@ struct rt_session_watch {
 
 /* Before anything is written to the rings, which it moves into a memory file. Failure is logged. */
 void rt_watch_begin(struct rt_session *session);
-/* Just before the commit that it belongs to. */
-void rt_watch_note_position(struct rt_session *session, const struct rt_sink_position *position);
-/* After a commit between two segments: the finisher closes the earlier one. */
-void rt_watch_withdraw_output(struct rt_session *session);
+/* Only if it is watched. Between two segments, the finisher then closes the earlier one. */
+void rt_watch_commit(struct rt_session *session, const struct rt_sink_position *position);
 /* Before the flusher sleeps. Returns whether the reader has just what was committed. */
 bool rt_watch_note_delivery(struct rt_session *session);
 /* After it has slept. */

@@ -56,7 +56,7 @@ void rt_jit_names_write(struct rt_jit_names *names, const struct rt_row_place *p
  * TraceEvent names addresses at an unload or a rundown. What is left at the end gets the name of
  * the first load there, which is wrong once memory has been used again.
  */
-void rt_jit_names_forget(struct rt_jit_names *names, const struct rt_row_place *place)
+void rt_jit_names_forget(struct rt_jit_names *names, struct rt_row_place place)
 {
 	if (!names->any_written)
 		return;
@@ -66,7 +66,7 @@ void rt_jit_names_forget(struct rt_jit_names *names, const struct rt_row_place *
 		if (code->time != WRITTEN)
 			continue;
 		if (names->any_unloaded)
-			rt_write_method(place, RT_METHOD_STAYS, code);
+			rt_write_method(&place, RT_METHOD_STAYS, code);
 		code->time = 0;
 		for (uint32_t i = 0; i < code->line_count; i++)
 			code->lines[i].line &= ~WRITTEN;

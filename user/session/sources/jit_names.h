@@ -17,4 +17,4 @@ void rt_jit_names_apply(struct rt_jit_names *names, const struct rt_row_place *p
 void rt_jit_names_write(struct rt_jit_names *names, const struct rt_row_place *place,
 			uint64_t address);
 /* At the end of a segment, or of the program. */
-void rt_jit_names_forget(struct rt_jit_names *names, const struct rt_row_place *place);
+void rt_jit_names_forget(struct rt_jit_names *names, struct rt_row_place place);

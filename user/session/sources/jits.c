@@ -233,13 +233,6 @@ static void free_first(struct rt_jit **link)
 	free(jit);
 }
 
-static void forget(const struct rt_jits *jits, struct rt_jit *jit, uint64_t time)
-{
-	struct rt_row_place place = place_of(jits, jit, 0, time);
-
-	rt_jit_names_forget(&jit->names, &place);
-}
-
 void rt_jits_advance(struct rt_jits *jits, uint64_t time)
 {
 	replay(jits, time);
@@ -250,7 +243,7 @@ void rt_jits_advance(struct rt_jits *jits, uint64_t time)
 			link = &jit->next;
 			continue;
 		}
-		forget(jits, jit, time);
+		rt_jit_names_forget(&jit->names, place_of(jits, jit, 0, time));
 		free_first(link);
 	}
 }
@@ -258,7 +251,7 @@ void rt_jits_advance(struct rt_jits *jits, uint64_t time)
 void rt_jits_forget(struct rt_jits *jits, uint64_t time)
 {
 	for (struct rt_jit *jit = jits->first; jit; jit = jit->next)
-		forget(jits, jit, time);
+		rt_jit_names_forget(&jit->names, place_of(jits, jit, 0, time));
 }
 
 void rt_jits_free(struct rt_jits *jits)

@@ -72,7 +72,7 @@ static void fit_in_room(struct rt_programs *programs, struct rt_pass *pass)
 
 		until = MIN(until, time);
 	}
-	rt_pass_shorten(pass, until);
+	pass->shortened = until < pass->span.to.ns && ring_span_shorten(&pass->span, until);
 	if (pass->shortened)
 		pass->period = 0;
 }

@@ -25,7 +25,7 @@ struct rt_pass {
 	struct ring_span span;		   /* from the end of the pass before, to now */
 	uint64_t room;			   /* bytes until an output is full; UINT64_MAX for any */
 	bool last;			   /* everything must be written */
-	bool shortened;			   /* the span ends before now; see rt_pass_shorten() */
+	bool shortened;			   /* the span ends before now; see ring_span_shorten() */
 	uint64_t reached;		   /* the sources have written all up to this time */
 
 	/* What sources ask for. */
@@ -68,12 +68,6 @@ struct rt_row_source {
 	const struct nt_key *keys; /* for the header, once it is open; a NULL name ends them */
 	uint64_t reached;	   /* what drain() returned in this pass */
 };
-
-/* Ends the pass at @time, if that is sooner. The next goes on from there. */
-static inline void rt_pass_shorten(struct rt_pass *pass, uint64_t time)
-{
-	pass->shortened |= time < pass->span.to.ns && ring_span_shorten(&pass->span, time);
-}
 
 /* For the flusher: each of these goes through the list that begins at @first. */
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "user/session/sources/tids.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "user/base/files.h"
 #include "user/base/system.h"
 #include "user/protocol/ipc/name.h"
 
@@ -24,14 +24,12 @@ static void learn(struct rt_tids *tids, pid_t ours)
 
 static void list_threads(struct rt_tids *tids)
 {
-	struct dirent **entries = NULL;
 	char path[32];
 
 	tids->fresh = true;
 	snprintf(path, sizeof(path), "/proc/%d/task", tids->pid);
-	for (int count = scandir(path, &entries, NULL, NULL); count-- > 0; free(entries[count]))
-		learn(tids, (pid_t)strtol(entries[count]->d_name, NULL, 10));
-	free(entries);
+	rt_each_entry(entry, folder, opendir(path))
+		learn(tids, (pid_t)strtol(entry->d_name, NULL, 10));
 }
 
 void rt_tids_open(struct rt_tids *tids, pid_t pid)
