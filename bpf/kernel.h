@@ -89,6 +89,7 @@ struct timespec64 {
 struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	long long i_size;
 	__u32 i_generation;
 	struct timespec64 i_mtime;   /* up to Linux 6.6 */
@@ -125,7 +126,7 @@ struct maple_arange_64 {
 /* libbpf searches all the kernel's types for each of ours, so variants are kept few. */
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long end_code, start_stack, arg_start, arg_end;
+	unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 	struct seqcount {
 		unsigned int sequence;
 	} mm_lock_seq; /* counts the changes to the areas */

@@ -106,15 +106,16 @@ uint64_t rt_region_offset(const struct rt_region *region)
 	return region->inode ? region->offset : 0;
 }
 
-/* "start-end perms offset major:minor inode path". False unless it is executable. */
-static bool parse_region(char *at, struct rt_region *region)
+/* "start-end perms offset major:minor inode path". False unless it is wanted. */
+static bool parse_region(char *at, bool all, struct rt_region *region)
 {
 	unsigned major;
 
 	region->start = strtoull(at, &at, 16);
 	region->end = strtoull(at + 1, &at, 16);
-	if (strnlen(at, 5) < 5 || at[3] != 'x')
+	if (strnlen(at, 5) < 5 || (at[3] != 'x' && !(all && at[1] == 'r')))
 		return false;
+	region->shared = at[4] == 's';
 	region->offset = strtoull(at + 5, &at, 16);
 	major = strtoul(at, &at, 16);
 	region->device = makedev(major, strtoul(at + 1, &at, 16));
@@ -124,7 +125,7 @@ static bool parse_region(char *at, struct rt_region *region)
 	return true;
 }
 
-int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
+static int visit_regions(pid_t tid, bool all, rt_region_fn *visit, void *context)
 {
 	struct rt_region region = { .tid = tid, .time = rt_now() };
 	char path[64], *line = NULL;
@@ -142,11 +143,21 @@ int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
 		return -ESRCH;
 	}
 	for (; getline(&line, &size, maps) > 0; err = 0)
-		if (parse_region(line, &region))
+		if (parse_region(line, all, &region))
 			visit(context, &region);
 	free(line);
 	fclose(maps);
 	return err;
+}
+
+int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context)
+{
+	return visit_regions(tid, false, visit, context);
+}
+
+int rt_proc_all_regions(pid_t tid, rt_region_fn *visit, void *context)
+{
+	return visit_regions(tid, true, visit, context);
 }
 
 void rt_proc_pids(struct rt_dict *pids, int folder, const char *path)

@@ -9,7 +9,7 @@
 #include "bpf/sample.h"
 #include "user/base/dict.h"
 
-/* An executable mapping, as /proc or a side-band record tells of it. */
+/* A mapping, as /proc or a side-band record tells of it. */
 struct rt_region {
 	uint64_t start, end, offset;
 	dev_t device;
@@ -18,6 +18,7 @@ struct rt_region {
 	uint64_t time;	     /* when it was known to be mapped */
 	pid_t tid;	     /* a thread that had it */
 	const char *path;
+	bool shared;
 };
 
 struct rt_proc_stat {
@@ -58,6 +59,8 @@ int rt_proc_root(pid_t tid);
 
 typedef void rt_region_fn(void *context, const struct rt_region *region);
 int rt_proc_regions(pid_t tid, rt_region_fn *visit, void *context);
+/* That visits the executable ones, and this all that can be read or run. */
+int rt_proc_all_regions(pid_t tid, rt_region_fn *visit, void *context);
 
 /* Visits each allowed thread of @pid, and perhaps of its descendants: one before its children. */
 typedef void rt_thread_fn(void *context, pid_t pid, pid_t tid);
