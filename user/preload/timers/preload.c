@@ -39,7 +39,7 @@ static void join_recorder(void)
 	if (err)
 		return;
 	rt_timer_births_start(true);
-	rt_timer_births_adopt();
+	rt_timer_births_adopt(NULL);
 }
 
 static void after_fork_in_child(void)
@@ -90,43 +90,25 @@ static __attribute__((destructor)) void finish(void)
 		rt_handover_show_within(&grant.rings, grant.bell, SHOW_TIMEOUT);
 }
 
-EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
-			    void *(*start_routine)(void *), void *arg)
-{
-	start();
-	return rt_pthread_create(thread, attr, start_routine, arg);
-}
+#define EXPORT(name, parameters, ...)          \
+	EXPORTED int name parameters           \
+	{                                      \
+		start();                       \
+		return rt_##name(__VA_ARGS__); \
+	}
 
-EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
-{
-	start();
-	return rt_thrd_create(thr, func, arg);
-}
+EXPORT(pthread_create,
+       (pthread_t * thread, const pthread_attr_t *attr, void *(*start_routine)(void *), void *arg),
+       thread, attr, start_routine, arg)
+EXPORT(thrd_create, (thrd_t * thr, thrd_start_t func, void *arg), thr, func, arg)
+EXPORT(sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *timeout), set,
+       info, timeout)
+EXPORT(sigwaitinfo, (const sigset_t *set, siginfo_t *info), set, info)
+EXPORT(sigwait, (const sigset_t *set, int *sig), set, sig)
+EXPORT(signalfd, (int fd, const sigset_t *mask, int flags), fd, mask, flags)
 
+/* Without start(), as a signal handler may call it. */
 EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
 {
 	return rt_sigaltstack(ss, oss);
-}
-
-EXPORTED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
-{
-	start();
-	return rt_sigtimedwait(set, info, timeout);
-}
-
-EXPORTED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
-{
-	start();
-	return rt_sigwaitinfo(set, info);
-}
-
-EXPORTED int sigwait(const sigset_t *set, int *sig)
-{
-	start();
-	return rt_sigwait(set, sig);
-}
-
-EXPORTED int signalfd(int fd, const sigset_t *mask, int flags)
-{
-	return rt_signalfd(fd, mask, flags);
 }

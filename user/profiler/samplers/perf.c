@@ -140,8 +140,7 @@ static bool may_sample_kernel(void)
 {
 	int fd = rt_host_perf_event((struct perf_event_attr){ .disabled = 1 }, 0, -1, -1);
 
-	if (fd >= 0)
-		close(fd);
+	close(fd);
 	return fd >= 0;
 }
 

@@ -157,19 +157,17 @@ int rt_refuse_step(int err, const char *step, char why[RT_WHY_SIZE])
 			 strerrordesc_np(-err) ?: "unknown error", remedy(err));
 }
 
-static const char *perf_remedy(int err, const struct rt_profiler_config *config)
-{
-	if (err == -EACCES && rt_host_perf_paranoia() > 2)
-		return "set the sysctl kernel.perf_event_paranoid to 2";
-	if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())
-		return "they reach only your own processes, and none that is set-id or not dumpable";
-	if (err == -EMFILE)
-		return "they need a descriptor for each thread and CPU, so raise ulimit -n";
-	return remedy(err);
-}
-
 int rt_refuse_perf(int err, const struct rt_profiler_config *config, char why[RT_WHY_SIZE])
 {
+	const char *advice = remedy(err);
+
+	if (err == -EACCES && rt_host_perf_paranoia() > 2)
+		advice = "set the sysctl kernel.perf_event_paranoid to 2";
+	else if (err == -EACCES && config->scope == RT_SCOPE_PROCESS && config->pid != getpid())
+		advice =
+			"they reach only your own processes, and none that is set-id or not dumpable";
+	else if (err == -EMFILE)
+		advice = "they need a descriptor for each thread and CPU, so raise ulimit -n";
 	return rt_refuse(err, why, "plain perf events fail too (%s): %s",
-			 strerrordesc_np(-err) ?: "unknown error", perf_remedy(err, config));
+			 strerrordesc_np(-err) ?: "unknown error", advice);
 }

@@ -294,18 +294,6 @@ static void explain(struct rt_sampler *base, pid_t pid, char cause[RT_CAUSE_SIZE
 	rt_proc_threads(pid, false, find_blocker, cause);
 }
 
-static int refuse(int err, char *why)
-{
-	if (err == -EBUSY)
-		return rt_refuse(
-			err, why,
-			"timers are left out, as the program has its own handler for " RT_TIMER_SIGNAL_NAME);
-	if (err == -EALREADY)
-		return rt_refuse(err, why, "timers serve one session at a time");
-	return rt_refuse(err, why, "timers fail too (%s)",
-			 strerrordesc_np(-err) ?: "unknown error");
-}
-
 static void describe(struct timer_sampler *sampler)
 {
 	struct rt_sampler *base = &sampler->base;
@@ -337,7 +325,15 @@ static int start(struct rt_sampler *base, const struct rt_profiler_config *confi
 		err = grant(base, -1, getpid())
 			      ?: rt_timer_self_start(&sampler->sources->set, sampler->period,
 						     &sampler->has_signal);
-	return err ? refuse(err, why) : 0;
+	if (err == -EBUSY)
+		return rt_refuse(
+			err, why,
+			"timers are left out, as the program has its own handler for " RT_TIMER_SIGNAL_NAME);
+	if (err == -EALREADY)
+		return rt_refuse(err, why, "timers serve one session at a time");
+	return err ? rt_refuse(err, why, "timers fail too (%s)",
+			       strerrordesc_np(-err) ?: "unknown error")
+		   : 0;
 }
 
 const struct rt_sampler_ops rt_timer_sampler = {

@@ -48,7 +48,7 @@ void rt_timer_self_adopt(void)
 		{ 0 },
 	};
 
-	if (rt_timer_births_adopt())
+	if (rt_timer_births_adopt(NULL))
 		rt_got_replace_imports(imports);
 }
 

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/scope/members.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/profiler/scope/proc.h"
 
 #define MAX_DEPTH 64
@@ -21,34 +20,27 @@ static void add_pid(void *pids, pid_t pid, pid_t tid)
 
 static int list_all(struct rt_dict *pids)
 {
-	DIR *folder = opendir("/proc");
+	DIR *proc = opendir("/proc");
 
-	if (!folder)
-		return -errno;
-	for (struct dirent *entry; (entry = readdir(folder));)
+	rt_each_entry(entry, folder, proc)
 		add_pid(pids, (pid_t)strtol(entry->d_name, NULL, 10), 0);
-	closedir(folder);
-	return 0;
+	return proc ? 0 : -errno;
 }
 
 static int list_cgroup(struct rt_dict *pids, int parent, const char *name, int depth)
 {
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), err;
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	char path[NAME_MAX + 64];
+	DIR *cgroup;
 
-	if (!folder) {
-		err = -errno;
-		if (fd >= 0)
-			close(fd);
-		return err;
-	}
-	rt_proc_pids(pids, fd, "cgroup.procs");
-	for (struct dirent *entry; depth < MAX_DEPTH && (entry = readdir(folder));)
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
-		    strcmp(entry->d_name, "..") != 0)
-			list_cgroup(pids, fd, entry->d_name, depth + 1);
-	closedir(folder);
-	return 0;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d/%s", parent, name);
+	cgroup = opendir(path);
+	rt_each_entry(entry, folder, cgroup)
+		if (!strcmp(entry->d_name, "cgroup.procs"))
+			rt_proc_pids(pids, dirfd(folder), entry->d_name);
+		else if (entry->d_type == DT_DIR && depth < MAX_DEPTH &&
+			 strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			list_cgroup(pids, dirfd(folder), entry->d_name, depth + 1);
+	return cgroup ? 0 : -errno;
 }
 
 static int list(struct rt_dict *pids, const struct rt_profiler_config *config, int cgroup)

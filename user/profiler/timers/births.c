@@ -65,8 +65,7 @@ static void end_thread(void *timed)
 	pthread_mutex_unlock(&births.lock);
 }
 
-/* Without @start it is inside a call of ours, where its mask is not the program's. */
-static bool time_thread(const void *start)
+bool rt_timer_births_adopt(const void *start)
 {
 	sigset_t set;
 	bool blocks;
@@ -103,11 +102,6 @@ void rt_timer_births_start(bool unblock)
 	pthread_mutex_unlock(&births.lock);
 }
 
-bool rt_timer_births_adopt(void)
-{
-	return time_thread(NULL);
-}
-
 void rt_timer_births_stop(void)
 {
 	pthread_mutex_lock(&births.lock);
@@ -140,7 +134,7 @@ static __attribute__((noinline)) struct task begin_task(struct task *copy)
 	struct task task = *copy;
 
 	free(copy);
-	time_thread(task.posix);
+	rt_timer_births_adopt(task.posix);
 	errno = 0;
 	return task;
 }

@@ -12,8 +12,11 @@
  * @unblock also those that block the signal, as a pool's often do.
  */
 void rt_timer_births_start(bool unblock);
-/* Gives the calling thread one too. False unless they are started. */
-bool rt_timer_births_adopt(void);
+/*
+ * Gives the calling thread one, as it is about to call @start. False unless they are started. For
+ * NULL it is inside a call of ours, where its mask is not the program's.
+ */
+bool rt_timer_births_adopt(const void *start);
 /* In the child of a fork, which has no timers. */
 void rt_timer_births_forked(void);
 /* Removes all those timers. */

@@ -212,18 +212,14 @@ static void take_sample(const siginfo_t *info, ucontext_t *context)
 	set_timer(thread.timer, thread.wait);
 }
 
-static bool is_read(void)
-{
-	return rt_atomic_load(&timers.writer.set.header->magic, RELAXED);
-}
-
 static void handle(void *argument)
 {
 	const struct signal *signal = argument;
 	int saved_errno = errno;
 
 	__atomic_fetch_add(&timers.inside, 1, __ATOMIC_SEQ_CST); /* with rt_timers_stop() */
-	if (rt_atomic_load(&timers.gate, SEQ_CST) && timers.owner == getpid() && is_read())
+	if (rt_atomic_load(&timers.gate, SEQ_CST) && timers.owner == getpid() &&
+	    rt_atomic_load(&timers.writer.set.header->magic, RELAXED))
 		take_sample(signal->info, signal->context);
 	__atomic_fetch_sub(&timers.inside, 1, __ATOMIC_RELEASE);
 	errno = saved_errno;

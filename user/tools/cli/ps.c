@@ -21,20 +21,13 @@ static const char *const runtimes[] = {
 	[CLI_SILENT] = "unknown", [CLI_RINGTRACE] = "ringtrace", [CLI_DOTNET] = ".NET"
 };
 
-static void read_command(pid_t pid, char command[MAX_COMMAND])
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	rt_command_read(path, command, MAX_COMMAND);
-}
-
 /* Into @list, or as a row if that is NULL. */
 static void show(const struct cli_peer *peer, yajl_gen list, bool first)
 {
-	char command[MAX_COMMAND];
+	char path[32], command[MAX_COMMAND];
 
-	read_command(peer->socket.pid, command);
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", peer->socket.pid);
+	rt_command_read(path, command, sizeof(command));
 	if (!list) {
 		if (first)
 			puts("    PID  RUNTIME    VERSION   COMMAND");

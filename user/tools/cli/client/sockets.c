@@ -99,34 +99,25 @@ int cli_open_as(pid_t pid, const char *path)
 	snprintf(start, sizeof(start), "/proc/%d/%s", pid, *path == '/' ? "root" : "cwd");
 	folder = open(start, O_PATH | O_CLOEXEC);
 	fd = folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
-	if (folder >= 0)
-		close(folder);
+	close(folder);
 	/* One that is not dumpable hides its root, and one that called chroot() has left it. */
 	if (fd < 0)
 		fd = open(path, O_PATH | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
-static int connect_to_file(int file, pid_t pid)
-{
-	struct sockaddr_un to;
-	int fd;
-
-	rt_unix_address(&to, false, "/proc/self/fd/%d", file);
-	fd = rt_unix_connect(&to, SOCK_STREAM);
-	if (fd < 0 || rt_unix_peer(fd).pid == pid)
-		return fd;
-	close(fd);
-	return -ESRCH;
-}
-
 int cli_socket_connect(const struct cli_socket *socket)
 {
 	int file = cli_open_as(socket->pid, socket->path), fd;
+	struct sockaddr_un to;
 
 	if (file < 0)
 		return file;
-	fd = connect_to_file(file, socket->pid);
+	rt_unix_address(&to, false, "/proc/self/fd/%d", file);
+	fd = rt_unix_connect(&to, SOCK_STREAM);
 	close(file);
-	return fd;
+	if (fd < 0 || rt_unix_peer(fd).pid == socket->pid)
+		return fd;
+	close(fd);
+	return -ESRCH;
 }

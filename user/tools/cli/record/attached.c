@@ -30,8 +30,7 @@ static struct rt_dict members_of(const struct cli_scope *scope)
 	struct rt_dict pids = { 0 };
 
 	rt_members_list(&pids, &config, cgroup);
-	if (cgroup >= 0)
-		close(cgroup);
+	close(cgroup);
 	return pids;
 }
 

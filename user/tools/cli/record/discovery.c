@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The socket files by which programs find a recorder, one in each folder where they may look. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/unix_socket.h"
 #include "user/tools/cli/record/record.h"
 
@@ -40,18 +40,14 @@ static void write_terms(const struct sockaddr_un *name, const struct rt_session 
 /* Removes what killed recorders left. */
 static void sweep(const char *path)
 {
-	DIR *folder = opendir(path);
 	struct rt_address address;
 	struct sockaddr_un name;
 
-	if (!folder)
-		return;
-	for (struct dirent *entry; (entry = readdir(folder));)
+	rt_each_entry(entry, folder, opendir(path))
 		if (rt_address_of_file(entry->d_name, &address) &&
 		    rt_address_file(&address, path, &name) &&
 		    rt_unix_remove_stale(&name, geteuid(), 0))
 			remove_terms(&name);
-	closedir(folder);
 }
 
 /* For every user, as a descendant may have changed its own. A chmod() could be led astray. */

@@ -184,9 +184,8 @@ int cli_dotnet_record(const struct cli_request *request, const struct cli_socket
 {
 	struct collection collection = { request, socket, .signals = signals };
 	struct rt_buffer message = { 0 };
-	int result;
+	int result = begin(&collection, &message) ?: follow(&collection);
 
-	result = begin(&collection, &message) ?: follow(&collection);
 	/* A runtime finds a hang-up only when it next writes. */
 	if (collection.started && !collection.asked_to_stop)
 		ask_to_stop(&collection);

@@ -82,14 +82,12 @@ static int open_mailbox(struct cli_handover *handover)
 	       bind(handover->mailbox, (struct sockaddr *)&name, size);
 }
 
-/* The process whose descendants are to look for us. A command is not there yet, but is ours. */
-static uint64_t root_of(const struct cli_scope *scope)
-{
-	return scope->kind >= RT_SCOPE_CGROUP ? 0 : rt_stat_field(scope->pid, RT_STAT_START_TIME);
-}
-
 int cli_handover_name(struct cli_handover *handover, const struct cli_scope *scope)
 {
+	/* The process whose descendants are to look for us. A command is not there yet, but is
+	 * ours. */
+	uint64_t root =
+		scope->kind >= RT_SCOPE_CGROUP ? 0 : rt_stat_field(scope->pid, RT_STAT_START_TIME);
 	uint64_t random[5];
 
 	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
@@ -100,7 +98,7 @@ int cli_handover_name(struct cli_handover *handover, const struct cli_scope *sco
 	handover->for_command = (struct rt_address){ random[0],
 						     random[1],
 						     random[2],
-						     root_of(scope),
+						     root,
 						     .timeout_ms = RT_TIMEOUT_MS,
 						     .folder = rt_ipc_folder() };
 	handover->for_forks = handover->for_command;
@@ -153,30 +151,28 @@ static void warn_of(pid_t pid, enum rt_want want, int err)
 		       remedy(err));
 }
 
-/* Fills in @offer, or only its error. The caller closes the rings. */
-static void make_offer(struct cli_handover *handover, pid_t pid, enum rt_want want,
-		       struct offer *offer)
+/* Or only its error. The caller closes the rings. */
+static struct offer make_offer(struct cli_handover *handover, pid_t pid, enum rt_want want)
 {
 	struct rt_grant grant;
 	int err = rt_session_grant(handover->session, pid, want, &grant);
 
-	*offer = (struct offer){ .grant.error = err, .providers = "" };
-	if (!err)
-		*offer = (struct offer){
-			.grant = { .wait_ms = rt_options_wait_ms(grant.options),
-				   .sample_hz = grant.options->sample_hz },
-			.providers = grant.options->providers,
-			.fds = { grant.rings, grant.bell, handover->notice_fd },
-		};
+	if (err)
+		return (struct offer){ .grant.error = err, .providers = "", .fds = { -1 } };
+	return (struct offer){
+		.grant = { .wait_ms = rt_options_wait_ms(grant.options),
+			   .sample_hz = grant.options->sample_hz },
+		.providers = grant.options->providers,
+		.fds = { grant.rings, grant.bell, handover->notice_fd },
+	};
 }
 
 int cli_handover_invite(struct cli_handover *handover, const struct cli_socket *socket)
 {
 	struct rt_buffer request = { 0 };
-	struct offer offer;
+	struct offer offer = make_offer(handover, socket->pid, RT_WANT_EVENTS);
 	int fd;
 
-	make_offer(handover, socket->pid, RT_WANT_EVENTS, &offer);
 	warn_of(socket->pid, RT_WANT_EVENTS, offer.grant.error);
 	if (offer.grant.error)
 		return -ECANCELED;
@@ -211,23 +207,20 @@ static bool admit(const struct cli_handover *handover, const struct ucred *peer,
 static void grant(struct cli_handover *handover, int fd, struct msghdr reply, pid_t pid,
 		  const struct rt_handover_question *question)
 {
-	struct offer offer;
-	struct iovec parts[2];
+	struct offer offer = make_offer(handover, pid, question->want);
+	struct iovec parts[] = { { &offer.grant, sizeof(offer.grant) },
+				 { (char *)offer.providers, strlen(offer.providers) } };
 
-	make_offer(handover, pid, question->want, &offer);
 	/* A program that wants rings for events makes them itself. */
 	if (question->want == RT_WANT_TIMERS)
 		warn_of(pid, RT_WANT_TIMERS, offer.grant.error);
 	else if (offer.grant.error)
 		offer.grant.error = -ENOBUFS;
 	offer.grant.secret = question->secret;
-	parts[0] = (struct iovec){ &offer.grant, sizeof(offer.grant) };
-	parts[1] = (struct iovec){ (char *)offer.providers, strlen(offer.providers) };
 	reply.msg_iov = parts;
 	reply.msg_iovlen = 2;
 	rt_ipc_send_parts(fd, reply, offer.fds, offer.grant.error ? 0 : RT_GRANT_FDS);
-	if (!offer.grant.error)
-		close(offer.fds[RT_FD_RINGS]);
+	close(offer.fds[RT_FD_RINGS]);
 }
 
 static void adopt(struct cli_handover *handover, pid_t pid, int rings)

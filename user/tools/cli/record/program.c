@@ -86,8 +86,6 @@ static bool read_loader(const char *path, char loader[PATH_MAX])
 	Elf64_Phdr segment;
 
 	memset(loader, 0, PATH_MAX);
-	if (fd < 0)
-		return false;
 	if (read(fd, &header, sizeof(header)) != sizeof(header) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
 		close(fd);

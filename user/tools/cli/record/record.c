@@ -47,8 +47,7 @@ static void fill_standard_descriptors(void)
 	do
 		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	close(fd);
 }
 
 static int find_target(struct recorder *recorder)
@@ -91,12 +90,6 @@ static int release(struct recorder *recorder)
 				*recorder->request.hooks, preload))
 		return CLI_FAILED;
 	return cli_target_release(&recorder->target, preload);
-}
-
-/* Left to itself, glibc raises this after a large free(), and keeps what tables took to build. */
-static void return_large_blocks(void)
-{
-	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 }
 
 static int refuse_no_events(pid_t pid)
@@ -152,7 +145,8 @@ static int start(struct recorder *recorder)
 		return refuse_no_events(scope->pid);
 	/* Perf events take a descriptor for each thread and CPU. A command keeps its limit. */
 	rt_allow_many_files();
-	return_large_blocks();
+	/* Else glibc raises this after a large free(), and keeps what tables took to build. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	result = cli_outputs_prepare(&request->outputs, &request->options);
 	if (result)
 		return result == -EINVAL ? CLI_WRONG_CALL : CLI_FAILED;

@@ -148,11 +148,6 @@ static void suggest_next(const struct rt_session_status *status, bool series, bo
 		cli_note("for throws: %s report --profile exceptions %s", self, path);
 }
 
-static const char *remedy_of(const char *method)
-{
-	return rt_method_is(method, "perf") ? "raise ulimit -l, " : "";
-}
-
 void cli_status_summary(const struct rt_session_status *status, const struct cli_request *request,
 			uint64_t elapsed_ms)
 {
@@ -181,8 +176,8 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 			: rt_is_stream(outputs->all->path)
 				? "; unless the collector's absence was why"
 				: "",
-			remedy_of(status->method), waits ? "" : ", use --on-full wait",
-			cli_count(RINGTRACE_MAX_PAYLOAD));
+			rt_method_is(status->method, "perf") ? "raise ulimit -l, " : "",
+			waits ? "" : ", use --on-full wait", cli_count(RINGTRACE_MAX_PAYLOAD));
 	if (!rt_options_flight(options) && !cli_uploads_url(outputs->all))
 		suggest_next(status, is_series(outputs->all),
 			     options->off_cpu && rt_method_is(status->method, "bpf"), options);

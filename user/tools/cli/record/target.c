@@ -83,19 +83,6 @@ static int become_command(const struct cli_request *request, const struct rt_add
 	return -errno;
 }
 
-static _Noreturn void wait_at_gate(int gate, const struct cli_request *request,
-				   const struct rt_address *recorder, const sigset_t *mask)
-{
-	char preload[PATH_MAX];
-
-	if (read(gate, preload, sizeof(preload)) > 0) {
-		int err = become_command(request, recorder, mask, preload);
-
-		send(gate, &err, sizeof(err), MSG_NOSIGNAL);
-	}
-	_exit(CANNOT_RUN);
-}
-
 int cli_target_spawn(struct cli_target *target, const struct cli_request *request,
 		     const struct rt_address *recorder, const sigset_t *mask)
 {
@@ -111,8 +98,14 @@ int cli_target_spawn(struct cli_target *target, const struct cli_request *reques
 	cli_token_hide();
 	target->pid = fork();
 	if (target->pid == 0) {
+		char preload[PATH_MAX];
+
 		close(gate[0]);
-		wait_at_gate(gate[1], request, recorder, mask);
+		if (read(gate[1], preload, sizeof(preload)) > 0) {
+			err = become_command(request, recorder, mask, preload);
+			send(gate[1], &err, sizeof(err), MSG_NOSIGNAL);
+		}
+		_exit(CANNOT_RUN);
 	}
 	err = -errno;
 	close(gate[1]);
@@ -143,10 +136,8 @@ int cli_target_close(struct cli_target *target)
 {
 	int status = 0;
 
-	if (target->gate >= 0)
-		close(target->gate);
-	if (target->pidfd >= 0)
-		close(target->pidfd);
+	close(target->gate);
+	close(target->pidfd);
 	if (target->child)
 		waitpid(target->pid, &status, 0);
 	return status;
