@@ -79,6 +79,7 @@ enum nt_naming {
 	NT_NAMES_METHOD,
 	NT_NAMES_MODULE,
 	NT_NAMES_PROCESS,
+	NT_NAMES_LINES, /* an event of nettrace/lines.h */
 };
 
 /* Lives as long as the reader. */

@@ -220,6 +220,8 @@ static enum nt_naming naming_of(const struct nt_read_schema *schema)
 		return NT_NAMES_PROCESS;
 	if (!strcmp(schema->provider, NT_PROVIDER_CODE) && schema->id == NT_CODE_LINE)
 		return NT_NAMES_METHOD;
+	if (!strcmp(schema->provider, NT_PROVIDER_CODE) && schema->id > NT_CODE_LINE)
+		return NT_NAMES_LINES;
 	if (!rundown && strcmp(schema->provider, NT_PROVIDER_CLR) != 0)
 		return NT_NAMES_NOTHING;
 	if (schema->id == NT_CLR_METHOD_LOAD || schema->id == NT_CLR_METHOD_UNLOAD)
