@@ -57,7 +57,7 @@ static int grant(struct rt_sampler *base, int fd, pid_t pid)
 {
 	struct timer_sampler *sampler = (struct timer_sampler *)base;
 	struct ring_shape shape = { 1, MIN(sysconf(_SC_NPROCESSORS_ONLN), 256) * RING_PER_CPU,
-				    RING_MIN_SIZE };
+				    .spare_size = RING_MIN_SIZE };
 	struct source *source = calloc(1, sizeof(*source)), **link;
 	int err = source ? ring_set_create(&source->set, &shape, fd) : -ENOMEM;
 
