@@ -13,3 +13,11 @@ bool rt_is_memory_path(const char *path)
 			return true;
 	return false;
 }
+
+bool rt_is_offset_name(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	return plus && !strncmp(plus, "+0x", 3) && plus[3] &&
+	       !plus[3 + strspn(plus + 3, "0123456789abcdef")];
+}

@@ -30,10 +30,27 @@ enum rt_frame_kind {
 	RT_FRAME_MARKER,      /* no code: it says something about the stack */
 };
 
+/* What tells whether a source file is still the one that was compiled. Zeros where unknown. */
+struct rt_file_stamp {
+	__u8 md5[16]; /* clang and rustc give one */
+	__u64 size;   /* as the recorder found it, if it was no newer than the binary */
+	__u64 built;  /* the binary's date, in ns from 1970 */
+};
+
 struct rt_location {
 	const char *function;
-	const char *file; /* or "" */
-	__u32 line;	  /* or 0 */
+	const char *file;	/* or "" */
+	__u32 line;		/* or 0 */
+	__u32 function_line;	/* where the function is declared, or 0 */
+	const char *parameters; /* of a C++ function, as "(int) const"; or "" if unknown */
+	const struct rt_file_stamp *stamp; /* of @file, or NULL */
+};
+
+struct rt_frame_mapping {
+	__u64 start, end, file_offset;
+	const char *path;     /* or "" if there is no mapping */
+	const char *build_id; /* in hexadecimal, or "" */
+	__u64 bias;	      /* what an address in the ELF file has more than its offset */
 };
 
 /* Do not copy one: a function's name may lie in @spare. */
@@ -42,7 +59,9 @@ struct rt_frame {
 	const char *module; /* a file's base name, or "" */
 	__u64 offset;	    /* in that file, if the trace has its mapping */
 	bool named;	    /* else the function is "module+0xoffset", or the address */
-	__u32 count;	    /* at least 1. Each location but the last was inlined into the next. */
+	bool unresolved;    /* its file has debug information, which the recorder left unread */
+	struct rt_frame_mapping mapping;
+	__u32 count; /* at least 1. Each location but the last was inlined into the next. */
 	struct rt_location locations[RT_MAX_LOCATIONS];
 	char spare[RT_SYMBOL_NAME_SIZE];
 };
@@ -67,12 +86,16 @@ static inline enum rt_frame_kind rt_address_kind(__u64 address)
 /* Whether a mapping with this path is memory that a JIT may have filled, and no file. */
 bool rt_is_memory_path(const char *path);
 
-/* Gives @frame the one location @function. Returns whether that is a name. */
+/* Whether @name is "module+0xoffset", as that of a function whose bounds alone are known. */
+bool rt_is_offset_name(const char *name);
+
+/* Gives @frame the one location @function. Returns whether that is not "". */
 static inline bool rt_frame_name(struct rt_frame *frame, const char *function)
 {
 	frame->count = 1;
-	frame->locations[0] = (struct rt_location){ function, "", 0 };
-	return frame->named = *function;
+	frame->locations[0] = (struct rt_location){ function, "", .parameters = "" };
+	frame->named = *function && !rt_is_offset_name(function);
+	return *function;
 }
 
 /* The function that was called, and that has the others inlined. */

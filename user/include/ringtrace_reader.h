@@ -27,7 +27,7 @@ extern "C" {
 struct ringtrace_listener;
 struct ringtrace_reader;
 
-/* Gives no names to frames. That saves a pass over a trace from .NET, and a copy of its pipe. */
+/* Gives no names to frames. That saves a pass over a trace that has lines or is from .NET. */
 #define RINGTRACE_READER_NO_NAMES 0x1
 
 /* Zeros are the defaults. */
@@ -111,9 +111,10 @@ struct ringtrace_reader_location {
 	const char *file; /* or "" */
 	uint32_t line;	  /* or 0 */
 	enum ringtrace_reader_frame_kind kind;
-	const char *module; /* or "" */
-	bool named;	    /* else @function is "module+0xoffset" or the address */
-	bool inlined;	    /* into the frame's next location */
+	const char *module;	/* or "" */
+	bool named;		/* else @function is "module+0xoffset" or the address */
+	bool inlined;		/* into the frame's next location */
+	const char *parameters; /* of a C++ function, as "(int) const"; or "" if unknown */
 };
 
 /* @location holds for the call. */

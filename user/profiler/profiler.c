@@ -64,8 +64,8 @@ static void close_profiler(struct rt_profiler *profiler)
 	rt_sideband_close(profiler->sideband);
 	rt_timeline_free(&profiler->timeline);
 	rt_processes_free(&profiler->processes);
-	rt_modules_close(profiler->modules);
 	rt_rows_free(&profiler->rows);
+	rt_modules_close(profiler->modules);
 	rt_vector_free(&profiler->bursts.ends);
 	rt_activities_free(&profiler->activities);
 	free(profiler);
@@ -139,6 +139,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	profiler->config = *config;
 	profiler->timeout = TIMEOUT;
+	rt_lines_open(&profiler->rows.lines, &profiler->config);
 	if (config->scope == RT_SCOPE_SELF) {
 		profiler->config.pid = getpid();
 		rt_privileges_enable();
@@ -305,6 +306,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 		collect(profiler, true);
 		while (replay(profiler, UINT64_MAX) != UINT64_MAX)
 			usleep(1000);
+		rt_lines_finish(&profiler->rows.lines, profiler->timeout);
 		return until;
 	}
 	if (collect(profiler, false)) {
@@ -312,6 +314,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 
 		profiler->reached = MAX(profiler->reached, reached);
 	}
+	rt_lines_advance(&profiler->rows.lines, false);
 	if (now > profiler->upkeep_time + UPKEEP_INTERVAL)
 		keep_up(profiler);
 	return MIN(until, profiler->reached);
@@ -329,6 +332,14 @@ static void submit(struct rt_profiler *profiler, const struct rt_sample *sample,
 static int grant(struct rt_profiler *profiler, int fd, pid_t pid)
 {
 	return profiler->sampler->ops->grant(profiler->sampler, fd, pid);
+}
+
+/* The samples that come meanwhile must not fill their rings. */
+static bool settle(struct rt_profiler *profiler)
+{
+	if (rt_count(&profiler->rows.lines.wanted))
+		drain(profiler, profiler->rows.output, profiler->reached, false);
+	return rt_lines_advance(&profiler->rows.lines, true);
 }
 
 static void forget(struct rt_profiler *profiler)
@@ -357,6 +368,7 @@ const struct rt_profiler_ops ringtrace_profiler = {
 	.submit = submit,
 	.grant = grant,
 	.close = close_profiler,
+	.settle = settle,
 	.forget = forget,
 	.introduce = introduce,
 	.adopt = rt_timer_self_adopt,

@@ -48,7 +48,7 @@ struct rt_profiler_config {
 	enum rt_unwind unwind;
 	bool off_cpu;
 	bool passive; /* take no samples and need no privilege; only write what is submitted */
-	bool no_bpf, no_perf, no_timers; /* RINGTRACE_DISABLE names them */
+	bool no_bpf, no_perf, no_timers, no_lines; /* RINGTRACE_DISABLE names them */
 	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
 	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 };
@@ -97,6 +97,11 @@ struct rt_profiler_ops {
 	 */
 	int (*grant)(struct rt_profiler *profiler, int fd, pid_t pid);
 	void (*close)(struct rt_profiler *profiler);
+	/*
+	 * Lines come later than their stacks. Before a boundary, this writes those that have come,
+	 * and says whether that is all. It never waits.
+	 */
+	bool (*settle)(struct rt_profiler *profiler);
 	/* At a boundary: every process, mapping and symbol is written again when a row needs it. */
 	void (*forget)(struct rt_profiler *profiler);
 	/* Names the processes again now, for the sake of events that have no stacks. */

@@ -22,7 +22,7 @@
 	LIFE(name, id, STRING("Path"), STRING("BuildId"), FIELD("StartAddress", NT_U64), \
 	     FIELD("EndAddress", NT_U64), FIELD("FileOffset", NT_U64))
 
-const struct nt_schema rt_row_schemas[RT_ROW_KINDS] = {
+static const struct nt_schema schemas[RT_ROW_LINES] = {
 	[RT_ROW_EXISTING_PROCESS] =
 		SYSTEM("ExistingProcess", NT_EXISTING_PROCESS, NUMBER("NamespaceId"), TEXT("Name"),
 		       TEXT("NamespaceName")),
@@ -55,3 +55,8 @@ const struct nt_schema rt_row_schemas[RT_ROW_KINDS] = {
 	[RT_ROW_MODULE_LOAD] = MODULE("ModuleLoad", 7),
 	[RT_ROW_MODULE_UNLOAD] = MODULE("ModuleUnload", 8),
 };
+
+struct nt_schema rt_row_schema(enum rt_row_kind kind)
+{
+	return kind < RT_ROW_LINES ? schemas[kind] : nt_lines_schema(kind - RT_ROW_LINES);
+}

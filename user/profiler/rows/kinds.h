@@ -2,7 +2,7 @@
 /* Every kind of row that the profiler writes, and its schema. */
 #pragma once
 
-#include "nettrace/rows.h"
+#include "nettrace/lines.h"
 
 enum rt_row_kind {
 	/* Stock tools know these. */
@@ -23,7 +23,9 @@ enum rt_row_kind {
 	RT_ROW_THREAD_EXIT,
 	RT_ROW_MODULE_LOAD,
 	RT_ROW_MODULE_UNLOAD,
-	RT_ROW_KINDS,
+	/* Add an enum nt_lines_event. Their schemas are those of nettrace/lines.h. */
+	RT_ROW_LINES,
+	RT_ROW_KINDS = RT_ROW_LINES + NT_LINES_END,
 };
 
-extern const struct nt_schema rt_row_schemas[RT_ROW_KINDS];
+struct nt_schema rt_row_schema(enum rt_row_kind kind);

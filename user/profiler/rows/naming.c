@@ -25,9 +25,9 @@ static uint64_t write_metadata(const struct site *site)
 	uint32_t count = rows->metadata.count;
 	int index;
 
-	if (!summary->build_id.size)
+	if (!summary->code_end)
 		return 0;
-	index = rt_dict_intern(&rows->metadata, &summary->build_id, sizeof(summary->build_id));
+	index = rt_dict_intern(&rows->metadata, summary, sizeof(*summary));
 	if (index != (int)count)
 		return index < 0 ? 0 : rows->metadata_ids + index + 1;
 	snprintf(json, sizeof(json),
@@ -61,12 +61,20 @@ static void write_symbol(const struct site *site, const struct rt_match *match, 
 {
 	const struct rt_symbol *function = &match->symbol;
 	struct rt_rows *rows = site->target->rows;
+	const char *parameters;
 	struct rt_frame frame;
 
-	if (match->set->provider->describe(match->set, function->name, function->start, &frame))
-		rt_row(site->target, RT_ROW_SYMBOL, { ++rows->symbol_ids }, { site->mapping->id },
-		       { function->start }, { end },
-		       { .text = rt_symbol_demangle(rt_frame_function(&frame), &rows->spare) });
+	if (!match->set->provider->describe(match->set, function->name, function->start, &frame))
+		return;
+	rt_row(site->target, RT_ROW_SYMBOL, { ++rows->symbol_ids }, { site->mapping->id },
+	       { function->start }, { end },
+	       { .text = rt_symbol_demangle(rt_frame_function(&frame), &rows->spare) });
+	parameters = end > function->start
+			     ? rt_symbol_parameters(rt_frame_function(&frame), &rows->spare)
+			     : "";
+	if (*parameters)
+		rt_row(site->target, RT_ROW_LINES + NT_LINES_PARAMETERS, { function->start },
+		       { .text = parameters });
 }
 
 /*
@@ -86,6 +94,23 @@ static void write_function(const struct site *site, uint64_t address)
 	rt_dict_intern(&site->mapping->written, &function, sizeof(function));
 }
 
+/* The table's key goes among the mapping's written symbols, once it has its row. */
+static void write_line(const struct site *site, uint64_t address)
+{
+	struct rt_mapping *mapping = site->mapping;
+	struct rt_lines *lines = &site->target->rows->lines;
+	uint64_t table = rt_lines_table(lines, mapping->module);
+
+	if (!table)
+		return;
+	if (rt_dict_find(&mapping->written, &table, sizeof(table)) < 0) {
+		rt_row(site->target, RT_ROW_LINES + NT_LINES_TABLE, { table }, { address });
+		rt_dict_intern(&mapping->written, &table, sizeof(table));
+	}
+	rt_lines_need(lines, site->target, mapping->module,
+		      address - mapping->start + mapping->offset);
+}
+
 /* Generated code can get another name at any time, so it is looked up for each stack. */
 static void name_address(const struct site *site, uint64_t address)
 {
@@ -99,6 +124,7 @@ static void name_address(const struct site *site, uint64_t address)
 	if (*slot == key || !rt_module_request(mapping->module))
 		return;
 	write_function(site, address);
+	write_line(site, address);
 	if (mapping->module->kind != RT_FRAME_GENERATED)
 		*slot = key;
 }

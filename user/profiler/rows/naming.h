@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes the mappings and symbols that a stack needs, each once. */
+/* Writes the mappings, symbols and lines that a stack needs, each once. */
 #pragma once
 
 #include "user/profiler/rows/rows.h"

@@ -12,7 +12,7 @@
 static int schema_id(struct rt_rows *rows, enum rt_row_kind kind)
 {
 	if (rows->schemas[kind] <= 0) {
-		struct nt_schema schema = rt_row_schemas[kind];
+		struct nt_schema schema = rt_row_schema(kind);
 
 		rows->schemas[kind] = rows->output->schema(rows->output, &schema);
 	}
@@ -75,8 +75,17 @@ static void put_value(struct rt_buffer *payload, enum nt_type type, union rt_row
 void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,
 		   const union rt_row_value *values)
 {
-	for (size_t i = 0; i < rt_row_schemas[kind].field_count; i++)
-		put_value(&target->rows->payload, rt_row_schemas[kind].fields[i].type, values[i]);
+	struct nt_schema schema = rt_row_schema(kind);
+
+	for (size_t i = 0; i < schema.field_count; i++)
+		put_value(&target->rows->payload, schema.fields[i].type, values[i]);
+	write_row(target->rows, kind, &target->moment, NULL);
+}
+
+void rt_rows_write_payload(const struct rt_row_target *target, enum rt_row_kind kind,
+			   const void *payload, size_t size)
+{
+	rt_put(&target->rows->payload, payload, size);
 	write_row(target->rows, kind, &target->moment, NULL);
 }
 
@@ -167,6 +176,7 @@ void rt_rows_end_burst(struct rt_rows *rows, const struct rt_moment *moment)
 
 void rt_rows_forget(struct rt_rows *rows)
 {
+	rows->lines.segment++;
 	rows->metadata_ids += rows->metadata.count;
 	rt_dict_free(&rows->metadata);
 	rt_dict_free(&rows->latest.dict); /* stacks whose names are behind the boundary */
@@ -175,6 +185,7 @@ void rt_rows_forget(struct rt_rows *rows)
 void rt_rows_free(struct rt_rows *rows)
 {
 	rt_rows_forget(rows);
+	rt_lines_close(&rows->lines);
 	rt_buffer_free(&rows->payload);
 	rt_buffer_free(&rows->spare);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "user/profiler/rows/kinds.h"
+#include "user/profiler/rows/lines.h"
 #include "user/profiler/rows/stack.h"
 
 #define RT_NAMED_BITS 14
@@ -19,9 +20,10 @@ struct rt_rows {
 	uint64_t period;
 	int schemas[RT_ROW_KINDS];
 	uint64_t mapping_ids, symbol_ids, metadata_ids;
-	struct rt_dict metadata;	    /* build ids; the id is the index, past @metadata_ids */
-	uint64_t named[1 << RT_NAMED_BITS]; /* hashes of addresses that need no further row */
-	bool has_blocked;		    /* some thread has, and so @latest is kept */
+	struct rt_dict metadata; /* summaries of modules; the id is the index, past @metadata_ids */
+	uint64_t named[1 << RT_NAMED_BITS];	/* hashes of addresses that need no further row */
+	struct rt_lines lines;			/* gets none unless it is opened */
+	bool has_blocked;			/* some thread has, and so @latest is kept */
 	rt_map(struct rt_latest_sample) latest; /* by CPU */
 	const struct nt_labels *labels;		/* of the rows that have a stack, or NULL */
 	struct rt_buffer payload, spare;
@@ -37,6 +39,8 @@ union rt_row_value {
 	rt_rows_write(target, kind, (const union rt_row_value[]){ __VA_ARGS__ })
 void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,
 		   const union rt_row_value *values);
+void rt_rows_write_payload(const struct rt_row_target *target, enum rt_row_kind kind,
+			   const void *payload, size_t size);
 
 /* Writes what the kind of @sample asks for. */
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,

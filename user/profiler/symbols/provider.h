@@ -37,4 +37,5 @@ struct rt_symbol_provider {
 	void (*free)(struct rt_symbol_set *set);
 };
 
-extern const struct rt_symbol_provider rt_elf_provider, rt_kernel_provider, rt_perf_map_provider;
+extern const struct rt_symbol_provider rt_elf_provider, rt_dwarf_provider, rt_kernel_provider,
+	rt_perf_map_provider;

@@ -26,7 +26,8 @@ static const struct rt_symbol_provider markers = { RT_FRAME_MARKER, sizeof(struc
 
 /* Where two have a symbol at an address, the earlier one names it. */
 static const struct rt_symbol_provider *const providers[] = {
-	&rt_elf_provider, &rt_kernel_provider, &rt_perf_map_provider, &markers, NULL,
+	&rt_elf_provider,      &rt_dwarf_provider, &rt_kernel_provider,
+	&rt_perf_map_provider, &markers,	   NULL,
 };
 
 /* The provider's set in a list, where it is added if need be. NULL if memory ran out. */

@@ -322,7 +322,8 @@ int ringtrace_reader_locations(struct ringtrace_reader *reader, size_t index,
 
 		visit(context, &(struct ringtrace_reader_location){
 				       from->function, from->file, from->line, (int)frame->kind,
-				       frame->module, frame->named, i + 1 < frame->count });
+				       frame->module, frame->named, i + 1 < frame->count,
+				       from->parameters });
 	}
 	return err;
 }

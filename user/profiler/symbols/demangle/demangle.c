@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_DEMANGLED 8192
 #define STUB "@plt"
 
 struct output {
@@ -21,18 +20,18 @@ static void put(const char *part, size_t size, void *context)
 {
 	struct output *output = context;
 
-	if (output->text->size + size > MAX_DEMANGLED)
+	if (output->text->size + size > RT_MAX_DEMANGLED)
 		longjmp(output->too_long, 1);
 	rt_put(output->text, part, size);
 }
 
-static bool demangle(demangler_fn *demangler, const char *name, struct rt_buffer *text)
+static bool demangle(demangler_fn *demangler, const char *name, int options, struct rt_buffer *text)
 {
 	struct output output = { .text = text };
 
 	rt_buffer_clear(text);
 	if (!setjmp(output.too_long))
-		return demangler(name, DMGL_NO_OPTS, put, &output);
+		return demangler(name, options, put, &output);
 	rt_put(text, "...", 3);
 	return true;
 }
@@ -42,9 +41,32 @@ const char *rt_symbol_demangle(const char *name, struct rt_buffer *spare)
 	const char *stub = strstr(name, STUB);
 
 	/* Rust's older names are also valid in C++, so it goes first. */
-	if (*name != '_' || (!demangle(rust_demangle_callback, name, spare) &&
-			     !demangle(cplus_demangle_v3_callback, name, spare)))
+	if (*name != '_' || (!demangle(rust_demangle_callback, name, DMGL_NO_OPTS, spare) &&
+			     !demangle(cplus_demangle_v3_callback, name, DMGL_NO_OPTS, spare)))
 		return name;
 	rt_put(spare, stub ?: "", stub ? strlen(stub) + 1 : 1);
 	return spare->failed ? name : (const char *)spare->data;
+}
+
+const char *rt_symbol_parameters(const char *name, struct rt_buffer *spare)
+{
+	char *text, *at;
+	int depth = 0;
+
+	if (*name != '_' || demangle(rust_demangle_callback, name, DMGL_NO_OPTS, spare) ||
+	    !demangle(cplus_demangle_v3_callback, name, DMGL_PARAMS | DMGL_RET_DROP, spare))
+		return "";
+	rt_put(spare, "", 1);
+	if (spare->failed)
+		return "";
+	text = (char *)spare->data;
+	if ((at = strstr(text, " [clone ")))
+		*at = '\0';
+	/* Only qualifiers follow them. */
+	at = strrchr(text, ')');
+	if (!at || at[1 + strspn(at + 1, " &aceilnorstv")])
+		return "";
+	while ((depth += (*at == ')') - (*at == '(')) && at > text)
+		at--;
+	return depth ? "" : at;
 }

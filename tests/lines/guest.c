@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/*
+ * guest [sandbox] emits an event from an inlined function, and ends its session. It prints its log,
+ * and fails if it has heard of a child. In the sandbox, a new program is fatal.
+ */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <ringtrace.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+RINGTRACE_PROVIDER(guest, "Guest");
+RINGTRACE_EVENT(guest, here, 1, RINGTRACE_INFO | RINGTRACE_STACK, 1, (u32, number));
+
+static inline __attribute__((always_inline)) void tell(int number)
+{
+	ringtrace_emit(guest, here, number); // emits
+}
+
+static void print_log(void *context, int level, const char *message)
+{
+	puts(message);
+}
+
+static int enter_sandbox(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socketpair, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+		       &(struct sock_fprog){ sizeof(filter) / sizeof(*filter), filter });
+}
+
+int main(int argc, char **argv)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	ringtrace_set_log(print_log, NULL);
+	if (ringtrace_init(NULL) || (argc > 1 && enter_sandbox()))
+		return 1;
+	tell(argc); // tells
+	if (ringtrace_shutdown())
+		return 2;
+	sigpending(&signals);
+	return sigismember(&signals, SIGCHLD) || waitpid(-1, NULL, __WALL | WNOHANG) != -1 ? 3 : 0;
+}

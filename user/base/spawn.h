@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Starts a helper program in a session of its own, without copying our memory or running anybody's
+ * fork handlers. It can gain no privilege. Call it with every signal blocked.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct rt_helper {
+	const char *file;
+	char *const *arguments, *const *environment;
+	const char *folder; /* its working directory, or "" for ours */
+	int fd, fd_there;   /* a descriptor that it gets, and under which number */
+	/* It is no child of ours, so a program that we are in never hears of it, unless it is init.
+	 */
+	bool orphan;
+};
+
+/* Returns its pid, or 0 for an orphan, or -errno. One that cannot be run ends at once. */
+pid_t rt_spawn(const struct rt_helper *helper);

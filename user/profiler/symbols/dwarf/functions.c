@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "user/profiler/symbols/dwarf/functions.h"
+
+#include <dwarf.h>
+#include <stdio.h>
+
+#include "user/base/sorted.h"
+#include "user/profiler/symbols/demangle/demangle.h"
+
+#define MAX_REFERENCES 16
+#define MAX_SCOPES 64
+
+/* What a DIE says of its function, with those that it refers to. The nearest one counts. */
+struct facts {
+	const char *linkage, *name;
+	Dwarf_Word line;
+	Dwarf_Attribute reference; /* to the next DIE, if it has a code */
+	Dwarf_Die declaration;	   /* the last, which lies in the function's scope */
+};
+
+static int note_attribute(Dwarf_Attribute *attribute, void *context)
+{
+	struct facts *facts = context;
+	unsigned code = attribute->code;
+
+	if (code == DW_AT_linkage_name || code == DW_AT_MIPS_linkage_name)
+		facts->linkage = facts->linkage ?: dwarf_formstring(attribute);
+	else if (code == DW_AT_name)
+		facts->name = facts->name ?: dwarf_formstring(attribute);
+	else if (code == DW_AT_decl_line && !facts->line)
+		dwarf_formudata(attribute, &facts->line);
+	else if (code == DW_AT_abstract_origin || code == DW_AT_specification)
+		facts->reference = *attribute;
+	return DWARF_CB_OK;
+}
+
+static struct facts facts_of(Dwarf_Die die)
+{
+	struct facts facts = { 0 };
+	int left = MAX_REFERENCES;
+
+	do {
+		facts.declaration = die;
+		facts.reference.code = 0;
+		dwarf_getattrs(&die, note_attribute, &facts, 0);
+	} while (facts.reference.code && left-- && dwarf_formref_die(&facts.reference, &die));
+	return facts;
+}
+
+/* Moves @scope to its child that has @die below it. False if @die is itself a child. */
+static bool descend(struct rt_function_names *names, Dwarf_Die *scope, const Dwarf_Die *die)
+{
+	uint32_t known = names->scopes.dict.count;
+	rt_dies *children = rt_map_put(&names->scopes, &scope->addr, sizeof(scope->addr));
+	Dwarf_Die child, next;
+	size_t past;
+
+	if (!children)
+		return false;
+	for (int end = known == names->scopes.dict.count || dwarf_child(scope, &child); !end;
+	     end = dwarf_siblingof(&child, &child))
+		if (dwarf_haschildren(&child) > 0)
+			rt_push(children, child);
+	past = rt_bisect(i, rt_count(children), children->items[i].addr > die->addr);
+	if (!past)
+		return false;
+	*scope = children->items[past - 1];
+	return scope->addr != die->addr &&
+	       ((dwarf_siblingof(scope, &next) && !next.addr) || next.addr > die->addr);
+}
+
+static void put(struct rt_function_names *names, const char *text)
+{
+	rt_put(&names->name, text, strlen(text));
+}
+
+static void put_function(struct rt_function_names *names, struct facts *facts, int depth);
+
+/* A lambda's type has no name. Its line tells it from the others in its function. */
+static void put_scope(struct rt_function_names *names, Dwarf_Die *scope, bool is_lambda, int depth)
+{
+	const char *name = dwarf_diename(scope);
+	char made[40] = "";
+	struct facts facts;
+
+	switch (dwarf_tag(scope)) {
+	case DW_TAG_subprogram:
+		facts = facts_of(*scope);
+		put_function(names, &facts, depth + 1);
+		break;
+	case DW_TAG_namespace:
+		put(names, name ?: "(anonymous namespace)");
+		break;
+	case DW_TAG_class_type:
+	case DW_TAG_enumeration_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		if (!name || *name == '<')
+			snprintf(made, sizeof(made), "{%s:%u}", is_lambda ? "lambda" : "type",
+				 (unsigned)rt_die_number(scope, DW_AT_decl_line, 0));
+		put(names, *made ? made : name);
+		break;
+	default:
+		return;
+	}
+	put(names, "::");
+}
+
+static bool is_c(Dwarf_Die *unit)
+{
+	uint64_t language = rt_die_number(unit, DW_AT_language, 0);
+
+	return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11 || language == DW_LANG_Go;
+}
+
+static void put_scopes(struct rt_function_names *names, struct facts *facts, int depth)
+{
+	Dwarf_Die scopes[MAX_SCOPES], at;
+	size_t first = 0, count = 0;
+
+	if (!dwarf_diecu(&facts->declaration, &at, NULL, NULL) || is_c(&at))
+		return;
+	while (count < MAX_SCOPES && descend(names, &at, &facts->declaration)) {
+		/* A function's name has its own scopes. */
+		first = dwarf_tag(&at) == DW_TAG_subprogram ? count : first;
+		scopes[count++] = at;
+	}
+	for (size_t i = first; i < count; i++)
+		put_scope(names, &scopes[i], !strncmp(facts->name, "operator()", 10), depth);
+}
+
+static void put_function(struct rt_function_names *names, struct facts *facts, int depth)
+{
+	const char *plain =
+		facts->linkage ? rt_symbol_demangle(facts->linkage, &names->spare) : NULL;
+
+	if (plain && (!facts->name || strncmp(plain, "_Z", 2) != 0)) {
+		put(names, plain);
+	} else if (facts->name) {
+		if (depth < MAX_REFERENCES)
+			put_scopes(names, facts, depth);
+		put(names, facts->name);
+	}
+}
+
+static uint32_t write_row(struct rt_function_names *names, Dwarf_Die *die,
+			  struct rt_line_rows *rows)
+{
+	struct facts facts = facts_of(*die);
+
+	rt_buffer_clear(&names->name);
+	put_function(names, &facts, 0);
+	rt_put(&names->name, "", 1);
+	if (names->name.failed || names->name.size == 1)
+		return 0;
+	return rt_line_rows_function(rows, (const char *)names->name.data,
+				     rt_symbol_parameters(facts.linkage ?: "", &names->spare),
+				     facts.line);
+}
+
+uint32_t rt_function_id(struct rt_function_names *names, Dwarf_Die *die, struct rt_line_rows *rows)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+	uint32_t *id;
+
+	if (dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+		die = &origin;
+	id = rt_map_put(&names->ids, &die->addr, sizeof(die->addr));
+	if (id && !*id)
+		*id = write_row(names, die, rows);
+	return id ? *id : 0;
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+/* The resolver's process (user/protocol/resolver.h). It ends at its first failure. */
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#include "user/base/descriptors.h"
+#include "user/base/privileges.h"
+#include "user/include/ringtrace.h"
+#include "user/profiler/symbols/dwarf/lookup.h"
+#include "user/profiler/symbols/elf_file.h"
+#include "user/protocol/ipc/descriptors.h"
+
+#define TICK_US 1000
+#define TICKS_PER_PACKET 20
+/* What a tick's page faults can add, and so how far below the budget the mapped pages go. */
+#define HEADROOM (8 << 20)
+/* With less than this for mapped pages, they would mostly be faulted in again. */
+#define LEAST_MAPPED (4 << 20)
+
+struct table {
+	struct rt_dwarf dwarf;
+	rt_vector(GElf_Phdr) segments;
+};
+
+static rt_map(struct table *) tables; /* by key */
+static struct rt_buffer packet;
+static volatile sig_atomic_t ticks; /* since the last packet */
+static uint64_t budget, page_size;
+static int statm;
+static struct {
+	int fd; /* or -1 */
+	struct stat status;
+} binary; /* of the request */
+
+static _Noreturn void fail(int err)
+{
+	uint8_t status[] = { RT_RESOLVER_END, 1, 0, -err };
+
+	send(RT_RESOLVER_FD, status, sizeof(status), MSG_NOSIGNAL);
+	_exit(0);
+}
+
+/* libdw asserts, a file can be cut under its mapping, and no core dump is wanted of either. */
+static void on_crash(int signal)
+{
+	fail(signal == SIGABRT && errno == ENOMEM ? -ENOMEM : -EBADMSG);
+}
+
+static _Noreturn void on_no_memory(void)
+{
+	fail(-ENOMEM);
+}
+
+static uint64_t take_pages(const char **at)
+{
+	uint64_t pages = 0;
+
+	for (; **at >= '0'; ++*at)
+		pages = 10 * pages + **at - '0';
+	*at += **at == ' ';
+	return pages * page_size;
+}
+
+/* It interrupts whatever runs, so no loop in libdw or zlib can outgrow the budget or its client. */
+static void on_tick(int signal)
+{
+	char text[128] = "";
+	const char *at = text;
+	int saved = errno;
+
+	(void)signal;
+	ticks++;
+	if (poll(&(struct pollfd){ RT_RESOLVER_FD, 0, 0 }, 1, 0) > 0)
+		_exit(0);
+	if (budget && pread(statm, text, sizeof(text) - 1, 0) > 0) {
+		uint64_t resident = (take_pages(&at), take_pages(&at)), mapped = take_pages(&at);
+
+		if (resident - mapped + LEAST_MAPPED + HEADROOM > budget)
+			fail(-ENOMEM);
+		if (resident + HEADROOM > budget)
+			rt_debug_files_shed();
+	}
+	errno = saved;
+}
+
+static void set_ticking(bool on)
+{
+	struct timeval period = { 0, on ? TICK_US : 0 };
+
+	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
+}
+
+/* What was read from a file that has been overwritten may be another program's. */
+static void send_packet(void)
+{
+	struct stat now;
+
+	if (errno == ENOMEM || packet.failed)
+		fail(-ENOMEM);
+	if (!fstat(binary.fd, &now) &&
+	    rt_nanoseconds(now.st_mtim) != rt_nanoseconds(binary.status.st_mtim))
+		fail(-ESTALE);
+	set_ticking(false);
+	if (send(RT_RESOLVER_FD, packet.data, packet.size, MSG_NOSIGNAL) < 0)
+		_exit(0);
+	set_ticking(true);
+	rt_buffer_clear(&packet);
+	ticks = 0;
+}
+
+static void write_row(enum nt_lines_event id, const struct rt_buffer *payload)
+{
+	if (packet.size + payload->size + 3 > RT_RESOLVER_PACKET)
+		send_packet();
+	rt_put_uint(&packet, id, 1);
+	rt_put_uint(&packet, payload->size, 2);
+	rt_put(&packet, payload->data, payload->size);
+}
+
+/* A debug file has the segments' addresses, but not their offsets: the bias places the first. */
+static void find_segments(struct table *table, const struct rt_debug_files *files)
+{
+	Elf *own = files->elf < 0 ? NULL : rt_elf_begin(files->elf);
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(own ?: table->dwarf.files.main->elf, i, &header); i++) {
+		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X))
+			continue;
+		header.p_offset = own ? header.p_offset : header.p_vaddr - files->bias;
+		if (own || !rt_count(&table->segments))
+			rt_push(&table->segments, header);
+	}
+	elf_end(own);
+}
+
+static struct table *open_table(const struct rt_debug_files *given)
+{
+	struct table *table = calloc(1, sizeof(*table));
+	struct rt_debug_files files = *given;
+	int err;
+
+	files.root = dup(given->root);
+	err = table ? rt_dwarf_files_open(&table->dwarf.files, &files) : -ENOMEM;
+	if (err)
+		fail(errno == ENOMEM ? -ENOMEM : err);
+	dwarf_new_oom_handler(table->dwarf.files.dwarf, on_no_memory);
+	find_segments(table, &files);
+	/* A copy in memory has no date of its own. */
+	table->dwarf.rows = (struct rt_line_rows){
+		.table = files.table,
+		.built = binary.status.st_nlink ? rt_nanoseconds(binary.status.st_mtim) : 0,
+		.root = files.root,
+		.write = write_row,
+	};
+	return table;
+}
+
+static void resolve(struct table *table, uint64_t offset)
+{
+	struct rt_line_ids locations[RT_MAX_LOCATIONS];
+	size_t count = 0;
+
+	rt_each(segment, &table->segments)
+		if (offset - segment->p_offset < segment->p_memsz)
+			count = rt_dwarf_lookup(&table->dwarf,
+						offset - segment->p_offset + segment->p_vaddr,
+						locations);
+	rt_line_rows_frame(&table->dwarf.rows, offset, locations, count);
+	if (ticks >= TICKS_PER_PACKET || errno == ENOMEM)
+		send_packet();
+}
+
+static void answer(const struct rt_resolver_request *request, size_t count, const int *fds)
+{
+	struct rt_debug_files files = { request->table, .bias = request->bias, request->path };
+	int *places[] = { &files.elf, &files.debug, &files.shared, &files.root };
+	struct table **table = rt_map_put(&tables, &request->table, sizeof(request->table));
+
+	for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++)
+		*places[i] = request->passed[i] ? *fds++ : -1;
+	binary.fd = files.elf;
+	if (fstat(binary.fd, &binary.status))
+		binary.status = (struct stat){ 0 };
+	if (!table)
+		fail(-ENOMEM);
+	*table = *table ?: open_table(&files);
+	(*table)->dwarf.rows.next_id = request->first_id;
+	for (size_t i = 0; i < count; i++)
+		resolve(*table, request->offsets[i]);
+	write_row(RT_RESOLVER_END, &(struct rt_buffer){ (uint8_t[]){ 0 }, 1, 1, false });
+	send_packet();
+}
+
+static void handle(int number, void (*handler)(int))
+{
+	sigaction(number, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
+		  NULL);
+}
+
+static void set_up(void)
+{
+	uint64_t kept = rt_capabilities_of(0).permitted &
+			(1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH);
+	static const int crashes[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
+	sigset_t none;
+
+	prctl(PR_SET_NAME, RT_RESOLVER_NAME);
+	rt_capabilities_set((struct rt_capabilities){ kept, kept, 0 });
+	if (!rt_descriptors_detach(RT_RESOLVER_FD))
+		for (int fd = 0; fd < RT_RESOLVER_FD; fd++)
+			close(fd);
+	for (size_t i = 0; i < sizeof(crashes) / sizeof(*crashes); i++)
+		handle(crashes[i], on_crash);
+	handle(SIGALRM, on_tick);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	statm = open("/proc/self/statm", O_RDONLY);
+	page_size = getpagesize();
+	elf_version(EV_CURRENT);
+}
+
+/* The library's main(). An upgrade may have replaced the file since its client loaded it. */
+int rt_resolver_main(int count, char **arguments)
+{
+	static struct rt_resolver_request request;
+	const size_t head = offsetof(struct rt_resolver_request, offsets);
+	int fds[RT_MAX_PASSED_FDS];
+	ssize_t size;
+
+	if (count != 2 || strcmp(arguments[1], RINGTRACE_VERSION) != 0 || chdir("/"))
+		fail(-ENOEXEC);
+	set_up();
+	while ((size = rt_ipc_receive(RT_RESOLVER_FD, &(struct iovec){ &request, sizeof(request) },
+				      1, fds)) >= (ssize_t)head) {
+		budget = request.budget;
+		set_ticking(true);
+		answer(&request, (size - head) / sizeof(*request.offsets), fds);
+		set_ticking(false);
+		rt_ipc_close_all(fds);
+	}
+	_exit(0);
+}
