@@ -33,15 +33,15 @@
 	"	mov	%%rax, (%%r10)\n"					\
 	"	mov	%[stamp], %%rax\n"					\
 	"	mov	%%rax, 8(%%r10)\n"					\
-	"	xor	%%eax, %%eax\n"						\
 	"	test	%[prefix_size], %[prefix_size]\n"			\
 	"	jz	91f\n"							\
-	"9:	movups	(%[prefix], %%rax), %%xmm0\n"				\
-	"	movups	%%xmm0, 16(%%r10, %%rax)\n"				\
-	"	add	$16, %%rax\n"						\
-	"	cmp	%[prefix_size], %%rax\n"				\
-	"	jb	9b\n"							\
-	"	add	%[prefix_size], %%r10\n"				\
+	".irp at, 0, 16, 32, 48\n"						\
+	"	movups	\\at(%[prefix]), %%xmm0\n"				\
+	"	movups	%%xmm0, 16 + \\at(%%r10)\n"				\
+	"	cmp	$16 + \\at, %[prefix_size]\n"				\
+	"	jbe	9f\n"							\
+	".endr\n"								\
+	"9:	add	%[prefix_size], %%r10\n"				\
 	"91:\n"
 
 /* Stores are seen in order here, so a plain one releases. */
