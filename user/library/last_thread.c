@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/last_thread.h"
 
-#include <dirent.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/proc_stat.h"
 #include "user/library/events/helper.h"
 
@@ -68,22 +68,20 @@ static bool is_ours(const char *name, const char *leader)
 }
 
 /* Whether every thread but the first, which is named @leader, is ours or dead. */
-static bool are_others_ours(DIR *tasks, const char *leader)
+static bool are_others_ours(DIR *opened, const char *leader)
 {
-	const struct dirent *task;
 	struct rt_stat stat;
-	bool ours = true;
 
-	while (ours && (task = readdir(tasks))) {
+	rt_each_entry(task, tasks, opened) {
 		pid_t tid = (pid_t)strtol(task->d_name, NULL, 10);
 
 		/* A thread that has just gone may have started another that we do not see. */
-		ours = !tid || tid == getpid() ||
-		       (!rt_stat_read(&stat, 0, tid) &&
-			(stat.state == 'Z' || is_ours(stat.name, leader)));
+		if (tid && tid != getpid() &&
+		    (rt_stat_read(&stat, 0, tid) ||
+		     (stat.state != 'Z' && !is_ours(stat.name, leader))))
+			return false;
 	}
-	closedir(tasks);
-	return ours;
+	return true;
 }
 
 bool rt_last_thread_has_ended(void)
@@ -102,10 +100,7 @@ bool rt_last_thread_has_ended(void)
 bool rt_last_thread_is_caller(void)
 {
 	struct rt_stat leader;
-	DIR *tasks;
 
-	if (gettid() != getpid())
-		return false;
-	tasks = rt_stat_read(&leader, 0, getpid()) ? NULL : opendir("/proc/self/task");
-	return !tasks || are_others_ours(tasks, leader.name);
+	return gettid() == getpid() && (rt_stat_read(&leader, 0, getpid()) ||
+					are_others_ours(opendir("/proc/self/task"), leader.name));
 }

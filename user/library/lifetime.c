@@ -49,12 +49,12 @@ static void before_fork(void)
 	}
 	rt_profiler_before_fork();
 	rt_events_lock();
-	rt_messages_lock();
+	pthread_mutex_lock(&rt_messages.mutex);
 }
 
 static void after_fork_in_parent(void)
 {
-	rt_messages_unlock();
+	pthread_mutex_unlock(&rt_messages.mutex);
 	rt_events_unlock();
 	rt_profiler_after_fork(false);
 	rt_caller_leave(&forker);
@@ -65,7 +65,7 @@ static void after_fork_in_child(void)
 	owner = getpid();
 	rt_lifetime_forks++;
 	rt_messages_drop();
-	rt_messages_unlock();
+	pthread_mutex_unlock(&rt_messages.mutex);
 	rt_events_unlock();
 	rt_profiler_after_fork(true);
 	rt_helpers_forked();

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* A session that the program reads itself, through libringtrace-reader. */
 #include "user/protocol/ipc/listener.h"
-#include "user/base/caller.h"
-#include "user/library/lifetime.h"
 
 #include <stdlib.h>
 
+#include "user/base/caller.h"
 #include "user/base/log.h"
 #include "user/library/library.h"
+#include "user/library/lifetime.h"
 #include "user/protocol/options/options.h"
 #include "user/session/outputs/inbox.h"
 

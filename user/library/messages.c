@@ -13,22 +13,12 @@ struct message {
 	char text[RT_LOG_SIZE];
 };
 
-static struct rt_lock lock = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+struct rt_lock rt_messages = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static ringtrace_log_fn *callback;
 static void *callback_context;
 static struct message queue[CAPACITY];
 static unsigned first, count, in_callback;
 static bool early = true; /* constructors can fail before the program has set its callback */
-
-void rt_messages_lock(void)
-{
-	pthread_mutex_lock(&lock.mutex);
-}
-
-void rt_messages_unlock(void)
-{
-	pthread_mutex_unlock(&lock.mutex);
-}
 
 void rt_messages_drop(void)
 {
@@ -37,7 +27,7 @@ void rt_messages_drop(void)
 
 void ringtrace_set_log(ringtrace_log_fn *log, void *context)
 {
-	RT_GUARD(caller, &lock);
+	RT_GUARD(caller, &rt_messages);
 
 	callback = log;
 	callback_context = context;
@@ -45,7 +35,7 @@ void ringtrace_set_log(ringtrace_log_fn *log, void *context)
 
 void rt_messages_add(int level, const char *text)
 {
-	rt_messages_lock();
+	pthread_mutex_lock(&rt_messages.mutex);
 	/* The last places are kept for errors. */
 	if ((callback || (early && level <= RINGTRACE_ERROR)) &&
 	    count < (level <= RINGTRACE_ERROR ? CAPACITY : CAPACITY / 2)) {
@@ -55,33 +45,33 @@ void rt_messages_add(int level, const char *text)
 		snprintf(message->text, sizeof(message->text), "%s", text);
 		rt_bell_ring(&rt_supervisor.bell);
 	}
-	rt_messages_unlock();
+	pthread_mutex_unlock(&rt_messages.mutex);
 }
 
 bool rt_messages_waiting(void)
 {
-	RT_GUARD(caller, &lock);
+	RT_GUARD(caller, &rt_messages);
 
 	return count;
 }
 
 bool rt_messages_all_delivered(void)
 {
-	RT_GUARD(caller, &lock);
+	RT_GUARD(caller, &rt_messages);
 
 	return !count && !in_callback;
 }
 
 bool rt_messages_have_callback(void)
 {
-	RT_GUARD(caller, &lock);
+	RT_GUARD(caller, &rt_messages);
 
 	return callback;
 }
 
 void rt_messages_deliver(void)
 {
-	RT_GUARD(caller, &lock);
+	RT_GUARD(caller, &rt_messages);
 
 	early = false;
 	while (count) {

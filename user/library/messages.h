@@ -17,6 +17,5 @@ bool rt_messages_all_delivered(void);
 bool rt_messages_have_callback(void);
 
 /* Held across a fork. The child drops the parent's lines. */
-void rt_messages_lock(void);
-void rt_messages_unlock(void);
+extern struct rt_lock rt_messages;
 void rt_messages_drop(void);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/recorded.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "user/base/files.h"
 #include "user/base/log.h"
 #include "user/base/proc_stat.h"
 #include "user/base/system.h"
@@ -137,21 +137,17 @@ static bool descends_from(uint64_t start_time)
 
 bool rt_recorded_look_around(void)
 {
-	DIR *folder = getauxval(AT_SECURE) ? NULL : opendir(rt_ipc_folder());
 	char text[RT_ADDRESS_SIZE];
 	struct rt_address address;
 	bool joined = false;
 
-	if (!folder)
-		return false;
-	for (struct dirent *entry; (entry = readdir(folder));) {
+	rt_each_entry(entry, folder, getauxval(AT_SECURE) ? NULL : opendir(rt_ipc_folder())) {
 		if (!rt_address_of_file(entry->d_name, &address) ||
 		    (address.root && !descends_from(address.root)))
 			continue;
 		rt_address_format(&address, text);
 		joined |= !join(text);
 	}
-	closedir(folder);
 	return joined;
 }
 

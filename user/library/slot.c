@@ -38,8 +38,10 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 
 	ring_writer_open(&rt_writers[slot->index], rings, bell, wait_ms * RT_MS, rseq);
 	rt_snapshot_allow(slot->index, true);
-	rt_emit_use(rseq, !rt_why_no_counter());
-	rt_atomic_store(&rings->header->activity_offset, rt_thread_mark_offset(), RELAXED);
+	rt_atomic_store(&rt_use_counter, !rt_why_no_counter(), RELAXED);
+	rt_atomic_store(&rt_slow_sessions, rseq ? ~RT_SLOTS : UINT32_MAX, RELEASE);
+	rt_atomic_store(&rings->header->activity_offset,
+			(intptr_t)&rt_self.magic - (intptr_t)__builtin_thread_pointer(), RELAXED);
 	/* To tell the sampler of that. A child's own flusher is left asleep, or it would open a
 	 * file. */
 	if (!slot->parent.header)
@@ -51,7 +53,8 @@ void rt_slot_open_rings(struct rt_slot *slot, const struct ring_set *rings, uint
 
 static void do_chores(void)
 {
-	if (!ring_counter_trusted() && rt_emit_drop_counter())
+	if (!ring_counter_trusted() &&
+	    __atomic_exchange_n(&rt_use_counter, false, __ATOMIC_RELAXED))
 		rt_log(RINGTRACE_INFO,
 		       "the kernel no longer trusts the counter; using CLOCK_MONOTONIC");
 	rt_finisher_reap();

@@ -99,7 +99,7 @@ void rt_alloc_freed(const void *block)
 
 void rt_alloc_forked(void)
 {
-	rt_pace_set(&rt_alloc_pace, 0);
+	rt_atomic_store(&rt_alloc_pace.asked, 0, RELAXED);
 	rt_blocks_clear(&rt_alloc_blocks);
 	rt_alloc_countdown = (struct rt_countdown){ 0 };
 }

@@ -28,11 +28,6 @@ static const struct budget common = { RT_SECOND / (RT_MAX_SAMPLES_A_SECOND - 2 *
 				      1000 };
 static const struct budget reserve = { RT_SECOND / RESERVED_A_SECOND, 2500 };
 
-void rt_pace_set(struct rt_pace *pace, uint64_t mean)
-{
-	rt_atomic_store(&pace->asked, mean, RELAXED);
-}
-
 /* SplitMix64. */
 static uint64_t next_random(uint64_t *state)
 {

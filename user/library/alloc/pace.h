@@ -30,8 +30,6 @@ struct rt_countdown {
 	uint64_t random;
 };
 
-void rt_pace_set(struct rt_pace *pace, uint64_t mean);
-
 /* Counts an allocation that needs no more than that. */
 static inline bool rt_countdown_passes(struct rt_countdown *countdown, uint64_t size)
 {

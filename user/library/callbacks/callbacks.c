@@ -5,6 +5,7 @@
 
 #include "user/base/log.h"
 #include "user/library/callbacks/provider_callback.h"
+#include "user/library/events/handles.h"
 
 #define TIMEOUT RT_SECOND
 
@@ -176,21 +177,16 @@ bool rt_callbacks_wait(void)
 	return wait_for_all(&caller);
 }
 
-static void make_last_calls(struct rt_caller *caller)
-{
-	rt_callbacks_exiting = true;
-	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
-		begin_closing(slot);
-	wait_for_all(caller);
-	rt_provider_callbacks_silenced = true;
-	rt_events_changed();
-}
-
 void rt_callbacks_exit(void)
 {
 	RT_GUARD(caller, &rt_events);
 
-	make_last_calls(&caller);
+	rt_callbacks_exiting = true;
+	for (unsigned slot = 0; slot < RINGTRACE_MAX_SESSIONS; slot++)
+		begin_closing(slot);
+	wait_for_all(&caller);
+	rt_provider_callbacks_silenced = true;
+	rt_events_changed();
 }
 
 void rt_callbacks_join(void)
@@ -236,10 +232,8 @@ int ringtrace_provider_delete(struct ringtrace_provider_handle *handle)
 
 void ringtrace_provider_at_exit_(struct ringtrace_provider_handle *handle)
 {
-	RT_GUARD(caller, &rt_events);
-
-	if (rt_provider_callback_find(handle))
-		make_last_calls(&caller);
+	if (rt_handle_provider(handle))
+		rt_callbacks_exit();
 }
 
 int ringtrace_capture_state(const char *name)

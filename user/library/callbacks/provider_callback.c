@@ -78,8 +78,10 @@ static void call(struct rt_provider_callback *provider, bool last, struct rt_cal
 	provider->claimed = true;
 	provider->caller = pthread_self();
 	while ((subscription = first_due(provider))) {
-		struct ringtrace_request request = rt_subscription_take(subscription);
+		struct ringtrace_request request = subscription->request;
 
+		request.command = __builtin_ctz(subscription->pending);
+		subscription->pending &= subscription->pending - 1;
 		subscription->calling = true;
 		rt_caller_leave(caller);
 		provider->callback(provider->context, &request);

@@ -86,13 +86,6 @@ void rt_subscription_abandon(struct rt_subscription *subscription)
 		rt_subscription_end(subscription);
 }
 
-struct ringtrace_request rt_subscription_take(struct rt_subscription *subscription)
-{
-	subscription->request.command = __builtin_ctz(subscription->pending);
-	subscription->pending &= subscription->pending - 1;
-	return subscription->request;
-}
-
 const char *ringtrace_request_argument(const struct ringtrace_request *request, const char *key)
 {
 	for (size_t i = request && key ? request->argument_count : 0; i--;)

@@ -49,5 +49,3 @@ bool rt_subscription_ask(struct rt_subscription *subscription, enum ringtrace_co
 void rt_subscription_close(struct rt_subscription *subscription);
 /* The session waits no longer. It stays only if the callback is still owed a DISABLE. */
 void rt_subscription_abandon(struct rt_subscription *subscription);
-/* Removes the first pending request. */
-struct ringtrace_request rt_subscription_take(struct rt_subscription *subscription);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/diagnostics/listener.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -17,17 +16,13 @@
 
 static void sweep(const char *folder)
 {
-	DIR *entries = opendir(folder);
 	struct sockaddr_un address;
 	struct rt_ipc_name name;
 
-	if (!entries)
-		return;
-	for (const struct dirent *entry; (entry = readdir(entries));)
+	rt_each_entry(entry, entries, opendir(folder))
 		if (rt_ipc_parse_name(entry->d_name, &name) &&
 		    !rt_ipc_address(&address, folder, name))
 			rt_unix_remove_stale(&address, geteuid(), S_ISVTX);
-	closedir(entries);
 }
 
 static int bind_and_listen(struct rt_socket_file *listener)

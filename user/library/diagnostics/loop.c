@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,9 +19,9 @@
 /* After the kernel has run out of something. */
 #define BACK_OFF_US 100000
 
-#define for_each_connection(conn, loop)                  \
-	for (struct rt_connection *conn = (loop)->conns; \
-	     (conn) < (loop)->conns + RT_MAX_CONNECTIONS; (conn)++)
+#define for_each_connection(conn)                        \
+	for (struct rt_connection *conn = rt_loop.conns; \
+	     (conn) < rt_loop.conns + RT_MAX_CONNECTIONS; (conn)++)
 
 /* What poll() watches: the eventfd, then the ports that listen, then the connections in use. */
 struct watch {
@@ -28,6 +29,8 @@ struct watch {
 	nfds_t count;
 	uint64_t deadline;
 };
+
+struct rt_loop rt_loop;
 
 static void drop(struct rt_connection *conn)
 {
@@ -55,7 +58,7 @@ static uint32_t serve(struct rt_connection *conn)
 		rt_bell_ring(&rt_supervisor.bell);
 		return 0;
 	default:
-		return conn->loop->host->serve(call);
+		return rt_loop.host->serve(call);
 	}
 }
 
@@ -73,7 +76,7 @@ static void *start_session(void *context)
 
 	rt_call_answer(&conn->call, serve(conn));
 	rt_atomic_store(&conn->served, true, RELAXED);
-	eventfd_write(conn->loop->wake, 1);
+	eventfd_write(rt_loop.wake, 1);
 	return NULL;
 }
 
@@ -114,11 +117,11 @@ static bool is_watched(const struct rt_connection *conn)
 }
 
 /* Drops the connection that has had the most time for its command. There may be none. */
-static struct rt_connection *drop_oldest(struct rt_loop *loop)
+static struct rt_connection *drop_oldest(void)
 {
 	struct rt_connection *oldest = NULL;
 
-	for_each_connection(conn, loop)
+	for_each_connection(conn)
 		if (conn->port && conn->deadline < (oldest ? oldest->deadline : NEVER))
 			oldest = conn;
 	if (oldest)
@@ -126,58 +129,57 @@ static struct rt_connection *drop_oldest(struct rt_loop *loop)
 	return oldest;
 }
 
-static struct rt_connection *find_vacant(struct rt_loop *loop)
+static struct rt_connection *find_vacant(void)
 {
-	for_each_connection(conn, loop)
+	for_each_connection(conn)
 		if (!conn->port)
 			return conn;
-	return drop_oldest(loop);
+	return drop_oldest();
 }
 
-static struct rt_connection *open_connection(struct rt_loop *loop, struct rt_port *port, int fd)
+static struct rt_connection *open_connection(struct rt_port *port, int fd)
 {
-	struct rt_connection *conn = find_vacant(loop);
+	struct rt_connection *conn = find_vacant();
 
 	if (!conn)
 		close(fd);
 	if (!conn || !rt_call_open(&conn->call, fd))
 		return NULL;
-	conn->loop = loop;
 	conn->port = port;
 	conn->deadline = port->listens ? rt_now() + COMMAND_DEADLINE : NEVER;
 	return conn;
 }
 
-static void accept_at(struct rt_loop *loop, struct rt_port *port)
+static void accept_at(struct rt_port *port)
 {
 	int fd = accept4(port->fd, NULL, NULL, SOCK_CLOEXEC);
 
 	if (fd >= 0)
-		open_connection(loop, port, fd);
-	else if (errno != EAGAIN && errno != ECONNABORTED && !drop_oldest(loop))
+		open_connection(port, fd);
+	else if (errno != EAGAIN && errno != ECONNABORTED && !drop_oldest())
 		usleep(BACK_OFF_US);
 }
 
-static void dial(struct rt_loop *loop, struct rt_port *port)
+static void dial(struct rt_port *port)
 {
 	int fd = rt_port_dial(port);
 
-	if (fd >= 0 && open_connection(loop, port, fd))
+	if (fd >= 0 && open_connection(port, fd))
 		rt_identity_advertise(fd);
 	else
 		rt_port_call_again(port, false);
 }
 
-static void run_timers(struct rt_loop *loop)
+static void run_timers(void)
 {
 	uint64_t now = rt_now();
 
-	for_each_connection(conn, loop)
+	for_each_connection(conn)
 		if (conn->port && conn->deadline <= now)
 			drop(conn);
 	for_each_port(port)
 		if (port->next_call <= now)
-			dial(loop, port);
+			dial(port);
 }
 
 static void add(struct watch *watch, int fd, short events, uint64_t deadline)
@@ -187,17 +189,17 @@ static void add(struct watch *watch, int fd, short events, uint64_t deadline)
 	watch->deadline = MIN(watch->deadline, deadline);
 }
 
-static void poll_all(struct rt_loop *loop, struct watch *watch)
+static void poll_all(struct watch *watch)
 {
 	uint64_t now = rt_now();
 	int ms;
 
 	*watch = (struct watch){ .deadline = NEVER };
-	add(watch, loop->wake, POLLIN, NEVER);
+	add(watch, rt_loop.wake, POLLIN, NEVER);
 	for_each_port(port)
 		add(watch, port->fd, POLLIN, port->next_call);
 	/* Of a stream we only want to know that it was hung up, by its client or by its flusher. */
-	for_each_connection(conn, loop)
+	for_each_connection(conn)
 		if (is_watched(conn))
 			add(watch, conn->call.fd, conn->call.session ? 0 : POLLIN, conn->deadline);
 	ms = (int)((watch->deadline - MIN(watch->deadline, now)) / RT_MS + 1);
@@ -217,41 +219,45 @@ static bool is_ready(const struct watch *watch, int fd)
 }
 
 /* Hang-ups make room for commands, and commands are read before a newcomer can push them out. */
-static void serve_ready(struct rt_loop *loop, const struct watch *watch)
+static void serve_ready(const struct watch *watch)
 {
-	for_each_connection(conn, loop) {
+	for_each_connection(conn) {
 		if (is_watched(conn) && conn->call.session && is_ready(watch, conn->call.fd)) {
-			loop->host->hang_up(conn->call.session);
+			rt_loop.host->hang_up(conn->call.session);
 			drop(conn);
 		}
 	}
-	for_each_connection(conn, loop)
+	for_each_connection(conn)
 		if (is_watched(conn) && !conn->call.session && is_ready(watch, conn->call.fd))
 			receive(conn);
 	for_each_port(port)
 		if (is_ready(watch, port->fd))
-			accept_at(loop, port);
-	if (is_ready(watch, loop->wake))
-		eventfd_read(loop->wake, &(eventfd_t){ 0 });
-	for_each_connection(conn, loop)
+			accept_at(port);
+	if (is_ready(watch, rt_loop.wake))
+		eventfd_read(rt_loop.wake, &(eventfd_t){ 0 });
+	for_each_connection(conn)
 		if (rt_atomic_load(&conn->served, RELAXED))
 			join_starter(conn);
 }
 
-void rt_loop_run(struct rt_loop *loop)
+void *rt_loop_run(void *unused)
 {
 	struct watch watch;
 
-	while (!rt_atomic_load(&loop->stopping, RELAXED)) {
-		run_timers(loop);
-		poll_all(loop, &watch);
-		serve_ready(loop, &watch);
+	prctl(PR_SET_NAME, "ringtrace-diag");
+	while (!rt_atomic_load(&rt_loop.stopping, RELAXED)) {
+		run_timers();
+		poll_all(&watch);
+		serve_ready(&watch);
 	}
-	for_each_connection(conn, loop) {
+	for_each_connection(conn) {
 		if (conn->starting)
 			join_starter(conn);
 		if (conn->port)
 			drop(conn);
 	}
-	rt_ports_close();
+	for_each_port(port)
+		if (port->fd >= 0)
+			close(port->fd);
+	return unused;
 }

@@ -16,17 +16,16 @@ struct rt_connection {
 	struct rt_port *port; /* NULL while the connection is free */
 	uint64_t deadline;    /* for its command; UINT64_MAX for none */
 	struct rt_call call;
-	struct rt_loop *loop;
 	pthread_t starter;
 	bool starting; /* the call is @starter's until it is joined */
 	bool served;
 };
 
-struct rt_loop {
+extern struct rt_loop {
 	const struct rt_server_host *host;
 	bool stopping;
 	int wake; /* an eventfd, written when that is set or a starter is done */
 	struct rt_connection conns[RT_MAX_CONNECTIONS];
-};
+} rt_loop;
 
-void rt_loop_run(struct rt_loop *loop);
+void *rt_loop_run(void *unused);

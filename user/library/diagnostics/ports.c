@@ -147,13 +147,6 @@ void rt_ports_unlink(void)
 			rt_socket_file_unlink(&port->socket);
 }
 
-void rt_ports_close(void)
-{
-	for_each_port(port)
-		if (port->fd >= 0)
-			close(port->fd);
-}
-
 int rt_port_dial(struct rt_port *port)
 {
 	int fd = rt_unix_connect(&port->socket.address, SOCK_STREAM);

@@ -33,7 +33,6 @@ bool rt_ports_open(void);
 /* Whether a port holds the program back until its client sends ResumeRuntime. */
 bool rt_ports_suspended(void);
 void rt_ports_unlink(void);
-void rt_ports_close(void);
 
 /* Returns a connection, or -errno. */
 int rt_port_dial(struct rt_port *port);

@@ -19,19 +19,11 @@
 #include "user/library/events/helper.h"
 
 static struct server {
-	struct rt_loop loop;
 	pthread_t owner, poller;
 	sem_t started;
 	uint32_t bell;
 	bool open, stopped;
 } server;
-
-static void *run_loop(void *loop)
-{
-	prctl(PR_SET_NAME, "ringtrace-diag");
-	rt_loop_run(loop);
-	return NULL;
-}
 
 static bool cannot(const char *what, int err)
 {
@@ -51,13 +43,13 @@ static bool open_sockets(void)
 		       "no diagnostic socket: close_range and unshare are refused, so the program could close it; allow either system call");
 		return false;
 	}
-	server.loop.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (server.loop.wake < 0)
+	rt_loop.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (rt_loop.wake < 0)
 		return cannot("open a descriptor", -errno);
 	rt_identity_renew();
 	if (!rt_ports_open())
 		return false;
-	err = -pthread_create(&server.poller, NULL, run_loop, &server.loop);
+	err = -pthread_create(&server.poller, NULL, rt_loop_run, NULL);
 	if (!err)
 		return true;
 	rt_ports_unlink();
@@ -75,12 +67,12 @@ static void *own_sockets(void *unused)
 	sem_post(&server.started);
 	if (!open)
 		return unused;
-	for (rt_bell_arm(&server.bell); !rt_atomic_load(&server.loop.stopping, ACQUIRE);
+	for (rt_bell_arm(&server.bell); !rt_atomic_load(&rt_loop.stopping, ACQUIRE);
 	     rt_bell_arm(&server.bell))
 		rt_bell_sleep(&server.bell, UINT64_MAX);
 	rt_privileges_follow();
 	rt_ports_unlink();
-	eventfd_write(server.loop.wake, 1);
+	eventfd_write(rt_loop.wake, 1);
 	pthread_join(server.poller, NULL);
 	rt_atomic_store(&server.stopped, true, RELEASE);
 	rt_bell_ring(&rt_supervisor.bell);
@@ -91,7 +83,8 @@ bool rt_server_start(const struct rt_server_host *host)
 {
 	int err;
 
-	server = (struct server){ .loop.host = host };
+	server = (struct server){ 0 };
+	rt_loop = (struct rt_loop){ .host = host };
 	sem_init(&server.started, 0, 0);
 	err = -pthread_create(&server.owner, NULL, own_sockets, NULL);
 	if (err)
@@ -105,7 +98,7 @@ bool rt_server_start(const struct rt_server_host *host)
 
 void rt_server_stop(void)
 {
-	rt_atomic_store(&server.loop.stopping, true, RELEASE);
+	rt_atomic_store(&rt_loop.stopping, true, RELEASE);
 	rt_bell_ring(&server.bell);
 }
 

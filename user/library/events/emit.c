@@ -12,17 +12,6 @@
 bool rt_use_counter;
 uint32_t rt_slow_sessions = UINT32_MAX;
 
-void rt_emit_use(bool rseq, bool counter)
-{
-	rt_atomic_store(&rt_use_counter, counter, RELAXED);
-	rt_atomic_store(&rt_slow_sessions, rseq ? ~RT_SLOTS : UINT32_MAX, RELEASE);
-}
-
-bool rt_emit_drop_counter(void)
-{
-	return __atomic_exchange_n(&rt_use_counter, false, __ATOMIC_RELAXED);
-}
-
 static void append(struct ringtrace_event *event, uint32_t slots,
 		   const struct ring_message *message)
 {

@@ -15,15 +15,10 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #pragma GCC visibility push(hidden)
-extern bool rt_use_counter;
-/* An event that has any of these in its @sessions is written slowly. */
+extern bool rt_use_counter; /* else CLOCK_MONOTONIC */
+/* An event that has any of these in its @sessions is written slowly: all, without rseq. */
 extern uint32_t rt_slow_sessions;
 #pragma GCC visibility pop
-
-/* Says which fast paths writers may take. @rseq needs a writer that was opened with it. */
-void rt_emit_use(bool rseq, bool counter);
-/* Writers go over to CLOCK_MONOTONIC. Returns whether they were using the counter. */
-bool rt_emit_drop_counter(void);
 
 /* Writes an event into one session only, unless *@schema is 0, as in ring_append(). */
 void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size_t size);

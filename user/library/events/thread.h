@@ -62,9 +62,3 @@ static inline rt_id rt_thread_random(void)
 
 	return (rt_id){ product, ((uint64_t)(product >> 64) ^ (uint64_t)product) ?: 1 };
 }
-
-/* From any thread's pointer to its struct rt_activity_mark. */
-static inline int64_t rt_thread_mark_offset(void)
-{
-	return (intptr_t)&rt_self.magic - (intptr_t)__builtin_thread_pointer();
-}

@@ -73,7 +73,9 @@ static void work_for(struct client *client, void (*work)(struct client *))
 	pid_t worker;
 
 	choose_credentials(client);
+	pthread_mutex_lock(&lock);
 	worker = fork();
+	pthread_mutex_unlock(&lock);
 	if (!worker) {
 		if (assume(&client->orphan.credentials))
 			work(client);
@@ -273,21 +275,10 @@ static void *close_when_idle(void *unused)
 	return unused;
 }
 
-static void lock_clients(void)
-{
-	pthread_mutex_lock(&lock);
-}
-
-static void unlock_clients(void)
-{
-	pthread_mutex_unlock(&lock);
-}
-
 static void run(void)
 {
 	bool closes = false;
 
-	pthread_atfork(lock_clients, unlock_clients, unlock_clients);
 	sem_init(&running, 0, 0);
 	for (int fd; (fd = accept4(RT_FINISHER_FD, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd)) {
 		admit(fd);

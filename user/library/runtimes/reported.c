@@ -29,7 +29,7 @@ static void ask(unsigned slot, uint64_t bytes)
 	for (size_t i = 0; i < RINGTRACE_MAX_SESSIONS; i++)
 		if (asked[i])
 			least = MIN(least ?: asked[i], asked[i]);
-	rt_pace_set(&rt_alloc_pace, least);
+	rt_atomic_store(&rt_alloc_pace.asked, least, RELAXED);
 }
 
 static void turn_on(enum rt_hook hook, unsigned slot)
@@ -44,6 +44,7 @@ void rt_reported_open(unsigned slot, const char *providers)
 {
 	struct rt_hooks hooks = rt_hooks_wanted(providers, RT_REPORTED);
 
+	rt_hook_write = write_hook;
 	for (enum rt_hook hook = 0; hook < RT_HOOKS; hook++)
 		if (hook < RT_THROW ? hooks.alloc_bytes : hooks.exceptions)
 			turn_on(hook, slot);
@@ -106,9 +107,4 @@ void ringtrace_rethrown(const char *type, const char *message)
 void ringtrace_caught(const char *type, const char *message)
 {
 	report(RT_CATCH, type, message, __builtin_return_address(0));
-}
-
-static __attribute__((constructor(101))) void set_up(void)
-{
-	rt_hook_write = write_hook;
 }

@@ -73,7 +73,7 @@ static void join(const char *address)
 		rt_blocks_open(&rt_alloc_blocks);
 		rt_hook_write(RT_BEGIN, NULL, 0, NULL);
 	}
-	rt_pace_set(&rt_alloc_pace, wanted.alloc_bytes);
+	rt_atomic_store(&rt_alloc_pace.asked, wanted.alloc_bytes, RELAXED);
 	rt_atomic_store(&exceptions, wanted.exceptions, RELAXED);
 }
 
@@ -201,7 +201,7 @@ static void write_hook(enum rt_hook hook, const struct iovec *pieces, size_t cou
 	if (rt_atomic_load(&joined, ACQUIRE) != getpid())
 		return;
 	if (ring_set_orphaned(&grant.rings)) {
-		rt_pace_set(&rt_alloc_pace, 0);
+		rt_atomic_store(&rt_alloc_pace.asked, 0, RELAXED);
 		rt_atomic_store(&exceptions, false, RELAXED);
 		return;
 	}
