@@ -238,6 +238,10 @@ static bool write_oldest(struct rt_sink *sink, uint64_t ns)
 	uint64_t spare = queue->seekable ? NT_MAX_TRAILER : 0;
 
 	queue->limit = oldest_end(sink).bytes;
+	queue->unhurried =
+		queue->direct >= 0 && queue->use_ring && !ns && rt_sink_oldest_is_open(sink)
+			? sink->output.feed->unhurried
+			: 0;
 	rt_queue_pump(queue, ns);
 	pass_marks(sink, queue->written - MIN(spare, queue->written));
 	if (!queue->error && (rt_queue_busy(queue) || rt_sink_oldest_is_open(sink)))
@@ -289,7 +293,7 @@ static void give_up(struct rt_sink *sink)
 static uint64_t next_pump(const struct rt_sink *sink)
 {
 	const struct rt_queue *queue = &sink->queue;
-	uint64_t now = rt_now();
+	uint64_t now = rt_now(), until = rt_queue_gathers_until(queue);
 
 	if (sink->outlet != RT_OUTLET_WRITING)
 		return segment_at(sink, 0) ? sink->retry - MIN(now, sink->retry) : RT_NEVER;
@@ -297,6 +301,8 @@ static uint64_t next_pump(const struct rt_sink *sink)
 	if (!rt_queue_busy(queue) || (queue->seekable && rt_sink_is_open(sink) &&
 				      !queue->lead_size && queue->submitted == queue->queued))
 		return RT_NEVER;
+	if (until)
+		return until - MIN(now, until);
 	/* Linux 6.1 cannot wait for a futex and a completion at once, so look again, ever later. */
 	return 2 * RT_MS + now - queue->moved;
 }

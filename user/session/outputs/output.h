@@ -33,6 +33,11 @@ struct rt_feed {
 	struct rt_boundary boundary; /* the latest; at first, the session's start */
 	struct nt_totals totals;     /* of all blocks so far */
 	struct nt_totals block;	     /* of the latest */
+	/*
+	 * When the latest pass ended, or 0 if somebody waits for its bytes. Until one ends late
+	 * enough, an output may gather them for a large write.
+	 */
+	uint64_t unhurried;
 	/* Once some thread sets this, a reader that outlasts it is given up. */
 	const struct rt_stop_timeouts *timeout;
 	/*

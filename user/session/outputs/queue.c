@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -19,6 +20,13 @@
 #define MAX_FILE_WRITE (2 << 20)
 /* Small enough that a slow reader is seen to make progress. */
 #define MAX_STREAM_WRITE (64 << 10)
+#define PAGE 4096
+/* A smaller write costs no less for being direct. */
+#define MIN_DIRECT (256 << 10)
+/* A direct write waits for the disk. Past this share of the queue, the page cache takes over. */
+#define BACKLOG_DIVISOR 4
+#define GATHERING_NS (40 * RT_MS)
+#define DIRECT_PAUSE (60 * RT_SECOND)
 
 enum {
 	WRITE = 1,
@@ -29,7 +37,7 @@ int rt_queue_setup_ring(struct io_uring *ring)
 {
 	/* Completions run when we ask for them, not by interrupting the encoder. */
 	int err =
-		io_uring_queue_init(2, ring, IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
+		io_uring_queue_init(4, ring, IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
 	struct io_uring_cqe *cqe;
 
 	if (err)
@@ -67,19 +75,36 @@ bool rt_queue_has_its_file(const struct rt_queue *queue)
 				   now.st_ino == queue->file.st_ino);
 }
 
+/* A file system that gives no alignment refuses O_DIRECT, ignores it, or is a remote one. */
+static int open_direct(int fd)
+{
+	struct statx file;
+	char path[48];
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &file) || !file.stx_dio_offset_align ||
+	    MAX(file.stx_dio_offset_align, file.stx_dio_mem_align) > PAGE)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
+	return open(path, O_WRONLY | O_DIRECT | O_CLOEXEC);
+}
+
 void rt_queue_attach(struct rt_queue *queue, int fd, bool exposed)
 {
 	queue->fd = fd;
 	queue->exposed = exposed;
 	if (exposed)
 		move_to_high_number(queue);
+	else if (queue->seekable && queue->use_ring)
+		queue->direct = open_direct(fd);
 }
 
 int rt_queue_detach(struct rt_queue *queue)
 {
 	int err = queue->fd >= 0 && rt_queue_has_its_file(queue) && close(queue->fd) ? -errno : 0;
 
-	queue->fd = -1;
+	if (queue->direct >= 0)
+		close(queue->direct);
+	queue->fd = queue->direct = -1;
 	return err;
 }
 
@@ -94,7 +119,7 @@ int rt_queue_open(struct rt_queue *queue, size_t capacity)
 	madvise(buffer, capacity, MADV_NOHUGEPAGE);
 	queue->buffer = buffer;
 	queue->capacity = capacity;
-	queue->fd = -1;
+	queue->fd = queue->direct = -1;
 	return 0;
 }
 
@@ -103,7 +128,9 @@ void rt_queue_put(struct rt_queue *queue, const void *data, size_t size)
 	size_t offset, part;
 
 	if (queue->written == queue->queued) {
-		queue->origin = queue->queued;
+		/* A direct write needs its bytes at the same place in a page as the file has them.
+		 */
+		queue->origin = queue->queued - (queue->offset + queue->lead_size) % PAGE;
 		queue->moved = rt_now();
 	}
 	offset = (queue->queued - queue->origin) % queue->capacity;
@@ -180,31 +207,59 @@ static void pump_plainly(struct rt_queue *queue, uint64_t ns)
 static void leave_ring(struct rt_queue *queue)
 {
 	io_uring_queue_exit(&queue->ring);
-	queue->use_ring = queue->in_flight = false;
+	queue->use_ring = false;
+	queue->in_flight = 0;
+}
+
+static bool may_go_direct(struct rt_queue *queue, const uint8_t *bytes, size_t size)
+{
+	if (!queue->unhurried || size < MIN_DIRECT || ((uintptr_t)bytes - queue->offset) % PAGE)
+		return false;
+	if (queue->queued - queue->written > queue->capacity / BACKLOG_DIVISOR)
+		queue->lagged = queue->moved;
+	return !queue->lagged || queue->moved - queue->lagged > DIRECT_PAUSE;
+}
+
+/* Adds @bytes from @start to @end to the write. If it falls short, the later parts do not run. */
+static void add_part(struct rt_queue *queue, int fd, const uint8_t *bytes, size_t start, size_t end)
+{
+	struct io_uring_sqe *sqe;
+
+	if (start == end)
+		return;
+	sqe = io_uring_get_sqe(&queue->ring);
+	if (queue->remote)
+		io_uring_prep_send(sqe, fd, bytes + start, end - start, MSG_NOSIGNAL);
+	else
+		io_uring_prep_write(sqe, fd, bytes + start, end - start,
+				    queue->seekable ? queue->offset + start : -1ull);
+	io_uring_sqe_set_flags(sqe, IOSQE_IO_LINK);
+	io_uring_sqe_set_data64(sqe, WRITE);
+	queue->in_flight++;
 }
 
 static void submit(struct rt_queue *queue)
 {
-	struct io_uring_sqe *sqe = io_uring_get_sqe(&queue->ring);
-	size_t size;
-	const uint8_t *bytes =
-		next_bytes(queue, queue->seekable ? MAX_FILE_WRITE : MAX_STREAM_WRITE, &size);
+	size_t most = queue->seekable ? MAX_FILE_WRITE - queue->offset % PAGE : MAX_STREAM_WRITE;
+	size_t size, start = 0, end = 0; /* of the whole pages */
+	const uint8_t *bytes = next_bytes(queue, most, &size);
 
-	if (queue->remote)
-		io_uring_prep_send(sqe, queue->fd, bytes, size, MSG_NOSIGNAL);
-	else
-		io_uring_prep_write(sqe, queue->fd, bytes, size,
-				    queue->seekable ? queue->offset : -1ull);
-	io_uring_sqe_set_data64(sqe, WRITE);
-	queue->in_flight = true;
+	if (may_go_direct(queue, bytes, size)) {
+		start = -queue->offset % PAGE;
+		end = size - (queue->offset + size) % PAGE;
+	}
+	add_part(queue, queue->fd, bytes, 0, start);
+	add_part(queue, queue->direct, bytes, start, end);
+	add_part(queue, queue->fd, bytes, end, size);
+	queue->started = rt_now();
 	queue->submitted = queue->written + (queue->lead_size ? 0 : size);
 	rt_privileges_suspend(); /* a worker that the kernel starts for this would keep them */
-	if (io_uring_submit(&queue->ring) != 1)
+	if (io_uring_submit(&queue->ring) != (int)queue->in_flight)
 		leave_ring(queue);
 	rt_privileges_follow();
 }
 
-/* True if the write in flight has ended. */
+/* True if a part of the write in flight has ended. */
 static bool reap(struct rt_queue *queue, uint64_t ns)
 {
 	struct __kernel_timespec timeout = { (long long)(ns / RT_SECOND),
@@ -221,7 +276,7 @@ static bool reap(struct rt_queue *queue, uint64_t ns)
 		ours = cqe->user_data == WRITE;
 		io_uring_cqe_seen(&queue->ring, cqe);
 	} while (!ours);
-	queue->in_flight = false;
+	queue->in_flight--;
 	if (result > 0)
 		advance(queue, result);
 	else
@@ -239,9 +294,24 @@ static void shrink(struct rt_queue *queue)
 	queue->crowded = 0;
 }
 
+/* A write that follows a pause starts at once, so only a steady flow is held up. */
+uint64_t rt_queue_gathers_until(const struct rt_queue *queue)
+{
+	uint64_t until = queue->started + GATHERING_NS;
+
+	return queue->unhurried && !queue->lead_size &&
+			       queue->limit - MAX(queue->written, queue->submitted) <
+				       RT_QUEUE_BULK &&
+			       queue->unhurried < until
+		       ? until
+		       : 0;
+}
+
 void rt_queue_pump(struct rt_queue *queue, uint64_t ns)
 {
 	while (queue->use_ring && rt_queue_busy(queue)) {
+		if (!queue->in_flight && rt_queue_gathers_until(queue))
+			return;
 		if (!queue->in_flight)
 			submit(queue);
 		else if (reap(queue, ns))
@@ -263,7 +333,8 @@ void rt_queue_cancel(struct rt_queue *queue)
 	io_uring_prep_cancel64(sqe, WRITE, 0);
 	io_uring_sqe_set_data64(sqe, OTHER);
 	io_uring_submit(&queue->ring);
-	reap(queue, RT_SECOND);
+	while (queue->in_flight && reap(queue, RT_SECOND))
+		continue;
 }
 
 void rt_queue_close(struct rt_queue *queue)

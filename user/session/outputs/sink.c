@@ -109,7 +109,8 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 	put(sink, block, size, feed->block.events, feed->block.lost);
 	sink->schemas = feed->schemas.size;
 	if (sink->outlet == RT_OUTLET_WRITING &&
-	    sink->queue.queued - sink->queue.written >= BATCH &&
+	    sink->queue.queued - sink->queue.written >=
+		    (sink->queue.unhurried ? 2 * RT_QUEUE_BULK : BATCH) &&
 	    (sink->queue.seekable || !feed->on_segment))
 		rt_sink_pump(output, 0);
 }
