@@ -7,13 +7,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 
-#include "nettrace/write/cut.h"
-#include "nettrace/write/definitions.h"
 #include "user/base/address.h"
 #include "user/base/files.h"
 #include "user/base/privileges.h"
+#include "user/session/outputs/ending.h"
 #include "user/session/outputs/path.h"
 #include "user/session/session.h"
 
@@ -37,8 +35,10 @@ static struct rt_sink_position last_position(const struct rt_orphan_session *orp
 		orphan->journal->positions[orphan->journal->journal.commits % 2];
 
 	/* The only file has failed, and its end is to tell of all that came since. */
-	if (last.trailer)
-		last.mark = (struct rt_trace_mark){ last.mark.segment - 1, last.trailer, 0 };
+	if (last.trailer) {
+		last.mark.segment--;
+		last.size = last.trailer;
+	}
 	return last;
 }
 
@@ -54,42 +54,13 @@ static bool has_segments(const struct rt_output_config *output)
 	return output->rotate_ms || output->rotate_bytes || rt_is_stream(output->name);
 }
 
-/* Writes the @size bytes that end the commit. They may wrap around the queue's end. */
-static int write_backlog(const struct job *job, uint64_t size)
-{
-	const struct rt_orphan_session *orphan = job->orphan;
-	uint64_t capacity = lseek(orphan->queue, 0, SEEK_END), end = job->position.queue_end;
-	uint64_t wrapped = size - MIN(size, end);
-	const char *queue = mmap(NULL, capacity, PROT_READ, MAP_SHARED, orphan->queue, 0);
-
-	if (queue == MAP_FAILED || size > capacity || end > capacity)
-		return -EPROTO;
-	return rt_write_all(orphan->output, queue + capacity - wrapped, wrapped)
-		       ?: rt_write_all(orphan->output, queue + end - (size - wrapped),
-				       size - wrapped);
-}
-
-/* Makes the file just as long as at the commit. The rings have again what came after that. */
-static int restore_file(struct job *job)
-{
-	const struct rt_orphan_session *orphan = job->orphan;
-	struct rt_trace_mark *mark = &job->position.mark;
-	uint64_t size = lseek(orphan->output, 0, SEEK_END);
-
-	if (!mark->bytes && size >= orphan->segment.head_size)
-		mark->bytes = orphan->segment.head_size;
-	if (size < mark->bytes)
-		return write_backlog(job, mark->bytes - size);
-	return ftruncate(orphan->output, (off_t)mark->bytes) ? -errno : 0;
-}
-
 /* A program that runs on needs its rotation, which begins with a segment of ours. */
 static void end_segment(struct job *job)
 {
-	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
+	struct rt_ending end = rt_whole_ending(rt_path_is_packed(job->orphan->watch.output.name));
 
 	lseek(job->orphan->output, 0, SEEK_END);
-	rt_write_all(job->orphan->output, &end, sizeof(end));
+	rt_write_all(job->orphan->output, end.bytes, end.size);
 }
 
 /* Sets what the session is to write to. False if nothing can be added to the trace. */
@@ -99,9 +70,10 @@ static bool find_place(struct job *job)
 	struct rt_trace_mark *mark = &job->position.mark;
 	bool segmented = has_segments(&orphan->watch.output);
 	bool opened = orphan->output >= 0 && orphan->segment.number == mark->segment;
-	bool intact =
-		opened && (orphan->segment.seekable ? !restore_file(job)
-						    : mark->bytes && orphan->journal->delivered);
+	bool intact = opened &&
+		      (orphan->segment.seekable ? !rt_sink_restore(&job->position, &orphan->segment,
+								   orphan->output, orphan->queue)
+						: mark->bytes && orphan->journal->delivered);
 
 	if (intact && !(segmented && orphan->process >= 0)) {
 		job->resume.fd = orphan->output;
@@ -157,12 +129,13 @@ static void serve_program(struct rt_orphan_session *orphan)
 }
 
 /* In place of the end marker. */
-static void tell_of_samples(int fd)
+static void tell_of_samples(int fd, bool packed)
 {
-	off_t end = lseek(fd, -(off_t)sizeof(uint32_t), SEEK_END);
+	off_t end = lseek(fd, -(off_t)rt_whole_ending(packed).size, SEEK_END);
 
 	if (end > 0)
-		nt_cut_end_file(fd, end, rt_now(), 0, "its last samples died with the program");
+		rt_end_cut_file(fd, packed, end, rt_now(), 0,
+				"its last samples died with the program");
 }
 
 static void run_session(struct job *job)
@@ -190,7 +163,7 @@ static void run_session(struct job *job)
 		serve_program(orphan);
 	if (!rt_session_stop(session, &status) && orphan->journal->sampled && orphan->process < 0 &&
 	    job->resume.fd >= 0 && orphan->segment.seekable)
-		tell_of_samples(job->resume.fd);
+		tell_of_samples(job->resume.fd, rt_path_is_packed(orphan->watch.output.name));
 }
 
 void rt_orphan_finish(struct rt_orphan_session *orphan)

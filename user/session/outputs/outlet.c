@@ -8,12 +8,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "nettrace/write/cut.h"
 #include "nettrace/write/definitions.h"
 #include "user/base/atomic.h"
 #include "user/base/log.h"
 #include "user/base/system.h"
+#include "user/session/outputs/ending.h"
 #include "user/session/outputs/sink.h"
+
+/* A frame of a steady flow holds this much time, unless it is full sooner. */
+#define BATCH_NS RT_SECOND
 
 /* The most that any session's end has for a collector. */
 static const struct rt_stop_timeouts collector_timeouts = { 5 * RT_SECOND, 30 * RT_SECOND };
@@ -49,6 +52,18 @@ static void put_preamble(struct rt_sink *sink, const struct rt_segment *segment)
 		rt_preamble_put(&sink->head, sink->output.feed, &preamble);
 }
 
+static void pack_head(struct rt_sink *sink)
+{
+	struct rt_buffer packed = { .failed = sink->head.failed };
+
+	sink->unpacked_head = sink->head.size;
+	if (!rt_sink_packs(sink))
+		return;
+	rt_pack_start(&sink->packer, &packed, sink->head.data, sink->head.size);
+	rt_buffer_free(&sink->head);
+	sink->head = packed;
+}
+
 /* WAITING to WRITING, if there is a segment and the target has a descriptor for it. */
 static bool begin_writing(struct rt_sink *sink, uint64_t ns)
 {
@@ -63,6 +78,7 @@ static bool begin_writing(struct rt_sink *sink, uint64_t ns)
 	put_preamble(sink, segment_at(sink, 0));
 	if (sink->untold || sink->base)
 		nt_put_loss(&sink->head, segment_at(sink, 0)->boundary.time, sink->untold);
+	pack_head(sink);
 	sink->output.bytes += sink->head.size;
 	rt_queue_lead(queue, sink->head.data, sink->head.size);
 	queue->offset = sink->base;
@@ -89,8 +105,9 @@ static bool write_trailer(const struct rt_sink *sink, int fd, const struct rt_tr
 {
 	const struct rt_segment *next = segment_at(sink, 1);
 
-	return !nt_cut_end_file(fd, trailer->offset, next ? next->boundary.time : rt_now(),
-				trailer->lost, rt_strerror(trailer->cause));
+	return !rt_end_cut_file(fd, rt_sink_packs(sink), trailer->offset,
+				next ? next->boundary.time : rt_now(), trailer->lost,
+				rt_strerror(trailer->cause));
 }
 
 void rt_sink_amend(struct rt_sink *sink, int fd)
@@ -109,6 +126,7 @@ bool rt_sink_write_postscript(struct rt_sink *sink, int fd)
 
 	put_preamble(sink,
 		     &(struct rt_segment){ sink->taken, { sink->output.feed->boundary.time, 0 } });
+	pack_head(sink);
 	return !head->failed && write(fd, head->data, head->size) == (ssize_t)head->size &&
 	       write_trailer(sink, fd,
 			     &(struct rt_trailer){ head->size, sink->untold + sink->dropped,
@@ -123,8 +141,10 @@ static void discard_oldest(struct rt_sink *sink)
 	sink->output.events -= end.events - kept.events;
 	sink->output.bytes -= end.bytes - kept.bytes;
 	sink->untold += rt_totals_count(end) - rt_totals_count(kept);
-	if (rt_sink_oldest_is_open(sink))
+	if (rt_sink_oldest_is_open(sink)) {
 		sink->intake = RT_INTAKE_SHUT;
+		rt_batch_clear(&sink->batch);
+	}
 	pass_marks(sink, end.bytes);
 	sink->queue.written = end.bytes;
 	rt_fifo_remove(&sink->segments);
@@ -150,7 +170,8 @@ static bool end_cut_file(struct rt_sink *sink)
 static void settle_whole(struct rt_sink *sink)
 {
 	pass_marks(sink, sink->queue.written);
-	sink->trailer = (struct rt_trailer){ .offset = sink->queue.offset - sizeof(uint32_t) };
+	sink->trailer = (struct rt_trailer){ .offset = sink->queue.offset -
+						       rt_whole_ending(rt_sink_packs(sink)).size };
 	sink->untold = 0;
 	rt_fifo_remove(&sink->segments);
 }
@@ -235,7 +256,7 @@ static bool has_timed_out(struct rt_sink *sink)
 static bool write_oldest(struct rt_sink *sink, uint64_t ns)
 {
 	struct rt_queue *queue = &sink->queue;
-	uint64_t spare = queue->seekable ? NT_MAX_TRAILER : 0;
+	uint64_t spare = queue->seekable ? RT_MAX_ENDING : 0;
 
 	queue->limit = oldest_end(sink).bytes;
 	queue->unhurried =
@@ -275,7 +296,7 @@ static bool step(struct rt_sink *sink, uint64_t ns)
 static bool has_work(const struct rt_sink *sink)
 {
 	if (sink->outlet == RT_OUTLET_WRITING)
-		return rt_queue_busy(&sink->queue);
+		return rt_queue_busy(&sink->queue) || sink->batch.size;
 	return sink->outlet == RT_OUTLET_CONFIRMING || segment_at(sink, 0);
 }
 
@@ -290,7 +311,7 @@ static void give_up(struct rt_sink *sink)
 	rt_sink_fail(sink, err);
 }
 
-static uint64_t next_pump(const struct rt_sink *sink)
+static uint64_t next_write(const struct rt_sink *sink)
 {
 	const struct rt_queue *queue = &sink->queue;
 	uint64_t now = rt_now(), until = rt_queue_gathers_until(queue);
@@ -307,11 +328,20 @@ static uint64_t next_pump(const struct rt_sink *sink)
 	return 2 * RT_MS + now - queue->moved;
 }
 
+static uint64_t next_pump(const struct rt_sink *sink)
+{
+	uint64_t due = sink->batch.emptied + BATCH_NS, now = rt_now();
+
+	return MIN(next_write(sink), sink->batch.size ? due - MIN(due, now) : RT_NEVER);
+}
+
 uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
-	uint64_t before = sink->queue.written;
+	uint64_t before = sink->queue.written, unhurried = output->feed->unhurried;
 
+	if (ns || !unhurried || unhurried >= sink->batch.emptied + BATCH_NS)
+		rt_sink_pack_batch(sink);
 	if (sink->target->poll && sink->outlet != RT_OUTLET_FAILED)
 		sink->target->poll(sink, ns);
 	while (step(sink, ns))

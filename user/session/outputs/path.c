@@ -13,8 +13,10 @@
 #include <unistd.h>
 
 #include "nettrace/write/definitions.h"
+#include "user/base/address.h"
 #include "user/base/log.h"
 #include "user/base/system.h"
+#include "user/session/outputs/packer.h"
 #include "user/session/outputs/private_file.h"
 
 #define MAX_TRIES 16
@@ -31,6 +33,16 @@ void rt_path_time(char text[RT_TIME_SIZE])
 	snprintf(text, RT_TIME_SIZE, "%04u%02u%02uT%02u%02u%02uZ", date.year % 10000,
 		 date.month % 100, date.day % 100, date.hour % 100, date.minute % 100,
 		 date.second % 100);
+}
+
+/* An environment file may have CRLF line ends. */
+static size_t trimmed_length(const char *name)
+{
+	size_t length = strlen(name);
+
+	while (length && (name[length - 1] == '\r' || name[length - 1] == '\n'))
+		length--;
+	return length;
 }
 
 static int expand(const char *pattern, char path[PATH_MAX])
@@ -50,20 +62,42 @@ static int expand(const char *pattern, char path[PATH_MAX])
 			path[at++] = *pattern;
 		}
 	}
-	/* An environment file with CRLF line ends. */
-	while (at && (path[at - 1] == '\r' || path[at - 1] == '\n'))
-		at--;
 	path[at] = '\0';
+	path[trimmed_length(path)] = '\0';
 	return *pattern ? -ENAMETOOLONG : 0;
+}
+
+/* The first @length bytes of @path, less @ending if they have it. */
+static size_t without(const char *path, size_t length, const char *ending)
+{
+	size_t size = strlen(ending);
+
+	return length > size && !strncasecmp(path + length - size, ending, size) ? length - size
+										 : length;
+}
+
+bool rt_path_is_packed(const char *name)
+{
+	size_t length = trimmed_length(name);
+
+	return without(name, length, RT_PACKED_ENDING) < length && !rt_is_stream(name);
+}
+
+const char *rt_path_extension(const char *name)
+{
+	return rt_path_is_packed(name) ? RT_EXTENSION RT_PACKED_ENDING : RT_EXTENSION;
 }
 
 size_t rt_path_stem(const char *path)
 {
-	size_t length = strlen(path), extension = strlen(RT_EXTENSION);
+	return without(path, without(path, strlen(path), RT_PACKED_ENDING), RT_EXTENSION);
+}
 
-	return length > extension && !strcasecmp(path + length - extension, RT_EXTENSION)
-		       ? length - extension
-		       : length;
+int rt_path_number(char path[PATH_MAX], const char *stem, uint64_t number, const char *name)
+{
+	int length = snprintf(path, PATH_MAX, "%s.%04lu%s", stem, number, rt_path_extension(name));
+
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
 bool rt_path_step(const char *path, int step, char other[PATH_MAX])
@@ -72,8 +106,8 @@ bool rt_path_step(const char *path, int step, char other[PATH_MAX])
 
 	while (at && path[at - 1] >= '0' && path[at - 1] <= '9')
 		at--;
-	snprintf(other, PATH_MAX, "%.*s%0*llu" RT_EXTENSION, at, path, MIN(end - at, 4),
-		 strtoull(path + at, NULL, 10) + step);
+	snprintf(other, PATH_MAX, "%.*s%0*llu%s", at, path, MIN(end - at, 4),
+		 strtoull(path + at, NULL, 10) + step, rt_path_extension(path));
 	return at < end;
 }
 
@@ -81,8 +115,8 @@ int rt_path_add_pid(char path[PATH_MAX])
 {
 	size_t length = rt_path_stem(path);
 
-	length += snprintf(path + length, PATH_MAX - length, ".%d" RT_EXTENSION,
-			   rt_path_pid ?: getpid());
+	length += snprintf(path + length, PATH_MAX - length, ".%d%s", rt_path_pid ?: getpid(),
+			   rt_path_extension(path));
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
@@ -118,7 +152,7 @@ static int open_output(const char *path)
 enum rt_content rt_path_content(const char *path)
 {
 	static const char zstd[] = "\x28\xb5\x2f\xfd";
-	char start[sizeof(NT_MAGIC)] = "";
+	char start[RT_STORED_HEAD + sizeof(NT_MAGIC)] = "";
 	struct stat file;
 	ssize_t size;
 
@@ -127,9 +161,9 @@ enum rt_content rt_path_content(const char *path)
 	if (!S_ISREG(file.st_mode))
 		return RT_OTHER;
 	size = rt_read_file(path, start, sizeof(start));
-	if (size > 0 && !memcmp(start, NT_MAGIC, size))
+	if (size > 0 && (rt_begins_trace(start, size) || !strncmp(start, NT_MAGIC, size)))
 		return RT_TRACE;
-	/* Only its name tells of another user's, or of a compressed one. */
+	/* Only its name tells of another user's, or of one that another tool compressed. */
 	if (size == -EACCES || !memcmp(start, zstd, strlen(zstd)))
 		return strcasestr(basename(path), RT_EXTENSION) ? RT_TRACE : RT_OTHER;
 	return memcmp(start, ELFMAG, SELFMAG) ? RT_OTHER : RT_PROGRAM;

@@ -5,9 +5,11 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define RT_EXTENSION ".nettrace"
+#define RT_PACKED_ENDING ".zst"
 #define RT_TIME_SIZE sizeof("19700101T000000Z")
 
 /* For a finisher: the process that names are made for, if it is not this one. */
@@ -15,8 +17,14 @@ extern pid_t rt_path_pid;
 
 /* Now, as {time} has it. */
 void rt_path_time(char text[RT_TIME_SIZE]);
-/* The length of @path without that extension. */
+/* Whether an output of this name is compressed. */
+bool rt_path_is_packed(const char *name);
+/* What the numbered files of that name end with. */
+const char *rt_path_extension(const char *name);
+/* The length of @path without those two endings. */
 size_t rt_path_stem(const char *path);
+/* STEM.NUMBER.nettrace, compressed if the output @name is. 0 or -ENAMETOOLONG. */
+int rt_path_number(char path[PATH_MAX], const char *stem, uint64_t number, const char *name);
 /* The name of the segment that is @step numbers on from @path. False if that has no number. */
 bool rt_path_step(const char *path, int step, char other[PATH_MAX]);
 /* These two only make the name that rt_path_open() would try, and log nothing. */

@@ -118,7 +118,7 @@ int rt_queue_open(struct rt_queue *queue, size_t capacity)
 	madvise(buffer, capacity, MADV_DONTFORK);
 	madvise(buffer, capacity, MADV_NOHUGEPAGE);
 	queue->buffer = buffer;
-	queue->capacity = capacity;
+	queue->capacity = queue->mapped = capacity;
 	queue->fd = queue->direct = -1;
 	return 0;
 }
@@ -343,5 +343,5 @@ void rt_queue_close(struct rt_queue *queue)
 		io_uring_queue_exit(&queue->ring);
 	/* The kernel may still read it. */
 	if (!queue->in_flight)
-		munmap(queue->buffer, queue->capacity);
+		munmap(queue->buffer, queue->mapped);
 }

@@ -23,10 +23,11 @@ struct rt_queue {
 	int fd;
 	int direct; /* the same file with O_DIRECT, or -1 */
 	size_t capacity;
-	bool connected;	    /* a socket of our own */
-	bool remote;	    /* and to a collector */
-	bool seekable;	    /* a file of our own */
-	bool use_ring;	    /* else plain writes */
+	size_t mapped;	/* the buffer's size; a compressed file has its batch behind the capacity */
+	bool connected; /* a socket of our own */
+	bool remote;	/* and to a collector */
+	bool seekable;	/* a file of our own */
+	bool use_ring;	/* else plain writes */
 	unsigned in_flight; /* the write's parts, which run one after another */
 	bool shared;	    /* the buffer is a memory file, which a finisher has too */
 	bool exposed; /* the program may close @fd, and give its number to a file of its own */

@@ -10,10 +10,11 @@
 #include <unistd.h>
 
 #include "user/base/files.h"
+#include "user/base/numbers.h"
+#include "user/base/vector.h"
+#include "user/session/outputs/packer.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/sink.h"
-
-#define MAX_HEADER 8192
 
 static bool has_key(const uint8_t *header, size_t size, const char *key, const char *value)
 {
@@ -27,12 +28,13 @@ static bool has_key(const uint8_t *header, size_t size, const char *key, const c
 	return found;
 }
 
-static uint64_t number_of(const char *name, const char *stem)
+static uint64_t number_of(const char *name, const char *stem, const char *series)
 {
 	size_t end = rt_path_stem(name), at = strlen(stem) + 1;
 
 	if (!name[end] || at >= end || end - at >= 19 || strncmp(name, stem, at - 1) != 0 ||
-	    name[at - 1] != '.' || strspn(name + at, "0123456789") != end - at)
+	    name[at - 1] != '.' || strspn(name + at, "0123456789") != end - at ||
+	    rt_path_is_packed(name) != rt_path_is_packed(series))
 		return 0;
 	return strtoull(name + at, NULL, 10);
 }
@@ -40,7 +42,7 @@ static uint64_t number_of(const char *name, const char *stem)
 /* A file that is called STEM.NUMBER.nettrace belongs, whichever series its header names. */
 static bool belongs(int folder, const char *series, struct rt_scanned *file)
 {
-	uint8_t header[MAX_HEADER];
+	uint8_t header[RT_STORED_HEAD + RT_MAX_HEADER];
 	ssize_t size;
 	bool ours;
 	int fd;
@@ -52,8 +54,8 @@ static bool belongs(int folder, const char *series, struct rt_scanned *file)
 	if (fd < 0)
 		return false;
 	size = read(fd, header, sizeof(header));
-	ours = size > (ssize_t)strlen(NT_MAGIC) && !memcmp(header, NT_MAGIC, strlen(NT_MAGIC)) &&
-	       has_key(header, size, RT_KEY_FILE, file->name) &&
+	ours = size > 0 && rt_begins_trace(header, size) &&
+	       has_key(header, size, RT_KEY_FILE, basename(file->name)) &&
 	       (file->number || has_key(header, size, RT_KEY_SERIES, series));
 	file->in_use = ours && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 	/* Again, as it may have been finished meanwhile. */
@@ -62,34 +64,50 @@ static bool belongs(int folder, const char *series, struct rt_scanned *file)
 	return ours;
 }
 
-void rt_scan(const char *stem, const char *series,
-	     void (*visit)(void *context, const struct rt_scanned *file), void *context)
+static DIR *open_folder_of(const char *stem)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%.*s.", (int)(basename(stem) - stem), stem);
-	rt_each_entry(entry, folder, opendir(path)) {
+	return opendir(path);
+}
+
+void rt_scan(const char *stem, const char *series,
+	     void (*visit)(void *context, const struct rt_scanned *file), void *context)
+{
+	rt_each_entry(entry, folder, open_folder_of(stem)) {
 		const char *name = entry->d_name;
-		struct rt_scanned file = { name, .number = number_of(name, basename(stem)) };
-		bool may_belong = series && (name[rt_path_stem(name)] || !strcmp(name, series));
+		struct rt_scanned file = { name,
+					   .number = number_of(name, basename(stem), series) };
+		bool may_belong = name[rt_path_stem(name)] || !strcmp(name, series);
 
 		if ((file.number || may_belong) && belongs(dirfd(folder), series, &file))
 			visit(context, &file);
 	}
 }
 
-static void note_number(void *context, const struct rt_scanned *file)
+static int highest_first(const void *left, const void *right)
 {
-	struct rt_numbering *numbering = context;
-
-	numbering->last = MAX(numbering->last, file->number);
-	numbering->in_use |= file->in_use;
+	return RT_ORDER(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-struct rt_numbering rt_scan_numbers(const char *stem)
+struct rt_numbering rt_scan_numbers(const char *stem, const char *series)
 {
-	struct rt_numbering numbering = { 0 };
+	struct rt_numbering newest = { 0 };
+	rt_vector(uint64_t) numbers = { 0 };
 
-	rt_scan(stem, NULL, note_number, &numbering);
-	return numbering;
+	rt_each_entry(entry, folder, open_folder_of(stem))
+		rt_push(&numbers, number_of(entry->d_name, basename(stem), series));
+	rt_sort(&numbers, highest_first);
+	rt_each(number, &numbers) {
+		char path[PATH_MAX];
+		struct rt_scanned file = { path, .number = *number };
+
+		if (newest.last || !*number || rt_path_number(path, stem, *number, series))
+			break;
+		if (belongs(AT_FDCWD, series, &file))
+			newest = (struct rt_numbering){ *number, file.in_use };
+	}
+	rt_vector_free(&numbers);
+	return newest;
 }

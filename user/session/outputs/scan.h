@@ -18,14 +18,15 @@ struct rt_scanned {
 
 /*
  * Visits the files called @stem.NUMBER.nettrace, and those beside them whose session was given the
- * name @series, unless that is NULL.
+ * name @series. They are all compressed if that is, and otherwise none.
  */
 void rt_scan(const char *stem, const char *series,
 	     void (*visit)(void *context, const struct rt_scanned *file), void *context);
 
 struct rt_numbering {
 	uint64_t last; /* the highest number with that stem, or 0 */
-	bool in_use;   /* somebody is writing one */
+	bool in_use;   /* somebody is writing that one */
 };
 
-struct rt_numbering rt_scan_numbers(const char *stem);
+/* It opens only the newest file. */
+struct rt_numbering rt_scan_numbers(const char *stem, const char *series);

@@ -40,8 +40,7 @@ static int create_next(struct series *series)
 	for (;; series->number++) {
 		int fd;
 
-		if (snprintf(path, PATH_MAX, "%s.%04lu" RT_EXTENSION, series->stem,
-			     series->number + 1) >= PATH_MAX)
+		if (rt_path_number(path, series->stem, series->number + 1, series->sink.series))
 			return -ENAMETOOLONG;
 		fd = rt_create_private(path, !series->spooled);
 		if (fd >= 0)
@@ -196,7 +195,7 @@ static int find_stem(struct series *series, const struct rt_output_config *confi
 
 		series->stem[rt_path_stem(series->stem)] = '\0';
 		if (!series->forked)
-			earlier = rt_scan_numbers(series->stem);
+			earlier = rt_scan_numbers(series->stem, config->name);
 		series->number = earlier.last;
 		if (!earlier.in_use || try == 2) {
 			rt_retention_open(&series->retention, series->stem, config);
@@ -239,5 +238,5 @@ int rt_series_open(struct rt_sink **out, const struct rt_feed *feed,
 	    (!config->rotate_bytes || config->rotate_bytes > config->keep_bytes))
 		series->rotate_bytes = MAX(config->keep_bytes / 2, RT_MIN_SEGMENT_BYTES);
 	sink->rotate_bytes = series->rotate_bytes;
-	return check_place(config->name) ?: find_stem(series, config);
+	return check_place(config->name) ?: rt_sink_pack_as(sink, config->name) ?: find_stem(series, config);
 }

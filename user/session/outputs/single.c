@@ -63,7 +63,8 @@ int rt_single_open(struct rt_sink **out, const struct rt_feed *feed, const char 
 
 	if (!sink)
 		return -ENOMEM;
-	fd = rt_path_open(name, forked, sink->path, &sink->queue.seekable);
+	fd = rt_sink_pack_as(sink, name)
+		     ?: rt_path_open(name, forked, sink->path, &sink->queue.seekable);
 	if (fd < 0)
 		return fd;
 	rt_queue_attach(&sink->queue, fd, feed->exposed && fd != STDOUT_FILENO);

@@ -9,13 +9,15 @@
 #include "user/base/address.h"
 #include "user/base/log.h"
 #include "user/base/system.h"
+#include "user/session/outputs/ending.h"
+#include "user/session/outputs/path.h"
 #include "user/session/outputs/probe.h"
 
 #define WAIT_SLICE (100 * RT_MS)
 #define STALLED RT_SECOND
 /* While the flusher encodes, a write is started only for this much. */
 #define BATCH (256 << 10)
-/* Kept free in the queue for what ends a segment. */
+/* Kept free in the queue for what ends a segment, and for what frames add to their bytes. */
 #define RESERVE (16 << 10)
 /* A queue holds a mark for every so many bytes, at most. */
 #define BYTES_PER_MARK 128
@@ -31,22 +33,67 @@ static size_t room(const struct rt_sink *sink)
 {
 	const struct rt_queue *queue = &sink->queue;
 	size_t marks = rt_fifo_count(&sink->marks);
-	size_t used = MAX(queue->queued - queue->written, marks * BYTES_PER_MARK) + RESERVE;
+	size_t used = MAX(queue->queued - queue->written, marks * BYTES_PER_MARK) +
+		      sink->batch.size + RESERVE;
 
 	return queue->capacity - MIN(used, queue->capacity);
 }
 
-static void put(struct rt_sink *sink, const void *data, size_t size, uint64_t events, uint64_t lost)
+static void enqueue(struct rt_sink *sink, const void *data, size_t size)
 {
 	rt_queue_put(&sink->queue, data, size);
 	sink->taken.bytes += size;
+	sink->output.bytes += size;
+}
+
+/* Its buffer was made large enough at the start. A full frame means that speed matters. */
+static void enqueue_frame(struct rt_sink *sink, const uint8_t *data, size_t size)
+{
+	struct rt_buffer *frame = &sink->packer.frame;
+
+	rt_buffer_clear(frame);
+	rt_pack(&sink->packer, frame, data, size,
+		size > RT_FRAME_SIZE * 3 / 4 ? RT_PACK_FAST : RT_PACK_WELL);
+	enqueue(sink, frame->data, frame->size);
+}
+
+void rt_sink_pack_batch(struct rt_sink *sink)
+{
+	struct rt_batch *batch = &sink->batch;
+
+	if (!batch->size)
+		return;
+	enqueue_frame(sink, batch->memory + batch->start, batch->size);
+	rt_fifo_add(&sink->marks, sink->taken);
+	rt_batch_clear(batch);
+	batch->emptied = rt_now();
+}
+
+static void add_to_batch(struct rt_sink *sink, const uint8_t *data, size_t size)
+{
+	if (sink->batch.size + size > RT_FRAME_SIZE)
+		rt_sink_pack_batch(sink);
+	for (; size > RT_FRAME_SIZE; data += RT_FRAME_SIZE, size -= RT_FRAME_SIZE)
+		enqueue_frame(sink, data, RT_FRAME_SIZE);
+	rt_batch_add(&sink->batch, data, size);
+}
+
+static void put(struct rt_sink *sink, const void *data, size_t size, uint64_t events, uint64_t lost)
+{
+	if (rt_sink_packs(sink))
+		add_to_batch(sink, data, size);
+	else
+		enqueue(sink, data, size);
+	sink->unpacked += size;
 	sink->taken.events += events;
 	sink->taken.lost += lost;
-	sink->output.bytes += size;
 	sink->output.events += events;
 	sink->output.busy |= sink->outlet == RT_OUTLET_WRITING;
-	if (events || lost)
+	if ((events || lost) && !rt_sink_packs(sink))
 		rt_fifo_add(&sink->marks, sink->taken);
+	/* A finisher can add to a pipe only if that has had all of the last commit. */
+	if (!sink->queue.seekable)
+		rt_sink_pack_batch(sink);
 }
 
 bool rt_sink_begin_segment(struct rt_sink *sink)
@@ -56,6 +103,7 @@ bool rt_sink_begin_segment(struct rt_sink *sink)
 	if (!rt_fifo_add(&sink->segments, segment))
 		return false;
 	sink->intake = RT_INTAKE_OPEN;
+	sink->unpacked = 0;
 	sink->schemas = segment.boundary.schemas;
 	sink->cut_at = sink->rotate_ns ? segment.boundary.time + sink->rotate_ns : RT_NEVER;
 	return true;
@@ -63,9 +111,11 @@ bool rt_sink_begin_segment(struct rt_sink *sink)
 
 void rt_sink_end_segment(struct rt_sink *sink)
 {
-	uint32_t end = nt_block_header(NT_BLOCK_END, 0);
+	struct rt_ending end = rt_whole_ending(rt_sink_packs(sink));
 
-	put(sink, &end, sizeof(end), 0, 0);
+	rt_sink_pack_batch(sink);
+	enqueue(sink, end.bytes, end.size);
+	sink->output.busy |= sink->outlet == RT_OUTLET_WRITING;
 	sink->intake = RT_INTAKE_BETWEEN;
 }
 
@@ -94,6 +144,26 @@ static bool make_room(struct rt_sink *sink, size_t size)
 		(sink->intake == RT_INTAKE_BETWEEN && rt_sink_begin_segment(sink)));
 }
 
+static struct rt_due rotation_due(const struct rt_sink *sink)
+{
+	const struct rt_segment *segment =
+		rt_fifo_at(&sink->segments, rt_fifo_count(&sink->segments) - 1);
+	uint64_t limit = sink->rotate_bytes, used;
+
+	if (sink->intake == RT_INTAKE_BETWEEN ||
+	    rt_totals_count(sink->taken) == rt_totals_count(segment->from))
+		return (struct rt_due){ RT_NEVER, limit ?: RT_NEVER };
+	/* Schemas that outgrow the limit must leave room for events. */
+	used = sink->taken.bytes + sink->batch.size - segment->from.bytes +
+	       MIN(segment->boundary.schemas + RT_USUAL_HEADER, limit / 2);
+	return (struct rt_due){
+		.time = sink->cut_at,
+		.room = !limit				       ? RT_NEVER
+			: used + limit / SLACK_DIVISOR < limit ? limit - used
+							       : 0,
+	};
+}
+
 static void write_block(struct rt_output *output, const void *block, size_t size)
 {
 	struct rt_sink *sink = (struct rt_sink *)output;
@@ -108,6 +178,9 @@ static void write_block(struct rt_output *output, const void *block, size_t size
 	}
 	put(sink, block, size, feed->block.events, feed->block.lost);
 	sink->schemas = feed->schemas.size;
+	/* Only once it is compressed does a batch show whether the segment is full. */
+	if (sink->batch.size && !rotation_due(sink).room)
+		rt_sink_pack_batch(sink);
 	if (sink->outlet == RT_OUTLET_WRITING &&
 	    sink->queue.queued - sink->queue.written >=
 		    (sink->queue.unhurried ? 2 * RT_QUEUE_BULK : BATCH) &&
@@ -145,26 +218,6 @@ static void resume(struct rt_sink *sink)
 static bool can_resume(const struct rt_sink *sink)
 {
 	return sink->outlet != RT_OUTLET_FAILED && room(sink) >= sink->queue.capacity / 2;
-}
-
-static struct rt_due rotation_due(const struct rt_sink *sink)
-{
-	const struct rt_segment *segment =
-		rt_fifo_at(&sink->segments, rt_fifo_count(&sink->segments) - 1);
-	uint64_t limit = sink->rotate_bytes, used;
-
-	if (sink->intake == RT_INTAKE_BETWEEN ||
-	    rt_totals_count(sink->taken) == rt_totals_count(segment->from))
-		return (struct rt_due){ RT_NEVER, limit ?: RT_NEVER };
-	/* Schemas that outgrow the limit must leave room for events. */
-	used = sink->taken.bytes - segment->from.bytes +
-	       MIN(segment->boundary.schemas + RT_USUAL_HEADER, limit / 2);
-	return (struct rt_due){
-		.time = sink->cut_at,
-		.room = !limit				       ? RT_NEVER
-			: used + limit / SLACK_DIVISOR < limit ? limit - used
-							       : 0,
-	};
 }
 
 static struct rt_due due(struct rt_output *output)
@@ -223,6 +276,7 @@ static void close_sink(struct rt_output *output)
 	rt_vector_free(&sink->segments.all);
 	rt_vector_free(&sink->marks.all);
 	rt_redactor_free(&sink->redactor);
+	rt_packer_free(&sink->packer);
 }
 
 static const struct rt_output_ops ops = {
@@ -249,6 +303,19 @@ void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct 
 	if (sink->why_plain)
 		rt_log(RINGTRACE_INFO, "io_uring falls back to plain: %s", sink->why_plain);
 	return sink;
+}
+
+int rt_sink_pack_as(struct rt_sink *sink, const char *name)
+{
+	struct rt_queue *queue = &sink->queue;
+
+	if (!rt_path_is_packed(name))
+		return 0;
+	if (!rt_buffer_reserve(&sink->packer.frame, RT_FRAME_SIZE + RESERVE / 2))
+		return rt_fail(-ENOMEM, "cannot start the trace: out of memory");
+	queue->capacity -= RT_BATCH_MEMORY;
+	sink->batch.memory = queue->buffer + queue->capacity;
+	return rt_packer_check(name);
 }
 
 int rt_sink_open(struct rt_sink **sink, const struct rt_feed *feed,

@@ -5,6 +5,9 @@
  * to the descriptor that a target gives: one file or pipe, a series of files, or a connection.
  * What cannot be queued or written is counted, and the count goes into the trace at the next
  * chance.
+ *
+ * For a compressed file the intake queues whole frames in place of blocks. Sizes and offsets are
+ * then those of the frames, so the outlet, rotation and retention work as they do for a plain one.
  */
 #pragma once
 
@@ -12,6 +15,7 @@
 
 #include "user/base/fifo.h"
 #include "user/protocol/options/config.h"
+#include "user/session/outputs/batch.h"
 #include "user/session/outputs/output.h"
 #include "user/session/outputs/queue.h"
 #include "user/session/outputs/redact.h"
@@ -84,9 +88,14 @@ struct rt_sink {
 	rt_fifo(struct rt_segment) segments; /* those not yet written */
 	rt_fifo(struct nt_totals) marks;     /* @taken at the ends of blocks not yet written */
 
+	struct rt_batch batch; /* @taken has its events, but not its bytes */
+	struct rt_packer packer;
+	uint64_t unpacked; /* the newest segment's blocks, in bytes before compression */
+
 	/* The outlet. */
 	enum rt_outlet outlet;
 	struct rt_buffer head; /* the oldest segment's preamble */
+	size_t unpacked_head;  /* its size before compression */
 	struct nt_totals kept; /* the mark at which a failure would cut it */
 	uint64_t number;       /* of the latest segment that was begun */
 	uint64_t untold; /* events and losses that a failure took, and no segment tells of yet */
@@ -124,6 +133,8 @@ int rt_link_open(struct rt_sink **sink, const struct rt_feed *feed,
 /* A zeroed target of @size bytes, with a queue that has no descriptor yet. NULL, logged. */
 void *rt_sink_new(size_t size, const struct rt_target_ops *target, const struct rt_feed *feed,
 		  size_t capacity);
+/* Has it compress, if @name asks for that. Errors are logged. */
+int rt_sink_pack_as(struct rt_sink *sink, const char *name);
 /* Queues an empty block, if a segment is open. */
 bool rt_sink_keep_alive(struct rt_sink *sink);
 /* Rewrites the end of the latest file, as @fd, to tell of the loss that nothing else does. */
@@ -135,6 +146,8 @@ bool rt_sink_write_postscript(struct rt_sink *sink, int fd);
 
 bool rt_sink_begin_segment(struct rt_sink *sink);
 void rt_sink_end_segment(struct rt_sink *sink);
+/* Queues the batch as a frame. */
+void rt_sink_pack_batch(struct rt_sink *sink);
 uint64_t rt_sink_pump(struct rt_output *output, uint64_t ns);
 /* Throws away what is queued, and takes no more. */
 void rt_sink_fail(struct rt_sink *sink, int err);
@@ -142,6 +155,11 @@ void rt_sink_fail(struct rt_sink *sink, int err);
 static inline uint64_t rt_totals_count(struct nt_totals totals)
 {
 	return totals.events + totals.lost;
+}
+
+static inline bool rt_sink_packs(const struct rt_sink *sink)
+{
+	return sink->batch.memory;
 }
 
 static inline bool rt_sink_is_open(const struct rt_sink *sink)

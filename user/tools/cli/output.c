@@ -11,9 +11,16 @@
 #include <unistd.h>
 
 #include "user/base/system.h"
+#include "user/session/outputs/packer.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/private_file.h"
 #include "user/tools/cli/cli.h"
+
+struct packed {
+	int fd;
+	struct rt_packer packer;
+	char batch[RT_FRAME_SIZE];
+};
 
 static char target[PATH_MAX], draft[PATH_MAX + 32];
 
@@ -34,14 +41,43 @@ static void drop_draft_at_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-static FILE *stream_of(int fd)
+static ssize_t write_packed(void *cookie, const char *data, size_t size)
 {
+	struct packed *packed = cookie;
+	int err = rt_pack_file(&packed->packer, packed->fd, data, size);
+
+	errno = -err;
+	return err ? 0 : (ssize_t)size;
+}
+
+static int close_packed(void *cookie)
+{
+	struct packed *packed = cookie;
+
+	rt_packer_free(&packed->packer);
+	return close(packed->fd);
+}
+
+static FILE *stream_of(int fd, const char *path)
+{
+	static struct packed packed;
+	FILE *out;
+
 	errno = -fd;
-	return fd < 0 ? NULL : fdopen(fd, "w");
+	if (fd < 0)
+		return NULL;
+	if (!rt_path_is_packed(path))
+		return fdopen(fd, "w");
+	packed.fd = fd;
+	out = fopencookie(&packed, "w",
+			  (cookie_io_functions_t){ .write = write_packed, .close = close_packed });
+	if (out)
+		setvbuf(out, packed.batch, _IOFBF, sizeof(packed.batch));
+	return out;
 }
 
 /* A file that is replaced passes its owner and mode on. */
-static FILE *open_draft(const struct stat *old)
+static FILE *open_draft(const char *path, const struct stat *old)
 {
 	int fd;
 
@@ -50,13 +86,13 @@ static FILE *open_draft(const struct stat *old)
 	drop_draft_at_signals();
 	fd = rt_create_private(draft, true);
 	if (fd < 0 || !old)
-		return stream_of(fd);
+		return stream_of(fd, path);
 	/* Only root can give a file away. If the group differs, its rights must not carry over. */
 	if (fchown(fd, old->st_uid, old->st_gid) && fchown(fd, -1, old->st_gid))
 		fchmod(fd, old->st_mode & 0707);
 	else
 		fchmod(fd, old->st_mode & 0777);
-	return stream_of(fd);
+	return stream_of(fd, path);
 }
 
 static bool is_descriptor(const char *path)
@@ -93,14 +129,19 @@ FILE *cli_output_open(const char *path)
 		if (errno != ENOENT)
 			return NULL;
 		snprintf(target, sizeof(target), "%s", path);
-		return open_draft(NULL);
+		return open_draft(path, NULL);
 	}
 	if (stat(path, &old) || !S_ISREG(old.st_mode) || is_descriptor(path)) {
 		int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, RT_PRIVATE_MODE);
 
-		return stream_of(fd < 0 ? -errno : fd);
+		return stream_of(fd < 0 ? -errno : fd, path);
 	}
-	return realpath(path, target) && !access(target, W_OK) ? open_draft(&old) : NULL;
+	return realpath(path, target) && !access(target, W_OK) ? open_draft(path, &old) : NULL;
+}
+
+bool cli_output_has_draft(void)
+{
+	return *draft;
 }
 
 int cli_output_close(FILE *out, bool keep)

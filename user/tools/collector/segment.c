@@ -10,14 +10,13 @@
 #include "nettrace/write/cut.h"
 #include "user/base/cursor.h"
 #include "user/base/dict.h"
-#include "user/base/files.h"
+#include "user/session/outputs/packer.h"
 #include "user/tools/collector/ingest_result.h"
 #include "user/trace/reader/source.h"
 
 #define PASSES 4
-#define CHUNK (128 << 10)
+#define CHUNK (512 << 10) /* a frame, and as much as zstd looks back at its fastest */
 #define WINDOW_LOG 23
-#define LEVEL 1
 
 struct pass {
 	struct rt_source *source;
@@ -157,33 +156,14 @@ int rt_segment_compare(int fd, int other)
 	return !result && one == two ? RT_STORED_BEFORE : RT_DIFFERENT;
 }
 
-static void pack_chunk(struct pass *pass, ZSTD_CCtx *packer, int to)
-{
-	ZSTD_EndDirective mode = pass->size < CHUNK ? ZSTD_e_end : ZSTD_e_continue;
-	ZSTD_inBuffer in = { pass->chunk, pass->size, 0 };
-	uint8_t packed[16 << 10];
-	size_t left;
-
-	do {
-		ZSTD_outBuffer out = { packed, sizeof(packed), 0 };
-
-		left = ZSTD_compressStream2(packer, &out, &in, mode);
-		pass->result = ZSTD_isError(left) ? -ENOMEM : rt_write_all(to, packed, out.pos);
-	} while (!pass->result && (in.pos < in.size || (mode == ZSTD_e_end && left)));
-}
-
 int rt_segment_pack(int fd, int to)
 {
-	ZSTD_CCtx *packer = ZSTD_createCCtx();
-	struct pass pass;
+	struct pass pass = begin_pass(fd);
+	struct rt_packer packer = { 0 };
 
-	if (!packer)
-		return -ENOMEM;
-	ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LEVEL);
-	ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
-	for (pass = begin_pass(fd); next_chunk(&pass);)
-		pack_chunk(&pass, packer, to);
-	ZSTD_freeCCtx(packer);
+	while (next_chunk(&pass))
+		pass.result = rt_pack_to(&packer, to, pass.chunk, pass.size, RT_PACK_FAST);
+	rt_packer_free(&packer);
 	return end_pass(&pass);
 }
 

@@ -10,11 +10,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "nettrace/write/cut.h"
 #include "nettrace/write/definitions.h"
 #include "nettrace/write/writer.h"
+#include "user/session/outputs/packer.h"
 
 /* A session locks its new file within this time, so an older empty one is left over. */
 #define CLAIM_SECONDS 60
@@ -119,15 +119,11 @@ void rt_spooled_close(struct rt_spooled *segment)
 
 int rt_spooled_pack(const struct rt_spooled *segment, struct rt_buffer *packed)
 {
-	size_t size = ZSTD_compressBound(segment->size);
-	ZSTD_CCtx *context;
+	struct rt_packer packer = { 0 };
 
-	if (!rt_buffer_extend(packed, size) || !(context = ZSTD_createCCtx()))
-		return -ENOMEM;
-	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-	packed->size = ZSTD_compress2(context, packed->data, size, segment->bytes, segment->size);
-	ZSTD_freeCCtx(context);
-	return ZSTD_isError(packed->size) ? -ENOMEM : 0;
+	rt_pack(&packer, packed, segment->bytes, segment->size, RT_PACK_WELL);
+	rt_packer_free(&packer);
+	return packed->failed ? -ENOMEM : 0;
 }
 
 uint64_t rt_spooled_make_stub(struct rt_spooled *segment, struct rt_buffer *stub, const char *cause)

@@ -10,11 +10,12 @@
 #include "user/base/log.h"
 #include "user/base/system.h"
 #include "user/session/outputs/flight/snapshot.h"
+#include "user/session/outputs/packer.h"
 #include "user/session/outputs/path.h"
 #include "user/session/outputs/private_file.h"
 #include "user/session/outputs/scan.h"
 
-#define NUMBER_ROOM 32
+#define NUMBER_ROOM 40
 #define MAX_TRIES 16
 
 static int folder_length(const char *path)
@@ -51,9 +52,11 @@ int rt_snapshot_files_open(struct rt_snapshot_files *files)
 			err,
 			"cannot save snapshots as %.500s: %s; name a file in a folder that you can write",
 			path, rt_strerror(err));
+	if (rt_path_is_packed(path) && rt_packer_check(path))
+		return -ELIBACC;
 	pthread_mutex_init(&files->lock, NULL);
 	path[rt_path_stem(path)] = '\0';
-	files->number = files->forked ? 0 : rt_scan_numbers(path).last;
+	files->number = files->forked ? 0 : rt_scan_numbers(path, files->config->name).last;
 	rt_retention_open(&files->retention, path, files->config);
 	return 0;
 }
@@ -68,26 +71,39 @@ void rt_snapshot_files_name(struct rt_snapshot_files *files, char path[PATH_MAX]
 	pthread_mutex_lock(&files->lock);
 	do {
 		if (++files->number > 1 || files->config->spooled)
-			snprintf(path + stem, NUMBER_ROOM, ".%04lu" RT_EXTENSION, files->number);
+			snprintf(path + stem, NUMBER_ROOM, ".%04lu%s", files->number,
+				 rt_path_extension(files->config->name));
 	} while (!lstat(path, &file));
 	pthread_mutex_unlock(&files->lock);
 }
 
-static int put_in_file(void *fd, const uint8_t *data, size_t size)
+struct draft {
+	int fd;
+	bool packed;
+	struct rt_packer packer;
+};
+
+static int put_in_draft(void *context, const uint8_t *data, size_t size)
 {
-	return rt_write_all(*(int *)fd, data, size);
+	struct draft *draft = context;
+
+	return draft->packed ? rt_pack_file(&draft->packer, draft->fd, data, size)
+			     : rt_write_all(draft->fd, data, size);
 }
 
-static int write_draft(const struct rt_snapshot_files *files, const char *path,
+static int write_draft(const struct rt_output_config *config, const char *path,
 		       const struct rt_snapshot *snapshot)
 {
-	int fd = rt_create_private(path, !files->config->spooled), err;
+	struct draft draft = { rt_create_private(path, !config->spooled),
+			       .packed = rt_path_is_packed(config->name) };
+	int err;
 
-	if (fd < 0)
-		return fd;
-	err = rt_snapshot_write(snapshot, files->config->spooled && !files->config->arguments,
-				put_in_file, &fd);
-	return close(fd) && !err ? -errno : err;
+	if (draft.fd < 0)
+		return draft.fd;
+	err = rt_snapshot_write(snapshot, config->spooled && !config->arguments, put_in_draft,
+				&draft);
+	rt_packer_free(&draft.packer);
+	return close(draft.fd) && !err ? -errno : err;
 }
 
 int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *snapshot)
@@ -97,7 +113,7 @@ int rt_snapshot_files_save(struct rt_snapshot_files *files, struct rt_snapshot *
 
 	snprintf(draft, sizeof(draft), "%.*s.ringtrace-%d-%lx", folder_length(path), path, gettid(),
 		 rt_now());
-	err = write_draft(files, draft, snapshot) ?: rt_rename_to_new(draft, path);
+	err = write_draft(files->config, draft, snapshot) ?: rt_rename_to_new(draft, path);
 	for (int try = 0; err == -EEXIST && try < MAX_TRIES; try++) {
 		rt_snapshot_files_name(files, path);
 		err = rt_rename_to_new(draft, path);
