@@ -15,7 +15,7 @@ from table import Groups, Row, row
 
 SECONDS = 5
 BYTES_PER_EVENT = 14
-Word = str | int | Path
+Word = str | float | Path
 
 
 @dataclass

@@ -6,8 +6,8 @@ READING_PROGRAMS := $(addprefix $(BUILD)/,tests/programs/decode tests/programs/m
 $(READING_PROGRAMS): $(BUILD)/libringtrace-reader.so
 $(READING_PROGRAMS): private LDLIBS += -lringtrace-reader
 
-# The rows `peers` need .NET.
+# The rows `peers` and `exports` need .NET.
 .SECONDEXPANSION:
 bench: examples $(BUILD)/tests/programs/decode $(BUILD)/tests/programs/flood \
-	$(if $(filter peers reading,$(or $(B),reading)),$$(call if_dotnet,$$(lastword $$(REFERENCE_READERS))))
+	$(if $(filter peers reading exports printing,$(or $(B),reading)),$$(call if_dotnet,$$(lastword $$(REFERENCE_READERS))))
 bench: export DOTNET_TRACE_TOOL = $(abspath $(DOTNET_TRACE))
