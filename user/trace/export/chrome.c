@@ -3,31 +3,57 @@
 #include "user/trace/export/chrome.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define MAX_NAMED_THREADS (1 << 20) /* past this, names are written again */
 
+struct rt_chrome_use {
+	bool known, hidden, counter;
+};
+
 void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns)
 {
-	char text[32];
-	int size = snprintf(text, sizeof(text), "%" PRId64 ".%03d", ns / 1000, (int)(ns % 1000));
+	char text[32], *end = text + sizeof(text), *point = rt_digits(end, 1000 + ns % 1000);
+	char *start = rt_digits(point, ns / 1000);
 
-	rt_json_raw(chrome->json, key, text, size);
+	*point = '.';
+	rt_json_raw(chrome->json, key, start, end - start);
 }
 
+static bool is_plain(const char *text)
+{
+	while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+		text++;
+	return !*text;
+}
+
+/* The generator is slow and holds nothing back, so members that need no escapes go past it. */
 void rt_chrome_row(struct rt_chrome *chrome, char phase, struct rt_chrome_place place,
 		   const char *category, const char *name)
 {
+	FILE *out = chrome->out;
+
 	rt_json_object(chrome->json, NULL);
-	rt_json_string(chrome->json, "ph", (char[]){ phase, 0 });
-	rt_json_unsigned(chrome->json, "pid", place.pid);
-	rt_json_unsigned(chrome->json, "tid", place.tid);
-	rt_json_string(chrome->json, "cat", category);
-	rt_json_string(chrome->json, "name", name);
 	rt_chrome_time(chrome, "ts", place.time);
+	fputs_unlocked(",\"pid\":", out);
+	rt_put_number(out, place.pid);
+	fputs_unlocked(",\"tid\":", out);
+	rt_put_number(out, place.tid);
+	fputs_unlocked(",\"ph\":\"", out);
+	putc_unlocked(phase, out);
+	if (!is_plain(category) || !is_plain(name)) {
+		putc_unlocked('"', out);
+		rt_json_string(chrome->json, "cat", category);
+		rt_json_string(chrome->json, "name", name);
+		return;
+	}
+	fputs_unlocked("\",\"cat\":\"", out);
+	fputs_unlocked(category, out);
+	fputs_unlocked("\",\"name\":\"", out);
+	fputs_unlocked(name, out);
+	putc_unlocked('"', out);
 }
 
 void rt_chrome_instant(struct rt_chrome *chrome, struct rt_chrome_place place, uint32_t kind)
@@ -35,7 +61,7 @@ void rt_chrome_instant(struct rt_chrome *chrome, struct rt_chrome_place place, u
 	struct rt_event_kind named = rt_trace_kind(chrome->trace, kind);
 
 	rt_chrome_row(chrome, 'I', place, named.provider, named.name);
-	rt_json_string(chrome->json, "s", "t");
+	fputs_unlocked(",\"s\":\"t\"", chrome->out);
 }
 
 void rt_chrome_end_row(struct rt_chrome *chrome, bool in_args)
@@ -81,20 +107,34 @@ static int name_thread(struct rt_chrome *chrome, const struct nt_read_thread *th
 	return 0;
 }
 
+/* Decided once for each kind of event. NULL if memory ran out. */
+static const struct rt_chrome_use *use_of(struct rt_chrome *chrome,
+					  const struct nt_read_schema *schema)
+{
+	struct rt_chrome_use *use = rt_grow_to(&chrome->uses, chrome->trace->kind);
+
+	if (use && !use->known)
+		*use = (struct rt_chrome_use){ true, rt_event_is_machinery(schema),
+					       rt_chrome_is_counter(schema) };
+	return use;
+}
+
 static int put_event(struct rt_chrome *chrome, const struct nt_read_event *event)
 {
 	struct rt_chrome_place place = { rt_trace_pid(chrome->trace, event->thread->pid),
 					 event->thread->tid, MAX(event->time, 0) };
+	const struct rt_chrome_use *use = use_of(chrome, event->schema);
 	struct rt_profile_sample sample;
 	int taken;
 
 	if (rt_profile_take(chrome->profile, chrome->trace, event, &sample))
 		return name_thread(chrome, event->thread, place)
 			       ?: rt_chrome_sample(chrome, &sample);
-	if (rt_event_is_machinery(event->schema))
-		return 0;
+	if (!use || use->hidden)
+		return use ? 0 : -ENOMEM;
 	taken = name_thread(chrome, event->thread, place);
-	taken = taken ?: rt_chrome_counter(chrome, event, place);
+	if (!taken && use->counter)
+		taken = rt_chrome_counter(chrome, event, place);
 	taken = taken ?: rt_chrome_slice(chrome, event, place);
 	if (taken)
 		return taken < 0 ? taken : 0;
@@ -149,5 +189,6 @@ int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 	yajl_gen_free(chrome.json);
 	rt_buffer_free(&chrome.scratch);
 	rt_dict_free(&chrome.names.dict);
+	rt_vector_free(&chrome.uses);
 	return err;
 }

@@ -12,7 +12,8 @@ struct rt_chrome {
 	yajl_gen json;
 	bool arguments;
 	struct rt_buffer scratch;
-	rt_map(uint64_t) names; /* by pid and tid, a hash of those written */
+	rt_map(uint64_t) names;		      /* by pid and tid, a hash of those written */
+	rt_vector(struct rt_chrome_use) uses; /* by kind of event */
 
 	rt_vector(struct rt_chrome_start) starts; /* those that wait for their stop, oldest first */
 	size_t start_bytes;
@@ -39,6 +40,7 @@ void rt_chrome_time(struct rt_chrome *chrome, const char *key, int64_t ns);
 void rt_chrome_name(struct rt_chrome *chrome, const char *what, struct rt_chrome_place place,
 		    const char *name);
 
+bool rt_chrome_is_counter(const struct nt_read_schema *schema);
 /* Both return whether they took the event, or -errno. */
 int rt_chrome_counter(struct rt_chrome *chrome, const struct nt_read_event *event,
 		      struct rt_chrome_place place);

@@ -44,7 +44,7 @@ static void take_value(void *context, const struct nt_value *value)
 	reading->rate |= !strcmp(key, "Increment");
 }
 
-static bool is_counter(const struct nt_read_schema *schema)
+bool rt_chrome_is_counter(const struct nt_read_schema *schema)
 {
 	return !strcmp(schema->name, "EventCounters") ||
 	       (!strcmp(schema->provider, "System.Diagnostics.Metrics") &&
@@ -55,12 +55,9 @@ int rt_chrome_counter(struct rt_chrome *chrome, const struct nt_read_event *even
 		      struct rt_chrome_place place)
 {
 	const char *provider = event->schema->provider;
-	struct reading reading;
+	struct reading reading = { .value = NAN };
 	char *track;
 
-	if (!is_counter(event->schema))
-		return false;
-	reading = (struct reading){ .value = NAN };
 	nt_read_values(event, &chrome->scratch, take_value, &reading);
 	if (reading.rate)
 		reading.value /= reading.interval;

@@ -14,15 +14,18 @@ struct printer {
 	bool in_list[NT_READ_MAX_NESTING + 2];
 };
 
-static const char *take_key(struct printer *printer, const char *name)
+/* Returns whether that was all of it. Resetting the generator costs more than a number does. */
+static bool put_pair(struct printer *printer, const struct nt_value *value)
 {
-	if (printer->depth || !printer->pairs)
-		return printer->in_list[printer->depth] ? NULL : name;
 	putc_unlocked(' ', printer->pairs);
-	rt_put_text(printer->pairs, name);
+	rt_put_text(printer->pairs, value->name ?: "");
 	putc_unlocked('=', printer->pairs);
+	if (value->kind == NT_VALUE_UNSIGNED || (value->kind == NT_VALUE_SIGNED && value->i >= 0)) {
+		rt_put_number(printer->pairs, value->u);
+		return true;
+	}
 	yajl_gen_reset(printer->json, NULL);
-	return NULL;
+	return false;
 }
 
 /* .NET wraps a self-describing event's fields in an object without a name. */
@@ -42,11 +45,11 @@ static void put_value(void *context, const struct nt_value *value)
 {
 	struct printer *printer = context;
 	yajl_gen json = printer->json;
-	const char *key;
+	bool paired = printer->pairs && !printer->depth;
+	const char *key = paired || printer->in_list[printer->depth] ? NULL : value->name ?: "";
 
-	if (unwrap(printer, value))
+	if (unwrap(printer, value) || (paired && put_pair(printer, value)))
 		return;
-	key = value->kind == NT_VALUE_END ? NULL : take_key(printer, value->name ?: "");
 	switch (value->kind) {
 	case NT_VALUE_BOOL:
 		return rt_json_bool(json, key, value->u);

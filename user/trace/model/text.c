@@ -8,10 +8,26 @@
 
 char *rt_digits(char *end, uint64_t number)
 {
-	do
-		*--end = (char)('0' + number % 10);
-	while (number /= 10);
+	/* Two digits at a time, as each step waits for the division before it. */
+	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+				    "25262728293031323334353637383940414243444546474849"
+				    "50515253545556575859606162636465666768697071727374"
+				    "75767778798081828384858687888990919293949596979899";
+
+	for (; number >= 100; number /= 100)
+		memcpy(end -= 2, pairs + number % 100 * 2, 2);
+	if (number >= 10)
+		return memcpy(end - 2, pairs + number * 2, 2);
+	*--end = (char)('0' + number);
 	return end;
+}
+
+void rt_put_number(FILE *out, uint64_t number)
+{
+	char text[20], *end = text + sizeof(text);
+
+	for (char *at = rt_digits(end, number); at < end; at++)
+		putc_unlocked(*at, out);
 }
 
 /* With those that break a line or reorder it. */

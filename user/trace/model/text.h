@@ -9,6 +9,8 @@
 
 /* Writes up to 20 digits that end at @end, and returns their start. printf() would slow a dump. */
 char *rt_digits(char *end, uint64_t number);
+/* Does not lock @out. */
+void rt_put_number(FILE *out, uint64_t number);
 
 /* With control characters and invalid UTF-8 as escapes. Does not lock @out. */
 void rt_put_text(FILE *out, const char *text);
