@@ -1,4 +1,5 @@
-"""How long a browser takes to open the page of a million samples, and to redraw a range."""
+"""How long a browser takes to open the page of a million samples, and to redraw a range; and
+what inlined calls and lines add to the time of a report."""
 
 import functools
 import random
@@ -12,6 +13,7 @@ from pathlib import Path
 import nettrace
 from browser import Browser
 from harness import RINGTRACE
+from planted_lines import CODE
 from table import Groups, Row, row
 
 SAMPLES, THREADS, STACKS, FUNCTIONS, MODULES = 1_000_000, 16, 200_000, 20_000, 10
@@ -43,8 +45,20 @@ def add_samples(trace: nettrace.Trace, stack_ids: list[int]) -> None:
                     struct.pack("<HHQQ", 20, 0, 0, 0) + b"".join(rows[at:at + BLOCK_ROWS]))
 
 
+def add_lines(trace: nettrace.Trace, start: int, count: int) -> None:
+    """Gives the mapping at `start` a table, in which every frame has two inlined calls."""
+    table, sized, varuint = struct.pack("<Q", start), nettrace.sized, nettrace.varuint
+    trace.event(CODE, "LineTable", table * 2, id=2)
+    trace.event(CODE, "File", table + varuint(1) + sized(f"/src/{start}.cc") + bytes(4), id=4)
+    for id in range(2, count + 3):
+        trace.event(CODE, "Function", table + varuint(id) + sized(f"helper{id}") + bytes(3), id=3)
+    for at in range(count):
+        trace.event(CODE, "Frame", table + varuint(SIZE * at) + struct.pack("<H", 9)
+                    + varuint(at + 2, 1, at + 1, at + 3, 1, at + 2, 0, 1, at + 3), id=5)
+
+
 @functools.cache
-def million() -> bytes:
+def million(inlined: bool = False) -> bytes:
     chance, trace = random.Random(1), nettrace.Trace()
     trace.data = bytearray(trace.data)
     trace.process("compiler")
@@ -54,6 +68,8 @@ def million() -> bytes:
         trace.mapping(module + 1, starts.start, starts.stop, f"/lib/libpart{module}.so", [
             (at, at + SIZE, f"compiler::Pass<compiler::Node{at}>::run(Context const&)")
             for at in starts])
+        if inlined:
+            add_lines(trace, starts.start, each)
     add_samples(trace, chance.choices([*map(trace.stack, stacks(chance))], k=SAMPLES))
     return bytes(trace.end())
 
@@ -99,4 +115,31 @@ def rows(runs: list[Run]) -> Iterator[Row]:
     yield row("… size", [run.megabytes for run in runs], "MB", runs)
 
 
-GROUPS: Groups = {"page": (rows, [Page()])}
+@dataclass
+class Reports:
+    seconds: dict[str, float]
+    lost: int = 0
+    written: int = SAMPLES
+
+
+class Inlined:
+    COMMANDS = ("report --no-inline", "report", "report --by line", "convert --format html")
+
+    def measure(self, folder: Path) -> Reports:
+        trace, seconds = folder / "inlined.nettrace", {}
+        trace.write_bytes(million(inlined=True))
+        for command in self.COMMANDS:
+            began = time.monotonic()
+            done = subprocess.run([RINGTRACE, *command.split(), trace], check=True, capture_output=True)
+            seconds[command] = time.monotonic() - began
+            assert "html" in command or (b"helper" in done.stdout) == ("--no-inline" not in command)
+        return Reports(seconds)
+
+
+def inlined_rows(runs: list[Reports]) -> Iterator[Row]:
+    for command in Inlined.COMMANDS:
+        yield row(f"a million samples, two calls inlined in each frame: {command}",
+                  [run.seconds[command] for run in runs], "s", runs)
+
+
+GROUPS: Groups = {"page": (rows, [Page()]), "by-line": (inlined_rows, [Inlined()])}

@@ -30,6 +30,8 @@ static const struct command {
 	{ cli_report, FUZZ_TEXT, { "--callers=a", "--profile=off-cpu" } },
 	{ cli_report, FUZZ_TEXT, { "--profile=live" } },
 	{ cli_report, FUZZ_TEXT, { "--profile=exceptions", "--pid=10" } },
+	{ cli_report, FUZZ_TEXT, { "--by=line" } },
+	{ cli_report, FUZZ_TEXT, { "--by=file", "--no-inline" } },
 	{ cli_report, FUZZ_TEXT, { "--spans" } },
 	{ cli_report, FUZZ_TEXT, { "--heap" } },
 	{ cli_convert, FUZZ_TEXT, { "-ffolded" } },

@@ -5,6 +5,7 @@ import re
 from browser import Browser, needs_browser
 from harness import BUILD, Case, needs_bpf
 from nettrace import THREAD, Trace, sized, string, varuint
+from planted_lines import At, planted
 
 MS = 10**6
 MAIN, PARSE, RENDER, COPY, WRITE = 0x1000, 0x1100, 0x1200, 0x2000, 0xffffffff81000000
@@ -167,6 +168,17 @@ class Page(Case):
         self.assertEqual(self.pixel(0.2, 4), kernel)
         self.assertEqual(self.walk("ArrowLeft", "Backspace", "Escape"), ["render", "main", "all"])
         self.assertNotEqual(self.pixel(0.2, 4), kernel)
+
+    def test_inlined_functions_and_their_hottest_lines(self):
+        main, pay = At("main", "/src/app.cc", 30), At("pay", "/src/<b>.cc", 10)
+        self.open(planted([(3, (main, pay, At("std::min<int>", "/usr/include/algo.h", 5))),
+                           (1, (main, pay._replace(line=11)))]))
+        self.assertEqual(self.table(), [["100.0%", "100.0%", "4", "pay", "<b>.cc:10", "app"],
+                                        ["0.0%", "100.0%", "0", "main", "", "app"],
+                                        ["0.0%", "75.0%", "0", "std::min<int>", "", "app"]])
+        self.browser.value("document.querySelector('#rows button').click()")
+        self.assertEqual(self.text("#frame"),
+                         "pay app · inlined · 4 samples, 100.0% · hottest at /src/<b>.cc:10")
 
     def test_inverted_and_by_thread(self):
         browser = self.open(two_phases().end())

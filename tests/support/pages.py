@@ -17,12 +17,13 @@ class PageData:
         self.take("ntnnnnnn" "tnnn")
         self.rows("tnnnn")
         self.rows("ttnnn")
-        functions, leaves, path = self.rows("ttn"), [], []
+        functions, leaves = self.rows("ttnntn"), []
+        self.inlined = {name for name, _, _, inlined, _, _ in functions if inlined}
+        self.lines = {name: f"{file}:{line}" for name, _, _, _, file, line in functions if line}
         for _ in range(self.take("nn")[0]):
-            shared = self.number()
-            path[shared:] = [function for function, in self.rows("n")]
-            leaves.append(functions[path[-1]][0])
-            self.take("nnn")
+            self.number()
+            self.rows("n")
+            leaves.append(functions[self.take("nnn")[0]][0])
         self.own, self.events, self.lost = Counter(), Counter(), 0
         while self.input.tell() < len(self.bytes):
             part, _, name, _ = self.take("nttt")

@@ -113,13 +113,14 @@ int rt_digest_make(struct rt_digest *digest, const struct rt_conversion *convers
 
 	*digest = (struct rt_digest){ conversion, .spans.most_slowest = RT_PAGE_SLOWEST_SPANS,
 				      .grid.slice_time = RT_GRID_FIRST_SLICE_NS };
+	conversion->profile->weighs_lines = true;
 	err = read_trace(digest, conversion) ?: rt_span_times_finish(&digest->spans);
 	moves.stacks = calloc(rt_count(&conversion->profile->rows) + 1, sizeof(*moves.stacks));
 	err = err ?: moves.stacks ? count_cells(digest, &moves) : -ENOMEM;
 	for (int part = 0; part < RT_GRID_PARTS; part++)
 		err = err ?: rank_rows(&digest->ranked[part], &moves.rows[part]);
 	if (conversion->baseline)
-		rt_profile_share_unit(conversion->profile, conversion->baseline);
+		err = err ?: rt_profile_match(conversion->profile, conversion->baseline);
 	err = err
 		      ?: rt_page_stacks_make(&digest->stacks, conversion->profile,
 					     conversion->baseline, moves.stacks);

@@ -113,7 +113,10 @@ static void put_stacks(struct rt_buffer *out, const struct rt_digest *digest)
 	rt_map_each(function, &kept->functions) {
 		rt_put_string(out, function->name);
 		rt_put_string(out, function->module);
-		rt_put_varuint(out, function->kind == RT_FRAME_KERNEL);
+		rt_put_varuint(out, function->kernel);
+		rt_put_varuint(out, !function->called);
+		rt_put_string(out, function->file);
+		rt_put_varuint(out, function->line);
 	}
 	rt_put_varuint(out, rt_count(&kept->stacks));
 	rt_put_varuint(out, nodes);

@@ -11,6 +11,7 @@ struct intake {
 	const struct rt_profile *profile;
 	bool by_name;	     /* as two builds' modules often differ in name */
 	uint32_t *functions; /* the index in @kept + 1, once it has one */
+	uint32_t *lines;     /* of rt_profile_hottest_lines() */
 	size_t stacks, frames, cells, name_bytes;
 };
 
@@ -22,16 +23,19 @@ void rt_page_stacks_free(struct rt_page_stacks *kept)
 }
 
 /* Its index. An error stays in @frames. */
-static uint32_t add_function(struct intake *in, struct rt_function function, const void *key,
+static uint32_t add_function(struct intake *in, struct rt_page_function function, const void *key,
 			     size_t size)
 {
 	int index = rt_dict_intern(rt_map_dict(&in->kept->functions), key, size);
-	struct rt_function *kept = rt_map_at(&in->kept->functions, index);
+	struct rt_page_function *kept = rt_map_at(&in->kept->functions, index);
 
 	in->kept->frames.bytes.failed |= !kept;
 	if (kept && !kept->name) {
 		*kept = function;
-		in->name_bytes += strlen(function.name) + strlen(function.module);
+		in->name_bytes +=
+			strlen(function.name) + strlen(function.module) + strlen(function.file);
+	} else if (kept) {
+		kept->called |= function.called;
 	}
 	return index;
 }
@@ -39,22 +43,33 @@ static uint32_t add_function(struct intake *in, struct rt_function function, con
 /* The NUL keeps it apart from a function of that name. */
 static uint32_t add_label(struct intake *in, const char *label)
 {
-	return add_function(in, (struct rt_function){ label, .module = "" }, label,
+	return add_function(in, (struct rt_page_function){ label, "", "", .called = true }, label,
 			    strlen(label) + 1);
+}
+
+static uint32_t add_number(struct intake *in, uint32_t number)
+{
+	struct rt_function function = rt_profile_function(in->profile, number);
+	uint32_t line = in->lines[function.base];
+	struct rt_function hottest = rt_profile_function(in->profile, line ? line - 1 : number);
+	struct rt_page_function kept = { function.name,
+					 function.module,
+					 hottest.file,
+					 hottest.line,
+					 function.kind == RT_FRAME_KERNEL,
+					 !function.inlined };
+	uint32_t key[] = { 0, function.base }; /* no name starts with a NUL */
+
+	return in->by_name ? add_function(in, kept, kept.name, strlen(kept.name))
+			   : add_function(in, kept, key, sizeof(key));
 }
 
 static uint32_t index_of(struct intake *in, uint32_t number)
 {
 	uint32_t *known = &in->functions[number];
 
-	if (!*known && in->name_bytes < RT_PAGE_MAX_NAME_BYTES) {
-		struct rt_function function = rt_profile_function(in->profile, number);
-		uint32_t key[] = { 0, number }; /* no name starts with a NUL */
-
-		*known = 1 + (in->by_name ? add_function(in, function, function.name,
-							 strlen(function.name))
-					  : add_function(in, function, key, sizeof(key)));
-	}
+	if (!*known && in->name_bytes < RT_PAGE_MAX_NAME_BYTES)
+		*known = add_number(in, number) + 1;
 	in->kept->unnamed |= !*known;
 	return *known ? *known - 1 : add_label(in, "[other functions]");
 }
@@ -78,7 +93,7 @@ static void keep(struct intake *in, uint32_t row, const uint32_t *cells)
 					       .weight = stack.weight,
 					       .variance = stack.variance };
 	kept.first = rt_count(&in->kept->frames);
-	kept.leaf = index_of(in, rt_profile_leaf(in->profile, stack));
+	kept.leaf = index_of(in, stack.functions[rt_profile_leaf(in->profile, stack)]);
 	if (fits(in, stack, cells ? cells[row] : 0)) {
 		rt_push(&in->kept->frames, add_label(in, stack.process));
 		for (size_t i = stack.depth; i--;)
@@ -97,10 +112,11 @@ static bool keep_all(struct rt_page_stacks *kept, const struct rt_profile *profi
 		     const uint32_t *cells)
 {
 	struct intake in = { kept, profile, by_name,
-			     .functions = calloc(profile->stacks.functions.count + 1,
-						 sizeof(uint32_t)) };
+			     .functions =
+				     calloc(profile->stacks.functions.count + 1, sizeof(uint32_t)),
+			     .lines = rt_profile_hottest_lines(profile) };
 	rt_ranking order = { 0 };
-	bool whole = in.functions;
+	bool whole = in.functions && in.lines;
 
 	for (uint32_t i = 0; whole && i < rt_count(&profile->rows); i++)
 		whole = rt_push(&order, { profile->rows.items[i].weight, i });
@@ -109,6 +125,7 @@ static bool keep_all(struct rt_page_stacks *kept, const struct rt_profile *profi
 		keep(&in, order.items[i].index, cells);
 	rt_vector_free(&order);
 	free(in.functions);
+	free(in.lines);
 	return whole && !kept->frames.bytes.failed && !kept->stacks.bytes.failed;
 }
 

@@ -2,7 +2,7 @@
 /* The stacks of one or two profiles, cut down to what a page can hold. */
 #pragma once
 
-#include "user/trace/model/profile.h"
+#include "user/trace/model/hot.h"
 
 /* A profile's heaviest stacks stay whole within these. The others keep only their leaf. */
 #define RT_PAGE_MAX_STACKS 500000
@@ -20,13 +20,22 @@ struct rt_page_stack {
 	uint64_t old;	 /* its weight in the baseline */
 };
 
+/* Its texts are its profile's. */
+struct rt_page_function {
+	const char *name, *module;
+	const char *file; /* of its hottest line, if @line is not 0 */
+	uint32_t line;
+	bool kernel;
+	bool called; /* and not inlined, in some stack */
+};
+
 /* Zeroed at first. */
 struct rt_page_stacks {
 	rt_vector(struct rt_page_stack) stacks; /* distinct, in the order of their frames */
 	rt_vector(uint32_t) frames;		/* indices in @functions */
-	rt_map(struct rt_function) functions;	/* their texts are the profiles' */
-	uint64_t shortened;			/* the weight of the stacks that are not whole */
-	bool unnamed;				/* some functions share a name */
+	rt_map(struct rt_page_function) functions;
+	uint64_t shortened; /* the weight of the stacks that are not whole */
+	bool unnamed;	    /* some functions share a name */
 };
 
 /*

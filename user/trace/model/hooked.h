@@ -15,6 +15,7 @@ struct rt_pending {
 	uint64_t weight, pid, tid;
 	uint64_t root; /* its outermost frame, which may be a marker */
 	uint32_t stack, thread_name, tag;
+	uint32_t line;	/* the function, with its line, that was running + 1; or 0 */
 	uint32_t block; /* of an allocation, in its heap */
 	float variance; /* of @weight, as an estimate of the bytes that were not sampled too */
 };

@@ -144,6 +144,7 @@ static bool begin(const struct rt_trace *trace, struct rt_input *input)
 	err = trace->timed ? rt_measure_period(input) : 0;
 	if (err)
 		return rt_input_refuse(input, "cannot look ahead for its rate of samples", err);
+	input->names.may_spool = trace->timed || trace->may_spool;
 	err = trace->unnamed ? 0
 			     : rt_names_look_ahead(&input->names, input->source, &input->header);
 	return !err || rt_input_refuse(input, "cannot look ahead for its method names", err);

@@ -38,11 +38,12 @@ const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *pr
 	return profile->mixed ? &cpu_time : &rt_profile_types[profile->kind];
 }
 
-void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other)
+int rt_profile_match(struct rt_profile *one, struct rt_profile *other)
 {
 	one->period = one->period ?: other->period;
 	other->period = other->period ?: one->period;
 	one->mixed = other->mixed = one->mixed || other->mixed || one->period != other->period;
+	return rt_functions_share_overloads(&one->stacks.table, &other->stacks.table);
 }
 
 void rt_profile_free(struct rt_profile *profile)
@@ -50,6 +51,7 @@ void rt_profile_free(struct rt_profile *profile)
 	rt_stacks_free(&profile->stacks);
 	rt_vector_free(&profile->rows);
 	rt_vector_free(&profile->row_of);
+	rt_vector_free(&profile->line_weights);
 	rt_dict_free(&profile->threads.dict);
 }
 
@@ -77,8 +79,9 @@ static int name_thread(struct rt_profile *profile, const struct nt_read_thread *
 	uint32_t *recent = &profile->recent_names[(uint8_t)thread->tid];
 	int name = (int)*recent;
 
-	if (strcmp(rt_profile_function(profile, name).name, thread->name) != 0)
-		name = rt_stacks_add_name(&profile->stacks, thread->name);
+	if (strcmp(rt_functions_name(&profile->stacks.table, name), thread->name) != 0)
+		name = rt_functions_add_name(&profile->stacks.table, thread->name, "",
+					     RT_FRAME_NATIVE);
 	*recent = MAX(name, 0);
 	return name;
 }
@@ -101,6 +104,8 @@ static bool add(struct rt_profile *profile, struct rt_trace *trace, const struct
 	sum = &profile->rows.items[row];
 	sum->weight += taken->weight;
 	sum->samples++;
+	if (taken->line)
+		profile->line_weights.items[taken->line - 1] += taken->weight;
 	sum->variance += taken->variance;
 	profile->broken += taken->root == RT_FRAME_BROKEN ? taken->weight : 0;
 	profile->truncated += taken->root == RT_FRAME_TRUNCATED ? taken->weight : 0;
@@ -137,23 +142,44 @@ static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
 	       rt_hooked_read(what, type, trace->role == RT_ROLE_ALLOC, event);
 }
 
+/* As a pending sample's @line, or -errno. The frame is the one of rt_profile_leaf(). */
+static int take_line(struct rt_profile *profile, const struct rt_trace *trace,
+		     const struct nt_read_event *event)
+{
+	size_t depth = 0;
+	int number;
+
+	while (profile->kind == RT_PROFILE_OFF_CPU && depth < event->stack->depth &&
+	       rt_address_kind(event->stack->frames[depth]) == RT_FRAME_KERNEL)
+		depth++;
+	if (depth == event->stack->depth)
+		return 0;
+	number = rt_stacks_take_line(&profile->stacks, trace, event, depth);
+	if (number < 0)
+		return number;
+	return rt_grow_to(&profile->line_weights, number) ? number + 1 : -ENOMEM;
+}
+
 bool rt_profile_take(struct rt_profile *profile, struct rt_trace *trace,
 		     const struct nt_read_event *event, struct rt_profile_sample *sample)
 {
 	struct rt_pending taken = { event->time, .tid = event->thread->tid, .tag = profile->tag };
 	struct rt_cursor type = { 0 };
-	int stack, name;
+	int stack, name, line = 0;
 
 	if (!weigh(profile->kind, trace, event, &taken, &type))
 		return false;
 	stack = rt_stacks_take(&profile->stacks, trace, event, type);
 	name = stack < 0 ? stack : name_thread(profile, event->thread);
-	if (!succeeds(trace, name))
+	if (name >= 0 && profile->weighs_lines && profile->stacks.table.any_line)
+		line = take_line(profile, trace, event);
+	if (!succeeds(trace, name) || !succeeds(trace, line))
 		return false;
 	taken.pid = rt_trace_pid(trace, event->thread->pid);
 	taken.root = root_of(trace->input, event->stack);
 	taken.stack = stack;
 	taken.thread_name = name;
+	taken.line = line;
 	if (profile->kind != RT_PROFILE_LIVE)
 		return add(profile, trace, &taken, sample);
 	succeeds(trace, rt_held_add(trace, event, &taken));
@@ -193,10 +219,10 @@ struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uin
 	const uint64_t *key = rt_dict_key(&profile->threads.dict, index, NULL);
 	const struct rt_thread_sum *thread = rt_map_at(&profile->threads, index);
 
-	return (struct rt_profile_thread){ key[0], key[1],
-					   rt_profile_function(profile, thread->process).name,
-					   rt_profile_function(profile, thread->name).name,
-					   thread->weight };
+	return (struct rt_profile_thread){
+		key[0], key[1], rt_functions_name(&profile->stacks.table, thread->process),
+		rt_functions_name(&profile->stacks.table, thread->name), thread->weight
+	};
 }
 
 struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index)
@@ -204,63 +230,10 @@ struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint3
 	const struct rt_profile_row *row = &profile->rows.items[index];
 	struct rt_named_stack stack = rt_stacks_stack(&profile->stacks, row->stack);
 
-	return (struct rt_profile_stack){ rt_profile_function(profile, stack.process).name,
+	return (struct rt_profile_stack){ rt_functions_name(&profile->stacks.table, stack.process),
 					  stack.functions,
 					  stack.depth,
 					  row->weight,
 					  row->samples,
 					  row->variance };
-}
-
-static int hotter_first(const void *left, const void *right)
-{
-	const struct rt_hot *a = left, *b = right;
-
-	return RT_ORDER(b->self, a->self) ?: RT_ORDER(b->total, a->total) ?: RT_ORDER(a->function, b->function);
-}
-
-/* Every thread blocks in the scheduler, so there the program's last function counts as the leaf. */
-uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_stack stack)
-{
-	for (size_t i = 0; profile->kind == RT_PROFILE_OFF_CPU && i < stack.depth; i++)
-		if (rt_profile_function(profile, stack.functions[i]).kind != RT_FRAME_KERNEL)
-			return stack.functions[i];
-	return stack.functions[0];
-}
-
-/* Meanwhile @function holds the last row that it was counted in, + 1. */
-inline void rt_profile_sum(const struct rt_profile *profile, const uint32_t *group_of,
-			   struct rt_hot *hot)
-{
-	for (uint32_t index = 0; index < rt_count(&profile->rows); index++) {
-		struct rt_profile_stack stack = rt_profile_stack(profile, index);
-		uint32_t leaf = rt_profile_leaf(profile, stack);
-		struct rt_hot *sum = &hot[group_of ? group_of[leaf] : leaf];
-
-		sum->self += stack.weight;
-		sum->variance += stack.variance;
-		for (size_t i = 0; i < stack.depth; i++) {
-			sum = &hot[group_of ? group_of[stack.functions[i]] : stack.functions[i]];
-			if (sum->function != index + 1)
-				sum->total += stack.weight;
-			sum->function = index + 1;
-		}
-	}
-}
-
-struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count)
-{
-	struct rt_hot *hot = calloc(profile->stacks.functions.count + 1, sizeof(*hot));
-
-	if (!hot)
-		return NULL;
-	rt_profile_sum(profile, NULL, hot);
-	*count = 0;
-	for (uint32_t index = 0; index < profile->stacks.functions.count; index++) {
-		hot[index].function = index;
-		if (hot[index].total)
-			hot[(*count)++] = hot[index];
-	}
-	qsort(hot, *count, sizeof(*hot), hotter_first);
-	return hot;
 }

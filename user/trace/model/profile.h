@@ -51,8 +51,10 @@ struct rt_profile {
 	uint64_t truncated, broken; /* the weight of stacks that end in such a marker */
 	uint64_t unsampled;	    /* the CPU time that the sampler missed */
 	uint32_t tag;		    /* the caller's, for the samples that are taken next */
-	rt_vector(uint32_t) row_of; /* by stack, its row + 1 */
-	uint32_t recent_names[256]; /* of threads, by tid */
+	bool weighs_lines; /* the caller's: fill @line_weights, though @stacks is not by line */
+	rt_vector(uint64_t) line_weights; /* by innermost function, with its line */
+	rt_vector(uint32_t) row_of;	  /* by stack, its row + 1 */
+	uint32_t recent_names[256];	  /* of threads, by tid */
 };
 
 struct rt_profile_sample {
@@ -82,13 +84,6 @@ struct rt_profile_stack {
 	double variance;
 };
 
-struct rt_hot {
-	uint32_t function;
-	uint64_t self;
-	uint64_t total;	 /* a recursive function counts once in a stack */
-	double variance; /* of @self */
-};
-
 /* Whether an estimate's standard error is over 20%, as it is below about 25 samples. */
 static inline bool rt_is_rough(uint64_t weight, double variance)
 {
@@ -107,8 +102,11 @@ static inline uint64_t rt_profile_figure(const struct rt_profile *profile, uint6
 }
 
 const struct rt_profile_type *rt_profile_figure_type(const struct rt_profile *profile);
-/* Gives the figures of two profiles that have been read the same unit, even if one is empty. */
-void rt_profile_share_unit(struct rt_profile *one, struct rt_profile *other);
+/*
+ * Readies two profiles that have been read, of which one may be empty, to be compared: their
+ * figures get one unit, and their overloads the same names. 0 or -ENOMEM.
+ */
+int rt_profile_match(struct rt_profile *one, struct rt_profile *other);
 
 /*
  * Takes the event that @trace just gave. If it is of the profile's kind, adds it, fills @sample and
@@ -127,17 +125,8 @@ void rt_profile_read(struct rt_profile *profile, struct rt_trace *trace);
 
 /* For an @index below @threads.dict.count. */
 struct rt_profile_thread rt_profile_thread(const struct rt_profile *profile, uint32_t index);
-/* The function that has a stack's self weight. */
-uint32_t rt_profile_leaf(const struct rt_profile *profile, struct rt_profile_stack stack);
 /* For an @index below the count of @rows. */
 struct rt_profile_stack rt_profile_stack(const struct rt_profile *profile, uint32_t index);
-/*
- * Sums the weights into @hot, which is zeroed: by function, or by the group that @group_of gives
- * each function. It leaves their @function to the caller.
- */
-void rt_profile_sum(const struct rt_profile *profile, const uint32_t *group_of, struct rt_hot *hot);
-/* The functions by self weight, then total. The caller frees them; NULL if memory ran out. */
-struct rt_hot *rt_profile_hottest(const struct rt_profile *profile, size_t *count);
 
 static inline struct rt_function rt_profile_function(const struct rt_profile *profile,
 						     uint32_t number)

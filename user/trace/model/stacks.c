@@ -3,12 +3,18 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "nettrace/read/values.h"
+#include "user/base/strview.h"
 
+#define FIRST_FRAME_BITS 14 /* until half as many frames have been named */
 #define FRAME_BITS 17
+#define WAYS 8 /* slots that a frame may be in */
 #define CACHED_STACKS (1 << 14)
 #define CACHED_PROCESSES 1024
+#define WITH_LINES (1ull << 63) /* in a version */
+#define INLINED (1 << 30) /* in a frame's number, which saves most frames a look at their note */
 
 /* A frame's address or a stack's serial, all else that its names depend on, and the answer. */
 struct cached {
@@ -20,19 +26,13 @@ struct cached {
 /* Naming is the costly part, so each slot remembers the last answer that fell to it. */
 struct rt_name_cache {
 	struct cached frames[1 << FRAME_BITS], stacks[CACHED_STACKS], processes[CACHED_PROCESSES];
-};
-
-/* Code that one file calls native and another generated is one function, of the first kind. */
-struct function_key {
-	uint32_t module_at, file_at, line, kernel;
-	char texts[]; /* its name, module and file, each with a NUL */
+	uint64_t misses; /* of @frames */
 };
 
 void rt_stacks_clear(struct rt_stacks *stacks)
 {
-	rt_dict_free(&stacks->functions);
+	rt_functions_free(&stacks->table);
 	rt_dict_free(&stacks->stacks);
-	rt_vector_free(&stacks->traits);
 	stacks->clearings++;
 }
 
@@ -41,50 +41,7 @@ void rt_stacks_free(struct rt_stacks *stacks)
 	rt_stacks_clear(stacks);
 	free(stacks->cache);
 	rt_vector_free(&stacks->list);
-	rt_buffer_free(&stacks->key);
 	rt_buffer_free(&stacks->text);
-}
-
-static int add_function(struct rt_stacks *stacks, struct rt_function function)
-{
-	const char *file = function.line ? function.file : "";
-	uint32_t module_at = strlen(function.name) + 1,
-		 file_at = module_at + strlen(function.module) + 1;
-	size_t size = (sizeof(struct function_key) + file_at + strlen(file) + 8) & ~(size_t)7;
-	struct function_key *key;
-	int number;
-
-	stacks->key.size = 0;
-	key = rt_buffer_extend(&stacks->key, size);
-	if (!key)
-		return -ENOMEM;
-	memset((char *)key + size - 8, 0, 8); /* whole words hash faster */
-	*key = (struct function_key){ module_at, file_at, function.line,
-				      function.kind == RT_FRAME_KERNEL };
-	stpcpy(stpcpy(stpcpy(key->texts, function.name) + 1, function.module) + 1, file);
-	number = rt_trace_intern(&stacks->functions, key, size);
-	return number < 0 || (size_t)number < rt_count(&stacks->traits) ||
-			       rt_push(&stacks->traits, { function.kind, function.unnamed })
-		       ? number
-		       : -ENOMEM;
-}
-
-int rt_stacks_add_name(struct rt_stacks *stacks, const char *name)
-{
-	return add_function(stacks, (struct rt_function){ .name = name, .module = "" });
-}
-
-struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t number)
-{
-	const struct function_key *key = rt_dict_key(&stacks->functions, number, NULL);
-	struct rt_function_traits traits = stacks->traits.items[number];
-
-	return (struct rt_function){ .name = key->texts,
-				     .module = key->texts + key->module_at,
-				     key->texts + key->file_at,
-				     key->line,
-				     traits.kind,
-				     traits.unnamed };
 }
 
 /* A stack's key is its functions, then its process. */
@@ -112,85 +69,145 @@ static int remember(struct cached *slot, struct cached subject, int number)
 	return number;
 }
 
-/* Adds a function to the stack that is being made, and returns its @number or an error. */
+/* Adds a function to the stack that is being made, then those that it is in. 0 or -errno. */
 static inline int append(struct rt_stacks *stacks, int number)
 {
-	return rt_push(&stacks->list, number) ? number : -ENOMEM;
+	uint32_t next;
+
+	if (number < 0)
+		return number;
+	if (!(number & INLINED))
+		return rt_push(&stacks->list, number) ? 0 : -ENOMEM;
+	for (next = number - INLINED + 1; next && rt_push(&stacks->list, next - 1);)
+		next = stacks->table.notes.items[next - 1].outer;
+	return next ? -ENOMEM : 0;
 }
 
 /* @name is NULL if memory ran out. */
 static int append_marker(struct rt_stacks *stacks, const char *name, const char *module)
 {
-	struct rt_function marker = { name, module, .kind = RT_FRAME_MARKER };
-
-	return append(stacks, name ? add_function(stacks, marker) : -ENOMEM);
+	return name ? append(stacks,
+			     rt_functions_add_name(&stacks->table, name, module, RT_FRAME_MARKER))
+		    : -ENOMEM;
 }
 
-static int name_process(struct rt_stacks *stacks, const struct rt_names *names, uint64_t pid)
-{
-	char spare[32];
-
-	snprintf(spare, sizeof(spare), "pid %" PRIu64, pid);
-	return rt_stacks_add_name(stacks, rt_names_process(names, pid) ?: spare);
-}
-
-/* A slot has room for one function, so it keeps no frame that has inlined ones. */
-static int append_frame(struct rt_stacks *stacks, const struct rt_names *names, struct cached *slot,
+static int name_process(struct rt_stacks *stacks, const struct rt_names *names,
 			struct cached subject)
 {
-	struct rt_frame frame;
-	int last = 0;
-
-	rt_names_frame(names, subject.pid, subject.id, &frame);
-	for (const struct rt_location *at = frame.locations;
-	     last >= 0 && at < frame.locations + frame.count; at++) {
-		struct rt_function function = { at->function, frame.module,
-						at->file,     stacks->by_line ? at->line : 0,
-						frame.kind,   !frame.named };
-
-		last = append(stacks, add_function(stacks, function));
-	}
-	return frame.count == 1 ? remember(slot, subject, last) : last;
-}
-
-static int name_stack(struct rt_stacks *stacks, const struct rt_names *names, struct cached subject,
-		      const struct nt_read_stack *stack, struct rt_cursor type)
-{
 	struct cached *slot = &stacks->cache->processes[subject.pid % CACHED_PROCESSES];
-	struct cached *frames = stacks->cache->frames;
-	uint64_t salt = (subject.pid << 32) + ((uint64_t)subject.input << 24);
-	int process, last;
+	char spare[32];
 
 	subject.id = 0;
-	last = process = holds(slot, &subject) ? (int)slot->number
-					       : remember(slot, subject,
-							  name_process(stacks, names, subject.pid));
-	rt_buffer_clear(&stacks->list.bytes);
-	if (last >= 0 && rt_cursor_left(&type))
-		last = append_marker(stacks, nt_utf16_text(&stacks->text, type), "[type]");
-	if (last >= 0 && !stack->depth)
-		last = append_marker(stacks, "[no stack]", "");
-	for (size_t i = 0; last >= 0 && i < stack->depth; i++) {
-		subject.id = stack->frames[i];
-		slot = &frames[(subject.id + salt) * 0x9e3779b97f4a7c15 >> (64 - FRAME_BITS)];
-		last = holds(slot, &subject) ? append(stacks, (int)slot->number)
-					     : append_frame(stacks, names, slot, subject);
+	if (holds(slot, &subject))
+		return (int)slot->number;
+	snprintf(spare, sizeof(spare), "pid %" PRIu64, subject.pid);
+	return remember(slot, subject,
+			rt_functions_add_name(&stacks->table,
+					      rt_names_process(names, subject.pid) ?: spare, "",
+					      RT_FRAME_NATIVE));
+}
+
+/* In C, main.cold is a part of main. In Go it is the function cold of the package main. */
+static bool is_go(const struct rt_names *names, const struct nt_read_event *event,
+		  const struct rt_frame *frame)
+{
+	struct rt_frame other;
+
+	if (rt_strview_matches(rt_strview("*.go"), frame->locations->file))
+		return true;
+	if (!rt_strview_matches(rt_strview("*.cold"), rt_frame_function(frame)))
+		return false;
+	for (size_t i = event->stack->depth; i--;) {
+		rt_names_frame(names, event->thread->pid, event->stack->frames[i], &other);
+		if (!strcmp(other.module, frame->module) &&
+		    rt_strview_matches(rt_strview("runtime.*"), rt_frame_function(&other)))
+			return true;
 	}
-	last = last < 0 ? last : append(stacks, process);
-	return last < 0 ? last
-			: rt_trace_intern(&stacks->stacks, stacks->list.items,
-					  stacks->list.bytes.size);
+	return false;
+}
+
+/* The number of a frame's innermost function, perhaps with INLINED; or -errno. */
+static int add_frame(struct rt_stacks *stacks, const struct rt_trace *trace,
+		     const struct nt_read_event *event, const struct cached *subject)
+{
+	struct rt_frame_detail detail = { trace->filter.no_inline, subject->version & WITH_LINES,
+					  .address = stacks->by_address ? subject->id : 0 };
+	struct rt_frame frame;
+	int number;
+
+	rt_names_frame(&trace->input->names, subject->pid, subject->id, &frame);
+	detail.whole_name = is_go(&trace->input->names, event, &frame);
+	number = rt_functions_add_frame(&stacks->table, &frame, detail);
+	return number >= 0 && stacks->table.notes.items[number].outer ? number | INLINED : number;
+}
+
+/* The first of a frame's slots. A short trace touches only the first pages of the cache. */
+static inline size_t first_slot(const struct rt_name_cache *cache, const struct cached *subject)
+{
+	uint64_t salt = (subject->pid << 32) + ((uint64_t)subject->input << 24) +
+			(subject->version & WITH_LINES);
+	int bits = cache->misses < 1 << (FIRST_FRAME_BITS - 1) ? FIRST_FRAME_BITS : FRAME_BITS;
+
+	return (subject->id + salt) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* As add_frame(), through the cache. If all of the frame's slots are taken, any one makes way. */
+static __attribute__((noinline)) int name_frame(struct rt_stacks *stacks,
+						const struct rt_trace *trace,
+						const struct nt_read_event *event,
+						struct cached subject)
+{
+	struct rt_name_cache *cache = stacks->cache;
+	size_t first = first_slot(cache, &subject), way = 0;
+
+	for (; way < WAYS && cache->frames[first ^ way].input; way++)
+		if (holds(&cache->frames[first ^ way], &subject))
+			return (int)cache->frames[first ^ way].number;
+	if (++cache->misses == 1 << (FIRST_FRAME_BITS - 1)) /* they all move */
+		memset(cache->frames, 0, sizeof(*cache->frames) << FIRST_FRAME_BITS);
+	return remember(&cache->frames[first ^ (way < WAYS ? way : cache->misses % WAYS)], subject,
+			add_frame(stacks, trace, event, &subject));
+}
+
+static int name_stack(struct rt_stacks *stacks, const struct rt_trace *trace,
+		      const struct nt_read_event *event, struct cached subject,
+		      struct rt_cursor type)
+{
+	int process = name_process(stacks, &trace->input->names, subject), err = MIN(process, 0);
+
+	rt_buffer_clear(&stacks->list.bytes);
+	if (!err && rt_cursor_left(&type))
+		err = append_marker(stacks, nt_utf16_text(&stacks->text, type), "[type]");
+	if (!err && !event->stack->depth)
+		err = append_marker(stacks, "[no stack]", "");
+	for (size_t i = 0; !err && i < event->stack->depth; i++) {
+		const struct cached *slot;
+
+		subject.id = event->stack->frames[i];
+		slot = &stacks->cache->frames[first_slot(stacks->cache, &subject)];
+		err = append(stacks, holds(slot, &subject)
+					     ? (int)slot->number
+					     : name_frame(stacks, trace, event, subject));
+	}
+	err = err ?: append(stacks, process);
+	return err ?: rt_trace_intern(&stacks->stacks, stacks->list.items, stacks->list.bytes.size);
+}
+
+static struct cached subject_of(const struct rt_stacks *stacks, const struct rt_trace *trace,
+				const struct nt_read_event *event, bool lines)
+{
+	uint64_t pid = event->thread->pid;
+	/* Names never change 2^40 times, so a clearing gives every process a new version. */
+	uint64_t salt = (uint64_t)stacks->clearings << 40 | (lines ? WITH_LINES : 0);
+	uint64_t version = rt_names_version(&trace->input->names, pid) ^ salt;
+
+	return (struct cached){ event->stack->serial, pid, version, trace->input->index + 1, 0 };
 }
 
 int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
 		   const struct nt_read_event *event, struct rt_cursor type)
 {
-	const struct rt_names *names = &trace->input->names;
-	uint64_t pid = event->thread->pid;
-	/* Names never change 2^40 times, so a clearing gives every process a new version. */
-	uint64_t version = rt_names_version(names, pid) ^ (uint64_t)stacks->clearings << 40;
-	struct cached subject = { event->stack->serial, pid, version, trace->input->index + 1, 0 };
-	struct cached *slot;
+	struct cached subject = subject_of(stacks, trace, event, stacks->by_line), *slot;
 	int number;
 
 	stacks->cache = stacks->cache ?: calloc(1, sizeof(*stacks->cache));
@@ -199,6 +216,17 @@ int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
 	slot = rt_cursor_left(&type) ? NULL : &stacks->cache->stacks[subject.id % CACHED_STACKS];
 	if (slot && holds(slot, &subject))
 		return (int)slot->number;
-	number = name_stack(stacks, names, subject, event->stack, type);
+	number = name_stack(stacks, trace, event, subject, type);
 	return slot ? remember(slot, subject, number) : number;
+}
+
+int rt_stacks_take_line(struct rt_stacks *stacks, const struct rt_trace *trace,
+			const struct nt_read_event *event, size_t depth)
+{
+	struct cached subject = subject_of(stacks, trace, event, true);
+	int number;
+
+	subject.id = event->stack->frames[depth];
+	number = name_frame(stacks, trace, event, subject);
+	return number < 0 ? number : number & ~INLINED;
 }

@@ -1,26 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Named stacks. Each distinct function and each distinct stack gets one number, from 0, whichever
- * addresses, process or input it came from. Views compare and count those numbers, and no view
- * turns an address into a name itself.
+ * Named stacks. Each distinct one gets a number, from 0, and is a list of the numbers of
+ * functions.h. Views compare and count those, and no view turns an address into a name itself.
  */
 #pragma once
 
-#include "user/trace/model/trace.h"
-
-/* Also a process's or a thread's name, or the type of a block or an exception. */
-struct rt_function {
-	const char *name;
-	const char *module; /* or "" */
-	const char *file;
-	uint32_t line; /* in @file; 0 unless the table is @by_line */
-	enum rt_frame_kind kind;
-	bool unnamed; /* @name is made of an address */
-};
-
-struct rt_function_traits {
-	uint8_t kind, unnamed;
-};
+#include "user/trace/model/functions.h"
 
 struct rt_named_stack {
 	uint32_t process;	   /* as a function */
@@ -30,14 +15,18 @@ struct rt_named_stack {
 
 /* A zeroed one is empty. The texts and lists that it gives hold until it takes more. */
 struct rt_stacks {
-	bool by_line; /* a function is one for each of its lines, where they are known */
-	struct rt_dict functions, stacks;
+	bool by_line;	 /* a function has a number for each of its lines, where they are known */
+	bool by_address; /* and for each address */
+	union {
+		struct rt_functions table;
+		struct rt_dict functions; /* its keys: @functions.count of them */
+	};
+	struct rt_dict stacks;
 
-	rt_vector(struct rt_function_traits) traits; /* by function */
 	struct rt_name_cache *cache;
 	uint32_t clearings;
 	rt_vector(uint32_t) list;
-	struct rt_buffer key, text;
+	struct rt_buffer text;
 };
 
 void rt_stacks_free(struct rt_stacks *stacks);
@@ -50,8 +39,14 @@ void rt_stacks_clear(struct rt_stacks *stacks);
  */
 int rt_stacks_take(struct rt_stacks *stacks, const struct rt_trace *trace,
 		   const struct nt_read_event *event, struct rt_cursor type);
-/* The number of a thread's or a process's @name as a function, or -errno. */
-int rt_stacks_add_name(struct rt_stacks *stacks, const char *name);
+/*
+ * Likewise the innermost function of that stack's frame at @depth, with its line. Only after
+ * rt_stacks_take() of the same event.
+ */
+int rt_stacks_take_line(struct rt_stacks *stacks, const struct rt_trace *trace,
+			const struct nt_read_event *event, size_t depth);
 
 struct rt_named_stack rt_stacks_stack(const struct rt_stacks *stacks, uint32_t number);
-struct rt_function rt_stacks_function(const struct rt_stacks *stacks, uint32_t number);
+
+#define rt_stacks_function(stacks, number) rt_functions_at(&(stacks)->table, number)
+#define rt_stacks_mapping(stacks, number) rt_functions_mapping(&(stacks)->table, number)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nettrace/clr.h"
+#include "nettrace/lines.h"
 #include "user/base/cursor.h"
 #include "user/protocol/options/providers.h"
 #include "user/protocol/records/hooks.h"
@@ -195,6 +195,13 @@ static bool may_name_the_range(const struct rt_input *input)
 	       !rt_input_key(input, "ringtrace.Version");
 }
 
+/* These belong to no process, and follow the stacks that need them by any time. */
+static bool fills_line_table(const struct nt_read_schema *schema)
+{
+	return schema->naming == NT_NAMES_LINES && schema->id >= NT_LINES_FUNCTION &&
+	       schema->id <= NT_LINES_FRAME;
+}
+
 /* Whether the caller gets the event. */
 static bool take_event(struct rt_trace *trace, const struct nt_read_event *event)
 {
@@ -215,6 +222,8 @@ static bool take_event(struct rt_trace *trace, const struct nt_read_event *event
 		count_event(trace, event, note);
 		return true;
 	}
+	if (fills_line_table(event->schema))
+		return trace->with_names;
 	return trace->with_names && event->schema->naming && may_name_the_range(trace->input) &&
 	       among(event->thread->pid, trace->filter.pids, trace->filter.pid_count);
 }

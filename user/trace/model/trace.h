@@ -36,6 +36,7 @@ struct rt_filter {
 	const char *providers; /* for rt_providers_take_id() */
 	const char *spans;     /* a list of patterns; takes effect with rt_span_filter_open() */
 	int64_t slower_than;   /* only those of @spans that took more ns */
+	bool no_inline;	       /* a frame is only the function that was called; it drops no event */
 };
 
 static inline bool rt_filter_is_set(const struct rt_filter *filter)
@@ -76,9 +77,11 @@ struct rt_trace {
 	struct rt_filter filter;
 	bool with_names; /* give the rows that hold names even if the filter refuses them */
 	bool unnamed;	 /* no names are needed, so none are learned */
-	bool timed;   /* CPU samples' weights matter as time, and not only as shares of one input */
-	bool in_turn; /* one input after another: time may go back, but only one is ever open */
-	bool listed;  /* the paths being added come from a folder's listing; see rt_input_open() */
+	bool timed; /* CPU samples' weights matter as time, and not only as shares of one input */
+	bool may_spool; /* a pipe may be read to its end first, for lines that come late; as with
+			   @timed */
+	bool in_turn;	/* one input after another: time may go back, but only one is ever open */
+	bool listed; /* the paths being added come from a folder's listing; see rt_input_open() */
 	/* If set, called before each read of an input, which may block. */
 	void (*before_read)(const struct rt_trace *trace, const struct rt_input *input);
 

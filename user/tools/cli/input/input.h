@@ -33,7 +33,8 @@ struct cli_filter {
 	"      --to TIME          likewise, and not included; +2s counts from --from\n"   \
 	"  -p, --pid PID,...      these processes\n"                                      \
 	"  -t, --tid TID,...      these threads\n"                                        \
-	"      --providers LIST   Name[:keywords[:level]],...; * matches anything\n"
+	"      --providers LIST   Name[:keywords[:level]],...; * matches anything\n"      \
+	"      --no-inline        an inlined function counts as the one that it is in\n"
 
 /* For the commands that can afford to read a trace twice. */
 #define CLI_SPAN_HELP                                                                     \

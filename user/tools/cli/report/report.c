@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "user/base/strview.h"
 
@@ -11,16 +12,19 @@
 #define DEFAULT_LEAST 0.5
 
 static const char help[] =
-	"Usage: ringtrace report [--tree | --callers FUNCTION | --diff OLD | --spans] [OPTION...] FILE...\n"
+	"Usage: ringtrace report [OPTION...] FILE...\n"
 	"\n"
 	"Lists the functions with the most CPU samples. Self is the share spent in the\n"
 	"function itself; total adds what it called. FILE may be -.\n"
 	"\n"
 	"      --tree             the call tree instead\n"
 	"      --callers FUNCTION what called a function; part of its name will do\n"
+	"      --source FUNCTION  its source, with the share of each line\n"
 	"      --diff OLD         what grew and what shrank since the trace OLD\n"
 	"      --spans            how long spans took, by name, and the slowest ones\n"
 	"      --heap             a heap graph's objects and bytes, by type\n"
+	"      --by KEY           count by function (the default), line or file\n"
+	"      --source-dir DIR   where the sources are now; may be repeated\n"
 	"  -n, --top ROWS         how many functions in a list (default 30; 0 for all)\n"
 	"      --sort KEY         the list by self (the default) or total\n"
 	"      --min PERCENT      the smallest branch of a tree (default 0.5)\n" CLI_PROFILE_HELP
@@ -32,11 +36,13 @@ struct request {
 	size_t rows;  /* 0 until it is given */
 	double least; /* negative until it is given */
 	bool by_total;
-	bool sort_given, kind_given;
+	bool sort_given, kind_given, by_given;
 	bool tree;
 	bool heap;
 	bool spans;
-	char *callers, *old;
+	enum rt_grouping by;
+	char *callers, *old, *source;
+	char **source_dirs; /* ends with NULL */
 };
 
 static size_t parse_rows(const char *text)
@@ -59,6 +65,30 @@ static double parse_percent(const char *text)
 		exit(cli_wrong_call("report", "--min takes a percentage from 0 to 100, not '%s'",
 				    text));
 	return percent;
+}
+
+static enum rt_grouping parse_grouping(const char *text)
+{
+	static const char *const keys[] = { [RT_BY_FUNCTION] = "function,functions",
+					    [RT_BY_LINE] = "line,lines",
+					    [RT_BY_FILE] = "file,files" };
+
+	for (size_t by = 0; by < sizeof(keys) / sizeof(*keys); by++)
+		if (rt_strview_in(rt_strview(text), keys[by]))
+			return by;
+	exit(cli_wrong_call("report", "--by takes function, line or file, not '%s'", text));
+}
+
+static void add_source_dir(char **folders)
+{
+	struct stat folder;
+	int error = stat(optarg, &folder) ? errno : S_ISDIR(folder.st_mode) ? 0 : ENOTDIR;
+
+	if (error)
+		exit(cli_wrong_call("report", "--source-dir %s: %s", optarg, strerror(error)));
+	while (*folders)
+		folders++;
+	*folders = optarg;
 }
 
 static void take_once(char **value, const char *flag)
@@ -86,10 +116,16 @@ static void take_option(struct request *request, const char *option)
 		request->spans = true;
 	} else if (cli_is(option, "--heap")) {
 		request->heap = true;
-	} else if (cli_is(option, "--callers")) {
+	} else if (cli_is(option, "--callers") || cli_is(option, "--source")) {
 		if (!rt_strview(optarg).length)
-			exit(cli_wrong_call("report", "--callers takes a function's name"));
-		take_once(&request->callers, "--callers");
+			exit(cli_wrong_call("report", "%s takes a function's name", option));
+		take_once(cli_is(option, "--source") ? &request->source : &request->callers,
+			  option);
+	} else if (cli_is(option, "--source-dir")) {
+		add_source_dir(request->source_dirs);
+	} else if (cli_is(option, "--by")) {
+		request->by = parse_grouping(optarg);
+		request->by_given = true;
 	} else if (cli_is(option, "--diff")) {
 		take_once(&request->old, "--diff");
 	} else if (cli_is(option, "--profile")) {
@@ -107,6 +143,15 @@ static const char *find_conflict(const struct request *request)
 		return "--spans lists spans, not functions; --span NAME gives the profile of some";
 	if (request->heap && (request->old || tree || request->kind_given || request->spans))
 		return "--heap lists types, and goes with no other view";
+	if (request->source && (request->old || tree || request->spans || request->heap ||
+				request->by_given || request->sort_given || request->rows))
+		return "--source lists a function's lines, and goes with no other view, nor with --by, --sort or -n";
+	if (*request->source_dirs && !request->source)
+		return "--source-dir is for --source FUNCTION";
+	if (request->by_given && (request->spans || request->heap))
+		return "--by is for profiles, not for --spans or --heap";
+	if (request->by == RT_BY_FILE && tree)
+		return "a tree is --by function or --by line";
 	if (request->old && tree)
 		return "--diff gives a list, not a tree; 'convert --format html --diff OLD' draws one";
 	if (request->tree && request->callers)
@@ -181,37 +226,65 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 		puts(".NET samples every thread, so time spent waiting counts too.");
 }
 
+static int print_function(const struct request *request, const struct rt_profile *profile)
+{
+	bool *wanted =
+		cli_find_function(profile, request->source ?: request->callers, request->source);
+	int status = wanted ? CLI_OK : CLI_FAILED;
+
+	if (wanted && request->source)
+		status = cli_print_source(profile, wanted, request->source_dirs);
+	else if (wanted)
+		cli_print_tree(profile, wanted, request->least);
+	free(wanted);
+	return status;
+}
+
 static int print_view(const struct request *request, const struct rt_profile *profile,
 		      const struct rt_profile *old)
 {
 	size_t rows = request->rows ?: DEFAULT_ROWS;
 
 	putchar('\n');
-	if (request->callers)
-		return cli_print_callers(profile, request->callers, request->least);
-	if (request->tree)
+	if (request->callers || request->source)
+		return print_function(request, profile);
+	if (request->tree) {
 		cli_print_tree(profile, NULL, request->least);
-	else if (request->old)
-		cli_print_diff(old, profile, rows);
-	else
-		cli_print_more(cli_print_hottest(stdout, profile, rows, request->by_total), rows);
+	} else if (request->old) {
+		cli_print_diff(old, profile, request->by, rows);
+	} else {
+		cli_print_more(
+			cli_print_hottest(stdout, profile, request->by, rows, request->by_total),
+			rows);
+		if (request->by == RT_BY_FUNCTION)
+			cli_print_standard_callers(profile, rows);
+	}
 	return CLI_OK;
 }
 
 static int report_profile(const struct request *request, struct rt_trace *trace,
 			  struct rt_profile *old)
 {
-	struct rt_profile profile = { .kind = request->kind };
+	struct rt_profile profile = { .kind = request->kind,
+				      .stacks.by_line = old->stacks.by_line };
 	int status = CLI_OK;
 
 	trace->timed = request->old || trace->input_count > 1;
+	trace->may_spool = true;
 	rt_profile_read(&profile, trace);
-	rt_profile_share_unit(&profile, old);
+	if (request->old && rt_profile_match(&profile, old))
+		cli_allocated(NULL);
 	cli_line_hide();
 	if (!cli_range_missed(trace))
 		print_summary(trace, &profile, old);
-	if (profile.weight)
+	if (profile.weight) {
+		cli_print_unnamed(&profile,
+				  trace->input_count == 1 && !trace->inputs[0]->piped
+					  ? trace->inputs[0]->name
+					  : "FILE",
+				  request->by != RT_BY_FUNCTION);
 		status = print_view(request, &profile, old);
+	}
 	cli_explain_estimates();
 	rt_profile_free(&profile);
 	return status;
@@ -237,13 +310,16 @@ static int report(const struct request *request, char **paths, struct rt_profile
 
 int cli_report(int argc, char **argv)
 {
-	struct request request = { .least = -1 };
+	struct request request = { .least = -1,
+				   .source_dirs = cli_allocated(calloc(argc, sizeof(char *))) };
 	struct rt_profile old = { 0 };
 	int status;
 
 	parse(&request, argc, argv);
 	old.kind = request.kind;
+	old.stacks.by_line = request.source || request.by != RT_BY_FUNCTION;
 	status = report(&request, argv + optind, &old);
 	rt_profile_free(&old);
+	free(request.source_dirs);
 	return status;
 }

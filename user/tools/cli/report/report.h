@@ -3,6 +3,9 @@
 #pragma once
 
 #include "user/tools/cli/input/input.h"
+#include "user/trace/model/hot.h"
+
+#define CLI_INLINED " [inlined]"
 
 static inline double cli_share(const struct rt_profile *profile, uint64_t weight)
 {
@@ -23,21 +26,50 @@ const char *cli_format_estimate(char text[33], const struct rt_profile *profile,
 void cli_explain_estimates(void);
 /* Of a column of weights. */
 int cli_weight_width(const struct rt_profile *profile);
+/* The first three columns of a row. */
+void cli_print_shares(FILE *out, const struct rt_profile *profile, const struct rt_hot *hot);
 /* Ends a list of @count, of which at most @rows were printed. */
 void cli_print_more(size_t count, size_t rows);
-/* A heading and up to @rows of the hottest functions. Returns how many there are in all. */
-size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, size_t rows, bool by_total);
+/* A heading and up to @rows of the hottest groups. Returns how many there are in all. */
+size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, enum rt_grouping by,
+			 size_t rows, bool by_total);
 
-/* tree.c. Branches under @least percent of the tree's root are summed up. */
+/* find.c */
 
-/* The call tree or, with @callees, the callers of the functions that are true in it. */
+/*
+ * For each function, whether its name is the one that is most like @typed. With @namesakes, that
+ * may be several, which differ only in namespace, template arguments or parameters. The caller
+ * frees it; NULL after a message.
+ */
+bool *cli_find_function(const struct rt_profile *profile, const char *typed, bool namesakes);
+
+/* tree.c */
+
+/*
+ * The call tree or, with @callees, the callers of the functions that are true in it. Branches under
+ * @least percent of its root are summed up.
+ */
 void cli_print_tree(const struct rt_profile *profile, const bool *callees, double least);
-/* Returns an exit status. */
-int cli_print_callers(const struct rt_profile *profile, const char *function, double least);
 
 /* diff.c */
 
-void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, size_t rows);
+void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, enum rt_grouping by,
+		    size_t rows);
+
+/* source.c */
+
+/* Of the functions that are true in @wanted. @folders ends with NULL. Returns an exit status. */
+int cli_print_source(const struct rt_profile *profile, const bool *wanted, char *const *folders);
+
+/* standard.c */
+
+/* If the standard library has much of the weight, prints up to @rows of its callers. */
+void cli_print_standard_callers(const struct rt_profile *profile, size_t rows);
+
+/* unnamed.c */
+
+/* Says which modules lack symbols, or the @lines that are wanted, in the trace at @path. */
+void cli_print_unnamed(const struct rt_profile *profile, const char *path, bool lines);
 
 /* spans.c and heap.c, which read the trace themselves */
 

@@ -7,17 +7,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "user/base/strview.h"
 #include "user/tools/cli/report/report.h"
 
 #define MAX_INDENT 48
-#define MAX_CANDIDATES 10
 #define ENDED UINT32_MAX
 
 /* A stack, of which the frames from @at on are still to be printed. */
 struct path {
 	uint32_t stack;
 	uint32_t function; /* its last line's */
+	uint64_t key;	   /* of that line: its base function, then its line in the source */
 	long at;	   /* its depth stands for its process */
 };
 
@@ -33,6 +32,7 @@ struct tree {
 	const struct rt_profile *profile;
 	int step; /* -1 towards the leaves, 1 towards the roots */
 	uint64_t least;
+	uint64_t *keys;			  /* by function */
 	rt_vector(struct branch) waiting; /* the next one last */
 };
 
@@ -42,12 +42,13 @@ static void take_step(const struct tree *tree, struct path *path)
 
 	path->function =
 		path->at < 0 || path->at > (long)stack.depth ? ENDED : stack.functions[path->at];
+	path->key = path->function == ENDED ? UINT64_MAX : tree->keys[path->function];
 	path->at += tree->step;
 }
 
-static int by_function(const void *a, const void *b)
+static int by_key(const void *a, const void *b)
 {
-	return RT_ORDER(((const struct path *)a)->function, ((const struct path *)b)->function);
+	return RT_ORDER(((const struct path *)a)->key, ((const struct path *)b)->key);
 }
 
 static int lighter_first(const void *left, const void *right)
@@ -71,12 +72,11 @@ static uint64_t split(struct tree *tree, struct branch parent)
 
 	for (size_t i = 0; i < parent.count; i++)
 		take_step(tree, &path[i]);
-	qsort(path, parent.count, sizeof(*path), by_function);
+	qsort(path, parent.count, sizeof(*path), by_key);
 	while (path < end && path->function != ENDED) {
 		struct branch child = { path, .depth = small.depth };
 
-		for (; path < end && path->function == child.paths->function;
-		     path++, child.count++) {
+		for (; path < end && path->key == child.paths->key; path++, child.count++) {
 			struct rt_profile_stack stack =
 				rt_profile_stack(tree->profile, path->stack);
 
@@ -100,15 +100,33 @@ static uint64_t split(struct tree *tree, struct branch parent)
 	return parent.weight;
 }
 
+/* It counts as inlined if it is so in all of @branch. */
+static struct rt_function function_of(const struct rt_profile *profile, struct branch branch)
+{
+	struct rt_function function = rt_profile_function(profile, branch.paths->function);
+
+	for (size_t i = 1; function.inlined && i < branch.count; i++)
+		function.inlined = rt_profile_function(profile, branch.paths[i].function).inlined;
+	return function;
+}
+
 static void print_function(struct rt_function function)
 {
-	rt_put_line(stdout, *function.module ? "%s (%s)" : "%s%s", function.name, function.module);
+	rt_put_text(stdout, function.name);
+	if (function.line) {
+		putchar(' ');
+		rt_put_text(stdout, basename(function.file));
+		printf(":%u", function.line);
+	}
+	rt_put_line(stdout, *function.module ? " (%s)%s" : "%s%s", function.module,
+		    function.inlined ? CLI_INLINED : "");
 }
 
 static void print_branch(struct tree *tree, struct branch branch)
 {
 	const struct rt_profile *profile = tree->profile;
-	uint32_t function = branch.paths ? branch.paths->function : ENDED;
+	struct rt_function function =
+		branch.paths ? function_of(profile, branch) : (struct rt_function){ 0 };
 	uint64_t self = branch.paths ? split(tree, branch) : 0;
 
 	printf("%6.1f%% ", cli_share(profile, branch.weight));
@@ -122,7 +140,7 @@ static void print_branch(struct tree *tree, struct branch branch)
 	if (branch.depth > MAX_INDENT)
 		printf("[%zu] ", branch.depth - 1);
 	if (branch.paths)
-		print_function(rt_profile_function(profile, function));
+		print_function(function);
 	else
 		printf("... %s more\n", cli_count(branch.count));
 }
@@ -139,9 +157,22 @@ static long find_frame(struct rt_profile_stack stack, const bool *wanted)
 	return at < stack.depth ? (long)at : -1;
 }
 
+static uint64_t *make_keys(const struct rt_profile *profile)
+{
+	uint32_t count = profile->stacks.functions.count;
+	uint32_t *lines = cli_allocated(
+		rt_profile_groups(profile, profile->stacks.by_line ? RT_BY_LINE : RT_BY_FUNCTION));
+	uint64_t *keys = cli_allocated(calloc(count, sizeof(*keys)));
+
+	for (uint32_t i = 0; i < count; i++)
+		keys[i] = (uint64_t)rt_profile_function(profile, i).base << 32 | lines[i];
+	free(lines);
+	return keys;
+}
+
 void cli_print_tree(const struct rt_profile *profile, const bool *callees, double least)
 {
-	struct tree tree = { profile, .step = callees ? 1 : -1 };
+	struct tree tree = { profile, .step = callees ? 1 : -1, .keys = make_keys(profile) };
 	struct branch root = { .paths = cli_allocated(
 				       calloc(rt_count(&profile->rows), sizeof(struct path))) };
 
@@ -166,70 +197,6 @@ void cli_print_tree(const struct rt_profile *profile, const bool *callees, doubl
 		print_branch(&tree, next);
 	}
 	rt_vector_free(&tree.waiting);
+	free(tree.keys);
 	free(root.paths);
-}
-
-/* From 3 for the very name, down to 0. */
-static int likeness(const char *name, const char *typed)
-{
-	const char *found = strcasestr(name, typed);
-	size_t length = strlen(typed);
-
-	if (!found)
-		return rt_strview_matches(rt_strview(typed), name);
-	if (!strcmp(name, typed))
-		return 3;
-	/* Without its namespace, class or parameters. */
-	for (; found; found = strcasestr(found + 1, typed))
-		if ((found == name || strchr(":.!", found[-1])) && strchr("(<", found[length]))
-			return 2;
-	return 1;
-}
-
-/* The one name that is most like @typed; NULL after a message. */
-static const char *find_name(const struct rt_profile *profile, const char *typed)
-{
-	size_t count, found = 0;
-	struct rt_hot *hot = cli_allocated(rt_profile_hottest(profile, &count));
-	const char *name = NULL;
-	bool several = false;
-	int best = 1;
-
-	for (size_t i = 0; i < count; i++) {
-		const char *other = rt_profile_function(profile, hot[i].function).name;
-		int like = likeness(other, typed);
-
-		if (like < best)
-			continue;
-		found = like > best ? 0 : found;
-		several = found && (several || strcmp(name, other) != 0);
-		hot[found++] = hot[i];
-		name = other;
-		best = like;
-	}
-	fflush(stdout);
-	if (!found)
-		cli_fail("no function in the profile is like '%s'; -n 0 lists all", typed);
-	if (several)
-		cli_fail("%s functions are like '%s'; name one, such as:", cli_count(found), typed);
-	for (size_t i = 0; several && i < MIN(found, MAX_CANDIDATES); i++)
-		cli_note("%6.1f%%  %s", cli_share(profile, hot[i].total),
-			 rt_profile_function(profile, hot[i].function).name);
-	free(hot);
-	return several ? NULL : name;
-}
-
-int cli_print_callers(const struct rt_profile *profile, const char *function, double least)
-{
-	const char *name = find_name(profile, function);
-	bool *wanted;
-
-	if (!name)
-		return CLI_FAILED;
-	wanted = cli_allocated(calloc(profile->stacks.functions.count, sizeof(*wanted)));
-	for (uint32_t i = 0; i < profile->stacks.functions.count; i++)
-		wanted[i] = !strcmp(rt_profile_function(profile, i).name, name);
-	cli_print_tree(profile, wanted, least);
-	free(wanted);
-	return CLI_OK;
 }

@@ -28,6 +28,7 @@ static const char help[] =
 	"  -d, --duration TIME    stop after this long\n"
 	"  -F, --sample-hz RATE   as for record; 0 shows events only\n"
 	"      --providers LIST   as for record\n"
+	"      --no-inline        an inlined function counts as the one that it is in\n"
 	"\n"
 	"Keys: q quits, t sorts by total or by self, a shows all time so far or the last\n"
 	"interval, and space pauses.\n";
@@ -205,6 +206,10 @@ static void parse(struct cli_top *top, char **passed, int argc, char **argv)
 	for (const char *option; (option = cli_next_option(argc, argv, help));) {
 		int at = PID;
 
+		if (cli_is(option, "--no-inline")) {
+			top->trace.filter.no_inline = true;
+			continue;
+		}
 		while (at < INTERVAL && !cli_is(option, flags[at]))
 			at++;
 		if (at == PID && values[at])

@@ -93,7 +93,8 @@ void cli_top_print(FILE *out, const struct cli_top *top, const struct cli_top_sp
 	if (shown)
 		print_rates(out, span, rates, shown);
 	if (profile->weight)
-		cli_print_hottest(out, profile, shown ? left - shown - 2 : left, top->by_total);
+		cli_print_hottest(out, profile, RT_BY_FUNCTION, shown ? left - shown - 2 : left,
+				  top->by_total);
 	else
 		fputs("No CPU samples in this time.\n", out);
 	free(rates);

@@ -2,7 +2,11 @@
 // Unpacks what user/tools/viewer/pack.c wrote. The two keep the same order.
 "use strict";
 
-/** @typedef {{name: string, module: string, kernel: boolean}} Func */
+/**
+ * It is `inlined` if it is so in every stack. The line is its hottest in the whole trace, or 0.
+ * @typedef {{name: string, module: string, kernel?: boolean, inlined?: boolean, file?: string,
+ *	line?: number}} Func
+ */
 
 /**
  * A thread of a process, or an event of a provider. Its cells are in time order.
@@ -163,8 +167,9 @@ function readTrace(from) {
 			slowest: from.list(() => ({ name: from.text(), traceId: from.text(),
 				tid: from.number(), end: from.number(), duration: from.number() })),
 		},
-		functions: from.list(/** @returns {Func} */ () =>
-			({ name: from.text(), module: from.text(), kernel: from.number() > 0 })),
+		functions: from.list(/** @returns {Func} */ () => ({ name: from.text(),
+			module: from.text(), kernel: from.number() > 0, inlined: from.number() > 0,
+			file: from.text(), line: from.number() })),
 		stacks: readStacks(from),
 		...readRows(from),
 	};

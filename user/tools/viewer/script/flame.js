@@ -114,15 +114,15 @@ class Flame {
 
 	/** @param {Frame} frame */
 	details(frame) {
-		const { root, trace } = this.tree, { name, module } = frame.func;
+		const { root, trace } = this.tree, { name, module, inlined, file, line } = frame.func;
 		/** @param {number} part @param {number} whole */
 		const figure = (part, whole) => `${amount(trace, part)}, ${percent(share(part, whole))}`;
 		const mark = roughMark(frame.weight, frame.variance);
 		const figures = [mark + figure(frame.weight, root.weight), mark && "from few samples"];
 		if (trace.oldTitle)
 			figures.push(`was ${figure(frame.old, root.old)} (${points(this.tree.change(frame))})`);
-		return [element("b", "", name), " ",
-			element("span", "quiet", [module, ...figures].filter(Boolean).join(" · "))];
+		const facts = [module, inlined && "inlined", ...figures, line && `hottest at ${file}:${line}`];
+		return [element("b", "", name), " ", element("span", "quiet", facts.filter(Boolean).join(" · "))];
 	}
 
 	describe() {

@@ -24,6 +24,14 @@ function changeCell(change) {
 	return element("td", `number ${text === "0.0" ? "" : change > 0 ? "grew" : "shrank"}`, text);
 }
 
+/** @param {Func} func */
+function lineCell({ file, line }) {
+	const cell = element("td", "line");
+	cell.title = line ? `${file}:${line}` : "";
+	cell.textContent = cell.title.slice(cell.title.lastIndexOf("/") + 1);
+	return cell;
+}
+
 class Table {
 	/** @param {Trace} trace @param {Colors} colors @param {(id: number) => void} pick */
 	constructor(trace, colors, pick) {
@@ -38,7 +46,9 @@ class Table {
 		this.columns = trace.oldTitle ? this.changeColumns() : this.plainColumns();
 		this.order = this.columns[0];
 		this.headings = this.columns.map(column => this.heading(column));
+		this.hasLines = trace.functions.some(({ line }) => line);
 		$("columns").append(...this.headings, element("th", "function", "Function"),
+			...this.hasLines ? [element("th", "line", "Hottest line")] : [],
 			element("th", "module", "Module"));
 		if (trace.oldTitle)
 			$("hottest-heading").textContent = "What grew and what shrank, in percentage points";
@@ -121,6 +131,7 @@ class Table {
 		};
 		const color = this.trace.oldTitle ? "" : swatch(this.colors.ofFunction(func));
 		return element("tr", "", ...this.columns.map(column => column.cell(column.value(hot), hot)),
-			element("td", "function", button), element("td", "module", color, func.module));
+			element("td", "function", button), ...this.hasLines ? [lineCell(func)] : [],
+			element("td", "module", color, func.module));
 	}
 }

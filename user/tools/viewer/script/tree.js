@@ -59,7 +59,7 @@ class Tree {
 	constructor(sums, shape, name) {
 		this.trace = sums.trace;
 		this.shape = shape;
-		this.root = new Frame(null, -1, { name, module: "", kernel: false }, () => sums);
+		this.root = new Frame(null, -1, { name, module: "" }, () => sums);
 		this.root.add(sums.all);
 	}
 
@@ -70,7 +70,7 @@ class Tree {
 	 */
 	split(threads, span) {
 		this.root.children = this.widestFirst(threads.map(thread => {
-			const func = { name: threadName(thread), module: "", kernel: false };
+			const func = { name: threadName(thread), module: "" };
 			const frame = new Frame(this.root, -2 - this.trace.threads.indexOf(thread), func,
 				() => new Sums(this.trace, [thread], span));
 			frame.weight = sumRows([thread], span);
