@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ring/backlog.h"
 
+#include <sys/param.h>
+
 uint64_t ring_backlog(const struct ring_reader *reader)
 {
 	struct ring_reader scout = *reader;
@@ -10,7 +12,7 @@ uint64_t ring_backlog(const struct ring_reader *reader)
 }
 
 uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_span *span,
-			   uint64_t bytes)
+			   uint64_t bytes, uint64_t until)
 {
 	struct ring_reader scout = *reader;
 	uint64_t passed = 0;
@@ -25,8 +27,9 @@ uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_s
 			break;
 		passed += length;
 		if (passed > bytes && !(tag & (RING_TAG_PENDING | RING_TAG_READ)))
-			return ring_span_ns(span, record->stamp);
+			return MIN(until, ring_span_ns(span, record->stamp));
+		__builtin_prefetch((const uint8_t *)record + 1024);
 		scout.next = ring_advance(&scout.ring, scout.next, length);
 	}
-	return UINT64_MAX;
+	return until;
 }

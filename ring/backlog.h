@@ -6,6 +6,7 @@
 
 /* In bytes. */
 uint64_t ring_backlog(const struct ring_reader *reader);
-/* The time of the record that lies @bytes into it, or UINT64_MAX if @span has none there. */
+/* The time of the record that lies @bytes into it, if @span has one there before @until; or that.
+ */
 uint64_t ring_backlog_time(const struct ring_reader *reader, const struct ring_span *span,
-			   uint64_t bytes);
+			   uint64_t bytes, uint64_t until);

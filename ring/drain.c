@@ -2,7 +2,11 @@
 #include "ring/drain.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+#include "ring/overflow.h"
 
 /* Writers wake the reader when this share of a ring is full. */
 #define WAKE_DIVISOR 4
@@ -11,14 +15,28 @@
 /* After this many empty passes any record does, which costs its writer a system call. */
 #define IDLE_PASSES 16
 #define MAX_RESCANS 64
+/* Pages are faulted in for this many passes like the last, within these bounds. */
+#define PREFAULT_PASSES 16
+#define MAX_AHEAD (8 << 20)
+#define MAX_PREFAULT (2 << 20) /* at a time, which takes about a millisecond */
 
-void ring_reader_init(struct ring_reader *reader, const struct ring_set *set, uint32_t index)
+void ring_reader_init(struct ring_reader *reader, struct ring_set *set, uint32_t index)
 {
-	*reader = (struct ring_reader){
-		.ring = ring_set_ring(set, index),
-		.atomic_flag = index < set->shape.cpus ? &set->header->atomic : NULL,
-	};
-	ring_read_release(reader);
+	*reader = (struct ring_reader){ ring_set_ring(set, index), set, .index = index };
+	if (!ring_is_overflow(reader))
+		ring_read_release(reader);
+}
+
+static bool map_overflow(struct ring_reader *reader)
+{
+	size_t size = reader->set->shape.overflow_size;
+
+	if (!ring_overflow_map(reader->set))
+		return false;
+	reader->ring = ring_set_ring(reader->set, reader->index);
+	munlock(reader->ring.data, size); /* or its pages could not be removed */
+	madvise(reader->ring.data, size, MADV_DONTFORK);
+	return true;
 }
 
 void ring_read_begin(struct ring_reader *reader, bool last)
@@ -27,11 +45,16 @@ void ring_read_begin(struct ring_reader *reader, bool last)
 
 	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap || head % 8)
 		head = reader->head; /* no writer put that there */
+	if (head != reader->tail && !reader->ring.data && !map_overflow(reader)) {
+		reader->skipped += last;
+		head = reader->tail;
+	}
 	reader->due = last ? head : reader->head;
 	reader->head = head;
 	reader->next = reader->tail;
 	reader->last = last;
-	reader->atomic = !reader->atomic_flag || rt_atomic_load(reader->atomic_flag, RELAXED);
+	reader->atomic = reader->index == reader->set->shape.cpus ||
+			 rt_atomic_load(&reader->set->header->atomic, RELAXED);
 }
 
 static uint64_t tag_at(const struct ring_reader *reader, uint64_t position)
@@ -134,21 +157,32 @@ static void sweep(struct ring_reader *reader)
 	}
 }
 
+/* Where writers are to wake the reader. Sooner while pages ahead are missing, to get those. */
+static uint64_t wake_mark(const struct ring_reader *reader)
+{
+	uint32_t wrap = reader->ring.wrap;
+	uint64_t mark = reader->tail + wrap / WAKE_DIVISOR;
+
+	if (reader->tail < wrap && reader->faulted < wrap)
+		mark = MIN(mark,
+			   MAX(reader->tail + RING_STEP, (reader->tail + reader->faulted) / 2));
+	return (uint32_t)mark < wrap ? mark : mark + RING_LAP - wrap;
+}
+
 static void give_back(struct ring_reader *reader)
 {
 	struct ring_control *control = reader->ring.control;
-	uint32_t wrap = reader->ring.wrap;
-	uint64_t mark;
+	uint64_t from = reader->tail;
 
 	if (reader->atomic)
 		sweep(reader);
 	else
 		reader->tail = reader->next;
-	mark = reader->tail + wrap / WAKE_DIVISOR;
-	if ((uint32_t)mark >= wrap)
-		mark += RING_LAP - wrap;
+	if (ring_is_overflow(reader))
+		ring_overflow_release(reader->set, &reader->ring, from, reader->tail);
 	rt_atomic_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
-	rt_atomic_store(&control->limit, mark, RELEASE);
+	if (!ring_is_overflow(reader))
+		rt_atomic_store(&control->limit, wake_mark(reader), RELEASE);
 	rt_bell_ring(&control->waiting);
 }
 
@@ -164,17 +198,43 @@ void ring_read_commit(struct ring_reader *reader)
 		give_back(reader);
 }
 
+void ring_read_abandon(struct ring_reader *reader)
+{
+	uint64_t limit = rt_atomic_load(&reader->ring.control->limit, RELAXED);
+
+	if (ring_is_overflow(reader) && limit - reader->tail <= RING_LAP &&
+	    (uint32_t)limit <= reader->set->shape.overflow_size)
+		ring_overflow_release(reader->set, &reader->ring, reader->tail, limit);
+}
+
 static void note_idleness(struct ring_reader *reader)
 {
 	uint64_t *limit = &reader->ring.control->limit;
 
-	if (reader->idle < IDLE_PASSES) {
+	if (ring_is_overflow(reader)) {
+		reader->idle = IDLE_PASSES + 1; /* its writers have rung for their full ring */
+	} else if (reader->idle < IDLE_PASSES) {
 		if (++reader->idle == IDLE_PASSES)
 			rt_atomic_store(limit, reader->head, RELAXED);
 	} else {
 		/* Writers that saw the old limit are done by now. A later one has moved it. */
 		reader->idle = rt_atomic_load(limit, RELAXED) == reader->head ? IDLE_PASSES + 1 : 0;
 	}
+}
+
+void ring_read_prefault(struct ring_reader *reader)
+{
+	uint64_t ahead = MIN((reader->head - reader->due) * PREFAULT_PASSES, MAX_AHEAD);
+	uint64_t from = MAX(reader->faulted, reader->head & -RING_STEP);
+	uint64_t to = MIN(roundup(reader->head + ahead, RING_STEP), from + MAX_PREFAULT);
+	uint8_t *start = reader->ring.data + from;
+
+	to = MIN(to, reader->ring.wrap);
+	if (ring_is_overflow(reader) || !ahead || from >= to)
+		return;
+	madvise(start - (uintptr_t)start % getpagesize(), to - from, MADV_POPULATE_WRITE);
+	reader->faulted = to;
+	rt_atomic_store(&reader->ring.control->limit, wake_mark(reader), RELEASE);
 }
 
 uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct ring_span *span)

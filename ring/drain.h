@@ -10,7 +10,8 @@
 
 struct ring_reader {
 	struct ring ring;
-	const uint32_t *atomic_flag; /* NULL for the spare ring */
+	struct ring_set *set;
+	uint32_t index;
 	bool atomic;
 	bool last;
 	bool held; /* records stay until ring_read_commit(), and are read strictly in order */
@@ -19,6 +20,7 @@ struct ring_reader {
 	unsigned idle;	  /* passes in a row that found nothing */
 	uint64_t dropped; /* the control's count, as last seen */
 	uint64_t skipped; /* by us, in this pass */
+	uint32_t faulted; /* bytes from the ring's start that are resident */
 };
 
 struct ring_entry {
@@ -27,7 +29,12 @@ struct ring_entry {
 	const uint8_t *payload; /* readable to RING_OVERRUN past its end, until it is released */
 };
 
-void ring_reader_init(struct ring_reader *reader, const struct ring_set *set, uint32_t index);
+void ring_reader_init(struct ring_reader *reader, struct ring_set *set, uint32_t index);
+
+static inline bool ring_is_overflow(const struct ring_reader *reader)
+{
+	return reader->index > reader->set->shape.cpus;
+}
 
 /* The @last pass takes all that was committed, and counts what never was. */
 void ring_read_begin(struct ring_reader *reader, bool last);
@@ -41,6 +48,14 @@ void ring_read_commit(struct ring_reader *reader);
 /* Releases, and returns how many records were lost since the pass before. */
 uint64_t ring_read_end(struct ring_reader *reader);
 
+/* Once the writers are gone: returns the steps that they had not used up to the budget. */
+void ring_read_abandon(struct ring_reader *reader);
+
+/*
+ * After a pass in the ring's first lap: takes the page faults that its writers will soon come to.
+ * A ring that is hardly used stays small.
+ */
+void ring_read_prefault(struct ring_reader *reader);
 /* After a pass: in how many ns to come again, if writers keep the pace that they had in @span. */
 uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct ring_span *span);
 /* Whether the ring has long been idle, and its next writer will ring the bell. */

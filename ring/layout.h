@@ -7,6 +7,11 @@
  *	schemas			appended by the writers; opaque here
  *	data			a ring for each possible CPU, then the spare ring
  *
+ * and, if it has overflow rings (overflow.h), each from a multiple of RING_STEP on:
+ *
+ *	struct ring_control	one for each possible CPU
+ *	data			an overflow ring for each; only its first step is in the mapping
+ *
  * The CPUs' rings all take rseq writers or all take atomic ones; the two cannot share a ring. The
  * spare ring is always atomic, for a writer whose critical section never gets to its end.
  *
@@ -27,16 +32,19 @@
 #define RING_SCHEMA_SPACE (8 << 20)
 /* Copies in 16-byte steps may reach this far past a record. */
 #define RING_OVERRUN 16
+/* Overflow rings take and give back memory in steps of the largest page. */
+#define RING_STEP (64 << 10)
 
 struct ring_shape {
 	uint32_t cpus;
 	uint32_t ring_size;
 	uint32_t spare_size;
+	uint32_t overflow_size; /* or 0 */
 };
 
 struct ring_header {
 	uint64_t magic;
-	struct ring_shape shape;
+	uint32_t cpus, ring_size, spare_size;
 	uint32_t atomic;	 /* the CPUs' rings take atomic writers */
 	uint32_t schema_bytes;	 /* released by the writer that appended them */
 	uint32_t bell;		 /* wakes a reader that drains this set alone */
@@ -48,6 +56,8 @@ struct ring_header {
 	uint32_t blind;		 /* its reader learns of the writers' code only while they live */
 	uint32_t showing;	 /* a bell, on which they wait until it has looked */
 	uint32_t dismissed;	 /* its reader has let go of it */
+	uint32_t overflow_size;
+	int32_t overflow_steps; /* in use, unless they are counted with those of other sets */
 } __attribute__((aligned(128)));
 
 /* Two cache lines, as some CPUs fetch them in pairs. */
@@ -74,6 +84,12 @@ struct ring_record {
 #define RING_TAG_READ (1ull << 62)
 /* In a thread id: dropping this record is no loss. */
 #define RING_TID_NO_EVENT (1u << 23)
+
+/* The CPUs' rings, the spare ring, and any overflow rings. */
+static inline uint32_t ring_count(const struct ring_shape *shape)
+{
+	return shape->cpus + 1 + (shape->overflow_size ? shape->cpus : 0);
+}
 
 static inline uint64_t ring_tag(uint32_t tid, size_t size)
 {

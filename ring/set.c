@@ -10,6 +10,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "ring/overflow.h"
 #include "user/base/system.h"
 
 #define PAGE 4096
@@ -39,14 +40,15 @@ static bool valid_size(uint32_t size)
 static bool valid_shape(const struct ring_shape *shape)
 {
 	return shape->cpus && shape->cpus <= MAX_CPUS && valid_size(shape->ring_size) &&
-	       valid_size(shape->spare_size);
+	       valid_size(shape->spare_size) && shape->overflow_size <= RING_MAX_SIZE &&
+	       shape->overflow_size % RING_STEP == 0;
 }
 
 int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes)
 {
 	if (!bytes)
 		bytes = cpus * DEFAULT_PER_CPU;
-	shape->cpus = cpus;
+	*shape = (struct ring_shape){ .cpus = cpus };
 	shape->spare_size = MIN(bytes / 6, SPARE_SIZE) / PAGE * PAGE;
 	shape->ring_size = MIN((bytes - shape->spare_size) / cpus, RING_MAX_SIZE) / PAGE * PAGE;
 	return valid_shape(shape) ? 0 : -ERANGE;
@@ -63,10 +65,28 @@ static size_t schema_space(const struct ring_shape *shape)
 	return shape->spare_size < SMALL_SPARE ? shape->spare_size : RING_SCHEMA_SPACE;
 }
 
-size_t ring_set_size(const struct ring_shape *shape)
+static size_t rings_end(const struct ring_shape *shape)
 {
 	return schemas_offset(shape) + schema_space(shape) +
 	       (size_t)shape->cpus * shape->ring_size + shape->spare_size;
+}
+
+static size_t overflow_controls_offset(const struct ring_shape *shape)
+{
+	return roundup(rings_end(shape), RING_STEP);
+}
+
+size_t ring_overflow_offset(const struct ring_shape *shape)
+{
+	return roundup(overflow_controls_offset(shape) + shape->cpus * sizeof(struct ring_control),
+		       RING_STEP);
+}
+
+size_t ring_set_size(const struct ring_shape *shape)
+{
+	if (!shape->overflow_size)
+		return rings_end(shape);
+	return ring_overflow_offset(shape) + (size_t)shape->cpus * shape->overflow_size;
 }
 
 int ring_shape_fit(struct ring_shape *shape, uint64_t extra)
@@ -76,6 +96,7 @@ int ring_shape_fit(struct ring_shape *shape, uint64_t extra)
 
 	if (ring_set_size(shape) + extra <= room)
 		return 0;
+	fit.overflow_size = 0;
 	room -= MIN(room, extra + schemas_offset(shape));
 	if (room < 2ull * RING_SCHEMA_SPACE)
 		fit.spare_size = MIN(room / 6, SMALL_SPARE - PAGE) / PAGE * PAGE;
@@ -90,24 +111,42 @@ int ring_shape_fit(struct ring_shape *shape, uint64_t extra)
 
 static void point_at(struct ring_set *set, struct ring_header *header)
 {
+	if (set->overflow_steps == &set->header->overflow_steps)
+		set->overflow_steps = &header->overflow_steps;
 	set->header = header;
 	set->controls = (struct ring_control *)(header + 1);
 	set->schemas = (uint8_t *)header + schemas_offset(&set->shape);
 	set->data = set->schemas + schema_space(&set->shape);
 }
 
+/* Anonymous memory has the size of its first mapping, which must not take room or be filled. */
+static void *map_anonymous(size_t size, size_t whole)
+{
+	uint8_t *start =
+		mmap(NULL, whole, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (start == MAP_FAILED)
+		return start;
+	if (size < whole)
+		munmap(start + size, whole - size);
+	if (!mprotect(start, size, PROT_READ | PROT_WRITE))
+		return start;
+	munmap(start, size);
+	return MAP_FAILED;
+}
+
 static int map(struct ring_set *set, const struct ring_shape *shape, int fd, int sharing)
 {
-	size_t size = ring_set_size(shape);
-	int flags = sharing | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
-	struct ring_header *header = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+	size_t size =
+		shape->overflow_size ? ring_overflow_offset(shape) + RING_STEP : rings_end(shape);
+	struct ring_header *header =
+		fd < 0 ? map_anonymous(size, ring_set_size(shape))
+		       : mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_NORESERVE, fd, 0);
 
 	if (header == MAP_FAILED)
 		return -errno;
 	madvise(header, size, MADV_DONTDUMP); /* a dump would make every page resident */
-	set->shape = *shape;
-	set->size = size;
-	set->reader = NULL;
+	*set = (struct ring_set){ *shape, size, header, .overflow_steps = &header->overflow_steps };
 	point_at(set, header);
 	return 0;
 }
@@ -117,22 +156,33 @@ int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd
 	int err = (fd < 0 ? 0 : rt_resize_file(fd, ring_set_size(shape)))
 			  ?: map(set, shape, fd, MAP_SHARED);
 
+	if (err && shape->overflow_size)
+		return ring_set_create(
+			set,
+			&(struct ring_shape){ shape->cpus, shape->ring_size, shape->spare_size, 0 },
+			fd);
 	if (!err)
-		*set->header = (struct ring_header){ .magic = RING_MAGIC, .shape = *shape };
+		*set->header = (struct ring_header){ RING_MAGIC, shape->cpus, shape->ring_size,
+						     shape->spare_size,
+						     .overflow_size = shape->overflow_size };
 	return err;
 }
 
 static int open_set(struct ring_set *set, int fd, int sharing)
 {
 	struct ring_header header;
+	struct ring_shape shape;
 	struct stat file;
 
 	if (fstat(fd, &file))
 		return -errno;
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || header.magic != RING_MAGIC ||
-	    !valid_shape(&header.shape) || (size_t)file.st_size < ring_set_size(&header.shape))
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || header.magic != RING_MAGIC)
 		return -EPROTO;
-	return map(set, &header.shape, fd, sharing);
+	shape = (struct ring_shape){ header.cpus, header.ring_size, header.spare_size,
+				     header.overflow_size };
+	if (!valid_shape(&shape) || (size_t)file.st_size < ring_set_size(&shape))
+		return -EPROTO;
+	return map(set, &shape, fd, sharing);
 }
 
 int ring_set_open(struct ring_set *set, int fd)
@@ -158,6 +208,7 @@ int ring_set_move_to(const struct ring_set *set, int fd)
 
 void ring_set_unmap(struct ring_set *set)
 {
+	ring_overflow_unmap(set);
 	munmap(set->header, set->size);
 }
 
@@ -173,6 +224,7 @@ void ring_set_settle(struct ring_set *set, struct ring_site *site)
 
 void ring_set_vacate(struct ring_set *set, struct ring_site *site)
 {
+	ring_overflow_unmap(set);
 	if (!site->size)
 		ring_set_unmap(set);
 	else if (mmap(set->header, set->size, PROT_READ | PROT_WRITE,
@@ -186,23 +238,38 @@ struct ring_set ring_set_split(struct ring_set *set)
 {
 	struct ring_set start = *set;
 
+	start.overflow = NULL;
 	start.size = roundup(schemas_offset(&set->shape), (size_t)getpagesize());
 	set->header = (struct ring_header *)((uint8_t *)set->header + start.size);
 	set->size -= start.size;
 	return start;
 }
 
-struct ring ring_set_ring(const struct ring_set *set, uint32_t index)
+static struct ring ring_of(struct ring_control *control, uint8_t *data, uint32_t size)
 {
-	uint32_t size = index < set->shape.cpus ? set->shape.ring_size : set->shape.spare_size;
 	uint32_t max_length = MIN(ring_record_length(RING_MAX_PAYLOAD), size / 2);
 
-	return (struct ring){
-		.control = &set->controls[index],
-		.data = set->data + (size_t)index * set->shape.ring_size,
-		.wrap = size - max_length - RING_OVERRUN,
-		.max_length = max_length,
-	};
+	return (struct ring){ control, data, size - max_length - RING_OVERRUN, max_length };
+}
+
+static struct ring overflow_ring(const struct ring_set *set, size_t cpu)
+{
+	void *controls = (uint8_t *)set->header + overflow_controls_offset(&set->shape);
+	uint8_t *all = rt_atomic_load(&set->overflow, RELAXED);
+	uint32_t size = set->shape.overflow_size;
+
+	return ring_of((struct ring_control *)controls + cpu,
+		       all && all != MAP_FAILED ? all + cpu * size : NULL, size);
+}
+
+struct ring ring_set_ring(const struct ring_set *set, uint32_t index)
+{
+	const struct ring_shape *shape = &set->shape;
+
+	if (index > shape->cpus)
+		return overflow_ring(set, index - shape->cpus - 1);
+	return ring_of(&set->controls[index], set->data + (size_t)index * shape->ring_size,
+		       index < shape->cpus ? shape->ring_size : shape->spare_size);
 }
 
 bool ring_set_add_schema(struct ring_set *set, const void *schema, uint32_t size)

@@ -11,12 +11,14 @@
 
 struct ring_set {
 	struct ring_shape shape;
-	size_t size;
+	size_t size; /* of the mapping */
 	struct ring_header *header;
 	struct ring_control *controls;
 	uint8_t *schemas;
 	uint8_t *data;
 	const uint32_t *reader; /* a robust futex that a reader in another process holds, or NULL */
+	uint8_t *overflow;	/* see ring_overflow_map() */
+	int32_t *overflow_steps; /* the header's, or a recorder's count for all of its sets */
 };
 
 /*
@@ -44,11 +46,13 @@ int ring_shape_for(struct ring_shape *shape, uint32_t cpus, uint64_t bytes);
 /* Shrinks it until its file, with @extra bytes, is within `ulimit -f`. Unchanged on -EFBIG. */
 int ring_shape_fit(struct ring_shape *shape, uint64_t extra);
 
+/* Of its file. */
 size_t ring_set_size(const struct ring_shape *shape);
+size_t ring_overflow_offset(const struct ring_shape *shape);
 
 /*
  * Sizes the file @fd and lays a ring set out in it; -1 takes anonymous memory. A page becomes
- * resident when a writer first reaches it.
+ * resident when a writer or ring_read_prefault() first reaches it.
  */
 int ring_set_create(struct ring_set *set, const struct ring_shape *shape, int fd);
 /* Maps the ring set that somebody else created in @fd. */
@@ -65,7 +69,7 @@ void ring_set_vacate(struct ring_set *set, struct ring_site *site);
 /* Returns a view of the header and controls. @set is then only good for unmapping the rest. */
 struct ring_set ring_set_split(struct ring_set *set);
 
-/* Index shape.cpus is the spare ring. */
+/* Index shape.cpus is the spare ring. The overflow rings follow, with no @data until mapped. */
 struct ring ring_set_ring(const struct ring_set *set, uint32_t index);
 
 /* Appends a schema, for one writer at a time. False if there is no room. */

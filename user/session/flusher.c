@@ -158,14 +158,16 @@ static uint64_t pass(struct rt_session *session)
 	return MIN(session->pass.period, boundary);
 }
 
-/* The last events too go into segments of the size that was asked for. */
+/* The last events too go into segments of the size that was asked for, and passes of a bounded one.
+ */
 static int finish(struct rt_session *session)
 {
 	uint64_t end = rt_now();
 
 	rt_watch_await_children(session);
 	rt_outputs_pump(&session->outputs); /* a connection may have ended while we slept */
-	if (rt_outputs_due(&session->outputs).room != RT_NEVER)
+	if (rt_outputs_due(&session->outputs).room != RT_NEVER ||
+	    rt_sources_backlog(session->sources, &session->pass) >= 100)
 		do
 			pass(session);
 		while (session->pass.shortened && session->pass.span.to.ns < end);
@@ -221,8 +223,12 @@ static void run(struct rt_session *session)
 		if (hands_over(session))
 			return;
 		publish(session, 0);
-		if (!session->pass.shortened)
+		if (!session->pass.shortened) {
 			tell_flushed(session, flushes);
+			for_each_source(source, session->sources)
+				if (source->ops->idle)
+					source->ops->idle(source);
+		}
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
 		rest(session, MIN(ns, due - MIN(due, rt_now())));

@@ -51,7 +51,7 @@ static void destroy(struct rt_session *session)
 {
 	rt_programs_free(&session->programs);
 	if (session->bell && !session->config.rings)
-		munmap(session->bell, sizeof(*session->bell));
+		munmap(session->bell, sizeof(struct rt_bell_page));
 	if (session->bell_fd >= 0)
 		close(session->bell_fd);
 	rt_ring_file_remove(session->config.ring_file);
@@ -67,13 +67,13 @@ static int seal(int fd)
 
 static int share_bell(struct rt_session *session)
 {
-	int fd = session->bell_fd = rt_memory_file(sizeof(*session->bell));
+	int fd = session->bell_fd = rt_memory_file(sizeof(struct rt_bell_page));
 	int err = fd < 0 ? fd : seal(fd);
 	void *bell;
 
 	if (err)
 		return err;
-	bell = mmap(NULL, sizeof(*session->bell), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	bell = mmap(NULL, sizeof(struct rt_bell_page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (bell == MAP_FAILED)
 		return -errno;
 	session->bell = bell;
@@ -132,7 +132,8 @@ static int launch(struct rt_session *session)
 
 static int choose_shape(struct rt_session *session)
 {
-	int err = rt_options_shape(&session->config.options, &session->shape);
+	struct ringtrace_options buffer = { .buffer_mb = session->config.options.buffer_mb };
+	int err = rt_options_shape(&buffer, &session->shape);
 	uint64_t limit = rt_file_size_limit();
 
 	if (err || ring_set_size(&session->shape) <= limit)
@@ -208,6 +209,9 @@ static int add_event_rings(struct rt_session *session, const struct ring_shape *
 		return err;
 	source->set.header->flight = rt_options_flight(&session->config.options);
 	source->set.header->blind = shape && is_blind(session);
+	if (shape)
+		source->set.overflow_steps =
+			&((struct rt_bell_page *)session->bell)->overflow_steps;
 	rt_programs_add(&session->programs, source);
 	rt_bell_ring(session->bell);
 	return 0;

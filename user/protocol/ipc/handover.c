@@ -14,6 +14,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "ring/overflow.h"
 #include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/protocol/ipc/descriptors.h"
@@ -72,7 +73,7 @@ bool rt_address_of_file(const char *file, struct rt_address *address)
 
 const char *rt_terms_path(const struct sockaddr_un *socket, char path[RT_TERMS_PATH_SIZE])
 {
-	snprintf(path, RT_TERMS_PATH_SIZE, "%s.terms", socket->sun_path);
+	snprintf(path, RT_TERMS_PATH_SIZE, "%s.rings", socket->sun_path);
 	return path;
 }
 
@@ -180,6 +181,7 @@ int rt_handover_map(struct rt_handover *handover, const struct rt_handover_grant
 		return err;
 	}
 	handover->rings.reader = handover->bell + getpagesize() / sizeof(*handover->bell);
+	handover->rings.overflow_steps = &((struct rt_bell_page *)handover->bell)->overflow_steps;
 	handover->sample_hz = grant->sample_hz;
 	handover->wait_ms = grant->wait_ms;
 	return 0;
@@ -278,7 +280,7 @@ static int offer_own_rings(struct rt_handover *handover, const char *text)
 		*handover->providers = '\0';
 	if (!read_terms(&address, rt_ipc_folder(), &terms, handover->providers) &&
 	    !read_terms(&address, address.folder, &terms, handover->providers))
-		ring_shape_for(&terms.shape, ring_possible_cpus(), 0);
+		ring_shape_default(&terms.shape, ring_possible_cpus());
 	handover->wait_ms = terms.wait_ms;
 	rings = make_rings(&handover->rings, terms.shape);
 	err = rings < 0 ? rings

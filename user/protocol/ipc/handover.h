@@ -80,6 +80,12 @@ enum {
 	RT_GRANT_FDS
 };
 
+/* A page that a recorder shares with all of its programs, so that they have one ceiling. */
+struct rt_bell_page {
+	uint32_t bell;
+	int32_t overflow_steps;
+};
+
 /* A page that only the recorder can write. */
 struct rt_notice {
 	uint32_t owner; /* a robust futex, which the kernel clears if the recorder dies */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "ring/overflow.h"
 #include "user/base/address.h"
 #include "user/base/log.h"
 #include "user/base/sized.h"
@@ -251,7 +252,7 @@ const struct rt_option rt_options[] = {
 	{ "sample-hz", 'F', "RINGTRACE_SAMPLE_HZ", "HZ", "samples a second of CPU time; 0 for none",
 	  parse_hz },
 	{ "buffer-mb", 0, "RINGTRACE_BUFFER_MB", "MB",
-	  "ceiling on a process's rings (default 4 per CPU)", parse_buffer },
+	  "ceiling on a process's rings (default: a 16th of memory, up to 1 GB)", parse_buffer },
 	{ "on-full", 0, "RINGTRACE_ON_FULL", "MODE",
 	  "drop and count (default), or wait[:TIME] for room, 1s at most by default",
 	  parse_on_full },
@@ -366,7 +367,10 @@ int rt_options_shape(const struct ringtrace_options *options, struct ring_shape 
 {
 	uint32_t cpus = ring_possible_cpus();
 
-	if (ring_shape_for(shape, cpus, (uint64_t)options->buffer_mb << 20))
+	/* A ring file takes all its disk space at once, so it cannot have room for bursts. */
+	if (options->buffer_mb || options->ring_dir
+		    ? ring_shape_for(shape, cpus, (uint64_t)options->buffer_mb << 20)
+		    : ring_shape_default(shape, cpus))
 		return rt_fail(-EINVAL,
 			       "a buffer of %u MB is too small for %u CPUs; give %u or more",
 			       options->buffer_mb, cpus, (cpus * RING_MIN_SIZE >> 20) + 2);

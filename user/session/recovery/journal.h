@@ -35,7 +35,7 @@ struct rt_journal {
 
 static inline size_t rt_commit_size(const struct ring_shape *shape)
 {
-	return sizeof(struct rt_commit) + (shape->cpus + 1) * sizeof(struct rt_ring_mark);
+	return sizeof(struct rt_commit) + ring_count(shape) * sizeof(struct rt_ring_mark);
 }
 
 /* Of commit @number, from the journal's start. That of number 2 is the journal's size. */

@@ -201,5 +201,10 @@ static void close_source(struct rt_row_source *base)
 	rt_jits_free(&source->jits);
 }
 
-const struct rt_row_source_ops rt_profile_source_ops = { open_source, NULL,	drain,
-							 backlog,     boundary, close_source };
+const struct rt_row_source_ops rt_profile_source_ops = {
+	.open = open_source,
+	.drain = drain,
+	.backlog = backlog,
+	.boundary = boundary,
+	.close = close_source,
+};

@@ -12,11 +12,13 @@
 #define NEWCOMERS_TIMEOUT (2 * RT_SECOND)
 /* A record's row is smaller than itself, or up to this many times as large with text. */
 #define GROWTH 2
+/* Of an overflow ring in one pass, since only a pass's end frees its memory, and a reader's. */
+#define MAX_OVERFLOW (4 << 20)
 
 #define for_each_reader(reader, programs)                                                  \
 	for (struct rt_ring_source *rings = (programs)->first; rings; rings = rings->next) \
 		for (struct rt_ring_stream *stream = rings->streams;                       \
-		     stream <= rings->streams + rings->set.shape.cpus &&                   \
+		     stream < rings->streams + ring_count(&rings->set.shape) &&            \
 		     ((reader) = &stream->reader);                                         \
 		     stream++)
 
@@ -56,34 +58,47 @@ static void adopt_newcomers(struct rt_programs *programs, uint64_t now)
 	pthread_mutex_unlock(&programs->lock);
 }
 
-/* Each ring gets its share of the outputs' room, and the first to use it up ends the pass. */
-static void fit_in_room(struct rt_programs *programs, struct rt_pass *pass)
+/*
+ * Each ring gets a share of the outputs' room, and the first to use it up ends the pass. Half is
+ * shared by backlog, and half equally, for a ring that holds few records but the oldest.
+ */
+static uint64_t fit_in_room(struct rt_programs *programs, const struct rt_pass *pass)
 {
-	uint64_t needed = 0, until = UINT64_MAX;
+	uint64_t room = pass->room / GROWTH, all = 0, count = 0, until = UINT64_MAX;
 	struct ring_reader *reader;
 
-	for_each_reader(reader, programs)
-		needed += ring_backlog(reader) * GROWTH;
-	if (needed <= pass->room)
-		return;
 	for_each_reader(reader, programs) {
-		uint64_t share = (__uint128_t)pass->room * ring_backlog(reader) / needed;
-		uint64_t time = ring_backlog_time(reader, &pass->span, share);
+		uint64_t bytes = ring_backlog(reader);
 
-		until = MIN(until, time);
+		all += bytes;
+		count += !!bytes;
 	}
-	pass->shortened = until < pass->span.to.ns && ring_span_shorten(&pass->span, until);
-	if (pass->shortened)
-		pass->period = 0;
+	if (all <= room)
+		return until;
+	for_each_reader(reader, programs) {
+		uint64_t share =
+			((__uint128_t)room * ring_backlog(reader) / all + room / count) / 2;
+
+		until = ring_backlog_time(reader, &pass->span, share, until);
+	}
+	return until;
 }
 
 static void prepare(struct rt_row_source *source, struct rt_pass *pass)
 {
 	struct rt_programs *programs = (struct rt_programs *)source;
+	uint64_t until = UINT64_MAX;
+	struct ring_reader *reader;
 
 	adopt_newcomers(programs, pass->span.to.ns);
 	if (pass->room && pass->room != UINT64_MAX)
-		fit_in_room(programs, pass);
+		until = fit_in_room(programs, pass);
+	for_each_reader(reader, programs)
+		if (!pass->last && ring_is_overflow(reader) && ring_backlog(reader) > MAX_OVERFLOW)
+			until = ring_backlog_time(reader, &pass->span, MAX_OVERFLOW, until);
+	pass->shortened = until < pass->span.to.ns && ring_span_shorten(&pass->span, until);
+	if (pass->shortened)
+		pass->period = 0;
 }
 
 /* After a pass, so that all their events are earlier than the end of the next. */
@@ -127,14 +142,24 @@ static unsigned backlog(struct rt_row_source *source, const struct rt_pass *pass
 		bool used = rt_atomic_load(&reader->ring.control->head, RELAXED) ||
 			    rt_atomic_load(&reader->ring.control->lost, RELAXED);
 
+		if (ring_is_overflow(reader))
+			percent = ring_backlog(reader) ? 100 : 0;
 		most = MAX(most, percent ?: used);
 	}
 	return most;
 }
 
-const struct rt_row_source_ops rt_programs_ops = { .prepare = prepare,
-						   .drain = drain,
-						   .backlog = backlog };
+static void idle(struct rt_row_source *source)
+{
+	struct ring_reader *reader;
+
+	for_each_reader(reader, (struct rt_programs *)source)
+		ring_read_prefault(reader);
+}
+
+const struct rt_row_source_ops rt_programs_ops = {
+	.prepare = prepare, .idle = idle, .drain = drain, .backlog = backlog
+};
 
 void rt_programs_free(struct rt_programs *programs)
 {

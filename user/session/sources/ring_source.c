@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "ring/overflow.h"
 #include "user/base/log.h"
 #include "user/session/sources/runtime_source.h"
 
@@ -21,15 +22,16 @@
 struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
 {
 	struct rt_ring_source *source =
-		calloc(1, sizeof(*source) + (set->shape.cpus + 1) * sizeof(*source->streams));
+		calloc(1, sizeof(*source) + ring_count(&set->shape) * sizeof(*source->streams));
 
 	if (!source)
 		return NULL;
 	source->set = *set;
+	source->set.overflow = NULL; /* it maps those for itself */
 	source->pid = pid;
 	source->file = -1;
-	for (uint32_t i = 0; i <= set->shape.cpus; i++) {
-		ring_reader_init(&source->streams[i].reader, set, i);
+	for (uint32_t i = 0; i < ring_count(&set->shape); i++) {
+		ring_reader_init(&source->streams[i].reader, &source->set, i);
 		source->streams[i].id = -1;
 	}
 	return source;
@@ -86,6 +88,9 @@ bool rt_ring_source_returned(const struct rt_ring_source *source)
 
 void rt_ring_source_free(struct rt_ring_source *source)
 {
+	for (uint32_t i = 0; source->foreign && i < ring_count(&source->set.shape); i++)
+		ring_read_abandon(&source->streams[i].reader);
+	ring_overflow_unmap(&source->set);
 	if (source->file >= 0)
 		close(source->file);
 	if (source->foreign) {
@@ -102,7 +107,7 @@ void rt_ring_source_free(struct rt_ring_source *source)
 
 void rt_ring_source_hold(struct rt_ring_source *source)
 {
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+	for (uint32_t i = 0; i < ring_count(&source->set.shape); i++)
 		source->streams[i].reader.held = true;
 }
 
@@ -110,20 +115,20 @@ void rt_ring_source_hold(struct rt_ring_source *source)
 void rt_ring_source_release(struct rt_ring_source *source)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+	for (uint32_t i = 0; i < ring_count(&source->set.shape); i++)
 		ring_read_commit(&source->streams[i].reader);
 }
 
 void rt_ring_source_mark(const struct rt_ring_source *source, struct rt_ring_mark *marks)
 {
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++)
+	for (uint32_t i = 0; i < ring_count(&source->set.shape); i++)
 		marks[i] = (struct rt_ring_mark){ source->streams[i].reader.next,
 						  source->streams[i].reader.dropped };
 }
 
 bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_mark *marks)
 {
-	for (uint32_t i = 0; i <= set->shape.cpus; i++)
+	for (uint32_t i = 0; i < ring_count(&set->shape); i++)
 		if (marks[i].position % 8 ||
 		    (uint32_t)marks[i].position >= ring_set_ring(set, i).wrap)
 			return false;
@@ -135,7 +140,7 @@ bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_m
 	if (!rt_ring_marks_are_sound(&source->set, marks))
 		return false;
 	rt_ring_source_hold(source);
-	for (uint32_t i = 0; i <= source->set.shape.cpus; i++) {
+	for (uint32_t i = 0; i < ring_count(&source->set.shape); i++) {
 		struct ring_reader *reader = &source->streams[i].reader;
 
 		reader->tail = reader->next = reader->head = marks[i].position;
@@ -147,10 +152,12 @@ bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_m
 
 bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks)
 {
-	for (uint32_t i = 0; i <= set->shape.cpus; i++)
-		if (set->controls[i].head != marks[i].position ||
-		    set->controls[i].lost != marks[i].dropped)
+	for (uint32_t i = 0; i < ring_count(&set->shape); i++) {
+		const struct ring_control *control = ring_set_ring(set, i).control;
+
+		if (control->head != marks[i].position || control->lost != marks[i].dropped)
 			return true;
+	}
 	return false;
 }
 
@@ -297,8 +304,9 @@ static void write_records(struct rt_ring_source *source, uint32_t index, struct 
 	struct nt_writer *writer = pass->writer;
 	const struct ring_span *span = &pass->span;
 	struct ring_reader *reader = &source->streams[index].reader;
+	uint32_t cpus = source->set.shape.cpus;
 	struct nt_event event = { .pid = source->pid,
-				  .cpu = index < source->set.shape.cpus ? index : UNKNOWN_CPU };
+				  .cpu = index == cpus ? UNKNOWN_CPU : index % (cpus + 1) };
 	int stream = source->streams[index].id;
 	struct ring_entry entry;
 	uint64_t released, written = 0;
@@ -318,7 +326,7 @@ static void write_records(struct rt_ring_source *source, uint32_t index, struct 
 			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
 				written += write_run(reader, writer, span, entry.tag);
 		}
-		if (reader->next - released >= RELEASE_STEP) {
+		if (reader->next - released >= RELEASE_STEP && index <= cpus) {
 			ring_read_release(reader);
 			released = reader->next;
 		}
@@ -359,13 +367,13 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 				   rt_atomic_load(&header->activity_offset, RELAXED));
 	rt_tids_begin_pass(&source->tids, span->to.ns);
 	/* The spare ring first, as it has the changes of code that the others' stacks need. */
-	for (uint32_t n = 0; n <= source->set.shape.cpus; n++) {
-		uint32_t i = n ? n - 1 : source->set.shape.cpus;
+	for (uint32_t n = 0; n < ring_count(&source->set.shape); n++) {
+		uint32_t cpus = source->set.shape.cpus, i = n > cpus ? n : n ? n - 1 : cpus;
 		struct rt_ring_stream *stream = &source->streams[i];
 
-		if (stream->id < 0)
-			stream->id = nt_writer_add_stream(pass->writer);
 		ring_read_begin(&stream->reader, source->ended);
+		if (stream->id < 0 && stream->reader.ring.data)
+			stream->id = nt_writer_add_stream(pass->writer);
 		write_records(source, i, pass);
 		nt_writer_lost(pass->writer, stream->id,
 			       plausible(source, ring_read_end(&stream->reader), span));

@@ -50,7 +50,7 @@ void rt_ring_source_free(struct rt_ring_source *source);
 /* For a second writer of one trace: above the metadata ids of any session. */
 #define RT_RESUMED_SCHEMA_BASE (1 << 20)
 
-/* How far a ring is read. A set has one for each CPU, and one for the spare ring. */
+/* How far a ring is read. A set has ring_count() of them. */
 struct rt_ring_mark {
 	uint64_t position, dropped;
 };

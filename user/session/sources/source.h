@@ -59,6 +59,8 @@ struct rt_row_source_ops {
 	void (*boundary)(struct rt_row_source *source, struct rt_pass *pass, uint64_t time);
 	/* At the flusher's end, whether or not it was opened. */
 	void (*close)(struct rt_row_source *source);
+	/* After a pass that came up to now, and its writes: for work that can wait till then. */
+	void (*idle)(struct rt_row_source *source);
 };
 
 /* The first member of each kind of source. */
