@@ -214,6 +214,9 @@ static void run(struct rt_session *session)
 		/* Before the pass too: a queue that has emptied reuses memory that is cached. */
 		rt_outputs_pump(&session->outputs);
 		due = pass(session) + session->pass.span.to.ns;
+		session->outputs.feed.unhurried =
+			flushes == session->flushes_done && !session->config.ring_file ? rt_now()
+										       : 0;
 		/* A socket holds too little to keep its reader busy while we sleep. */
 		while (rt_now() < due && rt_outputs_feed(&session->outputs) &&
 		       rt_atomic_load(session->bell, RELAXED))
