@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "ring/clock.h"
+#include "ring/overflow.h"
 
 /* A debugger's single step, or a storm of signals, can abort a section every time. */
 #define MAX_TRIES 16
@@ -40,23 +41,24 @@ int ring_rseq_prepare(void)
 	return __rseq_size ? membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ) : -ENOSYS;
 }
 
+static struct ring_target target_of(struct ring first, uint32_t size, uint32_t rseq_cpus)
+{
+	return (struct ring_target){ first.control, first.data, size,
+				     rseq_cpus,	    first.wrap, first.max_length };
+}
+
 void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, uint32_t *bell,
 		      uint64_t wait_ns, bool rseq)
 {
-	struct ring first = ring_set_ring(set, 0);
-
 	writer->set = *set;
 	writer->bell = bell;
 	writer->wait_ns = wait_ns;
-	writer->controls = first.control;
-	writer->data = first.data;
-	writer->ring_size = set->shape.ring_size;
-	writer->wrap = first.wrap;
-	writer->max_length = first.max_length;
+	writer->budget = ring_overflow_budget(&set->shape);
+	writer->target = target_of(ring_set_ring(set, 0), set->shape.ring_size, 0);
 	rt_atomic_store(&set->header->atomic, !rseq, RELAXED);
 	if (rseq) {
 		rt_atomic_store(&ring_rseq_offset, __rseq_offset, RELAXED);
-		rt_atomic_store(&writer->rseq_cpus, set->shape.cpus, RELEASE);
+		rt_atomic_store(&writer->target.rseq_cpus, set->shape.cpus, RELEASE);
 		/* Stands in for an acquire between the sections' loads of a gate and of these. */
 		membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
 	}
@@ -65,7 +67,8 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 bool ring_writer_close(struct ring_writer *writer)
 {
 	uint64_t deadline = rt_now() + CLOSE_DEADLINE;
-	bool clear = !writer->rseq_cpus || !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
+	bool clear =
+		!writer->target.rseq_cpus || !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ);
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* with the count in append_slowly() */
 	for (size_t shard = 0; shard < RING_USER_SHARDS; shard++) {
@@ -75,7 +78,7 @@ bool ring_writer_close(struct ring_writer *writer)
 			usleep(100);
 		}
 	}
-	rt_atomic_store(&writer->rseq_cpus, 0, RELAXED);
+	rt_atomic_store(&writer->target.rseq_cpus, 0, RELAXED);
 	return clear;
 }
 
@@ -109,7 +112,7 @@ static bool wait_for_reader(struct attempt *attempt, struct ring_control *contro
 	return rt_atomic_load(attempt->gate, RELAXED);
 }
 
-/* True once the record fits under the limit at *@head; false if it has to be dropped. */
+/* True once the record fits under the limit at *@head; false if the ring is full. */
 static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t *head)
 {
 	struct ring_control *control = ring->control;
@@ -133,8 +136,33 @@ static bool find_room(struct attempt *attempt, const struct ring *ring, uint64_t
 		if (!wait_for_reader(attempt, control, tail))
 			break;
 	}
+	return false;
+}
+
+static bool find_overflow_room(struct attempt *attempt, uint32_t cpu, struct ring *ring,
+			       uint64_t *head)
+{
+	struct ring_writer *writer = attempt->writer;
+	struct ring_set *set = &writer->set;
+
+	if (!writer->budget || cpu >= set->shape.cpus || ring_set_orphaned(set) ||
+	    !ring_overflow_map(set))
+		return false;
+	*ring = ring_set_ring(set, set->shape.cpus + 1 + cpu);
+	*head = rt_atomic_load(&ring->control->head, RELAXED);
+	return ring_overflow_extend(set, ring, *head + attempt->length, writer->budget);
+}
+
+/* Sets @ring to number @index, or to its overflow ring. False if the record is dropped. */
+static bool find_ring(struct attempt *attempt, uint32_t index, struct ring *ring, uint64_t *head)
+{
+	struct ring own = *ring = ring_set_ring(&attempt->writer->set, index);
+
+	if (find_room(attempt, &own, head) ||
+	    (attempt->length <= own.max_length && find_overflow_room(attempt, index, ring, head)))
+		return true;
 	if (!(attempt->message->tid & RING_TID_NO_EVENT))
-		__atomic_fetch_add(&control->lost, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&own.control->lost, 1, __ATOMIC_RELAXED);
 	return false;
 }
 
@@ -161,35 +189,43 @@ bool ring_try_append(const struct ring *ring, uint64_t head, uint16_t schema,
 
 static void append_atomic(struct attempt *attempt, uint32_t index, uint16_t schema)
 {
-	struct ring ring = ring_set_ring(&attempt->writer->set, index);
+	struct ring ring;
 	uint64_t head;
 
-	while (find_room(attempt, &ring, &head))
+	while (find_ring(attempt, index, &ring, &head))
 		if (ring_try_append(&ring, head, schema, attempt->message))
 			return;
 }
 
-static bool gather(const struct attempt *attempt)
+static bool gather(const struct attempt *attempt, const struct ring_target *target)
 {
 	const struct ring_message *message = attempt->message;
 
-	return ring_rseq_gather(attempt->writer, attempt->gate,
-				ring_tag(message->tid, message->size), message->stamp,
-				(struct iovec){ 0 }, message->pieces, message->count);
+	return ring_rseq_gather(target, attempt->gate, ring_tag(message->tid, message->size),
+				message->stamp, (struct iovec){ 0 }, message->pieces,
+				message->count);
 }
 
-/* False if the record is still to be written. */
-static bool append_rseq(struct attempt *attempt)
+/* False if the record is still to be written. Out of line, so that atomic writers need less stack.
+ */
+static __attribute__((noinline)) bool append_rseq(struct attempt *attempt)
 {
+	const struct ring_set *set = &attempt->writer->set;
+
 	for (int try = 0; try < MAX_TRIES && rt_atomic_load(attempt->gate, RELAXED); try++) {
 		uint32_t cpu = ring_rseq_area()->cpu_id;
+		struct ring_target target = attempt->writer->target;
 		struct ring ring;
 		uint64_t head;
 
-		if (cpu >= attempt->writer->set.shape.cpus)
+		if (cpu >= set->shape.cpus)
 			break;
-		ring = ring_set_ring(&attempt->writer->set, cpu);
-		if (!find_room(attempt, &ring, &head) || gather(attempt))
+		if (!find_ring(attempt, cpu, &ring, &head))
+			return true;
+		if (ring.control != &set->controls[cpu])
+			target = target_of(ring_set_ring(set, set->shape.cpus + 1),
+					   set->shape.overflow_size, set->shape.cpus);
+		if (gather(attempt, &target))
 			return true;
 	}
 	return false;
@@ -205,7 +241,7 @@ static __attribute__((noinline)) void append_slowly(struct attempt attempt)
 	depth++;
 	__atomic_fetch_add(users, 1, __ATOMIC_SEQ_CST); /* with ring_writer_close() */
 	schema = rt_atomic_load(attempt.gate, SEQ_CST);
-	if (schema && !writer->rseq_cpus)
+	if (schema && !writer->target.rseq_cpus)
 		append_atomic(&attempt, cpu % writer->set.shape.cpus, schema);
 	else if (schema && !append_rseq(&attempt))
 		append_atomic(&attempt, writer->set.shape.cpus, schema);
@@ -221,6 +257,7 @@ void ring_append(struct ring_writer *writer, const uint16_t *gate,
 	size_t length = fits ? ring_record_length(message->size) : SIZE_MAX;
 	struct attempt attempt = { writer, gate, message, length, 0 };
 
-	if (!fits || !rt_atomic_load(&writer->rseq_cpus, ACQUIRE) || !gather(&attempt))
+	if (!fits || !rt_atomic_load(&writer->target.rseq_cpus, ACQUIRE) ||
+	    !gather(&attempt, &writer->target))
 		append_slowly(attempt);
 }

@@ -17,20 +17,24 @@
 
 #define RING_USER_SHARDS 31
 
-/* Must stay readable for ever, as a late writer may look at it. */
-struct ring_writer {
-	/* Read by the critical section. */
+/* A ring for each CPU, as a critical section reads them. */
+struct ring_target {
 	struct ring_control *controls;
 	uint8_t *data;
 	uint64_t ring_size;
 	uint32_t rseq_cpus; /* 0 where the rings are atomic */
 	uint32_t wrap;
 	uint64_t max_length;
+};
 
+/* Must stay readable for ever, as a late writer may look at it. */
+struct ring_writer {
+	struct ring_target target;
 	struct ring_set set;
 	struct ring_site site;
 	uint32_t *bell;	  /* wakes the reader */
 	uint64_t wait_ns; /* for room in a full ring */
+	int32_t budget;	  /* for the overflow rings */
 
 	/* Writers that are in the mapping but outside a critical section. */
 	struct {

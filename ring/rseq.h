@@ -37,7 +37,7 @@
 	".quad 1f, 2f - 1f, 4f\n"          \
 	".popsection\n"
 
-#define RING_RSEQ_FIELD(field) [field] "i"(offsetof(struct ring_writer, field))
+#define RING_RSEQ_FIELD(field) [field] "i"(offsetof(struct ring_target, field))
 #define RING_RSEQ_WRITER                                                                       \
 	[writer] "r"(writer), RING_RSEQ_FIELD(controls), RING_RSEQ_FIELD(data),                \
 		RING_RSEQ_FIELD(ring_size), RING_RSEQ_FIELD(rseq_cpus), RING_RSEQ_FIELD(wrap), \

@@ -32,6 +32,7 @@
 	"	cmp	x13, x11\n"					\
 	"	b.mi	%l[refused]\n"					\
 	"	prfm	pstl1keep, [x12, #512]\n" /* the reader's cache has it */ \
+	"	ldrb	wzr, [x12]\n" /* a load's page fault maps 16 pages, a store's one */ \
 	"	orr	x9, x9, %[tag]\n"				\
 	"	stp	x9, %[stamp], [x12], #16\n"			\
 	"	mov	x9, #0\n"					\
@@ -66,7 +67,7 @@ static inline bool ring_rseq_leave(volatile struct rseq *area, bool committed)
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_block(const void *writer, const uint16_t *gate, uint64_t tag,
 		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
 	volatile struct rseq *area = ring_rseq_area();
@@ -91,7 +92,7 @@ refused:
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_gather(const void *writer, const uint16_t *gate, uint64_t tag,
 		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
 	volatile struct rseq *area = ring_rseq_area();

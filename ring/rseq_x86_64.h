@@ -29,6 +29,7 @@
 	"	cmp	%%r11, 8(%%rcx)\n"					\
 	"	js	%l[refused]\n"						\
 	"	prefetchw 512(%%r10)\n" /* the reader's cache has it */		\
+	"	cmpb	$0, (%%r10)\n" /* a load's page fault maps 16 pages, a store's one */ \
 	"	or	%[tag], %%rax\n"					\
 	"	mov	%%rax, (%%r10)\n"					\
 	"	mov	%[stamp], %%rax\n"					\
@@ -66,7 +67,7 @@ static inline bool ring_rseq_leave(bool committed)
 
 /* Refuses the last record of a lap, which spares all others a taken branch. */
 static inline __attribute__((always_inline)) bool
-ring_rseq_block(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_block(const void *writer, const uint16_t *gate, uint64_t tag,
 		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
 	size_t length = ring_record_length(prefix.iov_len + size);
@@ -92,7 +93,7 @@ refused:
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_gather(const struct ring_writer *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_gather(const void *writer, const uint16_t *gate, uint64_t tag,
 		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
 	const struct iovec *end = pieces + count;

@@ -74,12 +74,12 @@ static void append(uint32_t tid, uint32_t number)
 	struct iovec rest = { payload + prefix.iov_len, size - prefix.iov_len };
 	uint64_t tag = ring_tag(tid, size);
 
-	if (number % 3 == 1 && writer.rseq_cpus &&
-	    ring_rseq_block(&writer, &gate, tag, ring_counter(), prefix, rest.iov_base,
+	if (number % 3 == 1 && writer.target.rseq_cpus &&
+	    ring_rseq_block(&writer.target, &gate, tag, ring_counter(), prefix, rest.iov_base,
 			    rest.iov_len))
 		return;
-	if (number % 3 == 2 && writer.rseq_cpus &&
-	    ring_rseq_gather(&writer, &gate, tag, ring_counter(), prefix, &rest, 1))
+	if (number % 3 == 2 && writer.target.rseq_cpus &&
+	    ring_rseq_gather(&writer.target, &gate, tag, ring_counter(), prefix, &rest, 1))
 		return;
 	ring_append(&writer, &gate, &(struct ring_message){ ring_counter(), tid, size, pieces, 3 });
 }
