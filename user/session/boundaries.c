@@ -8,6 +8,8 @@
 #define HOLD_TIMEOUT RT_SECOND
 #define LAG_TIMEOUT (5 * RT_SECOND)
 #define CROWDED_PERCENT 50
+/* Late rows are worth less than a margin against loss. */
+#define SETTLING_PERCENT 25
 
 void rt_boundaries_make(struct rt_session *session, uint64_t time)
 {
@@ -47,6 +49,20 @@ static bool may_cut(struct rt_session *session, bool full)
 	       rt_now() - session->overdue_since > LAG_TIMEOUT;
 }
 
+/* Likewise for the rows that a segment needs to stand alone, and that come late. */
+static void await_late_rows(struct rt_session *session)
+{
+	uint64_t deadline = rt_now() + HOLD_TIMEOUT;
+
+	for_each_source(source, session->sources) {
+		while (source->ops->settle && !source->ops->settle(source) && rt_now() < deadline &&
+		       rt_sources_backlog(session->sources, &session->pass) < SETTLING_PERCENT) {
+			rt_outputs_pump(&session->outputs);
+			usleep(500);
+		}
+	}
+}
+
 uint64_t rt_boundaries_poll(struct rt_session *session)
 {
 	uint64_t now = session->pass.span.to.ns;
@@ -54,6 +70,8 @@ uint64_t rt_boundaries_poll(struct rt_session *session)
 
 	if (rt_is_due(due, now) && !may_cut(session, !due.room))
 		return RT_NEVER;
+	if (rt_is_due(due, now))
+		await_late_rows(session);
 	/* While nothing happens the boundary moves on, and so does the next segment's start. */
 	if (rt_is_due(due, now) || nt_writer_at_boundary(session->pass.writer)) {
 		rt_boundaries_make(session, rt_is_due(due, now) ? now : session->pass.reached);

@@ -384,9 +384,9 @@ uint32_t rt_options_wait_ms(const struct ringtrace_options *options)
 
 static int parse_disabled(void)
 {
-	static const char *const names[] = { "rseq", "tsc",  "io_uring,io-uring,iouring",
-					     "bpf",  "perf", "timers",
-					     "," };
+	static const char *const names[] = { "rseq",  "tsc",  "io_uring,io-uring,iouring",
+					     "bpf",   "perf", "timers",
+					     "lines", "," };
 	struct rt_strview rest = rt_strview(secure_getenv("RINGTRACE_DISABLE") ?: "");
 	int disabled = 0;
 
@@ -398,7 +398,7 @@ static int parse_disabled(void)
 			if (++i == sizeof(names) / sizeof(*names))
 				return rt_fail(
 					-EINVAL,
-					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf,timers",
+					"RINGTRACE_DISABLE: cannot use \"%.*s\"; give any of rseq,tsc,io_uring,bpf,perf,timers,lines",
 					RT_STRVIEW(word));
 		disabled |= word.length ? 1 << i : 0;
 	}

@@ -54,6 +54,7 @@ enum rt_fast_path {
 	RT_BPF = 8,
 	RT_PERF = 16,
 	RT_TIMERS = 32,
+	RT_LINES = 64,
 };
 
 /* The fast paths that RINGTRACE_DISABLE names, or -EINVAL, logged. */

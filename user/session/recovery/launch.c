@@ -3,30 +3,20 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <link.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "user/base/spawn.h"
 #include "user/base/system.h"
 #include "user/base/unix_socket.h"
 #include "user/protocol/ipc/descriptors.h"
-
-#define STACK_SIZE (16 << 10)
-/* These run in our memory, on stacks that no sanitizer knows. */
-#define BARE __attribute__((no_sanitize("address", "thread", "undefined")))
-
-/* clone(), by the name that no sanitizer intercepts. */
-extern int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...); // NOLINT
 
 extern const char _start[] __attribute__((weak, visibility("hidden"))); // NOLINT
 
@@ -112,44 +102,12 @@ bool rt_finisher_is_possible(void)
 	return command.file;
 }
 
-static BARE int become_finisher(void *listener)
-{
-	if (syscall(SYS_setsid) >= 0 && !syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	    (!*command.folder || !syscall(SYS_chdir, command.folder)) &&
-	    syscall(SYS_fcntl, *(int *)listener, F_SETFD, 0) == 0 &&
-	    (*(int *)listener == RT_FINISHER_FD ||
-	     syscall(SYS_dup3, *(int *)listener, RT_FINISHER_FD, 0) >= 0))
-		syscall(SYS_execve, command.file, command.arguments, command.environment);
-	return 127;
-}
-
-/* An exec would make a direct child an ordinary one. This one ends at once, and orphans it. */
-static BARE int start_grandchild(void *listener)
-{
-	char stack[STACK_SIZE / 2] __attribute__((aligned(16)));
-
-	return __clone(become_finisher, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
-		       listener) < 0;
-}
-
 static int spawn(int listener)
 {
-	char stack[STACK_SIZE] __attribute__((aligned(16)));
-	int reaper = 0, status = 1, err;
-	pid_t child;
-
 	snprintf(command.secret, sizeof(command.secret),
 		 RT_FINISHER_VARIABLE "=" RINGTRACE_VERSION " %lx", family.secret);
-	prctl(PR_GET_CHILD_SUBREAPER, &reaper);
-	if (reaper)
-		prctl(PR_SET_CHILD_SUBREAPER, 0);
-	child = __clone(start_grandchild, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &listener);
-	err = child < 0 ? -errno : 0;
-	if (!err)
-		TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
-	if (reaper)
-		prctl(PR_SET_CHILD_SUBREAPER, 1);
-	return err ?: status ? -EAGAIN : 0;
+	return rt_spawn(&(struct rt_helper){ command.file, command.arguments, command.environment,
+					     command.folder, listener, RT_FINISHER_FD, true });
 }
 
 static struct sockaddr_un *family_address(struct sockaddr_un *address)

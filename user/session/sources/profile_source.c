@@ -58,6 +58,7 @@ static bool open_profiler(struct rt_profile_source *source, bool passive, char w
 		.no_bpf = disabled & RT_BPF,
 		.no_perf = disabled & RT_PERF,
 		.no_timers = disabled & RT_TIMERS,
+		.no_lines = disabled & RT_LINES,
 		.log = rt_log,
 	};
 
@@ -180,6 +181,13 @@ static unsigned backlog(struct rt_row_source *base, const struct rt_pass *pass)
 	       rt_now() >= pass->span.to.ns + RT_PASS_PERIOD;
 }
 
+static bool settle(struct rt_row_source *base)
+{
+	struct rt_profile_source *source = (struct rt_profile_source *)base;
+
+	return !source->profiler || source->ops->settle(source->profiler);
+}
+
 static void boundary(struct rt_row_source *base, struct rt_pass *pass, uint64_t time)
 {
 	struct rt_profile_source *source = (struct rt_profile_source *)base;
@@ -205,6 +213,7 @@ const struct rt_row_source_ops rt_profile_source_ops = {
 	.open = open_source,
 	.drain = drain,
 	.backlog = backlog,
+	.settle = settle,
 	.boundary = boundary,
 	.close = close_source,
 };

@@ -55,7 +55,12 @@ struct rt_row_source_ops {
 	uint64_t (*drain)(struct rt_row_source *source, struct rt_pass *pass);
 	/* How full its buffers are, in percent. 0 only if it has never had anything to write. */
 	unsigned (*backlog)(struct rt_row_source *source, const struct rt_pass *pass);
-	/* Before a segment boundary: forgets what it wrote once for later rows to rely on. */
+	/*
+	 * Before a segment boundary, until it returns true: writes what it has come to know about
+	 * its earlier rows. It must not wait.
+	 */
+	bool (*settle)(struct rt_row_source *source);
+	/* Then: forgets what it wrote once for later rows to rely on. */
 	void (*boundary)(struct rt_row_source *source, struct rt_pass *pass, uint64_t time);
 	/* At the flusher's end, whether or not it was opened. */
 	void (*close)(struct rt_row_source *source);
