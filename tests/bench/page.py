@@ -130,7 +130,8 @@ class Inlined:
         trace.write_bytes(million(inlined=True))
         for command in self.COMMANDS:
             began = time.monotonic()
-            done = subprocess.run([RINGTRACE, *command.split(), trace], check=True, capture_output=True)
+            done = subprocess.run([RINGTRACE, *command.split(), trace], check=True,
+                                  capture_output=True)
             seconds[command] = time.monotonic() - began
             assert "html" in command or (b"helper" in done.stdout) == ("--no-inline" not in command)
         return Reports(seconds)

@@ -141,6 +141,15 @@ class Views(Case):
         self.assertIn("2 functions are like",
                       self.ringtrace("report", self.trace, "--callers", "put", status=1).stderr)
 
+    def test_overloads_without_parameters_are_told_by_their_lines_within_one_build(self):
+        main, first, second = At("main", APP, 9), At("put", APP, 4, "", 3), At("put", APP, 6, "", 5)
+        self.save([(1, (main, first)), (2, (main, second)), (1, second._replace(parameters="(int)"))])
+        self.assertEqual(table(self.report()),
+                         {"put(int)": (75, 75), "put (line 3)": (25, 25), "main": (0, 75)})
+        self.save([(1, (main, first))])
+        self.save([(1, (main, second))], "next.nettrace", path="/next/app")
+        self.assertEqual(table(self.report("next.nettrace"))["put"], (100, 100))
+
     def changes(self, *flags):
         rows = self.report("--diff", "old.nettrace", *flags).splitlines()
         return {row.split(None, 6)[6]: float(row.split()[0]) for row in rows
@@ -174,7 +183,8 @@ class Views(Case):
                       ("<f64 as core::ops::Add>::add", APP)]:
             self.assertTrue(is_standard(*place), place)
         for place in [("core::Engine::run", APP, "()"), ("stdio::put", APP),
-                      ("<shop::Order as core::fmt::Debug>::fmt", APP), ("f", "/home/usr/include/f.h")]:
+                      ("<shop::Order as core::fmt::Debug>::fmt", APP),
+                      ("f", "/home/usr/include/f.h")]:
             self.assertFalse(is_standard(*place), place)
 
     def test_the_standard_library_leads_to_its_callers(self):

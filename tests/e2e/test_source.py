@@ -80,7 +80,8 @@ class Source(Case):
 
     def test_text_as_editors_save_it_stays_text(self):
         self.save(line=1)
-        self.file.write_bytes(b"\xef\xbb\xbf\tif (a)\tb;\r\n\x1b[2J\0\xff caf\xc3\xa9\r\n" + TEXT[:-1])
+        self.file.write_bytes(b"\xef\xbb\xbf\tif (a)\tb;\r\n\x1b[2J\0\xff caf\xc3\xa9\r\n"
+                              + TEXT[:-1])
         text = self.source().stdout
         self.assertIn(f"1  {'':8}if (a)  b;\n{2:35}  \\x1b[2J\\x00\\xff café\n", text)
 

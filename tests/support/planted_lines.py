@@ -12,7 +12,8 @@ KERNEL = 0xffffffff81000000
 At = namedtuple("At", "function file line parameters declared", defaults=("", 0, "", 0))
 
 
-def planted(stacks, stamps=None, resolved=True, event=("Universal.Events", "cpu", b"\1")):
+def planted(stacks, stamps=None, resolved=True, path="/bin/app",
+            event=("Universal.Events", "cpu", b"\1")):
     """
     Takes (samples, outermost frame, ..., innermost) for each stack, of the module `app`. A frame is
     an address, an At, or a tuple of those that were inlined, outermost first. `stamps` has (md5,
@@ -30,7 +31,7 @@ def planted(stacks, stamps=None, resolved=True, event=("Universal.Events", "cpu"
     trace.mapping(3, 0x1000, 0x2000, "/lib/libc.so.6", [(0x1000, 0x1100, "malloc")])
     trace.mapping(4, 0x2000, 0x3000, "/lib/libbare.so")
     trace.mapping(5, 0x3000, 0x4000, "[anon]")
-    trace.mapping(1, BASE, 2 * BASE, "/bin/app")
+    trace.mapping(1, BASE, 2 * BASE, path)
     trace.event(CODE, "LineTable", TABLE + struct.pack("<Q", BASE), id=2)
     for (called, *_), at in address.items():
         trace.event(SYSTEM, "ProcessSymbol", varuint(0, 1, at, at + STEP) + sized(called.function),

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "user/base/strview.h"
+
 #define CLONE " [clone "
 
 /* Each list ends with NULL. */
@@ -78,6 +80,12 @@ bool rt_file_is_installed(const char *path)
 
 	return starts_with_any(path, folders) || strstr(path, "/include/c++/") ||
 	       strstr(path, "/rustlib/src/");
+}
+
+bool rt_file_is_cplusplus(const char *path)
+{
+	return rt_strview_in(rt_strview(strrchr(path, '.') ?: ""),
+			     ".cc,.cpp,.cxx,.c++,.hh,.hpp,.hxx");
 }
 
 bool rt_module_is_runtime(const char *module)

@@ -11,5 +11,7 @@ size_t rt_name_stem(const char *name);
 bool rt_name_is_standard(const char *name, bool cplusplus);
 /* A header that is installed on the system, or a source of Rust's standard library. */
 bool rt_file_is_installed(const char *path);
+/* By its ending; a .h may be either. */
+bool rt_file_is_cplusplus(const char *path);
 /* libc, libstdc++ and their like, by base name. */
 bool rt_module_is_runtime(const char *module);

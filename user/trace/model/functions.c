@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "user/trace/model/functions.h"
 
+#include <stdio.h>
+#include <sys/param.h>
+
 #include "user/trace/model/conventions.h"
 
 /* Code that one file calls native and another generated is one function, of the first kind. */
@@ -68,13 +71,63 @@ static int add_name(struct rt_functions *functions, const char *name, size_t len
 	rt_put(&functions->key, parameters, strlen(parameters) + 1);
 	number = end_key(&functions->key, module, &functions->keys);
 	return add_note(functions, number,
-			(struct rt_function_note){ 0, number, number, .kind = kind });
+			(struct rt_function_note){ 0, number, .plain = number, .kind = kind });
 }
 
 int rt_functions_add_name(struct rt_functions *functions, const char *name, const char *module,
 			  enum rt_frame_kind kind)
 {
 	return add_name(functions, name, strlen(name), "", module, kind);
+}
+
+/* The number of the function @plain with @suffix after its name, or -errno. */
+static int add_suffixed(struct rt_functions *functions, uint32_t plain, const char *suffix)
+{
+	const struct name_key *key = rt_dict_key(&functions->keys, plain, NULL);
+	int number = add_name(functions, key->texts, key->module_at - 1, suffix,
+			      key->texts + key->module_at, functions->notes.items[plain].kind);
+
+	if (number >= 0)
+		functions->notes.items[number].plain = plain;
+	return number;
+}
+
+/*
+ * Which overload of @plain @at lies in, or -errno. GCC gives no parameters for a static function
+ * that it inlined, so there the line of its declaration tells, but only within one build.
+ */
+static int add_overload(struct rt_functions *functions, int plain, const struct rt_frame *frame,
+			const struct rt_location *at)
+{
+	const char *id = *frame->mapping.build_id ? frame->mapping.build_id : frame->mapping.path;
+	int by_parameters =
+		    *at->parameters ? add_suffixed(functions, plain, at->parameters) : plain,
+	    by_line = plain;
+	struct rt_function_note *note;
+	char line[32];
+
+	if (at->function_line && rt_file_is_cplusplus(at->file)) {
+		snprintf(line, sizeof(line), " (line %u)", at->function_line);
+		by_line = add_suffixed(functions, plain, line);
+	}
+	if (by_parameters < 0 || by_line < 0)
+		return MIN(by_parameters, by_line);
+	note = &functions->notes.items[plain];
+	if (by_line != plain) {
+		uint32_t build = rt_hash(id, strlen(id), 0);
+
+		note->overloaded |= note->last_line && note->last_line != at->function_line &&
+				    note->last_build == build;
+		note->last_line = at->function_line;
+		note->last_build = build;
+	}
+	if (by_parameters == plain)
+		return by_line;
+	if (by_line != plain)
+		functions->notes.items[by_line].same_as = by_parameters + 1;
+	note->overloaded |= note->last_overload && note->last_overload != by_parameters + 1u;
+	note->last_overload = by_parameters + 1;
+	return by_parameters;
 }
 
 /* The function that @at lies in, or -errno. */
@@ -84,22 +137,16 @@ static int add_function(struct rt_functions *functions, const struct rt_frame *f
 	bool compiled = frame->kind == RT_FRAME_NATIVE || frame->kind == RT_FRAME_KERNEL;
 	size_t length = compiled && !whole_name ? rt_name_stem(at->function) : strlen(at->function);
 	int plain = add_name(functions, at->function, length, "", frame->module, frame->kind);
-	int overload = plain < 0 || !*at->parameters
-			       ? plain
-			       : add_name(functions, at->function, length, at->parameters,
-					  frame->module, frame->kind);
+	int overload = plain < 0 ? plain : add_overload(functions, plain, frame, at);
 	struct rt_function_note *note;
 
 	if (overload < 0)
 		return overload;
 	note = &functions->notes.items[plain];
 	note->unnamed = !frame->named && at == &frame->locations[frame->count - 1];
-	if (overload != plain) {
-		functions->notes.items[overload].plain = plain;
-		note->overloaded |= note->last_overload && note->last_overload != overload + 1u;
-		note->last_overload = overload + 1;
-	}
-	note->standard_name = compiled && rt_name_is_standard(at->function, note->last_overload);
+	note->standard_name =
+		compiled &&
+		rt_name_is_standard(at->function, note->last_overload || note->last_line);
 	if (at->line && rt_file_is_installed(at->file))
 		note->in_installed_file = true;
 	else if (at->line)
@@ -202,7 +249,10 @@ struct rt_function rt_functions_at(const struct rt_functions *functions, uint32_
 {
 	const struct rt_function_note *note = &functions->notes.items[number];
 	const struct rt_function_note *plain = &functions->notes.items[note->plain];
-	uint32_t base = plain->overloaded ? note->overload : note->plain;
+	uint32_t base =
+		plain->overloaded
+			? (functions->notes.items[note->overload].same_as ?: note->overload + 1) - 1
+			: note->plain;
 	const struct name_key *key = rt_dict_key(&functions->keys, base, NULL);
 	struct rt_function function = {
 		key->texts,	     key->texts + key->module_at, "",

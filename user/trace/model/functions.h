@@ -5,7 +5,8 @@
  * chain of calls that it was inlined by and, if asked for, each line or address.
  *
  * The parts and copies that a compiler makes of a function count as that function. Overloads are
- * functions of their own, whose names have their parameters once a second one has been seen.
+ * functions of their own, whose names have their parameters, or else their line, once a second one
+ * has been seen.
  */
 #pragma once
 
@@ -31,10 +32,12 @@ struct rt_function {
 
 /* What is known of a number, beside its key. */
 struct rt_function_note {
-	uint32_t outer;		/* the number that it was inlined into + 1, or 0 */
-	uint32_t overload;	/* the function, with its parameters if they are known */
-	uint32_t plain;		/* the function without them, whose note has the rest: */
-	uint32_t last_overload; /* + 1 */
+	uint32_t outer;	   /* the number that it was inlined into + 1, or 0 */
+	uint32_t overload; /* the function, with its parameters or else its line, if one is known */
+	uint32_t same_as;  /* of an overload by line: that with its parameters + 1, or 0 */
+	uint32_t plain;	   /* the function by name alone, whose note has the rest: */
+	uint32_t last_overload;		/* that had parameters, + 1 */
+	uint32_t last_line, last_build; /* where it was declared, and a hash of that module's id */
 	uint8_t kind;
 	bool unnamed : 1, overloaded : 1, standard_name : 1;
 	bool in_installed_file : 1, in_own_file : 1;
