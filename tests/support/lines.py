@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 
 from harness import BUILD, ROOT, Case, program
@@ -64,8 +65,9 @@ def debug_sections(binary):
 
 class LinesCase(Case):
     def build(self, compiler, *flags, name="shop", sources=("shop.cpp", "audit.cpp", "plain.c"), more=()):
+        shutil.copytree(SOURCES, self.dir, dirs_exist_ok=True)
         compiling = [flag for flag in flags if not flag.startswith(("-Wl", "-fuse-ld", "-no-pie"))]
-        self.call(compiler, "-O2", "-g", *compiling, "-c", *(SOURCES / source for source in sources))
+        self.call(compiler, "-O2", "-g", *compiling, "-c", *sources)
         self.call(compiler, "-O2", "-g", *flags, *(re.sub(r"\.\w+$", ".o", source) for source in sources),
                   *more, "-o", name)
         return self.dir / name

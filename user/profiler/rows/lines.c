@@ -19,7 +19,7 @@
 #define KEPT_ROW_COST 48 /* apart from its payload */
 #define KEY_SIZE sizeof(uint64_t[2])
 #define ID_BIT (1ULL << 63) /* in a key, for a function or a file */
-/* After a resolver has run out of memory, so that too many modules do not keep one always busy. */
+/* After a failure, so that modules which do not fit together keep no resolver always busy. */
 #define RESTART_DELAY (2 * RT_SECOND)
 /* It then gives its memory back, and its hold on deleted files. */
 #define IDLE_TIME (300 * RT_SECOND)
@@ -109,6 +109,16 @@ static void write_kept(struct rt_lines *lines, struct rt_kept_row *row)
 			      rt_cursor_left(&payload));
 }
 
+static void give_up(struct rt_lines *lines, struct rt_module *module, const char *why)
+{
+	if (!table_of(module)->failed)
+		lines->config->log(
+			RINGTRACE_WARNING,
+			"the lines and inlined calls of %s are left to `ringtrace symbolize`: %s",
+			module->path, why);
+	table_of(module)->failed = true;
+}
+
 static void on_row(void *context, enum nt_lines_event id, const uint8_t *payload, size_t size)
 {
 	struct rt_lines *lines = context;
@@ -120,8 +130,10 @@ static void on_row(void *context, enum nt_lines_event id, const uint8_t *payload
 				      : rt_take_varuint(&in) | ID_BIT;
 	table_of(lines->asked)->ids += id != NT_LINES_FRAME;
 	row = rt_map_put(&lines->kept, key, KEY_SIZE);
-	if (!row || !rt_buffer_reserve(&lines->payloads, size + 3))
+	if (!row || !rt_buffer_reserve(&lines->payloads, size + 3)) {
+		give_up(lines, lines->asked, "memory ran out");
 		return;
+	}
 	rt_put_uint(&lines->payloads, id, 1);
 	*row = (struct rt_kept_row){ .place = lines->payloads.size };
 	rt_put_uint(&lines->payloads, size, 2);
@@ -155,16 +167,6 @@ void rt_lines_need(struct rt_lines *lines, const struct rt_row_target *target,
 		rt_module_hold(module);
 }
 
-static void give_up(struct rt_lines *lines, struct rt_module *module, const char *why)
-{
-	if (!table_of(module)->failed)
-		lines->config->log(
-			RINGTRACE_WARNING,
-			"the lines and inlined calls of %s are left to `ringtrace symbolize`: %s",
-			module->path, why);
-	table_of(module)->failed = true;
-}
-
 static void remove_settled(struct rt_lines *lines)
 {
 	size_t count = 0;
@@ -180,10 +182,11 @@ static void remove_settled(struct rt_lines *lines)
 	rt_truncate(&lines->wanted, count);
 }
 
-/* A resolver frees nothing, so a module is too large only if a new one had no room for it. */
+/* A resolver frees nothing, and anybody may kill it. So only a new one's failure is the module's.
+ */
 static void end_request(struct rt_lines *lines, int err)
 {
-	if (err == -ENOMEM && lines->answered)
+	if (err && err != -ETIME && lines->answered)
 		lines->not_before = rt_now() + RESTART_DELAY;
 	else if (err)
 		give_up(lines, lines->asked, rt_resolver_strerror(err));

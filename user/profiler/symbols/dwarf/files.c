@@ -222,8 +222,7 @@ static bool open_split(const struct rt_dwarf_files *files, Dwarf_Die *skeleton,
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL)) {
 		if (id_of(unit) != id_of(skeleton->cu))
 			continue;
-		*tree = (struct rt_dwarf_tree){ root, sections.of[RT_DEBUG_INFO].end, true, 0,
-						sections.of[RT_DEBUG_RNGLISTS] };
+		*tree = (struct rt_dwarf_tree){ root, true, 0, sections.of[RT_DEBUG_RNGLISTS] };
 		dwarf_lowpc(skeleton, &tree->base);
 		return true;
 	}
@@ -236,7 +235,7 @@ struct rt_dwarf_tree rt_dwarf_tree_of(const struct rt_dwarf_files *files, Dwarf_
 		rt_die_string(unit, DW_AT_dwo_name) ?: rt_die_string(unit, DW_AT_GNU_dwo_name);
 	const char *folder = name && *name != '/' ? rt_die_string(unit, DW_AT_comp_dir) : NULL;
 	int near = folder_length(files->path);
-	struct rt_dwarf_tree tree = { *unit, .end = files->main->sections.of[RT_DEBUG_INFO].end };
+	struct rt_dwarf_tree tree = { .root = *unit };
 
 	if (name && !open_split(files, unit, files->package, &tree) &&
 	    !open_split(files, unit, try_path(files, "%s/%s", folder ?: "", name), &tree) &&

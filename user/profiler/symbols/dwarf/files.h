@@ -17,7 +17,6 @@ struct rt_dwarf_files {
 /* A unit's DIEs, and what their ranges count from. */
 struct rt_dwarf_tree {
 	Dwarf_Die root;
-	const uint8_t *end; /* of the section that they are in */
 	bool split;
 	uint64_t base;		   /* the skeleton's DW_AT_low_pc */
 	struct rt_cursor rnglists; /* of a split unit of DWARF 5 */

@@ -3,9 +3,11 @@
 
 #include <dwarf.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "user/base/sorted.h"
 #include "user/profiler/symbols/demangle/demangle.h"
+#include "user/profiler/symbols/dwarf/walk.h"
 
 #define MAX_REFERENCES 16
 #define MAX_SCOPES 64
@@ -47,26 +49,49 @@ static struct facts facts_of(Dwarf_Die die)
 	return facts;
 }
 
-/* Moves @scope to its child that has @die below it. False if @die is itself a child. */
-static bool descend(struct rt_function_names *names, Dwarf_Die *scope, const Dwarf_Die *die)
+/* A DIE is added when the first subprogram below it is. */
+static void read_nesting(rt_nesting *nesting, Dwarf_Die *root)
 {
-	uint32_t known = names->scopes.dict.count;
-	rt_dies *children = rt_map_put(&names->scopes, &scope->addr, sizeof(scope->addr));
-	Dwarf_Die child, next;
-	size_t past;
+	uint32_t offsets[MAX_SCOPES], added[MAX_SCOPES] = { 0 }; /* by depth, as a parent */
+	struct rt_walker walker;
+	int known = 0; /* the depth down to which they are added */
 
-	if (!children)
-		return false;
-	for (int end = known == names->scopes.dict.count || dwarf_child(scope, &child); !end;
-	     end = dwarf_siblingof(&child, &child))
-		if (dwarf_haschildren(&child) > 0)
-			rt_push(children, child);
-	past = rt_bisect(i, rt_count(children), children->items[i].addr > die->addr);
-	if (!past)
-		return false;
-	*scope = children->items[past - 1];
-	return scope->addr != die->addr &&
-	       ((dwarf_siblingof(scope, &next) && !next.addr) || next.addr > die->addr);
+	rt_walker_open(&walker, root);
+	for (struct rt_walk walk = rt_walk_below(&walker, root); rt_walk_next(&walk);) {
+		if (walk.depth >= MAX_SCOPES)
+			continue;
+		offsets[walk.depth] = (uint8_t *)walk.die.addr - (uint8_t *)root->addr;
+		known = MIN(known, walk.depth - 1);
+		for (; walk.is.tag == DW_TAG_subprogram && known < walk.depth; known++) {
+			rt_push(nesting, { offsets[known + 1], added[known] });
+			added[known + 1] = rt_count(nesting);
+		}
+	}
+	rt_walker_free(&walker);
+}
+
+/* Gives the DIEs around the subprogram @die, from the inside out, up to a function. */
+static size_t find_scopes(struct rt_function_names *names, Dwarf_Die *root, const Dwarf_Die *die,
+			  Dwarf_Die scopes[MAX_SCOPES])
+{
+	rt_nesting *nesting = rt_map_put(&names->units, &root->addr, sizeof(root->addr));
+	size_t offset = (uint8_t *)die->addr - (uint8_t *)root->addr, count = 0, at;
+
+	if (!nesting)
+		return 0;
+	if (!rt_count(nesting))
+		read_nesting(nesting, root);
+	at = rt_bisect(i, rt_count(nesting), nesting->items[i].offset >= offset);
+	if (at == rt_count(nesting) || nesting->items[at].offset != offset || nesting->bytes.failed)
+		return 0;
+	while ((at = nesting->items[at].parent)) {
+		scopes[count] =
+			(Dwarf_Die){ .addr = (uint8_t *)root->addr + nesting->items[--at].offset,
+				     .cu = root->cu };
+		if (dwarf_tag(&scopes[count++]) == DW_TAG_subprogram)
+			break;
+	}
+	return count;
 }
 
 static void put(struct rt_function_names *names, const char *text)
@@ -116,17 +141,11 @@ static bool is_c(Dwarf_Die *unit)
 
 static void put_scopes(struct rt_function_names *names, struct facts *facts, int depth)
 {
-	Dwarf_Die scopes[MAX_SCOPES], at;
-	size_t first = 0, count = 0;
+	Dwarf_Die scopes[MAX_SCOPES], root;
 
-	if (!dwarf_diecu(&facts->declaration, &at, NULL, NULL) || is_c(&at))
+	if (!dwarf_diecu(&facts->declaration, &root, NULL, NULL) || is_c(&root))
 		return;
-	while (count < MAX_SCOPES && descend(names, &at, &facts->declaration)) {
-		/* A function's name has its own scopes. */
-		first = dwarf_tag(&at) == DW_TAG_subprogram ? count : first;
-		scopes[count++] = at;
-	}
-	for (size_t i = first; i < count; i++)
+	for (size_t i = find_scopes(names, &root, &facts->declaration, scopes); i--;)
 		put_scope(names, &scopes[i], !strncmp(facts->name, "operator()", 10), depth);
 }
 

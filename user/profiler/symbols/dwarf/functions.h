@@ -10,12 +10,18 @@
 #include "user/base/vector.h"
 #include "user/profiler/symbols/dwarf/rows.h"
 
-typedef rt_vector(Dwarf_Die) rt_dies;
+/* A subprogram, or a DIE that has one below it. */
+struct rt_nested_die {
+	uint32_t offset; /* from the unit's root */
+	uint32_t parent; /* its index + 1, or 0 for the root */
+};
 
-/* A zeroed one is ready. DIEs are known by their address in memory. */
+typedef rt_vector(struct rt_nested_die) rt_nesting;
+
+/* A zeroed one is ready. */
 struct rt_function_names {
-	rt_map(uint32_t) ids;	/* of the rows of those that are named */
-	rt_map(rt_dies) scopes; /* of a DIE: those of its children that have some too */
+	rt_map(uint32_t) ids;	  /* of the rows of the DIEs that are named, by their address */
+	rt_map(rt_nesting) units; /* by their root's address; each is in the order of the file */
 	struct rt_buffer name, spare;
 };
 

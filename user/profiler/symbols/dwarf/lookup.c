@@ -4,27 +4,26 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
+#include "user/base/numbers.h"
+#include "user/base/sorted.h"
 #include "user/profiler/symbols/dwarf/line_program.h"
+#include "user/profiler/symbols/dwarf/walk.h"
 
-#define MAX_NESTING 512
-#define NO_CALLER UINT32_MAX
-
-/* A function, or a call that was inlined into the scope @caller. */
+/* The unit, a function in it, or a call that was inlined into one of the last two. */
 struct scope {
-	Dwarf_Die die;
-	uint32_t caller;
-	bool entered;		 /* the calls inlined directly into it are in the unit's ranges */
-	bool named;		 /* @call is set */
-	struct rt_line_ids call; /* its function, and the place where that was called */
+	void *die;
+	uint32_t first, count; /* the ranges of the scopes directly inside it, once it is entered */
+	bool entered, named;
+	struct rt_line_ids call; /* once it is named: its function, and where that was called */
 };
 
 struct rt_dwarf_unit {
 	struct rt_dwarf_tree tree;
+	struct rt_walker walker;
 	struct rt_line_program lines;
 	uint64_t code_start;
-	rt_vector(struct scope) scopes;
-	struct rt_symbols ranges; /* each of the innermost scope that is known so far */
-	int searches;		  /* for functions: the second goes into every DIE */
+	rt_vector(struct scope) scopes; /* the unit's own is the first */
+	rt_symbol_list ranges;		/* each names a scope; those of one parent are in order */
 };
 
 /* Where copies of an inline function were merged, the linker has kept the first. */
@@ -95,6 +94,8 @@ static struct rt_dwarf_unit *open_unit(const struct rt_dwarf *dwarf, Dwarf_Off o
 		return NULL;
 	unit->code_start = dwarf->files.main->code_start;
 	unit->tree = rt_dwarf_tree_of(&dwarf->files, &root);
+	rt_walker_open(&unit->walker, &unit->tree.root);
+	rt_push(&unit->scopes, { .die = unit->tree.root.addr });
 	rt_line_program_open(&unit->lines, dwarf->files.main,
 			     rt_die_number(&root, DW_AT_stmt_list, UINT64_MAX),
 			     rt_die_string(&root, DW_AT_comp_dir) ?: "");
@@ -122,89 +123,77 @@ static struct rt_dwarf_unit *find_unit(struct rt_dwarf *dwarf, uint64_t address)
 							   &dwarf->units.dict, range->name, NULL));
 }
 
-/* A call takes its addresses from its caller. A function that is found again takes none. */
-static void add_scope(struct rt_dwarf_unit *unit, Dwarf_Die *die, uint32_t caller)
+static void add_scope(struct rt_dwarf_unit *unit, Dwarf_Die *die)
 {
 	uint64_t base, start, end, number = rt_count(&unit->scopes);
 
 	for (ptrdiff_t more = 0;
-	     (more = rt_dwarf_ranges(&unit->tree, die, more, &base, &start, &end)) > 0;) {
-		const struct rt_symbol *known = rt_symbols_find(&unit->ranges, start);
+	     (more = rt_dwarf_ranges(&unit->tree, die, more, &base, &start, &end)) > 0;)
+		if (start >= unit->code_start && start < end &&
+		    (number < rt_count(&unit->scopes) ||
+		     rt_push(&unit->scopes, { .die = die->addr })))
+			rt_push(&unit->ranges, (struct rt_symbol){ start, end, { number } });
+}
 
-		if (start < unit->code_start || (caller == NO_CALLER && known))
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct rt_symbol *a = left, *b = right;
+
+	return RT_ORDER(a->start, b->start) ?: RT_ORDER(a->name, b->name);
+}
+
+/* Finds all of the unit's functions, or the calls that were inlined directly into another scope. */
+static void enter(struct rt_dwarf_unit *unit, size_t number)
+{
+	Dwarf_Die parent = { .addr = unit->scopes.items[number].die };
+	size_t first = rt_count(&unit->ranges), count;
+	int deepest = INT_MAX;
+
+	for (struct rt_walk walk = rt_walk_below(&unit->walker, &parent); rt_walk_next(&walk);) {
+		bool is_call = walk.is.tag == DW_TAG_inlined_subroutine;
+		bool is_function = walk.is.tag == DW_TAG_subprogram;
+
+		if (walk.depth > deepest)
 			continue;
-		if (number < rt_count(&unit->scopes) ||
-		    rt_push(&unit->scopes, { *die, .caller = caller }))
-			rt_symbols_set(&unit->ranges, (struct rt_symbol){ start, end, { number } });
+		deepest = number && (is_call || is_function) ? walk.depth : INT_MAX;
+		if (walk.is.has_code && (number ? is_call : is_function))
+			add_scope(unit, &walk.die);
 	}
+	count = rt_count(&unit->ranges) - first;
+	if (count > 1)
+		qsort(unit->ranges.items + first, count, sizeof(struct rt_symbol), compare_ranges);
+	unit->scopes.items[number].first = first;
+	unit->scopes.items[number].count = count;
+	unit->scopes.items[number].entered = true;
 }
 
-/* Whether the search goes into a DIE. Only a local class has functions deep inside another. */
-static bool visit(struct rt_dwarf_unit *unit, Dwarf_Die *die, uint32_t caller)
+/* The number of the scope directly inside another that holds @address, or 0. */
+static size_t find_inside(struct rt_dwarf_unit *unit, size_t number, uint64_t address)
 {
-	int tag = dwarf_tag(die);
+	size_t first, past;
 
-	if (caller != NO_CALLER) {
-		if (tag == DW_TAG_inlined_subroutine)
-			add_scope(unit, die, caller);
-		return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-		       tag == DW_TAG_catch_block;
-	}
-	if (tag == DW_TAG_subprogram &&
-	    (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)))
-		add_scope(unit, die, caller);
-	return unit->searches > 1 || tag == DW_TAG_namespace || tag == DW_TAG_module;
-}
-
-/*
- * Adds the functions below @parent, or the calls inlined into @caller. Returns the address that
- * follows its children, or NULL: dwarf_siblingof() would go through them again to find that.
- */
-static uint8_t *search(struct rt_dwarf_unit *unit, Dwarf_Die *parent, uint32_t caller, int depth)
-{
-	Dwarf_Die die, next;
-
-	if (depth == MAX_NESTING || dwarf_child(parent, &die))
-		return NULL;
-	for (;; die = next) {
-		uint8_t *past =
-			visit(unit, &die, caller) ? search(unit, &die, caller, depth + 1) : NULL;
-
-		next = (Dwarf_Die){ .addr = past, .cu = die.cu };
-		if (past >= unit->tree.end)
-			return NULL;
-		if (past ? !*past : dwarf_siblingof(&die, &next))
-			return next.addr ? (uint8_t *)next.addr + 1 : NULL;
-	}
-}
-
-/* NULL if the address is in no function. */
-static struct scope *find_scope(struct rt_dwarf_unit *unit, uint64_t address)
-{
-	for (;;) {
-		const struct rt_symbol *range = rt_symbols_find(&unit->ranges, address);
-		struct scope *scope = range ? &unit->scopes.items[range->name] : NULL;
-		Dwarf_Die die = scope ? scope->die : unit->tree.root;
-
-		if (scope ? scope->entered : unit->searches++ >= 2)
-			return scope;
-		if (scope)
-			scope->entered = true;
-		search(unit, &die, scope ? range->name : NO_CALLER, 0);
-	}
+	if (!unit->scopes.items[number].entered)
+		enter(unit, number);
+	first = unit->scopes.items[number].first;
+	past = rt_bisect(i, unit->scopes.items[number].count,
+			 unit->ranges.items[first + i].start > address);
+	return past && address < unit->ranges.items[first + past - 1].end
+		       ? unit->ranges.items[first + past - 1].name
+		       : 0;
 }
 
 static struct rt_line_ids call_of(struct rt_dwarf *dwarf, struct rt_dwarf_unit *unit,
 				  struct scope *scope)
 {
+	Dwarf_Die die = { .addr = scope->die, .cu = unit->tree.root.cu };
+
 	if (!scope->named)
 		scope->call = (struct rt_line_ids){
-			rt_function_id(&dwarf->names, &scope->die, &dwarf->rows),
-			rt_line_program_file(
-				&unit->lines,
-				rt_die_number(&scope->die, DW_AT_call_file, UINT64_MAX),
-				&dwarf->rows),
-			rt_die_number(&scope->die, DW_AT_call_line, 0),
+			rt_function_id(&dwarf->names, &die, &dwarf->rows),
+			rt_line_program_file(&unit->lines,
+					     rt_die_number(&die, DW_AT_call_file, UINT64_MAX),
+					     &dwarf->rows),
+			rt_die_number(&die, DW_AT_call_line, 0),
 		};
 	scope->named = true;
 	return scope->call;
@@ -214,24 +203,27 @@ size_t rt_dwarf_lookup(struct rt_dwarf *dwarf, uint64_t address,
 		       struct rt_line_ids locations[RT_MAX_LOCATIONS])
 {
 	struct rt_dwarf_unit *unit = find_unit(dwarf, address);
-	struct scope *scope = unit ? find_scope(unit, address) : NULL;
+	size_t path[RT_MAX_LOCATIONS + 1], count = 0;
 	struct rt_line_ids place = { 0 };
 	struct rt_line_state row;
-	size_t count = 0;
 
-	if (unit && rt_line_program_find(&unit->lines, address, &row))
+	if (!unit || !rt_count(&unit->scopes))
+		return 0;
+	for (size_t at = 0; count <= RT_MAX_LOCATIONS && (at = find_inside(unit, at, address));)
+		path[count++] = at;
+	/* Past the limit, the innermost calls are left out. */
+	if (count > RT_MAX_LOCATIONS)
+		place = call_of(dwarf, unit, &unit->scopes.items[path[--count]]);
+	else if (rt_line_program_find(&unit->lines, address, &row))
 		place = (struct rt_line_ids){
 			0, rt_line_program_file(&unit->lines, row.file, &dwarf->rows), row.line
 		};
 	*locations = place;
-	for (; scope;
-	     scope = scope->caller == NO_CALLER ? NULL : &unit->scopes.items[scope->caller]) {
-		struct rt_line_ids call = call_of(dwarf, unit, scope);
+	for (size_t i = 0; i < count; i++) {
+		struct rt_line_ids call =
+			call_of(dwarf, unit, &unit->scopes.items[path[count - 1 - i]]);
 
-		/* Past the limit, each takes the place of the last, so the outermost stays. */
-		count = MIN(count + 1, RT_MAX_LOCATIONS);
-		locations[count - 1] =
-			(struct rt_line_ids){ call.function, place.file, place.line };
+		locations[i] = (struct rt_line_ids){ call.function, place.file, place.line };
 		place = call;
 	}
 	return count ?: place.file != 0;
