@@ -77,17 +77,38 @@ class Recording(RecordedCase):
             self.assertEqual([place for place in mains if not place[1]], [], path)
         self.assertGreater(whole, 2)
 
+    def test_a_snapshot_stands_alone(self):
+        recorder = self.start(RINGTRACE, "record", "--flight", "300ms", self.build("gcc", "-static"), 60000)
+
+        def has_samples():
+            asked = self.start(RINGTRACE, "snapshot", "-p", recorder.pid, "-o", "one")
+            path = asked.communicate()[0].strip()
+            return not asked.returncode and self.assert_all_have_lines(self.dir / path) > 50
+
+        self.wait_until(has_samples)
+        recorder.terminate()
+        recorder.communicate()
+
+    @plain_only("a sanitizer has its own allocator")
+    def test_allocations_have_their_inlined_functions(self):
+        self.call("gcc", "-O2", "-g", "-fno-builtin", "-xc", "-", "-o", "shop", stdin=self.start(
+            "echo", "#include <stdlib.h>\nstatic inline void *get(void) { return malloc(64 << 20); }\n"
+            "int main(void) { return !get(); }").stdout)
+        self.record("--alloc", "./shop")
+        self.assertIn([("get", "<stdin>", 2), ("main", "<stdin>", 3)],
+                      [stack[:2] for stack in self.stacks("Alloc")])
+
     def test_overloads_have_their_parameters_even_without_debug_information(self):
         self.record(self.build("gcc", "-g0"), 300, "all")
         self.assertEqual({row["Parameters"] for row in self.rows("Parameters")} - {"(int) const"},
                          {"(int) &", "(double) &", "(sums::Account&, int)"})
 
     def test_what_tells_a_changed_source(self):
-        source = lines.SOURCES / "shop.cpp"
+        source = lines.SOURCES / "plain.c"
         for compiler, md5, size in (("gcc", b"", source.stat().st_size),
                                     ("clang", hashlib.md5(source.read_bytes()).digest(), 0)):
             shop = self.build(compiler)
-            self.record(shop, 100)
+            self.record(shop, 400, "all")
             self.assertEqual({(bytes(row["Md5"]), row["Size"], row["Built"]) for row in self.rows("File")
                               if row["Path"] == str(self.dir / source.name)}, {(md5, size, shop.stat().st_mtime_ns)})
 

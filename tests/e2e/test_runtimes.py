@@ -42,7 +42,7 @@ class Code(SocketCase):
             names[name] += 1
             self.assertEqual(row["stack"][:3:2], ["tell", "call"])
             if name == "nameless":
-                self.assertEqual((frame[:9], row.get("lines")), ("[anon]+0x", None))
+                self.assertEqual((frame[:9], row.get("lines", [None] * 3)[:3]), ("[anon]+0x", [None] * 3))
             else:
                 self.assertEqual(frame.removeprefix("Vm."), name)
                 self.assertEqual(row["lines"][:3], [None, {"file": "größe.vm", "line": 42}, None])

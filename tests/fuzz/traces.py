@@ -91,7 +91,23 @@ def runtime():
     return trace.end()
 
 
+def lines():
+    trace = Trace([("ringtrace.Version", "1")])
+    trace.process("app")
+    trace.event("Universal.System", "ProcessMappingMetadata",
+                varuint(1) + sized(b'{"build_id":"ab","p_vaddr":"0x1"}') + sized(b""), id=5)
+    trace.mapping(1, 0x1000, 0x2000, "/app", [(0x1000, 0x1100, "main")])
+    trace.event("Ringtrace-Code", "Parameters", struct.pack("<Q", 0x1000) + sized(b"(int)"), id=6)
+    trace.event("Ringtrace-Code", "LineTable", struct.pack("<QQ", 7, 0x1000), id=2)
+    trace.sample(0x1010, 0x1020)
+    for id, payload in [(3, b"\1" + sized(b"f") + sized(b"()") + b"\1"),
+                        (4, b"\2" + sized(b"a.c") + sized(bytes(16)) + b"\1\1"),
+                        (5, b"\x10" + sized(bytes([1, 2, 3, 1, 2, 4])))]:
+        trace.event("Ringtrace-Code", "Row", struct.pack("<Q", 7) + payload, id=id)
+    return trace.end()
+
+
 for number, data in enumerate([old(3), old(4, compressed=False), old(5, pointer="I"), typed(),
-                               spans(), hooked(), runtime(), snapshot(1) + snapshot(2)]):
+                               spans(), hooked(), runtime(), lines(), snapshot(1) + snapshot(2)]):
     for choice in range(CHOICES):
         Path(sys.argv[1], f"built-{number}-{choice}").write_bytes(data + bytes([choice]))
