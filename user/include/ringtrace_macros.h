@@ -281,7 +281,7 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 		ringtrace_unregister_(&(event));						\
 	}											\
 	RINGTRACE_INLINE_ void									\
-	event##_ringtrace_(RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
+	event##_emit(RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
 	{											\
 		unsigned char buffer_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16]		\
 			__attribute__((aligned(16)));						\
@@ -347,6 +347,6 @@ RINGTRACE_INLINE_ void ringtrace_send_(struct ringtrace_event *event,
 #define RINGTRACE_ENABLED_(event) \
 	__builtin_expect(__atomic_load_n(&(event).sessions, __ATOMIC_RELAXED) != 0, 0)
 
-#define RINGTRACE_EMIT_(event, ...) (RINGTRACE_ENABLED_(event) ? event##_ringtrace_(__VA_ARGS__) : (void)0)
+#define RINGTRACE_EMIT_(event, ...) (RINGTRACE_ENABLED_(event) ? event##_emit(__VA_ARGS__) : (void)0)
 
 /* clang-format on */

@@ -199,7 +199,7 @@ ringtrace_exchange_related_(const struct ringtrace_activity *related);
 		struct ringtrace_activity ringtrace_before_					\
 			__attribute__((cleanup(ringtrace_activity_relate), unused)) =		\
 				ringtrace_exchange_related_(related);				\
-		event##_ringtrace_(__VA_ARGS__);						\
+		event##_emit(__VA_ARGS__);							\
 	}) : (void)0)
 
 #define RINGTRACE_SPAN_(provider, span, name, id, level, ...) \
@@ -211,7 +211,7 @@ ringtrace_exchange_related_(const struct ringtrace_activity *related);
 			 ((level) & ~RINGTRACE_STACK) | RINGTRACE_STOP,				\
 			 RINGTRACE_FIRST_(__VA_ARGS__, ~), (u64, DurationNs));			\
 	RINGTRACE_INLINE_ void									\
-	start##_on_ringtrace_(struct ringtrace_span *span_, const struct ringtrace_context *parent_, \
+	start##_on(struct ringtrace_span *span_, const struct ringtrace_context *parent_,	\
 		   RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
 	{											\
 		unsigned char room_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16 +		\
@@ -229,7 +229,7 @@ ringtrace_exchange_related_(const struct ringtrace_activity *related);
 
 #define RINGTRACE_START_(span, parent, type, ...)						\
 	(RINGTRACE_ENABLED_(type##_start)							\
-		 ? type##_start_on_ringtrace_(span, parent, __VA_ARGS__)			\
+		 ? type##_start_on(span, parent, __VA_ARGS__)					\
 		 : ringtrace_span_start_(span, parent, &type##_start, &type##_stop,		\
 					 RINGTRACE_NULL_, 0))
 
