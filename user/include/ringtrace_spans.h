@@ -70,7 +70,7 @@ struct ringtrace_span {
 	struct ringtrace_context outer_;
 	struct ringtrace_activity parent_;
 	uint64_t start_;
-	uint32_t state_, depth_, shadowed_, reserved_[3];
+	uint32_t state_, depth_, shadowed_, name_size_, reserved_[2];
 	char name_[RINGTRACE_MAX_SPAN_NAME + 1];
 };
 
@@ -140,19 +140,21 @@ namespace ringtrace
 
 /* Stops when it is destroyed. Pass its address to any of the above. */
 struct span : ringtrace_span {
-	span() noexcept : ringtrace_span()
+	/* The rest is for the start to fill: to clear it all would take as long as the span. */
+	span() noexcept
 	{
+		context = ringtrace_context();
+		state_ = 0;
 	}
-	span(span &&other) noexcept : ringtrace_span(other)
+	span(span &&other) noexcept
 	{
-		other.state_ = 0;
+		take(other);
 	}
 	span &operator=(span &&other) noexcept
 	{
 		if (this != &other) {
 			ringtrace_span_stop(this);
-			ringtrace_span::operator=(other);
-			other.state_ = 0;
+			take(other);
 		}
 		return *this;
 	}
@@ -160,18 +162,27 @@ struct span : ringtrace_span {
 	{
 		ringtrace_span_stop(this);
 	}
+
+      private:
+	void take(ringtrace_span &other) noexcept
+	{
+		__builtin_memcpy(static_cast<ringtrace_span *>(this), &other, sizeof(other));
+		other.state_ = 0;
+	}
 };
 
 } // namespace ringtrace
 }
 #endif
 
-/*
- * What the macros expand to. @pieces is NULL if the start is not to be written. With a @count of 0
- * it is one piece, as ringtrace_write_block_() takes it, with RINGTRACE_HEADROOM_ to spare before
- * it.
+/* What the macros expand to. */
+
+/* Starts a span whose start is not to be written. */
+RINGTRACE_API_ void ringtrace_span_skip_(struct ringtrace_span *span,
+					 const struct ringtrace_context *parent,
+					 struct ringtrace_event *stop);
+/* Likewise if @pieces is NULL. With a @count of 0 it is one piece, as ringtrace_write_block_()'s.
  */
-#define RINGTRACE_HEADROOM_ 64
 RINGTRACE_API_ void ringtrace_span_start_(struct ringtrace_span *span,
 					  const struct ringtrace_context *parent,
 					  struct ringtrace_event *start,
@@ -214,9 +225,8 @@ ringtrace_exchange_related_(const struct ringtrace_activity *related);
 	start##_on(struct ringtrace_span *span_, const struct ringtrace_context *parent_,	\
 		   RINGTRACE_EACH_(RINGTRACE_PARAM_, __VA_ARGS__) int end_ __attribute__((unused))) \
 	{											\
-		unsigned char room_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16 +		\
-				    RINGTRACE_HEADROOM_] __attribute__((aligned(16)));		\
-		unsigned char *buffer_ = room_ + RINGTRACE_HEADROOM_;				\
+		unsigned char buffer_[RINGTRACE_EACH_(RINGTRACE_ROOM_, __VA_ARGS__) 16]		\
+			__attribute__((aligned(16)));						\
 		struct iovec pieces_[RINGTRACE_EACH_(RINGTRACE_PIECES_, __VA_ARGS__) 1];	\
 		struct ringtrace_packer_ packer_ = { buffer_, buffer_, pieces_, 0 };		\
 												\
@@ -230,8 +240,7 @@ ringtrace_exchange_related_(const struct ringtrace_activity *related);
 #define RINGTRACE_START_(span, parent, type, ...)						\
 	(RINGTRACE_ENABLED_(type##_start)							\
 		 ? type##_start_on(span, parent, __VA_ARGS__)					\
-		 : ringtrace_span_start_(span, parent, &type##_start, &type##_stop,		\
-					 RINGTRACE_NULL_, 0))
+		 : ringtrace_span_skip_(span, parent, &type##_stop))
 
 #define RINGTRACE_SCOPE_(number, ...) RINGTRACE_NUMBERED_SCOPE_(number, __VA_ARGS__)
 #define RINGTRACE_NUMBERED_SCOPE_(number, ...) \

@@ -78,13 +78,21 @@ void rt_emit_to(unsigned slot, const uint16_t *schema, const void *payload, size
 					    &(struct iovec){ (void *)payload, size }, 1 });
 }
 
-/* An event with the thread's labels. Its context starts as they do, but lacks the related id. */
+/* An event with the thread's labels. Without a related id, its context starts as they do. */
 INLINE struct rt_emission own_event(struct ringtrace_event *event, uint32_t sessions,
-				    const struct iovec *pieces, size_t count)
+				    const struct iovec *pieces, size_t count,
+				    struct rt_record_labels *room)
 {
 	struct rt_emission it = { event, sessions, 0, 0, { &rt_self.context, 0 }, pieces, count };
 
-	if (!rt_context_is_empty(&rt_self.context)) {
+	if (unlikely(!rt_is_zero(&rt_self.related))) {
+		room->activity = RT_ID(rt_self.context.activity);
+		room->trace_id = RT_ID(rt_self.context.trace_id);
+		RT_ID(room->span_id) = (rt_id){ rt_self.context.span_id };
+		room->related = rt_self.related;
+		it.flags = RT_TID_RELATED;
+		it.labels = (struct iovec){ room, sizeof(*room) };
+	} else if (!rt_context_is_empty(&rt_self.context)) {
 		it.flags = RT_TID_ACTIVITY;
 		it.labels.iov_len = RT_ACTIVITY_LABELS;
 	}
@@ -95,15 +103,9 @@ static __attribute__((noinline)) void write_rest(struct ringtrace_event *event, 
 						 const struct iovec *pieces, size_t count,
 						 const void *leaf)
 {
-	struct rt_emission it = own_event(event, sessions, pieces, count);
-	struct rt_record_labels labels = { RT_ID(rt_self.context.activity),
-					   RT_ID(rt_self.context.trace_id), rt_self.context.span_id,
-					   0, rt_self.related };
+	struct rt_record_labels room;
+	struct rt_emission it = own_event(event, sessions, pieces, count, &room);
 
-	if (rt_id_is_set(labels.related)) {
-		it.flags = RT_TID_RELATED;
-		it.labels = (struct iovec){ &labels, sizeof(labels) };
-	}
 	it.stamp = rt_emit_stamp();
 	rt_emit(&it, leaf);
 }
@@ -112,9 +114,10 @@ static __attribute__((noinline)) void write_rest(struct ringtrace_event *event, 
 INLINE uint32_t write_fast(struct ringtrace_event *event, const struct iovec *pieces, size_t count,
 			   bool block)
 {
-	struct rt_emission it = own_event(event, rt_sessions_of(event), pieces, count);
+	struct rt_record_labels room;
+	struct rt_emission it = own_event(event, rt_sessions_of(event), pieces, count, &room);
 
-	if (!rt_emit_needs_no_call(it.sessions) || unlikely(!rt_is_zero(&rt_self.related)))
+	if (!rt_emit_needs_no_call(it.sessions))
 		return it.sessions;
 	it.stamp = ring_counter();
 	return rt_emit_fast(&it, block) ? 0 : it.sessions;

@@ -19,6 +19,11 @@ struct rt_thread_state {
 	rt_id related;
 	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
 	uint32_t depth, entered[RT_KNOWN_DEPTH];
+	/* Its outermost spans that were off: how many, when last counted, and whether they crowd.
+	 */
+	uint32_t roots;
+	uint64_t counted;
+	bool crowded;
 } __attribute__((aligned(16)));
 
 _Static_assert(offsetof(struct rt_thread_state, context.activity) -
@@ -34,9 +39,12 @@ __attribute__((cold)) void rt_thread_identify(void);
 /* Identifies it too. */
 __attribute__((cold)) void rt_thread_seed(void);
 
+/* Of an id, where two plain loads beat one of a vector. */
+typedef uint64_t rt_half __attribute__((aligned(1), may_alias));
+
 static inline bool rt_is_zero(const void *id)
 {
-	const uint64_t __attribute__((aligned(1), may_alias)) *halves = id;
+	const rt_half *halves = id;
 
 	return !(halves[0] | halves[1]);
 }

@@ -2,9 +2,12 @@
 /* The thread's activity, as a bare id. */
 #include "user/library/events/thread.h"
 
+/* By halves, as the caller has often just stored it so, and a wider load would wait for that. */
 static rt_id id_of(const struct ringtrace_activity *activity)
 {
-	return activity ? *(const rt_id *)activity : (rt_id){ 0 };
+	const volatile rt_half *halves = (void *)activity;
+
+	return activity ? (rt_id){ halves[0], halves[1] } : (rt_id){ 0 };
 }
 
 void ringtrace_activity_create(struct ringtrace_activity *activity)
@@ -46,6 +49,6 @@ struct ringtrace_activity ringtrace_exchange_related_(const struct ringtrace_act
 	struct ringtrace_activity before;
 
 	RT_ID(before) = rt_self.related;
-	ringtrace_activity_relate(related);
+	rt_self.related = id_of(related);
 	return before;
 }

@@ -37,7 +37,10 @@ int ringtrace_span_start_named(struct ringtrace_span *span, const struct ringtra
 	if (!name || !*name)
 		return -EINVAL;
 	pthread_once(&once, declare_named);
-	piece = (struct iovec){ span->name_, rt_span_keep_text(span, span->name_, name) };
+	span->name_size_ = rt_span_keep_text(span, span->name_, name);
+	/* The copy would have to be waited for. */
+	piece = (struct iovec){ name[span->name_size_ - 1] ? span->name_ : (char *)name,
+				span->name_size_ };
 	rt_span_start(span, parent, &named_start, &named_stop,
 		      slots_of(&named_start) ? &piece : NULL, 1, __builtin_return_address(0));
 	span->state_ |= NAMED;

@@ -47,7 +47,7 @@ int ringtrace_span_leave(struct ringtrace_span *span)
 	if (!is_running(span) || !(span->state_ & ENTERED))
 		return -EINVAL;
 	span->state_ &= ~ENTERED;
-	err = step_out(span);
+	err = step_out(span, span->state_);
 	rt_span_tell_move(span->context.event_);
 	return err;
 }
@@ -59,7 +59,7 @@ int ringtrace_span_enter(struct ringtrace_span *span)
 	if (span->state_ & ENTERED)
 		return -EBUSY;
 	rt_thread_id();
-	enter(span, &span->context, (span->state_ & ~TOP) | DISPLACED);
+	enter(span, &span->context, (span->state_ & ~TOP) | thread_place() | DISPLACED);
 	rt_span_tell_move(outer_of(span)->event_);
 	return 0;
 }

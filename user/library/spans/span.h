@@ -5,10 +5,13 @@
  * A context's @event_ is the stop event of its span, and NULL if that is remote or there is none.
  * A span whose events are off when it starts stands aside: its context is its parent's. An
  * outermost one does not, so its trace goes on to other services and a later session sees it.
+ *
+ * Each step is written once, and inlined with the usual states as constants.
  */
 #pragma once
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "user/library/events/emit.h"
 
@@ -24,6 +27,9 @@ enum state {
 	REMOTE = RT_TID_REMOTE,
 	RUNNING = 0x6270a900,
 };
+
+/* In place of the start of a span that did not read the clock. */
+#define UNTIMED UINT64_MAX
 
 static const struct ringtrace_context nowhere;
 
@@ -51,22 +57,32 @@ INLINE const struct ringtrace_context *outer_of(const struct ringtrace_span *spa
 	return span->state_ & TOP ? &nowhere : &span->outer_;
 }
 
-/* The thread is identified. The span's state becomes @state, and more. */
+/* TOP if the thread is in no span or activity. */
+INLINE uint32_t thread_place(void)
+{
+	return !rt_self.depth && rt_context_is_empty(&rt_self.context) ? TOP : 0;
+}
+
+/* Notes where the thread, which is identified, stands: @state has its thread_place(). */
+INLINE void step_in(struct ringtrace_span *span, uint64_t span_id, uint32_t state)
+{
+	uint32_t depth = state & TOP ? 0 : rt_self.depth;
+	uint32_t *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
+
+	if (!(state & TOP)) {
+		copy_context(&span->outer_, &rt_self.context);
+		span->shadowed_ = *entered;
+		span->depth_ = depth;
+	}
+	span->state_ = state | ENTERED;
+	rt_self.depth = depth + 1;
+	*entered = span_id;
+}
+
 INLINE void enter(struct ringtrace_span *span, const struct ringtrace_context *context,
 		  uint32_t state)
 {
-	uint32_t depth = rt_self.depth, *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
-
-	if (!depth && rt_context_is_empty(&rt_self.context)) {
-		state |= TOP;
-	} else {
-		copy_context(&span->outer_, &rt_self.context);
-		span->shadowed_ = *entered;
-	}
-	span->state_ = state | ENTERED;
-	span->depth_ = depth;
-	rt_self.depth = depth + 1;
-	*entered = context->span_id;
+	step_in(span, context->span_id, state);
 	copy_context(&rt_self.context, context);
 }
 
@@ -75,23 +91,33 @@ INLINE bool is_innermost(const struct ringtrace_span *span)
 	return rt_self.context.span_id == span->context.span_id;
 }
 
-/* Takes the thread out of the span. -EILSEQ if that was not its innermost. */
-INLINE int step_out(const struct ringtrace_span *span)
+INLINE bool is_thread_in(const struct ringtrace_context *context)
 {
-	uint32_t *entered = &rt_self.entered[span->depth_ % RT_KNOWN_DEPTH];
+	const rt_half *own = (void *)&rt_self.context.activity, *other = (void *)&context->activity;
+
+	return !((rt_self.context.span_id ^ context->span_id) | (own[0] ^ other[0]) |
+		 (own[1] ^ other[1]));
+}
+
+/* Takes the thread out of the span. -EILSEQ if that was not its innermost. */
+INLINE int step_out(const struct ringtrace_span *span, uint32_t state)
+{
+	uint32_t depth = state & TOP ? 0 : span->depth_;
+	uint32_t *entered = &rt_self.entered[depth % RT_KNOWN_DEPTH];
 	bool innermost = is_innermost(span);
 
 	/* Nothing points to a span, as its memory may be gone without a stop: so go by its id. */
 	if (unlikely(!innermost) &&
-	    (span->depth_ >= rt_self.depth || *entered != (uint32_t)span->context.span_id))
+	    (depth >= rt_self.depth || *entered != (uint32_t)span->context.span_id))
 		return -EILSEQ;
-	if (span->state_ & TOP) {
-		rt_self.depth = 0;
+	rt_self.depth = depth;
+	if (state & TOP) {
 		copy_context(&rt_self.context, &nowhere);
 	} else {
-		rt_self.depth = span->depth_;
 		*entered = span->shadowed_;
-		copy_context(&rt_self.context, &span->outer_);
+		/* Most spans that stood aside have nothing to put back. */
+		if (!(state & ASIDE) || unlikely(!is_thread_in(&span->outer_)))
+			copy_context(&rt_self.context, &span->outer_);
 	}
 	return innermost ? 0 : -EILSEQ;
 }
@@ -116,8 +142,7 @@ INLINE struct rt_emission span_event(const struct ringtrace_span *span, uint32_t
 /* It follows a name given at run time. The longest name leaves it only its own NUL. */
 INLINE char *reason_of(struct ringtrace_span *span, uint32_t state)
 {
-	return span->name_ +
-	       (state & NAMED ? strnlen(span->name_, RINGTRACE_MAX_SPAN_NAME - 1) + 1 : 0);
+	return span->name_ + (state & NAMED ? MIN(span->name_size_, RINGTRACE_MAX_SPAN_NAME) : 0);
 }
 
 /* span.c */

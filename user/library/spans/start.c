@@ -4,27 +4,27 @@
 
 #define SAMPLED 0x1
 
-/* Makes the span a child of @given or of the thread's context, and enters it. */
-INLINE void begin(struct ringtrace_span *span, const struct ringtrace_context *given,
-		  struct ringtrace_event *stop)
+/* Spans that come faster than this would spend over 1 % of their thread's time on the clock. */
+#define CROWD 64
+#define CROWD_NS (CROWD * 2500ull)
+
+/* Makes the span a child of @parent, and enters it. Returns its state, which starts as @state. */
+INLINE uint32_t begin(struct ringtrace_span *span, const struct ringtrace_context *parent,
+		      struct ringtrace_event *stop, uint32_t state)
 {
-	const struct ringtrace_context *parent = given ?: &rt_self.context;
 	struct rt_span_labels labels = rt_root_labels(rt_thread_random());
-	uint32_t state = RUNNING;
 	struct ringtrace_context context;
 	uint64_t flags = SAMPLED;
 
 	labels.parent = RT_ID(parent->activity);
-	if (given && rt_id_is_set(labels.parent ^ RT_ID(rt_self.context.activity)))
-		state |= DISPLACED;
 	if (parent->span_id) {
 		labels.trace_id = RT_ID(parent->trace_id);
 		flags = parent->trace_flags;
-		if (parent->event_) {
-			labels.activity[0] = labels.parent[0];
-		} else {
+		if (unlikely(!parent->event_)) {
 			labels.parent = (rt_id){ 0, parent->span_id };
 			state |= REMOTE;
+		} else {
+			labels.activity[0] = labels.parent[0];
 		}
 	} else if (rt_is_zero(&parent->activity)) {
 		state |= ROOT;
@@ -34,21 +34,83 @@ INLINE void begin(struct ringtrace_span *span, const struct ringtrace_context *g
 	RT_ID(context.span_id) = (rt_id){ labels.activity[1], flags };
 	context.event_ = stop;
 	copy_context(&span->context, &context);
-	RT_ID(span->parent_) = labels.parent;
+	if (!(state & ROOT))
+		RT_ID(span->parent_) = labels.parent;
 	enter(span, &context, state);
+	return state;
 }
 
-INLINE void stand_aside(struct ringtrace_span *span, const struct ringtrace_context *parent)
+/* The state of a span that is to start under @parent. */
+INLINE uint32_t first_state(const struct ringtrace_context *parent)
 {
+	bool displaced = rt_id_is_set(RT_ID(parent->activity) ^ RT_ID(rt_self.context.activity));
+
+	return RUNNING | thread_place() | (displaced ? DISPLACED : 0);
+}
+
+static __attribute__((noinline)) void time_root(struct ringtrace_span *span)
+{
+	uint64_t now;
+
+	if (rt_self.roots % CROWD) {
+		span->start_ = rt_emit_stamp();
+		return;
+	}
+	now = rt_now();
+	span->start_ = now | RING_STAMP_NS;
+	rt_self.crowded = now - rt_self.counted < CROWD_NS;
+	rt_self.counted = now;
+}
+
+/* Only a session that starts before the span's end needs its start, so a crowd goes without. */
+INLINE void begin_unwritten(struct ringtrace_span *span, const struct ringtrace_context *parent,
+			    struct ringtrace_event *stop, uint32_t state)
+{
+	begin(span, parent, stop, state);
+	if (unlikely(!(++rt_self.roots % CROWD)) || unlikely(!rt_self.crowded) ||
+	    unlikely(rt_sessions_of(stop)))
+		time_root(span);
+	else
+		span->start_ = UNTIMED;
+}
+
+static __attribute__((noinline)) void start_off(struct ringtrace_span *span,
+						const struct ringtrace_context *parent,
+						struct ringtrace_event *stop)
+{
+	if (!span)
+		return;
+	if (!rt_self.random)
+		rt_thread_seed();
+	if (!parent->event_) {
+		begin_unwritten(span, parent, stop, first_state(parent));
+		return;
+	}
 	copy_context(&span->context, parent);
-	enter(span, &span->context, RUNNING | ASIDE);
-	if (unlikely(span->context.span_id != outer_of(span)->span_id))
+	enter(span, &span->context, RUNNING | ASIDE | thread_place());
+	if (span->context.span_id != outer_of(span)->span_id)
 		rt_span_tell_move(outer_of(span)->event_);
 }
 
-INLINE uint32_t start_flags(const struct ringtrace_span *span)
+/* The usual two cases, with what is constant in them. */
+void ringtrace_span_skip_(struct ringtrace_span *span, const struct ringtrace_context *parent,
+			  struct ringtrace_event *stop)
 {
-	return RT_TID_START | (span->state_ & (ROOT | REMOTE));
+	if (unlikely(parent) || unlikely(!span) || unlikely(!rt_self.random)) {
+		start_off(span, parent ?: &rt_self.context, stop);
+	} else if (unlikely(rt_self.context.event_)) {
+		copy_context(&span->context, &rt_self.context);
+		step_in(span, rt_self.context.span_id, RUNNING | ASIDE);
+	} else if (unlikely(!thread_place())) {
+		start_off(span, &rt_self.context, stop);
+	} else {
+		begin_unwritten(span, &nowhere, stop, RUNNING | TOP);
+	}
+}
+
+INLINE uint32_t start_flags(uint32_t state)
+{
+	return RT_TID_START | (state & (ROOT | REMOTE));
 }
 
 static __attribute__((noinline)) void write_pieces(struct ringtrace_span *span,
@@ -57,45 +119,30 @@ static __attribute__((noinline)) void write_pieces(struct ringtrace_span *span,
 						   const void *leaf)
 {
 	struct rt_span_labels labels;
-	struct rt_emission it = span_event(span, start_flags(span), start, sessions, &labels);
+	struct rt_emission it =
+		span_event(span, start_flags(span->state_), start, sessions, &labels);
 
 	it.stamp = span->start_ = rt_emit_stamp();
 	it.pieces = pieces;
 	it.count = count;
-	if (sessions)
-		rt_emit(&it, leaf);
+	rt_emit(&it, leaf);
 }
 
-static __attribute__((noinline)) void write_block(struct ringtrace_span *span,
-						  struct ringtrace_event *start, uint32_t sessions,
-						  const struct iovec *piece, const void *leaf)
+INLINE void start_on(struct ringtrace_span *span, const struct ringtrace_context *parent,
+		     struct ringtrace_event *start, struct ringtrace_event *stop,
+		     const struct iovec *pieces, size_t count, const void *leaf, uint32_t state)
 {
+	uint32_t flags = start_flags(begin(span, parent, stop, state));
 	struct rt_span_labels labels;
-	struct rt_emission it = span_event(span, start_flags(span), start, sessions, &labels);
+	struct rt_emission it = span_event(span, flags, start, rt_sessions_of(start), &labels);
 
-	it.stamp = span->start_ = ring_counter();
-	it.pieces = piece;
-	if (unlikely(!rt_emit_fast(&it, true)))
-		write_pieces(span, start, it.sessions, piece, 1, leaf);
-}
-
-/* In a thread that is seeded. */
-INLINE void start_span(struct ringtrace_span *span, const struct ringtrace_context *parent,
-		       struct ringtrace_event *start, struct ringtrace_event *stop,
-		       const struct iovec *pieces, size_t count, const void *leaf)
-{
-	uint32_t sessions;
-
-	if (!pieces && (parent ?: &rt_self.context)->event_) {
-		stand_aside(span, parent ?: &rt_self.context);
-		return;
+	if (!count && rt_emit_needs_no_call(it.sessions)) {
+		it.stamp = span->start_ = ring_counter();
+		it.pieces = pieces;
+		if (!unlikely(!rt_emit_fast(&it, true)))
+			return;
 	}
-	begin(span, parent, stop);
-	sessions = pieces ? rt_sessions_of(start) : 0;
-	if (pieces && !count && rt_emit_needs_no_call(sessions))
-		write_block(span, start, sessions, pieces, leaf);
-	else
-		write_pieces(span, start, sessions, pieces, count ?: 1, leaf);
+	write_pieces(span, start, it.sessions, pieces, count ?: 1, leaf);
 }
 
 __attribute__((noinline)) void
@@ -103,20 +150,27 @@ rt_span_start(struct ringtrace_span *span, const struct ringtrace_context *paren
 	      struct ringtrace_event *start, struct ringtrace_event *stop,
 	      const struct iovec *pieces, size_t count, const void *leaf)
 {
+	if (!pieces || !span) {
+		ringtrace_span_skip_(span, parent, stop);
+		return;
+	}
 	if (!rt_self.random)
 		rt_thread_seed();
-	if (span)
-		start_span(span, parent, start, stop, pieces, count, leaf);
+	parent = parent ?: &rt_self.context;
+	start_on(span, parent, start, stop, pieces, count, leaf, first_state(parent));
 }
 
+/* The usual two cases, with what is constant in them. */
 void ringtrace_span_start_(struct ringtrace_span *span, const struct ringtrace_context *parent,
 			   struct ringtrace_event *start, struct ringtrace_event *stop,
 			   const struct iovec *pieces, size_t count)
 {
-	/* With a constant parent, half of begin() falls away. */
-	if (unlikely(parent || !span || !rt_self.random))
-		rt_span_start(span, parent, start, stop, pieces, count,
-			      __builtin_return_address(0));
+	const void *leaf = __builtin_return_address(0);
+
+	if (unlikely(parent) || unlikely(!span) || unlikely(!pieces) || unlikely(!rt_self.random))
+		rt_span_start(span, parent, start, stop, pieces, count, leaf);
+	else if (thread_place())
+		start_on(span, &nowhere, start, stop, pieces, count, leaf, RUNNING | TOP);
 	else
-		start_span(span, NULL, start, stop, pieces, count, __builtin_return_address(0));
+		start_on(span, &rt_self.context, start, stop, pieces, count, leaf, RUNNING);
 }

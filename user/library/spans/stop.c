@@ -23,11 +23,15 @@ static __attribute__((noinline)) int write_pieces(struct ringtrace_span *span, u
 	char *reason = failed ? reason_of(span, state) : NULL;
 	struct iovec pieces[] = { { reason, failed ? strlen(reason) + 1 : 0 },
 				  { &duration, sizeof(duration) },
-				  { span->name_, named ? strlen(span->name_) + 1 : 0 } };
+				  { span->name_, named ? span->name_size_ : 0 } };
 	struct rt_span_labels labels;
 	struct rt_emission it = span_event(span, stop_flags(state) | (failed ? RT_TID_FAILED : 0),
 					   span->context.event_, sessions, &labels);
 
+	if (span->start_ == UNTIMED) {
+		rt_span_tell_move(span->context.event_);
+		return 0;
+	}
 	/* Writers may have changed clocks since the start. */
 	if ((now & RING_STAMP_NS) != in_ns)
 		end = in_ns ? rt_now() | RING_STAMP_NS : ring_counter();
@@ -74,19 +78,34 @@ INLINE bool returns_to_parent(const struct ringtrace_span *span, uint32_t state,
 		!(sessions & RT_SLOTS & ~slots_of(span->outer_.event_)));
 }
 
-int ringtrace_span_stop(struct ringtrace_span *span)
+INLINE int stop(struct ringtrace_span *span, uint32_t state, const void *leaf)
 {
-	uint32_t state, sessions;
-	int err;
+	uint32_t sessions = state & ASIDE ? 0 : rt_sessions_of(span->context.event_);
+	int err = state & ENTERED ? step_out(span, state) : 0;
 
-	if (unlikely(!is_running(span)))
-		return -EINVAL;
-	state = span->state_;
-	sessions = state & ASIDE ? 0 : rt_sessions_of(span->context.event_);
-	err = state & ENTERED ? step_out(span) : 0;
 	span->state_ = 0;
 	if (unlikely(err) || unlikely(state & ASIDE ? !is_innermost(span)
 						    : !returns_to_parent(span, state, sessions)))
-		return stop_and_tell(span, state, sessions, __builtin_return_address(0), err);
-	return sessions ? write_stop(span, state, sessions, __builtin_return_address(0)) : 0;
+		return stop_and_tell(span, state, sessions, leaf, err);
+	return unlikely(sessions) ? write_stop(span, state, sessions, leaf) : 0;
+}
+
+static __attribute__((noinline)) int stop_any(struct ringtrace_span *span, const void *leaf)
+{
+	return is_running(span) ? stop(span, span->state_, leaf) : -EINVAL;
+}
+
+/* The usual states are constants, for which most tests fall away. */
+int ringtrace_span_stop(struct ringtrace_span *span)
+{
+	const void *leaf = __builtin_return_address(0);
+	uint32_t state = unlikely(!span) ? 0 : span->state_;
+
+	if (!unlikely(state != (RUNNING | ENTERED | TOP | ROOT)))
+		return stop(span, RUNNING | ENTERED | TOP | ROOT, leaf);
+	if (!unlikely(state != (RUNNING | ENTERED | ASIDE)))
+		return stop(span, RUNNING | ENTERED | ASIDE, leaf);
+	if (state == (RUNNING | ENTERED))
+		return stop(span, RUNNING | ENTERED, leaf);
+	return stop_any(span, leaf);
 }
