@@ -2,10 +2,12 @@
 /*
  * The finisher process. Each connection has a thread with its own descriptors, so no limit on those
  * bounds a family. Work is done in a child, with no more privilege than the program had at its end.
+ * That fork copies as little of the other clients as it can, since a thousand may die at once.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -32,9 +34,12 @@ struct client {
 	int connection;
 	bool settles; /* so it has no trace, and nobody need wait for it */
 	struct rt_orphan_session orphan;
+	pthread_t thread;
+	char stack[STACK_SIZE]; /* fork() would write to each stack that libc had made */
 };
 
 static LIST_HEAD(, client) clients;
+static struct client *ended; /* the last that did, whose thread is yet to be joined */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t left = PTHREAD_COND_INITIALIZER;
 static sem_t running;
@@ -68,14 +73,53 @@ static bool assume(const struct rt_credentials *wanted)
 	       !rt_capabilities_set((struct rt_capabilities){ kept, kept, 0 });
 }
 
+static struct rt_orphan_session *parent_of(const struct rt_orphan_session *orphan)
+{
+	struct client *other;
+
+	LIST_FOREACH(other, &clients, link)
+		if (other->orphan.watch.pid == orphan->watch.parent && other->orphan.journal &&
+		    other->orphan.watch.lost == orphan->watch.parent_lost)
+			return &other->orphan;
+	return NULL;
+}
+
+static void set_inherited(const struct rt_orphan_session *orphan, bool inherited)
+{
+	int advice = inherited ? MADV_DOFORK : MADV_DONTFORK;
+
+	if (!orphan || !orphan->journal)
+		return;
+	madvise(orphan->rings.header, orphan->rings.size, advice);
+	madvise(orphan->journal, rt_memory_journal_size(&orphan->rings.shape), advice);
+}
+
+/* The worker gets the mappings of the client and its parent, and of no other. */
+static pid_t fork_worker(struct rt_orphan_session *orphan)
+{
+	struct rt_orphan_session *parent;
+	pid_t worker;
+
+	pthread_mutex_lock(&lock);
+	parent = orphan->journal ? parent_of(orphan) : NULL;
+	orphan->parent_lost = parent ? &parent->rings.controls->lost : NULL;
+	set_inherited(orphan, true);
+	set_inherited(parent, true);
+	worker = fork();
+	if (worker) {
+		set_inherited(orphan, false);
+		set_inherited(parent, false);
+	}
+	pthread_mutex_unlock(&lock);
+	return worker;
+}
+
 static void work_for(struct client *client, void (*work)(struct client *))
 {
 	pid_t worker;
 
 	choose_credentials(client);
-	pthread_mutex_lock(&lock);
-	worker = fork();
-	pthread_mutex_unlock(&lock);
+	worker = fork_worker(&client->orphan);
 	if (!worker) {
 		if (assume(&client->orphan.credentials))
 			work(client);
@@ -116,17 +160,9 @@ static void settle(struct client *asker)
 	pthread_mutex_unlock(&lock);
 }
 
-/* The worker's copy of the list is as it was at the fork, so long as nobody was changing it. */
 static void finish(struct client *client)
 {
-	struct rt_orphan_session *orphan = &client->orphan;
-	struct client *other;
-
-	LIST_FOREACH(other, &clients, link)
-		if (other->orphan.journal && other->orphan.watch.pid == orphan->watch.parent &&
-		    other->orphan.watch.lost == orphan->watch.parent_lost)
-			orphan->parent_lost = &other->orphan.rings.controls->lost;
-	rt_orphan_finish(orphan);
+	rt_orphan_finish(&client->orphan);
 }
 
 static bool receive(int fd, struct rt_finisher_message *message, int fds[RT_MAX_PASSED_FDS])
@@ -153,6 +189,7 @@ static bool map(struct rt_orphan_session *orphan, const struct rt_watch *watch, 
 	orphan->watch.output.name = orphan->watch.output.path;
 	orphan->watch.output.path[PATH_MAX - 1] = '\0';
 	orphan->watch.program[sizeof(watch->program) - 1] = '\0';
+	set_inherited(orphan, false);
 	pthread_mutex_unlock(&lock);
 	return orphan->journal;
 }
@@ -211,32 +248,39 @@ static void forget(struct client *client)
 		munmap(orphan->journal, rt_memory_journal_size(&orphan->rings.shape));
 	if (orphan->rings.header)
 		ring_set_unmap(&orphan->rings);
-	free(client);
 }
 
 static void *run_client(void *client)
 {
 	bool alone = rt_descriptors_detach(((struct client *)client)->connection);
+	struct client *earlier;
 
 	sem_post(&running);
 	if (alone)
 		serve(client);
 	forget(client);
+	earlier = __atomic_exchange_n(&ended, client, __ATOMIC_ACQ_REL);
+	if (earlier) {
+		pthread_join(earlier->thread, NULL);
+		free(earlier);
+	}
 	return NULL;
 }
 
 /* No fork comes while a thread starts, which may hold locks in a sanitizer. */
-static bool start_thread(void *(*run)(void *), void *argument)
+static bool start_thread(void *(*run)(void *), struct client *client)
 {
 	pthread_attr_t attributes;
-	pthread_t thread;
+	pthread_t other, *thread = client ? &client->thread : &other;
 	bool started;
 
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	if (client)
+		pthread_attr_setstack(&attributes, client->stack, sizeof(client->stack));
+	else
+		pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	pthread_mutex_lock(&lock);
-	started = !pthread_create(&thread, &attributes, run, argument) && !sem_wait(&running);
+	started = !pthread_create(thread, &attributes, run, client) && !sem_wait(&running);
 	pthread_mutex_unlock(&lock);
 	pthread_attr_destroy(&attributes);
 	return started;
@@ -248,14 +292,17 @@ static void admit(int connection)
 
 	if (!client)
 		return;
-	*client = (struct client){ .connection = connection,
-				   .orphan = { .output = -1, .queue = -1, .process = -1 } };
+	client->connection = connection;
+	client->settles = false;
+	client->orphan = (struct rt_orphan_session){ .output = -1, .queue = -1, .process = -1 };
 	client->orphan.peer = rt_unix_peer(connection);
 	pthread_mutex_lock(&lock);
 	LIST_INSERT_HEAD(&clients, client, link);
 	pthread_mutex_unlock(&lock);
-	if (!start_thread(run_client, client))
-		forget(client);
+	if (start_thread(run_client, client))
+		return;
+	forget(client);
+	free(client);
 }
 
 static void await_no_clients(void)
@@ -279,6 +326,9 @@ static void run(void)
 {
 	bool closes = false;
 
+	/* All the stacks are then one mapping, of which only what is used is resident. */
+	mallopt(M_MMAP_MAX, 0);
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	sem_init(&running, 0, 0);
 	for (int fd; (fd = accept4(RT_FINISHER_FD, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd)) {
 		admit(fd);
