@@ -13,7 +13,7 @@ struct rt_socket_file {
 
 /* These return a descriptor that does not block, or log why not and return -errno. */
 int rt_listen(struct rt_socket_file *listener);
-/* Sweeps @folder, and listens there under the name that clients look for. */
-int rt_listen_in(struct rt_socket_file *listener, const char *folder);
+/* Listens in @folder under the name that clients look for. Sweeps it, if @forked only at times. */
+int rt_listen_in(struct rt_socket_file *listener, const char *folder, bool forked);
 
 void rt_socket_file_unlink(const struct rt_socket_file *listener);

@@ -23,6 +23,7 @@ struct rt_port rt_ports[RT_MAX_PORTS];
 unsigned rt_port_count;
 
 static char folder[PATH_MAX];
+static bool forked;
 static bool opened_before; /* a program is held back at its start, and never again */
 
 /* The program may change its folder. Returns the length that the whole path has. */
@@ -99,6 +100,7 @@ void rt_ports_configure(void)
 
 	make_absolute(folder, sizeof(folder), (struct rt_strview){ tmpdir, strlen(tmpdir) });
 	rt_ports_forget();
+	forked = false;
 	rt_ports->suspended = !opened_before && rt_strview_in(suspend, "1");
 	for (struct rt_strview rest = rt_strview(secure_getenv(VARIABLE) ?: ""); rest.length;)
 		add_port(rt_strview_split(&rest, ";"));
@@ -108,6 +110,7 @@ void rt_ports_forget(void)
 {
 	*rt_ports = (struct rt_port){ .listens = true };
 	rt_port_count = 1;
+	forked = true;
 }
 
 static bool open_port(struct rt_port *port)
@@ -116,8 +119,8 @@ static bool open_port(struct rt_port *port)
 	port->next_call = port->listens ? UINT64_MAX : 0;
 	if (!port->listens)
 		return true;
-	port->fd =
-		port == rt_ports ? rt_listen_in(&port->socket, folder) : rt_listen(&port->socket);
+	port->fd = port == rt_ports ? rt_listen_in(&port->socket, folder, forked)
+				    : rt_listen(&port->socket);
 	port->suspended &= port->fd >= 0;
 	return port->fd >= 0;
 }
