@@ -39,7 +39,7 @@ int rt_provider_callback_new(struct rt_provider_callback **out,
 						   .callback = options->callback,
 						   .context = options->context };
 	LIST_INSERT_HEAD(&rt_provider_callbacks, provider, link);
-	*out = provider;
+	*out = rt_handle_entry(opened)->callback = provider;
 	return 0;
 }
 
@@ -110,10 +110,10 @@ bool rt_provider_callback_runs_here(const struct rt_provider_callback *provider)
 struct rt_provider_callback *
 rt_provider_callback_find(const struct ringtrace_provider_handle *handle)
 {
-	for_each_provider(provider)
-		if (handle && provider->handle == (uintptr_t)handle)
-			return provider;
-	return NULL;
+	struct rt_provider_callback *provider =
+		rt_handle_provider(handle) ? rt_handle_entry((uintptr_t)handle)->callback : NULL;
+
+	return provider && provider->handle ? provider : NULL;
 }
 
 void rt_provider_callback_delete(struct rt_provider_callback *provider, struct rt_caller *caller)

@@ -53,9 +53,9 @@ static uint64_t events_lost(void)
 	return rt_events_totals().lost;
 }
 
-#define BUILT_IN(following, ...)                                            \
-	{                                                                   \
-		following, "System.Runtime", __VA_ARGS__, .declarations = 1 \
+#define BUILT_IN(following, ...)                                                  \
+	{                                                                         \
+		following, NULL, "System.Runtime", __VA_ARGS__, .declarations = 1 \
 	}
 #define AND(index) (rt_built_in_counters + (index))
 

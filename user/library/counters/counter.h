@@ -17,6 +17,7 @@ struct rt_watch {
 /* Never freed, so neither an update nor a report can outlive it. */
 struct rt_counter {
 	struct rt_counter *next;
+	struct rt_counter *next_in_list; /* of those whose names hash alike */
 	const char *provider, *name, *title, *unit;
 	uint32_t kind;
 	uint32_t declarations; /* that are loaded */

@@ -9,6 +9,7 @@
 
 #include "ring/clock.h"
 #include "ring/set.h"
+#include "user/base/dict.h"
 #include "user/base/log.h"
 #include "user/base/strings.h"
 #include "user/library/counters/counter.h"
@@ -16,6 +17,7 @@
 
 /* A sum has a cell for each CPU. This many sums share one page of each. */
 #define STRIDE ((size_t)512)
+#define LISTS 256
 
 struct rt_counter *rt_counters = rt_built_in_counters;
 
@@ -122,20 +124,24 @@ static struct rt_counter *create(const struct ringtrace_counter_declaration *dec
 	return counter;
 }
 
-static struct rt_counter *find(const struct ringtrace_counter_declaration *declaration)
+static struct rt_counter *find_or_create(const struct ringtrace_counter_declaration *declaration)
 {
-	for (struct rt_counter *at = rt_counters; at != rt_built_in_counters; at = at->next)
-		if (at->kind == declaration->kind && !strcmp(at->name, declaration->name) &&
-		    !strcmp(at->provider, declaration->provider->name))
-			return at;
-	return NULL;
+	static struct rt_counter *lists[LISTS];
+	struct rt_counter **at =
+		&lists[rt_hash(declaration->name, strlen(declaration->name), 0) % LISTS];
+
+	while (*at &&
+	       ((*at)->kind != declaration->kind || strcmp((*at)->name, declaration->name) != 0 ||
+		strcmp((*at)->provider, declaration->provider->name) != 0))
+		at = &(*at)->next_in_list;
+	return *at = *at ?: create(declaration);
 }
 
 void ringtrace_register_counter_(struct ringtrace_counter *counter,
 				 const struct ringtrace_counter_declaration *declaration)
 {
 	RT_GUARD(caller, &rt_events);
-	struct rt_counter *shared = counter->shared = find(declaration) ?: create(declaration);
+	struct rt_counter *shared = counter->shared = find_or_create(declaration);
 
 	if (shared) {
 		counter->value = shared->cells ? (void *)shared->cells : &shared->value;

@@ -24,8 +24,12 @@ static int check_options(const struct ringtrace_event_options *options)
 
 static bool has(uintptr_t provider, const struct rt_definition *definition)
 {
-	for (uintptr_t at = 0; definition->handles && (at = rt_handle_next(provider, at));)
-		if (rt_handle_event((void *)at) == definition)
+	const struct rt_handle *event;
+
+	if (!definition->handles)
+		return false;
+	LIST_FOREACH(event, &rt_handle_entry(provider)->events, link)
+		if (event->object == definition)
 			return true;
 	return false;
 }
@@ -100,7 +104,7 @@ int ringtrace_event_create(struct ringtrace_provider_handle *provider,
 
 static int delete_event(uintptr_t handle)
 {
-	struct rt_definition *definition = rt_handle_event((void *)handle);
+	struct rt_definition *definition = rt_handle_event(handle);
 
 	if (!definition)
 		return -ESRCH;
@@ -119,8 +123,9 @@ int ringtrace_event_delete(struct ringtrace_event_handle *event)
 
 void rt_created_delete_all(uintptr_t provider)
 {
-	for (uintptr_t at = 0; (at = rt_handle_next(provider, at));)
-		delete_event(at);
+	for (const struct rt_handle *event;
+	     (event = LIST_FIRST(&rt_handle_entry(provider)->events));)
+		delete_event(event->handle);
 }
 
 bool ringtrace_event_enabled(struct ringtrace_event_handle *event)
@@ -138,7 +143,14 @@ int rt_created_refuse(struct rt_definition *definition, int err)
 	return err;
 }
 
-static int write_event(struct ringtrace_event_handle *event, const struct iovec *pieces,
+/* Such a payload needs no more checks. */
+INLINE bool is_plain(const struct rt_layout *layout, const struct iovec *pieces, size_t count)
+{
+	return layout->fixed && count == 1 && pieces && pieces->iov_base &&
+	       pieces->iov_len == layout->fixed_size;
+}
+
+INLINE int write_event(struct ringtrace_event_handle *event, const struct iovec *pieces,
 		       size_t count, const void *leaf)
 {
 	struct rt_definition *definition = rt_handle_event(event);
@@ -146,7 +158,9 @@ static int write_event(struct ringtrace_event_handle *event, const struct iovec 
 
 	if (!definition || !RINGTRACE_ENABLED_(definition->event))
 		return definition ? 0 : -ESRCH;
-	err = rt_payload_check(&definition->layout, pieces, count);
+	err = is_plain(&definition->layout, pieces, count)
+		      ? 0
+		      : rt_payload_check(&definition->layout, pieces, count);
 	if (err)
 		return rt_created_refuse(definition, err);
 	rt_emit_pieces(&definition->event, pieces, count, leaf);

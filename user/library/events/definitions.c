@@ -10,6 +10,7 @@
 #include "user/base/strings.h"
 
 #define BUCKETS 4096
+#define HINT_BITS 8
 #define FLAGS (RINGTRACE_STACK | RINGTRACE_START | RINGTRACE_STOP | RINGTRACE_DYNAMIC_)
 
 /* An rt_dict moves as it grows, and this one is read without a lock. */
@@ -21,7 +22,7 @@ static size_t bucket_of(const struct ringtrace_declaration *declaration)
 	return (rt_schema_hash(declaration) + (uintptr_t)declaration->provider / 16) % BUCKETS;
 }
 
-struct rt_definition *rt_definition_find(const struct ringtrace_declaration *declaration)
+static struct rt_definition *search(const struct ringtrace_declaration *declaration)
 {
 	struct rt_definition **table = rt_atomic_load(&buckets, ACQUIRE);
 	struct rt_definition *found =
@@ -29,6 +30,21 @@ struct rt_definition *rt_definition_find(const struct ringtrace_declaration *dec
 
 	while (found && !rt_schema_same(&found->declaration, declaration))
 		found = found->next;
+	return found;
+}
+
+/* Most callers pass their names from the same addresses each time, which spares hashing them. */
+struct rt_definition *rt_definition_find(const struct ringtrace_declaration *declaration)
+{
+	static struct rt_definition *hints[1 << HINT_BITS];
+	uint64_t key = (uintptr_t)declaration->name + 3 * (uintptr_t)declaration->fields->name;
+	struct rt_definition **hint = &hints[key * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS)];
+	struct rt_definition *found = rt_atomic_load(hint, ACQUIRE);
+
+	if (found && rt_schema_same(&found->declaration, declaration))
+		return found;
+	found = search(declaration);
+	rt_atomic_store(hint, found, RELEASE);
 	return found;
 }
 
@@ -96,7 +112,7 @@ int rt_definition_intern(const struct ringtrace_declaration *declaration,
 	unsigned *count = &counts[!!(declaration->level & RINGTRACE_DYNAMIC_)];
 	struct rt_definition **bucket;
 
-	*definition = rt_definition_find(declaration);
+	*definition = search(declaration);
 	if (*definition)
 		return 0;
 	if (*count == RINGTRACE_MAX_DEFINITIONS)

@@ -97,6 +97,17 @@ static int pack_text(struct ringtrace_packer_ *packer, const char *text, size_t 
 	return 0;
 }
 
+/* A copy of a constant size makes no call. */
+static void pack_number(struct ringtrace_packer_ *packer, const void *number, size_t width)
+{
+	if (width == sizeof(uint64_t))
+		ringtrace_pack_(packer, number, sizeof(uint64_t));
+	else if (width == sizeof(uint32_t))
+		ringtrace_pack_(packer, number, sizeof(uint32_t));
+	else
+		ringtrace_pack_(packer, number, width);
+}
+
 static int pack(struct ringtrace_packer_ *packer, const struct ringtrace_value *value)
 {
 	size_t width = nt_type_size((uint8_t)value->type) ?: 1; /* text's is a byte */
@@ -113,7 +124,7 @@ static int pack(struct ringtrace_packer_ *packer, const struct ringtrace_value *
 	else if (value->type == RINGTRACE_TYPE_BOOL && value->size == 1)
 		ringtrace_pack_bool_(packer, *(const uint8_t *)value->data);
 	else if (value->size == width)
-		ringtrace_pack_(packer, value->data, width);
+		pack_number(packer, value->data, width);
 	else
 		return -EINVAL;
 	return 0;
@@ -130,7 +141,8 @@ static int write_values(struct rt_definition *definition, const struct ringtrace
 	for (size_t i = 0; i < definition->layout.count && !err; i++)
 		err = pack(&packer, &values[i]);
 	ringtrace_end_piece_(&packer);
-	err = err ?: rt_payload_check(&definition->layout, pieces, packer.count);
+	if (!err && !definition->layout.fixed)
+		err = rt_payload_check(&definition->layout, pieces, packer.count);
 	if (err)
 		return rt_created_refuse(definition, err);
 	rt_emit_pieces(&definition->event, pieces, packer.count, leaf);

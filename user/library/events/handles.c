@@ -3,36 +3,19 @@
 
 #include <stdlib.h>
 
-#include "ring/layout.h"
+struct rt_handle *rt_handle_chunks[RT_MAX_HANDLES / RT_HANDLE_CHUNK];
 
-#define CHUNK 256
-
-/* A handle is a serial number times RT_MAX_HANDLES, plus its entry's index. */
-struct entry {
-	uintptr_t handle; /* 0 while it is free */
-	uintptr_t owner;
-	void *object;
-};
-
-static struct entry *chunks[RT_MAX_HANDLES / CHUNK];
 static uintptr_t serial;
 static size_t lowest_free;
 
-static struct entry *entry_of(uintptr_t handle)
-{
-	struct entry *chunk = rt_atomic_load(&chunks[handle % RT_MAX_HANDLES / CHUNK], ACQUIRE);
-
-	return chunk ? &chunk[handle % CHUNK] : NULL;
-}
-
-static struct entry *find_free(void)
+static struct rt_handle *find_free(void)
 {
 	for (; lowest_free < RT_MAX_HANDLES; lowest_free++) {
-		struct entry **chunk = &chunks[lowest_free / CHUNK], *entry;
+		struct rt_handle **chunk = &rt_handle_chunks[lowest_free / RT_HANDLE_CHUNK], *entry;
 
 		if (!*chunk)
-			rt_atomic_store(chunk, calloc(CHUNK, sizeof(**chunk)), RELEASE);
-		entry = entry_of(lowest_free);
+			rt_atomic_store(chunk, calloc(RT_HANDLE_CHUNK, sizeof(**chunk)), RELEASE);
+		entry = rt_handle_entry(lowest_free);
 		if (!entry || !entry->handle)
 			return entry;
 	}
@@ -41,55 +24,27 @@ static struct entry *find_free(void)
 
 uintptr_t rt_handle_open(void *object, uintptr_t owner)
 {
-	struct entry *entry = find_free();
+	struct rt_handle *entry = find_free();
 
 	if (!entry)
 		return 0;
-	/* Whoever sees either of these also sees, in look_up(), that the last handle is gone. */
+	/* Whoever sees either of these also sees, in rt_handle_look_up(), that the last handle is
+	 * gone. */
 	rt_atomic_store(&entry->owner, owner, RELEASE);
 	rt_atomic_store(&entry->object, object, RELEASE);
 	rt_atomic_store(&entry->handle, ++serial * RT_MAX_HANDLES + lowest_free, RELEASE);
+	if (owner)
+		LIST_INSERT_HEAD(&rt_handle_entry(owner)->events, entry, link);
 	return entry->handle;
 }
 
 void rt_handle_close(uintptr_t handle)
 {
-	rt_atomic_store(&entry_of(handle)->handle, 0, RELAXED);
+	struct rt_handle *entry = rt_handle_entry(handle);
+
+	rt_atomic_store(&entry->handle, 0, RELAXED);
+	if (entry->owner)
+		LIST_REMOVE(entry, link);
 	if (handle % RT_MAX_HANDLES < lowest_free)
 		lowest_free = handle % RT_MAX_HANDLES;
-}
-
-static void *look_up(uintptr_t handle, bool owned)
-{
-	struct entry *entry = handle ? entry_of(handle) : NULL;
-	void *object;
-
-	if (!entry || rt_atomic_load(&entry->handle, ACQUIRE) != handle ||
-	    !!rt_atomic_load(&entry->owner, ACQUIRE) != owned)
-		return NULL;
-	object = rt_atomic_load(&entry->object, ACQUIRE);
-	return rt_atomic_load(&entry->handle, RELAXED) == handle ? object : NULL;
-}
-
-void *rt_handle_provider(const void *handle)
-{
-	return look_up((uintptr_t)handle, false);
-}
-
-void *rt_handle_event(const void *handle)
-{
-	return look_up((uintptr_t)handle, true);
-}
-
-uintptr_t rt_handle_next(uintptr_t owner, uintptr_t last)
-{
-	for (size_t i = last ? last % RT_MAX_HANDLES + 1 : 0; i < RT_MAX_HANDLES; i++) {
-		const struct entry *entry = entry_of(i);
-
-		if (!entry)
-			break;
-		if (entry->handle && entry->owner == owner)
-			return entry->handle;
-	}
-	return 0;
 }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "user/base/dict.h"
 #include "user/base/log.h"
+#include "user/base/map.h"
 #include "user/protocol/options/providers.h"
 #include "user/protocol/profiler.h"
 #include "user/protocol/records/schema.h"
@@ -13,16 +13,18 @@
 /* An id that no schema has, so the flusher counts its events as lost. */
 #define NO_SCHEMA UINT16_MAX
 
+#define LISTS 512
+
 struct attachment {
 	const char *providers;
 	struct rt_dict schemas; /* packed, to their ids; many files declare the same event */
 	uint16_t count;
 	bool warned;
+	bool asks_stacks; /* of events that do not declare one */
 };
 
 struct lasting_provider {
 	struct ringtrace_provider provider;
-	struct lasting_provider *next;
 	uint64_t wanted[RINGTRACE_VERBOSE + 1]; /* keywords, by level */
 	char name[];
 };
@@ -31,8 +33,8 @@ struct ring_writer rt_writers[RINGTRACE_MAX_SESSIONS];
 void (*rt_events_watch_forks)(void);
 struct rt_lock rt_events = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-static struct ringtrace_event *events;
-static struct lasting_provider *lasting;
+static struct ringtrace_event *events[LISTS]; /* by provider and id */
+static rt_map(struct lasting_provider *) lasting;
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
 static uint32_t attached;
 static struct rt_totals past; /* of the sessions that have ended */
@@ -46,6 +48,26 @@ void rt_events_lock(void)
 void rt_events_unlock(void)
 {
 	pthread_mutex_unlock(&rt_events.mutex);
+}
+
+static struct ringtrace_event **list_of(const struct ringtrace_declaration *declaration)
+{
+	const char *provider = declaration->provider->name;
+
+	return &events[(rt_hash(provider, strlen(provider), 0) + declaration->id) % LISTS];
+}
+
+/* NULL comes before the first, and after the last. */
+static struct ringtrace_event *after(const struct ringtrace_event *event)
+{
+	struct ringtrace_event **list;
+
+	if (event && event->next)
+		return event->next;
+	for (list = event ? list_of(event->declaration) + 1 : events; list < events + LISTS; list++)
+		if (*list)
+			return *list;
+	return NULL;
 }
 
 /* Returns its id in the slot's ring set, or 0. */
@@ -94,8 +116,9 @@ bool rt_events_have_stacks(const char *providers)
 	bool any = rt_providers_ask_stacks(providers);
 
 	rt_events_lock();
-	for (struct ringtrace_event *event = events; event && !any; event = event->next)
-		any = has_stacks(event->declaration, providers) &&
+	for (struct ringtrace_event *event = NULL; !any && (event = after(event));)
+		any = event->declaration->level & RINGTRACE_STACK &&
+		      has_stacks(event->declaration, providers) &&
 		      is_taken(event->declaration, providers);
 	rt_events_unlock();
 	return any;
@@ -137,10 +160,12 @@ static void offer(struct ringtrace_event *event, unsigned slot)
 {
 	const struct ringtrace_declaration *declaration = event->declaration;
 	const char *providers = attachments[slot].providers;
+	bool may_have_stacks =
+		declaration->level & RINGTRACE_STACK || attachments[slot].asks_stacks;
 
 	if (is_taken(declaration, providers))
 		rt_event_turn_on(event, slot, rt_events_publish(slot, declaration),
-				 has_stacks(declaration, providers));
+				 may_have_stacks && has_stacks(declaration, providers));
 }
 
 static void add_keywords(uint64_t *wanted, const char *name, const char *providers)
@@ -163,27 +188,33 @@ static void refresh(struct lasting_provider *provider)
 
 static void refresh_all(void)
 {
-	for (struct lasting_provider *provider = lasting; provider; provider = provider->next)
-		refresh(provider);
+	rt_map_each(provider, &lasting)
+		if (*provider)
+			refresh(*provider);
 }
 
-struct ringtrace_provider *rt_events_provider(const char *name)
+static struct lasting_provider *new_provider(const char *name, size_t size)
 {
-	struct lasting_provider *provider;
-	size_t count = 0, size = strlen(name) + 1;
+	struct lasting_provider *provider = malloc(sizeof(*provider) + size);
 
-	for (provider = lasting; provider; provider = provider->next, count++)
-		if (!strcmp(provider->name, name))
-			return &provider->provider;
-	provider = count < RINGTRACE_MAX_DEFINITIONS ? malloc(sizeof(*provider) + size) : NULL;
 	if (!provider)
 		return NULL;
 	provider->provider = (struct ringtrace_provider){ sizeof(provider->provider),
 							  memcpy(provider->name, name, size) };
-	provider->next = lasting;
-	lasting = provider;
 	refresh(provider);
-	return &provider->provider;
+	return provider;
+}
+
+struct ringtrace_provider *rt_events_provider(const char *name)
+{
+	size_t size = strlen(name) + 1;
+	struct lasting_provider **place = lasting.dict.count < RINGTRACE_MAX_DEFINITIONS
+						  ? rt_map_put(&lasting, name, size)
+						  : rt_map_find(&lasting, name, size);
+
+	if (place && !*place)
+		*place = new_provider(name, size);
+	return place && *place ? &(*place)->provider : NULL;
 }
 
 bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level, uint64_t keywords)
@@ -197,10 +228,13 @@ bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level,
 void rt_events_attach(unsigned slot, const char *providers)
 {
 	rt_events_lock();
-	attachments[slot] =
-		(struct attachment){ providers, { .value_size = sizeof(uint16_t) }, 0, false };
+	attachments[slot] = (struct attachment){ providers,
+						 { .value_size = sizeof(uint16_t) },
+						 0,
+						 false,
+						 rt_providers_ask_stacks(providers) };
 	attached |= 1u << slot;
-	for (struct ringtrace_event *event = events; event; event = event->next)
+	for (struct ringtrace_event *event = NULL; (event = after(event));)
 		offer(event, slot);
 	refresh_all();
 	rt_events_unlock();
@@ -238,7 +272,7 @@ void rt_events_detach(unsigned slot)
 	if (attached & 1u << slot)
 		rt_totals_add(&past, slot);
 	attached &= ~(1u << slot);
-	for (struct ringtrace_event *event = events; event; event = event->next)
+	for (struct ringtrace_event *event = NULL; (event = after(event));)
 		rt_event_turn_off(event, slot);
 	refresh_all();
 	rt_dict_free(&attachments[slot].schemas);
@@ -250,7 +284,7 @@ void rt_events_describe(struct rt_buffer *out)
 	struct rt_buffer schema = { 0 };
 
 	rt_events_lock();
-	for (struct ringtrace_event *event = events; event; event = event->next) {
+	for (struct ringtrace_event *event = NULL; (event = after(event));) {
 		rt_buffer_clear(&schema);
 		rt_schema_pack(&schema, event->declaration);
 		out->failed |= schema.failed;
@@ -263,7 +297,7 @@ void rt_events_describe(struct rt_buffer *out)
 
 bool rt_events_clash(const struct ringtrace_declaration *declaration)
 {
-	for (struct ringtrace_event *event = events; event; event = event->next) {
+	for (struct ringtrace_event *event = *list_of(declaration); event; event = event->next) {
 		const struct ringtrace_declaration *other = event->declaration;
 
 		if (other->id == declaration->id && !(other->level & RINGTRACE_DYNAMIC_) &&
@@ -287,12 +321,14 @@ void rt_events_count_lost(const struct ringtrace_declaration *declaration)
 
 void rt_events_add(struct ringtrace_event *event, const struct ringtrace_declaration *declaration)
 {
+	struct ringtrace_event **list = list_of(declaration);
+
 	event->declaration = declaration;
-	event->next = events;
-	event->link = &events;
-	if (events)
-		events->link = &event->next;
-	events = event;
+	event->next = *list;
+	event->link = list;
+	if (*list)
+		(*list)->link = &event->next;
+	*list = event;
 	for (uint32_t slots = attached; slots; slots &= slots - 1)
 		offer(event, __builtin_ctz(slots));
 }

@@ -145,7 +145,7 @@ struct place {
 	size_t left;   /* in all */
 };
 
-static bool skip(struct place *place, size_t size)
+static inline bool skip(struct place *place, size_t size)
 {
 	if (size > place->left)
 		return false;
@@ -174,14 +174,13 @@ static bool skip_text(struct place *place)
 	return false;
 }
 
-static int skip_value(struct place *place, unsigned type)
+/* Text or an array. */
+static int skip_sized(struct place *place, unsigned type)
 {
 	size_t count = 0;
 
 	if (type == RINGTRACE_TYPE_STR)
 		return skip_text(place) ? 0 : -EINVAL;
-	if (!(type & RINGTRACE_TYPE_ARRAY))
-		return skip(place, nt_type_size(type)) ? 0 : -EINVAL;
 	for (unsigned shift = 0; shift < 16 && place->left; shift += 8) {
 		count |= (size_t)*here(place) << shift;
 		skip(place, 1);
@@ -194,6 +193,7 @@ static int skip_value(struct place *place, unsigned type)
 int rt_payload_check(const struct rt_layout *layout, const struct iovec *pieces, size_t count)
 {
 	struct place place = { pieces, 0, 0 };
+	size_t fixed = 0; /* bytes of numbers that are yet to be skipped */
 	int err = 0;
 
 	if (count > RINGTRACE_MAX_PIECES || (count && !pieces))
@@ -207,10 +207,16 @@ int rt_payload_check(const struct rt_layout *layout, const struct iovec *pieces,
 	}
 	if (layout->fixed)
 		return place.left == layout->fixed_size ? 0 : -EINVAL;
-	skip(&place, 0);
-	for (size_t i = 0; i < layout->count && !err; i++)
-		err = skip_value(&place, layout->types[i]);
-	return err ?: place.left ? -EINVAL : 0;
+	for (size_t i = 0; i < layout->count && !err; i++) {
+		size_t size = nt_type_size(layout->types[i]);
+
+		fixed += size;
+		if (size)
+			continue;
+		err = skip(&place, fixed) ? skip_sized(&place, layout->types[i]) : -EINVAL;
+		fixed = 0;
+	}
+	return err ?: place.left != fixed ? -EINVAL : 0;
 }
 
 /* The size of the value at @in, or more than is @left if there is no such value. */
