@@ -8,12 +8,13 @@
 import ctypes as c
 import os
 import struct
-from typing import Any
+from typing import Any, NoReturn
 
 WARNING, INFO, VERBOSE = 3, 4, 5
 BOOL, U8, U32, I64, F64, STR, ARRAY = 3, 6, 10, 11, 14, 18, 0x100
 
 Argument = bool | int | float | str | bytes
+pack_i64, pack_f64 = struct.Struct("<q").pack, struct.Struct("<d").pack
 
 
 class ProviderOptions(c.Structure):
@@ -31,32 +32,26 @@ class EventOptions(c.Structure):
                 ("field_count", c.c_size_t)]
 
 
-class Piece(c.Structure):  # struct iovec
-    _fields_ = [("data", c.c_char_p), ("size", c.c_size_t)]
-
-
-class Value(c.Structure):
-    _fields_ = [("name", c.c_char_p), ("type", c.c_uint32), ("data", c.c_char_p),
-                ("size", c.c_size_t)]
-
-
 library = c.CDLL("libringtrace.so.0")
 
 
-def check(result: int, function: Any, _: Any) -> int:
+def fail(result: int) -> NoReturn:
+    raise OSError(-result, os.strerror(-result))
+
+
+def check(result: int) -> None:
     if result < 0:
-        raise OSError(-result, os.strerror(-result), function.__name__)
-    return result
+        fail(result)
 
 
 def bind(name: str, result: Any, *arguments: Any) -> Any:
     function = getattr(library, "ringtrace_" + name)
-    function.restype, function.argtypes, function.errcheck = result, arguments, check
+    function.restype, function.argtypes = result, arguments
     return function
 
 
 P = c.c_void_p
-init = bind("init", c.c_int, P)
+library_init = bind("init", c.c_int, P)
 provider_create = bind("provider_create", c.c_int, P, P)
 provider_delete = bind("provider_delete", c.c_int, P)
 provider_enabled = bind("provider_enabled", c.c_bool, P, c.c_uint32, c.c_uint64)
@@ -67,34 +62,49 @@ event_writev = bind("event_writev", c.c_int, P, P, c.c_size_t)
 write_dynamic = bind("write_dynamic", c.c_int, P, c.c_char_p, c.c_uint32, c.c_uint64, P, c.c_size_t)
 
 
-def to_value(name: str, argument: Argument) -> Value:
-    if isinstance(argument, bool):
-        kind, data = BOOL, struct.pack("<I", argument)
-    elif isinstance(argument, int):
-        kind, data = I64, struct.pack("<q", argument)
-    elif isinstance(argument, float):
-        kind, data = F64, struct.pack("<d", argument)
-    elif isinstance(argument, str):
-        kind, data = STR, argument.encode()
-    else:
-        kind, data = U8 | ARRAY, argument
-    return Value(name.encode(), kind, data, len(data))
+def init(options: Any) -> None:
+    check(library_init(options))
+
+
+def words(items: list[bytes | int]) -> Any:
+    """An array of pointers and numbers, which is filled far sooner than one of structures."""
+    array = (c.c_char_p * len(items))()
+    array[:] = items
+    return array
+
+
+def to_values(arguments: dict[str, Argument]) -> Any:
+    """A struct ringtrace_value is four words."""
+    items: list[bytes | int] = []
+    for name, argument in arguments.items():
+        if isinstance(argument, bool):
+            kind, data = BOOL, bytes([argument])
+        elif isinstance(argument, int):
+            kind, data = I64, pack_i64(argument)
+        elif isinstance(argument, str):
+            kind, data = STR, argument.encode()
+        elif isinstance(argument, float):
+            kind, data = F64, pack_f64(argument)
+        else:
+            kind, data = U8 | ARRAY, argument
+        items += name.encode(), kind, data, len(data)
+    return words(items)
 
 
 class Provider:
     def __init__(self, name: str) -> None:
         self.handle = P()
         options = ProviderOptions(c.sizeof(ProviderOptions), name.encode())
-        provider_create(c.byref(options), c.byref(self.handle))
+        check(provider_create(c.byref(options), c.byref(self.handle)))
 
     def delete(self) -> None:
-        provider_delete(self.handle)
+        check(provider_delete(self.handle))
 
     def emit(self, name: str, level: int, keywords: int, /, **arguments: Argument) -> None:
         """Writes a dynamic event, whose fields are the keyword arguments."""
         if provider_enabled(self.handle, level, keywords):
-            values = (Value * len(arguments))(*(to_value(*pair) for pair in arguments.items()))
-            write_dynamic(self.handle, name.encode(), level, keywords, values, len(values))
+            check(write_dynamic(self.handle, name.encode(), level, keywords, to_values(arguments),
+                                len(arguments)))
 
 
 class Event:
@@ -104,17 +114,18 @@ class Event:
         fields = (Field * len(types))(*((field.encode(), kind) for field, kind in types.items()))
         options = EventOptions(c.sizeof(EventOptions), name.encode(), event_id, level, keywords,
                                fields, len(fields))
-        event_create(provider.handle, c.byref(options), c.byref(self.handle))
+        check(event_create(provider.handle, c.byref(options), c.byref(self.handle)))
 
     def enabled(self) -> bool:
         return bool(event_enabled(self.handle))
 
     def write(self, payload: bytes) -> None:
-        event_write(self.handle, payload, len(payload))
+        if result := event_write(self.handle, payload, len(payload)):
+            fail(result)
 
     def write_pieces(self, *pieces: bytes) -> None:
-        vector = (Piece * len(pieces))(*((piece, len(piece)) for piece in pieces))
-        event_writev(self.handle, vector, len(vector))
+        vector = words([word for piece in pieces for word in (piece, len(piece))])  # struct iovec
+        check(event_writev(self.handle, vector, len(pieces)))
 
 
 def main() -> None:
