@@ -23,6 +23,8 @@
 #include "user/protocol/ipc/handover.h"
 #include "user/protocol/options/hooks.h"
 #include "user/protocol/options/options.h"
+#include "user/session/outputs/packer.h"
+#include "user/session/outputs/path.h"
 #include "user/session/outputs/probe.h"
 #include "user/session/outputs/queue.h"
 #include "user/session/recovery/launch.h"
@@ -163,6 +165,8 @@ void rt_slot_prepare(const struct ringtrace_options *options)
 
 	if (rt_options_sample(options) || options->alloc_bytes || options->exceptions)
 		rt_profiler_load(why);
+	if (rt_path_is_packed(options->output ?: ""))
+		rt_packer_load();
 	/* The thread that looks up a host can be neither stopped nor joined. */
 	if (strcasestr(options->output ?: "", "tcp://"))
 		rt_stay_loaded();
