@@ -72,7 +72,7 @@ struct ringtrace_options {
 	const char *output;    /* a path ({pid}, {time} expand), "-", unix:PATH, tcp://HOST:PORT */
 	const char *providers; /* "Name:keywords:level,..." with '*'; default all */
 	uint32_t sample_hz;    /* CPU samples a second; default none */
-	uint32_t buffer_mb;    /* ceiling on the rings in all; default 4 per CPU */
+	uint32_t buffer_mb;    /* ceiling on the rings in all; default 1/16 of memory, to 1 GB */
 	uint32_t on_full;      /* enum ringtrace_on_full */
 	uint32_t wait_ms;      /* the longest that one emit waits for room; default 1000 */
 	uint64_t duration_ms;  /* the session ends by itself after this */

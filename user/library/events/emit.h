@@ -75,10 +75,12 @@ INLINE bool rt_emit_fast(struct rt_emission *it, bool block)
 		size_t slot = (unsigned)__builtin_ctz(it->sessions);
 		const uint16_t *gate = &it->event->schemas[slot];
 
-		if (unlikely(block ? !ring_rseq_block(&rt_writers[slot], gate, tag, it->stamp,
-						      it->labels, it->pieces->iov_base, size)
-				   : !ring_rseq_gather(&rt_writers[slot], gate, tag, it->stamp,
-						       it->labels, it->pieces, it->count)))
+		if (unlikely(block ? !ring_rseq_block(&rt_writers[slot].target, gate, tag,
+						      it->stamp, it->labels, it->pieces->iov_base,
+						      size)
+				   : !ring_rseq_gather(&rt_writers[slot].target, gate, tag,
+						       it->stamp, it->labels, it->pieces,
+						       it->count)))
 			break;
 		if (!unlikely(it->sessions &= it->sessions - 1))
 			return true;
