@@ -146,8 +146,8 @@ void rt_lines_open(struct rt_lines *lines, const struct rt_profiler_config *conf
 {
 	*lines = (struct rt_lines){
 		.config = config,
-		.resolver = { library, RESOLVER_BUDGET, config->scope == RT_SCOPE_SELF, on_row,
-			      lines },
+		.resolver = { library, RESOLVER_BUDGET, .orphan = config->scope == RT_SCOPE_SELF,
+			      on_row, lines },
 		.segment = 1,
 	};
 }

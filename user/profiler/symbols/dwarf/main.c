@@ -52,7 +52,7 @@ static void on_crash(int signal)
 	fail(signal == SIGABRT && errno == ENOMEM ? -ENOMEM : -EBADMSG);
 }
 
-static _Noreturn void on_no_memory(void)
+static __attribute__((noreturn)) void on_no_memory(void)
 {
 	fail(-ENOMEM);
 }
