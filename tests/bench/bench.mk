@@ -4,7 +4,7 @@ ROUNDS ?= 5
 BENCH_DIR ?= $(BUILD)
 BENCH := $(BUILD)/tests/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,with_floor with_ringtrace with_stacks with_lttng pauses \
-	table_time)
+	table_time frames)
 
 # A peer that is not installed is not built, and its rows say so.
 on_path = $(wildcard $(addsuffix /$(1),$(subst :, ,$(PATH))))
@@ -21,8 +21,9 @@ bench: all $(filter-out $(NO_LTTNG),$(BENCH_PROGRAMS)) $(BENCH)/with_static \
 $(filter $(BENCH)/with_%,$(BENCH_PROGRAMS)): $(BENCH)/load.o
 $(BENCH)/with_ringtrace $(BENCH)/with_stacks: $(BENCH)/session.o
 $(BENCH)/with_lttng: LDLIBS += $(call libs,lttng-ust)
-$(BENCH)/table_time: $(BUILD)/tests/internals.a
+$(BENCH)/table_time $(BENCH)/frames: $(BUILD)/tests/internals.a
 $(BENCH)/table_time: LDLIBS += $(PROFILER_LIBS)
+$(BENCH)/frames: LDLIBS += $(CLI_LIBS)
 
 $(BENCH_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libringtrace.so
 	@mkdir -p $(@D)
