@@ -7,8 +7,8 @@
 #include "user/profiler/symbols/dwarf/line_program.h"
 #include "user/profiler/symbols/dwarf/walk.h"
 
-static const enum rt_debug_section parts[] = { RT_DEBUG_LINE, RT_DEBUG_LINE_STR, RT_DEBUG_INFO,
-					       RT_DEBUG_ABBREV };
+static const enum rt_debug_section parts[] = { RT_DEBUG_LINE, RT_DEBUG_LINE_STR, RT_DEBUG_STR,
+					       RT_DEBUG_INFO, RT_DEBUG_ABBREV };
 
 // clang-format off
 static const uint8_t old_header[] = {
@@ -42,6 +42,7 @@ static void add_seed(const uint8_t *header, size_t size)
 	rt_put(&unit, opcodes, sizeof(opcodes));
 	fuzz_put_part(&seed, unit.data, unit.size);
 	fuzz_put_part(&seed, "/d", 3);
+	fuzz_put_part(&seed, "e", 2);
 	fuzz_put_part(&seed, info, sizeof(info));
 	fuzz_put_part(&seed, abbreviations, sizeof(abbreviations));
 	fuzz_seed(&seed);

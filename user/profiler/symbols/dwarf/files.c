@@ -216,7 +216,7 @@ static bool open_split(const struct rt_dwarf_files *files, Dwarf_Die *skeleton,
 					     rt_die_number(skeleton, DW_AT_GNU_addr_base, 0)));
 	*ranges = rt_cursor_from(main[RT_DEBUG_RANGES],
 				 rt_die_number(skeleton, DW_AT_GNU_ranges_base, 0));
-	if (ranges->at)
+	if (rt_cursor_left(ranges))
 		ranges->at -= RANGES_LEAD;
 	dwarf = rt_debug_sections_open(&sections);
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL)) {

@@ -61,6 +61,8 @@ static bool find_sections(struct rt_debug_file *file)
 	GElf_Shdr header;
 	size_t strings;
 
+	for (size_t i = 0; i < RT_DEBUG_SECTIONS; i++)
+		file->sections.of[i] = rt_cursor("", 0);
 	if (elf_getshdrstrndx(file->elf, &strings))
 		return false;
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
