@@ -14,11 +14,11 @@
 #include "user/base/privileges.h"
 #include "user/base/proc_stat.h"
 #include "user/profiler/host.h"
+#include "user/profiler/samplers/kernel_types.h"
 #include "user/profiler/scope/proc.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode, which is fixed */
 #define MAX_HZ 100000			  /* the kernel's clock events go no faster */
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 int rt_refuse(int err, char why[RT_WHY_SIZE], const char *format, ...)
 {
@@ -127,9 +127,9 @@ int rt_refuse_bpf(char why[RT_WHY_SIZE])
 	if (syscall(SYS_bpf, UINT8_MAX, NULL, 0) &&
 	    (errno == EPERM || errno == EACCES || errno == ENOSYS))
 		return rt_refuse_step(-errno, "call bpf()", why);
-	if (access(KERNEL_BTF, R_OK))
+	if (access(RT_KERNEL_BTF, R_OK))
 		return rt_refuse(-ENOENT, why,
-				 "the kernel's BTF is missing from " KERNEL_BTF
+				 "the kernel's BTF is missing from " RT_KERNEL_BTF
 				 "; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF");
 	return 0;
 }
