@@ -71,6 +71,22 @@ struct io_worker {
 	} * wqe; /* up to Linux 6.3 */
 };
 
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state {
+		struct cgroup *cgroup;
+		struct cgroup_subsys_state *parent;
+	} self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
@@ -160,6 +176,8 @@ struct task_struct {
 	int pid, tgid;
 	unsigned int flags;
 	void *stack, *worker_private;
+	const void *cpus_ptr;
+	struct css_set *cgroups;
 	const struct cred *real_cred;
 	struct task_exec_state *exec_state; /* where it exists, the mm has no such state */
 	struct {

@@ -7,6 +7,7 @@
 
 #define RT_PID_LIMIT (1 << 22) /* the most that kernel.pid_max can be */
 #define RT_PART_FRAMES 127     /* of each part of a stack: kernel.perf_event_max_stack's default */
+#define RT_CPU_WORDS (8192 / 64) /* for the most CPUs that a kernel can have */
 #define RT_NAME_SIZE 16
 
 /* Tells the programs that a pid has run apart. /proc/PID/stat shows the same two addresses. */

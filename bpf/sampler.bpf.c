@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Samples the running thread if it is in scope: at each tick of a CPU's clock, and as it blocks. */
 #include "bpf/access.h"
+#include "bpf/affinity.h"
 #include "bpf/commands.h"
 #include "bpf/own_threads.h"
 #include "bpf/read_activity.h"

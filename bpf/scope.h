@@ -9,8 +9,11 @@
 #include "bpf/kernel.h"
 #include "bpf/sample.h"
 
+#define MAX_CGROUP_DEPTH 64
+
 const volatile __u64 pid_namespace, namespace_device; /* its inode, and that one's device */
 const volatile bool by_pid, by_cgroup;
+const volatile __u64 cgroup_id;
 
 __u64 scope[RT_PID_LIMIT / 64];
 __u32 held_pid; /* joins the scope at its next exec */
@@ -76,6 +79,23 @@ static __always_inline bool is_current_in_scope(__u32 pid)
 	if (by_pid)
 		return in_scope(pid);
 	return pid && (!by_cgroup || bpf_current_task_under_cgroup(&cgroup, 0) == 1);
+}
+
+/* Of any task, for which Linux 6.1 has no helper. */
+__noinline int is_task_in_scope(__u64 address)
+{
+	struct task_struct *task = (void *)address;
+	struct cgroup *group;
+
+	if (!by_cgroup)
+		return in_scope(pid_of(task));
+	group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
+		if (BPF_CORE_READ(group, kn, id) == cgroup_id)
+			return true;
+		group = BPF_CORE_READ(group, self.parent, cgroup);
+	}
+	return false;
 }
 
 static void set_scope(__u32 pid, bool member)

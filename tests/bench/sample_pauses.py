@@ -24,8 +24,12 @@ def sample_pauses(text: str) -> list[int]:
     def has_pause(time: float) -> bool:
         return bisect(starts, time - JITTER_NS) != bisect(starts, time + JITTER_NS)
 
-    return [length for began, length in pauses.items()
-            if has_pause(began + 1e9 / HZ) and has_pause(began + 16e9 / HZ)]
+    def in_rhythm(period: float) -> list[int]:
+        return [length for began, length in pauses.items()
+                if has_pause(began + period) and has_pause(began + 16 * period)]
+
+    # Each of our clocks is up to 0.2 % slow.
+    return max((in_rhythm(1e9 / HZ * (1 + slower / 10_000)) for slower in range(0, 21, 2)), key=len)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from harness import BUILD, ROOT, Case
@@ -111,6 +111,14 @@ class Amd64(Guest, Case):
     /run/caps/roots 0 & roots=$!
     (cd /run/caps; $user ./ringtrace record -a --off-cpu -o out/limited sh -c './spin 500 x; ./spin 500') 2>limited.log
     kill $roots; cp /run/caps/out/limited .
+    echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+    set=/sys/fs/cgroup/set; mkdir $set; echo 0 >$set/cpuset.cpus; spin="$build/tests/programs/spin"
+    for scope in "" "--cgroup $set"; do
+        name=cpuset${scope:+-cgroup}
+        taskset 1 "$build/ringtrace" record -F 499 -o $name $scope -- sh -c "
+            echo 0 >$set/cgroup.procs; $spin 300; grep LOC: /proc/interrupts; sleep 2; grep LOC: /proc/interrupts
+            echo 1 >$set/cpuset.cpus; $spin 300; echo 0 >$set/cpuset.cpus" >$name.log 2>&1
+    done
     record waits --off-cpu "$build/tests/programs/waits"
     ip link set lo up; echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
     record idle -a -F 499 taskset 1 bash -c 'for i in {1..10000}; do echo >/dev/udp/127.0.0.1/9; done'
@@ -120,6 +128,15 @@ class Amd64(Guest, Case):
         stacks = self.folded(self.recorded("limited"))
         self.assertTrue(any("spin_openly" in stack for stack in stacks))
         self.assertFalse([stack for stack in stacks if stack[0] == "roots" or "spin_privately" in stack])
+
+    def test_the_clocks_follow_a_cpuset(self):
+        for name in "cpuset", "cpuset-cgroup":
+            cpus = Counter(row["cpu"] for row in self.dump(self.recorded(name))
+                           if row["event"] == "cpu" and "spin_openly" in row["stack"])
+            self.assertGreater(min(cpus[0], cpus[1]), 15, name)
+            before, after = ([*map(int, line.split()[1:3])] for line in
+                             (self.shared / f"{name}.log").read_text().splitlines() if "LOC:" in line)
+            self.assertLess(after[1] - before[1], (after[0] - before[0]) / 2, name)
 
     def test_our_threads_waits_are_left_out(self):
         waited = {row["tid"] for row in self.dump(self.recorded("waits"))

@@ -10,7 +10,7 @@
 #include "user/base/privileges.h"
 #include "user/profiler/host.h"
 
-static int wake_for(struct rt_perf_listener *listener, int fd)
+int rt_perf_listener_watch(struct rt_perf_listener *listener, int fd)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
 
@@ -22,8 +22,9 @@ int rt_perf_listener_open(struct rt_perf_listener *listener)
 	pthread_mutex_init(&listener->lock, NULL);
 	listener->epoll = epoll_create1(EPOLL_CLOEXEC);
 	listener->stop = eventfd(0, EFD_CLOEXEC);
-	return listener->epoll < 0 || listener->stop < 0 ? -errno
-							 : wake_for(listener, listener->stop);
+	return listener->epoll < 0 || listener->stop < 0
+		       ? -errno
+		       : rt_perf_listener_watch(listener, listener->stop);
 }
 
 /* False once it is to stop. */
@@ -77,7 +78,7 @@ static int add_ring(struct rt_perf_listener *listener, int cpu, size_t size)
 	pthread_mutex_unlock(&listener->lock);
 	if (!added)
 		rt_perf_ring_close(&ring);
-	return added ? wake_for(listener, ring.fd) : -ENOMEM;
+	return added ? rt_perf_listener_watch(listener, ring.fd) : -ENOMEM;
 }
 
 int rt_perf_listener_add_rings(struct rt_perf_listener *listener, size_t size)

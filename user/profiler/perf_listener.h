@@ -22,6 +22,8 @@ struct rt_perf_listener {
 
 /* Close @listener also if this fails. */
 int rt_perf_listener_open(struct rt_perf_listener *listener);
+/* Also wakes the thread while @fd is readable. */
+int rt_perf_listener_watch(struct rt_perf_listener *listener, int fd);
 int rt_perf_listener_start(struct rt_perf_listener *listener, const char *thread_name);
 /*
  * Opens a ring on each CPU that is online and has none, with rt_perf_ring_open()'s @size. After a

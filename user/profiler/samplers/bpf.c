@@ -7,18 +7,20 @@
 #include <unistd.h>
 
 #include "user/profiler/host.h"
+#include "user/profiler/samplers/affinity.h"
 #include "user/profiler/samplers/blocked.h"
 #include "user/profiler/samplers/bpf_scope.h"
-#include "user/profiler/samplers/clocks.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/sampler.h"
 #include "user/profiler/tables/kernel.h"
 
 struct sampler {
 	struct rt_sampler base;
-	struct sampler_bpf *bpf;
+	struct rt_bpf_loader loader;
+	struct sampler_bpf *bpf; /* once it is loaded */
 	struct ring_buffer *rings;
-	struct rt_clocks clocks;
+	struct rt_affinity affinity;
+	int cgroup; /* its folder, or -1 */
 	struct rt_bpf_scope scope;
 	struct rt_kernel_tables tables;
 	struct rt_blocked blocked;
@@ -102,15 +104,13 @@ static int map_rings(struct sampler *sampler)
 	return err;
 }
 
-static int set_cgroup(struct sampler_bpf *bpf, const char *path, char *why)
+static int set_cgroup(struct sampler *sampler, const char *path, char *why)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), zero = 0;
+	int fd = sampler->cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), zero = 0;
 	int err = fd < 0 ? -errno
-			 : bpf_map__update_elem(bpf->maps.cgroup, &zero, sizeof(zero), &fd,
+			 : bpf_map__update_elem(sampler->bpf->maps.cgroup, &zero, sizeof(zero), &fd,
 						sizeof(fd), BPF_ANY);
 
-	if (fd >= 0)
-		close(fd);
 	return err ? rt_refuse(err, why,
 			       "cannot follow the cgroup %s (%s); give a folder of a cgroup2 mount",
 			       path, strerrordesc_np(-err))
@@ -125,7 +125,7 @@ static int follow(struct sampler *sampler, const struct rt_profiler_config *conf
 	if (err)
 		return rt_refuse_step(err, "attach to the scheduler's tracepoints", why);
 	if (config->scope == RT_SCOPE_CGROUP)
-		return set_cgroup(bpf, config->cgroup, why);
+		return set_cgroup(sampler, config->cgroup, why);
 	if (config->scope == RT_SCOPE_SELF || config->scope == RT_SCOPE_PROCESS)
 		err = rt_bpf_scope_add(&sampler->scope, config->pid,
 				       config->scope == RT_SCOPE_PROCESS);
@@ -151,7 +151,7 @@ static int refresh(struct rt_sampler *base)
 	struct sampler *sampler = (struct sampler *)base;
 
 	rt_bpf_scope_sweep(&sampler->scope);
-	return sampler->clocks.period ? rt_clocks_start(&sampler->clocks) : 0;
+	return rt_affinity_refresh(&sampler->affinity);
 }
 
 static int attach(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
@@ -165,10 +165,14 @@ static int attach(struct sampler *sampler, const struct rt_profiler_config *conf
 	err = follow(sampler, config, why);
 	if (err)
 		return err;
-	sampler->clocks.program = bpf_program__fd(bpf->progs.ringtrace_sample);
-	sampler->clocks.period = config->hz ? RT_SECOND / config->hz : 0;
-	sampler->clocks.with_idle = bpf->rodata->with_idle;
-	err = refresh(&sampler->base);
+	sampler->affinity = (struct rt_affinity){
+		bpf,
+		config,
+		sampler->cgroup,
+		.clocks = { bpf_program__fd(bpf->progs.ringtrace_sample),
+			    config->hz ? RT_SECOND / config->hz : 0, bpf->rodata->with_idle },
+	};
+	err = rt_affinity_refresh(&sampler->affinity);
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
 }
 
@@ -178,6 +182,7 @@ static uint64_t collect(struct rt_sampler *base, rt_timeline *timeline)
 	uint64_t before = sampler->dropped_told;
 
 	rt_bpf_scope_repair(&sampler->scope, base->processes);
+	rt_affinity_follow(&sampler->affinity);
 	sampler->timeline = timeline;
 	sampler->collection_time = rt_now() - sampler->time_offset;
 	ring_buffer__consume(sampler->rings);
@@ -192,7 +197,7 @@ static void stop(struct rt_sampler *base)
 {
 	struct sampler *sampler = (struct sampler *)base;
 
-	rt_clocks_stop(&sampler->clocks);
+	rt_affinity_stop(&sampler->affinity);
 	/* Not after the detaching, which may be slow, and meanwhile hides who resumes. */
 	sampler->stop_time = rt_now() - sampler->time_offset;
 	if (sampler->bpf)
@@ -206,23 +211,33 @@ static void close_sampler(struct rt_sampler *base)
 	stop(base);
 	ring_buffer__free(sampler->rings);
 	rt_blocked_end_all(&sampler->blocked, 0, NULL);
-	sampler_bpf__destroy(sampler->bpf);
+	rt_bpf_load_end(&sampler->loader);
+	sampler_bpf__destroy(sampler->loader.bpf);
+	close(sampler->cgroup);
 	free(sampler);
+}
+
+void rt_bpf_sampler_prepare(struct rt_sampler *base, const struct rt_profiler_config *config)
+{
+	struct sampler *sampler = (struct sampler *)base;
+
+	sampler->cgroup = -1;
+	rt_bpf_load_begin(&sampler->loader, config);
 }
 
 static int start(struct rt_sampler *base, const struct rt_profiler_config *config, char *why)
 {
 	struct sampler *sampler = (struct sampler *)base;
-	/* Where bpf() is denied, libbpf would take the kernel for old and raise RLIMIT_MEMLOCK. */
-	int err = rt_refuse_bpf(why);
+	int err = rt_bpf_load_end(&sampler->loader);
 
 	if (err)
-		return err;
+		return rt_refuse(err, why, "%s", sampler->loader.why);
+	sampler->bpf = sampler->loader.bpf;
 	base->blind_spots =
-		"the kernel throttles high rates and skips BPF programs inside BPF map calls, and a virtual CPU's clock can miss threads that sleep very often";
+		"the kernel throttles high rates, skips BPF programs inside BPF map calls, and charges a thread from when it is woken, before it has the CPU";
 	sampler->blocked.time_offset = sampler->time_offset = rt_host_time_offset();
 	rt_bpf_quiet(true);
-	err = rt_bpf_load(&sampler->bpf, config, why) ?: attach(sampler, config, why);
+	err = attach(sampler, config, why);
 	rt_bpf_quiet(false);
 	return err;
 }

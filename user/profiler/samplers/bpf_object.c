@@ -2,13 +2,18 @@
 #include "user/profiler/samplers/bpf_object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bpf/sample.h"
+#include "user/profiler/host.h"
 #include "user/profiler/libelf_thread.h"
+#include "user/profiler/samplers/kernel_types.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/scope/members.h"
 
@@ -63,6 +68,7 @@ static void size_maps(struct sampler_bpf *bpf, const struct rt_profiler_config *
 		samples = MAX(samples, MIN(rate * COPY_SHARE, MAX_RING_FOR_START));
 	bpf_map__set_max_entries(bpf->maps.samples, ring_size(samples));
 	bpf_map__set_max_entries(bpf->maps.switches, ring_size(cpus * SWITCHES_PER_CPU));
+	bpf_map__set_max_entries(bpf->maps.cpu_claims, getpagesize());
 	bpf_map__set_autocreate(bpf->maps.switches, config->off_cpu);
 	bpf_map__set_autocreate(bpf->maps.blocked, config->off_cpu);
 	bpf_map__set_autocreate(bpf->maps.commands, config->scope != RT_SCOPE_SELF);
@@ -73,15 +79,29 @@ static bool has_descendants(const struct rt_profiler_config *config)
 	return config->scope == RT_SCOPE_PROCESS || config->scope == RT_SCOPE_COMMAND;
 }
 
+/* Unlike libc's function, the system call returns the size of the kernel's mask. */
+static uint32_t cpu_mask_words(void)
+{
+	__u64 mask[RT_CPU_WORDS];
+	long size = syscall(SYS_sched_getaffinity, 0, sizeof(mask), mask);
+
+	return size > 0 ? size / sizeof(*mask) : RT_CPU_WORDS;
+}
+
 static void configure(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
 {
-	struct stat pids = { 0 };
+	struct stat pids = { 0 }, cgroup = { 0 };
+	bool follows_cpus = config->hz && config->scope != RT_SCOPE_ALL;
 
+	if (config->scope == RT_SCOPE_CGROUP)
+		stat(config->cgroup, &cgroup);
 	stat("/proc/self/ns/pid", &pids);
 	bpf->rodata->pid_namespace = pids.st_ino;
 	bpf->rodata->namespace_device = pids.st_dev;
 	bpf->rodata->by_pid = config->scope == RT_SCOPE_SELF || has_descendants(config);
 	bpf->rodata->by_cgroup = config->scope == RT_SCOPE_CGROUP;
+	bpf->rodata->cgroup_id = cgroup.st_ino;
+	bpf->rodata->cpu_words = cpu_mask_words();
 	bpf->rodata->limited = rt_scope_is_limited(config);
 	bpf->rodata->caller_uid = getuid();
 	bpf->rodata->caller_gid = getgid();
@@ -93,6 +113,9 @@ static void configure(struct sampler_bpf *bpf, const struct rt_profiler_config *
 	bpf_program__set_autoload(bpf->progs.ringtrace_switch, config->off_cpu);
 	bpf_program__set_autoload(bpf->progs.ringtrace_fork, has_descendants(config));
 	bpf_program__set_autoload(bpf->progs.ringtrace_exec, config->scope != RT_SCOPE_SELF);
+	bpf_program__set_autoload(bpf->progs.ringtrace_place, follows_cpus);
+	bpf_program__set_autoload(bpf->progs.ringtrace_join,
+				  follows_cpus && bpf->rodata->by_cgroup);
 	size_maps(bpf, config);
 }
 
@@ -107,18 +130,21 @@ static const char *complaint(char *log)
 	return line ? line + 1 : log;
 }
 
-static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, char *log,
-		char *why)
+static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, int types,
+		char *log, char *why)
 {
-	/* Without the path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN. */
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = "/sys/kernel/btf/vmlinux",
-		    .kernel_log_buf = log, .kernel_log_size = VERIFIER_LOG);
+	char path[64];
+	/* Without a path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN. */
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path, .kernel_log_buf = log,
+		    .kernel_log_size = VERIFIER_LOG);
 	int err;
 
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", types);
 	*bpf = rt_libelf_prepare() ? sampler_bpf__open_opts(&options) : NULL;
 	if (!*bpf)
 		return rt_refuse_step(-errno, "open the BPF program", why);
 	configure(*bpf, config);
+	rt_kernel_types_prune(types, bpf_object__btf((*bpf)->obj));
 	err = sampler_bpf__load(*bpf);
 	if (err && *log)
 		return rt_refuse(
@@ -131,13 +157,48 @@ static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *confi
 	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
 }
 
-int rt_bpf_load(struct sampler_bpf **bpf, const struct rt_profiler_config *config,
-		char why[RT_WHY_SIZE])
+static void run(struct rt_bpf_loader *loader)
 {
 	char *log = calloc(1, VERIFIER_LOG);
-	int err = log ? load(bpf, config, log, why)
-		      : rt_refuse_step(-ENOMEM, "start the sampler", why);
+	int types = log ? open(RT_KERNEL_BTF, O_RDONLY | O_CLOEXEC) : -1;
 
+	rt_bpf_quiet(true);
+	loader->err = types < 0 ? rt_refuse_step(-errno, "start the sampler", loader->why)
+				: load(&loader->bpf, loader->config, types, log, loader->why);
+	rt_bpf_quiet(false);
+	close(types);
 	free(log);
-	return err;
+}
+
+/* A thread that left early would be taken for one of the program's that could not be followed. */
+static void *run_and_stay(void *context)
+{
+	struct rt_bpf_loader *loader = context;
+
+	run(loader);
+	TEMP_FAILURE_RETRY(sem_wait(&loader->may_exit));
+	return NULL;
+}
+
+void rt_bpf_load_begin(struct rt_bpf_loader *loader, const struct rt_profiler_config *config)
+{
+	/* Where bpf() is denied, libbpf would take the kernel for old and raise RLIMIT_MEMLOCK. */
+	loader->err = rt_refuse_bpf(loader->why);
+	if (loader->err)
+		return;
+	loader->config = config;
+	sem_init(&loader->may_exit, false, 0);
+	loader->running = !rt_host_thread(&loader->thread, "ringtrace-bpf", run_and_stay, loader);
+	if (!loader->running)
+		run(loader);
+}
+
+int rt_bpf_load_end(struct rt_bpf_loader *loader)
+{
+	if (loader->running) {
+		sem_post(&loader->may_exit);
+		pthread_join(loader->thread, NULL);
+	}
+	loader->running = false;
+	return loader->err;
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <pthread.h>
+#include <semaphore.h>
 
 #include "user/protocol/profiler.h"
 
@@ -20,8 +22,19 @@ static inline enum rt_unwind rt_bpf_unwinding(const struct rt_profiler_config *c
 								       : config->unwind;
 }
 
-/* Attaches nothing. Destroy @bpf also if this fails. */
-int rt_bpf_load(struct sampler_bpf **bpf, const struct rt_profiler_config *config,
-		char why[RT_WHY_SIZE]);
+/* Loads the program on a thread of its own. A zeroed one has not begun. */
+struct rt_bpf_loader {
+	const struct rt_profiler_config *config;
+	struct sampler_bpf *bpf;
+	int err;
+	char why[RT_WHY_SIZE];
+	pthread_t thread;
+	bool running;
+	sem_t may_exit;
+};
+
+void rt_bpf_load_begin(struct rt_bpf_loader *loader, const struct rt_profiler_config *config);
+/* Waits, and returns @err. Nothing is attached. Destroy @bpf also after a failure. */
+int rt_bpf_load_end(struct rt_bpf_loader *loader);
 /* While it is on, libbpf prints nothing for this thread. */
 void rt_bpf_quiet(bool on);

@@ -73,23 +73,30 @@ static bool is_unused(pid_t pid)
 	return kill(pid, 0) && errno == ESRCH;
 }
 
+pid_t rt_bpf_scope_next(const struct sampler_bpf *bpf, pid_t after)
+{
+	uint64_t wanted = ~1ULL << after % 64;
+
+	for (int i = after / 64; i < RT_PID_LIMIT / 64; i++, wanted = ~0ULL) {
+		uint64_t bits = __atomic_load_n(&bpf->bss->scope[i], __ATOMIC_RELAXED) & wanted;
+
+		if (bits)
+			return 64 * i + __builtin_ctzll(bits);
+	}
+	return 0;
+}
+
 void rt_bpf_scope_sweep(struct rt_bpf_scope *scope)
 {
-	__u64 *words = scope->bpf->bss->scope;
-
 	if (!bpf_program__autoload(scope->bpf->progs.ringtrace_fork))
 		return;
-	for (int i = 0; i < RT_PID_LIMIT / 64; i++) {
-		for (uint64_t bits = __atomic_load_n(&words[i], __ATOMIC_RELAXED); bits;
-		     bits &= bits - 1) {
-			pid_t pid = 64 * i + __builtin_ctzll(bits);
-
-			if (!is_unused(pid))
-				continue;
-			__atomic_fetch_and(&words[i], ~(1ULL << pid % 64), __ATOMIC_SEQ_CST);
-			/* A fork has taken it meanwhile, perhaps in scope. */
-			if (!is_unused(pid))
-				scope->repair_until = rt_now() + REPAIR_TIME;
-		}
+	for (pid_t pid = 0; (pid = rt_bpf_scope_next(scope->bpf, pid));) {
+		if (!is_unused(pid))
+			continue;
+		__atomic_fetch_and(&scope->bpf->bss->scope[pid / 64], ~(1ULL << pid % 64),
+				   __ATOMIC_SEQ_CST);
+		/* A fork has taken it meanwhile, perhaps in scope. */
+		if (!is_unused(pid))
+			scope->repair_until = rt_now() + REPAIR_TIME;
 	}
 }

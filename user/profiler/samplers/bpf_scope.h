@@ -17,6 +17,8 @@ struct rt_bpf_scope {
 
 /* Adds @pid, and perhaps its descendants. From here on the kernel adds their children. */
 int rt_bpf_scope_add(struct rt_bpf_scope *scope, pid_t pid, bool descendants);
+/* The lowest pid in the scope above @after, or 0. */
+pid_t rt_bpf_scope_next(const struct sampler_bpf *bpf, pid_t after);
 /* Looks for the processes whose fork or exec was missed, if any was. */
 void rt_bpf_scope_repair(struct rt_bpf_scope *scope, const struct rt_processes *known);
 /* Takes out the dead, or a stranger that gets such a pid in a missed fork would be sampled. */

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A clock event on every CPU, which runs a BPF program.
+ * A clock event for every CPU, which runs a BPF program.
  *
- * Events of each thread's own would leave the rest of the machine alone. But such a clock starts
- * anew with every thread, so one that lives for less than a period is never sampled; and opening
- * them one by one misses or doubles the threads that are born meanwhile.
+ * Events of each thread's own would need no affinity.h. But such a clock starts anew with every
+ * thread, so one that lives for less than a period is never sampled; it sets a timer at every
+ * context switch; and opening them one by one misses or doubles the threads that are born
+ * meanwhile.
  */
 #pragma once
 
 #include "user/base/vector.h"
 
 struct rt_clock {
-	int fd;		/* negative while the CPU is offline */
+	int fd; /* negative while the CPU is offline */
+	bool on;
 	uint64_t count; /* at the last look */
 };
 
@@ -23,6 +25,8 @@ struct rt_clocks {
 	rt_vector(struct rt_clock) by_cpu;
 };
 
-/* Starts a clock on each CPU that has none running. Call it again to cover new CPUs. */
-int rt_clocks_start(struct rt_clocks *clocks);
-void rt_clocks_stop(struct rt_clocks *clocks);
+/* Gives each CPU that has no working clock one that is off. Call it again to cover new CPUs. */
+int rt_clocks_open(struct rt_clocks *clocks);
+/* Needs no privilege, which a program that samples itself may have given up. */
+void rt_clock_switch(struct rt_clock *clock, bool on);
+void rt_clocks_close(struct rt_clocks *clocks);

@@ -18,20 +18,28 @@ static const char *needs_bpf(const struct rt_profiler_config *config)
 	return config->hz ? NULL : "off-CPU time";
 }
 
-/* Timers take over the perf events that are in @out already. A failure leaves @out as it is. */
-static int open_sampler(const struct rt_sampler_ops *ops, struct rt_sampler **out,
-			const struct rt_profiler_config *config, char *why)
+static struct rt_sampler *create(const struct rt_sampler_ops *ops)
 {
 	struct rt_sampler *sampler = calloc(1, ops->size);
+
+	if (sampler)
+		sampler->ops = ops;
+	return sampler;
+}
+
+/* Timers take over the perf events that are in @out already. A failure leaves @out as it is. */
+static int start(struct rt_sampler *sampler, struct rt_sampler **out,
+		 const struct rt_profiler_config *config, char *why)
+{
 	int err;
 
 	if (!sampler)
 		return rt_refuse_step(-ENOMEM, "start the sampler", why);
-	*sampler = (struct rt_sampler){ ops, .perf = *out };
-	err = ops->start(sampler, config, why);
+	sampler->perf = *out;
+	err = sampler->ops->start(sampler, config, why);
 	if (err) {
 		sampler->perf = NULL;
-		ops->close(sampler);
+		sampler->ops->close(sampler);
 	} else {
 		*out = sampler;
 	}
@@ -39,12 +47,12 @@ static int open_sampler(const struct rt_sampler_ops *ops, struct rt_sampler **ou
 }
 
 /* Adds the reason for a failure to those in @why, without repeating a remedy. */
-static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
+static int try(struct rt_sampler *sampler, struct rt_sampler **out,
 	       const struct rt_profiler_config *config, char *why)
 {
 	size_t used = strlen(why);
 	char reason[RT_WHY_SIZE], *remedy;
-	int err = open_sampler(ops, sampler, config, reason);
+	int err = start(sampler, out, config, reason);
 
 	remedy = err ? strstr(reason, "): ") : NULL;
 	if (remedy && strstr(why, remedy))
@@ -55,29 +63,45 @@ static int try(const struct rt_sampler_ops *ops, struct rt_sampler **sampler,
 	return err;
 }
 
+/* BPF is run by perf events. */
+static bool may_use_bpf(const struct rt_profiler_config *config)
+{
+	return !config->passive && !config->no_bpf && !config->no_perf;
+}
+
+struct rt_sampler *rt_sampler_prepare(const struct rt_profiler_config *config)
+{
+	struct rt_sampler *sampler = may_use_bpf(config) ? create(&rt_bpf_sampler) : NULL;
+
+	if (sampler)
+		rt_bpf_sampler_prepare(sampler, config);
+	return sampler;
+}
+
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
 	/* No timer can be put into a process that runs already. */
 	bool may_time = config->scope != RT_SCOPE_PROCESS && !config->no_timers;
+	struct rt_sampler *bpf = *sampler ?: rt_sampler_prepare(config);
 	char reasons[RT_WHY_SIZE] = "";
 	int err = -EPERM;
 
-	/* BPF is run by perf events. */
-	if (config->no_bpf || config->no_perf)
+	*sampler = NULL;
+	if (!may_use_bpf(config))
 		rt_refuse(err, reasons, "RINGTRACE_DISABLE names %s",
 			  config->no_perf ? "perf" : "bpf");
 	else
-		err = try(&rt_bpf_sampler, sampler, config, reasons);
+		err = try(bpf, sampler, config, reasons);
 	if (err && needs_bpf(config))
 		return rt_refuse(err, why, "%s needs BPF: %s", needs_bpf(config), reasons);
 	if (err && !config->no_perf) {
-		err = try(&rt_perf_sampler, sampler, config, reasons);
+		err = try(create(&rt_perf_sampler), sampler, config, reasons);
 		if (!err && (*sampler)->user_only && may_time)
-			open_sampler(&rt_timer_sampler, sampler, config, (char[RT_WHY_SIZE]){ 0 });
+			start(create(&rt_timer_sampler), sampler, config, (char[RT_WHY_SIZE]){ 0 });
 	}
 	if (err && may_time)
-		err = try(&rt_timer_sampler, sampler, config, reasons);
+		err = try(create(&rt_timer_sampler), sampler, config, reasons);
 	if (err)
 		return rt_refuse(err, why, "%s", reasons);
 	snprintf(method, RT_METHOD_SIZE, "%s%s%s", (*sampler)->method, *reasons ? ": " : "",

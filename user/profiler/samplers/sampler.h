@@ -39,7 +39,15 @@ struct rt_sampler_ops {
 
 extern const struct rt_sampler_ops rt_bpf_sampler, rt_perf_sampler, rt_timer_sampler;
 
-/* Sets the NULL @sampler to the best that works. @method names it, and says why it is no better. */
+/* Before its start. */
+void rt_bpf_sampler_prepare(struct rt_sampler *sampler, const struct rt_profiler_config *config);
+
+/*
+ * Begins to load the BPF program, on another thread: the caller's first perf event waits as long
+ * for the kernel. Returns a sampler that can only be opened or closed, or NULL.
+ */
+struct rt_sampler *rt_sampler_prepare(const struct rt_profiler_config *config);
+/* Replaces that with the best that works. @method names it, and says why it is no better. */
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
 		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
 
