@@ -109,15 +109,12 @@ static int copy(int fd, uint64_t size, FILE *out)
 }
 
 /* To the first of PATH.old, PATH.old.2 and so on that is free. */
-static int set_aside(const char *path, FILE *out)
+static int set_aside(const char *path)
 {
 	char real[PATH_MAX], old[PATH_MAX + 32];
-	struct stat file;
 	int err = -EEXIST;
 
-	/* A path such as /dev/fd/3 is written in place. */
-	if (rt_path_content(path) != RT_TRACE || fstat(fileno(out), &file) ||
-	    !realpath(path, real) || rt_is_file(real, &file))
+	if (rt_path_content(path) != RT_TRACE || !cli_output_has_draft() || !realpath(path, real))
 		return 0;
 	for (unsigned number = 1; err == -EEXIST; number++) {
 		snprintf(old, sizeof(old), number > 1 ? "%s.old.%u" : "%s.old", real, number);
@@ -142,7 +139,7 @@ static int receive(const struct request *request, int fd, uint64_t size)
 	if (!out)
 		return cli_fail("cannot write %s: %s", path, strerror(errno));
 	err = copy(fd, size, out);
-	closing = !err && path && !fflush(out) && !ferror(out) ? set_aside(path, out) : 0;
+	closing = !err && path && !fflush(out) && !ferror(out) ? set_aside(path) : 0;
 	closing = cli_output_close(out, !err && !closing) ?: closing;
 	if (err)
 		return cli_fail("the snapshot of process %d broke off: %s", request->pid,

@@ -8,6 +8,7 @@
 #include "nettrace/clr.h"
 #include "user/base/log.h"
 #include "user/protocol/options/providers.h"
+#include "user/session/outputs/packer.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/record/record.h"
@@ -27,6 +28,7 @@ struct collection {
 	uint64_t started, asked_to_stop, last_heard; /* in ms; 0 for not yet */
 	uint32_t tail;				     /* the last bytes, the latest lowest */
 	bool over;
+	struct rt_packer packer;
 	struct rt_session_status status;
 };
 
@@ -145,21 +147,32 @@ static int save(struct collection *collection, const uint8_t *bytes, size_t size
 
 		if (done < 0)
 			return -errno;
-		for (size -= done; done--; collection->status.stats.bytes++)
-			collection->tail = collection->tail << 8 | *bytes++;
+		size -= done;
+		bytes += done;
+		collection->status.stats.bytes += done;
 	}
 	return 0;
 }
 
 static void copy(struct collection *collection)
 {
+	struct rt_buffer *frame = &collection->packer.frame;
 	uint8_t bytes[1 << 16];
 	ssize_t size = read(collection->stream, bytes, sizeof(bytes));
 
 	collection->over = size <= 0;
 	if (collection->over)
 		return;
-	collection->status.error = save(collection, bytes, size);
+	for (ssize_t i = MAX(size - 4, 0); i < size; i++)
+		collection->tail = collection->tail << 8 | bytes[i];
+	if (rt_path_is_packed(collection->status.path)) {
+		rt_buffer_clear(frame);
+		rt_pack_start(&collection->packer, frame, bytes, size);
+		collection->status.error =
+			frame->failed ? -ENOMEM : save(collection, frame->data, frame->size);
+	} else {
+		collection->status.error = save(collection, bytes, size);
+	}
 	collection->last_heard = cli_now_ms();
 }
 
@@ -190,5 +203,6 @@ int cli_dotnet_record(const struct cli_request *request, const struct cli_socket
 	if (collection.started && !collection.asked_to_stop)
 		ask_to_stop(&collection);
 	rt_buffer_free(&message);
+	rt_packer_free(&collection.packer);
 	return result;
 }

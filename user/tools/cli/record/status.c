@@ -122,7 +122,7 @@ static void quote_series(char word[WORD_SIZE], const char *path)
 	char *stem = strndupa(path, rt_path_stem(path));
 
 	*strrchr(stem, '.') = '\0';
-	stpcpy(quote(word, stem), ".[0-9]*" RT_EXTENSION);
+	stpcpy(stpcpy(quote(word, stem), ".[0-9]*"), rt_path_extension(path));
 }
 
 static void suggest_next(const struct rt_session_status *status, bool series, bool off_cpu,
