@@ -17,6 +17,7 @@
 enum rt_pack_level {
 	RT_PACK_FAST = 1,
 	RT_PACK_WELL = 3,
+	RT_PACK_TIGHT = 6,
 };
 
 /* A zeroed one is ready. */

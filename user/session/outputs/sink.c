@@ -21,6 +21,8 @@
 #define RESERVE (16 << 10)
 /* A queue holds a mark for every so many bytes, at most. */
 #define BYTES_PER_MARK 128
+/* Below 8 MB/s, tight compression takes less than a tenth of a CPU. */
+#define SLOW_NS_PER_BYTE 125
 /* A segment is full when it is within this share of its limit. */
 #define SLACK_DIVISOR 32
 
@@ -46,14 +48,14 @@ static void enqueue(struct rt_sink *sink, const void *data, size_t size)
 	sink->output.bytes += size;
 }
 
-/* Its buffer was made large enough at the start. A full frame means that speed matters. */
+/* Its buffer was made large enough at the start. */
 static void enqueue_frame(struct rt_sink *sink, const uint8_t *data, size_t size)
 {
 	struct rt_buffer *frame = &sink->packer.frame;
+	bool slow = rt_now() - sink->batch.emptied > size * SLOW_NS_PER_BYTE;
 
 	rt_buffer_clear(frame);
-	rt_pack(&sink->packer, frame, data, size,
-		size > RT_FRAME_SIZE * 3 / 4 ? RT_PACK_FAST : RT_PACK_WELL);
+	rt_pack(&sink->packer, frame, data, size, slow ? RT_PACK_TIGHT : RT_PACK_FAST);
 	enqueue(sink, frame->data, frame->size);
 }
 
