@@ -13,7 +13,8 @@
 
 struct rt_ledger_file {
 	uint64_t size, inode, changed;
-	uint64_t length; /* of its name, which is stored without its NUL */
+	uint32_t length; /* of its name, which is stored without its NUL */
+	uint32_t unread; /* as in struct rt_scanned */
 	char name[NAME_MAX + 1];
 };
 

@@ -31,8 +31,12 @@ struct scan {
 	rt_vector(struct rt_ledger_file) finished;
 };
 
-static void describe(struct rt_ledger_file *file, const char *name, const struct stat *status)
+static void describe(struct rt_ledger_file *file, const struct rt_scanned *found)
 {
+	const struct stat *status = &found->status;
+	const char *name = found->name;
+
+	file->unread = found->unread;
 	file->size = status->st_size;
 	file->inode = status->st_ino;
 	file->changed = rt_nanoseconds(status->st_mtim);
@@ -64,7 +68,7 @@ static void take_scanned(void *context, const struct rt_scanned *found)
 	count(scan->totals, found->status.st_size, found->in_use);
 	file = found->in_use ? NULL : rt_extend(&scan->finished, 1);
 	if (file)
-		describe(file, found->name, &found->status);
+		describe(file, found);
 }
 
 static int compare_ages(const void *left, const void *right)
@@ -101,8 +105,11 @@ static void delete_file(const struct rt_retention *retention, const struct rt_le
 	snprintf(path, sizeof(path), "%.*s%s", (int)(basename(retention->stem) - retention->stem),
 		 retention->stem, basename(file->name));
 	/* The user may have put something else in its place. */
-	if (!lstat(path, &found) && found.st_ino == file->inode &&
-	    rt_nanoseconds(found.st_mtim) == file->changed && unlink(path) && errno != ENOENT)
+	if (lstat(path, &found) || found.st_ino != file->inode ||
+	    rt_nanoseconds(found.st_mtim) != file->changed ||
+	    (file->unread && !rt_scan_confirm(retention->stem, retention->series, path)))
+		return;
+	if (unlink(path) && errno != ENOENT)
 		rt_log(RINGTRACE_WARNING, "cannot delete %.500s: %s; delete it yourself", path,
 		       rt_strerror(-errno));
 }
@@ -120,12 +127,12 @@ static void enter(struct rt_retention *retention, const struct update *update)
 {
 	struct rt_ledger *ledger = &retention->ledger;
 	struct rt_ledger_file file;
-	struct stat found;
+	struct rt_scanned found = { .name = basename(update->path ?: "") };
 
 	if (update->state == OPEN) {
 		count(&ledger->totals, update->size, true);
-	} else if (update->state == FINISHED && !lstat(update->path, &found)) {
-		describe(&file, basename(update->path), &found);
+	} else if (update->state == FINISHED && !lstat(update->path, &found.status)) {
+		describe(&file, &found);
 		count(&ledger->totals, file.size, false);
 		rt_ledger_push(ledger, &file);
 	}

@@ -19,8 +19,7 @@
 #include "user/session/outputs/path.h"
 #include "user/tools/upload/spool_files.h"
 
-/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
-#define OURS "to-+([0-9a-f])-+([0-9a-f]).+([0-9]).nettrace?(.zst)?(.refused|.lost)"
+#define HEX "0123456789abcdef"
 
 static int choose_folder(struct rt_spool *spool, const char *path)
 {
@@ -48,8 +47,25 @@ static int by_age(const void *left, const void *right)
 		       ?: strverscmp(a->name, b->name);
 }
 
-void rt_spool_list(struct rt_spool *spool)
+static bool starts_with(const char *name, const char *start)
 {
+	return !strncmp(name, start, strlen(start));
+}
+
+/* to-DESTINATION-RECORDING.NUMBER.nettrace, then .zst, .refused and .lost as they apply. */
+static bool is_segment(const char *name)
+{
+	int end = 0;
+
+	sscanf(name, "to-%*[" HEX "]-%*[" HEX "].%*[0-9].nettrace%n", &end);
+	name += end + (starts_with(name + end, ".zst") ? strlen(".zst") : 0);
+	return end && (!*name || !strcmp(name, RT_REFUSED_ENDING) || !strcmp(name, RT_STUB));
+}
+
+void rt_spool_list(struct rt_spool *spool, const char *start)
+{
+	uint64_t began = rt_time(CLOCK_THREAD_CPUTIME_ID);
+
 	rt_truncate(&spool->files, 0);
 	rt_dict_free(&spool->passed_over);
 	spool->next = 0;
@@ -58,7 +74,7 @@ void rt_spool_list(struct rt_spool *spool)
 		struct stat found;
 
 		if (strlen(entry->d_name) >= sizeof(file.name) - strlen(".zst") ||
-		    fnmatch(OURS, entry->d_name, FNM_EXTMATCH) ||
+		    !starts_with(entry->d_name, start) || !is_segment(entry->d_name) ||
 		    fstatat(spool->folder, entry->d_name, &found, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(found.st_mode))
 			continue;
@@ -67,6 +83,7 @@ void rt_spool_list(struct rt_spool *spool)
 		rt_push(&spool->files, file);
 	}
 	rt_sort(&spool->files, by_age);
+	spool->listing_ns = rt_time(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
 bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_file *file)
@@ -74,11 +91,6 @@ bool rt_spool_is_anothers(const struct rt_spool *spool, const struct rt_spool_fi
 	return !rt_recording_has(&spool->own, file->name) &&
 	       !rt_recording_has(&spool->adopted, file->name) &&
 	       rt_recording_is_locked(spool->folder, file->name);
-}
-
-static bool starts_with(const char *name, const char *start)
-{
-	return !strncmp(name, start, strlen(start));
 }
 
 /* One that ends after we passed over a segment of it must wait for the next list, to keep order. */
@@ -115,12 +127,18 @@ static bool open_listed(struct rt_spool *spool, size_t *next, const char *start,
 	return false;
 }
 
+static bool open_first(struct rt_spool *spool, struct rt_spooled *segment)
+{
+	return *spool->first && open_listed(spool, &(size_t){ 0 }, spool->first, segment);
+}
+
 bool rt_spool_oldest(struct rt_spool *spool, struct rt_spooled *segment)
 {
-	if (!*spool->first && open_listed(spool, &spool->next, spool->prefix, segment))
+	if (*spool->first ? open_first(spool, segment)
+			  : open_listed(spool, &spool->next, spool->prefix, segment))
 		return true;
-	rt_spool_list(spool);
-	return (*spool->first && open_listed(spool, &(size_t){ 0 }, spool->first, segment)) ||
+	rt_spool_list(spool, spool->prefix);
+	return open_first(spool, segment) ||
 	       open_listed(spool, &spool->next, spool->prefix, segment);
 }
 
@@ -146,16 +164,17 @@ static void delete_finished_recordings(struct rt_spool *spool)
 	rt_each_entry(entry, folder, opendir(spool->path)) {
 		const char *name = entry->d_name + 1;
 
-		if (!fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
+		if (*entry->d_name == '.' &&
+		    !fnmatch(RT_RECORDING_FILES, entry->d_name, FNM_EXTMATCH) &&
 		    !rt_recording_is_locked(spool->folder, name))
 			rt_map_put(&ended, name, strcspn(name, ".") + 1);
 	}
-	rt_spool_list(spool);
-	rt_each(file, &spool->files) {
-		bool *waits = rt_map_find(&ended, file->name, strcspn(file->name, ".") + 1);
+	rt_each_entry(entry, folder, ended.dict.count ? opendir(spool->path) : NULL) {
+		const char *name = entry->d_name;
+		bool *waits = rt_map_find(&ended, name, strcspn(name, ".") + 1);
 
-		if (waits && !is_refused(file))
-			*waits = true;
+		if (waits && !*waits)
+			*waits = is_segment(name) && !strstr(name, RT_REFUSED_ENDING);
 	}
 	for (uint32_t i = 0; i < ended.dict.count; i++)
 		if (!*rt_map_at(&ended, i))
@@ -169,7 +188,8 @@ static bool is_busy(const struct rt_spool *spool, const struct rt_spool_file *fi
 
 	snprintf(path, sizeof(path), "%s/%s", spool->path, file->name);
 	return !rt_recording_has(&spool->own, file->name) &&
-	       (rt_spool_is_anothers(spool, file) || rt_path_in_use(path));
+	       (rt_spool_is_anothers(spool, file) ||
+		(!rt_spooled_is_packed(path) && rt_path_in_use(path)));
 }
 
 size_t rt_spool_leave(struct rt_spool *spool)
@@ -178,10 +198,9 @@ size_t rt_spool_leave(struct rt_spool *spool)
 
 	spool->due = 0;
 	rt_spool_poll(spool);
-	rt_spool_list(spool);
+	rt_spool_list(spool, spool->prefix);
 	rt_each(file, &spool->files)
-		count += starts_with(file->name, spool->prefix) && !is_refused(file) &&
-			 !is_busy(spool, file);
+		count += !is_refused(file) && !is_busy(spool, file);
 	return count;
 }
 

@@ -22,8 +22,9 @@ struct rt_spool {
 	int folder;
 	uint64_t max_bytes;
 	char prefix[24];		       /* of the destination's segments */
-	rt_vector(struct rt_spool_file) files; /* every destination's, oldest first */
+	rt_vector(struct rt_spool_file) files; /* as last listed, oldest first */
 	size_t next;			       /* among them */
+	uint64_t listing_ns;		       /* the CPU time that this took */
 	struct rt_dict passed_over;	       /* others' recordings among them, by name */
 	char first[80]; /* how the name of the segment that goes first starts, or empty */
 	struct rt_recording own, adopted;

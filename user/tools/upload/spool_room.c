@@ -134,7 +134,7 @@ void rt_spool_poll(struct rt_spool *spool)
 {
 	if (rt_now() < spool->due || flock(spool->folder, LOCK_EX | LOCK_NB))
 		return;
-	rt_spool_list(spool);
+	rt_spool_list(spool, "");
 	rt_each(file, &spool->files)
 		if (!rt_spooled_is_packed(file->name) && !rt_spooled_is_stub(file->name) &&
 		    !is_refused(file) && !rt_spool_is_anothers(spool, file))

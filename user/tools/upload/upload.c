@@ -18,6 +18,8 @@
 #include "user/tools/upload/url.h"
 
 #define TICK (250 * RT_MS)
+/* While nothing waits, looking for a segment takes at most one part in so many of the time. */
+#define LISTING_SHARE 100
 #define MIN_BACKOFF (250 * RT_MS)
 #define MAX_BACKOFF (10 * RT_SECOND)
 
@@ -175,7 +177,7 @@ static bool send_oldest(struct rt_upload *upload)
 
 	if (!rt_spool_oldest(&upload->spool, &segment)) {
 		if (!draining)
-			rest(upload, TICK, 0);
+			rest(upload, MAX(TICK, upload->spool.listing_ns * LISTING_SHARE), 0);
 		return !draining;
 	}
 	upload->to.recording = upload->spool.sending;
