@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "user/base/files.h"
 #include "user/base/strview.h"
 #include "user/tools/cli/input/input.h"
-#include "user/tools/cli/output.h"
+#include "user/tools/cli/result.h"
 #include "user/tools/viewer/page.h"
 #include "user/trace/export/export.h"
 
@@ -52,7 +49,7 @@ static const struct format {
 	{ "pprof", rt_export_pprof, "*.pprof,*.pb.gz", 0 },
 	{ "chrome", rt_export_chrome, "*chrome.json,*chromium.json,*perfetto.json",
 	  READABLE | EVENTS | COMMANDS },
-	{ "nettrace", rt_export_nettrace, "*.nettrace", EVENTS | COMMANDS | TRACE },
+	{ "nettrace", rt_export_nettrace, "*.nettrace,*.nettrace.zst", EVENTS | COMMANDS | TRACE },
 	{ "nettrace4", rt_export_nettrace4, "", EVENTS | COMMANDS | TRACE },
 	{ 0 },
 };
@@ -115,40 +112,22 @@ static void parse(struct request *request, int argc, char **argv)
 	if (request->old && !(request->format->traits & COMPARES))
 		exit(cli_wrong_call("convert",
 				    "--diff is for --format html, and for 'ringtrace report'"));
+	if (request->filter.rest.no_inline && request->format->write == rt_export_nettrace)
+		exit(cli_wrong_call(
+			"convert",
+			"a copy keeps its inlined calls; give --no-inline when it is read"));
 	if (request->conversion.arguments && !(request->format->traits & COMMANDS))
 		exit(cli_wrong_call("convert",
 				    "%s holds no command lines; --arguments is for html and chrome",
 				    request->format->name));
 }
 
-static bool overwrites_input(const struct request *request, const struct rt_trace *trace)
-{
-	struct stat out;
-
-	if (!request->output || stat(request->output, &out) || !S_ISREG(out.st_mode))
-		return false;
-	for (size_t i = 0; i < trace->input_count; i++)
-		if (rt_is_file(trace->inputs[i]->piped ? "/proc/self/fd/0" : trace->inputs[i]->name,
-			       &out))
-			return true;
-	return request->old && rt_is_file(request->old, &out);
-}
-
 static int write_format(const struct request *request, FILE *out)
 {
 	const struct rt_conversion *conversion = &request->conversion;
 	const struct format *format = request->format;
-	int err;
+	int err = format->write(out, conversion);
 
-	if (isatty(fileno(out))) {
-		if (!(format->traits & READABLE))
-			return cli_wrong_call(
-				"convert",
-				"%s is not for a terminal: use -o FILE, or redirect standard output",
-				format->name);
-		cli_progress_forbid();
-	}
-	err = format->write(out, conversion);
 	if (err)
 		return cli_fail(
 			"cannot write %s: %s", format->name,
@@ -166,19 +145,13 @@ static int write_format(const struct request *request, FILE *out)
 
 static int write_output(const struct request *request)
 {
-	int status, err;
-	FILE *out;
+	const struct format *format = request->format;
+	struct cli_result result = { "convert", request->output, request->old,
+				     format->traits & READABLE ? NULL : format->name,
+				     .is_trace = format->traits & TRACE };
 
-	if (overwrites_input(request, &request->trace))
-		return cli_wrong_call("convert", "the output %s is also an input", request->output);
-	if (cli_output_check(request->output, request->format->traits & TRACE))
-		return CLI_FAILED;
-	out = cli_output_open(request->output);
-	if (!out)
-		return cli_fail("%s: %s", request->output, strerror(errno));
-	status = write_format(request, out);
-	err = cli_output_close(out, !status);
-	return err && !status ? cli_fail("%s: %s", request->output, strerror(-err)) : status;
+	return cli_result_open(&result, &request->trace)
+		       ?: cli_result_close(&result, write_format(request, result.out));
 }
 
 /* A damaged trace still gives what is sound. One that cannot be opened leaves the output alone. */

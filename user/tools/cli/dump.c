@@ -43,40 +43,46 @@ struct dump {
 	size_t texts_size;
 };
 
-/* Returns whether any function has a line. */
-static bool put_json_frames(yajl_gen json, const struct dump *dump, struct rt_named_stack stack)
+static void put_json_name(yajl_gen json, const struct rt_function *function)
 {
-	bool any_line = false;
-
-	yajl_gen_reset(json, NULL);
-	yajl_gen_array_open(json);
-	for (size_t i = 0; i < stack.depth; i++) {
-		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
-
-		rt_json_string(json, NULL, function.name);
-		any_line |= function.line;
-	}
-	yajl_gen_array_close(json);
-	return any_line;
+	rt_json_string(json, NULL, function->name);
 }
 
-static void put_json_lines(yajl_gen json, const struct dump *dump, struct rt_named_stack stack)
+static void put_json_line(yajl_gen json, const struct rt_function *function)
 {
+	if (!function->line) {
+		yajl_gen_null(json);
+		return;
+	}
+	rt_json_object(json, NULL);
+	rt_json_string(json, "file", function->file);
+	rt_json_unsigned(json, "line", function->line);
+	yajl_gen_map_close(json);
+}
+
+static void put_json_inlined(yajl_gen json, const struct rt_function *function)
+{
+	rt_json_bool(json, NULL, function->inlined);
+}
+
+/* Returns a function that has a line if any has, and is inlined if any is. */
+static struct rt_function put_json_list(yajl_gen json, const struct dump *dump,
+					struct rt_named_stack stack,
+					void (*put)(yajl_gen, const struct rt_function *))
+{
+	struct rt_function any = { 0 };
+
 	yajl_gen_reset(json, NULL);
 	yajl_gen_array_open(json);
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct rt_function function = rt_stacks_function(&dump->stacks, stack.functions[i]);
 
-		if (!function.line) {
-			yajl_gen_null(json);
-			continue;
-		}
-		rt_json_object(json, NULL);
-		rt_json_string(json, "file", function.file);
-		rt_json_unsigned(json, "line", function.line);
-		yajl_gen_map_close(json);
+		put(json, &function);
+		any.line |= function.line;
+		any.inlined |= function.inlined;
 	}
 	yajl_gen_array_close(json);
+	return any;
 }
 
 static void put_frames(FILE *out, const struct dump *dump, struct rt_named_stack stack)
@@ -96,7 +102,7 @@ static void put_frames(FILE *out, const struct dump *dump, struct rt_named_stack
 			rt_put_text(out, function.file);
 			fprintf(out, ":%u", function.line);
 		}
-		putc_unlocked('\n', out);
+		fputs_unlocked(function.inlined ? " [inlined]\n" : "\n", out);
 	}
 }
 
@@ -171,12 +177,18 @@ static void put_origin(struct dump *dump, const struct nt_read_event *event)
 static void print_stack(const struct dump *dump, FILE *out, yajl_gen json, uint32_t number)
 {
 	struct rt_named_stack stack = rt_stacks_stack(&dump->stacks, number);
+	struct rt_function any;
 
 	if (!dump->json)
 		return put_frames(out, dump, stack);
-	if (put_json_frames(json, dump, stack)) {
+	any = put_json_list(json, dump, stack, put_json_name);
+	if (any.line) {
 		fputs_unlocked(",\"lines\":", out);
-		put_json_lines(json, dump, stack);
+		put_json_list(json, dump, stack, put_json_line);
+	}
+	if (any.inlined) {
+		fputs_unlocked(",\"inlined\":", out);
+		put_json_list(json, dump, stack, put_json_inlined);
 	}
 }
 

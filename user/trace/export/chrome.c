@@ -177,6 +177,7 @@ int rt_export_chrome(FILE *out, const struct rt_conversion *conversion)
 
 	if (!chrome.json)
 		return -ENOMEM;
+	chrome.profile->stacks.by_line = true;
 	rt_json_object(chrome.json, NULL);
 	rt_json_string(chrome.json, "displayTimeUnit", "ns");
 	rt_json_list(chrome.json, "traceEvents");

@@ -39,6 +39,12 @@ static void put_frame(struct rt_chrome *chrome, const struct rt_chrome_flame *fl
 	rt_json_object(chrome->json, "args");
 	rt_json_unsigned(chrome->json, rt_profile_figure_type(chrome->profile)->unit,
 			 rt_profile_figure(chrome->profile, flame->weight - frame.weight));
+	if (function.line) {
+		rt_json_string(chrome->json, "file", function.file);
+		rt_json_unsigned(chrome->json, "line", function.function_line ?: function.line);
+	}
+	if (function.inlined)
+		rt_json_bool(chrome->json, "inlined", true);
 	rt_chrome_end_row(chrome, true);
 }
 
@@ -50,12 +56,21 @@ static void close_frames(struct rt_chrome *chrome, struct rt_chrome_flame *flame
 	rt_truncate(&flame->frames, kept);
 }
 
-static size_t shared_depth(const struct rt_chrome_flame *flame, struct rt_profile_stack stack)
+/* A slice goes on when only its line changes. */
+static bool is_same(const struct rt_profile *profile, uint32_t one, uint32_t other)
+{
+	return one == other ||
+	       rt_profile_function(profile, one).base == rt_profile_function(profile, other).base;
+}
+
+static size_t shared_depth(const struct rt_profile *profile, const struct rt_chrome_flame *flame,
+			   struct rt_profile_stack stack)
 {
 	size_t depth = 0;
 
 	while (depth < MIN(rt_count(&flame->frames), stack.depth) &&
-	       flame->frames.items[depth].function == stack.functions[stack.depth - 1 - depth])
+	       is_same(profile, flame->frames.items[depth].function,
+		       stack.functions[stack.depth - 1 - depth]))
 		depth++;
 	return depth;
 }
@@ -96,7 +111,7 @@ int rt_chrome_sample(struct rt_chrome *chrome, const struct rt_profile_sample *s
 	    flame->place.time)
 		close_frames(chrome, flame, 0);
 	flame->last_start = flame->place.time = MAX(start, flame->last_start);
-	close_frames(chrome, flame, shared_depth(flame, stack));
+	close_frames(chrome, flame, shared_depth(chrome->profile, flame, stack));
 	for (size_t i = stack.depth - rt_count(&flame->frames); i--;)
 		rt_push(&flame->frames, { stack.functions[i], flame->place.time, flame->weight });
 	flame->weight += sample->weight;

@@ -200,7 +200,8 @@ static bool adapt(struct rt_copy *copy, enum rt_role role)
 {
 	struct rt_trace *trace = copy->trace;
 
-	if ((role == RT_ROLE_SYSTEM && !copy->keeps_system) ||
+	if ((!copy->keeps_system &&
+	     (role == RT_ROLE_SYSTEM || copy->event.schema->naming == NT_NAMES_LINES)) ||
 	    (copy->only && is_of_another_profile(copy->only->kind, role)))
 		return false;
 	rt_buffer_clear(&copy->payload);

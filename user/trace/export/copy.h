@@ -28,7 +28,7 @@ struct rt_copy {
 	rt_map(struct rt_copy_schema) schemas;	/* by input and index */
 	rt_map(const struct rt_input *) namers; /* by pid, the input that last named it */
 	struct rt_dict aliases;			/* by input and pid */
-	bool keeps_system;			/* Universal.System rows are given */
+	bool keeps_system;			/* Universal.System and line tables are given */
 	bool native;				/* a row of a Universal provider has been given */
 };
 

@@ -37,6 +37,8 @@ static struct line fold(const struct rt_profile *profile, struct rt_profile_stac
 		put_name(&line, function.name);
 		if (function.kind == RT_FRAME_KERNEL)
 			put_name(&line, "_[k]");
+		else if (function.inlined)
+			put_name(&line, "_[i]");
 	}
 	rt_put_uint(&line, '\0', 1);
 	if (line.failed)

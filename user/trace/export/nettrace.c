@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* NetTrace version 6: the part of a trace that the filter takes, or several traces as one. */
+#include "user/trace/export/nettrace.h"
+
 #include <sys/param.h>
 
 #include "nettrace/write/writer.h"
-#include "user/trace/export/copy.h"
 
 #define CHECKPOINT_EVENTS 16384
 
@@ -28,62 +29,96 @@ static void copy_labels(struct nt_labels *labels, const struct nt_read_labels *f
 	}
 }
 
-static void copy_event(struct nt_writer *writer, int stream, struct rt_copy *copy,
-		       struct nt_labels *labels)
+int rt_nettrace_open(struct rt_nettrace *nettrace, FILE *out,
+		     const struct rt_conversion *conversion)
 {
+	struct rt_copy *copy = &nettrace->copy;
+	int err;
+
+	*nettrace = (struct rt_nettrace){ .out = out };
+	err = rt_copy_open(copy, conversion, true)
+		      ?: nt_writer_open(&nettrace->writer, &copy->header, write_blocks, out);
+	if (err)
+		return rt_copy_close(copy) ?: err;
+	nettrace->stream = nt_writer_add_stream(nettrace->writer);
+	copy->error = MIN(nettrace->stream, 0);
+	return 0;
+}
+
+int rt_nettrace_close(struct rt_nettrace *nettrace)
+{
+	nt_writer_close(nettrace->writer);
+	rt_buffer_free(&nettrace->labels.bytes);
+	return rt_copy_close(&nettrace->copy);
+}
+
+const struct nt_read_event *rt_nettrace_next(struct rt_nettrace *nettrace)
+{
+	const struct nt_read_event *event = rt_copy_next(&nettrace->copy);
+
+	if (++nettrace->events % CHECKPOINT_EVENTS == 0)
+		nt_writer_checkpoint(nettrace->writer, 0, false);
+	nt_writer_lost(nettrace->writer, nettrace->stream, nettrace->copy.lost);
+	return ferror_unlocked(nettrace->out) ? NULL : event;
+}
+
+/* A negative @schema is an error. */
+static void write_row(struct rt_nettrace *nettrace, int schema, struct nt_event *row)
+{
+	struct rt_copy *copy = &nettrace->copy;
+	const struct nt_read_thread *thread = copy->event.thread;
+
+	if (schema < 0) {
+		copy->error = schema;
+		return;
+	}
+	if (*thread->name)
+		nt_writer_name_thread(nettrace->writer, copy->pid, thread->tid, thread->name);
+	row->schema = schema;
+	row->pid = copy->pid;
+	row->tid = thread->tid;
+	row->cpu = copy->event.cpu;
+	row->time = copy->time;
+	row->sorted = true;
+	nt_writer_event(nettrace->writer, nettrace->stream, row);
+}
+
+void rt_nettrace_keep(struct rt_nettrace *nettrace)
+{
+	struct rt_copy *copy = &nettrace->copy;
 	const struct nt_read_event *event = &copy->event;
 
 	if (!copy->schema->id) {
 		struct nt_schema schema = rt_copy_schema(copy, event->schema);
 
-		copy->schema->id = nt_writer_schema(writer, &schema);
-		copy->error = MIN(copy->schema->id, 0);
+		copy->schema->id = nt_writer_schema(nettrace->writer, &schema);
 	}
-	if (copy->error)
-		return;
-	copy_labels(labels, event->labels);
-	if (*event->thread->name)
-		nt_writer_name_thread(writer, copy->pid, event->thread->tid, event->thread->name);
-	nt_writer_event(writer, stream,
-			&(struct nt_event){ .schema = copy->schema->id,
-					    .pid = copy->pid,
-					    .tid = event->thread->tid,
-					    .cpu = event->cpu,
-					    .time = copy->time,
-					    .sorted = true,
-					    .depth = event->stack->depth,
-					    .stack = event->stack->frames,
-					    .size = event->size,
-					    .payload = event->payload,
-					    .labels = labels });
+	copy_labels(&nettrace->labels, event->labels);
+	write_row(nettrace, copy->schema->id,
+		  &(struct nt_event){ .depth = event->stack->depth,
+				      .stack = event->stack->frames,
+				      .size = event->size,
+				      .payload = event->payload,
+				      .labels = &nettrace->labels });
 }
 
-static void copy_events(struct nt_writer *writer, struct rt_copy *copy, FILE *out)
+void rt_nettrace_add(struct rt_nettrace *nettrace, struct nt_schema schema, const void *payload,
+		     size_t size)
 {
-	int stream = nt_writer_add_stream(writer);
-	struct nt_labels labels = { 0 };
-
-	copy->error = MIN(stream, 0);
-	for (uint64_t count = 1; !ferror_unlocked(out) && rt_copy_next(copy); count++) {
-		nt_writer_lost(writer, stream, copy->lost);
-		copy_event(writer, stream, copy, &labels);
-		if (count % CHECKPOINT_EVENTS == 0)
-			nt_writer_checkpoint(writer, 0, false);
-	}
-	nt_writer_lost(writer, stream, copy->lost);
-	nt_writer_close(writer);
-	rt_buffer_free(&labels.bytes);
+	schema.keep_id = true;
+	write_row(nettrace, nt_writer_schema(nettrace->writer, &schema),
+		  &(struct nt_event){ .size = size, .payload = payload });
 }
 
 int rt_export_nettrace(FILE *out, const struct rt_conversion *conversion)
 {
-	struct nt_writer *writer;
-	struct rt_copy copy;
-	int err = rt_copy_open(&copy, conversion, true)
-			  ?: nt_writer_open(&writer, &copy.header, write_blocks, out);
+	struct rt_nettrace nettrace;
+	int err = rt_nettrace_open(&nettrace, out, conversion);
 
+	if (err)
+		return err;
 	conversion->trace->unnamed = true;
-	if (!err)
-		copy_events(writer, &copy, out);
-	return rt_copy_close(&copy) ?: err;
+	while (rt_nettrace_next(&nettrace))
+		rt_nettrace_keep(&nettrace);
+	return rt_nettrace_close(&nettrace);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * NetTrace version 4, for tools that know only .NET's way of naming code, and one process to a
- * file. Each native function gets an address of its own, which a rundown at the end names.
+ * file. Each line of a native function, inlined or not, gets an address of its own, which a rundown
+ * at the end names.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -28,6 +29,13 @@ static const struct nt_read_field command_line = { "CommandLine", .type = NT_UTF
 static const struct nt_read_field process_fields = { "", NT_OBJECT, 1, &command_line };
 static const struct nt_schema process_info = { NT_PROVIDER_PIPE, "ProcessInfo", 1, .level = 4,
 					       .payload = &process_fields };
+static const struct nt_read_field line_members[] = { { "Start", .type = NT_U64 },
+						     { "Size", .type = NT_U32 },
+						     { "Line", .type = NT_U32 },
+						     { "File", .type = NT_UTF16_STRING } };
+static const struct nt_read_field line_fields = { "", NT_OBJECT, 4, line_members };
+static const struct nt_schema line_info = { NT_PROVIDER_CODE, "Line", NT_CODE_LINE, .level = 4,
+					    .payload = &line_fields };
 
 struct version4 {
 	struct rt_copy copy;
@@ -35,20 +43,59 @@ struct version4 {
 	struct rt_stacks names;
 	rt_vector(uint64_t) addresses; /* by function: the middle of its made-up code, or 0 */
 	struct rt_dict modules;
+	uint32_t line_schema;
 	struct rt_buffer stack, payload, scratch;
 };
 
-/* The marks of a stack that is not whole keep their addresses. */
-static uint64_t make_address(struct rt_function function, uint64_t number)
+static void put_name(struct rt_buffer *payload, const char *name)
 {
+	char cut[MAX_NAME];
+
+	snprintf(cut, sizeof(cut), "%s", name);
+	rt_v4_put_text(payload, cut);
+}
+
+/* Writes the payload so far as an event, and clears it. */
+static void put_payload(struct version4 *v4, uint32_t schema)
+{
+	struct nt_read_event event = { .thread = &(struct nt_read_thread){ 0 },
+				       .stack = &(struct nt_read_stack){ 0 },
+				       .labels = &(struct nt_read_labels){ 0 },
+				       v4->payload.data,
+				       v4->payload.size,
+				       NT_NO_CPU };
+
+	v4->writer.failed |= v4->payload.failed;
+	rt_v4_event(&v4->writer, schema, 0, &event);
+	rt_buffer_clear(&v4->payload);
+}
+
+/* In the form of code that a runtime reports, as the line tables need mappings. */
+static void put_line(struct version4 *v4, uint64_t start, struct rt_function function)
+{
+	v4->line_schema = v4->line_schema ?: rt_v4_schema(&v4->writer, &line_info);
+	rt_buffer_clear(&v4->payload);
+	rt_put_uint(&v4->payload, start, 8);
+	rt_put(&v4->payload, (uint32_t[]){ FUNCTION_SIZE, function.line }, 8);
+	put_name(&v4->payload, function.file);
+	put_payload(v4, v4->line_schema);
+}
+
+/* The marks of a stack that is not whole keep their addresses. */
+static uint64_t make_address(struct version4 *v4, uint32_t number)
+{
+	struct rt_function function = rt_stacks_function(&v4->names, number);
+	uint64_t start = (function.kind == RT_FRAME_KERNEL ? KERNEL_CODE : USER_CODE) +
+			 (uint64_t)number * FUNCTION_SIZE;
 	bool marker = function.kind == RT_FRAME_MARKER;
 
 	if (marker && !strcmp(function.name, rt_marker_name(RT_FRAME_BROKEN)))
 		return RT_FRAME_BROKEN;
 	if (marker && !strcmp(function.name, rt_marker_name(RT_FRAME_TRUNCATED)))
 		return RT_FRAME_TRUNCATED;
-	return (function.kind == RT_FRAME_KERNEL ? KERNEL_CODE : USER_CODE) +
-	       number * FUNCTION_SIZE + FUNCTION_SIZE / 2;
+	if (function.line)
+		put_line(v4, start, function);
+	return start + FUNCTION_SIZE / 2;
 }
 
 static int readdress(struct version4 *v4, struct nt_read_event *event)
@@ -69,7 +116,7 @@ static int readdress(struct version4 *v4, struct nt_read_event *event)
 		uint64_t *address = &v4->addresses.items[function];
 
 		if (!*address)
-			*address = make_address(rt_stacks_function(&v4->names, function), function);
+			*address = make_address(v4, function);
 		made->frames[made->depth] = *address;
 	}
 	event->stack = made;
@@ -104,29 +151,6 @@ static void copy_event(struct version4 *v4, struct nt_read_event event)
 		event.size = v4->payload.size;
 	}
 	rt_v4_event(&v4->writer, copy->schema->id, copy->time, &event);
-}
-
-static void put_name(struct rt_buffer *payload, const char *name)
-{
-	char cut[MAX_NAME];
-
-	snprintf(cut, sizeof(cut), "%s", name);
-	rt_v4_put_text(payload, cut);
-}
-
-/* Writes the payload so far as an event, and clears it. */
-static void put_payload(struct version4 *v4, uint32_t schema)
-{
-	struct nt_read_event event = { .thread = &(struct nt_read_thread){ 0 },
-				       .stack = &(struct nt_read_stack){ 0 },
-				       .labels = &(struct nt_read_labels){ 0 },
-				       v4->payload.data,
-				       v4->payload.size,
-				       NT_NO_CPU };
-
-	v4->writer.failed |= v4->payload.failed;
-	rt_v4_event(&v4->writer, schema, 0, &event);
-	rt_buffer_clear(&v4->payload);
 }
 
 static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
@@ -213,7 +237,7 @@ static int copy_events(struct version4 *v4, FILE *out)
 
 int rt_export_nettrace4(FILE *out, const struct rt_conversion *conversion)
 {
-	struct version4 v4 = { 0 };
+	struct version4 v4 = { .names.by_line = true };
 	int err = rt_copy_open(&v4.copy, conversion, false) ?: copy_events(&v4, out);
 
 	rt_stacks_free(&v4.names);

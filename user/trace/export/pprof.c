@@ -18,13 +18,22 @@
 #define MAX_SUMS 65536
 #define MAX_TEXTS (1 << 20)
 
+/* These are written last, when it is known what they have. */
+struct mapping {
+	uint32_t function; /* any in it */
+	bool has_lines;
+};
+
 struct pprof {
 	FILE *out;
 	const struct rt_profile *profile;
 	z_stream gzip;
 	struct rt_buffer packed, utf8;
 	rt_vector(uint64_t) locations;
-	struct rt_dict texts, modules, functions; /* those written */
+	struct rt_dict texts, functions; /* those written */
+	rt_vector(uint8_t) line_counts;	 /* of the locations written, by their innermost function */
+	rt_map(struct mapping) mappings; /* by the model's number and the module's name */
+	char program[NAME_MAX];		 /* the first row's process */
 	uint64_t forgotten_texts;
 	bool failed;
 
@@ -84,50 +93,124 @@ static int64_t text_id(struct pprof *pprof, const char *text)
 	return (int64_t)(pprof->forgotten_texts + index);
 }
 
-static uint64_t mapping_id(struct pprof *pprof, const char *module)
+static struct rt_frame_mapping mapping_at(const struct pprof *pprof, uint32_t index)
 {
+	struct rt_function function =
+		rt_profile_function(pprof->profile, rt_map_at(&pprof->mappings, index)->function);
+
+	return function.mapping
+		       ? rt_stacks_mapping(&pprof->profile->stacks, function.mapping)
+		       : (struct rt_frame_mapping){ .path = function.module, .build_id = "" };
+}
+
+static void put_mapping(struct pprof *pprof, uint32_t index, struct rt_frame_mapping from)
+{
+	const struct mapping *known =
+		index < pprof->mappings.dict.count ? rt_map_at(&pprof->mappings, index) : NULL;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
-	uint64_t index;
 
-	if (add(pprof, &pprof->modules, module, strlen(module), &index)) {
-		mapping.id = index + 1;
-		mapping.file = text_id(pprof, module);
-		mapping.has_functions = true;
-		part.mappings = (Pprof__Mapping *[]){ &mapping };
-		part.n_mappings = 1;
+	mapping.id = index + 1;
+	mapping.start = from.start;
+	mapping.end = from.end;
+	mapping.file_offset = from.file_offset;
+	mapping.file = text_id(pprof, from.path);
+	mapping.build_id = text_id(pprof, from.build_id);
+	mapping.has_functions = true;
+	mapping.has_files = mapping.has_lines = mapping.has_inlined = known && known->has_lines;
+	part.mappings = (Pprof__Mapping *[]){ &mapping };
+	part.n_mappings = 1;
+	put(pprof, &part);
+}
+
+/* pprof takes the first for the program's. If none is called like that, an empty one stands in. */
+static void put_mappings(struct pprof *pprof)
+{
+	uint32_t count = pprof->mappings.dict.count, first = 0;
+
+	while (first < count &&
+	       strcmp(basename(mapping_at(pprof, first).path), pprof->program) != 0)
+		first++;
+	if (count)
+		put_mapping(pprof, first,
+			    first < count ? mapping_at(pprof, first)
+					  : (struct rt_frame_mapping){ .path = pprof->program,
+								       .build_id = "" });
+	for (uint32_t i = 0; i < count; i++)
+		if (i != first)
+			put_mapping(pprof, i, mapping_at(pprof, i));
+}
+
+/* Code that has no mapping in the trace gets one for each module. */
+static uint64_t mapping_id(struct pprof *pprof, uint32_t number, const struct rt_function *function)
+{
+	uint64_t key[] = { function->mapping, text_id(pprof, function->module) }, index;
+	struct mapping *mapping;
+
+	add(pprof, rt_map_dict(&pprof->mappings), key, sizeof(key), &index);
+	mapping = rt_map_at(&pprof->mappings, index);
+	if (mapping)
+		*mapping = (struct mapping){ number, mapping->has_lines || function->line };
+	return index + 1;
+}
+
+/* A line's file is its function's, so a function is one for each file that it has lines in. */
+static uint64_t function_id(struct pprof *pprof, const struct rt_function *named)
+{
+	uint64_t key[] = { named->base, text_id(pprof, named->file) }, index;
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+
+	if (add(pprof, &pprof->functions, key, sizeof(key), &index)) {
+		function.id = index + 1;
+		function.name = text_id(pprof, named->name);
+		function.file = (int64_t)key[1];
+		function.first_line = named->function_line;
+		part.functions = (Pprof__Function *[]){ &function };
+		part.n_functions = 1;
 		put(pprof, &part);
 	}
 	return index + 1;
 }
 
-/* A function has one location, with the same id. */
-static void put_function(struct pprof *pprof, uint64_t id, struct rt_function named)
+/* Of the frame that starts at @functions. Returns how many of those it has. */
+static uint8_t put_location(struct pprof *pprof, const uint32_t *functions)
 {
-	Pprof__Function function = PPROF__FUNCTION__INIT;
+	struct rt_function function = rt_profile_function(pprof->profile, *functions);
+	Pprof__Line lines[RT_MAX_LOCATIONS], *list[RT_MAX_LOCATIONS];
 	Pprof__Location location = PPROF__LOCATION__INIT;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
-	Pprof__Line line = PPROF__LINE__INIT;
 
-	function.id = location.id = line.function = id;
-	function.name = text_id(pprof, named.name);
-	function.file = text_id(pprof, named.file);
-	line.number = named.line;
-	location.mapping = mapping_id(pprof, named.module);
-	location.lines = (Pprof__Line *[]){ &line };
-	part.functions = (Pprof__Function *[]){ &function };
+	location.id = *functions + 1;
+	location.address = function.address;
+	location.mapping = mapping_id(pprof, *functions, &function);
+	location.lines = list;
+	do {
+		Pprof__Line *line = list[location.n_lines] = &lines[location.n_lines];
+
+		function = rt_profile_function(pprof->profile, functions[location.n_lines++]);
+		pprof__line__init(line);
+		line->function = function_id(pprof, &function);
+		line->number = function.line;
+	} while (function.inlined);
 	part.locations = (Pprof__Location *[]){ &location };
-	part.n_functions = part.n_locations = location.n_lines = 1;
+	part.n_locations = 1;
 	put(pprof, &part);
+	return location.n_lines;
 }
 
-static uint64_t location_id(struct pprof *pprof, uint32_t function)
+static void list_locations(struct pprof *pprof, struct rt_profile_stack stack)
 {
-	uint64_t index;
+	rt_buffer_clear(&pprof->locations.bytes);
+	for (size_t i = 0; i < stack.depth;) {
+		uint8_t *lines = rt_grow_to(&pprof->line_counts, stack.functions[i]);
 
-	if (add(pprof, &pprof->functions, &function, sizeof(function), &index))
-		put_function(pprof, index + 1, rt_profile_function(pprof->profile, function));
-	return index + 1;
+		pprof->failed |= !lines || !rt_push(&pprof->locations, stack.functions[i] + 1);
+		if (!lines)
+			return;
+		*lines = *lines ?: put_location(pprof, stack.functions + i);
+		i += *lines;
+	}
 }
 
 /* CPU time comes after its count of samples. Any other weight stands alone. */
@@ -157,13 +240,9 @@ static void put_row(struct pprof *pprof, const struct rt_pprof_row *row)
 
 	if (row->span_id)
 		snprintf(span_id, sizeof(span_id), "%016" PRIx64, row->span_id);
-	/* pprof takes the first mapping for the program's. */
-	if (!pprof->modules.count)
-		mapping_id(pprof, stack.process);
-	rt_buffer_clear(&pprof->locations.bytes);
-	for (size_t i = 0; i < stack.depth; i++)
-		pprof->failed |=
-			!rt_push(&pprof->locations, location_id(pprof, stack.functions[i]));
+	if (!*pprof->program)
+		snprintf(pprof->program, sizeof(pprof->program), "%s", stack.process);
+	list_locations(pprof, stack);
 	for (size_t i = 0; i < LABELS; i++) {
 		if (!*labels[i].value)
 			continue;
@@ -221,6 +300,7 @@ static void put_extent(struct pprof *pprof, const struct rt_trace *trace, int64_
 
 static int finish(struct pprof *pprof)
 {
+	put_mappings(pprof);
 	compress_packed(pprof, Z_FINISH);
 	deflateEnd(&pprof->gzip);
 	rt_buffer_free(&pprof->packed);
@@ -229,7 +309,8 @@ static int finish(struct pprof *pprof)
 	rt_buffer_free(&pprof->utf8);
 	rt_spans_free(&pprof->spans);
 	rt_dict_free(&pprof->texts);
-	rt_dict_free(&pprof->modules);
+	rt_dict_free(&pprof->mappings.dict);
+	rt_vector_free(&pprof->line_counts);
 	rt_dict_free(&pprof->functions);
 	return pprof->failed ? -ENOMEM : 0;
 }
@@ -321,7 +402,7 @@ int rt_export_pprof(FILE *out, const struct rt_conversion *conversion)
 	const struct nt_read_event *event;
 	struct rt_profile_sample sample;
 
-	conversion->profile->stacks.by_line = true;
+	conversion->profile->stacks.by_line = conversion->profile->stacks.by_address = true;
 	if (begin(&pprof, own_types(pprof.profile->kind)))
 		return -ENOMEM;
 	while ((event = rt_trace_next(conversion->trace)))

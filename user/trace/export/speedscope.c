@@ -20,10 +20,12 @@ struct speedscope {
 	yajl_gen json;
 	struct rt_profile *profile;
 	rt_vector(struct thread) threads;
-	size_t held;		   /* in the runs */
-	struct rt_dict frames;	   /* by function */
-	struct rt_buffer stacks;   /* each as JSON, once for all its runs */
-	rt_vector(size_t) offsets; /* into @stacks */
+	size_t held;		 /* in the runs */
+	rt_map(uint32_t) frames; /* by function: the first of its places that was met */
+	struct rt_dict stacks;	 /* each as JSON, once for all its runs */
+	rt_vector(uint32_t)
+		stack_of; /* by the profile's row; rows that differ in lines share one */
+	struct rt_buffer text;
 };
 
 static int end_run(struct speedscope *scope, struct thread *thread)
@@ -36,6 +38,48 @@ static int end_run(struct speedscope *scope, struct thread *thread)
 	return thread->runs.failed ? -ENOMEM : scope->held > RT_TRACE_MAX_TABLE_BYTES ? -E2BIG : 0;
 }
 
+/* Returns its index among the frames, or -ENOMEM. */
+static int frame_of(struct speedscope *scope, uint32_t place)
+{
+	uint32_t base = rt_profile_function(scope->profile, place).base,
+		 known = scope->frames.dict.count;
+	int frame = rt_dict_intern(rt_map_dict(&scope->frames), &base, sizeof(base));
+
+	if (scope->frames.dict.count > known)
+		*rt_map_at(&scope->frames, frame) = place;
+	return frame;
+}
+
+/* Returns its index among the stacks, or -errno. */
+static int spell_stack(struct speedscope *scope, struct rt_profile_stack stack)
+{
+	rt_buffer_clear(&scope->text);
+	rt_put(&scope->text, "[", 1);
+	for (size_t i = stack.depth; i--;) {
+		int frame = frame_of(scope, stack.functions[i]);
+		char text[24] = { [20] = ',' }, *start = rt_digits(text + 20, frame);
+
+		if (frame < 0)
+			return frame;
+		rt_put(&scope->text, start, text + 20 + (i > 0) - start);
+	}
+	rt_put(&scope->text, "]", 1);
+	return scope->text.failed
+		       ? -ENOMEM
+		       : rt_trace_intern(&scope->stacks, scope->text.data, scope->text.size);
+}
+
+/* Rows are numbered as their first samples come. */
+static int stack_of(struct speedscope *scope, uint32_t row)
+{
+	int stack;
+
+	if (row < rt_count(&scope->stack_of))
+		return (int)scope->stack_of.items[row];
+	stack = spell_stack(scope, rt_profile_stack(scope->profile, row));
+	return rt_push(&scope->stack_of, stack) ? stack : -ENOMEM;
+}
+
 static int gather(struct speedscope *scope, struct rt_trace *trace)
 {
 	struct rt_profile_sample sample;
@@ -43,12 +87,13 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 
 	while (!err && rt_profile_next(scope->profile, trace, &sample)) {
 		struct thread *thread = rt_grow_to(&scope->threads, sample.thread);
+		int stack = thread ? stack_of(scope, sample.stack) : -ENOMEM;
 
-		if (!thread)
-			return -ENOMEM;
-		if (thread->weight && thread->stack != sample.stack)
+		if (stack < 0)
+			return stack;
+		if (thread->weight && thread->stack != (uint32_t)stack)
 			err = end_run(scope, thread);
-		thread->stack = sample.stack;
+		thread->stack = stack;
 		thread->weight += sample.weight;
 	}
 	rt_each(thread, &scope->threads)
@@ -56,38 +101,19 @@ static int gather(struct speedscope *scope, struct rt_trace *trace)
 	return err;
 }
 
-static int spell_stacks(struct speedscope *scope)
-{
-	for (uint32_t row = 0; row < rt_count(&scope->profile->rows); row++) {
-		struct rt_profile_stack stack = rt_profile_stack(scope->profile, row);
-
-		rt_push(&scope->offsets, scope->stacks.size);
-		rt_put(&scope->stacks, "[", 1);
-		for (size_t i = stack.depth; i--;) {
-			int frame = rt_dict_intern(&scope->frames, &stack.functions[i],
-						   sizeof(*stack.functions));
-			char text[24] = { [20] = ',' }, *start = rt_digits(text + 20, frame);
-
-			if (frame < 0)
-				return frame;
-			rt_put(&scope->stacks, start, text + 20 + (i > 0) - start);
-		}
-		rt_put(&scope->stacks, "]", 1);
-	}
-	rt_push(&scope->offsets, scope->stacks.size);
-	return scope->stacks.failed || scope->offsets.bytes.failed ? -ENOMEM : 0;
-}
-
 static void put_frames(const struct speedscope *scope)
 {
 	rt_json_list(scope->json, "frames");
-	for (uint32_t i = 0; i < scope->frames.count; i++) {
-		const uint32_t *index = rt_dict_key(&scope->frames, i, NULL);
-		struct rt_function function = rt_profile_function(scope->profile, *index);
+	rt_map_each(place, &scope->frames) {
+		struct rt_function function = rt_profile_function(scope->profile, *place);
 
 		rt_json_object(scope->json, NULL);
 		rt_json_string(scope->json, "name", function.name);
-		rt_json_string(scope->json, "file", function.module);
+		rt_json_string(scope->json, "file",
+			       function.line ? function.file : function.module);
+		if (function.line)
+			rt_json_unsigned(scope->json, "line",
+					 function.function_line ?: function.line);
 		yajl_gen_map_close(scope->json);
 	}
 	yajl_gen_array_close(scope->json);
@@ -97,15 +123,15 @@ static void put_runs(const struct speedscope *scope, const struct rt_buffer *run
 {
 	rt_json_list(scope->json, weights ? "weights" : "samples");
 	for (struct rt_cursor in = rt_cursor(runs->data, runs->size); rt_cursor_left(&in);) {
-		const size_t *offset = &scope->offsets.items[rt_take_varuint(&in)];
+		size_t size;
+		const char *stack = rt_dict_key(&scope->stacks, rt_take_varuint(&in), &size);
 		uint64_t weight = rt_take_varuint(&in);
 
 		if (weights)
 			rt_json_unsigned(scope->json, NULL,
 					 rt_profile_figure(scope->profile, weight));
 		else
-			rt_json_raw(scope->json, NULL, (char *)scope->stacks.data + offset[0],
-				    offset[1] - offset[0]);
+			rt_json_raw(scope->json, NULL, stack, size);
 	}
 	yajl_gen_array_close(scope->json);
 }
@@ -166,16 +192,17 @@ int rt_export_speedscope(FILE *out, const struct rt_conversion *conversion)
 
 	if (!scope.json)
 		return -ENOMEM;
-	err = gather(&scope, conversion->trace) ?: spell_stacks(&scope);
-	err = err ?: put_file(&scope, conversion->title);
+	scope.profile->stacks.by_line = true;
+	err = gather(&scope, conversion->trace) ?: put_file(&scope, conversion->title);
 	if (!err)
 		fputc('\n', out);
 	yajl_gen_free(scope.json);
 	rt_each(thread, &scope.threads)
 		rt_buffer_free(&thread->runs);
 	rt_vector_free(&scope.threads);
-	rt_buffer_free(&scope.stacks);
-	rt_dict_free(&scope.frames);
-	rt_vector_free(&scope.offsets);
+	rt_dict_free(&scope.stacks);
+	rt_dict_free(&scope.frames.dict);
+	rt_vector_free(&scope.stack_of);
+	rt_buffer_free(&scope.text);
 	return err;
 }
