@@ -148,6 +148,19 @@ uint64_t rt_unwind_hash(const struct rt_unwind_input *input)
 	return hash ?: 1;
 }
 
+void rt_unwind_functions(const struct rt_unwind_input *input, rt_symbol_list *functions)
+{
+	struct compiler compiler = { .input = input };
+
+	for (unsigned source = 0; source < STUBS; source++)
+		add_section(&compiler, source);
+	rt_sort(&compiler.pieces, by_start);
+	rt_each(piece, &compiler.pieces)
+		if (!rt_count(functions) || piece->start >= rt_last(functions)->end)
+			rt_push(functions, (struct rt_symbol){ .start = piece->start, piece->end });
+	rt_vector_free(&compiler.pieces);
+}
+
 int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
 		      size_t limit)
 {

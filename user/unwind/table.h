@@ -2,6 +2,7 @@
 /* Compiles a module's CFI to rows. */
 #pragma once
 
+#include "user/base/symbols.h"
 #include "user/unwind/cfi.h"
 
 #define RT_MAX_CODE_SEGMENTS 16
@@ -38,6 +39,8 @@ bool rt_code_offset(const struct rt_unwind_input *input, uint64_t address, uint6
 		    uint64_t *offset);
 /* Equal for inputs that give the same rows in the same way, and never 0. */
 uint64_t rt_unwind_hash(const struct rt_unwind_input *input);
+/* Adds the bounds in the file of each function that the sections describe, in order. */
+void rt_unwind_functions(const struct rt_unwind_input *input, rt_symbol_list *functions);
 /* Makes at most @limit rows, which is at least 1. Malformed input gives fewer. 0 or -ENOMEM. */
 int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_input *input,
 		      size_t limit);

@@ -10,11 +10,13 @@
 #include <sys/param.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "user/profiler/libelf_thread.h"
 #include "user/profiler/processes/mapped_file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+#define ZSTD_SECTION 2 /* ELFCOMPRESS_ZSTD, which libelf knows only from 0.189 */
 #define CHUNK (64 << 10)
 #define MAX_CHECKSUMMED (4LL << 30)
 #define MAX_UNPACKED (64 << 20)
@@ -24,6 +26,8 @@ struct wanted {
 	struct rt_build_id build_id;
 	const char *link;
 	GElf_Word checksum; /* counts only where there is no build id */
+	GElf_Shdr text;
+	const char *section; /* or NULL */
 };
 
 Elf *rt_elf_begin(int fd)
@@ -89,18 +93,26 @@ bool rt_elf_segment(Elf *elf, GElf_Word type, GElf_Phdr *header)
 	return false;
 }
 
-Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type)
+uint64_t rt_elf_place(Elf *elf, uint64_t address, uint64_t size, uint64_t *offset)
 {
 	GElf_Phdr header;
 
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
 		uint64_t into = address - header.p_vaddr;
 
+		*offset = header.p_offset + into;
 		if (header.p_type == PT_LOAD && into < header.p_filesz)
-			return elf_getdata_rawchunk(elf, (int64_t)(header.p_offset + into),
-						    MIN(size, header.p_filesz - into), type);
+			return MIN(size, header.p_filesz - into);
 	}
-	return NULL;
+	return 0;
+}
+
+Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type)
+{
+	uint64_t offset;
+
+	size = rt_elf_place(elf, address, size, &offset);
+	return size ? elf_getdata_rawchunk(elf, (int64_t)offset, size, type) : NULL;
 }
 
 Elf_Scn *rt_elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
@@ -134,23 +146,30 @@ static bool has_checksum(int fd, GElf_Word checksum)
 	return sum == checksum;
 }
 
-static bool is_wanted(int fd, const struct wanted *wanted)
+/* Two builds can have one id, as when the linker is given it. Their code seldom has one size. */
+static bool is_wanted(int fd, Elf *elf, const struct wanted *wanted)
 {
-	struct rt_elf_summary summary;
+	struct rt_build_id id = build_id_of(elf);
+	GElf_Shdr header;
 
-	if (!rt_elf_summarize(fd, &summary))
+	if (!elf || (wanted->section && !rt_elf_find_section(elf, wanted->section, &header)))
 		return false;
-	if (wanted->build_id.size && summary.build_id.size)
-		return !memcmp(&summary.build_id, &wanted->build_id, sizeof(summary.build_id));
+	if (wanted->text.sh_size && rt_elf_find_section(elf, ".text", &header) &&
+	    header.sh_size != wanted->text.sh_size)
+		return false;
+	if (wanted->build_id.size && id.size)
+		return !memcmp(&id, &wanted->build_id, sizeof(id));
 	return wanted->link && has_checksum(fd, wanted->checksum);
 }
 
 static int try_path(int root, const char *path, const struct wanted *wanted)
 {
-	struct stat status;
-	int fd = rt_file_open(root, path, 0, &status);
+	int fd = rt_file_open(root, path, 0, &(struct stat){ 0 });
+	Elf *elf = rt_elf_begin(fd);
+	bool found = is_wanted(fd, elf, wanted);
 
-	if (fd < 0 || is_wanted(fd, wanted))
+	elf_end(elf);
+	if (fd < 0 || found)
 		return fd;
 	close(fd);
 	return -ENOENT;
@@ -183,14 +202,46 @@ static int search(int root, const char *module, const struct wanted *wanted)
 	return fd;
 }
 
-int rt_elf_open_debug(Elf *elf, int root, const char *path)
+int rt_elf_open_debug_with(Elf *elf, int root, const char *path, const char *section)
 {
-	struct wanted wanted = { .build_id = build_id_of(elf) };
+	struct wanted wanted = { .build_id = build_id_of(elf), .section = section };
 	int fd;
 
+	if (!rt_elf_find_section(elf, ".text", &wanted.text))
+		wanted.text.sh_size = 0;
 	wanted.link = dwelf_elf_gnu_debuglink(elf, &wanted.checksum);
 	fd = search(root, path, &wanted);
 	return fd < 0 && root >= 0 ? search(-1, path, &wanted) : fd;
+}
+
+int rt_elf_open_debug(Elf *elf, int root, const char *path)
+{
+	return rt_elf_open_debug_with(elf, root, path, NULL);
+}
+
+bool rt_elf_unpack(Elf *elf, const char *section, size_t limit, struct rt_buffer *bytes)
+{
+	size_t head = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+	GElf_Shdr header;
+	Elf_Scn *found = rt_elf_find_section(elf, section, &header);
+	Elf_Data *data = found && header.sh_size <= limit ? elf_getdata(found, NULL) : NULL;
+	GElf_Chdr packed;
+	uint8_t *out;
+
+	if (!data || !data->d_buf)
+		return false;
+	if (!(header.sh_flags & SHF_COMPRESSED)) {
+		rt_put(bytes, data->d_buf, data->d_size);
+		return !bytes->failed;
+	}
+	if (!gelf_getchdr(found, &packed) || packed.ch_size > limit ||
+	    !(out = rt_buffer_extend(bytes, packed.ch_size)))
+		return false;
+	if (packed.ch_type == ZSTD_SECTION)
+		return ZSTD_decompress(out, packed.ch_size, (char *)data->d_buf + head,
+				       data->d_size - head) == packed.ch_size;
+	return uncompress(out, &(uLongf){ packed.ch_size }, (Bytef *)data->d_buf + head,
+			  data->d_size - head) == Z_OK;
 }
 
 bool rt_elf_unpack_debug(Elf *elf, struct rt_buffer *image)

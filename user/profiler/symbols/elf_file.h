@@ -37,7 +37,9 @@ bool rt_elf_summarize(int fd, struct rt_elf_summary *summary);
 const char *rt_build_id_text(const struct rt_build_id *id, char text[RT_BUILD_ID_TEXT]);
 /* The first program header of @type. */
 bool rt_elf_segment(Elf *elf, GElf_Word type, GElf_Phdr *header);
-/* Up to @size bytes from @address, as far as their segment goes; or NULL. */
+/* How many of the @size bytes at @address one segment has in the file, and at which @offset. */
+uint64_t rt_elf_place(Elf *elf, uint64_t address, uint64_t size, uint64_t *offset);
+/* Those bytes, or NULL if there are none. */
 Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type);
 Elf_Scn *rt_elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* NULL if there is none, or it has no bytes in the file. */
@@ -45,5 +47,9 @@ Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 /* A descriptor of the debug file of @elf, which is at @path; or -ENOENT. @root may be -1. */
 int rt_elf_open_debug(Elf *elf, int root, const char *path);
+/* Likewise, of one that has a section of that name. */
+int rt_elf_open_debug_with(Elf *elf, int root, const char *path, const char *section);
+/* Adds the bytes of a section, which may be compressed, to @bytes. False past @limit. */
+bool rt_elf_unpack(Elf *elf, const char *section, size_t limit, struct rt_buffer *bytes);
 /* Unpacks MiniDebugInfo, an ELF file in a section, into @image. */
 bool rt_elf_unpack_debug(Elf *elf, struct rt_buffer *image);

@@ -2,6 +2,8 @@
 #include "user/profiler/symbols/symtab.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,22 +11,39 @@
 
 #include "user/base/numbers.h"
 
+/* The upper bits of a name say what the rest is. Without these, it is a place in @names. */
 #define IN_FILE (1ull << 63)
+#define STUB (1ull << 62)     /* the start of its target */
+#define NAMELESS (1ull << 61) /* its own start */
+#define PLACE (RT_SIZE_GUESSED - 1)
+
 #define USUAL_NAME 256
 
-static void add(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint64_t name)
+static struct rt_symbol *add(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint64_t name)
 {
-	rt_push(&symtab->added, (struct rt_symbol){ start, start + MIN(size, ~start), { name } });
+	struct rt_symbol symbol = { start, start + MIN(size, ~start), { name } };
+
+	return rt_push(&symtab->added, symbol) ? rt_last(&symtab->added) : NULL;
 }
 
-void rt_symtab_add(struct rt_symtab *symtab, uint64_t start, uint64_t size, const char *name)
+struct rt_symbol *rt_symtab_add(struct rt_symtab *symtab, uint64_t start, uint64_t size,
+				const char *name)
 {
 	size_t place = symtab->names.size;
 
 	rt_put(&symtab->names, name, strnlen(name, RT_SYMBOL_NAME_SIZE - 1));
 	rt_put_uint(&symtab->names, 0, 1);
-	if (!symtab->names.failed)
-		add(symtab, start, size, place);
+	return symtab->names.failed ? NULL : add(symtab, start, size, place);
+}
+
+void rt_symtab_add_nameless(struct rt_symtab *symtab, uint64_t start, uint64_t size)
+{
+	add(symtab, start, size, NAMELESS | (start & PLACE));
+}
+
+void rt_symtab_add_stub(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint64_t target)
+{
+	add(symtab, start, size, STUB | (target & PLACE));
 }
 
 bool rt_symtab_use_file(struct rt_symtab *symtab, int fd, uint64_t offset, uint64_t size)
@@ -44,22 +63,27 @@ bool rt_symtab_use_file(struct rt_symtab *symtab, int fd, uint64_t offset, uint6
 	return true;
 }
 
-void rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint32_t name)
+struct rt_symbol *rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start, uint64_t size,
+					uint32_t name)
 {
-	if (name && name < symtab->file.size)
-		add(symtab, start, size, IN_FILE | name);
+	return name && name < symtab->file.size ? add(symtab, start, size, IN_FILE | name) : NULL;
 }
 
 /* The result may lie in @spare. It is empty if the file has changed. */
 static const char *text_of(const struct rt_symtab *symtab, uint64_t name,
 			   char spare[RT_SYMBOL_NAME_SIZE])
 {
-	off_t offset = (off_t)(symtab->file.offset + (name - IN_FILE));
+	off_t offset = (off_t)(symtab->file.offset + (name & PLACE));
 	struct stat status;
 	ssize_t length;
 
-	if (name < IN_FILE)
-		return (const char *)symtab->names.data + name;
+	if (name & (NAMELESS | STUB)) {
+		snprintf(spare, RT_SYMBOL_NAME_SIZE, "%s+0x%" PRIx64, symtab->module,
+			 (uint64_t)(name & PLACE));
+		return spare;
+	}
+	if (!(name & IN_FILE))
+		return (const char *)symtab->names.data + (name & PLACE);
 	length = pread(symtab->file.fd, spare, USUAL_NAME, offset);
 	if (length == USUAL_NAME && !memchr(spare, '\0', USUAL_NAME))
 		length = pread(symtab->file.fd, spare, RT_SYMBOL_NAME_SIZE - 1, offset);
@@ -102,13 +126,23 @@ static void sort(struct rt_symbol *all, size_t count)
 		qsort(all + first, count - first, sizeof(*all), compare_symbols);
 }
 
-static bool is_plainer(const struct rt_symtab *symtab, const struct rt_symbol *a,
-		       const struct rt_symbol *b)
+/* The more that we had to guess, the higher. */
+static uint64_t doubt(const struct rt_symbol *symbol)
+{
+	return symbol->name & (NAMELESS | RT_SIZE_GUESSED);
+}
+
+static bool is_better(const struct rt_symtab *symtab, const struct rt_symbol *a,
+		      const struct rt_symbol *b)
 {
 	char spares[2][RT_SYMBOL_NAME_SIZE];
 
-	return a->end > a->start && compare_aliases(text_of(symtab, a->name, spares[0]),
-						    text_of(symtab, b->name, spares[1])) < 0;
+	if (a->end == a->start || b->end == b->start)
+		return b->end == b->start;
+	if (doubt(a) != doubt(b))
+		return doubt(a) < doubt(b);
+	return compare_aliases(text_of(symtab, a->name, spares[0]),
+			       text_of(symtab, b->name, spares[1])) < 0;
 }
 
 void rt_symtab_finish(struct rt_symtab *symtab)
@@ -120,8 +154,10 @@ void rt_symtab_finish(struct rt_symtab *symtab)
 	for (size_t i = 0; i < count;) {
 		*kept = all[i];
 		while (++i < count && all[i].start == kept->start)
-			if (kept->end == kept->start || is_plainer(symtab, &all[i], kept))
+			if (is_better(symtab, &all[i], kept))
 				*kept = all[i];
+		while (i < count && all[i].start < kept->end && doubt(&all[i]) > doubt(kept))
+			i++;
 		if (i < count)
 			kept->end = MIN(kept->end, all[i].start);
 		kept += kept->end > kept->start;
@@ -133,8 +169,19 @@ void rt_symtab_finish(struct rt_symtab *symtab)
 bool rt_symtab_describe(const struct rt_symbol_set *set, uint64_t name, uint64_t address,
 			struct rt_frame *frame)
 {
-	(void)address;
-	return rt_frame_name(frame, text_of((const struct rt_symtab *)set, name, frame->spare));
+	const struct rt_symtab *symtab = (const struct rt_symtab *)set;
+	const struct rt_symbol *target =
+		name & STUB ? rt_symbols_find(&set->symbols, name & PLACE) : NULL;
+	char spare[RT_SYMBOL_NAME_SIZE];
+
+	if (!(name & STUB))
+		return rt_frame_name(frame, text_of(symtab, name, frame->spare));
+	if (!target || target->name & (NAMELESS | STUB) || target->start != (name & PLACE))
+		return rt_frame_name(frame,
+				     text_of(symtab, STUB | (address & PLACE), frame->spare));
+	snprintf(frame->spare, sizeof(frame->spare), "%.1024s" RT_STUB_SUFFIX,
+		 text_of(symtab, target->name, spare));
+	return rt_frame_name(frame, frame->spare);
 }
 
 void rt_symtab_free(struct rt_symbol_set *set)

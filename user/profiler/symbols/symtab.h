@@ -2,9 +2,14 @@
 /* The set of a provider that reads all of a file's functions at once, in any order. */
 #pragma once
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "user/profiler/symbols/provider.h"
+
+#define RT_STUB_SUFFIX "@plt"
+/* May be set in the name of a symbol just added. It then gives way to one whose size is known. */
+#define RT_SIZE_GUESSED (1ull << 60)
 
 /* A zeroed one is empty. A symbol's name is its place in @names, or in the file. */
 struct rt_symtab {
@@ -17,14 +22,21 @@ struct rt_symtab {
 		int fd;
 		struct timespec modified;
 	} file;
+	char module[NAME_MAX + 1]; /* for the names that are made up */
 };
 
-/* A symbol of size 0 names nothing, but ends the one before it. */
-void rt_symtab_add(struct rt_symtab *symtab, uint64_t start, uint64_t size, const char *name);
+/* A symbol of size 0 names nothing, but ends the one before it. NULL if none was added. */
+struct rt_symbol *rt_symtab_add(struct rt_symtab *symtab, uint64_t start, uint64_t size,
+				const char *name);
 /* False if the table has a file already, or cannot keep a descriptor of this one. */
 bool rt_symtab_use_file(struct rt_symtab *symtab, int fd, uint64_t offset, uint64_t size);
 /* @name is an offset in that string table. */
-void rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint32_t name);
+struct rt_symbol *rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start, uint64_t size,
+					uint32_t name);
+/* A function that gives way to any other, and is called "module+0xstart". */
+void rt_symtab_add_nameless(struct rt_symtab *symtab, uint64_t start, uint64_t size);
+/* A stub of the PLT, which is named for the function at @target. */
+void rt_symtab_add_stub(struct rt_symtab *symtab, uint64_t start, uint64_t size, uint64_t target);
 /* Fills the store. It keeps an address's plainest name, and ends each symbol before the next. */
 void rt_symtab_finish(struct rt_symtab *symtab);
 

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/tables/elf_rows.h"
 
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "user/profiler/symbols/plt.h"
 #include "user/unwind/instructions.h"
 #include "user/unwind/stubs.h"
 
 #define MAX_SECTION_SIZE (256 << 20)
+#define DEBUG_FRAME ".debug_frame"
 #define MAX_VDSO_SIZE (32 << 10)
 
 static void add_stub(struct rt_unwind_input *input, uint64_t address, uint64_t size, uint32_t rule)
@@ -33,34 +39,59 @@ static void read_segments(struct rt_unwind_input *input, Elf *elf)
 							  header.p_filesz };
 }
 
-/* A file needs no section headers. */
-static struct rt_cfi_section read_by_index(Elf *elf)
+/* A file needs no section headers, and a static program may have no index. */
+static struct rt_cfi_section read_eh_frame(Elf *elf)
 {
 	struct rt_cfi_section index = { 0 };
+	GElf_Shdr section;
 	GElf_Phdr header;
 
+	if (rt_elf_find_section(elf, ".eh_frame", &section))
+		return read_at(elf, section.sh_addr, MIN(section.sh_size, MAX_SECTION_SIZE));
 	if (rt_elf_segment(elf, PT_GNU_EH_FRAME, &header))
 		index = read_at(elf, header.p_vaddr, 16);
 	return index.size ? read_at(elf, rt_cfi_indexed_section(&index), MAX_SECTION_SIZE) : index;
 }
 
-static struct rt_cfi_section read_cfi(Elf *elf, const char *name, bool debug)
+/* Stripping moves it to the debug file. */
+static struct rt_cfi_section read_debug_frame(struct rt_buffer *bytes, Elf *elf, int root,
+					      const char *path)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = rt_elf_find_section(elf, name, &header);
-	GElf_Chdr packed;
-	Elf_Data *data;
+	bool own = rt_elf_find_section(elf, DEBUG_FRAME, &(GElf_Shdr){ 0 });
+	int fd = own ? -1 : rt_elf_open_debug_with(elf, root, path, DEBUG_FRAME);
+	Elf *debug = rt_elf_begin(fd);
 
-	if (!section || header.sh_size > MAX_SECTION_SIZE)
-		return (struct rt_cfi_section){ 0 };
-	if (header.sh_flags & SHF_COMPRESSED &&
-	    (!gelf_getchdr(section, &packed) || packed.ch_size > MAX_SECTION_SIZE ||
-	     elf_compress(section, 0, 0) < 0))
-		return (struct rt_cfi_section){ 0 };
-	data = elf_getdata(section, NULL);
-	if (!data || !data->d_buf)
-		return (struct rt_cfi_section){ 0 };
-	return (struct rt_cfi_section){ data->d_buf, data->d_size, header.sh_addr, debug };
+	if (!rt_elf_unpack(own ? elf : debug, DEBUG_FRAME, MAX_SECTION_SIZE, bytes))
+		rt_buffer_free(bytes);
+	elf_end(debug);
+	if (fd >= 0)
+		close(fd);
+	return (struct rt_cfi_section){ bytes->data, bytes->size, 0, true };
+}
+
+struct plt_search {
+	struct rt_unwind_input *input;
+	Elf *elf;
+	uint64_t end; /* of the last stub */
+};
+
+/* A run of stubs has the rule of its first. */
+static void add_found_stub(void *context, const struct rt_plt_stub *stub)
+{
+	struct plt_search *search = context;
+	struct rt_unwind_input *input = search->input;
+	struct rt_cfi_section code;
+
+	if (search->end && stub->address <= search->end) {
+		struct rt_stub *last = &input->stubs[input->stub_count - 1];
+
+		search->end = MAX(search->end, stub->address + stub->size);
+		last->size = search->end - last->address;
+	} else if (input->stub_count < RT_MAX_STUBS - 1 &&
+		   (code = read_at(search->elf, stub->address, 16)).size == 16) {
+		add_stub(input, stub->address, stub->size, rt_plt_rule(code.data));
+		search->end = stub->address + stub->size;
+	}
 }
 
 /* Only GNU ld describes its PLT, and only on x86-64. The first entry serves lazy binding. */
@@ -80,26 +111,27 @@ static void add_plt(struct rt_unwind_input *input, Elf *elf)
 	for (size_t i = 0; i < sizeof(plain) / sizeof(*plain); i++)
 		if (rt_elf_find_section(elf, plain[i], &header))
 			add_stub(input, header.sh_addr, header.sh_size, RT_RULE_ENTRY);
+	if (!elf_nextscn(elf, NULL))
+		rt_plt_stubs(elf, add_found_stub, &(struct plt_search){ input, elf, 0 });
 }
 
-bool rt_elf_cfi(struct rt_unwind_input *input, Elf *elf, bool vdso)
+bool rt_elf_cfi(struct rt_elf_cfi *cfi, Elf *elf, int root, const char *path)
 {
+	struct rt_unwind_input *input = &cfi->input;
 	struct rt_cfi_section entry;
 	GElf_Ehdr header;
 
-	*input = (struct rt_unwind_input){ 0 };
+	*cfi = (struct rt_elf_cfi){ 0 };
 	read_segments(input, elf);
 	if (!gelf_getehdr(elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    header.e_machine != RT_ELF_MACHINE)
 		return false;
-	input->sections[0] = read_cfi(elf, ".eh_frame", false);
-	if (!input->sections[0].size)
-		input->sections[0] = read_by_index(elf);
-	input->sections[1] = read_cfi(elf, ".debug_frame", true);
+	input->sections[0] = read_eh_frame(elf);
+	input->sections[1] = read_debug_frame(&cfi->debug_frame, elf, root, path);
 	add_plt(input, elf);
 	entry = read_at(elf, header.e_entry, RT_LOADER_ENTRY_SIZE);
 	add_stub(input, header.e_entry, rt_loader_entry_size(entry.data, entry.size), RT_RULE_END);
-	if (RT_AARCH64 && vdso)
+	if (RT_AARCH64 && !strcmp(path, RT_VDSO_PATH))
 		input->code = read_at(elf, input->segments[0].address, MAX_VDSO_SIZE);
 	return true;
 }

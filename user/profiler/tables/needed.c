@@ -11,7 +11,7 @@
 #include "user/base/strview.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
-#include "user/profiler/symbols/elf_file.h"
+#include "user/profiler/symbols/elf_tables.h"
 
 #define MAX_FILES 256
 #define MAX_CACHE (4 << 20)
@@ -96,28 +96,20 @@ static void add_library(struct search *search, const char *name, const char *run
 		add_from(search, "/lib64:/usr/lib64:/lib:/usr/lib", name);
 }
 
-static void add_libraries(struct search *search, Elf *elf, Elf_Data *entries, size_t strings)
-{
-	const char *run_path = NULL, *name;
-	GElf_Dyn entry;
-
-	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
-		if (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH)
-			run_path = elf_strptr(elf, strings, entry.d_un.d_val);
-	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
-		if (entry.d_tag == DT_NEEDED && (name = elf_strptr(elf, strings, entry.d_un.d_val)))
-			add_library(search, name, run_path);
-}
-
 /* libc needs the dynamic loader, so that is found like any library. */
 static void read_elf(struct search *search, int fd)
 {
 	Elf *elf = rt_elf_begin(fd);
-	GElf_Shdr header;
+	Elf_Data *dynamic = rt_elf_dynamic(elf);
+	struct rt_elf_table table = rt_elf_dynsym(elf);
+	uint64_t run_path = rt_elf_dynamic_value(dynamic, DT_RUNPATH)
+				    ?: rt_elf_dynamic_value(dynamic, DT_RPATH);
+	GElf_Dyn entry;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC)
-			add_libraries(search, elf, elf_getdata(section, NULL), header.sh_link);
+	for (int i = 0; gelf_getdyn(dynamic, i, &entry); i++)
+		if (entry.d_tag == DT_NEEDED)
+			add_library(search, rt_elf_table_name(&table, entry.d_un.d_val),
+				    rt_elf_table_name(&table, run_path));
 	elf_end(elf);
 }
 

@@ -168,19 +168,19 @@ static bool load(struct rt_tables *tables, struct rt_module *module, int fd, uin
 {
 	size_t limit = tables->config.budget / sizeof(struct rt_unwind_row) + 1;
 	struct rt_unwind_table compiled = { 0 };
-	struct rt_unwind_input input;
+	struct rt_elf_cfi cfi;
 	Elf *elf = rt_elf_begin(fd);
 	bool read = elf || !module->summary.code_end;
 
-	*key = rt_elf_cfi(&input, elf, module->identity.origin == RT_VDSO) ? rt_unwind_hash(&input)
-									   : 0;
+	*key = rt_elf_cfi(&cfi, elf, module->root, module->path) ? rt_unwind_hash(&cfi.input) : 0;
 	if (*key && !is_settled(tables, *key)) {
-		read = !rt_elf_rows(&compiled, elf, &input, limit);
+		read = !rt_elf_rows(&compiled, elf, &cfi.input, limit);
 		*key = compiled.count ? *key : 0;
 	}
 	read = read && rt_module_is_unchanged(module, fd) &&
 	       (!compiled.count || add(tables, *key, &compiled, module->path));
 	rt_unwind_table_free(&compiled);
+	rt_buffer_free(&cfi.debug_frame);
 	elf_end(elf);
 	return read;
 }
@@ -241,7 +241,7 @@ static void prepare(struct rt_tables *tables, struct rt_module *module)
 void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command)
 {
 	struct rt_dict paths = rt_needed_files(command);
-	struct rt_region region = { .start = UINT64_MAX, .tid = getpid(), .path = "[vdso]" };
+	struct rt_region region = { .start = UINT64_MAX, .tid = getpid(), .path = RT_VDSO_PATH };
 	struct stat status;
 
 	prepare(tables, rt_module_of(modules, &region));
