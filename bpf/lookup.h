@@ -27,7 +27,8 @@ struct code {
 
 enum code_state {
 	CODE_KNOWN,
-	CODE_UNKNOWN, /* user space may know better */
+	CODE_UNKNOWN,	/* user space may know better */
+	CODE_IN_MEMORY, /* only from find_table() */
 	NOT_CODE,
 };
 
@@ -35,7 +36,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, RT_MAX_FILES);
 	__type(key, struct file_key);
-	__type(value, struct rt_table_handle);
+	__type(value, struct rt_known_code);
 } files SEC(".maps");
 
 struct rows {
@@ -70,18 +71,54 @@ struct {
 	__type(value, struct cache);
 } caches SEC(".maps");
 
-static __always_inline enum code_state find_table(struct vm_area_struct *vma, struct code *code)
+/* Areas share the map with files, none of which has a @system of 0. */
+static __always_inline struct file_key key_of_area(__u64 area, __u64 end_code, __u64 start_stack)
 {
-	struct rt_table_handle *table;
-	struct file_key key;
+	return (struct file_key){ .inode = area, .generation = end_code, .size = start_stack };
+}
 
-	if (!identify(vma, &key))
-		return CODE_KNOWN;
-	table = bpf_map_lookup_elem(&files, &key);
-	if (!table)
+/* Memory in the program's own text, or just below the middle of a file, is mostly text moved. */
+__noinline int may_be_moved_text(const struct code *code)
+{
+	struct mm_struct *mm = current_mm();
+	struct area next;
+
+	if (!RT_KERNEL_UNWIND || !code)
+		return false;
+	if (code->start < mm->end_code && code->end > mm->start_code)
+		return true;
+	return find_area(code->end, &next) && !(next.flags & VM_MAYSHARE) &&
+	       BPF_CORE_READ(next.vma, vm_file) && BPF_CORE_READ(next.vma, vm_pgoff);
+}
+
+/* Returns an enum code_state. Memory that is no file's, and has no table, is left to the caller. */
+__noinline int find_table(__u64 vma_address, __u64 flags, struct code *code)
+{
+	struct vm_area_struct *vma = (void *)vma_address;
+	__u64 offset = BPF_CORE_READ(vma, vm_pgoff) << page_shift;
+	struct mm_struct *mm = current_mm();
+	struct rt_known_code *known;
+	struct file_key key;
+	bool is_file;
+
+	if (!RT_KERNEL_UNWIND || !code)
 		return CODE_UNKNOWN;
-	code->table = *table;
-	code->bias = code->start - (BPF_CORE_READ(vma, vm_pgoff) << page_shift);
+	/* Loaders map privately; what is shared and has no name is a JIT's. */
+	is_file = identify(vma, &key) &&
+		  (!(flags & VM_MAYSHARE) || BPF_CORE_READ(vma, vm_file, f_inode, i_nlink));
+	known = is_file ? bpf_map_lookup_elem(&files, &key) : NULL;
+	if (known && offset < known->end && offset + (code->end - code->start) > known->start) {
+		code->table = known->table;
+		code->bias = code->start - offset;
+		return CODE_KNOWN;
+	}
+	key = key_of_area(rt_area_key(code->start, code->end, key.inode, key.inode ? offset : 0),
+			  mm->end_code, mm->start_stack);
+	known = bpf_map_lookup_elem(&files, &key);
+	if (!known || bpf_ktime_get_ns() > known->until)
+		return is_file ? CODE_UNKNOWN : CODE_IN_MEMORY;
+	code->table = known->table;
+	code->bias = known->bias;
 	return CODE_KNOWN;
 }
 
@@ -89,6 +126,7 @@ static __always_inline enum code_state find_table(struct vm_area_struct *vma, st
 __noinline int find_code(__u64 address, struct code *code)
 {
 	struct area area;
+	int state;
 
 	if (!code)
 		return CODE_UNKNOWN;
@@ -98,10 +136,12 @@ __noinline int find_code(__u64 address, struct code *code)
 	if (!(area.flags & VM_EXEC))
 		return NOT_CODE;
 	*code = (struct code){ .start = area.start, .end = area.end };
-	/* Loaders map privately; shared code is a JIT's. */
-	if (!RT_KERNEL_UNWIND || !use_tables || area.flags & VM_MAYSHARE)
+	if (!RT_KERNEL_UNWIND || !use_tables)
 		return CODE_KNOWN;
-	return find_table(area.vma, code);
+	state = find_table((__u64)area.vma, area.flags, code);
+	if (state == CODE_IN_MEMORY)
+		return may_be_moved_text(code) ? CODE_UNKNOWN : CODE_KNOWN;
+	return state;
 }
 
 struct bisection {
@@ -186,16 +226,21 @@ static __always_inline __s64 find_rule(const struct code *code, __u64 address,
 SEC("raw_tp")
 int ringtrace_bind(struct bpf_raw_tracepoint_args *context)
 {
-	union {
-		__u64 word;
-		struct rt_table_handle handle;
-	} table = { context->args[1] };
+	__u64 words[sizeof(struct rt_table_binding) / sizeof(__u64)];
+	struct rt_table_binding binding;
 	struct file_key key;
 	struct area area;
 
-	if (!find_area(context->args[0], &area))
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(words) / sizeof(*words); i++)
+		words[i] = context->args[i];
+	__builtin_memcpy(&binding, words, sizeof(binding));
+	binding.code.until = bpf_ktime_get_ns() + RT_AREA_LIFE;
+	if (binding.area)
+		key = key_of_area(binding.area, binding.image.end_code, binding.image.start_stack);
+	else if (!find_area(binding.address, &area))
 		return -EFAULT;
-	if (!identify(area.vma, &key))
+	else if (!identify(area.vma, &key))
 		return -ENOENT;
-	return (int)bpf_map_update_elem(&files, &key, &table.handle, BPF_ANY);
+	return (int)bpf_map_update_elem(&files, &key, &binding.code, BPF_ANY);
 }

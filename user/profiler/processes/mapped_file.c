@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/processes/mapped_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +17,8 @@
 #include <unistd.h>
 
 #include "user/base/system.h"
+
+#define MAX_DESCRIPTORS 256
 
 int rt_file_open(int root, const char *path, int flags, struct stat *status)
 {
@@ -80,6 +83,26 @@ try_path(const struct rt_region *region, struct stat *status, const char *format
 	return -ENOENT;
 }
 
+/* Without privilege, only a descriptor of the process leads to a memfd or a deleted file. */
+static int try_descriptors(const struct rt_region *region, struct stat *status)
+{
+	struct dirent *entry;
+	int fd = -ENOENT;
+	char path[64];
+	DIR *folder;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", region->tid);
+	folder = opendir(path);
+	if (!folder)
+		return fd;
+	for (int i = 0; fd < 0 && i < MAX_DESCRIPTORS && (entry = readdir(folder)); i++)
+		if (!fstatat(dirfd(folder), entry->d_name, status, 0) &&
+		    status->st_ino == region->inode)
+			fd = try_path(region, status, "%s/%s", path, entry->d_name);
+	closedir(folder);
+	return fd;
+}
+
 int rt_mapped_file_open(const struct rt_region *region, struct stat *status)
 {
 	int fd = try_path(region, status, "/proc/%d/root%s", region->tid, region->path);
@@ -92,5 +115,8 @@ int rt_mapped_file_open(const struct rt_region *region, struct stat *status)
 	if (fd < 0)
 		fd = try_path(region, status, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 			      region->tid, region->start, region->end);
+	/* What is shared is a JIT's memory, which may be mapped thousands of times. */
+	if (fd < 0 && !region->shared)
+		fd = try_descriptors(region, status);
 	return fd;
 }

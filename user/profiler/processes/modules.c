@@ -12,13 +12,15 @@
 #include <unistd.h>
 
 #include "user/base/system.h"
+#include "user/profiler/processes/elf_copy.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/processes/worker.h"
 #include "user/profiler/symbols/symbolizer.h"
 #include "user/profiler/symbols/symtab.h"
 
-#define MAX_UNUSED 32	   /* modules kept for the next process that maps them */
-#define MAX_OPEN_FILES 256 /* past this, a file is found again when it is needed */
+#define MAX_UNUSED 32	       /* modules kept for the next process that maps them */
+#define MAX_OPEN_FILES 256     /* past this, a file is found again when it is needed */
+#define MAX_COPIED (128 << 20) /* by all copies together */
 #define FRESH_AGE (60 * RT_SECOND)
 #define FRESH_SIZE (16 << 20)
 #define DELETED " (deleted)"
@@ -30,6 +32,7 @@ struct rt_modules {
 	TAILQ_HEAD(, rt_module) unused;
 	unsigned unused_count;
 	atomic_uint open_files;
+	_Atomic uint64_t copied;
 };
 
 static int compare_modules(const void *left, const void *right)
@@ -38,6 +41,12 @@ static int compare_modules(const void *left, const void *right)
 	int order = memcmp(&a->identity, &b->identity, sizeof(a->identity));
 
 	return order ? order : strcmp(a->path, b->path);
+}
+
+static bool is_copy(const struct rt_module *module)
+{
+	return module->identity.origin == RT_PART_OF_FILE ||
+	       module->identity.origin == RT_LOADED_IMAGE;
 }
 
 static void close_files(struct rt_module *module)
@@ -54,6 +63,8 @@ static void free_module(void *pointer)
 {
 	struct rt_module *module = pointer;
 
+	if (is_copy(module))
+		module->modules->copied -= module->identity.size;
 	close_files(module);
 	rt_symbol_sets_free(module->sets);
 	free(module);
@@ -72,7 +83,8 @@ bool rt_module_is_unchanged(const struct rt_module *module, int fd)
 
 	if (!fstat(fd, &status))
 		now = identify(&status);
-	return module->identity.origin == RT_VDSO || !memcmp(&now, &module->identity, sizeof(now));
+	return module->identity.origin > RT_PLAIN_FILE ||
+	       !memcmp(&now, &module->identity, sizeof(now));
 }
 
 /* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
@@ -168,16 +180,20 @@ static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh
 {
 	int fd = rt_module_file(fresh);
 	bool is_elf = fd >= 0 && rt_elf_summarize(fd, &fresh->summary);
+	char magic[2];
 
+	fresh->is_pe = fd >= 0 && !is_elf && pread(fd, magic, 2, 0) == 2 && !memcmp(magic, "MZ", 2);
 	if (fd >= 0)
 		close(fd);
+	if (is_copy(fresh) && (!is_elf || modules->copied > MAX_COPIED))
+		return NULL;
 	if (!is_elf && fresh->identity.origin <= RT_PLAIN_FILE) {
 		if (!fresh->region.inode || rt_is_memory_path(fresh->path))
 			fresh->kind = RT_FRAME_GENERATED;
 		fresh->loaded = true;
 	}
 	/* A descriptor would keep a JIT's memory alive. */
-	if (!is_elf || modules->open_files > MAX_OPEN_FILES)
+	if (!is_elf || (modules->open_files > MAX_OPEN_FILES && !is_copy(fresh)))
 		close_files(fresh);
 	if (fresh->fd >= 0) {
 		fresh->root = open_foreign_root(fresh->region.tid);
@@ -191,7 +207,7 @@ static struct rt_module *get(struct rt_modules *modules, enum rt_frame_kind kind
 			     struct rt_module_identity identity, const struct rt_region *region,
 			     int fd)
 {
-	const char *path = region->path;
+	const char *path = rt_region_is_anonymous(region) ? "[anon]" : region->path;
 	size_t length = strlen(path), suffix = strlen(DELETED);
 	struct rt_module *fresh = calloc(1, sizeof(*fresh) + length + 1), *module;
 
@@ -211,6 +227,7 @@ static struct rt_module *get(struct rt_modules *modules, enum rt_frame_kind kind
 	fresh->region.path = fresh->path;
 	fresh->root = -1;
 	modules->open_files += fd >= 0;
+	modules->copied += is_copy(fresh) ? identity.size : 0;
 	module = look_up(modules, fresh, false) ?: add(modules, fresh);
 	if (module != fresh)
 		free_module(fresh);
@@ -222,7 +239,6 @@ static struct rt_module *get(struct rt_modules *modules, enum rt_frame_kind kind
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region)
 {
 	struct rt_module_identity identity = { .origin = RT_NO_FILE, .inode = region->inode };
-	struct rt_region named = *region;
 	struct stat status;
 	int fd = region->inode ? rt_mapped_file_open(region, &status) : -1;
 
@@ -230,9 +246,16 @@ struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_regio
 		identity = identify(&status);
 	else if (!strcmp(region->path, "[vdso]") && region->start > UINT32_MAX)
 		identity.origin = RT_VDSO;
-	else if (rt_region_is_anonymous(region))
-		named.path = "[anon]";
-	return get(modules, RT_FRAME_NATIVE, identity, &named, fd);
+	return get(modules, RT_FRAME_NATIVE, identity, region, fd);
+}
+
+struct rt_module *rt_module_of_copy(struct rt_modules *modules, const struct rt_region *region,
+				    const struct rt_elf_copy *copy)
+{
+	struct rt_module_identity identity = { copy->loaded ? RT_LOADED_IMAGE : RT_PART_OF_FILE, 0,
+					       region->inode, copy->size, copy->hash };
+
+	return get(modules, RT_FRAME_NATIVE, identity, region, copy->fd);
 }
 
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules)

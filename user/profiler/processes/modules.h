@@ -12,11 +12,15 @@
 #include "user/profiler/symbols/elf_file.h"
 #include "user/profiler/symbols/provider.h"
 
+struct rt_elf_copy;
 struct rt_modules;
 
 enum rt_module_origin {
 	RT_NO_FILE,
 	RT_PLAIN_FILE,
+	/* These two are copies in memory (elf_copy.h). Their hash stands for their time. */
+	RT_PART_OF_FILE,
+	RT_LOADED_IMAGE,
 	RT_VDSO,
 	RT_BUILT_IN, /* the kernel, or the markers */
 };
@@ -44,6 +48,7 @@ struct rt_module {
 	int root; /* of the process that had it first, if that is not ours; for its debug file */
 	struct rt_region region; /* where it was first seen */
 	struct rt_elf_summary summary;
+	bool is_pe; /* as .NET maps its assemblies */
 	atomic_bool requested, loaded;
 	struct rt_symbol_set *sets; /* for others to read once it is loaded */
 	struct rt_module_table table;
@@ -55,6 +60,9 @@ void rt_modules_close(struct rt_modules *modules);
 
 /* These return a reference, or NULL if memory ran out. A file out of reach has no symbols. */
 struct rt_module *rt_module_of(struct rt_modules *modules, const struct rt_region *region);
+/* Takes over @copy, which is of what @region has. */
+struct rt_module *rt_module_of_copy(struct rt_modules *modules, const struct rt_region *region,
+				    const struct rt_elf_copy *copy);
 /* Another one whenever the kernel's own modules have changed. */
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
 /* Names the marker frames of user/base/frame.h. */

@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "user/base/system.h"
+#include "user/profiler/processes/placement.h"
 #include "user/profiler/processes/process.h"
 
 #define FEW_THREADS 64 /* of more, we read only the new ones' names */
 
 struct reading {
-	struct rt_modules *modules;
+	struct rt_placer placer;
 	const struct rt_process *known;
 	struct rt_proc_state *snapshot;
 };
@@ -29,36 +30,66 @@ static void add_thread(void *context, pid_t pid, pid_t tid)
 		rt_threads_set(&reading->snapshot->threads, tid, name);
 }
 
-/* A file that we have already is not opened again. */
-static struct rt_module *module_of(const struct reading *reading, const struct rt_region *region)
+/* @old is what was known at @region, if that still holds. Its file is not opened again. */
+static struct rt_module *module_of(const struct reading *reading, const struct rt_region *region,
+				   const struct rt_mapping *old)
 {
-	const struct rt_process *known = reading->known;
-	const struct rt_mapping *old = rt_mappings_find(&known->mappings, region->start);
-
-	if (old && region->inode && old->module->identity.inode == region->inode &&
-	    !memcmp(&known->image, &reading->snapshot->stat.image, sizeof(known->image)))
+	if (old && !old->area && region->inode && old->module->identity.inode == region->inode)
 		return rt_module_hold(old->module);
-	return rt_module_of(reading->modules, region);
+	return rt_module_of(reading->placer.modules, region);
+}
+
+/* @known is what was mapped before. Where nothing speaks for a file, we search only at times. */
+static void place(struct reading *reading, const struct rt_region *region, const rt_mappings *known)
+{
+	const struct rt_mapping *old = rt_mappings_find_elf(known, region->start, region->end);
+	struct rt_proc_state *snapshot = reading->snapshot;
+	struct rt_mapping placed;
+
+	if (old && old->area == rt_region_area(region)) {
+		rt_mappings_put(&snapshot->mappings, old);
+	} else if ((snapshot->searched || old ||
+		    (region->inode && !region->shared &&
+		     !rt_mappings_find(known, region->start))) &&
+		   rt_place(&reading->placer, region, &placed)) {
+		rt_mappings_put(&snapshot->mappings, &placed);
+		rt_module_release(placed.module);
+	} else {
+		snapshot->misplaced = true;
+	}
 }
 
 static void add_region(void *context, const struct rt_region *region)
 {
 	struct reading *reading = context;
-	struct rt_module *module = module_of(reading, region);
+	const struct rt_process *process = reading->known;
+	const rt_mappings *known =
+		memcmp(&process->image, &reading->snapshot->stat.image, sizeof(process->image))
+			? &(rt_mappings){ 0 }
+			: &process->mappings;
+	struct rt_mapping mapping = { region->start, region->end, rt_region_offset(region),
+				      .module = module_of(reading, region,
+							  rt_mappings_find(known, region->start)) };
 
-	if (module)
-		rt_mappings_add(&reading->snapshot->mappings, region->start, region->end,
-				rt_region_offset(region), module);
-	rt_module_release(module);
+	if (!mapping.module)
+		return;
+	rt_mappings_put(&reading->snapshot->mappings, &mapping);
+	if (rt_is_misplaced(&mapping))
+		place(reading, region, known);
+	rt_module_release(mapping.module);
 }
 
 /* An exec or an exit meanwhile cuts the list short, and shows as another image. */
 static void read_mappings(struct reading *reading, pid_t tid)
 {
 	struct rt_proc_state *snapshot = reading->snapshot;
-	int err = rt_proc_regions(tid, add_region, reading);
 	struct rt_proc_stat after;
+	int err;
 
+	reading->placer.tid = tid;
+	snapshot->searched = snapshot->time > reading->known->search.time;
+	err = rt_proc_regions(tid, add_region, reading);
+	rt_placer_free(&reading->placer);
 	snapshot->denied = err == -EACCES;
 	if (err || rt_proc_stat(tid, &after) || !after.image.end_code ||
 	    rt_images_differ(&after.image, &snapshot->stat.image) || !snapshot->stat.image.end_code)
@@ -88,7 +119,7 @@ struct rt_proc_state *rt_proc_state_take(struct rt_modules *modules, const struc
 					 bool with_threads)
 {
 	struct rt_proc_state *snapshot = calloc(1, sizeof(*snapshot));
-	struct reading reading = { modules, known, snapshot };
+	struct reading reading = { { .modules = modules }, known, snapshot };
 	pid_t tid;
 
 	if (!snapshot || rt_proc_stat(known->pid, &snapshot->stat)) {

@@ -14,6 +14,8 @@ struct rt_proc_state {
 	char *command;	      /* may be NULL */
 	rt_threads threads;   /* empty unless they were asked for */
 	rt_mappings mappings; /* empty unless they were read whole */
+	bool searched;	      /* for the files of all misplaced code */
+	bool misplaced;	      /* some has none */
 	bool denied;	      /* we may not see the mappings */
 };
 

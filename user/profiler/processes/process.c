@@ -3,9 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "user/base/system.h"
+#include "user/profiler/processes/placement.h"
 #include "user/profiler/rows/rows.h"
 #include "user/profiler/symbols/symbolizer.h"
+
+#define FIRST_PAUSE (50 * RT_MS)
+#define LONGEST_PAUSE (10 * RT_SECOND)
 
 /* The trace has its start, and not yet its end. */
 static bool is_live(const struct rt_process *process)
@@ -199,15 +205,26 @@ void rt_process_exit(struct rt_process *process, const struct rt_row_target *tar
 }
 
 /* A file may have been renamed, touched or put out of reach since its module was made. */
+static bool is_same_file(const struct rt_mapping *old, const struct rt_mapping *seen)
+{
+	const struct rt_module *module = old->module;
+
+	return module->identity.inode && module->identity.inode == seen->module->identity.inode &&
+	       old->start - old->offset == seen->start - seen->offset &&
+	       (!seen->area || !rt_is_misplaced(old));
+}
+
 static void update_mappings(struct rt_process *process, const rt_mappings *seen)
 {
 	rt_each(each, seen) {
 		const struct rt_mapping *old = rt_mappings_find(&process->mappings, each->start);
-		uint64_t inode = each->module->identity.inode;
-		bool same = old && inode && old->module->identity.inode == inode;
+		struct rt_mapping fresh = *each;
 
-		rt_mappings_add(&process->mappings, each->start, each->end, each->offset,
-				same ? old->module : each->module);
+		if (old && is_same_file(old, each))
+			fresh.module = old->module;
+		if (fresh.area && !(old && old->area == fresh.area))
+			process->bind_time = 0;
+		rt_mappings_put(&process->mappings, &fresh);
 	}
 }
 
@@ -226,6 +243,7 @@ void rt_process_fork(struct rt_process *child, const struct rt_row_target *targe
 	child->command = parent->command ? strdup(parent->command) : NULL;
 	child->image = parent->image;
 	child->known_time = parent->known_time;
+	child->search = parent->search;
 	update_mappings(child, &parent->mappings);
 	rt_each(load, &parent->loads)
 		add_load(child, (struct rt_load){ load->start, load->end, load->offset,
@@ -299,13 +317,35 @@ void rt_process_end_thread(struct rt_process *process, const struct rt_row_targe
 		rt_process_exit(process, target);
 }
 
-void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
-		    uint64_t end, uint64_t offset, struct rt_module *module)
+void rt_process_map(struct rt_process *process, const struct rt_row_target *target,
+		    const struct rt_mapping *mapping)
 {
-	process->code_size = 0;
-	if (rt_mappings_add(&process->mappings, start, end, offset, module))
+	const struct rt_mapping *old =
+		rt_mappings_find_elf(&process->mappings, mapping->start, mapping->end);
+	uint64_t time = target->moment.time;
+
+	if (rt_is_misplaced(mapping)) {
+		/* A later look has found what it is. */
+		if (old && old->area && time < process->known_time)
+			return;
+		/* Text is being moved, or was unloaded. */
+		if (old)
+			process->search.pause = 0;
+		if (old || !process->search.time)
+			process->search.time = time + process->search.pause;
+	}
+	process->code_size = process->bind_time = 0;
+	if (rt_mappings_put(&process->mappings, mapping))
 		note_unloads(process, target, &process->mappings);
-	note_load(process, target, (struct rt_load){ start, end, offset, module, false });
+	note_load(process, target,
+		  (struct rt_load){ mapping->start, mapping->end, mapping->offset, mapping->module,
+				    false });
+}
+
+void rt_process_put_off_search(struct rt_process *process)
+{
+	process->search.pause = MIN(MAX(2 * process->search.pause, FIRST_PAUSE), LONGEST_PAUSE);
+	process->search.time = rt_now() + process->search.pause;
 }
 
 void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
@@ -329,6 +369,10 @@ void rt_process_update(struct rt_process *process, const struct rt_row_target *t
 		return;
 	process->image = snapshot->stat.image;
 	process->known_time = snapshot->time;
+	if (!snapshot->misplaced)
+		process->search.time = 0;
+	else if (snapshot->searched)
+		rt_process_put_off_search(process);
 	update_mappings(process, &snapshot->mappings);
 	if (own_time)
 		rt_mappings_retain(&process->mappings, &snapshot->mappings);

@@ -52,6 +52,12 @@ struct rt_process {
 	uint64_t served_from; /* the time of the sample that caused that */
 	uint64_t check_time;  /* when /proc was last asked for the image alone */
 	uint64_t code_size;   /* as of the last look for unloads; 0 after a new mapping */
+	uint64_t bind_time;   /* when the kernel should next be told of the code that was placed */
+	/* For the files of misplaced code. Most is a JIT's, so ever more seldom. */
+	struct {
+		uint64_t time; /* of the next one, or 0 if there is no such code */
+		uint64_t pause;
+	} search;
 };
 
 static inline bool rt_process_is_running(const struct rt_process *process)
@@ -81,8 +87,10 @@ void rt_process_set_thread(struct rt_process *process, const struct rt_row_targe
 			   const char *name, bool existing);
 void rt_process_end_thread(struct rt_process *process, const struct rt_row_target *target);
 
-void rt_process_map(struct rt_process *process, const struct rt_row_target *target, uint64_t start,
-		    uint64_t end, uint64_t offset, struct rt_module *module);
+void rt_process_map(struct rt_process *process, const struct rt_row_target *target,
+		    const struct rt_mapping *mapping);
+/* After a search, or in place of one that could not be made. */
+void rt_process_put_off_search(struct rt_process *process);
 /* Adds what @snapshot has. If it was taken at the @own_time of @target, removes the rest. */
 void rt_process_update(struct rt_process *process, const struct rt_row_target *target,
 		       const struct rt_proc_state *snapshot, bool own_time);

@@ -8,6 +8,7 @@
 #include "user/base/system.h"
 #include "user/include/ringtrace.h"
 #include "user/profiler/scope/members.h"
+#include "user/profiler/tables/tables.h"
 
 /* Holds the kernel's code and its modules', on x86-64 and aarch64. */
 #define KERNEL_START 0xffff800000000000
@@ -78,6 +79,11 @@ static struct rt_proc_state *look_back(struct rt_processes *processes, struct rt
 	return NULL;
 }
 
+static bool is_search_due(const struct rt_process *process, uint64_t time)
+{
+	return process->search.time && time >= process->search.time;
+}
+
 static void scan(struct rt_processes *processes, struct rt_process *process,
 		 const struct rt_row_target *target)
 {
@@ -86,6 +92,8 @@ static void scan(struct rt_processes *processes, struct rt_process *process,
 	process->scan_time = rt_now();
 	if (snapshot)
 		update(processes, process, target, snapshot, false);
+	if (is_search_due(process, process->scan_time))
+		rt_process_put_off_search(process);
 	rt_proc_state_free(snapshot);
 }
 
@@ -224,8 +232,10 @@ static bool change_process(struct rt_processes *processes, struct rt_process *pr
 		take_command(processes, process, target, change->command);
 		break;
 	case RT_MAPPED:
-		rt_process_map(process, target, change->mapped.start, change->mapped.end,
-			       change->mapped.offset, change->mapped.module);
+		rt_process_map(process, target,
+			       &(struct rt_mapping){ change->mapped.start, change->mapped.end,
+						     change->mapped.offset, change->mapped.module,
+						     .area = change->mapped.area });
 		break;
 	case RT_THREAD_STARTED:
 		rt_process_add_thread(process, target, change->creator.tid);
@@ -271,6 +281,8 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 	if (process->scan_time < processes->lost_until &&
 	    process->known_time < processes->lost_until)
 		return true;
+	if (is_search_due(process, sampled->time))
+		return true;
 	if (sampled->time < process->scan_time)
 		return false;
 	/* Any other frame may be junk, but the leaf was being executed. */
@@ -290,6 +302,17 @@ static void hide_kernel_frames(struct rt_sample *sample)
 	sample->kernel_depth = 1;
 }
 
+/* The kernel finds no table for such code by itself, and forgets what it is told. */
+static void bind_placed(struct rt_tables *tables, struct rt_process *process, uint64_t time)
+{
+	bool done = true;
+
+	rt_each(mapping, &process->mappings)
+		if (mapping->area)
+			done &= rt_tables_bind_area(tables, mapping, &process->image);
+	process->bind_time = time + (done ? RT_AREA_LIFE / 3 : 10 * RT_MS);
+}
+
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_timeline_event *sampled)
 {
@@ -300,6 +323,10 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 
 	if (!process)
 		return NULL;
+	if (sample == processes->latest && sampled->time == processes->latest_time)
+		rt_processes_prefetch(processes, sampled);
+	processes->latest = sample;
+	processes->latest_time = sampled->time;
 	if (processes->hides_kernel && sample->kernel_depth)
 		hide_kernel_frames(sampled->sample);
 	if (rt_images_differ(&process->image, &sample->image))
@@ -320,6 +347,8 @@ struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 	}
 	rt_process_announce(process, &target, true);
 	process->sampled = true;
+	if (processes->tables && sampled->time >= process->bind_time)
+		bind_placed(processes->tables, process, sampled->time);
 	if (sample->kernel_depth)
 		rt_mappings_add(&process->kernel, KERNEL_START, KERNEL_END, KERNEL_START,
 				processes->kernel);

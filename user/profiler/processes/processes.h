@@ -10,17 +10,23 @@
 #include "user/profiler/processes/timeline.h"
 #include "user/protocol/profiler.h"
 
+struct rt_tables;
+
 /* Set the first four and leave the rest zero. */
 struct rt_processes {
 	struct rt_modules *modules;
 	const struct rt_profiler_config *config;
 	rt_timeline *timeline;
 	struct rt_rows *rows;
+	struct rt_tables *tables; /* may be set later; NULL for frame pointers */
 	bool partial; /* perf does not report every change, so look at /proc now and then */
 	struct rt_module *kernel, *markers;
 	rt_map(struct rt_process) by_pid;
 	int cgroup; /* its folder, in that scope */
 	uint64_t lost_until;
+	const struct rt_sample *latest; /* only to compare, with its time: one may be taken again */
+	uint64_t latest_time;
+	uint64_t prefetched; /* samples up to this time have asked for their modules */
 	uint32_t next_look;
 	bool warned;
 	bool hides_kernel;
@@ -34,6 +40,8 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline
 /* The process that a sample is of, or NULL if memory ran out. */
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_timeline_event *sampled);
+/* Asks for the modules of the samples from @from on. */
+void rt_processes_prefetch(struct rt_processes *processes, const struct rt_timeline_event *from);
 
 /* These look at the present (survey.c), and add to the timeline, so not during a replay. */
 int rt_processes_start(struct rt_processes *processes);

@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
+
+#include "user/profiler/processes/placement.h"
 
 /* The layouts of perf_event_open(2). */
 struct record_end {
@@ -32,6 +35,19 @@ struct mmap2_record {
 	char path[];
 };
 
+static void place(struct rt_modules *modules, const struct rt_region *region,
+		  struct rt_mapping *mapping)
+{
+	struct rt_placer placer = { modules, .tid = region->tid };
+	struct rt_mapping placed;
+
+	if (rt_place(&placer, region, &placed)) {
+		rt_module_release(mapping->module);
+		*mapping = placed;
+	}
+	rt_placer_free(&placer);
+}
+
 static bool decode_mapping(struct rt_records *records, const struct mmap2_record *record,
 			   struct rt_timeline_event *event)
 {
@@ -45,15 +61,21 @@ static bool decode_mapping(struct rt_records *records, const struct mmap2_record
 		.time = event->time,
 		.tid = record->tid,
 		.path = record->path,
+		.shared = record->flags & MAP_SHARED,
 	};
+	struct rt_mapping mapping = { region.start, region.end, rt_region_offset(&region),
+				      .module = rt_module_of(records->modules, &region) };
 
+	if (!mapping.module)
+		return false;
+	/* The rest is mostly a JIT's, of which there is much. It waits for a sample. */
+	if (region.inode && !region.shared && rt_is_misplaced(&mapping))
+		place(records->modules, &region, &mapping);
 	event->kind = RT_MAPPED;
 	event->tid = record->tid;
-	event->mapped.start = region.start;
-	event->mapped.end = region.end;
-	event->mapped.offset = rt_region_offset(&region);
-	event->mapped.module = rt_module_of(records->modules, &region);
-	return event->mapped.module;
+	event->mapped = (typeof(event->mapped)){ mapping.start, mapping.end, mapping.offset,
+						 mapping.module, mapping.area };
+	return true;
 }
 
 static void decode_task(const struct task_record *record, struct rt_timeline_event *event)

@@ -18,7 +18,7 @@ static void release(const struct rt_timeline_event *event)
 		free(event->command);
 	else if (event->kind == RT_SEEN)
 		rt_proc_state_free(event->snapshot);
-	else if (event->kind == RT_MAPPED)
+	else if (event->kind == RT_MAPPED || event->kind == RT_LOADED)
 		rt_module_release(event->mapped.module);
 }
 

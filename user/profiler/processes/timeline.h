@@ -13,7 +13,8 @@ enum rt_timeline_event_kind {
 	RT_ARGUMENTS, /* what /proc showed soon after the exec of that time */
 	RT_COMMAND,   /* the command line of the exec before it */
 	RT_THREAD_RENAMED,
-	RT_SEEN, /* in /proc */
+	RT_SEEN,   /* in /proc */
+	RT_LOADED, /* a library that the sample of that time had, as its process told */
 	RT_SAMPLED,
 	RT_THREAD_EXITED,
 	RT_GONE,
@@ -38,6 +39,7 @@ struct rt_timeline_event {
 		struct {
 			uint64_t start, end, offset;
 			struct rt_module *module; /* a reference */
+			uint64_t area;		  /* of RT_MAPPED: as in struct rt_mapping */
 		} mapped;
 	};
 };

@@ -54,10 +54,8 @@ void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_ha
 	bpf_map_delete_elem(kernel->tables, &table.id);
 }
 
-static int bind_address(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
-			uintptr_t address)
+static int run_binder(const struct rt_kernel_tables *kernel, struct rt_table_binding binding)
 {
-	struct rt_table_binding binding = { address, table };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &binding, .ctx_size_in = sizeof(binding));
 
 	return bpf_prog_test_run_opts(kernel->binder, &run) ?: (int)run.retval;
@@ -65,28 +63,46 @@ static int bind_address(const struct rt_kernel_tables *kernel, struct rt_table_h
 
 /* The program looks at our mapping as it will at any other, whatever a file system pretends. */
 int rt_kernel_tables_bind(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
-			  int fd)
+			  const struct rt_elf_summary *summary, int fd)
 {
+	struct rt_table_binding binding = {
+		getauxval(AT_SYSINFO_EHDR),
+		.code = { table, .start = summary->code_offset,
+			  .end = summary->code_end ?: UINT64_MAX },
+	};
 	void *page;
 	int err;
 
 	if (fd < 0)
-		return bind_address(kernel, table, getauxval(AT_SYSINFO_EHDR));
+		return run_binder(kernel, binding);
 	page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (page == MAP_FAILED)
 		return -errno;
-	err = bind_address(kernel, table, (uintptr_t)page);
+	binding.address = (uintptr_t)page;
+	err = run_binder(kernel, binding);
 	munmap(page, 1);
 	return err;
 }
 
+int rt_kernel_tables_bind_area(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
+			       const struct rt_mapping *mapping, const struct rt_image *image)
+{
+	struct rt_table_binding binding = {
+		.area = mapping->area,
+		.image = *image,
+		.code = { table, .bias = mapping->start - mapping->offset },
+	};
+
+	return run_binder(kernel, binding);
+}
+
 bool rt_kernel_tables_work(const struct rt_kernel_tables *kernel)
 {
-	struct rt_table_handle none = { 0 };
+	struct rt_table_binding none = { .address = (uintptr_t)&none };
 
 	/* It must find our stack, and no file there. The tree may be changing as it looks. */
 	for (int tries = 0; tries < 3; tries++)
-		if (bind_address(kernel, none, (uintptr_t)&none) == -ENOENT)
+		if (run_binder(kernel, none) == -ENOENT)
 			return true;
 	return false;
 }

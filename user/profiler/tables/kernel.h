@@ -31,7 +31,10 @@ void rt_kernel_tables_commit(struct rt_kernel_tables *kernel);
 void rt_kernel_tables_remove(struct rt_kernel_tables *kernel, struct rt_table_handle table);
 /* Gives @table to every mapping of the file @fd, present and future; if @fd is -1, of the vDSO. */
 int rt_kernel_tables_bind(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
-			  int fd);
+			  const struct rt_elf_summary *summary, int fd);
+/* Gives it to the area of @mapping in the processes that run @image, for RT_AREA_LIFE. */
+int rt_kernel_tables_bind_area(const struct rt_kernel_tables *kernel, struct rt_table_handle table,
+			       const struct rt_mapping *mapping, const struct rt_image *image);
 /* Whether the program can read this kernel's tree of memory areas. */
 bool rt_kernel_tables_work(const struct rt_kernel_tables *kernel);
 /* When a walk last used @table, rounded up to a second. */

@@ -193,8 +193,9 @@ static void serve(struct rt_worker *compiler, struct rt_module *module)
 	bool known = is_settled(tables, key) || (fd >= 0 && load(tables, module, fd, &key));
 	const struct table *table = find(tables, key) ?: &(struct table){ .in_kernel = true };
 
-	if (known && fd >= 0 && tables->config.kernel && table->in_kernel)
-		rt_kernel_tables_bind(tables->config.kernel, table->handle,
+	if (known && fd >= 0 && tables->config.kernel && table->in_kernel &&
+	    (module->identity.origin == RT_PLAIN_FILE || module->identity.origin == RT_VDSO))
+		rt_kernel_tables_bind(tables->config.kernel, table->handle, &module->summary,
 				      module->identity.origin == RT_VDSO ? -1 : fd);
 	if (fd >= 0)
 		close(fd);
@@ -229,6 +230,36 @@ int rt_tables_find(struct rt_tables *tables, struct rt_module *module, struct rt
 	if (table && !refused)
 		*out = (struct rt_unwind_table){ table->rows, table->handle.count, false };
 	return refused ? -ENOSPC : 0;
+}
+
+void rt_tables_request(struct rt_tables *tables, struct rt_module *module)
+{
+	rt_tables_lock(tables);
+	rt_tables_find(tables, module, &(struct rt_unwind_table){ 0 });
+	rt_tables_unlock(tables);
+}
+
+/*
+ * Not for a deleted file: the next one may get its inode and its address, and would look the same
+ * to the kernel. Copies of the stack serve there.
+ */
+bool rt_tables_bind_area(struct rt_tables *tables, const struct rt_mapping *mapping,
+			 const struct rt_image *image)
+{
+	struct rt_module *module = mapping->module;
+	const struct table *table;
+	int err;
+
+	if (!tables->config.kernel ||
+	    (module->identity.origin == RT_LOADED_IMAGE && !rt_is_memory_path(module->path)))
+		return true;
+	rt_tables_lock(tables);
+	err = rt_tables_find(tables, module, &(struct rt_unwind_table){ 0 });
+	table = find(tables, module->table.key);
+	if (table && table->in_kernel)
+		rt_kernel_tables_bind_area(tables->config.kernel, table->handle, mapping, image);
+	rt_tables_unlock(tables);
+	return err != -EAGAIN;
 }
 
 static void prepare(struct rt_tables *tables, struct rt_module *module)

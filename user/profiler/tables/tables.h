@@ -34,5 +34,11 @@ void rt_tables_unlock(struct rt_tables *tables);
 int rt_tables_find(struct rt_tables *tables, struct rt_module *module,
 		   struct rt_unwind_table *table);
 
+/* These two take the lock themselves. The first only asks. */
+void rt_tables_request(struct rt_tables *tables, struct rt_module *module);
+/* Tells the kernel of a @mapping that was placed. False if its table is not ready yet. */
+bool rt_tables_bind_area(struct rt_tables *tables, const struct rt_mapping *mapping,
+			 const struct rt_image *image);
+
 /* Returns when the tables of what @command will map are ready, in the kernel too. */
 void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command);
