@@ -8,6 +8,7 @@
 #include "bpf/rule.h"
 #include "bpf/tables.h"
 
+#define VM_ACCOUNT 0x100000 /* it is or was writable */
 #define CACHE_BITS 11
 #define TRAIL_SIZE 64
 #define HASH_FACTOR 0x9e3779b97f4a7c15
@@ -77,18 +78,23 @@ static __always_inline struct file_key key_of_area(__u64 area, __u64 end_code, _
 	return (struct file_key){ .inode = area, .generation = end_code, .size = start_stack };
 }
 
-/* Memory in the program's own text, or just below the middle of a file, is mostly text moved. */
+/* Memory in the program's own text, or just below a library's rest or data, is mostly text moved.
+ */
 __noinline int may_be_moved_text(const struct code *code)
 {
 	struct mm_struct *mm = current_mm();
+	struct vm_area_struct *vma;
 	struct area next;
 
 	if (!RT_KERNEL_UNWIND || !code)
 		return false;
 	if (code->start < mm->end_code && code->end > mm->start_code)
 		return true;
-	return find_area(code->end, &next) && !(next.flags & VM_MAYSHARE) &&
-	       BPF_CORE_READ(next.vma, vm_file) && BPF_CORE_READ(next.vma, vm_pgoff);
+	if (!find_area(code->end, &next) || next.flags & VM_MAYSHARE)
+		return false;
+	vma = next.vma;
+	return BPF_CORE_READ(vma, vm_file) &&
+	       (BPF_CORE_READ(vma, vm_pgoff) || next.flags & VM_ACCOUNT);
 }
 
 /* Returns an enum code_state. Memory that is no file's, and has no table, is left to the caller. */

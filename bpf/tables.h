@@ -7,8 +7,9 @@
 #define RT_TABLES_BUDGET (32 << 20)
 #define RT_MAX_TABLES (RT_TABLES_BUDGET / 4096) /* each takes a page at least */
 #define RT_MAX_FILES 8192
-#define RT_AREA_LIFE 3000000000ULL /* in ns: nothing tells when other code takes an area's place \
-				    */
+#define RT_AREA_LIFE                                                                \
+	3000000000ULL /* in ns: nothing tells when other code takes an area's place \
+		       */
 
 /* An id is never used again, so whatever remembers one that was evicted just finds nothing. */
 struct rt_table_handle {

@@ -14,7 +14,7 @@
 #define NEIGHBOURS 8 /* the most areas between an ELF header and its code */
 #define BLOCK 4096
 #define COMPARED_BLOCKS 16
-#define MAX_PATCHED 16 /* bytes in a block, as by breakpoints */
+#define PATCHED 256 /* one byte in so many may differ, as by breakpoints */
 
 struct rt_area {
 	struct rt_region region; /* owns its path */
@@ -28,6 +28,7 @@ struct image {
 	int fd;				/* of that file, or -1 */
 	uint64_t offset;		/* of the header in it */
 	uint64_t bias;
+	uint64_t start, end; /* of the code that is looked for, without the rest of its pages */
 };
 
 bool rt_is_misplaced(const struct rt_mapping *mapping)
@@ -108,11 +109,13 @@ static void find_file_above(const struct rt_placer *placer, size_t code, struct 
 {
 	for (size_t i = code + 1; i < rt_count(&placer->areas) && i <= code + NEIGHBOURS / 2; i++) {
 		const struct rt_region *region = &placer->areas.items[i].region;
-		struct image other = { .bias = image->bias };
+		struct image other = *image;
 
-		if (!region->offset || !try_file(&other, region, 0) || other.fd < 0)
+		if (!try_file(&other, region, 0) || other.fd < 0)
 			continue;
-		if (!memcmp(other.head.bytes, image->head.bytes, sizeof(other.head))) {
+		if (!memcmp(other.head.bytes, image->head.bytes,
+			    other.head.file.e_phoff +
+				    other.head.file.e_phnum * sizeof(Elf64_Phdr))) {
 			if (image->fd >= 0)
 				close(image->fd);
 			*image = other;
@@ -152,6 +155,8 @@ static bool fit(struct image *image, const struct rt_region *header, const struc
 					       .end = MIN(end, code->end),
 					       .area = rt_region_area(code) };
 		placed->offset = placed->start - start + segment->p_offset;
+		image->start = MAX(start, placed->start);
+		image->end = MIN(start + segment->p_filesz, placed->end);
 		if (segment->p_flags & PF_X && placed->start < placed->end)
 			return is_consistent(header, code, placed);
 	}
@@ -162,20 +167,22 @@ static bool fit(struct image *image, const struct rt_region *header, const struc
 static bool is_copy(const struct rt_placer *placer, const struct image *image,
 		    const struct rt_mapping *placed)
 {
-	uint64_t step = roundup(howmany(placed->end - placed->start, COMPARED_BLOCKS), BLOCK);
+	uint64_t step = MAX((image->end - image->start) / COMPARED_BLOCKS, BLOCK);
+	uint64_t to_file = image->offset + placed->offset - placed->start;
 	uint8_t now[BLOCK], original[BLOCK];
 	int votes = 0;
 
-	for (uint64_t at = 0; at < placed->end - placed->start; at += step) {
-		ssize_t size = pread(image->fd, original, BLOCK,
-				     (off_t)(image->offset + placed->offset + at));
-		size_t changed = 0;
+	if (placer->memory < 0)
+		return true;
+	for (uint64_t at = image->start; at < image->end; at += step) {
+		ssize_t size = MIN(image->end - at, BLOCK), changed = 0;
 
-		if (pread(placer->memory, now, BLOCK, (off_t)(placed->start + at)) != BLOCK)
-			return placer->memory < 0;
+		if (pread(image->fd, original, size, (off_t)(at + to_file)) != size ||
+		    pread(placer->memory, now, size, (off_t)at) != size)
+			return false;
 		for (ssize_t i = 0; i < size; i++)
 			changed += now[i] != original[i];
-		votes += changed <= MAX_PATCHED ? 1 : -1;
+		votes += changed <= howmany(size, PATCHED) ? 1 : -1;
 	}
 	return votes > 0;
 }

@@ -15,7 +15,7 @@ static void ask(struct rt_processes *processes, const rt_mappings *coming,
 	const struct rt_mapping *mapping = NULL;
 
 	/* A copy's registers begin with the pc. */
-	for (size_t i = 0; i < sample->user_depth + !!sample->copy_size; i++) {
+	for (int i = 0; i < sample->user_depth + !!sample->copy_size; i++) {
 		bool is_pc = i == sample->user_depth;
 		uint64_t address = frames[i + is_pc * sample->activity_words];
 

@@ -177,6 +177,24 @@ void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *p
 	elf_end(elf);
 }
 
+void rt_symtab_add_debug(struct rt_symtab *symtab, int fd, uint64_t bias)
+{
+	struct target target = { .symtab = symtab };
+	struct rt_code_segment *segment = target.cfi.input.segments;
+	Elf *debug = rt_elf_begin(fd);
+	GElf_Phdr header;
+
+	for (int i = 0; segment < target.cfi.input.segments + RT_MAX_CODE_SEGMENTS &&
+			gelf_getphdr(debug, i, &header);
+	     i++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X)
+			*segment++ =
+				(struct rt_code_segment){ header.p_vaddr, header.p_vaddr - bias,
+							  header.p_memsz };
+	add_table(&target, rt_elf_symtab(debug), fd);
+	elf_end(debug);
+}
+
 static void load(struct rt_symbol_set *set, const struct rt_module *module)
 {
 	int fd = rt_module_file(module);

@@ -50,6 +50,8 @@ void rt_symtab_free(struct rt_symbol_set *set);
  * is looked for under @root, unless that is -1, and then under ours.
  */
 void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *path);
+/* The .symtab of a debug file alone, whose addresses are @bias more than offsets in its module. */
+void rt_symtab_add_debug(struct rt_symtab *symtab, int fd, uint64_t bias);
 /* The kernel's offsets are its addresses. @proc is the folder with kallsyms and modules. */
 void rt_symtab_add_kernel(struct rt_symtab *symtab, const char *proc);
 /* Differs when one of the kernel's modules has been loaded or unloaded. */

@@ -294,7 +294,7 @@ int rt_tables_open(struct rt_tables **tables, const struct rt_tables_config *con
 	*tables = malloc(sizeof(**tables));
 	if (!*tables)
 		return -ENOMEM;
-	**tables = (struct rt_tables){ .compiler = { "ringtrace-cfi", serve, commit },
+	**tables = (struct rt_tables){ .compiler = { .name = "ringtrace-cfi", serve, commit },
 				       .config = *config };
 	return 0;
 }
