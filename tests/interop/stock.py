@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 
-from harness import BUILD, Case
+from harness import BUILD, RINGTRACE, Case
 
 VERSIONS = os.environ["TRACEEVENT_VERSIONS"].split()
+# The endings of a compiler's parts and copies, which we count with their function.
+CLONE = re.compile(r"(?<=\w)(\.(cold|localalias|(cold|part|isra|constprop|lto_priv|llvm)\.\d+))+$")
 
 
 def reference(version):
@@ -20,7 +23,17 @@ def named(stack):
 class StockCase(Case):
     def read(self, version, mode):
         done = self.call("dotnet", reference(version), mode, self.trace)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        rows = [json.loads(line) for line in done.stdout.splitlines()]
+        for row in rows:
+            if row.get("stack"):
+                row["stack"] = [CLONE.sub("", name) for name in row["stack"]]
+        return rows
+
+    def dump(self, path=None, provider=None):
+        """Without inlined functions, which stock tools do not see."""
+        text = self.call(RINGTRACE, "dump", "--json", "--no-inline", path or self.trace).stdout
+        return [row for row in map(json.loads, text.split("\n")[:-1])
+                if provider in (None, row["provider"])]
 
     def for_each_reading(self, check, modes=("direct", "tracelog")):
         """Calls check(events, lost) with what each TraceEvent finds in the trace, in each mode."""
