@@ -10,7 +10,7 @@
 struct Part {
 	using Work = double (*)(unsigned seed);
 
-	explicit Part(Work work)
+	explicit Part(Work work) noexcept
 	{
 		all().push_back(work);
 	}
