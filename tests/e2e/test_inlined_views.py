@@ -138,8 +138,9 @@ class Views(Case):
         self.assertEqual(table(self.report()), {"put(int)": (60, 60), "put(char*) const": (20, 20),
                                                 "get": (20, 20), "main": (0, 20)})
         self.assertEqual(self.page().own, {"put(int)": 6, "put(char*) const": 2, "get": 2})
-        self.assertIn("2 functions are like",
-                      self.ringtrace("report", self.trace, "--callers", "put", status=1).stderr)
+        both = self.report("--callers", "put")
+        self.assertRegex(both, r"(?s)60.0% +6  put\(int\) .*20.0% +2  put\(char")
+        self.assertNotIn("char", self.report("--callers", "put(int)"))
 
     def test_overloads_without_parameters_are_told_by_their_lines_within_one_build(self):
         main, first, second = At("main", APP, 9), At("put", APP, 4, "", 3), At("put", APP, 6, "", 5)

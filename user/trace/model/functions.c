@@ -242,7 +242,9 @@ static bool is_standard(const struct rt_function_note *plain)
 
 const char *rt_functions_name(const struct rt_functions *functions, uint32_t number)
 {
-	return ((const struct name_key *)rt_dict_key(&functions->keys, number, NULL))->texts;
+	uint32_t plain = functions->notes.items[number].plain;
+
+	return ((const struct name_key *)rt_dict_key(&functions->keys, plain, NULL))->texts;
 }
 
 struct rt_function rt_functions_at(const struct rt_functions *functions, uint32_t number)

@@ -68,7 +68,7 @@ int rt_functions_add_name(struct rt_functions *functions, const char *name, cons
 int rt_functions_add_frame(struct rt_functions *functions, const struct rt_frame *frame,
 			   struct rt_frame_detail detail);
 
-/* Only the name of rt_functions_at(), for one of rt_functions_add_name(). */
+/* Its name, without what tells it from its overloads. */
 const char *rt_functions_name(const struct rt_functions *functions, uint32_t number);
 struct rt_function rt_functions_at(const struct rt_functions *functions, uint32_t number);
 /* For a @number from 1 to @mappings.count. */

@@ -79,11 +79,12 @@ static enum likeness keep_best(const struct rt_profile *profile, const char *typ
 	return best;
 }
 
-static bool have_one_name(const struct rt_profile *profile, const struct rt_hot *hot, size_t count)
+/* As overloads do. */
+static bool have_one_name(const struct rt_functions *table, const struct rt_hot *hot, size_t count)
 {
-	const char *name = rt_profile_function(profile, hot->function).name;
+	const char *name = rt_functions_name(table, hot->function);
 
-	while (count && !strcmp(name, rt_profile_function(profile, hot[count - 1].function).name))
+	while (count && !strcmp(name, rt_functions_name(table, hot[count - 1].function)))
 		count--;
 	return !count;
 }
@@ -109,7 +110,8 @@ bool *cli_find_function(const struct rt_profile *profile, const char *typed, boo
 	fflush(stdout);
 	if (!count) {
 		cli_fail("no function in the profile is like '%s'; -n 0 lists all", typed);
-	} else if ((namesakes && best == NAMESAKE) || have_one_name(profile, hot, count)) {
+	} else if ((namesakes && best == NAMESAKE) ||
+		   have_one_name(&profile->stacks.table, hot, count)) {
 		wanted = mark(profile, hot, count);
 	} else {
 		cli_fail("%s functions are like '%s'; name one, such as:", cli_count(count), typed);

@@ -38,7 +38,7 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, enum rt_gr
 
 /*
  * For each function, whether its name is the one that is most like @typed. With @namesakes, that
- * may be several, which differ only in namespace, template arguments or parameters. The caller
+ * may be several, which differ only in namespace or template arguments. The caller
  * frees it; NULL after a message.
  */
 bool *cli_find_function(const struct rt_profile *profile, const char *typed, bool namesakes);
