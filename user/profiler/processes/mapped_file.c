@@ -62,7 +62,7 @@ static bool written_since(const struct stat *status, uint64_t time)
 {
 	uint64_t age = rt_time(CLOCK_REALTIME) - rt_nanoseconds(status->st_mtim);
 
-	return age < rt_now() - time;
+	return time != UINT64_MAX && age < rt_now() - time;
 }
 
 static __attribute__((format(printf, 3, 4))) int
@@ -83,28 +83,59 @@ try_path(const struct rt_region *region, struct stat *status, const char *format
 	return -ENOENT;
 }
 
-/* Without privilege, only a descriptor of the process leads to a memfd or a deleted file. */
-static int try_descriptors(const struct rt_region *region, struct stat *status)
+/* Another mount namespace has another mount of the same folder. */
+int rt_foreign_root(pid_t tid)
 {
+	int root = rt_proc_root(tid);
+	struct statx theirs, ours;
+
+	if (root < 0)
+		return -1;
+	if (statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
+	    theirs.stx_mnt_id != ours.stx_mnt_id || theirs.stx_ino != ours.stx_ino)
+		return root;
+	close(root);
+	return -1;
+}
+
+void rt_descriptors_visit(pid_t tid, bool (*visit)(void *context, const char *link), void *context)
+{
+	char path[32], link[sizeof(path) + NAME_MAX + 1];
 	struct dirent *entry;
-	int fd = -ENOENT;
-	char path[64];
 	DIR *folder;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", region->tid);
-	folder = opendir(path);
+	snprintf(path, sizeof(path), "/proc/%d/fd", tid);
+	folder = rt_proc_is_allowed(tid) ? opendir(path) : NULL;
 	if (!folder)
-		return fd;
-	for (int i = 0; fd < 0 && i < MAX_DESCRIPTORS && (entry = readdir(folder)); i++)
-		if (!fstatat(dirfd(folder), entry->d_name, status, 0) &&
-		    status->st_ino == region->inode)
-			fd = try_path(region, status, "%s/%s", path, entry->d_name);
+		return;
+	for (int i = 0; i < MAX_DESCRIPTORS && (entry = readdir(folder)); i++) {
+		snprintf(link, sizeof(link), "%s/%s", path, entry->d_name);
+		if (visit(context, link))
+			break;
+	}
 	closedir(folder);
-	return fd;
+}
+
+struct descriptor_search {
+	const struct rt_region *region;
+	struct stat *status;
+	int fd;
+};
+
+/* Without privilege, only a descriptor of the process leads to a memfd or a deleted file. */
+static bool try_descriptor(void *context, const char *link)
+{
+	struct descriptor_search *search = context;
+
+	if (!stat(link, search->status) && search->status->st_ino == search->region->inode)
+		search->fd = try_path(search->region, search->status, "%s", link);
+	return search->fd >= 0;
 }
 
 int rt_mapped_file_open(const struct rt_region *region, struct stat *status)
 {
+	struct descriptor_search search = { region, status, -ENOENT };
 	int fd = try_path(region, status, "/proc/%d/root%s", region->tid, region->path);
 
 	/* The process has exited; or the file is deleted, and only /proc still leads to it. */
@@ -116,7 +147,8 @@ int rt_mapped_file_open(const struct rt_region *region, struct stat *status)
 		fd = try_path(region, status, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 			      region->tid, region->start, region->end);
 	/* What is shared is a JIT's memory, which may be mapped thousands of times. */
-	if (fd < 0 && !region->shared)
-		fd = try_descriptors(region, status);
-	return fd;
+	if (fd >= 0 || region->shared)
+		return fd;
+	rt_descriptors_visit(region->tid, try_descriptor, &search);
+	return search.fd;
 }

@@ -153,22 +153,6 @@ static struct rt_module *look_up(struct rt_modules *modules, struct rt_module *k
 	return module;
 }
 
-/* -1 if it is ours. Another mount namespace has another mount of the same folder. */
-static int open_foreign_root(pid_t tid)
-{
-	int root = rt_proc_root(tid);
-	struct statx theirs, ours;
-
-	if (root < 0)
-		return -1;
-	if (statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
-	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) ||
-	    theirs.stx_mnt_id != ours.stx_mnt_id || theirs.stx_ino != ours.stx_ino)
-		return root;
-	close(root);
-	return -1;
-}
-
 /* What was just built is often overwritten soon, so its names cannot wait for a sample. */
 static bool is_fresh(const struct rt_module_identity *identity)
 {
@@ -196,7 +180,7 @@ static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh
 	if (!is_elf || (modules->open_files > MAX_OPEN_FILES && !is_copy(fresh)))
 		close_files(fresh);
 	if (fresh->fd >= 0) {
-		fresh->root = open_foreign_root(fresh->region.tid);
+		fresh->root = rt_foreign_root(fresh->region.tid);
 		modules->open_files += fresh->root >= 0;
 	}
 	return look_up(modules, fresh, true);

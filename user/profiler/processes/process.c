@@ -8,6 +8,7 @@
 #include "user/base/system.h"
 #include "user/profiler/processes/placement.h"
 #include "user/profiler/rows/rows.h"
+#include "user/profiler/symbols/jit.h"
 #include "user/profiler/symbols/symbolizer.h"
 
 #define FIRST_PAUSE (50 * RT_MS)
@@ -121,6 +122,7 @@ static void clear_program(struct rt_process *process)
 	rt_mappings_free(&process->mappings);
 	rt_mappings_free(&process->kernel);
 	rt_symbol_sets_free(process->sets);
+	rt_late_free(&process->late);
 	free(process->command);
 	*process = (struct rt_process){ .pid = process->pid,
 					.parent = process->parent,
@@ -169,6 +171,7 @@ void rt_process_forget(struct rt_process *process)
 	process->forgotten = process->announced;
 	rt_mappings_forget(&process->mappings);
 	rt_mappings_forget(&process->kernel);
+	rt_late_free(&process->late);
 }
 
 static void end_thread(struct rt_process *process, const struct rt_row_target *target,
@@ -197,6 +200,7 @@ void rt_process_exit(struct rt_process *process, const struct rt_row_target *tar
 {
 	if (!is_live(process))
 		return;
+	rt_late_write(target, process, target->moment.time);
 	end_threads(process, target, 0, NULL);
 	note_unloads(process, target, NULL);
 	rt_row(target, RT_ROW_PROCESS_EXIT, { .text = process->name });
@@ -228,8 +232,17 @@ static void update_mappings(struct rt_process *process, const rt_mappings *seen)
 	}
 }
 
+static bool has_generated_code(const struct rt_process *process)
+{
+	rt_each(mapping, &process->mappings)
+		if (mapping->module->kind == RT_FRAME_GENERATED &&
+		    rt_is_memory_path(mapping->module->path))
+			return true;
+	return false;
+}
+
 void rt_process_fork(struct rt_process *child, const struct rt_row_target *target,
-		     const struct rt_process *parent, pid_t thread)
+		     struct rt_process *parent, pid_t thread)
 {
 	const struct rt_thread *creator = parent ? rt_threads_find(&parent->threads, thread) : NULL;
 
@@ -245,6 +258,8 @@ void rt_process_fork(struct rt_process *child, const struct rt_row_target *targe
 	child->known_time = parent->known_time;
 	child->search = parent->search;
 	update_mappings(child, &parent->mappings);
+	if (has_generated_code(parent))
+		rt_jit_inherit(child, parent);
 	rt_each(load, &parent->loads)
 		add_load(child, (struct rt_load){ load->start, load->end, load->offset,
 						  load->module, true });
@@ -257,6 +272,7 @@ void rt_process_exec(struct rt_process *process, const struct rt_row_target *tar
 
 	if (process->exited)
 		rt_process_clear(process);
+	rt_late_write(target, process, target->moment.time);
 	end_threads(process, target, process->pid, NULL);
 	note_unloads(process, target, NULL);
 	clear_program(process);

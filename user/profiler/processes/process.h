@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/profiler/processes/proc_state.h"
+#include "user/profiler/rows/late.h"
 
 struct rt_rows;
 
@@ -44,7 +45,8 @@ struct rt_process {
 	rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
 	rt_vector(struct rt_load) loads;
 	struct rt_symbol_set *sets; /* of the providers that follow a process */
-	uint64_t start_time;	    /* of the program, if that was heard */
+	struct rt_late late;
+	uint64_t start_time; /* of the program, if that was heard */
 	bool sampled;
 	bool awaits_command;
 	uint64_t known_time;  /* when the mappings were last known to be whole */
@@ -72,7 +74,7 @@ void rt_process_announce(struct rt_process *process, const struct rt_row_target 
 void rt_process_forget(struct rt_process *process);
 /* Makes it a new process: a copy of @parent, made by @thread, where those are known. */
 void rt_process_fork(struct rt_process *child, const struct rt_row_target *target,
-		     const struct rt_process *parent, pid_t thread);
+		     struct rt_process *parent, pid_t thread);
 /* Takes @command over. Announces a process that was not known to be alive. */
 void rt_process_exec(struct rt_process *process, const struct rt_row_target *target,
 		     const char *name, char *command);

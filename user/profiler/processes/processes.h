@@ -40,6 +40,8 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline
 /* The process that a sample is of, or NULL if memory ran out. */
 struct rt_process *rt_processes_sampled(struct rt_processes *processes,
 					const struct rt_timeline_event *sampled);
+/* Writes the names of generated code that have come since its samples, all up to @time, were. */
+void rt_processes_name_late(struct rt_processes *processes, uint64_t time);
 /* Asks for the modules of the samples from @from on. */
 void rt_processes_prefetch(struct rt_processes *processes, const struct rt_timeline_event *from);
 

@@ -252,11 +252,22 @@ static void meet_newcomers(struct rt_processes *processes, const struct rt_dict 
 	}
 }
 
+void rt_processes_name_late(struct rt_processes *processes, uint64_t time)
+{
+	rt_map_each(process, &processes->by_pid) {
+		struct rt_row_target target = { processes->rows,
+						{ 0, process->pid, process->pid, 0 } };
+
+		rt_late_write(&target, process, time);
+	}
+}
+
 void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
 {
 	bool listed = processes->config->scope == RT_SCOPE_CGROUP;
 	struct rt_dict members = { 0 }, *by_pid = &processes->by_pid.dict;
 
+	rt_processes_name_late(processes, reached);
 	if (listed)
 		rt_members_list(&members, processes->config, processes->cgroup);
 	forget_the_gone(processes, listed ? &members : NULL, reached);
