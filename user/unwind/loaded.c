@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "user/base/dict.h"
 #include "user/unwind/cfi.h"
 #include "user/unwind/readable.h"
 #include "user/unwind/stubs.h"
@@ -44,20 +45,30 @@ static void find_segments(struct rt_object *object, const struct link_map *map)
 	}
 }
 
-/* The bytes from @address to the end of its segment, if that has all of @flags. */
-static struct rt_cfi_section bytes_from(const struct rt_object *object, uint64_t address,
-					unsigned flags)
+const Elf64_Phdr *rt_object_segment(const struct rt_object *object, uint64_t address,
+				    unsigned flags)
 {
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const Elf64_Phdr *segment = &object->segments[i];
-		uint64_t into = address - object->bias - segment->p_vaddr;
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
-		    into < segment->p_filesz)
-			return (struct rt_cfi_section){ (void *)address, segment->p_filesz - into,
-							address, false };
+		    address - object->bias - segment->p_vaddr < segment->p_filesz)
+			return segment;
 	}
-	return (struct rt_cfi_section){ 0 };
+	return NULL;
+}
+
+/* The bytes from @address to the end of its segment, if that is readable. */
+static struct rt_cfi_section bytes_from(const struct rt_object *object, uint64_t address)
+{
+	const Elf64_Phdr *segment = rt_object_segment(object, address, PF_R);
+
+	if (!segment)
+		return (struct rt_cfi_section){ 0 };
+	return (struct rt_cfi_section){ (void *)address,
+					object->bias + segment->p_vaddr + segment->p_filesz -
+						address,
+					address, false };
 }
 
 /* The start of the build id among @notes, or 0. */
@@ -77,7 +88,7 @@ static uint64_t build_id(struct rt_cfi_section notes, uint64_t size)
 	return 0;
 }
 
-static uint64_t identity(const struct rt_object *object)
+static uint64_t find_build_id(const struct rt_object *object)
 {
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const Elf64_Phdr *segment = &object->segments[i];
@@ -85,12 +96,21 @@ static uint64_t identity(const struct rt_object *object)
 
 		if (segment->p_type != PT_NOTE)
 			continue;
-		id = build_id(bytes_from(object, object->bias + segment->p_vaddr, PF_R),
+		id = build_id(bytes_from(object, object->bias + segment->p_vaddr),
 			      segment->p_filesz);
 		if (id)
-			return id ^ object->bias << 16;
+			return id;
 	}
-	return RT_NAMELESS;
+	return 0;
+}
+
+/* Two libraries can have one build id, as when the linker is given it. */
+static uint64_t identity(const struct rt_object *object)
+{
+	if (!object->build_id)
+		return RT_NAMELESS;
+	return rt_hash(object->name, strlen(object->name),
+		       object->build_id ^ (object->index + object->bias) << 16);
 }
 
 bool rt_object_find(struct rt_object *object, uint64_t address)
@@ -102,23 +122,28 @@ bool rt_object_find(struct rt_object *object, uint64_t address)
 	*object = (struct rt_object){
 		.start = (uintptr_t)found.dlfo_map_start,
 		.size = (char *)found.dlfo_map_end - (char *)found.dlfo_map_start,
+		.identity = RT_PERMANENT,
+		.name = found.dlfo_link_map->l_name,
 		.bias = found.dlfo_link_map->l_addr,
 		.index = (uintptr_t)found.dlfo_eh_frame,
 	};
 	find_segments(object, found.dlfo_link_map);
-	object->identity = is_permanent(found.dlfo_link_map) ? RT_PERMANENT : identity(object);
+	if (!is_permanent(found.dlfo_link_map)) {
+		object->build_id = find_build_id(object);
+		object->identity = identity(object);
+	}
 	return true;
 }
 
 static uint32_t cfi_rule(const struct rt_object *object, uint64_t address)
 {
-	struct rt_cfi_section index = bytes_from(object, object->index, PF_R), section;
+	struct rt_cfi_section index = bytes_from(object, object->index), section;
 	struct rt_cfi_run run;
 	uint32_t rule;
 
 	if (!index.size)
 		return RT_RULE_NONE;
-	section = bytes_from(object, rt_cfi_indexed_section(&index), PF_R);
+	section = bytes_from(object, rt_cfi_indexed_section(&index));
 	if (!section.size ||
 	    !rt_cfi_function(&section, rt_cfi_search(&index, address) - section.address,
 			     &run.function) ||
@@ -134,7 +159,7 @@ static uint32_t cfi_rule(const struct rt_object *object, uint64_t address)
 static bool in_loader_entry(const struct rt_object *object, uint64_t address)
 {
 	uint64_t entry = object->header ? object->bias + object->header->e_entry : 0;
-	struct rt_cfi_section code = bytes_from(object, entry, PF_R);
+	struct rt_cfi_section code = bytes_from(object, entry);
 
 	return address - entry < rt_loader_entry_size(code.data, code.size);
 }

@@ -12,6 +12,8 @@
 struct rt_object {
 	uint64_t start, size;
 	uint64_t identity;
+	uint64_t build_id; /* its first bytes; 0 if it has none or is permanent */
+	const char *name;
 	uint64_t bias, index; /* .eh_frame_hdr's address, or 0 */
 	const Elf64_Ehdr *header;
 	const Elf64_Phdr *segments;
@@ -20,5 +22,8 @@ struct rt_object {
 
 /* False, and @object is unchanged, if @address is in none. */
 bool rt_object_find(struct rt_object *object, uint64_t address);
+/* The one that holds @address and has all of @flags, or NULL. */
+const Elf64_Phdr *rt_object_segment(const struct rt_object *object, uint64_t address,
+				    unsigned flags);
 /* Runs the CFI for one address. */
 uint32_t rt_object_rule(const struct rt_object *object, uint64_t address);

@@ -87,6 +87,13 @@ bool rt_module_is_unchanged(const struct rt_module *module, int fd)
 	       !memcmp(&now, &module->identity, sizeof(now));
 }
 
+bool rt_module_has_build_id(const struct rt_module *module, uint64_t start)
+{
+	const struct rt_build_id *id = &module->summary.build_id;
+
+	return id->size < sizeof(start) ? !start : !memcmp(id->bytes, &start, sizeof(start));
+}
+
 /* Every 64-bit process has the same vDSO, so ours serves. Its section headers come last. */
 static int copy_vdso(void)
 {

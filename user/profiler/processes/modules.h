@@ -74,5 +74,7 @@ void rt_module_release(struct rt_module *module); /* takes NULL too */
 int rt_module_file(const struct rt_module *module);
 /* False if @fd was overwritten, so that what was read from it is another program's. */
 bool rt_module_is_unchanged(const struct rt_module *module, int fd);
+/* Whether its build id begins with these bytes, or for 0, it has none that long. */
+bool rt_module_has_build_id(const struct rt_module *module, uint64_t start);
 /* Whether its symbols are loaded. The first call asks for that. */
 bool rt_module_request(struct rt_module *module);

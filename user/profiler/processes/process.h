@@ -54,6 +54,7 @@ struct rt_process {
 	uint64_t served_from; /* the time of the sample that caused that */
 	uint64_t check_time;  /* when /proc was last asked for the image alone */
 	uint64_t code_size;   /* as of the last look for unloads; 0 after a new mapping */
+	uint64_t told_time;   /* of the latest sample that has told of its own libraries */
 	uint64_t bind_time;   /* when the kernel should next be told of the code that was placed */
 	/* For the files of misplaced code. Most is a JIT's, so ever more seldom. */
 	struct {

@@ -218,6 +218,24 @@ static bool is_exec(const struct rt_processes *processes, const struct rt_proces
 	return next && next->kind != RT_FORKED;
 }
 
+static void take_mapping(struct rt_process *process, const struct rt_row_target *target,
+			 const struct rt_timeline_event *change)
+{
+	struct rt_mapping fresh = { change->mapped.start, change->mapped.end, change->mapped.offset,
+				    change->mapped.module, .area = change->mapped.area };
+	const struct rt_mapping *old = rt_mappings_find(&process->mappings, fresh.start);
+
+	if (change->kind == RT_LOADED) {
+		process->told_time = change->time;
+		/* We could not find its file by its name, but have had it from /proc. */
+		if (!fresh.module->summary.code_end && old && old->module->summary.code_end &&
+		    old->end == fresh.end &&
+		    rt_module_has_build_id(old->module, change->mapped.build_id))
+			return;
+	}
+	rt_process_map(process, target, &fresh);
+}
+
 static bool change_process(struct rt_processes *processes, struct rt_process *process,
 			   const struct rt_row_target *target,
 			   const struct rt_timeline_event *change)
@@ -232,10 +250,8 @@ static bool change_process(struct rt_processes *processes, struct rt_process *pr
 		take_command(processes, process, target, change->command);
 		break;
 	case RT_MAPPED:
-		rt_process_map(process, target,
-			       &(struct rt_mapping){ change->mapped.start, change->mapped.end,
-						     change->mapped.offset, change->mapped.module,
-						     .area = change->mapped.area });
+	case RT_LOADED:
+		take_mapping(process, target, change);
 		break;
 	case RT_THREAD_STARTED:
 		rt_process_add_thread(process, target, change->creator.tid);
@@ -278,6 +294,9 @@ bool rt_processes_apply(struct rt_processes *processes, const struct rt_timeline
 static bool needs_scan(const struct rt_processes *processes, const struct rt_process *process,
 		       const struct rt_timeline_event *sampled)
 {
+	/* /proc would show what has taken their place since. */
+	if (sampled->time == process->told_time && process->announced)
+		return false;
 	if (process->scan_time < processes->lost_until &&
 	    process->known_time < processes->lost_until)
 		return true;

@@ -22,7 +22,8 @@ struct rt_processes {
 	bool partial; /* perf does not report every change, so look at /proc now and then */
 	struct rt_module *kernel, *markers;
 	rt_map(struct rt_process) by_pid;
-	int cgroup; /* its folder, in that scope */
+	rt_map(struct rt_module *) libraries; /* references, by the hash of a note, until a sweep */
+	int cgroup;			      /* its folder, in that scope */
 	uint64_t lost_until;
 	const struct rt_sample *latest; /* only to compare, with its time: one may be taken again */
 	uint64_t latest_time;
@@ -51,6 +52,10 @@ int rt_processes_start(struct rt_processes *processes);
 void rt_processes_introduce(struct rt_processes *processes, pid_t pid);
 /* Does that if no record will explain a submitted sample. */
 void rt_processes_expect(struct rt_processes *processes, const struct rt_sample *sample);
+/* Takes the @words of user/unwind/libraries.h that came with @sample. */
+void rt_processes_take_libraries(struct rt_processes *processes, const struct rt_sample *sample,
+				 const __u64 *notes, size_t words);
+void rt_processes_forget_libraries(struct rt_processes *processes);
 /* Finds what no record tells of, and forgets the processes that were gone by @reached. */
 void rt_processes_sweep(struct rt_processes *processes, uint64_t reached);
 void rt_processes_free(struct rt_processes *processes);

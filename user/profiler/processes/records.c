@@ -74,7 +74,7 @@ static bool decode_mapping(struct rt_records *records, const struct mmap2_record
 	event->kind = RT_MAPPED;
 	event->tid = record->tid;
 	event->mapped = (typeof(event->mapped)){ mapping.start, mapping.end, mapping.offset,
-						 mapping.module, mapping.area };
+						 mapping.module, .area = mapping.area };
 	return true;
 }
 

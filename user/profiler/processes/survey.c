@@ -277,6 +277,7 @@ void rt_processes_sweep(struct rt_processes *processes, uint64_t reached)
 		look_for_changes(processes,
 				 rt_dict_value(by_pid, processes->next_look++ % by_pid->count));
 	look_at_kernel(processes);
+	rt_processes_forget_libraries(processes);
 }
 
 void rt_processes_free(struct rt_processes *processes)
@@ -284,6 +285,7 @@ void rt_processes_free(struct rt_processes *processes)
 	rt_map_each(process, &processes->by_pid)
 		rt_process_clear(process);
 	rt_dict_free(&processes->by_pid.dict);
+	rt_processes_forget_libraries(processes);
 	rt_module_release(processes->kernel);
 	rt_module_release(processes->markers);
 	if (processes->config && processes->cgroup >= 0)

@@ -39,7 +39,8 @@ struct rt_timeline_event {
 		struct {
 			uint64_t start, end, offset;
 			struct rt_module *module; /* a reference */
-			uint64_t area;		  /* of RT_MAPPED: as in struct rt_mapping */
+			uint64_t area;		  /* as in struct rt_mapping */
+			uint64_t build_id;	  /* of RT_LOADED: as in its note */
 		} mapped;
 	};
 };
