@@ -24,6 +24,7 @@ static inline __attribute__((always_inline)) void tell(int number)
 
 static void print_log(void *context, int level, const char *message)
 {
+	(void)context, (void)level;
 	puts(message);
 }
 
@@ -46,6 +47,7 @@ int main(int argc, char **argv)
 {
 	sigset_t signals;
 
+	(void)argv;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);

@@ -29,7 +29,7 @@ int main(int argc, char **argv)
 {
 	sums::Account account = {};
 
-	while (clock() < atol(argv[1]) * 1000) {
+	while (clock() < strtol(argv[1], nullptr, 10) * 1000) {
 		if (argc > 2) {
 			account.add(rounds);
 			account.add((double)rounds);

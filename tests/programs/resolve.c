@@ -24,7 +24,7 @@ static void print_row(void *context, enum nt_lines_event id, const uint8_t *payl
 	(void)context;
 	if (id != NT_LINES_FRAME) {
 		text = rt_take_sized(&in);
-		rt_push(&texts, strndup((const char *)text.at, rt_cursor_left(&text)));
+		*rt_extend(&texts, 1) = strndup((const char *)text.at, rt_cursor_left(&text));
 		return;
 	}
 	printf("%" PRIx64, number);

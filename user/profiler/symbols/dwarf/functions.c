@@ -123,7 +123,7 @@ static void put_scope(struct rt_function_names *names, Dwarf_Die *scope, bool is
 		if (!name || *name == '<')
 			snprintf(made, sizeof(made), "{%s:%u}", is_lambda ? "lambda" : "type",
 				 (unsigned)rt_die_number(scope, DW_AT_decl_line, 0));
-		put(names, *made ? made : name);
+		put(names, name && !*made ? name : made);
 		break;
 	default:
 		return;

@@ -105,7 +105,7 @@ static struct rt_dwarf_unit *open_unit(const struct rt_dwarf *dwarf, Dwarf_Off o
 static struct rt_dwarf_unit *find_unit(struct rt_dwarf *dwarf, uint64_t address)
 {
 	const struct rt_symbol *range;
-	struct rt_dwarf_unit **unit;
+	void **unit;
 
 	if (!dwarf->read_aranges)
 		read_aranges(dwarf);

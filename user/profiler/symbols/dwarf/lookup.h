@@ -14,8 +14,8 @@ struct rt_dwarf {
 	struct rt_dwarf_files files;
 	struct rt_line_rows rows;
 	struct rt_function_names names;
-	rt_map(struct rt_dwarf_unit *) units; /* by offset; NULL until one is needed */
-	struct rt_symbols ranges;	      /* of those, by their index */
+	rt_map(void *) units;	  /* by offset; NULL until one is needed */
+	struct rt_symbols ranges; /* of those, by their index */
 	bool read_aranges, read_units;
 };
 

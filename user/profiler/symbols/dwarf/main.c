@@ -28,7 +28,7 @@ struct table {
 	rt_vector(GElf_Phdr) segments;
 };
 
-static rt_map(struct table *) tables; /* by key */
+static rt_map(void *) tables; /* by key */
 static struct rt_buffer packet;
 static volatile sig_atomic_t ticks; /* since the last packet */
 static uint64_t budget, page_size;
@@ -180,19 +180,20 @@ static void answer(const struct rt_resolver_request *request, size_t count, cons
 {
 	struct rt_debug_files files = { request->table, .bias = request->bias, request->path };
 	int *places[] = { &files.elf, &files.debug, &files.shared, &files.root };
-	struct table **table = rt_map_put(&tables, &request->table, sizeof(request->table));
+	void **known = rt_map_put(&tables, &request->table, sizeof(request->table));
+	struct table *table;
 
 	for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++)
 		*places[i] = request->passed[i] ? *fds++ : -1;
 	binary.fd = files.elf;
 	if (fstat(binary.fd, &binary.status))
 		binary.status = (struct stat){ 0 };
-	if (!table)
+	if (!known)
 		fail(-ENOMEM);
-	*table = *table ?: open_table(&files);
-	(*table)->dwarf.rows.next_id = request->first_id;
+	table = *known = *known ?: open_table(&files);
+	table->dwarf.rows.next_id = request->first_id;
 	for (size_t i = 0; i < count; i++)
-		resolve(*table, request->offsets[i]);
+		resolve(table, request->offsets[i]);
 	write_row(RT_RESOLVER_END, &(struct rt_buffer){ (uint8_t[]){ 0 }, 1, 1, false });
 	send_packet();
 }
