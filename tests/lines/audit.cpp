@@ -4,13 +4,12 @@
 
 #include "sums.h"
 
-#define FOUR(code) code code code code
+#define FOUR(code) code, code, code, code
+#define SQUARES sums::fold(count, [&](double x) { return account.balance = x * x; })
 
 double unused(sums::Account &account, int count)
 {
-	FOUR(FOUR(FOUR(account.balance =
-			       sums::fold(count++, [](double x) { return x * x; });))) // unused
-	return account.balance;
+	return FOUR(FOUR(FOUR(SQUARES))); // unused
 }
 
 double audit(sums::Account &account, int count)
