@@ -124,6 +124,7 @@ static int open_tables(struct rt_profiler *profiler, char *why)
 		return 0;
 	if (rt_tables_open(&profiler->tables, &tables))
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
+	profiler->processes.tables = profiler->tables;
 	if (config->command && profiler->sampler)
 		rt_tables_prepare(profiler->tables, profiler->modules, config->command);
 	return 0;
