@@ -307,6 +307,7 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 		collect(profiler, true);
 		while (replay(profiler, UINT64_MAX) != UINT64_MAX)
 			usleep(1000);
+		rt_processes_name_late(&profiler->processes, now);
 		rt_lines_finish(&profiler->rows.lines, profiler->timeout);
 		return until;
 	}
@@ -340,6 +341,7 @@ static bool settle(struct rt_profiler *profiler)
 {
 	if (rt_count(&profiler->rows.lines.wanted))
 		drain(profiler, profiler->rows.output, profiler->reached, false);
+	rt_processes_name_late(&profiler->processes, profiler->reached);
 	return rt_lines_advance(&profiler->rows.lines, true);
 }
 

@@ -12,7 +12,7 @@
 /* A mapping of a process, and where and when its rows go. */
 struct site {
 	const struct rt_row_target *target;
-	const struct rt_process *process;
+	struct rt_process *process;
 	struct rt_mapping *mapping;
 };
 
@@ -115,6 +115,7 @@ static void write_line(const struct site *site, uint64_t address)
 static void name_address(const struct site *site, uint64_t address)
 {
 	struct rt_mapping *mapping = site->mapping;
+	struct rt_match match;
 	uint64_t key, *slot;
 
 	if (!mapping->id)
@@ -127,9 +128,11 @@ static void name_address(const struct site *site, uint64_t address)
 	write_line(site, address);
 	if (mapping->module->kind != RT_FRAME_GENERATED)
 		*slot = key;
+	else if (!rt_symbolizer_find(site->process, mapping, address, &match))
+		rt_late_note(site->target, site->process, mapping, address);
 }
 
-void rt_naming_write(const struct rt_row_target *target, const struct rt_process *process,
+void rt_naming_write(const struct rt_row_target *target, struct rt_process *process,
 		     const struct rt_stack *stack)
 {
 	struct site site = { target, process, NULL };

@@ -4,5 +4,5 @@
 
 #include "user/profiler/rows/rows.h"
 
-void rt_naming_write(const struct rt_row_target *target, const struct rt_process *process,
+void rt_naming_write(const struct rt_row_target *target, struct rt_process *process,
 		     const struct rt_stack *stack);

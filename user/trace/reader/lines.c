@@ -154,7 +154,7 @@ static void describe(const struct rt_names *names, const struct rt_named_process
 		return;
 	found = rt_map_find(&names->lines.frames, (uint64_t[]){ mapping->table, frame->offset },
 			    KEY_SIZE);
-	frame->unresolved = !found;
+	frame->unresolved = !found && !mapping->generated;
 	if (!found || !found->count)
 		return;
 	for (uint32_t i = 0; i < found->count; i++) {
