@@ -90,6 +90,7 @@ static int start(struct rt_profiler *profiler, char *why)
 
 	if (err)
 		return err;
+	profiler->sampler = rt_sampler_prepare(config);
 	err = rt_modules_open(&profiler->modules);
 	if (err)
 		return rt_refuse_step(err, "start a thread", why);
