@@ -9,5 +9,5 @@ class Lines(StockCase, LinesCase):
         self.ringtrace("record", "-o", self.trace, self.build("gcc"), 300)
         self.assertIn("Frame", {row["event"] for row in self.dump(provider="Ringtrace-Code")})
         table = self.dotnet_trace("report", self.trace, "topN", "-n", 50)
-        self.assertRegex(table, r"\d\. shop!main ")
+        self.assertRegex(table, r"\d\. +shop!main ")
         self.assertNotIn("Ringtrace-Code", table)
