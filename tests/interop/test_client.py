@@ -52,6 +52,12 @@ class Client(StockCase):
         self.assertIn("did not finish", self.finish(recorder).stderr)
         self.assertFalse(self.info()["complete"])
 
+    def test_an_output_called_zst_is_compressed(self):
+        said = self.ringtrace("record", "-p", self.launch().pid, "-d", "200ms", "-o", "t.zst").stderr
+        self.assertNotIn("warning", said)
+        self.call("zstd", "-qd", "--no-pass-through", "t.zst", "-o", self.trace)
+        self.assertTrue(self.info()["complete"])
+
     def test_a_stalled_reader_does_not_keep_us(self):
         target = self.launch()
         recorder = self.start(RINGTRACE, "record", "-p", target.pid, "--providers", "Till", "-o",
