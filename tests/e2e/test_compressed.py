@@ -155,6 +155,7 @@ class Limits(CompressedCase):
             self.call(CONFINED, "init", "steps=9", "flush", *steps, ending,
                       status=status, env=self.variables(),
                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60000, 60000)))
+            self.await_finisher()
             read, lost = self.totals(*self.unpacked())
             self.assertTrue(read and lost, (read, lost))
             self.assertEqual(read + lost, 200009 + more)

@@ -19,7 +19,7 @@ def play(run, steps, **options):
 
 
 def check_files(run, exact=True):
-    info = run.read()
+    info = run.read(*run.dir.glob("*.nettrace.zst"))
     if not run.failed:
         require(info, "there is no trace")
         require(info["complete"] or run.warned, "the trace is cut")
@@ -33,6 +33,11 @@ def to_file(run):
 
 def to_rotated_files(run):
     play(run, "init ticks flush ticks shutdown", output="t.nettrace", rotate="32KB", keep="9")
+    check_files(run)
+
+
+def to_compressed_files(run):
+    play(run, "init ticks flush ticks shutdown", output="t.nettrace.zst", rotate="16KB")
     check_files(run)
 
 
@@ -227,6 +232,9 @@ class Faults(Case):
 
     def test_rotation(self):
         self.both_ways(to_rotated_files, 5)
+
+    def test_compression(self):
+        self.both_ways(to_compressed_files, 5)
 
     def test_ring_file(self):
         self.both_ways(with_ring_file, 7)

@@ -15,6 +15,8 @@
 #include "user/session/outputs/ending.h"
 #include "user/session/outputs/sink.h"
 
+/* A cut leaves this much of what was written: for the end, and a finisher's loss before that. */
+#define CUT_ROOM (RT_MAX_ENDING + 128)
 /* A frame of a steady flow holds this much time, unless it is full sooner. */
 #define BATCH_NS RT_SECOND
 
@@ -256,7 +258,7 @@ static bool has_timed_out(struct rt_sink *sink)
 static bool write_oldest(struct rt_sink *sink, uint64_t ns)
 {
 	struct rt_queue *queue = &sink->queue;
-	uint64_t spare = queue->seekable ? RT_MAX_ENDING : 0;
+	uint64_t spare = queue->seekable ? CUT_ROOM : 0;
 
 	queue->limit = oldest_end(sink).bytes;
 	queue->unhurried =
