@@ -103,15 +103,18 @@ static void free_source(struct timer_sampler *sampler, struct source *source)
  * One sample for each period, so that no reader has to know of weights. They follow the signal,
  * as no row may be older than those written.
  */
-static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint64_t periods)
+static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint64_t periods,
+		   const __u64 *notes, size_t note_words)
 {
 	size_t size = sizeof(*sample) +
 		      (sample->user_depth + sample->activity_words) * sizeof(*sample->frames);
 	uint64_t step = MIN(sampler->period, MAX_SPREAD / MAX(periods, 1));
 
 	rt_processes_expect(sampler->base.processes, sample);
-	for (; periods && rt_sampler_deliver(sampler->timeline, sample, size, 0); periods--)
+	for (; periods && rt_sampler_deliver(sampler->timeline, sample, size, 0); periods--) {
+		rt_processes_take_libraries(sampler->base.processes, sample, notes, note_words);
 		sample->time += step;
+	}
 	sampler->lost += periods;
 }
 
@@ -119,8 +122,9 @@ static void spread(struct timer_sampler *sampler, struct rt_sample *sample, uint
 static void pull_back(rt_timeline *timeline, pid_t pid, uint64_t time)
 {
 	rt_each(event, timeline)
-		if (event->kind == RT_SAMPLED && event->pid == pid && event->time > time &&
-		    event->sample->kind == RT_SAMPLE_CPU)
+		if (event->pid == pid && event->time > time &&
+		    (event->kind == RT_LOADED ||
+		     (event->kind == RT_SAMPLED && event->sample->kind == RT_SAMPLE_CPU)))
 			event->time = time;
 }
 
@@ -153,6 +157,9 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 		return;
 	}
 	memcpy(&taken, entry->payload, size);
+	taken.note_words = MIN(taken.note_words, (size - head) / sizeof(*taken.frames));
+	size = MIN(size - taken.note_words * sizeof(*taken.frames),
+		   head + sizeof(__u64[RT_USER_FRAMES + 1]));
 	if (taken.early && !is_known_outside(source, tid))
 		return;
 	out.sample = (struct rt_sample){
@@ -166,7 +173,8 @@ static void take_sample(struct timer_sampler *sampler, struct source *source,
 	memcpy(out.sample.thread_name, taken.thread_name, RT_NAME_SIZE - 1);
 	memcpy(out.sample.frames, taken.frames, size - head);
 	memcpy(out.sample.frames + out.sample.user_depth, taken.activity, sizeof(taken.activity));
-	spread(sampler, &out.sample, MIN(taken.periods, most + 1));
+	spread(sampler, &out.sample, MIN(taken.periods, most + 1),
+	       taken.frames + out.sample.user_depth, taken.note_words);
 }
 
 static void take_notice(struct timer_sampler *sampler, struct source *source,

@@ -181,14 +181,17 @@ static void append_sample(const ucontext_t *context, uint64_t periods, bool earl
 	struct rt_timer_sample sample;
 	struct iovec piece = { &sample, offsetof(struct rt_timer_sample, frames) };
 	struct ring_message message = { rt_now() | RING_STAMP_NS, gettid(), 0, &piece, 1 };
+	size_t depth;
 
 	sample.periods = MIN(periods, UINT32_MAX);
 	sample.cpu = sched_getcpu();
 	sample.early = early;
 	read_activity(&sample);
 	prctl(PR_GET_NAME, sample.thread_name);
-	piece.iov_len +=
-		rt_unwind_context(context, sample.frames, RT_USER_FRAMES + 1) * sizeof(__u64);
+	depth = rt_unwind_context(context, sample.frames, RT_USER_FRAMES + 1);
+	sample.note_words =
+		timers.alone ? rt_note_libraries(sample.frames, depth, sample.frames + depth) : 0;
+	piece.iov_len += (depth + sample.note_words) * sizeof(__u64);
 	message.size = piece.iov_len;
 	ring_append(&timers.writer, &timers.gate, &message);
 }

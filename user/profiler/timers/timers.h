@@ -18,6 +18,7 @@
 #include "bpf/sample.h"
 #include "ring/set.h"
 #include "user/profiler/timers/cpu_clock.h"
+#include "user/unwind/libraries.h"
 
 #define RT_TIMER_SIGNAL SIGURG
 #define RT_TIMER_SIGNAL_NAME "SIGURG"
@@ -36,7 +37,8 @@ struct rt_timer_sample {
 	uint16_t early; /* it stands in for a thread's first samples by perf events */
 	__u64 activity[RT_ACTIVITY_WORDS];
 	char thread_name[RT_NAME_SIZE];
-	__u64 frames[RT_USER_FRAMES + 1]; /* as many as the record's size says */
+	uint64_t note_words; /* on its libraries, which follow its frames */
+	__u64 frames[RT_USER_FRAMES + 1 + RT_LIBRARY_NOTE_WORDS]; /* as the record's size says */
 };
 
 /*
