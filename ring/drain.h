@@ -62,25 +62,22 @@ uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct rin
 bool ring_read_is_idle(const struct ring_reader *reader);
 
 /*
- * The fast way through records of an rseq ring that have one tag, and lie side by side within the
- * span. No other call may come between begin and end.
+ * The fast way through the records of an rseq ring that lie side by side within the span. No other
+ * call may come between begin and end.
  */
 struct ring_stretch {
 	const uint8_t *at, *end;
-	uint64_t tag;
-	size_t length;
 	struct ring_line line;
 };
 
-/* A hint at whether a stretch is worth beginning. */
-static inline bool ring_next_has_tag(const struct ring_reader *reader, uint64_t tag)
+/* A hint at whether a stretch is worth beginning: the tag that may come next, or all ones. */
+static inline uint64_t ring_next_tag(const struct ring_reader *reader)
 {
-	return !reader->atomic && ring_record_at(&reader->ring, reader->next)->tag == tag;
+	return reader->atomic ? UINT64_MAX : ring_record_at(&reader->ring, reader->next)->tag;
 }
 
-/* @tag is that of a record which ring_read_next() gave. */
 static inline struct ring_stretch ring_stretch_begin(const struct ring_reader *reader,
-						     const struct ring_span *span, uint64_t tag)
+						     const struct ring_span *span)
 {
 	const struct ring_record *first = ring_record_at(&reader->ring, reader->next);
 	uint64_t left = reader->head - reader->next,
@@ -89,27 +86,29 @@ static inline struct ring_stretch ring_stretch_begin(const struct ring_reader *r
 	return (struct ring_stretch){
 		.at = (const uint8_t *)first,
 		.end = (const uint8_t *)first + (left < to_wrap ? left : to_wrap),
-		.tag = tag,
-		.length = ring_record_length(ring_tag_size(tag)),
 		.line = *ring_span_line(span, first->stamp),
 	};
 }
 
-/* Returns the payload, or NULL. */
-static inline const uint8_t *ring_stretch_next(struct ring_stretch *stretch, uint64_t *time)
+/* Gives the next record, if the stretch has one, and stays before it. */
+static inline bool ring_stretch_peek(const struct ring_stretch *stretch, struct ring_entry *entry)
 {
 	const struct ring_record *record = (const struct ring_record *)stretch->at;
 	uint64_t ticks;
 
-	if (stretch->at >= stretch->end || record->tag != stretch->tag)
-		return NULL;
-	ticks = record->stamp - stretch->line.stamp;
-	if (ticks > stretch->line.width)
-		return NULL;
-	__builtin_prefetch(stretch->at + 1024); /* from the writer's cache */
-	stretch->at += stretch->length;
-	*time = ring_line_ns(&stretch->line, ticks);
-	return record->payload;
+	if (stretch->at >= stretch->end)
+		return false;
+	ticks = rt_atomic_load(&record->stamp, RELAXED) - stretch->line.stamp;
+	*entry = (struct ring_entry){ rt_atomic_load(&record->tag, RELAXED),
+				      ring_line_ns(&stretch->line, ticks), record->payload };
+	return ticks <= stretch->line.width;
+}
+
+/* Moves past it. Its length must be at most the ring's @max_length. */
+static inline void ring_stretch_take(struct ring_stretch *stretch, size_t size)
+{
+	__builtin_prefetch(stretch->at + 2048); /* from the writer's cache */
+	stretch->at += ring_record_length(size);
 }
 
 static inline void ring_stretch_end(struct ring_reader *reader, const struct ring_stretch *stretch)

@@ -6,7 +6,9 @@
 #include "nettrace/clr.h"
 #include "nettrace/read/read.h"
 #include "nettrace/write/definitions.h"
-#include "nettrace/write/state.h"
+#include "nettrace/write/run.h"
+
+#define LISTS_START 12 /* the block's header, its first row's number, and its count */
 
 void nt_forget_lists(struct nt_writer *writer)
 {
@@ -47,7 +49,7 @@ static size_t begin_row(struct nt_table *table, size_t block_header)
 	size_t before = table->pending.size;
 
 	if (!before)
-		rt_put(&table->pending, (uint8_t[12]){ 0 }, 4 + block_header);
+		rt_put(&table->pending, (uint8_t[LISTS_START]){ 0 }, 4 + block_header);
 	return before;
 }
 
@@ -205,26 +207,14 @@ uint32_t nt_intern_stack(struct nt_writer *writer, const uint64_t *stack, size_t
 	return *number = end_row(writer, &writer->stacks, before);
 }
 
-uint8_t *nt_writer_begin_labels(struct nt_writer *writer, size_t room)
+bool nt_reserve_labels(struct nt_writer *writer, size_t room)
 {
-	size_t before = begin_row(&writer->labels, 8);
-	uint8_t *at = rt_buffer_extend(&writer->labels.pending, room);
+	struct rt_buffer *pending = &writer->labels.pending;
 
-	if (!writer->labels.pending.failed)
-		return at;
-	end_row(writer, &writer->labels, before);
-	return NULL;
-}
-
-uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end)
-{
-	writer->labels.pending.size = end - writer->labels.pending.data;
-	return writer->forgotten_labels + end_row(writer, &writer->labels, 0);
-}
-
-bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket)
-{
-	return ticket > writer->forgotten_labels;
+	if (!rt_buffer_reserve(pending, LISTS_START + room))
+		return false;
+	pending->size = pending->size ?: LISTS_START;
+	return true;
 }
 
 uint32_t nt_intern_labels(struct nt_writer *writer, const struct rt_buffer *list)

@@ -84,6 +84,8 @@ static inline void nt_emit(struct nt_writer *writer, const void *data, size_t si
 }
 
 void nt_emit_tables(struct nt_writer *writer);
+/* Makes @room for a list behind those that wait. False if memory ran out. */
+bool nt_reserve_labels(struct nt_writer *writer, size_t room);
 void nt_forget_lists(struct nt_writer *writer);
 
 /* These return a row's number, or 0 if memory ran out. */

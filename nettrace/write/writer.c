@@ -152,19 +152,6 @@ bool nt_writer_event(struct nt_writer *writer, int id, const struct nt_event *ev
 	return true;
 }
 
-struct nt_run nt_run_begin(struct nt_writer *writer)
-{
-	return (struct nt_run){ writer->at, writer->block + NT_BLOCK_FULL, writer->row.time, 0 };
-}
-
-void nt_run_end(struct nt_writer *writer, struct nt_run run)
-{
-	writer->at = run.at;
-	writer->row.time = run.time;
-	writer->block_events += run.count;
-	writer->latest_unsorted = MAX(writer->latest_unsorted, run.time);
-}
-
 void nt_writer_lost(struct nt_writer *writer, int stream, uint64_t count)
 {
 	writer->streams.items[MAX(stream, 0)].lost += count;

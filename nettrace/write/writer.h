@@ -5,7 +5,7 @@
  * Events belong to streams, which the format calls capture threads. A stream is in time order
  * and numbers its events, so a gap tells of loss. Streams may overtake each other between
  * sequence points. Only nt_writer_open() and the two that return an id can fail: an event that
- * cannot be written is counted as lost.
+ * cannot be written is counted as lost. run.h has a faster way for events that are alike.
  */
 #pragma once
 
@@ -42,16 +42,6 @@ int nt_writer_schema(struct nt_writer *writer, struct nt_schema *schema);
 const char *nt_writer_provider(const struct nt_writer *writer, uint32_t index);
 /* Names a thread from its next event on. */
 void nt_writer_name_thread(struct nt_writer *writer, uint32_t pid, uint32_t tid, const char *name);
-
-/*
- * For a caller that knows its label lists again more cheaply than interning does. It encodes a list
- * of 1 to @room bytes in place, and gets a ticket for events to carry. No other call may
- * come between the two. The first gives NULL if memory ran out.
- */
-uint8_t *nt_writer_begin_labels(struct nt_writer *writer, size_t room);
-uint64_t nt_writer_end_labels(struct nt_writer *writer, const uint8_t *end);
-/* A ticket is good until the next sequence point. */
-bool nt_writer_has_labels(const struct nt_writer *writer, uint64_t ticket);
 
 /* Returns a stream's id or -errno. A removed stream's id is used again. */
 int nt_writer_add_stream(struct nt_writer *writer);
@@ -91,39 +81,3 @@ bool nt_writer_at_boundary(struct nt_writer *writer);
 /* Writes the blocks that end a trace which was cut at a block's end. Returns their size. */
 #define NT_MAX_TRAILER 256
 size_t nt_cut_trailer(uint8_t out[NT_MAX_TRAILER], uint64_t time, uint64_t lost, const char *cause);
-
-/*
- * The fast way to write events that differ from the one just written only in time and in the
- * payload's bytes. No other call may come between nt_run_begin() and nt_run_end().
- */
-struct nt_run {
-	uint8_t *at;
-	const uint8_t *end;
-	uint64_t time;
-	uint32_t count;
-};
-
-struct nt_run nt_run_begin(struct nt_writer *writer);
-void nt_run_end(struct nt_writer *writer, struct nt_run run);
-
-static inline bool nt_run_has_room(const struct nt_run *run)
-{
-	return run->at < run->end;
-}
-
-/* @payload must be readable up to the next multiple of 16 bytes, and for 16 at least. */
-static inline void nt_run_add(struct nt_run *run, uint64_t time, const uint8_t *payload,
-			      size_t size)
-{
-	uint64_t delta = time > run->time ? time - run->time : 0;
-	uint8_t *at = run->at;
-
-	*at++ = 0;
-	at = rt_encode_varuint(at, delta);
-	memcpy(at, payload, 16);
-	for (size_t done = 16; done < size; done += 16)
-		memcpy(at + done, payload + done, 16);
-	run->at = at + size;
-	run->time += delta;
-	run->count++;
-}

@@ -42,7 +42,7 @@ static const char *stop(struct rt_event_labels *labels, uint32_t schema, uint64_
 	struct nt_event event = { .schema = schema, .payload = &record, .size = sizeof(record) };
 
 	ck_assert(rt_event_labels_take(labels, NULL, RT_TID_STOP, &event));
-	return rt_event_labels_span(labels, &event);
+	return rt_event_labels_span(labels, schema);
 }
 
 TEST(a_stop_tells_its_name_and_duration)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "nettrace/write/run.h"
 #include "tests/unit/memory_trace.h"
 
 #define SUITE "round_trip"
@@ -98,10 +99,11 @@ static void write_run(struct model *model, size_t stream, struct expected event)
 	for (uint64_t left = pick(model, 60); left && nt_run_has_room(&run); left--) {
 		event.time = pick_time(model);
 		event.payload_seed = next_random(&model->random);
-		nt_run_add(&run, event.time, filled(0, event.payload_seed, event.size), event.size);
+		nt_run_repeat(&run, event.time, filled(0, event.payload_seed, event.size),
+			      event.size);
 		expect(model, stream, event);
 	}
-	nt_run_end(model->writer, run);
+	nt_run_end(model->writer, &run);
 }
 
 static struct expected pick_event(struct model *model)

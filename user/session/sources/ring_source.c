@@ -12,12 +12,6 @@
 #include <unistd.h>
 
 #include "ring/overflow.h"
-#include "user/base/log.h"
-#include "user/session/sources/runtime_source.h"
-
-/* Writers get their room back in steps of this much, not only at the end of a pass. */
-#define RELEASE_STEP (64 << 10)
-#define UNKNOWN_CPU UINT32_MAX
 
 struct rt_ring_source *rt_ring_source_new(const struct ring_set *set, pid_t pid)
 {
@@ -161,132 +155,6 @@ bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *ma
 	return false;
 }
 
-static uint8_t *scratch(struct rt_ring_source *source)
-{
-	return source->scratch.data ?: rt_buffer_extend(&source->scratch, RT_TRANSCODE_ROOM);
-}
-
-static struct rt_layout define(struct rt_ring_source *source, struct nt_writer *writer,
-			       const uint8_t *bytes, size_t size)
-{
-	struct nt_field fields[RINGTRACE_MAX_FIELDS];
-	struct nt_schema schema;
-	struct rt_layout layout;
-	unsigned declared;
-	int id;
-
-	if (!rt_schema_unpack(bytes, size, &schema, fields, &layout))
-		return (struct rt_layout){ 0 };
-	declared = schema.id;
-	id = nt_writer_schema(writer, &schema);
-	layout.id = id > 0 ? id : 0;
-	rt_event_labels_define(&source->labels, layout.id, &schema);
-	if (schema.id != declared && !layout.dynamic)
-		rt_log(RINGTRACE_WARNING,
-		       "%.200s has two events with id %u, so %.200s is written as %u; give each its own",
-		       schema.provider, declared, schema.name, schema.id);
-	return layout;
-}
-
-/* NULL if events with this schema id cannot be written. */
-static const struct rt_layout *find_layout(struct rt_ring_source *source, struct nt_writer *writer,
-					   size_t id)
-{
-	const struct rt_layout *layout;
-
-	while (rt_count(&source->layouts) < id) {
-		uint32_t offset = source->schema_offset, size;
-		const void *shared = ring_set_next_schema(&source->set, &offset, &size);
-		uint8_t *copy = scratch(source);
-		struct rt_layout *added = shared && copy ? rt_extend(&source->layouts, 1) : NULL;
-
-		if (!added)
-			return NULL;
-		size = size <= RT_MAX_SCHEMA_SIZE ? size : 0;
-		*added = define(source, writer, memcpy(copy, shared, size), size);
-		source->schema_offset = offset;
-	}
-	layout = id ? &source->layouts.items[id - 1] : NULL;
-	return layout && layout->id ? layout : NULL;
-}
-
-/* The hot loop: more events of the same kind from the same thread. Returns their count. */
-static __attribute__((noinline)) uint32_t write_run(struct ring_reader *reader,
-						    struct nt_writer *writer,
-						    const struct ring_span *span, uint64_t tag)
-{
-	struct ring_stretch stretch = ring_stretch_begin(reader, span, tag);
-	struct nt_run run = nt_run_begin(writer);
-	const uint8_t *payload;
-	uint64_t time;
-
-	while (nt_run_has_room(&run) && (payload = ring_stretch_next(&stretch, &time)))
-		nt_run_add(&run, time, payload, ring_tag_size(tag));
-	nt_run_end(writer, run);
-	ring_stretch_end(reader, &stretch);
-	return run.count;
-}
-
-static void begin_event(struct rt_ring_source *source, const struct ring_entry *entry,
-			struct nt_event *event)
-{
-	event->tid = ring_tag_tid(entry->tag) & ~RT_TID_FLAGS;
-	if (source->tids.pid)
-		event->tid = rt_tids_translate(&source->tids, event->tid);
-	event->time = entry->time;
-	event->size = ring_tag_size(entry->tag);
-	event->payload = entry->payload;
-}
-
-/* Writes the event, or counts it as lost: also if its payload is not what its schema says. */
-static inline bool write_event(struct rt_ring_source *source, struct nt_writer *writer, int stream,
-			       const struct rt_layout *layout, struct nt_event *event)
-{
-	long size = -1;
-
-	if (layout && layout->fixed) {
-		size = event->size == layout->fixed_size ? (long)event->size : -1;
-	} else if (layout) {
-		size = rt_payload_transcode(layout, event->payload, event->size,
-					    source->scratch.data);
-		event->payload = source->scratch.data;
-	}
-	if (size < 0) {
-		nt_writer_lost(writer, stream, 1);
-		return false;
-	}
-	event->schema = layout->id;
-	event->size = size;
-	return nt_writer_event(writer, stream, event);
-}
-
-/* For a record that has more than a payload. Returns whether it gave an event. */
-static __attribute__((noinline)) bool write_flagged(struct rt_ring_source *source,
-						    struct rt_pass *pass, int stream,
-						    const struct rt_layout *layout, uint32_t flags,
-						    struct nt_event *event)
-{
-	struct nt_writer *writer = pass->writer;
-	const char *span;
-	bool whole;
-
-	if (flags & RT_TID_RUNTIME)
-		return rt_runtime_take(&source->stacks, pass, stream, event);
-	whole = (!(flags & RT_TID_STACK) || rt_event_stacks_take(&source->stacks, event)) &&
-		(flags == RT_TID_STACK ||
-		 rt_event_labels_take(&source->labels, writer, flags, event));
-
-	if ((whole && flags & RT_TID_SWITCH) ||
-	    !write_event(source, writer, stream, whole ? layout : NULL, event))
-		return false;
-	if (event->depth)
-		rt_event_stacks_name(&source->stacks, event);
-	if (flags & RT_TID_STOP && pass->on_span &&
-	    (span = rt_event_labels_span(&source->labels, event)))
-		pass->on_span(pass->flight, span, source->labels.duration);
-	return true;
-}
-
 /*
  * A count of more than one drop a nanosecond was overwritten, and is taken as one loss. A program's
  * own rings may have more, up to a bound, as its children add their losses in bulk.
@@ -297,42 +165,6 @@ static uint64_t plausible(const struct rt_ring_source *source, uint64_t lost,
 	uint64_t bulk = source->foreign ? 0 : RT_SECOND;
 
 	return lost > bulk && lost > rt_now() - span->from.ns ? 1 : lost;
-}
-
-static void write_records(struct rt_ring_source *source, uint32_t index, struct rt_pass *pass)
-{
-	struct nt_writer *writer = pass->writer;
-	const struct ring_span *span = &pass->span;
-	struct ring_reader *reader = &source->streams[index].reader;
-	uint32_t cpus = source->set.shape.cpus;
-	struct nt_event event = { .pid = source->pid,
-				  .cpu = index == cpus ? UNKNOWN_CPU : index % (cpus + 1) };
-	int stream = source->streams[index].id;
-	struct ring_entry entry;
-	uint64_t released, written = 0;
-
-	for (released = reader->next; ring_read_next(reader, span, &entry);) {
-		const struct rt_layout *layout =
-			find_layout(source, writer, ring_tag_schema(entry.tag));
-		uint32_t flags = ring_tag_tid(entry.tag) & RT_TID_FLAGS;
-
-		begin_event(source, &entry, &event);
-		if (flags) {
-			written += write_flagged(source, pass, stream, layout, flags, &event);
-			event.depth = 0;
-			event.ticket = 0;
-		} else if (write_event(source, writer, stream, layout, &event)) {
-			written++;
-			if (layout->fixed && ring_next_has_tag(reader, entry.tag))
-				written += write_run(reader, writer, span, entry.tag);
-		}
-		if (reader->next - released >= RELEASE_STEP && index <= cpus) {
-			ring_read_release(reader);
-			released = reader->next;
-		}
-	}
-	if (written)
-		__atomic_fetch_add(&source->set.header->written, written, __ATOMIC_RELAXED);
 }
 
 /* The other side of rt_handover_show(). Only the next pass is sure to have all earlier stacks. */
@@ -374,7 +206,7 @@ void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass)
 		ring_read_begin(&stream->reader, source->ended);
 		if (stream->id < 0 && stream->reader.ring.data)
 			stream->id = nt_writer_add_stream(pass->writer);
-		write_records(source, i, pass);
+		rt_ring_records_write(source, pass, stream);
 		nt_writer_lost(pass->writer, stream->id,
 			       plausible(source, ring_read_end(&stream->reader), span));
 		if (stream->id >= 0 && source->ended)

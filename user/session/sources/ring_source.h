@@ -66,3 +66,6 @@ bool rt_ring_marks_are_sound(const struct ring_set *set, const struct rt_ring_ma
 bool rt_rings_are_past(const struct ring_set *set, const struct rt_ring_mark *marks);
 
 void rt_ring_source_drain(struct rt_ring_source *source, struct rt_pass *pass);
+/* ring_records.c: its work on one ring, between ring_read_begin() and ring_read_end(). */
+void rt_ring_records_write(struct rt_ring_source *source, struct rt_pass *pass,
+			   struct rt_ring_stream *stream);
