@@ -12,25 +12,16 @@
 #define MAX_CEILING (1ull << 30)
 #define CHILD_DIVISOR 8
 #define LEAST_RING (256 << 10)
-/* Each of up to this many CPUs can use the whole budget. More share as many addresses. */
-#define SPREAD 8
 /* The overflow rings' addresses take this part of `ulimit -v` at most. */
 #define ADDRESS_DIVISOR 8
 
-static uint64_t read_ceiling(void)
-{
-	uint64_t memory = rt_memory_limit();
-
-	return MIN(memory / MEMORY_DIVISOR, MAX_CEILING) | 1;
-}
-
 static uint64_t ceiling(void)
 {
-	static uint64_t known; /* never 0 once it is read */
+	static uint64_t known;
+	uint64_t memory = rt_atomic_load(&known, RELAXED) ?: rt_memory_limit();
 
-	if (!rt_atomic_load(&known, RELAXED))
-		rt_atomic_store(&known, read_ceiling(), RELAXED);
-	return rt_atomic_load(&known, RELAXED);
+	rt_atomic_store(&known, memory, RELAXED);
+	return MIN(memory / MEMORY_DIVISOR, MAX_CEILING);
 }
 
 /* Under strict accounting a page that cannot be had is a SIGBUS. */
@@ -47,6 +38,7 @@ int ring_shape_default(struct ring_shape *shape, uint32_t cpus)
 	static pid_t first;
 	static bool overcommits;
 	uint64_t budget = ceiling(), addresses = rt_address_space_limit() / ADDRESS_DIVISOR;
+	uint64_t file_size = rt_file_size_limit() / 2;
 	int err = ring_shape_for(shape, cpus, 0);
 
 	if (!first) {
@@ -54,12 +46,14 @@ int ring_shape_default(struct ring_shape *shape, uint32_t cpus)
 		overcommits = may_overcommit();
 	}
 	shape->ring_size = MIN(shape->ring_size, MAX(budget / 2 / cpus & -RING_STEP, LEAST_RING));
-	budget -= MIN(budget, (uint64_t)cpus * shape->ring_size + shape->spare_size);
+	/* The rings exceed their half only if CPUs are many and memory small: then few are used. */
+	budget -= MIN(budget / 2, (uint64_t)cpus * shape->ring_size + shape->spare_size);
 	if (first != getpid())
 		budget /= CHILD_DIVISOR;
-	addresses = MIN(addresses, MIN(budget * MIN(cpus, SPREAD), rt_file_size_limit() / 2));
-	if (overcommits && addresses / cpus >= LEAST_RING)
-		shape->overflow_size = addresses / cpus & -RING_STEP;
+	/* Any one CPU can use all of it. */
+	budget = MIN(budget, MIN(addresses, file_size) / cpus);
+	if (overcommits && budget >= LEAST_RING)
+		shape->overflow_size = budget & -RING_STEP;
 	return err;
 }
 
@@ -73,7 +67,7 @@ int32_t ring_overflow_budget(const struct ring_shape *shape)
 	if (!shape->overflow_size ||
 	    size_of_all(shape) > rt_address_space_limit() / ADDRESS_DIVISOR)
 		return 0;
-	return (int32_t)(MIN(size_of_all(shape) / MIN(shape->cpus, SPREAD), ceiling()) / RING_STEP);
+	return (int32_t)(MIN(shape->overflow_size, ceiling()) / RING_STEP);
 }
 
 /*

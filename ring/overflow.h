@@ -18,7 +18,7 @@
  */
 int ring_shape_default(struct ring_shape *shape, uint32_t cpus);
 
-/* The steps that this process's writers may have in use. Less than the set's maker's, if need be.
+/* In steps: one ring's size, or less if this process may use less than the set's maker.
  */
 int32_t ring_overflow_budget(const struct ring_shape *shape);
 

@@ -67,7 +67,7 @@ static inline bool ring_rseq_leave(volatile struct rseq *area, bool committed)
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_block(const void *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_block(const struct ring_target *writer, const uint16_t *gate, uint64_t tag,
 		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
 	volatile struct rseq *area = ring_rseq_area();
@@ -92,7 +92,7 @@ refused:
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_gather(const void *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_gather(const struct ring_target *writer, const uint16_t *gate, uint64_t tag,
 		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
 	volatile struct rseq *area = ring_rseq_area();

@@ -67,7 +67,7 @@ static inline bool ring_rseq_leave(bool committed)
 
 /* Refuses the last record of a lap, which spares all others a taken branch. */
 static inline __attribute__((always_inline)) bool
-ring_rseq_block(const void *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_block(const struct ring_target *writer, const uint16_t *gate, uint64_t tag,
 		uint64_t stamp, struct iovec prefix, const void *payload, size_t size)
 {
 	size_t length = ring_record_length(prefix.iov_len + size);
@@ -93,7 +93,7 @@ refused:
 }
 
 static inline __attribute__((always_inline)) bool
-ring_rseq_gather(const void *writer, const uint16_t *gate, uint64_t tag,
+ring_rseq_gather(const struct ring_target *writer, const uint16_t *gate, uint64_t tag,
 		 uint64_t stamp, struct iovec prefix, const struct iovec *pieces, size_t count)
 {
 	const struct iovec *end = pieces + count;

@@ -1,0 +1,1 @@
+bench: $(BUILD)/tests/programs/bursts
