@@ -43,6 +43,7 @@
 	"	cmp	x9, %[prefix_size]\n"				\
 	"	b.lo	91b\n"						\
 	"	add	x12, x12, %[prefix_size]\n"			\
+	"	prfm	pstl1keep, [x12, #512]\n" /* such a record may be over a line long */ \
 	"92:\n"
 
 #define RING_RSEQ_COMMIT						\

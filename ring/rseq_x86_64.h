@@ -43,6 +43,7 @@
 	"	jbe	9f\n"							\
 	".endr\n"								\
 	"9:	add	%[prefix_size], %%r10\n"				\
+	"	prefetchw 512(%%r10)\n" /* such a record may be over a line long */ \
 	"91:\n"
 
 /* Stores are seen in order here, so a plain one releases. */
