@@ -11,6 +11,7 @@
 
 #include "nettrace/clr.h"
 #include "nettrace/write/definitions.h"
+#include "ring/overflow.h"
 #include "tests/fuzz/read_back.h"
 #include "user/protocol/records/runtimes.h"
 #include "user/protocol/records/schema.h"
@@ -28,7 +29,8 @@ enum setting {
 	ATOMIC = 2,
 	LARGE = 4,
 	SAMPLED = 8,
-	RESUME = 16
+	RESUME = 16,
+	OVERFLOW = 32 /* not with RECOVER, as ring files have none */
 };
 enum deed {
 	DECLARE,
@@ -51,7 +53,7 @@ struct program {
 	int fd;
 	struct ring_set set;
 	struct rt_journal *journal;
-	uint64_t heads[CPUS + 1];
+	uint64_t heads[2 * CPUS + 1];
 	uint64_t appended; /* records that must come out as an event or a loss */
 	bool damaged;
 
@@ -221,10 +223,11 @@ static bool recover(struct program *program)
 static void append(struct program *program, struct record record, struct fuzz_input payload,
 		   size_t size)
 {
-	struct ring ring = ring_set_ring(&program->set, record.ring % (CPUS + 1));
-	uint64_t *head = &program->heads[record.ring % (CPUS + 1)];
+	uint32_t rings = ring_count(&program->set.shape);
+	struct ring ring = ring_set_ring(&program->set, record.ring % rings);
+	uint64_t *head = &program->heads[record.ring % rings];
 	struct ring_record *at = ring_record_at(&ring, *head);
-	uint32_t tid = (uint32_t)record.flags << 16 | (PID + record.ring / (CPUS + 1));
+	uint32_t tid = (uint32_t)record.flags << 16 | (PID + record.ring / rings);
 	size_t length = ring_record_length(size);
 
 	program->appended += !(tid & (RT_TID_RUNTIME | RT_TID_SWITCH));
@@ -263,6 +266,8 @@ static void overwrite(struct program *program, struct fuzz_input *input)
 		{ set->schemas, 256 },
 		{ set->data, CPUS * set->shape.ring_size + set->shape.spare_size },
 		{ (uint8_t *)program->journal, rt_commit_offset(&set->shape, 2) },
+		{ (uint8_t *)ring_set_ring(set, ring_count(&set->shape) - 1).control,
+		  sizeof(*set->controls) },
 	};
 	struct fuzz_input place = places[fuzz_uint(input, 1) % COUNT(places)];
 	size_t offset = 4 * fuzz_uint(input, 2) % (place.size - 4);
@@ -320,11 +325,13 @@ void fuzz_one(struct fuzz_input input)
 {
 	struct program program = { fuzz_uint(&input, 1), .fd = memfd_create("rings", 0) };
 	uint32_t size = program.settings & LARGE ? LARGE_RING : RING_MIN_SIZE;
+	bool overflows = (program.settings & (OVERFLOW | RECOVER)) == OVERFLOW;
+	struct ring_shape shape = { CPUS, size, size, overflows ? LARGE_RING : 0 };
 	uint8_t *guarded = NULL;
 
 	now = START;
-	require(!ring_set_create(&program.set, &(struct ring_shape){ CPUS, size, size },
-				 program.fd));
+	require(!ring_set_create(&program.set, &shape, program.fd));
+	require(!overflows || ring_overflow_map(&program.set));
 	program.set.header->atomic = !!(program.settings & ATOMIC);
 	begin_journal(&program);
 	if (!(program.settings & RECOVER)) {
@@ -395,6 +402,11 @@ static void put_spans(struct rt_buffer *seed)
 	put_declaration(seed, "A", "Start", RINGTRACE_START, (struct ringtrace_field[1]){ 0 });
 	put_declaration(seed, RT_SPAN_PROVIDER, "aStop", RINGTRACE_STOP,
 			FIELDS({ "ns", RINGTRACE_TYPE_U64 }, { "name", RINGTRACE_TYPE_STR }));
+	put_declaration(seed, "A", "bStop", RINGTRACE_STOP, FIELDS({ "ns", RINGTRACE_TYPE_U64 }));
+	for (int i = 0; i < 4; i++) {
+		put_record(seed, 1, RT_TID_START | RT_TID_ROOT, WORDS(1, 3 + i));
+		put_record(seed, 3, RT_TID_STOP | RT_TID_ROOT, WORDS(1, 3 + i, 100));
+	}
 	put_record(seed, 1, RT_TID_START | RT_TID_ROOT, WORDS(1, 2));
 	put_record(seed, 1, RT_TID_START | RT_TID_REMOTE, WORDS(1, 2, 3, 4, 5, 6));
 	put_record(seed, 1, RT_TID_RELATED | RT_TID_STACK,
@@ -436,7 +448,7 @@ void fuzz_make_seeds(void)
 {
 	static void (*const programs[])(struct rt_buffer *) = { put_events, put_spans, put_code,
 								put_heap };
-	static const uint8_t settings[] = { SAMPLED, ATOMIC | LARGE, RECOVER, RESUME };
+	static const uint8_t settings[] = { SAMPLED, ATOMIC | LARGE, RECOVER, RESUME, OVERFLOW };
 	struct rt_buffer seed = { 0 };
 
 	for (size_t i = 0; i < COUNT(programs) * COUNT(settings); i++) {
