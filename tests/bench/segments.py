@@ -124,6 +124,7 @@ class Spool:
             [first] = spool.glob("to-*")
             first.unlink()
             fill(spool, first.name.split(".")[0], ".zst")
+            times.seconds["`info`, compressed"] = run(RINGTRACE, "info", spool)[0]
             times.seconds[f"a spool, {WAIT_S} s of an outage"] = record("", "0", WAIT_S)
             Server.status = 201
             times.seconds[f"a spool, {WAIT_S} s of another server's recorder"] = record("/b", "1h", WAIT_S)

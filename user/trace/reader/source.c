@@ -18,6 +18,9 @@
 #include "user/base/finishing.h"
 
 #define CHUNK (128 << 10)
+/* Of most files in a large folder, only the header is wanted. */
+#define FIRST_READ 4096
+#define MAX_SPARE (4 << 20)
 #define MAX_HEAD (1 << 20)
 #define WINDOW_LOG 27 /* of the largest zstd window: 128 MB, as for the zstd command */
 
@@ -31,8 +34,21 @@ struct rt_source {
 	int window_log, fault;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer in; /* of @chunk */
-	uint8_t chunk[CHUNK];
+	uint8_t chunk[];
 };
+
+/* A new one asks the CPU what it can do, which a virtual machine makes dearer than a small file. */
+static ZSTD_DCtx *spare_unpacker;
+
+static ZSTD_DCtx *swap_spare(ZSTD_DCtx *unpacker)
+{
+	return __atomic_exchange_n(&spare_unpacker, unpacker, __ATOMIC_ACQ_REL);
+}
+
+static __attribute__((destructor)) void free_spare(void)
+{
+	ZSTD_freeDCtx(swap_spare(NULL));
+}
 
 int rt_source_open_fd(struct rt_source **out, int fd)
 {
@@ -44,15 +60,14 @@ int rt_source_open_fd(struct rt_source **out, int fd)
 		return -errno;
 	if (S_ISDIR(status.st_mode))
 		return -EISDIR;
-	source = calloc(1, sizeof(*source));
+	source = malloc(sizeof(*source) + CHUNK);
 	if (!source)
 		return -ENOMEM;
-	source->fd = fd;
+	*source = (struct rt_source){ .fd = fd, .window_log = WINDOW_LOG };
 	source->start = S_ISREG(status.st_mode) ? lseek(fd, 0, SEEK_CUR) : -1;
 	if (source->start >= 0)
 		source->progress.total = MAX(status.st_size - source->start, 0);
 	source->in.src = source->chunk;
-	source->window_log = WINDOW_LOG;
 	*out = source;
 	return 0;
 }
@@ -77,6 +92,8 @@ void rt_source_close(struct rt_source *source)
 		return;
 	if (source->owned)
 		close(source->fd);
+	if (source->zstd && ZSTD_sizeof_DCtx(source->zstd) <= MAX_SPARE)
+		source->zstd = swap_spare(source->zstd);
 	ZSTD_freeDCtx(source->zstd);
 	rt_buffer_free(&source->head);
 	free(source);
@@ -112,8 +129,8 @@ static int sniff(struct rt_source *source)
 	uint32_t magic;
 
 	while (source->in.size < sizeof(magic)) {
-		ssize_t got =
-			read_raw(source, source->chunk + source->in.size, CHUNK - source->in.size);
+		ssize_t got = read_raw(source, source->chunk + source->in.size,
+				       FIRST_READ - source->in.size);
 
 		if (got <= 0)
 			return (int)got;
@@ -122,9 +139,10 @@ static int sniff(struct rt_source *source)
 	memcpy(&magic, source->chunk, sizeof(magic));
 	if (!rt_is_zstd_magic(magic))
 		return 0;
-	source->zstd = ZSTD_createDCtx();
+	source->zstd = swap_spare(NULL) ?: ZSTD_createDCtx();
 	if (!source->zstd)
 		return -ENOMEM;
+	ZSTD_DCtx_reset(source->zstd, ZSTD_reset_session_only);
 	ZSTD_DCtx_setParameter(source->zstd, ZSTD_d_windowLogMax, source->window_log);
 	return 0;
 }
