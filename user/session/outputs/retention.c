@@ -127,11 +127,12 @@ static void enter(struct rt_retention *retention, const struct update *update)
 {
 	struct rt_ledger *ledger = &retention->ledger;
 	struct rt_ledger_file file;
-	struct rt_scanned found = { .name = basename(update->path ?: "") };
+	struct rt_scanned found = { 0 };
 
 	if (update->state == OPEN) {
 		count(&ledger->totals, update->size, true);
 	} else if (update->state == FINISHED && !lstat(update->path, &found.status)) {
+		found.name = basename(update->path);
 		describe(&file, &found);
 		count(&ledger->totals, file.size, false);
 		rt_ledger_push(ledger, &file);
