@@ -8,7 +8,7 @@ import unittest
 
 from binaries import (CHAIN, HOST, SOURCES, TIMERS, UNPRIVILEGED, WITHOUT_MAP_FILES, BinariesCase,
                       drop_sections)
-from harness import RINGTRACE, needs_bpf, program
+from harness import RINGTRACE, heavy, needs_bpf, program
 
 LINKERS = [f"-fuse-ld={name}" for name in ("bfd", "gold", "lld", "mold")]
 STATIC = "-DLINKAGE=static"
@@ -143,7 +143,7 @@ class Stacks(BinariesCase):
         for name, pad in ("aaaa", 200), ("bbbb", 400):
             self.library(f"{name}.so", "-Wl,--build-id=0x0123456789abcdef", f"-DLEAF={name}", f"-DPAD={pad}")
         self.assertEqual(*((self.dir / name).stat().st_size for name in ("aaaa.so", "bbbb.so")))
-        for wrapper in (), UNPRIVILEGED:
+        for wrapper in (), TIMERS:
             with self.subTest(wrapper):
                 self.call(*wrapper, RINGTRACE, "record", "--", HOST, "close", 100000, "./aaaa.so", "./bbbb.so")
                 for name in "aaaa", "bbbb":
@@ -219,3 +219,25 @@ class Placement(BinariesCase):
                 self.assertIn("tables in the kernel", str(self.info()))
                 self.wait_until(has_deep_stack)
                 self.finish(recorder)
+
+
+class Many(BinariesCase):
+    def turns(self, how, count, us, wrapper=()):
+        """Runs so many libraries in turn, and returns the stacks in them, in the order of time."""
+        paths = self.libraries(count)
+        self.call(*wrapper, RINGTRACE, "record", "--", HOST, how, us, *paths)
+        return [row["stack"] for row in self.dump() if row["event"] == "cpu" and any(
+            name.startswith("fn_") or re.match(r"\d+\.so\+", name) for name in row["stack"])]
+
+    @needs_bpf
+    @heavy
+    def test_more_than_a_thousand_libraries(self):
+        stacks = self.turns("keep", 1500, 1000)
+        whole = [stack for stack in stacks if "main" in stack and "middle" in stack]
+        self.assertGreater(len(stacks), 300)
+        self.assertGreater(len(whole), 0.9 * len(stacks))
+
+    def test_libraries_that_take_turns_at_one_address_under_timers(self):
+        numbers = [int(stack[0][3:]) for stack in self.turns("close", 40, 20000, TIMERS) if stack[0].startswith("fn_")]
+        self.assertEqual(numbers, sorted(numbers))
+        self.assertGreater(len(set(numbers)), 30)

@@ -1,6 +1,6 @@
 """Builds the forms of tests/programs/binaries/chain.c, and checks the stacks that they give."""
 
-import shutil
+import os
 import struct
 import subprocess
 
@@ -9,6 +9,8 @@ from harness import RINGTRACE, ROOT, Case, program, without
 SOURCES = ROOT / "tests/programs/binaries"
 HOST = program("binaries/host")
 CHAIN = ("outer", "middle", "leaf")
+CHAIN_FLAGS = "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-Wl,-e,outer", SOURCES / "chain.c"
+NUMBERED = "-DLEAF=fn_XXXX", f"-Wl,--build-id=0x{b'id_XXXX!'.hex()},-z,separate-code"
 UNPRIVILEGED = without("bpf", "perfmon", "sys_admin", "checkpoint_restore", "sys_ptrace")
 WITHOUT_MAP_FILES = without("sys_admin", "checkpoint_restore")
 TIMERS = *UNPRIVILEGED, program("deny"), "bpf", 1, program("deny"), "perf_event_open", 1
@@ -24,14 +26,27 @@ def drop_sections(path):
     path.write_bytes(data[:end])
 
 
+def write_libraries(original, count):
+    """Beside one built with NUMBERED. Each has its own name fn_N, build id, and size of code, and so table."""
+    data = original.read_bytes()
+    start, = struct.unpack_from("Q", data, 32)
+    code = next(at for at in range(start, 4096, 56) if struct.unpack_from("2I", data, at) == (1, 5))
+    size, = struct.unpack_from("Q", data, code + 32)
+    for number in range(count):
+        own = bytearray(data.replace(b"_XXXX", b"_%04d" % number))
+        struct.pack_into("2Q", own, code + 32, size + number, size + number)
+        original.with_name(f"{number}.so").write_bytes(own)
+        os.utime(original.with_name(f"{number}.so"), (1, 1))  # or its names would be read at once
+    return [f"./{number}.so" for number in range(count)]
+
+
 class BinariesCase(Case):
     def cc(self, output, *arguments):
         self.call("cc", "-O1", "-fomit-frame-pointer", "-D_GNU_SOURCE", f"-I{ROOT}", *arguments, "-o", output)
         return self.dir / output
 
     def library(self, name="chain.so", *flags):
-        return self.cc(name, "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-Wl,-e,outer",
-                       SOURCES / "chain.c", *flags)
+        return self.cc(name, *CHAIN_FLAGS, *flags)
 
     def program(self, name, *flags):
         return self.cc(name, f"{HOST}.o", SOURCES / "chain.c", *flags)
@@ -72,5 +87,5 @@ class BinariesCase(Case):
         self.assertGreater(right, 10, stacks)
         self.assertLess(other, right / 4, stacks)
 
-    def copy(self, path, name):
-        return shutil.copy(path, self.dir / name)
+    def libraries(self, count):
+        return write_libraries(self.library("original.so", *NUMBERED), count)

@@ -24,25 +24,36 @@ static uint64_t real_time(clockid_t clock, uint64_t time)
 	return rt_time(CLOCK_REALTIME) - (rt_time(clock) - time);
 }
 
-static void close_root(const struct rt_jit_writer *writer)
+static void close_tmp(const struct rt_jit_writer *writer)
 {
-	if (writer->pid && writer->root >= 0)
-		close(writer->root);
+	if (writer->pid && writer->tmp >= 0)
+		close(writer->tmp);
+}
+
+/* Its root would not do: a container's mounts come apart when it ends. */
+static int open_tmp(pid_t pid)
+{
+	int root = rt_foreign_root(pid),
+	    tmp = root < 0 ? -1 : rt_open_in_root(root, "/tmp", O_DIRECTORY);
+
+	if (root >= 0)
+		close(root);
+	return tmp;
 }
 
 /* Leaves @writer alone if the process is gone, or if another has its pid by now. */
 static bool look_at(struct rt_jit_writer *writer, pid_t pid, struct rt_proc_stat *stat)
 {
 	struct rt_jit_writer now = { pid, (pid_t)rt_status_read(pid, "NSpid", 10).last ?: pid,
-				     rt_status_read(pid, "Uid", 10).last, rt_foreign_root(pid), 0 };
+				     rt_status_read(pid, "Uid", 10).last, open_tmp(pid), 0 };
 	bool alive = !rt_proc_stat(pid, stat) && stat->image.end_code;
 
 	now.birth = alive ? real_time(CLOCK_BOOTTIME, stat->birth) : 0;
 	if (!alive || (writer->pid && now.birth > writer->birth + RT_SECOND)) {
-		close_root(&now);
+		close_tmp(&now);
 		return false;
 	}
-	close_root(writer);
+	close_tmp(writer);
 	*writer = now;
 	return true;
 }
@@ -66,7 +77,7 @@ static void find_forebears(struct rt_jit_writers *writers, struct rt_proc_stat s
 		if (!look_at(next, stat.parent, &stat))
 			return;
 		if (rt_images_differ(&image, &stat.image)) {
-			close_root(next);
+			close_tmp(next);
 			return;
 		}
 		writers->count++;
@@ -95,8 +106,8 @@ void rt_jit_writers_inherit(struct rt_jit_writers *writers, struct rt_jit_writer
 		struct rt_jit_writer *copy = &writers->all[i];
 
 		*copy = from->all[i - 1];
-		if (copy->pid && copy->root >= 0)
-			copy->root = fcntl(copy->root, F_DUPFD_CLOEXEC, 0);
+		if (copy->pid && copy->tmp >= 0)
+			copy->tmp = fcntl(copy->tmp, F_DUPFD_CLOEXEC, 0);
 	}
 }
 
@@ -108,18 +119,18 @@ bool rt_jit_may_be_younger(const struct stat *status, const struct rt_jit_writer
 void rt_jit_writers_free(struct rt_jit_writers *writers)
 {
 	for (unsigned i = 0; i < writers->count; i++)
-		close_root(&writers->all[i]);
+		close_tmp(&writers->all[i]);
 }
 
 /* Anyone can write to /tmp, and an earlier process may have had the pid. */
-static void try_map(const struct search *search, const struct rt_jit_writer *writer, int root,
+static void try_map(const struct search *search, const struct rt_jit_writer *writer, int tmp,
 		    pid_t pid)
 {
 	struct rt_jit_found found = { .writer = writer == search->writers->all ? 0 : writer->pid };
 	char path[64];
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-	found.fd = rt_file_open(root, path, O_NOFOLLOW, &found.status);
+	snprintf(path, sizeof(path), "%s/perf-%d.map", tmp < 0 ? "/tmp" : "", pid);
+	found.fd = rt_file_open(tmp, path, O_NOFOLLOW, &found.status);
 	if (found.fd < 0)
 		return;
 	if ((found.status.st_uid == writer->uid || !found.status.st_uid) &&
@@ -188,7 +199,7 @@ void rt_jit_files_find(struct rt_jit_writers *writers, const struct rt_process *
 		if (writer->own_pid != writer->pid)
 			try_map(&search, writer, -1, writer->pid);
 		if (writer->pid)
-			try_map(&search, writer, writer->root, writer->own_pid);
+			try_map(&search, writer, writer->tmp, writer->own_pid);
 	}
 	rt_each(mapping, &process->mappings)
 		try_mapping(&search, process->pid, mapping);

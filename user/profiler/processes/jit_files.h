@@ -15,7 +15,7 @@
 struct rt_jit_writer {
 	pid_t pid, own_pid; /* the second in its namespace */
 	uid_t uid;
-	int root;	/* or -1 for ours */
+	int tmp;	/* its folder of that name, or -1 for ours */
 	uint64_t birth; /* on CLOCK_REALTIME */
 };
 

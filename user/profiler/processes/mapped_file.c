@@ -20,12 +20,18 @@
 
 #define MAX_DESCRIPTORS 256
 
-int rt_file_open(int root, const char *path, int flags, struct stat *status)
+int rt_open_in_root(int root, const char *path, int flags)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int place = root < 0 ? open(path, (int)how.flags)
-			     : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	return root < 0 ? open(path, (int)how.flags)
+			: (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int rt_file_open(int root, const char *path, int flags, struct stat *status)
+{
+	int place = rt_open_in_root(root, path, flags);
 	char link[64];
 	int fd = -1;
 

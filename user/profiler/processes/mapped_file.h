@@ -15,8 +15,8 @@ int rt_mapped_file_open(const struct rt_region *region, struct stat *status);
 int rt_foreign_root(pid_t tid);
 /* Visits the links in /proc of a thread's first descriptors, until @visit returns true. */
 void rt_descriptors_visit(pid_t tid, bool (*visit)(void *context, const char *link), void *context);
-/*
- * Opens a regular file, and never a FIFO or a device that someone has put in its place. @path and
- * its links stay within @root, unless that is -1. @flags may be O_NOFOLLOW.
+/* With O_PATH and @flags; or -1. @path and its links stay within @root, unless that is -1. */
+int rt_open_in_root(int root, const char *path, int flags);
+/* Likewise a regular file for reading, and never a FIFO or a device put in its place; or -ENOENT.
  */
 int rt_file_open(int root, const char *path, int flags, struct stat *status);

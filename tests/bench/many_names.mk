@@ -1,0 +1,3 @@
+# What the rows of many_names.py need.
+
+bench: $(addprefix $(BUILD)/tests/programs/,binaries/host binaries/generator deny)
