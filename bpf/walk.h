@@ -39,10 +39,13 @@ static __always_inline struct rt_sample *sample_of(struct walk *walk)
 /* Stops at the end of the page, as the next may be absent. */
 __noinline int move_window(struct walk *walk, __u64 address)
 {
-	__u64 size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+	__u64 size;
 
 	if (!walk)
 		return false;
+	/* Saved registers lie just below the return address, which is read first. */
+	address -= address % SMALLEST_PAGE < 64 ? address % 64 : 64;
+	size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 	if (size < sizeof(__u64))
 		size = sizeof(__u64);
 	OPAQUE(size);
@@ -56,14 +59,15 @@ __noinline int move_window(struct walk *walk, __u64 address)
 RT_STEP_INLINE bool rt_unwind_read(void *memory, __u64 address, __u64 *word)
 {
 	struct walk *walk = memory;
+	const __u64 *place;
 
-	/* Saved registers lie just below the return address, which is read first. */
-	if (address - walk->window_start >= walk->window_size &&
-	    !move_window(walk, address - (address % SMALLEST_PAGE < 64 ? address % 64 : 64)))
+	if (address - walk->window_start >= walk->window_size && !move_window(walk, address))
 		return false;
 	address -= walk->window_start;
 	OPAQUE(address);
-	*word = *(__u64 *)&walk->window[address % WINDOW];
+	/* Through a variable, or clang would load it byte by byte. */
+	place = (const void *)&walk->window[address % WINDOW];
+	*word = *place;
 	return true;
 }
 

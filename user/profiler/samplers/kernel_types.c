@@ -16,6 +16,7 @@ struct pruning {
 	struct btf_header header;
 	struct rt_dict wanted;	  /* names */
 	rt_vector(__u32) offsets; /* of the kernel's types, from id 1 on */
+	rt_vector(__u32) named;	  /* the ids of those that could be wanted */
 	struct rt_dict kept;	  /* the kernel's ids, in the order of ours */
 	struct rt_buffer out_strings;
 	bool failed;
@@ -89,21 +90,35 @@ static __u32 keep_name(struct pruning *pruning, __u32 offset)
 	return *name ? ours : 0;
 }
 
-static void find_roots(struct pruning *pruning)
+static const struct btf_type *type_of(const struct pruning *pruning, __u32 id)
+{
+	return (const void *)(pruning->types + pruning->offsets.items[id - 1]);
+}
+
+/* The names lie far apart, so each is fetched well before find_roots() needs it. */
+static void index_types(struct pruning *pruning)
 {
 	for (size_t at = 0, end = pruning->header.type_len; at < end && !pruning->failed;) {
 		const struct btf_type *type = (const void *)(pruning->types + at);
 		ssize_t rest = at + sizeof(*type) <= end ? size_of_rest(type) : -1;
-		const char *name;
 
 		pruning->failed = rest < 0 || !rt_push(&pruning->offsets, at);
 		at += sizeof(*type) + rest;
 		pruning->failed |= at > end;
 		if (pruning->failed || !is_root(type))
 			continue;
-		name = name_at(pruning, type->name_off);
+		__builtin_prefetch(name_at(pruning, type->name_off), 0, 2);
+		pruning->failed |= !rt_push(&pruning->named, rt_count(&pruning->offsets));
+	}
+}
+
+static void find_roots(struct pruning *pruning)
+{
+	rt_each(id, &pruning->named) {
+		const char *name = name_at(pruning, type_of(pruning, *id)->name_off);
+
 		if (rt_dict_find(&pruning->wanted, name, strlen(name)) >= 0)
-			keep_type(pruning, rt_count(&pruning->offsets));
+			keep_type(pruning, *id);
 	}
 }
 
@@ -140,9 +155,8 @@ static void write_kept(struct pruning *pruning, struct rt_buffer *out)
 	rt_put(out, &header, sizeof(header));
 	rt_put(&pruning->out_strings, "", 1);
 	for (uint32_t i = 0; i < pruning->kept.count && !pruning->failed && !out->failed; i++) {
-		__u32 id = *(const __u32 *)rt_dict_key(&pruning->kept, i, NULL);
 		const struct btf_type *type =
-			(const void *)(pruning->types + pruning->offsets.items[id - 1]);
+			type_of(pruning, *(const __u32 *)rt_dict_key(&pruning->kept, i, NULL));
 		size_t size = sizeof(*type) + size_of_rest(type);
 		void *copy = rt_buffer_extend(out, size);
 
@@ -182,11 +196,13 @@ bool rt_btf_prune(struct rt_buffer *out, const void *data, size_t size, const st
 	if (!find_sections(&pruning, data, size))
 		return false;
 	want_namesakes(&pruning, program);
+	index_types(&pruning);
 	find_roots(&pruning);
 	write_kept(&pruning, out);
 	rt_dict_free(&pruning.wanted);
 	rt_dict_free(&pruning.kept);
 	rt_vector_free(&pruning.offsets);
+	rt_vector_free(&pruning.named);
 	rt_buffer_free(&pruning.out_strings);
 	return !pruning.failed;
 }
