@@ -87,16 +87,12 @@ static int take_switch(void *context, void *data, size_t size)
 	return *(const uint64_t *)data > sampler->collection_time ? -EAGAIN : 0;
 }
 
-/* They are read in this order, which take_switch() may cut short. */
+/* They are read after the samples and in this order, which take_switch() may cut short. */
 static int map_rings(struct sampler *sampler)
 {
 	int commands = bpf_map__fd(sampler->bpf->maps.commands);
 	int switches = bpf_map__fd(sampler->bpf->maps.switches), err = 0;
 
-	sampler->rings = ring_buffer__new(bpf_map__fd(sampler->bpf->maps.samples), take_sample,
-					  sampler, NULL);
-	if (!sampler->rings)
-		return -errno;
 	if (bpf_map__autocreate(sampler->bpf->maps.commands))
 		err = ring_buffer__add(sampler->rings, commands, take_command, sampler);
 	if (!err && bpf_map__autocreate(sampler->bpf->maps.switches))
@@ -156,7 +152,7 @@ static int refresh(struct rt_sampler *base)
 
 static int attach(struct sampler *sampler, const struct rt_profiler_config *config, char *why)
 {
-	struct sampler_bpf *bpf = sampler->bpf;
+	struct sampler_bpf *bpf = sampler->bpf = sampler->loader.bpf;
 	int err = map_rings(sampler);
 
 	if (err)
@@ -213,6 +209,7 @@ static void close_sampler(struct rt_sampler *base)
 	rt_blocked_end_all(&sampler->blocked, 0, NULL);
 	rt_bpf_load_end(&sampler->loader);
 	sampler_bpf__destroy(sampler->loader.bpf);
+	close(sampler->loader.samples);
 	close(sampler->cgroup);
 	free(sampler);
 }
@@ -222,22 +219,29 @@ void rt_bpf_sampler_prepare(struct rt_sampler *base, const struct rt_profiler_co
 	struct sampler *sampler = (struct sampler *)base;
 
 	sampler->cgroup = -1;
+	rt_bpf_quiet(true);
 	rt_bpf_load_begin(&sampler->loader, config);
+	rt_bpf_quiet(false);
 }
 
 static int start(struct rt_sampler *base, const struct rt_profiler_config *config, char *why)
 {
 	struct sampler *sampler = (struct sampler *)base;
-	int err = rt_bpf_load_end(&sampler->loader);
+	int samples = sampler->loader.samples, err;
 
-	if (err)
-		return rt_refuse(err, why, "%s", sampler->loader.why);
-	sampler->bpf = sampler->loader.bpf;
 	base->blind_spots =
 		"the kernel throttles high rates, skips BPF programs inside BPF map calls, and charges a thread from when it is woken, before it has the CPU";
 	sampler->blocked.time_offset = sampler->time_offset = rt_host_time_offset();
 	rt_bpf_quiet(true);
-	err = attach(sampler, config, why);
+	/* The loader is still busy, as a rule. */
+	sampler->rings = samples < 0 ? NULL : ring_buffer__new(samples, take_sample, sampler, NULL);
+	err = sampler->rings ? 0 : -errno;
+	if (rt_bpf_load_end(&sampler->loader))
+		err = rt_refuse(sampler->loader.err, why, "%s", sampler->loader.why);
+	else if (err)
+		rt_refuse_step(err, "map the ring of samples", why);
+	else
+		err = attach(sampler, config, why);
 	rt_bpf_quiet(false);
 	return err;
 }

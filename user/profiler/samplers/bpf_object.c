@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/samplers/bpf_object.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -57,16 +58,22 @@ static uint32_t ring_size(uint64_t wanted)
 	return size;
 }
 
-static void size_maps(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
+static uint32_t size_for_samples(const struct rt_profiler_config *config)
 {
-	uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN), rate = cpus * config->hz;
+	uint64_t rate = sysconf(_SC_NPROCESSORS_ONLN) * config->hz;
 	uint64_t samples = rate * USUAL_SAMPLE;
 
 	if (rt_bpf_unwinding(config) == RT_UNWIND_COPY)
 		samples = rate * COPY_SHARE;
 	else if (rt_bpf_unwinding(config) == RT_UNWIND_KERNEL)
 		samples = MAX(samples, MIN(rate * COPY_SHARE, MAX_RING_FOR_START));
-	bpf_map__set_max_entries(bpf->maps.samples, ring_size(samples));
+	return ring_size(samples);
+}
+
+static void size_maps(struct sampler_bpf *bpf, const struct rt_profiler_config *config)
+{
+	uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+
 	bpf_map__set_max_entries(bpf->maps.switches, ring_size(cpus * SWITCHES_PER_CPU));
 	bpf_map__set_max_entries(bpf->maps.cpu_claims, getpagesize());
 	bpf_map__set_autocreate(bpf->maps.switches, config->off_cpu);
@@ -130,29 +137,32 @@ static const char *complaint(char *log)
 	return line ? line + 1 : log;
 }
 
-static int load(struct sampler_bpf **bpf, const struct rt_profiler_config *config, int types,
-		char *log, char *why)
+static int load(struct rt_bpf_loader *loader, int types, char *log)
 {
-	char path[64];
+	char path[64], *why = loader->why;
 	/* Without a path, libbpf seeks a missing type in modules, which takes CAP_SYS_ADMIN. */
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path, .kernel_log_buf = log,
 		    .kernel_log_size = VERIFIER_LOG);
+	struct sampler_bpf *bpf;
 	int err;
 
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", types);
-	*bpf = rt_libelf_prepare() ? sampler_bpf__open_opts(&options) : NULL;
-	if (!*bpf)
+	bpf = loader->bpf = rt_libelf_prepare() ? sampler_bpf__open_opts(&options) : NULL;
+	if (!bpf)
 		return rt_refuse_step(-errno, "open the BPF program", why);
-	configure(*bpf, config);
-	rt_kernel_types_prune(types, bpf_object__btf((*bpf)->obj));
-	err = sampler_bpf__load(*bpf);
+	configure(bpf, loader->config);
+	rt_kernel_types_prune(types, bpf_object__btf(bpf->obj));
+	TEMP_FAILURE_RETRY(sem_wait(&loader->go_on));
+	err = loader->samples < 0 ? loader->samples
+				  : bpf_map__reuse_fd(bpf->maps.samples, loader->samples);
+	err = err ?: sampler_bpf__load(bpf);
 	if (err && *log)
 		return rt_refuse(
 			err, why,
 			"the kernel's BPF verifier refused the sampler (%.200s); it needs Linux 6.1 or later, and there this is a bug to report",
 			complaint(log));
 	/* If libbpf's one probe for mappable arrays fails, it goes on without, and says nothing. */
-	if (!err && !(*bpf)->bss)
+	if (!err && !bpf->bss)
 		return rt_refuse_step(-ENOMEM, "map the BPF program's variables", why);
 	return err ? rt_refuse_step(err, "load the BPF program", why) : 0;
 }
@@ -164,7 +174,7 @@ static void run(struct rt_bpf_loader *loader)
 
 	rt_bpf_quiet(true);
 	loader->err = types < 0 ? rt_refuse_step(-errno, "start the sampler", loader->why)
-				: load(&loader->bpf, loader->config, types, log, loader->why);
+				: load(loader, types, log);
 	rt_bpf_quiet(false);
 	close(types);
 	free(log);
@@ -183,12 +193,16 @@ static void *run_and_stay(void *context)
 void rt_bpf_load_begin(struct rt_bpf_loader *loader, const struct rt_profiler_config *config)
 {
 	/* Where bpf() is denied, libbpf would take the kernel for old and raise RLIMIT_MEMLOCK. */
-	loader->err = rt_refuse_bpf(loader->why);
+	loader->samples = loader->err = rt_refuse_bpf(loader->why);
 	if (loader->err)
 		return;
 	loader->config = config;
+	sem_init(&loader->go_on, false, 0);
 	sem_init(&loader->may_exit, false, 0);
 	loader->running = !rt_host_thread(&loader->thread, "ringtrace-bpf", run_and_stay, loader);
+	loader->samples = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "samples", 0, 0,
+					 size_for_samples(config), NULL);
+	sem_post(&loader->go_on);
 	if (!loader->running)
 		run(loader);
 }

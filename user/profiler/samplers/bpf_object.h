@@ -22,19 +22,21 @@ static inline enum rt_unwind rt_bpf_unwinding(const struct rt_profiler_config *c
 								       : config->unwind;
 }
 
-/* Loads the program on a thread of its own. A zeroed one has not begun. */
+/* Loads the program on a thread of its own. Starts as zeros. */
 struct rt_bpf_loader {
 	const struct rt_profiler_config *config;
 	struct sampler_bpf *bpf;
+	int samples; /* the ring, which the caller makes meanwhile, or -errno */
 	int err;
 	char why[RT_WHY_SIZE];
 	pthread_t thread;
 	bool running;
-	sem_t may_exit;
+	sem_t go_on, may_exit;
 };
 
 void rt_bpf_load_begin(struct rt_bpf_loader *loader, const struct rt_profiler_config *config);
-/* Waits, and returns @err. Nothing is attached. Destroy @bpf also after a failure. */
+/* Waits, and returns @err. Nothing is attached. Destroy @bpf and close @samples also after a
+ * failure. */
 int rt_bpf_load_end(struct rt_bpf_loader *loader);
 /* While it is on, libbpf prints nothing for this thread. */
 void rt_bpf_quiet(bool on);

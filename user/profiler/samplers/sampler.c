@@ -83,7 +83,7 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 {
 	/* No timer can be put into a process that runs already. */
 	bool may_time = config->scope != RT_SCOPE_PROCESS && !config->no_timers;
-	struct rt_sampler *bpf = *sampler ?: rt_sampler_prepare(config);
+	struct rt_sampler *bpf = *sampler;
 	char reasons[RT_WHY_SIZE] = "";
 	int err = -EPERM;
 
