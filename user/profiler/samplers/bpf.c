@@ -166,7 +166,8 @@ static int attach(struct sampler *sampler, const struct rt_profiler_config *conf
 		config,
 		sampler->cgroup,
 		.clocks = { bpf_program__fd(bpf->progs.ringtrace_sample),
-			    config->hz ? RT_SECOND / config->hz : 0, bpf->rodata->with_idle },
+			    config->hz ? RT_SECOND / config->hz : 0,
+			    .with_idle = bpf->rodata->with_idle },
 	};
 	err = rt_affinity_refresh(&sampler->affinity);
 	return err ? rt_refuse_step(err, "open a CPU's clock event", why) : 0;
