@@ -2,12 +2,14 @@
 #include "user/library/live.h"
 
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 
 #include "user/base/log.h"
 #include "user/base/strview.h"
 #include "user/base/unloading.h"
 #include "user/library/commands.h"
 #include "user/library/diagnostics/ports.h"
+#include "user/session/outputs/probe.h"
 
 /* Most children exec or exit before this, and would leave a socket behind. */
 #define CHILD_DELAY (100 * RT_MS)
@@ -53,6 +55,9 @@ bool rt_live_open(void)
 {
 	if (!rt_live_is_allowed())
 		return false;
+	/* That registers for membarrier, which later would hold a session up for a grace period. */
+	if (__libc_single_threaded)
+		rt_why_no_rseq();
 	rt_live_poll();
 	if (!running)
 		rt_ports_configure();
