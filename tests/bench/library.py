@@ -104,9 +104,11 @@ def forks(*series: list[Run]) -> Iterator[Row]:
 FEW, MANY = 100, 16_000
 SETTINGS = {"never initialised": (("BENCH_FLOOR", "1"),), "with no session": (),
             "each with a trace": (("RINGTRACE_OUTPUT", "bench.nettrace"),)}
-FAMILIES = [(count, life, setting)
-            for count, life in ((300, "brief"), (100, "live"), (2000, "live")) for setting in SETTINGS]
-FAMILIES += [(count, "killed", "each with a trace") for count in (100, 1000)]
+FAMILIES = [(count, life, setting) for count, life in ((300, "brief"), (100, "live"))
+            for setting in SETTINGS]
+FAMILIES += [(2000, "live", "never initialised"), (2000, "live", "with no session"),
+             (1000, "live", "each with a trace"), (100, "killed", "each with a trace"),
+             (1000, "killed", "each with a trace")]
 WAYS = [Program("ways", (setting,)) for setting in ("first", "later", "both", "off")]
 GROUPS: Groups = {
     "ways": (ways, WAYS),

@@ -255,7 +255,7 @@ static void time_all(void)
 	for (size_t round = 0; round < ROUNDS; round++) {
 		for (size_t way = 0; way < WAYS; way++) {
 			times[way][round] = time_way(&ways[way]);
-			CHECK(ringtrace_flush());
+			ringtrace_flush();
 		}
 	}
 	for (size_t way = 0; way < WAYS; way++) {

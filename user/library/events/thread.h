@@ -19,8 +19,7 @@ struct rt_thread_state {
 	rt_id related;
 	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
 	uint32_t depth, entered[RT_KNOWN_DEPTH];
-	/* Its outermost spans that were off: how many, when last counted, and whether they crowd.
-	 */
+	/* Its outermost spans that were off: how many, and when and how fast they last came. */
 	uint32_t roots;
 	uint64_t counted;
 	bool crowded;
