@@ -80,8 +80,8 @@ int main(int argc, char **argv)
 {
 	int count = argc == 2 ? (int)strtol(argv[1], NULL, 10) : 0;
 
-	things = calloc(count, sizeof(*things));
-	CHECK(!count || !things || ringtrace_init(NULL));
+	things = count ? calloc(count, sizeof(*things)) : NULL;
+	CHECK(!things || ringtrace_init(NULL));
 	EACH snprintf(things[i].name, sizeof(things[i].name), "Acme-Shop-Part%d", i);
 	run_session("None");
 	TIME("declare an event", EACH declare_event(&things[i], i));

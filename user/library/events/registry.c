@@ -34,7 +34,7 @@ void (*rt_events_watch_forks)(void);
 struct rt_lock rt_events = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 static struct ringtrace_event *events[LISTS]; /* by provider and id */
-static rt_map(struct lasting_provider *) lasting;
+static rt_map(void *) lasting;		      /* by name */
 static struct attachment attachments[RINGTRACE_MAX_SESSIONS];
 static uint32_t attached;
 static struct rt_totals past; /* of the sessions that have ended */
@@ -208,13 +208,13 @@ static struct lasting_provider *new_provider(const char *name, size_t size)
 struct ringtrace_provider *rt_events_provider(const char *name)
 {
 	size_t size = strlen(name) + 1;
-	struct lasting_provider **place = lasting.dict.count < RINGTRACE_MAX_DEFINITIONS
-						  ? rt_map_put(&lasting, name, size)
-						  : rt_map_find(&lasting, name, size);
+	void **place = lasting.dict.count < RINGTRACE_MAX_DEFINITIONS
+			       ? rt_map_put(&lasting, name, size)
+			       : rt_map_find(&lasting, name, size);
 
 	if (place && !*place)
 		*place = new_provider(name, size);
-	return place && *place ? &(*place)->provider : NULL;
+	return place ? *place : NULL;
 }
 
 bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level, uint64_t keywords)
