@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "user/base/dict.h"
-#include "user/base/utf16.h"
 
 /* Above the ids that people choose, and below those that a writer gives out when two clash. */
 #define FIRST_DYNAMIC_ID 0x4000
@@ -219,56 +218,4 @@ int rt_payload_check(const struct rt_layout *layout, const struct iovec *pieces,
 	return err ?: place.left != fixed ? -EINVAL : 0;
 }
 
-/* The size of the value at @in, or more than is @left if there is no such value. */
-static size_t value_size(unsigned type, const uint8_t *in, size_t left, uint16_t *count)
-{
-	if (type == RINGTRACE_TYPE_STR)
-		return strnlen((const char *)in, left) + 1;
-	if (!(type & RINGTRACE_TYPE_ARRAY))
-		return nt_type_size(type);
-	if (left < sizeof(*count))
-		return SIZE_MAX;
-	memcpy(count, in, sizeof(*count));
-	return *count > NT_MAX_ELEMENTS ? SIZE_MAX
-					: sizeof(*count) + *count * nt_type_size((uint8_t)type);
-}
-
 void (*rt_type_demangler)(char name[RT_TYPE_NAME_SIZE]);
-
-static long demangle(const uint8_t *in, size_t size, uint8_t *out)
-{
-	char name[RT_TYPE_NAME_SIZE] = "";
-
-	memcpy(name, in, MIN(size, sizeof(name) - 1));
-	rt_type_demangler(name);
-	return rt_utf16_from_utf8(out, (uint8_t *)name, strlen(name)) - out;
-}
-
-long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t left,
-			  uint8_t out[RT_TRANSCODE_ROOM])
-{
-	uint8_t *at = out;
-
-	if (layout->mangled && rt_type_demangler)
-		return demangle(in, left, out);
-	for (size_t i = 0; i < layout->count; i++) {
-		unsigned type = layout->types[i];
-		uint16_t count = 0;
-		size_t size = value_size(type, in, left, &count);
-
-		if (size > left)
-			return -1;
-		if (type == RINGTRACE_TYPE_STR) {
-			at = rt_utf16_from_utf8(at, in, size - 1);
-		} else {
-			memcpy(at, in, size);
-			/* The count that was checked, as the program can still change it. */
-			if (type & RINGTRACE_TYPE_ARRAY)
-				memcpy(at, &count, sizeof(count));
-			at += size;
-		}
-		in += size;
-		left -= size;
-	}
-	return left ? -1 : at - out;
-}

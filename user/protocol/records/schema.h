@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* An event's declaration as it lies in a ring set, and its payload's way from there to NetTrace. */
+/* An event's declaration as it lies in a ring set, and what its payload must be like. */
 #pragma once
 
 #include "nettrace/rows.h"
@@ -45,10 +45,3 @@ bool rt_schema_unpack(const uint8_t *bytes, size_t size, struct nt_schema *schem
 
 /* 0 if the pieces make a payload of @layout; else -EINVAL, or -EMSGSIZE for one past a limit. */
 int rt_payload_check(const struct rt_layout *layout, const struct iovec *pieces, size_t count);
-
-/* A ring's largest payload, with all of it text. */
-#define RT_TRANSCODE_ROOM (2 * UINT16_MAX)
-
-/* Copies a payload with its text as UTF-16. Returns the size, or -1 if it does not fit @layout. */
-long rt_payload_transcode(const struct rt_layout *layout, const uint8_t *in, size_t size,
-			  uint8_t out[RT_TRANSCODE_ROOM]);
