@@ -6,7 +6,7 @@
 
 #include "user/base/utf16.h"
 
-#define ONES 0x0101010101010101
+#define ONES 0x0101010101010101ull
 
 struct progress {
 	const uint8_t *in, *end;
