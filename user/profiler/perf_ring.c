@@ -16,8 +16,8 @@
 #define MIN_RING_SIZE (16 << 10)
 #define MAX_SIDE_RECORD (PATH_MAX + 256)
 /*
- * The least that a mapping's record takes. A thread's start or exit is half that, and each wake-up
- * costs its thread an interrupt.
+ * The least that the record of a file's mapping takes. A thread's start or exit is 40 bytes, and no
+ * event has mappings without those. Each wake-up costs the thread that causes it an interrupt.
  */
 #define WAKE_BYTES 96
 #define MAX_RECORD (1 << 16)
