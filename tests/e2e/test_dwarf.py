@@ -119,7 +119,7 @@ class DebugFiles(DwarfCase):
 
 class Hazards(DwarfCase):
     def test_damage_anywhere_ends_in_an_answer_or_a_reason(self):
-        binary, chance = self.build("gcc"), random.Random(1)
+        binary, chance = self.build("gcc", f"-ffile-prefix-map={self.dir}=/src"), random.Random(1)
         image, offsets = binary.read_bytes(), "".join(f"{at:x}\n" for at in lines.instructions(binary))
         places = lines.debug_sections(binary).values()
         for start, size in [*places] * 6:

@@ -120,6 +120,17 @@ class Recording(RecordedCase):
         self.assertEqual(("ringtrace-lines" in (self.dir / "calls").read_text()), bool(tables))
         self.assertEqual({file for stack in self.stacks() for _, file, _ in stack}, {""})
 
+    @needs_admin
+    def test_debug_files_are_found_in_another_mount_namespace(self):
+        self.call("objcopy", "--only-keep-debug", self.build("clang", "-gsplit-dwarf"), "shop.debug")
+        self.call("objcopy", "--strip-all", "--add-gnu-debuglink=shop.debug", "shop")
+        (self.dir / "inside").mkdir()
+        self.record("unshare", "--mount", "sh", "-c", "mount -t tmpfs none inside; mv shop shop.debug *.dwo "
+                    f"inside; inside/shop 100; until {program('locations')} {self.trace} | grep -q "
+                    "Till::three; do inside/shop 50; done")
+        self.assertIn(("(anonymous namespace)::Till::three", "shop.cpp", line_of("three")),
+                      {place for stack in self.stacks() for place in stack})
+
     def test_it_can_be_turned_off(self):
         self.record(self.build("gcc"), 100, env={"RINGTRACE_DISABLE": "lines"})
         self.assert_plain_names()

@@ -18,6 +18,8 @@
 /* How long it may say nothing, with a budget and without one. */
 #define SHORT_TIMEOUT (10 * RT_SECOND)
 #define LONG_TIMEOUT (120 * RT_SECOND)
+#define REAPING_US 250
+#define REAPING_TRIES 4000
 
 static const char *loader;
 static char *environment[2];
@@ -71,14 +73,20 @@ static int start(struct rt_resolver *resolver)
 	return 0;
 }
 
-/* An orphan ends within a millisecond of the hang-up. */
+/*
+ * An orphan ends within a millisecond of the hang-up. A child's pid is ours only while it can be
+ * waited for, and one that hangs in the kernel must not hold us up.
+ */
 void rt_resolver_stop(struct rt_resolver *resolver)
 {
 	if (!resolver->running)
 		return;
 	close(resolver->socket);
-	if (resolver->child && !kill(resolver->child, SIGKILL))
-		TEMP_FAILURE_RETRY(waitpid(resolver->child, NULL, 0));
+	for (int left = REAPING_TRIES;
+	     resolver->child && left && !waitpid(resolver->child, NULL, WNOHANG); left--) {
+		kill(resolver->child, SIGKILL);
+		usleep(REAPING_US);
+	}
 	resolver->running = false;
 }
 
