@@ -11,7 +11,7 @@ import request_traces
 from nettrace import (METADATA, REMOVE_THREAD, RUNDOWN, RUNTIME, SAMPLES, SEQUENCE_POINT, START,
                       OldTrace, Trace, members, method_payload, sized, string, utf16, varuint)
 
-CHOICES = 24  # of an input's last byte
+CHOICES = 27  # of an input's last byte
 KEYS = [(f"ringtrace.{key}", "2") for key in ("Host", "Program", "Stream", "Segment", "Before")]
 
 

@@ -25,6 +25,7 @@
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/timer_self.h"
 #include "user/profiler/symbols/symbolizer.h"
+#include "user/protocol/afterwards.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
 /* Past either, a sample goes out without the names or the table that it lacks. */
@@ -376,4 +377,5 @@ const struct rt_profiler_ops ringtrace_profiler = {
 	.forget = forget,
 	.introduce = introduce,
 	.adopt = rt_timer_self_adopt,
+	.afterwards = &rt_afterwards,
 };

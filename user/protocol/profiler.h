@@ -111,6 +111,7 @@ struct rt_profiler_ops {
 	 * this thread, and those that the program creates from now on, a timer and a signal stack.
 	 */
 	void (*adopt)(void);
+	const struct rt_afterwards_ops *afterwards; /* see afterwards.h */
 };
 
 /* Only the profiler has it; others get it from rt_profiler_load(). */
