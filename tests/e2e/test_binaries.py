@@ -28,14 +28,17 @@ class Tables(BinariesCase):
                 for name, offset in re.findall(r"(?m)^\w+ <(.*)> \(File Offset: (\w+)\):", text)}
 
     def test_a_stripped_function_has_the_bounds_that_its_symbol_had(self):
-        for flags in [], ["-fuse-ld=lld"], ["-static"], ["-no-pie"], ["-g", "-fno-asynchronous-unwind-tables"]:
+        for flags in [], ["-fuse-ld=lld"], ["-static", "-Wl,--no-eh-frame-hdr"], ["-no-pie"], ["-g", "-fno-asynchronous-unwind-tables"]:
             with self.subTest(flags):
                 self.program("app", STATIC, *flags)
                 whole = [row for row in self.functions("app") if row[2] in CHAIN]
                 self.call("strip", "--keep-section=.debug_frame", "app")
                 self.assertEqual(len(whole), 3)
-                self.assertLessEqual({(start, end, f"app+{start:#x}") for start, end, _ in whole},
-                                     set(self.functions("app")))
+                wanted = {(start, end, f"app+{start:#x}") for start, end, _ in whole}
+                self.assertLessEqual(wanted, set(self.functions("app")))
+                if "-g" not in flags:
+                    drop_sections(self.dir / "app")
+                    self.assertLessEqual(wanted, set(self.functions("app")))
 
     def test_assembly_without_sizes_or_types(self):
         (self.dir / "kernels.s").write_text("""

@@ -42,6 +42,13 @@ uint64_t rt_elf_place(Elf *elf, uint64_t address, uint64_t size, uint64_t *offse
 /* Those bytes, or NULL if there are none. */
 Elf_Data *rt_elf_read(Elf *elf, uint64_t address, uint64_t size, Elf_Type type);
 Elf_Scn *rt_elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* Headers whose names are gone or damaged are as good as none. */
+static inline bool rt_elf_has_sections(Elf *elf)
+{
+	return rt_elf_find_section(elf, ".text", &(GElf_Shdr){ 0 });
+}
+
 /* NULL if there is none, or it has no bytes in the file. */
 Elf_Data *rt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 

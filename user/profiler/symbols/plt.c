@@ -141,7 +141,7 @@ void rt_plt_stubs(Elf *elf, rt_stub_fn *visit, void *context)
 	if (!gelf_getehdr(elf, &file))
 		return;
 	plt.aarch64 = file.e_machine == EM_AARCH64;
-	plt.has_sections = elf_nextscn(elf, NULL);
+	plt.has_sections = rt_elf_has_sections(elf);
 	plt.symbols = rt_elf_dynsym(elf);
 	find_slots(&plt);
 	for (size_t i = 0; i < sizeof(sections) / sizeof(*sections); i++)

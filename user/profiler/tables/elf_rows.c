@@ -39,8 +39,35 @@ static void read_segments(struct rt_unwind_input *input, Elf *elf)
 							  header.p_filesz };
 }
 
-/* A file needs no section headers, and a static program may have no index. */
-static struct rt_cfi_section read_eh_frame(Elf *elf)
+/* Its first common entry is like all others: an id of 0, version 1, and "zR". */
+static struct rt_cfi_section search_eh_frame(const struct rt_unwind_input *input, Elf *elf)
+{
+	static const char mark[] = "\0\0\0\0\1zR";
+	struct rt_cfi_function function;
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		struct rt_cfi_section rest = { 0 };
+		const uint8_t *at;
+
+		if (header.p_type == PT_LOAD && !(header.p_flags & PF_W))
+			rest = read_at(elf, header.p_vaddr, MAX_SECTION_SIZE);
+		while (rest.size > 8 &&
+		       (at = memmem(rest.data + 5, rest.size - 5, mark, sizeof(mark)))) {
+			size_t passed = at - 4 - rest.data;
+
+			rest = (struct rt_cfi_section){ at - 4, rest.size - passed,
+							rest.address + passed, false };
+			if (rt_cfi_function(&rest, rt_cfi_skip(&rest, 0), &function) &&
+			    rt_code_offset(input, function.start, 1, &(uint64_t){ 0 }))
+				return rest;
+		}
+	}
+	return (struct rt_cfi_section){ 0 };
+}
+
+/* A file needs no section headers, and a static program may have no index either. */
+static struct rt_cfi_section read_eh_frame(const struct rt_unwind_input *input, Elf *elf)
 {
 	struct rt_cfi_section index = { 0 };
 	GElf_Shdr section;
@@ -50,6 +77,8 @@ static struct rt_cfi_section read_eh_frame(Elf *elf)
 		return read_at(elf, section.sh_addr, MIN(section.sh_size, MAX_SECTION_SIZE));
 	if (rt_elf_segment(elf, PT_GNU_EH_FRAME, &header))
 		index = read_at(elf, header.p_vaddr, 16);
+	else if (!rt_elf_has_sections(elf))
+		return search_eh_frame(input, elf);
 	return index.size ? read_at(elf, rt_cfi_indexed_section(&index), MAX_SECTION_SIZE) : index;
 }
 
@@ -111,7 +140,7 @@ static void add_plt(struct rt_unwind_input *input, Elf *elf)
 	for (size_t i = 0; i < sizeof(plain) / sizeof(*plain); i++)
 		if (rt_elf_find_section(elf, plain[i], &header))
 			add_stub(input, header.sh_addr, header.sh_size, RT_RULE_ENTRY);
-	if (!elf_nextscn(elf, NULL))
+	if (!rt_elf_has_sections(elf))
 		rt_plt_stubs(elf, add_found_stub, &(struct plt_search){ input, elf, 0 });
 }
 
@@ -126,7 +155,7 @@ bool rt_elf_cfi(struct rt_elf_cfi *cfi, Elf *elf, int root, const char *path)
 	if (!gelf_getehdr(elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    header.e_machine != RT_ELF_MACHINE)
 		return false;
-	input->sections[0] = read_eh_frame(elf);
+	input->sections[0] = read_eh_frame(input, elf);
 	input->sections[1] = read_debug_frame(&cfi->debug_frame, elf, root, path);
 	add_plt(input, elf);
 	entry = read_at(elf, header.e_entry, RT_LOADER_ENTRY_SIZE);
