@@ -69,12 +69,11 @@ struct rt_symbol *rt_symtab_add_in_file(struct rt_symtab *symtab, uint64_t start
 	return name && name < symtab->file.size ? add(symtab, start, size, IN_FILE | name) : NULL;
 }
 
-/* The result may lie in @spare. It is empty if the file has changed. */
+/* The result may lie in @spare. */
 static const char *text_of(const struct rt_symtab *symtab, uint64_t name,
 			   char spare[RT_SYMBOL_NAME_SIZE])
 {
 	off_t offset = (off_t)(symtab->file.offset + (name & PLACE));
-	struct stat status;
 	ssize_t length;
 
 	if (name & (NAMELESS | STUB)) {
@@ -87,12 +86,25 @@ static const char *text_of(const struct rt_symtab *symtab, uint64_t name,
 	length = pread(symtab->file.fd, spare, USUAL_NAME, offset);
 	if (length == USUAL_NAME && !memchr(spare, '\0', USUAL_NAME))
 		length = pread(symtab->file.fd, spare, RT_SYMBOL_NAME_SIZE - 1, offset);
-	if (length < 0 || fstat(symtab->file.fd, &status) ||
-	    memcmp(&status.st_mtim, &symtab->file.modified, sizeof(status.st_mtim)) != 0)
+	if (length < 0)
 		return "";
 	spare[length] = '\0';
 	spare[strcspn(spare, "@")] = '\0';
 	return spare;
+}
+
+/* It is empty if the file has changed. */
+static const char *checked_text_of(const struct rt_symtab *symtab, uint64_t name,
+				   char spare[RT_SYMBOL_NAME_SIZE])
+{
+	const char *text = text_of(symtab, name, spare);
+	struct stat status;
+
+	if (name & IN_FILE &&
+	    (fstat(symtab->file.fd, &status) ||
+	     memcmp(&status.st_mtim, &symtab->file.modified, sizeof(status.st_mtim)) != 0))
+		return "";
+	return text;
 }
 
 /* Of the aliases __libc_malloc and malloc, the second is the one that people know. */
@@ -170,18 +182,18 @@ bool rt_symtab_describe(const struct rt_symbol_set *set, uint64_t name, uint64_t
 			struct rt_frame *frame)
 {
 	const struct rt_symtab *symtab = (const struct rt_symtab *)set;
-	const struct rt_symbol *target =
-		name & STUB ? rt_symbols_find(&set->symbols, name & PLACE) : NULL;
+	const struct rt_symbol *target;
 	char spare[RT_SYMBOL_NAME_SIZE];
+	const char *text = "";
 
+	(void)address;
 	if (!(name & STUB))
-		return rt_frame_name(frame, text_of(symtab, name, frame->spare));
-	if (!target || target->name & (NAMELESS | STUB) || target->start != (name & PLACE))
-		return rt_frame_name(frame,
-				     text_of(symtab, STUB | (address & PLACE), frame->spare));
-	snprintf(frame->spare, sizeof(frame->spare), "%.1024s" RT_STUB_SUFFIX,
-		 text_of(symtab, target->name, spare));
-	return rt_frame_name(frame, frame->spare);
+		return rt_frame_name(frame, checked_text_of(symtab, name, frame->spare));
+	target = rt_symbols_find(&set->symbols, name & PLACE);
+	if (target && target->start == (name & PLACE) && !(target->name & (NAMELESS | STUB)))
+		text = checked_text_of(symtab, target->name, spare);
+	snprintf(frame->spare, sizeof(frame->spare), "%.1024s" RT_STUB_SUFFIX, text);
+	return rt_frame_name(frame, *text ? frame->spare : "");
 }
 
 void rt_symtab_free(struct rt_symbol_set *set)
