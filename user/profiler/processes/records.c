@@ -8,12 +8,7 @@
 
 #include "user/profiler/processes/placement.h"
 
-/* The layouts of perf_event_open(2). */
-struct record_end {
-	uint64_t time;
-	uint32_t cpu, reserved;
-};
-
+/* The layouts of perf_event_open(2). Each ends in its time. */
 struct task_record {
 	struct perf_event_header header;
 	pid_t pid, parent_pid, tid, parent_tid;
@@ -98,8 +93,7 @@ static void decode_name(const struct comm_record *record, struct rt_timeline_eve
 
 void rt_records_take(void *context, const struct perf_event_header *header)
 {
-	const struct record_end *end =
-		(const void *)((const char *)header + header->size - sizeof(*end));
+	const uint64_t *time = (const void *)((const char *)header + header->size - sizeof(*time));
 	const struct task_record *task = (const void *)header;
 	struct rt_records *records = context;
 	struct rt_timeline_event event;
@@ -109,9 +103,9 @@ void rt_records_take(void *context, const struct perf_event_header *header)
 	if (task->pid <= 0)
 		return;
 	memset(&event, 0, sizeof(event));
-	event.time = end->time + records->time_offset;
+	event.time = *time + records->time_offset;
 	event.pid = task->pid;
-	event.cpu = end->cpu;
+	event.cpu = records->cpu;
 	if (header->type == PERF_RECORD_MMAP2)
 		kept = decode_mapping(records, (const void *)header, &event);
 	else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)

@@ -11,6 +11,7 @@
 struct rt_records {
 	struct rt_modules *modules;
 	int64_t time_offset;
+	int cpu; /* whose ring is being read */
 	rt_timeline heard;
 	rt_timeline execs; /* whose arguments /proc has not shown yet */
 	bool dropped;	   /* some are missing; the caller clears it */

@@ -32,8 +32,11 @@ static void read_rings(void *context)
 	struct rt_sideband *sideband = context;
 	uint64_t now = rt_now();
 
-	if (!rt_perf_listener_read(&sideband->listener, rt_records_take, &sideband->records))
-		sideband->records.dropped = true;
+	rt_each(ring, &sideband->listener.rings) {
+		sideband->records.cpu = ring->cpu;
+		if (!rt_perf_ring_read(ring, rt_records_take, &sideband->records))
+			sideband->records.dropped = true;
+	}
 	rt_records_follow_execs(&sideband->records, now);
 	if (!sideband->records.dropped)
 		sideband->read_time = now;
@@ -74,7 +77,7 @@ static int open_event(const struct rt_sideband *sideband, pid_t tid, int cpu)
 {
 	struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+		.sample_type = PERF_SAMPLE_TIME, /* longer records wake us more often */
 		.sample_id_all = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
