@@ -15,7 +15,7 @@ load_tests = all_heavy
 
 WANDERER, SPIN = program("wanderer"), program("spin")
 CPUS = sorted(os.sched_getaffinity(0))
-HOME, AWAY = CPUS[0], CPUS[-1]
+HOME, AWAY = CPUS[0], CPUS[:2][-1]
 PIDFD_GETFD = 438
 PERIOD = 10**9 // 999
 

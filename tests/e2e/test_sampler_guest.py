@@ -76,6 +76,10 @@ class Refusals(SamplerCase):
             self.assertRegex(self.complaint(*without("sys_admin", *missing)),
                              f"{text}.*sudo.*setcap.*--cap-add")
 
+    def test_libbpfs_probe_for_mappable_arrays(self):
+        self.assertIn("cannot map the BPF program's variables", self.complaint(
+            "env", f"LD_PRELOAD={program('stacks/spoil_probe.so')}", "ASAN_OPTIONS=verify_asan_link_order=0"))
+
     @needs_admin
     def test_missing_btf(self):
         hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'

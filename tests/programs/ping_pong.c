@@ -5,6 +5,7 @@
  */
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ static struct player {
 } players[2];
 
 static long rounds;
+static uint64_t deadline; /* on a busy machine each round may wait for a turn */
 
 FRAME void work(struct player *player, uint64_t ns)
 {
@@ -36,18 +38,19 @@ static void *play(void *context)
 {
 	struct player *player = context, *other = &players[player == players];
 	unsigned seed = player->cpu;
-	char ball = 0;
+	bool goes_on = true;
 	cpu_set_t set;
 
 	CPU_ZERO(&set);
 	CPU_SET(player->cpu, &set);
 	if (sched_setaffinity(0, sizeof(set), &set))
 		exit(1);
-	for (long round = 0; round < rounds; round++) {
-		if (read(player->pipe[0], &ball, 1) != 1)
+	for (long round = 1; goes_on; round++) {
+		if (read(player->pipe[0], &goes_on, 1) != 1)
 			exit(1);
 		work(player, rand_r(&seed) % MOST_WORK);
-		if (write(other->pipe[1], &ball, 1) != 1)
+		goes_on &= round < rounds && rt_now() < deadline;
+		if (write(other->pipe[1], &goes_on, 1) != 1)
 			exit(1);
 	}
 	return NULL;
@@ -58,11 +61,12 @@ int main(int argc, char **argv)
 	pthread_t thread;
 
 	if (argc != 4 || pipe(players[0].pipe) || pipe(players[1].pipe) ||
-	    write(players[0].pipe[1], "", 1) != 1)
+	    write(players[0].pipe[1], &(bool){ true }, 1) != 1)
 		return 1;
 	for (int i = 0; i < 2; i++)
 		players[i].cpu = (int)strtol(argv[1 + i], NULL, 10);
 	rounds = strtol(argv[3], NULL, 10);
+	deadline = rt_now() + 5 * RT_SECOND;
 	if (pthread_create(&thread, NULL, play, &players[1]))
 		return 1;
 	play(&players[0]);

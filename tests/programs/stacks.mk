@@ -4,7 +4,7 @@ STACKS := $(BUILD)/tests/programs/stacks
 AS_SHIPPED = $(CC) -std=gnu11 $(WARNINGS) $(INCLUDES) -O2 -fomit-frame-pointer -fno-builtin -MD -MP
 
 test-build: $(addprefix $(STACKS)/,shapes through_a.so through_b.so spoil_bpf.so miss_forks.so \
-	addresses)
+	spoil_probe.so addresses)
 
 $(BUILD)/tests/programs/waits: LDLIBS += $(call libs,liburing)
 
@@ -16,7 +16,8 @@ $(STACKS)/through_%.so: tests/programs/stacks/through.c
 	@mkdir -p $(@D)
 	$(AS_SHIPPED) -shared -fPIC -DNAME=through_$* -DLETTER="'$*'" $< -o $@
 
-$(STACKS)/spoil_bpf.so $(STACKS)/miss_forks.so: $(STACKS)/%.so: tests/programs/stacks/%.c
+$(addprefix $(STACKS)/,spoil_bpf.so spoil_probe.so miss_forks.so): \
+	$(STACKS)/%.so: tests/programs/stacks/%.c
 	@mkdir -p $(@D)
 	$(AS_SHIPPED) -shared -fPIC $< -o $@
 

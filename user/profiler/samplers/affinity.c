@@ -194,7 +194,7 @@ void rt_affinity_stop(struct rt_affinity *affinity)
 	if (affinity->tried)
 		rt_perf_listener_close(&affinity->listener);
 	rt_clocks_close(&affinity->clocks);
-	for (size_t i = 0; i < sizeof(affinity->links) / sizeof(*affinity->links); i++)
+	for (int i = 0; i < RT_AFFINITY_LINKS; i++)
 		bpf_link__destroy(affinity->links[i]);
 	ring_buffer__free(affinity->claims);
 	*affinity = (struct rt_affinity){ .next_look = UINT64_MAX };

@@ -10,6 +10,8 @@
 #include "user/profiler/samplers/bpf_object.h"
 #include "user/profiler/samplers/clocks.h"
 
+#define RT_AFFINITY_LINKS 3
+
 /* Set the first four and leave the rest zero. */
 struct rt_affinity {
 	struct sampler_bpf *bpf;
@@ -18,7 +20,7 @@ struct rt_affinity {
 	struct rt_clocks clocks;
 	struct rt_perf_listener listener; /* its lock guards the clocks */
 	struct ring_buffer *claims;
-	struct bpf_link *links[3];
+	struct bpf_link *links[RT_AFFINITY_LINKS];
 	bool tried; /* to start the listener */
 	uint64_t next_look;
 };

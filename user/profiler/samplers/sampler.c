@@ -33,8 +33,10 @@ static int start(struct rt_sampler *sampler, struct rt_sampler **out,
 {
 	int err;
 
-	if (!sampler)
-		return rt_refuse_step(-ENOMEM, "start the sampler", why);
+	if (!sampler) {
+		rt_refuse_step(-ENOMEM, "start the sampler", why);
+		return -ENOMEM;
+	}
 	sampler->perf = *out;
 	err = sampler->ops->start(sampler, config, why);
 	if (err) {
