@@ -123,6 +123,12 @@ class Bystanders(Sampled):
         self.order("spin 200")
         self.assert_between(self.samples_by_cpu()[HOME], 200, 220)
 
+    def test_a_pinned_program_that_samples_itself(self):
+        self.call("taskset", "-c", AWAY, program("hot"), "-e", "-m", 200,
+                  env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999})
+        self.assertIn("ringtrace-cpus", str(self.dump(provider="Ringtrace-Process")))
+        self.assert_between(len(self.samples_in("work")), 200, 220)
+
     def test_brief_processes_on_another_cpu_get_their_share(self):
         self.ringtrace("record", "taskset", "-c", HOME, "sh", "-c",
                        f"sleep 0.5; for i in $(seq 200); do taskset -c {AWAY} {SPIN} 2; done")
