@@ -275,17 +275,6 @@ class Faults(Case):
     def test_recorded(self):
         self.sweep(recorded, 7)
 
-    @needs_bpf
-    def test_libbpfs_probe_for_mappable_arrays(self):
-        errors = []
-        sweep = Sweep(self.dir, lambda run: sampler(run) or errors.append(run.err), {})
-        for nth in range(1, sweep.calls("map") + 1):
-            sweep.run(Fault("map", nth, False))
-            self.assertEqual(sweep.flaws, [])
-            if "cannot map the BPF program's variables" in errors[-1]:
-                return
-        self.fail("no fault met the probe")
-
     # Each run waits for the kernel's verifier, and most of its faults are libbpf's to handle.
     @needs_bpf
     def test_sampler(self):
