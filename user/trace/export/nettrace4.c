@@ -55,10 +55,10 @@ static void put_name(struct rt_buffer *payload, const char *name)
 	rt_v4_put_text(payload, cut);
 }
 
-/* Writes the payload so far as an event, and clears it. */
-static void put_payload(struct version4 *v4, uint32_t schema)
+/* Writes the payload so far as an event of the thread @tid, and clears it. */
+static void put_payload(struct version4 *v4, uint32_t schema, uint64_t tid)
 {
-	struct nt_read_event event = { .thread = &(struct nt_read_thread){ 0 },
+	struct nt_read_event event = { .thread = &(struct nt_read_thread){ .tid = tid },
 				       .stack = &(struct nt_read_stack){ 0 },
 				       .labels = &(struct nt_read_labels){ 0 },
 				       v4->payload.data,
@@ -66,11 +66,14 @@ static void put_payload(struct version4 *v4, uint32_t schema)
 				       NT_NO_CPU };
 
 	v4->writer.failed |= v4->payload.failed;
-	rt_v4_event(&v4->writer, schema, 0, &event);
+	rt_v4_event(&v4->writer, schema, v4->copy.time, &event);
 	rt_buffer_clear(&v4->payload);
 }
 
-/* In the form of code that a runtime reports, as the line tables need mappings. */
+/*
+ * In the form of code that a runtime reports, as line tables need mappings. dotnet-trace charges it
+ * the time up to its thread's next event, so it gets the thread and time of the one that follows.
+ */
 static void put_line(struct version4 *v4, uint64_t start, struct rt_function function)
 {
 	v4->line_schema = v4->line_schema ?: rt_v4_schema(&v4->writer, &line_info);
@@ -78,7 +81,7 @@ static void put_line(struct version4 *v4, uint64_t start, struct rt_function fun
 	rt_put_uint(&v4->payload, start, 8);
 	rt_put(&v4->payload, (uint32_t[]){ FUNCTION_SIZE, function.line }, 8);
 	put_name(&v4->payload, function.file);
-	put_payload(v4, v4->line_schema);
+	put_payload(v4, v4->line_schema, v4->copy.event.thread->tid);
 }
 
 /* The marks of a stack that is not whole keep their addresses. */
@@ -167,7 +170,7 @@ static void put_method(struct version4 *v4, uint32_t schema, uint32_t function)
 	put_name(payload, ""); /* class */
 	put_name(payload, named.name);
 	rt_put_uint(payload, 0, 4); /* signature, runtime */
-	put_payload(v4, schema);
+	put_payload(v4, schema, 0);
 }
 
 static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
@@ -177,7 +180,7 @@ static void put_module(struct version4 *v4, uint32_t schema, uint32_t module)
 	rt_put(payload, (uint64_t[]){ USER_CODE + module, USER_CODE + module, 0 }, 24);
 	put_name(payload, rt_dict_key(&v4->modules, module, NULL));
 	rt_put(payload, (uint8_t[48]){ 0 }, 48); /* native image, runtime, two symbol files */
-	put_payload(v4, schema);
+	put_payload(v4, schema, 0);
 }
 
 static void put_rundown(struct version4 *v4)
@@ -190,7 +193,7 @@ static void put_rundown(struct version4 *v4)
 	snprintf(command, sizeof(command), strchr(name, ' ') ? "\"%.*s\"" : "%.*s", NAME_MAX, name);
 	rt_buffer_clear(&v4->payload);
 	put_name(&v4->payload, command);
-	put_payload(v4, schema);
+	put_payload(v4, schema, 0);
 	schema = rt_v4_schema(&v4->writer, METHOD_END);
 	for (uint32_t i = 0; i < rt_count(&v4->addresses); i++)
 		if (v4->addresses.items[i] >= USER_CODE)
