@@ -9,12 +9,15 @@
 #include "tests/fuzz/read_back.h"
 #include "tests/fuzz/written.h"
 #include "user/include/ringtrace_reader.h"
-#include "user/tools/cli/cli.h"
+#include "user/protocol/afterwards.h"
+#include "user/tools/cli/input/input.h"
+#include "user/tools/cli/symbolize/rewrite.h"
 
 #define PART_FROM 2500
 #define PART_TO 5000
 
 static int use_library(int argc, char **argv);
+static int rename_all(int argc, char **argv);
 
 static const struct command {
 	int (*run)(int argc, char **argv);
@@ -43,6 +46,7 @@ static const struct command {
 	{ cli_convert, FUZZ_TRACE, { "-fnettrace", "--from=2us", "" } },
 	{ cli_convert, FUZZ_TRACE, { "-fnettrace4" } },
 	{ use_library, FUZZ_BYTES, { NULL } },
+	{ rename_all, FUZZ_TRACE, { "" } },
 };
 
 struct file {
@@ -145,6 +149,29 @@ static int use_library(int argc, char **argv)
 			: *ringtrace_reader_get_status(reader)->cause);
 	ringtrace_reader_close(reader);
 	return CLI_OK;
+}
+
+/* Both passes of `symbolize`, with a name for all code and a line table, but no file of the host's.
+ */
+static int rename_all(int argc, char **argv)
+{
+	struct cli_modules modules = { 0 };
+	struct rt_trace trace = { 0 };
+	int status;
+
+	argv[argc] = NULL;
+	if (cli_input_open(&trace, &(struct cli_filter){ 0 }, argv + 1))
+		return CLI_FAILED;
+	status = cli_modules_survey(&modules, &trace);
+	rt_map_each(module, &modules.all) {
+		(*module)->table = 1;
+		rt_symbols_set(&(*module)->functions,
+			       (struct rt_symbol){ 0, UINT64_MAX, .data = "f\0(int)" });
+	}
+	if (!status && cli_rewrite(stdout, &trace, &modules, rt_afterwards.symbol_schema()))
+		status = cli_fail("cannot write the trace");
+	cli_modules_free(&modules);
+	return cli_input_close(&trace) ?: status;
 }
 
 /* How the bytes come makes no difference, and a cut or a range only takes events away. */

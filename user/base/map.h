@@ -11,7 +11,7 @@
 	}
 
 /* Its rt_dict, ready to take a key. */
-#define rt_map_dict(map) ((map)->dict.value_size = sizeof(*(map)->type_), &(map)->dict)
+#define rt_map_dict(map) ((map)->dict.value_size = sizeof(typeof(*(map)->type_)), &(map)->dict)
 
 /* NULL for a negative @index, so that it can take what the rt_dict functions return. */
 #define rt_map_at(map, index) ((typeof((map)->type_))rt_dict_value_or_null(&(map)->dict, index))

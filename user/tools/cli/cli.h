@@ -24,6 +24,7 @@ int cli_info(int argc, char **argv);
 int cli_dump(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_convert(int argc, char **argv);
+int cli_symbolize(int argc, char **argv);
 int cli_top(int argc, char **argv);
 int cli_snapshot(int argc, char **argv);
 int cli_recover(int argc, char **argv);

@@ -23,6 +23,7 @@ static const struct command {
 	{ "dump", cli_dump, "print its events in time order" },
 	{ "report", cli_report, "list its hottest functions, their callers, or what changed" },
 	{ "convert", cli_convert, "make a flame graph of it, or another format" },
+	{ "symbolize", cli_symbolize, "add the names and lines that it lacks, from debug files" },
 	{ "recover", cli_recover, "finish a trace that a crash cut" },
 	{ "collect", cli_collect, "store traces from other machines, and show them" },
 	{ "doctor", cli_doctor, "say which fast paths work here" },
