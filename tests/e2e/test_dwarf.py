@@ -144,7 +144,7 @@ class Hazards(DwarfCase):
                              stdin=-1, env={"PEAK": 1})
         out, peak = process.communicate(f"{main - lines.bias(binary):x}\n")
         self.assertEqual(out.split("\t")[1], "far")
-        self.assertLess(int(peak), 40 << 10)
+        self.assertLess(int(peak), 30 << 10)
 
 
 WIDE_UNIT = """

@@ -167,6 +167,7 @@ class Hazards(RecordedCase):
         self.assertRegex(self.record(self.with_info(b"x" * 100, 5000), 100), f"shop {LEFT}: .* damaged")
         self.assert_plain_names()
 
+    @plain_only("ASan's shadow memory would count")
     def test_past_the_budget_it_says_so(self):
         shop = self.with_info(zlib.compress(bytes(100 << 20), 1), 100 << 20)
         other = self.build("gcc", name="other")

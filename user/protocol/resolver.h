@@ -35,7 +35,7 @@ typedef void rt_resolver_row_fn(void *context, enum nt_lines_event id, const uin
 /* Set the first five and leave the rest zero. It starts when it is first asked. */
 struct rt_resolver {
 	const char *library; /* the path of libringtrace-profile.so */
-	size_t budget;	     /* of its memory, in bytes; or 0 for no limit */
+	size_t budget;	     /* of its memory, of 20 MiB at least; or 0 for no limit */
 	bool orphan;	     /* we are in someone's process, which must not get a child */
 	rt_resolver_row_fn *on_row;
 	void *context;

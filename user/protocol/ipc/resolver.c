@@ -74,7 +74,7 @@ static int start(struct rt_resolver *resolver)
 }
 
 /*
- * An orphan ends within a millisecond of the hang-up. A child's pid is ours only while it can be
+ * An orphan ends within 20 ms of the hang-up. A child's pid is ours only while it can be
  * waited for, and one that hangs in the kernel must not hold us up.
  */
 void rt_resolver_stop(struct rt_resolver *resolver)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The resolver's process (user/protocol/resolver.h). It ends at its first failure. */
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 
@@ -16,12 +16,10 @@
 #include "user/profiler/symbols/elf_file.h"
 #include "user/protocol/ipc/descriptors.h"
 
-#define TICK_US 1000
-#define TICKS_PER_PACKET 20
-/* What a tick's page faults can add, and so how far below the budget the mapped pages go. */
-#define HEADROOM (8 << 20)
-/* With less than this for mapped pages, they would mostly be faulted in again. */
-#define LEAST_MAPPED (4 << 20)
+#define TICK_US 20000
+/* Of a budget: the libraries and the stack have the first, and mapped debug files the second. */
+#define BASE_MEMORY (4 << 20)
+#define MAPPED_MEMORY (12 << 20)
 
 struct table {
 	struct rt_dwarf dwarf;
@@ -30,9 +28,7 @@ struct table {
 
 static rt_map(void *) tables; /* by key */
 static struct rt_buffer packet;
-static volatile sig_atomic_t ticks; /* since the last packet */
-static uint64_t budget, page_size;
-static int statm;
+static volatile sig_atomic_t ticked; /* since the last packet */
 static struct {
 	int fd; /* or -1 */
 	struct stat status;
@@ -47,9 +43,11 @@ static _Noreturn void fail(int err)
 }
 
 /* libdw asserts, a file can be cut under its mapping, and no core dump is wanted of either. */
-static void on_crash(int signal)
+static void on_crash(int signal, siginfo_t *info, void *context)
 {
-	fail(signal == SIGABRT && errno == ENOMEM ? -ENOMEM : -EBADMSG);
+	(void)context;
+	if (signal != SIGSEGV || !rt_debug_files_admit(info->si_addr))
+		fail(errno == ENOMEM ? -ENOMEM : -EBADMSG);
 }
 
 static __attribute__((noreturn)) void on_no_memory(void)
@@ -57,36 +55,13 @@ static __attribute__((noreturn)) void on_no_memory(void)
 	fail(-ENOMEM);
 }
 
-static uint64_t take_pages(const char **at)
+/* It interrupts whatever runs, so no loop in libdw can outlast the client. */
+static void on_tick(int signal, siginfo_t *info, void *context)
 {
-	uint64_t pages = 0;
-
-	for (; **at >= '0'; ++*at)
-		pages = 10 * pages + **at - '0';
-	*at += **at == ' ';
-	return pages * page_size;
-}
-
-/* It interrupts whatever runs, so no loop in libdw or zlib can outgrow the budget or its client. */
-static void on_tick(int signal)
-{
-	char text[128] = "";
-	const char *at = text;
-	int saved = errno;
-
-	(void)signal;
-	ticks++;
+	(void)signal, (void)info, (void)context;
+	ticked = true;
 	if (poll(&(struct pollfd){ RT_RESOLVER_FD, 0, 0 }, 1, 0) > 0)
 		_exit(0);
-	if (budget && pread(statm, text, sizeof(text) - 1, 0) > 0) {
-		uint64_t resident = (take_pages(&at), take_pages(&at)), mapped = take_pages(&at);
-
-		if (resident - mapped + LEAST_MAPPED + HEADROOM > budget)
-			fail(-ENOMEM);
-		if (resident + HEADROOM > budget)
-			rt_debug_files_shed();
-	}
-	errno = saved;
 }
 
 static void set_ticking(bool on)
@@ -106,12 +81,10 @@ static void send_packet(void)
 	if (!fstat(binary.fd, &now) &&
 	    rt_nanoseconds(now.st_mtim) != rt_nanoseconds(binary.status.st_mtim))
 		fail(-ESTALE);
-	set_ticking(false);
 	if (send(RT_RESOLVER_FD, packet.data, packet.size, MSG_NOSIGNAL) < 0)
 		_exit(0);
-	set_ticking(true);
 	rt_buffer_clear(&packet);
-	ticks = 0;
+	ticked = false;
 }
 
 static void write_row(enum nt_lines_event id, const struct rt_buffer *payload)
@@ -172,7 +145,7 @@ static void resolve(struct table *table, uint64_t offset)
 						offset - segment->p_offset + segment->p_vaddr,
 						locations);
 	rt_line_rows_frame(&table->dwarf.rows, offset, locations, count);
-	if (ticks >= TICKS_PER_PACKET || errno == ENOMEM)
+	if (ticked || errno == ENOMEM)
 		send_packet();
 }
 
@@ -198,10 +171,25 @@ static void answer(const struct rt_resolver_request *request, size_t count, cons
 	send_packet();
 }
 
-static void handle(int number, void (*handler)(int))
+static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
-	sigaction(number, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
-		  NULL);
+	sigaction(
+		number,
+		&(struct sigaction){ .sa_sigaction = handler, .sa_flags = SA_RESTART | SA_SIGINFO },
+		NULL);
+}
+
+/* ASan's shadow memory would count. */
+static void keep_to(uint64_t budget)
+{
+	struct rlimit limit;
+
+	rt_debug_files_limit(MAPPED_MEMORY);
+	getrlimit(RLIMIT_DATA, &limit);
+	limit.rlim_cur = MIN(limit.rlim_cur, budget - BASE_MEMORY - MAPPED_MEMORY);
+#ifndef __SANITIZE_ADDRESS__
+	setrlimit(RLIMIT_DATA, &limit);
+#endif
 }
 
 static void set_up(void)
@@ -221,8 +209,6 @@ static void set_up(void)
 	handle(SIGALRM, on_tick);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	statm = open("/proc/self/statm", O_RDONLY);
-	page_size = getpagesize();
 	elf_version(EV_CURRENT);
 }
 
@@ -239,7 +225,8 @@ int rt_resolver_main(int count, char **arguments)
 	set_up();
 	while ((size = rt_ipc_receive(RT_RESOLVER_FD, &(struct iovec){ &request, sizeof(request) },
 				      1, fds)) >= (ssize_t)head) {
-		budget = request.budget;
+		if (request.budget)
+			keep_to(request.budget);
 		set_ticking(true);
 		answer(&request, (size - head) / sizeof(*request.offsets), fds);
 		set_ticking(false);

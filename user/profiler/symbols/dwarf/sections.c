@@ -11,6 +11,7 @@
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 #define NAME_SIZE 24
+#define WINDOW (128 << 10)
 
 static const char names[RT_DEBUG_SECTIONS][NAME_SIZE] = {
 	".debug_info",	   ".debug_abbrev",  ".debug_str",	".debug_str_offsets",
@@ -19,6 +20,7 @@ static const char names[RT_DEBUG_SECTIONS][NAME_SIZE] = {
 };
 
 static struct rt_debug_file *volatile files;
+static size_t max_windows, windows; /* that are admitted */
 
 /* RT_DEBUG_SECTIONS if we have no use for it. */
 static size_t number_of(const char *name)
@@ -86,24 +88,50 @@ struct rt_debug_file *rt_debug_file_open(int fd)
 {
 	struct rt_debug_file *file = fd < 0 ? NULL : calloc(1, sizeof(*file));
 	off_t size = file ? lseek(fd, 0, SEEK_END) : 0;
-	void *image = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+	void *image =
+		size > 0 ? mmap(NULL, size, max_windows ? PROT_NONE : PROT_READ, MAP_PRIVATE, fd, 0)
+			 : MAP_FAILED;
 
 	close(fd);
 	if (image == MAP_FAILED) {
 		free(file);
 		return NULL;
 	}
-	*file = (struct rt_debug_file){ files, elf_memory(image, size), rt_cursor(image, size),
+	*file = (struct rt_debug_file){ files, .image = rt_cursor(image, size),
 					.code_start = UINT64_MAX };
-	__atomic_signal_fence(__ATOMIC_RELEASE);
 	files = file;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	file->elf = elf_memory(image, size);
 	return find_sections(file) ? file : NULL;
 }
 
-void rt_debug_files_shed(void)
+void rt_debug_files_limit(size_t size)
 {
-	for (const struct rt_debug_file *file = files; file; file = file->next)
-		madvise((void *)file->image.at, rt_cursor_left(&file->image), MADV_DONTNEED);
+	max_windows = size / WINDOW;
+}
+
+/* The kernel maps megabytes of the page cache at one fault, unless the access rights end sooner. */
+bool rt_debug_files_admit(const void *address)
+{
+	const struct rt_debug_file *file = files;
+	size_t start;
+
+	while (file &&
+	       (uintptr_t)address - (uintptr_t)file->image.at >= rt_cursor_left(&file->image))
+		file = file->next;
+	if (!file || !max_windows)
+		return false;
+	if (++windows > max_windows) {
+		for (const struct rt_debug_file *each = files; each; each = each->next) {
+			madvise((void *)each->image.at, rt_cursor_left(&each->image),
+				MADV_DONTNEED);
+			mprotect((void *)each->image.at, rt_cursor_left(&each->image), PROT_NONE);
+		}
+		windows = 1;
+	}
+	start = ((const uint8_t *)address - file->image.at) / WINDOW * WINDOW;
+	return !mprotect((void *)(file->image.at + start),
+			 MIN(WINDOW, rt_cursor_left(&file->image) - start), PROT_READ);
 }
 
 /* An ELF file of headers alone. Its offsets lead to the sections, wherever in memory those are. */

@@ -40,8 +40,12 @@ struct rt_debug_file {
 
 /* Closes @fd, which may be negative. NULL if it is no ELF file, or a section is damaged. */
 struct rt_debug_file *rt_debug_file_open(int fd);
-/* Gives back the mapped pages of all, which come again when touched. Async-signal-safe. */
-void rt_debug_files_shed(void);
+/*
+ * Keeps the pages of the files that are opened from now on within @size. They are mapped without
+ * access, and the caller's handler of SIGSEGV must admit them. False if @address is not theirs.
+ */
+void rt_debug_files_limit(size_t size);
+bool rt_debug_files_admit(const void *address);
 
 /* NULL if libdw refuses them. */
 Dwarf *rt_debug_sections_open(const struct rt_debug_sections *sections);
