@@ -206,8 +206,7 @@ static bool gather(const struct attempt *attempt, const struct ring_target *targ
 				message->count);
 }
 
-/* False if the record is still to be written. Out of line, so that atomic writers need less stack.
- */
+/* False if the record is still to be written. Out of line, to spare atomic writers its stack. */
 static __attribute__((noinline)) bool append_rseq(struct attempt *attempt)
 {
 	const struct ring_set *set = &attempt->writer->set;

@@ -8,10 +8,6 @@
 
 #include "ring/overflow.h"
 
-/* Writers wake the reader when this share of a ring is full. */
-#define WAKE_DIVISOR 4
-/* A reader that comes when this share is full spares them that system call. */
-#define VISIT_DIVISOR 7
 /* After this many empty passes any record does, which costs its writer a system call. */
 #define IDLE_PASSES 16
 #define MAX_RESCANS 64
@@ -19,6 +15,18 @@
 #define PREFAULT_PASSES 16
 #define MAX_AHEAD (8 << 20)
 #define MAX_PREFAULT (2 << 20) /* at a time, which takes about a millisecond */
+
+/*
+ * Writers wake the reader when this much of a ring is full. A pass costs some 40 µs whatever it
+ * finds, so they do that later if a full ring overflows instead of dropping.
+ */
+static uint32_t wake_level(const struct ring_reader *reader)
+{
+	bool overflows =
+		reader->set->shape.overflow_size && reader->index < reader->set->shape.cpus;
+
+	return reader->ring.wrap / (overflows ? 2 : 4);
+}
 
 void ring_reader_init(struct ring_reader *reader, struct ring_set *set, uint32_t index)
 {
@@ -161,7 +169,7 @@ static void sweep(struct ring_reader *reader)
 static uint64_t wake_mark(const struct ring_reader *reader)
 {
 	uint32_t wrap = reader->ring.wrap;
-	uint64_t mark = reader->tail + wrap / WAKE_DIVISOR;
+	uint64_t mark = reader->tail + wake_level(reader);
 
 	if (reader->tail < wrap && reader->faulted < wrap)
 		mark = MIN(mark,
@@ -243,8 +251,8 @@ uint64_t ring_read_next_visit(const struct ring_reader *reader, const struct rin
 
 	if (!grown)
 		return UINT64_MAX;
-	return (span->to.ns - span->from.ns) / 1024 * (reader->ring.wrap / VISIT_DIVISOR) / grown *
-	       1024;
+	/* A reader that comes well before the level spares writers that system call. */
+	return (span->to.ns - span->from.ns) / 1024 * (wake_level(reader) / 7 * 4) / grown * 1024;
 }
 
 bool ring_read_is_idle(const struct ring_reader *reader)

@@ -128,7 +128,7 @@ bool ring_overflow_extend(const struct ring_set *set, const struct ring *ring, u
 		int32_t steps = steps_between(set, limit, wanted);
 
 		/* The acquire pairs with ring_read_release(). */
-		if (ring_before(rt_atomic_load(&control->tail, ACQUIRE) + RING_LAP, wanted) ||
+		if (ring_before(ring_room_end(rt_atomic_load(&control->tail, ACQUIRE)), wanted) ||
 		    rt_atomic_load(set->overflow_steps, RELAXED) > budget - steps)
 			return false;
 		if (__atomic_add_fetch(set->overflow_steps, steps, __ATOMIC_RELAXED) <= budget &&
