@@ -201,6 +201,12 @@ void rt_retention_begin(struct rt_retention *retention, bool trim)
 	tell(retention, (struct update){ OPEN, .trim = trim });
 }
 
+void rt_retention_wait(struct rt_retention *retention, const char *path)
+{
+	if (retention->keep_bytes)
+		tell(retention, (struct update){ OPEN, path, .trim = false });
+}
+
 /* An idle writer still reads the ledger now and then, as its share shrinks when others come. */
 void rt_retention_grow(struct rt_retention *retention, const char *path, uint64_t written,
 		       uint64_t size)

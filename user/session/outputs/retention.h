@@ -27,6 +27,8 @@ void rt_retention_open(struct rt_retention *retention, const char *stem,
 		       const struct rt_output_config *config);
 /* Counts a file that is about to be created, and deletes others for it if @trim. */
 void rt_retention_begin(struct rt_retention *retention, bool trim);
+/* While that file has only its header: deletes nothing, but learns of the writers that came. */
+void rt_retention_wait(struct rt_retention *retention, const char *path);
 /* Makes room for that file, which has @written of @size bytes. */
 void rt_retention_grow(struct rt_retention *retention, const char *path, uint64_t written,
 		       uint64_t size);

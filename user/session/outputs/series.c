@@ -104,10 +104,13 @@ static void poll_series(struct rt_sink *sink, uint64_t ns)
 	uint64_t coming = queue->offset + queue->queued - queue->written;
 
 	(void)ns;
-	if (sink->outlet != RT_OUTLET_WRITING || queue->offset <= sink->head.size)
+	if (sink->outlet != RT_OUTLET_WRITING)
 		return;
-	rt_retention_grow(&series->retention, sink->path, queue->offset,
-			  MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
+	if (queue->offset <= sink->head.size)
+		rt_retention_wait(&series->retention, sink->path);
+	else
+		rt_retention_grow(&series->retention, sink->path, queue->offset,
+				  MIN(coming, MAX(sink->rotate_bytes, queue->offset)));
 	fit_share(series);
 }
 
