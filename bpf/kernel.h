@@ -139,7 +139,6 @@ struct maple_arange_64 {
 	void *slot[10];
 };
 
-/* libbpf searches all the kernel's types for each of ours, so variants are kept few. */
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long start_code, end_code, start_stack, arg_start, arg_end;

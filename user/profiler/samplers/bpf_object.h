@@ -35,8 +35,7 @@ struct rt_bpf_loader {
 };
 
 void rt_bpf_load_begin(struct rt_bpf_loader *loader, const struct rt_profiler_config *config);
-/* Waits, and returns @err. Nothing is attached. Destroy @bpf and close @samples also after a
- * failure. */
+/* Waits, and returns @err. Nothing is attached. Always destroy @bpf and close @samples. */
 int rt_bpf_load_end(struct rt_bpf_loader *loader);
 /* While it is on, libbpf prints nothing for this thread. */
 void rt_bpf_quiet(bool on);
