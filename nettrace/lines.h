@@ -8,6 +8,7 @@
 
 #include "nettrace/clr.h"
 #include "nettrace/rows.h"
+#include "user/include/ringtrace.h"
 
 /* Of NT_PROVIDER_CODE. A table's key is random, so that traces can be joined as they are. */
 enum nt_lines_event {
@@ -56,7 +57,7 @@ static inline struct nt_schema nt_lines_schema(enum nt_lines_event id)
 	return (struct nt_schema){ .provider = NT_PROVIDER_CODE,
 				   .name = events[id].name,
 				   .id = id,
-				   .level = 4,
+				   .level = RINGTRACE_INFO,
 				   .fields = events[id].fields,
 				   .field_count = events[id].count };
 }

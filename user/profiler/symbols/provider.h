@@ -2,6 +2,7 @@
 /*
  * A source of names: ELF, kallsyms, a perf map. It fills a store of symbols, either once for a file
  * or as time passes for a process, and tells what a symbol stands for. symbolizer.c lists them all.
+ * DWARF's has no symbols: it only finds whether rows/lines.c can get lines for a file.
  */
 #pragma once
 

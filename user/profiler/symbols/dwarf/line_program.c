@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "user/unwind/encoding.h"
+
 #define ROWS_PER_POINT 32
 
 typedef typeof(((struct rt_line_program *)0)->files) file_list;
@@ -124,14 +126,6 @@ void rt_line_program_open(struct rt_line_program *program, const struct rt_debug
 	program->end = unit.end;
 }
 
-static int64_t take_signed(struct rt_cursor *in)
-{
-	const uint8_t *start = in->at;
-	uint64_t value = rt_take_varuint(in), bits = 7 * (in->at - start);
-
-	return bits && bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
-}
-
 enum outcome {
 	GOES_ON,
 	ROW,
@@ -168,7 +162,7 @@ static inline enum outcome run_one(const struct rt_line_program *program, struct
 		state->address += rt_take_varuint(in) * program->step;
 		break;
 	case DW_LNS_advance_line:
-		state->line += (uint32_t)take_signed(in);
+		state->line += (uint32_t)rt_take_leb(in, true);
 		break;
 	case DW_LNS_set_file:
 		state->file = rt_take_varuint(in);
