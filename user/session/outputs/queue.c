@@ -26,7 +26,8 @@
 /* A direct write waits for the disk. Past this share of the queue, the page cache takes over. */
 #define BACKLOG_DIVISOR 4
 #define GATHERING_NS (40 * RT_MS)
-#define DIRECT_PAUSE (60 * RT_SECOND)
+#define SHORTEST_PAUSE (100 * RT_MS)
+#define LONGEST_PAUSE (60 * RT_SECOND)
 
 enum {
 	WRITE = 1,
@@ -211,13 +212,23 @@ static void leave_ring(struct rt_queue *queue)
 	queue->in_flight = 0;
 }
 
+/* One hiccup costs a short pause. A disk that lags again within a second is too slow. */
+static void pause_direct_writes(struct rt_queue *queue)
+{
+	if (queue->moved > queue->direct_from + RT_SECOND)
+		queue->pause = SHORTEST_PAUSE;
+	else if (queue->moved >= queue->direct_from)
+		queue->pause = MIN(4 * queue->pause, LONGEST_PAUSE);
+	queue->direct_from = queue->moved + queue->pause;
+}
+
 static bool may_go_direct(struct rt_queue *queue, const uint8_t *bytes, size_t size)
 {
 	if (!queue->unhurried || size < MIN_DIRECT || ((uintptr_t)bytes - queue->offset) % PAGE)
 		return false;
 	if (queue->queued - queue->written > queue->capacity / BACKLOG_DIVISOR)
-		queue->lagged = queue->moved;
-	return !queue->lagged || queue->moved - queue->lagged > DIRECT_PAUSE;
+		pause_direct_writes(queue);
+	return queue->moved >= queue->direct_from;
 }
 
 /* Adds @bytes from @start to @end to the write. If it falls short, the later parts do not run. */

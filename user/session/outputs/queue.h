@@ -44,7 +44,7 @@ struct rt_queue {
 	uint64_t crowded;   /* when the buffer was last used past its first part, or 0 */
 	uint64_t unhurried; /* as the feed's; 0 if writes must be neither held back nor direct */
 	uint64_t started;   /* when the last write was submitted */
-	uint64_t lagged; /* when a backlog last showed that the disk needs the page cache, or 0 */
+	uint64_t direct_from, pause; /* after a backlog, the page cache is used until then */
 	uint8_t *buffer;
 	struct io_uring ring;
 };
