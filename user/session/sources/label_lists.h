@@ -62,20 +62,20 @@ INLINE uint8_t *encode(uint8_t *at, const struct rt_record_labels *from)
 INLINE bool convert_duration(struct rt_event_labels *labels, struct nt_event *event)
 {
 	uint64_t stamps;
-	rt_id first;
 	double ns;
 
 	if (event->size < sizeof(stamps) || event->size >= RT_MAX_STOP)
 		return false;
-	first = *(const rt_id *)event->payload;
-	stamps = first[0];
-	if (event->size > sizeof(first))
-		memcpy(labels->stop, event->payload, event->size);
+	memcpy(&stamps, event->payload, sizeof(stamps));
 	ns = (double)(int64_t)stamps * labels->tick;
 	labels->duration = stamps & RING_STAMP_NS ? stamps - RING_STAMP_NS
 						  : (uint64_t)(int64_t)MIN(ns, 0x1p62);
 	/* In one store, which the load that copies it can take without waiting. */
-	RT_ID(labels->stop) = (rt_id){ labels->duration, first[1] };
+	RT_ID(labels->stop) = (rt_id){ labels->duration };
+	if (event->size > sizeof(stamps))
+		memcpy(labels->stop + sizeof(stamps),
+		       (const uint8_t *)event->payload + sizeof(stamps),
+		       event->size - sizeof(stamps));
 	labels->stop_size = event->size;
 	event->payload = labels->stop;
 	return true;

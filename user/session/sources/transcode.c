@@ -7,6 +7,9 @@
 #include "user/base/utf16.h"
 
 #define ONES 0x0101010101010101ull
+/* Reads in whole steps reach into the next record, whose writer may be at work. None of that is
+ * used. */
+#define OVERREADS __attribute__((no_sanitize("thread")))
 
 struct progress {
 	const uint8_t *in, *end;
@@ -23,7 +26,7 @@ static __attribute__((noinline)) long demangle(const uint8_t *in, size_t size, u
 }
 
 /* Widens eight bytes at a time, up to the NUL or the first that is not ASCII. */
-static bool copy_text(struct progress *at)
+static OVERREADS bool copy_text(struct progress *at)
 {
 	typedef uint8_t narrow __attribute__((vector_size(8)));
 	typedef uint16_t wide __attribute__((vector_size(16)));
@@ -54,7 +57,7 @@ static bool copy_text(struct progress *at)
 	return at->in <= at->end;
 }
 
-static bool copy_array(struct progress *at, unsigned element)
+static OVERREADS bool copy_array(struct progress *at, unsigned element)
 {
 	uint16_t count;
 	size_t size;
@@ -71,7 +74,7 @@ static bool copy_array(struct progress *at, unsigned element)
 	return true;
 }
 
-static bool copy_value(struct progress *at, unsigned type)
+static OVERREADS bool copy_value(struct progress *at, unsigned type)
 {
 	if (type == RINGTRACE_TYPE_STR)
 		return copy_text(at);
