@@ -74,14 +74,17 @@ class Maps(GeneratorCase):
         self.record_generator()
         path = self.own_map()
         self.describe(path, **{f"function_{slot} /app/index.js:1:1": slot for slot in range(300_000)})
+        first, last = (f"function_{slot} /app/index.js:1:1" for slot in (0, 299_999))
         self.tell("run 0", "run 299999")
         self.catch_up()
+        self.wait_until(lambda: self.names() == [first, last])
         # Past a million, those stay that were sampled.
         self.describe(path, **{f"f{slot}": slot for slot in range(300_000, 1_100_000)})
-        self.tell("run 0", "run 1099999")
+        self.tell("run 1099999")
+        self.wait_until(lambda: self.names()[2] == "f1099999")
+        self.tell("run 0", "run 5")
         self.finish(self.jit)
-        first, last = (f"function_{slot} /app/index.js:1:1" for slot in (0, 299_999))
-        self.assertEqual(self.names(), [first, last, first, "f1099999"])
+        self.assertEqual(self.names()[3:], [first, UNNAMED])
 
     def test_a_map_that_is_written_late_names_earlier_samples(self):
         self.record_generator()

@@ -153,6 +153,8 @@ static outer_fn *get(const char *how, char **files)
 	off_t offset = *files && files[1] ? strtol(files[1], NULL, 0) : 0;
 	outer_fn *function;
 
+	if (!*files)
+		return strncmp(how, "move", 4) ? outer : move(outer, outer, how);
 	if (!strncmp(how, "memfd", 5))
 		return load_from_memfd(*files, !strcmp(how, "memfd-closed"));
 	if (!strcmp(how, "private") || !strcmp(how, "shared") || !strcmp(how, "read"))
@@ -160,7 +162,7 @@ static outer_fn *get(const char *how, char **files)
 				    *how == 'p'	  ? MAP_PRIVATE
 				    : *how == 's' ? MAP_SHARED
 						  : 0);
-	function = *files ? load(*files) : outer;
+	function = load(*files);
 	if (!strcmp(how, "unlink"))
 		unlink(*files);
 	if (!strcmp(how, "overwrite"))

@@ -66,6 +66,7 @@ static struct rt_module *module_of(struct rt_processes *processes, const struct 
 
 	if (processes->libraries.dict.count == MAX_CACHED)
 		rt_processes_forget_libraries(processes);
+	// NOLINTNEXTLINE(bugprone-sizeof-expression)
 	known = rt_map_put(&processes->libraries, &key, sizeof(key));
 	if (known && !*known)
 		*known = find_module(processes->modules, sample, note);
