@@ -9,6 +9,10 @@
 
 #include "ring/clock.h"
 
+/* So aligned, a span that is off takes a fifth less. On aarch64 dlopen() might refuse it. */
+#ifdef __x86_64__
+__attribute__((aligned(64)))
+#endif
 __thread struct rt_thread_state rt_self __attribute__((tls_model("initial-exec")));
 
 void rt_thread_identify(void)

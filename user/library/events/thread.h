@@ -12,17 +12,16 @@
 #define RT_KNOWN_DEPTH 8
 
 struct rt_thread_state {
-	uint64_t tag;	 /* 0 until the thread has asked for its id */
-	uint64_t random; /* 0 until it is seeded */
+	uint64_t tag;	      /* 0 until the thread has asked for its id */
+	uint64_t random;      /* 0 until it is seeded */
+	uint64_t batch_start; /* see @batch; here it aligns @context */
 	uint64_t magic;
 	struct ringtrace_context context;
 	rt_id related;
 	/* The spans that it is in: how many, and the low half of the innermost ones' ids. */
 	uint32_t depth, entered[RT_KNOWN_DEPTH];
-	/* Its outermost spans that were off: how many, and when and how fast they last came. */
-	uint32_t roots;
-	uint64_t counted;
-	bool crowded;
+	/* Of its outermost spans that are off: how many may skip the clock, and a count to 64. */
+	uint32_t untimed, batch;
 } __attribute__((aligned(16)));
 
 _Static_assert(offsetof(struct rt_thread_state, context.activity) -

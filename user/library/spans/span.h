@@ -60,7 +60,9 @@ INLINE const struct ringtrace_context *outer_of(const struct ringtrace_span *spa
 /* TOP if the thread is in no span or activity. */
 INLINE uint32_t thread_place(void)
 {
-	return !rt_self.depth && rt_context_is_empty(&rt_self.context) ? TOP : 0;
+	const rt_half *activity = (void *)&rt_self.context.activity;
+
+	return rt_self.depth | rt_self.context.span_id | activity[0] | activity[1] ? 0 : TOP;
 }
 
 /* Notes where the thread, which is identified, stands: @state has its thread_place(). */

@@ -52,14 +52,14 @@ static __attribute__((noinline)) void time_root(struct ringtrace_span *span)
 {
 	uint64_t now;
 
-	if (rt_self.roots % CROWD) {
+	if (rt_self.untimed || ++rt_self.batch < CROWD) {
 		span->start_ = rt_emit_stamp();
 		return;
 	}
 	now = rt_now();
 	span->start_ = now | RING_STAMP_NS;
-	rt_self.crowded = now - rt_self.counted < CROWD_NS;
-	rt_self.counted = now;
+	rt_self.batch = rt_self.untimed = now - rt_self.batch_start < CROWD_NS ? CROWD - 1 : 0;
+	rt_self.batch_start = now;
 }
 
 /* Only a session that starts before the span's end needs its start, so a crowd goes without. */
@@ -67,11 +67,12 @@ INLINE void begin_unwritten(struct ringtrace_span *span, const struct ringtrace_
 			    struct ringtrace_event *stop, uint32_t state)
 {
 	begin(span, parent, stop, state);
-	if (unlikely(!(++rt_self.roots % CROWD)) || unlikely(!rt_self.crowded) ||
-	    unlikely(rt_sessions_of(stop)))
+	if (unlikely(!rt_self.untimed) || unlikely(rt_sessions_of(stop))) {
 		time_root(span);
-	else
-		span->start_ = UNTIMED;
+		return;
+	}
+	rt_self.untimed--;
+	span->start_ = UNTIMED;
 }
 
 static __attribute__((noinline)) void start_off(struct ringtrace_span *span,
