@@ -107,15 +107,21 @@ static int name_process(struct rt_stacks *stacks, const struct rt_names *names,
 					      RT_FRAME_NATIVE));
 }
 
+/* Asked of every frame that is named, for which a pattern is too slow. */
+static bool ends_in(const char *text, const char *ending)
+{
+	return !strcmp(strrchr(text, '.') ?: "", ending);
+}
+
 /* In C, main.cold is a part of main. In Go it is the function cold of the package main. */
 static bool is_go(const struct rt_names *names, const struct nt_read_event *event,
 		  const struct rt_frame *frame)
 {
 	struct rt_frame other;
 
-	if (rt_strview_matches(rt_strview("*.go"), frame->locations->file))
+	if (ends_in(frame->locations->file, ".go"))
 		return true;
-	if (!rt_strview_matches(rt_strview("*.cold"), rt_frame_function(frame)))
+	if (!ends_in(rt_frame_function(frame), ".cold"))
 		return false;
 	for (size_t i = event->stack->depth; i--;) {
 		rt_names_frame(names, event->thread->pid, event->stack->frames[i], &other);
@@ -160,9 +166,17 @@ static __attribute__((noinline)) int name_frame(struct rt_stacks *stacks,
 	struct rt_name_cache *cache = stacks->cache;
 	size_t first = first_slot(cache, &subject), way = 0;
 
-	for (; way < WAYS && cache->frames[first ^ way].input; way++)
-		if (holds(&cache->frames[first ^ way], &subject))
-			return (int)cache->frames[first ^ way].number;
+	for (; way < WAYS && cache->frames[first ^ way].input; way++) {
+		struct cached *slot = &cache->frames[first ^ way];
+
+		if (holds(slot, &subject))
+			return (int)slot->number;
+		/* Each new symbol outdates its process's slots, which must not grow the cache. */
+		if (slot->id == subject.id && slot->pid == subject.pid &&
+		    slot->input == subject.input &&
+		    !((slot->version ^ subject.version) & WITH_LINES))
+			return remember(slot, subject, add_frame(stacks, trace, event, &subject));
+	}
 	if (++cache->misses == 1 << (FIRST_FRAME_BITS - 1)) /* they all move */
 		memset(cache->frames, 0, sizeof(*cache->frames) << FIRST_FRAME_BITS);
 	return remember(&cache->frames[first ^ (way < WAYS ? way : cache->misses % WAYS)], subject,
