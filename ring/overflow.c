@@ -124,6 +124,9 @@ bool ring_overflow_extend(const struct ring_set *set, const struct ring *ring, u
 	uint64_t limit = rt_atomic_load(&control->limit, ACQUIRE);
 	uint64_t wanted = roundup(end + RING_OVERRUN, RING_STEP);
 
+	/* A record that passes the wrap takes the head, and so the tail, over all of the slack. */
+	if ((uint32_t)wanted >= ring->wrap)
+		wanted = (wanted & -RING_LAP) + set->shape.overflow_size;
 	while (ring_before(limit, end)) {
 		int32_t steps = steps_between(set, limit, wanted);
 

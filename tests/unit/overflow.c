@@ -109,6 +109,26 @@ TEST(lap_after_lap_nothing_is_lost_and_the_pages_go_back)
 	ck_assert_int_eq(*set.overflow_steps, 0);
 }
 
+TEST(writers_that_end_just_past_a_lap_leave_the_budget_as_it_was)
+{
+	struct iovec piece = { "1234567", 8 };
+	struct ring_entry entry;
+
+	open_rings(1, false);
+	while (readers[2].tail < RING_LAP) {
+		/* The ring stays full. */
+		set.controls->limit = set.controls->tail = -RING_LAP;
+		ring_append(&writer, &gate,
+			    &(struct ring_message){ ring_counter(), 0, piece.iov_len, &piece, 1 });
+		ring_span_advance(&span);
+		ring_read_begin(&readers[2], true);
+		require(ring_read_next(&readers[2], &span, &entry));
+		ring_read_end(&readers[2]);
+	}
+	ring_read_abandon(&readers[2]);
+	ck_assert_int_eq(*set.overflow_steps, 0);
+}
+
 TEST(a_budget_that_is_spent_drops_until_the_reader_returns_it)
 {
 	open_rings(1, false);

@@ -243,8 +243,7 @@ static __attribute__((noinline)) uint32_t write_run(struct rt_ring_source *sourc
 	return at.run.count;
 }
 
-/* Takes any record. Returns whether it gave an event; if it should have, that is counted as lost.
- */
+/* Takes any record. Returns whether it gave an event. One that should have is counted as lost. */
 static bool write_one(struct rt_ring_source *source, struct rt_pass *pass, int stream, uint64_t tag,
 		      struct nt_event *event)
 {
