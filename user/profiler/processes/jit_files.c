@@ -33,8 +33,8 @@ static void close_tmp(const struct rt_jit_writer *writer)
 /* Its root would not do: a container's mounts come apart when it ends. */
 static int open_tmp(pid_t pid)
 {
-	int root = rt_foreign_root(pid),
-	    tmp = root < 0 ? -1 : rt_open_in_root(root, "/tmp", O_DIRECTORY);
+	int root = rt_foreign_root(pid);
+	int tmp = root < 0 ? -1 : rt_open_in_root(root, "/tmp", O_DIRECTORY);
 
 	if (root >= 0)
 		close(root);
