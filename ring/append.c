@@ -55,6 +55,10 @@ void ring_writer_open(struct ring_writer *writer, const struct ring_set *set, ui
 	writer->wait_ns = wait_ns;
 	writer->budget = ring_overflow_budget(&set->shape);
 	writer->target = target_of(ring_set_ring(set, 0), set->shape.ring_size, 0);
+	writer->overflow = (struct ring_target){ 0 };
+	if (writer->budget)
+		writer->overflow = target_of(ring_set_ring(set, set->shape.cpus + 1),
+					     set->shape.overflow_size, set->shape.cpus);
 	rt_atomic_store(&set->header->atomic, !rseq, RELAXED);
 	if (rseq) {
 		rt_atomic_store(&ring_rseq_offset, __rseq_offset, RELAXED);
@@ -148,6 +152,7 @@ static bool find_overflow_room(struct attempt *attempt, uint32_t cpu, struct rin
 	if (!writer->budget || cpu >= set->shape.cpus || ring_set_orphaned(set) ||
 	    !ring_overflow_map(set))
 		return false;
+	rt_atomic_store(&writer->overflow.data, rt_atomic_load(&set->overflow, RELAXED), RELEASE);
 	*ring = ring_set_ring(set, set->shape.cpus + 1 + cpu);
 	*head = rt_atomic_load(&ring->control->head, RELAXED);
 	return ring_overflow_extend(set, ring, *head + attempt->length, writer->budget);
@@ -206,44 +211,55 @@ static bool gather(const struct attempt *attempt, const struct ring_target *targ
 				message->count);
 }
 
+/* Whether the ring is full and its reader woken, as for all but a few records of a burst. */
+static bool still_overflows(const struct attempt *attempt, uint32_t cpu)
+{
+	const struct ring_writer *writer = attempt->writer;
+	const struct ring_control *control = &writer->set.controls[cpu];
+
+	return rt_atomic_load(&writer->overflow.data, ACQUIRE) && !writer->wait_ns &&
+	       attempt->length <= writer->target.max_length &&
+	       !rt_atomic_load(writer->bell, RELAXED) &&
+	       ring_before(ring_room_end(rt_atomic_load(&control->tail, RELAXED)),
+			   rt_atomic_load(&control->head, RELAXED) + attempt->length);
+}
+
 /* False if the record is still to be written. Out of line, to spare atomic writers its stack. */
 static __attribute__((noinline)) bool append_rseq(struct attempt *attempt)
 {
-	const struct ring_set *set = &attempt->writer->set;
+	const struct ring_writer *writer = attempt->writer;
 
 	for (int try = 0; try < MAX_TRIES && rt_atomic_load(attempt->gate, RELAXED); try++) {
 		uint32_t cpu = ring_rseq_area()->cpu_id;
-		struct ring_target target = attempt->writer->target;
 		struct ring ring;
 		uint64_t head;
 
-		if (cpu >= set->shape.cpus)
+		if (cpu >= writer->set.shape.cpus)
 			break;
-		if (!find_ring(attempt, cpu, &ring, &head))
+		if (still_overflows(attempt, cpu) && gather(attempt, &writer->overflow))
 			return true;
-		if (ring.control != &set->controls[cpu])
-			target = target_of(ring_set_ring(set, set->shape.cpus + 1),
-					   set->shape.overflow_size, set->shape.cpus);
-		if (gather(attempt, &target))
+		if (!find_ring(attempt, cpu, &ring, &head) ||
+		    gather(attempt, ring.control == &writer->set.controls[cpu] ? &writer->target
+									       : &writer->overflow))
 			return true;
 	}
 	return false;
 }
 
-static __attribute__((noinline)) void append_slowly(struct attempt attempt)
+static __attribute__((noinline)) void append_slowly(struct attempt *attempt)
 {
-	struct ring_writer *writer = attempt.writer;
+	struct ring_writer *writer = attempt->writer;
 	int saved_errno = errno;
 	uint32_t cpu = sched_getcpu(), *users = &writer->users[cpu % RING_USER_SHARDS].count;
 	uint16_t schema;
 
 	depth++;
 	__atomic_fetch_add(users, 1, __ATOMIC_SEQ_CST); /* with ring_writer_close() */
-	schema = rt_atomic_load(attempt.gate, SEQ_CST);
+	schema = rt_atomic_load(attempt->gate, SEQ_CST);
 	if (schema && !writer->target.rseq_cpus)
-		append_atomic(&attempt, cpu % writer->set.shape.cpus, schema);
-	else if (schema && !append_rseq(&attempt))
-		append_atomic(&attempt, writer->set.shape.cpus, schema);
+		append_atomic(attempt, cpu % writer->set.shape.cpus, schema);
+	else if (schema && !append_rseq(attempt))
+		append_atomic(attempt, writer->set.shape.cpus, schema);
 	__atomic_fetch_sub(users, 1, __ATOMIC_RELEASE);
 	depth--;
 	errno = saved_errno;
@@ -258,5 +274,5 @@ void ring_append(struct ring_writer *writer, const uint16_t *gate,
 
 	if (!fits || !rt_atomic_load(&writer->target.rseq_cpus, ACQUIRE) ||
 	    !gather(&attempt, &writer->target))
-		append_slowly(attempt);
+		append_slowly(&attempt);
 }

@@ -30,6 +30,7 @@ struct ring_target {
 /* Must stay readable for ever, as a late writer may look at it. */
 struct ring_writer {
 	struct ring_target target;
+	struct ring_target overflow; /* its @data is NULL until a burst */
 	struct ring_set set;
 	struct ring_site site;
 	uint32_t *bell;	  /* wakes the reader */
