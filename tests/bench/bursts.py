@@ -46,7 +46,8 @@ class Burst:
                               env={**os.environ, "RINGTRACE_OUTPUT": str(path)}) as process:
             peak = os.wait4(process.pid, 0)[2].ru_maxrss << 10
         info = json.loads(output_of(RINGTRACE, "info", "--json", path))
-        if not info["complete"] or info["providers"]["Test-Bursts"]["order"] + info["lost"] != written:
+        read = info["providers"]["Test-Bursts"]["order"]
+        if not info["complete"] or read + info["lost"] != written:
             raise SystemExit(f"the trace does not add up: {self} but {info}")
         return Kept(written, info["lost"], peak)
 

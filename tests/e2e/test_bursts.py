@@ -120,7 +120,8 @@ class UnderRecord(BurstCase):
     @plain_only("ASan needs terabytes of addresses")
     def test_a_program_with_few_addresses_keeps_them(self):
         limit = f"--as={(100 + 4 * os.cpu_count()) * MB}"
-        self.behind_a_stopped_recorder(KILOBYTE, "events=10000", wrapper=(*ONE_CPU, "prlimit", limit))
+        self.behind_a_stopped_recorder(KILOBYTE, "events=10000",
+                                       wrapper=(*ONE_CPU, "prlimit", limit))
         read, lost = self.counts()
         self.assertEqual(read + lost, 10000)
         self.assertLessEqual(read, 4 << 10)
@@ -204,7 +205,7 @@ class OwnSession(BurstCase):
         self.assertEqual(self.counts(), (50000, 0))
 
     def test_the_finisher_writes_what_a_killed_program_left(self):
-        """Its threads keep the flusher from the CPU. Whether they do or not, nothing may be lost."""
+        """Its threads keep the flusher from the CPU. Even if they do not, nothing is lost."""
         self.call(*ONE_CPU, BURSTS, "threads=64", "events=20000", "kill", status=-9,
                   env={"RINGTRACE_OUTPUT": self.trace})
         self.assertEqual(self.counts(), (64 * 20000, 0))

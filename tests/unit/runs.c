@@ -186,7 +186,7 @@ TEST(runs_give_what_single_records_give)
 		write_and_read(seed, true, &single);
 		write_and_read(seed, false, &runs);
 		ck_assert_uint_eq(runs.size, single.size);
-		ck_assert(!memcmp(runs.data, single.data, single.size));
+		ck_assert(runs.data && single.data && !memcmp(runs.data, single.data, single.size));
 		rt_buffer_free(&single);
 		rt_buffer_free(&runs);
 	}
