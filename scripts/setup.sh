@@ -8,7 +8,7 @@ TEST_PACKAGES="$BUILD_PACKAGES bash-completion cmake man-db procps zsh
 	check debuginfod dwz g++ iproute2 libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 lld llvm
 	mold openssl libcap2-bin musl-tools python3 rustc sqlite3 strace tmux zstd"
 INTEROP_PACKAGES="chromium curl golang-go nodejs"
-LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript shellcheck"
+LINT_PACKAGES="clang-format clang-tidy liblttng-ust-dev node-typescript pyflakes3 shellcheck"
 FUZZ_PACKAGES="libclang-rt-dev"
 CROSS_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 VM_PACKAGES="cpio libseccomp-dev qemu-system-x86 xz-utils"

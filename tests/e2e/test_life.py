@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 from harness import RINGTRACE, SLOWER, needs_admin, needs_bpf
 from names import NAMED, NEST, NamesCase

@@ -16,7 +16,10 @@ import time
 from pathlib import Path
 
 from harness import BUILD, SANITIZED, UNSHARE, forks_beside_a_flusher, needs_admin, plain_only, program
-from served import *
+from served import (ACCESS_DENIED, BAD_ENCODING, GUEST, INFO, INFO2, INFO3, INVALID_ARGUMENT, MAGIC,
+                    NOT_SUPPORTED, RESUME, SAMPLER, STOP, TOO_MANY_SESSIONS, UNKNOWN_COMMAND,
+                    UNKNOWN_MAGIC, Refused, ServedCase, Stream, ask, collect, message, read_reply,
+                    receive)
 
 EACH = {"tick": 1, "note": 1, "placed": 1}
 NOBODY = 65534

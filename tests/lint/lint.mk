@@ -2,6 +2,7 @@
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+PYFLAKES ?= pyflakes3
 SHELLCHECK ?= shellcheck
 # The states that the analyzer visits in a function. Its own 225000 take several times as long.
 NODES ?= 10000
@@ -14,18 +15,21 @@ tidy/%.c: TIDY_FLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES)
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_CFLAGS)
 tidy/%.cpp: TIDY_FLAGS = -std=c++17 $(WARNINGS) $(INCLUDES)
 
-.PHONY: lint lint-format lint-layers lint-shell $(TIDIED)
+.PHONY: lint lint-format lint-layers lint-python lint-shell $(TIDIED)
 
 lint:
 	@$(MAKE) --no-print-directory --keep-going --output-sync \
 		$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) \
-		lint-format lint-layers lint-shell $(TIDIED)
+		lint-format lint-layers lint-python lint-shell $(TIDIED)
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(LINTED) </dev/null
 
 lint-layers: $(filter-out $(MESSAGES),$(PRODUCT)) $(call preloaded,user/preload/*)
 	@$(PYTHON) tests/lint/layers.py $(BUILD) $^
+
+lint-python:
+	@$(PYFLAKES) docs tests
 
 lint-shell:
 	@grep -rlE '^(#!.*[/ ](ba)?sh$$|# shellcheck shell=)' $(wildcard .ci scripts packaging tests docs) | \

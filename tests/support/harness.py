@@ -23,7 +23,7 @@ READER = os.environ.get("READ_WITH") or RINGTRACE
 SANITIZED = bool(os.environ.get("SANITIZE"))
 # A developer's own must not send a test's traces anywhere.
 SETTINGS = ("RINGTRACE_", "AWS_", "OTEL_", "PYROSCOPE_", "DOTNET_Diagnostic", "SUDO_",
-            "http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
+            "DEBUGINFOD_", "http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
 # An emulated machine needs more time, and its timers miss periods, so it takes fewer samples.
 SLOWER = int(os.environ.get("SLOWER", 1))
 # Seconds after which a command or a condition counts as hung.
