@@ -20,7 +20,7 @@ MODULES = [importlib.import_module(path.stem) for path in sorted(Path(__file__).
 SETS = {module.__name__: module.GROUPS for module in MODULES if hasattr(module, "GROUPS")}
 GROUPS = {word: group for groups in SETS.values() for word, group in groups.items()}
 # Too long to be run unless they are named.
-ON_REQUEST = {"soak", "scale"}
+ON_REQUEST = {"soak", "scale", "highest", "folder"}
 
 # A load's runs, or why it failed.
 Results = dict[Measurable, list[Counted] | str]
