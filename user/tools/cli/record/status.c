@@ -171,7 +171,7 @@ void cli_status_summary(const struct rt_session_status *status, const struct cli
 				 place_of(outputs->all[i].path));
 	if (!outputs->all->error && status->stats.lost)
 		cli_warn(
-			"some were lost%s: %sraise --buffer-mb, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
+			"some were lost%s: %sgive a --buffer-mb above the default, narrow --providers%s, or lower -F; an event over %s bytes is always lost",
 			is_series(outputs->all) ? "; unless a full disk was why"
 			: rt_is_stream(outputs->all->path)
 				? "; unless the collector's absence was why"
