@@ -4,10 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "user/base/atomic.h"
+#include "user/base/system.h"
 
 #define STACK_SIZE (16 << 10)
 /* These run in our memory, on stacks that no sanitizer knows. */
@@ -15,6 +20,25 @@
 
 /* clone(), by the name that no sanitizer intercepts. */
 extern int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...); // NOLINT
+
+static long tried_filters;
+
+long rt_seccomp_filters(const char *status)
+{
+	char text[4096];
+	ssize_t size = rt_read_file(status, text, sizeof(text));
+	const char *line = strstr(text, "\nSeccomp_filters:");
+
+	/* A long list of groups can push the line out. */
+	if (size <= 0 || size == sizeof(text) - 1)
+		return -1;
+	return line ? strtol(strchr(line, ':') + 1, NULL, 10) : 0;
+}
+
+long rt_spawn_tried_filters(void)
+{
+	return rt_atomic_load(&tried_filters, RELAXED);
+}
 
 static BARE int become_helper(void *context)
 {
@@ -46,6 +70,7 @@ static BARE int start_grandchild(void *helper)
 static int start_orphan(const struct rt_helper *helper)
 {
 	char stack[STACK_SIZE] __attribute__((aligned(16)));
+	long filters = rt_seccomp_filters("/proc/thread-self/status");
 	int reaper = 0, status = 1, err;
 	pid_t child;
 
@@ -59,6 +84,8 @@ static int start_orphan(const struct rt_helper *helper)
 		TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
 	if (reaper)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (!status)
+		rt_atomic_store(&tried_filters, filters, RELAXED);
 	return err ?: status ? -EAGAIN : 0;
 }
 

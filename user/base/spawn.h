@@ -20,3 +20,8 @@ struct rt_helper {
 
 /* Returns its pid, or 0 for an orphan, or -errno. One that cannot be run ends at once. */
 pid_t rt_spawn(const struct rt_helper *helper);
+
+/* How many seccomp filters the thread with this @status file in /proc has; or -1. */
+long rt_seccomp_filters(const char *status);
+/* How many were in force when an orphan was last started, and so do not kill us for that. */
+long rt_spawn_tried_filters(void);

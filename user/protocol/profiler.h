@@ -49,6 +49,7 @@ struct rt_profiler_config {
 	bool off_cpu;
 	bool passive; /* take no samples and need no privilege; only write what is submitted */
 	bool no_bpf, no_perf, no_timers, no_lines; /* RINGTRACE_DISABLE names them */
+	long tried_filters;			   /* the program's rt_spawn_tried_filters() */
 	/* Takes a level of ringtrace.h. May be called from the profiler's own threads. */
 	void (*log)(int level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 };

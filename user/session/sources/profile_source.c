@@ -8,6 +8,7 @@
 
 #include "bpf/sample.h"
 #include "user/base/log.h"
+#include "user/base/spawn.h"
 #include "user/protocol/options/options.h"
 
 /* While only samples come, whose cost is mostly that of waking up and writing. */
@@ -59,6 +60,7 @@ static bool open_profiler(struct rt_profile_source *source, bool passive, char w
 		.no_perf = disabled & RT_PERF,
 		.no_timers = disabled & RT_TIMERS,
 		.no_lines = disabled & RT_LINES,
+		.tried_filters = rt_spawn_tried_filters(),
 		.log = rt_log,
 	};
 
