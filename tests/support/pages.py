@@ -17,9 +17,10 @@ class PageData:
         self.take("ntnnnnnn" "tnnn")
         self.rows("tnnnn")
         self.rows("ttnnn")
-        functions, leaves = self.rows("ttnntn"), []
-        self.inlined = {name for name, _, _, inlined, _, _ in functions if inlined}
-        self.lines = {name: f"{file}:{line}" for name, _, _, _, file, line in functions if line}
+        functions, leaves = self.rows("tttnntn"), []
+        self.labels = {name: label for name, label, *_ in functions if label}
+        self.inlined = {name for name, _, _, _, inlined, _, _ in functions if inlined}
+        self.lines = {name: f"{file}:{line}" for name, _, _, _, _, file, line in functions if line}
         for _ in range(self.take("nn")[0]):
             self.number()
             self.rows("n")

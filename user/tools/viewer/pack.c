@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "user/trace/model/short_name.h"
+
 static void put_weight(struct rt_buffer *out, const struct rt_digest *digest, uint64_t weight)
 {
 	rt_put_varuint(out, rt_profile_figure(digest->conversion->profile, weight));
@@ -111,7 +113,10 @@ static void put_stacks(struct rt_buffer *out, const struct rt_digest *digest)
 		nodes += stack->depth - count_shared(kept, stack);
 	rt_put_varuint(out, kept->functions.dict.count);
 	rt_map_each(function, &kept->functions) {
+		const char *label = rt_short_name(function->name);
+
 		rt_put_string(out, function->name);
+		rt_put_string(out, label == function->name ? "" : label);
 		rt_put_string(out, function->module);
 		rt_put_varuint(out, function->kernel);
 		rt_put_varuint(out, !function->called);

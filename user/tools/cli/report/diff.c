@@ -103,7 +103,8 @@ static void print_row(const struct rt_profile *old, const struct rt_profile *new
 		    cli_share(new, row->sums[NEW].self), cli_weight_width(old),
 		    cli_estimate(old, row->sums[OLD].self, row->sums[OLD].variance),
 		    cli_weight_width(new),
-		    cli_estimate(new, row->sums[NEW].self, row->sums[NEW].variance), row->name);
+		    cli_estimate(new, row->sums[NEW].self, row->sums[NEW].variance),
+		    rt_short_name(row->name));
 }
 
 void cli_print_diff(const struct rt_profile *old, const struct rt_profile *new, enum rt_grouping by,

@@ -13,7 +13,7 @@ enum likeness {
 	UNLIKE,
 	PART,
 	WORD,	  /* a whole part, such as a lambda's function */
-	NAMESAKE, /* its own name, without namespace, class, template arguments or parameters */
+	NAMESAKE, /* its short name, or that without namespace, class, arguments or parameters */
 	SAME,
 };
 
@@ -48,7 +48,7 @@ static enum likeness likeness(const char *name, const char *typed)
 
 	if (!strcmp(name, typed))
 		return SAME;
-	if (is_namesake(name, typed))
+	if (!strcmp(rt_short_name(name), typed) || is_namesake(name, typed))
 		return NAMESAKE;
 	if (!found)
 		return rt_strview_matches(rt_strview(typed), name) ? PART : UNLIKE;

@@ -4,6 +4,7 @@
 
 #include "user/tools/cli/input/input.h"
 #include "user/trace/model/hot.h"
+#include "user/trace/model/short_name.h"
 
 #define CLI_INLINED " [inlined]"
 

@@ -23,13 +23,13 @@ struct listing {
 	rt_vector(struct line) lines; /* by file and number */
 };
 
-/* A lambda or a closure is named for the function that it is written in. */
+/* A lambda or a closure is named for the function that it is written in; "$_" is clang's. */
 static bool is_within(const char *name, const char *outer)
 {
 	size_t length = strlen(outer);
 
 	return !strncmp(name, outer, length) && strchr(":(", name[length]) &&
-	       strstr(name + length, "::{");
+	       (strstr(name + length, "::{") || strstr(name + length, "::$_"));
 }
 
 static void choose_functions(struct listing *listing, const bool *asked)
@@ -51,8 +51,9 @@ static void choose_functions(struct listing *listing, const bool *asked)
 	for (size_t i = 0; i < count; i++)
 		if (listing->wanted[hot[i].function]) {
 			cli_print_shares(stdout, profile, &hot[i]);
-			rt_put_line(stdout, "%s",
-				    rt_profile_function(profile, hot[i].function).name);
+			rt_put_line(
+				stdout, "%s",
+				rt_short_name(rt_profile_function(profile, hot[i].function).name));
 		}
 	for (uint32_t i = 0; i < profile->stacks.functions.count; i++)
 		listing->wanted[i] = listing->wanted[rt_profile_function(profile, i).base];

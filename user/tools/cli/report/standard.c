@@ -64,8 +64,10 @@ void cli_print_standard_callers(const struct rt_profile *profile, size_t rows)
 		printf("\n%.1f%% is in the standard library or what it called, on behalf of:\n",
 		       cli_share(profile, sum));
 		for (size_t i = 0; i < MIN(MIN(rows, MAX_ROWS), count) && callers[i].self; i++)
-			rt_put_line(stdout, "%6.1f%%  %s", cli_share(profile, callers[i].self),
-				    rt_profile_function(profile, callers[i].function).name);
+			rt_put_line(
+				stdout, "%6.1f%%  %s", cli_share(profile, callers[i].self),
+				rt_short_name(
+					rt_profile_function(profile, callers[i].function).name));
 	}
 	free(callers);
 }

@@ -110,14 +110,15 @@ size_t cli_print_hottest(FILE *out, const struct rt_profile *profile, enum rt_gr
 	fputs(by == RT_BY_FILE ? "File\n" : "Function\n", out);
 	for (size_t i = 0; i < rows; i++) {
 		struct rt_function function = rt_profile_function(profile, hot[i].function);
+		const char *name = rt_short_name(function.name);
 
 		cli_print_shares(out, profile, &hot[i]);
 		if (by == RT_BY_LINE)
 			rt_put_line(out, "%-*s  %-*s  %s%s", width, function.module, line_width,
-				    lines[i], function.name, function.inlined ? CLI_INLINED : "");
+				    lines[i], name, function.inlined ? CLI_INLINED : "");
 		else
 			rt_put_line(out, "%-*s  %s", width, function.module,
-				    by == RT_BY_FUNCTION ? function.name
+				    by == RT_BY_FUNCTION ? name
 				    : function.line	 ? function.file
 							 : "?");
 		free(lines[i]);

@@ -112,7 +112,7 @@ static struct rt_function function_of(const struct rt_profile *profile, struct b
 
 static void print_function(struct rt_function function)
 {
-	rt_put_text(stdout, function.name);
+	rt_put_text(stdout, rt_short_name(function.name));
 	if (function.line) {
 		putchar(' ');
 		rt_put_text(stdout, basename(function.file));

@@ -4,8 +4,9 @@
 
 /**
  * It is `inlined` if it is so in every stack. The line is its hottest in the whole trace, or 0.
- * @typedef {{name: string, module: string, kernel?: boolean, inlined?: boolean, file?: string,
- *	line?: number}} Func
+ * A long name has a shorter `label`.
+ * @typedef {{name: string, label?: string, module: string, kernel?: boolean, inlined?: boolean,
+ *	file?: string, line?: number}} Func
  */
 
 /**
@@ -167,7 +168,7 @@ function readTrace(from) {
 			slowest: from.list(() => ({ name: from.text(), traceId: from.text(),
 				tid: from.number(), end: from.number(), duration: from.number() })),
 		},
-		functions: from.list(/** @returns {Func} */ () => ({ name: from.text(),
+		functions: from.list(/** @returns {Func} */ () => ({ name: from.text(), label: from.text(),
 			module: from.text(), kernel: from.number() > 0, inlined: from.number() > 0,
 			file: from.text(), line: from.number() })),
 		stacks: readStacks(from),

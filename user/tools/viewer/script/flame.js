@@ -106,7 +106,8 @@ class Flame {
 		pen.globalAlpha = faded ? 0.65 : 1;
 		pen.fillStyle = ink;
 		if (width >= NARROWEST_LABEL)
-			pen.fillText(fitted(pen, frame.func.name, inner - 8), left + 5, y + ROW_HEIGHT / 2);
+			pen.fillText(fitted(pen, frame.func.label || frame.func.name, inner - 8), left + 5,
+				y + ROW_HEIGHT / 2);
 		pen.globalAlpha = 1;
 		if (frame === this.current && (frame.parent || document.activeElement === this.view))
 			pen.strokeRect(left + 1, y + 1, Math.max(inner - 2, 0), ROW_HEIGHT - 3);

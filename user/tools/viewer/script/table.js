@@ -120,7 +120,8 @@ class Table {
 
 	/** @param {Hot} hot */
 	row(hot) {
-		const func = this.trace.functions[hot.id], button = element("button", "", func.name);
+		const func = this.trace.functions[hot.id];
+		const button = element("button", "", func.label || func.name);
 		button.title = func.name;
 		press(button, hot.id === this.picked);
 		button.onclick = () => {
