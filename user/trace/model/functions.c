@@ -257,9 +257,14 @@ struct rt_function rt_functions_at(const struct rt_functions *functions, uint32_
 			: note->plain;
 	const struct name_key *key = rt_dict_key(&functions->keys, base, NULL);
 	struct rt_function function = {
-		key->texts,	     key->texts + key->module_at, "",
-		.kind = plain->kind, .unnamed = plain->unnamed,	  .standard = is_standard(plain),
-		.base = base
+		key->texts,
+		key->texts + key->module_at,
+		"",
+		.kind = plain->kind,
+		.unnamed = plain->unnamed,
+		.standard = is_standard(plain),
+		.base = base,
+		.has_lines = plain->in_own_file || plain->in_installed_file,
 	};
 
 	if (number != note->overload)

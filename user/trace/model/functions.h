@@ -23,6 +23,7 @@ struct rt_function {
 	bool inlined;	 /* into the next function of its stack */
 	bool standard;	 /* of the standard library, or from a header that is installed */
 	bool unresolved; /* the recorder did not read its debug information */
+	bool has_lines;	 /* somewhere; a compiler gives some of a function's code line 0 */
 	uint32_t base;
 	uint32_t function_line; /* where it is declared; this and @stamp come with @line */
 	const struct rt_file_stamp *stamp;
