@@ -19,6 +19,11 @@ class Symbolize(lines.LinesCase):
         self.addresses, self.truth = with_lines(self.binary, step)
         self.trace.write_bytes(stripped_trace(self.binary, self.addresses, **options))
 
+    def plant_split(self, **options):
+        """llvm-symbolizer misreads split units, so the truth is that of the same code built whole."""
+        self.plant("-gsplit-dwarf", compiler="clang", **options)
+        self.truth = lines.llvm(self.build("clang", name="whole"), self.addresses)
+
     def split(self, target):
         (self.dir / target).parent.mkdir(parents=True, exist_ok=True)
         self.call("objcopy", "--only-keep-debug", self.binary, target)
@@ -87,6 +92,26 @@ class Symbolize(lines.LinesCase):
         shutil.copy(self.binary, self.dir / "twin")
         self.call("dwz", "-m", "out/common", "-M", "/gone/common", self.binary, "twin")
         self.symbolize("--debug-dir", "out")
+        self.check_named()
+
+    def test_split_dwarf_beside_a_file_that_was_given_by_a_relative_path(self):
+        self.plant_split()
+        for unit in self.dir.glob("*.dwo"):
+            unit.rename(self.dir / "out" / unit.name)
+        self.symbolize("--debug-dir", "out")
+        self.check_named()
+
+    def test_a_package_adds_the_calls_to_lines_that_were_read_without_it(self):
+        self.plant_split(path=self.dir / "out/shop")
+        (self.dir / "kept").mkdir()
+        self.call("llvm-dwp", "-e", self.binary, "-o", "kept/shop.dwp")
+        for unit in self.dir.glob("*.dwo"):
+            unit.unlink()
+        self.symbolize()
+        self.assertEqual({len(frame) for frame in self.frames()}, {1})
+        (self.dir / "named").rename(self.trace)
+        self.assertIn("found nothing to add", self.symbolize())
+        self.assertIn("shop: lines from", self.symbolize("--debug-dir", "kept"))
         self.check_named()
 
     def test_another_build_names_nothing(self):

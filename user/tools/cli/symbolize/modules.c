@@ -102,6 +102,8 @@ static void take_address(struct cli_modules *modules, const struct rt_input *inp
 		*(uint64_t *)cli_allocated(rt_map_put(&use->module->names, &frame.offset, 8)) =
 			cli_name_hash(rt_frame_function(&frame));
 	}
+	if (frame.count == 1 && frame.locations->line && !frame.locations->function_line)
+		rt_dict_intern(&use->module->bare, &frame.offset, sizeof(frame.offset));
 	use->module->lacks_lines |= frame.unresolved;
 	use->module->has_lines |= frame.locations->line != 0;
 }
@@ -170,6 +172,7 @@ static void free_module(struct cli_module *module)
 	rt_vector_free(&module->texts);
 	rt_vector_free(&module->offsets);
 	rt_vector_free(&module->unnamed);
+	rt_dict_free(&module->bare);
 	rt_dict_free(&module->names.dict);
 	rt_symbols_free(&module->functions);
 	rt_buffer_free(&module->rows);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The ELF files that a trace's stacks run through, what the trace lacks of each, and what is found.
- */
+/* The ELF files that a trace's stacks run through, what it lacks of each, and what is found. */
 #pragma once
 
 #include "user/trace/model/trace.h"
@@ -13,6 +12,7 @@ struct cli_module {
 	uint64_t bias;
 	cli_offsets offsets, unnamed;
 	bool lacks_lines, has_lines;
+	struct rt_dict bare; /* offsets with a line but no function, as for want of split DWARF */
 	rt_map(uint64_t) names; /* without a build id: a hash of the name that each offset has */
 
 	struct rt_symbols functions; /* those found; their data is a name, a NUL and parameters */

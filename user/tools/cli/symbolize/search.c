@@ -227,6 +227,38 @@ static bool is_build_id(const char *text)
 	return *text && strlen(text) < RT_ID_TEXT_SIZE && !text[strspn(text, "0123456789abcdef")];
 }
 
+static bool has_package(const char *path)
+{
+	char package[PATH_MAX + sizeof(".dwp")];
+
+	snprintf(package, sizeof(package), "%s.dwp", path);
+	return !access(package, R_OK);
+}
+
+/* The resolver works in another folder. */
+static bool make_absolute(char path[PATH_MAX], const char *start, const char *name)
+{
+	char here[PATH_MAX] = "";
+
+	return (*start == '/' || getcwd(here, sizeof(here))) &&
+	       snprintf(path, PATH_MAX, "%s%s%s%s%s", here, *here ? "/" : "", start,
+			*name ? "/" : "", name) < PATH_MAX;
+}
+
+/* A .dwp has no build id, so it is found by the module's name. */
+static void place_split_files(const struct cli_search *search, const struct cli_module *module,
+			      struct cli_found *found)
+{
+	const struct cli_found_file *best = cli_found_best(found);
+	char path[PATH_MAX];
+
+	if (!make_absolute(found->near, best->fd >= 0 ? best->path : module->path, ""))
+		*found->near = '\0';
+	for (char **folder = search->folders.items; *folder && !has_package(found->near); folder++)
+		if (make_absolute(path, *folder, basename(module->path)) && has_package(path))
+			memcpy(found->near, path, sizeof(path));
+}
+
 void cli_search_files(struct cli_search *search, const struct cli_module *module,
 		      struct cli_found *found)
 {
@@ -239,6 +271,7 @@ void cli_search_files(struct cli_search *search, const struct cli_module *module
 	if (found->debug.fd >= 0 && *found->debug.facts.shared_id)
 		seek(&(struct quest){ search, found->debug.facts.shared_id,
 				      .debug = &found->shared });
+	place_split_files(search, module, found);
 }
 
 void cli_found_close(struct cli_found *found)

@@ -33,7 +33,13 @@ struct cli_found_file {
 /* The first two may be one file. */
 struct cli_found {
 	struct cli_found_file binary, debug, shared;
+	char near[PATH_MAX]; /* split DWARF lies beside this path, which is absolute */
 };
+
+static inline const struct cli_found_file *cli_found_best(const struct cli_found *found)
+{
+	return found->debug.fd >= 0 ? &found->debug : &found->binary;
+}
 
 void cli_search_files(struct cli_search *search, const struct cli_module *module,
 		      struct cli_found *found);

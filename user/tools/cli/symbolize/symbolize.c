@@ -32,8 +32,9 @@ struct symbolize {
 
 /* A module's line table, while the resolver fills it. */
 struct table {
-	struct rt_buffer *rows;
+	struct cli_module *module;
 	uint32_t ids;
+	bool adds_calls; /* to a frame that has only its line */
 };
 
 static void add_folder(struct cli_search *search, char *path)
@@ -62,6 +63,11 @@ static void parse(struct symbolize *symbolize, int argc, char **argv)
 	symbolize->result.path = strcmp(output, "-") != 0 ? output : NULL;
 }
 
+static bool wants_lines(const struct cli_module *module)
+{
+	return module->lacks_lines || module->bare.count;
+}
+
 static void keep_function(void *context, uint64_t start, uint64_t end, const char *name,
 			  const char *parameters)
 {
@@ -79,17 +85,25 @@ static void keep_function(void *context, uint64_t start, uint64_t end, const cha
 static void keep_row(void *context, enum nt_lines_event id, const uint8_t *payload, size_t size)
 {
 	struct table *table = context;
+	struct cli_module *module = table->module;
+	struct rt_cursor in = rt_cursor(payload, size);
+	uint64_t offset;
 
-	table->ids += id != NT_LINES_FRAME;
-	rt_put_uint(table->rows, id, 1);
-	rt_put_uint(table->rows, size, 2);
-	rt_put(table->rows, payload, size);
+	rt_take(&in, sizeof(module->table));
+	offset = rt_take_varuint(&in);
+	if (id != NT_LINES_FRAME)
+		table->ids++;
+	else if (rt_take_uint(&in, 2) / 3 > 1)
+		table->adds_calls |= rt_dict_find(&module->bare, &offset, sizeof(offset)) >= 0;
+	rt_put_uint(&module->rows, id, 1);
+	rt_put_uint(&module->rows, size, 2);
+	rt_put(&module->rows, payload, size);
 }
 
 /* A table that is not whole does not take the place of lines that the trace has. */
 static int find_lines(const char *library, struct cli_module *module, struct rt_debug_files files)
 {
-	struct table table = { .rows = &module->rows };
+	struct table table = { .module = module };
 	struct rt_resolver resolver = { .library = library, .on_row = keep_row, .context = &table };
 	size_t count = rt_count(&module->offsets);
 	int err = getrandom(&files.table, sizeof(files.table), GRND_INSECURE) < 0 ? -errno : 0;
@@ -103,7 +117,8 @@ static int find_lines(const char *library, struct cli_module *module, struct rt_
 	}
 	rt_resolver_stop(&resolver);
 	cli_allocated(module->rows.failed ? NULL : module);
-	if (module->rows.size && !(err && module->has_lines))
+	if (module->rows.size && !(err && module->has_lines) &&
+	    (module->lacks_lines || table.adds_calls))
 		module->table = files.table;
 	return err;
 }
@@ -133,15 +148,10 @@ static bool has_new_names(const struct cli_module *module)
 	return false;
 }
 
-static const struct cli_found_file *best_of(const struct cli_found *found)
-{
-	return found->debug.fd >= 0 ? &found->debug : &found->binary;
-}
-
 static void tell(struct symbolize *symbolize, const struct cli_module *module,
 		 const struct cli_found *found)
 {
-	const struct cli_found_file *file = best_of(found);
+	const struct cli_found_file *file = cli_found_best(found);
 	const char *name = basename(module->path);
 	bool names = has_new_names(module), lacked = rt_count(&module->unnamed);
 
@@ -158,19 +168,16 @@ static void tell(struct symbolize *symbolize, const struct cli_module *module,
 	symbolize->missed |= lacked && *module->build_id && found->debug.fd < 0;
 }
 
-/* Split DWARF is looked for beside the path. */
 static struct rt_debug_files files_of(const struct cli_module *module,
 				      const struct cli_found *found)
 {
-	const struct cli_found_file *best = best_of(found);
-
 	return (struct rt_debug_files){ .elf = found->binary.fd,
 					.debug = found->debug.fd,
 					.shared = found->shared.fd,
 					.root = -1,
 					.bias = found->binary.fd >= 0 ? found->binary.facts.bias
 								      : module->bias,
-					.path = best->fd >= 0 ? best->path : module->path };
+					.path = found->near };
 }
 
 static void read_module(struct symbolize *symbolize, struct cli_module *module)
@@ -189,7 +196,7 @@ static void read_module(struct symbolize *symbolize, struct cli_module *module)
 		rt_symbols_free(&module->functions);
 		cli_found_close(&found);
 	}
-	if (module->lacks_lines && found.debug.fd >= 0 && found.debug.facts.has_dwarf)
+	if (wants_lines(module) && found.debug.fd >= 0 && found.debug.facts.has_dwarf)
 		err = find_lines(symbolize->library, module, files);
 	if (err)
 		cli_warn("%s: cannot read the lines in %s: %s", basename(module->path),
@@ -206,7 +213,7 @@ static int write_trace(struct symbolize *symbolize)
 		return CLI_FAILED;
 	symbolize->search.recorded = rt_input_date(symbolize->trace.inputs[0]);
 	rt_map_each(module, &symbolize->modules.all)
-		if (rt_count(&(*module)->unnamed) || (*module)->lacks_lines)
+		if (rt_count(&(*module)->unnamed) || wants_lines(*module))
 			read_module(symbolize, *module);
 	if (symbolize->missed || !symbolize->added)
 		cli_note(
