@@ -54,6 +54,11 @@ enum rt_rule_kind {
 #define RT_RULE_SIGNAL RT_RULE(RT_KIND_SPECIAL, 0, 0, 3)      /* sp is at the kernel's frame */
 #define RT_RULE_VFORK RT_RULE(RT_KIND_SPECIAL, 0, 0, 4)	      /* the return address is in rdi */
 #define RT_RULE_CLONE RT_RULE(RT_KIND_SPECIAL, 0, 0, 5)	      /* a new thread's start if rax is 0 */
+/* Go's, on x86-64. These two have a frame record at fp, which may be on another stack than sp. */
+#define RT_RULE_GO_SWITCHED RT_RULE(RT_KIND_SPECIAL, 0, 0, 6)
+#define RT_RULE_GO_INJECTED RT_RULE(RT_KIND_SPECIAL, 0, 0, 7) /* the caller was interrupted */
+/* Word @at from sp is the depth of a frame of @words in the stack of the goroutine that follows. */
+#define RT_RULE_GO_CGO(at, words) RT_RULE(RT_KIND_SPECIAL, words, at, 8)
 /* At a function's first instruction. */
 #define RT_RULE_ENTRY RT_RULE(RT_KIND_SP, RT_SLOT_SAME, RT_SLOT_SAME, !RT_AARCH64)
 

@@ -196,6 +196,27 @@ RT_STEP_INLINE enum rt_step rt_step_vfork(struct rt_registers *registers)
 	return registers->exact ? rt_step_to(registers, &caller, false, false) : RT_STEP_BROKEN;
 }
 
+RT_STEP_INLINE enum rt_step rt_step_go(struct rt_registers *registers, __u32 rule, void *memory)
+{
+	struct rt_unwound caller = { .sp = registers->fp + 16, .fp = registers->fp };
+	__u64 saved = registers->sp + 8ULL * RT_RULE_EXTRA_SLOT(rule), depth, goroutine, top;
+	bool cgo = RT_RULE_SIZE(rule) == RT_RULE_SIZE(RT_RULE_GO_CGO(0, 0));
+
+	if (cgo) {
+		/* A goroutine begins with the bounds of its stack. */
+		if (!rt_unwind_read(memory, saved, &depth) ||
+		    !rt_unwind_read(memory, saved + 8, &goroutine) ||
+		    !rt_unwind_read(memory, goroutine + 8, &top))
+			return RT_STEP_UNREADABLE;
+		caller.sp = top - depth + 8ULL * RT_RULE_FP_SLOT(rule) + 8;
+	}
+	if (!rt_unwind_read(memory, caller.sp - 8, &caller.pc) ||
+	    ((!cgo || RT_RULE_FP_SLOT(rule)) &&
+	     !rt_unwind_read(memory, caller.sp - 16, &caller.fp)))
+		return RT_STEP_UNREADABLE;
+	return rt_step_to(registers, &caller, rule == RT_RULE_GO_INJECTED, false);
+}
+
 /* @rule is that of rt_unwind_address(). Any 32 bits are safe. */
 RT_STEP_INLINE enum rt_step rt_unwind_step(struct rt_registers *registers, __u32 rule, void *memory)
 {
@@ -209,6 +230,9 @@ RT_STEP_INLINE enum rt_step rt_unwind_step(struct rt_registers *registers, __u32
 		return rt_step_signal(registers, memory);
 	if (!RT_AARCH64 && rule == RT_RULE_VFORK)
 		return rt_step_vfork(registers);
+	if (!RT_AARCH64 && rule >= RT_RULE_GO_SWITCHED &&
+	    RT_RULE_SIZE(rule) <= RT_RULE_SIZE(RT_RULE_GO_CGO(0, 0)))
+		return rt_step_go(registers, rule, memory);
 	return rule == RT_RULE_END ? RT_STEP_END : RT_STEP_BROKEN;
 }
 

@@ -15,7 +15,7 @@ static inline int file_rows(struct rt_unwind_table *table, int fd, size_t limit,
 
 	*table = (struct rt_unwind_table){ 0 };
 	if (rt_elf_cfi(&cfi, elf, -1, vdso ? RT_VDSO_PATH : ""))
-		err = rt_elf_rows(table, elf, &cfi.input, limit);
+		err = rt_elf_rows(table, elf, &cfi, limit);
 	rt_buffer_free(&cfi.debug_frame);
 	elf_end(elf);
 	return err;

@@ -13,17 +13,18 @@
 /* The sources that follow the two sections. */
 #define STUBS 2
 #define CODE 3
+#define RUNTIME 4
 
 struct piece {
 	uint32_t start, end; /* in the file */
-	uint32_t source : 2;
-	uint32_t entry : 30; /* an offset in a section or the code, or a stub's index */
+	uint32_t source : 3;
+	uint32_t entry : 29; /* an offset in a section or the code, or a stub's index */
 };
 
 struct compiler {
 	const struct rt_unwind_input *input;
 	rt_vector(struct piece) pieces;
-	rt_vector(struct rt_unwind_row) rows;
+	rt_row_list rows;
 	size_t limit;
 	bool cut;
 };
@@ -49,7 +50,7 @@ static void add_piece(struct compiler *compiler, uint64_t address, uint64_t size
 	uint64_t start;
 
 	if (address && size && rt_code_offset(compiler->input, address, size, &start) &&
-	    start <= UINT32_MAX && size <= UINT32_MAX - start && entry < 1 << 30)
+	    start <= UINT32_MAX && size <= UINT32_MAX - start && entry < 1 << 29)
 		rt_push(&compiler->pieces, (struct piece){ start, start + size, source, entry });
 }
 
@@ -118,6 +119,9 @@ static void compile_piece(struct compiler *compiler, const struct piece *piece)
 	else if (piece->source == CODE)
 		add_row(compiler, piece->start,
 			rt_rule_by_instructions(code->data, code->size, piece->entry));
+	else if (piece->source == RUNTIME)
+		rt_each(row, &compiler->input->runtime_rows)
+			add_row(compiler, row->offset, row->rule);
 	else
 		compile_function(compiler, piece);
 }
@@ -139,7 +143,8 @@ static void compile_pieces(struct compiler *compiler)
 
 uint64_t rt_unwind_hash(const struct rt_unwind_input *input)
 {
-	const struct rt_cfi_section all[] = { input->sections[0], input->sections[1], input->code };
+	const struct rt_cfi_section all[] = { input->sections[0], input->sections[1], input->code,
+					      input->runtime };
 	uint64_t hash = rt_hash(input->segments, sizeof(input->segments),
 				rt_hash(input->stubs, sizeof(input->stubs), 0));
 
@@ -173,6 +178,10 @@ int rt_unwind_compile(struct rt_unwind_table *table, const struct rt_unwind_inpu
 		add_piece(&compiler, input->stubs[i].address, input->stubs[i].size, STUBS, i);
 	for (size_t at = 0; at < input->code.size; at += 4)
 		add_piece(&compiler, input->code.address + at, 4, CODE, at);
+	if (rt_count(&input->runtime_rows))
+		rt_push(&compiler.pieces,
+			(struct piece){ input->runtime_rows.items->offset,
+					rt_last(&input->runtime_rows)->offset, RUNTIME, 0 });
 	compile_pieces(&compiler);
 	failed = compiler.pieces.bytes.failed || compiler.rows.bytes.failed;
 	rt_vector_free(&compiler.pieces);

@@ -15,6 +15,8 @@ struct rt_unwind_table {
 	bool cut; /* at the limit: from the last row on, the rule is RT_RULE_UNSUPPORTED */
 };
 
+typedef rt_vector(struct rt_unwind_row) rt_row_list;
+
 struct rt_code_segment {
 	uint64_t address, offset, size;
 };
@@ -30,7 +32,9 @@ struct rt_unwind_input {
 	struct rt_cfi_section sections[2];
 	struct rt_stub stubs[RT_MAX_STUBS];
 	size_t stub_count;
-	struct rt_cfi_section code; /* aarch64 instructions to work out the other rules from */
+	struct rt_cfi_section code;    /* aarch64 instructions to work out the other rules from */
+	struct rt_cfi_section runtime; /* a language's own table, which is only hashed here */
+	rt_row_list runtime_rows;      /* from that, in order. The last ends its code. */
 	struct rt_code_segment segments[RT_MAX_CODE_SEGMENTS];
 };
 

@@ -11,6 +11,7 @@
 #include "user/base/numbers.h"
 #include "user/base/system.h"
 #include "user/profiler/rows/rows.h"
+#include "user/profiler/runtimes/go/table.h"
 #include "user/profiler/symbols/dwarf/files.h"
 
 /* With the spare room in our own buffers, the two come to 64 MiB. */
@@ -24,7 +25,7 @@
 /* It then gives its memory back, and its hold on deleted files. */
 #define IDLE_TIME (300 * RT_SECOND)
 
-/* It names nothing, but says that the module has DWARF. The rest is the flusher's. */
+/* It names nothing, but says that the module has lines. The rest is the flusher's. */
 struct table {
 	struct rt_symbol_set set;
 	uint64_t key; /* or 0 */
@@ -45,19 +46,29 @@ static __attribute__((constructor)) void find_library(void)
 		*library = '\0';
 }
 
+static bool has_lines(int fd, const struct rt_module *module)
+{
+	int found = rt_dwarf_find(fd, module->root, module->path);
+	Elf *elf = found < 0 ? rt_elf_begin(fd) : NULL;
+	bool is_go = elf && rt_go_has_table(elf);
+
+	elf_end(elf);
+	if (found >= 0)
+		close(found);
+	return found >= 0 || is_go;
+}
+
 static void load(struct rt_symbol_set *set, const struct rt_module *module)
 {
 	struct table *table = (struct table *)set;
-	int fd = *library ? rt_module_file(module) : -1, found;
+	int fd = *library ? rt_module_file(module) : -1;
+	bool found;
 
 	if (fd < 0)
 		return;
-	found = rt_dwarf_find(fd, module->root, module->path);
+	found = has_lines(fd, module);
 	close(fd);
-	if (found < 0)
-		return;
-	close(found);
-	if (getrandom(&table->key, sizeof(table->key), GRND_INSECURE) < 0)
+	if (found && getrandom(&table->key, sizeof(table->key), GRND_INSECURE) < 0)
 		table->key = rt_hash(&module->identity, sizeof(module->identity), rt_now());
 }
 

@@ -8,6 +8,7 @@
 
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/rows/kinds.h"
+#include "user/profiler/runtimes/go/table.h"
 #include "user/profiler/symbols/demangle/demangle.h"
 #include "user/profiler/symbols/elf_file.h"
 #include "user/profiler/symbols/symtab.h"
@@ -66,7 +67,8 @@ static int examine(int fd, struct rt_elf_facts *facts)
 	}
 	*facts = (struct rt_elf_facts){
 		.has_symbols = has_section(elf, ".symtab"),
-		.has_dwarf = has_section(elf, ".debug_info") || has_section(elf, ".zdebug_info"),
+		.has_dwarf = has_section(elf, ".debug_info") || has_section(elf, ".zdebug_info") ||
+			     rt_go_has_table(elf),
 	};
 	rt_elf_summarize(fd, &summary);
 	rt_build_id_text(&summary.build_id, facts->build_id);

@@ -10,12 +10,12 @@
 
 #include "user/base/sorted.h"
 #include "user/profiler/processes/modules.h"
+#include "user/profiler/runtimes/go/names.h"
 #include "user/profiler/symbols/elf_tables.h"
 #include "user/profiler/symbols/plt.h"
 #include "user/profiler/symbols/symtab.h"
 #include "user/profiler/tables/elf_rows.h"
 
-#define MAX_COPIED_NAMES (1 << 20)
 #define MAX_STUB_NAME 1024
 
 struct target {
@@ -88,7 +88,7 @@ static struct rt_symbol *add_copy(struct rt_symtab *symtab, uint64_t offset, uin
 static bool add_table(struct target *target, struct rt_elf_table table, int fd)
 {
 	struct rt_symtab *symtab = target->symtab;
-	bool in_file = table.symbols && table.names_size > MAX_COPIED_NAMES &&
+	bool in_file = table.symbols && table.names_size > RT_MAX_COPIED_NAMES &&
 		       rt_symtab_use_file(symtab, fd, table.names_offset, table.names_size);
 	GElf_Sym symbol;
 
@@ -97,6 +97,8 @@ static bool add_table(struct target *target, struct rt_elf_table table, int fd)
 		uint64_t offset, size;
 
 		if (!may_be_function(&symbol) ||
+		    rt_go_function_at(&target->cfi.go, symbol.st_value,
+				      &(struct rt_go_function){ 0 }) ||
 		    !rt_code_offset(&target->cfi.input, symbol.st_value, 1, &offset))
 			continue;
 		bounds = bounds_from(target, offset);
@@ -161,6 +163,7 @@ void rt_symtab_add_elf(struct rt_symtab *symtab, int fd, int root, const char *p
 
 	rt_elf_cfi(&target.cfi, elf, root, path);
 	rt_unwind_functions(&target.cfi.input, &target.bounds);
+	rt_go_add_names(&target.cfi.go, &target.cfi.input, fd, symtab);
 	/* A whole .symtab has all that .dynsym has, but one that was stripped in part has less. */
 	add_table(&target, rt_elf_symtab(elf), fd);
 	if (target.sized || !add_debug_file(&target, elf, root, path)) {

@@ -7,6 +7,7 @@
 
 #include "user/profiler/symbols/provider.h"
 
+#define RT_MAX_COPIED_NAMES (1 << 20) /* in bytes; more stay in their file */
 #define RT_STUB_SUFFIX "@plt"
 /* May be set in the name of a symbol just added. It then gives way to one whose size is known. */
 #define RT_SIZE_GUESSED (1ull << 60)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "user/profiler/tables/elf_rows.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "user/profiler/runtimes/go/unwind.h"
 #include "user/profiler/symbols/plt.h"
 #include "user/unwind/instructions.h"
 #include "user/unwind/stubs.h"
@@ -156,7 +158,13 @@ bool rt_elf_cfi(struct rt_elf_cfi *cfi, Elf *elf, int root, const char *path)
 	    header.e_machine != RT_ELF_MACHINE)
 		return false;
 	input->sections[0] = read_eh_frame(input, elf);
-	input->sections[1] = read_debug_frame(&cfi->debug_frame, elf, root, path);
+	/* Go's .debug_frame says less than its own table. */
+	if (rt_go_table_open(&cfi->go, elf))
+		input->runtime =
+			(struct rt_cfi_section){ cfi->go.all.at, rt_cursor_left(&cfi->go.all),
+						 cfi->go.text, false };
+	else
+		input->sections[1] = read_debug_frame(&cfi->debug_frame, elf, root, path);
 	add_plt(input, elf);
 	entry = read_at(elf, header.e_entry, RT_LOADER_ENTRY_SIZE);
 	add_stub(input, header.e_entry, rt_loader_entry_size(entry.data, entry.size), RT_RULE_END);
@@ -182,11 +190,16 @@ static void add_clones(struct rt_unwind_table *table, Elf *elf)
 	}
 }
 
-int rt_elf_rows(struct rt_unwind_table *table, Elf *elf, const struct rt_unwind_input *input,
-		size_t limit)
+int rt_elf_rows(struct rt_unwind_table *table, Elf *elf, const struct rt_elf_cfi *cfi, size_t limit)
 {
-	int err = rt_unwind_compile(table, input, limit);
+	struct rt_unwind_input input = cfi->input;
+	int err = -ENOMEM;
 
+	*table = (struct rt_unwind_table){ 0 };
+	rt_go_rows(&cfi->go, &input, limit, &input.runtime_rows);
+	if (!input.runtime_rows.bytes.failed)
+		err = rt_unwind_compile(table, &input, limit);
+	rt_vector_free(&input.runtime_rows);
 	add_clones(table, elf);
 	return err;
 }

@@ -2,6 +2,7 @@
 /* Unwind rows from an ELF file. Any thread may call. */
 #pragma once
 
+#include "user/profiler/runtimes/go/table.h"
 #include "user/profiler/symbols/elf_file.h"
 #include "user/unwind/table.h"
 
@@ -10,6 +11,7 @@
 struct rt_elf_cfi {
 	struct rt_unwind_input input; /* it points into the file, and into: */
 	struct rt_buffer debug_frame; /* for the caller to free */
+	struct rt_go_table go;
 };
 
 /*
@@ -18,5 +20,5 @@ struct rt_elf_cfi {
  */
 bool rt_elf_cfi(struct rt_elf_cfi *cfi, Elf *elf, int root, const char *path);
 /* As rt_unwind_compile(), with what only the code can tell. */
-int rt_elf_rows(struct rt_unwind_table *table, Elf *elf, const struct rt_unwind_input *input,
+int rt_elf_rows(struct rt_unwind_table *table, Elf *elf, const struct rt_elf_cfi *cfi,
 		size_t limit);

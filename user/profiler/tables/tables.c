@@ -174,7 +174,7 @@ static bool load(struct rt_tables *tables, struct rt_module *module, int fd, uin
 
 	*key = rt_elf_cfi(&cfi, elf, module->root, module->path) ? rt_unwind_hash(&cfi.input) : 0;
 	if (*key && !is_settled(tables, *key)) {
-		read = !rt_elf_rows(&compiled, elf, &cfi.input, limit);
+		read = !rt_elf_rows(&compiled, elf, &cfi, limit);
 		*key = compiled.count ? *key : 0;
 	}
 	read = read && rt_module_is_unchanged(module, fd) &&

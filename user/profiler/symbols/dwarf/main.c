@@ -12,6 +12,7 @@
 #include "user/base/descriptors.h"
 #include "user/base/privileges.h"
 #include "user/include/ringtrace.h"
+#include "user/profiler/runtimes/go/names.h"
 #include "user/profiler/symbols/dwarf/lookup.h"
 #include "user/profiler/symbols/elf_file.h"
 #include "user/protocol/ipc/descriptors.h"
@@ -23,6 +24,8 @@
 
 struct table {
 	struct rt_dwarf dwarf;
+	struct rt_go_lines go;
+	bool tried_dwarf, has_dwarf;
 	rt_vector(GElf_Phdr) segments;
 };
 
@@ -102,7 +105,7 @@ static void find_segments(struct table *table, const struct rt_debug_files *file
 	Elf *own = files->elf < 0 ? NULL : rt_elf_begin(files->elf);
 	GElf_Phdr header;
 
-	for (int i = 0; gelf_getphdr(own ?: table->dwarf.files.main->elf, i, &header); i++) {
+	for (int i = 0; gelf_getphdr(own ?: table->go.table.elf ?: table->dwarf.files.main->elf, i, &header); i++) {
 		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X))
 			continue;
 		header.p_offset = own ? header.p_offset : header.p_vaddr - files->bias;
@@ -112,38 +115,70 @@ static void find_segments(struct table *table, const struct rt_debug_files *file
 	elf_end(own);
 }
 
-static struct table *open_table(const struct rt_debug_files *given)
+static int open_dwarf(struct table *table, const struct rt_debug_files *given)
 {
-	struct table *table = calloc(1, sizeof(*table));
 	struct rt_debug_files files = *given;
 	int err;
 
-	files.root = dup(given->root);
-	err = table ? rt_dwarf_files_open(&table->dwarf.files, &files) : -ENOMEM;
-	if (err)
-		fail(errno == ENOMEM ? -ENOMEM : err);
-	dwarf_new_oom_handler(table->dwarf.files.dwarf, on_no_memory);
-	find_segments(table, &files);
+	files.root = table->dwarf.rows.root;
+	err = rt_dwarf_files_open(&table->dwarf.files, &files);
+	table->tried_dwarf = true;
+	table->has_dwarf = !err;
+	if (!err)
+		dwarf_new_oom_handler(table->dwarf.files.dwarf, on_no_memory);
+	return err && errno == ENOMEM ? -ENOMEM : err;
+}
+
+static bool open_go(struct table *table, int fd)
+{
+	Elf *elf = rt_elf_begin(fd);
+	struct rt_debug_file *file = rt_go_has_table(elf) ? rt_debug_file_map(dup(fd)) : NULL;
+
+	elf_end(elf);
+	return file && rt_go_lines_open(&table->go, file->elf);
+}
+
+static struct table *open_table(const struct rt_debug_files *files)
+{
+	struct table *table = calloc(1, sizeof(*table));
+	int err;
+
+	if (!table)
+		fail(-ENOMEM);
 	/* A copy in memory has no date of its own. */
 	table->dwarf.rows = (struct rt_line_rows){
-		.table = files.table,
+		.table = files->table,
 		.built = binary.status.st_nlink ? rt_nanoseconds(binary.status.st_mtim) : 0,
-		.root = files.root,
+		.root = dup(files->root),
 		.write = write_row,
 	};
+	if (!open_go(table, files->elf < 0 ? files->debug : files->elf) &&
+	    (err = open_dwarf(table, files)))
+		fail(err);
+	find_segments(table, files);
 	return table;
 }
 
-static void resolve(struct table *table, uint64_t offset)
+/* A Go program needs its DWARF only for its C, and keeps its own lines if that cannot be read. */
+static size_t look_up(struct table *table, const struct rt_debug_files *files, uint64_t address,
+		      struct rt_line_ids locations[RT_MAX_LOCATIONS])
+{
+	if (rt_go_function_at(&table->go.table, address, &(struct rt_go_function){ 0 }))
+		return rt_go_lookup(&table->go, address, &table->dwarf.rows, locations);
+	if (!table->tried_dwarf && errno != ENOMEM && open_dwarf(table, files))
+		errno = 0;
+	return table->has_dwarf ? rt_dwarf_lookup(&table->dwarf, address, locations) : 0;
+}
+
+static void resolve(struct table *table, const struct rt_debug_files *files, uint64_t offset)
 {
 	struct rt_line_ids locations[RT_MAX_LOCATIONS];
 	size_t count = 0;
 
 	rt_each(segment, &table->segments)
 		if (offset - segment->p_offset < segment->p_memsz)
-			count = rt_dwarf_lookup(&table->dwarf,
-						offset - segment->p_offset + segment->p_vaddr,
-						locations);
+			count = look_up(table, files, offset - segment->p_offset + segment->p_vaddr,
+					locations);
 	rt_line_rows_frame(&table->dwarf.rows, offset, locations, count);
 	if (ticked || errno == ENOMEM)
 		send_packet();
@@ -166,7 +201,7 @@ static void answer(const struct rt_resolver_request *request, size_t count, cons
 	table = *known = *known ?: open_table(&files);
 	table->dwarf.rows.next_id = request->first_id;
 	for (size_t i = 0; i < count; i++)
-		resolve(table, request->offsets[i]);
+		resolve(table, &files, request->offsets[i]);
 	write_row(RT_RESOLVER_END, &(struct rt_buffer){ (uint8_t[]){ 0 }, 1, 1, false });
 	send_packet();
 }

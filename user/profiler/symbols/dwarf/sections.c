@@ -84,7 +84,7 @@ static bool find_sections(struct rt_debug_file *file)
 	return true;
 }
 
-struct rt_debug_file *rt_debug_file_open(int fd)
+struct rt_debug_file *rt_debug_file_map(int fd)
 {
 	struct rt_debug_file *file = fd < 0 ? NULL : calloc(1, sizeof(*file));
 	off_t size = file ? lseek(fd, 0, SEEK_END) : 0;
@@ -102,7 +102,14 @@ struct rt_debug_file *rt_debug_file_open(int fd)
 	files = file;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	file->elf = elf_memory(image, size);
-	return find_sections(file) ? file : NULL;
+	return file;
+}
+
+struct rt_debug_file *rt_debug_file_open(int fd)
+{
+	struct rt_debug_file *file = rt_debug_file_map(fd);
+
+	return file && find_sections(file) ? file : NULL;
 }
 
 void rt_debug_files_limit(size_t size)

@@ -40,6 +40,8 @@ struct rt_debug_file {
 
 /* Closes @fd, which may be negative. NULL if it is no ELF file, or a section is damaged. */
 struct rt_debug_file *rt_debug_file_open(int fd);
+/* Likewise, but it looks for no sections. */
+struct rt_debug_file *rt_debug_file_map(int fd);
 /*
  * Keeps the pages of the files that are opened from now on within @size. They are mapped without
  * access, and the caller's handler of SIGSEGV must admit them. False if @address is not theirs.
