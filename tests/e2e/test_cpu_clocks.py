@@ -123,6 +123,14 @@ class Bystanders(Sampled):
         self.order("spin 200")
         self.assert_between(self.samples_by_cpu()[HOME], 200, 220)
 
+    @needs_admin
+    def test_threads_that_cannot_be_listed_may_be_anywhere(self):
+        self.recorder = self.start("unshare", "--mount", RINGTRACE, "record", "-p", self.target.pid)
+        self.wait_until(lambda: self.trace.exists() and len(self.running()) == 1)
+        self.call("nsenter", "--mount", "--target", self.recorder.pid,
+                  "mount", "--bind", self.dir, f"/proc/{self.target.pid}")
+        self.wait_until(lambda: len(self.running()) > 1)
+
     def test_a_pinned_program_that_samples_itself(self):
         self.call("taskset", "-c", AWAY, program("hot"), "-e", "-m", 200,
                   env={"RINGTRACE_OUTPUT": self.trace, "RINGTRACE_SAMPLE_HZ": 999})

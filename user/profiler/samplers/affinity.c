@@ -94,13 +94,17 @@ static void subtract_thread(void *context, pid_t pid, pid_t tid)
 			unused->words[i] &= ~allowed.words[i];
 }
 
-/* As a rule its first thread may run anywhere, and then no other is looked at. */
+/*
+ * As a rule its first thread may run anywhere, and then no other is looked at. Threads that cannot
+ * be listed, as after a chroot(), may be anywhere too.
+ */
 static void subtract_process(struct cpus *unused, pid_t pid)
 {
 	if (!is_empty(unused))
 		subtract_thread(unused, pid, pid);
-	if (!is_empty(unused))
-		rt_proc_threads(pid, false, subtract_thread, unused);
+	if (!is_empty(unused) && rt_proc_threads(pid, false, subtract_thread, unused) &&
+	    sched_getscheduler(pid) >= 0)
+		*unused = (struct cpus){ 0 };
 }
 
 static void subtract_scope(const struct rt_affinity *affinity, struct cpus *unused)
