@@ -14,7 +14,7 @@
 struct counter {
 	struct rt_row_source source;
 	int refusal, stream;
-	uint64_t wanted, written;
+	uint64_t wanted, written, reached;
 	unsigned lag;	    /* drains in which it falls short */
 	uint64_t slow_span; /* ns, to tell of once */
 	unsigned boundaries, closed;
@@ -41,6 +41,7 @@ static uint64_t drain_counter(struct rt_row_source *source, struct rt_pass *pass
 		write_number(pass->writer, counter->stream, counter->written + i, pass->span.to.ns);
 	nt_writer_lost(pass->writer, counter->stream, rows > 0);
 	rt_atomic_store(&counter->written, counter->written + rows, RELEASE);
+	rt_atomic_store(&counter->reached, pass->span.to.ns, RELAXED);
 	if (rows)
 		pass->period = 0;
 	if (counter->slow_span && pass->on_span)
@@ -104,6 +105,43 @@ TEST(a_source_brings_its_schemas_rows_loss_and_keys)
 	reading = take_trace("t.nettrace");
 	ck_assert(reading.events == 2500 && reading.lost == 3 && reading.ending == NT_COMPLETE);
 	ck_assert(status.stats.events == 2500 && status.stats.lost == 3 && counter.closed == 1);
+	leave_empty_folder();
+}
+
+static void stay_behind(struct rt_row_source *source, struct rt_pass *pass)
+{
+	(void)source;
+	usleep(1000);
+	pass->shortened =
+		!pass->last &&
+		ring_span_shorten(&pass->span, (pass->span.from.ns + pass->span.to.ns) / 2);
+	pass->period = 0;
+}
+
+TEST(a_flush_ends_though_no_pass_comes_up_to_now)
+{
+	static const struct rt_row_source_ops behind = { .open = open_counter,
+							 .prepare = stay_behind,
+							 .drain = drain_counter };
+	struct counter counter = { .source.ops = &behind };
+	struct rt_session_config config = { .options.output = "t.nettrace",
+					    .sources = &counter.source,
+					    .scope = RT_SCOPE_ALL,
+					    .has_attached = true,
+					    .progress = &(uint32_t){ 0 } };
+	struct rt_session_status status;
+	struct rt_session *session;
+	uint64_t asked;
+
+	enter_empty_folder();
+	ck_assert_int_eq(rt_session_start(&session, &config), 0);
+	asked = rt_now();
+	rt_session_flush(session);
+	while (!rt_session_flushed(session))
+		usleep(1000);
+	ck_assert_uint_ge(rt_atomic_load(&counter.reached, RELAXED), asked);
+	ck_assert_int_eq(rt_session_stop(session, &status), 0);
+	take_trace("t.nettrace");
 	leave_empty_folder();
 }
 

@@ -205,12 +205,17 @@ static void hold_first_pass(struct rt_session *session)
 
 static void run(struct rt_session *session)
 {
+	uint32_t seen = 0;  /* flushes that were asked for */
+	uint64_t asked = 0; /* when the last of them was seen */
+
 	if (session->watch.journal && session->outputs.live)
 		hold_first_pass(session);
 	while (!stopping(session)) {
 		uint32_t flushes = rt_atomic_load(&session->flushes_asked, ACQUIRE);
 		uint64_t due, ns;
 
+		asked = flushes == seen ? asked : rt_now();
+		seen = flushes;
 		/* Before the pass too: a queue that has emptied reuses memory that is cached. */
 		rt_outputs_pump(&session->outputs);
 		due = pass(session) + session->pass.span.to.ns;
@@ -226,12 +231,12 @@ static void run(struct rt_session *session)
 		if (hands_over(session))
 			return;
 		publish(session, 0);
-		if (!session->pass.shortened) {
+		/* While writers outrun the flusher, no pass comes up to now. */
+		if (session->pass.span.to.ns >= asked)
 			tell_flushed(session, flushes);
-			for_each_source(source, session->sources)
-				if (source->ops->idle)
-					source->ops->idle(source);
-		}
+		for_each_source(source, session->sources)
+			if (source->ops->idle && !session->pass.shortened)
+				source->ops->idle(source);
 		if (flushes != session->flushes_done && ns == UINT64_MAX)
 			ns = FLUSH_PERIOD;
 		rest(session, MIN(ns, due - MIN(due, rt_now())));
