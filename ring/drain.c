@@ -35,15 +35,21 @@ void ring_reader_init(struct ring_reader *reader, struct ring_set *set, uint32_t
 		ring_read_release(reader);
 }
 
-static bool map_overflow(struct ring_reader *reader)
+static bool open_overflow(struct ring_reader *reader, uint64_t head)
 {
-	size_t size = reader->set->shape.overflow_size;
+	struct ring_set *set = reader->set;
 
-	if (!ring_overflow_map(reader->set))
+	if (!reader->ring.data) {
+		if (!ring_overflow_map(set))
+			return false;
+		madvise(set->overflow, (size_t)set->shape.cpus * set->shape.overflow_size,
+			MADV_DONTFORK);
+		reader->ring = ring_set_ring(set, reader->index);
+	}
+	head = MAX(head, reader->tail); /* a damaged journal can name a lap before the first */
+	if (!ring_overflow_open(set, &reader->ring, reader->opened, head))
 		return false;
-	reader->ring = ring_set_ring(reader->set, reader->index);
-	munlock(reader->ring.data, size); /* or its pages could not be removed */
-	madvise(reader->ring.data, size, MADV_DONTFORK);
+	reader->opened = head;
 	return true;
 }
 
@@ -53,7 +59,7 @@ void ring_read_begin(struct ring_reader *reader, bool last)
 
 	if (head - reader->tail > RING_LAP || (uint32_t)head >= reader->ring.wrap || head % 8)
 		head = reader->head; /* no writer put that there */
-	if (head != reader->tail && !reader->ring.data && !map_overflow(reader)) {
+	if (head != reader->tail && ring_is_overflow(reader) && !open_overflow(reader, head)) {
 		reader->skipped += last;
 		head = reader->tail;
 	}
@@ -180,14 +186,14 @@ static uint64_t wake_mark(const struct ring_reader *reader)
 static void give_back(struct ring_reader *reader)
 {
 	struct ring_control *control = reader->ring.control;
-	uint64_t from = reader->tail;
 
 	if (reader->atomic)
 		sweep(reader);
 	else
 		reader->tail = reader->next;
 	if (ring_is_overflow(reader))
-		ring_overflow_release(reader->set, &reader->ring, from, reader->tail);
+		ring_overflow_release(reader->set, &reader->ring, reader->freed, reader->tail);
+	reader->freed = reader->tail;
 	rt_atomic_store(&control->tail, reader->tail, RELEASE); /* both to the writers' loads */
 	if (!ring_is_overflow(reader))
 		rt_atomic_store(&control->limit, wake_mark(reader), RELEASE);
@@ -210,9 +216,9 @@ void ring_read_abandon(struct ring_reader *reader)
 {
 	uint64_t limit = rt_atomic_load(&reader->ring.control->limit, RELAXED);
 
-	if (ring_is_overflow(reader) && limit - reader->tail <= RING_LAP &&
+	if (ring_is_overflow(reader) && limit - reader->freed <= RING_LAP &&
 	    (uint32_t)limit <= reader->set->shape.overflow_size)
-		ring_overflow_release(reader->set, &reader->ring, reader->tail, limit);
+		ring_overflow_release(reader->set, &reader->ring, reader->freed, limit);
 }
 
 static void note_idleness(struct ring_reader *reader)
@@ -265,7 +271,7 @@ uint64_t ring_read_end(struct ring_reader *reader)
 	uint64_t dropped = rt_atomic_load(&reader->ring.control->lost, RELAXED),
 		 lost = reader->skipped;
 
-	if (reader->head != reader->tail || reader->head != reader->due) {
+	if (reader->head != reader->freed || reader->head != reader->due) {
 		ring_read_release(reader);
 		reader->idle = 0;
 	} else {

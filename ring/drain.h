@@ -20,6 +20,8 @@ struct ring_reader {
 	unsigned idle;	  /* passes in a row that found nothing */
 	uint64_t dropped; /* the control's count, as last seen */
 	uint64_t skipped; /* by us, in this pass */
+	uint64_t freed;	  /* given back up to here; a damaged record moves @tail on without that */
+	uint64_t opened;  /* an overflow ring is accessible up to this position, unless it is 0 */
 	uint32_t faulted; /* bytes from the ring's start that are resident */
 };
 

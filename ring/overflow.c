@@ -14,6 +14,8 @@
 #define LEAST_RING (256 << 10)
 /* The overflow rings' addresses take this part of `ulimit -v` at most. */
 #define ADDRESS_DIVISOR 8
+/* A ring is made accessible this much at a time. */
+#define OPEN_STEP (4 << 20)
 
 static uint64_t ceiling(void)
 {
@@ -72,19 +74,15 @@ int32_t ring_overflow_budget(const struct ring_shape *shape)
 
 /*
  * Writers have no descriptor. But mremap() from a size of 0 makes a second mapping of the same
- * memory, which may be longer. It is inaccessible at first, or mlockall() would have it filled.
+ * memory, which may be longer.
  */
 static uint8_t *map_again(const struct ring_set *set)
 {
-	uint8_t *first = (uint8_t *)set->header + ring_overflow_offset(&set->shape), *all;
-	size_t size = size_of_all(&set->shape);
+	uint8_t *first = (uint8_t *)set->header + ring_overflow_offset(&set->shape);
 
-	all = mprotect(first, RING_STEP, PROT_NONE) ? MAP_FAILED
-						    : mremap(first, 0, size, MREMAP_MAYMOVE);
-	if (all == MAP_FAILED || !mprotect(all, size, PROT_READ | PROT_WRITE))
-		return all;
-	munmap(all, size);
-	return MAP_FAILED;
+	return mprotect(first, RING_STEP, PROT_NONE)
+		       ? MAP_FAILED
+		       : mremap(first, 0, size_of_all(&set->shape), MREMAP_MAYMOVE);
 }
 
 bool ring_overflow_map(struct ring_set *set)
@@ -106,6 +104,19 @@ void ring_overflow_unmap(struct ring_set *set)
 	if (set->overflow && set->overflow != MAP_FAILED)
 		munmap(set->overflow, size_of_all(&set->shape));
 	set->overflow = NULL;
+}
+
+/* How much of a ring must be accessible for @position, and for the longest record there. */
+static size_t reach(const struct ring_set *set, uint64_t position)
+{
+	return MIN(roundup(position + 2ul * RING_STEP, OPEN_STEP), set->shape.overflow_size);
+}
+
+bool ring_overflow_open(const struct ring_set *set, const struct ring *ring, uint64_t from,
+			uint64_t to)
+{
+	return (from && reach(set, from) >= reach(set, to)) ||
+	       !mprotect(ring->data, reach(set, to), PROT_READ | PROT_WRITE);
 }
 
 /* How many whole steps lie between two positions, if both are rounded down to one. */
@@ -132,7 +143,8 @@ bool ring_overflow_extend(const struct ring_set *set, const struct ring *ring, u
 
 		/* The acquire pairs with ring_read_release(). */
 		if (ring_before(ring_room_end(rt_atomic_load(&control->tail, ACQUIRE)), wanted) ||
-		    rt_atomic_load(set->overflow_steps, RELAXED) > budget - steps)
+		    rt_atomic_load(set->overflow_steps, RELAXED) > budget - steps ||
+		    !ring_overflow_open(set, ring, limit, wanted))
 			return false;
 		if (__atomic_add_fetch(set->overflow_steps, steps, __ATOMIC_RELAXED) <= budget &&
 		    __atomic_compare_exchange_n(&control->limit, &limit, wanted, false,
@@ -147,8 +159,10 @@ static void remove_pages(const struct ring *ring, uint32_t from, uint32_t to)
 {
 	from &= -RING_STEP;
 	to &= -RING_STEP;
-	if (from < to)
-		madvise(ring->data + from, to - from, MADV_REMOVE);
+	if (from >= to)
+		return;
+	munlock(ring->data + from, to - from); /* after mlockall() they could not be removed */
+	madvise(ring->data + from, to - from, MADV_REMOVE);
 }
 
 void ring_overflow_release(const struct ring_set *set, const struct ring *ring, uint64_t from,

@@ -24,7 +24,7 @@
  * Both take a whole tag but for its schema. ring_rseq_block() copies one payload after the prefix,
  * of no more than a quarter of RING_MIN_SIZE, and may refuse what ring_rseq_gather() takes, which
  * copies any pieces. A prefix has 64 bytes at most. It and a block must be readable up to the next
- *multiple of 16 bytes, and an empty block for 16.
+ * multiple of 16 bytes, and an empty block for 16.
  */
 #pragma once
 

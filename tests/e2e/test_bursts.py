@@ -25,6 +25,10 @@ def shared_memory(pid):
     return int(re.search(r"RssShmem:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
 
 
+def memory_files(pid):
+    return set(re.findall(r" (\d+) +/memfd:", Path(f"/proc/{pid}/maps").read_text()))
+
+
 class BurstCase(Case):
     def waiting(self, process):
         """The pid of the program, once it has come to its next `wait`."""
@@ -117,6 +121,13 @@ class UnderRecord(BurstCase):
         self.assertEqual(self.counts(), (10000, 0))
         self.assertLess(memory, (8 + 4 * os.cpu_count() + 12) * MB)
 
+    @needs_admin
+    @plain_only("ASan ignores mlockall()")
+    def test_nor_does_it_after_a_burst(self):
+        memory = self.behind_a_stopped_recorder(KILOBYTE, "events=10000", "lock", "events=10000")
+        self.assertEqual(self.counts(), (20000, 0))
+        self.assertLess(memory, (8 + 4 * os.cpu_count() + 24) * MB)
+
     @plain_only("ASan needs terabytes of addresses")
     def test_a_program_with_few_addresses_keeps_them(self):
         limit = f"--as={(100 + 4 * os.cpu_count()) * MB}"
@@ -178,6 +189,22 @@ class InACgroup(BurstCase):
         recorder.send_signal(signal.SIGCONT)
         self.finish(recorder)
         self.check_kept(60000, 16 + 4)
+
+    def test_a_program_that_has_ended_is_let_go_while_another_outruns_the_output(self):
+        limited = self.limited()
+        (limited[-1] / "a/memory.high").write_text(f"{512 * MB}\n")
+        script = '"$0" "$@" & read -r _; "$0" wait; wait'
+        recorder = self.record(*ONE_CPU, "sh", "-c", script, BURSTS, KILOBYTE, "wait",
+                               "events=2000000000", flags=("-o", "-"), before=limited)
+        flood = self.waiting(recorder)
+        self.addCleanup(os.kill, flood, signal.SIGKILL)
+        self.go_on(recorder)
+        [rings] = memory_files(self.waiting(recorder)) - memory_files(flood)
+        self.assertIn(rings, memory_files(recorder.pid))
+        self.wait_until(lambda: shared_memory(flood) > 15 * MB)
+        self.go_on(recorder)
+        self.wait_until(lambda: recorder.stdout.buffer.read(MB) and
+                        rings not in memory_files(recorder.pid))
 
 
 class OwnSession(BurstCase):

@@ -146,6 +146,25 @@ TEST(a_budget_that_is_spent_drops_until_the_reader_returns_it)
 	ck_assert_uint_eq(lost_count, 0);
 }
 
+TEST(a_damaged_record_costs_none_of_the_budget)
+{
+	struct ring ring;
+	uint64_t last = 0;
+
+	open_rings(1, false);
+	for (uint32_t number = 0; number < 800; number++) {
+		last = readers[2].ring.control->head;
+		append(0, number);
+	}
+	ring = ring_set_ring(&writer.set, 2);
+	ring_record_at(&ring, last)->tag |= ring_tag(0, RING_MAX_PAYLOAD);
+	drain(true);
+	ck_assert(read_count == 799 && lost_count == 1);
+	ck_assert_uint_le(resident(), 2 * RING_STEP);
+	ring_read_abandon(&readers[2]);
+	ck_assert_int_eq(*set.overflow_steps, 0);
+}
+
 static void *write_records(void *index)
 {
 	for (uint32_t number = 0; number < RECORDS; number++)

@@ -101,13 +101,13 @@ static void prepare(struct rt_row_source *source, struct rt_pass *pass)
 		pass->period = 0;
 }
 
-/* After a pass, so that all their events are earlier than the end of the next. */
 static void find_ended(struct rt_programs *programs, struct rt_pass *pass)
 {
 	for (struct rt_ring_source *rings = programs->first; rings; rings = rings->next) {
-		rings->ended = rings->foreign && rt_ring_source_returned(rings);
-		if (rings->ended)
-			pass->period = 0;
+		if (!rings->foreign || rings->gone_by || !rt_ring_source_returned(rings))
+			continue;
+		rings->gone_by = rt_now();
+		pass->period = 0;
 	}
 	programs->next_check = pass->span.to.ns + RT_PASS_PERIOD;
 }
@@ -117,7 +117,7 @@ static uint64_t drain(struct rt_row_source *source, struct rt_pass *pass)
 	struct rt_programs *programs = (struct rt_programs *)source;
 
 	for (struct rt_ring_source **link = &programs->first, *rings; (rings = *link);) {
-		rings->ended = pass->last || (rings->ended && !pass->shortened);
+		rings->ended = pass->last || (rings->gone_by && rings->gone_by <= pass->span.to.ns);
 		rt_ring_source_drain(rings, pass);
 		if (rings->ended && !pass->last) {
 			*link = rings->next;

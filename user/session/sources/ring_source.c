@@ -137,7 +137,7 @@ bool rt_ring_source_resume(struct rt_ring_source *source, const struct rt_ring_m
 	for (uint32_t i = 0; i < ring_count(&source->set.shape); i++) {
 		struct ring_reader *reader = &source->streams[i].reader;
 
-		reader->tail = reader->next = reader->head = marks[i].position;
+		reader->freed = reader->tail = reader->next = reader->head = marks[i].position;
 		reader->dropped = marks[i].dropped;
 	}
 	rt_ring_source_release(source);

@@ -18,11 +18,12 @@ struct rt_ring_source {
 	struct rt_ring_source *next;
 	struct ring_set set;
 	pid_t pid;
-	int file;     /* of rings that are lent, if a descriptor could be spared; or -1 */
-	bool foreign; /* its writers are in another process */
-	bool no_bell; /* they cannot wake the flusher */
-	bool ended;   /* its writers are gone, so the next drain is its last */
-	bool shows;   /* the last drain found its program waiting in rt_handover_show() */
+	int file;	  /* of rings that are lent, if a descriptor could be spared; or -1 */
+	bool foreign;	  /* its writers are in another process */
+	bool no_bell;	  /* they cannot wake the flusher */
+	bool ended;	  /* the next drain is its last */
+	bool shows;	  /* the last drain found its program waiting in rt_handover_show() */
+	uint64_t gone_by; /* when its writers were found to be gone, or 0 */
 	uint32_t schema_offset;
 	rt_vector(struct rt_layout) layouts; /* by schema id - 1 */
 	struct rt_buffer scratch;
