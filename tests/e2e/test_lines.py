@@ -218,6 +218,12 @@ class Guest(RecordedCase):
         self.assertEqual(stack, [("main", "", 0)])
         self.assertRegex(said, f"guest {LEFT}: a seccomp filter")
 
+    @plain_only("the leak check needs more than the filter allows")
+    def test_a_filter_that_let_the_finisher_start_is_no_obstacle(self):
+        said, stack = self.run_guest("service")
+        self.assertNotIn(LEFT, said)
+        self.assertEqual(stack[0], ("tell", "guest.c", line_of("emits", "guest.c")))
+
     @needs_admin
     @plain_only("the leak check fails in process 1")
     def test_process_1_gets_no_child_either(self):

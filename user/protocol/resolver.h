@@ -12,7 +12,7 @@
 #include "nettrace/lines.h"
 
 #define RT_RESOLVER_NAME "ringtrace-lines"
-#define RT_RESOLVER_FD 3
+#define RT_RESOLVER_FD 3 /* its connection, or a listener at which that waits */
 #define RT_RESOLVER_BATCH 1024
 #define RT_RESOLVER_PACKET (20 << 10)
 #define RT_RESOLVER_END 0

@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <link.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "user/base/numbers.h"
+#include "user/base/spawn.h"
 #include "user/base/system.h"
 #include "user/profiler/rows/rows.h"
 #include "user/profiler/runtimes/go/table.h"
@@ -193,8 +195,7 @@ static void remove_settled(struct rt_lines *lines)
 	rt_truncate(&lines->wanted, count);
 }
 
-/* A resolver frees nothing, and anybody may kill it. So only a new one's failure is the module's.
- */
+/* A resolver frees nothing, and may be killed, so only a new one's failure is the module's. */
 static void end_request(struct rt_lines *lines, int err)
 {
 	if (err && err != -ETIME && lines->answered)
@@ -206,23 +207,18 @@ static void end_request(struct rt_lines *lines, int err)
 	remove_settled(lines);
 }
 
-static long seccomp_filters(const char *path)
-{
-	char status[4096];
-	const char *line = rt_read_file(path, status, sizeof(status)) > 0
-				   ? strstr(status, "\nSeccomp_filters:")
-				   : NULL;
-
-	return line ? strtol(strchr(line, ':') + 1, NULL, 10) : 0;
-}
-
-/* Why a program that we are in cannot have a resolver, or NULL. A container's filter is init's too.
+/*
+ * Why a program that we are in cannot have a resolver, or NULL. What a seccomp filter does is only
+ * found out by trying. A container's is init's too, and others may have let the finisher start.
  */
-static const char *obstacle(void)
+static const char *obstacle(const struct rt_profiler_config *config)
 {
+	long filters = rt_seccomp_filters("/proc/thread-self/status");
+
 	if (getpid() == 1)
 		return "process 1 would become the parent of the process that reads them";
-	if (seccomp_filters("/proc/thread-self/status") > seccomp_filters("/proc/1/status"))
+	if (filters < 0 || (filters > MAX(config->tried_filters, 0) &&
+			    filters > rt_seccomp_filters("/proc/1/status")))
 		return "a seccomp filter might kill the program for starting the process that reads them";
 	return NULL;
 }
@@ -236,7 +232,8 @@ static int compare_offsets(const void *a, const void *b)
 static void ask(struct rt_lines *lines)
 {
 	struct rt_module *module = lines->asked = lines->wanted.items->module;
-	const char *why = !lines->resolver.running && lines->resolver.orphan ? obstacle() : NULL;
+	const char *why =
+		!lines->resolver.running && lines->resolver.orphan ? obstacle(lines->config) : NULL;
 	struct table *table = table_of(module);
 	struct rt_debug_files files = {
 		table->key, why ? -1 : rt_module_file(module), -1, -1, module->root, 0, module->path

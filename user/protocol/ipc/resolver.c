@@ -7,11 +7,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "user/base/cursor.h"
 #include "user/base/spawn.h"
 #include "user/base/system.h"
+#include "user/base/unix_socket.h"
 #include "user/include/ringtrace.h"
 #include "user/protocol/ipc/descriptors.h"
 
@@ -54,13 +56,33 @@ static pid_t spawn(const struct rt_resolver *resolver, int socket)
 	return child;
 }
 
+/*
+ * Someone's process may make only the system calls that starting its finisher took, since a seccomp
+ * filter may kill it for any other. So an orphan gets a listener, with our connection waiting.
+ */
+static int make_ends(const struct rt_resolver *resolver, int ends[2])
+{
+	struct sockaddr_un name;
+
+	if (!resolver->orphan)
+		return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -errno : 0;
+	rt_unix_address(&name, true, RT_RESOLVER_NAME "-%d-%lx", getpid(), rt_now());
+	ends[1] = rt_unix_listen(&name, SOCK_SEQPACKET, 0);
+	if (ends[1] < 0)
+		return ends[1];
+	ends[0] = rt_unix_connect(&name, SOCK_SEQPACKET);
+	if (ends[0] < 0)
+		close(ends[1]);
+	return MIN(ends[0], 0);
+}
+
 static int start(struct rt_resolver *resolver)
 {
-	int ends[2];
+	int ends[2], err = make_ends(resolver, ends);
 	pid_t child;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
+	if (err)
+		return err;
 	child = spawn(resolver, ends[1]);
 	close(ends[1]);
 	if (child < 0) {
@@ -136,19 +158,17 @@ int rt_resolver_poll(struct rt_resolver *resolver, int timeout_ms)
 {
 	uint64_t timeout = resolver->budget ? SHORT_TIMEOUT : LONG_TIMEOUT;
 	uint8_t packet[RT_RESOLVER_PACKET];
+	struct pollfd answer = { resolver->socket, POLLIN, 0 };
 	int result = -EAGAIN;
-	ssize_t size;
 
-	poll(&(struct pollfd){ resolver->socket, POLLIN, 0 }, 1,
-	     timeout_ms < 0 ? (int)(timeout / RT_MS) : timeout_ms);
-	while (result == -EAGAIN &&
-	       (size = recv(resolver->socket, packet, sizeof(packet), MSG_DONTWAIT)) > 0) {
+	for (int wait = timeout_ms < 0 ? (int)(timeout / RT_MS) : timeout_ms;
+	     result == -EAGAIN && poll(&answer, 1, wait) > 0; wait = 0) {
+		ssize_t size = read(resolver->socket, packet, sizeof(packet));
+
 		resolver->heard = rt_now();
-		result = take_rows(resolver, rt_cursor(packet, size));
+		result = size > 0 ? take_rows(resolver, rt_cursor(packet, size)) : -ENOEXEC;
 	}
-	if (result == -EAGAIN && (!size || errno != EAGAIN))
-		result = -ENOEXEC;
-	else if (result == -EAGAIN && rt_now() >= resolver->heard + timeout)
+	if (result == -EAGAIN && rt_now() >= resolver->heard + timeout)
 		result = -ETIME;
 	if (result && result != -EAGAIN)
 		rt_resolver_stop(resolver);

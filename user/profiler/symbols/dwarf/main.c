@@ -11,6 +11,7 @@
 
 #include "user/base/descriptors.h"
 #include "user/base/privileges.h"
+#include "user/base/unix_socket.h"
 #include "user/include/ringtrace.h"
 #include "user/profiler/runtimes/go/names.h"
 #include "user/profiler/symbols/dwarf/lookup.h"
@@ -227,15 +228,34 @@ static void keep_to(uint64_t budget)
 #endif
 }
 
+/* Docker's root has only the wider of the two. A service's seccomp filter may kill for capset(). */
+static void keep_only_reading(void)
+{
+	uint64_t held = rt_capabilities_of(0).permitted;
+	uint64_t kept = held & 1 << CAP_DAC_READ_SEARCH ?: held & 1 << CAP_DAC_OVERRIDE;
+
+	if (kept != held)
+		rt_capabilities_set((struct rt_capabilities){ kept, kept, 0 });
+}
+
+/* An orphan was given a listener. Anybody can connect to that, but only its maker is served. */
+static bool take_connection(void)
+{
+	pid_t maker = rt_unix_peer(RT_RESOLVER_FD).pid;
+	int fd = accept4(RT_RESOLVER_FD, NULL, NULL, 0);
+
+	if (fd < 0)
+		return errno == EINVAL;
+	return rt_unix_peer(fd).pid == maker && dup3(fd, RT_RESOLVER_FD, 0) >= 0 && !close(fd);
+}
+
 static void set_up(void)
 {
-	uint64_t kept = rt_capabilities_of(0).permitted &
-			(1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH);
 	static const int crashes[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
 	sigset_t none;
 
 	prctl(PR_SET_NAME, RT_RESOLVER_NAME);
-	rt_capabilities_set((struct rt_capabilities){ kept, kept, 0 });
+	keep_only_reading();
 	if (!rt_descriptors_detach(RT_RESOLVER_FD))
 		for (int fd = 0; fd < RT_RESOLVER_FD; fd++)
 			close(fd);
@@ -255,7 +275,8 @@ int rt_resolver_main(int count, char **arguments)
 	int fds[RT_MAX_PASSED_FDS];
 	ssize_t size;
 
-	if (count != 2 || strcmp(arguments[1], RINGTRACE_VERSION) != 0 || chdir("/"))
+	if (!take_connection() || count != 2 || strcmp(arguments[1], RINGTRACE_VERSION) != 0 ||
+	    chdir("/"))
 		fail(-ENOEXEC);
 	set_up();
 	while ((size = rt_ipc_receive(RT_RESOLVER_FD, &(struct iovec){ &request, sizeof(request) },
