@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#define KEEP __attribute__((noipa))
+#define KEEP __attribute__((noinline, used))
 
 void goCallback(void);
 

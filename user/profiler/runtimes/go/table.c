@@ -132,8 +132,6 @@ static uint64_t entry_of(const struct rt_go_table *table, uint32_t index)
 static bool read_header(struct rt_go_table *table)
 {
 	const uint64_t *module = table->module;
-	struct rt_cursor *parts[] = { &table->names, &table->units, &table->files, &table->values,
-				      &table->functions };
 	struct rt_cursor in = table->all =
 		read_at(table->elf, module[HEADER],
 			module[FUNCTIONS] + module[FUNCTIONS + 1] - module[HEADER]);
@@ -145,8 +143,11 @@ static bool read_header(struct rt_go_table *table)
 		return false;
 	table->count = rt_take_uint(&in, 8);
 	rt_take(&in, 16); /* the count of files, and a word that Go 1.26 leaves empty */
-	for (size_t i = 0; i < sizeof(parts) / sizeof(*parts); i++)
-		*parts[i] = rt_go_from(table->all, rt_take_uint(&in, 8));
+	table->names = rt_go_from(table->all, rt_take_uint(&in, 8));
+	table->units = rt_go_from(table->all, rt_take_uint(&in, 8));
+	table->files = rt_go_from(table->all, rt_take_uint(&in, 8));
+	table->values = rt_go_from(table->all, rt_take_uint(&in, 8));
+	table->functions = rt_go_from(table->all, rt_take_uint(&in, 8));
 	table->text = module[TEXT];
 	/* The runtime checks the bounds likewise when it starts. */
 	return !in.failed && table->count < rt_cursor_left(&table->functions) / 8 &&
