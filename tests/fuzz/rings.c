@@ -236,6 +236,8 @@ static void append(struct program *program, struct record record, struct fuzz_in
 		ring.control->lost++;
 		return;
 	}
+	if (record.ring % rings > CPUS)
+		require(ring_overflow_open(&program->set, &ring, *head, *head + length));
 	program->damaged |= tid >> 30 || !record.schema;
 	at->tag = ring_tag(tid, size) | record.schema;
 	at->stamp = record.stamp + (record.stamp % 2 ? RING_STAMP_NS + now : TICKS_PER_NS * now);
