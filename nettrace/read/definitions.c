@@ -2,7 +2,6 @@
 /* The trace block, threads, stacks, and the sequence points that end their lives. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "nettrace/read/state.h"

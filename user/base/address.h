@@ -2,7 +2,6 @@
 /* Where a live stream goes: unix:PATH or tcp://HOST:PORT. */
 #pragma once
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <sys/un.h>

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/snapshot.h"
 
-#include "ring/clock.h"
 #include "user/library/control.h"
-#include "user/library/events/emit.h"
 #include "user/session/outputs/flight/flight.h"
 
 static bool has_flight[RINGTRACE_MAX_SESSIONS];

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/rseq.h>
 
-#include "ring/clock.h"
 #include "ring/set.h"
 #include "user/base/dict.h"
 #include "user/base/log.h"

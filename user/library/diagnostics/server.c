@@ -8,7 +8,6 @@
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "user/base/descriptors.h"
 #include "user/base/log.h"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/uio.h>
 
 #include "user/library/events/definitions.h"
 

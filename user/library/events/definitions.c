@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "ring/layout.h"
-#include "user/base/log.h"
 #include "user/base/strings.h"
 
 #define BUCKETS 4096

@@ -2,7 +2,6 @@
 /* Adds to the segment that the flusher left if its end is known, and otherwise begins the next. */
 #include "user/library/finisher/orphan.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>

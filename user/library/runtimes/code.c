@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ring/clock.h"
 #include "user/base/log.h"
 #include "user/base/sized.h"
 #include "user/library/events/helper.h"

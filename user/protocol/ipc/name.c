@@ -4,12 +4,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "user/base/proc_stat.h"
-#include "user/base/system.h"
 
 #define PREFIX "dotnet-diagnostic-"
 

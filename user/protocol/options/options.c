@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "ring/overflow.h"
 #include "user/base/address.h"

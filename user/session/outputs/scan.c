@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "user/base/files.h"

@@ -2,7 +2,6 @@
 /* A target of rotated files: NAME.0001.nettrace and so on, each locked while it is written. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>

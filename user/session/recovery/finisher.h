@@ -9,7 +9,6 @@
  */
 #pragma once
 
-#include <limits.h>
 #include <sys/param.h>
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 /* `ringtrace dump`: every event, as text or as JSON. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>

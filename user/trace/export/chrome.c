@@ -3,7 +3,6 @@
 #include "user/trace/export/chrome.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -5,7 +5,6 @@
  * at the end names.
  */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
