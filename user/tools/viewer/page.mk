@@ -10,7 +10,7 @@ policy_hash = $$({ echo; cat $(1); } | sha256sum | cut -c -64 | \
 
 $(PAGE)/whole.js: $(PAGE_SCRIPTS)
 	@mkdir -p $(@D)
-	cat $^ > $@
+	{ echo '"use strict";'; cat $^; } > $@
 
 $(PAGE)/whole.html: user/tools/viewer/page.html user/tools/viewer/page.css $(PAGE)/whole.js
 	sed -e "s|@STYLE_HASH@|$(call policy_hash,user/tools/viewer/page.css)|" \

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Picks a range of the timeline, by dragging or with the keys.
-"use strict";
 
 const LEAST_DRAG = 3, KEY_STEPS = 100;
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // What the colours of frames mean: their module, or in a comparison their change.
-"use strict";
 
 const KERNEL_HUE = 27, GREW_HUE = 4, SHRANK_HUE = 217;
 /** For the busiest modules, in order. None is near the kernel's. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Makes and finds elements. Text only ever becomes a text node.
-"use strict";
 
 /** @param {string} id */
 function $(id) {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The trace's name and totals, and what must be known before the picture is trusted.
-"use strict";
 
 /** @type {Record<string, string>} */
 const ENDINGS = { "off-cpu": " off-CPU", alloc: " allocated", live: " still held" };

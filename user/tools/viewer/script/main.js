@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Holds what the user has chosen, and keeps the parts of the page in step with it.
-"use strict";
 
 class Page {
 	/** @param {Trace} trace */

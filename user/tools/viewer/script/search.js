@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // What the text in the search box finds.
-"use strict";
 
 /**
  * By function, whether its name or module has the text, in any case. Null for no text.

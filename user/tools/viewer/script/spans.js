@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The program's spans: their times by name, and the slowest, each of which picks its range.
-"use strict";
 
 /**
  * @param {Trace} trace

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Sums the cells of a range: by stack, by function, and by a search.
-"use strict";
 
 /**
  * Slices from `from` up to but without `to`.

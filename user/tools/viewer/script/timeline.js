@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The timeline's axis and lanes: threads, event rates and loss.
-"use strict";
 
 const FEWEST_BARS = 20, MOST_BARS = 300, SAMPLES_TO_A_BAR = 20;
 const FIRST_LANES = 4, TICK_ROOM = 80;

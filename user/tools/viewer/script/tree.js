@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The tree behind the flame graph. It grows only where frames are wide enough to see.
-"use strict";
 
 /**
  * @typedef {object} Shape

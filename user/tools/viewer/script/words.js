@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Numbers and names as people read them.
-"use strict";
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const ROUGH = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
