@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -38,14 +37,6 @@ void rt_caller_sleep(struct rt_caller *caller, uint32_t *bell, uint64_t ns);
 #define RT_GUARD(caller, lock)                                             \
 	struct rt_caller caller __attribute__((cleanup(rt_caller_leave))); \
 	rt_caller_enter(&(caller), lock)
-
-/* Puts errno back at the end of the block. */
-#define RT_KEEP_ERRNO int kept_errno_ __attribute__((cleanup(rt_restore_errno), unused)) = errno
-
-static inline void rt_restore_errno(const int *kept)
-{
-	errno = *kept;
-}
 
 /* Lets go of the lock until @condition, which is tested under it, holds. False after @ns. */
 #define rt_wait_until(caller, condition, ns)                                                 \

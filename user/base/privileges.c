@@ -71,7 +71,7 @@ static void put_in_effect(uint64_t effective)
 static void repeat_set_id(int number, siginfo_t *info, void *context)
 {
 	bool ours = self.known && !self.powerless;
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	if (ours)
 		put_in_effect(self.natural | rt_capabilities_of(getpid()).effective);
@@ -83,7 +83,6 @@ static void repeat_set_id(int number, siginfo_t *info, void *context)
 	}
 	if (self.bell)
 		rt_bell_ring(self.bell);
-	errno = saved_errno;
 }
 
 /* glibc has installed its handler by the time that there is a second thread. */
@@ -133,20 +132,18 @@ void rt_privileges_enable(void)
 
 void rt_privileges_watch(uint32_t *bell)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	self.bell = has_privileges() ? bell : NULL;
-	errno = saved_errno;
 }
 
 void rt_privileges_suspend(void)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	self.suspended = true;
 	if (has_privileges())
 		put_in_effect(kept_for_glibc(rt_capabilities_of(0)));
-	errno = saved_errno;
 }
 
 /* The program may be in the midst of a setuid() that this thread has yet to repeat. */
@@ -162,7 +159,7 @@ static uint64_t still_permitted(uint64_t theirs)
 
 void rt_privileges_follow(void)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	self.suspended = false;
 	if (has_privileges()) {
@@ -174,5 +171,4 @@ void rt_privileges_follow(void)
 		ours.effective = (theirs.effective | kept_for_glibc(ours)) & ours.permitted;
 		self.powerless = !rt_capabilities_set(ours) && !ours.permitted;
 	}
-	errno = saved_errno;
 }

@@ -100,10 +100,9 @@ void rt_bell_arm(uint32_t *bell)
 void rt_bell_sleep(uint32_t *bell, uint64_t ns)
 {
 	struct timespec timeout = { (time_t)(ns / RT_SECOND), (long)(ns % RT_SECOND) };
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	syscall(SYS_futex, bell, FUTEX_WAIT, 1, &timeout);
-	errno = saved_errno;
 }
 
 void rt_bell_ring(uint32_t *bell)

@@ -2,6 +2,7 @@
 /* Clocks, small files, memory files and futexes: what the rings need of the kernel. */
 #pragma once
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,6 +11,14 @@
 
 #define RT_MS 1000000ull
 #define RT_SECOND 1000000000ull
+
+/* Puts errno back at the end of the block. */
+#define RT_KEEP_ERRNO int kept_errno_ __attribute__((cleanup(rt_restore_errno), unused)) = errno
+
+static inline void rt_restore_errno(const int *kept)
+{
+	errno = *kept;
+}
 
 static inline uint64_t rt_nanoseconds(struct timespec time)
 {

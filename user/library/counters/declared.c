@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The program's own counters. Updates neither lock nor allocate. */
-#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,10 +23,9 @@ static uint32_t cpus;
 
 static __attribute__((noinline)) uint32_t cpu_without_rseq(void)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	uint32_t cpu = sched_getcpu();
 
-	errno = saved_errno;
 	return cpu < cpus ? cpu : 0;
 }
 

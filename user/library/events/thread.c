@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/library/events/thread.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -34,12 +33,11 @@ static __attribute__((constructor(101))) void watch_forks(void)
 
 void rt_thread_seed(void)
 {
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 	uint64_t seed = 0;
 
 	rt_thread_identify();
 	/* libc's wrapper is a cancellation point. */
 	syscall(SYS_getrandom, &seed, sizeof(seed), GRND_INSECURE);
 	rt_self.random = seed ^ rt_now() ^ rt_self.tag;
-	errno = saved_errno;
 }

@@ -44,7 +44,8 @@ static void join_recorder(void)
 
 static void after_fork_in_child(void)
 {
-	int saved_errno = errno, cancel_state;
+	RT_KEEP_ERRNO;
+	int cancel_state;
 
 	if (!grant.bell)
 		return;
@@ -56,13 +57,12 @@ static void after_fork_in_child(void)
 	rt_handover_unmap_bell(grant.bell);
 	join_recorder();
 	pthread_setcancelstate(cancel_state, NULL);
-	errno = saved_errno;
 }
 
 static void set_up(void)
 {
 	const char *address = secure_getenv(RT_RECORDER_VARIABLE);
-	int saved_errno = errno;
+	RT_KEEP_ERRNO;
 
 	rt_originals = (struct rt_originals){ dlsym(RTLD_NEXT, "pthread_create"),
 					      dlsym(RTLD_NEXT, "thrd_create"),
@@ -72,7 +72,6 @@ static void set_up(void)
 		pthread_atfork(NULL, NULL, after_fork_in_child);
 		join_recorder();
 	}
-	errno = saved_errno;
 }
 
 /* Another library's constructor may call a wrapper before ours runs. */

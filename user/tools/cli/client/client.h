@@ -2,7 +2,6 @@
 /* A client of diagnostic sockets, ours and .NET's. Errors are returned as -errno, not logged. */
 #pragma once
 
-
 #include "user/base/dict.h"
 #include "user/base/vector.h"
 #include "user/protocol/ipc/message.h"
