@@ -77,21 +77,12 @@ size_t nt_header_size(const uint8_t *data, size_t size)
 	return SIGNATURE + block_size(data + SIGNATURE);
 }
 
-int nt_cut_end_file(int fd, uint64_t offset, uint64_t time, uint64_t lost, const char *cause)
-{
-	uint8_t trailer[NT_MAX_TRAILER];
-	ssize_t size = nt_cut_trailer(trailer, time, lost, cause);
-	ssize_t written = pwrite(fd, trailer, size, offset);
-
-	if (written != size)
-		return written < 0 ? -errno : -ENOSPC;
-	return ftruncate(fd, offset + size) ? -errno : 0;
-}
-
 int nt_cut_mend(const struct nt_cut *cut, int fd, const char *cause)
 {
-	int err = ftruncate(fd, cut->whole) ? -errno
-					    : nt_cut_end_file(fd, cut->whole, cut->time, 0, cause);
+	uint8_t trailer[NT_MAX_TRAILER];
+	ssize_t size = nt_cut_trailer(trailer, cut->time, 0, cause);
+	ssize_t written = ftruncate(fd, cut->whole) ?: pwrite(fd, trailer, size, cut->whole);
+	int err = written == size ? 0 : written < 0 ? -errno : -ENOSPC;
 
 	return err && ftruncate(fd, cut->whole) ? -errno : err;
 }

@@ -16,9 +16,7 @@ struct nt_cut {
 
 /* Takes the next bytes, and returns how many belong to this trace: all, until it has ended. */
 size_t nt_cut_follow(struct nt_cut *cut, const uint8_t *data, size_t size);
-/* Ends the file @fd at @offset, a block's end, with what nt_cut_trailer() gives. 0 or -errno. */
-int nt_cut_end_file(int fd, uint64_t offset, uint64_t time, uint64_t lost, const char *cause);
-/* Ends the file at @cut->whole, which is not 0, with a trailer that gives @cause. */
+/* Ends the file at @cut->whole, which is not 0, with a trailer that gives @cause. 0 or -errno. */
 int nt_cut_mend(const struct nt_cut *cut, int fd, const char *cause);
 
 /* The size of the signature and the trace block, as far as a trace's first @size bytes tell. */
