@@ -136,8 +136,7 @@ int rt_remote_resolve(struct rt_remote *remote)
 	return 0;
 }
 
-/* Spaces are part of a path; the CR of an environment file is not. */
-static struct rt_strview without_line_end(const char *text)
+struct rt_strview rt_without_line_end(const char *text)
 {
 	size_t length = strlen(text);
 
@@ -153,7 +152,7 @@ char *rt_absolute(const char *name)
 	char folder[PATH_MAX], *joined;
 
 	if (!socket)
-		path = without_line_end(name);
+		path = rt_without_line_end(name);
 	stays = strchr(socket ? "/@" : "/", *path.text) || strstr(name, "://") ||
 		!getcwd(folder, sizeof(folder)) ||
 		(socket ? strlen(folder) + path.length >= MAX_SOCKET_PATH

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
+#include "user/base/strview.h"
+
 #define RT_MAX_ADDRESSES 8
 
 struct rt_sockaddr {
@@ -35,5 +37,7 @@ const char *rt_remote_parse_local(struct rt_remote *remote, const char *name);
 /* Looks its host up, and waits for that. Returns getaddrinfo()'s error, which changes nothing. */
 int rt_remote_resolve(struct rt_remote *remote);
 
+/* Spaces are part of a path; the CR of an environment file is not. */
+struct rt_strview rt_without_line_end(const char *text);
 /* An output's or a folder's @name as it holds in any working folder; to be freed, or NULL. */
 char *rt_absolute(const char *name);

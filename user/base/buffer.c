@@ -4,21 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool grow(struct rt_buffer *buffer, size_t size)
+bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size)
 {
 	size_t capacity = 2 * buffer->capacity + size + 64;
-	uint8_t *data = realloc(buffer->data, capacity);
+	uint8_t *data;
 
+	if (buffer->data && size <= buffer->capacity - buffer->size)
+		return true;
+	data = realloc(buffer->data, capacity);
 	if (data) {
 		buffer->data = data;
 		buffer->capacity = capacity;
 	}
 	return data;
-}
-
-bool rt_buffer_reserve(struct rt_buffer *buffer, size_t size)
-{
-	return (buffer->data && size <= buffer->capacity - buffer->size) || grow(buffer, size);
 }
 
 void rt_buffer_free(struct rt_buffer *buffer)

@@ -48,10 +48,7 @@ static void put_command_line(struct rt_buffer *reply)
 	char line[MAX_COMMAND_LINE + 1];
 	ssize_t size = rt_command_read("/proc/thread-self/cmdline", line, sizeof(line));
 
-	if (size > 0)
-		rt_ipc_put_string(reply, line, size);
-	else
-		put_text(reply, program_invocation_name);
+	put_text(reply, size > 0 ? line : program_invocation_name);
 }
 
 void rt_identity_describe(struct rt_buffer *reply, enum rt_ipc_command command)

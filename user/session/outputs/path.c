@@ -35,16 +35,6 @@ void rt_path_time(char text[RT_TIME_SIZE])
 		 date.second % 100);
 }
 
-/* An environment file may have CRLF line ends. */
-static size_t trimmed_length(const char *name)
-{
-	size_t length = strlen(name);
-
-	while (length && (name[length - 1] == '\r' || name[length - 1] == '\n'))
-		length--;
-	return length;
-}
-
 static int expand(const char *pattern, char path[PATH_MAX])
 {
 	char time[RT_TIME_SIZE];
@@ -63,7 +53,7 @@ static int expand(const char *pattern, char path[PATH_MAX])
 		}
 	}
 	path[at] = '\0';
-	path[trimmed_length(path)] = '\0';
+	path[rt_without_line_end(path).length] = '\0';
 	return *pattern ? -ENAMETOOLONG : 0;
 }
 
@@ -78,7 +68,7 @@ static size_t without(const char *path, size_t length, const char *ending)
 
 bool rt_path_is_packed(const char *name)
 {
-	size_t length = trimmed_length(name);
+	size_t length = rt_without_line_end(name).length;
 
 	return without(name, length, RT_PACKED_ENDING) < length && !rt_is_stream(name);
 }

@@ -72,11 +72,8 @@ int cli_doctor(int argc, char **argv)
 
 		printf("%-9s %-4s %s\n", path->name, why ? "no" : "yes",
 		       why ? path->without : path->with);
-		if (why) {
-			printf("%15s", "");
-			rt_put_text(stdout, why);
-			putchar('\n');
-		}
+		if (why)
+			rt_put_line(stdout, "%15s%s", "", why);
 	}
 	printf("\n%s%s\n", *method ? "CPU samples are taken by " : "There are no CPU samples",
 	       method);

@@ -162,8 +162,7 @@ static void print_text(const struct event *event)
 	else
 		cli_note("the program declares no events");
 	for (const char *provider; (provider = event->schema.provider);) {
-		rt_put_text(stdout, provider);
-		putchar('\n');
+		rt_put_line(stdout, "%s", provider);
 		while (is_of(event, provider))
 			print_event(event++);
 	}

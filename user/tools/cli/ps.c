@@ -31,11 +31,8 @@ static void show(const struct cli_peer *peer, yajl_gen list, bool first)
 	if (!list) {
 		if (first)
 			puts("    PID  RUNTIME    VERSION   COMMAND");
-		printf("%7d  %-9s  ", peer->socket.pid, runtimes[peer->kind]);
-		rt_put_text(stdout, peer->version);
-		printf("%*s  ", strlen(peer->version) < 8 ? 8 - (int)strlen(peer->version) : 0, "");
-		rt_put_text(stdout, command);
-		putchar('\n');
+		rt_put_line(stdout, "%7d  %-9s  %-8s  %s", peer->socket.pid, runtimes[peer->kind],
+			    peer->version, command);
 		return;
 	}
 	rt_json_object(list, NULL);

@@ -169,8 +169,7 @@ static int take_answer(struct request *request, int fd)
 				strerror(err));
 	if (request->output)
 		return receive(request, fd, size);
-	rt_put_text(stdout, path);
-	putchar('\n');
+	rt_put_line(stdout, "%s", path);
 	return CLI_OK;
 }
 

@@ -9,8 +9,8 @@
 
 #include "user/base/log.h"
 #include "user/base/numbers.h"
+#include "user/base/sorted.h"
 #include "user/base/system.h"
-#include "user/base/vector.h"
 #include "user/tools/collector/ingest_result.h"
 #include "user/tools/collector/live.h"
 
@@ -43,15 +43,11 @@ static int newest_first(const void *one, const void *other)
 static void keep_oldest(struct retention *retention, size_t most)
 {
 	size_t count = rt_count(&retention->oldest), extra = count - MIN(count, most);
-	struct file *files = retention->oldest.items;
 
 	rt_sort(&retention->oldest, newest_first);
-	for (size_t i = 0; i < count; i++)
-		if (i < extra)
-			free(files[i].path);
-		else
-			files[i - extra] = files[i];
-	rt_truncate(&retention->oldest, count - extra);
+	for (size_t i = 0; i < extra; i++)
+		free(retention->oldest.items[i].path);
+	rt_remove(&retention->oldest, 0, extra);
 }
 
 static void remember(struct retention *retention, const char *path, const struct stat *status)

@@ -54,8 +54,7 @@ static bool read_start(struct selection *selection, const struct segment *segmen
 	selection->failed |= !input || input->status.error == -ENOMEM;
 	if (opened)
 		*start = rt_saturate(rt_input_date(input));
-	if (input)
-		rt_input_free(input);
+	rt_input_free(input);
 	return opened;
 }
 
