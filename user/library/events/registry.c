@@ -17,7 +17,7 @@
 
 struct attachment {
 	const char *providers;
-	struct rt_dict schemas; /* packed, to their ids; many files declare the same event */
+	rt_map(uint16_t) schemas; /* packed, to their ids; many files declare the same event */
 	uint16_t count;
 	bool warned;
 	bool asks_stacks; /* of events that do not declare one */
@@ -75,14 +75,12 @@ static uint16_t publish(unsigned slot, const struct rt_buffer *schema)
 {
 	struct attachment *attachment = &attachments[slot];
 	uint16_t *id;
-	int index;
 
 	if (schema->failed || schema->size > RT_MAX_SCHEMA_SIZE)
 		return 0;
-	index = rt_dict_intern(&attachment->schemas, schema->data, schema->size);
-	if (index < 0)
+	id = rt_map_put(&attachment->schemas, schema->data, schema->size);
+	if (!id)
 		return 0;
-	id = rt_dict_value(&attachment->schemas, index);
 	if (!*id && attachment->count < NO_SCHEMA - 1 &&
 	    ring_set_add_schema(&rt_writers[slot].set, schema->data, schema->size))
 		*id = ++attachment->count;
@@ -228,11 +226,9 @@ bool rt_events_wanted(const struct ringtrace_provider *provider, uint32_t level,
 void rt_events_attach(unsigned slot, const char *providers)
 {
 	rt_events_lock();
-	attachments[slot] = (struct attachment){ providers,
-						 { .value_size = sizeof(uint16_t) },
-						 0,
-						 false,
-						 rt_providers_ask_stacks(providers) };
+	attachments[slot] =
+		(struct attachment){ .providers = providers,
+				     .asks_stacks = rt_providers_ask_stacks(providers) };
 	attached |= 1u << slot;
 	for (struct ringtrace_event *event = NULL; (event = after(event));)
 		offer(event, slot);
@@ -275,7 +271,7 @@ void rt_events_detach(unsigned slot)
 	for (struct ringtrace_event *event = NULL; (event = after(event));)
 		rt_event_turn_off(event, slot);
 	refresh_all();
-	rt_dict_free(&attachments[slot].schemas);
+	rt_dict_free(&attachments[slot].schemas.dict);
 	rt_events_unlock();
 }
 

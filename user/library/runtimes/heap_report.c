@@ -5,7 +5,7 @@
 
 #include "nettrace/clr.h"
 #include "user/base/caller.h"
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/base/utf16.h"
 #include "user/library/runtimes/heap.h"
 #include "user/protocol/records/runtimes.h"
@@ -33,7 +33,7 @@ static struct report {
 	uint32_t number;
 	unsigned parts;
 	struct nt_clr_node *last; /* or NULL; its batch stays until the next comes */
-	struct rt_dict types;	  /* to a hash of the name */
+	rt_map(uint64_t) types;	  /* to a hash of the name */
 	struct batch batches[KINDS];
 } * report;
 
@@ -91,7 +91,6 @@ int ringtrace_heap_begin(struct ringtrace_heap *heap, unsigned parts)
 	}
 	report->number = number;
 	report->parts = parts;
-	report->types.value_size = sizeof(uint64_t);
 	rt_heap_send(NT_CLR_GC_START, &start, sizeof(start), 0, GRAPH);
 	start.reason = NT_CLR_INDUCED;
 	rt_heap_send(NT_CLR_GC_START, &start, sizeof(start), GRAPH, 0);
@@ -112,12 +111,11 @@ static void add_type(uint64_t id, const char *name, size_t length)
 static int name_type(uint64_t type, const char *name)
 {
 	size_t length = strnlen(name, RINGTRACE_MAX_SYMBOL);
-	int index = rt_dict_intern(&report->types, &type, sizeof(type));
-	uint64_t hash = rt_hash(name, length, 0) | 1, *known;
+	uint64_t *known = rt_map_put(&report->types, &type, sizeof(type));
+	uint64_t hash = rt_hash(name, length, 0) | 1;
 
-	if (index < 0)
-		return index;
-	known = rt_dict_value(&report->types, index);
+	if (!known)
+		return -ENOMEM;
 	if (*known)
 		return *known == hash ? 0 : -EEXIST;
 	*known = hash;
@@ -197,7 +195,7 @@ int ringtrace_heap_end(struct ringtrace_heap *heap)
 		send_batch(kind);
 	end.count = report->number;
 	rt_heap_send(NT_CLR_GC_END, &end, sizeof(end), 0, 0);
-	rt_dict_free(&report->types);
+	rt_dict_free(&report->types.dict);
 	free(report);
 	report = NULL;
 	return rt_heap_release();

@@ -232,9 +232,7 @@ struct rt_known_span *rt_spans_take(struct rt_spans *spans, const struct nt_read
 
 struct rt_known_span *rt_spans_find(const struct rt_spans *spans, struct rt_activity id)
 {
-	int index = rt_dict_find(&spans->known, &id, sizeof(id));
-
-	return index < 0 ? NULL : rt_dict_value(&spans->known, index);
+	return rt_dict_value_or_null(&spans->known, rt_dict_find(&spans->known, &id, sizeof(id)));
 }
 
 const char *rt_spans_name(const struct rt_spans *spans, uint32_t index)

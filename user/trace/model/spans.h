@@ -6,7 +6,7 @@
 #pragma once
 
 #include "nettrace/read/read.h"
-#include "user/base/dict.h"
+#include "user/base/map.h"
 #include "user/protocol/records/labels.h"
 
 /* Past this many at once, the older half count as unfinished. */
