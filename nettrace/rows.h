@@ -28,8 +28,6 @@ struct nt_field {
 	uint8_t element; /* of an NT_ARRAY */
 };
 
-struct nt_read_field;
-
 struct nt_schema {
 	const char *provider;
 	const char *name;

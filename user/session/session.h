@@ -10,9 +10,6 @@
 #include "user/protocol/ipc/handover.h"
 #include "user/protocol/options/config.h"
 
-struct rt_commit;
-struct rt_flight;
-struct rt_journal_in_memory;
 struct rt_session;
 
 struct rt_session_status {

@@ -23,9 +23,6 @@ struct rt_output_config {
 };
 
 struct rt_feed;
-struct rt_resume;
-struct rt_ring_file;
-struct rt_row_source;
 
 /* An output of another kind than the sinks. The feed has its keys by then. NULL, logged. */
 struct rt_own_output {

@@ -5,8 +5,6 @@
 #include "user/base/pqueue.h"
 #include "user/trace/reader/names.h"
 
-struct rt_trace;
-
 /* Its place in a stream, for segments.h. */
 struct rt_input_segment {
 	const char *stream;
