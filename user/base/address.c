@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "user/base/strview.h"
 #include "user/base/unix_socket.h"
 
 #define MAX_SOCKET_PATH 107

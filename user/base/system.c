@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "user/base/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>

@@ -35,13 +35,14 @@ static bool has_word(const char *command, const char *word)
 static __attribute__((constructor(101))) void find_sudo_user(void)
 {
 	const char *command = secure_getenv("SUDO_COMMAND");
-	RT_KEEP_ERRNO;
+	int saved = errno;
 
 	rt_sudo_user.uid = id_in("SUDO_UID");
 	rt_sudo_user.gid = id_in("SUDO_GID");
 	/* sudo gives the whole path of a program that it found in PATH; env or sh only its name. */
 	rt_sudo_user.ran_us = !command || has_word(command, (const char *)getauxval(AT_EXECFN)) ||
 			      has_word(command, program_invocation_name);
+	errno = saved;
 }
 
 static int create_in(int folder, const char *path)
