@@ -224,6 +224,14 @@ class Guest(RecordedCase):
         self.assertNotIn(LEFT, said)
         self.assertEqual(stack[0], ("tell", "guest.c", line_of("emits", "guest.c")))
 
+    @plain_only("the leak check needs more than the filter allows")
+    def test_a_filter_that_kills_for_sampling_costs_neither_life_nor_lines(self):
+        for call in "perf_event_open", "bpf":
+            for rate in 0, 99:
+                stack = self.run_guest(before=["env", f"RINGTRACE_SAMPLE_HZ={rate}", program("deny"), call, 0])[1]
+                self.assertEqual(stack[0], ("tell", "guest.c", line_of("emits", "guest.c")))
+                self.assertEqual(list(self.dir.glob("core*")), [])
+
     @needs_admin
     @plain_only("the leak check fails in process 1")
     def test_process_1_gets_no_child_either(self):

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -97,4 +98,23 @@ pid_t rt_spawn(const struct rt_helper *helper)
 		return start_orphan(helper);
 	child = start_child(helper);
 	return child < 0 ? -errno : child;
+}
+
+/* A core dump would hold our memory. Only a limit of 1 keeps it from a handler's pipe too. */
+static BARE int try_call(void *number)
+{
+	syscall(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit64){ 1, 1 }, NULL);
+	syscall(*(long *)number, -1L, 0L, 0L, 0L, 0L);
+	return 0;
+}
+
+bool rt_call_is_fatal(long number)
+{
+	char stack[STACK_SIZE] __attribute__((aligned(16)));
+	pid_t child = __clone(try_call, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &number);
+	int status = 0;
+
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
+	return WIFSIGNALED(status);
 }

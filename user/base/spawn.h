@@ -25,3 +25,5 @@ pid_t rt_spawn(const struct rt_helper *helper);
 long rt_seccomp_filters(const char *status);
 /* How many were in force when an orphan was last started, and so do not kill us for that. */
 long rt_spawn_tried_filters(void);
+/* Whether they kill for the system call @number. A child finds out, of which nobody hears. */
+bool rt_call_is_fatal(long number);

@@ -7,8 +7,30 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/base/atomic.h"
+#include "user/base/spawn.h"
 #include "user/base/threads.h"
 #include "user/profiler/scope/proc.h"
+
+/* No filter is ever removed, and a forked child has them too. */
+static bool perf_is_fatal, bpf_is_fatal;
+
+void rt_host_try_filters(long tried_filters)
+{
+	if (tried_filters <= 0 || rt_atomic_load(&perf_is_fatal, RELAXED) ||
+	    rt_seccomp_filters("/proc/thread-self/status") != tried_filters)
+		return;
+	if (rt_call_is_fatal(SYS_perf_event_open))
+		rt_atomic_store(&perf_is_fatal, true, RELAXED);
+	else if (!rt_host_bpf_is_fatal() && rt_call_is_fatal(SYS_bpf))
+		rt_atomic_store(&bpf_is_fatal, true, RELAXED);
+}
+
+/* BPF is of no use without perf events. */
+bool rt_host_bpf_is_fatal(void)
+{
+	return rt_atomic_load(&perf_is_fatal, RELAXED) || rt_atomic_load(&bpf_is_fatal, RELAXED);
+}
 
 int64_t rt_host_time_offset(void)
 {
@@ -43,6 +65,8 @@ int rt_host_perf_event(struct perf_event_attr attr, pid_t tid, int cpu, int cgro
 {
 	int fd;
 
+	if (rt_atomic_load(&perf_is_fatal, RELAXED))
+		return -EPERM;
 	attr.size = sizeof(attr);
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.use_clockid = 1;

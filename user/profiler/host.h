@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -14,6 +15,14 @@ int64_t rt_host_time_offset(void);
 
 /* The thread takes no signals. */
 int rt_host_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/*
+ * systemd's SystemCallFilter kills for perf_event_open() and bpf(), unless it names them. This
+ * finds that out if all filters are among the @tried_filters, and the two calls then count as
+ * denied.
+ */
+void rt_host_try_filters(long tried_filters);
+bool rt_host_bpf_is_fatal(void);
 
 /* The number in a file of /proc/sys, or @usual if it cannot be read. */
 long rt_host_sysctl(const char *path, long usual);

@@ -82,6 +82,7 @@ int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SI
 	bool rateless = !config->hz && (config->passive || config->off_cpu);
 	int err = rateless ? 0 : check_rate(config->hz, why);
 
+	rt_host_try_filters(config->tried_filters);
 	if (!err)
 		err = check_proc(why);
 	return err || (!config->pid && config->scope >= RT_SCOPE_CGROUP)
@@ -123,6 +124,8 @@ int rt_refuse_bpf(char why[RT_WHY_SIZE])
 
 	if (err)
 		return err;
+	if (rt_host_bpf_is_fatal())
+		return rt_refuse_step(-EPERM, "call bpf()", why);
 	/* No such command, so any other error shows that the call gets through. */
 	if (syscall(SYS_bpf, UINT8_MAX, NULL, 0) &&
 	    (errno == EPERM || errno == EACCES || errno == ENOSYS))

@@ -4,7 +4,7 @@
 
 #include "user/protocol/profiler.h"
 
-/* The rate and the pid, whatever takes the samples. */
+/* The rate and the pid, whatever takes the samples. It comes first, and tries the filters too. */
 int rt_refuse_config(const struct rt_profiler_config *config, char why[RT_WHY_SIZE]);
 /* What is seen to stand in the way of BPF before a program is loaded. */
 int rt_refuse_bpf(char why[RT_WHY_SIZE]);
