@@ -44,6 +44,13 @@ struct {
 	__type(value, struct walk);
 } walks SEC(".maps");
 
+/* Samples need the ring more. */
+static __always_inline bool send_notice(void *record, __u64 size)
+{
+	return !is_fuller_than(&samples, 6) &&
+	       !bpf_ringbuf_output(&samples, record, size, BPF_RB_NO_WAKEUP);
+}
+
 static __always_inline void copy_name(void *to, const void *from)
 {
 	((__u64 *)to)[0] = ((const __u64 *)from)[0];
@@ -58,7 +65,7 @@ static __always_inline void describe(struct rt_sample *sample, struct task_struc
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->image.end_code = mm->end_code;
 	sample->image.start_stack = sample->image.end_code ? mm->start_stack : 0;
-	sample->weight = sample->copy_size = 0;
+	sample->weight = sample->copy_size = sample->interpreted_depth = 0;
 	sample->activity_words = sample->user_depth = sample->kernel_depth = 0;
 	copy_name(sample->process_name, task->group_leader->comm);
 	copy_name(sample->thread_name, task->comm);
@@ -137,6 +144,7 @@ static __always_inline void take_user_part(struct walk *walk)
 	/* There is no user part halfway through an exec or an exit, or in a kernel's worker. */
 	if (!sample_of(walk)->image.end_code || !walk->registers.pc)
 		return;
+	walk->interpreted = has_interpreters && walk_interpreted(sample_of(walk), thread_pointer());
 	if (copy_always)
 		walk->unfinished = true;
 	else

@@ -17,12 +17,13 @@ __noinline __u32 size_of_copy(__u64 sp)
 	return top - sp;
 }
 
-/* Puts the activity after the frames, and returns the size up to there. */
+/* Puts the activity and the interpreted frames after the others. Returns the size up to there. */
 static __always_inline __u64 end_frames(struct walk *walk)
 {
 	struct rt_sample *sample = sample_of(walk);
 	__u64 depth = sample->kernel_depth + sample->user_depth;
-	__u64 size = sizeof(*sample) + (depth + sample->activity_words) * sizeof(__u64);
+	__u64 size = sizeof(*sample) +
+		     (sample->kernel_depth + rt_sample_user_words(sample)) * sizeof(__u64);
 
 	OPAQUE(depth);
 	if (depth <= MAX_FRAMES) {
@@ -30,6 +31,7 @@ static __always_inline __u64 end_frames(struct walk *walk)
 
 		end[0] = walk->mark.activity[0];
 		end[1] = walk->mark.activity[1];
+		copy_interpreted(sample->activity_words ? end + RT_ACTIVITY_WORDS : end, sample);
 	}
 	OPAQUE(size);
 	return size < sizeof(walk->sample) ? size : sizeof(walk->sample);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/interpreters.h"
 #include "bpf/lookup.h"
 #include "bpf/sample.h"
 #include "bpf/unwind.h"
@@ -19,7 +20,8 @@
 /* A sample in the making. Each CPU has one, and its users run with interrupts off. */
 struct walk {
 	struct rt_registers registers;
-	bool unfinished; /* user space must go on from @registers */
+	bool unfinished;  /* user space must go on from @registers */
+	bool interpreted; /* the process is an interpreter's */
 	struct search search;
 	struct rt_activity_mark mark;
 	struct areas_version version; /* with @second, what @code is good for */
@@ -28,7 +30,8 @@ struct walk {
 	struct code code[RECENT_CODE];
 	__u64 window_start, window_size;
 	__u8 window[SMALLEST_PAGE];
-	__u64 sample[sizeof(struct rt_sample) / sizeof(__u64) + MAX_FRAMES + RT_ACTIVITY_WORDS];
+	__u64 sample[sizeof(struct rt_sample) / sizeof(__u64) + MAX_FRAMES + RT_ACTIVITY_WORDS +
+		     RT_USER_FRAMES];
 };
 
 static __always_inline struct rt_sample *sample_of(struct walk *walk)
@@ -150,6 +153,8 @@ static long take_frame(__u32 depth, struct loop *loop)
 		walk->unfinished = true;
 		return true;
 	}
+	if (rule == RT_RULE_NONE && walk->interpreted && returns_to_trampoline(&walk->registers))
+		rule = RT_RULE_PYTHON_TRAMPOLINE;
 	add_frame(walk, address);
 	result = step(walk, rule);
 	if (result == RT_STEP_CALLER)

@@ -72,22 +72,6 @@ uint8_t *rt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size)
 	return put_unit(out, 0);
 }
 
-static inline uint8_t *put_utf8(uint8_t *to, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned more;
-
-	if (code < 0x80) {
-		*to = code;
-		return to + 1;
-	}
-	more = 1 + (code >= 0x800) + (code >= 0x10000);
-	*to++ = leads[more] | code >> 6 * more;
-	while (more--)
-		*to++ = 0x80 | (code >> 6 * more & 0x3f);
-	return to;
-}
-
 /* Takes four units at a time, while they are ASCII and none is NUL. */
 static inline uint8_t *narrow_ascii(uint8_t *to, struct rt_cursor *in)
 {
@@ -124,7 +108,7 @@ void rt_put_utf8_from_utf16(struct rt_buffer *out, struct rt_cursor units)
 	if (!to)
 		return;
 	for (to = narrow_ascii(to, &units); rt_cursor_left(&units); to = narrow_ascii(to, &units))
-		to = put_utf8(to, take_utf16_character(&units));
+		to = rt_encode_utf8(to, take_utf16_character(&units));
 	out->size = to - out->data;
 }
 
@@ -142,7 +126,7 @@ const uint8_t *rt_narrow_string(struct rt_buffer *text, const uint8_t *at, const
 	do {
 		to = narrow_ascii(to, &in);
 		code = take_utf16_character(&in);
-		to = put_utf8(to, code);
+		to = rt_encode_utf8(to, code);
 	} while (code);
 	return in.failed ? NULL : in.at;
 }

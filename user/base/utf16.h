@@ -13,6 +13,23 @@
  */
 uint8_t *rt_utf16_from_utf8(uint8_t *out, const uint8_t *text, size_t size);
 
+/* Writes one code point, in 4 bytes at most, and returns their end. */
+static inline uint8_t *rt_encode_utf8(uint8_t *to, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more;
+
+	if (code < 0x80) {
+		*to = code;
+		return to + 1;
+	}
+	more = 1 + (code >= 0x800) + (code >= 0x10000);
+	*to++ = leads[more] | code >> 6 * more;
+	while (more--)
+		*to++ = 0x80 | (code >> 6 * more & 0x3f);
+	return to;
+}
+
 /* Appends @size bytes of UTF-16 as UTF-8, without a terminator. */
 void rt_put_utf8_from_utf16(struct rt_buffer *out, struct rt_cursor units);
 

@@ -21,10 +21,12 @@
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"
 #include "user/profiler/rows/bursts.h"
+#include "user/profiler/runtimes/interpreters.h"
 #include "user/profiler/samplers/audit.h"
 #include "user/profiler/samplers/refusal.h"
 #include "user/profiler/samplers/timer_self.h"
 #include "user/profiler/symbols/symbolizer.h"
+#include "user/profiler/tables/needed.h"
 #include "user/protocol/afterwards.h"
 
 #define UPKEEP_INTERVAL RT_SECOND
@@ -45,6 +47,7 @@ struct rt_profiler {
 	rt_timeline timeline;
 	struct rt_processes processes;
 	struct rt_rows rows;
+	struct rt_interpreters interpreters;
 	struct rt_bursts bursts;
 	struct rt_activities activities;
 	uint64_t reached;
@@ -83,10 +86,19 @@ static void listen_to_changes(struct rt_profiler *profiler)
 	profiler->processes.partial = true;
 }
 
+static const struct rt_module *interpreter_among(const rt_module_list *modules)
+{
+	rt_each(module, modules)
+		if ((*module)->runtime.layout)
+			return *module;
+	return NULL;
+}
+
 /* Side-band records, then /proc, then samples: so one of the two has each sample's mappings. */
-static int start(struct rt_profiler *profiler, char *why)
+static int start(struct rt_profiler *profiler, rt_module_list *needed, char *why)
 {
 	const struct rt_profiler_config *config = &profiler->config;
+	const struct rt_module *interpreter;
 	int err = rt_refuse_config(config, why);
 
 	if (err)
@@ -104,18 +116,26 @@ static int start(struct rt_profiler *profiler, char *why)
 	if (err)
 		return rt_refuse_step(err, "read the process's mappings", why);
 	profiler->rows.period = config->hz ? RT_SECOND / config->hz : 0;
+	profiler->interpreters.config = config;
 	if (config->passive)
 		return 0;
-	err = rt_sampler_open(&profiler->sampler, config, profiler->method, why);
+	if (config->command)
+		*needed = rt_needed_modules(profiler->modules, config->command);
+	interpreter = interpreter_among(needed);
+	err = rt_sampler_open(&profiler->sampler, config, interpreter, profiler->method, why);
 	if (err)
 		return err;
 	profiler->sampler->processes = &profiler->processes;
+	profiler->interpreters.sampler = profiler->sampler;
+	if (interpreter)
+		rt_interpreters_add(&profiler->interpreters, interpreter, NULL);
+	rt_interpreters_look_ahead(&profiler->interpreters, &profiler->timeline);
 	if (config->hz)
 		rt_audit_start(&profiler->audit, profiler->sampler, config);
 	return 0;
 }
 
-static int open_tables(struct rt_profiler *profiler, char *why)
+static int open_tables(struct rt_profiler *profiler, const rt_module_list *needed, char *why)
 {
 	const struct rt_profiler_config *config = &profiler->config;
 	struct rt_tables_config tables = { RT_TABLES_BUDGET, RT_TABLES_IDLE,
@@ -127,8 +147,8 @@ static int open_tables(struct rt_profiler *profiler, char *why)
 	if (rt_tables_open(&profiler->tables, &tables))
 		return rt_refuse_step(-ENOMEM, "start the profiler", why);
 	profiler->processes.tables = profiler->tables;
-	if (config->command && profiler->sampler)
-		rt_tables_prepare(profiler->tables, profiler->modules, config->command);
+	if (rt_count(needed))
+		rt_tables_prepare(profiler->tables, needed);
 	return 0;
 }
 
@@ -136,6 +156,7 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 			 char why[RT_WHY_SIZE])
 {
 	struct rt_profiler *profiler = calloc(1, sizeof(*profiler));
+	rt_module_list needed = { 0 }; /* by the command */
 	int err;
 
 	if (!profiler)
@@ -147,7 +168,10 @@ static int open_profiler(struct rt_profiler **out, const struct rt_profiler_conf
 		profiler->config.pid = getpid();
 		rt_privileges_enable();
 	}
-	err = start(profiler, why) ?: open_tables(profiler, why);
+	err = start(profiler, &needed, why) ?: open_tables(profiler, &needed, why);
+	rt_each(module, &needed)
+		rt_module_release(*module);
+	rt_vector_free(&needed);
 	if (err) {
 		close_profiler(profiler);
 		return err;
@@ -203,6 +227,8 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 		return false;
 	if (sample->kernel_depth)
 		check_kernel_names(profiler);
+	if (stack.unsaved)
+		rt_interpreters_missed(&profiler->interpreters, process, stack.unsaved);
 	profiler->rows.labels = rt_activities_labels(&profiler->activities, sampled);
 	rt_rows_sample(&profiler->rows, &moment, process, sample, &stack);
 	if (sample->kind == RT_SAMPLE_CPU)
@@ -287,6 +313,7 @@ static bool collect(struct rt_profiler *profiler, bool last)
 			return false;
 		profiler->processes.partial = rt_sideband_is_partial(profiler->sideband);
 	}
+	rt_interpreters_look_ahead(&profiler->interpreters, &profiler->timeline);
 	rt_timeline_sort(&profiler->timeline);
 	return true;
 }
@@ -326,6 +353,11 @@ static uint64_t drain(struct rt_profiler *profiler, struct rt_profiler_output *o
 
 static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
 {
+	if (sample->kind == RT_SAMPLE_FUNCTION) {
+		rt_descriptions_take(&profiler->rows.descriptions, sample->pid, sample->frames,
+				     size - sizeof(*sample));
+		return;
+	}
 	if (rt_activities_take(&profiler->activities, profiler->sampler, sample))
 		return;
 	rt_processes_expect(&profiler->processes, sample);

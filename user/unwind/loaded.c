@@ -7,7 +7,6 @@
 
 #include "user/base/dict.h"
 #include "user/unwind/cfi.h"
-#include "user/unwind/readable.h"
 #include "user/unwind/stubs.h"
 
 static bool is_program(const struct link_map *map)
@@ -135,19 +134,38 @@ bool rt_object_find(struct rt_object *object, uint64_t address)
 	return true;
 }
 
+/* @function points at @section. */
+static bool find_function(const struct rt_object *object, uint64_t address,
+			  struct rt_cfi_section *section, struct rt_cfi_function *function)
+{
+	struct rt_cfi_section index = bytes_from(object, object->index);
+
+	if (!index.size)
+		return false;
+	*section = bytes_from(object, rt_cfi_indexed_section(&index));
+	return section->size &&
+	       rt_cfi_function(section, rt_cfi_search(&index, address) - section->address,
+			       function) &&
+	       address >= function->start && address < function->end;
+}
+
+struct rt_range rt_object_function(const struct rt_object *object, uint64_t address)
+{
+	struct rt_cfi_function function;
+	struct rt_cfi_section section;
+
+	if (!find_function(object, address, &section, &function))
+		return (struct rt_range){ 0 };
+	return (struct rt_range){ function.start, function.end - function.start };
+}
+
 static uint32_t cfi_rule(const struct rt_object *object, uint64_t address)
 {
-	struct rt_cfi_section index = bytes_from(object, object->index), section;
+	struct rt_cfi_section section;
 	struct rt_cfi_run run;
 	uint32_t rule;
 
-	if (!index.size)
-		return RT_RULE_NONE;
-	section = bytes_from(object, rt_cfi_indexed_section(&index));
-	if (!section.size ||
-	    !rt_cfi_function(&section, rt_cfi_search(&index, address) - section.address,
-			     &run.function) ||
-	    address < run.function.start || address >= run.function.end)
+	if (!find_function(object, address, &section, &run.function))
 		return RT_RULE_NONE;
 	rt_cfi_start(&run);
 	do

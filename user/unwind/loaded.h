@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "user/unwind/readable.h"
+
 #define RT_PERMANENT 0 /* the identity of an object that is never unloaded */
 #define RT_NAMELESS 1  /* of one that cannot be told from the next at its address */
 
@@ -25,5 +27,7 @@ bool rt_object_find(struct rt_object *object, uint64_t address);
 /* The one that holds @address and has all of @flags, or NULL. */
 const Elf64_Phdr *rt_object_segment(const struct rt_object *object, uint64_t address,
 				    unsigned flags);
+/* The bounds that the CFI gives the function at @address, or zeros. */
+struct rt_range rt_object_function(const struct rt_object *object, uint64_t address);
 /* Runs the CFI for one address. */
 uint32_t rt_object_rule(const struct rt_object *object, uint64_t address);

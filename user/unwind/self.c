@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "user/unwind/self.h"
 
+#include "bpf/python_layout.h"
 #include "bpf/unwind.h"
 #include "user/unwind/instructions.h"
 #include "user/unwind/loaded.h"
+#include "user/unwind/own_python.h"
 #include "user/unwind/readable.h"
 #include "user/unwind/spare.h"
 
@@ -114,6 +116,8 @@ static __attribute__((noinline)) uint32_t rule_without_cfi(uint64_t pc, bool exa
 {
 	uint64_t page = pc & -(uint64_t)RT_PROBED_SIZE;
 
+	if (rt_is_python_trampoline(pc))
+		return RT_RULE_PYTHON_TRAMPOLINE;
 	if (!(exact || RT_AARCH64) || !rt_readable(pc))
 		return RT_RULE_NONE;
 	if (exact)

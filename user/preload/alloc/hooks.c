@@ -15,8 +15,10 @@
 #include "user/protocol/ipc/handover.h"
 #include "user/protocol/options/hooks.h"
 #include "user/protocol/records/labels.h"
+#include "user/protocol/records/runtimes.h"
 #include "user/protocol/records/schema.h"
 #include "user/protocol/records/stack.h"
+#include "user/unwind/own_python.h"
 #include "user/unwind/self.h"
 #include "user/unwind/spare.h"
 
@@ -178,6 +180,17 @@ static bool is_ours(uint64_t frame)
 	return frame >= (uintptr_t)__ehdr_start && frame < (uintptr_t)etext;
 }
 
+static void append_description(const struct rt_description *description)
+{
+	struct rt_runtime_head head = { .kind = RT_RUNTIME_FUNCTION };
+	struct iovec pieces[] = { { &head, sizeof(head) },
+				  { (void *)description, rt_description_size(description) } };
+
+	ring_append(&writer, &(uint16_t){ RT_RUNTIME_SCHEMA },
+		    &(struct ring_message){ rt_now() | RING_STAMP_NS, RT_TID_RUNTIME | gettid(),
+					    sizeof(head) + pieces[1].iov_len, pieces, 2 });
+}
+
 /* Returns a record's start: a count, then the frames from whoever called the outermost wrapper. */
 static struct iovec unwind(__u64 *words, size_t capacity, const void *caller)
 {
@@ -185,8 +198,10 @@ static struct iovec unwind(__u64 *words, size_t capacity, const void *caller)
 
 	for (size_t i = 1; i < depth && i <= NESTED_FRAMES; i++)
 		skipped = is_ours(words[i]) ? i : skipped;
-	words[skipped] = depth - skipped;
-	return (struct iovec){ words + skipped, (1 + depth - skipped) * sizeof(*words) };
+	words += skipped;
+	*words = rt_unwind_python(words + 1, depth - skipped, capacity - skipped,
+				  &(struct rt_describer){ append_description, 0 });
+	return (struct iovec){ words, (1 + *words) * sizeof(*words) };
 }
 
 static void write_hook(enum rt_hook hook, const struct iovec *pieces, size_t count,

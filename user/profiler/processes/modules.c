@@ -173,6 +173,8 @@ static struct rt_module *add(struct rt_modules *modules, struct rt_module *fresh
 	bool is_elf = fd >= 0 && rt_elf_summarize(fd, &fresh->summary);
 	char magic[2];
 
+	if (is_elf)
+		rt_interpreter_recognize(fd, fresh->path, &fresh->runtime);
 	fresh->is_pe = fd >= 0 && !is_elf && pread(fd, magic, 2, 0) == 2 && !memcmp(magic, "MZ", 2);
 	if (fd >= 0)
 		close(fd);
@@ -262,6 +264,14 @@ struct rt_module *rt_module_of_markers(struct rt_modules *modules)
 {
 	return get(modules, RT_FRAME_MARKER, (struct rt_module_identity){ .origin = RT_BUILT_IN },
 		   &(struct rt_region){ .path = "ringtrace" }, -1);
+}
+
+struct rt_module *rt_module_of_interpreter(struct rt_modules *modules,
+					   const struct rt_interpreter *interpreter)
+{
+	return get(modules, RT_FRAME_INTERPRETED,
+		   (struct rt_module_identity){ .origin = RT_BUILT_IN },
+		   &(struct rt_region){ .path = interpreter->name }, -1);
 }
 
 struct rt_module *rt_module_hold(struct rt_module *module)

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "user/profiler/runtimes/interpreter.h"
 #include "user/profiler/scope/proc.h"
 #include "user/profiler/symbols/elf_file.h"
 #include "user/profiler/symbols/provider.h"
@@ -22,7 +23,7 @@ enum rt_module_origin {
 	RT_PART_OF_FILE,
 	RT_LOADED_IMAGE,
 	RT_VDSO,
-	RT_BUILT_IN, /* the kernel, or the markers */
+	RT_BUILT_IN, /* the kernel, the markers, or an interpreter's frames */
 };
 
 /* With the path, the key of a module. Size and time tell of a file rewritten in place. */
@@ -48,12 +49,15 @@ struct rt_module {
 	int root; /* of the process that had it first, if that is not ours; for its debug file */
 	struct rt_region region; /* where it was first seen */
 	struct rt_elf_summary summary;
+	struct rt_interpreter_file runtime;
 	bool is_pe; /* as .NET maps its assemblies */
 	atomic_bool requested, loaded;
 	struct rt_symbol_set *sets; /* for others to read once it is loaded */
 	struct rt_module_table table;
 	char path[];
 };
+
+typedef rt_vector(struct rt_module *) rt_module_list;
 
 int rt_modules_open(struct rt_modules **modules);
 void rt_modules_close(struct rt_modules *modules);
@@ -67,6 +71,9 @@ struct rt_module *rt_module_of_copy(struct rt_modules *modules, const struct rt_
 struct rt_module *rt_module_of_kernel(struct rt_modules *modules);
 /* Names the marker frames of user/base/frame.h. */
 struct rt_module *rt_module_of_markers(struct rt_modules *modules);
+/* Holds the made-up addresses of its frames. */
+struct rt_module *rt_module_of_interpreter(struct rt_modules *modules,
+					   const struct rt_interpreter *interpreter);
 struct rt_module *rt_module_hold(struct rt_module *module);
 void rt_module_release(struct rt_module *module); /* takes NULL too */
 

@@ -17,7 +17,7 @@ static void ask(struct rt_processes *processes, const rt_mappings *coming,
 	/* A copy's registers begin with the pc. */
 	for (int i = 0; i < sample->user_depth + !!sample->copy_size; i++) {
 		bool is_pc = i == sample->user_depth;
-		uint64_t address = frames[i + is_pc * sample->activity_words];
+		uint64_t address = frames[is_pc ? (int)rt_sample_user_words(sample) : i];
 
 		if (!mapping || address < mapping->start || address >= mapping->end)
 			mapping =

@@ -121,6 +121,7 @@ static void clear_program(struct rt_process *process)
 	rt_vector_free(&process->loads);
 	rt_mappings_free(&process->mappings);
 	rt_mappings_free(&process->kernel);
+	rt_mappings_free(&process->interpreted);
 	rt_symbol_sets_free(process->sets);
 	rt_late_free(&process->late);
 	free(process->command);
@@ -171,6 +172,7 @@ void rt_process_forget(struct rt_process *process)
 	process->forgotten = process->announced;
 	rt_mappings_forget(&process->mappings);
 	rt_mappings_forget(&process->kernel);
+	rt_mappings_forget(&process->interpreted);
 	rt_late_free(&process->late);
 }
 

@@ -42,7 +42,8 @@ struct rt_process {
 	char *command;	       /* may be NULL */
 	struct rt_image image; /* zeros until a sample or /proc tells */
 	rt_mappings mappings;
-	rt_mappings kernel; /* TraceEvent wants the kernel's again in every process */
+	rt_mappings kernel;	 /* TraceEvent wants the kernel's again in every process */
+	rt_mappings interpreted; /* of made-up addresses, from the first stack that has one */
 	rt_vector(struct rt_load) loads;
 	struct rt_symbol_set *sets; /* of the providers that follow a process */
 	struct rt_late late;

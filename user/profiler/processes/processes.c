@@ -313,7 +313,7 @@ static bool needs_scan(const struct rt_processes *processes, const struct rt_pro
 /* Leaves one frame that shows no kernel address, and moves up what follows the kernel's. */
 static void hide_kernel_frames(struct rt_sample *sample)
 {
-	size_t rest = (sample->user_depth + sample->activity_words) * sizeof(*sample->frames) +
+	size_t rest = rt_sample_user_words(sample) * sizeof(*sample->frames) +
 		      (sample->copy_size ? sizeof(struct rt_registers) + sample->copy_size : 0);
 
 	memmove(sample->frames + 1, sample->frames + sample->kernel_depth, rest);

@@ -60,10 +60,14 @@ void rt_processes_forget_libraries(struct rt_processes *processes);
 void rt_processes_sweep(struct rt_processes *processes, uint64_t reached);
 void rt_processes_free(struct rt_processes *processes);
 
-/* With no user frames, the registers follow the kernel's, and they begin with the pc. */
+/* With no user frames, the leaf is the pc, with which the registers begin. */
 static inline bool rt_process_lacks_leaf(const struct rt_process *process,
 					 const struct rt_sample *sample)
 {
+	const __u64 *leaf = sample->frames + sample->kernel_depth +
+			    (sample->user_depth ? 0 : rt_sample_user_words(sample));
+
 	return (sample->user_depth || sample->copy_size) &&
-	       !rt_mappings_find(&process->mappings, sample->frames[sample->kernel_depth]);
+	       !rt_mappings_find(&process->mappings, *leaf) &&
+	       (rt_address_kind(*leaf) != RT_FRAME_INTERPRETED || !rt_count(&process->interpreted));
 }

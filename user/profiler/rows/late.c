@@ -69,17 +69,12 @@ static bool write_frame(struct writing *writing, const struct rt_late_address *p
 	struct rt_late_mapping *mapping = rt_map_find(&writing->process->late.mappings,
 						      &place->mapping, sizeof(place->mapping));
 	uint32_t function = write_function(writing, place, mapping);
-	uint8_t payload[8 + 2 + 4 * RT_MAX_VARUINT], *at;
 
 	if (!function)
 		return false;
-	at = mempcpy(payload, &mapping->table, sizeof(mapping->table));
-	at = rt_encode_varuint(at, place->address - mapping->start + mapping->offset);
-	/* One location: the function, with no file and no line. */
-	at = mempcpy(at, &(uint16_t){ 3 }, sizeof(uint16_t));
-	at = rt_encode_varuint(rt_encode_varuint(rt_encode_varuint(at, function), 0), 0);
-	rt_rows_write_payload(writing->target, RT_ROW_LINES + NT_LINES_FRAME, payload,
-			      at - payload);
+	rt_rows_write_location(writing->target, mapping->table,
+			       place->address - mapping->start + mapping->offset,
+			       (uint32_t[3]){ function });
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "user/profiler/rows/interpreted.h"
 #include "user/profiler/symbols/demangle/demangle.h"
 #include "user/profiler/symbols/symbolizer.h"
 
@@ -124,6 +125,11 @@ static void name_address(const struct site *site, uint64_t address)
 	slot = &site->target->rows->named[key >> (64 - RT_NAMED_BITS)];
 	if (*slot == key || !rt_module_request(mapping->module))
 		return;
+	if (mapping->module->kind == RT_FRAME_INTERPRETED) {
+		if (rt_interpreted_write(site->target, mapping, address))
+			*slot = key;
+		return;
+	}
 	write_function(site, address);
 	write_line(site, address);
 	if (mapping->module->kind != RT_FRAME_GENERATED)

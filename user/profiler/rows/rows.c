@@ -89,6 +89,19 @@ void rt_rows_write_payload(const struct rt_row_target *target, enum rt_row_kind 
 	write_row(target->rows, kind, &target->moment, NULL);
 }
 
+void rt_rows_write_location(const struct rt_row_target *target, uint64_t table, uint64_t offset,
+			    const uint32_t location[3])
+{
+	struct rt_buffer *payload = &target->rows->payload;
+
+	rt_put_uint(payload, table, sizeof(table));
+	rt_put_varuint(payload, offset);
+	rt_put_uint(payload, 3, sizeof(uint16_t));
+	for (size_t i = 0; i < 3; i++)
+		rt_put_varuint(payload, location[i]);
+	write_row(target->rows, RT_ROW_LINES + NT_LINES_FRAME, &target->moment, NULL);
+}
+
 /*
  * PerfView shows the sum of the values as milliseconds, and they are whole numbers. Rounding up
  * or down by chance keeps each function's sum right at any rate.
@@ -186,6 +199,7 @@ void rt_rows_free(struct rt_rows *rows)
 {
 	rt_rows_forget(rows);
 	rt_lines_close(&rows->lines);
+	rt_descriptions_free(&rows->descriptions);
 	rt_buffer_free(&rows->payload);
 	rt_buffer_free(&rows->spare);
 }

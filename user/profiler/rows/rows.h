@@ -5,6 +5,7 @@
 #include "user/profiler/rows/kinds.h"
 #include "user/profiler/rows/lines.h"
 #include "user/profiler/rows/stack.h"
+#include "user/profiler/runtimes/descriptions.h"
 
 #define RT_NAMED_BITS 14
 
@@ -23,6 +24,8 @@ struct rt_rows {
 	struct rt_dict metadata; /* summaries of modules; the id is the index, past @metadata_ids */
 	uint64_t named[1 << RT_NAMED_BITS];	/* hashes of addresses that need no further row */
 	struct rt_lines lines;			/* gets none unless it is opened */
+	struct rt_descriptions functions;	/* interpreted ones */
+	uint64_t table_seed;			/* of their line tables' keys, or 0 */
 	bool has_blocked;			/* some thread has, and so @latest is kept */
 	rt_map(struct rt_latest_sample) latest; /* by CPU */
 	const struct nt_labels *labels;		/* of the rows that have a stack, or NULL */
@@ -41,6 +44,9 @@ void rt_rows_write(const struct rt_row_target *target, enum rt_row_kind kind,
 		   const union rt_row_value *values);
 void rt_rows_write_payload(const struct rt_row_target *target, enum rt_row_kind kind,
 			   const void *payload, size_t size);
+/* Gives @offset in a line table one location: a function's id, a file's id and a line. */
+void rt_rows_write_location(const struct rt_row_target *target, uint64_t table, uint64_t offset,
+			    const uint32_t location[3]);
 
 /* Writes what the kind of @sample asks for. */
 void rt_rows_sample(struct rt_rows *rows, const struct rt_moment *moment,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "user/profiler/host.h"
+#include "user/profiler/rows/rows.h"
 #include "user/profiler/samplers/affinity.h"
 #include "user/profiler/samplers/blocked.h"
 #include "user/profiler/samplers/bpf_scope.h"
@@ -61,8 +62,12 @@ static void choose_unwinding(struct sampler *sampler, const struct rt_profiler_c
 static int take_sample(void *context, void *data, size_t size)
 {
 	struct sampler *sampler = context;
+	const struct rt_sample *sample = data;
 
-	if (!rt_sampler_deliver(sampler->timeline, data, size, sampler->time_offset))
+	if (sample->kind == RT_SAMPLE_FUNCTION)
+		rt_descriptions_take(&sampler->base.processes->rows->descriptions, sample->pid,
+				     sample->frames, size - sizeof(*sample));
+	else if (!rt_sampler_deliver(sampler->timeline, data, size, sampler->time_offset))
 		sampler->dropped_here++;
 	return 0;
 }
@@ -140,6 +145,16 @@ static void locate(struct rt_sampler *base, pid_t pid, int64_t offset)
 			now.of[to++] = before.of[from];
 	bpf_map__update_elem(map, &pid, sizeof(pid), &now, sizeof(now), BPF_ANY);
 	bpf->bss->has_activities = true;
+}
+
+static void interpret(struct rt_sampler *base, const struct rt_image *key,
+		      const struct rt_python_layout *layout)
+{
+	struct sampler_bpf *bpf = ((struct sampler *)base)->bpf;
+
+	bpf_map__update_elem(bpf->maps.interpreters, key, sizeof(*key), layout, sizeof(*layout),
+			     BPF_ANY);
+	bpf->bss->has_interpreters = true;
 }
 
 static int refresh(struct rt_sampler *base)
@@ -260,6 +275,7 @@ const struct rt_sampler_ops rt_bpf_sampler = {
 	.start = start,
 	.collect = collect,
 	.locate = locate,
+	.interpret = interpret,
 	.refresh = refresh,
 	.stop = stop,
 	.close = close_sampler,

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "bpf/interpreted.h" /* for a variable in the skeleton */
 #include "user/protocol/profiler.h"
 
 #ifdef __clang_analyzer__

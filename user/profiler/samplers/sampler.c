@@ -81,7 +81,7 @@ struct rt_sampler *rt_sampler_prepare(const struct rt_profiler_config *config)
 }
 
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
-		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
+		    bool interpreted, char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE])
 {
 	/* No timer can be put into a process that runs already. */
 	bool may_time = config->scope != RT_SCOPE_PROCESS && !config->no_timers;
@@ -97,7 +97,8 @@ int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config
 		err = try(bpf, sampler, config, reasons);
 	if (err && needs_bpf(config))
 		return rt_refuse(err, why, "%s needs BPF: %s", needs_bpf(config), reasons);
-	if (err && !config->no_perf) {
+	/* Perf events copy only the stack, where an interpreter's frames are not. */
+	if (err && !config->no_perf && !(interpreted && may_time)) {
 		err = try(create(&rt_perf_sampler), sampler, config, reasons);
 		if (!err && (*sampler)->user_only && may_time)
 			start(create(&rt_timer_sampler), sampler, config, (char[RT_WHY_SIZE]){ 0 });

@@ -2,6 +2,7 @@
 /* The ways to take samples, and the choice among them. */
 #pragma once
 
+#include "bpf/python_layout.h"
 #include "user/profiler/processes/timeline.h"
 #include "user/protocol/profiler.h"
 
@@ -28,6 +29,10 @@ struct rt_sampler_ops {
 	int (*grant)(struct rt_sampler *sampler, int fd, pid_t pid);
 	/* Says where @pid's threads keep their activities. NULL if the sampler cannot read them. */
 	void (*locate)(struct rt_sampler *sampler, pid_t pid, int64_t offset);
+	/* Has it save the frames of the processes with that key of bpf/interpreters.h. May be NULL.
+	 */
+	void (*interpret)(struct rt_sampler *sampler, const struct rt_image *key,
+			  const struct rt_python_layout *layout);
 	/* Called once a second, to cover the CPUs that have come online. May be NULL. */
 	int (*refresh)(struct rt_sampler *sampler);
 	/* One more collection follows. */
@@ -47,9 +52,12 @@ void rt_bpf_sampler_prepare(struct rt_sampler *sampler, const struct rt_profiler
  * for the kernel. Returns a sampler that can only be opened or closed, or NULL.
  */
 struct rt_sampler *rt_sampler_prepare(const struct rt_profiler_config *config);
-/* Replaces that with the best that works. @method names it, and says why it is no better. */
+/*
+ * Replaces that with the best that works, for a command that may be @interpreted. @method names it,
+ * and says why it is no better.
+ */
 int rt_sampler_open(struct rt_sampler **sampler, const struct rt_profiler_config *config,
-		    char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
+		    bool interpreted, char method[RT_METHOD_SIZE], char why[RT_WHY_SIZE]);
 
 /* Copies a sample of @size bytes into @timeline, @time_offset later. False if there is no room. */
 bool rt_sampler_deliver(rt_timeline *timeline, const struct rt_sample *sample, size_t size,

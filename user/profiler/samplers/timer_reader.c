@@ -16,6 +16,7 @@
 #include "user/base/proc_stat.h"
 #include "user/base/system.h"
 #include "user/profiler/processes/processes.h"
+#include "user/profiler/rows/rows.h"
 #include "user/profiler/samplers/early.h"
 #include "user/profiler/samplers/our_threads.h"
 #include "user/profiler/samplers/refusal.h"
@@ -185,6 +186,9 @@ static void take_notice(struct timer_sampler *sampler, struct source *source,
 
 	if (record == RT_TIMER_HELLO || record == RT_TIMER_REFUSAL)
 		source->own_pid = tid;
+	if (record == RT_TIMER_FUNCTION)
+		rt_descriptions_take(&sampler->base.processes->rows->descriptions, source->pid,
+				     entry->payload, ring_tag_size(entry->tag));
 	source->refused |= record == RT_TIMER_REFUSAL;
 	if (record == RT_TIMER_THREAD && is_known_outside(source, tid))
 		rt_early_note(&sampler->early,

@@ -12,6 +12,7 @@
 #include "user/base/system.h"
 #include "user/profiler/processes/mapped_file.h"
 #include "user/profiler/symbols/elf_tables.h"
+#include "user/profiler/tables/elf_rows.h"
 
 #define MAX_FILES 256
 #define MAX_CACHE (4 << 20)
@@ -158,4 +159,31 @@ struct rt_dict rt_needed_files(char *const *command)
 	}
 	free(search.cache);
 	return search.found;
+}
+
+static void add_module(rt_module_list *list, struct rt_module *module)
+{
+	if (module && !rt_push(list, module))
+		rt_module_release(module);
+}
+
+rt_module_list rt_needed_modules(struct rt_modules *modules, char *const *command)
+{
+	struct rt_dict paths = rt_needed_files(command);
+	struct rt_region region = { .start = UINT64_MAX, .tid = getpid(), .path = RT_VDSO_PATH };
+	rt_module_list list = { 0 };
+	struct stat status;
+
+	add_module(&list, rt_module_of(modules, &region));
+	for (uint32_t i = 0; i < paths.count; i++) {
+		region.path = rt_dict_key(&paths, i, NULL);
+		if (stat(region.path, &status))
+			continue;
+		region.device = status.st_dev;
+		region.inode = status.st_ino;
+		region.time = rt_now();
+		add_module(&list, rt_module_of(modules, &region));
+	}
+	rt_dict_free(&paths);
+	return list;
 }

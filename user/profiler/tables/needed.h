@@ -5,10 +5,12 @@
  */
 #pragma once
 
-#include "user/base/dict.h"
+#include "user/profiler/processes/modules.h"
 
 /*
  * The keys are real paths, with their terminators: of the program, a script and its interpreter,
  * and their libraries. Behind a wrapper such as env or taskset, also of the program that it runs.
  */
 struct rt_dict rt_needed_files(char *const *command);
+/* References to the modules of those files, and of the vDSO. */
+rt_module_list rt_needed_modules(struct rt_modules *modules, char *const *command);

@@ -9,7 +9,6 @@
 
 #include "user/profiler/processes/worker.h"
 #include "user/profiler/tables/elf_rows.h"
-#include "user/profiler/tables/needed.h"
 
 /* Copies that go on coming from a file show that the kernel has forgotten it. */
 #define REBIND_INTERVAL RT_SECOND
@@ -262,30 +261,10 @@ bool rt_tables_bind_area(struct rt_tables *tables, const struct rt_mapping *mapp
 	return err != -EAGAIN;
 }
 
-static void prepare(struct rt_tables *tables, struct rt_module *module)
+void rt_tables_prepare(struct rt_tables *tables, const rt_module_list *modules)
 {
-	if (module)
-		rt_worker_add(&tables->compiler, module);
-	rt_module_release(module);
-}
-
-void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command)
-{
-	struct rt_dict paths = rt_needed_files(command);
-	struct rt_region region = { .start = UINT64_MAX, .tid = getpid(), .path = RT_VDSO_PATH };
-	struct stat status;
-
-	prepare(tables, rt_module_of(modules, &region));
-	for (uint32_t i = 0; i < paths.count; i++) {
-		region.path = rt_dict_key(&paths, i, NULL);
-		if (stat(region.path, &status))
-			continue;
-		region.device = status.st_dev;
-		region.inode = status.st_ino;
-		region.time = rt_now();
-		prepare(tables, rt_module_of(modules, &region));
-	}
-	rt_dict_free(&paths);
+	rt_each(module, modules)
+		rt_worker_add(&tables->compiler, *module);
 	rt_worker_wait(&tables->compiler);
 }
 

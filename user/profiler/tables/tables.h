@@ -40,5 +40,5 @@ void rt_tables_request(struct rt_tables *tables, struct rt_module *module);
 bool rt_tables_bind_area(struct rt_tables *tables, const struct rt_mapping *mapping,
 			 const struct rt_image *image);
 
-/* Returns when the tables of what @command will map are ready, in the kernel too. */
-void rt_tables_prepare(struct rt_tables *tables, struct rt_modules *modules, char *const *command);
+/* Returns when the tables of @modules are ready, in the kernel too. */
+void rt_tables_prepare(struct rt_tables *tables, const rt_module_list *modules);

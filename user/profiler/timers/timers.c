@@ -16,6 +16,7 @@
 #include "ring/append.h"
 #include "ring/clock.h"
 #include "user/profiler/timers/signal_stack.h"
+#include "user/unwind/own_python.h"
 #include "user/unwind/readable.h"
 #include "user/unwind/self.h"
 #include "user/unwind/spare.h"
@@ -176,11 +177,20 @@ static void read_activity(struct rt_timer_sample *sample)
 		sample->activity[i] = rt_mark_has_activity(&mark) ? mark.activity[i] : 0;
 }
 
+static void append_description(const struct rt_description *description)
+{
+	struct iovec piece = { (void *)description, rt_description_size(description) };
+
+	ring_append(&timers.writer, &(uint16_t){ RT_TIMER_FUNCTION },
+		    &(struct ring_message){ rt_now() | RING_STAMP_NS, gettid(), piece.iov_len,
+					    &piece, 1 });
+}
+
 static void append_sample(const ucontext_t *context, uint64_t periods, bool early)
 {
 	struct rt_timer_sample sample;
 	struct iovec piece = { &sample, offsetof(struct rt_timer_sample, frames) };
-	struct ring_message message = { rt_now() | RING_STAMP_NS, gettid(), 0, &piece, 1 };
+	struct ring_message message = { 0, gettid(), 0, &piece, 1 };
 	size_t depth;
 
 	sample.periods = MIN(periods, UINT32_MAX);
@@ -189,10 +199,13 @@ static void append_sample(const ucontext_t *context, uint64_t periods, bool earl
 	read_activity(&sample);
 	prctl(PR_GET_NAME, sample.thread_name);
 	depth = rt_unwind_context(context, sample.frames, RT_USER_FRAMES + 1);
+	depth = rt_unwind_python(sample.frames, depth, RT_USER_FRAMES + 1,
+				 &(struct rt_describer){ append_description, timers.run });
 	sample.note_words =
 		timers.alone ? rt_note_libraries(sample.frames, depth, sample.frames + depth) : 0;
 	piece.iov_len += (depth + sample.note_words) * sizeof(__u64);
 	message.size = piece.iov_len;
+	message.stamp = rt_now() | RING_STAMP_NS;
 	ring_append(&timers.writer, &timers.gate, &message);
 }
 

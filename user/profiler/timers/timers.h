@@ -26,9 +26,10 @@
 /* A record's schema id. */
 enum rt_timer_record {
 	RT_TIMER_SAMPLE = 1,
-	RT_TIMER_HELLO,	  /* the process has just forked or exec'd */
-	RT_TIMER_REFUSAL, /* it has a handler of its own */
-	RT_TIMER_THREAD,  /* beside perf events: this thread has a timer from now on */
+	RT_TIMER_HELLO,	   /* the process has just forked or exec'd */
+	RT_TIMER_REFUSAL,  /* it has a handler of its own */
+	RT_TIMER_THREAD,   /* beside perf events: this thread has a timer from now on */
+	RT_TIMER_FUNCTION, /* a description of bpf/interpreted.h */
 };
 
 struct rt_timer_sample {

@@ -14,8 +14,10 @@
 
 /* The next bytes of a stream of struct rt_code_change, which may be cut anywhere. */
 #define RT_RUNTIME_CODE 0
+/* A description of bpf/interpreted.h, for the stacks of events. It may be in any ring. */
+#define RT_RUNTIME_FUNCTION UINT64_MAX
 
 struct rt_runtime_head {
-	uint64_t kind; /* RT_RUNTIME_CODE, or the id of a CLR event, whose payload follows */
+	uint64_t kind; /* one of those, or the id of a CLR event, whose payload follows */
 	uint64_t late; /* of code: the time of the first change that is still to come, or 0 */
 };

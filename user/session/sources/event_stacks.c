@@ -66,6 +66,19 @@ void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event 
 		rt_jit_need(&stacks->profile->jits, stacks->jit, event, time);
 }
 
+void rt_event_stacks_describe(struct rt_event_stacks *stacks, uint32_t pid, struct rt_cursor in)
+{
+	size_t size = sizeof(struct rt_sample) + rt_cursor_left(&in);
+	struct rt_sample *notice = malloc(size);
+
+	if (!notice)
+		return;
+	*notice = (struct rt_sample){ .pid = pid, .kind = RT_SAMPLE_FUNCTION };
+	memcpy(notice->frames, in.at, rt_cursor_left(&in));
+	rt_profile_source_submit(stacks->profile, notice, size);
+	free(notice);
+}
+
 void rt_event_stacks_free(struct rt_event_stacks *stacks)
 {
 	rt_jit_end(stacks->jit);

@@ -4,6 +4,7 @@
 
 #include "bpf/sample.h"
 #include "ring/drain.h"
+#include "user/base/cursor.h"
 #include "user/protocol/records/stack.h"
 #include "user/session/sources/profile_source.h"
 
@@ -22,4 +23,6 @@ void rt_event_stacks_begin_pass(struct rt_event_stacks *stacks, struct rt_profil
 bool rt_event_stacks_take(struct rt_event_stacks *stacks, struct nt_event *event);
 /* Has the stack that was just taken named, ahead of its event. */
 void rt_event_stacks_name(struct rt_event_stacks *stacks, const struct nt_event *event);
+/* Passes on the description of an interpreted function, which later stacks will have. */
+void rt_event_stacks_describe(struct rt_event_stacks *stacks, uint32_t pid, struct rt_cursor in);
 void rt_event_stacks_free(struct rt_event_stacks *stacks);

@@ -14,6 +14,10 @@ bool rt_runtime_take(struct rt_event_stacks *stacks, struct rt_pass *pass, int s
 		{ .pid = event->pid, .tid = event->tid, .cpu = event->cpu, .time = event->time },
 	};
 
+	if (kind == RT_RUNTIME_FUNCTION) {
+		rt_event_stacks_describe(stacks, event->pid, in);
+		return false;
+	}
 	if (kind != RT_RUNTIME_CODE) {
 		/* A heap graph is of no use with holes. */
 		pass->lossless_until = rt_now() + RT_SECOND;

@@ -154,7 +154,7 @@ static void describe(const struct rt_names *names, const struct rt_named_process
 		return;
 	found = rt_map_find(&names->lines.frames, (uint64_t[]){ mapping->table, frame->offset },
 			    KEY_SIZE);
-	frame->unresolved = !found && !mapping->generated;
+	frame->unresolved = !found && frame->kind == RT_FRAME_NATIVE;
 	if (!found || !found->count)
 		return;
 	for (uint32_t i = 0; i < found->count; i++) {
