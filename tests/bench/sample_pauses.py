@@ -2,6 +2,7 @@
 
 import statistics
 from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,9 +42,9 @@ class Costs:
     def against(self, peer: str) -> float:
         return statistics.median(a / b for a, b in zip(self.ns["ringtrace"], self.ns[peer]))
 
-    def take_turn(self, profiler: str, folder: Path) -> None:
+    def take_turn(self, profiler: str, folder: Path, spinner: Sequence[object] = SPINNER) -> None:
         for _ in range(5):
-            finish(start(profiler, HZ, ["--", *SPINNER], folder, "taskset", "-c", CPUS[0]))
+            finish(start(profiler, HZ, ["--", *spinner], folder, "taskset", "-c", CPUS[0]))
             pauses = sample_pauses((folder / "printed").read_text())
             if len(pauses) >= 30:
                 break

@@ -2,7 +2,7 @@
 # and keeps its corpus in $(FUZZ). F=name picks one target.
 
 FUZZ := $(BUILD)/fuzz$(if $(FUZZ_SECONDS),-long)
-FUZZERS := unwind options messages rings trace intake spool btf dwarf jit
+FUZZERS := python unwind options messages rings trace intake spool btf dwarf jit
 # The stack's depth would count as coverage, and it varies with where the stack lies.
 FUZZ_FLAGS := -O1 -gline-tables-only -pthread -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth
@@ -42,6 +42,7 @@ $(FUZZERS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ)/tests/fuzz/fuz
 $(FUZZ)/rings: WRAP = -Wl,--wrap=clock_gettime
 $(FUZZ)/intake: WRAP = -Wl,--wrap=fsync
 
+fuzz/python: RUNS = 5000
 fuzz/unwind: RUNS = 10000
 fuzz/options: RUNS = 20000
 fuzz/messages: RUNS = 10000

@@ -6,5 +6,6 @@ PYTHONS := $(PYTHON_VERSIONS:%=$(INTEROP)/python-%/bin/python3)
 interop-build: $(PYTHONS)
 interop: export PYTHONS := $(abspath $(PYTHONS))
 
+# One comes as a shared library too.
 $(INTEROP)/python-%/bin/python3:
-	$(call conda,$(INTEROP)/python-$*,--no-deps python=$*)
+	$(call conda,$(INTEROP)/python-$*,--no-deps python=$* $(if $(filter 3.12.%,$*),libpython=$*))

@@ -24,7 +24,7 @@ struct rt_rows {
 	struct rt_dict metadata; /* summaries of modules; the id is the index, past @metadata_ids */
 	uint64_t named[1 << RT_NAMED_BITS];	/* hashes of addresses that need no further row */
 	struct rt_lines lines;			/* gets none unless it is opened */
-	struct rt_descriptions functions;	/* interpreted ones */
+	struct rt_descriptions descriptions;	/* of interpreted functions */
 	uint64_t table_seed;			/* of their line tables' keys, or 0 */
 	bool has_blocked;			/* some thread has, and so @latest is kept */
 	rt_map(struct rt_latest_sample) latest; /* by CPU */

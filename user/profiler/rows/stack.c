@@ -204,13 +204,16 @@ static bool add_frames(struct part *part, const __u64 *frames, size_t count)
 	return true;
 }
 
-/* NULL if it has none, or has interpreted frames: a program that samples itself adds its own. */
+/* NULL if it has none, or has interpreted functions: a program that samples itself adds its own. */
 static struct rt_module *interpreter_in(const struct rt_stack *stack, uint32_t first)
 {
 	struct rt_module *found = NULL;
 
 	for (uint32_t i = first; i < stack->depth; i++) {
-		if (rt_address_kind(stack->addresses[i]) == RT_FRAME_INTERPRETED)
+		uint64_t address = stack->addresses[i];
+
+		if (rt_address_kind(address) == RT_FRAME_INTERPRETED &&
+		    address != RT_UNKNOWN_FUNCTION(address >> RT_RUNTIME_SHIFT))
 			return NULL;
 		if (stack->mappings[i] && stack->mappings[i]->module->runtime.interpreter)
 			found = stack->mappings[i]->module;
@@ -231,6 +234,8 @@ static void interleave(struct part *part, uint32_t first, const __u64 *saved, si
 
 	if (!module && !count)
 		return;
+	if (module && !module->runtime.layout)
+		stack->unsaved = module;
 	parts.runtime = module ? module->runtime.interpreter->runtime : RT_PYTHON;
 	for (uint32_t i = 0; i < parts.depth; i++) {
 		const struct rt_mapping *mapping = stack->mappings[first + i];
