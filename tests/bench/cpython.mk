@@ -7,4 +7,4 @@ $(BUILD)/tests/bench/pauses.so: tests/bench/pauses.c
 	$(CC) $(ALL_CFLAGS) -shared -fPIC $< -o $@
 
 $(BUILD)/py-spy/bin/py-spy:
-	$(call conda,$(BUILD)/py-spy,py-spy)
+	$(call conda,$(BUILD)/py-spy,py-spy=0.4.2)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from event_runs import output_of
 from harness import BUILD, RINGTRACE, ROOT
 from sample_pauses import SPIN_MS, SPINNER, TURNS, Costs
-from sample_runs import HZ, Profile, finish, output_of, read_ours, start
+from sample_runs import HZ, Profile, finish, read_ours, start
 from table import Groups, Row, row
 
 PYTHON = "/usr/bin/python3"
