@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ f28()
 @dataclass
 class Run(Profile):
     named: int = 0
-    cpu: float = 0  # of the recorder, in seconds
+    cpu: float = 0  # the recorder's share of a core; py-spy falls behind, and runs for longer
     error: float = 0  # of the planted share that is furthest off, in points
 
 
@@ -63,15 +64,17 @@ class Attached:
             try:
                 assert service.stdout and service.stdout.readline()
                 command = map(str, [*record, "-d", SECONDS, "-o", "out", "-p", service.pid])
+                began = time.monotonic()
                 recorder = subprocess.Popen(list(command), cwd=folder, stdout=subprocess.DEVNULL,
                                             stderr=subprocess.DEVNULL)
                 _, status, usage = os.wait4(recorder.pid, 0)
+                seconds = time.monotonic() - began
             finally:
                 service.kill()
         recorder.returncode = status
         assert not status, recorder.args
         run = read(folder)[0] if self.ours else Run()
-        run.cpu = usage.ru_utime + usage.ru_stime
+        run.cpu = (usage.ru_utime + usage.ru_stime) / seconds
         return run
 
 
@@ -101,7 +104,7 @@ def service(launched: list[Run], attached: list[Run], spied: list[Run]) -> Itera
                       [100 * getattr(run, field) / run.written for run in runs], "%", runs,
                       "at least 99", lambda percent: percent >= 99)
     for name, runs in ("ringtrace", attached), ("py-spy --native", spied):
-        yield row(f"Python at {HZ} Hz: {name}", [100 * run.cpu / SECONDS for run in runs],
+        yield row(f"Python at {HZ} Hz: {name}", [100 * run.cpu for run in runs],
                   "% of a core", runs)
     yield row(f"Python at {HZ} Hz: our CPU / py-spy's", [a.cpu / b.cpu for a, b in zip(attached, spied)],
               "x", attached, "at most 0.1", lambda x: x <= 0.1)
@@ -113,7 +116,7 @@ def planted(runs: list[Run]) -> Iterator[Row]:
 
 
 def nested(runs: list[Costs]) -> Iterator[Row]:
-    yield row("a sample, 30 Python frames and 40 native / perf with no stack",
+    yield row("a sample, 30 Python frames among the native / perf with no stack",
               [run.against("perf") for run in runs], "x", runs, "at most 1.5", lambda x: x <= 1.5)
 
 

@@ -74,7 +74,7 @@ static void fill(uint8_t *bytes, const struct rt_python_layout *layout)
 	for (size_t string = NAME; string <= PATH; string += PATH - NAME) {
 		set(bytes, string + PY_SIZE, 8);
 		set(bytes, string + PY_STRING_STATE, PY_STRING_COMPACT | PY_STRING_ASCII | 1 << 2);
-		strcpy((char *)bytes + string + layout->ascii_data, "a/__b.py");
+		memcpy(bytes + string + layout->ascii_data, "a/__b.py", 9);
 	}
 	set(bytes, TABLE + PY_SIZE, 8);
 	set(bytes, TABLE + PY_BYTES_DATA, 0x0102f10302e80180);

@@ -31,7 +31,7 @@ static uint32_t line_3_9(struct rt_cursor *in, uint32_t line, uint32_t offset, b
 static uint32_t line_3_10(struct rt_cursor *in, uint32_t line, uint32_t offset)
 {
 	for (uint32_t at = 0; rt_cursor_left(in) >= 2; rt_take(in, 2)) {
-		int change = (int8_t)in->at[1];
+		int8_t change = (int8_t)in->at[1];
 
 		at += in->at[0];
 		line += change == NO_LINE ? 0 : change;
