@@ -30,6 +30,7 @@ enum rt_runtime {
  * bit is set in the last word of a run, which need not have an address.
  */
 #define RT_RUN_END (1ULL << 63)
+#define RT_MAX_SAVED (RT_USER_FRAMES + 1) /* so the last is where a stack has its marker */
 
 #define RT_EPOCH_SHIFT 32 /* of a time in ns */
 #define RT_MAX_TEXT 1024
@@ -37,7 +38,8 @@ enum rt_runtime {
 
 struct rt_description {
 	__u64 function; /* its address at place 0 */
-	__u32 version;	/* of the runtime */
+	__u16 version;	/* of the runtime */
+	__u16 has_table;
 	__u32 first_line;
 	__u16 name_size, file_size, table_size;
 	__u8 name_width, file_width; /* of a code point */

@@ -87,7 +87,7 @@ __noinline int walk_interpreted(struct rt_sample *sample, __u64 thread)
 	envelope->kind = RT_SAMPLE_FUNCTION;
 	envelope->pid = sample->pid;
 	if (rt_python_begin(walk, thread))
-		bpf_loop(RT_USER_FRAMES, take_python_frame, &walk, 0);
+		bpf_loop(RT_MAX_SAVED, take_python_frame, &walk, 0);
 	sample->interpreted_depth = walk->count;
 	return true;
 }

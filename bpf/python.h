@@ -11,7 +11,10 @@
 #include "bpf/sample.h"
 
 #ifdef __bpf__
-/* The verifier checks a global function once, and takes its pointer for nullable. */
+/*
+ * The verifier checks a global function once, and takes its pointer for nullable. But calls are
+ * dear, so the usual frame makes one.
+ */
 #define RT_PYTHON_FUNCTION __noinline
 #else
 #define RT_PYTHON_FUNCTION static
@@ -35,6 +38,10 @@
 #define PY_CODE_HEAD 144 /* has all the fields that we read */
 #define PY_REFERENCE_TAGS 7
 
+#define PYTHON_FIELDS (256 + sizeof(__u64)) /* holds any field that a layout can name */
+#define PYTHON_WINDOW 1024
+#define PYTHON_PAGE 4096
+
 /* Set the first three. */
 struct rt_python_walk {
 	struct rt_python_layout layout;
@@ -45,8 +52,10 @@ struct rt_python_walk {
 	__u64 code, function;  /* of the last frame; the latter is 0 if Python hides it */
 	__u64 file, file_mark; /* likewise */
 	__u64 count;
-	__u64 saved[RT_USER_FRAMES];
-	__u8 object[256 + sizeof(__u64)]; /* holds any field that a layout can name */
+	__u64 saved[RT_MAX_SAVED];
+	__u64 window_start, window_frames; /* a frame that starts within so many bytes is in it */
+	__u8 window[PYTHON_WINDOW + PYTHON_FIELDS];
+	__u8 object[PYTHON_FIELDS]; /* the start of @code */
 	__u64 envelope[sizeof(struct rt_sample) /
 		       sizeof(__u64)]; /* room to send that in a sample */
 	struct rt_description description;
@@ -61,9 +70,14 @@ RT_PYTHON_INLINE bool rt_python_send(struct rt_python_walk *walk);
 
 typedef __u64 __attribute__((aligned(1), may_alias)) rt_python_word;
 
+RT_PYTHON_INLINE __u64 python_word(const __u8 *object, __u8 offset)
+{
+	return *(const rt_python_word *)(object + offset);
+}
+
 RT_PYTHON_INLINE __u64 python_field(const struct rt_python_walk *walk, __u8 offset)
 {
-	return *(const rt_python_word *)&walk->object[offset];
+	return python_word(walk->object, offset);
 }
 
 /* 0 if it cannot be read. */
@@ -87,7 +101,7 @@ RT_PYTHON_INLINE bool rt_python_begin(struct rt_python_walk *walk, __u64 thread)
 {
 	__u64 state = 0;
 
-	walk->count = walk->code_type = walk->code = walk->file = 0;
+	walk->count = walk->window_frames = walk->code_type = walk->code = walk->file = 0;
 	if (!rt_python_read(walk, walk->saved, sizeof(__u64[2 * GLIBC_KEYS]),
 			    thread + GLIBC_KEYS_OFFSET))
 		return false;
@@ -100,25 +114,22 @@ RT_PYTHON_INLINE bool rt_python_begin(struct rt_python_walk *walk, __u64 thread)
 }
 
 /* Tells a string from one that had its address before: by its hash, or else by its end. */
-RT_PYTHON_FUNCTION __u64 python_mark(struct rt_python_walk *walk, __u64 string)
+RT_PYTHON_INLINE __u64 python_mark(struct rt_python_walk *walk, __u64 string)
 {
 	__u64 words[2] = { 0 }; /* its length and its hash */
 
-	if (walk && rt_python_read(walk, words, sizeof(words), string + PY_SIZE) && !~words[1])
+	if (rt_python_read(walk, words, sizeof(words), string + PY_SIZE) && !~words[1])
 		rt_python_read(walk, words, sizeof(words),
 			       string + walk->layout.ascii_data + words[0] - sizeof(words));
 	return rt_mix(rt_mix(0, words[0]), words[1]);
 }
 
 /* Of the code in @walk->object. Freed code often leaves its address to other code. */
-RT_PYTHON_FUNCTION __u64 python_identity(struct rt_python_walk *walk)
+RT_PYTHON_INLINE __u64 python_identity(struct rt_python_walk *walk)
 {
-	__u64 hash, name, file;
+	__u64 name = python_field(walk, walk->layout.name);
+	__u64 file = python_field(walk, walk->layout.file), hash;
 
-	if (!walk)
-		return 0;
-	name = python_field(walk, walk->layout.name);
-	file = python_field(walk, walk->layout.file);
 	hash = rt_mix(rt_mix(walk->salt, walk->code), python_field(walk, PY_SIZE));
 	hash = rt_mix(rt_mix(hash, name), python_field(walk, walk->layout.table));
 	hash = rt_mix(rt_mix(hash, file), (__u32)python_field(walk, walk->layout.first_line));
@@ -152,7 +163,7 @@ RT_PYTHON_FUNCTION __u32 python_copy_text(struct rt_python_walk *walk, __u64 str
 RT_PYTHON_FUNCTION int python_describe(struct rt_python_walk *walk)
 {
 	struct rt_description *to;
-	__u64 name, file, table, at, size;
+	__u64 name, file, table, at, size, length = 0;
 
 	if (!walk)
 		return false;
@@ -168,25 +179,27 @@ RT_PYTHON_FUNCTION int python_describe(struct rt_python_walk *walk)
 	to->file_size = file;
 	to->file_width = file >> 16;
 	at = to->name_size + to->file_size;
-	size = python_word_at(walk, table + PY_SIZE);
+	OPAQUE(at);
+	if (!name || at > sizeof(__u8[2 * RT_MAX_TEXT]))
+		return false;
+	/* That of frozen code may be in a page which was never touched. */
+	to->has_table = rt_python_read(walk, &length, sizeof(length), table + PY_SIZE);
+	size = length;
 	OPAQUE(size);
 	if (size > RT_MAX_LINE_TABLE)
 		size = RT_MAX_LINE_TABLE;
-	OPAQUE(at);
-	if (!name || at > sizeof(__u8[2 * RT_MAX_TEXT]) ||
-	    !rt_python_read(walk, to->bytes + at, size, table + PY_BYTES_DATA))
-		return false;
-	to->table_size = size;
+	to->has_table &= rt_python_read(walk, to->bytes + at, size, table + PY_BYTES_DATA);
+	to->table_size = to->has_table ? size : 0;
 	return rt_python_send(walk);
 }
 
 /* Makes @code the walk's. False if it is no code object, or not as the layout has one. */
-RT_PYTHON_FUNCTION int python_enter(struct rt_python_walk *walk, __u64 code)
+RT_PYTHON_INLINE bool python_enter(struct rt_python_walk *walk, __u64 code)
 {
 	__u64 type, key;
 	volatile __u32 *tag;
 
-	if (!walk || !rt_python_read(walk, walk->object, PY_CODE_HEAD, code))
+	if (!rt_python_read(walk, walk->object, PY_CODE_HEAD, code))
 		return false;
 	type = python_field(walk, PY_TYPE);
 	if (!type || (type != walk->code_type &&
@@ -221,11 +234,36 @@ RT_PYTHON_INLINE __u64 python_place(const struct rt_python_layout *layout, __u64
 	return place < RT_PLACES ? place : RT_PLACES - 1;
 }
 
+/*
+ * The next frame's bytes, or NULL. From 3.11 its callers mostly lie just below it, and a read costs
+ * more to set up than they cost to copy. The page before may be absent.
+ */
+RT_PYTHON_INLINE const __u8 *python_frame(struct rt_python_walk *walk)
+{
+	__u64 at = walk->frame - walk->window_start;
+
+	if (at >= walk->window_frames) {
+		at = walk->layout.version >= RT_PYTHON_3(11) ? walk->frame % PYTHON_PAGE : 0;
+		OPAQUE(at);
+		if (at >= PYTHON_WINDOW)
+			at = PYTHON_WINDOW - sizeof(__u64);
+		walk->window_start = walk->frame - at;
+		walk->window_frames = at + 1;
+		if (!rt_python_read(walk, walk->window, at + walk->layout.frame_size,
+				    walk->window_start))
+			return NULL;
+	}
+	OPAQUE(at);
+	return walk->window + at % PYTHON_WINDOW;
+}
+
 RT_PYTHON_INLINE bool python_save(struct rt_python_walk *walk, __u64 word)
 {
 	__u64 index = walk->count++;
 
-	walk->saved[index % RT_USER_FRAMES] = word;
+	OPAQUE(index);
+	if (index < RT_MAX_SAVED)
+		walk->saved[index] = word;
 	return word != (RT_UNKNOWN_FUNCTION(RT_PYTHON) | RT_RUN_END) && walk->frame;
 }
 
@@ -233,17 +271,18 @@ RT_PYTHON_FUNCTION int rt_python_step(struct rt_python_walk *walk)
 {
 	const struct rt_python_layout *layout;
 	__u64 code, instruction, end;
+	const __u8 *frame;
 
 	if (!walk)
 		return false;
 	layout = &walk->layout;
-	if (walk->count >= RT_USER_FRAMES - 1 ||
-	    !rt_python_read(walk, walk->object, layout->frame_size, walk->frame))
+	frame = walk->count < RT_MAX_SAVED - 1 ? python_frame(walk) : NULL;
+	if (!frame)
 		return python_save(walk, RT_UNKNOWN_FUNCTION(RT_PYTHON) | RT_RUN_END);
-	walk->frame = python_field(walk, layout->previous);
-	code = python_field(walk, layout->code) & ~(__u64)PY_REFERENCE_TAGS;
-	instruction = python_field(walk, layout->instruction);
-	end = walk->object[layout->entry] >= layout->least_entry ? RT_RUN_END : 0;
+	walk->frame = python_word(frame, layout->previous);
+	code = python_word(frame, layout->code) & ~(__u64)PY_REFERENCE_TAGS;
+	instruction = python_word(frame, layout->instruction);
+	end = frame[layout->entry] >= layout->least_entry ? RT_RUN_END : 0;
 	/* From 3.12 the loop begins with a frame that runs nothing. */
 	if (end && layout->version >= RT_PYTHON_3(12))
 		return python_save(walk, end);

@@ -31,7 +31,7 @@ struct walk {
 	__u64 window_start, window_size;
 	__u8 window[SMALLEST_PAGE];
 	__u64 sample[sizeof(struct rt_sample) / sizeof(__u64) + MAX_FRAMES + RT_ACTIVITY_WORDS +
-		     RT_USER_FRAMES];
+		     RT_MAX_SAVED];
 };
 
 static __always_inline struct rt_sample *sample_of(struct walk *walk)

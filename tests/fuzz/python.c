@@ -138,7 +138,7 @@ void fuzz_one(struct fuzz_input input)
 		for (bool more = rt_python_begin(walk, 0); more;)
 			more = rt_python_step(walk);
 	}
-	require(walk->count <= RT_USER_FRAMES);
+	require(walk->count <= RT_MAX_SAVED);
 	interleave(walk, native);
 	rt_descriptions_take(&store, 1, native.data, native.size);
 	rt_cold_part(input.data, 0, input.size);

@@ -37,12 +37,16 @@ static struct rt_sent sent;
 static volatile struct rt_range loop_parts[2];
 static bool has_parts;
 
-/* Byte by byte: the memory may be freed, which a sanitizer's memcpy() would report. */
+/* The memory may be freed or change, which a sanitizer's memcpy() would report. */
 static __attribute__((no_sanitize("address", "thread"))) void copy(uint8_t *to, uint64_t from,
 								   size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		to[i] = ((const volatile uint8_t *)from)[i];
+	size_t i = 0;
+
+	for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t))
+		*(rt_python_word *)(to + i) = *(const volatile rt_python_word *)(from + i);
+	for (; i < size; i++)
+		to[i] = *(const volatile uint8_t *)(from + i);
 }
 
 RT_PYTHON_INLINE bool rt_python_read(struct rt_python_walk *walk, void *to, __u64 size,

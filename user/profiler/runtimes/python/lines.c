@@ -81,6 +81,8 @@ uint32_t rt_python_line(const struct rt_description *description, uint32_t place
 
 	if (!place || place == RT_PLACES - 1)
 		return place ? 0 : first;
+	if (!description->has_table)
+		return 0;
 	if (description->version == RT_PYTHON_3(9))
 		return line_3_9(&in, first, 2 * (place - 1),
 				description->table_size < RT_MAX_LINE_TABLE);
