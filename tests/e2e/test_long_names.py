@@ -53,6 +53,12 @@ class LongNames(Case):
         self.assertEqual(self.report().stdout.count("Box<...>::put\n"), 2)
         self.assertIn(f"Box<{LONG}, 2>::put\n", self.report("--callers", "Box<...>::put", status=1).stderr)
 
+    def test_a_function_that_is_inlined_into_itself_has_its_symbols_name(self):
+        read = At("__GI___libc_read", "/read.c", 24)
+        trace = planted([(1, (read, read._replace(line=26)))])
+        self.trace.write_bytes(trace.replace(b"__GI___libc_read", b"a_symbol_of_read", 1))
+        self.assertEqual(table(self.report().stdout), {"a_symbol_of_read": (100, 100)})
+
     def test_source_takes_the_lambdas_of_both_compilers(self):
         lambdas = ["pay(int)::$_1::operator()", "pay(int)::{lambda()#1}::operator()"]
         self.save(["pay", "payroll(int)::$_0::operator()", *lambdas])

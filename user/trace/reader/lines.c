@@ -158,7 +158,13 @@ static void describe(const struct rt_names *names, const struct rt_named_process
 	if (!found || !found->count)
 		return;
 	for (uint32_t i = 0; i < found->count; i++) {
-		*at = location_of(names, names->lines.locations.items[found->first + i]);
+		const struct rt_line_location *all = names->lines.locations.items + found->first;
+
+		*at = location_of(names, all[i]);
+		/* GCC inlines a function's body into its own entry, and DWARF may name an alias. */
+		if (frame->named && *at->function &&
+		    all[i].function == all[found->count - 1].function)
+			at->function = symbol.function;
 		at += i + 1 < found->count && is_shown(at->function);
 	}
 	frame->count = at - frame->locations + 1;
