@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "bpf/interpreted.h"
 #include "bpf/python_layout.h"
 #include "bpf/sample.h"
