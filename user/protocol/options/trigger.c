@@ -5,10 +5,15 @@
 
 static bool parse_rule(struct rt_trigger_rule *rule, struct rt_strview text)
 {
+	int64_t ns;
+
 	rule->name = rt_strview_split(&text, ">");
 	if (!rule->name.length)
 		rule->name = rt_strview("*");
-	return !rt_strview_is_bare(text) && rt_strview_ns(text, &rule->ns);
+	if (rt_strview_is_bare(text) || !rt_strview_ns(text, &ns))
+		return false;
+	rule->ns = ns;
+	return true;
 }
 
 const char *rt_trigger_parse(struct rt_trigger *trigger, const char *text)
@@ -28,7 +33,7 @@ const char *rt_trigger_parse(struct rt_trigger *trigger, const char *text)
 bool rt_trigger_fires(const struct rt_trigger *trigger, const char *name, uint64_t duration_ns)
 {
 	for (size_t i = 0; i < trigger->count; i++)
-		if (duration_ns > (uint64_t)trigger->rules[i].ns &&
+		if (duration_ns > trigger->rules[i].ns &&
 		    rt_strview_matches(trigger->rules[i].name, name))
 			return true;
 	return false;

@@ -12,7 +12,7 @@ struct rt_trigger {
 	size_t count;
 	struct rt_trigger_rule {
 		struct rt_strview name;
-		int64_t ns;
+		uint64_t ns;
 	} rules[RT_MAX_TRIGGERS];
 	char text[RT_MAX_TRIGGER_SIZE];
 };
