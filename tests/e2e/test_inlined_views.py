@@ -200,6 +200,10 @@ class Views(Case):
         self.save(SHOP)
         self.assertNotIn("standard library", self.report())
 
+    def test_code_that_the_compiler_gave_no_line_is_no_lack_of_debug_information(self):
+        self.save([(1, At("main", APP, 30)), (1, At("main", APP, 0))])
+        self.assertNotIn("missing", self.report("--by", "line"))
+
     def test_modules_that_lack_symbols(self):
         self.save([(6, IN_LIBC, At("main"), IN_BARE), (2, IN_LIBC, At("main"), IN_BARE + 8, MALLOC),
                    (2, IN_LIBC, At("main"), IN_JIT)])

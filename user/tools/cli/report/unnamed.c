@@ -32,7 +32,7 @@ static bool is_unresolved(struct rt_function function)
 
 static bool lacks_line(struct rt_function function)
 {
-	return !function.line && !function.unnamed && !function.unresolved &&
+	return !function.has_lines && !function.unnamed && !function.unresolved &&
 	       function.kind == RT_FRAME_NATIVE && *function.module &&
 	       strcmp(function.module, "[vdso]") != 0 && !strstr(function.name, "@plt");
 }
