@@ -14,6 +14,6 @@ $(INTEROP)/go/bin/go:
 
 $(GO_PROGRAMS): $(INTEROP)/scenes/%: $(wildcard tests/interop/go/*) | $(INTEROP)/go/bin/go
 	cd tests/interop/go && env -u GOROOT -u CFLAGS -u LDFLAGS GOCACHE=$(abspath $(INTEROP))/go-cache \
-		GOTOOLCHAIN=local GOFLAGS=-buildvcs=false CC=gcc CGO_ENABLED=$(if $(findstring cgo,$*),1,0) \
+		GOPATH=$(abspath $(INTEROP))/go-path GOTOOLCHAIN=local GOFLAGS=-buildvcs=false CC=gcc CGO_ENABLED=$(if $(findstring cgo,$*),1,0) \
 		$(GO_$(*D)) build $(if $(findstring pie,$*),-buildmode=pie) \
 		$(if $(findstring stripped,$*),-ldflags='-s -w') -o $(abspath $@) .

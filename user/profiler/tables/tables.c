@@ -173,6 +173,11 @@ static bool load(struct rt_tables *tables, struct rt_module *module, int fd, uin
 
 	*key = rt_elf_cfi(&cfi, elf, module->root, module->path) ? rt_unwind_hash(&cfi.input) : 0;
 	if (*key && !is_settled(tables, *key)) {
+		if (!cfi.go.count && rt_go_built(elf))
+			tables->config.log(
+				RINGTRACE_WARNING,
+				"%s was built by a version of Go that ringtrace does not know, so its stacks may break and lack names; build it with Go 1.18 or later, or update ringtrace",
+				module->path);
 		read = !rt_elf_rows(&compiled, elf, &cfi, limit);
 		*key = compiled.count ? *key : 0;
 	}

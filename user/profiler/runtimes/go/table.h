@@ -51,6 +51,12 @@ bool rt_go_table_open(struct rt_go_table *table, Elf *elf);
 /* Likewise, but it does not read the table. */
 bool rt_go_has_table(Elf *elf);
 
+/* By any version from 1.13 on. */
+static inline bool rt_go_built(Elf *elf)
+{
+	return rt_elf_find_section(elf, ".go.buildinfo", &(GElf_Shdr){ 0 });
+}
+
 /* False if it is damaged, or is C that Go's linker has listed. */
 bool rt_go_function(const struct rt_go_table *table, uint32_t index, struct rt_go_function *out);
 bool rt_go_function_at(const struct rt_go_table *table, uint64_t address,
