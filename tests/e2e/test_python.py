@@ -24,7 +24,7 @@ class Python(PythonCase):
 
     @needs_bpf
     def test_they_are_found_beside_a_copy_of_the_stack(self):
-        self.check(self.play(PYTHON, "plain", "objects", options=["--unwind", "copy"]))
+        self.check(self.play(PYTHON, "through_c", "objects", options=["--unwind", "copy"]))
 
     @needs_bpf
     def test_a_blocked_thread_has_them(self):
@@ -50,6 +50,7 @@ class Python(PythonCase):
         recorder = self.start(RINGTRACE, "record", "-o", self.trace, "--rotate", "1s", "-p", target.pid)
         self.wait_until(lambda: len(list(self.dir.glob("trace.*.nettrace"))) > 2)
         (self.dir / "stop").touch()
+        self.finish(target)
         self.finish(recorder)
         segments = sorted(self.dir.glob("trace.*.nettrace"))
         seen = [{frames for _, frames in self.at_work(path=path)} for path in segments]

@@ -106,7 +106,9 @@ def deep():
 
 
 def blocked():
-    nap()
+    # A thread that is preempted for long enough does not block at all.
+    for _ in range(4):
+        nap()
 
 
 def allocating():
