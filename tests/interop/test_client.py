@@ -4,8 +4,10 @@ import json
 import signal
 from pathlib import Path
 
-from harness import BUILD, RINGTRACE, needs_admin, needs_bpf
+from harness import BUILD, RINGTRACE, needs_admin
 from stock import VERSIONS, StockCase
+
+SAVE = "record", "--runtime-trace"
 
 
 class Client(StockCase):
@@ -16,13 +18,13 @@ class Client(StockCase):
 
     def record(self, target, *flags):
         """Returns once the trace has some of the program's events."""
-        recorder = self.start(RINGTRACE, "record", "-p", target.pid, *flags)
+        recorder = self.start(RINGTRACE, *SAVE, "-p", target.pid, *flags)
         self.wait_until(lambda: self.trace.exists() and
                         "Sale".encode("utf-16-le") in self.trace.read_bytes())
         return recorder
 
     def test_the_default_is_samples_with_names(self):
-        said = self.ringtrace("record", "-p", self.launch().pid, "-d", "1s").stderr
+        said = self.ringtrace(*SAVE, "-p", self.launch().pid, "-d", "1s").stderr
         self.assertNotIn("warning", said)
         info = self.info()
         self.assertTrue(info["complete"])
@@ -53,14 +55,14 @@ class Client(StockCase):
         self.assertFalse(self.info()["complete"])
 
     def test_an_output_called_zst_is_compressed(self):
-        said = self.ringtrace("record", "-p", self.launch().pid, "-d", "200ms", "-o", "t.zst").stderr
+        said = self.ringtrace(*SAVE, "-p", self.launch().pid, "-d", "200ms", "-o", "t.zst").stderr
         self.assertNotIn("warning", said)
         self.call("zstd", "-qd", "--no-pass-through", "t.zst", "-o", self.trace)
         self.assertTrue(self.info()["complete"])
 
     def test_a_stalled_reader_does_not_keep_us(self):
         target = self.launch()
-        recorder = self.start(RINGTRACE, "record", "-p", target.pid, "--providers", "Till", "-o",
+        recorder = self.start(RINGTRACE, *SAVE, "-p", target.pid, "--providers", "Till", "-o",
                               "-", text=False)
         target.stdout.readline()
         self.wait_until(lambda: recorder.terminate() or recorder.poll() is not None)
@@ -68,21 +70,27 @@ class Client(StockCase):
 
     def test_what_cannot_apply_is_refused(self):
         pid = self.launch().pid
-        self.assertIn("whole name", self.ringtrace("record", "-p", pid, "--providers", "T*",
+        self.assertIn("whole name", self.ringtrace(*SAVE, "-p", pid, "--providers", "T*",
                                                    status=2).stderr)
+        self.ringtrace(*SAVE, "-p", pid, "-F", 99, status=2)
         self.assertIn("is .NET", self.ringtrace("list", "-p", pid, status=1).stderr)
-        self.assertIn("missing/t", self.ringtrace("record", "-p", pid, "-o", "missing/t",
+        self.assertIn("missing/t", self.ringtrace(*SAVE, "-p", pid, "-o", "missing/t",
                                                   status=1).stderr)
         self.assertFalse(self.trace.exists())
 
-    @needs_bpf
-    def test_it_can_still_be_sampled_as_a_native_program(self):
-        pid = self.launch().pid
-        for flags in ("--native",), ("-F", 99), ("--on-full", "wait"):
-            said = self.ringtrace("record", *flags, "-p", pid, "-d", "300ms").stderr
-            self.assertNotIn("not recorded", said)
-            self.assertEqual("sampled as a native program" in said, flags != ("--native",))
-            self.assertIn("Universal.System", self.info()["providers"])
+    def test_waiting_threads_can_be_left_out(self):
+        self.ringtrace(*SAVE, "-p", self.launch().pid, "-d", "1s")
+        kinds = [row["fields"]["Type"] for row in self.dump()
+                 if row["provider"] == "Microsoft-DotNETCore-SampleProfiler"]
+        self.assertIn(1, kinds)
+        info = json.loads(self.ringtrace("info", "--json", "--no-waiting", self.trace).stdout)
+        self.assertEqual(info["samples"], kinds.count(2))
+
+    def test_it_is_what_is_left_without_perf_events(self):
+        said = self.ringtrace("record", "-p", self.launch().pid, "-d", "300ms",
+                              env={"RINGTRACE_DISABLE": "bpf,perf"}).stderr
+        self.assertIn("own trace", said)
+        self.assertIn("Managed.Main", self.ringtrace("report", self.trace).stdout)
 
     @needs_admin
     def test_in_a_container(self):
@@ -93,5 +101,5 @@ class Client(StockCase):
                                      RINGTRACE, "ps", "--json").stdout)
         self.assertEqual((row["pid"], row["runtime"]), (1, ".NET"))
         self.assertRegex(row["version"], r"^\d+\.\d+\.\d+")
-        self.ringtrace("record", "-p", pid, "--providers", "Till", "-d", "100ms")
+        self.ringtrace(*SAVE, "-p", pid, "--providers", "Till", "-d", "100ms")
         self.assertTrue(self.info()["complete"])

@@ -83,7 +83,8 @@ class Runtimes(RuntimeCase, StockCase):
     def test_our_report_of_a_dotnet_heap(self):
         target = self.start("dotnet", BUILD / "interop/managed/Managed.dll")
         target.stdout.readline()
-        recorder = self.start(RINGTRACE, "record", "-p", target.pid, "--providers", SNAPSHOT)
+        recorder = self.start(RINGTRACE, "record", "--runtime-trace", "-p", target.pid,
+                              "--providers", SNAPSHOT)
         self.wait_until(lambda: self.trace.exists() and
                         "Till".encode("utf-16-le") in self.trace.read_bytes())
         recorder.send_signal(signal.SIGINT)

@@ -21,6 +21,7 @@
 #include "user/profiler/processes/sideband.h"
 #include "user/profiler/rows/activities.h"
 #include "user/profiler/rows/bursts.h"
+#include "user/profiler/runtimes/dotnet/dotnet.h"
 #include "user/profiler/runtimes/interpreters.h"
 #include "user/profiler/samplers/audit.h"
 #include "user/profiler/samplers/refusal.h"
@@ -223,6 +224,7 @@ static bool write_sample(struct rt_profiler *profiler, const struct rt_timeline_
 	}
 	finished = rt_stack_build(&stack, process, sample, profiler->tables);
 	finished &= rt_symbolizer_prepare(process, &stack, sampled->time);
+	finished &= rt_dotnet_prepare(profiler->rows.output, process, &stack);
 	if (!finished && may_wait(profiler, sampled))
 		return false;
 	if (sample->kernel_depth)

@@ -62,6 +62,8 @@ struct rt_profiler_output {
 	/* Events come in time order, and are written as sorted. */
 	void (*event)(struct rt_profiler_output *output, const struct nt_event *event);
 	void (*lost)(struct rt_profiler_output *output, uint64_t count);
+	/* Before a sample of .NET's code. False if it should wait for names. May be NULL. */
+	bool (*managed)(struct rt_profiler_output *output, pid_t pid);
 	uint64_t samples; /* the profiler counts them here */
 };
 

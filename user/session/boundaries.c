@@ -77,5 +77,5 @@ uint64_t rt_boundaries_poll(struct rt_session *session)
 		rt_boundaries_make(session, rt_is_due(due, now) ? now : session->pass.reached);
 		due = rt_outputs_due(&session->outputs);
 	}
-	return due.time == RT_NEVER ? RT_NEVER : due.time - MIN(due.time, now);
+	return due.time == RT_NEVER ? RT_NEVER : due.time - MIN(due.time, now) + session->pass.held;
 }

@@ -8,6 +8,11 @@ static class Managed
     static void Main(string[] args)
     {
         Console.WriteLine(Till.Log.Name);
+        if (args is ["work"])
+        {
+            Work.Run();
+            return;
+        }
         for (long sum = 0; args is ["busy"];)
             sum = Minor(Major(sum));
         for (long id = 0; ; id++)

@@ -59,12 +59,12 @@ static uint8_t *put_class_and_name(uint8_t *at, const char *name)
 	return put_text(put_text(at, name, dot ? dot - name : 0), own, strlen(own));
 }
 
-void rt_write_method(const struct rt_row_place *place, enum rt_method_row kind,
+void rt_write_method(const struct rt_row_place *place, enum rt_method_row kind, uint64_t module,
 		     const struct rt_code_change *code)
 {
 	struct nt_schema schema = clr(
 		kind == RT_METHOD_LOAD ? NT_CLR_METHOD_LOAD : NT_CLR_METHOD_UNLOAD, 1, NT_CLR_JIT);
-	uint64_t ids[] = { code->start, RT_MODULE_JIT, code->start };
+	uint64_t ids[] = { code->start, module, code->start };
 	uint32_t size_token_flags[] = { code->end - code->start, 0,
 					NT_CLR_METHOD_DYNAMIC | NT_CLR_METHOD_JITTED };
 	uint8_t row[TEXT_ROW_SIZE], *at = mempcpy(row, ids, sizeof(ids));

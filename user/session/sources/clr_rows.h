@@ -19,7 +19,7 @@ enum rt_method_row {
 };
 
 void rt_write_module(const struct rt_row_place *place, uint64_t id, const char *name);
-void rt_write_method(const struct rt_row_place *place, enum rt_method_row row,
+void rt_write_method(const struct rt_row_place *place, enum rt_method_row row, uint64_t module,
 		     const struct rt_code_change *code);
 void rt_write_line(const struct rt_row_place *place, const struct rt_code_change *code,
 		   uint32_t index);

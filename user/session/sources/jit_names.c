@@ -9,13 +9,30 @@
 /* Marks what this segment has: in a line's number, and in a function's time, once it is applied. */
 #define WRITTEN (1u << 31)
 
+static uint64_t module_of(const struct rt_jit_names *names, const struct rt_code_change *code)
+{
+	return names->has_modules ? rt_hash(rt_code_file(code), code->file_size, 0) : RT_MODULE_JIT;
+}
+
+static void write_function(struct rt_jit_names *names, const struct rt_row_place *place,
+			   const struct rt_code_change *code)
+{
+	uint64_t module = module_of(names, code);
+
+	if (rt_dict_find(&names->modules, &module, sizeof(module)) < 0) {
+		rt_write_module(place, module, names->has_modules ? rt_code_file(code) : "jit");
+		rt_dict_intern(&names->modules, &module, sizeof(module));
+	}
+	rt_write_method(place, RT_METHOD_LOAD, module, code);
+}
+
 void rt_jit_names_apply(struct rt_jit_names *names, const struct rt_row_place *place,
 			struct rt_code_change *change)
 {
 	for (struct rt_code_change *old;
 	     (old = rt_code_map_take(&names->map, change->start, change->end)); free(old)) {
 		if (old->time == WRITTEN)
-			rt_write_method(place, RT_METHOD_UNLOAD, old);
+			rt_write_method(place, RT_METHOD_UNLOAD, module_of(names, old), old);
 		names->any_unloaded |= old->time == WRITTEN;
 	}
 	change->time = 0;
@@ -43,10 +60,8 @@ void rt_jit_names_write(struct rt_jit_names *names, const struct rt_row_place *p
 
 	if (!code)
 		return;
-	if (!names->any_written)
-		rt_write_module(place, RT_MODULE_JIT, "jit");
 	if (code->time != WRITTEN)
-		rt_write_method(place, RT_METHOD_LOAD, code);
+		write_function(names, place, code);
 	names->any_written = true;
 	code->time = WRITTEN;
 	write_line(place, code, address - code->start);
@@ -66,10 +81,11 @@ void rt_jit_names_forget(struct rt_jit_names *names, struct rt_row_place place)
 		if (code->time != WRITTEN)
 			continue;
 		if (names->any_unloaded)
-			rt_write_method(&place, RT_METHOD_STAYS, code);
+			rt_write_method(&place, RT_METHOD_STAYS, module_of(names, code), code);
 		code->time = 0;
 		for (uint32_t i = 0; i < code->line_count; i++)
 			code->lines[i].line &= ~WRITTEN;
 	}
+	rt_dict_free(&names->modules);
 	names->any_written = names->any_unloaded = false;
 }

@@ -2,11 +2,14 @@
 /* One program's generated functions at one time, and which of them the segment has been told of. */
 #pragma once
 
+#include "user/base/dict.h"
 #include "user/session/sources/clr_rows.h"
 
 struct rt_jit_names {
 	uint32_t pid;
 	struct rt_code_map map;
+	struct rt_dict modules; /* the ids that the segment has */
+	bool has_modules;	/* as its functions' files; else all are in one */
 	bool any_written, any_unloaded;
 };
 

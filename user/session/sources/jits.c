@@ -121,6 +121,12 @@ bool rt_jit_take(struct rt_jits *jits, struct rt_jit **owner, uint32_t pid, uint
 	return take_changes(jits, jit);
 }
 
+void rt_jit_has_modules(struct rt_jit *jit)
+{
+	if (jit)
+		jit->names.has_modules = true;
+}
+
 void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end)
 {
 	if (!jit)
@@ -227,6 +233,7 @@ static void free_first(struct rt_jit **link)
 	if (jit->owner)
 		*jit->owner = NULL;
 	rt_code_map_free(&jit->names.map);
+	rt_dict_free(&jit->names.modules);
 	rt_buffer_free(&jit->partial);
 	rt_vector_free(&jit->times);
 	rt_dict_free(&jit->needed.dict);

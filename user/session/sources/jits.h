@@ -33,6 +33,8 @@ struct rt_jits {
 /* Takes a piece of @pid's changes, making *@jit if it is NULL. False if something was lost. */
 bool rt_jit_take(struct rt_jits *jits, struct rt_jit **jit, uint32_t pid, uint64_t late,
 		 const void *piece, size_t size);
+/* Says that its functions' files are their modules. Takes NULL too. */
+void rt_jit_has_modules(struct rt_jit *jit);
 /* These three do nothing for NULL. An event's stack comes after the pass's changes. */
 void rt_jit_begin_pass(struct rt_jit *jit, uint64_t end);
 void rt_jit_need(struct rt_jits *jits, struct rt_jit *jit, const struct nt_event *event,

@@ -43,6 +43,11 @@ static void on_lost(struct rt_profiler_output *output, uint64_t count)
 	nt_writer_lost(source_of(output)->writer, source_of(output)->stream, count);
 }
 
+static bool on_managed(struct rt_profiler_output *output, pid_t pid)
+{
+	return source_of(output)->has_managed_names(source_of(output)->dotnet, pid);
+}
+
 static bool open_profiler(struct rt_profile_source *source, bool passive, char why[RT_WHY_SIZE])
 {
 	const struct rt_session_config *session = source->session;
@@ -67,6 +72,7 @@ static bool open_profiler(struct rt_profile_source *source, bool passive, char w
 	source->output = (struct rt_profiler_output){
 		.schema = on_schema, .name_thread = on_name, .event = on_event, .lost = on_lost
 	};
+	source->output.managed = source->dotnet ? on_managed : NULL;
 	source->stream = -1;
 	if (!source->ops || source->ops->open(&source->profiler, &config, why))
 		source->profiler = NULL;
@@ -173,7 +179,7 @@ static uint64_t drain(struct rt_row_source *base, struct rt_pass *pass)
 	pass->relied_on = MAX(pass->relied_on, source->submitted);
 	if (*source->method)
 		pass->period = MIN(pass->period, SAMPLES_PERIOD);
-	return until;
+	return source->reached = until;
 }
 
 /* A forked child that is sampled has rows to write once it has outlived a pass. */

@@ -25,6 +25,10 @@ struct rt_profile_source {
 	struct rt_jits jits;
 	struct nt_key keys[3];
 	char sampler[RT_METHOD_SIZE], hz[16]; /* their values */
+	/* The source that names .NET's code, if there is one; see rt_profiler_output.managed. */
+	struct rt_row_source *dotnet;
+	bool (*has_managed_names)(struct rt_row_source *dotnet, pid_t pid);
+	uint64_t reached;   /* by its latest drain */
 	uint64_t submitted; /* the time of the latest event's stack that is to be named */
 };
 

@@ -26,10 +26,12 @@ struct rt_pass {
 	uint64_t room;			   /* bytes until an output is full; UINT64_MAX for any */
 	bool last;			   /* everything must be written */
 	bool shortened;			   /* the span ends before now; see ring_span_shorten() */
+	uint64_t held;			   /* ns by which it ends before now, for @known */
 	uint64_t reached;		   /* the sources have written all up to this time */
 
 	/* What sources ask for. */
 	uint64_t period;	 /* ns until the next pass; they only lower it */
+	uint64_t known;		 /* rows after this are yet to come; prepare() may lower it */
 	uint64_t lossless_until; /* until then a slow output is waited for, and drops nothing */
 	uint64_t relied_on;	 /* a boundary before @reached is here would part rows from names */
 	uint64_t samples;	 /* a count, for the session's statistics */

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "nettrace/clr.h"
 #include "user/protocol/records/hooks.h"
 #include "user/trace/model/trace.h"
 
@@ -19,12 +20,19 @@ static uint32_t take_block(struct rt_cursor *in)
 }
 
 bool rt_hooked_read(struct rt_pending *sample, struct rt_cursor *type, bool allocation,
-		    const struct nt_read_event *event)
+		    const struct nt_read_event *event, unsigned pointer_size)
 {
 	struct rt_cursor in = rt_cursor(event->payload, event->size);
 
 	sample->weight = 1;
-	if (allocation) {
+	if (allocation && !strcmp(event->schema->provider, NT_PROVIDER_CLR)) {
+		/* One object stands for all that was allocated since the tick before. */
+		rt_take(&in, 10); /* the amount in 32 bits, the kind of heap, and the runtime */
+		sample->block = RT_UNTRACKED;
+		sample->weight = rt_take_uint(&in, sizeof(uint64_t));
+		sample->variance = (float)sample->weight * (float)sample->weight;
+		rt_take(&in, pointer_size); /* the type's id */
+	} else if (allocation) {
 		uint64_t size;
 
 		sample->block = take_block(&in);

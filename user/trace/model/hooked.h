@@ -37,7 +37,7 @@ struct rt_held {
 
 /* Weighs an @allocation, or else a throw. False if it is malformed. Its @type is in UTF-16. */
 bool rt_hooked_read(struct rt_pending *sample, struct rt_cursor *type, bool allocation,
-		    const struct nt_read_event *event);
+		    const struct nt_read_event *event, unsigned pointer_size);
 
 /* Keeps @sample until its block of @event's heap is freed. */
 int rt_held_add(struct rt_trace *trace, const struct nt_read_event *event,

@@ -139,7 +139,8 @@ static bool weigh(enum rt_profile_kind kind, const struct rt_trace *trace,
 	}
 	return trace->role == (kind == RT_PROFILE_EXCEPTIONS ? RT_ROLE_THROW : RT_ROLE_ALLOC) &&
 	       !trace->only_names &&
-	       rt_hooked_read(what, type, trace->role == RT_ROLE_ALLOC, event);
+	       rt_hooked_read(what, type, trace->role == RT_ROLE_ALLOC, event,
+			      trace->input->header.pointer_size);
 }
 
 /* As a pending sample's @line, or -errno. The frame is the one of rt_profile_leaf(). */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nettrace/clr.h"
 #include "nettrace/lines.h"
 #include "user/base/cursor.h"
 #include "user/protocol/options/providers.h"
@@ -25,6 +26,22 @@ void rt_trace_close(struct rt_trace *trace)
 	rt_dict_free(&trace->taken_pids);
 	rt_span_filter_close(trace->span_filter);
 	rt_held_free(&trace->held);
+	rt_dict_free(&trace->pauses.open.dict);
+}
+
+static enum rt_role role_in_dotnet(const struct nt_read_schema *schema)
+{
+	switch (schema->id) {
+	case NT_CLR_EXCEPTION:
+		return RT_ROLE_THROW;
+	case NT_CLR_ALLOCATION_TICK:
+		return RT_ROLE_ALLOC;
+	case NT_CLR_SUSPENDING:
+	case NT_CLR_RESTARTED:
+		return RT_ROLE_PAUSE;
+	default:
+		return RT_ROLE_PLAIN;
+	}
 }
 
 enum rt_role rt_event_role(const struct nt_read_schema *schema)
@@ -44,6 +61,8 @@ enum rt_role rt_event_role(const struct nt_read_schema *schema)
 
 	if (!strcmp(schema->provider, NT_PROVIDER_SYSTEM))
 		return RT_ROLE_SYSTEM;
+	if (!strcmp(schema->provider, NT_PROVIDER_CLR))
+		return role_in_dotnet(schema);
 	if (!strcmp(schema->provider, NT_PROVIDER_SAMPLES) && !schema->id)
 		return RT_ROLE_THREAD_SAMPLE;
 	for (size_t i = 0; i < sizeof(roles) / sizeof(*roles); i++)
@@ -136,12 +155,14 @@ static bool passes(const struct rt_trace *trace, const struct nt_read_event *eve
  * We write a sample twice: a cpu event, then its ThreadSample. Other writers have only one of the
  * two. .NET, which writes no Universal events, counts threads that are off the CPU too.
  */
-static bool counts_as_sample(struct rt_input *input, const struct nt_read_event *event)
+static bool counts_as_sample(struct rt_trace *trace, const struct nt_read_event *event)
 {
+	struct rt_input *input = trace->input;
 	bool paired = input->last_cpu.unpaired && input->last_cpu.tid == event->thread->tid &&
 		      input->last_cpu.time == event->time;
 
-	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU && input->native)
+	if (event->size && *event->payload == NT_SAMPLE_OFF_CPU &&
+	    (input->native || trace->filter.no_waiting))
 		return false;
 	input->last_cpu.unpaired = false;
 	return !paired;
@@ -166,11 +187,15 @@ static void count_event(struct rt_trace *trace, const struct nt_read_event *even
 		input->last_cpu.unpaired = true;
 		input->last_cpu.tid = event->thread->tid;
 		input->last_cpu.time = event->time;
-	} else if (note->role == RT_ROLE_THREAD_SAMPLE && counts_as_sample(input, event)) {
+	} else if (note->role == RT_ROLE_THREAD_SAMPLE && counts_as_sample(trace, event)) {
 		trace->period = note->period ?: RT_DEFAULT_PERIOD;
-		trace->waits_sampled |= !input->native;
+		trace->waits_sampled |= !input->native && !trace->filter.no_waiting;
 	} else if (note->role == RT_ROLE_CSWITCH) {
 		trace->blocked = time_blocked(input, event);
+	} else if (note->role == RT_ROLE_PAUSE) {
+		trace->error = rt_pauses_take(&trace->pauses,
+					      rt_trace_pid(trace, event->thread->pid), event)
+				       ?: trace->error;
 	}
 	trace->counts.items[trace->kind].count++;
 	trace->events++;

@@ -16,6 +16,7 @@
 #include "user/base/system.h"
 #include "user/trace/model/hooked.h"
 #include "user/trace/model/input.h"
+#include "user/trace/model/pauses.h"
 
 #define RT_TRACE_MAX_TABLE_BYTES ((size_t)1 << 30)
 
@@ -36,6 +37,7 @@ struct rt_filter {
 	const char *providers; /* for rt_providers_take_id() */
 	const char *spans;     /* a list of patterns; takes effect with rt_span_filter_open() */
 	int64_t slower_than;   /* only those of @spans that took more ns */
+	bool no_waiting;       /* of .NET's own samples, only those in managed code count */
 	bool no_inline;	       /* a frame is only the function that was called; it drops no event */
 };
 
@@ -64,6 +66,7 @@ enum rt_role {
 	RT_ROLE_ALLOC,
 	RT_ROLE_FREE,
 	RT_ROLE_THROW, /* or a rethrow */
+	RT_ROLE_PAUSE, /* the start or the end of one of .NET's */
 };
 
 /* An open input, and the time of its next event on the trace's clock. */
@@ -96,10 +99,11 @@ struct rt_trace {
 	/* So far. */
 	uint64_t events;
 	uint64_t samples;
-	uint64_t lost;	     /* rises at the first event after a loss, and at the end */
-	int64_t end;	     /* the latest event's time */
-	bool waits_sampled;  /* .NET's samples were among them, which are of waiting threads too */
-	int error;	     /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
+	uint64_t lost;	    /* rises at the first event after a loss, and at the end */
+	int64_t end;	    /* the latest event's time */
+	bool waits_sampled; /* .NET's samples were among them, which are of waiting threads too */
+	int error;	    /* -ENOMEM, or -E2BIG past a limit; it ended the reading */
+	struct rt_pauses pauses;
 	struct rt_held held; /* empty unless a live profile is being taken */
 
 	struct rt_input **inputs; /* by their start, once one has been added */

@@ -140,6 +140,8 @@ const char *cli_filter_option(struct cli_filter *filter, int argc, char **argv, 
 			parse_spans(argv[0], &filter->rest);
 		else if (cli_is(option, "--slower-than"))
 			parse_slowness(argv[0], &filter->rest);
+		else if (cli_is(option, "--no-waiting"))
+			filter->rest.no_waiting = true;
 		else if (cli_is(option, "--no-inline"))
 			filter->rest.no_inline = true;
 		else

@@ -34,6 +34,7 @@ struct cli_filter {
 	"  -p, --pid PID,...      these processes\n"                                      \
 	"  -t, --tid TID,...      these threads\n"                                        \
 	"      --providers LIST   Name[:keywords[:level]],...; * matches anything\n"      \
+	"      --no-waiting       of .NET's own samples, only those in managed code\n"    \
 	"      --no-inline        an inlined function counts as the one that it is in\n"
 
 /* For the commands that can afford to read a trace twice. */

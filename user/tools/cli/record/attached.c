@@ -107,6 +107,8 @@ static void take_replies(struct cli_attached *attached, bool last)
 		/* .NET has no such command. */
 		if (err != -EREMOTEIO || reply.refusal != RT_IPC_UNKNOWN_COMMAND)
 			complain(invitation->pid, err);
+		else if (attached->dotnet && !last)
+			cli_dotnet_notice(attached->dotnet, invitation->pid);
 		close(invitation->fd);
 	}
 	rt_truncate(&attached->invitations, kept);

@@ -31,6 +31,8 @@ struct recorder {
 	struct rt_session_status status;
 	struct cli_handover handover;
 	struct cli_attached attached;
+	struct cli_dotnet dotnet;
+	bool is_dotnet;	  /* the target, as far as is known at its start */
 	int snapshots[2]; /* with --flight, listening under our name and the target's */
 	int signals;
 	uint64_t started;
@@ -118,6 +120,22 @@ static int explain_late_hooks(const struct cli_request *request, bool has_attach
 	return CLI_OK;
 }
 
+static int add_dotnet(struct recorder *recorder, struct rt_session_config *config)
+{
+	struct cli_dotnet *dotnet = &recorder->dotnet;
+	const struct cli_scope *scope = &recorder->request.scope;
+	int err = cli_dotnet_init(dotnet, &config->options);
+
+	if (err)
+		return cli_fail("cannot start recording: %s", rt_strerror(err));
+	config->sources = &dotnet->source;
+	recorder->attached.dotnet = dotnet->asked ? dotnet : NULL;
+	dotnet->target = scope->kind == RT_SCOPE_PROCESS ? scope->pid : 0;
+	if (recorder->is_dotnet)
+		cli_dotnet_notice(dotnet, scope->pid);
+	return CLI_OK;
+}
+
 static int start(struct recorder *recorder)
 {
 	struct cli_request *request = &recorder->request;
@@ -138,7 +156,7 @@ static int start(struct recorder *recorder)
 	};
 	int result;
 
-	if (*request->hooks && scope->kind != RT_SCOPE_COMMAND &&
+	if (*request->hooks && scope->kind != RT_SCOPE_COMMAND && !recorder->is_dotnet &&
 	    explain_late_hooks(request, config.has_attached))
 		return CLI_WRONG_CALL;
 	if (!samples && !config.has_attached)
@@ -150,7 +168,8 @@ static int start(struct recorder *recorder)
 	result = cli_outputs_prepare(&request->outputs, &request->options);
 	if (result)
 		return result == -EINVAL ? CLI_WRONG_CALL : CLI_FAILED;
-	if (rt_session_start(&recorder->session, &config)) {
+	if ((!request->native && add_dotnet(recorder, &config)) ||
+	    rt_session_start(&recorder->session, &config)) {
 		cli_outputs_take_back(&request->outputs);
 		return CLI_FAILED;
 	}
@@ -291,27 +310,48 @@ static int exit_status(const struct recorder *recorder, int wait_status)
 	return 128 + WTERMSIG(wait_status);
 }
 
-static int run(struct recorder *recorder)
+/* Without perf events a running process gives no samples, but .NET can take its own. */
+static bool needs_own_sampler(struct recorder *recorder)
 {
 	const struct cli_request *request = &recorder->request;
+
+	rt_session_status(recorder->session, &recorder->status);
+	return recorder->is_dotnet && request->scope.kind == RT_SCOPE_PROCESS &&
+	       !request->native_flag && recorder->status.is_file && !recorder->dotnet.asked &&
+	       (!*recorder->status.method || !strncmp(recorder->status.method, "timers", 6));
+}
+
+static int run(struct recorder *recorder)
+{
+	struct cli_request *request = &recorder->request;
 	struct cli_peer peer = { .kind = CLI_RINGTRACE };
 	int result;
 
 	if (request->scope.kind == RT_SCOPE_PROCESS && !request->native)
 		cli_client_find(&peer, request->scope.pid, CLI_DOTNET);
+	if (request->runtime_trace && peer.kind != CLI_DOTNET)
+		return cli_fail(
+			"--runtime-trace is for .NET, and process %d does not answer as that",
+			request->scope.pid);
+	if (request->runtime_trace)
+		return cli_dotnet_record(request, &peer.socket, recorder->signals);
 	if (peer.kind == CLI_SILENT)
 		cli_warn("process %d is taken for a native program: %s", request->scope.pid,
 			 cli_client_why(-ETIMEDOUT));
-	if (peer.kind == CLI_DOTNET && request->native_flag)
-		cli_warn(
-			"process %d is .NET, whose own trace takes no --%s, so it is sampled as a native program; leave that out, or give --native",
-			request->scope.pid, request->native_flag);
-	else if (peer.kind == CLI_DOTNET)
-		return cli_dotnet_record(request, &peer.socket, recorder->signals);
+	recorder->is_dotnet =
+		peer.kind == CLI_DOTNET || (request->scope.kind == RT_SCOPE_COMMAND &&
+					    cli_dotnet_is_host(recorder->target.path));
 	result = start(recorder);
-	if (!result)
+	if (result)
+		return result;
+	if (!needs_own_sampler(recorder)) {
 		follow(recorder);
-	return result;
+		return CLI_OK;
+	}
+	stop(recorder);
+	cli_outputs_take_back(&request->outputs);
+	cli_note("saving the runtime's own trace instead, whose samples have no native frames");
+	return cli_dotnet_record(request, &peer.socket, recorder->signals);
 }
 
 int cli_record(int argc, char **argv)
@@ -326,6 +366,7 @@ int cli_record(int argc, char **argv)
 	if (result)
 		return result;
 	result = find_target(&recorder) ?: run(&recorder);
+	cli_dotnet_free(&recorder.dotnet);
 	wait_status = cli_target_close(&recorder.target);
 	uploaded = cli_uploads_finish(recorder.signals, !result);
 	return result ?: exit_status(&recorder, wait_status) ?: uploaded ? CLI_OK : CLI_FAILED;

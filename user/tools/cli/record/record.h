@@ -15,6 +15,7 @@
 #include "user/session/session.h"
 #include "user/tools/cli/cli.h"
 #include "user/tools/cli/client/client.h"
+#include "user/tools/cli/record/dotnet/dotnet.h"
 
 #define CLI_TICK_MS 250
 
@@ -52,7 +53,8 @@ struct cli_request {
 	struct cli_scope scope;
 	char hooks[32];		 /* what is asked of libringtrace-hooks.so, or empty */
 	char **command;		 /* or NULL */
-	bool native;		 /* treat a .NET process like any other */
+	bool native;		 /* ask nothing of .NET's runtimes */
+	bool runtime_trace;	 /* save .NET's own trace instead */
 	const char *native_flag; /* one that was given, and that .NET's own trace cannot follow */
 };
 
@@ -170,6 +172,7 @@ struct cli_attached {
 	struct rt_dict seen; /* struct cli_socket */
 	rt_vector(struct cli_invitation) invitations;
 	uint64_t next_scan;
+	struct cli_dotnet *dotnet; /* if the events of .NET's runtimes are asked for */
 };
 
 bool cli_scope_has(const struct cli_scope *scope, pid_t pid);
@@ -179,7 +182,7 @@ void cli_attached_poll(struct cli_attached *attached, struct cli_handover *hando
 /* After cli_handover_close(): has them write their last events and let go of their rings. */
 void cli_attached_dismiss(struct cli_attached *attached, const struct cli_scope *scope);
 
-/* dotnet.c */
+/* dotnet/own_trace.c */
 
 /* Returns an exit status. */
 int cli_dotnet_record(const struct cli_request *request, const struct cli_socket *socket,

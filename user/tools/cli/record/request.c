@@ -39,11 +39,12 @@ static const char *help_text(void)
 		"Samples a program and its children, and takes the events of those that use the\n"
 		"library. Writes %s at %d Hz by default; -F 0 takes events only.\n"
 		"-o can be given more than once.\n"
-		"Exits with COMMAND's status. Of a .NET process, -p saves the runtime's own trace.\n\n"
+		"Exits with COMMAND's status.\n\n"
 		"  -p, --pid PID           record a running process, until it exits or Ctrl-C\n"
 		"      --cgroup PATH       record a cgroup v2, until Ctrl-C or COMMAND's end\n"
 		"  -a, --all               likewise, every process in this PID namespace\n"
-		"      --native            sample a .NET process as any other program\n",
+		"      --native            ask a .NET runtime for no names and no events\n"
+		"      --runtime-trace     with -p, save a .NET runtime's own trace instead\n",
 		DEFAULT_OUTPUT, DEFAULT_HZ);
 	for (size_t i = 0; (option = option_at(i))->flag; i++) {
 		int width = fprintf(out, option->letter ? "  -%c, " : "      ", option->letter);
@@ -86,6 +87,10 @@ static int take_flag(struct cli_request *request, const char *name)
 		request->native = true;
 		return 0;
 	}
+	if (cli_is(name, "--runtime-trace")) {
+		request->runtime_trace = true;
+		return 0;
+	}
 	for (size_t i = 1; !cli_is(name + 2, option->flag); i++)
 		option = option_at(i);
 	if (!rt_strview_in(rt_strview(option->flag), DOTNET_FLAGS))
@@ -101,6 +106,9 @@ static const char *find_fault(const struct cli_request *request)
 		return "nothing to record: give a command after --, -p PID, --cgroup PATH or -a";
 	if (request->scope.pid && request->command)
 		return "give a command or -p PID, not both; -d sets how long to record";
+	if (request->runtime_trace &&
+	    (!request->scope.pid || request->native || request->native_flag))
+		return "--runtime-trace needs -p PID, and takes only -d, --providers, --buffer-mb and one -o FILE";
 	if (cli_outputs_have(&request->outputs, "-") && isatty(STDOUT_FILENO))
 		return "a trace is not for a terminal: redirect standard output, or use -o FILE";
 	if (rt_options_flight(&request->options) && request->outputs.count > 1)

@@ -223,7 +223,11 @@ static void print_summary(const struct rt_trace *trace, const struct rt_profile 
 	if (!rt_trace_complete(trace))
 		puts("The trace is incomplete.");
 	if (profile->weight && trace->waits_sampled)
-		puts(".NET samples every thread, so time spent waiting counts too.");
+		puts(".NET samples every thread, so time spent waiting counts too. --no-waiting leaves it out.");
+	if (trace->pauses.count)
+		printf("GC pauses: %s, of %.1f ms in all; the longest took %.1f ms.\n",
+		       cli_count(trace->pauses.count), (double)trace->pauses.total / RT_MS,
+		       (double)trace->pauses.longest / RT_MS);
 }
 
 static int print_function(const struct request *request, const struct rt_profile *profile)

@@ -239,11 +239,11 @@ static void parse(struct cli_top *top, char **passed, int argc, char **argv)
 
 int cli_top(int argc, char **argv)
 {
-	char *arguments[MAX_PASSED] = { "top", "--native", "-o", "-" };
+	char *arguments[MAX_PASSED] = { "top", "-o", "-" };
 	struct cli_top top = { .interval = RT_SECOND };
 	int status;
 
-	parse(&top, arguments + 4, argc, argv);
+	parse(&top, arguments + 3, argc, argv);
 	if (cli_top_start(&top.recorder, arguments))
 		return CLI_FAILED;
 	status = watch(&top);

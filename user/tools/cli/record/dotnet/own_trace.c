@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* `ringtrace record -p` on a .NET process: an ordinary client, which saves the runtime's trace. */
+/* `ringtrace record --runtime-trace`: an ordinary client, which saves the runtime's trace. */
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
@@ -11,11 +11,11 @@
 #include "user/session/outputs/packer.h"
 #include "user/session/outputs/path.h"
 #include "user/tools/cli/cli.h"
+#include "user/tools/cli/record/dotnet/eventpipe.h"
 #include "user/tools/cli/record/record.h"
 
-/* These three are dotnet-trace's defaults. */
+/* These two are dotnet-trace's defaults. */
 #define BUFFER_MB 256
-#define RUNTIME_KEYWORDS 0x100003801d
 #define DEFAULT_PROVIDERS NT_PROVIDER_CLR "::4," NT_PROVIDER_SAMPLES "::4"
 /* How long a runtime that was told to stop may send nothing. */
 #define SILENCE_MS 30000
@@ -32,52 +32,27 @@ struct collection {
 	struct rt_session_status status;
 };
 
-/* Every keyword of the runtime's own provider would include one that forces a collection. */
-static uint64_t keywords_of(const struct rt_provider_entry *entry)
+static int begin(struct collection *collection, struct rt_buffer *providers)
 {
-	return entry->keywords
-		       ?: rt_strview_matches(entry->name, NT_PROVIDER_CLR) ? RUNTIME_KEYWORDS
-									   : UINT64_MAX;
-}
+	const struct ringtrace_options *options = &collection->request->options;
+	const char *list = rt_strview(options->providers ?: "").length ? options->providers
+								       : DEFAULT_PROVIDERS;
+	struct cli_eventpipe_config config = { providers, options->buffer_mb ?: BUFFER_MB,
+					       .rundown = true };
+	struct cli_reply reply;
 
-static int put_providers(struct rt_buffer *out, const char *list)
-{
-	struct rt_provider_entry entry;
-	uint32_t count = 0;
-
-	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry); count++)
+	for_each_entry(entry, list)
 		if (memchr(entry.name.text, '*', entry.name.length))
 			return cli_wrong_call(
 				"record",
 				".NET takes no * in '%.*s'; give each provider's whole name",
 				RT_STRVIEW(entry.name));
-	rt_put_uint(out, count, 4);
-	for (struct rt_strview rest = rt_strview(list); rt_providers_next(&rest, &entry);) {
-		rt_put_uint(out, keywords_of(&entry), 8);
-		rt_put_uint(out, entry.level, 4);
-		rt_ipc_put_string(out, entry.name.text, entry.name.length);
-		rt_ipc_put_string(out, entry.arguments.text, entry.arguments.length);
-	}
-	return CLI_OK;
-}
-
-static int begin(struct collection *collection, struct rt_buffer *request)
-{
-	const struct ringtrace_options *options = &collection->request->options;
-	const char *providers = options->providers ?: "";
-	struct cli_reply reply;
-
-	rt_put_uint(request, options->buffer_mb ?: BUFFER_MB, 4);
-	rt_put_uint(request, RT_IPC_FORMAT_NETTRACE, 4);
-	rt_put_uint(request, true, 1); /* the rundown, which has the methods' names */
-	if (put_providers(request, rt_strview(providers).length ? providers : DEFAULT_PROVIDERS))
-		return CLI_WRONG_CALL;
-	collection->stream = cli_client_ask(cli_socket_connect(collection->socket),
-					    RT_IPC_COLLECT_TRACING2, request, &reply, SILENCE_MS);
+	cli_eventpipe_put_providers(providers, list);
+	collection->stream =
+		cli_eventpipe_start(collection->socket, config, &collection->id, SILENCE_MS);
 	if (collection->stream < 0)
 		return cli_fail("cannot trace process %d: %s", collection->socket->pid,
 				cli_client_why(collection->stream));
-	collection->id = rt_take_uint(&reply.payload, 8);
 	collection->started = cli_now_ms();
 	/* One that waits for a tool at its start goes on. */
 	cli_client_call(collection->socket, RT_IPC_RESUME_RUNTIME, NULL, &reply, 0);
@@ -89,10 +64,7 @@ static int begin(struct collection *collection, struct rt_buffer *request)
 /* The reply comes only once the rundown has been read, so its connection is just left open. */
 static void ask_to_stop(struct collection *collection)
 {
-	struct rt_buffer id = { .data = (uint8_t *)&collection->id,
-				.size = sizeof(collection->id) };
-
-	cli_client_send(cli_socket_connect(collection->socket), RT_IPC_STOP_TRACING, &id, NULL, 0);
+	cli_eventpipe_stop(collection->socket, collection->id);
 	collection->asked_to_stop = collection->last_heard = cli_now_ms();
 }
 
