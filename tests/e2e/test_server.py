@@ -81,7 +81,9 @@ class Commands(ServerCase):
         for version in range(1, 7):
             self.assertEqual(self.traced(version=version), EACH, version)
             self.assertEqual(self.order("enabled"), 0)
-        self.assertEqual(self.finish(self.program).stderr, "")
+        # Under a seccomp filter that process 1 lacks, as `make hosts` has, no resolver is started.
+        self.assertEqual([line for line in self.finish(self.program).stderr.splitlines()
+                          if "seccomp" not in line], [])
         self.assertEqual(self.sockets(), [])
 
     def test_keywords_levels_and_event_filters(self):

@@ -105,7 +105,7 @@ class Page(Case):
         while browser.texts("#more"):
             browser.click("#more")
         ours = sorted((f"{module} {name}".split(), count, float(own[:-1]), float(total[:-1]))
-                      for own, total, count, name, module in self.table())
+                      for own, total, count, name, *_, module in self.table())
         theirs = sorted((rest.split(), count, float(own), float(total))
                         for own, total, count, rest in self.reported(*options))
         self.assertGreater(len(theirs), 3)

@@ -43,7 +43,7 @@ class Requests(Case):
             return browser.each(f"#{name} tr", "[...it.cells].map(cell => cell.textContent)")
 
         def hottest():
-            return {name: int(count) for _, _, count, name, _ in table("rows")}
+            return {name: int(count) for _, _, count, name, *_ in table("rows")}
 
         browser, trace = Browser(), served()
         self.addCleanup(browser.close)
