@@ -2,7 +2,7 @@
 # and keeps its corpus in $(FUZZ). F=name picks one target.
 
 FUZZ := $(BUILD)/fuzz$(if $(FUZZ_SECONDS),-long)
-FUZZERS := python unwind options messages rings trace intake spool btf dwarf jit go
+FUZZERS := dotnet python unwind options messages rings trace intake spool btf dwarf jit go
 # The stack's depth would count as coverage, and it varies with where the stack lies.
 FUZZ_FLAGS := -O1 -gline-tables-only -pthread -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth
@@ -53,4 +53,5 @@ fuzz/spool: RUNS = 5000
 fuzz/dwarf: RUNS = 10000
 fuzz/jit: RUNS = 5000
 fuzz/btf: RUNS = 5000
+fuzz/dotnet: RUNS = 5000
 fuzz/go: RUNS = 10000
