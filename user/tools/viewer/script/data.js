@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Unpacks what user/tools/viewer/pack.c wrote. The two keep the same order.
-"use strict";
 
 /**
  * It is `inlined` if it is so in every stack. The line is its hottest in the whole trace, or 0.

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The flame graph: lays out a tree, paints the rows in sight, and follows the pointer and the keys.
-"use strict";
 
 const ROW_HEIGHT = 20, NARROWEST_BOX = 1, NARROWEST_LABEL = 26;
 

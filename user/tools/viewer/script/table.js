@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The table of the hottest functions, or of those that changed most.
-"use strict";
 
 const FIRST_ROWS = 20, MORE_ROWS = 200;
 
