@@ -90,9 +90,10 @@ $(BUILD)/libringtrace.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object with our internal names made local, so that none can clash with the program's.
+# The linker makes strong references of the weak ones to CPython in code that it drops.
 $(BUILD)/libringtrace%a:
 	$(CC) -r -nostdlib $^ -Wl,--gc-sections,--gc-keep-exported -o $(@:.a=.o)
-	$(OBJCOPY) --localize-hidden $(@:.a=.o)
+	$(OBJCOPY) --localize-hidden --wildcard --weaken-symbol='*Py*' $(@:.a=.o)
 	$(AR) rcs $@ $(@:.a=.o)
 
 $(BUILD)/libringtrace.a: $(LIBRARY)
