@@ -20,9 +20,11 @@ static bool lacks_symbol(struct rt_function function)
 	       strcmp(function.module, "[vdso]") != 0;
 }
 
+/* What .NET leaves unnamed are its stubs, for which a perf map is no advice. */
 static bool lacks_jit_name(struct rt_function function)
 {
-	return function.unnamed && function.kind == RT_FRAME_GENERATED;
+	return function.unnamed && function.kind == RT_FRAME_GENERATED &&
+	       !strstr(function.module, "memfd:doublemapper");
 }
 
 static bool is_unresolved(struct rt_function function)
