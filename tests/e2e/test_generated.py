@@ -14,6 +14,8 @@ from names import NEST
 
 GENERATOR = program("binaries/generator")
 UNNAMED = "[anon]"
+# The build may lie under /tmp.
+OWN_TMP = "sh", "-c", 'cd "${1%/*}" && mount -t tmpfs none /tmp && exec "./${1##*/}"', "sh"
 
 
 @needs_bpf
@@ -111,7 +113,7 @@ class Maps(GeneratorCase):
 
     @needs_admin
     def test_a_map_at_exit_in_a_container_and_one_from_outside(self):
-        self.record_generator(*NEST, "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh")
+        self.record_generator(*NEST, *OWN_TMP)
         self.tell("run 0", "run 1")
         self.catch_up()
         pid, = {row["pid"] for row in self.dump() if row["event"] == "Exec" and row["fields"]["Name"] == "generator"}
@@ -151,7 +153,7 @@ class Forks(GeneratorCase):
 
     @needs_admin
     def test_also_in_a_pid_namespace(self):
-        self.record_generator(*NEST, "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh")
+        self.record_generator(*NEST, *OWN_TMP)
         self.tell("fork")
         self.catch_up()
         pid, = {row["pid"] for row in self.dump() if row["event"] == "Exec" and row["fields"]["Name"] == "generator"}

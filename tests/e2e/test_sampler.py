@@ -119,22 +119,12 @@ class Scope(SamplerCase):
         """Records a target that waits for its input to end, and returns its CPU milliseconds."""
         self.assertEqual(target.stdout.readline(), "ready\n")
         recorder = self.start(RINGTRACE, "record", "-p", target.pid, **options)
-        self.wait_until(lambda: self.is_sampling(recorder))
+        # The output is opened once the sampler runs.
+        self.wait_until(lambda: self.assertIsNone(recorder.poll()) or self.trace.exists())
         cpu_ms = int(self.finish(target).stdout)
         recorder.send_signal(signal.SIGINT)
         self.finish(recorder)
         return cpu_ms
-
-    def is_sampling(self, recorder):
-        """The sampler's program is attached to a clock last of all."""
-        self.assertIsNone(recorder.poll())
-        folder = f"/proc/{recorder.pid}/fd"
-        try:
-            links = [os.readlink(f"{folder}/{fd}") for fd in sorted(os.listdir(folder), key=int)]
-        except FileNotFoundError:
-            return False
-        after = links[links.index("anon_inode:bpf-prog"):] if "anon_inode:bpf-prog" in links else []
-        return after.count("anon_inode:[perf_event]") >= os.cpu_count()
 
     def test_children_and_execs_have_their_own_names_and_strangers_none(self):
         stranger = self.start(HOT, "-m", 60000)

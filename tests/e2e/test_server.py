@@ -1,5 +1,6 @@
 """The diagnostic server: its commands, its ports, and clients that behave badly."""
 
+import contextlib
 import errno
 import os
 import platform
@@ -63,8 +64,11 @@ class ServerCase(ServedCase):
         return self.stop(stream)["providers"].get(GUEST)
 
     def threads(self):
-        return {task: (task / "comm").read_text().strip()
-                for task in Path(f"/proc/{self.program.pid}/task").iterdir()}
+        names = {}
+        for task in Path(f"/proc/{self.program.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                names[task] = (task / "comm").read_text().strip()
+        return names
 
     def await_no_session(self):
         tasks = f"/proc/{self.program.pid}/task"
@@ -334,9 +338,10 @@ class Manners(ServerCase):
                     for task in self.threads()]
 
         def settled():
-            before = switches()
-            ours = [task for task, name in self.threads().items() if name != "served"]
-            return all(map(waits_for_good, ours)) and before == switches()
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread ended
+                before = switches()
+                ours = [task for task, name in self.threads().items() if name != "served"]
+                return all(map(waits_for_good, ours)) and before == switches()
 
         self.serve()
         stream = self.stream()
