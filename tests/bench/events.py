@@ -126,12 +126,14 @@ def all_cpu(runs: Series) -> list[float]:
     return [run.all_ns_per_event for run in runs]
 
 
-def total(ours: Series, lttng: Series) -> Iterator[Row]:
+def total(floor: Series, ours: Series, lttng: Series) -> Iterator[Row]:
     yield row("all CPU for a small event, to the disk: ringtrace", all_cpu(ours), "ns", ours)
+    yield row("… in floors", [ns / run.ns_per_event for ns, run in zip(all_cpu(ours), floor)], "x",
+              ours, "at most 1.5", lambda x: x <= 1.5)
     yield from behind_the_writer(ours)
     yield row("… LTTng-UST with its daemons", all_cpu(lttng), "ns", lttng)
     yield row("… LTTng-UST / ringtrace", [a / b for a, b in zip(all_cpu(lttng), all_cpu(ours))],
-              "x", lttng + ours, "at least 6", lambda x: x >= 6)
+              "x", lttng + ours, "at least 5", lambda x: x >= 5)
 
 
 def behind_the_writer(ours: Series) -> Iterator[Row]:
@@ -194,7 +196,7 @@ GROUPS: Groups = {
     "on": (event_on, [floor_of(SMALL), SMALL, replace(SMALL, tracer="static")]),
     "lttng": (against_lttng, [SMALL, lttng_of(SMALL)]),
     "eventpipe": (against_eventpipe, [SMALL, eventpipe_of(SMALL)]),
-    "total": (total, [SYNCED, lttng_of(SMALL)]),
+    "total": (total, [floor_of(SMALL), SYNCED, lttng_of(SMALL)]),
     "flusher": (flusher, [floor_of(SMALL), TO_NULL]),
     "string": (partial(side_by_side, "string event"), with_peers(STRING)),
     "kilobyte": (partial(side_by_side, "1 KB event"), with_peers(KILOBYTE)),

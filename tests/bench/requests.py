@@ -63,15 +63,18 @@ class Requests:
         return Samples(counts.total(), info["lost"], share_right(counts))
 
 
-def span_cost(events: list[Run], spans: list[Run], nested: list[Run],
+def span_cost(floor: list[Run], events: list[Run], spans: list[Run], nested: list[Run],
               unrecorded: list[Run]) -> Iterator[Row]:
     for kind, runs in ("outermost", spans), ("nested", nested):
         yield row(f"{kind} span, start and stop", [run.ns_per_event for run in runs], "ns", runs)
         yield row(f"{kind} span / event",
                   [a.ns_per_event / b.ns_per_event for a, b in zip(runs, events)], "x",
                   runs + events, "at most 2.5", lambda ratio: ratio <= 2.5)
-    yield row("flusher CPU for a span, with I/O",
-              [run.flusher_ns / run.load.measured for run in spans], "ns", spans)
+    for kind, runs in ("outermost", spans), ("nested", nested):
+        yield row(f"{kind} span: the flusher's CPU, with I/O",
+                  [run.flusher_ns / run.load.measured / least.ns_per_event
+                   for run, least in zip(runs, floor)], "floors", runs, "at most 2.5",
+                  lambda floors: floors <= 2.5)
     yield row("outermost span with no session", [run.ns_per_event for run in unrecorded], "ns",
               unrecorded)
 
@@ -86,6 +89,7 @@ def right_activity(*series: list[Samples]) -> Iterator[Row]:
 EVENTS = Load("ringtrace", events=1_000_000, rate=2_000_000)
 SAMPLERS = [Requests("bpf"), Requests("perf", "bpf"), Requests("timers", "perf")]
 GROUPS: Groups = {
-    "span": (span_cost, [EVENTS, Spans(), Spans(nested=True), Spans(recorded=False)]),
+    "span": (span_cost, [replace(EVENTS, tracer="floor"), EVENTS, Spans(), Spans(nested=True),
+                         Spans(recorded=False)]),
     "activity": (right_activity, SAMPLERS),
 }
