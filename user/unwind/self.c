@@ -13,7 +13,7 @@
 
 #define SETS 2048
 #define WAYS 4
-#define MAX_OWN_FRAMES 8 /* between rt_unwind_self() and its leaf */
+#define MAX_OWN_FRAMES 16 /* between rt_unwind_self() and its leaf, without tail calls too */
 
 /*
  * Each word is a rule under 32 bits of its address's hash, and stands alone: threads and signal
