@@ -88,7 +88,10 @@ const char *rt_profiler_failure(void)
 static void submit(struct rt_profiler *profiler, const struct rt_sample *sample, size_t size)
 {
 	require(profiler && sample->pid == PID);
-	require(size == sizeof(*sample) + (sample->user_depth + sample->activity_words) * 8);
+	require(sample->kind == RT_SAMPLE_FUNCTION
+			? size >= sizeof(*sample)
+			: size == sizeof(*sample) +
+					  (sample->user_depth + sample->activity_words) * 8);
 	fuzz_touch(sample, size);
 }
 
