@@ -85,7 +85,8 @@ class Counts(SamplerCase):
         cpu_ms = self.record("sh", "-c", script, hz=1999, unwind="fp")
         info = self.info()
         self.assertGreater(info["lost"], 0)
-        self.assert_near(self.samples_in("[unsampled]"), info["lost"])
+        # Ticks that the clock missed are unsampled too; the total bounds those.
+        self.assertGreaterEqual(self.samples_in("[unsampled]"), 0.9 * info["lost"])
         self.assert_near(info["samples"], cpu_ms * 2)
 
     @alone

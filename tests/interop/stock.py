@@ -16,7 +16,7 @@ def reference(version):
 
 
 def named(stack):
-    """TraceEvent has no name for what we show as an offset or an address."""
+    """An offset or an address is no name. TraceEvent has none for it, or a stripped function's."""
     return ["" if "0x" in name else name for name in stack]
 
 
@@ -26,7 +26,7 @@ class StockCase(Case):
         rows = [json.loads(line) for line in done.stdout.splitlines()]
         for row in rows:
             if row.get("stack"):
-                row["stack"] = [CLONE.sub("", name) for name in row["stack"]]
+                row["stack"] = named(CLONE.sub("", name) for name in row["stack"])
         return rows
 
     def dump(self, path=None, provider=None):
