@@ -9,7 +9,7 @@ from pathlib import Path
 from exports import ACTIVITY, Trace, busy, stacks_of, views
 from harness import BUILD, needs_bpf, program
 from nettrace import sized, varuint
-from stock import VERSIONS, StockCase
+from stock import VERSIONS, StockCase, named
 
 OLD = os.environ["TRACEEVENT_V4"]
 
@@ -91,10 +91,9 @@ class Exports(StockCase):
         theirs = Counter(tuple(name.removeprefix(".") for name in reversed(event["stack"]))
                          for event in events if "SampleProfiler" in event["provider"])
         del theirs[()]
-        ours = stacks_of(self, *files)
-        if version != OLD:
-            ours = Counter({tuple("" if "0x" in name else name for name in stack): weight
-                            for stack, weight in ours.items()})
+        ours = Counter()
+        for stack, weight in stacks_of(self, *files).items():
+            ours[tuple(named(stack))] += weight
         self.assertEqual((theirs, summary["version"]), (ours, version))
         self.assertEqual(summary["lost"], 45 * len(files))
 
